@@ -1,0 +1,1 @@
+"""Lattice makes small, cheap language models dependable."""

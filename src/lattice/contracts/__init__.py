@@ -1,0 +1,1 @@
+"""What the interpreter, the drivers and the adapters promise each other."""

@@ -1,0 +1,88 @@
+"""The protocol that every language model meets, built in or a user's own."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from lattice.lir.errors import LatticeError
+from lattice.lir.schema import Schema
+
+QUOTE = "x-quote"
+"""Marks a string in a reply's schema that is copied from `ModelRequest.source`.
+
+Its value says what is copied: "text", "number" or "date".
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """One narrow blank to fill. A model constrains what it can; the runtime validates it all."""
+
+    node: str
+    messages: tuple[Message, ...]
+    max_tokens: int
+    schema: Schema | None = None
+    """The reply's shape: a JSON object with no `$ref`. None asks for plain text."""
+    source: str = ""
+    """The text that quoted fields are copied from."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReply:
+    text: str
+    finish: Literal["stop", "truncated", "refused"] = "stop"
+    input_tokens: int | None = None
+    """Cached tokens included. None where the server did not say."""
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    confidence: float | None = None
+    """From 0 to 1, where the model can tell."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelProfile:
+    """What is known of a model without loading it."""
+
+    name: str
+    """Two classes bound to one name are the same model."""
+    context_tokens: int | None = None
+    usd_per_mtok: tuple[float, float] | None = None
+    """Input and output prices. None is unknown, which is not free."""
+    concurrency: int = 8
+    """How many requests it is sent at once."""
+
+
+class ModelError(LatticeError):
+    """A call that gave no reply. `code` is the cause that `escalate` can match.
+
+    A fault that no row could get past, such as a bad key, is a `ConfigError` instead.
+    """
+
+    def __init__(
+        self,
+        cause: Literal["unavailable", "too_long", "refused"],
+        message: str,
+        *,
+        retry_after: float | None = None,
+        billed: bool = True,
+    ) -> None:
+        super().__init__(message, code=cause)
+        self.retry_after = retry_after
+        self.billed = billed
+        """False only where the provider certainly did no work."""
+
+
+class Model(Protocol):
+    """A model may also define `async def aclose()`, which its runtime calls on closing."""
+
+    @property
+    def profile(self) -> ModelProfile: ...
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        """Make one attempt, with no retry of its own."""
+        ...

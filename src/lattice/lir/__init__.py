@@ -1,0 +1,1 @@
+"""The program format, and what every layer shares: values, schemas, diagnostics, errors."""

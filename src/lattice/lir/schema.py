@@ -1,0 +1,149 @@
+"""JSON Schema (draft 2020-12): the one validator, and helpers that walk a schema."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import jsonschema_rs
+
+from lattice.lir.errors import LatticeError
+from lattice.lir.values import Json, Path, json_fault, path_text, preview
+
+Schema: TypeAlias = dict[str, Any]
+"""`{}` admits anything. Nested schemas may also be `true` or `false`."""
+
+JSON_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
+
+_ONE_SCHEMA = frozenset(
+    {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}
+    | {"unevaluatedItems", "unevaluatedProperties"}
+)
+_SCHEMA_LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
+_SCHEMA_MAPS = frozenset(
+    {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+)
+_MAX_MESSAGE = 200
+
+
+class SchemaError(LatticeError):
+    """The schema itself is wrong; `path` says where in it."""
+
+    code = "bad_schema"
+    path: Path = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """One broken rule. For a missing or unexpected field, `path` ends in that field."""
+
+    path: Path
+    keyword: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{path_text(self.path)}: {self.message}" if self.path else self.message
+
+
+class Validator:
+    """Fetches nothing, and matches patterns in linear time (so no lookaround)."""
+
+    def __init__(self, schema: Schema | bool, *, formats: bool = True) -> None:
+        try:
+            self._compiled = jsonschema_rs.validator_for(
+                schema,
+                offline=True,
+                validate_formats=formats,
+                pattern_options=jsonschema_rs.RegexOptions(),
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            failure = SchemaError(getattr(error, "message", str(error)))
+            failure.path = tuple(getattr(error, "instance_path", ()))
+            raise failure from None
+
+    def violations(self, value: Json) -> list[Violation]:
+        if fault := json_fault(value):
+            return [Violation((), "json", fault)]
+        if self._compiled.is_valid(value):
+            return []
+        return [each for error in self._compiled.iter_errors(value) for each in _explain(error)]
+
+
+def _explain(error: jsonschema_rs.ValidationError) -> list[Violation]:
+    path, kind = tuple(error.instance_path), error.kind
+    if isinstance(kind, jsonschema_rs.ValidationErrorKind.Required):
+        return [Violation((*path, kind.property), "required", "is required but missing")]
+    if isinstance(kind, jsonschema_rs.ValidationErrorKind.AdditionalProperties):
+        return [
+            Violation((*path, name), "additionalProperties", "is not a field of the schema")
+            for name in kind.unexpected
+        ]
+    keyword = str(error.schema_path[-1]) if error.schema_path else "false"
+    message = error.message
+    if len(message) > _MAX_MESSAGE:  # It opens with the value, and ends with the rule.
+        message = f"{preview(error.instance, 60)} … {message[-100:]}"
+    return [Violation(path, keyword, message)]
+
+
+def summarise(violations: list[Violation], limit: int = 5) -> str:
+    more = len(violations) - limit
+    return "; ".join(map(str, violations[:limit])) + (f"; and {more} more" if more > 0 else "")
+
+
+def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+    """A copy with `change` applied to each schema directly inside this one."""
+
+    def apply(child: Json) -> Json:
+        return change(child) if isinstance(child, dict) else child
+
+    def rebuilt(keyword: str, value: Json) -> Json:
+        if keyword in _SCHEMA_LISTS and isinstance(value, list):
+            return [apply(child) for child in value]
+        if keyword in _SCHEMA_MAPS and isinstance(value, dict):
+            return {name: apply(child) for name, child in value.items()}
+        return apply(value) if keyword in _ONE_SCHEMA else value
+
+    return {keyword: rebuilt(keyword, value) for keyword, value in schema.items()}
+
+
+def type_of(value: Json) -> str:
+    if isinstance(value, bool):
+        return "boolean"
+    names = {int: "integer", str: "string", list: "array", dict: "object", type(None): "null"}
+    return names.get(type(value), "number")
+
+
+def types_of(schema: Schema | bool) -> frozenset[str]:
+    """The JSON types that a schema may admit. Wherever "number" is, so is "integer"."""
+    if isinstance(schema, bool):
+        return JSON_TYPES if schema else frozenset()
+    admitted = set(JSON_TYPES)
+    if "type" in schema:
+        admitted = {schema["type"]} if isinstance(schema["type"], str) else set(schema["type"])
+        admitted |= {"integer"} if "number" in admitted else set()
+    if "const" in schema or "enum" in schema:
+        listed = {type_of(value) for value in schema.get("enum", [schema.get("const")])}
+        admitted &= listed | ({"integer"} if "number" in listed else set())
+    for keyword in ("anyOf", "oneOf"):
+        if keyword in schema:
+            admitted &= set().union(*map(types_of, schema[keyword]))
+    for part in schema.get("allOf", ()):
+        admitted &= types_of(part)
+    return frozenset(admitted)
+
+
+def without_null(schema: Schema | bool) -> Schema:
+    """What a value is when it is not null, however the schema spells "or null"."""
+    if isinstance(schema, bool):
+        return {}
+    for keyword in ("anyOf", "oneOf"):
+        others = [each for each in schema.get(keyword, ()) if types_of(each) != {"null"}]
+        if len(others) == 1:
+            rest = {key: value for key, value in schema.items() if key != keyword}
+            return without_null(others[0]) | rest
+    narrowed = dict(schema)
+    if isinstance(schema.get("type"), list):
+        kinds = [kind for kind in schema["type"] if kind != "null"] or ["null"]
+        narrowed["type"] = kinds[0] if len(kinds) == 1 else kinds
+    if "enum" in schema:
+        narrowed["enum"] = [value for value in schema["enum"] if value is not None]
+    return narrowed

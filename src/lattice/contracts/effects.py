@@ -1,0 +1,106 @@
+"""Effects: all that could differ between two runs. The interpreter asks; a driver performs."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from lattice.contracts.models import ModelRequest
+from lattice.lir.nodes import ModelClass
+from lattice.lir.program import EffectKind
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json
+
+
+class Address(NamedTuple):
+    """Identifies an effect by where it stands in the run, never by when it was asked for."""
+
+    step: str
+    """The node, after each scope around it: `lines[3]/check`."""
+    attempt: int
+    """Counts the step's effects from 0."""
+
+    def __str__(self) -> str:
+        return f"{self.step}#{self.attempt}"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """What any call may be answered with, in place of its result."""
+
+    code: str
+    message: str
+    retry_after: float | None = None
+    nothing_done: bool = False
+    """The callee certainly did not act."""
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    value: Json
+
+
+@dataclass(frozen=True, slots=True)
+class FindModel:
+    """Answered with the `ModelProfile` that the class is bound to."""
+
+    model: ModelClass
+
+
+@dataclass(frozen=True, slots=True)
+class CallModel:
+    """Answered with a `ModelReply`, or a `Failure` whose code is an escalation's cause."""
+
+    model: ModelClass
+    request: ModelRequest
+    purpose: Literal["answer", "repair", "escalation", "confidence"]
+    max_input_tokens: int
+    """No tokenizer makes more of the request than this. Budgets reserve by it."""
+    timeout: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CallTool:
+    """Answered with `Returned` or a `Failure`."""
+
+    name: str
+    args: dict[str, Json]
+    effect: EffectKind
+    key: str | None = None
+    timeout: float | None = None
+    agent: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """Answered with None after between half and all of `seconds`, and no less than `at_least`."""
+
+    seconds: float
+    at_least: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class AskPerson:
+    """Answered with `Returned`, already valid, or a `Failure` when the time is up."""
+
+    ask: str
+    schema: Schema
+    checks: list[Json]
+    """Expressions that read only `$out`, so an answer can be judged without the run."""
+    timeout: float | None = None
+    context: dict[str, Json] | None = None
+    """What is shown beside the question: `permits`, or `input`, `candidate` and `reason`."""
+
+
+@dataclass(frozen=True, slots=True)
+class SettleDoubt:
+    """Asks a person what became of a `once` call.
+
+    Answered with `Returned` (it was done), or a `Failure` (with `nothing_done`: call it again).
+    """
+
+    call: CallTool
+    reason: str
+    schema: Schema
+    checks: list[Json]
+
+
+Effect: TypeAlias = FindModel | CallModel | CallTool | Pause | AskPerson | SettleDoubt

@@ -1,0 +1,1 @@
+"""The interpreter: synchronous, deterministic, and free of I/O."""

@@ -1,0 +1,58 @@
+"""What an op may do while it runs one node: read state, leave notes, and yield effects."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from lattice.contracts.effects import Effect, Failure, Pause
+from lattice.lir.expressions import Expression, terms
+from lattice.lir.expressions.evaluator import State
+from lattice.lir.expressions.functions import EvaluationError, truth
+from lattice.lir.nodes import Retry
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+
+MAX_PAUSE = 60.0
+
+_T = TypeVar("_T")
+Work: TypeAlias = Generator[Effect, Any, _T]
+"""Yields each effect that it wants, and is sent the result."""
+
+
+@dataclass(slots=True)
+class Step:
+    """An `EvaluationError` that an op lets through fails its node."""
+
+    path: str
+    program: Program
+    state: State
+    note: Callable[[str, dict[str, Json]], None]
+    """Adds an event of this kind to the run's stream."""
+
+    def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:
+        try:
+            return expression.evaluate(self.state, names or {})
+        except EvaluationError as error:
+            raise type(error)(f"`{expression.text}`: {error.message}") from None
+
+    def holds(self, condition: Expression, names: dict[str, Json] | None = None) -> bool:
+        return truth(self.evaluate(condition, names))
+
+    def broken_checks(
+        self, checks: tuple[Expression, ...], candidate: Json
+    ) -> list[tuple[Expression, str]]:
+        """Each check that the candidate does not pass, with a sentence that says so."""
+        broken = []
+        for check in checks:
+            try:
+                if not self.holds(check, {terms.CANDIDATE: candidate}):
+                    broken.append((check, f"`{check.text}` does not hold"))
+            except EvaluationError as error:
+                broken.append((check, error.message))
+        return broken
+
+
+def pause_after(attempt: int, retry: Retry, failure: Failure) -> Pause:
+    """The wait after failed attempt number `attempt`, counted from 1."""
+    seconds = min(retry.backoff * 2 ** min(attempt - 1, 30), max(MAX_PAUSE, retry.backoff))
+    return Pause(seconds, failure.retry_after or 0.0)

@@ -1,0 +1,16 @@
+"""The base of every LIR type."""
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from lattice.lir.diagnostics import Location
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Located(Frozen):
+    """`at` points into the source for diagnostics. It is neither stored nor hashed."""
+
+    at: SkipJsonSchema[Location | None] = Field(default=None, exclude=True, repr=False)

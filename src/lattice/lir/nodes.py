@@ -1,0 +1,280 @@
+"""Graphs and their nodes, as the interpreter and the verifier see them: no default is left open.
+
+Durations are seconds, and money is billionths of a dollar.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from lattice.lir.base import Frozen, Located
+from lattice.lir.expressions import Expression
+from lattice.lir.ordered import OrderedSchema
+from lattice.lir.schema import Validator
+
+Ending: TypeAlias = Literal["ok", "unsure", "failed"]
+ModelClass: TypeAlias = Literal["SMALL_EXEC", "MEDIUM_PLAN", "LARGE_JUDGE"]
+Cause: TypeAlias = Literal["invalid", "unsure", "refused", "truncated", "too_long", "unavailable"]
+
+NODE_ID = r"^[^\W\d][\w-]*$"
+
+
+class Retry(Frozen):
+    attempts: int = Field(default=3, ge=1)
+    backoff: float = Field(default=0.5, ge=0)
+    """The first pause. It doubles each time, and the driver adds jitter."""
+
+
+class Budget(Located):
+    nanos: int | None = None
+    tokens: int | None = None
+    warn_at: float | None = None
+    prove: bool = True
+
+
+class Guard(Located):
+    """A policy at one node, tested before the node does anything. It may read `$args`."""
+
+    policy: str
+    require: Expression
+
+
+class Permit(Frozen):
+    """A call that an approval permits, which its request shows."""
+
+    node: str
+    tool: str
+    args: Expression
+
+
+class Escalation(Frozen):
+    to: ModelClass
+    after: tuple[Cause, ...]
+
+
+class Label(Frozen):
+    name: str
+    description: str = ""
+
+
+class BaseNode(Located):
+    id: str = Field(pattern=NODE_ID)
+    out: str | None = None
+    """The variable that names this node's result, such as `$vars.claim`."""
+    join: Literal["all", "any"] = "all"
+    result: OrderedSchema = Field(default_factory=dict)
+    """What the node holds when it ends ok. Results that come from outside are validated by it."""
+    checks: tuple[Expression, ...] = ()
+    """Conditions on `$out`, which hold when the node ends ok."""
+    guards: tuple[Guard, ...] = ()
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.result)
+
+
+class EffectNode(BaseNode):
+    timeout: float | None = None
+    """For each attempt."""
+    retry: Retry = Retry()
+
+
+class ToolCall(EffectNode):
+    op: Literal["TOOL_CALL"] = "TOOL_CALL"
+    tool: str
+    args: Expression
+    """An object. Null is dropped for an optional argument that does not admit it."""
+    key: Expression | None = None
+
+
+class AgentCall(EffectNode):
+    op: Literal["AGENT"] = "AGENT"
+    agent: str
+    task: Expression
+    needs: tuple[str, ...] = ()
+
+
+class Human(BaseNode):
+    """`result` is the answer's schema."""
+
+    op: Literal["HUMAN"] = "HUMAN"
+    ask: Expression
+    corrects: str | None = None
+    """An ancestor in this graph, whose input, candidate and reason the request shows."""
+    timeout: float | None = None
+    permits: tuple[Permit, ...] = ()
+
+
+class Pack(BaseNode):
+    """`pick` keeps paths such as `lines[*].amount`; the limits trim every list and string."""
+
+    op: Literal["PACK"] = "PACK"
+    value: Expression
+    pick: tuple[str, ...] | None = None
+    max_items: int | None = None
+    max_chars: int | None = None
+    max_tokens: int | None = None
+
+
+class Merge(BaseNode):
+    """Values that are unset or null are left out. With none left: `{}`, `[]`, or null (`first`)."""
+
+    op: Literal["MERGE"] = "MERGE"
+    values: tuple[Expression, ...]
+    strategy: Literal["deep", "shallow", "concat", "first"] = "deep"
+
+
+class Switch(BaseNode):
+    """Holds its value. Each `case` becomes an edge condition on this node's slot."""
+
+    op: Literal["SWITCH"] = "SWITCH"
+    value: Expression
+
+
+class Fail(BaseNode):
+    op: Literal["FAIL"] = "FAIL"
+    message: Expression
+
+
+class Map(BaseNode):
+    """With `skip` a failed item is left out of the result, and with `keep` it is null."""
+
+    op: Literal["MAP"] = "MAP"
+    over: Expression
+    item: OrderedSchema = Field(default_factory=dict)
+    max_items: int = Field(ge=0)
+    concurrency: int = Field(default=8, ge=1)
+    on_error: Literal["fail", "skip", "keep"] = "fail"
+    body: "Graph"
+
+
+class Loop(BaseNode):
+    """`until` stands in the LOOP node's own scope, and reads a round's output as `$out`."""
+
+    op: Literal["LOOP"] = "LOOP"
+    start: Expression
+    carried: OrderedSchema = Field(default_factory=dict)
+    """What a round is given: `start`, or the output of the round before."""
+    until: Expression
+    max_rounds: int = Field(ge=1)
+    body: "Graph"
+
+
+class Call(BaseNode):
+    """The callee is linked in as `body`, so policies, budgets and recovery see inside it."""
+
+    op: Literal["CALL"] = "CALL"
+    workflow: str
+    input: Expression
+    input_schema: OrderedSchema
+    budget: Budget | None = None
+    body: "Graph"
+
+    @cached_property
+    def input_validator(self) -> Validator:
+        return Validator(self.input_schema)
+
+
+class LlmNode(EffectNode):
+    """`result` is the answer's schema. Token limits that are None derive from the schemas."""
+
+    input: Expression
+    input_schema: OrderedSchema = Field(default_factory=dict)
+    instruction: Expression | None = None
+    model: ModelClass = "SMALL_EXEC"
+    repairs: int = Field(default=2, ge=0)
+    max_input_tokens: int | None = None
+    max_output_tokens: int | None = None
+    examples: str | None = None
+    """A key of `Program.examples`."""
+    min_confidence: float | None = None
+    escalate: tuple[Escalation, ...] = ()
+    confidence_is_read: bool = False
+    """Whether any expression reads it. Some models need a second call to give one."""
+
+
+class Classify(LlmNode):
+    op: Literal["LLM_CLASSIFY"] = "LLM_CLASSIFY"
+    labels: tuple[Label, ...]
+    multiple: bool = False
+
+
+class Extract(LlmNode):
+    op: Literal["LLM_EXTRACT"] = "LLM_EXTRACT"
+    quote: tuple[str, ...] = ()
+    locale: str | None = None
+    split: bool = False
+
+
+class Choose(LlmNode):
+    op: Literal["LLM_CHOOSE"] = "LLM_CHOOSE"
+    options: Expression
+    options_schema: OrderedSchema = Field(default_factory=dict)
+    id_field: str = "id"
+    allow_none: bool = False
+
+
+class Write(LlmNode):
+    op: Literal["LLM_WRITE"] = "LLM_WRITE"
+    max_words: int | None = None
+    max_chars: int | None = None
+
+
+AnyLlmNode: TypeAlias = Classify | Extract | Choose | Write
+Nesting: TypeAlias = Map | Loop | Call
+Node: TypeAlias = Annotated[
+    ToolCall | AgentCall | Human | Pack | Merge | Switch | Fail | Nesting | AnyLlmNode,
+    Field(discriminator="op"),
+]
+
+
+class Edge(Located):
+    """Taken if its source ended with one of `outcomes` and `when` holds.
+
+    Edges between one pair of nodes count as one, taken if any is. `when` is evaluated as the
+    source ends; if it has no value, the scope fails.
+    """
+
+    source: str
+    target: str
+    outcomes: tuple[Ending, ...] = ("ok",)
+    when: Expression | None = None
+
+
+class Graph(Frozen):
+    nodes: tuple[Node, ...]
+    """Every node comes after its ancestors."""
+    edges: tuple[Edge, ...] = ()
+    output: Expression
+    output_schema: OrderedSchema = Field(default_factory=dict)
+    concurrency: int | None = Field(default=None, ge=1)
+    """How many of this graph's nodes may be working at once."""
+
+    @cached_property
+    def by_id(self) -> dict[str, Node]:
+        return {node.id: node for node in self.nodes}
+
+    @cached_property
+    def outgoing(self) -> dict[str, dict[str, list[Edge]]]:
+        """Each node's edges, by target."""
+        edges: dict[str, dict[str, list[Edge]]] = {node.id: {} for node in self.nodes}
+        for edge in self.edges:
+            edges[edge.source].setdefault(edge.target, []).append(edge)
+        return edges
+
+    @cached_property
+    def incoming(self) -> dict[str, dict[str, list[Edge]]]:
+        """Each node's edges, by source."""
+        edges: dict[str, dict[str, list[Edge]]] = {node.id: {} for node in self.nodes}
+        for edge in self.edges:
+            edges[edge.target].setdefault(edge.source, []).append(edge)
+        return edges
+
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, Node]]:
+        """Every node, those in bodies too, with its path, such as `lines/check`."""
+        for node in self.nodes:
+            yield prefix + node.id, node
+            if isinstance(node, Nesting):
+                yield from node.body.walk(f"{prefix}{node.id}/")

@@ -1,0 +1,102 @@
+"""A linked program: everything that a run needs, apart from the models and tools themselves."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from pydantic import Field
+
+from lattice.lir.base import Frozen
+from lattice.lir.expressions import Expression
+from lattice.lir.nodes import Budget, Graph, ModelClass
+from lattice.lir.ordered import OrderedSchema
+from lattice.lir.schema import Validator
+from lattice.lir.values import Json, digest
+
+LIR_VERSION = 1
+
+EffectKind: TypeAlias = Literal["read", "idempotent", "once"]
+
+
+class Signature(Frozen):
+    """A tool or an agent, as plain data. An agent's one argument is `task`."""
+
+    arguments: OrderedSchema = Field(default_factory=dict)
+    result: OrderedSchema = Field(default_factory=dict)
+    effect: EffectKind = "once"
+    description: str = ""
+    capabilities: tuple[str, ...] = ()
+    max_nanos: int = 0
+    """The most that one call may cost."""
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.arguments)
+
+
+class Policy(Frozen):
+    """A policy as it was written. Linking turns it into a guard on each node that it binds."""
+
+    name: str
+    require: str
+    tool: str | None = None
+    at: str | None = None
+
+
+@dataclass(frozen=True)
+class Price:
+    model: str
+    usd_per_mtok: tuple[float, float] | None
+    """Input and output. None is unknown, which is not free."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What a configuration offers to linking and to the verifier."""
+
+    tools: dict[str, Signature] = field(default_factory=dict)
+    agents: dict[str, Signature] = field(default_factory=dict)
+    prices: dict[ModelClass, Price] = field(default_factory=dict)
+    policies: tuple[Policy, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    input: Json
+    expected: Json
+
+
+class Program(Frozen):
+    lir: Literal[1] = 1
+    name: str
+    description: str = ""
+    input: OrderedSchema
+    key: Expression | None = None
+    budget: Budget | None = None
+    graph: Graph
+    tools: dict[str, Signature] = Field(default_factory=dict)
+    agents: dict[str, Signature] = Field(default_factory=dict)
+    examples: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """By their hash. Each is the JSON text of `[input, expected]`, which keeps its key order."""
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self._document())
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.input)
+
+    @cached_property
+    def parsed_examples(self) -> dict[str, tuple[Example, ...]]:
+        return {
+            key: tuple(Example(*json.loads(line)) for line in lines)
+            for key, lines in self.examples.items()
+        }
+
+    def to_json(self) -> dict[str, Json]:
+        return self._document() | {"hash": self.hash}
+
+    def _document(self) -> dict[str, Json]:
+        return self.model_dump(mode="json")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from lattice.contracts.effects import Effect, Failure, Pause
+from lattice.interpreter.scope import Scope
 from lattice.lir.expressions import Expression, terms
-from lattice.lir.expressions.evaluator import State
 from lattice.lir.expressions.functions import EvaluationError, truth
 from lattice.lir.nodes import Retry
 from lattice.lir.program import Program
@@ -25,15 +25,12 @@ class Step:
 
     path: str
     program: Program
-    state: State
+    scope: Scope
     note: Callable[[str, dict[str, Json]], None]
     """Adds an event of this kind to the run's stream."""
 
     def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:
-        try:
-            return expression.evaluate(self.state, names or {})
-        except EvaluationError as error:
-            raise type(error)(f"`{expression.text}`: {error.message}") from None
+        return self.scope.evaluate(expression, names)
 
     def holds(self, condition: Expression, names: dict[str, Json] | None = None) -> bool:
         return truth(self.evaluate(condition, names))

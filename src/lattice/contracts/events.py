@@ -1,0 +1,31 @@
+"""The one stream of events: what the journal stores, and what every consumer reads."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from lattice.lir.values import Json
+
+RUN_STARTED: Final = "run_started"
+RUN_RESUMED: Final = "run_resumed"
+RUN_REOPENED: Final = "run_reopened"
+RUN_STOPPING: Final = "run_stopping"
+RUN_STATUS: Final = "run_status"
+EFFECT_STARTED: Final = "effect_started"
+EFFECT_ENDED: Final = "effect_ended"
+EFFECT_WITHDRAWN: Final = "effect_withdrawn"
+STEP_ENDED: Final = "step_ended"
+WOULD_CALL: Final = "would_call"
+ALERT: Final = "alert"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    run_id: str
+    seq: int
+    """Its place in the run, from 0."""
+    at: float
+    """Seconds since the epoch."""
+    kind: str
+    step: str
+    """Such as `lines[3]/check`. Empty for the run itself."""
+    data: dict[str, Json]

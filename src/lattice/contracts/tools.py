@@ -1,0 +1,73 @@
+"""What a tool's author uses, and the protocol that every kind of tool meets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
+
+from lattice.lir.errors import UsageError, suggest
+from lattice.lir.program import EffectKind, Signature
+from lattice.lir.values import Json
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class NothingDone(Exception):
+    """Raised by a tool that failed without acting, so calling it again is safe."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    """Passed to a tool that has a parameter of this type."""
+
+    idempotency_key: str
+    """The same for every attempt at one call, and different for any other call."""
+    run_id: str
+    step: str
+
+
+@dataclass(frozen=True)
+class Tool(Generic[_P, _R]):
+    """A function with its name and effect. It can still be called as before."""
+
+    function: Callable[_P, _R]
+    name: str
+    effect: EffectKind = "once"
+
+    def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        return self.function(*args, **kwargs)
+
+
+@overload
+def tool(
+    function: Callable[_P, _R], /, *, name: str | None = None, effect: EffectKind = "once"
+) -> Tool[_P, _R]: ...
+@overload
+def tool(
+    *, name: str | None = None, effect: EffectKind = "once"
+) -> Callable[[Callable[_P, _R]], Tool[_P, _R]]: ...
+def tool(function: Any = None, /, *, name: str | None = None, effect: EffectKind = "once") -> Any:
+    """Declare a function's effect: `read`, `idempotent`, or `once` (the default)."""
+    if effect not in get_args(EffectKind):
+        raise UsageError(f"`{effect}` is not an effect", fix=suggest(effect, get_args(EffectKind)))
+
+    def declare(function: Callable[_P, _R]) -> Tool[_P, _R]:
+        return Tool(function, name or function.__name__, effect)
+
+    return declare if function is None else declare(function)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    value: Json
+    nanos: int | None = None
+    """What the call cost. None is charged as the signature's maximum."""
+
+
+class BoundTool(Protocol):
+    """A tool or an agent, ready to call. Any exception is a failure of that call."""
+
+    @property
+    def signature(self) -> Signature: ...
+
+    async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult: ...

@@ -1,0 +1,69 @@
+"""Runs one node: its policies first, then its op, then its checks."""
+
+from collections.abc import Generator
+from typing import Any, TypeAlias
+
+from lattice.contracts.effects import Effect
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter import data_ops, nesting_ops
+from lattice.interpreter.human_op import ask_person
+from lattice.interpreter.llm import run_llm
+from lattice.interpreter.step import Step
+from lattice.interpreter.tool_op import call_tool, prepare_call
+from lattice.lir import nodes
+from lattice.lir.expressions.functions import EvaluationError, text_of
+from lattice.lir.expressions.terms import ARGUMENTS
+from lattice.lir.values import Json, preview
+
+NodeWork: TypeAlias = Generator[Effect | nesting_ops.RunBodies, Any, Outcome]
+
+
+def run_node(node: nodes.Node, step: Step) -> NodeWork:
+    try:
+        if isinstance(node, nodes.ToolCall | nodes.AgentCall):
+            call = prepare_call(node, step)
+            return _refusal(node, step, call.args) or (yield from call_tool(node, step, call))
+        if refusal := _refusal(node, step, None):
+            return refusal
+        if isinstance(node, nodes.AnyLlmNode):
+            return (yield from run_llm(node, step))
+        if isinstance(node, nodes.Human):
+            return (yield from ask_person(node, step))
+        return _checked((yield from _compute(node, step)), node, step)
+    except EvaluationError as error:
+        return Outcome.failed(error.code, error.message)
+
+
+def _compute(
+    node: nodes.Pack | nodes.Merge | nodes.Switch | nodes.Fail | nodes.Nesting, step: Step
+) -> nesting_ops.Nested:
+    match node:
+        case nodes.Pack():
+            return Outcome.ok(data_ops.pack(node, step))
+        case nodes.Merge():
+            return Outcome.ok(data_ops.merge(node, step))
+        case nodes.Switch():
+            return Outcome.ok(step.evaluate(node.value))
+        case nodes.Fail():
+            return Outcome.failed("rejected", text_of(step.evaluate(node.message)))
+        case nodes.Map():
+            return (yield from nesting_ops.run_map(node, step))
+        case nodes.Loop():
+            return (yield from nesting_ops.run_loop(node, step))
+        case nodes.Call():
+            return (yield from nesting_ops.run_call(node, step))
+
+
+def _refusal(node: nodes.Node, step: Step, args: Json) -> Outcome | None:
+    for guard in node.guards:
+        if not step.holds(guard.require, {ARGUMENTS: args}):
+            given = "" if args is None else f" for {preview(args, 200)}"
+            problem = f"`{guard.require.text}` does not hold{given}"
+            return Outcome.failed("policy", f"policy `{guard.policy}` forbids it: {problem}")
+    return None
+
+
+def _checked(outcome: Outcome, node: nodes.Node, step: Step) -> Outcome:
+    if outcome.ending == "ok" and (broken := step.broken_checks(node.checks, outcome.value)):
+        return Outcome.failed("invalid", "; ".join(problem for _, problem in broken), outcome.value)
+    return outcome

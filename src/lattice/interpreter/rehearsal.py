@@ -1,0 +1,50 @@
+"""A dry run: it reads and asks models as usual, and lists the calls that would change something.
+
+The result of such a call, or of a question to a person, is not made up. It is unknown, and so
+is whatever reads it; an edge whose condition is unknown leads to nodes that only *might* run.
+"""
+
+from contextlib import suppress
+
+from lattice.contracts.events import WOULD_CALL
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.ops import NodeWork, run_node
+from lattice.interpreter.scope import UNKNOWN, NotKnown
+from lattice.interpreter.step import Step
+from lattice.interpreter.tool_op import prepare_call, signature_of
+from lattice.lir import nodes
+from lattice.lir.expressions.functions import EvaluationError
+
+
+def rehearse_node(node: nodes.Node, step: Step) -> NodeWork:
+    certain = node.id not in step.scope.tentative
+    if certain and not _changes_something(node, step) and not isinstance(node, nodes.Human):
+        try:
+            return (yield from run_node(node, step))
+        except NotKnown as unknown:
+            if not unknown.args:  # Its bodies ran, and have listed their own calls.
+                return UNKNOWN
+    return _list_calls(node, step, certain)
+
+
+def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
+    if isinstance(node, nodes.Nesting):
+        for _, inner in node.body.walk():
+            if name := _changes_something(inner, step):
+                step.note(WOULD_CALL, {"tool": name, "args": None, "certain": False})
+    elif name := _changes_something(node, step):
+        args = None
+        with suppress(NotKnown, EvaluationError):
+            assert isinstance(node, nodes.ToolCall | nodes.AgentCall)
+            args = prepare_call(node, step).args
+        step.note(WOULD_CALL, {"tool": name, "args": args, "certain": certain})
+    return UNKNOWN
+
+
+def _changes_something(node: nodes.Node, step: Step) -> str | None:
+    """The name of what the node calls, unless that only reads."""
+    if not isinstance(node, nodes.ToolCall | nodes.AgentCall):
+        return None
+    if signature_of(node, step.program).effect == "read":
+        return None
+    return node.tool if isinstance(node, nodes.ToolCall) else node.agent

@@ -1,0 +1,117 @@
+"""One run of one graph: its write-once slots, and which nodes its edges have made ready."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lattice.contracts.outcomes import Outcome
+from lattice.lir.expressions import Expression, terms
+from lattice.lir.expressions.evaluator import Unset
+from lattice.lir.expressions.functions import EvaluationError, truth
+from lattice.lir.nodes import Edge, Graph, Node
+from lattice.lir.values import Json
+
+SKIPPED = Outcome("skipped")
+UNKNOWN = Outcome("ok", code="unknown")
+"""How a step ends when a dry run leaves it out."""
+
+
+class NotKnown(Exception):
+    """A dry run read the result of a step that it left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunFacts:
+    run_id: str
+    started_at: str
+
+
+class Scope:
+    def __init__(
+        self, graph: Graph, bound: Json, facts: RunFacts, outer: "Scope | None", index: int | None
+    ) -> None:
+        self.graph = graph
+        self.facts = facts
+        self.outcomes: dict[str, Outcome] = {}
+        self.ready = deque(node for node in graph.nodes if not graph.incoming[node.id])
+        self.tentative: set[str] = set()
+        """In a dry run, the nodes whose running depends on a result that is not known."""
+        self._bound = bound
+        self._outer = outer
+        self._index = index
+        self._settled: dict[str, int] = {}
+        self._taken: dict[str, int] = {}
+
+    def read(self, term: terms.Read) -> Json:
+        scope = self
+        for _ in range(term.up):
+            assert scope._outer is not None
+            scope = scope._outer
+        if isinstance(term, terms.Slot):
+            for writer in term.writers:
+                if (outcome := scope._outcome(writer)).ending == "ok":
+                    return outcome.value
+            raise Unset(f"{term.name} is not set")
+        if isinstance(term, terms.Bound):
+            return scope._bound
+        if isinstance(term, terms.Context):
+            return scope._index if term.name == "index" else getattr(self.facts, term.name)
+        outcome = scope._outcome(term.node)
+        return {
+            "outcome": outcome.ending,
+            "confidence": outcome.confidence,
+            "candidate": outcome.value,
+            "error": outcome.message,
+        }[term.name]
+
+    def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:
+        try:
+            return expression.evaluate(self, names or {})
+        except EvaluationError as error:
+            raise type(error)(f"`{expression.text}`: {error.message}") from None
+
+    def handles(self, node: Node, outcome: Outcome) -> bool:
+        """Whether the scope goes on after this ending."""
+        return outcome.ending == "ok" or any(
+            outcome.ending in edge.outcomes for edge in self._edges_from(node.id)
+        )
+
+    def settle(self, node: Node, outcome: Outcome) -> list[Node]:
+        """Record how a node ended, follow its edges, and return the nodes that this skips."""
+        skipped = []
+        self.outcomes[node.id] = outcome
+        ended = [node.id]
+        while ended:
+            for name, edges in self.graph.outgoing[ended.pop()].items():
+                taken = self._taken[name] = self._taken.get(name, 0) + any(map(self._takes, edges))
+                settled = self._settled[name] = self._settled.get(name, 0) + 1
+                if settled < len(self.graph.incoming[name]):
+                    continue
+                target = self.graph.by_id[name]
+                if taken == settled or (taken and target.join == "any"):
+                    self.ready.append(target)
+                else:
+                    self.outcomes[name] = SKIPPED
+                    skipped.append(target)
+                    ended.append(name)
+        return skipped
+
+    def _edges_from(self, name: str) -> Iterator[Edge]:
+        return (edge for edges in self.graph.outgoing[name].values() for edge in edges)
+
+    def _outcome(self, name: str) -> Outcome:
+        if (outcome := self.outcomes.get(name, SKIPPED)) is UNKNOWN:
+            raise NotKnown(name)
+        return outcome
+
+    def _takes(self, edge: Edge) -> bool:
+        if self.outcomes[edge.source].ending not in edge.outcomes:
+            return False
+        try:
+            if edge.when is not None and not truth(self.evaluate(edge.when)):
+                return False
+        except NotKnown:
+            self.tentative.add(edge.target)
+        if edge.source in self.tentative:
+            self.tentative.add(edge.target)
+        return True

@@ -1,0 +1,79 @@
+"""TOOL_CALL and AGENT: when a call may be repeated, and when a person must say what happened."""
+
+from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.human_op import detached
+from lattice.interpreter.step import Step, Work, pause_after
+from lattice.lir.expressions.functions import mismatch, text_of
+from lattice.lir.nodes import AgentCall, ToolCall
+from lattice.lir.program import Program, Signature
+from lattice.lir.schema import summarise, types_of
+from lattice.lir.values import Json
+
+_NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed"})
+
+
+def signature_of(node: ToolCall | AgentCall, program: Program) -> Signature:
+    return program.tools[node.tool] if isinstance(node, ToolCall) else program.agents[node.agent]
+
+
+def prepare_call(node: ToolCall | AgentCall, step: Step) -> CallTool:
+    signature = signature_of(node, step.program)
+    if isinstance(node, AgentCall):
+        task = {"task": text_of(step.evaluate(node.task))}
+        return CallTool(node.agent, task, signature.effect, timeout=node.timeout, agent=True)
+    args = step.evaluate(node.args)
+    if not isinstance(args, dict):
+        raise mismatch("an object of arguments", args)
+    given = {name: value for name, value in args.items() if not _left_out(name, value, signature)}
+    key = None if node.key is None else key_text(step.evaluate(node.key))
+    return CallTool(node.tool, given, signature.effect, key, node.timeout)
+
+
+def key_text(value: Json) -> str:
+    """An empty key would make unrelated calls, or runs, share one result."""
+    if value is None or value == "":
+        raise mismatch("a key that identifies something", value)
+    return text_of(value)
+
+
+def _left_out(name: str, value: Json, signature: Signature) -> bool:
+    return (
+        value is None
+        and name not in signature.arguments.get("required", ())
+        and "null" not in types_of(signature.arguments.get("properties", {}).get(name, True))
+    )
+
+
+def call_tool(node: ToolCall | AgentCall, step: Step, call: CallTool) -> Work[Outcome]:
+    if violations := signature_of(node, step.program).validator.violations(call.args):
+        problem = f"the arguments do not fit `{call.name}`: {summarise(violations)}"
+        return Outcome.failed("invalid_arguments", problem)
+    attempts = 0
+    while True:
+        attempts += 1
+        answer: Returned | Failure = yield call
+        candidate = None
+        if isinstance(answer, Returned):
+            candidate = answer.value
+            if not (problem := _problem_with(candidate, node, step)):
+                return Outcome.ok(candidate)
+            answer = Failure("invalid_result", f"`{call.name}` gave a bad result: {problem}")
+        if call.effect == "once" and not answer.nothing_done:
+            checks = detached(node.checks, step)
+            verdict = yield SettleDoubt(call, answer.message, node.result, checks)
+            if isinstance(verdict, Returned):
+                return Outcome.ok(verdict.value)
+            if not verdict.nothing_done:
+                return Outcome.failed(answer.code, answer.message, candidate)
+        elif attempts < node.retry.attempts and answer.code not in _NOT_WORTH_A_RETRY:
+            yield pause_after(attempts, node.retry, answer)
+        else:
+            tries = f" (after {attempts} attempts)" if attempts > 1 else ""
+            return Outcome.failed(answer.code, answer.message + tries, candidate)
+
+
+def _problem_with(result: Json, node: ToolCall | AgentCall, step: Step) -> str:
+    if violations := node.validator.violations(result):
+        return summarise(violations)
+    return "; ".join(problem for _, problem in step.broken_checks(node.checks, result))

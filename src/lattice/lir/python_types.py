@@ -1,0 +1,46 @@
+"""Python's types and objects as schemas and JSON. A `Decimal` is a number, not a string."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
+from pydantic_core import core_schema, to_jsonable_python
+
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json, plain
+
+_BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
+_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+class _Generator(GenerateJsonSchema):
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
+        given: dict[str, Any] = dict(schema)
+        bounds = {word: plain(Decimal(given[key])) for key, word in _BOUNDS.items() if key in given}
+        return {"type": "number", **bounds}
+
+    def datetime_schema(self, schema: core_schema.DatetimeSchema) -> Schema:
+        # The `date-time` format demands an offset, which a plain `datetime` need not have.
+        aware = schema.get("tz_constraint") == "aware"
+        return super().datetime_schema(schema) if aware else {"type": "string"}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def schema_of(annotation: object, mode: JsonSchemaMode = "validation") -> Schema:
+    return TypeAdapter(annotation).json_schema(mode=mode, schema_generator=_Generator)
+
+
+def to_json(value: object) -> Json:
+    """A copy of the value made of JSON's types. Raises `ValueError` where there is none."""
+
+    def convert(other: object) -> Json:
+        return plain(other) if isinstance(other, Decimal) else to_jsonable_python(other)
+
+    try:
+        return json.loads(json.dumps(_ANYTHING.dump_python(value, by_alias=True), default=convert))
+    except (TypeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(str(error)) from None

@@ -1,0 +1,122 @@
+"""Fits a request into the node's limit and the model's context, with no tokenizer.
+
+Three measures serve. Bytes are the most tokens that a request can be, which budgets rely on. An
+estimate is held against the context. Words are the fewest, which shows a server's silent cut.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lattice.contracts.models import ModelReply, ModelRequest
+from lattice.interpreter.llm import prompts
+from lattice.interpreter.llm.question import Packet, Question, Shot
+from lattice.lir.schema import Schema
+from lattice.lir.values import compact
+
+_TEMPLATE_TOKENS = 48
+_MESSAGE_TOKENS = 8
+_PACKET_TOKENS = 100
+_TERSE_RULE_CHARS = (120, 40)
+_SMALLEST_CONTEXT = 128
+_LONG_PROMPT = 512
+
+_LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,7}|[\u00c0-\u07ff]{1,2}|\S|\n")
+_SURE_TOKEN = re.compile(r"\w{1,24}")
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    input_tokens: int
+    output_tokens: int
+    context_tokens: int | None = None
+    prompt_bytes: int | None = None
+    """What a model whose context is unknown has been seen to take."""
+
+    def fit(
+        self,
+        question: Question,
+        shots: Sequence[Shot],
+        schema: Schema | None,
+        packet: Packet | None = None,
+        style: prompts.Style = "plain",
+    ) -> ModelRequest | str:
+        """The fullest request that fits, or else why none does.
+
+        Examples go first, then detail in the packet. The input is never cut.
+        """
+        fault = ""
+        for kept, brief, wording in _ever_smaller(shots, packet, style):
+            messages = prompts.render(question, kept, brief, wording)
+            request = ModelRequest(
+                question.node.id, messages, self.output_tokens, schema, question.text
+            )
+            fitted = self._fitted(request, spare=0 if packet else _PACKET_TOKENS)
+            if isinstance(fitted, ModelRequest):
+                return fitted
+            fault = fitted
+        return fault
+
+    def _fitted(self, request: ModelRequest, spare: int) -> ModelRequest | str:
+        most = most_tokens(request)
+        if most > self.input_tokens:
+            return (
+                f"the request may take {most:,} tokens (one for each byte), and "
+                f"`max_input_tokens` allows {self.input_tokens:,}"
+            )
+        if self.prompt_bytes is not None and prompt_bytes(request) > self.prompt_bytes:
+            return "the request is longer than the model's context"
+        context = self.context_tokens
+        if context is None or most + spare + request.max_tokens <= context:
+            return request
+        likely = _count(_LIKELY_TOKEN, request) + _framing(request)
+        if likely + spare + min(request.max_tokens, context // 8) > context:
+            return (
+                f"the request takes about {likely:,} tokens, which leaves no room for an answer "
+                f"in the model's context of {context:,}"
+            )
+        return replace(request, max_tokens=min(request.max_tokens, context - likely))
+
+
+def _ever_smaller(
+    shots: Sequence[Shot], packet: Packet | None, style: prompts.Style
+) -> Iterator[tuple[Sequence[Shot], Packet | None, prompts.Style]]:
+    for dropped in range(len(shots) + 1):
+        yield shots[dropped:], packet, style
+    if packet:
+        first = packet.complaints[0]
+        yield (), replace(packet, complaints=(first,)), style
+        for length in _TERSE_RULE_CHARS:
+            brief = first._replace(value="", rule=first.rule[:length])
+            yield (), replace(packet, complaints=(brief,)), "terse"
+        yield (), None, style  # No larger than the first request, so a repair always fits.
+
+
+def most_tokens(request: ModelRequest) -> int:
+    """Providers count the schema as input too."""
+    schema = "" if request.schema is None else compact(request.schema)
+    return prompt_bytes(request) + len(schema.encode()) + _framing(request)
+
+
+def prompt_bytes(request: ModelRequest) -> int:
+    return sum(len(message.content.encode()) for message in request.messages)
+
+
+def was_cut(request: ModelRequest, reply: ModelReply) -> bool:
+    """Whether the server's own count shows that it dropped some of the prompt."""
+    counted = reply.input_tokens
+    # No context is as small as that: such a count is a placeholder.
+    if counted is None or counted < _SMALLEST_CONTEXT or counted >= (size := prompt_bytes(request)):
+        return False
+    if counted >= _LONG_PROMPT and counted.bit_count() == 1:  # Contexts come in powers of two.
+        return counted < _count(_LIKELY_TOKEN, request)
+    fewest = min(_count(_SURE_TOKEN, request), size // 5)
+    return fewest > max(counted, _LONG_PROMPT)
+
+
+def _count(token: re.Pattern[str], request: ModelRequest) -> int:
+    return sum(len(token.findall(message.content)) for message in request.messages)
+
+
+def _framing(request: ModelRequest) -> int:
+    return _TEMPLATE_TOKENS + _MESSAGE_TOKENS * len(request.messages)

@@ -1,0 +1,128 @@
+"""Quoting: a value counts only if the input states it, as whole tokens."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from typing import TypeVar
+
+from lattice.lir import notation
+from lattice.lir.schema import type_of
+from lattice.lir.values import Json, exact
+
+_Value = TypeVar("_Value", Decimal, date)
+
+# Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words; Korean joins its
+# particles to them.
+_LETTER = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]"
+_INSIDE_TOKEN = re.compile(
+    rf"(?<={_LETTER})(?={_LETTER}|[\u0300-\u036f])"
+    r"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)"
+    rf"|(?<={_LETTER})(?=[-_]\d)|(?<=\d)(?=[-_]{_LETTER})"
+    rf"|(?<={_LETTER}[-_])(?=\d)|(?<=\d[-_])(?={_LETTER})"
+)
+_AFTER_CODE_PREFIX = re.compile(r"(?<=[A-Za-z]-)")
+_LOOKALIKES = {each: f"[{kin}]" for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
+
+
+class Source:
+    """One part of an input. The whole input's habits settle how its numbers and dates read."""
+
+    def __init__(self, text: str, locale: str | None, whole: "Source | None" = None) -> None:
+        self.text = text
+        self._locale = locale
+        self._whole = whole
+
+    def part(self, text: str) -> "Source":
+        return Source(text, self._locale, self)
+
+    def spelling(self, written: str) -> str | None:
+        """The input's own spelling of these words."""
+        if "".join(written.split()) and (span := next(self._places(written), None)):
+            return self.text[span[0] : span[1]]
+        return None
+
+    def numbers(self, written: Json) -> tuple[Decimal, ...]:
+        """What the input means by this number: nothing, one value, or several if ambiguous."""
+        if type_of(written) in ("integer", "number"):
+            return _stated(self._numbers, [exact(written)])
+        if not isinstance(written, str):
+            return ()
+        written = written.strip().removesuffix("%").strip()
+        if copied := self._numbers.get(written):
+            return copied
+        # A copy may bring its currency, or a sign that stands apart, as in "40.00-".
+        readings = self._read(notation.read_number, written)
+        if readings and any(
+            start <= first and last <= end
+            for start, end in self._places(written)
+            for first, last in self._number_spans
+        ):
+            return readings
+        return _stated(self._numbers, notation.read_number(written))
+
+    def dates(self, written: Json) -> tuple[date, ...]:
+        if not isinstance(written, str):
+            return ()
+        return self._dates.get(written.strip()) or _stated(
+            self._dates, self._read(notation.read_date, written)
+        )
+
+    def written_as(self, value: Decimal | date) -> str | None:
+        """How the input writes this value."""
+        stated = self._dates if isinstance(value, date) else self._numbers
+        return next((text for text, readings in stated.items() if value in readings), None)
+
+    def _places(self, written: str) -> Iterator[tuple[int, int]]:
+        """Exact copies come first; then those that differ in case, spacing or typography."""
+        written = written.strip()
+        if len(written) > 2 * len(self.text):
+            return
+        start = -1
+        while (start := self.text.find(written, start + 1)) >= 0:
+            if self._is_whole(start, start + len(written)):
+                yield start, start + len(written)
+        for form in dict.fromkeys(unicodedata.normalize(each, written) for each in ("NFC", "NFD")):
+            words = ("".join(_LOOKALIKES.get(c) or re.escape(c) for c in w) for w in form.split())
+            for found in re.finditer(r"\s+".join(words), self.text, re.IGNORECASE):
+                if self._is_whole(*found.span()):
+                    yield found.span()
+
+    def _is_whole(self, start: int, end: int) -> bool:
+        return not (_INSIDE_TOKEN.match(self.text, start) or _INSIDE_TOKEN.match(self.text, end))
+
+    def _read(self, read: Callable[..., tuple[_Value, ...]], text: str) -> tuple[_Value, ...]:
+        readings = read(text, self._locale)
+        if len(readings) < 2:
+            return readings
+        return read(text, self._locale, (self._whole or self)._habits)
+
+    @cached_property
+    def _habits(self) -> notation.Habits:
+        return notation.habits_in(self.text)
+
+    @cached_property
+    def _number_spans(self) -> list[tuple[int, int]]:
+        """The digits of a code such as A-1234 are no number."""
+        spans = notation.find_numbers(self.text, self._locale)
+        return [span for span in spans if not _AFTER_CODE_PREFIX.match(self.text, span[0])]
+
+    @cached_property
+    def _numbers(self) -> dict[str, tuple[Decimal, ...]]:
+        texts = dict.fromkeys(self.text[start:end] for start, end in self._number_spans)
+        return {text: self._read(notation.read_number, text) for text in texts}
+
+    @cached_property
+    def _dates(self) -> dict[str, tuple[date, ...]]:
+        texts = (self.text[a:b] for a, b in notation.find_dates(self.text, self._locale))
+        return {text: self._read(notation.read_date, text) for text in texts}
+
+
+def _stated(stated: dict[str, tuple[_Value, ...]], meant: Sequence[_Value]) -> tuple[_Value, ...]:
+    """For a model that converted instead of copying. Its guess settles no ambiguity."""
+    found = [readings for readings in stated.values() if any(each in readings for each in meant)]
+    certain = [readings for readings in found if len(readings) == 1]
+    values = dict.fromkeys(each for readings in certain or found for each in readings)
+    return tuple(sorted(values, key=lambda each: each not in meant))

@@ -1,0 +1,196 @@
+"""Between a result and the reply that a model gives for it.
+
+In a reply, a quoted number or date is a copied string, and whatever is absent may be left out.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TypeAlias
+
+from lattice.contracts.models import QUOTE
+from lattice.interpreter.llm.quoting import Source
+from lattice.lir.schema import Schema, Violation, type_of, types_of, without_null
+from lattice.lir.values import Json, Path, exact, path_text, plain, preview
+
+_Pattern: TypeAlias = tuple[str, ...]
+
+_EACH = "[*]"
+_BLANKS = frozenset({"", "null", "none", "n/a", "unknown", "not stated", "not specified"})
+_KEPT_WHEN_CONVERTED = ("title", "description")
+
+
+@dataclass(slots=True)
+class Reading:
+    """What a reply comes to."""
+
+    value: Json = None
+    problems: list[Violation] = field(default_factory=list)
+    doubts: list[Violation] = field(default_factory=list)
+    """What the input leaves open, which no repair can settle."""
+    fixes: list[str] = field(default_factory=list)
+
+
+def mark_quotes(schema: Schema, quote: Iterable[str]) -> Schema:
+    """The schema with `QUOTE` on each leaf at or under a path such as `lines[*].amount`."""
+    return _marked(schema, [tuple(re.findall(r"\[\*\]|[^.\[]+", path)) for path in quote])
+
+
+def _marked(declared: Schema, patterns: list[_Pattern]) -> Schema:
+    if not patterns or not types_of(declared):
+        return declared
+
+    def under(step: str) -> list[_Pattern]:
+        return [each[1:] for each in patterns if not each or each[0] == step]
+
+    kinds, schema = types_of(declared), without_null(declared)
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        schema["properties"] = {name: _marked(each, under(name)) for name, each in fields}
+    elif kinds - {"null"} == {"array"}:
+        schema["items"] = _marked(schema.get("items", {}), under(_EACH))
+    elif () in patterns and kinds & {"string", "integer"}:
+        is_text = "string" in kinds and ("number" not in kinds or "object" in kinds)
+        schema[QUOTE] = (
+            "date" if schema.get("format") == "date" else "text" if is_text else "number"
+        )
+    return _or_null(schema) if "null" in kinds else schema
+
+
+def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
+    """One part of a text need not hold any field, though each item of a list must be whole."""
+    if isinstance(marked, bool):
+        return marked
+    schema = without_null(marked)
+    if schema.get(QUOTE, "text") != "text":
+        kept = {key: schema[key] for key in (*_KEPT_WHEN_CONVERTED, QUOTE) if key in schema}
+        schema = kept | {"type": "string"}
+    elif QUOTE in schema:
+        schema["type"] = "string"
+    elif "properties" in schema:
+        fields = schema["properties"]
+        required = [
+            name
+            for name in schema.get("required", ())
+            if not is_part and not _admits_null(fields.get(name, False))
+        ]
+        replies = {name: reply_schema(each, is_part=is_part) for name, each in fields.items()}
+        # A model that cannot say "it is not there" would have to quote something else.
+        for name in required:
+            if QUOTE in without_null(replies.get(name, {})):
+                replies[name] = _or_null(replies[name])
+        schema |= {"type": "object", "properties": replies, "required": required}
+        if not _is_open(schema):
+            schema["additionalProperties"] = False
+    elif "items" in schema:
+        schema["items"] = reply_schema(schema["items"])
+        if is_part:
+            schema.pop("minItems", None)
+    return _or_null(schema) if _admits_null(marked) else schema
+
+
+def convert(reply: Json, marked: Schema, source: Source) -> Reading:
+    reading = Reading()
+    reading.value = _converted(reply, marked, source, (), reading)
+    return reading
+
+
+def _converted(reply: Json, marked: Schema, source: Source, path: Path, reading: Reading) -> Json:
+    schema = without_null(marked)
+    if QUOTE in schema and reply is not None:
+        return _quoted(reply, schema, source, path, reading)
+    if isinstance(reply, list) and "items" in schema:
+        return [
+            _converted(item, schema["items"], source, (*path, index), reading)
+            for index, item in enumerate(reply)
+        ]
+    if not isinstance(reply, dict) or "properties" not in schema:
+        return reply
+    fields = {}
+    for name, each in schema["properties"].items():
+        value = _converted(reply.get(name), each, source, (*path, name), reading)
+        if value is not None or (_admits_null(each) and (name in reply or each not in ({}, True))):
+            fields[name] = value
+    for name in reply:
+        if name in schema["properties"]:
+            continue
+        if _is_open(schema) or name in schema.get("required", ()):
+            fields[name] = reply[name]
+        else:
+            reading.fixes.append(f"dropped {preview(path_text((*path, name)))}, which is no field")
+    return fields
+
+
+def _quoted(reply: Json, schema: Schema, source: Source, path: Path, reading: Reading) -> Json:
+    values: list[Json]
+    if schema[QUOTE] == "number":
+        values = [plain(each) for each in source.numbers(reply)]
+        if "number" not in types_of(schema):
+            values = [each for each in values if isinstance(each, int)] or values
+    elif schema[QUOTE] == "date":
+        values = [each.isoformat() for each in source.dates(reply)]
+    else:
+        is_copy = type_of(reply) in ("string", "integer")
+        spelling = source.spelling(str(reply)) if is_copy else None
+        # An enum fixes the spelling; elsewhere the input's own is kept.
+        values = [reply if reply in schema.get("enum", ()) else spelling] if spelling else []
+    if len(values) > 1:
+        readings = " or ".join(map(str, values))
+        message = f"{preview(reply)} may mean {readings}; set `locale` to say which"
+        reading.doubts.append(Violation(path, "ambiguous", message))
+    if values:
+        return values[0]
+    if isinstance(reply, str) and reply.strip().casefold() in _BLANKS:
+        reading.fixes.append(f"took {preview(reply)} for an absent {path_text(path)}")
+        return None
+    message = f"{preview(reply, 60)} is not in the input; `quote` wants a whole {schema[QUOTE]}"
+    reading.problems.append(Violation(path, "quote", f"{message}, copied as it is written"))
+    return reply
+
+
+def as_reply(value: Json, marked: Schema, source: Source) -> Json:
+    """A result as a model should have given it: the inverse of `convert`."""
+    schema = without_null(marked)
+    if schema.get(QUOTE) == "number" and type_of(value) in ("integer", "number"):
+        return source.written_as(exact(value)) or str(value)
+    if schema.get(QUOTE) == "date" and isinstance(value, str):
+        try:
+            return source.written_as(date.fromisoformat(value)) or value
+        except ValueError:
+            return value
+    if isinstance(value, list):
+        return [as_reply(item, schema.get("items", {}), source) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        fields = dict.fromkeys(value, True) | schema["properties"]
+        names = [name for name in {**schema["properties"], **value} if value.get(name) is not None]
+        return {name: as_reply(value[name], fields[name], source) for name in names}
+    return value
+
+
+def schema_at(schema: Schema, path: Path) -> Schema:
+    for step in path:
+        schema = without_null(schema)
+        inner = schema.get("items") if isinstance(step, int) else None
+        schema = inner or schema.get("properties", {}).get(step, {})
+    return without_null(schema)
+
+
+def _admits_null(schema: Schema | bool) -> bool:
+    return "null" in types_of(schema)
+
+
+def _is_open(schema: Schema) -> bool:
+    """Whether fields beside the declared ones were asked for."""
+    combined = schema.keys() & {"patternProperties", "allOf", "anyOf", "oneOf", "if"}
+    return schema.get("additionalProperties", bool(combined)) is not False
+
+
+def _or_null(schema: Schema) -> Schema:
+    if _admits_null(schema):
+        return schema
+    if "type" not in schema or "const" in schema:
+        return {"anyOf": [schema, {"type": "null"}]}
+    kinds = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
+    listed = {"enum": [*schema["enum"], None]} if "enum" in schema else {}
+    return schema | {"type": [*kinds, "null"]} | listed

@@ -1,0 +1,289 @@
+"""One model's turn at a node: it asks, judges, and makes the moves that the ladder allows.
+
+The input is a list of parts; without `split` there is just one.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, cast
+
+from lattice.contracts.effects import CallModel, Failure
+from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
+from lattice.interpreter.llm import examples, fitting, judging, repair, splitting
+from lattice.interpreter.llm.confidence import agreement, overlap
+from lattice.interpreter.llm.forms import Form
+from lattice.interpreter.llm.parsing import Unreadable
+from lattice.interpreter.llm.question import Question, Shot, plain_text
+from lattice.interpreter.llm.quoting import Source
+from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.step import Step, Work, pause_after
+from lattice.lir import bounds, ladder
+from lattice.lir.nodes import Cause, Choose, Classify, ModelClass
+from lattice.lir.schema import Violation, summarise
+from lattice.lir.values import Json, Path, path_text, preview
+
+_SMALLEST_PART = 200
+_MAX_NOTED = 20
+_PACKET_WORDING_BYTES = 300
+
+
+class Setback(Exception):
+    """Why a turn cannot go on as it is."""
+
+    def __init__(self, cause: Cause, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.cause: Cause = cause
+        self.failure = Failure(cause, message, retry_after)
+
+
+@dataclass(slots=True)
+class _Part:
+    source: Source
+    draft: Json = None
+    reading: Reading | None = None
+    problems: list[Violation] = field(default_factory=list)
+    is_due: bool = True
+    confidence: float | None = None
+    calls: int = 0
+    retries: int = 0
+    repairs: int = 0
+    packet_bytes: int = bounds.PACKET_BYTES - _PACKET_WORDING_BYTES
+    taken: int | None = None
+    """The size of the last request that the model answered."""
+    limit: int | None = None
+
+
+class Turn:
+    def __init__(
+        self, form: Form[Json], step: Step, model: ModelClass, profile: ModelProfile, *, first: bool
+    ) -> None:
+        self.model = model
+        self.profile = profile
+        self.candidate: Json = None
+        self.confidence: float | None = None
+        self._form, self._step, self._node = form, step, form.node
+        self._opening: Literal["answer", "escalation"] = "answer" if first else "escalation"
+        self._room = fitting.Room(
+            bounds.max_input_tokens(form.node, step.program),
+            bounds.max_output_tokens(form.node),
+            profile.context_tokens,
+        )
+        self._parts = [_Part(source) for source in sources_of(form)]
+        self._part = self._parts[0]
+        self._spare_parts = bounds.max_parts(form.node) - len(self._parts)
+        self._is_whole_broken = False
+
+    def answer(self) -> Work[Json]:
+        """A valid result, or raise a `Setback`. After a move, it goes on where it stopped."""
+        if self._spare_parts < 0:
+            raise Setback(
+                "too_long",
+                f"the input takes more than {bounds.max_parts(self._node)} parts; "
+                "give it a `maxLength` that says how long it may be",
+            )
+        self._is_whole_broken = False
+        for part in self._parts:
+            if part.is_due:
+                self._part = part
+                yield from self._ask()
+        readings = [part.reading for part in self._parts if part.reading]
+        whole = judging.judge_whole(self._form, readings, self._step)
+        self.candidate = whole.value
+        if whole.problems:
+            self._is_whole_broken = True
+            for part in self._parts:
+                part.problems = whole.problems
+            raise self._rejection("invalid", whole.problems)
+        if whole.doubts:
+            raise Setback("unsure", summarise(whole.doubts))
+        yield from self._weigh()
+        return whole.value
+
+    def retry(self, setback: Setback) -> Work[bool]:
+        if not self._spend_retry():
+            return False
+        yield pause_after(self._part.retries, self._node.retry, setback.failure)
+        return True
+
+    def tighten(self) -> bool:
+        part = self._part
+        if part.taken is None or part.limit is not None or not self._spend_retry():
+            return False
+        part.limit = part.taken
+        return True
+
+    def halve(self) -> bool:
+        part = self._part
+        cost = 2 if part.calls else 1  # A part that was asked about has used up its place.
+        if self._spare_parts < cost or len(part.source.text) < 2 * _SMALLEST_PART:
+            return False
+        self._spare_parts -= cost
+        place = next(index for index, each in enumerate(self._parts) if each is part)
+        texts = splitting.halves(part.source.text)
+        self._parts[place : place + 1] = [_Part(self._form.source.part(text)) for text in texts]
+        return True
+
+    def repair(self) -> bool:
+        broken = self._parts if self._is_whole_broken else [self._part]
+        parts = [part for part in broken if part.repairs < self._node.repairs]
+        for part in parts:
+            part.repairs += 1
+            part.is_due = True
+        return bool(parts)
+
+    def _spend_retry(self) -> bool:
+        if self._part.retries + 1 >= self._node.retry.attempts:
+            return False
+        self._part.retries += 1
+        return True
+
+    def _ask(self) -> Work[None]:
+        part = self._part
+        paths = self._paths_to_mend()
+        reply = yield from self._call(self._request(paths), "repair" if part.repairs else None)
+        fixes: list[str] = []
+        try:
+            draft = self._decode(reply, fixes)
+        except Setback as setback:
+            problem = Violation((), setback.cause, setback.failure.message)
+            if part.reading is None:
+                part.problems = [problem]
+            standing = part.problems if part.reading else []
+            raise self._rejection(setback.cause, [problem, *standing]) from None
+        part.draft = repair.patched(part.draft, draft, paths)
+        part.reading = self._judge(part.draft)
+        part.problems = part.reading.problems
+        if () in paths or None in (part.confidence, reply.confidence):
+            part.confidence = reply.confidence if () in paths else None
+        else:
+            part.confidence = min(part.confidence or 0.0, reply.confidence or 0.0)
+        if fixes := fixes + part.reading.fixes:
+            self._step.note("corrected", {"fixes": fixes[:_MAX_NOTED]})
+        self.candidate = splitting.join([p.reading.value for p in self._parts if p.reading], {})
+        if part.problems:
+            raise self._rejection("invalid", part.problems)
+        part.is_due = False
+
+    def _paths_to_mend(self) -> list[Path]:
+        part = self._part
+        if part.reading is None or not self._form.has_fields:
+            return [()]
+        paths = [problem.path for problem in part.problems]
+        if part.problems is not part.reading.problems and len(self._parts) > 1:
+            # An index into the joined list means nothing in one part.
+            return [path[:1] if path and isinstance(path[0], str) else () for path in paths]
+        return paths
+
+    def _request(self, paths: list[Path]) -> ModelRequest:
+        part, question = self._part, self._question()
+        schema, packet = question.schema, None
+        if part.repairs:
+            packet = repair.packet_for(part.problems, part.draft, part.packet_bytes)
+            if len(packet.complaints) < len(part.problems):
+                part.packet_bytes = repair.size_of(packet)  # A full packet never grows.
+            if schema is None or self._form.key or () in paths:
+                packet = replace(packet, fields=())
+            else:
+                schema = repair.narrowed(schema, paths)
+            complaints = [each._asdict() for each in packet.complaints]
+            self._step.note("repair", {"fields": list(packet.fields), "packet": complaints})
+        room = replace(self._room, prompt_bytes=part.limit)
+        request = room.fit(question, shots_for(self._form, self._step, question), schema, packet)
+        if isinstance(request, str):
+            raise Setback("too_long", request)
+        return request
+
+    def _question(self) -> Question:
+        return self._form.question(self._part.source.text, is_part=len(self._parts) > 1)
+
+    def _call(
+        self, request: ModelRequest, purpose: Literal["repair", "confidence"] | None
+    ) -> Work[ModelReply]:
+        self._part.calls += 1
+        size = fitting.most_tokens(request)
+        reply: ModelReply | Failure = yield CallModel(
+            self.model, request, purpose or self._opening, size, self._node.timeout
+        )
+        if isinstance(reply, Failure):
+            raise Setback(cast(Cause, reply.code), reply.message, reply.retry_after)
+        if fitting.was_cut(request, reply):
+            raise Setback(
+                "too_long", f"the server read only {reply.input_tokens:,} tokens of a longer prompt"
+            )
+        if reply.finish == "refused":
+            raise Setback("refused", f"the model refused: {preview(reply.text, 200)}")
+        self._part.taken = fitting.prompt_bytes(request)
+        return reply
+
+    def _decode(self, reply: ModelReply, fixes: list[str]) -> Json:
+        if reply.finish == "truncated":
+            limit = f"`max_output_tokens` is {self._room.output_tokens:,}"
+            raise Setback("truncated", f"the reply was too long and was cut off ({limit})")
+        try:
+            return self._form.decode(reply.text, fixes)
+        except Unreadable as error:
+            raise Setback("invalid", str(error)) from None
+
+    def _judge(self, draft: Json) -> Reading:
+        is_part = len(self._parts) > 1
+        return judging.judge_part(self._form, draft, self._part.source, is_part=is_part)
+
+    def _rejection(self, cause: Cause, problems: list[Violation]) -> Setback:
+        noted = [
+            {"field": path_text(each.path), "rule": each.keyword, "message": each.message}
+            for each in problems[:_MAX_NOTED]
+        ]
+        self._step.note("rejected", {"cause": cause, "problems": noted})
+        return Setback(cause, summarise(problems))
+
+    def _weigh(self) -> Work[None]:
+        if ladder.needs_confidence(self._node):
+            for part in self._parts:
+                if part.confidence is None:
+                    self._part = part
+                    part.confidence = yield from self._second_opinion()
+        known = [part.confidence for part in self._parts if part.confidence is not None]
+        self.confidence = min(known) if len(known) == len(self._parts) else None
+        least = self._node.min_confidence
+        if least and self.confidence is not None and not self.confidence >= least:
+            message = f"confidence is {self.confidence:.3g}, and `min_confidence` is {least:g}"
+            raise Setback("unsure", message)
+
+    def _second_opinion(self) -> Work[float]:
+        question = self._question()
+        shots = shots_for(self._form, self._step, question)
+        request = self._room.fit(question, shots[::-1], question.schema, style="reworded")
+        try:
+            if isinstance(request, str):
+                raise Setback("too_long", request)
+            reply = yield from self._call(request, "confidence")
+            second = self._judge(self._decode(reply, []))
+        except Setback as setback:
+            if setback.cause == "unavailable":
+                raise
+            self._step.note(
+                "warning", {"message": f"no second opinion, so no confidence: {setback}"}
+            )
+            return 0.0
+        first = self._part.reading.value if self._part.reading else None
+        if isinstance(self._node, Choose):
+            return float(first == second.value)
+        if isinstance(self._node, Classify) and self._node.multiple and not second.problems:
+            return overlap(first or [], second.value)
+        if question.schema is None:
+            return overlap(str(first).casefold().split(), second.value.casefold().split())
+        return agreement(first, second.value)
+
+
+def sources_of(form: Form[Json]) -> list[Source]:
+    whole = form.source
+    if not bounds.is_split(form.node):
+        return [whole]
+    return [whole.part(text) for text in splitting.cut(whole.text, bounds.PART_BYTES)] or [whole]
+
+
+def shots_for(form: Form[Json], step: Step, question: Question) -> list[Shot]:
+    if form.node.examples is None:
+        return []
+    chosen = examples.select(step.program, form.node.examples, question.text)
+    texts = [(plain_text(example.input), example.expected) for example in chosen]
+    return [Shot(text, form.example_reply(text, expected)) for text, expected in texts]

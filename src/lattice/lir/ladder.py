@@ -1,0 +1,47 @@
+"""The ladder's rules: what an LLM op does next when an attempt gives no answer to accept.
+
+The interpreter follows this table, and the worst case is counted from the same allowances.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from lattice.lir.nodes import AnyLlmNode, Cause, ModelClass
+
+Move: TypeAlias = Literal["retry", "tighten", "halve", "repair", "escalate"]
+
+MOVES: dict[Cause, tuple[Move, ...]] = {
+    "unavailable": ("retry", "escalate"),
+    "invalid": ("repair", "escalate"),
+    "truncated": ("halve", "escalate", "repair"),
+    "too_long": ("tighten", "halve", "escalate"),
+    "refused": ("escalate",),
+    "unsure": ("escalate",),
+}
+"""The first move that is still open is made. With none open, the node ends with that cause.
+
+retry     Pause, and send the same request. Spends a retry.
+tighten   Send a repair again, no larger than a request that the model took. Spends a retry.
+halve     Cut this part of a `split` text in two.
+repair    Ask for the broken fields alone. Spends a repair.
+escalate  Start afresh on a model that has not had its turn.
+"""
+
+
+def escalations(node: AnyLlmNode, cause: Cause) -> Iterator[ModelClass]:
+    """Where the node's rules lead after this cause, in the order written."""
+    return (rule.to for rule in node.escalate if cause in rule.after)
+
+
+def reachable_models(node: AnyLlmNode) -> tuple[ModelClass, ...]:
+    """Each has one turn at most."""
+    return tuple(dict.fromkeys((node.model, *(rule.to for rule in node.escalate))))
+
+
+def needs_confidence(node: AnyLlmNode) -> bool:
+    return bool(node.min_confidence) or node.confidence_is_read
+
+
+def calls_per_part(node: AnyLlmNode) -> int:
+    """In one model's turn. The answer, its repairs and a second opinion share the retries."""
+    return node.retry.attempts + node.repairs + needs_confidence(node)

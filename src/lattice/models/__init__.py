@@ -1,0 +1,1 @@
+"""Adapters for language models. Each meets `lattice.contracts.models.Model`."""

@@ -16,6 +16,10 @@ class NothingDone(Exception):
     """Raised by a tool that failed without acting, so calling it again is safe."""
 
 
+class BadArguments(NothingDone):
+    """The arguments fit the schema but not the tool, so it was not called."""
+
+
 @dataclass(frozen=True, slots=True)
 class ToolContext:
     """Passed to a tool that has a parameter of this type."""

@@ -30,7 +30,7 @@ class _Generator(GenerateJsonSchema):
         return False
 
 
-def schema_of(annotation: object, mode: JsonSchemaMode = "validation") -> Schema:
+def schema_of(annotation: Any, mode: JsonSchemaMode = "validation") -> Schema:
     return TypeAdapter(annotation).json_schema(mode=mode, schema_generator=_Generator)
 
 

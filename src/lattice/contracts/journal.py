@@ -1,0 +1,232 @@
+"""What a journal stores, and the protocol that every store meets.
+
+Events are the record. The other rows are what must be found, or decided between processes,
+without reading them: who owns a run, which requests are open, which keys are taken.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeAlias
+
+from lattice.contracts.events import Event
+from lattice.lir.values import Json
+
+Status: TypeAlias = Literal["running", "waiting", "in_doubt", "completed", "failed", "cancelled"]
+FINISHED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
+UNFINISHED: frozenset[Status] = frozenset({"running", "waiting", "in_doubt"})
+
+
+@dataclass(slots=True)
+class Totals:
+    """What a run has used. A call counts at its maximum until its usage comes back."""
+
+    nanos: int = 0
+    tokens: int = 0
+    model_calls: int = 0
+    unpriced_calls: int = 0
+    repairs: int = 0
+    escalations: int = 0
+    unkeyed_effects: int = 0
+    """Calls that changed something, and that another run of this input would repeat."""
+
+
+@dataclass(slots=True)
+class RunRecord:
+    run_id: str
+    workflow: str
+    program: str
+    input: Json
+    started_at: float
+    config: str | None = None
+    key: str | None = None
+    status: Status = "running"
+    outcome: dict[str, Json] | None = None
+    totals: Totals = field(default_factory=Totals)
+    batch_id: str | None = None
+    forked_from: str | None = None
+    allow_effects: bool = True
+    max_nanos: int | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(slots=True)
+class RequestRecord:
+    """A question for a person, and the mailbox for its one answer."""
+
+    request_id: str
+    run_id: str
+    workflow: str
+    step: str
+    attempt: int
+    asked: dict[str, Json]
+    opened_at: float
+    deadline: float | None = None
+    state: Literal["open", "answered", "closed"] = "open"
+    """Answered until the run has taken the answer in; then closed, as a withdrawn one is."""
+    answer: dict[str, Json] | None = None
+    answered_by: str | None = None
+    answered_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class KeyRecord:
+    """The call that holds a tool's key."""
+
+    run_id: str
+    step: str
+    state: Literal["calling", "in_doubt", "done"]
+    result: Json = None
+
+
+@dataclass(slots=True)
+class BatchRecord:
+    batch_id: str
+    identity: str
+    """A hash of the program, the file's content and the options that it was read with."""
+    workflow: str
+    program: str
+    source: str
+    columns: list[str]
+    started_at: float
+    config: str | None = None
+    wanted: int = 0
+    """How many rows were asked for. `stored` is less only if storing them was interrupted."""
+    stored: int = 0
+    max_nanos: int | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RowRecord:
+    number: int
+    where: str
+    cells: dict[str, Json]
+    input: Json
+    fingerprint: str
+    error: str | None = None
+    run_id: str | None = None
+
+
+class Runs(Protocol):
+    def add(self, run: RunRecord) -> None:
+        """Store a new run, owned by this journal."""
+
+    def get(self, run_id: str) -> RunRecord | None: ...
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]: ...
+
+    def with_key(self, workflow: str, key: str) -> RunRecord | None:
+        """The latest run with this key, unless that one failed."""
+
+    def latest(
+        self, limit: int, workflow: str | None = None, statuses: Collection[Status] = ()
+    ) -> Iterator[RunRecord]: ...
+
+    def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
+        """Oldest first."""
+
+    def claim(self, run_id: str) -> bool:
+        """Become the run's one writer, unless another that is still alive is."""
+
+    def is_owned(self, run_id: str) -> bool: ...
+
+    def save(self, run: RunRecord, events: Sequence[Event]) -> None:
+        """Append the events, and store the run's status, outcome, totals and caps."""
+
+    def release(self, run_id: str) -> None: ...
+
+    def events(self, run_id: str, after: int = -1) -> Iterator[Event]: ...
+
+    def ask_to_cancel(self, run_id: str) -> bool:
+        """False if the run has already ended."""
+
+    def must_cancel(self, run_id: str) -> bool: ...
+
+
+class Requests(Protocol):
+    def add(self, request: RequestRecord) -> None:
+        """Does nothing if the request is there already."""
+
+    def get(self, request_id: str) -> RequestRecord | None: ...
+
+    def open(
+        self, workflow: str | None = None, run_id: str | None = None
+    ) -> Iterator[RequestRecord]:
+        """Oldest first."""
+
+    def overdue(self, now: float) -> list[RequestRecord]: ...
+
+    def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
+        """Only the first answer to an open request is taken. It makes its run `running`."""
+
+    def answered(self, run_id: str) -> list[RequestRecord]:
+        """The answers that the run has yet to take in, in the order that they came."""
+
+    def close(self, run_id: str, request_id: str | None = None) -> None:
+        """Close one request, or all of the run's."""
+
+
+class Keys(Protocol):
+    def get(self, tool: str, key: str) -> KeyRecord | None: ...
+
+    def put(self, tool: str, key: str, holder: KeyRecord) -> None: ...
+
+    def delete(self, tool: str, key: str) -> None: ...
+
+
+class Batches(Protocol):
+    def save(self, batch: BatchRecord) -> None: ...
+
+    def get(self, batch_id: str) -> BatchRecord | None: ...
+
+    def with_identity(self, identity: str) -> BatchRecord | None:
+        """The latest one."""
+
+    def with_unstarted_rows(self) -> list[BatchRecord]: ...
+
+    def add_rows(self, batch_id: str, rows: Sequence[RowRecord]) -> None:
+        """A row that is there already is left as it is."""
+
+    def rows(self, batch_id: str) -> Iterator[RowRecord]:
+        """In order, a page at a time."""
+
+    def run_of(self, batch_id: str, number: int) -> str | None: ...
+
+    def set_run(self, batch_id: str, number: int, run_id: str) -> None: ...
+
+    def earlier_runs(self, fingerprint: str, workflow: str, source: str) -> list[RunRecord]:
+        """Runs of this input in any batch of this workflow, or of this file."""
+
+    def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
+        """Add to the batch's spending in one step. False if that would pass a cap."""
+
+
+class Journal(Protocol):
+    """Every method may raise `JournalError`, and then has changed nothing."""
+
+    @property
+    def runs(self) -> Runs: ...
+    @property
+    def requests(self) -> Requests: ...
+    @property
+    def keys(self) -> Keys: ...
+    @property
+    def batches(self) -> Batches: ...
+
+    def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
+        """All or nothing, and alone. It outlives the process; if `durable`, a power cut too."""
+
+    def sync(self) -> None:
+        """Make all that has been committed durable."""
+
+    def has_program(self, digest: str) -> bool: ...
+
+    def put_program(self, digest: str, document: dict[str, Json]) -> None: ...
+
+    def get_program(self, digest: str) -> dict[str, Json]: ...
+
+    def prune(self, before: float) -> int:
+        """Delete runs that ended before this time, and say how many. Tools' keys stay."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,27 @@
+"""Tools' keys, which outlive the runs that took them."""
+
+import json
+
+from lattice.contracts.journal import KeyRecord
+from lattice.journal.sqlite.database import Database
+from lattice.lir.values import compact
+
+
+class SqliteKeys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, tool: str, key: str) -> KeyRecord | None:
+        sql = "SELECT run_id, step, state, result FROM tool_keys WHERE tool = ? AND key = ?"
+        for run_id, step, state, result in self._database.query(sql, tool, key):
+            return KeyRecord(run_id, step, state, json.loads(result))
+        return None
+
+    def put(self, tool: str, key: str, holder: KeyRecord) -> None:
+        self._database.change(
+            "INSERT OR REPLACE INTO tool_keys VALUES (?, ?, ?, ?, ?, ?)",
+            *(tool, key, holder.run_id, holder.step, holder.state, compact(holder.result)),
+        )
+
+    def delete(self, tool: str, key: str) -> None:
+        self._database.change("DELETE FROM tool_keys WHERE tool = ? AND key = ?", tool, key)

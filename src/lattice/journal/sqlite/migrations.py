@@ -1,0 +1,92 @@
+"""The journal's format. Version N is the first N migrations; a released one is never edited."""
+
+APPLICATION_ID = int.from_bytes(b"LATT")
+
+_CREATE = """
+CREATE TABLE programs (hash TEXT PRIMARY KEY, document BLOB NOT NULL);
+CREATE TABLE pieces (name TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE piece_uses (run INTEGER, name TEXT, PRIMARY KEY (run, name)) WITHOUT ROWID;
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id TEXT NOT NULL UNIQUE,
+    workflow TEXT NOT NULL,
+    program TEXT NOT NULL,
+    config TEXT,
+    key TEXT,
+    batch_id TEXT,
+    forked_from TEXT,
+    allow_effects INTEGER NOT NULL,
+    started_at REAL NOT NULL,
+    updated_at REAL NOT NULL,
+    status TEXT NOT NULL,
+    owner TEXT,
+    must_cancel INTEGER NOT NULL DEFAULT 0,
+    max_nanos INTEGER,
+    max_tokens INTEGER,
+    totals TEXT NOT NULL,
+    outcome TEXT,
+    input TEXT
+);
+CREATE INDEX runs_by_workflow ON runs (workflow, id);
+CREATE INDEX runs_by_status ON runs (status, id);
+CREATE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
+
+CREATE TABLE events (
+    run INTEGER, seq INTEGER, at REAL NOT NULL, kind TEXT NOT NULL, step TEXT NOT NULL,
+    data TEXT NOT NULL,
+    PRIMARY KEY (run, seq)
+) WITHOUT ROWID;
+
+CREATE TABLE requests (
+    request_id TEXT NOT NULL UNIQUE,
+    run_id TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    step TEXT NOT NULL,
+    attempt INTEGER NOT NULL,
+    asked TEXT NOT NULL,
+    opened_at REAL NOT NULL,
+    deadline REAL,
+    state TEXT NOT NULL,
+    answer TEXT,
+    answered_by TEXT,
+    answered_at REAL
+);
+CREATE INDEX requests_by_run ON requests (run_id, state);
+CREATE INDEX open_requests ON requests (opened_at) WHERE state = 'open';
+CREATE INDEX deadlines ON requests (deadline) WHERE state = 'open' AND deadline IS NOT NULL;
+
+CREATE TABLE tool_keys (
+    tool TEXT, key TEXT, run_id TEXT NOT NULL, step TEXT NOT NULL, state TEXT NOT NULL,
+    result TEXT NOT NULL,
+    PRIMARY KEY (tool, key)
+);
+
+CREATE TABLE batches (
+    batch_id TEXT NOT NULL UNIQUE,
+    identity TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    program TEXT NOT NULL,
+    source TEXT NOT NULL,
+    columns TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    config TEXT,
+    wanted INTEGER NOT NULL,
+    stored INTEGER NOT NULL,
+    max_nanos INTEGER,
+    max_tokens INTEGER,
+    spent_nanos INTEGER NOT NULL DEFAULT 0,
+    spent_tokens INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX batches_by_identity ON batches (identity);
+
+CREATE TABLE batch_rows (
+    batch_id TEXT, number INTEGER, place TEXT NOT NULL, fingerprint TEXT NOT NULL, error TEXT,
+    run_id TEXT, cells TEXT NOT NULL, input TEXT NOT NULL,
+    PRIMARY KEY (batch_id, number)
+);
+CREATE INDEX rows_by_fingerprint ON batch_rows (fingerprint) WHERE run_id IS NOT NULL;
+CREATE INDEX unstarted_rows ON batch_rows (batch_id) WHERE run_id IS NULL
+"""
+
+MIGRATIONS: tuple[str, ...] = (_CREATE,)

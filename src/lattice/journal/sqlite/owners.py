@@ -1,0 +1,64 @@
+"""Tells a live owner from a dead one.
+
+An open journal holds an OS lock on a file named after it. The lock dies with its process, so a
+killed run can be claimed at once, with no lease to wait out.
+"""
+
+import secrets
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from lattice.lir.errors import JournalError
+
+
+class Owners:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._name = secrets.token_hex(8)
+        self._held: FileLock | None = None
+
+    @cached_property
+    def me(self) -> str:
+        """Locks on first use, so that reading a journal writes nothing."""
+        if self._folder is not None:
+            try:
+                self._held = self._lock(self._name)
+                self._held.acquire()
+            except OSError as error:
+                raise JournalError(
+                    f"the journal cannot be locked: {error.strerror}",
+                    where=str(self._folder),
+                    fix="check the folder's permissions, and that its disk is not full",
+                ) from None
+        return self._name
+
+    def is_me(self, owner: str | None) -> bool:
+        return owner == self._name
+
+    def is_alive(self, owner: str | None) -> bool:
+        if owner is None or self.is_me(owner):
+            return owner is not None
+        try:
+            # Another process may hold the lock for an instant, asking the same question.
+            with self._lock(owner).acquire(timeout=0.02, poll_interval=0.005):
+                pass
+        except Timeout:
+            return True
+        self._forget(owner)
+        return False
+
+    def close(self) -> None:
+        if self._held is not None:
+            self._held.release()
+            self._forget(self._name)
+
+    def _lock(self, owner: str) -> FileLock:
+        assert self._folder is not None
+        return FileLock(self._folder / owner, thread_local=False)
+
+    def _forget(self, owner: str) -> None:
+        with suppress(OSError):
+            Path(self._lock(owner).lock_file).unlink()

@@ -1,0 +1,73 @@
+"""Requests to people, each the mailbox for its one answer."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+
+from lattice.contracts.journal import RequestRecord
+from lattice.journal.sqlite.database import Database
+from lattice.journal.sqlite.runs import PAGE
+from lattice.lir.values import Json, compact
+
+
+class SqliteRequests:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, request: RequestRecord) -> None:
+        self._database.change(
+            "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open', NULL, NULL, NULL)"
+            " ON CONFLICT DO NOTHING",
+            *(request.request_id, request.run_id, request.workflow, request.step, request.attempt),
+            *(compact(request.asked), request.opened_at, request.deadline),
+        )
+
+    def get(self, request_id: str) -> RequestRecord | None:
+        return next(iter(self._select("request_id = ?", request_id)), None)
+
+    def open(
+        self, workflow: str | None = None, run_id: str | None = None
+    ) -> Iterator[RequestRecord]:
+        filters = {"workflow": workflow, "run_id": run_id}
+        filters = {column: value for column, value in filters.items() if value is not None}
+        sql = (
+            "SELECT rowid, * FROM requests WHERE state = 'open' AND (opened_at, rowid) > (?, ?)"
+            + "".join(f" AND {column} = ?" for column in filters)
+            + " ORDER BY opened_at, rowid LIMIT ?"
+        )
+        after = (0.0, 0)
+        while rows := self._database.query(sql, *after, *filters.values(), PAGE):
+            yield from map(_record, rows)
+            after = (rows[-1]["opened_at"], rows[-1]["rowid"])
+
+    def overdue(self, now: float) -> list[RequestRecord]:
+        return self._select("state = 'open' AND deadline <= ?", now)
+
+    def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
+        with self._database.transaction():
+            run_id = self._database.value(
+                "UPDATE requests SET state = 'answered', answer = ?, answered_by = ?,"
+                " answered_at = ? WHERE request_id = ? AND state = 'open' RETURNING run_id",
+                *(compact(answer), by, at, request_id),
+            )
+            self._database.change("UPDATE runs SET status = 'running' WHERE run_id = ?", run_id)
+        return run_id is not None
+
+    def answered(self, run_id: str) -> list[RequestRecord]:
+        return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)
+
+    def close(self, run_id: str, request_id: str | None = None) -> None:
+        column = "run_id" if request_id is None else "request_id"
+        sql = f"UPDATE requests SET state = 'closed' WHERE {column} = ? AND state != 'closed'"
+        self._database.change(sql, request_id or run_id)
+
+    def _select(self, condition: str, *values: object) -> list[RequestRecord]:
+        rows = self._database.query(f"SELECT * FROM requests WHERE {condition}", *values)
+        return [_record(row) for row in rows]
+
+
+def _record(row: sqlite3.Row) -> RequestRecord:
+    stored = dict(row)
+    stored.pop("rowid", None)
+    stored |= {column: json.loads(row[column] or "null") for column in ("asked", "answer")}
+    return RequestRecord(**stored)

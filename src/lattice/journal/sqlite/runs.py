@@ -1,0 +1,167 @@
+"""Runs and their events."""
+
+import json
+import sqlite3
+import time
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, fields
+
+from lattice.contracts.events import Event
+from lattice.contracts.journal import UNFINISHED, RunRecord, Status, Totals
+from lattice.journal.packing import Unpacker, pack
+from lattice.journal.sqlite.database import Database
+from lattice.journal.sqlite.owners import Owners
+from lattice.lir.errors import JournalError
+from lattice.lir.values import Json, compact
+
+PAGE = 256
+
+_PLAIN_COLUMNS = (
+    *("run_id", "workflow", "program", "config", "key", "batch_id", "forked_from"),
+    *("started_at", "status", "max_nanos", "max_tokens"),
+)
+_TOTALS = [field.name for field in fields(Totals)]
+
+
+@dataclass(slots=True)
+class _Pieces:
+    """Pieces are shared between runs; each run lists those that it uses, for `prune`."""
+
+    database: Database
+    run: int = 0
+
+    def has(self, name: str) -> bool:
+        sql = "SELECT 1 FROM piece_uses WHERE run = ? AND name = ?"
+        return bool(self.database.value(sql, self.run, name))
+
+    def put(self, name: str, piece: str) -> None:
+        content = zlib.compress(piece.encode(), 1)
+        self.database.change("INSERT OR IGNORE INTO pieces VALUES (?, ?)", name, content)
+        self.database.change("INSERT OR IGNORE INTO piece_uses VALUES (?, ?)", self.run, name)
+
+    def get(self, name: str) -> str:
+        content = self.database.value("SELECT content FROM pieces WHERE name = ?", name)
+        return zlib.decompress(content or b"").decode()
+
+
+class SqliteRuns:
+    def __init__(self, database: Database, owners: Owners) -> None:
+        self._database = database
+        self._owners = owners
+
+    def add(self, run: RunRecord) -> None:
+        with self._database.transaction():
+            number = self._database.value(
+                f"INSERT INTO runs ({', '.join(_PLAIN_COLUMNS)}, allow_effects, updated_at, owner,"
+                f" totals) VALUES ({', '.join('?' * (len(_PLAIN_COLUMNS) + 4))}) RETURNING id",
+                *(getattr(run, column) for column in _PLAIN_COLUMNS),
+                *(run.allow_effects, run.started_at, self._owners.me, _totals_json(run.totals)),
+            )
+            packed = pack(run.input, _Pieces(self._database, number))
+            self._database.change("UPDATE runs SET input = ? WHERE id = ?", packed, number)
+
+    def get(self, run_id: str) -> RunRecord | None:
+        return next(self.select("WHERE run_id = ?", run_id), None)
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        sql = "SELECT run_id FROM runs WHERE run_id BETWEEN ? AND ? LIMIT ?"
+        return [row[0] for row in self._database.query(sql, prefix, prefix + "~", limit)]
+
+    def with_key(self, workflow: str, key: str) -> RunRecord | None:
+        clause = "WHERE workflow = ? AND key = ? AND status != 'failed' ORDER BY id DESC LIMIT 1"
+        return next(self.select(f"INDEXED BY runs_by_key {clause}", workflow, key), None)
+
+    def latest(
+        self, limit: int, workflow: str | None = None, statuses: Collection[Status] = ()
+    ) -> Iterator[RunRecord]:
+        clause = "WHERE id < ?" + (" AND workflow = ?" if workflow else "")
+        clause += f" AND status IN ({_marks(statuses)})" if statuses else ""
+        filters = [workflow, *statuses] if workflow else list(statuses)
+        sql = f"SELECT * FROM runs {clause} ORDER BY id DESC LIMIT ?"
+        before = 2**62
+        while rows := self._database.query(sql, before, *filters, min(limit, PAGE)):
+            yield from map(self._record, rows)
+            before, limit = rows[-1]["id"], limit - len(rows)
+
+    def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
+        sql = f"SELECT run_id FROM runs WHERE status IN ({_marks(statuses)}) ORDER BY id"
+        return [row[0] for row in self._database.query(sql, *statuses)]
+
+    def claim(self, run_id: str) -> bool:
+        owner = self._owner(run_id)
+        if not self._owners.is_me(owner) and self._owners.is_alive(owner):
+            return False
+        sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND owner IS ?"
+        return bool(self._database.change(sql, self._owners.me, run_id, owner))
+
+    def is_owned(self, run_id: str) -> bool:
+        return self._owners.is_alive(self._owner(run_id))
+
+    def save(self, run: RunRecord, events: Sequence[Event]) -> None:
+        with self._database.transaction():
+            sql = "SELECT id FROM runs WHERE run_id = ? AND owner = ?"
+            if (number := self._database.value(sql, run.run_id, self._owners.me)) is None:
+                raise JournalError(f"run {run.run_id} belongs to another writer", code="not_owner")
+            pieces = _Pieces(self._database, number)
+            self._database.change_each(
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
+                [(number, e.seq, e.at, e.kind, e.step, pack(e.data, pieces)) for e in events],
+            )
+            self._database.change(
+                "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
+                " max_tokens = ?, updated_at = ? WHERE id = ?",
+                *(run.status, pack(run.outcome, pieces), _totals_json(run.totals)),
+                *(run.max_nanos, run.max_tokens, time.time(), number),
+            )
+
+    def release(self, run_id: str) -> None:
+        sql = "UPDATE runs SET owner = NULL WHERE run_id = ? AND owner = ?"
+        self._database.change(sql, run_id, self._owners.me)
+
+    def events(self, run_id: str, after: int = -1) -> Iterator[Event]:
+        number = self._database.value("SELECT id FROM runs WHERE run_id = ?", run_id)
+        sql = "SELECT * FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
+        unpacker = Unpacker(_Pieces(self._database))
+        while rows := self._database.query(sql, number, after, PAGE):
+            for _, seq, at, kind, step, data in rows:
+                yield Event(run_id, seq, at, kind, step, self._unpack(data, unpacker))
+            after = rows[-1]["seq"]
+
+    def ask_to_cancel(self, run_id: str) -> bool:
+        sql = "UPDATE runs SET must_cancel = 1, status = 'running' WHERE run_id = ? AND status IN"
+        return bool(self._database.change(f"{sql} ({_marks(UNFINISHED)})", run_id, *UNFINISHED))
+
+    def must_cancel(self, run_id: str) -> bool:
+        return bool(self._database.value("SELECT must_cancel FROM runs WHERE run_id = ?", run_id))
+
+    def select(self, clause: str, *values: object) -> Iterator[RunRecord]:
+        return map(self._record, self._database.query(f"SELECT runs.* FROM runs {clause}", *values))
+
+    def _owner(self, run_id: str) -> str | None:
+        owner: str | None = self._database.value("SELECT owner FROM runs WHERE run_id = ?", run_id)
+        return owner
+
+    def _record(self, row: sqlite3.Row) -> RunRecord:
+        unpacker = Unpacker(_Pieces(self._database))
+        return RunRecord(
+            **{column: row[column] for column in _PLAIN_COLUMNS},
+            allow_effects=bool(row["allow_effects"]),
+            input=self._unpack(row["input"], unpacker),
+            outcome=self._unpack(row["outcome"] or "null", unpacker),
+            totals=Totals(**self._unpack(row["totals"], unpacker)),
+        )
+
+    def _unpack(self, packed: str, unpacker: Unpacker) -> Json:
+        try:
+            return unpacker.unpack(packed)
+        except (json.JSONDecodeError, zlib.error):
+            raise self._database.damaged() from None
+
+
+def _totals_json(totals: Totals) -> str:
+    return compact({name: count for name in _TOTALS if (count := getattr(totals, name))})
+
+
+def _marks(values: Collection[object]) -> str:
+    return ", ".join("?" * len(values))

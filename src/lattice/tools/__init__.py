@@ -1,0 +1,1 @@
+"""Tool adapters. Each meets `BoundTool`."""

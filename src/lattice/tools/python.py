@@ -1,0 +1,94 @@
+"""Python functions as tools, with schemas from their type hints."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any, get_args, get_type_hints
+
+import pydantic
+
+from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
+from lattice.lir.errors import ConfigError
+from lattice.lir.program import Signature
+from lattice.lir.python_types import schema_of, to_json
+from lattice.lir.values import Json, compact, path_text
+from lattice.tools.threads import in_thread
+
+
+class PythonTool:
+    def __init__(self, tool: Tool[..., Any]) -> None:
+        self._function = tool.function
+        self._is_async = inspect.iscoroutinefunction(tool.function)
+        try:
+            self.signature = self._read_signature(tool)
+        except (NameError, TypeError, ValueError, pydantic.PydanticUserError) as error:
+            raise ConfigError(
+                f"the type hints of tool `{tool.name}` give no schema: {_first_line(error)}",
+                fix="use JSON's types, dates, Decimal, enums, dataclasses or Pydantic models",
+            ) from None
+
+    def _read_signature(self, tool: Tool[..., Any]) -> Signature:
+        hints = _type_hints(tool.function)
+        parameters = inspect.signature(tool.function).parameters.values()
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        if any(p.kind is p.POSITIONAL_ONLY for p in named):
+            raise TypeError("a workflow passes arguments by name, but one is positional-only")
+        self._context_names = [p.name for p in named if _is_context(hints.get(p.name))]
+        # Numbered fields with aliases let a parameter be called `json`, `copy` or `_private`.
+        given = [p for p in named if p.name not in self._context_names]
+        self._names = {f"field_{number}": p for number, p in enumerate(given)}
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        fields: dict[str, Any] = {
+            field: (hints.get(p.name, Any), _field(p)) for field, p in self._names.items()
+        }
+        config = pydantic.ConfigDict(extra="allow" if takes_any else "forbid")
+        self._arguments = pydantic.create_model(tool.name, __config__=config, **fields)
+        return Signature(
+            arguments=schema_of(self._arguments),
+            result=schema_of(hints.get("return", Any), "serialization"),
+            effect=tool.effect,
+            description=inspect.getdoc(tool.function) or "",
+        )
+
+    async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
+        keywords = self._convert(args) | dict.fromkeys(self._context_names, context)
+        call = partial(self._function, **keywords)
+        result = call() if self._is_async else await in_thread(call)
+        if inspect.isawaitable(result):
+            result = await result
+        return ToolResult(to_json(result))
+
+    def _convert(self, args: dict[str, Json]) -> dict[str, Any]:
+        """Going through JSON text also gives the tool a copy, which it is free to change."""
+        try:
+            converted = self._arguments.model_validate_json(compact(args))
+        except pydantic.ValidationError as error:
+            problems = (f"{path_text(each['loc'])}: {each['msg']}" for each in error.errors()[:5])
+            raise BadArguments("; ".join(problems)) from None
+        return (converted.model_extra or {}) | {
+            parameter.name: getattr(converted, field)
+            for field, parameter in self._names.items()
+            if parameter.name in args
+        }
+
+
+def _type_hints(function: Callable[..., Any]) -> dict[str, Any]:
+    while isinstance(function, partial):
+        function = function.func
+    hinted = function if inspect.isroutine(function) else type(function).__call__
+    return get_type_hints(hinted, include_extras=True)
+
+
+def _is_context(hint: object) -> bool:
+    return hint is ToolContext or ToolContext in get_args(hint)
+
+
+def _field(parameter: inspect.Parameter) -> Any:
+    if parameter.default is parameter.empty:
+        return pydantic.Field(alias=parameter.name)
+    # The function supplies its own default, which need not be JSON.
+    return pydantic.Field(alias=parameter.name, default_factory=lambda: None)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0].partition(". ")[0]

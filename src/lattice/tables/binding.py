@@ -1,0 +1,166 @@
+"""Which column feeds which field of a schema, and the value that a row then makes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from lattice.lir.errors import FileError, suggest
+from lattice.lir.values import Json
+from lattice.tables.cells import CellError, Converter, Style
+from lattice.tables.grid import is_blank
+from lattice.tables.names import distinct, field_name, match_key
+
+WHOLE_INPUT = "input"
+"""The field that stands for an input which is not an object."""
+
+
+def field_paths(converter: Converter, prefix: str = "") -> Iterator[str]:
+    """Each field, with those of nested objects as `customer.name`."""
+    for name, child in converter.fields.items():
+        yield prefix + name
+        yield from field_paths(child, f"{prefix}{name}.")
+
+
+@dataclass(slots=True)
+class Binding:
+    """A value's source: one column, or a binding for each of its fields."""
+
+    converter: Converter
+    required: bool
+    column: str | None = None
+    fields: dict[str, "Binding"] = field(default_factory=dict)
+
+    def leaves(self) -> Iterator[tuple[str, Converter]]:
+        if self.column is not None:
+            yield self.column, self.converter
+        for child in self.fields.values():
+            yield from child.leaves()
+
+    def read(self, cells: Mapping[str, Json], styles: Mapping[str, Style], typed: bool) -> Json:
+        if self.column is None:
+            return self._read_fields(cells, styles, typed)
+        convert = self.converter.from_json if typed else self.converter.from_cell
+        try:
+            value = convert(cells.get(self.column), styles.get(self.column, styles[""]))
+        except CellError as error:
+            error.where = f"column `{self.column}`"
+            raise
+        if value is None and self.required and "null" not in self.converter.types:
+            if self.converter.types == {"array"} and not typed:
+                return []
+            raise CellError(f"column `{self.column}` is empty, but it is required")
+        return value
+
+    def _read_fields(
+        self, cells: Mapping[str, Json], styles: Mapping[str, Style], typed: bool
+    ) -> Json:
+        optional = not self.required or self.converter.types == {"object", "null"}
+        if optional and all(is_blank(cells.get(column)) for column, _ in self.leaves()):
+            return None
+        values = {}
+        for name, child in self.fields.items():
+            value = child.read(cells, styles, typed)
+            if value is not None or child.required or (typed and "null" in child.converter.types):
+                values[name] = value
+        return values
+
+
+class Binder:
+    """Binds one set of headers. A required field with no column is noted in `missing`."""
+
+    def __init__(self, headers: Sequence[str], mapping: Mapping[str, str], where: str) -> None:
+        self.missing: list[str] = []
+        self._columns = distinct(headers)
+        self._mapping = mapping
+        self._where = where
+        self._used: set[str] = set()
+        self._alike: dict[str, list[tuple[str, str]]] = {}
+        for header, column in zip(headers, self._columns, strict=True):
+            self._alike.setdefault(match_key(header), []).append((header, column))
+
+    def bind(self, converter: Converter, *, keep_rest: bool, rename: bool) -> Binding:
+        """With `keep_rest`, the columns that match no field become fields too."""
+        if "object" not in converter.types:
+            only = self._columns[0] if len(self._columns) == 1 else None
+            column = self._column_for(WHOLE_INPUT) or only
+            self.missing += [] if column else [WHOLE_INPUT]
+            return Binding(converter, True, column)
+        fields = self._bind_fields(converter, "", self.missing)
+        if keep_rest:
+            self._bind_rest(converter, fields, rename)
+        return Binding(converter, True, fields=fields)
+
+    def refuse_missing(self) -> None:
+        for name, column in self._mapping.items():
+            if self._column_for(name) is None:
+                raise FileError(
+                    f"--map names the column `{column}`, which is not there",
+                    where=self._where,
+                    fix=suggest(column, self._columns),
+                )
+        if not self.missing:
+            return
+        spare = [column for column in self._columns if column not in self._used]
+        flags = " ".join(f'--map "{name}={_nearest(name, spare)}"' for name in self.missing)
+        fields = "field" if len(self.missing) == 1 else "fields"
+        raise FileError(
+            f"no column for the required {fields} {_listed(self.missing)}; "
+            f"the columns are {_listed(self._columns)}",
+            where=self._where,
+            fix=f"rename or add a column, or say which to use, as in {flags}",
+        )
+
+    def _bind_fields(
+        self, converter: Converter, prefix: str, missing: list[str]
+    ) -> dict[str, Binding]:
+        bound = {}
+        for name, child in converter.fields.items():
+            required = name in converter.schema.get("required", ())
+            if (column := self._column_for(prefix + name)) is not None:
+                self._used.add(column)
+                bound[name] = Binding(child, required, column)
+                continue
+            inside: list[str] = []
+            if fields := self._bind_fields(child, f"{prefix}{name}.", inside):
+                bound[name] = Binding(child, required, fields=fields)
+                missing += inside
+            elif required:
+                missing.append(prefix + name)
+        return bound
+
+    def _bind_rest(self, converter: Converter, fields: dict[str, Binding], rename: bool) -> None:
+        other = Converter(converter.schema.get("additionalProperties") or True)
+        for name in self._mapping:
+            column = self._column_for(name)
+            if column is not None and name.partition(".")[0] not in converter.fields:
+                self._used.add(column)
+                fields[name] = Binding(other, "null" in other.types, column)
+        rest = [column for column in self._columns if column not in self._used]
+        names = distinct([*fields, *(map(field_name, rest) if rename else rest)], "{}_{}")
+        for name, column in zip(names[len(fields) :], rest, strict=True):
+            fields[name] = Binding(other, "null" in other.types, column)
+
+    def _column_for(self, path: str) -> str | None:
+        name = self._mapping.get(path, path)
+        if path in self._mapping and name in self._columns:
+            return name
+        alike = self._alike.get(match_key(name), [])
+        best = [column for header, column in alike if header == name] or [c for _, c in alike]
+        if len(best) > 1:
+            raise FileError(
+                f"the field `{path}` matches more than one column: {_listed(best)}",
+                where=self._where,
+                fix=f'rename the duplicate, or choose one, as in --map "{path}={best[-1]}"',
+            )
+        return best[0] if best else None
+
+
+def _nearest(name: str, columns: list[str]) -> str:
+    by_key, key = {match_key(column): column for column in columns}, match_key(name)
+    near = [each for each in by_key if key in each] or get_close_matches(key, by_key, n=1)
+    return by_key[near[0]] if near else "COLUMN"
+
+
+def _listed(names: Sequence[str], limit: int = 20) -> str:
+    shown = ", ".join(f"`{name[:60]}`" for name in names[:limit]) or "none"
+    return shown + (f" and {len(names) - limit} more" if len(names) > limit else "")

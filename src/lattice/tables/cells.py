@@ -1,0 +1,227 @@
+"""Converts a cell to what a schema wants, or says why it cannot."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import TypeVar
+
+from lattice.lir.errors import FileError, LatticeError, suggest
+from lattice.lir.notation import Habits, habits_in, read_date, read_number
+from lattice.lir.schema import Schema, type_of, types_of, without_null
+from lattice.lir.values import Json, as_text, exact, plain, preview
+from lattice.tables.grid import is_blank
+from lattice.tables.json_files import read_json
+
+Reading = TypeVar("Reading")
+
+NOT_CALCULATED = "#NOT CALCULATED!"
+"""Stands for a formula whose result the workbook does not hold."""
+
+_SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}
+_NOTHING = {"-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none"}
+_TRUE = {"true", "t", "yes", "y", "1", "on", "x", "✓", "ja", "oui", "sí", "si", "sim"}
+_FALSE = {"false", "f", "no", "n", "0", "off", "nein", "nee", "non", "não"}
+_TRUE |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}  # Excel translates these.
+_FALSE |= {"falsch", "faux", "falso", "onwaar"}
+
+_ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CLOCK = re.compile(
+    r"(?:\A|[T ])(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AP]M)? ?"
+    r"(?:(?P<offset>[-+]\d\d(?::?\d\d)?)|Z|UTC|GMT)?\Z",
+    re.IGNORECASE,
+)
+_EXCEL_DAY_ZERO = dt.datetime(1899, 12, 30)
+_EXCEL_DAY = re.compile(r"[2-7]\d{4}(\.\d+)?")  # 1954 to 2119.
+
+
+class CellError(LatticeError):
+    code = "bad_cell"
+
+
+class AmbiguousCell(CellError):
+    code = "ambiguous_cell"
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """What is known of how a cell was written."""
+
+    locale: str | None = None
+    habits: Habits = Habits.NONE
+
+
+def convert_cell(cell: Json, schema: Schema | bool, *, locale: str | None = None) -> Json:
+    """The cell as the schema's type, or None if it is blank. It still needs validating."""
+    return Converter(schema).from_cell(cell, Style(locale))
+
+
+class Converter:
+    def __init__(self, schema: Schema | bool) -> None:
+        self.types = types_of(schema)
+        self.schema = without_null(schema)
+        self._choices: list[Json] = self.schema.get("enum", [])
+        self._dated = self.schema.get("format") in ("date", "date-time")
+        self._free_text = "string" in self.types and not self._choices and not self._dated
+
+    @cached_property
+    def fields(self) -> dict[str, "Converter"]:
+        required = dict.fromkeys(self.schema.get("required", ()), True)
+        declared = self.schema.get("properties", {})
+        return {name: Converter(each) for name, each in (declared | required | declared).items()}
+
+    @cached_property
+    def _item(self) -> "Converter":
+        return Converter(self.schema.get("items", True))
+
+    @property
+    def reads_notation(self) -> bool:
+        """Whether a writer's way with numbers or dates can matter."""
+        return self._dated or ("integer" in self.types and "string" not in self.types)
+
+    def habits_of(self, text: str) -> Habits:
+        if text.isdecimal() or _ISO_DATE.match(text):
+            return Habits.NONE
+        return habits_in(text.strip())
+
+    def from_cell(self, cell: Json, style: Style) -> Json:
+        """A value that was typed into a cell."""
+        if is_blank(cell):
+            return None
+        if not isinstance(cell, str):
+            if "number" not in self.types and type(cell) is int and abs(cell) >= 10**15:
+                raise _digits_lost(cell)
+            return self.from_json(cell, style)
+        text = cell.strip().replace("\r\n", "\n")
+        if not self._free_text and text.lower() in _NOTHING and not self._matching(text):
+            return None
+        if text == NOT_CALCULATED:
+            raise CellError(
+                "its formula has no stored result", fix="open the workbook and save it again"
+            )
+        if text in _SHEET_ERRORS:
+            raise CellError(f"it holds the spreadsheet error {text}", fix="correct its formula")
+        if "number" not in self.types and _ROUNDED_BY_EXCEL.fullmatch(text):
+            raise _digits_lost(text)
+        return self._from_text(text, style)
+
+    def from_json(self, value: Json, style: Style) -> Json:
+        """A value that has a type, which is changed only if the schema would refuse it."""
+        if value is None:
+            return None
+        if isinstance(value, dict):
+            known = self.fields
+            return {k: known[k].from_json(v, style) if k in known else v for k, v in value.items()}
+        if isinstance(value, list):
+            if "prefixItems" in self.schema:
+                return value
+            return [self._item.from_json(item, style) for item in value]
+        if isinstance(value, str):
+            return value if self._free_text else self.from_cell(value, style)
+        if type_of(value) in self.types:
+            return value
+        if isinstance(value, bool):
+            return self._from_text(as_text(value), style)
+        return self._from_text(f"{exact(value):f}", Style(habits=Habits.DECIMAL_POINT))
+
+    def _from_text(self, text: str, style: Style) -> Json:
+        if self._free_text:
+            return text
+        if len(matching := self._matching(text)) == 1:
+            return matching[0]
+        if "string" in self.types:
+            if self._choices:
+                labels = map(as_text, self._choices)
+                raise CellError(f"{preview(text)} is not a choice", fix=suggest(text[:200], labels))
+            return self._date(text, style)
+        if text[0] in "[{" and self.types & {"array", "object"}:
+            try:
+                return self.from_json(read_json(text, ""), style)
+            except FileError as error:
+                raise CellError(error.message, fix=error.fix) from None
+        if "integer" in self.types and (readings := read_number(text, style.locale, style.habits)):
+            return self._number(text, readings)
+        if "boolean" in self.types and text.lower() in _TRUE | _FALSE:
+            return text.lower() in _TRUE
+        if "array" in self.types:
+            return [self._item.from_cell(item, style) for item in self._split(text)]
+        if "integer" in self.types:
+            raise CellError(f"{preview(text)} is not a number", fix="write one such as 1234.5")
+        if "boolean" in self.types:
+            raise CellError(f"{preview(text)} is neither true nor false", fix="write yes or no")
+        raise CellError(f"{preview(text)} is not an object", fix='write JSON, as in {"a": 1}')
+
+    def _matching(self, text: str) -> list[Json]:
+        return [text] if text in self._choices else self._by_folded.get(_fold(text), [])
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[Json]]:
+        found: dict[str, list[Json]] = {}
+        for choice in self._choices:
+            found.setdefault(_fold(as_text(choice)), []).append(choice)
+        return found
+
+    def _number(self, text: str, readings: Sequence[Decimal]) -> Json:
+        if "number" not in self.types:
+            readings = [each for each in readings if each == each.to_integral_value()]
+        if not readings:
+            raise CellError(f"{preview(text)} is not a whole number")
+        return _only(text, [plain(each) for each in readings], "en-US or de")
+
+    def _date(self, text: str, style: Style) -> str:
+        moment = _read_moment(text, style)
+        if self.schema["format"] == "date":
+            return moment.date().isoformat()
+        zoned = moment.replace(tzinfo=moment.tzinfo or dt.UTC).isoformat()
+        return text if text == zoned else zoned.replace("+00:00", "Z")
+
+    def _split(self, text: str) -> list[str]:
+        if self._item._matching(text):
+            return [text]
+        marks = ("\n", ";", "|", ", " if self._item.reads_notation else ",")
+        mark = next((mark for mark in marks if mark in text), "\n")
+        return [item for item in text.split(mark) if item.strip()]
+
+
+def _fold(label: str) -> str:
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", label.casefold())
+
+
+def _digits_lost(cell: Json) -> CellError:
+    return CellError(
+        f"{cell} is a long number that a spreadsheet has rounded",
+        fix="format the column as text, and enter or export it again",
+    )
+
+
+def _only(text: str, readings: Sequence[Reading], locales: str) -> Reading:
+    if len(readings) > 1:
+        raise AmbiguousCell(
+            f"{preview(text)} is ambiguous: it could be {' or '.join(map(str, readings))}",
+            fix=f"say how it is written with --locale, such as {locales}",
+        )
+    return readings[0]
+
+
+def _read_moment(text: str, style: Style) -> dt.datetime:
+    if _EXCEL_DAY.fullmatch(text):
+        return _EXCEL_DAY_ZERO + dt.timedelta(seconds=round(float(text) * 86400))
+    clock = _CLOCK.search(text)
+    day = text[: clock.start()].removesuffix(" at").rstrip(", ") if clock else text
+    if readings := read_date(day, style.locale, style.habits):
+        with suppress(ValueError):
+            time = _read_time(clock) if clock else dt.time()
+            return dt.datetime.combine(_only(text, readings, "en-US or en-GB"), time)
+    raise CellError(f"{preview(text)} is not a date", fix="write one such as 2025-03-31")
+
+
+def _read_time(clock: re.Match[str]) -> dt.time:
+    hours, rest = clock["clock"].split(":", 1)
+    hour = int(hours)
+    if clock["half"] and hour <= 12:
+        hour = hour % 12 + (12 if clock["half"].upper() == "PM" else 0)
+    return dt.time.fromisoformat(f"{hour:02}:{rest}{clock['offset'] or ''}")

@@ -1,0 +1,129 @@
+"""CSV and TSV: finding the separator, reading past broken quotes, and keeping text as text."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Set
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from lattice.lir.errors import FileError
+from lattice.lir.notation import Habits
+from lattice.tables.grid import Layout, Line, find_layout, grid_source
+from lattice.tables.source import MAX_ROW_CHARS, Source, empty_file, read_lines
+
+_SEPARATORS = "\t;|,"  # A tie goes to the one least likely to be part of a cell.
+_NO_SEPARATOR = "\udfff"  # Decoded text never holds half a surrogate pair.
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_MAX_CHARS_READ_AGAIN = 5 * MAX_ROW_CHARS
+_BROKEN_QUOTE = 'a double quote is unclosed or out of place; inside a quoted cell, write " as ""'
+
+_FORMULA = re.compile(r"'*(?:\s*[=+@]|\s*-(?![\d.,]*\Z)|[\t\r])")
+_FORCED_TEXT = re.compile(r'="([^"]*)"')
+
+
+def guard(text: str) -> str:
+    """Text that a spreadsheet would run as a formula, behind an apostrophe."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _unguard(text: str) -> str:
+    if text.startswith("'") and _FORMULA.match(text):
+        return text[1:]
+    # Exports write ="00123" so that Excel keeps the zeros.
+    return forced[1] if (forced := _FORCED_TEXT.fullmatch(text)) else text
+
+
+def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Source:
+    separator, layout = _find_separator(path, wanted, encoding)
+    source = grid_source(path, partial(_lines, path, encoding, separator), layout, delimited=True)
+    if separator == "," or (separator == _NO_SEPARATOR and path.suffix.lower() == ".csv"):
+        # Where the decimal mark is a comma, programs separate cells with something else.
+        source.habits = Habits.DECIMAL_POINT
+    return source
+
+
+def is_tab_separated(path: Path, wanted: Set[str], encoding: str | None) -> bool:
+    """Whether a .txt file is a table, as Excel's "Unicode Text" is, and not a document."""
+    layout = find_layout(_lines(path, encoding, "\t"), wanted)
+    return bool(layout and layout.matches and layout.width > 1 and layout.agreement >= 0.5)
+
+
+def _find_separator(path: Path, wanted: Set[str], encoding: str | None) -> tuple[str, Layout]:
+    first = "".join(text for _, text in islice(read_lines(path, encoding), 1))
+    declared = _DECLARATION.fullmatch(first)
+    layouts = {
+        separator: layout
+        for separator in (declared[1] if declared and declared[1] not in '" \r' else _SEPARATORS)
+        if (layout := find_layout(_lines(path, encoding, separator), wanted))
+    }
+    if not layouts:
+        raise empty_file(path)
+
+    def fit(separator: str) -> tuple[int, float]:
+        layout = layouts[separator]
+        return layout.matches, layout.agreement if len(layout.header.cells) > 1 else 0
+
+    best = max(layouts, key=fit)
+    one_column = len(layouts[best].header.cells) == 1
+    return _NO_SEPARATOR if one_column else best, layouts[best]
+
+
+class _Feed:
+    """Gives the parser its lines, and can take back those that a stray quote swallowed."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.taken: list[tuple[int, str]] = []
+        self._name = path.name
+        self._lines = read_lines(path, encoding)
+        self._returned: deque[tuple[int, str]] = deque()
+        self._chars_taken = self._chars_returned = 0
+
+    def __iter__(self) -> "_Feed":
+        return self
+
+    def __next__(self) -> str:
+        number, text = self._returned.popleft() if self._returned else next(self._lines)
+        self.taken.append((number, text))
+        self._chars_taken += len(text)
+        if self._chars_taken > MAX_ROW_CHARS:
+            raise csv.Error
+        return text
+
+    def start_row(self) -> None:
+        self.taken.clear()
+        self._chars_taken = 0
+
+    def keep_first_line_only(self) -> None:
+        self._returned.extendleft(reversed(self.taken[1:]))
+        self._chars_returned += self._chars_taken - len(self.taken[0][1])
+        if self._chars_returned > _MAX_CHARS_READ_AGAIN:
+            raise FileError(_BROKEN_QUOTE, where=f"{self._name}:{self.taken[0][0]}")
+
+
+def _lines(path: Path, encoding: str | None, separator: str) -> Iterator[Line]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+    feed = _Feed(path, encoding)
+    rows = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=True)
+    while True:
+        feed.start_row()
+        try:
+            cells = next(rows, None)
+        except csv.Error:
+            feed.keep_first_line_only()
+            yield _misquoted(*feed.taken[0], separator)
+            continue
+        if cells is None:
+            return
+        number, text = feed.taken[0]
+        if number > 1 or not _DECLARATION.fullmatch(text):
+            yield Line(number, [_unguard(cell) for cell in cells])
+
+
+def _misquoted(number: int, text: str, separator: str) -> Line:
+    """A line that is not valid CSV, read where its quotes can only be part of the text."""
+    cells = [cell.strip() for cell in text.split(separator)]
+    if any(cell.count('"') % 2 for cell in cells):
+        return Line(number, cells, _BROKEN_QUOTE)
+    return Line(number, [re.sub(r'\A"([^"]*)"\Z', r"\1", cell) for cell in cells])

@@ -1,0 +1,65 @@
+"""Chooses the reader for a path."""
+
+import hashlib
+from collections.abc import Set
+from contextlib import suppress
+from pathlib import Path
+
+from lattice.lir.errors import FileError
+from lattice.lir.values import digest
+from lattice.tables.delimited import is_tab_separated, open_delimited
+from lattice.tables.documents import (
+    DOCUMENT_SUFFIXES,
+    MAX_DOCUMENT_BYTES,
+    list_documents,
+    open_documents,
+)
+from lattice.tables.json_files import open_json
+from lattice.tables.source import MAX_FILE_BYTES, Source, check_size, reading
+
+
+def open_source(
+    path: Path, wanted: Set[str], encoding: str | None, sheet: str | None
+) -> tuple[Source, str]:
+    """A path's records, and a hash of its content. `wanted` names help to find a header."""
+    if sheet is not None and path.suffix.lower() not in (".xlsx", ".xlsm"):
+        raise FileError("only a workbook has sheets", where=path.name, fix="leave out --sheet")
+    if not path.is_dir():
+        content = _hash(path, MAX_FILE_BYTES)
+        return _open_file(path, wanted, encoding, sheet), content
+    documents, warnings = list_documents(path)
+    source = open_documents(documents, encoding)
+    source.warnings += warnings
+    hashes = dict.fromkeys(documents, "")
+    for name, document in documents.items():
+        with suppress(FileError):  # It fails alone, when its row is read.
+            hashes[name] = _hash(document, MAX_DOCUMENT_BYTES)
+    return source, digest(hashes)
+
+
+def _open_file(path: Path, wanted: Set[str], encoding: str | None, sheet: str | None) -> Source:
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".tab":
+            return open_delimited(path, wanted, encoding)
+        case ".txt" if is_tab_separated(path, wanted, encoding):
+            return open_delimited(path, wanted, encoding)
+        case ".json" | ".jsonl" | ".ndjson":
+            return open_json(path, encoding)
+        case ".xlsx" | ".xlsm":
+            from lattice.tables.xlsx_reader import open_workbook
+
+            return open_workbook(path, wanted, sheet)
+        case suffix if suffix in DOCUMENT_SUFFIXES:
+            return open_documents({path.name: path}, encoding)
+        case suffix:
+            raise FileError(
+                f"Lattice does not read {suffix} files" if suffix else "its name has no extension",
+                where=path.name,
+                fix="save it as .csv, .tsv, .xlsx, .jsonl, .json, .txt or .pdf",
+            )
+
+
+def _hash(path: Path, limit: int) -> str:
+    check_size(path, limit)
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

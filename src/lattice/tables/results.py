@@ -1,0 +1,166 @@
+"""Writes results a row at a time, to a file that appears only once it is whole."""
+
+import csv
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from io import StringIO
+from pathlib import Path
+from types import TracebackType
+from typing import BinaryIO, Protocol, Self
+
+from lattice.lir.errors import FileError
+from lattice.lir.values import Json, as_text, compact
+from lattice.tables.delimited import guard
+from lattice.tables.names import distinct
+
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
+
+
+class _Format(Protocol):
+    def write(self, cells: Sequence[Json]) -> None: ...
+    def finish(self) -> None: ...
+    def abandon(self) -> None: ...
+
+
+class ResultWriter:
+    """Use it in a `with` block; an error there leaves any earlier file as it was.
+
+    `choices` gives the named columns a drop-down list in a workbook.
+    """
+
+    def __init__(
+        self, path: Path, columns: Sequence[str], *, choices: Mapping[str, Sequence[str]] = {}
+    ) -> None:
+        self._path = path
+        self._columns = distinct(columns)
+        self._choices = choices
+        self._target = Path(os.path.realpath(path))
+        self._draft = self._target.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
+        if path.suffix.lower() not in _SUFFIXES:
+            raise FileError(
+                "its extension is not one that Lattice writes",
+                where=str(path),
+                fix=f"end the name with one of {', '.join(_SUFFIXES)}",
+            )
+        with self._writing():
+            if self._target.exists():
+                self._target.open("r+b").close()  # Fails if read-only, or open in Excel.
+            self._draft.touch(exist_ok=False)
+            self._draft.unlink()
+
+    def __enter__(self) -> Self:
+        with self._writing():
+            self._file = self._draft.open("xb")
+            if self._target.exists():
+                shutil.copymode(self._target, self._draft)
+            self._format = self._start()
+        return self
+
+    def write(self, cells: Sequence[Json]) -> None:
+        if len(cells) != len(self._columns):
+            raise ValueError(f"{len(cells)} cells for {len(self._columns)} columns")
+        with self._writing():
+            self._format.write(cells)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is not None:
+            self._format.abandon()
+            self._discard()
+            return
+        try:
+            with self._writing(), self._file:
+                self._format.finish()
+                self._file.flush()
+                os.fsync(self._file.fileno())
+        except BaseException:
+            self._discard()
+            raise
+        with self._writing(f"close it in other programs; the results are in {self._draft}"):
+            self._draft.replace(self._target)
+
+    def _start(self) -> _Format:
+        match self._path.suffix.lower():
+            case ".xlsx":
+                from lattice.tables.xlsx_writer import WorkbookWriter
+
+                return WorkbookWriter(self._file, self._columns, self._choices)
+            case ".json" | ".jsonl" as suffix:
+                return _Objects(self._file, self._columns, as_array=suffix == ".json")
+            case suffix:
+                return _Delimited(self._file, self._columns, "," if suffix == ".csv" else "\t")
+
+    def _discard(self) -> None:
+        with suppress(OSError):  # On a full disk, closing fails as the write did.
+            self._file.close()
+        self._draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(
+        self, fix: str = "check that its folder exists and has room, and that it is not open"
+    ) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"cannot write it: {error.strerror or error}"
+            raise FileError(message, where=str(self._path), fix=fix) from None
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+class _Delimited:
+    def __init__(self, file: BinaryIO, columns: Sequence[str], separator: str) -> None:
+        self._file = file
+        self._separator = separator
+        file.write(_encode("\ufeff"))  # Without it, Excel does not read the file as UTF-8.
+        self.write(columns)
+
+    def write(self, cells: Sequence[Json]) -> None:
+        texts = [self._text(cell) for cell in cells]
+        # Where Excel splits on semicolons, an unquoted one could start a formula.
+        risky = any(text.startswith(" ") or re.search(r";\s*[-=+@]", text) for text in texts)
+        line = StringIO()
+        csv.writer(
+            line, delimiter=self._separator, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+        ).writerow(texts)
+        self._file.write(_encode(line.getvalue()))
+
+    def _text(self, cell: Json) -> str:
+        if cell is None or isinstance(cell, str):
+            return guard(cell or "")
+        text = as_text(cell)
+        # Nothing else in a TSV file says that 1.234 is not a thousand and more.
+        doubtful = self._separator == "\t" and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+        return f"{text}0" if doubtful else text
+
+    def finish(self) -> None: ...
+    def abandon(self) -> None: ...
+
+
+class _Objects:
+    def __init__(self, file: BinaryIO, columns: Sequence[str], *, as_array: bool) -> None:
+        self._file = file
+        self._columns = columns
+        self._as_array = as_array
+        self._before = "\n"
+        file.write(b"[" if as_array else b"")
+
+    def write(self, cells: Sequence[Json]) -> None:
+        row = compact(dict(zip(self._columns, cells, strict=True)))
+        self._file.write(_encode(self._before + row if self._as_array else f"{row}\n"))
+        self._before = ",\n"
+
+    def finish(self) -> None:
+        self._file.write(b"\n]\n" if self._as_array else b"")
+
+    def abandon(self) -> None: ...

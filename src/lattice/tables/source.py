@@ -1,0 +1,114 @@
+"""What every format's reader gives, and the limits and file handling that they share."""
+
+import json
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from io import TextIOWrapper
+from pathlib import Path
+
+from lattice.lir.errors import FileError
+from lattice.lir.notation import Habits
+from lattice.lir.values import Json
+
+MB = 2**20
+MAX_FILE_BYTES = 1024 * MB
+MAX_ROW_CHARS = 10_000_000
+MAX_COLUMNS = 16_384
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    where: str
+    line: int
+    content: Json
+    """Cells by column or, from a JSON file, any value."""
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Source:
+    records: Callable[[], Iterator[Record]]
+    """Reads the file afresh on each call."""
+    headers: list[str] = field(default_factory=list)
+    typed: bool = False
+    """Values are exact, as in JSON, and not text typed into cells."""
+    habits: Habits = Habits.NONE
+    """What the format suggests, where the cells do not say."""
+    total: int | None = None
+    """Given where a pass over the records would be slow."""
+    single: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+def empty_file(path: Path) -> FileError:
+    return FileError(
+        "it is empty", where=path.name, fix="check that it was saved", code="empty_file"
+    )
+
+
+def row_too_long(where: str) -> FileError:
+    return FileError(
+        f"it holds more than {MAX_ROW_CHARS:,} characters, the limit for one input",
+        where=where,
+        fix="split it into smaller inputs",
+    )
+
+
+def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    with reading(path):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise FileError("it is not a regular file", where=str(path), fix="save it to a file first")
+    if status.st_size > limit:
+        raise FileError(
+            f"it is larger than the limit of {limit // MB:,} MB", where=path.name, fix="split it"
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(
+            f"cannot read it: {error.strerror or error}",
+            where=str(path),
+            fix="check the path and its permissions",
+        ) from None
+
+
+def read_text(path: Path, encoding: str | None, size: int = MAX_ROW_CHARS + 1) -> Iterator[str]:
+    """A file's lines with their endings; a long line comes in pieces of `size` characters."""
+    with reading(path), path.open("rb") as binary:
+        # This tells the Unicode encodings apart. Nothing can tell Windows' code pages apart.
+        encoding = encoding or json.detect_encoding(binary.peek(4))
+        line = 1
+        try:
+            with TextIOWrapper(binary, encoding, newline="") as text:
+                piece = text.readline(size).removeprefix("\ufeff")
+                while piece:
+                    yield piece
+                    line += piece.endswith(("\n", "\r"))
+                    piece = text.readline(size)
+        except LookupError:
+            raise FileError(
+                f"`{encoding}` is not a text encoding", fix="use a name such as utf-8 or cp1252"
+            ) from None
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
+            raise FileError(
+                f"the text is not in the {encoding.removesuffix('-sig').upper()} encoding",
+                where=f"{path.name}:{line}",
+                fix='save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: Excel\'s '
+                'plain "CSV" is `--encoding cp1252` in Western Europe and the Americas',
+            ) from None
+
+
+def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_text(path, encoding), 1):
+        if len(line) > MAX_ROW_CHARS:
+            raise row_too_long(f"{path.name}:{number}")
+        yield number, line

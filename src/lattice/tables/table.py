@@ -1,0 +1,179 @@
+"""A batch of inputs. A first pass counts the rows and finds whatever would stop them all."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from operator import or_
+from pathlib import Path
+
+from lattice.lir.errors import FileError, suggest
+from lattice.lir.notation import Habits, is_locale
+from lattice.lir.schema import Schema, type_of
+from lattice.lir.values import Json, digest
+from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
+from lattice.tables.cells import AmbiguousCell, CellError, Converter, Style
+from lattice.tables.formats import open_source
+from lattice.tables.names import distinct, match_key
+from lattice.tables.source import MAX_COLUMNS, Record, Source
+
+# Evidence about one of these says nothing about the other.
+_QUESTIONS = (
+    Habits.DECIMAL_POINT | Habits.DECIMAL_COMMA | Habits.DOLLARS,
+    Habits.DAY_FIRST | Habits.MONTH_FIRST,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int
+    """Counts rows from 0."""
+    where: str
+    cells: dict[str, Json]
+    """The original cells, one for each of the table's columns."""
+    value: Json
+    """The input, converted by the schema but not yet validated; None if there is an `error`."""
+    error: str | None = None
+    line: int = 1
+
+
+def open_table(
+    path: Path,
+    schema: Schema,
+    *,
+    mapping: Mapping[str, str] = {},
+    locale: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> "Table":
+    """Raises FileError, before any row is given, if the file is unreadable or ambiguous."""
+    if locale is not None and not is_locale(locale):
+        raise FileError(f"`{locale}` is not a locale", fix="use a name such as en-US, en-GB or de")
+    converter = Converter(schema)
+    fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
+    for name in mapping:
+        if fields and name not in fields:
+            raise FileError(
+                f"--map names the field `{name}`, which the input does not have",
+                fix=suggest(name, fields),
+            )
+    wanted = {match_key(name) for name in (*fields, *mapping.values())}
+    source, content = open_source(path, wanted, encoding, sheet)
+    batch = digest([content, dict(mapping), locale, encoding, sheet])
+    return Table(path.name or str(path), source, batch, converter, mapping, locale)
+
+
+class Table:
+    """Rows, streamed from the file on each iteration."""
+
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        digest: str,
+        converter: Converter,
+        mapping: Mapping[str, str],
+        locale: str | None,
+    ) -> None:
+        self.digest = digest
+        """The same for the same content, read with the same options."""
+        self.single = source.single
+        self.warnings = source.warnings
+        """Reading a PDF may add to these."""
+        self.columns = distinct(source.headers)
+        self.total = source.total or 0
+        self._name = name
+        self._source = source
+        self._converter = converter
+        self._mapping = mapping
+        self._styles = {"": Style(locale, source.habits)}
+        self._binding = lru_cache(maxsize=256)(self._bind)
+
+        if source.headers:
+            self._binding(tuple(source.headers))[0].refuse_missing()
+        if source.total is None:
+            self._survey()
+        if self.columns and not source.headers and not self.single:
+            self._refuse_fields_that_no_row_has()
+        if not self.total:
+            self.warnings.append(f"{name}: it has no rows")
+
+    def __iter__(self) -> Iterator[Row]:
+        for number, record in enumerate(self._source.records()):
+            value, error = None, record.error
+            if error is None:
+                try:
+                    value = self._value(record)
+                except (CellError, FileError) as failure:
+                    error = str(failure).replace("\n  fix: ", "; ")
+            held = _cells(record)
+            cells = {column: held.get(column) for column in self.columns}
+            yield Row(number, record.where, cells, value, error, record.line)
+
+    def _value(self, record: Record) -> Json:
+        is_object = isinstance(record.content, dict)
+        if not is_object and self._converter.types == {"object"}:
+            raise CellError(f"an object is wanted here, not a JSON {type_of(record.content)}")
+        if not is_object:
+            return self._converter.from_json(record.content, self._styles[""])
+        return self._binding_for(record).read(record.content, self._styles, self._source.typed)
+
+    def _binding_for(self, record: Record) -> Binding:
+        """Each JSON object has its own keys, where a grid's rows share a header."""
+        return self._binding(tuple(self._source.headers or _cells(record)))[1]
+
+    def _bind(self, headers: tuple[str, ...]) -> tuple[Binder, Binding]:
+        schema = self._converter.schema
+        keep_rest = self.single or schema.get("additionalProperties", "properties" not in schema)
+        binder = Binder(headers, self._mapping, self._name)
+        return binder, binder.bind(
+            self._converter, keep_rest=keep_rest is not False, rename=not self._source.typed
+        )
+
+    def _refuse_fields_that_no_row_has(self) -> None:
+        spellings = {match_key(column): column for column in self.columns}
+        self._binding(tuple(spellings.values()))[0].refuse_missing()
+
+    def _survey(self) -> None:
+        """Counts the rows, and learns each column's way of writing numbers and dates."""
+        columns = dict.fromkeys(self.columns)
+        shown: dict[str, Habits] = {}
+        doubtful: dict[str, tuple[str, str, Converter]] = {}
+        for record in self._source.records():
+            self.total += 1
+            cells = _cells(record)
+            columns |= dict.fromkeys(cells)
+            if len(columns) > MAX_COLUMNS:
+                raise FileError(f"there are more than {MAX_COLUMNS:,} columns", where=record.where)
+            if record.error:
+                continue
+            for column, converter in self._binding_for(record).leaves():
+                if converter.reads_notation and isinstance(cell := cells.get(column), str):
+                    habits = converter.habits_of(cell)
+                    shown[column] = shown.get(column, Habits.NONE) | habits
+                    if column not in doubtful and _doubt(cell, converter, Style()):
+                        doubtful[column] = record.where, cell, converter
+        self.columns = list(columns)
+        self._settle_styles(shown)
+        for column, (where, cell, converter) in doubtful.items():
+            if doubt := _doubt(cell, converter, self._styles[column]):
+                raise FileError(f"column `{column}`: {doubt.message}", where=where, fix=doubt.fix)
+
+    def _settle_styles(self, shown: dict[str, Habits]) -> None:
+        """A column's own cells speak first, then the other columns, then the file's format."""
+        default = self._styles[""]
+        anywhere = reduce(or_, shown.values(), Habits.NONE)
+        for column, own in shown.items():
+            answers = (own & q or anywhere & q or default.habits & q for q in _QUESTIONS)
+            self._styles[column] = Style(default.locale, reduce(or_, answers))
+
+
+def _cells(record: Record) -> dict[str, Json]:
+    return record.content if isinstance(record.content, dict) else {WHOLE_INPUT: record.content}
+
+
+def _doubt(cell: str, converter: Converter, style: Style) -> AmbiguousCell | None:
+    try:
+        converter.from_cell(cell, style)
+    except CellError as error:
+        return error if isinstance(error, AmbiguousCell) else None
+    return None

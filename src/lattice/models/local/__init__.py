@@ -1,0 +1,72 @@
+"""Embedded models: llama.cpp on this machine, with no key and no service."""
+
+import asyncio
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
+from lattice.lir.errors import missing_extra
+
+if TYPE_CHECKING:
+    from lattice.models.local.session import Session
+
+__all__ = ["DEFAULT_MODEL", "LocalModel"]
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_CONTEXT_TOKENS = 6144
+_NEEDS = ("gguf", "huggingface_hub", "platformdirs", "regex", "xllamacpp")
+
+
+class LocalModel:
+    """`name` is a hub name or a path from `base`. Nothing is loaded until it is first used."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base: Path,
+        context_tokens: int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._name = name
+        self._base = base
+        self._context_tokens = context_tokens or _CONTEXT_TOKENS
+        self._threads = threads
+        self._session: Session | None = None
+        self._turn = asyncio.Lock()
+
+    @property
+    def profile(self) -> ModelProfile:
+        return ModelProfile(
+            f"local:{self._name}", self._context_tokens, usd_per_mtok=(0, 0), concurrency=1
+        )
+
+    async def prepare(self) -> None:
+        """Download, convert and load the model, as far as that is still to do."""
+        if not (self._session and self._session.server.alive):
+            async with self._turn:
+                await self._open()
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        async with self._turn:
+            return await (await self._open()).complete(request)
+
+    async def aclose(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.server.aclose()
+
+    async def _open(self) -> "Session":
+        if self._session and self._session.server.alive:
+            return self._session
+        await self.aclose()
+        if not all(map(find_spec, _NEEDS)):
+            raise missing_extra("local", f"the model `local:{self._name}`")
+        from lattice.models.local.session import Session
+
+        self._session = await Session.open(
+            self._name, self._base, self._context_tokens, self._threads
+        )
+        return self._session

@@ -1,0 +1,50 @@
+"""The process that runs llama.cpp. It is run as a script, so it imports nothing of Lattice.
+
+It reads its settings as a line of JSON, prints its address, and serves until its standard input
+closes, which happens however the parent ends.
+"""
+
+import json
+import os
+import sys
+import threading
+
+
+def exit_with_parent() -> None:
+    sys.stdin.read()
+    os._exit(0)
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.readline())
+    threading.Thread(target=exit_with_parent).start()
+
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = settings["path"]
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [settings["key"]]
+    params.ui = False
+    params.warmup = False
+    params.verbosity = 1
+    if settings["threads"]:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    # The slots share one context, and each keeps one node's prompt: that is the prefix cache.
+    params.n_ctx = settings["context_tokens"]
+    params.n_parallel = settings["slots"]
+    params.kv_unified = True
+    params.cache_ram_mib = 0
+    params.cache_idle_slots = False
+    params.slot_save_path = settings["saved"]
+    # Weights are rearranged as they load, so a mapped file would be in memory twice.
+    params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    params.fit_params = False
+    server = xllamacpp.Server(params)
+    print(server.listening_address, flush=True)
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()

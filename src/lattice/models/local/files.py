@@ -1,0 +1,168 @@
+"""From a model's name to a GGUF file on this machine: found, or downloaded and converted once."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+import platformdirs
+from filelock import FileLock
+from huggingface_hub import HfApi, errors, hf_hub_download
+
+from lattice.lir.errors import ConfigError, suggest
+from lattice.models.local.convert import check_convertible, convert
+
+_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
+_SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+_SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+_NEEDED = _SETTINGS[:3]
+_PREFERRED_BUILDS = ("q8_0", "q4_k_m")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LATTICE_CACHE") or platformdirs.user_cache_path("lattice"))
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def fingerprint(file: Path) -> tuple[str, int, int]:
+    status = file.stat()
+    return str(file.resolve()), status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def whole_or_absent(target: Path) -> Iterator[Path]:
+    """A file to write, which becomes `target` only if the writing ends well."""
+    partial = target.with_suffix(".partial")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def locate(name: str, base: Path) -> Path:
+    path = base / Path(name).expanduser()
+    try:
+        if path.is_file():
+            return path
+        if path.is_dir():
+            stamp = digest(*map(fingerprint, sorted(path.glob("*.*"))))
+            return _converted(path, f"{path.resolve().name}-{stamp}", name)
+        hub = _HUB_NAME.fullmatch(name)
+        if not hub or hub["repo"].endswith(".gguf"):
+            raise ConfigError(
+                f"there is no model at {path}",
+                fix="give the path of a .gguf file or a safetensors folder, or a hub name, "
+                "`owner/model`",
+            )
+        return _from_hub(name, hub["repo"], hub["revision"], hub["file"])
+    except ConfigError as error:
+        error.where = f"local:{name}"
+        raise
+    except OSError as error:
+        raise ConfigError(
+            f"cannot store or read the model: {error}",
+            where=f"local:{name}",
+            fix=f"free some space, or set LATTICE_CACHE to another folder than {cache_folder()}",
+        ) from error
+
+
+def _converted(folder: Path, stem: str, title: str) -> Path:
+    target = cache_folder() / "models" / f"{stem}-Q8_0.gguf"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_suffix(".lock")):
+        if not target.exists():
+            _check_complete([file.name for file in folder.iterdir()])
+            with whole_or_absent(target) as partial:
+                convert(folder, partial, title)
+    return target
+
+
+def _check_complete(files: list[str]) -> None:
+    missing = [each for each in _NEEDED if each not in files]
+    missing += [] if any(each.endswith(".safetensors") for each in files) else ["*.safetensors"]
+    if missing:
+        raise ConfigError(
+            f"this is not a whole language model: it lacks {', '.join(missing)}",
+            fix="name a .gguf file, or a model with safetensors weights and its tokenizer",
+        )
+
+
+def _from_hub(name: str, repo: str, revision: str | None, wanted: str | None) -> Path:
+    """A note remembers where a name led, so that a cached model needs no network."""
+    note = cache_folder() / "names" / f"{repo.replace('/', '--')}-{digest(name)}.txt"
+    note.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(note.with_suffix(".lock")):
+        if note.exists() and (known := Path(note.read_text("utf-8"))).is_file():
+            return known
+        with _hub_errors():
+            found = _download(repo, revision, wanted)
+        with whole_or_absent(note) as partial:
+            partial.write_text(str(found.absolute()), "utf-8")
+    return found
+
+
+def _download(repo: str, revision: str | None, wanted: str | None) -> Path:
+    about = HfApi().model_info(repo, revision=revision, timeout=30)
+    files = sorted(each.rfilename for each in about.siblings or ())
+
+    def fetch(names: list[str]) -> Path:
+        return [Path(hf_hub_download(repo, each, revision=about.sha)) for each in names][0]
+
+    builds = [each for each in files if each.endswith(".gguf") and "mmproj" not in each]
+    if builds or wanted:
+        return fetch(_build(builds, wanted))
+    _check_complete(files)
+    folder = fetch([each for each in _SETTINGS if each in files]).parent
+    check_convertible(folder)  # Before gigabytes of weights are downloaded for nothing.
+    fetch([each for each in files if re.fullmatch(r"model[^/]*\.safetensors", each)])
+    return _converted(folder, f"{repo.replace('/', '--')}-{about.sha}", repo)
+
+
+def _build(files: list[str], wanted: str | None) -> list[str]:
+    """The files of the one GGUF build that is meant: several, if it comes in shards."""
+    builds: dict[str, list[str]] = {}
+    for file in files:
+        builds.setdefault(_SHARD.sub("", file), []).append(file)
+    if not wanted and len(builds) == 1:
+        return files
+    for ending in [wanted] if wanted else _PREFERRED_BUILDS:
+        pattern = rf"(^|[-_./]){re.escape(ending.removesuffix('.gguf'))}\.gguf$"
+        matching = [each for each in builds if re.search(pattern, each, re.IGNORECASE)]
+        if len(matching) == 1:
+            return builds[matching[0]]
+    raise ConfigError(
+        f"no single GGUF file there matches `{wanted}`" if wanted else "it has several GGUF files",
+        fix=f"name one after a colon: {suggest('', builds)}" if builds else f"remove `:{wanted}`",
+    )
+
+
+@contextmanager
+def _hub_errors() -> Iterator[None]:
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise ConfigError(
+            "the hub restricts this model", fix="accept its terms on the hub, then set HF_TOKEN"
+        ) from error
+    except (
+        errors.RepositoryNotFoundError,
+        errors.RevisionNotFoundError,
+        errors.HFValidationError,
+    ) as error:
+        raise ConfigError(
+            "there is no such model on the hub, and no such path",
+            fix="check the spelling; for a private model, set HF_TOKEN",
+        ) from error
+    except (httpx2.HTTPError, OSError) as error:
+        raise ConfigError(
+            f"the download failed: {str(error).strip().splitlines()[0]}",
+            fix="check the name, the connection and the free disk space, then run again; "
+            "or give the path of a .gguf file",
+        ) from error

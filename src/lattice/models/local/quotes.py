@@ -1,0 +1,151 @@
+"""Values that must be copied from the source: the model can only point at them."""
+
+import json
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import cached_property
+
+from lattice.contracts.models import QUOTE
+from lattice.lir.notation import find_dates, find_numbers, read_date, read_number
+from lattice.lir.schema import Schema, Validator
+from lattice.models.local.pen import LOOKAHEAD, Pen
+
+Span = tuple[int, int]
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts with no spaces between words.
+_PIECE = re.compile(rf"[^\W_{_UNSPACED}]+|\s+|.")
+_OPENS_A_QUOTE = re.compile(r"[^\w\s,.:;]?\w")
+_WORD = re.compile(r"\w+")
+_CURRENCY = re.compile(r"[$€£¥₹] ?$")
+_MAX_PIECES_OF_A_PATTERN = 16
+
+
+def overlaps(span: Span, others: Iterable[Span]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in others)
+
+
+class Source:
+    """The text that quotes come from, and which parts of it are taken."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.taken: list[Span] = []
+        self._matches: dict[str, list[Span]] = {}
+
+    def offers(self, schema: Schema) -> bool:
+        listed = self._listed(schema)
+        return bool(self._words.starts if listed is None else listed)
+
+    def is_free(self, span: Span) -> bool:
+        return not overlaps(span, self.taken)
+
+    def find(self, value: str | float) -> list[Span]:
+        """Where a value that was not quoted stands in the text anyway: one span, or none."""
+        if isinstance(value, str):
+            found = re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", self.text, re.IGNORECASE)
+            spans = [each.span() for each in found if each[0]]
+        else:
+            readings = {Decimal(str(value)), Decimal(str(value)) * 100}  # 0.05 may be "5%".
+            spans = [
+                span
+                for span in self._listed({QUOTE: "number"}) or ()
+                if readings.intersection(read_number(self.text[span[0] : span[1]]))
+            ]
+        return sorted(spans, key=lambda span: not self.is_free(span))[:1]
+
+    def echoes(self, value: str | float) -> bool:
+        """Whether half of a value's words are in the text, as those of a paraphrase are."""
+        words = _WORD.findall(str(value).casefold())
+        known = set(_WORD.findall(self.text.casefold()))
+        return isinstance(value, str) and 2 * sum(word in known for word in words) >= len(words) > 0
+
+    async def quote(self, pen: Pen, schema: Schema) -> Span:
+        """Write a quote and its closing mark. Of equal quotes, give the first that is free."""
+        listed = self._listed(schema)
+        if listed is None:
+            spans = await self._words.quote(pen)
+        else:
+            options: dict[bytes, list[Span]] = {}
+            for span in listed:
+                for spelling in self._spellings(schema[QUOTE], span):
+                    options.setdefault(_escaped(spelling) + b'"', []).append(span)
+            spans = await pen.choose(options)
+        return next(filter(self.is_free, spans), spans[0])
+
+    def _listed(self, schema: Schema) -> list[Span] | None:
+        """The spans that can fill a field, or None if any run of words can."""
+        rules = {key: schema[key] for key in ("pattern", "format", "enum") if key in schema}
+        if schema[QUOTE] == "text" and not rules:
+            return None
+        key = json.dumps([schema[QUOTE], rules])
+        if key not in self._matches:
+            finder = {"number": find_numbers, "date": find_dates}.get(schema[QUOTE])
+            self._matches[key] = finder(self.text) if finder else list(self._matching(rules))
+        return self._matches[key]
+
+    def _matching(self, rules: Schema) -> Iterator[Span]:
+        validator = Validator(rules)
+        pieces = [piece.span() for piece in _PIECE.finditer(self.text) if not piece[0].isspace()]
+        for index, (start, _) in enumerate(pieces):
+            for _, end in pieces[index : index + _MAX_PIECES_OF_A_PATTERN]:
+                if not validator.violations(self.text[start:end]):
+                    yield start, end
+
+    def _spellings(self, kind: str, span: Span) -> list[str]:
+        """A model may point at "1,234.50" by writing "$1,234.50" or "1234.50"."""
+        text = self.text[span[0] : span[1]]
+        if kind == "date":
+            return [text, *(day.isoformat() for day in read_date(text))]
+        if kind == "number":
+            currency = _CURRENCY.search(self.text, max(0, span[0] - 2), span[0])
+            plain = [f"{number:f}" for number in read_number(text)]
+            return [text, (currency[0] if currency else "") + text, *plain[:1]]
+        return [text]
+
+    @cached_property
+    def _words(self) -> "_Words":
+        return _Words(self.text)
+
+
+class _Words:
+    """Every run of whole words in a text, held as the places where one may start and end."""
+
+    def __init__(self, text: str) -> None:
+        written = bytearray()
+        self.starts: dict[int, int] = {}
+        """From an offset in what the model writes, to one in the text. So too `ends`."""
+        self.ends: dict[int, int] = {}
+        for piece in _PIECE.finditer(text):
+            if piece[0].isspace():
+                written += b" "
+                continue
+            if _OPENS_A_QUOTE.match(text, piece.start()):
+                self.starts[len(written)] = piece.start()
+            written += _escaped(piece[0])
+            self.ends[len(written)] = piece.end()
+        self._written = bytes(written).rstrip()
+        self._ends = list(self.ends)
+
+    async def quote(self, pen: Pen) -> list[Span]:
+        """Follow, byte by byte, every place in the text that matches what is written so far."""
+        live, length = list(self.starts), 0
+        while True:
+            ways = {start: self._ways(start, start + length) for start in live}
+            byte = await pen.pick([way for each in ways.values() for way in each])
+            pen.write(bytes([byte]))
+            live = [start for start in live if any(way[0] == byte for way in ways[start])]
+            if byte == ord('"') and live[0] + length in self.ends:
+                return [(self.starts[start], self.ends[start + length]) for start in live]
+            length += 1
+
+    def _ways(self, start: int, at: int) -> list[bytes]:
+        first = bisect_left(self._ends, max(at, start + 1))
+        last = bisect_right(self._ends, at + LOOKAHEAD)
+        ways = [self._written[at:end] + b'"' for end in self._ends[first:last]]
+        return [*ways, self._written[at : at + LOOKAHEAD]] if last < len(self._ends) else ways
+
+
+def _escaped(text: str) -> bytes:
+    return json.dumps(text, ensure_ascii=False)[1:-1].encode()

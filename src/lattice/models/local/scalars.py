@@ -1,0 +1,114 @@
+"""Strings and numbers that the model makes up, kept well formed token by token."""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import regex
+
+from lattice.lir.schema import Schema
+from lattice.models.local.pen import Pen
+
+_CHARACTERS = rb'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4})*+'
+_STRING = regex.compile(_CHARACTERS + b'"')
+_INTEGER = regex.compile(rb"-?(?:0|[1-9]\d{0,30})")
+_NUMBER = regex.compile(_INTEGER.pattern + rb"(?:\.\d{1,17})?(?:[eE][-+]?\d{1,2})?")
+_DATE, _TIME = r"\d{4}-[01]\d-[0-3]\d", r"[0-2]\d:[0-5]\d:[0-6]\d(Z|[-+][0-2]\d:[0-5]\d)"
+_FORMATS = {"date": f"^{_DATE}$", "time": f"^{_TIME}$", "date-time": f"^{_DATE}T{_TIME}$"}
+_LAST_RESORT = dict.fromkeys((bytes([byte]) for byte in b'"' + bytes(range(32, 127))), 1e-9)
+_PATTERN_SECONDS = 0.05
+_NEGLIGIBLE = 1e-3
+
+
+class _Step(NamedTuple):
+    """What a token adds to a value, and whether it ends it."""
+
+    text: bytes
+    ends: bool
+
+
+async def write_text(pen: Pen) -> str:
+    """Plain text, until the model ends its turn."""
+    text = await _write(pen, lambda _, token: _Step(token, not token), [b""], per_token=True)
+    return text.decode(errors="replace")
+
+
+async def write_string(pen: Pen, schema: Schema) -> str:
+    """The rest of a string, after its opening mark.
+
+    `maxLength` is left to validation: a string that was stopped there would pass for a whole one.
+    """
+    fits = _matcher(schema.get("pattern") or _FORMATS.get(schema.get("format", ""), ""))
+
+    def step(value: bytes, token: bytes) -> _Step | None:
+        match = _STRING.match(value + token, partial=True)
+        if not token or not match:
+            return None
+        if match.partial:
+            return _Step(token, False) if fits(match[0], True) else None
+        long_enough = len(match[0]) > min(1, schema.get("minLength", 0))
+        if long_enough and fits(match[0][:-1], False):
+            return _Step(match[0][len(value) :], True)
+        return None
+
+    text = await _write(pen, step, [b""], per_token=True)
+    return str(json.loads('"' + text.decode(errors="replace")))
+
+
+async def write_number(pen: Pen, *, integer: bool) -> float:
+    form = _INTEGER if integer else _NUMBER
+
+    def step(value: bytes, token: bytes) -> _Step | None:
+        if token and form.fullmatch(value + token, partial=True):
+            return _Step(token, False)
+        whole = form.fullmatch(value) and not token[:1].isdigit()
+        return _Step(b"", True) if whole else None
+
+    number: float = json.loads(await _write(pen, step, [b"1", b"-1"], per_token=False))
+    return number
+
+
+async def _write(
+    pen: Pen, step: Callable[[bytes, bytes], _Step | None], samples: list[bytes], *, per_token: bool
+) -> bytes:
+    """With `per_token`, confidence is a mean over tokens, so that length alone does not lower it."""
+    value, shares = b"", []
+    while True:
+        continuations = await pen.continuations([b""] if value else samples)
+        weights = _weigh(step, value, continuations) or _weigh(step, value, _LAST_RESORT)
+        # A pattern that no character can satisfy ends the string, for validation to reject.
+        weights = weights or {_Step(b'"', True): 1e-9}
+        best = max(weights, key=weights.__getitem__)
+        shares.append(weights[best] / sum(weights.values()))
+        value += best.text
+        pen.write(best.text)
+        if best.ends:
+            pen.confidence *= math.prod(s ** (1 / len(shares) if per_token else 1) for s in shares)
+            return value
+
+
+def _weigh(
+    step: Callable[[bytes, bytes], _Step | None], value: bytes, continuations: dict[bytes, float]
+) -> dict[_Step, float]:
+    weights: dict[_Step, float] = {}
+    for token, probability in sorted(continuations.items(), key=lambda each: -each[1]):
+        if probability < _NEGLIGIBLE * sum(weights.values()):
+            break
+        if allowed := step(value, token):
+            weights[allowed] = weights.get(allowed, 0) + probability
+    return weights
+
+
+def _matcher(pattern: str) -> Callable[[bytes, bool], bool]:
+    """Whether a string's JSON spelling matches a pattern, or with `partial`, still could."""
+
+    def fits(spelling: bytes, partial: bool) -> bool:
+        # What cannot be judged here (half an escape, a slow or foreign pattern) is let through.
+        with suppress(ValueError, TimeoutError, regex.error):
+            text = json.loads(b'"' + spelling + b'"')
+            return bool(regex.search(pattern, text, partial=partial, timeout=_PATTERN_SECONDS))
+        return True
+
+    return fits if pattern else lambda *_: True

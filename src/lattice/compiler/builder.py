@@ -1,0 +1,166 @@
+"""The Python builder: a method for each op, whose keywords are that op's keys in a file."""
+
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from lattice.compiler.references import Ref, caller, code_of, node_of, tree_of
+from lattice.compiler.tree import Tree
+from lattice.compiler.wiring import Sketch, reads_in, reads_of, wired
+from lattice.lir.errors import UsageError
+from lattice.lir.python_types import schema_of
+from lattice.lir.schema import Schema
+
+if TYPE_CHECKING:
+    from lattice.compiler.workflow import Workflow
+
+Body: TypeAlias = Callable[["Steps", Ref], object]
+"""Adds a body's nodes, given its item, and returns its output (None: its last node's)."""
+
+_CONDITIONS = {"when": None, "key": "$in", "until": "$out", "checks": "$out", "require": "$args"}
+
+
+def as_schema(schema: object) -> Schema | None:
+    return schema if schema is None or isinstance(schema, dict) else schema_of(schema)
+
+
+def written(fields: Mapping[str, Any]) -> dict[str, Tree]:
+    """Keywords as a file's keys. None leaves a key out."""
+    at = caller()
+    return {
+        key: tree_of(_condition(value, _CONDITIONS[key]) if key in _CONDITIONS else value, at)
+        for key, value in fields.items()
+        if value is not None
+    }
+
+
+def _condition(value: Any, subject: str | None) -> Any:
+    if callable(value) and subject:
+        value = value(Ref(subject))
+    if isinstance(value, list | tuple) and subject == "$out":
+        return [_condition(each, subject) for each in value]
+    return code_of(value) if isinstance(value, Ref | list | tuple) else value
+
+
+class Steps:
+    """A graph that is being built: a workflow's, or a body's."""
+
+    def __init__(self, workflow: "Workflow", namespace: str) -> None:
+        self._workflow, self._namespace = workflow, namespace
+        self._sketches: dict[str, Sketch] = {}
+        self._edges: list[Tree] = []
+        self._output: Tree | None = None
+
+    def tool(self, id: str, tool: str | Callable[..., Any], **keys: Any) -> Ref:
+        """TOOL_CALL, of a function or of a configured tool's name."""
+        name = tool if isinstance(tool, str) else self._workflow._adopt(tool)
+        return self._add(id, "TOOL_CALL", keys | {"tool": name})
+
+    def agent(self, id: str, agent: str, *, task: object, **keys: Any) -> Ref:
+        return self._add(id, "AGENT", keys | {"agent": agent, "task": task})
+
+    def human(
+        self, id: str, *, schema: object = None, corrects: Ref | str | None = None, **keys: Any
+    ) -> Ref:
+        """With `corrects`, it runs when that node is unsure or has failed."""
+        target = None if corrects is None else node_of(corrects)
+        return self._add(id, "HUMAN", keys | {"schema": as_schema(schema), "corrects": target})
+
+    def pack(self, id: str, value: object, **keys: Any) -> Ref:
+        return self._add(id, "PACK", keys | {"value": tree_of(value, caller())})
+
+    def merge(self, id: str, values: Iterable[object], **keys: Any) -> Ref:
+        """It runs if any of the nodes that it reads has run."""
+        return self._add(id, "MERGE", {"join": "any"} | keys | {"values": list(values)})
+
+    def switch(self, id: str, value: object, **keys: Any) -> Ref:
+        """Give it its cases with `edge`."""
+        return self._add(id, "SWITCH", keys | {"value": value})
+
+    def fail(self, id: str, message: object, **keys: Any) -> Ref:
+        return self._add(id, "FAIL", keys | {"message": message})
+
+    def map(self, id: str, over: object, body: Body, **keys: Any) -> Ref:
+        return self._nest(id, "MAP", "item", body, keys | {"over": over})
+
+    def loop(self, id: str, body: Body, *, until: object, max_rounds: int, **keys: Any) -> Ref:
+        return self._nest(
+            id, "LOOP", "previous", body, keys | {"until": until, "max_rounds": max_rounds}
+        )
+
+    def call(self, id: str, workflow: "Workflow | str | PathLike[str]", **keys: Any) -> Ref:
+        name = (
+            workflow if isinstance(workflow, str | PathLike) else self._workflow._enlist(workflow)
+        )
+        return self._add(id, "CALL", keys | {"workflow": name})
+
+    def classify(self, id: str, labels: Iterable[object] | type[Enum], **keys: Any) -> Ref:
+        listed = labels if isinstance(labels, Mapping | str) else list(labels)
+        return self._add(id, "LLM_CLASSIFY", keys | {"labels": listed})
+
+    def extract(self, id: str, schema: object, **keys: Any) -> Ref:
+        return self._add(id, "LLM_EXTRACT", keys | {"schema": as_schema(schema)})
+
+    def choose(self, id: str, options: object, /, **keys: Any) -> Ref:
+        """The keyword `id` names the field that tells the options apart."""
+        return self._add(id, "LLM_CHOOSE", keys | {"from": options})
+
+    def write(self, id: str, *, schema: object = None, **keys: Any) -> Ref:
+        return self._add(id, "LLM_WRITE", keys | {"schema": as_schema(schema)})
+
+    def edge(self, source: Ref | str, target: Ref | str, **keys: Any) -> None:
+        """An edge with `when`, `outcome`, `case` or `default`, in place of an implied one."""
+        self._workflow._changing()
+        fields = written({"from": node_of(source), "to": node_of(target)} | keys)
+        self._edges.append(Tree(fields, caller()))
+
+    def output(self, value: object) -> None:
+        """Without this, the output is the last node's result, or null if it was skipped."""
+        self._workflow._changing()
+        self._output = tree_of(value, caller())
+
+    def _add(self, id: str, op: str, keys: dict[str, Any], reads: Iterable[str] = ()) -> Ref:
+        self._workflow._changing()
+        at = caller()
+        if not isinstance(id, str) or id in self._sketches:
+            problem = "is already taken" if isinstance(id, str) else "is not a string"
+            raise UsageError(
+                f"the node id {id!r} {problem}",
+                fix="give the node a name of its own, as the first argument",
+                where=str(at),
+            )
+        after = keys.pop("after", ())
+        earlier = [node_of(each) for each in ([after] if isinstance(after, Ref | str) else after)]
+        variable = f"{self._namespace}.{id.replace('-', '_')}"
+        fields = written({"op": op, "out": None if op in ("SWITCH", "FAIL") else variable} | keys)
+        when = fields.pop("when", None)
+        own = reads_of({key: tree for key, tree in fields.items() if key != "body"})
+        self._sketches[id] = Sketch(Tree(fields, at), when, earlier, own | set(reads))
+        return Ref(fields["out"].value if "out" in fields else variable, id)
+
+    def _nest(self, id: str, op: str, role: str, build: Body, keys: dict[str, Any]) -> Ref:
+        """The item's name holds the node's id, so an inner body can still read an outer item."""
+        name = f"{str(id).replace('-', '_')}_{role}"
+        steps = Steps(self._workflow, "$tmp")
+        if (output := build(steps, Ref(f"$tmp.{name}"))) is not None:
+            steps.output(output)
+        graph = steps._graph()
+        reads = reads_in(steps._output).union(
+            *map(reads_in, steps._edges),
+            *(sketch.reads | reads_in(sketch.when) for sketch in steps._sketches.values()),
+        )
+        own = {
+            f"$tmp.{each.replace('-', '_')}" for each in steps._sketches
+        } | steps._sketches.keys()
+        return self._add(id, op, keys | {"as": name, "body": graph}, reads - own)
+
+    def _graph(self) -> dict[str, object]:
+        nodes, edges = wired(self._sketches, self._edges)
+        output = self._output
+        if output is None and self._sketches:
+            last = next(reversed(self._sketches.values())).tree
+            may_skip = any(edge.value.keys() != {"from", "to"} for edge in edges)
+            out = last.value.get("out")
+            output = Tree(out and out.value + (" ?? null" if may_skip else ""), last.at)
+        return {"nodes": nodes, "edges": edges, "output": output}

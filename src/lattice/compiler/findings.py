@@ -1,0 +1,67 @@
+"""Collects diagnostics, so that one pass over a workflow reports all of its mistakes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report
+
+MAX_FINDINGS = 100
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.node: str | None = None
+        """The path of the node that is being compiled."""
+        self.failed = False
+        self.is_muted = False
+        self._found: dict[tuple[object, ...], Diagnostic] = {}
+
+    def error(self, code: str, message: str, at: Location | None, fix: str = "") -> None:
+        self.extend([Diagnostic("error", code, message, fix, self.node, at)])
+
+    def warning(self, code: str, message: str, at: Location | None, fix: str = "") -> None:
+        self.extend([Diagnostic("warning", code, message, fix, self.node, at)])
+
+    def extend(self, found: Iterable[Diagnostic]) -> None:
+        """A mistake in a shared schema, policy or callee is kept once, however often it is met."""
+        for each in () if self.is_muted else found:
+            self.failed |= each.severity == "error"
+            self._found.setdefault((each.code, each.message, each.at or each.node), each)
+
+    @property
+    def is_full(self) -> bool:
+        """Nothing more would be shown, so a fix is not worth a search."""
+        return self.is_muted or len(self._found) >= MAX_FINDINGS
+
+    @contextmanager
+    def about(self, node: str | None) -> Iterator[None]:
+        outer, self.node = self.node, node
+        try:
+            yield
+        finally:
+            self.node = outer
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """For a trial pass, which is made only to learn a type."""
+        outer, self.is_muted = self.is_muted, True
+        try:
+            yield
+        finally:
+            self.is_muted = outer
+
+    def in_order(self) -> tuple[Diagnostic, ...]:
+        found = sorted(self._found.values(), key=lambda each: each.severity != "error")
+        shown = sorted(found[:MAX_FINDINGS], key=_position)
+        if hidden := len(found) - len(shown):
+            shown.append(Diagnostic("info", "more", f"{hidden:,} more findings are not shown"))
+        return tuple(shown)
+
+
+def refusal(code: str, message: str, at: Location | None, fix: str = "") -> CheckError:
+    """A mistake that leaves nothing to go on with."""
+    return CheckError(Report((Diagnostic("error", code, message, fix, at=at),)))
+
+
+def _position(finding: Diagnostic) -> tuple[str, int, int]:
+    return (finding.at.file, finding.at.line, finding.at.column) if finding.at else ("", 0, 0)

@@ -1,0 +1,116 @@
+"""Policies to guards: each `require` is resolved and typed at every node that it binds.
+
+`approved()`, `generated()` and `called()` are left in the terms for `policies` to rewrite.
+"""
+
+from dataclasses import replace
+
+from lattice.compiler import reads, types
+from lattice.compiler.findings import Findings
+from lattice.compiler.scopes import Rule, Site, Unit
+from lattice.compiler.syntax import Fields, GraphAst
+from lattice.compiler.tree import Tree
+from lattice.compiler.typecheck import Checker
+from lattice.compiler.values import lower_condition
+from lattice.lir.diagnostics import Location
+from lattice.lir.errors import suggest
+from lattice.lir.expressions import terms
+from lattice.lir.expressions.parser import ParseError, parse
+from lattice.lir.nodes import Guard
+from lattice.lir.program import Policy
+
+
+def read_rules(workflow: Fields, findings: Findings) -> list[Rule]:
+    rules: dict[str, Rule] = {}
+    for policy in workflow.forms.get("policies", ()):
+        given, name = policy.given, policy.data("name", "")
+        if ("tool" in policy) == ("at" in policy):
+            fix = "give `tool` to bind every call of a tool, or `at` to bind one node"
+            findings.error("bad_policy", "a policy needs one of `tool` and `at`", policy.at, fix)
+        elif name and name in rules:
+            message = f"two policies are named `{name}`"
+            findings.error("bad_policy", message, given["name"].at, "rename one")
+        elif "require" in given:
+            rules[name] = Rule(name, given["require"], given.get("tool"), given.get("at"))
+    return list(rules.values())
+
+
+def report_idle_rules(unit: Unit, graph: GraphAst) -> None:
+    """A policy that binds nothing protects nothing, and is most likely misspelt."""
+    findings, tools = unit.linking.findings, unit.linking.catalogue.tools
+    for rule in unit.rules:
+        if rule.binds:
+            continue
+        if rule.at:
+            name, paths = rule.at.value, _paths(graph)
+            inside = [path for path in paths if path.endswith(f"/{name}")]
+            fix = f"write `{inside[0]}`" if inside else suggest(name, paths)
+            findings.error("unknown_node", f"there is no node `{name}`", rule.at.at, fix)
+        elif rule.tool and rule.tool.value not in tools:
+            name = rule.tool.value
+            findings.error(
+                "unknown_tool", f"there is no tool `{name}`", rule.tool.at, suggest(name, tools)
+            )
+        elif rule.tool and not findings.failed:
+            message = f"no node calls `{rule.tool.value}`, so policy `{rule.name}` binds nothing"
+            findings.warning(
+                "idle_policy", message, rule.tool.at, "remove it, or name another tool"
+            )
+
+
+def _paths(graph: GraphAst) -> list[str]:
+    bodies = ((name, node.body) for name, node in graph.nodes.items() if node.body)
+    return [*graph.nodes, *(f"{name}/{path}" for name, body in bodies for path in _paths(body))]
+
+
+def guards_at(site: Site, tool: str | None) -> list[Guard]:
+    """The configuration's guards on a node, then its own workflow's, then each caller's."""
+    guards = configured_guards(site, f"{site.scope.prefix}{site.node}", tool)
+    path = str(site.node)
+    place: Site | None = site
+    while place:
+        *inner, (up, top) = place.outward()
+        path = "".join(f"{each.node}/" for _, each in [*inner, (up, top)][:0:-1]) + path
+        for rule in place.scope.unit.rules:
+            if (rule.tool and rule.tool.value == tool) or (rule.at and rule.at.value == path):
+                rule.binds = True
+                guards.append(_guard(rule.name, rule.require, place, tool))
+        caller = top.scope.unit.caller
+        place = caller and replace(caller, depth=up + 1)
+        path = f"{caller.node}/{path}" if caller else path
+    return guards
+
+
+def configured_guards(site: Site, path: str, tool: str | None) -> list[Guard]:
+    return [
+        _guard(policy.name, tree, site, tool)
+        for policy in site.linking.catalogue.policies
+        if ((tool and policy.tool == tool) or policy.at == path)
+        and (tree := _configured(policy, site.findings))
+    ]
+
+
+def _configured(policy: Policy, findings: Findings) -> Tree | None:
+    """It binds every workflow, so it can rely on nothing but the call."""
+    at = Location(f"policy `{policy.name}`", 1, 1, len(policy.require), policy.require)
+    try:
+        names = {
+            each.name for each in terms.walk(parse(policy.require)) if isinstance(each, terms.Local)
+        }
+    except ParseError:
+        names = set()
+    if beyond := sorted(names & set(reads.NAMESPACES[:4])):
+        message = f"a policy in the configuration can read only `$args`, not `{beyond[0]}`"
+        findings.error("bad_policy", message, at, "move it into the workflow's `policies`")
+        return None
+    return Tree(policy.require, at)
+
+
+def _guard(name: str, require: Tree, site: Site, tool: str | None) -> Guard:
+    checker = Checker(site, in_policy=True)
+    if tool is not None:
+        signature = site.linking.tools.get(tool)
+        shape = types.of_schema(signature.arguments) if signature else types.ANY
+        checker = checker.binding(terms.ARGUMENTS, shape)
+    condition = lower_condition(require, checker, "require").expression
+    return Guard(policy=name, require=condition, at=require.at)

@@ -1,0 +1,70 @@
+"""The compiler's front door: a workflow and a catalogue to a program, or to all its mistakes."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from lattice.compiler.compiled import relink
+from lattice.compiler.graphs import lower_graph
+from lattice.compiler.guards import report_idle_rules
+from lattice.compiler.scopes import Linking, ReadExamples, Site
+from lattice.compiler.tree import Source
+from lattice.compiler.units import budget_of, open_workflow
+from lattice.compiler.values import lower_key
+from lattice.compiler.workflow import Workflow, contents_of
+from lattice.lir.diagnostics import CheckError, Diagnostic
+from lattice.lir.program import Catalogue, Program
+
+
+class Linked(NamedTuple):
+    program: Program | None
+    """None if any finding is an error."""
+    findings: tuple[Diagnostic, ...]
+
+
+def link(
+    workflow: Workflow,
+    catalogue: Catalogue,
+    *,
+    read_examples: ReadExamples,
+    root: Path | None = None,
+) -> Linked:
+    """No path in a workflow's file may leave `root`, by default the file's own folder."""
+    linking = Linking(catalogue, read_examples)
+    findings, contents = linking.findings, contents_of(workflow)
+    program = None
+    try:
+        if isinstance(contents, Program):
+            program = relink(contents, linking)
+        else:
+            folder = contents.path and (root or contents.path.parent).resolve()
+            program = _lower(contents, linking, folder)
+    except CheckError as error:
+        findings.extend(error.report.findings)
+    if program and not findings.failed and any(node.guards for _, node in program.graph.walk()):
+        from lattice.compiler.policies import resolve
+
+        program, found = resolve(program)
+        findings.extend(found)
+    return Linked(None if findings.failed else program, findings.in_order())
+
+
+def _lower(source: Source, linking: Linking, root: Path | None) -> Program | None:
+    if (opened := open_workflow(source, linking, root)) is None:
+        return None
+    scope, input_schema = opened
+    fields = scope.graph.fields
+    key = lower_key(fields.given.get("key"), Site(scope))
+    graph, _ = lower_graph(scope)
+    report_idle_rules(scope.unit, scope.graph)
+    if graph is None:
+        return None
+    return Program(
+        input=input_schema,
+        key=key,
+        budget=budget_of(fields),
+        graph=graph,
+        tools=dict(sorted(linking.tools.items())),
+        agents=dict(sorted(linking.agents.items())),
+        examples=linking.examples,
+        **fields.plain("name", "description"),
+    )

@@ -1,0 +1,97 @@
+"""TOOL_CALL, AGENT and HUMAN."""
+
+from lattice.compiler import types
+from lattice.compiler.draft import Draft, Lowered
+from lattice.compiler.fitting import Receiver
+from lattice.compiler.schemas import pinned
+from lattice.compiler.tree import Tree
+from lattice.compiler.typecheck import Checker
+from lattice.compiler.values import lower_key, lower_value
+from lattice.lir.errors import suggest
+from lattice.lir.program import Signature
+from lattice.lir.schema import SchemaError
+
+_APPROVAL = types.record({"approved": types.BOOLEAN, "comment": types.STRING}, ["approved"])
+
+
+def lower_tool_call(draft: Draft) -> Lowered:
+    linking, name = draft.site.linking, draft.fields.data("tool")
+    signature = _signature(draft, "tool", linking.catalogue.tools, linking.tools)
+    written = draft.fields.given.get("args") or Tree({}, draft.fields.at)
+    if isinstance(written.value, dict) or written.value is None:  # Their order means nothing.
+        written = written.holding(dict(sorted((written.value or {}).items())))
+    args = lower_value(written, Checker(draft.site))
+    wanted = types.only(types.of_schema(signature.arguments) if signature else types.ANY, "object")
+    if not draft.fields.broken:
+        receiver = Receiver(draft.site, name, "argument", drops_null=True)
+        receiver.fit(args.typed.term, args.type, wanted)
+    return draft.effect_fields() | {
+        "tool": name,
+        "args": args.expression,
+        "key": lower_key(draft.fields.given.get("key"), draft.site),
+        "result": signature.result if signature else types.ANY,
+    }
+
+
+def lower_agent(draft: Draft) -> Lowered:
+    linking = draft.site.linking
+    signature = _signature(draft, "agent", linking.catalogue.agents, linking.agents)
+    return draft.effect_fields() | {
+        "task": draft.value("task").expression,
+        "result": signature.result if signature else types.ANY,
+        **draft.fields.plain("agent", "needs"),
+    }
+
+
+def _signature(
+    draft: Draft, key: str, offered: dict[str, Signature], used: dict[str, Signature]
+) -> Signature | None:
+    name = draft.fields.data(key)
+    if name is None or name in used:
+        return used.get(name)
+    if name not in offered:
+        fix = suggest(name, offered)
+        if not fix.startswith("did"):
+            fix = f"declare it under [{key}s] in lattice.toml, or pass it to `Runtime({key}s=…)`"
+        draft.error(f"unknown_{key}", f"there is no {key} `{name}`", draft.at(key), fix)
+        return None
+    try:
+        used[name] = pinned(offered[name])
+    except SchemaError as error:
+        message = f"a schema of the {key} `{name}` is not valid: {error.message[:200]}"
+        draft.error("bad_schema", message, draft.at(key), error.fix)
+    return used.get(name)
+
+
+def lower_human(draft: Draft) -> Lowered:
+    fields = draft.fields
+    lowered = draft.effect_fields()
+    if "corrects" not in fields:
+        if "ask" not in fields:
+            draft.error("missing_key", "HUMAN needs `ask`", fix="add `ask`: the question")
+        result = draft.schema("schema") if "schema" in fields else _APPROVAL
+        return lowered | {"ask": draft.value("ask").expression, "result": result}
+    if "schema" in fields:
+        message = "a node that `corrects` another takes that node's schema"
+        draft.error("bad_value", message, draft.at("schema"), "remove `schema`")
+    name = fields.data("corrects")
+    target = _corrected(draft, name)
+    return lowered | {
+        "ask": draft.value("ask", default=f"Check the answer of `{name}`.").expression,
+        "corrects": name,
+        "result": target.get("result", types.ANY),
+        "checks": target.get("checks", ()),
+    }
+
+
+def _corrected(draft: Draft, name: str | None) -> Lowered:
+    scope, at = draft.site.scope, draft.at("corrects")
+    if name is None:
+        return {}
+    if name not in scope.graph.nodes:
+        message = f"there is no node `{name}` in this graph"
+        draft.error("unknown_node", message, at, suggest(name, scope.graph.nodes))
+    elif not draft.site.follows(scope, name) and scope.graph.is_whole:
+        fix = f"add an edge: `{{from: {name}, to: {draft.node.id}, outcome: unsure}}`"
+        draft.error("not_an_ancestor", f"`{name}` does not come before this", at, fix)
+    return scope.lowered.get(name, {})

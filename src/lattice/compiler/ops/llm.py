@@ -1,0 +1,188 @@
+"""The four LLM ops."""
+
+from typing import get_args
+
+from lattice.compiler import paths, types
+from lattice.compiler.draft import Draft, Lowered
+from lattice.compiler.examples import link_examples
+from lattice.compiler.operators import require
+from lattice.compiler.types import Type
+from lattice.lir.errors import suggest
+from lattice.lir.nodes import Cause, ModelClass
+from lattice.lir.notation import is_locale
+from lattice.lir.schema import Schema
+from lattice.lir.values import preview
+
+_CHARS_PER_WORD = 12
+_LONGEST_WORD = 80
+_CLASSES = get_args(ModelClass)
+
+
+def lower_classify(draft: Draft) -> Lowered:
+    labels = _labels(draft)
+    label = types.STRING | {"enum": list(labels)} if labels else types.ANY
+    several = types.list_of(label, most=len(labels)) | {"uniqueItems": True}
+    return _common(draft, several if draft.fields.data("multiple") else label) | {
+        "labels": [{"name": name, "description": about} for name, about in labels.items()],
+        **draft.fields.plain("multiple"),
+    }
+
+
+def _labels(draft: Draft) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    if (written := draft.fields.given.get("labels")) is None:
+        return labels
+    entries = []
+    for tree in [written] if isinstance(written.value, dict) else written.value:
+        if isinstance(tree.value, dict):
+            entries += [(name, about, about.head) for name, about in tree.value.items()]
+        else:
+            entries.append((tree.text if tree.is_scalar else "", None, tree.at))
+    for name, about, at in entries:
+        if not name.strip():
+            draft.error("bad_label", "a label must be text that is not blank", at)
+        elif name in labels:
+            draft.error("bad_label", f"the label `{name}` is given twice", at, "remove one")
+        elif about and not about.is_scalar:
+            draft.error("bad_label", f"the description of `{name}` must be text", at, "quote it")
+        labels[name] = about.text if about and about.is_scalar and about.value is not None else ""
+    return labels
+
+
+def lower_extract(draft: Draft) -> Lowered:
+    fields, schema = draft.fields, _answer_schema(draft)
+    shape = types.of_schema(schema)
+    if schema and (types.kinds(shape) != {"object"} or not shape.get("properties")):
+        message = "LLM_EXTRACT needs the schema of an object, with `properties`"
+        fix = "wrap it: `{type: object, properties: {items: …}}`"
+        draft.error("bad_schema", message, draft.at("schema"), fix)
+        schema = shape = types.ANY
+    if (locale := fields.data("locale")) and not is_locale(locale):
+        fix = "write a language and a region, such as en-GB or de-DE"
+        draft.error("bad_value", f"`{locale}` is not a locale", draft.at("locale"), fix)
+    quote = sorted(set(_quoted(draft, shape)))
+    return _common(draft, schema) | fields.plain("locale", "split") | {"quote": quote}
+
+
+def _quoted(draft: Draft, shape: Type) -> list[str]:
+    quoted = []
+    for path in draft.fields.each("quote"):
+        if found := paths.follow(path, shape, draft.site.findings):
+            spelt, held = found
+            while types.kinds(held) - {"null"} == {"array"}:
+                spelt, held = f"{spelt}[*]", types.element(held)
+            if not types.kinds(held) & {"string", "number"}:
+                inner = next(iter(types.only(held, "object").get("properties", ())), None)
+                message = (
+                    f"`{spelt}` is {types.describe(types.kinds(held))}, which cannot be quoted"
+                )
+                fix = (
+                    f"name its fields, as in `{spelt}.{inner}`"
+                    if inner
+                    else "quote only strings and numbers"
+                )
+                draft.error("bad_path", message, path.at, fix)
+            quoted.append(spelt)
+    return quoted
+
+
+def lower_choose(draft: Draft) -> Lowered:
+    options, name = draft.value("from", "array"), draft.fields.data("id", "id")
+    fits = require(draft.site, options.typed, "`from`", "object", inside=True)
+    item = types.element(options.type) if fits else types.ANY
+    declared = item.get("properties", {})
+    identifier = types.field(item, name)
+    if name not in declared and types.lists_its_fields(item):
+        fix = f"set `id` to the field that tells them apart: {suggest(name, declared)}"
+        draft.error(
+            "unknown_field",
+            f"the items have no field `{name}`",
+            draft.at("id" if "id" in draft.fields else "from"),
+            fix,
+        )
+    elif not types.kinds(identifier) & {"string", "number"}:
+        draft.error("type", f"the items' `{name}` must be a string or a number", draft.at("from"))
+    allow_none = draft.fields.data("allow_none", False)
+    # An example may offer other items than a run does, so only its id's type is held to.
+    expected = types.union(
+        [
+            types.widened(types.not_null(identifier)) or types.union([types.STRING, types.NUMBER]),
+            types.NULL,
+        ]
+    )
+    return _common(draft, types.or_null(item) if allow_none else item, expected) | {
+        "options": options.expression,
+        "options_schema": options.type,
+        "id_field": name,
+        "allow_none": allow_none,
+    }
+
+
+def lower_write(draft: Draft) -> Lowered:
+    fields = draft.fields
+    if not any(name in fields for name in ("max_words", "max_chars", "schema")):
+        draft.error(
+            "missing_key", "LLM_WRITE needs `max_words` or `max_chars`", fix="add `max_words: 100`"
+        )
+    schema = _answer_schema(draft) if "schema" in fields else types.STRING
+    words = fields.data("max_words")
+    by_words = words and words * _CHARS_PER_WORD + _LONGEST_WORD
+    bounds = [
+        each for each in (schema.get("maxLength"), fields.data("max_chars", by_words)) if each
+    ]
+    if bounds and schema.get("type") == "string":
+        schema = schema | {"maxLength": min(bounds)}
+    return _common(draft, schema) | fields.plain("max_words", "max_chars")
+
+
+def _answer_schema(draft: Draft) -> Schema:
+    schema = draft.schema("schema")
+    if "$defs" in schema:
+        fix = "spell out as many levels as are needed"
+        draft.error(
+            "bad_schema",
+            "a model cannot fill in a schema that contains itself",
+            draft.at("schema"),
+            fix,
+        )
+        return types.ANY
+    if draft.fields.data("schema") == {}:
+        draft.error("bad_schema", "the schema is empty", draft.at("schema"), "describe the answer")
+    return schema
+
+
+def _common(draft: Draft, result: Schema, expected: Schema | None = None) -> Lowered:
+    fields = draft.fields
+    given = draft.value("input", default="$in")
+    instruction = draft.value("instruction") if fields.data("instruction") is not None else None
+    return draft.effect_fields() | {
+        "result": result,
+        "input": given.expression,
+        "input_schema": given.type,
+        "instruction": instruction and instruction.expression,
+        "escalate": _escalations(draft),
+        "examples": link_examples(draft, given.type, expected or result),
+        **fields.plain(
+            "model", "repairs", "max_input_tokens", "max_output_tokens", "min_confidence"
+        ),
+    }
+
+
+def _escalations(draft: Draft) -> list[Lowered]:
+    first, rules = draft.fields.data("model", _CLASSES[0]), []
+    for rule in draft.fields.forms.get("escalate", ()):
+        causes = rule.data("after", get_args(Cause))
+        if "to" in rule.given and _CLASSES.index(rule.data("to")) <= _CLASSES.index(first):
+            message = f"this node starts on {first}, so it cannot escalate to {rule.data('to')}"
+            draft.error(
+                "bad_escalation",
+                message,
+                rule.given["to"].at,
+                f"the classes rise in this order: {', '.join(_CLASSES)}",
+            )
+        if not causes and not rule.broken:
+            draft.error("bad_escalation", f"`after` is {preview(causes)}", rule.at, "name a cause")
+        rules.append(
+            {"to": rule.data("to"), "after": [each for each in get_args(Cause) if each in causes]}
+        )
+    return rules

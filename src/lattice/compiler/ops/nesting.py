@@ -1,0 +1,150 @@
+"""MAP, LOOP and CALL: the ops that hold a graph."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from lattice.compiler import types
+from lattice.compiler.draft import Draft, Lowered
+from lattice.compiler.fitting import Receiver
+from lattice.compiler.guards import report_idle_rules
+from lattice.compiler.reader import read_source, read_text
+from lattice.compiler.scopes import MAX_SCOPES, Scope, Site
+from lattice.compiler.tree import Source
+from lattice.compiler.typecheck import Checker
+from lattice.compiler.types import Type
+from lattice.compiler.units import budget_of, open_workflow
+from lattice.compiler.values import lower_condition
+from lattice.lir.diagnostics import CheckError
+from lattice.lir.errors import FileError
+from lattice.lir.expressions import terms
+from lattice.lir.nodes import Graph
+
+LowerGraph: TypeAlias = Callable[[Scope], tuple[Graph | None, Type]]
+
+
+def lower_map(lower_graph: LowerGraph, draft: Draft) -> Lowered:
+    fields, over = draft.fields, draft.value("over", "array")
+    items = types.only(over.type, "array")
+    most = fields.data("max_items", items.get("maxItems"))
+    if most is None and "max_items" not in fields and over.expression.text:
+        fix = "add `max_items: 100`, or give the list's schema a `maxItems`"
+        draft.error("missing_key", "MAP needs `max_items`, since its list has no bound", fix=fix)
+    item = types.element(items)
+    body, output = _body(lower_graph, draft, "item", item)
+    on_error = fields.data("on_error")
+    longest = min(
+        (each for each in (most, items.get("maxItems")) if each is not None), default=None
+    )
+    result = types.list_of(
+        types.or_null(output) if on_error == "keep" else output,
+        0 if on_error == "skip" else items.get("minItems", 0),
+        longest,
+    )
+    lowered = {"over": over.expression, "item": item, "max_items": most, "body": body}
+    return lowered | fields.plain("concurrency", "on_error") | {"result": result}
+
+
+def lower_loop(lower_graph: LowerGraph, draft: Draft) -> Lowered:
+    start = draft.value("start", default=None)
+    carried = _carried(lower_graph, draft, start.type)
+    body, output = _body(lower_graph, draft, "previous", carried)
+    lowered = {"start": start.expression, "carried": carried, "body": body, "result": output}
+    if until := draft.fields.given.get("until"):
+        checker = Checker(draft.site).binding(terms.CANDIDATE, output)
+        lowered["until"] = lower_condition(until, checker, "until").expression
+    return lowered | draft.fields.plain("max_rounds")
+
+
+def _carried(lower_graph: LowerGraph, draft: Draft, carried: Type) -> Type:
+    """A type that covers `start`, and the output of a round that is given any value of it.
+
+    It is found by trial. Bounds that keep growing are dropped, and then the type itself.
+    """
+    for trial in range(4):
+        with draft.site.findings.muted():
+            _, output = _body(lower_graph, draft, "previous", carried)
+        if (wider := types.union([carried, output])) == carried:
+            return carried
+        carried = wider if trial == 0 else types.widened(wider)
+    return types.ANY
+
+
+def _body(
+    lower_graph: LowerGraph, draft: Draft, name: str, given: Type
+) -> tuple[Graph | None, Type]:
+    if draft.node.body is None or "as" in draft.fields.broken or _is_too_deep(draft):
+        return None, types.ANY
+    bound = f"$tmp.{draft.fields.data('as', name)}"
+    return lower_graph(Scope(draft.site.scope.unit, draft.node.body, bound, given, draft.site))
+
+
+def _is_too_deep(draft: Draft) -> bool:
+    if is_too_deep := draft.site.scope.prefix.count("/") >= MAX_SCOPES:
+        message = f"bodies and callees are nested more than {MAX_SCOPES} levels deep"
+        draft.error("too_large", message, fix="move the inner steps further out")
+    return is_too_deep
+
+
+def lower_call(lower_graph: LowerGraph, draft: Draft) -> Lowered:
+    site, unit = draft.site, draft.site.scope.unit
+    given, source = draft.value("input", default={}), _callee(draft)
+    if source is None or _is_recursive(draft, source) or _is_too_deep(draft):
+        return {"result": types.ANY}
+    root = source.path and (unit.root or source.path.parent.resolve())
+    if (opened := open_workflow(source, site.linking, root, site)) is None:
+        return {"result": types.ANY}
+    scope, input_schema = opened
+    fields = scope.graph.fields
+    name = fields.data("name", "")
+    Receiver(site, name, "input", drops_null=False).fit(
+        given.typed.term, given.type, scope.bound_type
+    )
+    if "key" in fields:
+        message = f"`{name}` has a `key`, which has no effect when it is called"
+        fix = "put a `key` on the tool calls that must not be repeated"
+        site.findings.warning("callee_key", message, draft.at("workflow"), fix)
+    body, output = lower_graph(scope)
+    report_idle_rules(scope.unit, scope.graph)
+    lowered = {"workflow": name, "input": given.expression, "input_schema": input_schema}
+    return lowered | {"budget": budget_of(fields), "body": body, "result": output}
+
+
+def _callee(draft: Draft) -> Source | None:
+    linking = draft.site.linking
+    try:
+        if handed := draft.site.scope.unit.source.callees.get(draft.fields.data("workflow")):
+            return handed()
+        if (path := draft.file("workflow")) is None:
+            return None
+        if path not in linking.sources:
+            linking.sources[path] = read_source(read_text(path), path)
+        return linking.sources[path]
+    except CheckError as error:
+        linking.findings.extend(error.report.findings)
+    except FileError as error:
+        draft.error(
+            "unreadable_file", f"{error.where}: {error.message}", draft.at("workflow"), error.fix
+        )
+    return None
+
+
+def _is_recursive(draft: Draft, callee: Source) -> bool:
+    chain = [site.scope.unit.source for site in _callers(draft.site)][::-1]
+    identities = [source.identity for source in chain]
+    if callee.identity not in identities:
+        return False
+    cycle = [*chain[identities.index(callee.identity) :], callee]
+    names = " -> ".join(str(source.tree.find(("name",)).data) for source in cycle)
+    draft.error(
+        "recursion",
+        f"workflows call each other: {names}",
+        draft.at("workflow"),
+        "to repeat steps, use a LOOP",
+    )
+    return True
+
+
+def _callers(site: Site | None) -> Iterator[Site]:
+    while site:
+        yield site
+        site = site.scope.unit.caller

@@ -1,0 +1,255 @@
+"""Schemas as users and tools write them, to schemas that stand alone.
+
+Guarantee: the result is valid and refers to nothing outside itself. Every `$ref` is inlined,
+except those on a cycle, which point into the result's own `$defs`.
+"""
+
+from urllib.parse import unquote
+
+from lattice.compiler.findings import Findings
+from lattice.compiler.syntax import nearest
+from lattice.compiler.tree import Tree
+from lattice.lir.errors import suggest
+from lattice.lir.program import Signature
+from lattice.lir.schema import JSON_TYPES, Schema, SchemaError, Validator, map_subschemas
+from lattice.lir.values import Json, Path
+
+MAX_PARTS = 10_000
+MAX_DEPTH = 30
+
+_ANNOTATIONS = frozenset(
+    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
+)
+_DROPPED = frozenset({"$defs", "definitions", "$schema", "$id", "$anchor", "$comment"})
+_KEYWORDS = (
+    _ANNOTATIONS
+    | _DROPPED
+    | {"$ref", "type", "enum", "const", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+    | {"properties", "required", "additionalProperties", "patternProperties", "propertyNames"}
+    | {"minProperties", "maxProperties", "dependentRequired", "dependentSchemas"}
+    | {"items", "prefixItems", "minItems", "maxItems", "uniqueItems", "discriminator"}
+    | {"contains", "minContains", "maxContains", "unevaluatedItems", "unevaluatedProperties"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+    | {"minLength", "maxLength", "pattern", "format"}
+    | {"contentEncoding", "contentMediaType", "contentSchema"}
+)
+_TYPE_HABITS = {
+    **dict.fromkeys(("str", "text"), "string"),
+    **dict.fromkeys(("float", "decimal"), "number"),
+    "int": "integer",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
+_KEYWORD_HABITS = {
+    "nullable": 'write `type: [string, "null"]`, or leave the field out of `required`',
+    "optional": "leave the field out of its object's `required`",
+    "min": "did you mean `minimum`?",
+    "max": "did you mean `maximum`?",
+}
+
+
+def standalone(schema: Schema, named: dict[str, Schema] | None = None) -> Schema:
+    """Raises `SchemaError`."""
+    inliner = _Inliner(schema, named or {})
+    result = inliner.inline(schema, ("#",), 0)
+    definitions: Schema = {}
+    while waiting := [ref for ref, name in inliner.recursive.items() if name not in definitions]:
+        for ref in waiting:
+            definitions[inliner.recursive[ref]] = inliner.inline(inliner.target(ref), (ref,), 0)
+    result |= {"$defs": definitions} if definitions else {}
+    Validator(result)
+    return result
+
+
+def pinned(signature: Signature) -> Signature:
+    """A tool's or an agent's signature, as a program holds it."""
+    schemas = {"arguments": standalone(signature.arguments), "result": standalone(signature.result)}
+    return Signature.model_validate(signature.model_dump() | schemas)
+
+
+class _Inliner:
+    def __init__(self, root: Schema, named: dict[str, Schema]) -> None:
+        self.root, self.named = root, named
+        self.recursive: dict[str, str] = {}
+        self.parts = 0
+
+    def inline(self, schema: Schema, within: tuple[str, ...], depth: int) -> Schema:
+        self.parts += 1
+        if self.parts > MAX_PARTS or depth > MAX_DEPTH or len(within) > MAX_DEPTH:
+            raise SchemaError(
+                f"it expands past the limit of {MAX_PARTS:,} parts or {MAX_DEPTH} levels",
+                fix="describe less of the data: `{}` admits anything",
+            )
+        own = {key: value for key, value in schema.items() if key not in _DROPPED}
+        ref = own.pop("$ref", None)
+        own = map_subschemas(own, lambda child: self.inline(child, within, depth + 1))
+        if ref is None:
+            return own
+        if ref in within:
+            name = self.recursive.setdefault(ref, f"r{len(self.recursive)}")
+            return own | {"$ref": f"#/$defs/{name}"}
+        target = self.inline(self.target(ref), (*within, ref), depth)
+        if "$ref" in target:
+            raise _bad_ref(ref, f"`{ref}` refers only to itself")
+        if own.keys() <= _ANNOTATIONS or (
+            own.keys() & target.keys() <= _ANNOTATIONS and "properties" not in own | target
+        ):
+            return target | own
+        return own | {"allOf": [target, *own.get("allOf", ())]}
+
+    def target(self, ref: Json) -> Schema:
+        if not isinstance(ref, str):
+            raise _bad_ref(ref, "`$ref` must be text", "quote it: YAML reads `#` as a comment")
+        if ref in self.named:
+            return self.named[ref]
+        if not ref.startswith("#") and ("/" in ref or "." in ref):
+            fix = "copy that schema under the workflow's `schemas`"
+            raise _bad_ref(ref, f"`{ref}` is outside the workflow, and nothing is fetched", fix)
+        steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in ref.split("/")]
+        own = {name: self.root.get(name) for name in ("$defs", "definitions")}
+        local = {name: found for name, found in own.items() if isinstance(found, dict)}
+        shared = {name: self.named | local.get(name, {}) for name in (*own, "schemas")}
+        found: Json = {"#": self.root | shared if steps[1:] else self.root}
+        try:
+            for step in steps:
+                found = found[int(step)] if isinstance(found, list) else found[step]
+        except (LookupError, ValueError, TypeError):
+            found = None
+        if not isinstance(found, dict | bool):
+            fix = suggest(steps[-1], shared["$defs"]) or "define it under the workflow's `schemas`"
+            raise _bad_ref(ref, f"there is no schema `{ref}`", fix)
+        return found if isinstance(found, dict) else {} if found else {"not": {}}
+
+
+class _BadRef(SchemaError):
+    ref: Json
+
+
+def _bad_ref(ref: Json, message: str, fix: str = "") -> _BadRef:
+    error = _BadRef(message, fix=fix, code="bad_ref")
+    error.ref = ref
+    return error
+
+
+class Schemas:
+    """The schemas of one workflow. A broken one is reported once, and then admits anything."""
+
+    def __init__(self, named: Tree | None, findings: Findings) -> None:
+        self._findings = findings
+        self._refs: list[Tree] = []
+        trees: dict[str, Tree] = named.value if named else {}
+        self._named = {name: self._proofread(tree) or {} for name, tree in trees.items()}
+        for name, tree in trees.items():
+            if self._resolved(self._named[name], tree) is None:
+                self._named[name] = {}
+
+    def read(self, tree: Tree) -> Schema | None:
+        schema = self._proofread(tree)
+        return None if schema is None else self._resolved(schema, tree)
+
+    def _resolved(self, schema: Schema, tree: Tree) -> Schema | None:
+        try:
+            return standalone(schema, self._named)
+        except _BadRef as error:
+            at = next((ref.at for ref in reversed(self._refs) if ref.data == error.ref), tree.head)
+            self._findings.error(error.code, error.message, at, error.fix)
+        except SchemaError as error:
+            fix = error.fix
+            if error.path[-1:] == ("pattern",):
+                fix = "check its brackets; lookaround and backreferences are not supported"
+            message = f"this schema is not valid: {error.message[:200]}"
+            self._findings.error(error.code, message, tree.find(error.path).head, fix)
+        return None
+
+    def _proofread(self, tree: Tree) -> Schema | None:
+        """Catches what JSON Schema would let by in silence, such as a misspelt keyword."""
+        if not isinstance(tree.value, dict):
+            self._findings.error("bad_schema", "a schema must be a mapping", tree.head)
+            return None
+        schema = tree.data
+        trees: dict[int, Tree] = {}
+        _pair(schema, tree, trees)
+        is_sound = True
+
+        def report(part: Tree, path: Path, message: str, fix: str) -> None:
+            nonlocal is_sound
+            is_sound = False
+            self._findings.error("bad_schema", message, part.find(path).head, fix)
+
+        def read(part: Schema) -> Schema:
+            written = trees[id(part)]
+            self._refs += [written.value["$ref"]] if "$ref" in part else []
+            part = _as_meant(map_subschemas(part, read), written)
+            for path, message, fix in _slips(part):
+                report(written, path, message, fix)
+            return part
+
+        schema = _with_implied_types(read(schema))
+        return schema if is_sound else None
+
+
+def _pair(data: Json, tree: Tree, trees: dict[int, Tree]) -> None:
+    if not tree.is_scalar:
+        trees[id(data)] = tree
+        for key in data if isinstance(data, dict) else range(len(data)):
+            _pair(data[key], tree.value[key], trees)
+
+
+def _as_meant(schema: Schema, tree: Tree) -> Schema:
+    """Undoes YAML's reading of `null` in a type, and of `1` in a list of strings."""
+    if isinstance(kinds := schema.get("type"), list):
+        schema["type"] = ["null" if kind is None else kind for kind in kinds]
+    elif "type" in schema and kinds is None and tree.value["type"].written:
+        schema["type"] = "null"
+    for keyword in ("required", "enum") if kinds == "string" else ("required",):
+        if isinstance(schema.get(keyword), list):
+            listed = tree.value[keyword].value
+            schema[keyword] = [each.written or each.data for each in listed]
+    return schema
+
+
+def _with_implied_types(schema: Schema) -> Schema:
+    """Whoever lists `properties` means an object, though JSON Schema would admit a number too."""
+    if not schema.keys() & {"type", "$ref", "allOf", "anyOf", "oneOf"}:
+        kind = "object" if "properties" in schema else "array" if "items" in schema else None
+        schema = schema | {"type": kind} if kind else schema
+    inner = {key: schema[key] for key in ("properties", "items") if key in schema}
+    return schema | map_subschemas(inner, _with_implied_types)
+
+
+def _slips(schema: Schema) -> list[tuple[Path, str, str]]:
+    slips: list[tuple[Path, str, str]] = []
+    for word, value in schema.items():
+        if word not in _KEYWORDS and not word.startswith("x-"):
+            meant = nearest(word, _KEYWORDS)
+            fix = f"did you mean `{meant}`?" if meant else "remove it, or begin it with `x-`"
+            if not meant and (isinstance(value, dict) or str(value) in JSON_TYPES):
+                fix = f"a field goes under `properties`: `properties: {{{word}: {{type: …}}}}`"
+            fix = _KEYWORD_HABITS.get(word, fix)
+            slips.append(((word,), f"`{word}` is not a JSON Schema keyword", fix))
+    kinds = schema.get("type", [])
+    for kind in map(str, kinds if isinstance(kinds, list) else [kinds]):
+        if kind not in JSON_TYPES:
+            fix = suggest(_TYPE_HABITS.get(kind, kind), sorted(JSON_TYPES))
+            fix = "write `type: string, format: date`" if kind == "date" else fix
+            slips.append((("type",), f"`{kind}` is not a type", fix))
+    properties, required = schema.get("properties"), schema.get("required", [])
+    if not isinstance(required, list):
+        fix = "beside the object's `properties`, write `required: [name, …]`"
+        slips.append((("required",), "`required` must be a list of fields", fix))
+    elif isinstance(properties, dict):
+        for index, name in enumerate(map(str, required)):
+            spare = (
+                [each for each in properties if each not in required]
+                if name not in properties
+                else []
+            )
+            if meant := nearest(name, spare):
+                message = f"`{name}` is required, but is not among the `properties`"
+                slips.append((("required", index), message, f"did you mean `{meant}`?"))
+    for name, child in properties.items() if isinstance(properties, dict) else ():
+        if not isinstance(child, dict | bool):
+            fix = f"write `{name}: {{type: {child if str(child) in JSON_TYPES else 'string'}}}`"
+            slips.append((("properties", name), f"`{name}` needs a schema", fix))
+    return slips

@@ -1,0 +1,43 @@
+"""Opens one workflow of a program, the top one or a callee: all of it that is not its graph."""
+
+from pathlib import Path
+
+from lattice.compiler import types
+from lattice.compiler.guards import read_rules
+from lattice.compiler.ordering import put_in_order
+from lattice.compiler.schemas import Schemas
+from lattice.compiler.scopes import Linking, Scope, Site, Unit
+from lattice.compiler.syntax import Fields, parse_workflow
+from lattice.compiler.tree import Source
+from lattice.lir.nodes import Budget
+from lattice.lir.schema import Schema
+from lattice.lir.values import to_nanos
+
+
+def open_workflow(
+    source: Source, linking: Linking, root: Path | None, caller: Site | None = None
+) -> tuple[Scope, Schema] | None:
+    """Its top scope and its input's schema."""
+    findings = linking.findings
+    findings.extend(source.findings)
+    if (graph := parse_workflow(source.tree, findings)) is None:
+        return None
+    put_in_order(graph, findings)
+    fields = graph.fields
+    schemas = Schemas(fields.given.get("schemas"), findings)
+    unit = Unit(linking, source, root, schemas, caller, read_rules(fields, findings))
+    written = fields.given.get("input")
+    schema = (written and schemas.read(written)) or {"type": "object"}
+    shape = types.only(types.of_schema(schema), "object")
+    if written and shape == types.NEVER and not caller:
+        fix = "wrap it: `{type: object, properties: {value: …}}`"
+        findings.error("bad_schema", "a workflow's input must be an object", written.head, fix)
+        shape = types.ANY
+    return Scope(unit, graph, "$in", types.of_schema(schema) if caller else shape), schema
+
+
+def budget_of(workflow: Fields) -> Budget | None:
+    if (budget := workflow.form("budget")) is None:
+        return None
+    nanos = to_nanos(budget.data("usd")) if "usd" in budget.given else None
+    return Budget(nanos=nanos, at=budget.at, **budget.plain("tokens", "warn_at", "prove"))

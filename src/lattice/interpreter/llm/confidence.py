@@ -1,26 +1,40 @@
-"""Confidence for a model that gives none: how far two answers to one question agree."""
+"""Confidence where one model call does not give it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
+from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Write
 from lattice.lir.values import Json, Path, canonical
 
 
-def agreement(first: Json, second: Json) -> float:
-    """The share of the values in either answer that both give. Absence is no evidence."""
-    ours, theirs = dict(_leaves(first, ())), dict(_leaves(second, ()))
-    paths = ours.keys() | theirs.keys()
-    return sum(ours.get(path) == theirs.get(path) for path in paths) / len(paths) if paths else 1.0
+def weakest(confidences: list[float | None]) -> float | None:
+    """Of an answer that was put together from several replies."""
+    known = [each for each in confidences if each is not None]
+    return min(known) if len(known) == len(confidences) else None
 
 
-def overlap(first: list[str], second: list[str]) -> float:
-    """The same for labels or words, whose order does not matter."""
-    either = {*first, *second}
-    return len({*first} & {*second}) / len(either) if either else 1.0
+def agreement(node: AnyLlmNode, first: Json, second: Json) -> float:
+    """Of all that two answers to one question say, the share that both say."""
+    ours, theirs = _claims(node, first), _claims(node, second)
+    either = ours.keys() | theirs.keys()
+    shared = sum(ours.get(each) == theirs.get(each) for each in either)
+    return shared / len(either) if either else 1.0
 
 
-def _leaves(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
+def _claims(node: AnyLlmNode, answer: Json) -> dict[Hashable, Json]:
+    if isinstance(node, Choose):
+        return {(): canonical(answer)}
+    leaves = dict(_leaves(answer, ()))
+    if isinstance(node, Classify):
+        return dict.fromkeys(leaves.values(), True)
+    if isinstance(node, Write):
+        return dict.fromkeys(" ".join(map(str, leaves.values())).casefold().split(), True)
+    return dict(leaves.items())
+
+
+def _leaves(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+    """Absence is left out: two answers that both lack a field are no evidence for the rest."""
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(item, (*path, step))
     elif value is not None:
-        yield path, canonical(value)
+        yield path, value

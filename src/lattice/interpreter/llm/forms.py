@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import parsing, shapes
+from lattice.interpreter.llm.marking import mark_quotes
 from lattice.interpreter.llm.question import Question, plain_text
 from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.shapes import Reading
@@ -179,12 +180,12 @@ class _Fields(Form[Extract | Write]):
 
     def __init__(self, node: Extract | Write, step: Step) -> None:
         super().__init__(node, step)
-        self.marked = shapes.mark_quotes(
-            node.result, node.quote if isinstance(node, Extract) else ()
-        )
-        self.key = None if types_of(node.result) == {"object"} else "value"
-        if "properties" in node.result and "type" not in node.result:
-            self.key = None
+        self.marked = mark_quotes(node.result, node.quote if isinstance(node, Extract) else ())
+        is_untyped = "properties" in node.result and "type" not in node.result
+        if is_untyped or types_of(node.result) == {"object"}:
+            self.marked = self.marked | {"type": "object"}
+        else:
+            self.key = "value"
 
     def schema(self, is_part: bool) -> Schema:
         return shapes.reply_schema(self.marked, is_part=is_part)

@@ -27,6 +27,17 @@ _AFTER_CODE_PREFIX = re.compile(r"(?<=[A-Za-z]-)")
 _LOOKALIKES = {each: f"[{kin}]" for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
 
 
+def is_boundary(text: str, at: int) -> bool:
+    """Whether a quotation may start or end here."""
+    return not _INSIDE_TOKEN.match(text, at)
+
+
+def number_spans(text: str, locale: str | None) -> list[tuple[int, int]]:
+    """The numbers that may be quoted. The digits of a code such as A-1234 are not one."""
+    spans = notation.find_numbers(text, locale)
+    return [span for span in spans if not _AFTER_CODE_PREFIX.match(text, span[0])]
+
+
 class Source:
     """One part of an input. The whole input's habits settle how its numbers and dates read."""
 
@@ -91,7 +102,7 @@ class Source:
                     yield found.span()
 
     def _is_whole(self, start: int, end: int) -> bool:
-        return not (_INSIDE_TOKEN.match(self.text, start) or _INSIDE_TOKEN.match(self.text, end))
+        return is_boundary(self.text, start) and is_boundary(self.text, end)
 
     def _read(self, read: Callable[..., tuple[_Value, ...]], text: str) -> tuple[_Value, ...]:
         readings = read(text, self._locale)
@@ -105,9 +116,7 @@ class Source:
 
     @cached_property
     def _number_spans(self) -> list[tuple[int, int]]:
-        """The digits of a code such as A-1234 are no number."""
-        spans = notation.find_numbers(self.text, self._locale)
-        return [span for span in spans if not _AFTER_CODE_PREFIX.match(self.text, span[0])]
+        return number_spans(self.text, self._locale)
 
     @cached_property
     def _numbers(self) -> dict[str, tuple[Decimal, ...]]:

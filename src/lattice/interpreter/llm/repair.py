@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from lattice.interpreter.llm.question import Complaint, Packet
 from lattice.lir.expressions import Expression, terms
-from lattice.lir.schema import Schema, Violation
-from lattice.lir.values import Json, Path, compact, path_text, preview
+from lattice.lir.schema import Schema, Violation, without_null
+from lattice.lir.values import Json, Path, canonical, path_text, preview
 
 _FIELD_CHARS = 80
 _VALUE_CHARS = 100
@@ -86,42 +86,46 @@ def narrowed(schema: Schema, paths: Sequence[Path]) -> Schema:
     return {"type": schema.get("type", "object")} | shape
 
 
-def patched(old: Json, new: Json, paths: Sequence[Path]) -> Json:
+def patched(old: Json, new: Json, paths: Sequence[Path], schema: Schema) -> Json:
     """`old`, with what `new` says on these paths and nowhere else."""
     if () in paths:
         return new
+    schema = without_null(schema)
     if isinstance(old, dict) and isinstance(new, dict):
         result = dict(old)
         for name in dict.fromkeys(path[0] for path in paths):
-            under = _under(paths, name)
+            under, inner = _under(paths, name), schema.get("properties", {}).get(name, {})
             if name in new:
-                result[name] = patched(old.get(name), new[name], under)
-            elif () in under:
-                result.pop(name, None)
+                result[name] = patched(old.get(name), new[name], under, inner)
+            elif () in under and name not in schema.get("required", ()):
+                result.pop(name, None)  # Leaving a field out says that it is absent.
         return result
     if isinstance(old, list) and isinstance(new, list):
-        return _patched_list(old, new, paths)
-    return old if isinstance(old, dict | list) else new
+        return list(_patched_items(old, new, paths, schema.get("items", {})))
+    return old if isinstance(old, dict | list) and new is not None else new
 
 
-def _patched_list(old: list[Json], new: list[Json], paths: Sequence[Path]) -> list[Json]:
-    """The model may give the whole list again, in any order, or only the items to mend."""
-    broken = sorted({path[0] for path in paths if isinstance(path[0], int)})
-    valid = {compact(item) for index, item in enumerate(old) if index not in broken}
-    fresh = [item for item in new if compact(item) not in valid]
-    in_place = len(new) == len(old) and (
-        len(fresh) != len(broken) or fresh == [new[index] for index in broken]
-    )
-    if in_place:
-        fresh = [new[index] for index in broken]
-    elif len(fresh) != len(broken):
-        # Items were dropped or added, so there is no telling which mends which.
-        kept = [item for index, item in enumerate(old) if index not in broken]
-        return new if len(new) >= len(kept) + bool(fresh) else kept + fresh
-    result = list(old)
-    for index, item in zip(broken, fresh, strict=True):
-        result[index] = patched(old[index], item, _under(paths, index))
-    return result
+def _patched_items(
+    old: list[Json], new: list[Json], paths: Sequence[Path], schema: Schema
+) -> Iterator[Json]:
+    """The model may give the list again in any order, only its mended items, or without them."""
+    broken = {path[0] for path in paths}
+    valid = {canonical(item) for index, item in enumerate(old) if index not in broken}
+    fresh = {index: item for index, item in enumerate(new) if canonical(item) not in valid}
+    for index, item in enumerate(old):
+        if index not in broken:
+            yield item
+            continue
+        under = _under(paths, index)
+        # The same item is known by its frozen fields.
+        places = (each for each in (index, *fresh) if each in fresh)
+        same = next((n for n in places if patched(item, new[n], under, schema) == new[n]), None)
+        if same is not None:
+            yield fresh.pop(same)
+        elif len(new) == len(old):
+            yield patched(item, new[index], under, schema)
+        elif fresh:
+            yield item  # There is no telling what became of it, so it stays broken.
 
 
 def _under(paths: Sequence[Path], step: str | int) -> list[Path]:

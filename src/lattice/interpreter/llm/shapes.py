@@ -3,20 +3,15 @@
 In a reply, a quoted number or date is a copied string, and whatever is absent may be left out.
 """
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TypeAlias
 
 from lattice.contracts.models import QUOTE
+from lattice.interpreter.llm.marking import branches, or_null
 from lattice.interpreter.llm.quoting import Source
 from lattice.lir.schema import Schema, Violation, type_of, types_of, without_null
 from lattice.lir.values import Json, Path, exact, path_text, plain, preview
 
-_Pattern: TypeAlias = tuple[str, ...]
-
-_EACH = "[*]"
 _BLANKS = frozenset({"", "null", "none", "n/a", "unknown", "not stated", "not specified"})
 _KEPT_WHEN_CONVERTED = ("title", "description")
 
@@ -30,32 +25,6 @@ class Reading:
     doubts: list[Violation] = field(default_factory=list)
     """What the input leaves open, which no repair can settle."""
     fixes: list[str] = field(default_factory=list)
-
-
-def mark_quotes(schema: Schema, quote: Iterable[str]) -> Schema:
-    """The schema with `QUOTE` on each leaf at or under a path such as `lines[*].amount`."""
-    return _marked(schema, [tuple(re.findall(r"\[\*\]|[^.\[]+", path)) for path in quote])
-
-
-def _marked(declared: Schema, patterns: list[_Pattern]) -> Schema:
-    if not patterns or not types_of(declared):
-        return declared
-
-    def under(step: str) -> list[_Pattern]:
-        return [each[1:] for each in patterns if not each or each[0] == step]
-
-    kinds, schema = types_of(declared), without_null(declared)
-    if "properties" in schema:
-        fields = schema["properties"].items()
-        schema["properties"] = {name: _marked(each, under(name)) for name, each in fields}
-    elif kinds - {"null"} == {"array"}:
-        schema["items"] = _marked(schema.get("items", {}), under(_EACH))
-    elif () in patterns and kinds & {"string", "integer"}:
-        is_text = "string" in kinds and ("number" not in kinds or "object" in kinds)
-        schema[QUOTE] = (
-            "date" if schema.get("format") == "date" else "text" if is_text else "number"
-        )
-    return _or_null(schema) if "null" in kinds else schema
 
 
 def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
@@ -79,7 +48,7 @@ def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
         # A model that cannot say "it is not there" would have to quote something else.
         for name in required:
             if QUOTE in without_null(replies.get(name, {})):
-                replies[name] = _or_null(replies[name])
+                replies[name] = or_null(replies[name])
         schema |= {"type": "object", "properties": replies, "required": required}
         if not _is_open(schema):
             schema["additionalProperties"] = False
@@ -87,7 +56,7 @@ def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
         schema["items"] = reply_schema(schema["items"])
         if is_part:
             schema.pop("minItems", None)
-    return _or_null(schema) if _admits_null(marked) else schema
+    return or_null(schema) if _admits_null(marked) else schema
 
 
 def convert(reply: Json, marked: Schema, source: Source) -> Reading:
@@ -105,6 +74,8 @@ def _converted(reply: Json, marked: Schema, source: Source, path: Path, reading:
             _converted(item, schema["items"], source, (*path, index), reading)
             for index, item in enumerate(reply)
         ]
+    if isinstance(reply, float) and reply.is_integer() and "number" not in types_of(schema):
+        return int(reply)
     if not isinstance(reply, dict) or "properties" not in schema:
         return reply
     fields = {}
@@ -182,15 +153,7 @@ def _admits_null(schema: Schema | bool) -> bool:
 
 def _is_open(schema: Schema) -> bool:
     """Whether fields beside the declared ones were asked for."""
-    combined = schema.keys() & {"patternProperties", "allOf", "anyOf", "oneOf", "if"}
-    return schema.get("additionalProperties", bool(combined)) is not False
-
-
-def _or_null(schema: Schema) -> Schema:
-    if _admits_null(schema):
-        return schema
-    if "type" not in schema or "const" in schema:
-        return {"anyOf": [schema, {"type": "null"}]}
-    kinds = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-    listed = {"enum": [*schema["enum"], None]} if "enum" in schema else {}
-    return schema | {"type": [*kinds, "null"]} | listed
+    elsewhere = schema.keys() & {"patternProperties", "if"} or any(
+        "properties" in each for each in branches(schema)
+    )
+    return schema.get("additionalProperties", bool(elsewhere)) is not False

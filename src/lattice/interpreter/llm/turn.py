@@ -9,7 +9,7 @@ from typing import Literal, cast
 from lattice.contracts.effects import CallModel, Failure
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
 from lattice.interpreter.llm import examples, fitting, judging, repair, splitting
-from lattice.interpreter.llm.confidence import agreement, overlap
+from lattice.interpreter.llm.confidence import agreement, weakest
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.parsing import Unreadable
 from lattice.interpreter.llm.question import Question, Shot, plain_text
@@ -17,7 +17,7 @@ from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir import bounds, ladder
-from lattice.lir.nodes import Cause, Choose, Classify, ModelClass
+from lattice.lir.nodes import Cause, ModelClass
 from lattice.lir.schema import Violation, summarise
 from lattice.lir.values import Json, Path, path_text, preview
 
@@ -137,9 +137,11 @@ class Turn:
         return True
 
     def _ask(self) -> Work[None]:
-        part = self._part
-        paths = self._paths_to_mend()
-        reply = yield from self._call(self._request(paths), "repair" if part.repairs else None)
+        part, question = self._part, self._question()
+        is_partial = part.reading is not None and self._form.has_fields
+        paths = [problem.path for problem in part.problems] if is_partial else [()]
+        request = self._request(question, paths)
+        reply = yield from self._call(request, "repair" if part.repairs else None)
         fixes: list[str] = []
         try:
             draft = self._decode(reply, fixes)
@@ -149,13 +151,13 @@ class Turn:
                 part.problems = [problem]
             standing = part.problems if part.reading else []
             raise self._rejection(setback.cause, [problem, *standing]) from None
-        part.draft = repair.patched(part.draft, draft, paths)
+        part.draft = repair.patched(
+            part.draft, draft, paths, self._form.schema(len(self._parts) > 1) or {}
+        )
         part.reading = self._judge(part.draft)
         part.problems = part.reading.problems
-        if () in paths or None in (part.confidence, reply.confidence):
-            part.confidence = reply.confidence if () in paths else None
-        else:
-            part.confidence = min(part.confidence or 0.0, reply.confidence or 0.0)
+        frozen = [] if () in paths else [part.confidence]
+        part.confidence = weakest([*frozen, reply.confidence])
         if fixes := fixes + part.reading.fixes:
             self._step.note("corrected", {"fixes": fixes[:_MAX_NOTED]})
         self.candidate = splitting.join([p.reading.value for p in self._parts if p.reading], {})
@@ -163,19 +165,8 @@ class Turn:
             raise self._rejection("invalid", part.problems)
         part.is_due = False
 
-    def _paths_to_mend(self) -> list[Path]:
-        part = self._part
-        if part.reading is None or not self._form.has_fields:
-            return [()]
-        paths = [problem.path for problem in part.problems]
-        if part.problems is not part.reading.problems and len(self._parts) > 1:
-            # An index into the joined list means nothing in one part.
-            return [path[:1] if path and isinstance(path[0], str) else () for path in paths]
-        return paths
-
-    def _request(self, paths: list[Path]) -> ModelRequest:
-        part, question = self._part, self._question()
-        schema, packet = question.schema, None
+    def _request(self, question: Question, paths: list[Path]) -> ModelRequest:
+        part, schema, packet = self._part, question.schema, None
         if part.repairs:
             packet = repair.packet_for(part.problems, part.draft, part.packet_bytes)
             if len(packet.complaints) < len(part.problems):
@@ -241,10 +232,9 @@ class Turn:
                 if part.confidence is None:
                     self._part = part
                     part.confidence = yield from self._second_opinion()
-        known = [part.confidence for part in self._parts if part.confidence is not None]
-        self.confidence = min(known) if len(known) == len(self._parts) else None
+        self.confidence = weakest([part.confidence for part in self._parts])
         least = self._node.min_confidence
-        if least and self.confidence is not None and not self.confidence >= least:
+        if least and self.confidence is not None and self.confidence < least:
             message = f"confidence is {self.confidence:.3g}, and `min_confidence` is {least:g}"
             raise Setback("unsure", message)
 
@@ -265,13 +255,7 @@ class Turn:
             )
             return 0.0
         first = self._part.reading.value if self._part.reading else None
-        if isinstance(self._node, Choose):
-            return float(first == second.value)
-        if isinstance(self._node, Classify) and self._node.multiple and not second.problems:
-            return overlap(first or [], second.value)
-        if question.schema is None:
-            return overlap(str(first).casefold().split(), second.value.casefold().split())
-        return agreement(first, second.value)
+        return agreement(self._node, first, second.value)
 
 
 def sources_of(form: Form[Json]) -> list[Source]:

@@ -139,7 +139,7 @@ class Turn:
     def _ask(self) -> Work[None]:
         part, question = self._part, self._question()
         is_partial = part.reading is not None and self._form.has_fields
-        paths = [problem.path for problem in part.problems] if is_partial else [()]
+        paths: list[Path] = [each.path for each in part.problems] if is_partial else [()]
         request = self._request(question, paths)
         reply = yield from self._call(request, "repair" if part.repairs else None)
         fixes: list[str] = []

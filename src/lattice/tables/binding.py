@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from lattice.lir.errors import FileError, suggest
-from lattice.lir.values import Json
+from lattice.lir.values import Json, preview
 from lattice.tables.cells import CellError, Converter, Style
 from lattice.tables.grid import is_blank
 from lattice.tables.names import distinct, field_name, match_key
@@ -40,15 +40,17 @@ class Binding:
         if self.column is None:
             return self._read_fields(cells, styles, typed)
         convert = self.converter.from_json if typed else self.converter.from_cell
+        cell = cells.get(self.column)
         try:
-            value = convert(cells.get(self.column), styles.get(self.column, styles[""]))
+            value = convert(cell, styles.get(self.column, styles[""]))
         except CellError as error:
             error.where = f"column `{self.column}`"
             raise
         if value is None and self.required and "null" not in self.converter.types:
             if self.converter.types == {"array"} and not typed:
                 return []
-            raise CellError(f"column `{self.column}` is empty, but it is required")
+            holds = "is empty" if is_blank(cell) else f"holds {preview(cell)}"
+            raise CellError(f"column `{self.column}` {holds}, but a value is required")
         return value
 
     def _read_fields(
@@ -70,6 +72,7 @@ class Binder:
 
     def __init__(self, headers: Sequence[str], mapping: Mapping[str, str], where: str) -> None:
         self.missing: list[str] = []
+        self._unfed: list[str] = []
         self._columns = distinct(headers)
         self._mapping = mapping
         self._where = where
@@ -100,8 +103,9 @@ class Binder:
                 )
         if not self.missing:
             return
-        spare = [column for column in self._columns if column not in self._used]
-        flags = " ".join(f'--map "{name}={_nearest(name, spare)}"' for name in self.missing)
+        flags = " ".join(
+            f'--map "{name}={_nearest(name, self._spare()) or "COLUMN"}"' for name in self.missing
+        )
         fields = "field" if len(self.missing) == 1 else "fields"
         raise FileError(
             f"no column for the required {fields} {_listed(self.missing)}; "
@@ -109,6 +113,18 @@ class Binder:
             where=self._where,
             fix=f"rename or add a column, or say which to use, as in {flags}",
         )
+
+    def near_misses(self) -> list[str]:
+        """Warnings for optional fields that have no column, where one looks meant for them."""
+        return [
+            f"{self._where}: no column for the optional field `{name}`; "
+            f'to use `{near}`, add --map "{name}={near}"'
+            for name in self._unfed
+            if (near := _nearest(name, self._spare()))
+        ]
+
+    def _spare(self) -> list[str]:
+        return [column for column in self._columns if column not in self._used]
 
     def _bind_fields(
         self, converter: Converter, prefix: str, missing: list[str]
@@ -126,6 +142,8 @@ class Binder:
                 missing += inside
             elif required:
                 missing.append(prefix + name)
+            else:
+                self._unfed.append(prefix + name)
         return bound
 
     def _bind_rest(self, converter: Converter, fields: dict[str, Binding], rename: bool) -> None:
@@ -135,7 +153,7 @@ class Binder:
             if column is not None and name.partition(".")[0] not in converter.fields:
                 self._used.add(column)
                 fields[name] = Binding(other, "null" in other.types, column)
-        rest = [column for column in self._columns if column not in self._used]
+        rest = self._spare()
         names = distinct([*fields, *(map(field_name, rest) if rename else rest)], "{}_{}")
         for name, column in zip(names[len(fields) :], rest, strict=True):
             fields[name] = Binding(other, "null" in other.types, column)
@@ -155,10 +173,10 @@ class Binder:
         return best[0] if best else None
 
 
-def _nearest(name: str, columns: list[str]) -> str:
+def _nearest(name: str, columns: list[str]) -> str | None:
     by_key, key = {match_key(column): column for column in columns}, match_key(name)
     near = [each for each in by_key if key in each] or get_close_matches(key, by_key, n=1)
-    return by_key[near[0]] if near else "COLUMN"
+    return by_key[near[0]] if near else None
 
 
 def _listed(names: Sequence[str], limit: int = 20) -> str:

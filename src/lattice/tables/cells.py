@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,11 +11,12 @@ from functools import cached_property
 from typing import TypeVar
 
 from lattice.lir.errors import FileError, LatticeError, suggest
-from lattice.lir.notation import Habits, habits_in, read_date, read_number
+from lattice.lir.notation import Habits, read_date, read_number
 from lattice.lir.schema import Schema, type_of, types_of, without_null
 from lattice.lir.values import Json, as_text, exact, plain, preview
 from lattice.tables.grid import is_blank
 from lattice.tables.json_files import read_json
+from lattice.tables.source import tidy
 
 Reading = TypeVar("Reading")
 
@@ -29,7 +31,6 @@ _TRUE |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}  # Excel tr
 _FALSE |= {"falsch", "faux", "falso", "onwaar"}
 
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(
     r"(?:\A|[T ])(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AP]M)? ?"
     r"(?:(?P<offset>[-+]\d\d(?::?\d\d)?)|Z|UTC|GMT)?\Z",
@@ -83,11 +84,6 @@ class Converter:
         """Whether a writer's way with numbers or dates can matter."""
         return self._dated or ("integer" in self.types and "string" not in self.types)
 
-    def habits_of(self, text: str) -> Habits:
-        if text.isdecimal() or _ISO_DATE.match(text):
-            return Habits.NONE
-        return habits_in(text.strip())
-
     def from_cell(self, cell: Json, style: Style) -> Json:
         """A value that was typed into a cell."""
         if is_blank(cell):
@@ -96,7 +92,7 @@ class Converter:
             if "number" not in self.types and type(cell) is int and abs(cell) >= 10**15:
                 raise _digits_lost(cell)
             return self.from_json(cell, style)
-        text = cell.strip().replace("\r\n", "\n")
+        text = tidy(cell)
         if not self._free_text and text.lower() in _NOTHING and not self._matching(text):
             return None
         if text == NOT_CALCULATED:
@@ -188,7 +184,8 @@ class Converter:
 
 
 def _fold(label: str) -> str:
-    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", label.casefold())
+    plain_label = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", plain_label)
 
 
 def _digits_lost(cell: Json) -> CellError:

@@ -15,7 +15,7 @@ from lattice.tables.source import MAX_ROW_CHARS, Source, empty_file, read_lines
 
 _SEPARATORS = "\t;|,"  # A tie goes to the one least likely to be part of a cell.
 _NO_SEPARATOR = "\udfff"  # Decoded text never holds half a surrogate pair.
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_DECLARATION = re.compile(r'"?sep=([^"\r\n ])"?[,;\t]*\s*', re.IGNORECASE)
 _MAX_CHARS_READ_AGAIN = 5 * MAX_ROW_CHARS
 _BROKEN_QUOTE = 'a double quote is unclosed or out of place; inside a quoted cell, write " as ""'
 
@@ -47,27 +47,34 @@ def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Source
 def is_tab_separated(path: Path, wanted: Set[str], encoding: str | None) -> bool:
     """Whether a .txt file is a table, as Excel's "Unicode Text" is, and not a document."""
     layout = find_layout(_lines(path, encoding, "\t"), wanted)
-    return bool(layout and layout.matches and layout.width > 1 and layout.agreement >= 0.5)
+    return bool(layout and layout.matches and layout.width > 1 and layout.agreement > 0.5)
 
 
 def _find_separator(path: Path, wanted: Set[str], encoding: str | None) -> tuple[str, Layout]:
-    first = "".join(text for _, text in islice(read_lines(path, encoding), 1))
-    declared = _DECLARATION.fullmatch(first)
-    layouts = {
-        separator: layout
-        for separator in (declared[1] if declared and declared[1] not in '" \r' else _SEPARATORS)
-        if (layout := find_layout(_lines(path, encoding, separator), wanted))
-    }
-    if not layouts:
+    def raw_line(number: int) -> str:
+        return "".join(text for _, text in islice(read_lines(path, encoding), number - 1, number))
+
+    def layout_with(separator: str) -> Layout:
+        if layout := find_layout(_lines(path, encoding, separator), wanted):
+            return layout
         raise empty_file(path)
 
-    def fit(separator: str) -> tuple[int, float]:
-        layout = layouts[separator]
+    def fit(candidate: tuple[str, Layout]) -> tuple[int, float]:
+        _, layout = candidate
         return layout.matches, layout.agreement if len(layout.header.cells) > 1 else 0
 
-    best = max(layouts, key=fit)
-    one_column = len(layouts[best].header.cells) == 1
-    return _NO_SEPARATOR if one_column else best, layouts[best]
+    if declared := _DECLARATION.fullmatch(raw_line(1)):
+        return declared[1], layout_with(declared[1])
+    separator, layout = max(((each, layout_with(each)) for each in _SEPARATORS), key=fit)
+    # Under a lone heading, "hello, world" is a sentence and not the real header.
+    prose = (
+        not layout.matches
+        and any(len(title.cells) == 1 for title in layout.titles[:1])
+        and f"{separator} " in raw_line(layout.header.number)
+    )
+    if prose:
+        return _NO_SEPARATOR, layout_with(_NO_SEPARATOR)
+    return _NO_SEPARATOR if len(layout.header.cells) == 1 else separator, layout
 
 
 class _Feed:

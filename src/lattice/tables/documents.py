@@ -17,6 +17,7 @@ from lattice.tables.source import (
     read_text,
     reading,
     row_too_long,
+    tidy,
 )
 
 DOCUMENT_SUFFIXES = (".txt", ".text", ".md", ".eml", ".log", ".pdf")
@@ -75,8 +76,8 @@ def open_documents(documents: dict[str, Path], encoding: str | None) -> Source:
         check_size(path, MAX_DOCUMENT_BYTES)
         if path.suffix.lower() == ".pdf":
             return _pdf_text(name, path, source.warnings)
-        text = re.sub(r"\r\n?", "\n", "".join(_within_limit(read_text(path, encoding))))
-        if not text.strip():
+        text = tidy("".join(_within_limit(read_text(path, encoding))))
+        if not text:
             raise FileError("the file is empty", fix="check that it was saved")
         return text
 
@@ -101,7 +102,7 @@ def _pdf_text(name: str, path: Path, warnings: list[str]) -> str:
             pages = pypdf.PdfReader(file).pages
             if len(pages) > MAX_PAGES:
                 raise FileError(f"the PDF has more than {MAX_PAGES:,} pages", fix="split it")
-            texts = list(_within_limit(page.extract_text().strip() for page in pages))
+            texts = list(_within_limit(tidy(page.extract_text()) for page in pages))
     except FileError:
         raise
     except pypdf.errors.FileNotDecryptedError:

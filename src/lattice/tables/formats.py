@@ -15,7 +15,7 @@ from lattice.tables.documents import (
     open_documents,
 )
 from lattice.tables.json_files import open_json
-from lattice.tables.source import MAX_FILE_BYTES, Source, check_size, reading
+from lattice.tables.source import MAX_FILE_BYTES, Source, check_size, empty_file, reading
 
 
 def open_source(
@@ -26,6 +26,8 @@ def open_source(
         raise FileError("only a workbook has sheets", where=path.name, fix="leave out --sheet")
     if not path.is_dir():
         content = _hash(path, MAX_FILE_BYTES)
+        if not path.stat().st_size:
+            raise empty_file(path)
         return _open_file(path, wanted, encoding, sheet), content
     documents, warnings = list_documents(path)
     source = open_documents(documents, encoding)

@@ -58,7 +58,11 @@ def find_layout(lines: Iterable[Line], wanted: Set[str]) -> Layout | None:
         return len(wanted & set(map(match_key, names)))
 
     header = max(sample, key=lambda line: (matches(line), line.extent > 1))
-    if not matches(header):
+    # One name, under nothing but full rows, is a cell that happens to hold that word.
+    above = sample[: sample.index(header)]
+    if matches(header) == 1 and above and all(1 < header.extent <= up.extent for up in above):
+        header = above[0]
+    elif not matches(header):
         usual = median_low(line.extent for line in sample[len(sample) // 2 :])
         header = next(line for line in sample if line.extent >= usual)
     start = sample.index(header)

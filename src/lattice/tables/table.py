@@ -1,13 +1,14 @@
 """A batch of inputs. A first pass counts the rows and finds whatever would stop them all."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import or_
 from pathlib import Path
 
 from lattice.lir.errors import FileError, suggest
-from lattice.lir.notation import Habits, is_locale
+from lattice.lir.notation import Habits, habits_in, is_locale
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
@@ -16,6 +17,8 @@ from lattice.tables.formats import open_source
 from lattice.tables.names import distinct, match_key
 from lattice.tables.source import MAX_COLUMNS, Record, Source
 
+# Most cells are as plain as this, and recognising them keeps the first pass quick.
+_USUAL = re.compile(r"-?\d*(?P<cents>\.\d\d?)?|\d{4}-\d\d-\d\d")
 # Evidence about one of these says nothing about the other.
 _QUESTIONS = (
     Habits.DECIMAL_POINT | Habits.DECIMAL_COMMA | Habits.DOLLARS,
@@ -89,11 +92,12 @@ class Table:
         self._binding = lru_cache(maxsize=256)(self._bind)
 
         if source.headers:
-            self._binding(tuple(source.headers))[0].refuse_missing()
+            self._check_headers(source.headers)
         if source.total is None:
             self._survey()
         if self.columns and not source.headers and not self.single:
-            self._refuse_fields_that_no_row_has()
+            # A JSON file's columns are the keys that any row has, however it spells them.
+            self._check_headers({match_key(key): key for key in self.columns}.values())
         if not self.total:
             self.warnings.append(f"{name}: it has no rows")
 
@@ -129,9 +133,10 @@ class Table:
             self._converter, keep_rest=keep_rest is not False, rename=not self._source.typed
         )
 
-    def _refuse_fields_that_no_row_has(self) -> None:
-        spellings = {match_key(column): column for column in self.columns}
-        self._binding(tuple(spellings.values()))[0].refuse_missing()
+    def _check_headers(self, headers: Iterable[str]) -> None:
+        binder, _ = self._binding(tuple(headers))
+        binder.refuse_missing()
+        self.warnings += binder.near_misses()
 
     def _survey(self) -> None:
         """Counts the rows, and learns each column's way of writing numbers and dates."""
@@ -147,11 +152,17 @@ class Table:
             if record.error:
                 continue
             for column, converter in self._binding_for(record).leaves():
-                if converter.reads_notation and isinstance(cell := cells.get(column), str):
-                    habits = converter.habits_of(cell)
-                    shown[column] = shown.get(column, Habits.NONE) | habits
-                    if column not in doubtful and _doubt(cell, converter, Style()):
-                        doubtful[column] = record.where, cell, converter
+                cell = cells.get(column)
+                if not isinstance(cell, str) or not converter.reads_notation:
+                    continue
+                usual = _USUAL.fullmatch(cell)
+                if usual:
+                    habits = Habits.DECIMAL_POINT if usual["cents"] else Habits.NONE
+                else:
+                    habits = habits_in(cell.strip())
+                shown[column] = shown.get(column, Habits.NONE) | habits
+                if not usual and column not in doubtful and _doubt(cell, converter, Style()):
+                    doubtful[column] = record.where, cell, converter
         self.columns = list(columns)
         self._settle_styles(shown)
         for column, (where, cell, converter) in doubtful.items():

@@ -81,7 +81,7 @@ def _opened(path: Path) -> Iterator["_Book"]:
 
 def _check_packing(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
-        parts = [part for part in archive.infolist() if "/media/" not in part.filename]
+        parts = archive.infolist()
     total = sum(part.file_size for part in parts)
     # Sheets are streamed, but the shared text and the styles are held in memory.
     loaded = sum(part.file_size for part in parts if "/worksheets/" not in part.filename)

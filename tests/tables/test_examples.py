@@ -1,0 +1,54 @@
+import pytest
+
+from lattice.lir.errors import FileError
+from lattice.tables import read_examples
+
+TEXT = {"type": "string"}
+LABEL = {"enum": ["refund", "other"]}
+CLAIM = {
+    "type": "object",
+    "required": ["id"],
+    "properties": {"id": TEXT, "amount": {"type": "number"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("e.jsonl", '\n{"input": "hi", "expected": {"id": "07", "amount": 4.5}, "by": "Ann"}\n'),
+        ("e.csv", 'input,expected\nhi,"{""id"": ""07"", ""amount"": 4.5}"\n'),
+        ("e.csv", "Input,ID,Amount\nhi,07,4.50\n"),
+        ("e.tsv", "input\texpected.id\texpected.amount\nhi\t07\t4,5\n"),
+    ],
+)
+def test_an_object_is_json_or_a_column_per_field(saved, name, text):
+    examples = read_examples(saved(text, name), TEXT, CLAIM)
+    assert list(examples) == [(2, "hi", {"id": "07", "amount": 4.5})]
+
+
+def test_an_example_may_expect_nothing(saved):
+    optional = CLAIM | {"required": []}
+    assert list(read_examples(saved("input,id\nhi,\n"), TEXT, optional)) == [(2, "hi", {})]
+    path = saved('{"input": {"a": 1}, "expected": null}', "e.jsonl")
+    assert list(read_examples(path, {}, {"enum": ["a", None]})) == [(1, {"a": 1}, None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("e.jsonl", ""), ("e.jsonl", "\n"), ("e.xlsx", ""), ("e.csv", "input,expected\n")],
+)
+def test_an_empty_file_has_no_examples(saved, name, text):
+    assert list(read_examples(saved(text, name), TEXT, LABEL)) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("e.csv", "input,expected\na,Other\nb,refnd\n", r"e\.csv:3: .*did you mean `refund`"),
+        ("e.csv", "text,label\na,other\n", "one `input` and one `expected`"),
+        ("e.jsonl", '{"input": "a", "expected": "other"}\n{"input": "b"}', r"e\.jsonl:2: .*both"),
+    ],
+)
+def test_a_bad_example_is_reported_by_line(saved, name, text, cause):
+    with pytest.raises(FileError, match=cause):
+        list(read_examples(saved(text, name), TEXT, LABEL))

@@ -5,6 +5,8 @@ from enum import Enum
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from pydantic import PydanticUserError
+
 from lattice.compiler.references import Ref, caller, code_of, node_of, tree_of
 from lattice.compiler.tree import Tree
 from lattice.compiler.wiring import Sketch, reads_in, reads_of, wired
@@ -22,7 +24,16 @@ _CONDITIONS = {"when": None, "key": "$in", "until": "$out", "checks": "$out", "r
 
 
 def as_schema(schema: object) -> Schema | None:
-    return schema if schema is None or isinstance(schema, dict) else schema_of(schema)
+    if schema is None or isinstance(schema, dict):
+        return schema
+    try:
+        return schema_of(schema)
+    except (PydanticUserError, TypeError, NameError) as error:
+        raise UsageError(
+            f"there is no JSON Schema for {schema!r}: {str(error).splitlines()[0]}",
+            fix="pass a Pydantic model, or a schema as a dict",
+            where=str(caller()),
+        ) from None
 
 
 def written(fields: Mapping[str, Any]) -> dict[str, Tree]:

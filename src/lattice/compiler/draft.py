@@ -62,7 +62,7 @@ class Draft:
         unit, written = self.site.scope.unit, self.fields.data(name)
         if written is None:
             return None
-        path = (unit.source.path.parent if unit.source.path else Path()) / written
+        path: Path = (unit.source.path.parent if unit.source.path else Path()) / written
         try:
             if unit.root and not path.resolve().is_relative_to(unit.root):
                 message = f"`{written}` is outside the project's folder"

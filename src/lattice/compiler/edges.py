@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lattice.compiler import types
 from lattice.compiler.operators import comparable
-from lattice.compiler.scopes import Facts, Site, Typed
+from lattice.compiler.scopes import EVERYTHING, Facts, Site, Typed
 from lattice.compiler.syntax import EdgeAst, NodeAst
 from lattice.compiler.tree import Tree
 from lattice.compiler.typecheck import Checker
@@ -32,16 +32,20 @@ def lower_edges(node: NodeAst, edges: list[EdgeAst], site: Site) -> list[Route]:
     for edge in edges:
         _check_outcomes(node, edge, site)
         is_ok = edge.outcomes == ("ok",)
-        here = site.knowing(site.linking.fact("ok", site.scope, node.id) if is_ok else 0)
+        here = site.knowing(site.scope.assured[node.id] if is_ok else 0)
         when = switch.condition(edge) if switch else None
+        if switch and (cases := edge.fields.data("case")) and None not in cases:
+            here = here.knowing(site.scope.matched[node.id])
         if not switch and node.op:
             for key in edge.fields.given.keys() & {"case", "default"}:
                 message = f"`{key}` belongs on an edge from a SWITCH, and `{node.id}` is {node.op}"
                 site.findings.error("bad_edge", message, edge.fields.given[key].head, "use `when`")
         if tree := edge.fields.given.get("when"):
+            errors = site.findings.errors
             written = lower_condition(tree, Checker(here), "when")
             when = _both(when, written.expression) if when else written.expression
-            here = here.knowing(written.typed.if_true)
+            is_broken = site.findings.errors > errors  # Once mended, it may establish anything.
+            here = here.knowing(EVERYTHING if is_broken else written.typed.if_true)
         fields = {"source": node.id, "target": edge.target, "outcomes": edge.outcomes}
         lowered = Edge.model_validate(fields | {"when": when, "at": edge.fields.at})
         routes.append(Route(lowered, here.facts))

@@ -31,8 +31,9 @@ def link_examples(draft: Draft, given: Type, expected: Schema) -> str | None:
             if (mistakes := mistakes + 1) == _MAX_REPORTED:
                 break
     except LatticeError as error:
-        message = f"{error.where}: {error.message}" if error.where else error.message
-        draft.error("bad_example", message, draft.at("examples"), error.fix)
+        number = error.where.rpartition(":")[2]
+        at = Location(str(path), int(number) if number.isdecimal() else 1)
+        draft.error("bad_example", error.message, at, error.fix)
     if not lines:
         return None
     linking.examples[key := digest(lines)] = tuple(lines)

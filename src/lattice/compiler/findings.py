@@ -12,7 +12,7 @@ class Findings:
     def __init__(self) -> None:
         self.node: str | None = None
         """The path of the node that is being compiled."""
-        self.failed = False
+        self.errors = 0
         self.is_muted = False
         self._found: dict[tuple[object, ...], Diagnostic] = {}
 
@@ -25,8 +25,12 @@ class Findings:
     def extend(self, found: Iterable[Diagnostic]) -> None:
         """A mistake in a shared schema, policy or callee is kept once, however often it is met."""
         for each in () if self.is_muted else found:
-            self.failed |= each.severity == "error"
+            self.errors += each.severity == "error"
             self._found.setdefault((each.code, each.message, each.at or each.node), each)
+
+    @property
+    def failed(self) -> bool:
+        return self.errors > 0
 
     @property
     def is_full(self) -> bool:

@@ -20,7 +20,7 @@ from lattice.compiler.scopes import MAX_NODES, Facts, Scope, Site
 from lattice.compiler.syntax import EdgeAst, NodeAst
 from lattice.compiler.typecheck import Checker
 from lattice.compiler.values import lower_condition, lower_value
-from lattice.lir.expressions import terms
+from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Edge, Graph
 
 
@@ -52,7 +52,7 @@ def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
 
     if (written := scope.graph.fields.given.get("output")) is None:
         return None, types.ANY
-    known = reduce(or_, (linking.fact("ok", scope, name) for name in certain), start.facts)
+    known = reduce(or_, (scope.assured[name] for name in certain), start.facts)
     end = Site(scope, None, reduce(or_, lineage.values(), start.ancestors), known)
     output = lower_value(written, Checker(end))
     if findings.failed or findings.is_muted:
@@ -95,9 +95,7 @@ def _lower_node(draft: Draft) -> None:
         raise refusal("too_large", message, node.fields.at, "use a MAP for steps that repeat")
     lowered = _OPS[node.op](draft)
     shape = types.of_schema(lowered["result"])
-    checker = Checker(site).binding(terms.CANDIDATE, shape)
-    checks = [lower_condition(tree, checker, "checks") for tree in node.fields.each("checks")]
-    lowered["checks"] = (*lowered.get("checks", ()), *(check.expression for check in checks))
+    lowered["checks"] = (*lowered.get("checks", ()), *_checks(draft, shape))
     lowered["guards"] = guards_at(site, lowered.get("tool"))
     lowered |= {"id": node.id, "op": node.op, "out": node.out, "at": node.fields.at}
     scope.lowered[node.id] = lowered | node.fields.plain("join")
@@ -107,6 +105,19 @@ def _lower_node(draft: Draft) -> None:
         draft.error("bad_out", message, draft.at("out"), "choose another name")
     elif node.out:
         scope.writers[node.out].append(node.id)
+
+
+def _checks(draft: Draft, shape: types.Type) -> list[Expression]:
+    """A result must pass them all, so each may rely on those before it, as later nodes do."""
+    scope, name = draft.site.scope, draft.node.id
+    checker = Checker(draft.site).binding(terms.CANDIDATE, shape, key=(scope, (name,)))
+    checks, facts = [], 0
+    for tree in draft.fields.each("checks"):
+        check = lower_condition(tree, checker.knowing(facts), "checks")
+        checks.append(check.expression)
+        facts |= check.typed.if_true
+    scope.assured[name] = facts | draft.site.linking.fact("ok", scope, name)
+    return checks
 
 
 def _ways_in(node: NodeAst, sources: dict[str, list[Route]]) -> list[Facts]:

@@ -65,19 +65,18 @@ def _paths(graph: GraphAst) -> list[str]:
 
 def guards_at(site: Site, tool: str | None) -> list[Guard]:
     """The configuration's guards on a node, then its own workflow's, then each caller's."""
-    guards = configured_guards(site, f"{site.scope.prefix}{site.node}", tool)
-    path = str(site.node)
+    path = f"{site.scope.prefix}{site.node}"
+    guards = configured_guards(site, path, tool)
     place: Site | None = site
     while place:
-        *inner, (up, top) = place.outward()
-        path = "".join(f"{each.node}/" for _, each in [*inner, (up, top)][:0:-1]) + path
+        *_, (up, top) = place.outward()
         for rule in place.scope.unit.rules:
-            if (rule.tool and rule.tool.value == tool) or (rule.at and rule.at.value == path):
+            names_it = rule.at and top.scope.prefix + rule.at.value == path
+            if names_it or (rule.tool and rule.tool.value == tool):
                 rule.binds = True
                 guards.append(_guard(rule.name, rule.require, place, tool))
         caller = top.scope.unit.caller
         place = caller and replace(caller, depth=up + 1)
-        path = f"{caller.node}/{path}" if caller else path
     return guards
 
 

@@ -11,7 +11,9 @@ from lattice.lir.expressions import terms
 from lattice.lir.expressions.functions import EvaluationError, pattern_matcher
 from lattice.lir.values import preview
 
-_LONGEST_NUMBER = 350
+_TEXT_LENGTHS: dict[str, int | None] = {"null": 4, "boolean": 5, "integer": 350, "number": 350}
+"""A number is written out in full, with no exponent."""
+_ADDS_DIGITS = frozenset({"+", "-", "*", "/", "%", "sum", "number"})
 _CONVERSIONS = {
     ("string", "number"): "convert it with `number(…)`",
     ("number", "string"): "convert it with `string(…)`",
@@ -40,8 +42,8 @@ def require(site: Site, value: Typed, who: str, *wanted: str, inside: bool = Fal
     """Reports a value, or with `inside` a list's items, that cannot be of a wanted kind."""
     shape = types.element(value.type) if inside else value.type
     found, name = types.kinds(shape), spelling(value.term)
-    subject = f"an item of `{name}`" if inside else f"`{name}`"
-    needs = f"{who} needs {types.describe(wanted)}"
+    subject = "one" if inside else f"`{name}`"
+    needs = f"{who} needs {'each item to be ' if inside else ''}{types.describe(wanted)}"
     if found and not found & set(wanted):
         fix = next((_CONVERSIONS.get((kind, wanted[0]), "") for kind in sorted(found)), "")
         if isinstance(value.term, terms.Const) and isinstance(value.term.value, str):
@@ -85,18 +87,13 @@ def comparable(site: Site, left: Typed, right: Type, values: list[terms.Term]) -
 
 def longest_text(value: Typed) -> int | None:
     """The most characters that a template can make of it."""
-    lengths: list[int] = []
-    for branch in types.branches(value.type) or [{"type": "object"}]:
-        if types.kind_of(branch) == "number" and not isinstance(value.term, terms.Apply):
-            length: int | None = _LONGEST_NUMBER
-        else:
-            fixed = {"boolean": 5, "null": 4, "integer": _LONGEST_NUMBER}
-            is_string = branch["type"] == "string"
-            length = types.longest(branch) if is_string else fixed.get(branch["type"])
-        if length is None:
-            return None
-        lengths.append(length)
-    return max(lengths)
+    applied = {each.function for each in terms.walk(value.term) if isinstance(each, terms.Apply)}
+    lengths = _TEXT_LENGTHS | ({"number": None} if applied & _ADDS_DIGITS else {})
+    found = [
+        types.longest(branch) if branch["type"] == "string" else lengths.get(branch["type"])
+        for branch in types.branches(value.type)
+    ]
+    return None if None in found or not value.type else max(filter(None, found), default=0)
 
 
 def total(lengths: list[int | None]) -> int | None:
@@ -115,9 +112,7 @@ class Call:
     operands: list[Typed]
 
     def takes(self, index: int, *kinds: str, inside: bool = False) -> Type:
-        """Checks an operand, if it is given, and returns its type."""
-        if index >= len(self.operands):
-            return types.NEVER
+        """Checks an operand, or with `inside` its items, and returns their type."""
         operand = self.operands[index]
         who = f"`{'-' if self.function == 'neg' else self.function}`"
         fits = require(self.site, operand, who, *(["array"] if inside else kinds))
@@ -126,30 +121,24 @@ class Call:
         return types.not_null(shape) if fits else types.ANY
 
     def takes_alike(self, *kinds: str) -> list[Type]:
-        """Checks that all the operands are of one of these kinds, and the same one."""
-        shapes = []
-        for index in range(len(self.operands)):
-            shapes.append(self.takes(index, *kinds))
-            kinds = tuple(kind for kind in kinds if kind in types.kinds(shapes[-1])) or kinds
+        """Checks that all the operands are of one of these kinds, and the same as any literal."""
+        shapes = [types.ANY] * len(self.operands)
+        is_literal = [isinstance(each.term, terms.Const) for each in self.operands]
+        for index in sorted(range(len(shapes)), key=lambda index: not is_literal[index]):
+            shapes[index] = self.takes(index, *kinds)
+            kinds = tuple(kind for kind in kinds if kind in types.kinds(shapes[index])) or kinds
         return [types.only(each, kinds[0]) if len(kinds) == 1 else types.ANY for each in shapes]
 
 
 def _numeric(shapes: list[Type]) -> Type:
-    return (
-        INTEGER
-        if all(each in (types.NEVER, INTEGER) or each.get("type") == "integer" for each in shapes)
-        else NUMBER
-    )
+    return NUMBER if any(each.get("type") != "integer" for each in shapes) else INTEGER
 
 
 def _arithmetic(call: Call) -> Type:
     shape = _numeric([call.takes(index, "number") for index in range(len(call.operands))])
-    if (
-        call.function in ("/", "%")
-        and call.operands[1].type.get("enum") == [0]
-        and isinstance(call.operands[1].term, terms.Const)
-    ):
-        call.site.findings.error("type", "this divides by zero", call.operands[1].term.at)
+    last = call.operands[-1].term
+    if call.function in ("/", "%") and isinstance(last, terms.Const) and last.value == 0:
+        call.site.findings.error("division_by_zero", "this divides by zero", last.at)
     return NUMBER if call.function == "/" else shape
 
 
@@ -200,8 +189,8 @@ def _extreme(call: Call) -> Type:
 
 
 def _round(call: Call) -> Type:
-    call.takes(0, "number")
-    return INTEGER if call.takes(1, "number") == types.NEVER else NUMBER
+    call.takes_alike("number")
+    return NUMBER if call.operands[1:] else INTEGER
 
 
 def _matches(call: Call) -> Type:

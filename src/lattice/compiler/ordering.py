@@ -44,7 +44,7 @@ def _break_cycles(graph: GraphAst, findings: Findings) -> None:
                 path.popitem()
             elif (edge := leaving[here].pop()).target in path:
                 _report(list(path), edge, findings)
-                graph.is_whole = False
+                graph.has_all_edges = False
             else:
                 kept.append(edge)
                 path[edge.target] = None

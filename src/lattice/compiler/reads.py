@@ -5,6 +5,7 @@ Guarantee: a read names only ancestors of its site, so no value depends on sched
 
 from lattice.compiler import types
 from lattice.compiler.scopes import Scope, Site, Typed
+from lattice.compiler.syntax import nearest
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import suggest
 from lattice.lir.expressions import terms
@@ -71,7 +72,7 @@ def _variable(name: str, site: Site, at: Location | None) -> Typed:
 
 def _unwritten(name: str, site: Site, at: Location | None) -> Typed:
     places = [place for _, place in site.outward()]
-    if not all(place.scope.graph.is_whole for place in places):
+    if not all(place.scope.graph.has_all_outs for place in places):
         return unknown(at)
     if site.findings.is_full:
         return _error(site, "unknown_variable", f"no earlier node writes `{name}`", at, "")
@@ -85,15 +86,16 @@ def _unwritten(name: str, site: Site, at: Location | None) -> Typed:
         return _not_an_ancestor(f"`{name}` is written by `{writer}`, which", writer, place, at)
     bare = name.partition(".")[2]
     by_name = {each.partition(".")[2]: each for each in known if "." in each}
-    fix = suggest(bare, by_name) or f"add `out: {name}` to an earlier node"
-    for short, whole in by_name.items():
-        fix = fix.replace(f"`{short}`", f"`{whole}`")
+    meant = nearest(bare, by_name)
+    fix = f"did you mean `{by_name[meant]}`?" if meant else f"add `out: {name}` to an earlier node"
     if (node := site.scope.graph.nodes.get(bare)) and node.id != site.node:
         fix = f"did you mean `{node.out}`?" if node.out else f"add `out: {name}` to `{bare}`"
     return _error(site, "unknown_variable", f"no node writes `{name}`", at, fix)
 
 
 def _not_an_ancestor(subject: str, node: str, place: Site, at: Location | None) -> Typed:
+    if not place.scope.graph.has_all_edges:
+        return unknown(at)
     message = f"{subject} does not come before this"
     fix = f"add an edge from `{node}` to `{place.node}`, or `after: [{node}]` on `{place.node}`"
     if place.node is None:
@@ -143,8 +145,7 @@ def _node_fact(node: str, name: str, site: Site, at: Location | None) -> Typed:
     up, place = next((each for each in holding if site.follows(each[1].scope, node)), holding[0])
     scope = place.scope
     if not site.follows(scope, node):
-        is_whole = scope.graph.is_whole
-        return _not_an_ancestor(f"`{node}`", node, place, at) if is_whole else unknown(at)
+        return _not_an_ancestor(f"`{node}`", node, place, at)
     shape = _NODE_FACTS[name]
     if name == "confidence" and (scope.graph.nodes[node].op or "").startswith("LLM_"):
         scope.lowered[node]["confidence_is_read"] = True

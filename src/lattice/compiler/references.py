@@ -81,6 +81,9 @@ def code_of(value: object) -> str:
         return value._code
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(code_of, value))}]"
+    if isinstance(value, Mapping):
+        fields = (f"{code_of(str(key))}: {code_of(each)}" for key, each in value.items())
+        return f"{{{', '.join(fields)}}}"
     return json.dumps(tree_of(value, caller()).data, ensure_ascii=False)
 
 

@@ -52,11 +52,11 @@ _KEYWORD_HABITS = {
 def standalone(schema: Schema, named: dict[str, Schema] | None = None) -> Schema:
     """Raises `SchemaError`."""
     inliner = _Inliner(schema, named or {})
-    result = inliner.inline(schema, ("#",), 0)
+    result = inliner.inline(schema, {"#": 0}, 0)
     definitions: Schema = {}
     while waiting := [ref for ref, name in inliner.recursive.items() if name not in definitions]:
         for ref in waiting:
-            definitions[inliner.recursive[ref]] = inliner.inline(inliner.target(ref), (ref,), 0)
+            definitions[inliner.recursive[ref]] = inliner.inline(inliner.target(ref), {ref: 0}, 0)
     result |= {"$defs": definitions} if definitions else {}
     Validator(result)
     return result
@@ -74,7 +74,8 @@ class _Inliner:
         self.recursive: dict[str, str] = {}
         self.parts = 0
 
-    def inline(self, schema: Schema, within: tuple[str, ...], depth: int) -> Schema:
+    def inline(self, schema: Schema, within: dict[str, int], depth: int) -> Schema:
+        """`within` holds the refs that led here, each with the depth at which it did."""
         self.parts += 1
         if self.parts > MAX_PARTS or depth > MAX_DEPTH or len(within) > MAX_DEPTH:
             raise SchemaError(
@@ -83,24 +84,24 @@ class _Inliner:
             )
         own = {key: value for key, value in schema.items() if key not in _DROPPED}
         ref = own.pop("$ref", None)
+        if "$ref" in schema and not isinstance(ref, str):
+            raise _bad_ref(ref, "`$ref` must be text", "quote it: YAML reads `#` as a comment")
         own = map_subschemas(own, lambda child: self.inline(child, within, depth + 1))
         if ref is None:
             return own
+        if within.get(ref) == depth:
+            raise _bad_ref(ref, f"`{ref}` refers only to itself")
         if ref in within:
             name = self.recursive.setdefault(ref, f"r{len(self.recursive)}")
             return own | {"$ref": f"#/$defs/{name}"}
-        target = self.inline(self.target(ref), (*within, ref), depth)
-        if "$ref" in target:
-            raise _bad_ref(ref, f"`{ref}` refers only to itself")
+        target = self.inline(self.target(ref), within | {ref: depth}, depth)
         if own.keys() <= _ANNOTATIONS or (
             own.keys() & target.keys() <= _ANNOTATIONS and "properties" not in own | target
         ):
             return target | own
         return own | {"allOf": [target, *own.get("allOf", ())]}
 
-    def target(self, ref: Json) -> Schema:
-        if not isinstance(ref, str):
-            raise _bad_ref(ref, "`$ref` must be text", "quote it: YAML reads `#` as a comment")
+    def target(self, ref: str) -> Schema:
         if ref in self.named:
             return self.named[ref]
         if not ref.startswith("#") and ("/" in ref or "." in ref):
@@ -139,7 +140,9 @@ class Schemas:
         self._findings = findings
         self._refs: list[Tree] = []
         trees: dict[str, Tree] = named.value if named else {}
-        self._named = {name: self._proofread(tree) or {} for name, tree in trees.items()}
+        self._named = {
+            name: _rebased(self._proofread(tree) or {}, name) for name, tree in trees.items()
+        }
         for name, tree in trees.items():
             if self._resolved(self._named[name], tree) is None:
                 self._named[name] = {}
@@ -189,6 +192,24 @@ class Schemas:
         return schema if is_sound else None
 
 
+def _rebased(schema: Schema, name: str) -> Schema:
+    """A named schema's refs to its own `$defs`, made to hold wherever it is used."""
+    own = [
+        f"#/{key}/{each}"
+        for key in ("$defs", "definitions")
+        if isinstance(schema.get(key), dict)
+        for each in schema[key]
+    ]
+
+    def moved(part: Schema) -> Schema:
+        ref = part.get("$ref")
+        return map_subschemas(part, moved) | (
+            {"$ref": f"#/schemas/{name}{ref[1:]}"} if ref and ref in ("#", *own) else {}
+        )
+
+    return moved(schema)
+
+
 def _pair(data: Json, tree: Tree, trees: dict[int, Tree]) -> None:
     if not tree.is_scalar:
         trees[id(data)] = tree
@@ -214,7 +235,7 @@ def _with_implied_types(schema: Schema) -> Schema:
     if not schema.keys() & {"type", "$ref", "allOf", "anyOf", "oneOf"}:
         kind = "object" if "properties" in schema else "array" if "items" in schema else None
         schema = schema | {"type": kind} if kind else schema
-    inner = {key: schema[key] for key in ("properties", "items") if key in schema}
+    inner: Schema = {key: schema[key] for key in ("properties", "items") if key in schema}
     return schema | map_subschemas(inner, _with_implied_types)
 
 

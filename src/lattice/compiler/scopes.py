@@ -24,6 +24,8 @@ ReadExamples: TypeAlias = Callable[[Path, Schema, Schema], Iterator[tuple[int, J
 Facts: TypeAlias = int
 """A set of statements, one bit each, so that passing it down a long chain costs next to nothing."""
 
+EVERYTHING: Facts = -1
+
 
 @dataclass
 class Linking:
@@ -43,7 +45,7 @@ class Linking:
         return 1 << self._bits.setdefault(statement, len(self._bits))
 
     def holds(self, facts: Facts, *statement: Hashable) -> bool:
-        return statement in self._bits and bool(facts >> self._bits[statement] & 1)
+        return bool(facts >> self._bits.setdefault(statement, len(self._bits)) & 1)
 
 
 @dataclass
@@ -86,6 +88,10 @@ class Scope:
     types: dict[str, Type] = field(default_factory=dict)
     lowered: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The fields of each LIR node so far."""
+    assured: dict[str, Facts] = field(default_factory=dict)
+    """What each node's ending ok shows: that it did, and all that its `checks` establish."""
+    matched: dict[str, Facts] = field(default_factory=dict)
+    """What it shows that a SWITCH's value is not null."""
 
     @property
     def around(self) -> "Site | None":

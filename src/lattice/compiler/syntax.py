@@ -102,8 +102,9 @@ class GraphAst:
     fields: Fields
     nodes: dict[str, NodeAst] = field(default_factory=dict)
     edges: list[EdgeAst] = field(default_factory=list)
-    is_whole: bool = True
-    """False if a node or an edge was too broken to keep."""
+    has_all_edges: bool = True
+    has_all_outs: bool = True
+    """These are false if one was too broken to keep, so that its absence is not blamed too."""
 
 
 def parse_workflow(tree: Tree, findings: Findings) -> GraphAst | None:
@@ -111,6 +112,10 @@ def parse_workflow(tree: Tree, findings: Findings) -> GraphAst | None:
     if not isinstance(tree.value, dict) or not tree.value.keys() & {"lattice", "nodes", "name"}:
         fix = "a workflow is a mapping of `lattice: 1`, `name`, `nodes` and `output`"
         findings.error("not_a_workflow", "this is not a Lattice workflow", tree.at, fix)
+        return None
+    if "lir" in tree.value:
+        fix = "use its source; a compiled program can be run, as JSON, but not called"
+        findings.error("not_a_workflow", "this is a compiled program", tree.value["lir"].head, fix)
         return None
     version = tree.find(("lattice",))
     if isinstance(version.value, int) and version.value > grammar.VERSION:
@@ -198,11 +203,17 @@ class _Parser:
         return None
 
     def graph(self, fields: Fields, prefix: str) -> GraphAst:
-        graph = GraphAst(fields, is_whole=not fields.broken & {"nodes", "edges"})
+        graph = GraphAst(fields, has_all_edges="edges" not in fields.broken)
+        graph.has_all_outs = "nodes" not in fields.broken
         for name, tree in (fields.given["nodes"].value if "nodes" in fields.given else {}).items():
             with self.findings.about(prefix + name):
                 graph.nodes[name] = self.node(name, tree, prefix)
-            graph.is_whole &= not graph.nodes[name].fields.broken & {"op", "out", "after"}
+            graph.has_all_edges &= not graph.nodes[name].fields.broken & {
+                "after",
+                "depends_on",
+                "next",
+            }
+            graph.has_all_outs &= "out" not in graph.nodes[name].fields.broken
         for node in graph.nodes.values():
             for earlier in node.fields.each("after"):
                 with self.findings.about(prefix + node.id):
@@ -217,10 +228,12 @@ class _Parser:
     def node_named(self, name: Tree | None, graph: GraphAst) -> str | None:
         if name and name.value in graph.nodes:
             return str(name.value)
-        graph.is_whole = False
-        if name and "nodes" in graph.fields.given:
-            fix = "" if self.findings.is_full else suggest(name.value, graph.nodes)
-            self.findings.error("unknown_node", f"there is no node `{name.value}`", name.at, fix)
+        graph.has_all_edges = False
+        if name is None or "nodes" not in graph.fields.given:
+            return None
+        known = () if self.findings.is_full else graph.nodes
+        message = f"there is no node `{name.value}`"
+        self.findings.error("unknown_node", message, name.at, suggest(name.value, known))
         return None
 
     def node(self, name: str, tree: Tree, prefix: str) -> NodeAst:
@@ -230,7 +243,7 @@ class _Parser:
         if not isinstance(tree.value, dict):
             fix = "indent its keys under it, beginning with `op:`"
             self.findings.error("bad_value", f"node `{name}` must be a mapping", tree.head, fix)
-            return NodeAst(name, None, None, Fields(tree.head, broken={"op"}), None)
+            return NodeAst(name, None, None, Fields(tree.head, broken={"out", "after"}), None)
         if op := self.op(tree):
             fields = self.fields(tree, grammar.OPS[op], op)
         else:

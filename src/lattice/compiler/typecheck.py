@@ -5,7 +5,7 @@ A test such as `exists(x)` or `x != null` yields facts for when it holds and for
 be present loses its "or null".
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
@@ -14,15 +14,20 @@ from lattice.compiler import operators, reads, types
 from lattice.compiler.operators import require, spelling
 from lattice.compiler.reads import unknown
 from lattice.compiler.scopes import Facts, Site, Typed
+from lattice.compiler.syntax import nearest
 from lattice.compiler.types import Type
 from lattice.lir.errors import suggest
 from lattice.lir.expressions import terms
 from lattice.lir.expressions.terms import Term
 
+UNREADABLE = terms.Bound(up=0)
+"""Takes the place of text that could not be parsed."""
+
 _ONLY_IN = {
     terms.CANDIDATE: "`$out` is a node's own result, so it exists only in `checks` and `until`",
     terms.ARGUMENTS: "`$args` exists only in a policy on a tool call",
 }
+_OPERATORS = frozenset({"neg", "and", "or", "not", "in"})
 _HABITS = {"True": "true", "False": "false", "None": "null", "$input": "$in", "$var": "$vars"}
 
 
@@ -33,8 +38,8 @@ class Checker:
     """`$out`, `$args` and the variables of comprehensions."""
     in_policy: bool = False
 
-    def binding(self, name: str, shape: Type) -> "Checker":
-        local = Typed(terms.Local(name=name), shape, key=(object(),))
+    def binding(self, name: str, shape: Type, key: tuple[Hashable, ...] = ()) -> "Checker":
+        local = Typed(terms.Local(name=name), shape, key=key or (object(),))
         return replace(self, names={**self.names, name: local})
 
     def knowing(self, facts: Facts) -> "Checker":
@@ -60,7 +65,7 @@ class Checker:
             case terms.ListOf() | terms.Record() | terms.Template():
                 items = [self.check(item, guarded=guarded) for item in term.items]
                 return _built(term, items, _collection_type(term, items))
-        return Typed(term, types.ANY)
+        return unknown(term.at)  # Text parses to no read, so this is `UNREADABLE`.
 
     def _error(self, code: str, message: str, term: Term, fix: str = "") -> Typed:
         self.site.findings.error(code, message, term.at, fix)
@@ -103,7 +108,8 @@ class Checker:
         elif bare in self.site.scope.bound_type.get("properties", ()):
             fix = f"write `{self.site.scope.bound}.{bare}`"
         elif name != bare:
-            fix = suggest(name, reads.NAMESPACES)
+            meant = nearest(name, reads.NAMESPACES)
+            fix = f"did you mean `{meant}`?" if meant else "if it is text, write `{$literal: …}`"
         else:
             fix = f'if it is text, put it in quotes: "{name}"'
         return self._error("unknown_name", f"nothing is named `{name}`", term, fix)
@@ -233,14 +239,9 @@ class Checker:
         name = term.function
         known = operators.ARITY | operators.POLICY_ARITY if self.in_policy else operators.ARITY
         if name not in known:
-            fix = suggest(
-                name,
-                sorted(
-                    each
-                    for each in known
-                    if each.isalpha() and each not in ("neg", "and", "or", "not", "in")
-                ),
-            )
+            functions = sorted(filter(str.isalpha, known.keys() - _OPERATORS))
+            meant = nearest(name, functions)
+            fix = f"did you mean `{meant}`?" if meant else f"there are {', '.join(functions)}"
             fix = "it can be used only in a policy" if name in operators.POLICY_ARITY else fix
             self._error("unknown_function", f"there is no function `{name}` here", term, fix)
             return False

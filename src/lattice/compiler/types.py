@@ -34,7 +34,7 @@ _NOUNS = dict(
 _BOUNDS = {
     "string": ("minLength", "maxLength", "pattern", "format"),
     "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    "array": ("minItems", "maxItems", "uniqueItems"),
+    "array": ("minItems", "maxItems"),
 }
 
 
@@ -46,7 +46,7 @@ def of_schema(schema: Schema | bool) -> Type:
         return of_schema(reduce(_both, parts, _without(schema, "allOf")))
     for keyword in ("anyOf", "oneOf"):
         if keyword in schema:
-            rest = _without(schema, keyword)
+            rest = map_subschemas(_without(schema, keyword), of_schema)  # Once, not for each part.
             return union(
                 of_schema(_both(rest, part)) for part in schema[keyword] if part is not False
             )

@@ -1,23 +1,27 @@
 """A written value, template or condition to one typed expression."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lattice.compiler import types
 from lattice.compiler.operators import require
 from lattice.compiler.scopes import Site, Typed
 from lattice.compiler.tree import Tree
-from lattice.compiler.typecheck import Checker
+from lattice.compiler.typecheck import UNREADABLE, Checker
 from lattice.lir.expressions import Expression, terms
-from lattice.lir.expressions.parser import ParseError, parse, parse_template
+from lattice.lir.expressions.parser import Locate, ParseError, parse, parse_template
 from lattice.lir.expressions.terms import Term
 from lattice.lir.values import compact
 
 LITERAL = "$literal"
 
 _EXPRESSION_START = re.compile(r"\$[^\W\d_]")
-_MENTION = re.compile(r"\$(?:(?:in|vars|tmp|ctx|out|args)[.\[]|(?:in|out|args)\))")
-_BRACED = re.compile(r"\s*\{\{(.*)\}\}\s*", re.DOTALL)
+_MENTION = re.compile(r"\$(?:(?:in|vars|tmp|ctx|out|args)[.\[][\w.\[\]*]*|(?:in|out|args)(?=\)))")
+_HOLE = re.compile(
+    r"""\{\{(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[^}"']|\}(?!\}))*+\}\}""", re.DOTALL
+)
+_PROSE = re.compile(r"\$[\w.]+[,:!]? +(?!is (?:not|null|None)|if |AND |OR )\w")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +34,6 @@ class Value:
         return self.typed.type
 
 
-def is_code(text: str) -> bool:
-    """Whether a string among values is an expression or a template."""
-    return bool(_EXPRESSION_START.match(text)) or "{{" in text
-
-
 def lower_value(tree: Tree, checker: Checker, *, guarded: bool = False) -> Value:
     typed = checker.check(_term(tree, checker), guarded=guarded)
     return _value(
@@ -45,18 +44,8 @@ def lower_value(tree: Tree, checker: Checker, *, guarded: bool = False) -> Value
 def lower_expression(tree: Tree, checker: Checker) -> Value:
     """For the keys that are always expressions."""
     text = tree.value if isinstance(tree.value, str) else compact(tree.value)
-    if "{{" in re.sub(r"\"[^\"]*\"|'[^']*'", "", text):
-        inner = _BRACED.fullmatch(text)
-        fix = (
-            f"write `{inner[1].strip()}`"
-            if inner and "{{" not in inner[1]
-            else "drop the braces, and join text with `+`"
-        )
-        checker.site.findings.error(
-            "bad_expression", "this is an expression already, so it takes no `{{ }}`", tree.at, fix
-        )
-        return _value(text, tree, checker.check(_broken(tree)))
-    return _value(text.strip(), tree, checker.check(_parsed(tree.holding(text), checker)))
+    term = _parsed(parse, tree.holding(text), checker)
+    return _value(text.strip(), tree, checker.check(term))
 
 
 def lower_condition(tree: Tree, checker: Checker, who: str) -> Value:
@@ -68,11 +57,6 @@ def lower_condition(tree: Tree, checker: Checker, who: str) -> Value:
 def _value(text: str, tree: Tree, typed: Typed) -> Value:
     expression = Expression(text=text, term=typed.term, at=tree.at if tree.is_scalar else tree.head)
     return Value(expression, replace(typed, type=types.limited(typed.type)))
-
-
-def _broken(tree: Tree) -> Term:
-    """A term of unknown type, in place of one that has been reported."""
-    return terms.Bound(up=0, at=tree.at)
 
 
 def _term(tree: Tree, checker: Checker) -> Term:
@@ -87,34 +71,47 @@ def _term(tree: Tree, checker: Checker) -> Term:
     if not isinstance(value, str):
         return terms.Const(value=value, at=tree.at)
     if _EXPRESSION_START.match(value):
-        return _parsed(tree, checker, is_value=True)
-    if "{{" in value:
-        return _parsed(tree, checker, is_template=True)
-    if mention := _MENTION.search(value):
-        at = tree.locator()(*mention.span())
-        message = "this is plain text, so the name in it would not be read"
-        try:
-            parse(value)
-            fix = f"to compute it, write '{{{{ {value.strip()} }}}}'"
-        except ParseError:
-            fix = "put `{{ … }}` around the part to compute"
-        fix += "; to keep it as text, `{$literal: …}`"
-        checker.site.findings.error("literal_mentions_namespace", message, at, fix)
-        return _broken(tree)
-    return terms.Const(value=value, at=tree.at)
+        return _parsed(parse, tree, checker)
+    is_template = "{{" in value
+    term = (
+        _parsed(parse_template, tree, checker)
+        if is_template
+        else terms.Const(value=value, at=tree.at)
+    )
+    if mention := _MENTION.search(
+        _HOLE.sub(lambda hole: " " * len(hole[0]), value) if term is not UNREADABLE else ""
+    ):
+        _report_mention(tree, mention, checker.site)
+        return term if is_template else UNREADABLE
+    return term
 
 
-def _parsed(
-    tree: Tree, checker: Checker, *, is_value: bool = False, is_template: bool = False
-) -> Term:
+def _report_mention(tree: Tree, mention: re.Match[str], site: Site) -> None:
     try:
-        return (parse_template if is_template else parse)(tree.value, tree.locator())
+        parse(tree.value)
+        fix = f"to compute it, write '{{{{ {tree.value.strip()} }}}}'"
+    except ParseError:
+        fix = f"to put its value in, write `{{{{ {mention[0].rstrip('.')} }}}}`"
+    site.findings.error(
+        "literal_mentions_namespace",
+        "this is plain text, so the name in it would not be read",
+        tree.locator()(*mention.span()),
+        f"{fix}; to keep it as text, `{{$literal: …}}`",
+    )
+
+
+def _parsed(read: Callable[[str, Locate], Term], tree: Tree, checker: Checker) -> Term:
+    try:
+        return read(tree.value, tree.locator())
     except ParseError as error:
-        fix = error.fix
-        if is_value and not fix and "an operator" in error.message:
+        message, fix = error.message, error.fix
+        if read is parse and "found `{`" in message and "{{" in tree.value:
+            message = "this is read as an expression, which takes no `{{ }}`"
+            fix = "drop the braces, and join text with `+`"
+        elif "an operator" in message and _PROSE.match(tree.value):
             fix = "for text with a value in it, write a template: '{{ $in.name }} and more'"
-        checker.site.findings.error(error.code, error.message, error.at, fix)
-        return _broken(tree)
+        checker.site.findings.error(error.code, message, error.at, fix)
+        return UNREADABLE
 
 
 def lower_key(tree: Tree | None, site: Site) -> Expression | None:
@@ -122,5 +119,7 @@ def lower_key(tree: Tree | None, site: Site) -> Expression | None:
     if tree is None:
         return None
     key = lower_expression(tree, Checker(site))
-    require(site, key.typed, "`key`", *(kind for kind in types.KINDS if kind != "null"))
+    if types.may_be_null(key.type):
+        fix = "make the field required, or give a default with `??`"
+        site.findings.error("may_be_null", "this `key` may be null", tree.at, fix)
     return key.expression

@@ -22,7 +22,7 @@ def lower_tool_call(draft: Draft) -> Lowered:
         written = written.holding(dict(sorted((written.value or {}).items())))
     args = lower_value(written, Checker(draft.site))
     wanted = types.only(types.of_schema(signature.arguments) if signature else types.ANY, "object")
-    if not draft.fields.broken:
+    if "args" in draft.fields or not draft.fields.broken:
         receiver = Receiver(draft.site, name, "argument", drops_null=True)
         receiver.fit(args.typed.term, args.type, wanted)
     return draft.effect_fields() | {
@@ -91,7 +91,7 @@ def _corrected(draft: Draft, name: str | None) -> Lowered:
     if name not in scope.graph.nodes:
         message = f"there is no node `{name}` in this graph"
         draft.error("unknown_node", message, at, suggest(name, scope.graph.nodes))
-    elif not draft.site.follows(scope, name) and scope.graph.is_whole:
+    elif not draft.site.follows(scope, name) and scope.graph.has_all_edges:
         fix = f"add an edge: `{{from: {name}, to: {draft.node.id}, outcome: unsure}}`"
         draft.error("not_an_ancestor", f"`{name}` does not come before this", at, fix)
     return scope.lowered.get(name, {})

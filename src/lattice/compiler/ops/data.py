@@ -9,13 +9,14 @@ from lattice.compiler.scopes import Site, Typed
 from lattice.compiler.typecheck import Checker
 from lattice.compiler.types import Type
 from lattice.compiler.values import Value, lower_value
+from lattice.interpreter.data_ops import BYTES_PER_TOKEN
 
 _MAX_WAYS = 32
-_BYTES_PER_TOKEN = 4
 
 
 def lower_switch(draft: Draft) -> Lowered:
     value = draft.value("value")
+    draft.site.scope.matched[draft.node.id] = value.typed.present
     return {"value": value.expression, "result": value.type}
 
 
@@ -33,7 +34,7 @@ def lower_pack(draft: Draft) -> Lowered:
         shape = (
             paths.projected(shape, fields.data("pick")) if followed and all(followed) else types.ANY
         )
-    room = fields.data("max_tokens", 0) * _BYTES_PER_TOKEN or None
+    room = fields.data("max_tokens", 0) * BYTES_PER_TOKEN or None
     shape = types.map_branches(
         shape, lambda each: _trimmed(each, fields.data("max_items"), fields.data("max_chars"), room)
     )

@@ -7,11 +7,9 @@ from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.examples import link_examples
 from lattice.compiler.operators import require
 from lattice.compiler.types import Type
-from lattice.lir.errors import suggest
 from lattice.lir.nodes import Cause, ModelClass
 from lattice.lir.notation import is_locale
 from lattice.lir.schema import Schema
-from lattice.lir.values import preview
 
 _CHARS_PER_WORD = 12
 _LONGEST_WORD = 80
@@ -93,7 +91,7 @@ def lower_choose(draft: Draft) -> Lowered:
     declared = item.get("properties", {})
     identifier = types.field(item, name)
     if name not in declared and types.lists_its_fields(item):
-        fix = f"set `id` to the field that tells them apart: {suggest(name, declared)}"
+        fix = f"set `id` to the field that tells them apart: {' or '.join(declared)}"
         draft.error(
             "unknown_field",
             f"the items have no field `{name}`",
@@ -172,16 +170,12 @@ def _escalations(draft: Draft) -> list[Lowered]:
     first, rules = draft.fields.data("model", _CLASSES[0]), []
     for rule in draft.fields.forms.get("escalate", ()):
         causes = rule.data("after", get_args(Cause))
-        if "to" in rule.given and _CLASSES.index(rule.data("to")) <= _CLASSES.index(first):
-            message = f"this node starts on {first}, so it cannot escalate to {rule.data('to')}"
-            draft.error(
-                "bad_escalation",
-                message,
-                rule.given["to"].at,
-                f"the classes rise in this order: {', '.join(_CLASSES)}",
-            )
+        if rule.data("to") == first:
+            message = f"this node starts on {first}, so escalating to it does nothing"
+            fix = f"the classes rise in this order: {', '.join(_CLASSES)}"
+            draft.site.findings.warning("idle_escalation", message, rule.given["to"].at, fix)
         if not causes and not rule.broken:
-            draft.error("bad_escalation", f"`after` is {preview(causes)}", rule.at, "name a cause")
+            draft.error("bad_value", "`after` is empty", rule.at, "name a cause, or leave it out")
         rules.append(
             {"to": rule.data("to"), "after": [each for each in get_args(Cause) if each in causes]}
         )

@@ -1,0 +1,3 @@
+lattice: 2
+name: newer
+whatever: 1

@@ -1,0 +1,5 @@
+lattice: 1
+name: tab
+nodes:
+  a:
+	op: PACK

@@ -1,8 +1,11 @@
-"""What the compiler's tests share: a small catalogue, and ways to link and to evaluate."""
+"""What the compiler's tests share: a small catalogue, and ways to link and to run."""
 
 import json
 
 from lattice.compiler import Workflow, link
+from lattice.interpreter.machine import Machine
+from lattice.interpreter.past import Past
+from lattice.interpreter.scope import RunFacts
 from lattice.lir.diagnostics import Report
 from lattice.lir.program import Catalogue, Signature
 from lattice.tables import read_examples
@@ -54,16 +57,6 @@ def saved(folder, nodes, output=None, *, file="flow.json", **top):
     return path
 
 
-class Given:
-    """The state of a run in which only the input is read."""
-
-    def __init__(self, value):
-        self.value = value
-
-    def read(self, term):
-        return self.value
-
-
 def computing(code, schema=None):
     """A workflow with no nodes, whose output is this expression."""
     workflow = Workflow("compute", input=schema)
@@ -71,5 +64,6 @@ def computing(code, schema=None):
     return workflow
 
 
-def evaluated(code, given=None, schema=None):
-    return program_of(computing(code, schema)).graph.output.evaluate(Given(given), {})
+def outcome_of(program, given):
+    """Runs a program that has no effects."""
+    return Machine(program, given, RunFacts("run", "2025-01-01T00:00:00Z"), Past()).outcome

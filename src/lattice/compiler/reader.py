@@ -6,12 +6,13 @@ aliases expand to are known, and refused, before any work is spent on them.
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, StreamMark
 from ruamel.yaml.reader import ReaderError
 
 from lattice.compiler.findings import Findings, refusal
@@ -31,6 +32,7 @@ _WORDS = {"": None, "~": None} | {
 }
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,299})|0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
 _STRING_TAG = "tag:yaml.org,2002:str"
 _QUOTE_IT = "put the whole value in quotes: '…'"
 
@@ -59,29 +61,34 @@ def read_source(text: Text, path: Path) -> Source:
     if len(text.content) > MAX_CHARACTERS:
         raise _too_large(f"is longer than {MAX_CHARACTERS:,} characters", Location(text.file, 1))
     reader = _Reader(text)
-    try:
-        tree = reader.read()
-    except CheckError as error:
-        if error.report.errors[0].code == "too_large":
-            raise
-        raise _json_error(text, path) or error from None
-    if error_in_json := _json_error(text, path):
-        raise error_in_json
+    is_json = path.suffix.lower() == ".json"
+    tree = reader.read(
+        _json_events(text) if is_json else YAML(typ="safe", pure=True).parse(text.content)
+    )
     return Source(tree, path.resolve(), path, reader.findings.in_order())
 
 
-def _json_error(text: Text, path: Path) -> CheckError | None:
-    """YAML would misread some broken JSON, such as a comment, or explain it in its own terms."""
+def _json_events(text: Text) -> Iterator[Any]:
+    """JSON is nearly YAML, but a YAML parser would misread a comment, or U+2028 in a string."""
     try:
-        if path.suffix.lower() == ".json":
-            json.loads(text.content, parse_int=str)
+        json.loads(text.content, parse_int=str)
     except json.JSONDecodeError as error:
         fix = "JSON has double quotes, no comments and no comma after the last item"
         at = text.locate(error.pos, error.pos)
-        return refusal("syntax", f"this is not valid JSON: {error.msg}", at, fix)
+        raise refusal("syntax", f"this is not valid JSON: {error.msg}", at, fix) from None
     except RecursionError:
-        pass
-    return None
+        pass  # The reader's own limit comes first, and says where.
+    for token in _JSON_TOKEN.finditer(text.content):
+        start, end = (StreamMark(text.file, index, 0, 0) for index in token.span())
+        if token[0] in "[{":
+            opening = events.SequenceStartEvent if token[0] == "[" else events.MappingStartEvent
+            yield opening(None, None, True, start, end)
+        elif token[0] in "]}":
+            yield events.SequenceEndEvent() if token[0] == "]" else events.MappingEndEvent()
+        elif token[0].startswith('"'):
+            yield events.ScalarEvent(None, None, True, json.loads(token[0]), start, end, '"')
+        else:
+            yield events.ScalarEvent(None, None, True, token[0], start, end)
 
 
 def _too_large(problem: str, at: Location) -> CheckError:
@@ -118,9 +125,9 @@ class _Reader:
         self.anchors: dict[str, tuple[Tree, int, int, int]] = {}
         self.values = self.characters = 0
 
-    def read(self) -> Tree:
+    def read(self, stream: Iterable[Any]) -> Tree:
         try:
-            for event in YAML(typ="safe", pure=True).parse(self.text.content):
+            for event in stream:
                 self.take(event)
         except MarkedYAMLError as error:
             raise self.explained(error) from None

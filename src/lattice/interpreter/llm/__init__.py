@@ -39,8 +39,7 @@ def preview(node: AnyLlmNode, step: Step) -> ModelRequest:
     request = room.fit(question, shots_for(form, step, question), question.schema)
     if isinstance(request, ModelRequest):
         return request
-    messages = prompts.render(question)
-    return ModelRequest(node.id, messages, room.output_tokens, question.schema, question.text)
+    return question.request(prompts.render(question), room.output_tokens, question.schema)
 
 
 def _move(form: Form[Json], step: Step, turns: list[Turn], setback: Setback) -> Work[bool]:

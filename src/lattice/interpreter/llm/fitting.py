@@ -43,15 +43,13 @@ class Room:
     ) -> ModelRequest | str:
         """The fullest request that fits, or else why none does.
 
-        Examples go first, then detail in the packet. The input is never cut.
+        Examples go first, then advice and detail in the packet. The input is never cut.
         """
-        fault = ""
+        fault, spare = "", 0 if packet or style == "reworded" else _PACKET_TOKENS
         for kept, brief, wording in _ever_smaller(shots, packet, style):
             messages = prompts.render(question, kept, brief, wording)
-            request = ModelRequest(
-                question.node.id, messages, self.output_tokens, schema, question.text
-            )
-            fitted = self._fitted(request, spare=0 if packet else _PACKET_TOKENS)
+            request = question.request(messages, self.output_tokens, schema)
+            fitted = self._fitted(request, spare)
             if isinstance(fitted, ModelRequest):
                 return fitted
             fault = fitted
@@ -86,10 +84,12 @@ def _ever_smaller(
     if packet:
         first = packet.complaints[0]
         yield (), replace(packet, complaints=(first,)), style
+        yield (), replace(packet, complaints=(first,)), "terse"
         for length in _TERSE_RULE_CHARS:
             brief = first._replace(value="", rule=first.rule[:length])
             yield (), replace(packet, complaints=(brief,)), "terse"
-        yield (), None, style  # No larger than the first request, so a repair always fits.
+    if style == "plain":  # No first request is smaller than this, so a repair always fits.
+        yield (), None, "terse"
 
 
 def most_tokens(request: ModelRequest) -> int:

@@ -44,7 +44,9 @@ class Form(ABC, Generic[_Node]):
         if schema is not None and self.key:
             closed = {"required": [self.key], "additionalProperties": False}
             schema = {"type": "object", "properties": {self.key: schema}} | closed
-        return Question(self.node, self.instruction, text, schema, self.options, is_part)
+        return Question(
+            self.node, self.instruction, text, schema, self.options, is_part, self.locale
+        )
 
     def example_reply(self, text: str, expected: Json) -> Json:
         return {self.key: expected} if self.key else expected

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lattice.contracts.models import Message, ModelRequest
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text
@@ -19,6 +20,12 @@ class Question:
     options: dict[str, Json]
     """LLM_CHOOSE's items, by id."""
     is_part: bool = False
+    locale: str | None = None
+
+    def request(
+        self, messages: tuple[Message, ...], max_tokens: int, schema: Schema | None
+    ) -> ModelRequest:
+        return ModelRequest(self.node.id, messages, max_tokens, schema, self.text, self.locale)
 
 
 class Shot(NamedTuple):

@@ -153,7 +153,7 @@ def _admits_null(schema: Schema | bool) -> bool:
 
 def _is_open(schema: Schema) -> bool:
     """Whether fields beside the declared ones were asked for."""
-    elsewhere = schema.keys() & {"patternProperties", "if"} or any(
+    elsewhere = schema.keys() & {"patternProperties", "dependentSchemas", "if"} or any(
         "properties" in each for each in branches(schema)
     )
     return schema.get("additionalProperties", bool(elsewhere)) is not False

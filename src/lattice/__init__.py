@@ -1,1 +1,55 @@
-"""Lattice makes small, cheap language models dependable."""
+"""Lattice makes small, cheap language models dependable.
+
+The names here, and those of `lattice.agents` and `lattice.testing`, are public. The rest is not.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lattice.compiler import Workflow
+    from lattice.contracts.agents import AgentResult, BaseAgent
+    from lattice.contracts.events import Event
+    from lattice.contracts.models import Model
+    from lattice.contracts.tools import NothingDone, ToolContext, tool
+    from lattice.lir.diagnostics import Report
+    from lattice.lir.errors import LatticeError
+    from lattice.runtime.api import Runtime
+    from lattice.runtime.runs import Run
+
+__all__ = [
+    "AgentResult",
+    "BaseAgent",
+    "Event",
+    "LatticeError",
+    "Model",
+    "NothingDone",
+    "Report",
+    "Run",
+    "Runtime",
+    "ToolContext",
+    "Workflow",
+    "tool",
+]
+
+# Each loads on first use, so that `lattice --help` starts at once.
+_HOMES = {
+    "AgentResult": "contracts.agents",
+    "BaseAgent": "contracts.agents",
+    "Event": "contracts.events",
+    "LatticeError": "lir.errors",
+    "Model": "contracts.models",
+    "NothingDone": "contracts.tools",
+    "Report": "lir.diagnostics",
+    "Run": "runtime.runs",
+    "Runtime": "runtime.api",
+    "ToolContext": "contracts.tools",
+    "Workflow": "compiler",
+    "tool": "contracts.tools",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lattice' has no attribute {name!r}")
+    return getattr(import_module(f"lattice.{_HOMES[name]}"), name)

@@ -66,3 +66,7 @@ def fields_json(record: object) -> dict[str, Json]:
         for name, default in _DEFAULTS[type(record)].items()
         if (value := getattr(record, name)) is not default
     }
+
+
+def outcome_from(stored: dict[str, Json]) -> Outcome:
+    return Outcome(**{name: stored[name] for name in _DEFAULTS[Outcome] if name in stored})

@@ -120,8 +120,9 @@ class Runs(Protocol):
         """The latest run with this key, unless that one failed."""
 
     def latest(
-        self, limit: int, workflow: str | None = None, statuses: Collection[Status] = ()
-    ) -> Iterator[RunRecord]: ...
+        self, limit: int | None, workflow: str | None = None, statuses: Collection[str] = ()
+    ) -> Iterator[RunRecord]:
+        """The newest runs that match, oldest first."""
 
     def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
         """Oldest first."""

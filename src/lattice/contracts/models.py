@@ -30,6 +30,8 @@ class ModelRequest:
     """The reply's shape: a JSON object with no `$ref`. None asks for plain text."""
     source: str = ""
     """The text that quoted fields are copied from."""
+    locale: str | None = None
+    """How that text writes numbers and dates, where the node says."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -111,11 +111,19 @@ class Machine:
             self._halt(self._root)
             self._pump(self._root)
 
+    def forget(self, address: Address) -> None:
+        """After `stop`, say that a tool call which was wanted has not been made after all."""
+        if task := self._waiting.pop(address, None):
+            _drop(task)
+            self._climb(task.body)
+
     def _resume(self, address: Address, result: object) -> None:
         task = self._waiting.pop(address)
         task.attempt += 1
         self._advance(task, result)
-        body = task.body
+        self._climb(task.body)
+
+    def _climb(self, body: _Body) -> None:
         self._pump(body)
         while body.owner is not None:
             if (ended := self._pump_fan(body.owner)) is not None:

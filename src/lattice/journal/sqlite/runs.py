@@ -73,16 +73,17 @@ class SqliteRuns:
         return next(self.select(f"INDEXED BY runs_by_key {clause}", workflow, key), None)
 
     def latest(
-        self, limit: int, workflow: str | None = None, statuses: Collection[Status] = ()
+        self, limit: int | None, workflow: str | None = None, statuses: Collection[str] = ()
     ) -> Iterator[RunRecord]:
-        clause = "WHERE id < ?" + (" AND workflow = ?" if workflow else "")
+        clause = "WHERE id > ?" + (" AND workflow = ?" if workflow else "")
         clause += f" AND status IN ({_marks(statuses)})" if statuses else ""
         filters = [workflow, *statuses] if workflow else list(statuses)
-        sql = f"SELECT * FROM runs {clause} ORDER BY id DESC LIMIT ?"
-        before = 2**62
-        while rows := self._database.query(sql, before, *filters, min(limit, PAGE)):
+        last_left_out = f"SELECT id FROM runs {clause} ORDER BY id DESC LIMIT 1 OFFSET ?"
+        after = 0 if limit is None else self._database.value(last_left_out, 0, *filters, limit) or 0
+        sql = f"SELECT * FROM runs {clause} ORDER BY id LIMIT ?"
+        while rows := self._database.query(sql, after, *filters, PAGE):
             yield from map(self._record, rows)
-            before, limit = rows[-1]["id"], limit - len(rows)
+            after = rows[-1]["id"]
 
     def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
         sql = f"SELECT run_id FROM runs WHERE status IN ({_marks(statuses)}) ORDER BY id"

@@ -1,0 +1,48 @@
+"""The `lattice` command. Commands parse, call the library and print.
+
+They import the library inside their bodies, so that `--help` starts at once.
+"""
+
+from typing import Annotated
+
+import typer
+
+from lattice.cli import authoring, inspecting, people, recovering, running
+
+app = typer.Typer(
+    name="lattice",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _commands in (authoring, running, inspecting, recovering, people):
+    app.add_typer(_commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"lattice {version('lattice-lre')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _lattice(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Check and run workflows that make small language models dependable.
+
+    Exit status: 0 success; 1 a run failed or the check found an error; 2 bad usage or an
+    unreadable file; 3 nothing failed, but something is waiting or in doubt.
+    """
+
+
+def main() -> None:
+    app()

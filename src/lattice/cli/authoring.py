@@ -1,0 +1,129 @@
+"""Commands for writing a workflow. None calls a model or a tool, or opens the journal."""
+
+import json
+import shutil
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lattice.cli.options import AsJson, Config, WorkflowFile
+from lattice.cli.terminal import FAILED, command
+from lattice.lir.errors import FileError, UsageError, suggest
+from lattice.lir.values import canonical
+
+if TYPE_CHECKING:
+    from lattice.runtime.checking import Checked
+
+TEMPLATES = Path(__file__).parent.parent / "templates"
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    workflow = "workflow"
+    lir = "lir"
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path(),
+    template: Annotated[str, typer.Option(help="What to start from.")] = "triage",
+) -> None:
+    """Start a project from a template."""
+    with command() as terminal:
+        names = sorted(each.name for each in TEMPLATES.iterdir() if each.is_dir())
+        if template not in names:
+            raise UsageError(f"there is no template `{template}`", fix=suggest(template, names))
+        entries = sorted(each.name for each in (TEMPLATES / template).iterdir())
+        if taken := [name for name in entries if (folder / name).exists()]:
+            problem = f"it already has {', '.join(taken)}, and init overwrites nothing"
+            raise FileError(problem, where=str(folder), fix="name a new folder")
+        try:
+            shutil.copytree(TEMPLATES / template, folder, dirs_exist_ok=True)
+        except OSError as error:
+            problem = f"it cannot be written: {error.strerror or error}"
+            raise FileError(problem, where=str(folder), fix="name another folder") from None
+        rows = next(name for name in entries if name.endswith(".csv"))
+        terminal.say(f"Wrote {', '.join(entries)}. Next:")
+        terminal.say(f"  lattice check {folder / 'workflow.yaml'}")
+        terminal.say(
+            f"  lattice run {folder / 'workflow.yaml'} --input {folder / rows} --out results.csv"
+        )
+
+
+@app.command()
+def check(workflow: WorkflowFile, config: Config = None, as_json: AsJson = False) -> None:
+    """Prove a workflow safe, or show how it is not."""
+    from lattice.lir.diagnostics import CheckError
+
+    with command(as_json) as terminal:
+        try:
+            report = _checked(workflow, config).report
+        except CheckError as error:
+            report = error.report
+        for finding in report.findings:
+            terminal.result(finding.to_json(), f"{finding}\n" if finding.at else str(finding))
+        errors = len(report.errors)
+        terminal.say(
+            f"{workflow}: {errors} error{'s' * (errors > 1)}"
+            if errors
+            else f"{workflow}: safe to run"
+        )
+        terminal.exit_with(FAILED if errors else 0)
+
+
+@app.command("compile")
+def compile_(workflow: WorkflowFile, config: Config = None, as_json: AsJson = False) -> None:
+    """Print the LIR: canonical JSON, which `run` also accepts."""
+    with command(as_json) as terminal:
+        document = canonical(_checked(workflow, config).runnable().program.to_json())
+        terminal.write(document)
+
+
+@app.command()
+def prompt(
+    workflow: WorkflowFile,
+    node: Annotated[str, typer.Argument(help="An LLM node's id, or its path: lines/check.")],
+    given: Annotated[
+        str | None, typer.Option("--input", help="A JSON object or a file, to fill the blanks.")
+    ] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a model would be sent."""
+    from dataclasses import asdict
+
+    from lattice.cli.inputs import first_input
+    from lattice.runtime.previews import first_request
+
+    with command(as_json) as terminal:
+        checked = _checked(workflow, config)
+        program = (checked.linked or checked.runnable()).program
+        request = first_request(program, node, given and first_input(given, program))
+        parts = [f"--- {message.role}\n{message.content}" for message in request.messages]
+        shape = (
+            "plain text"
+            if request.schema is None
+            else json.dumps(request.schema, ensure_ascii=False)
+        )
+        parts.append(f"--- the reply, in at most {request.max_tokens} tokens\n{shape}")
+        terminal.result(asdict(request), "\n".join(parts))
+
+
+@app.command()
+def schema(of: Annotated[Format, typer.Argument()] = Format.workflow) -> None:
+    """Print the JSON Schema of workflow files, for an editor, or of the LIR."""
+    from lattice.compiler import lir_schema, source_schema
+
+    with command() as terminal:
+        terminal.say(json.dumps(lir_schema() if of is Format.lir else source_schema(), indent=2))
+
+
+def _checked(workflow: Path, config: Path | None) -> "Checked":
+    from lattice.compiler import Workflow
+    from lattice.runtime.bindings import Provided
+    from lattice.runtime.engine import Engine
+
+    return Engine(Provided.of(None, (), ()), config).check(Workflow.load(workflow))

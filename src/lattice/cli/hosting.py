@@ -1,0 +1,122 @@
+"""Gives a command an engine, and prints the runs that come of it."""
+
+import asyncio
+import getpass
+import json
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+from lattice.cli.terminal import FAILED, WAITING, Terminal
+from lattice.compiler import Workflow
+from lattice.contracts.events import ALERT, Event
+from lattice.contracts.journal import RunRecord
+from lattice.lir.values import Json, as_text, preview
+from lattice.runtime.bindings import Provided
+from lattice.runtime.engine import Engine
+from lattice.runtime.runs import Run, run_of
+
+_EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
+
+
+def with_engine(
+    terminal: Terminal,
+    config: Path | None,
+    work: Callable[[Engine], Awaitable[None]],
+    *,
+    dry_run: bool = False,
+    fires_time_outs: bool = True,
+) -> None:
+    def announce(event: Event) -> None:
+        if event.kind == ALERT:
+            terminal.note(f"alert: {event.run_id}: {event.data['message']}")
+
+    async def host() -> None:
+        async with aclosing(Engine(Provided.of(None, (), ()), config, dry_run=dry_run)) as engine:
+            if fires_time_outs:
+                engine.start_clock()
+            engine.listeners.append(announce)
+            try:
+                await work(engine)
+                await engine.idle()
+            except asyncio.CancelledError:
+                terminal.note("Stopping once the calls under way are back. Ctrl-C again to force.")
+                raise
+
+    asyncio.run(host())
+
+
+async def catch_up(engine: Engine) -> None:
+    """Let the time-outs that are due take effect, so that what is listed is current."""
+    engine.fire_time_outs()
+    await engine.idle()
+
+
+def report(terminal: Terminal, engine: Engine, record: RunRecord, *, alone: bool = True) -> Run:
+    """Print a run that a command has advanced, and let it bear on the exit status."""
+    run = run_of(record, engine.journal)
+    terminal.exit_with(exit_status(run))
+    if not alone:
+        terminal.result(run.to_json(), line_of(run))
+        return run
+    terminal.result(run.to_json(), _pretty(run.output) if run.status == "completed" else None)
+    if not terminal.as_json:
+        terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
+        if run.error:
+            terminal.note(run.error)
+        for request in engine.journal.requests.open(run_id=run.run_id):
+            if request.asked["type"] == "question":
+                terminal.note(f"{request.request_id}: {request.asked['ask']}")
+        if run.status == "waiting":
+            terminal.note("`lattice inbox` shows what is asked, and `lattice answer` answers it.")
+    return run
+
+
+def workflow_name(given: str | None) -> str | None:
+    """A workflow may be named by its file."""
+    is_file = given is not None and given.lower().endswith((".yaml", ".yml", ".json"))
+    return Workflow.load(given).name if given and is_file else given
+
+
+def who(named: str | None) -> str | None:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return named or getpass.getuser()
+    return None
+
+
+def clock_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+
+
+def exit_status(run: Run) -> int:
+    return _EXITS.get(run.status, WAITING)
+
+
+def line_of(run: Run) -> str:
+    detail = preview(run.output, 200) if run.status == "completed" else run.error or ""
+    return f"{run.run_id}  {run.status:<9}  {detail}".rstrip()
+
+
+def usage_of(model_calls: int, usd: float | None) -> str:
+    return f"{counted(model_calls, 'model call')}, {dollars(usd)}"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "cost unknown"
+    return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def call_text(name: str, args: dict[str, Json]) -> str:
+    listed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
+    return f"{name}({', '.join(listed)})"
+
+
+def _pretty(value: Json) -> str:
+    is_nested = isinstance(value, dict | list)
+    return json.dumps(value, ensure_ascii=False, indent=2) if is_nested else as_text(value)

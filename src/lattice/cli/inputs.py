@@ -1,0 +1,78 @@
+"""`--input`: a JSON object, `-` for standard input, or a path."""
+
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lattice.compiler.grammar import DURATION_PART, SECONDS
+from lattice.lir.errors import UsageError
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+from lattice.runtime.batches import Source
+from lattice.tables import read_json
+
+_SNIFFED_BYTES = 1 << 20
+
+
+def is_inline(given: str) -> bool:
+    return given.lstrip().startswith("{")
+
+
+@contextmanager
+def as_file(given: str) -> Iterator[Path]:
+    """Standard input, or an array typed in place, is spooled: a table is read more than once."""
+    is_array = given.lstrip().startswith("[") and given.rstrip().endswith("]")
+    if given != "-" and not is_array:
+        yield Path(given)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        start = (
+            given.encode(errors="replace") if is_array else sys.stdin.buffer.read(_SNIFFED_BYTES)
+        )
+        path = Path(folder, "input" + _suffix(start))
+        with path.open("wb") as spool:
+            spool.write(start)
+            if not is_array:
+                shutil.copyfileobj(sys.stdin.buffer, spool)
+        yield path
+
+
+def _suffix(start: bytes) -> str:
+    text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if text.startswith(b"{"):
+        first, _, rest = text.partition(b"\n")
+        return (
+            ".jsonl"
+            if first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
+            else ".json"
+        )
+    return ".json" if text.startswith(b"[") else ".csv"
+
+
+def first_input(given: str, program: Program) -> Json:
+    if is_inline(given):
+        return read_json(given, "--input")
+    with as_file(given) as path:
+        for row in Source(path).open(program):
+            if row.error:
+                raise UsageError(row.error, where=row.where)
+            return row.value
+    return None
+
+
+def pairs(option: str, shape: str, given: list[str]) -> dict[str, str]:
+    """The values of a repeated `NAME=VALUE` option."""
+    for each in given:
+        if "=" not in each:
+            raise UsageError(f"{option} {each} has no `=`", fix=f"write {option} {shape}")
+    return {name.strip(): value for name, _, value in (each.partition("=") for each in given)}
+
+
+def seconds_of(option: str, written: str) -> float:
+    if not re.fullmatch(f"({DURATION_PART})+", written):
+        raise UsageError(f"{option} {written} is not a duration", fix="write it like 30d or 12h")
+    return sum(float(count) * SECONDS[unit] for count, unit in re.findall(DURATION_PART, written))

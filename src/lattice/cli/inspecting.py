@@ -1,0 +1,162 @@
+"""Commands that look at the journal, or tidy it."""
+
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lattice.cli.options import AsJson, Config, EditedWorkflow, RunId
+from lattice.cli.terminal import command
+
+app = typer.Typer()
+
+
+class Status(StrEnum):
+    completed = "completed"
+    failed = "failed"
+    waiting = "waiting"
+    in_doubt = "in_doubt"
+    cancelled = "cancelled"
+    running = "running"
+
+
+@app.command()
+def runs(
+    workflow: Annotated[
+        str | None, typer.Argument(help="Only this workflow's, by its name or its file.")
+    ] = None,
+    status: Annotated[Status | None, typer.Option(help="`running` includes interrupted.")] = None,
+    limit: Annotated[int, typer.Option(min=0, help="How many of the newest; 0 for all.")] = 100,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the latest runs, oldest first."""
+    from lattice.cli.hosting import catch_up, clock_time, usage_of, with_engine, workflow_name
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.runs import run_of
+
+    async def work(engine: Engine) -> None:
+        await catch_up(engine)
+        count, statuses = 0, [status.value] if status else []
+        for record in engine.journal.runs.latest(limit or None, workflow_name(workflow), statuses):
+            run = run_of(record, engine.journal)
+            usage = usage_of(run.model_calls, run.total_cost_usd)
+            columns = (run.run_id, clock_time(run.started_at), f"{run.status:<9}", run.workflow)
+            terminal.result(
+                run.to_json(), "  ".join((*columns, usage, run.batch_id or "")).rstrip()
+            )
+            count += 1
+        if not count:
+            terminal.note("There are no runs to list.")
+        elif count == limit:
+            terminal.note(f"These are the newest {limit}; --limit 0 lists all.")
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)
+
+
+@app.command()
+def show(
+    run_id: RunId,
+    step: Annotated[str | None, typer.Option(help="Only this step, and those inside it.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Cut no prompt or value short.")] = False,
+    config: Config = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the run's events.")] = False,
+) -> None:
+    """Show a run's steps, with each prompt, reply, repair, escalation, time and cost."""
+    from lattice.cli.hosting import catch_up, with_engine
+    from lattice.cli.trace import trace_lines
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.history import enclosing
+    from lattice.runtime.runs import find_run, run_of
+
+    async def work(engine: Engine) -> None:
+        await catch_up(engine)
+        record = find_run(engine.journal, run_id)
+        events = (
+            event
+            for event in engine.journal.runs.events(record.run_id)
+            if step is None or step in (event.step, *enclosing(event.step))
+        )
+        if as_json:
+            for event in events:
+                terminal.result({name: getattr(event, name) for name in event.__slots__}, None)
+        else:
+            run, program = run_of(record, engine.journal), engine.program(record.program)
+            terminal.say("\n".join(trace_lines(run, record, program, events, full)))
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)
+
+
+@app.command()
+def replay(
+    run_id: RunId, workflow: EditedWorkflow = None, config: Config = None, as_json: AsJson = False
+) -> None:
+    """Run a run again from the journal alone, and name the first step that differs."""
+    from lattice.cli.hosting import line_of, with_engine
+    from lattice.compiler import Workflow
+    from lattice.runtime import replay
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.runs import find_run, run_of
+
+    async def work(engine: Engine) -> None:
+        record = find_run(engine.journal, run_id)
+        run = run_of(record, engine.journal)
+        line = run.to_json() | {"model_calls": 0, "cost_usd": 0.0, "tokens": 0}
+        try:
+            replay.replay(engine, record, Workflow.load(workflow) if workflow else None)
+        except replay.Diverged as error:
+            diverged = {"error": error.message, "error_code": error.code, "error_step": error.step}
+            terminal.result(line | {"status": "failed", "output": None} | diverged, None)
+            raise
+        terminal.result(line, line_of(run))
+        terminal.note("The replay matches at every step. It called no model and no tool.")
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work, fires_time_outs=False)
+
+
+@app.command()
+def export(
+    batch_id: Annotated[str, typer.Argument(metavar="BATCH", help="A batch, or one of its runs.")],
+    out: Annotated[Path, typer.Option(help="A .csv, .tsv, .jsonl or .xlsx file.")],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a batch's results as they now stand."""
+    from lattice.cli.hosting import catch_up, counted, with_engine
+    from lattice.runtime import results
+    from lattice.runtime.engine import Engine
+
+    async def work(engine: Engine) -> None:
+        await catch_up(engine)
+        rows = results.export(engine, batch_id, out)
+        terminal.result({"rows": rows, "out": str(out)}, f"Wrote {counted(rows, 'row')} to {out}")
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)
+
+
+@app.command()
+def prune(
+    older_than: Annotated[
+        str, typer.Option(help="How long ago a run must have ended: 30d, 12h, 0s.")
+    ] = "30d",
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete old runs that have ended. Unfinished runs and tools' keys stay."""
+    from lattice.cli.hosting import counted, with_engine
+    from lattice.cli.inputs import seconds_of
+    from lattice.runtime.engine import Engine
+
+    async def work(engine: Engine) -> None:
+        count = engine.journal.prune(time.time() - seconds_of("--older-than", older_than))
+        said = f"Deleted {counted(count, 'run')} that ended more than {older_than} ago."
+        terminal.result({"pruned": count}, said)
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)

@@ -1,0 +1,154 @@
+"""Carries out `lattice run` or `lattice resume BATCH`, printing as it goes."""
+
+from contextlib import AbstractContextManager, aclosing, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from lattice.cli.hosting import call_text, exit_status, line_of, report
+from lattice.cli.progress import Tally, showing
+from lattice.cli.terminal import Terminal
+from lattice.contracts.events import WOULD_CALL
+from lattice.contracts.journal import BatchRecord, RowRecord
+from lattice.lir.values import Json
+from lattice.runtime import batches
+from lattice.runtime.checking import Runnable
+from lattice.runtime.engine import Engine
+from lattice.runtime.results import WriteResult, results_file
+from lattice.runtime.runs import Run, run_of
+from lattice.runtime.starting import Caps, admit, new_run, set_going
+
+_TROUBLES_SHOWN = 20
+
+
+@dataclass
+class Job:
+    terminal: Terminal
+    engine: Engine
+    runnable: Runnable
+    out: Path | None = None
+    dry_run: bool = False
+    _troubles: int = 0
+
+    async def run_one(
+        self, given: Json, caps: Caps, where: str = "", problem: str | None = None
+    ) -> None:
+        engine, runnable = self.engine, self.runnable
+        self._check_caps(caps)
+        cells = given if isinstance(given, dict) else {}
+        with self._results(list(cells), None) as write:
+            admitted = admit(engine, runnable, new_run(runnable, given, caps), where, problem)
+            if isinstance(admitted, str):
+                self.terminal.note(f"This input's key was seen before, in run {admitted}.")
+            record = await engine.settled(set_going(engine, runnable, admitted))
+            run = run_of(record, engine.journal)
+            if self.dry_run:
+                self._report_rehearsal(run, "")
+            else:
+                report(self.terminal, engine, record)
+            write(cells, run)
+        if self.dry_run:
+            self.terminal.note("This was a dry run: no call that changes anything was made.")
+
+    async def run_file(
+        self,
+        source: batches.Source,
+        caps: Caps,
+        limit: int | None,
+        concurrency: int | None,
+        again: bool,
+    ) -> None:
+        table = source.open(self.runnable.program)
+        if table.single:
+            (row,) = table
+            return await self.run_one(row.value, caps, row.where, row.error)
+        self._check_caps(caps)
+        with self._results(table.columns, source.path) as write:
+            batch, is_continued = batches.open_batch(
+                self.engine, self.runnable, source, table, limit=limit, caps=caps, again=again
+            )
+            for warning in table.warnings:
+                self.terminal.note(f"warning: {warning}")
+            if is_continued:
+                self.terminal.note(f"Continuing {batch.batch_id}. --again starts a new batch.")
+            await self.run_batch(batch, write, limit=limit, concurrency=concurrency)
+        if self.out is not None:
+            self.terminal.note(f"Results are in {self.out}")
+        return None
+
+    async def run_batch(
+        self,
+        batch: BatchRecord,
+        write: WriteResult,
+        *,
+        limit: int | None = None,
+        concurrency: int | None = None,
+        failed: bool = False,
+    ) -> None:
+        await batches.load_models(self.engine, batch)
+        tally = Tally(batch.stored if limit is None else min(limit, batch.stored))
+        rows = batches.run_batch(
+            self.engine, batch, limit=limit, concurrency=concurrency, failed=failed
+        )
+        keyed: set[str] = set()
+        with showing(tally, self.terminal) as update:
+            async with aclosing(rows):
+                async for row, record in rows:
+                    run = run_of(record, self.engine.journal)
+                    tally.add(run, is_repeat=run.batch_id != batch.batch_id or run.run_id in keyed)
+                    if record.key is not None:
+                        keyed.add(run.run_id)
+                    self._report_row(row, run)
+                    write(row.cells, run)
+                    update()
+        self.terminal.note(tally.summary())
+        if self.dry_run:
+            self.terminal.note("This was a dry run: no call that changes anything was made.")
+        elif tally.has_waiting:
+            self.terminal.note(
+                "`lattice inbox` shows what is asked. Afterwards:"
+                f" lattice export {batch.batch_id} --out {self.out or 'results.csv'}"
+            )
+
+    def _report_row(self, row: RowRecord, run: Run) -> None:
+        if self.dry_run:
+            return self._report_rehearsal(run, f"{row.where}: ")
+        self.terminal.exit_with(exit_status(run))
+        line = f"{row.where}  {line_of(run)}"
+        self.terminal.result(run.to_json() | {"row": row.where}, None if self.out else line)
+        if self.out and run.error and not self.terminal.as_json:
+            self._troubles += 1
+            if self._troubles <= _TROUBLES_SHOWN:
+                self.terminal.note(line)
+            elif self._troubles == _TROUBLES_SHOWN + 1:
+                self.terminal.note("Further errors are in the results file's `error` column.")
+        return None
+
+    def _report_rehearsal(self, run: Run, prefix: str) -> None:
+        self.terminal.exit_with(exit_status(run))
+        events = self.engine.journal.runs.events(run.run_id)
+        calls = [{"node": each.step, **each.data} for each in events if each.kind == WOULD_CALL]
+        lines = [_rehearsed(call) for call in calls] + ([run.error] if run.error else [])
+        text = "\n".join(prefix + line for line in lines or ["would change nothing"])
+        self.terminal.result(run.to_json() | {"dry_run": True, "would_call": calls}, text)
+
+    def _results(
+        self, columns: list[str], source: Path | None
+    ) -> AbstractContextManager[WriteResult]:
+        if self.out is None:
+            return nullcontext(lambda cells, run: None)
+        return results_file(self.out, columns, self.runnable.program, source, self.dry_run)
+
+    def _check_caps(self, caps: Caps) -> None:
+        caps.require_prices(self.runnable)
+        bindings = self.runnable.bindings
+        profiles = [bindings.model(name).profile for name in self.runnable.model_classes()]
+        is_free = profiles and not any(any(each.usd_per_mtok or ()) for each in profiles)
+        if caps.nanos is not None and is_free:
+            self.terminal.note("warning: these models are free, so --max-usd does not limit them")
+
+
+def _rehearsed(call: dict[str, Json]) -> str:
+    verb = "would call" if call["certain"] else "might call"
+    if call["args"] is None:
+        return f"{verb} {call['tool']}, with arguments that depend on an earlier call or answer"
+    return f"{verb} {call_text(call['tool'], call['args'])}"

@@ -1,0 +1,25 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+WorkflowFile = Annotated[Path, Argument(metavar="WORKFLOW", help="A YAML, JSON or LIR file.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
+
+Config = Annotated[
+    Path | None,
+    Option("--config", help="The lattice.toml to use, in place of the one beside the workflow."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
+MaxUsd = Annotated[float | None, Option(min=0, help="Never spend more dollars than this.")]
+MaxTokens = Annotated[int | None, Option(min=0, help="Never use more tokens than this.")]
+By = Annotated[str | None, Option(help="Who is answering. By default, your login name.")]
+EditedWorkflow = Annotated[
+    Path | None, Option("--workflow", help="Use this workflow, not the one the run began with.")
+]
+Locale = Annotated[
+    str | None, Option(help="How the file writes numbers and dates, such as de-DE or en-GB.")
+]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]

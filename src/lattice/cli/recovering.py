@@ -1,0 +1,151 @@
+"""Commands that carry on with a stored run."""
+
+from typing import Annotated
+
+import typer
+
+from lattice.cli.options import AsJson, By, Config, EditedWorkflow, MaxTokens, MaxUsd, RunId
+from lattice.cli.terminal import command
+from lattice.lir.errors import UsageError
+
+app = typer.Typer()
+
+
+@app.command()
+def resume(
+    target: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run or a batch. By default, all.")
+    ] = None,
+    failed: Annotated[
+        bool,
+        typer.Option("--failed", help="Also try failed runs again, from the step that failed."),
+    ] = False,
+    max_usd: MaxUsd = None,
+    max_tokens: MaxTokens = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Carry on with runs and batches that were interrupted, or stopped by a cap."""
+    from lattice.cli.hosting import report, with_engine
+    from lattice.cli.jobs import Job
+    from lattice.runtime import batches, recovery
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.runs import find_run
+    from lattice.runtime.starting import NO_CAPS, Caps
+
+    async def work(engine: Engine) -> None:
+        caps = Caps.of(max_usd, max_tokens)
+        if target is None:
+            if caps != NO_CAPS:
+                raise UsageError("a cap belongs to one run or batch", fix="name the one to resume")
+            count = 0
+            async for run in batches.resume_everything(engine, failed, terminal.error):
+                report(terminal, engine, run, alone=False)
+                count += 1
+            if not count:
+                terminal.note("Nothing is unfinished.")
+        elif target.startswith("batch_"):
+            batch = batches.with_caps(engine.journal, target, caps)
+            job = Job(terminal, engine, engine.stored(batch.program, batch.config))
+            await job.run_batch(batch, lambda cells, run: None, failed=failed)
+            batches.require_all_rows(batch)
+        else:
+            run = find_run(engine.journal, target)
+            run = await recovery.resume(engine, run, failed=failed, caps=caps)
+            report(terminal, engine, run)
+            if recovery.can_reopen(run) and not failed and not recovery.reached_cap(run):
+                terminal.note("With --failed, it is tried again from the step that failed.")
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)
+
+
+@app.command()
+def cancel(run_id: RunId, config: Config = None, as_json: AsJson = False) -> None:
+    """Stop a run for good. It closes its requests, and waits for tool calls under way."""
+    from lattice.cli.hosting import line_of, with_engine
+    from lattice.runtime import recovery
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.runs import find_run, run_of
+
+    async def work(engine: Engine) -> None:
+        record = await recovery.cancel(engine, find_run(engine.journal, run_id))
+        run = run_of(record, engine.journal)
+        terminal.result(run.to_json(), line_of(run))
+        if run.status != "cancelled":
+            terminal.note(f"It had already {run.status}, so nothing was cancelled.")
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)
+
+
+@app.command()
+def resolve(
+    run_id: RunId,
+    done: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The call acted, and this is its result.")
+    ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="It did nothing: call it again.")] = False,
+    fail: Annotated[bool, typer.Option("--fail", help="It did nothing: fail the step.")] = False,
+    step: Annotated[str | None, typer.Option(help="Which call, if several are in doubt.")] = None,
+    by: By = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what happened to a call in doubt."""
+    from lattice.cli.hosting import report, who, with_engine
+    from lattice.contracts.effects import Returned
+    from lattice.runtime import recovery
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.runs import find_run
+    from lattice.tables import read_json
+
+    async def work(engine: Engine) -> None:
+        result = None if done is None else Returned(read_json(done, "--done"))
+        verdict = recovery.verdict_of(result, retry, fail)
+        run = find_run(engine.journal, run_id)
+        report(terminal, engine, await recovery.resolve(engine, run, verdict, step, who(by)))
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)
+
+
+@app.command()
+def fork(
+    run_id: RunId,
+    at: Annotated[
+        str, typer.Option(metavar="NODE", help="Run this step, and those after it, again.")
+    ],
+    replace: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NODE=JSON", help="Replace an earlier step's result."),
+    ] = None,
+    allow_effects: Annotated[
+        bool, typer.Option("--allow-effects", help="Make the calls that change something.")
+    ] = False,
+    workflow: EditedWorkflow = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a new run from part of an earlier one."""
+    from lattice.cli.hosting import report, with_engine
+    from lattice.cli.inputs import pairs
+    from lattice.compiler import Workflow
+    from lattice.runtime import forking
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.runs import find_run
+    from lattice.tables import read_json
+
+    async def work(engine: Engine) -> None:
+        given = pairs("--set", "NODE=JSON", replace or [])
+        replaced = {node: read_json(text, f"--set {node}") for node, text in given.items()}
+        original = find_run(engine.journal, run_id)
+        edited = Workflow.load(workflow) if workflow else None
+        report(
+            terminal,
+            engine,
+            await forking.fork(engine, original, edited, at, replaced, allow_effects),
+        )
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work)

@@ -1,0 +1,78 @@
+"""`lattice run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lattice.cli.options import AsJson, Config, Encoding, Locale, MaxTokens, MaxUsd, WorkflowFile
+from lattice.cli.terminal import command
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    workflow: WorkflowFile,
+    given: Annotated[
+        str,
+        typer.Option(
+            "--input",
+            help="A JSON object is one run. A CSV, TSV, JSON Lines, JSON or xlsx file, a folder of"
+            " text or PDF files, or - for standard input, is a batch.",
+        ),
+    ] = "{}",
+    out: Annotated[
+        Path | None, typer.Option(help="Write the results to a .csv, .tsv, .jsonl or .xlsx file.")
+    ] = None,
+    mapping: Annotated[
+        list[str] | None,
+        typer.Option("--map", metavar="FIELD=COLUMN", help="Read an input field from this column."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=0, help="Run only the first rows.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, max=1024, help="Rows at once.")] = None,
+    max_usd: MaxUsd = None,
+    max_tokens: MaxTokens = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="List the calls that would change something; make none."),
+    ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Start a new batch, even if that repeats calls.")
+    ] = False,
+    locale: Locale = None,
+    encoding: Encoding = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a workflow on one input, or on each row of a file.
+
+    The same command again continues a batch where it stopped.
+    """
+    from lattice.cli.hosting import with_engine
+    from lattice.cli.inputs import as_file, is_inline, pairs
+    from lattice.cli.jobs import Job
+    from lattice.compiler import Workflow
+    from lattice.runtime.batches import Source
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.starting import Caps
+    from lattice.tables import read_json
+
+    async def work(engine: Engine) -> None:
+        checked = engine.check(Workflow.load(workflow))
+        runnable = checked.runnable()
+        for finding in checked.report.findings:
+            if finding.severity == "warning":
+                terminal.note(str(finding))
+        job = Job(terminal, engine, runnable, out, dry_run)
+        caps = Caps.of(max_usd, max_tokens)
+        if is_inline(given):
+            return await job.run_one(read_json(given, "--input"), caps)
+        with as_file(given) as path:
+            columns = pairs("--map", "field=Column", mapping or [])
+            source = Source(path, columns, locale, encoding, sheet)
+            return await job.run_file(source, caps, limit, concurrency, again)
+
+    with command(as_json) as terminal:
+        with_engine(terminal, config, work, dry_run=dry_run)

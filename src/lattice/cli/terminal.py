@@ -1,0 +1,74 @@
+"""What every command prints through: results to standard output, and the rest to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+import typer
+
+from lattice.lir.errors import JournalError, LatticeError, UsageError
+from lattice.lir.values import Json
+
+FAILED, BAD_USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
+
+# Users' and models' text must not be able to move the cursor or retitle the window.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _harmless(text: str) -> str:
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+class Terminal:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.status = 0
+        self._results = sys.stdout
+
+    def say(self, text: str) -> None:
+        """A result, for people."""
+        if not self.as_json:
+            self._print(text)
+
+    def result(self, record: Json, text: str | None) -> None:
+        """A result, as JSON or as text, whichever was asked for."""
+        if self.as_json:
+            self._print(json.dumps(record, ensure_ascii=False))
+        elif text is not None:
+            self._print(text)
+
+    def write(self, document: str) -> None:
+        self._print(document)
+
+    def note(self, text: str) -> None:
+        print(_harmless(text), file=sys.stderr, flush=True)
+
+    def error(self, error: LatticeError) -> None:
+        self.note(str(error) if error.code == "check" else f"error: {error}")
+        self.exit_with(BAD_USAGE if isinstance(error, UsageError | JournalError) else FAILED)
+
+    def exit_with(self, status: int) -> None:
+        """Of all that are given, the worst is the command's exit status."""
+        self.status = max(self.status, status, key=(0, WAITING, FAILED, BAD_USAGE).index)
+
+    def _print(self, text: str) -> None:
+        # On a terminal both streams are one screen, and a progress bar makes room for stderr.
+        shared = self._results.isatty() and sys.stderr.isatty()
+        print(_harmless(text), file=sys.stderr if shared else self._results, flush=True)
+
+
+@contextmanager
+def command(as_json: bool = False) -> Iterator[Terminal]:
+    """Turns errors into messages and an exit status. What tools print goes to standard error."""
+    terminal = Terminal(as_json)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield terminal
+    except LatticeError as error:
+        terminal.error(error)
+    except KeyboardInterrupt:
+        terminal.note("Interrupted. Nothing is lost: `lattice resume` carries on.")
+        raise typer.Exit(INTERRUPTED) from None
+    raise typer.Exit(terminal.status)

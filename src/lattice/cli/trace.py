@@ -1,0 +1,169 @@
+"""`lattice show`: a run's events as a tree of steps."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from re import sub
+
+from lattice.cli.hosting import call_text, clock_time, counted, dollars, usage_of
+from lattice.contracts import events as kinds
+from lattice.contracts.events import Event
+from lattice.contracts.journal import RunRecord
+from lattice.lir.program import Program
+from lattice.lir.values import Json, as_text, to_usd
+from lattice.runtime.history import enclosing
+from lattice.runtime.runs import Run
+
+_CUT_AT = 1200
+_RUN_NOTES = {
+    kinds.RUN_RESUMED: "resumed",
+    kinds.RUN_REOPENED: "reopened, to try {steps} again",
+    kinds.RUN_STOPPING: "stopping: {message}",
+    kinds.RUN_STATUS: "{status}",
+    kinds.ALERT: "alert: {message}",
+}
+
+
+@dataclass
+class _Branch:
+    events: list[Event] = field(default_factory=list)
+    inner: dict[str, "_Branch"] = field(default_factory=dict)
+    began: float = 0.0
+
+
+def trace_lines(
+    run: Run, record: RunRecord, program: Program, events: Iterable[Event], full: bool
+) -> Iterator[str]:
+    root = _Branch()
+    for event in events:
+        branch = root
+        for path in filter(None, (*enclosing(event.step), event.step)):
+            branch = branch.inner.setdefault(path, _Branch(began=event.at))
+        branch.events.append(event)
+    writer = _Writer({path: node.op for path, node in program.graph.walk()}, full)
+    usage = usage_of(run.model_calls, run.total_cost_usd)
+    yield f"{run.run_id}  {run.workflow}  {run.status}  {clock_time(run.started_at)}  {usage}"
+    origins = (("batch", record.batch_id), ("forked from", record.forked_from))
+    yield from (f"{label}: {origin}" for label, origin in origins if origin)
+    yield from writer.labelled("input", record.input)
+    yield from writer.tree(root)
+    for event in root.events:
+        if event.kind in _RUN_NOTES:
+            yield f"{clock_time(event.at)}  {_RUN_NOTES[event.kind].format(**event.data)}"
+    if run.status == "completed":
+        yield from writer.labelled("output", run.output)
+    elif run.error:
+        yield f"error: {run.error}"
+
+
+@dataclass
+class _Writer:
+    ops: dict[str, str]
+    full: bool
+
+    def tree(self, branch: _Branch) -> Iterator[str]:
+        for number, (path, inner) in enumerate(branch.inner.items(), start=1):
+            first, rest = ("└─ ", "   ") if number == len(branch.inner) else ("├─ ", "│  ")
+            yield first + self._heading(path, inner)
+            for line in (*self.tree(inner), *self._details(inner.events)):
+                yield (rest + line).rstrip()
+
+    def labelled(self, label: str, value: Json) -> Iterator[str]:
+        text = as_text(value)
+        if len(text) > _CUT_AT and not self.full:
+            cut = f" … {len(text) - _CUT_AT:,} more characters (--full) … "
+            text = text[: _CUT_AT // 2] + cut + text[-_CUT_AT // 2 :]
+        first, *rest = text.splitlines() or [""]
+        yield f"{label}: {first}"
+        yield from (" " * (len(label) + 2) + line for line in rest)
+
+    def _heading(self, path: str, branch: _Branch) -> str:
+        parts = [path.rpartition("/")[2], self.ops.get(sub(r"\[\d*\](?=/)", "", path), "")]
+        last = branch.events[-1] if branch.events else None
+        if last is None or last.kind != kinds.STEP_ENDED:
+            parts.append("unfinished")
+        elif "from" in last.data:
+            parts += [last.data["ending"], "set" if "replaced" in last.data else "inherited"]
+        else:
+            parts.append(last.data["ending"])
+            if (confidence := last.data.get("confidence")) is not None:
+                parts.append(f"confidence {confidence:.2f}")
+            if last.data["ending"] != "skipped":
+                parts.append(_duration(last.at - branch.began))
+        return "  ".join(filter(None, parts))
+
+    def _details(self, events: list[Event]) -> Iterator[str]:
+        started: dict[int, Event] = {}
+        for event in events:
+            data = event.data
+            if event.kind == kinds.EFFECT_STARTED:
+                started[data["attempt"]] = event
+                yield from self._request(data)
+            elif event.kind == kinds.EFFECT_ENDED and "request" not in data:
+                yield from self._result(started[data["attempt"]], event)
+            elif event.kind == kinds.STEP_ENDED:
+                if data.get("message") and "step" not in data:
+                    yield from self.labelled(data["code"], data["message"])
+                if "value" in data:
+                    label = "result" if data["ending"] == "ok" else "candidate"
+                    yield from self.labelled(label, data["value"])
+            elif event.kind == kinds.EFFECT_WITHDRAWN:
+                yield "the request was closed unanswered"
+            elif event.kind != kinds.EFFECT_ENDED:
+                yield from self._note(event.kind, data)
+
+    def _request(self, data: dict[str, Json]) -> Iterator[str]:
+        request = data["request"]
+        if request["type"] == "model":
+            yield f"{request['purpose']}: {data['model']} ({request['model']})"
+            messages = request["messages"]
+            shown = messages if self.full or len(messages) <= 2 else [messages[0], messages[-1]]
+            for number, (role, content) in enumerate(shown):
+                if number and len(shown) < len(messages):
+                    yield f"  … {counted(len(messages) - 2, 'more message')} (--full)"
+                yield from self.labelled(f"  {role}", content)
+        elif request["type"] in ("tool", "agent"):
+            call = call_text(request["name"], request["args"])
+            yield from self.labelled(f"call ({request['effect']})", call)
+        else:
+            label = "asked" if request["type"] == "question" else "in doubt"
+            yield from self.labelled(f"{label} ({data['request_id']})", request["ask"])
+            for permit in request["context"].get("permits", ()):
+                yield from self.labelled("  permits", call_text(permit["tool"], permit["args"]))
+
+    def _result(self, start: Event, end: Event) -> Iterator[str]:
+        data, result = end.data, end.data["result"]
+        if "at" in data:
+            who = f"by {data['by']} " if data["by"] else ""
+            answer = json.dumps(result["value"]) if "value" in result else result["message"]
+            yield from self.labelled(f"  {who}at {clock_time(data['at'])}", answer)
+            return
+        if result["type"] == "failure":
+            yield from self.labelled(f"  {result['code']}", result["message"])
+        elif result["type"] == "reply":
+            yield from self.labelled(f"  reply{_FINISHES[result.get('finish')]}", result["text"])
+        facts = ["not called" if data.get("called") is False else _duration(end.at - start.at)]
+        if (used := data.get("used")) and (used["tokens"] or used["nanos"]):
+            usd = None if used["nanos"] is None else to_usd(used["nanos"])
+            facts += [counted(used["tokens"], "token"), dollars(usd)]
+        yield f"  ({', '.join(facts)})"
+
+    def _note(self, kind: str, data: dict[str, Json]) -> Iterator[str]:
+        if kind == "escalation":
+            yield f"escalated from {data['from']} to {data['to']}: {data['cause']}"
+        elif kind == "rejected":
+            for problem in data["problems"] or [{"message": data["cause"]}]:
+                place = f"{problem['field']}: " if problem.get("field") else ""
+                yield from self.labelled("  rejected", place + problem["message"])
+        else:
+            label = "repair packet" if kind == "repair" else kind
+            yield from self.labelled(label, data.get("packet") or data.get("message") or data)
+
+
+_FINISHES = {None: "", "stop": "", "truncated": " (cut off)", "refused": " (refused)"}
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 3600 else f"{seconds / 3600:.1f} h"

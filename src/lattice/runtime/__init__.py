@@ -1,0 +1,1 @@
+"""Binds programs to models, tools and a journal, and drives them."""

@@ -1,0 +1,217 @@
+"""`Runtime`: what the commands do, from Python."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing
+from pathlib import Path
+from typing import Self, TypeAlias
+
+from lattice.compiler import Workflow
+from lattice.contracts.effects import Returned
+from lattice.contracts.events import Event
+from lattice.contracts.journal import RunRecord
+from lattice.lir.diagnostics import Report
+from lattice.lir.errors import UsageError
+from lattice.lir.python_types import to_json
+from lattice.lir.values import Json
+from lattice.runtime import batches, forking, mailbox, recovery, results
+from lattice.runtime.bindings import Agents, Models, Provided, Tools
+from lattice.runtime.engine import Engine
+from lattice.runtime.replay import replay
+from lattice.runtime.runs import Run, find_run, run_of
+from lattice.runtime.starting import Caps, admit, new_run, set_going
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_NOT_GIVEN = object()
+_FOLLOW_SECONDS = 0.05
+
+
+class Runtime:
+    """Use it with `async with`. Leaving waits for tool calls under way; other runs can resume."""
+
+    def __init__(
+        self,
+        config: FilePath | None = None,
+        *,
+        models: Models | None = None,
+        tools: Tools = (),
+        agents: Agents = (),
+        journal: FilePath | None = None,
+    ) -> None:
+        self._engine = Engine(Provided.of(models, tools, agents), config, journal)
+
+    async def __aenter__(self) -> Self:
+        self._engine.start_clock()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._engine.aclose()
+
+    async def check(self, workflow: Workflow) -> Report:
+        return self._engine.check(workflow).report
+
+    async def run(
+        self,
+        workflow: Workflow,
+        input: object = None,
+        *,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Run:
+        """Run until it ends or must wait. A workflow that is not safe raises instead."""
+        run_id = self._begin(workflow, input, Caps.of(max_usd, max_tokens))
+        return self._view(await self._engine.settled(run_id))
+
+    async def start(
+        self,
+        workflow: Workflow,
+        input: object = None,
+        *,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Run:
+        """Return as soon as the run is safely in the journal. It goes on in the background."""
+        run_id = self._begin(workflow, input, Caps.of(max_usd, max_tokens))
+        await self._engine.recorder.sync()
+        return await self.get(run_id)
+
+    async def batch(
+        self,
+        workflow: Workflow,
+        path: FilePath,
+        *,
+        limit: int | None = None,
+        concurrency: int | None = None,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+        again: bool = False,
+    ) -> AsyncIterator[Run]:
+        """A run for each row of a file, in order. The same workflow and file continue a batch."""
+        engine, source = self._engine, batches.Source(Path(path))
+        runnable, caps = engine.check(workflow).runnable(), Caps.of(max_usd, max_tokens)
+        table = source.open(runnable.program)
+        batch, _ = batches.open_batch(
+            engine, runnable, source, table, limit=limit, caps=caps, again=again
+        )
+        rows = batches.run_batch(engine, batch, limit=limit, concurrency=concurrency)
+        async with aclosing(rows):
+            async for _row, run in rows:
+                yield self._view(run)
+
+    async def export(self, batch_id: str, path: FilePath) -> None:
+        results.export(self._engine, batch_id, Path(path))
+
+    async def get(self, run: Run | str) -> Run:
+        return self._view(self._find(run))
+
+    async def runs(self, workflow: str | None = None, *, limit: int = 50) -> list[Run]:
+        """The latest ones, oldest first."""
+        return [self._view(each) for each in self._engine.journal.runs.latest(limit, workflow)]
+
+    async def events(self, run: Run | str, *, after: int = -1) -> AsyncIterator[Event]:
+        """The run's events so far, and then as they come, until it ends or must wait."""
+        runs, run_id = self._engine.journal.runs, self._find(run).run_id
+        while True:
+            is_live = runs.is_owned(run_id)
+            for event in runs.events(run_id, after):
+                after = event.seq
+                yield event
+            if not is_live:
+                return
+            await asyncio.sleep(_FOLLOW_SECONDS)
+
+    async def inbox(self, workflow: Workflow | str | None = None) -> list[mailbox.Request]:
+        name = workflow.name if isinstance(workflow, Workflow) else workflow
+        return mailbox.open_questions(self._engine.journal, name)
+
+    async def answer(
+        self, request: mailbox.Request | str, answer: object, *, by: str | None = None
+    ) -> Run:
+        """The run goes on. An invalid answer raises, and leaves the request open."""
+        request_id = request if isinstance(request, str) else request.request_id
+        return self._view(await recovery.answer(self._engine, request_id, _returned(answer), by))
+
+    async def resume(
+        self,
+        run: Run | str,
+        *,
+        failed: bool = False,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Run:
+        caps = Caps.of(max_usd, max_tokens)
+        record = await recovery.resume(self._engine, self._find(run), failed=failed, caps=caps)
+        return self._view(record)
+
+    async def resume_all(self) -> list[Run]:
+        """Every unfinished run and batch that no other process is running."""
+        return [self._view(each) async for each in batches.resume_everything(self._engine)]
+
+    async def cancel(self, run: Run | str) -> Run:
+        return self._view(await recovery.cancel(self._engine, self._find(run)))
+
+    async def resolve(
+        self,
+        run: Run | str,
+        *,
+        done: object = _NOT_GIVEN,
+        retry: bool = False,
+        fail: bool = False,
+        step: str | None = None,
+        by: str | None = None,
+    ) -> Run:
+        """Say what happened to a call in doubt: its result, or to call it again, or to give up."""
+        verdict = recovery.verdict_of(None if done is _NOT_GIVEN else _returned(done), retry, fail)
+        return self._view(await recovery.resolve(self._engine, self._find(run), verdict, step, by))
+
+    async def replay(self, run: Run | str, workflow: Workflow | None = None) -> Run:
+        """Run it again from the journal alone. Raises, naming the step, if it diverges."""
+        record = self._find(run)
+        replay(self._engine, record, workflow)
+        return self._view(record)
+
+    async def fork(
+        self,
+        run: Run | str,
+        at: str,
+        *,
+        set: Mapping[str, object] | None = None,
+        workflow: Workflow | None = None,
+        allow_effects: bool = False,
+    ) -> Run:
+        """A new run that inherits the results before `at`, with those in `set` replaced."""
+        original, replaced = self._find(run), _json(set or {})
+        return self._view(
+            await forking.fork(self._engine, original, workflow, at, replaced, allow_effects)
+        )
+
+    async def prune(self, *, older_than_days: float) -> int:
+        """Delete runs that ended that long ago, and say how many."""
+        return self._engine.journal.prune(time.time() - older_than_days * 86400)
+
+    def _begin(self, workflow: Workflow, given: object, caps: Caps) -> str:
+        engine = self._engine
+        runnable = engine.check(workflow).runnable()
+        caps.require_prices(runnable)
+        run = new_run(runnable, {} if given is None else _json(given), caps)
+        return set_going(engine, runnable, admit(engine, runnable, run))
+
+    def _find(self, run: Run | str) -> RunRecord:
+        return find_run(self._engine.journal, run if isinstance(run, str) else run.run_id)
+
+    def _view(self, record: RunRecord) -> Run:
+        return run_of(record, self._engine.journal)
+
+
+def _json(value: object) -> Json:
+    try:
+        return to_json(value)
+    except ValueError as error:
+        raise UsageError(f"the value cannot be turned into JSON: {error}") from None
+
+
+def _returned(value: object) -> Returned:
+    return Returned(_json(value))

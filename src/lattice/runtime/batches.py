@@ -1,0 +1,257 @@
+"""A batch: one run for each row of a file. Its rows are journaled, so it can always go on."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
+from lattice.interpreter.tool_op import signature_of
+from lattice.lir.errors import LatticeError, UsageError
+from lattice.lir.nodes import AgentCall, LlmNode, ToolCall
+from lattice.lir.program import Program
+from lattice.lir.values import digest, json_fault
+from lattice.runtime import recovery
+from lattice.runtime.checking import Runnable
+from lattice.runtime.engine import Engine, new_id
+from lattice.runtime.pacing import PacedModel
+from lattice.runtime.runs import find_run
+from lattice.runtime.starting import NO_CAPS, Caps, admit, new_run, set_going
+from lattice.tables import Row, Table, open_table
+
+DEFAULT_CONCURRENCY = 8
+
+_ROWS_A_COMMIT = 500
+_LOOK_AHEAD = 8
+"""Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a folder, and how to read it."""
+
+    path: Path
+    mapping: dict[str, str] = field(default_factory=dict)
+    locale: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def open(self, program: Program) -> Table:
+        return open_table(
+            self.path,
+            program.input,
+            mapping=self.mapping,
+            locale=self.locale,
+            encoding=self.encoding,
+            sheet=self.sheet,
+        )
+
+
+def open_batch(
+    engine: Engine,
+    runnable: Runnable,
+    source: Source,
+    table: Table,
+    *,
+    limit: int | None = None,
+    caps: Caps = NO_CAPS,
+    again: bool = False,
+) -> tuple[BatchRecord, bool]:
+    """The batch for this program and file, and whether it was there before."""
+    journal, program = engine.journal, runnable.program
+    caps.require_prices(runnable)
+    identity = digest([program.hash, table.digest])
+    wanted = table.total if limit is None else min(limit, table.total)
+    path = str(source.path.resolve())
+    earlier = None if again else journal.batches.with_identity(identity)
+    if not again and _has_unkeyed_effects(program):
+        fresh = islice(table, earlier.stored if earlier else 0, wanted)
+        _refuse_repeats(journal, program, path, fresh, earlier)
+    with journal.transaction():
+        earlier = None if again else journal.batches.with_identity(identity)
+        batch = earlier or BatchRecord(
+            new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
+        )
+        batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
+        batch.max_nanos, batch.max_tokens = caps.nanos, caps.tokens
+        engine.keep(program)
+        journal.batches.save(batch)
+    if batch.stored < wanted:
+        rows = map(_record, islice(table, batch.stored, wanted))
+        while chunk := list(islice(rows, _ROWS_A_COMMIT)):
+            with journal.transaction():
+                journal.batches.add_rows(batch.batch_id, chunk)
+                batch.stored += len(chunk)
+                journal.batches.save(batch)
+    return batch, earlier is not None
+
+
+def find_batch(journal: Journal, batch_id: str) -> BatchRecord:
+    """By its id, or by the id of one of its runs."""
+    run = journal.runs.get(batch_id)
+    if batch := journal.batches.get(run.batch_id or "" if run else batch_id):
+        return batch
+    fix = "`lattice runs` shows each run's batch"
+    raise UsageError(f"there is no batch `{batch_id}`", fix=fix, code="unknown_batch")
+
+
+def with_caps(journal: Journal, batch_id: str, caps: Caps) -> BatchRecord:
+    """The batch, with each cap that is given in place of the one it had."""
+    batch = find_batch(journal, batch_id)
+    caps.apply_to(batch)
+    journal.batches.save(batch)
+    return batch
+
+
+async def load_models(engine: Engine, batch: BatchRecord) -> None:
+    """Download and load the models that rows start on, before any row is timed."""
+    if any(
+        each.batch_id == batch.batch_id for each in engine.journal.batches.with_unstarted_rows()
+    ):
+        for model in _first_models(engine.stored(batch.program, batch.config)):
+            await model.prepare()
+
+
+async def run_batch(
+    engine: Engine,
+    batch: BatchRecord,
+    *,
+    limit: int | None = None,
+    concurrency: int | None = None,
+    failed: bool = False,
+    only_unstarted: bool = False,
+) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
+    """Take each row as far as it will go, and yield them in the file's order."""
+    runnable = engine.stored(batch.program, batch.config)
+    concurrency = concurrency or _default_concurrency(runnable)
+    slots = asyncio.Semaphore(concurrency)
+
+    async def run_in_turn(row: RowRecord) -> tuple[RowRecord, RunRecord]:
+        await slots.acquire()
+        run = await _run_row(engine, runnable, batch, row, failed)
+        slots.release()  # Not after an error, such as a bad key, that every row would meet.
+        return row, run
+
+    window: deque[asyncio.Task[tuple[RowRecord, RunRecord]]] = deque()
+    try:
+        for row in islice(engine.journal.batches.rows(batch.batch_id), limit):
+            if only_unstarted and row.run_id is not None:
+                continue
+            window.append(asyncio.create_task(run_in_turn(row)))
+            if len(window) >= concurrency * _LOOK_AHEAD:
+                yield await window.popleft()
+        while window:
+            yield await window.popleft()
+    finally:
+        for task in window:
+            task.cancel()
+        await asyncio.gather(*window, return_exceptions=True)
+
+
+async def resume_everything(
+    engine: Engine, failed: bool = False, on_error: Callable[[LatticeError], None] | None = None
+) -> AsyncGenerator[RunRecord, None]:
+    """Every unfinished run, then the rows not yet begun. One run's error holds up no other."""
+    journal = engine.journal
+    engine.fire_time_outs()
+    for run_id in journal.runs.unfinished(UNFINISHED | {"failed"} if failed else UNFINISHED):
+        run = find_run(journal, run_id)
+        if run.status == "running" or recovery.can_reopen(run):
+            try:
+                run = await recovery.resume(engine, run, failed=failed)
+            except LatticeError as error:
+                if on_error is not None:
+                    on_error(error)
+                run = find_run(journal, run_id)
+        elif run.status == "failed":
+            continue
+        yield run
+    for batch in journal.batches.with_unstarted_rows():
+        try:
+            async with aclosing(run_batch(engine, batch, only_unstarted=True)) as rows:
+                async for _, run in rows:
+                    yield run
+            require_all_rows(batch)
+        except LatticeError as error:
+            if on_error is None:
+                raise
+            on_error(error)
+
+
+def require_all_rows(batch: BatchRecord) -> None:
+    if batch.stored < batch.wanted:
+        raise UsageError(
+            f"{batch.batch_id} was interrupted after reading {batch.stored} of {batch.wanted} rows",
+            where=batch.source,
+            fix="run its `lattice run` command again for the rest",
+        )
+
+
+async def _run_row(
+    engine: Engine, runnable: Runnable, batch: BatchRecord, row: RowRecord, failed: bool
+) -> RunRecord:
+    journal, run_id = engine.journal, row.run_id
+    if run_id is None:
+        run = new_run(runnable, row.input)
+        run.batch_id = batch.batch_id
+        with journal.transaction():  # Another process may be running the same batch.
+            admitted = journal.batches.run_of(batch.batch_id, row.number) or admit(
+                engine, runnable, run, row.where, row.error
+            )
+            run_id = admitted if isinstance(admitted, str) else run.run_id
+            journal.batches.set_run(batch.batch_id, row.number, run_id)
+        return await engine.settled(set_going(engine, runnable, admitted))
+    run = await engine.settled(run_id)
+    if recovery.reached_cap(run) or (failed and recovery.can_reopen(run)):
+        with suppress(recovery.RunIsBusy):
+            return await recovery.resume(engine, run, failed=failed)
+    return run
+
+
+def _default_concurrency(runnable: Runnable) -> int:
+    """More rows than the models can serve would only delay every row's result."""
+    limits = (model.profile.concurrency for model in _first_models(runnable))
+    return max(limits, default=DEFAULT_CONCURRENCY)
+
+
+def _first_models(runnable: Runnable) -> list[PacedModel]:
+    nodes = (node for _, node in runnable.program.graph.walk() if isinstance(node, LlmNode))
+    return list(dict.fromkeys(runnable.bindings.model(node.model) for node in nodes))
+
+
+def _record(row: Row) -> RowRecord:
+    error = row.error or json_fault(row.value)
+    value = None if error else row.value
+    return RowRecord(row.number, row.where, row.cells, value, digest(value), error)
+
+
+def _has_unkeyed_effects(program: Program) -> bool:
+    return any(
+        signature_of(node, program).effect != "read" and getattr(node, "key", None) is None
+        for _, node in program.graph.walk()
+        if isinstance(node, ToolCall | AgentCall)
+    )
+
+
+def _refuse_repeats(
+    journal: Journal, program: Program, path: str, rows: Iterator[Row], own: BatchRecord | None
+) -> None:
+    for row in map(_record, rows):
+        for run in journal.batches.earlier_runs(row.fingerprint, program.name, path):
+            is_known = program.key and run.key and run.status != "failed"
+            if is_known or (own and run.batch_id == own.batch_id):
+                continue
+            if run.totals.unkeyed_effects or run.status in UNFINISHED:
+                did = "has made" if run.totals.unkeyed_effects else "may still make"
+                raise UsageError(
+                    f"the workflow or the file has changed since {run.batch_id}, whose run"
+                    f" {run.run_id} {did} calls for this same row. A new batch would repeat them",
+                    where=row.where,
+                    fix="leave out the rows that are done, or pass --again to repeat them."
+                    " With a `key` on the workflow or its calls, later batches skip such rows",
+                    code="would_repeat",
+                )

@@ -1,0 +1,84 @@
+"""Links a workflow against its configuration, and proves it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lattice.compiler import Workflow, link
+from lattice.contracts.tools import BoundTool
+from lattice.lir.diagnostics import CheckError, Diagnostic, Report
+from lattice.lir.nodes import LlmNode, ModelClass
+from lattice.lir.program import Program
+from lattice.runtime.bindings import Bindings, python_tool
+from lattice.tables import read_examples
+from lattice.verify import verify
+
+
+@dataclass(frozen=True)
+class Runnable:
+    program: Program
+    bindings: Bindings
+    tools: dict[str, BoundTool]
+    """The configuration's, and the functions that a built workflow brought with it."""
+
+    @property
+    def config(self) -> str | None:
+        return str(self.bindings.path) if self.bindings.path else None
+
+    def model_classes(self) -> set[ModelClass]:
+        return {
+            name
+            for _, node in self.program.graph.walk()
+            if isinstance(node, LlmNode)
+            for name in (node.model, *(rule.to for rule in node.escalate))
+        }
+
+
+@dataclass(frozen=True)
+class Checked:
+    report: Report
+    linked: Runnable | None
+    """None if it did not compile. It may have compiled and still be unsafe."""
+
+    def runnable(self) -> Runnable:
+        if self.linked is None or not self.report.is_safe:
+            raise CheckError(self.report)
+        return self.linked
+
+
+def check(workflow: Workflow, bindings: Bindings, proofs: dict[object, Report]) -> Checked:
+    """`proofs` remembers each verdict, so a program is verified once however often it is loaded."""
+    own = {name: python_tool(name, each) for name, each in workflow.functions.items()}
+    tools = own | bindings.tools
+    catalogue = bindings.catalogue(tools)
+    root = _project_folder(workflow, bindings)
+    linked = link(workflow, catalogue, read_examples=read_examples, root=root)
+    if (program := linked.program) is None:
+        return Checked(Report(linked.findings), None)
+    if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
+        proofs[identity] = verify(program, catalogue)
+    findings = (*linked.findings, *_model_warnings(program, bindings), *proofs[identity].findings)
+    return Checked(replace(proofs[identity], findings=findings), Runnable(program, bindings, tools))
+
+
+def _project_folder(workflow: Workflow, bindings: Bindings) -> Path | None:
+    """The configuration's folder, where the workflow is inside it."""
+    if bindings.path and workflow.path and bindings.path.parent in workflow.path.resolve().parents:
+        return bindings.path.parent
+    return None
+
+
+def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic]:
+    for path, node in program.graph.walk():
+        if not isinstance(node, LlmNode):
+            continue
+        first = bindings.model(node.model).profile.name
+        if node.model != "SMALL_EXEC" and not bindings.is_set(node.model):
+            problem = f"{node.model} is not set, so `{node.id}` uses {first}"
+            fix = f"set {node.model} under [models] in lattice.toml"
+            yield Diagnostic("warning", "model_unset", problem, fix, path, node.at)
+        for name in dict.fromkeys(rule.to for rule in node.escalate):
+            if bindings.model(name).profile.name == first:
+                problem = f"escalation to {name} is skipped: it would reach the same model, {first}"
+                fix = f"set {name} to a stronger model under [models] in lattice.toml"
+                yield Diagnostic("warning", "escalation_skipped", problem, fix, path, node.at)

@@ -1,0 +1,251 @@
+"""The live driver: performs what the machine wants until its run ends or must wait."""
+
+import asyncio
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from lattice.contracts import effects, events
+from lattice.contracts.codec import fields_json, request_json, result_from
+from lattice.contracts.effects import Address, Effect, Failure
+from lattice.contracts.journal import RequestRecord, RunRecord, Status
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.machine import Machine
+from lattice.interpreter.scope import RunFacts
+from lattice.lir.errors import JournalError
+from lattice.lir.values import Json
+from lattice.runtime.budget import CapReached, Ledger
+from lattice.runtime.checking import Runnable
+from lattice.runtime.history import History
+from lattice.runtime.log import RunLog
+from lattice.runtime.mailbox import request_id_of
+from lattice.runtime.model_calls import ModelCalls
+from lattice.runtime.tool_calls import ToolCalls
+
+POLL_SECONDS = 0.2
+CANCELLED = Outcome.failed("cancelled", "the run was cancelled")
+
+_MAX_UNCOMMITTED = 1000
+_INTERRUPTED = Failure("interrupted", "the process stopped before the call came back")
+
+
+def facts_of(run: RunRecord) -> RunFacts:
+    started = datetime.fromtimestamp(run.started_at, UTC)
+    return RunFacts(run.run_id, started.isoformat(timespec="seconds"))
+
+
+def status_of(outcome: Outcome) -> Status:
+    if outcome.ending == "ok":
+        return "completed"
+    return "cancelled" if outcome == CANCELLED else "failed"
+
+
+class Driver:
+    """Its journal must own the run. However it stops, it lets go of the run."""
+
+    def __init__(
+        self,
+        runnable: Runnable,
+        log: RunLog,
+        history: History,
+        holds: Counter[str],
+        on_late_result: Callable[[Address, Json], None],
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self._log = log
+        self._run = log.run
+        self._journal = log.journal
+        self._bindings = runnable.bindings
+        budget = runnable.program.budget
+        ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
+        self._models = ModelCalls(log, ledger, runnable.bindings)
+        self._tools = ToolCalls(log, ledger, runnable, on_late_result)
+        self._history = history
+        self._tasks: dict[Address, asyncio.Task[object]] = {}
+        self._finished: deque[tuple[Address, asyncio.Task[object]]] = deque()
+        self._asked: dict[Address, effects.AskPerson | effects.SettleDoubt] = {}
+        self._wake = asyncio.Event()
+        self._next_poll = 0.0 if history.next_seq else time.monotonic() + POLL_SECONDS
+        self._is_cancelled = False
+        self._is_interrupted = False
+        for address in history.interrupted_calls():
+            history.apply(log.ended(address, _INTERRUPTED))
+            self._tools.doubt_key(address.step, history.effects[address].request)
+        self._machine = Machine(
+            runnable.program, self._run.input, facts_of(self._run), history, dry_run=dry_run
+        )
+
+    def nudge(self) -> None:
+        """Look at the mailbox now."""
+        self._next_poll = 0.0
+        self._wake.set()
+
+    def interrupt(self) -> None:
+        """Stop once the calls that change things are back. The run can then be resumed."""
+        self._is_interrupted = True
+        self._wake.set()
+
+    async def drive(self) -> None:
+        try:
+            while not self._is_interrupted:
+                self._take_in_results()
+                self._obey()
+                if self._tasks:
+                    await self._sleep()
+                elif self._try_to_let_go():
+                    return
+        except Exception:
+            with suppress(JournalError):
+                await self._abandon()
+            raise
+        await self._abandon()
+
+    async def _sleep(self) -> None:
+        timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._wake.set)
+        await self._wake.wait()
+        self._wake.clear()
+        timer.cancel()
+
+    def _take_in_results(self) -> None:
+        if time.monotonic() >= self._next_poll or self._log.uncommitted > _MAX_UNCOMMITTED:
+            self._next_poll = time.monotonic() + POLL_SECONDS
+            self._read_mailbox()
+            if self._log.uncommitted:
+                self._log.commit()
+        while self._finished:
+            address, task = self._finished.popleft()
+            del self._tasks[address]
+            if task.cancelled():
+                continue
+            if isinstance(error := task.exception(), CapReached):
+                self._stop(replace(Outcome.failed(error.code, error.message), step=address.step))
+                self._machine.forget(address)
+            else:
+                self._machine.deliver(address, task.result())
+
+    def _read_mailbox(self) -> None:
+        if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
+            self._is_cancelled = True
+            self._stop(CANCELLED)
+        self._obey()
+        for request in self._journal.requests.answered(self._run.run_id):
+            address = Address(request.step, request.attempt)
+            if (asked := self._asked.pop(address, None)) is None:
+                continue
+            result = result_from(request.answer)
+            self._close(address)
+            self._log.ended(address, result, by=request.answered_by, at=request.answered_at)
+            if isinstance(asked, effects.SettleDoubt):
+                settled = result if isinstance(result, effects.Returned) else None
+                self._tools.settle_key(address.step, asked.call, settled)
+            self._machine.deliver(address, result)
+
+    def _stop(self, why: Outcome) -> None:
+        if self._machine.outcome is None:
+            self._log.add(events.RUN_STOPPING, "", fields_json(why))
+            self._machine.stop(why, keep_doubts=why is not CANCELLED)
+
+    def _obey(self) -> None:
+        commands = self._machine.take_commands()
+        for note in commands.notes:
+            self._log.add(*note)
+        for address in commands.withdrawn:
+            self._withdraw(address)
+        for address, effect in commands.wanted.items():
+            if isinstance(effect, effects.AskPerson | effects.SettleDoubt):
+                self._open_request(address, effect)
+            else:
+                task = self._tasks[address] = asyncio.create_task(self._perform(address, effect))
+                task.add_done_callback(partial(self._on_finished, address))
+
+    def _on_finished(self, address: Address, task: asyncio.Task[object]) -> None:
+        self._finished.append((address, task))
+        self._wake.set()
+
+    async def _perform(self, address: Address, effect: Effect) -> object:
+        if isinstance(effect, effects.CallTool):
+            return await self._tools.perform(address, effect)
+        if isinstance(effect, effects.CallModel):
+            return await self._models.perform(address, effect)
+        result = None
+        if isinstance(effect, effects.FindModel):
+            result = self._bindings.model(effect.model).profile
+        elif isinstance(effect, effects.Pause):
+            await asyncio.sleep(max(effect.seconds * random.uniform(0.5, 1), effect.at_least))
+        self._log.ended(address, result, request=request_json(effect))
+        return result
+
+    def _open_request(
+        self, address: Address, asked: effects.AskPerson | effects.SettleDoubt
+    ) -> None:
+        self._asked[address] = asked
+        if address in self._history.effects:
+            return
+        run, request_id = self._run, request_id_of(self._run.run_id, address)
+        event = self._log.started(address, asked, request_id=request_id)
+        timeout = asked.timeout if isinstance(asked, effects.AskPerson) else None
+        deadline = None if timeout is None else event.at + timeout
+        request = RequestRecord(
+            request_id,
+            run.run_id,
+            run.workflow,
+            *address,
+            event.data["request"],
+            event.at,
+            deadline,
+        )
+        self._log.with_next_commit(partial(self._journal.requests.add, request))
+        if isinstance(asked, effects.SettleDoubt):
+            self._log.commit()  # The call's own result may yet come, and needs somewhere to go.
+
+    def _withdraw(self, address: Address) -> None:
+        if task := self._tasks.get(address):
+            task.cancel()
+        elif asked := self._asked.pop(address, None):
+            self._close(address)
+            data = {"attempt": address.attempt, "type": request_json(asked)["type"]}
+            self._log.add(events.EFFECT_WITHDRAWN, address.step, data)
+
+    def _close(self, address: Address) -> None:
+        request_id = request_id_of(self._run.run_id, address)
+        self._log.with_next_commit(
+            partial(self._journal.requests.close, self._run.run_id, request_id)
+        )
+
+    def _try_to_let_go(self) -> bool:
+        """The mailbox is checked in the transaction that lets go, so no answer is missed."""
+        run, outcome = self._run, self._machine.outcome
+        with self._log.committing():
+            if outcome is not None:
+                run.status, run.outcome = status_of(outcome), fields_json(outcome)
+                self._journal.requests.close(run.run_id)
+            elif self._has_mail():
+                self.nudge()
+                return False
+            else:
+                in_doubt = any(isinstance(a, effects.SettleDoubt) for a in self._asked.values())
+                run.status = "in_doubt" if in_doubt else "waiting"
+            self._log.add(events.RUN_STATUS, "", {"status": run.status})
+            self._log.release_on_commit()
+        return True
+
+    def _has_mail(self) -> bool:
+        if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
+            return True
+        answered = self._journal.requests.answered(self._run.run_id)
+        return any(Address(each.step, each.attempt) in self._asked for each in answered)
+
+    async def _abandon(self) -> None:
+        """Record what the calls under way did, and leave the run for `resume`."""
+        for address, task in self._tasks.items():
+            if address not in self._tools.under_way:
+                task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        with self._log.committing():
+            self._log.release_on_commit()

@@ -1,0 +1,233 @@
+"""Owns a journal, the configurations in use, and the runs that this process is driving."""
+
+import asyncio
+import os
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from lattice.compiler import Workflow
+from lattice.contracts import events
+from lattice.contracts.codec import fields_json
+from lattice.contracts.effects import Address, Returned
+from lattice.contracts.events import Event
+from lattice.contracts.journal import FINISHED, Journal, RunRecord
+from lattice.contracts.outcomes import Outcome
+from lattice.journal.sqlite import SqliteJournal
+from lattice.lir.diagnostics import Report
+from lattice.lir.errors import LatticeError
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+from lattice.runtime import mailbox
+from lattice.runtime.bindings import Bindings, Provided
+from lattice.runtime.checking import Checked, Runnable, check
+from lattice.runtime.config import find_config
+from lattice.runtime.driver import POLL_SECONDS, Driver
+from lattice.runtime.history import History
+from lattice.runtime.log import Recorder, RunLog
+
+IN_MEMORY = ":memory:"
+
+Amend = Callable[[RunLog, History], bool]
+"""Changes a run just after it is claimed, and says whether it should go on."""
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(8)}"
+
+
+class Engine:
+    def __init__(
+        self,
+        provided: Provided,
+        config: str | os.PathLike[str] | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self.listeners: list[Callable[[Event], None]] = []
+        self._provided = provided
+        self._config = None if config is None else Path(config).resolve()
+        self._journal_path = _journal_path(IN_MEMORY if dry_run else journal)
+        self._dry_run = dry_run
+        self._bindings: dict[Path | None, Bindings] = {}
+        self._checked: WeakKeyDictionary[Workflow, tuple[int, Checked]] = WeakKeyDictionary()
+        self._proofs: dict[object, Report] = {}
+        self._runnables: dict[tuple[str, str | None], Runnable] = {}
+        self._driving: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
+        self._holds: Counter[str] = Counter()
+        self._clock: asyncio.Task[None] | None = None
+        self._is_closed = False
+
+    def start_clock(self) -> None:
+        """From now on, fire the time-outs of requests as they fall due."""
+        self._is_closed = False
+        self._clock = asyncio.create_task(self._keep_time())
+
+    async def aclose(self) -> None:
+        self._is_closed = True
+        if self._clock is not None:
+            self._clock.cancel()
+        try:
+            for driver, _task in self._driving.values():
+                driver.interrupt()
+            await self.idle()
+        finally:
+            await self._provided.aclose()
+            if recorder := vars(self).pop("recorder", None):
+                recorder.journal.close()
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        """Opened on first use, so that checking a workflow leaves no journal behind."""
+        return Recorder(SqliteJournal(self._journal_path), self.listeners)
+
+    @property
+    def journal(self) -> Journal:
+        return self.recorder.journal
+
+    def check(self, workflow: Workflow) -> Checked:
+        revision, checked = self._checked.get(workflow, (None, None))
+        if checked is None or revision != workflow.revision:
+            bindings = self._bound(self._config or find_config(workflow.path))
+            checked = check(workflow, bindings, self._proofs)
+            self._checked[workflow] = (workflow.revision, checked)
+            if linked := checked.linked:
+                self._runnables[linked.program.hash, linked.config] = linked
+        return checked
+
+    def stored(self, program: str, config: str | None) -> Runnable:
+        """The program that a run began with, whatever has become of its file."""
+        if (program, config) not in self._runnables:
+            bindings = self._bound(self._config or (Path(config) if config else None))
+            loaded = self.program(program)
+            bindings.require(loaded, bindings.tools)
+            self._runnables[program, config] = Runnable(loaded, bindings, bindings.tools)
+        return self._runnables[program, config]
+
+    def program(self, digest: str) -> Program:
+        return Program.model_validate(self.journal.get_program(digest))
+
+    def keep(self, program: Program) -> None:
+        if not self.journal.has_program(program.hash):
+            self.journal.put_program(program.hash, program.model_dump(mode="json"))
+
+    def add(self, runnable: Runnable, run: RunRecord, refusal: Outcome | None = None) -> RunLog:
+        """Store a new run, owned by this engine. With a refusal, it has failed already."""
+        log = RunLog(self.recorder, run)
+        with log.committing():
+            self.keep(runnable.program)
+            self.journal.runs.add(run)
+            log.add(events.RUN_STARTED, "", {})
+            if refusal is not None:
+                run.status, run.outcome = "failed", fields_json(refusal)
+                log.add(events.RUN_STATUS, "", {"status": run.status})
+                log.release_on_commit()
+        return log
+
+    def drive(self, runnable: Runnable, log: RunLog, history: History) -> None:
+        run_id = log.run.run_id
+        late = partial(self._take_late_result, run_id)
+        driver = Driver(runnable, log, history, self._holds, late, dry_run=self._dry_run)
+
+        async def drive() -> None:
+            try:
+                await driver.drive()
+            finally:
+                del self._driving[run_id]
+
+        task = asyncio.create_task(drive())
+        # Nobody may be waiting. The run is then left interrupted, and `resume` gives the error.
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        self._driving[run_id] = (driver, task)
+
+    def take_up(self, run_id: str, amend: Amend | None = None) -> bool:
+        """Carry on with a run in the background. False if it is already being driven."""
+        if run_id in self._driving:
+            self._driving[run_id][0].nudge()
+            return False
+        if not self.journal.runs.claim(run_id):
+            return False
+        try:
+            run = self.journal.runs.get(run_id)
+            if run is not None and (amend or run.status not in FINISHED):
+                self._resume(run, amend)
+        finally:
+            if run_id not in self._driving:
+                self.journal.runs.release(run_id)
+        return True
+
+    def is_driving(self, run_id: str) -> bool:
+        return run_id in self._driving
+
+    async def settled(self, run_id: str) -> RunRecord:
+        """The run once it has ended or must wait, whichever process takes it there."""
+        while True:
+            if run_id in self._driving:
+                await asyncio.shield(self._driving[run_id][1])
+            run = self.journal.runs.get(run_id)
+            assert run is not None
+            if self._is_closed:
+                return run
+            if run.status != "running":
+                await self.recorder.sync()
+                return run
+            if not self.take_up(run_id):
+                await asyncio.sleep(POLL_SECONDS / 4)
+
+    async def idle(self) -> None:
+        while self._driving:
+            await asyncio.wait([task for _, task in self._driving.values()])
+
+    def fire_time_outs(self) -> None:
+        if "recorder" not in vars(self) and not (
+            self._journal_path and self._journal_path.exists()
+        ):
+            return
+        overdue = self.journal.requests.overdue(time.time())
+        for request in overdue:
+            mailbox.time_out(self.journal, request)
+        for run_id in dict.fromkeys(request.run_id for request in overdue):
+            with suppress(LatticeError):  # Its tools are elsewhere; `resume` there finishes it.
+                self.take_up(run_id)
+
+    async def _keep_time(self) -> None:
+        while True:
+            with suppress(LatticeError):  # The next command that needs the journal reports it.
+                self.fire_time_outs()
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _resume(self, run: RunRecord, amend: Amend | None) -> None:
+        history = History(self.journal.runs.events(run.run_id))
+        log = RunLog(self.recorder, run, history.next_seq)
+        if amend is None or amend(log, history):
+            runnable = self.stored(run.program, run.config)
+            run.status, run.outcome = "running", None
+            history.apply(log.add(events.RUN_RESUMED, "", {}))
+            log.commit()
+            self.drive(runnable, log, history)
+
+    def _take_late_result(self, run_id: str, doubt: Address, value: Json) -> None:
+        if self._is_closed:
+            return
+        with suppress(LatticeError):  # A person got there first, or the result is not valid.
+            request = mailbox.find_request(self.journal, mailbox.request_id_of(run_id, doubt))
+            mailbox.post(self.journal, request, Returned(value), "the tool, late")
+            self.take_up(run_id)
+
+    def _bound(self, config: Path | None) -> Bindings:
+        if config not in self._bindings:
+            self._bindings[config] = Bindings(config, self._provided)
+        return self._bindings[config]
+
+
+def _journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
+    if journal == IN_MEMORY:
+        return None
+    path = Path(journal or os.environ.get("LATTICE_HOME") or ".lattice").expanduser().resolve()
+    return path / "journal.db" if journal is None or path.is_dir() else path

@@ -1,0 +1,117 @@
+"""A run's past, folded from its events."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from lattice.contracts import events
+from lattice.contracts.codec import outcome_from, request_json, result_from
+from lattice.contracts.effects import Address, CallModel, Effect, FindModel
+from lattice.contracts.events import Event
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.past import NOT_RECORDED, Past
+from lattice.lir.values import Json
+
+
+@dataclass(slots=True)
+class Recorded:
+    request: dict[str, Json]
+    ended: Event | None = None
+
+    @property
+    def result(self) -> object:
+        return NOT_RECORDED if self.ended is None else result_from(self.ended.data["result"])
+
+
+class History(Past):
+    def __init__(self, recorded: Iterable[Event] = ()) -> None:
+        self.next_seq = 0
+        self.endings: dict[str, Event] = {}
+        self.effects: dict[Address, Recorded] = {}
+        self.stop: Event | None = None
+        """What last stopped the run from outside: a cancel or a cap."""
+        self.has_alerted = False
+        self._first_attempts: dict[str, int] = {}
+        self._next_attempts: dict[str, int] = {}
+        self._acted: set[str] = set()
+        for event in recorded:
+            self.apply(event)
+
+    def apply(self, event: Event) -> None:
+        self.next_seq = event.seq + 1
+        step, data = event.step, event.data
+        match event.kind:
+            case events.STEP_ENDED:
+                self.endings[step] = event
+            case events.EFFECT_STARTED | events.EFFECT_ENDED:
+                self._apply_effect(Address(step, data["attempt"]), event)
+            case events.EFFECT_WITHDRAWN if data["type"] == "question":
+                self._start_afresh(step)
+            case events.RUN_REOPENED:
+                for path in data["steps"]:
+                    self.endings.pop(path, None)
+                    self._start_afresh(path)
+            case events.RUN_STOPPING:
+                self.stop = event
+            case events.RUN_RESUMED:
+                self.stop = None
+            case events.ALERT:
+                self.has_alerted = True
+
+    def outcome(self, path: str) -> Outcome | None:
+        return outcome_from(self.endings[path].data) if path in self.endings else None
+
+    def result(self, address: Address, effect: Effect) -> object:
+        # The configuration may have changed, so a model is always looked up anew.
+        if (recorded := self.effects.get(address)) is None or isinstance(effect, FindModel):
+            return NOT_RECORDED
+        request = request_json(effect)
+        if isinstance(effect, CallModel) and request != recorded.request:
+            return NOT_RECORDED
+        return recorded.result if request["type"] == recorded.request["type"] else NOT_RECORDED
+
+    def first_attempt(self, step: str) -> int:
+        return self._first_attempts.get(step, 0)
+
+    def has_acted(self, path: str) -> bool:
+        return path in self._acted
+
+    def interrupted_calls(self) -> list[Address]:
+        """The `once` calls that began and never came back."""
+        return [
+            address
+            for address, each in self.effects.items()
+            if each.ended is None and each.request.get("effect") == "once"
+        ]
+
+    def failed_steps(self) -> list[str]:
+        """What failed the run. Failures that an edge or `on_error` dealt with stand."""
+        fatal = {path for path, event in self.endings.items() if event.data.get("fatal")}
+        return sorted(
+            path
+            for path in fatal
+            if all(outer in fatal or outer not in self.endings for outer in enclosing(path))
+        )
+
+    def last_call(self, step: str) -> dict[str, Json] | None:
+        for attempt in reversed(range(self._next_attempts.get(step, 0))):
+            recorded = self.effects.get(Address(step, attempt))
+            if recorded and "effect" in recorded.request:
+                return recorded.request
+        return None
+
+    def _apply_effect(self, address: Address, event: Event) -> None:
+        if "request" in event.data:
+            self.effects[address] = Recorded(event.data["request"])
+            self._next_attempts[address.step] = address.attempt + 1
+            if event.data["request"].get("effect") == "once":
+                self._acted.update(enclosing(address.step), [address.step])
+        if event.kind == events.EFFECT_ENDED:
+            self.effects[address].ended = event
+
+    def _start_afresh(self, step: str) -> None:
+        self._first_attempts[step] = self._next_attempts.get(step, 0)
+
+
+def enclosing(path: str) -> Iterator[str]:
+    """`a[0]/b[1]/c` is inside `a`, `a[0]`, `a[0]/b` and `a[0]/b[1]`."""
+    return (path[:at] for at, character in enumerate(path) if character in "[/")

@@ -1,0 +1,95 @@
+"""Writes one run's events to the journal in groups, and publishes them as they happen."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+
+from lattice.contracts import events
+from lattice.contracts.codec import request_json, result_json
+from lattice.contracts.effects import Address, Effect
+from lattice.contracts.events import Event
+from lattice.contracts.journal import Journal, RunRecord
+from lattice.lir.values import Json
+
+
+class Recorder:
+    """The journal, and what all the runs that write to it share."""
+
+    def __init__(self, journal: Journal, listeners: list[Callable[[Event], None]]) -> None:
+        self.journal = journal
+        self.listeners = listeners
+        self._syncs = 0
+
+    async def sync(self) -> None:
+        """Make all that is committed durable. Callers that are ready together share one fsync."""
+        syncs = self._syncs
+        await asyncio.sleep(0)
+        if syncs == self._syncs:
+            self.journal.sync()
+            self._syncs += 1
+
+
+class RunLog:
+    def __init__(self, recorder: Recorder, run: RunRecord, next_seq: int = 0) -> None:
+        self.run = run
+        self.journal = recorder.journal
+        self.sync = recorder.sync
+        self._listeners = recorder.listeners
+        self._committed = next_seq
+        self._events: list[Event] = []
+        self._changes: list[Callable[[], object]] = []
+        self._is_releasing = False
+
+    @property
+    def uncommitted(self) -> int:
+        return len(self._events)
+
+    def add(self, kind: str, step: str, data: dict[str, Json]) -> Event:
+        seq = self._committed + len(self._events)
+        event = Event(self.run.run_id, seq, time.time(), kind, step, data)
+        self._events.append(event)
+        for listener in self._listeners:
+            listener(event)
+        return event
+
+    def started(self, address: Address, effect: Effect, **more: Json) -> Event:
+        data = {"attempt": address.attempt, "request": request_json(effect), **more}
+        return self.add(events.EFFECT_STARTED, address.step, data)
+
+    def ended(self, address: Address, result: object, **more: Json) -> Event:
+        data = {"attempt": address.attempt, "result": result_json(result), **more}
+        return self.add(events.EFFECT_ENDED, address.step, data)
+
+    def with_next_commit(self, change: Callable[[], object]) -> None:
+        """Make a change to the journal atomically with the events added so far."""
+        self._changes.append(change)
+
+    def commit(self) -> None:
+        with self.committing():
+            pass
+
+    def release_on_commit(self) -> None:
+        """Let go of the run in the transaction that is under way."""
+        self._is_releasing = True
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """One transaction. If it fails, what the block added is forgotten; the rest is kept."""
+        kept = len(self._events), copy(self.run.totals), self.run.status
+        try:
+            with self.journal.transaction():
+                for change in self._changes:
+                    change()
+                yield
+                self.journal.runs.save(self.run, self._events)
+                if self._is_releasing:
+                    self.journal.runs.release(self.run.run_id)
+        except BaseException:
+            self._is_releasing = False
+            del self._events[kept[0] :]
+            self.run.totals, self.run.status = kept[1:]
+            raise
+        self._committed += len(self._events)
+        self._events, self._changes = [], []

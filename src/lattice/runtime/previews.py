@@ -1,0 +1,44 @@
+"""What a model would be sent for one node, with no model called."""
+
+from dataclasses import dataclass
+
+from lattice.contracts.models import ModelRequest
+from lattice.interpreter.llm import preview
+from lattice.interpreter.scope import RunFacts, Scope
+from lattice.interpreter.step import Step
+from lattice.lir.errors import UsageError, suggest
+from lattice.lir.expressions import Expression
+from lattice.lir.expressions.functions import EvaluationError
+from lattice.lir.nodes import AnyLlmNode, Choose
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+
+
+@dataclass(slots=True)
+class _SketchedStep(Step):
+    """What only a run could supply stands as its own expression, in angle brackets."""
+
+    node: AnyLlmNode
+
+    def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:
+        try:
+            if (value := self.scope.evaluate(expression, names)) is not None:
+                return value
+        except EvaluationError:
+            pass
+        if isinstance(self.node, Choose) and expression is self.node.options:
+            return [{self.node.id_field: f"<each of {expression.text}>"}]
+        return f"<{expression.text}>"
+
+
+def first_request(program: Program, name: str, given: Json) -> ModelRequest:
+    asking = {path: node for path, node in program.graph.walk() if isinstance(node, AnyLlmNode)}
+    paths = [name] if name in asking else [path for path in asking if asking[path].id == name]
+    if len(paths) != 1:
+        problem = f"`{name}` does not name one node that asks a model"
+        raise UsageError(problem, fix=suggest(name, paths or asking))
+    path, facts = paths[0], RunFacts("<$ctx.run_id>", "<$ctx.started_at>")
+    scope = Scope(program.graph, given, facts, None, None)
+    for _ in range(path.count("/")):
+        scope = Scope(program.graph, None, facts, scope, 0)
+    return preview(asking[path], _SketchedStep(path, program, scope, lambda *_: None, asking[path]))

@@ -1,0 +1,99 @@
+"""Carrying on with a stored run: resume, cancel, and settling a call in doubt."""
+
+from lattice.contracts.effects import Failure, Returned
+from lattice.contracts.events import RUN_REOPENED
+from lattice.contracts.journal import FINISHED, RunRecord
+from lattice.lir.errors import LatticeError, UsageError
+from lattice.runtime import mailbox
+from lattice.runtime.budget import CapReached
+from lattice.runtime.engine import Engine
+from lattice.runtime.history import History
+from lattice.runtime.log import RunLog
+from lattice.runtime.starting import INVALID_INPUT, NO_CAPS, Caps
+
+
+class RunIsBusy(LatticeError):
+    code = "busy"
+
+
+def reached_cap(run: RunRecord) -> bool:
+    return run.status == "failed" and (run.outcome or {}).get("code") == CapReached.code
+
+
+def can_reopen(run: RunRecord) -> bool:
+    outcome = run.outcome or {}
+    return run.status == "failed" and (outcome.get("code") != INVALID_INPUT or "step" in outcome)
+
+
+async def resume(
+    engine: Engine, run: RunRecord, *, failed: bool = False, caps: Caps = NO_CAPS
+) -> RunRecord:
+    """With `failed`, the steps that failed are tried afresh. A run stopped by a cap always is."""
+
+    def amend(log: RunLog, history: History) -> bool:
+        run = log.run
+        if run.status in FINISHED:
+            if not (can_reopen(run) and (failed or reached_cap(run))):
+                return False
+            _require_key(engine, run)
+            history.apply(log.add(RUN_REOPENED, "", {"steps": history.failed_steps()}))
+        caps.apply_to(run)
+        return True
+
+    engine.fire_time_outs()
+    if not engine.take_up(run.run_id, amend) and not engine.is_driving(run.run_id):
+        raise RunIsBusy(
+            f"run {run.run_id} is already being run by another process",
+            fix=f"wait for it; `lattice show {run.run_id}` tells how far it is",
+        )
+    return await engine.settled(run.run_id)
+
+
+def _require_key(engine: Engine, run: RunRecord) -> None:
+    """A failed run gives up its key, so a later run may have done its work."""
+    if run.key is not None and (later := engine.journal.runs.with_key(run.workflow, run.key)):
+        problem = f"run {later.run_id} has taken over the key of run {run.run_id}"
+        raise RunIsBusy(problem, fix=f"use `lattice show {later.run_id}`", code="superseded")
+
+
+async def cancel(engine: Engine, run: RunRecord) -> RunRecord:
+    with engine.journal.transaction(durable=True):
+        engine.journal.runs.ask_to_cancel(run.run_id)
+    engine.take_up(run.run_id)
+    return await engine.settled(run.run_id)
+
+
+async def answer(
+    engine: Engine, request_id: str, given: Returned | Failure, by: str | None
+) -> RunRecord:
+    request = mailbox.find_request(engine.journal, request_id)
+    mailbox.post(engine.journal, request, given, by)
+    engine.take_up(request.run_id)
+    return await engine.settled(request.run_id)
+
+
+def verdict_of(done: Returned | None, retry: bool, fail: bool) -> Returned | Failure:
+    if (done is not None) + retry + fail != 1:
+        raise UsageError("resolve needs exactly one of --done JSON, --retry and --fail")
+    if retry:
+        return Failure("retry", "the call did nothing, so make it again", nothing_done=True)
+    return done or Failure("failed", "the call failed, so fail the step")
+
+
+async def resolve(
+    engine: Engine, run: RunRecord, verdict: Returned | Failure, step: str | None, by: str | None
+) -> RunRecord:
+    if run.status == "running" and not engine.journal.runs.is_owned(run.run_id):
+        run = await engine.settled(run.run_id)  # A killed run learns of its doubt on resuming.
+    requests = engine.journal.requests.open(run_id=run.run_id)
+    doubts = {each.step: each for each in requests if each.asked["type"] == "doubt"}
+    if not doubts:
+        raise UsageError(f"run {run.run_id} has no call in doubt: it is {run.status}")
+    if step is None and len(doubts) == 1:
+        step = next(iter(doubts))
+    if step not in doubts:
+        problem = f"run {run.run_id} is in doubt at {', '.join(doubts)}"
+        raise UsageError(
+            problem, fix=f"say which with --step, such as --step '{next(iter(doubts))}'"
+        )
+    return await answer(engine, doubts[step].request_id, verdict, by)

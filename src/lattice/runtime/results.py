@@ -1,0 +1,65 @@
+"""A batch's results file: the original columns, then the output, the status and the run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from lattice.lir.errors import UsageError
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+from lattice.runtime.batches import find_batch
+from lattice.runtime.engine import Engine
+from lattice.runtime.runs import Run, run_of
+from lattice.tables import ResultWriter
+
+
+class WriteResult(Protocol):
+    def __call__(self, cells: dict[str, Json], run: Run | None) -> None: ...
+
+
+@contextmanager
+def results_file(
+    path: Path, columns: Sequence[str], program: Program, source: Path | None, dry_run: bool = False
+) -> Iterator[WriteResult]:
+    if source is not None and path.resolve() == source.resolve():
+        raise UsageError(
+            "the results would overwrite the input", where=str(path), fix="rename --out"
+        )
+    schema = program.graph.output_schema
+    is_record = schema.get("type") == "object" and schema.get("additionalProperties") is False
+    fields = list(schema.get("properties", ())) if is_record else []
+    headers = list(columns)
+    for prefix, names in (
+        ("output_", fields or ["output"]),
+        ("run_", ["status", "run_id", "error"]),
+    ):
+        for name in names:
+            while name.casefold() in map(str.casefold, headers):
+                name = prefix + name
+            headers.append(name)
+
+    with ResultWriter(path, headers) as writer:
+
+        def write(cells: dict[str, Json], run: Run | None) -> None:
+            output = run.output if run else None
+            outputs = [(output or {}).get(name) for name in fields] or [output]
+            ending = [run.status, run.run_id, run.error] if run else ["not_started", None, None]
+            if dry_run and run and run.status == "completed":
+                ending[0] = "dry_run"
+            writer.write([*map(cells.get, columns), *outputs, *ending])
+
+        yield write
+
+
+def export(engine: Engine, batch_id: str, path: Path) -> int:
+    """Write a batch's results as they now stand, and say how many rows there are."""
+    journal = engine.journal
+    batch = find_batch(journal, batch_id)
+    with results_file(
+        path, batch.columns, engine.program(batch.program), Path(batch.source)
+    ) as write:
+        for row in journal.batches.rows(batch.batch_id):
+            record = journal.runs.get(row.run_id) if row.run_id else None
+            write(row.cells, run_of(record, journal) if record else None)
+    return batch.stored

@@ -1,0 +1,100 @@
+"""A run as its users see it."""
+
+from dataclasses import dataclass
+
+from lattice.contracts.codec import outcome_from
+from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.outcomes import Outcome
+from lattice.lir.errors import UsageError
+from lattice.lir.values import Json, preview, to_usd
+
+
+@dataclass(frozen=True)
+class Run:
+    run_id: str
+    workflow: str
+    status: str
+    """`completed`, `failed`, `waiting`, `in_doubt` or `cancelled`; `running` or `interrupted`."""
+    output: Json
+    error: str | None
+    error_code: str | None
+    error_step: str | None
+    candidate: Json
+    """The last answer of the step that failed, or was unsure."""
+    is_unsure: bool
+    """It failed because a step was unsure, and no edge said what to do about that."""
+    total_cost_usd: float | None
+    """None if it called a model whose price is unknown."""
+    tokens: int
+    model_calls: int
+    repairs: int
+    escalations: int
+    started_at: float
+    batch_id: str | None
+
+    def to_json(self) -> dict[str, Json]:
+        found = dict(vars(self))
+        found["cost_usd"] = found.pop("total_cost_usd")
+        return found
+
+
+def run_of(record: RunRecord, journal: Journal) -> Run:
+    status: str = record.status
+    outcome = outcome_from(record.outcome) if record.outcome else Outcome.ok(None)
+    if status == "running" and not journal.runs.is_owned(record.run_id):
+        status = "interrupted"
+    elif status == "in_doubt":
+        outcome = _doubt(record, journal) or outcome
+    totals, is_ok = record.totals, outcome.ending == "ok"
+    return Run(
+        run_id=record.run_id,
+        workflow=record.workflow,
+        status=status,
+        output=outcome.value if is_ok else None,
+        error=None if is_ok else _error_text(outcome),
+        error_code=None if is_ok else outcome.code,
+        error_step=outcome.step or None,
+        candidate=None if is_ok else outcome.value,
+        is_unsure=outcome.ending == "unsure",
+        total_cost_usd=None if totals.unpriced_calls else to_usd(totals.nanos),
+        tokens=totals.tokens,
+        model_calls=totals.model_calls,
+        repairs=totals.repairs,
+        escalations=totals.escalations,
+        started_at=record.started_at,
+        batch_id=record.batch_id,
+    )
+
+
+def find_run(journal: Journal, run_id: str) -> RunRecord:
+    """By its id, or by any start of it that no other run shares."""
+    if record := journal.runs.get(run_id):
+        return record
+    matches = journal.runs.starting_with(run_id, 2) if run_id else []
+    if len(matches) == 1 and (record := journal.runs.get(matches[0])):
+        return record
+    problem = f"several runs begin with `{run_id}`" if matches else f"there is no run `{run_id}`"
+    fix = "`lattice runs` lists them; LATTICE_HOME says which journal is read"
+    raise UsageError(problem, fix=fix, code="unknown_run")
+
+
+def _doubt(record: RunRecord, journal: Journal) -> Outcome | None:
+    for request in journal.requests.open(run_id=record.run_id):
+        if request.asked["type"] == "doubt":
+            call = request.asked["context"]["call"]
+            message = (
+                f"{call['name']}({preview(call['args'], 200)}) may have acted:"
+                f" {request.asked['ask']}. Find out, then:"
+                f" lattice resolve {record.run_id} --done JSON, --retry or --fail"
+            )
+            return Outcome("failed", None, "in_doubt", message, step=request.step)
+    return None
+
+
+def _error_text(outcome: Outcome) -> str:
+    kind = outcome.code
+    if outcome.ending == "unsure" and kind != "unsure":
+        kind = f"unsure ({kind})"
+    place = f" at `{outcome.step}`" if outcome.step else ""
+    last = "" if outcome.value is None else f"; last candidate: {preview(outcome.value, 400)}"
+    return f"{kind}{place}: {outcome.message}{last}"

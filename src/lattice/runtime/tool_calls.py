@@ -1,0 +1,205 @@
+"""Performs a tool call. Anything but a `read` is durable in the journal before it is made."""
+
+import asyncio
+from collections.abc import Callable
+
+from lattice.contracts.codec import request_json
+from lattice.contracts.effects import Address, CallTool, Failure, Returned
+from lattice.contracts.journal import KeyRecord
+from lattice.contracts.tools import BadArguments, BoundTool, NothingDone, ToolContext
+from lattice.lir.values import Json, digest, json_fault
+from lattice.runtime.budget import Cost, Ledger
+from lattice.runtime.checking import Runnable
+from lattice.runtime.history import History
+from lattice.runtime.log import RunLog
+
+_KEY_POLL_SECONDS = 0.05
+_MAX_MESSAGE = 2000
+
+Result = Returned | Failure
+
+
+class _KeyIsHeld(Exception):
+    def __init__(self, holder: KeyRecord) -> None:
+        self.holder = holder
+
+
+class ToolCalls:
+    def __init__(
+        self,
+        log: RunLog,
+        ledger: Ledger,
+        runnable: Runnable,
+        on_late_result: Callable[[Address, Json], None],
+    ) -> None:
+        self._log = log
+        self._ledger = ledger
+        self._runnable = runnable
+        self._on_late_result = on_late_result
+        self._originals: dict[str, History] = {}
+        self._overdue: set[asyncio.Task[tuple[Result, Cost]]] = set()
+        self.under_way: set[Address] = set()
+        """Calls that may be acting now, and so must not be abandoned."""
+
+    async def perform(self, address: Address, call: CallTool) -> Result:
+        if call.effect != "read" and not self._log.run.allow_effects:
+            return self._without_calling(address, call, self._as_in_original(address.step, call))
+        while True:
+            try:
+                return await self._call(address, call)
+            except _KeyIsHeld as held:
+                if (result := self._from_holder(held.holder, call)) is not None:
+                    return self._without_calling(address, call, result)
+            await asyncio.sleep(_KEY_POLL_SECONDS)
+
+    def settle_key(self, step: str, call: CallTool, result: Returned | None) -> None:
+        """With the next commit, give the call's key its result, or free it if nothing was done."""
+        run_id = self._log.run.run_id
+        holder = KeyRecord(run_id, step, "done", result.value) if result else None
+        self._replace_holder(step, call.name, call.key, holder)
+
+    def doubt_key(self, step: str, request: dict[str, Json]) -> None:
+        holder = KeyRecord(self._log.run.run_id, step, "in_doubt")
+        self._replace_holder(step, request["name"], request.get("key"), holder)
+
+    def _replace_holder(self, step: str, tool: str, key: str | None, new: KeyRecord | None) -> None:
+        keys, ours = self._log.journal.keys, (self._log.run.run_id, step)
+        if key is None:
+            return
+
+        def replace_holder() -> None:
+            old = keys.get(tool, key)
+            if old and (old.run_id, old.step) != ours and not self._is_abandoned(old):
+                return
+            if new is None:
+                keys.delete(tool, key)
+            else:
+                keys.put(tool, key, new)
+
+        self._log.with_next_commit(replace_holder)
+
+    async def _call(self, address: Address, call: CallTool) -> Result:
+        tool = (self._runnable.bindings.agents if call.agent else self._runnable.tools)[call.name]
+        most = Cost(tool.signature.max_nanos)
+        if call.effect == "read" and call.key is None and not most.nanos:
+            self._log.started(address, call)
+            result, used = await self._invoke(address, call, tool)
+            if any(used):
+                self._ledger.settle(most, used)
+            self._log.ended(address, result)
+            return result
+
+        def record_intent() -> None:
+            self._take_key(address.step, call)
+            self._log.run.totals.unkeyed_effects += call.effect != "read" and call.key is None
+            self._log.started(address, call, reserved=most._asdict())
+
+        async with self._ledger.reserve(most, record_intent):
+            self.under_way.add(address)
+            try:
+                await self._log.sync()
+                result, used = await self._invoke(address, call, tool)
+            finally:
+                self.under_way.discard(address)
+            self._ledger.settle(most, used)
+        if isinstance(result, Failure) and result.nothing_done:
+            self._log.run.totals.unkeyed_effects -= call.effect != "read" and call.key is None
+        if isinstance(result, Failure) and call.effect == "once" and not result.nothing_done:
+            self.doubt_key(address.step, request_json(call))
+        else:
+            self.settle_key(address.step, call, result if isinstance(result, Returned) else None)
+        self._log.ended(address, result, used=used._asdict())
+        self._log.commit()
+        return result
+
+    async def _invoke(
+        self, address: Address, call: CallTool, tool: BoundTool
+    ) -> tuple[Result, Cost]:
+        attempt = self._attempt(address.step, call, tool)
+        if call.timeout is None:
+            return await attempt
+        task = asyncio.create_task(attempt)
+        try:
+            # Stopping a `once` call halfway could be worse than letting it finish unwatched.
+            awaited = asyncio.shield(task) if call.effect == "once" else task
+            return await asyncio.wait_for(awaited, call.timeout)
+        except TimeoutError:
+            self._overdue.add(task)
+            task.add_done_callback(lambda _: self._came_back_late(address, task))
+            problem = f"`{call.name}` did not come back within {call.timeout:g} s"
+            return Failure("timeout", problem), Cost(tool.signature.max_nanos)
+
+    def _came_back_late(self, address: Address, task: asyncio.Task[tuple[Result, Cost]]) -> None:
+        self._overdue.discard(task)
+        if not task.cancelled() and isinstance(result := task.result()[0], Returned):
+            self._on_late_result(Address(address.step, address.attempt + 1), result.value)
+
+    async def _attempt(self, step: str, call: CallTool, tool: BoundTool) -> tuple[Result, Cost]:
+        run_id, most = self._log.run.run_id, Cost(tool.signature.max_nanos)
+        identity = [run_id, step] if call.key is None else {call.name: call.key}
+        try:
+            result = await tool.call(call.args, ToolContext(digest(identity)[:32], run_id, step))
+        except BadArguments as error:
+            problem = f"the arguments do not fit `{call.name}`: {error}"
+            return self._failure("invalid_arguments", problem, nothing_done=True), Cost()
+        except NothingDone as error:
+            problem = f"`{call.name}` did nothing: {error}"
+            return self._failure("nothing_done", problem, nothing_done=True), Cost()
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
+            problem = f"`{call.name}` raised {type(error).__name__}: {error}"
+            return self._failure("tool_error", problem), most
+        used = most if result.nanos is None else Cost(result.nanos)
+        if fault := json_fault(result.value):
+            return self._failure(
+                "invalid_result", f"`{call.name}` gave a bad result: {fault}"
+            ), used
+        return Returned(result.value), used
+
+    def _failure(self, code: str, problem: str, *, nothing_done: bool = False) -> Failure:
+        message = self._runnable.bindings.without_secrets(problem)[:_MAX_MESSAGE]
+        return Failure(code, message, nothing_done=nothing_done)
+
+    def _take_key(self, step: str, call: CallTool) -> None:
+        if call.key is not None:
+            keys, run_id = self._log.journal.keys, self._log.run.run_id
+            holder = keys.get(call.name, call.key)
+            is_another = holder and (holder.run_id, holder.step) != (run_id, step)
+            if holder and is_another and (call.effect == "once" or not self._is_abandoned(holder)):
+                raise _KeyIsHeld(holder)
+            keys.put(call.name, call.key, KeyRecord(run_id, step, "calling"))
+
+    def _is_abandoned(self, holder: KeyRecord) -> bool:
+        """Whether its call has no result, and nobody is waiting for one."""
+        if holder.state != "calling":
+            return holder.state == "in_doubt"
+        if holder.run_id == self._log.run.run_id:
+            return all(address.step != holder.step for address in self.under_way)
+        return not self._log.journal.runs.is_owned(holder.run_id)
+
+    def _from_holder(self, holder: KeyRecord, call: CallTool) -> Result | None:
+        if holder.state == "done":
+            return Returned(holder.result)
+        if not self._is_abandoned(holder):
+            return None
+        problem = f"run {holder.run_id} called `{call.name}` with the same key, and may have acted"
+        return Failure("key_in_doubt", problem)
+
+    def _as_in_original(self, step: str, call: CallTool) -> Result:
+        """A fork gets the result of a call that the run it came from has already made."""
+        runs, run_id = self._log.journal.runs, self._log.run.forked_from
+        while run_id is not None and (original := runs.get(run_id)):
+            if run_id not in self._originals:
+                self._originals[run_id] = History(runs.events(run_id))
+            history, run_id = self._originals[run_id], original.forked_from
+            outcome = history.outcome(step)
+            if outcome and outcome.ending == "ok" and history.last_call(step) == request_json(call):
+                return Returned(outcome.value)
+        problem = f"a fork calls `{call.name}` ({call.effect}) only with --allow-effects"
+        return Failure("effects_not_allowed", problem, nothing_done=True)
+
+    def _without_calling(self, address: Address, call: CallTool, result: Result) -> Result:
+        self._log.started(address, call)
+        self._log.ended(address, result, called=False)
+        return result

@@ -48,6 +48,7 @@ class Diagnostic:
     """Lines that tell how a run would break the rule."""
     counterexample: Json = None
     """The same run as data."""
+    verdict: Literal["proved", "refuted", "unknown"] | None = None
 
     def __str__(self) -> str:
         place = f"{self.at}: " if self.at else f"{self.node}: " if self.node else ""
@@ -67,9 +68,21 @@ class Diagnostic:
         }
         if self.at:
             found |= {"file": self.at.file, "line": self.at.line, "column": self.at.column}
+        if self.verdict:
+            found["verdict"] = self.verdict
+        if self.story:
+            found["story"] = list(self.story)
         if self.counterexample is not None:
             found["counterexample"] = self.counterexample
         return found
+
+
+@dataclass(frozen=True, slots=True)
+class WorstCase:
+    """The most that one run can spend. `nanos` is None where a model's price is not known."""
+
+    nanos: int | None
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +90,7 @@ class Report:
     """Everything that checking a workflow found."""
 
     findings: tuple[Diagnostic, ...] = ()
+    worst_case: WorstCase | None = None
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

@@ -1,0 +1,208 @@
+"""Rewrites `approved()`, `generated()` and `called()` as plain terms over the run's state.
+
+The interpreter then tests, and the verifier proves, one and the same condition. An approval
+counts for a call only if its request can show that call, so this also fills in `Human.permits`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from lattice.compiler.provenance import NO, YES, Place, all_of, any_of, ended, generated, negation
+from lattice.lir import nodes
+from lattice.lir.base import Frozen
+from lattice.lir.diagnostics import Diagnostic
+from lattice.lir.expressions import Expression, terms
+from lattice.lir.expressions.terms import Apply, Const, Term
+from lattice.lir.program import Program
+from lattice.lir.schema import types_of
+
+_Model = TypeVar("_Model", bound=Frozen)
+
+
+def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
+    """Guards that are already plain, and permits that are already there, stay as they are."""
+    findings: list[Diagnostic] = []
+    graph = _Resolver(Place(program.graph), "", findings).graph()
+    return _rebuilt(program, graph=graph), findings
+
+
+def _rebuilt(model: _Model, **changes: Any) -> _Model:
+    """Unlike `model_copy`, this leaves behind what was cached, such as the hash."""
+    fields = {name: getattr(model, name) for name in type(model).model_fields} | changes
+    return model.model_construct(**fields)
+
+
+@dataclass
+class _Resolver:
+    place: Place
+    prefix: str
+    findings: list[Diagnostic]
+
+    def graph(self) -> nodes.Graph:
+        graph = self.place.graph
+        approvers = self._approvers()
+        permits: dict[str, list[nodes.Permit]] = defaultdict(list)
+        for name, humans in approvers.items():
+            if permit := _permit(graph.by_id[name]):
+                for human in humans:
+                    permits[human].append(permit)
+        resolved = tuple(
+            self._node(node, approvers.get(node.id, []), permits[node.id]) for node in graph.nodes
+        )
+        return _rebuilt(graph, nodes=resolved)
+
+    def _node(self, node: nodes.Node, humans: list[str], permits: list[nodes.Permit]) -> nodes.Node:
+        changes: dict[str, object] = {}
+        if node.guards:
+            changes["guards"] = tuple(self._guard(each, node, humans) for each in node.guards)
+        if isinstance(node, nodes.Human):
+            changes["permits"] = tuple(
+                {each.node: each for each in (*node.permits, *permits)}.values()
+            )
+        if isinstance(node, nodes.Nesting):
+            inside = Place(node.body, self.place, node)
+            changes["body"] = _Resolver(inside, f"{self.prefix}{node.id}/", self.findings).graph()
+        return node.model_copy(update=changes) if changes else node
+
+    def _guard(self, guard: nodes.Guard, node: nodes.Node, humans: list[str]) -> nodes.Guard:
+        def rewrite(term: Term, is_wanted: bool | None) -> Term:
+            """`is_wanted` is whether the policy wants the term true, or None if that varies."""
+            match term:
+                case Apply(function="approved"):
+                    return any_of(self._approval(human, node) for human in humans)
+                case Apply(function="generated"):
+                    return generated(term.items[0], node, self.place)
+                case Apply(function="called", items=(Const(value=str(tool)),)):
+                    return self._called(tool, node, is_wanted, guard)
+                case Apply(function="not") | Apply(function="==", items=(_, Const(value=False))):
+                    inner = None if is_wanted is None else not is_wanted
+                case (
+                    Apply(function="and" | "or")
+                    | Apply(function="==", items=(_, Const(value=True)))
+                ):
+                    inner = is_wanted
+                case _:
+                    inner = None
+            return terms.map_children(term, lambda child: rewrite(child, inner))
+
+        rule = guard.require
+        require = Expression(text=rule.text, term=rewrite(rule.term, True), at=rule.at)
+        return nodes.Guard(policy=guard.policy, require=require, at=guard.at)
+
+    def _approvers(self) -> dict[str, list[str]]:
+        """For each node that may need an approval, the HUMAN nodes whose approval counts.
+
+        Those nearest to it do. One further back does unless it is nearest to another call, so in
+        a chain of approvals and payments each payment has its own.
+        """
+        graph, ancestry = self.place.graph, self.place.ancestry
+        needy = [node for node in graph.nodes if _needs_approval(node)]
+        humans = {node.id for node in graph.nodes if needy and _can_approve(node)}
+        nearest: dict[str, set[str]] = {}
+        for name, sources in graph.incoming.items() if humans else ():
+            nearest[name] = set().union(*({s} if s in humans else nearest[s] for s in sources))
+        spoken_for = set().union(*(nearest.get(node.id, ()) for node in needy))
+        approvers = {}
+        for node in needy:
+            group = ancestry.group(nearest.get(node.id, set()) | (humans - spoken_for))
+            before = ancestry.before(node.id, group)
+            approvers[node.id] = [each for each in before if not self._unknown_at(each, node)]
+            if before and not approvers[node.id]:
+                self._report_unknown_arguments(before[-1], node)
+        return approvers
+
+    def _late_writers(self, human: str, node: nodes.Node) -> Iterator[tuple[terms.Read, list[str]]]:
+        """Each read in the call's arguments, with its writers that the request does not follow."""
+        permit, precedes = _permit(node), self.place.ancestry.precedes
+        for term in terms.walk(permit.args.term) if permit else ():
+            if isinstance(term, terms.Slot | terms.NodeFact) and term.up == 0:
+                writers = term.writers if isinstance(term, terms.Slot) else (term.node,)
+                yield term, [each for each in writers if not precedes(each, human)]
+
+    def _unknown_at(self, human: str, node: nodes.Node) -> str | None:
+        """What the call reads that is not known when the person is asked."""
+        for term, late in self._late_writers(human, node):
+            if isinstance(term, terms.NodeFact) and late:
+                return f"$ctx.nodes.{term.node}"
+            follows = (each == human or self.place.ancestry.precedes(human, each) for each in late)
+            if isinstance(term, terms.Slot) and (len(late) == len(term.writers) or any(follows)):
+                return term.name
+        return None
+
+    def _report_unknown_arguments(self, human: str, node: nodes.Node) -> None:
+        unknown, path = self._unknown_at(human, node), self.prefix + node.id
+        message = (
+            f"the request at `{human}` must show the call that it permits, but `{path}` "
+            f"passes `{unknown}`, which is not known by then"
+        )
+        fix = f"settle `{unknown}` before `{human}` asks, or leave it out of the arguments"
+        self.findings.append(Diagnostic("error", "unseen_arguments", message, fix, path, node.at))
+
+    def _approval(self, human: str, node: nodes.Node) -> Term:
+        slot = terms.Slot(up=0, writers=(human,), name=f"the answer at `{human}`")
+        answer = terms.Member(of=slot, name="approved", optional=True)
+        said_yes = Apply(function="==", items=(Apply(function="??", items=(answer, NO)), YES))
+        # A writer on another branch must not have replaced what the person saw.
+        others = (name for _, late in self._late_writers(human, node) for name in late)
+        return all_of((said_yes, *(negation(ended(name, 0, "ok")) for name in others)))
+
+    def _called(
+        self, tool: str, node: nodes.Node, is_wanted: bool | None, guard: nodes.Guard
+    ) -> Term:
+        """A wanted call must have succeeded. A forbidden one counts if it may have been tried."""
+        if is_wanted is None:
+            message = (
+                f"in policy `{guard.policy}`, `called` can stand only under `and`, `or` and `not`"
+            )
+            self.findings.append(Diagnostic("error", "bad_policy", message, at=guard.require.at))
+        cases = []
+        for up, (place, name) in enumerate(self.place.outward(node.id)):
+            for caller in place.ancestry.before(name, place.callers(tool)):
+                if not is_wanted:
+                    cases.append(negation(ended(caller, up, "skipped")))
+                elif _surely_calls(place.graph.by_id[caller], tool):
+                    cases.append(ended(caller, up, "ok"))
+        return any_of(cases)
+
+
+def _needs_approval(node: nodes.Node) -> bool:
+    every = (term for guard in node.guards for term in terms.walk(guard.require.term))
+    return any(isinstance(term, Apply) and term.function == "approved" for term in every)
+
+
+def _can_approve(node: nodes.Node) -> bool:
+    return (
+        isinstance(node, nodes.Human)
+        and "approved" in node.result.get("properties", ())
+        and "object" in types_of(node.result)
+    )
+
+
+def _permit(node: nodes.Node) -> nodes.Permit | None:
+    if isinstance(node, nodes.ToolCall):
+        return nodes.Permit(node=node.id, tool=node.tool, args=node.args)
+    if isinstance(node, nodes.AgentCall):
+        task = terms.Record(names=("task",), items=(node.task.term,))
+        return nodes.Permit(
+            node=node.id, tool=node.agent, args=Expression(text=node.task.text, term=task)
+        )
+    return None
+
+
+def _surely_calls(node: nodes.Node, tool: str) -> bool:
+    """Whether the node ends ok only after a successful call of the tool."""
+    if not isinstance(node, nodes.Call | nodes.Loop):
+        return isinstance(node, nodes.ToolCall) and node.tool == tool
+    body, sure = node.body, set[str]()
+    for inner in body.nodes:
+        outgoing = (edge for twins in body.outgoing[inner.id].values() for edge in twins)
+        reached = [
+            source in sure and any(edge.when is None for edge in twins)
+            for source, twins in body.incoming[inner.id].items()
+        ]
+        runs = any(reached) if reached and inner.join == "any" else all(reached)
+        if runs and all(edge.outcomes == ("ok",) for edge in outgoing):
+            sure.add(inner.id)
+    return any(_surely_calls(body.by_id[name], tool) for name in sure)

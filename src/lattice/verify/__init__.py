@@ -1,0 +1,89 @@
+"""Proves a program safe before it runs. docs/proofs.md says what is proved and what is assumed.
+
+`execution` turns the program into claims about all its runs, `prover` proves them, and for one
+that it cannot prove, `counterexamples` looks for a real run that breaks it.
+"""
+
+from collections.abc import Iterator
+
+from lattice.lir.diagnostics import Diagnostic, Report
+from lattice.lir.nodes import Guard
+from lattice.lir.program import Catalogue, Program
+from lattice.verify import structure
+from lattice.verify.budgets import Budgets
+from lattice.verify.execution import execute
+from lattice.verify.liveness import dead_nodes
+from lattice.verify.runs import Claim, Malformed, Runs
+from lattice.verify.smt import Undecided
+from lattice.verify.verdicts import Judge, finding
+
+__all__ = ["verify"]
+
+_STRUCTURE = {
+    "cycle": "every run ends",
+    "never_runs": "no node is cut off",
+    "unset": "every variable is set when it is read",
+    "race": "no two writers race",
+    "arguments": "all arguments fit",
+    "capability": "agents have the capabilities needed",
+}
+
+
+def verify(program: Program, catalogue: Catalogue) -> Report:
+    """Safe to call from several threads at once."""
+    if faults := tuple(structure.faults(program.graph, program)):
+        return Report(faults)
+    try:
+        return _prove(program, catalogue)
+    except Malformed as fault:
+        return Report((Diagnostic("error", "malformed", str(fault), structure.RECOMPILE),))
+    except (Undecided, RecursionError) as error:
+        reason = error if isinstance(error, Undecided) else "its values pass through too many steps"
+        message, fix = f"nothing could be proved: {reason}", "split it into smaller workflows"
+        return Report((Diagnostic("error", "too_large", message, fix, verdict="unknown"),))
+
+
+def _prove(program: Program, catalogue: Catalogue) -> Report:
+    root = execute(Runs(program))
+    judge, claims = Judge(root), dict[object, list[Claim]]()
+    for claim in root.claims:
+        claims.setdefault(claim.key, []).append(claim)
+    doubts = [doubt for twins in claims.values() if (doubt := judge.doubt(twins))]
+    findings = [*map(finding, doubts), *structure.missing_capabilities(program)]
+    findings += dead_nodes([root], {each.node for each in findings if each.severity == "error"})
+    worst_case, costs = Budgets(root, catalogue, judge).check()
+    open_policies = {
+        each.claim.subject.policy for each in doubts if isinstance(each.claim.subject, Guard)
+    }
+    findings += [*_proved(program, findings, open_policies), *costs, *_assumptions(program)]
+    order = ("error", "warning", "info")
+    return Report(tuple(sorted(findings, key=lambda each: order.index(each.severity))), worst_case)
+
+
+def _proved(
+    program: Program, findings: list[Diagnostic], open_policies: set[str]
+) -> Iterator[Diagnostic]:
+    troubled = {each.code for each in findings} | (set() if program.agents else {"capability"})
+    holds = ", ".join(text for code, text in _STRUCTURE.items() if code not in troubled)
+    yield Diagnostic("info", "structure", f"proved: {holds}", verdict="proved")
+    rules = {
+        guard.policy: guard.require.text
+        for _, node in program.graph.walk()
+        for guard in node.guards
+    }
+    for name, rule in rules.items():
+        if name not in open_policies:
+            message = f"proved: policy `{name}` holds in every run (`{rule}`)"
+            yield Diagnostic("info", "policy", message, verdict="proved")
+
+
+def _assumptions(program: Program) -> Iterator[Diagnostic]:
+    for name in program.agents:
+        message = (
+            f"assumed: the agent `{name}` keeps to the cost, effect and capabilities that it "
+            "declares. Policies do not see the calls that its own code makes"
+        )
+        yield Diagnostic("info", "assumption", message)
+    if program.tools:
+        message = "assumed: each tool does what its name, effect and cost declare, and no more"
+        yield Diagnostic("info", "assumption", message)

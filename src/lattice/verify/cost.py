@@ -1,0 +1,182 @@
+"""The most that a run can spend.
+
+Nodes that run under the same condition form a branch, and a branch that implies another lies
+within it. A branch costs its own nodes and the dearest set of inner branches that can all run.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from lattice.lir import bounds, nodes
+from lattice.lir.program import Catalogue, Program
+from lattice.lir.values import exact
+from lattice.verify.logic import FALSE, TRUE, Formula
+from lattice.verify.runs import Scope, Visit
+from lattice.verify.smt import Undecided
+from lattice.verify.values import Memo
+
+Unit: TypeAlias = Literal["nanos", "tokens"]
+
+_SOLVED_PAIRS = 16
+"""Each branch is compared by its shape with all the others, and by a solver with this many."""
+_LARGEST_SEARCH = 16
+
+
+class Charge(NamedTuple):
+    """At most `calls` calls to a model, tool or agent, each within these amounts."""
+
+    to: str
+    calls: int
+    nanos: int | None
+    """None where the price is not known."""
+    tokens: int
+
+
+def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Charge]:
+    if isinstance(node, nodes.ToolCall | nodes.AgentCall):
+        is_tool = isinstance(node, nodes.ToolCall)
+        name = node.tool if isinstance(node, nodes.ToolCall) else node.agent
+        nanos = (program.tools if is_tool else program.agents)[name].max_nanos
+        return [Charge(name, node.retry.attempts, nanos, 0)] if nanos else []
+    if not isinstance(node, nodes.LlmNode):
+        return []
+    by_model: dict[str, Charge] = {}
+    for bound in bounds.worst_case(node, program):
+        price, sizes = catalogue.prices.get(bound.model), (bound.input_tokens, bound.output_tokens)
+        rates = price.usd_per_mtok if price else None
+        each = rates and sum(
+            math.ceil(n * exact(r) * 1000) for n, r in zip(sizes, rates, strict=True)
+        )
+        name = price.model if price else bound.model
+        # An escalation that would reach the same model again is skipped.
+        by_model.setdefault(name, Charge(name, bound.calls, each, sum(sizes)))
+    return list(by_model.values())
+
+
+@dataclass(slots=True, eq=False)
+class _Branch:
+    ran: Formula
+    outer: "_Branch | None"
+    visits: list[Visit] = field(default_factory=list)
+    inner: list["_Branch"] = field(default_factory=list)
+    worst: int = 0
+    dearest: list["_Branch"] = field(default_factory=list)
+
+
+class Bill:
+    """The worst case in one unit. An unknown price counts as nothing here."""
+
+    def __init__(self, charged: dict[str, list[Charge]], unit: Unit) -> None:
+        self._charged, self._unit = charged, unit
+        self._roots: Memo[_Branch] = Memo(self._add_up)
+        self.by_path: dict[str, int] = {}
+        """Each node's worst case, bodies included."""
+
+    def worst(self, scope: Scope) -> int:
+        return self._roots[scope].worst
+
+    def dearest_path(self, scope: Scope) -> list[Visit]:
+        """The nodes that cost something on the path of the worst case, dearest first."""
+        branches = [self._roots[scope]]
+        for branch in branches:
+            branches += branch.dearest
+        visits = (visit for branch in branches for visit in branch.visits)
+        return sorted(filter(self.of, visits), key=self.of, reverse=True)
+
+    def of(self, visit: Visit) -> int:
+        if visit.bodies:
+            return visit.repeats * max(map(self.worst, visit.bodies))
+        return sum(
+            each.calls * (getattr(each, self._unit) or 0) for each in self._charged[visit.path]
+        )
+
+    def _add_up(self, scope: Scope) -> _Branch:
+        branches = _branches(scope)
+        for branch in reversed(branches):
+            costly = [each for each in branch.inner if each.worst]
+            branch.dearest = _dearest(costly, _exclusions(costly, branch, scope))
+            branch.worst = sum(each.worst for each in branch.dearest)
+            for visit in branch.visits:
+                branch.worst += (amount := self.of(visit))
+                self.by_path[visit.path] = max(amount, self.by_path.get(visit.path, 0))
+        return branches[0]
+
+
+def _branches(scope: Scope) -> list[_Branch]:
+    """Each comes after the one that it lies within."""
+    branches, follows = {TRUE: _Branch(TRUE, None)}, scope.runs.prover.follows
+    for visit in scope.visits.values():
+        if visit.ran is FALSE:
+            continue
+        if visit.ran not in branches:
+            outer = next(branches[each.ran] for each in visit.sources if each.ran is not FALSE)
+            while outer.outer and not follows(visit.ran, outer.ran):
+                outer = outer.outer
+            outer.inner.append(branches.setdefault(visit.ran, _Branch(visit.ran, outer)))
+        branches[visit.ran].visits.append(visit)
+    return list(branches.values())
+
+
+def _exclusions(branches: list[_Branch], outer: _Branch, scope: Scope) -> list[int]:
+    """For each branch, those that never run with it, as bits."""
+    prover, excluded = scope.runs.prover, [0] * len(branches)
+    concerned: dict[Formula, int] = defaultdict(int)
+    for place, branch in enumerate(branches if branches[1:] else ()):
+        related = 0
+        for variable in set(prover.concerns(branch.ran, outer.ran)):
+            related |= concerned[variable]
+            concerned[variable] |= 1 << place
+        for count, other in enumerate(_places(related)):
+            pair = branch.ran, branches[other].ran
+            try:
+                apart = prover.clash(*pair) or (count < _SOLVED_PAIRS and prover.exclusive(*pair))
+            except Undecided:
+                apart = False
+            excluded[place] |= apart << other
+            excluded[other] |= apart << place
+    return excluded
+
+
+def _dearest(branches: list[_Branch], excluded: list[int]) -> list[_Branch]:
+    """The dearest set with no two that exclude each other; past a size, a dearer one."""
+    allowed = [~bits for bits in excluded]
+
+    def weight(group: int) -> int:
+        return sum(branches[place].worst for place in _places(group))
+
+    def best(group: int) -> int:
+        if group & (group - 1) == 0:
+            return group
+        if len(independent := _components(group, excluded)) > 1:
+            return sum(map(best, independent))
+        if len(alternatives := _components(group, allowed)) > 1:
+            return max(map(best, alternatives), key=weight)
+        if group.bit_count() > _LARGEST_SEARCH:
+            return group
+        rest = group ^ 1 << (last := group.bit_length() - 1)
+        return max(best(rest), best(rest & allowed[last]) | 1 << last, key=weight)
+
+    return [branches[place] for place in _places(best((1 << len(branches)) - 1))]
+
+
+def _components(group: int, neighbours: list[int]) -> list[int]:
+    components = []
+    while group:
+        found, edge = 0, group & -group
+        while edge:
+            found |= edge
+            for place in _places(edge):
+                edge |= neighbours[place]
+            edge &= group & ~found
+        components.append(found)
+        group ^= found
+    return components
+
+
+def _places(bits: int) -> Iterator[int]:
+    while bits:
+        yield (place := bits.bit_length() - 1)
+        bits ^= 1 << place

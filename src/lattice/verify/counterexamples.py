@@ -1,0 +1,142 @@
+"""Looks among the real runs for one that breaks a claim, and writes it down so it can be run."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from lattice.lir import nodes
+from lattice.lir.expressions.functions import text_of
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+from lattice.verify.execution import execute
+from lattice.verify.logic import Formula, Variable, all_of, any_of
+from lattice.verify.prover import Prover
+from lattice.verify.question import Question
+from lattice.verify.runs import Claim, Runs, Scope, Visit
+from lattice.verify.values import Memo
+from lattice.verify.worlds import World, find_world
+
+Finder: TypeAlias = Callable[[Scope], list[Claim]]
+
+WIDTHS = (2, 6)
+"""Lists and long loops are tried at each of these lengths."""
+
+
+@dataclass(frozen=True, slots=True)
+class Counterexample:
+    claim: Claim
+    world: World
+    root: Scope
+
+    @property
+    def input(self) -> Json:
+        return self.world.json(self.root.bound)
+
+    def step(self, visit: Visit) -> str:
+        """The path that the journal gives this visit, such as `lines[1]/check`."""
+        return f"{self.place(visit.scope)}/{visit.node.id}".removeprefix("/")
+
+    def place(self, scope: Scope) -> str:
+        if scope.owner is None or scope.index is None:
+            return ""
+        index = "" if isinstance(scope.owner.node, nodes.Call) else self.world.of(scope.index)
+        return f"{self.step(scope.owner)}[{index}]"
+
+    def reached(self, scope: Scope | None = None) -> Iterator[Visit]:
+        for visit in (scope or self.root).visits.values():
+            if self.world.of(visit.context) is not False:
+                yield visit
+                for body in visit.bodies:
+                    yield from self.reached(body)
+
+    def answer(self, visit: Visit) -> dict[str, Json]:
+        """What a model, tool or person must do here: give this value, or fail."""
+        if visit.answered is None or not self.world.of(visit.answered):
+            return {"op": visit.node.op, "fails": True}
+        answer = {"op": visit.node.op, "value": self.world.json(visit.value)}
+        if visit.confidence is not None:
+            answer["confidence"] = float(self.world.of(visit.confidence))
+        return answer
+
+    def to_json(self) -> dict[str, Json]:
+        visit = self.claim.visit
+        asked = (each for each in self.reached() if each.answered is not None)
+        return {
+            "input": self.input,
+            "answers": {self.step(each): self.answer(each) for each in asked},
+            "step": self.step(visit) if visit else self.place(self.claim.scope),
+        }
+
+    def is_valid(self) -> bool:
+        """The formulas leave out some of JSON Schema, so the real validator has the last word."""
+        answers = (
+            (each.node.validator, self.answer(each))
+            for each in self.reached()
+            if each.answered is not None
+        )
+        return not self.root.runs.program.validator.violations(self.input) and not any(
+            "value" in answer and validator.violations(answer["value"])
+            for validator, answer in answers
+        )
+
+
+class Search:
+    def __init__(self, program: Program, prover: Prover) -> None:
+        self._prover = prover
+        self._roots = Memo(lambda width: execute(Runs(program, width, prover)))
+
+    def find(self, claims_in: Finder) -> Counterexample | None:
+        """Raises `Undecided` if the solver gives up."""
+        for width in WIDTHS:
+            root = self._roots[width]
+            claims = claims_in(root)
+            breaks = [each.context & (each.plainly_broken or each.broken) for each in claims]
+            # If something else fails too, which comes first is up to the scheduler.
+            alone = [holds & _undisturbed(each) for each, holds in zip(claims, breaks, strict=True)]
+            for goals in (alone, breaks)[: 1 + (alone != breaks)]:
+                if world := find_world(any_of(goals), self._prover):
+                    place = next(n for n, goal in enumerate(goals) if world.of(goal))
+                    found = _with_quotes(Counterexample(claims[place], world, root), goals[place])
+                    if found.is_valid():
+                        return found
+        return None
+
+
+def _undisturbed(claim: Claim) -> Formula:
+    """Nothing that runs beside the claim's node fails."""
+    calm, scope, visit = list[Formula](), claim.scope, claim.visit
+    while True:
+        if visit is not None:
+            precedes, name = scope.runs.ancestry(scope.graph).precedes, visit.node.id
+            others = (each for each in scope.visits.values() if each is not visit)
+            calm += [each.ended for each in others if not precedes(name, each.node.id)]
+        if (visit := scope.owner) is None:
+            return all_of(calm)
+        if isinstance(visit.node, nodes.Map):
+            siblings = (each for each in visit.bodies if each is not scope)
+            calm += [each.context.implies(each.success) for each in siblings]
+        scope = visit.scope
+
+
+def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
+    """Writes what a model is to quote into the text that it reads."""
+    for visit in list(found.reached()):
+        if not (isinstance(visit.node, nodes.Extract) and visit.node.quote):
+            continue
+        pieces = Question().add(visit.args.scalar("string")).variables
+        text = next((each for each in pieces if each.sort == "string" and each.example), None)
+        if isinstance(text, Variable):
+            quotes = _leaves(found.answer(visit).get("value"))
+            written = " ; ".join((found.world.of(text) or "", *quotes))
+            world = found.world.changed(text, written)
+            if text.admits(written) and world.of(goal):
+                found = Counterexample(found.claim, world, found.root)
+    return found
+
+
+def _leaves(value: Json) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield text_of(value)

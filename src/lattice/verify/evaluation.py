@@ -1,0 +1,156 @@
+"""The symbolic twin of `lir.expressions.evaluator`: a term's value, and when it has none."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeAlias
+
+from lattice.lir.expressions import terms
+from lattice.verify import lists, logic, texts
+from lattice.verify.logic import FALSE, TRUE, Formula, any_of
+from lattice.verify.operators import OPERATORS, field_at, listed, typed
+from lattice.verify.unknowns import unknown
+from lattice.verify.values import (
+    NULL,
+    Entry,
+    Items,
+    Memo,
+    Part,
+    Value,
+    choice,
+    constant,
+    listing,
+    not_null,
+    record,
+    scalar,
+)
+
+Cause: TypeAlias = terms.Slot | Literal["missing", "error"]
+"""An unset variable, a missing field or item, or any other fault. `??` catches the first two."""
+Names: TypeAlias = Mapping[str, Value]
+
+
+class Evaluation:
+    """Terms evaluated one after another, which stop at the first fault as a node does."""
+
+    def __init__(self, read: Callable[[terms.Read], Entry], width: int | None) -> None:
+        self.width = width
+        self.fine = TRUE
+        self.faults: dict[Cause, Formula] = {}
+        """When each cause is the one that stops it."""
+        self._read = read
+
+    def fresh(self) -> "Evaluation":
+        return Evaluation(self._read, self.width)
+
+    def need(self, condition: Formula, cause: Cause = "error") -> None:
+        if condition is not TRUE:
+            self.faults[cause] = self.faults.get(cause, FALSE) | (self.fine & ~condition)
+            self.fine &= condition
+
+    def include(self, other: "Evaluation", when: Formula = TRUE) -> None:
+        for cause, fault in other.faults.items():
+            self.need(~(when & fault), cause)
+
+    def truth(self, term: terms.Term, names: Names) -> Formula:
+        return typed(self, self.value(term, names), "boolean")
+
+    def if_set(self, term: terms.Term, names: Names, when: Formula = TRUE) -> Entry:
+        """The value, present unless it is unset or null."""
+        attempt = self.fresh()
+        value = attempt.value(term, names)
+        self.need(~(when & attempt.faults.get("error", FALSE)))
+        return Entry(attempt.fine & ~value.is_a("null"), not_null(value))
+
+    def value(self, term: terms.Term, names: Names) -> Value:
+        match term:
+            case terms.Const():
+                return constant(term.value)
+            case terms.Local():
+                return names[term.name]
+            case terms.Member():
+                return self._member(self.value(term.of, names), term)
+            case terms.Item():
+                return self._item(self.value(term.of, names), self.value(term.index, names))
+            case terms.Comprehension():
+                parts = listed(self, self.value(term.over, names))
+                return listing([self._each(term, part, names) for part in parts])
+            case terms.Apply():
+                result = self._apply(term, names)
+                return scalar(result) if isinstance(result, Formula) else result
+            case terms.ListOf():
+                return listing([Entry(TRUE, self.value(item, names)) for item in term.items])
+            case terms.Record():
+                values = [self.value(item, names) for item in term.items]
+                return record(dict(zip(term.names, values, strict=True)))
+            case terms.Template():
+                pieces = [self.value(item, names) for item in term.items]
+                return Value(
+                    {"string": TRUE}, lambda _: texts.concatenation(*map(texts.shown, pieces))
+                )
+        present, value = self._read(term)
+        if isinstance(term, terms.Slot):
+            self.need(present, term)
+        return value
+
+    def _member(self, owner: Value, term: terms.Member) -> Value:
+        self.need(~owner.is_a("null"), "missing")
+        self.need(owner.is_a("object"))
+        present, value = owner.member(term.name)
+        if term.optional:
+            return choice(present, value, NULL)
+        self.need(present, "missing")
+        return value
+
+    def _item(self, owner: Value, key: Value) -> Value:
+        index = key.scalar("number")
+        in_list = owner.is_a("array") & key.is_a("number") & logic.is_whole(index)
+        self.need(~owner.is_a("null"), "missing")
+        self.need(in_list | (owner.is_a("object") & key.is_a("string")))
+        item = lists.item_at(owner.parts, index)
+        field = field_at(owner, key.scalar("string"), unknown({}, self.width))
+        self.need(logic.ite(owner.is_a("array"), item.present, field.present), "missing")
+        return choice(owner.is_a("array"), item.value, field.value)
+
+    def _each(self, term: terms.Comprehension, part: Part, names: Names) -> Part:
+        def evaluate(entry: Entry) -> tuple[Entry, Evaluation]:
+            inner, attempt, item = {**names, term.name: entry.value}, self.fresh(), self.fresh()
+            kept = TRUE if term.where is None else attempt.truth(term.where, inner)
+            value = item.value(term.item, inner)
+            attempt.include(item, kept)
+            return Entry(entry.present & kept, value), attempt
+
+        results = Memo(evaluate)
+        if isinstance(part, Entry):
+            self.include(results[part][1], part.present)
+        else:
+            self._need_all(part, lambda entry: results[entry][1].faults)
+        return lists.changed(part, lambda entry: results[entry][0], filters=term.where is not None)
+
+    def _need_all(self, items: Items, faults: Callable[[Entry], dict[Cause, Formula]]) -> None:
+        """Which of several items' faults comes first is left open."""
+
+        def happens(cause: Cause) -> Formula:
+            return lists.some_probe(items, lambda e: e.present & faults(e).get(cause, FALSE))
+
+        found = {cause: happens(cause) for cause in faults(lists.any_item(items))}
+        for cause in list(found):
+            fault = found.pop(cause)
+            self.need(~(fault & (logic.either() | ~any_of(found.values()))), cause)
+
+    def _apply(self, term: terms.Apply, names: Names) -> Value | Formula:
+        match term.function:
+            case "and" | "or":
+                goes_on = TRUE
+                for item in term.items:
+                    attempt = self.fresh()
+                    holds = attempt.truth(item, names)
+                    self.include(attempt, goes_on)
+                    goes_on &= holds if term.function == "and" else ~holds
+                return goes_on if term.function == "and" else ~goes_on
+            case "exists":
+                return self.if_set(term.items[0], names).present
+            case "??":
+                first, attempt = self.if_set(term.items[0], names), self.fresh()
+                second = attempt.value(term.items[1], names)
+                self.include(attempt, ~first.present)
+                return choice(first.present, first.value, second)
+        return OPERATORS[term.function](self, *[self.value(item, names) for item in term.items])

@@ -1,0 +1,182 @@
+"""Walks a graph as the interpreter does, but down every path, noting each claim to be proved."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from lattice.lir import nodes
+from lattice.lir.expressions.terms import ARGUMENTS, CANDIDATE
+from lattice.verify import nesting, ops
+from lattice.verify.evaluation import Evaluation
+from lattice.verify.logic import FALSE, TRUE, Formula, Variable, all_of, any_of, either
+from lattice.verify.operators import same
+from lattice.verify.runs import Claim, Runs, Scope, Visit
+from lattice.verify.unknowns import unknown
+from lattice.verify.values import NULL, Entry, Memo, Value, choice, constant, first_of, scalar
+
+_DEEPEST_VALUE = 40
+"""A value chosen among more branches than this is known only by its type."""
+
+
+def execute(runs: Runs) -> Scope:
+    return _run(Scope(runs, runs.program.graph, unknown(runs.program.input, runs.width)))
+
+
+def _run(scope: Scope) -> Scope:
+    graph = scope.graph
+    scope.runs.count(graph)
+    taken: dict[str, dict[str, Formula]] = defaultdict(dict)
+    for node in graph.nodes:
+        sources = [scope.visits[name].ended for name in graph.incoming[node.id]]
+        before = all_of(sources or [scope.context])
+        ran = (any_of if node.join == "any" and sources else all_of)(taken[node.id].values())
+        visit = Visit(node, scope, taken[node.id], ran, before & ran)
+        goes_on = _visit(visit)
+        scope.visits[node.id] = visit
+        visit.ended = before & ran.implies(goes_on)
+        for target, edges in graph.outgoing[node.id].items():
+            taken[target][node.id] = _follow(visit, edges)
+    last = [visit.ended for name, visit in scope.visits.items() if not graph.outgoing[name]]
+    finished, evaluation = all_of(last or [scope.context]), scope.evaluation(None)
+    scope.output = evaluation.value(graph.output.term, {})
+    scope.claim_reads(None, finished, evaluation)
+    scope.success = finished & evaluation.fine & (either() if scope.runs.width is None else TRUE)
+    _claim_no_races(scope)
+    _claim_own_approvals(scope)
+    return scope
+
+
+def _visit(visit: Visit) -> Formula:
+    """Fills in the visit, and returns when the scope goes on after it."""
+    node, scope = visit.node, visit.scope
+    edges = [edge for twins in scope.graph.outgoing[node.id].values() for edge in twins]
+    handled = {ending for edge in edges for ending in edge.outcomes}
+    evaluation = scope.evaluation(visit)
+    ops.prepare(visit, evaluation)
+    for guard in node.guards:
+        test = scope.evaluation(visit)
+        holds = test.truth(guard.require.term, {ARGUMENTS: visit.args}) & test.fine
+        context = visit.context & evaluation.fine
+        scope.claims.append(Claim("policy", scope, visit, context, ~holds, guard))
+        evaluation.need(holds)
+    if isinstance(node, nodes.Nesting):
+        result = nesting.perform(visit, node, evaluation, _run)
+    else:
+        result = ops.perform(visit, node, evaluation)
+    scope.claim_reads(visit, visit.context, evaluation)
+    visit.value = result.value
+    if scope.runs.width is None and result.value.depth > _DEEPEST_VALUE:
+        visit.value = unknown(node.result, None)
+
+    # In a proof anything may fail, but that matters only where an edge handles it.
+    works = evaluation.fine & _works(visit, result, handled)
+    passes = _checks(visit, works)
+    ok = all_of((works, ~result.is_unsure, passes))
+    unsure = all_of((works, result.is_unsure, result.is_valid.implies(passes)))
+    goes_on = ok | (unsure if "unsure" in handled else FALSE)
+    if "failed" in handled:
+        goes_on = TRUE if "unsure" in handled else ~unsure
+    visit.endings = {
+        "ok": visit.ran & (TRUE if handled <= {"ok"} else ok),
+        "unsure": visit.ran & (unsure if "unsure" in handled else FALSE),
+        "failed": visit.ran & (~ok & ~unsure if "failed" in handled else FALSE),
+    }
+    visit.facts = _facts(visit, result)
+    return goes_on
+
+
+def _works(visit: Visit, result: ops.Result, handled: set[nodes.Ending]) -> Formula:
+    if visit.scope.runs.width is None:
+        return either() if "failed" in handled else TRUE
+    visit.answered = either() if result.is_answer else None
+    return visit.answered or TRUE
+
+
+def _checks(visit: Visit, works: Formula) -> Formula:
+    passes = []
+    for check in visit.node.checks:
+        evaluation = visit.scope.evaluation(visit)
+        passes += [evaluation.truth(check.term, {CANDIDATE: visit.value}), evaluation.fine]
+        visit.scope.claim_reads(visit, visit.context & works, evaluation)
+    return all_of(passes)
+
+
+def _facts(visit: Visit, result: ops.Result) -> Memo[Value]:
+    ok, unsure, failed = visit.endings.values()
+    is_exact = visit.scope.runs.width is not None
+
+    def candidate() -> Value:
+        if is_exact:
+            is_kept = FALSE if result.is_answer or not visit.node.checks else Variable("boolean")
+            rejected = choice(is_kept, visit.value, NULL)
+        else:
+            rejected = unknown({}, None)
+        is_own = ok | (unsure & (result.is_valid if result.is_answer else TRUE))
+        cases = [Entry(is_own, visit.value), Entry(unsure | failed, rejected), Entry(TRUE, NULL)]
+        return first_of(cases).value
+
+    def confidence() -> Value:
+        if visit.confidence is None:
+            return NULL
+        return choice(ok | (unsure & result.is_valid), scalar(visit.confidence), NULL)
+
+    makers: dict[str, Callable[[], Value]] = {
+        "candidate": candidate,
+        "confidence": confidence,
+        "error": lambda: choice(unsure | failed, scalar(Variable("string")), NULL),
+    }
+    return Memo(lambda name: makers[name]())
+
+
+def _follow(visit: Visit, edges: list[nodes.Edge]) -> Formula:
+    """When some edge to one target is taken. A condition with no value fails the scope."""
+    taken = FALSE
+    for edge in edges:
+        tried = any_of(visit.endings[ending] for ending in edge.outcomes)
+        if edge.when is not None:
+            evaluation: Evaluation = visit.scope.evaluation(visit)
+            holds = evaluation.truth(edge.when.term, {})
+            visit.scope.claim_reads(visit, all_of((visit.ended, tried, ~taken)), evaluation)
+            visit.ended &= (tried & ~taken).implies(evaluation.fine)
+            tried &= holds
+        taken |= tried
+    return taken
+
+
+def _claim_no_races(scope: Scope) -> None:
+    ancestry, writers = scope.runs.ancestry(scope.graph), defaultdict(list)
+    for node in scope.graph.nodes:
+        writers[node.out].append(node.id)
+    for out, names in writers.items():
+        group = ancestry.group(names) if out else 0
+        for name in names:
+            rivals = [scope.visits[each] for each in ancestry.beside(name, group)]
+            visit = scope.visits[name]
+            if rivals := _not_apart(visit, rivals, lambda each: each.endings["ok"]):
+                broken = any_of(map(wrote, rivals))
+                scope.claims.append(
+                    Claim("race", scope, visit, wrote(visit), broken, out, rivals=(*rivals,))
+                )
+
+
+def wrote(visit: Visit) -> Formula:
+    return visit.ended & visit.endings["ok"]
+
+
+def _claim_own_approvals(scope: Scope) -> None:
+    for name, human in scope.visits.items():
+        permits = human.node.permits if isinstance(human.node, nodes.Human) else ()
+        calls = [scope.visits[permit.node] for permit in permits]
+        for place, visit in enumerate(calls):
+            if rivals := _not_apart(visit, calls[:place], lambda each: each.ran):
+                present, answer = human.value.member("approved")
+                approved = all_of((human.endings["ok"], present, same(answer, constant(True))))
+                broken = any_of(each.context for each in rivals)
+                context = visit.context & approved
+                scope.claims.append(
+                    Claim("shared_approval", scope, visit, context, broken, name, rivals=(*rivals,))
+                )
+
+
+def _not_apart(visit: Visit, others: list[Visit], event: Callable[[Visit], Formula]) -> list[Visit]:
+    prover = visit.scope.runs.prover
+    return [each for each in others if not prover.clash(event(visit), event(each))]

@@ -1,0 +1,117 @@
+"""What each op that has no body does, symbolically. Whatever it needs goes to its evaluation."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+from lattice.lir import nodes
+from lattice.lir.ladder import needs_confidence
+from lattice.lir.schema import Schema
+from lattice.verify import lists, reshaping, texts
+from lattice.verify.evaluation import Evaluation
+from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, either, less
+from lattice.verify.operators import listed, same
+from lattice.verify.runs import Claim, Visit
+from lattice.verify.schemas import inlined, may_fit, plausibly_fits, surely_fits
+from lattice.verify.unknowns import unknown
+from lattice.verify.values import NULL, Entry, Value, constant, first_of, record, scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    value: Value
+    is_unsure: Formula = FALSE
+    is_valid: Formula = FALSE
+    """The value has passed its schema and checks even though the node is unsure."""
+    is_answer: bool = False
+    """It comes from a model, a tool or a person."""
+
+
+def prepare(visit: Visit, evaluation: Evaluation) -> None:
+    """What a node does before its policies are tested."""
+    node, program = visit.node, visit.scope.runs.program
+    if isinstance(node, nodes.AgentCall):
+        visit.args = record({"task": scalar(texts.shown(evaluation.value(node.task.term, {})))})
+    elif isinstance(node, nodes.ToolCall):
+        given = evaluation.value(node.args.term, {})
+        evaluation.need(given.is_a("object"))
+        visit.args = reshaping.arguments(given, program.tools[node.tool].arguments)
+        if node.key is not None:
+            key = evaluation.value(node.key.term, {})
+            evaluation.need(~key.is_a("null") & ~same(key, constant("")))
+
+
+def perform(visit: Visit, node: nodes.Node, evaluation: Evaluation) -> Result:
+    program = visit.scope.runs.program
+    match node:
+        case nodes.Pack():
+            return Result(reshaping.pack(node, evaluation))
+        case nodes.Merge():
+            return Result(reshaping.merge(node, evaluation))
+        case nodes.Switch():
+            return Result(evaluation.value(node.value.term, {}))
+        case nodes.Fail():
+            evaluation.value(node.message.term, {})
+            evaluation.need(FALSE)
+            return Result(NULL)
+        case nodes.LlmNode():
+            return _ask_model(visit, node, evaluation)
+        case nodes.ToolCall():
+            claim_fit(visit, program.tools[node.tool].arguments, evaluation)
+        case nodes.AgentCall():
+            claim_fit(visit, program.agents[node.agent].arguments, evaluation)
+        case nodes.Human():
+            evaluation.value(node.ask.term, {})
+    return Result(unknown(node.result, evaluation.width), is_answer=True)
+
+
+def claim_fit(visit: Visit, schema: Schema, evaluation: Evaluation) -> None:
+    """The arguments should fit. They are validated too, so whatever follows may rely on it."""
+    schema, context = inlined(schema), visit.context & evaluation.fine
+    if (fits := surely_fits(visit.args, schema)) is not TRUE:
+        plainly = ~plausibly_fits(visit.args, schema)
+        visit.scope.claims.append(
+            Claim("arguments", visit.scope, visit, context, ~fits, plainly_broken=plainly)
+        )
+        evaluation.need(may_fit(visit.args, schema))
+
+
+def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> Result:
+    if node.instruction is not None:
+        evaluation.value(node.instruction.term, {})
+    visit.args = evaluation.value(node.input.term, {})
+    if isinstance(node, nodes.Choose):
+        value = _chosen(node, evaluation)
+    else:
+        value = unknown(node.result, evaluation.width)
+    is_weak = FALSE
+    if needs_confidence(node):
+        share = unknown({"type": "number", "minimum": 0, "maximum": 1}, None).scalar("number")
+        visit.confidence, is_weak = share, less(share, const(node.min_confidence or 0))
+    # A quote can be ambiguous, and tuning can set a threshold where the workflow has none.
+    may_doubt = evaluation.width is None and (
+        not node.min_confidence or (isinstance(node, nodes.Extract) and (node.quote or node.split))
+    )
+    has_doubt = either() if may_doubt else FALSE
+    is_valid = ~has_doubt if isinstance(node, nodes.Extract) else TRUE
+    return Result(value, is_weak | has_doubt, is_valid, is_answer=True)
+
+
+def _chosen(node: nodes.Choose, evaluation: Evaluation) -> Value:
+    parts = listed(evaluation, evaluation.value(node.options.term, {}))
+    options = [part if isinstance(part, Entry) else lists.any_item(part) for part in parts]
+    if evaluation.width is not None:
+        evaluation.need(_have_own_ids(options, node.id_field))
+    options += [Entry(TRUE, NULL)] if node.allow_none else []
+    chosen = first_of([Entry(each.present & either(), each.value) for each in options])
+    evaluation.need(chosen.present)
+    return chosen.value
+
+
+def _have_own_ids(options: list[Entry], field: str) -> Formula:
+    ids = [(present, *item.member(field)) for present, item in options]
+    named = (
+        present.implies(has_id & (key.is_a("string") | key.is_a("number")))
+        for present, has_id, key in ids
+    )
+    apart = (~(a[0] & b[0] & same(a[2], b[2])) for a, b in combinations(ids, 2))
+    return all_of((*named, *apart))

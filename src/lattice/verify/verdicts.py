@@ -1,0 +1,182 @@
+"""Each claim is proved, refuted by a run that breaks it, or left unknown with the reason."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from lattice.lir import nodes
+from lattice.lir.diagnostics import Diagnostic
+from lattice.lir.expressions import terms
+from lattice.lir.schema import summarise
+from lattice.lir.values import path_text
+from lattice.verify import stories
+from lattice.verify.counterexamples import WIDTHS, Counterexample, Finder, Search
+from lattice.verify.execution import wrote
+from lattice.verify.prover import Prover
+from lattice.verify.runs import Claim, Scope
+from lattice.verify.smt import Undecided
+
+MAX_SEARCHES = 12
+"""A search looks at the whole workflow, so past these a finding comes with no counterexample."""
+
+_NO_RUN_FOUND = (
+    "no run that breaks it was found either. It may rest on text that is computed, "
+    f"or on a list or a loop longer than {WIDTHS[-1]}"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A claim that is not proved."""
+
+    claim: Claim
+    found: Counterexample | None = None
+    reason: str = ""
+    is_excused: bool = False
+
+
+class Judge:
+    def __init__(self, root: Scope) -> None:
+        self._prover: Prover = root.runs.prover
+        self._search = Search(root.runs.program, self._prover)
+        self._searches = 0
+
+    def doubt(self, claims: list[Claim], claims_in: Finder | None = None) -> Doubt | None:
+        """None if the claims, which are one claim's items or rounds, are all proved."""
+        first, possible = claims[0], self._prover.possible
+
+        def twins(root: Scope) -> list[Claim]:
+            return [each for each in root.claims if each.key == first.key]
+
+        try:
+            if not any(possible(each.context, each.broken) for each in claims):
+                return None
+            if not any(
+                possible(each.context, each.plainly_broken or each.broken) for each in claims
+            ):
+                return Doubt(first, is_excused=True)
+            if (searches := self._searches + 1) > MAX_SEARCHES:
+                return Doubt(
+                    first, reason="the search for a run waits until the errors above are fixed"
+                )
+            self._searches = searches
+            found = self._search.find(claims_in or twins)
+        except Undecided as reason:
+            return Doubt(first, reason=str(reason))
+        except RecursionError:
+            return Doubt(first, reason="its values pass through too many steps to be followed")
+        return Doubt(found.claim, found) if found else Doubt(first, reason=_NO_RUN_FOUND)
+
+
+def finding(doubt: Doubt) -> Diagnostic:
+    draft = _DRAFTS[doubt.claim.kind](doubt)
+    visit = doubt.claim.visit
+    at = draft.at or (visit.node.at if visit else doubt.claim.scope.graph.output.at)
+    draft = replace(draft, node=doubt.claim.path or None, at=at)
+    if doubt.found:
+        story = stories.tell(doubt.found, *draft.story)
+        return replace(draft, story=story, counterexample=doubt.found.to_json(), verdict="refuted")
+    reason = [f"unknown: this could not be ruled out, and {doubt.reason}"] if doubt.reason else []
+    return replace(draft, story=(*draft.story, *reason), verdict="unknown")
+
+
+def _policy(doubt: Doubt) -> Diagnostic:
+    claim, found, guard = doubt.claim, doubt.found, doubt.claim.subject
+    assert isinstance(guard, nodes.Guard) and claim.visit is not None
+    verdict = "can be broken" if found else "could not be proved"
+    story = [stories.call_line(found, claim.visit)] if found else []
+    return Diagnostic(
+        "error",
+        "policy",
+        f"policy `{guard.policy}` {verdict} at `{claim.path}`",
+        stories.policy_fix(claim, guard, found),
+        story=(*story, f"but the policy requires `{guard.require.text}`") if found else (),
+    )
+
+
+def _unset(doubt: Doubt) -> Diagnostic:
+    claim, found, slot = doubt.claim, doubt.found, doubt.claim.subject
+    assert isinstance(slot, terms.Slot)
+    reader = f"`{claim.path}`" if claim.visit else "the output"
+    writers = " or ".join(f"`{name}`" for name in slot.writers[:5])
+    fix = f"give it a default, as in `{slot.name} ?? null`, or test `exists({slot.name})` first"
+    fix += f", or let {reader} run only after {writers}" if claim.visit else ""
+    story = (
+        [f"{reader} reads `{slot.name}`, which is set only if {writers} ends ok"] if found else []
+    )
+    story += _uncovered(found) if found else []
+    message = f"`{slot.name}` may be unset when {reader} reads it"
+    return Diagnostic("error", "unset", message, fix, at=slot.at, story=tuple(story))
+
+
+def _uncovered(found: Counterexample) -> list[str]:
+    """The branchings at which this run takes no edge at all."""
+    lines, scope = [], found.claim.scope
+    for name, visit in scope.visits.items():
+        targets = scope.graph.outgoing[name]
+        is_taken = any(found.world.of(scope.visits[target].taken[name]) for target in targets)
+        if len(targets) > 1 and found.world.of(wrote(visit)) and not is_taken:
+            more = "a `case` or a `default`" if visit.node.op == "SWITCH" else "an edge"
+            lines.append(f"no branch after `{name}` covers this run: it may need {more}")
+    return lines[:2]
+
+
+def _arguments(doubt: Doubt) -> Diagnostic:
+    visit, found = doubt.claim.visit, doubt.found
+    assert visit and isinstance(visit.node, nodes.ToolCall | nodes.AgentCall | nodes.Call)
+    node = visit.node
+    name, program = stories.callee(node), visit.scope.runs.program
+    fix = "state the same limits where the value comes from: in its schema, `checks` or a `when`"
+    if found is None:
+        cause = (
+            "they rest on a pattern, a format, a keyword or a value that no earlier schema settles"
+        )
+        story = [cause] if doubt.is_excused else []
+        story += ["they are validated before each call, and the node fails if they do not fit"]
+        message = f"the arguments of `{visit.path}` could not be proved to fit `{name}`"
+        return Diagnostic("warning", "arguments", message, fix, story=tuple(story))
+    if isinstance(node, nodes.Call):
+        validator = node.input_validator
+    else:
+        validator = (program.tools if node.op == "TOOL_CALL" else program.agents)[name].validator
+    violations = validator.violations(found.world.json(visit.args))
+    field = (
+        f"`{path_text(violations[0].path)}`" if violations and violations[0].path else "arguments"
+    )
+    message = f"`{visit.path}` can pass {field} that `{name}` does not accept"
+    told = (stories.call_line(found, visit), f"but {summarise(violations)}")
+    at = node.args.at if isinstance(node, nodes.ToolCall) else None
+    return Diagnostic("error", "arguments", message, fix, at=at, story=told)
+
+
+def _race(doubt: Doubt) -> Diagnostic:
+    claim, found = doubt.claim, doubt.found
+    rival = next(each for each in claim.rivals if not found or found.world.of(wrote(each))).path
+    return Diagnostic(
+        "error",
+        "race",
+        f"`{rival}` and `{claim.path}` may both write `{claim.subject}`, in either order",
+        "order them with `after`, make their conditions exclusive, "
+        "or give each its own variable and MERGE the two",
+        story=(f"`{rival}` and `{claim.path}` both end ok",) if found else (),
+    )
+
+
+def _shared_approval(doubt: Doubt) -> Diagnostic:
+    claim, found = doubt.claim, doubt.found
+    rival = next(each for each in claim.rivals if not found or found.world.of(each.context)).path
+    return Diagnostic(
+        "error",
+        "shared_approval",
+        f"`{rival}` and `{claim.path}` could share the one approval given at `{claim.subject}`",
+        "give each call its own HUMAN node, or make their conditions exclusive",
+        story=(f"`{rival}` and `{claim.path}` both make their calls",) if found else (),
+    )
+
+
+_DRAFTS: dict[str, Callable[[Doubt], Diagnostic]] = {
+    "policy": _policy,
+    "unset": _unset,
+    "arguments": _arguments,
+    "race": _race,
+    "shared_approval": _shared_approval,
+}

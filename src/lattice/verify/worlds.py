@@ -1,0 +1,146 @@
+"""One run with every value chosen, and the search for one in which a formula holds."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import islice
+
+from lattice.lir.values import Json
+from lattice.verify import logic, texts
+from lattice.verify.logic import OPERATIONS, Formula, Scalar, Variable, const, operands_first
+from lattice.verify.prover import Prover
+from lattice.verify.question import Question
+from lattice.verify.values import Entry, Value
+
+NOT_MODELLED = "…"
+
+_CORRECTIONS = 6
+_SHARED_STRINGS = 24
+_TIDYING_STEPS = 300_000
+
+
+class World:
+    """Computes with the real functions. None is a value that rests on something not modelled."""
+
+    def __init__(self, chosen: dict[Formula, Scalar]) -> None:
+        self.chosen = chosen
+        self._values: dict[Formula, Scalar] = {}
+
+    def of(self, root: Formula) -> Scalar:
+        for formula in operands_first(root, self._values.__contains__):
+            self._values[formula] = self._compute(formula)
+        return self._values[root]
+
+    def json(self, value: Value) -> Json:
+        kind = next((kind for kind, holds in value.kinds.items() if self.of(holds)), None)
+        if kind == "object":
+            fields = ((name, value.member(name)) for name in list(value.names()))
+            return {name: self.json(item) for name, (present, item) in fields if self.of(present)}
+        if kind == "array":
+            entries = (part for part in value.parts if isinstance(part, Entry))
+            return [self.json(item) for present, item in entries if self.of(present)]
+        if kind == "null":
+            return None
+        found = self.of(value.scalar(kind)) if kind else None
+        if isinstance(found, Fraction):
+            return int(found) if found.denominator == 1 else float(found)
+        return NOT_MODELLED if found is None else found
+
+    def changed(self, variable: Formula, value: Scalar) -> "World":
+        return World(self.chosen | {variable: value})
+
+    def _compute(self, formula: Formula) -> Scalar:
+        args = [self._values[each] for each in formula.args]
+        if isinstance(formula, Variable) and formula.function is None:
+            return formula.example and self.chosen.get(formula, formula.example())
+        if formula.op == "and" and False in args:
+            return False
+        if formula.op == "ite":
+            return None if args[0] is None else args[1] if args[0] else args[2]
+        if None in args:
+            return None
+        if isinstance(formula, Variable) and formula.function:
+            return formula.function(*args)
+        if formula.op in ("and", "not"):
+            return formula.op == "and" or not args[0]
+        return OPERATIONS[formula.op](*args) if args else formula.value
+
+
+def find_world(goal: Formula, prover: Prover) -> World | None:
+    """A world in which the goal really holds, as plain as can be. Raises `Undecided`."""
+    question = Question().add(goal)
+    required = logic.all_of(question.claims)
+    chosen = [each for each in question.variables if each.example]
+    strings = list(_string_limits(question, chosen))
+    cents = [_in_cents(each) for each in chosen if each.sort == "number" and not each.whole]
+    for limits in ([*strings, *cents], strings)[: 1 + bool(cents)]:
+        narrowed = Question().add(*limits, goal)
+        for _ in range(_CORRECTIONS):
+            if (solution := prover.solve(narrowed)) is None:
+                break
+            world = World({key: _as_written(value) for key, value in solution.values().items()})
+            if world.of(required):
+                return _tidied(world, required, chosen, len(question.formulas))
+            narrowed.add(*_corrections(world, narrowed))
+    return None
+
+
+def _in_cents(number: Formula) -> Formula:
+    return logic.is_whole(logic.times(number, const(100)))
+
+
+def _as_written(value: Scalar) -> Scalar:
+    return logic.rational(float(value)) if isinstance(value, Fraction) else value
+
+
+def _string_limits(question: Question, variables: list[Variable]) -> Iterator[Formula]:
+    """Each string is one of a few, for which every function can be worked out."""
+    strings = [each for each in variables if each.sort == "string"]
+    examples = [each.example() for each in strings if each.example]
+    pool = [*filter(None, examples[:3]), *_telling_strings(question), *filter(None, examples[3:])]
+    for variable, example in zip(strings, examples, strict=True):
+        common = islice(filter(variable.admits, dict.fromkeys(pool)), _SHARED_STRINGS)
+        own = filter(variable.admits, list(variable.compared_with))
+        options = [*own, *common, *([] if example is None else [example])]
+        yield logic.any_of(logic.equal(variable, const(each)) for each in options)
+
+
+def _telling_strings(question: Question) -> Iterator[str]:
+    yield from ("", "other", "Another text", "12")
+    constants = []
+    for formula in question.formulas:
+        fixed = [each.value for each in formula.args if each.op == "const"]
+        functions = [getattr(each, "function", None) for each in (formula, *formula.args)]
+        if fixed and functions[0] is texts.is_match:
+            yield from texts.sample_matches(fixed[-1])[:3]
+        elif fixed and len in functions[1:] and formula.op == "<":
+            sizes = (math.floor(fixed[0]) + step for step in (-1, 0, 1))
+            yield from ("x" * size for size in sizes if size <= texts.LONGEST_SAMPLE)
+        else:
+            constants += [each for each in fixed if isinstance(each, str)]
+    for text in (constants := list(dict.fromkeys(constants))):
+        yield from texts.SAMPLE_FORMATS.get(text, [text])
+    yield " ".join(constants)
+    yield from (change for text in constants for change in (f" {text} ", text.upper()))
+
+
+def _corrections(world: World, question: Question) -> list[Formula]:
+    """What each function really gives for the operands that the solver tried."""
+    lemmas = []
+    for variable in question.variables:
+        if variable.function and (result := world.of(variable)) is not None:
+            tried = logic.all_of(logic.equal(each, const(world.of(each))) for each in variable.args)
+            lemmas.append(tried.implies(logic.equal(variable, const(result))))
+    return lemmas
+
+
+def _tidied(world: World, required: Formula, variables: list[Variable], size: int) -> World:
+    """Undoes each of the solver's choices that the goal does not need, and rounds the rest."""
+    unusual = [each for each in variables if each.example and world.of(each) != each.example()]
+    for variable in unusual[: _TIDYING_STEPS // size]:
+        assert variable.example is not None
+        value, plainer = world.of(variable), [variable.example()]
+        plainer += [math.ceil(value), math.floor(value)] if isinstance(value, Fraction) else []
+        trials = (world.changed(variable, each) for each in plainer if each is not None)
+        world = next((each for each in trials if each.of(required)), world)
+    return world

@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+LABELS = """
+nodes:
+  secret_step: {op: PACK, value: $in.text, out: $vars.text}
+  kind:
+    op: LLM_CLASSIFY
+    after: [secret_step]
+    input: %s
+    labels: {refund: wants money back, other: anything else}
+    %s
+output: done
+"""
+
+
+def test_init_writes_a_project_that_checks_and_overwrites_nothing(project):
+    assert project.lattice("init", "desk").status == 0
+    assert project.lattice("check", "desk/workflow.yaml").status == 0
+    project.write("desk/workflow.yaml", "mine")
+    assert project.lattice("init", "desk").status == 2
+    assert project.read_lines("desk/workflow.yaml") == ["mine"]
+    assert not (project.folder / ".lattice").exists()
+
+
+def test_check_reports_every_error_and_run_refuses(project):
+    project.workflow(LABELS % ("$vars.txet", "repiars: 1"))
+    said = project.lattice("check", "flow.yaml", "--json")
+    assert said.status == 1
+    assert [line["severity"] for line in said.lines] == ["error", "error"]
+    assert all({"code", "node", "message"} <= line.keys() for line in said.lines)
+    refused = project.lattice("run", "flow.yaml", "--json")
+    assert (refused.status, refused.out, "^^^" in refused.err) == (1, "", True)
+
+
+def test_an_escalation_that_reaches_the_same_model_draws_a_warning(project):
+    project.workflow(LABELS % ("$in.text", "escalate: [{to: MEDIUM_PLAN, after: [invalid]}]"))
+    said = project.lattice("check", "flow.yaml", "--json")
+    assert (said.status, "escalation_skipped" in {line["code"] for line in said.lines}) == (0, True)
+
+
+def test_run_accepts_what_compile_prints(shop):
+    printed = shop.lattice("compile", "flow.yaml").out
+    assert printed.strip() == json.dumps(json.loads(printed), sort_keys=True, separators=(",", ":"))
+    shop.write("flow.lir.json", printed)
+    assert shop.lattice("run", "flow.lir.json", "--input", "rows.csv").status == 0
+
+
+def test_prompt_shows_the_node_and_never_the_workflow(project):
+    project.workflow(LABELS % ("$in.text", ""))
+    blank = project.lattice("prompt", "flow.yaml", "kind").out
+    filled = project.lattice("prompt", "flow.yaml", "kind", "--input", '{"text": "Pay me"}').out
+    assert ("<$in.text>" in blank, "Pay me" in filled, "wants money back" in blank) == (True,) * 3
+    assert "secret_step" not in blank
+    assert "did you mean `kind`" in project.lattice("prompt", "flow.yaml", "knid").err
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ("[models", "not valid TOML"),
+        ("[modles]", "did you mean `models`"),
+        ('[models]\nSMALL = "local:x"', "SMALL_EXEC"),
+        ('[models]\nSMALL_EXEC = "gpt"', '"openai:NAME"'),
+        ('[models]\nSMALL_EXEC = { model = "openai:x", api_key = "sk-12345" }', "`api_key_env`"),
+        ('[tools]\nrefund = { python = "shop:refnud" }', "did you mean `refund`"),
+        ('[tools]\nrefund = { python = "shpo:refund" }', "shpo.py"),
+        ('[tools]\nrefund = { python = "shop:refund", effect = "twice" }', "'idempotent'"),
+    ],
+)
+def test_a_wrong_setting_says_where_and_how_to_fix_it(shop, toml, message):
+    shop.write("lattice.toml", toml)
+    said = shop.lattice("check", "flow.yaml")
+    assert (said.status, "lattice.toml" in said.err, "sk-12345" in said.err) == (2, True, False)
+    assert message in said.err
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, lattice.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pydantic", "openai", "z3", "numpy", "openpyxl", "asyncio"} & set(loaded)

@@ -1,0 +1,98 @@
+import asyncio
+
+import pytest
+
+from lattice import LatticeError, Runtime
+from lattice.contracts.models import ModelProfile, ModelReply
+
+LABEL = "{op: LLM_CLASSIFY, input: x, labels: [a, b], repairs: 0, retry: {attempts: 1}, %s}"
+ONE = f"nodes: {{n: {LABEL % 'timeout: 50ms'}}}\noutput: done"
+MANY = f"""
+nodes:
+  each:
+    op: MAP
+    over: [1, 2, 3, 4, 5, 6, 7, 8]
+    as: n
+    max_items: 8
+    body: {{nodes: {{n: {LABEL % ""}}}, output: 1}}
+output: done
+"""
+
+
+class PaidModel:
+    """A dollar a thousand tokens, and every call uses 100 of them."""
+
+    def __init__(self, price=(1000, 1000), seconds=0.002):
+        self.profile = ModelProfile("paid", usd_per_mtok=price)
+        self.calls = 0
+        self._seconds = seconds
+
+    async def complete(self, request):
+        self.calls += 1
+        await asyncio.sleep(self._seconds)
+        return ModelReply('{"label": "a"}', input_tokens=95, output_tokens=5)
+
+
+@pytest.fixture
+async def reserved(project):
+    """What one call reserves, in dollars: all that is charged if its usage never comes back."""
+    async with Runtime(models=PaidModel(seconds=30), journal=":memory:") as runtime:
+        run = await runtime.run(project.workflow(ONE))
+    assert run.status == "failed"
+    return run.total_cost_usd
+
+
+async def test_a_call_that_times_out_is_charged_in_full(reserved):
+    assert reserved > 0.1
+
+
+async def test_calls_that_only_reservations_block_wait_their_turn(project, reserved):
+    async with Runtime(models=PaidModel()) as runtime:
+        run = await runtime.run(project.workflow(MANY), max_usd=0.71 + reserved)
+    assert (run.status, run.total_cost_usd, run.tokens) == ("completed", 0.8, 800)
+
+
+async def test_concurrent_calls_never_pass_a_cap_and_a_higher_one_resumes(project, reserved):
+    model = PaidModel()
+    async with Runtime(models=model) as runtime:
+        run = await runtime.run(project.workflow(MANY), max_usd=0.25 + reserved)
+        assert (run.error_code, model.calls, run.total_cost_usd) == ("budget", 3, 0.3)
+        await runtime.replay(run)
+        assert (await runtime.resume(run)).error_code == "budget"
+        run = await runtime.resume(run, max_usd=100)
+        await runtime.replay(run)
+    assert (run.status, model.calls, run.total_cost_usd) == ("completed", 8, 0.8)
+
+
+async def test_the_call_that_could_pass_a_limit_of_tokens_is_not_made(project):
+    model = PaidModel(price=(0, 0))
+    flow = project.workflow(f"budget: {{tokens: 30, prove: false}}\n{ONE}")
+    async with Runtime(models=model) as runtime:
+        run = await runtime.run(flow)
+    assert (run.status, run.error_code, model.calls) == ("failed", "budget", 0)
+
+
+async def test_warn_at_raises_one_alert(project):
+    flow = project.workflow(f"budget: {{usd: 100, warn_at: 0.003, prove: false}}\n{MANY}")
+    quiet = project.workflow(f"budget: {{usd: 100, warn_at: 0.01, prove: false}}\n{MANY}", "quiet")
+    async with Runtime(models=PaidModel()) as runtime:
+        for each, alerts in ((flow, 1), (quiet, 0)):
+            kinds = [event.kind async for event in runtime.events(await runtime.run(each))]
+            assert kinds.count("alert") == alerts
+
+
+async def test_an_unknown_price_is_not_zero(project):
+    async with Runtime(models=PaidModel(price=None)) as runtime:
+        assert (await runtime.run(project.workflow(MANY))).total_cost_usd is None
+        with pytest.raises(LatticeError, match="usd_per_mtok"):
+            await runtime.run(project.workflow(MANY), max_usd=1)
+
+
+async def test_a_batchs_cap_covers_all_its_rows_across_commands(project, reserved):
+    model, flow = PaidModel(), project.workflow(ONE.replace("50ms", "30s"))
+    rows = project.write("rows.csv", "n\n" + "".join(f"{n}\n" for n in range(10)))
+    for cap, completed in ((0.25, 3), (0.25, 3), (0.55, 6), (100, 10)):
+        async with Runtime(models=model) as runtime:
+            runs = [run async for run in runtime.batch(flow, rows, max_usd=cap + reserved)]
+        assert sum(run.status == "completed" for run in runs) == model.calls == completed
+        assert {run.error_code for run in runs} <= {None, "budget"}

@@ -41,6 +41,7 @@ def refusal(path):
         ("windows.yaml", FLOW.replace("\n", "\r\n").encode("utf-8-sig")),
         ("powershell.yaml", FLOW.encode("utf-16")),
         ("marked.yml", f"%YAML 1.2\n---\n# A note.\n{FLOW}...\n"),
+        ("point.yaml", FLOW.replace("lattice: 1", "lattice: 1.0")),
         ("trailing.yaml", f"{FLOW}---\n"),
         ("escaped.json", json.dumps(DOCUMENT, separators=(",", ":"))),
         ("tabs.json", json.dumps(DOCUMENT, indent="\t", ensure_ascii=False).encode("utf-8-sig")),
@@ -141,6 +142,22 @@ def test_another_kind_of_file(file, content):
     assert codes(file(content)) == ["not_a_workflow"]
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"```yaml\n{FLOW}```", "code fence"),
+        (FLOW.replace("name: ", "name:\xa0"), "no-break space"),
+        (FLOW.replace("  a:", "\xa0\xa0a:"), "no-break space"),
+    ],
+)
+def test_what_pasting_leaves_behind(file, content, cause):
+    assert cause in refusal(file(content)).message
+
+
+def test_an_empty_limit_is_an_error_but_an_empty_list_is_not(file):
+    assert codes(file(FLOW + "edges:\npolicies:\nbudget:\n  usd:\n")) == ["bad_value"]
+
+
 def test_unreadable_files(file, tmp_path):
     for path in (tmp_path / "absent.yaml", tmp_path, file("name: Grüße".encode("cp1252"))):
         with pytest.raises(FileError):
@@ -165,7 +182,7 @@ def test_types_that_double_at_every_node(tmp_path):
     assert len(json.dumps(program_of(saved(tmp_path, nodes)).graph.nodes[-1].result)) < 200_000
 
 
-def test_callees_that_multiply(tmp_path):
+def test_callees_nested_too_deeply(tmp_path):
     path = saved(tmp_path, {}, file="0.json")
     for n in range(14):
         call = {"op": "CALL", "workflow": f"{n}.json"}

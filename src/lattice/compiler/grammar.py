@@ -28,6 +28,11 @@ class Key:
     def __call__(self, description: str, *, required: bool = False, many: bool = False) -> "Key":
         return replace(self, description=description, required=required, many=many)
 
+    @property
+    def may_be_empty(self) -> bool:
+        """An empty list is none at all. An empty `when` or `usd` would lift a limit unseen."""
+        return bool(self.schema) and not self.required and (self.many or self.form is not None)
+
     @cached_property
     def validator(self) -> Validator:
         return Validator(self.schema)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lattice.compiler.compiled import relink
 from lattice.compiler.graphs import lower_graph
 from lattice.compiler.guards import report_idle_rules
+from lattice.compiler.policies import resolve
 from lattice.compiler.scopes import Linking, ReadExamples, Site
 from lattice.compiler.tree import Source
 from lattice.compiler.units import budget_of, open_workflow
@@ -41,8 +42,6 @@ def link(
     except CheckError as error:
         findings.extend(error.report.findings)
     if program and not findings.failed and any(node.guards for _, node in program.graph.walk()):
-        from lattice.compiler.policies import resolve
-
         program, found = resolve(program)
         findings.extend(found)
     return Linked(None if findings.failed else program, findings.in_order())

@@ -33,6 +33,10 @@ _WORDS = {"": None, "~": None} | {
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,299})|0x[0-9a-fA-F]{1,200}|0o[0-7]{1,200}")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
+_PASTED = (
+    (r"^(```)", "a Markdown code fence", "remove it"),
+    (r"^ *(?:-|[\w$]+:)?(\xa0)", "a no-break space", "type an ordinary space in its place"),
+)
 _STRING_TAG = "tag:yaml.org,2002:str"
 _QUOTE_IT = "put the whole value in quotes: '…'"
 
@@ -100,7 +104,10 @@ def _plain_value(written: str) -> Json:
     """YAML 1.2's core schema, except that `00123` keeps its zeros by staying a string."""
     if _INTEGER.fullmatch(written):
         return int(written, 0)
-    return float(written) if _DECIMAL.fullmatch(written) else _WORDS.get(written, written)
+    if not _DECIMAL.fullmatch(written):
+        return _WORDS.get(written, written)
+    number = float(written)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 @dataclass
@@ -130,7 +137,7 @@ class _Reader:
             for event in stream:
                 self.take(event)
         except MarkedYAMLError as error:
-            raise self.explained(error) from None
+            raise self.pasted() or self.explained(error) from None
         except ReaderError as error:
             at = self.text.locate(error.position, error.position)
             message = f"the file holds the control character U+{error.character:04X}"
@@ -223,6 +230,8 @@ class _Reader:
         for key, value in zip(done.children[::2], done.children[1::2], strict=True):
             if not key.is_scalar:
                 raise refusal("syntax", "a key must be text", key.at)
+            if "\xa0" in (key.written or "") and (error := self.pasted()):
+                raise error
             if done.event.flow_style and last and entries[last].written and self.has_no_colon(key):
                 entries[last] = self.rejoined(entries[last], key)
             elif key.written == "<<" and not value.is_scalar:
@@ -261,6 +270,13 @@ class _Reader:
             at = self.text.locate(start - 1, start + 1)
             return refusal("unquoted_template", message, at, _QUOTE_IT)
         return refusal("syntax", "a key must be text", self.place(event), _QUOTE_IT)
+
+    def pasted(self) -> CheckError | None:
+        """What comes along, unseen, with text that is copied from a page."""
+        for pattern, what, fix in _PASTED:
+            if found := re.search(pattern, self.text.content, re.MULTILINE):
+                return refusal("syntax", f"this is {what}", self.text.locate(*found.span(1)), fix)
+        return None
 
     def explained(self, error: MarkedYAMLError) -> CheckError:
         mark = error.problem_mark or error.context_mark

@@ -142,7 +142,7 @@ class _Parser:
             name = written if written in form else self.meant(written, tree, form, what)
             if name is None:
                 fields.broken.add("agent" if written == "agents" else written)
-            elif child.value is not None or form[name].required or not form[name].schema:
+            elif child.value is not None or not form[name].may_be_empty:
                 self.field(fields, name, form[name], child)
         for name, key in form.items():
             if key.required and name not in fields:
@@ -187,7 +187,11 @@ class _Parser:
         if not key.schema or not key.validator.violations(tree.data):
             return tree
         found = "empty" if tree.value is None else preview(tree.data, 40)
-        fix = ""
+        fix = (
+            "give it a value" + ("" if key.required else ", or remove it")
+            if tree.value is None
+            else ""
+        )
         if "enum" in key.schema and (
             meant := nearest(tree.text, key.schema["enum"]) if tree.is_scalar else None
         ):

@@ -55,9 +55,18 @@ def test_prune_keeps_what_is_recent_or_unfinished(shop):
 def test_a_run_whose_tool_has_gone_waits_unharmed(shop):
     run_id = start(shop, 13)
     shop.write("lattice.toml", "")
-    said = shop.lattice("resume", run_id)
-    assert (said.status, "`refund`, which is not set up" in said.err) == (2, True)
-    assert shop.lattice("runs", "--json").line["status"] == "in_doubt"
+    assert "`refund`, which is not set up" in shop.lattice("resolve", run_id, "--retry").err
+    shop.write("lattice.toml", '[tools]\nrefund = { python = "shop:refund" }')
+    assert shop.read_lines("paid.txt") == ["001"]
+    shop.lattice("resume")
+    assert shop.read_lines("paid.txt") == ["001", "001"]
+
+
+def test_a_run_can_be_cancelled_with_its_project_gone(shop):
+    run_id = start(shop, 500)
+    (shop.folder / "lattice.toml").unlink()
+    assert shop.lattice("cancel", run_id, "--json").line["status"] == "cancelled"
+    assert shop.lattice("inbox", "--json").lines == []
 
 
 @pytest.fixture
@@ -79,6 +88,11 @@ async def escalated(project):
     small, medium = ScriptedModel({"claim": {"n": -3}}), ScriptedModel({"claim": {"n": 3}})
     async with Runtime(models={"SMALL_EXEC": small, "MEDIUM_PLAN": medium}) as runtime:
         return await runtime.run(flow, {"text": "three crates arrived"})
+
+
+def test_a_run_never_goes_on_with_a_model_that_it_was_not_given(project, escalated):
+    said = project.lattice("fork", escalated.run_id, "--at", "claim")
+    assert (said.status, "passed in Python" in said.err) == (2, True)
 
 
 def test_show_tells_each_prompt_reply_repair_and_escalation(project, escalated):

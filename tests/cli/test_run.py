@@ -97,6 +97,19 @@ def test_with_a_key_a_changed_file_runs_only_its_new_rows(shop):
     assert sorted(shop.read_lines("paid.txt")) == ["001", "002", "003", "004"]
 
 
+@pytest.mark.parametrize(("indent", "status", "paid"), [("", 0, 4), ("    ", 2, 3)])
+def test_a_key_that_is_added_later_repeats_nothing(shop, indent, status, paid):
+    shop.lattice(*RUN, "rows.csv")
+    lines = shop.read_lines("flow.yaml")
+    lines.insert(lines.index("edges:"), f"{indent}key: $in.order_id")
+    shop.write("flow.yaml", "\n".join(lines))
+    shop.write("rows.csv", "Order ID,Amount\n002,20\n004,40\n")
+    assert (shop.lattice(*RUN, "rows.csv").status, len(shop.read_lines("paid.txt"))) == (
+        status,
+        paid,
+    )
+
+
 def test_a_dry_run_lists_the_calls_and_makes_none(shop):
     shop.write("rows.csv", "Order ID,Amount\n001,10\n002,500\n")
     said = shop.lattice(*RUN, "rows.csv", "--dry-run")

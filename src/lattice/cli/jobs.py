@@ -18,6 +18,11 @@ from lattice.runtime.runs import Run, run_of
 from lattice.runtime.starting import Caps, admit, new_run, set_going
 
 _TROUBLES_SHOWN = 20
+_RETRY = "To try the failed rows again: lattice resume {batch} --failed"
+_ADVICE = {
+    "waiting": "To see what the waiting rows ask: lattice inbox",
+    **dict.fromkeys(("unavailable", "timeout", "tool_error", "nothing_done"), _RETRY),
+}
 
 
 @dataclass
@@ -90,6 +95,7 @@ class Job:
             self.engine, batch, limit=limit, concurrency=concurrency, failed=failed
         )
         keyed: set[str] = set()
+        advice: set[str] = set()
         with showing(tally, self.terminal) as update:
             async with aclosing(rows):
                 async for row, record in rows:
@@ -97,17 +103,18 @@ class Job:
                     tally.add(run, is_repeat=run.batch_id != batch.batch_id or run.run_id in keyed)
                     if record.key is not None:
                         keyed.add(run.run_id)
+                    if next_step := _ADVICE.get(run.error_code or run.status):
+                        advice.add(next_step)
                     self._report_row(row, run)
                     write(row.cells, run)
                     update()
         self.terminal.note(tally.summary())
         if self.dry_run:
             self.terminal.note("This was a dry run: no call that changes anything was made.")
-        elif tally.has_waiting:
-            self.terminal.note(
-                "`lattice inbox` shows what is asked. Afterwards:"
-                f" lattice export {batch.batch_id} --out {self.out or 'results.csv'}"
-            )
+        elif advice:
+            export = f"lattice export {batch.batch_id} --out {self.out or 'results.csv'}"
+            self.terminal.note("\n".join(sorted(advice)).format(batch=batch.batch_id))
+            self.terminal.note(f"To write the results afterwards: {export}")
 
     def _report_row(self, row: RowRecord, run: Run) -> None:
         if self.dry_run:

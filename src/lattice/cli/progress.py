@@ -37,10 +37,6 @@ class Tally:
             is_priced = self._usd is not None and run.total_cost_usd is not None
             self._usd = (self._usd or 0) + (run.total_cost_usd or 0) if is_priced else None
 
-    @property
-    def has_waiting(self) -> bool:
-        return "waiting" in self._endings
-
     def time_left(self) -> str:
         """Rows that an earlier command finished take no time, so they do not set the pace."""
         if not self._fresh_rows or self.rows == self.total:

@@ -2,23 +2,23 @@
 
 import asyncio
 import time
-from collections import deque
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
-from lattice.interpreter.tool_op import signature_of
 from lattice.lir.errors import LatticeError, UsageError
-from lattice.lir.nodes import AgentCall, LlmNode, ToolCall
+from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import digest, json_fault
 from lattice.runtime import recovery
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine, new_id
+from lattice.runtime.ordering import in_order
 from lattice.runtime.pacing import PacedModel
+from lattice.runtime.repeats import refuse_repeats, run_from_before_the_key
 from lattice.runtime.runs import find_run
 from lattice.runtime.starting import NO_CAPS, Caps, admit, new_run, set_going
 from lattice.tables import Row, Table, open_table
@@ -68,9 +68,9 @@ def open_batch(
     wanted = table.total if limit is None else min(limit, table.total)
     path = str(source.path.resolve())
     earlier = None if again else journal.batches.with_identity(identity)
-    if not again and _has_unkeyed_effects(program):
-        fresh = islice(table, earlier.stored if earlier else 0, wanted)
-        _refuse_repeats(journal, program, path, fresh, earlier)
+    if not again and (stored := earlier.stored if earlier else 0) < wanted:
+        fresh = map(_record, islice(table, stored, wanted))
+        refuse_repeats(engine, program, path, fresh, earlier.batch_id if earlier else None)
     with journal.transaction():
         earlier = None if again else journal.batches.with_identity(identity)
         batch = earlier or BatchRecord(
@@ -116,7 +116,7 @@ async def load_models(engine: Engine, batch: BatchRecord) -> None:
             await model.prepare()
 
 
-async def run_batch(
+def run_batch(
     engine: Engine,
     batch: BatchRecord,
     *,
@@ -136,20 +136,9 @@ async def run_batch(
         slots.release()  # Not after an error, such as a bad key, that every row would meet.
         return row, run
 
-    window: deque[asyncio.Task[tuple[RowRecord, RunRecord]]] = deque()
-    try:
-        for row in islice(engine.journal.batches.rows(batch.batch_id), limit):
-            if only_unstarted and row.run_id is not None:
-                continue
-            window.append(asyncio.create_task(run_in_turn(row)))
-            if len(window) >= concurrency * _LOOK_AHEAD:
-                yield await window.popleft()
-        while window:
-            yield await window.popleft()
-    finally:
-        for task in window:
-            task.cancel()
-        await asyncio.gather(*window, return_exceptions=True)
+    rows = islice(engine.journal.batches.rows(batch.batch_id), limit)
+    jobs = (run_in_turn(row) for row in rows if not (only_unstarted and row.run_id))
+    return in_order(jobs, concurrency * _LOOK_AHEAD)
 
 
 async def resume_everything(
@@ -199,8 +188,10 @@ async def _run_row(
         run = new_run(runnable, row.input)
         run.batch_id = batch.batch_id
         with journal.transaction():  # Another process may be running the same batch.
-            admitted = journal.batches.run_of(batch.batch_id, row.number) or admit(
-                engine, runnable, run, row.where, row.error
+            admitted = (
+                journal.batches.run_of(batch.batch_id, row.number)
+                or run_from_before_the_key(journal, runnable.program, batch.source, row)
+                or admit(engine, runnable, run, row.where, row.error)
             )
             run_id = admitted if isinstance(admitted, str) else run.run_id
             journal.batches.set_run(batch.batch_id, row.number, run_id)
@@ -227,31 +218,3 @@ def _record(row: Row) -> RowRecord:
     error = row.error or json_fault(row.value)
     value = None if error else row.value
     return RowRecord(row.number, row.where, row.cells, value, digest(value), error)
-
-
-def _has_unkeyed_effects(program: Program) -> bool:
-    return any(
-        signature_of(node, program).effect != "read" and getattr(node, "key", None) is None
-        for _, node in program.graph.walk()
-        if isinstance(node, ToolCall | AgentCall)
-    )
-
-
-def _refuse_repeats(
-    journal: Journal, program: Program, path: str, rows: Iterator[Row], own: BatchRecord | None
-) -> None:
-    for row in map(_record, rows):
-        for run in journal.batches.earlier_runs(row.fingerprint, program.name, path):
-            is_known = program.key and run.key and run.status != "failed"
-            if is_known or (own and run.batch_id == own.batch_id):
-                continue
-            if run.totals.unkeyed_effects or run.status in UNFINISHED:
-                did = "has made" if run.totals.unkeyed_effects else "may still make"
-                raise UsageError(
-                    f"the workflow or the file has changed since {run.batch_id}, whose run"
-                    f" {run.run_id} {did} calls for this same row. A new batch would repeat them",
-                    where=row.where,
-                    fix="leave out the rows that are done, or pass --again to repeat them."
-                    " With a `key` on the workflow or its calls, later batches skip such rows",
-                    code="would_repeat",
-                )

@@ -13,7 +13,7 @@ from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.lir.errors import ConfigError, UsageError, suggest
 from lattice.lir.nodes import ModelClass
-from lattice.lir.program import Catalogue, Price, Program
+from lattice.lir.program import Catalogue, Price
 from lattice.models.local import DEFAULT_MODEL, LocalModel
 from lattice.models.openai import OpenAIModel
 from lattice.runtime.config import ModelSettings, load_config
@@ -32,7 +32,6 @@ Agents: TypeAlias = Iterable[BaseAgent] | Mapping[str, BaseAgent]
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
 _SHORTEST_SECRET = 8
-_CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
 
 @dataclass
@@ -91,6 +90,10 @@ class Bindings:
     def is_set(self, name: ModelClass) -> bool:
         return name in self._provided.models or name in self._config.models
 
+    @property
+    def has_models_from_python(self) -> bool:
+        return bool(self._provided.models)
+
     def model(self, name: ModelClass) -> PacedModel:
         """An unset class uses the next one down."""
         if name not in self._models:
@@ -100,23 +103,6 @@ class Bindings:
                 self.model(MODEL_CLASSES[rank - 1]) if inherits else self._open(name)
             )
         return self._models[name]
-
-    def require(self, program: Program, tools: Mapping[str, BoundTool]) -> None:
-        """A stored program may go on only with tools that are as safe to repeat as it assumes."""
-        for wanted, bound in ((program.tools, tools), (program.agents, self.agents)):
-            for name, pinned in wanted.items():
-                if name not in bound:
-                    raise ConfigError(
-                        f"this run calls `{name}`, which is not set up here",
-                        fix="give its lattice.toml with --config, or pass it to Runtime",
-                        code="missing_tool",
-                    )
-                if _CAUTION[effect := bound[name].signature.effect] > _CAUTION[pinned.effect]:
-                    raise ConfigError(
-                        f"`{name}` was `{pinned.effect}` as the run began, but is `{effect}`",
-                        fix="cancel the run and start another, or put the effect back",
-                        code="changed_tool",
-                    )
 
     def without_secrets(self, message: str) -> str:
         """Error messages often quote a URL or a header, and they are journaled."""

@@ -5,13 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lattice.compiler import Workflow, link
+from lattice.contracts.effects import CallTool
 from lattice.contracts.tools import BoundTool
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
+from lattice.lir.errors import ConfigError
 from lattice.lir.nodes import LlmNode, ModelClass
 from lattice.lir.program import Program
 from lattice.runtime.bindings import Bindings, python_tool
+from lattice.runtime.pacing import PacedModel
 from lattice.tables import read_examples
 from lattice.verify import verify
+
+_CAUTION = ("read", "idempotent", "once")
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,33 @@ class Runnable:
     bindings: Bindings
     tools: dict[str, BoundTool]
     """The configuration's, and the functions that a built workflow brought with it."""
+    lacks_models: bool = False
+    """The run began with models that were passed in Python, and this process has none."""
+
+    def tool(self, call: CallTool) -> BoundTool:
+        """Looked up only when needed, so that any process can cancel or end a run."""
+        if (tool := (self.bindings.agents if call.agent else self.tools).get(call.name)) is None:
+            raise ConfigError(
+                f"this run calls `{call.name}`, which is not set up here",
+                fix="give its lattice.toml with --config, or pass it to Runtime",
+                code="missing_tool",
+            )
+        if _CAUTION.index(effect := tool.signature.effect) > _CAUTION.index(call.effect):
+            raise ConfigError(
+                f"`{call.name}` was `{call.effect}` as the run began, but is now `{effect}`",
+                fix="cancel the run and start another, or put the effect back",
+                code="changed_tool",
+            )
+        return tool
+
+    def model(self, name: ModelClass) -> PacedModel:
+        if self.lacks_models:
+            raise ConfigError(
+                "this run began with models that were passed in Python, which are not here",
+                fix="name its models in a lattice.toml and give --config, or pass them to Runtime",
+                code="missing_model",
+            )
+        return self.bindings.model(name)
 
     @property
     def config(self) -> str | None:

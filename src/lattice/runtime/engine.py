@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -106,9 +107,14 @@ class Engine:
         if (program, config) not in self._runnables:
             bindings = self._bound(self._config or (Path(config) if config else None))
             loaded = self.program(program)
-            bindings.require(loaded, bindings.tools)
             self._runnables[program, config] = Runnable(loaded, bindings, bindings.tools)
         return self._runnables[program, config]
+
+    def runnable_for(self, run: RunRecord) -> Runnable:
+        runnable = self.stored(run.program, run.config)
+        began = next(self.journal.runs.events(run.run_id)).data
+        is_equipped = runnable.bindings.has_models_from_python or self._config is not None
+        return replace(runnable, lacks_models="python_models" in began and not is_equipped)
 
     def program(self, digest: str) -> Program:
         return Program.model_validate(self.journal.get_program(digest))
@@ -123,7 +129,8 @@ class Engine:
         with log.committing():
             self.keep(runnable.program)
             self.journal.runs.add(run)
-            log.add(events.RUN_STARTED, "", {})
+            given = {"python_models": True} if runnable.bindings.has_models_from_python else {}
+            log.add(events.RUN_STARTED, "", given)
             if refusal is not None:
                 run.status, run.outcome = "failed", fields_json(refusal)
                 log.add(events.RUN_STATUS, "", {"status": run.status})
@@ -206,7 +213,10 @@ class Engine:
         history = History(self.journal.runs.events(run.run_id))
         log = RunLog(self.recorder, run, history.next_seq)
         if amend is None or amend(log, history):
-            runnable = self.stored(run.program, run.config)
+            if self.journal.runs.must_cancel(run.run_id):  # It calls nothing, so needs no set-up.
+                runnable = Runnable(self.program(run.program), self._bound(None), {})
+            else:
+                runnable = self.runnable_for(run)
             run.status, run.outcome = "running", None
             history.apply(log.add(events.RUN_RESUMED, "", {}))
             log.commit()

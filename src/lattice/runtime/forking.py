@@ -29,11 +29,7 @@ async def fork(
     replaced: Mapping[str, Json],
     allow_effects: bool,
 ) -> RunRecord:
-    runnable = (
-        engine.check(edited).runnable()
-        if edited
-        else engine.stored(original.program, original.config)
-    )
+    runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
     graph = runnable.program.graph
     _find(graph, at)
     if violations := runnable.program.validator.violations(original.input):

@@ -6,19 +6,19 @@ from dataclasses import replace
 from lattice.contracts.effects import Address, CallModel, Failure
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply
 from lattice.lir.errors import LatticeError
-from lattice.runtime.bindings import Bindings
 from lattice.runtime.budget import Cost, Ledger, model_cost, require_price
+from lattice.runtime.checking import Runnable
 from lattice.runtime.log import RunLog
 
 
 class ModelCalls:
-    def __init__(self, log: RunLog, ledger: Ledger, bindings: Bindings) -> None:
+    def __init__(self, log: RunLog, ledger: Ledger, runnable: Runnable) -> None:
         self._log = log
         self._ledger = ledger
-        self._bindings = bindings
+        self._runnable = runnable
 
     async def perform(self, address: Address, call: CallModel) -> ModelReply | Failure:
-        paced = self._bindings.model(call.model)
+        paced = self._runnable.model(call.model)
         profile = paced.profile
         if profile.usd_per_mtok is None and self._ledger.caps_dollars():
             require_price(profile)
@@ -48,10 +48,10 @@ class ModelCalls:
         return result
 
     async def _ask(self, call: CallModel) -> ModelReply | Failure:
-        clean = self._bindings.without_secrets
+        clean = self._runnable.bindings.without_secrets
         try:
             async with asyncio.timeout(call.timeout):
-                reply = await self._bindings.model(call.model).model.complete(call.request)
+                reply = await self._runnable.model(call.model).model.complete(call.request)
             return replace(reply, text=reply.text.encode(errors="replace").decode())
         except ModelError as error:
             return Failure(error.code, clean(error.message), error.retry_after, not error.billed)

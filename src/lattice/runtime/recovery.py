@@ -4,7 +4,7 @@ from lattice.contracts.effects import Failure, Returned
 from lattice.contracts.events import RUN_REOPENED
 from lattice.contracts.journal import FINISHED, RunRecord
 from lattice.lir.errors import LatticeError, UsageError
-from lattice.runtime import mailbox
+from lattice.runtime import answering, mailbox
 from lattice.runtime.budget import CapReached
 from lattice.runtime.engine import Engine
 from lattice.runtime.history import History
@@ -63,15 +63,6 @@ async def cancel(engine: Engine, run: RunRecord) -> RunRecord:
     return await engine.settled(run.run_id)
 
 
-async def answer(
-    engine: Engine, request_id: str, given: Returned | Failure, by: str | None
-) -> RunRecord:
-    request = mailbox.find_request(engine.journal, request_id)
-    mailbox.post(engine.journal, request, given, by)
-    engine.take_up(request.run_id)
-    return await engine.settled(request.run_id)
-
-
 def verdict_of(done: Returned | None, retry: bool, fail: bool) -> Returned | Failure:
     if (done is not None) + retry + fail != 1:
         raise UsageError("resolve needs exactly one of --done JSON, --retry and --fail")
@@ -96,4 +87,5 @@ async def resolve(
         raise UsageError(
             problem, fix=f"say which with --step, such as --step '{next(iter(doubts))}'"
         )
-    return await answer(engine, doubts[step].request_id, verdict, by)
+    mailbox.post(engine.journal, doubts[step], verdict, by)
+    return await answering.carry_on(engine, run.run_id)

@@ -6,13 +6,15 @@ within it. A branch costs its own nodes and the dearest set of inner branches th
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 from lattice.lir import bounds, nodes
 from lattice.lir.program import Catalogue, Program
 from lattice.lir.values import exact
+from lattice.verify.bits import places
 from lattice.verify.logic import FALSE, TRUE, Formula
 from lattice.verify.runs import Scope, Visit
 from lattice.verify.smt import Undecided
@@ -97,7 +99,9 @@ class Bill:
         branches = _branches(scope)
         for branch in reversed(branches):
             costly = [each for each in branch.inner if each.worst]
-            branch.dearest = _dearest(costly, _exclusions(costly, branch, scope))
+            branch.dearest = costly
+            if len(costly) > 1:
+                branch.dearest = _dearest(costly, _exclusions(costly, branch, scope))
             branch.worst = sum(each.worst for each in branch.dearest)
             for visit in branch.visits:
                 branch.worst += (amount := self.of(visit))
@@ -122,21 +126,19 @@ def _branches(scope: Scope) -> list[_Branch]:
 
 def _exclusions(branches: list[_Branch], outer: _Branch, scope: Scope) -> list[int]:
     """For each branch, those that never run with it, as bits."""
-    prover, excluded = scope.runs.prover, [0] * len(branches)
+    prover = scope.runs.prover
+    excluded = list(prover.clashes({1 << n: each.ran for n, each in enumerate(branches)}).values())
     concerned: dict[Formula, int] = defaultdict(int)
-    for place, branch in enumerate(branches if branches[1:] else ()):
+    for place, branch in enumerate(branches):
         related = 0
         for variable in set(prover.concerns(branch.ran, outer.ran)):
             related |= concerned[variable]
             concerned[variable] |= 1 << place
-        for count, other in enumerate(_places(related)):
-            pair = branch.ran, branches[other].ran
-            try:
-                apart = prover.clash(*pair) or (count < _SOLVED_PAIRS and prover.exclusive(*pair))
-            except Undecided:
-                apart = False
-            excluded[place] |= apart << other
-            excluded[other] |= apart << place
+        for other in islice(places(related & ~excluded[place]), _SOLVED_PAIRS):
+            with suppress(Undecided):
+                if prover.exclusive(branch.ran, branches[other].ran):
+                    excluded[place] |= 1 << other
+                    excluded[other] |= 1 << place
     return excluded
 
 
@@ -145,7 +147,7 @@ def _dearest(branches: list[_Branch], excluded: list[int]) -> list[_Branch]:
     allowed = [~bits for bits in excluded]
 
     def weight(group: int) -> int:
-        return sum(branches[place].worst for place in _places(group))
+        return sum(branches[place].worst for place in places(group))
 
     def best(group: int) -> int:
         if group & (group - 1) == 0:
@@ -159,7 +161,7 @@ def _dearest(branches: list[_Branch], excluded: list[int]) -> list[_Branch]:
         rest = group ^ 1 << (last := group.bit_length() - 1)
         return max(best(rest), best(rest & allowed[last]) | 1 << last, key=weight)
 
-    return [branches[place] for place in _places(best((1 << len(branches)) - 1))]
+    return [branches[place] for place in places(best((1 << len(branches)) - 1))]
 
 
 def _components(group: int, neighbours: list[int]) -> list[int]:
@@ -168,15 +170,9 @@ def _components(group: int, neighbours: list[int]) -> list[int]:
         found, edge = 0, group & -group
         while edge:
             found |= edge
-            for place in _places(edge):
+            for place in places(edge):
                 edge |= neighbours[place]
             edge &= group & ~found
         components.append(found)
         group ^= found
     return components
-
-
-def _places(bits: int) -> Iterator[int]:
-    while bits:
-        yield (place := bits.bit_length() - 1)
-        bits ^= 1 << place

@@ -1,7 +1,7 @@
 """Looks among the real runs for one that breaks a claim, and writes it down so it can be run."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from lattice.lir import nodes
@@ -27,6 +27,8 @@ class Counterexample:
     claim: Claim
     world: World
     root: Scope
+    is_alone: bool
+    """Nothing else fails in this run. If something does, it may end the run first."""
 
     @property
     def input(self) -> Json:
@@ -65,6 +67,7 @@ class Counterexample:
             "input": self.input,
             "answers": {self.step(each): self.answer(each) for each in asked},
             "step": self.step(visit) if visit else self.place(self.claim.scope),
+            "another_step_fails": not self.is_alone,
         }
 
     def is_valid(self) -> bool:
@@ -91,12 +94,12 @@ class Search:
             root = self._roots[width]
             claims = claims_in(root)
             breaks = [each.context & (each.plainly_broken or each.broken) for each in claims]
-            # If something else fails too, which comes first is up to the scheduler.
             alone = [holds & _undisturbed(each) for each, holds in zip(claims, breaks, strict=True)]
             for goals in (alone, breaks)[: 1 + (alone != breaks)]:
                 if world := find_world(any_of(goals), self._prover):
                     place = next(n for n, goal in enumerate(goals) if world.of(goal))
-                    found = _with_quotes(Counterexample(claims[place], world, root), goals[place])
+                    found = Counterexample(claims[place], world, root, bool(world.of(alone[place])))
+                    found = _with_quotes(found, goals[place])
                     if found.is_valid():
                         return found
         return None
@@ -127,10 +130,10 @@ def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
         text = next((each for each in pieces if each.sort == "string" and each.example), None)
         if isinstance(text, Variable):
             quotes = _leaves(found.answer(visit).get("value"))
-            written = " ; ".join((found.world.of(text) or "", *quotes))
+            written = " ; ".join(dict.fromkeys((found.world.of(text) or "", *quotes)))
             world = found.world.changed(text, written)
             if text.admits(written) and world.of(goal):
-                found = Counterexample(found.claim, world, found.root)
+                found = replace(found, world=world)
     return found
 
 

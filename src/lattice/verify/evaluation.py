@@ -131,7 +131,9 @@ class Evaluation:
         def happens(cause: Cause) -> Formula:
             return lists.some_probe(items, lambda e: e.present & faults(e).get(cause, FALSE))
 
-        found = {cause: happens(cause) for cause in faults(lists.any_item(items))}
+        causes = lists.typical(items, faults)
+        causes = faults(lists.any_item(items)) if causes is None else causes
+        found = {cause: happens(cause) for cause in causes}
         for cause in list(found):
             fault = found.pop(cause)
             self.need(~(fault & (logic.either() | ~any_of(found.values()))), cause)

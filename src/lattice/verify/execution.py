@@ -142,41 +142,38 @@ def _follow(visit: Visit, edges: list[nodes.Edge]) -> Formula:
     return taken
 
 
+def wrote(visit: Visit) -> Formula:
+    return visit.ended & visit.endings["ok"]
+
+
 def _claim_no_races(scope: Scope) -> None:
     ancestry, writers = scope.runs.ancestry(scope.graph), defaultdict(list)
     for node in scope.graph.nodes:
-        writers[node.out].append(node.id)
+        if node.out:
+            writers[node.out].append(node.id)
     for out, names in writers.items():
-        group = ancestry.group(names) if out else 0
-        for name in names:
-            rivals = [scope.visits[each] for each in ancestry.beside(name, group)]
-            visit = scope.visits[name]
-            if rivals := _not_apart(visit, rivals, lambda each: each.endings["ok"]):
-                broken = any_of(map(wrote, rivals))
-                scope.claims.append(
-                    Claim("race", scope, visit, wrote(visit), broken, out, rivals=(*rivals,))
-                )
-
-
-def wrote(visit: Visit) -> Formula:
-    return visit.ended & visit.endings["ok"]
+        group = ancestry.group(names)
+        unordered = {name: ancestry.beside(name, group) for name in names}
+        if not any(unordered.values()):
+            continue
+        events = {ancestry.bits[name]: scope.visits[name].endings["ok"] for name in names}
+        apart = scope.runs.prover.clashes(events)
+        for name, others in unordered.items():
+            if others := others & ~apart[ancestry.bits[name]]:
+                rivals = tuple(scope.visits[each] for each in ancestry.members(others))
+                visit, broken = scope.visits[name], any_of(map(wrote, rivals))
+                claim = Claim("race", scope, visit, wrote(visit), broken, out, rivals=rivals)
+                scope.claims.append(claim)
 
 
 def _claim_own_approvals(scope: Scope) -> None:
     for name, human in scope.visits.items():
         permits = human.node.permits if isinstance(human.node, nodes.Human) else ()
         calls = [scope.visits[permit.node] for permit in permits]
-        for place, visit in enumerate(calls):
-            if rivals := _not_apart(visit, calls[:place], lambda each: each.ran):
-                present, answer = human.value.member("approved")
-                approved = all_of((human.endings["ok"], present, same(answer, constant(True))))
-                broken = any_of(each.context for each in rivals)
-                context = visit.context & approved
-                scope.claims.append(
-                    Claim("shared_approval", scope, visit, context, broken, name, rivals=(*rivals,))
-                )
-
-
-def _not_apart(visit: Visit, others: list[Visit], event: Callable[[Visit], Formula]) -> list[Visit]:
-    prover = visit.scope.runs.prover
-    return [each for each in others if not prover.clash(event(visit), event(each))]
+        for place in range(1, len(calls)):
+            present, answer = human.value.member("approved")
+            approved = all_of((human.endings["ok"], present, same(answer, constant(True))))
+            visit, rivals = calls[place], tuple(calls[:place])
+            context, broken = visit.context & approved, any_of(each.context for each in rivals)
+            claim = Claim("shared_approval", scope, visit, context, broken, name, rivals=rivals)
+            scope.claims.append(claim)

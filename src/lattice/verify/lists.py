@@ -7,10 +7,13 @@ lines is known of the line that a MAP is working on.
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from lattice.verify import logic
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, Variable, at_most, ite, less
 from lattice.verify.values import Entry, Items, Memo, Part, Source, Value, first_of
+
+_T = TypeVar("_T")
 
 _TYPICAL = object()
 """The probe that tells whether two questions about a list are the same. No fact mentions it."""
@@ -20,7 +23,7 @@ def unknown_items(size: Formula, most: int | None, make: Callable[[], Value]) ->
     source = Source()
 
     def probe(key: Hashable) -> Entry:
-        source.probes.update({} if key is _TYPICAL else {key: None})
+        source.note(key)
         return Entry(less(ZERO, size), make())
 
     return Items(size, most, Memo(probe), source)
@@ -37,10 +40,10 @@ def most_of(parts: Iterable[Part]) -> int | None:
 
 def any_item(items: Items) -> Entry:
     """A new probe, of which nothing is known but what is known of every item."""
-    return items.probe[_new_probe(items)]
+    return items.probe[items.source.note(object())]
 
 
-def typical(items: Items, describe: Callable[[Entry], Hashable]) -> Hashable | None:
+def typical(items: Items, describe: Callable[[Entry], _T]) -> _T | None:
     """What `describe` says of any item at all, or None inside another such description."""
     if items.source.is_being_described:
         return None
@@ -66,12 +69,12 @@ def every(parts: Iterable[Part], test: Callable[[Value], Formula]) -> Formula:
 
 def some_probe(items: Items, holds: Callable[[Entry], Formula]) -> Formula:
     def make() -> Formula:
-        witness = _new_probe(items)
+        witness = items.source.note(object())
         at = Memo(lambda key: holds(items.probe[key]))
 
         def facts() -> Iterator[Formula]:
             yield found.implies(at[witness])
-            yield from (at[key].implies(found) for key in list(items.source.probes))
+            yield from (at[key].implies(found) for key in items.source.probes(witness))
 
         found = Variable("boolean", facts=facts)
         return found
@@ -138,11 +141,11 @@ def sum_of(parts: Iterable[Part]) -> Formula:
 
 def _extreme(items: Items, kind: logic.Sort, largest: bool) -> Formula:
     def make() -> Formula:
-        witness = _new_probe(items)
+        witness = items.source.note(object())
 
         def facts() -> Iterator[Formula]:
             yield logic.equal(best, items.probe[witness].value.scalar(kind))
-            for present, value in (items.probe[key] for key in list(items.source.probes)):
+            for present, value in (items.probe[key] for key in items.source.probes(witness)):
                 pair = (value.scalar(kind), best) if largest else (best, value.scalar(kind))
                 yield present.implies(items.probe[witness].present & at_most(*pair))
 
@@ -176,11 +179,6 @@ def _sum(items: Items) -> Formula:
 
 def _scalar_form(kind: logic.Sort) -> Callable[[Entry], Hashable]:
     return lambda entry: (entry.present, entry.value.scalar(kind).key)
-
-
-def _new_probe(items: Items) -> Hashable:
-    items.source.probes[key := object()] = None
-    return key
 
 
 def _summary(

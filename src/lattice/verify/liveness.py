@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic
+from lattice.lir.expressions.terms import Apply, Slot
 from lattice.verify.logic import FALSE
 from lattice.verify.runs import Scope, Visit
 from lattice.verify.smt import Undecided
@@ -14,27 +15,27 @@ def dead_nodes(scopes: list[Scope], blamed: set[str | None]) -> Iterator[Diagnos
 
     So is a callee, since a caller need not use all its branches.
     """
-    excused: set[str] = set()
-    for node in scopes[0].graph.nodes:
+    graph, excused = scopes[0].graph, set[str]()
+    for node in graph.nodes:
         visits = [scope.visits[node.id] for scope in scopes]
-        first = visits[0]
-        if first.path in blamed or not excused.isdisjoint(first.scope.graph.incoming[node.id]):
+        first, after_excused = visits[0], [name in excused for name in graph.incoming[node.id]]
+        is_cut_off = any(after_excused) and (node.join == "all" or all(after_excused))
+        finding = None if is_cut_off or first.path in blamed else _examine(visits)
+        if finding and not any(after_excused):
+            yield finding
+        if finding or is_cut_off or first.path in blamed:
             excused.add(node.id)
-            continue
-        try:
-            can_run = any(map(_can_run, visits))
-        except Undecided as reason:
-            message = f"whether `{first.path}` can ever run is unknown: {reason}"
-            yield Diagnostic(
-                "warning", "never_runs", message, "", first.path, node.at, verdict="unknown"
-            )
-            excused.add(node.id)
-            continue
-        if not can_run:
-            excused.add(node.id)
-            yield _finding(first)
         elif node.op != "CALL" and (bodies := [body for each in visits for body in each.bodies]):
             yield from dead_nodes(bodies, blamed)
+
+
+def _examine(visits: list[Visit]) -> Diagnostic | None:
+    path, at = visits[0].path, visits[0].node.at
+    try:
+        return None if any(map(_can_run, visits)) else _finding(visits[0])
+    except Undecided as reason:
+        message = f"whether `{path}` can ever run is unknown: {reason}"
+        return Diagnostic("warning", "never_runs", message, "", path, at, verdict="unknown")
 
 
 def _can_run(visit: Visit) -> bool:
@@ -45,6 +46,11 @@ def _can_run(visit: Visit) -> bool:
 def _finding(visit: Visit) -> Diagnostic:
     node, sources = visit.node, visit.sources
     edges = [edge for twins in visit.scope.graph.incoming[node.id].values() for edge in twins]
+    if edges and all(_is_default(edge, visit.scope.graph) for edge in edges):
+        message = f"`{visit.path}` is a default that is never needed: the cases cover every value"
+        return Diagnostic(
+            "warning", "never_runs", message, "", visit.path, node.at, verdict="refuted"
+        )
     at, fix = node.at, "remove the node, or change what leads to it"
     if len(sources) > 1 and node.join == "all":
         names = ", ".join(f"`{each.node.id}`" for each in sources[:5])
@@ -61,3 +67,10 @@ def _finding(visit: Visit) -> Diagnostic:
         why = "its body is never entered"
     message = f"`{visit.path}` can never run: {why}"
     return Diagnostic("error", "never_runs", message, fix, visit.path, at, verdict="refuted")
+
+
+def _is_default(edge: nodes.Edge, graph: nodes.Graph) -> bool:
+    match edge.when and edge.when.term:
+        case Apply(function="not", items=(Apply(function="in", items=(Slot() as tested, _)),)):
+            return graph.by_id[edge.source].op == "SWITCH" and tested.writers == (edge.source,)
+    return False

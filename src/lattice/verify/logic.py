@@ -71,7 +71,7 @@ class Variable(Formula):
     `facts` must hold in every run, on every path, or a proof could rest on a contradiction.
     """
 
-    __slots__ = ("admits", "compared_with", "example", "facts", "function")
+    __slots__ = ("admits", "compared_with", "example", "facts", "function", "options")
 
     def __init__(
         self,
@@ -88,6 +88,8 @@ class Variable(Formula):
         self.admits: Callable[[Scalar], bool] = lambda value: True
         self.function: Callable[..., Scalar] | None = None
         self.compared_with: dict[Scalar, None] = {}
+        self.options: dict[Scalar, None] = {}
+        """If there are any, it is one of them."""
 
 
 def const(value: Scalar) -> Formula:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from lattice.lir import nodes
-from lattice.lir.expressions.terms import CANDIDATE
+from lattice.lir.expressions.terms import CANDIDATE, PREVIOUS, ROUND
 from lattice.verify import lists, logic
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, const
@@ -16,7 +16,18 @@ from lattice.verify.operators import listed
 from lattice.verify.ops import Result, claim_fit
 from lattice.verify.runs import Scope, Visit
 from lattice.verify.unknowns import unknown
-from lattice.verify.values import NULL, Entry, Items, Memo, Part, Value, choice, first_of, listing
+from lattice.verify.values import (
+    NULL,
+    Entry,
+    Items,
+    Memo,
+    Part,
+    Value,
+    choice,
+    first_of,
+    listing,
+    scalar,
+)
 
 Run: TypeAlias = Callable[[Scope], Scope]
 
@@ -108,7 +119,8 @@ def _loop(bodies: _Bodies, node: nodes.Loop) -> Result:
 
     def is_done(scope: Scope) -> tuple[Formula, Formula]:
         test = evaluation.fresh()
-        holds = test.truth(node.until.term, {CANDIDATE: scope.output})
+        names = {CANDIDATE: scope.output, PREVIOUS: scope.bound, ROUND: scalar(scope.index or ZERO)}
+        holds = test.truth(node.until.term, names)
         visit.scope.claim_reads(visit, scope.success, test)
         return scope.success & test.fine & holds, scope.success & test.fine & ~holds
 

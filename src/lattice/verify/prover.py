@@ -6,10 +6,14 @@ from that set. For the rest it asks first about the few literals that share vari
 claim, so the time for a workflow grows with its length and not with the square of it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import islice
+from operator import and_, or_
 
 from lattice.verify import smt, tableau
+from lattice.verify.bits import places
 from lattice.verify.logic import FALSE, TRUE, Formula, Variable
 from lattice.verify.question import Question
 
@@ -49,20 +53,29 @@ class Prover:
         claims = [each for each in self._newest(added) if each.op != "and"]
         return not claims or self._decide(self._nearby(known, claims))
 
-    def clash(self, one: Formula, other: Formula) -> bool:
-        """Whether one implies a literal, or a case of a variable, and the other its opposite."""
-        if FALSE in (one, other):
-            return True
-        theirs = self.implied(other)
-        for literal in self._newest(self.implied(one) & ~theirs):
-            if self._holds(theirs, ~literal):
-                return True
-            if _is_case(literal) and any(
-                _is_case(each) and each.args[0] is literal.args[0]
-                for each in islice(self._newest(theirs), _NEIGHBOURS)
-            ):
-                return True
-        return False
+    def clashes(self, members: dict[int, Formula]) -> dict[int, int]:
+        """For each member, by its bit, the others that it contradicts by shape alone.
+
+        They imply a literal and its negation, or two cases of one variable.
+        """
+        common = reduce(and_, map(self.implied, members.values()), -1)
+        own = {
+            bit: list(islice(self._newest(self.implied(formula) & ~common), _SMALL_CONTEXT))
+            for bit, formula in members.items()
+        }
+        holders: dict[Formula, int] = defaultdict(int)
+        cases: dict[Formula, int] = defaultdict(int)
+        for bit, literals in own.items():
+            for literal in literals:
+                holders[literal] |= bit
+                if _is_case(literal):
+                    cases[literal.args[0]] |= bit
+
+        def against(literal: Formula) -> int:
+            other_cases = cases[literal.args[0]] & ~holders[literal] if _is_case(literal) else 0
+            return holders[~literal] | other_cases
+
+        return {bit: reduce(or_, map(against, each), 0) & ~bit for bit, each in own.items()}
 
     def exclusive(self, one: Formula, other: Formula) -> bool:
         """Whether the literals near them show that the two never hold together."""
@@ -149,10 +162,7 @@ class Prover:
         return place is not None and known >> place & 1 == 1
 
     def _newest(self, bits: int) -> Iterator[Formula]:
-        while bits:
-            place = bits.bit_length() - 1
-            bits ^= 1 << place
-            yield self._literals[place]
+        return map(self._literals.__getitem__, places(bits))
 
 
 def _is_case(literal: Formula) -> bool:

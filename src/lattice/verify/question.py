@@ -1,5 +1,6 @@
 """What a solver is asked: can these claims all hold?"""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 
 from lattice.verify.logic import Formula, Variable, operands_first
@@ -21,9 +22,9 @@ class Question:
         self._given = given
 
     def add(self, *claims: Formula) -> "Question":
-        waiting = list(reversed(claims))
+        waiting = deque(claims)
         while waiting:
-            self.claims.append(claim := waiting.pop())
+            self.claims.append(claim := waiting.popleft())
             waiting += self._open(claim.args[0] if claim.op == "not" else claim)
             self.formulas[claim] = None
         return self

@@ -18,7 +18,7 @@ from lattice.verify.prover import Prover
 from lattice.verify.smt import Undecided
 from lattice.verify.values import NULL, Entry, Memo, Value, first_of, scalar
 
-MAX_VISITS = 200_000
+MAX_VISITS = 50_000
 
 
 class Malformed(Exception):

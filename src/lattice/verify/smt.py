@@ -55,8 +55,10 @@ def solve(question: Question) -> Solution | None:
 
     if not hasattr(_thread, "context"):  # Threads that share a context crash the process.
         _thread.context = z3.Context()
-    constants = (each for each in question.formulas if each.op == "const")
-    strings = sorted({each.value for each in constants if each.sort == "string"})
+    constants = {each.value for each in question.formulas}.union(
+        *(each.options for each in question.variables)
+    )
+    strings = sorted(each for each in constants if isinstance(each, str))
     script, names = _script(question, {text: rank for rank, text in enumerate(strings)})
     solver = z3.SimpleSolver(ctx=_thread.context)
     solver.set(rlimit=WORK_LIMIT, timeout=TIME_LIMIT_MS, ctrl_c=False)
@@ -86,6 +88,9 @@ def _script(question: Question, ranks: dict[str, int]) -> tuple[str, dict[Formul
         names[formula] = name
         bindings.append(f"(let (({name} {body}))")
     claims = " ".join(names[claim] for claim in question.claims)
+    for variable in question.variables:
+        cases = (f"(= {names[variable]} {_literal(ranks.get(o, o))})" for o in variable.options)
+        claims += f" (or {' '.join(cases)})" if variable.options else ""
     body = f"{''.join(bindings)} (and true {claims}){')' * len(bindings)}"
     return f"{''.join(declarations)}(assert {body})", names
 

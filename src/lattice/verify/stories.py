@@ -21,7 +21,8 @@ def tell(found: Counterexample, *last: str) -> tuple[str, ...]:
     steps = [found.step(each) for each in (*before, *filter(None, [found.claim.visit]))]
     path = [f"the run goes {' → '.join(_shortened(steps, _MOST_STEPS))}"] if steps[1:] else []
     opening = f"given the input {preview(found.input, _WIDTH)}"
-    return opening, *_shortened(events, _MOST_LINES), *path, *last
+    caveat = [] if found.is_alone else ["(another step fails in this run, and may end it first)"]
+    return opening, *_shortened(events, _MOST_LINES), *path, *last, *caveat
 
 
 def call_line(found: Counterexample, visit: Visit) -> str:

@@ -31,10 +31,10 @@ class _Range(NamedTuple):
             and value not in self.excluded
         )
 
-    def narrowed(self, atom: Formula, holds: bool) -> "_Range | None":
+    def narrowed(self, variable: Variable, atom: Formula, holds: bool) -> "_Range | None":
         low, high, excluded = self
         left, right = atom.args
-        variable, value = (right, left.value) if left.op == "const" else (left, right.value)
+        value = (right if variable is left else left).value
         if (atom.op == "<") == holds:
             excluded |= {value}
         is_upper = (variable is left) == holds
@@ -49,7 +49,10 @@ class _Range(NamedTuple):
                     low += 1
             if low > high or (low == high and low in excluded):
                 return None
-        return _Range(low, high, excluded)
+        narrowed, options = _Range(low, high, excluded), variable.options
+        if low is not None and low == high:
+            return narrowed if not options or low in options else None
+        return narrowed if not options or any(map(narrowed.admits, reversed(options))) else None
 
 
 @dataclass(slots=True)
@@ -78,7 +81,7 @@ class _Branch:
             elif formula.op == "and":
                 self.splits.append(formula.args)
             elif variable := _ranged(formula):
-                narrowed = self.ranges.get(variable, _Range()).narrowed(formula, wanted)
+                narrowed = self.ranges.get(variable, _Range()).narrowed(variable, formula, wanted)
                 if narrowed is None:
                     return False
                 self.ranges[variable] = narrowed
@@ -138,7 +141,7 @@ def decide(question: Question) -> bool | None:
     return False
 
 
-def _ranged(atom: Formula) -> Formula | None:
+def _ranged(atom: Formula) -> Variable | None:
     if atom.op not in ("<", "="):
         return None
     left, right = atom.args
@@ -176,8 +179,11 @@ def _try_value(variable: Formula, allowed: _Range, trial: int, place: int) -> Sc
     """Trials give variables equal, then rising, then falling values; first small, then large."""
     wish = (1, place + 1, 100 - place)[trial % 3] * (1 if trial < 3 else 10**6)
     low, high, _ = allowed
-    if variable.sort == "string":
-        wishes: list[Scalar] = [f"{wish:012}", low, high]
+    if isinstance(variable, Variable) and variable.options:
+        wishes: list[Scalar] = list(variable.options)
+        wishes = wishes[wish % len(wishes) :] + wishes
+    elif variable.sort == "string":
+        wishes = [f"{wish:012}", low, high]
     else:
         wishes = [
             wish,

@@ -137,12 +137,12 @@ def _listed(flat: list[Schema], sort: logic.Sort) -> Formula | None:
     """One of the values of this sort that an `enum` or a `const` lists."""
     listed = next((found for each in flat if (found := schemas.listed_in(each)) is not None), ())
     options = [const(each) for each in listed if type_of(each).replace("integer", "number") == sort]
-    if len(options) < 2:
-        return options[0] if options else None
+    if len(options) < 2 or sort == "boolean":
+        return options[0] if len(options) == 1 else None
     variable = Variable(sort, lambda: options[0].value, whole=all(each.whole for each in options))
-    is_listed = logic.any_of(logic.equal(variable, each) for each in options)
-    variable.facts = lambda: (is_listed,)
-    variable.admits = lambda value: any(each.value == value for each in options)
+    variable.options = dict.fromkeys(each.value for each in options)
+    variable.compared_with = dict(variable.options)
+    variable.admits = variable.options.__contains__
     return variable
 
 

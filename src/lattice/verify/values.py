@@ -3,6 +3,7 @@
 Fields and items are made when first asked for, so a large schema costs only what is read of it.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -40,9 +41,20 @@ class Entry(NamedTuple):
 class Source:
     """What all the lists made from one list of unknown length share."""
 
-    probes: dict[Hashable, None] = field(default_factory=dict)
     summaries: dict[Hashable, Formula] = field(default_factory=dict)
     is_being_described: bool = False
+    _probes: dict[Hashable, None] = field(default_factory=dict)
+    _room: float = math.inf
+
+    def note(self, probe: Hashable) -> Hashable:
+        if not self.is_being_described and len(self._probes) < self._room:
+            self._probes[probe] = None
+        return probe
+
+    def probes(self, own: Hashable) -> list[Hashable]:
+        """Those to state facts about. Stating facts makes more, so only a few can still join."""
+        self._room = min(self._room, len(self._probes) + 2)
+        return list(self._probes | {own: None})
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,8 @@ def find_world(goal: Formula, prover: Prover) -> World | None:
     required = logic.all_of(question.claims)
     chosen = [each for each in question.variables if each.example]
     strings = list(_string_limits(question, chosen))
-    cents = [_in_cents(each) for each in chosen if each.sort == "number" and not each.whole]
+    numbers = (each for each in question.variables if each.sort == "number" and not each.whole)
+    cents = [_in_cents(each) for each in numbers]
     for limits in ([*strings, *cents], strings)[: 1 + bool(cents)]:
         narrowed = Question().add(*limits, goal)
         for _ in range(_CORRECTIONS):

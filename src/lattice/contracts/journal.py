@@ -27,8 +27,6 @@ class Totals:
     unpriced_calls: int = 0
     repairs: int = 0
     escalations: int = 0
-    unkeyed_effects: int = 0
-    """Calls that changed something, and that another run of this input would repeat."""
 
 
 @dataclass(slots=True)
@@ -133,7 +131,8 @@ class Runs(Protocol):
     def is_owned(self, run_id: str) -> bool: ...
 
     def save(self, run: RunRecord, events: Sequence[Event]) -> None:
-        """Append the events, and store the run's status, outcome, totals and caps."""
+        """Append the events, numbered without a gap, and store the run's status, outcome,
+        totals and caps. Only the run's owner may."""
 
     def release(self, run_id: str) -> None: ...
 
@@ -164,8 +163,7 @@ class Requests(Protocol):
     def answered(self, run_id: str) -> list[RequestRecord]:
         """The answers that the run has yet to take in, in the order that they came."""
 
-    def close(self, run_id: str, request_id: str | None = None) -> None:
-        """Close one request, or all of the run's."""
+    def close(self, request_id: str) -> None: ...
 
 
 class Keys(Protocol):
@@ -228,6 +226,9 @@ class Journal(Protocol):
     def get_program(self, digest: str) -> dict[str, Json]: ...
 
     def prune(self, before: float) -> int:
-        """Delete runs that ended before this time, and say how many. Tools' keys stay."""
+        """Delete runs that ended before this time, and say how many. Tools' keys stay.
+
+        A batch goes whole or not at all, and a run stays while a fork of it does.
+        """
 
     def close(self) -> None: ...

@@ -4,6 +4,9 @@ A run is a tree: a body holds the tasks of its nodes, and the task of a MAP, LOO
 bodies. A result enters at a leaf, and each level above then starts what has become ready. A
 part counts against a concurrency limit only while it is working, so one that waits for a person
 holds up nothing.
+
+A failure at once halts every level that it will reach. Each of them ends only when its tool
+calls have come back and its doubts are settled.
 """
 
 from collections import deque
@@ -17,12 +20,12 @@ from lattice.contracts.events import STEP_ENDED
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.nesting_ops import RunBodies
 from lattice.interpreter.ops import NodeWork, run_node
-from lattice.interpreter.past import NOT_RECORDED, Past
+from lattice.interpreter.past import NOT_RECORDED, SCOPE_FAILING, Past
 from lattice.interpreter.rehearsal import rehearse_node
 from lattice.interpreter.scope import SKIPPED, UNKNOWN, NotKnown, RunFacts, Scope
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.nodes import Call, Node
+from lattice.lir.nodes import Call, Map, Node
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 
@@ -40,6 +43,7 @@ class Commands:
     notes: list[Note] = field(default_factory=list)
     wanted: dict[Address, Effect] = field(default_factory=dict)
     withdrawn: list[Address] = field(default_factory=list)
+    """No longer wanted. A tool call among them is still awaited, until delivered or forgotten."""
 
 
 @dataclass(slots=True, eq=False)
@@ -89,6 +93,7 @@ class Machine:
         self._waiting: dict[Address, _Task] = {}
         self._answered: deque[tuple[Address, object]] = deque()
         self._keeps_doubts = True
+        self._recall_failure(self._root, "")
         self._pump(self._root)
 
     def take_commands(self) -> Commands:
@@ -110,12 +115,14 @@ class Machine:
             self._root.failure = why if not keep_doubts else self._root.failure or why
             self._halt(self._root)
             self._pump(self._root)
+            self._wake_answered()
 
     def forget(self, address: Address) -> None:
-        """After `stop`, say that a tool call which was wanted has not been made after all."""
+        """Say that a withdrawn effect will have no result."""
         if task := self._waiting.pop(address, None):
             _drop(task)
             self._climb(task.body)
+            self._wake_answered()
 
     def _resume(self, address: Address, result: object) -> None:
         task = self._waiting.pop(address)
@@ -153,8 +160,9 @@ class Machine:
                 return self._end(task, end.value)
             if isinstance(wanted, RunBodies):
                 outcomes = [SKIPPED] * len(wanted.bindings)
-                task.awaits = _Fan(wanted, enumerate(wanted.bindings), outcomes)
-                task.awaits.halted = task.body.halted
+                unstarted = enumerate(wanted.bindings)
+                task.awaits = _Fan(wanted, unstarted, outcomes, halted=task.body.halted)
+                self._recall_failure(task.awaits, task.path)
                 if (result := self._pump_fan(task)) is None:
                     return None
                 continue
@@ -189,9 +197,7 @@ class Machine:
                 return
         except EvaluationError as error:
             failure = Outcome.failed(error.code, f"the condition {error.message}")
-        if not body.halted:
-            body.failure = replace(failure, step=failure.step or _inside(body, node))
-            self._halt(body)
+        self._fail(body, replace(failure, step=failure.step or _inside(body, node)))
 
     def _pump(self, body: _Body) -> None:
         """Start the body's ready nodes, and end it if nothing is left."""
@@ -207,8 +213,7 @@ class Machine:
             if not body.tasks and self.outcome is None:
                 self.outcome = _conclude(body)
             return
-        fan = body.owner.awaits
-        assert isinstance(fan, _Fan)
+        fan = _fan_of(body.owner)
         (fan.working.add if body.working else fan.working.discard)(body)
         if not body.tasks:
             del fan.bodies[body.position]
@@ -217,7 +222,9 @@ class Machine:
                 self._note_ending(
                     body.path, outcome, outcome.ending == "ok" or fan.request.tolerant
                 )
-                self._collect(fan, body.position, outcome)
+                self._collect(body.owner, body.position, outcome)
+        elif body.failure is not None:
+            self._collect(body.owner, body.position, body.failure)
 
     def _begin(self, body: _Body, node: Node, path: str) -> None:
         def note(kind: str, data: dict[str, Json]) -> None:
@@ -229,34 +236,53 @@ class Machine:
 
     def _pump_fan(self, task: _Task) -> list[Outcome] | Outcome | None:
         """Start more of a task's bodies. Once all have ended, return what the task is told."""
-        fan = task.awaits
-        assert isinstance(fan, _Fan)
+        fan = _fan_of(task)
         while len(fan.working) < fan.request.concurrency and (item := next(fan.unstarted, None)):
             position, bound = item
             index = fan.request.first + position
             path = task.path + ("[]" if isinstance(task.node, Call) else f"[{index}]")
             if (outcome := self._past.outcome(path)) is not None:
-                self._collect(fan, position, outcome)
+                self._collect(task, position, outcome)
             elif not fan.halted or self._past.has_acted(path):
                 outer = task.body.scope
                 scope = Scope(fan.request.graph, bound, outer.facts, outer, index)
-                fan.bodies[position] = _Body(scope, path, task, position, halted=fan.halted)
-                self._pump(fan.bodies[position])
+                body = fan.bodies[position] = _Body(scope, path, task, position, halted=fan.halted)
+                self._recall_failure(body, path)
+                self._pump(body)
         _mark_task(task, working=bool(fan.working))
+        if fan.failure is not None:
+            failure = replace(fan.failure, ending="failed", value=None, confidence=None)
+            if not fan.bodies:
+                return failure
+            if not task.body.scope.handles(task.node, failure):
+                self._fail(task.body, failure)
         if fan.bodies:
             return None
-        if fan.failure is not None:
-            return replace(fan.failure, ending="failed", value=None, confidence=None)
         if fan.halted:
             _drop(task)
             return None
         return UNKNOWN if any(each is UNKNOWN for each in fan.outcomes) else fan.outcomes
 
-    def _collect(self, fan: _Fan, position: int, outcome: Outcome) -> None:
+    def _collect(self, task: _Task, position: int, outcome: Outcome) -> None:
+        fan = _fan_of(task)
         fan.outcomes[position] = outcome
         if outcome.ending != "ok" and not fan.request.tolerant and not fan.halted:
             fan.failure = outcome
             self._halt_fan(fan)
+            if fan.bodies and isinstance(task.node, Map):
+                self._commands.notes.append(Note(SCOPE_FAILING, task.path, fields_json(outcome)))
+
+    def _fail(self, body: _Body, failure: Outcome) -> None:
+        if not body.halted:
+            body.failure = failure
+            self._halt(body)
+            if body.tasks:
+                self._commands.notes.append(Note(SCOPE_FAILING, body.path, fields_json(failure)))
+
+    def _recall_failure(self, part: _Body | _Fan, path: str) -> None:
+        """Finding the failure again would not do: other steps could start, or fail, before it."""
+        part.failure = self._past.failure(path)
+        part.halted |= part.failure is not None
 
     def _halt(self, body: _Body) -> None:
         """Start nothing new in here, and give up on all but tool calls under way, and doubts."""
@@ -271,9 +297,10 @@ class Machine:
                 continue
             elif self._commands.wanted.pop(address, None) is not None:
                 _drop(self._waiting.pop(address))
-            elif not isinstance(task.awaits, CallTool):
+            else:
                 self._commands.withdrawn.append(address)
-                _drop(self._waiting.pop(address))
+                if not isinstance(task.awaits, CallTool):
+                    _drop(self._waiting.pop(address))
 
     def _halt_fan(self, fan: _Fan) -> None:
         fan.halted = True
@@ -284,6 +311,11 @@ class Machine:
 
 def _inside(body: _Body, node: Node) -> str:
     return f"{body.path}/{node.id}" if body.path else node.id
+
+
+def _fan_of(task: _Task) -> _Fan:
+    assert isinstance(task.awaits, _Fan)
+    return task.awaits
 
 
 def _mark_task(task: _Task, *, working: bool) -> None:
@@ -303,9 +335,8 @@ def _has_room(task: _Task) -> bool:
             return False
         if body.working or body.owner is None:
             return True
-        task = body.owner
-        assert isinstance(task.awaits, _Fan)
-        if len(task.awaits.working) >= task.awaits.request.concurrency:
+        task, fan = body.owner, _fan_of(body.owner)
+        if len(fan.working) >= fan.request.concurrency:
             return False
     return True
 

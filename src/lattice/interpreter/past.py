@@ -7,12 +7,19 @@ from lattice.contracts.outcomes import Outcome
 
 NOT_RECORDED: Final = object()
 
+SCOPE_FAILING: Final = "scope_failing"
+"""The event for a body or a MAP that has failed, but must wait for its calls before it ends."""
+
 
 class Past:
     """The past of a new run: nothing."""
 
     def outcome(self, path: str) -> Outcome | None:
         """How a step or a body ended. One that has ended is not entered again."""
+        return None
+
+    def failure(self, path: str) -> Outcome | None:
+        """Why a body or a MAP that has not ended is already failing."""
         return None
 
     def result(self, address: Address, effect: Effect) -> object:

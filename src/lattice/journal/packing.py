@@ -49,6 +49,8 @@ def _store(value: Json, text: str, pieces: Pieces) -> str:
 
 
 def _piece(value: Json, pieces: Pieces) -> Json:
+    if isinstance(value, int):
+        return ["value", value]
     page = _STRING_PAGE if isinstance(value, str) else _FAN_OUT
     if len(value) > page:
         while page * _FAN_OUT < len(value):

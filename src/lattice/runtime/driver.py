@@ -64,12 +64,14 @@ class Driver:
         self._bindings = runnable.bindings
         budget = runnable.program.budget
         ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
-        self._models = ModelCalls(log, ledger, runnable.bindings)
+        self._models = ModelCalls(log, ledger, runnable)
         self._tools = ToolCalls(log, ledger, runnable, on_late_result)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
         self._finished: deque[tuple[Address, asyncio.Task[object]]] = deque()
         self._asked: dict[Address, effects.AskPerson | effects.SettleDoubt] = {}
+        self._left_open = set(history.open_requests)
+        """Requests from before a resume that the machine has not come back to."""
         self._wake = asyncio.Event()
         self._next_poll = 0.0 if history.next_seq else time.monotonic() + POLL_SECONDS
         self._is_cancelled = False
@@ -113,21 +115,22 @@ class Driver:
         timer.cancel()
 
     def _take_in_results(self) -> None:
+        """Calls' results come before answers, as they do in the journal."""
+        while self._finished:
+            address, task = self._finished.popleft()
+            del self._tasks[address]
+            if task.cancelled():
+                self._machine.forget(address)
+            elif isinstance(error := task.exception(), CapReached):
+                self._stop(replace(Outcome.failed(error.code, error.message), step=address.step))
+                self._machine.forget(address)
+            else:
+                self._machine.deliver(address, task.result())
         if time.monotonic() >= self._next_poll or self._log.uncommitted > _MAX_UNCOMMITTED:
             self._next_poll = time.monotonic() + POLL_SECONDS
             self._read_mailbox()
             if self._log.uncommitted:
                 self._log.commit()
-        while self._finished:
-            address, task = self._finished.popleft()
-            del self._tasks[address]
-            if task.cancelled():
-                continue
-            if isinstance(error := task.exception(), CapReached):
-                self._stop(replace(Outcome.failed(error.code, error.message), step=address.step))
-                self._machine.forget(address)
-            else:
-                self._machine.deliver(address, task.result())
 
     def _read_mailbox(self) -> None:
         if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
@@ -142,8 +145,7 @@ class Driver:
             self._close(address)
             self._log.ended(address, result, by=request.answered_by, at=request.answered_at)
             if isinstance(asked, effects.SettleDoubt):
-                settled = result if isinstance(result, effects.Returned) else None
-                self._tools.settle_key(address.step, asked.call, settled)
+                self._tools.settle_key(address.step, asked.call, result)
             self._machine.deliver(address, result)
 
     def _stop(self, why: Outcome) -> None:
@@ -185,7 +187,8 @@ class Driver:
         self, address: Address, asked: effects.AskPerson | effects.SettleDoubt
     ) -> None:
         self._asked[address] = asked
-        if address in self._history.effects:
+        if address in self._left_open:
+            self._left_open.remove(address)
             return
         run, request_id = self._run, request_id_of(self._run.run_id, address)
         event = self._log.started(address, asked, request_id=request_id)
@@ -206,25 +209,29 @@ class Driver:
 
     def _withdraw(self, address: Address) -> None:
         if task := self._tasks.get(address):
-            task.cancel()
+            if address not in self._tools.under_way:
+                task.cancel()
         elif asked := self._asked.pop(address, None):
-            self._close(address)
-            data = {"attempt": address.attempt, "type": request_json(asked)["type"]}
-            self._log.add(events.EFFECT_WITHDRAWN, address.step, data)
+            self._withdraw_request(address, request_json(asked))
+
+    def _withdraw_request(self, address: Address, request: dict[str, Json]) -> None:
+        self._close(address)
+        data = {"attempt": address.attempt, "type": request["type"]}
+        self._log.add(events.EFFECT_WITHDRAWN, address.step, data)
 
     def _close(self, address: Address) -> None:
         request_id = request_id_of(self._run.run_id, address)
-        self._log.with_next_commit(
-            partial(self._journal.requests.close, self._run.run_id, request_id)
-        )
+        self._log.with_next_commit(partial(self._journal.requests.close, request_id))
 
     def _try_to_let_go(self) -> bool:
         """The mailbox is checked in the transaction that lets go, so no answer is missed."""
         run, outcome = self._run, self._machine.outcome
+        while self._left_open:
+            address = self._left_open.pop()
+            self._withdraw_request(address, self._history.effects[address].request)
         with self._log.committing():
             if outcome is not None:
                 run.status, run.outcome = status_of(outcome), fields_json(outcome)
-                self._journal.requests.close(run.run_id)
             elif self._has_mail():
                 self.nudge()
                 return False
@@ -244,7 +251,7 @@ class Driver:
     async def _abandon(self) -> None:
         """Record what the calls under way did, and leave the run for `resume`."""
         for address, task in self._tasks.items():
-            if address not in self._tools.under_way:
+            if self._tools.under_way.get(address, "read") == "read":
                 task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
         with self._log.committing():

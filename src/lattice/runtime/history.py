@@ -8,7 +8,7 @@ from lattice.contracts.codec import outcome_from, request_json, result_from
 from lattice.contracts.effects import Address, CallModel, Effect, FindModel
 from lattice.contracts.events import Event
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.past import NOT_RECORDED, Past
+from lattice.interpreter.past import NOT_RECORDED, SCOPE_FAILING, Past
 from lattice.lir.values import Json
 
 
@@ -30,6 +30,8 @@ class History(Past):
         self.stop: Event | None = None
         """What last stopped the run from outside: a cancel or a cap."""
         self.has_alerted = False
+        self.open_requests: set[Address] = set()
+        self._failures: dict[str, Outcome] = {}
         self._first_attempts: dict[str, int] = {}
         self._next_attempts: dict[str, int] = {}
         self._acted: set[str] = set()
@@ -44,9 +46,14 @@ class History(Past):
                 self.endings[step] = event
             case events.EFFECT_STARTED | events.EFFECT_ENDED:
                 self._apply_effect(Address(step, data["attempt"]), event)
-            case events.EFFECT_WITHDRAWN if data["type"] == "question":
-                self._start_afresh(step)
+            case events.EFFECT_WITHDRAWN:
+                self.open_requests.discard(Address(step, data["attempt"]))
+                if data["type"] == "question":
+                    self._start_afresh(step)
+            case kind if kind == SCOPE_FAILING:
+                self._failures[step] = outcome_from(data)
             case events.RUN_REOPENED:
+                self._failures.clear()
                 for path in data["steps"]:
                     self.endings.pop(path, None)
                     self._start_afresh(path)
@@ -59,6 +66,9 @@ class History(Past):
 
     def outcome(self, path: str) -> Outcome | None:
         return outcome_from(self.endings[path].data) if path in self.endings else None
+
+    def failure(self, path: str) -> Outcome | None:
+        return self._failures.get(path)
 
     def result(self, address: Address, effect: Effect) -> object:
         # The configuration may have changed, so a model is always looked up anew.
@@ -102,11 +112,16 @@ class History(Past):
     def _apply_effect(self, address: Address, event: Event) -> None:
         if "request" in event.data:
             self.effects[address] = Recorded(event.data["request"])
-            self._next_attempts[address.step] = address.attempt + 1
+            # A resumed step looks its model up again, so attempts do not always come in order.
+            if address.attempt >= self._next_attempts.get(address.step, 0):
+                self._next_attempts[address.step] = address.attempt + 1
             if event.data["request"].get("effect") == "once":
                 self._acted.update(enclosing(address.step), [address.step])
+        if "request_id" in event.data:
+            self.open_requests.add(address)
         if event.kind == events.EFFECT_ENDED:
             self.effects[address].ended = event
+            self.open_requests.discard(address)
 
     def _start_afresh(self, step: str) -> None:
         self._first_attempts[step] = self._next_attempts.get(step, 0)

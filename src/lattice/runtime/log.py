@@ -77,7 +77,7 @@ class RunLog:
     @contextmanager
     def committing(self) -> Iterator[None]:
         """One transaction. If it fails, what the block added is forgotten; the rest is kept."""
-        kept = len(self._events), copy(self.run.totals), self.run.status
+        kept = len(self._events), copy(self.run.totals), self.run.status, self.run.outcome
         try:
             with self.journal.transaction():
                 for change in self._changes:
@@ -89,7 +89,7 @@ class RunLog:
         except BaseException:
             self._is_releasing = False
             del self._events[kept[0] :]
-            self.run.totals, self.run.status = kept[1:]
+            self.run.totals, self.run.status, self.run.outcome = kept[1:]
             raise
         self._committed += len(self._events)
         self._events, self._changes = [], []

@@ -1,7 +1,7 @@
 """The replay driver: runs a program again from the journal alone, and says where it differs."""
 
 import heapq
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from lattice.compiler import Workflow
 from lattice.contracts.codec import fields_json, outcome_from, request_json
@@ -12,10 +12,11 @@ from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.past import Past
 from lattice.lir.errors import LatticeError
+from lattice.lir.program import Program
 from lattice.lir.values import Json, Path, path_text, preview
 from lattice.runtime.driver import CANCELLED, facts_of
 from lattice.runtime.engine import Engine
-from lattice.runtime.history import History
+from lattice.runtime.history import History, enclosing
 from lattice.runtime.recovery import can_reopen
 
 
@@ -47,47 +48,87 @@ def replay(engine: Engine, run: RunRecord, edited: Workflow | None) -> None:
         return  # Its input was refused, so it has no steps.
     program = engine.check(edited).runnable().program if edited else engine.program(run.program)
     history = History(engine.journal.runs.events(run.run_id))
-    machine = Machine(program, run.input, facts_of(run), _Beginning(history))
-    due: list[tuple[int, Address]] = []
-    unanswered: dict[Address, Effect] = {}
-    unrepeated = dict(history.endings)
-    stop = history.stop
-    while True:
-        commands = machine.take_commands()
+    _Replay(program, run, history).check()
+
+
+class _Replay:
+    """A failure cuts short whatever is beside it, and how far that had got was a matter of timing.
+
+    So inside a scope that failed, a step may be missing from either side, as long as the scope
+    ends as it did.
+    """
+
+    def __init__(self, program: Program, run: RunRecord, history: History) -> None:
+        self._run = run
+        self._history = history
+        self._machine = Machine(program, run.input, facts_of(run), _Beginning(history))
+        self._stop = history.stop
+        self._due: list[tuple[int, Address]] = []
+        self._unanswered: dict[Address, Effect] = {}
+        self._unrepeated = dict(history.endings)
+
+    def check(self) -> None:
+        self._deliver_all()
+        if self._run.status not in FINISHED:
+            return
+        missing = [self._never_asked(address) for address in islice(self._unanswered, 1)]
+        try:
+            self._finish()
+        except Diverged as later:
+            raise next(iter(missing), later) from None
+
+    def _deliver_all(self) -> None:
+        while True:
+            self._compare_commands()
+            if (stop := self._stop) and (not self._due or self._due[0][0] > stop.seq):
+                why, self._stop = outcome_from(stop.data), None
+                self._machine.stop(why, keep_doubts=why != CANCELLED)
+            elif self._due:
+                _, address = heapq.heappop(self._due)
+                self._machine.deliver(address, self._history.effects[address].result)
+            else:
+                return
+
+    def _compare_commands(self) -> None:
+        commands = self._machine.take_commands()
         for kind, step, data in commands.notes:
-            if kind == STEP_ENDED and (ending := unrepeated.pop(step, None)):
+            if kind == STEP_ENDED and (ending := self._unrepeated.pop(step, None)):
                 _compare(step, "outcome", _ending(ending.data), _ending(data))
-        for address in commands.withdrawn:
-            unanswered.pop(address, None)
         for address, effect in commands.wanted.items():
-            if recorded := history.effects.get(address):
+            if recorded := self._history.effects.get(address):
                 _compare(address.step, "request", recorded.request, request_json(effect))
             if recorded and recorded.ended:
-                heapq.heappush(due, (recorded.ended.seq, address))
+                heapq.heappush(self._due, (recorded.ended.seq, address))
             else:
-                unanswered[address] = effect
-        if stop and (not due or due[0][0] > stop.seq):
-            why, stop = outcome_from(stop.data), None
-            machine.stop(why, keep_doubts=why != CANCELLED)
-        elif due:
-            _, address = heapq.heappop(due)
-            machine.deliver(address, history.effects[address].result)
-        elif unanswered and history.stop and run.status in FINISHED:
-            machine.forget(unanswered.popitem()[0])  # A cap or a cancel kept it from being made.
-        else:
-            break
-    if run.status in FINISHED:
-        if machine.outcome is None:
-            address, effect = next(iter(unanswered.items()))
-            asked = preview(request_json(effect), 200)
-            raise Diverged(address.step, f"the run never asked for {asked}")
-        _compare(
-            "output", "outcome", _ending(run.outcome or {}), _ending(fields_json(machine.outcome))
-        )
-    if run.status == "completed":
-        for step, ending in unrepeated.items():
-            if "from" not in ending.data and ending.data["ending"] == "ok":
+                self._unanswered[address] = effect
+        for address in commands.withdrawn:
+            if self._unanswered.pop(address, None):
+                self._machine.forget(address)
+        if commands.withdrawn:
+            self._compare_commands()
+
+    def _finish(self) -> None:
+        while (outcome := self._machine.outcome) is None:
+            address = next(iter(self._unanswered))
+            if address.step in self._history.endings or not self._is_in_failed_scope(address.step):
+                raise self._never_asked(address)
+            del self._unanswered[address]
+            self._machine.forget(address)
+            self._deliver_all()
+        recorded = _ending(self._run.outcome or {})
+        _compare("output", "outcome", recorded, _ending(fields_json(outcome)))
+        for step, ending in self._unrepeated.items():
+            is_own_result = "from" not in ending.data and ending.data["ending"] == "ok"
+            if is_own_result and not self._is_in_failed_scope(step):
                 raise Diverged(step, "the run took this step, but the replay does not")
+
+    def _is_in_failed_scope(self, step: str) -> bool:
+        endings = filter(None, map(self._history.endings.get, enclosing(step)))
+        return self._run.status != "completed" or any(e.data["ending"] != "ok" for e in endings)
+
+    def _never_asked(self, address: Address) -> Diverged:
+        asked = preview(request_json(self._unanswered[address]), 200)
+        return Diverged(address.step, f"the run never asked for {asked}")
 
 
 def _ending(stored: dict[str, Json]) -> dict[str, Json]:

@@ -7,6 +7,7 @@ from lattice.contracts.codec import request_json
 from lattice.contracts.effects import Address, CallTool, Failure, Returned
 from lattice.contracts.journal import KeyRecord
 from lattice.contracts.tools import BadArguments, BoundTool, NothingDone, ToolContext
+from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime.budget import Cost, Ledger
 from lattice.runtime.checking import Runnable
@@ -38,8 +39,8 @@ class ToolCalls:
         self._on_late_result = on_late_result
         self._originals: dict[str, History] = {}
         self._overdue: set[asyncio.Task[tuple[Result, Cost]]] = set()
-        self.under_way: set[Address] = set()
-        """Calls that may be acting now, and so must not be abandoned."""
+        self.under_way: dict[Address, EffectKind] = {}
+        """Calls whose start is recorded. Any other may still be cancelled without a trace."""
 
     async def perform(self, address: Address, call: CallTool) -> Result:
         if call.effect != "read" and not self._log.run.allow_effects:
@@ -50,26 +51,33 @@ class ToolCalls:
             except _KeyIsHeld as held:
                 if (result := self._from_holder(held.holder, call)) is not None:
                     return self._without_calling(address, call, result)
+            finally:
+                self.under_way.pop(address, None)
             await asyncio.sleep(_KEY_POLL_SECONDS)
 
-    def settle_key(self, step: str, call: CallTool, result: Returned | None) -> None:
-        """With the next commit, give the call's key its result, or free it if nothing was done."""
-        run_id = self._log.run.run_id
-        holder = KeyRecord(run_id, step, "done", result.value) if result else None
-        self._replace_holder(step, call.name, call.key, holder)
+    def settle_key(self, step: str, call: CallTool, result: Result) -> None:
+        """With the next commit, give the call's key its result, or free it if the call failed."""
+        if isinstance(result, Returned):
+            holder = KeyRecord(self._log.run.run_id, step, "done", result.value)
+            self._replace_holder(step, call.name, call.key, holder, may_take_over=True)
+        else:  # Giving up on a duplicate says nothing of what the first call did.
+            self._replace_holder(step, call.name, call.key, None, may_take_over=result.nothing_done)
 
     def doubt_key(self, step: str, request: dict[str, Json]) -> None:
         holder = KeyRecord(self._log.run.run_id, step, "in_doubt")
-        self._replace_holder(step, request["name"], request.get("key"), holder)
+        self._replace_holder(step, request["name"], request.get("key"), holder, may_take_over=False)
 
-    def _replace_holder(self, step: str, tool: str, key: str | None, new: KeyRecord | None) -> None:
+    def _replace_holder(
+        self, step: str, tool: str, key: str | None, new: KeyRecord | None, *, may_take_over: bool
+    ) -> None:
         keys, ours = self._log.journal.keys, (self._log.run.run_id, step)
         if key is None:
             return
 
         def replace_holder() -> None:
             old = keys.get(tool, key)
-            if old and (old.run_id, old.step) != ours and not self._is_abandoned(old):
+            is_another = old and (old.run_id, old.step) != ours
+            if old and is_another and not (may_take_over and self._is_abandoned(old)):
                 return
             if new is None:
                 keys.delete(tool, key)
@@ -79,10 +87,11 @@ class ToolCalls:
         self._log.with_next_commit(replace_holder)
 
     async def _call(self, address: Address, call: CallTool) -> Result:
-        tool = (self._runnable.bindings.agents if call.agent else self._runnable.tools)[call.name]
+        tool = self._runnable.tool(call)
         most = Cost(tool.signature.max_nanos)
         if call.effect == "read" and call.key is None and not most.nanos:
             self._log.started(address, call)
+            self.under_way[address] = call.effect
             result, used = await self._invoke(address, call, tool)
             if any(used):
                 self._ledger.settle(most, used)
@@ -91,23 +100,17 @@ class ToolCalls:
 
         def record_intent() -> None:
             self._take_key(address.step, call)
-            self._log.run.totals.unkeyed_effects += call.effect != "read" and call.key is None
             self._log.started(address, call, reserved=most._asdict())
 
         async with self._ledger.reserve(most, record_intent):
-            self.under_way.add(address)
-            try:
-                await self._log.sync()
-                result, used = await self._invoke(address, call, tool)
-            finally:
-                self.under_way.discard(address)
+            self.under_way[address] = call.effect
+            await self._log.sync()
+            result, used = await self._invoke(address, call, tool)
             self._ledger.settle(most, used)
-        if isinstance(result, Failure) and result.nothing_done:
-            self._log.run.totals.unkeyed_effects -= call.effect != "read" and call.key is None
         if isinstance(result, Failure) and call.effect == "once" and not result.nothing_done:
             self.doubt_key(address.step, request_json(call))
         else:
-            self.settle_key(address.step, call, result if isinstance(result, Returned) else None)
+            self.settle_key(address.step, call, result)
         self._log.ended(address, result, used=used._asdict())
         self._log.commit()
         return result

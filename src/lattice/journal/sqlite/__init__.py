@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from lattice.contracts.journal import FINISHED
@@ -18,7 +19,7 @@ _IS_OLD = f"status IN {tuple(sorted(FINISHED))} AND updated_at < ? AND owner IS 
 
 # A batch goes whole or not at all, so that running its command again never repeats a pruned row.
 _PRUNE_BATCHES = f"""
-DELETE FROM batches WHERE started_at < ? AND NOT EXISTS (
+DELETE FROM batches WHERE started_at < ? AND stored >= wanted AND NOT EXISTS (
     SELECT 1 FROM batch_rows LEFT JOIN runs USING (run_id)
     WHERE batch_rows.batch_id = batches.batch_id AND number < wanted
     AND (run_id IS NULL OR NOT ({_IS_OLD}))
@@ -68,11 +69,10 @@ class SqliteJournal:
         self._database.change("INSERT OR IGNORE INTO programs VALUES (?, ?)", digest, packed)
 
     def get_program(self, digest: str) -> dict[str, Json]:
-        packed = self._database.value("SELECT document FROM programs WHERE hash = ?", digest)
-        try:
-            return dict(json.loads(zlib.decompress(packed or b"")))
-        except zlib.error:
-            raise self._database.damaged() from None
+        rows = self._database.query("SELECT document FROM programs WHERE hash = ?", digest)
+        for document in self._database.decode(lambda row: zlib.decompress(row[0]), rows):
+            return dict(json.loads(document))
+        raise self._database.damaged()
 
     def prune(self, before: float) -> int:
         with self.transaction(durable=True):
@@ -82,7 +82,9 @@ class SqliteJournal:
             for sql in _PRUNE_ORPHANS:
                 self._database.change(sql)
         if pruned:
-            self._database.query("VACUUM")
+            with suppress(JournalError):  # With no room to shrink in, its pages are still reused.
+                self._database.query("VACUUM")
+                self._database.query("PRAGMA wal_checkpoint(TRUNCATE)")
         return pruned
 
     def close(self) -> None:

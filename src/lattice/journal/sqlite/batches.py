@@ -1,6 +1,7 @@
 """Batches and their rows."""
 
 import json
+import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
@@ -61,10 +62,7 @@ class SqliteBatches:
         sql = "SELECT * FROM batch_rows WHERE batch_id = ? AND number > ? ORDER BY number LIMIT ?"
         after = -1
         while page := self._database.query(sql, batch_id, after, _ROWS_A_PAGE):
-            for _, number, where, fingerprint, error, run_id, cells, given in page:
-                yield RowRecord(
-                    number, where, json.loads(cells), json.loads(given), fingerprint, error, run_id
-                )
+            yield from self._database.decode(_row, page)
             after = page[-1]["number"]
 
     def run_of(self, batch_id: str, number: int) -> str | None:
@@ -93,4 +91,14 @@ class SqliteBatches:
 
     def _select(self, condition: str, *values: object) -> list[BatchRecord]:
         rows = self._database.query(f"SELECT {_COLUMNS} FROM batches WHERE {condition}", *values)
-        return [BatchRecord(**dict(row) | {"columns": json.loads(row["columns"])}) for row in rows]
+        return list(self._database.decode(_batch, rows))
+
+
+def _batch(row: sqlite3.Row) -> BatchRecord:
+    return BatchRecord(**dict(row) | {"columns": json.loads(row["columns"])})
+
+
+def _row(row: sqlite3.Row) -> RowRecord:
+    _, number, where, fingerprint, error, run_id, cells, given = row
+    value = json.loads(given)
+    return RowRecord(number, where, json.loads(cells), value, fingerprint, error, run_id)

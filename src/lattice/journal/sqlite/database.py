@@ -2,15 +2,19 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lattice.journal.sqlite.migrations import APPLICATION_ID, MIGRATIONS
 from lattice.lir.errors import JournalError
 
 BUSY_SECONDS = 10.0
+
+_T = TypeVar("_T")
+_REFUSALS = (sqlite3.DatabaseError, UnicodeError, OverflowError)
 
 _ELSEWHERE = "or set LATTICE_HOME to another folder"
 _DAMAGED = (
@@ -31,7 +35,6 @@ class Database:
     def __init__(self, path: Path | None) -> None:
         """With no path, the database is in memory."""
         self._name = str(path or ":memory:")
-        self._is_syncing = False
         try:
             self._connection = sqlite3.connect(self._name, BUSY_SECONDS, isolation_level=None)
         except sqlite3.DatabaseError as error:
@@ -46,7 +49,7 @@ class Database:
     def query(self, sql: str, *values: object) -> list[sqlite3.Row]:
         try:
             return self._connection.execute(sql, values).fetchall()
-        except sqlite3.DatabaseError as error:
+        except _REFUSALS as error:
             raise self._explained(error) from None
 
     def value(self, sql: str, *values: object) -> Any:
@@ -60,8 +63,15 @@ class Database:
     def change_each(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
         try:
             return self._connection.executemany(sql, rows).rowcount
-        except sqlite3.DatabaseError as error:
+        except _REFUSALS as error:
             raise self._explained(error) from None
+
+    def decode(self, read: Callable[[sqlite3.Row], _T], rows: list[sqlite3.Row]) -> Iterator[_T]:
+        """A row that cannot be read back as it was written is damage."""
+        try:
+            yield from map(read, rows)
+        except (ValueError, TypeError, AttributeError, zlib.error):
+            raise self.damaged() from None
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
@@ -69,16 +79,18 @@ class Database:
         if self._connection.in_transaction:
             yield
             return
-        if durable != self._is_syncing:
-            self.query(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._is_syncing = durable
-        self.query("BEGIN IMMEDIATE")
+        if durable:
+            self.query("PRAGMA synchronous = FULL")
         try:
+            self.query("BEGIN IMMEDIATE")
             yield
             self.query("COMMIT")
         except BaseException:
             self._connection.rollback()
             raise
+        finally:
+            if durable:
+                self.query("PRAGMA synchronous = NORMAL")
 
     def sync(self) -> None:
         with self.transaction(durable=True):  # SQLite syncs only a commit that wrote a page.
@@ -127,9 +139,12 @@ class Database:
                     raise
                 time.sleep(0.02)
 
-    def _explained(self, error: sqlite3.DatabaseError) -> Exception:
+    def _explained(self, error: Exception) -> Exception:
         if isinstance(error, sqlite3.ProgrammingError):
             return error
+        if isinstance(error, UnicodeEncodeError | OverflowError):
+            fix = "use valid Unicode in names, and numbers below 2**63"
+            return self._error(f"cannot hold a value that it was given: {error}", fix, "value")
         fault = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[1]
         if fault in _FAULTS:
             return self._error(*_FAULTS[fault], fault.lower())

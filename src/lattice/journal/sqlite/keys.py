@@ -1,6 +1,7 @@
 """Tools' keys, which outlive the runs that took them."""
 
 import json
+import sqlite3
 
 from lattice.contracts.journal import KeyRecord
 from lattice.journal.sqlite.database import Database
@@ -13,9 +14,7 @@ class SqliteKeys:
 
     def get(self, tool: str, key: str) -> KeyRecord | None:
         sql = "SELECT run_id, step, state, result FROM tool_keys WHERE tool = ? AND key = ?"
-        for run_id, step, state, result in self._database.query(sql, tool, key):
-            return KeyRecord(run_id, step, state, json.loads(result))
-        return None
+        return next(self._database.decode(_record, self._database.query(sql, tool, key)), None)
 
     def put(self, tool: str, key: str, holder: KeyRecord) -> None:
         self._database.change(
@@ -25,3 +24,8 @@ class SqliteKeys:
 
     def delete(self, tool: str, key: str) -> None:
         self._database.change("DELETE FROM tool_keys WHERE tool = ? AND key = ?", tool, key)
+
+
+def _record(row: sqlite3.Row) -> KeyRecord:
+    run_id, step, state, result = row
+    return KeyRecord(run_id, step, state, json.loads(result))

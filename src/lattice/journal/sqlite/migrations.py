@@ -24,6 +24,7 @@ CREATE TABLE runs (
     must_cancel INTEGER NOT NULL DEFAULT 0,
     max_nanos INTEGER,
     max_tokens INTEGER,
+    event_count INTEGER NOT NULL DEFAULT 0,
     totals TEXT NOT NULL,
     outcome TEXT,
     input TEXT
@@ -34,7 +35,7 @@ CREATE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
 
 CREATE TABLE events (
     run INTEGER, seq INTEGER, at REAL NOT NULL, kind TEXT NOT NULL, step TEXT NOT NULL,
-    data TEXT NOT NULL,
+    data TEXT NOT NULL, checksum INTEGER NOT NULL,
     PRIMARY KEY (run, seq)
 ) WITHOUT ROWID;
 
@@ -52,7 +53,7 @@ CREATE TABLE requests (
     answered_by TEXT,
     answered_at REAL
 );
-CREATE INDEX requests_by_run ON requests (run_id, state);
+CREATE INDEX requests_by_run ON requests (run_id, state, opened_at);
 CREATE INDEX open_requests ON requests (opened_at) WHERE state = 'open';
 CREATE INDEX deadlines ON requests (deadline) WHERE state = 'open' AND deadline IS NOT NULL;
 

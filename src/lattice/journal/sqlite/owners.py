@@ -19,6 +19,7 @@ class Owners:
         self._folder = folder
         self._name = secrets.token_hex(8)
         self._held: FileLock | None = None
+        self._seen_alive: set[str] = set()
 
     @cached_property
     def me(self) -> str:
@@ -28,11 +29,7 @@ class Owners:
                 self._held = self._lock(self._name)
                 self._held.acquire()
             except OSError as error:
-                raise JournalError(
-                    f"the journal cannot be locked: {error.strerror}",
-                    where=str(self._folder),
-                    fix="check the folder's permissions, and that its disk is not full",
-                ) from None
+                raise self._explained(error) from None
         return self._name
 
     def is_me(self, owner: str | None) -> bool:
@@ -41,12 +38,17 @@ class Owners:
     def is_alive(self, owner: str | None) -> bool:
         if owner is None or self.is_me(owner):
             return owner is not None
+        # Another process may hold the lock for an instant, asking the same question. Waiting for
+        # it blocks this one's runs, so it is done only the first time.
+        patience = 0 if owner in self._seen_alive else 0.05
         try:
-            # Another process may hold the lock for an instant, asking the same question.
-            with self._lock(owner).acquire(timeout=0.02, poll_interval=0.005):
+            with self._lock(owner).acquire(timeout=patience, poll_interval=0.005):
                 pass
         except Timeout:
+            self._seen_alive.add(owner)
             return True
+        except OSError as error:
+            raise self._explained(error) from None
         self._forget(owner)
         return False
 
@@ -58,6 +60,13 @@ class Owners:
     def _lock(self, owner: str) -> FileLock:
         assert self._folder is not None
         return FileLock(self._folder / owner, thread_local=False)
+
+    def _explained(self, error: OSError) -> JournalError:
+        return JournalError(
+            f"the journal cannot be locked: {error.strerror}",
+            where=str(self._folder),
+            fix="check the folder's permissions, and that its disk is not full",
+        )
 
     def _forget(self, owner: str) -> None:
         with suppress(OSError):

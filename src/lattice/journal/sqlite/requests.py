@@ -37,7 +37,7 @@ class SqliteRequests:
         )
         after = (0.0, 0)
         while rows := self._database.query(sql, *after, *filters.values(), PAGE):
-            yield from map(_record, rows)
+            yield from self._database.decode(_record, rows)
             after = (rows[-1]["opened_at"], rows[-1]["rowid"])
 
     def overdue(self, now: float) -> list[RequestRecord]:
@@ -56,14 +56,13 @@ class SqliteRequests:
     def answered(self, run_id: str) -> list[RequestRecord]:
         return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)
 
-    def close(self, run_id: str, request_id: str | None = None) -> None:
-        column = "run_id" if request_id is None else "request_id"
-        sql = f"UPDATE requests SET state = 'closed' WHERE {column} = ? AND state != 'closed'"
-        self._database.change(sql, request_id or run_id)
+    def close(self, request_id: str) -> None:
+        sql = "UPDATE requests SET state = 'closed' WHERE request_id = ?"
+        self._database.change(sql, request_id)
 
     def _select(self, condition: str, *values: object) -> list[RequestRecord]:
         rows = self._database.query(f"SELECT * FROM requests WHERE {condition}", *values)
-        return [_record(row) for row in rows]
+        return list(self._database.decode(_record, rows))
 
 
 def _record(row: sqlite3.Row) -> RequestRecord:

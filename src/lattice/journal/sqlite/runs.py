@@ -1,6 +1,5 @@
 """Runs and their events."""
 
-import json
 import sqlite3
 import time
 import zlib
@@ -13,7 +12,7 @@ from lattice.journal.packing import Unpacker, pack
 from lattice.journal.sqlite.database import Database
 from lattice.journal.sqlite.owners import Owners
 from lattice.lir.errors import JournalError
-from lattice.lir.values import Json, compact
+from lattice.lir.values import compact
 
 PAGE = 256
 
@@ -82,7 +81,7 @@ class SqliteRuns:
         after = 0 if limit is None else self._database.value(last_left_out, 0, *filters, limit) or 0
         sql = f"SELECT * FROM runs {clause} ORDER BY id LIMIT ?"
         while rows := self._database.query(sql, after, *filters, PAGE):
-            yield from map(self._record, rows)
+            yield from self._database.decode(self._record, rows)
             after = rows[-1]["id"]
 
     def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
@@ -106,14 +105,14 @@ class SqliteRuns:
                 raise JournalError(f"run {run.run_id} belongs to another writer", code="not_owner")
             pieces = _Pieces(self._database, number)
             self._database.change_each(
-                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-                [(number, e.seq, e.at, e.kind, e.step, pack(e.data, pieces)) for e in events],
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [(number, *_event_row(event, pieces)) for event in events],
             )
             self._database.change(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
-                " max_tokens = ?, updated_at = ? WHERE id = ?",
+                " max_tokens = ?, updated_at = ?, event_count = event_count + ? WHERE id = ?",
                 *(run.status, pack(run.outcome, pieces), _totals_json(run.totals)),
-                *(run.max_nanos, run.max_tokens, time.time(), number),
+                *(run.max_nanos, run.max_tokens, time.time(), len(events), number),
             )
 
     def release(self, run_id: str) -> None:
@@ -121,13 +120,24 @@ class SqliteRuns:
         self._database.change(sql, run_id, self._owners.me)
 
     def events(self, run_id: str, after: int = -1) -> Iterator[Event]:
-        number = self._database.value("SELECT id FROM runs WHERE run_id = ?", run_id)
+        found = self._database.query("SELECT id, event_count FROM runs WHERE run_id = ?", run_id)
+        number, count = found[0] if found else (None, 0)
         sql = "SELECT * FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
         unpacker = Unpacker(_Pieces(self._database))
+        after = max(after, -1)
+
+        def next_event(row: sqlite3.Row) -> Event:
+            nonlocal after
+            after += 1
+            _, seq, at, kind, step, data, checksum = row
+            if checksum != _checksum(after, at, kind, step, data):
+                raise self._database.damaged()
+            return Event(run_id, seq, at, kind, step, unpacker.unpack(data))
+
         while rows := self._database.query(sql, number, after, PAGE):
-            for _, seq, at, kind, step, data in rows:
-                yield Event(run_id, seq, at, kind, step, self._unpack(data, unpacker))
-            after = rows[-1]["seq"]
+            yield from self._database.decode(next_event, rows)
+        if after + 1 < count:
+            raise self._database.damaged()
 
     def ask_to_cancel(self, run_id: str) -> bool:
         sql = "UPDATE runs SET must_cancel = 1, status = 'running' WHERE run_id = ? AND status IN"
@@ -137,7 +147,8 @@ class SqliteRuns:
         return bool(self._database.value("SELECT must_cancel FROM runs WHERE run_id = ?", run_id))
 
     def select(self, clause: str, *values: object) -> Iterator[RunRecord]:
-        return map(self._record, self._database.query(f"SELECT runs.* FROM runs {clause}", *values))
+        rows = self._database.query(f"SELECT runs.* FROM runs {clause}", *values)
+        return self._database.decode(self._record, rows)
 
     def _owner(self, run_id: str) -> str | None:
         owner: str | None = self._database.value("SELECT owner FROM runs WHERE run_id = ?", run_id)
@@ -148,16 +159,20 @@ class SqliteRuns:
         return RunRecord(
             **{column: row[column] for column in _PLAIN_COLUMNS},
             allow_effects=bool(row["allow_effects"]),
-            input=self._unpack(row["input"], unpacker),
-            outcome=self._unpack(row["outcome"] or "null", unpacker),
-            totals=Totals(**self._unpack(row["totals"], unpacker)),
+            input=unpacker.unpack(row["input"]),
+            outcome=unpacker.unpack(row["outcome"] or "null"),
+            totals=Totals(**unpacker.unpack(row["totals"])),
         )
 
-    def _unpack(self, packed: str, unpacker: Unpacker) -> Json:
-        try:
-            return unpacker.unpack(packed)
-        except (json.JSONDecodeError, zlib.error):
-            raise self._database.damaged() from None
+
+def _event_row(event: Event, pieces: _Pieces) -> tuple[object, ...]:
+    columns = (event.seq, event.at, event.kind, event.step, pack(event.data, pieces))
+    return (*columns, _checksum(*columns))
+
+
+def _checksum(seq: int, at: float, kind: str, step: str, data: str) -> int:
+    """SQLite notices neither a changed byte nor a lost row, and either could repeat a payment."""
+    return zlib.crc32(f"{seq} {at:.3f} {kind} {step} {data}".encode())
 
 
 def _totals_json(totals: Totals) -> str:

@@ -1,0 +1,84 @@
+"""The order in which effects finish changes no successful run's output, and passes no limit."""
+
+import asyncio
+import random
+import re
+from collections import defaultdict
+from functools import partial
+
+import pytest
+
+from lattice.contracts.events import EFFECT_STARTED, STEP_ENDED
+from tests.durability.crashing import audit
+from tests.durability.generator import generate
+from tests.durability.world import World, number_for
+
+SHUFFLES = 3
+
+
+def check_limits(world, limits, _tag):
+    inside = defaultdict(set)
+    for tag in world.busy:
+        scope = tag.split("/")[:1]
+        for part in tag.split("/")[1:]:
+            name = re.match(r"\w+", part)[0]
+            inside[re.sub(r"^a$", "", scope[-1]), tuple(scope)].add(name)
+            inside[name, (*scope, name)].add(part)
+            scope.append(part)
+    for (name, _), working in inside.items():
+        if len(working) > limits.get(name, len(working)):
+            world.note("crowded", name, *world.busy)
+
+
+async def run_shuffled(world, generated, order):
+    """Answers come all at once, and also while calls are under way."""
+    world.forget()
+    world.random = random.Random(order)
+    world.on_call = partial(check_limits, world, generated.limits)
+    async with world.runtime(":memory:") as runtime:
+        run = await runtime.run(generated.workflow, {"id": "a"})
+        while requests := await runtime.inbox():
+            world.random.shuffle(requests)
+            answers = (runtime.answer(each, number_for(each.ask)) for each in requests)
+            await asyncio.gather(*answers, return_exceptions=True)  # Some are withdrawn meanwhile.
+        (run,) = await world.attend(runtime)
+        await runtime.replay(run)
+        assert not await runtime.inbox()
+        assert not world.busy
+        events = [event async for event in runtime.events(run)]
+    world.diary = [each for entry in world.diary for each in (entry, ("committed",))]
+    audit(world)
+    assert not world.entries("crowded")
+    return run, events
+
+
+@pytest.mark.parametrize("seed", range(24))
+async def test_any_order_gives_the_same_output(seed, tmp_path):
+    world, generated = World(tmp_path / "diary"), generate(seed, tmp_path)
+    runs = [(await run_shuffled(world, generated, order))[0] for order in range(SHUFFLES)]
+    assert [(run.status, run.output) for run in runs] == [("completed", runs[0].output)] * SHUFFLES
+
+
+@pytest.mark.parametrize("seed", range(1, 36, 3))
+async def test_a_failing_run_starts_nothing_new(seed, tmp_path):
+    world, generated = World(tmp_path / "diary"), generate(seed, tmp_path, failing=True)
+    statuses = set()
+    for order in range(SHUFFLES):
+        run, events = await run_shuffled(world, generated, order)
+        statuses.add(run.status)
+        ends = (e.seq for e in events if e.kind == STEP_ENDED and e.step == run.error_step)
+        calls = [e for e in events[next(ends, len(events)) :] if e.kind == EFFECT_STARTED]
+        assert {event.data["request"]["type"] for event in calls} <= {"doubt"}
+    assert len(statuses) == 1
+
+
+async def test_the_orders_differ_and_the_limits_can_be_seen_to_break(tmp_path):
+    world, generated = World(tmp_path / "diary"), generate(8, tmp_path)
+    orders = set()
+    for order in range(SHUFFLES):
+        await run_shuffled(world, generated, order)
+        orders.add(tuple(world.entries("returned")))
+    assert len(orders) > 1
+    generated.limits = dict.fromkeys(generated.limits, 1)
+    with pytest.raises(AssertionError, match="crowded"):
+        await run_shuffled(world, generated, 0)

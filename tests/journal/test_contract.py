@@ -1,0 +1,233 @@
+"""What `lattice.contracts.journal` promises. Every store in conftest.py must pass."""
+
+import json
+import random
+from dataclasses import replace
+
+import pytest
+
+from lattice.contracts.journal import KeyRecord, Totals
+from lattice.lir.errors import JournalError
+from tests.journal.records import add_batch, add_run, awkward, event, ids, request, row
+
+
+def test_a_run_comes_back_with_every_field(journal, connect):
+    run = add_run(
+        journal,
+        "a",
+        **{"config": "lattice.toml", "key": "k\x00", "batch_id": "b", "forked_from": "f"},
+        **{"allow_effects": False, "max_nanos": 10**18, "max_tokens": 0, "input": [1]},
+    )
+    assert connect().runs.get("a") == run
+    run = replace(run, status="failed", outcome={"code": "x"}, totals=Totals(*range(1, 7)))
+    run.max_nanos, run.max_tokens = None, 5
+    journal.runs.save(run, [])
+    assert connect().runs.get("a") == run
+    assert journal.runs.get("b") is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_values_come_back_as_they_were_written(seed, journal, connect):
+    chance = random.Random(seed)
+    values = [awkward(chance) for _ in range(3)]
+    run = add_run(journal, "a", input=values[0])
+    run.outcome = {"value": values[1]}
+    journal.runs.save(run, [event("a", seq, {"v": each}) for seq, each in enumerate(values)])
+    journal.keys.put("tool", "key", KeyRecord("a", "step", "done", values[2]))
+    other = connect()
+    stored = other.runs.get("a")
+    read = [stored.input, stored.outcome["value"], other.keys.get("tool", "key").result]
+    # As text, since == tells neither 1 from 1.0 or true, nor one order of keys from another.
+    assert json.dumps(read) == json.dumps(values)
+    assert json.dumps([each.data["v"] for each in other.runs.events("a")]) == json.dumps(values)
+
+
+def test_events_come_back_in_order_from_any_point(journal):
+    runs = [add_run(journal, "a"), add_run(journal, "b")]
+    for start in range(0, 600, 200):
+        for run in runs:
+            journal.runs.save(run, [event(run.run_id, start + n) for n in range(200)])
+    assert list(journal.runs.events("a")) == [event("a", seq) for seq in range(600)]
+    assert list(journal.runs.events("b", after=597)) == [event("b", 598), event("b", 599)]
+    assert list(journal.runs.events("c")) == []
+
+
+def test_an_event_is_never_overwritten(journal):
+    run = add_run(journal, "a")
+    journal.runs.save(run, [event("a", 0)])
+    with pytest.raises(JournalError):
+        journal.runs.save(replace(run, status="failed"), [event("a", 1), event("a", 0, {"x": 1})])
+    assert list(journal.runs.events("a")) == [event("a", 0)]
+    assert journal.runs.get("a").status == "running"
+
+
+def test_runs_are_listed_and_found(journal):
+    for n in range(300):
+        status = ("completed", "waiting", "failed")[n % 3]
+        add_run(journal, f"r{n:03}", status, workflow="even" if n % 2 == 0 else "odd")
+    assert ids(journal.runs.latest(None)) == [f"r{n:03}" for n in range(300)]
+    assert ids(journal.runs.latest(2)) == ["r298", "r299"]
+    assert ids(journal.runs.latest(2, "even", ["failed"])) == ["r290", "r296"]
+    assert ids(journal.runs.latest(0)) == ids(journal.runs.latest(5, "none")) == []
+    assert journal.runs.unfinished() == [f"r{n:03}" for n in range(1, 300, 3)]
+    assert len(journal.runs.starting_with("r29", 99)) == 10
+    assert len(journal.runs.starting_with("r29", 2)) == 2
+    assert journal.runs.starting_with("r_9", 2) == journal.runs.starting_with("%", 2) == []
+
+
+def test_a_key_finds_its_workflows_run_unless_that_failed(journal):
+    add_run(journal, "a", "failed", key="k")
+    add_run(journal, "b", "completed", key="k", workflow="other")
+    assert journal.runs.with_key("flow", "k") is None
+    add_run(journal, "c", "waiting", key="k")
+    assert journal.runs.with_key("flow", "k").run_id == "c"
+    assert journal.runs.with_key("flow", "K") is None
+
+
+def test_a_run_has_one_writer(journal, connect):
+    other, run = connect(), add_run(journal, "a")
+    assert other.runs.is_owned("a")
+    assert not other.runs.claim("a")
+    other.runs.release("a")
+    with pytest.raises(JournalError, match="another writer"):
+        other.runs.save(run, [event("a", 0)])
+    journal.runs.release("a")
+    assert not other.runs.is_owned("a")
+    assert other.runs.claim("a")
+    with pytest.raises(JournalError, match="another writer"):
+        journal.runs.save(run, [event("a", 0)])
+    assert not journal.runs.claim("missing")
+
+
+def test_a_writer_that_has_gone_owns_nothing(journal, connect):
+    other = connect()
+    add_run(other, "a")
+    assert journal.runs.is_owned("a")
+    other.close()
+    assert not journal.runs.is_owned("a")
+    assert journal.runs.claim("a")
+
+
+def test_only_an_unfinished_run_can_be_asked_to_cancel(journal):
+    add_run(journal, "a", "waiting")
+    add_run(journal, "b", "completed")
+    assert not journal.runs.must_cancel("a")
+    assert [journal.runs.ask_to_cancel(each) for each in "abc"] == [True, False, False]
+    assert [journal.runs.must_cancel(each) for each in "abc"] == [True, False, False]
+    assert journal.runs.unfinished(["running"]) == ["a"]
+
+
+@pytest.mark.parametrize("durable", [False, True])
+def test_a_transaction_is_all_or_nothing(durable, journal, connect):
+    other, large = connect(), {"text": "x" * 9000}
+    with pytest.raises(ZeroDivisionError), journal.transaction(durable=durable):
+        with journal.transaction():
+            add_run(journal, "a", input=large)
+        journal.keys.put("tool", "key", KeyRecord("a", "step", "calling"))
+        _ = 1 / 0
+    assert (journal.runs.get("a"), journal.keys.get("tool", "key")) == (None, None)
+    with journal.transaction(durable=durable):
+        add_run(journal, "a", input=large)
+        assert other.runs.get("a") is None
+    journal.sync()
+    assert other.runs.get("a").input == large
+
+
+def test_a_request_takes_one_answer(journal, connect):
+    add_run(journal, "a", "waiting")
+    journal.requests.add(request("q"))
+    assert journal.requests.get("q") == request("q")
+    assert journal.requests.answer("q", {"value": 1}, "first", 5.0)
+    assert not connect().requests.answer("q", {"value": 2}, "second", 6.0)
+    journal.requests.add(request("q"))
+    taken = {"answer": {"value": 1}, "answered_by": "first", "answered_at": 5.0}
+    assert journal.requests.answered("a") == [replace(request("q"), state="answered", **taken)]
+    assert journal.runs.get("a").status == "running"
+    journal.requests.close("q")
+    assert journal.requests.answered("a") == []
+    assert journal.requests.get("q") == replace(request("q"), state="closed", **taken)
+
+
+def test_a_closed_request_takes_none(journal):
+    add_run(journal, "a", "failed")
+    journal.requests.add(request("q"))
+    journal.requests.close("q")
+    assert not journal.requests.answer("q", {}, None, 5.0)
+    assert not journal.requests.answer("missing", {}, None, 5.0)
+    assert journal.runs.get("a").status == "failed"
+
+
+def test_requests_are_listed_in_order(journal):
+    same_moment = [request(f"q{n}", opened_at=2.0) for n in range(300)]
+    oldest = request("oldest", "b", 1.0, "other", deadline=9.0)
+    for each in (*same_moment, oldest):
+        journal.requests.add(each)
+    assert list(journal.requests.open()) == [oldest, *same_moment]
+    assert list(journal.requests.open("flow")) == same_moment
+    assert list(journal.requests.open(run_id="b")) == [oldest]
+    assert (journal.requests.overdue(8.9), journal.requests.overdue(9.0)) == ([], [oldest])
+    for at, name in enumerate(("q7", "q3", "oldest")):
+        journal.requests.answer(name, {}, None, at)
+    assert [each.request_id for each in journal.requests.answered("a")] == ["q7", "q3"]
+    assert journal.requests.overdue(9.0) == []
+
+
+def test_a_key_belongs_to_its_tool(journal):
+    done = KeyRecord("a", "step", "done", {"id": 1})
+    journal.keys.put("pay", "k", KeyRecord("a", "step", "calling"))
+    journal.keys.put("pay", "k", done)
+    journal.keys.put("post", "k", done)
+    journal.keys.delete("post", "k")
+    assert (journal.keys.get("pay", "k"), journal.keys.get("post", "k")) == (done, None)
+
+
+def test_a_program_is_kept_by_its_hash(journal):
+    assert not journal.has_program("h")
+    for _ in range(2):
+        journal.put_program("h", {"z": 1, "a": "é"})
+    assert journal.has_program("h")
+    assert list(journal.get_program("h").items()) == [("z", 1), ("a", "é")]
+    with pytest.raises(JournalError):
+        journal.get_program("other")
+
+
+def test_a_batch_keeps_its_rows_and_their_runs(journal):
+    add_batch(journal, "earlier", ["x"])
+    batch = add_batch(journal, "b", ["a"] + [None] * 199)
+    journal.batches.add_rows("b", [replace(row(0), input="changed")])
+    journal.batches.save(replace(batch, stored=3))
+    assert journal.batches.get("b") == journal.batches.with_identity("same") == batch
+    rows = [replace(row(0), run_id="a"), *map(row, range(1, 200))]
+    assert list(journal.batches.rows("b")) == rows
+    assert [journal.batches.run_of("b", n) for n in (0, 1)] == ["a", None]
+    half_read = add_batch(journal, "c", ["y"], wanted=2)
+    assert journal.batches.with_unstarted_rows() == [batch, half_read]
+
+
+def test_earlier_runs_of_a_row_are_found_by_workflow_or_file(journal):
+    add_run(journal, "a")
+    add_batch(journal, "b", ["a", None])
+    assert ids(journal.batches.earlier_runs("row0", "flow", "other.csv")) == ["a"]
+    assert ids(journal.batches.earlier_runs("row0", "other", "rows.csv")) == ["a"]
+    assert journal.batches.earlier_runs("row0", "other", "other.csv") == []
+    assert journal.batches.earlier_runs("row1", "flow", "rows.csv") == []
+
+
+def test_a_batch_never_spends_past_a_cap(journal):
+    batch = add_batch(journal, "b", [], max_nanos=10, max_tokens=5)
+    spend = journal.batches.spend
+    assert spend("b", 10, 4, within_caps=True)
+    journal.batches.save(batch)
+    assert not spend("b", 1, 0, within_caps=True)
+    assert not spend("b", 0, 2, within_caps=True)
+    assert spend("b", -3, 0, within_caps=False)
+    assert spend("b", 3, 1, within_caps=True)
+    assert spend("b", 1, 1, within_caps=False)
+
+
+def test_a_value_that_cannot_be_held_is_an_error(journal):
+    with pytest.raises(JournalError, match="cannot hold"):
+        journal.runs.get("\udcff")
+    with pytest.raises(JournalError, match="cannot hold"):
+        add_run(journal, "a", max_tokens=2**64)
+    assert journal.runs.get("a") is None

@@ -1,0 +1,54 @@
+import json
+import random
+
+import pytest
+
+from lattice.journal.packing import Unpacker, pack
+from tests.journal.records import awkward
+
+
+class Pieces(dict):
+    has, put, get = dict.__contains__, dict.__setitem__, dict.__getitem__
+
+    def size(self):
+        return sum(map(len, self.values()))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_values_that_share_a_store_come_back_exactly(seed):
+    chance, pieces = random.Random(seed), Pieces()
+    value = awkward(chance)
+    values = [value, [value], {"pages": value}, json.dumps(value), awkward(chance)]
+    packed = [pack(each, pieces) for each in values]
+    assert json.dumps(list(map(Unpacker(pieces).unpack, packed))) == json.dumps(values)
+
+
+def test_values_that_are_equal_but_written_differently_stay_apart():
+    pieces, long = Pieces(), "x" * 1000
+    values = [{"a": long, "b": 1}, {"b": 1, "a": long}, {"a": long, "b": True}]
+    packed = [pack(each, pieces) for each in values]
+    assert json.dumps(list(map(Unpacker(pieces).unpack, packed))) == json.dumps(values)
+
+
+ROWS = [{"id": n, "text": f"{n} " * 40} for n in range(2000)]
+TEXT = json.dumps(ROWS)
+FIELDS = {str(row["id"]): row for row in ROWS}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (ROWS, {"wrapped": [ROWS]}),
+        (ROWS, [*ROWS, "more"]),
+        (ROWS, [*ROWS[:999], "changed", *ROWS[1000:]]),
+        (FIELDS, FIELDS | {"999": "changed"}),
+        (TEXT, TEXT + "more"),
+    ],
+    ids=["wrapped", "appended", "item changed", "field changed", "text appended"],
+)
+def test_a_small_change_stores_little(before, after):
+    pieces = Pieces()
+    pack(before, pieces)
+    first = pieces.size()
+    assert Unpacker(pieces).unpack(pack(after, pieces)) == after
+    assert pieces.size() - first < first / 50

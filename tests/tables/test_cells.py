@@ -1,7 +1,7 @@
 import pytest
 
 from lattice.lir.errors import LatticeError
-from lattice.tables import convert_cell
+from lattice.tables import Style, convert_cell
 
 STRING, NUMBER, INTEGER = {"type": "string"}, {"type": "number"}, {"type": "integer"}
 BOOLEAN = {"type": "boolean"}
@@ -69,5 +69,5 @@ def test_a_cell_that_cannot_says_why(cell, schema, cause):
 
 
 def test_a_locale_settles_a_cell():
-    assert convert_cell("1.234", NUMBER, locale="de") == 1234
-    assert convert_cell(1.234, STRING, locale="de") == "1.234"
+    assert convert_cell("1.234", NUMBER, Style("de")) == 1234
+    assert convert_cell(1.234, STRING, Style("de")) == "1.234"

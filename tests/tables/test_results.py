@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lattice.lir.errors import FileError
-from lattice.tables import ResultWriter, open_table
+from lattice.tables import Blank, ResultWriter, open_table
 
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".json", ".xlsx"]
 
@@ -57,8 +57,8 @@ def test_text_never_becomes_a_formula(tmp_path):
 
 def test_a_review_sheet_has_drop_downs_and_survives_being_saved(tmp_path):
     labels = [f"a rather long label, number {n}" for n in range(150)]
-    rows = [[f"text {n}", None] for n in range(60)]
-    path = write(tmp_path / "r.xlsx", ["text", "answer"], rows, choices={"answer": labels})
+    rows = [[f"text {n}", Blank(tuple(labels))] for n in range(60)]
+    path = write(tmp_path / "r.xlsx", ["text", "answer"], rows)
     book = openpyxl.load_workbook(path)
     (rule,) = book.active.data_validations.dataValidation
     sheet, cells = rule.formula1.split("!")

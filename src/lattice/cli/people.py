@@ -1,15 +1,13 @@
 """Commands for the people whom runs wait for."""
 
-import json
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from lattice.cli.options import AsJson, By, Config
+from lattice.cli.options import AsJson, By, Config, Encoding, Locale
 from lattice.cli.terminal import command
-
-if TYPE_CHECKING:
-    from lattice.runtime.mailbox import Request
+from lattice.lir.errors import UsageError
 
 app = typer.Typer()
 
@@ -19,48 +17,70 @@ def inbox(
     workflow: Annotated[
         str | None, typer.Argument(help="Only this workflow's, by its name or its file.")
     ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write a sheet to fill in: .xlsx, .csv or .jsonl.")
+    ] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """List the questions that wait for a person."""
+    from lattice.cli.desk import Desk
     from lattice.cli.hosting import catch_up, with_engine, workflow_name
     from lattice.runtime.engine import Engine
-    from lattice.runtime.mailbox import open_questions
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
-        requests = open_questions(engine.journal, workflow_name(workflow))
-        for request in requests:
-            terminal.result(vars(request), _describe(request))
-        if not requests:
-            terminal.note("Nothing is waiting for an answer.")
+        desk, name = Desk(terminal, engine), workflow_name(workflow)
+        if out is None:
+            desk.list_questions(name)
+        else:
+            desk.write_sheet(out, name)
+        desk.mention_doubts(name)
 
     with command(as_json) as terminal:
         with_engine(terminal, config, work)
 
 
-@app.command()
+# An answer such as -5 is not an option.
+@app.command(context_settings={"ignore_unknown_options": True})
 def answer(
-    request_id: Annotated[str, typer.Argument(metavar="REQUEST")],
-    given: Annotated[str, typer.Argument(metavar="JSON")],
+    request_id: Annotated[
+        str | None, typer.Argument(metavar="[REQUEST]", help="A request's id, or the start of it.")
+    ] = None,
+    given: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[JSON]", help="The answer: JSON, a label, yes, no, or ok for the candidate."
+        ),
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="A filled-in sheet from `lattice inbox --out`.")
+    ] = None,
     by: By = None,
+    locale: Locale = None,
+    encoding: Encoding = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Answer a question. Its run then goes on."""
-    from lattice.cli.hosting import report, who, with_engine
-    from lattice.contracts.effects import Returned
-    from lattice.runtime import recovery
+    """Answer a question, or all those in a sheet. Their runs then go on."""
+    from lattice.cli.desk import Desk
+    from lattice.cli.hosting import who, with_engine
     from lattice.runtime.engine import Engine
-    from lattice.tables import read_json
+    from lattice.runtime.review import open_sheet
 
     async def work(engine: Engine) -> None:
-        value = Returned(read_json(given, "the answer"))
-        report(terminal, engine, await recovery.answer(engine, request_id, value, who(by)))
+        desk = Desk(terminal, engine)
+        for text in filter(None, (request_id, given)):
+            if text.startswith("--"):
+                raise UsageError(f"there is no option {text}", fix="see `lattice answer --help`")
+        if source is not None and request_id is None:
+            await desk.answer_sheet(open_sheet(source, locale, encoding, sheet), who(by))
+        elif source is None and request_id is not None and given is not None:
+            await desk.answer(request_id, given, who(by), locale)
+        else:
+            fix = "`lattice inbox` shows the command that answers each question"
+            raise UsageError("give a request and its answer, or else --from FILE", fix=fix)
 
     with command(as_json) as terminal:
         with_engine(terminal, config, work)
-
-
-def _describe(request: "Request") -> str:
-    return f"{request.request_id}  {request.node}: {request.ask}\n  {json.dumps(request.context)}"

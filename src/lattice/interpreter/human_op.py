@@ -1,5 +1,6 @@
 """HUMAN: a request that carries all that is needed to show it and to judge its answer."""
 
+from collections import Counter
 from contextlib import suppress
 
 from lattice.contracts.effects import AskPerson, Failure
@@ -9,15 +10,17 @@ from lattice.interpreter.step import Step, Work
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError, text_of
-from lattice.lir.nodes import Choose, Human, LlmNode
-from lattice.lir.values import Json
+from lattice.lir.nodes import Choose, Human, LlmNode, ToolCall, Write
+from lattice.lir.values import Json, as_text
 
 _UNSET = terms.Member(of=terms.Const(value=None), name="value")
 
 
 def ask_person(node: Human, step: Step) -> Work[Outcome]:
     ask = text_of(step.evaluate(node.ask))
-    context = _permits(node, step) | _correction(node, step)
+    context = _permits(node, step) | _item(step)
+    if node.corrects is not None:
+        context |= _correction(node.corrects, step)
     answer = yield AskPerson(ask, node.result, detached(node.checks, step), node.timeout, context)
     if isinstance(answer, Failure):
         return Outcome.failed(answer.code, answer.message)
@@ -53,15 +56,35 @@ def _permits(node: Human, step: Step) -> dict[str, Json]:
     return {"permits": permits} if permits else {}
 
 
-def _correction(node: Human, step: Step) -> dict[str, Json]:
-    if node.corrects is None:
-        return {}
-    corrected = step.scope.graph.by_id[node.corrects]
-    outcome = step.scope.outcomes.get(node.corrects, SKIPPED)
-    shown = {"corrects": node.corrects, "candidate": outcome.value, "reason": outcome.message}
-    with suppress(EvaluationError):
+def _item(step: Step) -> dict[str, Json]:
+    """What a body was given. The run's own input is in the journal already."""
+    return {"input": step.scope.read(terms.Bound(up=0))} if "/" in step.path else {}
+
+
+def _correction(name: str, step: Step) -> dict[str, Json]:
+    corrected, outcome = step.scope.graph.by_id[name], step.scope.outcomes.get(name, SKIPPED)
+    shown: dict[str, Json] = {"corrects": name, "reason": outcome.message}
+    if outcome.value is not None or outcome.ending in ("ok", "unsure"):
+        shown["candidate"] = outcome.value
+    with suppress(EvaluationError):  # This may be the very reason why the node failed.
         if isinstance(corrected, LlmNode):
             shown["input"] = step.evaluate(corrected.input)
-        if isinstance(corrected, Choose):
-            shown |= {"options": step.evaluate(corrected.options), "id": corrected.id_field}
+        elif isinstance(corrected, ToolCall):
+            shown["input"] = step.evaluate(corrected.args)
+    if isinstance(corrected, Choose):
+        shown |= {"options": _options(corrected, step), "id": corrected.id_field}
+    if isinstance(corrected, Write) and corrected.max_words:
+        shown["max_words"] = corrected.max_words
     return shown
+
+
+def _options(node: Choose, step: Step) -> list[Json]:
+    """Those that an id tells apart. With none, and no `allow_none`, no answer could be valid."""
+    offered = step.evaluate(node.options)
+    items = offered if isinstance(offered, list) else []
+    named = [each for each in items if isinstance(each, dict) and node.id_field in each]
+    counts = Counter(as_text(each[node.id_field]) for each in named)
+    options = [each for each in named if counts[as_text(each[node.id_field])] == 1]
+    if not options and not node.allow_none:
+        raise EvaluationError(f"`{node.options.text}` offers nothing for a person to choose")
+    return options

@@ -16,7 +16,16 @@ from lattice.lir.diagnostics import Report
 from lattice.lir.errors import UsageError
 from lattice.lir.python_types import to_json
 from lattice.lir.values import Json
-from lattice.runtime import batches, forking, mailbox, recovery, results
+from lattice.runtime import (
+    answering,
+    batches,
+    forking,
+    mailbox,
+    recovery,
+    results,
+    review,
+    review_sheet,
+)
 from lattice.runtime.bindings import Agents, Models, Provided, Tools
 from lattice.runtime.engine import Engine
 from lattice.runtime.replay import replay
@@ -124,15 +133,38 @@ class Runtime:
             await asyncio.sleep(_FOLLOW_SECONDS)
 
     async def inbox(self, workflow: Workflow | str | None = None) -> list[mailbox.Request]:
-        name = workflow.name if isinstance(workflow, Workflow) else workflow
-        return mailbox.open_questions(self._engine.journal, name)
+        return list(mailbox.open_questions(self._engine.journal, _name_of(workflow)))
+
+    async def export_inbox(self, path: FilePath, workflow: Workflow | str | None = None) -> int:
+        """Write the inbox as a sheet for people to fill in, and say how many rows it has."""
+        return review_sheet.write_sheet(self._engine.journal, Path(path), _name_of(workflow))
 
     async def answer(
         self, request: mailbox.Request | str, answer: object, *, by: str | None = None
     ) -> Run:
         """The run goes on. An invalid answer raises, and leaves the request open."""
         request_id = request if isinstance(request, str) else request.request_id
-        return self._view(await recovery.answer(self._engine, request_id, _returned(answer), by))
+        journal = self._engine.journal
+        record = mailbox.find_question(journal, mailbox.whole_id(journal, request_id))
+        mailbox.post(journal, record, _returned(answer), by)
+        return self._view(await answering.carry_on(self._engine, record.run_id))
+
+    async def answer_from(
+        self,
+        path: FilePath,
+        *,
+        by: str | None = None,
+        locale: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> review.Review:
+        """Take the answers in a filled-in sheet. A bad row fails alone, and is in `errors`."""
+        form = review.open_sheet(Path(path), locale, encoding, sheet)
+        taken = review.post_answers(self._engine.journal, form, by)
+        runs = answering.carry_on_all(self._engine, taken.run_ids, taken.errors.append)
+        async with aclosing(runs):
+            taken.runs = [self._view(run) async for run in runs]
+        return taken
 
     async def resume(
         self,
@@ -204,6 +236,10 @@ class Runtime:
 
     def _view(self, record: RunRecord) -> Run:
         return run_of(record, self._engine.journal)
+
+
+def _name_of(workflow: Workflow | str | None) -> str | None:
+    return workflow.name if isinstance(workflow, Workflow) else workflow
 
 
 def _json(value: object) -> Json:

@@ -1,24 +1,37 @@
 """Requests to people, and the rule that each takes one valid answer."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from lattice.contracts.codec import result_json
 from lattice.contracts.effects import Address, Failure, Returned
 from lattice.contracts.journal import Journal, RequestRecord
-from lattice.lir.errors import LatticeError, UsageError
+from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.expressions.terms import CANDIDATE, Read
-from lattice.lir.schema import Schema, Validator, summarise
-from lattice.lir.values import Json, digest
+from lattice.lir.schema import Schema, Validator, summarise, types_of
+from lattice.lir.values import Json, as_text, digest, preview
 
 TIME_OUT = Failure("timeout", "nobody answered in time")
+
+_ID_START = "ask_"
+_FEWEST_DIGITS = 4
+"""With fewer, a command that is run twice would often answer a second request."""
 
 
 class AnswerRefused(LatticeError):
     """The answer was not taken: it is invalid (and the request stays open), or it is too late."""
+
+
+class InvalidAnswer(AnswerRefused):
+    code = "invalid_answer"
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(f"the answer is not valid, so its request stays open: {problem}", fix=fix)
 
 
 @dataclass(frozen=True)
@@ -29,84 +42,171 @@ class Request:
     run_id: str
     workflow: str
     node: str
+    step: str
+    """The node, after each scope around it: `lines[3]/approve`."""
     ask: str
     schema: Schema
-    context: dict[str, Json]
-    """`permits` for an approval; `input`, `candidate` and `reason` for a correction."""
     opened_at: float
     deadline: float | None
+    input: Json
+    """What the corrected node was given; otherwise the MAP's item, or the run's input."""
+    permits: list[dict[str, Json]]
+    """The calls that `approved: true` allows, each as its `tool` and `args`."""
+    corrects: str | None
+    reason: str | None
+    candidate: Json
+    has_candidate: bool
+    """False if the corrected node came up with nothing. A candidate may itself be null."""
+    options: dict[str, Json] | None
+    """What an LLM_CHOOSE was offered, by id."""
 
     @classmethod
-    def of(cls, record: RequestRecord) -> "Request":
-        ask, schema, context = (record.asked[name] for name in ("ask", "schema", "context"))
-        place = (record.request_id, record.run_id, record.workflow, record.step)
-        return cls(*place, ask, schema, context, record.opened_at, record.deadline)
+    def of(cls, record: RequestRecord, run_input: Json = None) -> "Request":
+        context = record.asked["context"]
+        return cls(
+            request_id=record.request_id,
+            run_id=record.run_id,
+            workflow=record.workflow,
+            node=record.step.rpartition("/")[2],
+            step=record.step,
+            ask=record.asked["ask"],
+            schema=record.asked["schema"],
+            opened_at=record.opened_at,
+            deadline=record.deadline,
+            input=context.get("input", run_input),
+            permits=context.get("permits", []),
+            corrects=context.get("corrects"),
+            reason=context.get("reason"),
+            candidate=context.get("candidate"),
+            has_candidate="candidate" in context,
+            options=_options(context),
+        )
 
 
 def request_id_of(run_id: str, address: Address) -> str:
-    return "ask_" + digest([run_id, *address])[:16]
+    return _ID_START + digest([run_id, *address])[:16]
 
 
-def open_questions(journal: Journal, workflow: str | None = None) -> list[Request]:
-    now = time.time()
-    return [
-        Request.of(record)
-        for record in journal.requests.open(workflow)
-        if record.asked["type"] == "question" and not _is_overdue(record, now)
-    ]
+def open_questions(journal: Journal, workflow: str | None = None) -> Iterator[Request]:
+    """Oldest first."""
+    for record in journal.requests.open(workflow):
+        if record.asked["type"] == "question" and not _is_overdue(record):
+            run = None if "input" in record.asked["context"] else journal.runs.get(record.run_id)
+            yield Request.of(record, run.input if run else None)
 
 
 def find_request(journal: Journal, request_id: str) -> RequestRecord:
     if record := journal.requests.get(request_id):
         return record
-    fix = "`lattice inbox` lists the open ones"
-    raise UsageError(f"there is no request `{request_id}`", fix=fix, code="unknown_request")
+    fix = "`lattice inbox` lists the open ones; LATTICE_HOME says which journal is read"
+    problem = f"there is no request {preview(request_id)}"
+    raise UsageError(problem, fix=fix, code="unknown_request")
+
+
+def find_question(journal: Journal, request_id: str) -> RequestRecord:
+    record = find_request(journal, request_id)
+    if record.asked["type"] != "question":
+        fix = f"say what became of it with `lattice resolve {record.run_id}`"
+        raise UsageError(f"{request_id} is a call in doubt", fix=fix, code="unknown_request")
+    return record
+
+
+def whole_id(journal: Journal, start: str) -> str:
+    """The id of the one open request that begins so. What begins none is left as it is."""
+    digits = start.removeprefix(_ID_START)
+    if len(digits) < _FEWEST_DIGITS or journal.requests.get(start):
+        return start
+    ids = (each.request_id for each in journal.requests.open())
+    matches = list(islice((each for each in ids if each.startswith(_ID_START + digits)), 2))
+    if len(matches) > 1:
+        problem = f"several requests begin with `{start}`"
+        raise UsageError(problem, fix="give more of the id", code="unknown_request")
+    return matches[0] if matches else start
 
 
 def post(
     journal: Journal, request: RequestRecord, answer: Returned | Failure, by: str | None
 ) -> None:
     """Durably put an answer in the request's mailbox. Its run takes it in when next advanced."""
-    now = time.time()
-    if request.state == "open" and _is_overdue(request, now):
-        time_out(journal, request)
-    elif request.state == "open":
-        if isinstance(answer, Returned) and (problem := _problem_with(answer.value, request)):
-            raise AnswerRefused(
-                f"the answer is not valid: {problem}",
-                where=request.request_id,
-                fix="the request is still open; answer it again",
-                code="invalid_answer",
-            )
-        with journal.transaction(durable=True):
-            if journal.requests.answer(request.request_id, _stored(answer), by, now):
-                return
-    raise _too_late(find_request(journal, request.request_id))
+    require_open(request)
+    if isinstance(answer, Returned):
+        answer = Returned(vetted(request, answer.value))
+    with journal.transaction(durable=True):
+        if not journal.requests.answer(request.request_id, _stored(answer), by, time.time()):
+            require_open(find_request(journal, request.request_id))
 
 
 def time_out(journal: Journal, request: RequestRecord) -> None:
     journal.requests.answer(request.request_id, _stored(TIME_OUT), None, time.time())
 
 
+def is_open(request: RequestRecord) -> bool:
+    return request.state == "open" and not _is_overdue(request)
+
+
+def require_open(request: RequestRecord) -> None:
+    if is_open(request):
+        return
+    if request.state == "open" or request.answer == _stored(TIME_OUT):
+        problem = f"the request timed out at {clock_time(request.deadline or 0)}"
+    elif request.answer is None:
+        problem = "the request was closed, since its run no longer needs it"
+    else:
+        who = f" by {request.answered_by}" if request.answered_by else ""
+        problem = f"the request was already answered{who} at {clock_time(request.answered_at or 0)}"
+        if "value" in request.answer:
+            problem += f", with {preview(request.answer['value'], 200)}"
+    fix = f"`lattice show {request.run_id}` tells what became of it"
+    raise AnswerRefused(problem, where=request.request_id, fix=fix, code="already_closed")
+
+
+def was_answered_with(request: RequestRecord, value: Json) -> bool:
+    return request.answer == _stored(Returned(value))
+
+
+def vetted(request: RequestRecord, answer: Json) -> Json:
+    """The answer as its run will get it, judged as a model's would be. Raises `InvalidAnswer`."""
+    asked = request.asked
+    options = _options(asked["context"])
+    if options is not None and not (answer is None and "null" in types_of(asked["schema"])):
+        answer = _chosen(answer, options, asked["context"]["id"])
+    if violations := Validator(asked["schema"]).violations(answer):
+        raise InvalidAnswer(summarise(violations))
+    limit = asked["context"].get("max_words")
+    if limit and isinstance(answer, str) and (words := len(answer.split())) > limit:
+        raise InvalidAnswer(f"it has {words} words, and `max_words` allows {limit}")
+    if broken := list(_broken_checks(asked["checks"], answer)):
+        raise InvalidAnswer("; ".join(broken))
+    return answer
+
+
+def clock_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+
+
 def _stored(answer: Returned | Failure) -> dict[str, Json]:
     return result_json(answer) or {}
 
 
-def _is_overdue(request: RequestRecord, now: float) -> bool:
-    return request.deadline is not None and request.deadline <= now
+def _is_overdue(request: RequestRecord) -> bool:
+    return request.deadline is not None and request.deadline <= time.time()
 
 
-def _too_late(request: RequestRecord) -> AnswerRefused:
-    if request.answered_at is None:
-        problem = "the request was closed, since its run no longer needs it"
-    elif request.answer == _stored(TIME_OUT):
-        problem = "the request has timed out"
-    else:
-        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(request.answered_at))
-        who = f" by {request.answered_by}" if request.answered_by else ""
-        problem = f"the request was already answered{who} at {when}"
-    fix = f"`lattice show {request.run_id}` tells what became of it"
-    return AnswerRefused(problem, where=request.request_id, fix=fix, code="already_closed")
+def _options(context: dict[str, Json]) -> dict[str, Json] | None:
+    if "options" not in context:
+        return None
+    return {as_text(item[context["id"]]): item for item in context["options"]}
+
+
+def _chosen(answer: Json, options: dict[str, Json], id_field: str) -> Json:
+    """An option is named by its id, or given whole. It cannot be edited on the way."""
+    name = as_text(answer.get(id_field) if isinstance(answer, dict) else answer)
+    if name not in options:
+        problem = f"{preview(answer)} is not one of the options offered"
+        raise InvalidAnswer(problem, suggest(name[:200], options))
+    if isinstance(answer, dict) and options[name] | answer != options[name]:
+        raise InvalidAnswer(f"it differs from the option `{name}`", "give the option's id alone")
+    return options[name]
 
 
 class _NoState:
@@ -114,14 +214,10 @@ class _NoState:
         raise Unset("a request's checks read only the answer")
 
 
-def _problem_with(answer: Json, request: RequestRecord) -> str:
-    if violations := Validator(request.asked["schema"]).violations(answer):
-        return summarise(violations)
-    problems = []
-    for check in map(Expression.model_validate, request.asked["checks"]):
+def _broken_checks(checks: list[Json], answer: Json) -> Iterator[str]:
+    for check in map(Expression.model_validate, checks):
         try:
             if check.evaluate(_NoState(), {CANDIDATE: answer}) is not True:
-                problems.append(f"`{check.text}` does not hold")
+                yield f"`{check.text}` does not hold"
         except EvaluationError as error:
-            problems.append(f"`{check.text}`: {error.message}")
-    return "; ".join(problems)
+            yield f"`{check.text}`: {error.message}"

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from lattice.lir.errors import FileError, LatticeError, suggest
-from lattice.lir.notation import Habits, read_date, read_number
+from lattice.lir.notation import Habits, is_locale, read_date, read_number
 from lattice.lir.schema import Schema, type_of, types_of, without_null
 from lattice.lir.values import Json, as_text, exact, plain, preview
 from lattice.tables.grid import is_blank
@@ -55,10 +55,18 @@ class Style:
     locale: str | None = None
     habits: Habits = Habits.NONE
 
+    def __post_init__(self) -> None:
+        if self.locale is not None and not is_locale(self.locale):
+            fix = "use a name such as en-US, en-GB or de"
+            raise FileError(f"`{self.locale}` is not a locale", fix=fix)
 
-def convert_cell(cell: Json, schema: Schema | bool, *, locale: str | None = None) -> Json:
+
+PLAIN = Style()
+
+
+def convert_cell(cell: Json, schema: Schema | bool, style: Style = PLAIN) -> Json:
     """The cell as the schema's type, or None if it is blank. It still needs validating."""
-    return Converter(schema).from_cell(cell, Style(locale))
+    return Converter(schema).from_cell(cell, style)
 
 
 class Converter:

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import StringIO
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import BinaryIO, Protocol, Self
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, as_text, compact
 from lattice.tables.delimited import guard
+from lattice.tables.forms import Blank
 from lattice.tables.names import distinct
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
@@ -29,15 +30,12 @@ class _Format(Protocol):
 class ResultWriter:
     """Use it in a `with` block; an error there leaves any earlier file as it was.
 
-    `choices` gives the named columns a drop-down list in a workbook.
+    A cell is a JSON value, or a `Blank` for a person to fill in.
     """
 
-    def __init__(
-        self, path: Path, columns: Sequence[str], *, choices: Mapping[str, Sequence[str]] = {}
-    ) -> None:
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self._path = path
         self._columns = distinct(columns)
-        self._choices = choices
         self._target = Path(os.path.realpath(path))
         self._draft = self._target.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
         if path.suffix.lower() not in _SUFFIXES:
@@ -92,7 +90,7 @@ class ResultWriter:
             case ".xlsx":
                 from lattice.tables.xlsx_writer import WorkbookWriter
 
-                return WorkbookWriter(self._file, self._columns, self._choices)
+                return WorkbookWriter(self._file, self._columns)
             case ".json" | ".jsonl" as suffix:
                 return _Objects(self._file, self._columns, as_array=suffix == ".json")
             case suffix:
@@ -136,8 +134,10 @@ class _Delimited:
         self._file.write(_encode(line.getvalue()))
 
     def _text(self, cell: Json) -> str:
-        if cell is None or isinstance(cell, str):
-            return guard(cell or "")
+        if cell is None or isinstance(cell, Blank):
+            return ""
+        if isinstance(cell, str):
+            return guard(cell)
         text = as_text(cell)
         # Nothing else in a TSV file says that 1.234 is not a thousand and more.
         doubtful = self._separator == "\t" and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
@@ -156,7 +156,8 @@ class _Objects:
         file.write(b"[" if as_array else b"")
 
     def write(self, cells: Sequence[Json]) -> None:
-        row = compact(dict(zip(self._columns, cells, strict=True)))
+        values = (None if isinstance(cell, Blank) else cell for cell in cells)
+        row = compact(dict(zip(self._columns, values, strict=True)))
         self._file.write(_encode(self._before + row if self._as_array else f"{row}\n"))
         self._before = ",\n"
 

@@ -8,7 +8,7 @@ from operator import or_
 from pathlib import Path
 
 from lattice.lir.errors import FileError, suggest
-from lattice.lir.notation import Habits, habits_in, is_locale
+from lattice.lir.notation import Habits, habits_in
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
@@ -49,8 +49,6 @@ def open_table(
     sheet: str | None = None,
 ) -> "Table":
     """Raises FileError, before any row is given, if the file is unreadable or ambiguous."""
-    if locale is not None and not is_locale(locale):
-        raise FileError(f"`{locale}` is not a locale", fix="use a name such as en-US, en-GB or de")
     converter = Converter(schema)
     fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
     for name in mapping:

@@ -1,17 +1,18 @@
 """Writes a workbook for people to read and fill in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.styles import Alignment, Font
+from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, as_text
+from lattice.tables.forms import Blank
 from lattice.tables.xlsx_text import (
     LONG_TEXT_SHEET,
     MAX_CELL_LENGTH,
@@ -21,18 +22,19 @@ from lattice.tables.xlsx_text import (
 )
 
 _ROWS_MEASURED = 50
-_MIN_WIDTH, _MAX_WIDTH = 10, 60
+_MIN_WIDTH, _BLANK_WIDTH, _MAX_WIDTH = 10, 16, 60
 _PIECE = 4000  # Fits a cell even if every character needs its seven-character escape.
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
+_TO_FILL_IN = PatternFill("solid", fgColor="FFF8DC")
+_MAX_DROP_DOWNS = 10_000  # Different ones. Excel takes a sheet with 65,535 for damaged.
 
 
 class WorkbookWriter:
-    def __init__(
-        self, file: BinaryIO, columns: Sequence[str], choices: Mapping[str, Sequence[str]]
-    ) -> None:
+    def __init__(self, file: BinaryIO, columns: Sequence[str]) -> None:
         self._file = file
         self._columns = columns
-        self._choices = {name: choices[name] for name in columns if choices.get(name)}
+        # For each column and list of choices, the stretches of rows that offer it.
+        self._drop_downs: dict[tuple[int, tuple[str, ...]], list[range]] = {}
         self._book = Workbook(write_only=True)
         self._sheet: Any = self._book.create_sheet("Results")
         self._rows = 1
@@ -46,6 +48,9 @@ class WorkbookWriter:
             raise FileError(
                 f"a sheet holds at most {MAX_SHEET_ROWS:,} rows", fix="write .csv or .jsonl instead"
             )
+        for column, cell in enumerate(cells, 1):
+            if isinstance(cell, Blank) and cell.choices:
+                self._offer(column, cell.choices)
         if self._waiting is None:
             self._append(cells)
             return
@@ -57,7 +62,7 @@ class WorkbookWriter:
         self._lay_out()
         if self._columns:
             self._sheet.auto_filter.ref = f"A1:{get_column_letter(len(self._columns))}{self._rows}"
-        if self._choices:
+        if self._drop_downs:
             self._add_drop_downs()
         self._book.save(self._file)
 
@@ -71,8 +76,7 @@ class WorkbookWriter:
             return
         rows, self._waiting = self._waiting, None
         for index, name in enumerate(self._columns):
-            shown = [name, *self._choices.get(name, ()), *(row[index] for row in rows)]
-            longest = max(len(as_text(cell)) for cell in shown)
+            longest = max(map(_length, (name, *(row[index] for row in rows))))
             width = min(max(longest + 4, _MIN_WIDTH), _MAX_WIDTH)
             self._sheet.column_dimensions[get_column_letter(index + 1)].width = width
         self._sheet.freeze_panes = "A2"
@@ -84,14 +88,15 @@ class WorkbookWriter:
             self._append(row)
 
     def _append(self, cells: Sequence[Json]) -> None:
-        self._sheet.append(list(map(self._cell, self._columns, cells)))
+        self._sheet.append(list(map(self._cell, cells)))
 
-    def _cell(self, column: str, value: Json) -> Any:
+    def _cell(self, value: Json) -> Any:
         if value is None or value == "":
-            if column not in self._choices:
-                return None
+            return None
+        if isinstance(value, Blank):
             cell: Any = WriteOnlyCell(self._sheet)
-            cell.number_format = "@"  # So that a label such as 007 stays as it is chosen.
+            cell.fill, cell.alignment = _TO_FILL_IN, _WRAPPED
+            cell.number_format = "@" if value.is_text else "General"
             return cell
         # Excel keeps 15 digits of a number, so a longer whole one is kept as text.
         if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
@@ -113,19 +118,36 @@ class WorkbookWriter:
             self._long_text_rows += 1
         return text[:_PIECE] + continued(first, self._long_text_rows)
 
+    def _offer(self, column: int, choices: tuple[str, ...]) -> None:
+        if (column, choices) in self._drop_downs or len(self._drop_downs) < _MAX_DROP_DOWNS:
+            stretches = self._drop_downs.setdefault((column, choices), [])
+            goes_on = stretches and stretches[-1].stop == self._rows
+            stretches.append(
+                range(stretches.pop().start if goes_on else self._rows, self._rows + 1)
+            )
+
     def _add_drop_downs(self) -> None:
         """A list written into the rule is limited to 255 characters, so these go on a sheet."""
         lists = self._book.create_sheet("Choices")
         lists.sheet_state = "hidden"
         last = 0
-        for name, labels in self._choices.items():
-            for label in labels:
-                lists.append([_text_cell(lists, label)])
-            first, last = last + 1, last + len(labels)
-            rule = DataValidation("list", f"Choices!$A${first}:$A${last}", allow_blank=True)
-            letter = get_column_letter(self._columns.index(name) + 1)
-            rule.add(f"{letter}2:{letter}{max(self._rows, 2)}")
+        for (column, choices), stretches in self._drop_downs.items():
+            first, last = last + 1, last + len(choices)
+            if last > MAX_SHEET_ROWS:
+                break
+            for choice in choices:
+                lists.append([_text_cell(lists, choice)])
+            source = f"Choices!$A${first}:$A${last}"
+            letter = get_column_letter(column)
+            cells = " ".join(f"{letter}{rows[0]}:{letter}{rows[-1]}" for rows in stretches)
+            rule = DataValidation("list", source, allow_blank=True, sqref=cells)
             self._sheet.data_validations.append(rule)
+
+
+def _length(cell: Json) -> int:
+    if isinstance(cell, Blank):
+        return max(map(len, cell.choices), default=_BLANK_WIDTH)
+    return max(map(len, as_text(cell).splitlines()), default=0)
 
 
 def _text_cell(sheet: Any, text: str) -> Any:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from lattice.contracts.journal import Journal
@@ -85,14 +84,18 @@ def call_text(name: str, args: dict[str, Json]) -> str:
 
 
 def _refuse_to_overwrite_answers(journal: Journal, path: Path) -> None:
-    with suppress(FileError):  # There is no such file, or it is no review sheet.
-        if has_new_answers(journal, open_sheet(path)):
-            raise UsageError(
-                "it holds answers that have not been taken yet",
-                where=str(path),
-                fix="take them with `lattice answer --from`, or choose another name",
-                code="would_overwrite",
-            )
+    try:
+        is_unread = has_new_answers(journal, open_sheet(path))
+    except FileError as error:
+        # It is missing or no review sheet, unless someone has saved it in another encoding.
+        is_unread = error.code == "encoding"
+    if is_unread:
+        raise UsageError(
+            "it may hold answers that have not been taken yet",
+            where=str(path),
+            fix="take them with `lattice answer --from`; or delete it, or choose another name",
+            code="would_overwrite",
+        )
 
 
 def _asked_for(request: Request) -> Iterable[Field]:

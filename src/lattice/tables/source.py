@@ -111,6 +111,7 @@ def read_text(path: Path, encoding: str | None, size: int = MAX_ROW_CHARS + 1) -
                 where=f"{path.name}:{line}",
                 fix='save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: Excel\'s '
                 'plain "CSV" is `--encoding cp1252` in Western Europe and the Americas',
+                code="encoding",
             ) from None
 
 

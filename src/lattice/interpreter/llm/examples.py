@@ -1,44 +1,59 @@
 """Which examples a prompt shows: a fixed few, for the prefix cache, and then the nearest."""
 
-import heapq
 import math
 import re
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 from lattice.interpreter.llm.question import plain_text
 from lattice.lir.program import Example, Program
+from lattice.lir.values import Json, as_text
 
-FIXED = 4
-NEAREST = 4
+FIXED = 8
+NEAREST = 3
 
 _MAX_POSTINGS = 20_000
 _MAX_INDEXES = 16
+_MAX_CANDIDATES = 500
+_STEM = 4
 _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\w")
 
 
 class _Index:
-    """Lexical similarity: shared words, weighted by their rarity."""
+    """Lexical similarity: shared words, pairs and stems, weighted by their rarity."""
 
     def __init__(self, examples: tuple[Example, ...]) -> None:
-        self._postings: dict[str, list[int]] = defaultdict(list)
+        self.fixed = _varied(examples)
+        self._postings: dict[str, set[int]] = defaultdict(set)
         self._norms = []
         for number, example in enumerate(examples):
-            words = _words(plain_text(example.input))
+            words = _terms(plain_text(example.input))
             self._norms.append(math.sqrt(len(words)))
             for word in words:
-                self._postings[word].append(number)
+                self._postings[word].add(number)
 
-    def nearest(self, text: str, count: int) -> list[int]:
-        scores: Counter[int] = Counter()
+    def nearest(self, text: str) -> list[int]:
+        """Each is chosen mostly for the parts of the text that those before it do not share."""
+        weights: dict[str, float] = {}
         visited = 0
-        for numbers in sorted(filter(None, map(self._postings.get, _words(text))), key=len):
-            if visited > _MAX_POSTINGS:  # The words that remain are too common to tell much.
+        known = [term for term in _terms(text) if term in self._postings]
+        for term in sorted(known, key=lambda term: len(self._postings[term])):
+            if visited > _MAX_POSTINGS:  # The terms that remain are too common to tell much.
                 break
-            visited += len(numbers)
-            weight = round(100 * math.log(1 + len(self._norms) / len(numbers)) ** 2)
-            for number in numbers:
-                scores[number] += weight
-        return heapq.nlargest(count, scores, key=lambda n: (scores[n] / self._norms[n], -n))
+            visited += len(self._postings[term])
+            weights[term] = round(100 * math.log(1 + len(self._norms) / len(self._postings[term])))
+        chosen: list[int] = []
+        for _ in range(NEAREST):
+            scores: defaultdict[int, float] = defaultdict(float)
+            for term, weight in weights.items():
+                for number in self._postings[term].difference(self.fixed, chosen):
+                    scores[number] += weight
+            if not scores:
+                break
+            chosen.append(max(scores, key=lambda n: (scores[n] / self._norms[n], -n)))
+            for term in weights:
+                weights[term] /= 2 if chosen[-1] in self._postings[term] else 1
+        return chosen
 
 
 _indexes: dict[str, _Index] = {}
@@ -46,17 +61,47 @@ _indexes: dict[str, _Index] = {}
 
 def select(program: Program, key: str, text: str) -> list[Example]:
     """In the prompt's order. Where room is short, the ladder drops them from the front."""
-    examples = program.parsed_examples[key]
+    return select_from(program.parsed_examples[key], key, text)
+
+
+def select_from(examples: tuple[Example, ...], key: str, text: str) -> list[Example]:
+    """`key` names these examples' content, so that they are indexed once."""
     if len(examples) <= FIXED + NEAREST:
         return list(examples)
     if (index := _indexes.get(key)) is None:
         if len(_indexes) >= _MAX_INDEXES:
             _indexes.clear()
         index = _indexes[key] = _Index(examples)
-    fixed = [place * len(examples) // FIXED for place in range(FIXED)]
-    nearest = [each for each in index.nearest(text, FIXED + NEAREST) if each not in fixed]
-    return [examples[number] for number in (*fixed, *reversed(nearest[:NEAREST]))]
+    return [examples[number] for number in (*index.fixed, *reversed(index.nearest(text)))]
 
 
-def _words(text: str) -> list[str]:
-    return list(dict.fromkeys(_WORD.findall(text.casefold())))
+def _varied(examples: tuple[Example, ...]) -> list[int]:
+    """A few examples that between them show as many labels or fields as they can."""
+    step = max(1, len(examples) // _MAX_CANDIDATES)
+    shows = {number: _shows(examples[number].expected) for number in range(0, len(examples), step)}
+    seen: Counter[str] = Counter()
+    chosen = []
+    for _ in range(FIXED):
+        # Dividing by the size keeps the fullest answers from teaching that every field is there.
+        best = max(shows, key=lambda n: sum(0.3 ** seen[x] for x in shows[n]) / (len(shows[n]) + 1))
+        seen.update(shows.pop(best))
+        chosen.append(best)
+    return sorted(chosen)
+
+
+def _shows(expected: Json) -> list[str]:
+    if isinstance(expected, dict):
+        return [name for name, value in expected.items() if value is not None]
+    return [as_text(each) for each in (expected if isinstance(expected, list) else [expected])]
+
+
+def _terms(text: str) -> list[str]:
+    """Names and numbers seldom recur, so in a pair of words each stands for its kind."""
+    written = _WORD.findall(text)
+    words = [word.casefold() for word in written]
+    kinds = [
+        "0" if word[0].isdigit() else "A" if place and word[0].isupper() else word.casefold()
+        for place, word in enumerate(written)
+    ]
+    stems = [f"{word[:_STEM]}-" for word in words]
+    return list(dict.fromkeys([*words, *stems, *map(" ".join, pairwise([*kinds, "."]))]))

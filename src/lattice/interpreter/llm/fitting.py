@@ -60,7 +60,7 @@ class Room:
         if most > self.input_tokens:
             return (
                 f"the request may take {most:,} tokens (one for each byte), and "
-                f"`max_input_tokens` allows {self.input_tokens:,}"
+                f"`max_input_tokens` allows {self.input_tokens:,}; raise it, or shorten the input"
             )
         if self.prompt_bytes is not None and prompt_bytes(request) > self.prompt_bytes:
             return "the request is longer than the model's context"

@@ -9,7 +9,8 @@ from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step
-from lattice.lir.schema import Violation
+from lattice.lir.nodes import Extract
+from lattice.lir.schema import Violation, with_defaults
 from lattice.lir.values import Json, Path, preview
 
 _RULES_OF_THE_WHOLE = frozenset({"required", "minItems", "contains", "minProperties"})
@@ -36,8 +37,10 @@ def judge_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Re
         whole.value = splitting.join([each.value for each in readings], ties)
         for path, rivals in ties.items():
             _break_tie(form, whole, path, rivals, step)
-        if not whole.doubts:
-            whole.problems = form.node.validator.violations(whole.value)
+    if isinstance(form.node, Extract):
+        whole.value = with_defaults(whole.value, form.node.result)
+    if not whole.doubts:
+        whole.problems = form.node.validator.violations(whole.value)
     if not whole.problems and not whole.doubts:
         whole.problems = _broken_checks(form, whole.value, step)
     return whole

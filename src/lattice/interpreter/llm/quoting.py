@@ -24,12 +24,14 @@ _INSIDE_TOKEN = re.compile(
     rf"|(?<={_LETTER}[-_])(?=\d)|(?<=\d[-_])(?={_LETTER})"
 )
 _AFTER_CODE_PREFIX = re.compile(r"(?<=[A-Za-z]-)")
-_LOOKALIKES = {each: f"[{kin}]" for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
+_BETWEEN_TIMES = re.compile(r"(?<=[\d ][ap]m)-\d|(?<=[\d ][ap]m-)\d", re.IGNORECASE)
+_GAP_OR_CHARACTER = re.compile(r"\s+|\S")
+_LOOKALIKES = {each: kin[0] for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
 
 
 def is_boundary(text: str, at: int) -> bool:
     """Whether a quotation may start or end here."""
-    return not _INSIDE_TOKEN.match(text, at)
+    return not _INSIDE_TOKEN.match(text, at) or bool(_BETWEEN_TIMES.match(text, at))
 
 
 def number_spans(text: str, locale: str | None) -> list[tuple[int, int]]:
@@ -89,17 +91,16 @@ class Source:
     def _places(self, written: str) -> Iterator[tuple[int, int]]:
         """Exact copies come first; then those that differ in case, spacing or typography."""
         written = written.strip()
-        if len(written) > 2 * len(self.text):
+        if not 0 < len(written) <= 2 * len(self.text):
             return
-        start = -1
-        while (start := self.text.find(written, start + 1)) >= 0:
-            if self._is_whole(start, start + len(written)):
-                yield start, start + len(written)
+        for start, end in _occurrences(written, self.text):
+            if self._is_whole(start, end):
+                yield start, end
+        text, origins = self._folded
         for form in dict.fromkeys(unicodedata.normalize(each, written) for each in ("NFC", "NFD")):
-            words = ("".join(_LOOKALIKES.get(c) or re.escape(c) for c in w) for w in form.split())
-            for found in re.finditer(r"\s+".join(words), self.text, re.IGNORECASE):
-                if self._is_whole(*found.span()):
-                    yield found.span()
+            for start, end in _occurrences(_folded(form)[0], text):
+                if self._is_whole(*(span := (origins[start], origins[end - 1] + 1))):
+                    yield span
 
     def _is_whole(self, start: int, end: int) -> bool:
         return is_boundary(self.text, start) and is_boundary(self.text, end)
@@ -109,6 +110,10 @@ class Source:
         if len(readings) < 2:
             return readings
         return read(text, self._locale, (self._whole or self)._habits)
+
+    @cached_property
+    def _folded(self) -> tuple[str, list[int]]:
+        return _folded(self.text)
 
     @cached_property
     def _habits(self) -> notation.Habits:
@@ -127,6 +132,23 @@ class Source:
     def _dates(self) -> dict[str, tuple[date, ...]]:
         texts = (self.text[a:b] for a, b in notation.find_dates(self.text, self._locale))
         return {text: self._read(notation.read_date, text) for text in texts}
+
+
+def _occurrences(part: str, text: str) -> Iterator[tuple[int, int]]:
+    start = -1
+    while (start := text.find(part, start + 1)) >= 0:
+        yield start, start + len(part)
+
+
+def _folded(text: str) -> tuple[str, list[int]]:
+    """The text in one case, spacing and typography, and where each of its characters was."""
+    origins = [found.start() for found in _GAP_OR_CHARACTER.finditer(text)]
+    plain = {c: " " if c.isspace() else _LOOKALIKES.get(c, _caseless(c)) for c in set(text)}
+    return "".join(plain[text[at]] for at in origins), origins
+
+
+def _caseless(character: str) -> str:
+    return folded if len(folded := character.casefold()) == 1 else character.lower()[0]
 
 
 def _stated(stated: dict[str, tuple[_Value, ...]], meant: Sequence[_Value]) -> tuple[_Value, ...]:

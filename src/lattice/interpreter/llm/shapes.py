@@ -9,6 +9,7 @@ from datetime import date
 from lattice.contracts.models import QUOTE
 from lattice.interpreter.llm.marking import branches, or_null
 from lattice.interpreter.llm.quoting import Source
+from lattice.lir.expressions.functions import pattern_matcher
 from lattice.lir.schema import Schema, Violation, type_of, types_of, without_null
 from lattice.lir.values import Json, Path, exact, path_text, plain, preview
 
@@ -104,8 +105,7 @@ def _quoted(reply: Json, schema: Schema, source: Source, path: Path, reading: Re
     else:
         is_copy = type_of(reply) in ("string", "integer")
         spelling = source.spelling(str(reply)) if is_copy else None
-        # An enum fixes the spelling; elsewhere the input's own is kept.
-        values = [reply if reply in schema.get("enum", ()) else spelling] if spelling else []
+        values = [reply if _dictates(schema, reply, spelling) else spelling] if spelling else []
     if len(values) > 1:
         readings = " or ".join(map(str, values))
         message = f"{preview(reply)} may mean {readings}; set `locale` to say which"
@@ -115,9 +115,16 @@ def _quoted(reply: Json, schema: Schema, source: Source, path: Path, reading: Re
     if isinstance(reply, str) and reply.strip().casefold() in _BLANKS:
         reading.fixes.append(f"took {preview(reply)} for an absent {path_text(path)}")
         return None
-    message = f"{preview(reply, 60)} is not in the input; `quote` wants a whole {schema[QUOTE]}"
-    reading.problems.append(Violation(path, "quote", f"{message}, copied as it is written"))
+    message = f"{preview(reply, 60)} is not in the input; `quote` wants the {schema[QUOTE]}"
+    reading.problems.append(Violation(path, "quote", f"{message} copied in full, as written"))
     return reply
+
+
+def _dictates(schema: Schema, reply: Json, spelling: str) -> bool:
+    """The input's own spelling is kept, unless an enum or a pattern wants another."""
+    if "pattern" in schema and pattern_matcher(schema["pattern"]).violations(spelling):
+        return isinstance(reply, str)
+    return reply in schema.get("enum", ())
 
 
 def as_reply(value: Json, marked: Schema, source: Source) -> Json:

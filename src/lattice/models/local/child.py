@@ -15,6 +15,13 @@ def exit_with_parent() -> None:
     os._exit(0)
 
 
+def allowed_cores() -> int | None:
+    """llama.cpp counts the machine's cores, even where this process may use only some."""
+    if sys.platform == "linux" and (cores := len(os.sched_getaffinity(0))) != os.cpu_count():
+        return cores
+    return None
+
+
 def main() -> None:
     settings = json.loads(sys.stdin.readline())
     threading.Thread(target=exit_with_parent).start()
@@ -29,8 +36,8 @@ def main() -> None:
     params.ui = False
     params.warmup = False
     params.verbosity = 1
-    if settings["threads"]:
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    if threads := settings["threads"] or allowed_cores():
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     # The slots share one context, and each keeps one node's prompt: that is the prefix cache.
     params.n_ctx = settings["context_tokens"]
     params.n_parallel = settings["slots"]

@@ -18,7 +18,7 @@ _STRONG = 0.5
 class Claim:
     value: Json
     written: bytes
-    """The key and value as they stand in the model's reply."""
+    """The value as it stands in the model's reply."""
     spans: list[Span]
     """The parts of the source that it uses."""
     confidence: float
@@ -32,6 +32,10 @@ class Claim:
         return self.confidence * self.support
 
     @property
+    def is_made_up(self) -> bool:
+        return not self.grounded and self.confidence < _SURE_WITHOUT_EVIDENCE
+
+    @property
     def span(self) -> Span | None:
         """Lists and objects use many spans, and compete for none."""
         return self.spans[0] if self.spans and not isinstance(self.value, list | dict) else None
@@ -40,8 +44,14 @@ class Claim:
 class Claims:
     def __init__(self) -> None:
         self.kept: dict[str, Claim] = {}
+        self._certainties = [1.0]
         self._waiting: list[str] = []
         self._reconsidered: set[str] = set()
+
+    @property
+    def confidence(self) -> float:
+        """That of the least sure decision: a value, an absence, or which field a quote is for."""
+        return min(self._certainties + [claim.confidence for claim in self.kept.values()])
 
     def spans(self) -> list[Span]:
         return [span for claim in self.kept.values() for span in claim.spans]
@@ -51,11 +61,18 @@ class Claims:
         return self._waiting.pop() if self._waiting else None
 
     def add(self, name: str, claim: Claim) -> None:
+        if not claim.needed and claim.value in (None, [], {}):
+            self._certainties.append(claim.confidence)
+            return
         rivals = {
             other: kept
             for other, kept in self.kept.items()
             if claim.span and kept.span and overlaps(claim.span, [kept.span])
         }
+        for rival in rivals.values():
+            if rival.span == claim.span and not (rival.needed and claim.needed):
+                strengths = rival.strength, claim.strength
+                self._certainties.append(max(strengths) / (sum(strengths) or 1))
         if not (claim.needed or name in self._reconsidered or _stands(claim, [*rivals.values()])):
             return
         for other, rival in rivals.items():
@@ -70,9 +87,7 @@ class Claims:
 
 
 def _stands(claim: Claim, rivals: list[Claim]) -> bool:
-    if not claim.grounded:
-        return claim.confidence >= _SURE_WITHOUT_EVIDENCE
-    return all(
+    return not claim.is_made_up and all(
         not rival.needed and claim.strength > rival.strength
         if rival.span == claim.span
         else claim.strength >= _STRONG

@@ -9,10 +9,10 @@ from typing import Any
 
 import gguf
 import numpy as np
+from huggingface_hub.utils.tqdm import tqdm
 from numpy.typing import NDArray
 
 from lattice.lir.errors import ConfigError
-from lattice.models.local.progress import track
 
 USE_A_GGUF = "name a GGUF build of the model instead, such as `local:owner/Model-GGUF:Q4_K_M`"
 
@@ -44,10 +44,11 @@ def check_convertible(folder: Path) -> None:
     """Refuse, from the small files alone, a model that would convert into nonsense."""
     config = _json(folder / "config.json")
     if config.get("model_type") != "llama" or config.get("rope_scaling"):
+        kind = f"`{config.get('model_type')}`" + " with rope scaling" * bool(
+            config.get("rope_scaling")
+        )
         raise ConfigError(
-            "only plain Llama models convert from safetensors, and this is "
-            f"`{config.get('model_type')}`{' with rope scaling' * bool(config.get('rope_scaling'))}",
-            fix=USE_A_GGUF,
+            f"only plain Llama models convert from safetensors, and this is {kind}", fix=USE_A_GGUF
         )
     splitting = _json(folder / "tokenizer.json").get("pre_tokenizer") or {}
     if [step["type"] for step in splitting.get("pretokenizers", ())] != _SMOLLM_SPLITTING:
@@ -73,7 +74,7 @@ def convert(folder: Path, target: Path, title: str) -> None:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for tensor in track(tensors, f"Converting {title}"):
+        for tensor in tqdm(tensors, desc=f"Converting {title}", unit=" tensors"):
             writer.write_tensor_data(_quantized(tensor, config))
     finally:
         writer.close()

@@ -4,170 +4,193 @@ import json
 import math
 
 from lattice.contracts.models import QUOTE
-from lattice.lir.schema import Schema
+from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json
-from lattice.models.local.pen import Pen, Unsupported
 from lattice.models.local.claims import Claim, Claims
+from lattice.models.local.pen import Pen, Unsupported
 from lattice.models.local.quotes import Source, overlaps
 from lattice.models.local.scalars import write_number, write_string
 from lattice.models.local.shapes import alternatives
 
-X = {"order": "free", "close": 1.0, "support": 0.0, "log": []}
-
+_NULL: Schema = {"const": None}
 _DIGITS = [bytes([digit]) for digit in b"-0123456789"]
 _OPENERS = {"string": [b'"'], "array": [b"["], "object": [b"{"]}
+_ANY_OPENER = [*_DIGITS, *map(str.encode, '"[{tfn')]
 
-
-_NULL: Schema = {"const": None}
+_WEIGHT_OF_CLOSING = 0.15
+_WEIGHT_OF_NULL_FOR_WORDS = 0.3
+"""A field that is never tried is lost, while one that is tried in vain is struck out again."""
+_SUPPORT_IF_OPTIONAL = 0.5
+_SUPPORT_IF_REQUIRED = 0.01
+"""A quote with less support than these is taken to be absent from the text."""
 
 
 class Decoder:
-    def __init__(self, pen: Pen, source: str) -> None:
+    def __init__(self, pen: Pen, source: Source) -> None:
         self._pen = pen
-        self._source = Source(source)
+        self._source = source
 
-    async def value(self, schema: Schema | bool) -> Json:
-        pen = self._pen
-        forms = self._forms(schema) or [{"const": None}]
-        if len(forms) == 1 and "const" not in forms[0]:
-            return await self._of_type(forms[0])
-        start = pen.text
-        options: dict[bytes, Schema] = {}
-        for form in sorted(forms, key=lambda form: "const" not in form):
-            if "const" in form:
-                spelt = _spelt(form["const"])
-                ends = [b",", b"}", b"]"] if spelt[-1:].isdigit() else [b""]
-                options |= {spelt + end: form for end in ends}
-            else:  # A whole type takes in the constants that begin as it does.
-                for opener in _OPENERS.get(form["type"], _DIGITS):
-                    options = {k: v for k, v in options.items() if not k.startswith(opener)}
-                    options[opener] = form
-        form = await pen.choose(options)
-        pen.text = start
-        if "const" in form:
-            pen.write(_spelt(form["const"]))
-            return form["const"]
-        return await self._of_type(form)
+    async def value(self, schema: Schema) -> Json:
+        return await self._one_of(self._forms(schema) or [_NULL])
 
     def _forms(self, schema: Schema | bool) -> list[Schema]:
-        return [each for each in alternatives(schema) if QUOTE not in each or each["type"] != "string" or self._source.offers(each)]
+        return [
+            form
+            for form in alternatives(schema)
+            if not _is_quote(form) or self._source.offers(form)
+        ]
 
-    async def _of_type(self, form: Schema) -> Json:
-        pen = self._pen
-        match form["type"]:
+    async def _one_of(self, forms: list[Schema]) -> Json:
+        pen, form = self._pen, forms[0]
+        if len(forms) > 1:
+            start = pen.text
+            words = any(each.get(QUOTE) == "text" for each in forms)
+            bias = {b"null": _WEIGHT_OF_NULL_FOR_WORDS} if words else {}
+            form = await pen.choose(_by_opening(forms), bias)
+            pen.text = start
+        match form.get("type"):
+            case None:
+                pen.write(_spelt(form["const"]))
+                return form["const"]
             case "object":
                 return await self._object(form)
             case "array":
                 return await self._array(form)
             case "string":
                 pen.write(b'"')
-                if QUOTE not in form:
-                    return await write_string(pen, form)
-                span = await self._source.quote(pen, form)
-                self._source.taken.append(span)
-                return self._source.text[span[0] : span[1]]
+                return await (self._source.quote if QUOTE in form else write_string)(pen, form)
         return await write_number(pen, integer=form["type"] == "integer")
 
     async def _object(self, schema: Schema) -> Json:
-        """The model picks the fields in any order. A doubtful optional one is struck out again."""
-        pen = self._pen
-        fields = schema.get("properties", {})
+        """The model takes the fields in any order, and sees only the values that are kept."""
+        pen, source = self._pen, self._source
         pen.write(b"{")
-        if not fields and schema.get("additionalProperties") is not False:
-            return await self._mapping(schema.get("additionalProperties", {}))
-        forms = {name: self._forms(field) for name, field in fields.items()}
         required = schema.get("required", ())
-        left = [name for name in fields if any(form != _NULL for form in forms[name])]
-        needed = {name for name in left if name in required and _NULL not in forms[name]}
-        opening, confidence, taken = pen.text, pen.confidence, self._source.taken
-        claims = Claims()
+        fields = dict.fromkeys(required, True) | schema.get("properties", {})
+        if not fields and (values := self._forms(schema.get("additionalProperties", True))):
+            return await self._mapping(values)
+        forms = {name: found for name, field in fields.items() if (found := self._forms(field))}
+        left = [name for name in forms if name in required or forms[name] != [_NULL]]
+        # Text that matches a field's pattern is too telling to pass over without asking.
+        due = [*required, *(name for name in left if any(map(_is_patterned, forms[name])))]
+        opening, taken, claims = pen.text, source.taken, Claims()
         while True:
-            pen.text = opening + b", ".join(claim.written for claim in claims.kept.values())
-            self._source.taken = taken + claims.spans()
-            comma = b", " if claims.kept else b""
-            name, pen.confidence = claims.to_reconsider(), 1
+            entries = [_key(name) + claim.written for name, claim in claims.kept.items()]
+            pen.text, source.taken = opening + b", ".join(entries), taken + claims.spans()
+            again = claims.to_reconsider()
+            options: dict[bytes, str | None] = {
+                b", " * bool(entries) + _key(name): name for name in ([again] if again else left)
+            }
+            if not again and set(left).isdisjoint(due):
+                options[b"}"] = None
+            with pen.trial() as turn:
+                name = await pen.choose(options, {b"}": _WEIGHT_OF_CLOSING})
             if name is None:
-                options: dict[bytes, str | None] = {comma + _spelt(n) + b": ": n for n in left}
-                if needed.isdisjoint(left):
-                    options[b"}"] = None
-                name = await pen.choose(options, {b"}": X["close"]})
-                if name is None:
-                    break
-                left.remove(name)
-            else:
-                pen.write(comma + _spelt(name) + b": ")
-            kp = pen.confidence
-            claim = await self._claim(name, forms[name], needed=name in needed)
-            X["log"].append((name, claim and claim.value, round(kp, 2), claim and round(claim.confidence, 2), claim and round(claim.support, 2)))
-            if claim:
+                break
+            left = [each for each in left if each != name]
+            if claim := await self._field(forms[name], needed=name in required):
                 claims.add(name, claim)
-        pen.confidence *= confidence * math.prod(each.confidence for each in claims.kept.values())
-        return {
-            name: claims.kept[name].value if name in claims.kept else None
-            for name in fields
-            if name in claims.kept or (name in required and _NULL in forms[name])
-        }
+        pen.confidence *= min(turn.confidence, claims.confidence)
+        names = [*schema.get("properties", ()), *required]
+        return {name: claims.kept[name].value for name in names if name in claims.kept}
 
-    async def _claim(self, name: str, forms: list[Schema], *, needed: bool) -> Claim | None:
-        """Have the model fill one field, and note how well the source bears the value out."""
+    async def _field(self, forms: list[Schema], *, needed: bool) -> Claim | None:
+        if not needed:
+            return await self._claim([*forms, _NULL], _SUPPORT_IF_OPTIONAL, needed=False)
+        floor = _SUPPORT_IF_REQUIRED if _NULL in forms else 0
+        absent = Claim(None, b"null", [], confidence=1, support=1, needed=True, grounded=True)
+        return await self._claim(forms, floor, needed=True) or absent
+
+    async def _claim(self, forms: list[Schema], floor: float, *, needed: bool) -> Claim | None:
+        """Have the model write a value, and note how well the source bears it out."""
         pen, source = self._pen, self._source
         start, before = len(pen.text), len(source.taken)
-        quoted = any(QUOTE in form for form in forms)
+        quoted = any(map(_is_quote, forms))
         try:
-            with pen.trial(X["support"] if quoted and not needed else 0):
-                value = await self.value({"anyOf": forms if needed else [*forms, _NULL]})
+            with pen.trial(floor if quoted else 0) as trial:
+                value = await self._one_of(forms)
         except Unsupported:
             return None
-        if value is None and not needed:
-            return None
-        spans = source.taken[before:]
-        made_up = not quoted and any("type" in form for form in forms) and isinstance(value, str | int | float)
-        if made_up:
+        spans, grounded = source.taken[before:], True
+        is_scalar = type_of(value) in ("string", "integer", "number")
+        if is_scalar and not quoted and {"const": value} not in forms:
             spans = source.find(value)
-        return Claim(
-            value,
-            written=_spelt(name) + b": " + pen.text[start:],
-            spans=spans,
-            confidence=pen.confidence,
-            support=pen.support,
-            needed=needed,
-            grounded=not made_up or bool(spans) or source.echoes(value),
-        )
+            grounded = bool(spans) or source.echoes(value)
+        written = pen.text[start:]
+        return Claim(value, written, spans, trial.confidence, trial.support, needed, grounded)
 
-    async def _mapping(self, values: Schema | bool) -> Json:
+    async def _mapping(self, values: list[Schema]) -> Json:
         found: dict[str, Json] = {}
         while await self._pen.choose({b', "' if found else b'"': True, b"}": False}):
             name = await write_string(self._pen, {})
             self._pen.write(b": ")
-            found[name] = await self.value(values)
+            found[name] = await self._one_of(values)
         return found
 
     async def _array(self, schema: Schema) -> Json:
-        pen = self._pen
+        pen, source = self._pen, self._source
         pen.write(b"[")
-        items: list[Json] = []
-        leading = schema.get("prefixItems", [])
-        while len(items) < schema.get("maxItems", len(items) + 1):
-            item = leading[len(items)] if len(items) < len(leading) else schema.get("items", {})
-            forms = self._forms(item)
-            if schema.get("uniqueItems"):
-                forms = [each for each in forms if "const" not in each or each["const"] not in items]
-            if not forms:
+        items: list[Claim] = []
+        while forms := self._item_forms(schema, [item.value for item in items]):
+            needed = len(items) < schema.get("minItems", 0)
+            going_on = [b","] if items else _ANY_OPENER
+            if not needed and await pen.pick([*going_on, b"]"]) == ord("]"):
                 break
-            if len(items) >= schema.get("minItems", 0):
-                going_on = [b","] if items else [*_DIGITS, *map(str.encode, '"[{tfn')]
-                if await pen.pick([*going_on, b"]"]) == ord("]"):
-                    break
-            before, taken = pen.text, list(self._source.taken)
-            pen.write(b", " if items else b"")
-            value = await self.value({"anyOf": forms})
-            quoted = self._source.taken[len(taken) :]
-            if items and quoted and all(overlaps(span, taken) for span in quoted) and len(items) >= schema.get("minItems", 0):
-                pen.text, self._source.taken = before, taken  # The model has begun to repeat itself.
+            before, taken = pen.text, list(source.taken)
+            pen.write(b", " * bool(items))
+            item = await self._claim(forms, 0 if needed else _SUPPORT_IF_OPTIONAL, needed=needed)
+            if not item or (not needed and _runs_on(item, items)):
+                pen.text, source.taken = before, taken
                 break
-            items.append(value)
+            source.taken = taken + item.spans
+            items.append(item)
         pen.write(b"]")
-        return items
+        pen.confidence *= min((item.confidence for item in items), default=1)
+        return [item.value for item in items]
+
+    def _item_forms(self, schema: Schema, items: list[Json]) -> list[Schema]:
+        if len(items) >= schema.get("maxItems", math.inf):
+            return []
+        coming = schema.get("prefixItems", [])[len(items) :] or [schema.get("items", True)]
+        used = [{"const": item} for item in items] if schema.get("uniqueItems") else []
+        return [form for form in self._forms(coming[0]) if form not in used]
+
+
+def _runs_on(item: Claim, earlier: list[Claim]) -> bool:
+    """Whether a list that was read from the text has begun to repeat itself, or to invent."""
+    if not earlier or not isinstance(item.value, str | dict):
+        return False
+    used = [span for each in earlier for span in each.spans]
+    if item.spans:
+        return all(overlaps(span, used) for span in item.spans)
+    return item.is_made_up and all(each.spans for each in earlier)
+
+
+def _by_opening(forms: list[Schema]) -> dict[bytes, Schema]:
+    """Just enough of each form to tell it from the others."""
+    openings = {
+        opener: form
+        for form in forms
+        if "type" in form
+        for opener in _OPENERS.get(form["type"], _DIGITS)
+    }
+    for form in forms:
+        if "const" in form and (spelt := _spelt(form["const"]))[:1] not in openings:
+            endings = [b",", b"}", b"]"] if spelt[-1:].isdigit() else [b""]  # 1 begins 12.
+            openings |= {spelt + ending: form for ending in endings}
+    return openings
+
+
+def _is_quote(form: Schema) -> bool:
+    return QUOTE in form and form["type"] == "string"
+
+
+def _is_patterned(form: Schema) -> bool:
+    return _is_quote(form) and "pattern" in form
+
+
+def _key(name: str) -> bytes:
+    return _spelt(name) + b": "
 
 
 def _spelt(value: Json) -> bytes:

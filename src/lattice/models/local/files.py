@@ -1,5 +1,6 @@
 """From a model's name to a GGUF file on this machine: found, or downloaded and converted once."""
 
+import atexit
 import hashlib
 import os
 import re
@@ -13,7 +14,7 @@ from filelock import FileLock
 from huggingface_hub import HfApi, errors, hf_hub_download
 
 from lattice.lir.errors import ConfigError, suggest
-from lattice.models.local.convert import check_convertible, convert
+from lattice.models.local.convert import USE_A_GGUF, check_convertible, convert
 
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
@@ -39,11 +40,17 @@ def fingerprint(file: Path) -> tuple[str, int, int]:
 def whole_or_absent(target: Path) -> Iterator[Path]:
     """A file to write, which becomes `target` only if the writing ends well."""
     partial = target.with_suffix(".partial")
+
+    def discard() -> None:
+        partial.unlink(missing_ok=True)
+
+    atexit.register(discard)  # The program may exit while another thread is writing.
     try:
         yield partial
         partial.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        discard()
+        atexit.unregister(discard)
 
 
 def locate(name: str, base: Path) -> Path:
@@ -65,6 +72,12 @@ def locate(name: str, base: Path) -> Path:
     except ConfigError as error:
         error.where = f"local:{name}"
         raise
+    except (ValueError, LookupError) as error:
+        raise ConfigError(
+            f"the model's files are damaged or of an unknown kind ({error!r})",
+            where=f"local:{name}",
+            fix=f"download them again, or {USE_A_GGUF}",
+        ) from error
     except OSError as error:
         raise ConfigError(
             f"cannot store or read the model: {error}",
@@ -113,7 +126,8 @@ def _download(repo: str, revision: str | None, wanted: str | None) -> Path:
     files = sorted(each.rfilename for each in about.siblings or ())
 
     def fetch(names: list[str]) -> Path:
-        return [Path(hf_hub_download(repo, each, revision=about.sha)) for each in names][0]
+        paths = [hf_hub_download(repo, each, revision=about.sha) for each in names]
+        return Path(paths[0])
 
     builds = [each for each in files if each.endswith(".gguf") and "mmproj" not in each]
     if builds or wanted:

@@ -2,15 +2,17 @@
 
 Text that has one way to go on is written without the model, and costs only its share of the next
 prompt. Where there are several ways, each is weighed by all the tokens that lead into it, so no
-way gains from how it happens to be tokenised, and the weights are probabilities over what is allowed.
+way gains from how it is tokenised, and the weights are probabilities over what is allowed.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
 from os.path import commonprefix
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from lattice.models.local.server import Server, Token
 
@@ -21,6 +23,8 @@ LOOKAHEAD = 24
 
 _WORTH_A_CALL = 0.05
 _UNSEEN = 1e-9
+_MAX_FORKS = 24
+_SAMPLES = 3
 
 
 class OutOfTokens(Exception):
@@ -31,14 +35,26 @@ class Unsupported(Exception):
     """The model mostly wants to write something that is not allowed."""
 
 
+@dataclass(slots=True)
+class Trial:
+    confidence: float = 1.0
+    support: float = 1.0
+    """The share of the model's probability that lay on what was allowed."""
+
+
+class _Branch(NamedTuple):
+    probability: float
+    support: float
+    options: list[bytes]
+
+
 class Pen:
     def __init__(self, server: Server, slot: int, prompt: list[int], max_tokens: int) -> None:
         self.text = b""
         self.confidence = 1.0
         """The probability of the choices so far, each among those that were allowed."""
-        self.support = 1.0
-        """The share of the model's probability that those allowed choices held."""
         self.cached_tokens: int | None = None
+        self._support = 1.0
         self._least_support = 0.0
         self._server = server
         self._slot = slot
@@ -50,46 +66,73 @@ class Pen:
         self.text += text
 
     @contextmanager
-    def trial(self, least_support: float) -> Iterator[None]:
-        """Measure `confidence` and `support` afresh, and give up early on too little support."""
-        self.confidence = self.support = 1.0
-        self._least_support = least_support
+    def trial(self, least_support: float = 0) -> Iterator[Trial]:
+        """Measure a part of the reply on its own, and give it up early on too little support."""
+        trial, outer = Trial(), (self.confidence, self._support, self._least_support)
+        self.confidence, self._support, self._least_support = 1.0, 1.0, least_support
         try:
-            yield
+            yield trial
+            trial.confidence, trial.support = self.confidence, self._support
         finally:
-            self._least_support = 0
+            self.confidence, self._support, self._least_support = outer
 
     async def choose(self, options: Mapping[bytes, T], bias: Mapping[bytes, float] = {}) -> T:
-        """Write one of `options`, of which none may begin another, and give its meaning."""
-        start, live = len(self.text), list(options)
-        while True:
-            shared = commonprefix(live)
-            self.text = self.text[:start] + shared
-            if len(live) == 1:
-                return options[shared]
-            at = len(shared)
-            favour = {each[at]: bias[each] for each in live if each in bias}
-            byte = await self.pick([each[at:] for each in live], favour)
-            live = [each for each in live if each[at] == byte]
+        """Write the likeliest of `options`, of which none may begin another, and give its meaning.
 
-    async def pick(self, ways: Collection[bytes], bias: Mapping[int, float] = {}) -> int:
+        The search is best first, since options that begin alike may be likely only in their sum.
+        `bias` weighs some options in the choice, and leaves the confidence as the model has it.
+        """
+        start = self.text
+        branches = [_Branch(1.0, self._support, list(options))]
+
+        def promise(branch: _Branch) -> float:
+            return branch.probability * max(bias.get(each, 1) for each in branch.options)
+
+        for forks in count():
+            best = max(branches, key=promise)
+            shared = commonprefix(best.options)  # noqa: RUF071 (these are not paths)
+            self.text = start + shared
+            if len(best.options) == 1:
+                break
+            branches = [each for each in branches if each is not best and forks < _MAX_FORKS]
+            by_byte: defaultdict[int, list[bytes]] = defaultdict(list)
+            for option in best.options:
+                by_byte[option[len(shared)]].append(option)
+            shares, support = await self._weigh([each[len(shared) :] for each in best.options])
+            branches += [
+                _Branch(best.probability * share, best.support * support, by_byte[byte])
+                for byte, share in shares.items()
+            ]
+        self._account(best.probability, best.support)
+        return options[shared]
+
+    async def pick(self, ways: Collection[bytes]) -> int:
         """The first byte of the likeliest of these ways to go on. It is not written."""
+        shares, support = await self._weigh(ways)
+        best = max(shares, key=shares.__getitem__)
+        self._account(shares[best], self._support * support)
+        return best
+
+    def _account(self, probability: float, support: float) -> None:
+        self.confidence *= probability
+        self._support = support
+        if support < self._least_support:
+            raise Unsupported
+
+    async def _weigh(self, ways: Collection[bytes]) -> tuple[dict[int, float], float]:
+        """Each first byte's share of the allowed probability, and how much of it was allowed."""
         by_first = {way[0]: way for way in ways}
         if len(by_first) == 1:
-            return next(iter(by_first))
+            return dict.fromkeys(by_first, 1.0), 1
         index = _Ways(ways)
         weights = dict.fromkeys(by_first, _UNSEEN)
-        continuations = await self.continuations(list(by_first.values())[:4])
+        continuations = await self.continuations(list(by_first.values())[:_SAMPLES])
         for text, probability in continuations.items():
             if (way := index.find(text)) is not None:
                 weights[way[0]] += probability
-        self.support *= min(1, sum(weights.values()) / (sum(continuations.values()) or 1))
-        if self.support < self._least_support:
-            raise Unsupported
-        weights = {byte: weight * bias.get(byte, 1) for byte, weight in weights.items()}
-        best = max(weights, key=weights.__getitem__)
-        self.confidence *= weights[best] / sum(weights.values())
-        return best
+        total = sum(weights.values())
+        support = min(1, total / sum(continuations.values()))
+        return {byte: weight / total for byte, weight in weights.items()}, support
 
     async def continuations(self, samples: Iterable[bytes] = (b"",)) -> dict[bytes, float]:
         """What the model would write next. An empty text ends its turn.
@@ -126,7 +169,7 @@ class Pen:
         return tuple(token.id for token in tokens), self.text[max(end, 0) :]
 
     async def _forecast(self, reply: Sequence[int]) -> dict[Token, float]:
-        if len(reply) >= self._max_tokens:
+        if len(reply) > self._max_tokens:
             raise OutOfTokens
         key = tuple(reply)
         if key not in self._forecasts:

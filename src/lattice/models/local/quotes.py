@@ -8,18 +8,18 @@ from decimal import Decimal
 from functools import cached_property
 
 from lattice.contracts.models import QUOTE
-from lattice.lir.notation import find_dates, find_numbers, read_date, read_number
+from lattice.interpreter.llm.quoting import is_boundary, number_spans
+from lattice.lir.notation import find_dates, read_date, read_number
 from lattice.lir.schema import Schema, Validator
 from lattice.models.local.pen import LOOKAHEAD, Pen
 
 Span = tuple[int, int]
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts with no spaces between words.
-_PIECE = re.compile(rf"[^\W_{_UNSPACED}]+|\s+|.")
-_OPENS_A_QUOTE = re.compile(r"[^\w\s,.:;]?\w")
+_OPENS_A_QUOTE = re.compile(r"[^\w\s,;:]?\w")
 _WORD = re.compile(r"\w+")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CURRENCY = re.compile(r"[$€£¥₹] ?$")
-_MAX_PIECES_OF_A_PATTERN = 16
+_MAX_WORDS_OF_A_PATTERN = 16
 
 
 def overlaps(span: Span, others: Iterable[Span]) -> bool:
@@ -29,8 +29,9 @@ def overlaps(span: Span, others: Iterable[Span]) -> bool:
 class Source:
     """The text that quotes come from, and which parts of it are taken."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, locale: str | None) -> None:
         self.text = text
+        self._locale = locale
         self.taken: list[Span] = []
         self._matches: dict[str, list[Span]] = {}
 
@@ -38,7 +39,7 @@ class Source:
         listed = self._listed(schema)
         return bool(self._words.starts if listed is None else listed)
 
-    def is_free(self, span: Span) -> bool:
+    def _is_free(self, span: Span) -> bool:
         return not overlaps(span, self.taken)
 
     def find(self, value: str | float) -> list[Span]:
@@ -46,23 +47,27 @@ class Source:
         if isinstance(value, str):
             found = re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", self.text, re.IGNORECASE)
             spans = [each.span() for each in found if each[0]]
+            if not spans and _ISO_DATE.fullmatch(value):
+                dates = self._listed({QUOTE: "date"}) or ()
+                spans = [span for span in dates if value in self._spellings("date", span)]
         else:
-            readings = {Decimal(str(value)), Decimal(str(value)) * 100}  # 0.05 may be "5%".
+            number = Decimal(str(value))  # 0.05 may stand as "5%".
+            readings = {number, number * 100}
             spans = [
-                span
-                for span in self._listed({QUOTE: "number"}) or ()
-                if readings.intersection(read_number(self.text[span[0] : span[1]]))
+                (start, end)
+                for start, end in self._listed({QUOTE: "number"}) or ()
+                if readings.intersection(read_number(self.text[start:end], self._locale))
             ]
-        return sorted(spans, key=lambda span: not self.is_free(span))[:1]
+        return sorted(spans, key=lambda span: not self._is_free(span))[:1]
 
     def echoes(self, value: str | float) -> bool:
-        """Whether half of a value's words are in the text, as those of a paraphrase are."""
+        """Whether a third of a value's words are in the text, as those of a paraphrase are."""
         words = _WORD.findall(str(value).casefold())
         known = set(_WORD.findall(self.text.casefold()))
-        return isinstance(value, str) and 2 * sum(word in known for word in words) >= len(words) > 0
+        return isinstance(value, str) and 3 * sum(word in known for word in words) >= len(words) > 0
 
-    async def quote(self, pen: Pen, schema: Schema) -> Span:
-        """Write a quote and its closing mark. Of equal quotes, give the first that is free."""
+    async def quote(self, pen: Pen, schema: Schema) -> str:
+        """Write a quote and its closing mark. Of equal quotes, take the first that is free."""
         listed = self._listed(schema)
         if listed is None:
             spans = await self._words.quote(pen)
@@ -72,7 +77,9 @@ class Source:
                 for spelling in self._spellings(schema[QUOTE], span):
                     options.setdefault(_escaped(spelling) + b'"', []).append(span)
             spans = await pen.choose(options)
-        return next(filter(self.is_free, spans), spans[0])
+        start, end = next(filter(self._is_free, spans), spans[0])
+        self.taken.append((start, end))
+        return self.text[start:end]
 
     def _listed(self, schema: Schema) -> list[Span] | None:
         """The spans that can fill a field, or None if any run of words can."""
@@ -81,15 +88,18 @@ class Source:
             return None
         key = json.dumps([schema[QUOTE], rules])
         if key not in self._matches:
-            finder = {"number": find_numbers, "date": find_dates}.get(schema[QUOTE])
-            self._matches[key] = finder(self.text) if finder else list(self._matching(rules))
+            finder = {"number": number_spans, "date": find_dates}.get(schema[QUOTE])
+            self._matches[key] = (
+                finder(self.text, self._locale) if finder else list(self._matching(rules))
+            )
         return self._matches[key]
 
     def _matching(self, rules: Schema) -> Iterator[Span]:
         validator = Validator(rules)
-        pieces = [piece.span() for piece in _PIECE.finditer(self.text) if not piece[0].isspace()]
-        for index, (start, _) in enumerate(pieces):
-            for _, end in pieces[index : index + _MAX_PIECES_OF_A_PATTERN]:
+        ends = list(self._words.ends.values())
+        for start in self._words.starts.values():
+            first = bisect_right(ends, start)
+            for end in ends[first : first + _MAX_WORDS_OF_A_PATTERN]:
                 if not validator.violations(self.text[start:end]):
                     yield start, end
 
@@ -97,11 +107,11 @@ class Source:
         """A model may point at "1,234.50" by writing "$1,234.50" or "1234.50"."""
         text = self.text[span[0] : span[1]]
         if kind == "date":
-            return [text, *(day.isoformat() for day in read_date(text))]
+            return [text, *(day.isoformat() for day in read_date(text, self._locale))]
         if kind == "number":
             currency = _CURRENCY.search(self.text, max(0, span[0] - 2), span[0])
-            plain = [f"{number:f}" for number in read_number(text)]
-            return [text, (currency[0] if currency else "") + text, *plain[:1]]
+            plain = [f"{number:f}" for number in read_number(text, self._locale)]
+            return [text, (currency[0] if currency else "") + text, *plain]
         return [text]
 
     @cached_property
@@ -117,14 +127,15 @@ class _Words:
         self.starts: dict[int, int] = {}
         """From an offset in what the model writes, to one in the text. So too `ends`."""
         self.ends: dict[int, int] = {}
-        for piece in _PIECE.finditer(text):
-            if piece[0].isspace():
-                written += b" "
+        for at, character in enumerate(text):
+            if character.isspace():  # A model writes any run of white space as one space.
+                written += b"" if written.endswith(b" ") else b" "
                 continue
-            if _OPENS_A_QUOTE.match(text, piece.start()):
-                self.starts[len(written)] = piece.start()
-            written += _escaped(piece[0])
-            self.ends[len(written)] = piece.end()
+            if is_boundary(text, at) and _OPENS_A_QUOTE.match(text, at):
+                self.starts[len(written)] = at
+            written += _escaped(character)
+            if is_boundary(text, at + 1):
+                self.ends[len(written)] = at + 1
         self._written = bytes(written).rstrip()
         self._ends = list(self.ends)
 

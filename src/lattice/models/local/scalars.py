@@ -73,7 +73,7 @@ async def write_number(pen: Pen, *, integer: bool) -> float:
 async def _write(
     pen: Pen, step: Callable[[bytes, bytes], _Step | None], samples: list[bytes], *, per_token: bool
 ) -> bytes:
-    """With `per_token`, confidence is a mean over tokens, so that length alone does not lower it."""
+    """With `per_token`, confidence is a mean over tokens, so length alone does not lower it."""
     value, shares = b"", []
     while True:
         continuations = await pen.continuations([b""] if value else samples)

@@ -56,7 +56,9 @@ class Server:
         )
 
     @classmethod
-    async def start(cls, model: Path, saved: Path, context_tokens: int, threads: int | None) -> Self:
+    async def start(
+        cls, model: Path, saved: Path, context_tokens: int, threads: int | None
+    ) -> Self:
         key = secrets.token_urlsafe()
         settings = {
             "path": str(model),
@@ -80,10 +82,6 @@ class Server:
         return cls(process, address, key)
 
     @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
@@ -95,10 +93,12 @@ class Server:
         """Unless `control` is set, text that spells a control token stays text."""
         reply = await self._post("/tokenize", content=text, parse_special=control, with_pieces=True)
         pieces = ((each["id"], each["piece"]) for each in reply["tokens"])
-        return [Token(n, text.encode() if isinstance(text, str) else bytes(text)) for n, text in pieces]
+        return [
+            Token(n, text.encode() if isinstance(text, str) else bytes(text)) for n, text in pieces
+        ]
 
-    async def chat_tokens(self, messages: Sequence[Message]) -> list[list[int]]:
-        """The prompt in the model's chat format: a part for each message, then the reply's cue.
+    async def chat_tokens(self, messages: Sequence[Message]) -> list[int]:
+        """The prompt in the model's chat format, up to where its reply begins.
 
         The template sees only a placeholder for each message, so it alone gives control tokens.
         """
@@ -114,46 +114,41 @@ class Server:
                 "the model's chat template drops or repeats messages",
                 fix="use an instruction-tuned model",
             )
+        tokens: list[Token] = []
+        for frame, message in zip(frames, messages, strict=True):
+            tokens += await self.tokenize(frame, control=True) + await self.tokenize(
+                message.content
+            )
+        ids = [token.id for token in tokens + await self.tokenize(cue, control=True)]
         opening = (await self._post("/tokenize", content="", add_special=True))["tokens"][:1]
-        parts = [
-            await self.tokenize(frame, control=True) + await self.tokenize(message.content)
-            for frame, message in zip(frames, messages, strict=True)
-        ]
-        ids = [[each.id for each in part] for part in [*parts, await self.tokenize(cue, control=True)]]
-        if ids[0][:1] != opening:
-            ids[0][:0] = opening
-        return ids
+        return ids if ids[:1] == opening else [*opening, *ids]
 
     async def forecast(self, tokens: list[int], slot: int) -> Forecast:
-        # llama.cpp reports nothing when it samples half a character, so it is made to sample "a".
-        # The probabilities that it reports are the model's own, before that bias.
-        reply = await self._complete(
-            tokens, slot, n_predict=1, n_probs=_CANDIDATES, logit_bias=[["a", 1000]]
-        )
-        candidates = reply["completion_probabilities"][0]["top_logprobs"]
-        return Forecast(
-            {Token(each["id"], bytes(each["bytes"])): math.exp(each["logprob"]) for each in candidates},
-            reply["timings"]["cache_n"],
-        )
-
-    async def save(self, tokens: list[int], slot: int, filename: str) -> None:
-        """Evaluate `tokens`, and write the result into the folder given to `start`."""
-        await self._complete(tokens, slot, n_predict=1)
-        await self._post(f"/slots/{slot}?action=save", filename=filename)
-
-    async def restore(self, slot: int, filename: str) -> None:
-        await self._post(f"/slots/{slot}?action=restore", filename=filename)
-
-    async def _complete(self, tokens: list[int], slot: int, **options: Any) -> Any:
-        return await self._post(
+        reply = await self._post(
             "/completion",
             prompt=tokens,
             id_slot=slot,
             cache_prompt=True,
+            n_predict=1,
+            n_probs=_CANDIDATES,
             temperature=0,
+            # llama.cpp reports nothing when it samples half a character, so it is made to sample
+            # "a". The probabilities that it reports are the model's own, before that bias.
+            logit_bias=[["a", 1000]],
             response_fields=["completion_probabilities", "timings"],
-            **options,
         )
+        candidates = {
+            Token(each["id"], bytes(each["bytes"])): math.exp(each["logprob"])
+            for each in reply["completion_probabilities"][0]["top_logprobs"]
+        }
+        return Forecast(candidates, reply["timings"]["cache_n"])
+
+    async def save(self, slot: int, filename: str) -> None:
+        """Write what a slot has evaluated into the folder that was given to `start`."""
+        await self._post(f"/slots/{slot}?action=save", filename=filename)
+
+    async def restore(self, slot: int, filename: str) -> None:
+        await self._post(f"/slots/{slot}?action=restore", filename=filename)
 
     async def _post(self, path: str, **body: Any) -> Any:
         try:
@@ -164,6 +159,8 @@ class Server:
             raise ModelError("unavailable", message, billed=False) from error
         if response.is_error:
             message = f"llama.cpp answered {response.status_code}: {response.text[:300]}"
+            if "exceed_context_size" in response.text:  # The model's own is smaller than ours.
+                raise ModelError("too_long", message, billed=False)
             raise ModelError("unavailable", message, billed=False)
         return response.json()
 

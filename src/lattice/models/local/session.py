@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import threading
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +12,11 @@ from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import cache_folder, fingerprint, locate
 from lattice.models.local.pen import OutOfTokens, Pen
 from lattice.models.local.prefixes import Prefixes
+from lattice.models.local.quotes import Source
 from lattice.models.local.scalars import write_text
 from lattice.models.local.server import Server
+
+_SPARE_TOKENS = 4
 
 
 class Session:
@@ -22,20 +27,18 @@ class Session:
 
     @classmethod
     async def open(cls, name: str, base: Path, context_tokens: int, threads: int | None) -> Self:
-        file = await asyncio.to_thread(locate, name, base)
+        file = await _locate(name, base)
         saved = cache_folder() / "prefixes"
         saved.mkdir(mode=0o700, parents=True, exist_ok=True)
         server = await Server.start(file, saved, context_tokens, threads)
         return cls(server, Prefixes(server, saved, fingerprint(file)), context_tokens)
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        parts = await self.server.chat_tokens(request.messages)
-        prompt = [token for part in parts for token in part]
-        room = self._context_tokens - len(prompt) - 2
+        prompt = await self.server.chat_tokens(request.messages)
+        room = self._context_tokens - len(prompt) - _SPARE_TOKENS
         if room <= 0:
             raise self._too_long(len(prompt))
-        fixed = parts[0] if request.messages[0].role == "system" else []
-        slot = await self._prefixes.slot(request.node, fixed)
+        slot, evaluated = await self._prefixes.slot(request, prompt)
         pen = Pen(self.server, slot, prompt, min(room, request.max_tokens))
         try:
             text = await _write(pen, request)
@@ -50,7 +53,7 @@ class Session:
             finish="stop" if whole else "truncated",
             input_tokens=len(prompt),
             output_tokens=min(written, request.max_tokens),
-            cached_tokens=pen.cached_tokens or 0,
+            cached_tokens=max(0, (pen.cached_tokens or 0) - evaluated),
             confidence=pen.confidence if whole else None,
         )
 
@@ -63,8 +66,23 @@ class Session:
         )
 
 
+async def _locate(name: str, base: Path) -> Path:
+    """On a daemon thread, so that Ctrl-C does not have to wait for a download."""
+    found: Future[Path] = Future()
+    found.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            found.set_result(locate(name, base))
+        except Exception as error:
+            found.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(found)
+
+
 async def _write(pen: Pen, request: ModelRequest) -> str:
     if request.schema is None:
         return await write_text(pen)
-    value = await Decoder(pen, request.source).value(request.schema)
+    value = await Decoder(pen, Source(request.source, request.locale)).value(request.schema)
     return json.dumps(value, ensure_ascii=False)

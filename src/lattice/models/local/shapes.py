@@ -50,10 +50,14 @@ def _both(first: Schema, second: Schema | bool) -> Schema:
         return first
     ours, theirs = first.get("properties", {}), second.get("properties", {})
     shared = {name: {"allOf": [ours[name], theirs[name]]} for name in ours.keys() & theirs.keys()}
-    return first | second | {
-        "properties": ours | theirs | shared,
-        "required": [*first.get("required", ()), *second.get("required", ())],
-    }
+    return (
+        first
+        | second
+        | {
+            "properties": ours | theirs | shared,
+            "required": [*first.get("required", ()), *second.get("required", ())],
+        }
+    )
 
 
 def _one_of_each_type(found: list[Schema]) -> list[Schema]:

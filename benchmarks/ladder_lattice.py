@@ -1,0 +1,68 @@
+"""Lattice's side of the model benchmarks: a one-node workflow on a model that keeps count."""
+
+import json
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.ladder_tasks import Case
+from lattice import Workflow
+from lattice.contracts.models import ModelReply, ModelRequest
+from lattice.models.local import LocalModel
+
+
+def model_cpu_seconds() -> float:
+    """CPU time of the model's process, which other work on the machine inflates less."""
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+class MeteredModel(LocalModel):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, base=Path())
+        self.spent: Counter[str] = Counter()
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        started, cpu = time.perf_counter(), model_cpu_seconds()
+        reply = await super().complete(request)
+        self.spent.update(
+            calls=1,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            seconds=time.perf_counter() - started,
+            cpu_seconds=model_cpu_seconds() - cpu,
+        )
+        return reply
+
+
+def one_node(node: dict[str, Any], folder: Path) -> Workflow:
+    """Its output is the node's `answer`, with its `confidence`."""
+    fields = {"text": {"type": "string"}, "tools": {"type": "array", "items": {"type": "object"}}}
+    source = {
+        "lattice": 1,
+        "name": "benchmark",
+        "input": {"type": "object", "required": list(fields), "properties": fields},
+        "nodes": {"ask": node | {"input": "$in.text", "out": "$vars.answer"}},
+        "output": {"answer": "$vars.answer", "confidence": "$ctx.nodes.ask.confidence"},
+    }
+    path = folder / "workflow.json"
+    path.write_text(json.dumps(source), "utf-8")
+    return Workflow.load(path)
+
+
+def workflow_for(case: Case, folder: Path) -> Workflow:
+    node: dict[str, Any] = {"instruction": {"$literal": case.instruction}}
+    if case.tools:
+        return one_node(node | {"op": "LLM_CHOOSE", "from": "$in.tools"}, folder)
+    node |= {"op": "LLM_EXTRACT", "schema": case.schema}
+    if case.quoted:
+        node["quote"] = list(case.schema["properties"])
+    if case.examples:
+        rows = [
+            json.dumps({"input": each.input, "expected": each.expected}) for each in case.examples
+        ]
+        (folder / "examples.jsonl").write_text("\n".join(rows), "utf-8")
+        node["examples"] = "examples.jsonl"
+    return one_node(node, folder)

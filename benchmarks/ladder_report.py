@@ -1,0 +1,96 @@
+"""The ladder benchmark's tables, in Markdown."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any
+
+from benchmarks.ladder_tasks import Case
+
+Results = list[tuple[Case, dict[str, Any]]]
+Scores = Sequence[dict[str, int]]
+
+RESAMPLES = 2000
+COSTS = ("input_tokens", "output_tokens", "seconds", "cpu_seconds")
+
+
+def report(results: dict[tuple[str, str], Results]) -> str:
+    results = {key: rows for key, rows in results.items() if rows}
+    accuracy = ["task", "method", "rows", "F1", "wholly right", "valid", "invalid accepted"]
+    costs = ["tokens in", "tokens out", "s", "CPU s"]
+    lattice = {task: rows for (task, method), rows in results.items() if method == "lattice"}
+    gains = [
+        [task, _gain(rows, peer)]
+        for task, rows in lattice.items()
+        if len(peer := results.get((task, "constrained"), [])) == len(rows)
+    ]
+    return "\n\n".join(
+        [
+            table(accuracy + costs, [[*key, *_summary(rows)] for key, rows in results.items()]),
+            table(["task", "F1 of Lattice less constrained"], gains),
+            table(
+                ["task", "right", "wrong", "AUROC of confidence"],
+                [[task, *_separation(rows)] for task, rows in lattice.items()],
+            ),
+        ]
+    )
+
+
+def table(head: list[str], rows: list[list[Any]]) -> str:
+    return "\n".join(
+        f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows]
+    )
+
+
+def _scores(rows: Results) -> Scores:
+    return [case.score(row["answer"]) for case, row in rows]
+
+
+def _summary(rows: Results) -> list[Any]:
+    scores, count = _scores(rows), len(rows)
+    faults = [case.faults(row["answer"]) for case, row in rows if row["answer"] is not None]
+    return [
+        count,
+        _bootstrap(count, lambda picks: _f1(scores, picks)),
+        _wilson(sum(score["exact"] for score in scores), count),
+        f"{faults.count([]) / count:.0%}",
+        len(faults) - faults.count([]),
+        *(
+            f"{fmean(row.get(cost, 0) for _, row in rows):.{int('seconds' in cost)}f}"
+            for cost in COSTS
+        ),
+    ]
+
+
+def _f1(scores: Scores, picks: Sequence[int]) -> float:
+    values = sum(scores[pick]["given"] + scores[pick]["wanted"] for pick in picks)
+    return 2 * sum(scores[pick]["right"] for pick in picks) / values if values else 1
+
+
+def _gain(ours: Results, theirs: Results) -> str:
+    first, second = _scores(ours), _scores(theirs)
+    return _bootstrap(len(ours), lambda picks: _f1(first, picks) - _f1(second, picks))
+
+
+def _bootstrap(count: int, statistic: Callable[[Sequence[int]], float]) -> str:
+    """With the 95% interval from resampling rows."""
+    chance = random.Random(0)
+    draws = sorted(statistic(chance.choices(range(count), k=count)) for _ in range(RESAMPLES))
+    low, high = draws[RESAMPLES // 40], draws[-RESAMPLES // 40]
+    return f"{statistic(range(count)):.2f} ({low:.2f} to {high:.2f})"
+
+
+def _wilson(hits: int, count: int, z: float = 1.96) -> str:
+    centre = (hits + z * z / 2) / (count + z * z)
+    half = z * math.sqrt(hits * (count - hits) / count + z * z / 4) / (count + z * z)
+    return f"{hits / count:.0%} ({abs(centre - half):.0%} to {centre + half:.0%})"
+
+
+def _separation(rows: Results) -> list[Any]:
+    """How often a wholly right answer has more confidence than a wrong one."""
+    answered = [(case, row) for case, row in rows if row["answer"] is not None]
+    right = [row["confidence"] for case, row in answered if case.score(row["answer"])["exact"]]
+    wrong = [row["confidence"] for case, row in answered if not case.score(row["answer"])["exact"]]
+    wins = [(good > bad) + (good == bad) / 2 for good in right for bad in wrong]
+    return [len(right), len(wrong), f"{fmean(wins):.2f}" if wins else "-"]

@@ -1,4 +1,7 @@
-"""A refund desk over HTTP. In this folder, run: uvicorn --factory app:create_app"""
+"""A refund desk over HTTP.
+
+With FastAPI and uvicorn installed, run in this folder: uvicorn --factory app:create_app
+"""
 
 import asyncio
 from collections.abc import AsyncIterator

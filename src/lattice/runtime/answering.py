@@ -1,12 +1,11 @@
 """Carrying a run on, once its answers are in the mailbox."""
 
-import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable
 
 from lattice.contracts.journal import RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime.engine import Engine
+from lattice.runtime.ordering import in_order
 from lattice.runtime.runs import find_run
 
 _RUNS_AT_ONCE = 8
@@ -33,7 +32,7 @@ async def carry_on(engine: Engine, run_id: str) -> RunRecord:
         ) from error
 
 
-async def carry_on_all(
+def carry_on_all(
     engine: Engine, run_ids: Iterable[str], on_error: Callable[[LatticeError], None]
 ) -> AsyncGenerator[RunRecord, None]:
     """Several at once, yielded in order. A run that is stuck holds up no other."""
@@ -45,15 +44,4 @@ async def carry_on_all(
             on_error(error)
             return find_run(engine.journal, run_id)
 
-    window: deque[asyncio.Task[RunRecord]] = deque()
-    try:
-        for run_id in run_ids:
-            window.append(asyncio.create_task(attempt(run_id)))
-            if len(window) >= _RUNS_AT_ONCE:
-                yield await window.popleft()
-        while window:
-            yield await window.popleft()
-    finally:
-        for task in window:
-            task.cancel()
-        await asyncio.gather(*window, return_exceptions=True)
+    return in_order(map(attempt, run_ids), _RUNS_AT_ONCE)

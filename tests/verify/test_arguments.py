@@ -1,6 +1,11 @@
 """Tools' arguments, callees' inputs and agents' capabilities."""
 
+from dataclasses import replace
+
 import pytest
+
+from lattice.lir.program import Signature
+from tests.verify.conftest import CATALOGUE, fields
 
 
 def posting(args, schema="{type: string}", checks="[]"):
@@ -92,3 +97,11 @@ def test_an_agent_needs_the_capabilities_of_its_step_and_is_an_assumption(check)
     unable = check(text.format("search, pay"))
     assert unable.problems == [("capability", "find")]
     assert "`pay`" in unable.report.errors[0].message
+
+
+def test_a_quote_is_never_empty(check):
+    needs_text = Signature(arguments=fields(name={"type": "string", "minLength": 1}))
+    catalogue = replace(CATALOGUE, tools={"post": needs_text})
+    text = posting("{name: $vars.v.x}")
+    assert not check(text, catalogue).report.is_safe
+    assert check(text.replace("checks: []", "quote: [x]"), catalogue).problems == []

@@ -116,3 +116,20 @@ asyncio.run(main())
 assert "z3" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize(
+    ("start", "grown", "codes"),
+    [
+        ("3", "$vars.x * $vars.x", []),
+        ("ab", "$vars.x + $vars.x", []),
+        ("[1]", "$vars.x + $vars.x", ["too_large"]),
+    ],
+)
+def test_a_value_that_doubles_at_every_step_does_not_fill_the_memory(check, start, grown, codes):
+    steps = (
+        f"  n{n}: {{op: PACK, value: {grown}, out: $vars.x, after: [n{n - 1}]}}\n"
+        for n in range(1, 60)
+    )
+    checked = check(f"nodes:\n  n0: {{op: PACK, value: {start}, out: $vars.x}}\n" + "".join(steps))
+    assert [code for code, _ in checked.problems] == codes

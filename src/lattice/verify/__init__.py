@@ -13,8 +13,8 @@ from lattice.verify import structure
 from lattice.verify.budgets import Budgets
 from lattice.verify.execution import execute
 from lattice.verify.liveness import dead_nodes
+from lattice.verify.logic import Undecided
 from lattice.verify.runs import Claim, Malformed, Runs
-from lattice.verify.smt import Undecided
 from lattice.verify.verdicts import Judge, finding
 
 __all__ = ["verify"]

@@ -15,9 +15,8 @@ from lattice.lir import bounds, nodes
 from lattice.lir.program import Catalogue, Program
 from lattice.lir.values import exact
 from lattice.verify.bits import places
-from lattice.verify.logic import FALSE, TRUE, Formula
+from lattice.verify.logic import FALSE, TRUE, Formula, Undecided
 from lattice.verify.runs import Scope, Visit
-from lattice.verify.smt import Undecided
 from lattice.verify.values import Memo
 
 Unit: TypeAlias = Literal["nanos", "tokens"]

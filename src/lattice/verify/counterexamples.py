@@ -84,8 +84,8 @@ class Counterexample:
 
 
 class Search:
-    def __init__(self, program: Program, prover: Prover) -> None:
-        self._prover = prover
+    def __init__(self, program: Program) -> None:
+        self._prover = prover = Prover()
         self._roots = Memo(lambda width: execute(Runs(program, width, prover)))
 
     def find(self, claims_in: Finder) -> Counterexample | None:
@@ -109,10 +109,9 @@ def _undisturbed(claim: Claim) -> Formula:
     """Nothing that runs beside the claim's node fails."""
     calm, scope, visit = list[Formula](), claim.scope, claim.visit
     while True:
-        if visit is not None:
-            precedes, name = scope.runs.ancestry(scope.graph).precedes, visit.node.id
-            others = (each for each in scope.visits.values() if each is not visit)
-            calm += [each.ended for each in others if not precedes(name, each.node.id)]
+        precedes, name = scope.runs.ancestry(scope.graph).precedes, visit.node.id if visit else ""
+        others = (each for each in scope.visits.values() if each is not visit)
+        calm += [each.ended for each in others if not precedes(name, each.node.id)]
         if (visit := scope.owner) is None:
             return all_of(calm)
         if isinstance(visit.node, nodes.Map):
@@ -131,7 +130,7 @@ def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
         if isinstance(text, Variable):
             quotes = _leaves(found.answer(visit).get("value"))
             written = " ; ".join(dict.fromkeys((found.world.of(text) or "", *quotes)))
-            world = found.world.changed(text, written)
+            world = found.world.changed({text: written})
             if text.admits(written) and world.of(goal):
                 found = replace(found, world=world)
     return found

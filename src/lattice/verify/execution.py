@@ -75,6 +75,8 @@ def _visit(visit: Visit) -> Formula:
     goes_on = ok | (unsure if "unsure" in handled else FALSE)
     if "failed" in handled:
         goes_on = TRUE if "unsure" in handled else ~unsure
+    if isinstance(node, nodes.Human) and visit.answered is not None:
+        goes_on &= works.implies(passes)  # An invalid answer is refused, and ends nothing.
     visit.endings = {
         "ok": visit.ran & (TRUE if handled <= {"ok"} else ok),
         "unsure": visit.ran & (unsure if "unsure" in handled else FALSE),
@@ -87,7 +89,8 @@ def _visit(visit: Visit) -> Formula:
 def _works(visit: Visit, result: ops.Result, handled: set[nodes.Ending]) -> Formula:
     if visit.scope.runs.width is None:
         return either() if "failed" in handled else TRUE
-    visit.answered = either() if result.is_answer else None
+    waits = isinstance(visit.node, nodes.Human) and visit.node.timeout is None
+    visit.answered = (TRUE if waits else either()) if result.is_answer else None
     return visit.answered or TRUE
 
 

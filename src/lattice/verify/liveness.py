@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions.terms import Apply, Slot
-from lattice.verify.logic import FALSE
+from lattice.verify.logic import FALSE, Undecided
 from lattice.verify.runs import Scope, Visit
-from lattice.verify.smt import Undecided
 
 
 def dead_nodes(scopes: list[Scope], blamed: set[str | None]) -> Iterator[Diagnostic]:

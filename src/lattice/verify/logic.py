@@ -29,7 +29,13 @@ OPERATIONS: dict[str, Callable[..., Scalar]] = {
     "floor": math.floor,
 }
 
+_LONGEST_TEXT = 1_000_000
+_MOST_BITS = 1_020
 _serials = count()
+
+
+class Undecided(Exception):
+    """A question is left open. The message says why."""
 
 
 class Formula:
@@ -243,10 +249,9 @@ def _table(result: Variable, function: Callable[..., Scalar]) -> Iterator[Formul
 
 def _apply(op: str, sort: Sort, *args: Formula) -> Formula:
     def make(*operands: Formula) -> Formula:
-        if op == "=" and isinstance(left := operands[0], Variable) and left.sort == "string":
-            left.compared_with.update(
-                {operands[1].value: None} if operands[1].op == "const" else {}
-            )
+        for one, other in (operands, operands[::-1]) if sort == "boolean" else ():
+            if isinstance(one, Variable) and other.op == "const":
+                one.compared_with[other.value] = None
         return Formula(op, sort, operands, op == "floor" or (op != "/" and _all_whole(operands)))
 
     return _distribute(op, OPERATIONS[op], make, args, over_ite=sort == "boolean")
@@ -262,7 +267,7 @@ def _distribute(
     """Folds constants, and moves inside an `ite` that is the only unknown operand."""
     unknown = [each for each in args if each.op != "const"]
     if not unknown:
-        return const(compute(*(each.value for each in args)))
+        return _folded(compute(*(each.value for each in args)))
 
     def branch(value: Formula) -> Formula:
         replaced = tuple(value if each is unknown[0] else each for each in args)
@@ -272,6 +277,14 @@ def _distribute(
         condition, then, otherwise = unknown[0].args
         return shared(name, args, lambda: ite(condition, branch(then), branch(otherwise)))
     return shared(name, args, lambda: make(*args))
+
+
+def _folded(value: Scalar) -> Formula:
+    """A constant that doubles at each step is soon left unknown, before it fills the memory."""
+    if isinstance(value, str):
+        return const(value) if len(value) <= _LONGEST_TEXT else Variable("string")
+    is_short = max(abs(value.numerator), value.denominator).bit_length() <= _MOST_BITS
+    return const(value) if is_short else Variable("number")
 
 
 def _all_whole(numbers: tuple[Formula, ...]) -> bool:

@@ -28,8 +28,6 @@ from lattice.verify.logic import (
 )
 from lattice.verify.values import Entry, Part, Value, choice, first_of, listing, scalar
 
-_GRID = 10**4
-"""`/` never rounds past a number with four decimals, as long as that has at most 15 digits."""
 _COMMA = scalar(const(", "))
 _PRECISE = decimal.Context(prec=60)
 
@@ -136,14 +134,16 @@ def _modulo(left: Formula, right: Formula) -> Formula:
 
 
 def _divide(left: Formula, right: Formula) -> Formula:
-    def facts(rounded: Formula, left: Formula, right: Formula) -> Iterator[Formula]:
+    def facts(rounded: Variable, left: Formula, right: Formula) -> Iterator[Formula]:
         exact, is_defined = logic.quotient(left, right), ~logic.equal(right, ZERO)
         error = logic.times(_abs(exact), const(Fraction(10, 10**QUOTIENT_DIGITS)))
         yield is_defined.implies(at_most(_abs(_minus(rounded, exact)), error))
-        is_small = is_defined & less(_abs(exact), const(10**QUOTIENT_DIGITS // _GRID))
-        for sign in (const(_GRID), const(-_GRID)):
-            below = logic.floor(logic.times(sign, exact))
-            yield is_small.implies(at_most(below, logic.times(sign, rounded)))
+        # Rounding never carries a quotient past a number that is itself short enough.
+        for limit in list(rounded.compared_with):
+            if _rounded_quotient(limit, 1) == limit:
+                bound = const(limit)
+                yield (is_defined & less(bound, rounded)).implies(less(bound, exact))
+                yield (is_defined & less(rounded, bound)).implies(less(exact, bound))
 
     return call(_rounded_quotient, "number", left, right, facts=facts)
 

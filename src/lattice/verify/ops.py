@@ -1,11 +1,12 @@
 """What each op that has no body does, symbolically. Whatever it needs goes to its evaluation."""
 
+import re
 from dataclasses import dataclass
 from itertools import combinations
 
 from lattice.lir import nodes
 from lattice.lir.ladder import needs_confidence
-from lattice.lir.schema import Schema
+from lattice.lir.schema import Schema, types_of
 from lattice.verify import lists, reshaping, texts
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, either, less
@@ -82,7 +83,7 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
     if isinstance(node, nodes.Choose):
         value = _chosen(node, evaluation)
     else:
-        value = unknown(node.result, evaluation.width)
+        value = unknown(_answer_schema(node), evaluation.width)
     is_weak = FALSE
     if needs_confidence(node):
         share = unknown({"type": "number", "minimum": 0, "maximum": 1}, None).scalar("number")
@@ -96,13 +97,26 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
     return Result(value, is_weak | has_doubt, is_valid, is_answer=True)
 
 
+def _answer_schema(node: nodes.AnyLlmNode) -> Schema:
+    """The ladder accepts no empty text, and no empty quote."""
+    if isinstance(node, nodes.Write) and types_of(node.result) == {"string"}:
+        return {"allOf": [node.result, {"minLength": 1}]}
+    rules = [node.result]
+    for path in node.quote if isinstance(node, nodes.Extract) else ():
+        rule: Schema = {"minLength": 1}
+        for step in reversed(re.findall(r"\[\*\]|[^.\[\]*]+", path)):
+            rule = {"items": rule} if step == "[*]" else {"properties": {step: rule}}
+        rules.append(rule)
+    return {"allOf": rules}
+
+
 def _chosen(node: nodes.Choose, evaluation: Evaluation) -> Value:
     parts = listed(evaluation, evaluation.value(node.options.term, {}))
     options = [part if isinstance(part, Entry) else lists.any_item(part) for part in parts]
     if evaluation.width is not None:
         evaluation.need(_have_own_ids(options, node.id_field))
-    options += [Entry(TRUE, NULL)] if node.allow_none else []
-    chosen = first_of([Entry(each.present & either(), each.value) for each in options])
+    picked = [Entry(each.present & either(), each.value) for each in options]
+    chosen = first_of([*picked, *([Entry(TRUE, NULL)] if node.allow_none else options)])
     evaluation.need(chosen.present)
     return chosen.value
 

@@ -14,7 +14,7 @@ from operator import and_, or_
 
 from lattice.verify import smt, tableau
 from lattice.verify.bits import places
-from lattice.verify.logic import FALSE, TRUE, Formula, Variable
+from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable
 from lattice.verify.question import Question
 
 MAX_GIVE_UPS = 2
@@ -90,10 +90,10 @@ class Prover:
 
     def solve(self, question: Question) -> smt.Solution | None:
         if len(self._give_ups) >= MAX_GIVE_UPS:
-            raise smt.Undecided(f"{self._give_ups[0]} on other claims, and was not asked again")
+            raise Undecided(f"{self._give_ups[0]} for other claims, and was not asked again")
         try:
             return smt.solve(question)
-        except smt.Undecided as reason:
+        except Undecided as reason:
             self._give_ups.append(str(reason))
             raise
 

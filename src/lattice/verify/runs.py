@@ -13,9 +13,8 @@ from lattice.lir.nodes import Ending, Graph, Guard, Node
 from lattice.lir.program import Program
 from lattice.verify.ancestry import Ancestry
 from lattice.verify.evaluation import Evaluation
-from lattice.verify.logic import FALSE, TRUE, Formula, Variable, const
+from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable, const
 from lattice.verify.prover import Prover
-from lattice.verify.smt import Undecided
 from lattice.verify.values import NULL, Entry, Memo, Value, first_of, scalar
 
 MAX_VISITS = 50_000

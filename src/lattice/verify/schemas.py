@@ -85,8 +85,8 @@ class Fit:
     """Whether to excuse patterns, formats and values that no schema describes."""
 
     def __call__(self, value: Value, schema: Schema | bool) -> Formula:
-        if isinstance(schema, bool):
-            return const(schema)
+        if not isinstance(schema, dict):  # Older drafts have a list under `items`.
+            return const(schema) if isinstance(schema, bool) else self.otherwise
         fits = all_of(self._rules(value, schema))
         return value.untyped | fits if self.is_lenient else fits
 

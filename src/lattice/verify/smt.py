@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from lattice.verify.logic import Formula, Scalar, Variable, rational
+from lattice.verify.logic import Formula, Scalar, Undecided, Variable, rational
 from lattice.verify.question import Question
 
 WORK_LIMIT = 2_000_000
@@ -18,10 +18,6 @@ TIME_LIMIT_MS = 3_000
 """For the few procedures that do not count their work."""
 
 _thread = threading.local()
-
-
-class Undecided(Exception):
-    """The question is open. The message says why."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +61,9 @@ def solve(question: Question) -> Solution | None:
     solver.from_string(script)
     answer = solver.check()
     if answer == z3.unknown:
-        raise Undecided(f"the solver gave up ({solver.reason_unknown().strip('()')})")
+        is_nonlinear = "incomplete" in solver.reason_unknown()
+        cause = "on arithmetic that is not linear" if is_nonlinear else "at its limit of work"
+        raise Undecided(f"the solver gave up {cause}")
     return Solution(solver.model(), names, strings) if answer == z3.sat else None
 
 

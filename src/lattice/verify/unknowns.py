@@ -82,7 +82,7 @@ def _conjuncts(parts: Iterable[Json]) -> Iterator[Json]:
     for part in parts:
         if isinstance(part, dict) and "allOf" in part:
             yield from _conjuncts([_without(part, "allOf"), *part["allOf"]])
-        elif part is not True:
+        elif part is False or isinstance(part, dict):
             yield part
 
 

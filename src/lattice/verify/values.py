@@ -10,7 +10,20 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from lattice.lir.values import Json
-from lattice.verify.logic import BLANK, FALSE, ONE, TRUE, ZERO, Formula, any_of, const, ite
+from lattice.verify.logic import (
+    BLANK,
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Formula,
+    Undecided,
+    any_of,
+    const,
+    ite,
+)
+
+MAX_PARTS = 100_000
 
 _T = TypeVar("_T")
 
@@ -105,7 +118,10 @@ class Value:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return tuple(self.make_parts()) if self.may_be("array") else ()
+        parts = tuple(self.make_parts()) if self.may_be("array") else ()
+        if len(parts) > MAX_PARTS:
+            raise Undecided(f"a list is put together from more than {MAX_PARTS:,} parts")
+        return parts
 
     @cached_property
     def _scalars(self) -> Memo[Formula]:

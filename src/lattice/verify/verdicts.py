@@ -11,9 +11,8 @@ from lattice.lir.values import path_text
 from lattice.verify import stories
 from lattice.verify.counterexamples import WIDTHS, Counterexample, Finder, Search
 from lattice.verify.execution import wrote
-from lattice.verify.prover import Prover
+from lattice.verify.logic import Undecided
 from lattice.verify.runs import Claim, Scope
-from lattice.verify.smt import Undecided
 
 MAX_SEARCHES = 12
 """A search looks at the whole workflow, so past these a finding comes with no counterexample."""
@@ -36,8 +35,8 @@ class Doubt:
 
 class Judge:
     def __init__(self, root: Scope) -> None:
-        self._prover: Prover = root.runs.prover
-        self._search = Search(root.runs.program, self._prover)
+        self._prover = root.runs.prover
+        self._search = Search(root.runs.program)
         self._searches = 0
 
     def doubt(self, claims: list[Claim], claims_in: Finder | None = None) -> Doubt | None:

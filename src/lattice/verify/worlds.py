@@ -1,6 +1,7 @@
 """One run with every value chosen, and the search for one in which a formula holds."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import islice
@@ -16,14 +17,14 @@ NOT_MODELLED = "…"
 
 _CORRECTIONS = 6
 _SHARED_STRINGS = 24
-_TIDYING_STEPS = 300_000
+_TIDYING_STEPS = 150_000
 
 
 class World:
     """Computes with the real functions. None is a value that rests on something not modelled."""
 
     def __init__(self, chosen: dict[Formula, Scalar]) -> None:
-        self.chosen = chosen
+        self._chosen = chosen
         self._values: dict[Formula, Scalar] = {}
 
     def of(self, root: Formula) -> Scalar:
@@ -46,13 +47,13 @@ class World:
             return int(found) if found.denominator == 1 else float(found)
         return NOT_MODELLED if found is None else found
 
-    def changed(self, variable: Formula, value: Scalar) -> "World":
-        return World(self.chosen | {variable: value})
+    def changed(self, values: dict[Formula, Scalar]) -> "World":
+        return World(self._chosen | values)
 
     def _compute(self, formula: Formula) -> Scalar:
         args = [self._values[each] for each in formula.args]
         if isinstance(formula, Variable) and formula.function is None:
-            return formula.example and self.chosen.get(formula, formula.example())
+            return formula.example and self._chosen.get(formula, formula.example())
         if formula.op == "and" and False in args:
             return False
         if formula.op == "ite":
@@ -74,11 +75,11 @@ def find_world(goal: Formula, prover: Prover) -> World | None:
     strings = list(_string_limits(question, chosen))
     numbers = (each for each in question.variables if each.sort == "number" and not each.whole)
     cents = [_in_cents(each) for each in numbers]
-    for limits in ([*strings, *cents], strings)[: 1 + bool(cents)]:
+    for limits in (strings, [*strings, *cents])[: 1 + bool(cents)]:
         narrowed = Question().add(*limits, goal)
         for _ in range(_CORRECTIONS):
             if (solution := prover.solve(narrowed)) is None:
-                break
+                return None
             world = World({key: _as_written(value) for key, value in solution.values().items()})
             if world.of(required):
                 return _tidied(world, required, chosen, len(question.formulas))
@@ -137,11 +138,22 @@ def _corrections(world: World, question: Question) -> list[Formula]:
 
 def _tidied(world: World, required: Formula, variables: list[Variable], size: int) -> World:
     """Undoes each of the solver's choices that the goal does not need, and rounds the rest."""
-    unusual = [each for each in variables if each.example and world.of(each) != each.example()]
-    for variable in unusual[: _TIDYING_STEPS // size]:
-        assert variable.example is not None
-        value, plainer = world.of(variable), [variable.example()]
-        plainer += [math.ceil(value), math.floor(value)] if isinstance(value, Fraction) else []
-        trials = (world.changed(variable, each) for each in plainer if each is not None)
-        world = next((each for each in trials if each.of(required)), world)
+    usual = {each: each.example() for each in variables if each.example}
+    groups = deque([[each for each in usual if usual[each] not in (None, world.of(each))]])
+    for _ in range(_TIDYING_STEPS // size):
+        if not groups:
+            break
+        group = groups.popleft()
+        changes: list[dict[Formula, Scalar]] = [{each: usual[each] for each in group}]
+        if len(group) == 1 and isinstance(value := world.of(group[0]), Fraction):
+            changes += [{group[0]: each} for each in _roundings(value)]
+        if tidier := next((w for w in map(world.changed, changes) if w.of(required)), None):
+            world = tidier
+        elif half := len(group) // 2:
+            groups += [group[half:], group[:half]]
     return world
+
+
+def _roundings(number: Fraction) -> list[Scalar]:
+    ways = [(way, scale) for scale in (1, 100) for way in (math.ceil, math.floor)]
+    return [logic.rational(Fraction(way(number * scale), scale)) for way, scale in ways]

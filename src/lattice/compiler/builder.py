@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from pydantic import PydanticUserError
 
@@ -107,6 +107,7 @@ class Steps:
         return self._add(id, "CALL", keys | {"workflow": name})
 
     def classify(self, id: str, labels: Iterable[object] | type[Enum], **keys: Any) -> Ref:
+        labels = get_args(labels) or labels  # A `Literal[…]`.
         listed = labels if isinstance(labels, Mapping | str) else list(labels)
         return self._add(id, "LLM_CLASSIFY", keys | {"labels": listed})
 

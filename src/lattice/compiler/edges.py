@@ -33,6 +33,8 @@ def lower_edges(node: NodeAst, edges: list[EdgeAst], site: Site) -> list[Route]:
         _check_outcomes(node, edge, site)
         is_ok = edge.outcomes == ("ok",)
         here = site.knowing(site.scope.assured[node.id] if is_ok else 0)
+        if "ok" not in edge.outcomes:
+            here = here.knowing(site.linking.fact("present", (site.scope, node.id, "error")))
         when = switch.condition(edge) if switch else None
         if switch and (cases := edge.fields.data("case")) and None not in cases:
             here = here.knowing(site.scope.matched[node.id])

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from lattice.compiler import types
-from lattice.compiler.operators import null_fix, spelling
+from lattice.compiler.operators import null_fix, report_null, spelling
 from lattice.compiler.scopes import Site
 from lattice.compiler.syntax import nearest
 from lattice.compiler.types import Type
+from lattice.compiler.values import Value
 from lattice.lir.errors import suggest
-from lattice.lir.expressions import terms
+from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Term
 from lattice.lir.values import preview
 
@@ -21,6 +22,26 @@ class Receiver:
     """What it calls a field: "argument" or "input"."""
     drops_null: bool
     """Whether null for an optional field, at the top, means leaving it out."""
+
+    def receive(self, value: Value, wanted: Type) -> Expression:
+        self.fit(value.typed.term, value.type, wanted)
+        term = self._insisting(value.typed.term, wanted, self.drops_null)
+        return Expression(text=value.expression.text, term=term, at=value.expression.at)
+
+    def _insisting(self, term: Term, wanted: Type, drops_null: bool = False) -> Term:
+        """Where null will not do, reading an absent field fails, and says which it is."""
+        if isinstance(term, terms.Member) and "null" not in types.kinds(wanted):
+            return term.model_copy(update={"optional": False})
+        if not isinstance(term, terms.Record) or "object" not in types.kinds(wanted):
+            return term
+        shape = types.only(wanted, "object")
+        items = tuple(
+            item
+            if drops_null and name not in shape.get("required", ())
+            else self._insisting(item, types.field(shape, name))
+            for name, item in zip(term.names, term.items, strict=True)
+        )
+        return term.model_copy(update={"items": items})
 
     def fit(self, term: Term, given: Type, wanted: Type, path: str = "") -> None:
         if not given or not wanted or given == types.NEVER:
@@ -37,12 +58,8 @@ class Receiver:
             error("type", f"{needs}, but this is {types.describe(found)}", term.at, fix)
             return
         if "null" in found - admitted:
-            error(
-                "may_be_null",
-                f"{needs}, but this may be null",
-                term.at,
-                null_fix(spelling(term), given),
-            )
+            fix = null_fix(spelling(term), given)
+            report_null(self.site, given, f"{needs}, but this", term.at, fix)
         offered, allowed = (types.only(each, "string").get("enum") for each in (given, wanted))
         if offered and allowed and not set(offered) & set(allowed):
             message = f"`{self.name}` does not take {preview(offered[0])} for `{path}`"

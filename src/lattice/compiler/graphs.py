@@ -94,7 +94,7 @@ def _lower_node(draft: Draft) -> None:
         )
         raise refusal("too_large", message, node.fields.at, "use a MAP for steps that repeat")
     lowered = _OPS[node.op](draft)
-    shape = types.of_schema(lowered["result"])
+    shape = (types.of_filled if node.op == "LLM_EXTRACT" else types.of_schema)(lowered["result"])
     lowered["checks"] = (*lowered.get("checks", ()), *_checks(draft, shape))
     lowered["guards"] = guards_at(site, lowered.get("tool"))
     lowered |= {"id": node.id, "op": node.op, "out": node.out, "at": node.fields.at}

@@ -19,6 +19,11 @@ from lattice.lir.program import Program
 from lattice.lir.schema import SchemaError
 from lattice.lir.values import json_fault
 
+_LOCALS = {
+    "checks": frozenset({terms.CANDIDATE}),
+    "until": frozenset({terms.CANDIDATE, terms.PREVIOUS, terms.ROUND}),
+}
+
 
 @dataclass(frozen=True)
 class _Place:
@@ -115,7 +120,7 @@ def _expressions(node: nodes.Node) -> Iterator[tuple[Expression, frozenset[str]]
         value = getattr(node, name)
         for each in value if isinstance(value, tuple) else (value,):
             if isinstance(each, Expression):
-                yield each, frozenset([terms.CANDIDATE] if name in ("checks", "until") else [])
+                yield each, _LOCALS.get(name, frozenset())
             elif isinstance(each, nodes.Guard):
                 yield each.require, frozenset([terms.ARGUMENTS] if node.op == "TOOL_CALL" else [])
             elif isinstance(each, nodes.Permit):
@@ -134,8 +139,6 @@ def _dangling(program: Program, node: nodes.Node, place: _Place) -> str | None:
             return "its examples are missing"
         case nodes.Classify() if not node.labels:
             return "it has no labels"
-        case nodes.Extract() if not node.result.get("properties"):
-            return "its schema has no `properties`"
         case nodes.Extract(locale=str(locale)) if not is_locale(locale):
             return f"`{locale}` is not a locale"
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lattice.compiler import types
 from lattice.compiler.scopes import Site, Typed
 from lattice.compiler.types import BOOLEAN, INTEGER, NUMBER, Type
+from lattice.lir.diagnostics import Location
 from lattice.lir.errors import suggest
 from lattice.lir.expressions import terms
 from lattice.lir.expressions.functions import EvaluationError, pattern_matcher
@@ -35,7 +36,7 @@ def spelling(term: terms.Term) -> str:
         return term.at.source_line[term.at.column - 1 :][: term.at.length]
     if isinstance(term, terms.Member):
         return f"{spelling(term.of)}.{term.name}"
-    return "input" if isinstance(term, terms.Bound) else "…"
+    return "$in" if isinstance(term, terms.Bound) else "…"
 
 
 def require(site: Site, value: Typed, who: str, *wanted: str, inside: bool = False) -> bool:
@@ -53,10 +54,17 @@ def require(site: Site, value: Typed, who: str, *wanted: str, inside: bool = Fal
         return False
     if types.may_be_null(shape) and "null" not in wanted:
         fix = "leave those out: `[x for x in … if exists(x)]`" if inside else null_fix(name, shape)
-        site.findings.error(
-            "may_be_null", f"{needs}, but {subject} may be null", value.term.at, fix
-        )
+        report_null(site, shape, f"{needs}, but {subject}", value.term.at, fix)
     return True
+
+
+def report_null(site: Site, shape: Type, subject: str, at: Location | None, fix: str) -> None:
+    """A null that a schema provides for will come, but `required` is often just not written."""
+    if types.only(shape, "null") == types.ABSENT:
+        message = f"{subject} may be absent, which would fail here"
+        site.findings.warning("may_be_absent", message, at, f"list it under `required`, or {fix}")
+    else:
+        site.findings.error("may_be_null", f"{subject} may be null", at, fix)
 
 
 def null_fix(name: str, shape: Type) -> str:

@@ -90,6 +90,12 @@ def _unwritten(name: str, site: Site, at: Location | None) -> Typed:
     fix = f"did you mean `{by_name[meant]}`?" if meant else f"add `out: {name}` to an earlier node"
     if (node := site.scope.graph.nodes.get(bare)) and node.id != site.node:
         fix = f"did you mean `{node.out}`?" if node.out else f"add `out: {name}` to `{bare}`"
+    for holder in site.scope.graph.nodes.values():
+        if holder.body and any(each.out == name for each in holder.body.nodes.values()):
+            result = "`$out`" if holder.id == site.node else f"`{holder.out or 'out'}`"
+            fix = f"put it in that body's `output`, and read it through {result}"
+            message = f"`{name}` exists only inside the body of `{holder.id}`"
+            return _error(site, "unknown_variable", message, at, fix)
     return _error(site, "unknown_variable", f"no node writes `{name}`", at, fix)
 
 

@@ -11,7 +11,7 @@ from lattice.compiler.syntax import nearest
 from lattice.compiler.tree import Tree
 from lattice.lir.errors import suggest
 from lattice.lir.program import Signature
-from lattice.lir.schema import JSON_TYPES, Schema, SchemaError, Validator, map_subschemas
+from lattice.lir.schema import JSON_TYPES, Schema, SchemaError, Validator, map_subschemas, summarise
 from lattice.lir.values import Json, Path
 
 MAX_PARTS = 10_000
@@ -41,9 +41,14 @@ _TYPE_HABITS = {
     "list": "array",
     "dict": "object",
 }
+_BORROWED = {
+    "optional": "a field is optional unless it is in its object's `required`",
+    "example": "write `examples: […]`",
+    **dict.fromkeys(("externalDocs", "xml", "propertyOrdering"), "remove it"),
+}
+"""From other dialects. They constrain nothing there, so a pasted schema may keep them."""
 _KEYWORD_HABITS = {
     "nullable": 'write `type: [string, "null"]`, or leave the field out of `required`',
-    "optional": "leave the field out of its object's `required`",
     "min": "did you mean `minimum`?",
     "max": "did you mean `maximum`?",
 }
@@ -153,7 +158,8 @@ class Schemas:
 
     def _resolved(self, schema: Schema, tree: Tree) -> Schema | None:
         try:
-            return standalone(schema, self._named)
+            resolved = standalone(schema, self._named)
+            return self._with_sound_defaults(resolved, resolved.get("$defs", {}), tree)
         except _BadRef as error:
             at = next((ref.at for ref in reversed(self._refs) if ref.data == error.ref), tree.head)
             self._findings.error(error.code, error.message, at, error.fix)
@@ -164,6 +170,18 @@ class Schemas:
             message = f"this schema is not valid: {error.message[:200]}"
             self._findings.error(error.code, message, tree.find(error.path).head, fix)
         return None
+
+    def _with_sound_defaults(self, schema: Schema, definitions: Schema, tree: Tree) -> Schema:
+        schema = map_subschemas(
+            schema, lambda child: self._with_sound_defaults(child, definitions, tree)
+        )
+        if schema.get("default") is not None and (
+            violations := Validator(schema | {"$defs": definitions}).violations(schema["default"])
+        ):
+            message = f"a `default` is ignored, since it does not fit: {summarise(violations, 1)}"
+            self._findings.warning("bad_default", message, tree.head, "change or remove it")
+            del schema["default"]
+        return schema
 
     def _proofread(self, tree: Tree) -> Schema | None:
         """Catches what JSON Schema would let by in silence, such as a misspelt keyword."""
@@ -184,6 +202,11 @@ class Schemas:
             written = trees[id(part)]
             self._refs += [written.value["$ref"]] if "$ref" in part else []
             part = _as_meant(map_subschemas(part, read), written)
+            for word in part.keys() & _BORROWED.keys():
+                message = f"`{word}` is not a JSON Schema keyword, and is ignored"
+                at = written.find((word,)).head
+                self._findings.warning("ignored_keyword", message, at, _BORROWED[word])
+                del part[word]
             for path, message, fix in _slips(part):
                 report(written, path, message, fix)
             return part

@@ -154,5 +154,7 @@ class Typed:
     """False if reading it may find nothing."""
     present: Facts = 0
     """What follows if it is set and not null."""
+    unless_default: Facts = 0
+    """Of `a ?? b`: what follows if it is not `b`."""
     if_true: Facts = 0
     if_false: Facts = 0

@@ -6,18 +6,20 @@ be present loses its "or null".
 """
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
 
 from lattice.compiler import operators, reads, types
-from lattice.compiler.operators import require, spelling
+from lattice.compiler.operators import report_null, require, spelling
 from lattice.compiler.reads import unknown
 from lattice.compiler.scopes import Facts, Site, Typed
 from lattice.compiler.syntax import nearest
 from lattice.compiler.types import Type
 from lattice.lir.errors import suggest
 from lattice.lir.expressions import terms
+from lattice.lir.expressions.functions import FUNCTIONS, EvaluationError
 from lattice.lir.expressions.terms import Term
 
 UNREADABLE = terms.Bound(up=0)
@@ -42,13 +44,19 @@ class Checker:
         local = Typed(terms.Local(name=name), shape, key=key or (object(),))
         return replace(self, names={**self.names, name: local})
 
+    def reading(self, written: str, name: str, shape: Type) -> "Checker":
+        """Has a read such as `$ctx.index` stand for a local name."""
+        local = Typed(terms.Local(name=name), shape, key=(object(),))
+        return replace(self, names={**self.names, written: local})
+
     def knowing(self, facts: Facts) -> "Checker":
         return replace(self, site=self.site.knowing(facts)) if facts else self
 
     def check(self, term: Term, *, guarded: bool = False) -> Typed:
         """`guarded` says that something around the term catches its being unset."""
         if path := self._read_path(term):
-            return self._narrowed(reads.resolve(path, self.site, term.at))
+            own = self.names.get(".".join(path))
+            return self._narrowed(own or reads.resolve(path, self.site, term.at))
         match term:
             case terms.Const():
                 return Typed(term, types.of_value(term.value))
@@ -128,8 +136,7 @@ class Checker:
             return None
         if types.may_be_null(owner.type) and not guarded:
             fix = f"give a default, `{spelling(term)} ?? …`, or test `exists({name})` first"
-            self._error("may_be_null", f"`{name}` may be null here", term.of, fix)
-            return None
+            report_null(self.site, owner.type, f"`{name}`", term.of.at, fix)
         return owner
 
     def _member(self, term: terms.Member, guarded: bool) -> Typed:
@@ -142,11 +149,12 @@ class Checker:
             fix = self._dropped(owner.term, name) or suggest(name, declared)
             return self._error("unknown_field", message, term, fix)
         is_required = name in shape.get("required", ())
-        optional = name in declared and not is_required
+        optional = (name in declared or term.optional) and not is_required
         held = types.NEVER if shape == types.NEVER else types.field(shape, name)
+        absent = types.NULL if "required" in shape else types.ABSENT
         found = Typed(
             terms.Member(of=owner.term, name=name, optional=optional, at=term.at),
-            types.or_null(held) if optional else held,
+            types.union([held, absent]) if optional else held,
             key=owner.key and (*owner.key, ".", name),
             is_set=owner.is_set and shape == owner.type and (optional or is_required),
         )
@@ -215,7 +223,7 @@ class Checker:
         catches = name in ("??", "exists", "generated")
         items = [
             self.check(item, guarded=guarded or (catches and index == 0))
-            for index, item in enumerate(term.items)
+            for index, item in enumerate(_operands(term))
         ]
         if name == "??":
             shape = types.union([types.not_null(items[0].type), items[1].type])
@@ -223,8 +231,12 @@ class Checker:
                 items[0].is_set and "null" not in types.kinds(items[0].type)
             )
             is_false = isinstance(items[1].term, terms.Const) and items[1].term.value is False
-            if_true = items[0].present if is_false else 0
-            return replace(_built(term, items, shape), is_set=is_set, if_true=if_true)
+            return replace(
+                _built(term, items, shape),
+                is_set=is_set,
+                if_true=items[0].present if is_false else 0,
+                unless_default=items[0].present,
+            )
         if name == "exists":
             return replace(
                 _built(term, items, types.BOOLEAN), is_set=True, if_true=items[0].present
@@ -284,6 +296,17 @@ class Checker:
         return _built(term, items, types.BOOLEAN)
 
 
+def _operands(term: terms.Apply) -> tuple[Term, ...]:
+    """In `x.note == null` an absent field is null, whether or not a schema declares it."""
+    is_null = [isinstance(each, terms.Const) and each.value is None for each in term.items]
+    if term.function not in ("==", "!=") or not any(is_null):
+        return term.items
+    return tuple(
+        each.model_copy(update={"optional": True}) if isinstance(each, terms.Member) else each
+        for each in term.items
+    )
+
+
 def _built(term: Term, items: list[Typed], shape: Type) -> Typed:
     resolved = term.model_copy(update={"items": tuple(item.term for item in items)})
     return Typed(resolved, shape, is_set=all(item.is_set for item in items))
@@ -302,6 +325,11 @@ def _implied(function: str, items: list[Typed]) -> tuple[Facts, Facts]:
     """What a test shows when it is true, and when it is false."""
     if function == "not":
         return items[0].if_false, items[0].if_true
+    match [item.term for item in items]:
+        case [terms.Apply(function="??", items=(_, terms.Const() as default)), terms.Const() as to]:
+            with suppress(EvaluationError):  # `(x ?? 0) > 5` is false of the default.
+                if isinstance(holds := FUNCTIONS[function](default.value, to.value), bool):
+                    return (0, items[0].unless_default) if holds else (items[0].unless_default, 0)
     if function == "in" and "null" not in types.kinds(types.element(items[1].type)):
         return items[0].present, 0
     if function not in ("==", "!="):

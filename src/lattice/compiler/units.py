@@ -28,7 +28,7 @@ def open_workflow(
     unit = Unit(linking, source, root, schemas, caller, read_rules(fields, findings))
     written = fields.given.get("input")
     schema = (written and schemas.read(written)) or {"type": "object"}
-    shape = types.only(types.of_schema(schema), "object")
+    shape = types.only(types.of_filled(schema), "object")
     if written and shape == types.NEVER and not caller:
         fix = "wrap it: `{type: object, properties: {value: …}}`"
         findings.error("bad_schema", "a workflow's input must be an object", written.head, fix)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lattice.compiler import types
-from lattice.compiler.operators import require
+from lattice.compiler.operators import report_null, require
 from lattice.compiler.scopes import Site, Typed
 from lattice.compiler.tree import Tree
 from lattice.compiler.typecheck import UNREADABLE, Checker
@@ -120,6 +120,5 @@ def lower_key(tree: Tree | None, site: Site) -> Expression | None:
         return None
     key = lower_expression(tree, Checker(site))
     if types.may_be_null(key.type):
-        fix = "make the field required, or give a default with `??`"
-        site.findings.error("may_be_null", "this `key` may be null", tree.at, fix)
+        report_null(site, key.type, "this `key`", tree.at, "give a default with `??`")
     return key.expression

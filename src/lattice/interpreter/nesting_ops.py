@@ -7,7 +7,7 @@ from typing import TypeAlias
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import listed
-from lattice.lir.expressions.terms import CANDIDATE
+from lattice.lir.expressions.terms import CANDIDATE, PREVIOUS, ROUND
 from lattice.lir.nodes import Call, Graph, Loop, Map
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json
@@ -48,8 +48,8 @@ def run_loop(node: Loop, step: Step) -> Nested:
         ended = yield RunBodies(node.body, [value], index)
         if isinstance(ended, Outcome):
             return ended
-        value = ended[0].value
-        if step.holds(node.until, {CANDIDATE: value}):
+        previous, value = value, ended[0].value
+        if step.holds(node.until, {CANDIDATE: value, PREVIOUS: previous, ROUND: index}):
             return Outcome.ok(value)
     problem = f"`{node.until.text}` did not hold within {node.max_rounds} rounds"
     return Outcome("unsure", value, "max_rounds", problem)

@@ -66,6 +66,7 @@ def call_tool(node: ToolCall | AgentCall, step: Step, call: CallTool) -> Work[Ou
                 return Outcome.ok(verdict.value)
             if not verdict.nothing_done:
                 return Outcome.failed(answer.code, answer.message, candidate)
+            attempts = 0  # A retry that a person asked for starts afresh.
         elif attempts < node.retry.attempts and answer.code not in _NOT_WORTH_A_RETRY:
             yield pause_after(attempts, node.retry, answer)
         else:

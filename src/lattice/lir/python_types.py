@@ -26,6 +26,13 @@ class _Generator(GenerateJsonSchema):
         aware = schema.get("tz_constraint") == "aware"
         return super().datetime_schema(schema) if aware else {"type": "string"}
 
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
+        factory: Any = schema.get("default_factory")
+        return factory() if factory in (list, dict) else super().get_default_value(schema)
+
+    def encode_default(self, dft: Any) -> Any:
+        return plain(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 

@@ -105,6 +105,26 @@ def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema
     return {keyword: rebuilt(keyword, value) for keyword, value in schema.items()}
 
 
+def defaults_of(schema: Schema) -> dict[str, Json]:
+    """By field. A default of null is none, since an absent field already reads as null."""
+    fields = schema.get("properties", {}).items()
+    stated = {name: each.get("default") for name, each in fields if isinstance(each, dict)}
+    return {name: value for name, value in stated.items() if value is not None}
+
+
+def with_defaults(value: Json, schema: Schema | bool) -> Json:
+    """A copy in which each absent field that has a `default` holds it."""
+    if isinstance(schema, bool) or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [with_defaults(item, schema.get("items", True)) for item in value]
+    fields = schema.get("properties", {})
+    absent = {name: each for name, each in defaults_of(schema).items() if name not in value}
+    return {
+        name: with_defaults(each, fields.get(name, True)) for name, each in (value | absent).items()
+    }
+
+
 def type_of(value: Json) -> str:
     if isinstance(value, bool):
         return "boolean"

@@ -6,6 +6,7 @@ hang the process after its time-out had fired, and a wide MAP would queue unseen
 
 import asyncio
 import contextvars
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -14,8 +15,29 @@ from typing import TypeVar
 
 _T = TypeVar("_T")
 
-_jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-_idle = threading.Semaphore(0)
+
+class _Pool:
+    def __init__(self) -> None:
+        self._empty()
+        if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's threads.
+            os.register_at_fork(after_in_child=self._empty)
+
+    def _empty(self) -> None:
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._work, name="lattice-tool", daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            self._jobs.get()()
+            self._idle.release()
+
+
+_POOL = _Pool()
 
 
 def in_thread(function: Callable[[], _T]) -> asyncio.Future[_T]:
@@ -31,13 +53,5 @@ def in_thread(function: Callable[[], _T]) -> asyncio.Future[_T]:
         except BaseException as error:
             future.set_exception(error)
 
-    _jobs.put(job)
-    if not _idle.acquire(blocking=False):
-        threading.Thread(target=_work, name="lattice-tool", daemon=True).start()
+    _POOL.submit(job)
     return asyncio.wrap_future(future)
-
-
-def _work() -> None:
-    while True:
-        _jobs.get()()
-        _idle.release()

@@ -22,12 +22,11 @@ def lower_tool_call(draft: Draft) -> Lowered:
         written = written.holding(dict(sorted((written.value or {}).items())))
     args = lower_value(written, Checker(draft.site))
     wanted = types.only(types.of_schema(signature.arguments) if signature else types.ANY, "object")
-    if "args" in draft.fields or not draft.fields.broken:
-        receiver = Receiver(draft.site, name, "argument", drops_null=True)
-        receiver.fit(args.typed.term, args.type, wanted)
+    if "args" not in draft.fields and draft.fields.broken:  # `args` may be what is misspelt.
+        wanted = types.ANY
     return draft.effect_fields() | {
         "tool": name,
-        "args": args.expression,
+        "args": Receiver(draft.site, name, "argument", drops_null=True).receive(args, wanted),
         "key": lower_key(draft.fields.given.get("key"), draft.site),
         "result": signature.result if signature else types.ANY,
     }

@@ -50,11 +50,15 @@ def _labels(draft: Draft) -> dict[str, str]:
 def lower_extract(draft: Draft) -> Lowered:
     fields, schema = draft.fields, _answer_schema(draft)
     shape = types.of_schema(schema)
-    if schema and (types.kinds(shape) != {"object"} or not shape.get("properties")):
-        message = "LLM_EXTRACT needs the schema of an object, with `properties`"
-        fix = "wrap it: `{type: object, properties: {items: …}}`"
+    if schema and types.kinds(shape) not in ({"object"}, {"array"}):
+        message = "LLM_EXTRACT needs the schema of an object or a list"
+        fix = "wrap it: `{type: object, properties: {value: …}}`"
         draft.error("bad_schema", message, draft.at("schema"), fix)
         schema = shape = types.ANY
+    elif schema and not shape.keys() & {"properties", "items", "additionalProperties"}:
+        message = "this schema names no fields, so a model will make up its own"
+        fix = "describe them, under `properties` or a list's `items`"
+        draft.site.findings.warning("open_schema", message, draft.at("schema"), fix)
     if (locale := fields.data("locale")) and not is_locale(locale):
         fix = "write a language and a region, such as en-GB or de-DE"
         draft.error("bad_value", f"`{locale}` is not a locale", draft.at("locale"), fix)

@@ -8,16 +8,18 @@ from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.fitting import Receiver
 from lattice.compiler.guards import report_idle_rules
 from lattice.compiler.reader import read_source, read_text
+from lattice.compiler.references import tree_of
 from lattice.compiler.scopes import MAX_SCOPES, Scope, Site
-from lattice.compiler.tree import Source
+from lattice.compiler.tree import Source, Tree
 from lattice.compiler.typecheck import Checker
 from lattice.compiler.types import Type
 from lattice.compiler.units import budget_of, open_workflow
-from lattice.compiler.values import lower_condition
+from lattice.compiler.values import LITERAL, Value, lower_condition, lower_value
 from lattice.lir.diagnostics import CheckError
 from lattice.lir.errors import FileError
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import Graph
+from lattice.lir.schema import Schema, defaults_of
 
 LowerGraph: TypeAlias = Callable[[Scope], tuple[Graph | None, Type]]
 
@@ -50,7 +52,12 @@ def lower_loop(lower_graph: LowerGraph, draft: Draft) -> Lowered:
     body, output = _body(lower_graph, draft, "previous", carried)
     lowered = {"start": start.expression, "carried": carried, "body": body, "result": output}
     if until := draft.fields.given.get("until"):
-        checker = Checker(draft.site).binding(terms.CANDIDATE, output)
+        checker = (
+            Checker(draft.site)
+            .binding(terms.CANDIDATE, output)
+            .reading(f"$tmp.{draft.fields.data('as', 'previous')}", terms.PREVIOUS, carried)
+            .reading("$ctx.index", terms.ROUND, types.INTEGER)
+        )
         lowered["until"] = lower_condition(until, checker, "until").expression
     return lowered | draft.fields.plain("max_rounds")
 
@@ -87,26 +94,34 @@ def _is_too_deep(draft: Draft) -> bool:
 
 def lower_call(lower_graph: LowerGraph, draft: Draft) -> Lowered:
     site, unit = draft.site, draft.site.scope.unit
-    given, source = draft.value("input", default={}), _callee(draft)
-    if source is None or _is_recursive(draft, source) or _is_too_deep(draft):
-        return {"result": types.ANY}
-    root = source.path and (unit.root or source.path.parent.resolve())
-    if (opened := open_workflow(source, site.linking, root, site)) is None:
+    source, opened = _callee(draft), None
+    if source and not _is_recursive(draft, source) and not _is_too_deep(draft):
+        root = source.path and (unit.root or source.path.parent.resolve())
+        opened = open_workflow(source, site.linking, root, site)
+    given = _call_input(draft, opened[1] if opened else types.ANY)
+    if opened is None:
         return {"result": types.ANY}
     scope, input_schema = opened
     fields = scope.graph.fields
     name = fields.data("name", "")
-    Receiver(site, name, "input", drops_null=False).fit(
-        given.typed.term, given.type, scope.bound_type
-    )
+    passed = Receiver(site, name, "input", drops_null=False).receive(given, scope.bound_type)
     if "key" in fields:
         message = f"`{name}` has a `key`, which has no effect when it is called"
         fix = "put a `key` on the tool calls that must not be repeated"
         site.findings.warning("callee_key", message, draft.at("workflow"), fix)
     body, output = lower_graph(scope)
     report_idle_rules(scope.unit, scope.graph)
-    lowered = {"workflow": name, "input": given.expression, "input_schema": input_schema}
+    lowered = {"workflow": name, "input": passed, "input_schema": input_schema}
     return lowered | {"budget": budget_of(fields), "body": body, "result": output}
+
+
+def _call_input(draft: Draft, schema: Schema) -> Value:
+    """A mapping is given the callee's defaults for the fields that it leaves out."""
+    written = draft.fields.given.get("input") or Tree({}, draft.fields.at)
+    if isinstance(written.value, dict) and LITERAL not in written.value:
+        defaults = {name: {LITERAL: each} for name, each in defaults_of(schema).items()}
+        written = written.holding(tree_of(defaults, written.at).value | written.value)
+    return lower_value(written, Checker(draft.site))
 
 
 def _callee(draft: Draft) -> Source | None:

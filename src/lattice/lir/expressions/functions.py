@@ -123,7 +123,7 @@ def _divisor(value: Json) -> Decimal:
 
 
 def _add(left: Json, right: Json) -> Json:
-    if isinstance(left, str):
+    if isinstance(left, str) and not _is_number(right):
         return bounded(left + _string(right))
     if isinstance(left, list):
         return bounded(left + listed(right))
@@ -138,8 +138,8 @@ def _modulo(left: Json, right: Json) -> Decimal:
 
 def _ordering(compare: Callable[[Json, Json], bool]) -> Callable[[Json, Json], bool]:
     def ordered(left: Json, right: Json) -> bool:
-        if isinstance(left, str):
-            return compare(left, _string(right))
+        if isinstance(left, str) and isinstance(right, str):
+            return compare(left, right)
         return compare(_number(left), _number(right))
 
     return ordered

@@ -53,6 +53,8 @@ _HABITS = {
     "AND": "write `and`",
     "OR": "write `or`",
     "is": "compare with `== null` or `!= null`",
+    "for": "a comprehension has one `for`, as in `[x.amount for x in xs]`",
+    ":": "there are no slices; PACK's `max_items` and `max_chars` cut a list or a string",
     "|": "there are no filters; call a function, as in `lower(x)`",
     "(": "there are no methods; call a function, as in `lower(x)`",
     **dict.fromkeys(("?", "if"), "to choose between values, use `??` or edges with `when`"),
@@ -235,7 +237,7 @@ class _Parser:
         if kind == "name" and text not in _KEYWORDS:
             self.advance()
             if self.take("("):
-                return self.apply(text, start, *self.series(self.expression, ")"))
+                return self.apply(text, start, *self.series(self.argument, ")"))
             return self.made(terms.Local, start, name=text)
         if self.take("("):
             term = self.expression()
@@ -292,6 +294,15 @@ class _Parser:
             self.separator("]")
             items = (first, *self.series(self.expression, "]"))
             return self.made(terms.ListOf, start, items=items)
+        return self.comprehension(first, start, "]")
+
+    def argument(self) -> Term:
+        """As in Python, a comprehension here may do without its brackets."""
+        start = self.token.start
+        term = self.expression()
+        return self.comprehension(term, start) if self.take("for") else term
+
+    def comprehension(self, item: Term, start: int, closing: str = "") -> Term:
         name = self.token.text
         if not name.isidentifier() or name in _KEYWORDS or name in _CONSTANTS:
             raise self.unexpected("a name for each item")
@@ -299,5 +310,6 @@ class _Parser:
         self.expect("in")
         over = self.expression()
         where = self.expression() if self.take("if") else None
-        self.expect("]")
-        return self.made(terms.Comprehension, start, name=name, over=over, item=first, where=where)
+        if closing:
+            self.expect(closing)
+        return self.made(terms.Comprehension, start, name=name, over=over, item=item, where=where)

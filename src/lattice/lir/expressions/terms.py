@@ -14,6 +14,9 @@ from lattice.lir.values import Json
 
 CANDIDATE = "$out"
 ARGUMENTS = "$args"
+PREVIOUS = "$previous"
+ROUND = "$round"
+"""What `$tmp.<as>` and `$ctx.index` become in `until`, which stands outside the body."""
 
 
 class Const(Located):

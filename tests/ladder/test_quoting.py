@@ -33,6 +33,10 @@ def quoting(kind, **settings):
         ("string", "请给张伟退款", "张伟", "张伟"),
         ("string", "Order #4471", 4471, "4471"),
         ("string", "Surname: None", "None", "None"),
+        ("string", "Open 6am-7am", "6am", "6am"),
+        ("string", "Open 6 AM-7 PM", "7 PM", "7 PM"),
+        ("string", "ΟΔΟΣ 5, Straße 1", "οδος 5,  STRAßE", "ΟΔΟΣ 5, Straße"),
+        ({"type": "string", "pattern": "^A-"}, "order a-1234", "A-1234", "A-1234"),
     ],
 )
 async def test_the_model_copies_and_the_runtime_converts(ask, kind, text, reply, value):

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 
-from lattice.cli.hosting import catch_up, counted, report
+from lattice.cli.hosting import catch_up, report
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.contracts.effects import Returned
 from lattice.lir.errors import LatticeError
@@ -22,6 +22,7 @@ from lattice.runtime.typed_answers import (
     read_argument,
     whole_answer,
 )
+from lattice.runtime.wording import counted
 from lattice.tables import Form, Style
 
 _CUT_AT = 1200

@@ -3,7 +3,6 @@
 import asyncio
 import getpass
 import json
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from lattice.lir.values import Json, as_text, preview
 from lattice.runtime.bindings import Provided
 from lattice.runtime.engine import Engine
 from lattice.runtime.runs import Run, run_of
+from lattice.runtime.wording import usage_of
 
 _EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
 
@@ -85,10 +85,6 @@ def who(named: str | None) -> str | None:
     return None
 
 
-def clock_time(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
-
-
 def exit_status(run: Run) -> int:
     return _EXITS.get(run.status, WAITING)
 
@@ -96,25 +92,6 @@ def exit_status(run: Run) -> int:
 def line_of(run: Run) -> str:
     detail = preview(run.output, 200) if run.status == "completed" else run.error or ""
     return f"{run.run_id}  {run.status:<9}  {detail}".rstrip()
-
-
-def usage_of(model_calls: int, usd: float | None) -> str:
-    return f"{counted(model_calls, 'model call')}, {dollars(usd)}"
-
-
-def dollars(usd: float | None) -> str:
-    if usd is None:
-        return "cost unknown"
-    return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def call_text(name: str, args: dict[str, Json]) -> str:
-    listed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
-    return f"{name}({', '.join(listed)})"
 
 
 def _pretty(value: Json) -> str:

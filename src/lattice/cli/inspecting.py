@@ -33,9 +33,10 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List the latest runs, oldest first."""
-    from lattice.cli.hosting import catch_up, clock_time, usage_of, with_engine, workflow_name
+    from lattice.cli.hosting import catch_up, with_engine, workflow_name
     from lattice.runtime.engine import Engine
     from lattice.runtime.runs import run_of
+    from lattice.runtime.wording import clock_time, usage_of
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
@@ -127,9 +128,10 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a batch's results as they now stand."""
-    from lattice.cli.hosting import catch_up, counted, with_engine
+    from lattice.cli.hosting import catch_up, with_engine
     from lattice.runtime import results
     from lattice.runtime.engine import Engine
+    from lattice.runtime.wording import counted
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
@@ -149,9 +151,10 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Delete old runs that have ended. Unfinished runs and tools' keys stay."""
-    from lattice.cli.hosting import counted, with_engine
+    from lattice.cli.hosting import with_engine
     from lattice.cli.inputs import seconds_of
     from lattice.runtime.engine import Engine
+    from lattice.runtime.wording import counted
 
     async def work(engine: Engine) -> None:
         count = engine.journal.prune(time.time() - seconds_of("--older-than", older_than))

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from lattice.cli.hosting import call_text, exit_status, line_of, report
+from lattice.cli.hosting import exit_status, line_of, report
 from lattice.cli.progress import Tally, showing
 from lattice.cli.terminal import Terminal
 from lattice.contracts.events import WOULD_CALL
@@ -16,6 +16,7 @@ from lattice.runtime.engine import Engine
 from lattice.runtime.results import WriteResult, results_file
 from lattice.runtime.runs import Run, run_of
 from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.runtime.wording import call_text
 
 _TROUBLES_SHOWN = 20
 _RETRY = "To try the failed rows again: lattice resume {batch} --failed"

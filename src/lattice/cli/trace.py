@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from re import sub
 
-from lattice.cli.hosting import call_text, clock_time, counted, dollars, usage_of
 from lattice.contracts import events as kinds
 from lattice.contracts.events import Event
 from lattice.contracts.journal import RunRecord
@@ -13,6 +12,7 @@ from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text, to_usd
 from lattice.runtime.history import enclosing
 from lattice.runtime.runs import Run
+from lattice.runtime.wording import call_text, clock_time, counted, dollars, usage_of
 
 _CUT_AT = 1200
 _RUN_NOTES = {

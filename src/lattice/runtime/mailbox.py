@@ -15,6 +15,7 @@ from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.expressions.terms import CANDIDATE, Read
 from lattice.lir.schema import Schema, Validator, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
+from lattice.runtime.wording import clock_time
 
 TIME_OUT = Failure("timeout", "nobody answered in time")
 
@@ -178,10 +179,6 @@ def vetted(request: RequestRecord, answer: Json) -> Json:
     if broken := list(_broken_checks(asked["checks"], answer)):
         raise InvalidAnswer("; ".join(broken))
     return answer
-
-
-def clock_time(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
 
 
 def _stored(answer: Returned | Failure) -> dict[str, Json]:

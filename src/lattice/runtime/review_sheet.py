@@ -1,6 +1,5 @@
 """Writes the inbox as a review sheet, and words a request for the person who reads it."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from lattice.contracts.journal import Journal
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.schema import without_null
 from lattice.lir.values import Json, as_text
-from lattice.runtime.mailbox import Request, clock_time, open_questions
+from lattice.runtime.mailbox import Request, open_questions
 from lattice.runtime.review import CANDIDATE, REQUEST_ID, has_new_answers, open_sheet
 from lattice.runtime.typed_answers import (
     ANSWER,
@@ -21,6 +20,7 @@ from lattice.runtime.typed_answers import (
     offers_ok,
     whole_answer,
 )
+from lattice.runtime.wording import call_text, clock_time
 from lattice.tables import Blank, ResultWriter
 
 _BEFORE_ANSWERS = (REQUEST_ID, "node", "ask", "permits", "input", "options", CANDIDATE, "reason")
@@ -76,11 +76,6 @@ def help_for(request: Request) -> str:
             name = field.column.removeprefix(ANSWER).removeprefix(".")
             lines.append(f"{name}: {_wanted(field)}" if name else _wanted(field))
     return "\n".join(lines)
-
-
-def call_text(name: str, args: dict[str, Json]) -> str:
-    listed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
-    return f"{name}({', '.join(listed)})"
 
 
 def _refuse_to_overwrite_answers(journal: Journal, path: Path) -> None:

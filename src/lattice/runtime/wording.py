@@ -1,0 +1,29 @@
+"""How times, calls, counts and money are put to people."""
+
+import json
+import time
+
+from lattice.lir.values import Json
+
+
+def clock_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+
+
+def call_text(name: str, args: dict[str, Json]) -> str:
+    listed = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
+    return f"{name}({', '.join(listed)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "cost unknown"
+    return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}"
+
+
+def usage_of(model_calls: int, usd: float | None) -> str:
+    return f"{counted(model_calls, 'model call')}, {dollars(usd)}"

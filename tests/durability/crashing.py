@@ -18,6 +18,7 @@ import traceback
 from collections import Counter
 from functools import partial
 
+from lattice.contracts.events import EFFECT_STARTED, STEP_ENDED
 from lattice.lir.errors import JournalError
 from tests.durability.generator import generate
 from tests.durability.world import World
@@ -128,8 +129,8 @@ class Trial:
         """What a user does: resume, and give the command again if it had not got going."""
         if self._home.exists() and (not self._rows or len(self._world.diary) % 2):
             async with self._resumer as runtime:  # It has only the journal's copy of the program.
-                if await runtime.runs():
-                    await runtime.resume_all()
+                if runs := await runtime.runs():
+                    await (runtime.resume_all() if self._rows else runtime.resume(runs[0]))
         async with self._starter as runtime:
             if self._rows:
                 order = [run.run_id async for run in runtime.batch(self._workflow, self._rows)]
@@ -139,8 +140,7 @@ class Trial:
             runs = {run.run_id: run for run in await self._world.attend(runtime)}
             assert sorted(runs) == sorted(order), "a row ran twice"
             for run in runs.values():
-                assert run.status in ("completed", "failed"), run
-                await runtime.replay(run)
+                await audit_record(runtime, run)
         return [[runs[each].status, runs[each].output] for each in order]
 
     def _audit(self):
@@ -150,6 +150,17 @@ class Trial:
         audit(self._world)
         assert "error" not in report, report["error"]
         return report["runs"]
+
+
+async def audit_record(runtime, run):
+    """The run has ended, it replays, and it began no call after the step that failed it."""
+    assert run.status in ("completed", "failed"), run
+    await runtime.replay(run)
+    has_failed = False
+    async for event in runtime.events(run):
+        has_failed |= event.kind == STEP_ENDED and event.step == run.error_step
+        if has_failed and event.kind == EFFECT_STARTED:
+            assert event.data["request"]["type"] == "doubt", f"{event.step} began too late"
 
 
 def audit(world):

@@ -3,6 +3,7 @@
 import signal
 from collections import Counter
 
+import psutil
 import pytest
 
 from tests.durability.shop import BATCH, PAY_THEN_MAIL, RUN, wait_until
@@ -103,6 +104,7 @@ def test_a_second_ctrl_c_leaves_the_call_in_doubt(shop):
             wait_until(lambda: shop.calls)
             process.send_signal(signal.SIGINT)
             assert "Ctrl-C again" in process.stderr.readline()
+            wait_until(lambda: psutil.Process(process.pid).status() == "sleeping")
             process.send_signal(signal.SIGINT)
             _, err = process.communicate(timeout=60)
         finally:
@@ -120,7 +122,7 @@ nodes:
   ask: {op: HUMAN, ask: Sure?}
   pay: {op: TOOL_CALL, tool: pay, args: {order: $in.order}}
   check: {op: TOOL_CALL, tool: check, args: {order: $in.order}, retry: {attempts: 1}}
-  mail: {op: TOOL_CALL, tool: mail, args: {order: $in.order}}
+  send: {op: TOOL_CALL, tool: mail, args: {order: $in.order}}
 output: done
 """)
     shop.hold()

@@ -8,10 +8,10 @@ _SCALARS = (
     *("", "@", "@not-a-piece", '["value",1]', "\x00", "\r\n", "'; --", "\U0001f4b8", "e\u0301"),
 )
 _SIZES = (0, 1, 2, 7, 8, 9, 64, 65, 600)
-_LENGTHS = (765, 766, 767, 4095, 4096, 4097, 32769)
+_LENGTHS = (150, 254, 255, 1023, 1024, 1025, 8193)
 
 
-def awkward(random, room=2000):
+def awkward(random, room=1300):
     """Sizes lie on both sides of each boundary in the packing."""
     kind = random.choice(("scalar", "text", "list", "object") if room > 1 else ("scalar",))
     if kind == "scalar":

@@ -3,15 +3,25 @@ import random
 
 import pytest
 
-from lattice.journal.packing import Unpacker, pack
+from lattice.journal.packing import Packer, Unpacker
 from tests.journal.records import awkward
 
 
-class Pieces(dict):
-    has, put, get = dict.__contains__, dict.__setitem__, dict.__getitem__
+class Pieces:
+    def __init__(self):
+        self._numbers, self._texts = {}, [""]
+        self.find, self.get = self._numbers.get, self._texts.__getitem__
+
+    def put(self, digest, piece):
+        self._texts.append(piece)
+        return self._numbers.setdefault(digest, len(self._texts) - 1)
 
     def size(self):
-        return sum(map(len, self.values()))
+        return sum(map(len, self._texts))
+
+
+def pack(value, pieces):
+    return Packer(pieces).pack(value)
 
 
 @pytest.mark.parametrize("seed", range(20))

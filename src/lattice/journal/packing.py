@@ -1,68 +1,84 @@
 """Stores each large value once, however many events hold it or nearly hold it.
 
-A value is cut into a tree of pieces named by their hashes. Long lists, objects and strings are
-cut into pages at fixed positions, so a value that is edited or appended to shares nearly all of
-its pieces with the one before.
+A value is cut into a tree of numbered pieces, which are found again by a hash. Long lists, objects
+and strings are cut into pages at fixed positions, so a value that is edited or appended to shares
+nearly all of its pieces with the one before.
 
-A packed value is its own JSON if that is short, or else `@` and the hash of a piece. A piece is
-`["value", v]`, `["list", parts]`, `["object", {key: part}]` or `["pages", parts]`, where a part
-is `[v]` or a hash.
+A packed value is its own JSON if it needs no piece, or else `@` and a part. A piece holds a part
+too. A part is a piece's number, `[value]`, `{key: part}`, `["list", parts]` or `["pages", parts]`.
 """
 
-import base64
 import hashlib
 import json
+from collections.abc import Callable
 from itertools import chain
 from typing import Protocol
 
 from lattice.lir.values import Json, compact
 
-_INLINE = 768
+# A piece that is found again is taken to be cut as it would be now, so a change to any of these
+# sizes needs a new _LAYOUT.
+_LAYOUT = b"1"
+_INLINE = 256
 _FAN_OUT = 8
-_STRING_PAGE = 4096
+_STRING_PAGE = 1024
 
 
 class Pieces(Protocol):
-    def has(self, name: str) -> bool:
-        """Whether this piece, and so all below it, is already kept for this owner."""
+    def find(self, digest: bytes) -> int | None:
+        """The piece's number, if it, and so all below it, is already kept for this owner."""
 
-    def put(self, name: str, piece: str) -> None: ...
+    def put(self, digest: bytes, piece: str) -> int: ...
 
-    def get(self, name: str) -> str: ...
-
-
-def pack(value: Json, pieces: Pieces) -> str:
-    text = compact(value)
-    return text if len(text) <= _INLINE else "@" + _store(value, text, pieces)
+    def get(self, number: int) -> str: ...
 
 
-def _part(value: Json, pieces: Pieces) -> Json:
-    text = compact(value)
-    return [value] if len(text) <= _INLINE else _store(value, text, pieces)
+class Packer:
+    """It remembers values by identity, so none may change while it is in use."""
 
+    def __init__(self, pieces: Pieces) -> None:
+        self._pieces = pieces
+        self._known: dict[int, tuple[Json, Json]] = {}
 
-def _store(value: Json, text: str, pieces: Pieces) -> str:
-    name = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()[:18]).decode()
-    if not pieces.has(name):
-        pieces.put(name, compact(_piece(value, pieces)))
-    return name
+    def pack(self, value: Json) -> str:
+        part = self._part(value)
+        return compact(value) if isinstance(part, list) else "@" + compact(part)
 
+    def _part(self, value: Json) -> Json:
+        if not isinstance(value, str | list | dict):
+            return [value]
+        if isinstance(value, dict) and len(value) <= _FAN_OUT:
+            return self._record(value)
+        if known := self._known.get(id(value)):
+            return known[1]
+        if len(text := compact(value)) <= _INLINE:
+            return [value]
+        number = self._keep(text, lambda: self._cut(value))
+        self._known[id(value)] = (value, number)
+        return number
 
-def _piece(value: Json, pieces: Pieces) -> Json:
-    if isinstance(value, int):
-        return ["value", value]
-    page = _STRING_PAGE if isinstance(value, str) else _FAN_OUT
-    if len(value) > page:
+    def _record(self, value: dict[str, Json]) -> Json:
+        """Fields come first, so that what merely wraps a large value needs no piece of its own."""
+        fields = {key: self._part(item) for key, item in value.items()}
+        part = [value] if all(isinstance(each, list) for each in fields.values()) else fields
+        text = compact(part)
+        return part if len(text) <= _INLINE else self._keep(f"@{text}", lambda: part)
+
+    def _keep(self, text: str, piece: Callable[[], Json]) -> int:
+        digest = hashlib.sha256(_LAYOUT + text.encode()).digest()[:16]
+        return self._pieces.find(digest) or self._pieces.put(digest, compact(piece()))
+
+    def _cut(self, value: Json) -> Json:
+        page = _STRING_PAGE if isinstance(value, str) else _FAN_OUT
+        if len(value) <= page:
+            return [value] if isinstance(value, str) else ["list", list(map(self._part, value))]
         while page * _FAN_OUT < len(value):
             page *= _FAN_OUT
-        items = list(value.items()) if isinstance(value, dict) else value
-        pages = (type(value)(items[at : at + page]) for at in range(0, len(items), page))
-        return ["pages", [_part(each, pieces) for each in pages]]
-    if isinstance(value, str):
-        return ["value", value]
-    if isinstance(value, dict):
-        return ["object", {key: _part(item, pieces) for key, item in value.items()}]
-    return ["list", [_part(item, pieces) for item in value]]
+        starts = range(0, len(value), page)
+        if isinstance(value, dict):
+            items = list(value.items())
+            return ["pages", [self._part(dict(items[at : at + page])) for at in starts]]
+        return ["pages", [self._part(value[at : at + page]) for at in starts]]
 
 
 class Unpacker:
@@ -70,28 +86,29 @@ class Unpacker:
 
     def __init__(self, pieces: Pieces) -> None:
         self._pieces = pieces
-        self._known: dict[str, Json] = {}
+        self._known: dict[int, Json] = {}
 
     def unpack(self, packed: str) -> Json:
-        return self._value(packed[1:]) if packed.startswith("@") else json.loads(packed)
+        return self._value(json.loads(packed[1:])) if packed[:1] == "@" else json.loads(packed)
 
     def _value(self, part: Json) -> Json:
-        if isinstance(part, list):
-            return part[0]
-        if part not in self._known:
-            self._known[part] = self._assemble(*json.loads(self._pieces.get(part)))
-        return self._known[part]
+        match part:
+            case [value]:
+                return value
+            case int():
+                if part not in self._known:
+                    self._known[part] = self._value(json.loads(self._pieces.get(part)))
+                return self._known[part]
+            case ["list", parts]:
+                return list(map(self._value, parts))
+            case ["pages", parts]:
+                return _joined(list(map(self._value, parts)))
+        return {key: self._value(field) for key, field in part.items()}
 
-    def _assemble(self, kind: str, content: Json) -> Json:
-        if kind == "value":
-            return content
-        if kind == "object":
-            return {key: self._value(part) for key, part in content.items()}
-        parts = [self._value(part) for part in content]
-        if kind == "list":
-            return parts
-        if isinstance(parts[0], str):
-            return "".join(parts)
-        if isinstance(parts[0], dict):
-            return dict(chain.from_iterable(page.items() for page in parts))
-        return list(chain.from_iterable(parts))
+
+def _joined(pages: list[Json]) -> Json:
+    if isinstance(pages[0], str):
+        return "".join(pages)
+    if isinstance(pages[0], dict):
+        return dict(chain.from_iterable(page.items() for page in pages))
+    return list(chain.from_iterable(pages))

@@ -34,7 +34,7 @@ _PRUNE_ORPHANS = (
     "DELETE FROM events WHERE run NOT IN (SELECT id FROM runs)",
     "DELETE FROM requests WHERE run_id NOT IN (SELECT run_id FROM runs)",
     "DELETE FROM piece_uses WHERE run NOT IN (SELECT id FROM runs)",
-    "DELETE FROM pieces WHERE name NOT IN (SELECT name FROM piece_uses)",
+    "DELETE FROM pieces WHERE id NOT IN (SELECT piece FROM piece_uses)",
     "DELETE FROM programs WHERE hash NOT IN"
     " (SELECT program FROM runs UNION SELECT program FROM batches)",
 )

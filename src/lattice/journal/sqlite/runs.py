@@ -4,13 +4,14 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from lattice.contracts.events import Event
 from lattice.contracts.journal import UNFINISHED, RunRecord, Status, Totals
-from lattice.journal.packing import Unpacker, pack
+from lattice.journal.packing import Packer, Unpacker
 from lattice.journal.sqlite.database import Database
 from lattice.journal.sqlite.owners import Owners
+from lattice.journal.sqlite.pieces import SqlitePieces
 from lattice.lir.errors import JournalError
 from lattice.lir.values import compact
 
@@ -21,27 +22,6 @@ _PLAIN_COLUMNS = (
     *("started_at", "status", "max_nanos", "max_tokens"),
 )
 _TOTALS = [field.name for field in fields(Totals)]
-
-
-@dataclass(slots=True)
-class _Pieces:
-    """Pieces are shared between runs; each run lists those that it uses, for `prune`."""
-
-    database: Database
-    run: int = 0
-
-    def has(self, name: str) -> bool:
-        sql = "SELECT 1 FROM piece_uses WHERE run = ? AND name = ?"
-        return bool(self.database.value(sql, self.run, name))
-
-    def put(self, name: str, piece: str) -> None:
-        content = zlib.compress(piece.encode(), 1)
-        self.database.change("INSERT OR IGNORE INTO pieces VALUES (?, ?)", name, content)
-        self.database.change("INSERT OR IGNORE INTO piece_uses VALUES (?, ?)", self.run, name)
-
-    def get(self, name: str) -> str:
-        content = self.database.value("SELECT content FROM pieces WHERE name = ?", name)
-        return zlib.decompress(content or b"").decode()
 
 
 class SqliteRuns:
@@ -57,7 +37,7 @@ class SqliteRuns:
                 *(getattr(run, column) for column in _PLAIN_COLUMNS),
                 *(run.allow_effects, run.started_at, self._owners.me, _totals_json(run.totals)),
             )
-            packed = pack(run.input, _Pieces(self._database, number))
+            packed = Packer(SqlitePieces(self._database, number)).pack(run.input)
             self._database.change("UPDATE runs SET input = ? WHERE id = ?", packed, number)
 
     def get(self, run_id: str) -> RunRecord | None:
@@ -103,15 +83,15 @@ class SqliteRuns:
             sql = "SELECT id FROM runs WHERE run_id = ? AND owner = ?"
             if (number := self._database.value(sql, run.run_id, self._owners.me)) is None:
                 raise JournalError(f"run {run.run_id} belongs to another writer", code="not_owner")
-            pieces = _Pieces(self._database, number)
+            packer = Packer(SqlitePieces(self._database, number))
             self._database.change_each(
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [(number, *_event_row(event, pieces)) for event in events],
+                [(number, *_event_row(event, packer)) for event in events],
             )
             self._database.change(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
                 " max_tokens = ?, updated_at = ?, event_count = event_count + ? WHERE id = ?",
-                *(run.status, pack(run.outcome, pieces), _totals_json(run.totals)),
+                *(run.status, packer.pack(run.outcome), _totals_json(run.totals)),
                 *(run.max_nanos, run.max_tokens, time.time(), len(events), number),
             )
 
@@ -123,7 +103,7 @@ class SqliteRuns:
         found = self._database.query("SELECT id, event_count FROM runs WHERE run_id = ?", run_id)
         number, count = found[0] if found else (None, 0)
         sql = "SELECT * FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
-        unpacker = Unpacker(_Pieces(self._database))
+        unpacker = Unpacker(SqlitePieces(self._database))
         after = max(after, -1)
 
         def next_event(row: sqlite3.Row) -> Event:
@@ -155,7 +135,7 @@ class SqliteRuns:
         return owner
 
     def _record(self, row: sqlite3.Row) -> RunRecord:
-        unpacker = Unpacker(_Pieces(self._database))
+        unpacker = Unpacker(SqlitePieces(self._database))
         return RunRecord(
             **{column: row[column] for column in _PLAIN_COLUMNS},
             allow_effects=bool(row["allow_effects"]),
@@ -165,8 +145,8 @@ class SqliteRuns:
         )
 
 
-def _event_row(event: Event, pieces: _Pieces) -> tuple[object, ...]:
-    columns = (event.seq, event.at, event.kind, event.step, pack(event.data, pieces))
+def _event_row(event: Event, packer: Packer) -> tuple[object, ...]:
+    columns = (event.seq, event.at, event.kind, event.step, packer.pack(event.data))
     return (*columns, _checksum(*columns))
 
 

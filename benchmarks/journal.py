@@ -1,0 +1,206 @@
+"""The journal's size and speed. No model is called.
+
+python -m benchmarks.journal [size] [listing] [answering] [memory] [--peer PYTHON]
+
+PYTHON is an interpreter that has `langgraph` and `langgraph-checkpoint-sqlite`.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from benchmarks.journal_state import CASES, STEPS, edited, new_state
+from lattice import Runtime, Workflow, tool
+
+LATTICE = [sys.executable, "-m", "lattice.cli"]
+WAITING = 10
+
+
+@tool(effect="read")
+async def keep(state: Any, step: int) -> Any:
+    return state
+
+
+@tool(effect="read")
+async def edit(state: Any, step: int) -> Any:
+    return edited(state, step)
+
+
+@tool(effect="read")
+async def count(state: Any, step: int) -> int:
+    return len(state) + step
+
+
+def workflow_of(folder: Path, **parts: object) -> Workflow:
+    path = folder / "flow.json"
+    path.write_text(json.dumps({"lattice": 1, "name": "bench", "output": 0, **parts}))
+    return Workflow.load(path)
+
+
+def chain(folder: Path, case: str) -> Workflow:
+    name = {"read": "count", "passed on": "keep", "edited": "edit"}[case]
+    nodes = {}
+    for step in range(STEPS):
+        state = f"$vars.s{step - 1}" if step and case != "read" else "$in.state"
+        call = {"op": "TOOL_CALL", "tool": name, "args": {"state": state, "step": step}}
+        nodes[f"s{step}"] = call | {"out": f"$vars.s{step}", "after": [f"s{step - 1}"][:step]}
+    given = {"type": "object", "required": ["state"], "properties": {"state": {}}}
+    return workflow_of(folder, input=given, nodes=nodes)
+
+
+async def size(folder: Path, peer: str | None) -> None:
+    print(f"{STEPS} steps over {len(json.dumps(new_state())) / 1e6:.2f} MB of state")
+    for case in CASES:
+        journal, began = folder / f"{case}.db", time.process_time()
+        async with Runtime(tools=[keep, edit, count], journal=journal) as runtime:
+            run = await runtime.run(chain(folder, case), {"state": new_state()})
+            assert run.status == "completed", run.error
+        took = time.process_time() - began
+        print(f"  {case:10} Lattice   {journal.stat().st_size / 1e6:7.2f} MB {took:5.1f} s of CPU")
+        if peer:
+            command = [peer, "-m", "benchmarks.journal_peer", case, folder / "peer.db"]
+            stored, took = json.loads(subprocess.check_output(command))
+            print(f"  {case:10} LangGraph {stored / 1e6:7.2f} MB {took:5.1f} s of CPU")
+
+
+async def listing(folder: Path, _peer: str | None) -> None:
+    print(f"Listing, with {WAITING} runs waiting (ms of CPU: median of 25 calls, of 3 commands)")
+    few, many = [await _time_listing(folder / str(runs), runs) for runs in (100, 100_000)]
+    for name in few:
+        ratio = many[name] / few[name]
+        print(f"  {name:16} 100: {few[name]:7.2f}  100,000: {many[name]:7.2f}  ratio {ratio:.2f}")
+
+
+async def _time_listing(home: Path, runs: int) -> dict[str, float]:
+    home.mkdir()
+    workflow = workflow_of(home, nodes={"ask": {"op": "HUMAN", "ask": "Go on?"}})
+    async with Runtime(journal=home) as runtime:
+        for _ in range(WAITING + 1):
+            await runtime.run(workflow)
+        done = await runtime.answer((await runtime.inbox())[0], {"approved": True})
+    _copy_run(home / "journal.db", done.run_id, runs - WAITING - 1)
+    async with Runtime(journal=home) as runtime:
+
+        async def show() -> object:
+            return [event async for event in runtime.events(done.run_id)]
+
+        calls = {"runs": lambda: runtime.runs(limit=100), "inbox": runtime.inbox, "events": show}
+        times = {f"Runtime.{name}": await _median_ms(call) for name, call in calls.items()}
+    for command in (["runs"], ["inbox"], ["show", done.run_id]):
+        seconds = (_usage([*LATTICE, *command], home)[0] for _ in range(3))
+        times[f"lattice {command[0]}"] = 1000 * statistics.median(seconds)
+    return times
+
+
+def _copy_run(journal: Path, run_id: str, copies: int) -> None:
+    """Copies a run's rows in SQL, which takes a second where running it would take minutes."""
+    with closing(sqlite3.connect(journal)) as database, database:
+        database.execute("CREATE TEMP TABLE copies (new_id, new_run_id, new_request_id)")
+        fresh = (
+            (1000 + n, *(f"{k}_{os.urandom(8).hex()}" for k in ("run", "ask")))
+            for n in range(copies)
+        )
+        database.executemany("INSERT INTO copies VALUES (?, ?, ?)", fresh)
+        new = {
+            "id": "new_id",
+            "run": "new_id",
+            "run_id": "new_run_id",
+            "request_id": "new_request_id",
+        }
+        for table in ("runs", "events", "requests"):
+            columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+            own = (
+                "run = (SELECT id FROM runs WHERE run_id = ?)" if "run" in columns else "run_id = ?"
+            )
+            values = ", ".join(new.get(column, column) for column in columns)
+            sql = f"INSERT INTO {table} SELECT {values} FROM copies, {table} WHERE {own}"
+            database.execute(sql, [run_id])
+
+
+async def _median_ms(call: Callable[[], Awaitable[object]], repeats: int = 25) -> float:
+    times = []
+    for _ in range(repeats):
+        began = time.process_time()
+        await call()
+        times.append(time.process_time() - began)
+    return 1000 * statistics.median(times)
+
+
+def _usage(command: list[str], home: Path) -> tuple[float, float]:
+    """A command's seconds of CPU, and its peak memory in MB."""
+    environment = os.environ | {"LATTICE_HOME": str(home)}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(command, cwd=home, env=environment, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+
+
+async def answering(folder: Path, _peer: str | None) -> None:
+    print("Answering one item of a MAP: a tool, a question, a tool (ms of CPU: median of 5)")
+    for items in (100, 1000):
+        for waiting in (10, items):
+            calls, took = await _time_answer(folder, items, waiting)
+            print(f"  {items:5} items, {waiting:4} waiting: {took:6.1f} ms, {calls:g} call each")
+
+
+async def _time_answer(folder: Path, items: int, waiting: int) -> tuple[float, float]:
+    call = {"op": "TOOL_CALL", "tool": "counted", "args": {"n": "$tmp.n"}}
+    nodes = {"first": call, "ask": {"op": "HUMAN", "ask": "Go on?"}, "last": call}
+    edges = [{"from": "first", "to": "ask", "when": f"$tmp.n < {waiting}"}]
+    body = {"nodes": nodes, "edges": [*edges, {"from": "ask", "to": "last"}], "output": "$tmp.n"}
+    each = {"op": "MAP", "over": list(range(items)), "as": "n", "max_items": items, "body": body}
+    calls = []
+
+    async def counted(n: int) -> None:
+        calls.append(n)
+
+    journal = folder / f"{items}-{waiting}.db"
+    async with Runtime(tools=[tool(counted, effect="read")], journal=journal) as runtime:
+        await runtime.run(workflow_of(folder, nodes={"each": each}))
+        requests = await runtime.inbox()
+        calls.clear()
+        took = await _median_ms(lambda: runtime.answer(requests.pop(), {"approved": True}), 5)
+    return len(calls) / 5, took
+
+
+async def memory(folder: Path, _peer: str | None) -> None:
+    print("A batch through `lattice run --out`, with one tool that does nothing")
+    (folder / "idle.py").write_text("def nothing(n: int) -> int:\n    return n\n")
+    tools = '[tools]\nnothing = { python = "idle:nothing", effect = "read" }\n'
+    (folder / "lattice.toml").write_text(tools)
+    given = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}}
+    call = {"op": "TOOL_CALL", "tool": "nothing", "args": {"n": "$in.n"}}
+    workflow_of(folder, input=given, nodes={"call": call})
+    for rows in (1000, 10_000):
+        lines = (f"{n},{os.urandom(250).hex()}\n" for n in range(rows))
+        (folder / "rows.csv").write_text("n,text\n" + "".join(lines))
+        command = [*LATTICE, "run", "flow.json", "--input", "rows.csv", "--out", "out.csv"]
+        seconds, peak = _usage(command, folder)
+        print(f"  {rows:6,} rows: {peak:.0f} MB at most, {seconds:.1f} s of CPU")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (size, listing, answering, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--peer", metavar="PYTHON")
+    options = parser.parse_args()
+    for name in options.parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            asyncio.run(parts[name](Path(folder), options.peer))
+
+
+if __name__ == "__main__":
+    main()

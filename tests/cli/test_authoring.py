@@ -82,3 +82,10 @@ def test_help_loads_no_heavy_library():
     code = "import sys, lattice.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pydantic", "openai", "z3", "numpy", "openpyxl", "asyncio"} & set(loaded)
+
+
+def test_text_given_as_the_input_is_told_how_to_be_json(project):
+    project.workflow("nodes: {a: {op: LLM_WRITE, max_words: 5}}\noutput: null")
+    said = project.lattice("prompt", "flow.yaml", "a", "--input", "Refund me. " * 40)
+    assert said.status == 2
+    assert "give a JSON object" in said.err

@@ -1,13 +1,14 @@
 """Workflows as people first write them, through the compiler, the verifier and a run."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 import pytest
 from pydantic import BaseModel, Field
 
 from lattice import Runtime, Workflow, tool
 from lattice.testing import ScriptedModel
+from tests.compiler.support import linked
 
 
 @tool(effect="read")
@@ -123,3 +124,62 @@ async def test_a_failed_nodes_error_is_text_along_its_failed_edge(project):
         output: $vars.told
     """)
     assert (await checked_and_run(flow))[1].output == "TOO LATE"
+
+
+def with_examples(project, node, *rows):
+    project.write("rows.jsonl", "\n".join(rows))
+    nodes = f"nodes: {{n: {{{node}, input: $in.text, examples: rows.jsonl}}}}"
+    return linked(project.workflow(f"{nodes}\noutput: null"))
+
+
+def test_an_example_may_give_the_whole_input_and_the_chosen_item(project):
+    row = '{"input": {"text": "hi"}, "expected": {"id": "a", "size": 1}}'
+    program = with_examples(project, "op: LLM_CHOOSE, from: [{id: a}]", row).program
+    assert list(program.examples.values()) == [('["hi","a"]',)]
+
+
+def test_every_bad_example_is_reported(project):
+    rows = ['{"input": "a", "expected": "z"}', "{", '{"input": null, "expected": "y"}']
+    findings = with_examples(project, "op: LLM_CLASSIFY, labels: [x, y]", *rows).findings
+    assert [each.at.line for each in findings] == [1, 2, 3]
+
+
+async def test_one_scripted_model_plays_every_class():
+    flow = Workflow("rising")
+    flow.classify("kind", ["a", "b"], repairs=0, escalate={"to": "LARGE_JUDGE"})
+    codes, run = await checked_and_run(flow, kind=["neither", "b"])
+    assert (codes, run.output, run.escalations) == ([], "b", 1)
+
+
+class Item(TypedDict):
+    price: float
+    note: NotRequired[str]
+
+
+class Basket(TypedDict):
+    items: list[Item]
+
+
+async def test_a_tool_may_take_and_give_typed_dicts():
+    def basket(first: Item | None) -> Basket:
+        return {"items": [first]}
+
+    flow = Workflow("shop")
+    flow.output(flow.tool("fill", basket, args={"first": {"price": 2}}).items[0].price + 1)
+    assert (await checked_and_run(flow))[1].output == 3
+    flow.output("$vars.fill.items[0].prize")
+    assert (await checked_and_run(flow))[0] == ["unknown_field"]
+
+
+@pytest.mark.parametrize(
+    ("result", "output"), [(Line(price=2), 2), ({"price": 2}, 2), ({"price": True}, None)]
+)
+async def test_a_tools_result_has_the_fields_that_its_model_defaults(result, output):
+    @tool(effect="read")
+    def line() -> Line:
+        return result
+
+    flow = Workflow("shop")
+    found = flow.tool("find", line, retry={"attempts": 1})
+    flow.output(found.price * found.count)
+    assert (await checked_and_run(flow))[1].output == output

@@ -48,7 +48,8 @@ async def test_each_of_three_models_has_its_own_repairs(ask):
 
 
 async def test_an_escalation_to_the_same_model_is_skipped(ask):
-    result = await ask(escalating(INTENT, "invalid"), TEXT, "?")
+    models = {"SMALL_EXEC": ScriptedModel({"n": "?"})}
+    result = await ask(escalating(INTENT, "invalid"), TEXT, models=models)
     assert (result.outcome, result.calls, result.notes("escalation")) == ("failed", 3, [])
 
 

@@ -185,3 +185,10 @@ def test_a_cell_that_holds_a_fields_name_is_not_the_header(saved):
     schema = {"required": ["text"], "properties": {"text": {"type": "string"}}}
     with pytest.raises(FileError, match="the columns are `id`, `kind`"):
         open_table(saved("id,kind\n1,text\n2,image\n"), schema)
+
+
+def test_a_row_of_totals_fails_alone(saved, order):
+    text = "order_id,text,amount\nA-1,hi,4\nTotal,is an oil company,5\nTotal,,$9.00\n"
+    errors = [row.error for row in open_table(saved(text), order)]
+    assert errors[:2] == [None, None]
+    assert "row of totals" in errors[2]

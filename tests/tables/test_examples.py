@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from lattice.lir.errors import FileError
@@ -45,10 +47,14 @@ def test_an_empty_file_has_no_examples(saved, name, text):
     ("name", "text", "cause"),
     [
         ("e.csv", "input,expected\na,Other\nb,refnd\n", r"e\.csv:3: .*did you mean `refund`"),
-        ("e.csv", "text,label\na,other\n", "one `input` and one `expected`"),
         ("e.jsonl", '{"input": "a", "expected": "other"}\n{"input": "b"}', r"e\.jsonl:2: .*both"),
     ],
 )
 def test_a_bad_example_is_reported_by_line(saved, name, text, cause):
-    with pytest.raises(FileError, match=cause):
-        list(read_examples(saved(text, name), TEXT, LABEL))
+    *_, mistake = read_examples(saved(text, name), TEXT, LABEL)
+    assert re.search(cause, str(mistake))
+
+
+def test_a_file_without_the_columns_is_refused(saved):
+    with pytest.raises(FileError, match="one `input` and one `expected`"):
+        list(read_examples(saved("text,label\na,other\n"), TEXT, LABEL))

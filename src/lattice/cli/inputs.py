@@ -1,5 +1,6 @@
 """`--input`: a JSON object, `-` for standard input, or a path."""
 
+import os
 import re
 import shutil
 import sys
@@ -9,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lattice.compiler.grammar import DURATION_PART, SECONDS
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import FileError, UsageError
 from lattice.lir.program import Program
-from lattice.lir.values import Json
+from lattice.lir.values import Json, preview
 from lattice.runtime.batches import Source
 from lattice.tables import read_json
 
@@ -27,13 +28,19 @@ def as_file(given: str) -> Iterator[Path]:
     """Standard input, or an array typed in place, is spooled: a table is read more than once."""
     is_array = given.lstrip().startswith("[") and given.rstrip().endswith("]")
     if given != "-" and not is_array:
+        if not os.path.lexists(given):
+            raise FileError(
+                f"there is no file or folder {preview(given)}",
+                where="--input",
+                fix="""check the path, or give a JSON object: --input '{"text": "…"}'""",
+            )
         yield Path(given)
         return
     with tempfile.TemporaryDirectory() as folder:
         start = (
             given.encode(errors="replace") if is_array else sys.stdin.buffer.read(_SNIFFED_BYTES)
         )
-        path = Path(folder, "input" + _suffix(start))
+        path = Path(folder, ("input" if is_array else "stdin") + _suffix(start))
         with path.open("wb") as spool:
             spool.write(start)
             if not is_array:

@@ -1,43 +1,84 @@
 """Reads a node's `examples` into the program, and holds each one to the node."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from lattice.compiler import types
 from lattice.compiler.draft import Draft
 from lattice.compiler.types import Type
+from lattice.compiler.values import Value
 from lattice.lir.diagnostics import Location
-from lattice.lir.errors import LatticeError, suggest
+from lattice.lir.errors import FileError, LatticeError, suggest
+from lattice.lir.expressions import terms
 from lattice.lir.schema import Schema, Validator, summarise, type_of
 from lattice.lir.values import Json, as_text, compact, digest, json_fault, preview
 
 _MAX_REPORTED = 10
 
 
-def link_examples(draft: Draft, given: Type, expected: Schema) -> str | None:
+def link_examples(draft: Draft, given: Value, expected: Schema) -> str | None:
     """The examples' key in the program, or None if there are none."""
     linking = draft.site.linking
     if linking.findings.is_muted or (path := draft.file("examples")) is None:
         return None
-    # Bounds are for runs: a long example, or one that is not a literal input, still teaches.
-    given = types.widened(given)
-    shape, validator = types.of_schema(expected), Validator(expected)
     lines: list[str] = []
     mistakes = 0
-    try:
-        for line, shown, written in linking.read_examples(path, given, expected):
-            answer = _as_labels(written, shape)
-            if not (mistake := _mistake(shown, given, answer, shape, validator)):
-                lines.append(compact([shown, answer]))
-                continue
-            draft.error("bad_example", mistake[0], Location(str(path), line), mistake[1])
-            if (mistakes := mistakes + 1) == _MAX_REPORTED:
-                break
-    except LatticeError as error:
-        number = error.where.rpartition(":")[2]
+    for example in _examples(draft, path, given, expected):
+        if isinstance(example, str):
+            lines.append(example)
+            continue
+        number = example.where.rpartition(":")[2]
         at = Location(str(path), int(number) if number.isdecimal() else 1)
-        draft.error("bad_example", error.message, at, error.fix)
+        draft.error("bad_example", example.message, at, example.fix)
+        if (mistakes := mistakes + 1) == _MAX_REPORTED:
+            break
     if not lines:
         return None
     linking.examples[key := digest(lines)] = tuple(lines)
     return key
+
+
+def _examples(
+    draft: Draft, path: Path, given: Value, expected: Schema
+) -> Iterator[str | LatticeError]:
+    # Bounds are for runs: a long example, or one that is not a literal input, still teaches.
+    input_type = types.widened(given.type)
+    shape, validator = types.of_schema(expected), Validator(expected)
+    input_fields = _fields_of_input(given.typed.term)
+    try:
+        for example in draft.site.linking.read_examples(path, input_type, expected):
+            if isinstance(example, FileError):
+                yield example
+                continue
+            line, shown, answer = example
+            if draft.node.op == "LLM_CHOOSE":
+                answer = _within(answer, [draft.fields.data("id", "id")])
+            shown, answer = _within(shown, input_fields), _as_labels(answer, shape)
+            if mistake := _mistake(shown, input_type, answer, shape, validator):
+                yield FileError(mistake[0], fix=mistake[1], where=f"{path}:{line}")
+            else:
+                yield compact([shown, answer])
+    except LatticeError as error:
+        yield error
+
+
+def _fields_of_input(term: terms.Term) -> list[str]:
+    """For a node that reads `$in.text`, an example may give the whole of `$in`."""
+    names: list[str] = []
+    while isinstance(term, terms.Member):
+        names.insert(0, term.name)
+        term = term.of
+    return names if isinstance(term, terms.Bound) else []
+
+
+def _within(whole: Json, names: list[str]) -> Json:
+    """The part that these fields lead to or, if they lead nowhere, the whole."""
+    part = whole
+    for name in names:
+        if not isinstance(part, dict) or name not in part:
+            return whole
+        part = part[name]
+    return part
 
 
 def _labels(shape: Type) -> list[str]:
@@ -58,6 +99,8 @@ def _mistake(
     """A message and its fix."""
     if fault := json_fault([shown, answer]):
         return f"this example is not JSON: {fault}", ""
+    if shown is None:
+        return "this example has no `input`", "fill it in, or remove the row"
     if not types.kinds(types.of_value(shown)) & types.kinds(given):
         message = f"the node's input is {types.describe(types.kinds(given))}"
         return f"{message}, but this example's is of type {type_of(shown)}", ""

@@ -273,11 +273,11 @@ def _slips(schema: Schema) -> list[tuple[Path, str, str]]:
             fix = _KEYWORD_HABITS.get(word, fix)
             slips.append(((word,), f"`{word}` is not a JSON Schema keyword", fix))
     kinds = schema.get("type", [])
-    for kind in map(str, kinds if isinstance(kinds, list) else [kinds]):
+    for kind in (str(each or "") for each in (kinds if isinstance(kinds, list) else [kinds])):
         if kind not in JSON_TYPES:
             fix = suggest(_TYPE_HABITS.get(kind, kind), sorted(JSON_TYPES))
             fix = "write `type: string, format: date`" if kind == "date" else fix
-            slips.append((("type",), f"`{kind}` is not a type", fix))
+            slips.append((("type",), f"`{kind}` is not a type" if kind else "`type` is empty", fix))
     properties, required = schema.get("properties"), schema.get("required", [])
     if not isinstance(required, list):
         fix = "beside the object's `properties`, write `required: [name, …]`"

@@ -11,6 +11,7 @@ from lattice.compiler.schemas import Schemas
 from lattice.compiler.syntax import GraphAst
 from lattice.compiler.tree import Source, Tree
 from lattice.compiler.types import Type
+from lattice.lir.errors import FileError
 from lattice.lir.expressions.terms import Term
 from lattice.lir.program import Catalogue, Signature
 from lattice.lir.schema import Schema
@@ -19,7 +20,9 @@ from lattice.lir.values import Json
 MAX_NODES = 20_000
 MAX_SCOPES = 12
 
-ReadExamples: TypeAlias = Callable[[Path, Schema, Schema], Iterator[tuple[int, Json, Json]]]
+ReadExamples: TypeAlias = Callable[
+    [Path, Schema, Schema], Iterator[tuple[int, Json, Json] | FileError]
+]
 
 Facts: TypeAlias = int
 """A set of statements, one bit each, so that passing it down a long chain costs next to nothing."""

@@ -67,7 +67,7 @@ def of_filled(schema: Schema) -> Type:
 
 
 def _defaults_required(schema: Schema) -> Schema:
-    inner = {key: schema[key] for key in ("properties", "items") if key in schema}
+    inner: Schema = {key: schema[key] for key in ("properties", "items") if key in schema}
     required = list(dict.fromkeys([*schema.get("required", ()), *defaults_of(schema)]))
     return schema | map_subschemas(inner, _defaults_required) | {"required": required}
 

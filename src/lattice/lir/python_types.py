@@ -1,9 +1,13 @@
 """Python's types and objects as schemas and JSON. A `Decimal` is a number, not a string."""
 
 import json
+import sys
+import typing
 from decimal import Decimal
+from types import UnionType
 from typing import Any
 
+import typing_extensions
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import core_schema, to_jsonable_python
@@ -33,12 +37,33 @@ class _Generator(GenerateJsonSchema):
     def encode_default(self, dft: Any) -> Any:
         return plain(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
 
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        """An object that Python hands over has its defaults filled in."""
+        is_written = field["type"] != "typed-dict-field" and "serialization_exclude_if" not in field
+        return (self.mode == "serialization" and is_written) or super().field_is_required(
+            field, total
+        )
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
 def schema_of(annotation: Any, mode: JsonSchemaMode = "validation") -> Schema:
-    return TypeAdapter(annotation).json_schema(mode=mode, schema_generator=_Generator)
+    return TypeAdapter(for_pydantic(annotation)).json_schema(mode=mode, schema_generator=_Generator)
+
+
+def for_pydantic(hint: Any) -> Any:
+    """Before Python 3.12, Pydantic refuses `typing.TypedDict` and takes only its backport."""
+    if sys.version_info < (3, 12) and typing.is_typeddict(hint):
+        fields = typing.get_type_hints(hint, include_extras=True)
+        backport: Any = typing_extensions.TypedDict
+        inner = {name: for_pydantic(each) for name, each in fields.items()}
+        return backport(hint.__name__, inner, total=hint.__total__)
+    given = typing.get_args(hint)
+    if (inside := tuple(map(for_pydantic, given))) == given:
+        return hint
+    origin: Any = typing.get_origin(hint)
+    return (typing.Union if origin is UnionType else origin)[inside if inside[1:] else inside[0]]
 
 
 def to_json(value: object) -> Json:

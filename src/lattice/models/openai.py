@@ -52,6 +52,7 @@ class OpenAIModel:
         self._model, self._base_url, self._api_key = model, base_url, api_key
         place = f"@{_without_secrets(base_url)}" if base_url else ""
         name = f"openai:{model}{place}"
+        self._is_openais = not base_url or urlsplit(base_url).hostname == _OWN_HOST
         self.profile = ModelProfile(name, context_tokens, usd_per_mtok, concurrency)
         self._client: AsyncOpenAI | None = None
         self._limit_name = "max_tokens"  # Ollama silently ignores the newer name.
@@ -100,6 +101,8 @@ class OpenAIModel:
             self._client = openai.AsyncOpenAI(
                 api_key=key or "none", base_url=self._base_url, max_retries=0
             )
+            if not self._is_openais:  # OPENAI_CUSTOM_HEADERS may hold a key.
+                self._client._custom_headers = {}
             if self._client.base_url.host == _OWN_HOST:
                 self._limit_name = "max_completion_tokens"
             else:
@@ -107,7 +110,7 @@ class OpenAIModel:
         return self._client
 
     def _key(self) -> str:
-        is_own = not self._base_url or urlsplit(self._base_url).hostname == _OWN_HOST
+        is_own = self._is_openais
         key = (self._api_key or (os.environ.get("OPENAI_API_KEY", "") if is_own else "")).strip()
         if not key and is_own:
             raise ConfigError(

@@ -46,7 +46,7 @@ class Provided:
     @classmethod
     def of(cls, models: Models | None, tools: Tools, agents: Agents) -> "Provided":
         if not isinstance(models, Mapping):
-            models = {} if models is None else dict.fromkeys(MODEL_CLASSES, models)
+            models = {} if models is None else _in_every_class(models)
         for name in models.keys() - set(MODEL_CLASSES):
             raise UsageError(f"`{name}` is not a model class", fix=suggest(name, MODEL_CLASSES))
         if not isinstance(tools, Mapping):
@@ -63,6 +63,12 @@ class Provided:
         while self.open_models:
             if close := getattr(self.open_models.popitem()[1].model, "aclose", None):
                 await close()
+
+
+def _in_every_class(model: Model | str) -> dict[str, Model | str]:
+    first, *others = MODEL_CLASSES
+    playing = getattr(model, "playing", lambda _: model)  # See `testing.ScriptedModel`.
+    return {first: model} | {name: playing(name) for name in others}
 
 
 def python_tool(name: str, function: Function) -> PythonTool:

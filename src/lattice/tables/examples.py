@@ -13,8 +13,8 @@ from lattice.tables.table import open_table
 
 def read_examples(
     path: Path, input_schema: Schema, expected_schema: Schema
-) -> Iterator[tuple[int, Json, Json]]:
-    """Each example's line, input and expected answer. Raises FileError at a bad one."""
+) -> Iterator[tuple[int, Json, Json] | FileError]:
+    """Each example's line, input and expected answer, or else what is wrong with it."""
     parts = {"input": input_schema, "expected": expected_schema}
     try:
         mapping = _columns_named_for_fields(path, parts)
@@ -27,10 +27,11 @@ def read_examples(
         raise
     for row in table:
         if row.error:
-            raise FileError(row.error, where=row.where)
-        if not isinstance(row.value, dict) or not row.value.keys() >= parts.keys():
-            raise FileError("an example needs both `input` and `expected`", where=row.where)
-        yield row.line, row.value["input"], row.value["expected"]
+            yield FileError(row.error, where=row.where)
+        elif not isinstance(row.value, dict) or not row.value.keys() >= parts.keys():
+            yield FileError("an example needs both `input` and `expected`", where=row.where)
+        else:
+            yield row.line, row.value["input"], row.value["expected"]
 
 
 def _columns_named_for_fields(path: Path, parts: dict[str, Schema]) -> dict[str, str]:

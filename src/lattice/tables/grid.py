@@ -1,5 +1,6 @@
 """From rows of cells, as CSV and xlsx hold them, to records under a header."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
@@ -13,6 +14,11 @@ from lattice.tables.names import distinct, match_key
 from lattice.tables.source import MAX_COLUMNS, Record, Source
 
 HEADER_SEARCH_ROWS = 50
+
+_TOTALS = re.compile(
+    r"(?:(?:grand |sub-?)?total[se]?|totaal|sum(?:me|a)?|gesamt(?:summe)?):?", re.I
+)
+_FIGURE = re.compile(r"\D{0,5}\d[\d.,'\s]*+\D{0,5}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +100,7 @@ def grid_source(
                 if not is_blank(line.cells[index]):
                     cells.setdefault(_unnamed(index), line.cells[index])
             error = line.error or (_overflow(line, layout) if delimited else None)
+            error = error or _as_totals(line)
             yield Record(f"{path.name}:{line.number}", line.number, cells, error)
 
     source = Source(records, headers)
@@ -108,6 +115,16 @@ def grid_source(
 
 def _unnamed(index: int) -> str:
     return f"column {index + 1}"
+
+
+def _as_totals(line: Line) -> str | None:
+    """Run like any other, a row of sums would pay or post everything a second time."""
+    label, *figures = (cell for cell in line.cells if not is_blank(cell))
+    if not (isinstance(label, str) and figures and _TOTALS.fullmatch(label.strip())):
+        return None
+    if not all(_FIGURE.fullmatch(as_text(cell)) for cell in figures):
+        return None
+    return f"this looks like a row of totals ({preview(label)}); remove it, or reword that cell"
 
 
 def _overflow(line: Line, layout: Layout) -> str | None:

@@ -4,6 +4,8 @@ import inspect
 import itertools
 from collections import Counter
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -28,6 +30,7 @@ class ScriptedModel:
     - a function, plain or async, from the `ModelRequest` to any of these.
 
     It is free, and its confidence is 1. Two instances are two models unless they share a `name`.
+    Given alone, as `models=`, it plays each class as a model of its own.
     """
 
     def __init__(self, script: Mapping[str, Any], *, name: str | None = None) -> None:
@@ -38,6 +41,12 @@ class ScriptedModel:
             for node, replies in script.items()
         }
         self._asked: Counter[str] = Counter()
+
+    def playing(self, model_class: str) -> "ScriptedModel":
+        """The same script and `requests` as another model, so that an escalation is not skipped."""
+        twin = copy(self)
+        twin.profile = replace(self.profile, name=f"{self.profile.name} as {model_class}")
+        return twin
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         self.requests.append(request)

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, get_args, get_type_hints
 
 import pydantic
@@ -10,7 +11,8 @@ import pydantic
 from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature
-from lattice.lir.python_types import schema_of, to_json
+from lattice.lir.python_types import for_pydantic, schema_of, to_json
+from lattice.lir.schema import Validator
 from lattice.lir.values import Json, compact, path_text
 from lattice.tools.threads import in_thread
 
@@ -21,11 +23,23 @@ class PythonTool:
         self._is_async = inspect.iscoroutinefunction(tool.function)
         try:
             self.signature = self._read_signature(tool)
-        except (NameError, TypeError, ValueError, pydantic.PydanticUserError) as error:
+        except (
+            NameError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+            pydantic.PydanticUserError,
+        ) as error:
             raise ConfigError(
                 f"the type hints of tool `{tool.name}` give no schema: {_first_line(error)}",
                 fix="use JSON's types, dates, Decimal, enums, dataclasses or Pydantic models",
             ) from None
+
+    @cached_property
+    def _model_validator(self) -> Validator | None:
+        """None where the result holds no model, so most calls pay nothing for it."""
+        schema = self.signature.result
+        return Validator(schema) if '"required"' in compact(schema) else None
 
     def _read_signature(self, tool: Tool[..., Any]) -> Signature:
         hints = _type_hints(tool.function)
@@ -43,6 +57,7 @@ class PythonTool:
         }
         config = pydantic.ConfigDict(extra="allow" if takes_any else "forbid")
         self._arguments = pydantic.create_model(tool.name, __config__=config, **fields)
+        self._result: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(hints.get("return", Any))
         return Signature(
             arguments=schema_of(self._arguments),
             result=schema_of(hints.get("return", Any), "serialization"),
@@ -56,7 +71,14 @@ class PythonTool:
         result = call() if self._is_async else await in_thread(call)
         if inspect.isawaitable(result):
             result = await result
-        return ToolResult(to_json(result))
+        return ToolResult(self._completed(to_json(result)))
+
+    def _completed(self, result: Json) -> Json:
+        """A dict that stands in for the declared model gets that model's defaults."""
+        if self._model_validator and self._model_validator.violations(result):
+            with suppress(ValueError):
+                return to_json(self._result.validate_json(compact(result), strict=True))
+        return result
 
     def _convert(self, args: dict[str, Json]) -> dict[str, Any]:
         """Going through JSON text also gives the tool a copy, which it is free to change."""
@@ -76,7 +98,8 @@ def _type_hints(function: Callable[..., Any]) -> dict[str, Any]:
     while isinstance(function, partial):
         function = function.func
     hinted = function if inspect.isroutine(function) else type(function).__call__
-    return get_type_hints(hinted, include_extras=True)
+    hints = get_type_hints(hinted, include_extras=True)
+    return {name: for_pydantic(hint) for name, hint in hints.items()}
 
 
 def _is_context(hint: object) -> bool:

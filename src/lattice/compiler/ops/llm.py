@@ -163,7 +163,7 @@ def _common(draft: Draft, result: Schema, expected: Schema | None = None) -> Low
         "input_schema": given.type,
         "instruction": instruction and instruction.expression,
         "escalate": _escalations(draft),
-        "examples": link_examples(draft, given.type, expected or result),
+        "examples": link_examples(draft, given, expected or result),
         **fields.plain(
             "model", "repairs", "max_input_tokens", "max_output_tokens", "min_confidence"
         ),

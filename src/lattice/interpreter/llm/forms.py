@@ -73,11 +73,10 @@ class _Selection(Form[_Node]):
         try:
             draft = parsing.read_json(reply, fixes)
         except parsing.NoJson as bare:
-            return bare.text
+            caption = rf"\A(?:{'|'.join(map(re.escape, self.keys()))}):\s+"
+            return re.sub(caption, "", bare.text, flags=re.IGNORECASE)
         if isinstance(draft, dict):
-            for key in self.keys():
-                if key in draft:
-                    return draft[key]
+            return next((draft[key] for key in self.keys() if key in draft), draft)
         return draft
 
     @abstractmethod
@@ -110,7 +109,7 @@ class _Labels(_Selection[Classify]):
         self.names = dict.fromkeys(label.name for label in node.labels)
 
     def keys(self) -> tuple[str, ...]:
-        return "labels", "label"
+        return "labels", "label", "category", "class", "answer", "value", "result"
 
     def schema(self, is_part: bool) -> Schema:
         label = {"type": "string", "enum": list(self.names)}
@@ -120,11 +119,17 @@ class _Labels(_Selection[Classify]):
 
     def read(self, draft: Json, source: Source) -> Reading:
         reading = Reading(draft)
-        written = draft if self.node.multiple and isinstance(draft, list) else [draft]
-        labels = [self.name(each, reading, "labels") for each in written]
+        labels = [self.name(each, reading, "labels") for each in self._listed(draft)]
         if not reading.problems:
             reading.value = list(dict.fromkeys(labels)) if self.node.multiple else labels[0]
         return reading
+
+    def _listed(self, draft: Json) -> list[Json]:
+        if isinstance(draft, list) and (self.node.multiple or len(draft) == 1):
+            return draft
+        if self.node.multiple and isinstance(draft, str) and draft not in self.names:
+            return re.split(r"[,\n]\s*+(?:[-*] )?", draft.removeprefix("- ").removeprefix("* "))
+        return [draft]
 
 
 class _Choice(_Selection[Choose]):
@@ -157,7 +162,7 @@ class _Choice(_Selection[Choose]):
         return None
 
     def keys(self) -> tuple[str, ...]:
-        return self.node.id_field, "id"
+        return self.node.id_field, "id", "choice", "answer", "value", "result"
 
     def schema(self, is_part: bool) -> Schema:
         if self.node.allow_none:
@@ -199,9 +204,11 @@ class _Fields(Form[Extract | Write]):
         if not isinstance(draft, dict):
             raise parsing.Unreadable("the reply is not a JSON object")
         fields = self.schema(False)
+        draft = shapes.respelt(draft, fields, fixes)
         # Were its keys dropped as strays, an answer to something else would pass for "all absent".
         is_closed = fields.get("additionalProperties") is False
-        if draft and is_closed and draft.keys().isdisjoint(fields.get("properties", ())):
+        names = fields.get("properties", {})
+        if draft and is_closed and names and draft.keys().isdisjoint(names):
             raise parsing.Unreadable("the reply has none of the fields that were asked for")
         return draft
 
@@ -221,7 +228,7 @@ class _Text(Form[Write]):
         return None
 
     def decode(self, reply: str, fixes: list[str]) -> Json:
-        return parsing.read_text(reply, fixes)
+        return parsing.read_prose(reply, fixes)
 
     def read(self, draft: Json, source: Source) -> Reading:
         return Reading(draft, _overruns(self.node, draft))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lattice.lir.values import Json, canonical, json_fault
 
@@ -38,6 +39,17 @@ def read_text(reply: str, fixes: list[str]) -> str:
     if fault := json_fault(text):
         raise Unreadable(f"the reply is not text: {fault}")
     return text.strip()
+
+
+def read_prose(reply: str, fixes: list[str]) -> str:
+    text = read_text(reply, fixes)
+    if "<think>" not in text and "</think>" in text:  # The chat template opened the block.
+        text = read_text(f"<think>{text}", fixes)
+    if text.endswith('"') and re.fullmatch(_STRING, text, re.DOTALL):
+        with suppress(json.JSONDecodeError):
+            text = read_text(_load(text), fixes)
+            fixes.append("dropped the quotes around the text")
+    return text
 
 
 def read_json(reply: str, fixes: list[str]) -> Json:

@@ -60,6 +60,28 @@ def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
     return or_null(schema) if _admits_null(marked) else schema
 
 
+def respelt(reply: Json, schema: Schema, fixes: list[str]) -> Json:
+    """`Order ID` is the field `order_id`. Dropped as a stray, it would pass for absent."""
+    schema = without_null(schema)
+    if isinstance(reply, list):
+        return [respelt(item, schema.get("items", {}), fixes) for item in reply]
+    if not isinstance(reply, dict) or schema.get("additionalProperties") is not False:
+        return reply
+    fields = schema.get("properties", {})
+    missing = {_letters(name): name for name in fields if name not in reply}
+    renamed = {}
+    for written, value in reply.items():
+        name = written if written in fields else missing.pop(_letters(written), written)
+        if name != written:
+            fixes.append(f"took {preview(written)} for {preview(name)}")
+        renamed[name] = respelt(value, fields.get(name, {}), fixes)
+    return renamed
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).casefold()
+
+
 def convert(reply: Json, marked: Schema, source: Source) -> Reading:
     reading = Reading()
     reading.value = _converted(reply, marked, source, (), reading)

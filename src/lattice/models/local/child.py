@@ -11,7 +11,7 @@ import threading
 
 
 def exit_with_parent() -> None:
-    sys.stdin.read()
+    os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
 
@@ -24,7 +24,7 @@ def allowed_cores() -> int | None:
 
 def main() -> None:
     settings = json.loads(sys.stdin.readline())
-    threading.Thread(target=exit_with_parent).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
     import xllamacpp
 

@@ -1,9 +1,11 @@
 """Tools' arguments, callees' inputs and agents' capabilities."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 
+from benchmarks import hostile
 from lattice.lir.program import Signature
 from tests.verify.conftest import CATALOGUE, fields
 
@@ -105,3 +107,18 @@ def test_a_quote_is_never_empty(check):
     text = posting("{name: $vars.v.x}")
     assert not check(text, catalogue).report.is_safe
     assert check(text.replace("checks: []", "quote: [x]"), catalogue).problems == []
+
+
+def test_the_warning_names_the_argument(check):
+    checked = check(posting("{amount: 1, code: $vars.v.x}", "{type: string, maxLength: 8}"))
+    assert checked.report.findings[0].message.startswith("the argument `code` at `post`")
+
+
+def test_an_extracted_object_has_no_stray_fields_and_may_be_passed_whole(check):
+    text = posting("$vars.v", "{type: integer}").replace("[x]", "[count]").replace("{x:", "{count:")
+    checked = check(text)
+    assert checked.problems == []
+    given = {"text": "", "amount": 1, "tier": "tin", "lines": []}
+    answers = {"read": {"value": {"count": 1, "stray": 2}}, "post": {"value": None}}
+    script = hostile.Script({"input": given, "answers": answers})
+    assert hostile.run(checked.program, CATALOGUE, script, Random(0)).endings[""]["ending"] == "ok"

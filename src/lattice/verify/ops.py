@@ -7,6 +7,7 @@ from itertools import combinations
 from lattice.lir import nodes
 from lattice.lir.ladder import needs_confidence
 from lattice.lir.schema import Schema, types_of
+from lattice.lir.values import Json
 from lattice.verify import lists, reshaping, texts
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, either, less
@@ -15,6 +16,8 @@ from lattice.verify.runs import Claim, Visit
 from lattice.verify.schemas import inlined, may_fit, plausibly_fits, surely_fits
 from lattice.verify.unknowns import unknown
 from lattice.verify.values import NULL, Entry, Value, constant, first_of, record, scalar
+
+_OPENING_KEYWORDS = {"allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patternProperties"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def claim_fit(visit: Visit, schema: Schema, evaluation: Evaluation) -> None:
     if (fits := surely_fits(visit.args, schema)) is not TRUE:
         plainly = ~plausibly_fits(visit.args, schema)
         visit.scope.claims.append(
-            Claim("arguments", visit.scope, visit, context, ~fits, plainly_broken=plainly)
+            Claim("arguments", visit.scope, visit, context, ~fits, None, plainly, schema=schema)
         )
         evaluation.need(may_fit(visit.args, schema))
 
@@ -98,16 +101,26 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
 
 
 def _answer_schema(node: nodes.AnyLlmNode) -> Schema:
-    """The ladder accepts no empty text, and no empty quote."""
+    """The ladder accepts no empty text or quote, and drops fields that were not asked for."""
     if isinstance(node, nodes.Write) and types_of(node.result) == {"string"}:
         return {"allOf": [node.result, {"minLength": 1}]}
-    rules = [node.result]
+    rules = [_closed(node.result)]
     for path in node.quote if isinstance(node, nodes.Extract) else ():
         rule: Schema = {"minLength": 1}
         for step in reversed(re.findall(r"\[\*\]|[^.\[\]*]+", path)):
             rule = {"items": rule} if step == "[*]" else {"properties": {step: rule}}
         rules.append(rule)
     return {"allOf": rules}
+
+
+def _closed(schema: Json) -> Json:
+    if not isinstance(schema, dict) or schema.keys() & _OPENING_KEYWORDS:
+        return schema
+    closed = schema | ({"items": _closed(schema["items"])} if "items" in schema else {})
+    if "properties" in schema and schema["properties"].keys() >= set(schema.get("required", ())):
+        closed["properties"] = {name: _closed(each) for name, each in schema["properties"].items()}
+        closed.setdefault("additionalProperties", False)
+    return closed
 
 
 def _chosen(node: nodes.Choose, evaluation: Evaluation) -> Value:

@@ -11,6 +11,7 @@ from typing import Literal
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import Ending, Graph, Guard, Node
 from lattice.lir.program import Program
+from lattice.lir.schema import Schema
 from lattice.verify.ancestry import Ancestry
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable, const
@@ -97,6 +98,8 @@ class Claim:
     subject: Guard | terms.Slot | str | None = None
     plainly_broken: Formula | None = None
     """For arguments: broken in a way that is worth refusing the workflow for."""
+    schema: Schema = field(default_factory=dict)
+    """What the arguments should fit."""
     rivals: tuple[Visit, ...] = ()
 
     @property

@@ -6,12 +6,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lattice.lir.schema import Schema, map_subschemas, types_of
+from lattice.lir.schema import Schema, map_subschemas, types_of, without_null
 from lattice.lir.values import Json
 from lattice.verify import lists, logic, texts
 from lattice.verify.logic import FALSE, TRUE, Formula, all_of, any_of, at_most, const, less
 from lattice.verify.operators import same
-from lattice.verify.values import Value, constant
+from lattice.verify.values import Entry, Value, constant
 
 _NOT_MODELLED = frozenset(
     {"$ref", "$dynamicRef", "not", "if", "oneOf", "contains", "propertyNames", "patternProperties"}
@@ -136,6 +136,17 @@ class Fit:
         for name, each in declared.items():
             present, member = value.member(name)
             yield TRUE if present is FALSE else present.implies(self(member, each))
+
+
+def parts_of(value: Value, schema: Schema) -> Iterator[tuple[str, Entry, Schema | bool]]:
+    """Each declared field and each kind of item, with its step in a path and its schema."""
+    schema = without_null(schema)
+    for inner in schema.get("allOf", ()):
+        yield from parts_of(value, inner) if isinstance(inner, dict) else ()
+    for name, each in schema.get("properties", {}).items():
+        yield f".{name}", value.member(name), each
+    for part in value.parts if isinstance(schema.get("items"), dict) else ():
+        yield "[*]", part if isinstance(part, Entry) else lists.any_item(part), schema["items"]
 
 
 surely_fits = Fit(FALSE)

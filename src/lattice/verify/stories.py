@@ -77,7 +77,9 @@ def _events(found: Counterexample, visit: Visit) -> Iterator[str]:
     answer = found.answer(visit)
     deed = f"{gives} {preview(answer['value'], _WIDTH)}" if "value" in answer else fails
     doubt = f", with confidence {answer['confidence']:g}" if "confidence" in answer else ""
-    yield f"at `{step}`, {who} {deed}{doubt}" + ("" if ending == "ok" else f", so it ends {ending}")
+    why = ", which a check rejects" if ending == "failed" and "value" in answer else ""
+    end = "" if ending == "ok" else f"{why}, so it ends {ending}"
+    yield f"at `{step}`, {who} {deed}{doubt}{end}"
 
 
 def policy_fix(claim: Claim, guard: nodes.Guard, found: Counterexample | None) -> str:

@@ -15,6 +15,8 @@ from lattice.verify.logic import FALSE, TRUE, Formula, Scalar, Variable, all_of,
 from lattice.verify.values import ABSENT, NULL, Entry, Part, Value, first_of
 
 _KINDS = ("object", "string", "number", "boolean", "array", "null")
+_SHALLOW = {"items": {"type": [kind for kind in _KINDS if kind != "array"]}}
+"""For the items of a list that has no schema for them, which must not nest for ever."""
 _MAX_UNIONS = 3
 _LONGEST_EXACT_LIST = 100
 
@@ -111,6 +113,8 @@ def _array(flat: list[Schema], width: int | None) -> list[Part]:
             [{"type": "integer", "minimum": least} | ({} if most is None else {"maximum": most})]
         )
         return [lists.unknown_items(size, most, lambda: item(None))]
+    if not any(each.get("items") for each in flat):
+        flat = [*flat, {"items": _SHALLOW}]
     entries, present = [], TRUE
     for place in range(min(least + width, _LONGEST_EXACT_LIST))[:most]:
         present &= TRUE if place < least else either(usually=False)

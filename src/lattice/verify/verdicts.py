@@ -1,18 +1,21 @@
 """Each claim is proved, refuted by a run that breaks it, or left unknown with the reason."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import terms
-from lattice.lir.schema import summarise
+from lattice.lir.schema import Schema, summarise
 from lattice.lir.values import path_text
 from lattice.verify import stories
 from lattice.verify.counterexamples import WIDTHS, Counterexample, Finder, Search
 from lattice.verify.execution import wrote
 from lattice.verify.logic import Undecided
 from lattice.verify.runs import Claim, Scope
+from lattice.verify.schemas import parts_of, surely_fits
+from lattice.verify.values import Value
 
 MAX_SEARCHES = 12
 """A search looks at the whole workflow, so past these a finding comes with no counterexample."""
@@ -126,12 +129,12 @@ def _arguments(doubt: Doubt) -> Diagnostic:
     name, program = stories.callee(node), visit.scope.runs.program
     fix = "state the same limits where the value comes from: in its schema, `checks` or a `when`"
     if found is None:
-        cause = (
-            "they rest on a pattern, a format, a keyword or a value that no earlier schema settles"
-        )
+        cause = "no earlier schema settles its type, its pattern, its format or its other fields"
         story = [cause] if doubt.is_excused else []
-        story += ["they are validated before each call, and the node fails if they do not fit"]
-        message = f"the arguments of `{visit.path}` could not be proved to fit `{name}`"
+        story += ["it is validated before each call, and the node fails if it does not fit"]
+        path = _unproved_part(doubt.claim, visit.args, doubt.claim.schema).removeprefix(".")
+        what = f"the argument `{path}`" if path else "the set of arguments"
+        message = f"{what} at `{visit.path}` could not be proved to fit `{name}`"
         return Diagnostic("warning", "arguments", message, fix, story=tuple(story))
     if isinstance(node, nodes.Call):
         validator = node.input_validator
@@ -145,6 +148,17 @@ def _arguments(doubt: Doubt) -> Diagnostic:
     told = (stories.call_line(found, visit), f"but {summarise(violations)}")
     at = node.args.at if isinstance(node, nodes.ToolCall) else None
     return Diagnostic("error", "arguments", message, fix, at=at, story=told)
+
+
+def _unproved_part(claim: Claim, value: Value, schema: Schema | bool) -> str:
+    """The path to the first part of the value that is not proved to fit."""
+    with suppress(Undecided):
+        for step, (present, part), inner in (
+            parts_of(value, schema) if isinstance(schema, dict) else ()
+        ):
+            if claim.scope.runs.prover.possible(claim.context, present & ~surely_fits(part, inner)):
+                return step + _unproved_part(claim, part, inner)
+    return ""
 
 
 def _race(doubt: Doubt) -> Diagnostic:

@@ -17,14 +17,19 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from benchmarks.journal_state import CASES, STEPS, edited, new_state
 from lattice import Runtime, Workflow, tool
 
 LATTICE = [sys.executable, "-m", "lattice.cli"]
 WAITING = 10
+
+Call = Callable[[], Awaitable[object]]
 
 
 @tool(effect="read")
@@ -75,14 +80,33 @@ async def size(folder: Path, peer: str | None) -> None:
 
 
 async def listing(folder: Path, _peer: str | None) -> None:
-    print(f"Listing, with {WAITING} runs waiting (ms of CPU: median of 25 calls, of 3 commands)")
-    few, many = [await _time_listing(folder / str(runs), runs) for runs in (100, 100_000)]
-    for name in few:
-        ratio = many[name] / few[name]
-        print(f"  {name:16} 100: {few[name]:7.2f}  100,000: {many[name]:7.2f}  ratio {ratio:.2f}")
+    print(f"Listing, with {WAITING} runs waiting (ms of CPU: median of 51 calls, of 3 commands)")
+    homes = [folder / "few", folder / "many"]
+    run_ids = [await _fill(home, runs) for home, runs in zip(homes, (100, 100_000), strict=True)]
+    async with Runtime(journal=homes[0]) as small, Runtime(journal=homes[1]) as large:
+        sides = [_listings(*each) for each in zip((small, large), homes, run_ids, strict=True)]
+        for name in sides[0]:
+            repeats = 3 if name.startswith("lattice") else 51
+            few, many = await _median_ms([side[name] for side in sides], repeats)
+            print(f"  {name:15} 100: {few:7.2f}  100,000: {many:7.2f}  ratio {many / few:.2f}")
 
 
-async def _time_listing(home: Path, runs: int) -> dict[str, float]:
+def _listings(runtime: Runtime, home: Path, run_id: str) -> dict[str, Call]:
+    async def events() -> object:
+        return [event async for event in runtime.events(run_id)]
+
+    return {
+        "Runtime.runs": partial(runtime.runs, limit=100),
+        "Runtime.inbox": runtime.inbox,
+        "Runtime.events": events,
+        "lattice runs": partial(_command, home, "runs"),
+        "lattice inbox": partial(_command, home, "inbox"),
+        "lattice show": partial(_command, home, "show", run_id),
+    }
+
+
+async def _fill(home: Path, runs: int) -> str:
+    """Returns the id of a run that has completed."""
     home.mkdir()
     workflow = workflow_of(home, nodes={"ask": {"op": "HUMAN", "ask": "Go on?"}})
     async with Runtime(journal=home) as runtime:
@@ -90,17 +114,7 @@ async def _time_listing(home: Path, runs: int) -> dict[str, float]:
             await runtime.run(workflow)
         done = await runtime.answer((await runtime.inbox())[0], {"approved": True})
     _copy_run(home / "journal.db", done.run_id, runs - WAITING - 1)
-    async with Runtime(journal=home) as runtime:
-
-        async def show() -> object:
-            return [event async for event in runtime.events(done.run_id)]
-
-        calls = {"runs": lambda: runtime.runs(limit=100), "inbox": runtime.inbox, "events": show}
-        times = {f"Runtime.{name}": await _median_ms(call) for name, call in calls.items()}
-    for command in (["runs"], ["inbox"], ["show", done.run_id]):
-        seconds = (_usage([*LATTICE, *command], home)[0] for _ in range(3))
-        times[f"lattice {command[0]}"] = 1000 * statistics.median(seconds)
-    return times
+    return done.run_id
 
 
 def _copy_run(journal: Path, run_id: str, copies: int) -> None:
@@ -128,23 +142,31 @@ def _copy_run(journal: Path, run_id: str, copies: int) -> None:
             database.execute(sql, [run_id])
 
 
-async def _median_ms(call: Callable[[], Awaitable[object]], repeats: int = 25) -> float:
-    times = []
+async def _median_ms(calls: list[Call], repeats: int) -> list[float]:
+    """The calls take turns, so that a busy spell slows them alike."""
+    times: list[list[float]] = [[] for _ in calls]
     for _ in range(repeats):
-        began = time.process_time()
-        await call()
-        times.append(time.process_time() - began)
-    return 1000 * statistics.median(times)
+        for call, taken in zip(calls, times, strict=True):
+            began = _cpu_seconds()
+            await call()
+            taken.append(_cpu_seconds() - began)
+    return [1000 * statistics.median(taken) for taken in times]
 
 
-def _usage(command: list[str], home: Path) -> tuple[float, float]:
-    """A command's seconds of CPU, and its peak memory in MB."""
+def _cpu_seconds() -> float:
+    return time.process_time() + sum(os.times()[2:4])
+
+
+async def _command(home: Path, *args: str) -> float:
+    """Returns the most memory that it was seen to hold, in MB."""
     environment = os.environ | {"LATTICE_HOME": str(home)}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command, cwd=home, env=environment, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+    process, peak = psutil.Popen([*LATTICE, *args], cwd=home, env=environment, **quiet), 0
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        await asyncio.sleep(0.05)
+    assert process.returncode == 0, args
+    return peak / 1e6
 
 
 async def answering(folder: Path, _peer: str | None) -> None:
@@ -171,7 +193,7 @@ async def _time_answer(folder: Path, items: int, waiting: int) -> tuple[float, f
         await runtime.run(workflow_of(folder, nodes={"each": each}))
         requests = await runtime.inbox()
         calls.clear()
-        took = await _median_ms(lambda: runtime.answer(requests.pop(), {"approved": True}), 5)
+        (took,) = await _median_ms([lambda: runtime.answer(requests.pop(), {"approved": True})], 5)
     return len(calls) / 5, took
 
 
@@ -183,12 +205,11 @@ async def memory(folder: Path, _peer: str | None) -> None:
     given = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}}
     call = {"op": "TOOL_CALL", "tool": "nothing", "args": {"n": "$in.n"}}
     workflow_of(folder, input=given, nodes={"call": call})
-    for rows in (1000, 10_000):
-        lines = (f"{n},{os.urandom(250).hex()}\n" for n in range(rows))
+    for rows in (500, 5000):
+        lines = (f"{n},{os.urandom(1000).hex()}\n" for n in range(rows))
         (folder / "rows.csv").write_text("n,text\n" + "".join(lines))
-        command = [*LATTICE, "run", "flow.json", "--input", "rows.csv", "--out", "out.csv"]
-        seconds, peak = _usage(command, folder)
-        print(f"  {rows:6,} rows: {peak:.0f} MB at most, {seconds:.1f} s of CPU")
+        peak = await _command(folder, "run", "flow.json", "--input", "rows.csv", "--out", "out.csv")
+        print(f"  {rows:6,} rows of 2 kB: {peak:.0f} MB at most")
 
 
 def main() -> None:

@@ -109,7 +109,7 @@ class _Writer:
                     yield from self.labelled(label, data["value"])
             elif event.kind == kinds.EFFECT_WITHDRAWN:
                 yield "the request was closed unanswered"
-            elif event.kind != kinds.EFFECT_ENDED:
+            elif event.kind not in (kinds.EFFECT_ENDED, kinds.SCOPE_FAILING):
                 yield from self._note(event.kind, data)
 
     def _request(self, data: dict[str, Json]) -> Iterator[str]:

@@ -14,6 +14,7 @@ EFFECT_STARTED: Final = "effect_started"
 EFFECT_ENDED: Final = "effect_ended"
 EFFECT_WITHDRAWN: Final = "effect_withdrawn"
 STEP_ENDED: Final = "step_ended"
+SCOPE_FAILING: Final = "scope_failing"
 WOULD_CALL: Final = "would_call"
 ALERT: Final = "alert"
 

@@ -7,9 +7,6 @@ from lattice.contracts.outcomes import Outcome
 
 NOT_RECORDED: Final = object()
 
-SCOPE_FAILING: Final = "scope_failing"
-"""The event for a body or a MAP that has failed, but must wait for its calls before it ends."""
-
 
 class Past:
     """The past of a new run: nothing."""

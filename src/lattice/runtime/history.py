@@ -8,7 +8,7 @@ from lattice.contracts.codec import outcome_from, request_json, result_from
 from lattice.contracts.effects import Address, CallModel, Effect, FindModel
 from lattice.contracts.events import Event
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.past import NOT_RECORDED, SCOPE_FAILING, Past
+from lattice.interpreter.past import NOT_RECORDED, Past
 from lattice.lir.values import Json
 
 
@@ -50,7 +50,7 @@ class History(Past):
                 self.open_requests.discard(Address(step, data["attempt"]))
                 if data["type"] == "question":
                     self._start_afresh(step)
-            case kind if kind == SCOPE_FAILING:
+            case events.SCOPE_FAILING:
                 self._failures[step] = outcome_from(data)
             case events.RUN_REOPENED:
                 self._failures.clear()

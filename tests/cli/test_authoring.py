@@ -89,3 +89,10 @@ def test_text_given_as_the_input_is_told_how_to_be_json(project):
     said = project.lattice("prompt", "flow.yaml", "a", "--input", "Refund me. " * 40)
     assert said.status == 2
     assert "give a JSON object" in said.err
+
+
+def test_a_prompt_shows_a_bodys_item_as_a_blank(project):
+    write = "{op: LLM_WRITE, input: 'About {{ $tmp.item }}', max_words: 5}"
+    body = f"{{nodes: {{w: {write}}}, output: 1}}"
+    project.workflow(f"nodes: {{each: {{op: MAP, over: [a], body: {body}}}}}\noutput: 1")
+    assert "<About {{ $tmp.item }}>" in project.lattice("prompt", "flow.yaml", "w").out

@@ -22,6 +22,7 @@ from lattice.compiler.typecheck import Checker
 from lattice.compiler.values import lower_condition, lower_value
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Edge, Graph
+from lattice.lir.schema import once_filled
 
 
 def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
@@ -94,7 +95,8 @@ def _lower_node(draft: Draft) -> None:
         )
         raise refusal("too_large", message, node.fields.at, "use a MAP for steps that repeat")
     lowered = _OPS[node.op](draft)
-    shape = (types.of_filled if node.op == "LLM_EXTRACT" else types.of_schema)(lowered["result"])
+    result = lowered["result"]
+    shape = types.of_schema(once_filled(result) if node.op == "LLM_EXTRACT" else result)
     lowered["checks"] = (*lowered.get("checks", ()), *_checks(draft, shape))
     lowered["guards"] = guards_at(site, lowered.get("tool"))
     lowered |= {"id": node.id, "op": node.op, "out": node.out, "at": node.fields.at}

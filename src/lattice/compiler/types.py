@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import TypeAlias
 
-from lattice.lir.schema import JSON_TYPES, Schema, defaults_of, map_subschemas, type_of, types_of
+from lattice.lir.schema import JSON_TYPES, Schema, map_subschemas, type_of, types_of
 from lattice.lir.values import Json
 
 Type: TypeAlias = Schema
@@ -59,17 +59,6 @@ def of_schema(schema: Schema | bool) -> Type:
         admitted |= types_of({"type": schema.get("type", [])}) & {"integer"}
     names = admitted - {"integer"} if "number" in admitted else admitted
     return union(_branch(name, schema) for name in sorted(names))
-
-
-def of_filled(schema: Schema) -> Type:
-    """The type of a value that has been through `with_defaults`."""
-    return of_schema(_defaults_required(schema))
-
-
-def _defaults_required(schema: Schema) -> Schema:
-    inner: Schema = {key: schema[key] for key in ("properties", "items") if key in schema}
-    required = list(dict.fromkeys([*schema.get("required", ()), *defaults_of(schema)]))
-    return schema | map_subschemas(inner, _defaults_required) | {"required": required}
 
 
 def _without(schema: Schema, *keywords: str) -> Schema:

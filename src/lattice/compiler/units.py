@@ -10,7 +10,7 @@ from lattice.compiler.scopes import Linking, Scope, Site, Unit
 from lattice.compiler.syntax import Fields, parse_workflow
 from lattice.compiler.tree import Source
 from lattice.lir.nodes import Budget
-from lattice.lir.schema import Schema
+from lattice.lir.schema import Schema, once_filled
 from lattice.lir.values import to_nanos
 
 
@@ -28,7 +28,7 @@ def open_workflow(
     unit = Unit(linking, source, root, schemas, caller, read_rules(fields, findings))
     written = fields.given.get("input")
     schema = (written and schemas.read(written)) or {"type": "object"}
-    shape = types.only(types.of_filled(schema), "object")
+    shape = types.only(types.of_schema(once_filled(schema)), "object")
     if written and shape == types.NEVER and not caller:
         fix = "wrap it: `{type: object, properties: {value: …}}`"
         findings.error("bad_schema", "a workflow's input must be an object", written.head, fix)

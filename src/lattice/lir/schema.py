@@ -125,6 +125,15 @@ def with_defaults(value: Json, schema: Schema | bool) -> Json:
     }
 
 
+def once_filled(schema: Schema) -> Schema:
+    """The schema of a value that has been through `with_defaults`."""
+    inner: Schema = {key: schema[key] for key in ("properties", "items") if key in schema}
+    required = list(dict.fromkeys([*schema.get("required", ()), *defaults_of(schema)]))
+    return (
+        schema | map_subschemas(inner, once_filled) | ({"required": required} if required else {})
+    )
+
+
 def type_of(value: Json) -> str:
     if isinstance(value, bool):
         return "boolean"

@@ -7,11 +7,20 @@ from lattice.interpreter.llm import preview
 from lattice.interpreter.scope import RunFacts, Scope
 from lattice.interpreter.step import Step
 from lattice.lir.errors import UsageError, suggest
-from lattice.lir.expressions import Expression
+from lattice.lir.expressions import Expression, terms
+from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.program import Program
 from lattice.lir.values import Json
+
+
+class _SketchedScope(Scope):
+    def read(self, term: terms.Read) -> Json:
+        """A body's item is not known yet, which is not the same as null."""
+        if (value := super().read(term)) is None:
+            raise Unset("only a run could supply this")
+        return value
 
 
 @dataclass(slots=True)
@@ -38,7 +47,7 @@ def first_request(program: Program, name: str, given: Json) -> ModelRequest:
         problem = f"`{name}` does not name one node that asks a model"
         raise UsageError(problem, fix=suggest(name, paths or asking))
     path, facts = paths[0], RunFacts("<$ctx.run_id>", "<$ctx.started_at>")
-    scope = Scope(program.graph, given, facts, None, None)
+    scope = _SketchedScope(program.graph, given, facts, None, None)
     for _ in range(path.count("/")):
-        scope = Scope(program.graph, None, facts, scope, 0)
+        scope = _SketchedScope(program.graph, None, facts, scope, 0)
     return preview(asking[path], _SketchedStep(path, program, scope, lambda *_: None, asking[path]))

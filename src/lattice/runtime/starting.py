@@ -10,7 +10,7 @@ from lattice.interpreter.scope import Scope
 from lattice.interpreter.tool_op import key_text
 from lattice.lir.errors import UsageError
 from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.schema import Schema, summarise
+from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault, to_nanos
 from lattice.runtime.budget import require_price
 from lattice.runtime.checking import Runnable
@@ -90,7 +90,7 @@ def set_going(engine: Engine, runnable: Runnable, admitted: RunLog | str) -> str
 
 def _problem_with(run: RunRecord, runnable: Runnable) -> str | None:
     program = runnable.program
-    run.input = _with_defaults(run.input, program.input)
+    run.input = with_defaults(run.input, program.input)
     if violations := program.validator.violations(run.input):
         return summarise(violations)
     if program.key is not None:
@@ -100,18 +100,6 @@ def _problem_with(run: RunRecord, runnable: Runnable) -> str | None:
         except EvaluationError as error:
             return f"the workflow's key `{program.key.text}` has no value: {error.message}"
     return None
-
-
-def _with_defaults(value: Json, schema: Schema | bool) -> Json:
-    if not (isinstance(value, dict) and isinstance(schema, dict)):
-        return value
-    filled = dict(value)
-    for name, field in schema.get("properties", {}).items():
-        if name in value:
-            filled[name] = _with_defaults(value[name], field)
-        elif isinstance(field, dict) and field.get("default") is not None:
-            filled[name] = field["default"]
-    return filled
 
 
 def _lower(*caps: int | None) -> int | None:

@@ -74,7 +74,7 @@ def convert(folder: Path, target: Path, title: str) -> None:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for tensor in tqdm(tensors, desc=f"Converting {title}", unit=" tensors"):
+        for tensor in tqdm(tensors, f"Converting {title}"):  # type: ignore[no-untyped-call]
             writer.write_tensor_data(_quantized(tensor, config))
     finally:
         writer.close()

@@ -90,7 +90,7 @@ class Pen:
 
         for forks in count():
             best = max(branches, key=promise)
-            shared = commonprefix(best.options)  # noqa: RUF071 (these are not paths)
+            shared = commonprefix(best.options) or b""  # noqa: RUF071 (these are not paths)
             self.text = start + shared
             if len(best.options) == 1:
                 break

@@ -83,7 +83,7 @@ class Source:
 
     def _listed(self, schema: Schema) -> list[Span] | None:
         """The spans that can fill a field, or None if any run of words can."""
-        rules = {key: schema[key] for key in ("pattern", "format", "enum") if key in schema}
+        rules: Schema = {key: schema[key] for key in ("pattern", "format", "enum") if key in schema}
         if schema[QUOTE] == "text" and not rules:
             return None
         key = json.dumps([schema[QUOTE], rules])

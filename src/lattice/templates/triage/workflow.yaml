@@ -1,6 +1,6 @@
 lattice: 1
 name: triage
-description: Send each support ticket to a team, with its priority, order and disputed amount.
+description: Send each support ticket to a team, with its priority, order and amount.
 input:
   type: object
   required: [text]
@@ -20,6 +20,7 @@ nodes:
       safety: a product caused fire, smoke, shock or injury
       fraud: someone else is using the customer's account or card
     examples: team.jsonl
+    min_confidence: 0.6
     out: $vars.team
 
   # Quoted fields can only be copied from the ticket, so they are never made up.
@@ -48,15 +49,21 @@ nodes:
     op: PACK
     value: {priority: normal, queue: "{{ $vars.team }}-inbox"}
     out: $vars.routing
+  # A ticket that the model is unsure of is not sent to a guessed team.
+  set_aside:
+    op: PACK
+    value: {priority: normal, queue: front-desk}
+    out: $vars.routing
 
 edges:
   - {from: team, to: route}
+  - {from: team, to: set_aside, outcome: unsure}
   - {from: route, to: escalate, case: safety}
   - {from: route, to: escalate, case: fraud}
   - {from: route, to: enqueue, default: true}
 
 output:
-  team: $vars.team
+  team: $vars.team ?? null
   priority: $vars.routing.priority
   queue: $vars.routing.queue
   order_id: $vars.details.order_id

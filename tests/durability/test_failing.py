@@ -74,6 +74,24 @@ async def test_a_failure_halts_all_that_it_will_reach_at_once(project, till):
         await runtime.replay(run)
 
 
+async def test_a_resumed_run_fails_for_the_reason_that_it_first_did(project):
+    async def fail(after: float) -> int:
+        await asyncio.sleep(after)
+        raise ValueError("no")
+
+    workflow = project.workflow("""
+        nodes:
+          a: {op: TOOL_CALL, tool: look, args: {after: 0.05}, retry: {attempts: 1}}
+          b: {op: TOOL_CALL, tool: look, args: {after: 0}, retry: {attempts: 1}}
+          c: {op: TOOL_CALL, tool: pay, args: {after: 0}}
+        output: 0
+    """)
+    async with Runtime(tools={"look": tool(fail, effect="read"), "pay": fail}) as runtime:
+        run = await runtime.resolve(await runtime.run(workflow), done=1)
+        assert (run.status, run.error_step) == ("failed", "b")
+        await runtime.replay(run)
+
+
 async def test_a_call_that_waits_for_its_key_is_not_made(project):
     calls = []
 

@@ -11,7 +11,7 @@ import pytest
 
 from lattice.journal.sqlite import SqliteJournal, database
 from lattice.lir.errors import JournalError
-from tests.journal.records import add_run, ids
+from tests.journal.records import add_batch, add_run, ids, request
 
 FORK = multiprocessing.get_context("fork")
 
@@ -94,14 +94,24 @@ def test_a_killed_process_leaves_its_run_free_and_no_lock_file(path):
         "UPDATE pieces SET content = substr(content, 2)",
         "UPDATE runs SET totals = '{\"nanoz\": 1}'",
         "UPDATE runs SET input = x'ff'",
+        "UPDATE runs SET input = replace(input, ':40', ':90')",
+        "UPDATE requests SET asked = replace(asked, 'q?', 'r?')",
+        "UPDATE batch_rows SET input = replace(input, ':0', ':9')",
+        "ALTER TABLE runs RENAME outcome TO outcomf",
     ],
 )
 def test_damage_that_sqlite_cannot_see_is_reported(damage, path):
     with closing(SqliteJournal(path)) as journal:
-        add_run(journal, "a", "waiting", [{"v": "x" * 9000}, {"effect": "once"}, {}])
+        add_run(
+            journal, "a", "waiting", [{"v": "x" * 9000}, {"effect": "once"}, {}], input={"n": 40}
+        )
+        journal.requests.add(request("q"))
+        add_batch(journal, "b", ["a"])
     ask(path, damage)
     with closing(SqliteJournal(path)) as journal, pytest.raises(JournalError, match="is damaged"):
         list(journal.runs.events(journal.runs.get("a").run_id))
+        journal.requests.get("q")
+        list(journal.batches.rows("b"))
 
 
 def test_pruning_gives_the_space_back_while_the_journal_is_open(path):

@@ -1,6 +1,5 @@
 """Batches and their rows."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
@@ -8,7 +7,7 @@ from dataclasses import asdict, fields
 from lattice.contracts.journal import BatchRecord, RowRecord, RunRecord
 from lattice.journal.sqlite.database import Database
 from lattice.journal.sqlite.runs import SqliteRuns
-from lattice.lir.values import compact
+from lattice.journal.sqlite.seals import dump, load
 
 _ROWS_A_PAGE = 64
 _COLUMNS = ", ".join(field.name for field in fields(BatchRecord))
@@ -20,7 +19,7 @@ class SqliteBatches:
         self._runs = runs
 
     def save(self, batch: BatchRecord) -> None:
-        values = asdict(batch) | {"columns": compact(batch.columns)}
+        values = asdict(batch) | {"columns": dump(batch.columns)}
         self._database.change(
             f"INSERT INTO batches ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})"
             " ON CONFLICT DO UPDATE SET wanted = excluded.wanted, config = excluded.config,"
@@ -51,8 +50,8 @@ class SqliteBatches:
                     row.where,
                     row.fingerprint,
                     row.error,
-                    compact(row.cells),
-                    compact(row.input),
+                    dump(row.cells),
+                    dump(row.input),
                 )
                 for row in rows
             ),
@@ -95,10 +94,10 @@ class SqliteBatches:
 
 
 def _batch(row: sqlite3.Row) -> BatchRecord:
-    return BatchRecord(**dict(row) | {"columns": json.loads(row["columns"])})
+    return BatchRecord(**dict(row) | {"columns": load(row["columns"])})
 
 
 def _row(row: sqlite3.Row) -> RowRecord:
     _, number, where, fingerprint, error, run_id, cells, given = row
-    value = json.loads(given)
-    return RowRecord(number, where, json.loads(cells), value, fingerprint, error, run_id)
+    value = load(given)
+    return RowRecord(number, where, load(cells), value, fingerprint, error, run_id)

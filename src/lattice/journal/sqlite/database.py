@@ -70,7 +70,7 @@ class Database:
         """A row that cannot be read back as it was written is damage."""
         try:
             yield from map(read, rows)
-        except (ValueError, TypeError, AttributeError, RecursionError, zlib.error):
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError, zlib.error):
             raise self.damaged() from None
 
     @contextmanager

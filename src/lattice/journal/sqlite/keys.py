@@ -1,11 +1,10 @@
 """Tools' keys, which outlive the runs that took them."""
 
-import json
 import sqlite3
 
 from lattice.contracts.journal import KeyRecord
 from lattice.journal.sqlite.database import Database
-from lattice.lir.values import compact
+from lattice.journal.sqlite.seals import dump, load
 
 
 class SqliteKeys:
@@ -19,7 +18,7 @@ class SqliteKeys:
     def put(self, tool: str, key: str, holder: KeyRecord) -> None:
         self._database.change(
             "INSERT OR REPLACE INTO tool_keys VALUES (?, ?, ?, ?, ?, ?)",
-            *(tool, key, holder.run_id, holder.step, holder.state, compact(holder.result)),
+            *(tool, key, holder.run_id, holder.step, holder.state, dump(holder.result)),
         )
 
     def delete(self, tool: str, key: str) -> None:
@@ -28,4 +27,4 @@ class SqliteKeys:
 
 def _record(row: sqlite3.Row) -> KeyRecord:
     run_id, step, state, result = row
-    return KeyRecord(run_id, step, state, json.loads(result))
+    return KeyRecord(run_id, step, state, load(result))

@@ -35,7 +35,7 @@ CREATE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
 
 CREATE TABLE events (
     run INTEGER, seq INTEGER, at REAL NOT NULL, kind TEXT NOT NULL, step TEXT NOT NULL,
-    data TEXT NOT NULL, checksum INTEGER NOT NULL,
+    data TEXT NOT NULL,
     PRIMARY KEY (run, seq)
 ) WITHOUT ROWID;
 

@@ -1,13 +1,13 @@
 """Requests to people, each the mailbox for its one answer."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 
 from lattice.contracts.journal import RequestRecord
 from lattice.journal.sqlite.database import Database
 from lattice.journal.sqlite.runs import PAGE
-from lattice.lir.values import Json, compact
+from lattice.journal.sqlite.seals import dump, load
+from lattice.lir.values import Json
 
 
 class SqliteRequests:
@@ -19,7 +19,7 @@ class SqliteRequests:
             "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open', NULL, NULL, NULL)"
             " ON CONFLICT DO NOTHING",
             *(request.request_id, request.run_id, request.workflow, request.step, request.attempt),
-            *(compact(request.asked), request.opened_at, request.deadline),
+            *(dump(request.asked), request.opened_at, request.deadline),
         )
 
     def get(self, request_id: str) -> RequestRecord | None:
@@ -48,7 +48,7 @@ class SqliteRequests:
             run_id = self._database.value(
                 "UPDATE requests SET state = 'answered', answer = ?, answered_by = ?,"
                 " answered_at = ? WHERE request_id = ? AND state = 'open' RETURNING run_id",
-                *(compact(answer), by, at, request_id),
+                *(dump(answer), by, at, request_id),
             )
             self._database.change("UPDATE runs SET status = 'running' WHERE run_id = ?", run_id)
         return run_id is not None
@@ -68,5 +68,5 @@ class SqliteRequests:
 def _record(row: sqlite3.Row) -> RequestRecord:
     stored = dict(row)
     stored.pop("rowid", None)
-    stored |= {column: json.loads(row[column] or "null") for column in ("asked", "answer")}
+    stored |= {column: load(row[column]) for column in ("asked", "answer")}
     return RequestRecord(**stored)

@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
 
@@ -12,8 +11,8 @@ from lattice.journal.packing import Packer, Unpacker
 from lattice.journal.sqlite.database import Database
 from lattice.journal.sqlite.owners import Owners
 from lattice.journal.sqlite.pieces import SqlitePieces
+from lattice.journal.sqlite.seals import dump, load, seal, unseal
 from lattice.lir.errors import JournalError
-from lattice.lir.values import compact
 
 PAGE = 256
 
@@ -38,7 +37,7 @@ class SqliteRuns:
                 *(run.allow_effects, run.started_at, self._owners.me, _totals_json(run.totals)),
             )
             packed = Packer(SqlitePieces(self._database, number)).pack(run.input)
-            self._database.change("UPDATE runs SET input = ? WHERE id = ?", packed, number)
+            self._database.change("UPDATE runs SET input = ? WHERE id = ?", seal(packed), number)
 
     def get(self, run_id: str) -> RunRecord | None:
         return next(self.select("WHERE run_id = ?", run_id), None)
@@ -85,13 +84,13 @@ class SqliteRuns:
                 raise JournalError(f"run {run.run_id} belongs to another writer", code="not_owner")
             packer = Packer(SqlitePieces(self._database, number))
             self._database.change_each(
-                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
                 [(number, *_event_row(event, packer)) for event in events],
             )
             self._database.change(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
                 " max_tokens = ?, updated_at = ?, event_count = event_count + ? WHERE id = ?",
-                *(run.status, packer.pack(run.outcome), _totals_json(run.totals)),
+                *(run.status, seal(packer.pack(run.outcome)), _totals_json(run.totals)),
                 *(run.max_nanos, run.max_tokens, time.time(), len(events), number),
             )
 
@@ -109,10 +108,9 @@ class SqliteRuns:
         def next_event(row: sqlite3.Row) -> Event:
             nonlocal after
             after += 1
-            _, seq, at, kind, step, data, checksum = row
-            if checksum != _checksum(after, at, kind, step, data):
-                raise self._database.damaged()
-            return Event(run_id, seq, at, kind, step, unpacker.unpack(data))
+            _, seq, at, kind, step, sealed = row
+            data = unpacker.unpack(unseal(sealed, _place(after, kind, step)))
+            return Event(run_id, seq, at, kind, step, data)
 
         while rows := self._database.query(sql, number, after, PAGE):
             yield from self._database.decode(next_event, rows)
@@ -139,24 +137,24 @@ class SqliteRuns:
         return RunRecord(
             **{column: row[column] for column in _PLAIN_COLUMNS},
             allow_effects=bool(row["allow_effects"]),
-            input=unpacker.unpack(row["input"]),
-            outcome=unpacker.unpack(row["outcome"] or "null"),
-            totals=Totals(**unpacker.unpack(row["totals"])),
+            input=unpacker.unpack(unseal(row["input"])),
+            outcome=row["outcome"] and unpacker.unpack(unseal(row["outcome"])),
+            totals=Totals(**load(row["totals"])),
         )
 
 
 def _event_row(event: Event, packer: Packer) -> tuple[object, ...]:
-    columns = (event.seq, event.at, event.kind, event.step, packer.pack(event.data))
-    return (*columns, _checksum(*columns))
+    data = seal(packer.pack(event.data), _place(event.seq, event.kind, event.step))
+    return event.seq, event.at, event.kind, event.step, data
 
 
-def _checksum(seq: int, at: float, kind: str, step: str, data: str) -> int:
-    """SQLite notices neither a changed byte nor a lost row, and either could repeat a payment."""
-    return zlib.crc32(f"{seq} {at:.3f} {kind} {step} {data}".encode())
+def _place(seq: int, kind: str, step: str) -> str:
+    """Sealed with the event, so that a lost or altered one cannot go unnoticed."""
+    return f"{seq} {kind} {step} "
 
 
 def _totals_json(totals: Totals) -> str:
-    return compact({name: count for name in _TOTALS if (count := getattr(totals, name))})
+    return dump({name: count for name in _TOTALS if (count := getattr(totals, name))})
 
 
 def _marks(values: Collection[object]) -> str:

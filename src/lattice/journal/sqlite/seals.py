@@ -1,0 +1,25 @@
+"""Checksums on stored text. SQLite does not notice a changed byte, and one could change a sum."""
+
+import json
+import zlib
+
+from lattice.lir.values import Json, compact
+
+
+def seal(text: str, place: str = "") -> str:
+    """The text can then be unsealed only in the same place."""
+    return f"{zlib.crc32((place + text).encode()):08x}{text}"
+
+
+def unseal(sealed: str, place: str = "") -> str:
+    if seal(text := sealed[8:], place) != sealed:
+        raise ValueError("the checksum does not match")
+    return text
+
+
+def dump(value: Json) -> str:
+    return seal(compact(value))
+
+
+def load(sealed: str | None) -> Json:
+    return None if sealed is None else json.loads(unseal(sealed))

@@ -75,3 +75,11 @@ async def test_a_prompt_past_the_context_is_too_long(model):
     with pytest.raises(ModelError) as caught:
         await model.complete(request("word " * 3000))
     assert caught.value.code == "too_long"
+
+
+async def test_an_option_is_not_lost_for_how_it_is_split_into_tokens(model):
+    # "Total" is one token and "Toner" is not, so the two part in the middle of a token.
+    schema = record(word={"enum": ["Total", "Toner"]})
+    for word in schema["properties"]["word"]["enum"]:
+        text = f'{{"word": "{word}"}} ' * 3
+        assert await answer(model, text, schema, system="Repeat the JSON.") == {"word": word}

@@ -142,19 +142,24 @@ class Pen:
         """
         context, tail = max([await self._split(each) for each in samples], key=lambda s: len(s[1]))
         found: defaultdict[bytes, float] = defaultdict(float)
-        exact = None
-        for token, probability in (await self._forecast(context)).items():
-            if tail and token.text == tail:
-                exact = token, probability
-            elif token.text.startswith(tail):
-                found[token.text[len(tail) :]] += probability
-        if exact and exact[1] > _WORTH_A_CALL * sum(found.values()):
-            for token, probability in (await self._forecast((*context, exact[0].id))).items():
-                found[token.text] += exact[1] * probability
+        await self._follow(context, tail, 1, found)
         if not found:  # The model would not have written the tail at all.
-            for token, probability in (await self._forecast((await self._split(b""))[0])).items():
-                found[token.text] += probability
+            await self._follow((await self._split(b""))[0], b"", 1, found)
         return found
+
+    async def _follow(
+        self, context: tuple[int, ...], tail: bytes, weight: float, found: defaultdict[bytes, float]
+    ) -> None:
+        """Add what comes after `tail`, by each likely way of spelling the tail in tokens."""
+        within = []
+        for token, probability in (await self._forecast(context)).items():
+            if token.text and tail.startswith(token.text):
+                within.append((token, weight * probability))
+            elif token.text.startswith(tail):
+                found[token.text[len(tail) :]] += weight * probability
+        for token, share in within:
+            if share > _WORTH_A_CALL * sum(found.values()):
+                await self._follow((*context, token.id), tail[len(token.text) :], share, found)
 
     async def count_tokens(self) -> int:
         return len((await self._split(b""))[0])

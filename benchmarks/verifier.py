@@ -6,6 +6,7 @@ Beside it, in the same run: compiling the same workflow, and the plain way to us
 is to put each claim and each node's reachability to Z3 with its whole context.
 """
 
+import gc
 import json
 import statistics
 import time
@@ -93,9 +94,10 @@ def plain_z3(program):
 
 
 def milliseconds(work, *args):
-    """The median CPU time, over as many repeats as fit in a second or so."""
+    """The median CPU time, over as many repeats as fit in two seconds."""
     times = []
-    while sum(times) < 1 and len(times) < 200:
+    gc.collect()
+    while sum(times) < 2 and len(times) < 200:
         start = time.process_time()
         work(*args)
         times.append(time.process_time() - start)

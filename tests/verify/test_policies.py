@@ -267,3 +267,9 @@ def test_the_configuration_binds_a_compiled_program_anew(check, tmp_path):
     assert verify(guarded, strict).is_safe
     assert len(guarded.graph.by_id["ask"].permits) == 1
     assert relinked(guarded).hash == guarded.hash
+
+
+def test_a_counterexample_puts_what_is_quoted_into_the_input(check):
+    text = f"nodes:\n  {READ}, quote: [amount, iban]}}" + pay("read", "$vars.claim.amount")
+    example = check(text + policy(LIMIT)).refutation("policy", "pay").counterexample
+    assert str(example["answers"]["read"]["value"]["amount"]) in example["input"]["text"]

@@ -82,10 +82,7 @@ class Evaluation:
                 values = [self.value(item, names) for item in term.items]
                 return record(dict(zip(term.names, values, strict=True)))
             case terms.Template():
-                pieces = [self.value(item, names) for item in term.items]
-                return Value(
-                    {"string": TRUE}, lambda _: texts.concatenation(*map(texts.shown, pieces))
-                )
+                return texts.template([self.value(item, names) for item in term.items])
         present, value = self._read(term)
         if isinstance(term, terms.Slot):
             self.need(present, term)

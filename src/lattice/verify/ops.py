@@ -15,7 +15,7 @@ from lattice.verify.operators import listed, same
 from lattice.verify.runs import Claim, Visit
 from lattice.verify.schemas import inlined, may_fit, plausibly_fits, surely_fits
 from lattice.verify.unknowns import unknown
-from lattice.verify.values import NULL, Entry, Value, constant, first_of, record, scalar
+from lattice.verify.values import NULL, Entry, Value, constant, first_of, record
 
 _OPENING_KEYWORDS = {"allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patternProperties"}
 
@@ -34,7 +34,7 @@ def prepare(visit: Visit, evaluation: Evaluation) -> None:
     """What a node does before its policies are tested."""
     node, program = visit.node, visit.scope.runs.program
     if isinstance(node, nodes.AgentCall):
-        visit.args = record({"task": scalar(texts.shown(evaluation.value(node.task.term, {})))})
+        visit.args = record({"task": texts.template([evaluation.value(node.task.term, {})])})
     elif isinstance(node, nodes.ToolCall):
         given = evaluation.value(node.args.term, {})
         evaluation.need(given.is_a("object"))

@@ -108,7 +108,7 @@ class Fit:
     def _kind_rules(self, kind: str, value: Value, schema: Schema) -> Iterator[Formula]:
         if kind == "number":
             yield from number_rules(value.scalar(kind), schema)
-        elif kind == "string":
+        elif kind == "string" and schema.keys() & {"minLength", "maxLength", "pattern", "format"}:
             yield from size_rules(texts.length(value.scalar(kind)), schema, "Length")
             yield from () if self.is_lenient else spelling_rules(value.scalar(kind), schema)
         elif kind == "array":

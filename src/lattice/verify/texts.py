@@ -61,6 +61,11 @@ def shown(value: Value) -> Formula:
     return first_of(cases).value.scalar("string")
 
 
+def template(pieces: list[Value]) -> Value:
+    """Most templates are never examined, so the text is worked out only on demand."""
+    return Value({"string": TRUE}, lambda _: concatenation(*map(shown, pieces)))
+
+
 def matches(text: Formula, pattern: Formula) -> Formula:
     return call(is_match, "boolean", text, pattern)
 

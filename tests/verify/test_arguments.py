@@ -122,3 +122,15 @@ def test_an_extracted_object_has_no_stray_fields_and_may_be_passed_whole(check):
     answers = {"read": {"value": {"count": 1, "stray": 2}}, "post": {"value": None}}
     script = hostile.Script({"input": given, "answers": answers})
     assert hostile.run(checked.program, CATALOGUE, script, Random(0)).endings[""]["ending"] == "ok"
+
+
+@pytest.mark.parametrize("source", ["$in", "$vars.v"])
+def test_a_field_with_a_default_is_always_there(check, source):
+    schema = "{type: object, properties: {amount: {type: number, default: 1}}"
+    checked = check(f"""
+input: {schema}, additionalProperties: false}}
+nodes:
+  read: {{op: LLM_EXTRACT, input: $in, schema: {schema}}}, out: $vars.v}}
+  pay: {{op: TOOL_CALL, tool: pay, after: [read], args: {source}}}
+""")
+    assert checked.problems == []

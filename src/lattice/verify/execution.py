@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from lattice.lir import nodes
 from lattice.lir.expressions.terms import ARGUMENTS, CANDIDATE
+from lattice.lir.schema import once_filled
 from lattice.verify import nesting, ops
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, Variable, all_of, any_of, either
@@ -18,7 +19,8 @@ _DEEPEST_VALUE = 40
 
 
 def execute(runs: Runs) -> Scope:
-    return _run(Scope(runs, runs.program.graph, unknown(runs.program.input, runs.width)))
+    given = unknown(once_filled(runs.program.input), runs.width)
+    return _run(Scope(runs, runs.program.graph, given))
 
 
 def _run(scope: Scope) -> Scope:

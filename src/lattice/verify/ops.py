@@ -6,8 +6,8 @@ from itertools import combinations
 
 from lattice.lir import nodes
 from lattice.lir.ladder import needs_confidence
-from lattice.lir.schema import Schema, types_of
-from lattice.lir.values import Json
+from lattice.lir.schema import Schema, once_filled, types_of
+from lattice.lir.values import Json, compact
 from lattice.verify import lists, reshaping, texts
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, either, less
@@ -104,8 +104,11 @@ def _answer_schema(node: nodes.AnyLlmNode) -> Schema:
     """The ladder accepts no empty text or quote, and drops fields that were not asked for."""
     if isinstance(node, nodes.Write) and types_of(node.result) == {"string"}:
         return {"allOf": [node.result, {"minLength": 1}]}
-    rules = [_closed(node.result)]
-    for path in node.quote if isinstance(node, nodes.Extract) else ():
+    if not isinstance(node, nodes.Extract):
+        return _closed(node.result)
+    rules = [once_filled(_closed(node.result))]
+    has_empty_default = '"default":""' in compact(node.result)  # It may stand in for a quote.
+    for path in () if has_empty_default else node.quote:
         rule: Schema = {"minLength": 1}
         for step in reversed(re.findall(r"\[\*\]|[^.\[\]*]+", path)):
             rule = {"items": rule} if step == "[*]" else {"properties": {step: rule}}

@@ -24,6 +24,7 @@ from tests.durability.generator import generate
 from tests.durability.world import World
 
 _WRITES = ("INSERT", "UPDATE", "DELETE")
+_BEFORE_COMMIT, _DISK_FULL = "before a commit", "with the disk full"
 _PATIENCE_SECONDS = 120
 _DIARY_BYTES = 50_000
 
@@ -84,7 +85,7 @@ class Trial:
                 self._report.write_text(json.dumps({"runs": asyncio.run(self._finish())}))
             except BaseException as error:
                 if isinstance(error, JournalError) and error.code == "journal_ioerr":
-                    self._die("with the disk full")
+                    self._die(_DISK_FULL)
                 self._report.write_text(json.dumps({"error": traceback.format_exc()}))
             finally:
                 os._exit(0)
@@ -115,7 +116,7 @@ class Trial:
             def _watch(self, execute, sql, values):
                 if sql != "COMMIT" and (self.in_transaction or not sql.startswith(_WRITES)):
                     return execute(sql, values)
-                at_risk("before a commit")
+                at_risk(_BEFORE_COMMIT)
                 cursor = execute(sql, values)
                 world.note("committed")
                 at_risk("after a commit")
@@ -164,13 +165,13 @@ async def audit_record(runtime, run):
 
 
 def audit(world):
-    """Judges by the world's diary alone."""
+    """Judges by the world's diary alone. A kill may lose only the result being committed."""
     paid = Counter(tag for tag, _ in world.entries("acted", "pay"))
     assert max(paid.values(), default=1) == 1, f"paid twice: {paid.most_common(1)}"
     keys = set(world.entries("called", "put"))
     assert len(keys) == len(dict(keys)), "one call had two idempotency keys"
     assert len(keys) == len({key for _, key in keys}), "two calls shared an idempotency key"
-    returned, kept = set(), set()
+    returned, kept = [], set()
     for what, *about in world.diary:
         call = tuple(about[:2])
         if what == "doubted" and call[1].startswith("key-"):
@@ -178,13 +179,15 @@ def audit(world):
         if what in ("called", "asked", "doubted"):
             assert call not in kept, f"a finished call was lost: {call}"
         elif what == "returned" and call[0] != "look":
-            returned.add(call)
+            returned.append(call)
         elif what == "answered":
             kept.add(call)
         elif what == "committed":
-            kept |= returned
+            kept.update(returned)
         elif what == "killed":
-            returned = set()
+            if about != [_DISK_FULL]:
+                kept.update(returned[:-1] if about == [_BEFORE_COMMIT] else returned)
+            returned = []
     doubted = {tag for (tag,) in world.entries("doubted", "pay")}
     unheard = {tag for tag in paid if ("pay", tag) not in kept} - doubted
     assert not unheard, f"paid, with neither a result nor a doubt: {unheard}"

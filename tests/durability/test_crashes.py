@@ -32,7 +32,7 @@ def test_a_full_disk_is_an_error_and_the_run_goes_on_once_freed(seed, stride, ba
     ],
 )
 def test_the_audit_catches_sabotage(part, method, broken, finding, tmp_path, monkeypatch):
-    trial = Trial(0, tmp_path)
+    trial = Trial(1, tmp_path, batch=method == "commit")
     monkeypatch.setattr(part, method, broken)
     with pytest.raises(AssertionError, match=finding):
-        trial.kill_everywhere(2)
+        trial.kill_everywhere(3)

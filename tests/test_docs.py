@@ -33,3 +33,12 @@ def test_the_python_example_runs(project):
     page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {"__name__": "__main__"})
     assert project.lattice("runs", "--json").line["status"] == "completed"
+
+
+def test_the_readme_workflow_is_safe_only_with_its_guard(project):
+    text = re.search(r"```yaml\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[1]
+    project.write("shop.py", "def refund(order_id: str, amount: float) -> str: ...")
+    project.write("lattice.toml", '[tools]\nrefund = "shop:refund"')
+    assert project.lattice("check", project.write("flow.yaml", text)).status == 0
+    project.write("flow.yaml", text.replace(", when: $vars.approval.approved", ""))
+    assert '"approved": false' in project.lattice("check", "flow.yaml").out

@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 
 import pytest
 
@@ -96,3 +98,54 @@ async def test_a_batchs_cap_covers_all_its_rows_across_commands(project, reserve
             runs = [run async for run in runtime.batch(flow, rows, max_usd=cap + reserved)]
         assert sum(run.status == "completed" for run in runs) == model.calls == completed
         assert {run.error_code for run in runs} <= {None, "budget"}
+
+
+DIES_IN_ITS_SECOND_CALL = """
+import asyncio, os, sys
+from lattice import Runtime, Workflow
+from lattice.contracts.models import ModelProfile
+
+class Dying:
+    profile, calls = ModelProfile("paid", usd_per_mtok=(1000, 1000)), 0
+
+    async def complete(self, request):
+        self.calls += 1
+        await asyncio.sleep(30) if self.calls == 1 else os._exit(9)
+
+async def main(cap, rows=None):
+    async with Runtime(models=Dying()) as runtime:
+        flow = Workflow.load("flow.yaml")
+        if rows:
+            [run async for run in runtime.batch(flow, rows, max_usd=float(cap))]
+        await runtime.run(flow)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def crash(project, *args):
+    command = [sys.executable, "-c", DIES_IN_ITS_SECOND_CALL, *map(str, args)]
+    assert subprocess.run(command, cwd=project.folder, check=False).returncode == 9
+
+
+async def test_calls_that_a_crash_cuts_off_stay_charged_to_the_run(project, reserved):
+    cap, model = round(2.5 * reserved, 3), PaidModel()
+    project.workflow(f"budget: {{usd: {cap}, prove: false}}\n{MANY}")
+    crash(project, cap)
+    run_id = (await asyncio.to_thread(project.lattice, "runs", "--json")).line["run_id"]
+    async with Runtime(models=model) as runtime:
+        run = await runtime.resume(run_id)
+        assert (run.error_code, model.calls, run.total_cost_usd) == ("budget", 0, 2 * reserved)
+        run = await runtime.resume(run_id, max_usd=100)
+    assert (run.status, run.total_cost_usd) == ("completed", pytest.approx(2 * reserved + 0.8))
+
+
+async def test_calls_that_a_crash_cuts_off_stay_charged_to_the_batch(project, reserved):
+    model, flow = PaidModel(), project.workflow(ONE.replace("50ms", "30s"))
+    rows = project.write("rows.csv", "n\n" + "".join(f"{n}\n" for n in range(10)))
+    crash(project, 2.5 * reserved, rows)
+    for cap, completed in ((2.5 * reserved, 0), (3 * reserved + 0.25, 3)):
+        async with Runtime(models=model) as runtime:
+            runs = [run async for run in runtime.batch(flow, rows, max_usd=cap)]
+        assert sum(run.status == "completed" for run in runs) == model.calls == completed
+        assert sum(run.total_cost_usd for run in runs) <= cap

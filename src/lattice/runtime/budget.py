@@ -5,7 +5,6 @@ simply stays charged in full.
 """
 
 import asyncio
-import math
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -14,8 +13,9 @@ from typing import NamedTuple
 from lattice.contracts.events import ALERT
 from lattice.contracts.models import ModelProfile
 from lattice.lir.errors import ConfigError, LatticeError
-from lattice.lir.values import exact, to_usd
 from lattice.runtime.log import RunLog
+from lattice.verify.budgets import amount
+from lattice.verify.cost import model_nanos
 
 _POLL_SECONDS = 0.005
 
@@ -31,8 +31,7 @@ class CapReached(LatticeError):
 
 def model_cost(profile: ModelProfile, input_tokens: int, output_tokens: int) -> Cost:
     """With no price, only the tokens count; the run's cost is then reported as unknown."""
-    priced = zip((input_tokens, output_tokens), profile.usd_per_mtok or (0, 0), strict=True)
-    nanos = sum(math.ceil(tokens * exact(usd) * 1000) for tokens, usd in priced)
+    nanos = model_nanos(profile.usd_per_mtok or (0, 0), input_tokens, output_tokens)
     return Cost(nanos, input_tokens + output_tokens)
 
 
@@ -122,5 +121,5 @@ class Ledger:
 
 
 def _in_words(nanos: int | None, tokens: int | None) -> str:
-    dollars = None if nanos is None else "$" + f"{to_usd(nanos):.9f}".rstrip("0").rstrip(".")
-    return " and ".join(filter(None, (dollars, None if tokens is None else f"{tokens:,} tokens")))
+    dollars = [] if nanos is None else [amount(nanos, "nanos")]
+    return " and ".join(dollars + ([] if tokens is None else [amount(tokens, "tokens")]))

@@ -126,7 +126,8 @@ class Budgets:
     def _line(self, visit: Visit, unit: Unit) -> str:
         bill = self._bills[unit]
         terms = [
-            f"{each.calls} calls to `{each.to}` at {amount(getattr(each, unit), unit)}"
+            f"{each.calls:,} call{'s' * (each.calls > 1)} to `{each.to}` "
+            f"at {amount(getattr(each, unit), unit)}"
             for each in self._charged[visit.path]
         ]
         if visit.bodies:

@@ -36,6 +36,12 @@ class Charge(NamedTuple):
     tokens: int
 
 
+def model_nanos(usd_per_mtok: tuple[float, float], input_tokens: int, output_tokens: int) -> int:
+    """The runtime charges by this too, so a proved budget is kept to the last nano."""
+    priced = zip((input_tokens, output_tokens), usd_per_mtok, strict=True)
+    return sum(math.ceil(tokens * exact(usd) * 1000) for tokens, usd in priced)
+
+
 def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Charge]:
     if isinstance(node, nodes.ToolCall | nodes.AgentCall):
         is_tool = isinstance(node, nodes.ToolCall)
@@ -48,9 +54,7 @@ def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Ch
     for bound in bounds.worst_case(node, program):
         price, sizes = catalogue.prices.get(bound.model), (bound.input_tokens, bound.output_tokens)
         rates = price.usd_per_mtok if price else None
-        each = rates and sum(
-            math.ceil(n * exact(r) * 1000) for n, r in zip(sizes, rates, strict=True)
-        )
+        each = rates and model_nanos(rates, *sizes)
         name = price.model if price else bound.model
         # An escalation that would reach the same model again is skipped.
         by_model.setdefault(name, Charge(name, bound.calls, each, sum(sizes)))

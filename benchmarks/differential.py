@@ -12,7 +12,7 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from itertools import combinations, count, islice
 from pathlib import Path
@@ -82,8 +82,13 @@ def compare(how_many: int, runs: int, first_seed: int = 0, verifier=verify) -> T
     return tally
 
 
-def breaches(program: Program, trace: Trace) -> set[tuple[str, str]]:
-    """The code that the verifier has for each thing that went wrong, and the step."""
+def breaches(
+    program: Program, trace: Trace, spared: Set[str] = frozenset()
+) -> set[tuple[str, str]]:
+    """The code that the verifier has for each thing that went wrong, and the step.
+
+    The `spared` steps used no approval.
+    """
     found = set()
     for step, end in trace.endings.items():
         message = end.get("message") or ""
@@ -99,7 +104,7 @@ def breaches(program: Program, trace: Trace) -> set[tuple[str, str]]:
             if not _leads_to(graph, nodes[0].id, nodes[1].id):
                 is_later = graph.nodes.index(nodes[1]) > graph.nodes.index(nodes[0])
                 found.add(("race", other if is_later else one))
-    started = {step for step, end in trace.endings.items() if end["ending"] != "skipped"}
+    started = {step for step, end in trace.endings.items() if end["ending"] != "skipped"} - spared
     for step, _ in _approvals(trace):
         scope = step[: step.rfind("/") + 1]
         calls = [scope + permit.node for permit in by_path[node_path(step)].permits]
@@ -109,8 +114,11 @@ def breaches(program: Program, trace: Trace) -> set[tuple[str, str]]:
 
 def surprises(program: Program, report: Report, trace: Trace) -> Iterator[str]:
     """What happened in the run although the verifier had ruled it out."""
-    reported = {(each.code, each.node or "") for each in report.findings if each.severity != "info"}
-    for code, step in breaches(program, trace):
+    reported = {
+        (_rule(each), each.node or "") for each in report.findings if each.severity != "info"
+    }
+    aided = {step for step, verdicts in _payments(program, trace, []) if not all(verdicts.values())}
+    for code, step in breaches(program, trace, trace.endings.keys() - aided):
         if (code, node_path(step)) not in reported:
             yield f"{code} at `{step}`"
     dead = {f.node for f in report.findings if (f.code, f.verdict) == ("never_runs", "refuted")}
@@ -120,10 +128,19 @@ def surprises(program: Program, report: Report, trace: Trace) -> Iterator[str]:
     worst = report.worst_case
     if worst and (trace.nanos > worst.nanos or trace.tokens > worst.tokens):
         yield f"spent {trace.nanos} nanos and {trace.tokens} tokens, above {worst}"
-    yield from _forbidden_payments(program, trace)
+    for step, verdicts in _payments(program, trace, list(_approvals(trace))):
+        yield from (
+            f"`{step}` paid against `{name}`" for name, kept in verdicts.items() if not kept
+        )
 
 
-def _forbidden_payments(program: Program, trace: Trace) -> Iterator[str]:
+def _rule(finding: Diagnostic) -> str:
+    return "policy" if finding.code == "unseen_arguments" else finding.code
+
+
+def _payments(
+    program: Program, trace: Trace, approvals: list[tuple[str, AskPerson]]
+) -> Iterator[tuple[str, dict[str, bool]]]:
     """Judges each payment by what the world saw, with no use of the guards' own terms."""
     by_path, looked_up = dict(program.graph.walk()), False
     for step, effect, result in trace.effects:
@@ -135,7 +152,7 @@ def _forbidden_payments(program: Program, trace: Trace) -> Iterator[str]:
         approved = any(
             asked.rpartition("/")[0] == step.rpartition("/")[0]
             and {"tool": "pay", "args": effect.args} in request.context.get("permits", ())
-            for asked, request in _approvals(trace)
+            for asked, request in approvals
         )
         allowed = {
             "limit": effect.args["amount"] <= LIMIT,
@@ -144,9 +161,8 @@ def _forbidden_payments(program: Program, trace: Trace) -> Iterator[str]:
             "seen": MODEL_MARK not in effect.args["iban"] or approved,
             "looked-up": looked_up,
         }
-        for guard in by_path[node_path(step)].guards:
-            if not allowed.get(guard.policy, True):
-                yield f"`{step}` paid {effect.args} against `{guard.policy}`"
+        guards = by_path[node_path(step)].guards
+        yield step, {guard.policy: allowed.get(guard.policy, True) for guard in guards}
 
 
 def reproduces(program, catalogue, finding: Diagnostic) -> bool:
@@ -161,7 +177,7 @@ def reproduces(program, catalogue, finding: Diagnostic) -> bool:
             )
             if all(step in asked or step in trace.endings for step in paid):
                 return True
-        elif (finding.code, example["step"]) in breaches(program, trace):
+        elif (_rule(finding), example["step"]) in breaches(program, trace):
             return True
     return False
 

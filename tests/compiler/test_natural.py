@@ -59,6 +59,20 @@ async def test_an_input_with_a_default_needs_no_guard_in_a_callee_either(project
     assert (await checked_and_run(project.workflow(f"{nodes}\noutput: $vars.c")))[1].output == 10
 
 
+async def test_a_callee_fills_in_its_defaults_however_its_input_is_passed(project):
+    def taking(qty):
+        return f"input: {{required: [xs], properties: {{xs: {{items: {{properties: {qty}}}}}}}}}"
+
+    total = "nodes: {s: {op: PACK, value: '{{ sum($in.xs[*].qty) }}', out: $vars.s}}"
+    project.workflow(
+        f"{taking('{qty: {type: integer, default: 5}}')}\n{total}\noutput: $vars.s", "sum"
+    )
+    call = "nodes: {c: {op: CALL, workflow: sum.yaml, input: $in, out: $vars.c}}\noutput: $vars.c"
+    flow = project.workflow(f"{taking('{qty: {type: integer}}')}\n{call}")
+    codes, run = await checked_and_run(flow, {"xs": [{"qty": 1}, {}]})
+    assert (codes, run.output) == ([], 6)
+
+
 class Line(BaseModel):
     price: Decimal
     count: int = 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lattice.compiler import reads, types
 from lattice.compiler.findings import Findings
-from lattice.compiler.scopes import Rule, Site, Unit
+from lattice.compiler.scopes import Linking, Rule, Site, Unit
 from lattice.compiler.syntax import Fields, GraphAst
 from lattice.compiler.tree import Tree
 from lattice.compiler.typecheck import Checker
@@ -18,6 +18,9 @@ from lattice.lir.expressions import terms
 from lattice.lir.expressions.parser import ParseError, parse
 from lattice.lir.nodes import Guard
 from lattice.lir.program import Policy
+from lattice.lir.schema import once_filled
+
+_TOOL_OR_NODE = "give `tool` to bind every call of a tool, or `at` to bind one node"
 
 
 def read_rules(workflow: Fields, findings: Findings) -> list[Rule]:
@@ -25,8 +28,8 @@ def read_rules(workflow: Fields, findings: Findings) -> list[Rule]:
     for policy in workflow.forms.get("policies", ()):
         given, name = policy.given, policy.data("name", "")
         if ("tool" in policy) == ("at" in policy):
-            fix = "give `tool` to bind every call of a tool, or `at` to bind one node"
-            findings.error("bad_policy", "a policy needs one of `tool` and `at`", policy.at, fix)
+            message = "a policy needs one of `tool` and `at`"
+            findings.error("bad_policy", message, policy.at, _TOOL_OR_NODE)
         elif name and name in rules:
             message = f"two policies are named `{name}`"
             findings.error("bad_policy", message, given["name"].at, "rename one")
@@ -58,6 +61,19 @@ def report_idle_rules(unit: Unit, graph: GraphAst) -> None:
             )
 
 
+def report_idle_policies(linking: Linking) -> None:
+    """The configuration's. Python may pass a tool to one runtime and not to the next."""
+    tools = linking.catalogue.tools
+    for policy in linking.catalogue.policies:
+        about = f"policy `{policy.name}` in the configuration"
+        if (policy.tool is None) == (policy.at is None):
+            message = f"{about} needs one of `tool` and `at`"
+            linking.findings.error("bad_policy", message, None, _TOOL_OR_NODE)
+        elif policy.tool is not None and policy.tool not in tools:
+            message = f"{about} binds nothing: there is no tool `{policy.tool}`"
+            linking.findings.warning("idle_policy", message, None, suggest(policy.tool, tools))
+
+
 def _paths(graph: GraphAst) -> list[str]:
     bodies = ((name, node.body) for name, node in graph.nodes.items() if node.body)
     return [*graph.nodes, *(f"{name}/{path}" for name, body in bodies for path in _paths(body))]
@@ -81,10 +97,11 @@ def guards_at(site: Site, tool: str | None) -> list[Guard]:
 
 
 def configured_guards(site: Site, path: str, tool: str | None) -> list[Guard]:
+    """Their `at` binds at any depth, so that wrapping a workflow in a CALL escapes nothing."""
     return [
         _guard(policy.name, tree, site, tool)
         for policy in site.linking.catalogue.policies
-        if ((tool and policy.tool == tool) or policy.at == path)
+        if ((tool and policy.tool == tool) or (policy.at and f"/{path}".endswith(f"/{policy.at}")))
         and (tree := _configured(policy, site.findings))
     ]
 
@@ -109,7 +126,7 @@ def _guard(name: str, require: Tree, site: Site, tool: str | None) -> Guard:
     checker = Checker(site, in_policy=True)
     if tool is not None:
         signature = site.linking.tools.get(tool)
-        shape = types.of_schema(signature.arguments) if signature else types.ANY
+        shape = types.of_schema(once_filled(signature.arguments)) if signature else types.ANY
         checker = checker.binding(terms.ARGUMENTS, shape)
     condition = lower_condition(require, checker, "require").expression
     return Guard(policy=name, require=condition, at=require.at)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lattice.compiler.compiled import relink
 from lattice.compiler.graphs import lower_graph
-from lattice.compiler.guards import report_idle_rules
+from lattice.compiler.guards import report_idle_policies, report_idle_rules
 from lattice.compiler.policies import resolve
 from lattice.compiler.scopes import Linking, ReadExamples, Site
 from lattice.compiler.tree import Source
@@ -33,6 +33,7 @@ def link(
     linking = Linking(catalogue, read_examples)
     findings, contents = linking.findings, contents_of(workflow)
     program = None
+    report_idle_policies(linking)
     try:
         if isinstance(contents, Program):
             program = relink(contents, linking)

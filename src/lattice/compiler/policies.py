@@ -5,7 +5,6 @@ counts for a call only if its request can show that call, so this also fills in 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -16,7 +15,7 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Apply, Const, Term
 from lattice.lir.program import Program
-from lattice.lir.schema import types_of
+from lattice.verify.approvals import can_approve, late_writers, permit_for, unknown_at
 
 _Model = TypeVar("_Model", bound=Frozen)
 
@@ -24,7 +23,7 @@ _Model = TypeVar("_Model", bound=Frozen)
 def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
     """Guards that are already plain, and permits that are already there, stay as they are."""
     findings: list[Diagnostic] = []
-    graph = _Resolver(Place(program.graph), "", findings).graph()
+    graph = _Resolver(Place(program.graph), findings).graph()
     return _rebuilt(program, graph=graph), findings
 
 
@@ -37,7 +36,6 @@ def _rebuilt(model: _Model, **changes: Any) -> _Model:
 @dataclass
 class _Resolver:
     place: Place
-    prefix: str
     findings: list[Diagnostic]
 
     def graph(self) -> nodes.Graph:
@@ -45,7 +43,7 @@ class _Resolver:
         approvers = self._approvers()
         permits: dict[str, list[nodes.Permit]] = defaultdict(list)
         for name, humans in approvers.items():
-            if permit := _permit(graph.by_id[name]):
+            if permit := permit_for(graph.by_id[name]):
                 for human in humans:
                     permits[human].append(permit)
         resolved = tuple(
@@ -63,7 +61,7 @@ class _Resolver:
             )
         if isinstance(node, nodes.Nesting):
             inside = Place(node.body, self.place, node)
-            changes["body"] = _Resolver(inside, f"{self.prefix}{node.id}/", self.findings).graph()
+            changes["body"] = _Resolver(inside, self.findings).graph()
         return node.model_copy(update=changes) if changes else node
 
     def _guard(self, guard: nodes.Guard, node: nodes.Node, humans: list[str]) -> nodes.Guard:
@@ -99,7 +97,7 @@ class _Resolver:
         """
         graph, ancestry = self.place.graph, self.place.ancestry
         needy = [node for node in graph.nodes if _needs_approval(node)]
-        humans = {node.id for node in graph.nodes if needy and _can_approve(node)}
+        humans = {node.id for node in graph.nodes if needy and can_approve(node)}
         nearest: dict[str, set[str]] = {}
         for name, sources in graph.incoming.items() if humans else ():
             nearest[name] = set().union(*({s} if s in humans else nearest[s] for s in sources))
@@ -108,50 +106,26 @@ class _Resolver:
         for node in needy:
             group = ancestry.group(nearest.get(node.id, set()) | (humans - spoken_for))
             before = ancestry.before(node.id, group)
-            approvers[node.id] = [each for each in before if not self._unknown_at(each, node)]
-            if before and not approvers[node.id]:
-                self._report_unknown_arguments(before[-1], node)
+            approvers[node.id] = [each for each in before if not unknown_at(each, node, ancestry)]
         return approvers
-
-    def _late_writers(self, human: str, node: nodes.Node) -> Iterator[tuple[terms.Read, list[str]]]:
-        """Each read in the call's arguments, with its writers that the request does not follow."""
-        permit, precedes = _permit(node), self.place.ancestry.precedes
-        for term in terms.walk(permit.args.term) if permit else ():
-            if isinstance(term, terms.Slot | terms.NodeFact) and term.up == 0:
-                writers = term.writers if isinstance(term, terms.Slot) else (term.node,)
-                yield term, [each for each in writers if not precedes(each, human)]
-
-    def _unknown_at(self, human: str, node: nodes.Node) -> str | None:
-        """What the call reads that is not known when the person is asked."""
-        for term, late in self._late_writers(human, node):
-            if isinstance(term, terms.NodeFact) and late:
-                return f"$ctx.nodes.{term.node}"
-            follows = (each == human or self.place.ancestry.precedes(human, each) for each in late)
-            if isinstance(term, terms.Slot) and (len(late) == len(term.writers) or any(follows)):
-                return term.name
-        return None
-
-    def _report_unknown_arguments(self, human: str, node: nodes.Node) -> None:
-        unknown, path = self._unknown_at(human, node), self.prefix + node.id
-        message = (
-            f"the request at `{human}` must show the call that it permits, but `{path}` "
-            f"passes `{unknown}`, which is not known by then"
-        )
-        fix = f"settle `{unknown}` before `{human}` asks, or leave it out of the arguments"
-        self.findings.append(Diagnostic("error", "unseen_arguments", message, fix, path, node.at))
 
     def _approval(self, human: str, node: nodes.Node) -> Term:
         slot = terms.Slot(up=0, writers=(human,), name=f"the answer at `{human}`")
         answer = terms.Member(of=slot, name="approved", optional=True)
         said_yes = Apply(function="==", items=(Apply(function="??", items=(answer, NO)), YES))
         # A writer on another branch must not have replaced what the person saw.
-        others = (name for _, late in self._late_writers(human, node) for name in late)
+        others = (
+            name for _, late in late_writers(human, node, self.place.ancestry) for name in late
+        )
         return all_of((said_yes, *(negation(ended(name, 0, "ok")) for name in others)))
 
     def _called(
         self, tool: str, node: nodes.Node, is_wanted: bool | None, guard: nodes.Guard
     ) -> Term:
-        """A wanted call must have succeeded. A forbidden one counts if it may have been tried."""
+        """A wanted call must have succeeded.
+
+        A forbidden one counts if it may have been tried, in an earlier round of a LOOP too.
+        """
         if is_wanted is None:
             message = (
                 f"in policy `{guard.policy}`, `called` can stand only under `and`, `or` and `not`"
@@ -164,31 +138,15 @@ class _Resolver:
                     cases.append(negation(ended(caller, up, "skipped")))
                 elif _surely_calls(place.graph.by_id[caller], tool):
                     cases.append(ended(caller, up, "ok"))
+            if not is_wanted and isinstance(place.owner, nodes.Loop) and place.callers(tool):
+                this_round = terms.Context(up=up, name="index")
+                cases.append(Apply(function=">", items=(this_round, Const(value=0))))
         return any_of(cases)
 
 
 def _needs_approval(node: nodes.Node) -> bool:
     every = (term for guard in node.guards for term in terms.walk(guard.require.term))
     return any(isinstance(term, Apply) and term.function == "approved" for term in every)
-
-
-def _can_approve(node: nodes.Node) -> bool:
-    return (
-        isinstance(node, nodes.Human)
-        and "approved" in node.result.get("properties", ())
-        and "object" in types_of(node.result)
-    )
-
-
-def _permit(node: nodes.Node) -> nodes.Permit | None:
-    if isinstance(node, nodes.ToolCall):
-        return nodes.Permit(node=node.id, tool=node.tool, args=node.args)
-    if isinstance(node, nodes.AgentCall):
-        task = terms.Record(names=("task",), items=(node.task.term,))
-        return nodes.Permit(
-            node=node.id, tool=node.agent, args=Expression(text=node.task.text, term=task)
-        )
-    return None
 
 
 def _surely_calls(node: nodes.Node, tool: str) -> bool:

@@ -28,12 +28,13 @@ def open_workflow(
     unit = Unit(linking, source, root, schemas, caller, read_rules(fields, findings))
     written = fields.given.get("input")
     schema = (written and schemas.read(written)) or {"type": "object"}
-    shape = types.only(types.of_schema(once_filled(schema)), "object")
+    shape = types.of_schema(once_filled(schema))
+    shape = shape if caller else types.only(shape, "object")
     if written and shape == types.NEVER and not caller:
         fix = "wrap it: `{type: object, properties: {value: …}}`"
         findings.error("bad_schema", "a workflow's input must be an object", written.head, fix)
         shape = types.ANY
-    return Scope(unit, graph, "$in", types.of_schema(schema) if caller else shape), schema
+    return Scope(unit, graph, "$in", shape), schema
 
 
 def budget_of(workflow: Fields) -> Budget | None:

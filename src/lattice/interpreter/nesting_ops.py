@@ -9,7 +9,7 @@ from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import listed
 from lattice.lir.expressions.terms import CANDIDATE, PREVIOUS, ROUND
 from lattice.lir.nodes import Call, Graph, Loop, Map
-from lattice.lir.schema import summarise
+from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json
 
 
@@ -56,7 +56,7 @@ def run_loop(node: Loop, step: Step) -> Nested:
 
 
 def run_call(node: Call, step: Step) -> Nested:
-    given = step.evaluate(node.input)
+    given = with_defaults(step.evaluate(node.input), node.input_schema)
     if violations := node.input_validator.violations(given):
         problem = f"the input does not fit `{node.workflow}`: {summarise(violations)}"
         return Outcome.failed("invalid_input", problem)

@@ -9,10 +9,11 @@ from lattice.interpreter import data_ops, nesting_ops
 from lattice.interpreter.human_op import ask_person
 from lattice.interpreter.llm import run_llm
 from lattice.interpreter.step import Step
-from lattice.interpreter.tool_op import call_tool, prepare_call
+from lattice.interpreter.tool_op import call_tool, prepare_call, signature_of
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.expressions.terms import ARGUMENTS
+from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json, preview
 
 NodeWork: TypeAlias = Generator[Effect | nesting_ops.RunBodies, Any, Outcome]
@@ -22,7 +23,8 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
     try:
         if isinstance(node, nodes.ToolCall | nodes.AgentCall):
             call = prepare_call(node, step)
-            return _refusal(node, step, call.args) or (yield from call_tool(node, step, call))
+            args = with_defaults(call.args, signature_of(node, step.program).arguments)
+            return _refusal(node, step, args) or (yield from call_tool(node, step, call))
         if refusal := _refusal(node, step, None):
             return refusal
         if isinstance(node, nodes.AnyLlmNode):

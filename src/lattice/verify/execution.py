@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from lattice.lir import nodes
-from lattice.lir.expressions.terms import ARGUMENTS, CANDIDATE
+from lattice.lir.expressions.terms import ARGUMENTS, CANDIDATE, Term
 from lattice.lir.schema import once_filled
 from lattice.verify import nesting, ops
+from lattice.verify.approvals import refused_by
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, Variable, all_of, any_of, either
-from lattice.verify.operators import same
+from lattice.verify.reshaping import with_defaults
 from lattice.verify.runs import Claim, Runs, Scope, Visit
 from lattice.verify.unknowns import unknown
-from lattice.verify.values import NULL, Entry, Memo, Value, choice, constant, first_of, scalar
+from lattice.verify.values import NULL, Entry, Memo, Value, choice, first_of, scalar
 
 _DEEPEST_VALUE = 40
 """A value chosen among more branches than this is known only by its type."""
@@ -55,8 +56,7 @@ def _visit(visit: Visit) -> Formula:
     evaluation = scope.evaluation(visit)
     ops.prepare(visit, evaluation)
     for guard in node.guards:
-        test = scope.evaluation(visit)
-        holds = test.truth(guard.require.term, {ARGUMENTS: visit.args}) & test.fine
+        holds = _permitted(visit, guard.require.term)
         context = visit.context & evaluation.fine
         scope.claims.append(Claim("policy", scope, visit, context, ~holds, guard))
         evaluation.need(holds)
@@ -86,6 +86,11 @@ def _visit(visit: Visit) -> Formula:
     }
     visit.facts = _facts(visit, result)
     return goes_on
+
+
+def _permitted(visit: Visit, rule: Term) -> Formula:
+    test, args = visit.scope.evaluation(visit), with_defaults(visit.args, visit.tool_schema)
+    return test.truth(rule, {ARGUMENTS: args}) & test.fine
 
 
 def _works(visit: Visit, result: ops.Result, handled: set[nodes.Ending]) -> Formula:
@@ -172,13 +177,20 @@ def _claim_no_races(scope: Scope) -> None:
 
 
 def _claim_own_approvals(scope: Scope) -> None:
+    uses = Memo(uses_approval)
     for name, human in scope.visits.items():
         permits = human.node.permits if isinstance(human.node, nodes.Human) else ()
         calls = [scope.visits[permit.node] for permit in permits]
         for place in range(1, len(calls)):
-            present, answer = human.value.member("approved")
-            approved = all_of((human.endings["ok"], present, same(answer, constant(True))))
             visit, rivals = calls[place], tuple(calls[:place])
-            context, broken = visit.context & approved, any_of(each.context for each in rivals)
+            context, broken = uses[visit] & human.approves, any_of(uses[each] for each in rivals)
             claim = Claim("shared_approval", scope, visit, context, broken, name, rivals=rivals)
             scope.claims.append(claim)
+
+
+def uses_approval(visit: Visit) -> Formula:
+    """It starts, and its policies permit it only because somebody approved."""
+    humans = {each.node.id for each in visit.approvers}
+    rules = [guard.require.term for guard in visit.node.guards]
+    unaided = all_of(_permitted(visit, refused_by(humans, rule)) for rule in rules)
+    return all_of((visit.context, ~unaided, *(_permitted(visit, rule) for rule in rules)))

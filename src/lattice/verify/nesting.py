@@ -14,6 +14,7 @@ from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, const
 from lattice.verify.operators import listed
 from lattice.verify.ops import Result, claim_fit
+from lattice.verify.reshaping import with_defaults
 from lattice.verify.runs import Scope, Visit
 from lattice.verify.unknowns import unknown
 from lattice.verify.values import (
@@ -41,7 +42,8 @@ def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run)
             return Result(_map(bodies, node))
         case nodes.Loop():
             return _loop(bodies, node)
-    visit.args, visit.repeats = evaluation.value(node.input.term, {}), 1
+    visit.args = with_defaults(evaluation.value(node.input.term, {}), node.input_schema)
+    visit.repeats = 1
     claim_fit(visit, node.input_schema, evaluation)
     callee = bodies.enter(visit.args, evaluation.fine, ZERO)
     evaluation.need(callee.success)

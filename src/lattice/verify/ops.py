@@ -32,13 +32,12 @@ class Result:
 
 def prepare(visit: Visit, evaluation: Evaluation) -> None:
     """What a node does before its policies are tested."""
-    node, program = visit.node, visit.scope.runs.program
-    if isinstance(node, nodes.AgentCall):
+    if isinstance(node := visit.node, nodes.AgentCall):
         visit.args = record({"task": texts.template([evaluation.value(node.task.term, {})])})
     elif isinstance(node, nodes.ToolCall):
         given = evaluation.value(node.args.term, {})
         evaluation.need(given.is_a("object"))
-        visit.args = reshaping.arguments(given, program.tools[node.tool].arguments)
+        visit.args = reshaping.arguments(given, visit.tool_schema)
         if node.key is not None:
             key = evaluation.value(node.key.term, {})
             evaluation.need(~key.is_a("null") & ~same(key, constant("")))
@@ -60,7 +59,7 @@ def perform(visit: Visit, node: nodes.Node, evaluation: Evaluation) -> Result:
         case nodes.LlmNode():
             return _ask_model(visit, node, evaluation)
         case nodes.ToolCall():
-            claim_fit(visit, program.tools[node.tool].arguments, evaluation)
+            claim_fit(visit, visit.tool_schema, evaluation)
         case nodes.AgentCall():
             claim_fit(visit, program.agents[node.agent].arguments, evaluation)
         case nodes.Human():
@@ -104,9 +103,10 @@ def _answer_schema(node: nodes.AnyLlmNode) -> Schema:
     """The ladder accepts no empty text or quote, and drops fields that were not asked for."""
     if isinstance(node, nodes.Write) and types_of(node.result) == {"string"}:
         return {"allOf": [node.result, {"minLength": 1}]}
+    closed: Schema = _closed(node.result)
     if not isinstance(node, nodes.Extract):
-        return _closed(node.result)
-    rules = [once_filled(_closed(node.result))]
+        return closed
+    rules = [once_filled(closed)]
     has_empty_default = '"default":""' in compact(node.result)  # It may stand in for a quote.
     for path in () if has_empty_default else node.quote:
         rule: Schema = {"minLength": 1}

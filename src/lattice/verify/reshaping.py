@@ -1,11 +1,11 @@
-"""The symbolic twins of PACK and MERGE, and of dropping a tool's null arguments."""
+"""The symbolic twins of PACK and MERGE, of filling in defaults, and of dropping null arguments."""
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from lattice.lir.nodes import Merge, Pack
-from lattice.lir.schema import Schema, types_of
+from lattice.lir.schema import Schema, defaults_of, types_of
 from lattice.verify import lists, logic, texts
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, Variable, const, ite, less
@@ -17,6 +17,7 @@ from lattice.verify.values import (
     Part,
     Value,
     choice,
+    constant,
     first_of,
     listing,
     names_of,
@@ -168,3 +169,23 @@ def arguments(given: Value, schema: Schema) -> Value:
         return Entry(present & ~value.is_a("null"), not_null(value))
 
     return view(given, kinds={"object": TRUE}, make_member=member)
+
+
+def with_defaults(value: Value, schema: Schema | bool) -> Value:
+    if isinstance(schema, bool) or not _has_defaults(schema):
+        return value
+    fields, defaults = schema.get("properties", {}), constant(defaults_of(schema))
+
+    def member(name: str) -> Entry:
+        present, field = first_of([value.member(name), defaults.member(name)])
+        return Entry(present, with_defaults(field, fields.get(name, True)))
+
+    def parts() -> list[Part]:
+        return _each_item(value, lambda item: with_defaults(item, schema.get("items", True)))
+
+    return view(value, make_member=member, names=names_of(value, defaults), make_parts=parts)
+
+
+def _has_defaults(schema: Schema) -> bool:
+    inner = (*schema.get("properties", {}).values(), schema.get("items"))
+    return bool(defaults_of(schema)) or any(_has_defaults(s) for s in inner if isinstance(s, dict))

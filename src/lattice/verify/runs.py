@@ -6,17 +6,19 @@ is a counterexample.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from lattice.lir.expressions import terms
-from lattice.lir.nodes import Ending, Graph, Guard, Node
+from lattice.lir.nodes import Ending, Graph, Guard, Human, Node, ToolCall
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.verify.ancestry import Ancestry
 from lattice.verify.evaluation import Evaluation
-from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable, const
+from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable, all_of, const
+from lattice.verify.operators import same
 from lattice.verify.prover import Prover
-from lattice.verify.values import NULL, Entry, Memo, Value, first_of, scalar
+from lattice.verify.values import NULL, Entry, Memo, Value, constant, first_of, scalar
 
 MAX_VISITS = 50_000
 
@@ -84,6 +86,21 @@ class Visit:
     def sources(self) -> list["Visit"]:
         return [self.scope.visits[name] for name in self.scope.graph.incoming[self.node.id]]
 
+    @property
+    def tool_schema(self) -> Schema:
+        node, tools = self.node, self.scope.runs.program.tools
+        return tools[node.tool].arguments if isinstance(node, ToolCall) else {}
+
+    @property
+    def approvers(self) -> list["Visit"]:
+        """The HUMAN nodes whose requests show this call."""
+        return self.scope.approvers.get(self.node.id, [])
+
+    @property
+    def approves(self) -> Formula:
+        present, answer = self.value.member("approved")
+        return all_of((self.endings["ok"], present, same(answer, constant(True))))
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Claim:
@@ -130,6 +147,15 @@ class Scope:
     @property
     def prefix(self) -> str:
         return f"{self.owner.path}/" if self.owner else ""
+
+    @cached_property
+    def approvers(self) -> dict[str, list[Visit]]:
+        """By the node that they permit. To be asked once every node has been visited."""
+        found: dict[str, list[Visit]] = {}
+        for visit in self.visits.values():
+            for permit in visit.node.permits if isinstance(visit.node, Human) else ():
+                found.setdefault(permit.node, []).append(visit)
+        return found
 
     def evaluation(self, reader: Visit | None) -> Evaluation:
         """For a node's expressions, or with no reader, for the output."""

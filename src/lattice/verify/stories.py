@@ -1,13 +1,12 @@
-"""A counterexample in words, and the edit that would rule it out."""
+"""A counterexample in words."""
 
-import re
 from collections.abc import Iterator
 
 from lattice.lir import nodes
-from lattice.lir.expressions import terms
-from lattice.lir.values import compact, preview
+from lattice.lir.schema import with_defaults
+from lattice.lir.values import preview
 from lattice.verify.counterexamples import Counterexample
-from lattice.verify.runs import Claim, Visit
+from lattice.verify.runs import Visit
 
 _WIDTH = 200
 _MOST_LINES = 12
@@ -29,7 +28,8 @@ def call_line(found: Counterexample, visit: Visit) -> str:
     node, step = visit.node, found.step(visit)
     if not isinstance(node, nodes.ToolCall | nodes.AgentCall | nodes.Call):
         return f"`{step}` starts"
-    return f"`{step}` calls `{callee(node)}` with {preview(found.world.json(visit.args), _WIDTH)}"
+    args = with_defaults(found.world.json(visit.args), visit.tool_schema)
+    return f"`{step}` calls `{callee(node)}` with {preview(args, _WIDTH)}"
 
 
 def callee(node: nodes.ToolCall | nodes.AgentCall | nodes.Call) -> str:
@@ -80,60 +80,3 @@ def _events(found: Counterexample, visit: Visit) -> Iterator[str]:
     why = ", which a check rejects" if ending == "failed" and "value" in answer else ""
     end = "" if ending == "ok" else f"{why}, so it ends {ending}"
     yield f"at `{step}`, {who} {deed}{doubt}{end}"
-
-
-def policy_fix(claim: Claim, guard: nodes.Guard, found: Counterexample | None) -> str:
-    assert claim.visit is not None
-    visit, rule = claim.visit, guard.require.text
-    name = visit.node.id
-    approvers = [
-        each.node
-        for each in visit.scope.visits.values()
-        if isinstance(each.node, nodes.Human) and any(p.node == name for p in each.node.permits)
-    ]
-    ran = (each for each in visit.sources if found and found.world.of(visit.taken[each.node.id]))
-    source = next(reversed([*ran]), None)
-    edge = f"the edge from `{source.node.id}` to `{name}`" if source else f"an edge into `{name}`"
-    plain = _in_workflow_terms(
-        re.sub(r"\s+or\s+approved\(\)|approved\(\)\s+or\s+", "", rule), visit
-    )
-    if "approved(" in rule:
-        if source and source.node in approvers:
-            return f"give {edge} `when: {source.node.out or '$vars.approval'}.approved`"
-        human = f"`{approvers[-1].id}`" if approvers else "a HUMAN node in the same graph"
-        reroute = f"reach `{name}` through {human}, by an edge whose `when` tests its `approved`"
-        return f"give {edge} `when: {plain}`; in other cases, {reroute}" if plain else reroute
-    if plain:
-        return f"give {edge} `when: {plain}`, or state that in a schema or in `checks`"
-    if called := re.search(r"(?<!not )called\((.*?)\)", rule):
-        return f"make every path to `{name}` pass through a successful call of {called[1]}"
-    if "generated(" in rule:
-        return "take the value from the input or from a tool's result, not from a model"
-    return f"let `{name}` run only where `{rule}` holds, by a `when` or by `checks` before it"
-
-
-def _in_workflow_terms(rule: str, visit: Visit) -> str | None:
-    """The rule as an edge could state it, with each argument replaced by where it comes from."""
-    args = visit.node.args.term if isinstance(visit.node, nodes.ToolCall) else None
-
-    def source(match: re.Match[str]) -> str:
-        if isinstance(args, terms.Record) and match[1] in args.names:
-            return _path(args.items[args.names.index(match[1])], visit) or match[0]
-        whole = args and _path(args, visit)
-        return f"{whole}.{match[1]}" if whole else match[0]
-
-    written = re.sub(r"\$args\.(\w+)", source, rule)
-    return None if re.search(r"\$args|approved\(|generated\(|called\(", written) else written
-
-
-def _path(term: terms.Term, visit: Visit) -> str | None:
-    match term:
-        case terms.Slot():
-            return term.name
-        case terms.Const():
-            return compact(term.value)
-        case terms.Bound() if visit.scope.owner is None:
-            return "$in"
-        case terms.Member() if owner := _path(term.of, visit):
-            return f"{owner}.{term.name}"
-    return None

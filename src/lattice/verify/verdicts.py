@@ -9,9 +9,9 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import terms
 from lattice.lir.schema import Schema, summarise
 from lattice.lir.values import path_text
-from lattice.verify import stories
+from lattice.verify import fixes, stories
 from lattice.verify.counterexamples import WIDTHS, Counterexample, Finder, Search
-from lattice.verify.execution import wrote
+from lattice.verify.execution import uses_approval, wrote
 from lattice.verify.logic import Undecided
 from lattice.verify.runs import Claim, Scope
 from lattice.verify.schemas import parts_of, surely_fits
@@ -84,15 +84,20 @@ def finding(doubt: Doubt) -> Diagnostic:
 def _policy(doubt: Doubt) -> Diagnostic:
     claim, found, guard = doubt.claim, doubt.found, doubt.claim.subject
     assert isinstance(guard, nodes.Guard) and claim.visit is not None
-    verdict = "can be broken" if found else "could not be proved"
-    story = [stories.call_line(found, claim.visit)] if found else []
-    return Diagnostic(
-        "error",
-        "policy",
-        f"policy `{guard.policy}` {verdict} at `{claim.path}`",
-        stories.policy_fix(claim, guard, found),
-        story=(*story, f"but the policy requires `{guard.require.text}`") if found else (),
-    )
+    rule, verdict = guard.require.text, "can be broken" if found else "could not be proved"
+    told = f"but the policy requires `{rule}`"
+    story = (stories.call_line(found, claim.visit), told) if found else ()
+    if "approved(" in rule and (unseen := fixes.unseen_argument(claim.visit, found)):
+        human, unknown = unseen
+        message = (
+            f"policy `{guard.policy}` {verdict}: the request at `{human}` must show the call that "
+            f"it permits, but `{claim.path}` passes `{unknown}`, which is not known by then"
+        )
+        fix = f"settle `{unknown}` before `{human}` asks, or leave it out of the arguments"
+        return Diagnostic("error", "unseen_arguments", message, fix, story=story)
+    message = f"policy `{guard.policy}` {verdict} at `{claim.path}`"
+    fix = fixes.policy_fix(claim.visit, rule, found)
+    return Diagnostic("error", "policy", message, fix, story=story)
 
 
 def _unset(doubt: Doubt) -> Diagnostic:
@@ -176,13 +181,15 @@ def _race(doubt: Doubt) -> Diagnostic:
 
 def _shared_approval(doubt: Doubt) -> Diagnostic:
     claim, found = doubt.claim, doubt.found
-    rival = next(each for each in claim.rivals if not found or found.world.of(each.context)).path
+    rival = next(
+        each for each in claim.rivals if not found or found.world.of(uses_approval(each))
+    ).path
     return Diagnostic(
         "error",
         "shared_approval",
         f"`{rival}` and `{claim.path}` could share the one approval given at `{claim.subject}`",
         "give each call its own HUMAN node, or make their conditions exclusive",
-        story=(f"`{rival}` and `{claim.path}` both make their calls",) if found else (),
+        story=(f"`{rival}` and `{claim.path}` both make calls that need it",) if found else (),
     )
 
 

@@ -8,13 +8,12 @@ from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.fitting import Receiver
 from lattice.compiler.guards import report_idle_rules
 from lattice.compiler.reader import read_source, read_text
-from lattice.compiler.references import tree_of
 from lattice.compiler.scopes import MAX_SCOPES, Scope, Site
-from lattice.compiler.tree import Source, Tree
+from lattice.compiler.tree import Source
 from lattice.compiler.typecheck import Checker
 from lattice.compiler.types import Type
 from lattice.compiler.units import budget_of, open_workflow
-from lattice.compiler.values import LITERAL, Value, lower_condition, lower_value
+from lattice.compiler.values import lower_condition
 from lattice.lir.diagnostics import CheckError
 from lattice.lir.errors import FileError
 from lattice.lir.expressions import terms
@@ -98,13 +97,13 @@ def lower_call(lower_graph: LowerGraph, draft: Draft) -> Lowered:
     if source and not _is_recursive(draft, source) and not _is_too_deep(draft):
         root = source.path and (unit.root or source.path.parent.resolve())
         opened = open_workflow(source, site.linking, root, site)
-    given = _call_input(draft, opened[1] if opened else types.ANY)
+    given = draft.value("input", default={})
     if opened is None:
         return {"result": types.ANY}
     scope, input_schema = opened
     fields = scope.graph.fields
     name = fields.data("name", "")
-    passed = Receiver(site, name, "input", drops_null=False).receive(given, scope.bound_type)
+    passed = Receiver(site, name, "input", drops_null=False).receive(given, _wanted(input_schema))
     if "key" in fields:
         message = f"`{name}` has a `key`, which has no effect when it is called"
         fix = "put a `key` on the tool calls that must not be repeated"
@@ -115,13 +114,12 @@ def lower_call(lower_graph: LowerGraph, draft: Draft) -> Lowered:
     return lowered | {"budget": budget_of(fields), "body": body, "result": output}
 
 
-def _call_input(draft: Draft, schema: Schema) -> Value:
-    """A mapping is given the callee's defaults for the fields that it leaves out."""
-    written = draft.fields.given.get("input") or Tree({}, draft.fields.at)
-    if isinstance(written.value, dict) and LITERAL not in written.value:
-        defaults = {name: {LITERAL: each} for name, each in defaults_of(schema).items()}
-        written = written.holding(tree_of(defaults, written.at).value | written.value)
-    return lower_value(written, Checker(draft.site))
+def _wanted(schema: Schema) -> Type:
+    """What a caller must pass: a field that has a default may be left out."""
+    if "required" in schema:
+        required = [name for name in schema["required"] if name not in defaults_of(schema)]
+        schema = schema | {"required": required}
+    return types.of_schema(schema)
 
 
 def _callee(draft: Draft) -> Source | None:

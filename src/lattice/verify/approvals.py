@@ -1,0 +1,62 @@
+"""What an approval can permit: a call whose arguments are settled when the person is asked."""
+
+from collections.abc import Collection, Iterator
+
+from lattice.lir import nodes
+from lattice.lir.expressions import Expression, terms
+from lattice.lir.expressions.terms import Term
+from lattice.lir.schema import types_of
+from lattice.verify.ancestry import Ancestry
+
+
+def can_approve(node: nodes.Node) -> bool:
+    return (
+        isinstance(node, nodes.Human)
+        and "approved" in node.result.get("properties", ())
+        and "object" in types_of(node.result)
+    )
+
+
+def permit_for(node: nodes.Node) -> nodes.Permit | None:
+    def named(callee: str, name: str, given: Expression) -> nodes.Permit:
+        args = Expression(text=given.text, term=terms.Record(names=(name,), items=(given.term,)))
+        return nodes.Permit(node=node.id, tool=callee, args=args)
+
+    match node:
+        case nodes.ToolCall():
+            return nodes.Permit(node=node.id, tool=node.tool, args=node.args)
+        case nodes.AgentCall():
+            return named(node.agent, "task", node.task)
+        case nodes.Call():
+            return named(node.workflow, "input", node.input)
+    return None
+
+
+def late_writers(
+    human: str, node: nodes.Node, ancestry: Ancestry
+) -> Iterator[tuple[terms.Read, list[str]]]:
+    """Each read in the call's arguments, with its writers that the request does not follow."""
+    permit = permit_for(node)
+    for term in terms.walk(permit.args.term) if permit else ():
+        if isinstance(term, terms.Slot | terms.NodeFact) and term.up == 0:
+            writers = term.writers if isinstance(term, terms.Slot) else (term.node,)
+            yield term, [each for each in writers if not ancestry.precedes(each, human)]
+
+
+def unknown_at(human: str, node: nodes.Node, ancestry: Ancestry) -> str | None:
+    """What the call reads that is not known when the person is asked."""
+    for term, late in late_writers(human, node, ancestry):
+        if isinstance(term, terms.NodeFact) and late:
+            return f"$ctx.nodes.{term.node}"
+        follows = (each == human or ancestry.precedes(human, each) for each in late)
+        if isinstance(term, terms.Slot) and (len(late) == len(term.writers) or any(follows)):
+            return term.name
+    return None
+
+
+def refused_by(humans: Collection[str], term: Term) -> Term:
+    """The condition as it would be had none of these people approved."""
+    match term:
+        case terms.Member(name="approved", of=terms.Slot(up=0, writers=(name,))) if name in humans:
+            return terms.Const(value=False)
+    return terms.map_children(term, lambda child: refused_by(humans, child))

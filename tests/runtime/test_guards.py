@@ -1,0 +1,70 @@
+"""Policies are tested again on the real arguments, so a proof's assumptions are not relied on."""
+
+import json
+
+import pytest
+from pydantic import BaseModel
+
+from lattice import Runtime, Workflow, tool
+from lattice.lir.values import digest
+
+POLICY = "policies: [{name: small, tool: pay, require: $args.amount < 100}]\noutput: done\n"
+CONFIGURED = '[[policies]]\nname = "small"\ntool = "pay"\nrequire = "$args.amount < 100"'
+DOUBLING = """
+nodes:
+  rise:
+    op: LOOP
+    start: 20
+    until: $out < 0
+    max_rounds: 500
+    body:
+      nodes: {pay: {op: TOOL_CALL, tool: pay, args: {amount: $tmp.previous}}}
+      output: $tmp.previous * 2
+"""
+
+
+async def test_a_compiled_program_that_lies_about_its_types_is_stopped(project, bank):
+    project.write("bank.py", "def pay(amount: float) -> str: ...")
+    project.write("lattice.toml", '[tools]\npay = { python = "bank:pay" }')
+    source = project.workflow(DOUBLING + "output: done")
+    document = json.loads(project.lattice("compile", "flow.yaml").out)
+    del document["hash"]
+    document["graph"]["nodes"][0]["carried"] = {"type": "number", "maximum": 20}
+    lying = project.write("lying.json", json.dumps(document | {"hash": digest(document)}))
+    project.write("lattice.toml", CONFIGURED)
+    async with Runtime(tools=[bank.pay]) as runtime:
+        assert not (await runtime.check(source)).is_safe
+        assert (await runtime.check(Workflow.load(lying))).is_safe
+        run = await runtime.run(Workflow.load(lying))
+    assert (run.error_code, run.error_step, bank.paid) == ("policy", "rise[3]/pay", [20, 40, 80])
+    assert '`$args.amount < 100` does not hold for {"amount": 160}' in run.error
+
+
+async def test_an_amount_that_is_rounded_over_the_limit_is_not_paid(project, bank):
+    flow = project.workflow(f"""
+input: {{required: [off], properties: {{off: {{type: number, exclusiveMinimum: 0}}}}}}
+nodes: {{pay: {{op: TOOL_CALL, tool: pay, args: {{amount: "{{{{ 100 - $in.off }}}}"}}}}}}
+{POLICY}""")
+    async with Runtime(tools=[bank.pay]) as runtime:
+        codes = [(await runtime.run(flow, {"off": off})).error_code for off in (1, 1e-30)]
+    assert (codes, bank.paid) == ([None, "policy"], [99])
+
+
+class Terms(BaseModel):
+    days: int = 30
+
+
+@pytest.mark.parametrize(("rule", "is_safe"), [("== 30", True), ("!= 30", False)])
+async def test_a_policy_sees_the_defaults_that_the_tool_will_use(project, rule, is_safe):
+    @tool
+    def bill(terms: Terms) -> int:
+        return terms.days
+
+    flow = project.workflow(f"""
+nodes: {{bill: {{op: TOOL_CALL, tool: bill, args: {{terms: {{}}}}, out: $vars.days}}}}
+policies: [{{name: usual, tool: bill, require: $args.terms.days {rule}}}]
+output: $vars.days
+""")
+    async with Runtime(tools=[bill]) as runtime:
+        assert (await runtime.check(flow)).is_safe == is_safe
+        assert not is_safe or (await runtime.run(flow)).output == 30

@@ -68,3 +68,38 @@ output: $vars.days
     async with Runtime(tools=[bill]) as runtime:
         assert (await runtime.check(flow)).is_safe == is_safe
         assert not is_safe or (await runtime.run(flow)).output == 30
+
+
+@pytest.mark.parametrize(("rule", "is_safe"), [("== true", True), ("!= true", False)])
+async def test_a_policy_sees_the_default_of_a_functions_parameter(project, rule, is_safe):
+    @tool
+    def wipe(force: bool = True) -> None: ...
+
+    flow = project.workflow(f"""
+nodes: {{wipe: {{op: TOOL_CALL, tool: wipe, args: {{}}}}}}
+policies: [{{name: gently, tool: wipe, require: $args.force {rule}}}]
+output: done
+""")
+    async with Runtime(tools=[wipe]) as runtime:
+        assert (await runtime.check(flow)).is_safe == is_safe
+
+
+def test_a_default_is_stated_unless_it_is_a_secret(project, monkeypatch):
+    monkeypatch.setenv("ERP_AUTH", "from-the-environment")
+    project.write(
+        "erp.py",
+        """
+        import os
+        from decimal import Decimal
+
+        def post(fee: Decimal = Decimal("2.5"), token="in-the-code", login=os.getenv("ERP_AUTH")):
+            return [str(fee), len(token), len(login)]
+        """,
+    )
+    project.write("lattice.toml", '[tools]\npost = "erp:post"')
+    project.workflow("nodes: {p: {op: TOOL_CALL, tool: post, out: $vars.p}}\noutput: $vars.p")
+    compiled = project.lattice("compile", "flow.yaml").out
+    assert '"default":2.5' in compiled
+    assert "in-the-code" not in compiled
+    assert "from-the-environment" not in compiled
+    assert project.lattice("run", "flow.yaml", "--json").line["output"] == ["2.5", 11, 20]

@@ -8,6 +8,7 @@ from typing import Any, get_args, get_type_hints
 
 import pydantic
 
+from lattice.contracts import secrets
 from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature
@@ -109,8 +110,23 @@ def _is_context(hint: object) -> bool:
 def _field(parameter: inspect.Parameter) -> Any:
     if parameter.default is parameter.empty:
         return pydantic.Field(alias=parameter.name)
-    # The function supplies its own default, which need not be JSON.
-    return pydantic.Field(alias=parameter.name, default_factory=lambda: None)
+    return pydantic.Field(
+        alias=parameter.name,
+        default_factory=lambda: None,  # The function supplies its own.
+        json_schema_extra=_stated_default(parameter),
+    )
+
+
+def _stated_default(parameter: inspect.Parameter) -> dict[str, Json]:
+    """Policies must see a default. But it is journaled with the program, so not a secret one."""
+    try:
+        text = compact(default := to_json(parameter.default))
+    except ValueError:
+        return {}
+    is_named_so = isinstance(default, str) and secrets.is_secret_name(parameter.name)
+    if is_named_so or any(secret in text for secret in secrets.in_environment()):
+        return {}
+    return {"default": default}
 
 
 def _first_line(error: Exception) -> str:

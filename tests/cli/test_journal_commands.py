@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from lattice import Runtime
@@ -25,6 +27,59 @@ def test_runs_lists_in_order_and_filters(shop):
 def test_an_unknown_run_is_bad_usage(shop, command):
     said = shop.lattice(command, "run_nope")
     assert (said.status, "lattice runs" in said.err) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["runs", "inbox", "resume", "prune"])
+def test_looking_for_runs_leaves_no_journal(project, command):
+    assert project.lattice(command).status == 0
+    assert list(project.folder.iterdir()) == []
+
+
+def test_show_tells_what_each_item_of_a_map_waits_for(shop):
+    shop.workflow(
+        """
+        nodes:
+          each:
+            op: MAP
+            over: [1, 13]
+            as: n
+            max_items: 2
+            body:
+              nodes:
+                ask: {op: HUMAN, ask: "Happy?"}
+                pay: {op: TOOL_CALL, tool: refund, args: {order_id: A, amount: $tmp.n}}
+              output: done
+        output: done
+        """
+    )
+    run_id = shop.lattice("run", "flow.yaml", "--json").line["run_id"]
+    shown = shop.lattice("show", run_id).out
+    assert (shown.count("ask  HUMAN  waiting"), shown.count("TOOL_CALL  in doubt")) == (2, 1)
+    shop.lattice("resolve", run_id, "--done", '"überwiesen"')
+    shown = shop.lattice("show", run_id, "--step", "each/pay").out
+    assert (shown.count("TOOL_CALL  ok"), shown.count("überwiesen"), "HUMAN" in shown) == (
+        2,
+        2,
+        False,
+    )
+    assert "did you mean `each/pay`" in shop.lattice("show", run_id, "--step", "each/pya").err
+
+
+def test_json_stays_pure_whatever_a_tool_starts_or_returns(shop):
+    shop.write(
+        "shop.py",
+        """
+        import os
+
+        def refund(order_id: str, amount: float) -> str:
+            os.system("echo chatter")
+            return "two\\u2028lines"
+        """,
+    )
+    process = shop.spawn("run", "flow.yaml", "--json", "--input", '{"order_id": "1", "amount": 1}')
+    out, err = process.communicate()
+    (line,) = out.splitlines()
+    assert (json.loads(line)["output"], err) == ({"receipt": "two\u2028lines"}, "chatter\n")
 
 
 def test_resolve_works_from_another_folder_and_by_a_prefix(shop, monkeypatch, tmp_path_factory):

@@ -141,7 +141,7 @@ async def test_a_workflows_key_returns_the_earlier_run_unless_it_failed(project,
     failed = await runtime.run(flow, INVOICE)
     first, second = await asyncio.gather(runtime.run(flow, INVOICE), runtime.run(flow, INVOICE))
     assert failed.run_id != first.run_id == second.run_id
-    with pytest.raises(LatticeError, match="taken over the key"):
+    with pytest.raises(LatticeError, match="taken over the work"):
         await runtime.resume(failed, failed=True)
     assert bank.paid == [5]
 

@@ -121,4 +121,6 @@ async def test_a_fork_can_start_inside_a_body(project, op, at, again):
     async with Runtime(tools=[look]) as runtime:
         run = await runtime.run(project.workflow(text))
         assert (await runtime.fork(run, at)).output == "done"
+        with pytest.raises(LatticeError, match=r"no `all\[9\]`"):
+            await runtime.fork(run, "all[9]/look")
     assert looked[3:] == again

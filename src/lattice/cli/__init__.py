@@ -4,7 +4,9 @@ They import the library inside their bodies, so that `--help` starts at once.
 """
 
 import io
+import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -46,7 +48,16 @@ def _lattice(
     """
 
 
+def _keep_stdout_for_results() -> None:
+    """What a tool's subprocess or C library prints goes to standard error."""
+    with suppress(OSError):
+        results = os.dup(1)
+        os.dup2(2, 1)
+        sys.stdout = os.fdopen(results, "w")
+
+
 def main() -> None:
+    _keep_stdout_for_results()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # JSON is UTF-8, whatever the locale.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

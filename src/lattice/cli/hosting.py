@@ -13,7 +13,7 @@ from lattice.contracts.events import ALERT, Event
 from lattice.contracts.journal import RunRecord
 from lattice.lir.values import Json, as_text, preview
 from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import Engine
+from lattice.runtime.engine import IN_MEMORY, Engine, journal_path
 from lattice.runtime.runs import Run, run_of
 from lattice.runtime.wording import usage_of
 
@@ -25,6 +25,7 @@ def with_engine(
     config: Path | None,
     work: Callable[[Engine], Awaitable[None]],
     *,
+    starts_runs: bool = False,
     dry_run: bool = False,
     fires_time_outs: bool = True,
 ) -> None:
@@ -33,7 +34,10 @@ def with_engine(
             terminal.note(f"alert: {event.run_id}: {event.data['message']}")
 
     async def host() -> None:
-        async with aclosing(Engine(Provided.of(None, (), ()), config, dry_run=dry_run)) as engine:
+        # Looking for runs in the wrong folder must not leave a journal there.
+        journal = None if starts_runs or _may_exist(journal_path(None)) else IN_MEMORY
+        engine = Engine(Provided.of(None, (), ()), config, journal, dry_run=dry_run)
+        async with aclosing(engine):
             if fires_time_outs:
                 engine.start_clock()
             engine.listeners.append(announce)
@@ -45,6 +49,14 @@ def with_engine(
                 raise
 
     asyncio.run(host())
+
+
+def _may_exist(path: Path | None) -> bool:
+    """Any other trouble with it is the journal's to explain."""
+    try:
+        return path is not None and bool(path.stat())
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
 
 
 async def catch_up(engine: Engine) -> None:

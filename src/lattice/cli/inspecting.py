@@ -68,19 +68,16 @@ def show(
 ) -> None:
     """Show a run's steps, with each prompt, reply, repair, escalation, time and cost."""
     from lattice.cli.hosting import catch_up, with_engine
-    from lattice.cli.trace import trace_lines
+    from lattice.cli.trace import events_of_step, trace_lines
     from lattice.runtime.engine import Engine
-    from lattice.runtime.history import enclosing
     from lattice.runtime.runs import find_run, run_of
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
         record = find_run(engine.journal, run_id)
-        events = (
-            event
-            for event in engine.journal.runs.events(record.run_id)
-            if step is None or step in (event.step, *enclosing(event.step))
-        )
+        events = engine.journal.runs.events(record.run_id)
+        if step is not None:
+            events = events_of_step(events, step)
         if as_json:
             for event in events:
                 terminal.result({name: getattr(event, name) for name in event.__slots__}, None)
@@ -105,8 +102,8 @@ def replay(
 
     async def work(engine: Engine) -> None:
         record = find_run(engine.journal, run_id)
-        run = run_of(record, engine.journal)
-        line = run.to_json() | {"model_calls": 0, "cost_usd": 0.0, "tokens": 0}
+        run = replay.as_replayed(run_of(record, engine.journal))
+        line = run.to_json()
         try:
             replay.replay(engine, record, Workflow.load(workflow) if workflow else None)
         except replay.Diverged as error:
@@ -160,6 +157,8 @@ def prune(
         count = engine.journal.prune(time.time() - seconds_of("--older-than", older_than))
         said = f"Deleted {counted(count, 'run')} that ended more than {older_than} ago."
         terminal.result({"pruned": count}, said)
+        if count:
+            terminal.note("Their inputs would now run again: only a tool call's `key` is kept.")
 
     with command(as_json) as terminal:
         with_engine(terminal, config, work)

@@ -1,4 +1,4 @@
-"""Carries out `lattice run` or `lattice resume BATCH`, printing as it goes."""
+"""Carries out `lattice run` or `lattice resume`, printing as it goes."""
 
 from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ from lattice.cli.hosting import exit_status, line_of, report
 from lattice.cli.progress import Tally, showing
 from lattice.cli.terminal import Terminal
 from lattice.contracts.events import WOULD_CALL
-from lattice.contracts.journal import BatchRecord, RowRecord
+from lattice.contracts.journal import FINISHED, BatchRecord, RowRecord, RunRecord
+from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
-from lattice.runtime import batches
+from lattice.runtime import batches, recovery
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine
 from lattice.runtime.results import WriteResult, results_file
@@ -153,6 +154,29 @@ class Job:
         is_free = profiles and not any(any(each.usd_per_mtok or ()) for each in profiles)
         if caps.nanos is not None and is_free:
             self.terminal.note("warning: these models are free, so --max-usd does not limit them")
+
+
+async def resume_everything(terminal: Terminal, engine: Engine, failed: bool) -> None:
+    told: set[str] = set()
+
+    def tell(error: LatticeError, _: RunRecord | None) -> None:
+        if isinstance(error, recovery.RunIsBusy):  # Nothing is wrong with it.
+            terminal.note(error.message)
+        elif error.message not in told:
+            told.add(error.message)
+            terminal.error(error)
+
+    statuses, batch_ids = set(), set()
+    async for record in batches.resume_everything(engine, failed, tell):
+        statuses.add(report(terminal, engine, record, alone=False).status)
+        if record.batch_id and record.status in FINISHED:
+            batch_ids.add(record.batch_id)
+    if not statuses:
+        terminal.note("Nothing is unfinished.")
+    if "waiting" in statuses:
+        terminal.note("Only an answer moves a waiting run on: lattice inbox")
+    for batch_id in sorted(batch_ids):
+        terminal.note(f"To write the results: lattice export {batch_id} --out results.csv")
 
 
 def _rehearsed(call: dict[str, Json]) -> str:

@@ -27,7 +27,7 @@ def resume(
 ) -> None:
     """Carry on with runs and batches that were interrupted, or stopped by a cap."""
     from lattice.cli.hosting import report, with_engine
-    from lattice.cli.jobs import Job
+    from lattice.cli.jobs import Job, resume_everything
     from lattice.runtime import batches, recovery
     from lattice.runtime.engine import Engine
     from lattice.runtime.runs import find_run
@@ -38,12 +38,7 @@ def resume(
         if target is None:
             if caps != NO_CAPS:
                 raise UsageError("a cap belongs to one run or batch", fix="name the one to resume")
-            count = 0
-            async for run in batches.resume_everything(engine, failed, terminal.error):
-                report(terminal, engine, run, alone=False)
-                count += 1
-            if not count:
-                terminal.note("Nothing is unfinished.")
+            await resume_everything(terminal, engine, failed)
         elif target.startswith("batch_"):
             batch = batches.with_caps(engine.journal, target, caps)
             job = Job(terminal, engine, engine.stored(batch.program, batch.config))
@@ -61,17 +56,32 @@ def resume(
 
 
 @app.command()
-def cancel(run_id: RunId, config: Config = None, as_json: AsJson = False) -> None:
-    """Stop a run for good. It closes its requests, and waits for tool calls under way."""
+def cancel(
+    target: Annotated[str, typer.Argument(metavar="RUN", help="A run or a batch.")],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop a run or a batch for good. It closes its requests, and waits for calls under way."""
     from lattice.cli.hosting import line_of, with_engine
-    from lattice.runtime import recovery
+    from lattice.contracts.journal import RunRecord
+    from lattice.runtime import batches, recovery
     from lattice.runtime.engine import Engine
+    from lattice.runtime.history import History
     from lattice.runtime.runs import find_run, run_of
 
     async def work(engine: Engine) -> None:
-        record = await recovery.cancel(engine, find_run(engine.journal, run_id))
+        if target.startswith("batch_"):
+            async for record in batches.cancel(engine, batches.find_batch(engine.journal, target)):
+                tell(engine, record)
+            terminal.note(f"No row of {target} is left to run.")
+        else:
+            tell(engine, await recovery.cancel(engine, find_run(engine.journal, target)))
+
+    def tell(engine: Engine, record: RunRecord) -> None:
         run = run_of(record, engine.journal)
         terminal.result(run.to_json(), line_of(run))
+        for step in History(engine.journal.runs.events(run.run_id)).unsettled_calls():
+            terminal.note(f"warning: the call at `{step}` may have acted; `lattice show` has it")
         if run.status != "cancelled":
             terminal.note(f"It had already {run.status}, so nothing was cancelled.")
 

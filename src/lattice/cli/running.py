@@ -75,4 +75,4 @@ def run(
             return await job.run_file(source, caps, limit, concurrency, again)
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work, dry_run=dry_run)
+        with_engine(terminal, config, work, starts_runs=True, dry_run=dry_run)

@@ -13,8 +13,9 @@ from lattice.lir.values import Json
 
 FAILED, BAD_USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
 
-# Users' and models' text must not be able to move the cursor or retitle the window.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Users' and models' text must not be able to move the cursor or retitle the window,
+# nor to break a line of JSON in two.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def _harmless(text: str) -> str:

@@ -1,6 +1,5 @@
 """`lattice show`: a run's events as a tree of steps."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from re import sub
@@ -8,6 +7,7 @@ from re import sub
 from lattice.contracts import events as kinds
 from lattice.contracts.events import Event
 from lattice.contracts.journal import RunRecord
+from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text, to_usd
 from lattice.runtime.history import enclosing
@@ -31,6 +31,19 @@ class _Branch:
     began: float = 0.0
 
 
+def events_of_step(events: Iterable[Event], step: str) -> Iterator[Event]:
+    """Those of the step and all inside it. `lines/check` is that node in every item."""
+    known: set[str] = set()
+    for event in events:
+        paths = {*enclosing(event.step), event.step}
+        paths |= set(map(_node_of, paths))
+        known |= paths
+        if step in paths:
+            yield event
+    if step not in known:
+        raise UsageError(f"the run has no step `{step}`", fix=suggest(step, sorted(known - {""})))
+
+
 def trace_lines(
     run: Run, record: RunRecord, program: Program, events: Iterable[Event], full: bool
 ) -> Iterator[str]:
@@ -48,7 +61,9 @@ def trace_lines(
     yield from writer.labelled("input", record.input)
     yield from writer.tree(root)
     for event in root.events:
-        if event.kind in _RUN_NOTES:
+        if "fork" in event.data:
+            yield f"{clock_time(event.at)}  forked, with effects, as {event.data['fork']}"
+        elif event.kind in _RUN_NOTES:
             yield f"{clock_time(event.at)}  {_RUN_NOTES[event.kind].format(**event.data)}"
     if run.status == "completed":
         yield from writer.labelled("output", run.output)
@@ -62,7 +77,8 @@ class _Writer:
     full: bool
 
     def tree(self, branch: _Branch) -> Iterator[str]:
-        for number, (path, inner) in enumerate(branch.inner.items(), start=1):
+        steps = sorted(branch.inner.items(), key=lambda each: _item_number(each[0]))
+        for number, (path, inner) in enumerate(steps, start=1):
             first, rest = ("└─ ", "   ") if number == len(branch.inner) else ("├─ ", "│  ")
             yield first + self._heading(path, inner)
             for line in (*self.tree(inner), *self._details(inner.events)):
@@ -78,10 +94,10 @@ class _Writer:
         yield from (" " * (len(label) + 2) + line for line in rest)
 
     def _heading(self, path: str, branch: _Branch) -> str:
-        parts = [path.rpartition("/")[2], self.ops.get(sub(r"\[\d*\](?=/)", "", path), "")]
+        parts = [path.rpartition("/")[2], self.ops.get(_node_of(path), "")]
         last = branch.events[-1] if branch.events else None
         if last is None or last.kind != kinds.STEP_ENDED:
-            parts.append("unfinished")
+            parts.append(_WAITS.get(_open_request(last), "unfinished"))
         elif "from" in last.data:
             parts += [last.data["ending"], "set" if "replaced" in last.data else "inherited"]
         else:
@@ -105,8 +121,9 @@ class _Writer:
                 if data.get("message") and "step" not in data:
                     yield from self.labelled(data["code"], data["message"])
                 if "value" in data:
-                    label = "result" if data["ending"] == "ok" else "candidate"
-                    yield from self.labelled(label, data["value"])
+                    label = "output" if event.step.endswith("]") else "result"
+                    is_ok = data["ending"] == "ok"
+                    yield from self.labelled(label if is_ok else "candidate", data["value"])
             elif event.kind == kinds.EFFECT_WITHDRAWN:
                 yield "the request was closed unanswered"
             elif event.kind not in (kinds.EFFECT_ENDED, kinds.SCOPE_FAILING):
@@ -135,14 +152,18 @@ class _Writer:
         data, result = end.data, end.data["result"]
         if "at" in data:
             who = f"by {data['by']} " if data["by"] else ""
-            answer = json.dumps(result["value"]) if "value" in result else result["message"]
+            answer = result["value"] if "value" in result else result["message"]
             yield from self.labelled(f"  {who}at {clock_time(data['at'])}", answer)
             return
         if result["type"] == "failure":
             yield from self.labelled(f"  {result['code']}", result["message"])
         elif result["type"] == "reply":
             yield from self.labelled(f"  reply{_FINISHES[result.get('finish')]}", result["text"])
-        facts = ["not called" if data.get("called") is False else _duration(end.at - start.at)]
+        facts = [_duration(end.at - start.at)]
+        if data.get("called") is False:
+            facts = (
+                ["not called", "an earlier call's result"] if "value" in result else ["not called"]
+            )
         if (used := data.get("used")) and (used["tokens"] or used["nanos"]):
             usd = None if used["nanos"] is None else to_usd(used["nanos"])
             facts += [counted(used["tokens"], "token"), dollars(usd)]
@@ -161,6 +182,20 @@ class _Writer:
 
 
 _FINISHES = {None: "", "stop": "", "truncated": " (cut off)", "refused": " (refused)"}
+_WAITS = {"question": "waiting", "doubt": "in doubt"}
+
+
+def _open_request(last: Event | None) -> str:
+    return last.data["request"]["type"] if last and last.kind == kinds.EFFECT_STARTED else ""
+
+
+def _node_of(path: str) -> str:
+    return sub(r"\[\d*\](?=/)", "", path)
+
+
+def _item_number(path: str) -> int:
+    """Items are listed by number, and nodes as they began."""
+    return int(path.rpartition("[")[2][:-1] or 0) if path.endswith("]") else 0
 
 
 def _duration(seconds: float) -> str:

@@ -4,6 +4,7 @@ The result of such a call, or of a question to a person, is not made up. It is u
 is whatever reads it; an edge whose condition is unknown leads to nodes that only *might* run.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from lattice.contracts.events import WOULD_CALL
@@ -14,11 +15,12 @@ from lattice.interpreter.step import Step
 from lattice.interpreter.tool_op import prepare_call, signature_of
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError
+from lattice.lir.program import Program
 
 
 def rehearse_node(node: nodes.Node, step: Step) -> NodeWork:
     certain = node.id not in step.scope.tentative
-    if certain and not _changes_something(node, step) and not isinstance(node, nodes.Human):
+    if certain and not _effect_of(node, step.program) and not isinstance(node, nodes.Human):
         try:
             return (yield from run_node(node, step))
         except NotKnown as unknown:
@@ -29,10 +31,9 @@ def rehearse_node(node: nodes.Node, step: Step) -> NodeWork:
 
 def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
     if isinstance(node, nodes.Nesting):
-        for _, inner in node.body.walk():
-            if name := _changes_something(inner, step):
-                step.note(WOULD_CALL, {"tool": name, "args": None, "certain": False})
-    elif name := _changes_something(node, step):
+        for inner in effects_of(node, step.program):
+            step.note(WOULD_CALL, {"tool": inner, "args": None, "certain": False})
+    elif name := _effect_of(node, step.program):
         args = None
         with suppress(NotKnown, EvaluationError):
             assert isinstance(node, nodes.ToolCall | nodes.AgentCall)
@@ -41,10 +42,16 @@ def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
     return UNKNOWN
 
 
-def _changes_something(node: nodes.Node, step: Step) -> str | None:
+def effects_of(node: nodes.Node, program: Program) -> Iterator[str]:
+    """The tools and agents that change something, which the node or its body calls."""
+    inside = (each for _, each in node.body.walk()) if isinstance(node, nodes.Nesting) else [node]
+    return filter(None, (_effect_of(each, program) for each in inside))
+
+
+def _effect_of(node: nodes.Node, program: Program) -> str | None:
     """The name of what the node calls, unless that only reads."""
     if not isinstance(node, nodes.ToolCall | nodes.AgentCall):
         return None
-    if signature_of(node, step.program).effect == "read":
+    if signature_of(node, program).effect == "read":
         return None
     return node.tool if isinstance(node, nodes.ToolCall) else node.agent

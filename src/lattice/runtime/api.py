@@ -13,7 +13,7 @@ from lattice.contracts.effects import Returned
 from lattice.contracts.events import Event
 from lattice.contracts.journal import RunRecord
 from lattice.lir.diagnostics import Report
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.python_types import to_json
 from lattice.lir.values import Json
 from lattice.runtime import (
@@ -28,7 +28,7 @@ from lattice.runtime import (
 )
 from lattice.runtime.bindings import Agents, Models, Provided, Tools
 from lattice.runtime.engine import Engine
-from lattice.runtime.replay import replay
+from lattice.runtime.replay import as_replayed, replay
 from lattice.runtime.runs import Run, find_run, run_of
 from lattice.runtime.starting import Caps, admit, new_run, set_going
 
@@ -53,7 +53,7 @@ class Runtime:
         self._engine = Engine(Provided.of(models, tools, agents), config, journal)
 
     async def __aenter__(self) -> Self:
-        self._engine.start_clock()
+        self._engine.start_clock(takes_over=True)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -116,9 +116,10 @@ class Runtime:
     async def get(self, run: Run | str) -> Run:
         return self._view(self._find(run))
 
-    async def runs(self, workflow: str | None = None, *, limit: int = 50) -> list[Run]:
-        """The latest ones, oldest first."""
-        return [self._view(each) for each in self._engine.journal.runs.latest(limit, workflow)]
+    async def runs(self, workflow: Workflow | str | None = None, *, limit: int = 50) -> list[Run]:
+        """The latest ones, oldest first. A limit of 0 gives all."""
+        latest = self._engine.journal.runs.latest(limit or None, _name_of(workflow))
+        return [self._view(each) for each in latest]
 
     async def events(self, run: Run | str, *, after: int = -1) -> AsyncIterator[Event]:
         """The run's events so far, and then as they come, until it ends or must wait."""
@@ -178,9 +179,21 @@ class Runtime:
         record = await recovery.resume(self._engine, self._find(run), failed=failed, caps=caps)
         return self._view(record)
 
-    async def resume_all(self) -> list[Run]:
-        """Every unfinished run and batch that no other process is running."""
-        return [self._view(each) async for each in batches.resume_everything(self._engine)]
+    async def resume_all(self, *, failed: bool = False) -> list[Run]:
+        """Every unfinished run and batch. A run that cannot go on here says why in its `error`.
+
+        A batch that cannot go on raises, once all the rest has been taken as far as it will go.
+        """
+        errors: list[LatticeError] = []
+
+        def keep(error: LatticeError, run: RunRecord | None) -> None:
+            if run is None:
+                errors.append(error)
+
+        runs = [self._view(r) async for r in batches.resume_everything(self._engine, failed, keep)]
+        if errors:
+            raise errors[0]
+        return runs
 
     async def cancel(self, run: Run | str) -> Run:
         return self._view(await recovery.cancel(self._engine, self._find(run)))
@@ -203,7 +216,7 @@ class Runtime:
         """Run it again from the journal alone. Raises, naming the step, if it diverges."""
         record = self._find(run)
         replay(self._engine, record, workflow)
-        return self._view(record)
+        return as_replayed(self._view(record))
 
     async def fork(
         self,

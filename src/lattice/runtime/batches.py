@@ -4,21 +4,22 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
-from lattice.lir.errors import LatticeError, UsageError
+from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import digest, json_fault
 from lattice.runtime import recovery
 from lattice.runtime.checking import Runnable
+from lattice.runtime.driver import CANCELLED
 from lattice.runtime.engine import Engine, new_id
 from lattice.runtime.ordering import in_order
 from lattice.runtime.pacing import PacedModel
-from lattice.runtime.repeats import refuse_repeats, run_from_before_the_key
+from lattice.runtime.repeats import Repeats
 from lattice.runtime.runs import find_run
 from lattice.runtime.starting import NO_CAPS, Caps, admit, new_run, set_going
 from lattice.tables import Row, Table, open_table
@@ -67,15 +68,14 @@ def open_batch(
     identity = digest([program.hash, table.digest])
     wanted = table.total if limit is None else min(limit, table.total)
     path = str(source.path.resolve())
-    earlier = None if again else journal.batches.with_identity(identity)
-    if not again and (stored := earlier.stored if earlier else 0) < wanted:
-        fresh = map(_record, islice(table, stored, wanted))
-        refuse_repeats(engine, program, path, fresh, earlier.batch_id if earlier else None)
+    new = BatchRecord(
+        new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
+    )
+    if not again and (batch := journal.batches.with_identity(identity) or new).stored < wanted:
+        Repeats(engine, program, batch).refuse(map(_record, islice(table, batch.stored, wanted)))
     with journal.transaction():
         earlier = None if again else journal.batches.with_identity(identity)
-        batch = earlier or BatchRecord(
-            new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
-        )
+        batch = earlier or new
         batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
         batch.max_nanos, batch.max_tokens = caps.nanos, caps.tokens
         engine.keep(program)
@@ -129,10 +129,11 @@ def run_batch(
     runnable = engine.stored(batch.program, batch.config)
     concurrency = concurrency or _default_concurrency(runnable)
     slots = asyncio.Semaphore(concurrency)
+    repeats = Repeats(engine, runnable.program, batch)
 
     async def run_in_turn(row: RowRecord) -> tuple[RowRecord, RunRecord]:
         await slots.acquire()
-        run = await _run_row(engine, runnable, batch, row, failed)
+        run = await _run_row(engine, runnable, repeats, row, failed)
         slots.release()  # Not after an error, such as a bad key, that every row would meet.
         return row, run
 
@@ -142,9 +143,12 @@ def run_batch(
 
 
 async def resume_everything(
-    engine: Engine, failed: bool = False, on_error: Callable[[LatticeError], None] | None = None
+    engine: Engine, failed: bool, on_error: Callable[[LatticeError, RunRecord | None], None]
 ) -> AsyncGenerator[RunRecord, None]:
-    """Every unfinished run, then the rows not yet begun. One run's error holds up no other."""
+    """Every unfinished run, then the rows not yet begun.
+
+    Only the journal's errors stop it. `on_error` gets the others, with the run if there is one.
+    """
     journal = engine.journal
     engine.fire_time_outs()
     for run_id in journal.runs.unfinished(UNFINISHED | {"failed"} if failed else UNFINISHED):
@@ -152,9 +156,12 @@ async def resume_everything(
         if run.status == "running" or recovery.can_reopen(run):
             try:
                 run = await recovery.resume(engine, run, failed=failed)
+            except JournalError:
+                raise
             except LatticeError as error:
-                if on_error is not None:
-                    on_error(error)
+                on_error(error, run)
+                if error.code == recovery.SUPERSEDED:
+                    continue
                 run = find_run(journal, run_id)
         elif run.status == "failed":
             continue
@@ -165,10 +172,32 @@ async def resume_everything(
                 async for _, run in rows:
                     yield run
             require_all_rows(batch)
+        except JournalError:
+            raise
         except LatticeError as error:
-            if on_error is None:
-                raise
-            on_error(error)
+            on_error(error, None)
+
+
+async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord, None]:
+    """Cancel every row that has not ended, begun or not, and yield their runs."""
+    journal, runnable = engine.journal, engine.unequipped(batch.program)
+    stopped = []
+    with journal.transaction(durable=True):  # So no other process starts a row meanwhile.
+        batch.wanted = batch.stored
+        journal.batches.save(batch)
+        for row in journal.batches.rows(batch.batch_id):
+            if row.run_id is None:
+                run = replace(new_run(runnable, row.input), batch_id=batch.batch_id)
+                run.config = batch.config
+                engine.add(runnable, run, CANCELLED)
+                journal.batches.set_run(batch.batch_id, row.number, run.run_id)
+                stopped.append(run.run_id)
+            elif find_run(journal, row.run_id).batch_id != batch.batch_id:
+                continue  # The row got another batch's run, by its key.
+            elif journal.runs.ask_to_cancel(row.run_id):
+                stopped.append(row.run_id)
+    for run_id in dict.fromkeys(stopped):
+        yield await engine.settled(run_id)
 
 
 def require_all_rows(batch: BatchRecord) -> None:
@@ -181,16 +210,16 @@ def require_all_rows(batch: BatchRecord) -> None:
 
 
 async def _run_row(
-    engine: Engine, runnable: Runnable, batch: BatchRecord, row: RowRecord, failed: bool
+    engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRecord, failed: bool
 ) -> RunRecord:
-    journal, run_id = engine.journal, row.run_id
+    journal, batch, run_id = engine.journal, repeats.batch, row.run_id
     if run_id is None:
         run = new_run(runnable, row.input)
         run.batch_id = batch.batch_id
         with journal.transaction():  # Another process may be running the same batch.
             admitted = (
                 journal.batches.run_of(batch.batch_id, row.number)
-                or run_from_before_the_key(journal, runnable.program, batch.source, row)
+                or repeats.run_instead_of(row)
                 or admit(engine, runnable, run, row.where, row.error)
             )
             run_id = admitted if isinstance(admitted, str) else run.run_id

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
+from urllib.parse import unquote
 
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.models import Model
@@ -31,6 +32,7 @@ Agents: TypeAlias = Iterable[BaseAgent] | Mapping[str, BaseAgent]
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
+_URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
 _SHORTEST_SECRET = 8
 
 
@@ -119,7 +121,10 @@ class Bindings:
     @cached_property
     def _secrets(self) -> list[str]:
         named = {settings.api_key_env for settings in self._config.models.values()}
-        values = (v for name, v in os.environ.items() if name in named or _SECRET_NAME.search(name))
+        values = [v for name, v in os.environ.items() if name in named or _SECRET_NAME.search(name)]
+        for settings in self._config.models.values():
+            for found in map("".join, _URL_SECRET.findall(settings.base_url or "")):
+                values += [found, unquote(found)]
         return sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def _open(self, name: ModelClass) -> PacedModel:

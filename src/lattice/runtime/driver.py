@@ -17,7 +17,7 @@ from lattice.contracts.journal import RequestRecord, RunRecord, Status
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import RunFacts
-from lattice.lir.errors import JournalError
+from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.values import Json
 from lattice.runtime.budget import CapReached, Ledger
 from lattice.runtime.checking import Runnable
@@ -102,7 +102,10 @@ class Driver:
                     await self._sleep()
                 elif self._try_to_let_go():
                     return
-        except Exception:
+        except Exception as error:
+            if isinstance(error, LatticeError):
+                message = self._bindings.without_secrets(error.message)
+                self._log.explain_interruption(error.code, message)
             with suppress(JournalError):
                 await self._abandon()
             raise

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -21,18 +22,20 @@ from lattice.contracts.journal import FINISHED, Journal, RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.journal.sqlite import SqliteJournal
 from lattice.lir.diagnostics import Report
-from lattice.lir.errors import LatticeError
+from lattice.lir.errors import ConfigError, LatticeError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime import mailbox
 from lattice.runtime.bindings import Bindings, Provided
 from lattice.runtime.checking import Checked, Runnable, check
 from lattice.runtime.config import find_config
-from lattice.runtime.driver import POLL_SECONDS, Driver
+from lattice.runtime.driver import POLL_SECONDS, Driver, status_of
 from lattice.runtime.history import History
 from lattice.runtime.log import Recorder, RunLog
 
 IN_MEMORY = ":memory:"
+
+_POLLS_A_TAKE_OVER = 5
 
 Amend = Callable[[RunLog, History], bool]
 """Changes a run just after it is claimed, and says whether it should go on."""
@@ -54,21 +57,27 @@ class Engine:
         self.listeners: list[Callable[[Event], None]] = []
         self._provided = provided
         self._config = None if config is None else Path(config).resolve()
-        self._journal_path = _journal_path(IN_MEMORY if dry_run else journal)
+        self._journal_path = journal_path(IN_MEMORY if dry_run else journal)
         self._dry_run = dry_run
         self._bindings: dict[Path | None, Bindings] = {}
         self._checked: WeakKeyDictionary[Workflow, tuple[int, Checked]] = WeakKeyDictionary()
         self._proofs: dict[object, Report] = {}
         self._runnables: dict[tuple[str, str | None], Runnable] = {}
+        self._unequipped: dict[str, Runnable] = {}
         self._driving: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
+        self._unreleased: set[str] = set()
+        """Runs that the journal may have failed to let go of, as when its disk is full."""
         self._holds: Counter[str] = Counter()
         self._clock: asyncio.Task[None] | None = None
         self._is_closed = False
 
-    def start_clock(self) -> None:
-        """From now on, fire the time-outs of requests as they fall due."""
+    def start_clock(self, *, takes_over: bool = False) -> None:
+        """From now on, fire the time-outs of requests as they fall due.
+
+        With `takes_over`, also carry on runs that stopped elsewhere for want of what is here.
+        """
         self._is_closed = False
-        self._clock = asyncio.create_task(self._keep_time())
+        self._clock = asyncio.create_task(self._keep_time(takes_over))
 
     async def aclose(self) -> None:
         self._is_closed = True
@@ -93,6 +102,9 @@ class Engine:
         return self.recorder.journal
 
     def check(self, workflow: Workflow) -> Checked:
+        if not isinstance(workflow, Workflow):
+            problem = f"a Workflow is wanted, not a {type(workflow).__name__}"
+            raise UsageError(problem, fix="read a file with Workflow.load(path)")
         revision, checked = self._checked.get(workflow, (None, None))
         if checked is None or revision != workflow.revision:
             bindings = self._bound(self._config or find_config(workflow.path))
@@ -110,6 +122,12 @@ class Engine:
             self._runnables[program, config] = Runnable(loaded, bindings, bindings.tools)
         return self._runnables[program, config]
 
+    def unequipped(self, program: str) -> Runnable:
+        """For a cancel, which calls nothing and so needs no set-up."""
+        if program not in self._unequipped:
+            self._unequipped[program] = Runnable(self.program(program), self._bound(None), {})
+        return self._unequipped[program]
+
     def runnable_for(self, run: RunRecord) -> Runnable:
         runnable = self.stored(run.program, run.config)
         began = next(self.journal.runs.events(run.run_id)).data
@@ -124,15 +142,16 @@ class Engine:
             self.journal.put_program(program.hash, program.model_dump(mode="json"))
 
     def add(self, runnable: Runnable, run: RunRecord, refusal: Outcome | None = None) -> RunLog:
-        """Store a new run, owned by this engine. With a refusal, it has failed already."""
+        """Store a new run, owned by this engine. With a refusal, it has ended already."""
+        self._require_open()
         log = RunLog(self.recorder, run)
         with log.committing():
             self.keep(runnable.program)
             self.journal.runs.add(run)
-            given = {"python_models": True} if runnable.bindings.has_models_from_python else {}
-            log.add(events.RUN_STARTED, "", given)
+            from_python = runnable.bindings.has_models_from_python or runnable.lacks_models
+            log.add(events.RUN_STARTED, "", {"python_models": True} if from_python else {})
             if refusal is not None:
-                run.status, run.outcome = "failed", fields_json(refusal)
+                run.status, run.outcome = status_of(refusal), fields_json(refusal)
                 log.add(events.RUN_STATUS, "", {"status": run.status})
                 log.release_on_commit()
         return log
@@ -145,6 +164,9 @@ class Engine:
         async def drive() -> None:
             try:
                 await driver.drive()
+            except Exception:
+                self._unreleased.add(run_id)
+                raise
             finally:
                 del self._driving[run_id]
 
@@ -158,6 +180,7 @@ class Engine:
         if run_id in self._driving:
             self._driving[run_id][0].nudge()
             return False
+        self._require_open()
         if not self.journal.runs.claim(run_id):
             return False
         try:
@@ -165,8 +188,8 @@ class Engine:
             if run is not None and (amend or run.status not in FINISHED):
                 self._resume(run, amend)
         finally:
-            if run_id not in self._driving:
-                self.journal.runs.release(run_id)
+            self._unreleased.add(run_id)
+            self._release()
         return True
 
     def is_driving(self, run_id: str) -> bool:
@@ -192,9 +215,7 @@ class Engine:
             await asyncio.wait([task for _, task in self._driving.values()])
 
     def fire_time_outs(self) -> None:
-        if "recorder" not in vars(self) and not (
-            self._journal_path and self._journal_path.exists()
-        ):
+        if not self._has_journal():
             return
         overdue = self.journal.requests.overdue(time.time())
         for request in overdue:
@@ -203,24 +224,57 @@ class Engine:
             with suppress(LatticeError):  # Its tools are elsewhere; `resume` there finishes it.
                 self.take_up(run_id)
 
-    async def _keep_time(self) -> None:
-        while True:
+    def _has_journal(self) -> bool:
+        return "recorder" in vars(self) or bool(self._journal_path and self._journal_path.exists())
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise UsageError("this Runtime is closed", fix="use it inside its `async with`")
+
+    async def _keep_time(self, takes_over: bool) -> None:
+        for poll in count(1):
             with suppress(LatticeError):  # The next command that needs the journal reports it.
+                self._release()
                 self.fire_time_outs()
+                if takes_over and poll % _POLLS_A_TAKE_OVER == 0 and self._has_journal():
+                    self._take_over()
             await asyncio.sleep(POLL_SECONDS)
+
+    def _release(self) -> None:
+        for run_id in self._unreleased.difference(self._driving):
+            self.journal.runs.release(run_id)
+        self._unreleased.clear()
+
+    def _take_over(self) -> None:
+        for run_id in set(self.journal.runs.unfinished({"running"})).difference(self._driving):
+            run = self.journal.runs.get(run_id)
+            if run and (run.outcome or {}).get("code") in ("missing_tool", "missing_model"):
+                with suppress(ConfigError):
+                    if _has_all_it_needs(self.runnable_for(run)):
+                        self.take_up(run_id)
 
     def _resume(self, run: RunRecord, amend: Amend | None) -> None:
         history = History(self.journal.runs.events(run.run_id))
         log = RunLog(self.recorder, run, history.next_seq)
         if amend is None or amend(log, history):
-            if self.journal.runs.must_cancel(run.run_id):  # It calls nothing, so needs no set-up.
-                runnable = Runnable(self.program(run.program), self._bound(None), {})
+            if self.journal.runs.must_cancel(run.run_id):
+                runnable = self.unequipped(run.program)
             else:
-                runnable = self.runnable_for(run)
+                runnable = self._runnable_or_explain(log)
             run.status, run.outcome = "running", None
             history.apply(log.add(events.RUN_RESUMED, "", {}))
             log.commit()
             self.drive(runnable, log, history)
+
+    def _runnable_or_explain(self, log: RunLog) -> Runnable:
+        try:
+            return self.runnable_for(log.run)
+        except ConfigError as error:
+            if log.run.status == "running":  # Its message is left out: it may quote a secret.
+                problem = f"its configuration cannot be loaded: {log.run.config}"
+                log.explain_interruption(error.code, problem)
+                log.commit()
+            raise
 
     def _take_late_result(self, run_id: str, doubt: Address, value: Json) -> None:
         if self._is_closed:
@@ -236,7 +290,14 @@ class Engine:
         return self._bindings[config]
 
 
-def _journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
+def _has_all_it_needs(runnable: Runnable) -> bool:
+    program = runnable.program
+    has_tools = program.tools.keys() <= runnable.tools.keys()
+    has_agents = program.agents.keys() <= runnable.bindings.agents.keys()
+    return has_tools and has_agents and not (runnable.lacks_models and runnable.model_classes())
+
+
+def journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
     if journal == IN_MEMORY:
         return None
     path = Path(journal or os.environ.get("LATTICE_HOME") or ".lattice").expanduser().resolve()

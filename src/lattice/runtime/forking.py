@@ -1,18 +1,21 @@
 """A fork: a new run that inherits the results before one step, and runs the rest again."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from lattice.compiler import Workflow
-from lattice.contracts.events import STEP_ENDED
+from lattice.contracts.events import RUN_STATUS, STEP_ENDED
 from lattice.contracts.journal import RunRecord
+from lattice.interpreter.rehearsal import effects_of
 from lattice.lir.errors import UsageError, suggest
-from lattice.lir.nodes import Graph, Human, Loop, Nesting, Node
+from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
+from lattice.lir.program import Program
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json
 from lattice.runtime.engine import Engine
 from lattice.runtime.history import History, enclosing
+from lattice.runtime.log import RunLog
 from lattice.runtime.starting import new_run
 
 _PART = re.compile(r"([^/\[]+)(\[(\d*)\])?")
@@ -35,7 +38,9 @@ async def fork(
     if violations := runnable.program.validator.violations(original.input):
         raise UsageError(f"the run's input does not fit the workflow: {summarise(violations)}")
     history = History(engine.journal.runs.events(original.run_id))
-    endings = _inherited(history, graph, [at, *replaced])
+    for step in (at, *replaced):
+        _require_items(history, step)
+    endings = _Inheritance(history, runnable.program, [at, *replaced], allow_effects).endings()
     endings |= {step: _replacement(graph, step, value) for step, value in replaced.items()}
     run = new_run(runnable, original.input)
     run = replace(run, forked_from=original.run_id, allow_effects=allow_effects)
@@ -45,45 +50,106 @@ async def fork(
         for step, ending in endings.items():
             past.apply(log.add(STEP_ENDED, step, ending | {"from": original.run_id}))
         log.commit()
+        if allow_effects:
+            _hand_over(engine, original, run.run_id)
     engine.drive(runnable, log, past)
     return await engine.settled(run.run_id)
 
 
-def _inherited(history: History, graph: Graph, starts: list[str]) -> dict[str, dict[str, Json]]:
-    reach = _Reach()
-    routes = [_route(start) for start in starts]
-    again = {
-        path
-        for path in history.endings
-        if any(reach.follows(graph, _route(path), route) for route in routes)
-    }
-    again.update(history.failed_steps())
-    kept = {}
-    for path, event in history.endings.items():
-        node = _node_at(graph, _route(path))
-        if node is None or path in again or event.data["ending"] == "skipped":
-            continue
-        if _is_approval(node) and _may_permit_again(path, history, again, graph, reach):
-            continue
-        is_result = event.data["ending"] == "ok" and not path.endswith("]")
-        if is_result and node.validator.violations(event.data.get("value")):
-            problem = f"the result of `{path}` does not fit the edited workflow"
-            raise UsageError(problem, fix=f"fork with --at '{path}'")
-        kept[path] = event.data
-    return kept
+def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None:
+    """Note the fork in the failed runs that it comes from, or `--failed` would repeat its calls."""
 
-
-def _may_permit_again(
-    approval: str, history: History, again: set[str], graph: Graph, reach: "_Reach"
-) -> bool:
-    """An approval is inherited only if all that comes after it in its scope is inherited too."""
-    scope, _, name = approval.rpartition("/")
-    outer = _node_at(graph, _route(scope)) if scope else None
-    prefix, body = (f"{scope}/", outer.body) if isinstance(outer, Nesting) else ("", graph)
-    if any(path in history.endings and path not in again for path in enclosing(approval)):
+    def note(log: RunLog, _: History) -> bool:
+        log.add(RUN_STATUS, "", {"status": log.run.status, "fork": fork_id})
+        log.commit()
         return False
-    later = (prefix + each for each in reach.descendants(body, name))
-    return any(path in again or path not in history.endings for path in later)
+
+    while original is not None:
+        if original.status == "failed":
+            engine.take_up(original.run_id, note)
+        original = engine.journal.runs.get(original.forked_from or "")
+
+
+class _Inheritance:
+    """Which of a run's results a fork keeps."""
+
+    def __init__(
+        self, history: History, program: Program, starts: list[str], allow_effects: bool
+    ) -> None:
+        self._history = history
+        self._program = program
+        self._graph = program.graph
+        self._starts = starts
+        self._allow_effects = allow_effects
+        self._reach = _Reach()
+        self._again = {path for path in history.endings if self._follows(path, starts)}
+        self._again.update(history.failed_steps())
+
+    def endings(self) -> dict[str, dict[str, Json]]:
+        if self._allow_effects:
+            self._refuse_unsettled_calls()
+        nodes = {
+            path: node
+            for path, event in self._history.endings.items()
+            if path not in self._again and event.data["ending"] != "skipped"
+            if (node := _node_at(self._graph, _route(path)))
+        }
+        anew = {path for path, node in nodes.items() if self._is_asked_anew(path, node)}
+        questions = list({re.sub(r"\[\d*\]", "", path) for path in anew})
+        kept = {}
+        for path, node in nodes.items():
+            ending = self._history.endings[path].data
+            is_ok = ending["ending"] == "ok"
+            # What is worked out from an answer must not carry the old one past the new.
+            is_derived = is_ok and isinstance(node, Pack | Merge | Switch | Nesting)
+            if path in anew or (is_derived and self._follows(path, questions)):
+                continue
+            if is_ok and not path.endswith("]") and node.validator.violations(ending.get("value")):
+                problem = f"the result of `{path}` does not fit the edited workflow"
+                raise UsageError(problem, fix=f"fork with --at '{path}'")
+            kept[path] = ending
+        return kept
+
+    def _follows(self, path: str, starts: list[str]) -> bool:
+        return any(self._reach.follows(self._graph, _route(path), _route(s)) for s in starts)
+
+    def _refuse_unsettled_calls(self) -> None:
+        """With no result to inherit, the fork would make a call that nobody asked it to repeat."""
+        for step in self._history.unsettled_calls():
+            if not self._follows(step, self._starts):
+                raise UsageError(
+                    f"`{step}` may have acted but has no result, so the fork would call it again",
+                    fix=f"resolve or resume the run first, or give --set '{step}=JSON'",
+                    code="would_repeat",
+                )
+
+    def _is_asked_anew(self, path: str, node: Node) -> bool:
+        """Where calls are made, any answer but a correction may be what permits one."""
+        if not isinstance(node, Human):
+            return False
+        if not (_is_approval(node) or (self._allow_effects and node.corrects is None)):
+            return False
+        if any(self._runs_after(path)):
+            return True
+        holders = [each for each in enclosing(path) if not each.endswith("]")]
+        later = (each for holder in holders for each in self._runs_after(holder))
+        return self._allow_effects and any(any(effects_of(each, self._program)) for each in later)
+
+    def _runs_after(self, path: str) -> Iterator[Node]:
+        """The nodes that come after this step in its scope, and that the fork may run."""
+        endings = self._history.endings
+        if any(outer in endings and outer not in self._again for outer in enclosing(path)):
+            return
+        scope, _, name = path.rpartition("/")
+        outer = _node_at(self._graph, _route(scope))
+        prefix, body = (
+            (f"{scope}/", outer.body) if isinstance(outer, Nesting) else ("", self._graph)
+        )
+        for later in self._reach.descendants(body, name):
+            ending = endings.get(prefix + later)
+            is_open = ending is None or prefix + later in self._again
+            if is_open or (self._allow_effects and ending and ending.data["ending"] == "skipped"):
+                yield body.by_id[later]
 
 
 class _Reach:
@@ -111,6 +177,14 @@ class _Reach:
             if isinstance(node, Nesting):
                 graph = node.body
         return True
+
+
+def _require_items(history: History, step: str) -> None:
+    """A mistyped number would give a fork that runs nothing again, and looks like a success."""
+    for item in (each for each in (*enclosing(step), step) if each.endswith("]")):
+        holder = history.outcome(item.rpartition("[")[0])
+        if holder and holder.ending == "ok" and item not in history.endings:
+            raise UsageError(f"the run has no `{item}`", fix="name it as `lattice show` does")
 
 
 def _replacement(graph: Graph, step: str, value: Json) -> dict[str, Json]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lattice.contracts import events
 from lattice.contracts.codec import outcome_from, request_json, result_from
-from lattice.contracts.effects import Address, CallModel, Effect, FindModel
+from lattice.contracts.effects import Address, CallModel, Effect, Failure, FindModel
 from lattice.contracts.events import Event
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.past import NOT_RECORDED, Past
@@ -21,6 +21,12 @@ class Recorded:
     def result(self) -> object:
         return NOT_RECORDED if self.ended is None else result_from(self.ended.data["result"])
 
+    @property
+    def may_have_acted(self) -> bool:
+        if self.request.get("effect", "read") == "read":
+            return False
+        return not (isinstance(result := self.result, Failure) and result.nothing_done)
+
 
 class History(Past):
     def __init__(self, recorded: Iterable[Event] = ()) -> None:
@@ -30,6 +36,8 @@ class History(Past):
         self.stop: Event | None = None
         """What last stopped the run from outside: a cancel or a cap."""
         self.has_alerted = False
+        self.forks: list[str] = []
+        """Those that were allowed to make the calls that this run failed before making."""
         self.open_requests: set[Address] = set()
         self._failures: dict[str, Outcome] = {}
         self._first_attempts: dict[str, int] = {}
@@ -61,6 +69,8 @@ class History(Past):
                 self.stop = event
             case events.RUN_RESUMED:
                 self.stop = None
+            case events.RUN_STATUS if "fork" in data:
+                self.forks.append(data["fork"])
             case events.ALERT:
                 self.has_alerted = True
 
@@ -92,6 +102,11 @@ class History(Past):
             for address, each in self.effects.items()
             if each.ended is None and each.request.get("effect") == "once"
         ]
+
+    def unsettled_calls(self) -> list[str]:
+        """The steps whose call may have changed something, but which have no ending."""
+        acted = {address.step for address, each in self.effects.items() if each.may_have_acted}
+        return sorted(acted - self.endings.keys())
 
     def failed_steps(self) -> list[str]:
         """What failed the run. Failures that an edge or `on_error` dealt with stand."""

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from copy import copy
 
 from lattice.contracts import events
-from lattice.contracts.codec import request_json, result_json
+from lattice.contracts.codec import fields_json, request_json, result_json
 from lattice.contracts.effects import Address, Effect
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.outcomes import Outcome
 from lattice.lir.values import Json
 
 
@@ -61,6 +62,10 @@ class RunLog:
     def ended(self, address: Address, result: object, **more: Json) -> Event:
         data = {"attempt": address.attempt, "result": result_json(result), **more}
         return self.add(events.EFFECT_ENDED, address.step, data)
+
+    def explain_interruption(self, code: str, message: str) -> None:
+        """Until it is resumed, the run has this for its error."""
+        self.run.outcome = fields_json(Outcome.failed(code, message))
 
     def with_next_commit(self, change: Callable[[], object]) -> None:
         """Make a change to the journal atomically with the events added so far."""

@@ -2,14 +2,17 @@
 
 from lattice.contracts.effects import Failure, Returned
 from lattice.contracts.events import RUN_REOPENED
-from lattice.contracts.journal import FINISHED, RunRecord
+from lattice.contracts.journal import FINISHED, Journal, RunRecord
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.runtime import answering, mailbox
 from lattice.runtime.budget import CapReached
 from lattice.runtime.engine import Engine
 from lattice.runtime.history import History
 from lattice.runtime.log import RunLog
+from lattice.runtime.repeats import Repeats
 from lattice.runtime.starting import INVALID_INPUT, NO_CAPS, Caps
+
+SUPERSEDED = "superseded"
 
 
 class RunIsBusy(LatticeError):
@@ -35,7 +38,7 @@ async def resume(
         if run.status in FINISHED:
             if not (can_reopen(run) and (failed or reached_cap(run))):
                 return False
-            _require_key(engine, run)
+            _refuse_if_superseded(engine, run, history)
             history.apply(log.add(RUN_REOPENED, "", {"steps": history.failed_steps()}))
         caps.apply_to(run)
         return True
@@ -49,11 +52,24 @@ async def resume(
     return await engine.settled(run.run_id)
 
 
-def _require_key(engine: Engine, run: RunRecord) -> None:
-    """A failed run gives up its key, so a later run may have done its work."""
-    if run.key is not None and (later := engine.journal.runs.with_key(run.workflow, run.key)):
-        problem = f"run {later.run_id} has taken over the key of run {run.run_id}"
-        raise RunIsBusy(problem, fix=f"use `lattice show {later.run_id}`", code="superseded")
+def _refuse_if_superseded(engine: Engine, run: RunRecord, history: History) -> None:
+    """Once a run has failed, a later one with its key or its row, or a fork, may do its work."""
+    journal = engine.journal
+    later = None if run.key is None else journal.runs.with_key(run.workflow, run.key)
+    if later is None and run.batch_id and (batch := journal.batches.get(run.batch_id)):
+        later = Repeats(engine, engine.runnable_for(run).program, batch).successor_of(run)
+    forks = (each for each in history.forks if _may_act(journal, each))
+    if heir := later.run_id if later else next(forks, None):
+        problem = f"run {heir} has taken over the work of run {run.run_id}"
+        raise RunIsBusy(problem, fix=f"use `lattice show {heir}`", code=SUPERSEDED)
+
+
+def _may_act(journal: Journal, run_id: str) -> bool:
+    """False only for a run that is known to have ended without changing anything."""
+    if (run := journal.runs.get(run_id)) is None or run.status not in ("completed", "cancelled"):
+        return True
+    effects = History(journal.runs.events(run_id)).effects.values()
+    return any(each.may_have_acted for each in effects)
 
 
 async def cancel(engine: Engine, run: RunRecord) -> RunRecord:

@@ -1,6 +1,7 @@
 """The replay driver: runs a program again from the journal alone, and says where it differs."""
 
 import heapq
+from dataclasses import replace
 from itertools import islice, takewhile
 
 from lattice.compiler import Workflow
@@ -17,7 +18,7 @@ from lattice.lir.values import Json, Path, path_text, preview
 from lattice.runtime.driver import CANCELLED, facts_of
 from lattice.runtime.engine import Engine
 from lattice.runtime.history import History, enclosing
-from lattice.runtime.recovery import can_reopen
+from lattice.runtime.runs import Run
 
 
 class Diverged(LatticeError):
@@ -44,11 +45,16 @@ class _Beginning(Past):
 
 def replay(engine: Engine, run: RunRecord, edited: Workflow | None) -> None:
     """Raises `Diverged` unless the program does, step for step, what the run did."""
-    if run.status == "failed" and not can_reopen(run):
-        return  # Its input was refused, so it has no steps.
-    program = engine.check(edited).runnable().program if edited else engine.program(run.program)
     history = History(engine.journal.runs.events(run.run_id))
+    if run.status in FINISHED and not (history.endings or history.effects or history.stop):
+        return  # Its input was refused, or its batch was cancelled, before any step.
+    program = engine.check(edited).runnable().program if edited else engine.program(run.program)
     _Replay(program, run, history).check()
+
+
+def as_replayed(run: Run) -> Run:
+    """A replay uses nothing."""
+    return replace(run, total_cost_usd=0.0, tokens=0, model_calls=0)
 
 
 class _Replay:

@@ -70,6 +70,9 @@ def find_run(journal: Journal, run_id: str) -> RunRecord:
     """By its id, or by any start of it that no other run shares."""
     if record := journal.runs.get(run_id):
         return record
+    if run_id.startswith("batch_"):
+        fix = "`lattice runs` lists its runs, and `lattice export` writes its results"
+        raise UsageError(f"`{run_id}` is a batch, not a run", fix=fix, code="unknown_run")
     matches = journal.runs.starting_with(run_id, 2) if run_id else []
     if len(matches) == 1 and (record := journal.runs.get(matches[0])):
         return record

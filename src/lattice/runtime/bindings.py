@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, get_args
 from urllib.parse import unquote
 
+from lattice.contracts import secrets
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
@@ -30,10 +31,8 @@ Models: TypeAlias = Model | str | Mapping[str, Model | str]
 Tools: TypeAlias = Iterable[Function] | Mapping[str, Function]
 Agents: TypeAlias = Iterable[BaseAgent] | Mapping[str, BaseAgent]
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
 _URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
-_SHORTEST_SECRET = 8
 
 
 @dataclass
@@ -120,12 +119,12 @@ class Bindings:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        named = {settings.api_key_env for settings in self._config.models.values()}
-        values = [v for name, v in os.environ.items() if name in named or _SECRET_NAME.search(name)]
+        values = secrets.in_environment()
         for settings in self._config.models.values():
+            values.append(os.environ.get(settings.api_key_env or "", ""))
             for found in map("".join, _URL_SECRET.findall(settings.base_url or "")):
                 values += [found, unquote(found)]
-        return sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
+        return sorted((v for v in values if len(v) >= secrets.SHORTEST), key=len, reverse=True)
 
     def _open(self, name: ModelClass) -> PacedModel:
         given = self._provided.models.get(name) or self._config.models.get(name)

@@ -29,7 +29,7 @@ SIGNS = {
     r"f(data)?sync\(\d+<.*-wal>": "sync",
     r"MARK look": "look",
     r"MARK pay": "pay",
-    r"write\(1<.*run_id": "report",
+    r" write\(.*run_id": "report",
 }
 
 

@@ -24,7 +24,7 @@ REASKS = 1
 
 
 class Peers:
-    """Instructor's first request is the constrained one, so a request is made once and recorded.
+    """Instructor's first request is often the constrained one, so each is made once and recorded.
 
     Decoding is greedy, and each method is charged the recorded tokens and time.
     """
@@ -65,7 +65,10 @@ class Peers:
         create = instructor.patch(create=self._create, mode=instructor.Mode.JSON_SCHEMA)
         try:
             answer = await create(
-                response_model=Answer, messages=messages(case), max_retries=REASKS
+                response_model=Answer,
+                messages=messages(case),
+                max_retries=REASKS,
+                strict=not case.quoted,  # Strict mode would demand the slots that examples omit.
             )
         except InstructorRetryException as error:
             if isinstance(error.__cause__, openai.APIError):

@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from lattice.contracts import effects
+from lattice.contracts.heads import Guess
 from lattice.contracts.models import ModelProfile, ModelReply
 from lattice.contracts.outcomes import Outcome
 from lattice.lir.values import Json
@@ -13,6 +14,7 @@ _RESULTS: dict[str, type] = {
     "failure": effects.Failure,
     "reply": ModelReply,
     "profile": ModelProfile,
+    "guess": Guess,
 }
 _RESULT_NAMES = {kind: name for name, kind in _RESULTS.items()}
 _DEFAULTS = {
@@ -37,6 +39,9 @@ def request_json(effect: effects.Effect) -> dict[str, Json]:
                 "schema": request.schema,
                 "max_tokens": request.max_tokens,
             }
+        case effects.AskHead(query=query):
+            head = {"type": "head", "lesson": effect.lesson.key, "text": query.text}
+            return head | {"options": [*map(list, query.options)]} if query.options else head
         case effects.AskPerson():
             asked = {"ask": effect.ask, "schema": effect.schema, "checks": effect.checks}
             return {"type": "question", **asked, "context": effect.context or {}}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from lattice.contracts.heads import Lesson, Query
 from lattice.contracts.models import ModelRequest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import EffectKind
@@ -43,6 +44,14 @@ class FindModel:
     """Answered with the `ModelProfile` that the class is bound to."""
 
     model: ModelClass
+
+
+@dataclass(frozen=True, slots=True)
+class AskHead:
+    """Answered with a `Guess`, or with None where something stands in for the learned tier."""
+
+    lesson: Lesson
+    query: Query
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,4 +112,4 @@ class SettleDoubt:
     checks: list[Json]
 
 
-Effect: TypeAlias = FindModel | CallModel | CallTool | Pause | AskPerson | SettleDoubt
+Effect: TypeAlias = FindModel | AskHead | CallModel | CallTool | Pause | AskPerson | SettleDoubt

@@ -57,6 +57,8 @@ class ModelProfile:
     """Input and output prices. None is unknown, which is not free."""
     concurrency: int = 8
     """How many requests it is sent at once."""
+    is_embedded: bool = False
+    """Too small to overrule the learned tier, unless tuning has shown that it helps."""
 
 
 class ModelError(LatticeError):

@@ -16,6 +16,8 @@ class Outcome:
     confidence: float | None = None
     step: str | None = None
     """Where the trouble began, if that was inside this step or scope."""
+    rung: str | None = None
+    """Who gave an LLM op's answer or candidate: `learned`, or a model's class."""
 
     @classmethod
     def ok(cls, value: Json, confidence: float | None = None) -> Self:

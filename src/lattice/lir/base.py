@@ -1,5 +1,7 @@
 """The base of every LIR type."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
@@ -8,6 +10,11 @@ from lattice.lir.diagnostics import Location
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def optional(default: object) -> Any:
+    """A field that is stored only where it is set, so programs without it keep their hash."""
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 class Located(Frozen):

@@ -9,10 +9,11 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from lattice.lir.base import Frozen, Located
+from lattice.lir.base import Frozen, Located, optional
 from lattice.lir.expressions import Expression
 from lattice.lir.ordered import OrderedSchema
 from lattice.lir.schema import Validator
+from lattice.lir.tuning import Tuning
 
 Ending: TypeAlias = Literal["ok", "unsure", "failed"]
 ModelClass: TypeAlias = Literal["SMALL_EXEC", "MEDIUM_PLAN", "LARGE_JUDGE"]
@@ -193,12 +194,19 @@ class LlmNode(EffectNode):
     escalate: tuple[Escalation, ...] = ()
     confidence_is_read: bool = False
     """Whether any expression reads it. Some models need a second call to give one."""
+    examples_file: str | None = optional(None)
+    """As the workflow names it, even where it is empty. Answers worth learning are then noted."""
+    learned: bool | None = optional(None)
+    """Whether the learned tier is asked. None leaves that to the examples and the model."""
+    tuning: Tuning | None = optional(None)
 
 
 class Classify(LlmNode):
     op: Literal["LLM_CLASSIFY"] = "LLM_CLASSIFY"
     labels: tuple[Label, ...]
     multiple: bool = False
+    otherwise: str | None = optional(None)
+    """The label which means that no other fits."""
 
 
 class Extract(LlmNode):

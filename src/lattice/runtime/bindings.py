@@ -3,25 +3,25 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
-from urllib.parse import unquote
 
 from lattice.contracts import secrets
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
-from lattice.lir.errors import ConfigError, UsageError, suggest
+from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
-from lattice.models.local import DEFAULT_MODEL, LocalModel
-from lattice.models.openai import OpenAIModel
-from lattice.runtime.config import ModelSettings, load_config
+from lattice.models.local import DEFAULT_MODEL
+from lattice.runtime.agent_setup import configured_agents
+from lattice.runtime.config import load_config
+from lattice.runtime.model_setup import ModelSettings, build_model, settings_for
 from lattice.runtime.pacing import PacedModel
+from lattice.runtime.tool_setup import configured_tools
 from lattice.tools.agent import PythonAgent
-from lattice.tools.importing import import_named
 from lattice.tools.python import PythonTool
 
 MODEL_CLASSES: tuple[ModelClass, ...] = get_args(ModelClass)
@@ -32,7 +32,6 @@ Tools: TypeAlias = Iterable[Function] | Mapping[str, Function]
 Agents: TypeAlias = Iterable[BaseAgent] | Mapping[str, BaseAgent]
 
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
-_URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
 
 
 @dataclass
@@ -82,8 +81,13 @@ class Bindings:
         self._config = load_config(path)
         self._provided = provided
         self._models: dict[ModelClass, PacedModel] = {}
-        self.tools = self._configured_tools() | provided.tools
-        self.agents = self._configured_agents() | provided.agents
+        self.tools, self.agents = dict(provided.tools), dict(provided.agents)
+        if path is not None:
+            wanted = {
+                name: each for name, each in self._config.tools.items() if name not in self.tools
+            }
+            self.tools = configured_tools(wanted, path) | self.tools
+            self.agents = configured_agents(self._config.agents, path) | self.agents
 
     def catalogue(self, tools: Mapping[str, BoundTool]) -> Catalogue:
         profiles = {name: self.model(name).profile for name in MODEL_CLASSES}
@@ -121,9 +125,7 @@ class Bindings:
     def _secrets(self) -> list[str]:
         values = secrets.in_environment()
         for settings in self._config.models.values():
-            values.append(os.environ.get(settings.api_key_env or "", ""))
-            for found in map("".join, _URL_SECRET.findall(settings.base_url or "")):
-                values += [found, unquote(found)]
+            values += settings.secrets()
         return sorted((v for v in values if len(v) >= secrets.SHORTEST), key=len, reverse=True)
 
     def _open(self, name: ModelClass) -> PacedModel:
@@ -133,57 +135,9 @@ class Bindings:
         if not isinstance(given, str | ModelSettings):
             return opened.setdefault(id(given), PacedModel(given))
         if isinstance(given, str):
-            if not given.startswith(("local:", "openai:")):
-                raise UsageError(f"`{given}` names no model", fix=f'write "local:{given}"')
-            given = ModelSettings(model=given)
+            given = settings_for(given)
         base = self.path.parent if self.path and name not in self._provided.models else Path.cwd()
         is_file = os.path.exists(base / given.model.partition(":")[2])  # noqa: PTH110 (never raises)
         if (identity := (given, is_file and base)) not in opened:
-            opened[identity] = PacedModel(_build_model(given, base), given.rpm, given.tpm)
+            opened[identity] = PacedModel(build_model(given, base), given.rpm, given.tpm)
         return opened[identity]
-
-    def _configured_tools(self) -> dict[str, BoundTool]:
-        tools: dict[str, BoundTool] = {}
-        for name, settings in self._config.tools.items():
-            if name not in self._provided.tools:
-                found = self._import(settings.python, callable, "a function")
-                declared = found if isinstance(found, Tool) else Tool(found, name)
-                effect = settings.effect or declared.effect
-                tools[name] = PythonTool(replace(declared, name=name, effect=effect))
-        return tools
-
-    def _configured_agents(self) -> dict[str, BoundTool]:
-        def is_agent(found: object) -> bool:
-            return issubclass(found if isinstance(found, type) else type(found), BaseAgent)
-
-        agents: dict[str, BoundTool] = {}
-        for name, settings in self._config.agents.items():
-            found = self._import(settings.python, is_agent, "a BaseAgent")
-            try:
-                agents[name] = PythonAgent(found(name) if isinstance(found, type) else found)
-            except TypeError as error:
-                fix = "name an instance, or let the class take its id alone"
-                raise ConfigError(f"agent `{name}` cannot be made: {error}", fix=fix) from None
-        return agents
-
-    def _import(self, reference: str, fits: Callable[[object], bool], wanted: str) -> Any:
-        assert self.path is not None
-        if not fits(found := import_named(reference, self.path)):
-            raise ConfigError(f"`{reference}` is not {wanted}", where=str(self.path))
-        return found
-
-
-def _build_model(settings: ModelSettings, base: Path) -> Model:
-    provider, _, name = settings.model.partition(":")
-    if provider == "local":
-        return LocalModel(
-            name, base=base, context_tokens=settings.context_tokens, threads=settings.threads
-        )
-    return OpenAIModel(
-        name,
-        base_url=settings.base_url,
-        api_key=os.environ.get(settings.api_key_env or ""),
-        usd_per_mtok=settings.usd_per_mtok,
-        context_tokens=settings.context_tokens,
-        concurrency=settings.concurrency,
-    )

@@ -4,53 +4,26 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from lattice.lir.errors import ConfigError, suggest
 from lattice.lir.nodes import ModelClass
-from lattice.lir.program import EffectKind, Policy
+from lattice.lir.program import Policy
 from lattice.lir.values import path_text
+from lattice.runtime import agent_setup, model_setup, tool_setup
+from lattice.runtime.agent_setup import AgentSettings
+from lattice.runtime.model_setup import ModelSettings
+from lattice.runtime.settings import Settings, short_for
+from lattice.runtime.tool_setup import ToolSettings
 
 FILE_NAME = "lattice.toml"
 MAX_BYTES = 1_000_000
 
-_Reference = Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")]
-_Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
-
-class _Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class ModelSettings(_Settings):
-    model: str = Field(pattern=r"^(local|openai):.+")
-    base_url: str | None = Field(default=None, pattern=r"^https?://")
-    api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
-    usd_per_mtok: tuple[_Price, _Price] | None = None
-    context_tokens: int | None = Field(default=None, ge=256)
-    concurrency: int = Field(default=8, ge=1)
-    rpm: int | None = Field(default=None, ge=1)
-    tpm: int | None = Field(default=None, ge=1)
-    threads: int | None = Field(default=None, ge=1)
-
-
-class ToolSettings(_Settings):
-    python: _Reference
-    effect: EffectKind | None = None
-
-
-class AgentSettings(_Settings):
-    python: _Reference
-
-
-def _short_for(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
-
-
-class Config(_Settings):
-    models: dict[ModelClass, Annotated[ModelSettings, _short_for("model")]] = {}
-    tools: dict[str, Annotated[ToolSettings, _short_for("python")]] = {}
+class Config(Settings):
+    models: dict[ModelClass, Annotated[ModelSettings, short_for("model")]] = {}
+    tools: dict[str, Annotated[ToolSettings, short_for("python")]] = {}
     agents: dict[str, AgentSettings] = {}
     policies: tuple[Policy, ...] = ()
 
@@ -61,13 +34,7 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "agents": AgentSettings,
     "policies": Policy,
 }
-_SHAPES = {
-    "model": 'write "local:NAME" or "openai:NAME"',
-    "python": 'write "module:name", with module.py beside this file',
-    "base_url": 'write a URL, such as "http://127.0.0.1:8080/v1"',
-    "api_key_env": "give the name of an environment variable, not the key itself",
-    "usd_per_mtok": "write dollars per million tokens as [input, output]",
-}
+_SHAPES = model_setup.SHAPES | tool_setup.SHAPES | agent_setup.SHAPES
 
 
 def find_config(workflow: Path | None) -> Path | None:

@@ -3,6 +3,7 @@
 import importlib
 import sys
 import traceback
+from collections.abc import Callable
 from functools import reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -45,3 +46,11 @@ def _prefer_folder(package: str, folder: Path) -> None:
         _project_modules[package] = folder
         for loaded in [each for each in sys.modules if each.partition(".")[0] == package]:
             del sys.modules[loaded]
+
+
+def import_fitting(
+    reference: str, config: Path, fits: Callable[[object], bool], wanted: str
+) -> Any:
+    if not fits(found := import_named(reference, config)):
+        raise ConfigError(f"`{reference}` is not {wanted}", where=str(config))
+    return found

@@ -40,7 +40,11 @@ class LocalModel:
     @property
     def profile(self) -> ModelProfile:
         return ModelProfile(
-            f"local:{self._name}", self._context_tokens, usd_per_mtok=(0, 0), concurrency=1
+            f"local:{self._name}",
+            self._context_tokens,
+            usd_per_mtok=(0, 0),
+            concurrency=1,
+            is_embedded=True,
         )
 
     async def prepare(self) -> None:

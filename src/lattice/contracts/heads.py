@@ -1,0 +1,76 @@
+"""The learned tier: what a head is taught, what it is asked, and what it says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from lattice.lir.nodes import Label
+from lattice.lir.values import Json
+
+
+class Taught(NamedTuple):
+    text: str
+    answer: Json
+    """By the lesson's kind:
+
+    label   a label's name
+    labels  a list of names, which may be empty
+    choice  the chosen item's id as text, or None
+    spans   a list of `[field, start, end]`, as offsets in `text`
+    """
+    by_model: bool = False
+    """A model gave this answer, so it may be wrong."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    key: str
+    """A hash of all the rest. With the embedder's, it names the fitted head."""
+    kind: Literal["label", "labels", "choice", "spans"]
+    examples: Sequence[Taught]
+    labels: tuple[Label, ...] = ()
+    otherwise: str | None = None
+    """The label which means that no other fits."""
+    fields: tuple[str, ...] = ()
+    """The paths to tag, such as `city` or `lines[*].amount`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    options: tuple[tuple[str, str], ...] = ()
+    """For a choice: each item's id, and the item as text."""
+    allow_none: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """Plain JSON throughout, because it is journaled."""
+
+    answer: Json
+    """In the form of `Taught.answer`."""
+    confidence: float
+    """The head's estimate of the chance that the whole answer is right."""
+    ranked: list[Json] = field(default_factory=list)
+    """`[name, probability]` of the ten likeliest labels or ids, and `otherwise`, best first."""
+    nearest: list[int] = field(default_factory=list)
+    """Places in the lesson's examples, nearest first: the nearest of each likely answer."""
+    familiarity: float = 0.0
+    """The cosine between the text and the nearest thing that the head was taught."""
+
+
+class Heads(Protocol):
+    @property
+    def name(self) -> str:
+        """The embedder's, as it was configured. Reading it loads nothing."""
+        ...
+
+    async def guess(self, lesson: Lesson, query: Query) -> Guess:
+        """Queries that wait together are embedded together. Each is answered as if alone."""
+        ...
+
+    async def prepare(self, lesson: Lesson) -> None:
+        """Download the embedder and fit the head, as far as that is still to do."""
+        ...
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,16 @@
+"""What the sections of lattice.toml have in common."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+Reference = Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def short_for(key: str) -> BeforeValidator:
+    """A string stands for a table that has this key alone."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)

@@ -1,6 +1,7 @@
 """The protocol that every language model meets, built in or a user's own."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from lattice.lir.errors import LatticeError
@@ -32,6 +33,8 @@ class ModelRequest:
     """The text that quoted fields are copied from."""
     locale: str | None = None
     """How that text writes numbers and dates, where the node says."""
+    on_text: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
+    """Set while somebody listens. A model that can stream awaits it with each piece of its text."""
 
 
 @dataclass(frozen=True, slots=True)

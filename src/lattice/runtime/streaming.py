@@ -1,0 +1,246 @@
+"""Hands what models and agents write to whoever listens, as they write it.
+
+A producer waits while any consumer's buffer is full. Verdicts come from the run's own events and
+never wait, so a buffer can pass its size by one for each open attempt.
+"""
+
+import asyncio
+import time
+import weakref
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from typing import Literal, Self
+
+from lattice.contracts import events
+from lattice.contracts.effects import Address
+from lattice.contracts.events import Event
+from lattice.contracts.tokens import Throughput, Token
+from lattice.lir.errors import UsageError
+
+BUFFER = 256
+
+_WINDOW_SECONDS = 3.0
+
+
+class _Meter:
+    def __init__(self) -> None:
+        self.tokens = 0
+        self.first_token_seconds: float | None = None
+        self._began: float | None = None
+        self._recent: deque[tuple[float, int]] = deque()
+
+    def count(self, tokens: int, since: float) -> None:
+        now = time.monotonic()
+        self.tokens += tokens
+        self._began = self._began or since
+        self._recent.append((now, tokens))
+        self._forget(now)
+
+    def rate(self) -> float:
+        now = time.monotonic()
+        self._forget(now)
+        seconds = min(now - (self._began or now), _WINDOW_SECONDS)
+        return sum(tokens for _, tokens in self._recent) / seconds if seconds else 0.0
+
+    def _forget(self, now: float) -> None:
+        while self._recent and self._recent[0][0] < now - _WINDOW_SECONDS:
+            self._recent.popleft()
+
+
+class _Queue:
+    def __init__(self, run_id: str | None, size: int) -> None:
+        self.run_id = run_id
+        self.size = size
+        self.items: deque[Token] = deque()
+        self.meter = _Meter()
+        self.is_open = True
+        self.has_items = asyncio.Event()
+        self.has_room = asyncio.Event()
+
+    @property
+    def is_full(self) -> bool:
+        return self.is_open and len(self.items) >= self.size
+
+    def put(self, token: Token) -> None:
+        if self.is_open:
+            self.items.append(token)
+            self.has_items.set()
+
+
+class TokenStream:
+    """One consumer's tokens, from the moment it was made. Read it once, with `async for`.
+
+    Leaving the loop, leaving `async with`, `close()` and dropping it all let the producers go on.
+    """
+
+    def __init__(self, queue: _Queue, leave: Callable[[_Queue], None]) -> None:
+        self._queue = queue
+        self._leave = weakref.finalize(self, leave, queue)
+        self._leave.atexit = False
+
+    @property
+    def throughput(self) -> Throughput:
+        meter = self._queue.meter
+        backlog = len(self._queue.items)
+        return Throughput(meter.tokens, meter.rate(), meter.first_token_seconds, backlog)
+
+    def close(self) -> None:
+        """Take no more. What has come already can still be read."""
+        self._leave()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aiter__(self) -> AsyncIterator[Token]:
+        queue = self._queue
+        try:
+            while queue.items or queue.is_open:
+                if queue.items:
+                    queue.has_room.set()
+                    yield queue.items.popleft()
+                else:
+                    queue.has_items.clear()
+                    await queue.has_items.wait()
+        finally:
+            self.close()
+
+
+class Draft:
+    """One attempt's text. Its verdict follows from the run's events."""
+
+    def __init__(self, hub: "TokenHub", run_id: str, address: Address) -> None:
+        self.run_id = run_id
+        self.address = address
+        self.deadline: asyncio.Timeout | None = None
+        """A time-out that stands still while a consumer holds the producer up."""
+        self._hub = hub
+        self._began = time.monotonic()
+        self._pieces: list[str] = []
+        self._readers: set[_Queue] = set()
+        self._is_settled = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._pieces
+
+    async def write(self, text: str, tokens: int = 1) -> None:
+        """Returns once every consumer has room for it. One that came late gets all so far."""
+        if not text or self._is_settled:
+            return
+        while full := next((q for q in self._hub.queues_for(self.run_id) if q.is_full), None):
+            await self._wait_for(full)
+        if not self._is_settled:
+            self.put(text, tokens)
+
+    def put(self, text: str, tokens: int) -> None:
+        self._pieces.append(text.encode(errors="replace").decode())
+        for queue in self._hub.queues_for(self.run_id):
+            piece = self._pieces[-1]
+            if queue not in self._readers:
+                self._readers.add(queue)
+                self._hub.watch(self)
+                queue.meter.first_token_seconds = time.monotonic() - self._began
+                piece = "".join(self._pieces)
+            queue.meter.count(tokens, self._began)
+            queue.put(Token("text", self.run_id, *self.address, piece))
+
+    def settle(self, verdict: Literal["committed", "discarded"]) -> None:
+        if not self._is_settled:
+            self._is_settled = True
+            for queue in self._readers:
+                queue.put(Token(verdict, self.run_id, *self.address))
+
+    async def _wait_for(self, queue: _Queue) -> None:
+        loop, deadline = asyncio.get_running_loop(), self.deadline
+        due, began = deadline and deadline.when(), loop.time()
+        if deadline and due and not deadline.expired():
+            deadline.reschedule(None)
+        queue.has_room.clear()
+        await queue.has_room.wait()
+        if deadline and due and not deadline.expired():
+            deadline.reschedule(due + loop.time() - began)
+
+
+class TokenHub:
+    """All the token streams of one engine."""
+
+    def __init__(self) -> None:
+        self._queues: dict[str | None, tuple[_Queue, ...]] = {}
+        self._unsettled: dict[str, dict[str, list[Draft]]] = {}
+        """By run and step."""
+
+    def subscribe(self, run_id: str | None = None, buffer: int = BUFFER) -> TokenStream:
+        """To one run until it stops, or to all until the hub is closed."""
+        if not isinstance(buffer, int) or buffer < 1:
+            raise UsageError(f"a stream's buffer cannot be {buffer!r}", fix="give 1 or more")
+        queue = _Queue(run_id, buffer)
+        self._queues[run_id] = (*self._queues.get(run_id, ()), queue)
+        return TokenStream(queue, self._leave)
+
+    def queues_for(self, run_id: str) -> tuple[_Queue, ...]:
+        return self._queues.get(run_id, ()) + self._queues.get(None, ())
+
+    def is_wanted(self, run_id: str) -> bool:
+        return run_id in self._queues or None in self._queues
+
+    def draft(self, run_id: str, address: Address) -> Draft:
+        return Draft(self, run_id, address)
+
+    def watch(self, draft: Draft) -> None:
+        drafts = self._unsettled.setdefault(draft.run_id, {}).setdefault(draft.address.step, [])
+        if draft not in drafts:
+            drafts.append(draft)
+
+    def observe(self, event: Event) -> None:
+        """An attempt is committed when its step ends well with nothing having superseded it."""
+        if not (drafts := self._unsettled.get(event.run_id, {}).get(event.step)):
+            return
+        data = event.data
+        if event.kind == events.STEP_ENDED:
+            del self._unsettled[event.run_id][event.step]
+            for draft in drafts:
+                draft.settle("committed" if data["ending"] == "ok" else "discarded")
+        elif event.kind == "rejected":
+            drafts[-1].settle("discarded")
+        elif event.kind == events.EFFECT_ENDED and (data["result"] or {}).get("type") == "failure":
+            if drafts[-1].address.attempt == data["attempt"]:
+                drafts[-1].settle("discarded")
+        elif _supersedes(event):
+            for draft in drafts:
+                draft.settle("discarded")
+
+    def run_stopped(self, run_id: str) -> None:
+        for drafts in self._unsettled.pop(run_id, {}).values():
+            for draft in drafts:
+                draft.settle("discarded")
+        for queue in self._queues.get(run_id, ()):
+            self._leave(queue)
+
+    def release(self) -> None:
+        """Let no producer wait any longer, as when the engine is closing."""
+        for queues in self._queues.values():
+            for queue in queues:
+                queue.size = 2**62
+                queue.has_room.set()
+
+    def close(self) -> None:
+        for queues in list(self._queues.values()):
+            for queue in queues:
+                self._leave(queue)
+
+    def _leave(self, queue: _Queue) -> None:
+        queue.is_open = False
+        queue.has_items.set()
+        queue.has_room.set()
+        if others := tuple(q for q in self._queues.pop(queue.run_id, ()) if q is not queue):
+            self._queues[queue.run_id] = others
+
+
+def _supersedes(event: Event) -> bool:
+    """Whether the step has turned to another model or a person, or is calling its agent again."""
+    if event.kind == events.EFFECT_STARTED:
+        return event.data["request"]["type"] in ("agent", "question", "doubt")
+    return event.kind == "escalation"

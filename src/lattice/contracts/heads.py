@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from lattice.lir.nodes import Label
 from lattice.lir.values import Json
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class Taught(NamedTuple):
@@ -57,6 +61,22 @@ class Guess:
     """Places in the lesson's examples, nearest first: the nearest of each likely answer."""
     familiarity: float = 0.0
     """The cosine between the text and the nearest thing that the head was taught."""
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """The embedder's, as it was configured. Reading it loads nothing."""
+        ...
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a vector. This loads the embedder, and blocks, unless `embed` has run."""
+        ...
+
+    async def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        """A unit vector for each text, however long or empty, whatever its neighbours."""
+        ...
 
 
 class Heads(Protocol):

@@ -1,0 +1,82 @@
+"""The learned tier: small heads over an ONNX embedder. Importing this loads no numerical code."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.heads.gathering import Gatherer
+from lattice.lir.errors import missing_extra
+
+if TYPE_CHECKING:
+    from lattice.heads.arrays import Floats
+    from lattice.heads.workshop import Workshop
+
+__all__ = ["DEFAULT_EMBEDDER", "LearnedTier"]
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+
+class LearnedTier:
+    """Meets `Heads` and `Embedder`.
+
+    `embedder` is a hub name, `owner/model[@revision][:file.onnx]`, or a path from `base`.
+    `prefix` goes before every text. `cache` replaces the user's cache folder.
+    """
+
+    def __init__(
+        self,
+        embedder: str = DEFAULT_EMBEDDER,
+        *,
+        base: Path | None = None,
+        cache: Path | None = None,
+        prefix: str = "",
+        threads: int | None = None,
+    ) -> None:
+        self._name = embedder
+        self._settings = (base or Path.cwd(), cache, prefix, threads)
+        self._opening = threading.Lock()
+        self._workshop: Workshop | None = None
+        self._gatherer = Gatherer()
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def dimensions(self) -> int:
+        return self._open().encoder.dimensions
+
+    async def embed(self, texts: Sequence[str]) -> "Floats":
+        def work(requests: list[Sequence[str]]) -> "list[Floats]":
+            return self._open().embed(requests)
+
+        return await self._gatherer.submit(None, work, texts)
+
+    async def guess(self, lesson: Lesson, query: Query) -> Guess:
+        return await self._gatherer.submit(lesson.key, partial(self._guess, lesson), query)
+
+    async def prepare(self, lesson: Lesson) -> None:
+        await asyncio.to_thread(lambda: self._open().head(lesson))
+
+    async def aclose(self) -> None:
+        workshop, self._workshop = self._workshop, None
+        if workshop:
+            workshop.encoder.stop()
+        await self._gatherer.aclose()
+
+    def _guess(self, lesson: Lesson, queries: list[Query]) -> list[Guess]:
+        return self._open().guess(lesson, queries)
+
+    def _open(self) -> "Workshop":
+        with self._opening:
+            if self._workshop is None:
+                try:
+                    from lattice.heads.workshop import Workshop
+                except ModuleNotFoundError as error:
+                    raise missing_extra("local", f"the embedder `{self._name}`") from error
+                self._workshop = Workshop(self._name, *self._settings)
+            return self._workshop

@@ -1,0 +1,32 @@
+"""Array types, and the small numerical steps that the heads share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+"""All that a fitted head knows, by name. This is what the cache stores."""
+
+_GRID = 2.0**11
+_PLACES = 5
+
+
+def unit(rows: Array) -> Array:
+    lengths: Array = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return rows / np.maximum(lengths, 1e-12)
+
+
+def snapped(rows: Array) -> Floats:
+    """Unit vectors on a grid so coarse that their dot products are exact in float32.
+
+    The order of a sum then cannot matter, so a row's result does not depend on its batch.
+    """
+    return (np.round(rows * _GRID) / _GRID).astype(np.float32)
+
+
+def rounded(values: Array) -> Any:
+    """Plain numbers for the journal, without the last bits, which vary with the batch."""
+    return np.round(values.astype(np.float64), _PLACES).tolist()

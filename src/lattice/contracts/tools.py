@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
 
-from lattice.lir.errors import UsageError, suggest
+from lattice.lir.errors import ConfigError, UsageError, suggest
 from lattice.lir.program import EffectKind, Signature
 from lattice.lir.values import Json
 
@@ -18,6 +18,32 @@ class NothingDone(Exception):
 
 class BadArguments(NothingDone):
     """The arguments fit the schema but not the tool, so it was not called."""
+
+
+class ToolError(Exception):
+    """An adapter's account of a failed call. The message follows the tool's name.
+
+    The code `rejected` says that the same call would fail again.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        nothing_done: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.nothing_done = nothing_done
+        self.retry_after = retry_after
+
+
+class NotSetUp(ConfigError):
+    """The call did nothing, and no other would get through. Its run stops, to be resumed."""
+
+    code = "not_set_up"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +95,7 @@ class ToolResult:
 
 
 class BoundTool(Protocol):
-    """A tool or an agent, ready to call. Any exception is a failure of that call."""
+    """A tool or an agent, ready to call. Any exception but `NotSetUp` fails that call."""
 
     @property
     def signature(self) -> Signature: ...

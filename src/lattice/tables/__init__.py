@@ -4,12 +4,13 @@ Each format's reader gives a `Source` of records. `Table` binds its columns to t
 schema, and converts each cell by its field.
 """
 
-from lattice.tables.cells import CellError, Style, convert_cell
+from lattice.tables.cells import CellError, Style, convert_cell, convert_json
 from lattice.tables.examples import read_examples
 from lattice.tables.forms import Blank, Form
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
 from lattice.tables.results import ResultWriter
+from lattice.tables.source import tidy
 from lattice.tables.table import Row, Table, open_table
 
 __all__ = [
@@ -21,8 +22,10 @@ __all__ = [
     "Style",
     "Table",
     "convert_cell",
+    "convert_json",
     "match_key",
     "open_table",
     "read_examples",
     "read_json",
+    "tidy",
 ]

@@ -69,6 +69,11 @@ def convert_cell(cell: Json, schema: Schema | bool, style: Style = PLAIN) -> Jso
     return Converter(schema).from_cell(cell, style)
 
 
+def convert_json(value: Json, schema: Schema | bool, style: Style = PLAIN) -> Json:
+    """A value that has a type already, changed only where the schema would refuse it."""
+    return Converter(schema).from_json(value, style)
+
+
 class Converter:
     def __init__(self, schema: Schema | bool) -> None:
         self.types = types_of(schema)

@@ -1,0 +1,1 @@
+"""Measuring a workflow on labelled rows, and improving it: `eval`, `tune` and `learn`."""

@@ -1,0 +1,58 @@
+"""What a run's steps were given and gave, worked out again from their outcomes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from lattice.contracts.codec import outcome_from
+from lattice.contracts.events import STEP_ENDED, Event
+from lattice.contracts.journal import RunRecord
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.scope import UNKNOWN, NotKnown, Scope
+from lattice.lir.expressions import Expression
+from lattice.lir.expressions.functions import EvaluationError
+from lattice.lir.nodes import Call, Graph, LlmNode
+from lattice.lir.program import Program
+from lattice.lir.schema import with_defaults
+from lattice.lir.values import Json
+from lattice.runtime.driver import facts_of
+
+
+class PastRun:
+    def __init__(self, program: Program, record: RunRecord, events: Iterable[Event]) -> None:
+        self.outcomes: dict[str, Outcome] = {}
+        """By step. A step that a dry run left out has `UNKNOWN`."""
+        for event in events:
+            if event.kind == STEP_ENDED:
+                outcome = outcome_from(event.data)
+                self.outcomes[event.step] = UNKNOWN if outcome == UNKNOWN else outcome
+        self._facts = facts_of(record)
+        self._scopes = dict(self._enter(program.graph, record.input, ""))
+
+    def evaluate(self, expression: Expression) -> Json:
+        """In the workflow's own scope. Raises `NotKnown` or `EvaluationError`."""
+        return self._scopes[""].evaluate(expression)
+
+    def input_of(self, step: str) -> Json:
+        """What an LLM step was given. None inside a MAP or a LOOP, or if it had no value."""
+        prefix, _, name = step.rpartition("/")
+        if scope := self._scopes.get(prefix and f"{prefix}/"):
+            with suppress(NotKnown, EvaluationError):
+                if isinstance(node := scope.graph.by_id.get(name), LlmNode):
+                    return scope.evaluate(node.input)
+        return None
+
+    def _enter(self, graph: Graph, given: Json, prefix: str) -> Iterator[tuple[str, Scope]]:
+        scope = Scope(graph, given, self._facts, None, None)
+        steps = ((node.id, self.outcomes.get(prefix + node.id)) for node in graph.nodes)
+        scope.outcomes = {name: outcome for name, outcome in steps if outcome}
+        yield prefix, scope
+        for node in graph.nodes:
+            if isinstance(node, Call):
+                with suppress(NotKnown, EvaluationError):
+                    passed = with_defaults(scope.evaluate(node.input), node.input_schema)
+                    yield from self._enter(node.body, passed, f"{prefix}{node.id}[]/")
+
+
+def path_of(step: str) -> str:
+    """`lines[3]/check` as `Graph.walk` names it."""
+    return "/".join(part.partition("[")[0] for part in step.split("/"))

@@ -9,6 +9,7 @@ from lattice.compiler.guards import report_idle_policies, report_idle_rules
 from lattice.compiler.policies import resolve
 from lattice.compiler.scopes import Linking, ReadExamples, Site
 from lattice.compiler.tree import Source
+from lattice.compiler.tuned import link_tuning, without_stale
 from lattice.compiler.units import budget_of, open_workflow
 from lattice.compiler.values import lower_key
 from lattice.compiler.workflow import Workflow, contents_of
@@ -36,10 +37,11 @@ def link(
     report_idle_policies(linking)
     try:
         if isinstance(contents, Program):
-            program = relink(contents, linking)
+            program = without_stale(relink(contents, linking), linking)
         else:
             folder = contents.path and (root or contents.path.parent).resolve()
             program = _lower(contents, linking, folder)
+            program = program and link_tuning(program, contents.path, linking)
     except CheckError as error:
         findings.extend(error.report.findings)
     if program and not findings.failed and any(node.guards for _, node in program.graph.walk()):

@@ -59,6 +59,9 @@ class Catalogue:
     agents: dict[str, Signature] = field(default_factory=dict)
     prices: dict[ModelClass, Price] = field(default_factory=dict)
     policies: tuple[Policy, ...] = ()
+    embedder: str = ""
+    heads_version: str = ""
+    """Changes whenever a head would answer differently. Tuning is stale after either changes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,21 +4,49 @@ from pydantic import Field
 
 from lattice.lir.base import Frozen
 
+ALWAYS = 2.0
+"""A threshold that no confidence reaches."""
+
+
+class Mark(Frozen):
+    """So many of the calibration rows had less than `value`."""
+
+    value: float = Field(allow_inf_nan=False)
+    rows_below: int = Field(ge=0)
+
+
+class Usual(Frozen):
+    """What the head made of the calibration rows. A batch is compared with it."""
+
+    rows: int = Field(ge=1)
+    familiarity: tuple[Mark, ...]
+    confidence: tuple[Mark, ...]
+
 
 class Tuning(Frozen):
-    """It only ever takes calls away, so the untuned worst case still holds."""
+    """It calls no model that the node does not name."""
 
     head: bool = True
     """Whether the learned tier is asked."""
-    answer_from: float = Field(default=0.0, ge=0)
+    answer_from: float = Field(default=0.0, ge=0, le=ALWAYS)
     """From this confidence the head answers. Below it, a model is asked if there is one."""
-    otherwise_weight: float = Field(default=1.0, gt=0)
+    otherwise_weight: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     """Multiplies the odds that no label fits."""
     shortlist: int = Field(default=0, ge=0)
     """A model chooses among this many of the head's likeliest answers. 0 offers all."""
     unused: tuple[str, ...] = ()
-    """Model classes that are never called when the head has an answer."""
-    accept_from: float = Field(default=0.0, ge=0)
-    """A head's answer below this confidence is `unsure`."""
-    accept_models_from: float = Field(default=0.0, ge=0)
-    """The same for a model's answer. Above 1, every one is."""
+    """Model classes that are passed over, unless nothing else gives a valid answer."""
+    escalate_below: float = Field(default=0.0, ge=0, le=ALWAYS)
+    """Below this confidence a model's answer is escalated. With nowhere to go, it stands."""
+    accept_from: float = Field(default=0.0, ge=0, le=ALWAYS)
+    """A head's answer below this confidence ends `unsure`. Nothing more is asked."""
+    accept_models_from: float = Field(default=0.0, ge=0, le=ALWAYS)
+    """The same for a model's answer."""
+    usual: Usual | None = None
+    setup: str = ""
+    """A hash of the embedder and models that it was measured with."""
+
+    @property
+    def needs_confidence(self) -> bool:
+        """Of a model's answer."""
+        return any(0 < each <= 1 for each in (self.escalate_below, self.accept_models_from))

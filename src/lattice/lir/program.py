@@ -68,6 +68,7 @@ class Catalogue:
 class Example:
     input: Json
     expected: Json
+    by_model: bool = False
 
 
 class Program(Frozen):
@@ -81,7 +82,7 @@ class Program(Frozen):
     tools: dict[str, Signature] = Field(default_factory=dict)
     agents: dict[str, Signature] = Field(default_factory=dict)
     examples: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """By their hash. Each is the JSON text of `[input, expected]`, which keeps its key order."""
+    """By their hash. Each is the JSON text of an `Example`'s fields, which keeps its key order."""
 
     @cached_property
     def hash(self) -> str:

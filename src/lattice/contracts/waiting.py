@@ -1,0 +1,18 @@
+"""How long a server asks to be left alone."""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds, whether the header gives them or a date."""
+    seconds = math.nan
+    with suppress(KeyError, ValueError, OverflowError):
+        seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    for name, unit in (("retry-after", 1), ("retry-after-ms", 1000)):
+        with suppress(KeyError, ValueError):
+            seconds = float(headers[name]) / unit
+    return max(seconds, 0.0) if math.isfinite(seconds) else None

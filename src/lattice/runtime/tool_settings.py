@@ -1,0 +1,140 @@
+"""`[tools]` and `[mcp]`, as they are written."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from lattice.compiler.grammar import DURATION_PART, SECONDS
+from lattice.lir.program import EffectKind
+from lattice.runtime.settings import Reference, Settings
+from lattice.tools.endpoint import Endpoint
+from lattice.tools.environment import secrets_in
+
+SHAPES = {
+    "python": 'write "module:name", with module.py beside this file',
+    "http": 'write "GET https://example.com/orders/{id}"',
+    "command": 'write a list, such as ["uvx", "mcp-server-time"]',
+    "url": 'write a URL, such as "http://127.0.0.1:8000/mcp"',
+    "env": 'write a table, such as { API_TOKEN = "${API_TOKEN}" }',
+    "headers_env": 'write a table, such as { Authorization = "ERP_AUTH" }',
+    **dict.fromkeys(("timeout", "start_timeout"), 'write seconds, or a duration such as "5m"'),
+}
+
+_SET_BY_US = frozenset({"host", "content-length", "transfer-encoding", "idempotency-key"})
+
+
+def _wrong(problem: str) -> PydanticCustomError:
+    return PydanticCustomError("setting", "{problem}", {"problem": problem})
+
+
+def _in_seconds(value: object) -> object:
+    if not isinstance(value, str) or not re.fullmatch(f"({DURATION_PART} ?)+", value):
+        return value
+    return sum(float(count) * SECONDS[unit] for count, unit in re.findall(DURATION_PART, value))
+
+
+def _an_endpoint(written: str) -> str:
+    try:
+        Endpoint.parse(written)
+    except ValueError as error:
+        raise _wrong(str(error)) from None
+    return written
+
+
+def _a_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise _wrong("give the name of an environment variable, with no `$`, and not its value")
+    return name
+
+
+def _header_names(headers: dict[str, str]) -> dict[str, str]:
+    for name in headers:
+        if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+            raise _wrong("a header's name has only letters, digits and hyphens")
+        if name.lower() in _SET_BY_US:
+            raise _wrong(f"Lattice sets {name} itself")
+    return headers
+
+
+_Seconds = Annotated[float, BeforeValidator(_in_seconds), Field(gt=0, allow_inf_nan=False)]
+_Variable = Annotated[str, AfterValidator(_a_variable)]
+_Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class _Connection(Settings):
+    headers: Annotated[dict[str, _Text], AfterValidator(_header_names)] = Field(
+        default_factory=dict
+    )
+    headers_env: Annotated[dict[str, _Variable], AfterValidator(_header_names)] = Field(
+        default_factory=dict
+    )
+    secrets_env: tuple[_Variable, ...] = ()
+    timeout: _Seconds = 60
+    max_bytes: int = Field(default=10_000_000, ge=1)
+
+    def secrets(self) -> Iterator[str]:
+        for name in (*self.headers_env.values(), *self.secrets_env):
+            yield os.environ.get(name, "")
+        for name, value in self.headers.items():
+            yield from secrets_in(value, name)
+
+    def _require_one_of(self, first: str, second: str) -> None:
+        if len(self.model_fields_set & {first, second}) != 1:
+            raise _wrong(f"give one of `{first}` and `{second}`")
+
+    def _refuse_without(self, kind: str, names: set[str]) -> None:
+        if kind not in self.model_fields_set and (stray := sorted(self.model_fields_set & names)):
+            raise _wrong(f"`{stray[0]}` goes only with `{kind}`")
+
+
+class ToolSettings(_Connection):
+    python: Reference | None = None
+    http: Annotated[str, AfterValidator(_an_endpoint)] | None = None
+    effect: EffectKind | None = None
+    description: str = ""
+    arguments: dict[str, Any] | None = None
+    result: dict[str, Any] | None = None
+    body: Literal["json", "form"] = "json"
+    null_on: tuple[Annotated[int, Field(ge=400, le=499)], ...] = ()
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        self._require_one_of("python", "http")
+        shared = {"python", "effect", "secrets_env"}
+        self._refuse_without("http", ToolSettings.model_fields.keys() - shared)
+        return self
+
+    def secrets(self) -> Iterator[str]:
+        yield from super().secrets()
+        yield from secrets_in(self.http or "")
+
+
+class McpSettings(_Connection):
+    command: list[_Text] = Field(default_factory=list, min_length=1)
+    url: str | None = Field(default=None, pattern=r"^(https?://|\$\{)")
+    env: dict[str, _Text] = Field(default_factory=dict)
+    effects: dict[str, EffectKind] = Field(default_factory=dict)
+    results: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    start_timeout: _Seconds = 60
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        self._require_one_of("command", "url")
+        self._refuse_without("url", {"headers", "headers_env"})
+        self._refuse_without("command", {"env"})
+        return self
+
+    def secrets(self) -> Iterator[str]:
+        yield from super().secrets()
+        yield from secrets_in(self.url or "")
+        for before, word in pairwise(self.command):  # `--token X`, or `--token=X`.
+            option, _, value = word.partition("=")
+            yield from secrets_in(word, before if before.startswith("-") else "")
+            yield from secrets_in(value, option)
+        for name, value in self.env.items():
+            yield from secrets_in(value, name)

@@ -1,0 +1,64 @@
+"""`${NAME}` in a setting: read from the environment when it is needed, and never stored."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from urllib.parse import unquote
+
+from lattice.contracts.tools import NotSetUp
+
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+
+_SECRET_NAME = re.compile(
+    r"(token|secret|passw(or)?d|auth|authorization|cookie|(api|access|secret|private)[_-]?key)$",
+    re.IGNORECASE,
+)
+_QUERY_PAIR = re.compile(r"[?&]([^=&]+)=([^&#]+)")
+_USER_INFO = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@")
+
+
+def variable(name: str, owner: str) -> str:
+    """White space around a value is what is left of the file that it was read from."""
+    if value := os.environ.get(name, "").strip():
+        return value
+    raise NotSetUp(
+        f"{owner} needs the environment variable {name}, which is not set",
+        fix=f"run `export {name}=…`, then the same command again, or `lattice resume`",
+    )
+
+
+def expanded(text: str, owner: str, escape: Callable[[str], str] = str) -> str:
+    return VARIABLE.sub(lambda found: escape(variable(found[1], owner)), text)
+
+
+def headers_for(
+    written: Mapping[str, str], from_environment: Mapping[str, str], owner: str
+) -> dict[str, str]:
+    headers = {name: expanded(value, owner).strip() for name, value in written.items()}
+    headers |= {name: variable(source, owner) for name, source in from_environment.items()}
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):
+            raise NotSetUp(
+                f"the {name} header of {owner} holds a character that no header may",
+                fix="copy its value again, on one line and without quotes",
+            )
+    return headers
+
+
+def secrets_in(text: str, name: str = "") -> Iterator[str]:
+    """What the setting's name, or a variable's, says is a secret. A region or a folder is not."""
+    whole = VARIABLE.sub(lambda found: os.environ.get(found[1], found[0]).strip(), text)
+    values = {source: os.environ.get(source, "") for source in VARIABLE.findall(text)}
+    if _is_secret(name, whole):
+        yield from (whole, *values.values())
+    yield from (value for source, value in values.items() if _is_secret(source, value))
+    yield from map(unquote, _USER_INFO.findall(whole))
+    for key, value in _QUERY_PAIR.findall(whole):
+        if _is_secret(key, value) and "{" not in value:
+            yield unquote(value)
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """Strict, since these are masked in results: AUTHOR and `sort_key=created_at` are data."""
+    is_a_key = name.lower().endswith("key") and any(map(str.isdigit, value))
+    return is_a_key or _SECRET_NAME.search(name) is not None

@@ -1,0 +1,156 @@
+"""One life of a server, from its start to its end, on a thread of its own.
+
+Checking a workflow is synchronous and needs the server's schemas, while the caller's event loop
+is already running. With its own loop, the server that answered the check also serves the calls.
+"""
+
+import asyncio
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, suppress
+from importlib.metadata import version
+from typing import Any, TypeAlias
+
+import anyio
+import mcp
+from mcp import types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from pydantic import ValidationError
+
+from lattice.lir.values import Json
+from lattice.tools.quiet import quietly
+
+MAX_TOOLS = 10_000
+
+_LINES_KEPT = 4
+_PROBE_SECONDS = 5.0
+
+Transport: TypeAlias = Callable[["Session"], AbstractAsyncContextManager[Any]]
+
+
+class Session:
+    def __init__(self, transport: Transport, start_timeout: float) -> None:
+        self.tools: Future[list[types.Tool]] = Future()
+        self.ended: Future[None] = Future()
+        for each in (self.tools, self.ended):  # Many wait for each, and none may cancel it.
+            each.set_running_or_notify_cancel()
+        self.said: deque[str] = deque(maxlen=_LINES_KEPT)
+        self.rubbish: str | None = None
+        """The last line of its output that was no message."""
+        self.is_over = False
+        self._calls = 0
+        self._client = mcp.Client(
+            transport(self),
+            client_info=types.Implementation(name="lattice", version=version("lattice-lre")),
+            message_handler=self._notice,
+            validate_tool_results=False,  # The interpreter does, against the program's schema.
+            cache=None,
+        )
+        self._loop = asyncio.new_event_loop()
+        self._life: anyio.CancelScope | None = None
+        threading.Thread(
+            target=self._run, args=(start_timeout,), name="lattice-mcp", daemon=True
+        ).start()
+
+    async def call(
+        self, tool: str, args: dict[str, Json], key: str, timeout: float
+    ) -> types.CallToolResult:
+        sending = self._send(tool, args, key, timeout)
+        reply = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(sending, self._loop))
+        try:
+            while not reply.done() and not self.ended.done():
+                await asyncio.wait([reply], timeout=1)  # A loop that has closed never replies.
+            if not reply.done() or reply.cancelled():
+                raise ConnectionClosedError(types.CONNECTION_CLOSED, "Connection closed")
+            return reply.result()
+        finally:
+            reply.cancel()
+
+    def retire(self) -> None:
+        """From any thread: take no more calls, and end once those under way are back."""
+        self._soon(self._end_if_idle)
+
+    def end(self) -> None:
+        """From any thread. `ended` says when the server has gone."""
+        self._soon(self._end_now)
+
+    def _soon(self, action: Callable[[], None]) -> None:
+        self.is_over = True
+        with suppress(RuntimeError):  # Its loop has closed already.
+            self._loop.call_soon_threadsafe(action)
+
+    def _end_if_idle(self) -> None:
+        if self.is_over and not self._calls and self.tools.done():
+            self._end_now()
+
+    def _end_now(self) -> None:
+        if self._life is not None:
+            self._life.cancel()
+
+    async def _send(
+        self, tool: str, args: dict[str, Json], key: str, timeout: float
+    ) -> types.CallToolResult:
+        meta: Any = {"lattice/idempotencyKey": key}
+        self._calls += 1
+        with quietly():
+            try:
+                # The SDK's time-out does not cover a write to a server that has stopped reading.
+                with anyio.fail_after(timeout):
+                    return await self._client.call_tool(tool, args, meta=meta)
+            except TimeoutError:
+                self.is_over |= not await self._answers(min(timeout, _PROBE_SECONDS))
+                raise
+            finally:
+                self._calls -= 1
+                self._end_if_idle()
+
+    async def _answers(self, patience: float) -> bool:
+        """Whether one call was slow, or the whole server is stuck."""
+        with anyio.move_on_after(patience), suppress(MCPError, ValidationError):
+            await self._client.list_tools()
+            return True
+        return False
+
+    def _run(self, start_timeout: float) -> None:
+        failure: BaseException = ConnectionError()
+        try:
+            with quietly(), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._live(start_timeout))
+        except Exception as error:
+            failure = error
+            while isinstance(failure, BaseExceptionGroup):
+                failure = failure.exceptions[0]
+        finally:
+            self.is_over = True
+            if not self.tools.done():
+                self.tools.set_exception(failure)
+            self.ended.set_result(None)
+
+    async def _live(self, start_timeout: float) -> None:
+        with anyio.fail_after(start_timeout) as self._life:
+            if self.is_over:
+                return
+            async with self._client:
+                self.tools.set_result(await self._list_tools())
+                self._life.deadline = math.inf
+                self._end_if_idle()
+                await anyio.sleep_forever()
+
+    async def _list_tools(self) -> list[types.Tool]:
+        tools: list[types.Tool] = []
+        cursors: set[str | None] = set()
+        cursor = None
+        while cursor not in cursors and len(tools) <= MAX_TOOLS:
+            cursors.add(cursor)
+            page = await self._client.list_tools(cursor=cursor)
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                return tools
+        raise ValueError(f"its list of tools goes round in circles, or past {MAX_TOOLS:,}")
+
+    async def _notice(self, message: object) -> None:
+        if isinstance(message, ValidationError):
+            self.rubbish = str(message.errors()[0]["input"])

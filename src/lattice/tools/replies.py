@@ -1,0 +1,53 @@
+"""What HTTP tools and MCP servers share in reading a reply."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from lattice.contracts import secrets
+from lattice.contracts.tools import NotSetUp, ToolError
+from lattice.contracts.waiting import retry_after
+from lattice.lir.schema import JSON_TYPES, Schema, types_of
+from lattice.lir.values import Json
+
+LONGEST_WAIT = 300.0
+NOT_NOW = frozenset({408, 425, 429})
+"""Statuses by which a server turns a request away unread, and invites it again."""
+
+_EXCERPT = 400
+
+
+def value_of(text: str, schema: Schema) -> Json:
+    """Text that may be JSON. With no schema to say so, `00123` and `true` stay text."""
+    admitted = types_of(schema)
+    if admitted == JSON_TYPES:
+        is_json = text.lstrip().startswith(("{", "["))
+    else:
+        is_json = "string" not in admitted
+    try:
+        return json.loads(text) if is_json else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def excerpt(text: str, hidden: Iterable[str]) -> str:
+    """Masked before it is cut, since half a secret would no longer be recognised."""
+    spelt = secrets.spellings([*hidden, *secrets.in_environment()])
+    line = " ".join(secrets.masked(text, spelt).split())
+    return line if len(line) <= _EXCERPT else line[: _EXCERPT - 1] + "…"
+
+
+def too_large(limit: int) -> ToolError:
+    problem = f"answered with more than {limit:,} bytes; ask for less, or raise its `max_bytes`"
+    return ToolError("too_large", problem)
+
+
+def turned_away(status: int, headers: Mapping[str, str], owner: str, said: str) -> Exception:
+    """For a 401, a 407, or a status in `NOT_NOW`."""
+    if status not in NOT_NOW:
+        fix = "correct the secret that its `headers_env` or `headers` names, then resume"
+        return NotSetUp(f"{owner} refused our credentials: {said}", fix=fix)
+    wait = retry_after(headers)
+    if wait is not None and wait > LONGEST_WAIT:
+        problem = f"{owner} asks for no more calls for {wait / 60:,.0f} minutes: {said}"
+        return NotSetUp(problem, fix="run the same command again then, or `lattice resume`")
+    return ToolError("unavailable", f"answered {said}", nothing_done=True, retry_after=wait)

@@ -1,65 +1,132 @@
 """Reads a node's `examples` into the program, and holds each one to the node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lattice.compiler import types
 from lattice.compiler.draft import Draft
 from lattice.compiler.types import Type
 from lattice.compiler.values import Value
+from lattice.interpreter.llm.marking import mark_quotes
+from lattice.interpreter.llm.question import plain_text
+from lattice.interpreter.llm.quoting import Source
+from lattice.interpreter.llm.spans import quotations
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.expressions import terms
+from lattice.lir.notation import is_locale
+from lattice.lir.program import Example
 from lattice.lir.schema import Schema, Validator, summarise, type_of
-from lattice.lir.values import Json, as_text, compact, digest, json_fault, preview
+from lattice.lir.values import (
+    Json,
+    as_text,
+    canonical,
+    compact,
+    digest,
+    json_fault,
+    path_text,
+    preview,
+)
 
 _MAX_REPORTED = 10
 
 
-def link_examples(draft: Draft, given: Value, expected: Schema) -> str | None:
+class _Row(NamedTuple):
+    line: int
+    example: Example
+
+
+def link_examples(draft: Draft, given: Value, expected: Schema, quote: Sequence[str]) -> str | None:
     """The examples' key in the program, or None if there are none."""
     linking = draft.site.linking
     if linking.findings.is_muted or (path := draft.file("examples")) is None:
         return None
-    lines: list[str] = []
+    rows: list[_Row] = []
     mistakes = 0
-    for example in _examples(draft, path, given, expected):
-        if isinstance(example, str):
-            lines.append(example)
+    for row in _examples(draft, path, given, expected, quote):
+        if isinstance(row, _Row):
+            rows.append(row)
             continue
-        number = example.where.rpartition(":")[2]
+        number = row.where.rpartition(":")[2]
         at = Location(str(path), int(number) if number.isdecimal() else 1)
-        draft.error("bad_example", example.message, at, example.fix)
+        draft.error("bad_example", row.message, at, row.fix)
         if (mistakes := mistakes + 1) == _MAX_REPORTED:
             break
-    if not lines:
+    if draft.node.op != "LLM_WRITE":  # A text can be written in more than one good way.
+        rows = _without_conflicts(draft, path, rows)
+    if not (lines := [_stored(row.example) for row in rows]):
         return None
     linking.examples[key := digest(lines)] = tuple(lines)
     return key
 
 
+def _stored(example: Example) -> str:
+    return compact([example.input, example.expected, *([True] if example.by_model else [])])
+
+
+def _without_conflicts(draft: Draft, path: Path, rows: list[_Row]) -> list[_Row]:
+    """Of two answers to one input, a person's beats a model's, and then the later one wins."""
+    kept: dict[str, _Row] = {}
+    conflicts = 0
+    for row in rows:
+        text = " ".join(plain_text(row.example.input).split())
+        earlier = kept.setdefault(text, row)
+        if earlier is row:
+            continue
+        lost, won = sorted((earlier, row), key=lambda each: not each.example.by_model)
+        kept[text] = won
+        if _meaning(lost) != _meaning(won) and (conflicts := conflicts + 1) <= _MAX_REPORTED:
+            message = (
+                f"this example conflicts with line {won.line}, where the same input gives "
+                f"{preview(won.example.expected, 60)}, so it is left out"
+            )
+            at, fix = Location(str(path), lost.line), "correct or remove one of the two"
+            draft.site.findings.warning("conflicting_examples", message, at, fix)
+    return list(kept.values())
+
+
+def _meaning(row: _Row) -> str:
+    answer = row.example.expected
+    if isinstance(answer, dict):
+        return canonical({name: each for name, each in answer.items() if each not in (None, [])})
+    return canonical(sorted(map(canonical, answer)) if isinstance(answer, list) else answer)
+
+
 def _examples(
-    draft: Draft, path: Path, given: Value, expected: Schema
-) -> Iterator[str | LatticeError]:
+    draft: Draft, path: Path, given: Value, expected: Schema, quote: Sequence[str]
+) -> Iterator[_Row | LatticeError]:
     # Bounds are for runs: a long example, or one that is not a literal input, still teaches.
     input_type = types.widened(given.type)
     shape, validator = types.of_schema(expected), Validator(expected)
     input_fields = _fields_of_input(given.typed.term)
+    marked, locale = mark_quotes(expected, quote), draft.fields.data("locale") if quote else None
     try:
         for example in draft.site.linking.read_examples(path, input_type, expected):
             if isinstance(example, FileError):
                 yield example
                 continue
-            line, shown, answer = example
+            line, shown, answer, *marks = example
             if draft.node.op == "LLM_CHOOSE":
                 answer = _within(answer, [draft.fields.data("id", "id")])
             shown, answer = _within(shown, input_fields), _as_labels(answer, shape)
-            if mistake := _mistake(shown, input_type, answer, shape, validator):
+            mistake = _mistake(shown, input_type, answer, shape, validator)
+            if quote and not mistake and (locale is None or is_locale(locale)):
+                mistake = misquotation(answer, marked, Source(plain_text(shown), locale))
+            if mistake:
                 yield FileError(mistake[0], fix=mistake[1], where=f"{path}:{line}")
             else:
-                yield compact([shown, answer])
+                yield _Row(line, Example(shown, answer, any(marks)))
     except LatticeError as error:
         yield error
+
+
+def misquotation(answer: Json, marked: Schema, source: Source) -> tuple[str, str] | None:
+    for path, value, places in quotations(answer, marked, source):
+        if not places:
+            message = f"`{path_text(path)}` is {preview(value, 60)}, which is not in the input"
+            return message, "a quoted field's value must stand in its text, as whole words"
+    return None
 
 
 def _fields_of_input(term: terms.Term) -> list[str]:

@@ -143,6 +143,7 @@ _LLM: Form = _EFFECT | {
     "max_input_tokens": _whole(1)("The limit on a prompt. Default: from the schemas."),
     "max_output_tokens": _whole(1)("The limit on a reply. Default: from the schemas."),
     "examples": _NAME("A JSON Lines or CSV file of this node's `input` and `expected`."),
+    "learned": _FLAG("Whether the learned tier is asked. Default: by the examples and model."),
     "min_confidence": _SHARE("An answer below this is unsure."),
     "escalate": _mapping(_ESCALATION)("When to ask a larger model.", many=True),
 }
@@ -218,6 +219,7 @@ OPS: dict[str, Form] = {
             {"type": ["array", "object"], "minItems": 1, "minProperties": 1},
         )("The labels to choose among.", required=True),
         "multiple": _FLAG("With true, the answer is a list of labels."),
+        "otherwise": _NAME("The label for when no other fits. Default: one such as `other`."),
     },
     "LLM_EXTRACT": _LLM
     | {

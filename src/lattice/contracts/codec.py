@@ -50,6 +50,8 @@ def request_json(effect: effects.Effect) -> dict[str, Json]:
             return {"type": "doubt", **asked, "context": {"call": request_json(effect.call)}}
         case effects.FindModel():
             return {"type": "lookup", "model": effect.model}
+        case effects.Route():
+            return {"type": "route", "task": effect.task, "agents": list(effect.agents)}
         case effects.Pause():
             return {"type": "pause"}
 

@@ -50,6 +50,8 @@ class FindModel:
 class AskHead:
     """Answered with a `Guess`, or with None where something stands in for the learned tier."""
 
+    model: ModelClass
+    """The node's own."""
     lesson: Lesson
     query: Query
 
@@ -76,6 +78,17 @@ class CallTool:
     key: str | None = None
     timeout: float | None = None
     agent: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """Answered with `Returned`: an object whose `agent` is one of these.
+
+    How the step then ends is the router's reward, with its confidence as the critic's score.
+    """
+
+    task: str
+    agents: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,4 +125,6 @@ class SettleDoubt:
     checks: list[Json]
 
 
-Effect: TypeAlias = FindModel | AskHead | CallModel | CallTool | Pause | AskPerson | SettleDoubt
+Effect: TypeAlias = (
+    FindModel | AskHead | CallModel | CallTool | Route | Pause | AskPerson | SettleDoubt
+)

@@ -16,7 +16,9 @@ EFFECT_WITHDRAWN: Final = "effect_withdrawn"
 STEP_ENDED: Final = "step_ended"
 SCOPE_FAILING: Final = "scope_failing"
 WOULD_CALL: Final = "would_call"
+TAUGHT: Final = "taught"
 ALERT: Final = "alert"
+REWARDED: Final = "rewarded"
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,7 +39,8 @@ def reachable_models(node: AnyLlmNode) -> tuple[ModelClass, ...]:
 
 
 def needs_confidence(node: AnyLlmNode) -> bool:
-    return bool(node.min_confidence) or node.confidence_is_read
+    is_tuned_on_it = node.tuning is not None and node.tuning.needs_confidence
+    return bool(node.min_confidence) or node.confidence_is_read or is_tuned_on_it
 
 
 def calls_per_part(node: AnyLlmNode) -> int:

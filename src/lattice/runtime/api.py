@@ -31,6 +31,7 @@ from lattice.runtime.engine import Engine
 from lattice.runtime.replay import as_replayed, replay
 from lattice.runtime.runs import Run, find_run, run_of
 from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.runtime.streaming import BUFFER, TokenStream
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -132,6 +133,17 @@ class Runtime:
             if not is_live:
                 return
             await asyncio.sleep(_FOLLOW_SECONDS)
+
+    def tokens(self, run: Run | str | None = None, *, buffer: int = BUFFER) -> TokenStream:
+        """What models and agents write from now on: in one run until it stops, or in all.
+
+        They wait while `buffer` tokens are unread.
+        """
+        run_id = None if run is None else self._find(run).run_id
+        stream = self._engine.tokens.subscribe(run_id, buffer)
+        if run_id and not self._engine.is_driving(run_id):
+            stream.close()
+        return stream
 
     async def inbox(self, workflow: Workflow | str | None = None) -> list[mailbox.Request]:
         return list(mailbox.open_questions(self._engine.journal, _name_of(workflow)))
@@ -249,6 +261,11 @@ class Runtime:
 
     def _view(self, record: RunRecord) -> Run:
         return run_of(record, self._engine.journal)
+
+
+def engine_of(runtime: Runtime) -> Engine:
+    """For the parts of Lattice that a user may point at an open runtime."""
+    return runtime._engine
 
 
 def _name_of(workflow: Workflow | str | None) -> str | None:

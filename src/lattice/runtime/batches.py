@@ -10,7 +10,6 @@ from pathlib import Path
 
 from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
 from lattice.lir.errors import JournalError, LatticeError, UsageError
-from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import digest, json_fault
 from lattice.runtime import recovery
@@ -18,7 +17,6 @@ from lattice.runtime.checking import Runnable
 from lattice.runtime.driver import CANCELLED
 from lattice.runtime.engine import Engine, new_id
 from lattice.runtime.ordering import in_order
-from lattice.runtime.pacing import PacedModel
 from lattice.runtime.repeats import Repeats
 from lattice.runtime.runs import find_run
 from lattice.runtime.starting import NO_CAPS, Caps, admit, new_run, set_going
@@ -26,6 +24,7 @@ from lattice.tables import Row, Table, open_table
 
 DEFAULT_CONCURRENCY = 8
 
+_EMBEDDED_TOGETHER = 256
 _ROWS_A_COMMIT = 500
 _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
@@ -112,8 +111,12 @@ async def load_models(engine: Engine, batch: BatchRecord) -> None:
     if any(
         each.batch_id == batch.batch_id for each in engine.journal.batches.with_unstarted_rows()
     ):
-        for model in _first_models(engine.stored(batch.program, batch.config)):
-            await model.prepare()
+        runnable = engine.stored(batch.program, batch.config)
+        for lesson, model in runnable.first_rungs():
+            if lesson:
+                await runnable.bindings.heads.prepare(lesson)
+            if model:
+                await model.prepare()
 
 
 def run_batch(
@@ -127,7 +130,7 @@ def run_batch(
 ) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
     """Take each row as far as it will go, and yield them in the file's order."""
     runnable = engine.stored(batch.program, batch.config)
-    concurrency = concurrency or _default_concurrency(runnable)
+    concurrency = concurrency or default_concurrency(runnable)
     slots = asyncio.Semaphore(concurrency)
     repeats = Repeats(engine, runnable.program, batch)
 
@@ -232,15 +235,17 @@ async def _run_row(
     return run
 
 
-def _default_concurrency(runnable: Runnable) -> int:
+def default_concurrency(runnable: Runnable) -> int:
     """More rows than the models can serve would only delay every row's result."""
-    limits = (model.profile.concurrency for model in _first_models(runnable))
-    return max(limits, default=DEFAULT_CONCURRENCY)
-
-
-def _first_models(runnable: Runnable) -> list[PacedModel]:
-    nodes = (node for _, node in runnable.program.graph.walk() if isinstance(node, LlmNode))
-    return list(dict.fromkeys(runnable.bindings.model(node.model) for node in nodes))
+    rungs, program = list(runnable.first_rungs()), runnable.program
+    if limits := [model.profile.concurrency for _, model in rungs if model]:
+        return max(limits)
+    # Heads gain from many rows at once, but a tool should not be met by that many calls.
+    return (
+        _EMBEDDED_TOGETHER
+        if rungs and not (program.tools or program.agents)
+        else DEFAULT_CONCURRENCY
+    )
 
 
 def _record(row: Row) -> RowRecord:

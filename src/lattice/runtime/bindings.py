@@ -12,10 +12,12 @@ from lattice.contracts import secrets
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
+from lattice.heads import LearnedTier
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
 from lattice.models.local import DEFAULT_MODEL
+from lattice.runtime import head_setup
 from lattice.runtime.agent_setup import configured_agents
 from lattice.runtime.config import load_config
 from lattice.runtime.model_setup import ModelSettings, build_model, settings_for
@@ -42,6 +44,7 @@ class Provided:
     tools: dict[str, BoundTool]
     agents: dict[str, BoundTool]
     open_models: dict[object, PacedModel] = field(default_factory=dict)
+    open_heads: dict[object, LearnedTier] = field(default_factory=dict)
 
     @classmethod
     def of(cls, models: Models | None, tools: Tools, agents: Agents) -> "Provided":
@@ -60,6 +63,8 @@ class Provided:
         )
 
     async def aclose(self) -> None:
+        while self.open_heads:
+            await self.open_heads.popitem()[1].aclose()
         while self.open_models:
             if close := getattr(self.open_models.popitem()[1].model, "aclose", None):
                 await close()
@@ -96,6 +101,7 @@ class Bindings:
             agents={name: agent.signature for name, agent in self.agents.items()},
             prices={name: Price(each.name, each.usd_per_mtok) for name, each in profiles.items()},
             policies=self._config.policies,
+            embedder=self._config.embedder.identity,
         )
 
     def is_set(self, name: ModelClass) -> bool:
@@ -114,6 +120,21 @@ class Bindings:
                 self.model(MODEL_CLASSES[rank - 1]) if inherits else self._open(name)
             )
         return self._models[name]
+
+    @property
+    def heads(self) -> LearnedTier:
+        settings, base = self._config.embedder, self.path.parent if self.path else Path.cwd()
+        opened = self._provided.open_heads
+        if (identity := (settings, self.path)) not in opened:
+            opened[identity] = head_setup.build_heads(settings, base)
+        return opened[identity]
+
+    def has_heads(self, name: ModelClass) -> bool:
+        """For a node on this class. Without the `local` extra, a hosted model answers alone."""
+        paced = self.model(name)
+        if hasattr(paced.model, "playing"):  # See `testing.ScriptedModel`.
+            return False
+        return head_setup.IS_INSTALLED or paced.profile.is_embedded
 
     def without_secrets(self, message: str) -> str:
         """Error messages often quote a URL or a header, and they are journaled."""

@@ -3,20 +3,31 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from lattice.compiler import Workflow, link
-from lattice.contracts.effects import CallTool
+from lattice.contracts.effects import AskHead, CallTool
+from lattice.contracts.heads import Guess, Lesson
 from lattice.contracts.tools import BoundTool
+from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
-from lattice.lir.errors import ConfigError
-from lattice.lir.nodes import LlmNode, ModelClass
+from lattice.lir.errors import ConfigError, missing_extra
+from lattice.lir.nodes import AnyLlmNode, LlmNode, ModelClass
 from lattice.lir.program import Program
+from lattice.runtime import head_setup
 from lattice.runtime.bindings import Bindings, python_tool
 from lattice.runtime.pacing import PacedModel
 from lattice.tables import read_examples
 from lattice.verify import verify
 
 _CAUTION = ("read", "idempotent", "once")
+
+
+class FirstRung(NamedTuple):
+    """What every run of one LLM node needs."""
+
+    lesson: Lesson | None
+    model: PacedModel | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,23 @@ class Runnable:
                 code="missing_model",
             )
         return self.bindings.model(name)
+
+    async def guess(self, ask: AskHead) -> Guess | None:
+        self.model(ask.model)  # A model from Python may have stood in for the head.
+        if not self.bindings.has_heads(ask.model):
+            return None
+        return await self.bindings.heads.guess(ask.lesson, ask.query)
+
+    def first_rungs(self) -> Iterator[FirstRung]:
+        for _, node in self.program.graph.walk():
+            if isinstance(node, AnyLlmNode):
+                model = self.bindings.model(node.model)
+                asks = asks_head(node)
+                asks = model.profile.is_embedded if asks is None else asks
+                asks = asks and self.bindings.has_heads(node.model)
+                lesson = lesson_of(node, self.program) if asks else None
+                is_needed = lesson is None or untagged_fields(node, lesson)
+                yield FirstRung(lesson, model if is_needed else None)
 
     @property
     def config(self) -> str | None:
@@ -102,8 +130,11 @@ def _project_folder(workflow: Workflow, bindings: Bindings) -> Path | None:
 
 def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic]:
     for path, node in program.graph.walk():
-        if not isinstance(node, LlmNode):
+        if not isinstance(node, AnyLlmNode):
             continue
+        if not head_setup.IS_INSTALLED and asks_head(node) and lesson_of(node, program):
+            missing = missing_extra("local", f"the learned tier of `{node.id}`")
+            yield Diagnostic("warning", "no_heads", missing.message, missing.fix, path, node.at)
         first = bindings.model(node.model).profile.name
         if node.model != "SMALL_EXEC" and not bindings.is_set(node.model):
             problem = f"{node.model} is not set, so `{node.id}` uses {first}"

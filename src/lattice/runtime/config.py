@@ -13,6 +13,7 @@ from lattice.lir.program import Policy
 from lattice.lir.values import path_text
 from lattice.runtime import agent_setup, model_setup, tool_setup
 from lattice.runtime.agent_setup import AgentSettings
+from lattice.runtime.head_setup import EmbedderSettings
 from lattice.runtime.model_setup import ModelSettings
 from lattice.runtime.settings import Settings, short_for
 from lattice.runtime.tool_setup import ToolSettings
@@ -23,6 +24,7 @@ MAX_BYTES = 1_000_000
 
 class Config(Settings):
     models: dict[ModelClass, Annotated[ModelSettings, short_for("model")]] = {}
+    embedder: Annotated[EmbedderSettings, short_for("model")] = EmbedderSettings()
     tools: dict[str, Annotated[ToolSettings, short_for("python")]] = {}
     agents: dict[str, AgentSettings] = {}
     policies: tuple[Policy, ...] = ()
@@ -30,6 +32,7 @@ class Config(Settings):
 
 _SECTIONS: dict[object, type[BaseModel]] = {
     "models": ModelSettings,
+    "embedder": EmbedderSettings,
     "tools": ToolSettings,
     "agents": AgentSettings,
     "policies": Policy,

@@ -61,6 +61,7 @@ class Driver:
         self._log = log
         self._run = log.run
         self._journal = log.journal
+        self._runnable = runnable
         self._bindings = runnable.bindings
         budget = runnable.program.budget
         ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
@@ -178,9 +179,11 @@ class Driver:
             return await self._tools.perform(address, effect)
         if isinstance(effect, effects.CallModel):
             return await self._models.perform(address, effect)
-        result = None
+        result: object = None
         if isinstance(effect, effects.FindModel):
             result = self._bindings.model(effect.model).profile
+        elif isinstance(effect, effects.AskHead):
+            result = await self._runnable.guess(effect)
         elif isinstance(effect, effects.Pause):
             await asyncio.sleep(max(effect.seconds * random.uniform(0.5, 1), effect.at_least))
         self._log.ended(address, result, request=request_json(effect))

@@ -32,6 +32,7 @@ from lattice.runtime.config import find_config
 from lattice.runtime.driver import POLL_SECONDS, Driver, status_of
 from lattice.runtime.history import History
 from lattice.runtime.log import Recorder, RunLog
+from lattice.runtime.streaming import TokenHub
 
 IN_MEMORY = ":memory:"
 
@@ -54,7 +55,8 @@ class Engine:
         *,
         dry_run: bool = False,
     ) -> None:
-        self.listeners: list[Callable[[Event], None]] = []
+        self.tokens = TokenHub()
+        self.listeners: list[Callable[[Event], None]] = [self.tokens.observe]
         self._provided = provided
         self._config = None if config is None else Path(config).resolve()
         self._journal_path = journal_path(IN_MEMORY if dry_run else journal)
@@ -86,8 +88,10 @@ class Engine:
         try:
             for driver, _task in self._driving.values():
                 driver.interrupt()
+            self.tokens.release()
             await self.idle()
         finally:
+            self.tokens.close()
             await self._provided.aclose()
             if recorder := vars(self).pop("recorder", None):
                 recorder.journal.close()
@@ -95,7 +99,7 @@ class Engine:
     @cached_property
     def recorder(self) -> Recorder:
         """Opened on first use, so that checking a workflow leaves no journal behind."""
-        return Recorder(SqliteJournal(self._journal_path), self.listeners)
+        return Recorder(SqliteJournal(self._journal_path), self.listeners, self.tokens)
 
     @property
     def journal(self) -> Journal:
@@ -113,6 +117,11 @@ class Engine:
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
         return checked
+
+    @property
+    def bindings(self) -> Bindings:
+        """What names mean in a workflow that has no file."""
+        return self._bound(self._config or find_config(None))
 
     def stored(self, program: str, config: str | None) -> Runnable:
         """The program that a run began with, whatever has become of its file."""
@@ -169,6 +178,7 @@ class Engine:
                 raise
             finally:
                 del self._driving[run_id]
+                self.tokens.run_stopped(run_id)
 
         task = asyncio.create_task(drive())
         # Nobody may be waiting. The run is then left interrupted, and `resume` gives the error.

@@ -13,14 +13,18 @@ from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.lir.values import Json
+from lattice.runtime.streaming import TokenHub
 
 
 class Recorder:
     """The journal, and what all the runs that write to it share."""
 
-    def __init__(self, journal: Journal, listeners: list[Callable[[Event], None]]) -> None:
+    def __init__(
+        self, journal: Journal, listeners: list[Callable[[Event], None]], tokens: TokenHub
+    ) -> None:
         self.journal = journal
         self.listeners = listeners
+        self.tokens = tokens
         self._syncs = 0
 
     async def sync(self) -> None:
@@ -37,6 +41,7 @@ class RunLog:
         self.run = run
         self.journal = recorder.journal
         self.sync = recorder.sync
+        self.tokens = recorder.tokens
         self._listeners = recorder.listeners
         self._committed = next_seq
         self._events: list[Event] = []

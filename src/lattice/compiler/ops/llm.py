@@ -1,5 +1,7 @@
 """The four LLM ops."""
 
+import re
+from collections.abc import Sequence
 from typing import get_args
 
 from lattice.compiler import paths, types
@@ -7,6 +9,7 @@ from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.examples import link_examples
 from lattice.compiler.operators import require
 from lattice.compiler.types import Type
+from lattice.lir.errors import suggest
 from lattice.lir.nodes import Cause, ModelClass
 from lattice.lir.notation import is_locale
 from lattice.lir.schema import Schema
@@ -14,6 +17,11 @@ from lattice.lir.schema import Schema
 _CHARS_PER_WORD = 12
 _LONGEST_WORD = 80
 _CLASSES = get_args(ModelClass)
+_CATCH_ALL = re.compile(
+    r"others?|none( fits| of (these|them|the above))?|unknown|oos|ood|out of (scope|domain)"
+    r"|off ?topic|unrelated|irrelevant|misc(ellaneous)?|(something|anything) else|no match|fallback",
+    re.IGNORECASE,
+)
 
 
 def lower_classify(draft: Draft) -> Lowered:
@@ -22,8 +30,19 @@ def lower_classify(draft: Draft) -> Lowered:
     several = types.list_of(label, most=len(labels)) | {"uniqueItems": True}
     return _common(draft, several if draft.fields.data("multiple") else label) | {
         "labels": [{"name": name, "description": about} for name, about in labels.items()],
+        "otherwise": _otherwise(draft, labels),
         **draft.fields.plain("multiple"),
     }
+
+
+def _otherwise(draft: Draft, labels: dict[str, str]) -> str | None:
+    if (named := draft.fields.data("otherwise")) is None:
+        usual = [name for name in labels if _CATCH_ALL.fullmatch(re.sub(r"[\W_]+", " ", name))]
+        return usual[0] if len(usual) == 1 < len(labels) else None
+    if labels and named not in labels:
+        message = f"`{named}` is not one of the labels"
+        draft.error("bad_label", message, draft.at("otherwise"), suggest(named, labels))
+    return str(named)
 
 
 def _labels(draft: Draft) -> dict[str, str]:
@@ -63,7 +82,7 @@ def lower_extract(draft: Draft) -> Lowered:
         fix = "write a language and a region, such as en-GB or de-DE"
         draft.error("bad_value", f"`{locale}` is not a locale", draft.at("locale"), fix)
     quote = sorted(set(_quoted(draft, shape)))
-    return _common(draft, schema) | fields.plain("locale", "split") | {"quote": quote}
+    return _common(draft, schema, quote=quote) | fields.plain("locale", "split") | {"quote": quote}
 
 
 def _quoted(draft: Draft, shape: Type) -> list[str]:
@@ -153,7 +172,9 @@ def _answer_schema(draft: Draft) -> Schema:
     return schema
 
 
-def _common(draft: Draft, result: Schema, expected: Schema | None = None) -> Lowered:
+def _common(
+    draft: Draft, result: Schema, expected: Schema | None = None, quote: Sequence[str] = ()
+) -> Lowered:
     fields = draft.fields
     given = draft.value("input", default="$in")
     instruction = draft.value("instruction") if fields.data("instruction") is not None else None
@@ -163,9 +184,10 @@ def _common(draft: Draft, result: Schema, expected: Schema | None = None) -> Low
         "input_schema": given.type,
         "instruction": instruction and instruction.expression,
         "escalate": _escalations(draft),
-        "examples": link_examples(draft, given, expected or result),
+        "examples": link_examples(draft, given, expected or result, quote),
+        "examples_file": fields.data("examples"),
         **fields.plain(
-            "model", "repairs", "max_input_tokens", "max_output_tokens", "min_confidence"
+            "model", "learned", "repairs", "max_input_tokens", "max_output_tokens", "min_confidence"
         ),
     }
 

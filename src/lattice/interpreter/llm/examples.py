@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 
 from lattice.interpreter.llm.question import plain_text
@@ -59,9 +60,15 @@ class _Index:
 _indexes: dict[str, _Index] = {}
 
 
-def select(program: Program, key: str, text: str) -> list[Example]:
-    """In the prompt's order. Where room is short, the ladder drops them from the front."""
-    return select_from(program.parsed_examples[key], key, text)
+def select(program: Program, key: str, text: str, nearest: Sequence[int] = ()) -> list[Example]:
+    """In the prompt's order. Where room is short, the ladder drops them from the front.
+
+    A head's choice of the `nearest` is better than ours, and stands alone.
+    """
+    examples = program.parsed_examples[key]
+    if nearest and len(examples) > FIXED + NEAREST:
+        return [examples[number] for number in reversed(nearest[: FIXED + NEAREST])]
+    return select_from(examples, key, text)
 
 
 def select_from(examples: tuple[Example, ...], key: str, text: str) -> list[Example]:

@@ -1,10 +1,11 @@
 """What a model is asked, as plain data. `prompts` turns it into words."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lattice.contracts.models import Message, ModelRequest
-from lattice.lir.nodes import AnyLlmNode
+from lattice.lir.nodes import AnyLlmNode, Classify
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text
 
@@ -22,6 +23,28 @@ class Question:
     is_part: bool = False
     locale: str | None = None
 
+    def among(self, names: Collection[str]) -> "Question":
+        """With only these labels or ids on offer."""
+        assert self.schema is not None
+        ((key, answer),) = self.schema["properties"].items()
+        listed = answer.get("items", answer)
+        listed = listed | {"enum": [each for each in listed["enum"] if each in (*names, None)]}
+        answer = answer | {"items": listed} if "items" in answer else listed
+        node = self.node
+        if isinstance(node, Classify):
+            labels = tuple(each for each in node.labels if each.name in names)
+            node = node.model_copy(update={"labels": labels})
+        options = {name: item for name, item in self.options.items() if name in names}
+        schema = self.schema | {"properties": {key: answer}}
+        return replace(self, node=node, schema=schema, options=options)
+
+    def offers(self, expected: Json) -> bool:
+        """Whether an example's labels are all on offer."""
+        if not isinstance(self.node, Classify):
+            return True
+        names = {each.name for each in self.node.labels}
+        return names.issuperset(expected if isinstance(expected, list) else [expected])
+
     def request(
         self, messages: tuple[Message, ...], max_tokens: int, schema: Schema | None
     ) -> ModelRequest:
@@ -33,6 +56,9 @@ class Shot(NamedTuple):
 
     text: str
     reply: Json
+
+    def with_only(self, fields: Collection[str]) -> "Shot":
+        return Shot(self.text, {name: each for name, each in self.reply.items() if name in fields})
 
 
 class Complaint(NamedTuple):

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from lattice.lir import notation
 from lattice.lir.schema import type_of
 from lattice.lir.values import Json, exact
+
+Span: TypeAlias = tuple[int, int]
 
 _Value = TypeVar("_Value", Decimal, date)
 
@@ -87,6 +89,15 @@ class Source:
         """How the input writes this value."""
         stated = self._dates if isinstance(value, date) else self._numbers
         return next((text for text, readings in stated.items() if value in readings), None)
+
+    def places_of(self, value: str | Decimal | date) -> list[Span]:
+        """Where the input states this value."""
+        if isinstance(value, str):
+            return sorted(set(self._places(value)))
+        if isinstance(value, date):
+            dates = notation.find_dates(self.text, self._locale)
+            return [(a, b) for a, b in dates if value in self._dates[self.text[a:b]]]
+        return [(a, b) for a, b in self._number_spans if value in self._numbers[self.text[a:b]]]
 
     def _places(self, written: str) -> Iterator[tuple[int, int]]:
         """Exact copies come first; then those that differ in case, spacing or typography."""

@@ -3,6 +3,7 @@
 The input is a list of parts; without `split` there is just one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
@@ -17,7 +18,7 @@ from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir import bounds, ladder
-from lattice.lir.nodes import Cause, ModelClass
+from lattice.lir.nodes import AnyLlmNode, Cause, ModelClass
 from lattice.lir.schema import Violation, summarise
 from lattice.lir.values import Json, Path, path_text, preview
 
@@ -41,6 +42,8 @@ class _Part:
     draft: Json = None
     reading: Reading | None = None
     problems: list[Violation] = field(default_factory=list)
+    gaps: tuple[Path, ...] = ()
+    """What a draft from the head still lacks."""
     is_due: bool = True
     confidence: float | None = None
     calls: int = 0
@@ -71,6 +74,18 @@ class Turn:
         self._part = self._parts[0]
         self._spare_parts = bounds.max_parts(form.node) - len(self._parts)
         self._is_whole_broken = False
+        self._nearest: Sequence[int] = ()
+        self._shortlist: Sequence[str] = ()
+
+    def follow(self, nearest: Sequence[int], shortlist: Sequence[str]) -> None:
+        """Show the examples that the head found nearest, and offer only its shortlist."""
+        self._nearest, self._shortlist = nearest, shortlist
+
+    def build_on(self, draft: Json, gaps: tuple[Path, ...], confidence: float) -> None:
+        """Keep the head's fields, and ask only for the rest."""
+        if len(self._parts) == 1:
+            part = self._part
+            part.draft, part.gaps, part.confidence = draft, gaps, confidence
 
     def answer(self) -> Work[Json]:
         """A valid result, or raise a `Setback`. After a move, it goes on where it stopped."""
@@ -140,6 +155,7 @@ class Turn:
         part, question = self._part, self._question()
         is_partial = part.reading is not None and self._form.has_fields
         paths: list[Path] = [each.path for each in part.problems] if is_partial else [()]
+        paths = list(part.gaps) or paths
         request = self._request(question, paths)
         reply = yield from self._call(request, "repair" if part.repairs else None)
         fixes: list[str] = []
@@ -154,7 +170,7 @@ class Turn:
         part.draft = repair.patched(
             part.draft, draft, paths, self._form.schema(len(self._parts) > 1) or {}
         )
-        part.reading = self._judge(part.draft)
+        part.reading, part.gaps = self._judge(part.draft), ()
         part.problems = part.reading.problems
         frozen = [] if () in paths else [part.confidence]
         part.confidence = weakest([*frozen, reply.confidence])
@@ -177,14 +193,20 @@ class Turn:
                 schema = repair.narrowed(schema, paths)
             complaints = [each._asdict() for each in packet.complaints]
             self._step.note("repair", {"fields": list(packet.fields), "packet": complaints})
+        shots = shots_for(self._form, self._step, question, self._nearest)
+        if part.gaps and question.schema:
+            schema = repair.narrowed(question.schema, paths)
+            question = replace(question, schema=schema)
+            shots = [shot.with_only(schema["properties"]) for shot in shots]
         room = replace(self._room, prompt_bytes=part.limit)
-        request = room.fit(question, shots_for(self._form, self._step, question), schema, packet)
+        request = room.fit(question, shots, schema, packet)
         if isinstance(request, str):
             raise Setback("too_long", request)
         return request
 
     def _question(self) -> Question:
-        return self._form.question(self._part.source.text, is_part=len(self._parts) > 1)
+        question = self._form.question(self._part.source.text, is_part=len(self._parts) > 1)
+        return question.among(self._shortlist) if self._shortlist else question
 
     def _call(
         self, request: ModelRequest, purpose: Literal["repair", "confidence"] | None
@@ -233,14 +255,12 @@ class Turn:
                     self._part = part
                     part.confidence = yield from self._second_opinion()
         self.confidence = weakest([part.confidence for part in self._parts])
-        least = self._node.min_confidence
-        if least and self.confidence is not None and self.confidence < least:
-            message = f"confidence is {self.confidence:.3g}, and `min_confidence` is {least:g}"
-            raise Setback("unsure", message)
+        if why := too_unsure(self._node, self.confidence):
+            raise Setback("unsure", why)
 
     def _second_opinion(self) -> Work[float]:
         question = self._question()
-        shots = shots_for(self._form, self._step, question)
+        shots = shots_for(self._form, self._step, question, self._nearest)
         request = self._room.fit(question, shots[::-1], question.schema, style="reworded")
         try:
             if isinstance(request, str):
@@ -258,6 +278,12 @@ class Turn:
         return agreement(self._node, first, second.value)
 
 
+def too_unsure(node: AnyLlmNode, confidence: float | None) -> str | None:
+    if node.min_confidence and confidence is not None and confidence < node.min_confidence:
+        return f"confidence is {confidence:.3g}, and `min_confidence` is {node.min_confidence:g}"
+    return None
+
+
 def sources_of(form: Form[Json]) -> list[Source]:
     whole = form.source
     if not bounds.is_split(form.node):
@@ -265,9 +291,12 @@ def sources_of(form: Form[Json]) -> list[Source]:
     return [whole.part(text) for text in splitting.cut(whole.text, bounds.PART_BYTES)] or [whole]
 
 
-def shots_for(form: Form[Json], step: Step, question: Question) -> list[Shot]:
+def shots_for(
+    form: Form[Json], step: Step, question: Question, nearest: Sequence[int] = ()
+) -> list[Shot]:
     if form.node.examples is None:
         return []
-    chosen = examples.select(step.program, form.node.examples, question.text)
+    chosen = examples.select(step.program, form.node.examples, question.text, nearest)
+    chosen = [example for example in chosen if question.offers(example.expected)]
     texts = [(plain_text(example.input), example.expected) for example in chosen]
     return [Shot(text, form.example_reply(text, expected)) for text, expected in texts]

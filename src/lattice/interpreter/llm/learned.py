@@ -1,0 +1,108 @@
+"""Rung 1: asks a node's head, and holds its guess to the same rules as any other answer."""
+
+from dataclasses import dataclass, replace
+
+from lattice.contracts.effects import AskHead
+from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.interpreter.llm import judging, spans
+from lattice.interpreter.llm.forms import Form
+from lattice.interpreter.llm.lessons import untagged_fields
+from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.step import Step, Work
+from lattice.lir.nodes import AnyLlmNode, Choose, Classify
+from lattice.lir.values import Json, Path, as_text
+
+RUNG = "learned"
+ANSWER_FROM = 0.7
+"""Untuned and with no `min_confidence`, a head that is less sure asks a better model, if any."""
+SHORTLIST = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """The head's guess, judged."""
+
+    guess: Guess
+    draft: Json
+    reading: Reading
+    gaps: tuple[Path, ...]
+    """What only a language model can fill or mend. The empty path is the whole answer."""
+    is_confident: bool
+    shortlist: tuple[str, ...]
+    """The labels or ids to offer a model. Empty offers all."""
+
+
+def consult(form: Form[Json], step: Step, lesson: Lesson) -> Work[Lead | None]:
+    node = form.node
+    guess: Guess | None = yield AskHead(node.model, lesson, _query(form))
+    if guess is None:
+        return None
+    guess = weighed(node, guess)
+    draft, untagged = guess.answer, [(name,) for name in untagged_fields(node, lesson)]
+    if lesson.kind == "spans":
+        draft = spans.drafted(guess.answer, lesson.fields, form.source.text)
+    reading = judging.judge_part(form, draft, form.source, is_part=bool(untagged))
+    if not reading.problems and not untagged:
+        reading = judging.judge_whole(form, [reading], step)
+    broken = [
+        each.path[:1] if form.has_fields and not form.key else () for each in reading.problems
+    ]
+    gaps = tuple(dict.fromkeys([*untagged, *broken]))
+    is_confident = guess.confidence >= answer_from(node)
+    return Lead(guess, draft, reading, gaps, is_confident, shortlist(node, guess))
+
+
+def answer_from(node: AnyLlmNode) -> float:
+    if node.tuning is not None:
+        return max(node.tuning.answer_from, node.min_confidence or 0)
+    return ANSWER_FROM if node.min_confidence is None else node.min_confidence
+
+
+def weighed(node: AnyLlmNode, guess: Guess) -> Guess:
+    """The guess, with the odds that no label fits changed as tuning found best."""
+    weight = node.tuning.otherwise_weight if node.tuning else 1
+    if weight == 1 or not isinstance(node, Classify) or node.multiple:
+        return guess
+    odds = dict(guess.ranked)
+    if (none := odds.get(node.otherwise)) is None:
+        return guess
+    odds[node.otherwise] = none * weight
+    total = 1 + none * (weight - 1)
+    ranked = sorted(([name, each / total] for name, each in odds.items()), key=lambda e: -e[1])
+    answer, confidence = ranked[0]
+    if answer == guess.answer != node.otherwise:
+        confidence = min(1.0, guess.confidence / total)
+    return replace(guess, answer=answer, confidence=round(confidence, 6), ranked=ranked)
+
+
+def shortlist(node: AnyLlmNode, guess: Guess) -> tuple[str, ...]:
+    """A model may always say that none fits."""
+    if not (size := node.tuning.shortlist if node.tuning else SHORTLIST):
+        return ()
+    names = [name for name, _ in guess.ranked if name is not None][:size]
+    if names and isinstance(node, Classify):
+        names += guess.answer if node.multiple else []
+        names += [node.otherwise] if node.otherwise else []
+    return tuple(dict.fromkeys(names))
+
+
+def as_example(form: Form[Json], value: Json) -> Json:
+    """A result as an examples file holds it."""
+    return value[form.node.id_field] if isinstance(form.node, Choose) and value else value
+
+
+def _query(form: Form[Json]) -> Query:
+    if not isinstance(node := form.node, Choose):
+        return Query(form.source.text)
+    options = tuple((key, _words_of(item)) for key, item in form.options.items())
+    return Query(form.source.text, options, node.allow_none)
+
+
+def _words_of(value: Json) -> str:
+    """An item's content, without the punctuation and keys that all the items share."""
+    if isinstance(value, dict) and value.get("type") == "object" and "properties" in value:
+        return ", ".join(value["properties"])  # A tool's schema, in brief.
+    if isinstance(value, dict | list):
+        parts = map(_words_of, value.values() if isinstance(value, dict) else value)
+        return ". ".join(filter(None, parts))
+    return "" if value is None else as_text(value)

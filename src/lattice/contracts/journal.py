@@ -7,9 +7,10 @@ without reading them: who owns a run, which requests are open, which keys are ta
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from lattice.contracts.events import Event
+from lattice.contracts.memory import MemoryStore
 from lattice.lir.values import Json
 
 Status: TypeAlias = Literal["running", "waiting", "in_doubt", "completed", "failed", "cancelled"]
@@ -104,6 +105,26 @@ class RowRecord:
     fingerprint: str
     error: str | None = None
     run_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionRecord:
+    """A router's choice of an agent, which may be rewarded once."""
+
+    decision_id: str
+    router: str
+    at: float
+    agent: str
+    features: bytes
+    estimates: dict[str, float]
+
+
+class Reward(NamedTuple):
+    number: int
+    """Counts its router's rewards from 1, with no gap."""
+    agent: str
+    features: bytes
+    reward: float
 
 
 class Runs(Protocol):
@@ -201,6 +222,24 @@ class Batches(Protocol):
         """Add to the batch's spending in one step. False if that would pass a cap."""
 
 
+class Routers(Protocol):
+    """What a router knows is its latest snapshot, and then the rewards that came after it."""
+
+    def add(self, decision: DecisionRecord) -> None: ...
+
+    def reward(self, decision_id: str, reward: float, router: str | None = None) -> bool:
+        """False if there is no such decision, it has had its reward, or it is another router's."""
+
+    def rewards(self, router: str, after: int) -> list[Reward]:
+        """In order. Those that the latest snapshot holds are left out."""
+
+    def snapshot(self, router: str, after: int) -> tuple[int, bytes] | None:
+        """How many rewards it holds, and its content, if it holds more than `after`."""
+
+    def put_snapshot(self, router: str, number: int, content: bytes) -> None:
+        """Does nothing if a later one is there."""
+
+
 class Journal(Protocol):
     """Every method may raise `JournalError`, and then has changed nothing."""
 
@@ -212,6 +251,10 @@ class Journal(Protocol):
     def keys(self) -> Keys: ...
     @property
     def batches(self) -> Batches: ...
+    @property
+    def memory(self) -> MemoryStore: ...
+    @property
+    def routers(self) -> Routers: ...
 
     def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
         """All or nothing, and alone. It outlives the process; if `durable`, a power cut too."""
@@ -226,7 +269,8 @@ class Journal(Protocol):
     def get_program(self, digest: str) -> dict[str, Json]: ...
 
     def prune(self, before: float) -> int:
-        """Delete runs that ended before this time, and say how many. Tools' keys stay.
+        """Delete runs that ended before this time, and say how many. Tools' keys stay,
+        as do memory and what routers have learned.
 
         A batch goes whole or not at all, and a run stays while a fork of it does.
         """

@@ -9,8 +9,10 @@ from lattice.contracts.journal import FINISHED
 from lattice.journal.sqlite.batches import SqliteBatches
 from lattice.journal.sqlite.database import Database
 from lattice.journal.sqlite.keys import SqliteKeys
+from lattice.journal.sqlite.memory import SqliteMemory
 from lattice.journal.sqlite.owners import Owners
 from lattice.journal.sqlite.requests import SqliteRequests
+from lattice.journal.sqlite.routers import SqliteRouters
 from lattice.journal.sqlite.runs import SqliteRuns
 from lattice.lir.errors import JournalError
 from lattice.lir.values import Json, compact
@@ -58,6 +60,8 @@ class SqliteJournal:
         self.requests = SqliteRequests(self._database)
         self.keys = SqliteKeys(self._database)
         self.batches = SqliteBatches(self._database, self.runs)
+        self.memory = SqliteMemory(self._database)
+        self.routers = SqliteRouters(self._database)
         self.transaction = self._database.transaction
         self.sync = self._database.sync
 
@@ -81,6 +85,8 @@ class SqliteJournal:
             pruned = self._database.change(_PRUNE_RUNS, before, before)
             for sql in _PRUNE_ORPHANS:
                 self._database.change(sql)
+            self.routers.prune(before)
+            self.memory.expire()
         if pruned:
             with suppress(JournalError):  # With no room to shrink in, its pages are still reused.
                 self._database.query("VACUUM")

@@ -90,4 +90,28 @@ CREATE INDEX rows_by_fingerprint ON batch_rows (fingerprint) WHERE run_id IS NOT
 CREATE INDEX unstarted_rows ON batch_rows (batch_id) WHERE run_id IS NULL
 """
 
-MIGRATIONS: tuple[str, ...] = (_CREATE,)
+_MEMORY_AND_ROUTERS = """
+CREATE TABLE memory (
+    scope TEXT NOT NULL, key TEXT NOT NULL, used INTEGER NOT NULL, expiry REAL,
+    about BLOB NOT NULL, value BLOB NOT NULL, cached BLOB NOT NULL,
+    UNIQUE (scope, key)
+);
+CREATE INDEX memory_by_use ON memory (scope, used);
+CREATE INDEX memory_by_expiry ON memory (expiry) WHERE expiry IS NOT NULL;
+CREATE TABLE memory_scopes (scope TEXT PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE decisions (
+    decision_id TEXT NOT NULL UNIQUE,
+    router TEXT NOT NULL,
+    at REAL NOT NULL,
+    agent TEXT NOT NULL,
+    estimates TEXT NOT NULL,
+    reward REAL,
+    number INTEGER,
+    features BLOB
+);
+CREATE INDEX rewards ON decisions (router, number) WHERE features IS NOT NULL;
+CREATE TABLE routers (router TEXT PRIMARY KEY, number INTEGER NOT NULL, snapshot BLOB NOT NULL)
+"""
+
+MIGRATIONS: tuple[str, ...] = (_CREATE, _MEMORY_AND_ROUTERS)

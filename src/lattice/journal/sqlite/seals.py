@@ -23,3 +23,13 @@ def dump(value: Json) -> str:
 
 def load(sealed: str | None) -> Json:
     return None if sealed is None else json.loads(unseal(sealed))
+
+
+def seal_bytes(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4) + data
+
+
+def unseal_bytes(sealed: bytes) -> bytes:
+    if zlib.crc32(data := sealed[4:]).to_bytes(4) != sealed[:4]:
+        raise ValueError("the checksum does not match")
+    return data

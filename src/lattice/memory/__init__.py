@@ -1,0 +1,1 @@
+"""Stores for memory, and the form of what they hold."""

@@ -1,0 +1,114 @@
+"""Scopes, keys, values and times as the stores hold them, and what is refused."""
+
+import math
+from typing import Any
+
+import pydantic_core
+
+from lattice.contracts.memory import Scopes
+from lattice.lir.errors import LatticeError, UsageError
+from lattice.lir.python_types import to_json
+from lattice.lir.values import MAX_DEPTH, Json, json_fault, preview
+
+MAX_KEY_CHARS = 20_000
+MAX_SCOPE_CHARS = 1000
+MAX_VALUE_BYTES = 16_000_000
+MAX_TTL = 100 * 365 * 86400
+
+_ATOMS = frozenset({str, bool, type(None)})
+
+
+def inside(outer: Scopes, path: object) -> Scopes:
+    """The scopes that `a/b` opens inside these, innermost first, and then these."""
+    if not isinstance(path, str) or json_fault(path) or not path.isprintable():
+        problem = f"{preview(ascii(path))} is not a scope"
+        raise _refused(problem, 'write printable text, such as "customers/42"')
+    names = path.split("/") if path else []
+    if "" in names:  # `customers/{{ id }}` with no id must not reach every customer's scope.
+        raise _refused(f"the scope {preview(path)} has an empty name", 'write it like "a/b"')
+    if len(outer[0]) + len(path) > MAX_SCOPE_CHARS:
+        raise _refused(f"a scope's path has at most {MAX_SCOPE_CHARS:,} characters", "shorten it")
+    for name in names:
+        outer = (f"{outer[0]}{name}/", *outer)
+    return outer
+
+
+def check_key(key: object) -> None:
+    if not isinstance(key, str) or not key or json_fault(key):
+        raise _refused(f"{preview(ascii(key))} is not a key", "use text that is not empty")
+    if len(key) > MAX_KEY_CHARS:
+        raise _refused(
+            f"a key has at most {MAX_KEY_CHARS:,} characters", "put the rest in the value"
+        )
+
+
+def checked_ttl(ttl: object) -> float:
+    if isinstance(ttl, bool) or not isinstance(ttl, int | float) or not 0 < ttl <= MAX_TTL:
+        fix = "give seconds, above 0 and within 100 years, or leave it out"
+        raise _refused(f"{preview(ttl)} is not a time to live", fix)
+    return float(ttl)
+
+
+def checked_count(name: str, count: object) -> int:
+    if isinstance(count, bool) or not isinstance(count, int) or not 0 < count < 2**53:
+        raise _refused(f"`{name}` cannot be {preview(count)}", "give a whole number, 1 or more")
+    return count
+
+
+def encode(value: object) -> bytes:
+    try:
+        if type(value) not in _ATOMS and not _is_plain(value, 0):
+            value = to_json(value)
+            if fault := json_fault(value):
+                raise ValueError(fault)
+        data = pydantic_core.to_json(value)
+    except ValueError as error:
+        fix = "store JSON's types, dates, dataclasses or Pydantic models"
+        raise _refused(f"the value cannot be remembered: {error}", fix) from None
+    if len(data) > MAX_VALUE_BYTES:
+        problem = f"the value is over the limit of {MAX_VALUE_BYTES:,} bytes"
+        raise _refused(problem, "store a file's name, not its content")
+    return data
+
+
+def decode(data: bytes) -> Json:
+    try:
+        return pydantic_core.from_json(data)
+    except ValueError:
+        problem = "an entry in memory is damaged"
+        raise LatticeError(problem, fix="set or delete it", code="memory_damaged") from None
+
+
+def is_same(one: Json, other: Json) -> bool:
+    """As JSON has it: the order of keys is nothing, 1 is 1.0, and `true` is not 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(is_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _is_plain(value: Any, depth: int) -> bool:
+    """Whether it is JSON already, as most values are. Converting takes ten times as long."""
+    kind = type(value)
+    if kind is int:
+        return bool(value.bit_length() <= 64)
+    if kind is float:
+        return math.isfinite(value)
+    if kind is dict:
+        for key in value:
+            if type(key) is not str:
+                return False
+        value = value.values()
+    elif kind is not list:
+        return False
+    if depth >= MAX_DEPTH:
+        return False
+    for item in value:  # noqa: SIM110 (a generator would double the time)
+        if type(item) not in _ATOMS and not _is_plain(item, depth + 1):
+            return False
+    return True
+
+
+def _refused(problem: str, fix: str) -> UsageError:
+    return UsageError(problem, fix=fix, code="memory_input")

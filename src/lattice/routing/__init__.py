@@ -1,0 +1,1 @@
+"""A contextual bandit in NumPy: reward models, policies, and the features of a task."""

@@ -1,0 +1,135 @@
+"""The bandit: a reward model and a policy over named agents. It does no I/O."""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable, Container, Mapping, Sequence
+from random import Random
+from typing import Any, Protocol
+
+import numpy as np
+
+from lattice.contracts.vectors import Vectors
+from lattice.lir.errors import JournalError
+from lattice.routing.linear import LinearModel
+from lattice.routing.mlp import MlpModel
+from lattice.routing.policies import POLICIES
+
+FORMAT = 1
+HEAD_START = 0.5
+"""What an untried agent gains by having the task's type as a capability. It fades with rewards."""
+
+EXPLORATION = {
+    ("linear", "ucb"): 0.6,
+    ("linear", "thompson"): 0.2,
+    ("linear", "epsilon_greedy"): 1.0,
+    ("mlp", "ucb"): 0.5,
+    ("mlp", "thompson"): 0.2,
+    ("mlp", "epsilon_greedy"): 1.0,
+}
+"""What `exploration = 1` means for each."""
+
+
+class RewardModel(Protocol):
+    def add_arm(self) -> None: ...
+
+    def predict(
+        self, features: Vectors, arms: Sequence[int], with_doubt: bool
+    ) -> tuple[list[float], list[float]]:
+        """Each arm's estimated reward and, if it is asked for, the spread of that estimate."""
+
+    def learn(self, features: Vectors, arm: int, reward: float) -> None: ...
+
+    def arrays(self) -> dict[str, Vectors]: ...
+
+    def restore(self, arrays: Mapping[str, Vectors]) -> None: ...
+
+
+MODELS: dict[str, Callable[[int, float, int], RewardModel]] = {
+    "linear": LinearModel,
+    "mlp": MlpModel,
+}
+
+
+class Bandit:
+    def __init__(
+        self,
+        size: int,
+        *,
+        reward_model: str,
+        policy: str,
+        exploration: float,
+        regularisation: float,
+        seed: int | None,
+    ) -> None:
+        self.rewards: dict[str, int] = {}
+        """How many each agent has had."""
+        self._model = MODELS[reward_model](size, regularisation, seed or 0)
+        self._policy = POLICIES[policy]
+        self._exploration = exploration * EXPLORATION[reward_model, policy]
+        self._dice = Random(seed)
+        self._arms: dict[str, int] = {}
+        self._tried: set[str] = set()
+
+    def choose(
+        self, features: Vectors, agents: Sequence[str], suited: Container[str], explore: bool
+    ) -> tuple[str, dict[str, float]]:
+        """One of the agents, and the estimated reward of each."""
+        arms = [self._arms[each] if each in self._arms else self._add(each) for each in agents]
+        explore = explore and self._exploration > 0
+        means, doubts = self._model.predict(features, arms, explore and self._policy.needs_doubt)
+        estimates = dict(zip(agents, means, strict=True))
+        if suited:
+            means = [mean + self._head_start(each, suited) for each, mean in estimates.items()]
+        if not explore:
+            return agents[means.index(max(means))], estimates
+        fewest = min(map(self.rewards.__getitem__, agents))
+        scores = self._policy.score(means, doubts, fewest, self._exploration, self._dice)
+        if not fewest and (untried := [each for each in agents if each not in self._tried]):
+            chosen = self._dice.choice([each for each in untried if each in suited] or untried)
+        elif scores.count(best := max(scores)) == 1:
+            chosen = agents[scores.index(best)]
+        else:
+            chosen = self._dice.choice(
+                [agents[at] for at, each in enumerate(scores) if each == best]
+            )
+        self._tried.add(chosen)
+        return chosen, estimates
+
+    def learn(self, features: Vectors, agent: str, reward: float) -> None:
+        arm = self._arms[agent] if agent in self._arms else self._add(agent)
+        self._model.learn(features, arm, reward)
+        self.rewards[agent] += 1
+        self._tried.add(agent)
+
+    def snapshot(self) -> bytes:
+        """An `.npz` archive of plain arrays, one of which is a JSON header."""
+        header = json.dumps({"format": FORMAT, "rewards": self.rewards}).encode()
+        arrays: dict[str, Any] = {"header": np.frombuffer(header, np.uint8), **self._model.arrays()}
+        np.savez(archive := io.BytesIO(), **arrays)
+        return archive.getvalue()
+
+    def restore(self, snapshot: bytes) -> None:
+        try:
+            arrays = dict(np.load(io.BytesIO(snapshot), allow_pickle=False))
+            header = json.loads(arrays["header"].tobytes())
+            if (version := header["format"]) > FORMAT:
+                problem = (
+                    f"a router's state is in format {version}, but this Lattice reads {FORMAT}"
+                )
+                raise JournalError(problem, fix="upgrade to a newer Lattice", code="journal_newer")
+            self._model.restore(arrays)
+        except (ValueError, KeyError, zipfile.BadZipFile):
+            fix = "give the router another `name`, to start it afresh"
+            raise JournalError("a router's state is damaged", fix=fix) from None
+        self.rewards = header["rewards"]
+        self._arms = {agent: arm for arm, agent in enumerate(self.rewards)}
+        self._tried.update(agent for agent, count in self.rewards.items() if count)
+
+    def _add(self, agent: str) -> int:
+        self._model.add_arm()
+        self.rewards[agent] = 0
+        return self._arms.setdefault(agent, len(self._arms))
+
+    def _head_start(self, agent: str, suited: Container[str]) -> float:
+        return HEAD_START / (1 + self.rewards[agent]) if agent in suited else 0.0

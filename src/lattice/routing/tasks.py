@@ -1,0 +1,111 @@
+"""A task as the bandit sees it: its embedding, its length, its count of numbers, and its type."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lattice.contracts.heads import Embedder
+from lattice.contracts.vectors import Vectors, direction
+
+EXTRA_FEATURES = 3
+MAX_CHARS = 4000
+"""Only so much of a task is embedded."""
+
+TASK_TYPES: Mapping[str, Sequence[str]] = {
+    "code": (
+        "Write a Python function or a script",
+        "Fix the bug that makes this program crash",
+        "Write a SQL query",
+        "Review this code and add unit tests",
+    ),
+    "math": (
+        "Calculate 15% of 240",
+        "Solve the equation for x",
+        "What is the sum, product or average of these numbers?",
+        "Work out the probability",
+    ),
+    "research": (
+        "Find sources and facts on this topic",
+        "Look up who, when and where",
+        "What is known about the history of this subject?",
+        "Search for the latest news and studies",
+    ),
+    "analysis": (
+        "Analyse this data and explain the trend",
+        "Compare these options and weigh their pros and cons",
+        "Why did sales change last quarter?",
+        "Assess the risks",
+    ),
+    "writing": (
+        "Draft an email or a letter",
+        "Write a story, a poem or a blog post",
+        "Rewrite this paragraph in a friendlier tone",
+        "Write a reply to the customer",
+    ),
+    "summary": (
+        "Summarise this document",
+        "Give the key points of the meeting",
+        "Shorten this report to a few sentences",
+    ),
+    "extraction": (
+        "Extract the names, dates and amounts from this text",
+        "Pull the fields out of this invoice or form",
+        "List every address that the document mentions",
+    ),
+    "translation": (
+        "Translate this text into French",
+        "How do you say this in Spanish, German or Japanese?",
+        "Put this into English",
+    ),
+    "planning": (
+        "Plan the steps of this project",
+        "Make a schedule or an itinerary",
+        "Arrange a meeting for next week",
+    ),
+}
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_USUAL_CHARS = 100
+_BIAS = 0.5
+_LENGTH_WEIGHT = 0.25
+_NUMBERS_WEIGHT = 0.15
+
+
+def features_of(embedding: Vectors, text: str | None) -> Vectors:
+    """Stored routers depend on this exact recipe."""
+    features = np.zeros(len(embedding) + EXTRA_FEATURES, np.float32)
+    features[:-EXTRA_FEATURES], features[-1] = embedding, _BIAS
+    if text is not None:
+        features[-3] = _LENGTH_WEIGHT * math.log((len(text) + 1) / _USUAL_CHARS)
+        features[-2] = _NUMBERS_WEIGHT * math.log1p(len(_NUMBER.findall(text, 0, MAX_CHARS)))
+    return features
+
+
+class TaskTypes:
+    """A task has the type whose name and examples are, on average, nearest to it."""
+
+    def __init__(self, types: Mapping[str, Sequence[str]] | None) -> None:
+        self._types = TASK_TYPES if types is None else types
+        self._centres: Vectors | None = None
+
+    async def classify(self, embedding: Vectors, embedder: Embedder) -> str | None:
+        if not self._types or not embedding.any():
+            return None
+        if self._centres is None:
+            self._centres = np.stack([await self._centre(name, embedder) for name in self._types])
+        return list(self._types)[int(np.argmax(self._centres @ embedding))]
+
+    async def _centre(self, name: str, embedder: Embedder) -> Vectors:
+        vectors = await embedder.embed([name.replace("_", " "), *self._types[name]])
+        return direction(np.mean([direction(each) for each in vectors], axis=0))
+
+
+async def read(
+    text: str, embedder: Embedder, types: TaskTypes, size: int | None = None
+) -> tuple[Vectors, str | None]:
+    """A task's features and its type."""
+    readable = text[:MAX_CHARS].encode(errors="replace").decode()
+    embedding = direction((await embedder.embed([readable]))[0], size)
+    return features_of(embedding, text), await types.classify(embedding, embedder)

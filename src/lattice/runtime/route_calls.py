@@ -1,0 +1,143 @@
+"""Performs a routing effect, and rewards the router as the routed step ends.
+
+A decision is committed with its effect's result, and a reward with its step's ending. So a crash
+keeps both of a pair or neither, and no step is rewarded twice.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lattice.contracts import events
+from lattice.contracts.codec import request_json
+from lattice.contracts.effects import Address, Returned, Route
+from lattice.contracts.events import Event
+from lattice.contracts.heads import Embedder
+from lattice.contracts.journal import DecisionRecord
+from lattice.lir.values import Json, to_usd
+from lattice.runtime.embedding import WordEmbedder
+from lattice.runtime.history import History, enclosing
+from lattice.runtime.log import RunLog
+from lattice.runtime.router_setup import RouterSettings, new_bandit, stored_name
+from lattice.runtime.stores import Stores
+
+if TYPE_CHECKING:
+    from lattice.routing.saved import Saved
+    from lattice.routing.tasks import TaskTypes
+    from lattice.runtime.checking import Runnable
+
+_WORK = ("model", "tool", "agent")
+"""The effects whose time counts against an agent. Waiting for a person does not."""
+_NOT_ITS_FAULT = ("cancelled", "budget")
+
+
+class Routing:
+    """One configuration's router, which all its runs share."""
+
+    def __init__(
+        self, settings: RouterSettings, stores: Stores, embedder: Callable[[], Embedder]
+    ) -> None:
+        self.settings = settings
+        self.stores = stores
+        self._embedder = WordEmbedder if settings.embedder else embedder
+        self._types: TaskTypes | None = None
+        self._saved: Saved | None = None
+
+    async def decide(
+        self, decision_id: str, task: str, offered: dict[str, tuple[str, ...]], *, explore: bool
+    ) -> tuple[DecisionRecord, str | None]:
+        """`offered` gives each agent's capabilities. The task's type comes back too."""
+        from lattice.routing import saved, tasks  # NumPy is slow to load.
+
+        embedder = self._embedder()
+        self._types = self._types or tasks.TaskTypes(self.settings.task_types)
+        features, kind = await tasks.read(task, embedder, self._types)
+        if self._saved is None:
+            size = len(features) - tasks.EXTRA_FEATURES
+            name = stored_name(self.settings, embedder.name, size)
+            self._saved = saved.Saved(new_bandit(self.settings, size), name)
+        self._saved.catch_up(self.stores.journal.routers, may_write=not self.stores.is_read_only)
+        suited = [agent for agent, capabilities in offered.items() if kind in capabilities]
+        agent, estimates = self._saved.bandit.choose(features, list(offered), suited, explore)
+        return self._saved.record(decision_id, agent, features, estimates), kind
+
+
+@dataclass(slots=True)
+class _Routed:
+    decision_id: str
+    agent: str
+    nanos: int = 0
+    seconds: float = 0.0
+    has_begun: bool = False
+    began: dict[Address, float] = field(default_factory=dict)
+
+    def count(self, event: Event) -> None:
+        if event.kind == events.EFFECT_STARTED:
+            self.has_begun = True
+            if event.data["request"]["type"] in _WORK:
+                self.began[Address(event.step, event.data["attempt"])] = event.at
+        elif event.kind == events.EFFECT_ENDED:
+            self.nanos += (event.data.get("used") or {}).get("nanos") or 0
+            began = self.began.pop(Address(event.step, event.data["attempt"]), event.at)
+            self.seconds += max(event.at - began, 0.0)
+
+
+class RouteCalls:
+    def __init__(self, log: RunLog, runnable: "Runnable", history: History) -> None:
+        self._log = log
+        self._agents = runnable.program.agents
+        self._routing = runnable.bindings.routing
+        self._open: dict[str, _Routed] = {}
+        if any(
+            each.request["type"] == "route" and address.step not in history.endings
+            for address, each in history.effects.items()
+        ):
+            for event in log.journal.runs.events(log.run.run_id):
+                self._follow(event)
+            log.watcher = self._watch
+
+    async def perform(self, address: Address, route: Route) -> Returned:
+        log, routing = self._log, self._routing
+        # A fork repeats a task that the router has had its reward for.
+        learns = not routing.stores.is_read_only and log.run.forked_from is None
+        offered = {name: self._agents[name].capabilities for name in route.agents}
+        decision_id = f"{log.run.run_id}/{address}"
+        decision, kind = await routing.decide(decision_id, route.task, offered, explore=learns)
+        estimates = {name: round(each, 4) for name, each in decision.estimates.items()}
+        chosen: dict[str, Json] = {"agent": decision.agent, "task_type": kind}
+        if learns:
+            chosen["decision"] = decision_id
+            log.with_next_commit(partial(log.journal.routers.add, decision))
+            log.watcher = self._watch
+        result = Returned(chosen | {"estimates": estimates})
+        log.ended(address, result, request=request_json(route))
+        return result
+
+    def _watch(self, event: Event) -> None:
+        routed = self._follow(event)
+        if routed and routed.has_begun and event.data.get("code") not in _NOT_ITS_FAULT:
+            ending, score = event.data["ending"], event.data.get("confidence")
+            usd = to_usd(routed.nanos)
+            reward = self._routing.settings.reward(ending, score, usd, routed.seconds)
+            routers = self._log.journal.routers
+            self._log.with_next_commit(partial(routers.reward, routed.decision_id, reward))
+            why = {"score": score, "nanos": routed.nanos, "seconds": round(routed.seconds, 3)}
+            data = {"agent": routed.agent, "reward": round(reward, 4), **why}
+            self._log.add(events.REWARDED, event.step, data)
+
+    def _follow(self, event: Event) -> _Routed | None:
+        """Returns the routed step that this event ends, if any."""
+        data = event.data
+        if event.kind == events.STEP_ENDED:
+            return self._open.pop(event.step, None)
+        if event.kind == events.RUN_RESUMED:  # The time that a process was down is nobody's.
+            for routed in self._open.values():
+                routed.began.clear()
+        elif event.kind == events.EFFECT_ENDED and data.get("request", {}).get("type") == "route":
+            if "decision" in (chosen := data["result"]["value"]):
+                self._open[event.step] = _Routed(chosen["decision"], chosen["agent"])
+        elif self._open:
+            for step in self._open.keys() & {event.step, *enclosing(event.step)}:
+                self._open[step].count(event)
+        return None

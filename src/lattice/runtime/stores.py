@@ -1,0 +1,115 @@
+"""Where what outlasts a run is kept: memory, and what routers learn."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
+
+from lattice.contracts.journal import Journal
+from lattice.contracts.memory import Entry, MemoryStore, Scopes
+from lattice.journal.sqlite import SqliteJournal
+from lattice.memory.process import ProcessStore
+from lattice.memory.redis import RedisStore
+
+IN_MEMORY = ":memory:"
+
+
+def journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
+    if journal == IN_MEMORY:
+        return None
+    path = Path(journal or os.environ.get("LATTICE_HOME") or ".lattice").expanduser().resolve()
+    return path / "journal.db" if journal is None or path.is_dir() else path
+
+
+class Stores:
+    """Each is opened on first use, so that checking a workflow connects to nothing."""
+
+    def __init__(self, shared: Callable[[], Journal] | None = None) -> None:
+        """`shared` gives a journal that its owner closes."""
+        self.is_read_only = False
+        self._shared = shared
+        self._path: Path | None = None
+        self._own: Journal | None = None
+        self._servers: dict[str, RedisStore] = {}
+
+    @classmethod
+    def at(cls, journal: str | os.PathLike[str] | None) -> Self:
+        stores = cls()
+        stores._path = None if journal is None else journal_path(journal)
+        return stores
+
+    def only_read(self, path: Path | None) -> None:
+        """For a dry run, whose own journal is empty: read this one, and change nothing."""
+        self.is_read_only, self._shared = True, None
+        self._path = path if path and path.exists() else None
+
+    @property
+    def journal(self) -> Journal:
+        if self._shared:
+            return self._shared()
+        if self._own is None:
+            self._own = SqliteJournal(self._path)
+        return self._own
+
+    def memory(self, redis: str | None) -> MemoryStore:
+        """In the Redis at that URL, or else in the journal."""
+        if redis is None:
+            return _Memory(self, lambda: self.journal.memory)
+        if redis not in self._servers:
+            self._servers[redis] = RedisStore(redis)
+        return _Memory(self, lambda: self._servers[redis])
+
+    async def aclose(self) -> None:
+        own, self._own = self._own, None
+        if own:
+            own.close()
+        for server in self._servers.values():
+            await server.aclose()
+
+
+class _Memory:
+    """A store that is found when it is used, and that drops writes if it may only be read."""
+
+    def __init__(self, stores: Stores, find: Callable[[], MemoryStore]) -> None:
+        self._stores = stores
+        self._find = find
+
+    async def get(self, scopes: Scopes, key: str, touch: bool) -> bytes | None:
+        return await self._find().get(scopes, key, touch and not self._stores.is_read_only)
+
+    async def put(
+        self, scope: str, key: str, value: bytes, about: bytes, ttl: float | None, most: int | None
+    ) -> None:
+        await self._writable().put(scope, key, value, about, ttl, most)
+
+    async def swap(
+        self,
+        scopes: Scopes,
+        key: str,
+        seen: bytes | None,
+        value: bytes,
+        about: bytes,
+        ttl: float | None,
+        most: int | None,
+    ) -> bool:
+        if self._stores.is_read_only:
+            return True
+        return await self._find().swap(scopes, key, seen, value, about, ttl, most)
+
+    async def delete(self, scope: str, key: str) -> bool:
+        return await self._writable().delete(scope, key)
+
+    async def keys(self, scope: str) -> list[str]:
+        return await self._find().keys(scope)
+
+    async def entries(self, scope: str) -> list[Entry]:
+        return await self._find().entries(scope)
+
+    async def cache(self, scope: str, entries: Sequence[Entry]) -> None:
+        await self._writable().cache(scope, entries)
+
+    async def clear(self, scope: str) -> None:
+        await self._writable().clear(scope)
+
+    def _writable(self) -> MemoryStore:
+        return ProcessStore() if self._stores.is_read_only else self._find()

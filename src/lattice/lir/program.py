@@ -1,6 +1,7 @@
 """A linked program: everything that a run needs, apart from the models and tools themselves."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -55,10 +56,12 @@ class Price:
 class Catalogue:
     """What a configuration offers to linking and to the verifier."""
 
-    tools: dict[str, Signature] = field(default_factory=dict)
+    tools: Mapping[str, Signature] = field(default_factory=dict)
     agents: dict[str, Signature] = field(default_factory=dict)
     prices: dict[ModelClass, Price] = field(default_factory=dict)
     policies: tuple[Policy, ...] = ()
+    servers: frozenset[str] = frozenset()
+    """MCP servers, whose tools are known only once looked up."""
     embedder: str = ""
     heads_version: str = ""
     """Changes whenever a head would answer differently. Tuning is stale after either changes."""

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from lattice.lir.diagnostics import Report
     from lattice.lir.errors import LatticeError
     from lattice.runtime.api import Runtime
+    from lattice.runtime.memory import ScopedMemory
+    from lattice.runtime.router import Router
     from lattice.runtime.runs import Run
 
 __all__ = [
@@ -25,8 +27,10 @@ __all__ = [
     "Model",
     "NothingDone",
     "Report",
+    "Router",
     "Run",
     "Runtime",
+    "ScopedMemory",
     "ToolContext",
     "Workflow",
     "tool",
@@ -41,8 +45,10 @@ _HOMES = {
     "Model": "contracts.models",
     "NothingDone": "contracts.tools",
     "Report": "lir.diagnostics",
+    "Router": "runtime.router",
     "Run": "runtime.runs",
     "Runtime": "runtime.api",
+    "ScopedMemory": "runtime.memory",
     "ToolContext": "contracts.tools",
     "Workflow": "compiler",
     "tool": "contracts.tools",

@@ -13,8 +13,9 @@ from lattice.contracts.events import ALERT, Event
 from lattice.contracts.journal import RunRecord
 from lattice.lir.values import Json, as_text, preview
 from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import IN_MEMORY, Engine, journal_path
+from lattice.runtime.engine import Engine
 from lattice.runtime.runs import Run, run_of
+from lattice.runtime.stores import IN_MEMORY, journal_path
 from lattice.runtime.wording import usage_of
 
 _EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}

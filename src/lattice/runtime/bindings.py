@@ -4,27 +4,34 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
 from lattice.contracts import secrets
 from lattice.contracts.agents import BaseAgent
+from lattice.contracts.heads import Embedder
 from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.heads import LearnedTier
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
+from lattice.lir.values import Json
 from lattice.models.local import DEFAULT_MODEL
 from lattice.runtime import head_setup
 from lattice.runtime.agent_setup import configured_agents
 from lattice.runtime.config import load_config
+from lattice.runtime.embedding import WordEmbedder
+from lattice.runtime.memory import ScopedMemory
+from lattice.runtime.memory_setup import configured_memory, memory_tools
 from lattice.runtime.model_setup import ModelSettings, build_model, settings_for
 from lattice.runtime.pacing import PacedModel
-from lattice.runtime.tool_setup import configured_tools
+from lattice.runtime.route_calls import Routing
+from lattice.runtime.stores import Stores
+from lattice.runtime.tool_setup import configured_servers, configured_tools
 from lattice.tools.agent import PythonAgent
 from lattice.tools.python import PythonTool
+from lattice.tools.toolbox import Signatures, Toolbox
 
 MODEL_CLASSES: tuple[ModelClass, ...] = get_args(ModelClass)
 
@@ -81,23 +88,25 @@ def python_tool(name: str, function: Function) -> PythonTool:
 
 
 class Bindings:
-    def __init__(self, path: Path | None, provided: Provided) -> None:
+    def __init__(self, path: Path | None, provided: Provided, stores: Stores) -> None:
         self.path = path
         self._config = load_config(path)
         self._provided = provided
+        self._stores = stores
+        self.routing = Routing(self._config.router, stores, self._embedder)
         self._models: dict[ModelClass, PacedModel] = {}
-        self.tools, self.agents = dict(provided.tools), dict(provided.agents)
+        tools, self.agents, servers = dict(provided.tools), dict(provided.agents), {}
         if path is not None:
-            wanted = {
-                name: each for name, each in self._config.tools.items() if name not in self.tools
-            }
-            self.tools = configured_tools(wanted, path) | self.tools
+            wanted = {name: each for name, each in self._config.tools.items() if name not in tools}
+            tools = configured_tools(wanted, path) | tools
+            servers = configured_servers(self._config.mcp, self._config.policies, path)
             self.agents = configured_agents(self._config.agents, path) | self.agents
+        self.tools = Toolbox(memory_tools(lambda: self.memory) | tools, servers)
 
     def catalogue(self, tools: Mapping[str, BoundTool]) -> Catalogue:
         profiles = {name: self.model(name).profile for name in MODEL_CLASSES}
         return Catalogue(
-            tools={name: tool.signature for name, tool in tools.items()},
+            tools=Signatures(tools),
             agents={name: agent.signature for name, agent in self.agents.items()},
             prices={name: Price(each.name, each.usd_per_mtok) for name, each in profiles.items()},
             policies=self._config.policies,
@@ -136,18 +145,32 @@ class Bindings:
             return False
         return head_setup.IS_INSTALLED or paced.profile.is_embedded
 
+    @property
+    def memory(self) -> ScopedMemory:
+        return configured_memory(self._config.memory, self._stores, self._embedder)
+
+    def _embedder(self) -> Embedder:
+        """For memory and the router. Where there is no learned tier, they compare words."""
+        return self.heads if self.has_heads("SMALL_EXEC") else WordEmbedder()
+
     def without_secrets(self, message: str) -> str:
         """Error messages often quote a URL or a header, and they are journaled."""
-        for secret in self._secrets:
-            message = message.replace(secret, "[secret]")
+        values = [*secrets.in_environment(), *self._configured_secrets()]
+        values += [each for model in self._config.models.values() for each in model.secrets()]
+        message = secrets.masked(message, secrets.spellings(values))
         return _URL_PASSWORD.sub(r"\1:[secret]@", message).encode(errors="replace").decode()
 
-    @cached_property
-    def _secrets(self) -> list[str]:
-        values = secrets.in_environment()
-        for settings in self._config.models.values():
-            values += settings.secrets()
-        return sorted((v for v in values if len(v) >= secrets.SHORTEST), key=len, reverse=True)
+    def masked(self, result: Json) -> Json:
+        """A result is data, so it loses only what is certainly a secret."""
+        return secrets.masked(result, secrets.spellings(self._configured_secrets()))
+
+    def _configured_secrets(self) -> list[str]:
+        keys = [each.api_key_env or "" for each in self._config.models.values()]
+        connections = [*self._config.tools.values(), *self._config.mcp.values()]
+        return [
+            *(os.environ.get(name, "") for name in (*keys, "OPENAI_API_KEY", "ANTHROPIC_API_KEY")),
+            *(secret for each in connections for secret in each.secrets()),
+        ]
 
     def _open(self, name: ModelClass) -> PacedModel:
         given = self._provided.models.get(name) or self._config.models.get(name)

@@ -1,7 +1,8 @@
 """Links a workflow against its configuration, and proves it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from lattice.lir.program import Program
 from lattice.runtime import head_setup
 from lattice.runtime.bindings import Bindings, python_tool
 from lattice.runtime.pacing import PacedModel
+from lattice.runtime.tool_changes import Changes
 from lattice.tables import read_examples
 from lattice.verify import verify
 
@@ -34,10 +36,11 @@ class FirstRung(NamedTuple):
 class Runnable:
     program: Program
     bindings: Bindings
-    tools: dict[str, BoundTool]
+    tools: Mapping[str, BoundTool]
     """The configuration's, and the functions that a built workflow brought with it."""
     lacks_models: bool = False
     """The run began with models that were passed in Python, and this process has none."""
+    changes: Changes = field(default_factory=Changes, compare=False)
 
     def tool(self, call: CallTool) -> BoundTool:
         """Looked up only when needed, so that any process can cancel or end a run."""
@@ -53,6 +56,8 @@ class Runnable:
                 fix="cancel the run and start another, or put the effect back",
                 code="changed_tool",
             )
+        if not call.agent:
+            self.changes.require_none(call, self.program.tools[call.name], tool.signature)
         return tool
 
     def model(self, name: ModelClass) -> PacedModel:
@@ -109,7 +114,7 @@ class Checked:
 def check(workflow: Workflow, bindings: Bindings, proofs: dict[object, Report]) -> Checked:
     """`proofs` remembers each verdict, so a program is verified once however often it is loaded."""
     own = {name: python_tool(name, each) for name, each in workflow.functions.items()}
-    tools = own | bindings.tools
+    tools = ChainMap[str, BoundTool](bindings.tools, own)  # type: ignore[arg-type]  # Only read.
     catalogue = bindings.catalogue(tools)
     root = _project_folder(workflow, bindings)
     linked = link(workflow, catalogue, read_examples=read_examples, root=root)

@@ -11,12 +11,14 @@ from lattice.lir.errors import ConfigError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Policy
 from lattice.lir.values import path_text
-from lattice.runtime import agent_setup, model_setup, tool_setup
+from lattice.runtime import agent_setup, model_setup, tool_settings
 from lattice.runtime.agent_setup import AgentSettings
 from lattice.runtime.head_setup import EmbedderSettings
+from lattice.runtime.memory_setup import MemorySettings
 from lattice.runtime.model_setup import ModelSettings
+from lattice.runtime.router_setup import RouterSettings
 from lattice.runtime.settings import Settings, short_for
-from lattice.runtime.tool_setup import ToolSettings
+from lattice.runtime.tool_settings import McpSettings, ToolSettings
 
 FILE_NAME = "lattice.toml"
 MAX_BYTES = 1_000_000
@@ -27,6 +29,9 @@ class Config(Settings):
     embedder: Annotated[EmbedderSettings, short_for("model")] = EmbedderSettings()
     tools: dict[str, Annotated[ToolSettings, short_for("python")]] = {}
     agents: dict[str, AgentSettings] = {}
+    mcp: dict[str, McpSettings] = {}
+    memory: MemorySettings = MemorySettings()
+    router: RouterSettings = RouterSettings()
     policies: tuple[Policy, ...] = ()
 
 
@@ -34,10 +39,13 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "models": ModelSettings,
     "embedder": EmbedderSettings,
     "tools": ToolSettings,
+    "mcp": McpSettings,
     "agents": AgentSettings,
+    "memory": MemorySettings,
+    "router": RouterSettings,
     "policies": Policy,
 }
-_SHAPES = model_setup.SHAPES | tool_setup.SHAPES | agent_setup.SHAPES
+_SHAPES = model_setup.SHAPES | tool_settings.SHAPES | agent_setup.SHAPES
 
 
 def find_config(workflow: Path | None) -> Path | None:

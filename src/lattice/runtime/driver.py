@@ -25,6 +25,7 @@ from lattice.runtime.history import History
 from lattice.runtime.log import RunLog
 from lattice.runtime.mailbox import request_id_of
 from lattice.runtime.model_calls import ModelCalls
+from lattice.runtime.route_calls import RouteCalls
 from lattice.runtime.tool_calls import ToolCalls
 
 POLL_SECONDS = 0.2
@@ -67,6 +68,7 @@ class Driver:
         ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
         self._models = ModelCalls(log, ledger, runnable)
         self._tools = ToolCalls(log, ledger, runnable, on_late_result)
+        self._routes = RouteCalls(log, runnable, history)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
         self._finished: deque[tuple[Address, asyncio.Task[object]]] = deque()
@@ -177,6 +179,8 @@ class Driver:
     async def _perform(self, address: Address, effect: Effect) -> object:
         if isinstance(effect, effects.CallTool):
             return await self._tools.perform(address, effect)
+        if isinstance(effect, effects.Route):
+            return await self._routes.perform(address, effect)
         if isinstance(effect, effects.CallModel):
             return await self._models.perform(address, effect)
         result: object = None

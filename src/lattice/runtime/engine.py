@@ -32,9 +32,8 @@ from lattice.runtime.config import find_config
 from lattice.runtime.driver import POLL_SECONDS, Driver, status_of
 from lattice.runtime.history import History
 from lattice.runtime.log import Recorder, RunLog
+from lattice.runtime.stores import IN_MEMORY, Stores, journal_path
 from lattice.runtime.streaming import TokenHub
-
-IN_MEMORY = ":memory:"
 
 _POLLS_A_TAKE_OVER = 5
 
@@ -61,6 +60,9 @@ class Engine:
         self._config = None if config is None else Path(config).resolve()
         self._journal_path = journal_path(IN_MEMORY if dry_run else journal)
         self._dry_run = dry_run
+        self.stores = Stores(lambda: self.journal)
+        if dry_run:
+            self.stores.only_read(journal_path(journal))
         self._bindings: dict[Path | None, Bindings] = {}
         self._checked: WeakKeyDictionary[Workflow, tuple[int, Checked]] = WeakKeyDictionary()
         self._proofs: dict[object, Report] = {}
@@ -92,7 +94,10 @@ class Engine:
             await self.idle()
         finally:
             self.tokens.close()
+            for bindings in self._bindings.values():
+                await bindings.tools.aclose()
             await self._provided.aclose()
+            await self.stores.aclose()
             if recorder := vars(self).pop("recorder", None):
                 recorder.journal.close()
 
@@ -296,19 +301,12 @@ class Engine:
 
     def _bound(self, config: Path | None) -> Bindings:
         if config not in self._bindings:
-            self._bindings[config] = Bindings(config, self._provided)
+            self._bindings[config] = Bindings(config, self._provided, self.stores)
         return self._bindings[config]
 
 
 def _has_all_it_needs(runnable: Runnable) -> bool:
     program = runnable.program
-    has_tools = program.tools.keys() <= runnable.tools.keys()
+    has_tools = all(name in runnable.tools for name in program.tools)
     has_agents = program.agents.keys() <= runnable.bindings.agents.keys()
     return has_tools and has_agents and not (runnable.lacks_models and runnable.model_classes())
-
-
-def journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
-    if journal == IN_MEMORY:
-        return None
-    path = Path(journal or os.environ.get("LATTICE_HOME") or ".lattice").expanduser().resolve()
-    return path / "journal.db" if journal is None or path.is_dir() else path

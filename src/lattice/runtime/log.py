@@ -42,6 +42,8 @@ class RunLog:
         self.journal = recorder.journal
         self.sync = recorder.sync
         self.tokens = recorder.tokens
+        self.watcher: Callable[[Event], None] | None = None
+        """Sees this run's events after the listeners have, and may add its own."""
         self._listeners = recorder.listeners
         self._committed = next_seq
         self._events: list[Event] = []
@@ -58,6 +60,8 @@ class RunLog:
         self._events.append(event)
         for listener in self._listeners:
             listener(event)
+        if self.watcher:
+            self.watcher(event)
         return event
 
     def started(self, address: Address, effect: Effect, **more: Json) -> Event:

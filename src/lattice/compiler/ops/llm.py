@@ -19,7 +19,8 @@ _LONGEST_WORD = 80
 _CLASSES = get_args(ModelClass)
 _CATCH_ALL = re.compile(
     r"others?|none( fits| of (these|them|the above))?|unknown|oos|ood|out of (scope|domain)"
-    r"|off ?topic|unrelated|irrelevant|misc(ellaneous)?|(something|anything) else|no match|fallback",
+    r"|off ?topic|unrelated|irrelevant|misc(ellaneous)?|(something|anything) else"
+    r"|no match|fallback",
     re.IGNORECASE,
 )
 

@@ -11,7 +11,7 @@ from lattice.contracts.events import WOULD_CALL
 from lattice.contracts.journal import FINISHED, BatchRecord, RowRecord, RunRecord
 from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
-from lattice.runtime import batches, recovery
+from lattice.runtime import batches, drift, recovery
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine
 from lattice.runtime.results import WriteResult, results_file
@@ -74,7 +74,7 @@ class Job:
                 self.engine, self.runnable, source, table, limit=limit, caps=caps, again=again
             )
             for warning in table.warnings:
-                self.terminal.note(f"warning: {warning}")
+                self._warn(warning)
             if is_continued:
                 self.terminal.note(f"Continuing {batch.batch_id}. --again starts a new batch.")
             await self.run_batch(batch, write, limit=limit, concurrency=concurrency)
@@ -96,6 +96,8 @@ class Job:
         rows = batches.run_batch(
             self.engine, batch, limit=limit, concurrency=concurrency, failed=failed
         )
+        program = self.engine.stored(batch.program, batch.config).program
+        rows = drift.watched(self.engine, program, rows, self._warn)
         keyed: set[str] = set()
         advice: set[str] = set()
         with showing(tally, self.terminal) as update:
@@ -117,6 +119,9 @@ class Job:
             export = f"lattice export {batch.batch_id} --out {self.out or 'results.csv'}"
             self.terminal.note("\n".join(sorted(advice)).format(batch=batch.batch_id))
             self.terminal.note(f"To write the results afterwards: {export}")
+
+    def _warn(self, message: str) -> None:
+        self.terminal.note(f"warning: {message}")
 
     def _report_row(self, row: RowRecord, run: Run) -> None:
         if self.dry_run:

@@ -1,0 +1,158 @@
+"""Runs calibration rows under trial settings, and pays for no model's reply twice."""
+
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lattice.compiler.tuned import retuned
+from lattice.contracts.models import Model, ModelError, ModelProfile, ModelReply, ModelRequest
+from lattice.lir.errors import LatticeError
+from lattice.lir.expressions import terms
+from lattice.lir.nodes import AnyLlmNode, Graph, LlmNode, Nesting, Node, Write
+from lattice.lir.program import Program
+from lattice.lir.tuning import Tuning
+from lattice.lir.values import canonical
+from lattice.runtime.checking import Runnable
+from lattice.runtime.engine import Engine
+from lattice.runtime.starting import Caps
+from lattice.tuning.data import Case
+from lattice.tuning.trials import Bench, Trial
+
+Plan = Mapping[str, Tuning]
+"""Settings by node."""
+
+_REPORT_EVERY_SECONDS = 15
+
+
+class _Remembering:
+    def __init__(self, model: Model) -> None:
+        self.calls = 0
+        self.served = 0
+        self.trouble = "it did not answer in time"
+        self._model = model
+        self._replies: dict[object, ModelReply] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    @property
+    def profile(self) -> ModelProfile:
+        return self._model.profile
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        key = (request.node, request.messages, request.max_tokens, canonical(request.schema))
+        if reply := self._replies.get(key):
+            return replace(reply, input_tokens=0, output_tokens=0, cached_tokens=0)
+        self.calls += 1
+        try:
+            reply = self._replies[key] = await self._model.complete(request)
+        except ModelError as error:
+            self.served += error.code != "unavailable"
+            self.trouble = error.message
+            raise
+        self.served += 1
+        return reply
+
+
+class Lab:
+    """The engine is a dry-run one, and its models are the lab's from now on."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        runnable: Runnable,
+        cases: Sequence[Case],
+        caps: Caps,
+        say: Callable[[str], None],
+    ) -> None:
+        self.bench = Bench(engine, caps)
+        self.say = say
+        named = {field[:1] for case in cases for field in case.expected}
+        self.program, scored = _narrowed(runnable.program, named)
+        self.nodes: dict[str, AnyLlmNode] = {
+            path: node
+            for path, node in self.program.graph.walk()
+            if isinstance(node, AnyLlmNode)
+            and not isinstance(node, Write)
+            and path.partition("/")[0] in scored
+        }
+        """Those that bear on an expected field. Free text is never quite what a row expects."""
+        self.runnable = runnable
+        self._models: list[_Remembering] = []
+        for paced in dict.fromkeys(map(runnable.model, runnable.model_classes())):
+            self._models.append(_Remembering(paced.model))
+            paced.model = self._models[-1]
+        self._programs: dict[object, Program] = {}
+        self._rows = 0
+        self._reported_at = time.monotonic()
+
+    @property
+    def model_calls(self) -> int:
+        return sum(each.calls for each in self._models)
+
+    @property
+    def embedded_calls(self) -> int:
+        return sum(each.calls for each in self._models if each.profile.is_embedded)
+
+    @property
+    def usd(self) -> float | None:
+        is_priced = all(each.profile.usd_per_mtok for each in self._models if each.calls)
+        return self.bench.nanos / 1e9 if is_priced else None
+
+    async def run(self, plan: Plan, cases: Sequence[Case]) -> list[Trial]:
+        """Fewer trials than cases once the money has run out."""
+        if (key := frozenset(plan.items())) not in self._programs:
+            self._programs[key] = retuned(self.program, lambda path, _: plan.get(path))
+        before = [(each.calls, each.served) for each in self._models]
+        runnable = replace(self.runnable, program=self._programs[key])
+        trials = await self.bench.run(runnable, cases, on_row=self._report)
+        for model, (calls, served) in zip(self._models, before, strict=True):
+            if model.calls - calls > 2 * (model.served - served):  # An outage is no verdict.
+                trouble = runnable.bindings.without_secrets(model.trouble)
+                problem = (
+                    f"{model.profile.name} cannot be measured, so nothing was tuned: {trouble}"
+                )
+                raise LatticeError(problem, fix="tune again once it answers", code="unavailable")
+        return trials
+
+    def _report(self, _: Trial) -> None:
+        self._rows += 1
+        if time.monotonic() - self._reported_at >= _REPORT_EVERY_SECONDS:
+            self._reported_at = time.monotonic()
+            self.say(f"  {self._rows:,} runs and {self.model_calls:,} model calls so far")
+
+
+def _narrowed(program: Program, named: Collection[tuple[str, ...]]) -> tuple[Program, set[str]]:
+    """The program without the LLM steps that these fields do not need, and the nodes they need."""
+    graph, output = program.graph, program.graph.output.term
+    if isinstance(output, terms.Record) and () not in named:
+        items = zip(output.names, output.items, strict=True)
+        kept = (item if (name,) in named else terms.Const(value=None) for name, item in items)
+        output = output.model_copy(update={"items": tuple(kept)})
+    needed: set[str] = set()
+    for term in terms.walk(output):
+        needed.update(term.writers if isinstance(term, terms.Slot) else ())
+        needed.update([term.node] if isinstance(term, terms.NodeFact) else ())
+    for node in reversed(graph.nodes):
+        needed.update(graph.incoming[node.id] if node.id in needed else ())
+    dropped: set[str] = set()
+    for node in graph.nodes:
+        if node.id not in needed and (_asks_a_model(node) or dropped & {*graph.incoming[node.id]}):
+            dropped.add(node.id)
+    if not dropped:
+        return program, needed
+    narrow = Graph(
+        nodes=tuple(node for node in graph.nodes if node.id not in dropped),
+        edges=tuple(edge for edge in graph.edges if edge.target not in dropped),
+        output=type(graph.output)(text=graph.output.text, term=output),
+        output_schema=graph.output_schema,
+        concurrency=graph.concurrency,
+    )
+    fields = {name: getattr(program, name) for name in Program.model_fields}
+    return Program.model_validate(fields | {"graph": narrow}), needed
+
+
+def _asks_a_model(node: Node) -> bool:
+    inside = (each for _, each in node.body.walk()) if isinstance(node, Nesting) else [node]
+    return any(isinstance(each, LlmNode) for each in inside)

@@ -1,0 +1,44 @@
+"""Puts a guarantee on a whole workflow, with one threshold for all its nodes.
+
+A row's confidence is that of its least confident step. A threshold changes nothing in a run until
+it makes a step unsure, so one run of each row tells what every threshold would let through.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from lattice.lir.tuning import ALWAYS, Tuning
+from lattice.tuning.guarantee import Answer
+from lattice.tuning.lab import Plan
+from lattice.tuning.rungs import ANY_CONFIDENCE, changed, steps_of
+from lattice.tuning.trials import Trial
+
+_USUAL_MARGIN = 0.7
+"""A few hundred rows show an error limit where they err about this share of it."""
+
+
+def accepting(plan: Plan, threshold: float) -> dict[str, Tuning]:
+    for_models = max(threshold, ANY_CONFIDENCE)
+    return {
+        path: changed(settings, accept_from=threshold, accept_models_from=for_models)
+        for path, settings in plan.items()
+    }
+
+
+def answers_in(trials: Iterable[Trial], plan: Plan) -> list[Answer]:
+    """Of the rows that some threshold would let through."""
+    answers = []
+    for trial in trials:
+        outcomes = [step.outcome for path in plan for step in steps_of(trial, path)]
+        if trial.ending == "answered" and all(each.ending != "unsure" for each in outcomes):
+            stated = (each.confidence or 0.0 for each in outcomes if each.ending == "ok")
+            answers.append(Answer(min(stated, default=ALWAYS), trial.is_right))
+    return answers
+
+
+def likely_let_through(answers: Sequence[Answer], max_error: float) -> int:
+    ranked = sorted(answers, key=lambda each: -each.confidence)
+    wrong = accumulate(not each.is_right for each in ranked)
+    ends = {each.confidence: rows for rows, each in enumerate(ranked, 1)}.values()
+    passing = {n for n, count in enumerate(wrong, 1) if count <= _USUAL_MARGIN * max_error * n}
+    return max(passing.intersection(ends), default=0)

@@ -1,0 +1,253 @@
+"""`lattice tune`: from labelled rows to each LLM node's settings.
+
+Every figure comes of running the workflow itself under trial settings.
+"""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from lattice.compiler.tuned import Goal
+from lattice.interpreter.llm.lessons import asks_head, lesson_of
+from lattice.interpreter.llm.question import plain_text
+from lattice.lir import ladder
+from lattice.lir.errors import ConfigError, UsageError
+from lattice.lir.nodes import AnyLlmNode, Choose
+from lattice.lir.tuning import ALWAYS, Tuning
+from lattice.lir.values import Json, digest
+from lattice.runtime.checking import Runnable
+from lattice.runtime.drift import usual_of
+from lattice.runtime.engine import Engine
+from lattice.runtime.starting import Caps
+from lattice.runtime.wording import counted
+from lattice.tuning import contest, guarantee, promise
+from lattice.tuning.data import Case
+from lattice.tuning.guarantee import Cut
+from lattice.tuning.lab import Lab, Plan
+from lattice.tuning.rungs import (
+    ANY_CONFIDENCE,
+    Choice,
+    Chooser,
+    changed,
+    distinct_models,
+    steps_of,
+    using,
+)
+from lattice.tuning.trials import Trial
+
+_SHARE_THAT_CHOOSES = 1 / 3
+"""Rows that chose the settings cannot also vouch for them."""
+_FIRST_ROWS = 16
+
+
+@dataclass
+class Certificate:
+    rows: int
+    cut: Cut | None
+    """None where nothing can be let through."""
+    rows_needed: int | None = None
+
+
+@dataclass
+class Tuned:
+    rows: int
+    choices: dict[str, Choice]
+    certificate: Certificate | None
+    model_calls: int
+    usd: float | None
+    notes: list[str] = field(default_factory=list)
+
+
+async def tune(
+    engine: Engine,
+    runnable: Runnable,
+    cases: Sequence[Case],
+    goal: Goal,
+    say: Callable[[str], None],
+) -> Tuned:
+    """The engine is a dry-run one, and serves nothing else afterwards."""
+    lab = Lab(engine, runnable, cases, Caps.of(goal.max_usd, None), say)
+    if not lab.nodes:
+        raise UsageError(
+            "there is nothing to tune: no LLM_CLASSIFY, LLM_EXTRACT or LLM_CHOOSE node bears on"
+            " the fields that the rows expect",
+            code="nothing_to_tune",
+        )
+    # Files are often sorted by label, and any first part of these must be a fair sample.
+    return await _Tuner(lab, goal).tune(random.Random(0).sample(cases, len(cases)))
+
+
+class _Tuner:
+    def __init__(self, lab: Lab, goal: Goal) -> None:
+        self._lab, self._goal = lab, goal
+        self._notes: list[str] = []
+        self._examples = {path: self._example_texts(node) for path, node in lab.nodes.items()}
+        self._seen_before: set[str] = set()
+        self._chooses = goal.max_error is None or any(map(self._has_rivals, lab.nodes.values()))
+
+    async def tune(self, cases: list[Case]) -> Tuned:
+        lab, max_error = self._lab, self._goal.max_error
+        if max_error is None:
+            first, rest = cases, []
+        else:
+            self._require_rows(len(cases), max_error)
+            split = int(len(cases) * _SHARE_THAT_CHOOSES) if self._chooses else 0
+            first, rest = cases[:split], cases[split:]
+            self._note_repeats(rest)
+        plan = await self._cheapest_plan(cases[:1])
+        trials = await self._baseline(plan, first)
+        if not trials and max_error is None:
+            raise self._no_rows_left()
+        most = 1.0 if self._goal.max_escalated is None else self._goal.max_escalated
+        choices = {path: await Chooser(lab, plan, path, most).choose(trials) for path in plan}
+        certificate = None
+        if max_error is not None:
+            await self._prefer_coverage(plan, choices, trials, max_error)
+            certificate, trials = await self._certify(choices, rest, max_error, trials)
+        for path, choice in choices.items():
+            guesses = [steps[0].guess for each in trials if (steps := steps_of(each, path))]
+            usual = usual_of([each for each in guesses if each]) if choice.settings.head else None
+            choice.settings, choice.rows = changed(choice.settings, usual=usual), len(guesses)
+        if not certificate:
+            self._drop_unreached(choices)
+        if self._seen_before:
+            count = counted(len(self._seen_before), "row")
+            self._notes.append(f"left out, as the head has them as examples: {count}")
+        if lab.bench.is_capped:
+            self._notes.append("--max-usd ran out, so not all was tried that might have been")
+        return Tuned(len(trials), choices, certificate, lab.model_calls, lab.usd, self._notes)
+
+    async def _cheapest_plan(self, sample: list[Case]) -> dict[str, Tuning]:
+        """Each node on its first rung alone."""
+        nodes = self._lab.nodes
+        plan = {path: self._first_rung(n, self._may_ask_head(n)) for path, n in nodes.items()}
+        try:
+            await self._lab.run(plan, sample)
+        except ConfigError as error:
+            if error.code != "missing_extra" or any(each.examples for each in nodes.values()):
+                raise
+            self._notes.append(f"no head was tried: {error.message}")
+            return {path: self._first_rung(node, False) for path, node in nodes.items()}
+        return plan
+
+    def _first_rung(self, node: AnyLlmNode, has_head: bool) -> Tuning:
+        if has_head:
+            return Tuning(unused=using(node))
+        may_escalate = set(ladder.escalations(node, "unsure")) & {*distinct_models(self._lab, node)}
+        below = ANY_CONFIDENCE if may_escalate - {node.model} else 0.0
+        return Tuning(head=False, unused=using(node, node.model), escalate_below=below)
+
+    def _may_ask_head(self, node: AnyLlmNode) -> bool:
+        if lesson_of(node, self._lab.program) is None:
+            return False
+        untuned = node.model_copy(update={"tuning": None})
+        return isinstance(node, Choose) or asks_head(untuned) is not False
+
+    def _has_rivals(self, node: AnyLlmNode) -> bool:
+        """An embedded model is no rival to a head that has examples, or labels' names."""
+        profiles = distinct_models(self._lab, node).values()
+        if len(profiles) > 1 or not self._may_ask_head(node):
+            return len(profiles) > 1
+        is_untaught_choice = isinstance(node, Choose) and not node.examples
+        return is_untaught_choice or not all(each.is_embedded for each in profiles)
+
+    async def _baseline(self, plan: Plan, cases: list[Case]) -> list[Trial]:
+        """All the rows, unless an embedded model must answer them: that takes seconds each."""
+        lab, done, size = self._lab, 0, _FIRST_ROWS
+        trials: list[Trial] = []
+        while done < len(cases) and not lab.bench.is_capped:
+            if (left := contest.EMBEDDED.most_rows - lab.embedded_calls) <= 0:
+                self._notes.append(f"only {done:,} rows were used, as the embedded model is slow")
+                break
+            size = min(
+                size, left * done // lab.embedded_calls + 1 if done and lab.embedded_calls else size
+            )
+            trials += await lab.run(plan, cases[done : done + size])
+            done, size = done + size, 4 * size
+        return self._unseen(trials)
+
+    def _unseen(self, trials: list[Trial]) -> list[Trial]:
+        """A head is right and sure about its own examples, which says nothing of other rows."""
+        for trial in trials:
+            for path, texts in self._examples.items():
+                if texts and any(_folded(each.input) in texts for each in steps_of(trial, path)):
+                    self._seen_before.add(trial.case.where)
+        return [each for each in trials if each.case.where not in self._seen_before]
+
+    def _example_texts(self, node: AnyLlmNode) -> set[str]:
+        examples = self._lab.program.parsed_examples[node.examples] if node.examples else ()
+        return {_folded(each.input) for each in examples}
+
+    async def _prefer_coverage(
+        self, cheapest: Plan, choices: dict[str, Choice], trials: list[Trial], max_error: float
+    ) -> None:
+        """An escalation is wasted if its answers are then set aside."""
+        if not any(each.escalated for each in choices.values()):
+            return
+        chosen, cases = _plan_of(choices), [each.case for each in trials]
+        counts = []
+        for plan in (cheapest, chosen):
+            tried = await self._lab.run(promise.accepting(plan, 0.0), cases)
+            counts.append(promise.likely_let_through(promise.answers_in(tried, plan), max_error))
+        if counts[0] and counts[0] >= counts[1] - len(cases) / 50:
+            for path in choices:
+                why = "the first rung works alone: escalating lets through no more"
+                choices[path] = Choice(changed(cheapest[path], escalate_below=0.0), why=[why])
+
+    async def _certify(
+        self, choices: dict[str, Choice], cases: list[Case], max_error: float, used: list[Trial]
+    ) -> tuple[Certificate, list[Trial]]:
+        plan = _plan_of(choices)
+        trials = self._unseen(await self._lab.run(promise.accepting(plan, 0.0), cases))
+        if not trials:
+            raise self._no_rows_left()
+        answers = promise.answers_in(trials, plan)
+        cut = guarantee.certify(answers, max_error)
+        for path, settings in promise.accepting(plan, cut.threshold if cut else ALWAYS).items():
+            choices[path].settings = settings
+        needed = None if cut else guarantee.rows_needed(answers, max_error)
+        needed = needed and math.ceil(needed * (len(trials) + len(used)) / len(answers) / 50) * 50
+        return Certificate(len(trials), cut, needed), [*used, *trials]
+
+    def _require_rows(self, rows: int, max_error: float) -> None:
+        fewest = guarantee.fewest_rows(max_error)
+        fewest = math.ceil(fewest / (1 - _SHARE_THAT_CHOOSES)) if self._chooses else fewest
+        if rows < fewest:
+            raise UsageError(
+                f"{counted(rows, 'row')} cannot show an error of at most {100 * max_error:g}%:"
+                f" that needs {fewest:,} rows even if every answer is right",
+                fix=f"label more rows (about {10 * fewest:,} is usually enough), or raise"
+                " --max-error",
+                code="too_few_rows",
+            )
+
+    def _note_repeats(self, cases: list[Case]) -> None:
+        repeats = len(cases) - len({digest(each.input) for each in cases})
+        if repeats > len(cases) / 10:
+            self._notes.append(
+                f"{repeats:,} of {len(cases):,} rows repeat another's input. The guarantee holds"
+                " only if real inputs repeat as often: copies of a row are no evidence"
+            )
+
+    def _drop_unreached(self, choices: dict[str, Choice]) -> None:
+        for path in [path for path, each in choices.items() if not each.rows]:
+            del choices[path]
+            self._notes.append(f"`{path}` is left untuned, as no row reached it")
+
+    def _no_rows_left(self) -> UsageError:
+        if self._lab.bench.is_capped:
+            return UsageError("--max-usd ran out before any row was measured", fix="raise it")
+        return UsageError(
+            "every row is also an example, so none can show how new inputs fare",
+            fix="keep some labelled rows out of the examples file, and tune on those",
+            code="too_few_rows",
+        )
+
+
+def _plan_of(choices: dict[str, Choice]) -> Plan:
+    return {path: each.settings for path, each in choices.items()}
+
+
+def _folded(value: Json) -> str:
+    return " ".join(plain_text(value).casefold().split())

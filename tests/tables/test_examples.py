@@ -25,14 +25,38 @@ CLAIM = {
 )
 def test_an_object_is_json_or_a_column_per_field(saved, name, text):
     examples = read_examples(saved(text, name), TEXT, CLAIM)
-    assert list(examples) == [(2, "hi", {"id": "07", "amount": 4.5})]
+    assert list(examples) == [(2, "hi", {"id": "07", "amount": 4.5}, False)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("e.csv", "input,expected,Source\na,other, Model\nb,other,person\nc,other,email\n"),
+        (
+            "e.jsonl",
+            '{"input": "a", "expected": "other", "source": "model"}\n'
+            '{"input": "b", "expected": "other", "source": 7}\n{"input": "c", "expected": "other"}',
+        ),
+    ],
+)
+def test_only_a_row_that_says_so_is_a_models(saved, name, text):
+    marks = [row[3] for row in read_examples(saved(text, name), TEXT, LABEL)]
+    assert marks == [True, False, False]
+
+
+def test_a_field_called_source_is_no_mark(saved):
+    path = saved("input,source,example_source\na,model,person\nb,web,model\n")
+    assert list(read_examples(path, TEXT, {"properties": {"source": TEXT}})) == [
+        (2, "a", {"source": "model"}, False),
+        (3, "b", {"source": "web"}, True),
+    ]
 
 
 def test_an_example_may_expect_nothing(saved):
     optional = CLAIM | {"required": []}
-    assert list(read_examples(saved("input,id\nhi,\n"), TEXT, optional)) == [(2, "hi", {})]
+    assert list(read_examples(saved("input,id\nhi,\n"), TEXT, optional)) == [(2, "hi", {}, False)]
     path = saved('{"input": {"a": 1}, "expected": null}', "e.jsonl")
-    assert list(read_examples(path, {}, {"enum": ["a", None]})) == [(1, {"a": 1}, None)]
+    assert list(read_examples(path, {}, {"enum": ["a", None]})) == [(1, {"a": 1}, None, False)]
 
 
 @pytest.mark.parametrize(

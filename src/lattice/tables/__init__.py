@@ -5,7 +5,9 @@ schema, and converts each cell by its field.
 """
 
 from lattice.tables.cells import CellError, Style, convert_cell, convert_json
-from lattice.tables.examples import read_examples
+from lattice.tables.drafts import Draft
+from lattice.tables.example_edits import EDITABLE, edited_examples
+from lattice.tables.examples import MODEL, PERSON, ExampleRow, example_rows, read_examples
 from lattice.tables.forms import Blank, Form
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
@@ -14,8 +16,13 @@ from lattice.tables.source import tidy
 from lattice.tables.table import Row, Table, open_table
 
 __all__ = [
+    "EDITABLE",
+    "MODEL",
+    "PERSON",
     "Blank",
     "CellError",
+    "Draft",
+    "ExampleRow",
     "Form",
     "ResultWriter",
     "Row",
@@ -23,6 +30,8 @@ __all__ = [
     "Table",
     "convert_cell",
     "convert_json",
+    "edited_examples",
+    "example_rows",
     "match_key",
     "open_table",
     "read_examples",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from lattice.lir.errors import FileError
 from lattice.lir.notation import Habits
+from lattice.lir.values import Json, as_text
 from lattice.tables.grid import Layout, Line, find_layout, grid_source
 from lattice.tables.source import MAX_ROW_CHARS, Source, empty_file, read_lines
 
@@ -28,6 +29,15 @@ def guard(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
+def cell_text(cell: Json, separator: str) -> str:
+    if cell is None or isinstance(cell, str):
+        return guard(cell or "")
+    text = as_text(cell)
+    # Without commas between its cells, nothing says that 1.234 is not a thousand and more.
+    doubtful = separator != "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+    return f"{text}0" if doubtful else text
+
+
 def _unguard(text: str) -> str:
     if text.startswith("'") and _FORMULA.match(text):
         return text[1:]
@@ -36,8 +46,10 @@ def _unguard(text: str) -> str:
 
 
 def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Source:
-    separator, layout = _find_separator(path, wanted, encoding)
-    source = grid_source(path, partial(_lines, path, encoding, separator), layout, delimited=True)
+    separator, layout = find_separator(path, wanted, encoding)
+    source = grid_source(
+        path, partial(grid_lines, path, encoding, separator), layout, delimited=True
+    )
     if separator == "," or (separator == _NO_SEPARATOR and path.suffix.lower() == ".csv"):
         # Where the decimal mark is a comma, programs separate cells with something else.
         source.habits = Habits.DECIMAL_POINT
@@ -46,16 +58,16 @@ def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Source
 
 def is_tab_separated(path: Path, wanted: Set[str], encoding: str | None) -> bool:
     """Whether a .txt file is a table, as Excel's "Unicode Text" is, and not a document."""
-    layout = find_layout(_lines(path, encoding, "\t"), wanted)
+    layout = find_layout(grid_lines(path, encoding, "\t"), wanted)
     return bool(layout and layout.matches and layout.width > 1 and layout.agreement > 0.5)
 
 
-def _find_separator(path: Path, wanted: Set[str], encoding: str | None) -> tuple[str, Layout]:
+def find_separator(path: Path, wanted: Set[str], encoding: str | None) -> tuple[str, Layout]:
     def raw_line(number: int) -> str:
         return "".join(text for _, text in islice(read_lines(path, encoding), number - 1, number))
 
     def layout_with(separator: str) -> Layout:
-        if layout := find_layout(_lines(path, encoding, separator), wanted):
+        if layout := find_layout(grid_lines(path, encoding, separator), wanted):
             return layout
         raise empty_file(path)
 
@@ -109,7 +121,7 @@ class _Feed:
             raise FileError(_BROKEN_QUOTE, where=f"{self._name}:{self.taken[0][0]}")
 
 
-def _lines(path: Path, encoding: str | None, separator: str) -> Iterator[Line]:
+def grid_lines(path: Path, encoding: str | None, separator: str) -> Iterator[Line]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     feed = _Feed(path, encoding)
     rows = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=True)

@@ -2,22 +2,41 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from lattice.lir.errors import FileError
 from lattice.lir.schema import Schema, without_null
-from lattice.lir.values import Json
+from lattice.lir.values import Json, as_text
 from lattice.tables.formats import open_source
 from lattice.tables.names import match_key
 from lattice.tables.table import open_table
 
+PERSON, MODEL = "person", "model"
+
+
+class ExampleRow(NamedTuple):
+    line: int
+    input: Json
+    expected: Json
+    source: str = ""
+    """`person` or `model`, where the row says so. One that does not is taken as a person's."""
+
 
 def read_examples(
     path: Path, input_schema: Schema, expected_schema: Schema
-) -> Iterator[tuple[int, Json, Json] | FileError]:
-    """Each example's line, input and expected answer, or else what is wrong with it."""
+) -> Iterator[tuple[int, Json, Json, bool] | FileError]:
+    """Each example's line, input, answer and whether a model gave it, or what is wrong with it."""
+    for row in example_rows(path, input_schema, expected_schema):
+        yield row if isinstance(row, FileError) else (*row[:3], row.source == MODEL)
+
+
+def example_rows(
+    path: Path, input_schema: Schema, expected_schema: Schema
+) -> Iterator[ExampleRow | FileError]:
     parts = {"input": input_schema, "expected": expected_schema}
     try:
-        mapping = _columns_named_for_fields(path, parts)
+        source = open_source(path, wanted_names(parts), None, None)[0]
+        mapping = columns_named_for_fields(source.headers, parts)
         table = open_table(path, {"properties": parts, "required": list(parts)}, mapping=mapping)
     except FileError as error:
         if error.code == "empty_file":
@@ -25,26 +44,41 @@ def read_examples(
         if "--map" in error.fix:
             error.fix = "give each example one `input` and one `expected`"
         raise
+    wanted = match_key(source_column({} if source.typed else parts))
+    marks = [column for column in table.columns if match_key(column) == wanted]
     for row in table:
         if row.error:
             yield FileError(row.error, where=row.where)
         elif not isinstance(row.value, dict) or not row.value.keys() >= parts.keys():
             yield FileError("an example needs both `input` and `expected`", where=row.where)
         else:
-            yield row.line, row.value["input"], row.value["expected"]
+            mark = "".join(as_text(row.cells[each] or "") for each in marks).strip().lower()
+            mark = mark if mark in (PERSON, MODEL) else ""
+            yield ExampleRow(row.line, row.value["input"], row.value["expected"], mark)
 
 
-def _columns_named_for_fields(path: Path, parts: dict[str, Schema]) -> dict[str, str]:
+def source_column(parts: dict[str, Schema]) -> str:
+    """In a grid, a field of that name has the first claim to `source`."""
+    return "example_source" if "source" in map(match_key, _fields(parts).values()) else "source"
+
+
+def wanted_names(parts: dict[str, Schema]) -> set[str]:
+    return {match_key(name) for name in (*parts, *_fields(parts), *_fields(parts).values())}
+
+
+def columns_named_for_fields(headers: list[str], parts: dict[str, Schema]) -> dict[str, str]:
     """Lets a column `amount` stand for `expected.amount`."""
-    fields = {
+    present = set(map(match_key, headers))
+    return {
+        field: name
+        for field, name in _fields(parts).items()
+        if match_key(name) in present and match_key(field) not in present
+    }
+
+
+def _fields(parts: dict[str, Schema]) -> dict[str, str]:
+    return {
         f"{part}.{name}": name
         for part, schema in parts.items()
         for name in without_null(schema).get("properties", ())
-    }
-    wanted = {match_key(name) for name in (*parts, *fields, *fields.values())}
-    present = set(map(match_key, open_source(path, wanted, None, None)[0].headers))
-    return {
-        field: name
-        for field, name in fields.items()
-        if match_key(name) in present and match_key(field) not in present
     }

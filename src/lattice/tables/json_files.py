@@ -66,17 +66,29 @@ def _invalid(error: json.JSONDecodeError, where: str, position: str = "") -> Fil
     return FileError(f"it is not valid JSON: {problem}{position}", where=where, fix=_SYNTAX_FIX)
 
 
-def open_json(path: Path, encoding: str | None) -> Source:
-    """Goes by the content too, since arrays and JSON Lines turn up under each other's extension."""
+def _opening(path: Path, encoding: str | None) -> str:
     pieces = (piece.strip() for piece in read_text(path, encoding, _PIECE))
-    opening = next(filter(None, pieces), None)
-    if opening is None:
+    if (opening := next(filter(None, pieces), None)) is None:
         raise empty_file(path)
-    by_line = path.suffix.lower() != ".json" and not _SPANS_LINES.match(opening)
+    return opening
+
+
+def is_by_line(path: Path, encoding: str | None) -> bool:
+    """Goes by the content too, since arrays and JSON Lines turn up under each other's extension."""
+    return path.suffix.lower() != ".json" and not _SPANS_LINES.match(_opening(path, encoding))
+
+
+def json_items(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
+    """The line and text of each item of an array, or of each value in turn."""
+    return _Scanner(path, encoding).items()
+
+
+def open_json(path: Path, encoding: str | None) -> Source:
+    opening, by_line = _opening(path, encoding), is_by_line(path, encoding)
 
     def texts() -> Iterator[tuple[int, str]]:
         if not by_line:
-            return _Scanner(path, encoding).items()
+            return json_items(path, encoding)
         # A line may open with the byte-order mark of a file that was joined on.
         lines = (
             (number, text.strip("\ufeff").strip()) for number, text in read_lines(path, encoding)

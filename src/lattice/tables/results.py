@@ -13,8 +13,8 @@ from types import TracebackType
 from typing import BinaryIO, Protocol, Self
 
 from lattice.lir.errors import FileError
-from lattice.lir.values import Json, as_text, compact
-from lattice.tables.delimited import guard
+from lattice.lir.values import Json, compact
+from lattice.tables.delimited import cell_text
 from lattice.tables.forms import Blank
 from lattice.tables.names import distinct
 
@@ -124,7 +124,7 @@ class _Delimited:
         self.write(columns)
 
     def write(self, cells: Sequence[Json]) -> None:
-        texts = [self._text(cell) for cell in cells]
+        texts = ["" if isinstance(c, Blank) else cell_text(c, self._separator) for c in cells]
         # Where Excel splits on semicolons, an unquoted one could start a formula.
         risky = any(text.startswith(" ") or re.search(r";\s*[-=+@]", text) for text in texts)
         line = StringIO()
@@ -132,16 +132,6 @@ class _Delimited:
             line, delimiter=self._separator, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
         ).writerow(texts)
         self._file.write(_encode(line.getvalue()))
-
-    def _text(self, cell: Json) -> str:
-        if cell is None or isinstance(cell, Blank):
-            return ""
-        if isinstance(cell, str):
-            return guard(cell)
-        text = as_text(cell)
-        # Nothing else in a TSV file says that 1.234 is not a thousand and more.
-        doubtful = self._separator == "\t" and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
-        return f"{text}0" if doubtful else text
 
     def finish(self) -> None: ...
     def abandon(self) -> None: ...

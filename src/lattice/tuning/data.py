@@ -1,28 +1,24 @@
 """Labelled rows for a whole workflow: an input, and what some or all of the output should be."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 from lattice.lir.errors import FileError, LatticeError, suggest
-from lattice.lir.nodes import Choose
 from lattice.lir.program import Program
-from lattice.lir.schema import Schema, Validator, summarise, types_of, with_defaults
+from lattice.lir.schema import Schema, summarise, types_of, with_defaults
 from lattice.lir.values import Json, preview
 from lattice.runtime.batches import Source
 from lattice.tables import (
-    CellError,
     Row,
     Style,
     Table,
     convert_json,
     match_key,
     open_table,
-    read_json,
 )
+from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Leaf, Values, leaves_of, name_of
-from lattice.tuning.targets import targets_of
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _LAYOUT = "give each row an `input` and an `expected`, or name the columns after the fields"
@@ -84,25 +80,14 @@ class _Reader:
         self._source = source
         self._style = Style(source.locale)
         self._is_typed = source.path.suffix.lower() in _JSON_SUFFIXES
-        self._validators = {each: Validator(leaf.schema) for each, leaf in self.leaves.items()}
-        self._records = {each[:end] for each in self.leaves for end in range(len(each))}
-        self._ids = dict(self._chosen_items())
+        self._output = OutputReader(program, self._style)
         self._columns: dict[Field, str] = {}
         self.table = self._open()
-
-    def _chosen_items(self) -> Iterator[tuple[Field, Field]]:
-        """Each record that is an LLM_CHOOSE's item, and its id, which may stand for it."""
-        for target in targets_of(self._program):
-            for each, place in target.places.items():
-                if isinstance(target.node, Choose) and place == (target.node.id_field,) and each:
-                    inside = ((*each[:-1], name) for name in self._names_in(each[:-1]))
-                    if all(target.places.get(at) == at[-1:] for at in inside if at in self.leaves):
-                        yield each[:-1], each
 
     def _open(self) -> Table:
         inputs = [name_of(each) for each in leaves_of(self._program.input) if each]
         inputs += self._program.input.get("properties", ())
-        outputs = {name_of(each): each for each in (*self.leaves, *self._ids)}
+        outputs = {name_of(each): each for each in (*self.leaves, *self._output.ids)}
         names = dict.fromkeys(["input", "expected", *inputs, *outputs], True)
         headers = self._table({"properties": names}, {}).columns
         by_key = {match_key(each): each for each in headers}
@@ -129,8 +114,11 @@ class _Reader:
             mapping["expected"], parts["expected"] = whole, True
         for name, each in () if whole else outputs.items():
             if found := column(f"expected.{name}", name):
-                key = self._columns[self._ids.get(each, each)] = f"expected {len(parts)}"
-                mapping[key], parts[key] = found, self.leaves[self._ids.get(each, each)].schema
+                key = self._columns[self._output.ids.get(each, each)] = f"expected {len(parts)}"
+                mapping[key], parts[key] = (
+                    found,
+                    self.leaves[self._output.ids.get(each, each)].schema,
+                )
         for name in chosen:
             problem = f"--map names `{name}`, which is no field of the input or the output"
             raise FileError(problem, fix=suggest(name, names))
@@ -166,11 +154,12 @@ class _Reader:
         if self._expected_column is None:
             stated = {each: row.value.get(key) for each, key in self._columns.items()}
         elif "expected" in row.value:
-            stated = self._spread(self._unpacked(row.value["expected"], bool(self._records)))
+            cell = row.value["expected"]
+            stated = self._output.spread(cell if self._is_typed else unpacked(cell))
         else:
-            stated = self._spread(None) if len(self.leaves) == 1 or () in self._ids else {}
+            stated = self._output.spread(None) if self._is_blank_null() else {}
         expected = {
-            each: self._checked(each, value)
+            each: self._output.checked(each, value)
             for each, value in stated.items()
             if value is not None or self.leaves[each].may_be_null or self.leaves[each].is_list
         }
@@ -178,69 +167,16 @@ class _Reader:
             raise FileError("it has no expected output", fix="fill it in, or remove the row")
         return Case(row.where, given, expected)
 
+    def _is_blank_null(self) -> bool:
+        """An empty cell can mean null only where the output is a single value."""
+        return not self._is_typed and (len(self.leaves) == 1 or () in self._output.ids)
+
     def _input(self, given: Json) -> Json:
         schema = self._program.input
         if not self._is_input_whole:
             return given
-        given = self._unpacked(given, True)
+        given = given if self._is_typed else unpacked(given)
         names = schema.get("required") or list(schema.get("properties", ()))
         if not isinstance(given, dict) and types_of(schema) == {"object"} and len(names) == 1:
             given = {names[0]: given}
         return convert_json(given, schema, self._style)
-
-    def _unpacked(self, cell: Json, may_be_record: bool) -> Json:
-        """A record in a spreadsheet's cell is JSON."""
-        if may_be_record and not self._is_typed and isinstance(cell, str) and cell[:1] == "{":
-            with suppress(FileError):
-                return read_json(cell, "")
-        return cell
-
-    def _spread(self, expected: Json) -> Values:
-        """Where the output has one field, `expected` may be its bare value, or use any name."""
-        at: Field = ()
-        while len(inside := self._names_in(at)) == 1 and at not in self._ids:
-            if isinstance(expected, dict) and inside[0] in expected:
-                break
-            at = (*at, inside[0])
-        is_plain = at in self.leaves and "object" not in types_of(self.leaves[at].schema)
-        if is_plain and isinstance(expected, dict) and len(expected) == 1:
-            (expected,) = expected.values()
-        return dict(self._fields_of(expected, at))
-
-    def _fields_of(self, value: Json, at: Field) -> Iterator[tuple[Field, Json]]:
-        if at in self.leaves:
-            yield at, value
-        elif isinstance(value, dict):
-            known = {match_key(name): name for name in self._names_in(at)}
-            for written, each in value.items():
-                name = written if written in known.values() else known.get(match_key(written))
-                if name is not None:
-                    yield from self._fields_of(each, (*at, name))
-                elif at not in self._ids:  # A chosen item may hold more than its schema names.
-                    problem = f"the output has no field `{name_of((*at, written))}`"
-                    raise FileError(problem, fix=suggest(written, known.values()))
-        elif at in self._ids:
-            yield self._ids[at], value
-        elif value is None:
-            yield from ((each, None) for each in self.leaves if each[: len(at)] == at)
-        else:
-            example = f'{{"{self._names_in(at)[0]}": {preview(value, 40)}}}'
-            problem = f"`{name_of(at)}` has several fields, so {preview(value, 40)} could be any"
-            raise FileError(problem, fix=f"say which, as in {example}")
-
-    def _names_in(self, record: Field) -> list[str]:
-        inside = (each[len(record) :] for each in self.leaves if each[: len(record)] == record)
-        return list(dict.fromkeys(each[0] for each in inside if each))
-
-    def _checked(self, at: Field, value: Json) -> Json:
-        try:
-            value = convert_json(value, self.leaves[at].schema, self._style)
-        except CellError as error:
-            error.where = f"expected `{name_of(at)}`"
-            raise
-        violations = [] if value is None else self._validators[at].violations(value)
-        # A record inside a list may say with null that a field is absent, so its types are let be.
-        if violations := [each for each in violations if len(each.path) < 2]:
-            problem = f"the workflow can never give this `{name_of(at)}`: {summarise(violations)}"
-            raise FileError(problem)
-        return value

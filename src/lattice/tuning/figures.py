@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lattice.lir.program import Program
 from lattice.lir.values import Json, to_usd
+from lattice.tuning.curves import by_cost, by_coverage
 from lattice.tuning.fields import name_of, nested
 from lattice.tuning.scoring import FieldScore, Share, Tally, score, wilson
 from lattice.tuning.trials import Trial
@@ -35,6 +36,8 @@ def figures_of(trials: Sequence[Trial], program: Program, nanos: int, seconds: f
         "tokens": sum(each.run.tokens for each in trials),
         "cost_usd": to_usd(nanos) if is_priced else None,
         "seconds": round(seconds, 3),
+        "by_cost": [each._asdict() for each in by_cost(trials, program)],
+        "by_coverage": [each._asdict() for each in by_coverage(trials)],
         "wrong": [_of_trial(each) for each in trials if not each.is_right],
     }
 
@@ -72,7 +75,6 @@ def _of_field(tally: FieldScore) -> dict[str, Json]:
 
 def _of_trial(trial: Trial) -> dict[str, Json]:
     outcomes = [each.outcome for each in trial.steps.values()]
-    confidences = [each.confidence for each in outcomes if each.confidence is not None]
     return {
         "row": trial.case.where,
         "input": trial.case.input,
@@ -90,5 +92,5 @@ def _of_trial(trial: Trial) -> dict[str, Json]:
         "candidate": next((each.value for each in outcomes if each.ending != "ok"), None),
         "error": trial.error,
         "rung": trial.rung,
-        "confidence": min(confidences, default=None),
+        "confidence": trial.confidence,
     }

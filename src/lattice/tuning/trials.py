@@ -69,6 +69,12 @@ class Trial:
         return bool(self.answers) and not self.wrong
 
     @property
+    def confidence(self) -> float | None:
+        """That of the least confident step."""
+        stated = (each.outcome.confidence for each in self.steps.values())
+        return min((each for each in stated if each is not None), default=None)
+
+    @property
     def rung(self) -> str | None:
         """The highest that gave an answer or a candidate."""
         reached = (each.outcome.rung for each in self.steps.values())

@@ -1,0 +1,140 @@
+"""`lattice eval`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lattice.cli.options import AsJson, Config, Encoding, Locale, MaxTokens, MaxUsd, WorkflowFile
+from lattice.cli.terminal import FAILED, Terminal, command
+from lattice.lir.errors import FileError, LatticeError, UsageError
+from lattice.lir.values import Json
+
+app = typer.Typer()
+
+_PROBLEMS_SHOWN = 20
+
+DataFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA", help="Rows of `input` and `expected`: JSON Lines, JSON, CSV, TSV or xlsx."
+    ),
+]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")]
+
+
+@app.command("eval")
+def evaluate(
+    workflow: WorkflowFile,
+    data: DataFile,
+    report: Annotated[
+        Path | None, typer.Option(help="Write plots and the wrong rows to this .html file.")
+    ] = None,
+    min_accuracy: Annotated[
+        float | None,
+        typer.Option(help="Exit 1 if a smaller share of all rows is right, such as 0.9."),
+    ] = None,
+    min_f1: Annotated[
+        float | None, typer.Option(help="Exit 1 if the F1 of all values is lower.")
+    ] = None,
+    mapping: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map", metavar="FIELD=COLUMN", help="Read a field, or `expected`, from this column."
+        ),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first rows.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, max=1024, help="Rows at once.")] = None,
+    max_usd: MaxUsd = None,
+    max_tokens: MaxTokens = None,
+    locale: Locale = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a workflow on labelled rows.
+
+    Only `read` tools are called, nobody is asked, and no run is kept.
+    """
+    from contextlib import nullcontext
+
+    from lattice.cli.hosting import with_engine
+    from lattice.cli.inputs import pairs
+    from lattice.cli.progress import Tally, showing
+    from lattice.compiler import Workflow
+    from lattice.runtime.batches import Source
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.starting import Caps
+    from lattice.tables import Draft
+    from lattice.tuning import evaluation
+    from lattice.tuning.data import read_data
+    from lattice.tuning.report import report_of
+    from lattice.tuning.summary import summary_of
+    from lattice.tuning.trials import Bench, Trial
+
+    floors = {"accuracy": min_accuracy, "f1": min_f1}
+
+    async def work(engine: Engine) -> None:
+        checked = engine.check(Workflow.load(workflow))
+        runnable = checked.runnable()
+        for finding in checked.report.findings:
+            if finding.severity == "warning":
+                terminal.note(str(finding))
+        columns = pairs("--map", "field=Column", mapping or [])
+        rows = read_data(Source(data, columns, locale, encoding, sheet), runnable.program, limit)
+        list_problems(terminal, rows.problems)
+        if not rows.cases:
+            raise FileError("none of its rows can be used", where=data.name)
+        bench, tally = Bench(engine, Caps.of(max_usd, max_tokens)), Tally(len(rows.cases))
+
+        def count(trial: Trial) -> None:
+            tally.add(trial.run, is_repeat=False)
+            update()
+
+        with Draft(report) if report else nullcontext() as draft:
+            with showing(tally, terminal) as update:
+                figures = await evaluation.evaluate(
+                    bench, runnable, rows, concurrency=concurrency, on_row=count
+                )
+            terminal.result(figures, summary_of(figures))
+            if draft:
+                draft.write(report_of(figures, data.name).encode())
+                draft.publish()
+                terminal.note(f"The report is in {report}")
+        _conclude(terminal, figures, floors)
+
+    with command(as_json) as terminal:
+        _check_options(floors, report)
+        with_engine(terminal, config, work, starts_runs=True, dry_run=True)
+
+
+def list_problems(terminal: Terminal, problems: Sequence[LatticeError]) -> None:
+    """A bad row fails alone: the command goes on, and exits 1."""
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        terminal.note(f"error: {problem}")
+        terminal.exit_with(FAILED)
+    if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
+        terminal.note(f"and {more:,} more; --json lists them")
+
+
+def _check_options(floors: dict[str, float | None], report: Path | None) -> None:
+    for name, floor in floors.items():
+        if floor is not None and not 0 <= floor <= 1:
+            raise UsageError(f"--min-{name} must be from 0 to 1", fix="for 90%, write 0.9")
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise UsageError("a report is a web page", where=str(report), fix="end its name in .html")
+
+
+def _conclude(terminal: Terminal, figures: Json, floors: dict[str, float | None]) -> None:
+    for warning in figures["warnings"]:
+        terminal.note(f"warning: {warning}")
+    if bad := len(figures["bad_rows"]):
+        terminal.note(f"Left out as bad: {bad:,} of the file's rows.")
+    if figures["not_run"]:
+        terminal.exit_with(FAILED)
+    for name, floor in floors.items():
+        if floor is not None and (figures[name] or 0) < floor:
+            terminal.note(f"error: {name} is {figures[name] or 0:.4f}, below --min-{name} {floor}")
+            terminal.exit_with(FAILED)

@@ -1,0 +1,73 @@
+"""`lattice learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lattice.cli.evaluating import Sheet, list_problems
+from lattice.cli.options import AsJson, Config, Encoding, Locale, WorkflowFile
+from lattice.cli.terminal import command
+from lattice.lir.errors import UsageError
+
+app = typer.Typer()
+
+_NOTES_SHOWN = 10
+
+
+@app.command()
+def learn(
+    workflow: WorkflowFile,
+    results: Annotated[
+        Path | None,
+        typer.Option("--from", help="A results file of `run --out`, with your corrections in it."),
+    ] = None,
+    reviewed: Annotated[
+        bool,
+        typer.Option("--reviewed", help="Every row of that file was checked, changed or not."),
+    ] = False,
+    people_only: Annotated[
+        bool, typer.Option("--people-only", help="Leave out the answers that models gave.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be learned, and change nothing.")
+    ] = False,
+    locale: Locale = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add corrections, and answers won by escalation, to each node's examples.
+
+    If the workflow has been tuned, it is then tuned again.
+    """
+    from lattice.cli.hosting import with_engine
+    from lattice.runtime.batches import Source
+    from lattice.runtime.engine import Engine
+    from lattice.tuning import learning
+
+    learned = learning.Learned()
+
+    async def work(engine: Engine) -> None:
+        nonlocal learned
+        source = results and Source(results, {}, locale, encoding, sheet)
+        learned = learning.learn(
+            engine, workflow, source, reviewed=reviewed, people_only=people_only, dry_run=dry_run
+        )
+
+    with command(as_json) as terminal:
+        if reviewed and results is None:
+            raise UsageError("--reviewed speaks of a results file", fix="name it with --from")
+        with_engine(terminal, config, work, fires_time_outs=False)
+        list_problems(terminal, learned.problems)
+        for note in learned.notes[:_NOTES_SHOWN]:
+            terminal.note(f"warning: {note}")
+        if (more := len(learned.notes) - _NOTES_SHOWN) > 0:
+            terminal.note(f"and {more:,} more warnings")
+        for change in learned.changes:
+            terminal.result(change.to_json(), str(change))
+        for line in learned.advice:
+            terminal.note(line)
+        if dry_run:
+            terminal.note("This was a dry run: no file was changed.")

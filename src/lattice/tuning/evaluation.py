@@ -1,0 +1,80 @@
+"""`eval`: run labelled rows, and gather the figures and whatever should temper trust in them."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence, Set
+
+from lattice.lir.errors import LatticeError
+from lattice.lir.nodes import LlmNode
+from lattice.lir.program import Program
+from lattice.lir.values import Json, digest
+from lattice.runtime.checking import Runnable
+from lattice.tuning.data import Data
+from lattice.tuning.fields import key_of, name_of
+from lattice.tuning.figures import figures_of
+from lattice.tuning.past_runs import path_of
+from lattice.tuning.trials import Bench, Trial
+
+
+async def evaluate(
+    bench: Bench,
+    runnable: Runnable,
+    data: Data,
+    *,
+    calibration: Set[str] = frozenset(),
+    concurrency: int | None = None,
+    on_row: Callable[[Trial], None] = lambda _: None,
+) -> Json:
+    """`calibration` has the digest of each input that the workflow was tuned on."""
+    began = time.monotonic()
+    trials = await bench.run(runnable, data.cases, concurrency=concurrency, on_row=on_row)
+    if not trials:
+        raise LatticeError(
+            "the cap was reached before any row was done",
+            fix="raise --max-usd or --max-tokens",
+            code="budget",
+        )
+    figures = figures_of(trials, runnable.program, bench.nanos, time.monotonic() - began)
+    not_run = len(data.cases) - len(trials)
+    warnings = [*data.warnings, *_unscored(trials), *_seen(trials, runnable.program, calibration)]
+    if not_run:
+        warnings.append(
+            f"the cap was reached at {data.cases[len(trials)].where}, so these figures are of the"
+            f" first {len(trials):,} of {len(data.cases):,} rows"
+        )
+    return figures | {
+        "not_run": not_run,
+        "bad_rows": [{"row": each.where, "message": each.message} for each in data.problems],
+        "warnings": warnings,
+    }
+
+
+def _unscored(trials: Sequence[Trial]) -> Iterator[str]:
+    for field in sorted({each for trial in trials for each in trial.unknown}):
+        rows = [trial for trial in trials if field in trial.unknown]
+        yield (
+            f"`{name_of(field)}` is not scored in {_some(rows, trials)}: it comes of a call that"
+            " changes something, and only `read` tools are called here"
+        )
+
+
+def _seen(trials: Sequence[Trial], program: Program, calibration: Set[str]) -> Iterator[str]:
+    taught = {
+        path: {key_of(each.input).casefold() for each in program.parsed_examples[node.examples]}
+        for path, node in program.graph.walk()
+        if isinstance(node, LlmNode) and node.examples
+    }
+
+    def is_example(trial: Trial) -> bool:
+        steps = trial.steps.items()
+        return any(key_of(e.input).casefold() in taught.get(path_of(s), ()) for s, e in steps)
+
+    for rows, what in (
+        (list(filter(is_example, trials)), "the examples"),
+        ([each for each in trials if digest(each.case.input) in calibration], "the tuning's rows"),
+    ):
+        if rows:
+            yield f"also among {what}, which flatters the figures: {_some(rows, trials)}"
+
+
+def _some(rows: Sequence[Trial], trials: Sequence[Trial]) -> str:
+    return f"{len(rows):,} of {len(trials):,} rows, from {rows[0].case.where}"

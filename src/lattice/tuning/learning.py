@@ -1,0 +1,185 @@
+"""`learn`: gathers lessons from the journal and from a results file, and teaches each node."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lattice.compiler import Workflow, link
+from lattice.compiler.scopes import ReadExamples
+from lattice.lir.diagnostics import Diagnostic
+from lattice.lir.errors import FileError, LatticeError, UsageError
+from lattice.lir.nodes import AnyLlmNode
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json
+from lattice.runtime.batches import Source
+from lattice.runtime.checking import Runnable
+from lattice.runtime.engine import Engine
+from lattice.runtime.wording import counted
+from lattice.tables import EDITABLE, MODEL, PERSON, Draft
+from lattice.tuning.lessons import Lesson, lessons_in_journal
+from lattice.tuning.reviewed import REVIEWED, ResultsFile
+from lattice.tuning.teaching import ExamplesFile, Refusal, Taught
+
+
+@dataclass(frozen=True)
+class Change:
+    node: str
+    file: Path
+    taught: Taught
+
+    def to_json(self) -> dict[str, Json]:
+        taught = self.taught
+        return {
+            "node": self.node,
+            "file": str(self.file),
+            "added": taught.added.total(),
+            "from_people": taught.added[PERSON],
+            "from_models": taught.added[MODEL],
+            "replaced": taught.replaced,
+            "known": taught.known,
+            "refused": len(taught.refused),
+            "examples": taught.total,
+        }
+
+    def __str__(self) -> str:
+        taught, added = self.taught, self.taught.added
+        news = f"{added[PERSON]:,} from people, {added[MODEL]:,} model-labelled"
+        news += f", of which {taught.replaced:,} replaced an older one" if taught.replaced else ""
+        news = f"learned {added.total():,} ({news})" if added else "nothing new"
+        return f"{self.node}: {news}; {self.file} has {counted(taught.total, 'example')}"
+
+
+@dataclass
+class Learned:
+    changes: list[Change] = field(default_factory=list)
+    problems: list[LatticeError] = field(default_factory=list)
+    """What the user asked to be learned, and was not."""
+    notes: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+
+    @property
+    def has_news(self) -> bool:
+        return any(each.taught.added for each in self.changes)
+
+
+def learn(
+    engine: Engine,
+    path: Path,
+    results: Source | None = None,
+    *,
+    reviewed: bool = False,
+    people_only: bool = False,
+    dry_run: bool = False,
+) -> Learned:
+    if not dry_run:
+        _create_missing_files(engine.check(Workflow.load(path)).report.errors)
+    workflow = Workflow.load(path)
+    runnable, learned = engine.check(workflow).runnable(), Learned()
+    nodes = {at: node for at, node in runnable.program.graph.walk() if isinstance(node, AnyLlmNode)}
+    if not nodes:
+        raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
+    lessons = lessons_in_journal(engine.journal, runnable.program.name)
+    if results is not None:
+        sheet = ResultsFile(results, runnable.program, engine.journal, reviewed)
+        lessons += sheet.lessons()
+        learned.problems += sheet.problems
+        if sheet.unreviewed:
+            learned.advice.append(
+                f"Left out as unchanged: {counted(sheet.unreviewed, 'row')} of {results.path.name}."
+                f" To teach those that you found right, put yes in a `{REVIEWED}` column."
+            )
+    by_node: defaultdict[str, list[Lesson]] = defaultdict(list)
+    for lesson in lessons:
+        if lesson.source == PERSON or not people_only:
+            by_node[lesson.node].append(lesson)
+    compiler = _Compiler(workflow, runnable)
+    for file, names in _files(nodes, by_node, learned).items():
+        examples = ExamplesFile(file, nodes[names[0]], compiler.parts[file])
+        its_own = [each for name in names for each in by_node[name]]
+        its_own.sort(key=lambda each: each.is_from_file)
+        taught = examples.teach(its_own, compiler.refusals, dry_run=dry_run)
+        learned.changes.append(Change(", ".join(names), Path(os.path.relpath(file)), taught))
+        _report(taught.refused, learned)
+    if not lessons and results is None:
+        learned.advice.append(
+            f"No run of `{runnable.program.name}` has a correction or a better model's answer."
+            " To teach it from a results file, correct that and give it with --from."
+        )
+    return learned
+
+
+def _files(
+    nodes: dict[str, AnyLlmNode], lessons: dict[str, list[Lesson]], learned: Learned
+) -> dict[Path, list[str]]:
+    """The nodes that read each file. A workflow that is called twice has two."""
+    files: dict[Path, list[str]] = {}
+    has_any = any(each.examples_file for each in nodes.values())
+    for name, node in nodes.items():
+        if node.examples_file and node.at is None:
+            problem = "a compiled program holds its examples, and cannot be taught"
+            raise UsageError(problem, fix="give the workflow that it was compiled from")
+        if node.examples_file and node.at:
+            file = (Path(node.at.file).parent / node.examples_file).resolve()
+            files.setdefault(file, []).append(name)
+        elif (count := len(lessons.get(name, ()))) or not has_any:
+            loss = f"it cannot learn {counted(count, 'answer')}" if count else "it cannot learn"
+            fix = f"add `examples: {node.id}.jsonl` to the node; `lattice learn` creates the file"
+            problem = f"`{name}` has no `examples`, so {loss}"
+            learned.problems.append(FileError(problem, where=str(node.at or ""), fix=fix))
+    return files
+
+
+def _report(refused: Sequence[Refusal], learned: Learned) -> None:
+    for lesson, error in refused:
+        message = f"not learned by `{lesson.node}`: {error.message}"
+        problem = FileError(message, fix=error.fix, where=lesson.where)
+        if lesson.is_from_file:
+            learned.problems.append(problem)
+        else:  # Nobody can mend the journal, so this must not fail every later `learn`.
+            learned.notes.append(str(problem))
+
+
+def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
+    """The compiler has made sure that each lies inside the project."""
+    for error in errors:
+        named = re.fullmatch("there is no file `(.*)`", error.message)
+        if named and error.at and "examples file" in error.fix:
+            path = Path(error.at.file).parent / named[1]
+            if path.suffix.lower() in EDITABLE and not os.path.lexists(path):
+                Draft(path).create()
+
+
+class _Compiler:
+    """Asks the compiler itself what a file must hold, by linking with other readers."""
+
+    def __init__(self, workflow: Workflow, runnable: Runnable) -> None:
+        self.parts: dict[Path, dict[str, Schema]] = {}
+        self._workflow = workflow
+        self._catalogue = runnable.bindings.catalogue(runnable.tools)
+
+        def note(path: Path, given: Schema, expected: Schema) -> Iterator[FileError]:
+            self.parts.setdefault(path.resolve(), {"input": given, "expected": expected})
+            return iter(())
+
+        self._link(note)
+
+    def refusals(self, file: Path, lessons: Sequence[Lesson]) -> Iterator[Refusal]:
+        """The compiler stops after a few mistakes, so it is asked until it finds none."""
+        left = dict(enumerate(lessons, 1))
+
+        def read(path: Path, *_: Schema) -> Iterator[tuple[int, Json, Json, bool]]:
+            rows = left.items() if path.resolve() == file else ()
+            return ((line, each.input, each.expected, False) for line, each in rows)
+
+        while left and (found := self._link(read)):
+            errors = {each.at.line: each for each in found if each.at}
+            for line, error in errors.items():
+                yield left.pop(line), FileError(error.message, fix=error.fix)
+
+    def _link(self, read: ReadExamples) -> list[Diagnostic]:
+        root = Path(Path.cwd().anchor)  # Its paths have passed `check` already.
+        linked = link(self._workflow, self._catalogue, read_examples=read, root=root)
+        return [each for each in linked.findings if each.code == "bad_example"]

@@ -1,0 +1,62 @@
+"""An evaluation as one HTML page, with no script and nothing to fetch."""
+
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from lattice.interpreter.llm.question import plain_text
+from lattice.lir.values import Json, as_text
+from lattice.runtime.wording import counted, dollars
+from lattice.tuning import plot, summary
+
+MAX_WRONG_ROWS = 2000
+MAX_CELL_CHARS = 2000
+
+
+def report_of(figures: Json, data_name: str) -> str:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "percent": summary.percent,
+        "decimal": summary.decimal,
+        "weakest_first": summary.weakest_first,
+        "counted": counted,
+        "dollars": dollars,
+        "shown": _shown,
+        "number": "{:,}".format,
+    }
+    page = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    confident_first = sorted(
+        figures["wrong"], key=lambda row: (row["ending"] != "answered", -(row["confidence"] or 0))
+    )
+    return environment.from_string(page).render(
+        figures=figures,
+        data_name=data_name,
+        frame=plot,
+        in_dollars=bool(figures["cost_usd"]),
+        cost_plot=_cost_plot(figures),
+        coverage_plot=_coverage_plot(figures),
+        wrong=confident_first[:MAX_WRONG_ROWS],
+    )
+
+
+def _cost_plot(figures: Json) -> plot.Plot:
+    unit, sign = ("usd", "$") if figures["cost_usd"] else ("model_calls", "")
+    points = [(1000 * e[unit] / figures["rows"], e["accuracy"]) for e in figures["by_cost"]]
+    return plot.plot_of(points, figures["accuracy_interval"], lambda x: f"{sign}{x:,.6g}")
+
+
+def _coverage_plot(figures: Json) -> plot.Plot | None:
+    points = [(each["answered"], each["accuracy"]) for each in figures["by_coverage"]]
+    if len(points) < 2:
+        return None
+    return plot.plot_of(points, (points[-1][1], points[-1][1]), lambda x: f"{x * 100:.4g}%")
+
+
+def _shown(value: Json) -> str:
+    if isinstance(value, dict) and len(value) == 1:
+        (value,) = value.values()
+    text = plain_text(value) if isinstance(value, dict) else as_text(value)
+    more = len(text) - MAX_CELL_CHARS
+    return text if more <= 0 else f"{text[:MAX_CELL_CHARS]}… ({more:,} more characters)"

@@ -1,0 +1,148 @@
+"""Puts lessons into one examples file, so that it has one answer for each input."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from lattice.compiler.examples import as_node_input, input_key, meaning
+from lattice.lir.errors import FileError
+from lattice.lir.nodes import AnyLlmNode, Choose
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json, as_text, preview
+from lattice.tables import MODEL, PERSON, Draft, ExampleRow, edited_examples, example_rows
+from lattice.tuning.fields import key_of
+from lattice.tuning.lessons import Lesson
+
+Refusal: TypeAlias = tuple[Lesson, FileError]
+Vet: TypeAlias = Callable[[Path, Sequence[Lesson]], Iterator[Refusal]]
+"""Gives the lessons that `check` would refuse in that file."""
+
+
+@dataclass
+class Taught:
+    added: Counter[str] = field(default_factory=Counter)
+    """By source."""
+    replaced: int = 0
+    """Of those added, how many took the place of an older example."""
+    known: int = 0
+    total: int = 0
+    refused: list[Refusal] = field(default_factory=list)
+
+
+class ExamplesFile:
+    def __init__(self, path: Path, node: AnyLlmNode, parts: dict[str, Schema]) -> None:
+        self._path = path
+        self._node = node
+        self._parts = parts
+        self._stamp = _stamp_of(path)
+        self._rows = [each for each in self._read(path) if isinstance(each, ExampleRow)]
+        self._places: defaultdict[str, list[int]] = defaultdict(list)
+        for place, row in enumerate(self._rows):
+            self._places[_key(as_node_input(row.input, node.input.term))].append(place)
+
+    def teach(self, lessons: Sequence[Lesson], vet: Vet, *, dry_run: bool) -> Taught:
+        taught = Taught()
+        new = [each for each in _last_words(lessons, taught) if self._is_new(each, taught)]
+        new = _without(new, list(vet(self._path, new)), taught)
+        if new:
+            with Draft(self._path) as draft:
+                while new and (garbled := list(self._write(draft, new))):
+                    new = _without(new, garbled, taught)
+                if _stamp_of(self._path) != self._stamp:
+                    problem = "it was changed while it was being added to, so it is left as it is"
+                    raise FileError(problem, where=str(self._path), fix="run `lattice learn` again")
+                if new and not dry_run:
+                    draft.publish()
+        taught.added.update(each.source for each in new)
+        taught.replaced = sum(_key(each.input) in self._places for each in new)
+        taught.total = len(self._rows) - len(self._outdated_by(new)) + len(new)
+        return taught
+
+    def _is_new(self, lesson: Lesson, taught: Taught) -> bool:
+        """The journal keeps old answers, so it may never undo what a person has put in the file."""
+        rows = [self._rows[each] for each in self._places.get(_key(lesson.input), ())]
+        people = [each for each in rows if each.source != MODEL]
+        if not rows or (lesson.source == PERSON and not people):
+            return True
+        if lesson.source == MODEL or self._is_same(people[-1].expected, lesson.expected):
+            taught.known += 1
+            return False
+        if lesson.is_from_file and all(each.source == PERSON for each in people):
+            return True
+        problem = (
+            f"{self._path.name}:{people[-1].line} has {preview(people[-1].expected)} for this"
+            f" input, not {preview(lesson.expected)}, and stays"
+        )
+        taught.refused.append((lesson, FileError(problem, fix="if that line is wrong, edit it")))
+        return False
+
+    def _outdated_by(self, lessons: Sequence[Lesson]) -> set[int]:
+        return {place for each in lessons for place in self._places.get(_key(each.input), ())}
+
+    def _write(self, draft: Draft, new: Sequence[Lesson]) -> Iterator[Refusal]:
+        """Gives those that do not read back as they were written. A cell cannot hold everything."""
+        removed = self._outdated_by(new)
+        rows = [ExampleRow(0, each.input, each.expected, each.source) for each in new]
+        draft.write(edited_examples(self._path, self._parts, removed, rows))
+        kept = [row[1:] for place, row in enumerate(self._rows) if place not in removed]
+        again = list(self._read(draft.path))
+        old = [row[1:] for row in again[: len(kept)] if isinstance(row, ExampleRow)]
+        fix = "JSON Lines can hold any example: name such a file in `examples`"
+        if old != kept or len(again) != len(kept) + len(new):
+            problem = "the new examples would change how its other rows are read"
+            raise FileError(problem, where=str(self._path), fix=fix)
+        for lesson, row in zip(new, again[len(kept) :], strict=True):
+            is_intact = isinstance(row, ExampleRow) and (
+                _key(row.input) == _key(lesson.input)
+                and self._is_same(row.expected, lesson.expected)
+            )
+            if not is_intact:
+                yield lesson, FileError(f"{self._path.name} cannot hold this example", fix=fix)
+
+    def _read(self, path: Path) -> Iterator[ExampleRow | FileError]:
+        return example_rows(path, self._parts["input"], self._parts["expected"])
+
+    def _is_same(self, stored: Json, answer: Json) -> bool:
+        if isinstance(self._node, Choose):
+            chosen = stored.get(self._node.id_field) if isinstance(stored, dict) else stored
+            return as_text(chosen) == as_text(answer)
+        return _meaning(stored) == _meaning(answer)
+
+
+def _last_words(lessons: Sequence[Lesson], taught: Taught) -> list[Lesson]:
+    """For each input, the last answer that a person gave, or else the last that a model did."""
+    latest: dict[str, Lesson] = {}
+    disputed: set[str] = set()
+    for lesson in lessons:
+        earlier = latest.get(key := _key(lesson.input))
+        if earlier and earlier.is_from_file:
+            if _meaning(earlier.expected) != _meaning(lesson.expected):
+                disputed.add(key)
+                problem = f"{earlier.where} gives another answer to the same input"
+                taught.refused.append((lesson, FileError(problem, fix="make the two agree")))
+        elif not earlier or earlier.source == MODEL or lesson.source == PERSON:
+            latest[key] = lesson
+    return [lesson for key, lesson in latest.items() if key not in disputed]
+
+
+def _without(lessons: list[Lesson], refusals: list[Refusal], taught: Taught) -> list[Lesson]:
+    taught.refused += refusals
+    refused = {id(lesson) for lesson, _ in refusals}
+    return [each for each in lessons if id(each) not in refused]
+
+
+def _key(given: Json) -> str:
+    """It also evens out what a trip through a CSV file changes."""
+    return input_key(json.loads(key_of(given)))
+
+
+def _meaning(answer: Json) -> str:
+    return meaning(json.loads(key_of(answer)))
+
+
+def _stamp_of(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,70 @@
+"""`lattice mcp`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lattice.cli.options import Config, MaxTokens, MaxUsd
+from lattice.cli.terminal import command
+from lattice.lir.errors import missing_extra
+
+app = typer.Typer()
+
+
+@app.command()
+def mcp(
+    workflows: Annotated[
+        list[Path], typer.Argument(metavar="WORKFLOW...", help="YAML, JSON or LIR files.")
+    ],
+    allow_answers: Annotated[
+        bool,
+        typer.Option(
+            "--allow-answers",
+            help="Let the client answer the questions meant for people, its own approvals too.",
+        ),
+    ] = False,
+    wait: Annotated[
+        float, typer.Option(min=0, help="Seconds after which a call returns only its run's id.")
+    ] = 45,
+    max_usd: MaxUsd = None,
+    max_tokens: MaxTokens = None,
+    config: Config = None,
+) -> None:
+    """Offer workflows as MCP tools, over standard input and output.
+
+    The caps apply to each run.
+    """
+    from lattice.cli.hosting import with_engine
+    from lattice.compiler import Workflow
+    from lattice.runtime.engine import Engine, journal_path
+    from lattice.runtime.starting import Caps
+
+    protocol = sys.stdout  # Inside `command`, whatever else is printed goes to standard error.
+
+    async def work(engine: Engine) -> None:
+        try:
+            from lattice.server.mcp import WorkflowServer
+        except ModuleNotFoundError:
+            raise missing_extra("mcp", "`lattice mcp`") from None
+
+        runnables = []
+        for path in dict.fromkeys(workflows):
+            checked = engine.check(Workflow.load(path))
+            runnables.append(checked.runnable())
+            for finding in checked.report.findings:
+                if finding.severity == "warning":
+                    terminal.note(str(finding))
+        caps = Caps.of(max_usd, max_tokens)
+        server = WorkflowServer(
+            engine, runnables, caps=caps, wait=wait, allows_answers=allow_answers
+        )
+        engine.journal.runs.latest(1, None)  # A journal that cannot be opened fails now.
+        names = ", ".join(each.program.name for each in runnables)
+        terminal.note(f"Offering {names} over MCP. The journal is {journal_path(None)}.")
+        await server.serve(protocol)
+        await engine.aclose()  # The client will soon kill us, so start no further call.
+
+    with command() as terminal:
+        with_engine(terminal, config, work, starts_runs=True)

@@ -1,0 +1,152 @@
+"""Workflows as the tools of an MCP server, on the ordinary engine and journal."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any, TextIO
+
+import anyio
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+
+from lattice.contracts.effects import Returned
+from lattice.contracts.journal import RunRecord
+from lattice.lir.errors import LatticeError, UsageError, suggest
+from lattice.lir.schema import Validator, summarise
+from lattice.lir.values import Json, compact, digest, json_fault, preview
+from lattice.runtime import mailbox
+from lattice.runtime.checking import Runnable
+from lattice.runtime.engine import Engine
+from lattice.runtime.runs import find_run, run_of
+from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.server import mcp_tools
+from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
+
+_ANSWERED_BY = "an MCP client"
+_ERRORS = ("failed", "cancelled", "in_doubt", "interrupted")
+
+
+class WorkflowServer:
+    """A caller sees only runs of the offered workflows, and only by their whole ids."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        runnables: Iterable[Runnable],
+        *,
+        caps: Caps,
+        wait: float,
+        allows_answers: bool,
+    ) -> None:
+        self._engine, self._caps, self._wait = engine, caps, wait
+        self._allows_answers = allows_answers
+        self._offered: dict[str, Runnable] = {}
+        for runnable in runnables:
+            caps.require_prices(runnable)
+            name = mcp_tools.tool_name(runnable.program)
+            if name in (GET_RUN, ANSWER_REQUEST, *self._offered):
+                fix = "give each workflow a `name` of its own"
+                raise UsageError(f"two tools would be named `{name}`", fix=fix)
+            self._offered[name] = runnable
+        programs = [each.program for each in self._offered.values()]
+        tools = [*map(mcp_tools.workflow_tool, programs), mcp_tools.get_run_tool(programs)]
+        tools += [mcp_tools.answer_tool(programs)] if allows_answers else []
+        self._tools = {tool.name: tool for tool in tools}
+
+    async def serve(self, output: TextIO) -> None:
+        """Until standard input closes."""
+        server = Server(
+            "lattice",
+            version=version("lattice-lre"),
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        async with stdio_server(stdout=anyio.wrap_file(output)) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+
+    async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(self._tools.values()))
+
+    async def _call_tool(
+        self, _context: object, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name not in self._tools:
+            problem = f"there is no tool {preview(params.name)}"
+            raise MCPError(
+                types.INVALID_PARAMS, f"{problem}; {suggest(params.name[:200], self._tools)}"
+            )
+        try:
+            return await self._outcome_of(self._act(params))
+        except LatticeError as error:
+            return _reply(self._without_secrets(str(error)), is_error=True)
+
+    def _act(self, params: types.CallToolRequestParams) -> str:
+        """Gives the id of the run that the call is about."""
+        args, runnable = params.arguments or {}, self._offered.get(params.name)
+        key = dict[str, Any](params.meta or {}).get("lattice/idempotencyKey")
+        if runnable and mcp_tools.takes_an_object(runnable.program):
+            return self._start(runnable, args, key)
+        # The SDK's server checks no arguments.
+        if violations := Validator(self._tools[params.name].input_schema).violations(args):
+            raise UsageError(f"the arguments do not fit `{params.name}`: {summarise(violations)}")
+        if runnable:
+            return self._start(runnable, args["input"], key)
+        if params.name == GET_RUN:
+            return self._visible(args["run_id"], f"run {preview(args['run_id'])}").run_id
+        return self._answer(args["request_id"], args["answer"])
+
+    def _start(self, runnable: Runnable, given: Json, key: object) -> str:
+        run = new_run(runnable, given, self._caps)
+        if isinstance(key, str) and not json_fault([key, given]):
+            run.run_id = f"run_{digest([run.workflow, key, given])[:16]}"
+            if self._engine.journal.runs.get(run.run_id):
+                return run.run_id
+        return set_going(self._engine, runnable, admit(self._engine, runnable, run))
+
+    def _answer(self, request_id: str, answer: Json) -> str:
+        journal = self._engine.journal
+        request = journal.requests.get(request_id)
+        run = self._visible(request.run_id if request else "", f"request {preview(request_id)}")
+        mailbox.post(
+            journal, mailbox.find_question(journal, request_id), Returned(answer), _ANSWERED_BY
+        )
+        return run.run_id
+
+    def _visible(self, run_id: str, what: str) -> RunRecord:
+        run = self._engine.journal.runs.get(run_id)
+        if run is None or all(run.workflow != each.program.name for each in self._offered.values()):
+            raise UsageError(f"there is no {what}", fix="give an id that this server returned")
+        return run
+
+    async def _outcome_of(self, run_id: str) -> types.CallToolResult:
+        """The run goes on if the wait runs out, or the caller gives up."""
+        engine, trouble = self._engine, {}
+        try:
+            if engine.journal.requests.answered(run_id):
+                engine.take_up(run_id)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(engine.settled(run_id), self._wait)
+            await engine.recorder.sync()
+        except LatticeError as error:  # The caller still needs the id, to ask again.
+            trouble = {"error": self._without_secrets(str(error))}
+        run = run_of(find_run(engine.journal, run_id), engine.journal)
+        requests = [
+            mailbox.Request.of(each)
+            for each in engine.journal.requests.open(run_id=run_id)
+            if each.asked["type"] == "question" and mailbox.is_open(each)
+        ]
+        result = mcp_tools.result_of(run, requests, may_answer=self._allows_answers) | trouble
+        return _reply(compact(result), result, is_error=run.status in _ERRORS)
+
+    def _without_secrets(self, message: str) -> str:
+        for runnable in self._offered.values():
+            message = runnable.bindings.without_secrets(message)
+        return message
+
+
+def _reply(text: str, structured: Json = None, *, is_error: bool) -> types.CallToolResult:
+    more = {} if structured is None else {"structured_content": structured}
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error, **more)

@@ -28,8 +28,9 @@ REQUEST = ModelRequest("n", (Message("user", TEXT),), 64, record(label="string")
 
 
 @pytest.fixture
-async def model(server):
-    model = OpenAIModel("m", base_url=server.url, api_key=KEY, usd_per_mtok=(1, 2))
+async def model(server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    model = OpenAIModel("m", base_url=server.url, api_key_env="MY_KEY", usd_per_mtok=(1, 2))
     yield model
     await model.aclose()
 

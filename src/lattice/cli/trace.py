@@ -125,7 +125,8 @@ class _Writer:
                     is_ok = data["ending"] == "ok"
                     yield from self.labelled(label if is_ok else "candidate", data["value"])
             elif event.kind == kinds.EFFECT_WITHDRAWN:
-                yield "the request was closed unanswered"
+                is_call = data["type"] == "model"
+                yield "  (not carried out)" if is_call else "the request was closed unanswered"
             elif event.kind not in (kinds.EFFECT_ENDED, kinds.SCOPE_FAILING):
                 yield from self._note(event.kind, data)
 
@@ -166,7 +167,8 @@ class _Writer:
             )
         if (used := data.get("used")) and (used["tokens"] or used["nanos"]):
             usd = None if used["nanos"] is None else to_usd(used["nanos"])
-            facts += [counted(used["tokens"], "token"), dollars(usd)]
+            parts = [f"{result[key]:,} {name}" for key, name in _PARTS.items() if result.get(key)]
+            facts += [counted(used["tokens"], "token"), *parts, dollars(usd)]
         yield f"  ({', '.join(facts)})"
 
     def _note(self, kind: str, data: dict[str, Json]) -> Iterator[str]:
@@ -182,6 +184,11 @@ class _Writer:
 
 
 _FINISHES = {None: "", "stop": "", "truncated": " (cut off)", "refused": " (refused)"}
+_PARTS = {
+    "cached_tokens": "cached",
+    "cache_write_tokens": "written to the cache",
+    "reasoning_tokens": "of reasoning",
+}
 _WAITS = {"question": "waiting", "doubt": "in doubt"}
 
 

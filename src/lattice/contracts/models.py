@@ -44,9 +44,15 @@ class ModelReply:
     input_tokens: int | None = None
     """Cached tokens included. None where the server did not say."""
     output_tokens: int | None = None
+    """Reasoning tokens included."""
     cached_tokens: int = 0
+    """Input tokens that were read from a cache."""
     confidence: float | None = None
     """From 0 to 1, where the model can tell."""
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost_usd: float | None = None
+    """What the call cost. With None, its tokens are charged at the profile's prices."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +63,14 @@ class ModelProfile:
     """Two classes bound to one name are the same model."""
     context_tokens: int | None = None
     usd_per_mtok: tuple[float, float] | None = None
-    """Input and output prices. None is unknown, which is not free."""
+    """The highest input and output prices; budgets reserve by them. None is unknown, not free."""
     concurrency: int = 8
     """How many requests it is sent at once."""
     is_embedded: bool = False
     """Too small to overrule the learned tier, unless tuning has shown that it helps."""
+    provider: str | None = None
+    model_id: str | None = None
+    """What its provider calls it."""
 
 
 class ModelError(LatticeError):
@@ -77,15 +86,21 @@ class ModelError(LatticeError):
         *,
         retry_after: float | None = None,
         billed: bool = True,
+        throttled: bool = False,
     ) -> None:
         super().__init__(message, code=cause)
         self.retry_after = retry_after
         self.billed = billed
         """False only where the provider certainly did no work."""
+        self.throttled = throttled or retry_after is not None
+        """The provider wants fewer requests, so every call to this model slows down."""
 
 
 class Model(Protocol):
-    """A model may also define `async def aclose()`, which its runtime calls on closing."""
+    """A model may also define two async methods that take no argument.
+
+    `prepare` is called before each call, outside its time-out, and `aclose` on closing.
+    """
 
     @property
     def profile(self) -> ModelProfile: ...

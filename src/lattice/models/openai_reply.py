@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
@@ -40,14 +41,32 @@ class _Choice(BaseModel):
     logprobs: _Logprobs | object = Field(default=None, union_mode="left_to_right")
 
 
-class _Cached(BaseModel):
+class _Details(BaseModel):
     cached_tokens: NonNegativeInt | None = None
+    cache_write_tokens: NonNegativeInt | None = None
+    reasoning_tokens: NonNegativeInt | None = None
 
 
 class _Usage(BaseModel):
     prompt_tokens: NonNegativeInt
     completion_tokens: NonNegativeInt
-    prompt_tokens_details: _Cached | None = None
+    total_tokens: NonNegativeInt | None = None
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+    cache_creation_input_tokens: NonNegativeInt | None = None
+
+    def counts(self) -> dict[str, Any]:
+        read = self.prompt_tokens_details or _Details()
+        written = self.completion_tokens_details or _Details()
+        # Some servers bill reasoning, but leave it out of every count except the total.
+        output = max(self.completion_tokens, (self.total_tokens or 0) - self.prompt_tokens)
+        return {
+            "input_tokens": self.prompt_tokens,
+            "output_tokens": output,
+            "cached_tokens": read.cached_tokens or 0,
+            "cache_write_tokens": read.cache_write_tokens or self.cache_creation_input_tokens or 0,
+            "reasoning_tokens": written.reasoning_tokens or output - self.completion_tokens,
+        }
 
 
 class _Completion(BaseModel):
@@ -56,26 +75,76 @@ class _Completion(BaseModel):
     usage: _Usage | object = Field(default=None, union_mode="left_to_right")
 
 
-def read_reply(body: bytes, *, is_json: bool) -> ModelReply:
+class _Increment(_Choice):
+    message: _Message = Field(default_factory=_Message, alias="delta")
+
+
+class _Chunk(BaseModel):
+    choices: list[_Increment] | None = None
+    usage: _Usage | object = Field(default=None, union_mode="left_to_right")
+    error: Any = None
+
+
+class ChatStream:
+    """Folds a stream's chunks into the reply that would have come whole."""
+
+    def __init__(self, *, is_json: bool) -> None:
+        self.finish_reason: str | None = None
+        self._is_json = is_json
+        self._text: list[str] = []
+        self._refusal: list[str] = []
+        self._tokens: list[_Token] = []
+        self._usage: _Usage | None = None
+
+    def add(self, data: str) -> str:
+        """The text that this chunk adds."""
+        try:
+            chunk = _Chunk.model_validate_json("{}" if data.strip() in ("", "[DONE]") else data)
+        except ValidationError:
+            raise ModelError("unavailable", "the server's stream is not of chat chunks") from None
+        if chunk.error:
+            raise ModelError("unavailable", "the server gave up part-way through its answer")
+        if isinstance(chunk.usage, _Usage):
+            self._usage = chunk.usage
+        if not chunk.choices:
+            return ""
+        choice = chunk.choices[0]
+        self.finish_reason = choice.finish_reason or self.finish_reason
+        self._text.append(choice.message.content or "")
+        self._refusal.append(choice.message.refusal or "")
+        if isinstance(choice.logprobs, _Logprobs):
+            self._tokens += choice.logprobs.content
+        return self._text[-1]
+
+    def reply(self) -> ModelReply:
+        if self.finish_reason is None:
+            raise ModelError("unavailable", "the server's stream ended before its answer did")
+        message = _Message(content="".join(self._text), refusal="".join(self._refusal))
+        logprobs = _Logprobs(content=self._tokens)
+        choice = _Choice(message=message, finish_reason=self.finish_reason, logprobs=logprobs)
+        return _reply(choice, self._usage, self._is_json)
+
+
+def read_reply(body: bytes | str, *, is_json: bool) -> ModelReply:
     try:
         completion = _Completion.model_validate_json(body)
     except ValidationError:
         raise ModelError("unavailable", "the server's answer is not a chat completion") from None
-    choice = completion.choices[0]
+    return _reply(completion.choices[0], completion.usage, is_json)
+
+
+def _reply(choice: _Choice, usage: object, is_json: bool) -> ModelReply:
     if choice.finish_reason in ("error", "abort"):
         raise ModelError("unavailable", "the server gave up part-way through its answer")
     text = choice.message.refusal or choice.message.content or ""
     is_refusal = bool(choice.message.refusal) or choice.finish_reason == "content_filter"
-    usage = completion.usage if isinstance(completion.usage, _Usage) else None
-    cached = usage and usage.prompt_tokens_details
     tokens = choice.logprobs.content if isinstance(choice.logprobs, _Logprobs) else []
     return ModelReply(
         text,
         "refused" if is_refusal else "truncated" if choice.finish_reason == "length" else "stop",
-        input_tokens=usage.prompt_tokens if usage else None,
-        output_tokens=usage.completion_tokens if usage else None,
-        cached_tokens=(cached.cached_tokens or 0) if cached else 0,
         confidence=_confidence(text.strip().encode(), tokens, is_json),
+        # No prompt is empty, so a count of zero is a placeholder.
+        **(usage.counts() if isinstance(usage, _Usage) and usage.prompt_tokens else {}),
     )
 
 

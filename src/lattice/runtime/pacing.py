@@ -1,14 +1,28 @@
-"""Keeps all the runs that share a model within its limits."""
+"""Keeps all the runs that share a model within its limits, first come first served."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 from lattice.contracts.models import Model
 
-_MINUTE = 60.0
+_WINDOW = 61.0
+"""A minute, and a second for a request to arrive."""
+_BURST_SECONDS = 1.0
+"""Providers also enforce `rpm` over shorter spans, so a minute's requests are spread over it."""
+
+_FIRST_GAP, _WIDEST_GAP = 0.02, 4.0
+_GAP_KEPT = 0.85
+_SHORTEST_HOLD = 0.25
+
+
+@dataclass(slots=True)
+class Turn:
+    at: float
+    tokens: int
+    is_in_window: bool = False
 
 
 class PacedModel:
@@ -18,7 +32,15 @@ class PacedModel:
         self._rpm = rpm
         self._tpm = tpm
         self._slots = asyncio.Semaphore(self.profile.concurrency)
-        self._sent: deque[tuple[float, int]] = deque()
+        self._queue = asyncio.Lock()
+        self._eased = asyncio.Event()
+        self._window: deque[Turn] = deque()
+        self._window_tokens = 0
+        self._next_by_rpm = 0.0
+        self._last_at = 0.0
+        self._held_until = 0.0
+        self._gap = 0.0
+        """Between requests. It doubles when the provider objects, and narrows when it answers."""
 
     async def prepare(self) -> None:
         """A model's download and loading do not count against a call's time-out."""
@@ -26,20 +48,59 @@ class PacedModel:
             await prepare()
 
     @asynccontextmanager
-    async def turn(self, tokens: int) -> AsyncIterator[None]:
+    async def turn(self, tokens: int) -> AsyncIterator[Turn]:
         """Wait until a request of at most this many tokens may be sent."""
         async with self._slots:
             await self.prepare()
-            if self._rpm or self._tpm:
-                while wait := self._wait_for(tokens):
-                    await asyncio.sleep(wait)
-                self._sent.append((time.monotonic(), tokens))
-            yield
+            async with self._queue:
+                while (wait := self._wait_for(tokens)) > 0:
+                    self._eased.clear()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._eased.wait(), wait)
+                turn = self._take_turn(tokens)
+            yield turn
+
+    def sending(self, turn: Turn) -> None:
+        """A call may have waited for its budget since its turn came."""
+        turn.at = _now()
+
+    def answered(self, turn: Turn, tokens: int) -> None:
+        """From now on the request counts as this many tokens."""
+        if turn.is_in_window:
+            self._window_tokens += tokens - turn.tokens
+        turn.tokens = tokens
+        self._gap = self._gap * _GAP_KEPT if self._gap > _FIRST_GAP / 10 else 0.0
+        self._eased.set()
+
+    def throttled(self, retry_after: float | None) -> None:
+        """Hold every call for as long as the provider asks, and space them out afterwards."""
+        self._gap = min(max(2 * self._gap, _FIRST_GAP), _WIDEST_GAP)
+        hold = max(self._gap, _SHORTEST_HOLD) if retry_after is None else retry_after
+        self._held_until = max(self._held_until, _now() + hold)
 
     def _wait_for(self, tokens: int) -> float:
-        now = time.monotonic()
-        while self._sent and self._sent[0][0] + _MINUTE <= now:
-            self._sent.popleft()
-        too_many = self._rpm and len(self._sent) >= self._rpm
-        too_long = self._tpm and sum(sent for _, sent in self._sent) + tokens > self._tpm
-        return self._sent[0][0] + _MINUTE - now if self._sent and (too_many or too_long) else 0.0
+        now, window = _now(), self._window
+        while window and window[0].at + _WINDOW <= now:
+            expired = window.popleft()
+            expired.is_in_window = False
+            self._window_tokens -= expired.tokens
+        due = max(self._held_until, self._last_at + self._gap, self._next_by_rpm - _BURST_SECONDS)
+        too_many = self._rpm and len(window) >= self._rpm
+        too_long = self._tpm and self._window_tokens + tokens > self._tpm
+        if window and (too_many or too_long):  # One that is over `tpm` by itself goes alone.
+            due = max(due, window[0].at + _WINDOW)
+        return due - now
+
+    def _take_turn(self, tokens: int) -> Turn:
+        turn = Turn(_now(), tokens, is_in_window=bool(self._rpm or self._tpm))
+        self._last_at = turn.at
+        if turn.is_in_window:
+            self._window.append(turn)
+            self._window_tokens += tokens
+        if self._rpm:
+            self._next_by_rpm = max(self._next_by_rpm, turn.at) + _WINDOW / self._rpm
+        return turn
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

@@ -122,10 +122,6 @@ class Draft:
         self._readers: set[_Queue] = set()
         self._is_settled = False
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._pieces
-
     async def write(self, text: str, tokens: int = 1) -> None:
         """Returns once every consumer has room for it. One that came late gets all so far."""
         if not text or self._is_settled:
@@ -133,19 +129,28 @@ class Draft:
         while full := next((q for q in self._hub.queues_for(self.run_id) if q.is_full), None):
             await self._wait_for(full)
         if not self._is_settled:
-            self.put(text, tokens)
+            self._pieces.append(text.encode(errors="replace").decode())
+            self._hand_out(self._pieces[-1], tokens)
 
-    def put(self, text: str, tokens: int) -> None:
-        self._pieces.append(text.encode(errors="replace").decode())
+    async def finish(self, whole: str, tokens: int) -> None:
+        """Give out whatever of the whole text was not written as it came."""
+        written = "".join(self._pieces)
+        if whole.startswith(written):
+            await self.write(whole[len(written) :], 1 if written else tokens)
+        if self._pieces and not self._is_settled:
+            self._hand_out("", 0)
+
+    def _hand_out(self, text: str, tokens: int) -> None:
         for queue in self._hub.queues_for(self.run_id):
-            piece = self._pieces[-1]
+            piece = text
             if queue not in self._readers:
                 self._readers.add(queue)
                 self._hub.watch(self)
                 queue.meter.first_token_seconds = time.monotonic() - self._began
                 piece = "".join(self._pieces)
-            queue.meter.count(tokens, self._began)
-            queue.put(Token("text", self.run_id, *self.address, piece))
+            if piece:
+                queue.meter.count(tokens, self._began)
+                queue.put(Token("text", self.run_id, *self.address, piece))
 
     def settle(self, verdict: Literal["committed", "discarded"]) -> None:
         if not self._is_settled:

@@ -45,6 +45,8 @@ class LocalModel:
             usd_per_mtok=(0, 0),
             concurrency=1,
             is_embedded=True,
+            provider="local",
+            model_id=self._name,
         )
 
     async def prepare(self) -> None:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable
+from codecs import getincrementaldecoder
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -29,9 +30,17 @@ class _Step(NamedTuple):
     ends: bool
 
 
-async def write_text(pen: Pen) -> str:
-    """Plain text, until the model ends its turn."""
-    text = await _write(pen, lambda _, token: _Step(token, not token), [b""], per_token=True)
+async def write_text(pen: Pen, on_text: Callable[[str], Awaitable[None]] | None) -> str:
+    """Plain text, until the model ends its turn. A token may hold half a character."""
+    characters = getincrementaldecoder("utf-8")(errors="replace")
+
+    async def pass_on(step: _Step) -> None:
+        if on_text:
+            await on_text(characters.decode(step.text, step.ends))
+
+    text = await _write(
+        pen, lambda _, token: _Step(token, not token), [b""], per_token=True, taken=pass_on
+    )
     return text.decode(errors="replace")
 
 
@@ -71,7 +80,12 @@ async def write_number(pen: Pen, *, integer: bool) -> float:
 
 
 async def _write(
-    pen: Pen, step: Callable[[bytes, bytes], _Step | None], samples: list[bytes], *, per_token: bool
+    pen: Pen,
+    step: Callable[[bytes, bytes], _Step | None],
+    samples: list[bytes],
+    *,
+    per_token: bool,
+    taken: Callable[[_Step], Awaitable[None]] | None = None,
 ) -> bytes:
     """With `per_token`, confidence is a mean over tokens, so length alone does not lower it."""
     value, shares = b"", []
@@ -84,6 +98,8 @@ async def _write(
         shares.append(weights[best] / sum(weights.values()))
         value += best.text
         pen.write(best.text)
+        if taken:
+            await taken(best)
         if best.ends:
             pen.confidence *= math.prod(s ** (1 / len(shares) if per_token else 1) for s in shares)
             return value

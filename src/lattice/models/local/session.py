@@ -83,6 +83,7 @@ async def _locate(name: str, base: Path) -> Path:
 
 async def _write(pen: Pen, request: ModelRequest) -> str:
     if request.schema is None:
-        return await write_text(pen)
+        return await write_text(pen, request.on_text)
+    # The decoder goes back on fields that it has written, so this reply is not streamed.
     value = await Decoder(pen, Source(request.source, request.locale)).value(request.schema)
     return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,275 @@
+"""What every model behind an HTTP API shares: its key, its price, and finding a form it takes."""
+
+import asyncio
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from urllib.parse import unquote, urlsplit
+
+from lattice.contracts import secrets
+from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
+from lattice.contracts.waiting import retry_after
+from lattice.lir.errors import ConfigError, LatticeError, missing_extra
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json
+from lattice.models.prices import Configured, Rates, Tariff, Usage, listed_tariff
+from lattice.models.rejections import Rejection
+
+if TYPE_CHECKING:
+    from httpx2 import Response
+
+Body = dict[str, Any]
+
+LONGEST_WAIT = 300.0
+"""A provider that asks for more seconds than this stops the batch, for `resume` to go on with."""
+
+_MAX_DETAIL = 300
+_MAX_CHUNKS_A_TOKEN = 16
+_SPARE_CHUNKS = 10_000
+_URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
+
+
+class Stream(Protocol):
+    def add(self, data: str) -> str: ...
+
+    def reply(self) -> ModelReply:
+        """Raises if the answer is not whole."""
+
+
+@dataclass(eq=False, repr=False)
+class HostedModel(ABC):
+    """The provider's usual key goes to its own host alone. Any other gets `api_key_env`."""
+
+    provider: ClassVar[str]
+    sdk: ClassVar[str]
+    """The module, and the extra that installs it."""
+    own_host: ClassVar[str | None] = None
+    usual_key: ClassVar[str | None] = None
+
+    model: str
+    _: KW_ONLY
+    base_url: str | None = None
+    api_key_env: str | None = None
+    usd_per_mtok: Rates | None = None
+    cache_usd_per_mtok: Rates | None = None
+    context_tokens: int | None = None
+    concurrency: int = 8
+    options: Mapping[str, Json] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        place = f"@{_without_secrets(self.base_url)}" if self.base_url else ""
+        self.name = f"{self.provider}:{self.model}{place}"
+        self._is_own = not self.base_url or urlsplit(self.base_url).hostname == self.own_host
+        self._client: Any = None
+        self._format_of_node: dict[str, int] = {}
+        self._answered_nodes: set[str] = set()
+
+    @cached_property
+    def profile(self) -> ModelProfile:
+        prices = self._tariff.highest if self._tariff else None
+        named = ModelProfile(self.name, self.context_tokens, prices, self.concurrency)
+        return replace(named, provider=self.provider, model_id=self.model)
+
+    async def prepare(self) -> None:
+        """A missing key or extra stops a batch here, before its first row."""
+        if self._client is None:
+            if not find_spec(self.sdk):
+                raise missing_extra(self.sdk, f"the model `{self.name}`")
+            key = self._key()
+            sdk = await asyncio.to_thread(self._import)
+            self._client = self._client or self._connect(sdk, key)
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        """A request that is rejected for its form costs nothing, so a simpler one follows it."""
+        await self.prepare()
+        formats = self._formats(request.schema) if request.schema else [None]
+        level = min(self._format_of_node.get(request.node, 0), len(formats) - 1)
+        while True:
+            body = self._body(request, formats[level])
+            try:
+                reply = await self._send(body, request)
+                break
+            except Rejection as rejection:
+                if self._adapts_to(rejection, body):
+                    continue
+                simpler = [n for n in range(level, len(formats)) if formats[n] != formats[level]]
+                if rejection.meaning == "bad_form" and simpler and not self._option_in(rejection):
+                    level = simpler[0]
+                    continue
+                # A 500 is also what local servers say to a rule that they lack.
+                if rejection.status == 500 and request.node not in self._answered_nodes:
+                    self._format_of_node[request.node] = max(level, 1)
+                raise self._fault(rejection) from None
+        if request.schema:
+            self._format_of_node[request.node] = level
+            self._answered_nodes.add(request.node)
+        usage = Usage.of(reply)
+        return replace(reply, cost_usd=self._tariff.usd(usage)) if usage and self._tariff else reply
+
+    async def aclose(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            await client.close()
+
+    @abstractmethod
+    def _connect(self, sdk: Any, key: str) -> Any: ...
+
+    @abstractmethod
+    def _formats(self, schema: Schema) -> list[Json]:
+        """Ways to ask for this shape, from the most binding to None."""
+
+    @abstractmethod
+    def _body(self, request: ModelRequest, reply_format: Json) -> Body: ...
+
+    @abstractmethod
+    async def _send(self, body: Body, request: ModelRequest) -> ModelReply:
+        """Raises a `Rejection` for an HTTP error."""
+
+    def _import(self) -> Any:
+        return import_module(self.sdk)
+
+    def _adapts_to(self, rejection: Rejection, sent: Body) -> bool:
+        """Whether the server named a setting that it will not take, which is now left out."""
+        return False
+
+    def _listed_as(self) -> tuple[str, str]:
+        return self.provider, self.model
+
+    def _fix_for_no_model(self) -> str:
+        return "check the model's name, and its `base_url`"
+
+    @cached_property
+    def _tariff(self) -> Tariff | None:
+        if self.usd_per_mtok:
+            return Configured(self.usd_per_mtok, self.cache_usd_per_mtok)
+        return listed_tariff(*self._listed_as(), self.base_url)
+
+    @property
+    def _key_variable(self) -> str | None:
+        return self.api_key_env or (self.usual_key if self._is_own else None)
+
+    def _key(self) -> str:
+        if (variable := self._key_variable) is None:
+            return ""
+        # A key that was pasted in place of its variable's name must not be printed.
+        shown = variable if variable.isupper() else "the variable that `api_key_env` names"
+        if not (key := os.environ.get(variable, "").strip()):
+            problem = f"{self.name} needs an API key"
+            raise ConfigError(problem, fix=f"set {shown} in the environment", code="missing_key")
+        if not (key.isascii() and key.isprintable()):
+            raise ConfigError(
+                f"the API key for {self.name} holds a character that no key has",
+                fix=f"copy it into {shown} again, on one line and without quotes",
+                code="bad_key",
+            )
+        return key
+
+    def _option_in(self, rejection: Rejection) -> str | None:
+        is_about_reply = "schema" in rejection.said  # Its field may share an option's name.
+        return None if is_about_reply else next(filter(rejection.names, self.options), None)
+
+    def _fault(self, rejection: Rejection) -> LatticeError:
+        status, wait = rejection.status, retry_after(rejection.headers)
+        message = f"{self.name} answered HTTP {status}: {self._clean(rejection.detail)}"
+        message = message.rstrip(": ")
+        match rejection.meaning:
+            case "too_long":
+                return ModelError("too_long", message, billed=False)
+            case "filtered":
+                return ModelError("refused", message)
+            case "bad_key":  # Servers echo part of a wrong key, so their words are left out.
+                problem = f"{self.name} did not accept the API key (HTTP {status})"
+                return ConfigError(problem, fix=self._fix_for_bad_key(), code="bad_key")
+            case "no_credit":
+                fix = "add credit to the account, then: lattice resume"
+                return ConfigError(message, fix=fix, code="no_credit")
+            case "no_model":
+                return ConfigError(message, fix=self._fix_for_no_model(), code="unknown_model")
+            case "bad_form" if option := self._option_in(rejection):
+                return ConfigError(message, fix=f"correct `{option}` in the model's `options`")
+            case "bad_form":
+                return ModelError("refused", message, billed=False)
+        if wait and wait > LONGEST_WAIT:
+            fix = f"it asks for a wait of {wait / 60:,.0f} minutes; after that: lattice resume"
+            return ConfigError(message, fix=fix, code="rate_limited")
+        is_busy = rejection.meaning == "busy"
+        return ModelError(
+            "unavailable", message, retry_after=wait, billed=not is_busy, throttled=is_busy
+        )
+
+    def _fix_for_bad_key(self) -> str:
+        if self._key_variable or self._is_own:
+            variable = self._key_variable or "the provider's usual variable"
+            return f"set {variable} to a key that may use this model, then: lattice resume"
+        usual = self.usual_key or "NAME"
+        return (
+            f'with a `base_url` no key is sent unless you name it: add api_key_env = "{usual}" '
+            "to the model, then: lattice resume"
+        )
+
+    def _clean(self, said: str) -> str:
+        known = [*secrets.in_environment(), *secrets_of(self._key_variable, self.base_url)]
+        for secret in sorted(filter(None, known), key=len, reverse=True):
+            said = said.replace(secret, "[secret]")
+        return " ".join(said.encode(errors="replace").decode().split())[:_MAX_DETAIL]
+
+    def _lost(self, error: BaseException) -> ModelError:
+        kinds = [type(each).__name__ for each in _causes(error)]
+        if not {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}.isdisjoint(kinds):
+            message = f"{self.name} cannot be reached; is its server running?"
+            return ModelError("unavailable", message, billed=False)
+        return ModelError("unavailable", f"{self.name} broke off its answer ({kinds[:2][-1]})")
+
+
+async def relay(chunks: AsyncIterator[str], stream: Stream, request: ModelRequest) -> ModelReply:
+    """Pass a stream's text on as it comes. The next chunk is not read until that is done."""
+    allowed = _MAX_CHUNKS_A_TOKEN * request.max_tokens + _SPARE_CHUNKS
+    async for chunk in chunks:
+        if (allowed := allowed - 1) < 0:
+            raise ModelError("unavailable", "the server's stream ran far past its token limit")
+        if (text := stream.add(chunk)) and request.on_text:
+            await request.on_text(text)
+    return stream.reply()
+
+
+def is_stream(response: "Response") -> bool:
+    """Some servers answer whole, whatever they were asked."""
+    return "text/event-stream" in response.headers.get("content-type", "")
+
+
+async def events_of(response: "Response", *breaks: type[Exception]) -> AsyncIterator[str]:
+    """A broken connection just ends them: an answer is whole if its last event says so."""
+    import httpx2
+
+    with suppress(httpx2.RequestError, *breaks):
+        async for event in httpx2.EventSource(response):
+            yield event.data
+
+
+def secrets_of(api_key_env: str | None, base_url: str | None) -> Iterator[str]:
+    yield os.environ.get(api_key_env or "", "").strip()
+    for found in map("".join, _URL_SECRET.findall(base_url or "")):
+        yield from (found, unquote(found))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _without_secrets(base_url: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(base_url)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url.netloc.rpartition("@")[2] + url.path.rstrip("/")
+    raise ConfigError(
+        "a model's `base_url` is not an HTTP address", fix="write it as http://127.0.0.1:8080/v1"
+    )

@@ -1,0 +1,77 @@
+"""Any provider that LiteLLM knows, by LiteLLM's name for the model."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Any
+
+from lattice.contracts.models import ModelReply, ModelRequest
+from lattice.models.hosted import Body, relay
+from lattice.models.openai import ChatModel
+from lattice.models.openai_reply import ChatStream, read_reply
+from lattice.models.rejections import Rejection
+
+_QUIET = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_MODE": "PRODUCTION",
+}
+"""Otherwise its import downloads prices, and reads any .env file that it finds."""
+
+
+class LiteLLMModel(ChatModel):
+    provider = "litellm"
+    sdk = "litellm"
+
+    async def aclose(self) -> None:
+        self._client = None
+
+    def _import(self) -> Any:
+        for name, value in _QUIET.items():
+            os.environ.setdefault(name, value)
+        return super()._import()
+
+    def _connect(self, sdk: Any, key: str) -> Any:
+        sdk.suppress_debug_info = True  # It would print advice on standard output.
+        # With no key it would send the provider's usual one to any `base_url`.
+        self._access = {"api_base": self.base_url, "api_key": key or (self.base_url and "none")}
+        return sdk
+
+    async def _send(self, body: Body, request: ModelRequest) -> ModelReply:
+        import openai
+
+        is_json = bool(request.schema)
+        settings = {"drop_params": True, "num_retries": 0, "max_retries": 0}
+        try:
+            response = await self._client.acompletion(
+                **{**settings, **self.options, **body, **self._access}
+            )
+        except openai.OpenAIError as error:
+            raise self._translated(error) from None
+        if not body.get("stream"):
+            return read_reply(response.model_dump_json(warnings=False), is_json=is_json)
+        async with aclosing(response):
+            return await relay(self._chunks(response), ChatStream(is_json=is_json), request)
+
+    async def _chunks(self, response: Any) -> AsyncIterator[str]:
+        import openai
+
+        try:
+            async for chunk in response:
+                yield chunk.model_dump_json(warnings=False)
+        except openai.OpenAIError as error:
+            raise self._lost(error) from None
+
+    def _translated(self, error: Any) -> Exception:
+        lost = self._lost(error)
+        if not lost.billed or not hasattr(error, "status_code"):
+            return lost
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        return Rejection(error.status_code, str(error), headers)
+
+    def _listed_as(self) -> tuple[str, str]:
+        provider, _, model = self.model.partition("/")
+        return (provider, model) if model else (self.provider, self.model)
+
+    def _fix_for_no_model(self) -> str:
+        return "check the model's name, which is written provider/model, and its `base_url`"

@@ -1,0 +1,178 @@
+"""Spending, added up from the journal's events one run at a time.
+
+A call counts at what it reserved until its usage comes back, as it does in a budget. A fork
+inherits results but no calls, so nothing is counted twice.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from datetime import date
+from typing import NamedTuple
+
+from lattice.contracts import events
+from lattice.contracts.events import Event
+from lattice.contracts.journal import Journal
+from lattice.lir.errors import UsageError, suggest
+from lattice.lir.values import Json, to_usd
+from lattice.runtime.history import enclosing
+
+_ITEM = re.compile(r"\[\d*\]")
+
+
+class Group(NamedTuple):
+    """None where a call has no agent or no model, or where spending is not told apart by it."""
+
+    workflow: str | None = None
+    node: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    day: str | None = None
+
+    def only(self, by: Iterable[str]) -> "Group":
+        return Group(**{name: getattr(self, name) for name in by})
+
+
+@dataclass(frozen=True)
+class Spending:
+    workflow: str | None
+    node: str | None
+    agent: str | None
+    model: str | None
+    day: str | None
+    cost_usd: float | None
+    """None if any call's price is unknown."""
+    known_cost_usd: float
+    calls: int
+    unpriced_calls: int
+    unreported_calls: int
+    """Their usage never came back, so each is charged the most that it could have used."""
+    tokens: int
+    cached_tokens: int
+    repair_share: float
+    """From 0 to 1: of the cost, or of the tokens where the cost is zero or unknown."""
+    escalation_share: float
+
+    def to_json(self) -> dict[str, Json]:
+        return dict(vars(self))
+
+
+@dataclass(slots=True)
+class Sum:
+    calls: int = 0
+    unpriced_calls: int = 0
+    unreported_calls: int = 0
+    nanos: int = 0
+    tokens: int = 0
+    cached_tokens: int = 0
+    repair_nanos: int = 0
+    repair_tokens: int = 0
+    escalation_nanos: int = 0
+    escalation_tokens: int = 0
+
+    def add(self, other: "Sum") -> None:
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+    def spending(self, group: Group) -> Spending:
+        if self.nanos and not self.unpriced_calls:
+            whole, parts = self.nanos, (self.repair_nanos, self.escalation_nanos)
+        else:
+            whole, parts = self.tokens or 1, (self.repair_tokens, self.escalation_tokens)
+        return Spending(
+            *group,
+            cost_usd=None if self.unpriced_calls else to_usd(self.nanos),
+            known_cost_usd=to_usd(self.nanos),
+            calls=self.calls,
+            unpriced_calls=self.unpriced_calls,
+            unreported_calls=self.unreported_calls,
+            tokens=self.tokens,
+            cached_tokens=self.cached_tokens,
+            repair_share=parts[0] / whole,
+            escalation_share=parts[1] / whole,
+        )
+
+
+_COUNTS = [field.name for field in fields(Sum)]
+
+
+def groupings(by: str | Iterable[str]) -> tuple[str, ...]:
+    """A node is named within its workflow, so that comes with it."""
+    given = ",".join([by] if isinstance(by, str) else by)
+    names = given.lower().replace(",", " ").split()
+    for name in (name for name in names if name not in Group._fields):
+        raise UsageError(f"costs cannot be grouped by `{name}`", fix=suggest(name, Group._fields))
+    return tuple(n for n in Group._fields if n in names or (n == "workflow" and "node" in names))
+
+
+def add_up(journal: Journal, workflow: str | None, since: float | None) -> dict[Group, Sum]:
+    """Memory grows with the number of groups, never with the number of runs."""
+    sums: dict[Group, Sum] = {}
+    for run in journal.runs.latest(None, workflow):
+        for start, end, agent in _calls(journal.runs.events(run.run_id)):
+            if since is None or start.at >= since:
+                node, day = _ITEM.sub("", start.step), date.fromtimestamp(start.at).isoformat()
+                group = Group(run.workflow, node, agent, start.data.get("model"), day)
+                sums.setdefault(group, Sum()).add(_charge(start, end))
+    return sums
+
+
+def grouped(sums: dict[Group, Sum], by: tuple[str, ...]) -> list[Spending]:
+    """By day, then dearest first."""
+    merged: dict[Group, Sum] = {}
+    for group, each in sums.items():
+        merged.setdefault(group.only(by), Sum()).add(each)
+    ordered = sorted(merged.items(), key=lambda g: (g[0].day or "", -g[1].nanos, -g[1].tokens))
+    return [each.spending(group) for group, each in ordered]
+
+
+def _calls(recorded: Iterable[Event]) -> Iterator[tuple[Event, Event | None, str | None]]:
+    """Each call to a model or a Python agent: its start, its end if it had one, and its agent."""
+    agents: dict[str, str] = {}
+    under_way: dict[tuple[str, int], tuple[Event, str | None]] = {}
+    for event in recorded:
+        step, data = event.step, event.data
+        if event.kind == "agent_started":
+            agents[step] = data["agent"]
+        elif event.kind == events.STEP_ENDED:
+            agents.pop(step, None)
+        elif event.kind == events.EFFECT_STARTED and _may_cost(data):
+            if interrupted := under_way.get((step, data["attempt"])):
+                yield interrupted[0], None, interrupted[1]
+            around = [agents[each] for each in (*enclosing(step), step) if each in agents]
+            if data["request"]["type"] == "agent":
+                around.append(data["request"]["name"])
+            under_way[step, data["attempt"]] = event, around[-1] if around else None
+        elif event.kind in (events.EFFECT_ENDED, events.EFFECT_WITHDRAWN):
+            is_own = "request" not in data  # Otherwise another effect has taken its address.
+            if call := under_way.pop((step, data["attempt"]), None):
+                yield call[0], event if is_own else None, call[1]
+    for start, agent in under_way.values():
+        yield start, None, agent
+
+
+def _may_cost(started: dict[str, Json]) -> bool:
+    is_paid = started.get("reserved", {}).get("nanos")
+    return bool(is_paid) or started["request"]["type"] in ("model", "agent")
+
+
+def _charge(start: Event, end: Event | None) -> Sum:
+    reserved = start.data.get("reserved", {})
+    used = reserved if end is None else end.data.get("used", {})
+    result = (end and end.data.get("result")) or {}
+    is_cut_short = end is None or result.get("type") == "failure"
+    lacks_usage = result.get("type") == "reply" and "output_tokens" not in result
+    charge = Sum(
+        calls=1,
+        unpriced_calls=int("unpriced" in start.data or used.get("nanos", 0) is None),
+        unreported_calls=int(lacks_usage or (is_cut_short and any(used.values()))),
+        nanos=used.get("nanos") or 0,
+        tokens=used.get("tokens", 0),
+        cached_tokens=result.get("cached_tokens", 0),
+    )
+    match start.data["request"].get("purpose"):
+        case "repair":
+            charge.repair_nanos, charge.repair_tokens = charge.nanos, charge.tokens
+        case "escalation":
+            charge.escalation_nanos, charge.escalation_tokens = charge.nanos, charge.tokens
+    return charge

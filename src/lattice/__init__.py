@@ -1,6 +1,7 @@
 """Lattice makes small, cheap language models dependable.
 
-The names here, and those of `lattice.agents` and `lattice.testing`, are public. The rest is not.
+The names here, and those that `lattice.agents`, `lattice.models` and `lattice.testing` export, are
+public. The rest is not.
 """
 
 from importlib import import_module
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from lattice.contracts.agents import AgentResult, BaseAgent
     from lattice.contracts.events import Event
     from lattice.contracts.models import Model
+    from lattice.contracts.tokens import Token
     from lattice.contracts.tools import NothingDone, ToolContext, tool
     from lattice.lir.diagnostics import Report
     from lattice.lir.errors import LatticeError
@@ -31,6 +33,7 @@ __all__ = [
     "Run",
     "Runtime",
     "ScopedMemory",
+    "Token",
     "ToolContext",
     "Workflow",
     "tool",
@@ -49,6 +52,7 @@ _HOMES = {
     "Run": "runtime.runs",
     "Runtime": "runtime.api",
     "ScopedMemory": "runtime.memory",
+    "Token": "contracts.tokens",
     "ToolContext": "contracts.tools",
     "Workflow": "compiler",
     "tool": "contracts.tools",

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli import authoring, inspecting, people, recovering, running
+from lattice.cli import authoring, costs, inspecting, people, recovering, running
 
 app = typer.Typer(
     name="lattice",
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _commands in (authoring, running, inspecting, recovering, people):
+for _commands in (authoring, running, inspecting, costs, recovering, people):
     app.add_typer(_commands.app)
 
 

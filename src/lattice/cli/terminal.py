@@ -18,7 +18,7 @@ FAILED, BAD_USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
@@ -44,7 +44,7 @@ class Terminal:
         self._print(document)
 
     def note(self, text: str) -> None:
-        print(_harmless(text), file=sys.stderr, flush=True)
+        print(harmless(text), file=sys.stderr, flush=True)
 
     def error(self, error: LatticeError) -> None:
         self.note(str(error) if error.code == "check" else f"error: {error}")
@@ -57,7 +57,7 @@ class Terminal:
     def _print(self, text: str) -> None:
         # On a terminal both streams are one screen, and a progress bar makes room for stderr.
         shared = self._results.isatty() and sys.stderr.isatty()
-        print(_harmless(text), file=sys.stderr if shared else self._results, flush=True)
+        print(harmless(text), file=sys.stderr if shared else self._results, flush=True)
 
 
 @contextmanager

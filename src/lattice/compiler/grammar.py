@@ -163,7 +163,8 @@ OPS: dict[str, Form] = {
     "AGENT": _EFFECT
     | {
         "task": _VALUE("What the agent is asked to do.", required=True),
-        "agent": _NAME("The agent to ask.", required=True),
+        "agent": _NAME("The agent to ask."),
+        "agents": _NAME("The agents to route among. Default: all that meet `needs`.", many=True),
         "needs": _NAME("The capabilities that the agent must have.", many=True),
     },
     "HUMAN": NODE

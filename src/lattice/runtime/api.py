@@ -3,8 +3,9 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
+from datetime import datetime
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -27,6 +28,7 @@ from lattice.runtime import (
     review_sheet,
 )
 from lattice.runtime.bindings import Agents, Models, Provided, Tools
+from lattice.runtime.costs import Spending, add_up, grouped, groupings
 from lattice.runtime.engine import Engine
 from lattice.runtime.replay import as_replayed, replay
 from lattice.runtime.runs import Run, find_run, run_of
@@ -144,6 +146,17 @@ class Runtime:
         if run_id and not self._engine.is_driving(run_id):
             stream.close()
         return stream
+
+    async def costs(
+        self,
+        workflow: Workflow | str | None = None,
+        *,
+        by: str | Sequence[str] = "workflow",
+        since: datetime | None = None,
+    ) -> list[Spending]:
+        """Spending by any of `workflow`, `node`, `agent`, `model` and `day`."""
+        names, began = groupings(by), since.timestamp() if since else None
+        return grouped(add_up(self._engine.journal, _name_of(workflow), began), names)
 
     async def inbox(self, workflow: Workflow | str | None = None) -> list[mailbox.Request]:
         return list(mailbox.open_questions(self._engine.journal, _name_of(workflow)))

@@ -19,7 +19,7 @@ from lattice.lir.program import Catalogue, Price
 from lattice.lir.values import Json
 from lattice.models.local import DEFAULT_MODEL
 from lattice.runtime import head_setup
-from lattice.runtime.agent_setup import configured_agents
+from lattice.runtime.agent_setup import bound_agents, configured_agents, functions_of
 from lattice.runtime.config import load_config
 from lattice.runtime.embedding import WordEmbedder
 from lattice.runtime.memory import ScopedMemory
@@ -29,7 +29,6 @@ from lattice.runtime.pacing import PacedModel
 from lattice.runtime.route_calls import Routing
 from lattice.runtime.stores import Stores
 from lattice.runtime.tool_setup import configured_servers, configured_tools
-from lattice.tools.agent import PythonAgent
 from lattice.tools.python import PythonTool
 from lattice.tools.toolbox import Signatures, Toolbox
 
@@ -61,12 +60,10 @@ class Provided:
             raise UsageError(f"`{name}` is not a model class", fix=suggest(name, MODEL_CLASSES))
         if not isinstance(tools, Mapping):
             tools = {getattr(each, "name", None) or each.__name__: each for each in tools}
-        if not isinstance(agents, Mapping):
-            agents = {each.agent_id: each for each in agents}
         return cls(
             dict(models),
             {name: python_tool(name, each) for name, each in tools.items()},
-            {name: PythonAgent(each) for name, each in agents.items()},
+            bound_agents(agents),
         )
 
     async def aclose(self) -> None:
@@ -101,7 +98,8 @@ class Bindings:
             tools = configured_tools(wanted, path) | tools
             servers = configured_servers(self._config.mcp, self._config.policies, path)
             self.agents = configured_agents(self._config.agents, path) | self.agents
-        self.tools = Toolbox(memory_tools(lambda: self.memory) | tools, servers)
+        brought = {name: python_tool(name, f) for name, f in functions_of(self.agents).items()}
+        self.tools = Toolbox(memory_tools(lambda: self.memory) | brought | tools, servers)
 
     def catalogue(self, tools: Mapping[str, BoundTool]) -> Catalogue:
         profiles = {name: self.model(name).profile for name in MODEL_CLASSES}

@@ -13,9 +13,10 @@ from lattice.contracts.tools import BoundTool
 from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
-from lattice.lir.nodes import AnyLlmNode, LlmNode, ModelClass
+from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
 from lattice.lir.program import Program
 from lattice.runtime import head_setup
+from lattice.runtime.agent_setup import bound_agents, functions_of
 from lattice.runtime.bindings import Bindings, python_tool
 from lattice.runtime.pacing import PacedModel
 from lattice.runtime.tool_changes import Changes
@@ -40,11 +41,14 @@ class Runnable:
     """The configuration's, and the functions that a built workflow brought with it."""
     lacks_models: bool = False
     """The run began with models that were passed in Python, and this process has none."""
+    own_agents: Mapping[str, BoundTool] = field(default_factory=dict)
+    """Those that a built workflow brought with it."""
     changes: Changes = field(default_factory=Changes, compare=False)
 
     def tool(self, call: CallTool) -> BoundTool:
         """Looked up only when needed, so that any process can cancel or end a run."""
-        if (tool := (self.bindings.agents if call.agent else self.tools).get(call.name)) is None:
+        offered = {**self.bindings.agents, **self.own_agents} if call.agent else self.tools
+        if (tool := offered.get(call.name)) is None:
             raise ConfigError(
                 f"this run calls `{call.name}`, which is not set up here",
                 fix="give its lattice.toml with --config, or pass it to Runtime",
@@ -113,17 +117,23 @@ class Checked:
 
 def check(workflow: Workflow, bindings: Bindings, proofs: dict[object, Report]) -> Checked:
     """`proofs` remembers each verdict, so a program is verified once however often it is loaded."""
-    own = {name: python_tool(name, each) for name, each in workflow.functions.items()}
+    agents = bound_agents(workflow.agents)
+    functions = functions_of(agents) | workflow.functions
+    own = {name: python_tool(name, each) for name, each in functions.items()}
     tools = ChainMap[str, BoundTool](bindings.tools, own)  # type: ignore[arg-type]  # Only read.
     catalogue = bindings.catalogue(tools)
+    hired = {name: each.signature for name, each in agents.items()}
+    catalogue = replace(catalogue, agents=catalogue.agents | hired)
     root = _project_folder(workflow, bindings)
     linked = link(workflow, catalogue, read_examples=read_examples, root=root)
     if (program := linked.program) is None:
         return Checked(Report(linked.findings), None)
     if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
         proofs[identity] = verify(program, catalogue)
-    findings = (*linked.findings, *_model_warnings(program, bindings), *proofs[identity].findings)
-    return Checked(replace(proofs[identity], findings=findings), Runnable(program, bindings, tools))
+    warnings = dict.fromkeys(_model_warnings(program, bindings))
+    findings = (*linked.findings, *warnings, *proofs[identity].findings)
+    runnable = Runnable(program, bindings, tools, own_agents=agents)
+    return Checked(replace(proofs[identity], findings=findings), runnable)
 
 
 def _project_folder(workflow: Workflow, bindings: Bindings) -> Path | None:
@@ -134,7 +144,10 @@ def _project_folder(workflow: Workflow, bindings: Bindings) -> Path | None:
 
 
 def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic]:
+    agent = None  # Its many nodes share one warning.
     for path, node in program.graph.walk():
+        agent = agent if agent and path.startswith(f"{agent}/") else None
+        agent = agent or (path if isinstance(node, AgentRun) else None)
         if not isinstance(node, AnyLlmNode):
             continue
         if not head_setup.IS_INSTALLED and asks_head(node) and lesson_of(node, program):
@@ -142,9 +155,9 @@ def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic
             yield Diagnostic("warning", "no_heads", missing.message, missing.fix, path, node.at)
         first = bindings.model(node.model).profile.name
         if node.model != "SMALL_EXEC" and not bindings.is_set(node.model):
-            problem = f"{node.model} is not set, so `{node.id}` uses {first}"
+            problem = f"{node.model} is not set, so `{agent or node.id}` uses {first}"
             fix = f"set {node.model} under [models] in lattice.toml"
-            yield Diagnostic("warning", "model_unset", problem, fix, path, node.at)
+            yield Diagnostic("warning", "model_unset", problem, fix, agent or path, node.at)
         for name in dict.fromkeys(rule.to for rule in node.escalate):
             if bindings.model(name).profile.name == first:
                 problem = f"escalation to {name} is skipped: it would reach the same model, {first}"

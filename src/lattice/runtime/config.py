@@ -83,9 +83,13 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _describe(error: ErrorDetails) -> str:
     place = tuple(part for part in error["loc"] if part != "[key]")
-    problem, fix = error["msg"].replace("Input", "it"), _SHAPES.get(str(place[-1]), "")
+    problem, fix = (
+        error["msg"].replace("Input", "it").removeprefix("Value error, "),
+        _SHAPES.get(str(place[-1]), ""),
+    )
     if error["type"] == "extra_forbidden":
-        known = (Config if len(place) == 1 else _SECTIONS[place[0]]).model_fields
+        section = Config if len(place) == 1 else _SECTIONS[place[0]]
+        known = agent_setup.keys_at(place) if section is AgentSettings else section.model_fields
         problem, fix = "there is no such setting", suggest(str(place[-1]), known)
     elif "[key]" in error["loc"]:
         problem, fix = "there is no such model class", suggest(str(place[-1]), get_args(ModelClass))

@@ -15,6 +15,7 @@ from lattice.contracts.codec import fields_json, request_json, result_from
 from lattice.contracts.effects import Address, Effect, Failure
 from lattice.contracts.journal import RequestRecord, RunRecord, Status
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.telemetry import Telemetry
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import RunFacts
 from lattice.lir.errors import JournalError, LatticeError
@@ -56,10 +57,12 @@ class Driver:
         history: History,
         holds: Counter[str],
         on_late_result: Callable[[Address, Json], None],
+        telemetry: Telemetry,
         *,
         dry_run: bool = False,
     ) -> None:
         self._log = log
+        self._telemetry = telemetry
         self._run = log.run
         self._journal = log.journal
         self._runnable = runnable
@@ -177,6 +180,10 @@ class Driver:
         self._wake.set()
 
     async def _perform(self, address: Address, effect: Effect) -> object:
+        with self._telemetry.performing(self._run.run_id, address.step):
+            return await self._result_of(address, effect)
+
+    async def _result_of(self, address: Address, effect: Effect) -> object:
         if isinstance(effect, effects.CallTool):
             return await self._tools.perform(address, effect)
         if isinstance(effect, effects.Route):

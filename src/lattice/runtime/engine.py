@@ -34,6 +34,7 @@ from lattice.runtime.history import History
 from lattice.runtime.log import Recorder, RunLog
 from lattice.runtime.stores import IN_MEMORY, Stores, journal_path
 from lattice.runtime.streaming import TokenHub
+from lattice.telemetry import start_telemetry
 
 _POLLS_A_TAKE_OVER = 5
 
@@ -56,6 +57,9 @@ class Engine:
     ) -> None:
         self.tokens = TokenHub()
         self.listeners: list[Callable[[Event], None]] = [self.tokens.observe]
+        self.telemetry = start_telemetry()
+        if self.telemetry.is_on:
+            self.listeners.append(self.telemetry.observe)
         self._provided = provided
         self._config = None if config is None else Path(config).resolve()
         self._journal_path = journal_path(IN_MEMORY if dry_run else journal)
@@ -100,6 +104,7 @@ class Engine:
             await self.stores.aclose()
             if recorder := vars(self).pop("recorder", None):
                 recorder.journal.close()
+            await self.telemetry.flush()
 
     @cached_property
     def recorder(self) -> Recorder:
@@ -117,7 +122,9 @@ class Engine:
         revision, checked = self._checked.get(workflow, (None, None))
         if checked is None or revision != workflow.revision:
             bindings = self._bound(self._config or find_config(workflow.path))
-            checked = check(workflow, bindings, self._proofs)
+            began, checked = time.time(), check(workflow, bindings, self._proofs)
+            program = checked.linked and checked.linked.program.hash
+            self.telemetry.verified(workflow.name, program, checked.report, began)
             self._checked[workflow] = (workflow.revision, checked)
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
@@ -163,7 +170,9 @@ class Engine:
             self.keep(runnable.program)
             self.journal.runs.add(run)
             from_python = runnable.bindings.has_models_from_python or runnable.lacks_models
-            log.add(events.RUN_STARTED, "", {"python_models": True} if from_python else {})
+            trace = self.telemetry.run_entered(run, trace=None, is_resumed=False)
+            began = {"python_models": from_python, "trace": trace}
+            log.add(events.RUN_STARTED, "", {name: each for name, each in began.items() if each})
             if refusal is not None:
                 run.status, run.outcome = status_of(refusal), fields_json(refusal)
                 log.add(events.RUN_STATUS, "", {"status": run.status})
@@ -173,7 +182,9 @@ class Engine:
     def drive(self, runnable: Runnable, log: RunLog, history: History) -> None:
         run_id = log.run.run_id
         late = partial(self._take_late_result, run_id)
-        driver = Driver(runnable, log, history, self._holds, late, dry_run=self._dry_run)
+        driver = Driver(
+            runnable, log, history, self._holds, late, self.telemetry, dry_run=self._dry_run
+        )
 
         async def drive() -> None:
             try:
@@ -184,6 +195,7 @@ class Engine:
             finally:
                 del self._driving[run_id]
                 self.tokens.run_stopped(run_id)
+                self.telemetry.run_left(run_id)
 
         task = asyncio.create_task(drive())
         # Nobody may be waiting. The run is then left interrupted, and `resume` gives the error.
@@ -277,6 +289,7 @@ class Engine:
             else:
                 runnable = self._runnable_or_explain(log)
             run.status, run.outcome = "running", None
+            self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
             history.apply(log.add(events.RUN_RESUMED, "", {}))
             log.commit()
             self.drive(runnable, log, history)

@@ -31,6 +31,7 @@ class Recorded:
 class History(Past):
     def __init__(self, recorded: Iterable[Event] = ()) -> None:
         self.next_seq = 0
+        self.trace: str | None = None
         self.endings: dict[str, Event] = {}
         self.effects: dict[Address, Recorded] = {}
         self.stop: Event | None = None
@@ -50,6 +51,8 @@ class History(Past):
         self.next_seq = event.seq + 1
         step, data = event.step, event.data
         match event.kind:
+            case events.RUN_STARTED:
+                self.trace = data.get("trace")
             case events.STEP_ENDED:
                 self.endings[step] = event
             case events.EFFECT_STARTED | events.EFFECT_ENDED:

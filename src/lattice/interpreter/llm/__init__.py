@@ -1,17 +1,15 @@
 """The four LLM ops. Each climbs the ladder whose rules are in `lattice.lir.ladder`."""
 
-from lattice.contracts.effects import FindModel
-from lattice.contracts.models import ModelProfile, ModelRequest
+from lattice.contracts.models import ModelRequest
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import prompts
 from lattice.interpreter.llm.climb import Climb
 from lattice.interpreter.llm.fitting import Room
-from lattice.interpreter.llm.forms import Form, form_of
-from lattice.interpreter.llm.turn import Setback, Turn, shots_for, sources_of
+from lattice.interpreter.llm.forms import form_of
+from lattice.interpreter.llm.turn import shots_for, sources_of
 from lattice.interpreter.step import Step, Work
-from lattice.lir import bounds, ladder
+from lattice.lir import bounds
 from lattice.lir.nodes import AnyLlmNode
-from lattice.lir.values import Json
 
 __all__ = ["preview", "run_llm"]
 

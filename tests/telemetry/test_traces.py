@@ -122,7 +122,8 @@ async def test_routing_and_agents_have_spans(project, collector):
     (route,) = collector.named("route")
     assert route["lattice.route.agents"] == ["a", "b"] and route.parent.name == "step do"
     (call,) = collector.named(f"call_agent {route['gen_ai.agent.name']}")
-    assert call.ancestry[1:3] == ["step do", f"invoke_agent {route['gen_ai.agent.name']}"]
+    assert call.parent.name == f"invoke_agent {route['gen_ai.agent.name']}"
+    assert call.ancestry[:2] == ["invoke_workflow flow", "step do"]
 
 
 def test_a_refused_workflow_still_has_its_verification(project, collector):

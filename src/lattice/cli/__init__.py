@@ -11,7 +11,18 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli import authoring, costs, inspecting, people, recovering, running
+from lattice.cli import (
+    authoring,
+    costs,
+    evaluating,
+    inspecting,
+    learning,
+    mcp,
+    people,
+    recovering,
+    running,
+    tuning,
+)
 
 app = typer.Typer(
     name="lattice",
@@ -20,7 +31,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _commands in (authoring, running, inspecting, costs, recovering, people):
+for _commands in (
+    authoring,
+    running,
+    tuning,
+    inspecting,
+    costs,
+    recovering,
+    people,
+    evaluating,
+    learning,
+    mcp,
+):
     app.add_typer(_commands.app)
 
 

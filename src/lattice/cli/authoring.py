@@ -122,8 +122,15 @@ def schema(of: Annotated[Format, typer.Argument()] = Format.workflow) -> None:
 
 
 def _checked(workflow: Path, config: Path | None) -> "Checked":
+    import asyncio
+    from contextlib import aclosing
+
     from lattice.compiler import Workflow
     from lattice.runtime.bindings import Provided
     from lattice.runtime.engine import Engine
 
-    return Engine(Provided.of(None, (), ()), config).check(Workflow.load(workflow))
+    async def check_and_close() -> "Checked":
+        async with aclosing(Engine(Provided.of(None, (), ()), config)) as engine:
+            return engine.check(Workflow.load(workflow))
+
+    return asyncio.run(check_and_close())

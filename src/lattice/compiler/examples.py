@@ -70,13 +70,14 @@ def _without_conflicts(draft: Draft, path: Path, rows: list[_Row]) -> list[_Row]
     kept: dict[str, _Row] = {}
     conflicts = 0
     for row in rows:
-        text = " ".join(plain_text(row.example.input).split())
+        text = input_key(row.example.input)
         earlier = kept.setdefault(text, row)
         if earlier is row:
             continue
         lost, won = sorted((earlier, row), key=lambda each: not each.example.by_model)
         kept[text] = won
-        if _meaning(lost) != _meaning(won) and (conflicts := conflicts + 1) <= _MAX_REPORTED:
+        differs = meaning(lost.example.expected) != meaning(won.example.expected)
+        if differs and (conflicts := conflicts + 1) <= _MAX_REPORTED:
             message = (
                 f"this example conflicts with line {won.line}, where the same input gives "
                 f"{preview(won.example.expected, 60)}, so it is left out"
@@ -86,8 +87,17 @@ def _without_conflicts(draft: Draft, path: Path, rows: list[_Row]) -> list[_Row]
     return list(kept.values())
 
 
-def _meaning(row: _Row) -> str:
-    answer = row.example.expected
+def input_key(shown: Json) -> str:
+    """The same for two examples of one input."""
+    return " ".join(plain_text(shown).split())
+
+
+def as_node_input(shown: Json, term: terms.Term) -> Json:
+    """An example's input as the node that reads `term` gets it."""
+    return _within(shown, _fields_of_input(term))
+
+
+def meaning(answer: Json) -> str:
     if isinstance(answer, dict):
         return canonical({name: each for name, each in answer.items() if each not in (None, [])})
     return canonical(sorted(map(canonical, answer)) if isinstance(answer, list) else answer)
@@ -106,7 +116,7 @@ def _examples(
             if isinstance(example, FileError):
                 yield example
                 continue
-            line, shown, answer, *marks = example
+            line, shown, answer, by_model = example
             if draft.node.op == "LLM_CHOOSE":
                 answer = _within(answer, [draft.fields.data("id", "id")])
             shown, answer = _within(shown, input_fields), _as_labels(answer, shape)
@@ -116,7 +126,7 @@ def _examples(
             if mistake:
                 yield FileError(mistake[0], fix=mistake[1], where=f"{path}:{line}")
             else:
-                yield _Row(line, Example(shown, answer, any(marks)))
+                yield _Row(line, Example(shown, answer, by_model))
     except LatticeError as error:
         yield error
 

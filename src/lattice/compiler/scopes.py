@@ -21,7 +21,7 @@ MAX_NODES = 20_000
 MAX_SCOPES = 12
 
 ReadExamples: TypeAlias = Callable[
-    [Path, Schema, Schema], Iterator[tuple[int, Json, Json] | FileError]
+    [Path, Schema, Schema], Iterator[tuple[int, Json, Json, bool] | FileError]
 ]
 
 Facts: TypeAlias = int

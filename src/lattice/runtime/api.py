@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+import warnings
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import datetime
@@ -20,6 +21,7 @@ from lattice.lir.values import Json
 from lattice.runtime import (
     answering,
     batches,
+    drift,
     forking,
     mailbox,
     recovery,
@@ -109,6 +111,7 @@ class Runtime:
             engine, runnable, source, table, limit=limit, caps=caps, again=again
         )
         rows = batches.run_batch(engine, batch, limit=limit, concurrency=concurrency)
+        rows = drift.watched(engine, runnable.program, rows, warnings.warn)
         async with aclosing(rows):
             async for _row, run in rows:
                 yield self._view(run)

@@ -105,6 +105,7 @@ class Bindings:
         profiles = {name: self.model(name).profile for name in MODEL_CLASSES}
         return Catalogue(
             tools=Signatures(tools),
+            servers=self.tools.servers,
             agents={name: agent.signature for name, agent in self.agents.items()},
             prices={name: Price(each.name, each.usd_per_mtok) for name, each in profiles.items()},
             policies=self._config.policies,

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 from lattice.contracts.heads import Guess, Lesson, Query
 from lattice.heads.gathering import Gatherer
+from lattice.heads.version import HEADS_VERSION
 from lattice.lir.errors import missing_extra
 
 if TYPE_CHECKING:
     from lattice.heads.arrays import Floats
     from lattice.heads.workshop import Workshop
 
-__all__ = ["DEFAULT_EMBEDDER", "LearnedTier"]
+__all__ = ["DEFAULT_EMBEDDER", "HEADS_VERSION", "LearnedTier"]
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 

@@ -1,64 +1,171 @@
-"""The ONNX embedder. A text's result is the same, bit for bit, whatever is embedded with it.
+"""The embedder. A text's result is the same, bit for bit, whatever is embedded with it.
 
-That holds because a window is padded by its own length alone, and shares a run of the model only
-with windows of the same padded length.
+That holds because a window shares a run of the model only with windows of its own length, so
+nothing is padded. A text of several windows is the mean of them all, by their lengths.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from lattice.heads.arrays import Array, Floats, unit
 from lattice.heads.files import ModelFiles
+from lattice.heads.graph import open_session
 from lattice.heads.store import digest
+from lattice.lir.errors import ConfigError
 
 _LONGEST_WINDOW = 256
 _TOKENS_A_RUN = 1024
-_TEXTS_AT_ONCE = 512
+_TEXTS_AT_ONCE = 2048
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+_TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_POOLINGS = {
+    "pooling_mode_cls_token": lambda states: states[:, 0],
+    "pooling_mode_lasttoken": lambda states: states[:, -1],
+    "pooling_mode_max_tokens": lambda states: states.max(axis=1),
+    "pooling_mode_mean_tokens": lambda states: states.mean(axis=1),
+}
+
+
+class Tokens(NamedTuple):
+    offsets: Array
+    states: Array
+    """For each token, the last layer and then the middle one."""
+
+
+class _Window(NamedTuple):
+    text: int
+    start: int
+    ids: list[int]
 
 
 class Encoder:
     def __init__(self, files: ModelFiles, prefix: str, threads: int | None) -> None:
         self.identity = digest(files.identity(), prefix)
+        self._is_stopped = False
         self._tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            str(files.graph), options, providers=["CPUExecutionProvider"]
-        )
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a text stays text.
+        self._before, self._after = self._frame(prefix)
+        self._room = _window_of(files) - len(self._before) - len(self._after)
+        if self._room < 8:
+            raise ConfigError("the prefix leaves no room for a text", fix="shorten `prefix`")
+        pooling = files.settings("1_Pooling/config.json")
+        chosen = (name for name in _POOLINGS if pooling.get(name))
+        self._pool = _POOLINGS[next(chosen, "pooling_mode_mean_tokens")]
+
+        self._session, middle = open_session(files.graph, threads)
         self._inputs = [each.name for each in self._session.get_inputs()]
-        self._stopped = False
-        self.dimensions = self._run([[101, 102]]).shape[-1]
+        if unknown := sorted(set(self._inputs) - set(_INPUTS)):
+            raise ConfigError(
+                f"this is not a text encoder: it asks for `{unknown[0]}`",
+                fix="name a sentence embedding model",
+            )
+        outputs = [each.name for each in self._session.get_outputs()]
+        last = next((each for each in _TOKEN_OUTPUTS if each in outputs), outputs[0])
+        self._outputs = [last, middle or last]
+        self._pooled = [each for each in outputs if each == "sentence_embedding"]
+        states, _, vectors = self._run([self._encode(["a"])[0].ids])
+        self.dimensions: int = vectors.shape[1]
+        self.state_size: int = states.shape[2]
 
     def stop(self) -> None:
-        self._stopped = True
+        """Work that is under way on other threads ends at its next step."""
+        self._is_stopped = True
 
-    def embed(self, texts: Sequence[str]) -> Floats:
-        sums = np.zeros((len(texts), self.dimensions))
-        by_length = defaultdict(list)
-        for row, text in enumerate(texts):
-            ids = self._tokenizer.encode(text, add_special_tokens=False).ids
-            for start in range(0, len(ids) or 1, 254):
-                window = [101, *ids[start : start + 254], 102]
-                by_length[len(window)].append((row, window))
-        for length, windows in sorted(by_length.items()):
-            step = _TOKENS_A_RUN // length
-            for start in range(0, len(windows), step):
-                rows, ids = zip(*windows[start : start + step], strict=True)
-                np.add.at(sums, list(rows), self._run(ids).sum(axis=1))
-        return unit(sums).astype(np.float32)
-
-    def _run(self, windows: Sequence[list[int]]) -> Array:
-        if self._stopped:
+    def carry_on(self) -> None:
+        if self._is_stopped:
             raise CancelledError
-        ids = np.array(windows, np.int64)
-        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        return self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+
+    def embed(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
+        """Unit vectors: the model's own embedding, and the mean of its middle layer."""
+        outer = np.zeros((len(texts), self.dimensions), np.float32)
+        inner = np.zeros((len(texts), self.state_size), np.float32)
+        for first in range(0, len(texts), _TEXTS_AT_ONCE):
+            encodings = self._encode(texts[first : first + _TEXTS_AT_ONCE])
+            for windows, (_, middle, vectors) in self._runs(encodings, overlap=0):
+                rows = [first + each.text for each in windows]
+                weight = len(windows[0].ids) or 1
+                np.add.at(outer, rows, unit(vectors) * weight)
+                np.add.at(inner, rows, unit(middle.mean(axis=1)) * weight)
+        return unit(outer), unit(inner)
+
+    def tokens(self, texts: Sequence[str]) -> list[Tokens]:
+        """Windows overlap here, so that no token is read without context."""
+        encodings = self._encode(texts)
+        states = [np.zeros((len(each), 2 * self.state_size), np.float16) for each in encodings]
+        margin, lead = self._room // 8, len(self._before)
+        for windows, (last, middle, _) in self._runs(encodings, overlap=2 * margin):
+            for (text, start, ids), both in zip(windows, np.dstack([last, middle]), strict=True):
+                target = states[text]
+                first = margin if start else 0
+                end = len(ids) - (margin if start + len(ids) < len(target) else 0)
+                target[start + first : start + end] = both[lead + first : lead + end]
+        return [
+            Tokens(np.array(each.offsets, int).reshape(-1, 2), held)
+            for each, held in zip(encodings, states, strict=True)
+        ]
+
+    def _encode(self, texts: Sequence[str]) -> list[Encoding]:
+        return [
+            self._tokenizer.encode(_SURROGATE.sub("\ufffd", text), add_special_tokens=False)
+            for text in texts
+        ]
+
+    def _frame(self, prefix: str) -> tuple[list[int], list[int]]:
+        """The tokens that go before and after every window."""
+        sample = self._tokenizer.encode("a")
+        own = [place for place, text in enumerate(sample.sequence_ids) if text is not None]
+        opening = sample.ids[: own[0]] + self._encode([prefix.rstrip()])[0].ids
+        return opening, sample.ids[own[-1] + 1 :]
+
+    def _runs(
+        self, encodings: list[Encoding], overlap: int
+    ) -> Iterator[tuple[list[_Window], tuple[Array, Array, Array]]]:
+        by_length = defaultdict(list)
+        for text, encoding in enumerate(encodings):
+            ids = encoding.ids
+            for start in range(0, max(len(ids) - overlap, 1), self._room - overlap):
+                window = _Window(text, start, ids[start : start + self._room])
+                by_length[len(window.ids)].append(window)
+        for length, windows in sorted(by_length.items()):
+            step = _TOKENS_A_RUN // (length + 2)
+            for first in range(0, len(windows), step):
+                some = windows[first : first + step]
+                yield some, self._run([each.ids for each in some])
+
+    def _run(self, windows: list[list[int]]) -> tuple[Array, Array, Array]:
+        """The last layer, the middle one, and each window's embedding."""
+        self.carry_on()
+        ids = np.array([self._before + each + self._after or [0] for each in windows], np.int64)
+        zeros = np.zeros_like(ids)
+        feed = dict(zip(_INPUTS, (ids, zeros + 1, zeros, (zeros + 1).cumsum(1) - 1), strict=True))
+        names = list(dict.fromkeys(self._outputs + self._pooled))
+        results = self._session.run(names, {name: feed[name] for name in self._inputs})
+        found = {
+            name: np.asarray(each, np.float32) for name, each in zip(names, results, strict=True)
+        }
+        last, middle = (found[name] for name in self._outputs)
+        if last.shape[:2] != ids.shape or last.ndim != 3:
+            raise ConfigError(
+                "this model gives no vector for each token",
+                fix="name a sentence embedding model, exported for feature extraction",
+            )
+        return last, middle, found[self._pooled[0]] if self._pooled else self._pool(last)
+
+
+def _window_of(files: ModelFiles) -> int:
+    limits = (
+        files.settings("sentence_bert_config.json").get("max_seq_length"),
+        files.settings("tokenizer_config.json").get("model_max_length"),
+        files.settings("config.json").get("max_position_embeddings"),
+        _LONGEST_WINDOW,
+    )
+    return min(int(each) for each in limits if each)

@@ -13,10 +13,10 @@ import numpy as np
 import platformdirs
 
 from lattice.heads.arrays import Arrays
+from lattice.heads.version import HEADS_VERSION
 
-FORMAT = 1
-"""Part of every file's name. Raise it when what is stored, or how a head is fitted, changes."""
 MOST_BYTES = 1 << 30
+_DRAFT = "a"
 
 
 def digest(*parts: object) -> str:
@@ -57,7 +57,7 @@ class Store:
             _replace(self._folder / f"{key}.json", lambda target: target.write(data))
 
     def _file(self, key: str, suffix: str) -> Path:
-        return self._folder / f"{key}-v{FORMAT}.{suffix}"
+        return self._folder / f"{key}-v{HEADS_VERSION}{_DRAFT}.{suffix}"
 
     def _trim(self, keep: Path) -> None:
         """Delete what was used longest ago."""

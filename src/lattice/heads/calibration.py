@@ -1,0 +1,41 @@
+"""From scores to probabilities, by a few weights that start at a prior and move with the data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from lattice.heads.arrays import Array
+
+
+class Prior(NamedTuple):
+    """What the weights usually are, and by how much they differ from one task to the next."""
+
+    means: Sequence[float]
+    spreads: Sequence[float]
+
+
+def fit_choice(features: Array, chosen: Array, prior: Prior, counts: Array | None = None) -> Array:
+    """The likeliest weights for `softmax(features @ weights)`, by case, option and feature."""
+    means, spreads = np.array(prior.means, float), np.array(prior.spreads, float)
+    if not len(features):
+        return means
+    cases = np.arange(len(features))
+    weight = np.ones(len(features)) if counts is None else counts
+
+    def cost(shift: Array) -> tuple[float, Array]:
+        logs = special.log_softmax(features @ (means + spreads * shift), axis=1)
+        errors = np.exp(logs)
+        errors[cases, chosen] -= 1
+        slope = np.tensordot(errors * weight[:, None], features, 2)
+        return shift @ shift / 2 - weight @ logs[cases, chosen], shift + spreads * slope
+
+    found: Array = optimize.minimize(cost, np.zeros(len(means)), jac=True, method="L-BFGS-B").x
+    return means + spreads * found
+
+
+def fit_odds(features: Array, truths: Array, prior: Prior, counts: Array | None = None) -> Array:
+    """The likeliest weights for `expit(features @ weights)`."""
+    options = np.stack([np.zeros_like(features), features], axis=1)
+    return fit_choice(options, truths.astype(int), prior, counts)

@@ -1,0 +1,118 @@
+"""A linear-chain conditional random field over BIO tags.
+
+Tag 0 is outside every span. Field `f` begins with tag `2f + 1` and goes on with `2f + 2`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse
+
+from lattice.heads.arrays import Array, Floats
+
+_FORBIDDEN = -60.0
+_PENALTY = 0.03
+_STEPS = 60
+
+
+class Sequences(NamedTuple):
+    """The words of many texts, end to end."""
+
+    dense: Floats
+    cues: sparse.csr_array
+    tags: Array
+    lengths: Array
+
+    def only(self, is_kept: Array) -> "Sequences":
+        words = np.flatnonzero(np.repeat(is_kept, self.lengths))
+        return Sequences(
+            self.dense[words], self.cues[words], self.tags[words], self.lengths[is_kept]
+        )
+
+
+class Crf:
+    def __init__(self, weights: Array, dense_size: int) -> None:
+        """`weights` has a column a tag, and a row for each tag before, dense feature and cue."""
+        tags = weights.shape[1]
+        self.weights = weights
+        self._dense, self._cues = np.split(weights[tags:].astype(np.float32), [dense_size])
+        inside = np.arange(2, tags, 2)
+        self._opening = np.zeros(tags)
+        self._opening[inside] = _FORBIDDEN
+        self.moves = weights[:tags] + self._opening
+        for before in (inside - 1, inside):
+            self.moves[before, inside] = weights[before, inside]
+
+    @classmethod
+    def fit(
+        cls, data: Sequences, tags: int, carry_on: Callable[[], None], start: "Crf | None" = None
+    ) -> "Crf":
+        dense_size = data.dense.shape[1]
+        shape = (tags + dense_size + data.cues.shape[1], tags)
+        words, firsts = np.arange(len(data.tags)), np.cumsum(data.lengths) - data.lengths
+        later = np.setdiff1d(words, firsts)
+        seen_moves = np.zeros((tags, tags))
+        np.add.at(seen_moves, (data.tags[later - 1], data.tags[later]), 1)
+        longest_first = firsts[np.argsort(-data.lengths, kind="stable")]
+        steps = [
+            longest_first[: (data.lengths > at).sum()] + at for at in range(data.lengths.max())
+        ]
+
+        def cost(flat: Array) -> tuple[float, Array]:
+            carry_on()
+            crf = cls(flat.reshape(shape), dense_size)
+            scores = crf.scores(data.dense, data.cues)
+            scores[firsts] += crf._opening
+            total, chances, moves = _expectations(scores, crf.moves, steps)
+            right = scores[words, data.tags].sum() + (seen_moves * crf.moves).sum()
+            chances[words, data.tags] -= 1
+            errors = chances.astype(np.float32)
+            slope = np.vstack([moves - seen_moves, (errors.T @ data.dense).T, data.cues.T @ errors])
+            return total - right + _PENALTY * (flat @ flat) / 2, slope.ravel() + _PENALTY * flat
+
+        first = start.weights if start else np.zeros(shape)
+        options = {"maxiter": _STEPS, "maxcor": 6, "ftol": 1e-4}
+        found = optimize.minimize(cost, first.ravel(), jac=True, method="L-BFGS-B", options=options)
+        return cls(found.x.reshape(shape).astype(np.float32), dense_size)
+
+    def scores(self, dense: Floats, cues: sparse.csr_array) -> Array:
+        scores: Array = (dense @ self._dense + cues @ self._cues).astype(float)
+        return scores
+
+    def best(self, scores: Array) -> tuple[Array, float]:
+        """The likeliest tags of one text, and their score."""
+        reach, trail = scores[0] + self._opening, []
+        for row in scores[1:]:
+            ways = reach[:, None] + self.moves
+            trail.append(ways.argmax(axis=0))
+            reach = ways.max(axis=0) + row
+        path = [reach.argmax()]
+        for before in reversed(trail):
+            path.append(before[path[-1]])
+        return np.array(path[::-1]), float(reach.max())
+
+    def total(self, scores: Array) -> float:
+        """The log of the sum over all ways to tag one text."""
+        reach, moves = scores[0] + self._opening, np.exp(self.moves)
+        for row in scores[1:]:
+            peak = reach.max()
+            reach = np.log(np.exp(reach - peak) @ moves) + (row + peak)
+        return float(np.logaddexp.reduce(reach))
+
+
+def _expectations(scores: Array, moves: Array, steps: list[Array]) -> tuple[float, Array, Array]:
+    """Forward-backward on all texts at once. `steps` has the words at each distance from a start."""
+    peaks = scores.max(axis=1, keepdims=True)
+    odds, moving = np.exp(scores - peaks), np.exp(moves)
+    forward, backward, scales = np.empty_like(odds), np.ones_like(odds), np.empty_like(peaks)
+    for at, words in enumerate(steps):
+        reach = odds[words] * (forward[words - 1] @ moving) if at else odds[words]
+        scales[words] = scale = reach.sum(axis=1, keepdims=True)
+        forward[words] = reach / scale
+    expected = np.zeros_like(moving)
+    for words in reversed(steps[1:]):
+        onward = odds[words] * backward[words] / scales[words]
+        backward[words - 1] = onward @ moving.T
+        expected += forward[words - 1].T @ onward
+    return float(np.log(scales).sum() + peaks.sum()), forward * backward, expected * moving

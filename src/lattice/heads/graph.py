@@ -1,0 +1,52 @@
+"""Open an ONNX encoder so that it also gives a middle layer.
+
+The last layer is trained to keep a sentence's topic and lose the rest. The middle ones still know
+what each word does in it, which is what tells close labels apart, and where a span ends.
+"""
+
+import re
+from pathlib import Path
+
+import onnxruntime
+
+# What PyTorch's exporter calls the output of a layer of a BERT-like model.
+_LAYER_OUTPUT = re.compile(
+    rb"/layer\.(\d+)/(?:output/LayerNorm|output_layer_norm)/(?:Add_1|LayerNormalization)_output_0"
+)
+_MODEL_GRAPH, _GRAPH_OUTPUT, _NAME, _NODE_OUTPUT = 0x3A, 0x62, 0x0A, 0x12  # Protobuf's tags.
+_LONGEST_NAME = 120  # So that every length below takes one byte.
+
+
+def open_session(
+    graph: Path, threads: int | None
+) -> tuple[onnxruntime.InferenceSession, str | None]:
+    """The session, and the name of its middle layer if the graph shows one."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 4  # It raises its errors too.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    has_outside_weights = len(list(graph.parent.glob(f"{graph.name}*"))) > 1
+    model = b"" if has_outside_weights else graph.read_bytes()
+    middle = _middle_layer(model)
+    source = model + _as_output(middle) if middle else str(graph)
+    del model
+    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return session, middle.decode() if middle else None
+
+
+def _middle_layer(model: bytes) -> bytes | None:
+    layers = {}
+    for found in _LAYER_OUTPUT.finditer(model):
+        for length in range(len(found[0]), _LONGEST_NAME):
+            start = found.end() - length
+            if model[start - 2 : start] == bytes([_NODE_OUTPUT, length]):
+                layers[int(found[1])] = model[start : found.end()]
+    # The last layer goes by another name.
+    return layers.get(max(layers, default=0) * 2 // 3)
+
+
+def _as_output(name: bytes) -> bytes:
+    """Protobuf merges messages that follow one another, so this can be appended to a model."""
+    for tag in (_NAME, _GRAPH_OUTPUT, _MODEL_GRAPH):
+        name = bytes([tag, len(name)]) + name
+    return name

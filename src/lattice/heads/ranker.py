@@ -1,0 +1,143 @@
+"""One of the options that come with a query, or none.
+
+An option is scored by how like the query it is, in meaning and in words. Where the examples'
+chosen ids recur, a classifier over those ids adds what it knows, as far as its left-out scores show
+that the ids mean something: ids that are mere positions end up with no say.
+"""
+
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.heads.arrays import Array, Arrays, Floats, rounded
+from lattice.heads.calibration import Prior, fit_choice
+from lattice.heads.reading import Reader, spelled_out, words_of
+from lattice.heads.ridge import Evidence, Ridge, Row
+from lattice.heads.syllabus import RANKED, distinct
+from lattice.lir.values import Json
+
+_LIKENESS = np.array([12.0, 4.0, 4.0])
+_NONE_LEVEL = 5.0
+_RECURRING = Prior((4.0,), (3.0,))
+_MOST_IDS = 500
+_OPTIONS_KEPT = 20_000
+_STEM = 5
+
+
+class _Option(NamedTuple):
+    vector: Array
+    stems: frozenset[str]
+
+
+class Ranker:
+    def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
+        self._reader, self._ridge = reader, Ridge(arrays)
+        self._numbers = _numbered(lesson)
+        self._options: OrderedDict[str, _Option] = OrderedDict()
+        self._lock = Lock()
+
+    @staticmethod
+    def fit(lesson: Lesson, reader: Reader) -> Arrays:
+        numbers = _numbered(lesson)
+        rows = distinct(
+            Row(text, (numbers[answer],) if answer in numbers else (), place, by_model)
+            for place, (text, answer, by_model) in enumerate(lesson.examples)
+        )
+        topic = [each.text for each in lesson.examples[:1]]
+        ridge, sample, evidence = Ridge.fit(rows, len(numbers), reader, topic)
+        counts = Counter(row.labels for row in rows)
+        known = [at for at, row in enumerate(sample) if row.labels and counts[row.labels] > 1]
+        truths = np.array([sample[at].labels[0] for at in known], int)
+        trust = fit_choice(evidence.scores[known, :, None], truths, _RECURRING)
+        return ridge.arrays | {"trust": trust.clip(0)}
+
+    def guess(self, queries: Sequence[Query]) -> list[Guess]:
+        texts = [each.text for each in queries]
+        vectors = self._reader.vectors(texts)
+        evidence = self._ridge.weigh(texts, vectors)
+        options = self._read([text for query in queries for _, text in query.options])
+        guesses = []
+        for at, query in enumerate(queries):
+            offered = [options[text] for _, text in query.options]
+            features = self._features(query, vectors[at], offered)
+            guesses.append(self._guess(query, features, evidence, at))
+        return guesses
+
+    def _guess(self, query: Query, features: Array, evidence: Evidence, at: int) -> Guess:
+        ids: list[Json] = [name for name, _ in query.options]
+        logits = (features * _LIKENESS).sum(axis=1)
+        if query.allow_none or not ids:
+            ids.append(None)
+            logits = np.r_[logits, _NONE_LEVEL]
+        numbers = [self._numbers.get(each) for each in ids]
+        taught = [0.0 if each is None else evidence.scores[at, each] for each in numbers]
+        chances = special.softmax(logits + self._ridge.arrays["trust"] * taught)
+        order = np.argsort(-chances.round(12), kind="stable")[:RANKED].tolist()
+        if ids[-1] is None and len(ids) - 1 not in order:
+            order.append(len(ids) - 1)
+        ranked: list[Json] = [[ids[each], rounded(chances[each])] for each in order]
+        likely = [number for each in order if (number := numbers[each]) is not None]
+        familiarity = features[:, 0].max(initial=evidence.familiarity[at]).clip(max=1)
+        return Guess(
+            ids[order[0]],
+            rounded(chances[order[0]]),
+            ranked,
+            evidence.examples_for(at, likely),
+            rounded(familiarity),
+        )
+
+    def _features(self, query: Query, vector: Floats, options: list[_Option]) -> Array:
+        """For each option: the cosine, the share of the query's words that it has, and a mention."""
+        if not options:
+            return np.zeros((0, len(_LIKENESS)))
+        split = self._reader.encoder.dimensions
+        cosines = np.array([each.vector for each in options], np.float32) @ vector[:split]
+        asked = _stems(query.text)
+        shared = [asked & each.stems for each in options]
+        # A word that every option has tells none apart.
+        holders = Counter(stem for each in shared for stem in each)
+        overlap = [sum(sorted(1 / holders[stem] for stem in each)) for each in shared]
+        words = f" {' '.join(words_of(query.text))} "
+        named = [
+            _is_code(name) and f" {' '.join(words_of(name))} " in words for name, _ in query.options
+        ]
+        return np.column_stack([cosines, np.divide(overlap, len(asked) ** 0.5 or 1), named])
+
+    def _read(self, texts: list[str]) -> dict[str, _Option]:
+        """The same options tend to come with row after row, so they are embedded once."""
+        with self._lock:
+            new = [text for text in dict.fromkeys(texts) if text not in self._options]
+            spelled = [spelled_out(text) for text in new]
+            vectors = self._reader.vectors(spelled)[:, : self._reader.encoder.dimensions]
+            for text, vector in zip(new, vectors, strict=True):
+                self._options[text] = _Option(vector.astype(np.float16), _stems(text))
+            found = {text: self._options[text] for text in texts}
+            for text in found:
+                self._options.move_to_end(text)
+            while len(self._options) > _OPTIONS_KEPT:
+                self._options.popitem(last=False)
+            return found
+
+
+def _numbered(lesson: Lesson) -> dict[object, int]:
+    counts = Counter(each.answer for each in lesson.examples)
+    return {name: number for number, (name, _) in enumerate(counts.most_common(_MOST_IDS))}
+
+
+def _stems(text: str) -> frozenset[str]:
+    words = words_of(spelled_out(text))
+    return frozenset(
+        word[:_STEM] if word.isalpha() else word
+        for word in words
+        if len(word) > 2 or not word.isascii()
+    )
+
+
+def _is_code(name: str) -> bool:
+    """Such as PO-1042, which a text does not contain by chance."""
+    return len(name) > 3 and any(each.isdigit() for each in name)

@@ -1,0 +1,238 @@
+"""Kernel ridge regression from texts to a score for each label, near 1 if it applies.
+
+An exact fit takes cubic time. So a large lesson is divided into cells of similar texts, each fitted
+with the texts around it too, and a query is scored by the cell whose centre is nearest. The kernel
+is local, so little is lost, and time and memory grow with the number of cells.
+
+The score that an example would have had if it had been left out comes in closed form. The heads
+calibrate their confidence on those scores, and need no rows held back.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from lattice.heads.arrays import Array, Arrays, Floats, snapped, unit
+from lattice.heads.reading import BUCKETS, Reader, present, terms
+
+CELL_SIZE = 5000
+_CORE_SIZE = 1500
+_MOST_LEFT_OUT = 3000
+_BLOCK = 256
+_NEAREST = 10
+_MIDDLE_WEIGHT, _WORDS_WEIGHT = 0.7, 0.12
+_NOISE, _MODEL_NOISE = 0.06, 0.4
+
+
+class Row(NamedTuple):
+    text: str
+    labels: tuple[int, ...]
+    place: int = -1
+    """In the lesson's examples. A label's name or description has none."""
+    by_model: bool = False
+
+
+class Evidence(NamedTuple):
+    """Each has a row for each text, and a column for each label."""
+
+    scores: Array
+    closeness: Array
+    """The cosine to the label's nearest row, and at least 0."""
+    nearest: Array
+    """The place of the label's nearest example, or -1."""
+    neighbours: list[list[int]]
+    """The places of the nearest examples, whatever their labels."""
+    familiarity: Array
+
+    @classmethod
+    def blank(cls, texts: int, labels: int) -> "Evidence":
+        shape = (texts, labels)
+        lists: list[list[int]] = [[] for _ in range(texts)]
+        return cls(np.zeros(shape), np.zeros(shape), np.full(shape, -1), lists, np.zeros(texts))
+
+    def examples_for(self, text: int, labels: Sequence[int]) -> list[int]:
+        """The nearest example of each of these labels, and then other near ones."""
+        places = [*self.nearest[text, labels].tolist(), *self.neighbours[text]]
+        return [each for each in dict.fromkeys(places) if each >= 0][: max(_NEAREST, len(labels))]
+
+
+class Ridge:
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self._vectors = arrays["vectors"] = arrays["vectors"].astype(np.float16, copy=False)
+        self._split, self.labels = arrays["sizes"].tolist()
+        found = present(arrays["terms"], arrays["term_starts"])
+        counts = np.bincount(found.indices, minlength=BUCKETS)
+        self._rarity = (1 + np.log((1 + len(self._vectors)) / (1 + counts))).astype(np.float32)
+        self._terms = self._weighed(found)
+        pairs = arrays["pairs"]
+        self._targets = sparse.csr_array(
+            (np.ones(len(pairs), np.float32), pairs.T), shape=(len(self._vectors), self.labels)
+        )
+        self._cells: dict[int, _Cell] = {}
+
+    @classmethod
+    def fit(
+        cls, rows: Sequence[Row], labels: int, reader: Reader, topic: object
+    ) -> tuple["Ridge", list[Row], Evidence]:
+        """Also gives a sample of the examples, with what is said of each when it is left out."""
+        texts = [row.text for row in rows]
+        vectors, found = reader.remembered(texts, topic), terms(texts)
+        pairs = [(at, label) for at, row in enumerate(rows) for label in row.labels]
+        split = reader.encoder.dimensions
+        centres = _centres(vectors[:, :split])
+        affinity = vectors[:, :split] @ centres.T
+        ridge = cls(
+            {
+                "sizes": np.array([split, labels]),
+                "vectors": vectors,
+                "terms": found.indices,
+                "term_starts": found.indptr,
+                "pairs": np.array(pairs, np.int32).reshape(-1, 2),
+                "places": np.array([row.place for row in rows], np.int32),
+                "centres": centres,
+            }
+        )
+        del vectors
+        noise = np.array([_MODEL_NOISE if row.by_model else _NOISE for row in rows], np.float32)
+        examples = np.flatnonzero(ridge.arrays["places"] >= 0)
+        sample = np.sort(np.random.default_rng(0).permutation(examples)[:_MOST_LEFT_OUT])
+        evidence = Evidence.blank(len(sample), labels)
+        homes, best = affinity.argmax(axis=1), affinity.max(axis=1)
+        is_used = np.zeros(len(sample), bool)
+        for number in range(len(centres) if rows else 0):
+            reader.encoder.carry_on()
+            members = np.sort(np.argsort(best - affinity[:, number], kind="stable")[:CELL_SIZE])
+            ridge.arrays[f"members_{number}"] = members.astype(np.int32)
+            slots = np.flatnonzero((homes[sample] == number) & np.isin(sample, members))
+            ridge._fit_cell(number, noise, np.searchsorted(members, sample[slots]), evidence, slots)
+            is_used[slots] = True
+        kept = np.flatnonzero(is_used)
+        evidence = Evidence(
+            evidence.scores[kept], evidence.closeness[kept], evidence.nearest[kept], [],
+            evidence.familiarity[kept],
+        )  # fmt: skip
+        return ridge, [rows[at] for at in sample[kept]], evidence
+
+    def weigh(self, texts: Sequence[str], vectors: Floats) -> Evidence:
+        evidence = Evidence.blank(len(texts), self.labels)
+        if not len(self._vectors):
+            return evidence
+        found = self._weighed(terms(texts))
+        homes = (vectors[:, : self._split] @ self.arrays["centres"].T).argmax(axis=1)
+        for number in np.unique(homes).tolist():
+            cell, weights = self._cell(number), self.arrays[f"weights_{number}"].astype(float)
+            for rows in _blocks(np.flatnonzero(homes == number)):
+                kernel, cosines = cell.compare(vectors[rows], found[rows])
+                evidence.scores[np.ix_(rows, cell.labels)] = kernel.astype(float) @ weights
+                cell.note_nearest(cosines, evidence, rows)
+        return evidence
+
+    def _fit_cell(
+        self, number: int, noise: Array, left_out: Array, evidence: Evidence, slots: Array
+    ) -> None:
+        cell, members = self._cell(number), self.arrays[f"members_{number}"]
+        gram = np.empty((len(members), len(members)), np.float32)
+        for rows in _blocks(np.arange(len(members))):
+            gram[rows], cosines = cell.compare(cell.vectors[rows], self._terms[members[rows]])
+            own = np.flatnonzero(np.isin(left_out, rows))
+            cosines = cosines[left_out[own] - rows[0]]
+            cosines[np.arange(len(own)), left_out[own]] = -1
+            cell.note_nearest(cosines, evidence, slots[own])
+        gram[np.diag_indices_from(gram)] += noise[members]
+        factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        targets = self._targets[members][:, cell.labels].toarray()
+        weights = linalg.cho_solve((factor, True), targets, check_finite=False)
+        self.arrays[f"weights_{number}"] = weights
+        picks = np.zeros((len(members), len(left_out)), np.float32, order="F")
+        picks[left_out, np.arange(len(left_out))] = 1
+        picks = linalg.solve_triangular(
+            factor, picks, lower=True, overwrite_b=True, check_finite=False
+        )
+        precision = np.einsum("ij,ij->j", picks, picks)[:, None]
+        evidence.scores[np.ix_(slots, cell.labels)] = (
+            targets[left_out] - weights[left_out] / precision
+        )
+
+    def _cell(self, number: int) -> "_Cell":
+        if cell := self._cells.get(number):
+            return cell
+        members = self.arrays[f"members_{number}"]
+        cell = _Cell(
+            self._vectors[members].astype(np.float32),
+            self._split,
+            self._terms[members],
+            self._targets[members].tocsc(),
+            self.arrays["places"][members],
+        )
+        if len(self._cells) < 12:  # Each takes about 20 MB.
+            self._cells[number] = cell
+        return cell
+
+    def _weighed(self, found: sparse.csr_array) -> sparse.csr_array:
+        """TF-IDF, as unit rows."""
+        found = found.copy()
+        found.data = self._rarity[found.indices]
+        lengths = np.sqrt(found.power(2).sum(axis=1))
+        found.data /= np.repeat(lengths, np.diff(found.indptr))
+        return found
+
+
+class _Cell:
+    def __init__(
+        self,
+        vectors: Floats,
+        split: int,
+        found: sparse.csr_array,
+        targets: sparse.csc_array,
+        places: Array,
+    ) -> None:
+        self.vectors, self._split, self._places = vectors, split, places
+        self._terms = found.T.tocsr()
+        self.labels = np.flatnonzero(np.diff(targets.indptr))
+        self._by_label, self._starts = targets.indices, targets.indptr[self.labels]
+
+    def compare(self, vectors: Floats, found: sparse.csr_array) -> tuple[Floats, Floats]:
+        """The kernel, and the plain cosine, between each of these texts and each member."""
+        cosines = vectors[:, : self._split] @ self.vectors[:, : self._split].T
+        middle = vectors[:, self._split :] @ self.vectors[:, self._split :].T
+        kernel = np.exp(2 * (cosines - 1))
+        kernel += _MIDDLE_WEIGHT * np.exp(middle - 1)
+        kernel += _WORDS_WEIGHT * (found @ self._terms).toarray()
+        return kernel, cosines
+
+    def note_nearest(self, cosines: Floats, evidence: Evidence, rows: Array) -> None:
+        evidence.familiarity[rows] = cosines.max(axis=1).clip(-1, 1)
+        # A cosine in the high bits and a place in the low ones, so that one maximum finds both.
+        keys = ((cosines + 2) * 2**20).astype(np.int64) << 32 | (self._places + 1)
+        keys[:, self._places < 0] = 0
+        count = min(_NEAREST, keys.shape[1])
+        near = np.sort(np.partition(keys, -count, axis=1)[:, -count:], axis=1)[:, ::-1]
+        for row, places in zip(rows.tolist(), ((near & 0xFFFFFFFF) - 1).tolist(), strict=True):
+            evidence.neighbours[row] = places
+        if len(self.labels):
+            at = np.ix_(rows, self.labels)
+            evidence.nearest[at] = (self._best(keys) & 0xFFFFFFFF) - 1
+            evidence.closeness[at] = self._best(cosines).clip(0)
+
+    def _best(self, values: Array) -> Array:
+        best: Array = np.maximum.reduceat(values[:, self._by_label], self._starts, axis=1)
+        return best
+
+
+def _blocks(rows: Array) -> Iterator[Array]:
+    return (rows[at : at + _BLOCK] for at in range(0, len(rows), _BLOCK))
+
+
+def _centres(vectors: Floats) -> Floats:
+    """Spherical k-means."""
+    if len(vectors) <= CELL_SIZE:
+        return np.zeros((1, vectors.shape[1]), np.float32)
+    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:20_000]]
+    centres = sample[: len(vectors) // _CORE_SIZE]
+    for _ in range(12):
+        homes = (sample @ centres.T).argmax(axis=1)
+        centres = unit(np.array([sample[homes == each].sum(axis=0) for each in np.unique(homes)]))
+    return snapped(centres)

@@ -1,0 +1,245 @@
+"""Where in a text each field's value stands.
+
+Confidence starts as the CRF's probability of the whole answer. It is calibrated on examples that
+trial fits did not see, and capped by how much so few examples can show.
+"""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, cast
+
+import numpy as np
+from scipy import sparse, special
+
+from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.heads.arrays import Array, Arrays, rounded
+from lattice.heads.calibration import Prior, fit_odds
+from lattice.heads.crf import Crf, Sequences
+from lattice.heads.encoder import Encoder
+from lattice.heads.reading import Reader
+from lattice.heads.words import Words, read_words, spans_of_words
+
+Span = tuple[int, int, int]
+"""A field's number, a start and an end."""
+
+MOST_WORDS = 60_000
+_WORDS_WITH_VARIANTS = 12_000
+_MOST_VARIANTS = 3
+_MOST_CUES = 30_000
+_FOLDS, _ENOUGH_TRIALS = 4, 100
+_PIECE = 20_000
+_NEAREST = 10
+_RIGHT = Prior((-0.7, 0.8), (1.0, 0.3))
+
+
+class _Marked(NamedTuple):
+    text: str
+    spans: list[Span]
+
+
+class Tagger:
+    def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
+        self._fields, self._arrays, self._reader = lesson.fields, arrays, reader
+        self._vectors = arrays["vectors"].astype(np.float32)
+        self._crf = Crf(arrays["weights"], 2 * reader.encoder.state_size)
+
+    @staticmethod
+    def fit(lesson: Lesson, reader: Reader) -> Arrays:
+        encoder, tags = reader.encoder, 2 * len(lesson.fields) + 1
+        chosen = _chosen(lesson)
+        examples = list(chosen.values())
+        vectors = reader.remembered([each.text for each in examples], lesson.fields)
+        arrays: Arrays = {
+            "vectors": vectors[:, : encoder.dimensions].astype(np.float16),
+            "places": np.array(list(chosen), int),
+            "cues": np.zeros(0, int),
+            "weights": np.zeros((tags + 2 * encoder.state_size, tags), np.float32),
+            "right": np.array(_RIGHT.means),
+        }
+        if not examples:
+            return arrays
+        folds = np.arange(len(examples)) % _FOLDS
+        variants = list(_variants(examples, folds))
+        data, cues = _sequences(examples + [each for each, _ in variants], encoder)
+        folds = np.array([*folds, *(fold for _, fold in variants)])
+        starts = np.r_[0, np.cumsum(data.lengths)]
+        crf, trials = None, list[tuple[float, bool]]()
+        for fold in range(_FOLDS if len(examples) >= _FOLDS else 0):
+            crf = Crf.fit(data.only(folds != fold), tags, encoder.carry_on)
+            for at in range(fold, len(examples), _FOLDS):
+                words = slice(starts[at], starts[at + 1])
+                scores = crf.scores(data.dense[words], data.cues[words])
+                found, chance = _decode(crf, scores, lesson.fields)
+                trials.append((chance, found == _runs(data.tags[words])))
+            if len(trials) >= _ENOUGH_TRIALS or len(data.tags) > MOST_WORDS // 2:
+                break
+        chances, truths = np.array(trials).reshape(-1, 2).T
+        return arrays | {
+            "cues": cues,
+            "weights": Crf.fit(data, tags, encoder.carry_on, start=crf).weights,
+            "right": fit_odds(_odds(chances), truths, _RIGHT),
+        }
+
+    def guess(self, queries: Sequence[Query]) -> list[Guess]:
+        texts, places = [each.text for each in queries], self._arrays["places"]
+        if not len(places):
+            return [Guess([], 0.0) for _ in queries]
+        vectors = self._reader.vectors(texts)[:, : self._vectors.shape[1]]
+        ceiling = len(places) / (len(places) + 3)
+        guesses = []
+        for (spans, scores), vector in zip(self._scored(texts), vectors, strict=True):
+            found, chance = _decode(self._crf, scores, self._fields)
+            confidence = special.expit(_odds(np.array([chance]))[0] @ self._arrays["right"])
+            cosines = self._vectors @ vector
+            guesses.append(
+                Guess(
+                    [
+                        [self._fields[f], int(spans[a, 0]), int(spans[b - 1, 1])]
+                        for f, a, b in found
+                    ],
+                    rounded(confidence * ceiling),
+                    nearest=places[np.argsort(-cosines, kind="stable")[:_NEAREST]].tolist(),
+                    familiarity=rounded(cosines.max().clip(max=1)),
+                )
+            )
+        return guesses
+
+    def _scored(self, texts: list[str]) -> list[tuple[Array, Array]]:
+        """Each text's words, and their scores. The bulky states are held a piece at a time."""
+        pieces = [(at, *piece) for at, text in enumerate(texts) for piece in _pieces(text)]
+        spans: list[list[Array]] = [[] for _ in texts]
+        scores: list[list[Array]] = [[] for _ in texts]
+        read = _read([text for _, _, text in pieces], self._reader.encoder)
+        for (at, offset, _), words in zip(pieces, read, strict=True):
+            spans[at].append(words.spans + offset)
+            scores[at].append(
+                self._crf.scores(words.dense, _known(words.cues, self._arrays["cues"]))
+            )
+        return [(np.vstack(a), np.vstack(b)) for a, b in zip(spans, scores, strict=True)]
+
+
+def _decode(crf: Crf, scores: Array, fields: Sequence[str]) -> tuple[list[Span], float]:
+    """The best spans, by word, with at most one for a field that is no list; and their chance."""
+    if not len(scores):
+        return [], 0.5
+    total, scores = crf.total(scores), scores.copy()
+    while True:
+        tags, score = crf.best(scores)
+        spans, by_field = _runs(tags), defaultdict(list)
+        for field, start, end in spans:
+            if "[*]" not in fields[field]:
+                lead = (scores[np.arange(start, end), tags[start:end]] - scores[start:end, 0]).sum()
+                by_field[field].append((lead, start, end))
+        repeated = {field: max(found) for field, found in by_field.items() if len(found) > 1}
+        if not repeated:
+            return spans, float(np.exp(score - total))
+        for field, (_, start, end) in repeated.items():
+            scores[:start, 2 * field + 1 : 2 * field + 3] = -np.inf
+            scores[start + 1 :, 2 * field + 1] = -np.inf
+            scores[end:, 2 * field + 2] = -np.inf
+
+
+def _runs(tags: Array) -> list[Span]:
+    spans: list[Span] = []
+    for at, tag in enumerate(tags.tolist()):
+        if tag % 2:
+            spans.append((tag // 2, at, at + 1))
+        elif tag and spans:
+            spans[-1] = (*spans[-1][:2], at + 1)
+    return spans
+
+
+def _odds(chances: Array) -> Array:
+    return np.column_stack([np.ones(len(chances)), special.logit(chances.clip(1e-6, 1 - 1e-6))])
+
+
+def _chosen(lesson: Lesson) -> dict[int, _Marked]:
+    """As many examples as fit in `MOST_WORDS`, by place: people's first, and the newest first."""
+    chosen, seen, room = {}, set(), MOST_WORDS
+    for place, (text, answer, _) in sorted(
+        enumerate(lesson.examples), key=lambda each: (each[1].by_model, -each[0])
+    ):
+        if room < 10:
+            break
+        if text not in seen and 0 < (size := len(spans_of_words(text))) <= room:
+            marks = cast(list[tuple[str, int, int]], answer)
+            spans = [(lesson.fields.index(field), start, end) for field, start, end in marks]
+            chosen[place] = _Marked(text, sorted(spans, key=lambda span: span[1]))
+            seen.add(text)
+            room -= size
+    return chosen
+
+
+def _variants(examples: list[_Marked], folds: Array) -> Iterator[tuple[_Marked, int]]:
+    """Examples with one another's values, within a fold so that its trial stays fair."""
+    values = defaultdict(list)
+    for (text, spans), fold in zip(examples, folds, strict=True):
+        for field, start, end in spans:
+            values[fold, field].append(text[start:end])
+    size = sum(len(spans_of_words(each.text)) for each in examples)
+    chance = random.Random(0)
+    for _ in range(min(_MOST_VARIANTS, _WORDS_WITH_VARIANTS // size - 1)):
+        for (text, spans), fold in zip(examples, folds, strict=True):
+            made, moved, done = "", [], 0
+            for field, start, end in spans:
+                if start >= done:
+                    made += text[done:start]
+                    value = chance.choice(values[fold, field])
+                    moved.append((field, len(made), len(made) + len(value)))
+                    made, done = made + value, end
+            if (made := made + text[done:]) != text and made.strip():
+                yield _Marked(made, moved), fold
+
+
+def _sequences(examples: list[_Marked], encoder: Encoder) -> tuple[Sequences, Array]:
+    """The examples as the CRF takes them, and the cues that it is to know."""
+    read = list(_read([each.text for each in examples], encoder))
+    cues = sparse.vstack([each.cues for each in read], format="csr")
+    names, counts = np.unique(cues.indices, return_counts=True)
+    known = np.sort(names[np.argsort(-counts, kind="stable")[:_MOST_CUES]])
+    tags = [_tags(words.spans, each.spans) for words, each in zip(read, examples, strict=True)]
+    dense = np.vstack([each.dense for each in read])
+    lengths = np.array([len(each) for each in tags])
+    return Sequences(dense, _known(cues, known), np.concatenate(tags), lengths), known
+
+
+def _tags(words: Array, spans: list[Span]) -> Array:
+    tags = np.zeros(len(words), int)
+    for field, start, end in spans:
+        touched = np.flatnonzero((words[:, 0] < end) & (words[:, 1] > start))
+        if len(touched) and not tags[touched].any():
+            tags[touched] = 2 * field + 2
+            tags[touched[0]] = 2 * field + 1
+    return tags
+
+
+def _known(cues: sparse.csr_array, known: Array) -> sparse.csr_array:
+    columns = np.searchsorted(known, cues.indices).clip(max=len(known) - 1)
+    values = cues.data * (known[columns] == cues.indices) * np.float32(CUE)
+    return sparse.csr_array((values, columns, cues.indptr), shape=(cues.shape[0], len(known)))
+
+
+CUE = 0.4
+
+
+def _read(texts: list[str], encoder: Encoder) -> Iterator[Words]:
+    group: list[str] = []
+    size = 0
+    for text in texts:
+        group.append(text)
+        size += len(text)
+        if size >= _PIECE:
+            yield from read_words(group, encoder)
+            group, size = [], 0
+    yield from read_words(group, encoder)
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    start = 0
+    while len(text) - start > _PIECE:
+        breaks = (text.rfind(gap, start + _PIECE // 2, start + _PIECE) for gap in "\n ")
+        end = next((each for each in breaks if each > 0), start + _PIECE)
+        yield start, text[start:end]
+        start = end
+    yield start, text[start:]

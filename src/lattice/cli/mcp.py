@@ -38,8 +38,9 @@ def mcp(
     """
     from lattice.cli.hosting import with_engine
     from lattice.compiler import Workflow
-    from lattice.runtime.engine import Engine, journal_path
+    from lattice.runtime.engine import Engine
     from lattice.runtime.starting import Caps
+    from lattice.runtime.stores import journal_path
 
     protocol = sys.stdout  # Inside `command`, whatever else is printed goes to standard error.
 

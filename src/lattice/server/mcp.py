@@ -87,13 +87,11 @@ class WorkflowServer:
         """Gives the id of the run that the call is about."""
         args, runnable = params.arguments or {}, self._offered.get(params.name)
         key = dict[str, Any](params.meta or {}).get("lattice/idempotencyKey")
-        if runnable and mcp_tools.takes_an_object(runnable.program):
+        if runnable:
             return self._start(runnable, args, key)
         # The SDK's server checks no arguments.
         if violations := Validator(self._tools[params.name].input_schema).violations(args):
             raise UsageError(f"the arguments do not fit `{params.name}`: {summarise(violations)}")
-        if runnable:
-            return self._start(runnable, args["input"], key)
         if params.name == GET_RUN:
             return self._visible(args["run_id"], f"run {preview(args['run_id'])}").run_id
         return self._answer(args["request_id"], args["answer"])

@@ -7,7 +7,7 @@ from mcp import types
 
 from lattice.lir.nodes import Human
 from lattice.lir.program import Program
-from lattice.lir.schema import Schema, types_of
+from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.mailbox import Request
 from lattice.runtime.runs import Run
@@ -16,6 +16,7 @@ GET_RUN = "get_run"
 ANSWER_REQUEST = "answer_request"
 
 _LONGEST_NAME = 64
+_PEOPLE_ONLY = "Only a person can answer, so"
 _TEXT = {"type": "string"}
 _STATUSES = ["completed", "failed", "waiting", "in_doubt", "cancelled", "running", "interrupted"]
 _REQUEST = {
@@ -30,23 +31,14 @@ def tool_name(program: Program) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", program.name)[:_LONGEST_NAME]
 
 
-def takes_an_object(program: Program) -> bool:
-    return "object" in types_of(program.input)
-
-
 def workflow_tool(program: Program) -> types.Tool:
     description = program.description or f"Runs the workflow {program.name}."
     if _asks_people(program):
         description += f" It may wait for a person; {GET_RUN} then gives the result later."
-    if takes_an_object(program):
-        arguments = program.input | {"type": "object"}
-    else:
-        given, shared = _lifted(program.input)
-        arguments = _taking({"input": given}) | shared
     return types.Tool(
         name=tool_name(program),
         description=description,
-        input_schema=arguments,
+        input_schema=program.input | {"type": "object"},
         output_schema=_result_schema(program.graph.output_schema),
         annotations=_annotations([program]),
     )
@@ -79,9 +71,9 @@ def answer_tool(programs: list[Program]) -> types.Tool:
 
 def result_of(run: Run, requests: Iterable[Request], *, may_answer: bool) -> dict[str, Json]:
     later = f"call {GET_RUN} with this run_id later, and do not start the workflow again"
-    who = f"Answer with {ANSWER_REQUEST}. If a person is to answer" if may_answer else None
+    who = f"Call {ANSWER_REQUEST}; or, for a person to answer," if may_answer else _PEOPLE_ONLY
     advice = {
-        "waiting": f"{who}, {later}." if who else f"Only a person can answer, so {later}.",
+        "waiting": f"{who} {later}.",
         "running": f"It is still running, so {later}.",
         "interrupted": f"It has stopped and can be resumed, so {later}.",
         "in_doubt": f"A person must find out whether a call acted, so {later}.",
@@ -97,7 +89,8 @@ def result_of(run: Run, requests: Iterable[Request], *, may_answer: bool) -> dic
 
 
 def _result_schema(output: Schema) -> Schema:
-    output, shared = _lifted(output)
+    output = dict(output)
+    shared = {"$defs": output.pop("$defs")} if "$defs" in output else {}  # Its refs name the root.
     fields = {
         "run_id": _TEXT,
         "status": _TEXT | {"enum": _STATUSES},
@@ -130,9 +123,3 @@ def _asks_people(program: Program) -> bool:
 def _taking(fields: dict[str, Schema]) -> Schema:
     closed = {"required": list(fields), "additionalProperties": False}
     return {"type": "object", "properties": fields} | closed
-
-
-def _lifted(schema: Schema) -> tuple[Schema, Schema]:
-    """A schema that is to be nested, and its `$defs`, which must stay at the root."""
-    inner = dict(schema)
-    return inner, {"$defs": inner.pop("$defs")} if "$defs" in schema else {}

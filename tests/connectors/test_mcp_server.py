@@ -1,0 +1,147 @@
+import asyncio
+import os
+from contextlib import asynccontextmanager
+
+import mcp
+import pytest
+from mcp.shared.exceptions import MCPError
+
+from tests.connectors.support import run
+from tests.support import COMMAND
+
+
+@pytest.fixture(autouse=True)
+def desk(project):
+    project.write(
+        "shop.py",
+        """
+        import os, pathlib, subprocess, time
+        print("imported")
+
+        def price(sku: str) -> float:
+            print("printed"), os.write(1, b"written\\n"), subprocess.run(["cat"])
+            while sku == "slow" and not pathlib.Path("go").exists():
+                time.sleep(0.01)
+            return 2.5
+
+        def refund(amount: float) -> str:
+            with open("paid", "a") as file:
+                print(amount, file=file)
+            return "R-1"
+        """,
+    )
+    project.write(
+        "lattice.toml",
+        '[tools]\nprice = { python = "shop:price", effect = "read" }\nrefund = "shop:refund"',
+    )
+    project.workflow(
+        """
+        input: {type: object, required: [sku], properties: {sku: {type: string}}}
+        nodes: {look: {op: TOOL_CALL, tool: price, args: {sku: $in.sku}, out: $vars.price}}
+        output: {price: $vars.price}
+        """,
+        "quote",
+    )
+    project.workflow(
+        """
+        input: {type: object, required: [amount], properties: {amount: {type: number}}}
+        nodes:
+          ask: {op: HUMAN, ask: "Refund {{ $in.amount }}?", out: $vars.ok}
+          pay: {op: TOOL_CALL, tool: refund, args: $in, out: $vars.receipt}
+        edges: [{from: ask, to: pay, when: $vars.ok.approved}]
+        output: $vars.receipt ?? null
+        """,
+        "refund",
+    )
+    project.workflow("nodes: {ask: {op: HUMAN, ask: Private?}}\noutput: 1")
+
+
+@asynccontextmanager
+async def connected(*options, mode="auto"):
+    """The official client, which validates each result against its tool's output schema."""
+    strays = []
+
+    async def notice(message):
+        strays.append(message)
+
+    args = [*COMMAND[1:], "mcp", "quote.yaml", "refund.yaml", *options]
+    server = mcp.StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ))
+    async with mcp.Client(server, mode=mode, message_handler=notice) as client:
+        yield client
+    assert strays == []
+
+
+async def call(client, tool, **args):
+    return (await client.call_tool(tool, args)).structured_content
+
+
+async def test_workflows_are_typed_tools_that_only_a_person_approves(project):
+    async with connected() as client:
+        tools = {each.name: each for each in (await client.list_tools()).tools}
+        assert list(tools) == ["quote", "refund", "get_run"]
+        assert tools["quote"].input_schema["required"] == ["sku"]
+        output = tools["quote"].output_schema["properties"]["output"]
+        assert output["properties"]["price"]["type"] == "number"
+        hints = [
+            (t.annotations.read_only_hint, t.annotations.destructive_hint) for t in tools.values()
+        ]
+        assert hints == [(True, False), (False, True), (False, True)]
+
+        assert (await call(client, "quote", sku="A"))["output"] == {"price": 2.5}
+        for tool, args in [("quote", {"sku": 1}), ("refund", {}), ("get_run", {"run_id": "run_"})]:
+            assert (await client.call_tool(tool, args)).is_error
+
+        waiting = await call(client, "refund", amount=40)
+        (request,) = waiting["requests"]
+        assert (waiting["status"], request["ask"]) == ("waiting", "Refund 40?")
+        with pytest.raises(MCPError, match="no tool"):
+            await call(client, "answer_request", request_id=request["request_id"], answer=True)
+        assert await call(client, "get_run", run_id=waiting["run_id"]) == waiting
+        assert project.read_lines("paid") == []
+
+        await asyncio.to_thread(project.lattice, "answer", request["request_id"], "yes")
+        assert (await call(client, "get_run", run_id=waiting["run_id"]))["output"] == "R-1"
+
+        key = {"lattice/idempotencyKey": "k"}
+        calls = [await client.call_tool("refund", {"amount": n}, meta=key) for n in (1, 1, 2)]
+        first, again, other = (each.structured_content["run_id"] for each in calls)
+        assert first == again != other
+
+
+async def test_answers_when_allowed_and_slow_runs(project):
+    private = await asyncio.to_thread(run, project)
+    (hidden,) = (await asyncio.to_thread(project.lattice, "inbox", "--json")).lines
+    async with connected("--allow-answers", "--wait", "0.3", mode="legacy") as client:
+
+        async def settled(result):
+            while result["status"] == "running":
+                result = await call(client, "get_run", run_id=result["run_id"])
+            return result
+
+        async def answer(request, value):
+            args = {"request_id": request["request_id"], "answer": value}
+            return await client.call_tool("answer_request", args)
+
+        slow = await call(client, "quote", sku="slow")
+        assert slow["status"] == "running"
+        project.write("go", "")
+        assert (await settled(slow))["output"] == {"price": 2.5}
+
+        (request,) = (await settled(await call(client, "refund", amount=40)))["requests"]
+        assert "stays open" in (await answer(request, "perhaps")).content[0].text
+        done = await answer(request, {"approved": True})
+        assert (await settled(done.structured_content))["output"] == "R-1"
+        assert "by an MCP client" in (await answer(request, {"approved": True})).content[0].text
+        assert project.read_lines("paid") == ["40.0"]
+
+        assert "there is no request" in (await answer(hidden, {"approved": True})).content[0].text
+        assert (await client.call_tool("get_run", {"run_id": private["run_id"]})).is_error
+
+
+def test_nothing_is_served_if_a_workflow_is_wrong_or_names_clash(project):
+    project.write("copy.yaml", (project.folder / "quote.yaml").read_text())
+    said = project.lattice("mcp", "quote.yaml", "copy.yaml")
+    assert (said.status, said.out) == (2, "") and "two tools would be named `quote`" in said.err
+    project.workflow("nodes: {a: {op: TOOL_CALL, tool: prise}}\noutput: 1")
+    said = project.lattice("mcp", "flow.yaml")
+    assert (said.status, said.out) == (1, "") and "did you mean `price`" in said.err

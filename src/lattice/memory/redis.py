@@ -262,4 +262,4 @@ class RedisStore:
                 problem = f"holds memory in layout {found[1]}, but this Lattice reads {LAYOUT}"
         except (TypeError, ValueError):
             code, problem, fix = "url", "has a URL with an option that is wrong", _URL_FORM
-        raise ConfigError(f"Redis at {self._address} {problem}", fix=fix, code=f"redis_{code}")
+        raise ConfigError(f"Redis at {self._address} {problem}", fix=fix, code=f"redis_{code}") from None

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lattice.cli.options import AsJson, Config, Encoding, Locale, MaxTokens, MaxUsd, WorkflowFile
-from lattice.cli.terminal import FAILED, Terminal, command
+from lattice.cli.terminal import FAILED, INTERRUPTED, Terminal, command
 from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.values import Json
 
@@ -73,6 +73,7 @@ def evaluate(
     from lattice.tuning.report import report_of
     from lattice.tuning.summary import summary_of
     from lattice.tuning.trials import Bench, Trial
+    from lattice.tuning.tuned_file import calibration_inputs
 
     floors = {"accuracy": min_accuracy, "f1": min_f1}
 
@@ -93,10 +94,16 @@ def evaluate(
             tally.add(trial.run, is_repeat=False)
             update()
 
+        calibration = calibration_inputs(workflow, runnable.program)
         with Draft(report) if report else nullcontext() as draft:
             with showing(tally, terminal) as update:
                 figures = await evaluation.evaluate(
-                    bench, runnable, rows, concurrency=concurrency, on_row=count
+                    bench,
+                    runnable,
+                    rows,
+                    calibration=calibration,
+                    concurrency=concurrency,
+                    on_row=count,
                 )
             terminal.result(figures, summary_of(figures))
             if draft:
@@ -107,7 +114,11 @@ def evaluate(
 
     with command(as_json) as terminal:
         _check_options(floors, report)
-        with_engine(terminal, config, work, starts_runs=True, dry_run=True)
+        try:
+            with_engine(terminal, config, work, starts_runs=True, dry_run=True)
+        except KeyboardInterrupt:
+            terminal.note("Interrupted. An evaluation is not kept; --limit makes a shorter one.")
+            raise typer.Exit(INTERRUPTED) from None
 
 
 def list_problems(terminal: Terminal, problems: Sequence[LatticeError]) -> None:

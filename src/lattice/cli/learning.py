@@ -8,6 +8,7 @@ import typer
 from lattice.cli.evaluating import Sheet, list_problems
 from lattice.cli.options import AsJson, Config, Encoding, Locale, WorkflowFile
 from lattice.cli.terminal import command
+from lattice.cli.tuning import tune_again
 from lattice.lir.errors import UsageError
 
 app = typer.Typer()
@@ -71,3 +72,5 @@ def learn(
             terminal.note(line)
         if dry_run:
             terminal.note("This was a dry run: no file was changed.")
+        elif learned.needs_tuning:
+            tune_again(terminal, workflow, config)

@@ -59,10 +59,8 @@ class Learned:
     """What the user asked to be learned, and was not."""
     notes: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
-
-    @property
-    def has_news(self) -> bool:
-        return any(each.taught.added for each in self.changes)
+    needs_tuning: bool = False
+    """Whatever tuning there is no longer fits the examples."""
 
 
 def learn(
@@ -77,7 +75,9 @@ def learn(
     if not dry_run:
         _create_missing_files(engine.check(Workflow.load(path)).report.errors)
     workflow = Workflow.load(path)
-    runnable, learned = engine.check(workflow).runnable(), Learned()
+    checked = engine.check(workflow)
+    is_stale = any(each.code == "stale_tuning" for each in checked.report.findings)
+    runnable, learned = checked.runnable(), Learned(needs_tuning=is_stale)
     nodes = {at: node for at, node in runnable.program.graph.walk() if isinstance(node, AnyLlmNode)}
     if not nodes:
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
@@ -102,6 +102,7 @@ def learn(
         its_own.sort(key=lambda each: each.is_from_file)
         taught = examples.teach(its_own, compiler.refusals, dry_run=dry_run)
         learned.changes.append(Change(", ".join(names), Path(os.path.relpath(file)), taught))
+        learned.needs_tuning |= bool(taught.added)
         _report(taught.refused, learned)
     if not lessons and results is None:
         learned.advice.append(

@@ -205,5 +205,5 @@ def _is_as_written(cell: Json, value: Json) -> bool:
     now, before = _text(cell), _text(value)
     if now == before or (before.lower() in ("true", "false") and now.lower() == before.lower()):
         return True
-    numbers = read_number(before, None) if isinstance(value, str) and before[-1:].isdigit() else []
-    return len(numbers) == 1 and read_number(now, None) == numbers and before[0].isdigit()
+    numbers = read_number(before) if isinstance(value, str) and before[-1:].isdigit() else ()
+    return len(numbers) == 1 and read_number(now) == numbers and before[0].isdigit()

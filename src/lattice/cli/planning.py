@@ -1,0 +1,124 @@
+"""`lattice plan`."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lattice.cli.options import AsJson, Config, MaxTokens, MaxUsd
+from lattice.cli.terminal import FAILED, command
+from lattice.lir.errors import FileError
+
+app = typer.Typer()
+
+
+class Strategy(StrEnum):
+    plan_and_solve = "plan_and_solve"
+    react = "react"
+
+
+@app.command()
+def plan(
+    task: Annotated[str, typer.Argument(help="What to do, in words; or - for standard input.")],
+    run: Annotated[bool, typer.Option("--run", help="Run it, if it is safe.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the workflow to a new .yaml or .json file.")
+    ] = None,
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", help="Offer only the agents so named.")
+    ] = None,
+    tools: Annotated[
+        list[str] | None, typer.Option("--tool", help="Offer only the tools so named.")
+    ] = None,
+    strategy: Annotated[
+        Strategy | None, typer.Option(help="By default, chosen by the task's complexity.")
+    ] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Do not reuse a plan that succeeded before.")
+    ] = False,
+    budget_usd: Annotated[
+        float | None, typer.Option(min=0, help="The workflow's budget in dollars, to be proved.")
+    ] = None,
+    budget_tokens: Annotated[
+        int | None, typer.Option(min=0, help="The workflow's budget in tokens, to be proved.")
+    ] = None,
+    max_usd: MaxUsd = None,
+    max_tokens: MaxTokens = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a verified workflow for a task, made of lattice.toml's tools and agents.
+
+    --max-usd and --max-tokens cap the planning and the run together.
+    """
+    import json
+
+    from lattice.cli.hosting import report, with_engine
+    from lattice.planning.executor import begin, conclude
+    from lattice.planning.lowering import Lowered
+    from lattice.planning.plan import MAX_TASK_CHARACTERS, write_file
+    from lattice.planning.planner import Request, make_plan
+    from lattice.planning.questions import left_of
+    from lattice.planning.rules import Rules
+    from lattice.planning.verifier import prove
+    from lattice.runtime.engine import Engine
+    from lattice.runtime.starting import Caps
+    from lattice.runtime.wording import counted, usage_of
+
+    async def work(engine: Engine) -> None:
+        rules = Rules.of((), {"usd": budget_usd, "tokens": budget_tokens})
+        caps = Caps.of(max_usd, max_tokens)
+        text = _typed(MAX_TASK_CHARACTERS) if task == "-" else task
+        chosen = strategy and strategy.value
+        request = Request(text, agents or None, tools or None, chosen, not fresh, rules, caps)
+        made = await make_plan(engine, request)
+        origin = made.origin
+        assert origin is not None
+        checked = prove(engine, made, rules).report
+        usage = usage_of(origin.model_calls, origin.cost_usd)
+        terminal.note(f"Planned {counted(len(made.steps), 'step')} ({origin.strategy}): {usage}")
+        for finding in checked.findings:
+            if finding.severity != "info":
+                terminal.note(str(finding))
+        document = Lowered(made).document if checked.is_safe else None
+        if document and out:
+            as_data = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+            write_file(out, as_data if out.suffix.lower() == ".json" else made.to_yaml())
+            terminal.note(f"Wrote {out}. To run it: lattice run {out}")
+        if document and run:
+            for note in made.notes:
+                terminal.note(note)
+            left = left_of(caps, origin.cost_usd, origin.tokens)
+            record = await engine.settled(await begin(engine, made, rules, left))
+            await conclude(engine, record)
+            report(terminal, engine, record)
+            return
+        findings = [each.to_json() for each in checked.findings]
+        found = {"is_safe": checked.is_safe, "workflow": document, "findings": findings}
+        shown = made.to_yaml().rstrip() if document and not out else None
+        terminal.result(found | {"plan": made.to_json()}, shown)
+        if not document:
+            terminal.note("There is no safe plan, so nothing was written or run.")
+            terminal.exit_with(FAILED)
+
+    with command(as_json) as terminal:
+        if out:
+            _require_new(out)
+        with_engine(terminal, config, work, starts_runs=True)
+
+
+def _typed(limit: int) -> str:
+    """Enough of it to tell whether it is over the limit."""
+    return sys.stdin.buffer.read(4 * limit + 4).decode("utf-8-sig", "surrogateescape").strip()
+
+
+def _require_new(out: Path) -> None:
+    """Before any model is paid. A workflow that is there may have been edited."""
+    if os.path.lexists(out):
+        problem = "it exists, and plan overwrites nothing"
+        raise FileError(problem, where=str(out), fix="name a new file")
+    if not os.path.isdir(out.parent):  # noqa: PTH112 (never raises)
+        raise FileError("its folder does not exist", where=str(out), fix="make the folder first")

@@ -1,0 +1,97 @@
+"""A plan while it is being made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from lattice.lir.values import Json
+from lattice.planning.goals import Goal
+from lattice.planning.offer import Action
+from lattice.planning.plan import Step
+
+
+@dataclass(eq=False)
+class Move:
+    """A step, with the goal that it serves."""
+
+    id: str
+    action: Action
+    goal: Goal
+    task: str
+    args: dict[str, Json] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    depends_on: list[str] = field(default_factory=list)
+    require: list[str] = field(default_factory=list)
+    approve: bool = False
+    kept: Step | None = None
+    """A skill's step, whose other settings stay."""
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in self.action.required if name not in self.args | self.inputs]
+
+    def step(self) -> Step:
+        step = self.kept or Step(id=self.id, task=self.task)
+        doer = {} if self.action.kind == "model" else {self.action.kind: self.action.name}
+        return step.replace(
+            args=self.args,
+            inputs=self.inputs,
+            depends_on=self.depends_on,
+            require=self.require,
+            approve=self.approve,
+            **doer,
+        )
+
+
+@dataclass
+class Draft:
+    actions: list[Action]
+    material: str = ""
+    moves: list[Move] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unplanned: list[str] = field(default_factory=list)
+
+    def add(self, action: Action, goal: Goal, task: str, *, before: Move | None = None) -> Move:
+        """With `before`, that step waits for the new one."""
+        taken, name, count = {each.id for each in self.moves}, action.identifier, 1
+        while name in taken:
+            name = f"{action.identifier}_{(count := count + 1)}"
+        move = Move(name, action, goal, task)
+        if before is None:
+            self.moves.append(move)
+        else:
+            self.moves.insert(self.moves.index(before), move)
+            move.depends_on = list(before.depends_on)
+            before.depends_on.append(name)
+        return move
+
+    def earlier(self, move: Move) -> Iterator[Move]:
+        """The nearest first."""
+        return reversed(self.moves[: self.moves.index(move)])
+
+    def doubt(self, move: Move, reason: str) -> None:
+        """A step that changes something is not taken on a guess."""
+        if move.action.acts:
+            move.approve = True
+        what = "asks a person first" if move.action.acts else "may be wrong"
+        self.notes.append(f"`{move.id}` {what}: {reason}.")
+
+    def order(self) -> None:
+        """Each step waits for those before it, unless the task sets them side by side."""
+        groups: list[list[Move]] = []
+        for move in self.moves:
+            if groups and _is_beside(move, groups[-1]):
+                groups[-1].append(move)
+            else:
+                groups.append([move])
+            # Text is written from all that is known. A tool has only to wait its turn.
+            awaited = groups[-2:-1] if move.action.kind == "tool" else groups[:-1]
+            move.depends_on = [each.id for group in awaited for each in group]
+
+
+def _is_beside(move: Move, group: list[Move]) -> bool:
+    if move.goal.follows or move.inputs:
+        return False
+    if move.action.kind == "tool":
+        return all(each.action.kind == "tool" and not each.action.acts for each in (move, *group))
+    is_alike = move.task.split()[:1] == group[-1].task.casefold().split()[:1]
+    return is_alike and move.action == group[-1].action

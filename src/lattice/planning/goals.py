@@ -1,0 +1,170 @@
+"""Cuts a task into sub-goals. Code finds where it could be cut, and the model says where it is.
+
+A sub-goal is a stretch of the task, so a small model cannot drop a value or make one up.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lattice.planning.wording import QUOTATION, mentions
+
+MAX_INSTRUCTION = 2_000
+
+_BULLET = r"(?:[-*•]|\d{1,2}[.)])[ \t]"
+_JOINER = r"(?:and|then|but|so)\b"
+_OPENER = r"(?:also|first|next(?=,)|finally|lastly|afterwards?|after that)\b"
+_STOP = r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|No|vs))(?<!\bMrs)(?<!e\.g)(?<!i\.e)\.+"
+_CUT = re.compile(
+    rf"(?:^(?:{_BULLET})?|(?:{_STOP}|[!?;,]|:(?=\s*\n|\s{_BULLET}))(?=\s|$)|[。！？；]|(?=\n)"
+    rf"|\s(?={_JOINER}|(?:before|after) ))"
+    rf"(?:\s*\n[ \t]*{_BULLET}|(?<=[.:] )\d{{1,2}}[.)] |[\s,]|\b(?i:{_JOINER}|{_OPENER}))*"
+)
+_MATERIAL = re.compile(rf"\n[ \t]*\n(?!\s*{_BULLET})")
+_SENTENCE_END = re.compile(r"[.!?;\n。！？；]")
+_SEQUENCE = re.compile(r"\b(?:then|next|finally|lastly|after\w*)\b|\d[.)]", re.IGNORECASE)
+_TIMING = re.compile(r"(before|after|once) (?:(?:you|we)(?: have|['’]ve)? )?", re.IGNORECASE)
+_FORBIDS = re.compile(r"(?:please )?(?:do not|don['’]?t|never|no need)\b", re.IGNORECASE)
+_ASIDE = re.compile(
+    r"(?:for|on|in|at|with|to|from|by|about|regarding|because|which|hi|hello|thanks?)\b|please$",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(r"\b(?:not|never|without|except|instead)\b|n['’]t\b", re.IGNORECASE)
+_CONDITION = re.compile(
+    r"\b(?:if|unless|when(?:ever)?|otherwise|else|until|provided|in case|as long as|either)\b",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:its?|them|their|this|that|these|those|both|results?|findings|above)\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Piece:
+    start: int
+    text: str
+    lead: str
+    """What stands between it and the piece before."""
+    sentence: int
+
+    @property
+    def bare(self) -> str:
+        return self.text[found.end() :] if (found := _TIMING.match(self.text)) else self.text
+
+    @property
+    def forbids(self) -> bool:
+        return bool(_FORBIDS.match(self.text))
+
+    @property
+    def may_be_request(self) -> bool:
+        return not (self.forbids or _CONDITION.match(self.text) or _ASIDE.match(self.text))
+
+
+@dataclass
+class Goal:
+    request: Piece
+    pieces: list[Piece]
+    """The request, and the details around it."""
+    text: str = ""
+    follows: bool = False
+    """The task puts it after the goal before, or it speaks of what that gave."""
+    caution: str = ""
+    """Why acting on it unasked might not be what was meant."""
+
+    @property
+    def facts(self) -> str:
+        """Its text, without what it forbids."""
+        allowed = [each for each in self.pieces if not each.forbids]
+        return self.text if allowed == self.pieces else ". ".join(each.text for each in allowed)
+
+
+def instruction_of(task: str) -> tuple[str, str]:
+    """What is asked, and the material after a blank line, which is never read as a request."""
+    instruction, *material = _MATERIAL.split(task.strip(), maxsplit=1)
+    return instruction.strip(), "".join(material).strip()
+
+
+def pieces_of(instruction: str) -> list[Piece]:
+    if len(instruction) > MAX_INSTRUCTION:
+        return [Piece(0, instruction, "", 0)]
+    hidden = list(instruction)
+    for each in mentions(instruction):
+        if each.kind in ("quotation", "date", "address"):
+            hidden[each.start : each.end] = "_" * len(each.text)
+    pieces: list[Piece] = []
+    at, lead = 0, ""
+    cuts = [each.span() for each in _CUT.finditer("".join(hidden))]
+    for start, end in [*cuts, (len(hidden), len(hidden))]:
+        if re.search(r"\w", text := instruction[at:start]):
+            sentence = pieces[-1].sentence + bool(_SENTENCE_END.search(lead)) if pieces else 0
+            pieces.append(
+                Piece(at, text + "?" * instruction.startswith("?", start), lead, sentence)
+            )
+            lead = ""
+        at, lead = end, lead + instruction[start:end]
+    return pieces or [Piece(0, instruction, "", 0)]
+
+
+def whole(instruction: str) -> Goal:
+    piece = Piece(0, instruction, "", 0)
+    return next(_described(instruction, [Goal(piece, [piece])]))
+
+
+def goals_of(instruction: str, pieces: Sequence[Piece], requests: Sequence[Piece]) -> list[Goal]:
+    """A detail goes with the request before it in its sentence, or else with the next one."""
+    goals: list[Goal] = []
+    waiting: list[Piece] = []
+    for piece in pieces:
+        if piece in requests:
+            goals.append(Goal(piece, [*waiting, piece]))
+            waiting = []
+        elif goals and goals[-1].request.sentence == piece.sentence:
+            goals[-1].pieces.append(piece)
+        else:
+            waiting.append(piece)
+    goals[-1].pieces += waiting
+    return _in_order_of_time(list(_described(instruction, goals)))
+
+
+def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
+    for goal in goals:
+        first, last, request = goal.pieces[0], goal.pieces[-1], goal.request
+        goal.text = instruction[first.start : last.start + len(last.text)]
+        goal.follows = bool(_SEQUENCE.search(first.lead) or _POINTS_BACK.search(request.text))
+        # A condition may govern all of its sentence, and whatever comes after.
+        pieces = [each for other in goals for each in other.pieces]
+        so_far = [each for each in pieces if each.sentence <= last.sentence]
+        beside = [each for each in so_far if each.sentence == request.sentence]
+        if any(_CONDITION.search(_unquoted(each.text)) for each in so_far):
+            goal.caution, goal.follows = "the task sets a condition, which a plan cannot test", True
+        elif _DENIAL.search(_unquoted(request.text)) or (
+            "and" in request.lead and any(p.forbids and p.start < request.start for p in beside)
+        ):
+            goal.caution = "the task may be saying not to do it"
+        yield goal
+
+
+def _in_order_of_time(goals: list[Goal]) -> list[Goal]:
+    """ "Before A, B", "A after B" and "A, but first B" all begin with B."""
+    ordered = list(goals)
+    for place in range(1, len(goals)):
+        earlier, later = goals[place - 1], goals[place]
+        is_one_sentence = earlier.request.sentence == later.request.sentence
+        opens = place == 1 or goals[place - 2].request.sentence != earlier.request.sentence
+        is_reversed = "first" in later.request.lead.casefold() or (
+            is_one_sentence
+            and (_timing(later) in ("after", "once") or (opens and _timing(earlier) == "before"))
+        )
+        if is_reversed:
+            ordered.insert(ordered.index(earlier), ordered.pop(ordered.index(later)))
+        if is_reversed or (is_one_sentence and (_timing(earlier) or _timing(later))):
+            earlier.follows = later.follows = True
+    return ordered
+
+
+def _timing(goal: Goal) -> str:
+    return found[1].casefold() if (found := _TIMING.match(goal.request.text)) else ""
+
+
+def _unquoted(text: str) -> str:
+    return QUOTATION.sub("", text)

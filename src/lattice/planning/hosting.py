@@ -1,0 +1,68 @@
+"""What `Planner`, `Verifier` and `Executor` share: a set-up, and the rules that plans must keep."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import Self, TypedDict, Unpack
+
+from lattice.lir.errors import UsageError, suggest
+from lattice.planning.rules import AnyPolicy, Rules
+from lattice.runtime.api import FilePath, Runtime, engine_of
+from lattice.runtime.bindings import Agents, Models, Provided, Tools
+from lattice.runtime.engine import Engine
+
+
+class Setup(TypedDict, total=False):
+    """`Runtime`'s arguments, and the rules."""
+
+    config: FilePath | None
+    models: Models | None
+    tools: Tools
+    agents: Agents
+    journal: FilePath | None
+    policies: Iterable[AnyPolicy]
+    budget: Mapping[str, float] | None
+
+
+class Hosted:
+    """With no `runtime`, it has an engine of its own for each call, or for an `async with`."""
+
+    def __init__(self, runtime: Runtime | None = None, **setup: Unpack[Setup]) -> None:
+        for name in setup.keys() - Setup.__annotations__.keys():
+            problem = f"{type(self).__name__} has no argument `{name}`"
+            raise UsageError(problem, fix=suggest(name, Setup.__annotations__))
+        if runtime is not None and not isinstance(runtime, Runtime):
+            problem = f"a Runtime is wanted first, not a {type(runtime).__name__}"
+            raise UsageError(problem, fix="name the argument, as in `agents=` or `config=`")
+        if runtime is not None and (own := setup.keys() - {"policies", "budget"}):
+            problem = f"the runtime has its own `{min(own)}`"
+            raise UsageError(problem, fix="pass it to `Runtime` instead")
+        self._rules = Rules.of(setup.get("policies", ()), setup.get("budget"))
+        self._setup = setup
+        tools, agents = setup.get("tools", ()), setup.get("agents", ())
+        self._tools = tools if isinstance(tools, Mapping) else list(tools)
+        self._agents = agents if isinstance(agents, Mapping) else list(agents)
+        self._engine = runtime and engine_of(runtime)
+        self._users = int(runtime is not None)
+
+    async def __aenter__(self) -> Self:
+        if self._engine is None:
+            provided = Provided.of(self._setup.get("models"), self._tools, self._agents)
+            self._engine = Engine(provided, self._setup.get("config"), self._setup.get("journal"))
+            self._opened(self._engine)
+        self._users += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._users -= 1
+        if not self._users and (engine := self._engine):
+            self._engine = None
+            await engine.aclose()
+
+    def _opened(self, engine: Engine) -> None:
+        """Called with each engine of its own."""
+
+    @asynccontextmanager
+    async def _using(self) -> AsyncIterator[Engine]:
+        async with self:
+            assert self._engine is not None
+            yield self._engine

@@ -1,0 +1,231 @@
+"""A plan is plain data. Whether it makes sense is the verifier's question, not this module's."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from lattice.compiler.reader import read_text
+from lattice.lir.base import Frozen
+from lattice.lir.errors import FileError, UsageError, suggest
+from lattice.lir.nodes import ModelClass
+from lattice.lir.program import Policy
+from lattice.lir.values import Json, json_fault, path_text, preview
+
+VERSION = 1
+MAX_STEPS = 2_000
+MAX_TASK_CHARACTERS = 200_000
+
+_ID = r"[A-Za-z_][A-Za-z0-9_-]{0,99}"
+_SOURCE = re.compile(rf"(?P<text>string\()?(?P<step>{_ID})(?P<fields>(\.[^.()]+)*)(?(text)\))")
+_FORMS = {
+    "id": "use letters, digits, `_` and `-`, and begin with a letter",
+    "inputs": "write `step`, `step.field` or `string(step)`",
+}
+
+_Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+_Task = Annotated[str, Field(max_length=MAX_TASK_CHARACTERS)]
+Strategy = Literal["plan_and_solve", "react"]
+
+
+class _Data(Frozen):
+    """Its mistakes are Lattice's errors, not Pydantic's."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem, fix = first["msg"].removeprefix("Value error, "), ""
+            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+                known = type(self).model_fields
+                problem, fix = "there is no such field", suggest(str(first["loc"][0]), known)
+            elif first["type"] == "string_pattern_mismatch":
+                problem, fix = "it has the wrong form", _FORMS["id"]
+            where = type(self).__name__.lower()
+            where += f" {preview(fields['id'])}" if "id" in fields else ""
+            where += f", {path_text(first['loc'])}" if first["loc"] else ""
+            raise UsageError(problem, fix=fix, where=where, code="bad_plan") from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return type(self)(**dict(self) | changes)
+
+
+class Budget(_Data):
+    usd: float | None = Field(default=None, ge=0, le=10**9, strict=True)
+    tokens: int | None = Field(default=None, ge=0, le=10**12, strict=True)
+
+    def within(self, other: "Budget") -> "Budget":
+        """The lower of each limit."""
+        limits = {name: (mine, getattr(other, name)) for name, mine in self}
+        return Budget(
+            **{
+                name: min((each for each in both if each is not None), default=None)
+                for name, both in limits.items()
+            }
+        )
+
+
+class Source(Frozen):
+    """Where an input comes from: an earlier step's result, or a field of it."""
+
+    step: str
+    fields: tuple[str, ...] = ()
+    as_text: bool = False
+
+    @classmethod
+    def read(cls, written: str) -> "Source":
+        if not (found := _SOURCE.fullmatch(written)):
+            raise ValueError(f"{preview(written)} names no result; {_FORMS['inputs']}")
+        fields = tuple(found["fields"].split(".")[1:])
+        return cls(step=found["step"], fields=fields, as_text=bool(found["text"]))
+
+
+class Step(_Data):
+    """Work for a tool, an agent, one of several agents or, with none of these, the model."""
+
+    id: str = Field(pattern=f"^{_ID}$")
+    task: _Task = ""
+    tool: str | None = None
+    agent: str | None = None
+    agents: _Names = ()
+    needs: _Names = ()
+    args: dict[str, Json] = Field(default_factory=dict)
+    inputs: dict[str, str] = Field(default_factory=dict)
+    depends_on: _Names = ()
+    require: _Names = ()
+    approve: bool = False
+    model: ModelClass = "SMALL_EXEC"
+    max_words: int = Field(default=200, ge=1)
+    timeout: float | str | None = None
+    retry: dict[str, Json] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind_of_work(self) -> Self:
+        if sum(map(bool, (self.tool, self.agent, self.agents))) > 1:
+            raise ValueError("give only one of `tool`, `agent` and `agents`")
+        if not self.tool and not self.task.strip():
+            raise ValueError("it needs a `task`, or a `tool` to call")
+        if not self.tool and (self.args or self.require):
+            raise ValueError("`args` and `require` are for a `tool`")
+        if self.needs and not (self.agent or self.agents):
+            raise ValueError("`needs` lists an agent's capabilities, so name an `agent`")
+        if both := self.args.keys() & self.inputs.keys():
+            raise ValueError(f"`{min(both)}` is in both `args` and `inputs`")
+        if fault := json_fault({"task": self.task, "args": self.args, "retry": self.retry}):
+            raise ValueError(fault)
+        for written in self.inputs.values():
+            Source.read(written)
+        return self
+
+    @property
+    def waits_for(self) -> tuple[str, ...]:
+        """An input implies a dependency."""
+        sources = (Source.read(each).step for each in self.inputs.values())
+        return tuple(dict.fromkeys((*self.depends_on, *sources)))
+
+
+class Repair(_Data):
+    """A finding that went back to the planner, and what came of it."""
+
+    step: str
+    code: str
+    finding: str
+    change: str
+
+
+class Origin(_Data):
+    """How the planner came by a plan."""
+
+    strategy: Strategy | Literal["skill", "no_model"]
+    complexity: int = 1
+    repairs: tuple[Repair, ...] = ()
+    run_ids: tuple[str, ...] = ()
+    model_calls: int = 0
+    tokens: int = 0
+    cost_usd: float | None = 0.0
+
+
+class Plan(_Data):
+    task: _Task = ""
+    steps: tuple[Step, ...] = Field(max_length=MAX_STEPS)
+    name: str = Field(default="plan", min_length=1, max_length=200)
+    budget: Budget = Budget()
+    policies: tuple[Policy, ...] = ()
+    concurrency: int | None = Field(default=None, ge=1)
+    notes: _Names = ()
+    unplanned: _Names = ()
+    """Parts of the task that no step does. A plan that has any is not safe to run."""
+    origin: Origin | None = None
+
+    Step: ClassVar = Step
+
+    @model_validator(mode="after")
+    def _is_text(self) -> Self:
+        if fault := json_fault({"task": self.task, "notes": [*self.notes, *self.unplanned]}):
+            raise ValueError(fault)
+        return self
+
+    def to_json(self) -> dict[str, Json]:
+        return {"plan": VERSION} | self.model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        version = data.get("plan") if isinstance(data, Mapping) else None
+        if type(version) is not int or version < 1:
+            fix = (
+                'a plan is an object with `"plan": 1` and `steps`; `Workflow.load` reads workflows'
+            )
+            raise UsageError("this is not a plan", fix=fix, code="bad_plan")
+        if version > VERSION:
+            problem = f"this plan is of version {version}, and this Lattice reads up to {VERSION}"
+            raise UsageError(problem, fix="upgrade Lattice", code="newer_format")
+        return cls(**{str(key): value for key, value in data.items() if key != "plan"})
+
+    def to_yaml(self) -> str:
+        """The workflow that it stands for, to edit and give to `lattice run`."""
+        from lattice.planning.printing import as_yaml
+
+        return as_yaml(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_file(Path(path), json.dumps(self.to_json(), ensure_ascii=False, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls.from_json(_parsed(read_text(Path(path)).content))
+        except UsageError as error:
+            inside = error.where not in ("", str(Path(path)))
+            error.where = f"{path}: {error.where}" if inside else str(path)
+            error.message = error.message.replace("the workflow", "the plan")
+            raise
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        problem = f"it cannot be written: {error.strerror}"
+        raise FileError(problem, where=str(path), fix="name another file") from None
+
+
+def _parsed(text: str) -> Json:
+    def without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+        found: dict[str, Json] = {}
+        for key, value in pairs:
+            if key in found:
+                raise ValueError(f"the key {preview(key)} is given twice")
+            found[key] = value
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        fix = "a plan is the JSON that `Plan.save` writes; `Workflow.load` reads workflows"
+        raise FileError(f"this is not valid JSON: {error}", fix=fix) from None

@@ -1,0 +1,181 @@
+"""From a task to a plan: recall or draft one, prove it, and repair what the proof finds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Unpack, get_args
+
+from lattice.lir.errors import UsageError, suggest
+from lattice.lir.nodes import ModelClass
+from lattice.lir.values import json_fault
+from lattice.planning import goals, skills, strategies
+from lattice.planning.draft import Draft, Move
+from lattice.planning.hosting import Hosted, Setup
+from lattice.planning.offer import WRITE, Action, offered
+from lattice.planning.plan import MAX_TASK_CHARACTERS, Origin, Plan, Step, Strategy
+from lattice.planning.questions import Asker
+from lattice.planning.repairs import Mender
+from lattice.planning.rules import Rules
+from lattice.planning.solving import Solver
+from lattice.planning.verifier import prove
+from lattice.runtime.api import Runtime
+from lattice.runtime.bindings import MODEL_CLASSES
+from lattice.runtime.engine import Engine
+from lattice.runtime.starting import NO_CAPS, Caps
+
+MAX_PIECES = 60
+
+_NO_MODEL = (
+    "No model is set, so the task was not divided: this one step holds all of it. "
+    "Set one under [models] in lattice.toml, or pass `models=`."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    task: str
+    agents: list[str] | None = None
+    tools: list[str] | None = None
+    strategy: str | None = None
+    reuse: bool = True
+    rules: Rules = field(default_factory=Rules)
+    caps: Caps = NO_CAPS
+    max_repairs: int = 3
+
+
+class Planner(Hosted):
+    def __init__(
+        self, runtime: Runtime | None = None, *, max_repairs: int = 3, **setup: Unpack[Setup]
+    ) -> None:
+        super().__init__(runtime, **setup)
+        self._max_repairs = max_repairs
+
+    async def plan(
+        self,
+        task: str,
+        available_agents: Iterable[str] | None = None,
+        available_tools: Iterable[str] | None = None,
+        *,
+        strategy: Strategy | None = None,
+        reuse: bool = True,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Plan:
+        """The best plan that it could make. If that is not safe, its `notes` say why."""
+        request = Request(
+            task,
+            _names(available_agents),
+            _names(available_tools),
+            strategy,
+            reuse,
+            self._rules,
+            Caps.of(max_usd, max_tokens),
+            self._max_repairs,
+        )
+        async with self._using() as engine:
+            return await make_plan(engine, request)
+
+
+async def make_plan(engine: Engine, request: Request) -> Plan:
+    _check(request)
+    bindings = engine.bindings
+    actions = offered(bindings, request.agents, request.tools)
+    # Tools cannot be called without a model, so with them the default one is used.
+    if not any(map(bindings.is_set, MODEL_CLASSES)) and all(a.kind != "tool" for a in actions):
+        return request.rules.binding(_undivided(request.task, actions))
+    model: ModelClass = "MEDIUM_PLAN" if bindings.is_set("MEDIUM_PLAN") else "SMALL_EXEC"
+    asker = Asker(engine, model, request.caps)
+    wants_skill = request.reuse and request.strategy is None
+    skill = await skills.recall(engine, request.task) if wants_skill else None
+    if skill and skill.origin and (draft := _reopened(skill, actions)):
+        plan, is_safe = await _proved(engine, request, draft, asker, skill.origin)
+        if is_safe:
+            return plan
+    instruction, material = goals.instruction_of(request.task)
+    pieces = goals.pieces_of(instruction)
+    if len(pieces) > MAX_PIECES:
+        problem = f"the task has {len(pieces)} clauses, and the limit is {MAX_PIECES}"
+        raise UsageError(problem, fix="put any text that it is to work on after a blank line")
+    strategy = request.strategy or ("react" if len(pieces) == 1 else "plan_and_solve")
+    draft = Draft(actions, material)
+    solve = strategies.react if strategy == "react" else strategies.plan_and_solve
+    await solve(draft, instruction, pieces, asker)
+    Solver(draft, asker).repeat_where_listed()
+    draft.order()
+    origin = Origin(strategy=strategy, complexity=len(pieces))
+    return (await _proved(engine, request, draft, asker, origin))[0]
+
+
+async def _proved(
+    engine: Engine, request: Request, draft: Draft, asker: Asker, origin: Origin
+) -> tuple[Plan, bool]:
+    def drafted() -> Plan:
+        steps = [move.step() for move in draft.moves]
+        plan = Plan(task=request.task, steps=steps, unplanned=draft.unplanned)
+        return request.rules.binding(plan)
+
+    bindings = engine.bindings
+    policies = (*bindings.catalogue(bindings.tools).policies, *request.rules.policies)
+    mender = Mender(draft, asker, policies)
+    for _ in range(request.max_repairs):
+        report = prove(engine, drafted(), request.rules, assumes=True).report
+        if not await mender.mend(report.errors):
+            break
+    if origin.strategy != "skill":
+        Solver(draft, asker).doubt_unused_values()
+    errors = prove(engine, plan := drafted(), request.rules, assumes=True).report.errors
+    origin = origin.replace(
+        repairs=mender.repairs,
+        run_ids=[run.run_id for run in asker.runs],
+        model_calls=sum(run.model_calls for run in asker.runs),
+        tokens=sum(run.tokens for run in asker.runs),
+        cost_usd=asker.cost_usd,
+    )
+    notes = [*draft.notes, *(f"Not safe to run: {each.message}." for each in errors)]
+    return plan.replace(notes=notes, origin=origin), not errors
+
+
+def _undivided(task: str, actions: list[Action]) -> Plan:
+    names = [each.name for each in actions]
+    doer = {"agent": names[0]} if len(names) == 1 else {"agents": names}
+    step = Step(id="task", task=task, **doer)
+    return Plan(task=task, steps=[step], notes=[_NO_MODEL], origin=Origin(strategy="no_model"))
+
+
+def _reopened(skill: Plan, actions: list[Action]) -> Draft | None:
+    """None if the skill uses what is not on offer now."""
+    draft = Draft(actions, notes=list(skill.notes))
+    known = {(each.kind, each.name): each for each in actions}
+    for step in skill.steps:
+        action = known.get(("tool", step.tool) if step.tool else ("agent", step.agent or ""))
+        is_lost = action is None and (step.tool or step.agent)
+        if is_lost or any(("agent", name) not in known for name in step.agents):
+            return None
+        move = Move(step.id, action or WRITE, goals.whole(step.task), step.task, kept=step)
+        move.args, move.inputs, move.approve = dict(step.args), dict(step.inputs), step.approve
+        move.depends_on, move.require = list(step.depends_on), list(step.require)
+        draft.moves.append(move)
+    return draft
+
+
+def _check(request: Request) -> None:
+    task, known = request.task, get_args(Strategy)
+    if not isinstance(task, str) or not any(map(str.isalnum, task)):
+        raise UsageError("the task must be text that says what to do", code="bad_task")
+    if len(task) > MAX_TASK_CHARACTERS:
+        problem = f"the task is longer than the limit of {MAX_TASK_CHARACTERS:,} characters"
+        raise UsageError(problem, fix="give long material to a workflow as input", code="bad_task")
+    if fault := json_fault({"the task": task}):
+        raise UsageError(fault, fix="pass it as UTF-8", code="bad_task")
+    if request.strategy not in (None, *known):
+        problem = f"there is no strategy `{request.strategy}`"
+        raise UsageError(problem, fix=suggest(str(request.strategy), known))
+    if not isinstance(request.max_repairs, int) or request.max_repairs < 0:
+        raise UsageError("`max_repairs` must be a whole number, 0 or more")
+
+
+def _names(given: Iterable[str] | None) -> list[str] | None:
+    names = None if given is None else [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(each, str) for each in names or ()):
+        fix = "pass the objects as `Planner(agents=…, tools=…)`"
+        raise UsageError("available agents and tools are given by name", fix=fix)
+    return names and list(dict.fromkeys(names))

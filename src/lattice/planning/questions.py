@@ -1,0 +1,165 @@
+"""All that the planner asks a model. Each round of questions is a run of a workflow of LLM ops."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lattice.contracts.outcomes import Outcome
+from lattice.lir.errors import LatticeError
+from lattice.lir.nodes import ModelClass
+from lattice.lir.schema import Schema, types_of, without_null
+from lattice.lir.values import Json, to_nanos
+from lattice.planning.lowering import Written, literal
+from lattice.runtime.engine import Engine
+from lattice.runtime.history import History
+from lattice.runtime.runs import Run, run_of
+from lattice.runtime.starting import Caps, admit, new_run, set_going
+
+WORKFLOW = "planning"
+
+_EXAMPLES = Path(__file__).with_name("requests.jsonl")
+_MOST_FOR_A_PROMPT = 24
+# Bounds are left out: to meet one, a model would pick some other number from the text.
+_KEPT = ("description", "enum", "pattern", "format")
+_NO_ANSWER = ("invalid", "unsure", "ambiguous", "truncated", "refused", "too_long")
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    node: dict[str, Json]
+    """An LLM node, without its `input` and `out`."""
+    text: str
+
+
+def is_request(text: str) -> Question:
+    labels = {
+        "request": "asks for something to be done or answered",
+        "detail": "only states a fact, or is part of a sentence",
+    }
+    node = {"op": "LLM_CLASSIFY", "labels": labels, "examples": str(_EXAMPLES), "learned": False}
+    return Question("divide", node, text)
+
+
+def which_action(text: str, actions: Mapping[str, str], packet: str = "") -> Question:
+    node = {
+        "op": "LLM_CLASSIFY",
+        "instruction": literal(f"Which action does the request ask for? {packet}".strip()),
+        "labels": dict(actions),
+        "learned": len(actions) > _MOST_FOR_A_PROMPT,
+    }
+    return Question("choose_again" if packet else "choose", node, text)
+
+
+def arguments(
+    name: str, purpose: str, text: str, fields: Mapping[str, Schema], packet: str = ""
+) -> Question:
+    """At first any may be absent. With a repair packet, each is wanted."""
+    quote: list[str] = []
+    blanks = {field: _blank(schema, field, quote) for field, schema in fields.items()}
+    node = {
+        "op": "LLM_EXTRACT",
+        "instruction": literal(f"Copy the details for this action: {purpose} {packet}".strip()),
+        "schema": {"type": "object", "properties": blanks, "required": [*blanks] if packet else []},
+        "quote": quote,
+        "repairs": 0 if packet else 1,
+    }
+    return Question(f"{'mend' if packet else 'fill'}_{name}", node, text)
+
+
+def which_source(text: str, wanted: str, sources: Mapping[str, str]) -> Question:
+    node = {
+        "op": "LLM_CHOOSE",
+        "instruction": literal(f"Which earlier result is the {wanted} of this request?"),
+        "from": literal([{"id": key, "description": about} for key, about in sources.items()]),
+        "allow_none": True,
+        "learned": False,
+    }
+    return Question("link", node, text)
+
+
+def _blank(declared: Schema, path: str, quote: list[str], depth: int = 0) -> Schema:
+    schema, kinds = without_null(declared), types_of(declared)
+    blank = {key: schema[key] for key in _KEPT if key in schema}
+    if "properties" in schema and depth < 3:
+        fields = schema["properties"].items()
+        inner = {name: _blank(each, f"{path}.{name}", quote, depth + 1) for name, each in fields}
+        return blank | {"type": "object", "properties": inner}
+    if schema.get("type") == "array" and depth < 3:
+        items = _blank(schema.get("items", {}), f"{path}[*]", quote, depth + 1)
+        return blank | {"type": "array", "items": items, "maxItems": 20}
+    if "enum" in schema or kinds - {"null"} == {"boolean"}:
+        return blank | ({} if "enum" in schema else {"type": "boolean"})
+    quote.append(path)
+    if "integer" in kinds and "object" not in kinds:
+        blank.pop("pattern", None)
+        return blank | {"type": "number" if "number" in kinds else "integer"}
+    return blank | {"type": "string"}
+
+
+class Asker:
+    """All of its runs together keep within one pair of caps."""
+
+    def __init__(self, engine: Engine, model: ModelClass, caps: Caps) -> None:
+        self._engine, self._model, self._caps = engine, model, caps
+        self.runs: list[Run] = []
+
+    @property
+    def cost_usd(self) -> float | None:
+        costs = [run.total_cost_usd for run in self.runs]
+        return None if None in costs else round(sum(filter(None, costs)), 9)
+
+    async def ask(self, questions: Sequence[Question]) -> list[Outcome]:
+        """An answer that is not ok is the caller's to deal with. A model that is down raises."""
+        if not questions:
+            return []
+        groups: dict[str, list[Question]] = {}
+        steps = []
+        for question in questions:
+            name = question.name
+            while name in groups and groups[name][0].node != question.node:
+                name += "_"
+            steps.append(f"each_{name}[{len(groups.setdefault(name, []))}]/{name}")
+            groups[name].append(question)
+        run = await self._run(groups)
+        history = History(self._engine.journal.runs.events(run.run_id))
+        outcomes = [each for each in map(history.outcome, steps) if each]
+        faults = [o for o in outcomes if o.ending == "failed" and o.code not in _NO_ANSWER]
+        if run.status != "completed" or faults:
+            code = run.error_code or (faults[0].code if faults else run.status)
+            cause = run.error or (faults[0].message if faults else run.status)
+            fix = f"`lattice show {run.run_id}` has the details"
+            raise LatticeError(f"planning failed: {cause}", fix=fix, code=code)
+        return outcomes
+
+    async def _run(self, groups: dict[str, list[Question]]) -> Run:
+        engine = self._engine
+        nodes = {f"each_{name}": self._map(name, each[0].node) for name, each in groups.items()}
+        output = {name: f"$vars.{name}" for name in groups}
+        document = {"lattice": 1, "name": WORKFLOW, "nodes": nodes, "output": output}
+        runnable = engine.check(Written(document)).runnable()
+        caps = left_of(self._caps, self.cost_usd, sum(run.tokens for run in self.runs))
+        caps.require_prices(runnable)
+        given = {name: [each.text for each in group] for name, group in groups.items()}
+        admitted = admit(engine, runnable, new_run(runnable, given, caps))
+        record = await engine.settled(set_going(engine, runnable, admitted))
+        self.runs.append(run_of(record, engine.journal))
+        return self.runs[-1]
+
+    def _map(self, name: str, node: dict[str, Json]) -> Json:
+        asked = node | {"input": "{{ string($tmp.item) }}", "model": self._model}
+        return {
+            "op": "MAP",
+            "over": f"$in.{name}",
+            "max_items": 1_000,
+            "on_error": "keep",
+            "body": {"nodes": {name: asked | {"out": "$tmp.answer"}}, "output": "$tmp.answer"},
+            "out": f"$vars.{name}",
+        }
+
+
+def left_of(caps: Caps, usd: float | None, tokens: int) -> Caps:
+    return Caps(
+        None if caps.nanos is None else max(0, caps.nanos - to_nanos(usd or 0)),
+        None if caps.tokens is None else max(0, caps.tokens - tokens),
+    )

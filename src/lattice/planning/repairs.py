@@ -1,0 +1,140 @@
+"""The verifier's findings go back to the planner, each as a packet about one step.
+
+A repair may add a look-up, an approval or a run-time test, ask again for a missing value, or try
+another agent. It never changes a value that the task gave, nor swaps one tool for another: that
+would make the plan pass by doing something else.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from lattice.lir.diagnostics import Diagnostic
+from lattice.lir.program import Policy
+from lattice.lir.schema import without_null
+from lattice.lir.values import compact
+from lattice.planning.draft import Draft, Move
+from lattice.planning.plan import Repair
+from lattice.planning.questions import Asker
+from lattice.planning.solving import Solver
+from lattice.planning.strategies import choose
+
+MAX_PACKET = 300
+
+_CALLED = re.compile(r"""(?<!not )called\(\s*["']([^"']+)["']\s*\)""")
+_ABOUT_THE_RUN = re.compile(r"\b(?:approved|called|generated)\(")
+_BOUNDS = {
+    "minimum": "{} >= {}",
+    "maximum": "{} <= {}",
+    "exclusiveMinimum": "{} > {}",
+    "exclusiveMaximum": "{} < {}",
+    "minLength": "len({}) >= {}",
+    "maxLength": "len({}) <= {}",
+    "minItems": "len({}) >= {}",
+    "maxItems": "len({}) <= {}",
+    "enum": "{} in {}",
+}
+
+
+class Mender:
+    def __init__(self, draft: Draft, asker: Asker, policies: Sequence[Policy]) -> None:
+        self._draft, self._asker, self._policies = draft, asker, policies
+        self._solver = Solver(draft, asker)
+        self._tried: set[tuple[str, str]] = set()
+        self.repairs: list[Repair] = []
+
+    async def mend(self, findings: Sequence[Diagnostic]) -> bool:
+        """Whether anything changed. The same repair is never tried twice."""
+        before = len(self.repairs)
+        for finding in findings:
+            if finding.code == "budget":
+                await self._spend_less(finding)
+            elif move := next((m for m in self._draft.moves if m.id == finding.node), None):
+                if finding.code == "missing_argument":
+                    await self._supply(move, finding)
+                elif finding.code == "policy":
+                    await self._comply(move, finding)
+                elif move.inputs:
+                    self._require(move, finding, list(_fitting(move)))
+        return len(self.repairs) > before
+
+    async def _supply(self, move: Move, finding: Diagnostic) -> None:
+        for name in move.missing:
+            if not self._is_new(move.id, f"supply {name}"):
+                continue
+            if added := await self._solver.look_up(move, name):
+                self._record(move, finding, f"added `{added.id}`, which gives it")
+                continue
+            packet = f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
+            await self._solver.copy([(move, [name], packet)])
+            if name in move.args:
+                self._record(move, finding, f"took {compact(move.args[name])} from the task")
+
+    async def _comply(self, move: Move, finding: Diagnostic) -> None:
+        for policy in self._policies:
+            if f"`{policy.name}`" not in finding.message:
+                continue
+            for tool in _CALLED.findall(policy.require):
+                if self._is_new(move.id, f"call {tool}") and await self._call(move, tool, finding):
+                    return
+            if "approved(" in policy.require and not move.approve:
+                move.approve = True
+                self._record(move, finding, "a person is asked first", "approval")
+            elif not _ABOUT_THE_RUN.search(policy.require) and any(
+                name in policy.require for name in move.inputs
+            ):
+                self._require(move, finding, [policy.require])
+
+    async def _call(self, move: Move, tool: str, finding: Diagnostic) -> bool:
+        if (added := await self._solver.prepare(move, tool)) is None:
+            return False
+        if added.action.acts:
+            self._draft.doubt(added, "a policy wants it, but the task does not ask for it")
+        self._record(move, finding, f"added `{added.id}` before it")
+        return True
+
+    def _require(self, move: Move, finding: Diagnostic, conditions: list[str]) -> None:
+        """What cannot be known of an earlier result is tested when it is there."""
+        if new := [each for each in conditions if each not in move.require]:
+            move.require += new
+            self._record(move, finding, f"the step fails unless {' and '.join(new)}")
+
+    async def _spend_less(self, finding: Diagnostic) -> None:
+        """The dearest agent's work goes to a cheaper one that declares the same capabilities."""
+        moves = [each for each in self._draft.moves if each.action.kind == "agent"]
+        for move in sorted(moves, key=lambda each: -each.action.signature.max_nanos):
+            price = move.action.signature.max_nanos
+            cheaper = [
+                each
+                for each in self._draft.actions
+                if each.kind == "agent"
+                and each.signature.max_nanos < price
+                and {*each.signature.capabilities} >= {*move.action.signature.capabilities}
+            ]
+            if cheaper:
+                packet = f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
+                ((action, _),) = await choose([move.task], cheaper, self._asker, packet)
+                if action:
+                    move.action = action
+                    self._record(move, finding, f"gave it to `{action.name}`, which costs less")
+                    return
+
+    def _is_new(self, step: str, repair: str) -> bool:
+        is_new = (step, repair) not in self._tried
+        self._tried.add((step, repair))
+        return is_new
+
+    def _record(self, move: Move, finding: Diagnostic, change: str, code: str = "") -> None:
+        found = finding.message[:MAX_PACKET]
+        repair = Repair(step=move.id, code=code or finding.code, finding=found, change=change)
+        self.repairs.append(repair)
+        self._draft.notes.append(f"The verifier found that {found}, so: {change}.")
+
+
+def _fitting(move: Move) -> Iterator[str]:
+    for name in (each for each in move.inputs if each.isidentifier()):
+        schema = without_null(move.action.parameters.get(name, {}))
+        yield f"exists($args.{name})"
+        for keyword, form in _BOUNDS.items():
+            if keyword in schema:
+                test = form.format(f"$args.{name}", compact(schema[keyword]))
+                yield f"exists($args.{name}) and {test}"

@@ -1,0 +1,241 @@
+"""Gives each tool's step its arguments. No value is ever written by a model, only copied."""
+
+import re
+
+from lattice.lir.schema import types_of
+from lattice.lir.values import Json, preview
+from lattice.planning import questions
+from lattice.planning.arguments import Parameter, Result, is_specific, results_of
+from lattice.planning.draft import Draft, Move
+from lattice.planning.goals import MAX_INSTRUCTION
+from lattice.planning.offer import WRITE
+from lattice.planning.questions import Asker, Question
+from lattice.planning.wording import Mention, mentions, stems
+
+_DICTATES = re.compile(r"\b(?:say(?:s|ing)?|that|about)\b|:\s", re.IGNORECASE)
+
+
+class Solver:
+    def __init__(self, draft: Draft, asker: Asker) -> None:
+        self._draft, self._asker = draft, asker
+
+    async def solve(self, moves: list[Move]) -> None:
+        """Copy what the task gives. Take the rest from earlier steps."""
+        tools = [move for move in moves if move.action.kind == "tool"]
+        for move in tools:
+            self._settle_prose(move)
+        await self.copy([(move, self._open(move), "") for move in tools])
+        for move in tools:
+            for name in move.action.required:
+                await self._link(move, _parameter(move, name))
+            self._drop_if_repeated(move)
+
+    async def copy(self, wanted: list[tuple[Move, list[str], str]]) -> None:
+        """For each step: the arguments to ask for, and a repair packet if there is one."""
+        asked = [(move, _question(move, names, packet)) for move, names, packet in wanted if names]
+        outcomes = await self._asker.ask([question for _, question in asked])
+        for (move, question), outcome in zip(asked, outcomes, strict=True):
+            for name, value in (outcome.value if outcome.ending == "ok" else {}).items():
+                is_used_up = _times_given(value, question.text) <= [*move.args.values()].count(
+                    value
+                )
+                if _parameter(move, name).takes(value, question.text) and not is_used_up:
+                    move.args[name] = _trimmed(value, _parameter(move, name), question.text)
+
+    async def look_up(self, move: Move, name: str) -> Move | None:
+        """Add a `read` step whose result has this argument, if the task gives what that needs."""
+        parameter = _parameter(move, name)
+        for action in self._draft.actions:
+            found = [
+                r for r in results_of("", action) if r.fits(parameter) and r.likeness(parameter)
+            ]
+            if action.kind != "tool" or action.acts or action == move.action or not found:
+                continue
+            added = await self.prepare(move, action.name)
+            given = added.args.values() if added else ()
+            if added and not added.missing and all(_is_named(each, move) for each in given):
+                move.inputs[name] = f"{added.id}.{found[0].field}".rstrip(".")
+                return added
+            if added:
+                self._remove(added)
+        return None
+
+    async def prepare(self, move: Move, tool: str) -> Move | None:
+        """Add a call of this tool before the step, about the same thing."""
+        action = next((a for a in self._draft.actions if (a.kind, a.name) == ("tool", tool)), None)
+        if action is None:
+            return None
+        added = self._draft.add(action, move.goal, move.task, before=move)
+        added.args = {name: move.args[name] for name in action.parameters if name in move.args}
+        added.inputs = {key: move.inputs[key] for key in action.parameters if key in move.inputs}
+        await self.copy([(added, added.missing, "")])
+        return added
+
+    def repeat_where_listed(self) -> None:
+        for move in [each for each in self._draft.moves if each.args]:
+            last = move
+            for piece in move.goal.pieces[move.goal.pieces.index(move.goal.request) + 1 :]:
+                values = [] if piece.forbids else mentions(f"and {piece.text}")
+                is_listed = piece.sentence == move.goal.request.sentence and piece.may_be_request
+                if is_listed and values and values == self._unused(move, values):
+                    last = self._repeat(move, values, last)
+
+    def doubt_unused_values(self) -> None:
+        """One that no step uses may be the right argument, or a step that is missing."""
+        for move in self._draft.moves:
+            values = [each for each in mentions(_text_of(move)) if each.kind != "name"]
+            if not move.missing and (unused := self._unused(move, values)):
+                self._draft.doubt(move, f"no step uses the task's {preview(unused[0].text)}")
+
+    def _unused(self, move: Move, values: list[Mention]) -> list[Mention]:
+        peers = [each for each in self._draft.moves if each.goal is move.goal]
+        used = [each.args if each.action.kind == "tool" else each.task for each in peers]
+        return [each for each in values if not each.is_in(used)]
+
+    def _repeat(self, move: Move, values: list[Mention], last: Move) -> Move:
+        """ "Refund 20 on A-1 and 30 on A-2": the same call again, with the later values."""
+        first, args, task = (
+            mentions(move.goal.request.text),
+            dict(move.args),
+            move.goal.request.text,
+        )
+        swaps = []
+        for value in values:
+            alike = [each for each in first if each.kind == value.kind]
+            names = [name for name in move.args if alike and move.args[name] == alike[0].value]
+            is_alone = sum(each.kind == value.kind for each in values) == 1
+            if len(alike) != 1 or len(names) != 1 or not is_alone or value.value is None:
+                return last
+            args[names[0]] = value.value
+            swaps.append((alike[0], value))
+        for old, new in sorted(swaps, key=lambda swap: -swap[0].start):
+            task = task[: old.start] + new.text + task[old.end :]
+        again = self._draft.add(move.action, move.goal, task)
+        self._draft.moves.insert(self._draft.moves.index(last) + 1, self._draft.moves.pop())
+        move.task = move.goal.request.text
+        again.args, again.inputs, again.approve = args, dict(move.inputs), move.approve
+        if len(swaps) < len(first) and move.action.acts:  # "20 on A and B": each, or in all?
+            self._draft.doubt(again, f"it shares a value with `{move.id}`")
+        return again
+
+    def _open(self, move: Move) -> list[str]:
+        names = [name for name in move.action.parameters if name not in move.args | move.inputs]
+        has_digits = any(each.kind == "number" for each in mentions(move.goal.facts))
+        is_idle = not has_digits and any(self._draft.earlier(move))
+        return [name for name in names if not (is_idle and _parameter(move, name).is_number)]
+
+    def _settle_prose(self, move: Move) -> None:
+        """A tool's one text is the task's one quotation, its material, or what was just written."""
+        names = [name for name in move.action.required if _parameter(move, name).is_prose]
+        quoted = [each.text for each in mentions(move.goal.facts) if each.kind == "quotation"]
+        before = next(self._draft.earlier(move), None)
+        if len(names) != 1 or len(quoted) > 1:
+            return
+        if quoted and " " in quoted[0]:
+            move.args[names[0]] = quoted[0]
+        elif before and before.action.kind != "tool" and not _DICTATES.search(move.goal.facts):
+            move.inputs[names[0]] = _as_text(before)
+        elif not before and self._draft.material:
+            move.args[names[0]] = self._draft.material
+
+    async def _link(self, move: Move, parameter: Parameter) -> None:
+        name = parameter.name
+        is_vague = name in move.args and not is_specific(move.args[name], move.goal.facts)
+        is_choice = "enum" in parameter.schema or "format" in parameter.schema
+        if name not in move.missing and (parameter.is_prose or is_choice or not is_vague):
+            return
+        earlier = list(self._draft.earlier(move))
+        results = [r for each in earlier for r in results_of(each.id, each.action)]
+        fitting = [each for each in results if each.fits(parameter)]
+        givers = [each for each in earlier if name in each.args | each.inputs]
+        said = stems(move.goal.request.text)
+        alike = [each for each in fitting if each.likeness(parameter)]
+        alike = alike or [each for each in fitting if each.field and stems(each.field) <= said]
+        if parameter.is_prose:
+            self._write(move, name, earlier)
+        elif givers and not parameter.is_number:  # An amount is never carried to another call.
+            move.args.pop(name, None)
+            own, theirs = (move.args, givers[0].args)
+            if name in givers[0].inputs:
+                own, theirs = move.inputs, givers[0].inputs
+            own[name] = theirs[name]
+            if len(givers) > 1 and any(e.args.get(name) != move.args.get(name) for e in givers):
+                self._draft.doubt(move, f"its `{name}` could be that of several earlier steps")
+        elif alike:
+            best = max(alike, key=lambda each: each.likeness(parameter))
+            move.args.pop(name, None)
+            move.inputs[name] = best.path
+            if sum(each.likeness(parameter) == best.likeness(parameter) for each in alike) > 1:
+                self._draft.doubt(move, f"its `{name}` could be one of several earlier results")
+        elif fitting and not is_vague and not parameter.is_email:
+            await self._ask_for_source(move, parameter, fitting)
+
+    async def _ask_for_source(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
+        sources = {each.path: each.field or each.action.purpose for each in results}
+        question = questions.which_source(_text_of(move), wanted.name, sources)
+        (outcome,) = await self._asker.ask([question])
+        if outcome.ending == "ok" and outcome.value:
+            move.inputs[wanted.name] = outcome.value["id"]
+            self._draft.doubt(move, f"its `{wanted.name}` is taken to be `{outcome.value['id']}`")
+
+    def _write(self, move: Move, name: str, earlier: list[Move]) -> None:
+        if earlier and earlier[0].action.kind != "tool":
+            move.inputs[name] = _as_text(earlier[0])
+        else:
+            task = f"Write only the {name} for this: {move.task}"
+            move.inputs[name] = self._draft.add(WRITE, move.goal, task, before=move).id
+
+    def _drop_if_repeated(self, move: Move) -> None:
+        """ "Look up A-1 and tell me what it cost" needs one call."""
+        for other in self._draft.earlier(move):
+            if (other.action, other.args, other.inputs) == (move.action, move.args, move.inputs):
+                if move.action.acts:
+                    self._draft.doubt(move, f"it makes the same call as `{other.id}`")
+                elif not move.missing:
+                    self._remove(move)
+                return
+            if other.action.acts:
+                return
+
+    def _remove(self, move: Move) -> None:
+        self._draft.moves.remove(move)
+        for other in self._draft.moves:
+            other.depends_on = [each for each in other.depends_on if each != move.id]
+
+
+def _parameter(move: Move, name: str) -> Parameter:
+    return Parameter(name, move.action.parameters[name])
+
+
+def _text_of(move: Move) -> str:
+    return move.goal.facts[:MAX_INSTRUCTION]
+
+
+def _question(move: Move, names: list[str], packet: str) -> Question:
+    action = move.action
+    fields = {name: action.parameters[name] for name in names}
+    return questions.arguments(action.identifier, action.purpose, _text_of(move), fields, packet)
+
+
+def _times_given(value: Json, text: str) -> float:
+    """One mention fills one argument. What is no mention, such as a choice, has no such limit."""
+    return sum(each.value == value for each in mentions(text)) or float("inf")
+
+
+def _trimmed(value: Json, parameter: Parameter, text: str) -> Json:
+    """A copy such as "order A-1" or "to kim@example.com" brings a neighbour with the value."""
+    if not isinstance(value, str) or parameter.is_prose:
+        return value
+    inside = [each for each in mentions(text) if each.is_in(value)]
+    is_plain = len(inside) == 1 and inside[0].kind in ("code", "address", "quotation")
+    return inside[0].text if is_plain and value in text else value
+
+
+def _is_named(value: Json, move: Move) -> bool:
+    """Here a capital counts even at the start of the text."""
+    return value in move.args.values() or is_specific(value, f"for {move.goal.facts}")
+
+
+def _as_text(move: Move) -> str:
+    is_text = types_of(move.action.signature.result) == {"string"}
+    return move.id if is_text else f"string({move.id})"

@@ -1,0 +1,96 @@
+"""Two ways from a task to a first draft. The estimate of its complexity chooses between them."""
+
+from lattice.contracts.outcomes import Outcome
+from lattice.planning import goals, questions
+from lattice.planning.draft import Draft, Move
+from lattice.planning.goals import MAX_INSTRUCTION, Goal, Piece
+from lattice.planning.offer import WRITE, Action
+from lattice.planning.questions import Asker
+from lattice.planning.solving import Solver
+
+SURE = 0.75
+"""A choice with less confidence is a doubt."""
+PLAUSIBLE = 0.5
+"""And one with less than this is no choice."""
+
+_NOTHING = "other"
+_OTHER_THINGS = "Something else: order a taxi, water the plants."
+
+
+async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
+    """First all the sub-goals, then an action for each, and then its arguments."""
+    possible = [each for each in pieces if each.may_be_request]
+    if len(possible) > 1:
+        kinds = await asker.ask([questions.is_request(each.bare) for each in possible])
+        requests = [p for p, kind in zip(possible, kinds, strict=True) if kind.value != "detail"]
+    else:
+        requests = possible
+    found = goals.goals_of(instruction, pieces, requests or possible[-1:] or pieces[-1:])
+    chosen = await choose([each.request.bare for each in found], menu_of(draft), asker)
+    for goal, (action, confidence) in zip(found, chosen, strict=True):
+        if action is None or goal.request.forbids:
+            draft.unplanned.append(goal.text)
+        else:
+            _add(draft, action, goal, confidence)
+    await Solver(draft, asker).solve(list(draft.moves))
+
+
+async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
+    """One action at a time for the whole task, each chosen in view of those before it."""
+    goal, menu = goals.whole(instruction), menu_of(draft)
+    for _ in (each for each in pieces if not each.forbids):
+        done = "".join(f"\nAlready done: {each.action.purpose}" for each in draft.moves)
+        ((action, confidence),) = await choose([instruction + done], menu, asker)
+        if action is None:
+            break
+        await Solver(draft, asker).solve([_add(draft, action, goal, confidence)])
+        if not (menu := [each for each in menu if each != action]):
+            break
+    if not draft.moves:
+        draft.unplanned.append(instruction)
+
+
+def menu_of(draft: Draft) -> list[Action]:
+    """Agents with no tools beside them were meant to do the work, writing included."""
+    has_only_agents = draft.actions and all(each.kind == "agent" for each in draft.actions)
+    return draft.actions if has_only_agents else [*draft.actions, WRITE]
+
+
+async def choose(
+    texts: list[str], menu: list[Action], asker: Asker, packet: str = ""
+) -> list[tuple[Action | None, float]]:
+    is_general = all(each.kind != "tool" for each in menu)
+    if is_general and len(menu) == 1:
+        return [(menu[0], 1.0)] * len(texts)
+    by_label: dict[str, Action] = {}
+    for action in menu:
+        is_taken = action.name in (*by_label, _NOTHING)
+        by_label[f"{action.name} ({action.kind})" if is_taken else action.name] = action
+    labels = {label: action.purpose for label, action in by_label.items()}
+    labels |= {} if is_general else {_NOTHING: _OTHER_THINGS}
+
+    def read(outcome: Outcome) -> tuple[Action | None, float]:
+        confidence = 1.0 if outcome.confidence is None else outcome.confidence
+        is_chosen = outcome.ending == "ok" and (is_general or confidence >= PLAUSIBLE)
+        return by_label.get(outcome.value) if is_chosen else None, confidence
+
+    asked = [questions.which_action(text[-MAX_INSTRUCTION:], labels, packet) for text in texts]
+    return list(map(read, await asker.ask(asked)))
+
+
+def _add(draft: Draft, action: Action, goal: Goal, confidence: float) -> Move:
+    has_material = action.kind != "tool" and draft.material
+    move = draft.add(
+        action, goal, f"{goal.text}\n\n{draft.material}" if has_material else goal.text
+    )
+    if confidence < SURE:
+        reason = f"the model was not sure of `{action.name}` ({confidence:.0%})"
+        if action.kind == "tool":
+            draft.doubt(move, reason)
+        else:
+            draft.notes.append(f"`{move.id}` may be wrong: {reason}.")
+    # An agent reads its task, so it can weigh a condition that is in it.
+    is_blind = action.kind == "tool" or goal.pieces == [goal.request] and goal.request.start > 0
+    if goal.caution and action.acts and is_blind:
+        draft.doubt(move, goal.caution)
+    return move

@@ -38,7 +38,7 @@ class Terms(NamedTuple):
 
 
 HOSTED = Terms(2000, 32, 128, 1.0)
-EMBEDDED = Terms(200, 8, 24, 2.0)
+EMBEDDED = Terms(200, 8, 24, 2.5)
 """It takes seconds a row, and is seldom better than a head."""
 
 

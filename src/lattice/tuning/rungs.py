@@ -277,7 +277,7 @@ class Chooser:
         return [learned.weighed(node, each) for each in guesses if each]
 
     def _score(self, trial: Trial) -> float:
-        """By the node's own answer where the row gives it, so other nodes' mistakes hide nothing."""
+        """By the node's own answer where the row gives it, so others' mistakes hide nothing."""
         outcomes = [each.outcome for each in steps_of(trial, self._path)]
         if any(each.ending == "unsure" for each in outcomes):
             return _UNSURE_SCORE

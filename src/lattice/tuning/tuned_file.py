@@ -168,13 +168,14 @@ def _guarantee_lines(certificate: Certificate, limit: str) -> Iterator[str]:
         rule = f"Below a confidence of {cut.threshold:g} a row is unsure" if cut.threshold else ""
         yield (
             f"  {rule or 'No threshold is needed'}. Of {rows}, that lets through"
-            f" {cut.let_through:,} ({cut.let_through / certificate.rows:.0%}), {cut.wrong:,} wrongly."
+            f" {cut.let_through:,} ({cut.let_through / certificate.rows:.0%}), "
+            f"{cut.wrong:,} of them wrong."
         )
         yield f"  {ASSUMES}"
         return
     yield f"No threshold keeps the error within {limit} on {rows}, so every row will be unsure."
     if certificate.rows_needed:
-        yield f"  There are too few rows to show it. It needs about {certificate.rows_needed:,} rows."
+        yield f"  That is too few to show it: it needs about {certificate.rows_needed:,} rows."
     else:
         yield (
             "  Even the most confident answers are wrong too often, so more rows would not help."

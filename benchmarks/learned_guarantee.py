@@ -1,0 +1,83 @@
+"""How often `--max-error` is broken, and how much it lets through, beside simpler thresholds."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from statistics import fmean
+from typing import Any
+
+from scipy.stats import binom
+
+from lattice.tuning.guarantee import Answer, certify
+
+MAX_ERROR = 0.05
+SPLITS = 200
+
+Answers = Sequence[Answer]
+
+
+def lattice(answers: Answers) -> float:
+    cut = certify(answers, MAX_ERROR)
+    return cut.threshold if cut else math.inf
+
+
+def one_start(answers: Answers) -> float:
+    """A fixed sequence of binomial tests, from the most confident 40%."""
+    ranked = sorted(answers, key=lambda each: -each.confidence)
+    wrong = list(accumulate(not each.is_right for each in ranked))
+    chances = binom.cdf(wrong, range(1, len(ranked) + 1), MAX_ERROR)
+    threshold = math.inf
+    for at in range(int(0.4 * len(ranked)), len(ranked)):
+        if chances[at] > 0.05:
+            break
+        threshold = ranked[at].confidence
+    return threshold
+
+
+def naive(answers: Answers) -> float:
+    """The lowest threshold that keeps the error on these very rows."""
+    ranked = sorted(answers, key=lambda each: -each.confidence)
+    wrong = accumulate(not each.is_right for each in ranked)
+    kept = [at for at, count in enumerate(wrong) if count <= MAX_ERROR * (at + 1)]
+    return ranked[kept[-1]].confidence if kept else math.inf
+
+
+def over_splits(train: list[tuple[float, bool]], test: list[tuple[float, bool]]) -> dict[str, Any]:
+    pool, unseen = [Answer(*each) for each in train], [Answer(*each) for each in test]
+
+    def from_train(rows: int, dice: random.Random) -> tuple[Answers, Answers]:
+        return dice.sample(pool, rows), unseen
+
+    def from_test(rows: int, dice: random.Random) -> tuple[Answers, Answers]:
+        """Drawn with replacement, so the whole set's error is the true one."""
+        return dice.choices(unseen, k=rows), unseen
+
+    return {
+        "best": _outcome(naive(unseen), unseen)[0],
+        "rows": [
+            {"source": source, "rows": rows, "method": method.__name__} | _over(method, split, rows)
+            for source, split in (("train", from_train), ("test", from_test))
+            for rows in (1000, 300)
+            for method in (lattice, one_start, naive)
+        ],
+    }
+
+
+def _over(
+    method: Callable[[Answers], float],
+    split: Callable[[int, random.Random], tuple[Answers, Answers]],
+    rows: int,
+) -> dict[str, Any]:
+    splits = (split(rows, random.Random(seed)) for seed in range(SPLITS))
+    outcomes = [_outcome(method(calibration), later) for calibration, later in splits]
+    return {
+        "answered": fmean(share for share, _ in outcomes),
+        "broken": sum(is_broken for _, is_broken in outcomes),
+        "nothing": sum(not share for share, _ in outcomes),
+    }
+
+
+def _outcome(threshold: float, answers: Answers) -> tuple[float, bool]:
+    through = [each.is_right for each in answers if each.confidence >= threshold]
+    return len(through) / len(answers), through.count(False) > MAX_ERROR * len(through)

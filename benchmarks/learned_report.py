@@ -1,0 +1,68 @@
+"""The tables of docs/benchmarks/learned.md."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+_METHODS = {"lattice": "`--max-error`", "one_start": "one start, at 40%", "naive": "no test"}
+
+
+def report(done: dict[str, Any]) -> str:
+    tables = (_accuracy(done), _guarantee(done.get("guarantee")), _drift(done))
+    return "\n\n".join(filter(None, map("\n".join, tables)))
+
+
+def _accuracy(done: dict[str, Any]) -> Iterator[str]:
+    def of(row: str) -> list[Any]:
+        return [each for name, each in done.items() if name.partition("/")[0] == row]
+
+    yield from ("| task | result |", "| --- | --- |")
+    if draws := of("banking77"):
+        yield f"| Banking77, 10 examples a label | {_mean([e['accuracy'] for e in draws])} |"
+    if whole := done.get("banking77_all"):
+        yield f"| Banking77, all of train | {whole['accuracy']:.1%} |"
+    if draws := of("cascade"):
+        right, asked = (_mean([each[name] for each in draws]) for name in ("accuracy", "escalated"))
+        yield f"| 10 a label, escalating to GPT | {right}, with {asked} escalated |"
+    if draws := of("clinc150"):
+        inside, recall = _mean([*map(_in_scope, draws)]), _mean([e["oos"]["recall"] for e in draws])
+        yield f"| CLINC150, 10 examples a label | in scope {inside}; out of scope {recall} |"
+    for name, each in done.items():
+        if name.startswith("snips/"):
+            low, high = each["f1_interval"]
+            result = f"F1 {each['f1']:.3f} ({low:.2f} to {high:.2f})"
+            yield f"| {name.removeprefix('snips/')}, 200 examples | {result} |"
+    if tuned := done.get("embedded"):
+        took = f"{tuned['model_calls']} model calls and {tuned['seconds']:.0f} s"
+        yield f"| tuning with the embedded model | {took}: {tuned['nodes']['answer']['why'][-1]} |"
+
+
+def _in_scope(figures: Any) -> float:
+    strays = figures["oos"]["values"]
+    return (figures["right"] - strays * figures["oos"]["recall"]) / (figures["rows"] - strays)
+
+
+def _mean(shares: list[float]) -> str:
+    return f"{fmean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
+
+
+def _guarantee(figures: Any) -> Iterator[str]:
+    if figures:
+        yield "| calibration rows | threshold | answered | broken, of 200 | answers nothing |"
+        yield "| --- | --- | --- | --- | --- |"
+        for row in figures["rows"]:
+            yield (
+                f"| {row['rows']:,} of {row['source']} | {_METHODS[row['method']]} |"
+                f" {row['answered']:.1%} | {row['broken']} | {row['nothing']} |"
+            )
+        yield f"| none | the best, in hindsight | {figures['best']:.1%} | | |"
+
+
+def _drift(done: dict[str, Any]) -> Iterator[str]:
+    if rows := {name[6:]: each for name, each in done.items() if name.startswith("drift/")}:
+        yield from ("| test set | answered | error | drift warning |", "| --- | --- | --- | --- |")
+        for name, each in rows.items():
+            said = (
+                each["warning"].split(". ")[1].partition(", so")[0] if each["warning"] else "none"
+            )
+            yield f"| {name} | {each['answered']:.1%} | {each['error']:.1%} | {said} |"

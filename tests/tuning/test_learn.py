@@ -86,6 +86,15 @@ def test_only_what_was_changed_or_marked_is_a_persons_word(desk, answers):
     assert examples(desk)["five"] == ("sales", "person") and "four" not in examples(desk)
 
 
+def test_ok_accepts_a_candidate_and_the_inputs_own_columns_mark_nothing(desk):
+    desk.write("in.csv", "text,team,reviewed\none,tech,yes\ntwo,sales,yes\nthree,,yes\n")
+    desk.lattice("run", "flow.yaml", "--input", "in.csv", "--out", "out.csv")
+    with editing("out.csv") as rows:
+        rows["three"]["output_team"] = "OK"
+    assert learn(desk, "--from", "out.csv", "--people-only").status == 0
+    assert examples(desk) == {"three": ("sales", "person")}
+
+
 def test_a_person_replaces_a_model_and_the_journal_never_undoes_it(desk):
     run(desk, ["one", "two"], "out.xlsx")
     learn(desk)

@@ -88,7 +88,7 @@ def evaluate(
         list_problems(terminal, rows.problems)
         if not rows.cases:
             raise FileError("none of its rows can be used", where=data.name)
-        bench, tally = Bench(engine, Caps.of(max_usd, max_tokens)), Tally(len(rows.cases))
+        bench = Bench(engine, Caps.of(max_usd, max_tokens))
 
         def count(trial: Trial) -> None:
             tally.add(trial.run, is_repeat=False)
@@ -96,6 +96,8 @@ def evaluate(
 
         calibration = calibration_inputs(workflow, runnable.program)
         with Draft(report) if report else nullcontext() as draft:
+            await evaluation.warm_up(runnable)
+            tally = Tally(len(rows.cases))
             with showing(tally, terminal) as update:
                 figures = await evaluation.evaluate(
                     bench,

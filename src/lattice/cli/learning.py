@@ -52,7 +52,7 @@ def learn(
 
     async def work(engine: Engine) -> None:
         nonlocal learned
-        source = results and Source(results, {}, locale, encoding, sheet)
+        source = Source(results, {}, locale, encoding, sheet) if results else None
         learned = learning.learn(
             engine, workflow, source, reviewed=reviewed, people_only=people_only, dry_run=dry_run
         )

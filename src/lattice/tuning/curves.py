@@ -16,6 +16,8 @@ from lattice.tuning.targets import Target, targets_of
 from lattice.tuning.trials import StepTrace, Trial
 
 _MAX_POINTS = 100
+_FEWEST_ROWS = 20
+"""The accuracy of fewer is noise."""
 
 
 class CostPoint(NamedTuple):
@@ -53,15 +55,14 @@ def by_cost(trials: Sequence[Trial], program: Program) -> list[CostPoint]:
 def by_coverage(trials: Sequence[Trial]) -> list[CoveragePoint]:
     """The accuracy of the answered rows that reach each confidence, from the highest down."""
     rated = [
-        (each.confidence, each.is_right)
-        for each in trials
-        if each.ending == "answered" and each.confidence is not None
+        (each.confidence or 0.0, each.is_right) for each in trials if each.ending == "answered"
     ]
     points, rows, right = [], 0, 0
     for confidence, alike in groupby(sorted(rated, reverse=True), key=lambda pair: pair[0]):
         marks = [is_right for _, is_right in alike]
         rows, right = rows + len(marks), right + sum(marks)
-        points.append(CoveragePoint(confidence, rows / len(trials), right / rows))
+        if rows >= min(_FEWEST_ROWS, len(rated)):
+            points.append(CoveragePoint(confidence, rows / len(trials), right / rows))
     return [points[at] for at in _spaced(len(points))]
 
 

@@ -48,6 +48,15 @@ async def evaluate(
     }
 
 
+async def warm_up(runnable: Runnable) -> None:
+    """Downloading, loading and fitting happen once, so they are kept out of the rows' time."""
+    for lesson, model in runnable.first_rungs():
+        if lesson:
+            await runnable.bindings.heads.prepare(lesson)
+        if model:
+            await model.prepare()
+
+
 def _unscored(trials: Sequence[Trial]) -> Iterator[str]:
     for field in sorted({each for trial in trials for each in trial.unknown}):
         rows = [trial for trial in trials if field in trial.unknown]

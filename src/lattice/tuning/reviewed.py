@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.interpreter.scope import SKIPPED
 from lattice.lir.errors import FileError, LatticeError
+from lattice.lir.nodes import Classify
 from lattice.lir.notation import read_number
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, as_text
 from lattice.runtime.batches import Source
+from lattice.runtime.typed_answers import OK
 from lattice.tables import PERSON, Form, Row, convert_cell, match_key, tidy
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
@@ -45,9 +47,11 @@ class ResultsFile:
         self._rows: list[Row] | None = None
         self._headers = self._form.columns or [*dict.fromkeys(self._keys())]
         self._status, self._run_id = self._column("status", "run_"), self._column("run_id", "run_")
-        self._mark = self._column(REVIEWED, "")
+        self._mark = self._column(REVIEWED, "run_")
+        self._inputs: dict[str | None, set[str]] = {}
         found = {each: self._column(name_of(each), "output_") for each in parts}
         self._columns = {each: column for each, column in found.items() if column}
+        self._mark = None if self._mark in self._columns.values() else self._mark
         if len(self._columns) > 1:
             self._columns.pop((), None)
         self._require_columns([name_of(each) for each in parts if each] or ["output"])
@@ -94,7 +98,7 @@ class ResultsFile:
 
     def _of_row(self, number: int, where: str, cells: dict[str, Json]) -> Iterator[Lesson]:
         run = self._run_of(cells)
-        is_reviewed = self._is_all_reviewed or _is_marked(cells.get(self._mark or ""))
+        is_reviewed = self._is_all_reviewed or self._is_marked(cells, run)
         status = _text(cells.get(self._status or "")).lower() or (run.status if run else "")
         # The run may have gone on since the file was written, so the file's status speaks first.
         had_output = status == "completed" or not (status or run)
@@ -105,7 +109,7 @@ class ResultsFile:
                 raise FileError("its run is not in the journal, so no change can be seen", fix=fix)
             self.unreviewed += 1
             return
-        values, changed = self._read(cells, written)
+        values, changed = self._read(cells | self._accepted(cells, run), written)
         taught = [
             target
             for target in self._targets
@@ -136,6 +140,30 @@ class ResultsFile:
         if run and run.workflow != self._program.name:
             raise FileError(f"its run is of `{run.workflow}`, not of `{self._program.name}`")
         return run
+
+    def _is_marked(self, cells: dict[str, Json], run: RunRecord | None) -> bool:
+        """A column that came with the input says nothing of the output."""
+        if (batch_id := run.batch_id if run else None) not in self._inputs:
+            batch = self._journal.batches.get(batch_id or "")
+            self._inputs[batch_id] = set(map(match_key, batch.columns if batch else ()))
+        if self._mark is None or match_key(self._mark) in self._inputs[batch_id]:
+            return False
+        cell = cells.get(self._mark)
+        return _text(cell).lower() in _MARKS or bool(convert_cell(cell, {"type": "boolean"}))
+
+    def _accepted(self, cells: dict[str, Json], run: RunRecord | None) -> dict[str, Json]:
+        """As in the inbox, `ok` in place of a label stands for the node's candidate."""
+        accepted = {}
+        for target in self._targets:
+            if run is None or not isinstance(target.node, Classify):
+                continue
+            for column in filter(None, map(self._columns.get, target.places)):
+                is_ok = _text(cells.get(column)).lower() == OK
+                if is_ok and all(each.name.lower() != OK for each in target.node.labels):
+                    outcome = self._past(run, 0).outcomes.get(target.step, SKIPPED)
+                    if outcome.ending == "unsure":
+                        accepted[column] = outcome.value
+        return accepted
 
     def _read(self, cells: dict[str, Json], written: Json) -> tuple[Values, set[Field]]:
         """Each field that has a column, and those among them that differ from what was written."""
@@ -188,10 +216,6 @@ class ResultsFile:
 
 def _text(cell: Json) -> str:
     return "" if cell is None else tidy(as_text(cell))
-
-
-def _is_marked(cell: Json) -> bool:
-    return _text(cell).lower() in _MARKS or bool(convert_cell(cell, {"type": "boolean"}))
 
 
 def _has_answer(target: Target, values: Values, is_of_run: bool) -> bool:

@@ -17,26 +17,27 @@ HEADS = {
 }
 
 
-def sample(error_at, rows, dice):
-    return [Answer(each, dice.random() >= error_at(each)) for each in dice.choices(GRID, k=rows)]
+def sample(error_at, rows, dice, grid):
+    return [Answer(each, dice.random() >= error_at(each)) for each in dice.choices(grid, k=rows)]
 
 
-def outcomes(error_at, rows, draws=300):
+def outcomes(error_at, rows, draws=300, grid=GRID):
     """Of each draw: the share let through, and its true error."""
     dice = random.Random(0)
     for _ in range(draws):
-        cut = certify(sample(error_at, rows, dice), 0.05)
-        through = [each for each in GRID if cut and each >= cut.threshold]
-        yield len(through) / len(GRID), sum(map(error_at, through)) / (len(through) or 1)
+        cut = certify(sample(error_at, rows, dice, grid), 0.05)
+        through = [each for each in grid if cut and each >= cut.threshold]
+        yield len(through) / len(grid), sum(map(error_at, through)) / (len(through) or 1)
 
 
+@pytest.mark.parametrize("grid", [GRID, GRID[20::40]], ids=["fine", "five values"])
 @pytest.mark.parametrize("head", HEADS)
-def test_it_is_broken_no_more_often_than_promised(head):
-    broken = sum(error > 0.05 for _, error in outcomes(HEADS[head], 400))
+def test_it_is_broken_no_more_often_than_promised(head, grid):
+    broken = sum(error > 0.05 for _, error in outcomes(HEADS[head], 400, grid=grid))
     assert broken <= 21  # 5% of 300, and what chance adds to that.
 
 
-@pytest.mark.parametrize(("head", "least"), [("good", 0.58), ("good only at the top", 0.3)])
+@pytest.mark.parametrize(("head", "least"), [("good", 0.58), ("good only at the top", 0.25)])
 def test_it_lets_through_nearly_all_that_it_could(head, least):
     shares = [share for share, _ in outcomes(HEADS[head], 1000, draws=40)]
     assert sum(shares) / len(shares) > least

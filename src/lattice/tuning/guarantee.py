@@ -10,7 +10,7 @@ misses a head that is good only at the top. So the 5% is shared among several st
 that reaches the next start adds its share to that one's. A good head gathers nearly all of it
 before the threshold that matters, where no valid test of these rows is stronger than the binomial.
 
-The starts depend on the number of rows alone. Nothing is assumed of the confidences.
+The starts depend on the number of rows alone, and the confidences need not be calibrated.
 """
 
 import math
@@ -22,7 +22,7 @@ from typing import NamedTuple
 CONFIDENCE = 0.95
 
 _RISK = 1 - CONFIDENCE
-_STARTS = {0.15: 0.1, 0.3: 0.3, 0.5: 0.4, 0.7: 0.15, 1.0: 0.05}
+_STARTS = {0.25: 0.2, 0.6: 0.65, 1.0: 0.15}
 """After this share of the rows, a walk starts with this share of the risk."""
 _MOST_ROWS_ADVISED = 100_000
 
@@ -39,19 +39,20 @@ class Cut(NamedTuple):
 
 
 def certify(answers: Sequence[Answer], max_error: float) -> Cut | None:
-    """The lowest threshold that can be guaranteed. The answers must come in a random order."""
+    """The lowest threshold that can be guaranteed."""
     ranked = sorted(answers, key=lambda each: -each.confidence)
     starts = _starts(len(ranked), max_error)
     risk, wrong, cut = 0.0, 0, None
     for rows, answer in enumerate(ranked, 1):
         wrong += not answer.is_right
         risk += starts.get(rows, 0.0)
-        if not risk or _chance_of_so_few(wrong, rows, max_error) > risk:
+        below = ranked[rows].confidence if rows < len(ranked) else None
+        if not risk or below == answer.confidence:  # No threshold parts a tie.
+            continue
+        if _chance_of_so_few(wrong, rows, max_error) > risk:
             risk = 0.0
-        elif rows == len(ranked):
-            cut = Cut(0.0, rows, wrong)
-        elif (below := ranked[rows].confidence) < answer.confidence:
-            cut = Cut(between(below, answer.confidence), rows, wrong)
+        else:
+            cut = Cut(0.0 if below is None else between(below, answer.confidence), rows, wrong)
     return cut
 
 

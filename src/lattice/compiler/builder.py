@@ -10,6 +10,7 @@ from pydantic import PydanticUserError
 from lattice.compiler.references import Ref, caller, code_of, node_of, tree_of
 from lattice.compiler.tree import Tree
 from lattice.compiler.wiring import Sketch, reads_in, reads_of, wired
+from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError
 from lattice.lir.python_types import schema_of
 from lattice.lir.schema import Schema
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 Body: TypeAlias = Callable[["Steps", Ref], object]
 """Adds a body's nodes, given its item, and returns its output (None: its last node's)."""
+
+Agent: TypeAlias = BaseAgent | str
 
 _CONDITIONS = {"when": None, "key": "$in", "until": "$out", "checks": "$out", "require": "$args"}
 
@@ -68,8 +71,15 @@ class Steps:
         name = tool if isinstance(tool, str) else self._workflow._adopt(tool)
         return self._add(id, "TOOL_CALL", keys | {"tool": name})
 
-    def agent(self, id: str, agent: str, *, task: object, **keys: Any) -> Ref:
-        return self._add(id, "AGENT", keys | {"agent": agent, "task": task})
+    def agent(
+        self, id: str, agent: Agent | Iterable[Agent] | None = None, *, task: object, **keys: Any
+    ) -> Ref:
+        """An agent, or its name. Of several, or with `needs` alone, the router chooses one."""
+        if isinstance(agent, str | BaseAgent):
+            keys["agent"] = self._workflow._hire(agent)
+        elif (several := keys.get("agents", agent)) is not None:
+            keys["agents"] = [self._workflow._hire(each) for each in several]
+        return self._add(id, "AGENT", keys | {"task": task})
 
     def human(
         self, id: str, *, schema: object = None, corrects: Ref | str | None = None, **keys: Any

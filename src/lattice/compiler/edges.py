@@ -14,7 +14,7 @@ from lattice.lir.nodes import Edge
 from lattice.lir.values import Json, compact
 
 _CONDITIONS = ("when", "case", "default")
-_NEVER_UNSURE = frozenset({"TOOL_CALL", "AGENT", "HUMAN", "PACK", "MERGE", "SWITCH", "FAIL"})
+_NEVER_UNSURE = frozenset({"TOOL_CALL", "HUMAN", "PACK", "MERGE", "SWITCH", "FAIL"})
 
 
 @dataclass(frozen=True)

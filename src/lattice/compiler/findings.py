@@ -14,13 +14,15 @@ class Findings:
         """The path of the node that is being compiled."""
         self.errors = 0
         self.is_muted = False
+        self._warns = True
         self._found: dict[tuple[object, ...], Diagnostic] = {}
 
     def error(self, code: str, message: str, at: Location | None, fix: str = "") -> None:
         self.extend([Diagnostic("error", code, message, fix, self.node, at)])
 
     def warning(self, code: str, message: str, at: Location | None, fix: str = "") -> None:
-        self.extend([Diagnostic("warning", code, message, fix, self.node, at)])
+        if self._warns:
+            self.extend([Diagnostic("warning", code, message, fix, self.node, at)])
 
     def extend(self, found: Iterable[Diagnostic]) -> None:
         """A mistake in a shared schema, policy or callee is kept once, however often it is met."""
@@ -53,6 +55,15 @@ class Findings:
             yield
         finally:
             self.is_muted = outer
+
+    @contextmanager
+    def only_errors(self) -> Iterator[None]:
+        """For source that Lattice wrote, where a warning would be none of the user's doing."""
+        outer, self._warns = self._warns, False
+        try:
+            yield
+        finally:
+            self._warns = outer
 
     def in_order(self) -> tuple[Diagnostic, ...]:
         found = sorted(self._found.values(), key=lambda each: each.severity != "error")

@@ -15,7 +15,7 @@ from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.edges import Route, lower_edges
 from lattice.compiler.findings import refusal
 from lattice.compiler.guards import guards_at
-from lattice.compiler.ops import calls, data, llm, nesting
+from lattice.compiler.ops import agent, calls, data, llm, nesting
 from lattice.compiler.scopes import MAX_NODES, Facts, Scope, Site
 from lattice.compiler.syntax import EdgeAst, NodeAst
 from lattice.compiler.typecheck import Checker
@@ -23,6 +23,7 @@ from lattice.compiler.values import lower_condition, lower_value
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Edge, Graph
 from lattice.lir.schema import once_filled
+from lattice.lir.values import compact, digest
 
 
 def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
@@ -70,7 +71,7 @@ def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
 _OPS: dict[str | None, Callable[[Draft], Lowered]] = {
     None: lambda draft: {"result": types.ANY},
     "TOOL_CALL": calls.lower_tool_call,
-    "AGENT": calls.lower_agent,
+    "AGENT": partial(agent.lower_agent, lower_graph),
     "HUMAN": calls.lower_human,
     "PACK": data.lower_pack,
     "MERGE": data.lower_merge,
@@ -99,7 +100,11 @@ def _lower_node(draft: Draft) -> None:
     shape = types.of_schema(once_filled(result) if node.op == "LLM_EXTRACT" else result)
     lowered["checks"] = (*lowered.get("checks", ()), *_checks(draft, shape))
     lowered["guards"] = guards_at(site, lowered.get("tool"))
-    lowered |= {"id": node.id, "op": node.op, "out": node.out, "at": node.fields.at}
+    lowered = {"op": node.op} | lowered | {"id": node.id, "out": node.out, "at": node.fields.at}
+    if shots := scope.unit.source.shots.get(node.id):
+        lines = tuple(compact(list(each)) for each in shots)
+        lowered["examples"] = digest(list(lines))
+        site.linking.examples[lowered["examples"]] = lines
     scope.lowered[node.id] = lowered | node.fields.plain("join")
     scope.types[node.id] = shape
     if node.out == scope.bound:

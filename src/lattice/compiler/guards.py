@@ -69,7 +69,11 @@ def report_idle_policies(linking: Linking) -> None:
         if (policy.tool is None) == (policy.at is None):
             message = f"{about} needs one of `tool` and `at`"
             linking.findings.error("bad_policy", message, None, _TOOL_OR_NODE)
-        elif policy.tool is not None and policy.tool not in tools:
+        elif (
+            policy.tool is not None
+            and policy.tool.partition(".")[0] not in linking.catalogue.servers
+            and policy.tool not in tools
+        ):
             message = f"{about} binds nothing: there is no tool `{policy.tool}`"
             linking.findings.warning("idle_policy", message, None, suggest(policy.tool, tools))
 

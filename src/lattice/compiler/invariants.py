@@ -101,7 +101,7 @@ def _graph(
 
 def _node(program: Program, node: nodes.Node, places: list[_Place]) -> Iterator[str]:
     yield from _schemas(node)
-    for name, key in grammar.OPS[node.op].items():
+    for name, key in grammar.OPS.get(node.op, {}).items():
         value = getattr(node, name, None)
         if isinstance(value, int | float) and key.validator.violations(value):
             yield f"`{name}` must be {key.expects}"
@@ -133,6 +133,8 @@ def _dangling(program: Program, node: nodes.Node, place: _Place) -> str | None:
             return f"the tool `{node.tool}` has no signature"
         case nodes.AgentCall() if node.agent not in program.agents:
             return f"the agent `{node.agent}` has no signature"
+        case nodes.AgentRun() if not program.agents.keys() >= set(node.agents):
+            return "one of its agents has no signature"
         case nodes.Human(corrects=str(target)) if not place.follows(target):
             return f"`{target}` does not come before it"
         case nodes.LlmNode(examples=str(key)) if key not in program.examples:

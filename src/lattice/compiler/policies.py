@@ -5,6 +5,7 @@ counts for a call only if its request can show that call, so this also fills in 
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -61,7 +62,9 @@ class _Resolver:
             )
         if isinstance(node, nodes.Nesting):
             inside = Place(node.body, self.place, node)
-            changes["body"] = _Resolver(inside, self.findings).graph()
+            changes["body"] = body = _Resolver(inside, self.findings).graph()
+            if isinstance(node, nodes.Loop) and inside.recalls:
+                changes |= _recalling(node, body, inside.recalls)
         return node.model_copy(update=changes) if changes else node
 
     def _guard(self, guard: nodes.Guard, node: nodes.Node, humans: list[str]) -> nodes.Guard:
@@ -138,10 +141,57 @@ class _Resolver:
                     cases.append(negation(ended(caller, up, "skipped")))
                 elif _surely_calls(place.graph.by_id[caller], tool):
                     cases.append(ended(caller, up, "ok"))
-            if not is_wanted and isinstance(place.owner, nodes.Loop) and place.callers(tool):
+            if _are_agents_rounds(place) and place.callers(tool):
+                place.recalls.add(recall := (tool, bool(is_wanted)))
+                cases.append(terms.Member(of=terms.Bound(up=up), name=_field_for(*recall)))
+            elif not is_wanted and isinstance(place.owner, nodes.Loop) and place.callers(tool):
                 this_round = terms.Context(up=up, name="index")
                 cases.append(Apply(function=">", items=(this_round, Const(value=0))))
         return any_of(cases)
+
+
+def _are_agents_rounds(place: Place) -> bool:
+    loop, around = place.owner, place.outer and place.outer.owner
+    return (
+        isinstance(loop, nodes.Loop)
+        and isinstance(around, nodes.AgentRun)
+        and isinstance(loop.start.term, terms.Record)
+        and isinstance(loop.body.output.term, terms.Record)
+        and not any(isinstance(each, nodes.Nesting) for each in loop.body.nodes)
+    )
+
+
+def _field_for(tool: str, has_succeeded: bool) -> str:
+    return f"{'called' if has_succeeded else 'tried'} {tool}"
+
+
+def _recalling(
+    loop: nodes.Loop, body: nodes.Graph, recalls: set[tuple[str, bool]]
+) -> dict[str, object]:
+    """Each round hands on whether these tools were called, whatever the program says of that."""
+    start, output = {}, {}
+    for tool, has_succeeded in sorted(recalls):
+        name = _field_for(tool, has_succeeded)
+        calls = [n.id for n in body.nodes if isinstance(n, nodes.ToolCall) and n.tool == tool]
+        now = (
+            ended(each, 0, "ok") if has_succeeded else negation(ended(each, 0, "skipped"))
+            for each in calls
+        )
+        start[name] = NO
+        output[name] = any_of((terms.Member(of=terms.Bound(up=0), name=name), *now))
+    flags = loop.carried.get("properties", {}) | {name: {"type": "boolean"} for name in start}
+    return {
+        "start": _with_fields(loop.start, start),
+        "carried": loop.carried | {"properties": flags, "required": list(flags)},
+        "body": _rebuilt(body, output=_with_fields(body.output, output)),
+    }
+
+
+def _with_fields(record: Expression, more: Mapping[str, Term]) -> Expression:
+    assert isinstance(record.term, terms.Record)
+    fields = dict(zip(record.term.names, record.term.items, strict=True)) | dict(more)
+    term = terms.Record(names=tuple(fields), items=tuple(fields.values()))
+    return Expression(text=record.text, term=term, at=record.at)
 
 
 def _needs_approval(node: nodes.Node) -> bool:

@@ -36,6 +36,8 @@ class Place:
     graph: nodes.Graph
     outer: "Place | None" = None
     owner: nodes.Nesting | None = None
+    recalls: set[tuple[str, bool]] = field(default_factory=set)
+    """In an agent's rounds: each tool that a policy asks about, and if it must have succeeded."""
     _callers: dict[str, int] = field(default_factory=dict)
 
     @cached_property
@@ -184,6 +186,8 @@ class _Trace:
         match owner := self.place.owner:
             case nodes.Map():
                 return self._outer.term(owner.over.term, {}, fields)
+            case nodes.AgentRun():
+                return self._outer.term(owner.input.term, {}, ())
             case nodes.Call():
                 return self._outer.term(owner.input.term, {}, fields)
             case nodes.Loop() if fields not in self.rounds:
@@ -196,7 +200,7 @@ class _Trace:
 
     def _result(self, node: nodes.Node, fields: Fields) -> Term:
         match node:
-            case nodes.Extract() | nodes.Write() | nodes.AgentCall():
+            case nodes.Extract() | nodes.Write() | nodes.AgentCall() | nodes.AgentRun():
                 return YES
             case nodes.Choose():
                 return self.term(node.options.term, {}, fields)

@@ -70,7 +70,13 @@ def standalone(schema: Schema, named: dict[str, Schema] | None = None) -> Schema
 def pinned(signature: Signature) -> Signature:
     """A tool's or an agent's signature, as a program holds it."""
     schemas = {"arguments": standalone(signature.arguments), "result": standalone(signature.result)}
-    return Signature.model_validate(signature.model_dump() | schemas)
+    declared = signature.model_dump(include=set(Signature.model_fields))
+    return Signature.model_validate(declared | schemas)
+
+
+def known_keywords(schema: Schema) -> Schema:
+    """Without the keywords of other dialects, which a server's tool may use."""
+    return {word: value for word, value in schema.items() if word in _KEYWORDS}
 
 
 class _Inliner:

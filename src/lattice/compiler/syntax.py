@@ -141,7 +141,7 @@ class _Parser:
         for written, child in tree.value.items():
             name = written if written in form else self.meant(written, tree, form, what)
             if name is None:
-                fields.broken.add("agent" if written == "agents" else written)
+                fields.broken.add(written)
             elif child.value is not None or not form[name].may_be_empty:
                 self.field(fields, name, form[name], child)
         for name, key in form.items():

@@ -103,3 +103,5 @@ class Source:
     findings: tuple[Diagnostic, ...] = ()
     callees: Mapping[str, Callable[[], "Source"]] = field(default_factory=dict)
     """Workflows that the builder was handed, by the name that their CALL gives."""
+    shots: Mapping[str, tuple[tuple[str, Json], ...]] = field(default_factory=dict)
+    """The examples of an agent's program, by node: each an input and its answer."""

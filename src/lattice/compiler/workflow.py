@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from lattice.compiler import grammar
-from lattice.compiler.builder import Steps, as_schema, written
+from lattice.compiler.builder import Agent, Steps, as_schema, written
 from lattice.compiler.compiled import read_program
 from lattice.compiler.reader import read_source, read_text
 from lattice.compiler.references import Ref, caller, node_of, tree_of
 from lattice.compiler.tree import Source, Tree
+from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError
 from lattice.lir.program import Program
 
@@ -40,6 +41,7 @@ class Workflow(Steps):
         )
         self._policies: list[Tree] = []
         self._functions: dict[str, Callable[..., Any]] = {}
+        self._agents: dict[str, BaseAgent] = {}
         self._callees: dict[str, Workflow] = {}
         self._changes = 0
         self._loaded: Source | Program | None = None
@@ -80,6 +82,11 @@ class Workflow(Steps):
         return {name: each for flow in self._family() for name, each in flow._functions.items()}
 
     @property
+    def agents(self) -> list[BaseAgent]:
+        """The agents that were handed to `agent`, here or in a callee."""
+        return [each for flow in self._family() for each in flow._agents.values()]
+
+    @property
     def revision(self) -> int:
         """Grows whenever this workflow or a callee is changed."""
         return sum(workflow._changes for workflow in self._family())
@@ -101,6 +108,14 @@ class Workflow(Steps):
         self._claim({name: function})
         self._functions[name] = function
         return name
+
+    def _hire(self, agent: Agent) -> str:
+        if not isinstance(agent, BaseAgent):
+            return agent
+        if self._agents.setdefault(agent.agent_id, agent) is not agent:
+            problem = f"two agents have the id `{agent.agent_id}`"
+            raise UsageError(problem, fix="rename one", where=str(caller()))
+        return agent.agent_id
 
     def _enlist(self, callee: "Workflow") -> str:
         if isinstance(callee._loaded, Program):

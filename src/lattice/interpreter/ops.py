@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from lattice.contracts.effects import Effect
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter import data_ops, nesting_ops
+from lattice.interpreter.agent_op import run_agent
 from lattice.interpreter.human_op import ask_person
 from lattice.interpreter.llm import run_llm
 from lattice.interpreter.step import Step
@@ -38,7 +39,7 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
 
 def _compute(
     node: nodes.Pack | nodes.Merge | nodes.Switch | nodes.Fail | nodes.Nesting, step: Step
-) -> nesting_ops.Nested:
+) -> NodeWork:
     match node:
         case nodes.Pack():
             return Outcome.ok(data_ops.pack(node, step))
@@ -52,6 +53,8 @@ def _compute(
             return (yield from nesting_ops.run_map(node, step))
         case nodes.Loop():
             return (yield from nesting_ops.run_loop(node, step))
+        case nodes.AgentRun():
+            return (yield from run_agent(node, step))
         case nodes.Call():
             return (yield from nesting_ops.run_call(node, step))
 

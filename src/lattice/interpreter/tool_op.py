@@ -2,6 +2,7 @@
 
 from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
 from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.interpreter.human_op import detached
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
@@ -10,7 +11,9 @@ from lattice.lir.program import Program, Signature
 from lattice.lir.schema import summarise, types_of
 from lattice.lir.values import Json
 
-_NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed"})
+NOT_SET_UP = "not_set_up"
+
+_NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed", "rejected"})
 
 
 def signature_of(node: ToolCall | AgentCall, program: Program) -> Signature:
@@ -49,10 +52,14 @@ def call_tool(node: ToolCall | AgentCall, step: Step, call: CallTool) -> Work[Ou
     if violations := signature_of(node, step.program).validator.violations(call.args):
         problem = f"the arguments do not fit `{call.name}`: {summarise(violations)}"
         return Outcome.failed("invalid_arguments", problem)
+    if call.agent:
+        step.note(AGENT_STARTED, {"agent": call.name})
     attempts = 0
     while True:
-        attempts += 1
         answer: Returned | Failure = yield call
+        if isinstance(answer, Failure) and answer.code == NOT_SET_UP:
+            continue  # That stopped the run, which has since been resumed.
+        attempts += 1
         candidate = None
         if isinstance(answer, Returned):
             candidate = answer.value

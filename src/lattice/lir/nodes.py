@@ -178,6 +178,16 @@ class Call(BaseNode):
         return Validator(self.input_schema)
 
 
+class AgentRun(Call):
+    """A built-in agent's program, or one that branches to each of the `agents` to route among.
+
+    `input` is the task. The body is given `{task, agent}`, and gives `{output, score, doubt}`.
+    """
+
+    op: Literal["AGENT_RUN"] = "AGENT_RUN"  # type: ignore[assignment]
+    agents: tuple[str, ...] = Field(min_length=1)
+
+
 class LlmNode(EffectNode):
     """`result` is the answer's schema. Token limits that are None derive from the schemas."""
 
@@ -231,7 +241,7 @@ class Write(LlmNode):
 
 
 AnyLlmNode: TypeAlias = Classify | Extract | Choose | Write
-Nesting: TypeAlias = Map | Loop | Call
+Nesting: TypeAlias = Map | Loop | Call | AgentRun
 Node: TypeAlias = Annotated[
     ToolCall | AgentCall | Human | Pack | Merge | Switch | Fail | Nesting | AnyLlmNode,
     Field(discriminator="op"),

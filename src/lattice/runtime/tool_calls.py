@@ -2,17 +2,27 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from lattice.contracts.codec import request_json
 from lattice.contracts.effects import Address, CallTool, Failure, Returned
 from lattice.contracts.journal import KeyRecord
-from lattice.contracts.tools import BadArguments, BoundTool, NothingDone, ToolContext
+from lattice.contracts.tools import (
+    BadArguments,
+    BoundTool,
+    NothingDone,
+    NotSetUp,
+    ToolContext,
+    ToolError,
+)
+from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime.budget import Cost, Ledger
 from lattice.runtime.checking import Runnable
 from lattice.runtime.history import History
 from lattice.runtime.log import RunLog
+from lattice.tools.agent import PythonAgent
 
 _KEY_POLL_SECONDS = 0.05
 _MAX_MESSAGE = 2000
@@ -39,6 +49,7 @@ class ToolCalls:
         self._on_late_result = on_late_result
         self._originals: dict[str, History] = {}
         self._overdue: set[asyncio.Task[tuple[Result, Cost]]] = set()
+        self._not_set_up: dict[Address, NotSetUp] = {}
         self.under_way: dict[Address, EffectKind] = {}
         """Calls whose start is recorded. Any other may still be cancelled without a trace."""
 
@@ -47,7 +58,10 @@ class ToolCalls:
             return self._without_calling(address, call, self._as_in_original(address.step, call))
         while True:
             try:
-                return await self._call(address, call)
+                made = await self._call(address, call)
+                if error := self._not_set_up.pop(address, None):
+                    raise error
+                return made
             except _KeyIsHeld as held:
                 if (result := self._from_holder(held.holder, call)) is not None:
                     return self._without_calling(address, call, result)
@@ -95,7 +109,7 @@ class ToolCalls:
             result, used = await self._invoke(address, call, tool)
             if any(used):
                 self._ledger.settle(most, used)
-            self._log.ended(address, result)
+            self._log.ended(address, result, **{"used": used._asdict()} if any(used) else {})
             return result
 
         def record_intent() -> None:
@@ -118,7 +132,7 @@ class ToolCalls:
     async def _invoke(
         self, address: Address, call: CallTool, tool: BoundTool
     ) -> tuple[Result, Cost]:
-        attempt = self._attempt(address.step, call, tool)
+        attempt = self._attempt(address, call, tool)
         if call.timeout is None:
             return await attempt
         task = asyncio.create_task(attempt)
@@ -137,11 +151,27 @@ class ToolCalls:
         if not task.cancelled() and isinstance(result := task.result()[0], Returned):
             self._on_late_result(Address(address.step, address.attempt + 1), result.value)
 
-    async def _attempt(self, step: str, call: CallTool, tool: BoundTool) -> tuple[Result, Cost]:
-        run_id, most = self._log.run.run_id, Cost(tool.signature.max_nanos)
+    async def _attempt(
+        self, address: Address, call: CallTool, tool: BoundTool
+    ) -> tuple[Result, Cost]:
+        run_id, step, most = self._log.run.run_id, address.step, Cost(tool.signature.max_nanos)
         identity = [run_id, step] if call.key is None else {call.name: call.key}
+        context = ToolContext(digest(identity)[:32], run_id, step)
         try:
-            result = await tool.call(call.args, ToolContext(digest(identity)[:32], run_id, step))
+            if isinstance(tool, PythonAgent):
+                draft = self._log.tokens.draft(run_id, address)
+                result = await tool.call(call.args, context, draft.write)
+            else:
+                result = await tool.call(call.args, context)
+        except NotSetUp as error:
+            self._not_set_up[address] = error
+            return self._failure(NOT_SET_UP, error.message, nothing_done=True), Cost()
+        except ToolError as error:
+            problem = f"`{call.name}` {error}"
+            failure = self._failure(error.code, problem, nothing_done=error.nothing_done)
+            return replace(failure, retry_after=error.retry_after), (
+                Cost() if error.nothing_done else most
+            )
         except BadArguments as error:
             problem = f"the arguments do not fit `{call.name}`: {error}"
             return self._failure("invalid_arguments", problem, nothing_done=True), Cost()
@@ -158,7 +188,7 @@ class ToolCalls:
             return self._failure(
                 "invalid_result", f"`{call.name}` gave a bad result: {fault}"
             ), used
-        return Returned(result.value), used
+        return Returned(self._runnable.bindings.masked(result.value)), used
 
     def _failure(self, code: str, problem: str, *, nothing_done: bool = False) -> Failure:
         message = self._runnable.bindings.without_secrets(problem)[:_MAX_MESSAGE]

@@ -7,7 +7,7 @@ that it cannot prove, `counterexamples` looks for a real run that breaks it.
 from collections.abc import Iterator
 
 from lattice.lir.diagnostics import Diagnostic, Report
-from lattice.lir.nodes import Guard
+from lattice.lir.nodes import AgentCall, AgentRun, Guard
 from lattice.lir.program import Catalogue, Program
 from lattice.verify import structure
 from lattice.verify.budgets import Budgets
@@ -63,7 +63,9 @@ def _prove(program: Program, catalogue: Catalogue) -> Report:
 def _proved(
     program: Program, findings: list[Diagnostic], open_policies: set[str]
 ) -> Iterator[Diagnostic]:
-    troubled = {each.code for each in findings} | (set() if program.agents else {"capability"})
+    agents = {path for path, node in program.graph.walk() if isinstance(node, AgentRun)}
+    troubled = {each.code for each in findings}
+    troubled |= set() if program.agents else {"capability"}
     holds = ", ".join(text for code, text in _STRUCTURE.items() if code not in troubled)
     yield Diagnostic("info", "structure", f"proved: {holds}", verdict="proved")
     rules = {
@@ -71,14 +73,22 @@ def _proved(
         for _, node in program.graph.walk()
         for guard in node.guards
     }
+    tested = {
+        guard.policy
+        for path, node in program.graph.walk()
+        for guard in node.guards
+        if any(path.startswith(f"{agent}/") for agent in agents)
+    }
     for name, rule in rules.items():
         if name not in open_policies:
             message = f"proved: policy `{name}` holds in every run (`{rule}`)"
+            message += "; an agent tests it before each call" if name in tested else ""
             yield Diagnostic("info", "policy", message, verdict="proved")
 
 
 def _assumptions(program: Program) -> Iterator[Diagnostic]:
-    for name in program.agents:
+    called = (node for _, node in program.graph.walk() if isinstance(node, AgentCall))
+    for name in sorted({node.agent for node in called}):
         message = (
             f"assumed: the agent `{name}` keeps to the cost, effect and capabilities that it "
             "declares. Policies do not see the calls that its own code makes"

@@ -27,6 +27,8 @@ def permit_for(node: nodes.Node) -> nodes.Permit | None:
             return nodes.Permit(node=node.id, tool=node.tool, args=node.args)
         case nodes.AgentCall():
             return named(node.agent, "task", node.task)
+        case nodes.AgentRun():
+            return named(node.workflow, "task", node.input)
         case nodes.Call():
             return named(node.workflow, "input", node.input)
     return None

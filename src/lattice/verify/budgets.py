@@ -131,7 +131,7 @@ class Budgets:
             for each in self._charged[visit.path]
         ]
         if visit.bodies:
-            times = {"MAP": "items", "LOOP": "rounds", "CALL": "call"}[visit.node.op]
+            times = {"MAP": "items", "LOOP": "rounds"}.get(visit.node.op, "call")
             terms = [
                 f"{visit.repeats:,} {times} at {amount(bill.of(visit) // visit.repeats, unit)}"
             ]
@@ -167,5 +167,7 @@ def _cap(limit: _Limit) -> Diagnostic:
 def _levers(node: nodes.Node) -> str:
     if isinstance(node, nodes.LlmNode):
         return "`max_input_tokens`, `max_output_tokens`, `repairs`, `retry`"
+    if isinstance(node, nodes.AgentRun):
+        return "`retry`, a `maxLength` on its task, the agent's `max_rounds` and `max_result_bytes`"
     levers = {"MAP": "`max_items`", "LOOP": "`max_rounds`", "CALL": "in its workflow"}
     return levers.get(node.op, "`retry`")

@@ -55,7 +55,7 @@ def _visit(visit: Visit) -> Formula:
     handled = {ending for edge in edges for ending in edge.outcomes}
     evaluation = scope.evaluation(visit)
     ops.prepare(visit, evaluation)
-    for guard in node.guards:
+    for guard in () if visit.is_attempt else node.guards:
         holds = _permitted(visit, guard.require.term)
         context = visit.context & evaluation.fine
         scope.claims.append(Claim("policy", scope, visit, context, ~holds, guard))
@@ -125,6 +125,9 @@ def _facts(visit: Visit, result: ops.Result) -> Memo[Value]:
         return first_of(cases).value
 
     def confidence() -> Value:
+        if isinstance(visit.node, nodes.AgentRun):  # A critic's score, where there is a critic.
+            score = unknown({"type": ["number", "null"], "minimum": 0, "maximum": 1}, None)
+            return NULL if is_exact else score
         if visit.confidence is None:
             return NULL
         return choice(ok | (unsure & result.is_valid), scalar(visit.confidence), NULL)

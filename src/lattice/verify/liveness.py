@@ -24,8 +24,9 @@ def dead_nodes(scopes: list[Scope], blamed: set[str | None]) -> Iterator[Diagnos
             yield finding
         if finding or is_cut_off or first.path in blamed:
             excused.add(node.id)
-        elif node.op != "CALL" and (bodies := [body for each in visits for body in each.bodies]):
-            yield from dead_nodes(bodies, blamed)
+        elif not isinstance(node, nodes.Call):
+            bodies = [body for each in visits for body in each.bodies]
+            yield from dead_nodes(bodies, blamed) if bodies else ()
 
 
 def _examine(visits: list[Visit]) -> Diagnostic | None:

@@ -27,6 +27,7 @@ from lattice.verify.values import (
     choice,
     first_of,
     listing,
+    record,
     scalar,
 )
 
@@ -42,6 +43,8 @@ def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run)
             return Result(_map(bodies, node))
         case nodes.Loop():
             return _loop(bodies, node)
+        case nodes.AgentRun():
+            return _agent(bodies, node)
     visit.args = with_defaults(evaluation.value(node.input.term, {}), node.input_schema)
     visit.repeats = 1
     claim_fit(visit, node.input_schema, evaluation)
@@ -69,6 +72,16 @@ class _Bodies:
     def _scope(self, bound: Value, when: Formula, index: Formula) -> Scope:
         visit = self.visit
         return Scope(visit.scope.runs, self._graph, bound, visit.context & when, visit, index)
+
+
+def _agent(bodies: _Bodies, node: nodes.AgentRun) -> Result:
+    """Its output may be anything of its schema. A proof looks inside, at every candidate."""
+    visit, evaluation = bodies.visit, bodies.evaluation
+    visit.args, visit.repeats = record({"task": evaluation.value(node.input.term, {})}), 1
+    if evaluation.width is None:
+        bodies.enter(unknown(node.input_schema, None), evaluation.fine, ZERO)
+    is_unsure = logic.either() if evaluation.width is None else FALSE
+    return Result(unknown(node.result, evaluation.width), is_unsure, is_answer=True)
 
 
 def _between(least: int, most: int) -> Formula:

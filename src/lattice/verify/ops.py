@@ -58,7 +58,7 @@ def perform(visit: Visit, node: nodes.Node, evaluation: Evaluation) -> Result:
             return Result(NULL)
         case nodes.LlmNode():
             return _ask_model(visit, node, evaluation)
-        case nodes.ToolCall():
+        case nodes.ToolCall() if not visit.is_attempt:
             claim_fit(visit, visit.tool_schema, evaluation)
         case nodes.AgentCall():
             claim_fit(visit, program.agents[node.agent].arguments, evaluation)

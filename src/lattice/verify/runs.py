@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 from lattice.lir.expressions import terms
-from lattice.lir.nodes import Ending, Graph, Guard, Human, Node, ToolCall
+from lattice.lir.nodes import AgentRun, Ending, Graph, Guard, Human, Node, ToolCall
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.verify.ancestry import Ancestry
@@ -92,6 +92,11 @@ class Visit:
         return tools[node.tool].arguments if isinstance(node, ToolCall) else {}
 
     @property
+    def is_attempt(self) -> bool:
+        """An agent's tool call. Its arguments and policies are tested, and it may be refused."""
+        return isinstance(self.node, ToolCall) and self.scope.is_in_agent
+
+    @property
     def approvers(self) -> list["Visit"]:
         """The HUMAN nodes whose requests show this call."""
         return self.scope.approvers.get(self.node.id, [])
@@ -147,6 +152,11 @@ class Scope:
     @property
     def prefix(self) -> str:
         return f"{self.owner.path}/" if self.owner else ""
+
+    @cached_property
+    def is_in_agent(self) -> bool:
+        owner = self.owner
+        return owner is not None and (isinstance(owner.node, AgentRun) or owner.scope.is_in_agent)
 
     @cached_property
     def approvers(self) -> dict[str, list[Visit]]:

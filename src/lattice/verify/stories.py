@@ -72,7 +72,7 @@ def _events(found: Counterexample, visit: Visit) -> Iterator[str]:
     who, gives, fails = "the model", "answers", "gives no valid answer"
     if isinstance(node, nodes.Human):
         who, fails = "a person", "does not answer in time"
-    elif isinstance(node, nodes.ToolCall | nodes.AgentCall):
+    elif isinstance(node, nodes.ToolCall | nodes.AgentCall | nodes.AgentRun):
         who, gives, fails = f"`{callee(node)}`", "returns", "fails"
     answer = found.answer(visit)
     deed = f"{gives} {preview(answer['value'], _WIDTH)}" if "value" in answer else fails

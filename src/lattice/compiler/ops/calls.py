@@ -1,4 +1,6 @@
-"""TOOL_CALL, AGENT and HUMAN."""
+"""TOOL_CALL and HUMAN."""
+
+from collections.abc import Mapping
 
 from lattice.compiler import types
 from lattice.compiler.draft import Draft, Lowered
@@ -16,7 +18,7 @@ _APPROVAL = types.record({"approved": types.BOOLEAN, "comment": types.STRING}, [
 
 def lower_tool_call(draft: Draft) -> Lowered:
     linking, name = draft.site.linking, draft.fields.data("tool")
-    signature = _signature(draft, "tool", linking.catalogue.tools, linking.tools)
+    signature = signature_of(draft, "tool", name, linking.catalogue.tools, linking.tools)
     written = draft.fields.given.get("args") or Tree({}, draft.fields.at)
     if isinstance(written.value, dict) or written.value is None:  # Their order means nothing.
         written = written.holding(dict(sorted((written.value or {}).items())))
@@ -32,20 +34,13 @@ def lower_tool_call(draft: Draft) -> Lowered:
     }
 
 
-def lower_agent(draft: Draft) -> Lowered:
-    linking = draft.site.linking
-    signature = _signature(draft, "agent", linking.catalogue.agents, linking.agents)
-    return draft.effect_fields() | {
-        "task": draft.value("task").expression,
-        "result": signature.result if signature else types.ANY,
-        **draft.fields.plain("agent", "needs"),
-    }
-
-
-def _signature(
-    draft: Draft, key: str, offered: dict[str, Signature], used: dict[str, Signature]
+def signature_of(
+    draft: Draft,
+    key: str,
+    name: str | None,
+    offered: Mapping[str, Signature],
+    used: dict[str, Signature],
 ) -> Signature | None:
-    name = draft.fields.data(key)
     if name is None or name in used:
         return used.get(name)
     if name not in offered:

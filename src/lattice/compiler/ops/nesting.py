@@ -78,23 +78,23 @@ def _carried(lower_graph: LowerGraph, draft: Draft, carried: Type) -> Type:
 def _body(
     lower_graph: LowerGraph, draft: Draft, name: str, given: Type
 ) -> tuple[Graph | None, Type]:
-    if draft.node.body is None or "as" in draft.fields.broken or _is_too_deep(draft):
+    if draft.node.body is None or "as" in draft.fields.broken or is_too_deep(draft):
         return None, types.ANY
     bound = f"$tmp.{draft.fields.data('as', name)}"
     return lower_graph(Scope(draft.site.scope.unit, draft.node.body, bound, given, draft.site))
 
 
-def _is_too_deep(draft: Draft) -> bool:
-    if is_too_deep := draft.site.scope.prefix.count("/") >= MAX_SCOPES:
+def is_too_deep(draft: Draft) -> bool:
+    if too_deep := draft.site.scope.prefix.count("/") >= MAX_SCOPES:
         message = f"bodies and callees are nested more than {MAX_SCOPES} levels deep"
         draft.error("too_large", message, fix="move the inner steps further out")
-    return is_too_deep
+    return too_deep
 
 
 def lower_call(lower_graph: LowerGraph, draft: Draft) -> Lowered:
     site, unit = draft.site, draft.site.scope.unit
     source, opened = _callee(draft), None
-    if source and not _is_recursive(draft, source) and not _is_too_deep(draft):
+    if source and not _is_recursive(draft, source) and not is_too_deep(draft):
         root = source.path and (unit.root or source.path.parent.resolve())
         opened = open_workflow(source, site.linking, root, site)
     given = draft.value("input", default={})

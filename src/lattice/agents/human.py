@@ -1,0 +1,118 @@
+"""A person as an agent: each task is a request in the inbox."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, Literal
+
+from lattice.agents.linked import BuiltIn, settings_of
+from lattice.compiler.agents import seconds_in
+from lattice.compiler.builder import as_schema
+from lattice.contracts import events
+from lattice.contracts.events import Event
+from lattice.contracts.tools import Tool
+from lattice.interpreter.agent_op import AGENT_STARTED
+from lattice.lir.agents import TEXT, Design
+from lattice.lir.values import Json
+from lattice.runtime.api import Runtime
+from lattice.runtime.driver import POLL_SECONDS
+from lattice.runtime.runs import Run
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    run_id: str
+    step: str
+    task: str
+    asked_at: float
+    status: Literal["open", "answered", "preloaded", "timed_out", "withdrawn"] = "open"
+    answer: Json = None
+    by: str | None = None
+    closed_at: float | None = None
+
+
+class HumanAgent(BuiltIn):
+    """`answers` stand in for the person, in order or by task. When they run out, the inbox asks."""
+
+    def __init__(
+        self,
+        agent_id: str,
+        name: str | None = None,
+        *,
+        timeout: float | str | timedelta | None = None,
+        schema: object = None,
+        answers: Iterable[object] | Mapping[str, object] = (),
+        capabilities: Iterable[str] | None = None,
+        description: str = "Asks a person.",
+    ) -> None:
+        super().__init__(agent_id, name, capabilities=capabilities, description=description)
+        self._by_task = dict(answers) if isinstance(answers, Mapping) else {}
+        in_order = [answers] if isinstance(answers, str) else answers
+        self._in_order = deque(() if self._by_task else in_order)
+        has_answers = self._by_task or self._in_order
+        self._tools = (
+            [Tool(self._preloaded, f"{agent_id}:preloaded", "read")] if has_answers else []
+        )
+        with settings_of(agent_id):
+            seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+            self._design = Design.model_validate(
+                {"kind": "human", "result": as_schema(schema) or TEXT}
+                | {"tools": list(self.functions), "timeout": seconds_in(seconds)}
+            )
+
+    @property
+    def functions(self) -> Mapping[str, Callable[..., Any]]:
+        return {each.name: each for each in self._tools}
+
+    async def audit_log(self, runtime: Runtime) -> list[AuditEntry]:
+        """All that the journal holds of this agent's tasks, oldest first."""
+        runs = runtime._engine.journal.runs
+        recorded = (runs.events(run.run_id) for run in runs.latest(None, None))
+        entries = (entry for each in recorded for entry in self._entries(each))
+        return sorted(entries, key=lambda entry: entry.asked_at)
+
+    async def _preloaded(self, task: str) -> list[Any]:
+        if task in self._by_task:
+            return [self._by_task[task]]
+        return [self._in_order.popleft()] if self._in_order else []
+
+    async def _settled(self, run: Run, runtime: Runtime) -> Run:
+        while run.status in ("waiting", "running"):
+            await asyncio.sleep(POLL_SECONDS)
+            run = await runtime.get(run)
+        return run
+
+    def _entries(self, recorded: Iterable[Event]) -> list[AuditEntry]:
+        ours: set[str] = set()
+        entries: dict[tuple[str, int], AuditEntry] = {}
+        for event in recorded:
+            if event.kind == AGENT_STARTED and event.data["agent"] == self.agent_id:
+                ours |= {f"{event.step}[]/ask", f"{event.step}[]/preloaded"}
+            if event.step not in ours or "attempt" not in event.data:
+                continue
+            key, request = (event.step, event.data["attempt"]), event.data.get("request", {})
+            if event.kind == events.EFFECT_STARTED:
+                task = request["ask"] if "ask" in request else request["args"]["task"]
+                entries[key] = AuditEntry(
+                    event.run_id, event.step.rpartition("[]/")[0], task, event.at
+                )
+            elif key in entries:
+                entries[key] = _closed(entries[key], event)
+        return [
+            each for (step, _), each in entries.items() if step.endswith("/ask") or each.closed_at
+        ]
+
+
+def _closed(entry: AuditEntry, event: Event) -> AuditEntry:
+    result, at = event.data.get("result") or {}, event.data.get("at") or event.at
+    if event.step.endswith("/preloaded"):
+        found = result.get("value")
+        return replace(entry, status="preloaded", answer=found[0], closed_at=at) if found else entry
+    if event.kind == events.EFFECT_WITHDRAWN:
+        return replace(entry, status="withdrawn", closed_at=at)
+    if result["type"] != "returned":
+        return replace(entry, status="timed_out", closed_at=at)
+    by = event.data.get("by")
+    return replace(entry, status="answered", answer=result["value"], by=by, closed_at=at)

@@ -1,0 +1,37 @@
+"""AGENT, where the agent is built in or the router chooses it."""
+
+from collections.abc import Generator
+from typing import Any
+
+from lattice.contracts.effects import Route
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.nesting_ops import RunBodies
+from lattice.interpreter.step import Step
+from lattice.lir.expressions.functions import mismatch, text_of
+from lattice.lir.nodes import AgentRun
+from lattice.lir.schema import summarise
+
+AGENT_STARTED = "agent_started"
+"""Noted at an agent's step. All that happens there, or inside it, is that agent's."""
+
+
+def run_agent(node: AgentRun, step: Step) -> Generator[Route | RunBodies, Any, Outcome]:
+    """The critic's score is the step's confidence, which the router learns from."""
+    task, agent = step.evaluate(node.input), node.agents[0]
+    if len(node.agents) > 1:
+        agent = (yield Route(text_of(task), node.agents)).value["agent"]
+    else:
+        step.note(AGENT_STARTED, {"agent": agent})
+    ended = yield RunBodies(node.body, [{"task": task, "agent": agent}])
+    if isinstance(ended, Outcome):
+        return ended
+    if not isinstance(given := ended[0].value, dict):
+        raise mismatch("an agent's output, score and doubt", given)
+    output, score, doubt = (given.get(name) for name in ("output", "score", "doubt"))
+    if violations := node.validator.violations(output):
+        problem = f"`{agent}` gave a bad result: {summarise(violations)}"
+        return Outcome.failed("invalid_result", problem, output)
+    if doubt is None:
+        return Outcome.ok(output, score)
+    why = doubt if len(node.agents) > 1 else f"the agent `{agent}` is unsure: {doubt}"
+    return Outcome("unsure", output, "unsure", why, score)

@@ -28,6 +28,7 @@ KINDS = ("object", "array", "string", "number", "boolean", "null")
 
 _MAX_PARTS = 2000
 _MAX_DEPTH = 16
+_LONGEST_BOUND = 10**9
 _NOUNS = dict(
     zip(
         KINDS, ("an object", "a list", "a string", "a number", "true or false", "null"), strict=True
@@ -121,7 +122,8 @@ def list_of(item: Type, least: int = 0, most: int | None = None) -> Type:
 
 
 def text(most: int | None) -> Type:
-    return STRING if most is None else STRING | {"maxLength": most}
+    """A bound past any real text is dropped: `join(split(…))` squares it each time."""
+    return STRING if most is None or most > _LONGEST_BOUND else STRING | {"maxLength": most}
 
 
 def branches(shape: Type) -> list[Type]:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from lattice.contracts.tools import NothingDone, ToolContext, tool
     from lattice.lir.diagnostics import Report
     from lattice.lir.errors import LatticeError
+    from lattice.planning.executor import Executor
+    from lattice.planning.plan import Plan
+    from lattice.planning.planner import Planner
+    from lattice.planning.verifier import Verifier
     from lattice.runtime.api import Runtime
     from lattice.runtime.memory import ScopedMemory
     from lattice.runtime.router import Router
@@ -25,9 +29,12 @@ __all__ = [
     "AgentResult",
     "BaseAgent",
     "Event",
+    "Executor",
     "LatticeError",
     "Model",
     "NothingDone",
+    "Plan",
+    "Planner",
     "Report",
     "Router",
     "Run",
@@ -35,6 +42,7 @@ __all__ = [
     "ScopedMemory",
     "Token",
     "ToolContext",
+    "Verifier",
     "Workflow",
     "tool",
 ]
@@ -44,9 +52,12 @@ _HOMES = {
     "AgentResult": "contracts.agents",
     "BaseAgent": "contracts.agents",
     "Event": "contracts.events",
+    "Executor": "planning.executor",
     "LatticeError": "lir.errors",
     "Model": "contracts.models",
     "NothingDone": "contracts.tools",
+    "Plan": "planning.plan",
+    "Planner": "planning.planner",
     "Report": "lir.diagnostics",
     "Router": "runtime.router",
     "Run": "runtime.runs",
@@ -54,6 +65,7 @@ _HOMES = {
     "ScopedMemory": "runtime.memory",
     "Token": "contracts.tokens",
     "ToolContext": "contracts.tools",
+    "Verifier": "planning.verifier",
     "Workflow": "compiler",
     "tool": "contracts.tools",
 }

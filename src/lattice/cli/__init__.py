@@ -19,6 +19,7 @@ from lattice.cli import (
     learning,
     mcp,
     people,
+    planning,
     recovering,
     running,
     tuning,
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 for _commands in (
     authoring,
+    planning,
     running,
     tuning,
     inspecting,

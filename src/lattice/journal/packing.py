@@ -23,6 +23,9 @@ _INLINE = 256
 _FAN_OUT = 8
 _STRING_PAGE = 1024
 
+_UNCUT = 768
+"""A value of about this size, as most events are, costs more to cut up than to repeat."""
+
 
 class Pieces(Protocol):
     def find(self, digest: bytes) -> int | None:
@@ -41,6 +44,8 @@ class Packer:
         self._known: dict[int, tuple[Json, Json]] = {}
 
     def pack(self, value: Json) -> str:
+        if _room_after(value, _UNCUT) >= 0:
+            return compact(value)
         part = self._part(value)
         return compact(value) if isinstance(part, list) else "@" + compact(part)
 
@@ -79,6 +84,20 @@ class Packer:
             items = list(value.items())
             return ["pages", [self._part(dict(items[at : at + page])) for at in starts]]
         return ["pages", [self._part(value[at : at + page]) for at in starts]]
+
+
+def _room_after(value: Json, room: int) -> int:
+    """Roughly. It stops once there is none, so a large value is not walked."""
+    if isinstance(value, dict | list):
+        for item in chain(value, value.values()) if isinstance(value, dict) else value:
+            if isinstance(item, str):
+                room -= len(item) + 1
+            else:
+                room = _room_after(item, room - 1) if isinstance(item, dict | list) else room - 4
+            if room < 0:
+                break
+        return room
+    return room - len(value) if isinstance(value, str) else room
 
 
 class Unpacker:

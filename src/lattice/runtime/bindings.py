@@ -12,7 +12,7 @@ from lattice.contracts.agents import BaseAgent
 from lattice.contracts.heads import Embedder
 from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
-from lattice.heads import LearnedTier
+from lattice.heads import HEADS_VERSION, LearnedTier
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
@@ -110,6 +110,7 @@ class Bindings:
             prices={name: Price(each.name, each.usd_per_mtok) for name, each in profiles.items()},
             policies=self._config.policies,
             embedder=self._config.embedder.identity,
+            heads_version=str(HEADS_VERSION),
         )
 
     def is_set(self, name: ModelClass) -> bool:

@@ -21,9 +21,10 @@ from typing import Any
 
 from benchmarks import learned_guarantee, recorded
 from benchmarks.learned_report import report
+from lattice.models.local import DEFAULT_MODEL
 
-DRAWS = 5
 CALIBRATION_ROWS = 1000
+POOL = 5000
 SNIPS = ["snips_book_restaurant", "snips_get_weather", "snips_search_creative_work"]
 
 Row = dict[str, Any]
@@ -129,12 +130,15 @@ def cascade(seed: int, project: Project) -> Row:
         return figures | {"escalated": len(set(server.asked)) / len(test), "tuned": tuned}
 
 
-def embedded(project: Project) -> Row:
+def embedded(model: str, project: Project) -> Row:
     """What tuning makes of the default embedded model, and what finding that out costs."""
     examples, rest = draw(project.rows("banking77", "train"), 0)
     project.classifier("banking77", examples)
+    models = f'[models]\nSMALL_EXEC = {{ model = "local:{model}", threads = 1 }}'
+    (project.folder / "lattice.toml").write_text(models, "utf-8")
     began = time.monotonic()
-    return project.tune(rest[:CALIBRATION_ROWS]) | {"seconds": time.monotonic() - began}
+    tuned = project.tune(rest[:CALIBRATION_ROWS])
+    return tuned | {"model": model, "seconds": time.monotonic() - began}
 
 
 def none_fits(seed: int, project: Project) -> Row:
@@ -159,7 +163,9 @@ def guarantee(project: Project) -> Row:
             (out["confidence"], out["label"] == row["expected"]["label"]) for out, row in outputs
         ]
 
-    return learned_guarantee.over_splits(answers(rest), answers(project.rows("banking77", "test")))
+    return learned_guarantee.over_splits(
+        answers(rest[:POOL]), answers(project.rows("banking77", "test"))
+    )
 
 
 def drift(task: str, project: Project) -> Row:
@@ -178,15 +184,15 @@ def drift(task: str, project: Project) -> Row:
     }
 
 
-def pieces() -> Iterator[tuple[str, Callable[[Project], Row]]]:
-    yield from ((f"banking77/{seed}", partial(few_examples, seed)) for seed in range(DRAWS))
+def pieces(model: str) -> Iterator[tuple[str, Callable[[Project], Row]]]:
+    yield from ((f"banking77/{seed}", partial(few_examples, seed)) for seed in range(5))
     yield "banking77_all", all_examples
-    yield from ((f"cascade/{seed}", partial(cascade, seed)) for seed in range(DRAWS))
-    yield from ((f"clinc150/{seed}", partial(none_fits, seed)) for seed in range(DRAWS))
+    yield from ((f"cascade/{seed}", partial(cascade, seed)) for seed in range(3))
+    yield from ((f"clinc150/{seed}", partial(none_fits, seed)) for seed in range(3))
     yield from ((f"snips/{task}", partial(slots, task)) for task in SNIPS)
     yield "guarantee", guarantee
     yield from ((f"drift/{task}", partial(drift, task)) for task in ("banking77", "clinc150"))
-    yield "embedded", embedded
+    yield "embedded", partial(embedded, model)
 
 
 def main() -> None:
@@ -195,11 +201,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="rows, such as snips, or pieces: cascade/0")
     parser.add_argument("--again", action="store_true", help="do not reuse finished pieces")
     parser.add_argument("--develop", action="store_true", help="score on rows held out of train")
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="the embedded model to tune with")
     options = parser.parse_args()
     kept = Path(__file__).parent / "runs" / f"learned{'-develop' * options.develop}.json"
     kept.parent.mkdir(exist_ok=True)
     done = json.loads(kept.read_text("utf-8")) if kept.exists() else {}
-    for name, piece in pieces():
+    for name, piece in pieces(options.model):
         is_wanted = not options.only or {name, name.partition("/")[0]} & set(options.only)
         if is_wanted and (options.again or name not in done):
             began = time.monotonic()

@@ -34,7 +34,8 @@ def _accuracy(done: dict[str, Any]) -> Iterator[str]:
             yield f"| {name.removeprefix('snips/')}, 200 examples | {result} |"
     if tuned := done.get("embedded"):
         took = f"{tuned['model_calls']} model calls and {tuned['seconds']:.0f} s"
-        yield f"| tuning with the embedded model | {took}: {tuned['nodes']['answer']['why'][-1]} |"
+        model = tuned["model"].rpartition("/")[2]
+        yield f"| tuning with {model} | {took}: {tuned['nodes']['answer']['why'][-1]} |"
 
 
 def _in_scope(figures: Any) -> float:

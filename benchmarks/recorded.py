@@ -20,7 +20,7 @@ USD_PER_MTOK = [30, 60]
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, answers: dict[str, str | None], port: int) -> None:
+    def __init__(self, answers: dict[str, Any], port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.answers = answers
         self.asked: list[str] = []
@@ -32,7 +32,7 @@ class Server(ThreadingHTTPServer):
 
     def text_in(self, message: str) -> str | None:
         """The longest recorded text among the message's first lines."""
-        lines = message.removeprefix("Text: ").split("\n")
+        lines = message.rpartition("Text: ")[2].split("\n")
         starts = ("\n".join(lines[:end]).strip() for end in range(len(lines), 0, -1))
         return next((each for each in starts if each in self.answers), None)
 
@@ -47,7 +47,8 @@ class _Handler(BaseHTTPRequestHandler):
         if (text := self.server.text_in(messages[-1]["content"])) is None:
             return self._send(404, {"error": {"message": "no answer is recorded for this text"}})
         self.server.asked.append(text)
-        reply = json.dumps({"label": self.server.answers[text]})
+        answer = self.server.answers[text]
+        reply = json.dumps(answer if isinstance(answer, dict) else {"label": answer})
         usage = {
             "prompt_tokens": sum(len(each["content"].encode()) for each in messages) // 4,
             "completion_tokens": len(reply) // 4,
@@ -71,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
 def serve(
     rows: Iterable[dict[str, Any]], column: str = "gpt-label", port: int = 0
 ) -> Iterator[Server]:
-    """Each row has `input.text`, and its answer under `recorded`."""
+    """Each row has `input.text`, and under `recorded` a label or a whole reply."""
     answers = {row["input"]["text"].strip(): row["recorded"][column] for row in rows}
     with Server(answers, port) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -195,3 +195,64 @@ def test_a_batch_warns_of_drift_once_and_only_then(project):
             assert (await runtime.replay(noticed)).status == noticed.status
 
     asyncio.run(from_python())
+
+
+def test_the_odds_that_no_label_fits_are_raised_where_rows_show_it(project, models):
+    desk.set_up(project)
+    flow = (project.folder / "flow.yaml").read_text()
+    project.write("flow.yaml", flow.replace("account]", "account, other]"))
+    near = ["the printer is wrong", "my bus is late", "I forgot my umbrella", "my bike is locked"]
+    rows = desk.plain_rows()[::9] + [(text, "other") for text in desk.dressed(near)[::5]]
+    models(SMALL_EXEC=[(text, "billing") for text, _ in rows])
+    assert tune(project, rows)["nodes"]["topic"]["settings"]["otherwise_weight"] > 1
+    assert topics(run(project, rows[-12:])).count("other") >= 8
+
+
+def test_each_node_gets_its_own_rungs(project, models):
+    """The head reads the city well, and cannot know which room a code stands for."""
+    cities = ["Oslo", "Lima", "Accra", "Hanoi", "Quito", "Turin", "Perth", "Cork", "Graz", "Pune"]
+    texts = {f"{a} to {city} soon": city for a in ("fly", "drive", "go", "ride") for city in cities}
+    trips = [(text, {"city": city}) for text, city in texts.items()]
+    desk.write_rows(project, "examples.jsonl", trips[:20])
+    project.workflow("""
+        input:
+          type: object
+          required: [text, codes]
+          properties:
+            text: {type: string, maxLength: 99}
+            codes: {type: array, maxItems: 1, items: {type: string, maxLength: 99}}
+        nodes:
+          trip:
+            op: LLM_EXTRACT
+            input: $in.text
+            schema: {type: object, required: [city], properties: {city: {type: string}}}
+            quote: [city]
+            examples: examples.jsonl
+            out: $vars.trip
+          rooms:
+            op: MAP
+            over: $in.codes
+            as: code
+            body:
+              nodes:
+                pick:
+                  op: LLM_CHOOSE
+                  input: $tmp.code
+                  from: [{id: north}, {id: south}, {id: west}]
+                  out: $tmp.room
+              output: $tmp.room.id
+            out: $vars.rooms
+        output: {city: $vars.trip.city, rooms: $vars.rooms}
+        """)
+    rooms = [(f"code {7919 * at % 1000}", ["north", "south", "west"][at % 3]) for at in range(20)]
+    models(SMALL_EXEC=trips + [(code, {"id": room}) for code, room in rooms])
+    rows = [
+        {"input": {"text": text, "codes": [code]}, "expected": trip | {"rooms": [room]}}
+        for (text, trip), (code, room) in zip(trips[20:], rooms, strict=True)
+    ]
+    project.write("data.json", json.dumps(rows))
+    nodes = project.lattice("tune", "flow.yaml", "data.json", "--json").line["nodes"]
+    assert nodes["trip"]["settings"]["unused"] == ["SMALL_EXEC"]
+    assert nodes["rooms/pick"]["settings"]["head"] is False
+    figures = project.lattice("eval", "flow.yaml", "data.json", "--json").line
+    assert (figures["accuracy"], figures["model_calls"]) == (1, 20)

@@ -122,7 +122,7 @@ def _is_spent(gains: list[float], rows: list[Result], terms: Terms) -> bool:
     best = leads.index(max(leads))
     since, left_to_win = gains[best:], sum(1 - each.score for each in rows[len(gains) :])
     is_falling = sum(since) <= -4 and is_ahead([-each for each in since], 2)
-    is_idle = len(since) >= max(terms.patience, best)
+    is_idle = len(since) >= max(terms.patience, best / 2)
     is_unproved = len(gains) >= 1.5 * terms.patience and not is_ahead(gains[:best], 1)
     return leads[-1] + left_to_win <= leads[best] or is_falling or is_idle or is_unproved
 

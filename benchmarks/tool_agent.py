@@ -1,0 +1,220 @@
+"""The tool agent's first call beside a plain ReAct prompt's, on the same model and rows.
+
+python -m benchmarks.tool_agent DATA [--rows 30] [--seconds 200]
+"""
+
+import argparse
+import asyncio
+import json
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks.ladder_report import table
+from benchmarks.ladder_tasks import Case, read_rows
+from lattice import Runtime
+from lattice.agents import AgentError, ToolAgent
+from lattice.contracts.models import Message, ModelReply, ModelRequest
+from lattice.contracts.tools import ToolContext, ToolResult
+from lattice.lir.program import Signature
+from lattice.lir.schema import Validator
+from lattice.models.local import DEFAULT_MODEL, LocalModel
+from lattice.tuning.scoring import wilson
+
+TASKS = ("bfcl_simple", "bfcl_multiple", "bfcl_irrelevance")
+RUNS = Path(__file__).parent / "runs"
+REACT_TOKENS = 160
+REACT = """Help the user. You have these tools:
+
+{tools}
+
+To use a tool, write exactly:
+Thought: why you need it
+Action: the tool's name
+Action Input: its arguments, as a JSON object on one line
+
+If no tool suits the request, write exactly:
+Thought: why none suits
+Final Answer: your reply"""
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Recording:
+    """A tool that does nothing but note its calls."""
+
+    name: str
+    signature: Signature
+    calls: list[Row]
+
+    async def call(self, args: Row, context: ToolContext) -> ToolResult:
+        self.calls.append({"tool": self.name, "arguments": args})
+        return ToolResult("done")
+
+
+@dataclass
+class UpToTheCall:
+    """The real model, until the first call. The data has no results to go on from."""
+
+    model: LocalModel
+    profile: Any = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.profile = self.model.profile
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        if request.node in ("pick_next", "answer"):
+            return ModelReply("null", input_tokens=0, output_tokens=0, confidence=1)
+        return await self.model.complete(request)
+
+
+async def lattice(model: LocalModel, given: Row) -> Row:
+    calls: list[Row] = []
+    agent = ToolAgent("agent", tools=[each["id"] for each in given["tools"]])
+    async with Runtime(models=UpToTheCall(model), journal=":memory:") as runtime:
+        for each in given["tools"]:
+            declared = {"arguments": each["parameters"], "description": each["description"]}
+            tool = Recording(each["id"], Signature(**declared), calls)
+            runtime._engine._provided.tools[each["id"]] = tool
+        try:
+            await agent.execute(given["request"], runtime=runtime)
+        except AgentError as error:
+            return {"call": next(iter(calls), None), "error": error.message}
+    return {"call": next(iter(calls), None)}
+
+
+class _Stop(Exception):
+    """Stands in for a stop sequence."""
+
+
+async def react(model: LocalModel, given: Row) -> Row:
+    written = ""
+
+    async def read(piece: str) -> None:
+        nonlocal written
+        written += piece
+        if (
+            "Final Answer:" in written
+            or "Observation" in written
+            or _arguments(written) is not None
+        ):
+            raise _Stop
+
+    tools = "\n".join(
+        f"{each['id']}: {each['description']} Arguments: {json.dumps(each['parameters'])}"
+        for each in given["tools"]
+    )
+    messages = Message("system", REACT.format(tools=tools)), Message("user", given["request"])
+    request = ModelRequest("react", messages, REACT_TOKENS, source=given["request"])
+    with suppress(_Stop):
+        await model.complete(replace(request, on_text=read))
+    action = re.search(r"Action:\s*[`\"']?([\w.]+)", written)
+    if action is None or action[1].lower() in ("none", "no"):
+        return {"call": None, "reply": written}
+    return {"call": {"tool": action[1], "arguments": _arguments(written)}, "reply": written}
+
+
+def _arguments(reply: str) -> Any:
+    """The first JSON object after the action, however it is wrapped."""
+    _, _, rest = reply.partition("Action")
+    with suppress(ValueError):
+        return json.JSONDecoder().raw_decode(rest[rest.index("{") :])[0]
+    return None
+
+
+METHODS = {"lattice": lattice, "react": react}
+
+
+def is_malformed(call: Row | None, row: Row) -> bool:
+    """It names no tool on offer, or its arguments are not JSON that fits the tool's schema."""
+    if call is None:
+        return False
+    schemas = {each["id"]: each["parameters"] for each in row["input"]["tools"]}
+    if call["tool"] not in schemas or not isinstance(call["arguments"], dict):
+        return True
+    closed = schemas[call["tool"]] | {"additionalProperties": False}
+    return bool(Validator(closed).violations(call["arguments"]))
+
+
+def is_right(found: Row, row: Row) -> bool:
+    call, expected = found["call"], row["expected"]
+    if call is None or expected["tool"] is None:
+        return call is None and expected["tool"] is None and "error" not in found
+    if call["tool"] != expected["tool"] or is_malformed(call, row):
+        return False
+    return bool(Case("", "", "", {}, expected["arguments"]).score(call["arguments"])["exact"])
+
+
+def share(hits: list[bool]) -> str:
+    found = wilson(sum(hits), len(hits))
+    assert found is not None
+    value, low, high = found
+    return f"{value:.0%} ({low:.0%} to {high:.0%})"
+
+
+def report(rows: dict[str, list[Row]], done: dict[tuple[str, str], Row]) -> str:
+    lines = []
+    for task, every in rows.items():
+        both = [row for row in every if all((row["id"], each) in done for each in METHODS)]
+        for method in METHODS if both else ():
+            pairs = [(done[row["id"], method], row) for row in both]
+            lines.append(
+                [
+                    *(task, method, len(both)),
+                    share([is_right(*pair) for pair in pairs]),
+                    sum(found["call"] is not None for found, _ in pairs),
+                    sum(is_malformed(found["call"], row) for found, row in pairs),
+                    f"{fmean(found['seconds'] for found, _ in pairs):.1f}",
+                ]
+            )
+    return table(["task", "method", "rows", "right", "calls", "malformed", "s a row"], lines)
+
+
+async def measure(options: argparse.Namespace) -> str:
+    rows = {
+        task: list(islice(read_rows(options.data / task / f"{options.split}.jsonl"), options.rows))
+        for task in TASKS
+    }
+    kept = RUNS / f"tool_agent-{options.split}-{Path(options.model).name}.jsonl"
+    RUNS.mkdir(exist_ok=True)
+    kept.touch()
+    done = {(each["id"], each["method"]): each for each in read_rows(kept)}
+    in_turn = (each[at] for at in range(options.rows) for each in rows.values() if at < len(each))
+    due = [(row, name) for row in in_turn for name in METHODS if (row["id"], name) not in done]
+    model = LocalModel(options.model, base=Path(), threads=options.threads)
+    deadline = time.monotonic() + options.seconds
+    try:
+        for row, name in due:
+            if time.monotonic() >= deadline:
+                break
+            await model.prepare()
+            began = time.monotonic()
+            found = await METHODS[name](model, row["input"])
+            found |= {"id": row["id"], "method": name, "seconds": time.monotonic() - began}
+            done[row["id"], name] = found
+            with kept.open("a", encoding="utf-8") as lines:
+                print(json.dumps(found), file=lines)
+    finally:
+        await model.aclose()
+    return report(rows, done)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--rows", type=int, default=30, help="of each task")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="then stop, resumably")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--threads", type=int)
+    print(asyncio.run(measure(parser.parse_args())))
+
+
+if __name__ == "__main__":
+    main()

@@ -170,7 +170,7 @@ def link_tuning(program: Program, workflow: Path | None, linking: Linking) -> Pr
     units = [("", workflow, program.graph)] + [
         (f"{path}/", files.get(at.file), node.body)
         for path, node in program.graph.walk()
-        if isinstance(node, Call) and node.body.nodes and (at := node.body.nodes[0].at)
+        if type(node) is Call and node.body.nodes and (at := node.body.nodes[0].at)
     ]
     chosen: dict[str, Tuning] = {}
     for prefix, file, graph in units:

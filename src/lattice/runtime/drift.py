@@ -31,9 +31,10 @@ DRIFT = "drift"
 _SIGNALS = {"familiarity": "are far from every example", "confidence": "have a low confidence"}
 _QUANTILES = (0.02, 0.05, 0.15, 0.4)
 _FALSE_ALARMS = 0.0001
-"""For each mark and each look. A batch of 10,000 rows has 8 marks and 10 looks."""
+"""For each mark and each look. A batch of 10,000 rows has 8 marks and 5 looks."""
 _LEAST_EXCESS, _LEAST_ODDS_RATIO = 0.05, 2.0
-_FIRST_LOOK = 32
+_FIRST_LOOK = 1000
+"""Files are often sorted, so their first few rows may all be of one hard kind."""
 _INDEX = re.compile(r"\[\d*\]")
 
 
@@ -128,7 +129,7 @@ def _first_guesses(engine: Engine, run: RunRecord) -> dict[str, Guess]:
     """One for each node: a MAP's items are alike, so they would count for too much."""
     found: dict[str, tuple[str, Guess]] = {}
     for event in engine.journal.runs.events(run.run_id):
-        if event.kind == EFFECT_ENDED and (event.data["result"] or {}).get("type") == "guess":
+        if event.kind == EFFECT_ENDED and (event.data.get("result") or {}).get("type") == "guess":
             path = _INDEX.sub("", event.step)
             if path not in found or event.step < found[path][0]:
                 found[path] = event.step, result_from(event.data["result"])

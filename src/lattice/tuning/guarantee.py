@@ -71,6 +71,7 @@ def rows_needed(answers: Sequence[Answer], max_error: float) -> int | None:
         while rows < len(ranked) and ranked[rows].confidence == ranked[rows - 1].confidence:
             rows += 1
         error = (wrong[rows - 1] + 0.5) / (rows + 1)
+        error = error if wrong[rows - 1] else min(error, max_error / 2)
         if error < max_error:  # The usual sample size for a test that passes four times in five.
             spread = 2 * _deviation(max_error) + 0.84 * _deviation(error)
             needs.append((spread / (max_error - error)) ** 2 * len(ranked) / rows)

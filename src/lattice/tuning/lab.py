@@ -70,12 +70,14 @@ class Lab:
         self.say = say
         named = {field[:1] for case in cases for field in case.expected}
         self.program, scored = _narrowed(runnable.program, named)
+        agents = tuple(f"{at}/" for at, node in self.program.graph.walk() if node.op == "AGENT_RUN")
         self.nodes: dict[str, AnyLlmNode] = {
             path: node
             for path, node in self.program.graph.walk()
             if isinstance(node, AnyLlmNode)
             and not isinstance(node, Write)
             and path.partition("/")[0] in scored
+            and not path.startswith(agents)
         }
         """Those that bear on an expected field. Free text is never quite what a row expects."""
         self.runnable = runnable

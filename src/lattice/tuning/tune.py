@@ -90,6 +90,8 @@ class _Tuner:
         lab, max_error = self._lab, self._goal.max_error
         if max_error is None:
             first, rest = cases, []
+            if any(each.tuning and each.tuning.accept_models_from for each in lab.nodes.values()):
+                self._notes.append("the earlier guarantee is gone: --max-error gives another")
         else:
             self._require_rows(len(cases), max_error)
             split = int(len(cases) * _SHARE_THAT_CHOOSES) if self._chooses else 0
@@ -160,9 +162,8 @@ class _Tuner:
             if (left := contest.EMBEDDED.most_rows - lab.embedded_calls) <= 0:
                 self._notes.append(f"only {done:,} rows were used, as the embedded model is slow")
                 break
-            size = min(
-                size, left * done // lab.embedded_calls + 1 if done and lab.embedded_calls else size
-            )
+            if done and lab.embedded_calls:
+                size = min(size, left * done // lab.embedded_calls + 1)
             trials += await lab.run(plan, cases[done : done + size])
             done, size = done + size, 4 * size
         return self._unseen(trials)
@@ -202,6 +203,10 @@ class _Tuner:
         trials = self._unseen(await self._lab.run(promise.accepting(plan, 0.0), cases))
         if not trials:
             raise self._no_rows_left()
+        if len(trials) < guarantee.fewest_rows(max_error):
+            why = "--max-usd ran out" if self._lab.bench.is_capped else "the others are examples"
+            self._lab.say(f"Only {counted(len(used) + len(trials), 'row')} can be used: {why}.")
+            self._require_rows(len(used) + len(trials), max_error)
         answers = promise.answers_in(trials, plan)
         cut = guarantee.certify(answers, max_error)
         for path, settings in promise.accepting(plan, cut.threshold if cut else ALWAYS).items():

@@ -41,6 +41,8 @@ def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run)
     match node:
         case nodes.Map():
             return Result(_map(bodies, node))
+        case nodes.Loop() if visit.scope.is_in_agent:
+            return _any_round(bodies, node)
         case nodes.Loop():
             return _loop(bodies, node)
         case nodes.AgentRun():
@@ -82,6 +84,13 @@ def _agent(bodies: _Bodies, node: nodes.AgentRun) -> Result:
         bodies.enter(unknown(node.input_schema, None), evaluation.fine, ZERO)
     is_unsure = logic.either() if evaluation.width is None else FALSE
     return Result(unknown(node.result, evaluation.width), is_unsure, is_answer=True)
+
+
+def _any_round(bodies: _Bodies, node: nodes.Loop) -> Result:
+    """Nothing that is proved of an agent rests on what one round hands to the next."""
+    bodies.visit.repeats, index = node.max_rounds, _between(0, node.max_rounds - 1)
+    bodies.enter(unknown(node.carried, None), bodies.evaluation.fine, index)
+    return Result(unknown(node.result, None), logic.either())
 
 
 def _between(least: int, most: int) -> Formula:

@@ -38,13 +38,13 @@ class MeteredModel(LocalModel):
 
 
 def one_node(node: dict[str, Any], folder: Path) -> Workflow:
-    """Its output is the node's `answer`, with its `confidence`."""
+    """Its output is the node's `answer`, with its `confidence`. No head is asked."""
     fields = {"text": {"type": "string"}, "tools": {"type": "array", "items": {"type": "object"}}}
     source = {
         "lattice": 1,
         "name": "benchmark",
         "input": {"type": "object", "required": list(fields), "properties": fields},
-        "nodes": {"ask": node | {"input": "$in.text", "out": "$vars.answer"}},
+        "nodes": {"ask": node | {"input": "$in.text", "learned": False, "out": "$vars.answer"}},
         "output": {"answer": "$vars.answer", "confidence": "$ctx.nodes.ask.confidence"},
     }
     path = folder / "workflow.json"

@@ -267,7 +267,7 @@ async def test_a_row_has_the_same_answer_whatever_its_neighbours(workflow, teach
     (tmp_path / "rows.csv").write_text("\n".join(["text", *texts]))
 
     async def guess(rt, run):
-        return [e.data["result"] async for e in rt.events(run) if e.kind == "effect_ended"][0]
+        return [e.data["result"] async for e in rt.events(run) if e.kind == "effect_ended"]
 
     async with Runtime() as rt:
         flow = workflow(CLASSIFY)

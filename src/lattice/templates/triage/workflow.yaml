@@ -8,6 +8,7 @@ input:
     text: {type: string, maxLength: 4000}
 
 nodes:
+  # A small head, fitted from team.jsonl, answers this in milliseconds. More examples make it better.
   team:
     op: LLM_CLASSIFY
     input: $in.text
@@ -49,7 +50,7 @@ nodes:
     op: PACK
     value: {priority: normal, queue: "{{ $vars.team }}-inbox"}
     out: $vars.routing
-  # A ticket that the model is unsure of is not sent to a guessed team.
+  # A ticket that the head is unsure of is not sent to a guessed team.
   set_aside:
     op: PACK
     value: {priority: normal, queue: front-desk}

@@ -34,7 +34,8 @@ def model_for(project):
         known = [text for text in answers if text in asked]
         if not known:
             return rejection(404, "no such text")
-        answer = answers[max(known, key=len)]
+        if (answer := answers[max(known, key=len)]) is None:
+            return rejection(503, "down")
         reply = json.dumps(answer if isinstance(answer, dict) else {"label": answer})
         token = {"token": reply, "logprob": math.log(0.2 if isinstance(answer, Unsure) else 0.9)}
         return completion(reply, logprobs={"content": [token]})

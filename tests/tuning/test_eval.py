@@ -57,6 +57,13 @@ def test_min_accuracy_is_a_gate(desk, floor, status):
     assert evaluate(desk, "--min-accuracy", floor).status == status
 
 
+def test_an_outage_is_not_passed_off_as_a_poor_score(desk, answers):
+    flow(desk, {"team": TEAM | {"retry": {"attempts": 1}}}, {"team": "$vars.team"})
+    answers["two"] = None
+    said = evaluate(desk, "--limit", 2)
+    assert said.line["failed"] == 1 and "unavailable, which counts as failed: 1 of 2" in said.err
+
+
 def test_a_cap_leaves_a_prefix_and_fails_the_gate(desk, answers):
     answers |= {f"text {n:02}": "tech" for n in range(60)}
     labelled(desk, [(f"text {n:02}", "tech") for n in range(60)])
@@ -171,6 +178,7 @@ def echo(project):
         ("d.jsonl", '{"id": 1, "input": {"text": "007"}, "expected": {"team": "007"}}', ()),
         ("d.jsonl", '{"input": "007", "expected": "007"}', ()),
         ("d.jsonl", '{"input": "007", "expected": {"label": "007"}}', ()),
+        ("d.csv", "text,team\nNew York,New\u00a0York", ()),
         ("d.json", '[{"text": "007", "team": "007"}]', ()),
         ("d.csv", "\ufeffInput,Expected\r\n007,007\r\n", ()),
         ("d.csv", 'input,expected\n"{""text"": ""007""}","{""team"": ""007""}"', ()),

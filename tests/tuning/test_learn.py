@@ -199,6 +199,21 @@ def test_a_choice_inside_a_called_workflow_is_taught_by_id(project, answers):
     assert project.lattice("eval", "flow.yaml", "data.jsonl", "--json").line["accuracy"] == 0.5
 
 
+def test_answers_inside_a_map_are_learned(desk):
+    nodes = {
+        "team": TAUGHT | {"input": "$tmp.word", "learned": False, "out": "$tmp.team"},
+        "fix": {"op": "HUMAN", "corrects": "team", "out": "$tmp.team"},
+    }
+    body = {"nodes": nodes, "edges": REVIEW, "output": "$tmp.team"}
+    each = {"op": "MAP", "over": "{{ split($in.text, ' ') }}", "as": "word", "max_items": 5}
+    flow(desk, {"teams": each | {"body": body}}, "$vars.teams")
+    run(desk, ["one three"])
+    desk.lattice("answer", desk.lattice("inbox", "--json").line["request_id"], '"tech"')
+    assert learn(desk).status == 0
+    assert examples(desk) == {"one": ("billing", "model"), "three": ("tech", "person")}
+    assert "a HUMAN node that `corrects`" in learn(desk, "--from", "out.csv").err
+
+
 def test_a_node_without_examples_says_what_to_add(desk):
     flow(desk, {"team": TEAM}, {"team": "$vars.team"})
     run(desk, ["three"])

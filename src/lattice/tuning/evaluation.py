@@ -36,6 +36,8 @@ async def evaluate(
     figures = figures_of(trials, runnable.program, bench.nanos, time.monotonic() - began)
     not_run = len(data.cases) - len(trials)
     warnings = [*data.warnings, *_unscored(trials), *_seen(trials, runnable.program, calibration)]
+    if down := list(filter(_met_an_outage, trials)):
+        warnings.append(f"a model was unavailable, which counts as failed: {_some(down, trials)}")
     if not_run:
         warnings.append(
             f"the cap was reached at {data.cases[len(trials)].where}, so these figures are of the"
@@ -55,6 +57,10 @@ async def warm_up(runnable: Runnable) -> None:
             await runnable.bindings.heads.prepare(lesson)
         if model:
             await model.prepare()
+
+
+def _met_an_outage(trial: Trial) -> bool:
+    return any(each.outcome.code == "unavailable" for each in trial.steps.values())
 
 
 def _unscored(trials: Sequence[Trial]) -> Iterator[str]:

@@ -74,7 +74,7 @@ def nested(values: Mapping[Field, Json]) -> Json:
 
 
 def key_of(value: Json) -> str:
-    """The same for values that differ only as 1 and 1.0, by padding, or as null and absent."""
+    """The same for values that differ only as 1 and 1.0, in spacing, or as null and absent."""
     return canonical(_evened(value))
 
 
@@ -101,5 +101,5 @@ def _evened(value: Json) -> Json:
     if isinstance(value, list):
         return [_evened(each) for each in value] or None
     if isinstance(value, str):
-        return tidy(value) or None
+        return " ".join(tidy(value).split()) or None
     return plain(exact(value)) if isinstance(value, float) else value

@@ -11,7 +11,8 @@ from lattice.compiler import Workflow, link
 from lattice.compiler.scopes import ReadExamples
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import FileError, LatticeError, UsageError
-from lattice.lir.nodes import AnyLlmNode
+from lattice.lir.nodes import AgentRun, AnyLlmNode
+from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.batches import Source
@@ -78,8 +79,7 @@ def learn(
     checked = engine.check(workflow)
     is_stale = any(each.code == "stale_tuning" for each in checked.report.findings)
     runnable, learned = checked.runnable(), Learned(needs_tuning=is_stale)
-    nodes = {at: node for at, node in runnable.program.graph.walk() if isinstance(node, AnyLlmNode)}
-    if not nodes:
+    if not (nodes := _own_nodes(runnable.program)):
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
     lessons = lessons_in_journal(engine.journal, runnable.program.name)
     if results is not None:
@@ -110,6 +110,17 @@ def learn(
             " To teach it from a results file, correct that and give it with --from."
         )
     return learned
+
+
+def _own_nodes(program: Program) -> dict[str, AnyLlmNode]:
+    """The steps of an agent are generated, so nobody can give them examples."""
+    every = dict(program.graph.walk())
+    agents = tuple(f"{path}/" for path, node in every.items() if isinstance(node, AgentRun))
+    return {
+        path: node
+        for path, node in every.items()
+        if isinstance(node, AnyLlmNode) and not path.startswith(agents)
+    }
 
 
 def _files(

@@ -10,7 +10,7 @@ from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import UNKNOWN, NotKnown, Scope
 from lattice.lir.expressions import Expression
 from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.nodes import Call, Graph, LlmNode
+from lattice.lir.nodes import AgentRun, Call, Graph, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json
@@ -47,7 +47,7 @@ class PastRun:
         scope.outcomes = {name: outcome for name, outcome in steps if outcome}
         yield prefix, scope
         for node in graph.nodes:
-            if isinstance(node, Call):
+            if isinstance(node, Call) and not isinstance(node, AgentRun):
                 with suppress(NotKnown, EvaluationError):
                     passed = with_defaults(scope.evaluate(node.input), node.input_schema)
                     yield from self._enter(node.body, passed, f"{prefix}{node.id}[]/")

@@ -120,6 +120,6 @@ class _Tracer:
             case nodes.Merge() if node.strategy != "concat":
                 for each in node.values:
                     yield from self.term(each.term, field, scope)
-            case nodes.Call():
+            case nodes.Call() if not isinstance(node, nodes.AgentRun):
                 inner = _Scope(node.body, f"{scope.prefix}{name}[]/", node, scope)
                 yield from self.term(node.body.output.term, field, inner)

@@ -3,6 +3,7 @@
 So only `read` tools are called, no person is asked, and nothing is left behind.
 """
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Human, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import Json
+from lattice.runtime.batches import default_concurrency
 from lattice.runtime.bindings import MODEL_CLASSES
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine, new_id
@@ -33,9 +35,8 @@ from lattice.tuning.past_runs import PastRun, path_of
 from lattice.tuning.targets import targets_of
 
 RUNGS = ("learned", *MODEL_CLASSES)
-ROWS_AT_ONCE = 256
-"""Rows that wait together are embedded together. Each model has its own limit."""
-ROWS_AT_ONCE_WITH_TOOLS = 32
+
+_LOOK_AHEAD = 8
 
 Ending: TypeAlias = Literal["answered", "unsure", "failed"]
 
@@ -113,11 +114,21 @@ class Bench:
             engine.keep(runnable.program)
             self._batch.program = runnable.program.hash
             engine.journal.batches.save(self._batch)
-        usual = ROWS_AT_ONCE_WITH_TOOLS if runnable.program.tools else ROWS_AT_ONCE
+        concurrency = concurrency or default_concurrency(runnable)
+        slots = asyncio.Semaphore(concurrency)
         trials: list[Trial] = []
-        is_cut = False
+        is_cut = is_spent = False
 
-        async def try_row(case: Case) -> Trial:
+        async def try_row(case: Case) -> Trial | None:
+            nonlocal is_spent
+            await slots.acquire()
+            trial = None if is_spent else await trial_of(case)
+            if trial and self._batch.batch_id in (trial.run.error or ""):
+                is_spent, trial = True, None
+            slots.release()  # Not after an error, such as a bad key, that every row would meet.
+            return trial
+
+        async def trial_of(case: Case) -> Trial:
             record = new_run(runnable, case.input)
             record.batch_id, record.allow_effects = self._batch.batch_id, False
             engine.drive(runnable, engine.add(runnable, record), History())
@@ -125,11 +136,11 @@ class Bench:
             heard = self._events.pop(record.run_id, [])
             return judge.trial(case, record, run_of(record, engine.journal), heard)
 
-        jobs = (try_row(case) for case in cases if not is_cut)
-        async with aclosing(in_order(jobs, concurrency or usual)) as ended:
+        jobs = (try_row(case) for case in cases if not is_spent)
+        async with aclosing(in_order(jobs, concurrency * _LOOK_AHEAD)) as ended:
             async for trial in ended:
-                is_cut = is_cut or self._batch.batch_id in (trial.run.error or "")
-                if not is_cut:
+                is_cut = is_cut or trial is None
+                if trial and not is_cut:
                     trials.append(trial)
                     on_row(trial)
         self.is_capped |= is_cut

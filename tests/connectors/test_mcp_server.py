@@ -1,5 +1,7 @@
 import asyncio
 import os
+import signal
+import subprocess
 from contextlib import asynccontextmanager
 
 import mcp
@@ -145,3 +147,12 @@ def test_nothing_is_served_if_a_workflow_is_wrong_or_names_clash(project):
     project.workflow("nodes: {a: {op: TOOL_CALL, tool: prise}}\noutput: 1")
     said = project.lattice("mcp", "flow.yaml")
     assert (said.status, said.out) == (1, "") and "did you mean `price`" in said.err
+
+
+def test_ctrl_c_stops_a_server_that_waits_for_input(project):
+    with project.spawn("mcp", "quote.yaml", stdin=subprocess.PIPE) as process:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
+        assert '"id":1' in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+        assert "Traceback" not in process.stderr.read()

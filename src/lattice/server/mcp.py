@@ -1,6 +1,7 @@
 """Workflows as the tools of an MCP server, on the ordinary engine and journal."""
 
 import asyncio
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import version
@@ -24,9 +25,23 @@ from lattice.runtime.runs import find_run, run_of
 from lattice.runtime.starting import Caps, admit, new_run, set_going
 from lattice.server import mcp_tools
 from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
+from lattice.tools.threads import in_thread
 
 _ANSWERED_BY = "an MCP client"
 _ERRORS = ("failed", "cancelled", "in_doubt", "interrupted")
+
+
+class _Requests(anyio.AsyncFile[str]):
+    """Standard input, taken away from tools. The SDK's own reader would keep Ctrl-C waiting."""
+
+    def __init__(self) -> None:
+        super().__init__(os.fdopen(os.dup(0), encoding="utf-8", errors="replace"))
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(nothing, 0)
+        os.close(nothing)
+
+    async def readline(self) -> str:
+        return await in_thread(self.wrapped.readline)
 
 
 class WorkflowServer:
@@ -64,7 +79,7 @@ class WorkflowServer:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        async with stdio_server(stdout=anyio.wrap_file(output)) as (reading, writing):
+        async with stdio_server(_Requests(), anyio.wrap_file(output)) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
     async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:

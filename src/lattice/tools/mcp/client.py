@@ -144,6 +144,8 @@ class McpServer:
             status = cause.response.status_code
             if status == 403:
                 return ToolError("rejected", f"answered {cause}", nothing_done=True)
+            if status not in replies.NOT_NOW:
+                session.retire()  # The next one reads the secret afresh.
             return replies.turned_away(status, cause.response.headers, self._owner, str(cause))
         if isinstance(error, SessionNotFoundError):
             session.retire()

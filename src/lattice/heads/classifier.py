@@ -11,15 +11,14 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Lesson, Query
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.calibration import Prior, fit_choice, fit_odds
+from lattice.heads.belonging import chance_of_none, fit_belonging
+from lattice.heads.calibration import Prior, fit_choice
 from lattice.heads.everyday import EVERYDAY
 from lattice.heads.reading import Reader
 from lattice.heads.ridge import Evidence, Ridge
 from lattice.heads.syllabus import RANKED, names_of, rows_of
 
-_WHICH = Prior((7.0, 5.0), (2.0, 3.0))
-_NONE_FITS = Prior((3.0, -4.0, -10.0, 4.0), (1.5, 2.0, 3.0, 2.0))
-_USUAL_NONE_SHARE = 0.2
+_WHICH = Prior((0.5, 2.4, 3.5, 2.8), (1.5, 0.5, 2.5, 1.5))
 
 
 class Classifier:
@@ -39,7 +38,7 @@ class Classifier:
         arrays = ridge.arrays | {"which": which}
         if 0 < count < len(names):
             strays = ridge.weigh(EVERYDAY, reader.remembered(EVERYDAY, "everyday"))
-            arrays["none"] = _fit_none(_none(evidence), fits, _none(strays))
+            arrays["none"] = fit_belonging(evidence, fits, strays)
         return arrays
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
@@ -66,23 +65,10 @@ class Classifier:
         chances: Array = special.softmax(_which(evidence, self._count) @ weights["which"], axis=1)
         if "none" not in weights:
             return chances
-        none = special.expit(_none(evidence) @ weights["none"])[:, None]
+        none = chance_of_none(evidence, weights["none"])[:, None]
         return np.hstack([chances * (1 - none), none])
 
 
 def _which(evidence: Evidence, count: int) -> Array:
-    return np.dstack([evidence.scores, evidence.closeness])[:, :count]
-
-
-def _none(evidence: Evidence) -> Array:
-    scores, closeness = evidence.scores, evidence.closeness
-    columns = [scores[:, :-1].max(axis=1), closeness[:, :-1].max(axis=1), scores[:, -1]]
-    return np.column_stack([np.ones(len(scores)), *columns])
-
-
-def _fit_none(examples: Array, fits: Array, strays: Array) -> Array:
-    features = np.vstack([examples, strays])
-    truths = np.r_[~fits, np.ones(len(strays), bool)]
-    wanted = max(fits.sum() * _USUAL_NONE_SHARE - (~fits).sum(), 0)
-    counts = np.r_[np.ones(len(fits)), np.full(len(strays), wanted / len(strays))]
-    return fit_odds(features, truths, _NONE_FITS, counts)
+    logs = np.log(evidence.scores.clip(0) + 0.03)
+    return np.dstack([evidence.scores, logs, evidence.closeness, evidence.named])[:, :count]

@@ -1,6 +1,11 @@
-"""Any number of labels for a text. Each is a yes or no, and the answer is right if all are."""
+"""Any number of labels for a text. Each is a yes or no, and the answer is right if all are.
 
-from collections.abc import Sequence
+A second topic is faint in the embedding of a whole text, so each clause is scored too. Clauses have
+no left-out scores in closed form, so this head is calibrated on trial fits.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import special
@@ -8,13 +13,15 @@ from scipy import special
 from lattice.contracts.heads import Guess, Lesson, Query
 from lattice.heads.arrays import Array, Arrays, rounded
 from lattice.heads.calibration import Prior, fit_odds
-from lattice.heads.reading import Reader
-from lattice.heads.ridge import Evidence, Ridge
+from lattice.heads.reading import Reader, words_of
+from lattice.heads.ridge import Evidence, Ridge, Row
 from lattice.heads.syllabus import RANKED, names_of, rows_of
 from lattice.lir.values import Json
 
-_APPLIES = Prior((-3.0, 6.0, 3.0, 3.0, 3.0), (1.0, 2.0, 2.0, 2.0, 2.0))
-_MOST_PAIRS = 300_000
+_APPLIES = Prior((-2.6, -1.0, 10.0, -1.0, 5.0, 5.5, 7.5), (1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.5))
+_FOLDS, _ENOUGH_TRIALS, _MOST_TRIALS = 8, 400, 1000
+_CLAUSE_END = re.compile(r"(?<=[.!?;,]\s)|(?<=[\n。！？])|(?=\s(?:and|but|also|plus)\s)")
+_SHORTEST_CLAUSE, _MOST_CLAUSES = 3, 16
 
 
 class MultiLabel:
@@ -25,19 +32,26 @@ class MultiLabel:
 
     @staticmethod
     def fit(lesson: Lesson, reader: Reader) -> Arrays:
-        names = names_of(lesson)
+        names, rows = names_of(lesson), rows_of(lesson)
         count = len(names) - (lesson.otherwise is not None)
-        ridge, rows, evidence = Ridge.fit(rows_of(lesson), len(names), reader, names)
-        rows = rows[: _MOST_PAIRS // max(count, 1)]
-        truths = np.array([label in row.labels for row in rows for label in range(count)], bool)
-        features = _features(evidence, count)[: len(rows)].reshape(-1, len(_APPLIES.means))
-        return ridge.arrays | {"applies": fit_odds(features, truths, _APPLIES)}
+        ridge, _, _ = Ridge.fit(rows, len(names), reader, names)
+        features, truths = [np.zeros((0, len(_APPLIES.means)))], list[bool]()
+        for held, rest in _trials(rows):
+            trial, _, _ = Ridge.fit(rest, len(names), reader, names)
+            pieces = [_pieces(row.text) for row in held]
+            texts = [text for each in pieces for text in each]
+            evidence = trial.weigh(texts, reader.remembered(texts, ("clauses", names)))
+            features.extend(_features(evidence, _starts(pieces), count))
+            truths += [label in row.labels for row in held for label in range(count)]
+        return ridge.arrays | {"applies": fit_odds(np.vstack(features), np.array(truths), _APPLIES)}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
-        texts = [each.text for each in queries]
+        pieces = [_pieces(each.text) for each in queries]
+        texts, starts = [text for each in pieces for text in each], _starts(pieces)
         evidence = self._ridge.weigh(texts, self._reader.vectors(texts))
-        table = special.expit(_features(evidence, self._count) @ self._ridge.arrays["applies"])
-        return [self._guess(chances, evidence, at) for at, chances in enumerate(table)]
+        features = _features(evidence, starts, self._count)
+        table = special.expit(features @ self._ridge.arrays["applies"])
+        return [self._guess(row, evidence, at) for at, row in zip(starts, table, strict=True)]
 
     def _guess(self, chances: Array, evidence: Evidence, at: int) -> Guess:
         answer: list[Json] = [self._names[label] for label in np.flatnonzero(chances > 0.5)]
@@ -51,8 +65,44 @@ class MultiLabel:
         return Guess(answer, confidence, ranked, nearest, rounded(evidence.familiarity[at]))
 
 
-def _features(evidence: Evidence, count: int) -> Array:
-    """How well each label fits, and how far it is behind the best."""
-    both = np.dstack([evidence.scores, evidence.closeness])[:, :count]
-    behind = both - both.max(axis=1, keepdims=True, initial=0)
-    return np.dstack([np.ones(both.shape[:2]), both, behind])
+def _trials(rows: list[Row]) -> Iterator[tuple[list[Row], list[Row]]]:
+    """Examples to try, and the rows to fit without them."""
+    examples = [at for at, row in enumerate(rows) if row.place >= 0]
+    shuffled, tried = np.random.default_rng(0).permutation(examples), 0
+    for fold in range(min(_FOLDS, len(examples))):
+        held = set(shuffled[fold::_FOLDS][:_MOST_TRIALS].tolist())
+        yield [rows[at] for at in held], [row for at, row in enumerate(rows) if at not in held]
+        if (tried := tried + len(held)) >= _ENOUGH_TRIALS:
+            return
+
+
+def _pieces(text: str) -> list[str]:
+    """The text, and then its clauses if it has several. Those of a long text are grouped."""
+    clauses, open_clause, size = [], "", 0
+    for part in _CLAUSE_END.split(text):
+        open_clause += part
+        size += len(words_of(part))
+        if size >= _SHORTEST_CLAUSE:
+            clauses.append(open_clause)
+            open_clause, size = "", 0
+    if len(clauses) < 2:
+        return [text]
+    clauses[-1] += open_clause
+    step = -(-len(clauses) // _MOST_CLAUSES)
+    return [
+        text,
+        *("".join(clauses[at : at + step]).strip() for at in range(0, len(clauses), step)),
+    ]
+
+
+def _starts(pieces: list[list[str]]) -> list[int]:
+    return [int(each) for each in np.cumsum([0, *map(len, pieces[:-1])])]
+
+
+def _features(evidence: Evidence, starts: list[int], count: int) -> Array:
+    """How well each label fits the text and its best piece, and how far it is behind the best."""
+    each = np.dstack([evidence.scores, evidence.closeness, evidence.named])[:, :count]
+    behind = (each - each.max(axis=1, keepdims=True, initial=0))[:, :, :2]
+    best = np.maximum.reduceat(np.dstack([each, behind]), starts, axis=0)
+    whole = evidence.scores[starts, :count]
+    return np.dstack([np.ones_like(whole), whole, best])

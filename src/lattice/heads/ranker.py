@@ -15,15 +15,17 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Lesson, Query
 from lattice.heads.arrays import Array, Arrays, Floats, rounded
-from lattice.heads.calibration import Prior, fit_choice
+from lattice.heads.calibration import Prior, fit_choice, fit_odds
 from lattice.heads.reading import Reader, spelled_out, words_of
 from lattice.heads.ridge import Evidence, Ridge, Row
 from lattice.heads.syllabus import RANKED, distinct
 from lattice.lir.values import Json
 
-_LIKENESS = np.array([12.0, 4.0, 4.0])
-_NONE_LEVEL = 5.0
+# The weights of an option's features: in choosing among options, and against choosing none.
+_WHICH, _ANY, _NONE_LEVEL = np.array([14.0, 3.0, 6.0]), np.array([12.0, 1.0, 5.0]), 4.4
 _RECURRING = Prior((4.0,), (3.0,))
+_LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
+_NONE = 0
 _MOST_IDS = 500
 _OPTIONS_KEPT = 20_000
 _STEM = 5
@@ -51,10 +53,15 @@ class Ranker:
         topic = [each.text for each in lesson.examples[:1]]
         ridge, sample, evidence = Ridge.fit(rows, len(numbers), reader, topic)
         counts = Counter(row.labels for row in rows)
-        known = [at for at, row in enumerate(sample) if row.labels and counts[row.labels] > 1]
-        truths = np.array([sample[at].labels[0] for at in known], int)
-        trust = fit_choice(evidence.scores[known, :, None], truths, _RECURRING)
-        return ridge.arrays | {"trust": trust.clip(0)}
+        is_none = np.array([row.labels == (_NONE,) for row in sample], bool)
+        # Here the column of "none" stands for an id that no other example chose.
+        truths = [row.labels[0] if row.labels and counts[row.labels] > 1 else 0 for row in sample]
+        scores = np.where(np.arange(len(numbers)) == _NONE, 0, evidence.scores)
+        trust = fit_choice(scores[~is_none, :, None], np.array(truths, int)[~is_none], _RECURRING)
+        usual = evidence.scores[:, _NONE].sum() / max(len(sample), 1)
+        like_none = np.column_stack([np.ones(len(sample)), evidence.scores[:, _NONE] - usual])
+        _, none_trust = fit_odds(like_none, is_none, _LIKE_NONE)
+        return ridge.arrays | {"trust": np.array([*trust, none_trust, usual]).clip(0)}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         texts = [each.text for each in queries]
@@ -70,13 +77,17 @@ class Ranker:
 
     def _guess(self, query: Query, features: Array, evidence: Evidence, at: int) -> Guess:
         ids: list[Json] = [name for name, _ in query.options]
-        logits = (features * _LIKENESS).sum(axis=1)
-        if query.allow_none or not ids:
-            ids.append(None)
-            logits = np.r_[logits, _NONE_LEVEL]
         numbers = [self._numbers.get(each) for each in ids]
-        taught = [0.0 if each is None else evidence.scores[at, each] for each in numbers]
-        chances = special.softmax(logits + self._ridge.arrays["trust"] * taught)
+        trust, none_trust, usual = self._ridge.arrays["trust"]
+        taught = trust * np.array([evidence.scores[at, each] if each else 0 for each in numbers])
+        chances = special.softmax(features @ _WHICH + taught) if ids else np.zeros(0)
+        if query.allow_none or not ids:
+            against = (features @ _ANY + taught).max(initial=-np.inf)
+            level = _NONE_LEVEL + none_trust * (evidence.scores[at, _NONE] - usual)
+            none = special.expit(level - against)
+            chances = np.r_[chances * (1 - none), none]
+            ids.append(None)
+            numbers.append(_NONE)
         order = np.argsort(-chances.round(12), kind="stable")[:RANKED].tolist()
         if ids[-1] is None and len(ids) - 1 not in order:
             order.append(len(ids) - 1)
@@ -94,7 +105,7 @@ class Ranker:
     def _features(self, query: Query, vector: Floats, options: list[_Option]) -> Array:
         """For each option: the cosine, the share of the query's words that it has, and a mention."""
         if not options:
-            return np.zeros((0, len(_LIKENESS)))
+            return np.zeros((0, len(_WHICH)))
         split = self._reader.encoder.dimensions
         cosines = np.array([each.vector for each in options], np.float32) @ vector[:split]
         asked = _stems(query.text)
@@ -125,8 +136,9 @@ class Ranker:
 
 
 def _numbered(lesson: Lesson) -> dict[object, int]:
-    counts = Counter(each.answer for each in lesson.examples)
-    return {name: number for number, (name, _) in enumerate(counts.most_common(_MOST_IDS))}
+    counts = Counter(each.answer for each in lesson.examples if each.answer is not None)
+    names = [None, *(name for name, _ in counts.most_common(_MOST_IDS))]
+    return {name: number for number, name in enumerate(names)}
 
 
 def _stems(text: str) -> frozenset[str]:

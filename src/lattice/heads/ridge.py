@@ -22,7 +22,7 @@ _CORE_SIZE = 1500
 _MOST_LEFT_OUT = 3000
 _BLOCK = 256
 _NEAREST = 10
-_MIDDLE_WEIGHT, _WORDS_WEIGHT = 0.7, 0.12
+_MIDDLE_WEIGHT, _WORDS_WEIGHT = 0.5, 0.12
 _NOISE, _MODEL_NOISE = 0.06, 0.4
 
 
@@ -40,21 +40,26 @@ class Evidence(NamedTuple):
     scores: Array
     closeness: Array
     """The cosine to the label's nearest row, and at least 0."""
+    named: Array
+    """The cosine to the label's name or description, whichever is nearer, and at least 0."""
     nearest: Array
     """The place of the label's nearest example, or -1."""
-    neighbours: list[list[int]]
-    """The places of the nearest examples, whatever their labels."""
+    neighbours: Array
+    """The places of the nearest examples, whatever their labels, filled up with -1."""
     familiarity: Array
 
     @classmethod
     def blank(cls, texts: int, labels: int) -> "Evidence":
-        shape = (texts, labels)
-        lists: list[list[int]] = [[] for _ in range(texts)]
-        return cls(np.zeros(shape), np.zeros(shape), np.full(shape, -1), lists, np.zeros(texts))
+        scores, closeness, named = np.zeros((3, texts, labels))
+        nearest, neighbours = np.full((texts, labels), -1), np.full((texts, _NEAREST), -1)
+        return cls(scores, closeness, named, nearest, neighbours, np.zeros(texts))
+
+    def only(self, texts: Array) -> "Evidence":
+        return Evidence(*(each[texts] for each in self))
 
     def examples_for(self, text: int, labels: Sequence[int]) -> list[int]:
         """The nearest example of each of these labels, and then other near ones."""
-        places = [*self.nearest[text, labels].tolist(), *self.neighbours[text]]
+        places = [*self.nearest[text, labels].tolist(), *self.neighbours[text].tolist()]
         return [each for each in dict.fromkeys(places) if each >= 0][: max(_NEAREST, len(labels))]
 
 
@@ -71,6 +76,7 @@ class Ridge:
         self._targets = sparse.csr_array(
             (np.ones(len(pairs), np.float32), pairs.T), shape=(len(self._vectors), self.labels)
         )
+        self._name_pairs = pairs[arrays["places"][pairs[:, 0]] < 0]
         self._cells: dict[int, _Cell] = {}
 
     @classmethod
@@ -110,11 +116,8 @@ class Ridge:
             ridge._fit_cell(number, noise, np.searchsorted(members, sample[slots]), evidence, slots)
             is_used[slots] = True
         kept = np.flatnonzero(is_used)
-        evidence = Evidence(
-            evidence.scores[kept], evidence.closeness[kept], evidence.nearest[kept], [],
-            evidence.familiarity[kept],
-        )  # fmt: skip
-        return ridge, [rows[at] for at in sample[kept]], evidence
+        ridge._note_names(ridge._vectors[sample].astype(np.float32), evidence)
+        return ridge, [rows[at] for at in sample[kept]], evidence.only(kept)
 
     def weigh(self, texts: Sequence[str], vectors: Floats) -> Evidence:
         evidence = Evidence.blank(len(texts), self.labels)
@@ -128,7 +131,13 @@ class Ridge:
                 kernel, cosines = cell.compare(vectors[rows], found[rows])
                 evidence.scores[np.ix_(rows, cell.labels)] = kernel.astype(float) @ weights
                 cell.note_nearest(cosines, evidence, rows)
+        self._note_names(vectors, evidence)
         return evidence
+
+    def _note_names(self, vectors: Floats, evidence: Evidence) -> None:
+        rows, labels = self._name_pairs.T
+        names = self._vectors[rows, : self._split].astype(np.float32)
+        np.maximum.at(evidence.named.T, labels, names @ vectors[:, : self._split].T)
 
     def _fit_cell(
         self, number: int, noise: Array, left_out: Array, evidence: Evidence, slots: Array
@@ -210,8 +219,7 @@ class _Cell:
         keys[:, self._places < 0] = 0
         count = min(_NEAREST, keys.shape[1])
         near = np.sort(np.partition(keys, -count, axis=1)[:, -count:], axis=1)[:, ::-1]
-        for row, places in zip(rows.tolist(), ((near & 0xFFFFFFFF) - 1).tolist(), strict=True):
-            evidence.neighbours[row] = places
+        evidence.neighbours[rows, :count] = (near & 0xFFFFFFFF) - 1
         if len(self.labels):
             at = np.ix_(rows, self.labels)
             evidence.nearest[at] = (self._best(keys) & 0xFFFFFFFF) - 1

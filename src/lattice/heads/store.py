@@ -16,7 +16,7 @@ from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
 
 MOST_BYTES = 1 << 30
-_DRAFT = "a"
+_DRAFT = "e"
 
 
 def digest(*parts: object) -> str:

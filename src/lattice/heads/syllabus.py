@@ -22,11 +22,12 @@ def rows_of(lesson: Lesson) -> list[Row]:
         names = answer if isinstance(answer, list) else [answer]
         labels = tuple(sorted({numbers[str(name)] for name in names}))
         rows.append(Row(text, labels, place, by_model))
+    rows = distinct(rows)
     for label in lesson.labels:
         # The word "other" is not itself an example of what fits nowhere.
         name = "" if label.name == lesson.otherwise else spelled_out(label.name)
         rows += [Row(text, (numbers[label.name],)) for text in (name, label.description) if text]
-    return distinct(rows)
+    return rows
 
 
 def distinct(rows: Iterable[Row]) -> list[Row]:

@@ -66,7 +66,7 @@ def _moment(written: str) -> float:
         if re.fullmatch(r"[\d.a-z]+[a-z]", written):
             return time.time() - seconds_of("--since", written)
         return datetime.fromisoformat(written).timestamp()
-    except (ValueError, OverflowError, OSError):
+    except (UsageError, ValueError, OverflowError, OSError):
         problem = f"--since {written} is not a date or a duration"
         raise UsageError(problem, fix="write it like 2026-03-01, 2026-03-01T09:00 or 7d") from None
 

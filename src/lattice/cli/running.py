@@ -43,6 +43,14 @@ def run(
     locale: Locale = None,
     encoding: Encoding = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
+    stream: Annotated[
+        bool | None,
+        typer.Option(
+            help="Print what models write, as they write it, to standard error."
+            " By default, one run on a terminal shows a passing preview.",
+            show_default=False,
+        ),
+    ] = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -53,6 +61,7 @@ def run(
     from lattice.cli.hosting import with_engine
     from lattice.cli.inputs import as_file, is_inline, pairs
     from lattice.cli.jobs import Job
+    from lattice.cli.streaming import streaming
     from lattice.compiler import Workflow
     from lattice.runtime.batches import Source
     from lattice.runtime.engine import Engine
@@ -68,11 +77,13 @@ def run(
         job = Job(terminal, engine, runnable, out, dry_run)
         caps = Caps.of(max_usd, max_tokens)
         if is_inline(given):
-            return await job.run_one(read_json(given, "--input"), caps)
+            async with streaming(engine, stream, is_batch=False):
+                return await job.run_one(read_json(given, "--input"), caps)
         with as_file(given) as path:
             columns = pairs("--map", "field=Column", mapping or [])
             source = Source(path, columns, locale, encoding, sheet)
-            return await job.run_file(source, caps, limit, concurrency, again)
+            async with streaming(engine, stream, is_batch=True):
+                return await job.run_file(source, caps, limit, concurrency, again)
 
     with command(as_json) as terminal:
         with_engine(terminal, config, work, starts_runs=True, dry_run=dry_run)

@@ -13,6 +13,7 @@ from lattice.cli.terminal import harmless
 from lattice.contracts.tokens import Throughput, Token
 from lattice.runtime.engine import Engine
 from lattice.runtime.streaming import TokenStream
+from lattice.runtime.wording import counted
 
 _ATTEMPTS_SHOWN = 4
 _LINES_SHOWN = 3
@@ -95,7 +96,7 @@ async def _preview(stream: TokenStream, console: Console) -> None:
 
 
 def _pace(throughput: Throughput) -> str:
-    return f"{throughput.tokens:,} tokens, {throughput.tokens_per_second:,.1f} a second"
+    return f"{counted(throughput.tokens, 'token')}, {throughput.tokens_per_second:,.1f} a second"
 
 
 def _attempt(token: Token) -> _Attempt:

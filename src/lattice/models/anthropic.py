@@ -39,7 +39,6 @@ class AnthropicModel(HostedModel):
             base_url=self.base_url and self.base_url.rstrip("/").removesuffix("/v1"),
             max_retries=0,
             open_telemetry=False,
-            # A redirect would take the key along, as its header is not a standard one.
             http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
         )
         if not self._is_own:  # ANTHROPIC_CUSTOM_HEADERS may hold a key.

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
-from lattice.contracts.models import ModelReply, ModelRequest
+from lattice.contracts.models import ModelError, ModelReply, ModelRequest
+from lattice.lir.errors import ConfigError
 from lattice.models.hosted import Body, relay
 from lattice.models.openai import ChatModel
 from lattice.models.openai_reply import ChatStream, read_reply
@@ -35,7 +36,22 @@ class LiteLLMModel(ChatModel):
         sdk.suppress_debug_info = True  # It would print advice on standard output.
         # With no key it would send the provider's usual one to any `base_url`.
         self._access = {"api_base": self.base_url, "api_key": key or (self.base_url and "none")}
+        try:
+            name, provider, *_ = sdk.get_llm_provider(self.model, api_base=self.base_url)
+        except sdk.BadRequestError:
+            problem = f"LiteLLM knows no provider for `{self.model}`"
+            raise ConfigError(problem, fix=self._fix_for_no_model(), code="unknown_model") from None
+        if not self._access["api_key"]:
+            self._require_usual_key(sdk.validate_environment(self.model)["missing_keys"])
+        supported = sdk.get_supported_openai_params(name, provider) or ()
+        self._refused |= {"logprobs", "top_logprobs", "temperature"}.difference(supported)
         return sdk
+
+    def _require_usual_key(self, missing: list[str]) -> None:
+        """Clouds have other ways to sign in, which LiteLLM reports as missing variables too."""
+        if missing and all(name.endswith("_API_KEY") for name in missing):
+            fix = f"set {' or '.join(missing)} in the environment"
+            raise ConfigError(f"{self.name} needs an API key", fix=fix, code="missing_key")
 
     async def _send(self, body: Body, request: ModelRequest) -> ModelReply:
         import openai
@@ -61,6 +77,9 @@ class LiteLLMModel(ChatModel):
                 yield chunk.model_dump_json(warnings=False)
         except openai.OpenAIError as error:
             raise self._lost(error) from None
+        # For most providers, LiteLLM reports "stop" when a stream merely ends.
+        if not (response.received_finish_reason or response.intermittent_finish_reason):
+            raise ModelError("unavailable", "the server's stream ended before its answer did")
 
     def _translated(self, error: Any) -> Exception:
         lost = self._lost(error)

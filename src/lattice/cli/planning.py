@@ -4,7 +4,7 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -72,7 +72,7 @@ def plan(
         rules = Rules.of((), {"usd": budget_usd, "tokens": budget_tokens})
         caps = Caps.of(max_usd, max_tokens)
         text = _typed(MAX_TASK_CHARACTERS) if task == "-" else task
-        chosen = strategy and strategy.value
+        chosen: Any = strategy and strategy.value
         request = Request(text, agents or None, tools or None, chosen, not fresh, rules, caps)
         made = await make_plan(engine, request)
         origin = made.origin
@@ -104,10 +104,14 @@ def plan(
             terminal.note("There is no safe plan, so nothing was written or run.")
             terminal.exit_with(FAILED)
 
+    async def traced(engine: Engine) -> None:
+        with engine.telemetry.span("plan"):
+            await work(engine)
+
     with command(as_json) as terminal:
         if out:
             _require_new(out)
-        with_engine(terminal, config, work, starts_runs=True)
+        with_engine(terminal, config, traced, starts_runs=True)
 
 
 def _typed(limit: int) -> str:

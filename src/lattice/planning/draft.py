@@ -26,8 +26,12 @@ class Move:
     """A skill's step, whose other settings stay."""
 
     @property
+    def unset(self) -> list[str]:
+        return [name for name in self.action.parameters if name not in self.args | self.inputs]
+
+    @property
     def missing(self) -> list[str]:
-        return [name for name in self.action.required if name not in self.args | self.inputs]
+        return [name for name in self.unset if name in self.action.required]
 
     def step(self) -> Step:
         step = self.kept or Step(id=self.id, task=self.task)
@@ -93,5 +97,5 @@ def _is_beside(move: Move, group: list[Move]) -> bool:
         return False
     if move.action.kind == "tool":
         return all(each.action.kind == "tool" and not each.action.acts for each in (move, *group))
-    is_alike = move.task.split()[:1] == group[-1].task.casefold().split()[:1]
+    is_alike = move.task.casefold().split()[:1] == group[-1].task.casefold().split()[:1]
     return is_alike and move.action == group[-1].action

@@ -1,11 +1,12 @@
 """Runs a plan as an ordinary run of its workflow."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Unpack
 
 from lattice.contracts.journal import RunRecord
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.values import Json
 from lattice.planning import skills
 from lattice.planning.hosting import Hosted, Setup
@@ -48,7 +49,7 @@ class Executor(Hosted):
         """Run it until it ends or must wait. A plan that is not safe raises instead."""
         async with self._using() as engine:
             caps = Caps.of(max_usd, max_tokens)
-            run_id = await begin(engine, self._limited(plan), self._rules, caps)
+            run_id = await begin(engine, plan, self._rules, caps, self._limited(plan))
             return await conclude(engine, await engine.settled(run_id))
 
     async def start(
@@ -58,7 +59,8 @@ class Executor(Hosted):
         if (engine := self._engine) is None:
             fix = "call it inside `async with Executor(…) as executor`"
             raise UsageError("`start` needs an executor that stays open", fix=fix)
-        run_id = await begin(engine, self._limited(plan), self._rules, Caps.of(max_usd, max_tokens))
+        caps = Caps.of(max_usd, max_tokens)
+        run_id = await begin(engine, plan, self._rules, caps, self._limited(plan))
         await engine.recorder.sync()
         return await self.get(run_id)
 
@@ -100,8 +102,11 @@ class Executor(Hosted):
         return plan.replace(steps=steps, concurrency=min(limits, default=None))
 
 
-async def begin(engine: Engine, plan: Plan, rules: Rules, caps: Caps) -> str:
-    runnable = prove(engine, plan, rules).runnable()
+async def begin(
+    engine: Engine, plan: Plan, rules: Rules, caps: Caps, limited: Plan | None = None
+) -> str:
+    """`limited` is the plan under one executor's settings, which a skill must not keep."""
+    runnable = prove(engine, limited or plan, rules).runnable()
     caps.require_prices(runnable)
     run = new_run(runnable, {}, caps)
     await skills.put_on_trial(engine, plan, run.run_id)
@@ -110,7 +115,8 @@ async def begin(engine: Engine, plan: Plan, rules: Rules, caps: Caps) -> str:
 
 async def conclude(engine: Engine, record: RunRecord) -> Execution:
     if record.status == "completed":
-        await skills.confirm(engine, engine.program(record.program).description)
+        with suppress(ConfigError):  # Memory is out of reach. The next recall confirms it.
+            await skills.confirm(engine, engine.program(record.program).description)
     return _view(engine, record)
 
 

@@ -20,7 +20,8 @@ _CUT = re.compile(
     rf"|\s(?={_JOINER}|(?:before|after) ))"
     rf"(?:\s*\n[ \t]*{_BULLET}|(?<=[.:] )\d{{1,2}}[.)] |[\s,]|\b(?i:{_JOINER}|{_OPENER}))*"
 )
-_MATERIAL = re.compile(rf"\n[ \t]*\n(?!\s*{_BULLET})")
+_BREAK = re.compile(rf"(?::\s|\n[ \t]*\n)(?!\s*{_BULLET})")
+_INTRODUCES = re.compile(r"(?<!do )(?<!do the )\b(?:this|these|following|below)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?;\n。！？；]")
 _SEQUENCE = re.compile(r"\b(?:then|next|finally|lastly|after\w*)\b|\d[.)]", re.IGNORECASE)
 _TIMING = re.compile(r"(before|after|once) (?:(?:you|we)(?: have|['’]ve)? )?", re.IGNORECASE)
@@ -79,9 +80,12 @@ class Goal:
 
 
 def instruction_of(task: str) -> tuple[str, str]:
-    """What is asked, and the material after a blank line, which is never read as a request."""
-    instruction, *material = _MATERIAL.split(task.strip(), maxsplit=1)
-    return instruction.strip(), "".join(material).strip()
+    """What is asked, and any material that it introduces, which is never read as a request."""
+    hidden = QUOTATION.sub(lambda found: "_" * len(found[0]), task[:MAX_INSTRUCTION])
+    pointer = _INTRODUCES.search(hidden)
+    if found := pointer and _BREAK.search(hidden, pointer.end()):
+        return task[: found.start()].strip(), task[found.end() :].strip()
+    return task.strip(), ""
 
 
 def pieces_of(instruction: str) -> list[Piece]:
@@ -141,6 +145,8 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
             "and" in request.lead and any(p.forbids and p.start < request.start for p in beside)
         ):
             goal.caution = "the task may be saying not to do it"
+        elif len(goal.text) > MAX_INSTRUCTION:
+            goal.caution = f"only the task's first {MAX_INSTRUCTION:,} characters were read"
         yield goal
 
 

@@ -41,7 +41,7 @@ class Hosted:
         tools, agents = setup.get("tools", ()), setup.get("agents", ())
         self._tools = tools if isinstance(tools, Mapping) else list(tools)
         self._agents = agents if isinstance(agents, Mapping) else list(agents)
-        self._engine = runtime and engine_of(runtime)
+        self._engine = None if runtime is None else engine_of(runtime)
         self._users = int(runtime is not None)
 
     async def __aenter__(self) -> Self:

@@ -70,6 +70,7 @@ class Lowered:
             raise CheckError(Report(faults))
         self.step_of = {step.id: step.id for step in plan.steps}
         """By node, the helpers of a step included."""
+        self._task = plan.task
         self._nodes: dict[str, Json] = {}
         self._edges: list[Json] = []
         self._variables: dict[str, str] = {}
@@ -124,7 +125,10 @@ class Lowered:
         self._add(step.id, node | {"timeout": step.timeout, "retry": step.retry, "after": after})
 
     def _ask_first(self, step: Step, shown: dict[str, str], after: list[str]) -> None:
-        ask = self._text(step, f"Go ahead with this? {step.task or step.id}", shown, after)
+        question = f"Go ahead with this? {step.task or step.id}"
+        if self._task.strip() not in question:
+            question += f"\n\nThe whole task: {self._task}"
+        ask = self._text(step, question, shown, after)
         approval = self._helper(step, "approval", after, op="HUMAN", ask=ask)
         refusal = self._helper(
             step, "refused", [], op="FAIL", message=f"{step.id} was not approved"

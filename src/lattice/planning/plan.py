@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -105,6 +105,10 @@ class Step(_Data):
     timeout: float | str | None = None
     retry: dict[str, Json] | None = None
 
+    if TYPE_CHECKING:  # Lists and dicts will do, where the fields say tuples and models.
+
+        def __init__(self, /, **fields: Any) -> None: ...
+
     @model_validator(mode="after")
     def _is_one_kind_of_work(self) -> Self:
         if sum(map(bool, (self.tool, self.agent, self.agents))) > 1:
@@ -164,6 +168,10 @@ class Plan(_Data):
     origin: Origin | None = None
 
     Step: ClassVar = Step
+
+    if TYPE_CHECKING:
+
+        def __init__(self, /, **fields: Any) -> None: ...
 
     @model_validator(mode="after")
     def _is_text(self) -> Self:

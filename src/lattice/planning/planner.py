@@ -35,7 +35,7 @@ class Request:
     task: str
     agents: list[str] | None = None
     tools: list[str] | None = None
-    strategy: str | None = None
+    strategy: Strategy | None = None
     reuse: bool = True
     rules: Rules = field(default_factory=Rules)
     caps: Caps = NO_CAPS
@@ -72,7 +72,8 @@ class Planner(Hosted):
             self._max_repairs,
         )
         async with self._using() as engine:
-            return await make_plan(engine, request)
+            with engine.telemetry.span("plan"):
+                return await make_plan(engine, request)
 
 
 async def make_plan(engine: Engine, request: Request) -> Plan:
@@ -94,8 +95,8 @@ async def make_plan(engine: Engine, request: Request) -> Plan:
     pieces = goals.pieces_of(instruction)
     if len(pieces) > MAX_PIECES:
         problem = f"the task has {len(pieces)} clauses, and the limit is {MAX_PIECES}"
-        raise UsageError(problem, fix="put any text that it is to work on after a blank line")
-    strategy = request.strategy or ("react" if len(pieces) == 1 else "plan_and_solve")
+        raise UsageError(problem, fix='introduce any text to work on with "this:"')
+    strategy: Strategy = request.strategy or ("react" if len(pieces) == 1 else "plan_and_solve")
     draft = Draft(actions, material)
     solve = strategies.react if strategy == "react" else strategies.plan_and_solve
     await solve(draft, instruction, pieces, asker)

@@ -10,6 +10,7 @@ from lattice.lir.nodes import ModelClass
 from lattice.lir.schema import Schema, types_of, without_null
 from lattice.lir.values import Json, to_nanos
 from lattice.planning.lowering import Written, literal
+from lattice.planning.wording import QUOTATION, locale_of
 from lattice.runtime.engine import Engine
 from lattice.runtime.history import History
 from lattice.runtime.runs import Run, run_of
@@ -38,7 +39,7 @@ def is_request(text: str) -> Question:
         "detail": "only states a fact, or is part of a sentence",
     }
     node = {"op": "LLM_CLASSIFY", "labels": labels, "examples": str(_EXAMPLES), "learned": False}
-    return Question("divide", node, text)
+    return Question("divide", node, _gist(text))
 
 
 def which_action(text: str, actions: Mapping[str, str], packet: str = "") -> Question:
@@ -48,7 +49,7 @@ def which_action(text: str, actions: Mapping[str, str], packet: str = "") -> Que
         "labels": dict(actions),
         "learned": len(actions) > _MOST_FOR_A_PROMPT,
     }
-    return Question("choose_again" if packet else "choose", node, text)
+    return Question("choose_again" if packet else "choose", node, _gist(text))
 
 
 def arguments(
@@ -64,6 +65,7 @@ def arguments(
         "quote": quote,
         "repairs": 0 if packet else 1,
     }
+    node |= {"locale": locale} if (locale := locale_of(text)) else {}
     return Question(f"{'mend' if packet else 'fill'}_{name}", node, text)
 
 
@@ -76,6 +78,11 @@ def which_source(text: str, wanted: str, sources: Mapping[str, str]) -> Question
         "learned": False,
     }
     return Question("link", node, text)
+
+
+def _gist(text: str) -> str:
+    """What a quoted sentence says has no bearing on what is to be done with it."""
+    return QUOTATION.sub(lambda found: '"…"' if " " in found[0] else found[0], text)
 
 
 def _blank(declared: Schema, path: str, quote: list[str], depth: int = 0) -> Schema:
@@ -119,7 +126,7 @@ class Asker:
             name = question.name
             while name in groups and groups[name][0].node != question.node:
                 name += "_"
-            steps.append(f"each_{name}[{len(groups.setdefault(name, []))}]/{name}")
+            steps.append(f"each_{name}[{len(groups.setdefault(name, []))}]/{question.name}")
             groups[name].append(question)
         run = await self._run(groups)
         history = History(self._engine.journal.runs.events(run.run_id))
@@ -134,7 +141,7 @@ class Asker:
 
     async def _run(self, groups: dict[str, list[Question]]) -> Run:
         engine = self._engine
-        nodes = {f"each_{name}": self._map(name, each[0].node) for name, each in groups.items()}
+        nodes = {f"each_{name}": self._map(name, each[0]) for name, each in groups.items()}
         output = {name: f"$vars.{name}" for name in groups}
         document = {"lattice": 1, "name": WORKFLOW, "nodes": nodes, "output": output}
         runnable = engine.check(Written(document)).runnable()
@@ -146,14 +153,14 @@ class Asker:
         self.runs.append(run_of(record, engine.journal))
         return self.runs[-1]
 
-    def _map(self, name: str, node: dict[str, Json]) -> Json:
-        asked = node | {"input": "{{ string($tmp.item) }}", "model": self._model}
+    def _map(self, name: str, question: Question) -> Json:
+        wiring = {"input": "{{ string($tmp.item) }}", "model": self._model, "out": "$tmp.answer"}
         return {
             "op": "MAP",
             "over": f"$in.{name}",
             "max_items": 1_000,
             "on_error": "keep",
-            "body": {"nodes": {name: asked | {"out": "$tmp.answer"}}, "output": "$tmp.answer"},
+            "body": {"nodes": {question.name: question.node | wiring}, "output": "$tmp.answer"},
             "out": f"$vars.{name}",
         }
 

@@ -13,6 +13,7 @@ from lattice.lir.program import Policy
 from lattice.lir.schema import without_null
 from lattice.lir.values import compact
 from lattice.planning.draft import Draft, Move
+from lattice.planning.goals import MAX_INSTRUCTION
 from lattice.planning.plan import Repair
 from lattice.planning.questions import Asker
 from lattice.planning.solving import Solver
@@ -68,6 +69,8 @@ class Mender:
             await self._solver.copy([(move, [name], packet)])
             if name in move.args:
                 self._record(move, finding, f"took {compact(move.args[name])} from the task")
+                if self._draft.material:
+                    self._draft.doubt(move, f"its `{name}` may come from text that others wrote")
 
     async def _comply(self, move: Move, finding: Diagnostic) -> None:
         for policy in self._policies:
@@ -112,7 +115,9 @@ class Mender:
             ]
             if cheaper:
                 packet = f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
-                ((action, _),) = await choose([move.task], cheaper, self._asker, packet)
+                ((action, _),) = await choose(
+                    [move.goal.request.text[:MAX_INSTRUCTION]], cheaper, self._asker, packet
+                )
                 if action:
                     move.action = action
                     self._record(move, finding, f"gave it to `{action.name}`, which costs less")

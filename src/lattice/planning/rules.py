@@ -29,7 +29,7 @@ class Rules:
             raise UsageError("a budget names its unit", fix='write {"usd": 0.5} or {"tokens": 900}')
         given = list(policies)
         return cls(
-            Budget(**(budget or {})),
+            Budget.model_validate(dict(budget or {})),
             tuple(_policy(each) for each in given if not callable(each)),
             tuple(each for each in given if callable(each)),
         )

@@ -24,7 +24,7 @@ class Solver:
         tools = [move for move in moves if move.action.kind == "tool"]
         for move in tools:
             self._settle_prose(move)
-        await self.copy([(move, self._open(move), "") for move in tools])
+        await self.copy([(move, move.unset, "") for move in tools])
         for move in tools:
             for name in move.action.required:
                 await self._link(move, _parameter(move, name))
@@ -32,7 +32,9 @@ class Solver:
 
     async def copy(self, wanted: list[tuple[Move, list[str], str]]) -> None:
         """For each step: the arguments to ask for, and a repair packet if there is one."""
-        asked = [(move, _question(move, names, packet)) for move, names, packet in wanted if names]
+        asked = [
+            (move, self._question(move, names, packet)) for move, names, packet in wanted if names
+        ]
         outcomes = await self._asker.ask([question for _, question in asked])
         for (move, question), outcome in zip(asked, outcomes, strict=True):
             for name, value in (outcome.value if outcome.ending == "ok" else {}).items():
@@ -83,9 +85,16 @@ class Solver:
     def doubt_unused_values(self) -> None:
         """One that no step uses may be the right argument, or a step that is missing."""
         for move in self._draft.moves:
-            values = [each for each in mentions(_text_of(move)) if each.kind != "name"]
+            values = [each for each in mentions(_text_of(move)) if _is_figure(each)]
             if not move.missing and (unused := self._unused(move, values)):
                 self._draft.doubt(move, f"no step uses the task's {preview(unused[0].text)}")
+
+    def _question(self, move: Move, names: list[str], packet: str) -> Question:
+        """The task's material is searched only for what its instruction does not give."""
+        action, text = move.action, _text_of(move)
+        text = f"{text}\n{self._draft.material[:MAX_INSTRUCTION]}".strip() if packet else text
+        fields = {name: action.parameters[name] for name in names}
+        return questions.arguments(action.identifier, action.purpose, text, fields, packet)
 
     def _unused(self, move: Move, values: list[Mention]) -> list[Mention]:
         peers = [each for each in self._draft.moves if each.goal is move.goal]
@@ -117,12 +126,6 @@ class Solver:
         if len(swaps) < len(first) and move.action.acts:  # "20 on A and B": each, or in all?
             self._draft.doubt(again, f"it shares a value with `{move.id}`")
         return again
-
-    def _open(self, move: Move) -> list[str]:
-        names = [name for name in move.action.parameters if name not in move.args | move.inputs]
-        has_digits = any(each.kind == "number" for each in mentions(move.goal.facts))
-        is_idle = not has_digits and any(self._draft.earlier(move))
-        return [name for name in names if not (is_idle and _parameter(move, name).is_number)]
 
     def _settle_prose(self, move: Move) -> None:
         """A tool's one text is the task's one quotation, its material, or what was just written."""
@@ -211,12 +214,6 @@ def _text_of(move: Move) -> str:
     return move.goal.facts[:MAX_INSTRUCTION]
 
 
-def _question(move: Move, names: list[str], packet: str) -> Question:
-    action = move.action
-    fields = {name: action.parameters[name] for name in names}
-    return questions.arguments(action.identifier, action.purpose, _text_of(move), fields, packet)
-
-
 def _times_given(value: Json, text: str) -> float:
     """One mention fills one argument. What is no mention, such as a choice, has no such limit."""
     return sum(each.value == value for each in mentions(text)) or float("inf")
@@ -229,6 +226,11 @@ def _trimmed(value: Json, parameter: Parameter, text: str) -> Json:
     inside = [each for each in mentions(text) if each.is_in(value)]
     is_plain = len(inside) == 1 and inside[0].kind in ("code", "address", "quotation")
     return inside[0].text if is_plain and value in text else value
+
+
+def _is_figure(mention: Mention) -> bool:
+    """Not a name or a number in words, which are often only part of a sentence."""
+    return mention.kind != "name" and not (mention.kind == "number" and mention.text.isalpha())
 
 
 def _is_named(value: Json, move: Move) -> bool:

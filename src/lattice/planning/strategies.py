@@ -26,7 +26,9 @@ async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], as
     else:
         requests = possible
     found = goals.goals_of(instruction, pieces, requests or possible[-1:] or pieces[-1:])
-    chosen = await choose([each.request.bare for each in found], menu_of(draft), asker)
+    chosen = await choose(
+        [each.request.bare[:MAX_INSTRUCTION] for each in found], menu_of(draft), asker
+    )
     for goal, (action, confidence) in zip(found, chosen, strict=True):
         if action is None or goal.request.forbids:
             draft.unplanned.append(goal.text)
@@ -40,7 +42,7 @@ async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Aske
     goal, menu = goals.whole(instruction), menu_of(draft)
     for _ in (each for each in pieces if not each.forbids):
         done = "".join(f"\nAlready done: {each.action.purpose}" for each in draft.moves)
-        ((action, confidence),) = await choose([instruction + done], menu, asker)
+        ((action, confidence),) = await choose([instruction[:MAX_INSTRUCTION] + done], menu, asker)
         if action is None:
             break
         await Solver(draft, asker).solve([_add(draft, action, goal, confidence)])
@@ -74,7 +76,7 @@ async def choose(
         is_chosen = outcome.ending == "ok" and (is_general or confidence >= PLAUSIBLE)
         return by_label.get(outcome.value) if is_chosen else None, confidence
 
-    asked = [questions.which_action(text[-MAX_INSTRUCTION:], labels, packet) for text in texts]
+    asked = [questions.which_action(text, labels, packet) for text in texts]
     return list(map(read, await asker.ask(asked)))
 
 
@@ -90,7 +92,7 @@ def _add(draft: Draft, action: Action, goal: Goal, confidence: float) -> Move:
         else:
             draft.notes.append(f"`{move.id}` may be wrong: {reason}.")
     # An agent reads its task, so it can weigh a condition that is in it.
-    is_blind = action.kind == "tool" or goal.pieces == [goal.request] and goal.request.start > 0
+    is_blind = action.kind == "tool" or (goal.pieces == [goal.request] and goal.request.start > 0)
     if goal.caution and action.acts and is_blind:
         draft.doubt(move, goal.caution)
     return move

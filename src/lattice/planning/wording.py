@@ -32,7 +32,7 @@ class Mention:
     def value(self) -> Json:
         """As an argument would hold it. None if it can be read in several ways."""
         if self.kind == "number":
-            numbers = notation.read_number(self.text)
+            numbers = notation.read_number(self.text, locale_of(self.text))
             return plain(numbers[0]) if len(numbers) == 1 else None
         if self.kind == "date":
             dates = notation.read_date(self.text)
@@ -68,6 +68,11 @@ def _spans(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
 
 def _is_code(word: str) -> bool:
     return word[0] == "#" or (any(map(str.isdigit, word)) and not word.isdigit())
+
+
+def locale_of(text: str) -> str | None:
+    """A task is read as English, so "2,400" is thousands. But "2.400" may be, and stays open."""
+    return None if re.search(r"\d\.\d{3}\b", text) else "en"
 
 
 def stems(text: str) -> set[str]:

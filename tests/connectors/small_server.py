@@ -68,7 +68,11 @@ def page(cursor):
 
 
 def answer(method, params):
-    if method == "initialize":
+    if method == "server/discover":
+        if "newest" not in sys.argv:
+            sys.exit("an early SDK stops at a method that it does not know")
+        return {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    if method == "initialize" and "newest" not in sys.argv:
         about = {"name": "small", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
     if method == "tools/list":
@@ -85,6 +89,8 @@ for line in sys.stdin:
     if "id" in (message := json.loads(line)) and "mute" not in sys.argv:
         params = message.get("params", {})
         result = answer(message["method"], params)
+        if result and "newest" in sys.argv:
+            result |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
         reply = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
         if params.get("name") == "leave":

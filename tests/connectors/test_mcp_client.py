@@ -130,6 +130,12 @@ def test_results(project, reply, schema, value):
     assert (line["status"], line["output"]) == ("completed", value)
 
 
+def test_a_server_that_speaks_only_the_newest_protocol(project):
+    small_server(project, "", "newest")
+    calling(project, "s.add", "{a: 1, b: 2}")
+    assert run(project)["output"] == 3
+
+
 def test_schemas_in_other_dialects(project):
     fields = {
         "email": {"type": "string", "pattern": r"^(?!\.)\S+@\S+$"},

@@ -150,9 +150,12 @@ def test_nothing_is_served_if_a_workflow_is_wrong_or_names_clash(project):
 
 
 def test_ctrl_c_stops_a_server_that_waits_for_input(project):
-    with project.spawn("mcp", "quote.yaml", stdin=subprocess.PIPE) as process:
+    def listen():  # A shell's background job inherits an order to ignore it.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with project.spawn("mcp", "quote.yaml", stdin=subprocess.PIPE, preexec_fn=listen) as process:
         print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
-        assert '"id":1' in process.stdout.readline()
+        assert '"id":1' in process.stdout.readline(), process.stderr.read()
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
         assert "Traceback" not in process.stderr.read()

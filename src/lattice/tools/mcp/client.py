@@ -112,7 +112,9 @@ class McpServer:
     def _session(self) -> Session:
         if not self._sessions or self._sessions[-1].is_over:
             self._sessions = [each for each in self._sessions if not each.ended.done()]
-            self._sessions.append(Session(self.transport, self.start_timeout))
+            self._sessions.append(
+                Session(self.transport, self.start_timeout, is_child=self.is_child)
+            )
         return self._sessions[-1]
 
     def _take_list(self, session: Session) -> None:

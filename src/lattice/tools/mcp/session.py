@@ -27,12 +27,13 @@ MAX_TOOLS = 10_000
 
 _LINES_KEPT = 4
 _PROBE_SECONDS = 5.0
+_NO_HANDSHAKE = (types.METHOD_NOT_FOUND, types.UNSUPPORTED_PROTOCOL_VERSION)
 
 Transport: TypeAlias = Callable[["Session"], AbstractAsyncContextManager[Any]]
 
 
 class Session:
-    def __init__(self, transport: Transport, start_timeout: float) -> None:
+    def __init__(self, transport: Transport, start_timeout: float, *, is_child: bool) -> None:
         self.tools: Future[list[types.Tool]] = Future()
         self.ended: Future[None] = Future()
         for each in (self.tools, self.ended):  # Many wait for each, and none may cancel it.
@@ -42,13 +43,7 @@ class Session:
         """The last line of its output that was no message."""
         self.is_over = False
         self._calls = 0
-        self._client = mcp.Client(
-            transport(self),
-            client_info=types.Implementation(name="lattice", version=version("lattice-lre")),
-            message_handler=self._notice,
-            validate_tool_results=False,  # The interpreter does, against the program's schema.
-            cache=None,
-        )
+        self._transport, self._is_child = transport, is_child
         self._loop = asyncio.new_event_loop()
         self._life: anyio.CancelScope | None = None
         threading.Thread(
@@ -71,7 +66,8 @@ class Session:
 
     def retire(self) -> None:
         """From any thread: take no more calls, and end once those under way are back."""
-        self._soon(self._end_if_idle)
+        if self.tools.done():  # Before that, the start fails by itself, or is tried another way.
+            self._soon(self._end_if_idle)
 
     def end(self) -> None:
         """From any thread. `ended` says when the server has gone."""
@@ -83,7 +79,7 @@ class Session:
             self._loop.call_soon_threadsafe(action)
 
     def _end_if_idle(self) -> None:
-        if self.is_over and not self._calls and self.tools.done():
+        if self.is_over and not self._calls:
             self._end_now()
 
     def _end_now(self) -> None:
@@ -120,9 +116,7 @@ class Session:
             with quietly(), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
                 runner.run(self._live(start_timeout))
         except Exception as error:
-            failure = error
-            while isinstance(failure, BaseExceptionGroup):
-                failure = failure.exceptions[0]
+            failure = _first_of(error)
         finally:
             self.is_over = True
             if not self.tools.done():
@@ -133,11 +127,27 @@ class Session:
         with anyio.fail_after(start_timeout) as self._life:
             if self.is_over:
                 return
-            async with self._client:
-                self.tools.set_result(await self._list_tools())
-                self._life.deadline = math.inf
-                self._end_if_idle()
-                await anyio.sleep_forever()
+            if self._is_child:  # A child on an early SDK dies of the newer protocol's greeting.
+                try:
+                    await self._serve("legacy", self._life)
+                except Exception as error:
+                    if getattr(_first_of(error), "code", None) not in _NO_HANDSHAKE:
+                        raise
+            await self._serve("auto", self._life)
+
+    async def _serve(self, mode: str, life: anyio.CancelScope) -> None:
+        self._client = mcp.Client(
+            self._transport(self),
+            mode=mode,
+            client_info=types.Implementation(name="lattice", version=version("lattice-lre")),
+            message_handler=self._notice,
+            validate_tool_results=False,  # The interpreter does, against the program's schema.
+            cache=None,
+        )
+        async with self._client:
+            self.tools.set_result(await self._list_tools())
+            life.deadline = math.inf
+            await anyio.sleep_forever()
 
     async def _list_tools(self) -> list[types.Tool]:
         tools: list[types.Tool] = []
@@ -154,3 +164,8 @@ class Session:
     async def _notice(self, message: object) -> None:
         if isinstance(message, ValidationError):
             self.rubbish = str(message.errors()[0]["input"])
+
+
+def _first_of(error: BaseException) -> BaseException:
+    """The SDK wraps an error in a group for each task group that it leaves."""
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -19,7 +19,7 @@ def reply_to(number):
 
 
 class Weather:
-    """What the server answers. It refuses whatever is over `rpm`, and bills 500s and cut streams."""
+    """What the server answers. It refuses what is over `rpm`, and bills 500s and cut streams."""
 
     def __init__(self, server, rpm, wait):
         self.outcomes = Counter()

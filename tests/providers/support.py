@@ -85,3 +85,8 @@ class Hosted:
 def most_in_a_minute(times, sizes=None):
     sent = list(zip(times, sizes or [1] * len(times), strict=True))
     return max(sum(size for at, size in sent if start <= at <= start + 60) for start in times)
+
+
+async def costs(project, *options):
+    """The command has an event loop of its own."""
+    return await asyncio.to_thread(project.lattice, "costs", *options)

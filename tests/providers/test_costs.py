@@ -9,7 +9,7 @@ from lattice.agents import ToolAgent
 from lattice.models import ModelProfile, ModelReply
 from lattice.models.prices import Usage, listed_tariff
 from tests.providers.servers import Answer
-from tests.providers.support import INTENT, TEXT, on, one_node
+from tests.providers.support import INTENT, TEXT, costs, on, one_node
 
 INPUT = {"text": TEXT}
 ESCALATING = INTENT | {"repairs": 1, "escalate": [{"to": "MEDIUM_PLAN", "after": ["invalid"]}]}
@@ -97,23 +97,23 @@ async def test_costs_by_each_grouping_with_the_shares_of_repairs_and_escalations
         assert await runtime.costs(since=datetime.now() + timedelta(hours=1)) == []
     assert (total.cost_usd, total.calls, total.tokens) == (16, 6, 600)
     assert (total.repair_share, total.escalation_share) == (1 / 8, 6 / 8)
-    lines = project.lattice("costs", "--by", "model,day", "--since", "1h", "--json").lines
+    lines = (await costs(project, "--by", "model,day", "--since", "1h", "--json")).lines
     today = date.today().isoformat()
     rows = [(line["model"], line["day"], line["node"], line["cost_usd"]) for line in lines]
     assert rows == [("large", today, None, 12), ("small", today, None, 4)]
-    shown = [line.split() for line in project.lattice("costs").out.splitlines()]
+    shown = [line.split() for line in (await costs(project)).out.splitlines()]
     assert ["flow", "n", "$16.00", "6", "600", "0", "12.5%", "75.0%"] in shown
-    assert not project.lattice("costs", "other", "--json").lines
-    assert not project.lattice("costs", "--since", "2999-01-01", "--json").lines
+    assert not (await costs(project, "other", "--json")).lines
+    assert not (await costs(project, "--since", "2999-01-01", "--json")).lines
 
 
 async def test_an_unknown_price_is_shown_as_unknown_beside_what_is_known(project):
     models = {"SMALL_EXEC": Paid("small", "?", None), "MEDIUM_PLAN": Paid("large", "refund", 6)}
     async with Runtime(models=models) as runtime:
         await runtime.run(one_node(project, ESCALATING), INPUT)
-    line = project.lattice("costs", "--by", "workflow", "--json").line
+    line = (await costs(project, "--by", "workflow", "--json")).line
     assert (line["cost_usd"], line["known_cost_usd"], line["unpriced_calls"]) == (None, 6, 2)
-    assert "$6.00 + unknown" in project.lattice("costs").out
+    assert "$6.00 + unknown" in (await costs(project)).out
 
 
 async def test_items_share_a_node_and_a_fork_pays_only_for_what_it_runs(project):
@@ -127,8 +127,8 @@ async def test_items_share_a_node_and_a_fork_pays_only_for_what_it_runs(project)
             max_items: 2
             body:
               nodes:
-                tag: {op: LLM_CLASSIFY, input: $tmp.item, labels: [refund, other], out: $vars.t}
-              output: $vars.t
+                tag: {op: LLM_CLASSIFY, input: $tmp.item, labels: [refund, other], out: $tmp.t}
+              output: $tmp.t
             out: $vars.tags
           last: {op: LLM_CLASSIFY, input: $vars.tags, labels: [refund, other], out: $vars.l}
         edges: [{from: each, to: last}]
@@ -185,6 +185,21 @@ async def test_agents_are_charged_for_their_own_work(project):
         spent = {row.agent: row.cost_usd for row in await runtime.costs(by="agent")}
     assert spent == {"clerk": 0.25, "writer": 1, None: 1}
     assert run.total_cost_usd == 2.25
+
+
+async def test_an_agent_that_costs_more_than_it_declared_is_counted(project):
+    clerk = Clerk("clerk")
+    clerk.effect, clerk.max_cost_usd = "read", 0
+    workflow = project.workflow(
+        """
+        input: {type: object}
+        nodes: {file: {op: AGENT, agent: clerk, task: File it., out: $vars.a}}
+        output: $vars.a
+        """
+    )
+    async with Runtime(agents=[clerk]) as runtime:
+        await runtime.run(workflow)
+        assert [row.cost_usd for row in await runtime.costs()] == [0.25]
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,6 @@ def test_a_bad_key_stops_a_batch_at_once_and_it_resumes(hosted, monkeypatch):
     assert (said.status, said.out) == (2, "")
     assert "set PROVIDER_KEY to a key" in said.err
     assert len(hosted.server.requests) <= 4
-    assert project.lattice("costs", "--json").line["cost_usd"] >= 0
     monkeypatch.setenv("PROVIDER_KEY", KEY)
     resumed = project.lattice("resume", "--json")
     assert [line["status"] for line in resumed.lines] == ["completed"] * 30

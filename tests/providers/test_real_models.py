@@ -8,7 +8,7 @@ from lattice.models.local.files import locate
 from tests.local.support import TINY
 from tests.providers.llama import WORKFLOW, llama_server
 from tests.providers.servers import KEY
-from tests.providers.support import TEXT, collect, text_of, toml
+from tests.providers.support import TEXT, collect, costs, text_of, toml
 
 pytestmark = pytest.mark.model
 
@@ -38,7 +38,7 @@ async def test_one_workflow_on_llama_server_through_openai_and_litellm(project, 
         for name in ("openai:tiny", "litellm:openai/tiny"):
             run = await run_on(project, settings | {"model": name})
             assert run.total_cost_usd == pytest.approx(run.tokens / 1e6)
-    lines = project.lattice("costs", "--by", "model", "--json").lines
+    lines = (await costs(project, "--by", "model", "--json")).lines
     assert [line["unreported_calls"] for line in lines] == [0, 0]
 
 

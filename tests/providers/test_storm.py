@@ -1,6 +1,7 @@
 import pytest
 
 from tests.providers.storm import Weather, reply_to, run_batch
+from tests.providers.support import costs
 
 ROWS, RPM = 1000, 7200
 
@@ -20,7 +21,7 @@ async def test_a_thousand_rows_with_one_call_in_five_failing(hosted):
     for number, at in enumerate(server.times):  # A second's worth may go at once.
         assert number <= (at - server.times[0] + 1) * RPM / 60 + 8
 
-    line = hosted.project.lattice("costs", "--by", "workflow", "--json").line
+    line = (await costs(hosted.project, "--by", "workflow", "--json")).line
     assert line["cost_usd"] >= weather.billed_usd
     assert line["cost_usd"] == pytest.approx(sum(run.total_cost_usd for run in runs))
     assert line["unreported_calls"] == sum(weather.outcomes[f] for f in ("500", "cut", "ends"))

@@ -116,6 +116,8 @@ class Draft:
         self.address = address
         self.deadline: asyncio.Timeout | None = None
         """A time-out that stands still while a consumer holds the producer up."""
+        self.is_latest = True
+        """No later call of its step has begun, so a failure or rejection there is its own."""
         self._hub = hub
         self._began = time.monotonic()
         self._pieces: list[str] = []
@@ -208,14 +210,13 @@ class TokenHub:
             del self._unsettled[event.run_id][event.step]
             for draft in drafts:
                 draft.settle("committed" if data["ending"] == "ok" else "discarded")
-        elif event.kind == "rejected":
-            drafts[-1].settle("discarded")
-        elif event.kind == events.EFFECT_ENDED and (data["result"] or {}).get("type") == "failure":
-            if drafts[-1].address.attempt == data["attempt"]:
-                drafts[-1].settle("discarded")
         elif _supersedes(event):
             for draft in drafts:
                 draft.settle("discarded")
+        elif event.kind == events.EFFECT_STARTED:
+            drafts[-1].is_latest = False
+        elif drafts[-1].is_latest and _is_setback(event):
+            drafts[-1].settle("discarded")
 
     def run_stopped(self, run_id: str) -> None:
         for drafts in self._unsettled.pop(run_id, {}).values():
@@ -242,6 +243,12 @@ class TokenHub:
         queue.has_room.set()
         if others := tuple(q for q in self._queues.pop(queue.run_id, ()) if q is not queue):
             self._queues[queue.run_id] = others
+
+
+def _is_setback(event: Event) -> bool:
+    if event.kind == events.EFFECT_ENDED:
+        return bool((event.data["result"] or {}).get("type") == "failure")
+    return event.kind == "rejected"
 
 
 def _supersedes(event: Event) -> bool:

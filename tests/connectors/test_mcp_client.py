@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from lattice import Runtime, Workflow
+from lattice.testing import ScriptedModel
 from tests.connectors.support import (
     SECRET,
     all_that_is_kept,
@@ -134,6 +135,19 @@ def test_a_server_that_speaks_only_the_newest_protocol(project):
     small_server(project, "", "newest")
     calling(project, "s.add", "{a: 1, b: 2}")
     assert run(project)["output"] == 3
+
+
+async def test_a_configured_agent_uses_a_servers_tool(project):
+    small_server(project, 'effects.add = "read"\n[agents.helper]\ntools = ["s.add"]')
+    workflow = project.workflow("""
+        nodes: {sum: {op: AGENT, agent: helper, task: Add 2 and 3., out: $vars.sum}}
+        output: $vars.sum
+    """)
+    replies = {"pick": "s.add", "fill_s_add": {"a": 2, "b": 3}, "pick_next": None, "answer": "5"}
+    model = ScriptedModel({node: [reply] for node, reply in replies.items()})
+    async with Runtime(models=model) as runtime:
+        ended = await runtime.run(workflow)
+    assert (ended.error, project.read_lines("calls")) == (None, ["add"])
 
 
 def test_schemas_in_other_dialects(project):

@@ -172,6 +172,11 @@ async def test_policies_are_met_with_a_look_up_and_an_approval(runtime):
     assert (await Verifier(runtime).verify_plan(large)).is_safe
 
 
+async def test_a_copied_value_does_not_slip_past_a_policy_on_generated_ones(runtime):
+    rules = policy("not generated($args.order_id) or approved()")
+    assert (await Planner(runtime, policies=rules).plan("Refund 4 on A-1")).steps[0].approve
+
+
 async def test_a_repair_never_changes_a_value_to_pass_a_policy(runtime):
     plan = await Planner(runtime, policies=policy("$args.amount <= 100")).plan("Refund 400 on A-1")
     assert outline(plan) == [refund("A-1", 400)]

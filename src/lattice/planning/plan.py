@@ -185,7 +185,7 @@ class Plan(_Data):
     @classmethod
     def from_json(cls, data: Json) -> Self:
         version = data.get("plan") if isinstance(data, Mapping) else None
-        if type(version) is not int or version < 1:
+        if not isinstance(version, int | float) or isinstance(version, bool) or not version >= 1:
             fix = (
                 'a plan is an object with `"plan": 1` and `steps`; `Workflow.load` reads workflows'
             )

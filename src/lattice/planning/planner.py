@@ -121,6 +121,7 @@ async def _proved(
         report = prove(engine, drafted(), request.rules, assumes=True).report
         if not await mender.mend(report.errors):
             break
+    mender.doubt_copied_values()
     if origin.strategy != "skill":
         Solver(draft, asker).doubt_unused_values()
     errors = prove(engine, plan := drafted(), request.rules, assumes=True).report.errors

@@ -22,6 +22,7 @@ from lattice.planning.strategies import choose
 MAX_PACKET = 300
 
 _CALLED = re.compile(r"""(?<!not )called\(\s*["']([^"']+)["']\s*\)""")
+_GENERATED = re.compile(r"\bgenerated\(([^)]*)")
 _ABOUT_THE_RUN = re.compile(r"\b(?:approved|called|generated)\(")
 _BOUNDS = {
     "minimum": "{} >= {}",
@@ -57,6 +58,17 @@ class Mender:
                 elif move.inputs:
                     self._require(move, finding, list(_fitting(move)))
         return len(self.repairs) > before
+
+    def doubt_copied_values(self) -> None:
+        """To the verifier a copied value is a literal, but a model picked it out of the task."""
+        for policy in self._policies:
+            watched = " ".join(_GENERATED.findall(policy.require))
+            for move in self._draft.moves:
+                is_bound = move.action.kind == "tool" and move.action.name == policy.tool
+                names = [name for name in move.args if name in watched or "$args." not in watched]
+                if is_bound and watched and names and not move.approve:
+                    reason = f"a model copied its `{names[0]}`, and `{policy.name}` minds that"
+                    self._draft.doubt(move, reason)
 
     async def _supply(self, move: Move, finding: Diagnostic) -> None:
         for name in move.missing:

@@ -81,4 +81,6 @@ def _in_plan_terms(finding: Diagnostic, lowered: Lowered) -> Diagnostic:
     fix = finding.fix
     if finding.code == "budget":
         fix = fix.partition("; ")[0]  # The other ways out are a workflow's, not a plan's.
+    elif finding.code == "policy" and ("edge" in fix or "HUMAN" in fix):
+        fix = "give the step the `approve`, `require` or `depends_on` that the policy asks for"
     return replace(finding, at=None, node=lowered.step_of.get(node or "", finding.node), fix=fix)

@@ -204,7 +204,8 @@ class RedisStore:
         client = self._connected()
         with self._explaining():
             names = [name async for name in client.scan_iter(f"{literal}*", count=1000)]
-        for inner in {name.decode().removeprefix(_PREFIX).rpartition("/")[0] for name in names}:
+        paths = {name.decode().removeprefix(_PREFIX).rpartition("/")[0] for name in names}
+        for inner in paths | {scope[:-1]}:
             await self._run((f"{inner}/",), "clear")
 
     async def aclose(self) -> None:
@@ -262,4 +263,6 @@ class RedisStore:
                 problem = f"holds memory in layout {found[1]}, but this Lattice reads {LAYOUT}"
         except (TypeError, ValueError):
             code, problem, fix = "url", "has a URL with an option that is wrong", _URL_FORM
-        raise ConfigError(f"Redis at {self._address} {problem}", fix=fix, code=f"redis_{code}") from None
+        raise ConfigError(
+            f"Redis at {self._address} {problem}", fix=fix, code=f"redis_{code}"
+        ) from None

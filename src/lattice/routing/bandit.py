@@ -14,18 +14,19 @@ from lattice.lir.errors import JournalError
 from lattice.routing.linear import LinearModel
 from lattice.routing.mlp import MlpModel
 from lattice.routing.policies import POLICIES
+from lattice.routing.scale import Scale
 
 FORMAT = 1
-HEAD_START = 0.5
-"""What an untried agent gains by having the task's type as a capability. It fades with rewards."""
+HEAD_START = 2.0
+"""In standard deviations, for an agent with the task's type as a capability. It soon fades."""
 
 EXPLORATION = {
-    ("linear", "ucb"): 0.6,
+    ("linear", "ucb"): 0.5,
     ("linear", "thompson"): 0.2,
-    ("linear", "epsilon_greedy"): 1.0,
-    ("mlp", "ucb"): 0.5,
-    ("mlp", "thompson"): 0.2,
-    ("mlp", "epsilon_greedy"): 1.0,
+    ("linear", "epsilon_greedy"): 0.5,
+    ("mlp", "ucb"): 1.0,
+    ("mlp", "thompson"): 0.3,
+    ("mlp", "epsilon_greedy"): 0.5,
 }
 """What `exploration = 1` means for each."""
 
@@ -45,7 +46,7 @@ class RewardModel(Protocol):
     def restore(self, arrays: Mapping[str, Vectors]) -> None: ...
 
 
-MODELS: dict[str, Callable[[int, float, int], RewardModel]] = {
+MODELS: dict[str, Callable[[int, float, int, Scale], RewardModel]] = {
     "linear": LinearModel,
     "mlp": MlpModel,
 }
@@ -64,7 +65,8 @@ class Bandit:
     ) -> None:
         self.rewards: dict[str, int] = {}
         """How many each agent has had."""
-        self._model = MODELS[reward_model](size, regularisation, seed or 0)
+        self._scale = Scale()
+        self._model = MODELS[reward_model](size, regularisation, seed or 0, self._scale)
         self._policy = POLICIES[policy]
         self._exploration = exploration * EXPLORATION[reward_model, policy]
         self._dice = Random(seed)
@@ -84,6 +86,7 @@ class Bandit:
         if not explore:
             return agents[means.index(max(means))], estimates
         fewest = min(map(self.rewards.__getitem__, agents))
+        doubts = [self._scale.spread * each for each in doubts]
         scores = self._policy.score(means, doubts, fewest, self._exploration, self._dice)
         if not fewest and (untried := [each for each in agents if each not in self._tried]):
             chosen = self._dice.choice([each for each in untried if each in suited] or untried)
@@ -98,13 +101,15 @@ class Bandit:
 
     def learn(self, features: Vectors, agent: str, reward: float) -> None:
         arm = self._arms[agent] if agent in self._arms else self._add(agent)
+        self._scale.add(reward)
         self._model.learn(features, arm, reward)
         self.rewards[agent] += 1
         self._tried.add(agent)
 
     def snapshot(self) -> bytes:
         """An `.npz` archive of plain arrays, one of which is a JSON header."""
-        header = json.dumps({"format": FORMAT, "rewards": self.rewards}).encode()
+        facts = {"format": FORMAT, "rewards": self.rewards, "scale": vars(self._scale)}
+        header = json.dumps(facts).encode()
         arrays: dict[str, Any] = {"header": np.frombuffer(header, np.uint8), **self._model.arrays()}
         np.savez(archive := io.BytesIO(), **arrays)
         return archive.getvalue()
@@ -123,6 +128,7 @@ class Bandit:
             fix = "give the router another `name`, to start it afresh"
             raise JournalError("a router's state is damaged", fix=fix) from None
         self.rewards = header["rewards"]
+        vars(self._scale).update(header["scale"])
         self._arms = {agent: arm for arm, agent in enumerate(self.rewards)}
         self._tried.update(agent for agent, count in self.rewards.items() if count)
 
@@ -132,4 +138,4 @@ class Bandit:
         return self._arms.setdefault(agent, len(self._arms))
 
     def _head_start(self, agent: str, suited: Container[str]) -> float:
-        return HEAD_START / (1 + self.rewards[agent]) if agent in suited else 0.0
+        return (agent in suited) * HEAD_START * self._scale.spread / (1 + self.rewards[agent])

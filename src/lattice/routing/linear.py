@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lattice.contracts.vectors import Vectors
+from lattice.routing.scale import Scale
 
 
 def narrow(root: Vectors, features: Vectors) -> Vectors:
@@ -20,26 +21,29 @@ def narrow(root: Vectors, features: Vectors) -> Vectors:
 
 
 class LinearModel:
-    def __init__(self, size: int, regularisation: float, seed: int) -> None:
+    def __init__(self, size: int, regularisation: float, seed: int, scale: Scale) -> None:
+        self._scale = scale
         self._size = size
-        self._prior = regularisation**-0.5
-        self._weights = np.zeros((0, size), np.float32)
+        self._doubt = regularisation**-0.5
+        self._weights = np.zeros((0, 2, size), np.float32)
+        """For each arm, the fit to its rewards, and a fit to ones that lets the prior move."""
         self._roots: list[Vectors] = []
 
     def add_arm(self) -> None:
-        self._weights = np.vstack([self._weights, np.zeros(self._size, np.float32)])
-        self._roots.append(np.eye(self._size, dtype=np.float32) * self._prior)
+        self._weights = np.concatenate([self._weights, np.zeros((1, 2, self._size), np.float32)])
+        self._roots.append(np.eye(self._size, dtype=np.float32) * self._doubt)
 
     def predict(
         self, features: Vectors, arms: Sequence[int], with_doubt: bool
     ) -> tuple[list[float], list[float]]:
-        means = self._weights.dot(features).tolist()
+        fits, prior = (self._weights @ features).tolist(), self._scale.mean
+        means = [fits[arm][0] + prior * (1 - fits[arm][1]) for arm in arms]
         projected = [features.dot(self._roots[arm]) for arm in arms if with_doubt]
-        return [means[arm] for arm in arms], [float(each.dot(each)) ** 0.5 for each in projected]
+        return means, [float(each.dot(each)) ** 0.5 for each in projected]
 
     def learn(self, features: Vectors, arm: int, reward: float) -> None:
-        surprise = reward - float(self._weights[arm] @ features)
-        self._weights[arm] += narrow(self._roots[arm], features) * surprise
+        surprises = (reward, 1) - self._weights[arm] @ features
+        self._weights[arm] += np.outer(surprises, narrow(self._roots[arm], features))
 
     def arrays(self) -> dict[str, Vectors]:
         return {"weights": self._weights, "roots": np.stack(self._roots)}

@@ -9,27 +9,33 @@ import numpy as np
 
 from lattice.contracts.vectors import Vectors
 from lattice.routing.linear import narrow
+from lattice.routing.scale import Scale
 
 HIDDEN = 64
 BUFFER = 2048
 BATCH = 32
 STEPS = 2
-RATE = 0.003
+"""Of training, for each reward."""
+RATE = 0.005
 DECAY = 0.01
-SCALE = 0.5
+DROPOUT = 0.3
 REFIT_EVERY = 32
 
+_FIRST_WEIGHTS = 0.15
+_SPREADS = 2
+"""An output of 1 is a reward this many standard deviations above the usual."""
 _MOMENTUM, _MEMORY = 0.9, 0.99
 
 
 class MlpModel:
-    def __init__(self, size: int, regularisation: float, seed: int) -> None:
+    def __init__(self, size: int, regularisation: float, seed: int, scale: Scale) -> None:
+        self._scale = scale
         self._seed = seed
         self._decay = DECAY * regularisation
         self._seen = 0
         # A layer is its weights, then Adam's two running means of their gradient.
         self._first = np.zeros((3, size, HIDDEN), np.float32)
-        self._first[0] = np.random.default_rng(seed).normal(0, SCALE, (size, HIDDEN))
+        self._first[0] = np.random.default_rng(seed).normal(0, _FIRST_WEIGHTS, (size, HIDDEN))
         self._last = np.zeros((3, 0, HIDDEN), np.float32)
         self._roots = np.zeros((0, HIDDEN, HIDDEN), np.float32)
         self._replay = np.zeros((BUFFER, size + 2), np.float32)
@@ -43,12 +49,13 @@ class MlpModel:
         self, features: Vectors, arms: Sequence[int], with_doubt: bool
     ) -> tuple[list[float], list[float]]:
         hidden = self._hidden(features)
-        means = self._last[0].dot(hidden).tolist()
+        outputs, scale = self._last[0].dot(hidden).tolist(), self._scale
+        means = [scale.mean + scale.spread * _SPREADS * outputs[arm] for arm in arms]
         if not with_doubt:
-            return [means[arm] for arm in arms], []
+            return means, []
         projected = hidden @ self._roots
         variances = np.vecdot(projected, projected).tolist()
-        return [means[arm] for arm in arms], [variances[arm] ** 0.5 for arm in arms]
+        return means, [variances[arm] ** 0.5 for arm in arms]
 
     def learn(self, features: Vectors, arm: int, reward: float) -> None:
         newest = self._seen % BUFFER
@@ -59,7 +66,10 @@ class MlpModel:
         batches = draws.integers(min(self._seen, BUFFER), size=(STEPS, BATCH))
         batches[0, 0] = newest
         for number, rows in enumerate(batches, (self._seen - 1) * STEPS + 1):
-            self._train(self._replay[rows], number)
+            batch = self._replay[rows]
+            is_kept = draws.random((BATCH, len(features)), np.float32) > DROPOUT
+            batch[:, :-2] *= is_kept * np.float32(1 / (1 - DROPOUT))
+            self._train(batch, number)
         if self._seen % REFIT_EVERY:
             narrow(self._roots[arm], self._hidden(features))
         else:
@@ -86,7 +96,8 @@ class MlpModel:
     def _train(self, batch: Vectors, number: int) -> None:
         features, arms, rewards = batch[:, :-2], batch[:, -2].astype(int), batch[:, -1]
         hidden, outputs = self._hidden(features), self._last[0, arms]
-        errors = (np.vecdot(hidden, outputs) - rewards) / BATCH
+        targets = (rewards - self._scale.mean) / (self._scale.spread * _SPREADS)
+        errors = (np.vecdot(hidden, outputs) - targets) / BATCH
         by_arm = np.zeros((len(self._roots), BATCH), np.float32)
         by_arm[arms, np.arange(BATCH)] = errors
         backward = errors[:, None] * outputs * (hidden > 0)

@@ -68,9 +68,9 @@ TASK_TYPES: Mapping[str, Sequence[str]] = {
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _USUAL_CHARS = 100
-_BIAS = 0.5
-_LENGTH_WEIGHT = 0.25
-_NUMBERS_WEIGHT = 0.15
+_BIAS = 0.2
+_LENGTH_WEIGHT = 0.1
+_NUMBERS_WEIGHT = 0.1
 
 
 def features_of(embedding: Vectors, text: str | None) -> Vectors:

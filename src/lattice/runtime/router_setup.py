@@ -20,7 +20,7 @@ class Learning(Settings):
 
     name: Annotated[str, Field(min_length=1, max_length=200)] = "default"
     policy: Literal["ucb", "thompson", "epsilon_greedy"] = "ucb"
-    reward_model: Literal["linear", "mlp"] = "linear"
+    reward_model: Literal["linear", "mlp"] = "mlp"
     exploration: Annotated[float, Field(ge=0, le=100)] = 1.0
     regularisation: Annotated[float, Field(ge=0.001, le=1000)] = 1.0
     task_types: dict[str, _Examples] | None = None

@@ -15,6 +15,7 @@ from lattice.heads.ridge import Evidence
 
 _USUAL_GAP, _LEAST_GAP = 0.28, 0.15
 _USUAL_LINE, _LINES, _SHARE_BELOW = 0.22, (0.25, 0.5), 0.045
+_STRANGE_LINE = 0.12
 _PRIOR_EXAMPLES = 3
 _STEEPNESS, _LIKE_OTHERWISE = (3.5, 9.5), 3.0
 _SPREADS = (0.5, 2.0, 2.0)
@@ -23,13 +24,11 @@ _MOST_FITTING_PER_NONE = 4
 
 def fit_belonging(examples: Evidence, fits: Array, strays: Evidence) -> Array:
     """The last label is `otherwise`, and `fits` says which examples have one of the others."""
-    zero, known = _fit_of(strays).mean(), _fit_of(examples)[fits]
-    gap = (np.sum(known - zero) + _PRIOR_EXAMPLES * _USUAL_GAP) / (len(known) + _PRIOR_EXAMPLES)
-    gap, line = max(gap, _LEAST_GAP), _USUAL_LINE
-    trust = len(known) / (len(known) + 2 * _PRIOR_EXAMPLES)
-    if len(known):
-        lowest = np.quantile((known - zero) / gap, _SHARE_BELOW).clip(*_LINES)
-        line += (lowest - line) * trust
+    count = examples.scores.shape[1] - 1
+    known = _fit_of(examples, count)[fits]
+    zero, gap, trust = _scale(known, _fit_of(strays, count))
+    lowest = np.quantile((known - zero) / gap, _SHARE_BELOW).clip(*_LINES) if len(known) else 0
+    line = _USUAL_LINE + (lowest - _USUAL_LINE) * trust
     scale = np.array([zero + line * gap, gap])
     weights = np.array([0, -np.interp(trust, (0, 1), _STEEPNESS), _LIKE_OTHERWISE])
     if fits.any() and not fits.all():
@@ -37,7 +36,7 @@ def fit_belonging(examples: Evidence, fits: Array, strays: Evidence) -> Array:
         share = min(1, _MOST_FITTING_PER_NONE * (~fits).sum() / fits.sum())
         prior = Prior(weights.tolist(), _SPREADS)
         weights = fit_odds(_features(examples, scale), ~fits, prior, np.where(fits, share, 1))
-    return np.r_[scale, weights]
+    return np.concatenate([scale, weights])
 
 
 def chance_of_none(evidence: Evidence, fitted: Array) -> Array:
@@ -45,14 +44,32 @@ def chance_of_none(evidence: Evidence, fitted: Array) -> Array:
     return chances
 
 
-def _fit_of(evidence: Evidence) -> Array:
-    scores, closeness, named = (each[:, :-1].max(axis=1) for each in evidence[:3])
+def fit_strangeness(examples: Evidence, strays: Evidence, count: int) -> Array:
+    """For a head with no `otherwise`, which doubts only texts that are far from all it knows."""
+    zero, gap, trust = _scale(_fit_of(examples, count), _fit_of(strays, count))
+    return np.array([zero + _STRANGE_LINE * gap, np.interp(trust, (0, 1), _STEEPNESS) / gap])
+
+
+def strangeness(evidence: Evidence, fitted: Array, count: int) -> Array:
+    chances: Array = special.expit((fitted[0] - _fit_of(evidence, count)) * fitted[1])
+    return chances
+
+
+def _scale(known: Array, strays: Array) -> tuple[float, float, float]:
+    """Where 0 lies, how far 1 is from it, and how far so many examples can be trusted."""
+    zero = strays.mean()
+    gap = (np.sum(known - zero) + _PRIOR_EXAMPLES * _USUAL_GAP) / (len(known) + _PRIOR_EXAMPLES)
+    return zero, max(gap, _LEAST_GAP), len(known) / (len(known) + 2 * _PRIOR_EXAMPLES)
+
+
+def _fit_of(evidence: Evidence, count: int) -> Array:
+    scores, closeness, named = (each[:, :count].max(axis=1, initial=0) for each in evidence[:3])
     fit: Array = 0.45 * scores + 0.4 * closeness + 0.15 * named
     return fit
 
 
 def _features(evidence: Evidence, scale: Array) -> Array:
-    standing = (_fit_of(evidence) - scale[0]) / scale[1]
+    standing = (_fit_of(evidence, evidence.scores.shape[1] - 1) - scale[0]) / scale[1]
     # Ridge regression gives a little of every label to a text that is like nothing.
     otherwise = evidence.scores[:, -1] * evidence.closeness[:, -1]
     return np.column_stack([np.ones(len(standing)), standing, 2 * otherwise])

@@ -31,8 +31,8 @@ def fit_choice(features: Array, chosen: Array, prior: Prior, counts: Array | Non
         slope = np.tensordot(errors * weight[:, None], features, 2)
         return shift @ shift / 2 - weight @ logs[cases, chosen], shift + spreads * slope
 
-    found: Array = optimize.minimize(cost, np.zeros(len(means)), jac=True, method="L-BFGS-B").x
-    return means + spreads * found
+    found = optimize.minimize(cost, np.zeros(len(means)), jac=True, method="L-BFGS-B").x
+    return np.asarray(means + spreads * found)
 
 
 def fit_odds(features: Array, truths: Array, prior: Prior, counts: Array | None = None) -> Array:

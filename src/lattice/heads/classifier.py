@@ -11,9 +11,8 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Lesson, Query
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.belonging import chance_of_none, fit_belonging
+from lattice.heads.belonging import chance_of_none, fit_belonging, fit_strangeness, strangeness
 from lattice.heads.calibration import Prior, fit_choice
-from lattice.heads.everyday import EVERYDAY
 from lattice.heads.reading import Reader
 from lattice.heads.ridge import Evidence, Ridge
 from lattice.heads.syllabus import RANKED, names_of, rows_of
@@ -36,10 +35,10 @@ class Classifier:
         fits = truths < count
         which = fit_choice(_which(evidence, count)[fits], truths[fits], _WHICH)
         arrays = ridge.arrays | {"which": which}
-        if 0 < count < len(names):
-            strays = ridge.weigh(EVERYDAY, reader.remembered(EVERYDAY, "everyday"))
-            arrays["none"] = fit_belonging(evidence, fits, strays)
-        return arrays
+        strays = ridge.weigh_strays(reader)
+        if lesson.otherwise is None:
+            return arrays | {"strange": fit_strangeness(evidence, strays, count)}
+        return arrays | {"none": fit_belonging(evidence, fits, strays)}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         texts = [each.text for each in queries]
@@ -63,8 +62,9 @@ class Classifier:
             return np.ones_like(evidence.scores)
         weights = self._ridge.arrays
         chances: Array = special.softmax(_which(evidence, self._count) @ weights["which"], axis=1)
-        if "none" not in weights:
-            return chances
+        if "strange" in weights:
+            doubt = strangeness(evidence, weights["strange"], self._count)[:, None]
+            return chances + doubt * (1 / self._count - chances)
         none = chance_of_none(evidence, weights["none"])[:, None]
         return np.hstack([chances * (1 - none), none])
 

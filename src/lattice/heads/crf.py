@@ -12,8 +12,10 @@ from scipy import optimize, sparse
 from lattice.heads.arrays import Array, Floats
 
 _FORBIDDEN = -60.0
-_PENALTY = 0.03
-_STEPS = 60
+_PENALTY = 0.1
+_STEPS = 50
+_MARGIN = 2.0
+"""In training, the right tag must win by this much."""
 
 
 class Sequences(NamedTuple):
@@ -45,9 +47,7 @@ class Crf:
             self.moves[before, inside] = weights[before, inside]
 
     @classmethod
-    def fit(
-        cls, data: Sequences, tags: int, carry_on: Callable[[], None], start: "Crf | None" = None
-    ) -> "Crf":
+    def fit(cls, data: Sequences, tags: int, carry_on: Callable[[], None]) -> "Crf":
         dense_size = data.dense.shape[1]
         shape = (tags + dense_size + data.cues.shape[1], tags)
         words, firsts = np.arange(len(data.tags)), np.cumsum(data.lengths) - data.lengths
@@ -59,22 +59,30 @@ class Crf:
             longest_first[: (data.lengths > at).sum()] + at for at in range(data.lengths.max())
         ]
 
+        kinship = _kinship(tags)
+
+        def weights_of(flat: Array) -> Array:
+            free = flat.reshape(shape)
+            return np.vstack([free[:tags], free[tags:] @ kinship])
+
         def cost(flat: Array) -> tuple[float, Array]:
             carry_on()
-            crf = cls(flat.reshape(shape), dense_size)
+            crf = cls(weights_of(flat), dense_size)
             scores = crf.scores(data.dense, data.cues)
+            scores[words, data.tags] -= _MARGIN
             scores[firsts] += crf._opening
             total, chances, moves = _expectations(scores, crf.moves, steps)
             right = scores[words, data.tags].sum() + (seen_moves * crf.moves).sum()
             chances[words, data.tags] -= 1
             errors = chances.astype(np.float32)
             slope = np.vstack([moves - seen_moves, (errors.T @ data.dense).T, data.cues.T @ errors])
+            slope[tags:] = slope[tags:] @ kinship
             return total - right + _PENALTY * (flat @ flat) / 2, slope.ravel() + _PENALTY * flat
 
-        first = start.weights if start else np.zeros(shape)
+        first = np.zeros(shape)
         options = {"maxiter": _STEPS, "maxcor": 6, "ftol": 1e-4}
         found = optimize.minimize(cost, first.ravel(), jac=True, method="L-BFGS-B", options=options)
-        return cls(found.x.reshape(shape).astype(np.float32), dense_size)
+        return cls(weights_of(found.x).astype(np.float32), dense_size)
 
     def scores(self, dense: Floats, cues: sparse.csr_array) -> Array:
         scores: Array = (dense @ self._dense + cues @ self._cues).astype(float)
@@ -101,8 +109,15 @@ class Crf:
         return float(np.logaddexp.reduce(reach))
 
 
+def _kinship(tags: int) -> Array:
+    """What is learned for one tag counts in part for the other tag of its field."""
+    fields = (np.arange(tags) + 1) // 2
+    kinship: Array = (np.eye(tags) + (fields[:, None] == fields)) / 2
+    return kinship
+
+
 def _expectations(scores: Array, moves: Array, steps: list[Array]) -> tuple[float, Array, Array]:
-    """Forward-backward on all texts at once. `steps` has the words at each distance from a start."""
+    """Forward-backward on all texts at once. `steps` has their first words, their second, ..."""
     peaks = scores.max(axis=1, keepdims=True)
     odds, moving = np.exp(scores - peaks), np.exp(moves)
     forward, backward, scales = np.empty_like(odds), np.ones_like(odds), np.empty_like(peaks)

@@ -6,7 +6,7 @@ nothing is padded. A text of several windows is the mean of them all, by their l
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ _TEXTS_AT_ONCE = 2048
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_POOLINGS = {
+_POOLINGS: dict[str, Callable[[Array], Array]] = {
     "pooling_mode_cls_token": lambda states: states[:, 0],
     "pooling_mode_lasttoken": lambda states: states[:, -1],
     "pooling_mode_max_tokens": lambda states: states.max(axis=1),

@@ -12,6 +12,7 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Lesson, Query
 from lattice.heads.arrays import Array, Arrays, rounded
+from lattice.heads.belonging import fit_strangeness, strangeness
 from lattice.heads.calibration import Prior, fit_odds
 from lattice.heads.reading import Reader, words_of
 from lattice.heads.ridge import Evidence, Ridge, Row
@@ -34,7 +35,9 @@ class MultiLabel:
     def fit(lesson: Lesson, reader: Reader) -> Arrays:
         names, rows = names_of(lesson), rows_of(lesson)
         count = len(names) - (lesson.otherwise is not None)
-        ridge, _, _ = Ridge.fit(rows, len(names), reader, names)
+        ridge, sample, left_out = Ridge.fit(rows, len(names), reader, names)
+        fits = np.array([any(label < count for label in row.labels) for row in sample], bool)
+        strange = fit_strangeness(left_out.only(fits), ridge.weigh_strays(reader), count)
         features, truths = [np.zeros((0, len(_APPLIES.means)))], list[bool]()
         for held, rest in _trials(rows):
             trial, _, _ = Ridge.fit(rest, len(names), reader, names)
@@ -43,7 +46,8 @@ class MultiLabel:
             evidence = trial.weigh(texts, reader.remembered(texts, ("clauses", names)))
             features.extend(_features(evidence, _starts(pieces), count))
             truths += [label in row.labels for row in held for label in range(count)]
-        return ridge.arrays | {"applies": fit_odds(np.vstack(features), np.array(truths), _APPLIES)}
+        applies = fit_odds(np.vstack(features), np.array(truths), _APPLIES)
+        return ridge.arrays | {"applies": applies, "strange": strange}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         pieces = [_pieces(each.text) for each in queries]
@@ -51,6 +55,8 @@ class MultiLabel:
         evidence = self._ridge.weigh(texts, self._reader.vectors(texts))
         features = _features(evidence, starts, self._count)
         table = special.expit(features @ self._ridge.arrays["applies"])
+        doubts = strangeness(evidence, self._ridge.arrays["strange"], self._count)
+        table *= 1 - np.minimum.reduceat(doubts, starts)[:, None]
         return [self._guess(row, evidence, at) for at, row in zip(starts, table, strict=True)]
 
     def _guess(self, chances: Array, evidence: Evidence, at: int) -> Guess:

@@ -103,7 +103,7 @@ class Ranker:
         )
 
     def _features(self, query: Query, vector: Floats, options: list[_Option]) -> Array:
-        """For each option: the cosine, the share of the query's words that it has, and a mention."""
+        """For each option: its cosine, its words in common, and whether the query names it."""
         if not options:
             return np.zeros((0, len(_WHICH)))
         split = self._reader.encoder.dimensions

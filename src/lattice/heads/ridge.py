@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from lattice.heads.arrays import Array, Arrays, Floats, snapped, unit
+from lattice.heads.everyday import EVERYDAY
 from lattice.heads.reading import BUCKETS, Reader, present, terms
 
 CELL_SIZE = 5000
@@ -133,6 +134,9 @@ class Ridge:
                 cell.note_nearest(cosines, evidence, rows)
         self._note_names(vectors, evidence)
         return evidence
+
+    def weigh_strays(self, reader: Reader) -> Evidence:
+        return self.weigh(EVERYDAY, reader.remembered(EVERYDAY, "everyday"))
 
     def _note_names(self, vectors: Floats, evidence: Evidence) -> None:
         rows, labels = self._name_pairs.T

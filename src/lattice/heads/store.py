@@ -16,7 +16,7 @@ from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
 
 MOST_BYTES = 1 << 30
-_DRAFT = "e"
+_DRAFT = "f"
 
 
 def digest(*parts: object) -> str:

@@ -26,7 +26,7 @@ Span = tuple[int, int, int]
 MOST_WORDS = 60_000
 _WORDS_WITH_VARIANTS = 12_000
 _MOST_VARIANTS = 3
-_MOST_CUES = 30_000
+_MOST_CUES, _CUE_WEIGHT = 30_000, 0.8
 _FOLDS, _ENOUGH_TRIALS = 4, 100
 _PIECE = 20_000
 _NEAREST = 10
@@ -64,7 +64,7 @@ class Tagger:
         data, cues = _sequences(examples + [each for each, _ in variants], encoder)
         folds = np.array([*folds, *(fold for _, fold in variants)])
         starts = np.r_[0, np.cumsum(data.lengths)]
-        crf, trials = None, list[tuple[float, bool]]()
+        trials: list[tuple[float, bool]] = []
         for fold in range(_FOLDS if len(examples) >= _FOLDS else 0):
             crf = Crf.fit(data.only(folds != fold), tags, encoder.carry_on)
             for at in range(fold, len(examples), _FOLDS):
@@ -77,7 +77,7 @@ class Tagger:
         chances, truths = np.array(trials).reshape(-1, 2).T
         return arrays | {
             "cues": cues,
-            "weights": Crf.fit(data, tags, encoder.carry_on, start=crf).weights,
+            "weights": Crf.fit(data, tags, encoder.carry_on).weights,
             "right": fit_odds(_odds(chances), truths, _RIGHT),
         }
 
@@ -216,11 +216,8 @@ def _tags(words: Array, spans: list[Span]) -> Array:
 
 def _known(cues: sparse.csr_array, known: Array) -> sparse.csr_array:
     columns = np.searchsorted(known, cues.indices).clip(max=len(known) - 1)
-    values = cues.data * (known[columns] == cues.indices) * np.float32(CUE)
+    values = cues.data * (known[columns] == cues.indices) * np.float32(_CUE_WEIGHT)
     return sparse.csr_array((values, columns, cues.indptr), shape=(cues.shape[0], len(known)))
-
-
-CUE = 0.4
 
 
 def _read(texts: list[str], encoder: Encoder) -> Iterator[Words]:

@@ -46,7 +46,7 @@ def _states(spans: Array, tokens: Tokens) -> Floats:
     sums = np.zeros((len(tokens.states) + 1, width), np.float32)
     np.cumsum(tokens.states, axis=0, dtype=np.float32, out=sums[1:])
     layers = (sums[np.maximum(first, last)] - sums[first]).reshape(len(spans), 2, width // 2)
-    return _STATE_WEIGHT * unit(layers).reshape(len(spans), width)
+    return unit(layers).reshape(len(spans), width) * np.float32(_STATE_WEIGHT)
 
 
 def _cues(text: str, spans: list[list[int]]) -> Iterator[list[str]]:

@@ -28,7 +28,7 @@ from tests.providers import llama, servers, storm
 from tests.providers.support import INTENT, TEXT, Hosted, most_in_a_minute, one_node, toml
 from tests.support import Project
 
-ROWS, RPM, WAIT = 1000, 600, 1
+ROWS, RPM, WAIT = 1000, 600, 0.2
 TOKENS = 200_000
 
 

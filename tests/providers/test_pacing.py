@@ -1,6 +1,7 @@
 """Rate limits, on a clock that jumps ahead whenever everything is waiting."""
 
 import asyncio
+import random
 import selectors
 from itertools import pairwise
 
@@ -107,3 +108,18 @@ def test_a_429_slows_every_row_until_the_server_keeps_up(project):
     for before, after in pairwise(sorted(model.answered + model.refused)):
         was_told = before in model.refused and after > before + 0.05
         assert not was_told or after >= before + 1
+
+
+@pytest.mark.parametrize("retry_after", [None, 0, 0.1])
+def test_429s_that_come_at_random_do_not_bring_a_batch_to_a_crawl(retry_after):
+    async def send_all():
+        paced, chance = PacedModel(Idle()), random.Random(0)
+        for _ in range(1000):
+            async with paced.turn(1) as turn:
+                if chance.random() < 0.2:
+                    paced.throttled(retry_after)
+                else:
+                    paced.answered(turn, 1)
+        return now()
+
+    assert simulate(send_all()) < 200

@@ -18,7 +18,7 @@ from lattice.contracts.models import ModelError, ModelProfile, ModelReply, Model
 from lattice.contracts.waiting import retry_after
 from lattice.lir.errors import ConfigError, LatticeError, missing_extra
 from lattice.lir.schema import Schema
-from lattice.lir.values import Json
+from lattice.lir.values import Json, digest
 from lattice.models.prices import Configured, Rates, Tariff, Usage, listed_tariff
 from lattice.models.rejections import Rejection
 
@@ -31,6 +31,7 @@ LONGEST_WAIT = 300.0
 """A provider that asks for more seconds than this stops the batch, for `resume` to go on with."""
 
 _MAX_DETAIL = 300
+_SHORTEST_SECRET = 4
 _MAX_CHUNKS_A_TOKEN = 16
 _SPARE_CHUNKS = 10_000
 _URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
@@ -65,7 +66,9 @@ class HostedModel(ABC):
 
     def __post_init__(self) -> None:
         place = f"@{_without_secrets(self.base_url)}" if self.base_url else ""
-        self.name = f"{self.provider}:{self.model}{place}"
+        # With other options it is another model, so an escalation to it is not skipped.
+        variant = f"+{digest(dict(self.options))[:6]}" if self.options else ""
+        self.name = f"{self.provider}:{self.model}{variant}{place}"
         self._is_own = not self.base_url or urlsplit(self.base_url).hostname == self.own_host
         self._client: Any = None
         self._format_of_node: dict[str, int] = {}
@@ -216,7 +219,7 @@ class HostedModel(ABC):
 
     def _clean(self, said: str) -> str:
         known = [*secrets.in_environment(), *secrets_of(self._key_variable, self.base_url)]
-        for secret in sorted(filter(None, known), key=len, reverse=True):
+        for secret in sorted((s for s in known if len(s) >= _SHORTEST_SECRET), key=len)[::-1]:
             said = said.replace(secret, "[secret]")
         return " ".join(said.encode(errors="replace").decode().split())[:_MAX_DETAIL]
 

@@ -12,6 +12,8 @@ from lattice.models.openai import ChatModel
 from lattice.models.openai_reply import ChatStream, read_reply
 from lattice.models.rejections import Rejection
 
+_SECONDS = 600
+"""The time-out that the other SDKs have."""
 _QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_OFFLINE_MODE": "true",
@@ -57,7 +59,7 @@ class LiteLLMModel(ChatModel):
         import openai
 
         is_json = bool(request.schema)
-        settings = {"drop_params": True, "num_retries": 0, "max_retries": 0}
+        settings = {"drop_params": True, "num_retries": 0, "max_retries": 0, "timeout": _SECONDS}
         try:
             response = await self._client.acompletion(
                 **{**settings, **self.options, **body, **self._access}

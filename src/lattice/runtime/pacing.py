@@ -40,7 +40,7 @@ class PacedModel:
         self._last_at = 0.0
         self._held_until = 0.0
         self._gap = 0.0
-        """Between requests. It doubles when the provider objects, and narrows when it answers."""
+        """Between requests. It widens when the provider objects, and narrows when it answers."""
 
     async def prepare(self) -> None:
         """A model's download and loading do not count against a call's time-out."""
@@ -74,8 +74,11 @@ class PacedModel:
 
     def throttled(self, retry_after: float | None) -> None:
         """Hold every call for as long as the provider asks, and space them out afterwards."""
-        self._gap = min(max(2 * self._gap, _FIRST_GAP), _WIDEST_GAP)
-        hold = max(self._gap, _SHORTEST_HOLD) if retry_after is None else retry_after
+        if retry_after is None:  # Nothing bounds the gap, so it grows with more caution.
+            wider, hold = max(1.5 * self._gap, _FIRST_GAP), _SHORTEST_HOLD
+        else:
+            wider, hold = min(max(2 * self._gap, _FIRST_GAP), 2 * retry_after), retry_after
+        self._gap = min(max(self._gap, wider), _WIDEST_GAP)
         self._held_until = max(self._held_until, _now() + hold)
 
     def _wait_for(self, tokens: int) -> float:

@@ -57,6 +57,10 @@ class Parameter:
             return not _REFERENCE.fullmatch(value)
         return is_specific(value, text) or not (self._is_id or _REFERENCE.fullmatch(value))
 
+    def is_vague(self, value: Json, text: str) -> bool:
+        is_formed = without_null(self.schema).keys() & {"enum", "format", "pattern"}
+        return not (self.is_prose or is_formed or is_specific(value, text))
+
 
 def is_specific(value: Json, text: str) -> bool:
     """An id, a name or the like, and not merely some of the text's words."""

@@ -151,7 +151,7 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
 
 
 def _in_order_of_time(goals: list[Goal]) -> list[Goal]:
-    """ "Before A, B", "A after B" and "A, but first B" all begin with B."""
+    """B comes first in "Before A, B", in "A after B" and in "A, but first B"."""
     ordered = list(goals)
     for place in range(1, len(goals)):
         earlier, later = goals[place - 1], goals[place]

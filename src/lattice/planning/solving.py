@@ -102,7 +102,7 @@ class Solver:
         return [each for each in values if not each.is_in(used)]
 
     def _repeat(self, move: Move, values: list[Mention], last: Move) -> Move:
-        """ "Refund 20 on A-1 and 30 on A-2": the same call again, with the later values."""
+        """The same call again with the later values, as in "Refund 20 on A-1 and 30 on A-2"."""
         first, args, task = (
             mentions(move.goal.request.text),
             dict(move.args),
@@ -142,36 +142,42 @@ class Solver:
             move.args[names[0]] = self._draft.material
 
     async def _link(self, move: Move, parameter: Parameter) -> None:
-        name = parameter.name
-        is_vague = name in move.args and not is_specific(move.args[name], move.goal.facts)
-        is_choice = "enum" in parameter.schema or "format" in parameter.schema
-        if name not in move.missing and (parameter.is_prose or is_choice or not is_vague):
+        """An earlier step's value takes the place of none, or of a copy that is mere words."""
+        name, earlier = parameter.name, list(self._draft.earlier(move))
+        is_vague = name in move.args and parameter.is_vague(move.args[name], move.goal.facts)
+        if name not in move.missing and not is_vague:
             return
-        earlier = list(self._draft.earlier(move))
         results = [r for each in earlier for r in results_of(each.id, each.action)]
         fitting = [each for each in results if each.fits(parameter)]
         givers = [each for each in earlier if name in each.args | each.inputs]
         said = stems(move.goal.request.text)
         alike = [each for each in fitting if each.likeness(parameter)]
-        alike = alike or [each for each in fitting if each.field and stems(each.field) <= said]
+        named = [each for each in fitting if stems(each.field) and stems(each.field) <= said]
         if parameter.is_prose:
             self._write(move, name, earlier)
         elif givers and not parameter.is_number:  # An amount is never carried to another call.
-            move.args.pop(name, None)
-            own, theirs = (move.args, givers[0].args)
-            if name in givers[0].inputs:
-                own, theirs = move.inputs, givers[0].inputs
-            own[name] = theirs[name]
-            if len(givers) > 1 and any(e.args.get(name) != move.args.get(name) for e in givers):
-                self._draft.doubt(move, f"its `{name}` could be that of several earlier steps")
-        elif alike:
-            best = max(alike, key=lambda each: each.likeness(parameter))
-            move.args.pop(name, None)
-            move.inputs[name] = best.path
-            if sum(each.likeness(parameter) == best.likeness(parameter) for each in alike) > 1:
-                self._draft.doubt(move, f"its `{name}` could be one of several earlier results")
+            self._inherit(move, name, givers)
+        elif alike or named:
+            self._take_likeliest(move, parameter, alike or named)
         elif fitting and not is_vague and not parameter.is_email:
             await self._ask_for_source(move, parameter, fitting)
+
+    def _inherit(self, move: Move, name: str, givers: list[Move]) -> None:
+        nearest = givers[0]
+        move.args.pop(name, None)
+        if name in nearest.inputs:
+            move.inputs[name] = nearest.inputs[name]
+        else:
+            move.args[name] = nearest.args[name]
+        if any(each.args.get(name) != nearest.args.get(name) for each in givers):
+            self._draft.doubt(move, f"its `{name}` could be that of several earlier steps")
+
+    def _take_likeliest(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
+        scores = [each.likeness(wanted) for each in results]
+        move.args.pop(wanted.name, None)
+        move.inputs[wanted.name] = results[scores.index(max(scores))].path
+        if scores.count(max(scores)) > 1:
+            self._draft.doubt(move, f"its `{wanted.name}` could be one of several earlier results")
 
     async def _ask_for_source(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
         sources = {each.path: each.field or each.action.purpose for each in results}
@@ -189,7 +195,7 @@ class Solver:
             move.inputs[name] = self._draft.add(WRITE, move.goal, task, before=move).id
 
     def _drop_if_repeated(self, move: Move) -> None:
-        """ "Look up A-1 and tell me what it cost" needs one call."""
+        """One call will do for "Look up A-1 and tell me what it cost"."""
         for other in self._draft.earlier(move):
             if (other.action, other.args, other.inputs) == (move.action, move.args, move.inputs):
                 if move.action.acts:

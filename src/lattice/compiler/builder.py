@@ -78,7 +78,8 @@ class Steps:
         if isinstance(agent, str | BaseAgent):
             keys["agent"] = self._workflow._hire(agent)
         elif (several := keys.get("agents", agent)) is not None:
-            keys["agents"] = [self._workflow._hire(each) for each in several]
+            listed = [several] if isinstance(several, str | BaseAgent) else several
+            keys["agents"] = [self._workflow._hire(each) for each in listed]
         return self._add(id, "AGENT", keys | {"task": task})
 
     def human(

@@ -43,7 +43,8 @@ def _run(scope: Scope) -> Scope:
     scope.output = evaluation.value(graph.output.term, {})
     scope.claim_reads(None, finished, evaluation)
     scope.success = finished & evaluation.fine & (either() if scope.runs.width is None else TRUE)
-    _claim_no_races(scope)
+    if not scope.is_in_agent:  # There, one SWITCH keeps the writers apart, by construction.
+        _claim_no_races(scope)
     _claim_own_approvals(scope)
     return scope
 

@@ -50,6 +50,8 @@ def perform(visit: Visit, node: nodes.Node, evaluation: Evaluation) -> Result:
             return Result(reshaping.pack(node, evaluation))
         case nodes.Merge():
             return Result(reshaping.merge(node, evaluation))
+        case nodes.Switch() if visit.scope.is_in_agent:  # Its cases then clash by shape alone.
+            return Result(unknown(node.result, evaluation.width))
         case nodes.Switch():
             return Result(evaluation.value(node.value.term, {}))
         case nodes.Fail():

@@ -74,7 +74,9 @@ def grade(sketch: Sketch, review: Review, work: Work, **entry: Json) -> str:
         labels=["yes", "no"],
     )
     # Of two labels, the one that was given has at least half of the belief.
-    belief = "max($ctx.nodes.grade.confidence, 0.5)"
+    sure = "max($ctx.nodes.grade.confidence, 0.5)"
+    # A small model is timid even where it is right, so its odds are squared.
+    belief = f"{sure} * {sure} / ({sure} * {sure} + (1 - {sure}) * (1 - {sure}))"
     score = either(f'{said} == "yes"', belief, f"1 - {belief}")
     grades = sketch.add(
         "grades",

@@ -50,9 +50,9 @@ def _tool_agent(sketch: Sketch, brief: Brief) -> dict[str, Json]:
         log, size, entry = f"{state}.log", size + rounds.log_bytes(design), {"after": "rounds"}
         spent = f'"it still wanted to call " + ({state}.wanted ?? "")'
         limit = f'" when its `max_rounds` ({design.max_rounds}) ran out"'
-        failed = f'"its last call did not succeed: " + ({state}.trouble ?? "")'
+        failed = f'"its work is not done: " + join({state}.troubles[*].why, "; ")'
         doubts = [
-            either(f"exists({state}.trouble)", failed, "null"),
+            either(f"len({state}.troubles) > 0", failed, "null"),
             either(f"exists({state}.wanted)", f"{spent} + {limit}", "null"),
         ]
     if design.review is None:
@@ -94,9 +94,9 @@ def _add_drafts(
     _write(body, "answer", brief, f"{TASK} + {log}", size, {})
     writers = ["answer"]
     if review.max_revisions:
-        body.add("draft", "SWITCH", value="{{ exists($tmp.last) }}")
+        body.add("draft", "PACK", value="$ctx.index")
         body.add("earlier", "PACK", value="$tmp.last")
-        body.edge("draft", "answer", case=False)
+        body.edge("draft", "answer", when="not exists($tmp.last)")
         body.edge("draft", "earlier", when="exists($tmp.last)")
         advice = critic.suggest(body, review, "$tmp.last.verdict", size + drafted)
         body.edge("earlier", "suggest")

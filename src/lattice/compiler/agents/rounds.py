@@ -2,18 +2,21 @@
 
 A round is given, and gives, this state:
 
-    log      the calls so far and what came of each, a line apiece, as the model reads them
-    made     the calls that must not be made again
-    changes  those of them that may have changed something. A change lets reads be made anew.
-    trouble  why the last call was refused or failed, or null
-    is_over  no tool was called, so there is no next round
-    wanted   the call that there was no round left for, or null
+    log       the calls so far and what came of each, a line apiece, as the model reads them
+    last      the call just made or refused, which is not tried again at once
+    made      the calls that must not be made again
+    changes   those of them that may have changed something. A change lets reads be made anew.
+    troubles  the calls that failed or were refused. A read is made up for by any later success,
+              and a change only by the same call's.
+    is_over   no tool was called, so there is no next round
+    wanted    the call that there was no round left for, or null
 """
 
 import re
 from collections.abc import Iterable
 
-from lattice.compiler.agents.sketch import TASK, Brief, Sketch, either, literal, quoted
+from lattice.compiler.agents.choosing import CAN_CHANGE, add_choice, briefed
+from lattice.compiler.agents.sketch import TASK, Brief, Sketch, either, literal, only_if, quoted
 from lattice.compiler.schemas import known_keywords
 from lattice.interpreter.data_ops import BYTES_PER_TOKEN
 from lattice.lir.agents import Design
@@ -22,39 +25,11 @@ from lattice.lir.schema import Schema, map_subschemas, types_of, without_null
 from lattice.lir.values import Json, compact
 
 _STATE = "$tmp.state"
+_CALL = '($tmp.tool.id ?? "") + " " + string($tmp.args ?? null)'
+_IS_NEW = f"not ({_CALL} in {_STATE}.made + [{_STATE}.last])"
 _CUT = " (cut short)"
-_DESCRIPTION_CHARS = 400
+_REFUSED = quoted("^policy `")
 _NEEDS_APPROVAL = quoted("(?s)^policy `[^`]*` forbids it: `[^`]*approved[(]")
-
-_SURE = 0.98
-"""An embedded model that is less sure of its first tool is checked by the embedding ranker."""
-
-_FIRST = tuple(
-    (f"Options:\n- {name}: {about}\nText: {text}", name if fits else None)
-    for name, about, text, fits in (
-        ("book_room", "Reserve a meeting room.", "How many holidays do I have left?", False),
-        ("track", "Find a parcel.", "Where is my package 81X?", True),
-        ("wall_area", "Calculate the area of a wall.", "Calculate a tank's volume.", False),
-        ("staff.lookup", "Get an employee's record.", "Which office does Mina Park work in?", True),
-        ("wine_price", "Get the price of a wine.", "Which grapes go into Rioja wine?", False),
-        ("vat.total", "Add tax to a net price.", "What does 40 come to with 20% VAT?", True),
-    )
-)
-_ROOMS = "- find_room: Find a free meeting room.\n- book_room: Reserve a meeting room."
-_STOCK = "- stock: Count a product in stock.\n- price: Get a product's price."
-_FOUND = 'Called find_room {"day":"Monday"}: {"result":"Cedar"}'
-_COUNTED = 'Called stock {"product":"lamp"}: {"result":12}'
-_NEXT = (
-    (f"Options:\n{_STOCK}\nText: How many lamps do we have?\n{_COUNTED}", None),
-    (f"Options:\n{_ROOMS}\nText: Find a room for Monday and reserve it.\n{_FOUND}", "book_room"),
-    (f"Options:\n{_ROOMS}\nText: Which room is free on Monday?\n{_FOUND}", None),
-    (f"Options:\n{_STOCK}\nText: Count our lamps and our desks.\n{_COUNTED}", "stock"),
-    (
-        f"Options:\n{_STOCK}\nText: Give the stock and the price of lamps.\n{_COUNTED}\n"
-        'Called price {"product":"lamp"}: {"result":40}',
-        None,
-    ),
-)
 
 
 def log_bytes(design: Design) -> int:
@@ -70,43 +45,32 @@ def add_rounds(sketch: Sketch, brief: Brief) -> str:
     body, ids = sketch.inner(), node_ids(tools)
     seen = {"input": f"{{{{ {TASK} + {_STATE}.log }}}}", "model": design.model}
     seen["reads"] = brief.task_bytes + log_bytes(design)
-    _add_choice(body, brief, seen)
-    call = '($tmp.tool.id ?? "") + " " + string($tmp.args ?? null)'
-    is_new = f"not ({call} in {_STATE}.made)"
+    unsure_of = add_choice(body, brief, seen)
     for name, signature in tools.items():
         fill = _add_filling(body, design, name, ids[name], signature, seen)
         body.edge("chosen", fill, case=name)
         body.add(f"call_{ids[name]}", "TOOL_CALL", into="result", tool=name, args="$tmp.args")
-        body.edge(fill, f"call_{ids[name]}", when=f"$ctx.index < {design.max_rounds} and {is_new}")
+        body.edge(fill, f"call_{ids[name]}", when=f"$ctx.index < {design.max_rounds} and {_IS_NEW}")
     errors = [_add_ending(body, design, name, ids[name]) for name in tools]
     error = body.add("error", "MERGE", join="any", strategy="first", values=errors)
     outcome = either(
         f"exists({error})", f"string({{failed: {error}}})", "string({result: $tmp.result ?? null})"
     )
     line = body.add(
-        "line", "PACK", after="error", value=f'{{{{ "\\nCalled " + {call} + ": " + {outcome} }}}}'
+        "line", "PACK", after="error", value=f'{{{{ "\\nCalled " + {_CALL} + ": " + {outcome} }}}}'
     )
     room = design.max_result_bytes // BYTES_PER_TOKEN
     kept = body.add("kept", "PACK", after="line", value=line, max_tokens=room)
 
-    was_called = f"exists({kept})"
-    changing = [quoted(name) for name, each in tools.items() if each.effect != "read"]
-    changed = f'{was_called} and ($tmp.tool.id ?? "") in [{", ".join(changing)}]'
-    changed = changed if changing else "false"
-    cut = either(f'({kept} ?? "") != ({line} ?? "")', quoted(_CUT))
-    state = {
-        "log": f'{_STATE}.log + ({kept} ?? "") + {cut}',
-        "made": f"{either(changed, f'{_STATE}.changes', f'{_STATE}.made')} + [{call}]",
-        "changes": f"{_STATE}.changes + [{call} for once in [1] if {changed}]",
-        "trouble": either(was_called, f"{error} ?? null", f"{_STATE}.trouble"),
-        "is_over": f"not {was_called}",
-        "wanted": either(f"exists($tmp.args) and not {was_called} and {is_new}", call, "null"),
-    }
-    start = {"log": "", "made": [], "changes": [], "trouble": None, "is_over": False}
+    state = _next_state(kept, line, error, unsure_of)
+    start: dict[str, Json] = {"log": "", "last": "", "made": [], "changes": [], "troubles": []}
+    changing = [name for name, each in tools.items() if each.effect != "read"]
+    sketch.add("changing", "PACK", value=literal(changing))
     return sketch.add(
         "rounds",
         "LOOP",
-        start=start | {"wanted": None},
+        after="changing",
+        start=start | {"is_over": False, "wanted": None},
         until="$out.is_over",
         max_rounds=design.max_rounds + 1,
         body=body.graph({name: f"{{{{ {each} }}}}" for name, each in state.items()}),
@@ -114,38 +78,26 @@ def add_rounds(sketch: Sketch, brief: Brief) -> str:
     )
 
 
-def _add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> None:
-    design, tools, is_embedded = brief.design, brief.tools, brief.is_embedded
-    options = [
-        {"id": literal(name), "description": literal(_summary(each))}
-        for name, each in tools.items()
-    ]
-    choice = seen | {"from": options, "allow_none": True, "into": "tool"}
-    first = (
-        "Choose the tool that does what the text asks. "
-        "A tool on the same subject that does something else does not fit."
-    )
-    later = (
-        "The text is a request, and then the calls made for it so far. "
-        "Choose the tool for a part of the request that is still to be done. If none is, give null."
-    )
-    body.add("round", "SWITCH", value="$ctx.index")
-    body.ask("pick", "LLM_CHOOSE", instruction=_briefed(first, design), shots=_FIRST, **choice)
-    body.ask("pick_next", "LLM_CHOOSE", instruction=_briefed(later, design), shots=_NEXT, **choice)
-    body.edge("round", "pick", case=0)
-    body.edge("round", "pick_next", default=True)
-    body.add(
-        "chosen", "SWITCH", after=["pick", "pick_next"], join="any", value="$tmp.tool.id ?? null"
-    )
-    if is_embedded:
-        alone = {"from": ["$tmp.picked"], "learned": True}
-        body.add("picked", "PACK", value="$tmp.tool")
-        body.ask("confirm", "LLM_CHOOSE", instruction=literal(first), **choice | alone)
-        body.edge(
-            "pick", "picked", when=f"exists($tmp.tool) and $ctx.nodes.pick.confidence < {_SURE}"
-        )
-        body.edge("picked", "confirm")
-        body.edge("confirm", "chosen")
+def _next_state(kept: str, line: str, error: str, unsure_of: str) -> dict[str, str]:
+    was_called, why = f"exists({kept})", f'({error} ?? "")'
+    # What a policy refused may be allowed after another call, unless a person has declined it.
+    may_recur = f"matches({why}, {_REFUSED}) and not matches({why}, {_NEEDS_APPROVAL})"
+    was_made = f"{was_called} and not ({may_recur})"
+    changed = f"{was_made} and {CAN_CHANGE}"
+    cut = either(f'({kept} ?? "") != ({line} ?? "")', quoted(_CUT))
+    made = either(changed, f"{_STATE}.changes", f"{_STATE}.made")
+    stands = f"not {was_called} or exists({error}) or (t.can_change and t.call != {_CALL})"
+    trouble = f"{{call: {_CALL}, why: {why}, can_change: {CAN_CHANGE}}}"
+    return {
+        "log": f'{_STATE}.log + ({kept} ?? "") + {cut}',
+        "last": _CALL,
+        "made": f"{made} + {only_if(was_made, _CALL)}",
+        "changes": f"{_STATE}.changes + {only_if(changed, _CALL)}",
+        "troubles": f"[t for t in {_STATE}.troubles if {stands}]"
+        f" + {only_if(f'exists({error})', trouble)} + {unsure_of}",
+        "is_over": f"not {was_called}",
+        "wanted": either(f"exists($tmp.args) and not {was_called} and {_IS_NEW}", _CALL, "null"),
+    }
 
 
 def _add_filling(
@@ -154,7 +106,7 @@ def _add_filling(
     if not signature.arguments.get("properties"):
         body.add(f"fill_{id}", "PACK", into="args", value={})
     else:
-        told = _briefed(f"Fill in the arguments of {name}. {signature.description}".strip(), design)
+        told = briefed(f"Fill in the arguments of {name}. {signature.description}".strip(), design)
         schema = _to_fill(signature.arguments) | {"type": "object"}
         body.ask(f"fill_{id}", "LLM_EXTRACT", into="args", instruction=told, schema=schema, **seen)
     return f"fill_{id}"
@@ -169,7 +121,6 @@ def _add_ending(body: Sketch, design: Design, name: str, id: str) -> str:
         return error
     needs_it = f"matches({error}, {_NEEDS_APPROVAL})"
     body.add(ask, "HUMAN", ask=f"{{{{ {quoted(f'May the agent call {name}?')} }}}}")
-    body.nodes[ask] |= {"timeout": design.timeout} if design.timeout else {}
     body.add(again, "TOOL_CALL", into="result", tool=name, args="$tmp.args")
     body.edge(call, ask, outcome="failed", when=needs_it)
     body.edge(ask, again, when=f"$tmp.{ask}.approved")
@@ -177,17 +128,6 @@ def _add_ending(body: Sketch, design: Design, name: str, id: str) -> str:
         body.edge(source, "error", outcome=["ok", "failed"])
     was_approved = f'$ctx.nodes.{again}.outcome != "skipped"'
     return f"{{{{ {either(was_approved, f'$ctx.nodes.{again}.error', error)} }}}}"
-
-
-def _briefed(task: str, design: Design) -> dict[str, Json]:
-    return literal(f"{task}\nYour role: {design.instruction}" if design.instruction else task)
-
-
-def _summary(signature: Signature) -> str:
-    """The first paragraph. A tool with no description is known by what it takes."""
-    first = " ".join(signature.description.split("\n\n")[0].split())[:_DESCRIPTION_CHARS]
-    names = ", ".join(signature.arguments.get("properties", ()))
-    return first or (names and f"Takes {names}.")
 
 
 def node_ids(names: Iterable[str]) -> dict[str, str]:

@@ -50,7 +50,12 @@ def quoted(text: str) -> str:
 
 def either(condition: str, then: str, otherwise: str = '""') -> str:
     """Expressions have no `if`, but a list with a condition does the same."""
-    return f"([{then} for once in [1] if {condition}] + [{otherwise}])[0]"
+    return f"({only_if(condition, then)} + [{otherwise}])[0]"
+
+
+def only_if(condition: str, item: str) -> str:
+    """A list that holds the item, or nothing."""
+    return f"[{item} for once in [1] if {condition}]"
 
 
 @dataclass

@@ -64,6 +64,20 @@ def over_splits(train: list[tuple[float, bool]], test: list[tuple[float, bool]])
     }
 
 
+def with_even_errors() -> list[dict[str, Any]]:
+    """Simulated: 2.5% of answers are wrong whatever their confidence, as with noisy labels."""
+    everything = [Answer(at / 2000, at % 40 != 20) for at in range(2000)]
+
+    def split(rows: int, dice: random.Random) -> tuple[Answers, Answers]:
+        return dice.choices(everything, k=rows), everything
+
+    return [
+        {"source": "the simulation", "rows": 1000, "method": each.__name__}
+        | _over(each, split, 1000)
+        for each in (lattice, one_start)
+    ]
+
+
 def _over(
     method: Callable[[Answers], float],
     split: Callable[[int, random.Random], tuple[Answers, Answers]],

@@ -8,7 +8,7 @@ _METHODS = {"lattice": "`--max-error`", "one_start": "one start, at 40%", "naive
 
 
 def report(done: dict[str, Any]) -> str:
-    tables = (_accuracy(done), _guarantee(done.get("guarantee")), _drift(done))
+    tables = (_accuracy(done), _guarantee(done), _drift(done))
     return "\n\n".join(filter(None, map("\n".join, tables)))
 
 
@@ -47,16 +47,16 @@ def _mean(shares: list[float]) -> str:
     return f"{fmean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
 
 
-def _guarantee(figures: Any) -> Iterator[str]:
-    if figures:
+def _guarantee(done: dict[str, Any]) -> Iterator[str]:
+    if figures := done.get("guarantee"):
         yield "| calibration rows | threshold | answered | broken, of 200 | answers nothing |"
         yield "| --- | --- | --- | --- | --- |"
-        for row in figures["rows"]:
+        for row in figures["rows"] + done.get("guarantee/even", {}).get("rows", []):
             yield (
                 f"| {row['rows']:,} of {row['source']} | {_METHODS[row['method']]} |"
                 f" {row['answered']:.1%} | {row['broken']} | {row['nothing']} |"
             )
-        yield f"| none | the best, in hindsight | {figures['best']:.1%} | | |"
+        yield f"| all of test | the best, in hindsight | {figures['best']:.1%} | | |"
 
 
 def _drift(done: dict[str, Any]) -> Iterator[str]:

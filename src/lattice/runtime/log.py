@@ -43,7 +43,7 @@ class RunLog:
         self.sync = recorder.sync
         self.tokens = recorder.tokens
         self.watcher: Callable[[Event], None] | None = None
-        """Sees this run's events after the listeners have, and may add its own."""
+        """Sees each event before it is numbered, and may add others ahead of it."""
         self._listeners = recorder.listeners
         self._committed = next_seq
         self._events: list[Event] = []
@@ -55,13 +55,13 @@ class RunLog:
         return len(self._events)
 
     def add(self, kind: str, step: str, data: dict[str, Json]) -> Event:
+        if self.watcher:
+            self.watcher(Event(self.run.run_id, -1, time.time(), kind, step, data))
         seq = self._committed + len(self._events)
         event = Event(self.run.run_id, seq, time.time(), kind, step, data)
         self._events.append(event)
         for listener in self._listeners:
             listener(event)
-        if self.watcher:
-            self.watcher(event)
         return event
 
     def started(self, address: Address, effect: Effect, **more: Json) -> Event:

@@ -29,7 +29,7 @@ from tests.providers.support import INTENT, TEXT, Hosted, most_in_a_minute, one_
 from tests.support import Project
 
 ROWS, RPM, WAIT = 1000, 600, 0.2
-TOKENS = 200_000
+TOKENS = 50_000
 
 
 async def in_a_storm(project):
@@ -137,7 +137,7 @@ async def large_journal(project):
     print("| runs | costs, CPU seconds | peak memory, MB | listing the runs, CPU seconds |")
     workflow, done = one_node(project, INTENT), 0
     async with Runtime(models=ScriptedModel({"n": "refund"})) as runtime:
-        for size in (1_000, 10_000):
+        for size in (400, 4_000):
             rows = "".join(f"ticket {number}\n" for number in range(done, size))
             async for _ in runtime.batch(workflow, project.write("rows.csv", f"text\n{rows}")):
                 done += 1

@@ -64,7 +64,7 @@ def test_prompt_shows_the_node_and_never_the_workflow(project):
         ("[models", "not valid TOML"),
         ("[modles]", "did you mean `models`"),
         ('[models]\nSMALL = "local:x"', "SMALL_EXEC"),
-        ('[models]\nSMALL_EXEC = "gpt"', '"openai:NAME"'),
+        ('[models]\nSMALL_EXEC = "gpt"', '"PROVIDER:NAME"'),
         ('[models]\nSMALL_EXEC = { model = "openai:x", api_key = "sk-12345" }', "`api_key_env`"),
         ('[tools]\nrefund = { python = "shop:refnud" }', "did you mean `refund`"),
         ('[tools]\nrefund = { python = "shpo:refund" }', "shpo.py"),

@@ -19,8 +19,8 @@ pytestmark = pytest.mark.model
 REVISION = "a" * 40
 FLOW = """
 nodes:
-  ask: {op: LLM_CLASSIFY, input: Hello, labels: [greeting, insult], out: $vars.label}
-output: $vars.label
+  ask: {op: LLM_CLASSIFY, input: Hello, labels: [greeting, insult], learned: false, out: $vars.a}
+output: $vars.a
 """
 
 

@@ -12,6 +12,7 @@ input: {type: object, required: [text], properties: {text: {type: string}}}
 nodes:
   team:
     op: LLM_CLASSIFY
+    learned: false
     input: $in.text
     labels: {billing: payments and refunds, shipping: parcels}
     out: $vars.team
@@ -29,6 +30,7 @@ nodes:
     out: $vars.claim
   tool:
     op: LLM_CHOOSE
+    learned: false
     input: $in.text
     from: [{id: refund, description: Pay money back}, {id: track, description: Find a parcel}]
     out: $vars.tool

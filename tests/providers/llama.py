@@ -12,7 +12,12 @@ from tests.providers.servers import KEY
 WORKFLOW = r"""
 input: {type: object, required: [text], properties: {text: {type: string, maxLength: 500}}}
 nodes:
-  intent: {op: LLM_CLASSIFY, input: $in.text, labels: [refund, delivery, other], out: $vars.intent}
+  intent:
+    op: LLM_CLASSIFY
+    input: $in.text
+    labels: [refund, delivery, other]
+    learned: false
+    out: $vars.intent
   order:
     op: LLM_EXTRACT
     input: $in.text

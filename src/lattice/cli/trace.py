@@ -7,6 +7,8 @@ from re import sub
 from lattice.contracts import events as kinds
 from lattice.contracts.events import Event
 from lattice.contracts.journal import RunRecord
+from lattice.interpreter.agent_op import AGENT_STARTED
+from lattice.interpreter.llm.learned import RUNG
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text, to_usd
@@ -102,6 +104,8 @@ class _Writer:
             parts += [last.data["ending"], "set" if "replaced" in last.data else "inherited"]
         else:
             parts.append(last.data["ending"])
+            if rung := last.data.get("rung"):
+                parts.append("by the learned tier" if rung == RUNG else f"by {rung}")
             if (confidence := last.data.get("confidence")) is not None:
                 parts.append(f"confidence {confidence:.2f}")
             if last.data["ending"] != "skipped":
@@ -117,6 +121,8 @@ class _Writer:
                 yield from self._request(data)
             elif event.kind == kinds.EFFECT_ENDED and "request" not in data:
                 yield from self._result(started[data["attempt"]], event)
+            elif event.kind == kinds.EFFECT_ENDED:
+                yield from self._decision(data["request"], data["result"] or {})
             elif event.kind == kinds.STEP_ENDED:
                 if data.get("message") and "step" not in data:
                     yield from self.labelled(data["code"], data["message"])
@@ -127,7 +133,7 @@ class _Writer:
             elif event.kind == kinds.EFFECT_WITHDRAWN:
                 is_call = data["type"] == "model"
                 yield "  (not carried out)" if is_call else "the request was closed unanswered"
-            elif event.kind not in (kinds.EFFECT_ENDED, kinds.SCOPE_FAILING):
+            elif event.kind != kinds.SCOPE_FAILING:
                 yield from self._note(event.kind, data)
 
     def _request(self, data: dict[str, Json]) -> Iterator[str]:
@@ -171,9 +177,24 @@ class _Writer:
             facts += [counted(used["tokens"], "token"), *parts, dollars(usd)]
         yield f"  ({', '.join(facts)})"
 
+    def _decision(self, request: dict[str, Json], result: dict[str, Json]) -> Iterator[str]:
+        if result.get("type") == "guess":
+            yield from self.labelled("learned tier", result["answer"])
+            likeliest = [f"{as_text(name)} {p:.2f}" for name, p in result.get("ranked", [])[:3]]
+            confidence = f"confidence {result['confidence']:.2f}"
+            yield f"  ({'; '.join(filter(None, (confidence, ', '.join(likeliest))))})"
+        elif request["type"] == "route":
+            yield f"routed to {result['value']['agent']}, of {', '.join(request['agents'])}"
+
     def _note(self, kind: str, data: dict[str, Json]) -> Iterator[str]:
         if kind == "escalation":
             yield f"escalated from {data['from']} to {data['to']}: {data['cause']}"
+        elif kind == AGENT_STARTED:
+            yield f"agent: {data['agent']}"
+        elif kind == kinds.REWARDED:
+            yield f"the router's reward: {data['reward']:.2f}"
+        elif kind == kinds.TAUGHT:
+            yield "this answer is kept for `lattice learn`"
         elif kind == "rejected":
             for problem in data["problems"] or [{"message": data["cause"]}]:
                 place = f"{problem['field']}: " if problem.get("field") else ""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from lattice.contracts import events
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
+from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.values import Json, to_usd
 from lattice.runtime.history import enclosing
@@ -132,7 +133,7 @@ def _calls(recorded: Iterable[Event]) -> Iterator[tuple[Event, Event | None, str
     under_way: dict[tuple[str, int], tuple[Event, str | None]] = {}
     for event in recorded:
         step, data = event.step, event.data
-        if event.kind == "agent_started":
+        if event.kind == AGENT_STARTED:
             agents[step] = data["agent"]
         elif event.kind == events.STEP_ENDED:
             agents.pop(step, None)

@@ -15,6 +15,7 @@ from lattice.contracts import events
 from lattice.contracts.effects import Address
 from lattice.contracts.events import Event
 from lattice.contracts.tokens import Throughput, Token
+from lattice.interpreter.llm.learned import RUNG
 from lattice.lir.errors import UsageError
 
 BUFFER = 256
@@ -208,8 +209,9 @@ class TokenHub:
         data = event.data
         if event.kind == events.STEP_ENDED:
             del self._unsettled[event.run_id][event.step]
+            stands = data["ending"] == "ok" and data.get("rung") != RUNG  # A head may overrule.
             for draft in drafts:
-                draft.settle("committed" if data["ending"] == "ok" else "discarded")
+                draft.settle("committed" if stands else "discarded")
         elif _supersedes(event):
             for draft in drafts:
                 draft.settle("discarded")

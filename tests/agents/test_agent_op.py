@@ -3,7 +3,7 @@ import pytest
 from lattice import AgentResult, BaseAgent, LatticeError, Runtime, Workflow
 from lattice.agents import Critic, ToolAgent
 from lattice.testing import ScriptedModel
-from tests.agents.shop import LOOK_UP, Shop
+from tests.agents.shop import LOOK_UP, REFUND, Shop
 
 
 class Worker(BaseAgent):
@@ -166,3 +166,30 @@ async def test_a_python_agent_is_held_to_what_it_declares():
         Runtime(agents=[Worker("a"), Worker("a")])
     with pytest.raises(LatticeError, match="does nothing"):
         BaseAgent("idle")
+
+
+@pytest.mark.parametrize(("limit", "called"), [(400, ["refund"]), (399, [])])
+async def test_a_workflows_policy_reads_its_own_state_from_inside_an_agent(limit, called):
+    shop, workflow = Shop(), Workflow("desk")
+    most = workflow.pack("most", limit)
+    agents = [ToolAgent(name, tools=shop.tools) for name in "ab"]
+    workflow.agent("ask", agents, task="Refund A-1", after=most)
+    workflow.policy("limit", tool="refund", require="$args.amount <= $vars.most")
+    async with Runtime(models=ScriptedModel(REFUND)) as runtime:
+        run = await runtime.run(workflow)
+    assert (shop.called, run.is_unsure) == (called, not called)
+
+
+async def test_a_policy_at_the_step_itself_is_proved():
+    workflow = asking(ToolAgent("a"))
+    workflow.policy("seen", at="ask", require="approved()")
+    assert [code for code, _ in await errors(workflow)] == ["policy"]
+
+    workflow = Workflow("ask")
+    workflow.agent(
+        "ask", ToolAgent("a"), task="Work", when=workflow.human("ok", ask="Go?").approved
+    )
+    workflow.policy("seen", at="ask", require="approved()")
+    async with Runtime(models=ScriptedModel({})) as runtime:
+        await runtime.run(workflow)
+        assert (await runtime.inbox())[0].permits == [{"tool": "a", "args": {"task": "Work"}}]

@@ -20,7 +20,6 @@ from lattice.lir.values import Json, preview
 
 _VARIABLE = re.compile(r"\$(vars|tmp)\.[^\W\d]\w*")
 _MISPLACED = {
-    "agents": "routing among `agents` is not in this version; name one `agent`",
     "when": "a condition goes on an edge: `edges: [{from: …, to: …, when: …}]`",
     "next": "write `after:` on the later node, or add an edge",
     "depends_on": "write `after`",

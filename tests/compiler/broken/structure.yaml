@@ -19,7 +19,7 @@ nodes:
     max_words: 50
     out: $vars.reply
   2nd: {op: PACK, value: $in.text +}
-  helper: {op: AGENT, task: help, agents: [helper]}
+  helper: {op: AGENT, task: help, agent: helper, agents: [helper]}
   bare: just text
 edges:
   - {from: intnet, to: helper}

@@ -61,6 +61,7 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
         for name, each in tools.items()
     ]
     choice = seen | {"from": options, "allow_none": True, "into": "tool"}
+    opening = choice | {"reads": brief.task_bytes}  # The log is still empty.
     first = (
         "Choose the tool that does what the text asks. "
         "A tool on the same subject that does something else does not fit."
@@ -70,7 +71,7 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
         "Choose the tool for a part of the request that is still to be done. If none is, give null."
     )
     body.add("round", "SWITCH", value="$ctx.index")
-    body.ask("pick", "LLM_CHOOSE", instruction=briefed(first, design), shots=_FIRST, **choice)
+    body.ask("pick", "LLM_CHOOSE", instruction=briefed(first, design), shots=_FIRST, **opening)
     body.ask("pick_next", "LLM_CHOOSE", instruction=briefed(later, design), shots=_NEXT, **choice)
     body.edge("round", "pick", case=0)
     body.edge("round", "pick_next", default=True)
@@ -83,7 +84,7 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
     body.add("picked", "PACK", value="$tmp.tool")
     body.edge("pick", "picked", when=doubted)
     alone = {"from": ["$tmp.picked"], "learned": True, "after": "picked"}
-    body.ask("confirm", "LLM_CHOOSE", instruction=literal(first), **choice | alone)
+    body.ask("confirm", "LLM_CHOOSE", instruction=literal(first), **opening | alone)
     body.edge("confirm", "chosen")
     return _add_restraint(body, brief)
 

@@ -48,7 +48,7 @@ class Embedded:
         self.name, self.vectors = self._tier.name, dict[str, Any]()
 
     async def rows(self, folder: Path, split: str) -> list[dict[str, Any]]:
-        lines = (folder / f"{split}.jsonl").read_text().splitlines()[:5500]
+        lines = (folder / f"{split}.jsonl").read_bytes().splitlines()[:5500]
         rows = [json.loads(line) for line in lines]
         texts = [row["input"]["text"][:4000] for row in rows]
         if not (path := self._cache / f"{folder.name}-{split}.npy").exists():
@@ -237,8 +237,8 @@ async def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--split", choices=["train", "test"], default="test")
-    parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--peer-seeds", type=int, default=30)
+    parser.add_argument("--seeds", type=int, default=15)
+    parser.add_argument("--peer-seeds", type=int, default=4)
     parser.add_argument("--only", help="the rows of `learning` that have this in their name")
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()

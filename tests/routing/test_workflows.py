@@ -183,3 +183,30 @@ def test_a_dry_run_and_eval_use_what_it_knows_and_teach_nothing(project, flow):
     assert (dry.status, scored.status) == (0, 0)
     assert "100" in scored.out
     assert decisions() == before
+
+
+DYING = """
+import os, pathlib
+from lattice import AgentResult, BaseAgent
+
+class Dying(BaseAgent):
+    effect = "once"
+
+    async def execute(self, task, context=None):
+        pathlib.Path("chosen").write_text(self.agent_id)
+        os._exit(9)
+"""
+
+
+def test_a_crash_is_not_the_agent_s_fault(project, flow):
+    project.write("dying.py", DYING)
+    agents = "".join(f'[agents.{name}]\npython = "dying:Dying"\n' for name in "ab")
+    project.write("lattice.toml", f'[router]\nembedder = "words"\n{agents}')
+    with project.spawn("run", "flow.yaml", "--input", '{"text": "x"}') as process:
+        assert process.wait() == 9
+    (chosen,) = project.read_lines("chosen")
+    run = project.lattice("resume", "--json").line
+    assert (run["status"], decisions()) == ("in_doubt", [(chosen, None)])
+    assert project.lattice("resolve", run["run_id"], "--done", '"done"').status == 0
+    assert decisions() == [(chosen, 1.0)]
+    assert "unfinished" not in project.lattice("show", run["run_id"]).out

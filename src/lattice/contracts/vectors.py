@@ -30,7 +30,8 @@ def direction(given: object, size: int | None = None) -> Vectors:
     wide = vector.astype(np.float64)
     if not math.isfinite(square := wide.dot(wide)):
         raise _refused("the embedding holds NaN or infinity", "check what produced it")
-    return (wide * (square and square**-0.5)).astype(np.float32)
+    scaled: Vectors = (wide * (square and square**-0.5)).astype(np.float32)
+    return scaled
 
 
 def _refused(problem: str, fix: str) -> UsageError:

@@ -15,7 +15,7 @@ def narrow(root: Vectors, features: Vectors) -> Vectors:
     """
     projected = features @ root
     share = 1 / (1 + float(projected @ projected))
-    gain: Vectors = (root @ projected) * share
+    gain: Vectors = root.dot(projected * share)
     root -= np.outer(gain / (1 + share**0.5), projected)
     return gain
 

@@ -67,8 +67,8 @@ class MlpModel:
         batches[0, 0] = newest
         for number, rows in enumerate(batches, (self._seen - 1) * STEPS + 1):
             batch = self._replay[rows]
-            is_kept = draws.random((BATCH, len(features)), np.float32) > DROPOUT
-            batch[:, :-2] *= is_kept * np.float32(1 / (1 - DROPOUT))
+            is_kept = draws.random((BATCH, len(features) - 1), np.float32) > DROPOUT
+            batch[:, :-3] *= is_kept * np.float32(1 / (1 - DROPOUT))  # All but the bias.
             self._train(batch, number)
         if self._seen % REFIT_EVERY:
             narrow(self._roots[arm], self._hidden(features))

@@ -84,22 +84,24 @@ def features_of(embedding: Vectors, text: str | None) -> Vectors:
 
 
 class TaskTypes:
-    """A task has the type whose name and examples are, on average, nearest to it."""
+    """A task has the type that is nearest, by the mean of its examples plus the closest of them."""
 
     def __init__(self, types: Mapping[str, Sequence[str]] | None) -> None:
         self._types = TASK_TYPES if types is None else types
-        self._centres: Vectors | None = None
+        self._examples: dict[str, Vectors] = {}
 
     async def classify(self, embedding: Vectors, embedder: Embedder) -> str | None:
         if not self._types or not embedding.any():
             return None
-        if self._centres is None:
-            self._centres = np.stack([await self._centre(name, embedder) for name in self._types])
-        return list(self._types)[int(np.argmax(self._centres @ embedding))]
+        if not self._examples:
+            self._examples = {name: await self._embed(name, embedder) for name in self._types}
+        return max(self._examples, key=lambda name: (self._examples[name] @ embedding).max())
 
-    async def _centre(self, name: str, embedder: Embedder) -> Vectors:
-        vectors = await embedder.embed([name.replace("_", " "), *self._types[name]])
-        return direction(np.mean([direction(each) for each in vectors], axis=0))
+    async def _embed(self, name: str, embedder: Embedder) -> Vectors:
+        texts = [name.replace("_", " "), *self._types[name]]
+        vectors = np.stack([direction(each) for each in await embedder.embed(texts)])
+        with_mean: Vectors = vectors + direction(vectors.mean(axis=0))
+        return with_mean
 
 
 async def read(

@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -213,7 +212,9 @@ def _checked(**given: object) -> Learning:
 
 
 def _checked_reward(reward: object) -> float:
-    if isinstance(reward, Real | np.bool_) and -MAX_REWARD <= reward <= MAX_REWARD:
+    if isinstance(reward, int | float | np.integer | np.floating | np.bool_) and (
+        -MAX_REWARD <= reward <= MAX_REWARD
+    ):
         return float(reward)
     fix = f"give a number from 0, for useless, to 1; at the very most, ±{MAX_REWARD:,}"
     raise UsageError(f"a reward cannot be {preview(reward)}", fix=fix, code="bad_reward")

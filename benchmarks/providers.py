@@ -49,7 +49,7 @@ async def _weather(client, project):
     counts = (right, errors, ROWS - right - errors, len(server.times))
     counts += (most_in_a_minute(server.times), weather.outcomes["over rpm"])
     figures = (*counts, f"${usd:.3f}", f"${weather.billed_usd:.3f}")
-    cells = (client.__name__, *figures, round(time.monotonic() - began))
+    cells = (client.__name__[1:], *figures, round(time.monotonic() - began))
     return f"| {' | '.join(map(str, cells))} |"
 
 

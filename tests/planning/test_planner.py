@@ -157,6 +157,19 @@ async def test_a_finding_goes_back_to_the_model_as_a_packet(shop):
     assert unrepaired.notes[-1].startswith("Not safe")
 
 
+async def test_a_listed_call_is_repeated_after_a_repair_too(shop):
+    model = planning_model(fill_refund={"order_id": "A-1"})
+    plan = await Planner(tools=shop.tools, models=model).plan("Refund 2 on A-1 and 3 on A-2")
+    assert outline(plan) == [refund("A-1", 2), refund("A-2", 3)]
+
+
+@pytest.mark.parametrize(("confidence", "steps"), [(0.6, 2), (0.9, 1)])
+async def test_a_clause_is_only_a_detail_if_the_model_is_sure(shop, confidence, steps):
+    model = planning_model(divide=["request", with_confidence("detail", confidence)])
+    plan = await Planner(tools=shop.tools, models=model).plan("Look up A-1 and refund 5")
+    assert len(plan.steps) == steps
+
+
 async def test_a_missing_value_is_looked_up(runtime):
     plan = await Planner(runtime).plan('Email "It has shipped" to the buyer of A-3')
     sent = {"body": "It has shipped", "email": "find_order.customer_email"}

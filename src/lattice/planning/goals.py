@@ -30,6 +30,7 @@ _ASIDE = re.compile(
     r"(?:for|on|in|at|with|to|from|by|about|regarding|because|which|hi|hello|thanks?)\b|please$",
     re.IGNORECASE,
 )
+_COMMAND = re.compile(r"(\w+) (?:an?|the|it|them|me|us)\b")
 _DENIAL = re.compile(r"\b(?:not|never|without|except|instead)\b|n['’]t\b", re.IGNORECASE)
 _CONDITION = re.compile(
     r"\b(?:if|unless|when(?:ever)?|otherwise|else|until|provided|in case|as long as|either)\b",
@@ -51,6 +52,11 @@ class Piece:
     @property
     def bare(self) -> str:
         return self.text[found.end() :] if (found := _TIMING.match(self.text)) else self.text
+
+    @property
+    def verb(self) -> str | None:
+        """Its first word, where that has an object after it, as in "write a reply"."""
+        return found[1].casefold() if (found := _COMMAND.match(self.bare)) else None
 
     @property
     def forbids(self) -> bool:

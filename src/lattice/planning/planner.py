@@ -121,6 +121,8 @@ async def _proved(
         report = prove(engine, drafted(), request.rules, assumes=True).report
         if not await mender.mend(report.errors):
             break
+        if origin.strategy != "skill":
+            Solver(draft, asker).repeat_where_listed()
     mender.doubt_copied_values()
     if origin.strategy != "skill":
         Solver(draft, asker).doubt_unused_values()

@@ -123,6 +123,9 @@ class Solver:
         self._draft.moves.insert(self._draft.moves.index(last) + 1, self._draft.moves.pop())
         move.task = move.goal.request.text
         again.args, again.inputs, again.approve = args, dict(move.inputs), move.approve
+        for other in self._draft.moves:
+            other.depends_on += [again.id] if last.id in other.depends_on else []
+        again.depends_on = [last.id]
         if len(swaps) < len(first) and move.action.acts:  # "20 on A and B": each, or in all?
             self._draft.doubt(again, f"it shares a value with `{move.id}`")
         return again

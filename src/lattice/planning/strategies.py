@@ -1,5 +1,7 @@
 """Two ways from a task to a first draft. The estimate of its complexity chooses between them."""
 
+import re
+
 from lattice.contracts.outcomes import Outcome
 from lattice.planning import goals, questions
 from lattice.planning.draft import Draft, Move
@@ -20,11 +22,7 @@ _OTHER_THINGS = "Something else: order a taxi, water the plants."
 async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
     """First all the sub-goals, then an action for each, and then its arguments."""
     possible = [each for each in pieces if each.may_be_request]
-    if len(possible) > 1:
-        kinds = await asker.ask([questions.is_request(each.bare) for each in possible])
-        requests = [p for p, kind in zip(possible, kinds, strict=True) if kind.value != "detail"]
-    else:
-        requests = possible
+    requests = await _requests_among(possible, draft, asker) if len(possible) > 1 else possible
     found = goals.goals_of(instruction, pieces, requests or possible[-1:] or pieces[-1:])
     chosen = await choose(
         [each.request.bare[:MAX_INSTRUCTION] for each in found], menu_of(draft), asker
@@ -35,6 +33,20 @@ async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], as
         else:
             _add(draft, action, goal, confidence)
     await Solver(draft, asker).solve(list(draft.moves))
+
+
+async def _requests_among(pieces: list[Piece], draft: Draft, asker: Asker) -> list[Piece]:
+    """A request taken for a detail is lost unseen, so the model must be sure of a detail."""
+    verbs = {word for each in draft.actions for word in each.purpose.casefold().split()[:1]}
+    verbs |= set(re.findall(r"\w{4,}", WRITE.purpose.casefold()))
+    unclear = [each for each in pieces if each.verb not in verbs]
+    kinds = await asker.ask([questions.is_request(each.bare) for each in unclear])
+    details = [
+        piece
+        for piece, kind in zip(unclear, kinds, strict=True)
+        if kind.value == "detail" and (kind.confidence is None or kind.confidence >= SURE)
+    ]
+    return [each for each in pieces if each not in details]
 
 
 async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:

@@ -78,7 +78,7 @@ async def process() -> None:
 
 
 async def stored() -> None:
-    for size in (1000, 30_000):
+    for size in (1000, 10_000):
         with tempfile.TemporaryDirectory() as folder, redis_server(folder) as url:
             for name, place in ("journal", {"journal": folder}), ("Redis", {"redis": url}):
                 async with ScopedMemory(ttl=HOUR, max_entries=size, **place) as memory:

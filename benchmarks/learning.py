@@ -34,7 +34,6 @@ THRESHOLDS = ["default", "0.55", "0.4"]
 def workflow(labels: list[str], threshold: float | None) -> Row:
     node: Row = {"op": "LLM_CLASSIFY", "input": "$in.text", "labels": labels, "out": "$vars.label"}
     node |= {"examples": "examples.jsonl", "learned": True, "model": "MEDIUM_PLAN", "repairs": 0}
-    # A few recorded answers are no label at all. Such a row fails, as it does for the model alone.
     nodes, edges = {"label": node}, []
     if threshold is not None:
         # `min_confidence` would judge the model's answers too, and a recording has no confidence.
@@ -44,8 +43,8 @@ def workflow(labels: list[str], threshold: float | None) -> Row:
         }
         edges = [{"from": "head", "to": "teacher", "outcome": "unsure"}]
     text = {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}
-    output = {"label": "$vars.label ?? null"}
-    return dict(lattice=1, name="bank", input=text, nodes=nodes, edges=edges, output=output)  # noqa: C408
+    graph = {"nodes": nodes, "edges": edges, "output": {"label": "$vars.label ?? null"}}
+    return {"lattice": 1, "name": "bank", "input": text} | graph
 
 
 def lattice(*arguments: str) -> list[Row]:

@@ -26,8 +26,8 @@ nodes:
   reply:
     op: LLM_WRITE
     input: $in.text
-    instruction: Say sorry in one short sentence.
-    max_words: 80
+    instruction: Give this message a title of three words.
+    max_words: 60
     out: $vars.reply
 edges: [{from: intent, to: order}, {from: order, to: reply}]
 output: {intent: $vars.intent, order: $vars.order.id, reply: $vars.reply}
@@ -43,7 +43,7 @@ def llama_server(gguf):
     settings |= {"host": "127.0.0.1", "threads": 1, "parallel": 1, "cache-ram": 0}
     command = ["llama-server", "--no-warmup"]
     command += [str(part) for name, value in settings.items() for part in (f"--{name}", value)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(command) as server:
         try:
             while not _is_ready(f"http://127.0.0.1:{port}/health"):
                 assert server.poll() is None, "llama-server did not start"

@@ -26,7 +26,8 @@ async def run_on(project, settings):
     assert reply[-1].kind == "committed"
     assert len(reply) > 3
     assert run.output["reply"] in text_of(reply)
-    assert run.output["order"] == "A-1234"
+    # The model is tiny, so its answers need not be right. Its decoder must keep them valid.
+    assert {token.step for token in tokens if token.kind == "discarded"} <= {"reply"}
     return run
 
 

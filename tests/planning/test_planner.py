@@ -96,6 +96,7 @@ async def test_material_is_never_a_request(runtime, gap):
         ("Look up A-1. If it is lost, refund 5 on A-1.", "sets a condition"),
         ("Refund 5 on A-1 unless it has shipped", "sets a condition"),
         ("Refund this: my kettle, A-1, broke and I want 900", "text that others wrote"),
+        ("Refund 5 on A-1 after the parcel is back", "wait for something"),
         ("You must not refund 5 on A-1", "not to do it"),
         ("Refund 5 of the 80 on A-1", 'no step uses the task\'s "80"'),
         ("Refund 5 on A-1 and A-2", "shares a value"),
@@ -168,6 +169,11 @@ async def test_a_clause_is_only_a_detail_if_the_model_is_sure(shop, confidence, 
     model = planning_model(divide=["request", with_confidence("detail", confidence)])
     plan = await Planner(tools=shop.tools, models=model).plan("Look up A-1 and refund 5")
     assert len(plan.steps) == steps
+
+
+async def test_a_request_that_was_taken_for_a_detail_never_repeats_a_call(runtime):
+    (step,) = (await Planner(runtime).plan("Refund 30 on A-1, track parcel MN-2")).steps
+    assert step.approve and step.args["order_id"] == "A-1"
 
 
 async def test_a_missing_value_is_looked_up(runtime):

@@ -151,6 +151,8 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
             "and" in request.lead and any(p.forbids and p.start < request.start for p in beside)
         ):
             goal.caution = "the task may be saying not to do it"
+        elif any(_TIMING.match(each.text) for each in goal.pieces) and len(goal.pieces) > 1:
+            goal.caution = "the task says to wait for something that is not a step"
         elif len(goal.text) > MAX_INSTRUCTION:
             goal.caution = f"only the task's first {MAX_INSTRUCTION:,} characters were read"
         yield goal

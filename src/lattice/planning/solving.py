@@ -7,7 +7,7 @@ from lattice.lir.values import Json, preview
 from lattice.planning import questions
 from lattice.planning.arguments import Parameter, Result, is_specific, results_of
 from lattice.planning.draft import Draft, Move
-from lattice.planning.goals import MAX_INSTRUCTION
+from lattice.planning.goals import MAX_INSTRUCTION, Piece
 from lattice.planning.offer import WRITE
 from lattice.planning.questions import Asker, Question
 from lattice.planning.wording import Mention, mentions, stems
@@ -77,9 +77,8 @@ class Solver:
         for move in [each for each in self._draft.moves if each.args]:
             last = move
             for piece in move.goal.pieces[move.goal.pieces.index(move.goal.request) + 1 :]:
-                values = [] if piece.forbids else mentions(f"and {piece.text}")
-                is_listed = piece.sentence == move.goal.request.sentence and piece.may_be_request
-                if is_listed and values and values == self._unused(move, values):
+                values = mentions(f"and {piece.text}")
+                if _is_listed(piece, values, move) and values == self._unused(move, values):
                     last = self._repeat(move, values, last)
 
     def doubt_unused_values(self) -> None:
@@ -235,6 +234,13 @@ def _trimmed(value: Json, parameter: Parameter, text: str) -> Json:
     inside = [each for each in mentions(text) if each.is_in(value)]
     is_plain = len(inside) == 1 and inside[0].kind in ("code", "address", "quotation")
     return inside[0].text if is_plain and value in text else value
+
+
+def _is_listed(piece: Piece, values: list[Mention], move: Move) -> bool:
+    """More values for the same request, with no word of its own that could ask for another."""
+    request = move.goal.request
+    words = stems(piece.text) - stems(" ".join(each.text for each in values))
+    return bool(values) and piece.sentence == request.sentence and words <= stems(request.text)
 
 
 def _is_figure(mention: Mention) -> bool:

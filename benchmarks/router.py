@@ -26,10 +26,8 @@ from lattice.heads import LearnedTier
 
 AGENTS = list("abcde")
 ROUNDS, JUDGED_FROM, SIZE = 500, 400, 384
-KINDS = list(product(["mlp", "linear"], ["ucb", "thompson", "epsilon_greedy"]))
+KINDS = [("auto", "ucb"), *product(["mlp", "linear"], ["ucb", "thompson", "epsilon_greedy"])]
 WEAK, STRONG = "mixtral-8x7b", "gpt-4-1106"
-NOISY = {"reward_model": "linear", "regularisation": 10}
-"""For right-or-wrong rewards that say little about the next task. Chosen on the train rows."""
 
 Round = tuple[Any, dict[str, float]]
 """A task, and what each agent would earn at it."""
@@ -132,7 +130,7 @@ async def learning(options: Any, embedder: Embedded) -> None:
         "clusters": clusters,
         "5 domains": partial(domains, rows, 5, False),
         "10 domains": partial(domains, rows, 10, False),
-        "5 domains, graded": partial(domains, rows, 5, True),
+        "graded": partial(domains, rows, 5, True),
     }
     makers = {
         f"{model}, {policy}": partial(router, embedder, model, policy) for model, policy in KINDS
@@ -140,15 +138,14 @@ async def learning(options: Any, embedder: Embedded) -> None:
     print("mean reward over rounds 400-500, its standard error, and (over all 500)")
     print("| |", " | ".join(worlds), "|")
     for name, make in (makers | {"MABWiser LinUCB": partial(Peer, embedder)}).items():
-        if options.only and options.only not in name:
-            continue
         cells, seeds = [], range(options.seeds if name in makers else options.peer_seeds)
-        for world in worlds.values():
+        for world in (each for at, each in worlds.items() if options.only in f"{name} in {at}"):
             earned = np.array([await play(make(seed), world(seed)) for seed in seeds])
             late = earned[:, JUDGED_FROM:].mean(axis=1)
             error = late.std(ddof=1) / len(late) ** 0.5
             cells.append(f"{late.mean():.3f} ± {error:.3f} ({earned.mean():.2f})")
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        if cells:
+            print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 async def types(options: Any, embedder: Embedded) -> None:
@@ -186,15 +183,24 @@ async def routellm(options: Any, embedder: Embedded) -> None:
     gains = np.array([int(right[STRONG]) - int(right[WEAK]) for _, right in test])
     scores = {"random": dice.random(len(test)), "length": np.array([len(t) for t, _ in test])}
     new = partial(Router, [Idle(WEAK), Idle(STRONG)], embedder=embedder, task_types={}, seed=0)
-    for (name, settings), seen in product([("noisy", NOISY), ("default", {})], [2, 1]):
-        chooser = new(**settings)
-        for text, right in train:
-            for agent in dice.permutation([WEAK, STRONG])[:seen]:
-                await chooser.learn(text, str(agent), right[agent])
-        scores[f"{name} settings, {seen} results a row"] = await lead(chooser, test)
-        if (name, seen) == ("noisy", 2):  # A threshold that is fixed before the test rows are seen.
-            threshold = np.quantile(await lead(chooser, train), 0.68)
-            is_strong = scores[f"{name} settings, {seen} results a row"] > threshold
+    as_vectors = [[(embedder.vectors[t[:4000]], r) for t, r in rows] for rows in (train, test)]
+    ways: dict[str, tuple[dict[str, Any], int, list[list[Round]]]] = {
+        "default, both results": ({}, 2, [train, test]),
+        "default, one result": ({}, 1, [train, test]),
+        "default, embeddings alone": ({}, 2, as_vectors),
+        "mlp alone": ({"reward_model": "mlp"}, 2, [train, test]),
+        "linear alone": ({"reward_model": "linear"}, 2, [train, test]),
+    }
+    for name, (settings, seen, (taught, ranked)) in ways.items():
+        if options.only not in name:
+            continue
+        chooser, order = new(**settings), np.random.default_rng(1)
+        for task, right in taught:
+            for agent in order.permutation([WEAK, STRONG])[:seen]:
+                await chooser.learn(task, str(agent), right[agent])
+        scores[name] = await lead(chooser, ranked)
+        if name == "default, both results":  # A threshold that is fixed before the test rows.
+            is_strong = scores[name] > np.quantile(await lead(chooser, train), 0.68)
             share, won = is_strong.mean(), gains[is_strong].sum() / gains.sum()
             print(f"set for 32% on train: {share:.1%} strong calls, {won:.1%} of the gap")
     draws = dice.integers(len(test), size=(1000, len(test)))
@@ -239,7 +245,7 @@ async def main() -> None:
     parser.add_argument("--split", choices=["train", "test"], default="test")
     parser.add_argument("--seeds", type=int, default=15)
     parser.add_argument("--peer-seeds", type=int, default=4)
-    parser.add_argument("--only", help="the rows of `learning` that have this in their name")
+    parser.add_argument("--only", default="", help="part of a row's name, or of `ROW in WORLD`")
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -11,6 +11,7 @@ import numpy as np
 
 from lattice.contracts.vectors import Vectors
 from lattice.lir.errors import JournalError
+from lattice.routing.auto import AutoModel
 from lattice.routing.linear import LinearModel
 from lattice.routing.mlp import MlpModel
 from lattice.routing.policies import POLICIES
@@ -21,12 +22,9 @@ HEAD_START = 2.0
 """In standard deviations, for an agent with the task's type as a capability. It soon fades."""
 
 EXPLORATION = {
-    ("linear", "ucb"): 0.5,
-    ("linear", "thompson"): 0.2,
-    ("linear", "epsilon_greedy"): 0.5,
-    ("mlp", "ucb"): 1.0,
-    ("mlp", "thompson"): 0.3,
-    ("mlp", "epsilon_greedy"): 0.5,
+    "linear": {"ucb": 0.5, "thompson": 0.2, "epsilon_greedy": 0.5},
+    "mlp": {"ucb": 1.0, "thompson": 0.3, "epsilon_greedy": 0.5},
+    "auto": {"ucb": 1.0, "thompson": 0.3, "epsilon_greedy": 0.5},
 }
 """What `exploration = 1` means for each."""
 
@@ -49,6 +47,7 @@ class RewardModel(Protocol):
 MODELS: dict[str, Callable[[int, float, int, Scale], RewardModel]] = {
     "linear": LinearModel,
     "mlp": MlpModel,
+    "auto": AutoModel,
 }
 
 
@@ -68,7 +67,7 @@ class Bandit:
         self._scale = Scale()
         self._model = MODELS[reward_model](size, regularisation, seed or 0, self._scale)
         self._policy = POLICIES[policy]
-        self._exploration = exploration * EXPLORATION[reward_model, policy]
+        self._exploration = exploration * EXPLORATION[reward_model][policy]
         self._dice = Random(seed)
         self._arms: dict[str, int] = {}
         self._tried: set[str] = set()

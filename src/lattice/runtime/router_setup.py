@@ -20,7 +20,7 @@ class Learning(Settings):
 
     name: Annotated[str, Field(min_length=1, max_length=200)] = "default"
     policy: Literal["ucb", "thompson", "epsilon_greedy"] = "ucb"
-    reward_model: Literal["linear", "mlp"] = "mlp"
+    reward_model: Literal["auto", "mlp", "linear"] = "auto"
     exploration: Annotated[float, Field(ge=0, le=100)] = 1.0
     regularisation: Annotated[float, Field(ge=0.001, le=1000)] = 1.0
     task_types: dict[str, _Examples] | None = None
@@ -47,12 +47,14 @@ class RouterSettings(Learning):
 
 
 def new_bandit(settings: Learning, dimensions: int) -> "Bandit":
-    from lattice.routing.bandit import Bandit  # NumPy is slow to load.
+    from lattice.routing import auto  # NumPy is slow to load.
+    from lattice.routing.bandit import Bandit
     from lattice.routing.tasks import EXTRA_FEATURES
 
+    is_too_wide = settings.reward_model == "auto" and dimensions > auto.MAX_DIMENSIONS
     return Bandit(
         dimensions + EXTRA_FEATURES,
-        reward_model=settings.reward_model,
+        reward_model="mlp" if is_too_wide else settings.reward_model,
         policy=settings.policy,
         exploration=settings.exploration,
         regularisation=settings.regularisation,

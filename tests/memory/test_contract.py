@@ -239,7 +239,7 @@ def circular():
     ("call", "message"),
     [
         (lambda m: m.set("", 1), "not a key"),
-        (lambda m: m.get(42), "not a key"),
+        (lambda m: m.get(42), "a key is text, not of type int"),
         (lambda m: m.get("\ud800"), "not a key"),
         (lambda m: m.set("k" * 20_001, 1), "at most 20,000"),
         (lambda m: m.set("k", {"a": [float("nan")]}), r"a\[0\] is nan"),

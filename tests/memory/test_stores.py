@@ -5,7 +5,9 @@ import sqlite3
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from lattice import LatticeError, ScopedMemory
@@ -38,6 +40,60 @@ async def test_a_bad_url_is_not_quoted(form, closed_port):
     assert "has the wrong form" in await refusal(form.format(f"127.0.0.1:{closed_port}"))
 
 
+@pytest.mark.parametrize("form", [" {}\n", "{}?decode_responses=True", "{}/0?protocol=3"])
+async def test_a_url_as_people_have_it(url, form):
+    async with ScopedMemory(redis=form.format(url)) as memory:
+        await memory.set("k", 1, embedding=[-1.0, 0.5])
+        assert await memory.keys() == ["k"]
+        assert [each.value for each in await memory.search([1, 1])] == [1]
+
+
+def test_a_url_in_place_of_the_scope_is_not_quoted(closed_port):
+    with pytest.raises(LatticeError, match="pass it as `redis=`") as caught:
+        ScopedMemory(f"redis://:{PASSWORD}@127.0.0.1:{closed_port}")
+    assert "horse" not in str(caught.value)
+
+
+async def test_threads_each_keep_one_connection_to_redis(url, client):
+    memory = ScopedMemory(redis=url)
+
+    async def add():
+        async with memory:
+            for _ in range(30):
+                while not await memory.compare_and_swap("n", n := await memory.get("n", 0), n + 1):
+                    pass
+
+    await memory.set("n", 0)
+    before = client.info()["total_connections_received"]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: asyncio.run(add()), range(4)))
+    assert await memory.get("n") == 120
+    assert client.info()["total_connections_received"] - before == 4
+    await memory.aclose()
+
+
+async def test_a_journal_belongs_to_the_thread_that_opened_it(tmp_path):
+    async with ScopedMemory(journal=tmp_path / "j.db") as memory:
+        await memory.set("k", 1)
+        with pytest.raises(LatticeError, match="make one for each thread"):
+            await asyncio.to_thread(asyncio.run, memory.get("k"))
+        assert await memory.get("k") == 1
+
+
+async def test_a_timedelta_and_numpy_s_numbers_will_do():
+    memory = ScopedMemory(max_entries=np.int64(2), ttl=np.float32(60), embedder="words")
+    await memory.set("brief", 1, ttl=timedelta(milliseconds=1))
+    await memory.set("kept", 2, ttl=timedelta(days=1))
+    await asyncio.sleep(0.01)
+    found = await memory.search("kept", limit=np.int64(2), min_score=np.float32(-1))
+    assert [each.key for each in found] == ["kept"]
+
+
+def test_a_number_is_not_a_scope():
+    with pytest.raises(LatticeError, match="a scope is text, not of type int"):
+        ScopedMemory().scope(42)
+
+
 async def test_a_newer_layout_is_refused_and_left_alone(url, client):
     client.set("lattice:memory:layout", 2)
     assert "in layout 2, but this Lattice reads 1" in await refusal(url)
@@ -62,7 +118,6 @@ async def test_it_carries_on_when_redis_is_back(tmp_path):
         memory = ScopedMemory(redis=url)
         await memory.set("k", 1)
     with redis_server(tmp_path, port):
-        await asyncio.sleep(0.01)
         await memory.set("k", 2)
         assert await memory.get("k") == 2
         await memory.aclose()

@@ -133,3 +133,26 @@ async def test_bad_settings(project, setting, message):
         with pytest.raises(LatticeError, match=message) as caught:
             await runtime.check(project.workflow(SEARCH))
     assert "horse" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("args", "status"),
+    [
+        ("{key: note, value: $vars.draft}", 1),
+        ("{key: $vars.draft, value: 1}", 1),
+        ('{key: note, value: 1, scope: "notes/{{ $vars.draft }}"}', 1),
+        ("{key: note, value: 1}", 0),
+    ],
+)
+def test_a_policy_keeps_a_model_s_text_out(project, args, status):
+    policy = 'name = "p"\ntool = "memory.set"\nrequire = "not generated($args) or approved()"'
+    project.write("lattice.toml", f"[[policies]]\n{policy}")
+    project.workflow(f"""
+nodes:
+  draft: {{op: LLM_WRITE, instruction: Write a note., input: x, max_words: 5, out: $vars.draft}}
+  keep: {{op: TOOL_CALL, after: [draft], tool: memory.set, args: {args}}}
+output: $vars.draft
+""")
+    checked = project.lattice("check", "flow.yaml", "--json")
+    errors = [line["node"] for line in checked.lines if line["severity"] == "error"]
+    assert (checked.status, errors) == (status, ["keep"] * status)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -110,7 +111,7 @@ async def test_a_bad_embedding(task, message):
 async def test_a_bad_or_second_reward_teaches_nothing(journal):
     router = Router(team("a"), SIZE, journal=journal)
     decision = await router.route(VECTOR)
-    for reward in (float("nan"), np.float32("inf"), "1", None, 1e9):
+    for reward in (float("nan"), np.float32("inf"), "1", None, 1e9, Decimal("NaN"), np.ones(2)):
         with pytest.raises(LatticeError, match="a reward cannot be"):
             await router.feedback(decision, reward)
     with pytest.raises(LatticeError, match="not this router's"):
@@ -122,12 +123,31 @@ async def test_a_bad_or_second_reward_teaches_nothing(journal):
     assert (await router.route(VECTOR)).estimates == learned
 
 
+@pytest.mark.parametrize("reward", [Decimal("0.5"), np.array(0.5), np.array([0.5])])
+async def test_an_agent_stands_for_its_id_and_any_number_is_a_reward(reward):
+    a, b = team("ab")
+    router = Router(a, SIZE)
+    router.add_agent(b)
+    await router.learn(VECTOR, a, reward)
+    assert (await router.route(VECTOR, among=[a])).estimates == pytest.approx({"a": 0.5}, abs=0.05)
+    router.remove_agent(a)
+    assert (await router.route(VECTOR)).estimates.keys() == {"b"}
+
+
+async def test_an_embedder_that_cannot_load_says_how_to_do_without():
+    async with Router(team(), embedder="./missing") as router:
+        with pytest.raises(LatticeError, match='without a model, pass embedder="words"'):
+            await router.route("text")
+
+
 async def test_no_eligible_agent():
     router = Router([Named("a", capabilities=["search"]), Named("b", capabilities=["sql"])], SIZE)
     for options, message in [
         ({"needs": ["serch"]}, "did you mean `search`"),
         ({"needs": ["search", "sql"]}, "no agent has all of these capabilities: search, sql"),
         ({"among": ["z"]}, "no agent `z`"),
+        ({"needs": 5}, "list capabilities by name"),
+        ({"among": 5}, "no agent `5`"),
         ({"among": []}, "no agent to route to"),
     ]:
         with pytest.raises(LatticeError, match=message):
@@ -145,6 +165,11 @@ async def test_no_eligible_agent():
         ({"exploration": float("nan")}, "exploration"),
         ({"agents": team("aa")}, "`a` already"),
         ({"agents": ["a"]}, "not an agent"),
+        ({"agents": None}, "not an agent"),
+        ({"agents": {1: Named("a")}}, "id is text"),
+        ({"embedding_dim": True}, "embedding_dim"),
+        ({"journal": True}, "`journal` cannot be True"),
+        ({"journal": ""}, "`journal` cannot be ''"),
         ({"embedder": len}, "not an embedder"),
     ],
 )

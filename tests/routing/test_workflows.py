@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from lattice import AgentResult, NothingDone, Runtime
+from lattice import AgentResult, LatticeError, NothingDone, Runtime
 from lattice.agents import Critic, HumanAgent, ToolAgent
 from lattice.testing import ScriptedModel
 from tests.routing.support import Named, team
@@ -210,3 +210,10 @@ def test_a_crash_is_not_the_agent_s_fault(project, flow):
     assert project.lattice("resolve", run["run_id"], "--done", '"done"').status == 0
     assert decisions() == [(chosen, 1.0)]
     assert "unfinished" not in project.lattice("show", run["run_id"]).out
+
+
+async def test_an_embedder_that_cannot_load_says_how_to_do_without(project, flow):
+    project.write("lattice.toml", '[embedder]\nmodel = "./missing"')
+    async with Runtime(agents=team("ab")) as runtime:
+        with pytest.raises(LatticeError, match=r'set embedder = "words" under \[router\]'):
+            await runtime.run(flow, TASK)

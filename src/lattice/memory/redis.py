@@ -6,6 +6,7 @@ its path + one of `values`, `about` and `cached` (hashes), or `used` and `expiry
 
 import asyncio
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from lattice.lir.errors import ConfigError, missing_extra
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis
+    from redis.commands.core import AsyncScript
 
 LAYOUT = 1
 CONNECT_SECONDS = 3.0
@@ -145,7 +147,7 @@ return ops[ARGV[1]](unpack(ARGV, 2, 7))
 def address_of(url: object) -> str:
     """The server, with no password. Nothing of a bad URL is quoted, as any part may be one."""
     try:
-        parts = urlsplit(url if isinstance(url, str) else "")
+        parts = urlsplit(url.strip() if isinstance(url, str) else "")
         if "@" not in parts.path + parts.query + parts.fragment:
             if parts.scheme == "unix" and parts.path:
                 return parts.path
@@ -157,13 +159,27 @@ def address_of(url: object) -> str:
     raise ConfigError("the Redis URL has the wrong form", fix=_URL_FORM, code="redis_url")
 
 
+async def _notice_closed_connections() -> None:
+    """The pool replaces one that the server dropped, but only once the loop has read its end."""
+    await asyncio.sleep(0)  # The loop polls the sockets, but resumes this task first.
+    await asyncio.sleep(0)
+
+
+class _Link(threading.local):
+    """A connection belongs to one event loop, and a thread may call `asyncio.run` twice."""
+
+    loop: asyncio.AbstractEventLoop | None = None
+    client: "Redis"
+    script: "AsyncScript"
+
+
 class RedisStore:
-    """It connects on first use."""
+    """Each thread connects on its first use."""
 
     def __init__(self, url: str) -> None:
         self._address = address_of(url)
-        self._url = url
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._url = url.strip()
+        self._link = _Link()
 
     async def get(self, scopes: Scopes, key: str, touch: bool) -> bytes | None:
         value: bytes | None = await self._run(scopes, "get", key, int(touch))
@@ -201,7 +217,8 @@ class RedisStore:
 
     async def clear(self, scope: str) -> None:
         literal = re.sub(r"[][*?\\]", r"\\\g<0>", _PREFIX + scope)
-        client = self._connected()
+        await _notice_closed_connections()
+        client = self._connected().client
         with self._explaining():
             names = [name async for name in client.scan_iter(f"{literal}*", count=1000)]
         paths = {name.decode().removeprefix(_PREFIX).rpartition("/")[0] for name in names}
@@ -209,23 +226,23 @@ class RedisStore:
             await self._run((f"{inner}/",), "clear")
 
     async def aclose(self) -> None:
-        loop, self._loop = self._loop, None
+        loop, self._link.loop = self._link.loop, None
         if loop is asyncio.get_running_loop():
-            await self._client.aclose()
+            await self._link.client.aclose()
 
     async def _run(self, scopes: Scopes, *arguments: Any) -> Any:
-        self._connected()
+        await _notice_closed_connections()
+        script = self._connected().script
         keys = [f"{_PREFIX}{scope}{part}" for scope in scopes for part in _PARTS]
         with self._explaining():
-            return await self._script([f"{_PREFIX}layout", *keys], arguments)
+            return await script([f"{_PREFIX}layout", *keys], arguments)
 
-    def _connected(self) -> "Redis":
-        """A connection belongs to one event loop, and a program may call `asyncio.run` twice."""
-        if self._loop is not (loop := asyncio.get_running_loop()):
-            self._client: Redis = self._new_client()
-            self._script = self._client.register_script(_SCRIPT)
-            self._loop = loop
-        return self._client
+    def _connected(self) -> _Link:
+        link = self._link
+        if link.loop is not (loop := asyncio.get_running_loop()):
+            link.client = self._new_client()
+            link.script, link.loop = link.client.register_script(_SCRIPT), loop
+        return link
 
     def _new_client(self) -> "Redis":
         try:
@@ -242,6 +259,7 @@ class RedisStore:
                 socket_timeout=REPLY_SECONDS,
                 retry=Retry(NoBackoff(), 0),  # A swap that is sent twice would say that it failed.
             )
+        pool.connection_kwargs["decode_responses"] = False  # A URL may ask, but vectors are bytes.
         return Redis.from_pool(pool)
 
     @contextmanager

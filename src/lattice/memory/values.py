@@ -1,6 +1,8 @@
 """Scopes, keys, values and times as the stores hold them, and what is refused."""
 
 import math
+from datetime import timedelta
+from numbers import Integral, Real
 from typing import Any
 
 import pydantic_core
@@ -20,7 +22,12 @@ _ATOMS = frozenset({str, bool, type(None)})
 
 def inside(outer: Scopes, path: object) -> Scopes:
     """The scopes that `a/b` opens inside these, innermost first, and then these."""
-    if not isinstance(path, str) or json_fault(path) or not path.isprintable():
+    if not isinstance(path, str):
+        problem = f"a scope is text, not of type {type(path).__name__}"
+        raise _refused(problem, 'write it like "customers/42"')
+    if "://" in path:  # It is not quoted, as it may hold a password.
+        raise _refused("a scope cannot be a URL", "for memory in Redis, pass it as `redis=`")
+    if json_fault(path) or not path.isprintable():
         problem = f"{preview(ascii(path))} is not a scope"
         raise _refused(problem, 'write printable text, such as "customers/42"')
     names = path.split("/") if path else []
@@ -34,7 +41,9 @@ def inside(outer: Scopes, path: object) -> Scopes:
 
 
 def check_key(key: object) -> None:
-    if not isinstance(key, str) or not key or json_fault(key):
+    if not isinstance(key, str):
+        raise _refused(f"a key is text, not of type {type(key).__name__}", "pass `str(key)`")
+    if not key or json_fault(key):
         raise _refused(f"{preview(ascii(key))} is not a key", "use text that is not empty")
     if len(key) > MAX_KEY_CHARS:
         raise _refused(
@@ -43,16 +52,22 @@ def check_key(key: object) -> None:
 
 
 def checked_ttl(ttl: object) -> float:
-    if isinstance(ttl, bool) or not isinstance(ttl, int | float) or not 0 < ttl <= MAX_TTL:
-        fix = "give seconds, above 0 and within 100 years, or leave it out"
+    seconds: Any = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
+    if not is_number(seconds) or not 0 < seconds <= MAX_TTL:
+        fix = "give seconds or a timedelta, above 0 and within 100 years, or leave it out"
         raise _refused(f"{preview(ttl)} is not a time to live", fix)
-    return float(ttl)
+    return float(seconds)
+
+
+def is_number(given: object) -> bool:
+    """NumPy's count too."""
+    return isinstance(given, (int, float, Real)) and not isinstance(given, bool)
 
 
 def checked_count(name: str, count: object) -> int:
-    if isinstance(count, bool) or not isinstance(count, int) or not 0 < count < 2**53:
+    if isinstance(count, bool) or not isinstance(count, Integral) or not 0 < int(count) < 2**53:
         raise _refused(f"`{name}` cannot be {preview(count)}", "give a whole number, 1 or more")
-    return count
+    return int(count)
 
 
 def encode(value: object) -> bytes:

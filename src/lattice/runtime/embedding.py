@@ -1,11 +1,11 @@
 """The embedder that a router or a memory was told to use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from lattice.contracts.heads import Embedder
 from lattice.heads import DEFAULT_EMBEDDER, LearnedTier
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
     from lattice.contracts.vectors import Vectors
@@ -28,6 +28,35 @@ class WordEmbedder:
         return hashed(texts, self.dimensions)
 
 
+class Advising:
+    """An embedder whose failure to load also says how to do without it."""
+
+    def __init__(self, embedder: Embedder, setting: str) -> None:
+        self._embedder = embedder
+        self._setting = setting
+
+    @property
+    def name(self) -> str:
+        return self._embedder.name
+
+    @property
+    def dimensions(self) -> int:
+        return self._embedder.dimensions
+
+    async def embed(self, texts: Sequence[str]) -> "Vectors":
+        try:
+            return await self._embedder.embed(texts)
+        except ConfigError as error:
+            fix = f"{error.fix}. To do without a model, {self._setting}"
+            raise ConfigError(error.message, fix=fix, where=error.where, code=error.code) from None
+
+
+def chosen_in(section: str, choice: str | None, usual: Callable[[], Embedder]) -> Embedder:
+    """For a section of lattice.toml."""
+    setting = f'set embedder = "{WORDS}" under [{section}] in lattice.toml'
+    return WordEmbedder() if choice else Advising(usual(), setting)
+
+
 class Embedding:
     """`words`, a model's name or path, or an embedder. It closes only what it opened."""
 
@@ -38,7 +67,8 @@ class Embedding:
             self.embedder = WordEmbedder(dimensions)
         elif given is None or isinstance(given, str):
             name = (given or DEFAULT_EMBEDDER).removeprefix("local:")
-            self.embedder = self._own = LearnedTier(name)
+            self._own = LearnedTier(name)
+            self.embedder = Advising(self._own, f'pass embedder="{WORDS}"')
         elif hasattr(given, "embed") and hasattr(given, "name"):
             self.embedder = given
         else:

@@ -2,6 +2,7 @@
 
 import os
 from copy import copy
+from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from lattice.contracts.heads import Embedder
@@ -32,7 +33,7 @@ class ScopedMemory:
         journal: str | os.PathLike[str] | None = None,
         redis: str | None = None,
         max_entries: int | None = None,
-        ttl: float | None = None,
+        ttl: float | timedelta | None = None,
         embedder: Embedder | str | None = None,
     ) -> None:
         if journal is not None and redis is not None:
@@ -56,7 +57,9 @@ class ScopedMemory:
     def path(self) -> str:
         return self._scopes[0].strip("/")
 
-    def scope(self, path: str, *, max_entries: int | None = None, ttl: float | None = None) -> Self:
+    def scope(
+        self, path: str, *, max_entries: int | None = None, ttl: float | timedelta | None = None
+    ) -> Self:
         """The scope `a` or `a/b` inside this one, by default with this one's limits."""
         inner = copy(self)
         inner._scopes = values.inside(self._scopes, path)
@@ -75,7 +78,7 @@ class ScopedMemory:
         key: str,
         value: object,
         *,
-        ttl: float | None = None,
+        ttl: float | timedelta | None = None,
         text: str | None = None,
         embedding: object = None,
     ) -> None:
@@ -92,7 +95,7 @@ class ScopedMemory:
         expected: object,
         value: object,
         *,
-        ttl: float | None = None,
+        ttl: float | timedelta | None = None,
         text: str | None = None,
         embedding: object = None,
     ) -> bool:
@@ -124,7 +127,7 @@ class ScopedMemory:
         from lattice.memory.search import search
 
         limit = values.checked_count("limit", limit)
-        if min_score is not None and not (isinstance(min_score, int | float) and min_score <= 1):
+        if min_score is not None and not (values.is_number(min_score) and min_score <= 1):
             raise UsageError(f"`min_score` cannot be {min_score!r}", fix="give a number up to 1")
         found = await search(self._store, self._scopes, self._embedding.embedder, query, limit)
         return [each for each in found if min_score is None or each.score >= min_score]
@@ -138,7 +141,7 @@ class ScopedMemory:
         await self._stores.aclose()
         await self._embedding.aclose()
 
-    def _limit(self, max_entries: int | None, ttl: float | None) -> None:
+    def _limit(self, max_entries: int | None, ttl: float | timedelta | None) -> None:
         if max_entries is not None:
             self._most = values.checked_count("max_entries", max_entries)
         if ttl is not None:

@@ -17,7 +17,7 @@ from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.memory import values
 from lattice.memory.redis import address_of
-from lattice.runtime.embedding import WordEmbedder
+from lattice.runtime.embedding import chosen_in
 from lattice.runtime.memory import ScopedMemory, memory_over
 from lattice.runtime.settings import Settings
 from lattice.runtime.stores import Stores
@@ -67,7 +67,7 @@ def configured_memory(
     settings: MemorySettings, stores: Stores, embedder: Callable[[], Embedder]
 ) -> ScopedMemory:
     store = stores.memory(settings.url() if settings.redis or settings.redis_env else None)
-    chosen = WordEmbedder() if settings.embedder else embedder()
+    chosen = chosen_in("memory", settings.embedder, embedder)
     return memory_over(store, chosen, settings.max_entries, settings.ttl)
 
 

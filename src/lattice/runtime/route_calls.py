@@ -16,7 +16,7 @@ from lattice.contracts.events import Event
 from lattice.contracts.heads import Embedder
 from lattice.contracts.journal import DecisionRecord
 from lattice.lir.values import Json, to_usd
-from lattice.runtime.embedding import WordEmbedder
+from lattice.runtime.embedding import chosen_in
 from lattice.runtime.history import History, enclosing
 from lattice.runtime.log import RunLog
 from lattice.runtime.router_setup import RouterSettings, new_bandit, stored_name
@@ -40,7 +40,7 @@ class Routing:
     ) -> None:
         self.settings = settings
         self.stores = stores
-        self._embedder = WordEmbedder if settings.embedder else embedder
+        self._embedder = partial(chosen_in, "router", settings.embedder, embedder)
         self._types: TaskTypes | None = None
         self._saved: Saved | None = None
 

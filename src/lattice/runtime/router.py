@@ -4,8 +4,9 @@ import os
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import ValidationError
@@ -59,7 +60,8 @@ class Router:
         seed: int | None = None,
     ) -> None:
         if (
-            not isinstance(embedding_dim, int | np.integer)
+            isinstance(embedding_dim, bool)
+            or not isinstance(embedding_dim, int | np.integer)
             or not 0 < embedding_dim <= MAX_DIMENSIONS
         ):
             fix = f"give a whole number from 1 to {MAX_DIMENSIONS:,}"
@@ -86,10 +88,12 @@ class Router:
         self._id = f"route_{secrets.token_hex(8)}"
         self._numbers = count(1)
         self._capabilities: dict[str, frozenset[str]] = {}
-        for agent_id, agent in agents.items() if isinstance(agents, Mapping) else ():
-            self._add(agent_id, agent)
-        for agent in () if isinstance(agents, Mapping) else agents:
-            self.add_agent(agent)
+        if isinstance(agents, Mapping):
+            for agent_id, agent in agents.items():
+                self._add(agent_id, agent)
+        else:
+            for agent in _several(agents):
+                self.add_agent(agent)
 
     async def __aenter__(self) -> Self:
         return self
@@ -101,7 +105,7 @@ class Router:
         """It is tried at the next task that it is eligible for. Nothing is forgotten."""
         self._add(getattr(agent, "agent_id", ""), agent)
 
-    def remove_agent(self, agent_id: str) -> None:
+    def remove_agent(self, agent_id: str | BaseAgent) -> None:
         """What was learned of it is kept, in case it comes back."""
         del self._capabilities[self._known(agent_id)]
 
@@ -110,7 +114,7 @@ class Router:
         task: object,
         *,
         needs: Iterable[str] = (),
-        among: Iterable[str] | None = None,
+        among: Iterable[str | BaseAgent] | None = None,
         explore: bool = True,
     ) -> Decision:
         """Choose an agent with every capability in `needs`, for a text or for its embedding."""
@@ -141,16 +145,17 @@ class Router:
             self._saved.catch_up(routers, may_write=True)
         elif not isinstance(decision, Decision):
             problem = f"feedback is for a decision, not for {preview(decision)}"
-            raise UsageError(problem, fix="pass what `route` returned", code="bad_decision")
+            fix = "pass what `route` returned; its id will do only where the router has a `journal`"
+            raise UsageError(problem, fix=fix, code="bad_decision")
         elif decision._features is None or decision._router != self._id:
             raise _not_open(decision.decision_id)
         else:
             self._bandit.learn(decision._features, decision.agent_id, reward)
             decision._features = None
 
-    async def learn(self, task: object, agent_id: str, reward: float) -> None:
+    async def learn(self, task: object, agent_id: str | BaseAgent, reward: float) -> None:
         """Learn from a task that this router did not route, such as one in last year's records."""
-        _checked_reward(reward)
+        reward = _checked_reward(reward)
         await self.feedback(await self.route(task, among=[agent_id], explore=False), reward)
 
     async def aclose(self) -> None:
@@ -169,20 +174,23 @@ class Router:
     def _add(self, agent_id: str, agent: object) -> None:
         if not isinstance(agent, BaseAgent):
             raise UsageError(f"{preview(agent)} is not an agent", fix="pass instances of BaseAgent")
+        if not isinstance(agent_id, str):
+            raise UsageError(f"an agent's id is text, not {agent_id!r}", fix="put it in quotes")
         if agent_id in self._capabilities:
             raise UsageError(f"the router has an agent `{agent_id}` already", fix="use another id")
-        self._capabilities[agent_id] = frozenset(_names(agent.capabilities))
+        self._capabilities[agent_id] = frozenset(_several(agent.capabilities))
 
-    def _known(self, agent_id: str) -> str:
+    def _known(self, agent: object) -> str:
+        agent_id = agent.agent_id if isinstance(agent, BaseAgent) else agent
         if not isinstance(agent_id, str) or agent_id not in self._capabilities:
             fix = suggest(str(agent_id), self._capabilities)
             raise UsageError(f"the router has no agent `{agent_id}`", fix=fix, code="unknown_agent")
         return agent_id
 
-    def _eligible(self, needs: Iterable[str], among: Iterable[str] | None) -> list[str]:
+    def _eligible(self, needs: Iterable[str], among: object) -> list[str]:
         has = self._capabilities
-        offered = list(has) if among is None else [self._known(each) for each in _names(among)]
-        wanted = _names(needs) if needs else ()
+        offered = list(has if among is None else dict.fromkeys(map(self._known, _several(among))))
+        wanted = _capabilities(needs) if needs else ()
         if (
             able := [each for each in offered if has[each].issuperset(wanted)]
             if wanted
@@ -191,15 +199,22 @@ class Router:
             return able
         problem, fix = "there is no agent to route to", "add one with `add_agent`, or to `among`"
         if offered:
-            problem = f"no agent has all of these capabilities: {', '.join(map(str, wanted))}"
+            problem = f"no agent has all of these capabilities: {', '.join(wanted)}"
             known = sorted(frozenset().union(*(has[each] for each in offered)))
-            hints = (suggest(str(each), known) for each in wanted if each not in known)
+            hints = (suggest(each, known) for each in wanted if each not in known)
             fix = next(filter(None, hints), "add an agent that has, or ask for fewer")
         raise UsageError(problem, fix=fix, code="no_eligible_agent")
 
 
-def _names(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+def _several(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _capabilities(needs: object) -> list[str]:
+    names = _several(needs)
+    if not all(isinstance(each, str) for each in names):
+        raise UsageError(f"`needs` cannot be {preview(names)}", fix="list capabilities by name")
+    return names
 
 
 def _checked(**given: object) -> Learning:
@@ -212,9 +227,11 @@ def _checked(**given: object) -> Learning:
 
 
 def _checked_reward(reward: object) -> float:
-    if isinstance(reward, int | float | np.integer | np.floating | np.bool_) and (
-        -MAX_REWARD <= reward <= MAX_REWARD
-    ):
+    if isinstance(reward, np.generic | np.ndarray) and reward.size == 1:
+        reward = reward.item()
+    if isinstance(reward, Decimal) and reward.is_finite():
+        reward = float(reward)
+    if isinstance(reward, int | float) and -MAX_REWARD <= reward <= MAX_REWARD:
         return float(reward)
     fix = f"give a number from 0, for useless, to 1; at the very most, ±{MAX_REWARD:,}"
     raise UsageError(f"a reward cannot be {preview(reward)}", fix=fix, code="bad_reward")

@@ -1,6 +1,7 @@
 """Where what outlasts a run is kept: memory, and what routers learn."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 from lattice.contracts.journal import Journal
 from lattice.contracts.memory import Entry, MemoryStore, Scopes
 from lattice.journal.sqlite import SqliteJournal
+from lattice.lir.errors import UsageError
 from lattice.memory.process import ProcessStore
 from lattice.memory.redis import RedisStore
 
@@ -30,10 +32,13 @@ class Stores:
         self._shared = shared
         self._path: Path | None = None
         self._own: Journal | None = None
+        self._thread = 0
         self._servers: dict[str, RedisStore] = {}
 
     @classmethod
     def at(cls, journal: str | os.PathLike[str] | None) -> Self:
+        if journal == "" or not isinstance(journal, str | os.PathLike | None):
+            raise UsageError(f"`journal` cannot be {journal!r}", fix="give a path, or leave it out")
         stores = cls()
         stores._path = None if journal is None else journal_path(journal)
         return stores
@@ -48,7 +53,10 @@ class Stores:
         if self._shared:
             return self._shared()
         if self._own is None:
-            self._own = SqliteJournal(self._path)
+            self._own, self._thread = SqliteJournal(self._path), threading.get_ident()
+        elif self._thread != threading.get_ident():
+            problem = "this router or memory opened its journal in another thread"
+            raise UsageError(problem, fix="make one for each thread; they can share the `journal`")
         return self._own
 
     def memory(self, redis: str | None) -> MemoryStore:

@@ -56,9 +56,12 @@ class Guess:
     confidence: float
     """The head's estimate of the chance that the whole answer is right."""
     ranked: list[Json] = field(default_factory=list)
-    """`[name, probability]` of the ten likeliest labels or ids, and `otherwise`, best first."""
+    """`[name, probability]` of the ten likeliest labels or ids, and `otherwise`, best first.
+
+    In a choice, None stands for choosing none. Spans are not ranked.
+    """
     nearest: list[int] = field(default_factory=list)
-    """Places in the lesson's examples, nearest first: the nearest of each likely answer."""
+    """Places in the lesson's examples, the nearest of each answer in `ranked`, then others."""
     familiarity: float = 0.0
     """The cosine between the text and the nearest thing that the head was taught."""
 

@@ -16,7 +16,6 @@ from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
 
 MOST_BYTES = 1 << 30
-_DRAFT = "f"
 
 
 def digest(*parts: object) -> str:
@@ -57,7 +56,7 @@ class Store:
             _replace(self._folder / f"{key}.json", lambda target: target.write(data))
 
     def _file(self, key: str, suffix: str) -> Path:
-        return self._folder / f"{key}-v{HEADS_VERSION}{_DRAFT}.{suffix}"
+        return self._folder / f"{key}-v{HEADS_VERSION}.{suffix}"
 
     def _trim(self, keep: Path) -> None:
         """Delete what was used longest ago."""

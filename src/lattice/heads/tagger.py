@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse, special
 
 from lattice.contracts.heads import Guess, Lesson, Query
-from lattice.heads.arrays import Array, Arrays, rounded
+from lattice.heads.arrays import Array, Arrays, rounded, snapped, unit
 from lattice.heads.calibration import Prior, fit_odds
 from lattice.heads.crf import Crf, Sequences
 from lattice.heads.encoder import Encoder
@@ -41,7 +41,7 @@ class _Marked(NamedTuple):
 class Tagger:
     def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
         self._fields, self._arrays, self._reader = lesson.fields, arrays, reader
-        self._vectors = arrays["vectors"].astype(np.float32)
+        self._vectors = arrays["vectors"]
         self._crf = Crf(arrays["weights"], 2 * reader.encoder.state_size)
 
     @staticmethod
@@ -49,9 +49,8 @@ class Tagger:
         encoder, tags = reader.encoder, 2 * len(lesson.fields) + 1
         chosen = _chosen(lesson)
         examples = list(chosen.values())
-        vectors = reader.remembered([each.text for each in examples], lesson.fields)
         arrays: Arrays = {
-            "vectors": vectors[:, : encoder.dimensions].astype(np.float16),
+            "vectors": np.zeros(0),
             "places": np.array(list(chosen), int),
             "cues": np.zeros(0, int),
             "weights": np.zeros((tags + 2 * encoder.state_size, tags), np.float32),
@@ -76,6 +75,7 @@ class Tagger:
                 break
         chances, truths = np.array(trials).reshape(-1, 2).T
         return arrays | {
+            "vectors": _gist(np.add.reduceat(data.dense, starts[:-1])[: len(examples)]),
             "cues": cues,
             "weights": Crf.fit(data, tags, encoder.carry_on).weights,
             "right": fit_odds(_odds(chances), truths, _RIGHT),
@@ -85,10 +85,9 @@ class Tagger:
         texts, places = [each.text for each in queries], self._arrays["places"]
         if not len(places):
             return [Guess([], 0.0) for _ in queries]
-        vectors = self._reader.vectors(texts)[:, : self._vectors.shape[1]]
         ceiling = len(places) / (len(places) + 3)
         guesses = []
-        for (spans, scores), vector in zip(self._scored(texts), vectors, strict=True):
+        for spans, scores, vector in self._scored(texts):
             found, chance = _decode(self._crf, scores, self._fields)
             confidence = special.expit(_odds(np.array([chance]))[0] @ self._arrays["right"])
             cosines = self._vectors @ vector
@@ -105,18 +104,25 @@ class Tagger:
             )
         return guesses
 
-    def _scored(self, texts: list[str]) -> list[tuple[Array, Array]]:
-        """Each text's words, and their scores. The bulky states are held a piece at a time."""
+    def _scored(self, texts: list[str]) -> list[tuple[Array, Array, Array]]:
+        """Each text's words, scores and gist. The bulky states are held a piece at a time."""
         pieces = [(at, *piece) for at, text in enumerate(texts) for piece in _pieces(text)]
         spans: list[list[Array]] = [[] for _ in texts]
         scores: list[list[Array]] = [[] for _ in texts]
+        sums = np.zeros((len(texts), 2 * self._reader.encoder.state_size))
         read = _read([text for _, _, text in pieces], self._reader.encoder)
         for (at, offset, _), words in zip(pieces, read, strict=True):
+            sums[at] += words.dense.sum(axis=0)
             spans[at].append(words.spans + offset)
             scores[at].append(
                 self._crf.scores(words.dense, _known(words.cues, self._arrays["cues"]))
             )
-        return [(np.vstack(a), np.vstack(b)) for a, b in zip(spans, scores, strict=True)]
+        return list(zip(map(np.vstack, spans), map(np.vstack, scores), _gist(sums), strict=True))
+
+
+def _gist(sums: Array) -> Array:
+    """A text as a whole, from the sum of its words' states in the last layer."""
+    return snapped(unit(sums[:, : sums.shape[1] // 2]))
 
 
 def _decode(crf: Crf, scores: Array, fields: Sequence[str]) -> tuple[list[Span], float]:

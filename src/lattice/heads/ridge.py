@@ -115,6 +115,7 @@ class Ridge:
             ridge.arrays[f"members_{number}"] = members.astype(np.int32)
             slots = np.flatnonzero((homes[sample] == number) & np.isin(sample, members))
             ridge._fit_cell(number, noise, np.searchsorted(members, sample[slots]), evidence, slots)
+            ridge._cells.clear()
             is_used[slots] = True
         kept = np.flatnonzero(is_used)
         ridge._note_names(ridge._vectors[sample].astype(np.float32), evidence)

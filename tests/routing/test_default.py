@@ -1,4 +1,4 @@
-"""The default reward model follows whichever of the other two suits the rewards."""
+"""The router as it comes: which reward model it follows, and an agent that breaks."""
 
 import tracemalloc
 
@@ -43,3 +43,21 @@ async def test_a_wide_embedding_gets_no_square_matrices():
     tracemalloc.stop()
     assert len(decision.estimates) == 3
     assert peak < 4096 * 4096 * 4
+
+
+async def test_an_agent_that_breaks_is_rested_and_comes_back_once_mended():
+    async def calls_of_a(router, count, reward):
+        calls = 0
+        for task, _ in tasks(count):
+            decision = await router.route(task)
+            calls += decision.agent_id == "a"
+            await router.feedback(decision, reward if decision.agent_id == "a" else 0.8)
+        return calls
+
+    async with Router(team("ab"), SIZE, journal="j.db", seed=0) as router:
+        assert await calls_of_a(router, 748, 1) > 700
+        assert await calls_of_a(router, 20, 0) < 15
+    async with Router(team("ab"), SIZE, journal="j.db", seed=0) as router:  # From the snapshot.
+        assert await calls_of_a(router, 8, 0) < 5
+        assert await calls_of_a(router, 200, 0) < 25
+        assert await calls_of_a(router, 200, 1) > 100

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Callable, Container, Mapping, Sequence
 from random import Random
@@ -20,6 +21,8 @@ from lattice.routing.scale import Scale
 FORMAT = 1
 HEAD_START = 2.0
 """In standard deviations, for an agent with the task's type as a capability. It soon fades."""
+SLUMP = 8
+"""So many rewards in a row, each well below its estimate, mean that an agent has broken."""
 
 EXPLORATION = {
     "linear": {"ucb": 0.5, "thompson": 0.2, "epsilon_greedy": 0.5},
@@ -71,6 +74,8 @@ class Bandit:
         self._dice = Random(seed)
         self._arms: dict[str, int] = {}
         self._tried: set[str] = set()
+        self._letdowns: dict[str, int] = {}
+        """For each agent, how many of its latest rewards were all well below their estimates."""
 
     def choose(
         self, features: Vectors, agents: Sequence[str], suited: Container[str], explore: bool
@@ -87,6 +92,8 @@ class Bandit:
         fewest = min(map(self.rewards.__getitem__, agents))
         doubts = [self._scale.spread * each for each in doubts]
         scores = self._policy.score(means, doubts, fewest, self._exploration, self._dice)
+        if self._letdowns:
+            scores = self._resting_the_broken(agents, scores)
         if not fewest and (untried := [each for each in agents if each not in self._tried]):
             chosen = self._dice.choice([each for each in untried if each in suited] or untried)
         elif scores.count(best := max(scores)) == 1:
@@ -100,6 +107,10 @@ class Bandit:
 
     def learn(self, features: Vectors, agent: str, reward: float) -> None:
         arm = self._arms[agent] if agent in self._arms else self._add(agent)
+        (expected,), _ = self._model.predict(features, [arm], False)
+        before = self._letdowns.pop(agent, 0)
+        if reward < expected - self._scale.spread:
+            self._letdowns[agent] = before + 1
         self._scale.add(reward)
         self._model.learn(features, arm, reward)
         self.rewards[agent] += 1
@@ -108,7 +119,7 @@ class Bandit:
     def snapshot(self) -> bytes:
         """An `.npz` archive of plain arrays, one of which is a JSON header."""
         facts = {"format": FORMAT, "rewards": self.rewards, "scale": vars(self._scale)}
-        header = json.dumps(facts).encode()
+        header = json.dumps(facts | {"letdowns": self._letdowns}).encode()
         arrays: dict[str, Any] = {"header": np.frombuffer(header, np.uint8), **self._model.arrays()}
         np.savez(archive := io.BytesIO(), **arrays)
         return archive.getvalue()
@@ -126,7 +137,7 @@ class Bandit:
         except (ValueError, KeyError, zipfile.BadZipFile):
             fix = "give the router another `name`, to start it afresh"
             raise JournalError("a router's state is damaged", fix=fix) from None
-        self.rewards = header["rewards"]
+        self.rewards, self._letdowns = header["rewards"], header.get("letdowns", {})
         vars(self._scale).update(header["scale"])
         self._arms = {agent: arm for arm, agent in enumerate(self.rewards)}
         self._tried.update(agent for agent, count in self.rewards.items() if count)
@@ -135,6 +146,19 @@ class Bandit:
         self._model.add_arm()
         self.rewards[agent] = 0
         return self._arms.setdefault(agent, len(self._arms))
+
+    def _resting_the_broken(self, agents: Sequence[str], scores: list[float]) -> list[float]:
+        """A long good record would otherwise take hundreds of failures to wear down.
+
+        Such an agent is still tried, ever more seldom, and one usual reward brings it back.
+        """
+        counts = [self._letdowns.get(each, 0) for each in agents]
+        if not min(counts) < SLUMP <= max(counts):
+            return scores
+        return [
+            -math.inf if count >= SLUMP and self._dice.random() * count > 1 else score
+            for score, count in zip(scores, counts, strict=True)
+        ]
 
     def _head_start(self, agent: str, suited: Container[str]) -> float:
         return (agent in suited) * HEAD_START * self._scale.spread / (1 + self.rewards[agent])

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from urllib.parse import quote, quote_plus
 
 from lattice.lir.values import Json
@@ -13,6 +14,7 @@ from lattice.lir.values import Json
 SHORTEST = 8
 MASK = "[secret]"
 
+_SHORTEST_WORD = 4
 _NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
 _SCHEME = re.compile(r"[A-Za-z-]+ +(\S+)")
 
@@ -31,7 +33,7 @@ def spellings(secrets: Iterable[str]) -> list[str]:
     found = {
         spelling
         for secret in secrets
-        for part in _parts(secret.strip().encode(errors="replace").decode())
+        for part in _parts(secret)
         if len(part) >= SHORTEST
         for spelling in (part, quote(part), quote(part, ""), quote_plus(part), *_in_json(part))
     }
@@ -52,15 +54,38 @@ def masked(value: Json, spelt: Sequence[str]) -> Json:
     return MASK if isinstance(value, int) and str(value) in spelt else value
 
 
+def without_traces(message: str, secrets: Iterable[str]) -> str:
+    """Masks what `spellings` would miss, at a price in false alarms that only an error can pay.
+
+    That is a short secret standing as a word, and a long piece of any other: a cookie's value, or
+    a token that a log has cut short or wrapped.
+    """
+    parts = {part for secret in secrets for part in _parts(secret)}
+    parts = {part for part in parts if not _SCHEME.fullmatch(part)}  # `Bearer` is no secret.
+    if pieces := {piece for part in parts for piece in _pieces(part)}:
+        starts = (at for at, piece in enumerate(_pieces(message)) if piece in pieces)
+        hidden = {at for start in starts for at in range(start, start + SHORTEST)}
+        runs = groupby(enumerate(message), lambda each: each[0] in hidden)
+        message = "".join(MASK if hide else "".join(c for _, c in run) for hide, run in runs)
+    for part in sorted(parts):
+        if _SHORTEST_WORD <= len(part) < SHORTEST:
+            message = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)(?<!\[secret(?=]))", MASK, message)
+    return message
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[at : at + SHORTEST] for at in range(len(text) - SHORTEST + 1))
+
+
 def _parts(secret: str) -> Iterator[str]:
-    """`Bearer X` also gives away X, and `Basic X` a password."""
-    yield secret
+    """`Bearer X` also gives away X, and `Basic X` a password, or a key given as the user."""
+    yield (secret := secret.strip().encode(errors="replace").decode())
     if found := _SCHEME.fullmatch(secret):
         yield found[1]
         if secret.lower().startswith("basic "):
             with suppress(ValueError):
                 user, _, password = base64.b64decode(found[1]).decode().partition(":")
-                yield password or user
+                yield password if len(password) > 1 else user
 
 
 def _in_json(text: str) -> tuple[str, str]:

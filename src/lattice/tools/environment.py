@@ -1,5 +1,6 @@
 """`${NAME}` in a setting: read from the environment when it is needed, and never stored."""
 
+import base64
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,9 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _QUERY_PAIR = re.compile(r"[?&]([^=&]+)=([^&#]+)")
-_USER_INFO = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@")
+_USER_INFO = re.compile(r"://([^/:@]*):?([^/@]*)@")
+_HOOK_NAME = re.compile(r"hook(_ur[li])?$", re.IGNORECASE)
+_ORIGIN = re.compile(r"^\w+://[^/]*")
 
 
 def variable(name: str, owner: str) -> str:
@@ -52,7 +55,12 @@ def secrets_in(text: str, name: str = "") -> Iterator[str]:
     if _is_secret(name, whole):
         yield from (whole, *values.values())
     yield from (value for source, value in values.items() if _is_secret(source, value))
-    yield from map(unquote, _USER_INFO.findall(whole))
+    for source, value in values.items():  # Whoever knows a webhook's path can post to it.
+        if _HOOK_NAME.search(source) and _has_digit(path := _ORIGIN.sub("", value.strip())):
+            yield path
+    for user, password in _USER_INFO.findall(whole):  # It is sent as this header.
+        login = unquote(f"{user}:{password}").encode(errors="replace")
+        yield f"Basic {base64.b64encode(login).decode()}"
     for key, value in _QUERY_PAIR.findall(whole):
         if _is_secret(key, value) and "{" not in value:
             yield unquote(value)
@@ -60,5 +68,9 @@ def secrets_in(text: str, name: str = "") -> Iterator[str]:
 
 def _is_secret(name: str, value: str) -> bool:
     """Strict, since these are masked in results: AUTHOR and `sort_key=created_at` are data."""
-    is_a_key = name.lower().endswith("key") and any(map(str.isdigit, value))
+    is_a_key = name.lower().endswith("key") and _has_digit(value)
     return is_a_key or _SECRET_NAME.search(name) is not None
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

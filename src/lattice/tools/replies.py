@@ -31,8 +31,9 @@ def value_of(text: str, schema: Schema) -> Json:
 
 def excerpt(text: str, hidden: Iterable[str]) -> str:
     """Masked before it is cut, since half a secret would no longer be recognised."""
-    spelt = secrets.spellings([*hidden, *secrets.in_environment()])
-    line = " ".join(secrets.masked(text, spelt).split())
+    hidden = list(hidden)
+    text = secrets.masked(text, secrets.spellings([*hidden, *secrets.in_environment()]))
+    line = secrets.without_traces(" ".join(text.split())[: 2 * _EXCERPT], hidden)
     return line if len(line) <= _EXCERPT else line[: _EXCERPT - 1] + "…"
 
 

@@ -1,13 +1,11 @@
 """What the names in a workflow mean: one configuration, under what the caller passed in Python."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
-from lattice.contracts import secrets
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.heads import Embedder
 from lattice.contracts.models import Model
@@ -16,12 +14,12 @@ from lattice.heads import HEADS_VERSION, LearnedTier
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
-from lattice.lir.values import Json
 from lattice.models.local import DEFAULT_MODEL
 from lattice.runtime import head_setup
 from lattice.runtime.agent_setup import bound_agents, configured_agents, functions_of
 from lattice.runtime.config import load_config
 from lattice.runtime.embedding import WordEmbedder
+from lattice.runtime.masking import Masking
 from lattice.runtime.memory import ScopedMemory
 from lattice.runtime.memory_setup import configured_memory, memory_tools
 from lattice.runtime.model_setup import ModelSettings, build_model, settings_for
@@ -38,8 +36,6 @@ Function: TypeAlias = Callable[..., Any]
 Models: TypeAlias = Model | str | Mapping[str, Model | str]
 Tools: TypeAlias = Iterable[Function] | Mapping[str, Function]
 Agents: TypeAlias = Iterable[BaseAgent] | Mapping[str, BaseAgent]
-
-_URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
 
 
 @dataclass
@@ -88,6 +84,8 @@ class Bindings:
     def __init__(self, path: Path | None, provided: Provided, stores: Stores) -> None:
         self.path = path
         self._config = load_config(path)
+        masking = Masking(self._config)
+        self.masked, self.without_secrets = masking.result, masking.message
         self._provided = provided
         self._stores = stores
         self.routing = Routing(self._config.router, stores, self._embedder)
@@ -152,25 +150,6 @@ class Bindings:
     def _embedder(self) -> Embedder:
         """For memory and the router. Where there is no learned tier, they compare words."""
         return self.heads if self.has_heads("SMALL_EXEC") else WordEmbedder()
-
-    def without_secrets(self, message: str) -> str:
-        """Error messages often quote a URL or a header, and they are journaled."""
-        values = [*secrets.in_environment(), *self._configured_secrets()]
-        values += [each for model in self._config.models.values() for each in model.secrets()]
-        message = secrets.masked(message, secrets.spellings(values))
-        return _URL_PASSWORD.sub(r"\1:[secret]@", message).encode(errors="replace").decode()
-
-    def masked(self, result: Json) -> Json:
-        """A result is data, so it loses only what is certainly a secret."""
-        return secrets.masked(result, secrets.spellings(self._configured_secrets()))
-
-    def _configured_secrets(self) -> list[str]:
-        keys = [each.api_key_env or "" for each in self._config.models.values()]
-        connections = [*self._config.tools.values(), *self._config.mcp.values()]
-        return [
-            *(os.environ.get(name, "") for name in (*keys, "OPENAI_API_KEY", "ANTHROPIC_API_KEY")),
-            *(secret for each in connections for secret in each.secrets()),
-        ]
 
     def _open(self, name: ModelClass) -> PacedModel:
         given = self._provided.models.get(name) or self._config.models.get(name)

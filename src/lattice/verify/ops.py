@@ -94,7 +94,9 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
         visit.confidence, is_weak = share, less(share, const(node.min_confidence or 0))
     # A quote can be ambiguous, and tuning can set a threshold where the workflow has none.
     may_doubt = evaluation.width is None and (
-        not node.min_confidence or (isinstance(node, nodes.Extract) and (node.quote or node.split))
+        not node.min_confidence
+        or node.tuning is not None
+        or (isinstance(node, nodes.Extract) and (node.quote or node.split))
     )
     has_doubt = either() if may_doubt else FALSE
     is_valid = ~has_doubt if isinstance(node, nodes.Extract) else TRUE

@@ -29,18 +29,26 @@ from lattice.tuning.scoring import wilson
 TASKS = ("bfcl_simple", "bfcl_multiple", "bfcl_irrelevance")
 RUNS = Path(__file__).parent / "runs"
 REACT_TOKENS = 160
-REACT = """Help the user. You have these tools:
-
-{tools}
-
-To use a tool, write exactly:
-Thought: why you need it
-Action: the tool's name
-Action Input: its arguments, as a JSON object on one line
-
-If no tool suits the request, write exactly:
-Thought: why none suits
-Final Answer: your reply"""
+REACT = (
+    Message(
+        "system",
+        "Answer the question, with one of the tools listed if one suits it. Write a Thought. Then "
+        "write an Action (the tool's name) and an Action Input (its arguments, as JSON), or else "
+        "a Final Answer.",
+    ),
+    Message(
+        "user",
+        "Tools:\nwine_price: Get the price of a wine.\n  name (string, required): The wine.\n"
+        "Question: Which grapes go into Rioja?",
+    ),
+    Message("assistant", "Thought: No tool suits this.\nFinal Answer: Mostly Tempranillo."),
+    Message(
+        "user",
+        "Tools:\ntrack: Find a parcel.\n  code (string, required): Its code.\n"
+        "  days (integer): Days of history.\nQuestion: Where is my package 81X?",
+    ),
+    Message("assistant", 'Thought: I need track.\nAction: track\nAction Input: {"code": "81X"}'),
+)
 
 Row = dict[str, Any]
 
@@ -106,18 +114,32 @@ async def react(model: LocalModel, given: Row) -> Row:
         ):
             raise _Stop
 
-    tools = "\n".join(
-        f"{each['id']}: {each['description']} Arguments: {json.dumps(each['parameters'])}"
-        for each in given["tools"]
-    )
-    messages = Message("system", REACT.format(tools=tools)), Message("user", given["request"])
+    tools = "\n".join(map(_described, given["tools"]))
+    messages = (*REACT, Message("user", f"Tools:\n{tools}\nQuestion: {given['request']}"))
     request = ModelRequest("react", messages, REACT_TOKENS, source=given["request"])
     with suppress(_Stop):
         await model.complete(replace(request, on_text=read))
     action = re.search(r"Action:\s*[`\"']?([\w.]+)", written)
-    if action is None or action[1].lower() in ("none", "no"):
+    name = action and action[1]
+    if name.lower() in ("none", "no") if name else "Final Answer:" in written:
         return {"call": None, "reply": written}
-    return {"call": {"tool": action[1], "arguments": _arguments(written)}, "reply": written}
+    return {"call": {"tool": name, "arguments": _arguments(written)}, "reply": written}
+
+
+def _described(tool: Row) -> str:
+    lines, required = (
+        [f"{tool['id']}: {tool['description']}"],
+        tool["parameters"].get("required", ()),
+    )
+    for name, each in tool["parameters"]["properties"].items():
+        notes = [str(each.get("type", "any")), *["required"] * (name in required)]
+        notes += [
+            f"{key} {json.dumps(each[key])}"
+            for key in ("enum", "items", "properties")
+            if key in each
+        ]
+        lines.append(f"  {name} ({', '.join(notes)}): {each.get('description', '')}")
+    return "\n".join(lines)
 
 
 def _arguments(reply: str) -> Any:

@@ -32,6 +32,13 @@ def test_one_object_is_a_single_run_and_keeps_its_keys(saved):
     assert [row.value for row in table] == [value]
 
 
+def test_rows_that_were_labelled_for_eval_are_a_batch_too(saved, order):
+    rows = [{"id": 1, "input": each, "expected": {"team": "a"}} for each in ROWS[:2]]
+    table = open_table(saved(json.dumps(rows), "t.json"), order)
+    assert table.columns == ["id", "input", "expected"]
+    assert [row.value for row in table] == ROWS[:2]
+
+
 def test_keys_match_as_headers_do(saved, order):
     text = '{"Order ID": 7, "text": "a", "x": 1}\n{"order_id": "8", "text": "b", "amount": "2.50"}'
     table = open_table(saved(text, "t.jsonl"), order)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lattice.compiler import types
 from lattice.compiler.draft import Draft
+from lattice.compiler.example_parts import InputFinder, answer_within, names_of_answer
 from lattice.compiler.types import Type
 from lattice.compiler.values import Value
 from lattice.interpreter.llm.marking import mark_quotes
@@ -14,7 +15,6 @@ from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.spans import quotations
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError, LatticeError, suggest
-from lattice.lir.expressions import terms
 from lattice.lir.notation import is_locale
 from lattice.lir.program import Example
 from lattice.lir.schema import Schema, Validator, summarise, type_of
@@ -30,11 +30,20 @@ from lattice.lir.values import (
 )
 
 _MAX_REPORTED = 10
+_MAX_LISTED = 100
+_MEND = "correct it, or remove the row"
 
 
 class _Row(NamedTuple):
     line: int
     example: Example
+
+
+class _Fault(NamedTuple):
+    message: str
+    fix: str = _MEND
+    is_mistake: bool = True
+    """Otherwise the example may well be right, and is only of no use."""
 
 
 def link_examples(draft: Draft, given: Value, expected: Schema, quote: Sequence[str]) -> str | None:
@@ -43,22 +52,32 @@ def link_examples(draft: Draft, given: Value, expected: Schema, quote: Sequence[
     if linking.findings.is_muted or (path := draft.file("examples")) is None:
         return None
     rows: list[_Row] = []
-    mistakes = 0
-    for row in _examples(draft, path, given, expected, quote):
-        if isinstance(row, _Row):
-            rows.append(row)
-            continue
-        number = row.where.rpartition(":")[2]
-        at = Location(str(path), int(number) if number.isdecimal() else 1)
-        draft.error("bad_example", row.message, at, row.fix)
-        if (mistakes := mistakes + 1) == _MAX_REPORTED:
-            break
+    faults: list[tuple[int, _Fault]] = []
+    for line, found in _examples(draft, path, given, expected, quote):
+        if isinstance(found, Example):
+            rows.append(_Row(line, found))
+        else:
+            faults.append((line, found))
+    _report(draft, path, [each for each in faults if each[1].is_mistake])
+    _report(draft, path, [each for each in faults if not each[1].is_mistake])
     if draft.node.op != "LLM_WRITE":  # A text can be written in more than one good way.
         rows = _without_conflicts(draft, path, rows)
     if not (lines := [_stored(row.example) for row in rows]):
         return None
     linking.examples[key := digest(lines)] = tuple(lines)
     return key
+
+
+def _report(draft: Draft, path: Path, faults: list[tuple[int, _Fault]]) -> None:
+    findings = draft.site.findings
+    for line, fault in faults[:_MAX_REPORTED]:
+        report = findings.error if fault.is_mistake else findings.warning
+        report("bad_example", fault.message, Location(str(path), line), fault.fix)
+    if rest := [line for line, _ in faults[_MAX_REPORTED:]]:
+        lines = ", ".join(map(str, rest[:_MAX_LISTED])) + (", …" if rest[_MAX_LISTED:] else "")
+        what = "bad" if faults[0][1].is_mistake else "left out"
+        message = f"{len(faults):,} examples are {what} in all; the other lines are {lines}"
+        findings.warning("more_bad_examples", message, Location(str(path), rest[0]))
 
 
 def _stored(example: Example) -> str:
@@ -92,11 +111,6 @@ def input_key(shown: Json) -> str:
     return " ".join(plain_text(shown).split())
 
 
-def as_node_input(shown: Json, term: terms.Term) -> Json:
-    """An example's input as the node that reads `term` gets it."""
-    return _within(shown, _fields_of_input(term))
-
-
 def meaning(answer: Json) -> str:
     if isinstance(answer, dict):
         return canonical({name: each for name, each in answer.items() if each not in (None, [])})
@@ -105,57 +119,47 @@ def meaning(answer: Json) -> str:
 
 def _examples(
     draft: Draft, path: Path, given: Value, expected: Schema, quote: Sequence[str]
-) -> Iterator[_Row | LatticeError]:
+) -> Iterator[tuple[int, Example | _Fault]]:
     # Bounds are for runs: a long example, or one that is not a literal input, still teaches.
-    input_type = types.widened(given.type)
+    input_type, node = types.widened(given.type), draft.node
     shape, validator = types.of_schema(expected), Validator(expected)
-    input_fields = _fields_of_input(given.typed.term)
+    input_within = InputFinder(given.typed.term)
+    id_field = draft.fields.data("id", "id") if node.op == "LLM_CHOOSE" else None
+    names = names_of_answer(node.id, node.out, id_field)
     marked, locale = mark_quotes(expected, quote), draft.fields.data("locale") if quote else None
     try:
         for example in draft.site.linking.read_examples(path, input_type, expected):
             if isinstance(example, FileError):
-                yield example
+                yield _unreadable(example)
                 continue
             line, shown, answer, by_model = example
-            if draft.node.op == "LLM_CHOOSE":
-                answer = _within(answer, [draft.fields.data("id", "id")])
-            shown, answer = _within(shown, input_fields), _as_labels(answer, shape)
-            mistake = _mistake(shown, input_type, answer, shape, validator)
-            if quote and not mistake and (locale is None or is_locale(locale)):
-                mistake = misquotation(answer, marked, Source(plain_text(shown), locale))
-            if mistake:
-                yield FileError(mistake[0], fix=mistake[1], where=f"{path}:{line}")
-            else:
-                yield _Row(line, Example(shown, answer, by_model))
+            shown = input_within(shown)
+            answer = _as_labels(answer_within(answer, expected, names), shape)
+            fault = _mistake(shown, input_type, answer, shape, validator)
+            if quote and not fault and (locale is None or is_locale(locale)):
+                fault = _misquotation(answer, marked, Source(plain_text(shown), locale))
+            yield line, fault or Example(shown, answer, by_model)
     except LatticeError as error:
-        yield error
+        yield _unreadable(error)
 
 
-def misquotation(answer: Json, marked: Schema, source: Source) -> tuple[str, str] | None:
+def _unreadable(error: LatticeError) -> tuple[int, _Fault]:
+    number = error.where.rpartition(":")[2]
+    return int(number) if number.isdecimal() else 1, _Fault(error.message, error.fix)
+
+
+def _misquotation(answer: Json, marked: Schema, source: Source) -> _Fault | None:
+    partial = None
     for path, value, places in quotations(answer, marked, source):
-        if not places:
-            message = f"`{path_text(path)}` is {preview(value, 60)}, which is not in the input"
-            return message, "a quoted field's value must stand in its text, as whole words"
-    return None
-
-
-def _fields_of_input(term: terms.Term) -> list[str]:
-    """For a node that reads `$in.text`, an example may give the whole of `$in`."""
-    names: list[str] = []
-    while isinstance(term, terms.Member):
-        names.insert(0, term.name)
-        term = term.of
-    return names if isinstance(term, terms.Bound) else []
-
-
-def _within(whole: Json, names: list[str]) -> Json:
-    """The part that these fields lead to or, if they lead nowhere, the whole."""
-    part = whole
-    for name in names:
-        if not isinstance(part, dict) or name not in part:
-            return whole
-        part = part[name]
-    return part
+        if places:
+            continue
+        said = f"`{path_text(path)}` is {preview(value, 60)}"
+        if not isinstance(value, str) or value.strip().casefold() not in source.text.casefold():
+            fix = f"a quoted value must stand in its text: {_MEND}"
+            return _Fault(f"{said}, which is not in the input", fix)
+        message = f"{said}, which is not in the input as whole words, so this example is left out"
+        partial = partial or _Fault(message, "give whole words, or null", is_mistake=False)
+    return partial
 
 
 def _labels(shape: Type) -> list[str]:
@@ -172,22 +176,22 @@ def _as_labels(answer: Json, shape: Type) -> Json:
 
 def _mistake(
     shown: Json, given: Type, answer: Json, shape: Type, validator: Validator
-) -> tuple[str, str] | None:
-    """A message and its fix."""
+) -> _Fault | None:
     if fault := json_fault([shown, answer]):
-        return f"this example is not JSON: {fault}", ""
+        return _Fault(f"this example is not JSON: {fault}")
     if shown is None:
-        return "this example has no `input`", "fill it in, or remove the row"
+        return _Fault("this example has no `input`", "fill it in, or remove the row")
     if not types.kinds(types.of_value(shown)) & types.kinds(given):
         message = f"the node's input is {types.describe(types.kinds(given))}"
-        return f"{message}, but this example's is of type {type_of(shown)}", ""
+        return _Fault(f"{message}, but this example's is of type {type_of(shown)}")
     if not (violations := validator.violations(_without_absent(answer, shape))):
         return None
     if labels := _labels(shape):
         for each in answer if isinstance(answer, list) else [answer]:
             if each not in labels:
-                return f"{preview(each)} is not one of the labels", suggest(as_text(each), labels)
-    return f"`expected` does not fit the node: {summarise(violations)}", ""
+                fix = suggest(as_text(each), labels)
+                return _Fault(f"{preview(each)} is not one of the labels", fix)
+    return _Fault(f"`expected` does not fit the node: {summarise(violations)}")
 
 
 def _without_absent(answer: Json, shape: Type) -> Json:

@@ -86,6 +86,8 @@ class Table:
         self._source = source
         self._converter = converter
         self._mapping = mapping
+        self._keys = dict.fromkeys(self.columns)
+        self._fields = set(map(match_key, converter.fields))
         self._styles = {"": Style(locale, source.habits)}
         self._binding = lru_cache(maxsize=256)(self._bind)
 
@@ -95,7 +97,7 @@ class Table:
             self._survey()
         if self.columns and not source.headers and not self.single:
             # A JSON file's columns are the keys that any row has, however it spells them.
-            self._check_headers({match_key(key): key for key in self.columns}.values())
+            self._check_headers({match_key(key): key for key in self._keys}.values())
         if not self.total:
             self.warnings.append(f"{name}: it has no rows")
 
@@ -117,11 +119,20 @@ class Table:
             raise CellError(f"an object is wanted here, not a JSON {type_of(record.content)}")
         if not is_object:
             return self._converter.from_json(record.content, self._styles[""])
-        return self._binding_for(record).read(record.content, self._styles, self._source.typed)
+        return self._binding_for(record).read(self._given(record), self._styles, self._source.typed)
+
+    def _given(self, record: Record) -> dict[str, Json]:
+        """A row that was labelled for `eval` has the fields under `input`."""
+        cells = _cells(record)
+        inner = cells.get(WHOLE_INPUT)
+        if not isinstance(inner, dict) or not self._fields or self._mapping:
+            return cells
+        is_inside = self._fields.isdisjoint(map(match_key, cells))
+        return inner if is_inside and not self._fields.isdisjoint(map(match_key, inner)) else cells
 
     def _binding_for(self, record: Record) -> Binding:
         """Each JSON object has its own keys, where a grid's rows share a header."""
-        return self._binding(tuple(self._source.headers or _cells(record)))[1]
+        return self._binding(tuple(self._source.headers or self._given(record)))[1]
 
     def _bind(self, headers: tuple[str, ...]) -> tuple[Binder, Binding]:
         schema = self._converter.schema
@@ -143,9 +154,10 @@ class Table:
         doubtful: dict[str, tuple[str, str, Converter]] = {}
         for record in self._source.records():
             self.total += 1
-            cells = _cells(record)
-            columns |= dict.fromkeys(cells)
-            if len(columns) > MAX_COLUMNS:
+            cells = self._given(record)
+            columns |= dict.fromkeys(_cells(record))
+            self._keys |= dict.fromkeys(cells)
+            if max(len(columns), len(self._keys)) > MAX_COLUMNS:
                 raise FileError(f"there are more than {MAX_COLUMNS:,} columns", where=record.where)
             if record.error:
                 continue

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from lattice.compiler.examples import as_node_input, input_key, meaning
+from lattice.compiler.example_parts import InputFinder, answer_within, names_of_answer
+from lattice.compiler.examples import input_key, meaning
 from lattice.lir.errors import FileError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.schema import Schema
@@ -40,8 +41,9 @@ class ExamplesFile:
         self._stamp = _stamp_of(path)
         self._rows = [each for each in self._read(path) if isinstance(each, ExampleRow)]
         self._places: defaultdict[str, list[int]] = defaultdict(list)
+        input_within = InputFinder(node.input.term)
         for place, row in enumerate(self._rows):
-            self._places[_key(as_node_input(row.input, node.input.term))].append(place)
+            self._places[_key(input_within(row.input))].append(place)
 
     def teach(self, lessons: Sequence[Lesson], vet: Vet, *, dry_run: bool) -> Taught:
         taught = Taught()
@@ -106,9 +108,12 @@ class ExamplesFile:
         return example_rows(path, self._parts["input"], self._parts["expected"])
 
     def _is_same(self, stored: Json, answer: Json) -> bool:
-        if isinstance(self._node, Choose):
-            chosen = stored.get(self._node.id_field) if isinstance(stored, dict) else stored
-            return as_text(chosen) == as_text(answer)
+        node = self._node
+        id_field = node.id_field if isinstance(node, Choose) else None
+        names = names_of_answer(node.id, node.out, id_field)
+        stored = answer_within(stored, self._parts["expected"], names)
+        if id_field:
+            return as_text(stored) == as_text(answer)
         return _meaning(stored) == _meaning(answer)
 
 

@@ -234,6 +234,29 @@ async def test_a_model_is_asked_only_for_what_is_not_quoted(ask, teach):
     assert [list(each.schema["properties"]) for each in model.requests] == [["urgent"]] * 2
 
 
+async def test_a_head_is_not_taught_its_own_fields(ask, teach):
+    teach(orders(urgent=False))
+    node = extraction(["town", "price"], town=TEXT, price=NUMBER, urgent={"type": "boolean"})
+    text, expected = next(orders(urgent=True))
+
+    asked = await ask(node, text, models=Llm({"urgent": True}))
+
+    assert (asked.value, asked.notes("taught")) == (expected, [])
+
+
+async def test_an_unsure_tagger_escalates_though_other_fields_are_open(ask, teach):
+    teach(orders(urgent=False))
+    node = extraction(["town", "price"], town=TEXT, price=NUMBER, urgent={"type": "boolean"})
+    node["escalate"] = [{"to": "MEDIUM_PLAN", "after": ["unsure"]}]
+    answer = {"town": "Nantes", "price": 12, "urgent": True}
+    small, medium = Llm({"urgent": False}, is_embedded=True), Llm(answer)
+
+    text = "12, 13 or 14? Paris, Nantes and Rome all want one by 5"
+    asked = await ask(node, text, models={"SMALL_EXEC": small, "MEDIUM_PLAN": medium})
+
+    assert (asked.value, small.requests) == (answer, [])
+
+
 def invoice(*lines):
     total = sum(amount for _, amount in lines)
     rows = "".join(f"{thing}: {amount}.00\n" for thing, amount in lines)

@@ -34,6 +34,8 @@ def quoting(kind, **settings):
         ("string", "Order #4471", 4471, "4471"),
         ("string", "Surname: None", "None", "None"),
         ("string", "Open 6am-7am", "6am", "6am"),
+        ("string", "A 5-star hotel", "5", "5"),
+        ("string", "A 4.5-star hotel", "star", "star"),
         ("string", "Open 6 AM-7 PM", "7 PM", "7 PM"),
         ("string", "ΟΔΟΣ 5, Straße 1", "οδος 5,  STRAßE", "ΟΔΟΣ 5, Straße"),
         ({"type": "string", "pattern": "^A-"}, "order a-1234", "A-1234", "A-1234"),
@@ -60,6 +62,9 @@ async def test_the_model_copies_and_the_runtime_converts(ask, kind, text, reply,
         ("string", "Order A-1234", "A-9999"),
         ("string", "Invoice INV-2024-001", "INV-2024"),
         ("string", "Joanna called", "Ann"),
+        ("string", "Part 12-ABC", "12"),
+        ("string", "Part x-12-abc", "abc"),
+        ("string", "A 4.5-star hotel", "5"),
     ],
 )
 async def test_what_the_input_does_not_state_is_rejected(ask, kind, text, reply):

@@ -6,12 +6,14 @@ from lattice.interpreter.llm import prompts
 from lattice.interpreter.llm.climb import Climb
 from lattice.interpreter.llm.fitting import Room
 from lattice.interpreter.llm.forms import form_of
+from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
 from lattice.interpreter.llm.turn import shots_for, sources_of
 from lattice.interpreter.step import Step, Work
 from lattice.lir import bounds
 from lattice.lir.nodes import AnyLlmNode
+from lattice.lir.program import Program
 
-__all__ = ["preview", "run_llm"]
+__all__ = ["caveat", "preview", "run_llm"]
 
 
 def run_llm(node: AnyLlmNode, step: Step) -> Work[Outcome]:
@@ -19,6 +21,24 @@ def run_llm(node: AnyLlmNode, step: Step) -> Work[Outcome]:
     if form.foregone:
         return form.foregone
     return (yield from Climb(form, step).outcome())
+
+
+def caveat(node: AnyLlmNode, program: Program) -> str | None:
+    """How a head makes the real request differ from its preview."""
+    if (asks := asks_head(node)) is False or (lesson := lesson_of(node, program)) is None:
+        return None
+    if asks is None:
+        return (
+            "in place of an embedded model, the learned tier answers from the labels alone, and"
+            " this is not sent; `learned: false` turns that off"
+        )
+    if others := untagged_fields(node, lesson):
+        names = ", ".join(f"`{name}`" for name in others)
+        return f"the learned tier finds the quoted fields, so a model is mostly asked only {names}"
+    return (
+        "the learned tier answers first, and mostly no model is asked. One that follows it is shown"
+        " the nearest examples and the likeliest answers, so its prompt differs from this"
+    )
 
 
 def preview(node: AnyLlmNode, step: Step) -> ModelRequest:

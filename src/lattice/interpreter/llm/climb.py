@@ -33,8 +33,10 @@ class Climb:
     def outcome(self) -> Work[Outcome]:
         lead = self._lead = yield from self._ask_head()
         if lead is None or lead.gaps:
-            usable = [name for name in ladder.reachable_models(self._node) if self._is_used(name)]
-            yield from self._start(next(iter(usable), self._node.model), "invalid")
+            is_unsure = lead and not lead.is_confident and not self._node.tuning
+            if not (is_unsure and (yield from self._call_better_model())):
+                usable = filter(self._is_used, ladder.reachable_models(self._node))
+                yield from self._start(next(usable, self._node.model), "invalid")
         elif lead.is_confident or not (yield from self._call_better_model()):
             return self._accepted(self._from_head(lead))
         return self._accepted((yield from self._from_models()))
@@ -164,7 +166,8 @@ class Climb:
         """For `lattice learn`. A head gains nothing from a model that is no better than it."""
         node = self._node
         is_better = not turn.profile.is_embedded or turn.model != node.model
-        if node.examples_file and is_better and not isinstance(node, Write):
+        is_own = not turn.is_built_on  # Otherwise the head would be taught its own answers.
+        if node.examples_file and is_better and is_own and not isinstance(node, Write):
             shown, expected = self._step.evaluate(node.input), learned.as_example(self._form, value)
             self._step.note(
                 TAUGHT, {"input": shown, "expected": expected, "model": turn.profile.name}

@@ -27,13 +27,19 @@ _INSIDE_TOKEN = re.compile(
 )
 _AFTER_CODE_PREFIX = re.compile(r"(?<=[A-Za-z]-)")
 _BETWEEN_TIMES = re.compile(r"(?<=[\d ][ap]m)-\d|(?<=[\d ][ap]m-)\d", re.IGNORECASE)
+# As in "a 5-star hotel" or "3-day", which are no codes.
+_COUNT_AND_UNIT = re.compile(r"(?<![\w.,-])\d{1,3}(?:\.\d)?(-)[a-z]{3,}(?![\w-])")
+_LONGEST_COUNT = 6
 _GAP_OR_CHARACTER = re.compile(r"\s+|\S")
 _LOOKALIKES = {each: kin[0] for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
 
 
 def is_boundary(text: str, at: int) -> bool:
     """Whether a quotation may start or end here."""
-    return not _INSIDE_TOKEN.match(text, at) or bool(_BETWEEN_TIMES.match(text, at))
+    if not _INSIDE_TOKEN.match(text, at) or _BETWEEN_TIMES.match(text, at):
+        return True
+    counts = (_COUNT_AND_UNIT.match(text, start) for start in range(at - _LONGEST_COUNT, at))
+    return any(found and at in found.span(1) for found in counts)
 
 
 def number_spans(text: str, locale: str | None) -> list[tuple[int, int]]:

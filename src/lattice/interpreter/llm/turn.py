@@ -63,6 +63,7 @@ class Turn:
         self.profile = profile
         self.candidate: Json = None
         self.confidence: float | None = None
+        self.is_built_on = False
         self._form, self._step, self._node = form, step, form.node
         self._opening: Literal["answer", "escalation"] = "answer" if first else "escalation"
         self._room = fitting.Room(
@@ -84,7 +85,7 @@ class Turn:
     def build_on(self, draft: Json, gaps: tuple[Path, ...], confidence: float) -> None:
         """Keep the head's fields, and ask only for the rest."""
         if len(self._parts) == 1:
-            part = self._part
+            part, self.is_built_on = self._part, True
             part.draft, part.gaps, part.confidence = draft, gaps, confidence
 
     def answer(self) -> Work[Json]:

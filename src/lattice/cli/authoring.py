@@ -101,7 +101,7 @@ def prompt(
     with command(as_json) as terminal:
         checked = _checked(workflow, config)
         program = (checked.linked or checked.runnable()).program
-        request = first_request(program, node, given and first_input(given, program))
+        request, caveat = first_request(program, node, given and first_input(given, program))
         parts = [f"--- {message.role}\n{message.content}" for message in request.messages]
         shape = (
             "plain text"
@@ -110,6 +110,8 @@ def prompt(
         )
         parts.append(f"--- the reply, in at most {request.max_tokens} tokens\n{shape}")
         terminal.result(asdict(request), "\n".join(parts))
+        if caveat:
+            terminal.note(f"note: {caveat}")
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lattice.contracts.models import ModelRequest
-from lattice.interpreter.llm import preview
+from lattice.interpreter.llm import caveat, preview
 from lattice.interpreter.scope import RunFacts, Scope
 from lattice.interpreter.step import Step
 from lattice.lir.errors import UsageError, suggest
@@ -40,7 +40,8 @@ class _SketchedStep(Step):
         return f"<{expression.text}>"
 
 
-def first_request(program: Program, name: str, given: Json) -> ModelRequest:
+def first_request(program: Program, name: str, given: Json) -> tuple[ModelRequest, str | None]:
+    """With a caveat, where a head answers first."""
     asking = {path: node for path, node in program.graph.walk() if isinstance(node, AnyLlmNode)}
     paths = [name] if name in asking else [path for path in asking if asking[path].id == name]
     if len(paths) != 1:
@@ -50,4 +51,5 @@ def first_request(program: Program, name: str, given: Json) -> ModelRequest:
     scope = _SketchedScope(program.graph, given, facts, None, None)
     for _ in range(path.count("/")):
         scope = _SketchedScope(program.graph, None, facts, scope, 0)
-    return preview(asking[path], _SketchedStep(path, program, scope, lambda *_: None, asking[path]))
+    step = _SketchedStep(path, program, scope, lambda *_: None, asking[path])
+    return preview(step.node, step), caveat(step.node, program)

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -140,6 +141,24 @@ async def test_answers_when_allowed_and_slow_runs(project):
         assert (await client.call_tool("get_run", {"run_id": private["run_id"]})).is_error
 
 
+async def test_a_clients_validator_accepts_what_ours_did(project):
+    project.workflow(
+        r"""
+        input:
+          type: object
+          properties:
+            amount: {type: number, multipleOf: 0.01}
+            who: {oneOf: [{type: string, pattern: '^\p{L}+$'}, {type: string, pattern: '^\d+$'}]}
+        nodes: {copy: {op: PACK, value: $in, out: $vars.copy}}
+        output: $vars.copy
+        """,
+        "quote",
+    )
+    given = {"amount": 19.99, "who": "Zoë"}
+    async with connected() as client:
+        assert (await call(client, "quote", **given))["output"] == given
+
+
 def test_nothing_is_served_if_a_workflow_is_wrong_or_names_clash(project):
     project.write("copy.yaml", (project.folder / "quote.yaml").read_text())
     said = project.lattice("mcp", "quote.yaml", "copy.yaml")
@@ -149,13 +168,28 @@ def test_nothing_is_served_if_a_workflow_is_wrong_or_names_clash(project):
     assert (said.status, said.out) == (1, "") and "did you mean `price`" in said.err
 
 
-def test_ctrl_c_stops_a_server_that_waits_for_input(project):
-    def listen():  # A shell's background job inherits an order to ignore it.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+def ping(process, count=1):
+    for number in range(count):
+        print(json.dumps({"jsonrpc": "2.0", "id": number, "method": "ping"}), file=process.stdin)
+    process.stdin.flush()
 
-    with project.spawn("mcp", "quote.yaml", stdin=subprocess.PIPE, preexec_fn=listen) as process:
-        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
-        assert '"id":1' in process.stdout.readline(), process.stderr.read()
+
+@pytest.mark.parametrize("pings", [1, 500], ids=["idle", "busy"])
+def test_ctrl_c_stops_the_server(project, pings):
+    # A shell's background job ignores the signal, and its children would too.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with project.spawn("mcp", "quote.yaml", stdin=subprocess.PIPE) as process:
+        signal.signal(signal.SIGINT, before)
+        ping(process, pings)
+        assert '"result"' in process.stdout.readline(), process.stderr.read()
         process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        assert process.wait(30) == 130, process.stderr.read()
         assert "Traceback" not in process.stderr.read()
+
+
+def test_the_server_ends_quietly_when_its_client_has_gone(project):
+    with project.spawn("mcp", "quote.yaml", stdin=subprocess.PIPE) as process:
+        process.stdout.close()
+        ping(process)
+        assert process.wait(30) == 0
+        assert "Error" not in process.stderr.read()

@@ -72,15 +72,22 @@ class WorkflowServer:
         self._tools = {tool.name: tool for tool in tools}
 
     async def serve(self, output: TextIO) -> None:
-        """Until standard input closes."""
+        """Until the client closes either stream."""
         server = Server(
             "lattice",
             version=version("lattice-lre"),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        async with stdio_server(_Requests(), anyio.wrap_file(output)) as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+        try:
+            async with stdio_server(_Requests(), anyio.wrap_file(output)) as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
+        except* (BrokenPipeError, anyio.BrokenResourceError):
+            # The client has gone, or a request arrived just as we were stopping.
+            with suppress(BrokenPipeError):
+                output.close()
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError  # That error took its place.
 
     async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(self._tools.values()))

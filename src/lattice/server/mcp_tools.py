@@ -7,7 +7,7 @@ from mcp import types
 
 from lattice.lir.nodes import Human
 from lattice.lir.program import Program
-from lattice.lir.schema import Schema
+from lattice.lir.schema import Schema, map_subschemas
 from lattice.lir.values import Json
 from lattice.runtime.mailbox import Request
 from lattice.runtime.runs import Run
@@ -17,6 +17,7 @@ ANSWER_REQUEST = "answer_request"
 
 _LONGEST_NAME = 64
 _PEOPLE_ONLY = "Only a person can answer, so"
+_DISPUTED = frozenset({"format", "multipleOf", "pattern", "not", "if"})
 _TEXT = {"type": "string"}
 _STATUSES = ["completed", "failed", "waiting", "in_doubt", "cancelled", "running", "interrupted"]
 _REQUEST = {
@@ -89,18 +90,29 @@ def result_of(run: Run, requests: Iterable[Request], *, may_answer: bool) -> dic
 
 
 def _result_schema(output: Schema) -> Schema:
-    output = dict(output)
+    output = _undisputed(output)
     shared = {"$defs": output.pop("$defs")} if "$defs" in output else {}  # Its refs name the root.
     fields = {
         "run_id": _TEXT,
         "status": _TEXT | {"enum": _STATUSES},
-        "output": output | {"description": "The workflow's output, once it has completed."},
+        "output": {"description": "The workflow's output, once it has completed."} | output,
         "error": _TEXT,
         "requests": {"type": "array", "items": _REQUEST},
         "next": _TEXT | {"description": "What to do about a run that has not ended."},
         "cost_usd": {"type": ["number", "null"]},
     }
     return {"type": "object", "properties": fields, "required": ["run_id", "status"]} | shared
+
+
+def _undisputed(schema: Schema) -> Schema:
+    """Less what a client's validator may judge otherwise, and so refuse a run that has acted.
+
+    To most, 19.99 is no multiple of 0.01. With rules gone, two choices of a `oneOf` may fit.
+    """
+    kept = {key: value for key, value in schema.items() if key not in _DISPUTED}
+    if "oneOf" in kept:
+        kept["anyOf"] = kept.pop("oneOf")
+    return map_subschemas(kept, _undisputed)
 
 
 def _annotations(programs: list[Program]) -> types.ToolAnnotations:

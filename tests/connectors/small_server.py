@@ -7,10 +7,12 @@ It lists two tools to a page, and notes its starts and calls in its working fold
 import json
 import os
 import sys
+import textwrap
 import time
 from pathlib import Path
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+REFUSAL = {"code": -32601, "message": f"unknown to {os.environ.get('API_TOKEN')}"}
 
 
 def record(**fields):
@@ -42,6 +44,7 @@ def call(name, args):
     note("calls", name)
     is_first = Path("calls").read_text().split().count(name) == 1
     if name == "die" and is_first:
+        print(*textwrap.wrap(f"login={os.environ.get('API_TOKEN')}", 15), sep="\n", file=sys.stderr)
         sys.exit("out of memory")
     if name == "hang" and is_first:
         time.sleep(600)
@@ -91,7 +94,7 @@ for line in sys.stdin:
         result = answer(message["method"], params)
         if result and "newest" in sys.argv:
             result |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-        reply = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        reply = {"result": result} if result else {"error": REFUSAL}
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
         if params.get("name") == "leave":
             break

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import pytest
 
+from lattice import Runtime, Workflow
 from tests.connectors.support import SECRET, all_that_is_kept, calling, run
 
 AWKWARD = ["a/b", "../admin", "a?b=c#d", "x\r\nHost: y", "%2e%2e", "é &+", "@h", "{id}", "${HOME}"]
@@ -104,6 +105,8 @@ def test_the_documented_tools_are_checked_with_no_secret_set(project):
         ((200, b"00123", {"Content-Type": "text/plain"}), "00123"),
         ((200, b'\xef\xbb\xbf{"a": 1}'), {"a": 1}),
         ((200, b"caf\xe9", {"Content-Type": "text/plain; charset=iso-8859-1"}), "café"),
+        ((200, '"é"'.encode(), {"Content-Type": "application/json; charset=iso-8859-1"}), "é"),
+        ((200, b'"\xe9"', {"Content-Type": "application/json; charset=iso-8859-1"}), "é"),
         ((200, gzip.compress(b"[1]"), {"Content-Encoding": "gzip"}), [1]),
     ],
 )
@@ -258,6 +261,43 @@ def test_an_echoed_secret_is_kept_nowhere(project, site, tool, monkeypatch, capl
     assert quote("an0ther/s3cr3t", safe="") in site.seen[0].target
     assert "s3cr3t" not in json.dumps(line) + all_that_is_kept(project) + caplog.text
     assert "/eu-west-1?api_key=[secret]&sort_key=created_at" in json.dumps(line)
+
+
+@pytest.mark.parametrize(
+    ("secret", "said", "kept"),
+    [
+        ("hunter2", "bad key hunter2, not hunter22", "bad key [secret], not hunter22"),
+        ("Bearer secret", "Bearer scheme: secret", "Bearer scheme: [secret]"),
+        ("sid=9f8e7d6c5b4a; lang=en", "no session 9f8e7d6c5b4a", "no session [secret]"),
+        ("sk-live-0123456789", "wrong key sk-live-01…", "wrong key [secret]…"),
+        ("Basic azN5LWszeS1rM3k6WA==", "no key k3y-k3y-k3y", "no key [secret]"),
+    ],
+)
+def test_an_error_loses_short_secrets_and_pieces(
+    project, site, tool, monkeypatch, secret, said, kept
+):
+    monkeypatch.setenv("ERP_LOGIN", secret)
+    tool("GET /x", 'headers_env.Authorization = "ERP_LOGIN"')
+    site.replies = [(400, said.encode())]
+    assert run(project)["error"].endswith(f"400 Bad Request: {kept}")
+
+
+def test_the_secrets_in_a_url(project, site, monkeypatch):
+    monkeypatch.setenv("CHAT_WEBHOOK_URL", site.url.replace("//", "//me:pa%2Fss@") + "/T01/x7Kq9")
+    project.write("lattice.toml", 'tools.t.http = "POST ${CHAT_WEBHOOK_URL}"')
+    calling(project, "t")
+    site.replies = [lambda handler: handler.send(200, [handler.path, *handler.headers.values()])]
+    output = run(project)["output"]
+    assert output.count("[secret]") == 2 and site.seen[0].headers["Authorization"] not in output
+
+
+async def test_a_secret_that_is_rotated_is_masked_too(site, tool, monkeypatch):
+    tool("GET /x", 'headers.Authorization = "Bearer ${ERP_LOGIN}"')
+    site.replies = [lambda handler: handler.send(200, [handler.headers["Authorization"]])]
+    async with Runtime() as runtime:
+        for secret in (SECRET, "the-next-token"):
+            monkeypatch.setenv("ERP_LOGIN", secret)
+            assert (await runtime.run(Workflow.load("flow.yaml"))).output == ["[secret]"]
 
 
 def test_a_python_tool_can_name_its_secrets(project, monkeypatch):

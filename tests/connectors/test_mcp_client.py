@@ -6,6 +6,9 @@ import threading
 from pathlib import Path
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from lattice import Runtime, Workflow
 from lattice.testing import ScriptedModel
@@ -30,6 +33,11 @@ def token(monkeypatch):
 
 def blocks(*texts):
     return {"content": [{"type": "text", "text": each} for each in texts]}
+
+
+def patience_for(tool):
+    """A short time-out would catch the others too, on a busy machine."""
+    return 0.5 if tool == "hang" else 60
 
 
 async def test_the_time_server(project):
@@ -168,7 +176,7 @@ def test_schemas_in_other_dialects(project):
     ("tool", "given", "words"),
     [
         ("fail", {}, "no such account for [secret]"),
-        ("die", {}, "out of memory | (exit status 1)"),
+        ("die", {}, "login=[secret] | [secret] | out of memory | (exit status 1)"),
         ("hang", {}, "within 0.5 s"),
         ("pay", {"amount": 0}, "receipt"),
         ("say", blocks("x" * 2000), "more than 1,000 bytes"),
@@ -176,7 +184,7 @@ def test_schemas_in_other_dialects(project):
     ],
 )
 def test_a_call_is_once_unless_declared_and_so_in_doubt(project, tool, given, words):
-    small_server(project, f"{WITH_TOKEN}timeout = 0.5\nmax_bytes = 1000")
+    small_server(project, f"{WITH_TOKEN}timeout = {patience_for(tool)}\nmax_bytes = 1000")
     calling(project, f"s.{tool}", json.dumps(given))
     line = run(project)
     assert (line["status"], project.read_lines("calls")) == ("in_doubt", [tool])
@@ -186,9 +194,20 @@ def test_a_call_is_once_unless_declared_and_so_in_doubt(project, tool, given, wo
 
 @pytest.mark.parametrize("tool", ["die", "hang"])
 def test_a_read_is_retried_on_a_restarted_server(project, tool):
-    small_server(project, f'effects.{tool} = "read"\ntimeout = 0.5')
+    small_server(project, f'effects.{tool} = "read"\ntimeout = {patience_for(tool)}')
     calling(project, f"s.{tool}")
     assert (run(project)["output"], len(project.read_lines("starts"))) == ("done", 2)
+
+
+async def test_a_stuck_server_is_replaced_though_the_nodes_time_out_came_first(project):
+    small_server(project, 'effects.hang = "read"')
+    calling(project, "s.hang", more="timeout: 0.2")
+    async with Runtime() as runtime:
+        assert (await runtime.run(Workflow.load("flow.yaml"))).error_code == "timeout"
+        (pid,) = project.read_lines("starts")
+        eventually(lambda: not is_running(pid))
+        calling(project, "s.hang")
+        assert (await runtime.run(Workflow.load("flow.yaml"))).output == "done"
 
 
 async def test_a_server_that_left_between_calls_leaves_no_doubt(project):
@@ -225,6 +244,18 @@ def test_a_server_gets_only_its_own_secrets_and_none_is_kept(project, caplog, mo
     assert (seen["API_TOKEN"], seen["GIT_AUTHOR_NAME"]) == ("[secret]", "Accounts desk")
     assert "OTHER_TOKEN" not in seen
     assert "s3cr3t" not in all_that_is_kept(project) + caplog.text
+
+
+def test_the_sdks_own_spans_hold_no_secret(project, monkeypatch):
+    provider, kept = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(kept))
+    # The global provider, which a host application would set, can be set only once.
+    monkeypatch.setattr("mcp.shared._otel._tracer", provider.get_tracer("sdk"))
+    small_server(project, WITH_TOKEN)
+    calling(project, "s.say")
+    assert "unknown to [secret]" in run(project)["error"]
+    spans = "".join(each.to_json() for each in kept.get_finished_spans())
+    assert "unknown to [secret]" in spans and "s3cr3t" not in spans
 
 
 def pay_tool(arguments, result):

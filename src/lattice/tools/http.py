@@ -8,6 +8,7 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
@@ -156,17 +157,25 @@ class HttpTool:
         if not body.strip():
             return None
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        is_json = kind.endswith(("/json", "+json"))
         try:
-            text = body.decode(response.encoding or "utf-8").removeprefix("\ufeff")
-            if kind.endswith(("/json", "+json")):
+            text = _decoded(body, response.encoding or "utf-8", is_json).removeprefix("\ufeff")
+            if is_json:
                 return json.loads(text)
-        except UnicodeError:
+        except (UnicodeError, LookupError):
             problem = f"answered with {kind or 'bytes'}, which cannot be read as text"
         except (ValueError, RecursionError):
             problem = f"answered with broken JSON: {replies.excerpt(text, self.secrets())}"
         else:
             return replies.value_of(text, self.signature.result)
         raise ToolError("invalid_result", problem)
+
+
+def _decoded(body: bytes, charset: str, is_json: bool) -> str:
+    if is_json and b"\0" not in body:  # JSON is UTF-8, whatever charset a framework stamps on it.
+        with suppress(UnicodeError):
+            return body.decode()
+    return body.decode(charset)
 
 
 def address(url: str, owner: str) -> httpx2.URL:

@@ -113,7 +113,7 @@ class McpServer:
         if not self._sessions or self._sessions[-1].is_over:
             self._sessions = [each for each in self._sessions if not each.ended.done()]
             self._sessions.append(
-                Session(self.transport, self.start_timeout, is_child=self.is_child)
+                Session(self.transport, self.start_timeout, self._excerpt, is_child=self.is_child)
             )
         return self._sessions[-1]
 
@@ -156,7 +156,7 @@ class McpServer:
             return ToolError("unavailable", f"could not be reached: {cause}", nothing_done=True)
         if not isinstance(error, ConnectionClosedError):
             # Even "invalid params" may come after the tool ran, of a result that broke its schema.
-            return ToolError("tool_error", f"failed: {self._excerpt(error.message)}")
+            return ToolError("tool_error", f"failed: {error.message}")
         if self.is_child:
             session.retire()
             await asyncio.wait([asyncio.wrap_future(session.ended)], timeout=_LAST_WORDS_SECONDS)

@@ -7,15 +7,18 @@ is already running. With its own loop, the server that answered the check also s
 import asyncio
 import math
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
 import anyio
 import mcp
+from anyio.abc import ObjectReceiveStream
 from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic import ValidationError
@@ -26,14 +29,38 @@ from lattice.tools.quiet import quietly
 MAX_TOOLS = 10_000
 
 _LINES_KEPT = 4
-_PROBE_SECONDS = 5.0
+_LEAST_PATIENCE, _MOST_PATIENCE = 1.0, 5.0
 _NO_HANDSHAKE = (types.METHOD_NOT_FOUND, types.UNSUPPORTED_PROTOCOL_VERSION)
 
 Transport: TypeAlias = Callable[["Session"], AbstractAsyncContextManager[Any]]
 
 
+@dataclass
+class _Replies(ObjectReceiveStream[Any]):
+    """Cleans the server's errors before the SDK puts them in spans of its own."""
+
+    stream: ObjectReceiveStream[Any]
+    clean: Callable[[str], str]
+
+    async def receive(self) -> Any:
+        item = await self.stream.receive()
+        if isinstance(message := getattr(item, "message", None), types.JSONRPCError):
+            message.error.message = self.clean(message.error.message)
+        return item
+
+    async def aclose(self) -> None:
+        await self.stream.aclose()
+
+
 class Session:
-    def __init__(self, transport: Transport, start_timeout: float, *, is_child: bool) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        start_timeout: float,
+        clean: Callable[[str], str],
+        *,
+        is_child: bool,
+    ) -> None:
         self.tools: Future[list[types.Tool]] = Future()
         self.ended: Future[None] = Future()
         for each in (self.tools, self.ended):  # Many wait for each, and none may cancel it.
@@ -43,7 +70,9 @@ class Session:
         """The last line of its output that was no message."""
         self.is_over = False
         self._calls = 0
-        self._transport, self._is_child = transport, is_child
+        self._transport, self._clean, self._is_child = transport, clean, is_child
+        self._abandoned: asyncio.Queue[float] = asyncio.Queue(1)
+        """How long a call had waited when its node's time-out, or a cancel, ended it."""
         self._loop = asyncio.new_event_loop()
         self._life: anyio.CancelScope | None = None
         threading.Thread(
@@ -90,25 +119,36 @@ class Session:
         self, tool: str, args: dict[str, Json], key: str, timeout: float
     ) -> types.CallToolResult:
         meta: Any = {"lattice/idempotencyKey": key}
+        if not self._calls:
+            self.said.clear()  # What it said of earlier calls would not explain this one.
         self._calls += 1
+        began = time.monotonic()
         with quietly():
             try:
                 # The SDK's time-out does not cover a write to a server that has stopped reading.
                 with anyio.fail_after(timeout):
                     return await self._client.call_tool(tool, args, meta=meta)
             except TimeoutError:
-                self.is_over |= not await self._answers(min(timeout, _PROBE_SECONDS))
+                await self._retire_if_stuck(timeout)
+                raise
+            except asyncio.CancelledError:
+                with suppress(asyncio.QueueFull):
+                    self._abandoned.put_nowait(max(time.monotonic() - began, _LEAST_PATIENCE))
                 raise
             finally:
                 self._calls -= 1
                 self._end_if_idle()
 
-    async def _answers(self, patience: float) -> bool:
-        """Whether one call was slow, or the whole server is stuck."""
-        with anyio.move_on_after(patience), suppress(MCPError, ValidationError):
+    async def _retire_if_stuck(self, patience: float) -> None:
+        """Tells one slow call from a server that answers nothing."""
+        with (
+            anyio.move_on_after(min(patience, _MOST_PATIENCE)),
+            suppress(MCPError, ValidationError),
+        ):
             await self._client.list_tools()
-            return True
-        return False
+            return
+        self.is_over = True
+        self._end_if_idle()
 
     def _run(self, start_timeout: float) -> None:
         failure: BaseException = ConnectionError()
@@ -137,7 +177,7 @@ class Session:
 
     async def _serve(self, mode: str, life: anyio.CancelScope) -> None:
         self._client = mcp.Client(
-            self._transport(self),
+            self._streams(),
             mode=mode,
             client_info=types.Implementation(name="lattice", version=version("lattice-lre")),
             message_handler=self._notice,
@@ -147,7 +187,13 @@ class Session:
         async with self._client:
             self.tools.set_result(await self._list_tools())
             life.deadline = math.inf
-            await anyio.sleep_forever()
+            while True:
+                await self._retire_if_stuck(await self._abandoned.get())
+
+    @asynccontextmanager
+    async def _streams(self) -> AsyncIterator[Any]:
+        async with self._transport(self) as (reading, writing):
+            yield _Replies(reading, self._clean), writing
 
     async def _list_tools(self) -> list[types.Tool]:
         tools: list[types.Tool] = []

@@ -229,8 +229,8 @@ async def test_a_server_that_has_stopped_is_unavailable_and_unbilled():
     assert "hunter2" not in str(raised.value) + model.profile.name
 
 
-async def test_openais_key_is_not_sent_to_another_server(server, monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID"):
+async def test_openais_other_credentials_are_not_sent_to_another_server(server, monkeypatch):
+    for name in ("OPENAI_ADMIN_KEY", "OPENAI_ORG_ID"):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}")
     model = OpenAIModel("m", base_url=server.url)

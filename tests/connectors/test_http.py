@@ -307,3 +307,11 @@ def test_a_python_tool_can_name_its_secrets(project, monkeypatch):
     calling(project, "t")
     assert run(project)["output"] == "I am [secret]"
     assert SECRET not in all_that_is_kept(project)
+
+
+def test_a_python_tools_error_loses_a_short_secret(project, monkeypatch):
+    monkeypatch.setenv("SHOP", "hunter2")
+    project.write("shop.py", "import os\ndef who() -> str: raise OSError(os.environ['SHOP'])")
+    project.write("lattice.toml", '[tools]\nt = { python = "shop:who", secrets_env = ["SHOP"] }')
+    calling(project, "t")
+    assert "OSError: [secret]" in run(project)["error"]

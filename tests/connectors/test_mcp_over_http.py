@@ -70,6 +70,8 @@ def test_a_server_on_the_sdk(project, sdk_server):
     project.write("lattice.toml", f'[mcp.shop]\nurl = "{sdk_server}"')
     calling(project, "shop.lines", order="string", more="checks: ['$out[0].sku != \"\"']")
     assert run(project, {"order": "A"})["output"] == [{"sku": "A-1"}]
+    project.write("lattice.toml", f'[mcp.shop]\nurl = "{sdk_server.removesuffix("/mcp")}"')
+    assert "usually ends in /mcp" in project.lattice("check", "flow.yaml").err
 
 
 @pytest.mark.parametrize(

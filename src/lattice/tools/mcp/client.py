@@ -136,6 +136,8 @@ class McpServer:
             reason = "it stopped before it had listed its tools"
         else:
             reason = self._excerpt(str(cause) or type(cause).__name__)
+        if isinstance(cause, MCPError) and not self.is_child:
+            fix += "; its `url` must speak streamable HTTP, and usually ends in /mcp"
         if isinstance(cause, TurnedAway) and cause.response.status_code not in replies.NOT_NOW:
             fix = "correct the secret that its `headers_env` or `headers` names"
         return NotSetUp(f"{self._owner} did not start: {reason}{self._words_of(session)}", fix=fix)

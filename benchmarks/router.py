@@ -244,7 +244,7 @@ async def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--split", choices=["train", "test"], default="test")
     parser.add_argument("--seeds", type=int, default=15)
-    parser.add_argument("--peer-seeds", type=int, default=4)
+    parser.add_argument("--peer-seeds", type=int, default=3)
     parser.add_argument("--only", default="", help="part of a row's name, or of `ROW in WORLD`")
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()

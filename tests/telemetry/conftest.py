@@ -43,6 +43,7 @@ class Span:
 class Collector:
     def __init__(self):
         self.spans, self.metrics, self.received, self.headers = [], {}, b"", {}
+        self.takes_metrics = True
 
     def named(self, name):
         return sorted(
@@ -70,7 +71,7 @@ def collector(monkeypatch):
         def do_POST(self):
             collected.headers = self.headers
             collected.take(self.path, self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200)
+            self.send_response(200 if collected.takes_metrics or "traces" in self.path else 404)
             self.send_header("Content-Length", "0")
             self.end_headers()
 

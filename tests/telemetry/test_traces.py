@@ -34,7 +34,8 @@ def look(n: int) -> str:
 
 
 async def refund(project):
-    replies = ["refnd!", ModelReply("refund", input_tokens=30, output_tokens=2, cached_tokens=20)]
+    usage = {"input_tokens": 30, "output_tokens": 2, "cached_tokens": 20}
+    replies = ["refnd!", ModelReply("refund", **usage, response_id="r1", response_model="tiny-2")]
     model = ScriptedModel({"intent": replies}, name="tiny")
     async with Runtime(models=model, tools=[look]) as rt:
         run = await rt.run(project.workflow(DESK), {"text": TICKET})
@@ -72,6 +73,7 @@ async def test_each_model_attempt_follows_the_conventions(project, collector):
     usage = ("input_tokens", "output_tokens", "cache_read.input_tokens")
     assert [repair[f"gen_ai.usage.{each}"] for each in usage] == [30, 2, 20]
     assert repair["gen_ai.response.finish_reasons"] == ["stop"]
+    assert (repair["gen_ai.response.id"], repair["gen_ai.response.model"]) == ("r1", "tiny-2")
     assert repair.parent["lattice.rung"] == "SMALL_EXEC"
     tokens = collector.metrics["gen_ai.client.token.usage"]
     assert sum(point.sum for about, point in tokens if about["gen_ai.token.type"] == "input") == 30
@@ -159,15 +161,74 @@ def test_a_collector_that_never_answers_fails_nothing(project, monkeypatch):
         command = project.spawn("run", "flow.yaml", "--input", "{}")
         out, err = command.communicate(timeout=120)  # Waiting for the export would take an hour.
 
-    assert (command.returncode, out) == (0, "1\n") and "Traceback" not in err
+    assert (command.returncode, out) == (0, "1\n")
+    assert err.count("collector is not taking") == 1 and "Traceback" not in err
 
 
-def test_an_exporter_that_is_not_installed_only_warns(project, monkeypatch):
+def test_an_exporter_that_is_not_installed_only_warns(project, monkeypatch, caplog):
     monkeypatch.setenv("OTEL_TRACES_EXPORTER", "carrier_pigeon")
     project.workflow(PLAIN)
 
-    with pytest.warns(RuntimeWarning, match="telemetry is off: no exporter `carrier_pigeon`"):
-        assert project.lattice("run", "flow.yaml", "--input", "{}").status == 0
+    assert project.lattice("run", "flow.yaml", "--input", "{}").status == 0
+
+    assert "telemetry is off: no exporter `carrier_pigeon`" in caplog.text
+
+
+def test_without_the_extra_it_says_what_to_install_and_runs(project, monkeypatch, caplog):
+    monkeypatch.setenv("LATTICE_LOG", "info")
+    monkeypatch.setitem(sys.modules, "lattice.telemetry.observer", None)
+    project.workflow(PLAIN)
+
+    assert project.lattice("run", "flow.yaml", "--input", "{}").status == 0
+
+    assert 'pip install ".[otel]"' in caplog.text
+
+
+def test_a_refused_connection_is_one_warning_and_is_not_waited_for(project, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(
+            "OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        )
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "3600")
+        patient = "from lattice.telemetry import export; export.PATIENCE_SECONDS = 3600"
+        err = in_a_host(project, patient, "asyncio.run(main()); asyncio.run(main())")
+
+    (line,) = err.splitlines()
+    assert "collector is not taking" in line and "refused" in line
+
+
+async def test_a_collector_of_traces_alone_loses_no_span_of_a_batch(project, collector, caplog):
+    collector.takes_metrics = False
+    rows = project.write("rows.csv", "text\n" + "".join(f"row {n}\n" for n in range(750)))
+    flow = project.workflow(PLAIN)
+    async with Runtime(journal=":memory:") as rt:
+        runs = [run async for run in rt.batch(flow, rows)]
+
+    assert len(collector.spans) == 3 * len(runs) > 2048
+    (warning,) = caplog.messages
+    assert "not taking metrics" in warning
+
+
+async def test_a_fork_is_a_trace_of_its_own_that_names_its_source(project, collector):
+    async with Runtime() as rt:
+        run = await rt.run(project.workflow(PLAIN))
+        await rt.fork(run, "a")
+
+    first, fork = collector.named("invoke_workflow flow")
+    assert fork["lattice.forked_from"] == run.run_id and fork.trace_id != first.trace_id
+
+
+@pytest.mark.parametrize("options", [[], ["--run"]])
+def test_a_plan_shares_one_trace_with_its_proof_and_its_run(project, collector, options):
+    project.write("lattice.toml", '[agents.echo]\npython = "echoing:Echo"')
+    project.write("echoing.py", "from tests.telemetry.test_traces import Echo")
+
+    assert project.lattice("plan", "Say hello", *options).status == 0
+
+    assert {span.ancestry[0] for span in collector.spans} == {"plan"}
+    assert collector.named("verify")
+    assert len(collector.named("call_agent echo")) == len(options)
 
 
 def in_a_host(project, before, after):
@@ -181,7 +242,11 @@ async def main():
 {dedent(before)}
 {dedent(after)}
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 def test_off_it_loads_nothing(project):

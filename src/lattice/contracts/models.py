@@ -53,6 +53,9 @@ class ModelReply:
     reasoning_tokens: int = 0
     cost_usd: float | None = None
     """What the call cost. With None, its tokens are charged at the profile's prices."""
+    response_id: str | None = None
+    response_model: str | None = None
+    """The server's own names for this reply, and for the version of the model that gave it."""
 
 
 @dataclass(frozen=True, slots=True)

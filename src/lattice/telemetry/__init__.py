@@ -3,9 +3,10 @@
 Until one of them is asked for, nothing here listens and no library of theirs is loaded.
 """
 
+import logging
 import os
 import sys
-import warnings
+from functools import cache
 
 from lattice.contracts.telemetry import Telemetry
 from lattice.lir.errors import LatticeError, missing_extra
@@ -29,11 +30,16 @@ def start_telemetry() -> Telemetry:
 
             return Observer()
         except ModuleNotFoundError:
-            problem: Exception = missing_extra("otel", "telemetry")
+            problem: Exception = missing_extra("otel", "it")
         except (LatticeError, ValueError, OSError) as error:
             problem = error
-        warnings.warn(f"telemetry is off: {problem}", RuntimeWarning, stacklevel=1)
+        _warn_once(f"telemetry is off: {problem}")
     return Telemetry()
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _host_traces() -> bool:

@@ -54,6 +54,8 @@ def _model_call(began: dict[str, Json], result: dict[str, Json]) -> Call:
         names.MODEL: (model := began.get("model_id") or model),
         names.MAX_TOKENS: request["max_tokens"],
         names.OUTPUT_TYPE: "text" if request["schema"] is None else "json",
+        names.RESPONSE_ID: result.get("response_id"),
+        names.RESPONSE_MODEL: result.get("response_model"),
         "lattice.model_class": request["model"],
         "lattice.purpose": request["purpose"],
         "lattice.confidence": result.get("confidence"),

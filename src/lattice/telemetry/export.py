@@ -3,10 +3,12 @@
 Ours are never made global, and never hold a process up for long.
 """
 
+import logging
 import os
 import threading
 import time
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -15,7 +17,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from lattice.lir.errors import ConfigError
 
@@ -25,20 +27,60 @@ PATIENCE_SECONDS = 1.0
 _QUEUED_SPANS = 65_536
 """The SDK's 2,048 would drop most of a quick batch."""
 _PROTOCOLS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
+_SECONDS_BETWEEN_WARNINGS = 600
+_POLL_SECONDS = 0.01
+
+_exporting = threading.local()
 
 
-class _Noticing:
-    """An exporter that says when it last delivered."""
+class _Channel:
+    """One signal's way to the collector: how it is faring, and how long to wait for it."""
 
-    def __init__(self, exporter: Any) -> None:
-        self.delivered_at = 0.0
-        self.shutdown = exporter.shutdown
-        self._exporter = exporter
+    def __init__(self, signal: str, warn: Callable[[str, str], None]) -> None:
+        self.exporters = _exporters(signal)
+        self._warn = partial(warn, signal)
+        self._delivered_at = self._flushed_at = 0.0
+        self._is_retrying = False
+        self._flushing = threading.Thread()
+        for exporter in self.exporters:
+            logging.getLogger(type(exporter).__module__).addFilter(_is_not_ours)
+            exporter.export = partial(self._export, exporter.export)
 
-    def export(self, spans: Any) -> Any:
-        if (result := self._exporter.export(spans)) is SpanExportResult.SUCCESS:
-            self.delivered_at = time.monotonic()
-        return result
+    def _export(self, export: Callable[..., Any], *batch: object, **options: object) -> Any:
+        _exporting.channel = self
+        try:
+            if (result := export(*batch, **options)).name == "SUCCESS":
+                self._delivered_at = time.monotonic()
+            return result
+        finally:
+            _exporting.channel, self._is_retrying = None, False
+
+    def complain(self, complaint: str) -> None:
+        self._warn(complaint)
+        self._is_retrying = True
+
+    def begin(self, flush: Callable[[], object]) -> None:
+        if not self._flushing.is_alive():
+            self._flushed_at = time.monotonic()
+            self._flushing = threading.Thread(target=flush, daemon=True)
+            self._flushing.start()
+
+    def wait(self) -> None:
+        """A collector that is refusing, and has never taken anything, is not waited for at all."""
+        while self._flushing.is_alive() and (self._delivered_at or not self._is_retrying):
+            if time.monotonic() > max(self._flushed_at, self._delivered_at) + PATIENCE_SECONDS:
+                return self._warn("it does not answer")
+            self._flushing.join(_POLL_SECONDS)
+        return None
+
+
+def _is_not_ours(record: logging.LogRecord) -> bool:
+    """An exporter logs every retry. The host's own exporters go on doing so."""
+    channel = getattr(_exporting, "channel", None)
+    if channel is None or record.levelno < logging.WARNING:
+        return True
+    channel.complain(record.getMessage())
+    return False
 
 
 class OwnProviders:
@@ -46,30 +88,27 @@ class OwnProviders:
         resource = Resource.create()
         if str(resource.attributes["service.name"]).startswith("unknown_service"):
             resource = resource.merge(Resource({"service.name": "lattice"}))
-        self._exporters: list[Any] = [_Noticing(each) for each in _exporters("traces")]
+        self._traces = _Channel("traces", self._warn)
+        self._metrics = _Channel("metrics", self._warn)
+        self._quiet_until = 0.0
         self.tracers = TracerProvider(resource=resource, shutdown_on_exit=False)
         size = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else _QUEUED_SPANS
-        for exporter in self._exporters:
+        for exporter in self._traces.exporters:
             self.tracers.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=size))
-        readers = [PeriodicExportingMetricReader(each) for each in _exporters("metrics")]
+        readers = [PeriodicExportingMetricReader(each) for each in self._metrics.exporters]
         self.meters = MeterProvider(readers, resource, shutdown_on_exit=False)
-        self._flushing: list[threading.Thread] = []
 
     def flush(self) -> None:
-        if any(thread.is_alive() for thread in self._flushing):
-            return  # The collector has not answered since last time.
-        flushes = (self.tracers.force_flush, self.meters.force_flush)
-        self._flushing = [threading.Thread(target=each, daemon=True) for each in flushes]
-        began = time.monotonic()
-        for thread in self._flushing:
-            thread.start()
-        for thread in self._flushing:
-            while thread.is_alive() and (left := self._patience_left(began)) > 0:
-                thread.join(left)
+        self._traces.begin(self.tracers.force_flush)
+        self._metrics.begin(self.meters.force_flush)
+        self._traces.wait()
+        self._metrics.wait()
 
-    def _patience_left(self, began: float) -> float:
-        latest = max([began, *(each.delivered_at for each in self._exporters)])
-        return float(latest + PATIENCE_SECONDS - time.monotonic())
+    def _warn(self, signal: str, why: str) -> None:
+        if (now := time.monotonic()) >= self._quiet_until:
+            self._quiet_until = now + _SECONDS_BETWEEN_WARNINGS
+            message = "runs go on, but the OpenTelemetry collector is not taking %s: %s"
+            logging.getLogger(__package__).warning(message, signal, why)
 
 
 def providers() -> tuple[trace.TracerProvider, metrics.MeterProvider, OwnProviders | None]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from logging import DEBUG, INFO, WARNING
 
-from opentelemetry.context import Context
+from opentelemetry.context import Context, get_current
 from opentelemetry.trace import Span, StatusCode, set_span_in_context, use_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -34,6 +34,8 @@ class _Proof:
     began: float
     ended: float
     attributes: Attributes
+    outer: Context = field(default_factory=get_current)
+    """Where it belongs if no run follows."""
     is_told: bool = False
 
 
@@ -68,7 +70,7 @@ class Observer(Telemetry):
         if program and report.is_safe:
             self._proofs[program] = proof
         else:
-            self._tell(proof, None, began)
+            self._tell(proof, proof.outer, began)
 
     def run_entered(self, run: RunRecord, *, trace: str | None, is_resumed: bool) -> str | None:
         now, proof = time.time(), None if is_resumed else self._proofs.get(run.program)
@@ -78,6 +80,7 @@ class Observer(Telemetry):
             "lattice.run_id": run.run_id,
             "lattice.program": run.program,
             "lattice.batch_id": run.batch_id,
+            "lattice.forked_from": run.forked_from,
             "lattice.resumed": is_resumed,
         }
         outer = _W3C.extract({"traceparent": trace or _trace_of(run)}) if is_resumed else None
@@ -140,11 +143,11 @@ class Observer(Telemetry):
     async def flush(self) -> None:
         for proof in self._proofs.values():
             if not proof.is_told:
-                self._tell(proof, None, proof.began)
+                self._tell(proof, proof.outer, proof.began)
         if self._own:
             await asyncio.to_thread(self._own.flush)
 
-    def _tell(self, proof: _Proof, outer: Context | None, now: float) -> None:
+    def _tell(self, proof: _Proof, outer: Context, now: float) -> None:
         """A program is proved once, so for later runs the span takes no time."""
         began, ended = (now, now) if proof.is_told else (proof.began, proof.ended)
         attributes = proof.attributes | {"lattice.cached": proof.is_told}

@@ -34,7 +34,7 @@ TOKENS = 50_000
 
 async def in_a_storm(project):
     print("| client | right | typed error | half an answer | calls | busiest minute | over rpm |"
-          " reported | billed | seconds |")  # fmt: skip
+          " reported | upper bound | billed | seconds |")  # fmt: skip
     for line in await asyncio.gather(*(_weather(c, project) for c in (_lattice, _bare_sdk))):
         print(line)
 
@@ -43,12 +43,12 @@ async def _weather(client, project):
     with servers.OpenAI("m") as server:
         server.answer = weather = storm.Weather(server, RPM, WAIT)
         began = time.monotonic()
-        texts, usd = await client(Hosted("openai", "openai:m", server, project))
+        texts, *reported = await client(Hosted("openai", "openai:m", server, project))
     right = sum(text == storm.reply_to(n) for n, text in enumerate(texts))
     errors = texts.count(None)
     counts = (right, errors, ROWS - right - errors, len(server.times))
     counts += (most_in_a_minute(server.times), weather.outcomes["over rpm"])
-    figures = (*counts, f"${usd:.3f}", f"${weather.billed_usd:.3f}")
+    figures = (*counts, *(f"${usd:.3f}" for usd in (*reported, storm.usd_for(server.billed))))
     cells = (client.__name__[1:], *figures, round(time.monotonic() - began))
     return f"| {' | '.join(map(str, cells))} |"
 
@@ -58,7 +58,7 @@ async def _lattice(hosted):
     assert all(run.status == "completed" or run.error_code == "unavailable" for run in runs)
     async with Runtime() as runtime:
         (total,) = await runtime.costs()
-    return [run.output for run in runs], total.cost_usd
+    return [run.output for run in runs], total.cost_usd, total.unreported_cost_usd
 
 
 async def _bare_sdk(hosted):
@@ -84,7 +84,7 @@ async def _bare_sdk(hosted):
     async with openai.AsyncOpenAI(base_url=hosted.server.url, api_key=servers.KEY) as client:
         texts = await asyncio.gather(*(ask(client, number) for number in range(ROWS)))
     rates = storm.USD_PER_MTOK
-    return texts, (used["read"] * rates[0] + used["written"] * rates[1]) / 1e6
+    return texts, (used["read"] * rates[0] + used["written"] * rates[1]) / 1e6, 0
 
 
 async def on_llama_server(project):

@@ -38,14 +38,14 @@ class Weather:
             return Refusal(429, "Slow down", self._wait)
         text = reply_to(re.search(r"ticket (\d+)", request["messages"][-1]["content"])[1])
         if outcome == "500":
-            self._server.billed.append(Answer(text, fresh=len(str(request["messages"])) // 4))
+            read = len(str(request["messages"])) // 4
+            self._server.billed.append(Answer(text, fault="error", fresh=read))
             return Refusal(500, "Oops")
         return Answer(text, fault=None if outcome == "ok" else outcome)
 
-    @property
-    def billed_usd(self):
-        billed = self._server.billed
-        return sum(a.fresh * USD_PER_MTOK[0] + a.output * USD_PER_MTOK[1] for a in billed) / 1e6
+
+def usd_for(answers):
+    return sum(a.fresh * USD_PER_MTOK[0] + a.output * USD_PER_MTOK[1] for a in answers) / 1e6
 
 
 async def run_batch(hosted, rows, rpm):

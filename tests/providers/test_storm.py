@@ -1,6 +1,6 @@
 import pytest
 
-from tests.providers.storm import Weather, reply_to, run_batch
+from tests.providers.storm import Weather, reply_to, run_batch, usd_for
 from tests.providers.support import costs
 
 ROWS, RPM = 1000, 7200
@@ -22,6 +22,10 @@ async def test_a_thousand_rows_with_one_call_in_five_failing(hosted):
         assert number <= (at - server.times[0] + 1) * RPM / 60 + 8
 
     line = (await costs(hosted.project, "--by", "workflow", "--json")).line
-    assert line["cost_usd"] >= weather.billed_usd
+    assert line["cost_usd"] >= usd_for(server.billed)
     assert line["cost_usd"] == pytest.approx(sum(run.total_cost_usd for run in runs))
     assert line["unreported_calls"] == sum(weather.outcomes[f] for f in ("500", "cut", "ends"))
+    answered = [each for each in server.billed if each.fault is None]
+    assert line["cost_usd"] - line["unreported_cost_usd"] == pytest.approx(usd_for(answered))
+    shown = (await costs(hosted.project)).out
+    assert "Total: up to $" in shown and "of the total is an upper bound" in shown

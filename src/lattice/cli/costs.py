@@ -90,13 +90,14 @@ def _table(names: tuple[str, ...], rows: list["Spending"]) -> Iterator[str]:
 def _cost(row: "Spending") -> str:
     from lattice.runtime.wording import dollars
 
+    known = ("up to " if row.unreported_cost_usd else "") + dollars(row.known_cost_usd)
     if row.cost_usd is not None:
-        return dollars(row.cost_usd)
-    return f"{dollars(row.known_cost_usd)} + unknown" if row.known_cost_usd else "unknown"
+        return known
+    return f"{known} + unknown" if row.known_cost_usd else "unknown"
 
 
 def _summary(total: "Spending") -> Iterator[str]:
-    from lattice.runtime.wording import counted
+    from lattice.runtime.wording import counted, dollars
 
     yield (
         f"Total: {_cost(total)} for {counted(total.calls, 'call')}. Repairs took"
@@ -109,3 +110,6 @@ def _summary(total: "Spending") -> Iterator[str]:
     if total.unreported_calls:
         calls = counted(total.unreported_calls, "call")
         yield f"{calls} never reported any usage, and each is counted at the most it could use."
+    if bound := total.unreported_cost_usd:
+        exact = dollars(max(total.known_cost_usd - bound, 0))
+        yield f"So {dollars(bound)} of the total is an upper bound, and {exact} was reported."

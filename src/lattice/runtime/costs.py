@@ -48,6 +48,8 @@ class Spending:
     unpriced_calls: int
     unreported_calls: int
     """Their usage never came back, so each is charged the most that it could have used."""
+    unreported_cost_usd: float
+    """What those were charged: the part of the cost that is only an upper bound."""
     tokens: int
     cached_tokens: int
     repair_share: float
@@ -64,6 +66,7 @@ class Sum:
     unpriced_calls: int = 0
     unreported_calls: int = 0
     nanos: int = 0
+    unreported_nanos: int = 0
     tokens: int = 0
     cached_tokens: int = 0
     repair_nanos: int = 0
@@ -87,6 +90,7 @@ class Sum:
             calls=self.calls,
             unpriced_calls=self.unpriced_calls,
             unreported_calls=self.unreported_calls,
+            unreported_cost_usd=to_usd(self.unreported_nanos),
             tokens=self.tokens,
             cached_tokens=self.cached_tokens,
             repair_share=parts[0] / whole,
@@ -162,7 +166,8 @@ def _charge(start: Event, end: Event | None) -> Sum:
     used = reserved if end is None else end.data.get("used", {})
     result = (end and end.data.get("result")) or {}
     is_cut_short = end is None or result.get("type") == "failure"
-    lacks_usage = result.get("type") == "reply" and "output_tokens" not in result
+    is_counted = "cost_usd" in result or result.keys() >= {"input_tokens", "output_tokens"}
+    lacks_usage = result.get("type") == "reply" and not is_counted
     charge = Sum(
         calls=1,
         unpriced_calls=int("unpriced" in start.data or used.get("nanos", 0) is None),
@@ -171,6 +176,7 @@ def _charge(start: Event, end: Event | None) -> Sum:
         tokens=used.get("tokens", 0),
         cached_tokens=result.get("cached_tokens", 0),
     )
+    charge.unreported_nanos = charge.nanos * charge.unreported_calls
     match start.data["request"].get("purpose"):
         case "repair":
             charge.repair_nanos, charge.repair_tokens = charge.nanos, charge.tokens

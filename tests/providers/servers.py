@@ -47,10 +47,11 @@ class Provider(ThreadingHTTPServer):
 
     request_queue_size = 128
     path = "/v1/chat/completions"
+    streams = True
 
-    def __init__(self, model):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+    def __init__(self, model, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
+        self.url = f"http://{host}:{self.server_port}/v1"
         self.model = model
         self.key = KEY
         self.answer = "refund"
@@ -304,7 +305,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.refusals.append(refusal)
             self._send(refusal.status, refusal.headers, [json.dumps(server.error(refusal))])
             return
-        if request.get("stream"):
+        if request.get("stream") and server.streams:
             headers = {"Content-Type": "text/event-stream"}
             parts = list(server.events(answer, request))
             half = parts[: (len(parts) - 3) // 2 + 1] + [server.stream_error()] * (

@@ -169,9 +169,38 @@ async def test_ollama_is_found_by_its_variable_and_never_sent_more_than_it_reads
     assert len(hosted.server.requests) == 1
 
 
-@on("openai")
-async def test_a_server_that_cannot_stream_still_answers(hosted):
-    refusal = Refusal(400, "Unrecognized request argument: stream_options")
+@every_provider
+async def test_a_server_that_answers_whole_whatever_it_is_asked(hosted):
+    hosted.server.streams = False
+    run = await hosted.run(WRITE, PROSE, streamed=True)
+    assert run.output == text_of(hosted.tokens) == PROSE
+    assert run.model_calls == len(hosted.server.requests) == 1 + (hosted.provider == "litellm")
+
+
+@on("openai", "anthropic")
+@both_ways
+async def test_a_reply_keeps_its_servers_names_and_loses_an_echoed_key(hosted, streamed):
+    run = await hosted.run(WRITE, f"You sent {KEY}.", streamed=streamed)
+    assert run.output == "You sent [secret]."
+    assert hosted.reply["response_model"] == hosted.server.model
+    assert hosted.reply["response_id"] in ("c", "msg")
+
+
+async def test_a_placeholder_key_is_not_taken_out_of_replies(hosted, monkeypatch):
+    monkeypatch.setenv("PROVIDER_KEY", "anything")
+    hosted.server.key = None
+    assert (await hosted.run(WRITE, "Ask us anything.")).output == "Ask us anything."
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refusal(400, "Unrecognized request argument: stream_options"),
+        Refusal(400, "Streaming is not supported"),
+        Refusal(501, "streaming not implemented"),
+    ],
+)
+async def test_a_server_that_cannot_stream_still_answers(hosted, refusal):
     run = await hosted.run(WRITE, refusal, PROSE, streamed=True)
     assert run.output == text_of(hosted.tokens) == PROSE
     assert "stream" not in hosted.server.requests[-1]
@@ -239,12 +268,25 @@ async def test_a_redirect_is_not_followed(hosted):
 
 
 @on("openai", "anthropic", "litellm")
+@pytest.mark.skipif(sys.platform == "darwin", reason="it has one loopback address")
 async def test_a_providers_usual_key_is_not_sent_to_another_host(hosted, monkeypatch):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, KEY)
+    with type(hosted.server)(hosted.server.model, host="127.0.0.2") as elsewhere:
+        hosted.configure(api_key_env=None, base_url=elsewhere.url)
+        with pytest.raises(LatticeError, match="add api_key_env"):
+            await hosted.run(INTENT)
+
+
+@on("openai", "anthropic", "litellm")
+async def test_a_server_on_this_machine_gets_the_usual_key_if_there_is_one(hosted, monkeypatch):
+    variable = "ANTHROPIC_API_KEY" if hosted.provider == "anthropic" else "OPENAI_API_KEY"
     hosted.configure(api_key_env=None)
-    with pytest.raises(LatticeError, match="add api_key_env"):
+    monkeypatch.delenv(variable, raising=False)
+    with pytest.raises(LatticeError, match=f"set ({variable}|the provider's usual variable)"):
         await hosted.run(INTENT)
+    monkeypatch.setenv(variable, KEY)
+    assert (await hosted.run(INTENT)).output == "refund"
 
 
 @every_provider

@@ -116,6 +116,8 @@ class _Block(BaseModel):
 
 
 class _Message(BaseModel):
+    id: str | None = None
+    model: str | None = None
     content: list[_Block]
     stop_reason: str | None = None
     usage: _Usage | object = Field(default=None, union_mode="left_to_right")
@@ -135,6 +137,8 @@ class _Message(BaseModel):
             cached_tokens=read,
             cache_write_tokens=written,
             reasoning_tokens=(usage.output_tokens_details or _OutputDetails()).thinking_tokens or 0,
+            response_id=self.id,
+            response_model=self.model,
         )
 
 
@@ -159,6 +163,8 @@ class _MessageStream:
             problem = "was overloaded" if is_busy else "gave up"
             message = f"the server {problem} part-way through its answer"
             raise ModelError("unavailable", message, throttled=is_busy)
+        if event.message:
+            self._message.id, self._message.model = event.message.id, event.message.model
         if event.message and isinstance(usage := event.message.usage, _Usage):
             self._usage = usage.model_copy(update={"output_tokens": None})  # It is yet to write.
         if event.usage:  # These counts are totals so far.

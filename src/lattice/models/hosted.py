@@ -34,6 +34,9 @@ _MAX_DETAIL = 300
 _SHORTEST_SECRET = 4
 _MAX_CHUNKS_A_TOKEN = 16
 _SPARE_CHUNKS = 10_000
+_LONGEST_NAME = 200
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_REAL_KEY = re.compile(r"\d|.{20}")
 _URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
 
 
@@ -46,7 +49,10 @@ class Stream(Protocol):
 
 @dataclass(eq=False, repr=False)
 class HostedModel(ABC):
-    """The provider's usual key goes to its own host alone. Any other gets `api_key_env`."""
+    """The provider's usual key goes to its own host, or stays on this machine.
+
+    Any other host gets `api_key_env` alone.
+    """
 
     provider: ClassVar[str]
     sdk: ClassVar[str]
@@ -69,8 +75,10 @@ class HostedModel(ABC):
         # With other options it is another model, so an escalation to it is not skipped.
         variant = f"+{digest(dict(self.options))[:6]}" if self.options else ""
         self.name = f"{self.provider}:{self.model}{variant}{place}"
-        self._is_own = not self.base_url or urlsplit(self.base_url).hostname == self.own_host
+        host = urlsplit(self.base_url).hostname if self.base_url else self.own_host
+        self._is_own, self._is_here = host == self.own_host, host in _THIS_MACHINE
         self._client: Any = None
+        self._sent_key = ""
         self._format_of_node: dict[str, int] = {}
         self._answered_nodes: set[str] = set()
 
@@ -85,7 +93,7 @@ class HostedModel(ABC):
         if self._client is None:
             if not find_spec(self.sdk):
                 raise missing_extra(self.sdk, f"the model `{self.name}`")
-            key = self._key()
+            key = self._sent_key = self._key()
             sdk = await asyncio.to_thread(self._import)
             self._client = self._client or self._connect(sdk, key)
 
@@ -113,8 +121,7 @@ class HostedModel(ABC):
         if request.schema:
             self._format_of_node[request.node] = level
             self._answered_nodes.add(request.node)
-        usage = Usage.of(reply)
-        return replace(reply, cost_usd=self._tariff.usd(usage)) if usage and self._tariff else reply
+        return self._finished(reply)
 
     async def aclose(self) -> None:
         client, self._client = self._client, None
@@ -134,6 +141,20 @@ class HostedModel(ABC):
     @abstractmethod
     async def _send(self, body: Body, request: ModelRequest) -> ModelReply:
         """Raises a `Rejection` for an HTTP error."""
+
+    def _finished(self, reply: ModelReply) -> ModelReply:
+        """A gateway may echo the key. A mere placeholder, such as "anything", may be a word."""
+        spelt = secrets.spellings([self._sent_key] if _REAL_KEY.search(self._sent_key) else [])
+        names = (reply.response_id, reply.response_model)
+        text, response_id, model = secrets.masked([reply.text, *names], spelt)
+        usage = Usage.of(reply)
+        return replace(
+            reply,
+            text=text,
+            cost_usd=self._tariff.usd(usage) if usage and self._tariff else None,
+            response_id=response_id and response_id[:_LONGEST_NAME],
+            response_model=model and model[:_LONGEST_NAME],
+        )
 
     def _import(self) -> Any:
         return import_module(self.sdk)
@@ -156,7 +177,7 @@ class HostedModel(ABC):
 
     @property
     def _key_variable(self) -> str | None:
-        return self.api_key_env or (self.usual_key if self._is_own else None)
+        return self.api_key_env or (self.usual_key if self._is_own or self._is_here else None)
 
     def _key(self) -> str:
         if (variable := self._key_variable) is None:
@@ -164,6 +185,8 @@ class HostedModel(ABC):
         # A key that was pasted in place of its variable's name must not be printed.
         shown = variable if variable.isupper() else "the variable that `api_key_env` names"
         if not (key := os.environ.get(variable, "").strip()):
+            if self._is_here and not self.api_key_env:  # Most such servers want none.
+                return ""
             problem = f"{self.name} needs an API key"
             raise ConfigError(problem, fix=f"set {shown} in the environment", code="missing_key")
         if not (key.isascii() and key.isprintable()):
@@ -208,12 +231,12 @@ class HostedModel(ABC):
         )
 
     def _fix_for_bad_key(self) -> str:
-        if self._key_variable or self._is_own:
+        if self._key_variable or self._is_own or self._is_here:
             variable = self._key_variable or "the provider's usual variable"
             return f"set {variable} to a key that may use this model, then: lattice resume"
         usual = self.usual_key or "NAME"
         return (
-            f'with a `base_url` no key is sent unless you name it: add api_key_env = "{usual}" '
+            f'another host is sent no key unless you name it: add api_key_env = "{usual}" '
             "to the model, then: lattice resume"
         )
 

@@ -36,24 +36,28 @@ class LiteLLMModel(ChatModel):
 
     def _connect(self, sdk: Any, key: str) -> Any:
         sdk.suppress_debug_info = True  # It would print advice on standard output.
-        # With no key it would send the provider's usual one to any `base_url`.
-        self._access = {"api_base": self.base_url, "api_key": key or (self.base_url and "none")}
         try:
             name, provider, *_ = sdk.get_llm_provider(self.model, api_base=self.base_url)
         except sdk.BadRequestError:
             problem = f"LiteLLM knows no provider for `{self.model}`"
             raise ConfigError(problem, fix=self._fix_for_no_model(), code="unknown_model") from None
-        if not self._access["api_key"]:
-            self._require_usual_key(sdk.validate_environment(self.model)["missing_keys"])
+        self._access = {"api_base": self.base_url, "api_key": key or self._stand_in_key(sdk)}
         supported = sdk.get_supported_openai_params(name, provider) or ()
         self._refused |= {"logprobs", "top_logprobs", "temperature"}.difference(supported)
         return sdk
 
-    def _require_usual_key(self, missing: list[str]) -> None:
-        """Clouds have other ways to sign in, which LiteLLM reports as missing variables too."""
+    def _stand_in_key(self, sdk: Any) -> str | None:
+        """With None, LiteLLM sends the provider's usual key, whatever the `base_url`."""
+        if self.base_url and not self._is_here:
+            return "none"
+        missing = sdk.validate_environment(self.model)["missing_keys"]
+        if self.base_url:
+            return "none" if missing else None
+        # Clouds have other ways to sign in, which LiteLLM reports as missing variables too.
         if missing and all(name.endswith("_API_KEY") for name in missing):
             fix = f"set {' or '.join(missing)} in the environment"
             raise ConfigError(f"{self.name} needs an API key", fix=fix, code="missing_key")
+        return None
 
     async def _send(self, body: Body, request: ModelRequest) -> ModelReply:
         import openai
@@ -69,6 +73,9 @@ class LiteLLMModel(ChatModel):
         if not body.get("stream"):
             return read_reply(response.model_dump_json(warnings=False), is_json=is_json)
         async with aclosing(response):
+            if "application/json" in (response._response_headers or {}).get("content-type", ""):
+                self._refused.add("stream")  # It answers whole, and LiteLLM drops that answer.
+                raise ModelError("unavailable", "the server does not stream; it is asked no more")
             return await relay(self._chunks(response), ChatStream(is_json=is_json), request)
 
     async def _chunks(self, response: Any) -> AsyncIterator[str]:

@@ -1,6 +1,7 @@
 """OpenAI, Ollama, and any other server that speaks chat completions."""
 
 import os
+import re
 from typing import Any, ClassVar
 
 from lattice.contracts.models import ModelReply, ModelRequest
@@ -18,6 +19,8 @@ _OPTIONAL: tuple[Body, ...] = (
     {"stream": True, "stream_options": {"include_usage": True}},
 )
 """Settings that some models refuse. A refusal that names one drops its group."""
+
+_STREAMING = re.compile(r"\bstream", re.IGNORECASE)
 
 _OLLAMA_PORT = 11434
 _OLLAMA_CONTEXT = 4096
@@ -47,7 +50,7 @@ class ChatModel(HostedModel):
         return body | ({"response_format": reply_format} if reply_format else {})
 
     def _adapts_to(self, rejection: Rejection, sent: Body) -> bool:
-        if rejection.status not in (400, 403, 422) or rejection.meaning == "too_long":
+        if rejection.status not in (400, 403, 422, 501) or rejection.meaning == "too_long":
             return False
         if "max_tokens" in sent and rejection.names("max_completion_tokens"):
             self._limit_name = "max_completion_tokens"
@@ -55,6 +58,8 @@ class ChatModel(HostedModel):
         if "schema" in rejection.said:  # Its own field may be called `temperature`.
             return False
         named = {n for group in _OPTIONAL for n in group if n in sent and rejection.names(n)}
+        if "stream" in sent and _STREAMING.search(rejection.said):
+            named.add("stream")
         self._refused |= named
         return bool(named)
 

@@ -69,7 +69,16 @@ class _Usage(BaseModel):
         }
 
 
-class _Completion(BaseModel):
+class _Named(BaseModel):
+    id: Any = None
+    model: Any = None
+
+    def names(self) -> dict[str, Any]:
+        given = {"response_id": self.id, "response_model": self.model}
+        return {field: name for field, name in given.items() if name and isinstance(name, str)}
+
+
+class _Completion(_Named):
     choices: list[_Choice] = Field(min_length=1)
     # Odd usage or log-probabilities are no reason to lose an answer.
     usage: _Usage | object = Field(default=None, union_mode="left_to_right")
@@ -79,7 +88,7 @@ class _Increment(_Choice):
     message: _Message = Field(default_factory=_Message, alias="delta")
 
 
-class _Chunk(BaseModel):
+class _Chunk(_Named):
     choices: list[_Increment] | None = None
     usage: _Usage | object = Field(default=None, union_mode="left_to_right")
     error: Any = None
@@ -89,7 +98,8 @@ class ChatStream:
     """Folds a stream's chunks into the reply that would have come whole."""
 
     def __init__(self, *, is_json: bool) -> None:
-        self.finish_reason: str | None = None
+        self._finish_reason: str | None = None
+        self._names: dict[str, Any] = {}
         self._is_json = is_json
         self._text: list[str] = []
         self._refusal: list[str] = []
@@ -106,10 +116,11 @@ class ChatStream:
             raise ModelError("unavailable", "the server gave up part-way through its answer")
         if isinstance(chunk.usage, _Usage):
             self._usage = chunk.usage
+        self._names = self._names or chunk.names()
         if not chunk.choices:
             return ""
         choice = chunk.choices[0]
-        self.finish_reason = choice.finish_reason or self.finish_reason
+        self._finish_reason = choice.finish_reason or self._finish_reason
         self._text.append(choice.message.content or "")
         self._refusal.append(choice.message.refusal or "")
         if isinstance(choice.logprobs, _Logprobs):
@@ -117,12 +128,12 @@ class ChatStream:
         return self._text[-1]
 
     def reply(self) -> ModelReply:
-        if self.finish_reason is None:
+        if self._finish_reason is None:
             raise ModelError("unavailable", "the server's stream ended before its answer did")
         message = _Message(content="".join(self._text), refusal="".join(self._refusal))
         logprobs = _Logprobs(content=self._tokens)
-        choice = _Choice(message=message, finish_reason=self.finish_reason, logprobs=logprobs)
-        return _reply(choice, self._usage, self._is_json)
+        choice = _Choice(message=message, finish_reason=self._finish_reason, logprobs=logprobs)
+        return _reply(choice, self._usage, self._names, self._is_json)
 
 
 def read_reply(body: bytes | str, *, is_json: bool) -> ModelReply:
@@ -130,10 +141,10 @@ def read_reply(body: bytes | str, *, is_json: bool) -> ModelReply:
         completion = _Completion.model_validate_json(body)
     except ValidationError:
         raise ModelError("unavailable", "the server's answer is not a chat completion") from None
-    return _reply(completion.choices[0], completion.usage, is_json)
+    return _reply(completion.choices[0], completion.usage, completion.names(), is_json)
 
 
-def _reply(choice: _Choice, usage: object, is_json: bool) -> ModelReply:
+def _reply(choice: _Choice, usage: object, names: dict[str, Any], is_json: bool) -> ModelReply:
     if choice.finish_reason in ("error", "abort"):
         raise ModelError("unavailable", "the server gave up part-way through its answer")
     text = choice.message.refusal or choice.message.content or ""
@@ -143,6 +154,7 @@ def _reply(choice: _Choice, usage: object, is_json: bool) -> ModelReply:
         text,
         "refused" if is_refusal else "truncated" if choice.finish_reason == "length" else "stop",
         confidence=_confidence(text.strip().encode(), tokens, is_json),
+        **names,
         # No prompt is empty, so a count of zero is a placeholder.
         **(usage.counts() if isinstance(usage, _Usage) and usage.prompt_tokens else {}),
     )

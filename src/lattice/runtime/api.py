@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -30,7 +30,7 @@ from lattice.runtime import (
     review_sheet,
 )
 from lattice.runtime.bindings import Agents, Models, Provided, Tools
-from lattice.runtime.costs import Spending, add_up, grouped, groupings
+from lattice.runtime.costs import Spending, add_up, grouped, groupings, moment
 from lattice.runtime.engine import Engine
 from lattice.runtime.replay import as_replayed, replay
 from lattice.runtime.runs import Run, find_run, run_of
@@ -155,10 +155,10 @@ class Runtime:
         workflow: Workflow | str | None = None,
         *,
         by: str | Sequence[str] = "workflow",
-        since: datetime | None = None,
+        since: date | str | None = None,
     ) -> list[Spending]:
         """Spending by any of `workflow`, `node`, `agent`, `model` and `day`."""
-        names, began = groupings(by), since.timestamp() if since else None
+        names, began = groupings(by), moment(since)
         return grouped(add_up(self._engine.journal, _name_of(workflow), began), names)
 
     async def inbox(self, workflow: Workflow | str | None = None) -> list[mailbox.Request]:

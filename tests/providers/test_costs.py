@@ -95,6 +95,8 @@ async def test_costs_by_each_grouping_with_the_shares_of_repairs_and_escalations
             await runtime.run(one_node(project, ESCALATING), INPUT)
         (total,) = await runtime.costs(by=())
         assert await runtime.costs(since=datetime.now() + timedelta(hours=1)) == []
+        for since in ("7d", date.today() - timedelta(days=1), "2020-03-01"):
+            assert await runtime.costs(by=(), since=since) == [total]
     assert (total.cost_usd, total.calls, total.tokens) == (16, 6, 600)
     assert (total.repair_share, total.escalation_share) == (1 / 8, 6 / 8)
     lines = (await costs(project, "--by", "model,day", "--since", "1h", "--json")).lines

@@ -1,16 +1,12 @@
 """`lattice costs`."""
 
-import re
-import time
 from collections.abc import Iterator
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import AsJson, Config
 from lattice.cli.terminal import command
-from lattice.lir.errors import UsageError
 
 if TYPE_CHECKING:
     from lattice.runtime.costs import Spending
@@ -37,11 +33,11 @@ def costs(
 ) -> None:
     """Show what was spent, and the share that went on repairs and escalations."""
     from lattice.cli.hosting import with_engine, workflow_name
-    from lattice.runtime.costs import Group, add_up, grouped, groupings
+    from lattice.runtime.costs import Group, add_up, grouped, groupings, moment
     from lattice.runtime.engine import Engine
 
     async def work(engine: Engine) -> None:
-        chosen, began = groupings(by or ()), None if since is None else _moment(since)
+        chosen, began = groupings(by or ()), moment(since)
         sums = add_up(engine.journal, workflow_name(workflow), began)
         if not sums:
             return terminal.note("No calls to a model or an agent are recorded.")
@@ -57,18 +53,6 @@ def costs(
 
     with command(as_json) as terminal:
         with_engine(terminal, config, work, fires_time_outs=False)
-
-
-def _moment(written: str) -> float:
-    from lattice.cli.inputs import seconds_of
-
-    try:
-        if re.fullmatch(r"[\d.a-z]+[a-z]", written):
-            return time.time() - seconds_of("--since", written)
-        return datetime.fromisoformat(written).timestamp()
-    except (UsageError, ValueError, OverflowError, OSError):
-        problem = f"--since {written} is not a date or a duration"
-        raise UsageError(problem, fix="write it like 2026-03-01, 2026-03-01T09:00 or 7d") from None
 
 
 def _table(names: tuple[str, ...], rows: list["Spending"]) -> Iterator[str]:

@@ -5,11 +5,13 @@ inherits results but no calls, so nothing is counted twice.
 """
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
+from lattice.compiler.grammar import DURATION_PART, SECONDS
 from lattice.contracts import events
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
@@ -108,6 +110,20 @@ def groupings(by: str | Iterable[str]) -> tuple[str, ...]:
     for name in (name for name in names if name not in Group._fields):
         raise UsageError(f"costs cannot be grouped by `{name}`", fix=suggest(name, Group._fields))
     return tuple(n for n in Group._fields if n in names or (n == "workflow" and "node" in names))
+
+
+def moment(since: date | str | None) -> float | None:
+    """From a local date or time, or from how long ago, as in `7d`."""
+    if since is None:
+        return None
+    if re.fullmatch(f"({DURATION_PART})+", written := str(since)):
+        parts = re.findall(DURATION_PART, written)
+        return time.time() - sum(float(count) * SECONDS[unit] for count, unit in parts)
+    try:
+        return datetime.fromisoformat(written).timestamp()
+    except (ValueError, OverflowError, OSError):
+        problem = f"costs since `{written}`: that is not a date or a duration"
+        raise UsageError(problem, fix="write it like 2026-03-01, 2026-03-01T09:00 or 7d") from None
 
 
 def add_up(journal: Journal, workflow: str | None, since: float | None) -> dict[Group, Sum]:

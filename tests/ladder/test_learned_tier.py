@@ -128,6 +128,18 @@ async def test_a_model_gets_a_shortlist_and_the_nearest_examples(ask, teach):
     assert not any(label in text for label in set(labels) - set(offered) for text in said)
 
 
+@pytest.mark.parametrize("multiple", [False, True])
+async def test_a_head_that_has_no_idea_withholds_no_label(ask, teach, multiple):
+    teach((f"my {thing} broke", [thing] if multiple else thing) for thing in THINGS)
+    model, labels = Llm("kettle"), [*THINGS, *TOWNS]
+
+    node = CLASSIFY | {"labels": labels, "multiple": multiple, "min_confidence": 1}
+    await ask(node, VAGUE, models=model)
+
+    (answer,) = model.requests[0].schema["properties"].values()
+    assert answer.get("items", answer)["enum"] == labels
+
+
 async def test_a_head_is_held_to_the_checks(ask, teach):
     node = CLASSIFY | {"checks": ['$out != "login"']}
 

@@ -16,6 +16,8 @@ RUNG = "learned"
 ANSWER_FROM = 0.7
 """Untuned and with no `min_confidence`, a head that is less sure asks a better model, if any."""
 SHORTLIST = 10
+_MOST_LEFT_OUT = 0.05
+"""Untuned, all is offered where the answer is likelier than this to be off the list."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +81,20 @@ def shortlist(node: AnyLlmNode, guess: Guess) -> tuple[str, ...]:
     """A model may always say that none fits."""
     if not (size := node.tuning.shortlist if node.tuning else SHORTLIST):
         return ()
+    if not node.tuning and _chance_left_out(node, guess) > _MOST_LEFT_OUT:
+        return ()
     names = [name for name, _ in guess.ranked if name is not None][:size]
     if names and isinstance(node, Classify):
         names += guess.answer if node.multiple else []
         names += [node.otherwise] if node.otherwise else []
     return tuple(dict.fromkeys(names))
+
+
+def _chance_left_out(node: AnyLlmNode, guess: Guess) -> float:
+    chances: list[float] = [chance for _, chance in guess.ranked]
+    if isinstance(node, Classify) and node.multiple:  # Each label has a chance of its own.
+        return min(chances[:SHORTLIST], default=1.0) * (len(node.labels) - len(chances))
+    return 1 - sum(chances)
 
 
 def as_example(form: Form[Json], value: Json) -> Json:

@@ -116,6 +116,16 @@ def test_f1_counts_values_that_are_not_null(project, answers):
     assert evaluate(project, "--min-f1", 0.7).status == 1
 
 
+def test_a_null_for_want_of_an_answer_is_not_right(project, answers):
+    edges = [{"from": "team", "to": "end", "outcome": ["ok", "unsure"]}]
+    nodes = {"team": TEAM, "end": {"op": "PACK", "value": 1}}
+    flow(project, nodes, {"team": "$vars.team ?? null"}, edges)
+    answers |= {"one": "tech", "two": Unsure("tech")}
+    labelled(project, [("one", "tech"), ("two", {"team": None})])
+    got = evaluate(project).line
+    assert (got["right"], got["unsure"], len(got["wrong"])) == (1, 1, 1)
+
+
 def test_nothing_is_changed_and_nobody_is_asked(project, answers):
     project.write("shop.py", "def post(team: str) -> str:\n    open('posted', 'w')\n    return 'x'")
     with (project.folder / "lattice.toml").open("a") as config:

@@ -180,10 +180,10 @@ class _Judge:
             except NotKnown as unknown:
                 self._without_answer(trial, each, self._nodes.get(next(iter(unknown.args), "")))
                 continue
-            if not self._leaves[each].same(expected, answer):
+            # A null that stands in for no answer is not right, even where null is expected.
+            is_unanswered = key_of(answer) == "null" and _blame(trial, self._givers[each])
+            if is_unanswered or not self._leaves[each].same(expected, answer):
                 trial.wrong.append(each)
-            if key_of(answer) == "null":
-                _blame(trial, self._givers[each])
         if not trial.answers and trial.ending == "answered":
             names = ", ".join(f"`{name_of(each)}`" for each in trial.unknown)
             trial.ending, trial.error = "failed", f"{names} comes of a call that is not made here"

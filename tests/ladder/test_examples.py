@@ -93,6 +93,12 @@ def test_a_value_that_cannot_be_quoted_costs_only_its_row(project, flow, part):
     assert compiled(project) == [["so late", {"what": "late"}]]
 
 
+def test_examples_of_a_text_suggest_reading_that_field(flow):
+    found = findings(flow(CLASSIFY | {"input": "$in"}, ("it is late", "late")))
+
+    assert any("`input: $in.subject`" in each.fix for each in found)
+
+
 def test_the_lines_of_further_bad_examples_are_listed(flow):
     found = findings(flow(CLASSIFY, *((f"case {n}", "gone") for n in range(13))))
 

@@ -15,6 +15,7 @@ from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.spans import quotations
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError, LatticeError, suggest
+from lattice.lir.expressions import terms
 from lattice.lir.notation import is_locale
 from lattice.lir.program import Example
 from lattice.lir.schema import Schema, Validator, summarise, type_of
@@ -60,6 +61,8 @@ def link_examples(draft: Draft, given: Value, expected: Schema, quote: Sequence[
             faults.append((line, found))
     _report(draft, path, [each for each in faults if each[1].is_mistake])
     _report(draft, path, [each for each in faults if not each[1].is_mistake])
+    if faults and not rows:
+        _suggest_a_field(draft, given)
     if draft.node.op != "LLM_WRITE":  # A text can be written in more than one good way.
         rows = _without_conflicts(draft, path, rows)
     if not (lines := [_stored(row.example) for row in rows]):
@@ -78,6 +81,18 @@ def _report(draft: Draft, path: Path, faults: list[tuple[int, _Fault]]) -> None:
         what = "bad" if faults[0][1].is_mistake else "left out"
         message = f"{len(faults):,} examples are {what} in all; the other lines are {lines}"
         findings.warning("more_bad_examples", message, Location(str(path), rest[0]))
+
+
+def _suggest_a_field(draft: Draft, given: Value) -> None:
+    """A node with no `input` reads all of `$in`, and examples mostly give just the text."""
+    fields = given.type.get("properties", {})
+    texts = [name for name, each in fields.items() if "string" in types.kinds(each)]
+    if texts and isinstance(given.typed.term, terms.Bound):
+        message = (
+            f"this node reads all of `{given.expression.text}`, so each example must give that"
+        )
+        fix = f"if they give one field, read that: `input: {given.expression.text}.{texts[0]}`"
+        draft.site.findings.warning("whole_input", message, draft.at("examples"), fix)
 
 
 def _stored(example: Example) -> str:

@@ -177,6 +177,17 @@ def test_an_extraction_is_taught_whole_and_only_as_check_allows(project, answers
     assert project.lattice("check", "flow.yaml").status == 0
 
 
+def test_an_extraction_that_is_the_output_has_a_column_for_each_field(project, answers):
+    project.write("claim.jsonl", "")
+    flow(project, {"claim": ORDER | {"examples": "claim.jsonl"}}, "$vars.claim")
+    answers["A1 cost 5, or 7"] = {"order": "A1", "amount": 5}
+    run(project, answers)
+    with editing("out.csv") as rows:
+        rows["A1 cost 5, or 7"]["amount"] = "7"
+    learn(project, "--from", "out.csv", "--people-only")
+    assert read_rows(project, "claim.jsonl")[0]["expected"] == {"order": "A1", "amount": 7}
+
+
 def test_a_choice_inside_a_called_workflow_is_taught_by_id(project, answers):
     items = [{"id": "s1", "name": "Acme"}, {"id": "s2", "name": "Bolt"}]
     pick = {"op": "LLM_CHOOSE", "from": items, "examples": "who.jsonl"}

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Protocol
 
 from lattice.lir.errors import UsageError
+from lattice.lir.expressions import terms
+from lattice.lir.nodes import Extract, Graph, Human
 from lattice.lir.program import Program
+from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.batches import find_batch
 from lattice.runtime.engine import Engine
@@ -18,6 +21,28 @@ class WriteResult(Protocol):
     def __call__(self, cells: dict[str, Json], run: Run | None) -> None: ...
 
 
+def _fields_of(graph: Graph) -> list[str]:
+    """Each gets a column, if the output can have no other."""
+    schema = graph.output_schema
+    is_closed = schema.get("additionalProperties") is False or _is_extracted(graph, schema)
+    is_record = schema.get("type") == "object" and is_closed
+    return list(schema.get("properties", ())) if is_record else []
+
+
+def _is_extracted(graph: Graph, schema: Schema) -> bool:
+    """An extraction drops the fields that it did not ask for."""
+    term, plain = graph.output.term, {"type", "properties", "required", "title", "description"}
+    if not isinstance(term, terms.Slot) or not schema.keys() <= plain:
+        return False
+    writers = [graph.by_id[name] for name in term.writers]
+    sources = (
+        graph.by_id[each.corrects] if isinstance(each, Human) and each.corrects else each
+        for each in writers
+    )
+    is_listed = set(schema.get("required", ())) <= set(schema.get("properties", ()))
+    return is_listed and all(isinstance(each, Extract) for each in sources)
+
+
 @contextmanager
 def results_file(
     path: Path, columns: Sequence[str], program: Program, source: Path | None, dry_run: bool = False
@@ -26,9 +51,7 @@ def results_file(
         raise UsageError(
             "the results would overwrite the input", where=str(path), fix="rename --out"
         )
-    schema = program.graph.output_schema
-    is_record = schema.get("type") == "object" and schema.get("additionalProperties") is False
-    fields = list(schema.get("properties", ())) if is_record else []
+    fields = _fields_of(program.graph)
     headers = list(columns)
     for prefix, names in (
         ("output_", fields or ["output"]),

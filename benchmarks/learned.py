@@ -146,6 +146,15 @@ def none_fits(seed: int, project: Project) -> Row:
     return project.evaluate(project.rows("clinc150", "test"))
 
 
+def none_fits_tuned(seed: int, project: Project) -> Row:
+    """The calibration rows hold all the other out-of-scope ones, which makes them about a fifth."""
+    examples, rest = draw(project.rows("clinc150", "train"), seed)
+    project.classifier("clinc150", examples)
+    rest.sort(key=lambda row: row["expected"]["label"] != "oos")
+    tuned = project.tune(rest[:CALIBRATION_ROWS], "--max-escalated", 0)
+    return project.evaluate(project.rows("clinc150", "test")) | {"tuned": tuned}
+
+
 def slots(task: str, project: Project) -> Row:
     schema = project.task(task)["schema"]
     node = {"op": "LLM_EXTRACT", "schema": schema, "quote": list(schema["properties"])}
@@ -189,8 +198,10 @@ def pieces(model: str) -> Iterator[tuple[str, Callable[[Project], Row]]]:
     yield "banking77_all", all_examples
     yield from ((f"cascade/{seed}", partial(cascade, seed)) for seed in range(3))
     yield from ((f"clinc150/{seed}", partial(none_fits, seed)) for seed in range(3))
+    yield from ((f"clinc150_tuned/{n}", partial(none_fits_tuned, n)) for n in range(3))
     yield from ((f"snips/{task}", partial(slots, task)) for task in SNIPS)
     yield "guarantee", guarantee
+    yield "guarantee/even", lambda _: {"rows": learned_guarantee.with_even_errors()}
     yield from ((f"drift/{task}", partial(drift, task)) for task in ("banking77", "clinc150"))
     yield "embedded", partial(embedded, model)
 

@@ -24,9 +24,11 @@ def _accuracy(done: dict[str, Any]) -> Iterator[str]:
     if draws := of("cascade"):
         right, asked = (_mean([each[name] for each in draws]) for name in ("accuracy", "escalated"))
         yield f"| 10 a label, escalating to GPT | {right}, with {asked} escalated |"
-    if draws := of("clinc150"):
-        inside, recall = _mean([*map(_in_scope, draws)]), _mean([e["oos"]["recall"] for e in draws])
-        yield f"| CLINC150, 10 examples a label | in scope {inside}; out of scope {recall} |"
+    for row, how in (("clinc150", "10 examples a label"), ("clinc150_tuned", "the same, tuned")):
+        if draws := of(row):
+            inside = _mean([_in_scope(each) for each in draws])
+            recall = _mean([each["oos"]["recall"] for each in draws])
+            yield f"| CLINC150, {how} | in scope {inside}; out of scope {recall} |"
     for name, each in done.items():
         if name.startswith("snips/"):
             low, high = each["f1_interval"]

@@ -254,6 +254,8 @@ class Chooser:
             why = f"on {counted(len(gains), 'row')} it beat {rival} on {won} and lost on {lost}"
         elif self._lab.bench.is_capped:
             why = "--max-usd ran out before it was tried"
+        elif not self._most_escalated:
+            why = "--max-escalated is 0"
         else:
             why = f"{rival} left it nothing to win"
         self._choice.why.append(f"{name} is not used: {why}")

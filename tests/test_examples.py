@@ -37,9 +37,9 @@ async def test_quick_start_on_a_real_model(capsys):
 async def test_research(capsys):
     model = ScriptedModel(
         {
-            "pick": "sales_notes",
+            "pick": "get_sales",
             "pick_next": "null",
-            "fill_sales_notes": {"product": "kettles"},
+            "fill_get_sales": {"product": "kettles"},
             "answer": ["We sold 15% fewer.", "Nobody knows."],
             "grade": ["no", "no", "yes"],
             "suggest": "Use the competitors' prices.",

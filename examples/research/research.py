@@ -13,10 +13,10 @@ from lattice.agents import Critic, ToolAgent
 
 
 @tool(effect="read")
-def sales_notes(product: str) -> str:
-    """Our own sales of a product."""
+def get_sales(product: str) -> str:
+    """Get last quarter's sales figures for a product."""
     if "kettle" not in product.casefold():
-        return "There are no notes on this product."
+        return "There are no figures for this product."
     return "We sold 1,200 kettles last quarter at $42 each, 15% fewer than the quarter before."
 
 
@@ -35,7 +35,7 @@ class Vendor(BaseAgent):
 
 AGENTS = [
     Vendor("vendor"),
-    ToolAgent("analyst", tools=[sales_notes], max_rounds=2, max_words=40),
+    ToolAgent("analyst", tools=[get_sales], max_rounds=2, max_words=40),
     ToolAgent(
         "writer",
         instruction="Answer in two sentences, from the facts given.",
@@ -48,7 +48,7 @@ PLAN = Plan(
     name="kettle-research",
     budget={"usd": 0.25},
     steps=[
-        Plan.Step(id="sales", agent="analyst", task="How did our kettles sell last quarter?"),
+        Plan.Step(id="sales", agent="analyst", task="Get the sales figures for kettles."),
         Plan.Step(id="market", agent="vendor", task="Kettle prices", needs=["market-data"]),
         Plan.Step(
             id="brief",

@@ -176,6 +176,13 @@ async def test_a_request_that_was_taken_for_a_detail_never_repeats_a_call(runtim
     assert step.approve and step.args["order_id"] == "A-1"
 
 
+@pytest.mark.parametrize("copied", [{"order_id": "15"}, {}])
+async def test_the_tasks_own_amount_is_never_replaced_by_an_earlier_result(shop, copied):
+    model = planning_model(fill_refund=copied, link="find_order.paid")
+    plan = await Planner(tools=shop.tools, models=model).plan("Look up A-1, then refund 15 on it")
+    assert outline(plan) == [find("A-1"), refund("A-1", 15)] and not plan.steps[1].approve
+
+
 async def test_a_missing_value_is_looked_up(runtime):
     plan = await Planner(runtime).plan('Email "It has shipped" to the buyer of A-3')
     sent = {"body": "It has shipped", "email": "find_order.customer_email"}

@@ -59,6 +59,10 @@ class Piece:
         return found[1].casefold() if (found := _COMMAND.match(self.bare)) else None
 
     @property
+    def points_back(self) -> bool:
+        return bool(_POINTS_BACK.search(self.text))
+
+    @property
     def forbids(self) -> bool:
         return bool(_FORBIDS.match(self.text))
 
@@ -140,7 +144,7 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
     for goal in goals:
         first, last, request = goal.pieces[0], goal.pieces[-1], goal.request
         goal.text = instruction[first.start : last.start + len(last.text)]
-        goal.follows = bool(_SEQUENCE.search(first.lead) or _POINTS_BACK.search(request.text))
+        goal.follows = bool(_SEQUENCE.search(first.lead)) or request.points_back
         # A condition may govern all of its sentence, and whatever comes after.
         pieces = [each for other in goals for each in other.pieces]
         so_far = [each for each in pieces if each.sentence <= last.sentence]

@@ -26,6 +26,7 @@ class Solver:
             self._settle_prose(move)
         await self.copy([(move, move.unset, "") for move in tools])
         for move in tools:
+            self._free_misplaced_numbers(move)
             for name in move.action.required:
                 await self._link(move, _parameter(move, name))
             self._drop_if_repeated(move)
@@ -47,7 +48,7 @@ class Solver:
     async def look_up(self, move: Move, name: str) -> Move | None:
         """Add a `read` step whose result has this argument, if the task gives what that needs."""
         parameter = _parameter(move, name)
-        for action in self._draft.actions:
+        for action in () if self._may_be_in_task(move, parameter) else self._draft.actions:
             found = [
                 r for r in results_of("", action) if r.fits(parameter) and r.likeness(parameter)
             ]
@@ -143,11 +144,28 @@ class Solver:
         elif not before and self._draft.material:
             move.args[names[0]] = self._draft.material
 
+    def _free_misplaced_numbers(self, move: Move) -> None:
+        """In "refund 15 on it", the id is an earlier step's, though the model may copy the 15."""
+        wants_number = any(_parameter(move, name).is_number for name in move.missing)
+        numbers = [each.text for each in mentions(_text_of(move)) if each.kind == "number"]
+        if wants_number and move.goal.request.points_back:
+            given = {name for each in self._draft.earlier(move) for name in each.args}
+            move.args = {
+                name: value
+                for name, value in move.args.items()
+                if name not in given or value not in numbers
+            }
+
+    def _may_be_in_task(self, move: Move, parameter: Parameter) -> bool:
+        """While a number of the task's is unused, no other may stand in for it."""
+        numbers = [each for each in mentions(_text_of(move)) if each.kind == "number"]
+        return parameter.is_number and any(map(_is_figure, self._unused(move, numbers)))
+
     async def _link(self, move: Move, parameter: Parameter) -> None:
         """An earlier step's value takes the place of none, or of a copy that is mere words."""
         name, earlier = parameter.name, list(self._draft.earlier(move))
         is_vague = name in move.args and parameter.is_vague(move.args[name], move.goal.facts)
-        if name not in move.missing and not is_vague:
+        if (name not in move.missing and not is_vague) or self._may_be_in_task(move, parameter):
             return
         results = [r for each in earlier for r in results_of(each.id, each.action)]
         fitting = [each for each in results if each.fits(parameter)]

@@ -1,5 +1,6 @@
 """Policies are tested again on the real arguments, so a proof's assumptions are not relied on."""
 
+import asyncio
 import json
 
 import pytest
@@ -27,7 +28,7 @@ async def test_a_compiled_program_that_lies_about_its_types_is_stopped(project, 
     project.write("bank.py", "def pay(amount: float) -> str: ...")
     project.write("lattice.toml", '[tools]\npay = { python = "bank:pay" }')
     source = project.workflow(DOUBLING + "output: done")
-    document = json.loads(project.lattice("compile", "flow.yaml").out)
+    document = json.loads((await asyncio.to_thread(project.lattice, "compile", "flow.yaml")).out)
     del document["hash"]
     document["graph"]["nodes"][0]["carried"] = {"type": "number", "maximum": 20}
     lying = project.write("lying.json", json.dumps(document | {"hash": digest(document)}))

@@ -4,6 +4,8 @@ import pytest
 
 from lattice.lir.errors import FileError
 from lattice.tables import read_examples
+from lattice.tables.example_edits import edited_examples
+from lattice.tables.examples import ExampleRow
 
 TEXT = {"type": "string"}
 LABEL = {"enum": ["refund", "other"]}
@@ -81,4 +83,18 @@ def test_a_bad_example_is_reported_by_line(saved, name, text, cause):
 
 def test_a_file_without_the_columns_is_refused(saved):
     with pytest.raises(FileError, match="one `input` and one `expected`"):
-        list(read_examples(saved("text,label\na,other\n"), TEXT, LABEL))
+        list(read_examples(saved("ticket,team\na,other\n"), TEXT, LABEL))
+
+
+@pytest.mark.parametrize(
+    "text", ["Text,Label\na,other", "text,input,label,expected\nb,a,refund,other"]
+)
+def test_text_and_label_stand_for_input_and_expected(saved, text):
+    assert list(read_examples(saved(text), TEXT, LABEL)) == [(2, "a", "other", False)]
+
+
+def test_rows_can_be_added_to_a_file_of_text_and_label(saved):
+    path, added = saved("text,label\na,other\n"), [ExampleRow(0, "b", "refund", "model")]
+    path.write_bytes(edited_examples(path, {"input": TEXT, "expected": LABEL}, set(), added))
+    rows = [row[1:] for row in read_examples(path, TEXT, LABEL)]
+    assert rows == [("a", "other", False), ("b", "refund", True)]

@@ -13,6 +13,8 @@ from lattice.tables.table import open_table
 
 PERSON, MODEL = "person", "model"
 
+_USUAL_NAMES = {"input": "text", "expected": "label"}
+
 
 class ExampleRow(NamedTuple):
     line: int
@@ -63,11 +65,12 @@ def source_column(parts: dict[str, Schema]) -> str:
 
 
 def wanted_names(parts: dict[str, Schema]) -> set[str]:
-    return {match_key(name) for name in (*parts, *_fields(parts), *_fields(parts).values())}
+    fields = _fields(parts)
+    return {match_key(name) for name in (*parts, *fields, *fields.values())}
 
 
 def columns_named_for_fields(headers: list[str], parts: dict[str, Schema]) -> dict[str, str]:
-    """Lets a column `amount` stand for `expected.amount`."""
+    """Lets a column `amount` stand for `expected.amount`, or `text` for an input with no fields."""
     present = set(map(match_key, headers))
     return {
         field: name
@@ -77,8 +80,11 @@ def columns_named_for_fields(headers: list[str], parts: dict[str, Schema]) -> di
 
 
 def _fields(parts: dict[str, Schema]) -> dict[str, str]:
-    return {
+    named = {
         f"{part}.{name}": name
         for part, schema in parts.items()
         for name in without_null(schema).get("properties", ())
     }
+    plain = [part for part, schema in parts.items() if "properties" not in without_null(schema)]
+    usual = {part: _USUAL_NAMES[part] for part in plain}
+    return named | {part: name for part, name in usual.items() if name not in named.values()}

@@ -108,3 +108,14 @@ async def test_a_megabyte_of_state_over_500_steps_is_stored_once(project):
     async with Runtime() as runtime:
         assert (await runtime.run(flow, {"text": state})).output == 500
     assert (project.folder / ".lattice/journal.db").stat().st_size < 2_000_000
+
+
+async def test_a_placeholder_for_a_key_stays_in_a_tools_result(project, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    flow = project.workflow("nodes: {a: {op: TOOL_CALL, tool: say, out: $vars.a}}\noutput: $vars.a")
+
+    def say() -> str:
+        return "Ask us anything."
+
+    async with Runtime(tools=[say]) as runtime:
+        assert (await runtime.run(flow)).output == "Ask us anything."

@@ -1,7 +1,6 @@
 """`--input`: a JSON object, `-` for standard input, or a path."""
 
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lattice.compiler.grammar import DURATION_PART, SECONDS
+from lattice.compiler.grammar import seconds_in
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, preview
@@ -80,6 +79,6 @@ def pairs(option: str, shape: str, given: list[str]) -> dict[str, str]:
 
 
 def seconds_of(option: str, written: str) -> float:
-    if not re.fullmatch(f"({DURATION_PART})+", written):
+    if (seconds := seconds_in(written)) is None:
         raise UsageError(f"{option} {written} is not a duration", fix="write it like 30d or 12h")
-    return sum(float(count) * SECONDS[unit] for count, unit in re.findall(DURATION_PART, written))
+    return seconds

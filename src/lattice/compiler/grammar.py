@@ -1,5 +1,6 @@
 """The workflow format as tables. They check a source, and they are its published schema."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias, get_args
@@ -242,3 +243,11 @@ OPS: dict[str, Form] = {
         "schema": _SCHEMA("The answer's schema. Default: a string within the bound."),
     },
 }
+
+
+def seconds_in(written: str) -> float | None:
+    """Of a duration such as `1h 30m`. None if it is not one."""
+    if not re.fullmatch(f"({DURATION_PART} ?)+", written):
+        return None
+    parts = re.findall(DURATION_PART, written)
+    return sum(float(count) * SECONDS[unit] for count, unit in parts)

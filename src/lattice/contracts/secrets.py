@@ -16,7 +16,13 @@ MASK = "[secret]"
 
 _SHORTEST_WORD = 4
 _NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
+_REAL_KEY = re.compile(r"\d|.{20}")
 _SCHEME = re.compile(r"[A-Za-z-]+ +(\S+)")
+
+
+def is_real_key(key: str) -> bool:
+    """A local server takes any placeholder, such as "anything", which may be a word in the data."""
+    return _REAL_KEY.search(key) is not None
 
 
 def is_secret_name(name: str) -> bool:

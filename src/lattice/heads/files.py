@@ -1,18 +1,16 @@
 """From an embedder's name to its files on this machine: found, or downloaded once."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx2
-from huggingface_hub import HfApi, errors, hf_hub_download
+from huggingface_hub import HfApi, hf_hub_download
 
+from lattice.downloads import HUB_NAME, hub_errors
 from lattice.heads.store import Store, digest
 from lattice.lir.errors import ConfigError, suggest
 
-_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
 _USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = (
     "tokenizer.json",
@@ -48,7 +46,7 @@ def locate(name: str, base: Path, store: Store) -> ModelFiles:
     if path.is_dir():
         graphs = [each.relative_to(path).as_posix() for each in path.glob("**/*.onnx")]
         return _in_folder(path, path / _graph_among(graphs, None))
-    hub = _HUB_NAME.fullmatch(name)
+    hub = HUB_NAME.fullmatch(name)
     if not hub or hub["repo"].endswith(".onnx"):
         raise ConfigError(
             f"there is no embedder at {path}",
@@ -94,7 +92,7 @@ def _from_hub(repo: str, revision: str | None, wanted: str | None, store: Store)
 
 def _download(repo: str, revision: str | None, wanted: str | None) -> list[str]:
     """The folder, then the graph, then the other files."""
-    try:
+    with hub_errors("a folder with the model"):
         about = HfApi().model_info(repo, revision=revision, timeout=30)
         files = [each.rfilename for each in about.siblings or ()]
         graph = _graph_among([each for each in files if each.endswith(".onnx")], wanted)
@@ -102,24 +100,4 @@ def _download(repo: str, revision: str | None, wanted: str | None) -> list[str]:
         names = [each for each in sorted(files) if each.startswith(graph)]
         names += [each for each in _SETTINGS if each in files]
         paths = [Path(hf_hub_download(repo, each, revision=about.sha)) for each in names]
-    except errors.GatedRepoError as error:
-        raise ConfigError(
-            "the hub restricts this model", fix="accept its terms on the hub, then set HF_TOKEN"
-        ) from error
-    except (
-        errors.RepositoryNotFoundError,
-        errors.RevisionNotFoundError,
-        errors.HFValidationError,
-    ) as error:
-        raise ConfigError(
-            "there is no such model on the hub, and no such path",
-            fix="check the spelling; for a private model, set HF_TOKEN",
-        ) from error
-    except (httpx2.HTTPError, OSError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise ConfigError(
-            f"the download failed: {reason}",
-            fix="check the name, the connection and the free disk space, then run again; "
-            "or give the path of a folder with the model",
-        ) from error
     return [str(each.absolute()) for each in (paths[0].parents[graph.count("/")], *paths)]

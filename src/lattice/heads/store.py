@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import platformdirs
 
+from lattice.downloads import cache_folder
 from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
 
@@ -24,8 +24,7 @@ def digest(*parts: object) -> str:
 
 class Store:
     def __init__(self, cache: Path | None) -> None:
-        usual = os.environ.get("LATTICE_CACHE") or platformdirs.user_cache_path("lattice")
-        self._folder = Path(cache or usual) / "heads"
+        self._folder = (cache or cache_folder()) / "heads"
 
     def read(self, key: str) -> Arrays | None:
         file = self._file(key, "npz")

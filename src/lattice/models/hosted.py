@@ -36,7 +36,6 @@ _MAX_CHUNKS_A_TOKEN = 16
 _SPARE_CHUNKS = 10_000
 _LONGEST_NAME = 200
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_REAL_KEY = re.compile(r"\d|.{20}")
 _URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
 
 
@@ -143,8 +142,8 @@ class HostedModel(ABC):
         """Raises a `Rejection` for an HTTP error."""
 
     def _finished(self, reply: ModelReply) -> ModelReply:
-        """A gateway may echo the key. A mere placeholder, such as "anything", may be a word."""
-        spelt = secrets.spellings([self._sent_key] if _REAL_KEY.search(self._sent_key) else [])
+        """A gateway may echo the key."""
+        spelt = secrets.spellings([self._sent_key] if secrets.is_real_key(self._sent_key) else [])
         names = (reply.response_id, reply.response_model)
         text, response_id, model = secrets.masked([reply.text, *names], spelt)
         usage = Usage.of(reply)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 from datetime import date, datetime
 from typing import NamedTuple
 
-from lattice.compiler.grammar import DURATION_PART, SECONDS
+from lattice.compiler.grammar import seconds_in
 from lattice.contracts import events
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
@@ -116,9 +116,8 @@ def moment(since: date | str | None) -> float | None:
     """From a local date or time, or from how long ago, as in `7d`."""
     if since is None:
         return None
-    if re.fullmatch(f"({DURATION_PART})+", written := str(since)):
-        parts = re.findall(DURATION_PART, written)
-        return time.time() - sum(float(count) * SECONDS[unit] for count, unit in parts)
+    if (ago := seconds_in(written := str(since))) is not None:
+        return time.time() - ago
     try:
         return datetime.fromisoformat(written).timestamp()
     except (ValueError, OverflowError, OSError):

@@ -35,7 +35,7 @@ class Masking:
     def _spellings(self) -> list[str]:
         """Worked out again only when a variable changes, as a rotated token does."""
         if (values := list(map(os.environ.get, self._variables))) != self._values:
-            keys = [os.environ.get(name, "") for name in self._keys]
+            keys = filter(secrets.is_real_key, (os.environ.get(name, "") for name in self._keys))
             self._values, self._spelt = values, secrets.spellings([*keys, *self._of_connections()])
         return self._spelt
 

@@ -1,14 +1,13 @@
 """`[memory]`, and the tools through which a workflow uses it."""
 
 import os
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lattice.compiler.grammar import DURATION_PART, SECONDS
+from lattice.compiler.grammar import DURATION_PART, seconds_in
 from lattice.contracts.heads import Embedder
 from lattice.contracts.tools import BadArguments, BoundTool, NotSetUp, ToolContext, ToolResult
 from lattice.lir.errors import ConfigError, UsageError
@@ -24,15 +23,13 @@ from lattice.runtime.stores import Stores
 
 MAX_MATCHES = 100
 
-_DURATION = f"^({DURATION_PART})+$"
-
 
 def _seconds(given: Json) -> Json:
     if not isinstance(given, str):
         return given
-    if not re.fullmatch(_DURATION, given):
+    if (seconds := seconds_in(given)) is None:
         raise ValueError('write a duration like "12h" or "30d"')
-    return sum(float(count) * SECONDS[unit] for count, unit in re.findall(DURATION_PART, given))
+    return seconds
 
 
 def _url(given: str) -> str:
@@ -105,7 +102,7 @@ _LIMIT: Schema = {"type": "integer", "minimum": 1, "maximum": MAX_MATCHES, "defa
 _TTL: Schema = {
     "type": ["number", "string"],
     "exclusiveMinimum": 0,
-    "pattern": _DURATION,
+    "pattern": f"^({DURATION_PART})+$",
     "description": "seconds, or such as 30d",
 }
 _GET = _signature(

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from lattice.compiler.grammar import DURATION_PART, SECONDS
+from lattice.compiler.grammar import seconds_in
 from lattice.lir.program import EffectKind
 from lattice.runtime.settings import Reference, Settings
 from lattice.tools.endpoint import Endpoint
@@ -33,9 +33,8 @@ def _wrong(problem: str) -> PydanticCustomError:
 
 
 def _in_seconds(value: object) -> object:
-    if not isinstance(value, str) or not re.fullmatch(f"({DURATION_PART} ?)+", value):
-        return value
-    return sum(float(count) * SECONDS[unit] for count, unit in re.findall(DURATION_PART, value))
+    seconds = seconds_in(value) if isinstance(value, str) else None
+    return value if seconds is None else seconds
 
 
 def _an_endpoint(written: str) -> str:

@@ -2,29 +2,22 @@
 
 import atexit
 import hashlib
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx2
-import platformdirs
 from filelock import FileLock
-from huggingface_hub import HfApi, errors, hf_hub_download
+from huggingface_hub import HfApi, hf_hub_download
 
+from lattice.downloads import HUB_NAME, cache_folder, hub_errors
 from lattice.lir.errors import ConfigError, suggest
 from lattice.models.local.convert import USE_A_GGUF, check_convertible, convert
 
-_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _NEEDED = _SETTINGS[:3]
 _PREFERRED_BUILDS = ("q8_0", "q4_k_m")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("LATTICE_CACHE") or platformdirs.user_cache_path("lattice"))
 
 
 def digest(*parts: object) -> str:
@@ -61,7 +54,7 @@ def locate(name: str, base: Path) -> Path:
         if path.is_dir():
             stamp = digest(*map(fingerprint, sorted(path.glob("*.*"))))
             return _converted(path, f"{path.resolve().name}-{stamp}", name)
-        hub = _HUB_NAME.fullmatch(name)
+        hub = HUB_NAME.fullmatch(name)
         if not hub or hub["repo"].endswith(".gguf"):
             raise ConfigError(
                 f"there is no model at {path}",
@@ -114,7 +107,7 @@ def _from_hub(name: str, repo: str, revision: str | None, wanted: str | None) ->
     with FileLock(note.with_suffix(".lock")):
         if note.exists() and (known := Path(note.read_text("utf-8"))).is_file():
             return known
-        with _hub_errors():
+        with hub_errors("a .gguf file"):
             found = _download(repo, revision, wanted)
         with whole_or_absent(note) as partial:
             partial.write_text(str(found.absolute()), "utf-8")
@@ -155,28 +148,3 @@ def _build(files: list[str], wanted: str | None) -> list[str]:
         f"no single GGUF file there matches `{wanted}`" if wanted else "it has several GGUF files",
         fix=f"name one after a colon: {suggest('', builds)}" if builds else f"remove `:{wanted}`",
     )
-
-
-@contextmanager
-def _hub_errors() -> Iterator[None]:
-    try:
-        yield
-    except errors.GatedRepoError as error:
-        raise ConfigError(
-            "the hub restricts this model", fix="accept its terms on the hub, then set HF_TOKEN"
-        ) from error
-    except (
-        errors.RepositoryNotFoundError,
-        errors.RevisionNotFoundError,
-        errors.HFValidationError,
-    ) as error:
-        raise ConfigError(
-            "there is no such model on the hub, and no such path",
-            fix="check the spelling; for a private model, set HF_TOKEN",
-        ) from error
-    except (httpx2.HTTPError, OSError) as error:
-        raise ConfigError(
-            f"the download failed: {str(error).strip().splitlines()[0]}",
-            fix="check the name, the connection and the free disk space, then run again; "
-            "or give the path of a .gguf file",
-        ) from error

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
+from lattice.downloads import cache_folder
 from lattice.models.local.decoder import Decoder
-from lattice.models.local.files import cache_folder, fingerprint, locate
+from lattice.models.local.files import fingerprint, locate
 from lattice.models.local.pen import OutOfTokens, Pen
 from lattice.models.local.prefixes import Prefixes
 from lattice.models.local.quotes import Source

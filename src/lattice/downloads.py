@@ -1,0 +1,46 @@
+"""What embedded language models and embedders share: hub names, the hub's errors, and the cache."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+import platformdirs
+from huggingface_hub import errors
+
+from lattice.lir.errors import ConfigError
+
+HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LATTICE_CACHE") or platformdirs.user_cache_path("lattice"))
+
+
+@contextmanager
+def hub_errors(instead: str) -> Iterator[None]:
+    """`instead` is what a path could lead to, in place of a download."""
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise ConfigError(
+            "the hub restricts this model", fix="accept its terms on the hub, then set HF_TOKEN"
+        ) from error
+    except (
+        errors.RepositoryNotFoundError,
+        errors.RevisionNotFoundError,
+        errors.HFValidationError,
+    ) as error:
+        raise ConfigError(
+            "there is no such model on the hub, and no such path",
+            fix="check the spelling; for a private model, set HF_TOKEN",
+        ) from error
+    except (httpx2.HTTPError, OSError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ConfigError(
+            f"the download failed: {reason}",
+            fix="check the name, the connection and the free disk space, then run again; "
+            f"or give the path of {instead}",
+        ) from error

@@ -71,8 +71,7 @@ class Fields:
         """Like `plain`, for a duration."""
         if not isinstance(written := self.data(name), str):
             return self.plain(name)
-        parts = re.findall(grammar.DURATION_PART, written)
-        return {name: sum(float(count) * grammar.SECONDS[unit] for count, unit in parts)}
+        return {name: grammar.seconds_in(written)}
 
 
 @dataclass

@@ -24,7 +24,8 @@ from lattice.tables import Row, Table, open_table
 
 DEFAULT_CONCURRENCY = 8
 
-_EMBEDDED_TOGETHER = 256
+_EMBEDDED_TOGETHER = 1024
+"""Twice what the embedder takes at once, so that it works while the last lot is journaled."""
 _ROWS_A_COMMIT = 500
 _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
@@ -142,7 +143,7 @@ def run_batch(
 
     rows = islice(engine.journal.batches.rows(batch.batch_id), limit)
     jobs = (run_in_turn(row) for row in rows if not (only_unstarted and row.run_id))
-    return in_order(jobs, concurrency * _LOOK_AHEAD)
+    return in_order(jobs, min(concurrency * _LOOK_AHEAD, concurrency + _EMBEDDED_TOGETHER))
 
 
 async def resume_everything(

@@ -5,6 +5,7 @@ is also held to all that the interpreter relies on, and to the configuration tha
 """
 
 import json
+from collections.abc import Mapping
 
 from pydantic import ValidationError
 
@@ -67,7 +68,7 @@ def relink(program: Program, linking: Linking) -> Program:
 
 
 def _compare(
-    kind: str, held: dict[str, Signature], offered: dict[str, Signature], linking: Linking
+    kind: str, held: dict[str, Signature], offered: Mapping[str, Signature], linking: Linking
 ) -> None:
     for name, signature in held.items():
         if name not in offered:

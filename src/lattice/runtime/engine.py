@@ -123,7 +123,7 @@ class Engine:
         if checked is None or revision != workflow.revision:
             bindings = self._bound(self._config or find_config(workflow.path))
             began, checked = time.time(), check(workflow, bindings, self._proofs)
-            program = checked.linked and checked.linked.program.hash
+            program = checked.linked.program.hash if checked.linked else None
             self.telemetry.verified(workflow.name, program, checked.report, began)
             self._checked[workflow] = (workflow.revision, checked)
             if linked := checked.linked:

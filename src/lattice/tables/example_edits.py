@@ -104,10 +104,12 @@ def _delimited(rows: Sequence[Sequence[Json]], separator: str, newline: str) -> 
     for row in rows:
         cells = [cell_text(cell, separator) for cell in row]
         is_risky = any(mark in cell for cell in cells for mark in ";\r\n")
-        quoting = csv.QUOTE_ALL if is_risky else csv.QUOTE_MINIMAL
-        csv.writer(text, delimiter=separator, lineterminator=newline, quoting=quoting).writerow(
-            cells
-        )
+        csv.writer(
+            text,
+            delimiter=separator,
+            lineterminator=newline,
+            quoting=csv.QUOTE_ALL if is_risky else csv.QUOTE_MINIMAL,
+        ).writerow(cells)
     return text.getvalue()
 
 

@@ -41,8 +41,10 @@ def signature_of(
     offered: Mapping[str, Signature],
     used: dict[str, Signature],
 ) -> Signature | None:
-    if name is None or name in used:
-        return used.get(name)
+    if name is None:
+        return None
+    if name in used:
+        return used[name]
     if name not in offered:
         fix = suggest(name, offered)
         if not fix.startswith("did"):

@@ -5,8 +5,6 @@ Each is given `$in.task`, and its output is an object of three fields: `output`,
 a model wrote enters this source only as a `$literal`, a schema or a JSON string.
 """
 
-import re
-
 from lattice.compiler import grammar
 
 
@@ -14,7 +12,6 @@ def seconds_in(duration: object) -> object:
     """`"5m"` as seconds. What is not text is left as it is."""
     if not isinstance(duration, str):
         return duration
-    if not re.fullmatch(f"({grammar.DURATION_PART} ?)+", duration):
+    if (seconds := grammar.seconds_in(duration)) is None:
         raise ValueError("it is not a duration; write one like 30s, 5m or 2d")
-    parts = re.findall(grammar.DURATION_PART, duration)
-    return sum(float(count) * grammar.SECONDS[unit] for count, unit in parts)
+    return seconds

@@ -60,8 +60,8 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
         {"id": literal(name), "description": literal(_summary(each))}
         for name, each in tools.items()
     ]
-    choice = seen | {"from": options, "allow_none": True, "into": "tool"}
-    opening = choice | {"reads": brief.task_bytes}  # The log is still empty.
+    choice: dict[str, Json] = seen | {"from": options, "allow_none": True, "into": "tool"}
+    opening: dict[str, Json] = choice | {"reads": brief.task_bytes}  # The log is still empty.
     first = (
         "Choose the tool that does what the text asks. "
         "A tool on the same subject that does something else does not fit."
@@ -83,7 +83,7 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
     doubted = f"exists($tmp.tool) and $ctx.nodes.pick.confidence < {_SURE}"
     body.add("picked", "PACK", value="$tmp.tool")
     body.edge("pick", "picked", when=doubted)
-    alone = {"from": ["$tmp.picked"], "learned": True, "after": "picked"}
+    alone: dict[str, Json] = {"from": ["$tmp.picked"], "learned": True, "after": "picked"}
     body.ask("confirm", "LLM_CHOOSE", instruction=literal(first), **opening | alone)
     body.edge("confirm", "chosen")
     return _add_restraint(body, brief)

@@ -43,7 +43,7 @@ def add_rounds(sketch: Sketch, brief: Brief) -> str:
     """
     design, tools = brief.design, brief.tools
     body, ids = sketch.inner(), node_ids(tools)
-    seen = {"input": f"{{{{ {TASK} + {_STATE}.log }}}}", "model": design.model}
+    seen: dict[str, Json] = {"input": f"{{{{ {TASK} + {_STATE}.log }}}}", "model": design.model}
     seen["reads"] = brief.task_bytes + log_bytes(design)
     unsure_of = add_choice(body, brief, seen)
     for name, signature in tools.items():

@@ -81,7 +81,8 @@ class Sketch:
         own = _LITERAL_SLACK * len(compact([keys, [*map(list, shots)]]).encode())
         most = bounds.WORDING_BYTES + bounds.PACKET_BYTES + own + reads
         self.shots[id] = shots
-        return self.add(id, op, max_input_tokens=most, **{"learned": False} | keys)
+        keys = {"learned": False} | keys
+        return self.add(id, op, max_input_tokens=most, **keys)
 
     def edge(self, source: str, target: str, **keys: Json) -> None:
         self.edges.append({"from": source, "to": target, **keys})

@@ -18,6 +18,7 @@ from lattice.lir.agents import Design
 from lattice.lir.errors import suggest
 from lattice.lir.program import Signature
 from lattice.lir.schema import Schema, SchemaError
+from lattice.lir.values import Json
 
 _DECLARE = "declare it under [{0}s] in lattice.toml, or pass it to `Runtime({0}s=…)`"
 
@@ -70,7 +71,7 @@ def _linked(lower_graph: LowerGraph, draft: Draft, names: list[str], task: Value
     site.linking.agents |= {name: _pinned(draft, "agent", name, offered[name]) for name in names}
     results = [site.linking.agents[name].result for name in names]
     result = results[0] if len(names) == 1 else types.union(map(types.of_schema, results))
-    limits = {
+    limits: dict[str, Json] = {
         key: draft.fields.data(key) for key in ("timeout", "retry") if key in draft.fields.given
     }
     sketch, design = Sketch(limits=limits), offered[names[0]]
@@ -95,7 +96,8 @@ def _linked(lower_graph: LowerGraph, draft: Draft, names: list[str], task: Value
 
 
 def _tools(draft: Draft, agent: str, design: Design) -> dict[str, Signature]:
-    offered, found = draft.site.linking.catalogue.tools, {}
+    offered = draft.site.linking.catalogue.tools
+    found: dict[str, Signature] = {}
     for pattern in design.tools:
         # Asking for a name starts its MCP server, whose tools are then listed too.
         names = [pattern] if pattern in offered else [n for n in offered if fnmatchcase(n, pattern)]

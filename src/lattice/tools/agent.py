@@ -1,5 +1,6 @@
 """Agents as a runtime holds them. A user's Python agent is called the way a tool is."""
 
+import inspect
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing
@@ -39,6 +40,9 @@ class PythonAgent:
         if not _is_amount(agent.max_cost_usd):
             problem = f"{who} has {agent.max_cost_usd!r} for its `max_cost_usd`"
             raise UsageError(problem, fix="give a number of dollars, 0 or more")
+        if not streams(agent) and not _takes_a_call(agent.execute):  # Or its run would be in doubt.
+            fix = "write `async def execute(self, task, context=None)`"
+            raise UsageError(f"the `execute` of {who} cannot be called", fix=fix)
         declared: dict[str, Any] = {
             "arguments": {"type": "object", "properties": {"task": {"type": "string"}}},
             "result": _schema(agent.output_schema, who),
@@ -75,6 +79,14 @@ class PythonAgent:
                 if write and isinstance(piece, str):
                     await write(piece)
         return result_of(self._agent, task, pieces)
+
+
+def _takes_a_call(execute: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(execute).bind("task", "context")
+    except TypeError:
+        return False
+    return any(map(inspect.iscoroutinefunction, (execute, inspect.unwrap(execute))))
 
 
 def _is_amount(usd: Any) -> bool:

@@ -223,6 +223,7 @@ async def test_work_over_the_budget_goes_to_a_cheaper_agent():
     model = planning_model()
     plan = await Planner(agents=agents, models=model, budget={"usd": 0.05}).plan("Research kettles")
     assert outline(plan) == [("intern", {})]
+    assert plan.steps[0].approve and "nothing says that `intern` can" in "".join(plan.notes)
     assert "more than the budget ($0.05)" in model.requests[-1].messages[0].content
     plan = await Planner(agents=agents, models=model, budget={"usd": 0}).plan("Research kettles")
     assert "more than the budget ($0.00)" in plan.notes[-1]

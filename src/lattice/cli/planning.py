@@ -87,7 +87,8 @@ def plan(
         if document and out:
             as_data = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
             write_file(out, as_data if out.suffix.lower() == ".json" else made.to_yaml())
-            terminal.note(f"Wrote {out}. To run it: lattice run {out}")
+            under = f" --config {path}" if (path := engine.bindings.path) else ""
+            terminal.note(f"Wrote {out}. To run it: lattice run {out}{under}")
         if document and run:
             for note in made.notes:
                 terminal.note(note)

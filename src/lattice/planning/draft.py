@@ -22,6 +22,7 @@ class Move:
     depends_on: list[str] = field(default_factory=list)
     require: list[str] = field(default_factory=list)
     approve: bool = False
+    is_doubted: bool = False
     kept: Step | None = None
     """A skill's step, whose other settings stay."""
 
@@ -75,7 +76,7 @@ class Draft:
     def doubt(self, move: Move, reason: str) -> None:
         """A step that changes something is not taken on a guess."""
         if move.action.acts:
-            move.approve = True
+            move.approve = move.is_doubted = True
         what = "asks a person first" if move.action.acts else "may be wrong"
         self.notes.append(f"`{move.id}` {what}: {reason}.")
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Self, TypedDict, Unpack
 
+from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError, suggest
 from lattice.planning.rules import AnyPolicy, Rules
 from lattice.runtime.api import FilePath, Runtime, engine_of
@@ -39,6 +40,8 @@ class Hosted:
         self._rules = Rules.of(setup.get("policies", ()), setup.get("budget"))
         self._setup = setup
         tools, agents = setup.get("tools", ()), setup.get("agents", ())
+        if callable(tools) or isinstance(agents, BaseAgent):
+            raise UsageError("tools and agents are given in a list", fix="write `agents=[agent]`")
         self._tools = tools if isinstance(tools, Mapping) else list(tools)
         self._agents = agents if isinstance(agents, Mapping) else list(agents)
         self._engine = None if runtime is None else engine_of(runtime)

@@ -127,8 +127,13 @@ async def _proved(
     if origin.strategy != "skill":
         Solver(draft, asker).doubt_unused_values()
     errors = prove(engine, plan := drafted(), request.rules, assumes=True).report.errors
+    # A skill drops an approval that only a policy wanted, and must keep one that a doubt wants too.
+    doubted = {move.id for move in draft.moves if move.is_doubted}
     origin = origin.replace(
-        repairs=mender.repairs,
+        repairs=[
+            each.replace(code="doubt") if each.code == "approval" and each.step in doubted else each
+            for each in mender.repairs
+        ],
         run_ids=[run.run_id for run in asker.runs],
         model_calls=sum(run.model_calls for run in asker.runs),
         tokens=sum(run.tokens for run in asker.runs),

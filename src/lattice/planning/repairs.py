@@ -118,12 +118,13 @@ class Mender:
         moves = [each for each in self._draft.moves if each.action.kind == "agent"]
         for move in sorted(moves, key=lambda each: -each.action.signature.max_nanos):
             price = move.action.signature.max_nanos
+            capabilities = {*move.action.signature.capabilities}
             cheaper = [
                 each
                 for each in self._draft.actions
                 if each.kind == "agent"
                 and each.signature.max_nanos < price
-                and {*each.signature.capabilities} >= {*move.action.signature.capabilities}
+                and {*each.signature.capabilities} >= capabilities
             ]
             if cheaper:
                 packet = f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
@@ -133,6 +134,8 @@ class Mender:
                 if action:
                     move.action = action
                     self._record(move, finding, f"gave it to `{action.name}`, which costs less")
+                    if not capabilities:
+                        self._draft.doubt(move, f"nothing says that `{action.name}` can do this")
                     return
 
     def _is_new(self, step: str, repair: str) -> bool:

@@ -1,5 +1,6 @@
 """The budget and policies that a caller puts on every plan, beside those of lattice.toml."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
@@ -7,7 +8,7 @@ from typing import Self, TypeAlias
 from pydantic import ValidationError
 
 from lattice.lir.diagnostics import Diagnostic
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import Policy
 from lattice.lir.values import preview
 from lattice.planning.plan import Budget, Plan
@@ -24,10 +25,14 @@ class Rules:
     tests: tuple[Test, ...] = ()
 
     @classmethod
-    def of(cls, policies: Iterable[AnyPolicy], budget: Mapping[str, float | None] | None) -> Self:
+    def of(
+        cls, policies: Iterable[AnyPolicy] | AnyPolicy, budget: Mapping[str, float | None] | None
+    ) -> Self:
         if not isinstance(budget, Mapping | None):
             raise UsageError("a budget names its unit", fix='write {"usd": 0.5} or {"tokens": 900}')
-        given = list(policies)
+        given = [policies] if callable(policies) or isinstance(policies, Mapping) else [*policies]
+        if any(map(inspect.iscoroutinefunction, given)):
+            raise UsageError("a policy cannot be `async`", fix="make it a plain function")
         return cls(
             Budget.model_validate(dict(budget or {})),
             tuple(_policy(each) for each in given if not callable(each)),
@@ -50,6 +55,11 @@ class Rules:
         )
 
     def objections(self, plan: Plan) -> Iterator[Diagnostic]:
+        steps = [step.id for step in plan.steps]
+        for each in self.policies:
+            if each.at and (step := each.at.split("/")[0]) not in steps:
+                message = f"policy `{each.name}` binds nothing: the plan has no step `{step}`"
+                yield Diagnostic("warning", "idle_policy", message, suggest(step, steps))
         for test in self.tests:
             if (verdict := test(plan)) is not True:
                 reason = verdict if isinstance(verdict, str) else f"it returned {verdict!r}"

@@ -66,7 +66,6 @@ class Driver:
         self._run = log.run
         self._journal = log.journal
         self._runnable = runnable
-        self._bindings = runnable.bindings
         budget = runnable.program.budget
         ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
         self._models = ModelCalls(log, ledger, runnable)
@@ -110,7 +109,7 @@ class Driver:
                     return
         except Exception as error:
             if isinstance(error, LatticeError):
-                message = self._bindings.without_secrets(error.message)
+                message = self._runnable.bindings.without_secrets(error.message)
                 self._log.explain_interruption(error.code, message)
             with suppress(JournalError):
                 await self._abandon()
@@ -192,7 +191,7 @@ class Driver:
             return await self._models.perform(address, effect)
         result: object = None
         if isinstance(effect, effects.FindModel):
-            result = self._bindings.model(effect.model).profile
+            result = self._runnable.bindings.model(effect.model).profile
         elif isinstance(effect, effects.AskHead):
             result = await self._runnable.guess(effect)
         elif isinstance(effect, effects.Pause):

@@ -70,8 +70,14 @@ def _places(value: Json, kind: str, source: Source) -> list[Span]:
 
 
 def locate(expected: Json, marked: Schema, source: Source, fields: Sequence[str]) -> list[Json]:
-    """`[field, start, end]` of each value. A value that recurs is placed by its context."""
+    """`[field, start, end]` of each value."""
     stated = [each for each in quotations(expected, marked, source) if _field(each.path) in fields]
+    in_order = sorted(placements(stated, source).items(), key=lambda entry: entry[1])
+    return [[_field(path), *span] for path, span in in_order]
+
+
+def placements(stated: Sequence[Quotation], source: Source) -> dict[Path, Span]:
+    """A span of its own for each value that can have one. One that recurs is placed by context."""
     placed: dict[Path, Span] = {}
     # Those that leave no choice go first, and then guide the rest.
     for each in sorted(stated, key=lambda each: (len(each.places), -len(as_text(each.value)))):
@@ -80,8 +86,7 @@ def locate(expected: Json, marked: Schema, source: Source, fields: Sequence[str]
             placed[each.path] = min(
                 free, key=lambda s: _distance(s, each.path, placed, source.text)
             )
-    in_order = sorted(placed.items(), key=lambda entry: entry[1])
-    return [[_field(path), *span] for path, span in in_order]
+    return placed
 
 
 def _field(path: Path) -> str:

@@ -68,16 +68,17 @@ def show(
 ) -> None:
     """Show a run's steps, with each prompt, reply, repair, escalation, time and cost."""
     from lattice.cli.hosting import catch_up, with_engine
-    from lattice.cli.trace import events_of_step, trace_lines
+    from lattice.cli.trace import trace_lines
     from lattice.runtime.engine import Engine
     from lattice.runtime.runs import find_run, run_of
+    from lattice.runtime.steps import events_within
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
         record = find_run(engine.journal, run_id)
         events = engine.journal.runs.events(record.run_id)
         if step is not None:
-            events = events_of_step(events, step)
+            events = events_within(events, step)
         if as_json:
             for event in events:
                 terminal.result({name: getattr(event, name) for name in event.__slots__}, None)

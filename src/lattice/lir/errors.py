@@ -1,6 +1,7 @@
 """Errors, typed by whose fault they are. Each has a stable code and names the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -54,6 +55,15 @@ def missing_extra(extra: str, purpose: str) -> ConfigError:
         fix=f'in a clone of Lattice, run: pip install ".[{extra}]"',
         code="missing_extra",
     )
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Goes around the import of what an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise missing_extra(extra, purpose) from error
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from lattice.contracts.heads import Embedder
 from lattice.contracts.memory import MemoryStore, Scopes
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import UsageError, needing_extra
 from lattice.lir.values import Json
 from lattice.memory import values
 from lattice.memory.process import ProcessStore
@@ -124,7 +124,8 @@ class ScopedMemory:
         self, query: object, *, limit: int = 5, min_score: float | None = None
     ) -> list["Match"]:
         """What `get` can see, nearest first. A vector finds entries that were given one."""
-        from lattice.memory.search import search
+        with needing_extra("vectors", "searching memory"):
+            from lattice.memory.search import search
 
         limit = values.checked_count("limit", limit)
         if min_score is not None and not (values.is_number(min_score) and min_score <= 1):
@@ -158,6 +159,7 @@ def memory_over(
 
 
 def _about(text: object, embedding: object) -> bytes:
-    from lattice.memory.search import about  # NumPy is slow to load.
+    with needing_extra("vectors", "a memory entry's `text` or `embedding`"):
+        from lattice.memory.search import about
 
     return about(text, embedding)

@@ -15,6 +15,7 @@ from lattice.contracts.effects import Address, Returned, Route
 from lattice.contracts.events import Event
 from lattice.contracts.heads import Embedder
 from lattice.contracts.journal import DecisionRecord
+from lattice.lir.errors import needing_extra
 from lattice.lir.values import Json, to_usd
 from lattice.runtime.embedding import chosen_in
 from lattice.runtime.history import History, enclosing
@@ -48,7 +49,8 @@ class Routing:
         self, decision_id: str, task: str, offered: dict[str, tuple[str, ...]], *, explore: bool
     ) -> tuple[DecisionRecord, str | None]:
         """`offered` gives each agent's capabilities. The task's type comes back too."""
-        from lattice.routing import saved, tasks  # NumPy is slow to load.
+        with needing_extra("vectors", "choosing among agents"):
+            from lattice.routing import saved, tasks
 
         embedder = self._embedder()
         self._types = self._types or tasks.TaskTypes(self.settings.task_types)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from lattice.lir.errors import missing_extra
 from lattice.verify.logic import Formula, Scalar, Undecided, Variable, rational
 from lattice.verify.question import Question
 
@@ -47,7 +48,11 @@ class Solution:
 
 def solve(question: Question) -> Solution | None:
     """A way for all the claims to hold, or None if there is none. Raises `Undecided`."""
-    import z3
+    try:
+        import z3
+    except ModuleNotFoundError:  # Not an error by itself: some questions only sharpen a report.
+        missing = missing_extra("solver", "the proof")
+        raise Undecided(f"{missing.message} ({missing.fix})") from None
 
     if not hasattr(_thread, "context"):  # Threads that share a context crash the process.
         _thread.context = z3.Context()

@@ -5,7 +5,7 @@ from enum import Flag, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import ConfigError, UsageError, needing_extra
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -45,6 +45,8 @@ class Conventions:
 def is_locale(name: str) -> bool:
     try:
         conventions_of(name)
+    except ConfigError:
+        raise
     except UsageError:
         return False
     return True
@@ -54,7 +56,8 @@ def is_locale(name: str) -> bool:
 def conventions_of(name: str | None) -> Conventions:
     if name is None:
         return Conventions()
-    from babel import Locale, UnknownLocaleError
+    with needing_extra("files", f"the locale `{name}`"):
+        from babel import Locale, UnknownLocaleError
 
     try:
         locale = Locale.parse(name.replace("-", "_"))

@@ -143,6 +143,6 @@ def _signs(affix: str) -> str:
 
 
 def _is_currency(word: str) -> bool:
-    from babel.numbers import is_currency
+    from iso4217 import raw_table as currencies
 
-    return word.lower() in _LOCAL_CURRENCIES or (len(word) == 3 and is_currency(word.upper()))
+    return word.lower() in _LOCAL_CURRENCIES or word.upper() in currencies

@@ -1,0 +1,76 @@
+"""Turns every error into a status and a `Problem`."""
+
+import logging
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from lattice.lir.errors import JournalError, LatticeError
+from lattice.lir.values import path_text
+from lattice.server.api.shapes import Problem
+
+log = logging.getLogger("lattice.serve")
+
+_LONGEST_TEXT = 20_000
+_STATUSES = {
+    404: ("unknown_run", "unknown_batch", "unknown_request"),
+    409: (
+        *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
+        *("would_overwrite", "would_repeat"),
+    ),
+}
+_STATUS_OF = {code: status for status, codes in _STATUSES.items() for code in codes}
+_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    429: {"retry-after": "1"},
+    503: {"retry-after": "1"},
+}
+
+
+class Refusal(LatticeError):
+    """An error that names its own status."""
+
+    def __init__(
+        self, status: int, code: str, message: str, *, fix: str = "", where: str = ""
+    ) -> None:
+        super().__init__(message, fix=fix, where=where, code=code)
+        self.status = status
+
+
+def response_to(error: LatticeError, headers: Mapping[str, str] | None = None) -> Response:
+    if isinstance(error, Refusal):
+        status = error.status
+    else:
+        status = _STATUS_OF.get(error.code, 503 if isinstance(error, JournalError) else 422)
+    texts = {name: _sendable(getattr(error, name)) for name in Problem.model_fields}
+    headers = {**_HEADERS.get(status, {}), **(headers or {})}
+    return Response(Problem(**texts).model_dump_json(), status, headers, "application/json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(LatticeError)
+    async def on_ours(_: Request, error: LatticeError) -> Response:
+        return response_to(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def on_invalid(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        message = first["msg"].replace("Input", "it").removeprefix("Value error, ")
+        fix = "/api/openapi.json describes each request"
+        where = path_text(tuple(first["loc"]))
+        return response_to(Refusal(422, "bad_request", message, where=where, fix=fix))
+
+    @app.exception_handler(HTTPException)
+    async def on_unrouted(request: Request, error: HTTPException) -> Response:
+        status = error.status_code
+        code = {404: "not_found", 405: "wrong_method"}.get(status, "bad_request")
+        where = f"{request.method} {request.scope['path']}"
+        return response_to(Refusal(status, code, error.detail.lower(), where=where), error.headers)
+
+
+def _sendable(text: str) -> str:
+    """An error may quote what it refuses, which may be huge, or not be Unicode."""
+    cut = text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+    return cut.encode(errors="backslashreplace").decode()

@@ -1,0 +1,93 @@
+"""What every request passes before any route sees it, and the headers of every response."""
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lattice.lir.errors import LatticeError
+from lattice.server.api import limits
+from lattice.server.api.access import Access, Role, require_right
+from lattice.server.api.errors import Refusal, log, response_to
+
+PROBE = "/healthz"
+
+_UPLOADS = {("POST", "/api/batches")}
+"""These routes read their own bodies. Every other takes JSON or nothing."""
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"
+    " font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none';"
+    " frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"x-frame-options", b"DENY"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+
+
+def is_api(path: str) -> bool:
+    return path == "/api" or path.startswith("/api/")
+
+
+def _caching(path: str, status: int) -> bytes:
+    if path.startswith("/assets/") and status in (200, 304):  # Their names hold their hashes.
+        return b"max-age=31536000, immutable"
+    return b"no-store" if is_api(path) else b"no-cache"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+        self._allowances: dict[Role | None, limits.Allowance] = {
+            "admin": limits.Allowance(limits.REQUESTS_A_SECOND),
+            "reviewer": limits.Allowance(limits.REQUESTS_A_SECOND),
+            None: limits.Allowance(limits.REFUSALS_A_SECOND),
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal has_begun
+            if message["type"] == "http.response.start":
+                has_begun = True
+                caching = _caching(scope["path"], message["status"])
+                message["headers"] = [*message["headers"], *_HEADERS, (b"cache-control", caching)]
+            await send(message)
+
+        try:
+            return await self._app(scope, await self._admit(scope, receive), send_with_headers)
+        except ClientDisconnect:
+            return None
+        except LatticeError as error:
+            refusal = error
+        except Exception:
+            log.exception("A bug in Lattice stopped %s %r", scope["method"], scope["path"])
+            fix = "the server's log has the traceback; please report it"
+            refusal = Refusal(500, "bug", "a bug in Lattice stopped this request", fix=fix)
+        if not has_begun:
+            await response_to(refusal)(scope, receive, send_with_headers)
+        return None
+
+    async def _admit(self, scope: Scope, receive: Receive) -> Receive:
+        request, path = Request(scope, receive), scope["path"]
+        if path != PROBE:  # An orchestrator asks by address, and learns only that we are up.
+            self._access.require_our_host(request.headers)
+        if is_api(path):
+            self._access.require_our_origin(request.headers)
+            role = request.state.role = self._access.role_of(request.headers)
+            self._allowances[role].spend()
+            require_right(role, path)
+        if "\0" in path or b"%00" in scope["query_string"]:
+            raise Refusal(422, "bad_request", "the address holds a NUL character")
+        if not is_api(path) or (scope["method"], path) in _UPLOADS:
+            return receive
+        unread = [await limits.json_body(request)]
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        return receive_again

@@ -1,0 +1,51 @@
+"""What the routes' requests and responses have in common."""
+
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Item = TypeVar("Item")
+
+Limit = Annotated[int, Query(ge=1, le=500, description="The most items in a page.")]
+Cursor = Annotated[str | None, Query(max_length=200, description="The `next` of the page before.")]
+WorkflowPath = Annotated[
+    str, Field(description="A file in the project.", examples=["flow.yaml"], max_length=1000)
+]
+
+
+class Body(BaseModel):
+    """A request's body. A mistyped field is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+    @field_validator("*")
+    @classmethod
+    def _without_nul(cls, value: object) -> object:
+        if isinstance(value, str) and "\0" in value:  # No file name or PostgreSQL text holds one.
+            raise ValueError("it holds a NUL character")
+        return value
+
+
+class View(BaseModel):
+    """A response. Every field is always there, though it may be null."""
+
+    model_config = ConfigDict(
+        from_attributes=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class Page(View, Generic[Item]):
+    items: list[Item]
+    next: str | None = None
+    """The `cursor` of the next page. Null on the last."""
+
+
+class Problem(View):
+    code: str
+    """Stable, for programs."""
+    message: str
+    where: str = ""
+    fix: str = ""

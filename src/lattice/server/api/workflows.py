@@ -1,0 +1,5 @@
+"""Workflow files: listing, checking and saving them."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["workflows"])

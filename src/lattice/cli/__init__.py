@@ -22,6 +22,7 @@ from lattice.cli import (
     planning,
     recovering,
     running,
+    serving,
     tuning,
 )
 
@@ -43,6 +44,7 @@ for _commands in (
     people,
     evaluating,
     learning,
+    serving,
     mcp,
 ):
     app.add_typer(_commands.app)

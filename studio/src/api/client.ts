@@ -1,0 +1,54 @@
+import createClient from "openapi-fetch";
+import { keptStore, store } from "../ui/store";
+import { ApiError } from "./errors";
+import type { paths } from "./schema";
+
+export const token = keptStore("lattice.token");
+export const isConnected = store(true);
+/** The server would not take the last token. */
+export const wasRefused = store(false);
+
+/** What a proxy answers when the server behind it is down. */
+const NO_SERVER = [502, 504];
+
+/** `fetch` with the token. Anything but success is thrown as an ApiError. */
+export async function send(request: Request): Promise<Response> {
+  const sent = token.get();
+  request.headers.set("Authorization", `Bearer ${sent}`);
+  const response = await fetch(request).catch(() => request.signal.throwIfAborted());
+  if (!response || NO_SERVER.includes(response.status)) {
+    isConnected.set(false);
+    throw new ApiError(0, {
+      code: "unreachable",
+      message: "The server cannot be reached.",
+      fix: "Check that `lattice serve` is running.",
+    });
+  }
+  isConnected.set(true);
+  if (response.ok) return response;
+  if (response.status === 401 && sent !== null && token.get() === sent) {
+    wasRefused.set(true);
+    token.set(null);
+  }
+  throw new ApiError(response.status, await response.json().catch(() => ({})));
+}
+
+export const api = createClient<paths>({ fetch: send });
+
+/** The body of a call's answer: `await call(api.POST("/api/runs", { body }))`. */
+export async function call<Data>(pending: Promise<{ data?: Data }>): Promise<Data> {
+  return (await pending).data as Data;
+}
+
+/** A plain link cannot carry the token, so the file is fetched and then saved. */
+export async function download(url: string, name: string) {
+  save(await (await send(new Request(url))).blob(), name);
+}
+
+export function save(content: Blob, name: string) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(content);
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,39 @@
+import { createContext, type ReactNode, use } from "react";
+import type { ControlProps } from "../ui/controls";
+import type { Schema, Shape, Value } from "./schema";
+
+export type Path = readonly (string | number)[];
+export type FieldError = { path: Path; message: string };
+
+export type FieldProps = {
+  schema: Shape;
+  path: Path;
+  label: string;
+  required: boolean;
+  value: Value;
+  onChange: (value: Value) => void;
+};
+
+/** Gives a control to stand under a field's label, or undefined to have the usual one. */
+export type Widget = (field: FieldProps) => ((control: ControlProps) => ReactNode) | undefined;
+
+type Form = { root: Schema; errors: readonly FieldError[]; widget?: Widget };
+
+export const FormContext = createContext<Form>({ root: {}, errors: [] });
+
+export const useForm = () => use(FormContext);
+
+/** The errors at or under a path, but for those under children that show their own. */
+export function useErrors(path: Path, children: Path = []): string | undefined {
+  const shown = new Set(children.map(String));
+  const messages = useForm()
+    .errors.filter((error) => path.every((key, index) => String(error.path[index]) === String(key)))
+    .map(({ path: whole, message }) => ({ rest: whole.slice(path.length), message }))
+    .filter(({ rest }) => rest.length === 0 || !shown.has(String(rest[0])))
+    .map(({ rest, message }) => (rest.length > 0 ? `${rest.join(".")}: ${message}` : message));
+  return messages.join(" ") || undefined;
+}
+
+/** What a field holds once it has been emptied. */
+export const emptied = ({ schema, required }: FieldProps) =>
+  required && schema.nullable ? null : undefined;

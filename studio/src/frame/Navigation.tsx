@@ -1,0 +1,70 @@
+import {
+  Blocks,
+  ChartColumn,
+  Inbox,
+  ListTree,
+  LogOut,
+  Monitor,
+  Moon,
+  Play,
+  Sun,
+} from "lucide-react";
+import { Link, useLocation } from "wouter";
+import { useApi } from "../api";
+import { Button, Segments } from "../ui";
+import { count } from "../ui/format";
+import logo from "./logo.svg";
+import { signOut, useSession } from "./session";
+import { chosenTheme } from "./theme";
+
+const PLACES = [
+  { href: "/", label: "Overview", icon: ChartColumn, covers: [""] },
+  { href: "/build", label: "Build", icon: Blocks, covers: ["build"] },
+  { href: "/run", label: "Run", icon: Play, covers: ["run", "batches"] },
+  { href: "/runs", label: "Inspect", icon: ListTree, covers: ["runs"] },
+  { href: "/review", label: "Review", icon: Inbox, covers: ["review"] },
+];
+
+const THEMES = [
+  { value: "system", label: "System theme", icon: Monitor },
+  { value: "light", label: "Light theme", icon: Sun },
+  { value: "dark", label: "Dark theme", icon: Moon },
+];
+
+export function Navigation() {
+  const { role, project } = useSession();
+  const section = useLocation()[0].split("/")[1] ?? "";
+  const theme = chosenTheme.useValue() ?? "system";
+  const waiting = useApi("/api/inbox/count", undefined, { refreshInterval: 3000 }).data?.count;
+  return (
+    <header className="masthead">
+      <div className="brand">
+        <img src={logo} alt="" width={24} height={24} />
+        <strong>Lattice</strong>
+        <span className="muted truncate">{project}</span>
+      </div>
+      <nav aria-label="Studio">
+        {PLACES.filter(({ href }) => role === "admin" || href === "/review").map((place) => (
+          <Link
+            key={place.href}
+            href={place.href}
+            aria-current={place.covers.includes(section) ? "page" : undefined}
+          >
+            <place.icon />
+            {place.label}
+            {place.href === "/review" && waiting ? (
+              <span className="waiting">
+                {count(waiting)}
+                <span className="visually-hidden"> waiting</span>
+              </span>
+            ) : null}
+          </Link>
+        ))}
+      </nav>
+      <div className="settings">
+        <Segments label="Theme" value={theme} options={THEMES} onChange={chosenTheme.set} />
+        <Button kind="quiet" icon={LogOut} label="Sign out" onClick={signOut} />
+      </div>
+    </header>
+  );
+}

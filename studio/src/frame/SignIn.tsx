@@ -1,0 +1,43 @@
+import { useState } from "react";
+import { wasRefused } from "../api/client";
+import { Button, Field, Ticked } from "../ui";
+import logo from "./logo.svg";
+import { signIn } from "./session";
+
+export function SignIn() {
+  const [text, setText] = useState("");
+  const refusal =
+    wasRefused.useValue() && "That token is not this server's, or is no longer valid.";
+  return (
+    <main className="alone">
+      <form
+        className="card"
+        onSubmit={(event) => {
+          event.preventDefault();
+          signIn(text);
+        }}
+      >
+        <img src={logo} alt="" width={36} height={36} />
+        <h1>Sign in to Lattice Studio</h1>
+        <p className="muted">
+          <Ticked text="Open the link that `lattice serve` printed, or that you were sent." />
+        </p>
+        <Field label="Token or link" error={refusal && <span role="alert">{refusal}</span>}>
+          {(control) => (
+            <input
+              {...control}
+              type="password"
+              autoComplete="off"
+              required
+              value={text}
+              onChange={(event) => setText(event.target.value)}
+            />
+          )}
+        </Field>
+        <Button type="submit" kind="primary">
+          Sign in
+        </Button>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,30 @@
+import { createContext, use } from "react";
+import { token, wasRefused } from "../api/client";
+
+export type Session = { role: "admin" | "reviewer"; project: string };
+
+export const SessionContext = createContext<Session>({ role: "reviewer", project: "" });
+
+export const useSession = () => use(SessionContext);
+
+/** Takes a token, or a whole link that holds one. */
+export function signIn(text: string) {
+  const [, fragment] = text.trim().split("#");
+  const given = new URLSearchParams(fragment).get("token") ?? text.trim();
+  const fitsInHeader = /^[!-~]{1,1024}$/.test(given);
+  wasRefused.set(!fitsInHeader);
+  if (fitsInHeader) token.set(given);
+}
+
+export function signOut() {
+  wasRefused.set(false);
+  token.set(null);
+}
+
+/** The token leaves the address bar at once, so that a copied address does not hold it. */
+export function takeTokenFromAddress() {
+  const { hash, pathname, search } = location;
+  if (!new URLSearchParams(hash.slice(1)).has("token")) return;
+  history.replaceState(null, "", pathname + search);
+  signIn(hash);
+}

@@ -1,0 +1,5 @@
+import { Page } from "../ui";
+
+export default function RunPage() {
+  return <Page title="Run" />;
+}

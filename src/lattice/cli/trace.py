@@ -11,7 +11,7 @@ from lattice.lir.values import Json, as_text
 from lattice.runtime import moves
 from lattice.runtime.runs import Run
 from lattice.runtime.steps import Step, StepTree
-from lattice.runtime.wording import call_text, clock_time, counted, dollars, usage_of
+from lattice.runtime.wording import clock_time, counted, dollars, usage_of
 
 _CUT_AT = 1200
 _FINISHES = {"stop": "", "truncated": " (cut off)", "refused": " (refused)"}
@@ -88,7 +88,7 @@ class _Writer:
                 yield from self._prompt(move)
                 yield from self._result(move)
             case moves.ToolMove():
-                yield from self.labelled(f"call ({move.effect})", call_text(move.tool, move.args))
+                yield from self.labelled(f"call ({move.effect})", move.call)
                 yield from self._result(move)
             case moves.PersonMove():
                 yield from self._request(move)
@@ -151,7 +151,7 @@ class _Writer:
         label = "asked" if asked.kind == "question" else "in doubt"
         yield from self.labelled(f"{label} ({asked.request_id})", asked.ask)
         for permit in asked.permits:
-            yield from self.labelled("  permits", call_text(permit.tool, permit.args))
+            yield from self.labelled("  permits", permit)
         if asked.is_withdrawn:
             yield "the request was closed unanswered"
         elif asked.ended_at is not None:

@@ -1,9 +1,11 @@
 """Requests to people, and the rule that each takes one valid answer."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal, TypeAlias
 
 from lattice.contracts.codec import result_json
 from lattice.contracts.effects import Address, Failure, Returned
@@ -16,6 +18,8 @@ from lattice.lir.expressions.terms import CANDIDATE, Read
 from lattice.lir.schema import Schema, Validator, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
 from lattice.runtime.wording import clock_time
+
+Standing: TypeAlias = Literal["open", "answered", "timed_out", "withdrawn"]
 
 TIME_OUT = Failure("timeout", "nobody answered in time")
 
@@ -33,6 +37,7 @@ class InvalidAnswer(AnswerRefused):
 
     def __init__(self, problem: str, fix: str = "") -> None:
         super().__init__(f"the answer is not valid, so its request stays open: {problem}", fix=fix)
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -90,10 +95,22 @@ def request_id_of(run_id: str, address: Address) -> str:
 
 def open_questions(journal: Journal, workflow: str | None = None) -> Iterator[Request]:
     """Oldest first."""
-    for record in journal.requests.open(workflow):
-        if record.asked["type"] == "question" and not _is_overdue(record):
-            run = None if "input" in record.asked["context"] else journal.runs.get(record.run_id)
-            yield Request.of(record, run.input if run else None)
+    for record in filter(is_open_question, journal.requests.open(workflow)):
+        run = None if "input" in record.asked["context"] else journal.runs.get(record.run_id)
+        yield Request.of(record, run.input if run else None)
+
+
+def is_open_question(request: RequestRecord) -> bool:
+    return request.asked["type"] == "question" and is_open(request)
+
+
+def question_counts(journal: Journal) -> dict[str, int]:
+    """By workflow. The journal counts calls in doubt too, but those are few enough to read."""
+    counts = Counter(journal.requests.open_counts())
+    for run_id in journal.runs.unfinished({"in_doubt"}):
+        requests = journal.requests.open(run_id=run_id)
+        counts -= Counter(each.workflow for each in requests if each.asked["type"] == "doubt")
+    return dict(sorted(counts.items()))
 
 
 def find_request(journal: Journal, request_id: str) -> RequestRecord:
@@ -145,10 +162,18 @@ def is_open(request: RequestRecord) -> bool:
     return request.state == "open" and not _is_overdue(request)
 
 
-def require_open(request: RequestRecord) -> None:
+def standing(request: RequestRecord) -> Standing:
     if is_open(request):
-        return
+        return "open"
     if request.state == "open" or request.answer == _stored(TIME_OUT):
+        return "timed_out"
+    return "withdrawn" if request.answer is None else "answered"
+
+
+def require_open(request: RequestRecord) -> None:
+    if (stands := standing(request)) == "open":
+        return
+    if stands == "timed_out":
         problem = f"the request timed out at {clock_time(request.deadline or 0)}"
     elif request.answer is None:
         problem = "the request was closed, since its run no longer needs it"

@@ -9,6 +9,7 @@ from lattice.contracts.events import Event
 from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.lir.values import Json, as_text, to_usd
 from lattice.runtime.steps import Ending
+from lattice.runtime.wording import call_text
 
 _RUN_NOTES = {
     kinds.RUN_RESUMED: "resumed",
@@ -39,12 +40,6 @@ class Usage:
 class Said:
     role: str
     content: str
-
-
-@dataclass(frozen=True)
-class Permit:
-    tool: str
-    args: dict[str, Json]
 
 
 @dataclass(frozen=True)
@@ -84,8 +79,7 @@ class ModelMove(_Effect):
 @dataclass(kw_only=True)
 class ToolMove(_Effect):
     kind: Literal["tool"] = "tool"
-    tool: str
-    args: dict[str, Json]
+    call: str
     effect: str
     was_called: bool = True
     """False where its key was taken, or a fork was not allowed to make it."""
@@ -99,8 +93,7 @@ class PersonMove(_Effect):
     kind: Literal["question", "doubt"]
     request_id: str
     ask: str
-    permits: list[Permit]
-    answer_schema: dict[str, Json]
+    permits: list[str]
     by: str | None = None
     value: Json = None
 
@@ -206,15 +199,15 @@ def _begun(event: Event) -> ModelMove | ToolMove | PersonMove:
             reply_schema=request["schema"],
         )
     if request["type"] in ("tool", "agent"):
-        name, args = request["name"], request["args"]
-        return ToolMove(at=event.at, tool=name, args=args, effect=request["effect"])
+        call = call_text(request["name"], request["args"])
+        return ToolMove(at=event.at, call=call, effect=request["effect"])
+    permits = request["context"].get("permits", ())
     return PersonMove(
         at=event.at,
         kind=request["type"],
         request_id=event.data["request_id"],
         ask=request["ask"],
-        permits=[Permit(**each) for each in request["context"].get("permits", ())],
-        answer_schema=request["schema"],
+        permits=[call_text(each["tool"], each["args"]) for each in permits],
     )
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from lattice.contracts import events as kinds
+from lattice.contracts.effects import Address
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
 from lattice.lir.errors import UsageError, suggest
@@ -85,7 +86,7 @@ class StepTree:
         )
         self._steps = {"": self.root}
         self._of_node: defaultdict[str, list[Step]] = defaultdict(list)
-        self._open: dict[tuple[str, int], str] = {}
+        self._open: dict[Address, str] = {}
         for event in events:
             self.apply(event)
 
@@ -120,6 +121,9 @@ class StepTree:
             raise _no_step(node, self._nodes)
         return self._of_node.get(node, [])
 
+    def open_requests(self, kind: Literal["question", "doubt"]) -> Iterator[Address]:
+        return (address for address, each in self._open.items() if each == kind)
+
     def op_of(self, step: Step) -> str | None:
         return self._nodes[step.node].op if step.node in self._nodes else None
 
@@ -134,7 +138,7 @@ class StepTree:
             return "waiting"
         return "running" if is_live else "stopped"
 
-    def states_by_node(self, *, is_live: bool) -> dict[str, Counter[State]]:
+    def states_by_node(self, *, is_live: bool) -> dict[str, dict[State, int]]:
         return {
             node: Counter(each.ending or self.state_of(each, is_live=is_live) for each in steps)
             for node, steps in self._of_node.items()
@@ -152,7 +156,7 @@ class StepTree:
     def _start_effect(self, step: Step, event: Event) -> None:
         request = event.data["request"]
         if "request_id" in event.data:
-            self._open[step.path, event.data["attempt"]] = request["type"]
+            self._open[Address(step.path, event.data["attempt"])] = request["type"]
             _count_request(step, request["type"], 1)
         elif (purpose := request.get("purpose")) in ("repair", "escalation"):
             for each in step.and_outer():
@@ -160,7 +164,7 @@ class StepTree:
                 each.escalations += purpose == "escalation"
 
     def _end_effect(self, step: Step, event: Event) -> None:
-        if kind := self._open.pop((step.path, event.data["attempt"]), None):
+        if kind := self._open.pop(Address(step.path, event.data["attempt"]), None):
             _count_request(step, kind, -1)
         if used := event.data.get("used"):
             for each in step.and_outer():
@@ -173,11 +177,11 @@ def node_of(path: str) -> str:
     return _ITEM_INSIDE.sub("", path)
 
 
-def events_at(journal: Journal, run_id: str, step: Step) -> Iterator[Event]:
-    """The step's own events, read without going through the rest of its run."""
+def events_at(journal: Journal, run_id: str, seqs: Iterable[int]) -> Iterator[Event]:
+    """These events, such as a step's own, read without going through the rest of the run."""
     stream: Iterator[Event] = iter(())
     reached = -_NEAR - 1
-    for seq in tuple(step.seqs):
+    for seq in seqs:
         if seq - reached > _NEAR:
             stream = journal.runs.events(run_id, after=seq - 1)
         for event in stream:

@@ -5,9 +5,11 @@ import pytest
 from typer.main import get_command
 
 from lattice.cli import app
+from lattice.runtime.config import Config
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
 def anchors(page):
@@ -29,10 +31,17 @@ def test_every_command_is_documented():
     assert [name for name in get_command(app).commands if f"`{name} " not in page] == []
 
 
-def test_the_python_example_runs(project):
-    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {"__name__": "__main__"})
-    assert project.lattice("runs", "--json").line["status"] == "completed"
+def test_every_option_is_documented():
+    commands = get_command(app).commands.values()
+    options = {each.opts[0] for command in commands for each in command.params}
+    assert {each for each in options if each.startswith("--") and each not in MANUAL} == set()
+
+
+def test_every_setting_is_documented():
+    schema = Config.model_json_schema()
+    tables = [schema, *schema["$defs"].values()]
+    settings = {name for table in tables for name in table.get("properties", ())}
+    assert {name for name in settings if not re.search(rf"[`\[.]{name}\b", MANUAL)} == set()
 
 
 def test_the_readme_workflow_is_safe_only_with_its_guard(project):

@@ -24,6 +24,7 @@ from lattice.cli import (
     running,
     serving,
     tuning,
+    worker,
 )
 
 app = typer.Typer(
@@ -46,6 +47,7 @@ for _commands in (
     learning,
     serving,
     mcp,
+    worker,
 ):
     app.add_typer(_commands.app)
 

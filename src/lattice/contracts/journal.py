@@ -7,7 +7,7 @@ without reading them: who owns a run, which requests are open, which keys are ta
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from lattice.contracts.events import Event
 from lattice.contracts.memory import MemoryStore
@@ -16,6 +16,16 @@ from lattice.lir.values import Json
 Status: TypeAlias = Literal["running", "waiting", "in_doubt", "completed", "failed", "cancelled"]
 FINISHED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
 UNFINISHED: frozenset[Status] = frozenset({"running", "waiting", "in_doubt"})
+UNREACHABLE, NOT_OWNER = "unreachable", "not_owner"
+"""Codes of `JournalError`: the database is out of reach; another writer has had the run."""
+
+_T = TypeVar("_T")
+
+
+class Page(NamedTuple, Generic[_T]):
+    items: list[_T]
+    next: int | None
+    """The cursor of the page after this one, if there is one."""
 
 
 @dataclass(slots=True)
@@ -47,6 +57,20 @@ class RunRecord:
     allow_effects: bool = True
     max_nanos: int | None = None
     max_tokens: int | None = None
+    reservations: int = 0
+    """Calls under way that may yet give some of their cost back. It is saved, but read as 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunFilter:
+    workflow: str | None = None
+    statuses: Collection[str] = ()
+    """Here a `running` run with no live owner counts as `interrupted`, unless workers have it."""
+    batch_id: str | None = None
+    id_prefix: str | None = None
+    text: str | None = None
+    """In the id, workflow, key, input or outcome, whatever the case of its ASCII letters.
+    Only the start of a large input is searched, and none of a large outcome."""
 
 
 @dataclass(slots=True)
@@ -127,6 +151,29 @@ class Reward(NamedTuple):
     reward: float
 
 
+class Spent(NamedTuple):
+    nanos: int
+    tokens: int
+    has_unpriced_calls: bool
+
+
+class Pace(NamedTuple):
+    """At most this many requests and tokens in any `window` seconds."""
+
+    requests: int | None
+    tokens: int | None
+    window: float
+    burst: float
+    """Requests are spread over the window, and may run this many seconds ahead."""
+
+
+class Posted(NamedTuple):
+    target: str
+    """The id of a run or a batch."""
+    version: int
+    order: dict[str, Json] | None
+
+
 class Runs(Protocol):
     def add(self, run: RunRecord) -> None:
         """Store a new run, owned by this journal."""
@@ -139,21 +186,41 @@ class Runs(Protocol):
         """The latest run with this key, unless that one failed."""
 
     def latest(
-        self, limit: int | None, workflow: str | None = None, statuses: Collection[str] = ()
+        self,
+        limit: int | None,
+        workflow: str | None = None,
+        statuses: Collection[str] = (),
+        changed_since: float | None = None,
     ) -> Iterator[RunRecord]:
         """The newest runs that match, oldest first."""
+
+    def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
+        """Newest first."""
+
+    def counts(self, workflow: str | None = None, since: float | None = None) -> dict[Status, int]:
+        """Of the runs that began since then."""
+
+    def workflows(self) -> list[str]:
+        """The names of those that have a run, in order."""
+
+    def running(self, run_ids: Collection[str]) -> set[str]:
+        """Those of them whose status is `running`."""
 
     def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
         """Oldest first."""
 
-    def claim(self, run_id: str) -> bool:
-        """Become the run's one writer, unless another that is still alive is."""
+    def claim(self, run_id: str, force: bool = False) -> bool:
+        """Become the run's one writer, unless, without `force`, another that is still alive is."""
 
     def is_owned(self, run_id: str) -> bool: ...
 
+    def holds(self, run_id: str) -> bool:
+        """Whether this journal is still the run's writer."""
+
     def save(self, run: RunRecord, events: Sequence[Event]) -> None:
         """Append the events, numbered without a gap, and store the run's status, outcome,
-        totals and caps. Only the run's owner may."""
+        totals and caps. Only the run's owner may, and only where the stored events leave off:
+        otherwise the transaction fails with NOT_OWNER."""
 
     def release(self, run_id: str) -> None: ...
 
@@ -172,9 +239,12 @@ class Requests(Protocol):
     def get(self, request_id: str) -> RequestRecord | None: ...
 
     def open(
-        self, workflow: str | None = None, run_id: str | None = None
+        self, workflow: str | None = None, run_id: str | None = None, after: str | None = None
     ) -> Iterator[RequestRecord]:
-        """Oldest first."""
+        """Oldest first, from the start or from `after`, a request that need not still be open."""
+
+    def open_counts(self) -> dict[str, int]:
+        """By workflow."""
 
     def overdue(self, now: float) -> list[RequestRecord]: ...
 
@@ -203,13 +273,21 @@ class Batches(Protocol):
     def with_identity(self, identity: str) -> BatchRecord | None:
         """The latest one."""
 
+    def search(
+        self, workflow: str | None, limit: int, cursor: int | None = None
+    ) -> Page[BatchRecord]:
+        """Newest first."""
+
+    def counts(self, batch_id: str) -> dict[Status | None, int]:
+        """Its rows by their runs' status. None counts those that have not begun."""
+
     def with_unstarted_rows(self) -> list[BatchRecord]: ...
 
     def add_rows(self, batch_id: str, rows: Sequence[RowRecord]) -> None:
         """A row that is there already is left as it is."""
 
-    def rows(self, batch_id: str) -> Iterator[RowRecord]:
-        """In order, a page at a time."""
+    def rows(self, batch_id: str, after: int = -1) -> Iterator[RowRecord]:
+        """Those with a higher number, in order, a page at a time."""
 
     def run_of(self, batch_id: str, number: int) -> str | None: ...
 
@@ -220,6 +298,11 @@ class Batches(Protocol):
 
     def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
         """Add to the batch's spending in one step. False if that would pass a cap."""
+
+    def spent(self, batch_id: str) -> Spent: ...
+
+    def is_reserved_elsewhere(self, batch_id: str) -> bool:
+        """Whether one of its runs has `reservations`, and another writer that is alive."""
 
 
 class Routers(Protocol):
@@ -240,8 +323,53 @@ class Routers(Protocol):
         """Does nothing if a later one is there."""
 
 
+class Outbox(Protocol):
+    """The runs and batches that workers must be told of, each once.
+
+    `Requests.answer` and `Runs.ask_to_cancel` put their run here themselves.
+    """
+
+    def put(self, target: str, order: dict[str, Json] | None = None) -> None:
+        """It gets a new version, and can be taken at once."""
+
+    def take(self, limit: int, hide_seconds: float) -> list[Posted]:
+        """Oldest first. No other taker sees them for that long."""
+
+    def done(self, posted: Sequence[Posted]) -> None:
+        """Forget those that have not been put again since."""
+
+
+class Limits(Protocol):
+    """Each model's rate limits, kept by all who share the journal."""
+
+    def take_turn(self, model: str, tokens: int, pace: Pace) -> tuple[float, int]:
+        """The seconds to wait before asking again; or 0, and the request's ticket."""
+
+    def recount(self, model: str, ticket: int, more_tokens: int) -> None: ...
+
+    def hold(self, model: str, seconds: float) -> None: ...
+
+    def held_for(self, model: str) -> float:
+        """Seconds. It costs no query, and may be a second late to learn of another's hold."""
+
+
 class Journal(Protocol):
-    """Every method may raise `JournalError`, and then has changed nothing."""
+    """Every method may raise `JournalError`, and then has changed nothing.
+
+    The exception is UNREACHABLE, which may come between a commit and the word that it was made.
+    """
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other machines can reach it."""
+
+    @property
+    def outbox(self) -> Outbox | None:
+        """Only where workers take the runs."""
+
+    @property
+    def limits(self) -> Limits | None:
+        """Only where it is shared."""
 
     @property
     def runs(self) -> Runs: ...
@@ -256,8 +384,22 @@ class Journal(Protocol):
     @property
     def routers(self) -> Routers: ...
 
-    def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
-        """All or nothing, and alone. It outlives the process; if `durable`, a power cut too."""
+    def transaction(
+        self, *, durable: bool = False, run_id: str | None = None
+    ) -> AbstractContextManager[None]:
+        """All or nothing. It outlives the process; if `durable`, a power cut too.
+
+        Until it ends, nobody else changes what it has learned from these. Transactions that keep
+        to their order, and admit one run each, never wait for each other in a circle:
+
+        1. `batches.with_identity`, `batches.save`, `batches.run_of`, `batches.earlier_runs`
+        2. `runs.with_key`
+        3. `requests.answer` and `runs.ask_to_cancel`, for any number of runs
+        4. the run `run_id`: its owner, its mailbox, and whether it must cancel
+        5. `routers.reward`, then `batches.spend` within caps, then `keys.get` by tool and key
+
+        It must not pause for more than a moment, or a shared journal ends it.
+        """
 
     def sync(self) -> None:
         """Make all that has been committed durable."""

@@ -2,18 +2,17 @@
 
 import sqlite3
 import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
 
+from lattice.journal.sql.database import Database, Row
 from lattice.journal.sqlite.migrations import APPLICATION_ID, MIGRATIONS
+from lattice.journal.sqlite.pieces import SqlitePieces
 from lattice.lir.errors import JournalError
 
 BUSY_SECONDS = 10.0
 
-_T = TypeVar("_T")
 _REFUSALS = (sqlite3.DatabaseError, UnicodeError, OverflowError)
 
 _ELSEWHERE = "or set LATTICE_HOME to another folder"
@@ -31,51 +30,55 @@ _FAULTS = {
 }
 
 
-class Database:
+class SqliteDatabase(Database):
     def __init__(self, path: Path | None) -> None:
         """With no path, the database is in memory."""
-        self._name = str(path or ":memory:")
+        self.name = str(path or ":memory:")
         try:
-            self._connection = sqlite3.connect(self._name, BUSY_SECONDS, isolation_level=None)
+            self._connection = sqlite3.connect(self.name, BUSY_SECONDS, isolation_level=None)
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from None
-        self._connection.row_factory = sqlite3.Row
         try:
             self._prepare()
         except JournalError:
             self.close()
             raise
 
-    def query(self, sql: str, *values: object) -> list[sqlite3.Row]:
+    def query(self, sql: str, *values: object) -> list[Row]:
         try:
             return self._connection.execute(sql, values).fetchall()
         except _REFUSALS as error:
             raise self._explained(error) from None
 
-    def value(self, sql: str, *values: object) -> Any:
-        rows = self.query(sql, *values)
-        return rows[0][0] if rows else None
-
     def change(self, sql: str, *values: object) -> int:
-        """Returns how many rows changed."""
-        return self.change_each(sql, [values])
-
-    def change_each(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
         try:
-            return self._connection.executemany(sql, rows).rowcount
+            return self._connection.execute(sql, values).rowcount
         except _REFUSALS as error:
             raise self._explained(error) from None
 
-    def decode(self, read: Callable[[sqlite3.Row], _T], rows: list[sqlite3.Row]) -> Iterator[_T]:
-        """A row that cannot be read back as it was written is damage."""
+    def write(self, sql: str, *values: object) -> None:
         try:
-            yield from map(read, rows)
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError, zlib.error):
-            raise self.damaged() from None
+            self._connection.execute(sql, values)
+        except _REFUSALS as error:
+            raise self._explained(error) from None
+
+    def write_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except _REFUSALS as error:
+            raise self._explained(error) from None
+
+    def lock(self, *name: object, shared: bool = False) -> None:
+        """A transaction has the whole file to itself."""
+
+    def hold_off_pruning(self) -> None:
+        pass
+
+    def pieces(self, run: int) -> SqlitePieces:
+        return SqlitePieces(self, run)
 
     @contextmanager
-    def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Inside another transaction, it is simply part of that one."""
+    def transaction(self, *, durable: bool = False, run_id: str | None = None) -> Iterator[None]:
         if self._connection.in_transaction:
             yield
             return
@@ -97,7 +100,7 @@ class Database:
             self.query(f"PRAGMA application_id = {APPLICATION_ID}")
 
     def damaged(self) -> JournalError:
-        return self._error(*_DAMAGED, "damaged")
+        return self.error(*_DAMAGED, "journal_damaged")
 
     def close(self) -> None:
         self._connection.close()
@@ -124,7 +127,7 @@ class Database:
             raise self.damaged()
         if version > len(MIGRATIONS):
             problem = f"is in format {version}, but this Lattice reads up to {len(MIGRATIONS)}"
-            raise self._error(problem, f"upgrade to a newer Lattice, {_ELSEWHERE}", "newer")
+            raise self.error(problem, f"upgrade to a newer Lattice, {_ELSEWHERE}", "journal_newer")
         return int(version)
 
     def _use_write_ahead_log(self) -> None:
@@ -143,14 +146,8 @@ class Database:
         if isinstance(error, sqlite3.ProgrammingError):
             return error
         if isinstance(error, UnicodeEncodeError | OverflowError):
-            fix = "use valid Unicode in names, and numbers below 2**63"
-            return self._error(f"cannot hold a value that it was given: {error}", fix, "value")
+            return self.cannot_hold(error)
         fault = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[1]
         if fault in _FAULTS:
-            return self._error(*_FAULTS[fault], fault.lower())
-        return self._error(f"{_DAMAGED[0]} ({error})", _DAMAGED[1], "damaged")
-
-    def _error(self, problem: str, fix: str, code: str) -> JournalError:
-        return JournalError(
-            f"the journal {problem}", where=self._name, fix=fix, code=f"journal_{code}"
-        )
+            return self.error(*_FAULTS[fault], f"journal_{fault.lower()}")
+        return self.error(f"{_DAMAGED[0]} ({error})", _DAMAGED[1], "journal_damaged")

@@ -114,4 +114,10 @@ CREATE INDEX rewards ON decisions (router, number) WHERE features IS NOT NULL;
 CREATE TABLE routers (router TEXT PRIMARY KEY, number INTEGER NOT NULL, snapshot BLOB NOT NULL)
 """
 
-MIGRATIONS: tuple[str, ...] = (_CREATE, _MEMORY_AND_ROUTERS)
+_SEARCH_AND_RESERVATIONS = """
+ALTER TABLE runs ADD COLUMN reservations INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX runs_by_batch ON runs (batch_id, id) WHERE batch_id IS NOT NULL;
+CREATE TABLE excerpts (run INTEGER PRIMARY KEY, text TEXT NOT NULL)
+"""
+
+MIGRATIONS: tuple[str, ...] = (_CREATE, _MEMORY_AND_ROUTERS, _SEARCH_AND_RESERVATIONS)

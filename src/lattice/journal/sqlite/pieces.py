@@ -3,13 +3,13 @@
 import zlib
 from dataclasses import dataclass
 
-from lattice.journal.sqlite.database import Database
+from lattice.journal.sql.database import Database
 
 
 @dataclass(slots=True)
 class SqlitePieces:
     database: Database
-    run: int = 0
+    run: int
 
     def find(self, digest: bytes) -> int | None:
         sql = "SELECT id FROM pieces JOIN piece_uses ON piece = id WHERE hash = ? AND run = ?"
@@ -23,7 +23,7 @@ class SqlitePieces:
             "INSERT INTO pieces VALUES (NULL, ?, ?) RETURNING id",
             *(digest, zlib.compress(piece.encode())),
         )
-        self.database.change("INSERT OR IGNORE INTO piece_uses VALUES (?, ?)", self.run, number)
+        self.database.write("INSERT OR IGNORE INTO piece_uses VALUES (?, ?)", self.run, number)
         return number
 
     def get(self, number: int) -> str:

@@ -1,4 +1,4 @@
-"""Checksums on stored text. SQLite does not notice a changed byte, and one could change a sum."""
+"""Checksums on stored text. A database may not notice a changed byte, which could be in a sum."""
 
 import json
 import zlib

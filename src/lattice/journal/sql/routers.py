@@ -1,10 +1,8 @@
 """Routers' decisions, their rewards, and a snapshot of what each router made of them."""
 
-import sqlite3
-
 from lattice.contracts.journal import DecisionRecord, Reward
-from lattice.journal.sqlite.database import Database
-from lattice.journal.sqlite.seals import dump, seal_bytes, unseal_bytes
+from lattice.journal.sql.database import Database, Row
+from lattice.journal.sql.seals import dump, seal_bytes, unseal_bytes
 
 # A decision keeps its features until a snapshot holds its reward.
 _UNFOLDED = "router = ?1 AND features IS NOT NULL"
@@ -13,25 +11,30 @@ UPDATE decisions AS this SET reward = ?2, number = 1 + coalesce(
     (SELECT max(number) FROM decisions WHERE router = this.router AND features IS NOT NULL),
     (SELECT number FROM routers WHERE router = this.router),
     0
-) WHERE decision_id = ?1 AND router = coalesce(?3, router) AND number IS NULL"""
+) WHERE decision_id = ?1 AND number IS NULL"""
 _PUT_SNAPSHOT = """
 INSERT INTO routers VALUES (?1, ?2, ?3)
-ON CONFLICT (router) DO UPDATE SET number = ?2, snapshot = ?3 WHERE number < ?2"""
+ON CONFLICT (router) DO UPDATE SET number = ?2, snapshot = ?3 WHERE routers.number < ?2"""
 
 
-class SqliteRouters:
+class SqlRouters:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, decision: DecisionRecord) -> None:
-        self._database.change(
+        self._database.write(
             "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, NULL, NULL, ?)",
             *(decision.decision_id, decision.router, decision.at, decision.agent),
             *(dump(decision.estimates), seal_bytes(decision.features)),
         )
 
     def reward(self, decision_id: str, reward: float, router: str | None = None) -> bool:
-        return bool(self._database.change(_REWARD, decision_id, reward, router))
+        sql = "SELECT router FROM decisions WHERE decision_id = ?"
+        if (its := self._database.value(sql, decision_id)) is None or router not in (None, its):
+            return False
+        with self._database.transaction():
+            self._database.lock("router", its)
+            return bool(self._database.change(_REWARD, decision_id, reward))
 
     def rewards(self, router: str, after: int) -> list[Reward]:
         sql = (
@@ -47,15 +50,21 @@ class SqliteRouters:
 
     def put_snapshot(self, router: str, number: int, content: bytes) -> None:
         with self._database.transaction():
-            self._database.change(_PUT_SNAPSHOT, router, number, seal_bytes(content))
+            self._database.lock("router", router)
+            self._database.write(_PUT_SNAPSHOT, router, number, seal_bytes(content))
             sql = f"UPDATE decisions SET features = NULL WHERE {_UNFOLDED} AND number <= ?2"
-            self._database.change(sql, router, number)
+            self._database.write(sql, router, number)
 
     def prune(self, before: float) -> None:
-        sql = "DELETE FROM decisions WHERE at < ? AND (number IS NULL OR features IS NULL)"
-        self._database.change(sql, before)
+        is_old = "at < ? AND (number IS NULL OR features IS NULL)"
+        routers = f"SELECT DISTINCT router FROM decisions WHERE {is_old}"
+        for (router,) in self._database.query(routers, before):
+            with self._database.transaction():
+                self._database.lock("router", router)
+                sql = f"DELETE FROM decisions WHERE router = ? AND {is_old}"
+                self._database.write(sql, router, before)
 
 
-def _reward(row: sqlite3.Row) -> Reward:
+def _reward(row: Row) -> Reward:
     number, agent, features, reward = row
     return Reward(number, agent, unseal_bytes(features), float(reward))

@@ -1,0 +1,1 @@
+"""The journal in PostgreSQL, which any number of machines may share."""

@@ -1,0 +1,84 @@
+"""The journal's tables, over either database."""
+
+import json
+import zlib
+
+from lattice.contracts.journal import FINISHED, Limits, Outbox
+from lattice.journal.sql.batches import SqlBatches
+from lattice.journal.sql.database import Database
+from lattice.journal.sql.keys import SqlKeys
+from lattice.journal.sql.memory import SqlMemory
+from lattice.journal.sql.requests import SqlRequests
+from lattice.journal.sql.routers import SqlRouters
+from lattice.journal.sql.runs import SqlRuns
+from lattice.lir.values import Json, compact
+
+_IS_OLD = f"status IN {tuple(sorted(FINISHED))} AND updated_at < ?1 AND owner IS NULL"
+
+# A batch goes whole or not at all, so that running its command again never repeats a pruned row.
+_PRUNE_BATCHES = f"""
+DELETE FROM batches WHERE started_at < ?1 AND stored >= wanted AND NOT EXISTS (
+    SELECT 1 FROM batch_rows LEFT JOIN runs USING (run_id)
+    WHERE batch_rows.batch_id = batches.batch_id AND number < wanted
+    AND (run_id IS NULL OR NOT ({_IS_OLD}))
+)"""
+_PRUNE_RUNS = f"""
+DELETE FROM runs WHERE {_IS_OLD} AND run_id IN (
+    SELECT run_id FROM runs
+    EXCEPT SELECT run_id FROM batch_rows
+    EXCEPT SELECT forked_from FROM runs WHERE NOT ({_IS_OLD})
+)"""
+_PRUNE_PROGRAMS = """
+DELETE FROM programs WHERE hash NOT IN (SELECT program FROM runs UNION SELECT program FROM batches)
+"""
+
+
+class SqlJournal:
+    outbox: Outbox | None = None
+    limits: Limits | None = None
+
+    def __init__(self, database: Database, runs: SqlRuns, batches: SqlBatches) -> None:
+        self._tables = database
+        self.runs = runs
+        self.requests = SqlRequests(database, self.outbox)
+        self.keys = SqlKeys(database)
+        self.batches = batches
+        self.memory = SqlMemory(database)
+        self.routers = SqlRouters(database)
+        self.transaction = database.transaction
+
+    def has_program(self, digest: str) -> bool:
+        self._tables.hold_off_pruning()
+        return bool(self._tables.value("SELECT 1 FROM programs WHERE hash = ?", digest))
+
+    def put_program(self, digest: str, document: dict[str, Json]) -> None:
+        packed = zlib.compress(compact(document).encode())
+        sql = "INSERT INTO programs VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self._tables.write(sql, digest, packed)
+
+    def get_program(self, digest: str) -> dict[str, Json]:
+        rows = self._tables.query("SELECT document FROM programs WHERE hash = ?", digest)
+        for document in self._tables.decode(lambda row: zlib.decompress(row[0]), rows):
+            return dict(json.loads(document))
+        raise self._tables.damaged()
+
+    def prune(self, before: float) -> int:
+        with self.transaction(durable=True):
+            self._tables.lock("prune")
+            self._tables.write(_PRUNE_BATCHES, before)
+            self._drop_orphans("batch_rows", "batch_id", "batches.batch_id")
+            pruned = self._tables.change(_PRUNE_RUNS, before)
+            self._drop_orphans("requests", "run_id", "runs.run_id")
+            self._tables.write(_PRUNE_PROGRAMS)
+        # Nothing refers to these any more, and they are most of the work, so nobody waits for it.
+        for table in ("events", "excerpts"):
+            self._drop_orphans(table, "run", "runs.id")
+        self.routers.prune(before)
+        self.memory.expire()
+        return pruned
+
+    def _drop_orphans(self, table: str, column: str, parent: str) -> None:
+        self._tables.write(
+            f"DELETE FROM {table} WHERE NOT EXISTS"
+            f" (SELECT 1 FROM {parent.partition('.')[0]} WHERE {parent} = {table}.{column})"
+        )

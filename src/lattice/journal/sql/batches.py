@@ -1,0 +1,137 @@
+"""Batches and their rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
+
+from lattice.contracts.journal import BatchRecord, Page, RowRecord, RunRecord, Spent, Status
+from lattice.journal.sql.database import PAST_THE_LAST, Database, Owners, Row, Where, marks
+from lattice.journal.sql.runs import SqlRuns
+from lattice.journal.sql.seals import dump, load
+
+_ROWS_A_PAGE = 64
+_COLUMNS = [field.name for field in fields(BatchRecord)]
+_SELECT = f"SELECT rowid, {', '.join(_COLUMNS)} FROM batches"
+_SAVE = f"""
+INSERT INTO batches ({", ".join(_COLUMNS)}) VALUES ({marks(_COLUMNS)})
+ON CONFLICT (batch_id) DO UPDATE SET wanted = excluded.wanted, config = excluded.config,
+    max_nanos = excluded.max_nanos, max_tokens = excluded.max_tokens,
+    stored = CASE WHEN excluded.stored > batches.stored THEN excluded.stored ELSE batches.stored END
+"""
+_SPEND = """
+UPDATE batches SET spent_nanos = spent_nanos + ?2, spent_tokens = spent_tokens + ?3
+WHERE batch_id = ?1 AND (NOT ?4 OR
+    coalesce(spent_nanos + ?2 <= max_nanos, TRUE)
+    AND coalesce(spent_tokens + ?3 <= max_tokens, TRUE)
+)"""
+
+
+class SqlBatches:
+    _SPENT = "SELECT spent_nanos, spent_tokens FROM batches WHERE batch_id = ?"
+
+    def __init__(self, database: Database, runs: SqlRuns, owners: Owners) -> None:
+        self._database = database
+        self._runs = runs
+        self._owners = owners
+
+    def save(self, batch: BatchRecord) -> None:
+        values = asdict(batch) | {"columns": dump(batch.columns)}
+        self._database.hold_off_pruning()
+        self._database.lock("batch", batch.batch_id)
+        self._database.write(_SAVE, *values.values())
+
+    def get(self, batch_id: str) -> BatchRecord | None:
+        return next(iter(self._select("batch_id = ?", batch_id)), None)
+
+    def with_identity(self, identity: str) -> BatchRecord | None:
+        self._database.hold_off_pruning()
+        self._database.lock("identity", identity)
+        return next(iter(self._select("identity = ? ORDER BY rowid DESC LIMIT 1", identity)), None)
+
+    def search(
+        self, workflow: str | None, limit: int, cursor: int | None = None
+    ) -> Page[BatchRecord]:
+        where = Where()
+        where.add("rowid <= ?", PAST_THE_LAST if cursor is None else cursor)
+        where.add_if_given("workflow = ?", workflow)
+        sql = f"{_SELECT} WHERE {where} ORDER BY rowid DESC LIMIT ?"
+        rows = self._database.query(sql, *where.values, limit + 1)
+        return self._database.page(_batch, rows, limit)
+
+    def counts(self, batch_id: str) -> dict[Status | None, int]:
+        sql = (
+            "SELECT status, count(*) FROM batch_rows LEFT JOIN runs USING (run_id)"
+            " WHERE batch_rows.batch_id = ? GROUP BY status"
+        )
+        return dict(self._database.query(sql, batch_id))
+
+    def with_unstarted_rows(self) -> list[BatchRecord]:
+        return self._select(
+            "stored < wanted OR EXISTS (SELECT 1 FROM batch_rows WHERE run_id IS NULL"
+            " AND batch_id = batches.batch_id AND number < wanted) ORDER BY rowid"
+        )
+
+    def add_rows(self, batch_id: str, rows: Sequence[RowRecord]) -> None:
+        self._database.hold_off_pruning()
+        self._database.lock("batch", batch_id)
+        self._database.write_each(
+            "INSERT INTO batch_rows VALUES (?, ?, ?, ?, ?, NULL, ?, ?) ON CONFLICT DO NOTHING",
+            (
+                (batch_id, r.number, r.where, r.fingerprint, r.error, dump(r.cells), dump(r.input))
+                for r in rows
+            ),
+        )
+
+    def rows(self, batch_id: str, after: int = -1) -> Iterator[RowRecord]:
+        sql = "SELECT * FROM batch_rows WHERE batch_id = ? AND number > ? ORDER BY number LIMIT ?"
+        while page := self._database.query(sql, batch_id, after, _ROWS_A_PAGE):
+            yield from self._database.decode(_row, page)
+            after = page[-1][1]
+
+    def run_of(self, batch_id: str, number: int) -> str | None:
+        self._database.hold_off_pruning()
+        self._database.lock("batch", batch_id, shared=True)
+        self._database.lock("row", batch_id, number)
+        sql = "SELECT run_id FROM batch_rows WHERE batch_id = ? AND number = ?"
+        run_id: str | None = self._database.value(sql, batch_id, number)
+        return run_id
+
+    def set_run(self, batch_id: str, number: int, run_id: str) -> None:
+        sql = "UPDATE batch_rows SET run_id = ? WHERE batch_id = ? AND number = ?"
+        self._database.write(sql, run_id, batch_id, number)
+
+    def earlier_runs(self, fingerprint: str, workflow: str, source: str) -> list[RunRecord]:
+        self._database.hold_off_pruning()
+        self._database.lock("input", fingerprint)
+        clause = (
+            "WHERE run_id IN (SELECT run_id FROM batch_rows JOIN batches USING (batch_id)"
+            " WHERE fingerprint = ? AND run_id IS NOT NULL AND (workflow = ? OR source = ?))"
+        )
+        return list(self._runs.select(clause, fingerprint, workflow, source))
+
+    def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
+        return bool(self._database.change(_SPEND, batch_id, nanos, tokens, within_caps))
+
+    def spent(self, batch_id: str) -> Spent:
+        nanos, tokens = next(iter(self._database.query(self._SPENT, batch_id)), (0, 0))
+        sql = "SELECT 1 FROM runs WHERE batch_id = ? AND totals LIKE '%unpriced_calls%' LIMIT 1"
+        return Spent(nanos, tokens, bool(self._database.value(sql, batch_id)))
+
+    def is_reserved_elsewhere(self, batch_id: str) -> bool:
+        # Joining '' keeps a planner to the running runs, which are fewer than the batch's.
+        owners = self._runs.live_owners("reservations > 0 AND batch_id || '' = ?", batch_id)
+        return not all(map(self._owners.is_me, owners))
+
+    def _select(self, condition: str, *values: object) -> list[BatchRecord]:
+        rows = self._database.query(f"{_SELECT} WHERE {condition}", *values)
+        return list(self._database.decode(_batch, rows))
+
+
+def _batch(row: Row) -> BatchRecord:
+    stored = dict(zip(_COLUMNS, row[1:], strict=True))
+    return BatchRecord(**stored | {"columns": load(stored["columns"])})
+
+
+def _row(row: Row) -> RowRecord:
+    _, number, where, fingerprint, error, run_id, cells, given = row
+    value = load(given)
+    return RowRecord(number, where, load(cells), value, fingerprint, error, run_id)

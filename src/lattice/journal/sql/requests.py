@@ -1,0 +1,86 @@
+"""Requests to people, each the mailbox for its one answer."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+from lattice.contracts.journal import Outbox, RequestRecord
+from lattice.journal.sql.database import PAGE, Database, Row, Where
+from lattice.journal.sql.seals import dump, load
+from lattice.lir.values import Json
+
+_COLUMNS = [field.name for field in fields(RequestRecord)]
+_SELECT = f"SELECT opened_at, rowid, {', '.join(_COLUMNS)} FROM requests"
+
+
+class SqlRequests:
+    def __init__(self, database: Database, outbox: Outbox | None = None) -> None:
+        self._database = database
+        self._outbox = outbox
+
+    def add(self, request: RequestRecord) -> None:
+        self._database.write(
+            "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open', NULL, NULL, NULL)"
+            " ON CONFLICT DO NOTHING",
+            *(request.request_id, request.run_id, request.workflow, request.step, request.attempt),
+            *(dump(request.asked), request.opened_at, request.deadline),
+        )
+
+    def get(self, request_id: str) -> RequestRecord | None:
+        return next(iter(self._select("request_id = ?", request_id)), None)
+
+    def open(
+        self, workflow: str | None = None, run_id: str | None = None, after: str | None = None
+    ) -> Iterator[RequestRecord]:
+        where = Where()
+        where.add_if_given("workflow = ?", workflow)
+        where.add_if_given("run_id = ?", run_id)
+        sql = (
+            f"{_SELECT} WHERE state = 'open' AND (opened_at, rowid) > (?, ?) AND {where}"
+            " ORDER BY opened_at, rowid LIMIT ?"
+        )
+        last = self._database.query(f"{_SELECT} WHERE request_id = ?", after) if after else []
+        place = last[0][:2] if last else (0.0, 0)
+        while rows := self._database.query(sql, *place, *where.values, PAGE):
+            yield from self._database.decode(_record, rows)
+            place = rows[-1][:2]
+
+    def open_counts(self) -> dict[str, int]:
+        sql = "SELECT workflow, count(*) FROM requests WHERE state = 'open' GROUP BY workflow"
+        return dict(self._database.query(sql))
+
+    def overdue(self, now: float) -> list[RequestRecord]:
+        return self._select("state = 'open' AND deadline <= ?", now)
+
+    def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
+        is_open = "request_id = ? AND state = 'open'"
+        self._database.lock("others' runs")
+        run_id = self._database.value(f"SELECT run_id FROM requests WHERE {is_open}", request_id)
+        if run_id is None:
+            return False
+        with self._database.transaction(run_id=run_id):
+            is_taken = self._database.change(
+                "UPDATE requests SET state = 'answered', answer = ?, answered_by = ?,"
+                f" answered_at = ? WHERE {is_open}",
+                *(dump(answer), by, at, request_id),
+            )
+            if is_taken:
+                self._database.write("UPDATE runs SET status = 'running' WHERE run_id = ?", run_id)
+                if self._outbox:
+                    self._outbox.put(run_id)
+        return bool(is_taken)
+
+    def answered(self, run_id: str) -> list[RequestRecord]:
+        return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)
+
+    def close(self, request_id: str) -> None:
+        sql = "UPDATE requests SET state = 'closed' WHERE request_id = ?"
+        self._database.write(sql, request_id)
+
+    def _select(self, condition: str, *values: object) -> list[RequestRecord]:
+        rows = self._database.query(f"{_SELECT} WHERE {condition}", *values)
+        return list(self._database.decode(_record, rows))
+
+
+def _record(row: Row) -> RequestRecord:
+    stored = dict(zip(_COLUMNS, row[2:], strict=True))
+    return RequestRecord(**stored | {name: load(stored[name]) for name in ("asked", "answer")})

@@ -1,0 +1,247 @@
+"""Runs and their events."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import fields
+
+from lattice.contracts.events import Event
+from lattice.contracts.journal import (
+    NOT_OWNER,
+    UNFINISHED,
+    Outbox,
+    Page,
+    RunFilter,
+    RunRecord,
+    Status,
+    Totals,
+)
+from lattice.journal.packing import Packer, Unpacker
+from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
+from lattice.journal.sql.seals import dump, load, seal, unseal
+from lattice.journal.sql.searching import conditions_of, excerpt_of
+from lattice.lir.errors import JournalError
+
+_PLAIN_COLUMNS = (
+    *("run_id", "workflow", "program", "config", "key", "batch_id", "forked_from"),
+    *("started_at", "status", "max_nanos", "max_tokens"),
+)
+_ADD = (
+    f"INSERT INTO runs ({', '.join(_PLAIN_COLUMNS)}, allow_effects, updated_at, owner, totals)"
+    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?) RETURNING id"
+)
+_SELECT = f"SELECT id, allow_effects, input, outcome, totals, {', '.join(_PLAIN_COLUMNS)} FROM runs"
+_TOTALS = [field.name for field in fields(Totals)]
+
+
+class SqlRuns:
+    def __init__(self, database: Database, owners: Owners, outbox: Outbox | None = None) -> None:
+        self._database = database
+        self._owners = owners
+        self._outbox = outbox
+
+    def add(self, run: RunRecord) -> None:
+        with self._database.transaction():
+            number = self._database.value(
+                _ADD,
+                *(getattr(run, column) for column in _PLAIN_COLUMNS),
+                *(int(run.allow_effects), run.started_at, self._owners.me),
+                _totals_json(run.totals),
+            )
+            packed = self._packer(run.run_id, number).pack(run.input)
+            self._database.write("UPDATE runs SET input = ? WHERE id = ?", seal(packed), number)
+            if packed[0] == "@":
+                sql = "INSERT INTO excerpts VALUES (?, ?)"
+                self._database.write(sql, number, excerpt_of(run.input))
+
+    def get(self, run_id: str) -> RunRecord | None:
+        return next(self.select("WHERE run_id = ?", run_id), None)
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        sql = "SELECT run_id FROM runs WHERE run_id BETWEEN ? AND ? LIMIT ?"
+        return [row[0] for row in self._database.query(sql, prefix, prefix + "~", limit)]
+
+    def with_key(self, workflow: str, key: str) -> RunRecord | None:
+        self._database.hold_off_pruning()
+        self._database.lock("workflow's key", workflow, key)
+        # Adding 0 keeps a planner from walking all the workflow's runs, to save a sort.
+        clause = "WHERE workflow = ? AND key == ? AND status != 'failed' ORDER BY id + 0 DESC"
+        return next(self.select(f"{clause} LIMIT 1", workflow, key), None)
+
+    def latest(
+        self,
+        limit: int | None,
+        workflow: str | None = None,
+        statuses: Collection[str] = (),
+        changed_since: float | None = None,
+    ) -> Iterator[RunRecord]:
+        where = Where()
+        where.add_if_given("workflow = ?", workflow or None)
+        where.add_if_given("updated_at >= ?", changed_since)
+        if statuses:
+            where.add(f"status IN ({marks(statuses)})", *statuses)
+        last_left_out = f"SELECT id FROM runs WHERE {where} ORDER BY id DESC LIMIT 1 OFFSET ?"
+        after = limit is not None and self._database.value(last_left_out, *where.values, limit)
+        sql = f"{_SELECT} WHERE id > ? AND {where} ORDER BY id LIMIT ?"
+        while rows := self._database.query(sql, after or 0, *where.values, PAGE):
+            yield from self._database.decode(self._record, rows)
+            after = rows[-1][0]
+
+    def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
+        # Where there are workers, a run that nobody owns is waiting for one.
+        where = conditions_of(wanted, None if self._outbox else self.live_owners)
+        where.add("id <= ?", PAST_THE_LAST if cursor is None else cursor)
+        sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
+        rows = self._database.query(sql, *where.values, limit + 1)
+        return self._database.page(self._record, rows, limit)
+
+    def counts(self, workflow: str | None = None, since: float | None = None) -> dict[Status, int]:
+        where = Where()
+        where.add_if_given("workflow = ?", workflow)
+        where.add_if_given("started_at >= ?", since)
+        sql = f"SELECT status, count(*) FROM runs WHERE {where} GROUP BY status"
+        return dict(self._database.query(sql, *where.values))
+
+    def workflows(self) -> list[str]:
+        names = [""]  # Each is one seek in the index, where DISTINCT would read all of it.
+        sql = "SELECT min(workflow) FROM runs WHERE workflow > ?"
+        while name := self._database.value(sql, names[-1]):
+            names.append(name)
+        return names[1:]
+
+    def running(self, run_ids: Collection[str]) -> set[str]:
+        ids, found = list(run_ids), set[str]()
+        for start in range(0, len(ids), 4 * PAGE):
+            some = ids[start : start + 4 * PAGE]
+            sql = f"SELECT run_id, status FROM runs WHERE run_id IN ({marks(some)})"
+            rows = self._database.query(sql, *some)
+            found.update(run_id for run_id, status in rows if status == "running")
+        return found
+
+    def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
+        sql = f"SELECT run_id FROM runs WHERE status IN ({marks(statuses)}) ORDER BY id"
+        return [row[0] for row in self._database.query(sql, *statuses)]
+
+    def claim(self, run_id: str, force: bool = False) -> bool:
+        owner = self._owner(run_id)
+        if not (force or self._owners.is_me(owner)) and self._owners.is_alive(owner):
+            return False
+        sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND (? OR coalesce(owner, '') = ?)"
+        return bool(self._database.change(sql, self._owners.me, run_id, force, owner or ""))
+
+    def is_owned(self, run_id: str) -> bool:
+        return self._owners.is_alive(self._owner(run_id))
+
+    def holds(self, run_id: str) -> bool:
+        return self._owners.is_me(self._owner(run_id))
+
+    def live_owners(self, condition: str = "TRUE", *values: object) -> list[str]:
+        """Of the running runs that meet the condition."""
+        sql = f"SELECT DISTINCT owner FROM runs WHERE status = 'running' AND {condition}"
+        owners = self._database.query(sql, *values)
+        return [owner for (owner,) in owners if self._owners.is_alive(owner)]
+
+    def save(self, run: RunRecord, events: Sequence[Event]) -> None:
+        with self._database.transaction():
+            number = self._fence(run.run_id, events[0].seq if events else None)
+            packer = self._packer(run.run_id, number)
+            self._database.write_each(
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
+                [(number, *_event_row(event, packer)) for event in events],
+            )
+            self._database.write(
+                "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
+                " max_tokens = ?, reservations = ?, updated_at = ?, event_count = event_count + ?"
+                " WHERE id = ?",
+                *(run.status, seal(packer.pack(run.outcome)), _totals_json(run.totals)),
+                *(run.max_nanos, run.max_tokens, run.reservations),
+                *(time.time(), len(events), number),
+            )
+
+    def release(self, run_id: str) -> None:
+        sql = "UPDATE runs SET owner = NULL WHERE run_id = ? AND owner = ?"
+        self._database.write(sql, run_id, self._owners.me)
+
+    def events(self, run_id: str, after: int = -1) -> Iterator[Event]:
+        found = self._database.query("SELECT id, event_count FROM runs WHERE run_id = ?", run_id)
+        number, count = found[0] if found else (0, 0)
+        sql = (
+            "SELECT seq, at, kind, step, data FROM events WHERE run = ? AND seq > ?"
+            " ORDER BY seq LIMIT ?"
+        )
+        unpacker = Unpacker(self._database.pieces(number))
+        after = max(after, -1)
+
+        def next_event(row: Row) -> Event:
+            nonlocal after
+            after += 1
+            seq, at, kind, step, sealed = row
+            data = unpacker.unpack(unseal(sealed, _place(after, kind, step)))
+            return Event(run_id, seq, at, kind, step, data)
+
+        while rows := self._database.query(sql, number, after, PAGE):
+            yield from self._database.decode(next_event, rows)
+        if after + 1 < count:
+            raise self._database.damaged()
+
+    def ask_to_cancel(self, run_id: str) -> bool:
+        sql = "UPDATE runs SET must_cancel = 1, status = 'running' WHERE run_id = ? AND status IN"
+        self._database.lock("others' runs")
+        with self._database.transaction():
+            is_asked = self._database.change(f"{sql} ({marks(UNFINISHED)})", run_id, *UNFINISHED)
+            if is_asked and self._outbox:
+                self._outbox.put(run_id)
+        return bool(is_asked)
+
+    def must_cancel(self, run_id: str) -> bool:
+        return bool(self._database.value("SELECT must_cancel FROM runs WHERE run_id = ?", run_id))
+
+    def select(self, clause: str, *values: object) -> Iterator[RunRecord]:
+        rows = self._database.query(f"{_SELECT} {clause}", *values)
+        return self._database.decode(self._record, rows)
+
+    def _fence(self, run_id: str, next_seq: int | None) -> int:
+        """The run's number. The transaction fails if another writer has had the run."""
+        number: int | None = self._database.value(
+            "SELECT id FROM runs WHERE run_id = ? AND owner = ?"
+            " AND event_count = coalesce(?, event_count)",
+            *(run_id, self._owners.me, next_seq),
+        )
+        if number is None:
+            raise not_owner(run_id)
+        return number
+
+    def _packer(self, run_id: str, number: int) -> Packer:
+        return Packer(self._database.pieces(number))
+
+    def _owner(self, run_id: str) -> str | None:
+        owner: str | None = self._database.value("SELECT owner FROM runs WHERE run_id = ?", run_id)
+        return owner
+
+    def _record(self, row: Row) -> RunRecord:
+        number, allow_effects, given, outcome, totals, *plain = row
+        unpacker = Unpacker(self._database.pieces(number))
+        return RunRecord(
+            **dict(zip(_PLAIN_COLUMNS, plain, strict=True)),
+            allow_effects=bool(allow_effects),
+            input=unpacker.unpack(unseal(given)),
+            outcome=outcome and unpacker.unpack(unseal(outcome)),
+            totals=Totals(**load(totals)),
+        )
+
+
+def not_owner(run_id: str) -> JournalError:
+    return JournalError(f"run {run_id} belongs to another writer", code=NOT_OWNER)
+
+
+def _event_row(event: Event, packer: Packer) -> tuple[object, ...]:
+    data = seal(packer.pack(event.data), _place(event.seq, event.kind, event.step))
+    return event.seq, event.at, event.kind, event.step, data
+
+
+def _place(seq: int, kind: str, step: str) -> str:
+    """Sealed with the event, so that a lost or altered one cannot go unnoticed."""
+    return f"{seq} {kind} {step} "
+
+
+def _totals_json(totals: Totals) -> str:
+    return dump({name: count for name in _TOTALS if (count := getattr(totals, name))})

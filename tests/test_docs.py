@@ -41,7 +41,8 @@ def test_every_setting_is_documented():
     schema = Config.model_json_schema()
     tables = [schema, *schema["$defs"].values()]
     settings = {name for table in tables for name in table.get("properties", ())}
-    assert {name for name in settings if not re.search(rf"[`\[.]{name}\b", MANUAL)} == set()
+    code = " ".join(re.findall(r"```.*?```|`[^`\n]*`", MANUAL, re.DOTALL))
+    assert settings - set(re.findall(r"\w+", code)) == set()
 
 
 def test_the_readme_workflow_is_safe_only_with_its_guard(project):

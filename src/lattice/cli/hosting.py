@@ -15,7 +15,6 @@ from lattice.lir.values import Json, as_text, preview
 from lattice.runtime.bindings import Provided
 from lattice.runtime.engine import Engine
 from lattice.runtime.runs import Run, run_of
-from lattice.runtime.stores import IN_MEMORY, journal_path
 from lattice.runtime.wording import usage_of
 
 _EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
@@ -36,8 +35,10 @@ def with_engine(
 
     async def host() -> None:
         # Looking for runs in the wrong folder must not leave a journal there.
-        journal = None if starts_runs or _may_exist(journal_path(None)) else IN_MEMORY
-        engine = Engine(Provided.of(None, (), ()), config, journal, dry_run=dry_run)
+        engine = Engine(
+            Provided.of(None, (), ()), config, dry_run=dry_run, creates_journal=starts_runs
+        )
+        engine.tell = terminal.note
         async with aclosing(engine):
             if fires_time_outs:
                 engine.start_clock()
@@ -50,14 +51,6 @@ def with_engine(
                 raise
 
     asyncio.run(host())
-
-
-def _may_exist(path: Path | None) -> bool:
-    """Any other trouble with it is the journal's to explain."""
-    try:
-        return path is not None and bool(path.stat())
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError)
 
 
 async def catch_up(engine: Engine) -> None:

@@ -40,7 +40,6 @@ def mcp(
     from lattice.compiler import Workflow
     from lattice.runtime.engine import Engine
     from lattice.runtime.starting import Caps
-    from lattice.runtime.stores import journal_path
 
     protocol = sys.stdout  # Inside `command`, whatever else is printed goes to standard error.
 
@@ -63,7 +62,7 @@ def mcp(
         )
         engine.journal.runs.latest(1, None)  # A journal that cannot be opened fails now.
         names = ", ".join(each.program.name for each in runnables)
-        terminal.note(f"Offering {names} over MCP. The journal is {journal_path(None)}.")
+        terminal.note(f"Offering {names} over MCP. The journal is {engine.where}.")
         await server.serve(protocol)
         await engine.aclose()  # The client will soon kill us, so start no further call.
 

@@ -33,7 +33,7 @@ from lattice.runtime.bindings import Agents, Models, Provided, Tools
 from lattice.runtime.costs import Spending, add_up, grouped, groupings, moment
 from lattice.runtime.engine import Engine
 from lattice.runtime.replay import as_replayed, replay
-from lattice.runtime.runs import Run, find_run, run_of
+from lattice.runtime.runs import Run, find_run, is_live, run_of
 from lattice.runtime.starting import Caps, admit, new_run, set_going
 from lattice.runtime.streaming import BUFFER, TokenStream
 
@@ -129,13 +129,13 @@ class Runtime:
 
     async def events(self, run: Run | str, *, after: int = -1) -> AsyncIterator[Event]:
         """The run's events so far, and then as they come, until it ends or must wait."""
-        runs, run_id = self._engine.journal.runs, self._find(run).run_id
+        journal, run_id = self._engine.journal, self._find(run).run_id
         while True:
-            is_live = runs.is_owned(run_id)
-            for event in runs.events(run_id, after):
+            goes_on = is_live(journal, run_id)
+            for event in journal.runs.events(run_id, after):
                 after = event.seq
                 yield event
-            if not is_live:
+            if not goes_on:
                 return
             await asyncio.sleep(_FOLLOW_SECONDS)
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
+from lattice.contracts.cluster import Order
 from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
 from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.lir.program import Program
-from lattice.lir.values import digest, json_fault
+from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime import recovery
 from lattice.runtime.checking import Runnable
 from lattice.runtime.driver import CANCELLED
@@ -23,6 +24,8 @@ from lattice.runtime.starting import NO_CAPS, Caps, admit, new_run, set_going
 from lattice.tables import Row, Table, open_table
 
 DEFAULT_CONCURRENCY = 8
+DEFAULT_FAN_OUT = 64
+"""On a cluster. Each worker's own concurrency limits what is done at once."""
 
 _EMBEDDED_TOGETHER = 1024
 """Twice what the embedder takes at once, so that it works while the last lot is journaled."""
@@ -113,7 +116,7 @@ async def load_models(engine: Engine, batch: BatchRecord) -> None:
         each.batch_id == batch.batch_id for each in engine.journal.batches.with_unstarted_rows()
     ):
         runnable = engine.stored(batch.program, batch.config)
-        for lesson, model in runnable.first_rungs():
+        for lesson, model in () if engine.workers_for(runnable) else runnable.first_rungs():
             if lesson:
                 await runnable.bindings.heads.prepare(lesson)
             if model:
@@ -131,19 +134,59 @@ def run_batch(
 ) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
     """Take each row as far as it will go, and yield them in the file's order."""
     runnable = engine.stored(batch.program, batch.config)
-    concurrency = concurrency or default_concurrency(runnable)
+    workers = engine.workers_for(runnable)
+    concurrency = concurrency or (DEFAULT_FAN_OUT if workers else default_concurrency(runnable))
     slots = asyncio.Semaphore(concurrency)
     repeats = Repeats(engine, runnable.program, batch)
 
+    order: Order = None
+    if workers:  # One of them starts the rows, so that the batch outlives this process.
+        classes = runnable.bindings.set_among(runnable.model_classes())
+        order = {"limit": limit, "fan_out": concurrency, "model_classes": classes}
+        workers.outbox.put(batch.batch_id, order)
+        workers.send()
+
     async def run_in_turn(row: RowRecord) -> tuple[RowRecord, RunRecord]:
         await slots.acquire()
-        run = await _run_row(engine, runnable, repeats, row, failed)
+        if row.run_id is not None:
+            run = await _carry_on(engine, row.run_id, failed)
+        elif workers:
+            run_id = await workers.wait_for_row(batch.batch_id, row.number, order)
+            run = await engine.settled(run_id)
+        else:
+            run = await engine.settled(_start_row(engine, runnable, repeats, row))
         slots.release()  # Not after an error, such as a bad key, that every row would meet.
         return row, run
 
     rows = islice(engine.journal.batches.rows(batch.batch_id), limit)
     jobs = (run_in_turn(row) for row in rows if not (only_unstarted and row.run_id))
     return in_order(jobs, min(concurrency * _LOOK_AHEAD, concurrency + _EMBEDDED_TOGETHER))
+
+
+async def feed(engine: Engine, batch_id: str, order: dict[str, Json]) -> None:
+    """On a worker: start the batch's rows, so that at most `fan_out` are queued or running."""
+    journal, workers = engine.journal, engine.cluster
+    if workers is None or (batch := journal.batches.get(batch_id)) is None:
+        return
+    runnable = engine.stored(batch.program, batch.config)
+    runnable.bindings.require_models(order.get("model_classes", ()))
+    repeats = Repeats(engine, runnable.program, batch)
+    rows = islice(journal.batches.rows(batch_id), order.get("limit"))
+    under_way: set[asyncio.Task[None]] = set()
+    try:
+        while page := list(islice(rows, _ROWS_A_COMMIT)):
+            running = journal.runs.running([row.run_id for row in page if row.run_id])
+            for row in (row for row in page if row.run_id is None or row.run_id in running):
+                if len(under_way) >= order.get("fan_out", DEFAULT_FAN_OUT):
+                    _, under_way = await asyncio.wait(under_way, return_when="FIRST_COMPLETED")
+                run_id = row.run_id or _start_row(engine, runnable, repeats, row)
+                under_way.add(asyncio.create_task(workers.stopped(run_id)))
+                await asyncio.sleep(0)  # This worker has runs and heartbeats of its own.
+            await asyncio.sleep(0)
+    finally:
+        for task in under_way:
+            task.cancel()
+    await engine.recorder.sync()
 
 
 async def resume_everything(
@@ -213,22 +256,22 @@ def require_all_rows(batch: BatchRecord) -> None:
         )
 
 
-async def _run_row(
-    engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRecord, failed: bool
-) -> RunRecord:
-    journal, batch, run_id = engine.journal, repeats.batch, row.run_id
-    if run_id is None:
-        run = new_run(runnable, row.input)
-        run.batch_id = batch.batch_id
-        with journal.transaction():  # Another process may be running the same batch.
-            admitted = (
-                journal.batches.run_of(batch.batch_id, row.number)
-                or repeats.run_instead_of(row)
-                or admit(engine, runnable, run, row.where, row.error)
-            )
-            run_id = admitted if isinstance(admitted, str) else run.run_id
-            journal.batches.set_run(batch.batch_id, row.number, run_id)
-        return await engine.settled(set_going(engine, runnable, admitted))
+def _start_row(engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRecord) -> str:
+    journal, batch = engine.journal, repeats.batch
+    run = new_run(runnable, row.input)
+    run.batch_id = batch.batch_id
+    with journal.transaction():  # Another process may be running the same batch.
+        admitted = (
+            journal.batches.run_of(batch.batch_id, row.number)
+            or repeats.run_instead_of(row)
+            or admit(engine, runnable, run, row.where, row.error)
+        )
+        run_id = admitted if isinstance(admitted, str) else run.run_id
+        journal.batches.set_run(batch.batch_id, row.number, run_id)
+    return set_going(engine, runnable, admitted)
+
+
+async def _carry_on(engine: Engine, run_id: str, failed: bool) -> RunRecord:
     run = await engine.settled(run_id)
     if recovery.reached_cap(run) or (failed and recovery.can_reopen(run)):
         with suppress(recovery.RunIsBusy):

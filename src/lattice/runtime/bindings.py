@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -11,9 +12,10 @@ from lattice.contracts.heads import Embedder
 from lattice.contracts.models import Model
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.heads import HEADS_VERSION, LearnedTier
-from lattice.lir.errors import UsageError, suggest
+from lattice.lir.errors import ConfigError, UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
+from lattice.lir.values import Json
 from lattice.models.local import DEFAULT_MODEL
 from lattice.runtime import head_setup
 from lattice.runtime.agent_setup import bound_agents, configured_agents, functions_of
@@ -98,6 +100,7 @@ class Bindings:
             self.agents = configured_agents(self._config.agents, path) | self.agents
         brought = {name: python_tool(name, f) for name, f in functions_of(self.agents).items()}
         self.tools = Toolbox(memory_tools(lambda: self.memory) | brought | tools, servers)
+        self.from_python = {*provided.tools, *provided.agents, *functions_of(provided.agents)}
 
     def catalogue(self, tools: Mapping[str, BoundTool]) -> Catalogue:
         profiles = {name: self.model(name).profile for name in MODEL_CLASSES}
@@ -105,7 +108,10 @@ class Bindings:
             tools=Signatures(tools),
             servers=self.tools.servers,
             agents={name: agent.signature for name, agent in self.agents.items()},
-            prices={name: Price(each.name, each.usd_per_mtok) for name, each in profiles.items()},
+            prices={
+                name: Price(each.name, each.usd_per_mtok, each.call_tokens)
+                for name, each in profiles.items()
+            },
             policies=self._config.policies,
             embedder=self._config.embedder.identity,
             heads_version=str(HEADS_VERSION),
@@ -113,6 +119,21 @@ class Bindings:
 
     def is_set(self, name: ModelClass) -> bool:
         return name in self._provided.models or name in self._config.models
+
+    def set_among(self, names: Iterable[ModelClass]) -> list[Json]:
+        """The set classes that these resolve to."""
+        below = (MODEL_CLASSES[: MODEL_CLASSES.index(name) + 1] for name in names)
+        used = {next(filter(self.is_set, reversed(each)), None) for each in below}
+        return [name for name in MODEL_CLASSES if name in used]
+
+    def require_models(self, names: Iterable[ModelClass]) -> None:
+        """Where a class is unset, a weaker model would answer in its place, and nobody know."""
+        for name in filterfalse(self.is_set, names):
+            raise ConfigError(
+                f"this run uses the model class {name}, which is not set here",
+                fix=f"set {name} under [models] in lattice.toml",
+                code="missing_model",
+            )
 
     @property
     def has_models_from_python(self) -> bool:

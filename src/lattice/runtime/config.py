@@ -1,21 +1,26 @@
 """lattice.toml: the one file that may name code, hosts and secrets."""
 
+import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from lattice.lir.errors import ConfigError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Policy
 from lattice.lir.values import path_text
-from lattice.runtime import agent_setup, model_setup, tool_settings
+from lattice.runtime import agent_setup, cluster_setup, model_setup, tool_settings
 from lattice.runtime.agent_setup import AgentSettings
+from lattice.runtime.cluster_setup import ClusterSettings
 from lattice.runtime.head_setup import EmbedderSettings
+from lattice.runtime.journal_setup import JournalSettings
 from lattice.runtime.memory_setup import MemorySettings
 from lattice.runtime.model_setup import ModelSettings
+from lattice.runtime.placement import Placement, journal_path
 from lattice.runtime.router_setup import RouterSettings
 from lattice.runtime.settings import Settings, short_for
 from lattice.runtime.tool_settings import McpSettings, ToolSettings
@@ -23,8 +28,26 @@ from lattice.runtime.tool_settings import McpSettings, ToolSettings
 FILE_NAME = "lattice.toml"
 MAX_BYTES = 1_000_000
 
+_PLACING = re.compile(rb"^\s*\[?\s*(journal|cluster)\b", re.MULTILINE)
 
-class Config(Settings):
+
+class Placing(Settings):
+    """The sections that every command reads, whether or not it runs anything."""
+
+    journal: JournalSettings | None = None
+    cluster: ClusterSettings | None = None
+
+    @model_validator(mode="after")
+    def _share_a_journal(self) -> Self:
+        if self.cluster and not self.journal:
+            raise ValueError("[cluster] needs a [journal] that its workers can share")
+        return self
+
+
+_Sections = TypeVar("_Sections", bound=Placing)
+
+
+class Config(Placing):
     models: dict[ModelClass, Annotated[ModelSettings, short_for("model")]] = {}
     embedder: Annotated[EmbedderSettings, short_for("model")] = EmbedderSettings()
     tools: dict[str, Annotated[ToolSettings, short_for("python")]] = {}
@@ -44,8 +67,10 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "memory": MemorySettings,
     "router": RouterSettings,
     "policies": Policy,
+    "journal": JournalSettings,
+    "cluster": ClusterSettings,
 }
-_SHAPES = model_setup.SHAPES | tool_settings.SHAPES | agent_setup.SHAPES
+_SHAPES = model_setup.SHAPES | tool_settings.SHAPES | agent_setup.SHAPES | cluster_setup.SHAPES
 
 
 def find_config(workflow: Path | None) -> Path | None:
@@ -56,10 +81,34 @@ def find_config(workflow: Path | None) -> Path | None:
 
 
 def load_config(path: Path | None) -> Config:
+    return Config() if path is None else _validated(Config, _read(path), path)
+
+
+def placement_of(path: Path | None) -> Placement:
+    placing = _load_placing(path)
+    if placing.journal is None:
+        return Placement(journal_path(None))
+    return Placement(None, placing.journal, placing.cluster, path)
+
+
+def _load_placing(path: Path | None) -> Placing:
+    """A mistake elsewhere in the file must not keep anyone from listing or cancelling runs."""
     if path is None:
-        return Config()
+        return Placing()
     try:
-        return Config.model_validate(_read(path))
+        document = _read(path)
+    except ConfigError:
+        with suppress(OSError), path.open("rb") as file:
+            if _PLACING.search(file.read(MAX_BYTES)):
+                raise
+        return Placing()
+    own = {name: document[name] for name in Placing.model_fields if name in document}
+    return _validated(Placing, own, path)
+
+
+def _validated(kind: type[_Sections], document: dict[str, Any], path: Path) -> _Sections:
+    try:
+        return kind.model_validate(document)
     except ValidationError as error:
         # Pydantic's own text would quote the values, and one may be a secret.
         problems = "".join(f"\n  {_describe(each)}" for each in error.errors())
@@ -83,10 +132,10 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _describe(error: ErrorDetails) -> str:
     place = tuple(part for part in error["loc"] if part != "[key]")
-    problem, fix = (
-        error["msg"].replace("Input", "it").removeprefix("Value error, "),
-        _SHAPES.get(str(place[-1]), ""),
-    )
+    problem = error["msg"].replace("Input", "it").removeprefix("Value error, ")
+    if not place:
+        return problem
+    fix = _SHAPES.get(str(place[-1]), "")
     if error["type"] == "extra_forbidden":
         section = Config if len(place) == 1 else _SECTIONS[place[0]]
         known = agent_setup.keys_at(place) if section is AgentSettings else section.model_fields

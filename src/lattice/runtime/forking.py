@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from lattice.compiler import Workflow
-from lattice.contracts.events import RUN_STATUS, STEP_ENDED
+from lattice.contracts.events import RUN_STATUS
 from lattice.contracts.journal import RunRecord
 from lattice.interpreter.rehearsal import effects_of
 from lattice.lir.errors import UsageError, suggest
@@ -32,6 +32,18 @@ async def fork(
     replaced: Mapping[str, Json],
     allow_effects: bool,
 ) -> RunRecord:
+    return await engine.settled(begin_fork(engine, original, edited, at, replaced, allow_effects))
+
+
+def begin_fork(
+    engine: Engine,
+    original: RunRecord,
+    edited: Workflow | None,
+    at: str,
+    replaced: Mapping[str, Json],
+    allow_effects: bool,
+) -> str:
+    """Set the fork going, and give its id."""
     runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
     graph = runnable.program.graph
     _find(graph, at)
@@ -44,16 +56,13 @@ async def fork(
     endings |= {step: _replacement(graph, step, value) for step, value in replaced.items()}
     run = new_run(runnable, original.input)
     run = replace(run, forked_from=original.run_id, allow_effects=allow_effects)
-    past = History()
+    inherited = {step: ending | {"from": original.run_id} for step, ending in endings.items()}
     with engine.journal.transaction():
-        log = engine.add(runnable, run)
-        for step, ending in endings.items():
-            past.apply(log.add(STEP_ENDED, step, ending | {"from": original.run_id}))
-        log.commit()
+        log = engine.add(runnable, run, inherited=inherited)
         if allow_effects:
             _hand_over(engine, original, run.run_id)
-    engine.drive(runnable, log, past)
-    return await engine.settled(run.run_id)
+    engine.drive(runnable, log, History(engine.journal.runs.events(run.run_id)))
+    return run.run_id
 
 
 def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None:

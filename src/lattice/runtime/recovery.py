@@ -31,6 +31,11 @@ def can_reopen(run: RunRecord) -> bool:
 async def resume(
     engine: Engine, run: RunRecord, *, failed: bool = False, caps: Caps = NO_CAPS
 ) -> RunRecord:
+    take_up_again(engine, run, failed, caps)
+    return await engine.settled(run.run_id)
+
+
+def take_up_again(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -> None:
     """With `failed`, the steps that failed are tried afresh. A run stopped by a cap always is."""
 
     def amend(log: RunLog, history: History) -> bool:
@@ -49,7 +54,6 @@ async def resume(
             f"run {run.run_id} is already being run by another process",
             fix=f"wait for it; `lattice show {run.run_id}` tells how far it is",
         )
-    return await engine.settled(run.run_id)
 
 
 def _refuse_if_superseded(engine: Engine, run: RunRecord, history: History) -> None:
@@ -92,6 +96,14 @@ async def resolve(
 ) -> RunRecord:
     if run.status == "running" and not engine.journal.runs.is_owned(run.run_id):
         run = await engine.settled(run.run_id)  # A killed run learns of its doubt on resuming.
+    post_verdict(engine, run, verdict, step, by)
+    return await answering.carry_on(engine, run.run_id)
+
+
+def post_verdict(
+    engine: Engine, run: RunRecord, verdict: Returned | Failure, step: str | None, by: str | None
+) -> None:
+    """The run takes it in when it is next taken up."""
     requests = engine.journal.requests.open(run_id=run.run_id)
     doubts = {each.step: each for each in requests if each.asked["type"] == "doubt"}
     if not doubts:
@@ -104,4 +116,3 @@ async def resolve(
             problem, fix=f"say which with --step, such as --step '{next(iter(doubts))}'"
         )
     mailbox.post(engine.journal, doubts[step], verdict, by)
-    return await answering.carry_on(engine, run.run_id)

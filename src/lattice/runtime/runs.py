@@ -38,10 +38,18 @@ class Run:
         return found
 
 
+def is_live(journal: Journal, run_id: str) -> bool:
+    """Whether a process is driving the run, or it is queued for a worker."""
+    return journal.runs.is_owned(run_id) or (
+        journal.outbox is not None and bool(journal.runs.running([run_id]))
+    )
+
+
 def run_of(record: RunRecord, journal: Journal) -> Run:
     status: str = record.status
     outcome = outcome_from(record.outcome) if record.outcome else Outcome.ok(None)
-    if status == "running" and not journal.runs.is_owned(record.run_id):
+    is_queued = journal.outbox is not None and record.outcome is None
+    if status == "running" and not is_queued and not journal.runs.is_owned(record.run_id):
         status = "interrupted"
     elif status == "in_doubt":
         outcome = _doubt(record, journal) or outcome

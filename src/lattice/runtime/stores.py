@@ -3,24 +3,14 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Self
 
 from lattice.contracts.journal import Journal
 from lattice.contracts.memory import Entry, MemoryStore, Scopes
-from lattice.journal.sqlite import SqliteJournal
 from lattice.lir.errors import UsageError
 from lattice.memory.process import ProcessStore
 from lattice.memory.redis import RedisStore
-
-IN_MEMORY = ":memory:"
-
-
-def journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
-    if journal == IN_MEMORY:
-        return None
-    path = Path(journal or os.environ.get("LATTICE_HOME") or ".lattice").expanduser().resolve()
-    return path / "journal.db" if journal is None or path.is_dir() else path
+from lattice.runtime.placement import Placement, placement_at
 
 
 class Stores:
@@ -30,7 +20,7 @@ class Stores:
         """`shared` gives a journal that its owner closes."""
         self.is_read_only = False
         self._shared = shared
-        self._path: Path | None = None
+        self._where: Callable[[], Placement] = Placement
         self._own: Journal | None = None
         self._thread = 0
         self._servers: dict[str, RedisStore] = {}
@@ -40,20 +30,21 @@ class Stores:
         if journal == "" or not isinstance(journal, str | os.PathLike | None):
             raise UsageError(f"`journal` cannot be {journal!r}", fix="give a path, or leave it out")
         stores = cls()
-        stores._path = None if journal is None else journal_path(journal)
+        where = Placement() if journal is None else placement_at(journal)
+        stores._where = lambda: where
         return stores
 
-    def only_read(self, path: Path | None) -> None:
+    def only_read(self, where: Callable[[], Placement]) -> None:
         """For a dry run, whose own journal is empty: read this one, and change nothing."""
         self.is_read_only, self._shared = True, None
-        self._path = path if path and path.exists() else None
+        self._where = lambda: where() if where().may_exist() else Placement()
 
     @property
     def journal(self) -> Journal:
         if self._shared:
             return self._shared()
         if self._own is None:
-            self._own, self._thread = SqliteJournal(self._path), threading.get_ident()
+            self._own, self._thread = self._where().open(), threading.get_ident()
         elif self._thread != threading.get_ident():
             problem = "this router or memory opened its journal in another thread"
             raise UsageError(problem, fix="make one for each thread; they can share the `journal`")

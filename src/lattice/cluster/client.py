@@ -1,0 +1,114 @@
+"""A connection to Temporal, whose errors are Lattice's own."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import cache
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client, WorkflowQueryFailedError
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode, TLSConfig
+
+from lattice.cluster.workflow import PING, WAKE, WORKFLOW
+from lattice.contracts.cluster import ClusterError, Endpoint, Order
+
+_CALL_SECONDS = 5
+_PING = timedelta(seconds=2)
+_TASK_TIMEOUT = timedelta(seconds=3)
+"""How long a dead worker can sit on a workflow task. Temporal's default is 10 s."""
+
+_CHECK_CREDENTIALS = "check `api_key_env` and the TLS settings under [cluster]"
+_CAUSES = {
+    RPCStatusCode.NOT_FOUND: ("has no namespace `{}`", "create it, or change `namespace`"),
+    RPCStatusCode.UNAUTHENTICATED: ("refused the credentials", _CHECK_CREDENTIALS),
+    RPCStatusCode.PERMISSION_DENIED: ("refused access to `{}`", _CHECK_CREDENTIALS),
+    RPCStatusCode.RESOURCE_EXHAUSTED: ("is overloaded", "raise its rate limits"),
+}
+_UNREACHABLE = ("cannot be reached", "start it, or check `address` and `tls` under [cluster]")
+
+
+class Temporal:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._client: Client | None = None
+        self._connecting = asyncio.Lock()
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[Client]:
+        """For one short exchange. Raises `ClusterError`."""
+        try:
+            async with asyncio.timeout(_CALL_SECONDS):
+                async with self._connecting:
+                    self._client = self._client or await _connect(self.endpoint)
+                yield self._client
+        except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
+            status = error.status if isinstance(error, RPCError) else RPCStatusCode.UNAVAILABLE
+            cause, fix = _CAUSES.get(status, _UNREACHABLE)
+            problem = f"Temporal at {self.endpoint.address} {cause.format(self.endpoint.namespace)}"
+            raise ClusterError(problem, fix=fix, code="temporal") from None
+
+    async def require_namespace(self) -> Client:
+        async with self.connected() as client:
+            request = DescribeNamespaceRequest(namespace=self.endpoint.namespace)
+            await client.workflow_service.describe_namespace(request)
+            return client
+
+    async def wake(self, target: str, order: Order) -> None:
+        """Have a worker look at a run or a batch. Doing so twice does no harm."""
+        async with self.connected() as client:
+            await client.start_workflow(
+                WORKFLOW,
+                args=[target, order],
+                id=target,
+                task_queue=self.endpoint.queue,
+                task_timeout=_TASK_TIMEOUT,
+                start_signal=WAKE,
+                start_signal_args=[order],
+            )
+
+    async def has_workers(self, target: str) -> bool:
+        """Temporal's own list of pollers keeps the dead for minutes, so ask for an answer."""
+        await self.require_namespace()
+        async with self.connected() as client:
+            try:
+                await client.get_workflow_handle(target).query(PING, rpc_timeout=_PING)
+            except RPCError as error:
+                return error.status == RPCStatusCode.NOT_FOUND  # Not sent yet, so nothing is known.
+            except WorkflowQueryFailedError:
+                pass
+            return True
+
+    async def refusal(self, target: str) -> str | None:
+        """The code with which a worker last gave the target back, unless another has it now."""
+        async with self.connected() as client:
+            try:
+                described = await client.get_workflow_handle(target).describe()
+            except RPCError:
+                return None
+        for activity in described.raw_description.pending_activities:
+            if not activity.HasField("last_started_time"):
+                return activity.last_failure.application_failure_info.type or None
+        return None
+
+
+async def _connect(endpoint: Endpoint) -> Client:
+    tls = TLSConfig(
+        server_root_ca_cert=endpoint.ca,
+        client_cert=endpoint.certificate,
+        client_private_key=endpoint.private_key,
+    )
+    return await Client.connect(
+        endpoint.address,
+        namespace=endpoint.namespace,
+        api_key=endpoint.api_key,
+        tls=endpoint.tls and tls,
+        runtime=_quiet_runtime(),
+    )
+
+
+@cache
+def _quiet_runtime() -> Runtime:
+    """The SDK would print a line for each failed poll. Lattice reports an outage once."""
+    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)

@@ -1,0 +1,99 @@
+"""Takes work from Temporal's queues, and heartbeats while it is done."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import TypeAlias
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from lattice.cluster.workflow import ACTIVITY, Attend, feeding_queue
+from lattice.contracts.cluster import ClusterError, Order, Standing
+from lattice.lir.errors import ConfigError, LatticeError
+
+Advance: TypeAlias = Callable[[str, Order], Awaitable[Standing]]
+
+HANDED_BACK, CRASHED = "handed_back", "crashed"
+
+_HEARTBEAT_SECONDS = 1
+_BATCHES_AT_ONCE = 16
+_POLLS = PollerBehaviorSimpleMaximum(2)
+"""Each poll that a frozen worker has open swallows one task until that times out."""
+_QUICK_REFUSALS, _LONGEST_PAUSE = 20, 30
+
+
+class Poller:
+    """`advance` is cancelled when its target has gone to another worker, or time has run out."""
+
+    def __init__(
+        self, client: Client, queue: str, advance: Advance, concurrency: int, grace: float
+    ) -> None:
+        @activity.defn(name=ACTIVITY)
+        async def attend(target: str, order: Order) -> Standing:
+            return await _heartbeating(advance(target, order))
+
+        def worker(name: str, slots: int, seconds: float, workflows: list[type]) -> Worker:
+            return Worker(
+                client,
+                task_queue=name,
+                workflows=workflows,
+                activities=[attend],
+                max_concurrent_activities=slots,
+                graceful_shutdown_timeout=timedelta(seconds=seconds),
+                max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_SECONDS),
+                # A cached workflow would stick to its worker, dead or alive. Histories are short.
+                max_cached_workflows=0,
+                # An eager activity would go ahead of those that wait to be taken over.
+                disable_eager_activity_execution=True,
+                workflow_task_poller_behavior=_POLLS,
+                activity_task_poller_behavior=_POLLS,
+            )
+
+        self._workers = [
+            worker(queue, concurrency, grace, [Attend]),
+            worker(feeding_queue(queue), _BATCHES_AT_ONCE, 0, []),
+        ]
+
+    async def run(self) -> None:
+        """Until `drain` has been called and the work under way is over."""
+        try:
+            await asyncio.gather(*(each.run() for each in self._workers))
+        except RuntimeError:
+            fix = "check the namespace and the credentials under [cluster], then start it again"
+            raise ClusterError("Temporal has turned this worker away", fix=fix) from None
+
+    async def drain(self) -> None:
+        await asyncio.gather(*(each.shutdown() for each in self._workers))
+
+
+async def _heartbeating(work: Awaitable[Standing]) -> Standing:
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            activity.heartbeat()
+
+    beating, pause = asyncio.create_task(beat()), None
+    try:
+        return await work
+    except asyncio.CancelledError:
+        code = HANDED_BACK
+    except Exception as error:
+        code = error.code if isinstance(error, LatticeError) else CRASHED
+        if code == CRASHED or isinstance(error, ConfigError):
+            pause = _pause_after(activity.info().attempt)
+    finally:
+        beating.cancel()
+    # Raised out here so that it has no cause: a message may quote users' data.
+    raise ApplicationError(
+        code, type=code, next_retry_delay=pause, category=ApplicationErrorCategory.BENIGN
+    )
+
+
+def _pause_after(attempt: int) -> timedelta | None:
+    """Offer it round quickly at first, and then seldom: it may be that no worker can do it."""
+    if attempt <= _QUICK_REFUSALS:
+        return None
+    return timedelta(seconds=min(attempt - _QUICK_REFUSALS + 2, _LONGEST_PAUSE))

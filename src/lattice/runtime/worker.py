@@ -1,0 +1,141 @@
+"""A worker: advances the runs, and feeds the batches, that Temporal gives it."""
+
+import asyncio
+import time
+import traceback
+from contextlib import suppress
+from itertools import count
+
+from lattice.contracts.cluster import Order, Standing, is_batch
+from lattice.lir.errors import ConfigError, JournalError, LatticeError
+from lattice.runtime import batches, mailbox
+from lattice.runtime.engine import Engine
+
+_CLAIM_POLL_SECONDS = 0.1
+_FORCE_SECONDS = 30
+"""An owner that lives, and has lost its turn, gets this long to finish its calls and let go."""
+_REFUSAL_SECONDS = 60
+_SOONEST_TIMER = 0.05
+_BEATS_A_HEALTH_CHECK, _BEATS_A_SWEEP = 5, 60
+_FAREWELL_SECONDS = 5
+
+
+class Worker:
+    def __init__(self, engine: Engine, concurrency: int, grace: float) -> None:
+        if engine.where.cluster is None or engine.cluster is None:
+            raise ConfigError(
+                "a worker needs a lattice.toml with [journal] and [cluster]",
+                fix="run it in that file's folder, or give --config; see docs/cluster.md",
+            )
+        self._engine, self._cluster, self._journal = engine, engine.cluster, engine.journal
+        self._concurrency, self._grace = concurrency, grace
+        self._refused: dict[str, tuple[float, str]] = {}
+        """When and why each was given back. To try at every offer would flood its journal."""
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        """Once `stop` is set, runs have `grace` seconds to end before they are handed back."""
+        temporal, engine = self._cluster.temporal, self._engine
+        from lattice.cluster.polling import Poller
+
+        tools = len(engine.bindings.tools)  # A broken set-up fails now, not at the first run.
+        client, queue = await temporal.require_namespace(), temporal.endpoint.queue
+        poller = Poller(client, queue, self._advance, self._concurrency, self._grace)
+        polling, tending = asyncio.create_task(poller.run()), asyncio.create_task(self._tend())
+        polling.add_done_callback(lambda _: stop.set())
+        engine.tell(
+            f"Working on the queue `{queue}` at {temporal.endpoint.address}:"
+            f" {self._concurrency} at once, with {tools} tools."
+        )
+        try:
+            await stop.wait()
+            if not polling.done():
+                engine.tell("Draining: no new run is taken. Signal again to stop at once.")
+                draining = asyncio.create_task(poller.drain())
+                await asyncio.wait([draining], timeout=self._grace + 1)
+                await engine.idle()
+                await asyncio.wait([draining, polling], timeout=_FAREWELL_SECONDS)
+            if polling.done():
+                polling.result()
+        finally:
+            tending.cancel()
+
+    async def _tend(self) -> None:
+        """Do what a process that has died left undone, and report outages."""
+        for beat in count():
+            try:
+                self._cluster.send()
+                self._engine.release_leftovers()
+                if beat % _BEATS_A_SWEEP == 0:  # A run that began with no cluster has no timer.
+                    self._engine.fire_time_outs()
+                if beat % _BEATS_A_HEALTH_CHECK == 0:
+                    await self._cluster.temporal.require_namespace()
+            except LatticeError as error:
+                self._cluster.say_once(f"{error.message}. Trying again.")
+            await asyncio.sleep(1)
+
+    async def _advance(self, target: str, order: Order) -> Standing:
+        try:
+            if is_batch(target):
+                await batches.feed(self._engine, target, order or {})
+                return Standing("fed")
+            return await self._advance_run(target)
+        except JournalError:
+            raise
+        except LatticeError as error:
+            self._give_back(target, error)
+            raise
+        except Exception:
+            problem = self._engine.bindings.without_secrets(traceback.format_exc())
+            self._cluster.say_once(f"{target} is given back after a fault:\n{problem}")
+            raise
+
+    async def _advance_run(self, run_id: str) -> Standing:
+        engine, began = self._engine, time.monotonic()
+        try:
+            while (standing := self._standing(run_id)).status == "running":
+                if not engine.is_driving(run_id):
+                    self._require_not_refused(run_id)
+                    is_overdue = time.monotonic() - began > _FORCE_SECONDS
+                    if not engine.take_up_here(run_id, force=is_overdue):
+                        await asyncio.sleep(_CLAIM_POLL_SECONDS)
+                await engine.driven(run_id)
+        except asyncio.CancelledError:
+            engine.interrupt(run_id)
+            with suppress(LatticeError):
+                await engine.driven(run_id)
+            raise
+        await engine.recorder.sync()  # Temporal is about to forget the run.
+        return standing
+
+    def _standing(self, run_id: str) -> Standing:
+        """The journal decides between an answer and a time-out, whatever woke the run."""
+        if (run := self._journal.runs.get(run_id)) is None:
+            return Standing("pruned")
+        if run.status not in ("waiting", "in_doubt"):
+            return Standing(run.status)
+        timed = [each for each in self._journal.requests.open(run_id=run_id) if each.deadline]
+        if overdue := [each for each in timed if not mailbox.is_open(each)]:
+            for request in overdue:
+                mailbox.time_out(self._journal, request)
+            return self._standing(run_id)
+        waits = (max((each.deadline or 0) - time.time(), _SOONEST_TIMER) for each in timed)
+        return Standing(run.status, min(waits, default=None))
+
+    def _require_not_refused(self, run_id: str) -> None:
+        at, code = self._refused.get(run_id, (None, ""))
+        is_recent = at is not None and time.monotonic() - at < _REFUSAL_SECONDS
+        if is_recent and not self._journal.runs.must_cancel(run_id):
+            raise _RefusedAlready("", code=code)
+
+    def _give_back(self, target: str, error: LatticeError) -> None:
+        if isinstance(error, _RefusedAlready):
+            return
+        now = time.monotonic()
+        recent = {k: was for k, was in self._refused.items() if now - was[0] < _REFUSAL_SECONDS}
+        self._refused = recent | {target: (now, error.code)}
+        problem = self._engine.bindings.without_secrets(error.message)
+        self._cluster.say_once(f"{target} is left for another worker: {problem}")
+
+
+class _RefusedAlready(ConfigError):
+    pass

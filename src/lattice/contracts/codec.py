@@ -68,11 +68,11 @@ def result_from(stored: dict[str, Json] | None) -> Any:
 
 def fields_json(record: object) -> dict[str, Json]:
     """The fields that differ from their defaults."""
-    return {
-        name: value
-        for name, default in _DEFAULTS[type(record)].items()
-        if (value := getattr(record, name)) is not default
-    }
+    stored = {}
+    for name, default in _DEFAULTS[type(record)].items():
+        if (value := getattr(record, name)) is not default:
+            stored[name] = value
+    return stored
 
 
 def outcome_from(stored: dict[str, Json]) -> Outcome:

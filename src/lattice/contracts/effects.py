@@ -125,6 +125,5 @@ class SettleDoubt:
     checks: list[Json]
 
 
-Effect: TypeAlias = (
-    FindModel | AskHead | CallModel | CallTool | Route | Pause | AskPerson | SettleDoubt
-)
+ForPerson: TypeAlias = AskPerson | SettleDoubt
+Effect: TypeAlias = FindModel | AskHead | CallModel | CallTool | Route | Pause | ForPerson

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from lattice.contracts.codec import fields_json
-from lattice.contracts.effects import Address, AskPerson, CallTool, Effect, SettleDoubt
+from lattice.contracts.effects import Address, CallTool, Effect, ForPerson, SettleDoubt
 from lattice.contracts.events import SCOPE_FAILING, STEP_ENDED
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.nesting_ops import RunBodies
@@ -176,7 +176,7 @@ class Machine:
             return _drop(task)
         task.awaits = self._commands.wanted[address] = effect
         self._waiting[address] = task
-        return _mark_task(task, working=not isinstance(effect, AskPerson | SettleDoubt))
+        return _mark_task(task, working=not isinstance(effect, ForPerson))
 
     def _end(self, task: _Task, outcome: Outcome) -> None:
         _drop(task)

@@ -1,5 +1,7 @@
 """TOOL_CALL and AGENT: when a call may be repeated, and when a person must say what happened."""
 
+from typing import TypeAlias
+
 from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.agent_op import AGENT_STARTED
@@ -11,16 +13,18 @@ from lattice.lir.program import Program, Signature
 from lattice.lir.schema import summarise, types_of
 from lattice.lir.values import Json
 
+Calling: TypeAlias = ToolCall | AgentCall
+
 NOT_SET_UP = "not_set_up"
 
 _NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed", "rejected"})
 
 
-def signature_of(node: ToolCall | AgentCall, program: Program) -> Signature:
+def signature_of(node: Calling, program: Program) -> Signature:
     return program.tools[node.tool] if isinstance(node, ToolCall) else program.agents[node.agent]
 
 
-def prepare_call(node: ToolCall | AgentCall, step: Step) -> CallTool:
+def prepare_call(node: Calling, step: Step) -> CallTool:
     signature = signature_of(node, step.program)
     if isinstance(node, AgentCall):
         task = {"task": text_of(step.evaluate(node.task))}
@@ -28,9 +32,10 @@ def prepare_call(node: ToolCall | AgentCall, step: Step) -> CallTool:
     args = step.evaluate(node.args)
     if not isinstance(args, dict):
         raise mismatch("an object of arguments", args)
-    given = {name: value for name, value in args.items() if not _left_out(name, value, signature)}
+    if None in args.values():
+        args = {name: each for name, each in args.items() if not _left_out(name, each, signature)}
     key = None if node.key is None else key_text(step.evaluate(node.key))
-    return CallTool(node.tool, given, signature.effect, key, node.timeout)
+    return CallTool(node.tool, args, signature.effect, key, node.timeout)
 
 
 def key_text(value: Json) -> str:
@@ -48,7 +53,7 @@ def _left_out(name: str, value: Json, signature: Signature) -> bool:
     )
 
 
-def call_tool(node: ToolCall | AgentCall, step: Step, call: CallTool) -> Work[Outcome]:
+def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
     if violations := signature_of(node, step.program).validator.violations(call.args):
         problem = f"the arguments do not fit `{call.name}`: {summarise(violations)}"
         return Outcome.failed("invalid_arguments", problem)
@@ -81,7 +86,9 @@ def call_tool(node: ToolCall | AgentCall, step: Step, call: CallTool) -> Work[Ou
             return Outcome.failed(answer.code, answer.message + tries, candidate)
 
 
-def _problem_with(result: Json, node: ToolCall | AgentCall, step: Step) -> str:
+def _problem_with(result: Json, node: Calling, step: Step) -> str:
     if violations := node.validator.violations(result):
         return summarise(violations)
+    if not node.checks:
+        return ""
     return "; ".join(problem for _, problem in step.broken_checks(node.checks, result))

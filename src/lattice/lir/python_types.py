@@ -17,6 +17,11 @@ from lattice.lir.values import Json, plain
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_TEXT = frozenset({str})
+_ENCODER = json.JSONEncoder(
+    default=lambda other: plain(other) if isinstance(other, Decimal) else to_jsonable_python(other)
+)
 
 
 class _Generator(GenerateJsonSchema):
@@ -68,11 +73,19 @@ def for_pydantic(hint: Any) -> Any:
 
 def to_json(value: object) -> Json:
     """A copy of the value made of JSON's types. Raises `ValueError` where there is none."""
-
-    def convert(other: object) -> Json:
-        return plain(other) if isinstance(other, Decimal) else to_jsonable_python(other)
-
     try:
-        return json.loads(json.dumps(_ANYTHING.dump_python(value, by_alias=True), default=convert))
+        return _copied(value)
     except (TypeError, ArithmeticError, RecursionError) as error:
         raise ValueError(str(error)) from None
+
+
+def _copied(value: Any) -> Json:
+    """Only what is not JSON already needs Pydantic, and the way through text."""
+    kind = type(value)
+    if kind in _SCALARS:
+        return value
+    if kind is list:
+        return [_copied(item) for item in value]
+    if kind is dict and _TEXT.issuperset(map(type, value)):
+        return {key: _copied(item) for key, item in value.items()}
+    return json.loads(_ENCODER.encode(_ANYTHING.dump_python(value, by_alias=True)))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ Path: TypeAlias = tuple[str | int, ...]
 MAX_DEPTH = 64
 NANOS_PER_USD = 10**9
 
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 _SORTING_ENCODER = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), allow_nan=False, sort_keys=True
@@ -69,31 +71,44 @@ def to_usd(nanos: int) -> float:
     return nanos / NANOS_PER_USD
 
 
-def json_fault(value: object, _path: Path = ()) -> str | None:
+def json_fault(value: object) -> str | None:
     """Why a value from outside cannot be held as JSON, or None if it can."""
-    if isinstance(value, dict | list):
-        if len(_path) >= MAX_DEPTH:
-            return f"it is nested more than {MAX_DEPTH} levels deep"
-        if isinstance(value, dict) and not all(_is_text(key) for key in value):
-            return f"{path_text(_path) or 'it'} has a key that is not text"
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if fault := json_fault(item, (*_path, key)):
-                return fault
+    if (fault := _fault(value, MAX_DEPTH)) is None:
         return None
+    path, problem = fault
+    return f"{'it' if problem is _TOO_DEEP else path_text(path) or 'it'} {problem}"
+
+
+def _fault(value: object, room: int) -> tuple[Path, str] | None:
+    """Every argument and result comes through here, so a path is made only for a fault."""
     if isinstance(value, str):
-        problem = None if _is_text(value) else "holds half of a Unicode surrogate pair"
+        return None if _is_text(value) else ((), "holds half of a Unicode surrogate pair")
+    if isinstance(value, int):
+        return None if value.bit_length() <= 1023 else ((), "is too large a number")
+    if isinstance(value, dict):
+        for key in value:
+            if not _is_text(key):
+                return (), "has a key that is not text"
+        items: Iterable[tuple[str | int, object]] = value.items()
+    elif isinstance(value, list):
+        items = enumerate(value)
     elif isinstance(value, float):
-        problem = None if math.isfinite(value) else f"is {value}, which is not a JSON number"
-    elif isinstance(value, int):
-        problem = None if value.bit_length() <= 1023 else "is too large a number"
+        return None if math.isfinite(value) else ((), f"is {value}, which is not a JSON number")
     else:
-        problem = None if value is None else f"is a {type(value).__name__}, which is not JSON"
-    return problem and f"{path_text(_path) or 'it'} {problem}"
+        return None if value is None else ((), f"is a {type(value).__name__}, which is not JSON")
+    if not room:
+        return (), _TOO_DEEP
+    for key, item in items:
+        if fault := _fault(item, room - 1):
+            return (key, *fault[0]), fault[1]
+    return None
 
 
 def _is_text(text: object) -> bool:
     if not isinstance(text, str):
         return False
+    if text.isascii():
+        return True
     try:
         text.encode()
     except UnicodeEncodeError:

@@ -73,11 +73,12 @@ class Driver:
         self._routes = RouteCalls(log, runnable, history)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
-        self._finished: deque[tuple[Address, asyncio.Task[object]]] = deque()
-        self._asked: dict[Address, effects.AskPerson | effects.SettleDoubt] = {}
+        self._finished: deque[Address] = deque()
+        self._asked: dict[Address, effects.ForPerson] = {}
         self._left_open = set(history.open_requests)
         """Requests from before a resume that the machine has not come back to."""
         self._wake = asyncio.Event()
+        self._alarm: asyncio.TimerHandle | None = None
         self._next_poll = 0.0 if history.next_seq else time.monotonic() + POLL_SECONDS
         self._is_cancelled = False
         self._is_interrupted = False
@@ -114,19 +115,28 @@ class Driver:
             with suppress(JournalError):
                 await self._abandon()
             raise
+        finally:
+            if self._alarm:
+                self._alarm.cancel()
         await self._abandon()
 
     async def _sleep(self) -> None:
-        timer = asyncio.get_running_loop().call_later(POLL_SECONDS, self._wake.set)
+        """Until a result or a nudge comes, or it is time to look at the mailbox."""
+        if self._alarm is None:
+            self._alarm = asyncio.get_running_loop().call_later(POLL_SECONDS, self._ring)
         await self._wake.wait()
         self._wake.clear()
-        timer.cancel()
+
+    def _ring(self) -> None:
+        self._alarm = None
+        self.nudge()
 
     def _take_in_results(self) -> None:
         """Calls' results come before answers, as they do in the journal."""
         while self._finished:
-            address, task = self._finished.popleft()
-            del self._tasks[address]
+            address = self._finished.popleft()
+            if (task := self._tasks.pop(address, None)) is None:
+                continue
             if task.cancelled():
                 self._machine.forget(address)
             elif isinstance(error := task.exception(), CapReached):
@@ -163,28 +173,30 @@ class Driver:
 
     def _obey(self) -> None:
         commands = self._machine.take_commands()
-        for note in commands.notes:
-            self._log.add(*note)
+        for kind, step, data in commands.notes:
+            self._log.add(kind, step, data)
         for address in commands.withdrawn:
             self._withdraw(address)
         for address, effect in commands.wanted.items():
-            if isinstance(effect, effects.AskPerson | effects.SettleDoubt):
+            if isinstance(effect, effects.ForPerson):
                 self._open_request(address, effect)
             else:
-                task = self._tasks[address] = asyncio.create_task(self._perform(address, effect))
-                task.add_done_callback(partial(self._on_finished, address))
+                self._tasks[address] = asyncio.create_task(self._perform(address, effect))
 
-    def _on_finished(self, address: Address, task: asyncio.Task[object]) -> None:
-        self._finished.append((address, task))
+    def _on_finished(self, address: Address) -> None:
+        self._finished.append(address)
         self._wake.set()
 
     async def _perform(self, address: Address, effect: Effect) -> object:
-        with self._telemetry.performing(self._run.run_id, address.step):
-            return await self._result_of(address, effect)
+        try:
+            with self._telemetry.performing(self._run.run_id, address.step):
+                if isinstance(effect, effects.CallTool):
+                    return await self._tools.perform(address, effect)
+                return await self._result_of(address, effect)
+        finally:
+            self._on_finished(address)  # The task's own callback would cost a turn of the loop.
 
     async def _result_of(self, address: Address, effect: Effect) -> object:
-        if isinstance(effect, effects.CallTool):
-            return await self._tools.perform(address, effect)
         if isinstance(effect, effects.Route):
             return await self._routes.perform(address, effect)
         if isinstance(effect, effects.CallModel):
@@ -199,9 +211,7 @@ class Driver:
         self._log.ended(address, result, request=request_json(effect))
         return result
 
-    def _open_request(
-        self, address: Address, asked: effects.AskPerson | effects.SettleDoubt
-    ) -> None:
+    def _open_request(self, address: Address, asked: effects.ForPerson) -> None:
         self._asked[address] = asked
         if address in self._left_open:
             self._left_open.remove(address)
@@ -226,7 +236,8 @@ class Driver:
     def _withdraw(self, address: Address) -> None:
         if task := self._tasks.get(address):
             if address not in self._tools.under_way:
-                task.cancel()
+                task.cancel()  # If it has not begun, it never will, nor say that it has finished.
+                task.add_done_callback(lambda _: self._on_finished(address))
         elif asked := self._asked.pop(address, None):
             self._withdraw_request(address, request_json(asked))
 

@@ -1,8 +1,9 @@
 """Performs a tool call. Anything but a `read` is durable in the journal before it is made."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from lattice.contracts.codec import request_json
 from lattice.contracts.effects import Address, CallTool, Failure, Returned
@@ -14,6 +15,7 @@ from lattice.contracts.tools import (
     NotSetUp,
     ToolContext,
     ToolError,
+    ToolResult,
 )
 from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.program import EffectKind
@@ -23,11 +25,14 @@ from lattice.runtime.checking import Runnable
 from lattice.runtime.history import History
 from lattice.runtime.log import RunLog
 from lattice.tools.agent import PythonAgent
+from lattice.tools.python import PythonTool
 
 _KEY_POLL_SECONDS = 0.05
 _MAX_MESSAGE = 2000
+_FREE = Cost()
 
 Result = Returned | Failure
+Attempt = tuple[Result, Cost]
 
 
 class _KeyIsHeld(Exception):
@@ -48,7 +53,7 @@ class ToolCalls:
         self._runnable = runnable
         self._on_late_result = on_late_result
         self._originals: dict[str, History] = {}
-        self._overdue: set[asyncio.Task[tuple[Result, Cost]]] = set()
+        self._overdue: set[asyncio.Task[Attempt]] = set()
         self._not_set_up: dict[Address, NotSetUp] = {}
         self.under_way: dict[Address, EffectKind] = {}
         """Calls whose start is recorded. Any other may still be cancelled without a trace."""
@@ -102,15 +107,17 @@ class ToolCalls:
 
     async def _call(self, address: Address, call: CallTool) -> Result:
         tool = self._runnable.tool(call)
-        most = Cost(tool.signature.max_nanos)
-        if call.effect == "read" and call.key is None and not most.nanos:
+        if call.effect == "read" and call.key is None and not tool.signature.max_nanos:
             self._log.started(address, call)
             self.under_way[address] = call.effect
             result, used = await self._invoke(address, call, tool)
-            if any(used):
-                self._ledger.settle(most, used)
-            self._log.ended(address, result, **{"used": used._asdict()} if any(used) else {})
+            if used == _FREE:
+                self._log.ended(address, result)
+            else:
+                self._ledger.settle(_FREE, used)
+                self._log.ended(address, result, used=used._asdict())
             return result
+        most = Cost(tool.signature.max_nanos)
 
         def record_intent() -> None:
             self._take_key(address.step, call)
@@ -129,13 +136,12 @@ class ToolCalls:
         self._log.commit()
         return result
 
-    async def _invoke(
-        self, address: Address, call: CallTool, tool: BoundTool
-    ) -> tuple[Result, Cost]:
-        attempt = self._attempt(address, call, tool)
-        if call.timeout is None:
-            return await attempt
-        task = asyncio.create_task(attempt)
+    def _invoke(self, address: Address, call: CallTool, tool: BoundTool) -> Awaitable[Attempt]:
+        attempt = self._attempt if call.timeout is None else self._attempt_in_time
+        return attempt(address, call, tool)
+
+    async def _attempt_in_time(self, address: Address, call: CallTool, tool: BoundTool) -> Attempt:
+        task = asyncio.create_task(self._attempt(address, call, tool))
         try:
             # Stopping a `once` call halfway could be worse than letting it finish unwatched.
             awaited = asyncio.shield(task) if call.effect == "once" else task
@@ -146,23 +152,27 @@ class ToolCalls:
             problem = f"`{call.name}` did not come back within {call.timeout:g} s"
             return Failure("timeout", problem), Cost(tool.signature.max_nanos)
 
-    def _came_back_late(self, address: Address, task: asyncio.Task[tuple[Result, Cost]]) -> None:
+    def _came_back_late(self, address: Address, task: asyncio.Task[Attempt]) -> None:
         self._overdue.discard(task)
         if not task.cancelled() and isinstance(result := task.result()[0], Returned):
             self._on_late_result(Address(address.step, address.attempt + 1), result.value)
 
-    async def _attempt(
-        self, address: Address, call: CallTool, tool: BoundTool
-    ) -> tuple[Result, Cost]:
-        run_id, step, most = self._log.run.run_id, address.step, Cost(tool.signature.max_nanos)
+    def _context(self, step: str, call: CallTool) -> ToolContext:
+        run_id = self._log.run.run_id
         identity = [run_id, step] if call.key is None else {call.name: call.key}
-        context = ToolContext(digest(identity)[:32], run_id, step)
+        return ToolContext(digest(identity)[:32], run_id, step)
+
+    async def _attempt(self, address: Address, call: CallTool, tool: BoundTool) -> Attempt:
+        most = Cost(nanos) if (nanos := tool.signature.max_nanos) else _FREE
+        context = partial(self._context, address.step, call)
         try:
-            if isinstance(tool, PythonAgent):
-                draft = self._log.tokens.draft(run_id, address)
-                result = await tool.call(call.args, context, draft.write)
+            if isinstance(tool, PythonTool):
+                result = ToolResult(await tool.result_of(call.args, context))
+            elif isinstance(tool, PythonAgent):
+                draft = self._log.tokens.draft(self._log.run.run_id, address)
+                result = await tool.call(call.args, context(), draft.write)
             else:
-                result = await tool.call(call.args, context)
+                result = await tool.call(call.args, context())
         except NotSetUp as error:
             self._not_set_up[address] = error
             return self._failure(NOT_SET_UP, error.message, nothing_done=True), Cost()

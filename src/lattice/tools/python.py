@@ -1,12 +1,14 @@
 """Python functions as tools, with schemas from their type hints."""
 
 import inspect
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, get_args, get_type_hints
 
 import pydantic
+import pydantic_core
 
 from lattice.contracts import secrets
 from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
@@ -15,13 +17,14 @@ from lattice.lir.program import Signature
 from lattice.lir.python_types import for_pydantic, schema_of, to_json
 from lattice.lir.schema import Validator
 from lattice.lir.values import Json, compact, path_text
-from lattice.tools.threads import in_thread
+from lattice.tools.threads import INSTANT, in_thread
 
 
 class PythonTool:
     def __init__(self, tool: Tool[..., Any]) -> None:
         self._function = tool.function
         self._is_async = inspect.iscoroutinefunction(tool.function)
+        self._was_quick = False
         try:
             self.signature = self._read_signature(tool)
         except (
@@ -51,10 +54,11 @@ class PythonTool:
         self._context_names = [p.name for p in named if _is_context(hints.get(p.name))]
         # Numbered fields with aliases let a parameter be called `json`, `copy` or `_private`.
         given = [p for p in named if p.name not in self._context_names]
-        self._names = {f"field_{number}": p for number, p in enumerate(given)}
+        numbered = {f"field_{number}": p for number, p in enumerate(given)}
+        self._names = {field: p.name for field, p in numbered.items()}
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         fields: dict[str, Any] = {
-            field: (hints.get(p.name, Any), _field(p)) for field, p in self._names.items()
+            field: (hints.get(p.name, Any), _field(p)) for field, p in numbered.items()
         }
         config = pydantic.ConfigDict(extra="allow" if takes_any else "forbid")
         self._arguments = pydantic.create_model(tool.name, __config__=config, **fields)
@@ -67,12 +71,27 @@ class PythonTool:
         )
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
-        keywords = self._convert(args) | dict.fromkeys(self._context_names, context)
-        call = partial(self._function, **keywords)
-        result = call() if self._is_async else await in_thread(call)
-        if inspect.isawaitable(result):
-            result = await result
-        return ToolResult(self._completed(to_json(result)))
+        return ToolResult(await self.result_of(args, lambda: context))
+
+    async def result_of(self, args: dict[str, Json], context: Callable[[], ToolContext]) -> Json:
+        """Few functions want a context, so it is made only for those."""
+        keywords = self._convert(args)
+        for name in self._context_names:
+            keywords[name] = context()
+        if self._is_async:
+            result = await self._function(**keywords)
+        else:
+            result = await in_thread(partial(self._timed, keywords), is_quick=self._was_quick)
+            if hasattr(type(result), "__await__"):
+                result = await result
+        return self._completed(to_json(result))
+
+    def _timed(self, keywords: dict[str, Any]) -> Any:
+        began = time.perf_counter()
+        try:
+            return self._function(**keywords)
+        finally:
+            self._was_quick = time.perf_counter() - began < INSTANT
 
     def _completed(self, result: Json) -> Json:
         """A dict that stands in for the declared model gets that model's defaults."""
@@ -84,15 +103,15 @@ class PythonTool:
     def _convert(self, args: dict[str, Json]) -> dict[str, Any]:
         """Going through JSON text also gives the tool a copy, which it is free to change."""
         try:
-            converted = self._arguments.model_validate_json(compact(args))
+            converted = self._arguments.model_validate_json(pydantic_core.to_json(args))
         except pydantic.ValidationError as error:
             problems = (f"{path_text(each['loc'])}: {each['msg']}" for each in error.errors()[:5])
             raise BadArguments("; ".join(problems)) from None
-        return (converted.model_extra or {}) | {
-            parameter.name: getattr(converted, field)
-            for field, parameter in self._names.items()
-            if parameter.name in args
-        }
+        keywords = converted.model_extra or {}
+        for field, name in self._names.items():
+            if name in args:
+                keywords[name] = getattr(converted, field)
+        return keywords
 
 
 def _type_hints(function: Callable[..., Any]) -> dict[str, Any]:

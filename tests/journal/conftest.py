@@ -1,17 +1,22 @@
 import pytest
 
-from lattice.journal.sqlite import SqliteJournal
-
-STORES = {"sqlite": lambda folder: SqliteJournal(folder / "journal.db")}
-"""Each opens another connection to the one journal that belongs to this folder."""
+from lattice.runtime.journal_setup import open_journal
+from tests.journal.postgres import database_url, postgres  # noqa: F401
 
 
-@pytest.fixture(params=STORES)
-def connect(request, tmp_path):
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.cluster)])
+def place(request, tmp_path):
+    is_shared = request.param == "postgres"
+    return request.getfixturevalue("database_url") if is_shared else tmp_path / "journal.db"
+
+
+@pytest.fixture
+def connect(place):
+    """Opens another connection to the one journal."""
     opened = []
 
-    def connect():
-        opened.append(STORES[request.param](tmp_path))
+    def connect(**options):
+        opened.append(open_journal(place, **options))
         return opened[-1]
 
     yield connect

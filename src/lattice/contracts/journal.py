@@ -190,9 +190,11 @@ class Runs(Protocol):
         limit: int | None,
         workflow: str | None = None,
         statuses: Collection[str] = (),
-        changed_since: float | None = None,
     ) -> Iterator[RunRecord]:
         """The newest runs that match, oldest first."""
+
+    def changed(self, since: float) -> list[tuple[str, str, int]]:
+        """The id, workflow and number of events of each run written since then, oldest first."""
 
     def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
         """Newest first."""
@@ -350,7 +352,7 @@ class Limits(Protocol):
     def hold(self, model: str, seconds: float) -> None: ...
 
     def held_for(self, model: str) -> float:
-        """Seconds. It costs no query, and may be a second late to learn of another's hold."""
+        """Seconds. It asks at most once a second, so it may be late to learn of a hold."""
 
 
 class Journal(Protocol):

@@ -14,6 +14,8 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Protocol
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from lattice.lir.values import Json, compact
 
 # A piece that is found again is taken to be cut as it would be now, so a change to any of these
@@ -44,8 +46,11 @@ class Packer:
         self._known: dict[int, tuple[Json, Json]] = {}
 
     def pack(self, value: Json) -> str:
-        if _room_after(value, _UNCUT) >= 0:
-            return compact(value)
+        try:
+            if len(text := to_json(value)) <= _UNCUT:  # Five times as fast as the standard library.
+                return text.decode()
+        except PydanticSerializationError:  # The way below says what is wrong with it.
+            pass
         part = self._part(value)
         return compact(value) if isinstance(part, list) else "@" + compact(part)
 
@@ -84,20 +89,6 @@ class Packer:
             items = list(value.items())
             return ["pages", [self._part(dict(items[at : at + page])) for at in starts]]
         return ["pages", [self._part(value[at : at + page]) for at in starts]]
-
-
-def _room_after(value: Json, room: int) -> int:
-    """Roughly. It stops once there is none, so a large value is not walked."""
-    if isinstance(value, dict | list):
-        for item in chain(value, value.values()) if isinstance(value, dict) else value:
-            if isinstance(item, str):
-                room -= len(item) + 1
-            else:
-                room = _room_after(item, room - 1) if isinstance(item, dict | list) else room - 4
-            if room < 0:
-                break
-        return room
-    return room - len(value) if isinstance(value, str) else room
 
 
 class Unpacker:

@@ -5,9 +5,8 @@ import re
 from lattice.lir.errors import ConfigError
 
 _HOST = r"(?:[\w.%-]*|\[[\w:.%]+\])(?::\d{1,5})?"
-_URL = re.compile(
-    rf"postgres(?:ql)?://(?:[^@/?\s]*@)?(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@/?\s]*)?)(?:\?[^@\s]*)?"
-)
+_PLACE = rf"{_HOST}(?:,{_HOST})*(?:/[^@/?\s]*)?"
+_URL = re.compile(rf"postgres(?:ql)?://(?:[^@/?\s]*@)?(?P<place>{_PLACE})(?:\?[^@\s]*)?")
 
 
 class Address:

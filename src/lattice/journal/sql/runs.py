@@ -72,11 +72,9 @@ class SqlRuns:
         limit: int | None,
         workflow: str | None = None,
         statuses: Collection[str] = (),
-        changed_since: float | None = None,
     ) -> Iterator[RunRecord]:
         where = Where()
         where.add_if_given("workflow = ?", workflow or None)
-        where.add_if_given("updated_at >= ?", changed_since)
         if statuses:
             where.add(f"status IN ({marks(statuses)})", *statuses)
         last_left_out = f"SELECT id FROM runs WHERE {where} ORDER BY id DESC LIMIT 1 OFFSET ?"
@@ -85,6 +83,10 @@ class SqlRuns:
         while rows := self._database.query(sql, after or 0, *where.values, PAGE):
             yield from self._database.decode(self._record, rows)
             after = rows[-1][0]
+
+    def changed(self, since: float) -> list[tuple[str, str, int]]:
+        sql = "SELECT run_id, workflow, event_count FROM runs WHERE updated_at >= ? ORDER BY id"
+        return [(row[0], row[1], row[2]) for row in self._database.query(sql, since)]
 
     def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
         # Where there are workers, a run that nobody owns is waiting for one.
@@ -125,7 +127,10 @@ class SqlRuns:
         owner = self._owner(run_id)
         if not (force or self._owners.is_me(owner)) and self._owners.is_alive(owner):
             return False
-        sql = "UPDATE runs SET owner = ? WHERE run_id = ? AND (? OR coalesce(owner, '') = ?)"
+        sql = (
+            "UPDATE runs SET owner = ?, reservations = 0"
+            " WHERE run_id = ? AND (? OR coalesce(owner, '') = ?)"
+        )
         return bool(self._database.change(sql, self._owners.me, run_id, force, owner or ""))
 
     def is_owned(self, run_id: str) -> bool:

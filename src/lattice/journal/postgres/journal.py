@@ -1,0 +1,109 @@
+"""The journal, and the few things that it does differently with many writers at once."""
+
+from functools import partial
+
+from lattice.contracts.journal import Outbox
+from lattice.journal.packing import Packer
+from lattice.journal.postgres.address import Address
+from lattice.journal.postgres.database import PostgresDatabase
+from lattice.journal.postgres.leases import Leases
+from lattice.journal.postgres.limits import PostgresLimits
+from lattice.journal.postgres.migrations import bring_up_to_date
+from lattice.journal.postgres.outbox import PostgresOutbox
+from lattice.journal.postgres.pieces import RunPieces
+from lattice.journal.sql import SqlJournal
+from lattice.journal.sql.batches import SqlBatches
+from lattice.journal.sql.runs import SqlRuns
+
+_CLAIM = """
+UPDATE runs SET owner = ?1, reservations = 0
+WHERE run_id = ?2 AND (?3 OR owner IS NULL OR owner = ?1 OR NOT is_alive(owner)) RETURNING id"""
+
+_SPENT = """
+SELECT coalesce(sum(nanos), 0)::bigint AS nanos, coalesce(sum(tokens), 0)::bigint AS tokens
+FROM spending WHERE batch_id = ?1"""
+_LOCK_IF_CAPPED = """
+SELECT pg_advisory_xact_lock(hashtextextended(batch_id, 0)) FROM batches
+WHERE batch_id = ? AND coalesce(max_nanos, max_tokens) IS NOT NULL"""
+_SPEND = f"""
+INSERT INTO spending SELECT batch_id, pg_backend_pid(), ?2, ?3 FROM batches
+WHERE batch_id = ?1 AND (NOT ?4 OR coalesce(max_nanos, max_tokens) IS NULL OR (
+    SELECT coalesce(nanos + ?2 <= max_nanos, TRUE) AND coalesce(tokens + ?3 <= max_tokens, TRUE)
+    FROM ({_SPENT}) AS spent
+))
+ON CONFLICT (batch_id, connection)
+DO UPDATE SET nanos = spending.nanos + ?2, tokens = spending.tokens + ?3"""
+
+
+class PostgresJournal(SqlJournal):
+    is_shared = True
+
+    def __init__(self, address: Address, *, with_outbox: bool = False) -> None:
+        self.database = database = PostgresDatabase(address)
+        try:
+            bring_up_to_date(database)
+        except BaseException:
+            database.close()
+            raise
+        self._leases = Leases(database)
+        self.outbox = PostgresOutbox(database) if with_outbox else None
+        self.limits = PostgresLimits(database)
+        runs = _Runs(database, self._leases, self.outbox)
+        super().__init__(database, runs, _Batches(database, runs, self._leases))
+
+    def sync(self) -> None:
+        """Every commit was durable."""
+
+    def prune(self, before: float) -> int:
+        pruned = super().prune(before)
+        self._drop_orphans("pieces", "run", "runs.id")
+        self._drop_orphans("spending", "batch_id", "batches.batch_id")
+        self._leases.prune()
+        return pruned
+
+    def close(self) -> None:
+        self._leases.close()
+        self.database.close()
+
+
+class _Runs(SqlRuns):
+    """It remembers its runs' numbers and pieces, so that saving one asks the server nothing."""
+
+    _database: PostgresDatabase
+
+    def __init__(self, database: PostgresDatabase, leases: Leases, outbox: Outbox | None) -> None:
+        super().__init__(database, leases, outbox)
+        self._mine: dict[str, RunPieces] = {}
+
+    def claim(self, run_id: str, force: bool = False) -> bool:
+        if (number := self._database.value(_CLAIM, self._owners.me, run_id, force)) is not None:
+            self._mine[run_id] = self._database.pieces(number)
+        return number is not None
+
+    def release(self, run_id: str) -> None:
+        self._mine.pop(run_id, None)
+        super().release(run_id)
+
+    def _fence(self, run_id: str, next_seq: int | None) -> int:
+        self._database.write("SELECT fence(?, ?, ?)", run_id, self._owners.me, next_seq)
+        if pieces := self._mine.get(run_id):
+            return pieces.run
+        return int(self._database.value("SELECT id FROM runs WHERE run_id = ?", run_id))
+
+    def _packer(self, run_id: str, number: int) -> Packer:
+        self._database.unless_committed(partial(self._mine.pop, run_id, None))
+        return Packer(self._mine.setdefault(run_id, self._database.pieces(number)))
+
+
+class _Batches(SqlBatches):
+    """Each connection has its own row of a batch's spending, so only a cap makes workers wait."""
+
+    _SPENT = _SPENT
+
+    def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
+        with self._database.transaction():
+            if not within_caps:
+                self._database.write(_SPEND, batch_id, nanos, tokens, False)
+                return True
+            self._database.write(_LOCK_IF_CAPPED, batch_id)
+            return bool(self._database.change(_SPEND, batch_id, nanos, tokens, True))

@@ -1,0 +1,110 @@
+"""Connections: how each is set up, and how soon one that cannot be had is an error."""
+
+import logging
+import time
+from contextlib import suppress
+from typing import Any, Self
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+from lattice.journal.postgres.address import Address, wrong_form
+
+SCHEMA = "lattice"
+IDLE_SECONDS = 3
+"""The server ends a transaction that pauses this long, so a frozen process holds up nobody."""
+BUSY_SECONDS = 10
+
+_FIRST_CONNECT_SECONDS = 5
+_RECONNECT_SECONDS = 2.0
+_MOST_CONNECTIONS = 4
+
+# A machine that has vanished sends no refusal, so silence must end a connection too.
+_UNLESS_GIVEN = {
+    "application_name": "lattice",
+    "connect_timeout": _FIRST_CONNECT_SECONDS,
+    "keepalives_idle": 2,
+    "keepalives_interval": 1,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 5000,
+}
+# A commit that a crash could undo might be the only record of a call, so every commit is flushed.
+_SESSION = f"""
+SET search_path = {SCHEMA};
+SET default_transaction_isolation = 'read committed';
+SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s';
+SET lock_timeout = '{BUSY_SECONDS}s';
+SET tcp_user_timeout = '5s';
+SET extra_float_digits = 1;
+SET jit = off;
+SELECT set_config('synchronous_commit', 'on', false)
+WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+# The pool logs each failure, which the caller is about to report.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
+
+
+class Pool:
+    def __init__(self, address: Address) -> None:
+        try:
+            given = conninfo_to_dict(address.url)
+        except (psycopg.ProgrammingError, UnicodeError):
+            raise wrong_form() from None
+        self._failure: Exception | None = None
+        self._patience = _FIRST_CONNECT_SECONDS + 0.5
+        pool = self
+
+        class Connection(psycopg.Connection[Any]):
+            @classmethod
+            def connect(cls, *args: Any, **kwargs: Any) -> Self:
+                try:
+                    connection = super().connect(*args, **kwargs)
+                except (psycopg.Error, UnicodeError) as error:
+                    pool._failure = error
+                    raise
+                connection.execute(_SESSION)
+                return connection
+
+        own = {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
+        self._pool = ConnectionPool(
+            connection_class=Connection,
+            kwargs=_UNLESS_GIVEN | given | own,
+            min_size=0,
+            max_size=_MOST_CONNECTIONS,
+            num_workers=1,
+            reconnect_timeout=0,  # The next caller tries again, with no back-off to wait out.
+            open=True,
+        )
+
+    def take(self) -> psycopg.Connection[Any]:
+        give_up, earlier = time.monotonic() + self._patience, self._failure
+        while True:
+            with suppress(PoolTimeout):
+                connection = self._pool.getconn(timeout=0.02)
+                if _is_open(connection):
+                    self._patience = _RECONNECT_SECONDS
+                    return connection
+                self.give_back(connection)
+                continue
+            if self._failure is not earlier:
+                raise psycopg.OperationalError(str(self._failure))
+            if time.monotonic() > give_up:
+                raise psycopg.OperationalError("it does not answer")
+
+    def give_back(self, connection: psycopg.Connection[Any]) -> None:
+        self._pool.putconn(connection)
+
+    def close(self) -> None:
+        self._pool.close(timeout=0.1)
+
+
+def _is_open(connection: psycopg.Connection[Any]) -> bool:
+    """With no round trip. A server that has hung up has left its reason, and then the end."""
+    try:
+        connection.pgconn.consume_input()
+        connection.pgconn.consume_input()
+    except psycopg.OperationalError:
+        connection.close()
+    return not connection.closed

@@ -1,0 +1,134 @@
+"""A real PostgreSQL on a free loopback port. Import the two fixtures into a conftest.py."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+
+PASSWORD = "a-password-to-keep-out-of-errors"
+
+_PATIENCE_SECONDS = 60
+_SETTINGS = {
+    "listen_addresses": "127.0.0.1",
+    "unix_socket_directories": "",
+    "shared_buffers": "32MB",
+    "fsync": "off",  # What is written outlives a crash of the server, which is all that tests do.
+}
+
+
+class Postgres:
+    def __init__(self, **settings):
+        self._programs = _programs()
+        # It refuses to run as root, and another user cannot enter pytest's folders.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        self._folder = Path(tempfile.mkdtemp(prefix="lattice-postgres-"))
+        self.log = self._folder / "log"
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            self.port = free.getsockname()[1]
+        self._settings = _SETTINGS | {"port": self.port} | settings
+        self._server = None
+
+    def __enter__(self):
+        (self._folder / "password").write_text(PASSWORD)
+        if self._user:
+            for path in (self._folder, self._folder / "password"):
+                shutil.chown(path, self._user)
+        options = "--no-sync --encoding UTF8 --locale C --username lattice --auth scram-sha-256"
+        made = self._launch("initdb", *options.split(), "--pwfile", "password")
+        assert made.wait() == 0, self.log.read_text()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop(crash=True)
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        if self._server:
+            return
+        settings = (f"--{name}={value}" for name, value in self._settings.items())
+        self._server = self._launch("postgres", *settings)
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while self._server.poll() is None and time.monotonic() < give_up:
+            with suppress(psycopg.OperationalError):
+                ask(self.url("postgres"), "SELECT")
+                return
+            time.sleep(0.02)
+        pytest.fail(f"PostgreSQL did not start:\n{self.log.read_text()}")
+
+    def stop(self, crash=False):
+        """A crash loses all that the server had not written out."""
+        if self._server:
+            self._server.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+            self._server.wait(_PATIENCE_SECONDS)
+            self._server = None
+
+    def restart(self, crash=False):
+        self.stop(crash)
+        self.start()
+
+    def new_database(self, options=""):
+        """Its URL."""
+        name = f"test_{secrets.token_hex(6)}"
+        ask(self.url("postgres"), f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+    def url(self, database):
+        return f"postgresql://lattice:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def _launch(self, program, *arguments):
+        with self.log.open("a") as log:
+            return subprocess.Popen(
+                [self._programs / program, "-D", self._folder / "data", *arguments],
+                cwd=self._folder,
+                user=self._user,
+                stdout=log,
+                stderr=log,
+            )
+
+
+def ask(url, sql):
+    with psycopg.connect(url, autocommit=True, options="-c search_path=lattice") as connection:
+        cursor = connection.execute(sql)
+        return cursor.fetchall() if cursor.description else []
+
+
+def _programs():
+    """Debian keeps them off the PATH."""
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
+    )
+    if not found:
+        pytest.fail("these tests need PostgreSQL's server: apt-get install postgresql")
+    return Path(found).parent
+
+
+_shared = []
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One for the session, however many conftest.py files import this."""
+    if _shared:
+        yield _shared[0]
+        return
+    with Postgres() as server:
+        _shared.append(server)
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    """Of an empty database. The server is running, whatever an earlier test did to it."""
+    postgres.start()
+    return postgres.new_database()

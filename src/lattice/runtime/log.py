@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from bisect import insort
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from operator import itemgetter
 
 from lattice.contracts import events
 from lattice.contracts.codec import fields_json, request_json, result_json
@@ -47,7 +49,7 @@ class RunLog:
         self._listeners = recorder.listeners
         self._committed = next_seq
         self._events: list[Event] = []
-        self._changes: list[Callable[[], object]] = []
+        self._changes: list[tuple[tuple[str, ...], Callable[[], object]]] = []
         self._is_releasing = False
 
     @property
@@ -76,9 +78,12 @@ class RunLog:
         """Until it is resumed, the run has this for its error."""
         self.run.outcome = fields_json(Outcome.failed(code, message))
 
-    def with_next_commit(self, change: Callable[[], object]) -> None:
-        """Make a change to the journal atomically with the events added so far."""
-        self._changes.append(change)
+    def with_next_commit(self, change: Callable[[], object], *key: str) -> None:
+        """Make a change to the journal atomically with the events added so far.
+
+        Changes to a tool's `key` come last and in order, as a shared journal's locks must.
+        """
+        insort(self._changes, (key, change), key=itemgetter(0))
 
     def commit(self) -> None:
         with self.committing():
@@ -93,8 +98,8 @@ class RunLog:
         """One transaction. If it fails, what the block added is forgotten; the rest is kept."""
         kept = len(self._events), copy(self.run.totals), self.run.status, self.run.outcome
         try:
-            with self.journal.transaction():
-                for change in self._changes:
+            with self.journal.transaction(run_id=self.run.run_id):
+                for _, change in self._changes:
                     change()
                 yield
                 self.journal.runs.save(self.run, self._events)

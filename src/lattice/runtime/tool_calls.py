@@ -103,7 +103,7 @@ class ToolCalls:
             else:
                 keys.put(tool, key, new)
 
-        self._log.with_next_commit(replace_holder)
+        self._log.with_next_commit(replace_holder, tool, key)
 
     async def _call(self, address: Address, call: CallTool) -> Result:
         tool = self._runnable.tool(call)

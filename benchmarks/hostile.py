@@ -121,7 +121,7 @@ def run(program: Program, catalogue: Catalogue, world: Script | Adversary, rando
     machine = Machine(program, world.input, RunFacts("run", "2025-01-01T00:00:00Z"), Past())
     while True:
         commands = machine.take_commands()
-        trace.endings |= {n.step: n.data for n in commands.notes if n.kind == STEP_ENDED}
+        trace.endings |= {step: data for kind, step, data in commands.notes if kind == STEP_ENDED}
         for effect in commands.wanted.values():
             _charge(trace, effect, program, catalogue)
         wanted |= commands.wanted

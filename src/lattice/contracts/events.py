@@ -21,14 +21,14 @@ ALERT: Final = "alert"
 REWARDED: Final = "rewarded"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Every step makes some, and `frozen` would triple the cost.
 class Event:
-    run_id: str
-    seq: int
+    run_id: Final[str]
+    seq: Final[int]
     """Its place in the run, from 0."""
-    at: float
+    at: Final[float]
     """Seconds since the epoch."""
-    kind: str
-    step: str
+    kind: Final[str]
+    step: Final[str]
     """Such as `lines[3]/check`. Empty for the run itself."""
-    data: dict[str, Json]
+    data: Final[dict[str, Json]]

@@ -1,27 +1,27 @@
 """How a step, or a scope, ended."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 from lattice.lir.values import Json
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Every step makes some, and `frozen` would triple the cost.
 class Outcome:
-    ending: Literal["ok", "unsure", "failed", "skipped"]
-    value: Json = None
+    ending: Final[Literal["ok", "unsure", "failed", "skipped"]]
+    value: Final[Json] = None
     """The result if it ended ok. Otherwise the last candidate, which no variable holds."""
-    code: str | None = None
-    message: str | None = None
-    confidence: float | None = None
-    step: str | None = None
+    code: Final[str | None] = None
+    message: Final[str | None] = None
+    confidence: Final[float | None] = None
+    step: Final[str | None] = None
     """Where the trouble began, if that was inside this step or scope."""
-    rung: str | None = None
+    rung: Final[str | None] = None
     """Who gave an LLM op's answer or candidate: `learned`, or a model's class."""
 
     @classmethod
     def ok(cls, value: Json, confidence: float | None = None) -> Self:
-        return cls("ok", value, confidence=confidence)
+        return cls("ok", value, None, None, confidence)
 
     @classmethod
     def failed(cls, code: str, message: str, candidate: Json = None) -> Self:

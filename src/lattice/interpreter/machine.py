@@ -12,7 +12,7 @@ calls have come back and its doubts are settled.
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import partial
 
 from lattice.contracts.codec import fields_json
 from lattice.contracts.effects import Address, CallTool, Effect, ForPerson, SettleDoubt
@@ -30,17 +30,12 @@ from lattice.lir.program import Program
 from lattice.lir.values import Json
 
 
-class Note(NamedTuple):
-    kind: str
-    step: str
-    data: dict[str, Json]
-
-
 @dataclass(slots=True)
 class Commands:
     """What has happened, and what is wanted, since the driver last asked."""
 
-    notes: list[Note] = field(default_factory=list)
+    notes: list[tuple[str, str, dict[str, Json]]] = field(default_factory=list)
+    """Events' kinds, steps and data."""
     wanted: dict[Address, Effect] = field(default_factory=dict)
     withdrawn: list[Address] = field(default_factory=list)
     """No longer wanted. A tool call among them is still awaited, until delivered or forgotten."""
@@ -185,7 +180,10 @@ class Machine:
 
     def _note_ending(self, path: str, outcome: Outcome, handled: bool) -> None:
         data = fields_json(outcome) if handled else fields_json(outcome) | {"fatal": True}
-        self._commands.notes.append(Note(STEP_ENDED, path, data))
+        self._note(path, STEP_ENDED, data)
+
+    def _note(self, path: str, kind: str, data: dict[str, Json]) -> None:
+        self._commands.notes.append((kind, path, data))
 
     def _settle(self, body: _Body, node: Node, outcome: Outcome, *, is_new: bool) -> None:
         failure = outcome
@@ -227,10 +225,8 @@ class Machine:
             self._collect(body.owner, body.position, body.failure)
 
     def _begin(self, body: _Body, node: Node, path: str) -> None:
-        def note(kind: str, data: dict[str, Json]) -> None:
-            self._commands.notes.append(Note(kind, path, data))
-
-        work = self._run_node(node, Step(path, self._program, body.scope, note))
+        step = Step(path, self._program, body.scope, partial(self._note, path))
+        work = self._run_node(node, step)
         task = body.tasks[node.id] = _Task(node, path, body, work, self._past.first_attempt(path))
         self._advance(task, None)
 
@@ -270,14 +266,14 @@ class Machine:
             fan.failure = outcome
             self._halt_fan(fan)
             if fan.bodies and isinstance(task.node, Map):
-                self._commands.notes.append(Note(SCOPE_FAILING, task.path, fields_json(outcome)))
+                self._note(task.path, SCOPE_FAILING, fields_json(outcome))
 
     def _fail(self, body: _Body, failure: Outcome) -> None:
         if not body.halted:
             body.failure = failure
             self._halt(body)
             if body.tasks:
-                self._commands.notes.append(Note(SCOPE_FAILING, body.path, fields_json(failure)))
+                self._note(body.path, SCOPE_FAILING, fields_json(failure))
 
     def _recall_failure(self, part: _Body | _Fan, path: str) -> None:
         """Finding the failure again would not do: other steps could start, or fail, before it."""

@@ -29,7 +29,7 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
                 if refusal := _refusal(node, step, args):
                     return refusal
             return (yield from call_tool(node, step, call))
-        if refusal := _refusal(node, step, None):
+        if node.guards and (refusal := _refusal(node, step, None)):
             return refusal
         if isinstance(node, nodes.AnyLlmNode):
             return (yield from run_llm(node, step))

@@ -33,7 +33,7 @@ class Scope:
         self.graph = graph
         self.facts = facts
         self.outcomes: dict[str, Outcome] = {}
-        self.ready = deque(node for node in graph.nodes if not graph.incoming[node.id])
+        self.ready = deque(graph.roots)
         self.tentative: set[str] = set()
         """In a dry run, the nodes whose running depends on a result that is not known."""
         self._bound = bound
@@ -43,10 +43,10 @@ class Scope:
         self._taken: dict[str, int] = {}
 
     def read(self, term: terms.Read) -> Json:
-        scope = self
-        for _ in range(term.up):
+        scope, up = self, term.up
+        while up:
             assert scope._outer is not None
-            scope = scope._outer
+            scope, up = scope._outer, up - 1
         if isinstance(term, terms.Slot):
             for writer in term.writers:
                 if (outcome := scope._outcome(writer)).ending == "ok":

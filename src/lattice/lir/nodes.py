@@ -275,6 +275,11 @@ class Graph(Frozen):
         return {node.id: node for node in self.nodes}
 
     @cached_property
+    def roots(self) -> tuple[Node, ...]:
+        """The nodes that wait for none."""
+        return tuple(node for node in self.nodes if not self.incoming[node.id])
+
+    @cached_property
     def outgoing(self) -> dict[str, dict[str, list[Edge]]]:
         """Each node's edges, by target."""
         edges: dict[str, dict[str, list[Edge]]] = {node.id: {} for node in self.nodes}

@@ -204,11 +204,13 @@ class TokenHub:
 
     def observe(self, event: Event) -> None:
         """An attempt is committed when its step ends well with nothing having superseded it."""
-        if not (drafts := self._unsettled.get(event.run_id, {}).get(event.step)):
+        if not (steps := self._unsettled.get(event.run_id)) or not (
+            drafts := steps.get(event.step)
+        ):
             return
         data = event.data
         if event.kind == events.STEP_ENDED:
-            del self._unsettled[event.run_id][event.step]
+            del steps[event.step]
             stands = data["ending"] == "ok" and data.get("rung") != RUNG  # A head may overrule.
             for draft in drafts:
                 draft.settle("committed" if stands else "discarded")

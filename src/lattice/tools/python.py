@@ -61,10 +61,11 @@ class PythonTool:
             field: (hints.get(p.name, Any), _field(p)) for field, p in numbered.items()
         }
         config = pydantic.ConfigDict(extra="allow" if takes_any else "forbid")
-        self._arguments = pydantic.create_model(tool.name, __config__=config, **fields)
+        arguments = pydantic.create_model(tool.name, __config__=config, **fields)
+        self._parse = pydantic.TypeAdapter(arguments).validator.validate_json
         self._result: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(hints.get("return", Any))
         return Signature(
-            arguments=schema_of(self._arguments),
+            arguments=schema_of(arguments),
             result=schema_of(hints.get("return", Any), "serialization"),
             effect=tool.effect,
             description=inspect.getdoc(tool.function) or "",
@@ -103,7 +104,7 @@ class PythonTool:
     def _convert(self, args: dict[str, Json]) -> dict[str, Any]:
         """Going through JSON text also gives the tool a copy, which it is free to change."""
         try:
-            converted = self._arguments.model_validate_json(pydantic_core.to_json(args))
+            converted = self._parse(pydantic_core.to_json(args))
         except pydantic.ValidationError as error:
             problems = (f"{path_text(each['loc'])}: {each['msg']}" for each in error.errors()[:5])
             raise BadArguments("; ".join(problems)) from None

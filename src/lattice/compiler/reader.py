@@ -6,7 +6,7 @@ aliases expand to are known, and refused, before any work is spent on them.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -60,15 +60,17 @@ def read_text(path: Path) -> Text:
     return Text(str(path), re.sub(r"\r\n?", "\n", decoded))
 
 
-def read_source(text: Text, path: Path) -> Source:
-    """Raises `CheckError` if the text cannot be parsed. Lesser mistakes travel in the source."""
+def read_source(text: Text, path: Path, watch: Callable[[Any], None] | None = None) -> Source:
+    """Raises `CheckError` if the text cannot be parsed. Lesser mistakes travel in the source.
+
+    `watch` is shown each of the parser's events that was accepted.
+    """
     if len(text.content) > MAX_CHARACTERS:
         raise _too_large(f"is longer than {MAX_CHARACTERS:,} characters", Location(text.file, 1))
     reader = _Reader(text)
     is_json = path.suffix.lower() == ".json"
-    tree = reader.read(
-        _json_events(text) if is_json else YAML(typ="safe", pure=True).parse(text.content)
-    )
+    stream = _json_events(text) if is_json else YAML(typ="safe", pure=True).parse(text.content)
+    tree = reader.read(stream, watch)
     return Source(tree, path.resolve(), path, reader.findings.in_order())
 
 
@@ -88,7 +90,8 @@ def _json_events(text: Text) -> Iterator[Any]:
             opening = events.SequenceStartEvent if token[0] == "[" else events.MappingStartEvent
             yield opening(None, None, True, start, end)
         elif token[0] in "]}":
-            yield events.SequenceEndEvent() if token[0] == "]" else events.MappingEndEvent()
+            closing = events.SequenceEndEvent if token[0] == "]" else events.MappingEndEvent
+            yield closing(start, end)
         elif token[0].startswith('"'):
             yield events.ScalarEvent(None, None, True, json.loads(token[0]), start, end, '"')
         else:
@@ -100,7 +103,7 @@ def _too_large(problem: str, at: Location) -> CheckError:
     return refusal("too_large", f"the workflow {problem}, which is the limit", at, fix)
 
 
-def _plain_value(written: str) -> Json:
+def plain_value(written: str) -> Json:
     """YAML 1.2's core schema, except that `00123` keeps its zeros by staying a string."""
     if _INTEGER.fullmatch(written):
         return int(written, 0)
@@ -132,10 +135,12 @@ class _Reader:
         self.anchors: dict[str, tuple[Tree, int, int, int]] = {}
         self.values = self.characters = 0
 
-    def read(self, stream: Iterable[Any]) -> Tree:
+    def read(self, stream: Iterable[Any], watch: Callable[[Any], None] | None) -> Tree:
         try:
             for event in stream:
                 self.take(event)
+                if watch:
+                    watch(event)
         except MarkedYAMLError as error:
             raise self.pasted() or self.explained(error) from None
         except ReaderError as error:
@@ -204,7 +209,7 @@ class _Reader:
 
     def scalar(self, event: Any) -> Tree:
         is_plain = not event.style and event.tag is None
-        value = _plain_value(event.value) if is_plain else event.value
+        value = plain_value(event.value) if is_plain else event.value
         if event.style == '"':  # JSON spells a character past U+FFFF as two escapes.
             value = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
         at = self.place(event)

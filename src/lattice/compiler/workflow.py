@@ -51,7 +51,10 @@ class Workflow(Steps):
         """Reads YAML, JSON or a compiled program. Later changes to the file are not seen."""
         file = Path(path)
         text = read_text(file)
-        loaded = read_program(text) or read_source(text, file)
+        return cls._holding(read_program(text) or read_source(text, file), file)
+
+    @classmethod
+    def _holding(cls, loaded: Source | Program, file: Path) -> "Workflow":
         if isinstance(loaded, Program):
             workflow = cls(loaded.name)
         else:
@@ -140,6 +143,11 @@ class Workflow(Steps):
         document = self._header | self._graph() | {"policies": self._policies}
         callees = {name: callee._source for name, callee in self._callees.items()}
         return Source(tree_of(document, self._at), self, callees=callees)
+
+
+def unsaved(source: Source, file: Path) -> Workflow:
+    """A workflow as it would be if `file` held this source."""
+    return Workflow._holding(source, file)
 
 
 def contents_of(workflow: Workflow) -> Source | Program:

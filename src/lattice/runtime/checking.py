@@ -23,7 +23,7 @@ from lattice.runtime.tool_changes import Changes
 from lattice.tables import read_examples
 from lattice.verify import verify
 
-_CAUTION = ("read", "idempotent", "once")
+_CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
 
 class FirstRung(NamedTuple):
@@ -48,13 +48,15 @@ class Runnable:
     def tool(self, call: CallTool) -> BoundTool:
         """Looked up only when needed, so that any process can cancel or end a run."""
         offered = {**self.bindings.agents, **self.own_agents} if call.agent else self.tools
-        if (tool := offered.get(call.name)) is None:
+        try:
+            tool = offered[call.name]
+        except KeyError:
             raise ConfigError(
                 f"this run calls `{call.name}`, which is not set up here",
                 fix="give its lattice.toml with --config, or pass it to Runtime",
                 code="missing_tool",
-            )
-        if _CAUTION.index(effect := tool.signature.effect) > _CAUTION.index(call.effect):
+            ) from None
+        if _CAUTION[effect := tool.signature.effect] > _CAUTION[call.effect]:
             raise ConfigError(
                 f"`{call.name}` was `{call.effect}` as the run began, but is now `{effect}`",
                 fix="cancel the run and start another, or put the effect back",

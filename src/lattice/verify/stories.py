@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lattice.lir import nodes
 from lattice.lir.schema import with_defaults
-from lattice.lir.values import preview
+from lattice.lir.values import Json, preview
 from lattice.verify.counterexamples import Counterexample
 from lattice.verify.runs import Visit
 
@@ -18,10 +18,21 @@ def tell(found: Counterexample, *last: str) -> tuple[str, ...]:
     before = _leading_to(found)
     events = [line for visit in before for line in _events(found, visit)]
     steps = [found.step(each) for each in (*before, *filter(None, [found.claim.visit]))]
-    path = [f"the run goes {' → '.join(_shortened(steps, _MOST_STEPS))}"] if steps[1:] else []
+    way = [f"the run goes {' → '.join(_shortened(steps, _MOST_STEPS))}"] if steps[1:] else []
     opening = f"given the input {preview(found.input, _WIDTH)}"
     caveat = [] if found.is_alone else ["(another step fails in this run, and may end it first)"]
-    return opening, *_shortened(events, _MOST_LINES), *path, *last, *caveat
+    return opening, *_shortened(events, _MOST_LINES), *way, *last, *caveat
+
+
+def path(found: Counterexample) -> dict[str, Json]:
+    """Each step that runs on the way to the claim's node, and the nodes whose edges led to it."""
+    visits = [*_leading_to(found), *filter(None, [found.claim.visit])]
+    return {
+        found.step(visit): [
+            source for source, taken in visit.taken.items() if found.world.of(taken)
+        ]
+        for visit in visits
+    }
 
 
 def call_line(found: Counterexample, visit: Visit) -> str:

@@ -76,7 +76,8 @@ def finding(doubt: Doubt) -> Diagnostic:
     draft = replace(draft, node=doubt.claim.path or None, at=at)
     if doubt.found:
         story = stories.tell(doubt.found, *draft.story)
-        return replace(draft, story=story, counterexample=doubt.found.to_json(), verdict="refuted")
+        run = doubt.found.to_json() | {"path": stories.path(doubt.found)}
+        return replace(draft, story=story, counterexample=run, verdict="refuted")
     reason = [f"unknown: this could not be ruled out, and {doubt.reason}"] if doubt.reason else []
     return replace(draft, story=(*draft.story, *reason), verdict="unknown")
 

@@ -1,0 +1,258 @@
+"""The edits that blocks can make, as changes to a workflow's data."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
+
+from lattice.compiler import grammar
+from lattice.compiler.tree import MAX_DEPTH
+from lattice.lir.errors import UsageError
+from lattice.lir.nodes import NODE_ID
+from lattice.lir.values import Json, as_text, json_fault, path_text
+
+Data: TypeAlias = dict[str, Json]
+Address = Annotated[list[StrictInt | str], Field(min_length=1, max_length=MAX_DEPTH)]
+NodePath = Annotated[str, Field(description="A node's id, or in a body its path: `each/check`.")]
+
+_NEVER_EXPRESSIONS = ("description", "schema", "labels", "body", "$literal")
+
+
+class _Edit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class SetValue(_Edit):
+    """Sets the value at an address, such as `["nodes", "pay", "tool"]`."""
+
+    do: Literal["set"]
+    at: Address
+    value: Any
+
+    def apply(self, workflow: Data) -> None:
+        if fault := json_fault(self.value):
+            raise UsageError(f"this value cannot be used: {fault}")
+        holder, last = _holder(workflow, self.at), self.at[-1]
+        if isinstance(holder, list) or last in holder:
+            holder[last] = _as_before(holder[last], self.value)
+        else:
+            _insert(holder, str(last), _as_before(None, self.value), _order_at(self.at, holder))
+
+
+class RemoveValue(_Edit):
+    do: Literal["remove"]
+    at: Address
+
+    def apply(self, workflow: Data) -> None:
+        holder = _holder(workflow, self.at)
+        if isinstance(holder, list) or self.at[-1] in holder:
+            del holder[self.at[-1]]
+
+
+class AddNode(_Edit):
+    do: Literal["add_node"]
+    node: NodePath
+    value: dict[str, Any]
+
+    def apply(self, workflow: Data) -> None:
+        graph, name = _graph_of(workflow, self.node, exists=False)
+        _require_free(graph, name)
+        if fault := json_fault(self.value):
+            raise UsageError(f"this node cannot be used: {fault}")
+        graph["nodes"][name] = _as_before(None, self.value)
+
+
+class RemoveNode(_Edit):
+    """Removes a node and its edges. What else names it is left for the check to report."""
+
+    do: Literal["remove_node"]
+    node: NodePath
+
+    def apply(self, workflow: Data) -> None:
+        graph, name = _graph_of(workflow, self.node)
+        del graph["nodes"][name]
+        _drop(graph, "edges", lambda edge: isinstance(edge, dict) and name in _ends(edge))
+        for node in _mappings(list(graph["nodes"].values())):
+            _drop(node, "after", lambda earlier: as_text(earlier) == name)
+
+
+class RenameNode(_Edit):
+    """Renames a node in its edges, `after`, `corrects`, `$ctx.nodes` and the policies too."""
+
+    do: Literal["rename_node"]
+    node: NodePath
+    to: str
+
+    def apply(self, workflow: Data) -> None:
+        graph, name = _graph_of(workflow, self.node)
+        _require_free(graph, self.to)
+        graph["nodes"] = {self.to if k == name else k: node for k, node in graph["nodes"].items()}
+        for edge in _mappings(graph.get("edges")):
+            self._replace(edge, ("from", "to"), name)
+        for node in _mappings(list(graph["nodes"].values())):
+            self._replace(node, ("after", "corrects"), name)
+        self._in_graph(graph, name)
+        scope = self.node.removesuffix(name)
+        for policy in _mappings(workflow.get("policies")):
+            at = policy.get("at")
+            if isinstance(at, str) and f"{at}/".startswith(f"{self.node}/"):
+                policy["at"] = scope + self.to + at.removeprefix(self.node)
+            if "require" in policy and (not scope or as_text(at).startswith(scope)):
+                policy["require"] = self._in_value(policy["require"], name)
+
+    def _replace(self, holder: Data, keys: tuple[str, ...], name: str) -> None:
+        for key in holder.keys() & keys:
+            names = [self.to if as_text(each) == name else each for each in listed(holder[key])]
+            if names:
+                holder[key] = names if isinstance(holder[key], list) else names[0]
+
+    def _in_graph(self, graph: Data, name: str) -> None:
+        for key in graph.keys() & {"edges", "output"}:
+            graph[key] = self._in_value(graph[key], name)
+        nodes = graph.get("nodes")
+        for node in _mappings(list(nodes.values()) if isinstance(nodes, dict) else None):
+            for key in node.keys() - _NEVER_EXPRESSIONS:
+                node[key] = self._in_value(node[key], name)
+            body = node.get("body")
+            if isinstance(body, dict) and name not in listed_nodes(body):
+                self._in_graph(body, name)
+
+    def _in_value(self, value: Json, name: str) -> Json:
+        if isinstance(value, dict) and "$literal" not in value:
+            return {key: self._in_value(each, name) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._in_value(each, name) for each in value]
+        if not isinstance(value, str):
+            return value
+        old = re.escape(name)
+        new = f'["{self.to}"]' if "-" in self.to else f".{self.to}"
+        return re.sub(rf"""(?<=\$ctx\.nodes)(\.{old}(?!\w)|\[["']{old}["']\])""", new, value)
+
+
+class Connect(_Edit):
+    """Adds an edge between two nodes of one graph."""
+
+    do: Literal["connect"]
+    source: NodePath
+    target: NodePath
+    value: dict[str, Any] = Field(default={}, description="Its other keys, such as `when`.")
+
+    def apply(self, workflow: Data) -> None:
+        graph, source = _graph_of(workflow, self.source)
+        other, target = _graph_of(workflow, self.target)
+        if graph is not other:
+            fix = "connect the MAP or LOOP itself: its body sees all that comes before it"
+            raise UsageError("an edge cannot lead into or out of a body", fix=fix)
+        if fault := json_fault(self.value):
+            raise UsageError(f"this edge cannot be used: {fault}")
+        edges = [*listed(graph.get("edges")), {"from": source, "to": target} | self.value]
+        _insert(graph, "edges", edges, list(grammar.WORKFLOW))
+
+
+Edit: TypeAlias = Annotated[
+    SetValue | RemoveValue | AddNode | RemoveNode | RenameNode | Connect, Field(discriminator="do")
+]
+
+
+def listed(value: Json) -> list[Json]:
+    """Where a key takes a list, one item may stand alone."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def listed_nodes(graph: Data) -> Data:
+    nodes = graph.get("nodes")
+    return nodes if isinstance(nodes, dict) else {}
+
+
+def _mappings(value: Json) -> Iterator[Data]:
+    return (each for each in listed(value) if isinstance(each, dict))
+
+
+def _ends(edge: Data) -> tuple[str, str]:
+    return as_text(edge.get("from")), as_text(edge.get("to"))
+
+
+def _drop(holder: Data, key: str, is_dropped: Callable[[Json], bool]) -> None:
+    items = listed(holder.get(key))
+    kept = [each for each in items if not is_dropped(each)]
+    if kept and len(kept) < len(items):
+        holder[key] = kept
+    elif items and not kept:
+        del holder[key]
+
+
+def _graph_of(workflow: Data, path: str, *, exists: bool = True) -> tuple[Data, str]:
+    *owners, name = path.split("/")
+    graph = workflow
+    for owner in owners:
+        node = listed_nodes(graph).get(owner)
+        if not isinstance(node, dict) or node.get("op") not in ("MAP", "LOOP"):
+            raise UsageError(f"there is no MAP or LOOP `{owner}`", code="unknown_node")
+        graph = _mapping_in(node, "body")
+    if name not in _mapping_in(graph, "nodes") and exists:
+        raise UsageError(f"there is no node `{path}`", code="unknown_node")
+    return graph, name
+
+
+def _mapping_in(holder: Data, key: str) -> Data:
+    if holder.get(key) is None:
+        _insert(holder, key, {}, list(grammar.WORKFLOW))
+    if not isinstance(found := holder[key], dict):
+        raise UsageError(f"`{key}` must be a mapping", fix="mend it in the text view")
+    return found
+
+
+def _require_free(graph: Data, name: str) -> None:
+    if not re.fullmatch(NODE_ID, name):
+        fix = "begin with a letter, and use only letters, digits, `_` and `-`"
+        raise UsageError(f"`{name}` cannot be a node's id", fix=fix, code="bad_id")
+    if name in graph["nodes"]:
+        raise UsageError(f"there is already a node `{name}`", fix="choose another", code="bad_id")
+
+
+def _holder(workflow: Data, address: list[int | str]) -> Any:
+    """The list or mapping that the last step is in. Mappings on the way are made as needed."""
+    holder: Any = workflow
+    for depth, step in enumerate(address, 1):
+        is_item = isinstance(holder, list) and isinstance(step, int) and 0 <= step < len(holder)
+        if not is_item and not (isinstance(holder, dict) and isinstance(step, str)):
+            raise UsageError(f"there is nothing at `{path_text(address[:depth])}`")
+        if depth < len(address):
+            if not is_item and holder.get(step) is None:
+                _insert(holder, str(step), {}, _order_at(address[:depth], holder))
+            holder = holder[step]
+    return holder
+
+
+def _order_at(address: list[int | str], holder: Data) -> list[str]:
+    """The usual order of the keys beside this one. A node's `out` stays last."""
+    if len(address) == 1:
+        return list(grammar.WORKFLOW)
+    return [str(address[-1]), "out"] if "op" in holder and address[-3:-2] == ["nodes"] else []
+
+
+def _insert(holder: Data, key: str, value: Json, order: list[str]) -> None:
+    """Puts a new key before the first of those that usually follow it."""
+    later = order[order.index(key) + 1 :] if key in order and key not in holder else []
+    names = list(holder)
+    first = next((n for n, name in enumerate(names) if name in later), len(names))
+    moved = {name: holder.pop(name) for name in names[first:]}
+    holder[key] = value
+    holder.update(moved)
+
+
+def _as_before(old: Json, new: Json) -> Json:
+    """Undoes what a browser does to a value: it sorts keys that are digits, and rounds numbers."""
+    if isinstance(new, dict):
+        before = old if isinstance(old, dict) else {}
+        names = list(new)
+        if any(name.isdigit() for name in names):
+            names = [name for name in before | new if name in new]
+        return {name: _as_before(before.get(name), new[name]) for name in names}
+    if isinstance(new, list):
+        items = old if isinstance(old, list) and len(old) == len(new) else [None] * len(new)
+        return [_as_before(*pair) for pair in zip(items, new, strict=True)]
+    if type(old) is int and type(new) in (int, float) and abs(new) < 1e300:
+        new = old if float(old) == float(new) else new
+    return int(new) if isinstance(new, float) and new.is_integer() and abs(new) < 2**53 else new

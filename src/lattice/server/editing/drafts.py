@@ -1,0 +1,148 @@
+"""Text that may not be saved yet: editing it as blocks, and checking it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from lattice.compiler.workflow import unsaved
+from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report, Severity
+from lattice.lir.errors import FileError, UsageError
+from lattice.lir.values import Json, to_usd
+from lattice.runtime.bindings import Bindings
+from lattice.runtime.checking import check
+from lattice.server.editing import outlines
+from lattice.server.editing.blocks import Edit
+from lattice.server.editing.files import read_workflow
+from lattice.server.editing.rewriting import rewritten
+from lattice.server.editing.spans import Document, Span, read_document
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    data: dict[str, Json] | None
+    """Null, like `outline`, if the text must be mended before it can be shown as blocks."""
+    outline: outlines.Outline | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    code: str
+    message: str
+    fix: str
+    node: str | None
+    file: str | None
+    """Set if it is in another file, such as a callee or an examples file."""
+    line: int | None
+    column: int | None
+    at: list[int | str]
+    """The address of the value that it points into."""
+    verdict: Literal["proved", "refuted", "unknown"] | None
+    story: list[str]
+    path: dict[str, list[str]]
+    """A counterexample's nodes, each with the nodes whose edges lead the run to it."""
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    usd: float | None
+    """Null if a model's price is not known."""
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: list[Finding]
+    worst_case: WorstCase | None
+
+
+def edited(text: str, file: Path, edits: Sequence[Edit]) -> Draft:
+    try:
+        document = read_document(text, file)
+    except CheckError:
+        document = None
+    if not document or document.source.findings or not isinstance(document.source.tree.value, dict):
+        if edits:
+            problem = "the text cannot be read as blocks"
+            raise UsageError(problem, fix="mend it in the text view", code="text_only")
+        return Draft(text, None, None)
+    for edit in edits:
+        edit.apply(data := document.source.tree.data)
+        document = rewritten(document, data)
+    return Draft(document.text, document.source.tree.data, outlines.of_source(document.source.tree))
+
+
+def checked(text: str, file: Path, bindings: Bindings, name_of: Callable[[Path], str]) -> Verdict:
+    """Nothing is remembered, since each keystroke makes another program."""
+    try:
+        document = read_document(text, file)
+        report = check(unsaved(document.source, file), bindings, {}).report
+    except CheckError as error:
+        document, report = None, Report(error.report.findings)
+    found = dict.fromkeys(_about_others(each, file) for each in report.findings if not each.story)
+    findings = [*(each for each in report.findings if each.story), *found]
+    findings.sort(key=lambda each: ("error", "warning", "info").index(each.severity))
+    most = report.worst_case
+    return Verdict(
+        [_finding(each, file, document, name_of) for each in findings],
+        most and WorstCase(None if most.nanos is None else to_usd(most.nanos), most.tokens),
+    )
+
+
+def _about_others(found: Diagnostic, file: Path) -> Diagnostic:
+    """A CALL may name any file. What is wrong with one that is no workflow would quote it."""
+    is_from_examples = "example" in found.code or found.code in ("stale_tuning", "bad_tuning")
+    if found.at is None or found.at.file == str(file) or is_from_examples:
+        return found
+    other = Path(found.at.file)
+    if other.name.endswith(".tuned.json"):
+        return found
+    try:
+        read_workflow(other)
+    except FileError as error:
+        message = f"`{other.name}` cannot be called: {error.message}"
+        return Diagnostic("error", "not_a_workflow", message, error.fix)
+    return found
+
+
+def _finding(
+    found: Diagnostic, file: Path, document: Document | None, name_of: Callable[[Path], str]
+) -> Finding:
+    at = found.at
+    is_here = at is not None and at.file == str(file)
+    steps = found.counterexample["path"] if found.counterexample else {}
+    path: dict[str, list[str]] = {}
+    for step, sources in steps.items():
+        path.setdefault(re.sub(r"\[\d*\]", "", step), []).extend(sources)
+    finding = Finding(
+        found.severity,
+        found.code,
+        found.message,
+        found.fix,
+        found.node,
+        None,
+        at and at.line,
+        at and at.column,
+        _address(document, at) if is_here and at and document else [],
+        found.verdict,
+        list(found.story),
+        path,
+    )
+    return finding if is_here or not at else replace(finding, file=name_of(Path(at.file)))
+
+
+def _address(document: Document, at: Location) -> list[int | str]:
+    before = document.text.split("\n", at.line - 1)[-1]
+    offset = len(document.text) - len(before) + at.column - 1
+    address: list[int | str] = []
+    span: Span | None = document.root
+    while span:
+        holding = ((n, e) for n, e in enumerate(span.entries) if e.start <= offset <= e.end)
+        index, entry = next(holding, (0, None))
+        if entry:
+            address.append(entry.name if entry.key else index)
+        span = entry.value if entry else None
+    return address

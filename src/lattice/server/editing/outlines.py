@@ -1,0 +1,137 @@
+"""What a graph is drawn from: of a file that is being edited, or of a compiled program."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from lattice.compiler.tree import Tree
+from lattice.lir import nodes
+from lattice.lir.expressions import Expression
+from lattice.lir.values import Json, as_text
+from lattice.server.editing.blocks import listed
+
+_LONGEST = 120
+_TELLING = {
+    "TOOL_CALL": ("tool",),
+    "AGENT": ("agent", "agents", "task"),
+    "HUMAN": ("corrects", "ask"),
+    "PACK": ("value",),
+    "MERGE": ("values",),
+    "SWITCH": ("value",),
+    "FAIL": ("message",),
+    "MAP": ("over",),
+    "LOOP": ("until",),
+    "CALL": ("workflow",),
+    "LLM_CLASSIFY": ("labels",),
+    "LLM_EXTRACT": ("schema", "result"),
+    "LLM_CHOOSE": ("from", "options"),
+    "LLM_WRITE": ("instruction",),
+}
+"""The keys that say most about a node. The first that is set is its summary."""
+
+
+@dataclass(frozen=True)
+class OutlineNode:
+    id: str
+    op: str
+    summary: str
+    body: "Outline | None"
+
+
+@dataclass(frozen=True)
+class OutlineEdge:
+    source: str
+    target: str
+    outcomes: list[str]
+    condition: str
+    at: list[int | str] | None
+    """Where a file has it: under `edges`, or in a node's `after`."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    nodes: list[OutlineNode]
+    edges: list[OutlineEdge]
+
+
+def of_program(graph: nodes.Graph) -> Outline:
+    """An agent is one block, though it compiles to many nodes."""
+    drawn = []
+    for node in graph.nodes:
+        op = "AGENT" if isinstance(node, nodes.AgentRun) else node.op
+        body = node.body if isinstance(node, nodes.Nesting) and op != "AGENT" else None
+        summary = _summary(op, partial(_field, node))
+        drawn.append(OutlineNode(node.id, op, summary, body and of_program(body)))
+    edges = [
+        OutlineEdge(edge.source, edge.target, list(edge.outcomes), _brief(edge.when), None)
+        for edge in graph.edges
+    ]
+    return Outline(drawn, edges)
+
+
+def of_source(graph: Tree | None, at: tuple[int | str, ...] = ()) -> Outline:
+    """As much as can be drawn, whatever mistakes there are."""
+    given = _children(_children(graph).get("nodes"))
+    drawn, edges = [], []
+    for name, node in given.items():
+        fields, here = _children(node), (*at, "nodes", name)
+        op = _text(fields.get("op"))
+        body = of_source(fields.get("body"), (*here, "body")) if op in ("MAP", "LOOP") else None
+        drawn.append(OutlineNode(name, op, _summary(op, partial(_data, fields)), body))
+        for address, earlier in _items(fields.get("after"), (*here, "after")):
+            edges.append(OutlineEdge(_text(earlier), name, ["ok"], "", address))
+    for address, edge in _items(_children(graph).get("edges"), (*at, "edges")):
+        fields = _children(edge)
+        outcomes = [as_text(each) for each in listed(_data(fields, "outcome"))] or ["ok"]
+        parts = (
+            "otherwise" if _data(fields, "default") else _brief(_data(fields, "case")),
+            _brief(_data(fields, "when")),
+        )
+        ends = _text(fields.get("from")), _text(fields.get("to"))
+        edges.append(OutlineEdge(*ends, outcomes, " and ".join(filter(None, parts)), address))
+    return Outline(drawn, [each for each in edges if {each.source, each.target} <= given.keys()])
+
+
+def _children(tree: Tree | None) -> dict[str, Tree]:
+    return tree.value if tree and isinstance(tree.value, dict) else {}
+
+
+def _items(tree: Tree | None, at: tuple[int | str, ...]) -> Iterator[tuple[list[int | str], Tree]]:
+    if tree and isinstance(tree.value, list):
+        yield from (([*at, index], each) for index, each in enumerate(tree.value))
+    elif tree:
+        yield list(at), tree
+
+
+def _text(tree: Tree | None) -> str:
+    return tree.text if tree and tree.is_scalar else ""
+
+
+def _data(fields: dict[str, Tree], key: str) -> Json:
+    return fields[key].data if key in fields else None
+
+
+def _field(node: nodes.Node, key: str) -> object:
+    return getattr(node, key, None)
+
+
+def _summary(op: str, read: Callable[[str], object]) -> str:
+    for key in _TELLING.get(op, ()):
+        value = read(key)
+        if key in ("schema", "result") and isinstance(value, dict):
+            value = value.get("properties") or value.get("$ref")
+        if text := _brief(value):
+            return f"corrects {text}" if key == "corrects" else text
+    return ""
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, dict | list | tuple):
+        text = ", ".join(_brief(each) for each in list(value)[:_LONGEST])
+    elif isinstance(value, Expression):
+        text = value.text
+    elif isinstance(value, nodes.Label):
+        text = value.name
+    else:
+        text = "" if value is None else as_text(value)
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"

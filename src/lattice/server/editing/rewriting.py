@@ -1,0 +1,277 @@
+"""Rewrites a document to hold new data, and changes only the text of what differs.
+
+A round trip through a YAML library would indent, wrap and quote the whole file its own way. So the
+parser gives only positions, and the rest of the text is copied. The result is read back before it
+is trusted: an edit is either exact or refused.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import NamedTuple
+
+from lattice.lir.diagnostics import CheckError
+from lattice.lir.errors import UsageError
+from lattice.lir.values import Json
+from lattice.server.editing.spans import Document, Entry, Span, read_document
+from lattice.server.editing.spelling import Speller
+
+_MERGE = "<<"
+_MOST_COMPARED = 2_000
+_COMMA = re.compile(r"^((?:\s|#.*)*+),")
+
+
+class _Change(NamedTuple):
+    """What becomes of one entry. With no `index` it is new."""
+
+    index: int | None
+    name: str | None = None
+    old: Json = None
+    new: Json = None
+    is_removed: bool = False
+
+
+def rewritten(document: Document, data: Json) -> Document:
+    old, root, text = document.source.tree.data, document.root, document.text
+    if _same(old, data) or root is None:
+        return document
+    indented = re.search(r"[:{]\s*?\n([ \t]+)[^\s#-]", text)
+    step = indented[1] if indented and len(indented[1]) <= 4 else "  "
+    for uses_block_text in (True, False):  # A `|` text would swallow a comment indented below it.
+        rewriter = _Rewriter(text, Speller(document.is_json, step, uses_block_text))
+        result = text[: root.start] + rewriter.collection(root, old, data) + text[root.end :]
+        with suppress(CheckError):
+            after = read_document(result, document.file)
+            is_read = after.root is not None and not after.source.findings
+            if is_read and after.root and _agrees(after.root, after.source.tree.data, data):
+                return after
+    raise _refusal("it would remove an anchor that is in use, or pass one of the format's limits")
+
+
+def _refusal(why: str) -> UsageError:
+    problem = f"this change cannot be made in blocks: {why}"
+    return UsageError(problem, fix="make it in the text view", code="text_only")
+
+
+def _same(one: Json, other: Json) -> bool:
+    """Unlike `==`, it tells true from 1, and heeds the order of keys."""
+    return json.dumps(one) == json.dumps(other)
+
+
+def _agrees(span: Span, read: Json, wanted: Json) -> bool:
+    """An alias, and what `<<` brings in, follow their anchor."""
+    if span.kind == "alias":
+        return True
+    if span.kind == "list" and isinstance(wanted, list) and len(wanted) == len(span.entries):
+        trios = zip(span.entries, read, wanted, strict=True)
+        return all(_agrees(entry.value, one, other) for entry, one, other in trios)
+    if span.kind == "mapping" and isinstance(wanted, dict):
+        own = [entry for entry in span.entries if not _is_merge(entry)]
+        return (len(own) < len(span.entries) or read.keys() == wanted.keys()) and all(
+            each.name in wanted and _agrees(each.value, read.get(each.name), wanted[each.name])
+            for each in own
+        )
+    return _same(read, wanted)
+
+
+def _is_merge(entry: Entry) -> bool:
+    is_plain = entry.key is not None and not entry.key.style
+    return is_plain and entry.name == _MERGE and entry.value.kind != "scalar"
+
+
+def _aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int | None, int | None]]:
+    """Pairs of positions. What stands in another's place is paired with it, and keeps its notes."""
+    shorter = min(len(old), len(new))
+    same = next((n for n in range(shorter) if old[n] != new[n]), shorter)
+    yield from ((n, n) for n in range(same))
+    is_long = len(old) - same > _MOST_COMPARED
+    matcher = SequenceMatcher(None, old[same:], new[same:], autojunk=is_long)
+    for _, *bounds in matcher.get_opcodes():
+        start, end, new_start, new_end = (same + each for each in bounds)
+        yield from zip_longest(range(start, end), range(new_start, new_end))
+
+
+def _changes(span: Span, old: Json, new: Json) -> Iterator[_Change]:
+    if span.kind == "list":
+        for was, now in _aligned([json.dumps(x) for x in old], [json.dumps(x) for x in new]):
+            before, after = None if was is None else old[was], None if now is None else new[now]
+            yield _Change(was, None, before, after, now is None)
+        return
+    names = [entry.name for entry in span.entries]
+    inherited = old.keys() - set(names)
+    for name in inherited - new.keys():
+        raise _refusal(f"`{name}` comes from an anchor, through `<<`")
+    wanted = [name for name in new if name not in inherited or not _same(old[name], new[name])]
+    if any(map(_is_merge, span.entries)):  # The data has what is inherited first; the text may not.
+        kept = [name for name in names if name in wanted or name == _MERGE]
+        wanted = kept + [name for name in wanted if name not in names]
+    for was, now in _aligned(names, wanted):
+        before = None if was is None else old.get(names[was])
+        if now is None:
+            yield _Change(was, is_removed=True)
+        else:
+            yield _Change(was, wanted[now], before, new.get(wanted[now]))
+
+
+def _joined(first: str | None, second: str) -> str:
+    """The two gaps around a removed entry, as one that has all their comments."""
+    if first is None:
+        return second
+    if "#" not in second:
+        return first
+    return first.rstrip() + second if first else second.lstrip()
+
+
+class _Rewriter:
+    def __init__(self, text: str, speller: Speller) -> None:
+        self.text, self.speller = text, speller
+
+    def collection(self, span: Span, old: Json, new: Json) -> str:
+        changes = list(_changes(span, old, new))
+        return self.block(span, changes) if span.is_block else self.flow(span, changes)
+
+    def line_before(self, position: int) -> str:
+        return self.text[self.text.rfind("\n", 0, position) + 1 : position]
+
+    def indent_at(self, position: int) -> str:
+        line = self.line_before(position)
+        return line[: len(line) - len(line.lstrip())]
+
+    def gaps(self, span: Span) -> list[str]:
+        """What stands before each entry, and then after the last."""
+        bracket = len(span.style)
+        ends = [span.start + bracket, *(each.end for each in span.entries)]
+        starts = [*(each.start for each in span.entries), span.end - bracket]
+        return [self.text[end:start] for end, start in zip(ends, starts, strict=True)]
+
+    def head(self, entry: Entry, change: _Change, *, in_flow: bool) -> str:
+        """The key and its colon, or the dash."""
+        if entry.key is None:
+            return self.text[entry.start : entry.opened]
+        key = self.text[entry.start : entry.key.end]
+        if change.name != entry.name:
+            key = self.speller.scalar(change.name, entry.key.style, in_flow=in_flow)
+        return key + (self.text[entry.key.end : entry.opened] or ":")
+
+    def block(self, span: Span, changes: list[_Change]) -> str:
+        gaps, indent = self.gaps(span), " " * len(self.line_before(span.start))
+        is_airy = len(gaps) > 2 and all(gap.startswith("\n\n") for gap in gaps[1:-1])
+        usual = "\n" * (1 + is_airy) + indent
+        written: list[str] = []
+        carried, sibling = None, span.entries[0].value
+        for change in changes:
+            if change.index is None:
+                is_alike = sibling.kind == "mapping" and isinstance(change.new, dict)
+                is_row = is_alike and (change.name is None or "op" in change.new)
+                flow = bool(sibling.style) if is_row and "body" not in change.new else None
+                gap, text = usual, self.speller.entry(change.name, change.new, indent, flow=flow)
+            else:
+                entry, gap = span.entries[change.index], gaps[change.index]
+                if change.is_removed:
+                    carried = _joined(carried, gap)
+                    continue
+                sibling, text = entry.value, self.block_entry(entry, change, indent)
+            gap = _joined(carried, gap)
+            if not written:
+                gap = gap.lstrip()
+            elif not gap.startswith("\n"):
+                gap = usual + gap
+            written.append(gap + text)
+            carried = None
+        left = (carried or "").rstrip()
+        return "".join(written) + (usual + left if left.startswith("#") else left)
+
+    def block_entry(self, entry: Entry, change: _Change, indent: str) -> str:
+        span, new, head = entry.value, change.new, self.head(entry, change, in_flow=False)
+        before, after = self.text[entry.opened : span.start], self.text[span.end : entry.end]
+        if _same(change.old, new):
+            return head + self.text[entry.opened : entry.end]
+        if _can_keep(span, new) and span.entries and new:
+            return head + before + self.collection(span, change.old, new) + after
+        if span.style in ("|", ">"):
+            after = re.sub(r"^\S+", "", self.text[span.start : span.end].partition("\n")[0])
+        elif span.is_block:
+            after = "".join(gap.rstrip() for gap in self.gaps(span))
+        elif span.entries and "#" in (inside := "".join(self.gaps(span))):
+            after += "".join(f"\n{indent}{each}" for each in re.findall("#.*", inside))
+        anchor = re.match(r"\s*&\S+", before)
+        comments = before[anchor.end() if anchor else 0 :].rstrip() if "#" in before else ""
+        rest = self.speller.rest(
+            new,
+            indent,
+            is_item=entry.key is None,
+            style=span.style if span.kind == "scalar" else "",
+            comments=comments + after,
+        )
+        return head + (anchor[0] if anchor else "") + rest
+
+    def flow(self, span: Span, changes: list[_Change]) -> str:
+        gaps = self.gaps(span)
+        bare = [_COMMA.sub(r"\1", gap) for gap in gaps]
+        model = bare[-2] if span.entries else ""
+        usual = f"\n{model.rpartition(chr(10))[2]}" if "\n" in model else " "
+        written: list[str] = []
+        carried, previous = None, -1
+        for change in changes:
+            if change.index is None:
+                gap, text = usual if written else bare[0], self.flow_entry(span, change, usual)
+                if change is changes[-1] and "#" in bare[-1] and span.entries:
+                    gap = bare[-1].rstrip() + (
+                        usual if "\n" in usual else "\n" + self.text_indent(span)
+                    )
+                    gaps[-1] = bare[-1] = bare[-1][len(bare[-1].rstrip()) :]
+            elif change.is_removed:
+                carried, previous = _joined(carried, bare[change.index]), -2
+                continue
+            else:
+                gap = usual if written and not change.index else bare[change.index]
+                text = self.changed_flow_entry(span.entries[change.index], change)
+            if change.index == previous + 1:
+                written.append(gaps[previous + 1] + text)
+            else:
+                written.append("," * bool(written) + _spaced(_joined(carried, gap)) + text)
+            carried, previous = None, -2 if change.index is None else change.index
+        closing = gaps[-1] if written else bare[-1] if "#" in bare[-1] else ""
+        if carried and "#" in carried:
+            closing = _spaced(carried) + bare[-1].lstrip()
+        return span.style + "".join(written) + closing + self.text[span.end - 1]
+
+    def text_indent(self, span: Span) -> str:
+        return self.indent_at(span.start) + self.speller.step
+
+    def flow_entry(self, span: Span, change: _Change, gap: str) -> str:
+        head = "" if change.name is None else f"{self.speller.flow(change.name)}: "
+        siblings = [each.value for each in span.entries if each.value.entries]
+        is_spread = not siblings or "\n" in self.text[siblings[-1].start : siblings[-1].end]
+        if self.speller.is_json and "\n" in gap and is_spread:
+            return head + self.speller.spread(change.new, gap[1:])
+        last = span.entries[-1].value if span.entries and change.name is None else None
+        return head + self.speller.flow(change.new, last.style if last else "")
+
+    def changed_flow_entry(self, entry: Entry, change: _Change) -> str:
+        span, new, head = entry.value, change.new, self.head(entry, change, in_flow=True)
+        before = self.text[entry.opened : span.start]
+        if _same(change.old, new):
+            return head + self.text[entry.opened : entry.end]
+        if _can_keep(span, new) and span.entries:
+            return head + before + self.collection(span, change.old, new)
+        if self.speller.is_json and not self.line_before(entry.start).strip():
+            return head + before + self.speller.spread(new, self.indent_at(entry.start))
+        space = " " if entry.key and not before and not self.speller.is_json else ""
+        return head + before + space + self.speller.flow(new, span.style)
+
+
+def _can_keep(span: Span, new: Json) -> bool:
+    return (
+        isinstance(new, dict)
+        if span.kind == "mapping"
+        else span.kind == "list" and isinstance(new, list)
+    )
+
+
+def _spaced(gap: str) -> str:
+    """A comment needs a space before it."""
+    return f" {gap}" if gap.startswith("#") else gap

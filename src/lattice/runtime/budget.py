@@ -17,12 +17,18 @@ from lattice.runtime.log import RunLog
 from lattice.verify.budgets import amount
 from lattice.verify.cost import model_nanos
 
-_POLL_SECONDS = 0.005
+_POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
 
 
 class Cost(NamedTuple):
     nanos: int = 0
     tokens: int = 0
+
+
+class _Blocked(NamedTuple):
+    capped: str
+    """The run or batch whose cap is in the way."""
+    may_ease: bool
 
 
 class CapReached(LatticeError):
@@ -59,16 +65,21 @@ class Ledger:
     @asynccontextmanager
     async def reserve(self, most: Cost, record_intent: Callable[[], object]) -> AsyncIterator[None]:
         """A call that is blocked only by other calls' reservations waits for them."""
-        while blocker := self._try_to_reserve(most, record_intent):
-            if not self._holds[blocker]:
-                raise self._refusal(blocker, most)
-            await asyncio.sleep(_POLL_SECONDS)
-        holders = Counter(filter(None, (self._run.run_id, self._run.batch_id)) if any(most) else ())
+        run, is_shared = self._run, self._log.journal.is_shared
+        while blocked := self._try_to_reserve(most, record_intent):
+            if not blocked.may_ease:
+                raise self._refusal(blocked.capped, most)
+            await asyncio.sleep(_SHARED_POLL_SECONDS if is_shared else _POLL_SECONDS)
+        if not any(most):
+            yield
+            return
+        holders = Counter(filter(None, (run.run_id, run.batch_id)))
         self._holds += holders
         try:
             yield
         finally:
             self._holds -= holders
+            run.reservations -= 1
 
     def settle(self, reserved: Cost, used: Cost) -> None:
         change = Cost(used.nanos - reserved.nanos, used.tokens - reserved.tokens)
@@ -79,18 +90,32 @@ class Ledger:
         if self._holds[self._run.run_id] <= 1:  # Otherwise the totals hold others' maximums.
             self._alert_once()
 
-    def _try_to_reserve(self, most: Cost, record_intent: Callable[[], object]) -> str | None:
-        """The run or batch whose cap is in the way, if one is."""
-        run = self._run
+    def _try_to_reserve(self, most: Cost, record_intent: Callable[[], object]) -> _Blocked | None:
+        run, before = self._run, self._run.reservations
         if any(most) and self._passes(most, 1):
-            return run.run_id
-        with self._log.committing():
-            spend = self._log.journal.batches.spend
-            if run.batch_id and any(most) and not spend(run.batch_id, *most, within_caps=True):
-                return run.batch_id
-            self._count(most)
-            record_intent()
+            return _Blocked(run.run_id, may_ease=bool(self._holds[run.run_id]))
+        try:
+            with self._log.committing():
+                if run.batch_id and any(most) and (blocked := self._charge(run.batch_id, most)):
+                    return blocked
+                self._count(most)
+                run.reservations += any(most)
+                record_intent()
+        except BaseException:
+            run.reservations = before
+            raise
         return None
+
+    def _charge(self, batch_id: str, most: Cost) -> _Blocked | None:
+        batches = self._log.journal.batches
+        if batches.spend(batch_id, *most, within_caps=True):
+            return None
+        if self._holds[batch_id] or batches.is_reserved_elsewhere(batch_id):
+            return _Blocked(batch_id, may_ease=True)
+        # Another process's last call may have come back between those two questions.
+        if batches.spend(batch_id, *most, within_caps=True):
+            return None
+        return _Blocked(batch_id, may_ease=False)
 
     def _passes(self, more: Cost, share: float) -> bool:
         run = self._run

@@ -2,8 +2,9 @@
 
 import os
 import re
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Self, TypeGuard
+from typing import TYPE_CHECKING, Annotated, Self, TypeGuard
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -12,6 +13,11 @@ from lattice.journal.postgres.address import Address
 from lattice.journal.sqlite import SqliteJournal
 from lattice.lir.errors import ConfigError, needing_extra
 from lattice.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from lattice.journal.copying import Copied
+
+_PURPOSE = "a journal in PostgreSQL"
 
 
 def _url(given: str) -> str:
@@ -52,6 +58,17 @@ def open_journal(
     if place is None or isinstance(place, Path):
         return SqliteJournal(place)
     address = Address(place) if isinstance(place, str) else place.address()
-    with needing_extra("cluster", "a journal in PostgreSQL"):
+    with needing_extra("cluster", _PURPOSE):
         from lattice.journal.postgres.journal import PostgresJournal
     return PostgresJournal(address, with_outbox=with_outbox)
+
+
+def copy_into(settings: JournalSettings, path: Path) -> "Copied":
+    with needing_extra("cluster", _PURPOSE):
+        from lattice.journal.copying import copy_journal
+        from lattice.journal.postgres.journal import PostgresJournal
+    with (
+        closing(SqliteJournal(path)) as source,
+        closing(PostgresJournal(settings.address())) as target,
+    ):
+        return copy_journal(source, target)

@@ -1,4 +1,7 @@
-"""Keeps all the runs that share a model within its limits, first come first served."""
+"""Keeps all the runs that share a model within its limits, first come first served.
+
+Where the journal is shared, a request that may go by this process's count then asks the journal's.
+"""
 
 import asyncio
 from collections import deque
@@ -6,7 +9,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from lattice.contracts.journal import Limits, Pace
 from lattice.contracts.models import Model
+from lattice.lir.errors import JournalError
 
 _WINDOW = 61.0
 """A minute, and a second for a request to arrive."""
@@ -16,6 +21,8 @@ _BURST_SECONDS = 1.0
 _FIRST_GAP, _WIDEST_GAP = 0.02, 4.0
 _GAP_KEPT = 0.85
 _SHORTEST_HOLD = 0.25
+_LONGEST_SHARED_WAIT = 1.0
+"""Another process's answer may make room, and nothing would say so."""
 
 
 @dataclass(slots=True)
@@ -23,6 +30,8 @@ class Turn:
     at: float
     tokens: int
     is_in_window: bool = False
+    ticket: int = 0
+    """Its place in the shared count, if it has one."""
 
 
 class PacedModel:
@@ -31,6 +40,7 @@ class PacedModel:
         self.profile = model.profile
         self._rpm = rpm
         self._tpm = tpm
+        self._shared: Limits | None = None
         self._slots = asyncio.Semaphore(self.profile.concurrency)
         self._queue = asyncio.Lock()
         self._eased = asyncio.Event()
@@ -48,16 +58,22 @@ class PacedModel:
             await prepare()
 
     @asynccontextmanager
-    async def turn(self, tokens: int) -> AsyncIterator[Turn]:
+    async def turn(self, tokens: int, shared: Limits | None = None) -> AsyncIterator[Turn]:
         """Wait until a request of at most this many tokens may be sent."""
+        self._shared = shared
         async with self._slots:
             await self.prepare()
             async with self._queue:
-                while (wait := self._wait_for(tokens)) > 0:
+                while True:
+                    wait, ticket = self._wait_for(tokens), 0
+                    if shared and wait <= 0:
+                        wait, ticket = self._ask(shared, tokens)
+                    if wait <= 0:
+                        break
                     self._eased.clear()
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._eased.wait(), wait)
-                turn = self._take_turn(tokens)
+                turn = self._take_turn(tokens, ticket)
             yield turn
 
     def sending(self, turn: Turn) -> None:
@@ -68,6 +84,9 @@ class PacedModel:
         """From now on the request counts as this many tokens."""
         if turn.is_in_window:
             self._window_tokens += tokens - turn.tokens
+        if self._shared and self._tpm and tokens != turn.tokens:
+            with suppress(JournalError):  # The reply matters more, and its commit will report it.
+                self._shared.recount(self.profile.name, turn.ticket, tokens - turn.tokens)
         turn.tokens = tokens
         self._gap = self._gap * _GAP_KEPT if self._gap > _FIRST_GAP / 10 else 0.0
         self._eased.set()
@@ -80,6 +99,16 @@ class PacedModel:
             wider, hold = min(max(2 * self._gap, _FIRST_GAP), 2 * retry_after), retry_after
         self._gap = min(max(self._gap, wider), _WIDEST_GAP)
         self._held_until = max(self._held_until, _now() + hold)
+        if self._shared:
+            with suppress(JournalError):
+                self._shared.hold(self.profile.name, hold)
+
+    def _ask(self, shared: Limits, tokens: int) -> tuple[float, int]:
+        if not (self._rpm or self._tpm):
+            return shared.held_for(self.profile.name), 0
+        pace = Pace(self._rpm, self._tpm, _WINDOW, _BURST_SECONDS)
+        wait, ticket = shared.take_turn(self.profile.name, tokens, pace)
+        return min(wait, _LONGEST_SHARED_WAIT), ticket
 
     def _wait_for(self, tokens: int) -> float:
         now, window = _now(), self._window
@@ -94,8 +123,8 @@ class PacedModel:
             due = max(due, window[0].at + _WINDOW)
         return due - now
 
-    def _take_turn(self, tokens: int) -> Turn:
-        turn = Turn(_now(), tokens, is_in_window=bool(self._rpm or self._tpm))
+    def _take_turn(self, tokens: int, ticket: int) -> Turn:
+        turn = Turn(_now(), tokens, is_in_window=bool(self._rpm or self._tpm), ticket=ticket)
         self._last_at = turn.at
         if turn.is_in_window:
             self._window.append(turn)

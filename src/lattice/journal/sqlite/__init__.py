@@ -29,6 +29,7 @@ class SqliteJournal(SqlJournal):
         self._owners = Owners(path and path.with_name(f"{path.name}-owners"))
         runs = SqlRuns(self.database, self._owners)
         super().__init__(self.database, runs, SqlBatches(self.database, runs, self._owners))
+        self.has_other_writers = self._owners.has_others
         self.sync = self.database.sync
 
     def prune(self, before: float) -> int:

@@ -50,6 +50,12 @@ class SqliteDatabase(Database):
         except _REFUSALS as error:
             raise self._explained(error) from None
 
+    def stream(self, sql: str) -> Iterator[Row]:
+        try:
+            yield from self._connection.execute(sql)
+        except _REFUSALS as error:
+            raise self._explained(error) from None
+
     def change(self, sql: str, *values: object) -> int:
         try:
             return self._connection.execute(sql, values).rowcount

@@ -52,6 +52,11 @@ class Owners:
         self._forget(owner)
         return False
 
+    def has_others(self) -> bool:
+        """Whether another live process has written runs here."""
+        locks = self._folder.glob("*") if self._folder else ()
+        return any(not self.is_me(lock.name) and self.is_alive(lock.name) for lock in locks)
+
     def close(self) -> None:
         if self._held is not None:
             self._held.release()

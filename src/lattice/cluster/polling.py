@@ -20,7 +20,7 @@ HANDED_BACK, CRASHED = "handed_back", "crashed"
 
 _HEARTBEAT_SECONDS = 1
 _BATCHES_AT_ONCE = 16
-_POLLS = PollerBehaviorSimpleMaximum(2)
+_POLLS = PollerBehaviorSimpleMaximum(1)
 """Each poll that a frozen worker has open swallows one task until that times out."""
 _QUICK_REFUSALS, _LONGEST_PAUSE = 20, 30
 
@@ -72,7 +72,7 @@ class Poller:
 async def _heartbeating(work: Awaitable[Standing]) -> Standing:
     async def beat() -> None:
         while True:
-            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            await asyncio.sleep(_HEARTBEAT_SECONDS / 4)  # The SDK sends one a period.
             activity.heartbeat()
 
     beating, pause = asyncio.create_task(beat()), None

@@ -15,7 +15,7 @@ from lattice.contracts.cluster import Order, Standing, is_batch
 WORKFLOW, ACTIVITY, WAKE, PING = "lattice", "advance", "wake", "ping"
 TURNS_A_HISTORY = 50
 
-_SILENCE = timedelta(seconds=5)
+_SILENCE = timedelta(seconds=4)
 """A worker that sends no heartbeat for this long is taken for dead."""
 _FOREVER = timedelta(days=3650)
 _RETRIES = RetryPolicy(timedelta(seconds=0.1), 1.5, maximum_interval=timedelta(seconds=2))

@@ -24,6 +24,8 @@ _T = TypeVar("_T")
 
 LATE = "the tool, late"
 
+_PASSING = (UNREACHABLE, "journal_busy", "journal_readonly")
+"""A standby that is being promoted is read-only for a moment."""
 _OUTAGE_SECONDS = 300
 _RETRY_SECONDS = 0.25
 _DOUBT_SECONDS = 60
@@ -36,7 +38,7 @@ async def through_outage(attempt: Callable[[], Awaitable[_T]]) -> _T:
         try:
             return await attempt()
         except JournalError as error:
-            if error.code != UNREACHABLE or time.monotonic() > give_up:
+            if error.code not in _PASSING or time.monotonic() > give_up:
                 raise
         await asyncio.sleep(_RETRY_SECONDS)
 

@@ -129,11 +129,12 @@ def add_up(journal: Journal, workflow: str | None, since: float | None) -> dict[
     """Memory grows with the number of groups, never with the number of runs."""
     sums: dict[Group, Sum] = {}
     for run in journal.runs.latest(None, workflow):
-        for start, end, agent in _calls(journal.runs.events(run.run_id)):
+        for call in _calls(journal.runs.events(run.run_id)):
+            start = call.start
             if since is None or start.at >= since:
                 node, day = _ITEM.sub("", start.step), date.fromtimestamp(start.at).isoformat()
-                group = Group(run.workflow, node, agent, start.data.get("model"), day)
-                sums.setdefault(group, Sum()).add(_charge(start, end))
+                group = Group(run.workflow, node, call.agent, call.model, day)
+                sums.setdefault(group, Sum()).add(call.charge())
     return sums
 
 
@@ -146,29 +147,55 @@ def grouped(sums: dict[Group, Sum], by: tuple[str, ...]) -> list[Spending]:
     return [each.spending(group) for group, each in ordered]
 
 
-def _calls(recorded: Iterable[Event]) -> Iterator[tuple[Event, Event | None, str | None]]:
-    """Each call to a model or a Python agent: its start, its end if it had one, and its agent."""
-    agents: dict[str, str] = {}
-    under_way: dict[tuple[str, int], tuple[Event, str | None]] = {}
-    for event in recorded:
-        step, data = event.step, event.data
+class Call(NamedTuple):
+    """A call to a model or a Python agent."""
+
+    start: Event
+    end: Event | None
+    agent: str | None
+
+    @property
+    def model(self) -> str | None:
+        name: str | None = self.start.data.get("model")
+        return name
+
+    def charge(self) -> Sum:
+        return _charge(self.start, self.end)
+
+
+class Calls:
+    """Pairs the starts and ends of one run's calls, as its events are given in order."""
+
+    def __init__(self) -> None:
+        self.under_way: dict[tuple[str, int], Call] = {}
+        self._agents: dict[str, str] = {}
+
+    def add(self, event: Event) -> Call | None:
+        """The call that this event ends, or shows to have been interrupted."""
+        step, data, agents = event.step, event.data, self._agents
         if event.kind == AGENT_STARTED:
             agents[step] = data["agent"]
         elif event.kind == events.STEP_ENDED:
             agents.pop(step, None)
         elif event.kind == events.EFFECT_STARTED and _may_cost(data):
-            if interrupted := under_way.get((step, data["attempt"])):
-                yield interrupted[0], None, interrupted[1]
+            interrupted = self.under_way.get((step, data["attempt"]))
             around = [agents[each] for each in (*enclosing(step), step) if each in agents]
             if data["request"]["type"] == "agent":
                 around.append(data["request"]["name"])
-            under_way[step, data["attempt"]] = event, around[-1] if around else None
+            agent = around[-1] if around else None
+            self.under_way[step, data["attempt"]] = Call(event, None, agent)
+            return interrupted
         elif event.kind in (events.EFFECT_ENDED, events.EFFECT_WITHDRAWN):
             is_own = "request" not in data  # Otherwise another effect has taken its address.
-            if call := under_way.pop((step, data["attempt"]), None):
-                yield call[0], event if is_own else None, call[1]
-    for start, agent in under_way.values():
-        yield start, None, agent
+            call = self.under_way.pop((step, data["attempt"]), None)
+            return call._replace(end=event) if call and is_own else call
+        return None
+
+
+def _calls(recorded: Iterable[Event]) -> Iterator[Call]:
+    calls = Calls()
+    yield from filter(None, map(calls.add, recorded))
+    yield from calls.under_way.values()
 
 
 def _may_cost(started: dict[str, Json]) -> bool:

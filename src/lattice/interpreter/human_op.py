@@ -13,8 +13,6 @@ from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.nodes import Choose, Human, LlmNode, ToolCall, Write
 from lattice.lir.values import Json, as_text
 
-_UNSET = terms.Member(of=terms.Const(value=None), name="value")
-
 
 def ask_person(node: Human, step: Step) -> Work[Outcome]:
     ask = text_of(step.evaluate(node.ask))
@@ -38,8 +36,8 @@ def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:
             return terms.map_children(term, detach)
         try:
             return terms.literal(step.evaluate(Expression(text="", term=term)))
-        except Unset:
-            return _UNSET
+        except Unset:  # Reading this is unset too.
+            return terms.Member(of=terms.Const(value=None), name="value")
 
     return [
         Expression(text=check.text, term=detach(check.term)).model_dump(mode="json")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lattice.compiler import Workflow, link
+from lattice import compiler
 from lattice.contracts.effects import AskHead, CallTool
 from lattice.contracts.heads import Guess, Lesson
 from lattice.contracts.tools import BoundTool
@@ -20,8 +20,6 @@ from lattice.runtime.agent_setup import bound_agents, functions_of
 from lattice.runtime.bindings import Bindings, python_tool
 from lattice.runtime.pacing import PacedModel
 from lattice.runtime.tool_changes import Changes
-from lattice.tables import read_examples
-from lattice.verify import verify
 
 _CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
@@ -117,8 +115,13 @@ class Checked:
         return self.linked
 
 
-def check(workflow: Workflow, bindings: Bindings, proofs: dict[object, Report]) -> Checked:
+def check(
+    workflow: "compiler.Workflow", bindings: Bindings, proofs: dict[object, Report]
+) -> Checked:
     """`proofs` remembers each verdict, so a program is verified once however often it is loaded."""
+    from lattice.tables import read_examples
+    from lattice.verify import verify
+
     agents = bound_agents(workflow.agents)
     functions = functions_of(agents) | workflow.functions
     own = {name: python_tool(name, each) for name, each in functions.items()}
@@ -127,7 +130,7 @@ def check(workflow: Workflow, bindings: Bindings, proofs: dict[object, Report]) 
     hired = {name: each.signature for name, each in agents.items()}
     catalogue = replace(catalogue, agents=catalogue.agents | hired)
     root = _project_folder(workflow, bindings)
-    linked = link(workflow, catalogue, read_examples=read_examples, root=root)
+    linked = compiler.link(workflow, catalogue, read_examples=read_examples, root=root)
     if (program := linked.program) is None:
         return Checked(Report(linked.findings), None)
     if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
@@ -138,7 +141,7 @@ def check(workflow: Workflow, bindings: Bindings, proofs: dict[object, Report]) 
     return Checked(replace(proofs[identity], findings=findings), runnable)
 
 
-def _project_folder(workflow: Workflow, bindings: Bindings) -> Path | None:
+def _project_folder(workflow: "compiler.Workflow", bindings: Bindings) -> Path | None:
     """The configuration's folder, where the workflow is inside it."""
     if bindings.path and workflow.path and bindings.path.parent in workflow.path.resolve().parents:
         return bindings.path.parent

@@ -42,7 +42,8 @@ class ModelCalls:
             more = known | {"unpriced": True} if is_unpriced else known
             self._log.started(address, call, model=profile.name, reserved=most._asdict(), **more)
 
-        async with paced.turn(most.tokens) as turn, self._ledger.reserve(most, record_intent):
+        in_turn = paced.turn(most.tokens, self._log.journal.limits)
+        async with in_turn as turn, self._ledger.reserve(most, record_intent):
             if most.nanos or is_unpriced:
                 await self._log.sync()
             paced.sending(turn)

@@ -231,3 +231,72 @@ def test_a_value_that_cannot_be_held_is_an_error(journal):
     with pytest.raises(JournalError, match="cannot hold"):
         add_run(journal, "a", max_tokens=2**64)
     assert journal.runs.get("a") is None
+
+
+def test_a_run_taken_by_force_shuts_its_old_writer_out(journal, connect):
+    other, run = connect(), add_run(journal, "a")
+    assert other.runs.claim("a", force=True)
+    assert (journal.runs.holds("a"), other.runs.holds("a")) == (False, True)
+    with pytest.raises(JournalError) as refusal, journal.transaction(run_id="a"):
+        journal.keys.put("pay", "k", KeyRecord("a", "step", "calling"))
+        journal.runs.save(run, [event("a", 0)])
+    assert (refusal.value.code, other.keys.get("pay", "k")) == ("not_owner", None)
+
+
+@pytest.mark.parametrize("seq", [0, 2])
+def test_events_that_do_not_follow_the_stored_ones_are_refused(seq, journal):
+    run = add_run(journal, "a")
+    journal.runs.save(run, [event("a", 0)])
+    with pytest.raises(JournalError) as refusal:
+        journal.runs.save(run, [event("a", seq)])
+    assert refusal.value.code == "not_owner"
+
+
+def test_large_values_outlast_a_rollback_and_a_change_of_writer(journal, connect):
+    other, run = connect(), add_run(journal, "a")
+    values = [{"v": [f"{n} " * 400 for n in range(size)]} for size in (20, 30, 40)]
+    with pytest.raises(ZeroDivisionError), journal.transaction():
+        journal.runs.save(run, [event("a", 0, values[0])])
+        _ = 1 / 0
+    for seq, writer in enumerate((journal, other, journal)):
+        assert seq == 0 or writer.runs.claim("a", force=True)
+        writer.runs.save(run, [event("a", seq, values[seq])])
+    assert [each.data for each in other.runs.events("a")] == values
+
+
+def test_any_text_is_a_key_of_its_own(journal):
+    long = random.Random(0).randbytes(10_000).hex()
+    keys = [
+        "",
+        "\0",
+        "\1",
+        "\1\1",
+        "\1\2",
+        "a\0b",
+        "a",
+        "a ",
+        "'\\'; --",
+        "%s ?1",
+        long,
+        long + "!",
+    ]
+    for n, key in enumerate(keys):
+        add_run(journal, f"r{n}", key=key)
+        journal.keys.put("pay", key, KeyRecord(f"r{n}", key, "done"))
+    for n, key in enumerate(keys):
+        run, holder = journal.runs.with_key("flow", key), journal.keys.get("pay", key)
+        assert (run.run_id, run.key, holder.run_id, holder.step) == (f"r{n}", key) * 2
+
+
+def test_only_a_live_writers_reservations_count_elsewhere(journal, connect):
+    other = connect()
+    run = add_run(other, "a", batch_id="b")
+    assert not journal.batches.is_reserved_elsewhere("b")
+    other.runs.save(replace(run, reservations=1), [])
+    assert journal.batches.is_reserved_elsewhere("b")
+    assert not journal.batches.is_reserved_elsewhere("c")
+    assert not other.batches.is_reserved_elsewhere("b")
+    other.close()
+    assert not journal.batches.is_reserved_elsewhere("b")
+    journal.runs.claim("a")
+    assert not connect().batches.is_reserved_elsewhere("b")

@@ -4,7 +4,8 @@ import pytest
 import redis
 
 from lattice import ScopedMemory
-from tests.memory.support import redis_server
+from tests.journal.postgres import database_url, postgres  # noqa: F401
+from tests.memory.support import POSTGRES, redis_server
 
 
 @pytest.fixture(scope="session")
@@ -33,11 +34,13 @@ def closed_port():
         yield held.getsockname()[1]
 
 
-@pytest.fixture(params=["process", "journal", "redis"])
+@pytest.fixture(params=["process", "journal", "redis", POSTGRES])
 def place(request, tmp_path):
     """The arguments that put a memory in each store."""
     if request.param == "redis":
         return {"redis": request.getfixturevalue("url")}
+    if request.param == "postgres":
+        return {"journal": request.getfixturevalue("database_url")}
     return {"journal": str(tmp_path / "journal.db")} if request.param == "journal" else {}
 
 

@@ -4,6 +4,9 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
+POSTGRES = pytest.param("postgres", marks=pytest.mark.cluster)
 PASSWORD = "correct-horse-battery"
 
 

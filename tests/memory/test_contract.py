@@ -14,9 +14,10 @@ import pytest
 from pydantic import BaseModel
 
 from lattice import LatticeError, ScopedMemory
+from tests.memory.support import POSTGRES
 
 SOON = 0.05
-shared = pytest.mark.parametrize("place", ["journal", "redis"], indirect=True)
+shared = pytest.mark.parametrize("place", ["journal", "redis", POSTGRES], indirect=True)
 
 
 async def test_values_come_back_as_they_went_in(memory):

@@ -16,6 +16,7 @@ _TABLES = (
 # Any other table has the same columns in both.
 _READ_FROM = {
     "pieces": "(SELECT * FROM piece_uses JOIN pieces ON piece = id)",
+    "memory_scopes": "(SELECT *, row_number() OVER () AS rowid FROM memory_scopes)",
     "spending": "(SELECT batch_id, 0 AS connection, spent_nanos AS nanos, spent_tokens AS tokens"
     " FROM batches)",
 }

@@ -1,0 +1,92 @@
+"""Finding, paging and counting, as the contract has them."""
+
+from dataclasses import replace
+
+from lattice.contracts.journal import RunFilter, Totals
+from tests.journal.records import add_batch, add_run, ids, request
+
+
+def found(journal, **wanted):
+    return ids(journal.runs.search(RunFilter(**wanted), 99).items)
+
+
+def test_runs_are_paged_newest_first_and_a_new_one_moves_no_page(journal):
+    for n in range(6):
+        add_run(journal, f"r{n}", "completed")
+    first = journal.runs.search(RunFilter(), 3)
+    add_run(journal, "newer")
+    second = journal.runs.search(RunFilter(), 3, first.next)
+    assert (ids(first.items), ids(second.items)) == (["r5", "r4", "r3"], ["r2", "r1", "r0"])
+    assert second.next is None
+
+
+def test_filters_combine(journal):
+    add_run(journal, "a1", "failed", batch_id="b")
+    add_run(journal, "a2", "waiting", batch_id="b", workflow="other", started_at=5.0)
+    add_run(journal, "c1", "failed", workflow="other")
+    assert found(journal, batch_id="b") == found(journal, id_prefix="a") == ["a2", "a1"]
+    assert found(journal, workflow="other", statuses=["failed", "completed"]) == ["c1"]
+    assert found(journal, workflow="flow", id_prefix="c") == []
+    assert journal.runs.workflows() == ["flow", "other"]
+    assert journal.runs.counts() == {"failed": 2, "waiting": 1}
+    assert journal.runs.counts("flow") == {"failed": 1}
+    assert journal.runs.counts(since=2) == {"waiting": 1}
+
+
+def test_a_run_with_no_live_owner_is_interrupted(journal, connect):
+    add_run(journal, "live")
+    add_run(journal, "left", "running")
+    add_run(gone := connect(), "killed")
+    gone.close()
+    add_run(journal, "done", "completed")
+    assert found(journal, statuses=["running"]) == ["live"]
+    assert found(journal, statuses=["interrupted", "completed"]) == ["done", "killed", "left"]
+    assert len(found(journal, statuses=["interrupted", "running"])) == 3
+    many = ["live", "done", *map(str, range(3000)), "left"]
+    assert journal.runs.running(many) == {"live", "left"}
+
+
+def test_text_is_found_as_it_is_written(journal):
+    add_run(journal, "small", input={"text": 'Refund 50% of "A_1", Müller\\\n\0!'})
+    add_run(journal, "large", input={"text": "A long REFUND " + "x" * 9000})
+    add_run(journal, "keyed", key="order-77", input={"text": "500 of AB1"})
+    run = add_run(journal, "ended")
+    journal.runs.save(replace(run, outcome={"message": "no such order"}), [])
+    for text in ("50%", "A_1", '"a_1"', "müller\\", "\n", "\0", "!"):
+        assert found(journal, text=text) == ["small"], text
+    assert found(journal, text="refund") == ["large", "small"]
+    assert found(journal, text="ORDER") == ["ended", "keyed"]
+    assert found(journal, text="LARG") == ["large"]
+    assert found(journal, text="'; --") == found(journal, text="y" * 60_000) == []
+
+
+def test_what_changed_is_listed(journal):
+    add_run(journal, "old", started_at=1.0)
+    add_run(journal, "new", "completed", [{}, {}])
+    assert journal.runs.changed(2.0) == [("new", "flow", 2)]
+
+
+def test_open_requests_are_counted_and_paged_past_one_that_closed(journal):
+    for name, workflow in zip("abcd", ("flow", "flow", "other", "flow"), strict=True):
+        journal.requests.add(request(name, workflow=workflow))
+    journal.requests.close("b")
+    assert journal.requests.open_counts() == {"flow": 2, "other": 1}
+    assert [each.request_id for each in journal.requests.open(after="b")] == ["c", "d"]
+    assert [each.request_id for each in journal.requests.open("flow", after="?")] == ["a", "d"]
+
+
+def test_batches_are_paged_and_counted(journal):
+    run = add_run(journal, "a", batch_id="b2")
+    add_run(journal, "earlier", "completed")
+    batches = [add_batch(journal, f"b{n}", ["a", "earlier", None, None]) for n in range(3)]
+    add_batch(journal, "b3", [], workflow="other")
+    first = journal.batches.search("flow", 2)
+    assert first.items == [batches[2], batches[1]]
+    assert journal.batches.search("flow", 2, first.next) == ([batches[0]], None)
+    assert journal.batches.counts("b2") == {"running": 1, "completed": 1, None: 2}
+    assert [row.number for row in journal.batches.rows("b2", after=1)] == [2, 3]
+    journal.batches.spend("b2", 7, 3, within_caps=True)
+    assert journal.batches.spent("b2") == (7, 3, False)
+    journal.runs.save(replace(run, totals=Totals(unpriced_calls=1)), [])
+    assert journal.batches.spent("b2").has_unpriced_calls
+    assert journal.batches.spent("unknown") == (0, 0, False)

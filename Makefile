@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := src/lattice/templates/triage
 
-.PHONY: demo test lint
+.PHONY: demo test lint studio lint-studio
 
 demo: .venv/local.installed
 	$(BIN)/lattice run $(DEMO)/workflow.yaml --input $(DEMO)/tickets.csv --out results.csv --again
@@ -15,6 +15,16 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# These two need Node. The bundle that they build and check is committed, so nothing else does.
+studio: .venv/dev.installed studio/node_modules/.package-lock.json
+	cd studio && npm run api && npm run build
+
+lint-studio: .venv/dev.installed studio/node_modules/.package-lock.json
+	cd studio && npm run check
+
+studio/node_modules/.package-lock.json: studio/package-lock.json
+	cd studio && npm ci
 
 # Installs Lattice with the extra that the stamp is named after, at the tested versions.
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/pip

@@ -28,7 +28,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_command_is_documented():
     page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert [name for name in get_command(app).commands if f"`{name} " not in page] == []
+    assert [name for name in get_command(app).commands if not re.search(f"`{name}[ `]", page)] == []
 
 
 def test_every_option_is_documented():

@@ -13,6 +13,7 @@ import typer
 
 from lattice.cli import (
     authoring,
+    copying,
     costs,
     evaluating,
     inspecting,
@@ -48,6 +49,7 @@ for _commands in (
     serving,
     mcp,
     worker,
+    copying,
 ):
     app.add_typer(_commands.app)
 

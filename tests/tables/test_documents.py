@@ -24,13 +24,37 @@ def pdf(*pages, password=None):
         page = writer.add_blank_page(600, 800)
         page[NameObject("/Resources")] = names(Font=names(F1=font))
         content = ContentStream(None, None)
-        content.set_data(f"BT /F1 12 Tf 50 700 Td ({text}) Tj ET".encode())
+        pieces = [(50, 700, text)] if isinstance(text, str) else text
+        drawn = (f"BT /F1 12 Tf {x} {y} Td ({piece}) Tj ET" for x, y, piece in pieces)
+        content.set_data("\n".join(drawn).encode())
         page.replace_contents(content)
     if password is not None:
         writer.encrypt(password, "owner", algorithm="AES-128")
     file = BytesIO()
     writer.write(file)
     return file.getvalue()
+
+
+def columns(*texts):
+    """Drawn a column at a time."""
+    return [
+        (50 + 250 * across, 700 - 14 * down, text)
+        for across, column in enumerate(texts)
+        for down, text in enumerate(column)
+    ]
+
+
+def test_a_pdfs_table_is_read_by_rows_with_its_cells_apart(saved):
+    table = columns(["Item", "Oak desk", "Lamp"], ["Units", "4", "12"], ["Sum", "280.00", "60.00"])
+    (row,) = open_table(saved(pdf(table), "a.pdf"), {})
+    assert row.value["text"] == "Item | Units | Sum\nOak desk | 4 | 280.00\nLamp | 12 | 60.00"
+
+
+def test_a_pdfs_columns_of_prose_are_not_interleaved(saved):
+    left = ["The tenant shall pay the rent", "on the first of each month."]
+    right = ["The owner shall mend the roof", "within a week of being told."]
+    (row,) = open_table(saved(pdf(columns(left, right)), "a.pdf"), {})
+    assert row.value["text"].splitlines() == left + right
 
 
 def test_a_folder_gives_each_documents_name_and_text(saved, tmp_path):

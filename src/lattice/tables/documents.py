@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lattice.lir.errors import FileError
+from lattice.lir.errors import FileError, missing_extra
+from lattice.tables.pdf_layout import page_text
 from lattice.tables.source import (
     MAX_ROW_CHARS,
     MB,
@@ -102,9 +103,12 @@ def _pdf_text(name: str, path: Path, warnings: list[str]) -> str:
             pages = pypdf.PdfReader(file).pages
             if len(pages) > MAX_PAGES:
                 raise FileError(f"the PDF has more than {MAX_PAGES:,} pages", fix="split it")
-            texts = list(_within_limit(tidy(page.extract_text()) for page in pages))
+            texts = list(_within_limit(tidy(page_text(page)) for page in pages))
     except FileError:
         raise
+    except pypdf.errors.DependencyError:
+        missing = missing_extra("files", "an encrypted PDF")
+        raise FileError(missing.message, fix=missing.fix) from None
     except pypdf.errors.FileNotDecryptedError:
         raise FileError("the PDF needs a password", fix="save a copy without one") from None
     except Exception as error:  # A damaged PDF can make pypdf raise anything.

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from lattice import Runtime
 from lattice.compiler import link
 from lattice.lir.bounds import worst_case
 from lattice.lir.program import Catalogue
@@ -115,3 +116,13 @@ async def test_no_model_can_pass_the_worst_case(ask, workflow, seed):
         assert len(requests) <= bound.calls
         assert all(len(prompt_of(each).encode()) <= bound.input_tokens for each in requests)
         assert all(each.max_tokens <= bound.output_tokens for each in requests)
+
+
+async def test_an_embedded_models_context_bounds_its_worst_case_and_what_is_reserved(workflow):
+    model = ScriptedModel({"n": [ModelError("unavailable", "down")]})
+    model.profile = replace(model.profile, is_embedded=True, context_tokens=1000)
+    flow = workflow(CLAIM | {"repairs": 0})
+    async with Runtime(models={"SMALL_EXEC": model}, journal=":memory:") as runtime:
+        worst = (await runtime.check(flow)).worst_case.tokens
+        run = await runtime.run(flow, {"text": TEXT})
+    assert (worst, run.model_calls, run.tokens) == (3000, 3, 3000)

@@ -123,3 +123,11 @@ async def test_no_branch_of_a_schema_escapes_its_quote(ask, keyword):
     replies = {"payment": {"amount": 41, "card": "Visa"}}, {"payment": {"amount": "$1,040"}}
     result = await ask(node, "Paid $1,040 by Visa", *replies)
     assert (result.value, result.calls) == ({"payment": {"amount": 1040, "card": "Visa"}}, 2)
+
+
+async def test_quoting_a_list_of_objects_quotes_each_field(ask):
+    lines = {"type": "array", "items": record(item="string", amount="number")}
+    node = extract(record(lines=lines), quote=["lines"], repairs=0)
+    result = await ask(node, "A lamp, 40", {"lines": [{"item": "desk", "amount": "41"}]})
+    (rejection,) = result.notes("rejected")
+    assert [each["field"] for each in rejection["problems"]] == ["lines[0].item", "lines[0].amount"]

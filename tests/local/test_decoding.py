@@ -83,3 +83,13 @@ async def test_an_option_is_not_lost_for_how_it_is_split_into_tokens(model):
     for word in schema["properties"]["word"]["enum"]:
         text = f'{{"word": "{word}"}} ' * 3
         assert await answer(model, text, schema, system="Repeat the JSON.") == {"word": word}
+
+
+async def test_a_number_that_is_ruled_out_is_not_quoted(model):
+    text, total = (
+        "The total is 216.00, and the balance 300.00.",
+        {"type": "string", QUOTE: "number"},
+    )
+    first = (await answer(model, text, record(total=total)))["total"]
+    again = await answer(model, text, record(total=total | {"not": {"enum": [first]}}))
+    assert {first, again["total"]} == {"216.00", "300.00"}

@@ -75,6 +75,11 @@ class ModelProfile:
     model_id: str | None = None
     """What its provider calls it."""
 
+    @property
+    def call_tokens(self) -> int | None:
+        """The most that one call can use, where that is certain and the split of it is free."""
+        return self.context_tokens if self.is_embedded and self.usd_per_mtok == (0, 0) else None
+
 
 class ModelError(LatticeError):
     """A call that gave no reply. `code` is the cause that `escalate` can match.

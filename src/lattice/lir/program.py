@@ -50,6 +50,8 @@ class Price:
     model: str
     usd_per_mtok: tuple[float, float] | None
     """Input and output. None is unknown, which is not free."""
+    call_tokens: int | None = None
+    """A limit that the model itself puts on each call."""
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,9 @@ def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Ch
         rates = price.usd_per_mtok if price else None
         each = rates and model_nanos(rates, *sizes)
         name = price.model if price else bound.model
+        tokens = min(sum(sizes), (price and price.call_tokens) or sum(sizes))
         # An escalation that would reach the same model again is skipped.
-        by_model.setdefault(name, Charge(name, bound.calls, each, sum(sizes)))
+        by_model.setdefault(name, Charge(name, bound.calls, each, tokens))
     return list(by_model.values())
 
 

@@ -90,22 +90,24 @@ def _quoted(draft: Draft, shape: Type) -> list[str]:
     quoted = []
     for path in draft.fields.each("quote"):
         if found := paths.follow(path, shape, draft.site.findings):
-            spelt, held = found
-            while types.kinds(held) - {"null"} == {"array"}:
-                spelt, held = f"{spelt}[*]", types.element(held)
-            if not types.kinds(held) & {"string", "number"}:
-                inner = next(iter(types.only(held, "object").get("properties", ())), None)
-                message = (
-                    f"`{spelt}` is {types.describe(types.kinds(held))}, which cannot be quoted"
-                )
-                fix = (
-                    f"name its fields, as in `{spelt}.{inner}`"
-                    if inner
-                    else "quote only strings and numbers"
-                )
-                draft.error("bad_path", message, path.at, fix)
-            quoted.append(spelt)
+            for spelt, held in _leaves(*found):
+                if not types.kinds(held) & {"string", "number"}:
+                    kind = types.describe(types.kinds(held))
+                    message = f"`{spelt}` is {kind}, which cannot be quoted"
+                    fix = "quote only strings and numbers"
+                    draft.error("bad_path", message, path.at, fix)
+                quoted.append(spelt)
     return quoted
+
+
+def _leaves(path: str, held: Type) -> list[tuple[str, Type]]:
+    """To quote a list or an object is to quote all that is in it."""
+    kinds = types.kinds(held) - {"null"}
+    if kinds == {"array"}:
+        return _leaves(f"{path}[*]", types.element(held))
+    fields = types.only(held, "object").get("properties", {}) if kinds == {"object"} else {}
+    inner = [leaf for name, each in fields.items() for leaf in _leaves(f"{path}.{name}", each)]
+    return inner or [(path, held)]
 
 
 def lower_choose(draft: Draft) -> Lowered:

@@ -25,6 +25,32 @@ QUOTING = (
     ),
 )
 
+TABULATING = (
+    (
+        "Copy the details of a weighbridge ticket.\nFields:\n"
+        "- ticket: the ticket's code\n"
+        "- loads (list of object)\n"
+        "  - material\n"
+        "  - sacks (number)\n"
+        "  - sack_weight (number)\n"
+        "  - weight (number)\n"
+        "- cargo (number): the weight without the pallets\n"
+        "- laden (number): the weight with the pallets\n"
+        "Text: Gate 2 | Ticket | W-77\n"
+        "Material | Kg each | Sacks | Kg\n"
+        "Sand 0.5 mm, washed | 25.0 | 8 | 200.0\n"
+        "Grade 3 gravel | 12.5 | 2 | 25.0\n"
+        "Load | 225.0\n"
+        "Pallets | 40.0\n"
+        "In all | 265.0",
+        '{"ticket": "W-77", "loads": ['
+        '{"material": "Sand 0.5 mm, washed", "sack_weight": "25.0", "sacks": "8", '
+        '"weight": "200.0"}, '
+        '{"material": "Grade 3 gravel", "sack_weight": "12.5", "sacks": "2", "weight": "25.0"}], '
+        '"cargo": "225.0", "laden": "265.0"}',
+    ),
+)
+
 FILLING = (
     (
         "Work out a loan's repayments.\nFields:\n"

@@ -74,8 +74,12 @@ def _advice(question: Question, style: Style) -> Iterator[str]:
 def _demonstrations(question: Question) -> Sequence[tuple[str, str]]:
     match question.node:
         case Extract():
-            quotes = _quotes(question.schema or {})
-            return demonstrations.QUOTING if quotes else demonstrations.FILLING
+            schema = question.schema or {}
+            if not _quotes(schema):
+                return demonstrations.FILLING
+            if _has_rows(schema):
+                return (*demonstrations.QUOTING[1:], *demonstrations.TABULATING)
+            return demonstrations.QUOTING
         case Choose(allow_none=True):
             return demonstrations.DECLINING
     return ()
@@ -146,6 +150,11 @@ def _kind(field: Schema) -> Iterator[str]:
 def _quotes(schema: Schema) -> bool:
     inner = [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]
     return QUOTE in schema or any(_quotes(without_null(each)) for each in inner)
+
+
+def _has_rows(schema: Schema) -> bool:
+    fields = map(without_null, schema.get("properties", {}).values())
+    return any("properties" in without_null(each.get("items", {})) for each in fields)
 
 
 def _in_reading_order(shot: Shot) -> Json:

@@ -56,4 +56,8 @@ def join(values: list[Json], ties: dict[Path, list[Json]], path: Path = ()) -> J
 
 
 def with_value(whole: Json, path: Path, value: Json) -> Json:
-    return whole | {path[0]: with_value(whole[path[0]], path[1:], value)} if path else value
+    if not path:
+        return value
+    changed = whole.copy()
+    changed[path[0]] = with_value(whole[path[0]], path[1:], value)
+    return changed

@@ -4,12 +4,13 @@ The input is a list of parts; without `split` there is just one.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from lattice.contracts.effects import CallModel, Failure
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
-from lattice.interpreter.llm import examples, fitting, judging, repair, splitting
+from lattice.interpreter.llm import examples, fitting, judging, repair, splitting, sums
 from lattice.interpreter.llm.confidence import agreement, weakest
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.parsing import Unreadable
@@ -53,6 +54,10 @@ class _Part:
     taken: int | None = None
     """The size of the last request that the model answered."""
     limit: int | None = None
+    is_stuck: bool = False
+    """A repair changed nothing, and this model gives one reply to one request."""
+    misread: tuple[Path, ...] = ()
+    """The numbers to read again, as this repair."""
 
 
 class Turn:
@@ -75,6 +80,7 @@ class Turn:
         self._part = self._parts[0]
         self._spare_parts = bounds.max_parts(form.node) - len(self._parts)
         self._is_whole_broken = False
+        self._has_reread = False
         self._nearest: Sequence[int] = ()
         self._shortlist: Sequence[str] = ()
 
@@ -100,7 +106,7 @@ class Turn:
         for part in self._parts:
             if part.is_due:
                 self._part = part
-                yield from self._ask()
+                yield from (self._reread() if part.misread else self._ask())
         readings = [part.reading for part in self._parts if part.reading]
         whole = judging.judge_whole(self._form, readings, self._step)
         self.candidate = whole.value
@@ -140,10 +146,13 @@ class Turn:
 
     def repair(self) -> bool:
         broken = self._parts if self._is_whole_broken else [self._part]
-        parts = [part for part in broken if part.repairs < self._node.repairs]
+        parts = [part for part in broken if part.repairs < self._node.repairs and not part.is_stuck]
         for part in parts:
             part.repairs += 1
             part.is_due = True
+        is_one_text = self._is_whole_broken and len(self._parts) == 1
+        if parts and is_one_text and self.profile.is_embedded and not self._has_reread:
+            self._part.misread = sums.misread(self._form, self.candidate, self._step)
         return bool(parts)
 
     def _spend_retry(self) -> bool:
@@ -168,9 +177,11 @@ class Turn:
                 part.problems = [problem]
             standing = part.problems if part.reading else []
             raise self._rejection(setback.cause, [problem, *standing]) from None
-        part.draft = repair.patched(
+        draft = repair.patched(
             part.draft, draft, paths, self._form.schema(len(self._parts) > 1) or {}
         )
+        is_same = part.reading is not None and draft == part.draft
+        part.draft, part.is_stuck = draft, is_same and self.profile.is_embedded
         part.reading, part.gaps = self._judge(part.draft), ()
         part.problems = part.reading.problems
         frozen = [] if () in paths else [part.confidence]
@@ -181,6 +192,32 @@ class Turn:
         if part.problems:
             raise self._rejection("invalid", part.problems)
         part.is_due = False
+
+    def _reread(self) -> Work[None]:
+        """The first prompt again, with a reply that is fixed but for the misread numbers."""
+        part, question = self._part, self._question()
+        assert question.schema is not None
+        paths, self._has_reread = part.misread, True
+        schema = sums.reopened(self._form, part.draft, self.candidate, paths)
+        shots = shots_for(self._form, self._step, question, self._nearest)
+        request = self._room.fit(question, shots, schema)
+        if isinstance(request, str):
+            part.misread = ()
+            yield from self._ask()
+            return
+        packet = repair.packet_for(part.problems, part.draft, part.packet_bytes)
+        complaints = [each._asdict() for each in packet.complaints]
+        self._step.note("repair", {"fields": list(map(path_text, paths)), "packet": complaints})
+        reply = yield from self._call(request, "repair")
+        part.misread, part.is_due = (), False
+        with suppress(Setback):  # Unless the new reading holds, the first is the better candidate.
+            draft = repair.patched(
+                part.draft, self._decode(reply, []), paths, self._form.schema(False) or {}
+            )
+            reading = self._judge(draft)
+            if not reading.problems and sums.is_sound(self._form, reading, paths, self._step):
+                part.draft, part.reading = draft, reading
+                part.confidence = weakest([part.confidence, reply.confidence])
 
     def _request(self, question: Question, paths: list[Path]) -> ModelRequest:
         part, schema, packet = self._part, question.schema, None
@@ -214,6 +251,8 @@ class Turn:
     ) -> Work[ModelReply]:
         self._part.calls += 1
         size = fitting.most_tokens(request)
+        if limit := self.profile.call_tokens:
+            size = min(size, limit - request.max_tokens)
         reply: ModelReply | Failure = yield CallModel(
             self.model, request, purpose or self._opening, size, self._node.timeout
         )

@@ -55,7 +55,11 @@ class Decoder:
             case "object":
                 return await self._object(form)
             case "array":
-                return await self._array(form)
+                outer = self._source.item_start
+                try:
+                    return await self._array(form)
+                finally:
+                    self._source.item_start = outer
             case "string":
                 pen.write(b'"')
                 return await (self._source.quote if QUOTE in form else write_string)(pen, form)
@@ -137,9 +141,10 @@ class Decoder:
             if not needed and await pen.pick([*going_on, b"]"]) == ord("]"):
                 break
             before, taken = pen.text, list(source.taken)
+            source.item_start = len(taken)
             pen.write(b", " * bool(items))
             item = await self._claim(forms, 0 if needed else _SUPPORT_IF_OPTIONAL, needed=needed)
-            if not item or (not needed and _runs_on(item, items)):
+            if not item or (not needed and _runs_on(item, items, source)):
                 pen.text, source.taken = before, taken
                 break
             source.taken = taken + item.spans
@@ -156,11 +161,13 @@ class Decoder:
         return [form for form in self._forms(coming[0]) if form not in used]
 
 
-def _runs_on(item: Claim, earlier: list[Claim]) -> bool:
+def _runs_on(item: Claim, earlier: list[Claim], source: Source) -> bool:
     """Whether a list that was read from the text has begun to repeat itself, or to invent."""
     if not earlier or not isinstance(item.value, str | dict):
         return False
     used = [span for each in earlier for span in each.spans]
+    if source.rows.is_past_the_table(item.spans, [each.spans for each in earlier]):
+        return True
     if item.spans:
         return all(overlaps(span, used) for span in item.spans)
     return item.is_made_up and all(each.spans for each in earlier)

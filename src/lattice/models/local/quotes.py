@@ -12,14 +12,14 @@ from lattice.interpreter.llm.quoting import is_boundary, number_spans
 from lattice.lir.notation import find_dates, read_date, read_number
 from lattice.lir.schema import Schema, Validator
 from lattice.models.local.pen import LOOKAHEAD, Pen
-
-Span = tuple[int, int]
+from lattice.models.local.rows import Rows, Span
 
 _OPENS_A_QUOTE = re.compile(r"[^\w\s,;:]?\w")
 _WORD = re.compile(r"\w+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CURRENCY = re.compile(r"[$€£¥₹] ?$")
 _MAX_WORDS_OF_A_PATTERN = 16
+_WEIGHT_OF_A_STRAY = 0.05
 
 
 def overlaps(span: Span, others: Iterable[Span]) -> bool:
@@ -33,6 +33,8 @@ class Source:
         self.text = text
         self._locale = locale
         self.taken: list[Span] = []
+        self.item_start: int | None = None
+        """Within a list's item: how much of `taken` came before it."""
         self._matches: dict[str, list[Span]] = {}
 
     def offers(self, schema: Schema) -> bool:
@@ -76,10 +78,21 @@ class Source:
             for span in listed:
                 for spelling in self._spellings(schema[QUOTE], span):
                     options.setdefault(_escaped(spelling) + b'"', []).append(span)
-            spans = await pen.choose(options)
+            likely = self._likely_cells(listed) if schema[QUOTE] == "number" else set()
+            strays = [way for way, at in options.items() if likely and likely.isdisjoint(at)]
+            spans = await pen.choose(options, dict.fromkeys(strays, _WEIGHT_OF_A_STRAY))
+            spans = sorted(spans, key=lambda span: span not in likely)
         start, end = next(filter(self._is_free, spans), spans[0])
         self.taken.append((start, end))
         return self.text[start:end]
+
+    def _likely_cells(self, numbers: list[Span]) -> set[Span]:
+        """For a list's item: the free numbers of its row, or else all that are free."""
+        if self.item_start is None:
+            return set()
+        beside = self.rows.numbers_beside(self.taken[self.item_start :]) or ()
+        free = set(filter(self._is_free, numbers))
+        return free.intersection(beside) or free
 
     def _listed(self, schema: Schema) -> list[Span] | None:
         """The spans that can fill a field, or None if any run of words can."""
@@ -92,6 +105,8 @@ class Source:
             self._matches[key] = (
                 finder(self.text, self._locale) if finder else list(self._matching(rules))
             )
+        if ruled_out := schema.get("not", {}).get("enum"):
+            return [(a, b) for a, b in self._matches[key] if self.text[a:b] not in ruled_out]
         return self._matches[key]
 
     def _matching(self, rules: Schema) -> Iterator[Span]:
@@ -113,6 +128,10 @@ class Source:
             plain = [f"{number:f}" for number in read_number(text, self._locale)]
             return [text, (currency[0] if currency else "") + text, *plain]
         return [text]
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.text, self._listed({QUOTE: "number"}) or ())
 
     @cached_property
     def _words(self) -> "_Words":

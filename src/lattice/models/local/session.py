@@ -53,7 +53,7 @@ class Session:
             text if text is not None and whole else "",
             finish="stop" if whole else "truncated",
             input_tokens=len(prompt),
-            output_tokens=min(written, request.max_tokens),
+            output_tokens=min(written, request.max_tokens, room + _SPARE_TOKENS),
             cached_tokens=max(0, (pen.cached_tokens or 0) - evaluated),
             confidence=pen.confidence if whole else None,
         )

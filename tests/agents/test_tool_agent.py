@@ -47,11 +47,24 @@ async def test_an_embedded_model_changes_only_what_the_task_asks_for(verdict, ca
     assert shop.shown_to("asked_for") == ["Request: Refund A-1\nAction: refund: Pay money back."]
 
 
-@pytest.mark.parametrize(("named", "called"), [("local:small", []), ("hosted", ["order"])])
-async def test_an_embedded_models_doubtful_first_choice_gets_a_second_look(named, called):
-    shop, script = Shop(), {"pick": ModelReply("order", confidence=0.8), "confirm": None}
-    run = await shop.run(LOOK_UP | script, named=named)
-    assert (run.status, shop.called) == ("completed", called)
+@pytest.mark.parametrize(
+    ("named", "tool", "called"),
+    [
+        ("local:small", "refund", []),
+        ("local:small", "order", ["order"]),
+        ("big", "refund", ["refund"]),
+    ],
+)
+async def test_an_embedded_models_doubtful_first_change_gets_a_second_look(named, tool, called):
+    shop, script = Shop(), {"pick": ModelReply(tool, confidence=0.8), "confirm": None}
+    await shop.run(REFUND | LOOK_UP | script, named=named)
+    assert shop.called == called
+
+
+@pytest.mark.parametrize(("named", "is_unsure"), [("local:small", True), ("big", False)])
+async def test_an_embedded_models_answer_from_no_call_is_unsure(named, is_unsure):
+    run = await Shop().run(LOOK_UP | {"pick": None}, named=named)
+    assert run.is_unsure == is_unsure == ("called none of its tools" in (run.error or ""))
 
 
 async def test_a_call_is_not_repeated():

@@ -1,4 +1,4 @@
-"""Which tool a round calls, if any. An embedded model's choice gets a second look."""
+"""Which tool a round calls, if any. An embedded model's changes get a second look."""
 
 from lattice.compiler.agents.sketch import TASK, Brief, Sketch, literal, only_if
 from lattice.lir.agents import Design
@@ -11,7 +11,7 @@ _DESCRIPTION_CHARS = 400
 _DESCRIPTION_BYTES = 4 * _DESCRIPTION_CHARS
 _SURE_OF_CHANGE = 0.65
 _SURE = 0.98
-"""An embedded model that is less sure of its first tool is checked by the embedding ranker."""
+"""A first call that changes something, chosen less surely, is checked by the embedding ranker."""
 
 _FIRST = tuple(
     (f"Options:\n- {name}: {about}\nText: {text}", name if fits else None)
@@ -78,9 +78,10 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
     body.add("chosen", "SWITCH", join="any", value="$tmp.tool.id ?? null")
     body.edge("pick", "chosen")
     body.edge("pick_next", "chosen")
-    if not brief.is_embedded:
+    # A needless read does little harm, while a missed one leaves the model to invent its answer.
+    if not brief.is_embedded or all(each.effect == "read" for each in tools.values()):
         return "[]"
-    doubted = f"exists($tmp.tool) and $ctx.nodes.pick.confidence < {_SURE}"
+    doubted = f"exists($tmp.tool) and {CAN_CHANGE} and $ctx.nodes.pick.confidence < {_SURE}"
     body.add("picked", "PACK", value="$tmp.tool")
     body.edge("pick", "picked", when=doubted)
     alone: dict[str, Json] = {"from": ["$tmp.picked"], "learned": True, "after": "picked"}

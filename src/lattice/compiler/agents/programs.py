@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lattice.compiler import types
 from lattice.compiler.agents import critic, rounds
 from lattice.compiler.agents.critic import Work
-from lattice.compiler.agents.sketch import TASK, Brief, Sketch, either, literal
+from lattice.compiler.agents.sketch import TASK, Brief, Sketch, either, literal, quoted
 from lattice.lir import bounds
 from lattice.lir.agents import TEXT, Design, Review
 from lattice.lir.values import Json
@@ -15,6 +15,7 @@ _FROM_RESULTS = (
     "The text is a request, and then the tool calls that were made for it. Reply to the request "
     "in a short sentence or two, from their results alone. If a call failed, say so."
 )
+_UNFOUNDED = "it called none of its tools, so nothing supports its answer"
 
 
 def program_of(sketch: Sketch, brief: Brief) -> dict[str, Json]:
@@ -55,6 +56,8 @@ def _tool_agent(sketch: Sketch, brief: Brief) -> dict[str, Json]:
             either(f"len({state}.troubles) > 0", failed, "null"),
             either(f"exists({state}.wanted)", f"{spent} + {limit}", "null"),
         ]
+        if brief.is_embedded:
+            doubts.append(either(f'{log} == ""', quoted(_UNFOUNDED), "null"))
     if design.review is None:
         output, score = _write(sketch, "answer", brief, f"{TASK} + {log}", size, entry), None
     else:

@@ -18,8 +18,11 @@ TASK = "string($in.task)"
 
 _CHARACTER_BYTES = 4
 _EFFECT_OPS = ("TOOL_CALL", "AGENT")
-_LITERAL_SLACK = 3
-"""A node's own words are sent in its prompt, and again in its reply's schema."""
+_SENT_TWICE = ("from", "labels", "schema")
+"""In words, and as the reply's schema."""
+_SELECTIONS = ("LLM_CHOOSE", "LLM_CLASSIFY")
+_SHOT_BYTES = 32
+"""The chat template around an example, and the JSON around its answer."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,10 @@ def only_if(condition: str, item: str) -> str:
     return f"[{item} for once in [1] if {condition}]"
 
 
+def _size(value: Json) -> int:
+    return len(compact(value).encode())
+
+
 @dataclass
 class Sketch:
     """One graph. Its `limits` and `shots` are shared with the graphs around and inside it."""
@@ -78,10 +85,12 @@ class Sketch:
 
     def ask(self, id: str, op: str, /, *, reads: int, shots: Shots = (), **keys: Json) -> str:
         """An LLM op whose input has at most `reads` bytes, which bounds the worst case."""
-        own = _LITERAL_SLACK * len(compact([keys, [*map(list, shots)]]).encode())
-        most = bounds.WORDING_BYTES + bounds.PACKET_BYTES + own + reads
+        own = _size(keys.get("instruction")) + sum(2 * _size(keys.get(key)) for key in _SENT_TWICE)
+        shown = sum(_size(list(shot)) + _SHOT_BYTES for shot in shots)
+        # A repair's packet takes the place of examples, where there is no room for both.
+        most = bounds.WORDING_BYTES + own + max(shown, bounds.PACKET_BYTES) + reads
         self.shots[id] = shots
-        keys = {"learned": False} | keys
+        keys = {"learned": False} | ({"repairs": 1} if op in _SELECTIONS else {}) | keys
         return self.add(id, op, max_input_tokens=most, **keys)
 
     def edge(self, source: str, target: str, **keys: Json) -> None:

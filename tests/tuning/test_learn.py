@@ -95,6 +95,19 @@ def test_ok_accepts_a_candidate_and_the_inputs_own_columns_mark_nothing(desk):
     assert examples(desk) == {"three": ("sales", "person")}
 
 
+def test_an_unsure_row_says_so_and_offers_its_labels(desk):
+    run(desk, ["one", "three"], "out.xlsx")
+    book = openpyxl.load_workbook("out.xlsx")
+    assert [cell.value for cell in book.active["C"]] == ["status", "completed", "unsure"]
+    (drop_down,) = book.active.data_validations.dataValidation
+    assert str(drop_down.sqref) == "B3"
+    assert {cell.value for cell in book["Choices"]["A"]} == {"ok", *TEAM["labels"]}
+    book.active["B3"] = "ok"
+    book.save("out.xlsx")
+    learn(desk, "--from", "out.xlsx", "--people-only")
+    assert examples(desk) == {"three": ("sales", "person")}
+
+
 def test_a_person_replaces_a_model_and_the_journal_never_undoes_it(desk):
     run(desk, ["one", "two"], "out.xlsx")
     learn(desk)

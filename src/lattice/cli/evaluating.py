@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli.options import AsJson, Config, Encoding, Locale, MaxTokens, MaxUsd, WorkflowFile
+from lattice.cli.options import (
+    AsJson,
+    Columns,
+    Config,
+    Encoding,
+    Limit,
+    Locale,
+    MaxTokens,
+    MaxUsd,
+    Sheet,
+    WorkflowFile,
+)
 from lattice.cli.terminal import FAILED, INTERRUPTED, Terminal, command
 from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.values import Json
@@ -21,7 +32,6 @@ DataFile = Annotated[
         metavar="DATA", help="Rows of `input` and `expected`: JSON Lines, JSON, CSV, TSV or xlsx."
     ),
 ]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")]
 
 
 @app.command("eval")
@@ -38,13 +48,8 @@ def evaluate(
     min_f1: Annotated[
         float | None, typer.Option(help="Exit 1 if the F1 of all values is lower.")
     ] = None,
-    mapping: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--map", metavar="FIELD=COLUMN", help="Read a field, or `expected`, from this column."
-        ),
-    ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first rows.")] = None,
+    mapping: Columns = None,
+    limit: Limit = None,
     concurrency: Annotated[int | None, typer.Option(min=1, max=1024, help="Rows at once.")] = None,
     max_usd: MaxUsd = None,
     max_tokens: MaxTokens = None,

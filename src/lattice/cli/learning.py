@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli.evaluating import Sheet, list_problems
-from lattice.cli.options import AsJson, Config, Encoding, Locale, WorkflowFile
+from lattice.cli.evaluating import list_problems
+from lattice.cli.options import AsJson, Config, Encoding, Locale, Sheet, WorkflowFile
 from lattice.cli.terminal import command
 from lattice.cli.tuning import tune_again
 from lattice.lir.errors import UsageError

@@ -23,3 +23,8 @@ Locale = Annotated[
     str | None, Option(help="How the file writes numbers and dates, such as de-DE or en-GB.")
 ]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
+Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
+Columns = Annotated[
+    list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Read a field from this column.")
+]
+Limit = Annotated[int | None, Option(min=1, help="Use only the first rows.")]

@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lattice.cli.evaluating import DataFile, Sheet, list_problems
-from lattice.cli.options import AsJson, Config, Encoding, Locale, MaxUsd, WorkflowFile
+from lattice.cli.evaluating import DataFile, list_problems
+from lattice.cli.options import (
+    AsJson,
+    Columns,
+    Config,
+    Encoding,
+    Limit,
+    Locale,
+    MaxUsd,
+    Sheet,
+    WorkflowFile,
+)
 from lattice.cli.terminal import FAILED, Terminal, command
 from lattice.lir.errors import FileError, UsageError
 
@@ -33,11 +43,8 @@ def tune(
         float | None, typer.Option(help="Send at most this share of rows past the first rung.")
     ] = None,
     max_usd: MaxUsd = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first rows.")] = None,
-    mapping: Annotated[
-        list[str] | None,
-        typer.Option("--map", metavar="FIELD=COLUMN", help="Read a field from this column."),
-    ] = None,
+    limit: Limit = None,
+    mapping: Columns = None,
     locale: Locale = None,
     encoding: Encoding = None,
     sheet: Sheet = None,

@@ -7,14 +7,15 @@ from typing import Protocol
 
 from lattice.lir.errors import UsageError
 from lattice.lir.expressions import terms
-from lattice.lir.nodes import Extract, Graph, Human
+from lattice.lir.nodes import Classify, Extract, Graph, Human
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.batches import find_batch
 from lattice.runtime.engine import Engine
 from lattice.runtime.runs import Run, run_of
-from lattice.tables import ResultWriter
+from lattice.runtime.typed_answers import OK
+from lattice.tables import Blank, ResultWriter
 
 
 class WriteResult(Protocol):
@@ -43,6 +44,21 @@ def _is_extracted(graph: Graph, schema: Schema) -> bool:
     return is_listed and all(isinstance(each, Extract) for each in sources)
 
 
+def _blanks(graph: Graph, fields: list[str]) -> dict[tuple[str | None, int], Blank]:
+    """By node and output column: where a person fills in a label that the node was unsure of."""
+    output = graph.output.term
+    given: dict[str, terms.Term] = {}
+    if isinstance(output, terms.Record):
+        given = dict(zip(output.names, output.items, strict=True))
+    blanks: dict[tuple[str | None, int], Blank] = {}
+    for column, term in enumerate([given.get(name) for name in fields] or [output]):
+        for writer in term.writers if isinstance(term, terms.Slot) else ():
+            if isinstance(node := graph.by_id[writer], Classify) and not node.multiple:
+                labels = [each.name for each in node.labels]
+                blanks[writer, column] = Blank(tuple(dict.fromkeys([OK, *labels])))
+    return blanks
+
+
 @contextmanager
 def results_file(
     path: Path, columns: Sequence[str], program: Program, source: Path | None, dry_run: bool = False
@@ -52,6 +68,7 @@ def results_file(
             "the results would overwrite the input", where=str(path), fix="rename --out"
         )
     fields = _fields_of(program.graph)
+    blanks = _blanks(program.graph, fields)
     headers = list(columns)
     for prefix, names in (
         ("output_", fields or ["output"]),
@@ -70,6 +87,9 @@ def results_file(
             ending = [run.status, run.run_id, run.error] if run else ["not_started", None, None]
             if dry_run and run and run.status == "completed":
                 ending[0] = "dry_run"
+            if run and run.is_unsure:
+                ending[0] = "unsure"
+                outputs = [blanks.get((run.error_step, n)) for n in range(len(outputs))]
             writer.write([*map(cells.get, columns), *outputs, *ending])
 
         yield write

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
+from lattice.lir.errors import needing_extra
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
 from lattice.tuning.fields import Field, Leaf, leaves_of, name_of, pairs_in
@@ -85,6 +84,9 @@ class Tally:
         found, spurious, missed = self.counts
         if (overlap := wilson(found, found + spurious + missed)) is None:
             return None
+        with needing_extra("vectors", "scoring extracted fields"):
+            import numpy as np
+
         value, low, high = (2 * each / (1 + each) for each in overlap)
         kinds, times = map(np.array, zip(*sorted(self.by_row.items()), strict=True))
         drawn = np.random.default_rng(0).multinomial(self.rows, times / self.rows, _RESAMPLES)

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -102,20 +101,38 @@ def test_a_value_may_pass_through_many_branches(check):
     assert check(text + "\noutput: $vars.x.n > 0").problems == []
 
 
-def test_ordinary_workflows_do_not_load_z3():
+def test_ordinary_workflows_do_not_load_z3(project):
+    project.workflow("""
+        budget: {tokens: 500000}
+        nodes:
+          claim:
+            op: LLM_EXTRACT
+            schema: {required: [amount], properties: {amount: {type: number}}}
+            out: $vars.claim
+          review: {op: HUMAN, ask: Pay it, out: $vars.review}
+          pay: {op: TOOL_CALL, join: any, tool: refund, args: $vars.claim, out: $vars.paid}
+        edges:
+          - {from: claim, to: pay, when: $vars.claim.amount <= 50}
+          - {from: claim, to: review, when: $vars.claim.amount > 50}
+          - {from: review, to: pay, when: $vars.review.approved}
+        policies:
+          - {name: large-refunds, tool: refund, require: $args.amount <= 50 or approved()}
+        output: $vars.paid ?? null
+    """)
     script = """
 import asyncio, sys
 from lattice import Runtime, Workflow
 
+def refund(amount: float) -> str: ...
+
 async def main():
-    for example in ("refund_desk", "invoice_payment"):
-        async with Runtime(f"examples/{example}/lattice.toml", journal=":memory:") as runtime:
-            assert (await runtime.check(Workflow.load(f"examples/{example}/workflow.yaml"))).is_safe
+    async with Runtime(tools=[refund], journal=":memory:") as runtime:
+        assert (await runtime.check(Workflow.load("flow.yaml"))).is_safe
 
 asyncio.run(main())
 assert "z3" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, TypeAlias
@@ -15,7 +15,7 @@ from lattice.lir.expressions import Expression
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.expressions.terms import CANDIDATE, Read
-from lattice.lir.schema import Schema, Validator, summarise, types_of
+from lattice.lir.schema import Schema, Validator, Violation, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
 from lattice.runtime.wording import clock_time
 
@@ -35,9 +35,10 @@ class AnswerRefused(LatticeError):
 class InvalidAnswer(AnswerRefused):
     code = "invalid_answer"
 
-    def __init__(self, problem: str, fix: str = "") -> None:
+    def __init__(self, problem: str, fix: str = "", violations: Sequence[Violation] = ()) -> None:
         super().__init__(f"the answer is not valid, so its request stays open: {problem}", fix=fix)
         self.problem = problem
+        self.violations = violations
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,7 @@ def vetted(request: RequestRecord, answer: Json) -> Json:
     if options is not None and not (answer is None and "null" in types_of(asked["schema"])):
         answer = _chosen(answer, options, asked["context"]["id"])
     if violations := Validator(asked["schema"]).violations(answer):
-        raise InvalidAnswer(summarise(violations))
+        raise InvalidAnswer(summarise(violations), violations=violations)
     limit = asked["context"].get("max_words")
     if limit and isinstance(answer, str) and (words := len(answer.split())) > limit:
         raise InvalidAnswer(f"it has {words} words, and `max_words` allows {limit}")

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from pydantic import ConfigDict
+
 from lattice.contracts import events as kinds
 from lattice.contracts.events import Event
 from lattice.interpreter.agent_op import AGENT_STARTED
@@ -54,8 +56,13 @@ class Chance:
     probability: float
 
 
+class _Move:
+    # The API publishes these as they are, and always with every field.
+    __pydantic_config__ = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
 @dataclass(kw_only=True)
-class _Effect:
+class _Effect(_Move):
     at: float
     ended_at: float | None = None
     is_withdrawn: bool = False
@@ -99,7 +106,7 @@ class PersonMove(_Effect):
 
 
 @dataclass(kw_only=True)
-class GuessMove:
+class GuessMove(_Move):
     kind: Literal["guess"] = "guess"
     answer: Json
     confidence: float
@@ -107,13 +114,13 @@ class GuessMove:
 
 
 @dataclass(kw_only=True)
-class RejectionMove:
+class RejectionMove(_Move):
     kind: Literal["rejected"] = "rejected"
     complaints: list[Complaint]
 
 
 @dataclass(kw_only=True)
-class RepairMove:
+class RepairMove(_Move):
     kind: Literal["repair"] = "repair"
     fields: list[str]
     """What is asked for again. With none, all of it is."""
@@ -121,7 +128,7 @@ class RepairMove:
 
 
 @dataclass(kw_only=True)
-class EscalationMove:
+class EscalationMove(_Move):
     kind: Literal["escalation"] = "escalation"
     source: str | None
     target: str
@@ -129,7 +136,7 @@ class EscalationMove:
 
 
 @dataclass(kw_only=True)
-class CorrectionMove:
+class CorrectionMove(_Move):
     """What was mended in a reply without asking again."""
 
     kind: Literal["corrected"] = "corrected"
@@ -137,14 +144,14 @@ class CorrectionMove:
 
 
 @dataclass(kw_only=True)
-class NoteMove:
+class NoteMove(_Move):
     kind: Literal["note"] = "note"
     at: float
     text: str
 
 
 @dataclass(kw_only=True)
-class EndMove:
+class EndMove(_Move):
     kind: Literal["end"] = "end"
     ending: Ending
     has_value: bool

@@ -1,5 +1,180 @@
-import { Page } from "../ui";
+import "./review.css";
+import { ChevronLeft, ChevronRight, Inbox } from "lucide-react";
+import { useEffect, useRef, useState } from "react";
+import { Link, Redirect } from "wouter";
+import { type Schemas, useAction, useApi } from "../api";
+import { Button, Empty, ErrorNotice, Loaded, Notice, Page } from "../ui";
+import { ago, count, counted, words } from "../ui/format";
+import { keptStore } from "../ui/store";
+import { useShortcuts } from "./keys";
+import { Deadline, Question } from "./Question";
+import { POLL_MS, type Queue, useQueue } from "./queue";
+
+const reviewer = keptStore("lattice.reviewer");
 
 export default function ReviewPage() {
-  return <Page title="Review" />;
+  const queue = useQueue();
+  const counts = useApi("/api/inbox/count", undefined, { refreshInterval: POLL_MS }).data;
+  const name = reviewer.useValue() ?? "";
+  const [lastAnswer, setLastAnswer] = useState("");
+  const move = useAction((step: () => Promise<void>) => step());
+  useShortcuts({ j: () => move.run(queue.forward), k: () => move.run(queue.back) });
+
+  const { requestId, workflow } = queue;
+  const waiting = workflow ? (counts?.workflows[workflow] ?? 0) : counts?.count;
+  const workflows = { ...(workflow && { [workflow]: 0 }), ...counts?.workflows };
+  const actions = (
+    <>
+      {(workflow || Object.keys(workflows).length > 1) && (
+        <select
+          aria-label="Kind of work"
+          value={workflow ?? ""}
+          onChange={(event) => queue.narrowTo(event.target.value)}
+        >
+          <option value="">Everything</option>
+          {Object.entries(workflows).map(([each, open]) => (
+            <option key={each} value={each}>
+              {words(each)} ({count(open)})
+            </option>
+          ))}
+        </select>
+      )}
+      <input
+        aria-label="Your name"
+        placeholder="Your name, for the record"
+        maxLength={200}
+        value={name}
+        onChange={(event) => reviewer.set(event.target.value)}
+        onKeyDown={(event) => /^(Enter|Escape)$/.test(event.key) && event.currentTarget.blur()}
+      />
+    </>
+  );
+  return (
+    <Page
+      title="Review"
+      subtitle={
+        <p className="review-summary truncate">
+          {waiting !== undefined && `${counted(waiting, "request")} waiting`}
+          <span role="status">{lastAnswer && ` · ${lastAnswer}`}</span>
+        </p>
+      }
+      actions={actions}
+    >
+      <ErrorNotice error={move.error} />
+      {requestId ? (
+        <div className="review">
+          <Opened
+            key={requestId}
+            requestId={requestId}
+            by={name.trim() || undefined}
+            onNext={(said) => {
+              if (said) setLastAnswer(said);
+              return move.run(queue.advance);
+            }}
+          />
+          <List queue={queue} />
+        </div>
+      ) : (
+        <Loaded query={queue.list}>
+          {({ items: [first] }) =>
+            first ? (
+              <Redirect to={queue.address(first.request_id)} replace />
+            ) : (
+              <Empty icon={Inbox} title="Nothing is waiting for you">
+                When a workflow needs an approval or a correction, it appears here.
+              </Empty>
+            )
+          }
+        </Loaded>
+      )}
+    </Page>
+  );
+}
+
+function Opened(props: {
+  requestId: string;
+  by: string | undefined;
+  onNext: (said?: string) => Promise<void>;
+}) {
+  const query = useApi(
+    "/api/inbox/{request_id}",
+    { path: { request_id: props.requestId } },
+    { refreshInterval: POLL_MS, dedupingInterval: 0 },
+  );
+  if (query.error?.code === "unknown_request") {
+    const next = <Button onClick={() => props.onNext()}>Next request</Button>;
+    return <Notice action={next}>This request is no longer here.</Notice>;
+  }
+  return (
+    <Loaded query={query}>
+      {(question) => <Question {...props} question={question} reload={query.mutate} />}
+    </Loaded>
+  );
+}
+
+function List({ queue }: { queue: Queue }) {
+  const { earlierPage, laterPage } = queue;
+  return (
+    <nav className="card flush review-list" aria-label="Requests">
+      <Loaded query={queue.list}>
+        {({ items }) => (
+          <ol className="scroll">
+            {items.map((each) => (
+              <Row
+                key={each.request_id}
+                question={each}
+                href={queue.address(each.request_id)}
+                isCurrent={each.request_id === queue.requestId}
+              />
+            ))}
+            {!items.length && <li className="empty">No more requests</li>}
+          </ol>
+        )}
+      </Loaded>
+      <footer className="row small muted">
+        <span className="grow">
+          <kbd>J</kbd> next <kbd>K</kbd> previous
+        </span>
+        {(earlierPage || laterPage) && (
+          <>
+            <Button
+              small
+              icon={ChevronLeft}
+              label="Older requests"
+              disabled={!earlierPage}
+              onClick={earlierPage}
+            />
+            <Button
+              small
+              icon={ChevronRight}
+              label="Newer requests"
+              disabled={!laterPage}
+              onClick={laterPage}
+            />
+          </>
+        )}
+      </footer>
+    </nav>
+  );
+}
+
+function Row(props: { question: Schemas["QuestionSummary"]; href: string; isCurrent: boolean }) {
+  const { question, isCurrent } = props;
+  const row = useRef<HTMLLIElement>(null);
+  useEffect(() => {
+    // Only the list scrolls: in a narrow window the page would otherwise leave the request.
+    const [item, list] = [row.current, row.current?.parentElement];
+    if (isCurrent && item && list) list.scrollTop = item.offsetTop - list.clientHeight / 2;
+  }, [isCurrent]);
+  return (
+    <li ref={row}>
+      <Link href={props.href} aria-current={isCurrent} tabIndex={isCurrent ? 0 : -1}>
+        <span className="review-ask">{question.ask}</span>
+        <span className="small muted">
+          {words(question.workflow)} · {ago(question.opened_at)}
+        </span>
+        <Deadline at={question.deadline} />
+      </Link>
+    </li>
+  );
 }

@@ -1,7 +1,6 @@
 """Questions for people. A reviewer's token opens these routes alone, so they tell of no run."""
 
 import asyncio
-from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Literal, Self
@@ -11,7 +10,6 @@ from pydantic import Field, model_validator
 
 from lattice.contracts.effects import Returned
 from lattice.contracts.journal import Journal, RequestRecord
-from lattice.lir.errors import LatticeError
 from lattice.lir.nodes import Node
 from lattice.lir.values import Json
 from lattice.runtime import briefing, mailbox
@@ -170,7 +168,8 @@ async def answer_question(
     try:
         mailbox.post(journal, record, Returned(value), by)
     except InvalidAnswer as error:
-        raise Refusal(422, error.code, briefing.plain_problem(error.problem)) from None
+        problem = briefing.plain_problem(error.problem)
+        raise Refusal(422, error.code, problem, violations=error.violations) from None
     except AnswerRefused as error:
         record = _find(journal, request_id)
         if not _is_repeated(record, value, by):
@@ -244,6 +243,5 @@ def _is_repeated(record: RequestRecord, value: Json, by: str) -> bool:
 
 
 async def _carry_on(service: Service, run_id: str) -> None:
-    """If the run cannot go on here, it is left `interrupted`, with the reason and the answer."""
-    with suppress(LatticeError):
-        service.carry_on(run_id)
+    """After the reply, since taking up a long run is slow; and async, to stay on the loop."""
+    service.carry_on(run_id)

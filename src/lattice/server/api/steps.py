@@ -13,9 +13,10 @@ from lattice.lir.values import Json
 from lattice.runtime import mailbox
 from lattice.runtime.moves import Move, NoteMove, moves_of
 from lattice.runtime.repair_diffs import Change, repair_diffs
-from lattice.runtime.runs import find_run, run_of
+from lattice.runtime.runs import find_run
 from lattice.runtime.steps import State, Step, StepTree, events_at
 from lattice.runtime.wording import call_text
+from lattice.server.api.run_views import is_going
 from lattice.server.api.service import Served, Service
 from lattice.server.api.shapes import Limit, Page, View
 
@@ -103,6 +104,9 @@ class _Reading:
         journal = service.engine.journal
         record = find_run(journal, run_id)
         run_id = record.run_id
+        # The status is read first, so a run that is said to have ended has all its events here.
+        is_interrupted = record.status == "running" and not is_going(service, run_id)
+        status = "interrupted" if is_interrupted else record.status
         tree = _trees.pop(run_id, None) or StepTree(service.engine.program(record.program))
         _trees[run_id] = tree
         if len(_trees) > _TREES_KEPT:
@@ -113,8 +117,7 @@ class _Reading:
             if len(events) < _EVENTS_A_TURN:
                 break
             await asyncio.sleep(0)  # A long run is read between other requests.
-        # The status was read first, so a run that is said to have ended has all its events here.
-        return cls(run_id, run_of(record, journal).status, record.started_at, tree)
+        return cls(run_id, status, record.started_at, tree)
 
     def state_of(self, step: Step) -> State:
         return self.tree.state_of(step, is_live=self.status == "running")

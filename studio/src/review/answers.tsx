@@ -1,0 +1,186 @@
+import { type ComponentProps, type KeyboardEvent, useRef, useState } from "react";
+import type { Schemas } from "../api";
+import { fieldErrors, initialValue, type Schema, SchemaForm, type Value } from "../forms";
+import { hasRoundedNumber } from "../runs/json";
+import { Button, Card, ErrorNotice, Notice } from "../ui";
+import { counted, words } from "../ui/format";
+import { Facts, formPath } from "./Evidence";
+import { useShortcuts } from "./keys";
+
+export type Send = (body: { value: unknown } | { accept: true }, verb: string) => void;
+export type Controls = {
+  question: Schemas["Question"];
+  send: Send;
+  isReady: boolean;
+  error: unknown;
+};
+
+/** What has been typed for each request, so that looking at another loses nothing. */
+const drafts = new Map<string, Value>();
+
+function useDraft(requestId: string, start: Value) {
+  const [value, setValue] = useState(drafts.has(requestId) ? drafts.get(requestId) : start);
+  const change = (next: Value) => {
+    drafts.set(requestId, next);
+    setValue(next);
+  };
+  return [value, change] as const;
+}
+
+function focusFirstField(form: HTMLFormElement | null) {
+  form?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+}
+
+/** Not `disabled`, which would drop the focus for the moment that it is not ready. */
+export function AnswerButton(
+  props: ComponentProps<typeof Button> & { isReady: boolean; shortcut?: string },
+) {
+  const { isReady, shortcut, children, ...rest } = props;
+  return (
+    <Button aria-disabled={!isReady} aria-keyshortcuts={shortcut} {...rest}>
+      {children}
+      {shortcut && <kbd aria-hidden>{shortcut}</kbd>}
+    </Button>
+  );
+}
+
+function Permits({ calls }: { calls: Schemas["PermittedCall"][] }) {
+  return calls.map(({ tool, facts }, place) => (
+    <section key={place} className="review-permit stack tight" aria-label="What approving allows">
+      <p className="small muted">Approving allows exactly this</p>
+      <h3>{words(tool)}</h3>
+      <Facts facts={facts} />
+    </section>
+  ));
+}
+
+export function Approval({ question, send, isReady, error }: Controls) {
+  const form = useRef<HTMLFormElement>(null);
+  const { approved: _, ...others } = (question.answer_schema.properties ?? {}) as Schema;
+  const schema = { type: "object", properties: others, additionalProperties: false } as Schema;
+  const [extras, setExtras] = useDraft(question.request_id, {});
+  const say = (approved: boolean) => () => {
+    const value = { ...(extras as object), approved };
+    if (form.current?.reportValidity()) send({ value }, approved ? "Approved" : "Refused");
+  };
+  useShortcuts({ a: say(true), r: say(false), e: () => focusFirstField(form.current) });
+  return (
+    <Card title="Your decision">
+      <Permits calls={question.permits} />
+      {/* Enter in the comment decides nothing. */}
+      <form ref={form} className="stack" onSubmit={(event) => event.preventDefault()}>
+        {Object.keys(others).length > 0 && (
+          <SchemaForm schema={schema} value={extras} onChange={setExtras} />
+        )}
+        <ErrorNotice error={error} />
+        <div className="row">
+          <AnswerButton kind="primary" shortcut="A" isReady={isReady} onClick={say(true)}>
+            Approve
+          </AnswerButton>
+          <AnswerButton kind="danger" shortcut="R" isReady={isReady} onClick={say(false)}>
+            Refuse
+          </AnswerButton>
+        </div>
+      </form>
+      {Object.keys(others).length > 0 && (
+        <p className="small muted">
+          <kbd>E</kbd> write <kbd>Esc</kbd> stop writing
+        </p>
+      )}
+    </Card>
+  );
+}
+
+export function AnswerForm({ question, send, isReady, error }: Controls) {
+  const form = useRef<HTMLFormElement>(null);
+  const { has_candidate, max_words } = question;
+  const schema = question.answer_schema as Schema;
+  const start = has_candidate ? (question.candidate as Value) : initialValue(schema);
+  const [value, setValue] = useDraft(question.request_id, start);
+  const isUnchanged = has_candidate && JSON.stringify(value) === JSON.stringify(start);
+  const isRounded = !isUnchanged && hasRoundedNumber(value);
+  const submit = () => form.current?.requestSubmit();
+  const onSubmit = () => {
+    if (isUnchanged) send({ accept: true }, "Accepted");
+    else if (!isRounded) send({ value: value ?? null }, has_candidate ? "Corrected" : "Answered");
+  };
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    if (!event.repeat) submit();
+  };
+  useShortcuts({ a: has_candidate && submit, e: () => focusFirstField(form.current) });
+
+  const unstated = question.evidence.unstated
+    .map((field) => formPath(field).split("."))
+    .filter((path) => valueAt(value, path) === valueAt(start, path))
+    .map((path) => ({
+      path: path.filter(Boolean).map((part) => (/^\d+$/.test(part) ? Number(part) : part)),
+      message: "The text does not say this.",
+    }));
+  return (
+    <Card title={has_candidate ? "Suggested answer" : "Your answer"}>
+      <Permits calls={question.permits} />
+      <form
+        ref={form}
+        className="stack"
+        onKeyDown={onKeyDown}
+        onSubmit={(event) => {
+          event.preventDefault();
+          onSubmit();
+        }}
+      >
+        <SchemaForm
+          schema={schema}
+          label="Answer"
+          value={value}
+          onChange={setValue}
+          errors={[...unstated, ...fieldErrors(error)]}
+          widget={({ path, schema, value, onChange }) =>
+            !path.length && schema.type === "string" && !schema.format
+              ? (control) => (
+                  <textarea
+                    {...control}
+                    rows={8}
+                    value={String(value ?? "")}
+                    onChange={(event) => onChange(event.target.value)}
+                  />
+                )
+              : undefined
+          }
+        />
+        {max_words && <p className="small muted">At most {counted(max_words, "word")}.</p>}
+        {isUnchanged && question.candidate_problem && !error && (
+          <Notice tone="warn">It needs correcting first: {question.candidate_problem}</Notice>
+        )}
+        {isRounded && (
+          <Notice tone="bad">
+            A number here has more digits than a browser keeps. Answer this one in a review sheet.
+          </Notice>
+        )}
+        <ErrorNotice error={error} />
+        <div className="row">
+          <AnswerButton
+            type="submit"
+            kind="primary"
+            shortcut={has_candidate ? "A" : undefined}
+            isReady={isReady}
+          >
+            {isUnchanged ? "Accept" : has_candidate ? "Save correction" : "Send answer"}
+          </AnswerButton>
+          {has_candidate && !isUnchanged && (
+            <Button kind="quiet" onClick={() => setValue(start)}>
+              Undo changes
+            </Button>
+          )}
+        </div>
+      </form>
+      <p className="small muted">
+        <kbd>E</kbd> edit <kbd>Ctrl</kbd>+<kbd>Enter</kbd> send <kbd>Esc</kbd> stop editing
+      </p>
+    </Card>
+  );
+}
+
+const valueAt = (value: unknown, path: string[]) =>
+  path.reduce((inner, part) => (part ? (inner as Record<string, unknown>)?.[part] : inner), value);

@@ -1,0 +1,69 @@
+import type { ReactNode } from "react";
+import { refresh, useAction } from "../api";
+import { Button, Dialog, ErrorNotice } from "../ui";
+
+/** Asks before it acts. It closes once `act` has succeeded, and otherwise shows why not. */
+export function ActionDialog(props: {
+  title: string;
+  verb: string;
+  isGrave?: boolean;
+  disabled?: boolean;
+  act: () => Promise<unknown>;
+  onClose: () => void;
+  children: ReactNode;
+}) {
+  const action = useAction(async () => {
+    await props.act();
+    props.onClose();
+    refresh("/api/runs");
+    refresh("/api/inbox");
+  });
+  return (
+    <Dialog title={props.title} onClose={props.onClose}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          action.run();
+        }}
+      >
+        {props.children}
+        <ErrorNotice error={action.error} />
+        <div className="row runs-end">
+          <Button onClick={props.onClose}>Go back</Button>
+          <Button
+            type="submit"
+            kind={props.isGrave ? "danger" : "primary"}
+            busy={action.busy}
+            disabled={props.disabled}
+          >
+            {props.verb}
+          </Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}
+
+export function Tick(props: {
+  type?: "radio";
+  label: string;
+  hint: ReactNode;
+  checked: boolean;
+  onChange: (checked: boolean) => void;
+}) {
+  return (
+    <label className="runs-tick">
+      <input
+        type={props.type ?? "checkbox"}
+        name={props.type}
+        checked={props.checked}
+        onChange={(event) => props.onChange(event.target.checked)}
+      />
+      <span>
+        <strong>{props.label}</strong>
+        <span className="small muted">{props.hint}</span>
+      </span>
+    </label>
+  );
+}

@@ -11,5 +11,9 @@ export default defineConfig({
     // The first versions with `light-dark()`, which the colours are written in.
     target: ["chrome123", "firefox120", "safari17.5"],
     reportCompressedSize: false,
+    rolldownOptions: {
+      // Libraries mark modules "use client", which matters only to rendering on a server.
+      onLog: (level, log, show) => log.code === "MODULE_LEVEL_DIRECTIVE" || show(level, log),
+    },
   },
 });

@@ -9,6 +9,7 @@ const RETRY_MS = 1000;
 
 /**
  * Follows server-sent events until the server's `end`, and resumes after a dropped connection.
+ * Each connection begins with an `open` event.
  * The browser's EventSource is not used because it cannot send the token in a header.
  */
 export function useEventStream(url: string | null, onEvent: (event: ServerEvent) => void) {
@@ -34,6 +35,7 @@ async function follow(url: string, stop: AbortController, hear: (event: ServerEv
     try {
       const { body } = await send(new Request(url, { headers, signal }));
       if (!body) return;
+      hear({ event: "open", data: null });
       const reader = body.pipeThrough(new TextDecoderStream()).getReader();
       const parser = createParser({ onEvent });
       for (let read = await reader.read(); !read.done; read = await reader.read()) {

@@ -20,6 +20,8 @@ const STATUSES: Record<string, [string, Tone]> = {
   completed: ["Completed", "good"],
   failed: ["Failed", "bad"],
   cancelled: ["Cancelled", "neutral"],
+  interrupted: ["Interrupted", "warn"],
+  finished: ["Finished", "good"],
 };
 
 export function StatusBadge({ status }: { status: string }) {

@@ -1,0 +1,91 @@
+import { useId } from "react";
+import { ApiError } from "../api";
+import { Field } from "../ui";
+
+export type Reading = { encoding?: string; locale?: string; sheet?: string };
+
+const OPTIONS = [
+  {
+    name: "encoding",
+    label: "Encoding",
+    usual: "UTF-8",
+    offers: ["cp1252", "cp1250", "cp1251", "shift_jis", "gb18030"],
+  },
+  {
+    name: "locale",
+    label: "Locale",
+    usual: "Inferred",
+    offers: ["en_US", "en_GB", "de_DE", "fr_FR", "es_ES"],
+  },
+  { name: "sheet", label: "Sheet", usual: "The best fit", offers: [] },
+] as const;
+
+/** The readers' advice names the API's parameters. These are the same choices on this page. */
+const ADVICE = {
+  map: "Choose a column for each field below.",
+  encoding:
+    "Give its encoding below. Excel's plain CSV is `cp1252` in Western Europe and the Americas.",
+  locale:
+    "Give the locale below: `en_US` for 1,234.50 and month first, `en_GB` for day first, or `de_DE` for 1.234,50.",
+  sheet: "Name the sheet below. Only a workbook has sheets.",
+  again: "Leave those rows out of the file, or tick “Run every row again” to repeat the calls.",
+};
+
+export function reworded(error: unknown): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const advice = Object.entries(ADVICE).find(([name]) => error.fix?.includes(`\`${name}\``));
+  return advice ? new ApiError(error.status, { ...error.body, fix: advice[1] }) : error;
+}
+
+export const rewordedWarning = (warning: string) =>
+  warning.replace(/add `map` ".*"$/, "choose it for that field");
+
+/** It opens by itself when what was `asked` for is one of these. */
+export function ReadingOptions(props: {
+  reading: Reading;
+  asked: string;
+  onChange: (reading: Reading) => void;
+}) {
+  const { reading } = props;
+  const id = useId();
+  const isWanted = OPTIONS.some(({ name }) => props.asked.includes(`\`${name}\``) || reading[name]);
+  return (
+    <details className="run-options" open={isWanted}>
+      <summary>How to read the file</summary>
+      <div className="run-across">
+        {OPTIONS.map(({ name, label, usual, offers }) => {
+          const take = (text: string) =>
+            props.onChange({ ...reading, [name]: text.trim() || undefined });
+          return (
+            <Field key={name} label={label}>
+              {(control) => (
+                <>
+                  <input
+                    {...control}
+                    list={id + name}
+                    placeholder={usual}
+                    // The file is read again for each change, so half a name is not one.
+                    onChange={({ target }) =>
+                      offers.some((offer) => offer === target.value) && take(target.value)
+                    }
+                    onBlur={({ target }) => take(target.value)}
+                    onKeyDown={(event) => {
+                      if (event.key !== "Enter") return;
+                      event.preventDefault();
+                      take(event.currentTarget.value);
+                    }}
+                  />
+                  <datalist id={id + name}>
+                    {offers.map((offer) => (
+                      <option key={offer} value={offer} />
+                    ))}
+                  </datalist>
+                </>
+              )}
+            </Field>
+          );
+        })}
+      </div>
+    </details>
+  );
+}

@@ -66,6 +66,12 @@ async def test_only_the_misread_numbers_are_read_again(read, first, fields):
     assert reply.violations(first) and reply.violations(reading(tax="2"))
 
 
+async def test_an_equation_may_allow_for_rounding(read):
+    node = INVOICE | {"checks": ["abs($out.net + $out.tax - $out.total) <= 0.01"]}
+    result = await read(reading(total="300.00"), reading(), node=node)
+    assert (result.outcome, result.reopened) == ("ok", [["total"]])
+
+
 async def test_a_second_reading_that_does_not_fit_is_dropped(read):
     node = INVOICE | {"repairs": 1}
     result = await read(reading(total="300.00"), reading(total="2"), node=node)

@@ -22,11 +22,15 @@ def page_text(page: "PageObject") -> str:
         placed = page.extract_text(extraction_mode="layout", layout_mode_space_vertically=False)
     except Exception:  # pypdf lays out fewer kinds of page than it can read.
         return drawn
-    rows = [_GAP.split(line.strip()) for line in placed.splitlines()]
+    rows = list(map(_cells, placed.splitlines()))
     # Laying out drops rotated and embedded text, and would interleave columns of prose.
     if _characters(placed) != _characters(drawn) or not _is_tabular(rows):
         return drawn
     return "\n".join(map(_BETWEEN_CELLS.join, rows))
+
+
+def _cells(line: str) -> list[str]:
+    return [" ".join(cell.split()) for cell in _GAP.split(line.strip())]
 
 
 def _characters(text: str) -> Counter[str]:

@@ -75,7 +75,7 @@ def reopened(form: Form[Json], draft: Json, value: Json, paths: Sequence[Path]) 
             places = form.source.places_of(exact(repair.value_at(value, at)))
             spellings = sorted({form.source.text[start:end] for start, end in places})
             return {"type": ["string", "null"], QUOTE: "number", "not": {"enum": spellings}}
-        if not any(path[: len(at)] == at for path in paths):
+        if given is None or not any(path[: len(at)] == at for path in paths):
             return {"const": given}
         if isinstance(given, list):
             items = [pinned(item, (*at, index)) for index, item in enumerate(given)]
@@ -97,9 +97,19 @@ def _is_equation(check: Expression) -> bool:
     compared = [
         each for each in inside if isinstance(each, terms.Apply) and each.function in _COMPARISONS
     ]
-    return bool(compared) and all(
-        each.function == "==" and all(map(_reads_the_answer, each.items)) for each in compared
-    )
+    return bool(compared) and all(map(_equates, compared))
+
+
+def _equates(comparison: terms.Apply) -> bool:
+    match comparison.function, comparison.items:
+        case "==", sides:
+            return all(map(_reads_the_answer, sides))
+        case "<" | "<=", (
+            terms.Apply(function="abs", items=(terms.Apply(function="-") as difference,)),
+            terms.Const(value=int(tolerance) | float(tolerance)),
+        ):
+            return tolerance <= 1 and all(map(_reads_the_answer, difference.items))
+    return False
 
 
 def _reads_the_answer(term: terms.Term) -> bool:

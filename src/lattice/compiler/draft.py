@@ -69,6 +69,12 @@ class Draft:
                 fix = "move it into the project: the folder of lattice.toml, or of the workflow"
                 self.error("outside_project", message, self.at(name), fix)
                 return None
+            parts = path.resolve().relative_to(unit.root).parts if unit.root else ()
+            if any(part.startswith(".") for part in parts):
+                message = f"`{written}` is hidden, and hidden files often hold secrets"
+                fix = "move it to where no part of its path begins with a dot"
+                self.error("outside_project", message, self.at(name), fix)
+                return None
             if path.is_file():
                 return path
         except (OSError, ValueError, RuntimeError):

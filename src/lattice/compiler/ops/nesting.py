@@ -1,5 +1,6 @@
 """MAP, LOOP and CALL: the ops that hold a graph."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -19,6 +20,8 @@ from lattice.lir.errors import FileError
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import Graph
 from lattice.lir.schema import Schema, defaults_of
+
+_VERSION_KEY = re.compile(r"""(?<![\w/:=-])lattice["']? *: *\d+ *(?:$|[,}#])""", re.MULTILINE)
 
 LowerGraph: TypeAlias = Callable[[Scope], tuple[Graph | None, Type]]
 
@@ -130,7 +133,13 @@ def _callee(draft: Draft) -> Source | None:
         if (path := draft.file("workflow")) is None:
             return None
         if path not in linking.sources:
-            linking.sources[path] = read_source(read_text(path), path)
+            if not _VERSION_KEY.search((text := read_text(path)).content):
+                # Its own diagnostics would quote it, and it may be lattice.toml or a key file.
+                message = f"`{draft.fields.data('workflow')}` is not a Lattice workflow"
+                fix = "a workflow begins with `lattice: 1`; a compiled program cannot be called"
+                draft.error("not_a_workflow", message, draft.at("workflow"), fix)
+                return None
+            linking.sources[path] = read_source(text, path)
         return linking.sources[path]
     except CheckError as error:
         linking.findings.extend(error.report.findings)

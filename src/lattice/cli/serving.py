@@ -47,7 +47,7 @@ def serve(
     name = "localhost" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
 
     def new_engine() -> Engine:
-        return Engine(Provided.of(None, (), ()), config)
+        return Engine(Provided.of(None, (), ()), config, discovers_config=False)
 
     def announce() -> None:
         link = f"http://{name}:{listener.getsockname()[1]}/"
@@ -59,7 +59,7 @@ def serve(
 
     async def host_it() -> None:
         async with aclosing(Service(ProjectFolder(Path.cwd(), config), new_engine)) as service:
-            service.engine.start_clock(takes_over=True)
+            await service.open()
             await listening.serve(service, access, listener, announce)
             terminal.note("Stopping once the calls under way are back. Ctrl-C again to force.")
 

@@ -6,7 +6,18 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from lattice.server.api import health, inbox, overview, steps, workflows
+from lattice.server.api import (
+    batches,
+    events,
+    health,
+    inbox,
+    overview,
+    previews,
+    run_actions,
+    runs,
+    steps,
+    workflows,
+)
 from lattice.server.api.access import Access
 from lattice.server.api.errors import handle_errors
 from lattice.server.api.guard import Guard
@@ -14,6 +25,7 @@ from lattice.server.api.service import Service
 from lattice.server.api.shapes import Problem
 from lattice.server.api.studio import Studio
 
+_ROUTERS = (health, workflows, runs, run_actions, events, steps, previews, batches, inbox, overview)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request was refused, for the cause given."},
     503: {"model": Problem, "description": "The journal cannot be reached. Try again."},
@@ -34,9 +46,10 @@ def _routes() -> FastAPI:
         docs_url=None,  # Both viewers load scripts from outside.
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "logs": False},  # They would carry what users search for.
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (health, workflows, steps, inbox, overview):
+    for module in _ROUTERS:
         app.include_router(module.router, prefix="/api", responses=_PROBLEMS)
     app.include_router(health.probe)
     app.router.default = Studio()

@@ -1,21 +1,23 @@
 """Turns every error into a status and a `Problem`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from lattice.lir.errors import JournalError, LatticeError
+from lattice.lir.schema import Violation
 from lattice.lir.values import path_text
-from lattice.server.api.shapes import Problem
+from lattice.server.api.shapes import FieldProblem, Problem
 
 log = logging.getLogger("lattice.serve")
 
 _LONGEST_TEXT = 20_000
+_MOST_FIELDS = 100
 _STATUSES = {
-    404: ("unknown_run", "unknown_batch", "unknown_request"),
+    404: ("unknown_run", "unknown_batch", "unknown_request", "unknown_step"),
     409: (
         *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
         *("would_overwrite", "would_repeat"),
@@ -33,10 +35,28 @@ class Refusal(LatticeError):
     """An error that names its own status."""
 
     def __init__(
-        self, status: int, code: str, message: str, *, fix: str = "", where: str = ""
+        self,
+        status: int,
+        code: str,
+        message: str,
+        *,
+        fix: str = "",
+        where: str = "",
+        violations: Sequence[Violation] = (),
     ) -> None:
         super().__init__(message, fix=fix, where=where, code=code)
         self.status = status
+        self.violations = violations
+
+
+def problem_of(error: LatticeError) -> Problem:
+    """An error of any class may have `violations`."""
+    texts = {name: _sendable(getattr(error, name)) for name in ("code", "message", "where", "fix")}
+    fields = [
+        FieldProblem(path=list(each.path), message=_sendable(each.message))
+        for each in getattr(error, "violations", ())[:_MOST_FIELDS]
+    ]
+    return Problem(**texts, fields=fields)
 
 
 def response_to(error: LatticeError, headers: Mapping[str, str] | None = None) -> Response:
@@ -44,9 +64,8 @@ def response_to(error: LatticeError, headers: Mapping[str, str] | None = None) -
         status = error.status
     else:
         status = _STATUS_OF.get(error.code, 503 if isinstance(error, JournalError) else 422)
-    texts = {name: _sendable(getattr(error, name)) for name in Problem.model_fields}
     headers = {**_HEADERS.get(status, {}), **(headers or {})}
-    return Response(Problem(**texts).model_dump_json(), status, headers, "application/json")
+    return Response(problem_of(error).model_dump_json(), status, headers, "application/json")
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -1,5 +1,7 @@
 """What every request passes before any route sees it, and the headers of every response."""
 
+from asyncio import CancelledError
+
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -10,7 +12,7 @@ from lattice.server.api.errors import Refusal, log, response_to
 
 PROBE = "/healthz"
 
-_UPLOADS = {("POST", "/api/batches")}
+_UPLOADS = {("POST", "/api/batches"), ("POST", "/api/batches/preview")}
 """These routes read their own bodies. Every other takes JSON or nothing."""
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"
@@ -62,6 +64,8 @@ class Guard:
             return await self._app(scope, await self._admit(scope, receive), send_with_headers)
         except ClientDisconnect:
             return None
+        except CancelledError:  # The server is stopping, and this request has had its grace.
+            refusal: LatticeError = Refusal(503, "stopping", "the server is stopping")
         except LatticeError as error:
             refusal = error
         except Exception:

@@ -1,8 +1,8 @@
 """How much, and how fast, a client may send."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
+from time import monotonic
 
 from starlette.requests import Request
 
@@ -12,6 +12,7 @@ from lattice.tables import read_json
 
 MB = 2**20
 MAX_JSON_BYTES = 8 * MB
+MAX_UPLOAD_BYTES = 256 * MB
 REQUESTS_A_SECOND = 2_000
 """For each token, after a burst of ten seconds' worth."""
 REFUSALS_A_SECOND = 20
@@ -28,10 +29,10 @@ class Allowance:
     def __init__(self, per_second: float) -> None:
         self._per_second = per_second
         self._left = self._most = per_second * _BURST_SECONDS
-        self._at = time.monotonic()
+        self._at = monotonic()
 
     def spend(self) -> None:
-        now = time.monotonic()
+        now = monotonic()
         self._left = min(self._most, self._left + (now - self._at) * self._per_second)
         self._at = now
         if self._left < 1:

@@ -1,8 +1,9 @@
 """What the routes share: the engine, the project, and threads for slow work."""
 
 import asyncio
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -10,14 +11,17 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Request
 
 from lattice.compiler import Workflow
+from lattice.lir.diagnostics import CheckError
 from lattice.runtime.checking import Checked, Runnable
 from lattice.runtime.engine import Engine
 from lattice.server.api.access import Role
+from lattice.server.api.background import Background
 from lattice.server.api.project import ProjectFolder
+from lattice.server.editing.files import read_workflow
 
 Result = TypeVar("Result")
 
-_JOBS_AT_ONCE = 4
+_JOBS_AT_ONCE = 8
 
 
 class Service:
@@ -25,22 +29,55 @@ class Service:
         self.project = project
         self.engine = new_engine()
         self.closing = asyncio.Event()
+        self.background = Background(self.engine, self.closing)
+        self.streams = 0
         self._new_engine = new_engine
         self._checker = ThreadPoolExecutor(1, "lattice-check")
         self._workers = ThreadPoolExecutor(_JOBS_AT_ONCE, "lattice-job")
+        self._next_checks: dict[Path, Future[tuple[Workflow, Runnable]]] = {}
+
+    async def open(self) -> None:
+        """A fault in lattice.toml stops the server now, and not each request later."""
+        await self.in_checker(lambda: self.engine.bindings)
+        self.engine.start_clock()
+        self.background.resume_all()
+
+    async def in_checker(self, job: Callable[[], Result]) -> Result:
+        """Tools and models are set up on first use, so only this one thread may look them up."""
+        return await asyncio.wrap_future(self._checker.submit(job))
 
     async def check(self, load: Callable[[], Workflow]) -> Checked:
         """Loads, compiles and proves in a thread. Loading may raise `CheckError`."""
-        return await asyncio.wrap_future(self._checker.submit(lambda: self.engine.check(load())))
+        return await self.in_checker(lambda: self.engine.check(load()))
+
+    async def safe_workflow(self, name: str) -> tuple[Workflow, Runnable]:
+        """The workflow in this file, with its callees and examples, as they are now.
+
+        Requests share a check that has yet to begin. So a crowd costs few checks, and nobody
+        gets one from before an edit.
+        """
+        path = self.project.existing(name)
+
+        def check() -> tuple[Workflow, Runnable]:
+            read_workflow(path)  # Diagnostics quote the file, which might be one of secrets.
+            try:
+                workflow = Workflow.load(path)
+                return workflow, self.engine.check(workflow).runnable()
+            except CheckError as error:
+                error.message = error.message.replace(f"{self.project.root}{os.sep}", "")
+                raise
+
+        shared = self._next_checks.get(path)
+        if shared is None or shared.running() or shared.done():
+            shared = self._next_checks[path] = self._checker.submit(check)
+        return await asyncio.shield(asyncio.wrap_future(shared))
 
     async def runnable(self, name: str) -> Runnable:
-        """The workflow in this file, as it is now."""
-        path: Path = self.project.existing(name)
-        return (await self.check(lambda: Workflow.load(path))).runnable()
+        return (await self.safe_workflow(name))[1]
 
     def carry_on(self, run_id: str) -> None:
         """Take a run as far as it will go, in the background."""
-        self.engine.take_up(run_id)
+        self.background.carry_on(run_id)
 
     async def aside(self, job: Callable[[Engine], Result]) -> Result:
         """Do a long job in a thread, with an engine and a journal connection of its own.
@@ -58,6 +95,7 @@ class Service:
         self.closing.set()
         for threads in (self._checker, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)
+        await self.background.aclose()
         await self.engine.aclose()
 
 

@@ -5,7 +5,11 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from lattice.runtime.starting import Caps
+
 Item = TypeVar("Item")
+
+HIGHEST_CAP = 10**9
 
 Limit = Annotated[int, Query(ge=1, le=500, description="The most items in a page.")]
 Cursor = Annotated[str | None, Query(max_length=200, description="The `next` of the page before.")]
@@ -27,6 +31,21 @@ class Body(BaseModel):
         return value
 
 
+class Capped(Body):
+    max_usd: Annotated[float, Field(ge=0, le=HIGHEST_CAP)] | None = None
+    """Never spend more dollars than this."""
+    max_tokens: Annotated[int, Field(ge=0, le=HIGHEST_CAP)] | None = None
+
+    @property
+    def caps(self) -> Caps:
+        return Caps.of(self.max_usd, self.max_tokens)
+
+
+class Resumption(Capped):
+    failed: bool = False
+    """Also try what failed again, from the step that failed."""
+
+
 class View(BaseModel):
     """A response. Every field is always there, though it may be null."""
 
@@ -43,9 +62,16 @@ class Page(View, Generic[Item]):
     """The `cursor` of the next page. Null on the last."""
 
 
+class FieldProblem(View):
+    path: list[str | int]
+    message: str
+
+
 class Problem(View):
     code: str
     """Stable, for programs."""
     message: str
     where: str = ""
     fix: str = ""
+    fields: list[FieldProblem] = Field(default_factory=list)
+    """For a value that does not fit its schema, each place where it does not."""

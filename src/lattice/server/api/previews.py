@@ -1,0 +1,98 @@
+"""How a file would be read as a batch, before anything is stored."""
+
+from contextlib import suppress
+
+from fastapi import APIRouter
+
+from lattice.lir.errors import LatticeError
+from lattice.lir.program import Program
+from lattice.lir.schema import summarise, with_defaults
+from lattice.lir.values import Json, json_fault
+from lattice.runtime.batches import Source
+from lattice.server.api.errors import problem_of
+from lattice.server.api.service import Served
+from lattice.server.api.shapes import Problem, View
+from lattice.server.api.uploads import FILE_BODY, Upload, reworded, without_flags
+from lattice.tables import match_key, open_table
+from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
+from lattice.tables.cells import Converter
+from lattice.tables.formats import open_source
+from lattice.tables.names import distinct
+
+router = APIRouter(tags=["batches"])
+
+_SAMPLED = 5
+
+
+class SampleRow(View):
+    where: str
+    input: Json
+    error: str | None
+
+
+class BatchPreview(View):
+    columns: list[str]
+    mapping: dict[str, str | None]
+    """The column of each of the input's fields."""
+    rows: int
+    bad_rows: int
+    sample: list[SampleRow]
+    """The first few good rows and the first few bad ones, in the file's order."""
+    warnings: list[str]
+    error: Problem | None
+    """Why a batch would be refused. The columns are still given, if they can be read."""
+
+
+@router.post("/batches/preview", openapi_extra=FILE_BODY)
+async def preview_batch(service: Served, upload: Upload) -> BatchPreview:
+    """The body is the file. Nothing is stored."""
+    program = (await service.runnable(upload.workflow)).program
+    async with upload.received() as source:
+        return await service.aside(lambda _: _preview(source, program))
+
+
+def _preview(source: Source, program: Program) -> BatchPreview:
+    converter = Converter(program.input)
+    fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
+    seen = BatchPreview(
+        columns=[], mapping={}, rows=0, bad_rows=0, sample=[], warnings=[], error=None
+    )
+    try:
+        _read_rows(source, program, seen)
+    except LatticeError as error:
+        seen.error = problem_of(reworded(error, source))
+        with suppress(LatticeError):
+            seen.columns = _columns_of(source, fields)
+    seen.mapping = dict.fromkeys(fields)
+    with suppress(LatticeError):
+        binder = Binder(seen.columns, source.mapping, source.path.name)
+        seen.mapping |= _bound(binder.bind(converter, keep_rest=False, rename=False), "")
+    return seen
+
+
+def _read_rows(source: Source, program: Program, seen: BatchPreview) -> None:
+    table = source.open(program)
+    seen.columns = table.columns
+    for row in table:
+        error = row.error or summarise(
+            program.validator.violations(with_defaults(row.value, program.input))
+        )
+        seen.rows += 1
+        seen.bad_rows += bool(error)
+        if (seen.bad_rows if error else seen.rows - seen.bad_rows) <= _SAMPLED:
+            value = None if json_fault(row.value) else row.value
+            seen.sample.append(SampleRow(where=row.where, input=value, error=error or None))
+    seen.warnings = [without_flags(each) for each in table.warnings]
+
+
+def _columns_of(source: Source, fields: list[str]) -> list[str]:
+    wanted = {match_key(name) for name in (*fields, *source.mapping.values())}
+    headers = open_source(source.path, wanted, source.encoding, source.sheet)[0].headers
+    return distinct(headers) or open_table(source.path, {}, encoding=source.encoding).columns
+
+
+def _bound(binding: Binding, path: str) -> dict[str, str]:
+    found = {} if binding.column is None else {path or WHOLE_INPUT: binding.column}
+    for name, child in binding.fields.items():
+        found |= _bound(child, f"{path}.{name}" if path else name)
+    return found

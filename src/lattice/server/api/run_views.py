@@ -1,0 +1,97 @@
+"""A run as the API shows it."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from lattice.contracts.journal import RunRecord, Status
+from lattice.lir.values import Json, as_text
+from lattice.runtime import recovery
+from lattice.runtime.runs import find_run, is_live, run_of
+from lattice.server.api.service import Service
+from lattice.server.api.shapes import View
+
+RunStatus = Literal[Status, "interrupted"]
+Wait = Annotated[
+    float,
+    Query(ge=0, le=300, description="Answer once it has ended or must wait, or after this long."),
+]
+
+_PREVIEW_CHARS = 200
+
+
+class _Facts(View):
+    run_id: str
+    workflow: str
+    status: RunStatus
+    error: str | None
+    error_code: str | None
+    error_step: str | None
+    is_unsure: bool
+    cost_usd: float | None
+    """Null if it called a model whose price is unknown."""
+    tokens: int
+    model_calls: int
+    repairs: int
+    escalations: int
+    started_at: float
+    """Seconds since the epoch."""
+    batch_id: str | None
+    forked_from: str | None
+
+
+class RunSummary(_Facts):
+    input_preview: str
+    output_preview: str
+
+
+class Run(_Facts):
+    input: Json
+    output: Json
+    candidate: Json
+    """The last answer of the step that failed, or was unsure."""
+    allow_effects: bool
+    """False for a fork that may not change anything."""
+    can_resume: bool
+    """It is interrupted, or it failed in a step that can be tried again."""
+
+
+def summary_of(service: Service, record: RunRecord) -> RunSummary:
+    facts = _facts_of(service, record)
+    output = _preview(facts["output"]) if facts["status"] == "completed" else ""
+    return RunSummary(**facts, input_preview=_preview(record.input), output_preview=output)
+
+
+def view_of(service: Service, record: RunRecord) -> Run:
+    facts = _facts_of(service, record)
+    can_resume = facts["status"] == "interrupted" or recovery.can_reopen(record)
+    return Run(
+        **facts, input=record.input, allow_effects=record.allow_effects, can_resume=can_resume
+    )
+
+
+def is_going(service: Service, run_id: str) -> bool:
+    journal = service.engine.journal
+    if is_live(journal, run_id):
+        return True
+    return service.background.has(run_id) and find_run(journal, run_id).status == "running"
+
+
+async def view_after(service: Service, run_id: str, seconds: float) -> Run:
+    """The run once it has stopped, or the time is up. What it shows is durable."""
+    await service.background.wait(run_id, seconds, lambda: is_going(service, run_id))
+    view = view_of(service, find_run(service.engine.journal, run_id))
+    await service.engine.recorder.sync()
+    return view
+
+
+def _facts_of(service: Service, record: RunRecord) -> dict[str, Json]:
+    facts = run_of(record, service.engine.journal).to_json()
+    if facts["status"] == "interrupted" and service.background.has(record.run_id):
+        facts["status"] = "running"  # It is waiting for its turn.
+    return facts | {"forked_from": record.forked_from}
+
+
+def _preview(value: Json) -> str:
+    text = as_text(value)
+    return text if len(text) <= _PREVIEW_CHARS else text[: _PREVIEW_CHARS - 1] + "…"

@@ -1,0 +1,98 @@
+"""A file of inputs that comes as a request's body."""
+
+import re
+import shutil
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from tempfile import mkdtemp
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Request
+
+from lattice.lir.errors import LatticeError
+from lattice.runtime.batches import Source
+from lattice.server.api.errors import Refusal
+from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
+from lattice.server.api.project import is_plain_name
+
+FILE = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY: dict[str, Any] = {
+    "requestBody": {"required": True, "content": {"application/octet-stream": FILE}}
+}
+
+_FLAG = re.compile(r"--(map|locale|encoding|sheet|again)\b")
+
+_Option = Annotated[str | None, Query(max_length=200)]
+
+
+@dataclass
+class _Upload:
+    request: Request
+    workflow: Annotated[str, Query(max_length=1000, examples=["flow.yaml"])]
+    filename: Annotated[
+        str, Query(description="Its extension says how to read it.", examples=["tickets.csv"])
+    ]
+    map: Annotated[list[str] | None, Query(description="Each is `FIELD=COLUMN`.")] = None
+    locale: _Option = None
+    encoding: _Option = None
+    sheet: _Option = None
+
+    @asynccontextmanager
+    async def received(self) -> AsyncIterator[Source]:
+        """The file is gone afterwards."""
+        if self.request.headers.get("content-type", "").lower().startswith("multipart/"):
+            fix = "send the file itself as the body, as with `curl --data-binary @FILE`"
+            raise Refusal(415, "not_a_file", "the body is a form", fix=fix)
+        options = self._mapping(), self.locale or None, self.encoding or None, self.sheet or None
+        with scratch() as folder:
+            source = Source(folder / self._name(), *options)
+            with source.path.open("wb") as file:
+                async for piece in pieces_of(self.request, MAX_UPLOAD_BYTES):
+                    file.write(piece)
+            try:
+                yield source
+            except LatticeError as error:
+                raise reworded(error, source) from None
+
+    def _name(self) -> str:
+        """A name that could not be a file's here is no reason to refuse its content."""
+        name = self.filename.replace("\\", "/").rpartition("/")[2]
+        return next(filter(is_plain_name, (name, f"upload{PurePath(name).suffix}", "upload")))
+
+    def _mapping(self) -> dict[str, str]:
+        pairs = [each.partition("=") for each in self.map or ()]
+        if bad := [name for name, sign, _ in pairs if not sign]:
+            problem, fix = f"`{bad[0]}` has no `=`", "write map=field=Column"
+            raise Refusal(422, "bad_request", problem, where="query.map", fix=fix)
+        return {name.strip(): column for name, _, column in pairs}
+
+
+Upload = Annotated[_Upload, Depends()]
+
+
+def without_flags(text: str) -> str:
+    """The readers' advice names the command's flags, which here are parameters."""
+    return _FLAG.sub(r"`\1`", text)
+
+
+def reworded(error: LatticeError, source: Source) -> LatticeError:
+    error.where = error.where.replace(str(source.path), source.path.name)
+    error.message, error.fix = without_flags(error.message), without_flags(error.fix)
+    return error
+
+
+@contextmanager
+def scratch(*, keep: bool = False) -> Iterator[Path]:
+    """A private folder outside the project, so that no upload is ever taken for part of it."""
+    folder, is_kept = None, False
+    try:
+        yield (folder := Path(mkdtemp(prefix="lattice-")))
+        is_kept = keep
+    except OSError as error:
+        problem = f"the server's temporary folder cannot be written: {error.strerror}"
+        raise Refusal(503, "no_room", problem, fix="make room there, or set TMPDIR") from None
+    finally:
+        if folder and not is_kept:
+            shutil.rmtree(folder, ignore_errors=True)

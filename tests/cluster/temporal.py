@@ -61,6 +61,10 @@ class TemporalServer:
 
     def _is_serving(self):
         assert self.process.poll() is None, (self.folder / "temporal.log").read_text()
-        command = ["temporal", "operator", "namespace", "describe", "--namespace=default"]
+        return self.ask("operator", "namespace", "describe", "--namespace=default")
+
+    def ask(self, *words):
+        """Whether this command of Temporal's own succeeded."""
+        command = ["temporal", *words]
         command += [f"--address={self.address}", "--disable-config-env", "--disable-config-file"]
         return subprocess.run(command, capture_output=True).returncode == 0

@@ -32,6 +32,16 @@ def test_with_no_worker_or_no_temporal_the_command_says_so_and_nothing_is_lost(r
     assert rig.payments() == {1: 1, 2: 1, 3: 1}
 
 
+def test_a_run_that_temporal_has_forgotten_is_sent_again(rig, temporal):
+    forgotten = rig.machine("before", queue="forgotten")
+    command = rig.spawn(*PAY, project=forgotten)
+    (run,) = rig.wait_for("running")
+    wait_until(lambda: temporal.ask("workflow", "terminate", f"--workflow-id={run.run_id}"))
+    command.kill()
+    rig.worker()
+    assert rig.project.lattice("resume", run.run_id).out == "receipt 1\n"
+
+
 def test_a_worker_says_what_is_wrong_with_its_namespace_or_database(rig):
     stranger = rig.spawn("worker", project=rig.machine("other", namespace="elsewhere"))
     url = f"postgresql://lattice:hunter2-secret@127.0.0.1:{free_ports(1)[0]}/lattice"

@@ -72,7 +72,7 @@ async def test_errors_give_only_a_code_and_a_long_history_starts_afresh(rig):
     try:
         async with asyncio.timeout(120):
             await temporal.wake("run_long", None)
-            while await temporal.refusal("run_long") != "crashed":
+            while (await temporal.look_up("run_long")).refusal != "crashed":
                 await asyncio.sleep(0.02)
             first = await client.get_workflow_handle("run_long").describe()
             assert SECRET.encode() not in first.raw_description.SerializeToString()

@@ -1,14 +1,15 @@
 """Gives a command an engine, and prints the runs that come of it."""
 
 import asyncio
+import gc
 import getpass
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
 
+from lattice import compiler
 from lattice.cli.terminal import FAILED, WAITING, Terminal
-from lattice.compiler import Workflow
 from lattice.contracts.events import ALERT, Event
 from lattice.contracts.journal import RunRecord
 from lattice.lir.values import Json, as_text, preview
@@ -47,9 +48,14 @@ def with_engine(
                 await work(engine)
                 await engine.idle()
             except asyncio.CancelledError:
-                terminal.note("Stopping once the calls under way are back. Ctrl-C again to force.")
+                terminal.note(
+                    "The workers go on with what was accepted. `lattice cancel` stops it."
+                    if engine.where.cluster and not dry_run
+                    else "Stopping once the calls under way are back. Ctrl-C again to force."
+                )
                 raise
 
+    gc.freeze()  # What has been imported stays, so no collection, nor the exit, need walk it.
     asyncio.run(host())
 
 
@@ -82,7 +88,7 @@ def report(terminal: Terminal, engine: Engine, record: RunRecord, *, alone: bool
 def workflow_name(given: str | None) -> str | None:
     """A workflow may be named by its file."""
     is_file = given is not None and given.lower().endswith((".yaml", ".yml", ".json"))
-    return Workflow.load(given).name if given and is_file else given
+    return compiler.Workflow.load(given).name if given and is_file else given
 
 
 def who(named: str | None) -> str | None:

@@ -91,6 +91,8 @@ class Job:
         concurrency: int | None = None,
         failed: bool = False,
     ) -> None:
+        if self.engine.workers_for(self.runnable):
+            self.terminal.note(f"The workers have {batch.batch_id}, and go on if you leave.")
         await batches.load_models(self.engine, batch)
         tally = Tally(batch.stored if limit is None else min(limit, batch.stored))
         rows = batches.run_batch(

@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import cache
+from typing import NamedTuple
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client, WorkflowQueryFailedError
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowQueryFailedError
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
@@ -27,6 +28,11 @@ _CAUSES = {
     RPCStatusCode.RESOURCE_EXHAUSTED: ("is overloaded", "raise its rate limits"),
 }
 _UNREACHABLE = ("cannot be reached", "start it, or check `address` and `tls` under [cluster]")
+
+
+class Attended(NamedTuple):
+    refusal: str | None
+    """The code with which a worker last gave it back, unless another has it now."""
 
 
 class Temporal:
@@ -80,17 +86,21 @@ class Temporal:
                 pass
             return True
 
-    async def refusal(self, target: str) -> str | None:
-        """The code with which a worker last gave the target back, unless another has it now."""
+    async def look_up(self, target: str) -> Attended | None:
+        """None if Temporal is not attending to it."""
         async with self.connected() as client:
             try:
                 described = await client.get_workflow_handle(target).describe()
-            except RPCError:
-                return None
+            except RPCError as error:
+                if error.status == RPCStatusCode.NOT_FOUND:
+                    return None
+                raise
+        if described.status != WorkflowExecutionStatus.RUNNING:
+            return None
         for activity in described.raw_description.pending_activities:
             if not activity.HasField("last_started_time"):
-                return activity.last_failure.application_failure_info.type or None
-        return None
+                return Attended(activity.last_failure.application_failure_info.type or None)
+        return Attended(None)
 
 
 async def _connect(endpoint: Endpoint) -> Client:

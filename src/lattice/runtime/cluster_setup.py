@@ -17,7 +17,7 @@ SHAPES = {
     **dict.fromkeys(("tls_ca_env", "tls_cert_env", "tls_key_env"), _VARIABLE),
 }
 
-_Name = Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]
+_Name = Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=200)]
 _Variable = Annotated[str | None, Field(pattern=r"^[A-Za-z_]\w*$")]
 
 

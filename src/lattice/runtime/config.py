@@ -99,9 +99,9 @@ def _load_placing(path: Path | None) -> Placing:
         document = _read(path)
     except ConfigError:
         with suppress(OSError), path.open("rb") as file:
-            if _PLACING.search(file.read(MAX_BYTES)):
-                raise
-        return Placing()
+            if not _PLACING.search(file.read(MAX_BYTES)):
+                return Placing()
+        raise
     own = {name: document[name] for name in Placing.model_fields if name in document}
     return _validated(Placing, own, path)
 

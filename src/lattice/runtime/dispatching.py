@@ -25,9 +25,9 @@ _HIDDEN_SECONDS = 3
 """After this, another process sends what this one took from the outbox and did not finish."""
 _QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.2
 _LOOK_SECONDS = 2
-_FIRST_REMINDER = 10
+_LONGEST_LOOK_SECONDS = 20
 _QUIET_SECONDS = 60
-_PASSING_REFUSALS = (None, "handed_back", NOT_OWNER, UNREACHABLE)
+_PASSING_REFUSALS = (None, "handed_back", NOT_OWNER, UNREACHABLE, "journal_busy")
 
 
 class Dispatcher:
@@ -137,13 +137,11 @@ class Dispatcher:
     async def _patiently(self, awaited: Awaitable[None], target: str, order: Order) -> None:
         """Says what is in the way, if anything is, and raises if it stays there."""
         waiting = asyncio.ensure_future(awaited)
-        began = last_well = time.monotonic()
-        reminder, troubles = _FIRST_REMINDER, 0
+        last_well, pause, troubles = time.monotonic(), float(_LOOK_SECONDS), 0
         try:
-            while not (await asyncio.wait([waiting], timeout=_LOOK_SECONDS))[0]:
-                if is_reminder_due := time.monotonic() - began > reminder:
-                    reminder *= 2
-                trouble = await self._trouble_with(target, order, is_reminder_due)
+            while not (await asyncio.wait([waiting], timeout=pause))[0]:
+                trouble = await self._trouble_with(target, order)
+                pause = _LOOK_SECONDS if trouble else min(pause * 1.5, _LONGEST_LOOK_SECONDS)
                 troubles = troubles + 1 if trouble and not waiting.done() else 0
                 if trouble is None or not troubles:
                     last_well = time.monotonic()
@@ -154,21 +152,21 @@ class Dispatcher:
         finally:
             waiting.cancel()
 
-    async def _trouble_with(self, target: str, order: Order, remind: bool) -> LatticeError | None:
+    async def _trouble_with(self, target: str, order: Order) -> LatticeError | None:
         try:
             if self._journal.runs.is_owned(target):
                 return None
-            if remind:  # Temporal may have lost it, or it may be older than [cluster].
-                self.outbox.put(target, order)
+            if (attended := await self.temporal.look_up(target)) is None:
+                self.outbox.put(target, order)  # Temporal lost it, or it is older than [cluster].
             self.send()
             run = None if is_batch(target) else self._journal.runs.get(target)
-            if run and run.status == "running" and run.outcome:
+            if run and run.outcome and attended and attended.refusal not in _PASSING_REFUSALS:
                 problem = f"a worker gave the run back: {run.outcome['message']}"
                 fix = "start a worker that is set up for it"
                 return ConfigError(problem, fix=fix, code=run.outcome["code"])
             if trouble := await self._trouble_with_workers(target):
                 return trouble
-            if (code := await self.temporal.refusal(target)) not in _PASSING_REFUSALS:
+            if attended and (code := attended.refusal) not in _PASSING_REFUSALS:
                 fix = "its own output says why"
                 return ClusterError(f"a worker gave the work back ({code})", fix=fix, code=code)
         except LatticeError as error:

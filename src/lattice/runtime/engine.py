@@ -195,7 +195,7 @@ class Engine(Equipment):
     def release_leftovers(self) -> None:
         for run_id in self._unreleased.difference(self._driving):
             self.journal.runs.release(run_id)
-        self._unreleased.clear()
+            self._unreleased.remove(run_id)
 
     def _require_open(self) -> None:
         if self._is_closed:
@@ -216,12 +216,9 @@ class Engine(Equipment):
             try:
                 await driver.drive()
             except Exception as error:
-                if isinstance(log, leases.LeasedLog):
-                    if isinstance(error, JournalError):
-                        self.tell(f"{run_id} is held up: {error.message}")
-                    for doubt, value in (await log.salvage()).items():
-                        self._post_late_result(run_id, doubt, value)
                 self._unreleased.add(run_id)
+                if isinstance(log, leases.LeasedLog):
+                    await self._salvage(log, error)
                 raise
             finally:
                 del self._driving[run_id]
@@ -233,6 +230,15 @@ class Engine(Equipment):
         task.add_done_callback(lambda _: task.cancelled() or task.exception())
         self._driving[run_id] = (driver, task)
 
+    async def _salvage(self, log: leases.LeasedLog, error: Exception) -> None:
+        run_id = log.run.run_id
+        if isinstance(error, JournalError):
+            self.tell(f"{run_id} is held up: {error.message}")
+        for doubt, value in (await log.salvage()).items():
+            self._post_late_result(run_id, doubt, value)
+        with suppress(JournalError):
+            self.journal.runs.release(run_id)
+
     async def _keep_time(self, takes_over: bool) -> None:
         for poll in count(1):
             with suppress(LatticeError):  # The next command that needs the journal reports it.
@@ -243,6 +249,8 @@ class Engine(Equipment):
             await asyncio.sleep(POLL_SECONDS)
 
     def _take_over(self) -> None:
+        if self.cluster and not self._has_python_parts():
+            return
         for run_id in set(self.journal.runs.unfinished({"running"})).difference(self._driving):
             run = self.journal.runs.get(run_id)
             if run and (run.outcome or {}).get("code") in ("missing_tool", "missing_model"):
@@ -258,10 +266,12 @@ class Engine(Equipment):
                 runnable = self.unequipped(run.program)
             else:
                 runnable = self._runnable_or_explain(log)
+            was_only_queued = self.cluster and not (amend or run.outcome or history.next_seq > 1)
             run.status, run.outcome = "running", None
             self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
-            history.apply(log.add(events.RUN_RESUMED, "", {}))
-            log.commit()
+            if not was_only_queued:
+                history.apply(log.add(events.RUN_RESUMED, "", {}))
+                log.commit()
             self._drive_here(runnable, log, history)
 
     def _runnable_or_explain(self, log: RunLog) -> Runnable:

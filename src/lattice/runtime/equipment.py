@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 from weakref import WeakKeyDictionary
 
-from lattice.compiler import Workflow
+from lattice import compiler
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.lir.diagnostics import Report
@@ -71,10 +71,12 @@ class Equipment:
         if dry_run:
             self.stores.only_read(lambda: self.where)
         self._bindings: dict[Path | None, Bindings] = {}
-        self._checked: WeakKeyDictionary[Workflow, tuple[int, Checked]] = WeakKeyDictionary()
+        self._checked: WeakKeyDictionary[compiler.Workflow, tuple[int, Checked]]
+        self._checked = WeakKeyDictionary()
         self._proofs: dict[object, Report] = {}
         self._runnables: dict[tuple[str, str | None], Runnable] = {}
         self._unequipped: dict[str, Runnable] = {}
+        self._has_python_workflows = False
 
     async def aclose(self) -> None:
         self.tokens.close()
@@ -108,8 +110,8 @@ class Equipment:
 
         return Dispatcher(self.where.cluster, self.journal, lambda message: self.tell(message))
 
-    def check(self, workflow: Workflow) -> Checked:
-        if not isinstance(workflow, Workflow):
+    def check(self, workflow: "compiler.Workflow") -> Checked:
+        if not isinstance(workflow, compiler.Workflow):
             problem = f"a Workflow is wanted, not a {type(workflow).__name__}"
             raise UsageError(problem, fix="read a file with Workflow.load(path)")
         revision, checked = self._checked.get(workflow, (None, None))
@@ -123,6 +125,7 @@ class Equipment:
             self._checked[workflow] = (workflow.revision, checked)
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
+                self._has_python_workflows |= bool(workflow.functions or workflow.agents)
         return checked
 
     @property
@@ -167,11 +170,13 @@ class Equipment:
         """As `workers_for`, but a process that only hands the run on need not load its tools."""
         if self.cluster is None or self.journal.runs.must_cancel(run.run_id):
             return None
-        given = self._provided
-        is_loaded = (run.program, run.config) in self._runnables
-        if is_loaded or given.models or given.tools or given.agents:
+        if self._has_python_parts():
             return self.workers_for(self.stored(run.program, run.config))
         return self.cluster
+
+    def _has_python_parts(self) -> bool:
+        given = self._provided
+        return bool(given.models or given.tools or given.agents or self._has_python_workflows)
 
     def _has_journal(self) -> bool:
         return "recorder" in vars(self) or (not self._dry_run and self.where.may_exist())

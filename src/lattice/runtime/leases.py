@@ -19,6 +19,7 @@ from lattice.lir.errors import JournalError
 from lattice.lir.values import Json
 from lattice.runtime import mailbox
 from lattice.runtime.log import Recorder, RunLog
+from lattice.runtime.runs import is_live
 
 _T = TypeVar("_T")
 
@@ -89,7 +90,7 @@ async def post_late_result(journal: Journal, run_id: str, doubt: Address, value:
 
     async def post() -> None:
         while time.monotonic() < give_up:
-            if journal.requests.get(request_id) or not journal.runs.running([run_id]):
+            if journal.requests.get(request_id) or not is_live(journal, run_id):
                 break
             await asyncio.sleep(_RETRY_SECONDS)
         request = mailbox.find_request(journal, request_id)

@@ -11,13 +11,13 @@ from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from lattice.contracts.journal import BatchRecord
+from lattice.contracts.journal import BatchRecord, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime import batches, drift
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine
 from lattice.runtime.log import RunLog
-from lattice.runtime.runs import find_run, is_live
+from lattice.runtime.runs import is_live
 from lattice.runtime.starting import set_going
 from lattice.server.api.errors import Refusal, log
 
@@ -28,6 +28,8 @@ POLL_SECONDS = 0.1
 
 _RETRY_SECONDS = 2
 _FOUND_TOGETHER = 1000
+_LOOKS_AT_LEASES = 15
+"""A shared journal takes some seconds to see that the last server has died."""
 
 
 @dataclass
@@ -74,15 +76,20 @@ class Background:
 
         self._spawn(run_id, partial(self._persist, run_id, drive, admitted.run.workflow))
 
-    def carry_on(self, run_id: str, lane: str | None = None) -> None:
-        """Without a lane it goes on at once, since a person has just acted on it."""
+    def carry_on(self, run_id: str) -> None:
+        """At once, since a person has just acted on it."""
 
         async def settle() -> None:
-            if find_run(self._engine.journal, run_id).status == "running" or lane is None:
-                self._engine.take_up(run_id)
-                await self._engine.settled(run_id)
+            self._engine.take_up(run_id)
+            await self._engine.settled(run_id)
 
-        self._spawn(run_id, partial(self._persist, run_id, settle, lane))
+        self._spawn(run_id, partial(self._persist, run_id, settle, None))
+
+    def see_through(self, run: RunRecord) -> None:
+        """In its turn, unless it has stopped or is in hand."""
+        if run.status == "running" and not self.has(run.run_id):
+            settle = partial(self._engine.settled, run.run_id)
+            self._spawn(run.run_id, partial(self._persist, run.run_id, settle, run.workflow))
 
     def run_batch(
         self, batch: BatchRecord, *, failed: bool = False, unstarted: bool = False
@@ -123,14 +130,13 @@ class Background:
             journal = self._engine.journal
             if workers := self._engine.cluster:
                 workers.send()
-            for number, run_id in enumerate(journal.runs.unfinished({"running"}), 1):
-                if not (self.has(run_id) or is_live(journal, run_id)):
-                    self.carry_on(run_id, find_run(journal, run_id).workflow)
-                if number % _FOUND_TOGETHER == 0:
-                    await asyncio.sleep(0)
+            leased = [] if workers else await self._take_up(journal.runs.unfinished({"running"}))
             for batch in journal.batches.with_unstarted_rows():
                 if not self.has(batch.batch_id):
                     self.run_batch(batch, unstarted=True)
+            for _ in range(_LOOKS_AT_LEASES if journal.is_shared else 0):
+                await asyncio.sleep(_RETRY_SECONDS)
+                leased = await self._take_up(leased)
 
         self._spawn("", partial(self._persist, "resuming", find_all, None))
 
@@ -149,6 +155,18 @@ class Background:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _take_up(self, run_ids: list[str]) -> list[str]:
+        """Those that are interrupted. Gives those that another process has."""
+        journal, others = self._engine.journal, []
+        for number, run_id in enumerate(run_ids, 1):
+            if is_live(journal, run_id):
+                others += [] if self.has(run_id) else [run_id]
+            elif run := journal.runs.get(run_id):
+                self.see_through(run)
+            if number % _FOUND_TOGETHER == 0:
+                await asyncio.sleep(0)
+        return others
 
     def _has_moved(self, run_id: str) -> bool:
         return next(self._engine.journal.runs.events(run_id, after=0), None) is not None

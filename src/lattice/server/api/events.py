@@ -11,7 +11,7 @@ from contextlib import aclosing
 from itertools import islice
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, Response
 from starlette.responses import StreamingResponse
 from starlette.types import Send
 
@@ -40,8 +40,8 @@ _Part = Literal["events", "tokens"]
 class _EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
-    def __init__(self, frames: AsyncGenerator[str, None], status_code: int = 200) -> None:
-        super().__init__(frames, status_code, {"x-accel-buffering": "no"})
+    def __init__(self, frames: AsyncGenerator[str, None]) -> None:
+        super().__init__(frames, headers={"x-accel-buffering": "no"})
         self._frames = frames
 
     async def stream_response(self, send: Send) -> None:
@@ -84,7 +84,11 @@ class _Tokens:
                     return
 
 
-@router.get("/runs/{run_id}/events", response_class=_EventStream)
+@router.get(
+    "/runs/{run_id}/events",
+    response_class=Response,
+    responses={200: {"content": {_EventStream.media_type: {}}}},
+)
 async def follow_run(
     service: Served,
     run_id: str,

@@ -66,6 +66,8 @@ async def start_run(
     if stream and is_new:  # A call that begins with nobody listening gives its reply whole.
         stand_in = service.engine.tokens.subscribe(run_id, buffer=sys.maxsize)
         asyncio.get_running_loop().call_later(_SECONDS_TO_LISTEN, stand_in.close)
+    if not is_new:  # The first request may have been stored just as the journal went away.
+        service.background.see_through(find_run(journal, run_id))
     response.status_code = 201 if is_new else 200
     response.headers["location"] = f"/api/runs/{run_id}"
     return await view_after(service, run_id, wait)

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.api.desk import furnish
+from tests.api.desk import furnish, model_at
 from tests.api.serving import Server
 from tests.providers.servers import Ollama
 from tests.support import Project
@@ -24,8 +24,7 @@ def desk_model():
 @pytest.fixture(scope="session")
 def desk(tmp_path_factory, desk_model):
     """One server of `tests.api.desk`'s project, which has other tests' runs in it."""
-    models = f'[models]\nSMALL_EXEC = {{ model = "ollama:small", base_url = "{desk_model.url}" }}'
-    project = furnish(Project(tmp_path_factory.mktemp("outside") / "desk"), models)
+    project = furnish(Project(tmp_path_factory.mktemp("outside") / "desk"), model_at(desk_model))
     scratch = tmp_path_factory.mktemp("scratch")
     with Server(project, "--allow-host", "desk.example", env={"TMPDIR": str(scratch)}) as server:
         server.scratch = scratch

@@ -77,6 +77,10 @@ output: $vars.approval.approved
 """
 
 
+def model_at(provider):
+    return f'[models]\nSMALL_EXEC = {{ model = "ollama:small", base_url = "{provider.url}" }}'
+
+
 def furnish(project, config=""):
     project.write("desk_tools.py", TOOLS)
     project.write("lattice.toml", CONFIG + config)

@@ -9,16 +9,28 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from tests.api.desk import furnish, upload
+from tests.api.desk import furnish, model_at, upload
 from tests.api.serving import TOKEN
 
 EXAMPLES = int(os.environ.get("LATTICE_FUZZ", 0))
+EXTRACT = """
+nodes:
+  claim:
+    op: LLM_EXTRACT
+    input: Refund 40
+    schema: {type: object, required: [amount], properties: {amount: {type: number}}}
+    out: $vars.claim
+  fix: {op: HUMAN, corrects: claim, out: $vars.claim}
+edges: [{from: claim, to: fix, outcome: [unsure, failed]}]
+output: $vars.claim
+"""
 
 
 def real_names(server):
     """Made-up ids would all stop at 404, and reach none of the code behind it."""
     runs = [server.run("flow.yaml", {"n": 1}), server.run("need.yaml", {"gate": "shut"})]
     runs += [server.run("lose.yaml", {"gate": "shut"}), *(server.run("ask.yaml") for _ in range(3))]
+    runs.append(server.run("extract.yaml"))
     batch = upload(server, b"n\n1\nmany\n", wait=50).json()
     server.run("ask.yaml")
     return {
@@ -26,15 +38,16 @@ def real_names(server):
         "batch_id": [batch["batch_id"]],
         "request_id": [each["request_id"] for each in server.api.get("/inbox").json()["items"]],
         "workflow": ["flow.yaml", "ask.yaml", "flow"],
-        "path": ["flow.yaml", "new.yaml", "first"],
+        "path": ["flow.yaml", "extract.yaml", "new.yaml", "first", "claim"],
         "text": [(server.project.folder / "flow.yaml").read_text()],
         "filename": ["a.csv", "a.jsonl", "a.json", "a.xlsx", "a.txt", "a.pdf"],
-        "at": ["first", "second", "call", "approve"],
+        "at": ["first", "second", "call", "approve", "claim"],
     }
 
 
-def test_no_request_is_a_server_error(project, serve):
-    furnish(project)
+def test_no_request_is_a_server_error(project, serve, desk_model):
+    desk_model.answer = '{"amount": "many"}'
+    furnish(project, model_at(desk_model)).workflow(EXTRACT, "extract")
     server, statuses = serve(), Counter()
     names = real_names(server)
     schema = schemathesis.openapi.from_dict(server.api.get("/openapi.json").json())

@@ -49,6 +49,9 @@ class Refusal(LatticeError):
         self.violations = violations
 
 
+BUG = Refusal(500, "bug", "a bug in Lattice stopped this request", fix="see the server's log")
+
+
 def problem_of(error: LatticeError) -> Problem:
     """An error of any class may have `violations`."""
     texts = {name: _sendable(getattr(error, name)) for name in ("code", "message", "where", "fix")}
@@ -72,6 +75,10 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(LatticeError)
     async def on_ours(_: Request, error: LatticeError) -> Response:
         return response_to(error)
+
+    @app.exception_handler(Exception)
+    async def on_bug(_: Request, __: Exception) -> Response:
+        return response_to(BUG)  # It is raised again, and the guard logs it.
 
     @app.exception_handler(RequestValidationError)
     async def on_invalid(_: Request, error: RequestValidationError) -> Response:

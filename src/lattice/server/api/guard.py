@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lattice.lir.errors import LatticeError
 from lattice.server.api import limits
 from lattice.server.api.access import Access, Role, require_right
-from lattice.server.api.errors import Refusal, log, response_to
+from lattice.server.api.errors import BUG, Refusal, log, response_to
 
 PROBE = "/healthz"
 
@@ -70,8 +70,7 @@ class Guard:
             refusal = error
         except Exception:
             log.exception("A bug in Lattice stopped %s %r", scope["method"], scope["path"])
-            fix = "the server's log has the traceback; please report it"
-            refusal = Refusal(500, "bug", "a bug in Lattice stopped this request", fix=fix)
+            refusal = BUG
         if not has_begun:
             await response_to(refusal)(scope, receive, send_with_headers)
         return None

@@ -1,5 +1,89 @@
-import { Page } from "../ui";
+import "./build.css";
+import "./fields/fields.css";
+import { Blocks, Plus } from "lucide-react";
+import { useState } from "react";
+import useSWR from "swr";
+import { Link, useSearchParams } from "wouter";
+import { api, call, type Schemas, useApi } from "../api";
+import { Badge, Button, Empty, Loaded, Page } from "../ui";
+import { editorOf, isUnsaved, openEditor } from "./editor";
+import { addressOf, NewFile } from "./NewFile";
+import { newFile } from "./starters";
+import { Workbench } from "./Workbench";
 
 export default function BuildPage() {
-  return <Page title="Build" />;
+  const path = useSearchParams()[0].get("file");
+  return path ? <OpenFile key={path} path={path} /> : <FileList />;
+}
+
+function OpenFile({ path }: { path: string }) {
+  const editor = openEditor(path);
+  const file = useApi("/api/workflows/file", editor ? null : { query: { path } });
+  const opened = editor ?? (file.data && editorOf(file.data));
+  if (opened) return <Workbench editor={opened} />;
+  return (
+    <Page title={path} subtitle={<Link href="/build">All workflows</Link>}>
+      <Loaded query={file}>{() => null}</Loaded>
+    </Page>
+  );
+}
+
+async function allFiles() {
+  const files: Schemas["WorkflowSummary"][] = [];
+  for (let cursor: string | null | undefined; cursor !== null; ) {
+    const page: Schemas["Page_WorkflowSummary_"] = await call(
+      api.GET("/api/workflows", { params: { query: { cursor } } }),
+    );
+    files.push(...page.items);
+    cursor = page.next;
+  }
+  return files;
+}
+
+function FileList() {
+  const query = useSWR(["/api/workflows", "all pages"], allFiles);
+  const [isNaming, setIsNaming] = useState(false);
+  const create = (
+    <Button kind="primary" icon={Plus} onClick={() => setIsNaming(true)}>
+      New workflow
+    </Button>
+  );
+  return (
+    <Page
+      title="Build"
+      subtitle="The workflow files in this project."
+      actions={Boolean(query.data?.length) && create}
+    >
+      <Loaded query={query}>
+        {(files) =>
+          files.length === 0 ? (
+            <Empty icon={Blocks} title="No workflows yet" action={create}>
+              Put one together from blocks. It is saved as a YAML file in the project's folder.
+            </Empty>
+          ) : (
+            <ul className="files">
+              {files.map(({ path, name, description }) => {
+                const state = openEditor(path)?.state.get();
+                return (
+                  <li key={path}>
+                    <Link className="card" href={addressOf(path)}>
+                      <span className="row">
+                        <h2 className="grow truncate">{name}</h2>
+                        {state && isUnsaved(state) && <Badge tone="warn">Unsaved</Badge>}
+                      </span>
+                      {description && <p className="muted">{description}</p>}
+                      <code className="muted truncate">{path}</code>
+                    </Link>
+                  </li>
+                );
+              })}
+            </ul>
+          )
+        }
+      </Loaded>
+      {isNaming && (
+        <NewFile title="New workflow" textFor={newFile} onClose={() => setIsNaming(false)} />
+      )}
+    </Page>
+  );
 }

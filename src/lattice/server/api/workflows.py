@@ -153,7 +153,6 @@ async def get_catalogue(service: Served) -> Catalogue:
 @router.get("/workflows/outline")
 async def get_workflow_outline(service: Served, path: InQuery) -> ProgramOutline:
     """The input and graph of a file. Answers 422 if it is not safe to run."""
-    await read_workflow(service, path)
     return _outline((await service.runnable(path)).program)
 
 

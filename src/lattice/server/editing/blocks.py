@@ -220,6 +220,8 @@ def _holder(workflow: Data, address: list[int | str]) -> Any:
             raise UsageError(f"there is nothing at `{path_text(address[:depth])}`")
         if depth < len(address):
             if not is_item and holder.get(step) is None:
+                if address[depth - 2 : depth - 1] == ["nodes"]:
+                    raise UsageError(f"there is no node `{step}`", code="unknown_node")
                 _insert(holder, str(step), {}, _order_at(address[:depth], holder))
             holder = holder[step]
     return holder

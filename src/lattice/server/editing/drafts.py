@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from lattice.compiler.workflow import unsaved
-from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report, Severity
-from lattice.lir.errors import FileError, UsageError
+from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
+from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, to_usd
 from lattice.runtime.bindings import Bindings
 from lattice.runtime.checking import check
 from lattice.server.editing import outlines
 from lattice.server.editing.blocks import Edit
-from lattice.server.editing.files import read_workflow
 from lattice.server.editing.rewriting import rewritten
 from lattice.server.editing.spans import Document, Span, read_document
 
@@ -81,31 +80,14 @@ def checked(text: str, file: Path, bindings: Bindings, name_of: Callable[[Path],
         document = read_document(text, file)
         report = check(unsaved(document.source, file), bindings, {}).report
     except CheckError as error:
-        document, report = None, Report(error.report.findings)
-    found = dict.fromkeys(_about_others(each, file) for each in report.findings if not each.story)
-    findings = [*(each for each in report.findings if each.story), *found]
-    findings.sort(key=lambda each: ("error", "warning", "info").index(each.severity))
+        document, report = None, error.report
+    order = ("error", "warning", "info")
+    findings = sorted(report.findings, key=lambda each: order.index(each.severity))
     most = report.worst_case
     return Verdict(
         [_finding(each, file, document, name_of) for each in findings],
         most and WorstCase(None if most.nanos is None else to_usd(most.nanos), most.tokens),
     )
-
-
-def _about_others(found: Diagnostic, file: Path) -> Diagnostic:
-    """A CALL may name any file. What is wrong with one that is no workflow would quote it."""
-    is_from_examples = "example" in found.code or found.code in ("stale_tuning", "bad_tuning")
-    if found.at is None or found.at.file == str(file) or is_from_examples:
-        return found
-    other = Path(found.at.file)
-    if other.name.endswith(".tuned.json"):
-        return found
-    try:
-        read_workflow(other)
-    except FileError as error:
-        message = f"`{other.name}` cannot be called: {error.message}"
-        return Diagnostic("error", "not_a_workflow", message, error.fix)
-    return found
 
 
 def _finding(

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lattice.compiler.reader import MAX_CHARACTERS, read_source
+from lattice.compiler.recognising import is_workflow
 from lattice.compiler.tree import Text
 from lattice.lir.diagnostics import CheckError
 from lattice.lir.errors import FileError
@@ -21,8 +22,6 @@ from lattice.lir.values import Json, json_fault
 
 _MOST_BYTES = 4 * MAX_CHARACTERS
 _LINE_END = re.compile(r"\r\n?|\n")
-_MARK = re.compile(r"""^["']?lattice["']? *: +\d+\s*(#|$)""", re.MULTILINE)
-_MARK_IN_BRACES = re.compile(r"""[{,]\s*"?lattice"?\s*:\s*\d+\b""")
 _HEADING = re.compile(r"^(?:name|description):.*(?:\n(?:[ \t].*)?$)*+\n?", re.MULTILINE)
 _ENCODINGS = {
     codecs.BOM_UTF8: "utf-8",
@@ -43,24 +42,6 @@ class Stored:
     @property
     def version(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
-
-
-def is_workflow(text: str, file: Path) -> bool:
-    """Whether `lattice: 1` stands at its top. The rest may be broken, so that it can be mended."""
-    if file.suffix.lower() == ".json":
-        with suppress(ValueError, RecursionError):
-            data = json.loads(text)
-            return isinstance(data, dict) and type(data.get("lattice")) is int
-        return bool(_MARK_IN_BRACES.search(text))
-    if _MARK.search(text):
-        return True
-    if not re.search(r"""lattice["']? *: *\d""", text):
-        return False
-    try:
-        top = read_source(Text(file.name, text), file).tree.value
-    except CheckError:
-        return text.lstrip().startswith("{") and bool(_MARK_IN_BRACES.search(text))
-    return isinstance(top, dict) and "lattice" in top and type(top["lattice"].value) is int
 
 
 def read_workflow(file: Path) -> Stored:

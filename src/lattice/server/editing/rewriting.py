@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import NamedTuple
@@ -38,8 +39,7 @@ def rewritten(document: Document, data: Json) -> Document:
     old, root, text = document.source.tree.data, document.root, document.text
     if _same(old, data) or root is None:
         return document
-    indented = re.search(r"[:{]\s*?\n([ \t]+)[^\s#-]", text)
-    step = indented[1] if indented and len(indented[1]) <= 4 else "  "
+    step = _step_of(text, root)
     for uses_block_text in (True, False):  # A `|` text would swallow a comment indented below it.
         rewriter = _Rewriter(text, Speller(document.is_json, step, uses_block_text))
         result = text[: root.start] + rewriter.collection(root, old, data) + text[root.end :]
@@ -49,6 +49,20 @@ def rewritten(document: Document, data: Json) -> Document:
             if is_read and after.root and _agrees(after.root, after.source.tree.data, data):
                 return after
     raise _refusal("it would remove an anchor that is in use, or pass one of the format's limits")
+
+
+def _step_of(text: str, root: Span) -> str:
+    """The file's own unit of indentation."""
+    nested = (each.value for each in root.entries if each.value.kind == "mapping")
+    inner = next((each for each in nested if each.is_block), None)
+    if inner:
+        return _line_before(text, inner.start)[len(_line_before(text, root.start)) :] or "  "
+    first = _line_before(text, root.entries[0].start) if root.style and root.entries else ""
+    return first if first.isspace() else "  "
+
+
+def _line_before(text: str, position: int) -> str:
+    return text[text.rfind("\n", 0, position) + 1 : position]
 
 
 def _refusal(why: str) -> UsageError:
@@ -133,11 +147,8 @@ class _Rewriter:
         changes = list(_changes(span, old, new))
         return self.block(span, changes) if span.is_block else self.flow(span, changes)
 
-    def line_before(self, position: int) -> str:
-        return self.text[self.text.rfind("\n", 0, position) + 1 : position]
-
     def indent_at(self, position: int) -> str:
-        line = self.line_before(position)
+        line = _line_before(self.text, position)
         return line[: len(line) - len(line.lstrip())]
 
     def gaps(self, span: Span) -> list[str]:
@@ -157,7 +168,7 @@ class _Rewriter:
         return key + (self.text[entry.key.end : entry.opened] or ":")
 
     def block(self, span: Span, changes: list[_Change]) -> str:
-        gaps, indent = self.gaps(span), " " * len(self.line_before(span.start))
+        gaps, indent = self.gaps(span), " " * len(_line_before(self.text, span.start))
         is_airy = len(gaps) > 2 and all(gap.startswith("\n\n") for gap in gaps[1:-1])
         usual = "\n" * (1 + is_airy) + indent
         written: list[str] = []
@@ -191,15 +202,19 @@ class _Rewriter:
             return head + self.text[entry.opened : entry.end]
         if _can_keep(span, new) and span.entries and new:
             return head + before + self.collection(span, change.old, new) + after
+        speller = self.speller
         if span.style in ("|", ">"):
-            after = re.sub(r"^\S+", "", self.text[span.start : span.end].partition("\n")[0])
+            header, _, lines = self.text[span.start : span.end].partition("\n")
+            after = re.sub(r"^\S+", "", header)
+            if own := re.search(rf"^{indent}( +)\S", lines, re.MULTILINE):
+                speller = replace(speller, step=own[1])
         elif span.is_block:
             after = "".join(gap.rstrip() for gap in self.gaps(span))
         elif span.entries and "#" in (inside := "".join(self.gaps(span))):
             after += "".join(f"\n{indent}{each}" for each in re.findall("#.*", inside))
         anchor = re.match(r"\s*&\S+", before)
         comments = before[anchor.end() if anchor else 0 :].rstrip() if "#" in before else ""
-        rest = self.speller.rest(
+        rest = speller.rest(
             new,
             indent,
             is_item=entry.key is None,
@@ -258,7 +273,7 @@ class _Rewriter:
             return head + self.text[entry.opened : entry.end]
         if _can_keep(span, new) and span.entries:
             return head + before + self.collection(span, change.old, new)
-        if self.speller.is_json and not self.line_before(entry.start).strip():
+        if self.speller.is_json and not _line_before(self.text, entry.start).strip():
             return head + before + self.speller.spread(new, self.indent_at(entry.start))
         space = " " if entry.key and not before and not self.speller.is_json else ""
         return head + before + space + self.speller.flow(new, span.style)

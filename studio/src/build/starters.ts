@@ -1,0 +1,100 @@
+/** What a new block, edge or file holds at first. */
+
+import type { JsonObject } from "../forms/schema";
+import { pathIn } from "../graph/layout";
+import { lookOf } from "../graph/ops";
+import { type Project, referencesAt } from "./references";
+import {
+  asObject,
+  type Edit,
+  graphAddress,
+  idOf,
+  nodeAt,
+  scopeOf,
+  setting,
+  valueAt,
+} from "./workflow";
+
+/** A block goes in a graph, and may wait for one of that graph's nodes. */
+export type Spot = { scope: string; after?: string };
+
+export function adding(project: Project, op: string, { scope, after }: Spot) {
+  const graph = asObject(valueAt(project.data, graphAddress(scope)));
+  const nodes = asObject(graph.nodes);
+  const taken = JSON.stringify(project.data);
+  const stem = lookOf(op).title.toLowerCase();
+  let id = stem;
+  const out = () => `$${scope ? "tmp" : "vars"}.${id}`;
+  for (let n = 2; Object.hasOwn(nodes, id) || taken.includes(`"out":"${out()}"`); n++)
+    id = `${stem}_${n}`;
+  const path = pathIn(scope, id);
+  const hasResult = op !== "SWITCH" && op !== "FAIL";
+  const value = { op, ...starter(project, op, { scope, after }), ...(hasResult && { out: out() }) };
+  const edits: Edit[] = [{ do: "add_node", node: path, value }];
+  if (after) edits.push(connecting(project.data, pathIn(scope, after), path));
+  if (scope && hasResult && graph.output == null) {
+    edits.push(setting([...graphAddress(scope), "output"], out()));
+  }
+  return { path, edits };
+}
+
+/** A refusal also ends `ok`, so a plain edge from an approval would be taken on a "no". */
+export function connecting(data: JsonObject, source: string, target: string): Edit {
+  const { op, out, schema, corrects } = nodeAt(data, source);
+  const isApproval = op === "HUMAN" && typeof out === "string" && !schema && !corrects;
+  return { do: "connect", source, target, value: isApproval ? { when: `${out}.approved` } : {} };
+}
+
+export const spotAfter = (path: string): Spot => ({ scope: scopeOf(path), after: idOf(path) });
+
+function starter(project: Project, op: string, { scope, after }: Spot): JsonObject {
+  const seen = referencesAt(project, scope, after ?? " ", true).filter(
+    ({ text }) => !text.startsWith("$ctx"),
+  );
+  const first = (type: string) => seen.find(({ schema }) => schema.type === type)?.text;
+  const nearest = seen[0]?.text ?? "$in";
+  const source = seen.find(({ schema }) => schema.type === "string" && !schema.enum)?.text;
+  const input = source ?? (scope ? nearest : "$in");
+  const body = { nodes: {}, output: null };
+  const field = { type: "string", maxLength: 100 };
+  const starters: Record<string, JsonObject> = {
+    LLM_CLASSIFY: { input, labels: ["first", "second"] },
+    LLM_EXTRACT: {
+      input,
+      schema: { type: "object", required: ["name"], properties: { name: field } },
+    },
+    LLM_CHOOSE: { input, from: first("array") ?? [] },
+    LLM_WRITE: { input, instruction: "Summarise this.", max_words: 60 },
+    HUMAN: { ask: "Go ahead?" },
+    AGENT: { task: input },
+    SWITCH: { value: nearest },
+    MAP: { over: first("array") ?? [], max_items: 100, body },
+    LOOP: { until: true, max_rounds: 3, body },
+    FAIL: { message: "This input cannot be handled." },
+    PACK: { value: nearest },
+    MERGE: { join: "any", values: [nearest] },
+  };
+  return starters[op] ?? {};
+}
+
+export function newFile(path: string): string {
+  const name = idOf(path).replace(/\.\w+$/, "");
+  const input = {
+    type: "object",
+    required: ["text"],
+    properties: { text: { type: "string", maxLength: 2000 } },
+  };
+  if (path.toLowerCase().endsWith(".json")) {
+    return `${JSON.stringify({ lattice: 1, name, input, nodes: {}, output: {} }, null, 2)}\n`;
+  }
+  return `lattice: 1
+name: ${/^[a-z][\w-]*$/i.test(name) && !/^(null|true|false)$/i.test(name) ? name : JSON.stringify(name)}
+input:
+  type: object
+  required: [text]
+  properties:
+    text: {type: string, maxLength: 2000}
+nodes: {}
+output: {}
+`;
+}

@@ -1,0 +1,32 @@
+import { useEffect, useState } from "react";
+import { api, call, type Schemas } from "../api";
+import { isConnected } from "../api/client";
+
+const PAUSE_MS = 300;
+
+export type Check = { verdict?: Schemas["Verdict"]; error?: unknown; isCurrent: boolean };
+
+/** Checks a text once typing pauses. The last verdict stands until the next one comes. */
+export function useCheck(path: string, text: string): Check {
+  const [last, setLast] = useState<Omit<Check, "isCurrent"> & { text: string }>();
+  const isReachable = isConnected.useValue();
+  useEffect(() => {
+    if (!isReachable) return;
+    const stale = new AbortController();
+    const { signal } = stale;
+    const timer = setTimeout(async () => {
+      const answer = await call(
+        api.POST("/api/workflows/check", { body: { path, text }, signal }),
+      ).then(
+        (verdict) => ({ verdict }),
+        (error) => ({ error }),
+      );
+      if (!signal.aborted) setLast({ ...answer, text });
+    }, PAUSE_MS);
+    return () => {
+      clearTimeout(timer);
+      stale.abort();
+    };
+  }, [path, text, isReachable]);
+  return { ...last, isCurrent: last?.text === text };
+}

@@ -1,6 +1,5 @@
 """MAP, LOOP and CALL: the ops that hold a graph."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -9,6 +8,7 @@ from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.fitting import Receiver
 from lattice.compiler.guards import report_idle_rules
 from lattice.compiler.reader import read_source, read_text
+from lattice.compiler.recognising import is_workflow
 from lattice.compiler.scopes import MAX_SCOPES, Scope, Site
 from lattice.compiler.tree import Source
 from lattice.compiler.typecheck import Checker
@@ -20,8 +20,6 @@ from lattice.lir.errors import FileError
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import Graph
 from lattice.lir.schema import Schema, defaults_of
-
-_VERSION_KEY = re.compile(r"""(?<![\w/:=-])lattice["']? *: *\d+ *(?:$|[,}#])""", re.MULTILINE)
 
 LowerGraph: TypeAlias = Callable[[Scope], tuple[Graph | None, Type]]
 
@@ -133,7 +131,7 @@ def _callee(draft: Draft) -> Source | None:
         if (path := draft.file("workflow")) is None:
             return None
         if path not in linking.sources:
-            if not _VERSION_KEY.search((text := read_text(path)).content):
+            if not is_workflow((text := read_text(path)).content, path):
                 # Its own diagnostics would quote it, and it may be lattice.toml or a key file.
                 message = f"`{draft.fields.data('workflow')}` is not a Lattice workflow"
                 fix = "a workflow begins with `lattice: 1`; a compiled program cannot be called"

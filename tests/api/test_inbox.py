@@ -142,7 +142,7 @@ def test_quoted_values_are_marked_as_the_source_spells_them(office):
     assert (question["candidate"], marked(question)) == (read, READ)
     (passage,) = question["evidence"]["passages"]
     assert "".join(piece["text"] for piece in passage["pieces"]) == INVOICE
-    assert question["why"] == "The model was only 41% sure."
+    assert question["why"] == "The model was 41% sure, and it takes 80% to go on unchecked."
     office.reviewer.post(f"{path}/answer", json={"accept": True})
     assert office.ended(run_id)["output"] == read
 

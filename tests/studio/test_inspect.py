@@ -51,7 +51,7 @@ def test_a_doubt_is_resolved_without_calling_again(office, visit):
     expect(dialog).to_contain_text("wire(amount=5)")
     expect(dialog.get_by_role("button", name="Resolve")).to_be_disabled()
     dialog.get_by_label("It acted").check()
-    dialog.get_by_label("Its result").fill("receipt 8812")
+    dialog.get_by_role("textbox", name="Its result").fill("receipt 8812")
     press(dialog, "Record the result")
     expect(page.get_by_label("Output", exact=True)).to_contain_text("receipt 8812")
     assert office.project.read_lines("ledger") == ["wired 5"]

@@ -45,7 +45,7 @@ def test_approvals_are_cleared_by_keyboard_and_no_stray_press_answers_one(office
     first, second = refund(office, "A-1", text=SCRIPT), refund(office, "A-2")
     page = visit(office, "/review", token=REVIEWER_TOKEN)
     ready(page, "Refund order A-1?")
-    expect(page.get_by_label("What approving allows")).to_contain_text("RefundOrderA-1Amount140")
+    expect(page.get_by_label("What approving allows")).to_contain_text("RefundAmount140OrderA-1")
     expect(page.get_by_label("What came in")).to_contain_text(SCRIPT)
     page.get_by_label("Your name").press_sequentially("Accounts, rear desk")
     page.keyboard.press("Enter")
@@ -79,7 +79,9 @@ def test_a_candidate_is_corrected_beside_its_highlighted_source(office, visit):
     page = visit(office, "/review", token=REVIEWER_TOKEN)
     ready(page, "Is this invoice read correctly?")
     expect(page.locator("mark")).to_have_text(["ACME GmbH", "3 March 2025", "234,50"])
-    expect(page.get_by_text("The model was only 41% sure.")).to_be_visible()
+    expect(
+        page.get_by_text("The model was 41% sure, and it takes 80% to go on unchecked.")
+    ).to_be_visible()
     page.keyboard.press("e")
     expect(page.locator("mark[data-focused=true]")).to_have_text("ACME GmbH")
 

@@ -5,7 +5,7 @@ Values leave here as text, and highlights as pieces of text. So a reader never c
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +28,9 @@ _MOST_SEARCHED_CHARS = 200_000
 _MOST_SOUGHT = 300
 _MOST_PLACES = 50
 
-_PERCENT = re.compile(r"confidence is ([\d.e-]+), and (?:`min_confidence` is|tuning lets through) ")
+_SHARE = r"(\d(?:\.\d+)?(?:e-\d\d?)?)"
+_UNSURE = re.compile(rf"confidence is {_SHARE}, and [^,]*? {_SHARE}")
+_ADVICE_FOR_AUTHORS = re.compile(r"; (?:set `locale`|`quote` wants)[^;]*")
 _REASONS = (
     ("may mean .*; set `locale`", "A number or date in the text can be read in more than one way."),
     ("parts of the text disagree", "Different parts of the text disagree."),
@@ -86,9 +88,10 @@ def plain_reason(request: Request) -> tuple[str, str | None]:
         if request.has_candidate:
             return "The workflow has a person check this answer.", None
         return "No automatic answer was made.", None
-    if found := _PERCENT.match(reason):
-        return f"The model was only {int(exact(float(found[1])) * 100)}% sure.", None
-    detail = re.sub(r"; set `locale` to say which", "", reason)
+    if found := _UNSURE.match(reason):
+        sure, needed = (f"{(Decimal(each) * 100).normalize():f}%" for each in found.groups())
+        return f"The model was {sure} sure, and it takes {needed} to go on unchecked.", None
+    detail = _ADVICE_FOR_AUTHORS.sub("", reason)
     for pattern, said in _REASONS:
         if re.search(pattern, reason):
             return said, plain_problem(detail)
@@ -121,13 +124,15 @@ def evidence_for(request: Request, corrected: Node | None) -> Evidence:
     is_searched = len(text) <= _MOST_SEARCHED_CHARS
     source = Source(text, corrected.locale if isinstance(corrected, Extract) else None)
     stated = list(islice(_stated(sought, source, bounds), _MOST_SOUGHT * is_searched))
-    placed = placements(stated, source)
+    placed = placements(stated, source) if corrected else {}
     marks: list[list[tuple[Span, str]]] = [[] for _ in facts]
     for each in filter(lambda each: each.places, stated):
-        span = placed.get(each.path, each.places[0])
-        marks[bisect_right(ends, span[0])].append((span, path_text(each.path)))
+        # An extracted value was read from one place. A call's is worth seeing wherever it stands.
+        spans = each.places if corrected is None else [placed.get(each.path, each.places[0])]
+        for span in spans:
+            marks[bisect_right(ends, span[0])].append((span, path_text(each.path)))
     passages = [
-        Passage(fact.label, list(_pieces(text, within, inside)))
+        Passage(fact.label, _pieces(text, within, inside))
         for fact, within, inside in zip(facts, bounds, marks, strict=True)
     ]
     absent = (each.path for each in stated if not each.places and not left_out)
@@ -165,11 +170,13 @@ def _readings(value: str | float) -> Iterator[str | Decimal | date]:
     yield value
 
 
-def _pieces(text: str, within: Span, marks: list[tuple[Span, str]]) -> Iterator[Piece]:
+def _pieces(text: str, within: Span, marks: list[tuple[Span, str]]) -> list[Piece]:
     cuts = sorted({*within, *(at for span, _ in marks for at in span)})
-    for start, end in pairwise(cuts):
-        fields = [field for (first, last), field in marks if first <= start and end <= last]
-        yield Piece(text[start:end], fields)
+    pieces = [Piece(text[start:end], []) for start, end in pairwise(cuts)]
+    for (start, end), field in marks:
+        for piece in pieces[bisect_left(cuts, start) : bisect_left(cuts, end)]:
+            piece.fields.append(field)
+    return pieces
 
 
 def _leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:

@@ -1,5 +1,6 @@
 import { useEffect, useRef } from "react";
 import type { Schemas } from "../api";
+import { reveal } from "../runs/reveal";
 import { Card } from "../ui";
 import { counted, words } from "../ui/format";
 
@@ -10,13 +11,7 @@ export function Evidence(props: { evidence: Schemas["Evidence"]; focused: string
   const { evidence, focused } = props;
   const box = useRef<HTMLDListElement>(null);
   useEffect(() => {
-    const list = box.current;
-    const mark = list?.querySelector<HTMLElement>(focused ? "mark[data-focused=true]" : "mark");
-    if (!list || !mark) return;
-    const top = mark.offsetTop - list.scrollTop;
-    if (top < 0 || top > list.clientHeight - mark.offsetHeight) {
-      list.scrollTop = mark.offsetTop - list.clientHeight / 2;
-    }
+    reveal(box.current?.querySelector<HTMLElement>(focused ? "mark[data-focused=true]" : "mark"));
   }, [focused]);
   if (!evidence.passages.length) return null;
   return (

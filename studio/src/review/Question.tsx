@@ -90,8 +90,7 @@ export function Deadline({ at, exact }: { at: number | null; exact?: boolean }) 
   const isSoon = at - Date.now() / 1000 < SOON_SECONDS;
   return (
     <Badge tone={isSoon ? "bad" : "warn"}>
-      Due {ago(at)}
-      {exact && `, ${dateTime(at)}`}
+      Due {exact && !isSoon ? `by ${dateTime(at)}` : ago(at)}
     </Badge>
   );
 }

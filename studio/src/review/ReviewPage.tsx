@@ -1,8 +1,9 @@
 import "./review.css";
 import { ChevronLeft, ChevronRight, Inbox } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
+import { useState } from "react";
 import { Link, Redirect } from "wouter";
 import { type Schemas, useAction, useApi } from "../api";
+import { reveal } from "../runs/reveal";
 import { Button, Empty, ErrorNotice, Loaded, Notice, Page } from "../ui";
 import { ago, count, counted, words } from "../ui/format";
 import { keptStore } from "../ui/store";
@@ -41,7 +42,7 @@ export default function ReviewPage() {
       )}
       <input
         aria-label="Your name"
-        placeholder="Your name, for the record"
+        placeholder="Your name"
         maxLength={200}
         value={name}
         onChange={(event) => reviewer.set(event.target.value)}
@@ -78,7 +79,8 @@ export default function ReviewPage() {
         <Loaded query={queue.list}>
           {({ items: [first] }) =>
             first ? (
-              <Redirect to={queue.address(first.request_id)} replace />
+              // A remembered page may begin with a request that has since been answered.
+              !queue.list.isValidating && <Redirect to={queue.address(first.request_id)} replace />
             ) : (
               <Empty icon={Inbox} title="Nothing is waiting for you">
                 When a workflow needs an approval or a correction, it appears here.
@@ -160,14 +162,8 @@ function List({ queue }: { queue: Queue }) {
 
 function Row(props: { question: Schemas["QuestionSummary"]; href: string; isCurrent: boolean }) {
   const { question, isCurrent } = props;
-  const row = useRef<HTMLLIElement>(null);
-  useEffect(() => {
-    // Only the list scrolls: in a narrow window the page would otherwise leave the request.
-    const [item, list] = [row.current, row.current?.parentElement];
-    if (isCurrent && item && list) list.scrollTop = item.offsetTop - list.clientHeight / 2;
-  }, [isCurrent]);
   return (
-    <li ref={row}>
+    <li ref={isCurrent ? reveal : undefined}>
       <Link href={props.href} aria-current={isCurrent} tabIndex={isCurrent ? 0 : -1}>
         <span className="review-ask">{question.ask}</span>
         <span className="small muted">

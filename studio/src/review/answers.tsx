@@ -176,7 +176,7 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
         </div>
       </form>
       <p className="small muted">
-        <kbd>E</kbd> edit <kbd>Ctrl</kbd>+<kbd>Enter</kbd> send <kbd>Esc</kbd> stop editing
+        <kbd>E</kbd> edit <kbd>Ctrl+Enter</kbd> send <kbd>Esc</kbd> stop editing
       </p>
     </Card>
   );

@@ -41,6 +41,7 @@ export function LiveGraph(
 function lit(counts: Partial<Record<string, number>>) {
   const state = BY_URGENCY.find((each) => counts[each]) ?? "skipped";
   const total = BY_URGENCY.reduce((sum, each) => sum + (counts[each] ?? 0), 0);
-  const share = `${count(counts[state] ?? 0)} of ${count(total)}`;
-  return { state, note: total > 1 ? `${share} ${STATES[state].label.toLowerCase()}` : undefined };
+  const told = state === "running" && counts.ok ? "ok" : state;
+  const note = `${count(counts[told] ?? 0)} ${STATES[told].label.toLowerCase()}`;
+  return { state, note: total > 1 ? note : undefined };
 }

@@ -3,7 +3,7 @@ import { ChevronRight, ListTree, SearchX, X } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { Link } from "wouter";
 import { type Schemas, useApi } from "../api";
-import { Button, Card, Empty, Loaded, Page, StatusBadge } from "../ui";
+import { Button, Card, Empty, Loaded, Page, StatusBadge, Ticked } from "../ui";
 import { ago, dateTime, dollars, words } from "../ui/format";
 import { useAddress } from "./address";
 
@@ -180,7 +180,9 @@ function Table({ runs }: { runs: Schemas["RunSummary"][] }) {
                 <StatusBadge status={run.status} />
               </td>
               <td className="truncate">{run.input_preview}</td>
-              <td className="truncate muted">{run.error ?? run.output_preview}</td>
+              <td className="truncate muted">
+                {run.error ? <Ticked text={run.error} /> : run.output_preview}
+              </td>
               <td className="number">{dollars(run.cost_usd)}</td>
               <td className="number muted" title={dateTime(run.started_at)}>
                 {ago(run.started_at)}

@@ -4,6 +4,7 @@ import { type Schemas, useApi } from "../api";
 import { Badge, Button, Card, Loaded } from "../ui";
 import { count, counted, dateTime, duration } from "../ui/format";
 import { useAddress } from "./address";
+import { reveal } from "./reveal";
 import { STATES } from "./states";
 
 const PAGE = 25;
@@ -54,7 +55,9 @@ export function Timeline({ runId, progress }: Pick<Shared, "runId" | "progress">
   return (
     <Card title="Timeline" actions={actions}>
       <SharedContext value={{ runId, progress, only, selected: read("step"), select }}>
-        <Level key={`${node} ${only}`} node={node} />
+        <div className="runs-timeline scroll">
+          <Level key={`${node} ${only}`} node={node} />
+        </div>
       </SharedContext>
       {progress.notes.length > 1 && (
         <details className="small muted">
@@ -126,7 +129,12 @@ function Row({ step, name }: { step: Step; name: string }) {
   const hasRun = step.state !== "skipped" && !step.origin;
   return (
     <li>
-      <div className="runs-step" data-tone={tone} data-selected={step.path === selected}>
+      <div
+        ref={step.path === selected ? reveal : undefined}
+        className="runs-step"
+        data-tone={tone}
+        data-selected={step.path === selected}
+      >
         {step.inner_steps > 0 && (
           <Button
             kind="quiet"

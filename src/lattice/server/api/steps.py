@@ -35,7 +35,7 @@ _ONLY: dict[str, Callable[[Step, State], bool]] = {
     "escalated": lambda step, _: step.escalations > 0,
 }
 
-_trees: dict[str, StepTree] = {}
+_trees: dict[tuple[str, float], StepTree] = {}
 """Those last looked at, oldest first. Events are only ever appended, so none goes stale."""
 
 
@@ -107,8 +107,9 @@ class _Reading:
         # The status is read first, so a run that is said to have ended has all its events here.
         is_interrupted = record.status == "running" and not is_going(service, run_id)
         status = "interrupted" if is_interrupted else record.status
-        tree = _trees.pop(run_id, None) or StepTree(service.engine.program(record.program))
-        _trees[run_id] = tree
+        key = run_id, record.started_at  # An idempotency key gives a pruned run's id again.
+        tree = _trees.pop(key, None) or StepTree(service.engine.program(record.program))
+        _trees[key] = tree
         if len(_trees) > _TREES_KEPT:
             del _trees[next(iter(_trees))]
         while events := list(islice(journal.runs.events(run_id, tree.last_seq), _EVENTS_A_TURN)):

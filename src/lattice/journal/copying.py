@@ -74,7 +74,7 @@ def _require_empty(source: SqliteJournal, target: PostgresJournal) -> None:
 
 
 def _copy_table(source: SqliteJournal, target: PostgresDatabase, table: str) -> int:
-    columns = dict(target.query(_COLUMNS, table))
+    columns: dict[str, bool] = dict(target.query(_COLUMNS, table))
     rows = source.database.stream(
         f"SELECT {', '.join(columns)} FROM {_READ_FROM.get(table, table)}"
     )

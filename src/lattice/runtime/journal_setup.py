@@ -17,6 +17,8 @@ from lattice.runtime.settings import Settings
 if TYPE_CHECKING:
     from lattice.journal.copying import Copied
 
+SHAPES = {"url_env": "give the name of an environment variable, not the URL itself"}
+
 _PURPOSE = "a journal in PostgreSQL"
 
 

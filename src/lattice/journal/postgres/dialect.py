@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
 
-from psycopg.adapt import Transformer
+from psycopg.abc import Transformer
 
 _MARK = re.compile(r"\?(\d*)")
 _LONG_TEXT = re.compile(r"(\w+) == (\?\d+)")

@@ -61,14 +61,14 @@ class Pool:
             def connect(cls, *args: Any, **kwargs: Any) -> Self:
                 try:
                     connection = super().connect(*args, **kwargs)
+                    connection.execute(_SESSION)
                 except (psycopg.Error, UnicodeError) as error:
                     pool._failure = error
                     raise
-                connection.execute(_SESSION)
                 return connection
 
         own = {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
-        self._pool = ConnectionPool(
+        self._pool: ConnectionPool[psycopg.Connection[Any]] = ConnectionPool(
             connection_class=Connection,
             kwargs=_UNLESS_GIVEN | given | own,
             min_size=0,

@@ -111,14 +111,15 @@ def test_labels_and_options_are_chosen_by_number(office, visit):
 def test_an_answer_that_comes_second_is_told_who_was_first(office, visit):
     request_id = office.question_of(refund(office, "A-3"))
     page = visit(office, "/review", token=REVIEWER_TOKEN)
-    ready(page, "Refund order A-3?")
 
     def get_in_first(route):
         body = {"value": {"approved": False}, "by": "the night shift"}
-        office.api.post(f"/inbox/{request_id}/answer", json=body)
+        office.api.post(f"/inbox/{request_id}/answer", json=body).raise_for_status()
         route.continue_()
 
     page.route("**/answer", get_in_first)
+    page.reload()  # A page that is already open may send a request before the route holds.
+    ready(page, "Refund order A-3?")
     page.keyboard.press("a")
     expect(page.get_by_label("Closed")).to_contain_text("Answered by the night shift")
     expect(page.get_by_label("Closed")).to_contain_text("Your answer was not used.")

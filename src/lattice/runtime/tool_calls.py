@@ -36,8 +36,9 @@ Attempt = tuple[Result, Cost]
 
 
 class _KeyIsHeld(Exception):
-    def __init__(self, holder: KeyRecord) -> None:
-        self.holder = holder
+    def __init__(self, result: Result | None) -> None:
+        self.result = result
+        """None while the holder's call is under way."""
 
 
 class ToolCalls:
@@ -68,8 +69,8 @@ class ToolCalls:
                     raise error
                 return made
             except _KeyIsHeld as held:
-                if (result := self._from_holder(held.holder, call)) is not None:
-                    return self._without_calling(address, call, result)
+                if held.result is not None:
+                    return self._without_calling(address, call, held.result)
             finally:
                 self.under_way.pop(address, None)
             await asyncio.sleep(_KEY_POLL_SECONDS)
@@ -210,7 +211,8 @@ class ToolCalls:
             holder = keys.get(call.name, call.key)
             is_another = holder and (holder.run_id, holder.step) != (run_id, step)
             if holder and is_another and (call.effect == "once" or not self._is_abandoned(holder)):
-                raise _KeyIsHeld(holder)
+                # In this transaction, or a holder that has since finished would look abandoned.
+                raise _KeyIsHeld(self._from_holder(holder, call))
             keys.put(call.name, call.key, KeyRecord(run_id, step, "calling"))
 
     def _is_abandoned(self, holder: KeyRecord) -> bool:

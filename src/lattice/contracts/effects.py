@@ -1,7 +1,7 @@
 """Effects: all that could differ between two runs. The interpreter asks; a driver performs."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from lattice.contracts.heads import Lesson, Query
 from lattice.contracts.models import ModelRequest
@@ -68,16 +68,16 @@ class CallModel:
     timeout: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Most steps make one, and `frozen` would triple the cost.
 class CallTool:
     """Answered with `Returned` or a `Failure`."""
 
-    name: str
-    args: dict[str, Json]
-    effect: EffectKind
-    key: str | None = None
-    timeout: float | None = None
-    agent: bool = False
+    name: Final[str]
+    args: Final[dict[str, Json]]
+    effect: Final[EffectKind]
+    key: Final[str | None] = None
+    timeout: Final[float | None] = None
+    agent: Final[bool] = False
 
 
 @dataclass(frozen=True, slots=True)

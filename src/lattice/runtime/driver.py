@@ -2,13 +2,14 @@
 
 import asyncio
 import random
-import time
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from time import monotonic
 
 from lattice.contracts import effects, events
 from lattice.contracts.codec import fields_json, request_json, result_from
@@ -33,6 +34,8 @@ POLL_SECONDS = 0.2
 CANCELLED = Outcome.failed("cancelled", "the run was cancelled")
 
 _MAX_UNCOMMITTED = 1000
+_TURN_SECONDS = 0.002
+"""How long one task may go from effect to effect before other runs have their turn."""
 _INTERRUPTED = Failure("interrupted", "the process stopped before the call came back")
 
 
@@ -79,7 +82,7 @@ class Driver:
         """Requests from before a resume that the machine has not come back to."""
         self._wake = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
-        self._next_poll = 0.0 if history.next_seq else time.monotonic() + POLL_SECONDS
+        self._next_poll = 0.0 if history.next_seq else monotonic() + POLL_SECONDS
         self._is_cancelled = False
         self._is_interrupted = False
         for address in history.interrupted_calls():
@@ -144,8 +147,8 @@ class Driver:
                 self._machine.forget(address)
             else:
                 self._machine.deliver(address, task.result())
-        if time.monotonic() >= self._next_poll or self._log.uncommitted > _MAX_UNCOMMITTED:
-            self._next_poll = time.monotonic() + POLL_SECONDS
+        if monotonic() >= self._next_poll or self._log.uncommitted > _MAX_UNCOMMITTED:
+            self._next_poll = monotonic() + POLL_SECONDS
             self._read_mailbox()
             if self._log.uncommitted:
                 self._log.commit()
@@ -172,7 +175,13 @@ class Driver:
             self._machine.stop(why, keep_doubts=why is not CANCELLED)
 
     def _obey(self) -> None:
+        for address, effect in self._take_commands():
+            self._start(address, effect)
+
+    def _take_commands(self) -> list[tuple[Address, Effect]]:
+        """Carries them out, but for the effects that need a task, which it returns."""
         commands = self._machine.take_commands()
+        wanted: list[tuple[Address, Effect]] = []
         for kind, step, data in commands.notes:
             self._log.add(kind, step, data)
         for address in commands.withdrawn:
@@ -181,20 +190,44 @@ class Driver:
             if isinstance(effect, effects.ForPerson):
                 self._open_request(address, effect)
             else:
-                self._tasks[address] = asyncio.create_task(self._perform(address, effect))
+                wanted.append((address, effect))
+        return wanted
+
+    def _start(self, address: Address, effect: Effect) -> None:
+        self._tasks[address] = asyncio.create_task(self._perform(address, effect))
+
+    async def _perform(self, address: Address, effect: Effect) -> object:
+        """Along a chain of quick effects it carries on, since a new task costs more than they do.
+
+        It leaves off if `drive` has anything else to see to, or if an effect has left a mark on
+        the task that the next one could notice.
+        """
+        task, context, until = self._tasks[address], copy_context(), monotonic() + _TURN_SECONDS
+        try:
+            while True:
+                with self._telemetry.performing(self._run.run_id, address.step):
+                    if isinstance(effect, effects.CallTool):
+                        result: object = await self._tools.perform(address, effect)
+                    else:
+                        result = await self._result_of(address, effect)
+                if len(self._tasks) > 1 or self._wake.is_set() or self._is_interrupted:
+                    return result
+                if monotonic() > until or task.cancelling() or copy_context() != context:
+                    return result
+                self._machine.deliver(address, result)
+                if len(wanted := self._take_commands()) != 1:
+                    for each in wanted:
+                        self._start(*each)
+                    return result  # The machine will ignore it, having had it.
+                del self._tasks[address]
+                address, effect = wanted[0]
+                self._tasks[address] = task
+        finally:
+            self._on_finished(address)  # The task's own callback would cost a turn of the loop.
 
     def _on_finished(self, address: Address) -> None:
         self._finished.append(address)
         self._wake.set()
-
-    async def _perform(self, address: Address, effect: Effect) -> object:
-        try:
-            with self._telemetry.performing(self._run.run_id, address.step):
-                if isinstance(effect, effects.CallTool):
-                    return await self._tools.perform(address, effect)
-                return await self._result_of(address, effect)
-        finally:
-            self._on_finished(address)  # The task's own callback would cost a turn of the loop.
 
     async def _result_of(self, address: Address, effect: Effect) -> object:
         if isinstance(effect, effects.Route):
@@ -277,6 +310,7 @@ class Driver:
 
     async def _abandon(self) -> None:
         """Record what the calls under way did, and leave the run for `resume`."""
+        self._is_interrupted = True
         for address, task in self._tasks.items():
             if self._tools.under_way.get(address, "read") == "read":
                 task.cancel()

@@ -5,7 +5,7 @@ import time
 from bisect import insort
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import copy
+from dataclasses import replace
 from operator import itemgetter
 
 from lattice.contracts import events
@@ -96,7 +96,7 @@ class RunLog:
     @contextmanager
     def committing(self) -> Iterator[None]:
         """One transaction. If it fails, what the block added is forgotten; the rest is kept."""
-        kept = len(self._events), copy(self.run.totals), self.run.status, self.run.outcome
+        kept = len(self._events), replace(self.run.totals), self.run.status, self.run.outcome
         try:
             with self.journal.transaction(run_id=self.run.run_id):
                 for _, change in self._changes:

@@ -1,8 +1,8 @@
 """The journal's size and speed. No model is called.
 
-python -m benchmarks.journal [size] [listing] [answering] [memory] [--peer PYTHON]
+python -m benchmarks.journal [size] [listing] [answering] [memory]
 
-PYTHON is an interpreter that has `langgraph` and `langgraph-checkpoint-sqlite`.
+`size` needs the `bench` extra.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import os
 import sqlite3
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -24,9 +23,9 @@ from typing import Any
 import psutil
 
 from benchmarks.journal_state import CASES, STEPS, edited, new_state
+from benchmarks.speed.measuring import LATTICE, time_call
 from lattice import Runtime, Workflow, tool
 
-LATTICE = [sys.executable, "-m", "lattice.cli"]
 WAITING = 10
 
 Call = Callable[[], Awaitable[object]]
@@ -64,7 +63,9 @@ def chain(folder: Path, case: str) -> Workflow:
     return workflow_of(folder, input=given, nodes=nodes)
 
 
-async def size(folder: Path, peer: str | None) -> None:
+async def size(folder: Path) -> None:
+    from benchmarks.journal_peer import bytes_stored
+
     print(f"{STEPS} steps over {len(json.dumps(new_state())) / 1e6:.2f} MB of state")
     for case in CASES:
         journal, began = folder / f"{case}.db", time.process_time()
@@ -73,13 +74,11 @@ async def size(folder: Path, peer: str | None) -> None:
             assert run.status == "completed", run.error
         took = time.process_time() - began
         print(f"  {case:10} Lattice   {journal.stat().st_size / 1e6:7.2f} MB {took:5.1f} s of CPU")
-        if peer:
-            command = [peer, "-m", "benchmarks.journal_peer", case, folder / "peer.db"]
-            stored, took = json.loads(subprocess.check_output(command))
-            print(f"  {case:10} LangGraph {stored / 1e6:7.2f} MB {took:5.1f} s of CPU")
+        peer, stored = time_call(bytes_stored, case, folder)
+        print(f"  {case:10} LangGraph {stored / 1e6:7.2f} MB {peer.cpu:5.1f} s of CPU")
 
 
-async def listing(folder: Path, _peer: str | None) -> None:
+async def listing(folder: Path) -> None:
     print(f"Listing, with {WAITING} runs waiting (ms of CPU: median of 51 calls, of 3 commands)")
     homes = [folder / "few", folder / "many"]
     run_ids = [await _fill(home, runs) for home, runs in zip(homes, (100, 100_000), strict=True)]
@@ -169,7 +168,7 @@ async def _command(home: Path, *args: str) -> float:
     return peak / 1e6
 
 
-async def answering(folder: Path, _peer: str | None) -> None:
+async def answering(folder: Path) -> None:
     print("Answering one item of a MAP: a tool, a question, a tool (ms of CPU: median of 5)")
     for items in (100, 1000):
         for waiting in (10, items):
@@ -197,7 +196,7 @@ async def _time_answer(folder: Path, items: int, waiting: int) -> tuple[float, f
     return len(calls) / 5, took
 
 
-async def memory(folder: Path, _peer: str | None) -> None:
+async def memory(folder: Path) -> None:
     print("A batch through `lattice run --out`, with one tool that does nothing")
     (folder / "idle.py").write_text("def nothing(n: int) -> int:\n    return n\n")
     tools = '[tools]\nnothing = { python = "idle:nothing", effect = "read" }\n'
@@ -216,11 +215,10 @@ def main() -> None:
     parts = {part.__name__: part for part in (size, listing, answering, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--peer", metavar="PYTHON")
     options = parser.parse_args()
     for name in options.parts or parts:
         with tempfile.TemporaryDirectory() as folder:
-            asyncio.run(parts[name](Path(folder), options.peer))
+            asyncio.run(parts[name](Path(folder)))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,13 @@
-"""A batch on the learned tier, journal on, beside the bare embedder on the same rows.
+"""A batch on the learned tier, journal on, beside the bare embedder on the same rows."""
 
-    python benchmarks/batch_speed.py DATA [--rows 10000] [--pairs 3]
-
-DATA holds banking77/. Each side is a whole process, and they take turns.
-"""
-
-import argparse
 import csv
 import json
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from collections import Counter
 from pathlib import Path
+
+from benchmarks.speed.measuring import LATTICE, median, time_command
+from benchmarks.speed.table import Line, faster
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 EXAMPLES_A_LABEL = 10
@@ -79,42 +71,16 @@ def write_project(data, folder, count):
         csv.writer(file).writerows([["text"], *([text] for text in texts[:count])])
 
 
-def timed(command, folder):
-    """Wall seconds, CPU seconds and peak megabytes."""
-    with tempfile.TemporaryDirectory(dir=folder) as home:
-        began, env = time.perf_counter(), os.environ | {"LATTICE_HOME": home}
-        child = subprocess.Popen(command, cwd=folder, env=env, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            sys.exit(f"{' '.join(command)} failed")
-        return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--pairs", type=int, default=3)
-    parser.add_argument("--bare", action="store_true", help="embed the CSV file DATA, and no more")
-    options = parser.parse_args()
-    if options.bare:
-        return embed_alone(options.data)
-    lattice = [sys.executable, "-m", "lattice.cli", "run", "workflow.json", "--input", "rows.csv"]
-    sides = {
-        "lattice run": [*lattice, "--out", "results.csv"],
-        "bare embedder": [sys.executable, str(Path(__file__).resolve()), "rows.csv", "--bare"],
-    }
-    with tempfile.TemporaryDirectory() as name:
-        write_project(options.data, folder := Path(name), options.rows)
-        timed([*sides["lattice run"], "--limit", "1"], folder)  # Downloads, and fits the head.
-        pairs = [[timed(each, folder) for each in sides.values()] for _ in range(options.pairs)]
-    print("| | wall, s | CPU, s | peak, MB |\n|---|---|---|---|")
-    for side, runs in zip(sides, zip(*pairs, strict=True), strict=True):
-        wall, cpu, peak = map(statistics.median, zip(*runs, strict=True))
-        print(f"| {side} | {wall:.1f} | {cpu:.1f} | {peak:.0f} |")
-    print("Ratios of wall time:", ", ".join(f"{ours[0] / bare[0]:.2f}" for ours, bare in pairs))
-    return None
+def learned_batch(data: Path, rows: int, rounds: int, folder: Path) -> list[Line]:
+    write_project(data, folder, rows)
+    ours = [*LATTICE, "run", "workflow.json", "--input", "rows.csv", "--out", "results.csv"]
+    bare = [sys.executable, "-m", __name__, str(folder / "rows.csv")]
+    root = Path(__file__).parents[2]
+    time_command([*ours, "--limit", "1"], folder)  # Downloads, and fits the head.
+    turns = [(time_command(ours, folder), time_command(bare, root)) for _ in range(rounds)]
+    batch, embedder = (median(list(each)) for each in zip(*turns, strict=True))
+    return [faster("`lattice run`", batch, embedder), faster("bare embedder", embedder, embedder)]
 
 
 if __name__ == "__main__":
-    main()
+    embed_alone(sys.argv[1])

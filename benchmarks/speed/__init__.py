@@ -1,0 +1,1 @@
+"""Lattice's own overhead, beside other workflow runtimes."""

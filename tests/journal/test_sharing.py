@@ -8,6 +8,7 @@ import pytest
 
 from lattice import Runtime, tool
 from lattice.contracts.journal import Pace
+from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
 from lattice.runtime import bindings, pacing
 from lattice.runtime.pacing import PacedModel
@@ -51,10 +52,42 @@ def test_a_keyed_call_is_made_once_whoever_comes_to_it(place, project):
             await runtime.check(flow)
             meet()
             runs = await asyncio.gather(*(runtime.run(flow, {"id": f"{n}"}) for n in range(10)))
-        assert {run.status for run in runs} == {"completed"}
+        assert {(run.status, run.error) for run in runs} == {("completed", None)}
         return paid
 
     assert sorted(chain(*together(work, work, work))) == list("0123456789")
+
+
+def test_a_call_that_ends_while_its_twin_looks_is_not_in_doubt(place, project, monkeypatch):
+    flow, is_owned = project.workflow(INPUT + PAY), SqlRuns.is_owned
+
+    async def run(pay):
+        async with Runtime(tools={"pay": pay}, journal=place) as runtime:
+            return (await runtime.run(flow, {"id": "1"})).status
+
+    def first(meet):
+        async def pay(id: str) -> str:
+            meet()  # The key is taken.
+            meet()  # The twin has seen that, and is about to ask whether this run is alive.
+            return id
+
+        return run(pay)
+
+    def twin(meet):
+        def slowly(runs, run_id):
+            monkeypatch.setattr(SqlRuns, "is_owned", is_owned)
+            meet()
+            time.sleep(0.2)
+            return is_owned(runs, run_id)
+
+        def pay(id: str) -> str:
+            raise AssertionError("it was paid twice")
+
+        monkeypatch.setattr(SqlRuns, "is_owned", slowly)
+        meet()
+        return run(pay)
+
+    assert together(first, twin) == ["completed", "completed"]
 
 
 def test_a_row_that_only_another_process_blocks_waits_for_it(place, project):

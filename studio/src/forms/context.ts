@@ -30,9 +30,15 @@ export function useErrors(path: Path, children: Path = []): string | undefined {
     .errors.filter((error) => path.every((key, index) => String(error.path[index]) === String(key)))
     .map(({ path: whole, message }) => ({ rest: whole.slice(path.length), message }))
     .filter(({ rest }) => rest.length === 0 || !shown.has(String(rest[0])))
-    .map(({ rest, message }) => (rest.length > 0 ? `${rest.join(".")}: ${message}` : message));
-  return messages.join(" ") || undefined;
+    .map(({ rest, message }) =>
+      rest.length > 0 ? `${rest.join(".")}: ${message}` : worded(message),
+    );
+  return messages.join("\n") || undefined;
 }
+
+/** The server's messages are written to follow a field's name. */
+const worded = (message: string) =>
+  message.replace(/^is required but missing$/, "This is required.").replace(/^is /, "This is ");
 
 /** What a field holds once it has been emptied. */
 export const emptied = ({ schema, required }: FieldProps) =>

@@ -17,7 +17,8 @@ const EXAMPLES: Record<string, string> = { time: "14:30:00Z", uri: "https://" };
 export function TextField(field: FieldProps) {
   const { schema, path } = field;
   const text = plain(field.value);
-  const blank = field.required && !schema.nullable ? "" : emptied(field);
+  const isNeeded = field.required && !schema.nullable && schema.default === undefined;
+  const blank = isNeeded ? "" : emptied(field);
   const change = (next: string) => field.onChange(next || blank);
   if (schema.format === "date" && (!text || isDate(text))) {
     return <DateField field={field} type="date" text={text} change={change} />;
@@ -147,6 +148,8 @@ export function NumberField(field: FieldProps) {
 /** Not a checkbox, so that a question which nobody answered is never taken for a no. */
 export function BooleanField(field: FieldProps) {
   const { schema, required } = field;
+  // Leaving it out would bring its default back.
+  const unset = schema.default == null ? emptied(field) : null;
   const options = [
     { value: "true", label: "Yes" },
     { value: "false", label: "No" },
@@ -155,12 +158,12 @@ export function BooleanField(field: FieldProps) {
     options.push({ value: "null", label: "Not set" });
   }
   return (
-    <Group field={{ ...field, bare: false } as FieldProps}>
+    <Group field={{ ...field, bare: false }}>
       <Segments
-        label="Yes or no"
+        label={`${field.label}: yes or no`}
         options={options}
         value={String(field.value === undefined ? (schema.default ?? null) : field.value)}
-        onChange={(value) => field.onChange(value === "null" ? emptied(field) : value === "true")}
+        onChange={(value) => field.onChange(value === "null" ? unset : value === "true")}
       />
     </Group>
   );

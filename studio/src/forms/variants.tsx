@@ -3,7 +3,7 @@ import { words } from "../ui/format";
 import { AnyField } from "./AnyField";
 import { emptied, type FieldProps, useForm } from "./context";
 import type { Placed } from "./labels";
-import { fit, fresh, isObject, type Schema, type Shape, shapeOf } from "./schema";
+import { fit, fresh, isObject, type Schema, type Shape, same, shapeOf, type Value } from "./schema";
 
 const TYPE_NAMES: Record<string, string> = {
   string: "Text",
@@ -18,19 +18,18 @@ const TYPE_NAMES: Record<string, string> = {
 export function VariantField(field: FieldProps & Placed) {
   const { variants = [], description, nullable } = field.schema;
   const { root } = useForm();
-  const [picked, setPicked] = useState<number>();
+  const [picked, setPicked] = useState<{ index: number; value?: Value }>();
   const { value } = field;
   const fits = variants.map((variant) => (value == null ? 0 : fit(variant, value, root)));
   const best = Math.max(...fits);
   // A pick stands while its value is being typed, unless a value of another shape takes its place.
   const isKept =
-    picked !== undefined &&
-    (best === 0 || (fits[picked] ?? 0) >= 1 || isTyping(variants[picked], value));
-  const index = isKept ? picked : fits.indexOf(best);
+    picked && (best === 0 || same(picked.value, value) || (fits[picked.index] ?? 0) >= 1);
+  const index = isKept ? picked.index : fits.indexOf(best);
   const variant = variants[index] ?? {};
 
   function pick(next: number) {
-    setPicked(next);
+    setPicked({ index: next });
     field.onChange(fresh(variants[next] ?? {}, root) ?? emptied(field));
   }
   const menu = (
@@ -60,7 +59,7 @@ export function VariantField(field: FieldProps & Placed) {
         </>
       }
       onChange={(next) => {
-        setPicked(index);
+        setPicked({ index, value: next });
         // The constants that tell this variant from the others go in with its first field.
         const start = value == null ? fresh(variant, root) : undefined;
         field.onChange(isObject(start) && isObject(next) ? { ...start, ...next } : next);
@@ -68,12 +67,6 @@ export function VariantField(field: FieldProps & Placed) {
     />
   );
 }
-
-/** A number's field holds text such as "-" on the way to a number. */
-const isTyping = (variant: Shape | undefined, value: unknown) =>
-  (variant?.type === "number" || variant?.type === "integer") &&
-  typeof value === "string" &&
-  /^[+.-]*$/.test(value);
 
 function nameOf(variant: Shape, root: Schema): string {
   if (variant.title) return variant.title;

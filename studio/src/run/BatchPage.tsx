@@ -113,7 +113,9 @@ function LatestRows({ batch }: { batch: Batch }) {
                   <StatusBadge status={run.status} />
                 </td>
                 <td className="truncate">
-                  <Link href={`/runs/${run.run_id}`}>{run.input_preview}</Link>
+                  <Link href={`/runs/${run.run_id}`}>
+                    {run.input_preview === "null" ? "No input" : run.input_preview}
+                  </Link>
                 </td>
                 <td className={run.error ? undefined : "truncate"}>
                   {run.error ? <Ticked text={run.error} /> : run.output_preview}

@@ -24,7 +24,10 @@ export function InputForm(props: {
     const key =
       (isRetry && unanswered.current?.key) || crypto.getRandomValues(new Uint32Array(4)).join("-");
     unanswered.current = { body: text, key };
-    const pending = api.POST("/api/runs", { body, params: { query: { stream: true }, header: { "idempotency-key": key } } });
+    const pending = api.POST("/api/runs", {
+      body,
+      params: { query: { stream: true }, header: { "idempotency-key": key } },
+    });
     const run = await call(pending);
     unanswered.current = undefined;
     setRepeat((await pending).response.status === 200 && !isRetry);

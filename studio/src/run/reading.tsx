@@ -15,7 +15,7 @@ const OPTIONS = [
     name: "locale",
     label: "Locale",
     usual: "Inferred",
-    offers: ["en_US", "en_GB", "de_DE", "fr_FR", "es_ES"],
+    offers: ["en-US", "en-GB", "de-DE", "fr-FR", "es-ES"],
   },
   { name: "sheet", label: "Sheet", usual: "The best fit", offers: [] },
 ] as const;
@@ -26,7 +26,7 @@ const ADVICE = {
   encoding:
     "Give its encoding below. Excel's plain CSV is `cp1252` in Western Europe and the Americas.",
   locale:
-    "Give the locale below: `en_US` for 1,234.50 and month first, `en_GB` for day first, or `de_DE` for 1.234,50.",
+    "Give the locale below: `en-US` for 1,234.50 and month first, `en-GB` for day first, or `de-DE` for 1.234,50.",
   sheet: "Name the sheet below. Only a workbook has sheets.",
   again: "Leave those rows out of the file, or tick “Run every row again” to repeat the calls.",
 };

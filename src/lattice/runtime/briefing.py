@@ -31,6 +31,7 @@ _MOST_PLACES = 50
 _SHARE = r"(\d(?:\.\d+)?(?:e-\d\d?)?)"
 _UNSURE = re.compile(rf"confidence is {_SHARE}, and [^,]*? {_SHARE}")
 _ADVICE_FOR_AUTHORS = re.compile(r"; (?:set `locale`|`quote` wants)[^;]*")
+_FIELD_OF_A_CHECK = re.compile(r"^\S+: (?=`)")
 _REASONS = (
     ("may mean .*; set `locale`", "A number or date in the text can be read in more than one way."),
     ("parts of the text disagree", "Different parts of the text disagree."),
@@ -78,6 +79,12 @@ def facts_of(value: Json) -> list[Fact]:
     return [_fact(path, leaf) for path, leaf in _leaves(value)]
 
 
+def gist_of(given: Json, length: int) -> str:
+    """The start of an input, to tell its request from others that ask the same."""
+    texts = (as_text(leaf)[:length] for _, leaf in islice(_leaves(given), length) if leaf)
+    return " ".join(" · ".join(texts).split())[:length]
+
+
 def plain_reason(request: Request) -> tuple[str, str | None]:
     """Why a person is asked, and the workflow's own words where they say more."""
     reason = request.reason
@@ -91,7 +98,9 @@ def plain_reason(request: Request) -> tuple[str, str | None]:
     if found := _UNSURE.match(reason):
         sure, needed = (f"{(Decimal(each) * 100).normalize():f}%" for each in found.groups())
         return f"The model was {sure} sure, and it takes {needed} to go on unchecked.", None
-    detail = _ADVICE_FOR_AUTHORS.sub("", reason)
+    # A broken check is reported once for each field that it reads.
+    problems = _ADVICE_FOR_AUTHORS.sub("", reason).split("; ")
+    detail = "; ".join(dict.fromkeys(_FIELD_OF_A_CHECK.sub("", each) for each in problems))
     for pattern, said in _REASONS:
         if re.search(pattern, reason):
             return said, plain_problem(detail)

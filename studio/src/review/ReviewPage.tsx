@@ -166,6 +166,7 @@ function Row(props: { question: Schemas["QuestionSummary"]; href: string; isCurr
     <li ref={isCurrent ? reveal : undefined}>
       <Link href={props.href} aria-current={isCurrent} tabIndex={isCurrent ? 0 : -1}>
         <span className="review-ask">{question.ask}</span>
+        {question.about && <span className="review-about small truncate">{question.about}</span>}
         <span className="small muted">
           {words(question.workflow)} · {ago(question.opened_at)}
         </span>

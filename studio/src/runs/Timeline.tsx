@@ -11,7 +11,7 @@ const PAGE = 25;
 const FILTERS = {
   failed: "Failed or unsure",
   unfinished: "Unfinished",
-  repaired: "Repaired",
+  repaired: "With a repair",
   escalated: "Escalated",
 } as const;
 
@@ -154,7 +154,7 @@ function Row({ step, name }: { step: Step; name: string }) {
           <Icon aria-label={label} role="img" aria-hidden={false} />
           <span className="runs-name">
             <span className="truncate">{name}</span>
-            {step.repairs > 0 && <Badge>repaired</Badge>}
+            {step.repairs > 0 && <Badge>{counted(step.repairs, "repair")}</Badge>}
             {step.escalations > 0 && <Badge>escalated</Badge>}
           </span>
           <span className="runs-track">

@@ -44,12 +44,17 @@ export function MoveView({ runId, move, diff }: { runId: string; move: Move; dif
     case "rejected":
       return (
         <Entry title="Rejected" tone="bad">
-          {move.complaints.map(({ field, message }) => (
-            <p key={`${field} ${message}`}>
-              {field && <code>{field}: </code>}
-              <Ticked text={message} />
-            </p>
-          ))}
+          {[...new Set(move.complaints.map((each) => each.message))].map((message) => {
+            const alike = move.complaints.filter((each) => each.message === message && each.field);
+            return (
+              <p key={message}>
+                {alike.length > 0 && (
+                  <strong>{alike.map((each) => each.field).join(", ")}: </strong>
+                )}
+                <Ticked text={message} />
+              </p>
+            );
+          })}
         </Entry>
       );
     case "repair":

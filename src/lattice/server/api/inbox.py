@@ -37,13 +37,18 @@ class InboxCount(View):
     workflows: dict[str, int]
 
 
-class QuestionSummary(View):
+class _Asked(View):
     request_id: str
     workflow: str
     ask: str
     """In a list, its first 200 characters."""
     opened_at: float
     deadline: float | None
+
+
+class QuestionSummary(_Asked):
+    about: str
+    """The start of a correction's input, or of a body's item. Otherwise empty."""
 
 
 class PermittedCall(View):
@@ -57,7 +62,7 @@ class Option(View):
     facts: list[Fact]
 
 
-class Question(QuestionSummary):
+class Question(_Asked):
     kind: Literal["approval", "choice", "form"]
     """An approval takes `{approved}`, and a choice an option's id, or null if `allows_none`."""
     answer_schema: dict[str, Json]
@@ -121,6 +126,7 @@ async def list_questions(
             request_id=each.request_id,
             workflow=each.workflow,
             ask=each.asked["ask"][:_ASK_CHARS],
+            about=briefing.gist_of(each.asked["context"].get("input"), _ASK_CHARS),
             opened_at=each.opened_at,
             deadline=each.deadline,
         )

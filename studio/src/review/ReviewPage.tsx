@@ -70,7 +70,7 @@ export default function ReviewPage() {
             by={name.trim() || undefined}
             onNext={(said) => {
               if (said) setLastAnswer(said);
-              return move.run(queue.advance);
+              return move.run(queue.forward);
             }}
           />
           <List queue={queue} />

@@ -49,15 +49,26 @@ export function useQueue() {
   }
 
   const following = place < 0 ? undefined : items[place + 1];
+  // Fetched ahead, since the server is busy just after an answer, taking its run up again.
+  useApi(
+    "/api/inbox/{request_id}",
+    following ? { path: { request_id: following.request_id } } : null,
+  );
+  async function forward() {
+    if (!following) return advance();
+    open(following.request_id);
+    list.mutate();
+    refresh("/api/inbox/count");
+  }
+
   const nextPage = list.data?.next;
   return {
     list,
     requestId,
     workflow,
     address,
-    advance,
     back,
-    forward: async () => (following ? open(following.request_id) : advance()),
+    forward,
     earlierPage: cursors.length ? () => setCursors(cursors.slice(0, -1)) : undefined,
     laterPage: nextPage ? () => setCursors([...cursors, nextPage]) : undefined,
     narrowTo(only: string) {

@@ -12,10 +12,9 @@ import contextvars
 import os
 import queue
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 INSTANT = 0.0002
 """Seconds: the longest that the loop waits for calls that began together."""
@@ -29,30 +28,47 @@ class _Job(Generic[_T]):
         self._context = contextvars.copy_context()
         self._error: BaseException | None = None
         self._waiter: asyncio.Future[None] | None = None
-        self.unfinished = threading.Lock()
-        self.unfinished.acquire()
+        self._unfinished = threading.Lock()
+        self._unfinished.acquire()
 
-    def run(self) -> None:
+    def start(self) -> None:
         try:
-            self._value = self._context.run(self._function)
-        except (SystemExit, StopIteration) as error:  # Neither can travel through a task.
-            self._error = RuntimeError(repr(error))
-        except BaseException as error:
+            _POOL.submit(self._run)
+        except RuntimeError as error:  # The system has no thread to give.
             self._error = error
-        self.unfinished.release()
-        if (waiter := self._waiter) is not None:
-            with suppress(RuntimeError):  # Its loop has closed.
-                waiter.get_loop().call_soon_threadsafe(_wake, waiter)
+            self._finish()
+
+    def is_finished(self) -> bool:
+        return not self._unfinished.locked()
+
+    def block(self, seconds: float) -> None:
+        if self._unfinished.acquire(timeout=seconds):
+            self._unfinished.release()
 
     async def finished(self) -> None:
         self._waiter = asyncio.get_running_loop().create_future()
-        if self.unfinished.locked():  # Asked last, so that `run` cannot miss the waiter.
+        if not self.is_finished():  # Asked last, so that `_finish` cannot miss the waiter.
             await self._waiter
 
     def result(self) -> _T:
         if self._error is not None:
             raise self._error
         return self._value
+
+    def _run(self) -> None:
+        try:
+            self._value = self._context.run(self._function)
+        except (SystemExit, StopIteration) as error:  # Neither can travel through a task.
+            self._error = RuntimeError(repr(error))
+        except BaseException as error:
+            self._error = error
+        self._finish()
+
+    def _finish(self) -> None:
+        self._unfinished.release()
+        if (waiter := self._waiter) is not None:
+            with suppress(RuntimeError):  # Its loop has closed.
+                waiter.get_loop().call_soon_threadsafe(_wake, waiter)
 
 
 def _wake(waiter: asyncio.Future[None]) -> None:
@@ -85,14 +101,25 @@ class _Pool:
 
 
 _POOL = _Pool()
+_QUICK: dict[asyncio.AbstractEventLoop, list[_Job[Any]]] = {}
+"""The jobs of each loop's present turn. Started together, they share one change of thread."""
 
 
 async def in_thread(function: Callable[[], _T], *, is_quick: bool = False) -> _T:
-    job, give_up = _Job(function), time.perf_counter() + INSTANT
-    _POOL.submit(job.run)
+    job = _Job(function)
     if is_quick:
-        await asyncio.sleep(0)  # Calls that are ready together then share one change of thread.
-        if job.unfinished.acquire(timeout=max(give_up - time.perf_counter(), 0)):
-            return job.result()
-    await job.finished()
+        if (loop := asyncio.get_running_loop()) not in _QUICK:
+            loop.call_soon(_start_quick_jobs, loop)
+        _QUICK.setdefault(loop, []).append(job)
+        await asyncio.sleep(0)
+    else:
+        job.start()
+    if not job.is_finished():
+        await job.finished()
     return job.result()
+
+
+def _start_quick_jobs(loop: asyncio.AbstractEventLoop) -> None:
+    for job in (jobs := _QUICK.pop(loop)):
+        job.start()
+    jobs[-1].block(INSTANT)

@@ -3,7 +3,7 @@
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
-from json import loads
+from json import dumps, loads
 
 from tests.api.serving import Server
 from tests.providers.servers import Answer, Ollama
@@ -93,6 +93,11 @@ class _Handler(BaseHTTPRequestHandler):
         request = loads(self.rfile.read(int(self.headers["Content-Length"])))
         answer = Answer(model.replies.pop(0), fresh=50)
         self.send_response(200)
+        if not request.get("stream"):
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(dumps(model.whole(answer)).encode())
+            return
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for number, event in enumerate(model.events(answer, request)):

@@ -13,7 +13,8 @@ const get = ([path, params]: [Path, unknown]) => call(api.GET(path, { params } a
 
 /**
  * A cached GET: `useApi("/api/runs/{run_id}", { path: { run_id } }, { refreshInterval: 1000 })`.
- * With null for its parameters, nothing is fetched.
+ * With null for its parameters, nothing is fetched. A `refreshInterval` that depends on the data
+ * should be an inline function: SWR asks a constant one again only after the wait that it last gave.
  */
 export function useApi<P extends Path>(
   path: P,

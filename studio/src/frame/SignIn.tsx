@@ -7,7 +7,8 @@ import { signIn } from "./session";
 export function SignIn() {
   const [text, setText] = useState("");
   const refusal =
-    wasRefused.useValue() && "That token is not this server's, or is no longer valid.";
+    wasRefused.useValue() &&
+    "That token is not this server's. If the server was restarted, use its new link.";
   return (
     <main className="alone">
       <form

@@ -15,7 +15,7 @@ export default function BatchPage() {
   const query = useApi(
     "/api/batches/{batch_id}",
     { path: { batch_id: batchId } },
-    { refreshInterval: pollingInterval },
+    { refreshInterval: (latest) => pollingInterval(latest) },
   );
   const batch = query.data;
   const subtitle = batch && (

@@ -15,7 +15,7 @@ export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schem
   useEffect(() => void (run_id && summary.current?.scrollIntoView({ block: "nearest" })), [run_id]);
 
   const figures = [
-    duration(Math.max(progress.latest_at - progress.began_at, 0)),
+    status !== "running" && duration(Math.max(progress.latest_at - progress.began_at, 0)),
     counted(run.model_calls, "model call"),
     `cost ${dollars(run.cost_usd)}`,
   ];
@@ -37,7 +37,7 @@ export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schem
         <span role="status">
           <StatusBadge status={status} />
         </span>
-        <span className="muted small">{figures.join(" · ")}</span>
+        <span className="muted small">{figures.filter(Boolean).join(" · ")}</span>
       </span>
       <Standing run={run} progress={progress} />
       {status === "completed" && <Shown value={run.output} />}

@@ -118,7 +118,6 @@ function Sides({
         </Card>
         <ErrorNotice error={!run && error} />
         {run && progress && <Result run={run} progress={progress} />}
-        {shown && <LiveTokens runId={shown} isLive={progress?.status === "running"} />}
       </div>
       <div className="stack run-aside">
         <Card flush className="run-graph">
@@ -128,6 +127,7 @@ function Sides({
             <Graph outline={program.outline} />
           )}
         </Card>
+        {shown && <LiveTokens runId={shown} isLive={progress?.status === "running"} />}
         {source === "file" && <RecentBatches workflow={program.name} />}
       </div>
     </div>

@@ -163,8 +163,7 @@ def test_random_edits_give_the_data_and_touch_only_their_own_lines(name, seed):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_setting_values_to_what_they_are_changes_nothing(name):
-    data = change(SAMPLES[name], name=name).data
-    edits = [set_(value, key) for key, value in data.items()]
+    edits = [set_(value, key) for key, value in DATA.items()]
     assert change(SAMPLES[name], *edits, name=name).text == SAMPLES[name]
 
 
@@ -185,6 +184,13 @@ def test_setting_values_to_what_they_are_changes_nothing(name):
             ["-             Line one.", "+             Line 1."],
         ),
         (set_(3, "nodes", "sort", "repairs"), ["+         repairs: 3"]),
+        (
+            {"do": "remove", "at": ["nodes", "hold", "value", "c"]},
+            [
+                "-     hold: {op: PACK, value: {a: 1, b: , c: [ ]}, after: sort}  # A row.",
+                "+     hold: {op: PACK, value: {a: 1, b: }, after: sort}  # A row.",
+            ],
+        ),
         (set_(5, "budget", "usd"), ["+ budget: {usd: 5}"]),
         (
             {"do": "connect", "source": "sort", "target": "hold", "value": {"when": "f(1, 2)"}},
@@ -276,6 +282,7 @@ def test_anchors_stay_and_their_users_follow_them():
         (ODD, {"do": "rename_node", "node": "sort", "to": "two words"}, "cannot be a node's id"),
         (ODD, {"do": "connect", "source": "sort", "target": "each/inner"}, "out of a body"),
         (ODD, {"do": "add_node", "node": "sort/x", "value": {}}, "no MAP or LOOP"),
+        (ODD, set_(1, "nodes", "gone", "value"), "no node `gone`"),
         (ODD, set_(1, "edges", 7, "when"), "nothing at"),
         ("lattice: 1\nname: [", set_("x", "name"), "cannot be read as blocks"),
         ("lattice: 1\nname: a\nname: b", set_("x", "name"), "cannot be read as blocks"),
@@ -284,6 +291,10 @@ def test_anchors_stay_and_their_users_follow_them():
 def test_an_edit_that_cannot_be_exact_is_refused(text, edit, said):
     with pytest.raises(UsageError, match=said):
         change(text, edit)
+
+
+def test_a_label_is_shown_as_it_is_spelt():
+    assert change(ODD).data["nodes"]["sort"]["labels"] == [1, "1.10", "two words"]
 
 
 def test_what_a_browser_does_to_keys_and_numbers_is_not_an_edit():

@@ -226,12 +226,36 @@ def test_a_map_is_given_a_body_by_keyboard(server, opened):
         expect(block(page, path)).to_have_attribute("aria-pressed", "true")
     field(page, "Value").fill("Re: {{ $tmp.pack }}")
     block(page, "map").press("Enter")
-    field(page, "Over").fill("$in.notes")
+    expect(field(page, "Over")).to_have_value("$in.notes")
     field(page, "Output").fill("$tmp.pack_2")
     verdict(page, "Safe to run")
     page.keyboard.press("Control+s")
     expect(page.get_by_text("Saved", exact=True)).to_be_visible()
     assert server.run(file.name, {"notes": ["a", "b"]})["output"] == ["Re: a", "Re: b"]
+
+
+def test_a_switch_hands_its_labels_to_new_edges_and_an_edge_can_be_changed(opened):
+    page, file = opened("lattice: 1\nname: s\nnodes: {}\noutput: {}\n")
+    add(page, "Classify", "classify")
+    enter(page, "Label 2", "other")
+    add(page, "Switch", "switch")
+    add(page, "Fail", "fail")
+    button(page, "Add Pack").drag_to(block(page, "switch"))
+    expect(page.locator('button[data-edge="switch to pack"]')).to_have_text("other")
+    page.locator('button[data-edge="switch to fail"]').click()
+    page.keyboard.press("Delete")
+    expect(page.locator('[data-edge="switch to fail"]')).to_have_count(0)
+    block(page, "classify").click()
+    field(page, "Connect to").select_option("fail")
+    button(page, "Connect").click()
+    button(page, "To fail").click()
+    field(page, "failed").check()
+    save(page)
+    assert file.read_text().splitlines()[-4:-1] == [
+        "  - {from: classify, to: switch}",
+        "  - {from: switch, to: pack, case: other}",
+        "  - {from: classify, to: fail, outcome: [failed]}",
+    ]
 
 
 def test_every_op_has_a_block_and_a_form_with_all_its_keys(server, opened):

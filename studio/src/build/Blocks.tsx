@@ -63,7 +63,7 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
   async function connect(source: string, target: string) {
     const list = [...graphAddress(scopeOf(source)), "edges"];
     const at = [...list, listed(valueAt(data, list)).length];
-    if (await editor.edit(connecting(data, source, target))) select({ edge: at });
+    if (await editor.edit(connecting(bench, source, target))) select({ edge: at });
   }
 
   function onKeyDown({ key, currentTarget }: KeyboardEvent<HTMLElement>) {

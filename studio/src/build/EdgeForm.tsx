@@ -4,7 +4,7 @@ import { own } from "../forms/schema";
 import { pathIn } from "../graph/layout";
 import { Button, Ticked } from "../ui";
 import { type Bench, Fields, useBench } from "./fields/Fields";
-import { conditionsOn, referencesAt } from "./references";
+import { casesOf, conditionsOn, referencesAt } from "./references";
 import {
   type Address,
   asObject,
@@ -32,10 +32,10 @@ export function EdgeForm({ edge }: { edge: ScopedEdge }) {
   const edges = own((catalogue.workflow_schema as Schema).properties, "edges") as Schema;
   const ids = outlineOf(outline, scope)?.nodes.map(({ id }) => id) ?? [];
   const seen = referencesAt(bench, scope, edge.source, true);
-  const { op, value } = nodeAt(data, source);
+  const { op } = nodeAt(data, source);
   const given = asObject(valueAt(data, at));
   const hasCases = op === "SWITCH" || "case" in given || "default" in given;
-  const cases = listed(seen.find(({ text }) => text === value)?.schema.enum).map((label) => ({
+  const cases = casesOf(bench, source).map((label) => ({
     text: String(label),
     about: "",
     schema: {},

@@ -120,7 +120,8 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
 
 /** The keyboard's way to all that the graph's edges offer. */
 function Connections({ path }: { path: string }) {
-  const { data, outline, editor, select } = useBench();
+  const bench = useBench();
+  const { outline, editor, select } = bench;
   const [scope, id] = [scopeOf(path), idOf(path)];
   const graph = outlineOf(outline, scope);
   const earlier = ancestors(graph, id);
@@ -146,7 +147,7 @@ function Connections({ path }: { path: string }) {
           event.preventDefault();
           const target = new FormData(event.currentTarget).get("target");
           event.currentTarget.reset();
-          if (target) editor.edit(connecting(data, path, pathIn(scope, String(target))));
+          if (target) editor.edit(connecting(bench, path, pathIn(scope, String(target))));
         }}
       >
         <select name="target" aria-label="Connect to" required disabled={targets.length === 0}>

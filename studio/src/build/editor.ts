@@ -26,6 +26,7 @@ const MOST_STEPS = 200;
 const MOST_REMEMBERED = 20_000_000;
 /** Typing in one place is one step to undo, until a pause this long. */
 const PAUSE_MS = 1500;
+const RETRY_MS = 1500;
 
 const editors = new Map<string, Editor>();
 
@@ -142,7 +143,7 @@ export class Editor {
     });
   };
 
-  private async catchUp() {
+  private async catchUp(): Promise<void> {
     const { text, pending } = this.state.get();
     const [step] = pending;
     const rest = () => this.state.get().pending.filter((each) => each !== step);
@@ -153,6 +154,9 @@ export class Editor {
       this.set({ ...(step && this.moveTo(draft.text, step.topic)), draft, pending: rest() });
       step?.done(true);
     } catch (error) {
+      if (error instanceof ApiError && error.status === 0) {
+        return new Promise((resume) => setTimeout(resume, RETRY_MS));
+      }
       // Later edits were made in the belief that this one was, so they go too.
       for (const each of this.state.get().pending) each.done(false);
       this.set({ error, pending: [] });

@@ -128,7 +128,15 @@ function resolved({ data }: Project, schema: JsonObject): JsonObject {
   const name = typeof schema.$ref === "string" ? idOf(schema.$ref) : "";
   const named = own(asObject(schema.$defs), name) ?? own(asObject(data.schemas), name);
   const present = listed(schema.anyOf).find((each) => asObject(each).type !== "null");
-  return { ...schema, ...asObject(named ?? present) };
+  const whole = { ...schema, ...asObject(named ?? present) };
+  return whole.items ? { type: "array", ...whole } : whole;
+}
+
+/** The labels that a SWITCH's value can have, where they are known. */
+export function casesOf(project: Project, path: string) {
+  const { op, value } = nodeAt(project.data, path);
+  const seen = op === "SWITCH" ? referencesAt(project, scopeOf(path), idOf(path)) : [];
+  return listed(seen.find(({ text }) => text === value)?.schema.enum);
 }
 
 /** Whole conditions that are often wanted, such as a test for each label. */

@@ -3,12 +3,13 @@
 import type { JsonObject } from "../forms/schema";
 import { pathIn } from "../graph/layout";
 import { lookOf } from "../graph/ops";
-import { type Project, referencesAt } from "./references";
+import { casesOf, type Project, referencesAt } from "./references";
 import {
   asObject,
   type Edit,
   graphAddress,
   idOf,
+  listed,
   nodeAt,
   scopeOf,
   setting,
@@ -31,18 +32,31 @@ export function adding(project: Project, op: string, { scope, after }: Spot) {
   const hasResult = op !== "SWITCH" && op !== "FAIL";
   const value = { op, ...starter(project, op, { scope, after }), ...(hasResult && { out: out() }) };
   const edits: Edit[] = [{ do: "add_node", node: path, value }];
-  if (after) edits.push(connecting(project.data, pathIn(scope, after), path));
+  if (after) edits.push(connecting(project, pathIn(scope, after), path));
   if (scope && hasResult && graph.output == null) {
     edits.push(setting([...graphAddress(scope), "output"], out()));
   }
   return { path, edits };
 }
 
-/** A refusal also ends `ok`, so a plain edge from an approval would be taken on a "no". */
-export function connecting(data: JsonObject, source: string, target: string): Edit {
-  const { op, out, schema, corrects } = nodeAt(data, source);
-  const isApproval = op === "HUMAN" && typeof out === "string" && !schema && !corrects;
-  return { do: "connect", source, target, value: isApproval ? { when: `${out}.approved` } : {} };
+export const connecting = (project: Project, source: string, target: string): Edit => ({
+  do: "connect",
+  source,
+  target,
+  value: usualCondition(project, source),
+});
+
+function usualCondition(project: Project, source: string): JsonObject {
+  const { op, out, schema, corrects } = nodeAt(project.data, source);
+  // A refusal also ends `ok`, so a plain edge from an approval would be taken on a "no".
+  if (op === "HUMAN" && typeof out === "string" && !schema && !corrects) {
+    return { when: `${out}.approved` };
+  }
+  const edges = listed(valueAt(project.data, [...graphAddress(scopeOf(source)), "edges"]));
+  const own = edges.map(asObject).filter((edge) => edge.from === idOf(source));
+  const used = own.flatMap((edge) => listed(edge.case).map(String));
+  const label = casesOf(project, source).find((each) => !used.includes(String(each)));
+  return label === undefined ? {} : { case: label };
 }
 
 export const spotAfter = (path: string): Spot => ({ scope: scopeOf(path), after: idOf(path) });
@@ -63,12 +77,12 @@ function starter(project: Project, op: string, { scope, after }: Spot): JsonObje
       input,
       schema: { type: "object", required: ["name"], properties: { name: field } },
     },
-    LLM_CHOOSE: { input, from: first("array") ?? [] },
+    LLM_CHOOSE: { input, from: first("array") ?? null },
     LLM_WRITE: { input, instruction: "Summarise this.", max_words: 60 },
     HUMAN: { ask: "Go ahead?" },
     AGENT: { task: input },
     SWITCH: { value: nearest },
-    MAP: { over: first("array") ?? [], max_items: 100, body },
+    MAP: { over: first("array") ?? null, max_items: 100, body },
     LOOP: { until: true, max_rounds: 3, body },
     FAIL: { message: "This input cannot be handled." },
     PACK: { value: nearest },

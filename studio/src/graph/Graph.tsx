@@ -137,7 +137,10 @@ function useView(layout: Layout, selected: string | null | undefined) {
     const zoom = Math.max(Math.min(fitting, 1), least, 0.05);
     const y = Math.max((height - layout.height * zoom) / 2, MARGIN);
     isMoved.current = false;
-    return flow.setViewport({ x: (width - layout.width * zoom) / 2, y, zoom });
+    const top = zoom > fitting ? layout.nodes.find((node) => node.y < MARGIN) : undefined;
+    const isTooWide = top && layout.width * zoom > width * 1.5;
+    const middle = isTooWide ? top.x + top.width / 2 : layout.width / 2;
+    return flow.setViewport({ x: width / 2 - middle * zoom, y, zoom });
   }
 
   function reveal(path: string | null | undefined) {

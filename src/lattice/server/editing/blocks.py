@@ -34,7 +34,7 @@ class SetValue(_Edit):
         if fault := json_fault(self.value):
             raise UsageError(f"this value cannot be used: {fault}")
         holder, last = _holder(workflow, self.at), self.at[-1]
-        if isinstance(holder, list) or last in holder:
+        if isinstance(last, int) or last in holder:
             holder[last] = _as_before(holder[last], self.value)
         else:
             _insert(holder, str(last), _as_before(None, self.value), _order_at(self.at, holder))
@@ -46,7 +46,7 @@ class RemoveValue(_Edit):
 
     def apply(self, workflow: Data) -> None:
         holder = _holder(workflow, self.at)
-        if isinstance(holder, list) or self.at[-1] in holder:
+        if isinstance(self.at[-1], int) or self.at[-1] in holder:
             del holder[self.at[-1]]
 
 
@@ -217,7 +217,7 @@ def _holder(workflow: Data, address: list[int | str]) -> Any:
     for depth, step in enumerate(address, 1):
         is_item = isinstance(holder, list) and isinstance(step, int) and 0 <= step < len(holder)
         if not is_item and not (isinstance(holder, dict) and isinstance(step, str)):
-            raise UsageError(f"there is nothing at `{path_text(address[:depth])}`")
+            raise UsageError(f"there is nothing at `{path_text(tuple(address[:depth]))}`")
         if depth < len(address):
             if not is_item and holder.get(step) is None:
                 if address[depth - 2 : depth - 1] == ["nodes"]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from lattice.compiler.tree import Tree
 from lattice.compiler.workflow import unsaved
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
 from lattice.lir.errors import UsageError
-from lattice.lir.values import Json, to_usd
+from lattice.lir.values import Json, as_text, to_usd
 from lattice.runtime.bindings import Bindings
 from lattice.runtime.checking import check
 from lattice.server.editing import outlines
@@ -71,7 +72,22 @@ def edited(text: str, file: Path, edits: Sequence[Edit]) -> Draft:
     for edit in edits:
         edit.apply(data := document.source.tree.data)
         document = rewritten(document, data)
-    return Draft(document.text, document.source.tree.data, outlines.of_source(document.source.tree))
+    return Draft(
+        document.text, _shown(document.source.tree), outlines.of_source(document.source.tree)
+    )
+
+
+def _shown(tree: Tree, *, is_label: bool = False) -> Json:
+    """Its data, but that the label `1.10` is not given as the number 1.1."""
+    if isinstance(tree.value, dict):
+        has_labels = "op" in tree.value
+        return {
+            key: _shown(each, is_label=has_labels and key == "labels")
+            for key, each in tree.value.items()
+        }
+    if isinstance(tree.value, list):
+        return [_shown(each, is_label=is_label) for each in tree.value]
+    return tree.text if is_label and tree.text != as_text(tree.value) else tree.value
 
 
 def checked(text: str, file: Path, bindings: Bindings, name_of: Callable[[Path], str]) -> Verdict:
@@ -84,9 +100,10 @@ def checked(text: str, file: Path, bindings: Bindings, name_of: Callable[[Path],
     order = ("error", "warning", "info")
     findings = sorted(report.findings, key=lambda each: order.index(each.severity))
     most = report.worst_case
+    usd = None if most is None or most.nanos is None else to_usd(most.nanos)
     return Verdict(
         [_finding(each, file, document, name_of) for each in findings],
-        most and WorstCase(None if most.nanos is None else to_usd(most.nanos), most.tokens),
+        WorstCase(usd, most.tokens) if most else None,
     )
 
 
@@ -106,8 +123,8 @@ def _finding(
         found.fix,
         found.node,
         None,
-        at and at.line,
-        at and at.column,
+        at.line if at else None,
+        at.column if at else None,
         _address(document, at) if is_here and at and document else [],
         found.verdict,
         list(found.story),

@@ -61,7 +61,7 @@ def of_program(graph: nodes.Graph) -> Outline:
         op = "AGENT" if isinstance(node, nodes.AgentRun) else node.op
         body = node.body if isinstance(node, nodes.Nesting) and op != "AGENT" else None
         summary = _summary(op, partial(_field, node))
-        drawn.append(OutlineNode(node.id, op, summary, body and of_program(body)))
+        drawn.append(OutlineNode(node.id, op, summary, of_program(body) if body else None))
     edges = [
         OutlineEdge(edge.source, edge.target, list(edge.outcomes), _brief(edge.when), None)
         for edge in graph.edges
@@ -112,7 +112,8 @@ def _data(fields: dict[str, Tree], key: str) -> Json:
 
 
 def _field(node: nodes.Node, key: str) -> object:
-    return getattr(node, key, None)
+    # Not getattr: `schema` is a method of every Pydantic model.
+    return vars(node).get(key)
 
 
 def _summary(op: str, read: Callable[[str], object]) -> str:

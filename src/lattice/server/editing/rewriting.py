@@ -26,9 +26,9 @@ _COMMA = re.compile(r"^((?:\s|#.*)*+),")
 
 
 class _Change(NamedTuple):
-    """What becomes of one entry. With no `index` it is new."""
+    """What becomes of one entry. With no `place` it is new."""
 
-    index: int | None
+    place: int | None
     name: str | None = None
     old: Json = None
     new: Json = None
@@ -174,13 +174,13 @@ class _Rewriter:
         written: list[str] = []
         carried, sibling = None, span.entries[0].value
         for change in changes:
-            if change.index is None:
+            if change.place is None:
                 is_alike = sibling.kind == "mapping" and isinstance(change.new, dict)
                 is_row = is_alike and (change.name is None or "op" in change.new)
                 flow = bool(sibling.style) if is_row and "body" not in change.new else None
                 gap, text = usual, self.speller.entry(change.name, change.new, indent, flow=flow)
             else:
-                entry, gap = span.entries[change.index], gaps[change.index]
+                entry, gap = span.entries[change.place], gaps[change.place]
                 if change.is_removed:
                     carried = _joined(carried, gap)
                     continue
@@ -224,38 +224,35 @@ class _Rewriter:
         return head + (anchor[0] if anchor else "") + rest
 
     def flow(self, span: Span, changes: list[_Change]) -> str:
+        """Neighbours that both stay keep the gap between them. Other gaps get their comma anew."""
         gaps = self.gaps(span)
         bare = [_COMMA.sub(r"\1", gap) for gap in gaps]
-        model = bare[-2] if span.entries else ""
-        usual = f"\n{model.rpartition(chr(10))[2]}" if "\n" in model else " "
+        _, is_spread, indent = (bare[-2] if span.entries else "").rpartition("\n")
+        usual = f"\n{indent}" if is_spread else " "
+        own_line = usual if is_spread else f"\n{self.indent_at(span.start)}{self.speller.step}"
         written: list[str] = []
         carried, previous = None, -1
         for change in changes:
-            if change.index is None:
+            if change.place is None:
                 gap, text = usual if written else bare[0], self.flow_entry(span, change, usual)
                 if change is changes[-1] and "#" in bare[-1] and span.entries:
-                    gap = bare[-1].rstrip() + (
-                        usual if "\n" in usual else "\n" + self.text_indent(span)
-                    )
+                    gap = bare[-1].rstrip() + own_line  # The last line keeps its comment.
                     gaps[-1] = bare[-1] = bare[-1][len(bare[-1].rstrip()) :]
             elif change.is_removed:
-                carried, previous = _joined(carried, bare[change.index]), -2
+                carried, previous = _joined(carried, bare[change.place]), -2
                 continue
             else:
-                gap = usual if written and not change.index else bare[change.index]
-                text = self.changed_flow_entry(span.entries[change.index], change)
-            if change.index == previous + 1:
+                gap = usual if written and not change.place else bare[change.place]
+                text = self.changed_flow_entry(span.entries[change.place], change)
+            if change.place == previous + 1:
                 written.append(gaps[previous + 1] + text)
             else:
                 written.append("," * bool(written) + _spaced(_joined(carried, gap)) + text)
-            carried, previous = None, -2 if change.index is None else change.index
+            carried, previous = None, -2 if change.place is None else change.place
         closing = gaps[-1] if written else bare[-1] if "#" in bare[-1] else ""
         if carried and "#" in carried:
             closing = _spaced(carried) + bare[-1].lstrip()
         return span.style + "".join(written) + closing + self.text[span.end - 1]
-
-    def text_indent(self, span: Span) -> str:
-        return self.indent_at(span.start) + self.speller.step
 
     def flow_entry(self, span: Span, change: _Change, gap: str) -> str:
         head = "" if change.name is None else f"{self.speller.flow(change.name)}: "

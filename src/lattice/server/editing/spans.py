@@ -128,5 +128,7 @@ class _Surveyor:
             "&"
         ):
             value.start = value.end = opened  # The parser puts an empty value at the next token.
+        if in_flow and value.start == value.end and self.text.startswith(" ", value.end):
+            value.start = value.end = value.end + 1  # Without it, the colon is part of the key.
         end = value.end if in_flow else self.text.find("\n", value.end)
         return Entry(start, opened, len(self.text) if end < 0 else end, value, name, key)

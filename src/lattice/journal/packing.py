@@ -46,13 +46,10 @@ class Packer:
         self._known: dict[int, tuple[Json, Json]] = {}
 
     def pack(self, value: Json) -> str:
-        try:
-            if len(text := to_json(value)) <= _UNCUT:  # Five times as fast as the standard library.
-                return text.decode()
-        except PydanticSerializationError:  # The way below says what is wrong with it.
-            pass
+        if len(text := _text(value)) <= _UNCUT:
+            return text
         part = self._part(value)
-        return compact(value) if isinstance(part, list) else "@" + compact(part)
+        return text if isinstance(part, list) else "@" + _text(part)
 
     def _part(self, value: Json) -> Json:
         if not isinstance(value, str | list | dict):
@@ -61,7 +58,7 @@ class Packer:
             return self._record(value)
         if known := self._known.get(id(value)):
             return known[1]
-        if len(text := compact(value)) <= _INLINE:
+        if len(text := _text(value)) <= _INLINE:
             return [value]
         number = self._keep(text, lambda: self._cut(value))
         self._known[id(value)] = (value, number)
@@ -71,12 +68,12 @@ class Packer:
         """Fields come first, so that what merely wraps a large value needs no piece of its own."""
         fields = {key: self._part(item) for key, item in value.items()}
         part = [value] if all(isinstance(each, list) for each in fields.values()) else fields
-        text = compact(part)
+        text = _text(part)
         return part if len(text) <= _INLINE else self._keep(f"@{text}", lambda: part)
 
     def _keep(self, text: str, piece: Callable[[], Json]) -> int:
         digest = hashlib.sha256(_LAYOUT + text.encode()).digest()[:16]
-        return self._pieces.find(digest) or self._pieces.put(digest, compact(piece()))
+        return self._pieces.find(digest) or self._pieces.put(digest, _text(piece()))
 
     def _cut(self, value: Json) -> Json:
         page = _STRING_PAGE if isinstance(value, str) else _FAN_OUT
@@ -89,6 +86,13 @@ class Packer:
             items = list(value.items())
             return ["pages", [self._part(dict(items[at : at + page])) for at in starts]]
         return ["pages", [self._part(value[at : at + page]) for at in starts]]
+
+
+def _text(value: Json) -> str:
+    try:
+        return to_json(value).decode()  # Five times as fast as the standard library.
+    except PydanticSerializationError:  # The database says better what is wrong with it.
+        return compact(value)
 
 
 class Unpacker:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lattice.compiler import grammar
 from tests.api.serving import Server
 from tests.support import Project
 
@@ -25,6 +26,12 @@ policies:
   - {name: asked, tool: pay, require: approved()}
 output: {}
 """
+CONFIG = """
+[tools]
+pay = { python = "bank:pay" }  # hunter2
+[agents]
+clerk = { instruction = "Pay.", tools = ["pay"] }
+"""
 OTHERS = {
     "compose.yaml": "name: stack\npassword: hunter2\nservices:\n  lattice: 1\n",
     "package.json": '{"name": "hunter2", "dependencies": {"lattice": 1}}',
@@ -37,7 +44,7 @@ OTHERS = {
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("around") / "project")
-    project.write("lattice.toml", '[tools]\npay = { python = "bank:pay" }  # hunter2')
+    project.write("lattice.toml", CONFIG)
     project.write("bank.py", 'def pay(amount: float) -> str:\n    "Sends money."\n    return "ok"')
     project.write("../outside.yaml", FLOW + "# hunter2\n")
     (project.folder / "out.yaml").symlink_to("../outside.yaml")
@@ -206,3 +213,40 @@ def test_a_run_keeps_its_outline_when_the_file_changes(server):
         ("pay", "pay"),
     ]
     assert before["outline"]["edges"][0]["condition"] == "$vars.answer.approved"
+
+
+EVERY_OP = """\
+lattice: 1
+name: every-op
+nodes:
+  a: {op: LLM_CLASSIFY, input: text, labels: [x, y]}
+  b: {op: LLM_EXTRACT, input: text, schema: {properties: {total: {type: number}}}}
+  c: {op: LLM_CHOOSE, input: text, from: [{id: one}, {id: two}]}
+  d: {op: LLM_WRITE, input: text, instruction: Reply., max_words: 5}
+  e: {op: TOOL_CALL, tool: pay, args: {amount: 1}}
+  f: {op: HUMAN, ask: Sure?}
+  g: {op: AGENT, agent: clerk, task: Look.}
+  h: {op: SWITCH, value: 1}
+  i: {op: MAP, over: [1], body: {nodes: {in: {op: PACK, value: 1}}, output: 1}}
+  j: {op: LOOP, until: true, max_rounds: 1, body: {nodes: {}, output: 1}}
+  k: {op: CALL, workflow: called.yaml}
+  l: {op: PACK, value: 2}
+  m: {op: MERGE, values: [{a: 1}]}
+  n: {op: FAIL, message: No.}
+edges: {from: a, to: n, outcome: failed}
+output: 1
+"""
+
+
+def test_every_op_is_outlined_from_its_source_and_from_its_program(server):
+    server.project.write("called.yaml", "lattice: 1\nname: called\nnodes: {}\noutput: 1")
+    server.project.write("every.yaml", EVERY_OP)
+    compiled = server.api.get("/workflows/outline", params={"path": "every.yaml"})
+    assert compiled.is_success, compiled.text
+    written = server.api.post("/workflows/edit", json={"path": "every.yaml", "text": EVERY_OP})
+    for reply in (compiled, written):
+        nodes = {each["op"]: each for each in reply.json()["outline"]["nodes"]}
+        assert nodes.keys() == grammar.OPS.keys()
+        assert all(each["summary"] for each in nodes.values())
+        assert [nodes[op]["summary"] for op in ("LLM_EXTRACT", "AGENT")] == ["total", "clerk"]
+        assert nodes["AGENT"]["body"] is None and nodes["MAP"]["body"]["nodes"][0]["id"] == "in"

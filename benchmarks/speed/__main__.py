@@ -28,7 +28,7 @@ WORK = {
     "chain": Work("chain of 20", lambda *_: race("chain", 20, 7, LANGGRAPH_SQLITE, 10)),
     "map": Work("MAP of 2,000", lambda *_: race("each", 2000, 3, LANGGRAPH_SQLITE, 20)),
     "parallel": Work("10 parallel", lambda *_: race("parallel", 10, 7, LANGGRAPH_BARE, 1)),
-    "long-map": Work("long MAP", lambda *_: long_map(20_000, 3)),
+    "long-map": Work("long MAP", lambda *_: long_map(20_000, 7)),
     "batch": Work("long batch", lambda folder, _: long_batch(100_000, folder)),
     "start": Work("start-up", lambda folder, _: start_up(5, folder)),
     "learned": Work(

@@ -23,7 +23,7 @@ _WORKFLOW = {
 def long_map(items: int, rounds: int) -> list[Line]:
     side = NO_OPS[1]
     with entered(side, "each", items // 10) as tenth, entered(side, "each", items) as whole:
-        turns = [(tenth(), whole()) for _ in range(rounds)]
+        turns = [(tenth() + tenth() + tenth(), whole()) for _ in range(rounds)]
     small, large = (median([*chain(*each)]) for each in zip(*turns, strict=True))
     return _lines("items", items, small, large)
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := src/lattice/templates/triage
 
-.PHONY: demo test lint studio lint-studio
+.PHONY: demo test lint bench studio lint-studio
 
 demo: .venv/local.installed
 	$(BIN)/lattice run $(DEMO)/workflow.yaml --input $(DEMO)/tickets.csv --out results.csv --again
@@ -15,6 +15,15 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers get an environment of their own, so that no test comes to lean on one of their libraries.
+bench: .venv/bench/installed
+	.venv/bench/bin/python -m benchmarks.speed
+
+.venv/bench/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv/bench
+	.venv/bench/bin/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	@touch $@
 
 # These two need Node. The bundle that they build and check is committed, so nothing else does.
 studio: .venv/dev.installed studio/node_modules/.package-lock.json

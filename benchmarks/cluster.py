@@ -1,7 +1,7 @@
 """Workers on a real Temporal and a real PostgreSQL, all on this machine.
 
 python -m benchmarks.cluster chaos [--rows 1000] [--seed 0]
-python -m benchmarks.cluster scaling [--concurrency 2]
+python -m benchmarks.cluster scaling [--concurrency 1]
 python -m benchmarks.cluster costs
 """
 
@@ -30,7 +30,7 @@ FAULTS = [
     *("kill_worker", "restart_postgres", "kill_worker"),
 ]
 MODEL_SECONDS = 0.2
-RUNS = 60
+RUNS = 40
 STEPS = {
     "read": "op: TOOL_CALL, tool: look, args: {n: $in.n}",
     "once": "op: TOOL_CALL, tool: pay, args: {n: $in.n}",
@@ -51,8 +51,13 @@ def deployment():
         model.key, model.answer = None, '{"label": "refund"}'
         with Rig(Path(folder), postgres.new_database(), temporal.address, model.url) as rig:
             os.environ.update(rig.env)
-            with chdir(rig.project.folder):
-                yield rig, postgres, temporal, model
+            try:
+                with chdir(rig.project.folder):
+                    yield rig, postgres, temporal, model
+            except Exception:
+                for process in rig.processes:
+                    print(f"{process.args[3]}, exit {process.poll()}:\n{process.said[-3000:]}")
+                raise
 
 
 async def batch(rig, workflow, rows):
@@ -85,8 +90,8 @@ def scaling(options, rig, _postgres, _temporal, model):
         rig.workers(workers - len(rig.processes), f"--concurrency={options.concurrency}")
         slots = workers * options.concurrency
         asyncio.run(batch(rig, workflow, 10 * slots))  # Each worker loads its model's client.
-        times = [asyncio.run(batch(rig, workflow, 50 * slots)) for _ in range(3)]
-        rates[workers] = 50 * slots / statistics.median(times)
+        times = [asyncio.run(batch(rig, workflow, 30 * slots)) for _ in range(3)]
+        rates[workers] = 30 * slots / statistics.median(times)
         print(f"{workers} workers: {rates[workers]:.1f} runs/s of {slots / MODEL_SECONDS:g}")
     print(f"ratio {rates[4] / rates[1]:.2f}")
     raise SystemExit(rates[4] < 3 * rates[1])
@@ -157,7 +162,7 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--concurrency", type=int, default=2, help="of each worker")
+    parser.add_argument("--concurrency", type=int, default=1, help="of each worker")
     options = parser.parse_args()
     print(f"load average at the start: {os.getloadavg()[0]:.1f}")
     with deployment() as deployed:

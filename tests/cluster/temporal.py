@@ -43,6 +43,7 @@ class TemporalServer:
             "dynamic-config-value": "frontend.enableServerVersionCheck=false",
         }
         flags = [f"--{name}={value}" for name, value in options.items()]
+        flags += ["--sqlite-pragma=synchronous=OFF"]  # Only the process is ever killed.
         flags += ["--headless", "--disable-config-env", "--disable-config-file"]
         with (self.folder / "temporal.log").open("a") as log:
             self.process = subprocess.Popen(

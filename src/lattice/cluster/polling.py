@@ -20,7 +20,7 @@ HANDED_BACK, CRASHED = "handed_back", "crashed"
 
 _HEARTBEAT_SECONDS = 1
 _BATCHES_AT_ONCE = 16
-_POLLS = PollerBehaviorSimpleMaximum(1)
+_ACTIVITY_POLLS = PollerBehaviorSimpleMaximum(1)
 """Each poll that a frozen worker has open swallows one task until that times out."""
 _QUICK_REFUSALS, _LONGEST_PAUSE = 20, 30
 
@@ -48,8 +48,7 @@ class Poller:
                 max_cached_workflows=0,
                 # An eager activity would go ahead of those that wait to be taken over.
                 disable_eager_activity_execution=True,
-                workflow_task_poller_behavior=_POLLS,
-                activity_task_poller_behavior=_POLLS,
+                activity_task_poller_behavior=_ACTIVITY_POLLS,
             )
 
         self._workers = [

@@ -13,7 +13,7 @@ from lattice.lir.errors import ConfigError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Policy
 from lattice.lir.values import path_text
-from lattice.runtime import agent_setup, cluster_setup, model_setup, tool_settings
+from lattice.runtime import agent_setup, cluster_setup, journal_setup, model_setup, tool_settings
 from lattice.runtime.agent_setup import AgentSettings
 from lattice.runtime.cluster_setup import ClusterSettings
 from lattice.runtime.head_setup import EmbedderSettings
@@ -135,7 +135,7 @@ def _describe(error: ErrorDetails) -> str:
     problem = error["msg"].replace("Input", "it").removeprefix("Value error, ")
     if not place:
         return problem
-    fix = _SHAPES.get(str(place[-1]), "")
+    fix = (journal_setup.SHAPES if place[0] == "journal" else _SHAPES).get(str(place[-1]), "")
     if error["type"] == "extra_forbidden":
         section = Config if len(place) == 1 else _SECTIONS[place[0]]
         known = agent_setup.keys_at(place) if section is AgentSettings else section.model_fields

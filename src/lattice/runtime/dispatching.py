@@ -45,7 +45,7 @@ class Dispatcher:
         self._waiters: dict[str, asyncio.Event] = {}
         self._watch: asyncio.Task[None] | None = None
         self._probe: asyncio.Task[LatticeError | None] | None = None
-        self._probed_at = -math.inf
+        self._probed_at = self._progressed_at = -math.inf
         self._is_closed = False
 
     @cached_property
@@ -132,7 +132,7 @@ class Dispatcher:
             with suppress(JournalError):  # Each waiter finds that out, and says so.
                 for run_id in self._waiters.keys() - self._journal.runs.running(self._waiters):
                     self._waiters.pop(run_id).set()
-                    pause = _QUICKEST_POLL
+                    pause, self._progressed_at = _QUICKEST_POLL, time.monotonic()
 
     async def _patiently(self, awaited: Awaitable[None], target: str, order: Order) -> None:
         """Says what is in the way, if anything is, and raises if it stays there."""
@@ -178,7 +178,9 @@ class Dispatcher:
 
         async def probe() -> LatticeError | None:
             try:
-                if await self.temporal.has_workers(target):
+                # Busy workers may be slow to answer, but then runs are ending.
+                is_moving = time.monotonic() - self._progressed_at < 2 * _LOOK_SECONDS
+                if is_moving or await self.temporal.has_workers(target):
                     return None
             except LatticeError as error:
                 return error

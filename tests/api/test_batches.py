@@ -118,8 +118,10 @@ def test_failed_rows_can_be_tried_again(desk):
     assert counted(act(desk, batch, "resume", failed=True)) == {"completed": 2}
 
 
-def test_a_batch_that_needs_a_person_is_waiting(desk):
-    assert upload(desk, b"a\n1\n", "ask.yaml", wait=50).json()["status"] == "waiting"
+def test_a_batch_that_needs_a_person_waits_until_it_is_cancelled(desk):
+    batch = upload(desk, b"a\n1\n2\n3\n", "ask.yaml", wait=50).json()
+    assert batch["status"] == "waiting"
+    assert counted(act(desk, batch, "cancel")) == {"cancelled": 3}
 
 
 def test_a_batch_that_no_row_could_pass_says_why(desk, desk_model):

@@ -11,7 +11,7 @@ from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from lattice.contracts.journal import BatchRecord, RunRecord
+from lattice.contracts.journal import BatchRecord, RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime import batches, drift
 from lattice.runtime.checking import Runnable
@@ -114,8 +114,11 @@ class Background:
 
         async def cancel_rows() -> None:
             async with aclosing(batches.cancel(self._engine, batch)) as runs:
-                async for _ in runs:
-                    await asyncio.sleep(0)
+                await anext(runs, None)
+            # It would go on to yield each row that never began, with a sync for each.
+            left = RunFilter(statuses=["running", "interrupted"], batch_id=batch.batch_id)
+            while found := self._engine.journal.runs.search(left, RUNS_AT_ONCE).items:
+                await asyncio.gather(*(self._engine.settled(run.run_id) for run in found))
 
         self.notes.pop(batch.batch_id, None)
         task = self._replace(batch.batch_id, cancel_rows)

@@ -99,6 +99,13 @@ def test_corrects_waits_for_an_answer_that_is_not_ok():
     assert graph.by_id["label"].result == {"type": "string", "enum": ["refund", "other"]}
 
 
+@pytest.mark.parametrize("alone", ["$in", Workflow("any").input, {"a": 1}])
+def test_one_value_may_stand_alone_in_a_merge(alone):
+    wf = Workflow("flow")
+    wf.merge("all", alone)
+    assert outcome_of(program_of(wf), {"a": 1}).value == {"a": 1}
+
+
 def test_the_revision_and_functions_follow_callees():
     callee, wf = Workflow("callee"), Workflow("flow")
     wf.call("call", callee)

@@ -46,6 +46,32 @@ def test_a_program_loads_back_as_it_was(source, catalogue):
     assert again.hash == program_of(source, catalogue).hash
 
 
+def test_a_program_with_model_labelled_examples_loads_back(tmp_path):
+    rows = [{"input": "Hi", "expected": "a"}, {"input": "Bye", "expected": "b", "source": "model"}]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    kind = {"op": "LLM_CLASSIFY", "input": "Hi", "labels": ["a", "b"], "examples": "rows.jsonl"}
+    (examples,) = program_of(compiled(saved(tmp_path, {"kind": kind}))).parsed_examples.values()
+    assert [each.by_model for each in examples] == [False, True]
+
+
+def test_a_request_may_show_a_variable_that_another_branch_writes_too(tmp_path):
+    nodes = NODES | {
+        "small": {"op": "PACK", "value": 1, "after": "a", "out": "$vars.a"},
+        "pay": NODES["pay"] | {"join": "any", "after": "small"},
+    }
+    source = saved(tmp_path, nodes, edges=EDGES)
+    assert program_of(source, GUARDED).graph.by_id["ask"].permits
+    assert program_of(compiled(source, GUARDED), GUARDED).hash == program_of(source, GUARDED).hash
+
+
+def test_a_request_that_shows_another_call_is_refused(source):
+    def edit(document):
+        node(document, 1)["permits"][0]["args"]["term"] = {"kind": "const", "value": 1}
+
+    with pytest.raises(CheckError, match="shows a call that `pay` does not make"):
+        Workflow.load(compiled(source, GUARDED, edit))
+
+
 def test_the_configuration_binds_a_program_compiled_without_it(source):
     assert program_of(compiled(source), GUARDED).hash == program_of(source, GUARDED).hash
 

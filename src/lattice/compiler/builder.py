@@ -92,9 +92,10 @@ class Steps:
     def pack(self, id: str, value: object, **keys: Any) -> Ref:
         return self._add(id, "PACK", keys | {"value": tree_of(value, caller())})
 
-    def merge(self, id: str, values: Iterable[object], **keys: Any) -> Ref:
-        """It runs if any of the nodes that it reads has run."""
-        return self._add(id, "MERGE", {"join": "any"} | keys | {"values": list(values)})
+    def merge(self, id: str, values: Iterable[object] | Ref, **keys: Any) -> Ref:
+        """MERGE. By default it runs if any of the nodes that it reads has run."""
+        listed = [values] if isinstance(values, Ref | str | Mapping) else list(values)
+        return self._add(id, "MERGE", {"join": "any"} | keys | {"values": listed})
 
     def switch(self, id: str, value: object, **keys: Any) -> Ref:
         """Give it its cases with `edge`."""

@@ -1,4 +1,7 @@
-"""What the interpreter and the verifier rely on in any program. Lowering ensures it all."""
+"""What the interpreter and the verifier rely on in any program.
+
+Lowering ensures it all, so only a program that was read from a file is tested.
+"""
 
 import json
 from collections.abc import Iterator
@@ -18,6 +21,7 @@ from lattice.lir.notation import is_locale
 from lattice.lir.program import Program
 from lattice.lir.schema import SchemaError
 from lattice.lir.values import json_fault
+from lattice.verify.approvals import permit_for
 
 _LOCALS = {
     "checks": frozenset({terms.CANDIDATE}),
@@ -47,8 +51,8 @@ def _program(program: Program) -> Iterator[str]:
     for holder in (program, *program.tools.values(), *program.agents.values()):
         yield from _schemas(holder)
     for line in (line for lines in program.examples.values() for line in lines):
-        pair = json.loads(line)
-        if not isinstance(pair, list) or len(pair) != 2 or json_fault(pair):
+        fields = json.loads(line)  # A third one marks a model-labelled example.
+        if not isinstance(fields, list) or len(fields) not in (2, 3) or json_fault(fields):
             yield "an example is not a pair of input and expected"
     yield from _budget(program.budget)
     if program.key:
@@ -91,6 +95,10 @@ def _graph(
         lineage[node.id] = settled | 1 << positions[node.id]
         for problem in _node(program, node, [_Place(positions, settled, is_body), *outer]):
             yield f"node `{node.id}`: {problem}"
+        # A permit may read a writer on another branch, so its reads are tested at its call.
+        for permit in node.permits if isinstance(node, nodes.Human) else ():
+            if permit.node not in positions or permit != permit_for(graph.by_id[permit.node]):
+                yield f"node `{node.id}`: it shows a call that `{permit.node}` does not make"
     for edge in graph.edges:
         if edge.when:
             place = _Place(positions, lineage[edge.source], is_body)
@@ -123,8 +131,6 @@ def _expressions(node: nodes.Node) -> Iterator[tuple[Expression, frozenset[str]]
                 yield each, _LOCALS.get(name, frozenset())
             elif isinstance(each, nodes.Guard):
                 yield each.require, frozenset([terms.ARGUMENTS] if node.op == "TOOL_CALL" else [])
-            elif isinstance(each, nodes.Permit):
-                yield each.args, frozenset()
 
 
 def _dangling(program: Program, node: nodes.Node, place: _Place) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lattice.compiler.grammar import seconds_in
+from lattice.lir.durations import seconds_in
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, preview

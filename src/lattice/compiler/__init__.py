@@ -1,4 +1,13 @@
-"""YAML, JSON or the Python builder -> tree -> AST -> LIR."""
+"""Turns YAML, JSON or the Python builder into the LIR. `linker.link` runs these passes in order.
+
+read      `reader` (files) and `workflow`, `builder`, `references`, `wiring` (Python) give a `tree`.
+parse     `syntax` holds the tree to `grammar`. `ordering` sorts its nodes, and `units` opens it.
+lower     `graphs` takes each node to its op in `ops`, and its edges to `edges`.
+type      `values` and `typecheck` resolve each expression, by `reads`, `operators` and `types`.
+guard     `guards` puts policies on nodes, and `policies` and `provenance` make them plain terms.
+
+A program that was compiled earlier enters at `compiled`, and is held to `invariants`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -9,7 +9,7 @@ from pydantic import PydanticUserError
 
 from lattice.compiler.references import Ref, caller, code_of, node_of, tree_of
 from lattice.compiler.tree import Tree
-from lattice.compiler.wiring import Sketch, reads_in, reads_of, wired
+from lattice.compiler.wiring import AddedNode, reads_in, reads_of, wired
 from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError
 from lattice.lir.python_types import schema_of
@@ -24,6 +24,7 @@ Body: TypeAlias = Callable[["Steps", Ref], object]
 Agent: TypeAlias = BaseAgent | str
 
 _CONDITIONS = {"when": None, "key": "$in", "until": "$out", "checks": "$out", "require": "$args"}
+"""The keys that are always expressions, and what a function that stands for one is given."""
 
 
 def as_schema(schema: object) -> Schema | None:
@@ -62,7 +63,7 @@ class Steps:
 
     def __init__(self, workflow: "Workflow", namespace: str) -> None:
         self._workflow, self._namespace = workflow, namespace
-        self._sketches: dict[str, Sketch] = {}
+        self._added: dict[str, AddedNode] = {}
         self._edges: list[Tree] = []
         self._output: Tree | None = None
 
@@ -74,7 +75,7 @@ class Steps:
     def agent(
         self, id: str, agent: Agent | Iterable[Agent] | None = None, *, task: object, **keys: Any
     ) -> Ref:
-        """An agent, or its name. Of several, or with `needs` alone, the router chooses one."""
+        """AGENT, by object or name. Of several, or with `needs` alone, the router chooses one."""
         if isinstance(agent, str | BaseAgent):
             keys["agent"] = self._workflow._hire(agent)
         elif (several := keys.get("agents", agent)) is not None:
@@ -85,11 +86,12 @@ class Steps:
     def human(
         self, id: str, *, schema: object = None, corrects: Ref | str | None = None, **keys: Any
     ) -> Ref:
-        """With `corrects`, it runs when that node is unsure or has failed."""
+        """HUMAN. With `corrects`, it runs when that node is unsure or has failed."""
         target = None if corrects is None else node_of(corrects)
         return self._add(id, "HUMAN", keys | {"schema": as_schema(schema), "corrects": target})
 
     def pack(self, id: str, value: object, **keys: Any) -> Ref:
+        """PACK: holds a value, made smaller if asked."""
         return self._add(id, "PACK", keys | {"value": tree_of(value, caller())})
 
     def merge(self, id: str, values: Iterable[object] | Ref, **keys: Any) -> Ref:
@@ -98,39 +100,46 @@ class Steps:
         return self._add(id, "MERGE", {"join": "any"} | keys | {"values": listed})
 
     def switch(self, id: str, value: object, **keys: Any) -> Ref:
-        """Give it its cases with `edge`."""
+        """SWITCH. Give it its cases with `edge`."""
         return self._add(id, "SWITCH", keys | {"value": value})
 
     def fail(self, id: str, message: object, **keys: Any) -> Ref:
+        """FAIL: rejects the run's input."""
         return self._add(id, "FAIL", keys | {"message": message})
 
     def map(self, id: str, over: object, body: Body, **keys: Any) -> Ref:
+        """MAP. `body(builder, item)` adds the nodes that run for each item."""
         return self._nest(id, "MAP", "item", body, keys | {"over": over})
 
     def loop(self, id: str, body: Body, *, until: object, max_rounds: int, **keys: Any) -> Ref:
+        """LOOP. `body(builder, previous)` adds the nodes of a round."""
         return self._nest(
             id, "LOOP", "previous", body, keys | {"until": until, "max_rounds": max_rounds}
         )
 
     def call(self, id: str, workflow: "Workflow | str | PathLike[str]", **keys: Any) -> Ref:
+        """CALL, of another workflow or of its file."""
         name = (
             workflow if isinstance(workflow, str | PathLike) else self._workflow._enlist(workflow)
         )
         return self._add(id, "CALL", keys | {"workflow": name})
 
     def classify(self, id: str, labels: Iterable[object] | type[Enum], **keys: Any) -> Ref:
+        """LLM_CLASSIFY. `labels` is a list, a dict of descriptions, an `Enum` or a `Literal`."""
         labels = get_args(labels) or labels  # A `Literal[…]`.
         listed = labels if isinstance(labels, Mapping | str) else list(labels)
         return self._add(id, "LLM_CLASSIFY", keys | {"labels": listed})
 
     def extract(self, id: str, schema: object, **keys: Any) -> Ref:
+        """LLM_EXTRACT. `schema` is a Pydantic model or a JSON Schema."""
         return self._add(id, "LLM_EXTRACT", keys | {"schema": as_schema(schema)})
 
     def choose(self, id: str, options: object, /, **keys: Any) -> Ref:
-        """The keyword `id` names the field that tells the options apart."""
+        """LLM_CHOOSE. The keyword `id` names the field that tells the options apart."""
         return self._add(id, "LLM_CHOOSE", keys | {"from": options})
 
     def write(self, id: str, *, schema: object = None, **keys: Any) -> Ref:
+        """LLM_WRITE. It needs `max_words`, `max_chars` or `schema`."""
         return self._add(id, "LLM_WRITE", keys | {"schema": as_schema(schema)})
 
     def edge(self, source: Ref | str, target: Ref | str, **keys: Any) -> None:
@@ -147,7 +156,7 @@ class Steps:
     def _add(self, id: str, op: str, keys: dict[str, Any], reads: Iterable[str] = ()) -> Ref:
         self._workflow._changing()
         at = caller()
-        if not isinstance(id, str) or id in self._sketches:
+        if not isinstance(id, str) or id in self._added:
             problem = "is already taken" if isinstance(id, str) else "is not a string"
             raise UsageError(
                 f"the node id {id!r} {problem}",
@@ -160,7 +169,7 @@ class Steps:
         fields = written({"op": op, "out": None if op in ("SWITCH", "FAIL") else variable} | keys)
         when = fields.pop("when", None)
         own = reads_of({key: tree for key, tree in fields.items() if key != "body"})
-        self._sketches[id] = Sketch(Tree(fields, at), when, earlier, own | set(reads))
+        self._added[id] = AddedNode(Tree(fields, at), when, earlier, own | set(reads))
         return Ref(fields["out"].value if "out" in fields else variable, id)
 
     def _nest(self, id: str, op: str, role: str, build: Body, keys: dict[str, Any]) -> Ref:
@@ -172,18 +181,16 @@ class Steps:
         graph = steps._graph()
         reads = reads_in(steps._output).union(
             *map(reads_in, steps._edges),
-            *(sketch.reads | reads_in(sketch.when) for sketch in steps._sketches.values()),
+            *(node.reads | reads_in(node.when) for node in steps._added.values()),
         )
-        own = {
-            f"$tmp.{each.replace('-', '_')}" for each in steps._sketches
-        } | steps._sketches.keys()
+        own = {f"$tmp.{each.replace('-', '_')}" for each in steps._added} | steps._added.keys()
         return self._add(id, op, keys | {"as": name, "body": graph}, reads - own)
 
     def _graph(self) -> dict[str, object]:
-        nodes, edges = wired(self._sketches, self._edges)
+        nodes, edges = wired(self._added, self._edges)
         output = self._output
-        if output is None and self._sketches:
-            last = next(reversed(self._sketches.values())).tree
+        if output is None and self._added:
+            last = next(reversed(self._added.values())).tree
             may_skip = any(edge.value.keys() != {"from", "to"} for edge in edges)
             out = last.value.get("out")
             output = Tree(out and out.value + (" ?? null" if may_skip else ""), last.at)

@@ -12,10 +12,12 @@ from pydantic import ValidationError
 from lattice.compiler.findings import refusal
 from lattice.compiler.guards import configured_guards
 from lattice.compiler.invariants import broken_invariant
-from lattice.compiler.schemas import Schemas, pinned
+from lattice.compiler.schemas import pinned
 from lattice.compiler.scopes import Linking, Scope, Site, Unit
 from lattice.compiler.syntax import Fields, GraphAst
 from lattice.compiler.tree import Source, Text, Tree
+from lattice.compiler.written_schemas import Schemas
+from lattice.lir.base import rebuilt
 from lattice.lir.diagnostics import Location
 from lattice.lir.nodes import Graph, Nesting, ToolCall
 from lattice.lir.program import LIR_VERSION, Program, Signature
@@ -54,6 +56,7 @@ def read_program(text: Text) -> Program | None:
 
 
 def relink(program: Program, linking: Linking) -> Program:
+    """The program under today's configuration: its signatures compared, its policies added."""
     catalogue = linking.catalogue
     _compare("tool", program.tools, catalogue.tools, linking)
     _compare("agent", program.agents, catalogue.agents, linking)
@@ -63,8 +66,7 @@ def relink(program: Program, linking: Linking) -> Program:
         linking, Source(Tree(None, at), program), None, Schemas(None, linking.findings), None
     )
     site = Site(Scope(unit, GraphAst(Fields(at)), "$in", {}))
-    document = {name: getattr(program, name) for name in Program.model_fields}
-    return Program.model_validate(document | {"graph": _guarded(program.graph, "", site)})
+    return rebuilt(program, graph=_guarded(program.graph, "", site))
 
 
 def _compare(
@@ -96,5 +98,4 @@ def _guarded(graph: Graph, prefix: str, site: Site) -> Graph:
         kept = [each for each in node.guards if (each.policy, each.require.text) not in replaced]
         body = {"body": _guarded(node.body, f"{path}/", site)} if isinstance(node, Nesting) else {}
         nodes.append(node.model_copy(update={"guards": (*fresh, *kept)} | body))
-    fields = {name: getattr(graph, name) for name in Graph.model_fields}
-    return Graph.model_validate(fields | {"nodes": nodes})
+    return rebuilt(graph, nodes=tuple(nodes))

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from lattice.compiler import types
 from lattice.compiler.operators import null_fix, report_null, spelling
 from lattice.compiler.scopes import Site
-from lattice.compiler.syntax import nearest
 from lattice.compiler.types import Type
 from lattice.compiler.values import Value
-from lattice.lir.errors import suggest
+from lattice.lir.errors import nearest, suggest
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Term
 from lattice.lir.values import preview

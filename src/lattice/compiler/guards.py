@@ -119,7 +119,7 @@ def _configured(policy: Policy, findings: Findings) -> Tree | None:
         }
     except ParseError:
         names = set()
-    if beyond := sorted(names & set(reads.NAMESPACES[:4])):
+    if beyond := sorted(names & set(reads.STATE)):
         message = f"a policy in the configuration can read only `$args`, not `{beyond[0]}`"
         findings.error("bad_policy", message, at, "move it into the workflow's `policies`")
         return None

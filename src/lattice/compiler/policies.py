@@ -7,31 +7,22 @@ counts for a call only if its request can show that call, so this also fills in 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from lattice.compiler.provenance import NO, YES, Place, all_of, any_of, ended, generated, negation
 from lattice.lir import nodes
-from lattice.lir.base import Frozen
+from lattice.lir.base import rebuilt
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Apply, Const, Term
 from lattice.lir.program import Program
 from lattice.verify.approvals import can_approve, late_writers, permit_for, unknown_at
 
-_Model = TypeVar("_Model", bound=Frozen)
-
 
 def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
     """Guards that are already plain, and permits that are already there, stay as they are."""
     findings: list[Diagnostic] = []
     graph = _Resolver(Place(program.graph), findings).graph()
-    return _rebuilt(program, graph=graph), findings
-
-
-def _rebuilt(model: _Model, **changes: Any) -> _Model:
-    """Unlike `model_copy`, this leaves behind what was cached, such as the hash."""
-    fields = {name: getattr(model, name) for name in type(model).model_fields} | changes
-    return model.model_construct(**fields)
+    return rebuilt(program, graph=graph), findings
 
 
 @dataclass
@@ -50,7 +41,7 @@ class _Resolver:
         resolved = tuple(
             self._node(node, approvers.get(node.id, []), permits[node.id]) for node in graph.nodes
         )
-        return _rebuilt(graph, nodes=resolved)
+        return rebuilt(graph, nodes=resolved)
 
     def _node(self, node: nodes.Node, humans: list[str], permits: list[nodes.Permit]) -> nodes.Node:
         changes: dict[str, object] = {}
@@ -183,7 +174,7 @@ def _recalling(
     return {
         "start": _with_fields(loop.start, start),
         "carried": loop.carried | {"properties": flags, "required": list(flags)},
-        "body": _rebuilt(body, output=_with_fields(body.output, output)),
+        "body": rebuilt(body, output=_with_fields(body.output, output)),
     }
 
 
@@ -205,12 +196,11 @@ def _surely_calls(node: nodes.Node, tool: str) -> bool:
         return isinstance(node, nodes.ToolCall) and node.tool == tool
     body, sure = node.body, set[str]()
     for inner in body.nodes:
-        outgoing = (edge for twins in body.outgoing[inner.id].values() for edge in twins)
         reached = [
             source in sure and any(edge.when is None for edge in twins)
             for source, twins in body.incoming[inner.id].items()
         ]
         runs = any(reached) if reached and inner.join == "any" else all(reached)
-        if runs and all(edge.outcomes == ("ok",) for edge in outgoing):
+        if runs and all(edge.outcomes == ("ok",) for edge in body.edges_from(inner.id)):
             sure.add(inner.id)
     return any(_surely_calls(body.by_id[name], tool) for name in sure)

@@ -95,8 +95,6 @@ def generated(term: Term, node: nodes.Node, place: Place) -> Term:
     names: dict[str, _Origin] = {}
     if isinstance(node, nodes.ToolCall):
         names[terms.ARGUMENTS] = partial(trace.term, node.args.term, {})
-    elif isinstance(node, nodes.AgentCall):
-        names[terms.ARGUMENTS] = lambda fields: trace.term(node.task.term, {}, ())
     for each in _comprehensions(node):  # A variable of the policy's own, around this call.
         names[each.name] = _either(names.get(each.name), partial(trace.term, each.over, {**names}))
     return trace.term(term, names, ())
@@ -116,7 +114,8 @@ class _Trace:
     place: Place
     up: int | None
     """How far out from the guard this scope is, or None if the guard cannot read it."""
-    steps: list[int]
+    depth: list[int]
+    """How many nodes back the trace now is. One cell is shared with the scopes around."""
     around: "_Trace | None" = None
     rounds: frozenset[Fields] = frozenset()
     """The fields being traced through later rounds of this LOOP, which add nothing new."""
@@ -174,10 +173,10 @@ class _Trace:
 
     def node(self, name: str, fields: Fields) -> Term:
         if (name, fields) not in self._known:
-            self.steps[0] += 1
-            is_near = self.steps[0] < _MAX_STEPS
+            self.depth[0] += 1
+            is_near = self.depth[0] < _MAX_STEPS
             found = self._result(self.place.graph.by_id[name], fields) if is_near else YES
-            self.steps[0] -= 1
+            self.depth[0] -= 1
             is_large = next(islice(terms.walk(found), _MAX_TERMS, None), None) is not None
             self._known[name, fields] = YES if is_large else found
         return self._known[name, fields]
@@ -193,7 +192,7 @@ class _Trace:
             case nodes.Loop() if fields not in self.rounds:
                 if len(self.rounds) > 4:
                     return YES
-                before = _Trace(self.place, None, self.steps, self._outer, self.rounds | {fields})
+                before = _Trace(self.place, None, self.depth, self._outer, self.rounds | {fields})
                 carried = before.term(owner.body.output.term, {}, fields)
                 return any_of((self._outer.term(owner.start.term, {}, fields), carried))
         return NO
@@ -213,7 +212,7 @@ class _Trace:
             case nodes.Merge():
                 return self._merged(node, fields)
             case nodes.Map() | nodes.Loop() | nodes.Call():
-                inside = _Trace(Place(node.body, self.place, node), None, self.steps, self)
+                inside = _Trace(Place(node.body, self.place, node), None, self.depth, self)
                 return inside.term(node.body.output.term, {}, fields)
         return NO
 
@@ -265,7 +264,7 @@ class _Trace:
     @cached_property
     def _outer(self) -> "_Trace":
         assert self.place.outer is not None and (self.around or self.up is not None)
-        return self.around or _Trace(self.place.outer, (self.up or 0) + 1, self.steps)
+        return self.around or _Trace(self.place.outer, (self.up or 0) + 1, self.depth)
 
     def _out(self, up: int) -> "_Trace":
         return self._outer._out(up - 1) if up else self

@@ -5,12 +5,12 @@ Guarantee: a read names only ancestors of its site, so no value depends on sched
 
 from lattice.compiler import types
 from lattice.compiler.scopes import Scope, Site, Typed
-from lattice.compiler.syntax import nearest
 from lattice.lir.diagnostics import Location
-from lattice.lir.errors import suggest
+from lattice.lir.errors import nearest, suggest
 from lattice.lir.expressions import terms
 
-NAMESPACES = ("$in", "$vars", "$tmp", "$ctx", terms.CANDIDATE, terms.ARGUMENTS)
+STATE = ("$in", "$vars", "$tmp", "$ctx")
+NAMESPACES = (*STATE, terms.CANDIDATE, terms.ARGUMENTS)
 
 _CONTEXT = ("run_id", "workflow", "started_at", "index", "nodes")
 _NODE_FACTS = {
@@ -28,8 +28,9 @@ def unknown(at: Location | None) -> Typed:
 
 def is_partial(path: list[str]) -> bool:
     """Whether these names do not yet add up to a read."""
-    needed = 4 if path[:2] == ["$ctx", "nodes"] else 2 if path[0] in NAMESPACES[1:4] else 1
-    return len(path) < needed
+    if path[:2] == ["$ctx", "nodes"]:
+        return len(path) < 4
+    return len(path) < 2 and path[0] != "$in"
 
 
 def resolve(path: list[str], site: Site, at: Location | None) -> Typed:

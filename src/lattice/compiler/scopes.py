@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from lattice.compiler.findings import Findings
-from lattice.compiler.schemas import Schemas
 from lattice.compiler.syntax import GraphAst
 from lattice.compiler.tree import Source, Tree
 from lattice.compiler.types import Type
+from lattice.compiler.written_schemas import Schemas
 from lattice.lir.errors import FileError
 from lattice.lir.expressions.terms import Term
 from lattice.lir.program import Catalogue, Signature
@@ -92,9 +92,9 @@ class Scope:
     lowered: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The fields of each LIR node so far."""
     assured: dict[str, Facts] = field(default_factory=dict)
-    """What each node's ending ok shows: that it did, and all that its `checks` establish."""
+    """By node: what is known once it ends ok, which is that and all that its `checks` say."""
     matched: dict[str, Facts] = field(default_factory=dict)
-    """What it shows that a SWITCH's value is not null."""
+    """By SWITCH: what is known once a `case` other than null has matched."""
 
     @property
     def around(self) -> "Site | None":

@@ -6,15 +6,14 @@ passes find the workflow's other mistakes and do not echo this one.
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from lattice.compiler import grammar
 from lattice.compiler.findings import Findings
 from lattice.compiler.tree import Tree
 from lattice.lir.diagnostics import Location
-from lattice.lir.errors import suggest
+from lattice.lir.durations import seconds_in
+from lattice.lir.errors import nearest, suggest
 from lattice.lir.nodes import NODE_ID
 from lattice.lir.values import Json, preview
 
@@ -71,7 +70,7 @@ class Fields:
         """Like `plain`, for a duration."""
         if not isinstance(written := self.data(name), str):
             return self.plain(name)
-        return {name: grammar.seconds_in(written)}
+        return {name: seconds_in(written)}
 
 
 @dataclass
@@ -124,10 +123,19 @@ def parse_workflow(tree: Tree, findings: Findings) -> GraphAst | None:
     return parser.graph(parser.fields(tree, grammar.WORKFLOW, "a workflow"), "")
 
 
-def nearest(name: str, known: Collection[str]) -> str | None:
-    by_folded = {each.casefold(): each for each in known}
-    close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.7)
-    return by_folded[close[0]] if close else None
+def _fix_for(key: grammar.Key, tree: Tree) -> str:
+    """For a value that does not fit its key."""
+    value, wants_mapping = tree.value, key.schema.get("type") == "object"
+    if tree.is_scalar and (meant := nearest(tree.text, key.schema.get("enum", ()))):
+        return f"did you mean `{meant}`?"
+    if value is None:
+        return "give it a value" + ("" if key.required else ", or remove it")
+    if isinstance(value, dict) and len(value) == 1 and not wants_mapping:
+        return "if the value holds `: `, put all of it in quotes"
+    is_quoted = isinstance(value, str) and tree.written is None and tree.span
+    if is_quoted and not wants_mapping and re.fullmatch(r"[0-9.]+|true|false", value):
+        return "remove the quotes"
+    return ""
 
 
 class _Parser:
@@ -185,21 +193,7 @@ class _Parser:
         if not key.schema or not key.validator.violations(tree.data):
             return tree
         found = "empty" if tree.value is None else preview(tree.data, 40)
-        fix = (
-            "give it a value" + ("" if key.required else ", or remove it")
-            if tree.value is None
-            else ""
-        )
-        if "enum" in key.schema and (
-            meant := nearest(tree.text, key.schema["enum"]) if tree.is_scalar else None
-        ):
-            fix = f"did you mean `{meant}`?"
-        elif isinstance(tree.value, dict) and kind != "object" and len(tree.value) == 1:
-            fix = "if the value holds `: `, put all of it in quotes"
-        elif (
-            isinstance(tree.value, str) and tree.written is None and tree.span and kind != "object"
-        ):
-            fix = "remove the quotes" if re.fullmatch(r"[0-9.]+|true|false", tree.value) else ""
+        fix = _fix_for(key, tree)
         message = f"`{name}` must be {key.expects}, but it is {found}"
         self.findings.error("bad_value", message, tree.at if tree.is_scalar else tree.head, fix)
         return None
@@ -210,12 +204,9 @@ class _Parser:
         for name, tree in (fields.given["nodes"].value if "nodes" in fields.given else {}).items():
             with self.findings.about(prefix + name):
                 graph.nodes[name] = self.node(name, tree, prefix)
-            graph.has_all_edges &= not graph.nodes[name].fields.broken & {
-                "after",
-                "depends_on",
-                "next",
-            }
-            graph.has_all_outs &= "out" not in graph.nodes[name].fields.broken
+            broken = graph.nodes[name].fields.broken
+            graph.has_all_edges &= not broken & {"after", "depends_on", "next"}
+            graph.has_all_outs &= "out" not in broken
         for node in graph.nodes.values():
             for earlier in node.fields.each("after"):
                 with self.findings.about(prefix + node.id):

@@ -15,7 +15,7 @@ from pydantic import Field, ValidationError
 from lattice.compiler.findings import Findings
 from lattice.compiler.reader import read_text
 from lattice.compiler.scopes import Linking
-from lattice.lir.base import Frozen
+from lattice.lir.base import Frozen, rebuilt
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError
 from lattice.lir.ladder import reachable_models
@@ -133,15 +133,15 @@ def basis_of(node: AnyLlmNode, catalogue: Catalogue) -> dict[str, Json]:
 
 
 def graph_hash(graph: Graph) -> str:
-    return digest(with_settings(graph, lambda path, node: None).model_dump(mode="json"))[:16]
+    return digest(_with_settings(graph, lambda path, node: None).model_dump(mode="json"))[:16]
 
 
-def with_settings(graph: Graph, settings: Settings, prefix: str = "") -> Graph:
+def _with_settings(graph: Graph, settings: Settings, prefix: str = "") -> Graph:
     """The same object where nothing changes."""
 
     def changed(node: Node) -> Node:
         if isinstance(node, Nesting):
-            body = with_settings(node.body, settings, f"{prefix}{node.id}/")
+            body = _with_settings(node.body, settings, f"{prefix}{node.id}/")
             return node if body is node.body else node.model_copy(update={"body": body})
         if (
             isinstance(node, AnyLlmNode)
@@ -153,15 +153,12 @@ def with_settings(graph: Graph, settings: Settings, prefix: str = "") -> Graph:
     nodes = [changed(node) for node in graph.nodes]
     if all(new is old for new, old in zip(nodes, graph.nodes, strict=True)):
         return graph
-    fields = {name: getattr(graph, name) for name in Graph.model_fields}
-    return Graph.model_validate(fields | {"nodes": nodes})
+    return rebuilt(graph, nodes=tuple(nodes))
 
 
 def retuned(program: Program, settings: Settings) -> Program:
-    if (graph := with_settings(program.graph, settings)) is program.graph:
-        return program
-    fields = {name: getattr(program, name) for name in Program.model_fields}
-    return Program.model_validate(fields | {"graph": graph})
+    graph = _with_settings(program.graph, settings)
+    return program if graph is program.graph else rebuilt(program, graph=graph)
 
 
 def link_tuning(program: Program, workflow: Path | None, linking: Linking) -> Program:

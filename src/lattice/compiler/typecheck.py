@@ -15,9 +15,8 @@ from lattice.compiler import operators, reads, types
 from lattice.compiler.operators import report_null, require, spelling
 from lattice.compiler.reads import unknown
 from lattice.compiler.scopes import Facts, Site, Typed
-from lattice.compiler.syntax import nearest
 from lattice.compiler.types import Type
-from lattice.lir.errors import suggest
+from lattice.lir.errors import nearest, suggest
 from lattice.lir.expressions import terms
 from lattice.lir.expressions.functions import FUNCTIONS, EvaluationError
 from lattice.lir.expressions.terms import Term
@@ -45,7 +44,7 @@ class Checker:
         return replace(self, names={**self.names, name: local})
 
     def reading(self, written: str, name: str, shape: Type) -> "Checker":
-        """Has a read such as `$ctx.index` stand for a local name."""
+        """A checker in which the read `written`, such as `$ctx.index`, is the local `name`."""
         local = Typed(terms.Local(name=name), shape, key=(object(),))
         return replace(self, names={**self.names, written: local})
 
@@ -85,7 +84,7 @@ class Checker:
         while isinstance(term, terms.Member):
             path.insert(0, term.name)
             term = term.of
-        if not isinstance(term, terms.Local) or term.name not in reads.NAMESPACES[:4]:
+        if not isinstance(term, terms.Local) or term.name not in reads.STATE:
             return None
         path.insert(0, term.name)
         return path if len(path) == 1 or reads.is_partial(path[:-1]) else None
@@ -167,12 +166,8 @@ class Checker:
         node = self.site.scope.graph.nodes[owner.writers[0]]
         if not (picked := node.fields.data("pick")):
             return ""
-        kept = suggest(name, picked)
-        return (
-            kept
-            if kept.startswith("did")
-            else f"`{node.id}` keeps only {', '.join(picked)}; add `{name}` to its `pick`"
-        )
+        add_it = f"`{node.id}` keeps only {', '.join(picked)}; add `{name}` to its `pick`"
+        return suggest(name, picked, otherwise=add_it)
 
     def _item(self, term: terms.Item, guarded: bool) -> Typed:
         owner = self._owner(term, guarded, "array", "object")
@@ -258,18 +253,14 @@ class Checker:
             self._error("unknown_function", f"there is no function `{name}` here", term, fix)
             return False
         least, most = known[name]
-        if not least <= len(term.items) <= most:
-            count = (
-                f"at least {least}"
-                if most == operators.MANY
-                else f"{least} or {most}"
-                if least < most
-                else str(least)
-            )
-            noun = "argument" if count.endswith("1") else "arguments"
-            fix = f"put them in a list: `{name}([…])`" if name in ("sum", "any", "all") else ""
-            self._error("arity", f"`{name}` takes {count} {noun}, not {len(term.items)}", term, fix)
-        return least <= len(term.items) <= most
+        if least <= len(term.items) <= most:
+            return True
+        count = str(least) if least == most else f"{least} or {most}"
+        count = f"at least {least}" if most == operators.MANY else count
+        noun = "argument" if count.endswith("1") else "arguments"
+        fix = f"put them in a list: `{name}([…])`" if name in ("sum", "any", "all") else ""
+        self._error("arity", f"`{name}` takes {count} {noun}, not {len(term.items)}", term, fix)
+        return False
 
     def _connective(self, term: terms.Apply, guarded: bool) -> Typed:
         """An operand is evaluated only if those before it left the answer open."""

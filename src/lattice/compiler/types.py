@@ -83,7 +83,7 @@ def _branch(name: str, schema: Schema) -> Type:
     branch = {"type": name} | {key: schema[key] for key in _BOUNDS.get(kind, ()) if key in schema}
     listed = [schema["const"]] if "const" in schema else schema.get("enum")
     if listed is not None and kind in ("string", "number", "boolean"):
-        branch["enum"] = [value for value in listed if kind_of(of_value(value)) == kind]
+        branch["enum"] = [value for value in listed if _kind_of(of_value(value)) == kind]
     if kind == "array" and "items" in schema and "prefixItems" not in schema:
         branch["items"] = of_schema(schema["items"])
     if kind == "object":
@@ -130,19 +130,19 @@ def branches(shape: Type) -> list[Type]:
     return list(shape["anyOf"]) if "anyOf" in shape else [shape] if "type" in shape else []
 
 
-def kind_of(branch: Type) -> str:
+def _kind_of(branch: Type) -> str:
     return "number" if branch["type"] == "integer" else str(branch["type"])
 
 
 def kinds(shape: Type) -> frozenset[str]:
-    return frozenset(map(kind_of, branches(shape)) if shape else KINDS)
+    return frozenset(map(_kind_of, branches(shape)) if shape else KINDS)
 
 
 def only(shape: Type, kind: str) -> Type:
     """What a value is, given that it is of this kind."""
     if not shape:
         return {"type": kind}
-    return next((each for each in branches(shape) if kind_of(each) == kind), NEVER)
+    return next((each for each in branches(shape) if _kind_of(each) == kind), NEVER)
 
 
 def may_be_null(shape: Type) -> bool:
@@ -193,7 +193,7 @@ def union(shapes: Iterable[Type]) -> Type:
         if not shape:
             return ANY
         for branch in branches(shape):
-            kind = kind_of(branch)
+            kind = _kind_of(branch)
             by_kind[kind] = _hull(by_kind[kind], branch) if kind in by_kind else branch
     found = [by_kind[kind] for kind in KINDS if kind in by_kind]
     return {"anyOf": found} if len(found) > 1 else found[0] if found else NEVER
@@ -203,7 +203,7 @@ def _hull(first: Type, second: Type) -> Type:
     """One branch that covers two of the same kind."""
     if first == second:
         return first
-    kind = kind_of(first)
+    kind = _kind_of(first)
     if kind == "object":
         return _object_hull(first, second)
     hull = {key: value for key, value in first.items() if second.get(key) == value}

@@ -5,10 +5,10 @@ from pathlib import Path
 from lattice.compiler import types
 from lattice.compiler.guards import read_rules
 from lattice.compiler.ordering import put_in_order
-from lattice.compiler.schemas import Schemas
 from lattice.compiler.scopes import Linking, Scope, Site, Unit
 from lattice.compiler.syntax import Fields, parse_workflow
 from lattice.compiler.tree import Source
+from lattice.compiler.written_schemas import Schemas
 from lattice.lir.nodes import Budget
 from lattice.lir.schema import Schema, once_filled
 from lattice.lir.values import to_nanos

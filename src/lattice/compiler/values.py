@@ -41,7 +41,7 @@ def lower_value(tree: Tree, checker: Checker, *, guarded: bool = False) -> Value
     )
 
 
-def lower_expression(tree: Tree, checker: Checker) -> Value:
+def _lower_expression(tree: Tree, checker: Checker) -> Value:
     """For the keys that are always expressions."""
     text = tree.value if isinstance(tree.value, str) else compact(tree.value)
     term = _parsed(parse, tree.holding(text), checker)
@@ -49,7 +49,7 @@ def lower_expression(tree: Tree, checker: Checker) -> Value:
 
 
 def lower_condition(tree: Tree, checker: Checker, who: str) -> Value:
-    value = lower_expression(tree, checker)
+    value = _lower_expression(tree, checker)
     require(checker.site, value.typed, f"`{who}`", "boolean")
     return value
 
@@ -118,7 +118,7 @@ def lower_key(tree: Tree | None, site: Site) -> Expression | None:
     """A null key would make different calls, or runs, count as one."""
     if tree is None:
         return None
-    key = lower_expression(tree, Checker(site))
+    key = _lower_expression(tree, Checker(site))
     if types.may_be_null(key.type):
         report_null(site, key.type, "this `key`", tree.at, "give a default with `??`")
     return key.expression

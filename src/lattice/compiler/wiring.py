@@ -13,7 +13,7 @@ _NEVER_CODE = frozenset({"schema", "labels", "description", "out", LITERAL})
 
 
 @dataclass
-class Sketch:
+class AddedNode:
     """A node as the builder was told it."""
 
     tree: Tree
@@ -35,12 +35,12 @@ def reads_of(fields: dict[str, Tree]) -> set[str]:
     return set().union(*(reads_in(tree) for key, tree in fields.items() if key not in _NEVER_CODE))
 
 
-def wired(sketches: dict[str, Sketch], stated: list[Tree]) -> tuple[dict[str, Tree], list[Tree]]:
+def wired(added: dict[str, AddedNode], stated: list[Tree]) -> tuple[dict[str, Tree], list[Tree]]:
     """Nodes and edges. A read implies an edge, unless the stated edges already lead from there."""
-    suppliers = {name: name for name in sketches} | {
-        sketch.tree.value["out"].value: name
-        for name, sketch in sketches.items()
-        if "out" in sketch.tree.value
+    suppliers = {name: name for name in added} | {
+        node.tree.value["out"].value: name
+        for name, node in added.items()
+        if "out" in node.tree.value
     }
     given: dict[str, list[Tree]] = defaultdict(list)
     for edge in stated:
@@ -48,26 +48,26 @@ def wired(sketches: dict[str, Sketch], stated: list[Tree]) -> tuple[dict[str, Tr
     parents: dict[str, list[str]] = {}
     nodes: dict[str, Tree] = {}
     edges: list[Tree] = []
-    for name, sketch in sketches.items():
-        at, own = sketch.tree.at, given.pop(name, [])
+    for name, node in added.items():
+        at, own = node.tree.at, given.pop(name, [])
         direct = [edge.value["from"].value for edge in own]
-        if (target := sketch.tree.value.get("corrects")) and not _reaches(
+        if (target := node.tree.value.get("corrects")) and not _reaches(
             direct, target.value, parents
         ):
             own.append(tree_of({"from": target, "to": name, "outcome": ["unsure", "failed"]}, at))
             direct.append(target.value)
-        tested = sorted({suppliers[each] for each in reads_in(sketch.when) if each in suppliers})
-        read = {suppliers[each] for each in sketch.reads if each in suppliers} - {name}
+        tested = sorted({suppliers[each] for each in reads_in(node.when) if each in suppliers})
+        read = {suppliers[each] for each in node.reads if each in suppliers} - {name}
         implied = {each for each in (*read, *tested) if not _reaches(direct, each, parents)}
-        plain = sorted((implied | set(sketch.after)) - set(direct))
+        plain = sorted((implied | set(node.after)) - set(direct))
         parents[name] = [*direct, *plain]
-        nodes[name] = sketch.tree
+        nodes[name] = node.tree
         own += [tree_of({"from": source, "to": name}, at) for source in plain]
-        if sketch.when:
+        if node.when:
             sees_all = (
                 each for each in plain if all(_reaches([each], other, parents) for other in tested)
             )
-            own = _conditioned(name, sketch.when, own, next(sees_all, None), nodes)
+            own = _conditioned(name, node.when, own, next(sees_all, None), nodes)
         edges += own
     return nodes, edges + [edge for unclaimed in given.values() for edge in unclaimed]
 

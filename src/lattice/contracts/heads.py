@@ -80,20 +80,3 @@ class Embedder(Protocol):
     async def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
         """A unit vector for each text, however long or empty, whatever its neighbours."""
         ...
-
-
-class Heads(Protocol):
-    @property
-    def name(self) -> str:
-        """The embedder's, as it was configured. Reading it loads nothing."""
-        ...
-
-    async def guess(self, lesson: Lesson, query: Query) -> Guess:
-        """Queries that wait together are embedded together. Each is answered as if alone."""
-        ...
-
-    async def prepare(self, lesson: Lesson) -> None:
-        """Download the embedder and fit the head, as far as that is still to do."""
-        ...
-
-    async def aclose(self) -> None: ...

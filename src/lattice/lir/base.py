@@ -1,6 +1,6 @@
 """The base of every LIR type."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -10,6 +10,15 @@ from lattice.lir.diagnostics import Location
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+_Model = TypeVar("_Model", bound=Frozen)
+
+
+def rebuilt(model: _Model, **changes: Any) -> _Model:
+    """A changed copy. Unlike `model_copy`, it leaves behind what was cached, such as the hash."""
+    fields = {name: getattr(model, name) for name in type(model).model_fields}
+    return model.model_construct(**fields | changes)
 
 
 def optional(default: object) -> Any:

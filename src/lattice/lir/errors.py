@@ -66,12 +66,19 @@ def needing_extra(extra: str, purpose: str) -> Iterator[None]:
         raise missing_extra(extra, purpose) from error
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A fix for a name that does not exist: the nearest one, or else a few that do."""
+def nearest(name: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
+    """The known name that was most likely meant, whatever its case."""
     by_folded = {each.casefold(): each for each in known}
-    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
-        return f"did you mean `{by_folded[nearest[0]]}`?"
-    names = [f"`{each}`" for each in by_folded.values()]
-    if not names:
-        return ""
+    close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=likeness)
+    return by_folded[close[0]] if close else None
+
+
+def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A fix for a name that does not exist: the nearest one, or `otherwise`, or a few that do."""
+    known = dict.fromkeys(known)
+    if (meant := nearest(name, known, likeness=0.6)) is not None:
+        return f"did you mean `{meant}`?"
+    names = [f"`{each}`" for each in known]
+    if otherwise or not names:
+        return otherwise
     return f"use one of {', '.join(names[:12])}{', …' if len(names) > 12 else ''}"

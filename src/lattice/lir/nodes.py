@@ -89,12 +89,20 @@ class ToolCall(EffectNode):
     """An object. Null is dropped for an optional argument that does not admit it."""
     key: Expression | None = None
 
+    @property
+    def callee(self) -> str:
+        return self.tool
+
 
 class AgentCall(EffectNode):
     op: Literal["AGENT"] = "AGENT"
     agent: str
     task: Expression
     needs: tuple[str, ...] = ()
+
+    @property
+    def callee(self) -> str:
+        return self.agent
 
 
 class Human(BaseNode):
@@ -173,6 +181,10 @@ class Call(BaseNode):
     budget: Budget | None = None
     body: "Graph"
 
+    @property
+    def callee(self) -> str:
+        return self.workflow
+
     @cached_property
     def input_validator(self) -> Validator:
         return Validator(self.input_schema)
@@ -240,6 +252,7 @@ class Write(LlmNode):
     max_chars: int | None = None
 
 
+Calling: TypeAlias = ToolCall | AgentCall
 AnyLlmNode: TypeAlias = Classify | Extract | Choose | Write
 Nesting: TypeAlias = Map | Loop | Call | AgentRun
 Node: TypeAlias = Annotated[
@@ -294,6 +307,12 @@ class Graph(Frozen):
         for edge in self.edges:
             edges[edge.target].setdefault(edge.source, []).append(edge)
         return edges
+
+    def edges_from(self, name: str) -> list[Edge]:
+        return [edge for twins in self.outgoing[name].values() for edge in twins]
+
+    def edges_into(self, name: str) -> list[Edge]:
+        return [edge for twins in self.incoming[name].values() for edge in twins]
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Node]]:
         """Every node, those in bodies too, with its path, such as `lines/check`."""

@@ -11,11 +11,11 @@ from dataclasses import dataclass, fields
 from datetime import date, datetime
 from typing import NamedTuple
 
-from lattice.compiler.grammar import seconds_in
 from lattice.contracts import events
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
 from lattice.interpreter.agent_op import AGENT_STARTED
+from lattice.lir.durations import seconds_in
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.values import Json, to_usd
 from lattice.runtime.history import enclosing

@@ -18,20 +18,23 @@ def can_approve(node: nodes.Node) -> bool:
 
 
 def permit_for(node: nodes.Node) -> nodes.Permit | None:
-    def named(callee: str, name: str, given: Expression) -> nodes.Permit:
-        args = Expression(text=given.text, term=terms.Record(names=(name,), items=(given.term,)))
-        return nodes.Permit(node=node.id, tool=callee, args=args)
-
+    """The call as a request for approval shows it. None for a node that calls nothing."""
     match node:
         case nodes.ToolCall():
-            return nodes.Permit(node=node.id, tool=node.tool, args=node.args)
+            args = node.args
         case nodes.AgentCall():
-            return named(node.agent, "task", node.task)
+            args = _named("task", node.task)
         case nodes.AgentRun():
-            return named(node.workflow, "task", node.input)
+            args = _named("task", node.input)
         case nodes.Call():
-            return named(node.workflow, "input", node.input)
-    return None
+            args = _named("input", node.input)
+        case _:
+            return None
+    return nodes.Permit(node=node.id, tool=node.callee, args=args)
+
+
+def _named(name: str, given: Expression) -> Expression:
+    return Expression(text=given.text, term=terms.Record(names=(name,), items=(given.term,)))
 
 
 def late_writers(

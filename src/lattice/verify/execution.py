@@ -52,8 +52,7 @@ def _run(scope: Scope) -> Scope:
 def _visit(visit: Visit) -> Formula:
     """Fills in the visit, and returns when the scope goes on after it."""
     node, scope = visit.node, visit.scope
-    edges = [edge for twins in scope.graph.outgoing[node.id].values() for edge in twins]
-    handled = {ending for edge in edges for ending in edge.outcomes}
+    handled = {ending for edge in scope.graph.edges_from(node.id) for ending in edge.outcomes}
     evaluation = scope.evaluation(visit)
     ops.prepare(visit, evaluation)
     for guard in () if visit.is_attempt else node.guards:

@@ -45,7 +45,7 @@ def _can_run(visit: Visit) -> bool:
 
 def _finding(visit: Visit) -> Diagnostic:
     node, sources = visit.node, visit.sources
-    edges = [edge for twins in visit.scope.graph.incoming[node.id].values() for edge in twins]
+    edges = visit.scope.graph.edges_into(node.id)
     if edges and all(_is_default(edge, visit.scope.graph) for edge in edges):
         message = f"`{visit.path}` is a default that is never needed: the cases cover every value"
         return Diagnostic(

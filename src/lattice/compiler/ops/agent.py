@@ -1,26 +1,20 @@
 """AGENT. A Python agent is one opaque call; any other is linked in, as a CALL's workflow is."""
 
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from lattice.compiler import grammar, types
 from lattice.compiler.agents.programs import program_of, routed_program
 from lattice.compiler.agents.sketch import Brief, Sketch
 from lattice.compiler.draft import Draft, Lowered
-from lattice.compiler.ops.calls import signature_of
 from lattice.compiler.ops.nesting import LowerGraph, is_too_deep
+from lattice.compiler.ops.signatures import fix_for_unknown, pinned_if_valid, signature_of
 from lattice.compiler.references import tree_of
-from lattice.compiler.schemas import pinned
 from lattice.compiler.tree import Source
 from lattice.compiler.units import open_workflow
 from lattice.compiler.values import Value
 from lattice.lir.agents import Design
-from lattice.lir.errors import suggest
 from lattice.lir.program import Signature
-from lattice.lir.schema import Schema, SchemaError
 from lattice.lir.values import Json
-
-_DECLARE = "declare it under [{0}s] in lattice.toml, or pass it to `Runtime({0}s=…)`"
 
 
 def lower_agent(lower_graph: LowerGraph, draft: Draft) -> Lowered:
@@ -48,7 +42,7 @@ def _eligible(draft: Draft) -> list[str]:
     key = "agent" if "agent" in fields else "agents"
     written = [fields.given[key]] if key == "agent" else fields.each(key)
     for tree in (unknown := [each for each in written if each.value not in offered]):
-        fix = _nearest(tree.value, offered, "agent")
+        fix = fix_for_unknown("agent", tree.value, offered)
         draft.error("unknown_agent", f"there is no agent `{tree.value}`", tree.at, fix)
     names = sorted({each.value for each in written} if key in fields else offered)
     if unknown or (key == "agent" and not isinstance(offered[names[0]], Design)):
@@ -103,28 +97,15 @@ def _tools(draft: Draft, agent: str, design: Design) -> dict[str, Signature]:
         names = [pattern] if pattern in offered else [n for n in offered if fnmatchcase(n, pattern)]
         if not names:
             message = f"the agent `{agent}` lists the tool `{pattern}`, and there is none"
-            draft.error("unknown_tool", message, fix=_nearest(pattern, offered, "tool"))
+            draft.error("unknown_tool", message, fix=fix_for_unknown("tool", pattern, offered))
         found |= {name: _pinned(draft, "tool", name, offered[name]) for name in sorted(names)}
-    for name in [name for name in found if _is_recursive(found[name].arguments)]:
+    for name in [name for name in found if "$defs" in found[name].arguments]:
         message = f"the agent `{agent}` cannot fill in `{name}`, whose arguments contain themselves"
         draft.error("bad_schema", message, fix="wrap it in a tool with simpler arguments")
         del found[name]
     return found
 
 
-def _is_recursive(schema: Schema) -> bool:
-    return "$defs" in schema
-
-
 def _pinned(draft: Draft, kind: str, name: str, signature: Signature) -> Signature:
-    try:
-        return pinned(signature)
-    except SchemaError as error:
-        message = f"a schema of the {kind} `{name}` is not valid: {error.message[:200]}"
-        draft.error("bad_schema", message, fix=error.fix)
-        return Signature(result=types.STRING)
-
-
-def _nearest(name: str, offered: Mapping[str, Signature], kind: str) -> str:
-    fix = suggest(name, offered)
-    return fix if fix.startswith("did") else _DECLARE.format(kind)
+    """A broken one gets a stand-in, so that the agent's other mistakes are still found."""
+    return pinned_if_valid(draft, kind, name, signature) or Signature(result=types.STRING)

@@ -1,17 +1,13 @@
 """TOOL_CALL and HUMAN."""
 
-from collections.abc import Mapping
-
 from lattice.compiler import types
 from lattice.compiler.draft import Draft, Lowered
 from lattice.compiler.fitting import Receiver
-from lattice.compiler.schemas import pinned
+from lattice.compiler.ops.signatures import signature_of
 from lattice.compiler.tree import Tree
 from lattice.compiler.typecheck import Checker
 from lattice.compiler.values import lower_key, lower_value
 from lattice.lir.errors import suggest
-from lattice.lir.program import Signature
-from lattice.lir.schema import SchemaError
 
 _APPROVAL = types.record({"approved": types.BOOLEAN, "comment": types.STRING}, ["approved"])
 
@@ -32,31 +28,6 @@ def lower_tool_call(draft: Draft) -> Lowered:
         "key": lower_key(draft.fields.given.get("key"), draft.site),
         "result": signature.result if signature else types.ANY,
     }
-
-
-def signature_of(
-    draft: Draft,
-    key: str,
-    name: str | None,
-    offered: Mapping[str, Signature],
-    used: dict[str, Signature],
-) -> Signature | None:
-    if name is None:
-        return None
-    if name in used:
-        return used[name]
-    if name not in offered:
-        fix = suggest(name, offered)
-        if not fix.startswith("did"):
-            fix = f"declare it under [{key}s] in lattice.toml, or pass it to `Runtime({key}s=…)`"
-        draft.error(f"unknown_{key}", f"there is no {key} `{name}`", draft.at(key), fix)
-        return None
-    try:
-        used[name] = pinned(offered[name])
-    except SchemaError as error:
-        message = f"a schema of the {key} `{name}` is not valid: {error.message[:200]}"
-        draft.error("bad_schema", message, draft.at(key), error.fix)
-    return used.get(name)
 
 
 def lower_human(draft: Draft) -> Lowered:

@@ -1,0 +1,28 @@
+"""Durations as people write them, in workflows, settings and flags: `30s`, `1h 30m`."""
+
+import re
+from datetime import timedelta
+
+from lattice.lir.values import Json
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+DURATION_PART = rf"([0-9]{{1,9}}(?:\.[0-9]+)?) ?({'|'.join(_SECONDS)})"
+
+
+def seconds_in(written: str) -> float | None:
+    """None if the text is not a duration."""
+    if not re.fullmatch(f"({DURATION_PART} ?)+", written):
+        return None
+    parts = re.findall(DURATION_PART, written)
+    return sum(float(count) * _SECONDS[unit] for count, unit in parts)
+
+
+def as_seconds(duration: Json) -> Json:
+    """A setting's text or `timedelta` as seconds. The rest is left for the setting's own type."""
+    if isinstance(duration, timedelta):
+        return duration.total_seconds()
+    if not isinstance(duration, str):
+        return duration
+    if (seconds := seconds_in(duration)) is None:
+        raise ValueError("it is not a duration; write one like 30s, 5m or 2d")
+    return seconds

@@ -72,6 +72,10 @@ def write_project(data, folder, count):
 
 
 def learned_batch(data: Path, rows: int, rounds: int, folder: Path) -> list[Line]:
+    from huggingface_hub import hf_hub_download
+
+    for name in ("tokenizer.json", "onnx/model.onnx"):  # The bare embedder reads the hub's cache.
+        hf_hub_download(EMBEDDER, name)
     write_project(data, folder, rows)
     ours = [*LATTICE, "run", "workflow.json", "--input", "rows.csv", "--out", "results.csv"]
     bare = [sys.executable, "-m", __name__, str(folder / "rows.csv")]

@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from lattice import LatticeError, Workflow, tool
+from lattice.compiler import functions_in, revision_of
 from tests.compiler.support import linked, outcome_of, program_of, saved
 
 
@@ -42,7 +43,7 @@ def test_references_imply_edges():
         ("claim", "pay"): None,
         ("approve", "pay"): "$vars.approve.approved",
     }
-    assert wf.functions == {"refund": refund}
+    assert functions_in(wf) == {"refund": refund}
     assert program_of(wf).graph.by_id["pay"].guards[0].require.text == "($args.amount > 0)"
 
 
@@ -109,10 +110,10 @@ def test_one_value_may_stand_alone_in_a_merge(alone):
 def test_the_revision_and_functions_follow_callees():
     callee, wf = Workflow("callee"), Workflow("flow")
     wf.call("call", callee)
-    before, named = wf.revision, tool(refund, name="pay")
+    before, named = revision_of(wf), tool(refund, name="pay")
     callee.tool("pay", named)
-    assert wf.revision > before
-    assert wf.functions == {"pay": named}
+    assert revision_of(wf) > before
+    assert functions_in(wf) == {"pay": named}
     callee.call("back", wf)
     assert "recursion" in [finding.code for finding in linked(wf).findings]
 

@@ -26,6 +26,7 @@ def branches(*conditions):
 def test_the_bound_counts_retries_repairs_and_escalations_even_with_no_budget(check):
     alone = check(model()).report
     assert alone.worst_case == WorstCase(nanos=4 * (3000 * 1000 + 50 * 2000), tokens=4 * 3050)
+    assert alone.worst_case.usd == 0.0124
     assert "a run costs at most $0.0124 and 12,200 tokens" in str(alone)
     escalated = check(model(", escalate: [{to: MEDIUM_PLAN, after: [invalid]}]")).report
     assert escalated.worst_case == WorstCase(alone.worst_case.nanos, 8 * 3050)
@@ -96,7 +97,11 @@ def test_prove_false_is_only_a_cap(check):
 
 def test_a_callee_keeps_its_own_budget(check):
     text = "nodes: {call: {op: CALL, workflow: inner.yaml, input: $in}}"
-    check(text, inner=model() + "budget: {usd: 0.01}").refutation("budget", "call")
+    finding = check(text, inner=model() + "budget: {usd: 0.01}").refutation("budget", "call")
+    assert "prove: false" not in finding.fix
+    unproved = check(text, inner=model() + "budget: {usd: 0.01, prove: false}")
+    assert unproved.problems == [("cap", "call")]
+    assert "($0.01) limits nothing" in str(unproved.report)
 
 
 def test_an_unknown_price_is_not_zero(check):

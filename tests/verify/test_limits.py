@@ -40,6 +40,20 @@ def test_a_solver_limit_gives_unknown_and_never_safe(check, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("rule", "said", "fix"),
+    [
+        ("$in.a + $in.b > 1", "the proof needs Lattice's `solver` extra", "pip install"),
+        ("$args.amount > 1", "showing a run that breaks it needs", "`when: $in.c > 1`"),
+    ],
+)
+def test_without_z3_each_finding_says_what_it_lacks(check, monkeypatch, rule, said, fix):
+    """The first rule holds, and only the solver can tell. The second is a mistake."""
+    monkeypatch.setitem(sys.modules, "z3", None)
+    (finding,) = check(f"{CUBES.partition('require: ')[0]}require: {rule}").report.errors
+    assert finding.verdict == "unknown" and said in finding.story[-1] and fix in finding.fix
+
+
+@pytest.mark.parametrize(
     ("old", "new", "said"),
     [
         ("total.x", "total.y", "`y`"),

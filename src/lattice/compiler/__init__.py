@@ -15,16 +15,28 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lattice.compiler.linker import Linked, link
     from lattice.compiler.published import lir_schema, source_schema
-    from lattice.compiler.workflow import Workflow
+    from lattice.compiler.workflow import Workflow, agents_in, functions_in, revision_of
 
-__all__ = ["Linked", "Workflow", "link", "lir_schema", "source_schema"]
+__all__ = [
+    "Linked",
+    "Workflow",
+    "agents_in",
+    "functions_in",
+    "link",
+    "lir_schema",
+    "revision_of",
+    "source_schema",
+]
 
 # Each loads on first use, so that a command that only reads the journal loads no compiler.
 _HOMES = {
     "Linked": "linker",
     "Workflow": "workflow",
+    "agents_in": "workflow",
+    "functions_in": "workflow",
     "link": "linker",
     "lir_schema": "published",
+    "revision_of": "workflow",
     "source_schema": "published",
 }
 

@@ -69,7 +69,7 @@ class Steps:
 
     def tool(self, id: str, tool: str | Callable[..., Any], **keys: Any) -> Ref:
         """TOOL_CALL, of a function or of a configured tool's name."""
-        name = tool if isinstance(tool, str) else self._workflow._adopt(tool)
+        name = tool if isinstance(tool, str) else self._workflow._keep_function(tool)
         return self._add(id, "TOOL_CALL", keys | {"tool": name})
 
     def agent(
@@ -77,10 +77,10 @@ class Steps:
     ) -> Ref:
         """AGENT, by object or name. Of several, or with `needs` alone, the router chooses one."""
         if isinstance(agent, str | BaseAgent):
-            keys["agent"] = self._workflow._hire(agent)
+            keys["agent"] = self._workflow._keep_agent(agent)
         elif (several := keys.get("agents", agent)) is not None:
             listed = [several] if isinstance(several, str | BaseAgent) else several
-            keys["agents"] = [self._workflow._hire(each) for each in listed]
+            keys["agents"] = [self._workflow._keep_agent(each) for each in listed]
         return self._add(id, "AGENT", keys | {"task": task})
 
     def human(
@@ -120,7 +120,9 @@ class Steps:
     def call(self, id: str, workflow: "Workflow | str | PathLike[str]", **keys: Any) -> Ref:
         """CALL, of another workflow or of its file."""
         name = (
-            workflow if isinstance(workflow, str | PathLike) else self._workflow._enlist(workflow)
+            workflow
+            if isinstance(workflow, str | PathLike)
+            else self._workflow._keep_callee(workflow)
         )
         return self._add(id, "CALL", keys | {"workflow": name})
 

@@ -1,16 +1,15 @@
 """The workflow format as tables. They check a source, and they are its published schema."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias, get_args
 
+from lattice.lir.durations import DURATION_PART as DURATION_PART
+from lattice.lir.durations import seconds_in as seconds_in
 from lattice.lir.nodes import Cause, Ending, ModelClass
 from lattice.lir.schema import Schema, Validator
 
 VERSION = 1
-SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-DURATION_PART = rf"([0-9]{{1,9}}(?:\.[0-9]+)?) ?({'|'.join(SECONDS)})"
 
 Form: TypeAlias = dict[str, "Key"]
 
@@ -243,11 +242,3 @@ OPS: dict[str, Form] = {
         "schema": _SCHEMA("The answer's schema. Default: a string within the bound."),
     },
 }
-
-
-def seconds_in(written: str) -> float | None:
-    """Of a duration such as `1h 30m`. None if it is not one."""
-    if not re.fullmatch(f"({DURATION_PART} ?)+", written):
-        return None
-    parts = re.findall(DURATION_PART, written)
-    return sum(float(count) * SECONDS[unit] for count, unit in parts)

@@ -81,20 +81,18 @@ class Workflow(Steps):
 
     @property
     def functions(self) -> dict[str, Callable[..., Any]]:
-        """The functions that were handed to `tool`, here or in a callee, by name."""
-        return {name: each for flow in self._family() for name, each in flow._functions.items()}
+        return functions_in(self)
 
     @property
     def agents(self) -> list[BaseAgent]:
-        """The agents that were handed to `agent`, here or in a callee."""
-        return [each for flow in self._family() for each in flow._agents.values()]
+        return agents_in(self)
 
     @property
     def revision(self) -> int:
-        """Grows whenever this workflow or a callee is changed."""
-        return sum(workflow._changes for workflow in self._family())
+        return revision_of(self)
 
     def _family(self) -> list["Workflow"]:
+        """This workflow and all that it calls, however indirectly."""
         family = [self]
         for workflow in family:
             family += [each for each in workflow._callees.values() if each not in family]
@@ -106,13 +104,13 @@ class Workflow(Steps):
             raise UsageError("a loaded workflow cannot be changed", fix=fix, where=str(caller()))
         self._changes += 1
 
-    def _adopt(self, function: Callable[..., Any]) -> str:
+    def _keep_function(self, function: Callable[..., Any]) -> str:
         name = _name_of(function)
-        self._claim({name: function})
+        self._require_own_names({name: function})
         self._functions[name] = function
         return name
 
-    def _hire(self, agent: Agent) -> str:
+    def _keep_agent(self, agent: Agent) -> str:
         if not isinstance(agent, BaseAgent):
             return agent
         if self._agents.setdefault(agent.agent_id, agent) is not agent:
@@ -120,18 +118,18 @@ class Workflow(Steps):
             raise UsageError(problem, fix="rename one", where=str(caller()))
         return agent.agent_id
 
-    def _enlist(self, callee: "Workflow") -> str:
+    def _keep_callee(self, callee: "Workflow") -> str:
         if isinstance(callee._loaded, Program):
             fix = "load the workflow's source"
             raise UsageError("a compiled program cannot be called", fix=fix, where=str(caller()))
-        self._claim(callee.functions)
+        self._require_own_names(functions_in(callee))
         known = [name for name, each in self._callees.items() if each is callee]
         name = known[0] if known else f"{callee.name}#{len(self._callees)}"
         self._callees[name] = callee
         return name
 
-    def _claim(self, functions: dict[str, Callable[..., Any]]) -> None:
-        known = self.functions
+    def _require_own_names(self, functions: dict[str, Callable[..., Any]]) -> None:
+        known = functions_in(self)
         for name, function in functions.items():
             if known.get(name, function) != function:
                 fix = 'name one of them: `tool(function, name="…")`'
@@ -152,6 +150,21 @@ def unsaved(source: Source, file: Path) -> Workflow:
 
 def contents_of(workflow: Workflow) -> Source | Program:
     return workflow._loaded or workflow._source()
+
+
+def functions_in(workflow: Workflow) -> dict[str, Callable[..., Any]]:
+    """The functions that were handed to `tool`, here or in a callee, by name."""
+    return {name: each for flow in workflow._family() for name, each in flow._functions.items()}
+
+
+def agents_in(workflow: Workflow) -> list[BaseAgent]:
+    """The agents that were handed to `agent`, here or in a callee."""
+    return [each for flow in workflow._family() for each in flow._agents.values()]
+
+
+def revision_of(workflow: Workflow) -> int:
+    """Grows whenever the workflow or a callee is changed."""
+    return sum(flow._changes for flow in workflow._family())
 
 
 def _name_of(function: Any) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lattice.lir.errors import LatticeError
-from lattice.lir.values import Json
+from lattice.lir.values import Json, to_usd
 
 Severity = Literal["error", "warning", "info"]
 
@@ -24,7 +24,7 @@ class Location:
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
 
-    def excerpt(self) -> list[str]:
+    def _excerpt(self) -> list[str]:
         """The line, cut to a window if it is long, and a caret under the stretch."""
         if not self.source_line:
             return []
@@ -53,7 +53,7 @@ class Diagnostic:
     def __str__(self) -> str:
         place = f"{self.at}: " if self.at else f"{self.node}: " if self.node else ""
         lines = [f"{place}{self.severity}[{self.code}]: {self.message}"]
-        lines += self.at.excerpt() if self.at else []
+        lines += self.at._excerpt() if self.at else []
         lines += [f"  {line}" for line in self.story]
         lines += [f"  fix: {self.fix}"] if self.fix else []
         return "\n".join(lines)
@@ -79,10 +79,15 @@ class Diagnostic:
 
 @dataclass(frozen=True, slots=True)
 class WorstCase:
-    """The most that one run can spend. `nanos` is None where a model's price is not known."""
+    """The most that one run can spend."""
 
     nanos: int | None
+    """In billionths of a dollar. None where a model's price is not known."""
     tokens: int
+
+    @property
+    def usd(self) -> float | None:
+        return None if self.nanos is None else to_usd(self.nanos)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +96,7 @@ class Report:
 
     findings: tuple[Diagnostic, ...] = ()
     worst_case: WorstCase | None = None
+    """None if checking stopped before the cost was worked out."""
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
@@ -98,6 +104,7 @@ class Report:
 
     @property
     def is_safe(self) -> bool:
+        """Whether it may be run. There may still be warnings."""
         return not self.errors
 
     def __str__(self) -> str:

@@ -2,6 +2,11 @@
 
 `execution` turns the program into claims about all its runs, `prover` proves them, and for one
 that it cannot prove, `counterexamples` looks for a real run that breaks it.
+
+formulas    `logic`; and JSON made of them: `values`, `lists`, `texts`, `schemas`, `unknowns`
+execution   `runs` holds what `execution`, `ops`, `nesting`, `reshaping` and `evaluation` find
+solving     `prover` puts a `question` to `tableau`, and if that cannot say, to Z3 in `smt`
+findings    `verdicts`, `liveness`, `budgets` and `structure`, in the words of `stories` and `fixes`
 """
 
 from collections.abc import Iterator

@@ -109,16 +109,20 @@ class Budgets:
         sums = [self._line(visit, limit.unit) for visit in dearest[:_LINES]]
         sums += [f"and {len(dearest) - _LINES} more nodes"] if dearest[_LINES:] else []
         key = "usd" if limit.unit == "nanos" else "tokens"
+        fix = (
+            f"raise `{key}` to {worst.strip('$ tokens').replace(',', '')}; or lower the limits of "
+            f"`{dearest[0].path}` ({_levers(dearest[0].node)})"
+        )
+        # A callee's budget caps nothing, so `prove: false` would only lift it.
+        fix += "" if limit.path else "; or add `prove: false` to make the budget only a cap"
         return Diagnostic(
             "error",
             "budget",
             f"a run can cost {worst}, which is more than {limit}",
-            f"raise `{key}` to {worst.strip('$ tokens').replace(',', '')}; or lower the limits of "
-            f"`{dearest[0].path}` ({_levers(dearest[0].node)}); "
-            "or add `prove: false` to make the budget only a cap",
+            "; or, ".join(filter(None, (fix, doubt.fix))),
             limit.node,
             limit.budget.at,
-            stories.tell(found, *sums) if found else tuple(sums),
+            stories.tell(found, *sums) if found else (*sums, *doubt.why_unknown),
             found.to_json() if found else None,
             "refuted" if found else "unknown",
         )
@@ -159,8 +163,11 @@ class _Limit:
 def _cap(limit: _Limit) -> Diagnostic:
     if not limit.path:
         return Diagnostic("info", "cap", f"{limit} is not proved; a run that reaches it fails")
-    message = f"{limit} is only a cap, and a run is capped by its outermost workflow alone"
-    fix = "give this workflow a `budget` too"
+    message = (
+        f"{limit} limits nothing: it has `prove: false`, so it is not proved, "
+        "and only the outermost workflow's budget is enforced during a run"
+    )
+    fix = "remove `prove: false`, or move this `budget` to the outermost workflow"
     return Diagnostic("warning", "cap", message, fix, limit.node, limit.budget.at)
 
 

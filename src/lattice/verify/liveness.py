@@ -35,7 +35,7 @@ def _examine(visits: list[Visit]) -> Diagnostic | None:
         return None if any(map(_can_run, visits)) else _finding(visits[0])
     except Undecided as reason:
         message = f"whether `{path}` can ever run is unknown: {reason}"
-        return Diagnostic("warning", "never_runs", message, "", path, at, verdict="unknown")
+        return Diagnostic("warning", "never_runs", message, reason.fix, path, at, verdict="unknown")
 
 
 def _can_run(visit: Visit) -> bool:

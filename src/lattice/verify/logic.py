@@ -37,6 +37,10 @@ _serials = count()
 class Undecided(Exception):
     """A question is left open. The message says why."""
 
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.fix = fix
+
 
 class Formula:
     """`op` is `const`, `var`, `call`, `not`, `and`, `ite` or one of `OPERATIONS`."""

@@ -93,6 +93,8 @@ class Prover:
             raise Undecided(f"{self._give_ups[0]} for other claims, and was not asked again")
         try:
             return smt.solve(question)
+        except smt.NoSolver:
+            raise
         except Undecided as reason:
             self._give_ups.append(str(reason))
             raise

@@ -21,6 +21,14 @@ TIME_LIMIT_MS = 3_000
 _thread = threading.local()
 
 
+class NoSolver(Undecided):
+    """Z3 is not installed. That is no error by itself: some questions only sharpen a report."""
+
+    def __init__(self) -> None:
+        missing = missing_extra("solver", "the proof")
+        super().__init__(missing.message, missing.fix)
+
+
 @dataclass(frozen=True, slots=True)
 class Solution:
     _model: Any
@@ -50,10 +58,8 @@ def solve(question: Question) -> Solution | None:
     """A way for all the claims to hold, or None if there is none. Raises `Undecided`."""
     try:
         import z3
-    except ModuleNotFoundError:  # Not an error by itself: some questions only sharpen a report.
-        missing = missing_extra("solver", "the proof")
-        raise Undecided(f"{missing.message} ({missing.fix})") from None
-
+    except ModuleNotFoundError:
+        raise NoSolver from None
     if not hasattr(_thread, "context"):  # Threads that share a context crash the process.
         _thread.context = z3.Context()
     constants = {each.value for each in question.formulas}.union(

@@ -37,16 +37,10 @@ def path(found: Counterexample) -> dict[str, Json]:
 
 def call_line(found: Counterexample, visit: Visit) -> str:
     node, step = visit.node, found.step(visit)
-    if not isinstance(node, nodes.ToolCall | nodes.AgentCall | nodes.Call):
+    if not isinstance(node, nodes.Calling | nodes.Call):
         return f"`{step}` starts"
     args = with_defaults(found.world.json(visit.args), visit.tool_schema)
-    return f"`{step}` calls `{callee(node)}` with {preview(args, _WIDTH)}"
-
-
-def callee(node: nodes.ToolCall | nodes.AgentCall | nodes.Call) -> str:
-    if isinstance(node, nodes.Call):
-        return node.workflow
-    return node.tool if isinstance(node, nodes.ToolCall) else node.agent
+    return f"`{step}` calls `{node.callee}` with {preview(args, _WIDTH)}"
 
 
 def _shortened(lines: list[str], most: int) -> list[str]:
@@ -83,8 +77,8 @@ def _events(found: Counterexample, visit: Visit) -> Iterator[str]:
     who, gives, fails = "the model", "answers", "gives no valid answer"
     if isinstance(node, nodes.Human):
         who, fails = "a person", "does not answer in time"
-    elif isinstance(node, nodes.ToolCall | nodes.AgentCall | nodes.AgentRun):
-        who, gives, fails = f"`{callee(node)}`", "returns", "fails"
+    elif isinstance(node, nodes.Calling | nodes.AgentRun):
+        who, gives, fails = f"`{node.callee}`", "returns", "fails"
     answer = found.answer(visit)
     deed = f"{gives} {preview(answer['value'], _WIDTH)}" if "value" in answer else fails
     doubt = f", with confidence {answer['confidence']:g}" if "confidence" in answer else ""

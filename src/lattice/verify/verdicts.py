@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic
@@ -15,11 +16,14 @@ from lattice.verify.execution import uses_approval, wrote
 from lattice.verify.logic import Undecided
 from lattice.verify.runs import Claim, Scope
 from lattice.verify.schemas import parts_of, surely_fits
+from lattice.verify.smt import NoSolver
 from lattice.verify.values import Value
 
 MAX_SEARCHES = 12
 """A search looks at the whole workflow, so past these a finding comes with no counterexample."""
 
+_SEARCH_PUT_OFF = "the search for a run waits until the errors above are fixed"
+_SEARCH_NEEDS_SOLVER = "showing a run that breaks it needs Lattice's `solver` extra"
 _NO_RUN_FOUND = (
     "no run that breaks it was found either. It may rest on text that is computed, "
     f"or on a list or a loop longer than {WIDTHS[-1]}"
@@ -34,6 +38,14 @@ class Doubt:
     found: Counterexample | None = None
     reason: str = ""
     is_excused: bool = False
+    """Arguments that no schema settles, but that nothing shows to be wrong."""
+    fix: str = ""
+    """Set where the workflow may be right, and it is the check that lacks something."""
+
+    @property
+    def why_unknown(self) -> tuple[str, ...]:
+        """A line for the finding's story, if there is a reason to give."""
+        return (f"unknown: this could not be ruled out, and {self.reason}",) if self.reason else ()
 
 
 class Judge:
@@ -52,21 +64,25 @@ class Judge:
         try:
             if not any(possible(each.context, each.broken) for each in claims):
                 return None
-            if not any(
-                possible(each.context, each.plainly_broken or each.broken) for each in claims
-            ):
+            plain = ((each.context, each.plainly_broken or each.broken) for each in claims)
+            if not any(starmap(possible, plain)):
                 return Doubt(first, is_excused=True)
-            if (searches := self._searches + 1) > MAX_SEARCHES:
-                return Doubt(
-                    first, reason="the search for a run waits until the errors above are fixed"
-                )
-            self._searches = searches
-            found = self._search.find(claims_in or twins)
+            return self._searched(first, claims_in or twins)
         except Undecided as reason:
-            return Doubt(first, reason=str(reason))
+            return Doubt(first, reason=str(reason), fix=reason.fix)
         except RecursionError:
             return Doubt(first, reason="its values pass through too many steps to be followed")
-        return Doubt(found.claim, found) if found else Doubt(first, reason=_NO_RUN_FOUND)
+
+    def _searched(self, claim: Claim, claims_in: Finder) -> Doubt:
+        """For a claim that does not follow from what is known, a run that breaks it."""
+        if self._searches >= MAX_SEARCHES:
+            return Doubt(claim, reason=_SEARCH_PUT_OFF)
+        self._searches += 1
+        try:
+            found = self._search.find(claims_in)
+        except NoSolver as missing:
+            return Doubt(claim, reason=f"{_SEARCH_NEEDS_SOLVER} ({missing.fix})")
+        return Doubt(found.claim, found) if found else Doubt(claim, reason=_NO_RUN_FOUND)
 
 
 def finding(doubt: Doubt) -> Diagnostic:
@@ -78,8 +94,8 @@ def finding(doubt: Doubt) -> Diagnostic:
         story = stories.tell(doubt.found, *draft.story)
         run = doubt.found.to_json() | {"path": stories.path(doubt.found)}
         return replace(draft, story=story, counterexample=run, verdict="refuted")
-    reason = [f"unknown: this could not be ruled out, and {doubt.reason}"] if doubt.reason else []
-    return replace(draft, story=(*draft.story, *reason), verdict="unknown")
+    story = (*draft.story, *doubt.why_unknown)
+    return replace(draft, story=story, fix=doubt.fix or draft.fix, verdict="unknown")
 
 
 def _policy(doubt: Doubt) -> Diagnostic:
@@ -130,9 +146,9 @@ def _uncovered(found: Counterexample) -> list[str]:
 
 def _arguments(doubt: Doubt) -> Diagnostic:
     visit, found = doubt.claim.visit, doubt.found
-    assert visit and isinstance(visit.node, nodes.ToolCall | nodes.AgentCall | nodes.Call)
+    assert visit and isinstance(visit.node, nodes.Calling | nodes.Call)
     node = visit.node
-    name, program = stories.callee(node), visit.scope.runs.program
+    name, program = node.callee, visit.scope.runs.program
     fix = "state the same limits where the value comes from: in its schema, `checks` or a `when`"
     if found is None:
         cause = "no earlier schema settles its type, its pattern, its format or its other fields"

@@ -74,9 +74,8 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'lattice' has no attribute {name!r}")
-    if name == "Router":
-        from lattice.lir.errors import needing_extra
-
-        with needing_extra("vectors", "`Router`"):
-            import_module("numpy")
     return getattr(import_module(f"lattice.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]

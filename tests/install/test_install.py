@@ -117,7 +117,7 @@ def test_what_the_base_install_lacks_is_named(base, project):
     for command, extra in [
         (run, "local"),
         ((*run, "--locale", "de"), "files"),
-        ((base.python, "-c", "from lattice import Router"), "vectors"),
+        ((base.python, "-c", "from lattice import *; Router()"), "vectors"),
     ]:
         refused = call(*command)
         assert f'pip install ".[{extra}]"' in refused.stdout + refused.stderr

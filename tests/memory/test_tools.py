@@ -123,7 +123,7 @@ def test_check_connects_to_nothing_and_a_run_waits_for_redis(project, tmp_path, 
     ("setting", "message"),
     [
         ('redis = "redis://:a/horse@127.0.0.1"', "memory.redis: .*wrong form"),
-        ('ttl = "soon"', 'memory.ttl: .*like "12h"'),
+        ('ttl = "soon"', "memory.ttl: .*like 30s"),
         ("max_entrys = 5", "did you mean `max_entries`"),
     ],
 )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from lattice.contracts.memory import Entry, Scopes
-from lattice.lir.errors import ConfigError, missing_extra
+from lattice.lir.errors import ConfigError, needing_extra
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis
@@ -245,12 +245,11 @@ class RedisStore:
         return link
 
     def _new_client(self) -> "Redis":
-        try:
+        with needing_extra("redis", "memory in Redis"):
             from redis.asyncio import BlockingConnectionPool, Redis
             from redis.asyncio.retry import Retry
             from redis.backoff import NoBackoff
-        except ModuleNotFoundError:
-            raise missing_extra("redis", "memory in Redis") from None
+
         with self._explaining():
             pool = BlockingConnectionPool.from_url(
                 self._url,

@@ -9,19 +9,17 @@ from lattice.contracts.heads import Embedder
 from lattice.contracts.memory import Entry, MemoryStore, Scopes
 from lattice.contracts.vectors import Vectors, direction
 from lattice.lir.errors import UsageError
-from lattice.lir.values import Json, json_fault
-from lattice.memory.values import decode
+from lattice.lir.values import Json
+from lattice.memory.values import MAX_TEXT_CHARS, TEXT, VECTOR, checked_text, decode
 
-MAX_TEXT_CHARS = 4000
-"""Only so much of a text is compared."""
-
-_TEXT, _VECTOR = b"t", b"v"
 _FLOAT = np.dtype("<f4")
 _EMBED_TOGETHER = 256
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """An entry that a search found."""
+
     key: str
     value: Json
     score: float
@@ -29,12 +27,8 @@ class Match:
     scope: str
 
 
-def about(text: object, embedding: object) -> bytes:
-    if text is None:
-        return _VECTOR + direction(embedding).astype(_FLOAT).tobytes()
-    if embedding is not None:
-        raise UsageError("an entry takes `text` or `embedding`, not both", code="memory_input")
-    return _TEXT + _checked(text).encode()
+def packed(vector: object) -> bytes:
+    return direction(vector).astype(_FLOAT).tobytes()
 
 
 async def search(
@@ -43,14 +37,14 @@ async def search(
     seen: set[str] = set()
     found: list[tuple[str, Entry]] = []
     rows: list[bytes] = []
-    wanted = _checked(query) if isinstance(query, str) else direction(query)
+    wanted = checked_text(query) if isinstance(query, str) else direction(query)
     for scope in scopes:
         entries = [each for each in await store.entries(scope) if each.key not in seen]
         seen.update(each.key for each in entries)
         if isinstance(wanted, str):
             rows += await _embedded(store, scope, entries, embedder)
         else:
-            entries = [each for each in entries if each.about.startswith(_VECTOR)]
+            entries = [each for each in entries if each.about.startswith(VECTOR)]
             rows += [each.about[1:] for each in entries]
         found += [(scope, each) for each in entries]
     if not found:
@@ -72,7 +66,7 @@ async def _embedded(
         part = stale[start : start + _EMBED_TOGETHER]
         vectors = await embedder.embed([_text_of(each) for each in part])
         for entry, vector in zip(part, vectors, strict=True):
-            cached[entry.key] = mark + direction(vector).astype(_FLOAT).tobytes()
+            cached[entry.key] = mark + packed(vector)
         await store.cache(scope, [each._replace(cached=cached[each.key]) for each in part])
     return [each[len(mark) :] for each in cached.values()]
 
@@ -90,7 +84,7 @@ def _match(scope: str, entry: Entry, score: float) -> Match:
 
 
 def _text_of(entry: Entry) -> str:
-    if entry.about.startswith(_TEXT):
+    if entry.about.startswith(TEXT):
         return entry.about[1:].decode()
     return " ".join([f"{entry.key}:", *_words(decode(entry.value))])[:MAX_TEXT_CHARS]
 
@@ -106,9 +100,3 @@ def _words(value: Json) -> Iterator[str]:
             yield from _words(item)
     elif value is not None:
         yield str(value)
-
-
-def _checked(text: object) -> str:
-    if not isinstance(text, str) or not text.strip() or json_fault(text):
-        raise UsageError("the text to compare is empty, or is not text", code="memory_input")
-    return text[:MAX_TEXT_CHARS]

@@ -16,6 +16,11 @@ MAX_KEY_CHARS = 20_000
 MAX_SCOPE_CHARS = 1000
 MAX_VALUE_BYTES = 16_000_000
 MAX_TTL = 100 * 365 * 86400
+MAX_TEXT_CHARS = 4000
+"""Only so much of a text is compared."""
+
+TEXT, VECTOR = b"t", b"v"
+"""An entry's `about`, which is what a search compares, is empty or begins with one of these."""
 
 _ATOMS = frozenset({str, bool, type(None)})
 
@@ -51,6 +56,12 @@ def check_key(key: object) -> None:
         )
 
 
+def checked_text(text: object) -> str:
+    if not isinstance(text, str) or not text.strip() or json_fault(text):
+        raise UsageError("the text to compare is empty, or is not text", code="memory_input")
+    return text[:MAX_TEXT_CHARS]
+
+
 def checked_ttl(ttl: object) -> float:
     seconds: Any = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
     if not is_number(seconds) or not 0 < seconds <= MAX_TTL:
@@ -60,7 +71,7 @@ def checked_ttl(ttl: object) -> float:
 
 
 def is_number(given: object) -> bool:
-    """NumPy's count too."""
+    """NumPy's numbers are too."""
     return isinstance(given, (int, float, Real)) and not isinstance(given, bool)
 
 

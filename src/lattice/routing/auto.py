@@ -1,4 +1,4 @@
-"""The network, until a cautious linear model has clearly been foretelling the rewards better.
+"""Trusts the network, until a cautious linear model has clearly been forecasting rewards better.
 
 The network is best where the task settles the reward, but it also fits luck. Both learn from
 every reward, and each forecasts it first, so they are compared on rewards that neither has seen.
@@ -19,11 +19,11 @@ MAX_DIMENSIONS = 1024
 CAUTION = 10
 """The linear model's regularisation, as a multiple of the one that is asked for."""
 FADE = 0.999
-"""What is left of a forecast's say after each later reward."""
+"""The share of its weight that a forecast's error keeps after each later reward."""
 CLEARLY = 2
-"""In standard errors."""
+"""The lead that the linear model needs, in standard errors."""
 GRACE = 200
-"""So many rewards pass first, as the network forecasts badly at first whatever the tasks."""
+"""Rewards before the comparison begins, as a new network forecasts badly whatever the tasks."""
 
 
 class AutoModel:
@@ -34,7 +34,7 @@ class AutoModel:
         self._lead = 0.0
         """The network's squared errors less the linear model's, summed."""
         self._variance = 0.0
-        """Of that sum."""
+        """The variance of that sum."""
 
     def add_arm(self) -> None:
         self._network.add_arm()

@@ -15,7 +15,7 @@ HIDDEN = 64
 BUFFER = 2048
 BATCH = 32
 STEPS = 2
-"""Of training, for each reward."""
+"""Training steps for each reward."""
 RATE = 0.005
 DECAY = 0.01
 DROPOUT = 0.3

@@ -17,7 +17,7 @@ SNAPSHOT_EVERY = 256
 _FLOAT = np.dtype("<f4")
 
 
-class Saved:
+class SavedBandit:
     def __init__(self, bandit: Bandit, name: str) -> None:
         self.name = name
         self.bandit = bandit
@@ -31,6 +31,7 @@ class Saved:
         return DecisionRecord(decision_id, self.name, time.time(), agent, packed, estimates)
 
     def catch_up(self, routers: Routers, *, may_write: bool) -> None:
+        """Learn the rewards that have come since the last call, from any process."""
         # Rewards are read first: if a snapshot took some of them meanwhile, it is found next.
         rewards = routers.rewards(self.name, self._learned)
         if snapshot := routers.snapshot(self.name, self._learned):

@@ -73,24 +73,25 @@ _LENGTH_WEIGHT = 0.1
 _NUMBERS_WEIGHT = 0.1
 
 
-def features_of(embedding: Vectors, text: str | None) -> Vectors:
-    """Stored routers depend on this exact recipe."""
-    features = np.zeros(len(embedding) + EXTRA_FEATURES, np.float32)
-    features[:-EXTRA_FEATURES], features[-1] = embedding, _BIAS
-    if text is not None:
-        features[-3] = _LENGTH_WEIGHT * math.log((len(text) + 1) / _USUAL_CHARS)
-        features[-2] = _NUMBERS_WEIGHT * math.log1p(len(_NUMBER.findall(text, 0, MAX_CHARS)))
-    return features
+class TaskReader:
+    """Gives the features of a task. With a `size`, an embedding of any other size is refused."""
 
-
-class TaskTypes:
-    """A task has the type that is nearest, by the mean of its examples plus the closest of them."""
-
-    def __init__(self, types: Mapping[str, Sequence[str]] | None) -> None:
+    def __init__(self, types: Mapping[str, Sequence[str]] | None, size: int | None = None) -> None:
         self._types = TASK_TYPES if types is None else types
+        self._size = size
         self._examples: dict[str, Vectors] = {}
 
-    async def classify(self, embedding: Vectors, embedder: Embedder) -> str | None:
+    async def read_text(self, text: str, embedder: Embedder) -> tuple[Vectors, str | None]:
+        """Its features, and its type."""
+        readable = text[:MAX_CHARS].encode(errors="replace").decode()
+        embedding = direction((await embedder.embed([readable]))[0], self._size)
+        return _features(embedding, text), await self._type_of(embedding, embedder)
+
+    def read_vector(self, vector: object) -> Vectors:
+        return _features(direction(vector, self._size), None)
+
+    async def _type_of(self, embedding: Vectors, embedder: Embedder) -> str | None:
+        """The nearest type, by the mean of its examples plus the closest of them."""
         if not self._types or not embedding.any():
             return None
         if not self._examples:
@@ -104,10 +105,11 @@ class TaskTypes:
         return with_mean
 
 
-async def read(
-    text: str, embedder: Embedder, types: TaskTypes, size: int | None = None
-) -> tuple[Vectors, str | None]:
-    """A task's features and its type."""
-    readable = text[:MAX_CHARS].encode(errors="replace").decode()
-    embedding = direction((await embedder.embed([readable]))[0], size)
-    return features_of(embedding, text), await types.classify(embedding, embedder)
+def _features(embedding: Vectors, text: str | None) -> Vectors:
+    """Stored routers depend on this exact recipe."""
+    features = np.zeros(len(embedding) + EXTRA_FEATURES, np.float32)
+    features[:-EXTRA_FEATURES], features[-1] = embedding, _BIAS
+    if text is not None:
+        features[-3] = _LENGTH_WEIGHT * math.log((len(text) + 1) / _USUAL_CHARS)
+        features[-2] = _NUMBERS_WEIGHT * math.log1p(len(_NUMBER.findall(text, 0, MAX_CHARS)))
+    return features

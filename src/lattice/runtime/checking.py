@@ -20,6 +20,7 @@ from lattice.runtime.agent_setup import bound_agents, functions_of
 from lattice.runtime.bindings import Bindings, python_tool
 from lattice.runtime.pacing import PacedModel
 from lattice.runtime.tool_changes import Changes
+from lattice.runtime.vector_needs import missing_vectors
 
 _CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
@@ -136,7 +137,7 @@ def check(
     if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
         proofs[identity] = verify(program, catalogue)
     warnings = dict.fromkeys(_model_warnings(program, bindings))
-    findings = (*linked.findings, *warnings, *proofs[identity].findings)
+    findings = (*linked.findings, *missing_vectors(program), *warnings, *proofs[identity].findings)
     runnable = Runnable(program, bindings, tools, own_agents=agents)
     return Checked(replace(proofs[identity], findings=findings), runnable)
 

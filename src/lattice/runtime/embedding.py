@@ -28,7 +28,7 @@ class WordEmbedder:
         return hashed(texts, self.dimensions)
 
 
-class Advising:
+class _WithAdvice:
     """An embedder whose failure to load also says how to do without it."""
 
     def __init__(self, embedder: Embedder, setting: str) -> None:
@@ -52,9 +52,9 @@ class Advising:
 
 
 def chosen_in(section: str, choice: str | None, usual: Callable[[], Embedder]) -> Embedder:
-    """For a section of lattice.toml."""
+    """The embedder that this section of lattice.toml asks for."""
     setting = f'set embedder = "{WORDS}" under [{section}] in lattice.toml'
-    return WordEmbedder() if choice else Advising(usual(), setting)
+    return WordEmbedder() if choice else _WithAdvice(usual(), setting)
 
 
 class Embedding:
@@ -68,7 +68,7 @@ class Embedding:
         elif given is None or isinstance(given, str):
             name = (given or DEFAULT_EMBEDDER).removeprefix("local:")
             self._own = LearnedTier(name)
-            self.embedder = Advising(self._own, f'pass embedder="{WORDS}"')
+            self.embedder = _WithAdvice(self._own, f'pass embedder="{WORDS}"')
         elif hasattr(given, "embed") and hasattr(given, "name"):
             self.embedder = given
         else:

@@ -55,6 +55,7 @@ class ScopedMemory:
 
     @property
     def path(self) -> str:
+        """This scope's whole path, such as `customers/42`."""
         return self._scopes[0].strip("/")
 
     def scope(
@@ -68,6 +69,7 @@ class ScopedMemory:
 
     async def get(self, key: str, default: Json = None) -> Json:
         """The value in the nearest scope that has the key."""
+        # The usual key is told from the rest in line, as a call would take much of a get's time.
         if type(key) is not str or not key.isascii() or not 0 < len(key) <= MAX_KEY_CHARS:
             check_key(key)
         data = await self._store.get(self._scopes, key, True)
@@ -159,7 +161,12 @@ def memory_over(
 
 
 def _about(text: object, embedding: object) -> bytes:
-    with needing_extra("vectors", "a memory entry's `text` or `embedding`"):
-        from lattice.memory.search import about
+    """What a search will compare, as the stores hold it. Text is embedded only then."""
+    if embedding is None:
+        return values.TEXT + values.checked_text(text).encode()
+    if text is not None:
+        raise UsageError("an entry takes `text` or `embedding`, not both", code="memory_input")
+    with needing_extra("vectors", "a memory entry's `embedding`"):
+        from lattice.memory.search import packed
 
-    return about(text, embedding)
+    return values.VECTOR + packed(embedding)

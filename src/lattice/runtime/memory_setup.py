@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lattice.compiler.grammar import DURATION_PART, seconds_in
 from lattice.contracts.heads import Embedder
 from lattice.contracts.tools import BadArguments, BoundTool, NotSetUp, ToolContext, ToolResult
+from lattice.lir.durations import DURATION_PART, as_seconds
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.program import EffectKind, Signature
 from lattice.lir.schema import Schema
@@ -24,14 +24,6 @@ from lattice.runtime.stores import Stores
 MAX_MATCHES = 100
 
 
-def _seconds(given: Json) -> Json:
-    if not isinstance(given, str):
-        return given
-    if (seconds := seconds_in(given)) is None:
-        raise ValueError('write a duration like "12h" or "30d"')
-    return seconds
-
-
 def _url(given: str) -> str:
     try:
         address_of(given)
@@ -44,7 +36,7 @@ class MemorySettings(Settings):
     redis: Annotated[str, AfterValidator(_url)] | None = Field(default=None, repr=False)
     redis_env: str | None = None
     max_entries: Annotated[int, Field(ge=1, lt=2**53)] | None = None
-    ttl: Annotated[float, Field(gt=0, le=values.MAX_TTL), BeforeValidator(_seconds)] | None = None
+    ttl: Annotated[float, Field(gt=0, le=values.MAX_TTL), BeforeValidator(as_seconds)] | None = None
     embedder: Literal["words"] | None = None
 
     @model_validator(mode="after")
@@ -75,7 +67,8 @@ async def _get(memory: ScopedMemory, key: str, default: Json = None) -> Json:
 async def _set(
     memory: ScopedMemory, key: str, value: Json, ttl: Json = None, text: str | None = None
 ) -> Json:
-    await memory.set(key, value, ttl=_seconds(ttl), text=text)
+    seconds: Json = as_seconds(ttl)
+    await memory.set(key, value, ttl=seconds, text=text)
     return None
 
 
@@ -139,6 +132,11 @@ class _MemoryTool:
             raise NotSetUp(error.message, fix=error.fix, code=error.code) from None
         except UsageError as error:
             raise BadArguments(f"{error.message}; {error.fix}".removesuffix("; ")) from None
+
+
+def is_search(signature: Signature) -> bool:
+    """A user's own tool may have taken the name `memory.search`, so the name does not tell."""
+    return signature == _SEARCH
 
 
 def memory_tools(memory: Callable[[], ScopedMemory]) -> dict[str, BoundTool]:

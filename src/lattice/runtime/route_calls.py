@@ -24,8 +24,8 @@ from lattice.runtime.router_setup import RouterSettings, new_bandit, stored_name
 from lattice.runtime.stores import Stores
 
 if TYPE_CHECKING:
-    from lattice.routing.saved import Saved
-    from lattice.routing.tasks import TaskTypes
+    from lattice.routing.saved import SavedBandit
+    from lattice.routing.tasks import TaskReader
     from lattice.runtime.checking import Runnable
 
 _WORK = ("model", "tool", "agent")
@@ -42,8 +42,8 @@ class Routing:
         self.settings = settings
         self.stores = stores
         self._embedder = partial(chosen_in, "router", settings.embedder, embedder)
-        self._types: TaskTypes | None = None
-        self._saved: Saved | None = None
+        self._reader: TaskReader | None = None
+        self._saved: SavedBandit | None = None
 
     async def decide(
         self, decision_id: str, task: str, offered: dict[str, tuple[str, ...]], *, explore: bool
@@ -53,12 +53,12 @@ class Routing:
             from lattice.routing import saved, tasks
 
         embedder = self._embedder()
-        self._types = self._types or tasks.TaskTypes(self.settings.task_types)
-        features, kind = await tasks.read(task, embedder, self._types)
+        self._reader = self._reader or tasks.TaskReader(self.settings.task_types)
+        features, kind = await self._reader.read_text(task, embedder)
         if self._saved is None:
             size = len(features) - tasks.EXTRA_FEATURES
             name = stored_name(self.settings, embedder.name, size)
-            self._saved = saved.Saved(new_bandit(self.settings, size), name)
+            self._saved = saved.SavedBandit(new_bandit(self.settings, size), name)
         self._saved.catch_up(self.stores.journal.routers, may_write=not self.stores.is_read_only)
         suited = [agent for agent, capabilities in offered.items() if kind in capabilities]
         agent, estimates = self._saved.bandit.choose(features, list(offered), suited, explore)
@@ -67,6 +67,8 @@ class Routing:
 
 @dataclass(slots=True)
 class _Routed:
+    """A routed step that has not ended, and what its agent has used so far."""
+
     step: str
     decision_id: str
     agent: str

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
-from typing import Any, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 from pydantic import ValidationError
 
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.heads import Embedder
-from lattice.contracts.vectors import Vectors, direction
-from lattice.lir.errors import UsageError, suggest
+from lattice.lir.errors import UsageError, needing_extra, suggest
 from lattice.lir.values import preview
-from lattice.routing.saved import Saved
-from lattice.routing.tasks import TaskTypes, features_of, read
 from lattice.runtime.embedding import DEFAULT_DIMENSIONS, Embedding
 from lattice.runtime.router_setup import Learning, new_bandit, stored_name
 from lattice.runtime.stores import Stores
+
+if TYPE_CHECKING:
+    from lattice.contracts.vectors import Vectors
 
 MAX_DIMENSIONS = 4096
 MAX_REWARD = 1000
@@ -30,6 +30,8 @@ _USUAL = Learning()
 
 @dataclass(slots=True, eq=False)
 class Decision:
+    """The agent that `route` chose. Give it back to `feedback`."""
+
     decision_id: str
     agent_id: str
     estimates: dict[str, float]
@@ -37,12 +39,15 @@ class Decision:
     task_type: str | None
     """None where the task was a vector."""
     _router: str = field(repr=False)
-    _features: Vectors | None = field(repr=False)
+    _features: "Vectors | None" = field(repr=False)
     """None once it has been rewarded."""
 
 
 class Router:
-    """With a `journal`, decisions and what is learned are kept there, and shared by `name`."""
+    """Chooses an agent for each task, and learns from rewards which does best at what.
+
+    With a `journal`, decisions and what is learned are kept there, and shared by `name`.
+    """
 
     def __init__(
         self,
@@ -59,14 +64,18 @@ class Router:
         name: str = _USUAL.name,
         seed: int | None = None,
     ) -> None:
+        with needing_extra("vectors", "`Router`"):
+            from lattice.routing.saved import SavedBandit
+            from lattice.routing.tasks import TaskReader
+
         if (
             isinstance(embedding_dim, bool)
-            or not isinstance(embedding_dim, int | np.integer)
+            or not isinstance(embedding_dim, int | Integral)
             or not 0 < embedding_dim <= MAX_DIMENSIONS
         ):
             fix = f"give a whole number from 1 to {MAX_DIMENSIONS:,}"
             raise UsageError(f"`embedding_dim` cannot be {preview(embedding_dim)}", fix=fix)
-        settings = _checked(
+        settings = _checked_settings(
             policy=policy,
             reward_model=reward_model,
             exploration=exploration,
@@ -75,16 +84,15 @@ class Router:
             name=name,
             seed=seed,
         )
-        self._size = int(embedding_dim)
-        self._embedding = Embedding(embedder, self._size)
-        self._types = TaskTypes(settings.task_types)
-        self._bandit = new_bandit(settings, self._size)
+        size = int(embedding_dim)
+        self._embedding = Embedding(embedder, size)
+        self._reader = TaskReader(settings.task_types, size)
+        self._bandit = new_bandit(settings, size)
         self._stores = Stores.at(journal)
-        self._saved: Saved | None = None
+        self._saved: SavedBandit | None = None
         if journal is not None:
-            self._saved = Saved(
-                self._bandit, stored_name(settings, self._embedding.embedder.name, self._size)
-            )
+            kept_as = stored_name(settings, self._embedding.embedder.name, size)
+            self._saved = SavedBandit(self._bandit, kept_as)
         self._id = f"route_{secrets.token_hex(8)}"
         self._numbers = count(1)
         self._capabilities: dict[str, frozenset[str]] = {}
@@ -122,10 +130,10 @@ class Router:
         kind: str | None = None
         suited: Sequence[str] = ()
         if isinstance(task, str):
-            features, kind = await read(task, self._embedding.embedder, self._types, self._size)
+            features, kind = await self._reader.read_text(task, self._embedding.embedder)
             suited = [each for each in agents if kind in self._capabilities.get(each, ())]
         else:
-            features = features_of(direction(task, self._size), None)
+            features = self._reader.read_vector(task)
         if self._saved:
             self._saved.catch_up(self._stores.journal.routers, may_write=True)
         chosen, estimates = self._bandit.choose(features, agents, suited, explore)
@@ -163,7 +171,7 @@ class Router:
         await self._embedding.aclose()
 
     def _decide(
-        self, agent: str, features: Vectors, estimates: dict[str, float], kind: str | None
+        self, agent: str, features: "Vectors", estimates: dict[str, float], kind: str | None
     ) -> Decision:
         decision_id = f"{self._id}_{next(self._numbers)}"
         if self._saved:
@@ -190,12 +198,9 @@ class Router:
     def _eligible(self, needs: Iterable[str], among: object) -> list[str]:
         has = self._capabilities
         offered = list(has if among is None else dict.fromkeys(map(self._known, _several(among))))
-        wanted = _capabilities(needs) if needs else ()
-        if (
-            able := [each for each in offered if has[each].issuperset(wanted)]
-            if wanted
-            else offered
-        ):
+        wanted = _checked_needs(needs) if needs else ()
+        able = [each for each in offered if has[each].issuperset(wanted)] if wanted else offered
+        if able:
             return able
         problem, fix = "there is no agent to route to", "add one with `add_agent`, or to `among`"
         if offered:
@@ -210,14 +215,14 @@ def _several(given: object) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _capabilities(needs: object) -> list[str]:
+def _checked_needs(needs: object) -> list[str]:
     names = _several(needs)
     if not all(isinstance(each, str) for each in names):
         raise UsageError(f"`needs` cannot be {preview(names)}", fix="list capabilities by name")
     return names
 
 
-def _checked(**given: object) -> Learning:
+def _checked_settings(**given: object) -> Learning:
     try:
         return Learning.model_validate(given)
     except ValidationError as error:
@@ -226,8 +231,8 @@ def _checked(**given: object) -> Learning:
         raise UsageError(problem, fix=first["msg"].replace("Input", "it")) from None
 
 
-def _checked_reward(reward: object) -> float:
-    if isinstance(reward, np.generic | np.ndarray) and reward.size == 1:
+def _checked_reward(reward: Any) -> float:
+    if getattr(reward, "size", None) == 1 and hasattr(reward, "item"):  # One of NumPy's numbers.
         reward = reward.item()
     if isinstance(reward, Decimal) and reward.is_finite():
         reward = float(reward)

@@ -18,6 +18,7 @@ from pathlib import Path
 from planner_tasks import DEV, OFFICES, TEST, From, Has
 
 from lattice import Planner, Runtime, Verifier
+from lattice.planning.plan import awaited_by
 
 
 def doer(step):
@@ -26,7 +27,7 @@ def doer(step):
 
 def ancestors(plan):
     found = {}
-    waits = {step.id: step.waits_for for step in plan.steps}
+    waits = {step.id: awaited_by(step) for step in plan.steps}
     for name in TopologicalSorter(waits).static_order():
         found[name] = {each for other in waits[name] for each in (other, *found[other])}
     return found

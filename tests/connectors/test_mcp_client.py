@@ -35,6 +35,12 @@ def blocks(*texts):
     return {"content": [{"type": "text", "text": each} for each in texts]}
 
 
+@pytest.fixture(autouse=True)
+def short_grace(monkeypatch):
+    """The SDK gives a stuck server two seconds to leave by itself."""
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.2)
+
+
 def patience_for(tool):
     """A short time-out would catch the others too, on a busy machine."""
     return 0.5 if tool == "hang" else 60

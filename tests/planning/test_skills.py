@@ -61,6 +61,17 @@ async def test_a_reused_plan_is_proved_afresh(runtime):
     assert narrowed.origin.strategy != "skill"
 
 
+@pytest.mark.parametrize("task", ["Refund {} of the 2000 on A-1", "Refund {} on A-1 if it is lost"])
+async def test_a_reused_plan_keeps_an_approval_that_a_doubt_wanted_too(runtime, shop, task):
+    planner = Planner(runtime, policies=LARGE)
+    for amount, is_reused in [(900, False), (5, True), (6, True)]:
+        plan = await planner.plan(task.format(amount))
+        assert (plan.origin.strategy == "skill") == is_reused
+        assert (await Executor(runtime).execute(plan)).status == "waiting"
+        await runtime.answer((await runtime.inbox())[0], {"approved": True})
+    assert [call[-1] for call in shop.calls] == [900, 5, 6]
+
+
 async def test_only_success_makes_a_skill(runtime):
     planner, task = Planner(runtime, policies=LARGE), "Refund 900 on A-1"
     for approved in (False, True):

@@ -1,23 +1,22 @@
 """`lattice plan`."""
 
+import json
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from lattice.cli.options import AsJson, Config, MaxTokens, MaxUsd
-from lattice.cli.terminal import FAILED, command
+from lattice.cli.terminal import FAILED, Terminal, command
 from lattice.lir.errors import FileError
 
+if TYPE_CHECKING:
+    from lattice.lir.diagnostics import Report
+    from lattice.planning.plan import Origin, Plan
+
 app = typer.Typer()
-
-
-class Strategy(StrEnum):
-    plan_and_solve = "plan_and_solve"
-    react = "react"
 
 
 @app.command()
@@ -34,7 +33,8 @@ def plan(
         list[str] | None, typer.Option("--tool", help="Offer only the tools so named.")
     ] = None,
     strategy: Annotated[
-        Strategy | None, typer.Option(help="By default, chosen by the task's complexity.")
+        Literal["plan_and_solve", "react"] | None,
+        typer.Option(help="By default, chosen by the task's complexity."),
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Do not reuse a plan that succeeded before.")
@@ -54,8 +54,6 @@ def plan(
 
     --max-usd and --max-tokens cap the planning and the run together.
     """
-    import json
-
     from lattice.cli.hosting import report, with_engine
     from lattice.planning.executor import begin, conclude
     from lattice.planning.lowering import Lowered
@@ -66,23 +64,17 @@ def plan(
     from lattice.planning.verifier import prove
     from lattice.runtime.engine import Engine
     from lattice.runtime.starting import Caps
-    from lattice.runtime.wording import counted, usage_of
 
     async def work(engine: Engine) -> None:
         rules = Rules.of((), {"usd": budget_usd, "tokens": budget_tokens})
         caps = Caps.of(max_usd, max_tokens)
         text = _typed(MAX_TASK_CHARACTERS) if task == "-" else task
-        chosen: Any = strategy and strategy.value
-        request = Request(text, agents or None, tools or None, chosen, not fresh, rules, caps)
+        request = Request(text, agents or None, tools or None, strategy, not fresh, rules, caps)
         made = await make_plan(engine, request)
         origin = made.origin
         assert origin is not None
         checked = prove(engine, made, rules).report
-        usage = usage_of(origin.model_calls, origin.cost_usd)
-        terminal.note(f"Planned {counted(len(made.steps), 'step')} ({origin.strategy}): {usage}")
-        for finding in checked.findings:
-            if finding.severity != "info":
-                terminal.note(str(finding))
+        _summarise(terminal, made, origin, checked)
         document = Lowered(made).document if checked.is_safe else None
         if document and out:
             as_data = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
@@ -115,8 +107,18 @@ def plan(
         with_engine(terminal, config, traced, starts_runs=True)
 
 
+def _summarise(terminal: Terminal, made: "Plan", origin: "Origin", checked: "Report") -> None:
+    from lattice.runtime.wording import counted, usage_of
+
+    usage = usage_of(origin.model_calls, origin.cost_usd)
+    terminal.note(f"Planned {counted(len(made.steps), 'step')} ({origin.strategy}): {usage}")
+    for finding in checked.findings:
+        if finding.severity != "info":
+            terminal.note(str(finding))
+
+
 def _typed(limit: int) -> str:
-    """Enough of it to tell whether it is over the limit."""
+    """The task on standard input, or enough of it to tell that it is over the limit."""
     return sys.stdin.buffer.read(4 * limit + 4).decode("utf-8-sig", "surrogateescape").strip()
 
 

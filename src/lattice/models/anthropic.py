@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.models.hosted import Body, HostedModel, events_of, is_stream, relay
+from lattice.models.hosted import Body, HostedModel
 from lattice.models.rejections import Rejection
+from lattice.models.streams import events_of, is_stream, relay
 from lattice.models.subsets import anthropic_formats
 
 _T = TypeVar("_T", bound=BaseModel)

@@ -4,13 +4,13 @@ import asyncio
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
 from lattice.contracts import secrets
@@ -22,9 +22,6 @@ from lattice.lir.values import Json, digest
 from lattice.models.prices import Configured, Rates, Tariff, Usage, listed_tariff
 from lattice.models.rejections import Rejection
 
-if TYPE_CHECKING:
-    from httpx2 import Response
-
 Body = dict[str, Any]
 
 LONGEST_WAIT = 300.0
@@ -32,18 +29,9 @@ LONGEST_WAIT = 300.0
 
 _MAX_DETAIL = 300
 _SHORTEST_SECRET = 4
-_MAX_CHUNKS_A_TOKEN = 16
-_SPARE_CHUNKS = 10_000
 _LONGEST_NAME = 200
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
-
-
-class Stream(Protocol):
-    def add(self, data: str) -> str: ...
-
-    def reply(self) -> ModelReply:
-        """Raises if the answer is not whole."""
 
 
 @dataclass(eq=False, repr=False)
@@ -84,8 +72,14 @@ class HostedModel(ABC):
     @cached_property
     def profile(self) -> ModelProfile:
         prices = self._tariff.highest if self._tariff else None
-        named = ModelProfile(self.name, self.context_tokens, prices, self.concurrency)
-        return replace(named, provider=self.provider, model_id=self.model)
+        return ModelProfile(
+            self.name,
+            self.context_tokens,
+            prices,
+            self.concurrency,
+            provider=self.provider,
+            model_id=self.model,
+        )
 
     async def prepare(self) -> None:
         """A missing key or extra stops a batch here, before its first row."""
@@ -142,7 +136,7 @@ class HostedModel(ABC):
         """Raises a `Rejection` for an HTTP error."""
 
     def _finished(self, reply: ModelReply) -> ModelReply:
-        """A gateway may echo the key."""
+        """With its cost, and without the key, which a gateway may echo."""
         spelt = secrets.spellings([self._sent_key] if secrets.is_real_key(self._sent_key) else [])
         names = (reply.response_id, reply.response_model)
         text, response_id, model = secrets.masked([reply.text, *names], spelt)
@@ -251,31 +245,6 @@ class HostedModel(ABC):
             message = f"{self.name} cannot be reached; is its server running?"
             return ModelError("unavailable", message, billed=False)
         return ModelError("unavailable", f"{self.name} broke off its answer ({kinds[:2][-1]})")
-
-
-async def relay(chunks: AsyncIterator[str], stream: Stream, request: ModelRequest) -> ModelReply:
-    """Pass a stream's text on as it comes. The next chunk is not read until that is done."""
-    allowed = _MAX_CHUNKS_A_TOKEN * request.max_tokens + _SPARE_CHUNKS
-    async for chunk in chunks:
-        if (allowed := allowed - 1) < 0:
-            raise ModelError("unavailable", "the server's stream ran far past its token limit")
-        if (text := stream.add(chunk)) and request.on_text:
-            await request.on_text(text)
-    return stream.reply()
-
-
-def is_stream(response: "Response") -> bool:
-    """Some servers answer whole, whatever they were asked."""
-    return "text/event-stream" in response.headers.get("content-type", "")
-
-
-async def events_of(response: "Response", *breaks: type[Exception]) -> AsyncIterator[str]:
-    """A broken connection just ends them: an answer is whole if its last event says so."""
-    import httpx2
-
-    with suppress(httpx2.RequestError, *breaks):
-        async for event in httpx2.EventSource(response):
-            yield event.data
 
 
 def secrets_of(api_key_env: str | None, base_url: str | None) -> Iterator[str]:

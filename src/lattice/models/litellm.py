@@ -7,10 +7,11 @@ from typing import Any
 
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
 from lattice.lir.errors import ConfigError
-from lattice.models.hosted import Body, relay
+from lattice.models.hosted import Body
 from lattice.models.openai import ChatModel
 from lattice.models.openai_reply import ChatStream, read_reply
 from lattice.models.rejections import Rejection
+from lattice.models.streams import relay
 
 _SECONDS = 600
 """The time-out that the other SDKs have."""

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 from lattice.contracts.models import ModelReply, ModelRequest
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.models.hosted import Body, HostedModel, events_of, is_stream, relay
+from lattice.models.hosted import Body, HostedModel
 from lattice.models.openai_reply import ChatStream, read_reply
 from lattice.models.rejections import Rejection
+from lattice.models.streams import events_of, is_stream, relay
 from lattice.models.subsets import openai_formats
 
 _OPTIONAL: tuple[Body, ...] = (

@@ -23,6 +23,8 @@ from lattice.runtime.starting import Caps, admit, new_run, set_going
 
 @dataclass(frozen=True, kw_only=True)
 class Execution(Run):
+    """The run of a plan."""
+
     steps: dict[str, str]
     """How each step ended: `ok`, `unsure`, `failed` or `skipped`; or `unfinished`."""
     results: dict[str, Json]
@@ -30,6 +32,8 @@ class Execution(Run):
 
 
 class Executor(Hosted):
+    """Proves a `Plan` and runs it, in the journal like any other run."""
+
     def __init__(
         self,
         runtime: Runtime | None = None,

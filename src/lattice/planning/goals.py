@@ -43,6 +43,8 @@ _POINTS_BACK = re.compile(
 
 @dataclass(frozen=True)
 class Piece:
+    """A clause of the task."""
+
     start: int
     text: str
     lead: str
@@ -51,6 +53,7 @@ class Piece:
 
     @property
     def bare(self) -> str:
+        """Its text, less an opening such as "after you have"."""
         return self.text[found.end() :] if (found := _TIMING.match(self.text)) else self.text
 
     @property
@@ -73,6 +76,8 @@ class Piece:
 
 @dataclass
 class Goal:
+    """One request of the task."""
+
     request: Piece
     pieces: list[Piece]
     """The request, and the details around it."""
@@ -120,6 +125,7 @@ def pieces_of(instruction: str) -> list[Piece]:
 
 
 def whole(instruction: str) -> Goal:
+    """The instruction as one goal, uncut."""
     piece = Piece(0, instruction, "", 0)
     return next(_described(instruction, [Goal(piece, [piece])]))
 

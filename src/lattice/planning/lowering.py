@@ -17,7 +17,7 @@ from lattice.compiler.values import LITERAL
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report
 from lattice.lir.errors import suggest
 from lattice.lir.values import Json, compact, preview
-from lattice.planning.plan import Plan, Source, Step
+from lattice.planning.plan import Plan, Source, Step, awaited_by
 
 _HAS_MEANING = re.compile(r"\$[^\W\d_]|\$literal|\{\{|\}\}|[${]$")
 _LONGEST_IN_A_TEMPLATE = 2_000
@@ -35,11 +35,12 @@ class Written(Workflow):
 
 
 def literal(value: Json) -> Json:
+    """Escaped, where a workflow would take it for an expression or a template."""
     is_inert = not _HAS_MEANING.search(value if isinstance(value, str) else compact(value))
     return value if is_inert else {LITERAL: value}
 
 
-def faults_of(plan: Plan) -> Iterator[Diagnostic]:
+def _faults_of(plan: Plan) -> Iterator[Diagnostic]:
     """What keeps a plan from being written as a workflow at all."""
     counts = Counter(step.id for step in plan.steps)
     for part in plan.unplanned:
@@ -50,12 +51,12 @@ def faults_of(plan: Plan) -> Iterator[Diagnostic]:
         yield Diagnostic("error", "empty_plan", "the plan has no steps", "add one")
     for name in (name for name, count in counts.items() if count > 1):
         yield Diagnostic("error", "duplicate_step", f"two steps are named `{name}`", "", name)
-    missing = [(s.id, name) for s in plan.steps for name in s.waits_for if name not in counts]
+    missing = [(s.id, name) for s in plan.steps for name in awaited_by(s) if name not in counts]
     for name, other in missing[:100]:
         message = f"`{name}` depends on `{other}`, which is not a step of the plan"
         yield Diagnostic("error", "unknown_step", message, suggest(other, counts), name)
     try:
-        TopologicalSorter({step.id: step.waits_for for step in plan.steps}).prepare()
+        TopologicalSorter({step.id: awaited_by(step) for step in plan.steps}).prepare()
     except CycleError as error:
         cycle = error.args[1]
         message = f"these steps wait for each other: {' -> '.join(f'`{each}`' for each in cycle)}"
@@ -66,10 +67,10 @@ class Lowered:
     """`document` is the workflow. A step's own node has the step's id."""
 
     def __init__(self, plan: Plan) -> None:
-        if faults := tuple(faults_of(plan)):
+        if faults := tuple(_faults_of(plan)):
             raise CheckError(Report(faults))
         self.step_of = {step.id: step.id for step in plan.steps}
-        """By node, the helpers of a step included."""
+        """The step that each node belongs to. A step may need nodes beside its own."""
         self._task = plan.task
         self._nodes: dict[str, Json] = {}
         self._edges: list[Json] = []
@@ -93,7 +94,7 @@ class Lowered:
         self.document = {key: value for key, value in document.items() if value}
 
     def _add_step(self, step: Step) -> None:
-        after = list(step.waits_for)
+        after = list(awaited_by(step))
         inputs = {name: self._read(written) for name, written in step.inputs.items()}
         shown = {name: self._variables[name] for name in step.depends_on} | inputs
         node: dict[str, Json]

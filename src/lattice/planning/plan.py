@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from lattice.compiler.reader import read_text
 from lattice.lir.base import Frozen
@@ -15,6 +15,7 @@ from lattice.lir.errors import FileError, UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Policy
 from lattice.lir.values import Json, json_fault, path_text, preview
+from lattice.runtime.settings import Strings
 
 VERSION = 1
 MAX_STEPS = 2_000
@@ -27,13 +28,12 @@ _FORMS = {
     "inputs": "write `step`, `step.field` or `string(step)`",
 }
 
-_Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 _Task = Annotated[str, Field(max_length=MAX_TASK_CHARACTERS)]
 Strategy = Literal["plan_and_solve", "react"]
 
 
 class _Data(Frozen):
-    """Its mistakes are Lattice's errors, not Pydantic's."""
+    """A wrong field raises a `UsageError`, in place of Pydantic's own error."""
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -60,16 +60,6 @@ class Budget(_Data):
     usd: float | None = Field(default=None, ge=0, le=10**9, strict=True)
     tokens: int | None = Field(default=None, ge=0, le=10**12, strict=True)
 
-    def within(self, other: "Budget") -> "Budget":
-        """The lower of each limit."""
-        limits = {name: (mine, getattr(other, name)) for name, mine in self}
-        return Budget(
-            **{
-                name: min((each for each in both if each is not None), default=None)
-                for name, both in limits.items()
-            }
-        )
-
 
 class Source(Frozen):
     """Where an input comes from: an earlier step's result, or a field of it."""
@@ -93,12 +83,12 @@ class Step(_Data):
     task: _Task = ""
     tool: str | None = None
     agent: str | None = None
-    agents: _Names = ()
-    needs: _Names = ()
+    agents: Strings = ()
+    needs: Strings = ()
     args: dict[str, Json] = Field(default_factory=dict)
     inputs: dict[str, str] = Field(default_factory=dict)
-    depends_on: _Names = ()
-    require: _Names = ()
+    depends_on: Strings = ()
+    require: Strings = ()
     approve: bool = False
     model: ModelClass = "SMALL_EXEC"
     max_words: int = Field(default=200, ge=1)
@@ -127,11 +117,11 @@ class Step(_Data):
             Source.read(written)
         return self
 
-    @property
-    def waits_for(self) -> tuple[str, ...]:
-        """An input implies a dependency."""
-        sources = (Source.read(each).step for each in self.inputs.values())
-        return tuple(dict.fromkeys((*self.depends_on, *sources)))
+
+def awaited_by(step: Step) -> tuple[str, ...]:
+    """The steps that must end first. An input implies a dependency."""
+    sources = (Source.read(each).step for each in step.inputs.values())
+    return tuple(dict.fromkeys((*step.depends_on, *sources)))
 
 
 class Repair(_Data):
@@ -156,14 +146,16 @@ class Origin(_Data):
 
 
 class Plan(_Data):
+    """Steps, and the limits on them. `Verifier` proves it, and `Executor` runs it."""
+
     task: _Task = ""
     steps: tuple[Step, ...] = Field(max_length=MAX_STEPS)
     name: str = Field(default="plan", min_length=1, max_length=200)
     budget: Budget = Budget()
     policies: tuple[Policy, ...] = ()
     concurrency: int | None = Field(default=None, ge=1)
-    notes: _Names = ()
-    unplanned: _Names = ()
+    notes: Strings = ()
+    unplanned: Strings = ()
     """Parts of the task that no step does. A plan that has any is not safe to run."""
     origin: Origin | None = None
 

@@ -43,6 +43,8 @@ class Request:
 
 
 class Planner(Hosted):
+    """Turns a task in words into a `Plan`. It calls no tool or agent."""
+
     def __init__(
         self, runtime: Runtime | None = None, *, max_repairs: int = 3, **setup: Unpack[Setup]
     ) -> None:
@@ -88,7 +90,7 @@ async def make_plan(engine: Engine, request: Request) -> Plan:
     wants_skill = request.reuse and request.strategy is None
     skill = await skills.recall(engine, request.task) if wants_skill else None
     if skill and skill.origin and (draft := _reopened(skill, actions)):
-        plan, is_safe = await _proved(engine, request, draft, asker, skill.origin)
+        plan, is_safe = await _proved_and_repaired(engine, request, draft, asker, skill.origin)
         if is_safe:
             return plan
     instruction, material = goals.instruction_of(request.task)
@@ -103,12 +105,15 @@ async def make_plan(engine: Engine, request: Request) -> Plan:
     Solver(draft, asker).repeat_where_listed()
     draft.order()
     origin = Origin(strategy=strategy, complexity=len(pieces))
-    return (await _proved(engine, request, draft, asker, origin))[0]
+    plan, _ = await _proved_and_repaired(engine, request, draft, asker, origin)
+    return plan
 
 
-async def _proved(
+async def _proved_and_repaired(
     engine: Engine, request: Request, draft: Draft, asker: Asker, origin: Origin
 ) -> tuple[Plan, bool]:
+    """The plan, and whether it is safe."""
+
     def drafted() -> Plan:
         steps = [move.step() for move in draft.moves]
         plan = Plan(task=request.task, steps=steps, unplanned=draft.unplanned)
@@ -151,7 +156,7 @@ def _undivided(task: str, actions: list[Action]) -> Plan:
 
 
 def _reopened(skill: Plan, actions: list[Action]) -> Draft | None:
-    """None if the skill uses what is not on offer now."""
+    """The skill as a draft. None if it uses what is not on offer now."""
     draft = Draft(actions, notes=list(skill.notes))
     known = {(each.kind, each.name): each for each in actions}
     for step in skill.steps:

@@ -86,6 +86,7 @@ def _gist(text: str) -> str:
 
 
 def _blank(declared: Schema, path: str, quote: list[str], depth: int = 0) -> Schema:
+    """The schema that the model fills for an argument. Adds the paths to copy to `quote`."""
     schema, kinds = without_null(declared), types_of(declared)
     blank = {key: schema[key] for key in _KEPT if key in schema}
     if "properties" in schema and depth < 3:
@@ -105,7 +106,7 @@ def _blank(declared: Schema, path: str, quote: list[str], depth: int = 0) -> Sch
 
 
 class Asker:
-    """All of its runs together keep within one pair of caps."""
+    """Puts questions to the model. All of its runs together keep within one pair of caps."""
 
     def __init__(self, engine: Engine, model: ModelClass, caps: Caps) -> None:
         self._engine, self._model, self._caps = engine, model, caps
@@ -166,6 +167,7 @@ class Asker:
 
 
 def left_of(caps: Caps, usd: float | None, tokens: int) -> Caps:
+    """What remains of the caps after this much has been spent."""
     return Caps(
         None if caps.nanos is None else max(0, caps.nanos - to_nanos(usd or 0)),
         None if caps.tokens is None else max(0, caps.tokens - tokens),

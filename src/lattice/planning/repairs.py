@@ -38,6 +38,8 @@ _BOUNDS = {
 
 
 class Mender:
+    """Changes a draft to meet the verifier's findings, and lists each change in `repairs`."""
+
     def __init__(self, draft: Draft, asker: Asker, policies: Sequence[Policy]) -> None:
         self._draft, self._asker, self._policies = draft, asker, policies
         self._solver = Solver(draft, asker)
@@ -77,8 +79,7 @@ class Mender:
             if added := await self._solver.look_up(move, name):
                 self._record(move, finding, f"added `{added.id}`, which gives it")
                 continue
-            packet = f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
-            await self._solver.copy([(move, [name], packet)])
+            await self._solver.copy([(move, [name], _packet(finding))])
             if name in move.args:
                 self._record(move, finding, f"took {compact(move.args[name])} from the task")
                 if self._draft.material:
@@ -127,10 +128,8 @@ class Mender:
                 and {*each.signature.capabilities} >= capabilities
             ]
             if cheaper:
-                packet = f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
-                ((action, _),) = await choose(
-                    [move.goal.request.text[:MAX_INSTRUCTION]], cheaper, self._asker, packet
-                )
+                text = move.goal.request.text[:MAX_INSTRUCTION]
+                ((action, _),) = await choose([text], cheaper, self._asker, _packet(finding))
                 if action:
                     move.action = action
                     self._record(move, finding, f"gave it to `{action.name}`, which costs less")
@@ -150,7 +149,12 @@ class Mender:
         self._draft.notes.append(f"The verifier found that {found}, so: {change}.")
 
 
+def _packet(finding: Diagnostic) -> str:
+    return f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
+
+
 def _fitting(move: Move) -> Iterator[str]:
+    """The conditions under which the step's inputs fit its tool's schema."""
     for name in (each for each in move.inputs if each.isidentifier()):
         schema = without_null(move.action.parameters.get(name, {}))
         yield f"exists($args.{name})"

@@ -51,7 +51,7 @@ class Rules:
             if each not in plan.policies and (each.at is None or each.at.split("/")[0] in steps)
         ]
         return plan.replace(
-            budget=plan.budget.within(self.budget), policies=(*plan.policies, *added)
+            budget=_lower(plan.budget, self.budget), policies=(*plan.policies, *added)
         )
 
     def objections(self, plan: Plan) -> Iterator[Diagnostic]:
@@ -65,6 +65,12 @@ class Rules:
                 reason = verdict if isinstance(verdict, str) else f"it returned {verdict!r}"
                 name = getattr(test, "__name__", type(test).__name__)
                 yield Diagnostic("error", "policy", f"policy `{name}` refuses this plan: {reason}")
+
+
+def _lower(one: Budget, other: Budget) -> Budget:
+    pairs = {name: (limit, getattr(other, name)) for name, limit in one}
+    given = {name: [each for each in pair if each is not None] for name, pair in pairs.items()}
+    return Budget(**{name: min(limits, default=None) for name, limits in given.items()})
 
 
 def _policy(written: object) -> Policy:

@@ -40,6 +40,7 @@ async def put_on_trial(engine: Engine, plan: Plan, run_id: str) -> None:
 
 
 async def confirm(engine: Engine, task: str) -> None:
+    """Make a skill of the plan that is on trial for this task, if its run has completed."""
     if not _is_eligible(task):
         return
     memory, key = _memory(engine), _key(task)
@@ -51,7 +52,7 @@ async def confirm(engine: Engine, task: str) -> None:
 
 
 async def recall(engine: Engine, task: str) -> Plan | None:
-    """Not yet proved."""
+    """The skill for a task, with its values filled in. It has still to be proved."""
     if not _is_eligible(task):
         return None
     await confirm(engine, task)
@@ -99,6 +100,8 @@ def _words(text: str) -> Iterator[str]:
 
 
 class _Blanks:
+    """Rewrites a plan with each of its task's values replaced by that value's place."""
+
     def __init__(self, task: str) -> None:
         self._task, self._values = task, mentions(task)
         self._free: set[int] = set()

@@ -39,9 +39,8 @@ class Solver:
         outcomes = await self._asker.ask([question for _, question in asked])
         for (move, question), outcome in zip(asked, outcomes, strict=True):
             for name, value in (outcome.value if outcome.ending == "ok" else {}).items():
-                is_used_up = _times_given(value, question.text) <= [*move.args.values()].count(
-                    value
-                )
+                times_used = [*move.args.values()].count(value)
+                is_used_up = times_used >= _times_given(value, question.text)
                 if _parameter(move, name).takes(value, question.text) and not is_used_up:
                     move.args[name] = _trimmed(value, _parameter(move, name), question.text)
 
@@ -75,6 +74,7 @@ class Solver:
         return added
 
     def repeat_where_listed(self) -> None:
+        """Add a call for each further set of values that a request lists."""
         for move in [each for each in self._draft.moves if each.args]:
             last = move
             for piece in move.goal.pieces[move.goal.pieces.index(move.goal.request) + 1 :]:
@@ -83,7 +83,7 @@ class Solver:
                     last = self._repeat(move, values, last)
 
     def doubt_unused_values(self) -> None:
-        """One that no step uses may be the right argument, or a step that is missing."""
+        """A value that no step uses may be the right argument, or a step that is missing."""
         for move in self._draft.moves:
             values = [each for each in mentions(_text_of(move)) if _is_figure(each)]
             if not move.missing and (unused := self._unused(move, values)):
@@ -103,11 +103,8 @@ class Solver:
 
     def _repeat(self, move: Move, values: list[Mention], last: Move) -> Move:
         """The same call again with the later values, as in "Refund 20 on A-1 and 30 on A-2"."""
-        first, args, task = (
-            mentions(move.goal.request.text),
-            dict(move.args),
-            move.goal.request.text,
-        )
+        task, args = move.goal.request.text, dict(move.args)
+        first = mentions(task)
         swaps = []
         for value in values:
             alike = [each for each in first if each.kind == value.kind]

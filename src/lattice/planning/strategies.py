@@ -25,7 +25,7 @@ async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], as
     requests = await _requests_among(possible, draft, asker) if len(possible) > 1 else possible
     found = goals.goals_of(instruction, pieces, requests or possible[-1:] or pieces[-1:])
     chosen = await choose(
-        [each.request.bare[:MAX_INSTRUCTION] for each in found], menu_of(draft), asker
+        [each.request.bare[:MAX_INSTRUCTION] for each in found], _menu_of(draft), asker
     )
     for goal, (action, confidence) in zip(found, chosen, strict=True):
         if action is None or goal.request.forbids:
@@ -51,7 +51,7 @@ async def _requests_among(pieces: list[Piece], draft: Draft, asker: Asker) -> li
 
 async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
     """One action at a time for the whole task, each chosen in view of those before it."""
-    goal, menu = goals.whole(instruction), menu_of(draft)
+    goal, menu = goals.whole(instruction), _menu_of(draft)
     for _ in (each for each in pieces if not each.forbids):
         done = "".join(f"\nAlready done: {each.action.purpose}" for each in draft.moves)
         ((action, confidence),) = await choose([instruction[:MAX_INSTRUCTION] + done], menu, asker)
@@ -64,7 +64,7 @@ async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Aske
         draft.unplanned.append(instruction)
 
 
-def menu_of(draft: Draft) -> list[Action]:
+def _menu_of(draft: Draft) -> list[Action]:
     """Agents with no tools beside them were meant to do the work, writing included."""
     has_only_agents = draft.actions and all(each.kind == "agent" for each in draft.actions)
     return draft.actions if has_only_agents else [*draft.actions, WRITE]
@@ -73,6 +73,7 @@ def menu_of(draft: Draft) -> list[Action]:
 async def choose(
     texts: list[str], menu: list[Action], asker: Asker, packet: str = ""
 ) -> list[tuple[Action | None, float]]:
+    """For each text, the action that it asks for, if any, and the model's confidence."""
     is_general = all(each.kind != "tool" for each in menu)
     if is_general and len(menu) == 1:
         return [(menu[0], 1.0)] * len(texts)

@@ -17,6 +17,8 @@ from lattice.tools.agent import PythonAgent
 
 
 class Verifier(Hosted):
+    """Proves a `Plan` against the tools, agents, policies and budget, and runs nothing."""
+
     async def verify_plan(self, plan: Plan) -> Report:
         async with self._using() as engine:
             return prove(engine, plan, self._rules, assumes=True).report
@@ -70,6 +72,7 @@ def _assumed(unseen: Iterable[str], plan: Plan) -> Iterator[Diagnostic]:
 
 
 def _is_noise(finding: Diagnostic, plan: Plan, is_assuming: bool) -> bool:
+    """Whether it would mislead about a plan, though it is true of the workflow."""
     if finding.code == "idle_policy":  # A policy for all plans need not bind each one.
         return any(f"policy `{each.name}`" in finding.message for each in plan.policies)
     is_about_cost = finding.code in ("cost", "budget", "free_models")

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from lattice.compiler.agents import seconds_in
 from lattice.contracts.agents import BaseAgent, LinkedAgent
 from lattice.contracts.tools import BoundTool
 from lattice.lir.agents import (
@@ -20,13 +19,12 @@ from lattice.lir.agents import (
     Seconds,
     Words,
 )
+from lattice.lir.durations import as_seconds
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import ModelClass
-from lattice.runtime.settings import Reference, Settings
+from lattice.runtime.settings import Reference, Settings, Strings
 from lattice.tools.agent import BuiltInAgent, PythonAgent
 from lattice.tools.importing import import_fitting
-
-SHAPES: dict[str, str] = {}
 
 _ANY_KIND = {"kind", "description", "capabilities"}
 _TAKES = {
@@ -38,18 +36,14 @@ _TAKES = {
     "human": _ANY_KIND | {"schema", "timeout"},
 }
 
-_Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-]
-
 
 class AgentSettings(Settings):
     kind: Literal["tools", "critic", "human"] = "tools"
     python: Reference | None = None
     description: str | None = None
-    capabilities: _Names = ()
+    capabilities: Strings = ()
     instruction: str = ""
-    tools: _Names = ()
+    tools: Strings = ()
     model: ModelClass | None = None
     result: Annotated[dict[str, Any], Field(alias="schema")] = TEXT
     max_rounds: Rounds | None = None
@@ -57,7 +51,7 @@ class AgentSettings(Settings):
     max_result_bytes: ResultBytes | None = None
     approvals: bool = False
     critic: Annotated[Review | None, BeforeValidator(lambda given: _switched(given))] = None
-    timeout: Annotated[Seconds | None, BeforeValidator(seconds_in)] = None
+    timeout: Annotated[Seconds | None, BeforeValidator(as_seconds)] = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -83,7 +77,7 @@ class AgentSettings(Settings):
 
 
 def keys_at(place: tuple[object, ...]) -> list[str]:
-    """What the table that holds `agents.NAME.….KEY` may have."""
+    """The keys that may stand at this place under `[agents]`, for the hint on an unknown one."""
     table = AgentSettings if len(place) == 3 else Review if len(place) == 4 else Principle
     return [each.alias or name for name, each in table.model_fields.items()]
 

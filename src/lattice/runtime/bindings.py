@@ -74,7 +74,7 @@ class Provided:
 
 def _in_every_class(model: Model | str) -> dict[str, Model | str]:
     first, *others = MODEL_CLASSES
-    playing = getattr(model, "playing", lambda _: model)  # See `testing.ScriptedModel`.
+    playing = getattr(model, "_playing", lambda _: model)  # See `testing.ScriptedModel`.
     return {first: model} | {name: playing(name) for name in others}
 
 
@@ -160,7 +160,7 @@ class Bindings:
     def has_heads(self, name: ModelClass) -> bool:
         """For a node on this class. Without the `local` extra, a hosted model answers alone."""
         paced = self.model(name)
-        if hasattr(paced.model, "playing"):  # See `testing.ScriptedModel`.
+        if hasattr(paced.model, "_playing"):  # See `testing.ScriptedModel`.
             return False
         return head_setup.IS_INSTALLED or paced.profile.is_embedded
 

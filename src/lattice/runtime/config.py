@@ -70,7 +70,7 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "journal": JournalSettings,
     "cluster": ClusterSettings,
 }
-_SHAPES = model_setup.SHAPES | tool_settings.SHAPES | agent_setup.SHAPES | cluster_setup.SHAPES
+_SHAPES = model_setup.SHAPES | tool_settings.SHAPES | cluster_setup.SHAPES
 
 
 def find_config(workflow: Path | None) -> Path | None:

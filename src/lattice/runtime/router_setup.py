@@ -2,28 +2,27 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from lattice.lir.values import compact
-from lattice.runtime.settings import Settings
+from lattice.runtime.settings import Settings, Strings
 
 if TYPE_CHECKING:
     from lattice.routing.bandit import Bandit
 
-_Examples = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Scale = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Learning(Settings):
-    """What `Router` and the section have in common."""
+    """The settings that `Router` and `[router]` have in common."""
 
     name: Annotated[str, Field(min_length=1, max_length=200)] = "default"
     policy: Literal["ucb", "thompson", "epsilon_greedy"] = "ucb"
     reward_model: Literal["auto", "mlp", "linear"] = "auto"
     exploration: Annotated[float, Field(ge=0, le=100)] = 1.0
     regularisation: Annotated[float, Field(ge=0.001, le=1000)] = 1.0
-    task_types: dict[str, _Examples] | None = None
+    task_types: dict[str, Strings] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
 
@@ -63,6 +62,6 @@ def new_bandit(settings: Learning, dimensions: int) -> "Bandit":
 
 
 def stored_name(settings: Learning, embedder: str, dimensions: int) -> str:
-    """It holds all that gives the stored numbers their meaning."""
+    """A router's name in the journal, with each setting that its stored numbers depend on."""
     model = [settings.reward_model, settings.regularisation]
     return compact([settings.name, embedder, dimensions, *model])

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from lattice.compiler.grammar import seconds_in
+from lattice.lir.durations import as_seconds
 from lattice.lir.program import EffectKind
 from lattice.runtime.settings import Reference, Settings
 from lattice.tools.endpoint import Endpoint
@@ -30,11 +30,6 @@ _SET_BY_US = frozenset({"host", "content-length", "transfer-encoding", "idempote
 
 def _wrong(problem: str) -> PydanticCustomError:
     return PydanticCustomError("setting", "{problem}", {"problem": problem})
-
-
-def _in_seconds(value: object) -> object:
-    seconds = seconds_in(value) if isinstance(value, str) else None
-    return value if seconds is None else seconds
 
 
 def _an_endpoint(written: str) -> str:
@@ -60,7 +55,7 @@ def _header_names(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
-_Seconds = Annotated[float, BeforeValidator(_in_seconds), Field(gt=0, allow_inf_nan=False)]
+_Seconds = Annotated[float, BeforeValidator(as_seconds), Field(gt=0, allow_inf_nan=False)]
 _Variable = Annotated[str, AfterValidator(_a_variable)]
 _Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 

@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING
 
 from lattice.compiler.findings import Findings
 from lattice.compiler.references import tree_of
-from lattice.compiler.schemas import Schemas
+from lattice.compiler.written_schemas import Schemas
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.lir.diagnostics import Location
-from lattice.lir.errors import ConfigError, missing_extra, suggest
+from lattice.lir.errors import ConfigError, needing_extra, suggest
 from lattice.lir.program import Policy, Signature
 from lattice.lir.schema import Schema, types_of
-from lattice.runtime.tool_settings import SHAPES as SHAPES
-from lattice.runtime.tool_settings import McpSettings
-from lattice.runtime.tool_settings import ToolSettings as ToolSettings
+from lattice.runtime.tool_settings import McpSettings, ToolSettings
 from lattice.tools.endpoint import Endpoint
 from lattice.tools.environment import headers_for
 from lattice.tools.importing import import_fitting
@@ -90,10 +88,8 @@ def _http_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
 
 def _mcp_server(name: str, settings: McpSettings, config: Path) -> "McpServer":
     owner = f"the MCP server `{name}`"
-    try:
+    with needing_extra("mcp", owner):
         from lattice.tools.mcp import client, transports
-    except ModuleNotFoundError:
-        raise missing_extra("mcp", owner) from None
 
     if settings.url:
         headers = partial(headers_for, settings.headers, settings.headers_env, owner)

@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind
 
-from lattice.lir.values import Json, compact
+from lattice.lir.values import Json, compact, to_usd
 from lattice.telemetry import names
 
 Attributes = dict[str, Any]
@@ -37,7 +37,7 @@ def described(address: str, began: dict[str, Json], ended: dict[str, Json]) -> C
             return None
     nanos = ended.get("used", {}).get("nanos")
     call.attributes["lattice.attempt"] = ended["attempt"]
-    call.attributes["lattice.cost_usd"] = None if nanos is None else nanos / 1e9
+    call.attributes["lattice.cost_usd"] = None if nanos is None else to_usd(nanos)
     if result.get("type") == "failure":
         call.attributes[names.ERROR] = result["code"]
         call.content["lattice.error"] = result["message"]

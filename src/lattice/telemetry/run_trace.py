@@ -5,7 +5,7 @@ import re
 from opentelemetry.trace import Span, StatusCode, Tracer, set_span_in_context
 
 from lattice.contracts.journal import RunRecord
-from lattice.lir.values import Json
+from lattice.lir.values import Json, to_usd
 from lattice.telemetry import names
 from lattice.telemetry.calls import Attributes, Call, as_attributes, present
 
@@ -75,7 +75,7 @@ class RunTrace:
         self.root.set_attributes(
             {
                 "lattice.status": status,
-                "lattice.cost_usd": totals.nanos / 1e9,
+                "lattice.cost_usd": to_usd(totals.nanos),
                 "lattice.model_calls": totals.model_calls,
             }
         )

@@ -42,8 +42,8 @@ class ScriptedModel:
         }
         self._asked: Counter[str] = Counter()
 
-    def playing(self, model_class: str) -> "ScriptedModel":
-        """The same script and `requests` as another model, so that an escalation is not skipped."""
+    def _playing(self, model_class: str) -> "ScriptedModel":
+        """A twin with the same script and `requests`, so that an escalation is not skipped."""
         twin = copy(self)
         twin.profile = replace(self.profile, name=f"{self.profile.name} as {model_class}")
         return twin

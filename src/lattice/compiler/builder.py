@@ -75,7 +75,7 @@ class Steps:
     def agent(
         self, id: str, agent: Agent | Iterable[Agent] | None = None, *, task: object, **keys: Any
     ) -> Ref:
-        """AGENT, by object or name. Of several, or with `needs` alone, the router chooses one."""
+        """AGENT, by object or name. Of several, or with `needs` alone, the router chooses."""
         if isinstance(agent, str | BaseAgent):
             keys["agent"] = self._workflow._keep_agent(agent)
         elif (several := keys.get("agents", agent)) is not None:

@@ -123,8 +123,8 @@ def check(
     from lattice.tables import read_examples
     from lattice.verify import verify
 
-    agents = bound_agents(workflow.agents)
-    functions = functions_of(agents) | workflow.functions
+    agents = bound_agents(compiler.agents_in(workflow))
+    functions = functions_of(agents) | compiler.functions_in(workflow)
     own = {name: python_tool(name, each) for name, each in functions.items()}
     tools = ChainMap[str, BoundTool](bindings.tools, own)  # type: ignore[arg-type]  # Only read.
     catalogue = bindings.catalogue(tools)

@@ -115,17 +115,18 @@ class Equipment:
             problem = f"a Workflow is wanted, not a {type(workflow).__name__}"
             raise UsageError(problem, fix="read a file with Workflow.load(path)")
         revision, checked = self._checked.get(workflow, (None, None))
-        if checked is None or revision != workflow.revision:
+        if checked is None or revision != compiler.revision_of(workflow):
             beside = workflow.path if self._discovers_config else None
             bindings = self._bound(self._config or find_config(beside))
             self._follow(bindings.path)
             began, checked = time.time(), check(workflow, bindings, self._proofs)
             program = checked.linked.program.hash if checked.linked else None
             self.telemetry.verified(workflow.name, program, checked.report, began)
-            self._checked[workflow] = (workflow.revision, checked)
+            self._checked[workflow] = (compiler.revision_of(workflow), checked)
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
-                self._has_python_workflows |= bool(workflow.functions or workflow.agents)
+                brought = compiler.functions_in(workflow) or compiler.agents_in(workflow)
+                self._has_python_workflows |= bool(brought)
         return checked
 
     @property

@@ -4,8 +4,7 @@ import pytest
 
 from lattice import LatticeError, Runtime
 from lattice.agents import AgentError, Critic, Principle
-from lattice.contracts.models import ModelError, ModelReply
-from lattice.testing import ScriptedModel
+from lattice.testing import ModelError, ModelReply, ScriptedModel
 from tests.agents.shop import LOOK_UP, Shop
 
 
@@ -91,3 +90,11 @@ async def test_an_answer_that_never_passes_is_unsure(revisions):
 def test_bad_settings_are_named(settings, said):
     with pytest.raises(LatticeError, match=said):
         Critic(**settings)
+
+
+@pytest.mark.model
+async def test_a_real_model_gives_nonsense_a_low_score():
+    critic = Critic(principles={"helpfulness": 1, "coherence": 1})
+    async with Runtime(models="local:HuggingFaceTB/SmolLM2-135M-Instruct") as runtime:
+        found = await critic.review("When does the shop open?", "xq zzv 7 blorp", runtime=runtime)
+    assert found.score < 0.5 and not found.passed

@@ -85,6 +85,8 @@ def python_tool(name: str, function: Function) -> PythonTool:
 class Bindings:
     def __init__(self, path: Path | None, provided: Provided, stores: Stores) -> None:
         self.path = path
+        self.folder = path and path.parent
+        """No path in a workflow that is inside this folder may leave it."""
         self._config = load_config(path)
         masking = Masking(self._config)
         self.masked, self.without_secrets = masking.result, masking.message

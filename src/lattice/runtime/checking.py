@@ -144,8 +144,8 @@ def check(
 
 def _project_folder(workflow: "compiler.Workflow", bindings: Bindings) -> Path | None:
     """The configuration's folder, where the workflow is inside it."""
-    if bindings.path and workflow.path and bindings.path.parent in workflow.path.resolve().parents:
-        return bindings.path.parent
+    if workflow.path and bindings.folder in workflow.path.resolve().parents:
+        return bindings.folder
     return None
 
 

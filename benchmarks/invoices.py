@@ -33,7 +33,7 @@ FIRST_SEED = 1000
 
 
 async def measure(runtime: Runtime, model: MeteredModel, folder: Path, row: int) -> dict[str, Any]:
-    invoice, layout = invent(FIRST_SEED + row), LAYOUTS[row % len(LAYOUTS)]
+    invoice, layout = invent(FIRST_SEED + row), LAYOUTS[-1 - row % len(LAYOUTS)]
     invoice = replace(invoice, overcharge=1000 * (row % 6 == 5))
     draw(invoice, layout, folder / "invoice.pdf")
     (document,) = open_table(folder / "invoice.pdf", {})

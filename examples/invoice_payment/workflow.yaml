@@ -9,7 +9,7 @@ input:
     text: {type: string, maxLength: 6000}
 
 key: $in.text   # The same invoice again, under any file name, gets its first run.
-budget: {tokens: 150000}
+budget: {tokens: 200000}
 
 nodes:
   read:
@@ -42,7 +42,6 @@ nodes:
       - all(round(line.quantity * line.unit_price, 2) == line.amount for line in $out.lines)
       - sum($out.lines[*].amount) == $out.subtotal
       - $out.subtotal + $out.tax == $out.total
-    repairs: 1
     out: $vars.invoice
 
   correct:

@@ -28,7 +28,7 @@ async def test_it_is_proved_with_no_warning():
         (" and $vars.invoice.total <= 1000", "", "policy"),
         ("approve, to: post, when: $vars.decision.approved", "approve, to: post", "policy"),
         (" ?? null", "", "unset"),
-        ("repairs: 1", "repairs: 9", "budget"),
+        ("    quote:", "    repairs: 9\n    quote:", "budget"),
     ],
 )
 async def test_without_its_guard_it_is_refuted_and_not_run(tmp_path, guard, instead, code):

@@ -1,7 +1,8 @@
-"""Runs blocking functions off the event loop.
+"""Runs blocking functions off the event loop, on daemon threads.
 
 The standard pool is joined at exit and has few threads, so one tool that never returns would
-hang the process after its time-out had fired, and a wide MAP would queue unseen.
+hang the process after its time-out had fired, Ctrl-C would wait for a download, and a wide MAP
+would queue unseen.
 
 Waking the loop from a thread costs several times what a quick function does. So the loop waits an
 instant for a function that is expected to be quick, and arranges to be woken only if it is not.

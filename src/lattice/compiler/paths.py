@@ -7,6 +7,7 @@ from lattice.compiler.findings import Findings
 from lattice.compiler.tree import Tree
 from lattice.compiler.types import Type
 from lattice.lir.errors import suggest
+from lattice.lir.values import path_fields, path_steps
 
 _NAME = r"[^.\[\]*$][^.\[\]*]*"
 _PATH = re.compile(rf"(?:{_NAME}|\[\*\])(?:\.{_NAME}|\[\*\])*")
@@ -19,7 +20,7 @@ def follow(path: Tree, shape: Type, findings: Findings) -> tuple[str, Type] | No
         findings.error("bad_path", f"`{path.value}` is not a path", path.at, fix)
         return None
     spelt = ""
-    for step in re.findall(rf"\[\*\]|{_NAME}", path.value):
+    for step in path_steps(path.value):
         while step != "[*]" and types.kinds(shape) & {"array", "object"} == {"array"}:
             spelt, shape = f"{spelt}[*]", types.element(shape)
         owner = f"`{spelt}`" if spelt else "the value"
@@ -39,7 +40,7 @@ def follow(path: Tree, shape: Type, findings: Findings) -> tuple[str, Type] | No
 
 
 def projected(shape: Type, paths: list[str]) -> Type:
-    return _projected(shape, [re.findall(_NAME, path) for path in paths])
+    return _projected(shape, [path_fields(path) for path in paths])
 
 
 def _projected(shape: Type, paths: list[list[str]]) -> Type:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from lattice.lir.errors import suggest
 from lattice.lir.program import Signature
-from lattice.lir.schema import Schema, SchemaError, Validator, map_subschemas
+from lattice.lir.schema import Schema, SchemaError, Validator, map_subschemas, without
 from lattice.lir.values import Json
 
 MAX_PARTS = 10_000
@@ -71,7 +71,7 @@ class _Inliner:
                 f"it expands past the limit of {MAX_PARTS:,} parts or {MAX_DEPTH} levels",
                 fix="describe less of the data: `{}` admits anything",
             )
-        own = {key: value for key, value in schema.items() if key not in _DROPPED}
+        own = without(schema, *_DROPPED)
         ref = own.pop("$ref", None)
         if "$ref" in schema and not isinstance(ref, str):
             raise _bad_ref(ref, "`$ref` must be text", "quote it: YAML reads `#` as a comment")
@@ -120,11 +120,3 @@ def _bad_ref(ref: Json, message: str, fix: str = "") -> BadRef:
     error = BadRef(message, fix=fix, code="bad_ref")
     error.ref = ref
     return error
-
-
-def __getattr__(name: str) -> Json:  # Until runtime/tool_setup.py imports it from its new home.
-    if name != "Schemas":
-        raise AttributeError(name)
-    from lattice.compiler.written_schemas import Schemas
-
-    return Schemas

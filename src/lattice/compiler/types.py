@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import TypeAlias
 
-from lattice.lir.schema import JSON_TYPES, Schema, map_subschemas, type_of, types_of
+from lattice.lir.schema import JSON_TYPES, Schema, map_subschemas, type_of, types_of, without
 from lattice.lir.values import Json
 
 Type: TypeAlias = Schema
@@ -46,10 +46,10 @@ def of_schema(schema: Schema | bool) -> Type:
     if isinstance(schema, bool):
         return ANY if schema else NEVER
     if parts := schema.get("allOf"):
-        return of_schema(reduce(_both, parts, _without(schema, "allOf")))
+        return of_schema(reduce(_both, parts, without(schema, "allOf")))
     for keyword in ("anyOf", "oneOf"):
         if keyword in schema:
-            rest = map_subschemas(_without(schema, keyword), of_schema)  # Once, not for each part.
+            rest = map_subschemas(without(schema, keyword), of_schema)  # Once, not for each part.
             return union(
                 of_schema(_both(rest, part)) for part in schema[keyword] if part is not False
             )
@@ -60,10 +60,6 @@ def of_schema(schema: Schema | bool) -> Type:
         admitted |= types_of({"type": schema.get("type", [])}) & {"integer"}
     names = admitted - {"integer"} if "number" in admitted else admitted
     return union(_branch(name, schema) for name in sorted(names))
-
-
-def _without(schema: Schema, *keywords: str) -> Schema:
-    return {key: value for key, value in schema.items() if key not in keywords}
 
 
 def _both(first: Schema, second: Schema | bool) -> Schema:
@@ -250,7 +246,7 @@ def widened(shape: Type) -> Type:
     """The same structure, with no bounds."""
     bounds = ("enum", *(keyword for keywords in _BOUNDS.values() for keyword in keywords))
     return map_branches(
-        shape, lambda branch: branch if branch.get("maxItems") == 0 else _without(branch, *bounds)
+        shape, lambda branch: branch if branch.get("maxItems") == 0 else without(branch, *bounds)
     )
 
 

@@ -79,18 +79,6 @@ class Workflow(Steps):
         }
         self._policies.append(Tree(written({"name": name, "require": require} | binds), caller()))
 
-    @property
-    def functions(self) -> dict[str, Callable[..., Any]]:
-        return functions_in(self)
-
-    @property
-    def agents(self) -> list[BaseAgent]:
-        return agents_in(self)
-
-    @property
-    def revision(self) -> int:
-        return revision_of(self)
-
     def _family(self) -> list["Workflow"]:
         """This workflow and all that it calls, however indirectly."""
         family = [self]

@@ -1,6 +1,5 @@
 """The ops that only reshape values: PACK and MERGE."""
 
-import re
 from bisect import bisect_right
 from functools import reduce
 
@@ -8,7 +7,7 @@ from lattice.interpreter.step import Step
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import bounded, listed, mismatch
 from lattice.lir.nodes import Merge, Pack
-from lattice.lir.values import Json, as_text
+from lattice.lir.values import Json, as_text, path_fields
 
 BYTES_PER_TOKEN = 4
 """PACK's `max_tokens` is an estimate. An LLM op's `max_input_tokens` is the hard limit."""
@@ -17,7 +16,7 @@ BYTES_PER_TOKEN = 4
 def pack(node: Pack, step: Step) -> Json:
     value = step.evaluate(node.value)
     if node.pick is not None:
-        value = _picked(value, [re.findall(r"[^.\[\]*]+", path) for path in node.pick])
+        value = _picked(value, [path_fields(path) for path in node.pick])
     if node.max_items is not None or node.max_chars is not None:
         value = _trimmed(value, node.max_items, node.max_chars)
     if node.max_tokens is not None:

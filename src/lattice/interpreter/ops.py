@@ -10,7 +10,7 @@ from lattice.interpreter.agent_op import run_agent
 from lattice.interpreter.human_op import ask_person
 from lattice.interpreter.llm import run_llm
 from lattice.interpreter.step import Step
-from lattice.interpreter.tool_op import Calling, call_tool, prepare_call, signature_of
+from lattice.interpreter.tool_op import call_tool, prepare_call, signature_of
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.expressions.terms import ARGUMENTS
@@ -22,7 +22,7 @@ NodeWork: TypeAlias = Generator[Effect | nesting_ops.RunBodies, Any, Outcome]
 
 def run_node(node: nodes.Node, step: Step) -> NodeWork:
     try:
-        if isinstance(node, Calling):
+        if isinstance(node, nodes.Calling):
             call = prepare_call(node, step)
             if node.guards:
                 args = with_defaults(call.args, signature_of(node, step.program).arguments)

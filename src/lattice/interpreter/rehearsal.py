@@ -36,7 +36,7 @@ def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
     elif name := _effect_of(node, step.program):
         args = None
         with suppress(NotKnown, EvaluationError):
-            assert isinstance(node, nodes.ToolCall | nodes.AgentCall)
+            assert isinstance(node, nodes.Calling)
             args = prepare_call(node, step).args
         step.note(WOULD_CALL, {"tool": name, "args": args, "certain": certain})
     return UNKNOWN
@@ -50,8 +50,6 @@ def effects_of(node: nodes.Node, program: Program) -> Iterator[str]:
 
 def _effect_of(node: nodes.Node, program: Program) -> str | None:
     """The name of what the node calls, unless that only reads."""
-    if not isinstance(node, nodes.ToolCall | nodes.AgentCall):
-        return None
-    if signature_of(node, program).effect == "read":
-        return None
-    return node.tool if isinstance(node, nodes.ToolCall) else node.agent
+    if isinstance(node, nodes.Calling) and signature_of(node, program).effect != "read":
+        return node.callee
+    return None

@@ -1,7 +1,6 @@
 """One run of one graph: its write-once slots, and which nodes its edges have made ready."""
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lattice.contracts.outcomes import Outcome
@@ -73,7 +72,7 @@ class Scope:
     def handles(self, node: Node, outcome: Outcome) -> bool:
         """Whether the scope goes on after this ending."""
         return outcome.ending == "ok" or any(
-            outcome.ending in edge.outcomes for edge in self._edges_from(node.id)
+            outcome.ending in edge.outcomes for edge in self.graph.edges_from(node.id)
         )
 
     def settle(self, node: Node, outcome: Outcome) -> list[Node]:
@@ -95,9 +94,6 @@ class Scope:
                     skipped.append(target)
                     ended.append(name)
         return skipped
-
-    def _edges_from(self, name: str) -> Iterator[Edge]:
-        return (edge for edges in self.graph.outgoing[name].values() for edge in edges)
 
     def _outcome(self, name: str) -> Outcome:
         if (outcome := self.outcomes.get(name, SKIPPED)) is UNKNOWN:

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from lattice.contracts.effects import Effect, Failure, Pause
 from lattice.interpreter.scope import Scope
-from lattice.lir.expressions import Expression, terms
-from lattice.lir.expressions.functions import EvaluationError, truth
+from lattice.lir.expressions import Expression, broken_checks
+from lattice.lir.expressions.functions import truth
 from lattice.lir.nodes import Retry
 from lattice.lir.program import Program
 from lattice.lir.values import Json
@@ -38,15 +38,7 @@ class Step:
     def broken_checks(
         self, checks: tuple[Expression, ...], candidate: Json
     ) -> list[tuple[Expression, str]]:
-        """Each check that the candidate does not pass, with a sentence that says so."""
-        broken = []
-        for check in checks:
-            try:
-                if not self.holds(check, {terms.CANDIDATE: candidate}):
-                    broken.append((check, f"`{check.text}` does not hold"))
-            except EvaluationError as error:
-                broken.append((check, error.message))
-        return broken
+        return broken_checks(checks, candidate, self.scope)
 
 
 def pause_after(attempt: int, retry: Retry, failure: Failure) -> Pause:

@@ -1,19 +1,15 @@
 """TOOL_CALL and AGENT: when a call may be repeated, and when a person must say what happened."""
 
-from typing import TypeAlias
-
 from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.interpreter.human_op import detached
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
-from lattice.lir.nodes import AgentCall, ToolCall
+from lattice.lir.nodes import AgentCall, Calling, ToolCall
 from lattice.lir.program import Program, Signature
 from lattice.lir.schema import summarise, types_of
 from lattice.lir.values import Json
-
-Calling: TypeAlias = ToolCall | AgentCall
 
 NOT_SET_UP = "not_set_up"
 

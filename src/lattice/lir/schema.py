@@ -105,6 +105,10 @@ def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema
     return {keyword: rebuilt(keyword, value) for keyword, value in schema.items()}
 
 
+def without(schema: Schema, *keywords: str) -> Schema:
+    return {key: value for key, value in schema.items() if key not in keywords}
+
+
 def defaults_of(schema: Schema) -> dict[str, Json]:
     """By field. A default of null is none, since an absent field already reads as null."""
     fields = schema.get("properties", {}).items()
@@ -167,8 +171,7 @@ def without_null(schema: Schema | bool) -> Schema:
     for keyword in ("anyOf", "oneOf"):
         others = [each for each in schema.get(keyword, ()) if types_of(each) != {"null"}]
         if len(others) == 1:
-            rest = {key: value for key, value in schema.items() if key != keyword}
-            return without_null(others[0]) | rest
+            return without_null(others[0]) | without(schema, keyword)
     narrowed = dict(schema)
     if isinstance(schema.get("type"), list):
         kinds = [kind for kind in schema["type"] if kind != "null"] or ["null"]

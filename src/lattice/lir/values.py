@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ Path: TypeAlias = tuple[str | int, ...]
 MAX_DEPTH = 64
 NANOS_PER_USD = 10**9
 
+_PATH_STEP = re.compile(r"\[\*\]|[^.\[]+")
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 _SORTING_ENCODER = json.JSONEncoder(
@@ -52,6 +54,16 @@ def path_text(path: Path) -> str:
     return "".join(parts).removeprefix(".")
 
 
+def path_steps(path: str) -> list[str]:
+    """A path of `pick` or `quote`: `lines[*].amount` as `["lines", "[*]", "amount"]`."""
+    return _PATH_STEP.findall(path)
+
+
+def path_fields(path: str) -> list[str]:
+    """Its names alone, for a walk that passes through lists."""
+    return [step for step in path_steps(path) if step != "[*]"]
+
+
 def exact(number: int | float | Decimal) -> Decimal:
     """The decimal that a number is written as."""
     return Decimal(repr(number)) if isinstance(number, float) else Decimal(number)
@@ -69,6 +81,18 @@ def to_nanos(usd: int | float | Decimal) -> int:
 
 def to_usd(nanos: int) -> float:
     return nanos / NANOS_PER_USD
+
+
+def dollars_text(nanos: int) -> str:
+    """With its cents, and as many more digits as it has: `$0.50`, `$0.0124`."""
+    dollars, _, fraction = f"{exact(nanos) / NANOS_PER_USD:,.9f}".partition(".")
+    return f"${dollars}.{fraction.rstrip('0'):0<2}"
+
+
+def model_nanos(usd_per_mtok: tuple[float, float], input_tokens: int, output_tokens: int) -> int:
+    """The verifier and the runtime both charge by this, so a proved budget holds to the nano."""
+    priced = zip((input_tokens, output_tokens), usd_per_mtok, strict=True)
+    return sum(math.ceil(tokens * exact(usd) * 1000) for tokens, usd in priced)
 
 
 def json_fault(value: object) -> str | None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from lattice.contracts.events import ALERT
 from lattice.contracts.models import ModelProfile
 from lattice.lir.errors import ConfigError, LatticeError
+from lattice.lir.values import dollars_text, model_nanos
 from lattice.runtime.log import RunLog
 
 _POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
@@ -35,8 +36,6 @@ class CapReached(LatticeError):
 
 def model_cost(profile: ModelProfile, input_tokens: int, output_tokens: int) -> Cost:
     """With no price, only the tokens count; the run's cost is then reported as unknown."""
-    from lattice.verify.cost import model_nanos
-
     nanos = model_nanos(profile.usd_per_mtok or (0, 0), input_tokens, output_tokens)
     return Cost(nanos, input_tokens + output_tokens)
 
@@ -146,7 +145,5 @@ class Ledger:
 
 
 def _in_words(nanos: int | None, tokens: int | None) -> str:
-    from lattice.verify.budgets import amount
-
-    dollars = [] if nanos is None else [amount(nanos, "nanos")]
-    return " and ".join(dollars + ([] if tokens is None else [amount(tokens, "tokens")]))
+    dollars = [] if nanos is None else [dollars_text(nanos)]
+    return " and ".join(dollars + ([] if tokens is None else [f"{tokens:,} tokens"]))

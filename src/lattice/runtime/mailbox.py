@@ -11,10 +11,9 @@ from lattice.contracts.codec import result_json
 from lattice.contracts.effects import Address, Failure, Returned
 from lattice.contracts.journal import Journal, RequestRecord
 from lattice.lir.errors import LatticeError, UsageError, suggest
-from lattice.lir.expressions import Expression
+from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.evaluator import Unset
-from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.expressions.terms import CANDIDATE, Read
+from lattice.lir.expressions.terms import Read
 from lattice.lir.schema import Schema, Validator, Violation, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
 from lattice.runtime.wording import clock_time
@@ -202,8 +201,9 @@ def vetted(request: RequestRecord, answer: Json) -> Json:
     limit = asked["context"].get("max_words")
     if limit and isinstance(answer, str) and (words := len(answer.split())) > limit:
         raise InvalidAnswer(f"it has {words} words, and `max_words` allows {limit}")
-    if broken := list(_broken_checks(asked["checks"], answer)):
-        raise InvalidAnswer("; ".join(broken))
+    checks = map(Expression.model_validate, asked["checks"])
+    if broken := broken_checks(checks, answer, _NoState()):
+        raise InvalidAnswer("; ".join(problem for _, problem in broken))
     return answer
 
 
@@ -235,12 +235,3 @@ def _chosen(answer: Json, options: dict[str, Json], id_field: str) -> Json:
 class _NoState:
     def read(self, term: Read) -> Json:
         raise Unset("a request's checks read only the answer")
-
-
-def _broken_checks(checks: list[Json], answer: Json) -> Iterator[str]:
-    for check in map(Expression.model_validate, checks):
-        try:
-            if check.evaluate(_NoState(), {CANDIDATE: answer}) is not True:
-                yield f"`{check.text}` does not hold"
-        except EvaluationError as error:
-            yield f"`{check.text}`: {error.message}"

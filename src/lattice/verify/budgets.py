@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic, WorstCase
 from lattice.lir.program import Catalogue
-from lattice.lir.values import NANOS_PER_USD, exact
+from lattice.lir.values import dollars_text
 from lattice.verify import logic, stories
 from lattice.verify.cost import Bill, Charge, Unit, charges
 from lattice.verify.logic import ZERO, const, ite
@@ -17,11 +17,8 @@ _UNITS: tuple[Unit, ...] = ("nanos", "tokens")
 _LINES = 6
 
 
-def amount(size: int, unit: Unit) -> str:
-    if unit == "tokens":
-        return f"{size:,} tokens"
-    dollars, _, cents = f"{exact(size) / NANOS_PER_USD:,.9f}".partition(".")
-    return f"${dollars}.{cents.rstrip('0'):0<2}"
+def _amount(size: int, unit: Unit) -> str:
+    return f"{size:,} tokens" if unit == "tokens" else dollars_text(size)
 
 
 class Budgets:
@@ -38,8 +35,8 @@ class Budgets:
         findings = [each for limit in self._limits() for each in self._check(limit)]
         unpriced = sorted({each.to for each in self._charges("") if each.nanos is None})
         worst = WorstCase(None if unpriced else self._worst["nanos"], self._worst["tokens"])
-        money = f"{amount(self._worst['nanos'], 'nanos')} and " if not unpriced else ""
-        message = f"a run costs at most {money}{amount(worst.tokens, 'tokens')}"
+        money = f"{_amount(self._worst['nanos'], 'nanos')} and " if not unpriced else ""
+        message = f"a run costs at most {money}{_amount(worst.tokens, 'tokens')}"
         message += f"; the price of `{unpriced[0]}` is not known" if unpriced else ""
         return worst, [*findings, Diagnostic("info", "cost", message)]
 
@@ -104,7 +101,7 @@ class Budgets:
         # Branches are compared in pairs. The solver may see that the dearest cannot all run.
         if (doubt := self._judge.doubt(list(map(claim, limit.scopes)), claims_in)) is None:
             return None
-        found, worst = doubt.found, amount(bill.worst(scope), limit.unit)
+        found, worst = doubt.found, _amount(bill.worst(scope), limit.unit)
         dearest = bill.dearest_path(scope)
         sums = [self._line(visit, limit.unit) for visit in dearest[:_LINES]]
         sums += [f"and {len(dearest) - _LINES} more nodes"] if dearest[_LINES:] else []
@@ -131,15 +128,15 @@ class Budgets:
         bill = self._bills[unit]
         terms = [
             f"{each.calls:,} call{'s' * (each.calls > 1)} to `{each.to}` "
-            f"at {amount(getattr(each, unit), unit)}"
+            f"at {_amount(getattr(each, unit), unit)}"
             for each in self._charged[visit.path]
         ]
         if visit.bodies:
             times = {"MAP": "items", "LOOP": "rounds"}.get(visit.node.op, "call")
             terms = [
-                f"{visit.repeats:,} {times} at {amount(bill.of(visit) // visit.repeats, unit)}"
+                f"{visit.repeats:,} {times} at {_amount(bill.of(visit) // visit.repeats, unit)}"
             ]
-        return f"`{visit.path}` can cost {amount(bill.of(visit), unit)}: {' and '.join(terms)}"
+        return f"`{visit.path}` can cost {_amount(bill.of(visit), unit)}: {' and '.join(terms)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +154,7 @@ class _Limit:
 
     def __str__(self) -> str:
         owner = f"the budget of `{self.path}`'s workflow" if self.path else "the budget"
-        return f"{owner} ({amount(self.size, self.unit)})"
+        return f"{owner} ({_amount(self.size, self.unit)})"
 
 
 def _cap(limit: _Limit) -> Diagnostic:

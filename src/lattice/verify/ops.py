@@ -1,13 +1,12 @@
 """What each op that has no body does, symbolically. Whatever it needs goes to its evaluation."""
 
-import re
 from dataclasses import dataclass
 from itertools import combinations
 
 from lattice.lir import nodes
 from lattice.lir.ladder import needs_confidence
 from lattice.lir.schema import Schema, once_filled, types_of
-from lattice.lir.values import Json, compact
+from lattice.lir.values import Json, compact, path_steps
 from lattice.verify import lists, reshaping, texts
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, either, less
@@ -114,7 +113,7 @@ def _answer_schema(node: nodes.AnyLlmNode) -> Schema:
     has_empty_default = '"default":""' in compact(node.result)  # It may stand in for a quote.
     for path in () if has_empty_default else node.quote:
         rule: Schema = {"minLength": 1}
-        for step in reversed(re.findall(r"\[\*\]|[^.\[\]*]+", path)):
+        for step in reversed(path_steps(path)):
             rule = {"items": rule} if step == "[*]" else {"properties": {step: rule}}
         rules.append(rule)
     return {"allOf": rules}

@@ -1,11 +1,11 @@
 """The symbolic twins of PACK and MERGE, of filling in defaults, and of dropping null arguments."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from lattice.lir.nodes import Merge, Pack
 from lattice.lir.schema import Schema, defaults_of, types_of
+from lattice.lir.values import path_fields
 from lattice.verify import lists, logic, texts
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, Variable, const, ite, less
@@ -32,7 +32,7 @@ from lattice.verify.values import (
 def pack(node: Pack, evaluation: Evaluation) -> Value:
     value = evaluation.value(node.value.term, {})
     if node.pick is not None:
-        value = _picked(value, [re.findall(r"[^.\[\]*]+", path) for path in node.pick])
+        value = _picked(value, [path_fields(path) for path in node.pick])
     if node.max_items is not None or node.max_chars is not None:
         items, chars = (None if n is None else const(n) for n in (node.max_items, node.max_chars))
         value = _trimmed(value, items, chars)

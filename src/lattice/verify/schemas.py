@@ -6,7 +6,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lattice.lir.schema import Schema, map_subschemas, types_of, without_null
+from lattice.lir.schema import Schema, map_subschemas, types_of, without, without_null
 from lattice.lir.values import Json
 from lattice.verify import lists, logic, texts
 from lattice.verify.logic import FALSE, TRUE, Formula, all_of, any_of, at_most, const, less
@@ -25,7 +25,7 @@ def inlined(root: Schema) -> Schema:
     done: dict[str, Json] = {}
 
     def inline(schema: Schema) -> Schema:
-        rest = map_subschemas({k: v for k, v in schema.items() if k != "$defs"}, inline)
+        rest = map_subschemas(without(schema, "$defs"), inline)
         if not (pointer := str(rest.get("$ref"))).startswith("#/$defs/"):
             return rest
         if pointer not in done:

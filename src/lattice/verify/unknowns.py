@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import combinations
 
-from lattice.lir.schema import Schema, type_of, types_of
+from lattice.lir.schema import Schema, type_of, types_of, without
 from lattice.lir.values import Json
 from lattice.verify import lists, logic, schemas, texts
 from lattice.verify.logic import FALSE, TRUE, Formula, Scalar, Variable, all_of, const, either
@@ -32,7 +32,7 @@ def _unknown(parts: list[Json], width: int | None, unions: int = _MAX_UNIONS) ->
         return None
     for place, schema in enumerate(flat if unions else ()):
         if keyword := next((each for each in ("anyOf", "oneOf") if each in schema), None):
-            rest = [*flat[:place], _without(schema, keyword), *flat[place + 1 :]]
+            rest = [*flat[:place], without(schema, keyword), *flat[place + 1 :]]
             options = (_unknown([*rest, each], width, unions - 1) for each in schema[keyword])
             return _one_of([each for each in options if each])
     admitted = set(_KINDS).intersection(*map(schemas.kinds_of, flat))
@@ -83,13 +83,9 @@ def _exactly_one(count: int) -> Iterator[Formula]:
 def _conjuncts(parts: Iterable[Json]) -> Iterator[Json]:
     for part in parts:
         if isinstance(part, dict) and "allOf" in part:
-            yield from _conjuncts([_without(part, "allOf"), *part["allOf"]])
+            yield from _conjuncts([without(part, "allOf"), *part["allOf"]])
         elif part is False or isinstance(part, dict):
             yield part
-
-
-def _without(schema: Schema, keyword: str) -> Schema:
-    return {key: value for key, value in schema.items() if key != keyword}
 
 
 def _field(schema: Schema, name: str) -> Json:

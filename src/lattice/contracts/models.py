@@ -75,10 +75,11 @@ class ModelProfile:
     model_id: str | None = None
     """What its provider calls it."""
 
-    @property
-    def call_tokens(self) -> int | None:
-        """The most that one call can use, where that is certain and the split of it is free."""
-        return self.context_tokens if self.is_embedded and self.usd_per_mtok == (0, 0) else None
+
+def call_tokens(profile: ModelProfile) -> int | None:
+    """The most that one call can use: a free embedded model cannot pass its context."""
+    is_free = profile.usd_per_mtok == (0, 0)
+    return profile.context_tokens if profile.is_embedded and is_free else None
 
 
 class ModelError(LatticeError):

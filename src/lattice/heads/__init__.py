@@ -22,7 +22,7 @@ DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
 class LearnedTier:
-    """Meets `Heads` and `Embedder`.
+    """Fits heads and asks them. It also meets `Embedder`.
 
     `embedder` is a hub name, `owner/model[@revision][:file.onnx]`, or a path from `base`.
     `prefix` goes before every text. `cache` replaces the user's cache folder.

@@ -10,7 +10,7 @@ from lattice.interpreter.agent_op import run_agent
 from lattice.interpreter.human_op import ask_person
 from lattice.interpreter.llm import run_llm
 from lattice.interpreter.step import Step
-from lattice.interpreter.tool_op import call_tool, prepare_call, signature_of
+from lattice.interpreter.tool_op import call_tool, prepare_call
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.expressions.terms import ARGUMENTS
@@ -25,7 +25,7 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
         if isinstance(node, nodes.Calling):
             call = prepare_call(node, step)
             if node.guards:
-                args = with_defaults(call.args, signature_of(node, step.program).arguments)
+                args = with_defaults(call.args, step.program.signature_of(node).arguments)
                 if refusal := _refusal(node, step, args):
                     return refusal
             return (yield from call_tool(node, step, call))

@@ -12,7 +12,7 @@ from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.ops import NodeWork, run_node
 from lattice.interpreter.scope import UNKNOWN, NotKnown
 from lattice.interpreter.step import Step
-from lattice.interpreter.tool_op import prepare_call, signature_of
+from lattice.interpreter.tool_op import prepare_call
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.program import Program
@@ -50,6 +50,6 @@ def effects_of(node: nodes.Node, program: Program) -> Iterator[str]:
 
 def _effect_of(node: nodes.Node, program: Program) -> str | None:
     """The name of what the node calls, unless that only reads."""
-    if isinstance(node, nodes.Calling) and signature_of(node, program).effect != "read":
+    if isinstance(node, nodes.Calling) and program.signature_of(node).effect != "read":
         return node.callee
     return None

@@ -6,8 +6,8 @@ from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.interpreter.human_op import detached
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
-from lattice.lir.nodes import AgentCall, Calling, ToolCall
-from lattice.lir.program import Program, Signature
+from lattice.lir.nodes import AgentCall, Calling
+from lattice.lir.program import Signature
 from lattice.lir.schema import summarise, types_of
 from lattice.lir.values import Json
 
@@ -16,12 +16,8 @@ NOT_SET_UP = "not_set_up"
 _NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed", "rejected"})
 
 
-def signature_of(node: Calling, program: Program) -> Signature:
-    return program.tools[node.tool] if isinstance(node, ToolCall) else program.agents[node.agent]
-
-
 def prepare_call(node: Calling, step: Step) -> CallTool:
-    signature = signature_of(node, step.program)
+    signature = step.program.signature_of(node)
     if isinstance(node, AgentCall):
         task = {"task": text_of(step.evaluate(node.task))}
         return CallTool(node.agent, task, signature.effect, timeout=node.timeout, agent=True)
@@ -50,7 +46,7 @@ def _left_out(name: str, value: Json, signature: Signature) -> bool:
 
 
 def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
-    if violations := signature_of(node, step.program).validator.violations(call.args):
+    if violations := step.program.signature_of(node).validator.violations(call.args):
         problem = f"the arguments do not fit `{call.name}`: {summarise(violations)}"
         return Outcome.failed("invalid_arguments", problem)
     if call.agent:

@@ -29,7 +29,8 @@ OPEN_HOLE_BYTES = 4_000
 OPEN_STRING_TOKENS = 512
 OPEN_REPLY_TOKENS = 4_096
 
-_CHARACTER_BYTES = 4
+CHARACTER_BYTES = 4
+"""The most that UTF-8 takes for one."""
 _SCALAR_BYTES = 32
 _ENTRY_BYTES = 12
 """Punctuation and indentation around one field, item or label."""
@@ -87,13 +88,13 @@ def max_output_tokens(node: AnyLlmNode) -> int:
     if node.max_output_tokens is not None:
         return node.max_output_tokens
     if isinstance(node, Classify):
-        sizes = [_bytes(label.name) + _ENTRY_BYTES for label in node.labels]
+        sizes = [json_bytes(label.name) + _ENTRY_BYTES for label in node.labels]
         size: float = sum(sizes) if node.multiple else max(sizes, default=0)
     elif isinstance(node, Choose):
         size = 2 * _SCALAR_BYTES
     elif isinstance(node, Write) and (node.max_words or node.max_chars):
         by_words = (node.max_words or math.inf) * _WORD_TOKENS
-        by_characters = (node.max_chars or math.inf) * _CHARACTER_BYTES / 2
+        by_characters = (node.max_chars or math.inf) * CHARACTER_BYTES / 2
         return int(min(by_words, by_characters)) + _field_bytes(node.result) + _REPLY_SLACK_TOKENS
     else:
         open_string = math.inf if isinstance(node, Write) else OPEN_STRING_TOKENS
@@ -105,12 +106,12 @@ def _task_bytes(node: AnyLlmNode) -> int:
     """What is on offer is sent twice: in words, and as the reply's schema."""
     if isinstance(node, Classify):
         return sum(
-            2 * _bytes(label.name) + _bytes(label.description) + _ENTRY_BYTES
+            2 * json_bytes(label.name) + json_bytes(label.description) + _ENTRY_BYTES
             for label in node.labels
         )
     if isinstance(node, Choose):
         return _input_bytes(node.options_schema, OPEN_INPUT_BYTES) * 3 // 2
-    return 2 * _bytes(node.result) + _field_bytes(node.result)
+    return 2 * json_bytes(node.result) + _field_bytes(node.result)
 
 
 def _field_bytes(schema: Schema | bool) -> int:
@@ -125,7 +126,8 @@ def _instruction_bytes(instruction: Expression | None) -> int:
     term = instruction.term
     pieces = term.items if isinstance(term, terms.Template) else (term,)
     return sum(
-        _bytes(each.value) if isinstance(each, terms.Const) else OPEN_HOLE_BYTES for each in pieces
+        json_bytes(each.value) if isinstance(each, terms.Const) else OPEN_HOLE_BYTES
+        for each in pieces
     )
 
 
@@ -150,13 +152,13 @@ def _largest(
 
     kinds, schema = types_of(schema), without_null(schema)
     if "const" in schema or "enum" in schema:
-        return max(map(_bytes, schema.get("enum", [schema.get("const")])), default=0)
+        return max(map(json_bytes, schema.get("enum", [schema.get("const")])), default=0)
     if "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf")):
         return max(map(inner, options))
     sizes: list[float] = [_SCALAR_BYTES]
     if "string" in kinds and schema.get("format") != "date":
         length = schema.get("maxLength")
-        sizes.append(open_string if length is None else length * _CHARACTER_BYTES)
+        sizes.append(open_string if length is None else length * CHARACTER_BYTES)
     if "array" in kinds and (count := schema.get("maxItems")) != 0:
         if count is None or "items" not in schema:
             sizes.append(open_size)
@@ -164,10 +166,10 @@ def _largest(
             sizes.append(count * max(map(inner, [*schema.get("prefixItems", ()), schema["items"]])))
     if "object" in kinds:
         fields = schema.get("properties", {}).items()
-        known = sum(_bytes(name) + inner(field) for name, field in fields)
+        known = sum(json_bytes(name) + inner(field) for name, field in fields)
         sizes.append(known if is_closed(schema) else open_size)
     return max(sizes)
 
 
-def _bytes(value: Json) -> int:
+def json_bytes(value: Json) -> int:
     return len(compact(value).encode())

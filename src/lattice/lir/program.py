@@ -10,7 +10,7 @@ from pydantic import Field
 
 from lattice.lir.base import Frozen
 from lattice.lir.expressions import Expression
-from lattice.lir.nodes import Budget, Graph, ModelClass
+from lattice.lir.nodes import Budget, Calling, Graph, ModelClass, ToolCall
 from lattice.lir.ordered import OrderedSchema
 from lattice.lir.schema import Validator
 from lattice.lir.values import Json, digest
@@ -103,6 +103,9 @@ class Program(Frozen):
             key: tuple(Example(*json.loads(line)) for line in lines)
             for key, lines in self.examples.items()
         }
+
+    def signature_of(self, node: Calling) -> Signature:
+        return self.tools[node.tool] if isinstance(node, ToolCall) else self.agents[node.agent]
 
     def to_json(self) -> dict[str, Json]:
         return self._document() | {"hash": self.hash}

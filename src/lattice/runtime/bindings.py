@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, get_args
 
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.heads import Embedder
-from lattice.contracts.models import Model
+from lattice.contracts.models import Model, call_tokens
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.heads import HEADS_VERSION, LearnedTier
 from lattice.lir.errors import ConfigError, UsageError, suggest
@@ -111,7 +111,7 @@ class Bindings:
             servers=self.tools.servers,
             agents={name: agent.signature for name, agent in self.agents.items()},
             prices={
-                name: Price(each.name, each.usd_per_mtok, each.call_tokens)
+                name: Price(each.name, each.usd_per_mtok, call_tokens(each))
                 for name, each in profiles.items()
             },
             policies=self._config.policies,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 
 from lattice.contracts.journal import UNFINISHED, BatchRecord, RowRecord, RunRecord
-from lattice.interpreter.tool_op import signature_of
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import AgentCall, ToolCall
 from lattice.lir.program import Program
@@ -138,7 +137,7 @@ class Repeats:
 def _possible_calls(program: Program) -> _Calls:
     calls: _Calls = {}
     for _, node in program.graph.walk():
-        if isinstance(node, ToolCall | AgentCall) and signature_of(node, program).effect != "read":
+        if isinstance(node, ToolCall | AgentCall) and program.signature_of(node).effect != "read":
             name, key = (node.tool, node.key) if isinstance(node, ToolCall) else (node.agent, None)
             calls.setdefault(name, set()).add(key.text if key else None)
     return calls

@@ -4,7 +4,6 @@ Nodes that run under the same condition form a branch, and a branch that implies
 within it. A branch costs its own nodes and the dearest set of inner branches that can all run.
 """
 
-import math
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from lattice.lir import bounds, nodes
 from lattice.lir.program import Catalogue, Program
-from lattice.lir.values import exact
+from lattice.lir.values import model_nanos
 from lattice.verify.bits import places
 from lattice.verify.logic import FALSE, TRUE, Formula, Undecided
 from lattice.verify.runs import Scope, Visit
@@ -36,18 +35,10 @@ class Charge(NamedTuple):
     tokens: int
 
 
-def model_nanos(usd_per_mtok: tuple[float, float], input_tokens: int, output_tokens: int) -> int:
-    """The runtime charges by this too, so a proved budget is kept to the last nano."""
-    priced = zip((input_tokens, output_tokens), usd_per_mtok, strict=True)
-    return sum(math.ceil(tokens * exact(usd) * 1000) for tokens, usd in priced)
-
-
 def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Charge]:
-    if isinstance(node, nodes.ToolCall | nodes.AgentCall):
-        is_tool = isinstance(node, nodes.ToolCall)
-        name = node.tool if isinstance(node, nodes.ToolCall) else node.agent
-        nanos = (program.tools if is_tool else program.agents)[name].max_nanos
-        return [Charge(name, node.retry.attempts, nanos, 0)] if nanos else []
+    if isinstance(node, nodes.Calling):
+        nanos = program.signature_of(node).max_nanos
+        return [Charge(node.callee, node.retry.attempts, nanos, 0)] if nanos else []
     if not isinstance(node, nodes.LlmNode):
         return []
     by_model: dict[str, Charge] = {}

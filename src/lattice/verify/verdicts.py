@@ -161,7 +161,7 @@ def _arguments(doubt: Doubt) -> Diagnostic:
     if isinstance(node, nodes.Call):
         validator = node.input_validator
     else:
-        validator = (program.tools if node.op == "TOOL_CALL" else program.agents)[name].validator
+        validator = program.signature_of(node).validator
     violations = validator.violations(found.world.json(visit.args))
     field = (
         f"`{path_text(violations[0].path)}`" if violations and violations[0].path else "arguments"

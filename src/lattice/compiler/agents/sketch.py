@@ -9,14 +9,14 @@ from lattice.compiler import types
 from lattice.compiler.values import LITERAL
 from lattice.lir import bounds
 from lattice.lir.agents import Design
+from lattice.lir.bounds import json_bytes
 from lattice.lir.program import Signature
-from lattice.lir.values import Json, compact
+from lattice.lir.values import Json
 
 Shots: TypeAlias = tuple[tuple[str, Json], ...]
 
 TASK = "string($in.task)"
 
-_CHARACTER_BYTES = 4
 _EFFECT_OPS = ("TOOL_CALL", "AGENT")
 _SENT_TWICE = ("from", "labels", "schema")
 """In words, and as the reply's schema."""
@@ -39,7 +39,7 @@ class Brief:
     @property
     def task_bytes(self) -> int:
         longest = types.longest(self.task) if types.kinds(self.task) == {"string"} else None
-        return bounds.OPEN_INPUT_BYTES if longest is None else longest * _CHARACTER_BYTES
+        return bounds.OPEN_INPUT_BYTES if longest is None else longest * bounds.CHARACTER_BYTES
 
 
 def literal(value: Json) -> dict[str, Json]:
@@ -59,10 +59,6 @@ def either(condition: str, then: str, otherwise: str = '""') -> str:
 def only_if(condition: str, item: str) -> str:
     """A list that holds the item, or nothing."""
     return f"[{item} for once in [1] if {condition}]"
-
-
-def _size(value: Json) -> int:
-    return len(compact(value).encode())
 
 
 @dataclass
@@ -85,8 +81,9 @@ class Sketch:
 
     def ask(self, id: str, op: str, /, *, reads: int, shots: Shots = (), **keys: Json) -> str:
         """An LLM op whose input has at most `reads` bytes, which bounds the worst case."""
-        own = _size(keys.get("instruction")) + sum(2 * _size(keys.get(key)) for key in _SENT_TWICE)
-        shown = sum(_size(list(shot)) + _SHOT_BYTES for shot in shots)
+        offered = sum(json_bytes(keys.get(key)) for key in _SENT_TWICE)
+        own = json_bytes(keys.get("instruction")) + 2 * offered
+        shown = sum(json_bytes(list(shot)) + _SHOT_BYTES for shot in shots)
         # A repair's packet takes the place of examples, where there is no room for both.
         most = bounds.WORDING_BYTES + own + max(shown, bounds.PACKET_BYTES) + reads
         self.shots[id] = shots

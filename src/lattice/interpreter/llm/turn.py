@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from lattice.contracts.effects import CallModel, Failure
-from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
+from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest, call_tokens
 from lattice.interpreter.llm import examples, fitting, judging, repair, splitting, sums
 from lattice.interpreter.llm.confidence import agreement, weakest
 from lattice.interpreter.llm.forms import Form
@@ -251,7 +251,7 @@ class Turn:
     ) -> Work[ModelReply]:
         self._part.calls += 1
         size = fitting.most_tokens(request)
-        if limit := self.profile.call_tokens:
+        if limit := call_tokens(self.profile):
             size = min(size, limit - request.max_tokens)
         reply: ModelReply | Failure = yield CallModel(
             self.model, request, purpose or self._opening, size, self._node.timeout

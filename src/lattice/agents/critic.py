@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from lattice.agents.linked import BuiltIn, settings_of
+from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.compiler import Workflow
 from lattice.lir.agents import CRITIQUE, Design, Review
 from lattice.lir.nodes import ModelClass
@@ -14,6 +14,8 @@ from lattice.runtime.api import Runtime
 
 @dataclass(frozen=True)
 class Principle:
+    """One thing that a critic scores."""
+
     question: str
     """About the answer. For a good one, the reply is yes."""
     weight: float = 1
@@ -21,6 +23,8 @@ class Principle:
 
 @dataclass(frozen=True)
 class Critique:
+    """A critic's verdict on one answer."""
+
     score: float
     """From 0 to 1: the mean of `scores`, by the principles' weights."""
     passed: bool

@@ -2,27 +2,29 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
 
-from lattice.agents.linked import BuiltIn, settings_of
-from lattice.compiler.agents import seconds_in
+from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.compiler.builder import as_schema
 from lattice.contracts import events
 from lattice.contracts.events import Event
 from lattice.contracts.tools import Tool
 from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.lir.agents import TEXT, Design
+from lattice.lir.durations import as_seconds
 from lattice.lir.values import Json
-from lattice.runtime.api import Runtime
+from lattice.runtime.api import Runtime, engine_of
 from lattice.runtime.driver import POLL_SECONDS
 from lattice.runtime.runs import Run
 
 
 @dataclass(frozen=True)
 class AuditEntry:
+    """One task that a human agent was given, and what came of it."""
+
     run_id: str
     step: str
     task: str
@@ -51,29 +53,24 @@ class HumanAgent(BuiltIn):
         self._by_task = dict(answers) if isinstance(answers, Mapping) else {}
         in_order = [answers] if isinstance(answers, str) else answers
         self._in_order = deque(() if self._by_task else in_order)
-        has_answers = self._by_task or self._in_order
-        self._tools = (
-            [Tool(self._preloaded, f"{agent_id}:preloaded", "read")] if has_answers else []
-        )
+        if self._by_task or self._in_order:
+            preloaded = Tool(self._preloaded, f"{agent_id}:preloaded", "read")
+            self._functions = {preloaded.name: preloaded}
         with settings_of(agent_id):
-            seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
             self._design = Design.model_validate(
                 {"kind": "human", "result": as_schema(schema) or TEXT}
-                | {"tools": list(self.functions), "timeout": seconds_in(seconds)}
+                | {"tools": list(self._functions), "timeout": as_seconds(timeout)}
             )
-
-    @property
-    def functions(self) -> Mapping[str, Callable[..., Any]]:
-        return {each.name: each for each in self._tools}
 
     async def audit_log(self, runtime: Runtime) -> list[AuditEntry]:
         """All that the journal holds of this agent's tasks, oldest first."""
-        runs = runtime._engine.journal.runs
+        runs = engine_of(runtime).journal.runs
         recorded = (runs.events(run.run_id) for run in runs.latest(None, None))
         entries = (entry for each in recorded for entry in self._entries(each))
         return sorted(entries, key=lambda entry: entry.asked_at)
 
     async def _preloaded(self, task: str) -> list[Any]:
+        """The next answer in a list, which is empty once they have run out."""
         if task in self._by_task:
             return [self._by_task[task]]
         return [self._in_order.popleft()] if self._in_order else []

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
 
+from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.agents.critic import Critic
-from lattice.agents.linked import BuiltIn, settings_of
 from lattice.compiler.builder import as_schema
 from lattice.lir.agents import TEXT, Design
 from lattice.lir.errors import UsageError
@@ -71,23 +71,18 @@ class ToolAgent(BuiltIn):
         super().__init__(agent_id, name, capabilities=capabilities, description=about)
         if critic is not None and not isinstance(critic, Critic):
             raise UsageError(f"{critic!r} is not a critic", fix="pass `critic=Critic(…)`")
-        self._tools = dict(
-            (tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools))._tools
-        )
+        given = (tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools))._tools
+        self._functions = {name: each for name, each in given.items() if not isinstance(each, str)}
         with settings_of(agent_id):
             self._design = Design(
                 kind="tools",
                 result=as_schema(schema) or TEXT,
                 instruction=instruction,
-                tools=tuple(self._tools),
+                tools=tuple(given),
                 max_rounds=max_rounds,
                 model=model,
                 max_words=max_words,
                 max_result_bytes=max_result_bytes,
                 approvals=approvals,
-                review=critic.design.review if critic else None,
+                review=critic._design.review if critic else None,
             )
-
-    @property
-    def functions(self) -> Mapping[str, Function]:
-        return {name: each for name, each in self._tools.items() if not isinstance(each, str)}

@@ -87,11 +87,11 @@ def result_of(agent: BaseAgent, task: str, pieces: list[str | AgentResult]) -> A
 class LinkedAgent(BaseAgent):
     """A built-in agent. A workflow never calls its `execute`: it holds the agent's program."""
 
-    @property
-    def design(self) -> Design:
-        raise NotImplementedError
+    _design: Design
+    _functions: Mapping[str, Callable[..., Any]] = {}
 
-    @property
-    def functions(self) -> Mapping[str, Callable[..., Any]]:
-        """The tools that it brings with it."""
-        return {}
+
+def parts_of(agent: LinkedAgent) -> tuple[Design, Mapping[str, Callable[..., Any]]]:
+    """Its design, as it is now described, and the tools that it brings with it."""
+    about = {"description": agent.description, "capabilities": tuple(sorted(agent.capabilities))}
+    return agent._design.model_copy(update=about), agent._functions

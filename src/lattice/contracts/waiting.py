@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
+LONGEST_WAIT = 300.0
+"""A server that asks for more seconds than this stops the batch, for `resume` to go on with."""
+
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """In seconds, whether the header gives them or a date."""

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from lattice.contracts import secrets
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
-from lattice.contracts.waiting import retry_after
+from lattice.contracts.waiting import LONGEST_WAIT, retry_after
 from lattice.lir.errors import ConfigError, LatticeError, missing_extra
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, digest
@@ -23,9 +23,6 @@ from lattice.models.prices import Configured, Rates, Tariff, Usage, listed_tarif
 from lattice.models.rejections import Rejection
 
 Body = dict[str, Any]
-
-LONGEST_WAIT = 300.0
-"""A provider that asks for more seconds than this stops the batch, for `resume` to go on with."""
 
 _MAX_DETAIL = 300
 _SHORTEST_SECRET = 4

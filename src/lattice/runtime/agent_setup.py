@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from lattice.contracts.agents import BaseAgent, LinkedAgent
+from lattice.contracts.agents import BaseAgent, LinkedAgent, parts_of
 from lattice.contracts.tools import BoundTool
 from lattice.lir.agents import (
     CRITIQUE,
@@ -96,7 +96,7 @@ def configured_agents(section: Mapping[str, AgentSettings], config: Path) -> dic
 
 def bound_agent(agent: BaseAgent) -> BoundTool:
     if isinstance(agent, LinkedAgent):
-        return BuiltInAgent(agent.design, agent.functions)
+        return BuiltInAgent(*parts_of(agent))
     if not isinstance(agent, BaseAgent):
         fix = "pass an instance of a subclass of BaseAgent"
         raise UsageError(f"{agent!r} is not an agent", fix=fix)

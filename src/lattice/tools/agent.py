@@ -23,6 +23,8 @@ Write = Callable[[str], Awaitable[None]]
 
 @dataclass(frozen=True)
 class BuiltInAgent:
+    """It is linked into the workflow, so it is called only by a run older than its setting."""
+
     signature: Design
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 

@@ -15,7 +15,7 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 import httpx2
 
 from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolResult
-from lattice.contracts.waiting import retry_after
+from lattice.contracts.waiting import LONGEST_WAIT, retry_after
 from lattice.lir.program import Signature
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json, compact
@@ -137,20 +137,18 @@ class HttpTool:
         said = f"{status} {response.reason_phrase}: {text}"
         said = replies.excerpt(said, self.secrets()).rstrip(": ")
         asked = retry_after(response.headers)
-        if asked and asked <= replies.LONGEST_WAIT:
+        if asked and asked <= LONGEST_WAIT:
             self._not_before = max(self._not_before, time.monotonic() + asked)
         if is_refusal and status in (401, 407, *replies.NOT_NOW):
             raise replies.turned_away(status, response.headers, self._owner, said)
         # To a repeated Idempotency-Key, 409 says that the first request is still at work.
-        may_pass = response.is_server_error or (status, self.signature.effect) == (
-            409,
-            "idempotent",
-        )
+        is_at_work = status == 409 and self.signature.effect == "idempotent"
+        may_pass = response.is_server_error or is_at_work
         raise ToolError(
             "unavailable" if may_pass else "rejected",
             f"answered {said}",
             nothing_done=is_refusal and not may_pass,
-            retry_after=asked and min(asked, replies.LONGEST_WAIT),
+            retry_after=asked and min(asked, LONGEST_WAIT),
         )
 
     def _value(self, body: bytes, response: httpx2.Response) -> Json:

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from lattice.contracts import secrets
 from lattice.contracts.tools import NotSetUp, ToolError
-from lattice.contracts.waiting import retry_after
+from lattice.contracts.waiting import LONGEST_WAIT, retry_after
 from lattice.lir.schema import JSON_TYPES, Schema, types_of
 from lattice.lir.values import Json
 
-LONGEST_WAIT = 300.0
 NOT_NOW = frozenset({408, 425, 429})
 """Statuses by which a server turns a request away unread, and invites it again."""
 

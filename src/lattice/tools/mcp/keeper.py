@@ -2,6 +2,9 @@
 
 A server should exit when its input closes, but a busy or careless one does not. This runs as a
 script, as the leader of the process group that the SDK makes: `keeper.py PARENT COMMAND...`.
+
+It runs only on POSIX; on Windows the SDK's job object does the same. A portable walk of the process
+tree would not do: it cannot find what a server started once that server has exited.
 """
 
 import os

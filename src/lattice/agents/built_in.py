@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from lattice.compiler import Workflow
 from lattice.contracts.agents import AgentResult, LinkedAgent
 from lattice.contracts.tools import ToolContext
-from lattice.lir.agents import Design
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, path_text
@@ -30,16 +29,6 @@ class AgentError(LatticeError):
 
 
 class BuiltIn(LinkedAgent):
-    _design: Design
-
-    @property
-    def design(self) -> Design:
-        known_for = {
-            "description": self.description,
-            "capabilities": tuple(sorted(self.capabilities)),
-        }
-        return self._design.model_copy(update=known_for)
-
     async def execute(
         self, task: str, context: ToolContext | None = None, *, runtime: Runtime | None = None
     ) -> AgentResult:
@@ -58,14 +47,14 @@ class BuiltIn(LinkedAgent):
 
     async def _run(self, task: Json, runtime: Runtime | None) -> Run:
         async with _opened(runtime) as opened:
-            run = await self._settled(
-                await opened.run(self._workflow(task), {"task": task}), opened
-            )
+            run = await opened.run(self._workflow(task), {"task": task})
+            run = await self._settled(run, opened)
         if run.status != "completed":
             raise AgentError(self.agent_id, run)
         return run
 
     async def _settled(self, run: Run, runtime: Runtime) -> Run:
+        """An agent whose runs wait for something waits for it here."""
         return run
 
     def _workflow(self, task: Json) -> Workflow:
@@ -94,6 +83,7 @@ async def _opened(runtime: Runtime | None) -> AsyncIterator[Runtime]:
 
 @contextmanager
 def settings_of(agent_id: str) -> Iterator[None]:
+    """Goes around the checking of an agent's settings, and tells their faults as its own."""
     try:
         yield
     except ValidationError as error:

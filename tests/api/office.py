@@ -132,6 +132,20 @@ nodes:
     out: $vars.paid
 output: $vars.paid
 """,
+    "doubling": """
+nodes:
+  grow:
+    op: LOOP
+    start: 1
+    as: size
+    until: $out >= 8
+    max_rounds: 5
+    body:
+      nodes: {twice: {op: PACK, value: "{{ $tmp.size * 2 }}", out: $tmp.next}}
+      output: $tmp.next
+    out: $vars.size
+output: $vars.size
+""",
     "wires": """
 nodes:
   amount: {op: PACK, value: 5, out: $vars.amount}

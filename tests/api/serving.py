@@ -8,7 +8,7 @@ import time
 import httpx2
 
 TOKEN = "the-token-of-the-admin"
-REVIEWER_TOKEN = "the-token-of-a-reviewer"
+REVIEWER_TOKEN = "a+reviewers/token=="
 
 
 class Server:

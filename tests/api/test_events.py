@@ -4,7 +4,7 @@ import threading
 
 from lattice.contracts.effects import Address
 from lattice.runtime.streaming import TokenHub
-from lattice.server.api import events
+from lattice.server.api.routes import events
 from tests.api.desk import act, await_calls, frames, open_gate, refusal, settled, start
 from tests.api.serving import TOKEN
 

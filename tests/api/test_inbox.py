@@ -150,7 +150,7 @@ def test_quoted_values_are_marked_as_the_source_spells_them(office):
 def test_a_candidate_that_broke_a_check_cannot_be_accepted(office):
     script = {"read": READ | {"total": "0", "supplier": "ACME"}}
     _, path, question = asked(office, "invoices", "ACME, 3 March 2025: 0", script)
-    assert question["candidate_problem"] == question["why_detail"] == "“total > 0” does not hold"
+    assert question["candidate_problem"] == question["why_detail"] == "total must be more than 0"
     listed = office.reviewer.get("/inbox", params={"workflow": "invoices"}).json()["items"]
     assert listed[-1]["about"] == "ACME, 3 March 2025: 0"
     refused = office.reviewer.post(f"{path}/answer", json={"accept": True})

@@ -161,7 +161,7 @@ def test_a_run_that_is_mended_no_longer_counts_as_failed(project, journal):
 def test_a_damaged_run_is_reported_and_the_rest_are_counted(project, journal):
     first, _ = run_tickets(project, "easy", "easy")
     with closing(sqlite3.connect(project.folder / ".lattice/journal.db")) as database, database:
-        database.execute("DELETE FROM events WHERE run = 1 AND seq = 1")
+        database.execute("DELETE FROM events WHERE run = 1 AND seq > 0")
     activity = Activity()
     activity.catch_up(journal, LONG_AGO, 60)
     assert activity.damaged == {first.run_id}

@@ -6,7 +6,8 @@ import pytest
 from lattice.server.api import limits
 from lattice.server.api.errors import Refusal
 from tests.api.desk import FLOW, refusal
-from tests.api.serving import REVIEWER_TOKEN, TOKEN
+from tests.api.serving import REVIEWER_TOKEN, TOKEN, Server
+from tests.support import Project
 
 SECRET = "hunter2"
 JSON = {"content-type": "application/json"}
@@ -95,6 +96,11 @@ def test_the_studio_serves_nothing_but_its_bundle(desk, path):
     assert desk.stranger.get(f"{desk.url}/assets/{path}").status_code == 404
 
 
+def test_only_an_address_that_is_no_files_is_a_page(desk):
+    replies = [desk.stranger.get(desk.url + path) for path in ("/runs/run_1", "/openapi.json")]
+    assert [each.status_code for each in replies] == [200, 404]
+
+
 @pytest.fixture(scope="module")
 def traps(desk):
     folder = desk.project.folder
@@ -115,7 +121,8 @@ def traps(desk):
         *("../away.yaml", "x/../../away.yaml", "..\\away.yaml", "C:flow.yaml", "{}/flow.yaml"),
         *("out.yaml", "up/away.yaml", "toml.yaml", "shy/flow.yaml", "loop.yaml"),
         *(".hidden/flow.yaml", "env/flow.yaml", "node_modules/flow.yaml", "flow.yaml/x.yaml"),
-        *("lattice.toml", "desk_tools.py", "flow.yaml ", "NUL.yaml", "x" * 300 + ".yaml", ""),
+        *("lattice.toml", "desk_tools.py", "flow.tuned.json", "./../away.yaml"),
+        *("flow.yaml ", "NUL.yaml", "x" * 300 + ".yaml", ""),
     ],
     ids=lambda name: name[:30],
 )
@@ -125,6 +132,7 @@ def test_no_path_leaves_the_projects_workflows(desk, traps, name):
 
 def test_a_link_within_the_project_is_followed(desk, traps):
     assert start(desk, "alias.yaml").status_code == 201
+    assert start(desk, "./flow.yaml").status_code == 201
     assert refusal(start(desk, "none.yaml")) == (404, "unknown_file")
 
 
@@ -156,6 +164,15 @@ def test_a_configuration_beside_a_workflow_is_never_loaded(desk):
     replay = desk.api.post(f"/runs/{run['run_id']}/replay", json={"workflow": "team/flow.yaml"})
     assert (run["output"], replay.status_code) == (4, 200)
     assert not (desk.project.folder / "planted").exists()
+
+
+def test_a_configuration_above_the_project_does_not_widen_it(project):
+    project.write("lattice.toml", "")
+    project.workflow("nodes: {}\noutput: 1", "above")
+    inner = Project(project.folder / "inner")
+    inner.workflow("nodes: {a: {op: CALL, workflow: ../above.yaml}}\noutput: 1")
+    with Server(inner, "--config", "../lattice.toml") as server:
+        assert "outside the project's folder" in start(server, "flow.yaml").text
 
 
 def test_tokens_reach_no_tool_and_no_log(desk):

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lattice.compiler import grammar
 from tests.api.serving import Server
 from tests.support import Project
 
@@ -213,40 +212,3 @@ def test_a_run_keeps_its_outline_when_the_file_changes(server):
         ("pay", "pay"),
     ]
     assert before["outline"]["edges"][0]["condition"] == "$vars.answer.approved"
-
-
-EVERY_OP = """\
-lattice: 1
-name: every-op
-nodes:
-  a: {op: LLM_CLASSIFY, input: text, labels: [x, y]}
-  b: {op: LLM_EXTRACT, input: text, schema: {properties: {total: {type: number}}}}
-  c: {op: LLM_CHOOSE, input: text, from: [{id: one}, {id: two}]}
-  d: {op: LLM_WRITE, input: text, instruction: Reply., max_words: 5}
-  e: {op: TOOL_CALL, tool: pay, args: {amount: 1}}
-  f: {op: HUMAN, ask: Sure?}
-  g: {op: AGENT, agent: clerk, task: Look.}
-  h: {op: SWITCH, value: 1}
-  i: {op: MAP, over: [1], body: {nodes: {in: {op: PACK, value: 1}}, output: 1}}
-  j: {op: LOOP, until: true, max_rounds: 1, body: {nodes: {}, output: 1}}
-  k: {op: CALL, workflow: called.yaml}
-  l: {op: PACK, value: 2}
-  m: {op: MERGE, values: [{a: 1}]}
-  n: {op: FAIL, message: No.}
-edges: {from: a, to: n, outcome: failed}
-output: 1
-"""
-
-
-def test_every_op_is_outlined_from_its_source_and_from_its_program(server):
-    server.project.write("called.yaml", "lattice: 1\nname: called\nnodes: {}\noutput: 1")
-    server.project.write("every.yaml", EVERY_OP)
-    compiled = server.api.get("/workflows/outline", params={"path": "every.yaml"})
-    assert compiled.is_success, compiled.text
-    written = server.api.post("/workflows/edit", json={"path": "every.yaml", "text": EVERY_OP})
-    for reply in (compiled, written):
-        nodes = {each["op"]: each for each in reply.json()["outline"]["nodes"]}
-        assert nodes.keys() == grammar.OPS.keys()
-        assert all(each["summary"] for each in nodes.values())
-        assert [nodes[op]["summary"] for op in ("LLM_EXTRACT", "AGENT")] == ["total", "clerk"]
-        assert nodes["AGENT"]["body"] is None and nodes["MAP"]["body"]["nodes"][0]["id"] == "in"

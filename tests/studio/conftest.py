@@ -57,6 +57,8 @@ def visit(browser):
                 faults.append(f"alert: {dialog.message}")
             dialog.accept()
 
+        # Chromium is late to begin intercepting in an open page, so a test's route could miss.
+        context.route("**/no-such-address", lambda route: route.abort())
         context.on("console", on_console)
         context.on("request", on_request)
         context.on("dialog", on_dialog)

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.office import INVOICE, READ, SCRIPT, open_office
+from tests.api.office import INVOICE, READ, SCRIPT, open_office, unsure
 
 pytestmark = pytest.mark.browser
 
@@ -66,7 +66,7 @@ def test_a_failed_run_is_resumed_live_then_replayed_and_forked(office, visit):
     gate.unlink()
     press(page, "Resume")
     press(dialog, "Resume")
-    expect(page.locator(".runs-graph [data-state=running]")).to_contain_text("wait")
+    expect(page.locator(".inspect-graph [data-state=running]")).to_contain_text("wait")
     office.project.write("door.new", "open").replace(gate)
     expect(output).to_contain_text("open!")
 
@@ -104,3 +104,24 @@ def test_a_long_run_is_paged_and_is_cancelled_only_once_confirmed(office, visit)
     press(page, "Cancel")
     press(page.get_by_role("dialog"), "Cancel the run")
     expect(page.locator("main header").get_by_text("Cancelled")).to_be_visible()
+
+
+def test_each_round_of_a_loop_has_its_own_steps(office, visit):
+    page = visit(office, f"/runs/{office.run('doubling.yaml')['run_id']}")
+    press(page, "3 steps inside grow")
+    expect(row(page, "^Done Round")).to_contain_text(["Round 0", "Round 1", "Round 2"])
+    press(page, "1 step inside Round 1")
+    row(page, "Done twice").click()
+    expect(page.get_by_role("region", name="grow[1]/twice").locator("pre")).to_have_text("4")
+    page.locator('[data-node="grow/twice"] > button').click()
+    expect(row(page, "^Done grow")).to_contain_text([f"grow[{n}]/twice" for n in range(3)])
+
+
+def test_a_run_that_ended_unsure_is_not_shown_as_failed(office, visit):
+    node = "{op: LLM_CLASSIFY, input: Hm, labels: [a, b], min_confidence: 0.8}"
+    office.project.workflow(f"nodes: {{sort: {node}}}\noutput: 1", "wary")
+    office.scripted("wary", {"subject": "Printer", "floor": 0}, {"sort": unsure("a")})
+    cells = visit(office, "/runs?workflow=wary&status=failed").locator("tbody td")
+    expect(cells.nth(1)).to_have_text("Unsure")
+    expect(cells.nth(2)).to_contain_text("subject: Printer")
+    expect(cells.nth(2)).to_contain_text("floor: 0")

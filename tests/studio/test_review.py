@@ -88,7 +88,7 @@ def test_a_candidate_is_corrected_beside_its_highlighted_source(office, visit):
     total = page.get_by_role("textbox", name="Total")
     total.fill("-5")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("alert")).to_contain_text("“total > 0” does not hold")
+    expect(page.get_by_role("alert")).to_contain_text("total must be more than 0")
     total.fill("1234.50")
     page.keyboard.press("Control+Enter")
     read = {"supplier": "ACME GmbH", "date": "2025-03-03", "total": 1234.5}
@@ -118,7 +118,6 @@ def test_an_answer_that_comes_second_is_told_who_was_first(office, visit):
         route.continue_()
 
     page.route("**/answer", get_in_first)
-    page.reload()  # A page that is already open may send a request before the route holds.
     ready(page, "Refund order A-3?")
     page.keyboard.press("a")
     expect(page.get_by_label("Closed")).to_contain_text("Answered by the night shift")

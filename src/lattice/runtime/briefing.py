@@ -1,4 +1,4 @@
-"""A request put in plain words, for somebody who has never seen the workflow.
+"""What a request is about, laid out for somebody who has never seen the workflow.
 
 Values leave here as text, and highlights as pieces of text. So a reader never counts characters
 (a browser counts them differently), and never rounds a long number that it only has to show.
@@ -22,24 +22,12 @@ from lattice.lir.nodes import Extract, Node
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, Path, as_text, exact, path_text
 from lattice.runtime.mailbox import Request
+from lattice.runtime.plain_words import words
 
 MOST_PASSAGES = 500
 _MOST_SEARCHED_CHARS = 200_000
 _MOST_SOUGHT = 300
 _MOST_PLACES = 50
-
-_SHARE = r"(\d(?:\.\d+)?(?:e-\d\d?)?)"
-_UNSURE = re.compile(rf"confidence is {_SHARE}, and [^,]*? {_SHARE}")
-_ADVICE_FOR_AUTHORS = re.compile(r"; (?:set `locale`|`quote` wants)[^;]*")
-_FIELD_OF_A_CHECK = re.compile(r"^\S+: (?=`)")
-_REASONS = (
-    ("may mean .*; set `locale`", "A number or date in the text can be read in more than one way."),
-    ("parts of the text disagree", "Different parts of the text disagree."),
-    ("^tuning could not show", "Automatic answers to this question are not yet reliable enough."),
-    ("^the model refused", "The model declined to answer."),
-    ("^the reply was too long", "The model's answer was too long, and was cut off."),
-    ("^the model did not answer", "The model did not answer in time."),
-)
 
 
 @dataclass(frozen=True)
@@ -83,40 +71,6 @@ def gist_of(given: Json, length: int) -> str:
     """The start of an input, to tell its request from others that ask the same."""
     texts = (as_text(leaf)[:length] for _, leaf in islice(_leaves(given), length) if leaf)
     return " ".join(" · ".join(texts).split())[:length]
-
-
-def plain_reason(request: Request) -> tuple[str, str | None]:
-    """Why a person is asked, and the workflow's own words where they say more."""
-    reason = request.reason
-    if request.corrects is None:
-        waits_for = "your approval" if request.permits else "a person's answer"
-        return f"The workflow waits here for {waits_for}.", None
-    if reason is None:
-        if request.has_candidate:
-            return "The workflow has a person check this answer.", None
-        return "No automatic answer was made.", None
-    if found := _UNSURE.match(reason):
-        sure, needed = (f"{(Decimal(each) * 100).normalize():f}%" for each in found.groups())
-        return f"The model was {sure} sure, and it takes {needed} to go on unchecked.", None
-    # A broken check is reported once for each field that it reads.
-    problems = _ADVICE_FOR_AUTHORS.sub("", reason).split("; ")
-    detail = "; ".join(dict.fromkeys(_FIELD_OF_A_CHECK.sub("", each) for each in problems))
-    for pattern, said in _REASONS:
-        if re.search(pattern, reason):
-            return said, plain_problem(detail)
-    if request.has_candidate:
-        return "The suggested answer did not pass the workflow's checks.", plain_problem(detail)
-    return "No usable answer could be made automatically.", plain_problem(detail)
-
-
-def plain_problem(problem: str) -> str:
-    """A check's words without the language's marks: `$out.total > 0` as “total > 0”."""
-
-    def unmarked(found: re.Match[str]) -> str:
-        bare = re.sub(r"\$(?:out|in|vars|tmp)\.", "", found[1])
-        return f"“{bare.replace('$out', 'the answer')}”"
-
-    return re.sub(r"`([^`]*)`", unmarked, problem)
 
 
 def evidence_for(request: Request, corrected: Node | None) -> Evidence:
@@ -197,15 +151,11 @@ def _leaves(value: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
 
 
 def _fact(path: Path, leaf: Json) -> Fact:
-    words = (f" {each + 1}" if isinstance(each, int) else f", {_words(each)}" for each in path)
-    label = "".join(words).removeprefix(",").strip()
+    parts = (f" {each + 1}" if isinstance(each, int) else f", {words(each)}" for each in path)
+    label = "".join(parts).removeprefix(",").strip()
     is_blank = leaf is None or leaf in ("", [], {})
     if isinstance(leaf, bool):
         text = "yes" if leaf else "no"
     else:
         text = ("none" if leaf is None else "empty") if is_blank else as_text(leaf)
     return Fact(path_text(path), label[:1].upper() + label[1:], text, is_blank)
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ").strip() or name

@@ -5,14 +5,14 @@ The tree holds no prompt or value, only where they are, so that of a long run st
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from lattice.contracts import events as kinds
 from lattice.contracts.effects import Address
 from lattice.contracts.events import Event
-from lattice.contracts.journal import Journal
+from lattice.contracts.journal import Journal, RunRecord
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import AgentRun, Map
 from lattice.lir.program import Program
@@ -23,6 +23,7 @@ Ending: TypeAlias = Literal["ok", "unsure", "failed", "skipped"]
 State: TypeAlias = Literal[Ending, "running", "waiting", "in_doubt", "stopped"]
 
 _ITEM_INSIDE = re.compile(r"\[\d*\](?=/)")
+_TREES_KEPT = 8
 _NEAR = 200
 """Reading on through this many events costs less than asking the journal anew."""
 
@@ -171,6 +172,21 @@ class StepTree:
                 each.nanos += used["nanos"] or 0
                 each.unpriced_calls += used["nanos"] is None
                 each.tokens += used["tokens"]
+
+
+class RecentTrees:
+    """The trees of the runs last looked at. Events are only appended, so a tree just catches up."""
+
+    def __init__(self) -> None:
+        self._trees: dict[tuple[str, float], StepTree] = {}
+
+    def of(self, run: RunRecord, load: Callable[[str], Program]) -> StepTree:
+        key = run.run_id, run.started_at  # An idempotency key gives a pruned run's id again.
+        tree = self._trees.pop(key, None) or StepTree(load(run.program))
+        self._trees[key] = tree
+        if len(self._trees) > _TREES_KEPT:
+            del self._trees[next(iter(self._trees))]
+        return tree
 
 
 def node_of(path: str) -> str:

@@ -3,7 +3,7 @@ import { useEffect, useEffectEvent } from "react";
 import { send } from "./client";
 import { ApiError } from "./errors";
 
-export type ServerEvent = { event: string; data: unknown };
+type ServerEvent = { event: string; data: unknown };
 
 const RETRY_MS = 1000;
 

@@ -26,6 +26,18 @@ export function useApi<P extends Path>(
   return useSWR<Answer<P>, ApiError>(key, get as (key: unknown) => Promise<Answer<P>>, options);
 }
 
+/** The project's workflow files, from every page of the list. */
+export const useWorkflows = () =>
+  useSWR(["/api/workflows", token.get()], async () => {
+    let page = await call(api.GET("/api/workflows"));
+    const files = [...page.items];
+    while (page.next) {
+      page = await call(api.GET("/api/workflows", { params: { query: { cursor: page.next } } }));
+      files.push(...page.items);
+    }
+    return files;
+  });
+
 /** Fetch again whatever is on show from routes that begin with `prefix`. */
 export const refresh = (prefix: string) =>
   mutate((key) => Array.isArray(key) && key[0].startsWith(prefix));

@@ -2,8 +2,8 @@ import type { components } from "./schema";
 
 export { api, call, download, save } from "./client";
 export { ApiError } from "./errors";
-export { type ServerEvent, useEventStream } from "./events";
-export { refresh, useAction, useApi } from "./hooks";
+export { useEventStream } from "./events";
+export { refresh, useAction, useApi, useWorkflows } from "./hooks";
 
 /** The API's models by name, as in `Schemas["Overview"]`. */
 export type Schemas = components["schemas"];

@@ -815,7 +815,7 @@ export interface components {
             outline: components["schemas"]["Outline"];
         };
         Progress: {
-            status: string;
+            status: "running" | "waiting" | "in_doubt" | "completed" | "failed" | "cancelled" | "interrupted";
             seq: number;
             began_at: number;
             latest_at: number;

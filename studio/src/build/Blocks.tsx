@@ -1,7 +1,8 @@
 import { Blocks as BlocksIcon, Settings2 } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { Graph, type NodeState } from "../graph";
-import { pathIn } from "../graph/layout";
+import { pathIn, scopeOf } from "../graph/paths";
+import { valueAt } from "../json";
 import { Button, Empty } from "../ui";
 import { EdgeForm, removingEdge } from "./EdgeForm";
 import { useBench } from "./fields/Fields";
@@ -18,8 +19,6 @@ import {
   outlineOf,
   placeOf,
   type Selection,
-  scopeOf,
-  valueAt,
 } from "./workflow";
 
 /** The palette, the graph, and the form of what is selected. `shown` is the finding last chosen. */

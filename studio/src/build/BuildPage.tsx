@@ -2,9 +2,8 @@ import "./build.css";
 import "./fields/fields.css";
 import { Blocks, Plus } from "lucide-react";
 import { useState } from "react";
-import useSWR from "swr";
 import { Link, useSearchParams } from "wouter";
-import { api, call, type Schemas, useApi } from "../api";
+import { useApi, useWorkflows } from "../api";
 import { Badge, Button, Empty, Loaded, Page } from "../ui";
 import { editorOf, isUnsaved, openEditor } from "./editor";
 import { addressOf, NewFile } from "./NewFile";
@@ -28,20 +27,8 @@ function OpenFile({ path }: { path: string }) {
   );
 }
 
-async function allFiles() {
-  const files: Schemas["WorkflowSummary"][] = [];
-  for (let cursor: string | null | undefined; cursor !== null; ) {
-    const page: Schemas["Page_WorkflowSummary_"] = await call(
-      api.GET("/api/workflows", { params: { query: { cursor } } }),
-    );
-    files.push(...page.items);
-    cursor = page.next;
-  }
-  return files;
-}
-
 function FileList() {
-  const query = useSWR(["/api/workflows", "all pages"], allFiles);
+  const query = useWorkflows();
   const [isNaming, setIsNaming] = useState(false);
   const create = (
     <Button kind="primary" icon={Plus} onClick={() => setIsNaming(true)}>

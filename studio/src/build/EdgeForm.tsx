@@ -1,20 +1,18 @@
 import { Trash2 } from "lucide-react";
 import type { Schema } from "../forms";
-import { own } from "../forms/schema";
-import { pathIn } from "../graph/layout";
+import { pathIn } from "../graph/paths";
+import { asObject, own, valueAt } from "../json";
 import { Button, Ticked } from "../ui";
 import { type Bench, Fields, useBench } from "./fields/Fields";
 import { casesOf, conditionsOn, referencesAt } from "./references";
 import {
   type Address,
-  asObject,
   type Edit,
   graphAddress,
   listed,
   nodeAt,
   outlineOf,
   type ScopedEdge,
-  valueAt,
 } from "./workflow";
 
 /** A list's last item takes the list with it. */

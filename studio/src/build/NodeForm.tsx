@@ -1,15 +1,16 @@
 import { ArrowDownToLine, ArrowUpFromLine, Trash2 } from "lucide-react";
-import { useApi } from "../api";
+import { useWorkflows } from "../api";
 import type { Schema } from "../forms";
-import { own } from "../forms/schema";
-import { labelOf, pathIn } from "../graph/layout";
+import { labelOf } from "../graph/layout";
 import { lookOf } from "../graph/ops";
+import { idOf, pathIn, scopeOf } from "../graph/paths";
+import { own } from "../json";
 import { Button, Field, Notice } from "../ui";
 import { Fields, MoreFields, useBench } from "./fields/Fields";
 import { NameInput } from "./fields/NameInput";
 import { conditionsOn, referencesAt, resultOf, withFields } from "./references";
 import { connecting } from "./starters";
-import { ancestors, graphAddress, idOf, nodeAddress, nodeAt, outlineOf, scopeOf } from "./workflow";
+import { ancestors, graphAddress, nodeAddress, nodeAt, outlineOf } from "./workflow";
 
 /** After those that are required, these are shown at once, in this order. */
 const USUAL =
@@ -22,7 +23,7 @@ const DRAWN = ["op", "body", "after"];
 export function NodeForm({ path, onRename }: { path: string; onRename: (id: string) => void }) {
   const bench = useBench();
   const { data, outline, catalogue, editor } = bench;
-  const files = useApi("/api/workflows").data?.items ?? [];
+  const files = useWorkflows().data ?? [];
   const [scope, id, at, node] = [scopeOf(path), idOf(path), nodeAddress(path), nodeAt(data, path)];
   const op = String(node.op ?? "");
   const { icon: Icon, family, title, about } = lookOf(op);

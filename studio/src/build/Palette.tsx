@@ -2,10 +2,11 @@ import { useState } from "react";
 import type { Schema } from "../forms";
 import { OP_TYPE } from "../graph/Graph";
 import { type Family, lookOf, OPS } from "../graph/ops";
+import { idOf } from "../graph/paths";
 import { Segments, Ticked } from "../ui";
 import { useBench } from "./fields/Fields";
 import { type Spot, spotAfter } from "./starters";
-import { idOf, outlineOf } from "./workflow";
+import { outlineOf } from "./workflow";
 
 const FAMILIES: [Family, string][] = [
   ["model", "Ask a model"],

@@ -1,8 +1,8 @@
 import type { Schema } from "../forms";
-import type { Json } from "../forms/schema";
+import { type Json, valueAt } from "../json";
 import { Fields, MoreFields, useBench } from "./fields/Fields";
 import { referencesAt, withFields } from "./references";
-import { allNodes, valueAt } from "./workflow";
+import { allNodes } from "./workflow";
 
 const FIRST = ["name", "description", "input", "output", "policies", "budget"];
 const ELSEWHERE = ["$schema", "lattice", "nodes", "edges"];

@@ -1,14 +1,14 @@
 /** One open file. Its text is the truth: blocks are read from it, and history is a list of texts. */
 
 import { ApiError, api, call, refresh, type Schemas } from "../api";
-import type { JsonObject } from "../forms/schema";
+import type { JsonObject } from "../json";
 import { store } from "../ui/store";
 import { type Edit, withValue } from "./workflow";
 
 type File = Schemas["WorkflowFile"];
 type Step = { edits: Edit[]; topic?: string; done: (isMade: boolean) => void };
 
-export type EditorState = {
+type EditorState = {
   saved: File;
   text: string;
   /** The last text that the server read. Absent until it has read one. */

@@ -1,18 +1,9 @@
 /** What an expression can read from where it stands. Taken from the text, so it helps while that has errors. */
 
-import { isObject, type JsonObject, own, type Value } from "../forms/schema";
 import type { Outline } from "../graph";
-import { pathIn } from "../graph/layout";
-import {
-  ancestors,
-  asObject,
-  type Catalogue,
-  idOf,
-  listed,
-  nodeAt,
-  outlineOf,
-  scopeOf,
-} from "./workflow";
+import { idOf, pathIn, scopeOf } from "../graph/paths";
+import { asObject, isObject, type JsonObject, own, type Value } from "../json";
+import { ancestors, type Catalogue, listed, nodeAt, outlineOf } from "./workflow";
 
 export type Reference = { text: string; about: string; schema: JsonObject };
 export type Project = { data: JsonObject; outline: Outline; catalogue: Catalogue };

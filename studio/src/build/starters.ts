@@ -1,20 +1,10 @@
 /** What a new block, edge or file holds at first. */
 
-import type { JsonObject } from "../forms/schema";
-import { pathIn } from "../graph/layout";
 import { lookOf } from "../graph/ops";
+import { idOf, pathIn, scopeOf } from "../graph/paths";
+import { asObject, type JsonObject, valueAt } from "../json";
 import { casesOf, type Project, referencesAt } from "./references";
-import {
-  asObject,
-  type Edit,
-  graphAddress,
-  idOf,
-  listed,
-  nodeAt,
-  scopeOf,
-  setting,
-  valueAt,
-} from "./workflow";
+import { type Edit, graphAddress, listed, nodeAt, setting } from "./workflow";
 
 /** A block goes in a graph, and may wait for one of that graph's nodes. */
 export type Spot = { scope: string; after?: string };

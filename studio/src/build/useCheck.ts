@@ -1,4 +1,4 @@
-import { useEffect, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { api, call, type Schemas } from "../api";
 import { isConnected } from "../api/client";
 
@@ -9,11 +9,14 @@ export type Check = { verdict?: Schemas["Verdict"]; error?: unknown; isCurrent: 
 /** Checks a text once typing pauses. The last verdict stands until the next one comes. */
 export function useCheck(path: string, text: string): Check {
   const [last, setLast] = useState<Omit<Check, "isCurrent"> & { text: string }>();
+  const hasBegun = useRef(false);
   const isReachable = isConnected.useValue();
   useEffect(() => {
     if (!isReachable) return;
     const stale = new AbortController();
     const { signal } = stale;
+    const pause = hasBegun.current ? PAUSE_MS : 0;
+    hasBegun.current = true;
     const timer = setTimeout(async () => {
       const answer = await call(
         api.POST("/api/workflows/check", { body: { path, text }, signal }),
@@ -22,7 +25,7 @@ export function useCheck(path: string, text: string): Check {
         (error) => ({ error }),
       );
       if (!signal.aborted) setLast({ ...answer, text });
-    }, PAUSE_MS);
+    }, pause);
     return () => {
       clearTimeout(timer);
       stale.abort();

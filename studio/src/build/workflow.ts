@@ -1,8 +1,9 @@
 /** Reading a workflow's data, which may hold any mistake. */
 
 import type { Schemas } from "../api";
-import { isObject, type Json, type JsonObject, own, type Value } from "../forms/schema";
 import type { Outline } from "../graph";
+import { idOf, pathIn, scopeOf } from "../graph/paths";
+import { asObject, type Json, type Value, valueAt, withKey } from "../json";
 
 export type Address = (string | number)[];
 export type Edit = NonNullable<Schemas["EditWorkflow"]["edits"]>[number];
@@ -16,22 +17,9 @@ export type Selection = {
   was?: string[];
 };
 
-export const asObject = (value: Value): JsonObject => (isObject(value) ? value : {});
-
 /** Where a key takes a list, one item may stand alone. */
 export const listed = (value: Value): Json[] =>
   Array.isArray(value) ? value : value == null ? [] : [value];
-
-export function valueAt(data: Value, at: Address): Value {
-  let value = data;
-  for (const step of at) {
-    value = Array.isArray(value) ? value[Number(step)] : own(asObject(value), String(step));
-  }
-  return value;
-}
-
-export const scopeOf = (path: string) => path.split("/").slice(0, -1).join("/");
-export const idOf = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 
 export const graphAddress = (scope: string): Address =>
   scope ? [...nodeAddress(scope), "body"] : [];
@@ -48,7 +36,7 @@ export const startsWith = (address: Address, start: Address) =>
   start.every((step, index) => address[index] === step);
 
 /** The node, or the owner of the body, that an address lies in. */
-export function nodeHolding(at: Address): string {
+function nodeHolding(at: Address): string {
   const ids: Address = [];
   for (let depth = 0; at[depth] === "nodes" && depth + 1 < at.length; depth += 3) {
     ids.push(at[depth + 1] ?? "");
@@ -77,7 +65,7 @@ export type ScopedEdge = Outline["edges"][0] & { at: Address; scope: string };
 export function* allEdges(outline: Outline, scope = ""): Generator<ScopedEdge> {
   for (const edge of outline.edges) yield { ...edge, at: edge.at ?? [], scope };
   for (const { id, body } of outline.nodes) {
-    if (body) yield* allEdges(body, scope ? `${scope}/${id}` : id);
+    if (body) yield* allEdges(body, pathIn(scope, id));
   }
 }
 
@@ -108,8 +96,7 @@ export function withValue(data: Value, [step, ...rest]: Address, value: Value): 
   if (Array.isArray(data)) {
     return data.toSpliced(Number(step), 1, ...(inner === undefined ? [] : [inner]));
   }
-  const entries = Object.entries({ ...asObject(data), [step]: inner });
-  return Object.fromEntries(entries.filter(([, each]) => each !== undefined)) as JsonObject;
+  return withKey(asObject(data), String(step), inner);
 }
 
 export const setting = (at: Address, value: Value): Edit =>

@@ -1,7 +1,8 @@
 import "./forms.css";
+import type { Value } from "../json";
 import { AnyField } from "./AnyField";
 import { type FieldError, FormContext, type Widget } from "./context";
-import { type Schema, shapeOf, type Value } from "./schema";
+import { type Schema, shapeOf } from "./schema";
 
 /**
  * The fields for a JSON Schema. Put it in a <form> and submit that: text that is not yet a value,

@@ -1,11 +1,12 @@
 import { ArrowUp, Plus, X } from "lucide-react";
 import { useState } from "react";
+import { type Json, same } from "../json";
 import { Button } from "../ui";
 import { count } from "../ui/format";
 import { AnyField } from "./AnyField";
 import { type FieldProps, useForm } from "./context";
 import { Container, Group } from "./labels";
-import { fresh, type Json, same, shapeOf } from "./schema";
+import { fresh, shapeOf } from "./schema";
 
 /** A long list is drawn this many items at a time, or every keystroke would be slow. */
 const PAGE = 50;

@@ -1,6 +1,7 @@
 import { createContext, type ReactNode, use } from "react";
+import type { Value } from "../json";
 import type { ControlProps } from "../ui/controls";
-import type { Schema, Shape, Value } from "./schema";
+import type { Schema, Shape } from "./schema";
 
 export type Path = readonly (string | number)[];
 export type FieldError = { path: Path; message: string };

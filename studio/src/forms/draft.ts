@@ -1,5 +1,5 @@
 import { type ChangeEvent, useState } from "react";
-import { same, type Value } from "./schema";
+import { same, type Value } from "../json";
 
 type Control = HTMLInputElement | HTMLTextAreaElement;
 export type Reading = { value: Value; problem?: string };

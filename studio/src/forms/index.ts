@@ -1,4 +1,4 @@
-export type { FieldError, FieldProps, Path, Widget } from "./context";
+export type { FieldProps, Widget } from "./context";
 export { fieldErrors } from "./errors";
 export { SchemaForm } from "./SchemaForm";
-export { initialValue, type Json, type Schema, shapeOf, type Value } from "./schema";
+export { initialValue, type Schema } from "./schema";

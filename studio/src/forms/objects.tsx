@@ -1,16 +1,17 @@
 import { Plus, X } from "lucide-react";
 import { useState } from "react";
+import { asObject, own, type Value, withKey } from "../json";
 import { Button } from "../ui";
 import { words } from "../ui/format";
 import { AnyField } from "./AnyField";
 import { type FieldProps, useForm } from "./context";
 import { Container } from "./labels";
-import { fresh, isObject, type JsonObject, own, type Schema, shapeOf, type Value } from "./schema";
+import { fresh, type Schema, shapeOf } from "./schema";
 
 export function ObjectField(field: FieldProps) {
   const { schema, path, onChange } = field;
   const { root } = useForm();
-  const object = isObject(field.value) ? field.value : {};
+  const object = asObject(field.value);
   const properties = Object.entries(schema.properties ?? {}).filter(([, each]) => each !== false);
   const named = new Set(properties.map(([key]) => key));
   const others = [...new Set([...Object.keys(object), ...(schema.required ?? [])])].filter(
@@ -71,11 +72,6 @@ export function ObjectField(field: FieldProps) {
 /** A title reached through `$ref` names the type and not the field, so it is not used. */
 const titleOf = (property: Schema | boolean) =>
   typeof property === "object" ? property.title : undefined;
-
-function withKey(object: JsonObject, key: string, value: Value): JsonObject {
-  if (value !== undefined) return { ...object, [key]: value };
-  return Object.fromEntries(Object.entries(object).filter(([other]) => other !== key));
-}
 
 function NewKey(props: {
   label: string;

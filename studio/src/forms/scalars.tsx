@@ -1,9 +1,10 @@
+import { same, type Value } from "../json";
 import { Segments } from "../ui";
 import { count } from "../ui/format";
 import { emptied, type FieldProps } from "./context";
 import { type Reading, useDraft } from "./draft";
 import { Group, Labelled } from "./labels";
-import { type Shape, same, type Value } from "./schema";
+import type { Shape } from "./schema";
 
 const plain = (value: Value) =>
   value == null ? "" : typeof value === "string" ? value : JSON.stringify(value);
@@ -36,7 +37,7 @@ export function TextField(field: FieldProps) {
   }
   const isProse = schema.maxLength
     ? schema.maxLength > LONGEST_LINE
-    : path.length === 0 || PROSE.test(String(path.at(-1)));
+    : path.length === 0 || (path.length === 1 && PROSE.test(String(path[0])));
   // The limit is not enforced here, because a browser would cut pasted text without a word.
   const length = [...text].length;
   const isNearLimit = schema.maxLength !== undefined && length > schema.maxLength * 0.9;

@@ -1,9 +1,6 @@
 /** Reads a JSON Schema just far enough to choose controls. Only the server validates. */
 
-export type Json = null | boolean | number | string | Json[] | JsonObject;
-export type JsonObject = { [key: string]: Json };
-/** Undefined is a field that is left out. */
-export type Value = Json | undefined;
+import { isObject, type Json, own, same, type Value } from "../json";
 
 export type Schema = {
   $ref?: string;
@@ -43,15 +40,6 @@ export type Shape = Schema & {
 
 /** Deeper than this, only a schema that refers to itself can be. */
 export const MAX_DEPTH = 12;
-
-export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-export const same = (a: Value, b: Value) => a === b || JSON.stringify(a) === JSON.stringify(b);
-
-/** Users name their fields, and `constructor` is a fair name. */
-export const own = <Item>(object: Record<string, Item> | undefined, key: string) =>
-  object && Object.hasOwn(object, key) ? object[key] : undefined;
 
 export function shapeOf(given: Schema | boolean | undefined, root: Schema, depth = 0): Shape {
   if (typeof given !== "object" || depth > MAX_DEPTH) return {};

@@ -1,9 +1,10 @@
 import { useState } from "react";
+import { isObject, same, type Value } from "../json";
 import { words } from "../ui/format";
 import { AnyField } from "./AnyField";
 import { emptied, type FieldProps, useForm } from "./context";
 import type { Placed } from "./labels";
-import { fit, fresh, isObject, type Schema, type Shape, same, shapeOf, type Value } from "./schema";
+import { fit, fresh, type Schema, type Shape, shapeOf } from "./schema";
 
 const TYPE_NAMES: Record<string, string> = {
   string: "Text",

@@ -12,8 +12,8 @@ const ADMIN_PAGES = Object.entries({
   "/build": lazy(() => import("../build/BuildPage")),
   "/run": lazy(() => import("../run/StartPage")),
   "/batches/:batchId": lazy(() => import("../run/BatchPage")),
-  "/runs": lazy(() => import("../runs/RunsPage")),
-  "/runs/:runId": lazy(() => import("../runs/RunPage")),
+  "/runs": lazy(() => import("../inspect/RunsPage")),
+  "/runs/:runId": lazy(() => import("../inspect/RunPage")),
 });
 
 export function Pages() {

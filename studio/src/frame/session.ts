@@ -9,7 +9,8 @@ export const useSession = () => use(SessionContext);
 
 /** Takes a token, or a whole link that holds one. */
 export function signIn(text: string) {
-  const [, fragment] = text.trim().split("#");
+  // The `+` of a base64 token would be read as a space.
+  const [, fragment] = text.trim().replaceAll("+", "%2B").split("#");
   const given = new URLSearchParams(fragment).get("token") ?? text.trim();
   const fitsInHeader = /^[!-~]{1,1024}$/.test(given);
   wasRefused.set(!fitsInHeader);
@@ -24,7 +25,7 @@ export function signOut() {
 /** The token leaves the address bar at once, so that a copied address does not hold it. */
 export function takeTokenFromAddress() {
   const { hash, pathname, search } = location;
-  if (!new URLSearchParams(hash.slice(1)).has("token")) return;
+  if (!hash.startsWith("#token=")) return;
   history.replaceState(null, "", pathname + search);
   signIn(hash);
 }

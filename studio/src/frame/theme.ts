@@ -11,7 +11,7 @@ function followSystem(listener: () => void) {
   return () => systemIsDark.removeEventListener("change", listener);
 }
 
-export function useTheme(): "light" | "dark" {
+function useTheme(): "light" | "dark" {
   const chosen = chosenTheme.useValue();
   const isDark = useSyncExternalStore(followSystem, () => systemIsDark.matches);
   if (chosen === "light" || chosen === "dark") return chosen;

@@ -22,6 +22,7 @@ import {
   ShownContext,
 } from "./elements";
 import { type Layout, layOut, type Outline } from "./layout";
+import { scopeOf } from "./paths";
 
 /** What a drag from the palette carries. */
 export const OP_TYPE = "application/x-lattice-op";
@@ -55,7 +56,6 @@ function Canvas({ outline, states = {}, selected, onSelect, lit, editing }: Prop
   const { nodes, edges } = useMemo(() => elementsOf(layout), [layout]);
   const { frame, isMoved, fit, reveal, flow } = useView(layout, selected);
   const stateOf = (path: string) => (Object.hasOwn(states, path) ? states[path] : undefined);
-  const scopeOf = (path: string) => path.slice(0, path.lastIndexOf("/") + 1);
 
   function drop(event: DragEvent) {
     const op = event.dataTransfer.getData(OP_TYPE);

@@ -7,37 +7,11 @@ import {
   type NodeProps,
   Position,
 } from "@xyflow/react";
-import {
-  CircleAlert,
-  CircleCheck,
-  CircleHelp,
-  CircleMinus,
-  CirclePause,
-  CircleX,
-  Clock,
-  LoaderCircle,
-  type LucideIcon,
-  TriangleAlert,
-} from "lucide-react";
 import { createContext, use } from "react";
-import type { Tone } from "../ui";
 import type { PlacedEdge, PlacedNode, Point } from "./layout";
 import { lookOf } from "./ops";
+import { STATES, type State } from "./states";
 
-const STATES = {
-  running: ["running", "accent", LoaderCircle],
-  waiting: ["waiting", "warn", Clock],
-  in_doubt: ["in doubt", "warn", CircleHelp],
-  ok: ["done", "good", CircleCheck],
-  unsure: ["unsure", "warn", CircleHelp],
-  failed: ["failed", "bad", CircleX],
-  skipped: ["skipped", "neutral", CircleMinus],
-  stopped: ["stopped", "neutral", CirclePause],
-  error: ["has an error", "bad", CircleAlert],
-  warning: ["has a warning", "warn", TriangleAlert],
-} satisfies Record<string, [string, Tone, LucideIcon]>;
-
-export type State = keyof typeof STATES;
 export type NodeState = { state: State; note?: string };
 
 /** What changes without moving anything, so that a run's progress never lays the graph out again. */
@@ -70,8 +44,14 @@ export function Block({ data: { path, node } }: NodeProps<BlockNode>) {
   const { stateOf, selected, onSelect, reveal, lit, editing } = use(ShownContext);
   const { icon: Icon, title, family } = lookOf(node.op);
   const { state, note } = stateOf(path) ?? {};
-  const [said, tone, Mark] = state ? STATES[state] : [];
-  const name = [path, title, said, note, lit?.has(path) && "on the counterexample's path"];
+  const { label, tone, icon: Mark } = state ? STATES[state] : {};
+  const name = [
+    path,
+    title,
+    label?.toLowerCase(),
+    note,
+    lit?.has(path) && "on the counterexample's path",
+  ];
   return (
     <div
       className={node.body ? "block has-body" : "block"}

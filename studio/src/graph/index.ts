@@ -1,3 +1,3 @@
-export type { NodeState, State } from "./elements";
+export type { NodeState } from "./elements";
 export { Graph } from "./Graph";
 export type { Outline } from "./layout";

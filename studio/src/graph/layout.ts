@@ -2,10 +2,11 @@
 
 import dagre from "@dagrejs/dagre";
 import type { Schemas } from "../api";
+import { pathIn } from "./paths";
 
 export type Outline = Schemas["Outline"];
 export type Point = { x: number; y: number };
-export type Size = { width: number; height: number };
+type Size = { width: number; height: number };
 
 export type PlacedNode = Point & Size & { path: string; depth: number; node: Outline["nodes"][0] };
 export type PlacedEdge = {
@@ -25,8 +26,6 @@ const BODY = { padding: 20, emptyHeight: 44 };
 const LABEL = { character: 6.7, padding: 16, widest: 190, line: 16, mostLines: 3 };
 /** Dagre recurses, and takes seconds, on a graph larger than this. */
 const MOST_FOR_DAGRE = 400;
-
-export const pathIn = (scope: string, id: string) => (scope ? `${scope}/${id}` : id);
 
 export function layOut(outline: Outline, scope = "", depth = 0): Layout {
   const bodies = new Map<string, Layout>();

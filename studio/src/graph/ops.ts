@@ -18,7 +18,7 @@ import {
 } from "lucide-react";
 
 export type Family = "model" | "action" | "flow" | "data";
-export type OpLook = { title: string; about: string; icon: LucideIcon; family: Family };
+type OpLook = { title: string; about: string; icon: LucideIcon; family: Family };
 
 const look = (family: Family, icon: LucideIcon, title: string, about: string): OpLook => ({
   family,

@@ -1,6 +1,6 @@
 import { useState } from "react";
 
-export type Series = { name: string; color: string };
+type Series = { name: string; color: string };
 export type Column = {
   label: string;
   /** One for each series, from the bottom up. */

@@ -1,8 +1,9 @@
 import "./overview.css";
 import { ChartColumn } from "lucide-react";
-import { Link, useSearchParams } from "wouter";
+import { Link } from "wouter";
 import { useApi } from "../api";
 import { Card, Empty, ErrorNotice, Loaded, Notice, Page, Segments, Ticked } from "../ui";
+import { useAddress } from "../ui/address";
 import { count, counted, dollars, percent } from "../ui/format";
 import { RungChart, SpendingChart } from "./charts";
 import { answers, cost, type Figures, type Overview, shareOf } from "./figures";
@@ -18,16 +19,15 @@ const PERIODS = [
 const pollingInterval = (latest?: Overview) => (latest?.unread_runs ? 100 : 5000);
 
 export default function OverviewPage() {
-  const [search, setSearch] = useSearchParams();
-  const days = PERIODS.find(({ value }) => value === Number(search.get("days")))?.value ?? 7;
-  const workflow = search.get("workflow") || undefined;
+  const [read, change] = useAddress();
+  const days = PERIODS.find(({ value }) => value === Number(read("days")))?.value ?? 7;
+  const workflow = read("workflow");
   const query = useApi(
     "/api/overview",
     { query: { days, workflow } },
     { keepPreviousData: true, refreshInterval: (latest) => pollingInterval(latest) },
   );
-  const choose = (name: string, value: string) =>
-    setSearch({ ...Object.fromEntries(search), [name]: value }, { replace: true });
+  const choose = (name: string, value: string) => change({ [name]: value }, true);
   const names = new Set([
     ...Object.keys(query.data?.workflows ?? {}),
     ...(workflow ? [workflow] : []),

@@ -1,8 +1,8 @@
 import { useEffect, useRef } from "react";
 import type { Schemas } from "../api";
-import { reveal } from "../runs/reveal";
 import { Card } from "../ui";
 import { counted, words } from "../ui/format";
+import { reveal } from "../ui/reveal";
 
 /** `lines[0].amount` as a form's `data-path` has it: `lines.0.amount`. */
 export const formPath = (field: string) => field.replace(/\[(\d+)\]/g, ".$1").replace(/^\./, "");

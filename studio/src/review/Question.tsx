@@ -2,6 +2,7 @@ import { type FocusEvent, useEffect, useRef, useState } from "react";
 import { Link } from "wouter";
 import { ApiError, api, call, type Schemas, useAction } from "../api";
 import { Badge, Button, Card, Notice } from "../ui";
+import { stepAddress } from "../ui/address";
 import { ago, dateTime, words } from "../ui/format";
 import { AnswerForm, Approval, type Send } from "./answers";
 import { Choice, choicesOf } from "./Choice";
@@ -58,9 +59,7 @@ export function Question(props: {
           <span title={dateTime(question.opened_at)}>Asked {ago(question.opened_at)}</span>
           {question.standing === "open" && <Deadline at={question.deadline} exact />}
           {question.run_id && (
-            <Link href={`/runs/${question.run_id}?step=${encodeURIComponent(question.step ?? "")}`}>
-              Inspect the run
-            </Link>
+            <Link href={stepAddress(question.run_id, question.step ?? "")}>Inspect the run</Link>
           )}
         </div>
         <h2 ref={heading} className="review-heading" tabIndex={-1}>

@@ -1,7 +1,7 @@
 import { type ComponentProps, type KeyboardEvent, useRef, useState } from "react";
 import type { Schemas } from "../api";
-import { fieldErrors, initialValue, type Schema, SchemaForm, type Value } from "../forms";
-import { hasRoundedNumber } from "../runs/json";
+import { fieldErrors, initialValue, type Schema, SchemaForm } from "../forms";
+import { hasRoundedNumber, same, type Value, valueAt } from "../json";
 import { Button, Card, ErrorNotice, Notice } from "../ui";
 import { counted, words } from "../ui/format";
 import { Facts, formPath } from "./Evidence";
@@ -18,7 +18,7 @@ export type Controls = {
 /** What has been typed for each request, so that looking at another loses nothing. */
 const drafts = new Map<string, Value>();
 
-function useDraft(requestId: string, start: Value) {
+function useKeptAnswer(requestId: string, start: Value) {
   const [value, setValue] = useState(drafts.has(requestId) ? drafts.get(requestId) : start);
   const change = (next: Value) => {
     drafts.set(requestId, next);
@@ -58,7 +58,7 @@ export function Approval({ question, send, isReady, error }: Controls) {
   const form = useRef<HTMLFormElement>(null);
   const { approved: _, ...others } = (question.answer_schema.properties ?? {}) as Schema;
   const schema = { type: "object", properties: others, additionalProperties: false } as Schema;
-  const [extras, setExtras] = useDraft(question.request_id, {});
+  const [extras, setExtras] = useKeptAnswer(question.request_id, {});
   const say = (approved: boolean) => () => {
     const value = { ...(extras as object), approved };
     if (form.current?.reportValidity()) send({ value }, approved ? "Approved" : "Refused");
@@ -96,8 +96,8 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
   const { has_candidate, max_words } = question;
   const schema = question.answer_schema as Schema;
   const start = has_candidate ? (question.candidate as Value) : initialValue(schema);
-  const [value, setValue] = useDraft(question.request_id, start);
-  const isUnchanged = has_candidate && JSON.stringify(value) === JSON.stringify(start);
+  const [value, setValue] = useKeptAnswer(question.request_id, start);
+  const isUnchanged = has_candidate && same(value, start);
   const isRounded = !isUnchanged && hasRoundedNumber(value);
   const submit = () => form.current?.requestSubmit();
   const onSubmit = () => {
@@ -112,10 +112,10 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
   useShortcuts({ a: has_candidate && submit, e: () => focusFirstField(form.current) });
 
   const unstated = question.evidence.unstated
-    .map((field) => formPath(field).split("."))
+    .map((field) => formPath(field).split(".").filter(Boolean))
     .filter((path) => valueAt(value, path) === valueAt(start, path))
     .map((path) => ({
-      path: path.filter(Boolean).map((part) => (/^\d+$/.test(part) ? Number(part) : part)),
+      path: path.map((part) => (/^\d+$/.test(part) ? Number(part) : part)),
       message: "The text does not say this.",
     }));
   return (
@@ -181,6 +181,3 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
     </Card>
   );
 }
-
-const valueAt = (value: unknown, path: string[]) =>
-  path.reduce((inner, part) => (part ? (inner as Record<string, unknown>)?.[part] : inner), value);

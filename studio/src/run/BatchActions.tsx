@@ -1,9 +1,9 @@
 import { Download } from "lucide-react";
 import { useState } from "react";
-import { api, call, download, refresh, useAction } from "../api";
-import { Button, Dialog, ErrorNotice } from "../ui";
+import { api, call, download, useAction } from "../api";
+import { ActionDialog, Button, ErrorNotice, Tick } from "../ui";
 import { counted } from "../ui/format";
-import { type Caps, CapsFields } from "./Caps";
+import { type Caps, FoldedCaps } from "./Caps";
 import { type Batch, rowsEnded } from "./progress";
 
 const FORMATS = { xlsx: "Excel", csv: "CSV", jsonl: "JSON Lines" };
@@ -65,27 +65,19 @@ export function BatchActions({ batch }: { batch: Batch }) {
 
 type Asked = { batch: Batch; onClose: () => void };
 
+const paramsOf = ({ batch_id }: Batch) => ({ path: { batch_id } });
+
 function Cancel({ batch, onClose }: Asked) {
-  const cancel = useAction(async () => {
-    await call(
-      api.POST("/api/batches/{batch_id}/cancel", {
-        params: { path: { batch_id: batch.batch_id } },
-      }),
-    );
-    await refresh("/api/batches");
-    onClose();
-  });
   return (
-    <Dialog title="Cancel this batch?" onClose={onClose}>
+    <ActionDialog
+      title="Cancel this batch?"
+      verb={`Cancel ${counted(batch.rows - rowsEnded(batch), "row")}`}
+      isGrave
+      act={() => call(api.POST("/api/batches/{batch_id}/cancel", { params: paramsOf(batch) }))}
+      onClose={onClose}
+    >
       <p>What has been done stays done. A cancelled row cannot be resumed.</p>
-      <ErrorNotice error={cancel.error} />
-      <div className="row">
-        <Button kind="danger" busy={cancel.busy} onClick={cancel.run}>
-          Cancel {counted(batch.rows - rowsEnded(batch), "row")}
-        </Button>
-        <Button onClick={onClose}>Keep them</Button>
-      </div>
-    </Dialog>
+    </ActionDialog>
   );
 }
 
@@ -93,42 +85,19 @@ function Resume({ batch, onClose }: Asked) {
   const isInterrupted = batch.status === "interrupted";
   const [failed, setFailed] = useState(!isInterrupted);
   const [caps, setCaps] = useState<Caps>({});
-  const resume = useAction(async () => {
-    const params = { path: { batch_id: batch.batch_id } };
-    await call(api.POST("/api/batches/{batch_id}/resume", { params, body: { failed, ...caps } }));
-    await refresh("/api/batches");
-    onClose();
-  });
+  const request = { params: paramsOf(batch), body: { failed, ...caps } };
   return (
-    <Dialog title="Carry on with this batch" onClose={onClose}>
-      <form
-        className="stack"
-        onSubmit={(event) => {
-          event.preventDefault();
-          void resume.run();
-        }}
-      >
-        <p>
-          No finished step is repeated. A row that could not be read must be mended in the file.
-        </p>
-        {isInterrupted && batch.counts.failed > 0 && (
-          <label className="run-again">
-            <input
-              type="checkbox"
-              checked={failed}
-              onChange={(event) => setFailed(event.target.checked)}
-            />
-            Also retry the rows that failed
-          </label>
-        )}
-        <CapsFields of="batch" caps={caps} onChange={setCaps} />
-        <ErrorNotice error={resume.error} />
-        <div className="row">
-          <Button type="submit" kind="primary" busy={resume.busy}>
-            Carry on
-          </Button>
-        </div>
-      </form>
-    </Dialog>
+    <ActionDialog
+      title="Carry on with this batch"
+      verb="Carry on"
+      act={() => call(api.POST("/api/batches/{batch_id}/resume", request))}
+      onClose={onClose}
+    >
+      <p>No finished step is repeated. A row that could not be read must be mended in the file.</p>
+      {isInterrupted && batch.counts.failed > 0 && (
+        <Tick label="Also retry the rows that failed" checked={failed} onChange={setFailed} />
+      )}
+      <FoldedCaps of="batch" caps={caps} onChange={setCaps} />
+    </ActionDialog>
   );
 }

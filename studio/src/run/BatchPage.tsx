@@ -2,7 +2,17 @@ import "./run.css";
 import { useEffect } from "react";
 import { Link, useParams } from "wouter";
 import { ApiError, useApi } from "../api";
-import { Badge, Card, ErrorNotice, Loaded, Notice, Page, StatusBadge, Ticked } from "../ui";
+import {
+  Badge,
+  Card,
+  ErrorNotice,
+  Loaded,
+  Notice,
+  Page,
+  RunBadge,
+  StatusBadge,
+  Ticked,
+} from "../ui";
 import { count, counted, dateTime, dollars } from "../ui/format";
 import { BatchActions, Downloads } from "./BatchActions";
 import { Warnings } from "./FilePreview";
@@ -110,12 +120,10 @@ function LatestRows({ batch }: { batch: Batch }) {
             {data.items.map((run) => (
               <tr key={run.run_id}>
                 <td>
-                  <StatusBadge status={run.status} />
+                  <RunBadge run={run} />
                 </td>
                 <td className="truncate">
-                  <Link href={`/runs/${run.run_id}`}>
-                    {run.input_preview === "null" ? "No input" : run.input_preview}
-                  </Link>
+                  <Link href={`/runs/${run.run_id}`}>{run.input_preview || "No input"}</Link>
                 </td>
                 <td className={run.error ? undefined : "truncate"}>
                   {run.error ? <Ticked text={run.error} /> : run.output_preview}

@@ -9,23 +9,20 @@ const SCHEMA: Schema = {
   },
 };
 
-export function CapsFields(props: {
-  of: "run" | "batch";
-  caps: Caps;
-  onChange: (caps: Caps) => void;
-}) {
+type Props = { caps: Caps; onChange: (caps: Caps) => void };
+
+export function CapsForm({ caps, onChange }: Props) {
+  return <SchemaForm schema={SCHEMA} value={caps} onChange={(next) => onChange(next as Caps)} />;
+}
+
+export function FoldedCaps({ of, ...props }: Props & { of: "run" | "batch" }) {
   const isCapped = Object.keys(props.caps).length > 0;
   return (
     <details className="run-options">
       <summary>Spending caps{isCapped && " (set)"}</summary>
-      <SchemaForm
-        schema={SCHEMA}
-        value={props.caps}
-        onChange={(caps) => props.onChange(caps as Caps)}
-      />
+      <CapsForm {...props} />
       <p className="muted small">
-        The {props.of} stops before a call that could pass a cap, and can be resumed with a higher
-        one.
+        The {of} stops before a call that could pass a cap, and can be resumed with a higher one.
       </p>
     </details>
   );

@@ -4,9 +4,9 @@ import useSWR from "swr";
 import { useLocation } from "wouter";
 import { api, call, useAction } from "../api";
 import type { Schema } from "../forms";
-import { Button, ErrorNotice, Loading } from "../ui";
+import { Button, ErrorNotice, Loading, Tick } from "../ui";
 import { counted } from "../ui/format";
-import { type Caps, CapsFields } from "./Caps";
+import { type Caps, FoldedCaps } from "./Caps";
 import { FilePreview } from "./FilePreview";
 import { type Reading, ReadingOptions, reworded } from "./reading";
 
@@ -77,21 +77,13 @@ function Chosen({ path, schema, file, at }: Workflow & { file: File; at: number 
       <ErrorNotice error={preview.error} />
       {data && <FilePreview preview={data} schema={schema} mapping={mapping} onMap={setMapping} />}
       <ReadingOptions reading={reading} onChange={setReading} asked={data?.error?.fix ?? ""} />
-      <CapsFields of="batch" caps={caps} onChange={setCaps} />
-      <label className="run-again">
-        <input
-          type="checkbox"
-          checked={again}
-          onChange={(event) => setAgain(event.target.checked)}
-        />
-        <span>
-          Run every row again
-          <span className="muted small">
-            Otherwise a file that was run before carries on where it stopped, and no call is
-            repeated.
-          </span>
-        </span>
-      </label>
+      <FoldedCaps of="batch" caps={caps} onChange={setCaps} />
+      <Tick
+        label="Run every row again"
+        hint="Otherwise a file that was run before carries on where it stopped, and no call is repeated."
+        checked={again}
+        onChange={setAgain}
+      />
       <ErrorNotice error={reworded(start.error)} />
       <div className="row">
         <Button

@@ -1,5 +1,6 @@
 import { ApiError, type Schemas } from "../api";
-import { isObject, own, type Schema } from "../forms/schema";
+import type { Schema } from "../forms/schema";
+import { isObject, own } from "../json";
 import { ErrorNotice, Notice, Ticked } from "../ui";
 import { count, counted } from "../ui/format";
 import { reworded, rewordedWarning } from "./reading";
@@ -25,7 +26,7 @@ export function FilePreview(props: {
       name,
       column,
       isMissing: Boolean(error) && isNeeded && !isFed,
-      example: valueAt(first, name),
+      example: exampleOf(first, name),
     };
   });
   return (
@@ -90,7 +91,7 @@ export function FilePreview(props: {
   );
 }
 
-function valueAt(input: unknown, field: string): string {
+function exampleOf(input: unknown, field: string): string {
   const value = field.split(".").reduce((at, key) => (isObject(at) ? own(at, key) : at), input);
   if (value === undefined) return "";
   return (typeof value === "string" ? value : JSON.stringify(value)).slice(0, 200);

@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "react";
 import { api, call, useAction } from "../api";
 import { fieldErrors, initialValue, type Schema, SchemaForm } from "../forms";
 import { Button, ErrorNotice, Notice } from "../ui";
-import { type Caps, CapsFields } from "./Caps";
+import { type Caps, FoldedCaps } from "./Caps";
 
 export function InputForm(props: {
   path: string;
@@ -58,7 +58,7 @@ export function InputForm(props: {
         onChange={setInput}
         errors={errors}
       />
-      <CapsFields of="run" caps={caps} onChange={setCaps} />
+      <FoldedCaps of="run" caps={caps} onChange={setCaps} />
       {errors.length > 0 ? (
         <Notice tone="bad">Nothing was run. Correct what is marked above.</Notice>
       ) : (

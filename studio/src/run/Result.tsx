@@ -2,9 +2,9 @@ import { Download, ListTree } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { Link } from "wouter";
 import { download, type Schemas, useAction } from "../api";
-import { Shown } from "../runs/values";
-import { Standing } from "../runs/watched";
-import { Button, Card, ErrorNotice, StatusBadge } from "../ui";
+import { Shown } from "../inspect/values";
+import { Standing } from "../inspect/watched";
+import { Button, Card, ErrorNotice, RunBadge } from "../ui";
 import { counted, dollars, duration } from "../ui/format";
 
 export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schemas["Progress"] }) {
@@ -35,7 +35,7 @@ export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schem
     <Card title="Result" actions={actions}>
       <span className="row" ref={summary}>
         <span role="status">
-          <StatusBadge status={status} />
+          <RunBadge run={run} />
         </span>
         <span className="muted small">{figures.filter(Boolean).join(" · ")}</span>
       </span>

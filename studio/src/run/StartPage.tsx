@@ -2,10 +2,10 @@ import "./run.css";
 import { Blocks } from "lucide-react";
 import { useState } from "react";
 import { Link, useSearchParams } from "wouter";
-import { type Schemas, useApi } from "../api";
+import { type Schemas, useApi, useWorkflows } from "../api";
 import { Graph } from "../graph";
-import { LiveGraph } from "../runs/LiveGraph";
-import { useWatchedRun } from "../runs/watched";
+import { LiveGraph } from "../inspect/LiveGraph";
+import { useWatchedRun } from "../inspect/watched";
 import { Card, Empty, ErrorNotice, Loaded, Loading, Page, Segments } from "../ui";
 import { keptStore } from "../ui/store";
 import { FileForm } from "./FileForm";
@@ -24,8 +24,8 @@ const SOURCES = [
 export default function StartPage() {
   const [search, setSearch] = useSearchParams();
   const [remembered] = useState(lastChosen.get);
-  const query = useApi("/api/workflows");
-  const workflows = query.data?.items ?? [];
+  const query = useWorkflows();
+  const workflows = query.data ?? [];
   const usual = workflows.find(({ path }) => path === remembered) ?? workflows[0];
   const path = search.get("file") ?? usual?.path;
   const chosen = workflows.find((workflow) => workflow.path === path);

@@ -5,7 +5,7 @@ export type Batch = Schemas["Batch"];
 
 export const PARTS = [
   { status: "completed", label: "Completed", tone: "good" },
-  { status: "failed", label: "Failed", tone: "bad" },
+  { status: "failed", label: "Failed or unsure", tone: "bad" },
   { status: "cancelled", label: "Cancelled", tone: "neutral" },
   { status: "waiting", label: "Waiting", tone: "warn" },
   { status: "in_doubt", label: "In doubt", tone: "warn" },

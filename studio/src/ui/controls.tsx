@@ -82,3 +82,26 @@ export function Segments<Value extends string | number>(props: {
     </fieldset>
   );
 }
+
+export function Tick(props: {
+  type?: "radio";
+  label: string;
+  hint?: string;
+  checked: boolean;
+  onChange: (checked: boolean) => void;
+}) {
+  return (
+    <label className="tick-box">
+      <input
+        type={props.type ?? "checkbox"}
+        name={props.type}
+        checked={props.checked}
+        onChange={(event) => props.onChange(event.target.checked)}
+      />
+      <span>
+        <span className="field-label">{props.label}</span>
+        <span className="small muted">{props.hint}</span>
+      </span>
+    </label>
+  );
+}

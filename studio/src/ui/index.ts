@@ -1,4 +1,5 @@
-export { Button, Field, Segments } from "./controls";
+export { ActionDialog } from "./ActionDialog";
+export { Button, Field, Segments, Tick } from "./controls";
 export { Dialog } from "./Dialog";
 export { Card, Page } from "./layout";
 export {
@@ -8,6 +9,7 @@ export {
   Loaded,
   Loading,
   Notice,
+  RunBadge,
   StatusBadge,
   Ticked,
   type Tone,

@@ -19,6 +19,7 @@ const STATUSES: Record<string, [string, Tone]> = {
   in_doubt: ["In doubt", "warn"],
   completed: ["Completed", "good"],
   failed: ["Failed", "bad"],
+  unsure: ["Unsure", "warn"],
   cancelled: ["Cancelled", "neutral"],
   interrupted: ["Interrupted", "warn"],
   finished: ["Finished", "good"],
@@ -27,6 +28,11 @@ const STATUSES: Record<string, [string, Tone]> = {
 export function StatusBadge({ status }: { status: string }) {
   const [label, tone] = STATUSES[status] ?? [status, "neutral"];
   return <Badge tone={tone}>{label}</Badge>;
+}
+
+/** A run that stopped because a model was unsure is told from one that failed, as in its results. */
+export function RunBadge({ run }: { run: { status: string; is_unsure: boolean } }) {
+  return <StatusBadge status={run.is_unsure ? "unsure" : run.status} />;
 }
 
 const ICONS = {

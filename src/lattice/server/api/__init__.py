@@ -1,1 +1,1 @@
-"""The HTTP API and the Studio's files. Routes parse, call the runtime and shape its answer."""
+"""The HTTP API and the Studio's files. A request passes `guard`, and then meets its route."""

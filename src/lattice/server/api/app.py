@@ -6,7 +6,10 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from lattice.server.api import (
+from lattice.server.api.access import Access
+from lattice.server.api.errors import handle_errors
+from lattice.server.api.guard import Guard
+from lattice.server.api.routes import (
     batches,
     events,
     health,
@@ -18,9 +21,6 @@ from lattice.server.api import (
     steps,
     workflows,
 )
-from lattice.server.api.access import Access
-from lattice.server.api.errors import handle_errors
-from lattice.server.api.guard import Guard
 from lattice.server.api.service import Service
 from lattice.server.api.shapes import Problem
 from lattice.server.api.studio import Studio

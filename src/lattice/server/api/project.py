@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from lattice.server.api.errors import Refusal
 
-WORKFLOW_SUFFIXES = (".yaml", ".yml", ".json")
-
+_SUFFIXES = (".yaml", ".yml", ".json")
+_TUNING = ".tuned.json"
 _MOST_PARTS = 16
 _LONGEST_PART = 200
 # Windows reads `\` and `:` as separators, and drops a final dot or space.
@@ -29,13 +29,13 @@ class ProjectFolder:
         self.root = root.resolve()
         self._config = config and config.resolve()
 
-    def path(self, name: str, suffixes: Collection[str] = WORKFLOW_SUFFIXES) -> Path:
+    def path(self, name: str) -> Path:
         """Where a file is or would be. It is judged as written, and again with links followed."""
-        problem = self._fault(name, suffixes)
+        problem = self._fault(name.removeprefix("./"))
         if problem is None:
             try:
                 path = (self.root / name).resolve()
-                problem = self._fault(self.name_of(path), suffixes)
+                problem = self._fault(self.name_of(path))
                 with suppress(FileNotFoundError):
                     path.stat()
             except ValueError:
@@ -47,8 +47,8 @@ class ProjectFolder:
             raise Refusal(403, "bad_path", problem, where=name, fix=fix)
         return path
 
-    def existing(self, name: str, suffixes: Collection[str] = WORKFLOW_SUFFIXES) -> Path:
-        if not (path := self.path(name, suffixes)).is_file():
+    def existing(self, name: str) -> Path:
+        if not (path := self.path(name)).is_file():
             fix = "give its path from the project's folder, with its extension"
             raise Refusal(404, "unknown_file", "there is no such file", where=name, fix=fix)
         return path
@@ -56,24 +56,26 @@ class ProjectFolder:
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    def files(self, suffixes: Collection[str] = WORKFLOW_SUFFIXES) -> Iterator[str]:
+    def files(self) -> Iterator[str]:
         """The names that `existing` takes. It walks the disk, so call it off the event loop."""
         for folder, folders, files in os.walk(self.root):
             folders[:] = sorted(each for each in folders if _may_enter(Path(folder, each)))
             for file in sorted(files):
                 name = self.name_of(Path(folder, file))
                 with suppress(Refusal):
-                    self.existing(name, suffixes)
+                    self.existing(name)
                     yield name
 
-    def _fault(self, name: str, suffixes: Collection[str]) -> str | None:
+    def _fault(self, name: str) -> str | None:
         parts = name.split("/")
         if name.startswith("/") or ".." in parts:
             return "it leads out of the project's folder"
         if len(parts) > _MOST_PARTS or not all(map(is_plain_name, parts)):
             return "it is hidden, too long, or not a name that every system allows"
-        if PurePosixPath(name).suffix.lower() not in suffixes:
-            return f"its name must end with {', '.join(suffixes)}"
+        if PurePosixPath(name).suffix.lower() not in _SUFFIXES:
+            return f"its name must end with {', '.join(_SUFFIXES)}"
+        if name.lower().endswith(_TUNING):
+            return "it is a tuning, which only `lattice tune` writes"
         folders = (self.root.joinpath(*parts[:depth]) for depth in range(1, len(parts)))
         if self.root / name == self._config or not all(map(_may_enter, folders)):
             return "it is part of the configuration, or of installed code"

@@ -1,5 +1,6 @@
 """A run as the API shows it."""
 
+from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -42,6 +43,7 @@ class _Facts(View):
 
 class RunSummary(_Facts):
     input_preview: str
+    """Its start, on one line. A lone field is given without its name."""
     output_preview: str
 
 
@@ -58,8 +60,9 @@ class Run(_Facts):
 
 def summary_of(service: Service, record: RunRecord) -> RunSummary:
     facts = _facts_of(service, record)
+    given = "" if record.input is None else _preview(record.input)
     output = _preview(facts["output"]) if facts["status"] == "completed" else ""
-    return RunSummary(**facts, input_preview=_preview(record.input), output_preview=output)
+    return RunSummary(**facts, input_preview=given, output_preview=output)
 
 
 def view_of(service: Service, record: RunRecord) -> Run:
@@ -93,5 +96,10 @@ def _facts_of(service: Service, record: RunRecord) -> dict[str, Json]:
 
 
 def _preview(value: Json) -> str:
-    text = as_text(value)
+    if isinstance(value, dict):
+        shown = islice(value.items(), _PREVIEW_CHARS)
+        label = "{}: " if len(value) > 1 else ""
+        text = " · ".join(label.format(name) + as_text(each) for name, each in shown)
+    else:
+        text = as_text(value)
     return text if len(text) <= _PREVIEW_CHARS else text[: _PREVIEW_CHARS - 1] + "…"

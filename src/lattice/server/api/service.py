@@ -12,8 +12,10 @@ from fastapi import Depends, Request
 
 from lattice.compiler import Workflow
 from lattice.lir.diagnostics import CheckError
-from lattice.runtime.checking import Checked, Runnable
+from lattice.runtime.activity import Activity
+from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine
+from lattice.runtime.steps import RecentTrees
 from lattice.server.api.access import Role
 from lattice.server.api.background import Background
 from lattice.server.api.project import ProjectFolder
@@ -31,14 +33,21 @@ class Service:
         self.closing = asyncio.Event()
         self.background = Background(self.engine, self.closing)
         self.streams = 0
+        self.trees = RecentTrees()
+        self.activity = Activity()
+        self.activity_turn = asyncio.Lock()
+        self.draft_turn = asyncio.Lock()
         self._new_engine = new_engine
+        self._editor = ThreadPoolExecutor(1, "lattice-edit")
         self._checker = ThreadPoolExecutor(1, "lattice-check")
         self._workers = ThreadPoolExecutor(_JOBS_AT_ONCE, "lattice-job")
         self._next_checks: dict[Path, Future[tuple[Workflow, Runnable]]] = {}
 
     async def open(self) -> None:
         """A fault in lattice.toml stops the server now, and not each request later."""
-        await self.in_checker(lambda: self.engine.bindings)
+        bindings = await self.in_checker(lambda: self.engine.bindings)
+        if bindings.folder in self.project.root.parents:  # A CALL could reach all that is under it.
+            bindings.folder = self.project.root
         self.engine.start_clock()
         self.background.resume_all()
 
@@ -46,9 +55,9 @@ class Service:
         """Tools and models are set up on first use, so only this one thread may look them up."""
         return await asyncio.wrap_future(self._checker.submit(job))
 
-    async def check(self, load: Callable[[], Workflow]) -> Checked:
-        """Loads, compiles and proves in a thread. Loading may raise `CheckError`."""
-        return await self.in_checker(lambda: self.engine.check(load()))
+    async def in_editor(self, job: Callable[[], Result]) -> Result:
+        """Not the checker's thread, so that no edit waits for a proof."""
+        return await asyncio.wrap_future(self._editor.submit(job))
 
     async def safe_workflow(self, name: str) -> tuple[Workflow, Runnable]:
         """The workflow in this file, with its callees and examples, as they are now.
@@ -75,10 +84,6 @@ class Service:
     async def runnable(self, name: str) -> Runnable:
         return (await self.safe_workflow(name))[1]
 
-    def carry_on(self, run_id: str) -> None:
-        """Take a run as far as it will go, in the background."""
-        self.background.carry_on(run_id)
-
     async def aside(self, job: Callable[[Engine], Result]) -> Result:
         """Do a long job in a thread, with an engine and a journal connection of its own.
 
@@ -93,7 +98,7 @@ class Service:
 
     async def aclose(self) -> None:
         self.closing.set()
-        for threads in (self._checker, self._workers):
+        for threads in (self._checker, self._editor, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)
         await self.background.aclose()
         await self.engine.aclose()

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Generic, TypeVar
 
-from fastapi import Query
+from fastapi import Depends, Query
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from lattice.runtime.starting import Caps
@@ -11,8 +11,10 @@ Item = TypeVar("Item")
 
 HIGHEST_CAP = 10**9
 
+_CURSOR = "The `next` of the page before."
+
 Limit = Annotated[int, Query(ge=1, le=500, description="The most items in a page.")]
-Cursor = Annotated[str | None, Query(max_length=200, description="The `next` of the page before.")]
+Cursor = Annotated[str | None, Query(max_length=1000, description=_CURSOR)]
 WorkflowPath = Annotated[
     str, Field(description="A file in the project.", examples=["flow.yaml"], max_length=1000)
 ]
@@ -60,6 +62,20 @@ class Page(View, Generic[Item]):
     items: list[Item]
     next: str | None = None
     """The `cursor` of the next page. Null on the last."""
+
+
+async def _place(
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description=_CURSOR)] = None,
+) -> int | None:
+    return None if cursor is None else int(cursor)
+
+
+Place = Annotated[int | None, Depends(_place)]
+"""The cursor of a list whose places are numbers."""
+
+
+def page_of(items: list[Item], following: int | None) -> Page[Item]:
+    return Page(items=items, next=None if following is None else str(following))
 
 
 class FieldProblem(View):

@@ -19,13 +19,14 @@ class Studio(StaticFiles):
         self.config_checked = True  # Without a bundle, the API still works.
 
     async def get_response(self, path: str, scope: Scope) -> Response:
-        """Any address but an asset's is one of the Studio's pages."""
+        """Any address but a file's is one of the Studio's pages."""
         if is_api(scope["path"]):
             raise HTTPException(404)
         try:
             return await super().get_response(path, scope)
         except HTTPException as error:
-            if error.status_code != 404 or scope["path"].startswith("/assets/"):
+            is_file = path.startswith("assets") or Path(path).suffix
+            if error.status_code != 404 or is_file:
                 raise
         if not (_BUNDLE / "index.html").exists():
             fix = "build it with `make studio`"

@@ -1,5 +1,6 @@
 """What a graph is drawn from: of a file that is being edited, or of a compiled program."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 from lattice.compiler.tree import Tree
 from lattice.lir import nodes
 from lattice.lir.expressions import Expression
+from lattice.lir.expressions.terms import Record
 from lattice.lir.values import Json, as_text
 from lattice.server.editing.blocks import listed
 
@@ -62,8 +64,9 @@ def of_program(graph: nodes.Graph) -> Outline:
         body = node.body if isinstance(node, nodes.Nesting) and op != "AGENT" else None
         summary = _summary(op, partial(_field, node))
         drawn.append(OutlineNode(node.id, op, summary, of_program(body) if body else None))
+    switches = {each.id: each.value.text for each in graph.nodes if isinstance(each, nodes.Switch)}
     edges = [
-        OutlineEdge(edge.source, edge.target, list(edge.outcomes), _brief(edge.when), None)
+        OutlineEdge(edge.source, edge.target, list(edge.outcomes), _condition(edge, switches), None)
         for edge in graph.edges
     ]
     return Outline(drawn, edges)
@@ -90,6 +93,17 @@ def of_source(graph: Tree | None, at: tuple[int | str, ...] = ()) -> Outline:
         ends = _text(fields.get("from")), _text(fields.get("to"))
         edges.append(OutlineEdge(*ends, outcomes, " and ".join(filter(None, parts)), address))
     return Outline(drawn, [each for each in edges if {each.source, each.target} <= given.keys()])
+
+
+def _condition(edge: nodes.Edge, switches: dict[str, str]) -> str:
+    """A SWITCH's `case` and `default` compile to tests of its value, and are shown as written."""
+    if edge.when and edge.source in switches:
+        value = re.escape(switches[edge.source])
+        if re.fullmatch(rf"not \({value} in \[[^]]*\]\)", edge.when.text):
+            return "otherwise"
+        if label := re.fullmatch(rf'{value} == "([^"\\]+)"', edge.when.text):
+            return _brief(label[1])
+    return _brief(edge.when)
 
 
 def _children(tree: Tree | None) -> dict[str, Tree]:
@@ -130,7 +144,7 @@ def _brief(value: object) -> str:
     if isinstance(value, dict | list | tuple):
         text = ", ".join(_brief(each) for each in list(value)[:_LONGEST])
     elif isinstance(value, Expression):
-        text = value.text
+        text = _brief(value.term.names) if isinstance(value.term, Record) else value.text
     elif isinstance(value, nodes.Label):
         text = value.name
     else:

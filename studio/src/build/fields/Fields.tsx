@@ -2,19 +2,17 @@
 
 import { createContext, use } from "react";
 import { type FieldProps, type Schema, SchemaForm, type Widget } from "../../forms";
-import { isObject, type JsonObject, own, same, type Value } from "../../forms/schema";
+import { asObject, isObject, type JsonObject, own, same, type Value, valueAt } from "../../json";
 import type { ControlProps } from "../../ui/controls";
 import type { Editor } from "../editor";
 import type { Project, Reference } from "../references";
 import {
   type Address,
-  asObject,
   type Finding,
   listed,
   type Selection,
   setting,
   startsWith,
-  valueAt,
 } from "../workflow";
 import { LabelsInput } from "./LabelsInput";
 import { SchemaInput } from "./SchemaInput";

@@ -1,5 +1,5 @@
 import { Plus, X } from "lucide-react";
-import { isObject, type Json } from "../../forms/schema";
+import { isObject, type Json } from "../../json";
 import { Button } from "../../ui";
 import { listed } from "../workflow";
 import { freeName, NameInput } from "./NameInput";

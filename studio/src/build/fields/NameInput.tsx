@@ -1,5 +1,5 @@
 import { type ComponentProps, useState } from "react";
-import type { JsonObject } from "../../forms/schema";
+import type { JsonObject } from "../../json";
 
 type Props = Omit<ComponentProps<"input">, "name"> & {
   name: string;
@@ -39,9 +39,6 @@ export const renamed = (object: JsonObject, from: string, to: string): JsonObjec
   Object.fromEntries(
     Object.entries(object).map(([key, value]) => [key === from ? to : key, value]),
   );
-
-export const without = (object: JsonObject, name: string): JsonObject =>
-  Object.fromEntries(Object.entries(object).filter(([key]) => key !== name));
 
 export function freeName(object: JsonObject, stem: string) {
   let name = stem;

@@ -1,10 +1,10 @@
 import { Braces, Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useDraft } from "../../forms/draft";
-import { isObject, type JsonObject, type Value } from "../../forms/schema";
+import { asObject, isObject, type JsonObject, type Value, withKey, without } from "../../json";
 import { Button } from "../../ui";
-import { asObject, listed } from "../workflow";
-import { freeName, NameInput, renamed, without } from "./NameInput";
+import { listed } from "../workflow";
+import { freeName, NameInput, renamed } from "./NameInput";
 import type { Valued } from "./ValueInput";
 
 /** Each type, with the keywords that mean nothing once it is another. */
@@ -65,8 +65,7 @@ function Shape({ label, value, onChange, tools }: Valued & { tools?: ReactNode }
   const type = typeOf(schema);
   const known = Object.hasOwn(TYPES, type) ? TYPES[type] : undefined;
   const [keyword, bound] = known?.bound ?? [];
-  const set = (key: string, next: Value) =>
-    onChange(next === undefined ? without(schema, key) : { ...schema, [key]: next });
+  const set = (key: string, next: Value) => onChange(withKey(schema, key, next));
   function retype(next: string) {
     if (!next) return onChange(undefined);
     const dropped = ["$ref", "enum", "default", ...(known?.own ?? [])].filter(

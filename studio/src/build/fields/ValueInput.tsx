@@ -1,12 +1,12 @@
 import { Plus, X } from "lucide-react";
 import { useState } from "react";
-import { isObject, type Json, own, same, type Value } from "../../forms/schema";
+import { asObject, isObject, type Json, own, same, type Value, withKey, without } from "../../json";
 import { Button, Field } from "../../ui";
 import type { ControlProps } from "../../ui/controls";
 import type { Reference } from "../references";
-import { asObject, type Catalogue, listed } from "../workflow";
+import { type Catalogue, listed } from "../workflow";
 import { ExpressionInput } from "./ExpressionInput";
-import { freeName, NameInput, renamed, without } from "./NameInput";
+import { freeName, NameInput, renamed } from "./NameInput";
 
 export type Valued = { label: string; value: Value; onChange: (value: Value) => void };
 
@@ -164,9 +164,7 @@ export function ArgumentsInput(props: Props & { tool: Catalogue["tools"][0] }) {
                 only={isText ? "text" : undefined}
                 references={references}
                 value={value}
-                onChange={(next) =>
-                  onChange(next === undefined ? without(given, name) : { ...given, [name]: next })
-                }
+                onChange={(next) => onChange(withKey(given, name, next))}
               />
             )}
           </Field>

@@ -1,0 +1,254 @@
+"""Questions for people. A reviewer's token opens these routes alone, so they tell of no run."""
+
+import asyncio
+from functools import lru_cache
+from itertools import islice
+from typing import Annotated, Literal, Self
+
+from fastapi import APIRouter, BackgroundTasks, Query
+from pydantic import Field, model_validator
+
+from lattice.contracts.effects import Returned
+from lattice.contracts.journal import Journal, RequestRecord
+from lattice.lir.nodes import Node
+from lattice.lir.values import Json
+from lattice.runtime import briefing, mailbox
+from lattice.runtime.briefing import Evidence, Fact, facts_of
+from lattice.runtime.engine import Engine
+from lattice.runtime.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
+from lattice.runtime.plain_words import plain_ask, plain_problem, plain_reason
+from lattice.runtime.steps import node_of
+from lattice.runtime.typed_answers import candidate_of, is_approval
+from lattice.server.api.errors import Refusal
+from lattice.server.api.service import Caller, Served, Service
+from lattice.server.api.shapes import Body, Cursor, Limit, Page, View
+
+router = APIRouter(tags=["inbox"])
+
+_ASK_CHARS = 200
+_TOO_LATE: dict[Standing, str] = {
+    "answered": "this request has already been answered",
+    "timed_out": "the time for this request has run out",
+    "withdrawn": "this request is no longer needed",
+}
+
+
+class InboxCount(View):
+    count: int
+    workflows: dict[str, int]
+
+
+class _Asked(View):
+    request_id: str
+    workflow: str
+    ask: str
+    """In a list, its first 200 characters."""
+    opened_at: float
+    deadline: float | None
+
+
+class QuestionSummary(_Asked):
+    about: str
+    """The start of a correction's input, or of a body's item. Otherwise empty."""
+
+
+class PermittedCall(View):
+    tool: str
+    args: dict[str, Json]
+    facts: list[Fact]
+
+
+class Option(View):
+    id: str
+    facts: list[Fact]
+
+
+class Question(_Asked):
+    kind: Literal["approval", "choice", "form"]
+    """An approval takes `{approved}`, and a choice an option's id, or null if `allows_none`."""
+    answer_schema: dict[str, Json]
+    max_words: int | None
+    why: str
+    why_detail: str | None
+    evidence: Evidence
+    permits: list[PermittedCall]
+    """The calls that `approved: true` allows."""
+    options: list[Option]
+    allows_none: bool
+    has_candidate: bool
+    candidate: Json
+    """In a choice, an option's id."""
+    candidate_facts: list[Fact]
+    candidate_problem: str | None
+    """Why the candidate cannot be accepted as it is."""
+    standing: Standing
+    answered_by: str | None
+    answered_at: float | None
+    answer_facts: list[Fact]
+    run_id: str | None
+    step: str | None
+    """Both are null for a reviewer."""
+
+
+class Answer(Body):
+    """Either a `value`, or `accept: true`."""
+
+    value: Json = None
+    accept: bool = False
+    """Take the candidate exactly as it stands."""
+    by: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """A label for the record, not authentication. By default, the token's role."""
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if self.accept == ("value" in self.model_fields_set):
+            raise ValueError("give either `value` or `accept: true`")
+        return self
+
+
+class Receipt(View):
+    request_id: str
+    answered_by: str | None
+    answered_at: float | None
+
+
+@router.get("/inbox")
+async def list_questions(
+    service: Served,
+    workflow: Annotated[str | None, Query(max_length=1000)] = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Page[QuestionSummary]:
+    """The open questions, oldest first. Any request's id is a cursor for those after it."""
+    requests = service.engine.journal.requests.open(workflow, after=cursor)
+    found = list(islice(filter(mailbox.is_open_question, requests), limit + 1))
+    items = [
+        QuestionSummary(
+            request_id=each.request_id,
+            workflow=each.workflow,
+            ask=plain_ask(Request.of(each))[:_ASK_CHARS],
+            about=briefing.gist_of(each.asked["context"].get("input"), _ASK_CHARS),
+            opened_at=each.opened_at,
+            deadline=each.deadline,
+        )
+        for each in found[:limit]
+    ]
+    return Page(items=items, next=items[-1].request_id if len(found) > limit else None)
+
+
+@router.get("/inbox/count")
+async def count_questions(service: Served) -> InboxCount:
+    counts = mailbox.question_counts(service.engine.journal)
+    return InboxCount(count=sum(counts.values()), workflows=counts)
+
+
+@router.get("/inbox/{request_id}")
+async def get_question(service: Served, role: Caller, request_id: str) -> Question:
+    """All that is needed to answer it; or, once it is closed, who answered what."""
+    record = _find(service.engine.journal, request_id)
+    run = service.engine.journal.runs.get(record.run_id)
+    request = Request.of(record, run.input if run else None)
+    corrected = None
+    if run and request.corrects:
+        beside = node_of(request.step).removesuffix(request.node) + request.corrects
+        corrected = _nodes(service.engine, run.program).get(beside)
+    question = await asyncio.to_thread(_question, record, request, corrected)
+    if role == "admin":
+        question.run_id, question.step = record.run_id, record.step
+    return question
+
+
+@router.post("/inbox/{request_id}/answer")
+async def answer_question(
+    service: Served, role: Caller, request_id: str, answer: Answer, later: BackgroundTasks
+) -> Receipt:
+    """The answer is on disk before this replies, and its run goes on afterwards.
+
+    The same answer under the same name may be sent again, as after a lost reply.
+    """
+    journal, by = service.engine.journal, answer.by or role
+    record = _find(journal, request_id)
+    request = Request.of(record)
+    if answer.accept and not request.has_candidate:
+        raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")
+    value = request.candidate if answer.accept else answer.value
+    try:
+        mailbox.post(journal, record, Returned(value), by)
+    except InvalidAnswer as error:
+        problem = plain_problem(error.problem)
+        raise Refusal(422, error.code, problem, violations=error.violations) from None
+    except AnswerRefused as error:
+        record = _find(journal, request_id)
+        if not _is_repeated(record, value, by):
+            raise Refusal(409, error.code, _TOO_LATE[mailbox.standing(record)]) from None
+    later.add_task(_carry_on, service, record.run_id)
+    return Receipt.model_validate(_find(journal, request_id))
+
+
+def _find(journal: Journal, request_id: str) -> RequestRecord:
+    """A call in doubt is no question, and is answered as if it were not there."""
+    record = journal.requests.get(request_id)
+    if record is None or record.asked["type"] != "question":
+        raise Refusal(404, "unknown_request", "there is no such request", fix="see the inbox")
+    return record
+
+
+@lru_cache(maxsize=16)
+def _nodes(engine: Engine, program: str) -> dict[str, Node]:
+    return dict(engine.program(program).graph.walk())
+
+
+def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
+    why, why_detail = plain_reason(request)
+    standing, options = mailbox.standing(record), request.options
+    answer = record.answer if standing == "answered" else None
+    return Question(
+        request_id=request.request_id,
+        workflow=request.workflow,
+        ask=plain_ask(request),
+        opened_at=request.opened_at,
+        deadline=request.deadline,
+        kind="choice" if options is not None else "approval" if is_approval(request) else "form",
+        answer_schema=request.schema,
+        max_words=record.asked["context"].get("max_words"),
+        why=why,
+        why_detail=why_detail,
+        evidence=briefing.evidence_for(request, corrected),
+        permits=[
+            PermittedCall(**each, facts=facts_of(each["args"]) if each["args"] else [])
+            for each in request.permits
+        ],
+        options=[Option(id=name, facts=facts_of(item)) for name, item in (options or {}).items()],
+        allows_none=options is not None and not _problem_with(record, None),
+        has_candidate=request.has_candidate,
+        candidate=candidate_of(request),
+        candidate_facts=facts_of(request.candidate) if request.has_candidate else [],
+        candidate_problem=_problem_with(record, request.candidate)
+        if request.has_candidate
+        else None,
+        standing=standing,
+        answered_by=record.answered_by if answer else None,
+        answered_at=record.answered_at if answer else None,
+        answer_facts=facts_of(answer.get("value")) if answer else [],
+        run_id=None,
+        step=None,
+    )
+
+
+def _problem_with(record: RequestRecord, value: Json) -> str | None:
+    try:
+        mailbox.vetted(record, value)
+    except InvalidAnswer as error:
+        return plain_problem(error.problem)
+    return None
+
+
+def _is_repeated(record: RequestRecord, value: Json, by: str) -> bool:
+    if record.answered_by != by or _problem_with(record, value):
+        return False
+    return mailbox.was_answered_with(record, mailbox.vetted(record, value))
+
+
+async def _carry_on(service: Service, run_id: str) -> None:
+    """After the reply, since taking up a long run is slow; and async, to stay on the loop."""
+    service.background.carry_on(run_id)

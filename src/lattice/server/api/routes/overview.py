@@ -1,0 +1,115 @@
+"""Spending, and who answered, over time."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from lattice.runtime.activity import Activity, Tally
+from lattice.runtime.costs import Group, Sum
+from lattice.runtime.engine import Engine
+from lattice.server.api.service import Served
+from lattice.server.api.shapes import View
+
+router = APIRouter(tags=["overview"])
+
+_READING_SECONDS = 0.7
+
+
+class Spent(View):
+    cost_usd: float | None
+    """Null if any call's price is unknown."""
+    known_cost_usd: float
+    unreported_cost_usd: float
+    """The part that is only an upper bound, because those calls' usage has not come back."""
+    calls: int
+    unpriced_calls: int
+    tokens: int
+    repair_share: float
+    """From 0 to 1: of the cost, or of the tokens where the cost is zero or unknown."""
+    escalation_share: float
+
+
+class Figures(View):
+    runs: int
+    """Those that started in the period."""
+    failed_runs: int
+    answered: dict[str, int]
+    """Answers by rung: `learned`, a model's class such as `SMALL_EXEC`, or `person`."""
+    unsure: int
+    """Steps that ended unsure. They are not among the answers."""
+    spent: Spent
+
+
+class Overview(View):
+    total: Figures
+    unit: Literal["hour", "day"]
+    periods: dict[str, Figures]
+    """By each hour's or day's start in the server's local time, oldest first, with no gaps."""
+    workflows: dict[str, Figures]
+    """Every workflow that was active in these days, whichever one was asked for."""
+    models: dict[str, Spent]
+    unread_runs: int
+    """Runs that these figures do not hold yet. Ask again until this is 0."""
+    damaged_runs: int
+    """Runs that are counted only in part, because their records cannot be read."""
+
+
+@router.get("/overview")
+async def get_overview(
+    service: Served,
+    days: Annotated[int, Query(ge=1, le=366, description="Counting today.")] = 7,
+    workflow: Annotated[str | None, Query(max_length=1000, description="Its name.")] = None,
+) -> Overview:
+    """Spending, and the answers given at each rung, by day; or for today alone, by hour."""
+    since = datetime.combine(date.today() - timedelta(days - 1), time())
+
+    def add_up(engine: Engine) -> Overview:
+        service.activity.catch_up(engine.journal, since, _READING_SECONDS)
+        return _overview(service.activity, since, days, workflow)
+
+    async with service.activity_turn:
+        return await service.aside(add_up)
+
+
+def _overview(activity: Activity, since: datetime, days: int, only: str | None) -> Overview:
+    step, length = (timedelta(hours=1), 24) if days == 1 else (timedelta(days=1), days)
+    periods = [Tally() for _ in range(length)]
+    workflows: defaultdict[str, Tally] = defaultdict(Tally)
+    for workflow, hour, tally in activity.tallies(since):
+        # Another machine's clock may be ahead of this one's.
+        index = min((hour - since) // step, length - 1)
+        workflows[workflow].add(tally)
+        if only in (None, workflow):
+            periods[index].add(tally)
+    total = Tally()
+    for period in periods:
+        total.add(period)
+    return Overview(
+        total=_figures(total),
+        unit="hour" if days == 1 else "day",
+        periods={(since + n * step).isoformat(): _figures(each) for n, each in enumerate(periods)},
+        workflows={name: _figures(each) for name, each in workflows.items()},
+        models={name: _spent([each]) for name, each in total.spent.items()},
+        unread_runs=len(activity.unread),
+        damaged_runs=len(activity.damaged),
+    )
+
+
+def _figures(tally: Tally) -> Figures:
+    return Figures(
+        runs=tally.runs,
+        failed_runs=tally.failed_runs,
+        answered=tally.answered,
+        unsure=tally.unsure,
+        spent=_spent(tally.spent.values()),
+    )
+
+
+def _spent(sums: Iterable[Sum]) -> Spent:
+    whole = Sum()
+    for each in sums:
+        whole.add(each)
+    return Spent.model_validate(whole.spending(Group()))

@@ -1,0 +1,186 @@
+"""What happened in each step of a run."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Literal, Self
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from lattice.lir.values import Json
+from lattice.runtime import mailbox
+from lattice.runtime.moves import Move, NoteMove, moves_of
+from lattice.runtime.repair_diffs import Change, repair_diffs
+from lattice.runtime.runs import find_run
+from lattice.runtime.steps import State, Step, StepTree, events_at
+from lattice.runtime.wording import call_text
+from lattice.server.api.run_views import RunStatus, is_going
+from lattice.server.api.service import Served, Service
+from lattice.server.api.shapes import Limit, Page, View
+
+router = APIRouter(tags=["steps"])
+
+StepPath = Annotated[str, Query(max_length=2000)]
+
+_EVENTS_A_TURN = 1000
+_MOST_DOUBTS = 20
+_MOST_NOTES = 50
+_ONLY: dict[str, Callable[[Step, State], bool]] = {
+    "failed": lambda _, state: state in ("failed", "unsure"),
+    "unfinished": lambda step, _: step.ending is None,
+    "repaired": lambda step, _: step.repairs > 0,
+    "escalated": lambda step, _: step.escalations > 0,
+}
+
+
+class Doubt(View):
+    step: str
+    call: str
+    reason: str
+    result_schema: dict[str, Json]
+
+
+class Progress(View):
+    status: RunStatus
+    seq: int
+    """The last event that is counted here."""
+    began_at: float
+    latest_at: float
+    nodes: dict[str, dict[State, int]]
+    """For each node, such as `lines/check`, how many of its steps are in each state."""
+    open_questions: int
+    first_question: str | None
+    doubts: list[Doubt]
+    """The first 20 calls in doubt."""
+    notes: list[NoteMove]
+    """The last 50 things that befell the run as a whole."""
+
+
+class StepSummary(View):
+    """Costs and counts include the steps inside."""
+
+    path: str
+    node: str
+    op: str | None
+    """Null for a MAP's item, a LOOP's round or a CALL's body."""
+    state: State
+    origin: Literal["inherited", "set"] | None
+    began_at: float
+    ended_at: float | None
+    rung: str | None
+    confidence: float | None
+    cost_usd: float | None
+    tokens: int
+    repairs: int
+    escalations: int
+    inner_steps: int
+
+
+class StepPage(Page[StepSummary]):
+    total: int
+
+
+class StepDetail(StepSummary):
+    moves: list[Annotated[Move, Field(discriminator="kind")]]
+    diffs: dict[int, list[Change]]
+    """What each repair changed, by its call's place in `moves`."""
+
+
+@dataclass(frozen=True)
+class _Reading:
+    run_id: str
+    status: RunStatus
+    started_at: float
+    tree: StepTree
+
+    @classmethod
+    async def of(cls, service: Service, run_id: str) -> Self:
+        journal = service.engine.journal
+        record = find_run(journal, run_id)
+        run_id = record.run_id
+        # The status is read first, so a run that is said to have ended has all its events here.
+        is_interrupted = record.status == "running" and not is_going(service, run_id)
+        status: RunStatus = "interrupted" if is_interrupted else record.status
+        tree = service.trees.of(record, service.engine.program)
+        while events := list(islice(journal.runs.events(run_id, tree.last_seq), _EVENTS_A_TURN)):
+            for event in events:
+                tree.apply(event)
+            if len(events) < _EVENTS_A_TURN:
+                break
+            await asyncio.sleep(0)  # A long run is read between other requests.
+        return cls(run_id, status, record.started_at, tree)
+
+    def state_of(self, step: Step) -> State:
+        return self.tree.state_of(step, is_live=self.status == "running")
+
+    def summary(self, step: Step) -> dict[str, object]:
+        derived = {
+            "op": self.tree.op_of(step),
+            "state": self.state_of(step),
+            "inner_steps": len(step.inner),
+        }
+        plain = StepSummary.model_fields.keys() - derived.keys()
+        return {name: getattr(step, name) for name in plain} | derived
+
+
+@router.get("/runs/{run_id}/progress")
+async def get_progress(service: Served, run_id: str) -> Progress:
+    """How far each node has got. It stays small however many items the run has."""
+    run, journal = await _Reading.of(service, run_id), service.engine.journal
+    tree, doubts = run.tree, []
+    for address in islice(tree.open_requests("doubt"), _MOST_DOUBTS):
+        request = journal.requests.get(mailbox.request_id_of(run.run_id, address))
+        if request and mailbox.is_open(request):
+            asked, call = request.asked, request.asked["context"]["call"]
+            text = call_text(call["name"], call["args"])
+            doubts.append(
+                Doubt(
+                    step=address.step, call=text, reason=asked["ask"], result_schema=asked["schema"]
+                )
+            )
+    questions = (mailbox.request_id_of(run.run_id, each) for each in tree.open_requests("question"))
+    notes = moves_of(events_at(journal, run.run_id, tree.root.seqs[-_MOST_NOTES:]))
+    return Progress(
+        status=run.status,
+        seq=tree.last_seq,
+        began_at=run.started_at,
+        latest_at=tree.last_at,
+        nodes=tree.states_by_node(is_live=run.status == "running"),
+        open_questions=tree.root.open_questions,
+        first_question=next(questions, None),
+        doubts=doubts,
+        notes=[each for each in notes if isinstance(each, NoteMove)],
+    )
+
+
+@router.get("/runs/{run_id}/steps")
+async def list_steps(
+    service: Served,
+    run_id: str,
+    inside: StepPath = "",
+    node: Annotated[str | None, Query(max_length=2000)] = None,
+    only: Literal["failed", "unfinished", "repaired", "escalated"] | None = None,
+    limit: Limit = 50,
+    cursor: Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")] = 0,
+) -> StepPage:
+    """The steps directly `inside` a step or the run; or else a `node`'s, in every item."""
+    run = await _Reading.of(service, run_id)
+    steps = run.tree.find(inside).in_order() if node is None else run.tree.of_node(node)
+    if only:
+        steps = [each for each in steps if _ONLY[only](each, run.state_of(each))]
+    end = cursor + limit
+    items = [StepSummary.model_validate(run.summary(each)) for each in steps[cursor:end]]
+    return StepPage(items=items, total=len(steps), next=str(end) if end < len(steps) else None)
+
+
+@router.get("/runs/{run_id}/step")
+async def get_step(service: Served, run_id: str, path: StepPath) -> StepDetail:
+    """One step, such as `lines[3]/check`, with its prompts, replies, calls and answers."""
+    run = await _Reading.of(service, run_id)
+    step = run.tree.find(path)
+    summary = run.summary(step)
+    moves = moves_of(events_at(service.engine.journal, run.run_id, step.seqs))
+    diffs = await asyncio.to_thread(repair_diffs, moves) if step.repairs else {}
+    return StepDetail.model_validate(summary | {"moves": moves, "diffs": diffs})

@@ -1,0 +1,200 @@
+"""Workflow files: listing, editing, checking and saving them."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
+
+from lattice.compiler import source_schema
+from lattice.compiler.reader import MAX_CHARACTERS
+from lattice.lir.errors import FileError, LatticeError
+from lattice.lir.program import EffectKind, Program, Signature
+from lattice.runtime.bindings import Bindings
+from lattice.runtime.runs import find_run
+from lattice.server.api.errors import Refusal
+from lattice.server.api.project import ProjectFolder
+from lattice.server.api.service import Served
+from lattice.server.api.shapes import Body, Cursor, Limit, Page, View, WorkflowPath
+from lattice.server.editing import drafts, files, outlines
+from lattice.server.editing.blocks import Edit
+
+InQuery = Annotated[WorkflowPath, Query()]
+
+_MOST_EDITS = 20
+
+router = APIRouter(tags=["workflows"])
+
+
+class WorkflowText(Body):
+    path: WorkflowPath
+    text: str = Field(max_length=MAX_CHARACTERS)
+
+
+class SaveWorkflow(WorkflowText):
+    version: str
+    """Of the file that this text was made from."""
+
+
+class EditWorkflow(WorkflowText):
+    edits: list[Edit] = Field(default=[], max_length=_MOST_EDITS)
+
+
+class WorkflowFile(View):
+    path: str
+    text: str
+    version: str
+    """The SHA-256 of the file's bytes."""
+
+
+class WorkflowSummary(View):
+    path: str
+    name: str
+    description: str
+
+
+class ProgramOutline(View):
+    name: str
+    description: str
+    input: dict[str, Any]
+    """The JSON Schema of a run's input."""
+    outline: outlines.Outline
+
+
+class Offered(View):
+    name: str
+    description: str
+    effect: EffectKind
+    arguments: dict[str, Any]
+    result: dict[str, Any]
+    capabilities: list[str]
+
+
+class Catalogue(View):
+    workflow_schema: dict[str, Any]
+    tools: list[Offered]
+    agents: list[Offered]
+    problems: list[str]
+    """Why an MCP server's tools are missing."""
+
+
+@router.get("/workflows")
+async def list_workflows(
+    service: Served,
+    limit: Limit = 500,
+    cursor: Cursor = None,
+) -> Page[WorkflowSummary]:
+    """The project's workflow files, by path. Those with mistakes are here too."""
+    return await asyncio.to_thread(_page, service.project, limit, cursor or "")
+
+
+@router.post("/workflows", status_code=201)
+async def create_workflow(service: Served, body: WorkflowText) -> WorkflowFile:
+    """Writes a new file. Answers 409 if there is one of that name."""
+    file, text = service.project.path(body.path), files.with_line_feeds(body.text)
+    return _shown(body.path, await service.in_editor(lambda: files.create(file, text)))
+
+
+@router.get("/workflows/file")
+async def read_workflow(service: Served, path: InQuery) -> WorkflowFile:
+    file = service.project.existing(path)
+    return _shown(path, await service.in_editor(lambda: files.read_workflow(file)))
+
+
+@router.put("/workflows/file")
+async def save_workflow(service: Served, body: SaveWorkflow) -> WorkflowFile:
+    """Replaces a file's text. Answers 409 if the file no longer has that version."""
+    file, text = service.project.existing(body.path), files.with_line_feeds(body.text)
+    return _shown(body.path, await service.in_editor(lambda: files.save(file, text, body.version)))
+
+
+@router.post("/workflows/edit")
+async def edit_workflow(service: Served, body: EditWorkflow) -> drafts.Draft:
+    """Makes block edits to a text, changing only the lines that they must. Nothing is saved."""
+    file, text = service.project.path(body.path), files.with_line_feeds(body.text)
+    return await service.in_editor(lambda: drafts.edited(text, file, body.edits))
+
+
+@router.post("/workflows/check")
+async def check_workflow(service: Served, body: WorkflowText, request: Request) -> drafts.Verdict:
+    """Checks a text as if it were saved at that path."""
+    project = service.project
+    file, text = project.path(body.path), files.with_line_feeds(body.text)
+
+    def name_of(other: Path) -> str:
+        return Path(os.path.relpath(other, project.root)).as_posix()
+
+    # Drafts queue here, and not in the thread, where they would stand ahead of every run's start.
+    async with service.draft_turn:
+        if await request.is_disconnected():
+            raise Refusal(409, "superseded", "nobody is waiting for this check any more")
+        return await service.in_checker(
+            lambda: drafts.checked(text, file, service.engine.bindings, name_of)
+        )
+
+
+@router.get("/workflows/catalogue")
+async def get_catalogue(service: Served) -> Catalogue:
+    """What a workflow can be made of: the format's schema, and the project's tools and agents."""
+    return await service.in_checker(lambda: _catalogue(service.engine.bindings))
+
+
+@router.get("/workflows/outline")
+async def get_workflow_outline(service: Served, path: InQuery) -> ProgramOutline:
+    """The input and graph of a file. Answers 422 if it is not safe to run."""
+    return _outline((await service.runnable(path)).program)
+
+
+@router.get("/runs/{run_id}/outline")
+async def get_run_outline(service: Served, run_id: str) -> ProgramOutline:
+    """The input and graph of the program that a run began with."""
+    journal = service.engine.journal
+    stored = journal.get_program(find_run(journal, run_id).program)
+    return await service.in_editor(lambda: _outline(Program.model_validate(stored)))
+
+
+def _shown(path: str, stored: files.Stored) -> WorkflowFile:
+    return WorkflowFile(path=path, text=stored.text, version=stored.version)
+
+
+def _outline(program: Program) -> ProgramOutline:
+    return ProgramOutline(
+        name=program.name,
+        description=program.description,
+        input=program.input,
+        outline=outlines.of_program(program.graph),
+    )
+
+
+def _page(project: ProjectFolder, limit: int, after: str) -> Page[WorkflowSummary]:
+    found: list[WorkflowSummary] = []
+    for path in sorted(name for name in project.files() if name > after):
+        with suppress(FileError):
+            text = files.read_workflow(project.root / path).text
+            if len(found) == limit:
+                return Page(items=found, next=found[-1].path)
+            name, description = files.heading(text, Path(path))
+            found.append(WorkflowSummary(path=path, name=name, description=description))
+    return Page(items=found)
+
+
+def _catalogue(bindings: Bindings) -> Catalogue:
+    problems = []
+    for server in sorted(bindings.tools.servers):
+        try:
+            bindings.tools.get(f"{server}.")  # Any name under it makes a server list its tools.
+        except LatticeError as error:
+            problems.append(bindings.without_secrets(f"`{server}`: {error.message}"))
+    return Catalogue(
+        workflow_schema=source_schema(),
+        tools=[_offered(name, each.signature) for name, each in sorted(bindings.tools.items())],
+        agents=[_offered(name, each.signature) for name, each in sorted(bindings.agents.items())],
+        problems=problems,
+    )
+
+
+def _offered(name: str, signature: Signature) -> Offered:
+    return Offered(name=name, **signature.model_dump(exclude={"max_nanos"}))

@@ -1,0 +1,117 @@
+import { Ban, GitFork, History, Play } from "lucide-react";
+import { useState } from "react";
+import { api, call, type Schemas, useAction } from "../api";
+import { type Caps, CapsForm } from "../run/Caps";
+import { ActionDialog, Button, Dialog, ErrorNotice, Notice } from "../ui";
+import { Fork, WorkflowField } from "./Fork";
+
+type Run = Schemas["Run"];
+type Opened = { run: Run; progress: Schemas["Progress"]; onClose: () => void };
+
+const DIALOGS = { Replay, Fork, Resume, Cancel };
+const ENDED = ["completed", "failed", "cancelled"];
+
+const paramsOf = (run: Run) => ({ path: { run_id: run.run_id } });
+
+export function Actions({ run, progress }: Omit<Opened, "onClose">) {
+  const [opened, open] = useState<keyof typeof DIALOGS>();
+  const Chosen = opened && DIALOGS[opened];
+  return (
+    <>
+      {run.status !== "running" && (
+        <>
+          <Button icon={History} onClick={() => open("Replay")}>
+            Replay
+          </Button>
+          <Button icon={GitFork} onClick={() => open("Fork")}>
+            Fork
+          </Button>
+        </>
+      )}
+      {run.can_resume && (
+        <Button kind="primary" icon={Play} onClick={() => open("Resume")}>
+          Resume
+        </Button>
+      )}
+      {!ENDED.includes(run.status) && (
+        <Button kind="danger" icon={Ban} onClick={() => open("Cancel")}>
+          Cancel
+        </Button>
+      )}
+      {Chosen && <Chosen run={run} progress={progress} onClose={() => open(undefined)} />}
+    </>
+  );
+}
+
+function Replay({ run, onClose }: Opened) {
+  const [workflow, setWorkflow] = useState<string>();
+  const [matches, setMatches] = useState(false);
+  const replay = useAction(async () => {
+    setMatches(false);
+    await call(
+      api.POST("/api/runs/{run_id}/replay", { params: paramsOf(run), body: { workflow } }),
+    );
+    setMatches(true);
+  });
+  const choose = (next: string | undefined) => {
+    setWorkflow(next);
+    setMatches(false);
+    replay.clear();
+  };
+  return (
+    <Dialog title="Replay this run" onClose={onClose}>
+      <p>
+        It is run again from the journal alone, and the first step that differs is named. No model
+        or tool is called, and nothing is stored.
+      </p>
+      <WorkflowField value={workflow} onChange={choose} />
+      {matches && <Notice tone="good">The replay matches at every step.</Notice>}
+      <ErrorNotice error={replay.error} />
+      <div className="row ending">
+        <Button kind="primary" busy={replay.busy} onClick={() => replay.run()}>
+          Replay
+        </Button>
+      </div>
+    </Dialog>
+  );
+}
+
+function Resume({ run, onClose }: Opened) {
+  const [caps, setCaps] = useState<Caps>({});
+  const failed = run.status === "failed";
+  const body = { failed, ...caps };
+  return (
+    <ActionDialog
+      title="Resume this run"
+      verb="Resume"
+      act={() => call(api.POST("/api/runs/{run_id}/resume", { params: paramsOf(run), body }))}
+      onClose={onClose}
+    >
+      <p>
+        {failed ? "The steps that failed are tried afresh." : "It carries on where it stopped."}{" "}
+        Finished steps are kept. Models and tools are called for the rest.
+      </p>
+      {run.error_code === "budget" && <CapsForm caps={caps} onChange={setCaps} />}
+    </ActionDialog>
+  );
+}
+
+function Cancel({ run, progress, onClose }: Opened) {
+  return (
+    <ActionDialog
+      title="Cancel this run?"
+      verb="Cancel the run"
+      isGrave
+      act={() => call(api.POST("/api/runs/{run_id}/cancel", { params: paramsOf(run) }))}
+      onClose={onClose}
+    >
+      <p>
+        Nothing new is started, and its open questions are closed. What its tools have done stays
+        done. A cancelled run cannot be resumed.
+      </p>
+      {progress.doubts.length > 0 && (
+        <Notice tone="warn">Cancelling does not settle the call that may have acted.</Notice>
+      )}
+    </ActionDialog>
+  );
+}

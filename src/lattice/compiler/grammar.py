@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TypeAlias, get_args
 
 from lattice.lir.durations import DURATION_PART
-from lattice.lir.durations import seconds_in as seconds_in
 from lattice.lir.nodes import Cause, Ending, ModelClass
 from lattice.lir.schema import Schema, Validator
 

@@ -93,14 +93,16 @@ async def test_a_resumed_run_fails_for_the_reason_that_it_first_did(project):
 
 
 async def test_a_call_that_waits_for_its_key_is_not_made(project):
-    calls = []
+    calls, posting = [], asyncio.Event()
 
     async def post() -> int:
         calls.append("post")
+        posting.set()
         await asyncio.sleep(0.1)
         raise NothingDone("try later")
 
     async def look() -> int:
+        await posting.wait()
         raise ValueError("no")
 
     workflow = project.workflow("""

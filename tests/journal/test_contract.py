@@ -300,3 +300,11 @@ def test_only_a_live_writers_reservations_count_elsewhere(journal, connect):
     assert not journal.batches.is_reserved_elsewhere("b")
     journal.runs.claim("a")
     assert not connect().batches.is_reserved_elsewhere("b")
+
+
+def test_events_are_read_from_any_point(journal):
+    data = [{"text": "x" * 20_000} if n == 70 else {"n": n} for n in range(150)]
+    add_run(journal, "a", "waiting", data)
+    saved = [event("a", seq, each) for seq, each in enumerate(data)]
+    for after in range(-1, 151):
+        assert list(journal.runs.events("a", after)) == saved[after + 1 :]

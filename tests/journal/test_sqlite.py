@@ -87,6 +87,23 @@ def test_a_killed_process_leaves_its_run_free_and_no_lock_file(path):
     "damage",
     [
         "UPDATE events SET data = replace(data, 'once', 'read')",
+        "UPDATE events SET seq = seq + 1",
+        "DELETE FROM events WHERE seq < 100",
+        "DELETE FROM events WHERE seq > 150",
+    ],
+)
+def test_damage_to_events_that_share_a_row_is_reported(damage, path):
+    with closing(SqliteJournal(path)) as journal:
+        add_run(journal, "a", "waiting", [{"effect": "once"}] * 200)
+    ask(path, damage)
+    with closing(SqliteJournal(path)) as journal, pytest.raises(JournalError, match="damaged"):
+        list(journal.runs.events("a"))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE events SET data = replace(data, 'once', 'read')",
         "UPDATE events SET step = 'other'",
         "DELETE FROM events WHERE seq = 1",
         "DELETE FROM events WHERE seq = 2",

@@ -10,8 +10,9 @@ from enum import StrEnum
 import pytest
 
 from lattice import Runtime, Workflow, tool
+from lattice.contracts import threads
 from lattice.runtime import driver
-from lattice.tools import python, threads
+from lattice.tools import python
 
 
 @pytest.fixture

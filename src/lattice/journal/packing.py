@@ -46,10 +46,10 @@ class Packer:
         self._known: dict[int, tuple[Json, Json]] = {}
 
     def pack(self, value: Json) -> str:
-        if len(text := _text(value)) <= _UNCUT:
+        if len(text := text_of(value)) <= _UNCUT:
             return text
         part = self._part(value)
-        return text if isinstance(part, list) else "@" + _text(part)
+        return text if isinstance(part, list) else "@" + text_of(part)
 
     def _part(self, value: Json) -> Json:
         if not isinstance(value, str | list | dict):
@@ -58,7 +58,7 @@ class Packer:
             return self._record(value)
         if known := self._known.get(id(value)):
             return known[1]
-        if len(text := _text(value)) <= _INLINE:
+        if len(text := text_of(value)) <= _INLINE:
             return [value]
         number = self._keep(text, lambda: self._cut(value))
         self._known[id(value)] = (value, number)
@@ -68,12 +68,12 @@ class Packer:
         """Fields come first, so that what merely wraps a large value needs no piece of its own."""
         fields = {key: self._part(item) for key, item in value.items()}
         part = [value] if all(isinstance(each, list) for each in fields.values()) else fields
-        text = _text(part)
+        text = text_of(part)
         return part if len(text) <= _INLINE else self._keep(f"@{text}", lambda: part)
 
     def _keep(self, text: str, piece: Callable[[], Json]) -> int:
         digest = hashlib.sha256(_LAYOUT + text.encode()).digest()[:16]
-        return self._pieces.find(digest) or self._pieces.put(digest, _text(piece()))
+        return self._pieces.find(digest) or self._pieces.put(digest, text_of(piece()))
 
     def _cut(self, value: Json) -> Json:
         page = _STRING_PAGE if isinstance(value, str) else _FAN_OUT
@@ -88,7 +88,7 @@ class Packer:
         return ["pages", [self._part(value[at : at + page]) for at in starts]]
 
 
-def _text(value: Json) -> str:
+def text_of(value: Json) -> str:
     try:
         return to_json(value).decode()  # Five times as fast as the standard library.
     except PydanticSerializationError:  # The database says better what is wrong with it.

@@ -197,7 +197,7 @@ class Driver:
         self._tasks[address] = asyncio.create_task(self._perform(address, effect))
 
     async def _perform(self, address: Address, effect: Effect) -> object:
-        """Along a chain of quick effects it carries on, since a new task costs more than they do.
+        """From one quick effect it carries on to the next, since a new task costs more than they do.
 
         It leaves off if `drive` has anything else to see to, or if an effect has left a mark on
         the task that the next one could notice.
@@ -210,7 +210,7 @@ class Driver:
                         result: object = await self._tools.perform(address, effect)
                     else:
                         result = await self._result_of(address, effect)
-                if len(self._tasks) > 1 or self._wake.is_set() or self._is_interrupted:
+                if self._wake.is_set() or self._is_interrupted:
                     return result
                 if monotonic() > until or task.cancelling() or copy_context() != context:
                     return result

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
+from functools import partial
 
 from lattice.contracts.events import Event
 from lattice.contracts.journal import (
@@ -17,6 +18,7 @@ from lattice.contracts.journal import (
 )
 from lattice.journal.packing import Packer, Unpacker
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
+from lattice.journal.sql.event_rows import events_in, rows_of
 from lattice.journal.sql.seals import dump, load, seal, unseal
 from lattice.journal.sql.searching import conditions_of, excerpt_of
 from lattice.lir.errors import JournalError
@@ -151,7 +153,7 @@ class SqlRuns:
             packer = self._packer(run.run_id, number)
             self._database.write_each(
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-                [(number, *_event_row(event, packer)) for event in events],
+                [(number, *row) for row in rows_of(events, packer)],
             )
             self._database.write(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
@@ -175,16 +177,13 @@ class SqlRuns:
         )
         unpacker = Unpacker(self._database.pieces(number))
         after = max(after, -1)
-
-        def next_event(row: Row) -> Event:
-            nonlocal after
-            after += 1
-            seq, at, kind, step, sealed = row
-            data = unpacker.unpack(unseal(sealed, _place(after, kind, step)))
-            return Event(run_id, seq, at, kind, step, data)
-
+        read = partial(events_in, run_id=run_id, unpacker=unpacker)
         while rows := self._database.query(sql, number, after, PAGE):
-            yield from self._database.decode(next_event, rows)
+            for group in self._database.decode(read, rows):
+                if group[0].seq > after + 1:
+                    raise self._database.damaged()
+                yield from group[after + 1 - group[0].seq :]
+                after = group[-1].seq
         if after + 1 < count:
             raise self._database.damaged()
 
@@ -236,16 +235,6 @@ class SqlRuns:
 
 def not_owner(run_id: str) -> JournalError:
     return JournalError(f"run {run_id} belongs to another writer", code=NOT_OWNER)
-
-
-def _event_row(event: Event, packer: Packer) -> tuple[object, ...]:
-    data = seal(packer.pack(event.data), _place(event.seq, event.kind, event.step))
-    return event.seq, event.at, event.kind, event.step, data
-
-
-def _place(seq: int, kind: str, step: str) -> str:
-    """Sealed with the event, so that a lost or altered one cannot go unnoticed."""
-    return f"{seq} {kind} {step} "
 
 
 def _totals_json(totals: Totals) -> str:

@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 DEMO := src/lattice/templates/triage
 
-.PHONY: demo test lint bench studio lint-studio
+.PHONY: demo test test-cluster test-install lint bench studio lint-studio
 
 demo: .venv/local.installed
 	$(BIN)/lattice run $(DEMO)/workflow.yaml --input $(DEMO)/tickets.csv --out results.csv --again
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	$(PYTEST)
+
+# Starts its own PostgreSQL and Temporal on loopback, and fails if either program is missing.
+test-cluster: .venv/dev.installed
+	$(PYTEST) -m cluster
+
+test-install: .venv/dev.installed
+	$(BIN)/pytest -m install tests/install
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

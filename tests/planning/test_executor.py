@@ -6,7 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from lattice import AgentResult, BaseAgent, Executor, LatticeError, NothingDone, Plan, Runtime, tool
+from lattice import (
+    AgentResult,
+    BaseAgent,
+    Executor,
+    LatticeError,
+    NothingDone,
+    Plan,
+    Planner,
+    Runtime,
+    tool,
+)
 from tests.planning.support import Echo
 
 
@@ -190,3 +200,18 @@ async def test_a_step_is_routed_among_agents():
     plan = Plan(steps=[{"id": "query", "agents": ["a", "b"], "needs": "sql", "task": "count"}])
     assert (await Executor(agents=agents).execute(plan)).results == {"query": "COUNT"}
     assert [each.tasks for each in agents] == [["count"], []]
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "meant"),
+    [
+        (Executor, "concurency", "concurrency"),
+        (Executor, "time_out", "timeout"),
+        (Executor, "retries", "retry"),
+        (Executor, "agent", "agents"),
+        (Planner, "repairs", "max_repairs"),
+    ],
+)
+def test_a_misspelt_argument_gets_a_hint(kind, typed, meant):
+    with pytest.raises(LatticeError, match=f"no argument `{typed}`\n.*did you mean `{meant}`"):
+        kind(**{typed: 1})

@@ -9,7 +9,7 @@ from lattice.contracts.journal import RunRecord
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.values import Json
 from lattice.planning import skills
-from lattice.planning.hosting import Hosted, Setup
+from lattice.planning.base import InRuntime, Setup
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
 from lattice.planning.verifier import prove
@@ -31,7 +31,7 @@ class Execution(Run):
     """Those of the steps that ended ok, whatever became of the run."""
 
 
-class Executor(Hosted):
+class Executor(InRuntime):
     """Proves a `Plan` and runs it, in the journal like any other run."""
 
     def __init__(

@@ -8,8 +8,8 @@ from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.values import json_fault
 from lattice.planning import goals, skills, strategies
+from lattice.planning.base import InRuntime, Setup
 from lattice.planning.draft import Draft, Move
-from lattice.planning.hosting import Hosted, Setup
 from lattice.planning.offer import WRITE, Action, offered
 from lattice.planning.plan import MAX_TASK_CHARACTERS, Origin, Plan, Step, Strategy
 from lattice.planning.questions import Asker
@@ -42,7 +42,7 @@ class Request:
     max_repairs: int = 3
 
 
-class Planner(Hosted):
+class Planner(InRuntime):
     """Turns a task in words into a `Plan`. It calls no tool or agent."""
 
     def __init__(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from lattice.contracts.agents import AgentResult, BaseAgent
 from lattice.contracts.tools import ToolContext
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
-from lattice.planning.hosting import Hosted
+from lattice.planning.base import InRuntime
 from lattice.planning.lowering import Lowered, Written
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
@@ -16,7 +16,7 @@ from lattice.runtime.engine import Engine
 from lattice.tools.agent import PythonAgent
 
 
-class Verifier(Hosted):
+class Verifier(InRuntime):
     """Proves a `Plan` against the tools, agents, policies and budget, and runs nothing."""
 
     async def verify_plan(self, plan: Plan) -> Report:

@@ -1,5 +1,6 @@
 """What `Planner`, `Verifier` and `Executor` share: a set-up, and the rules that plans must keep."""
 
+import inspect
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Self, TypedDict, Unpack
@@ -24,13 +25,13 @@ class Setup(TypedDict, total=False):
     budget: Mapping[str, float] | None
 
 
-class Hosted:
-    """With no `runtime`, it has an engine of its own for each call, or for an `async with`."""
+class InRuntime:
+    """Works in the given `runtime`. With none, it opens one for each call or `async with`."""
 
     def __init__(self, runtime: Runtime | None = None, **setup: Unpack[Setup]) -> None:
         for name in setup.keys() - Setup.__annotations__.keys():
             problem = f"{type(self).__name__} has no argument `{name}`"
-            raise UsageError(problem, fix=suggest(name, Setup.__annotations__))
+            raise UsageError(problem, fix=suggest(name, _keywords_of(type(self))))
         if runtime is not None and not isinstance(runtime, Runtime):
             problem = f"a Runtime is wanted first, not a {type(runtime).__name__}"
             raise UsageError(problem, fix="name the argument, as in `agents=` or `config=`")
@@ -69,3 +70,8 @@ class Hosted:
         async with self:
             assert self._engine is not None
             yield self._engine
+
+
+def _keywords_of(kind: type[InRuntime]) -> list[str]:
+    own = inspect.signature(kind).parameters.values()
+    return [*(each.name for each in own if each.kind != each.VAR_KEYWORD), *Setup.__annotations__]

@@ -4,10 +4,11 @@ from lattice.contracts.models import ModelRequest
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import prompts
 from lattice.interpreter.llm.climb import Climb
+from lattice.interpreter.llm.examples import shots_for
 from lattice.interpreter.llm.fitting import Room
 from lattice.interpreter.llm.forms import form_of
 from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
-from lattice.interpreter.llm.turn import shots_for, sources_of
+from lattice.interpreter.llm.parts import parts_of
 from lattice.interpreter.step import Step, Work
 from lattice.lir import bounds
 from lattice.lir.nodes import AnyLlmNode
@@ -44,8 +45,8 @@ def caveat(node: AnyLlmNode, program: Program) -> str | None:
 def preview(node: AnyLlmNode, step: Step) -> ModelRequest:
     """The first request that the node would make, whether or not it fits."""
     form = form_of(node, step)
-    sources = sources_of(form)
-    question = form.question(sources[0].text, is_part=len(sources) > 1)
+    first, *others = parts_of(form)
+    question = form.question(first.source.text, is_part=bool(others))
     room = Room(bounds.max_input_tokens(node, step.program), bounds.max_output_tokens(node))
     request = room.fit(question, shots_for(form, step, question), question.schema)
     if isinstance(request, ModelRequest):

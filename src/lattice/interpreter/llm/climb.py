@@ -8,10 +8,11 @@ from lattice.contracts.events import TAUGHT
 from lattice.contracts.models import ModelProfile
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import learned
+from lattice.interpreter.llm.confidence import too_unsure
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.learned import Lead
 from lattice.interpreter.llm.lessons import asks_head, lesson_of
-from lattice.interpreter.llm.turn import Setback, Turn, too_unsure
+from lattice.interpreter.llm.turn import Setback, Turn
 from lattice.interpreter.step import Step, Work
 from lattice.lir import ladder
 from lattice.lir.nodes import Cause, ModelClass, Write

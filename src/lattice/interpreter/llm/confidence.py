@@ -1,9 +1,15 @@
-"""Confidence where one model call does not give it."""
+"""Confidence: its threshold, and its value where one model call does not give it."""
 
 from collections.abc import Hashable, Iterator
 
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Write
 from lattice.lir.values import Json, Path, canonical
+
+
+def too_unsure(node: AnyLlmNode, confidence: float | None) -> str | None:
+    if node.min_confidence and confidence is not None and confidence < node.min_confidence:
+        return f"confidence is {confidence:.3g}, and `min_confidence` is {node.min_confidence:g}"
+    return None
 
 
 def weakest(confidences: list[float | None]) -> float | None:

@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from lattice.interpreter.llm.question import plain_text
-from lattice.lir.program import Example, Program
+from lattice.interpreter.llm.forms import Form
+from lattice.interpreter.llm.question import Question, Shot, plain_text
+from lattice.interpreter.step import Step
+from lattice.lir.program import Example
 from lattice.lir.values import Json, as_text
 
 FIXED = 8
@@ -60,15 +62,22 @@ class _Index:
 _indexes: dict[str, _Index] = {}
 
 
-def select(program: Program, key: str, text: str, nearest: Sequence[int] = ()) -> list[Example]:
+def shots_for(
+    form: Form[Json], step: Step, question: Question, nearest: Sequence[int] = ()
+) -> list[Shot]:
     """In the prompt's order. Where room is short, the ladder drops them from the front.
 
     A head's choice of the `nearest` is better than ours, and stands alone.
     """
-    examples = program.parsed_examples[key]
+    if (key := form.node.examples) is None:
+        return []
+    examples = step.program.parsed_examples[key]
     if nearest and len(examples) > FIXED + NEAREST:
-        return [examples[number] for number in reversed(nearest[: FIXED + NEAREST])]
-    return select_from(examples, key, text)
+        chosen = [examples[number] for number in reversed(nearest[: FIXED + NEAREST])]
+    else:
+        chosen = select_from(examples, key, question.text)
+    texts = [(plain_text(e.input), e.expected) for e in chosen if question.offers(e.expected)]
+    return [Shot(text, form.example_reply(text, expected)) for text, expected in texts]
 
 
 def select_from(examples: tuple[Example, ...], key: str, text: str) -> list[Example]:

@@ -14,6 +14,7 @@ from lattice.lir.schema import Violation, with_defaults
 from lattice.lir.values import Json, Path, preview
 
 _RULES_OF_THE_WHOLE = frozenset({"required", "minItems", "contains", "minProperties"})
+_RULES_OF_A_FACT = frozenset({QUOTE, "enum", "pattern", "format"})
 
 
 def judge_part(form: Form[Json], draft: Json, source: Source, *, is_part: bool) -> Reading:
@@ -54,12 +55,7 @@ def _break_tie(
     faults = [len(step.broken_checks(form.node.checks, trial)) for trial in trials]
     whole.value = trials[faults.index(min(faults))]
     schema = shapes.schema_at(form.marked, path)
-    is_prose = isinstance(rivals[0], str) and not schema.keys() & {
-        QUOTE,
-        "enum",
-        "pattern",
-        "format",
-    }
+    is_prose = isinstance(rivals[0], str) and _RULES_OF_A_FACT.isdisjoint(schema)
     if faults.count(min(faults)) > 1 and not is_prose:
         message = f"parts of the text disagree: {preview(rivals)}"
         whole.doubts.append(Violation(path, "conflict", message))

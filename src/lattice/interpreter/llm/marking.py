@@ -10,13 +10,17 @@ from lattice.lir.values import canonical
 
 _Pattern: TypeAlias = tuple[str, ...]
 
-_EACH = "[*]"
+EACH = "[*]"
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def mark_quotes(schema: Schema, quote: Iterable[str]) -> Schema:
     """The schema with `QUOTE` at the end of each path such as `lines[*].amount`."""
-    return _marked(schema, [tuple(re.findall(r"\[\*\]|[^.\[]+", path)) for path in quote])
+    return _marked(schema, [steps_of(path) for path in quote])
+
+
+def steps_of(path: str) -> _Pattern:
+    return tuple(re.findall(r"\[\*\]|[^.\[]+", path))
 
 
 def _marked(declared: Schema, patterns: list[_Pattern]) -> Schema:
@@ -30,7 +34,7 @@ def _marked(declared: Schema, patterns: list[_Pattern]) -> Schema:
         )
     for step in dict.fromkeys(each[0] for each in patterns if each):
         under = [each[1:] for each in patterns if each[:1] == (step,)]
-        if step == _EACH:
+        if step == EACH:
             schema["items"] = _marked(schema.get("items", {}), under)
             continue
         if "properties" not in schema:

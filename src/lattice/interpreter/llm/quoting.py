@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -34,6 +34,10 @@ _GAP_OR_CHARACTER = re.compile(r"\s+|\S")
 _LOOKALIKES = {each: kin[0] for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
 
 
+def overlaps(span: Span, others: Iterable[Span]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in others)
+
+
 def is_boundary(text: str, at: int) -> bool:
     """Whether a quotation may start or end here."""
     if not _INSIDE_TOKEN.match(text, at) or _BETWEEN_TIMES.match(text, at):
@@ -42,7 +46,7 @@ def is_boundary(text: str, at: int) -> bool:
     return any(found and at in found.span(1) for found in counts)
 
 
-def number_spans(text: str, locale: str | None) -> list[tuple[int, int]]:
+def number_spans(text: str, locale: str | None) -> list[Span]:
     """The numbers that may be quoted. The digits of a code such as A-1234 are not one."""
     spans = notation.find_numbers(text, locale)
     return [span for span in spans if not _AFTER_CODE_PREFIX.match(text, span[0])]
@@ -110,7 +114,7 @@ class Source:
             return [(a, b) for a, b in dates if value in self._dates[self.text[a:b]]]
         return [(a, b) for a, b in self._number_spans if value in self._numbers[self.text[a:b]]]
 
-    def _places(self, written: str) -> Iterator[tuple[int, int]]:
+    def _places(self, written: str) -> Iterator[Span]:
         """Exact copies come first; then those that differ in case, spacing or typography."""
         written = written.strip()
         if not 0 < len(written) <= 2 * len(self.text):
@@ -142,7 +146,7 @@ class Source:
         return notation.habits_in(self.text)
 
     @cached_property
-    def _number_spans(self) -> list[tuple[int, int]]:
+    def _number_spans(self) -> list[Span]:
         return number_spans(self.text, self._locale)
 
     @cached_property
@@ -156,7 +160,7 @@ class Source:
         return {text: self._read(notation.read_date, text) for text in texts}
 
 
-def _occurrences(part: str, text: str) -> Iterator[tuple[int, int]]:
+def _occurrences(part: str, text: str) -> Iterator[Span]:
     start = -1
     while (start := text.find(part, start + 1)) >= 0:
         yield start, start + len(part)

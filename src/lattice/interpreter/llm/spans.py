@@ -6,14 +6,13 @@ from datetime import date
 from typing import NamedTuple
 
 from lattice.contracts.models import QUOTE
-from lattice.interpreter.llm.quoting import Source, Span
+from lattice.interpreter.llm.marking import EACH, steps_of
+from lattice.interpreter.llm.quoting import Source, Span, overlaps
 from lattice.interpreter.llm.shapes import schema_at
 from lattice.lir.schema import Schema, type_of, without_null
 from lattice.lir.values import Json, Path, as_text, exact
 
-_EACH = "[*]"
 _CUE_CHARS = 30
-_STEP = re.compile(r"\[\*\]|[^.\[]+")
 
 
 class Quotation(NamedTuple):
@@ -30,7 +29,7 @@ def taggable(marked: Schema) -> tuple[str, ...]:
     found: list[str] = []
     for name, schema in fields:
         leaves = dict(_leaves(schema, name))
-        if all(is_quoted and path.count(_EACH) < 2 for path, is_quoted in leaves.items()):
+        if all(is_quoted and path.count(EACH) < 2 for path, is_quoted in leaves.items()):
             found += leaves
     return tuple(found)
 
@@ -41,13 +40,13 @@ def _leaves(declared: Schema, path: str) -> Iterator[tuple[str, bool]]:
         for name, each in schema["properties"].items():
             yield from _leaves(each, f"{path}.{name}")
     elif "items" in schema:
-        yield from _leaves(schema["items"], path + _EACH)
+        yield from _leaves(schema["items"], path + EACH)
     else:
         yield path, QUOTE in schema
 
 
 def top_field(field: str) -> str:
-    return str(_STEP.findall(field)[0])
+    return steps_of(field)[0]
 
 
 def quotations(value: Json, marked: Schema, source: Source, path: Path = ()) -> Iterator[Quotation]:
@@ -81,7 +80,7 @@ def placements(stated: Sequence[Quotation], source: Source) -> dict[Path, Span]:
     placed: dict[Path, Span] = {}
     # Those that leave no choice go first, and then guide the rest.
     for each in sorted(stated, key=lambda each: (len(each.places), -len(as_text(each.value)))):
-        free = [span for span in each.places if not any(_overlap(span, o) for o in placed.values())]
+        free = [span for span in each.places if not overlaps(span, placed.values())]
         if free:
             placed[each.path] = min(
                 free, key=lambda s: _distance(s, each.path, placed, source.text)
@@ -90,11 +89,7 @@ def placements(stated: Sequence[Quotation], source: Source) -> dict[Path, Span]:
 
 
 def _field(path: Path) -> str:
-    return "".join(_EACH if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]
+    return "".join(EACH if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
 
 
 def _distance(span: Span, path: Path, placed: dict[Path, Span], text: str) -> tuple[int, int]:
@@ -112,11 +107,11 @@ def drafted(tagged: Sequence[Json], fields: Sequence[str], text: str) -> Json:
     """As a model would have replied. In a list, a field that comes again starts the next item."""
     root: dict[str, Json] = {}
     for field in fields:
-        if _EACH in field:
-            *outer, last = "", *_STEP.findall(field.partition(_EACH)[0])
+        if EACH in field:
+            *outer, last = "", *steps_of(field.partition(EACH)[0])
             _within(root, outer).setdefault(last, [])
     for field, start, end in sorted(tagged, key=lambda span: span[1]):
-        _put(root, ["", *_STEP.findall(field)], text[start:end])
+        _put(root, ["", *steps_of(field)], text[start:end])
     return root.get("", {})
 
 
@@ -128,13 +123,13 @@ def _within(holder: dict[str, Json], names: Sequence[str]) -> dict[str, Json]:
 
 def _put(holder: dict[str, Json], steps: list[str], value: str) -> bool:
     """False if the place is taken."""
-    if _EACH not in steps:
+    if EACH not in steps:
         holder = _within(holder, steps[:-1])
         if steps[-1] in holder:
             return False
         holder[steps[-1]] = value
         return True
-    at = steps.index(_EACH)
+    at = steps.index(EACH)
     items, inner = _within(holder, steps[: at - 1])[steps[at - 1]], steps[at + 1 :]
     if not inner:
         items.append(value)

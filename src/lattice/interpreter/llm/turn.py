@@ -1,31 +1,27 @@
-"""One model's turn at a node: it asks, judges, and makes the moves that the ladder allows.
-
-The input is a list of parts; without `split` there is just one.
-"""
+"""One model's turn at a node: it asks, judges, and makes the moves that the ladder allows."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Literal, cast
 
 from lattice.contracts.effects import CallModel, Failure
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest, call_tokens
 from lattice.interpreter.llm import examples, fitting, judging, repair, splitting, sums
-from lattice.interpreter.llm.confidence import agreement, weakest
+from lattice.interpreter.llm.confidence import agreement, too_unsure, weakest
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.parsing import Unreadable
-from lattice.interpreter.llm.question import Question, Shot, plain_text
-from lattice.interpreter.llm.quoting import Source
+from lattice.interpreter.llm.parts import Part, parts_of
+from lattice.interpreter.llm.question import Question
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir import bounds, ladder
-from lattice.lir.nodes import AnyLlmNode, Cause, ModelClass
+from lattice.lir.nodes import Cause, ModelClass
 from lattice.lir.schema import Violation, summarise
 from lattice.lir.values import Json, Path, path_text, preview
 
 _SMALLEST_PART = 200
 _MAX_NOTED = 20
-_PACKET_WORDING_BYTES = 300
 
 
 class Setback(Exception):
@@ -35,29 +31,6 @@ class Setback(Exception):
         super().__init__(message)
         self.cause: Cause = cause
         self.failure = Failure(cause, message, retry_after)
-
-
-@dataclass(slots=True)
-class _Part:
-    source: Source
-    draft: Json = None
-    reading: Reading | None = None
-    problems: list[Violation] = field(default_factory=list)
-    gaps: tuple[Path, ...] = ()
-    """What a draft from the head still lacks."""
-    is_due: bool = True
-    confidence: float | None = None
-    calls: int = 0
-    retries: int = 0
-    repairs: int = 0
-    packet_bytes: int = bounds.PACKET_BYTES - _PACKET_WORDING_BYTES
-    taken: int | None = None
-    """The size of the last request that the model answered."""
-    limit: int | None = None
-    is_stuck: bool = False
-    """A repair changed nothing, and this model gives one reply to one request."""
-    misread: tuple[Path, ...] = ()
-    """The numbers to read again, as this repair."""
 
 
 class Turn:
@@ -76,7 +49,7 @@ class Turn:
             bounds.max_output_tokens(form.node),
             profile.context_tokens,
         )
-        self._parts = [_Part(source) for source in sources_of(form)]
+        self._parts = parts_of(form)
         self._part = self._parts[0]
         self._spare_parts = bounds.max_parts(form.node) - len(self._parts)
         self._is_whole_broken = False
@@ -141,7 +114,7 @@ class Turn:
         self._spare_parts -= cost
         place = next(index for index, each in enumerate(self._parts) if each is part)
         texts = splitting.halves(part.source.text)
-        self._parts[place : place + 1] = [_Part(self._form.source.part(text)) for text in texts]
+        self._parts[place : place + 1] = [Part(self._form.source.part(text)) for text in texts]
         return True
 
     def repair(self) -> bool:
@@ -199,7 +172,7 @@ class Turn:
         assert question.schema is not None
         paths, self._has_reread = part.misread, True
         schema = sums.reopened(self._form, part.draft, self.candidate, paths)
-        shots = shots_for(self._form, self._step, question, self._nearest)
+        shots = examples.shots_for(self._form, self._step, question, self._nearest)
         request = self._room.fit(question, shots, schema)
         if isinstance(request, str):
             part.misread = ()
@@ -231,7 +204,7 @@ class Turn:
                 schema = repair.narrowed(schema, paths)
             complaints = [each._asdict() for each in packet.complaints]
             self._step.note("repair", {"fields": list(packet.fields), "packet": complaints})
-        shots = shots_for(self._form, self._step, question, self._nearest)
+        shots = examples.shots_for(self._form, self._step, question, self._nearest)
         if part.gaps and question.schema:
             schema = repair.narrowed(question.schema, paths)
             question = replace(question, schema=schema)
@@ -300,7 +273,7 @@ class Turn:
 
     def _second_opinion(self) -> Work[float]:
         question = self._question()
-        shots = shots_for(self._form, self._step, question, self._nearest)
+        shots = examples.shots_for(self._form, self._step, question, self._nearest)
         request = self._room.fit(question, shots[::-1], question.schema, style="reworded")
         try:
             if isinstance(request, str):
@@ -316,27 +289,3 @@ class Turn:
             return 0.0
         first = self._part.reading.value if self._part.reading else None
         return agreement(self._node, first, second.value)
-
-
-def too_unsure(node: AnyLlmNode, confidence: float | None) -> str | None:
-    if node.min_confidence and confidence is not None and confidence < node.min_confidence:
-        return f"confidence is {confidence:.3g}, and `min_confidence` is {node.min_confidence:g}"
-    return None
-
-
-def sources_of(form: Form[Json]) -> list[Source]:
-    whole = form.source
-    if not bounds.is_split(form.node):
-        return [whole]
-    return [whole.part(text) for text in splitting.cut(whole.text, bounds.PART_BYTES)] or [whole]
-
-
-def shots_for(
-    form: Form[Json], step: Step, question: Question, nearest: Sequence[int] = ()
-) -> list[Shot]:
-    if form.node.examples is None:
-        return []
-    chosen = examples.select(step.program, form.node.examples, question.text, nearest)
-    chosen = [example for example in chosen if question.offers(example.expected)]
-    texts = [(plain_text(example.input), example.expected) for example in chosen]
-    return [Shot(text, form.example_reply(text, expected)) for text, expected in texts]

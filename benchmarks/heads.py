@@ -1,15 +1,13 @@
 """Time and memory to fit a classifier as its examples grow, beside the embedder alone.
 
-    python benchmarks/heads.py DATA [--sizes 5000 50000] [--threads N]
+    python -m benchmarks.heads DATA [--sizes 5000 50000] [--threads N]
 
 DATA holds banking77/ and clinc150/. Their train rows, 228 labels in all, are used once as they are
 and then again behind a greeting, until there are enough. Each size starts with an empty cache.
 """
 
-import argparse
 import asyncio
 import itertools
-import json
 import random
 import resource
 import subprocess
@@ -18,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.common import parser_for, read_rows
 from lattice.contracts.heads import Lesson, Query, Taught
 from lattice.heads import LearnedTier
 from lattice.heads.encoder import Encoder
@@ -31,7 +30,7 @@ def rows_of(data):
     rows = [
         (row["input"]["text"], f"{row['expected']['label']} {number}")
         for number, name in enumerate(("banking77", "clinc150"))
-        for row in map(json.loads, (data / name / "train.jsonl").read_text("utf-8").splitlines())
+        for row in read_rows(data / name / "train.jsonl")
     ]
     random.Random(0).shuffle(rows)
     return rows
@@ -83,8 +82,7 @@ async def measure(data, size, threads, cache):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__, data=True)
     parser.add_argument("--sizes", type=int, nargs="+", default=[5000, 50_000])
     parser.add_argument("--threads", type=int, default=0)
     options = parser.parse_args()
@@ -97,8 +95,8 @@ def main():
     )
     print("| embedding a query, ms | the head, ms | accuracy |\n" + "|---" * 8 + "|", flush=True)
     for size in options.sizes:
-        command = [__file__, options.data, "--sizes", size, "--threads", options.threads]
-        subprocess.run([sys.executable, *map(str, command)], check=True)
+        arguments = map(str, [options.data, "--sizes", size, "--threads", options.threads])
+        subprocess.run([sys.executable, "-m", "benchmarks.heads", *arguments], check=True)
 
 
 if __name__ == "__main__":

@@ -8,25 +8,18 @@ Expected labels are used only to score the results. Finished batches are kept un
 benchmarks/runs/, so the same command resumes.
 """
 
-import argparse
 import json
 import os
 from contextlib import chdir
 from pathlib import Path
-from typing import Any
 
 from typer.testing import CliRunner
 
-from benchmarks.ladder_report import table
-from benchmarks.ladder_tasks import read_rows
+from benchmarks.common import RUNS, Row, parser_for, read_rows, share, table
 from benchmarks.recorded import config, serve
 from lattice.cli import app
 from lattice.heads import HEADS_VERSION
-from lattice.tuning.scoring import wilson
 
-Row = dict[str, Any]
-
-RUNS = Path(__file__).parent / "runs" / "learning"
 LAST_ROWS = 1000
 THRESHOLDS = ["default", "0.55", "0.4"]
 
@@ -75,11 +68,9 @@ def stream(rows: list[Row], source: Row, batch: int, folder: Path) -> list[Row]:
 
 def line(name: str, rows: list[Row], answers: list[str | None], calls: list[int]) -> list[str]:
     right = [each["expected"]["label"] == said for each, said in zip(rows, answers, strict=True)]
-    accuracy = wilson(sum(right), len(rows))
-    assert accuracy is not None
     return [
         name,
-        f"{accuracy.value:.1%} ({accuracy.low:.1%} to {accuracy.high:.1%})",
+        share(right, places=1),
         f"{sum(calls):,}",
         f"{1 - sum(calls) / len(rows):.1%}",
         f"{sum(right[-LAST_ROWS:]) / len(right[-LAST_ROWS:]):.1%}",
@@ -88,8 +79,7 @@ def line(name: str, rows: list[Row], answers: list[str | None], calls: list[int]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__, data=True)
     parser.add_argument("--split", default="test", choices=["train", "test"])
     parser.add_argument("--batch", type=int, default=100)
     parser.add_argument("--thresholds", nargs="+", default=THRESHOLDS, help="numbers, or default")
@@ -101,7 +91,7 @@ def main() -> None:
     lines = [line("the recorded model alone", rows, recorded, [1] * len(rows))]
     for name in options.thresholds:
         source = workflow(labels, None if name == "default" else float(name))
-        kept = RUNS.resolve() / f"{options.split}-{name}-{options.batch}-heads{HEADS_VERSION}"
+        kept = RUNS / "learning" / f"{options.split}-{name}-{options.batch}-heads{HEADS_VERSION}"
         runs = stream(rows, source, options.batch, kept)
         answers = [(each["output"] or {}).get("label") for each in runs]
         lines.append(line(f"threshold {name}", rows, answers, [e["model_calls"] for e in runs]))

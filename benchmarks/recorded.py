@@ -20,8 +20,8 @@ USD_PER_MTOK = [30, 60]
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, answers: dict[str, Any], port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
+    def __init__(self, answers: dict[str, Any]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
         self.answers = answers
         self.asked: list[str] = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
@@ -69,13 +69,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(
-    rows: Iterable[dict[str, Any]], column: str = "gpt-label", port: int = 0
-) -> Iterator[Server]:
-    """Each row has `input.text`, and under `recorded` a label or a whole reply."""
-    answers = {row["input"]["text"].strip(): row["recorded"][column] for row in rows}
-    with Server(answers, port) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+def serve(rows: Iterable[dict[str, Any]]) -> Iterator[Server]:
+    """Each row has `input.text`, and as `recorded.gpt-label` a label or a whole reply."""
+    answers = {row["input"]["text"].strip(): row["recorded"]["gpt-label"] for row in rows}
+    with Server(answers) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:

@@ -6,7 +6,6 @@ A wrong number from the same invoice is planted in a right answer, and each meth
 Finished rows are kept under benchmarks/runs/.
 """
 
-import argparse
 import asyncio
 import json
 import random
@@ -16,12 +15,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from benchmarks.ladder_lattice import MeteredModel, one_node
-from benchmarks.ladder_report import table
-from benchmarks.ladder_tasks import read_rows
+from benchmarks.common import RUNS, KeptRows, parser_for, table
+from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
-from lattice.models.local import DEFAULT_MODEL
 from lattice.models.local.files import digest
 
 FIELDS = {
@@ -113,22 +110,16 @@ def report(rows: list[dict[str, Any]]) -> str:
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="what follows `local:`")
+    parser = parser_for(__doc__, model=True)
     parser.add_argument("--rows", type=int, default=12)
     options = parser.parse_args()
-    folder = Path(__file__).parent / "runs" / f"sums-{digest(options.model)}"
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "rows.jsonl"
-    path.touch()
-    rows = list(read_rows(path))
+    folder = RUNS / f"sums-{digest(options.model)}"
+    kept = KeptRows(folder / "rows.jsonl")
     model = Experiment(options.model)
-    for seed in range(len(rows), options.rows):
-        rows.append(await measure(model, folder, seed))
-        with path.open("a", encoding="utf-8") as lines:
-            print(json.dumps(rows[-1]), file=lines)
+    for seed in range(len(kept.rows), options.rows):
+        kept.add(await measure(model, folder, seed))
     await model.aclose()
-    print(report(rows[: options.rows]))
+    print(report(kept.rows[: options.rows]))
 
 
 if __name__ == "__main__":

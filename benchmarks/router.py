@@ -6,7 +6,6 @@ DATA holds `clinc150` and `routellm_mmlu`. The peer is `mabwiser`. Settings are 
 `--split train`; `--cache FOLDER` keeps the embeddings between runs.
 """
 
-import argparse
 import asyncio
 import json
 import statistics
@@ -14,13 +13,14 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mabwiser.mab import MAB, LearningPolicy
 
+from benchmarks.common import parser_for, read_rows
 from lattice import AgentResult, BaseAgent, Router
 from lattice.heads import LearnedTier
 
@@ -46,8 +46,7 @@ class Embedded:
         self.name, self.vectors = self._tier.name, dict[str, Any]()
 
     async def rows(self, folder: Path, split: str) -> list[dict[str, Any]]:
-        lines = (folder / f"{split}.jsonl").read_bytes().splitlines()[:5500]
-        rows = [json.loads(line) for line in lines]
+        rows = list(islice(read_rows(folder / f"{split}.jsonl"), 5500))
         texts = [row["input"]["text"][:4000] for row in rows]
         if not (path := self._cache / f"{folder.name}-{split}.npy").exists():
             np.save(path, await self._tier.embed(texts))
@@ -239,8 +238,7 @@ PARTS = {part.__name__: part for part in (learning, types, routellm, speed)}
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__, data=True)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--split", choices=["train", "test"], default="test")
     parser.add_argument("--seeds", type=int, default=15)

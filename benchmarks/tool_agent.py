@@ -15,19 +15,26 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.ladder_report import table
-from benchmarks.ladder_tasks import Case, read_rows
+from benchmarks.common import (
+    RUNS,
+    KeptRows,
+    Row,
+    add_time_limit,
+    parser_for,
+    read_rows,
+    share,
+    table,
+)
+from benchmarks.ladder.tasks import Case
 from lattice import Runtime
 from lattice.agents import AgentError, ToolAgent
 from lattice.contracts.models import Message, ModelReply, ModelRequest
 from lattice.contracts.tools import ToolContext, ToolResult
 from lattice.lir.program import Signature
 from lattice.lir.schema import Validator
-from lattice.models.local import DEFAULT_MODEL, LocalModel
-from lattice.tuning.scoring import wilson
+from lattice.models.local import LocalModel
 
 TASKS = ("bfcl_simple", "bfcl_multiple", "bfcl_irrelevance")
-RUNS = Path(__file__).parent / "runs"
 REACT_TOKENS = 160
 REACT = (
     Message(
@@ -49,8 +56,6 @@ REACT = (
     ),
     Message("assistant", 'Thought: I need track.\nAction: track\nAction Input: {"code": "81X"}'),
 )
-
-Row = dict[str, Any]
 
 
 @dataclass
@@ -173,13 +178,6 @@ def is_right(found: Row, row: Row) -> bool:
     return bool(Case("", "", "", {}, expected["arguments"]).score(call["arguments"])["exact"])
 
 
-def share(hits: list[bool]) -> str:
-    found = wilson(sum(hits), len(hits))
-    assert found is not None
-    value, low, high = found
-    return f"{value:.0%} ({low:.0%} to {high:.0%})"
-
-
 def report(rows: dict[str, list[Row]], done: dict[tuple[str, str], Row]) -> str:
     lines = []
     for task, every in rows.items():
@@ -203,10 +201,8 @@ async def measure(options: argparse.Namespace) -> str:
         task: list(islice(read_rows(options.data / task / f"{options.split}.jsonl"), options.rows))
         for task in TASKS
     }
-    kept = RUNS / f"tool_agent-{options.split}-{Path(options.model).name}.jsonl"
-    RUNS.mkdir(exist_ok=True)
-    kept.touch()
-    done = {(each["id"], each["method"]): each for each in read_rows(kept)}
+    kept = KeptRows(RUNS / f"tool_agent-{options.split}-{Path(options.model).name}.jsonl")
+    done = {(each["id"], each["method"]): each for each in kept.rows}
     in_turn = (each[at] for at in range(options.rows) for each in rows.values() if at < len(each))
     due = [(row, name) for row in in_turn for name in METHODS if (row["id"], name) not in done]
     model = LocalModel(options.model, base=Path(), threads=options.threads)
@@ -219,21 +215,17 @@ async def measure(options: argparse.Namespace) -> str:
             began = time.monotonic()
             found = await METHODS[name](model, row["input"])
             found |= {"id": row["id"], "method": name, "seconds": time.monotonic() - began}
-            done[row["id"], name] = found
-            with kept.open("a", encoding="utf-8") as lines:
-                print(json.dumps(found), file=lines)
+            done[row["id"], name] = kept.add(found)
     finally:
         await model.aclose()
     return report(rows, done)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__, data=True, model=True)
     parser.add_argument("--split", default="test")
     parser.add_argument("--rows", type=int, default=30, help="of each task")
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="then stop, resumably")
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    add_time_limit(parser)
     parser.add_argument("--threads", type=int)
     print(asyncio.run(measure(parser.parse_args())))
 

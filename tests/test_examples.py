@@ -19,7 +19,7 @@ from lattice import Runtime, Workflow
 from lattice.testing import ScriptedModel
 from tests.local.support import TINY
 from tests.planning.support import planning_model
-from tests.tuning.desks import model_for, read_rows
+from tests.tuning.support import model_for, read_rows
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

@@ -7,7 +7,7 @@ import pytest
 from lattice.contracts.heads import Guess
 from lattice.lir.tuning import Tuning
 from lattice.runtime.drift import Watch, usual_of
-from lattice.tuning.contest import EMBEDDED, HOSTED, Result, hold_contest
+from lattice.tuning.tune.contest import EMBEDDED, HOSTED, Result, hold_contest
 
 
 async def contest(seed, chance_at, terms):

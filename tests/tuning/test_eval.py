@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 import openpyxl
 import pytest
 
-from tests.tuning.desks import ORDER, TEAM, Unsure, flow, labelled, model_for, write_rows
+from tests.tuning.support import ORDER, TEAM, Unsure, flow, labelled, model_for, write_rows
 
 HOSTILE = '<script src="//example.com/x"></script> {{ 7 * 7 }}'
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from lattice.tuning.guarantee import Answer, certify, fewest_rows, rows_needed
+from lattice.tuning.tune.guarantee import Answer, certify, fewest_rows, rows_needed
 
 GRID = [(at + 0.5) / 200 for at in range(200)]
 

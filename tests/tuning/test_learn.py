@@ -3,7 +3,7 @@ import shutil
 import openpyxl
 import pytest
 
-from tests.tuning.desks import (
+from tests.tuning.support import (
     ORDER,
     TEAM,
     Unsure,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.tuning.desks import TEXT, editing, labelled, model_for, read_rows, write_rows
+from tests.tuning.support import TEXT, editing, labelled, model_for, read_rows, write_rows
 
 pytestmark = pytest.mark.model
 

@@ -12,6 +12,11 @@ pytestmark = pytest.mark.model
 
 ESCALATES = "escalate: [{to: MEDIUM_PLAN, after: [unsure]}]"
 MIXED = desk.plain_rows()[::4] + desk.coded_rows(30)
+FALLBACK = """\
+  other: {op: PACK, value: billing, out: $vars.topic}
+edges:
+  - {from: topic, to: other, outcome: unsure, when: "($ctx.nodes.topic.confidence ?? 0) < 0.3"}
+output:"""
 
 
 @pytest.fixture
@@ -125,6 +130,17 @@ def test_rows_that_are_examples_are_left_out(project, models):
     assert "every row is also an example" in said.err
 
 
+def test_an_example_is_known_whatever_the_order_of_its_fields(project):
+    desk.set_up(project)
+    flow = (project.folder / "flow.yaml").read_text()
+    project.write("flow.yaml", flow.replace("$in.text", "{body: $in.text, via: mail}"))
+    rows = desk.plain_rows()[::12]
+    taught = [{"input": {"via": "mail", "body": text}, "expected": team} for text, team in rows]
+    project.write("examples.jsonl", "\n".join(map(json.dumps, taught)))
+    said = project.lattice("tune", "flow.yaml", desk.write_rows(project, "data.jsonl", rows))
+    assert said.status == 2 and "every row is also an example" in said.err
+
+
 def test_steps_that_no_row_scores_are_not_run_and_nothing_is_changed(project, models):
     desk.set_up(project)
     project.write("desk_tools.py", "def file(topic: str) -> str: raise SystemExit('called')")
@@ -161,6 +177,19 @@ def test_rows_that_chose_the_settings_do_not_vouch_for_them(project, models):
     guarantee = tune(project, rows, "--max-error", 0.1)["guarantee"]
     assert guarantee["rows"] == 80
     assert guarantee["let_through"] >= 70
+
+
+def test_a_guarantee_can_make_a_node_unsure_above_its_min_confidence(project):
+    desk.set_up(project, "min_confidence: 0.3")
+    path = project.folder / "flow.yaml"
+    path.write_text(path.read_text().replace("output:", FALLBACK))
+    data = desk.write_rows(project, "data.jsonl", desk.plain_rows()[::9])
+    assert project.lattice("check", "flow.yaml").status == 0
+
+    said = project.lattice("tune", "flow.yaml", data, "--max-error", 0.2)
+
+    assert "`$vars.topic` may be unset" in said.err
+    assert not (project.folder / "flow.tuned.json").exists()
 
 
 def test_too_few_rows_for_a_guarantee(project):

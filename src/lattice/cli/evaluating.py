@@ -1,11 +1,11 @@
 """`lattice eval`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from lattice.cli.labelled_rows import DataFile, read_labelled
 from lattice.cli.options import (
     AsJson,
     Columns,
@@ -19,19 +19,10 @@ from lattice.cli.options import (
     WorkflowFile,
 )
 from lattice.cli.terminal import FAILED, INTERRUPTED, Terminal, command
-from lattice.lir.errors import FileError, LatticeError, UsageError
+from lattice.lir.errors import UsageError
 from lattice.lir.values import Json
 
 app = typer.Typer()
-
-_PROBLEMS_SHOWN = 20
-
-DataFile = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DATA", help="Rows of `input` and `expected`: JSON Lines, JSON, CSV, TSV or xlsx."
-    ),
-]
 
 
 @app.command("eval")
@@ -73,12 +64,11 @@ def evaluate(
     from lattice.runtime.engine import Engine
     from lattice.runtime.starting import Caps
     from lattice.tables import Draft
-    from lattice.tuning import evaluation
-    from lattice.tuning.data import read_data
-    from lattice.tuning.report import report_of
-    from lattice.tuning.summary import summary_of
+    from lattice.tuning.eval import evaluation
+    from lattice.tuning.eval.report import report_of
+    from lattice.tuning.eval.summary import summary_of
     from lattice.tuning.trials import Bench, Trial
-    from lattice.tuning.tuned_file import calibration_inputs
+    from lattice.tuning.tune.tuned_file import calibration_inputs
 
     floors = {"accuracy": min_accuracy, "f1": min_f1}
 
@@ -89,10 +79,8 @@ def evaluate(
             if finding.severity == "warning":
                 terminal.note(str(finding))
         columns = pairs("--map", "field=Column", mapping or [])
-        rows = read_data(Source(data, columns, locale, encoding, sheet), runnable.program, limit)
-        list_problems(terminal, rows.problems)
-        if not rows.cases:
-            raise FileError("none of its rows can be used", where=data.name)
+        source = Source(data, columns, locale, encoding, sheet)
+        rows = read_labelled(terminal, source, runnable.program, limit)
         bench = Bench(engine, Caps.of(max_usd, max_tokens))
 
         def count(trial: Trial) -> None:
@@ -128,15 +116,6 @@ def evaluate(
             raise typer.Exit(INTERRUPTED) from None
 
 
-def list_problems(terminal: Terminal, problems: Sequence[LatticeError]) -> None:
-    """A bad row fails alone: the command goes on, and exits 1."""
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        terminal.note(f"error: {problem}")
-        terminal.exit_with(FAILED)
-    if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
-        terminal.note(f"and {more:,} more; --json lists them")
-
-
 def _check_options(floors: dict[str, float | None], report: Path | None) -> None:
     for name, floor in floors.items():
         if floor is not None and not 0 <= floor <= 1:
@@ -149,7 +128,7 @@ def _conclude(terminal: Terminal, figures: Json, floors: dict[str, float | None]
     for warning in figures["warnings"]:
         terminal.note(f"warning: {warning}")
     if bad := len(figures["bad_rows"]):
-        terminal.note(f"Left out as bad: {bad:,} of the file's rows.")
+        terminal.note(f"Left out as bad: {bad:,} of the file's rows; --json lists them.")
     if figures["not_run"]:
         terminal.exit_with(FAILED)
     for name, floor in floors.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli.evaluating import list_problems
+from lattice.cli.labelled_rows import list_problems
 from lattice.cli.options import AsJson, Config, Encoding, Locale, Sheet, WorkflowFile
 from lattice.cli.terminal import command
 from lattice.cli.tuning import tune_again
@@ -46,7 +46,7 @@ def learn(
     from lattice.cli.hosting import with_engine
     from lattice.runtime.batches import Source
     from lattice.runtime.engine import Engine
-    from lattice.tuning import learning
+    from lattice.tuning.learn import learning
 
     learned = learning.Learned()
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lattice.cli.evaluating import DataFile, list_problems
+from lattice.cli.labelled_rows import DataFile, read_labelled
 from lattice.cli.options import (
     AsJson,
     Columns,
@@ -18,7 +18,7 @@ from lattice.cli.options import (
     WorkflowFile,
 )
 from lattice.cli.terminal import FAILED, Terminal, command
-from lattice.lir.errors import FileError, UsageError
+from lattice.lir.errors import UsageError
 
 if TYPE_CHECKING:
     from lattice.compiler.tuned import Goal
@@ -65,18 +65,17 @@ def tune(
             raise UsageError("--max-error must be above 0 and below 1", fix="write 0.05 for 5%")
         if max_escalated is not None and not 0 <= max_escalated <= 1:
             raise UsageError("--max-escalated must be from 0 to 1", fix="write 0.2 for 20%")
-        Caps.of(max_usd, None)
+        Caps.of(max_usd, None)  # Refuses a bad --max-usd before anything is loaded.
         goal = Goal(max_error=max_error, max_escalated=max_escalated, max_usd=max_usd)
-        source = Source(
-            data, pairs("--map", "field=Column", mapping or []), locale, encoding, sheet
-        )
+        columns = pairs("--map", "field=Column", mapping or [])
+        source = Source(data, columns, locale, encoding, sheet)
         _tune(terminal, workflow, source, limit, goal, config)
 
 
 def tune_again(terminal: Terminal, workflow: Path, config: Path | None) -> None:
     """With the rows and the goal of the last time, if there was one."""
     from lattice.compiler.tuned import read_tuned
-    from lattice.tuning.tuned_file import source_of
+    from lattice.tuning.tune.tuned_file import source_of
 
     if (file := read_tuned(workflow)) is None:
         return
@@ -101,18 +100,15 @@ def _tune(
     from lattice.cli.hosting import with_engine
     from lattice.compiler.tuned import tuned_path
     from lattice.tables import Draft
-    from lattice.tuning import tuned_file
-    from lattice.tuning.data import read_data
-    from lattice.tuning.tune import tune
+    from lattice.tuning.tune import tuned_file
+    from lattice.tuning.tune.summary import summary_json, summary_lines
+    from lattice.tuning.tune.tuner import tune
 
     async def work(engine: "Engine") -> None:
         runnable = tuned_file.runnable_to_tune(engine, workflow, terminal.note)
-        data = read_data(source, runnable.program, limit)
+        data = read_labelled(terminal, source, runnable.program, limit)
         for warning in data.warnings:
             terminal.note(f"warning: {warning}")
-        list_problems(terminal, data.problems)
-        if not data.cases:
-            raise FileError("none of its rows can be used", where=source.path.name)
         with Draft(tuned_path(workflow)) as draft:
             tuned = await tune(engine, runnable, data.cases, goal, terminal.note)
             rows = tuned_file.data_file(workflow, source, limit)
@@ -121,8 +117,8 @@ def _tune(
             draft.publish()
         for note in tuned.notes:
             terminal.note(f"note: {note}")
-        record = {"file": str(tuned_path(workflow))} | tuned_file.summary_json(tuned, goal)
-        terminal.result(record, "\n".join(tuned_file.summary_lines(tuned, goal)))
+        record = {"file": str(tuned_path(workflow))} | summary_json(tuned, goal)
+        terminal.result(record, "\n".join(summary_lines(tuned, goal)))
         terminal.note(
             f"Wrote {tuned_path(workflow)}. `lattice eval` on other rows shows the effect."
         )

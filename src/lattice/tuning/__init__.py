@@ -1,1 +1,5 @@
-"""Measuring a workflow on labelled rows, and improving it: `eval`, `tune` and `learn`."""
+"""`eval`, `tune` and `learn`, a subpackage each.
+
+The modules here are what they share: reading labelled rows, tracing an output's fields to the
+nodes that give them, and running rows as trials.
+"""

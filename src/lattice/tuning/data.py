@@ -9,14 +9,7 @@ from lattice.lir.program import Program
 from lattice.lir.schema import Schema, summarise, types_of, with_defaults
 from lattice.lir.values import Json, preview
 from lattice.runtime.batches import Source
-from lattice.tables import (
-    Row,
-    Style,
-    Table,
-    convert_json,
-    match_key,
-    open_table,
-)
+from lattice.tables import Row, Style, Table, convert_json, match_key, open_table
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Leaf, Values, leaves_of, name_of
 
@@ -47,12 +40,24 @@ def read_data(source: Source, program: Program, limit: int | None = None) -> Dat
         try:
             data.cases.append(reader.case(row))
         except LatticeError as error:
-            message = f"{error.where}: {error.message}" if error.where else error.message
-            data.problems.append(FileError(message, fix=error.fix, where=row.where))
+            data.problems.append(problem_in_row(row.where, error))
     if not data.cases and not data.problems:
         raise FileError("it has no rows", where=source.path.name, fix=_LAYOUT)
     data.warnings = [*reader.table.warnings, *_settle_omissions(data.cases, reader.leaves)]
     return data
+
+
+def problem_in_row(where: str, error: LatticeError) -> FileError:
+    message = f"{error.where}: {error.message}" if error.where else error.message
+    return FileError(message, fix=error.fix, where=where)
+
+
+def valid_input(given: Json, program: Program) -> Json:
+    """A row's input, with the workflow's defaults filled in."""
+    given = with_defaults(given, program.input)
+    if violations := program.validator.violations(given):
+        raise FileError(f"its input does not fit the workflow: {summarise(violations)}")
+    return given
 
 
 def _settle_omissions(cases: list[Case], leaves: dict[Field, Leaf]) -> Iterator[str]:
@@ -114,11 +119,9 @@ class _Reader:
             mapping["expected"], parts["expected"] = whole, True
         for name, each in () if whole else outputs.items():
             if found := column(f"expected.{name}", name):
-                key = self._columns[self._output.ids.get(each, each)] = f"expected {len(parts)}"
-                mapping[key], parts[key] = (
-                    found,
-                    self.leaves[self._output.ids.get(each, each)].schema,
-                )
+                place, key = self._output.ids.get(each, each), f"expected {len(parts)}"
+                self._columns[place] = key
+                mapping[key], parts[key] = found, self.leaves[place].schema
         for name in chosen:
             problem = f"--map names `{name}`, which is no field of the input or the output"
             raise FileError(problem, fix=suggest(name, names))
@@ -148,9 +151,7 @@ class _Reader:
     def case(self, row: Row) -> Case:
         if row.error:
             raise FileError(row.error)
-        given = with_defaults(self._input(row.value.get("input")), self._program.input)
-        if violations := self._program.validator.violations(given):
-            raise FileError(f"its input does not fit the workflow: {summarise(violations)}")
+        given = valid_input(self._input(row.value.get("input")), self._program)
         if self._expected_column is None:
             stated = {each: row.value.get(key) for each, key in self._columns.items()}
         elif "expected" in row.value:

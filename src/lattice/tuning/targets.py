@@ -73,6 +73,17 @@ class _Scope:
     outer: "_Scope | None" = None
 
 
+def own_llm_nodes(program: Program) -> dict[str, nodes.AnyLlmNode]:
+    """By path. The steps of an agent are generated, so nobody can teach or tune them."""
+    every = dict(program.graph.walk())
+    agents = tuple(f"{path}/" for path, node in every.items() if isinstance(node, nodes.AgentRun))
+    return {
+        path: node
+        for path, node in every.items()
+        if isinstance(node, nodes.AnyLlmNode) and not path.startswith(agents)
+    }
+
+
 def targets_of(program: Program) -> list[Target]:
     found: dict[str, Target] = {}
     for field in leaves_of(program.graph.output_schema):

@@ -47,7 +47,6 @@ class StepTrace:
     input: Json
     guess: Guess | None = None
     model_calls: int = 0
-    nanos: int = 0
 
 
 @dataclass(slots=True)
@@ -64,6 +63,10 @@ class Trial:
     """Those that it did not give as expected."""
     unknown: list[Field] = field(default_factory=list)
     """Those that come of a call which is not made here. They are not scored."""
+
+    def steps_of(self, path: str) -> list[StepTrace]:
+        """Those of one node. In a MAP or a LOOP it has several."""
+        return [self.steps[step] for step in sorted(self.steps) if path_of(step) == path]
 
     @property
     def is_right(self) -> bool:
@@ -83,7 +86,10 @@ class Trial:
 
 
 class Bench:
-    """The engine must be a dry-run one. The caps hold over all that is run here."""
+    """Runs cases and judges them. The engine must be a dry-run one.
+
+    The caps hold over all that is run here.
+    """
 
     def __init__(self, engine: Engine, caps: Caps = NO_CAPS) -> None:
         self.is_capped = False
@@ -123,6 +129,7 @@ class Bench:
             nonlocal is_spent
             await slots.acquire()
             trial = None if is_spent else await trial_of(case)
+            # A run that the shared cap stops names the batch; one past its own budget does not.
             if trial and self._batch.batch_id in (trial.run.error or ""):
                 is_spent, trial = True, None
             slots.release()  # Not after an error, such as a bad key, that every row would meet.
@@ -209,7 +216,6 @@ class _Judge:
             if (trace := traces.get(event.step)) is None:
                 continue
             trace.model_calls += event.kind == events.EFFECT_STARTED
-            trace.nanos += event.data.get("used", {}).get("nanos") or 0
             if (event.data.get("result") or {}).get("type") == "guess":
                 trace.guess = result_from(event.data["result"])
         yield from traces.items()

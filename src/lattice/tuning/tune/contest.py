@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from lattice.lir.tuning import ALWAYS, Tuning
 from lattice.tuning.data import Case
-from lattice.tuning.guarantee import between
+from lattice.tuning.tune.guarantee import between
 
 _ROWS_TO_PICK_A_LEADER = 128
 _FEWEST_KEPT, _SMALLEST_SHARE_KEPT = 5, 0.05
@@ -118,6 +118,7 @@ def _still_in(racing: list[Challenger], ranked: list[Result]) -> list[Challenger
 
 
 def _is_spent(gains: list[float], rows: list[Result], terms: Terms) -> bool:
+    """Whether a challenger cannot, or very likely will not, better its best lead."""
     leads = [0.0, *accumulate(gains)]
     best = leads.index(max(leads))
     since, left_to_win = gains[best:], sum(1 - each.score for each in rows[len(gains) :])

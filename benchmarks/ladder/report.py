@@ -1,12 +1,12 @@
 """The ladder benchmark's tables, in Markdown."""
 
-import math
 import random
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from benchmarks.ladder_tasks import Case
+from benchmarks.common import auroc, share, table
+from benchmarks.ladder.tasks import Case
 
 Results = list[tuple[Case, dict[str, Any]]]
 Scores = Sequence[dict[str, int]]
@@ -37,12 +37,6 @@ def report(results: dict[tuple[str, str], Results]) -> str:
     )
 
 
-def table(head: list[str], rows: list[list[Any]]) -> str:
-    return "\n".join(
-        f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows]
-    )
-
-
 def _scores(rows: Results) -> Scores:
     return [case.score(row["answer"]) for case, row in rows]
 
@@ -53,7 +47,7 @@ def _summary(rows: Results) -> list[Any]:
     return [
         count,
         _bootstrap(count, lambda picks: _f1(scores, picks)),
-        _wilson(sum(score["exact"] for score in scores), count),
+        share([score["exact"] for score in scores]),
         f"{faults.count([]) / count:.0%}",
         len(faults) - faults.count([]),
         *(
@@ -81,16 +75,9 @@ def _bootstrap(count: int, statistic: Callable[[Sequence[int]], float]) -> str:
     return f"{statistic(range(count)):.2f} ({low:.2f} to {high:.2f})"
 
 
-def _wilson(hits: int, count: int, z: float = 1.96) -> str:
-    centre = (hits + z * z / 2) / (count + z * z)
-    half = z * math.sqrt(hits * (count - hits) / count + z * z / 4) / (count + z * z)
-    return f"{hits / count:.0%} ({abs(centre - half):.0%} to {centre + half:.0%})"
-
-
 def _separation(rows: Results) -> list[Any]:
     """How often a wholly right answer has more confidence than a wrong one."""
     answered = [(case, row) for case, row in rows if row["answer"] is not None]
     right = [row["confidence"] for case, row in answered if case.score(row["answer"])["exact"]]
     wrong = [row["confidence"] for case, row in answered if not case.score(row["answer"])["exact"]]
-    wins = [(good > bad) + (good == bad) / 2 for good in right for bad in wrong]
-    return [len(right), len(wrong), f"{fmean(wins):.2f}" if wins else "-"]
+    return [len(right), len(wrong), f"{auroc(right, wrong):.2f}" if right and wrong else "-"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from scipy.stats import binom
 
-from lattice.tuning.guarantee import Answer, certify
+from lattice.tuning.tune.guarantee import Answer, certify
 
 MAX_ERROR = 0.05
 SPLITS = 200

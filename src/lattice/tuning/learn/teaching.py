@@ -15,7 +15,7 @@ from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text, preview
 from lattice.tables import MODEL, PERSON, Draft, ExampleRow, edited_examples, example_rows
 from lattice.tuning.fields import key_of
-from lattice.tuning.lessons import Lesson
+from lattice.tuning.learn.lessons import Lesson
 
 Refusal: TypeAlias = tuple[Lesson, FileError]
 Vet: TypeAlias = Callable[[Path, Sequence[Lesson]], Iterator[Refusal]]

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from benchmarks.common import (
+    read_rows,
+)
 from lattice.lir.program import Example
 from lattice.lir.schema import Validator
 
@@ -78,11 +80,6 @@ def cases(data: Path, task: str, split: str, count: int, skip: int = 0) -> list[
         )
         for row in rows
     ]
-
-
-def read_rows(path: Path) -> Iterator[dict[str, Any]]:
-    with path.open(encoding="utf-8") as lines:
-        yield from map(json.loads, lines)
 
 
 def _arguments_case(row: dict[str, Any]) -> Case:

@@ -13,8 +13,11 @@ import pydantic
 from instructor.core import InstructorRetryException
 from openai.types.chat import ChatCompletion
 
-from benchmarks.ladder_lattice import model_cpu_seconds
-from benchmarks.ladder_tasks import Case, read_rows
+from benchmarks.common import (
+    KeptRows,
+)
+from benchmarks.ladder.tasks import Case
+from benchmarks.metered import model_cpu_seconds
 from lattice.interpreter.llm.examples import select_from
 from lattice.models.local.files import digest
 from lattice.models.local.server import Server
@@ -36,9 +39,8 @@ class Peers:
             max_retries=0,
             http_client=httpx2.AsyncClient(trust_env=False),
         )
-        record.touch()
-        self._record = record
-        self._calls = {call["key"]: call for call in read_rows(record)}
+        self._kept = KeptRows(record)
+        self._calls = {call["key"]: call for call in self._kept.rows}
         self.spent: Counter[str] = Counter()
 
     async def constrained(self, case: Case) -> Any:
@@ -99,9 +101,8 @@ class Peers:
                 "seconds": time.perf_counter() - started,
                 "cpu_seconds": model_cpu_seconds() - cpu,
             }
-            self._calls[key] = {"key": key, "reply": reply.model_dump(), "spent": spent}
-            with self._record.open("a", encoding="utf-8") as lines:
-                print(json.dumps(self._calls[key]), file=lines)
+            call = {"key": key, "reply": reply.model_dump(), "spent": spent}
+            self._calls[key] = self._kept.add(call)
         self.spent.update(self._calls[key]["spent"])
         return ChatCompletion.model_validate(self._calls[key]["reply"])
 

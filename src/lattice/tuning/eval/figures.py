@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from lattice.lir.program import Program
 from lattice.lir.values import Json, to_usd
-from lattice.tuning.curves import by_cost, by_coverage
+from lattice.tuning.eval.curves import by_cost, by_coverage
+from lattice.tuning.eval.scoring import FieldScore, Share, Tally, score, wilson
 from lattice.tuning.fields import name_of, nested
-from lattice.tuning.scoring import FieldScore, Share, Tally, score, wilson
 from lattice.tuning.trials import Trial
 
 FORMAT = 1

@@ -9,14 +9,15 @@ from lattice.compiler.tuned import retuned
 from lattice.contracts.models import Model, ModelError, ModelProfile, ModelReply, ModelRequest
 from lattice.lir.errors import LatticeError
 from lattice.lir.expressions import terms
-from lattice.lir.nodes import AnyLlmNode, Graph, LlmNode, Nesting, Node, Write
+from lattice.lir.nodes import Graph, LlmNode, Nesting, Node, Write
 from lattice.lir.program import Program
 from lattice.lir.tuning import Tuning
-from lattice.lir.values import canonical
+from lattice.lir.values import canonical, to_usd
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine
 from lattice.runtime.starting import Caps
 from lattice.tuning.data import Case
+from lattice.tuning.targets import own_llm_nodes
 from lattice.tuning.trials import Bench, Trial
 
 Plan = Mapping[str, Tuning]
@@ -26,9 +27,12 @@ _REPORT_EVERY_SECONDS = 15
 
 
 class _Remembering:
+    """A model that gives a request which it has met before the same reply, for nothing."""
+
     def __init__(self, model: Model) -> None:
         self.calls = 0
         self.served = 0
+        """Calls that reached the model, whether or not its reply was of use."""
         self.trouble = "it did not answer in time"
         self._model = model
         self._replies: dict[object, ModelReply] = {}
@@ -70,14 +74,10 @@ class Lab:
         self.say = say
         named = {field[:1] for case in cases for field in case.expected}
         self.program, scored = _narrowed(runnable.program, named)
-        agents = tuple(f"{at}/" for at, node in self.program.graph.walk() if node.op == "AGENT_RUN")
-        self.nodes: dict[str, AnyLlmNode] = {
+        self.nodes = {
             path: node
-            for path, node in self.program.graph.walk()
-            if isinstance(node, AnyLlmNode)
-            and not isinstance(node, Write)
-            and path.partition("/")[0] in scored
-            and not path.startswith(agents)
+            for path, node in own_llm_nodes(self.program).items()
+            if not isinstance(node, Write) and path.partition("/")[0] in scored
         }
         """Those that bear on an expected field. Free text is never quite what a row expects."""
         self.runnable = runnable
@@ -100,7 +100,7 @@ class Lab:
     @property
     def usd(self) -> float | None:
         is_priced = all(each.profile.usd_per_mtok for each in self._models if each.calls)
-        return self.bench.nanos / 1e9 if is_priced else None
+        return to_usd(self.bench.nanos) if is_priced else None
 
     async def run(self, plan: Plan, cases: Sequence[Case]) -> list[Trial]:
         """Fewer trials than cases once the money has run out."""

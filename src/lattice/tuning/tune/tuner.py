@@ -1,4 +1,4 @@
-"""`lattice tune`: from labelled rows to each LLM node's settings.
+"""From labelled rows to each LLM node's settings.
 
 Every figure comes of running the workflow itself under trial settings.
 """
@@ -10,31 +10,31 @@ from dataclasses import dataclass, field
 
 from lattice.compiler.tuned import Goal
 from lattice.interpreter.llm.lessons import asks_head, lesson_of
-from lattice.interpreter.llm.question import plain_text
 from lattice.lir import ladder
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.tuning import ALWAYS, Tuning
-from lattice.lir.values import Json, digest
+from lattice.lir.values import digest
 from lattice.runtime.checking import Runnable
 from lattice.runtime.drift import usual_of
 from lattice.runtime.engine import Engine
 from lattice.runtime.starting import Caps
 from lattice.runtime.wording import counted
-from lattice.tuning import contest, guarantee, promise
 from lattice.tuning.data import Case
-from lattice.tuning.guarantee import Cut
-from lattice.tuning.lab import Lab, Plan
-from lattice.tuning.rungs import (
+from lattice.tuning.seen_rows import TaughtInputs
+from lattice.tuning.trials import Trial
+from lattice.tuning.tune import contest, guarantee
+from lattice.tuning.tune.guarantee import Cut
+from lattice.tuning.tune.lab import Lab, Plan
+from lattice.tuning.tune.rungs import (
     ANY_CONFIDENCE,
     Choice,
     Chooser,
+    all_but,
     changed,
     distinct_models,
-    steps_of,
-    using,
 )
-from lattice.tuning.trials import Trial
+from lattice.tuning.tune.threshold import accepting, answers_in, likely_let_through
 
 _SHARE_THAT_CHOOSES = 1 / 3
 """Rows that chose the settings cannot also vouch for them."""
@@ -82,7 +82,7 @@ class _Tuner:
     def __init__(self, lab: Lab, goal: Goal) -> None:
         self._lab, self._goal = lab, goal
         self._notes: list[str] = []
-        self._examples = {path: self._example_texts(node) for path, node in lab.nodes.items()}
+        self._taught = TaughtInputs(lab.program, lab.nodes)
         self._seen_before: set[str] = set()
         self._chooses = goal.max_error is None or any(map(self._has_rivals, lab.nodes.values()))
 
@@ -108,7 +108,7 @@ class _Tuner:
             await self._prefer_coverage(plan, choices, trials, max_error)
             certificate, trials = await self._certify(choices, rest, max_error, trials)
         for path, choice in choices.items():
-            guesses = [steps[0].guess for each in trials if (steps := steps_of(each, path))]
+            guesses = [steps[0].guess for each in trials if (steps := each.steps_of(path))]
             usual = usual_of([each for each in guesses if each]) if choice.settings.head else None
             choice.settings, choice.rows = changed(choice.settings, usual=usual), len(guesses)
         if not certificate:
@@ -135,10 +135,10 @@ class _Tuner:
 
     def _first_rung(self, node: AnyLlmNode, has_head: bool) -> Tuning:
         if has_head:
-            return Tuning(unused=using(node))
+            return Tuning(unused=all_but(node))
         may_escalate = set(ladder.escalations(node, "unsure")) & {*distinct_models(self._lab, node)}
         below = ANY_CONFIDENCE if may_escalate - {node.model} else 0.0
-        return Tuning(head=False, unused=using(node, node.model), escalate_below=below)
+        return Tuning(head=False, unused=all_but(node, node.model), escalate_below=below)
 
     def _may_ask_head(self, node: AnyLlmNode) -> bool:
         if lesson_of(node, self._lab.program) is None:
@@ -169,16 +169,8 @@ class _Tuner:
         return self._unseen(trials)
 
     def _unseen(self, trials: list[Trial]) -> list[Trial]:
-        """A head is right and sure about its own examples, which says nothing of other rows."""
-        for trial in trials:
-            for path, texts in self._examples.items():
-                if texts and any(_folded(each.input) in texts for each in steps_of(trial, path)):
-                    self._seen_before.add(trial.case.where)
+        self._seen_before.update(each.case.where for each in trials if each in self._taught)
         return [each for each in trials if each.case.where not in self._seen_before]
-
-    def _example_texts(self, node: AnyLlmNode) -> set[str]:
-        examples = self._lab.program.parsed_examples[node.examples] if node.examples else ()
-        return {_folded(each.input) for each in examples}
 
     async def _prefer_coverage(
         self, cheapest: Plan, choices: dict[str, Choice], trials: list[Trial], max_error: float
@@ -189,8 +181,8 @@ class _Tuner:
         chosen, cases = _plan_of(choices), [each.case for each in trials]
         counts = []
         for plan in (cheapest, chosen):
-            tried = await self._lab.run(promise.accepting(plan, 0.0), cases)
-            counts.append(promise.likely_let_through(promise.answers_in(tried, plan), max_error))
+            tried = await self._lab.run(accepting(plan, 0.0), cases)
+            counts.append(likely_let_through(answers_in(tried, plan), max_error))
         if counts[0] and counts[0] >= counts[1] - len(cases) / 50:
             for path in choices:
                 why = "the first rung works alone: escalating lets through no more"
@@ -200,16 +192,16 @@ class _Tuner:
         self, choices: dict[str, Choice], cases: list[Case], max_error: float, used: list[Trial]
     ) -> tuple[Certificate, list[Trial]]:
         plan = _plan_of(choices)
-        trials = self._unseen(await self._lab.run(promise.accepting(plan, 0.0), cases))
+        trials = self._unseen(await self._lab.run(accepting(plan, 0.0), cases))
         if not trials:
             raise self._no_rows_left()
         if len(trials) < guarantee.fewest_rows(max_error):
             why = "--max-usd ran out" if self._lab.bench.is_capped else "the others are examples"
             self._lab.say(f"Only {counted(len(used) + len(trials), 'row')} can be used: {why}.")
             self._require_rows(len(used) + len(trials), max_error)
-        answers = promise.answers_in(trials, plan)
+        answers = answers_in(trials, plan)
         cut = guarantee.certify(answers, max_error)
-        for path, settings in promise.accepting(plan, cut.threshold if cut else ALWAYS).items():
+        for path, settings in accepting(plan, cut.threshold if cut else ALWAYS).items():
             choices[path].settings = settings
         needed = None if cut else guarantee.rows_needed(answers, max_error)
         needed = needed and math.ceil(needed * (len(trials) + len(used)) / len(answers) / 50) * 50
@@ -252,7 +244,3 @@ class _Tuner:
 
 def _plan_of(choices: dict[str, Choice]) -> Plan:
     return {path: each.settings for path, each in choices.items()}
-
-
-def _folded(value: Json) -> str:
-    return " ".join(plain_text(value).casefold().split())

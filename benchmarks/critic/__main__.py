@@ -5,22 +5,28 @@ python -m benchmarks.critic [--seconds 200]
 
 import argparse
 import asyncio
-import json
 import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.ladder_report import table
-from benchmarks.ladder_tasks import read_rows
-from benchmarks.tool_agent import RUNS, share
+from benchmarks.common import (
+    RUNS,
+    KeptRows,
+    add_time_limit,
+    auroc,
+    parser_for,
+    read_rows,
+    share,
+    table,
+)
 from lattice import Runtime
 from lattice.agents import Critic
 from lattice.lir.agents import Review
-from lattice.models.local import DEFAULT_MODEL, LocalModel
+from lattice.models.local import LocalModel
 
-PAIRS = list(read_rows(Path(__file__).with_name("critic_answers.jsonl")))
+PAIRS = list(read_rows(Path(__file__).with_name("answers.jsonl")))
 MIN_SCORE = Review().min_score
 
 
@@ -37,17 +43,15 @@ def report(done: dict[tuple[int, str], dict[str, Any]]) -> str:
         for name, scores in groups.items()
     ]
     right = [each >= MIN_SCORE for each in good] + [each < MIN_SCORE for each in bad]
-    auroc = fmean((g > b) + (g == b) / 2 for g in good for b in bad)
     seconds = fmean(each["seconds"] for each in done.values())
-    summary = f"Right verdicts: {share(right)}. AUROC: {auroc:.2f}. {seconds:.1f} s an answer."
+    summary = f"Right verdicts: {share(right)}. AUROC: {auroc(good, bad):.2f}."
+    summary += f" {seconds:.1f} s an answer."
     return f"{table(['answers', 'count', 'mean score', 'passed'], lines)}\n\n{summary}"
 
 
 async def measure(options: argparse.Namespace) -> str:
-    kept = RUNS / f"critic-{Path(options.model).name}.jsonl"
-    RUNS.mkdir(exist_ok=True)
-    kept.touch()
-    done = {(each["pair"], each["side"]): each for each in read_rows(kept)}
+    kept = KeptRows(RUNS / f"critic-{Path(options.model).name}.jsonl")
+    done = {(each["pair"], each["side"]): each for each in kept.rows}
     model = LocalModel(options.model, base=Path(), threads=options.threads)
     critic = Critic(min_score=0)  # The scores are the same, and no time goes on suggestions.
     deadline = time.monotonic() + options.seconds
@@ -60,16 +64,13 @@ async def measure(options: argparse.Namespace) -> str:
                 began, shown = time.monotonic(), (pair["task"], pair[side], pair.get("evidence"))
                 found = await critic.review(*shown, runtime=runtime)
                 row = {"pair": at, "side": side, "score": found.score, "scores": found.scores}
-                done[at, side] = row = row | {"seconds": time.monotonic() - began}
-                with kept.open("a", encoding="utf-8") as lines:
-                    print(json.dumps(row), file=lines)
+                done[at, side] = kept.add(row | {"seconds": time.monotonic() - began})
     return report(done)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="then stop, resumably")
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser = parser_for(__doc__, model=True)
+    add_time_limit(parser)
     parser.add_argument("--threads", type=int)
     print(asyncio.run(measure(parser.parse_args())))
 

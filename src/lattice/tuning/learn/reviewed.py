@@ -13,14 +13,14 @@ from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.nodes import Classify
 from lattice.lir.notation import read_number
 from lattice.lir.program import Program
-from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, as_text
 from lattice.runtime.batches import Source
 from lattice.runtime.typed_answers import OK
 from lattice.tables import PERSON, Form, Row, convert_cell, match_key, tidy
+from lattice.tuning.data import problem_in_row, valid_input
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
-from lattice.tuning.lessons import Lesson
+from lattice.tuning.learn.lessons import Lesson
 from lattice.tuning.past_runs import PastRun
 from lattice.tuning.targets import Target, targets_of
 
@@ -63,8 +63,7 @@ class ResultsFile:
                     raise FileError(record.error or "it is not an object")
                 yield from list(self._of_row(number, record.where, record.content))
             except LatticeError as error:
-                message = f"{error.where}: {error.message}" if error.where else error.message
-                self.problems.append(FileError(message, fix=error.fix, where=record.where))
+                self.problems.append(problem_in_row(record.where, error))
 
     def _keys(self) -> Iterator[str]:
         return (key for row in self._form if isinstance(row.content, dict) for key in row.content)
@@ -191,9 +190,7 @@ class ResultsFile:
         self._rows = self._rows or list(self._source.open(self._program))
         if error := self._rows[number].error:
             raise FileError(error)
-        given = with_defaults(self._rows[number].value, self._program.input)
-        if violations := self._program.validator.violations(given):
-            raise FileError(f"its input does not fit the workflow: {summarise(violations)}")
+        given = valid_input(self._rows[number].value, self._program)
         return PastRun(self._program, RunRecord("", self._program.name, "", given, 0), ())
 
     def _lesson(

@@ -1,4 +1,4 @@
-"""`learn`: gathers lessons from the journal and from a results file, and teaches each node."""
+"""Gathers lessons from the journal and from a results file, and teaches each node."""
 
 import os
 import re
@@ -11,8 +11,7 @@ from lattice.compiler import Workflow, link
 from lattice.compiler.scopes import ReadExamples
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import FileError, LatticeError, UsageError
-from lattice.lir.nodes import AgentRun, AnyLlmNode
-from lattice.lir.program import Program
+from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.batches import Source
@@ -20,9 +19,10 @@ from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine
 from lattice.runtime.wording import counted
 from lattice.tables import EDITABLE, MODEL, PERSON, Draft
-from lattice.tuning.lessons import Lesson, lessons_in_journal
-from lattice.tuning.reviewed import REVIEWED, ResultsFile
-from lattice.tuning.teaching import ExamplesFile, Refusal, Taught
+from lattice.tuning.learn.lessons import Lesson, lessons_in_journal
+from lattice.tuning.learn.reviewed import REVIEWED, ResultsFile
+from lattice.tuning.learn.teaching import ExamplesFile, Refusal, Taught
+from lattice.tuning.targets import own_llm_nodes
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def learn(
     checked = engine.check(workflow)
     is_stale = any(each.code == "stale_tuning" for each in checked.report.findings)
     runnable, learned = checked.runnable(), Learned(needs_tuning=is_stale)
-    if not (nodes := _own_nodes(runnable.program)):
+    if not (nodes := own_llm_nodes(runnable.program)):
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
     lessons = lessons_in_journal(engine.journal, runnable.program.name)
     if results is not None:
@@ -110,17 +110,6 @@ def learn(
             " To teach it from a results file, correct that and give it with --from."
         )
     return learned
-
-
-def _own_nodes(program: Program) -> dict[str, AnyLlmNode]:
-    """The steps of an agent are generated, so nobody can give them examples."""
-    every = dict(program.graph.walk())
-    agents = tuple(f"{path}/" for path, node in every.items() if isinstance(node, AgentRun))
-    return {
-        path: node
-        for path, node in every.items()
-        if isinstance(node, AnyLlmNode) and not path.startswith(agents)
-    }
 
 
 def _files(
@@ -155,7 +144,7 @@ def _report(refused: Sequence[Refusal], learned: Learned) -> None:
 
 
 def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
-    """The compiler has made sure that each lies inside the project."""
+    """Examples files that nodes name. The compiler has made sure that each is in the project."""
     for error in errors:
         named = re.fullmatch("there is no file `(.*)`", error.message)
         if named and error.at and "examples file" in error.fix:

@@ -7,7 +7,7 @@ from jinja2 import Environment, StrictUndefined
 from lattice.interpreter.llm.question import plain_text
 from lattice.lir.values import Json, as_text
 from lattice.runtime.wording import counted, dollars
-from lattice.tuning import plot, summary
+from lattice.tuning.eval import plot, summary
 
 MAX_WRONG_ROWS = 2000
 MAX_CELL_CHARS = 2000

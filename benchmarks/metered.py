@@ -1,4 +1,4 @@
-"""Lattice's side of the model benchmarks: a one-node workflow on a model that keeps count."""
+"""A one-node workflow, and an embedded model that counts its calls, tokens and time."""
 
 import json
 import time
@@ -8,7 +8,6 @@ from typing import Any
 
 import psutil
 
-from benchmarks.ladder_tasks import Case
 from lattice import Workflow
 from lattice.contracts.models import ModelReply, ModelRequest
 from lattice.models.local import LocalModel
@@ -50,19 +49,3 @@ def one_node(node: dict[str, Any], folder: Path) -> Workflow:
     path = folder / "workflow.json"
     path.write_text(json.dumps(source), "utf-8")
     return Workflow.load(path)
-
-
-def workflow_for(case: Case, folder: Path) -> Workflow:
-    node: dict[str, Any] = {"instruction": {"$literal": case.instruction}}
-    if case.tools:
-        return one_node(node | {"op": "LLM_CHOOSE", "from": "$in.tools"}, folder)
-    node |= {"op": "LLM_EXTRACT", "schema": case.schema}
-    if case.quoted:
-        node["quote"] = list(case.schema["properties"])
-    if case.examples:
-        rows = [
-            json.dumps({"input": each.input, "expected": each.expected}) for each in case.examples
-        ]
-        (folder / "examples.jsonl").write_text("\n".join(rows), "utf-8")
-        node["examples"] = "examples.jsonl"
-    return one_node(node, folder)

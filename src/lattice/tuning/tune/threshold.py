@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from lattice.lir.tuning import ALWAYS, Tuning
-from lattice.tuning.guarantee import Answer
-from lattice.tuning.lab import Plan
-from lattice.tuning.rungs import ANY_CONFIDENCE, changed, steps_of
 from lattice.tuning.trials import Trial
+from lattice.tuning.tune.guarantee import Answer
+from lattice.tuning.tune.lab import Plan
+from lattice.tuning.tune.rungs import ANY_CONFIDENCE, changed
 
 _USUAL_MARGIN = 0.7
 """A few hundred rows show an error limit where they err about this share of it."""
@@ -29,7 +29,7 @@ def answers_in(trials: Iterable[Trial], plan: Plan) -> list[Answer]:
     """Of the rows that some threshold would let through."""
     answers = []
     for trial in trials:
-        outcomes = [step.outcome for path in plan for step in steps_of(trial, path)]
+        outcomes = [step.outcome for path in plan for step in trial.steps_of(path)]
         if trial.ending == "answered" and all(each.ending != "unsure" for each in outcomes):
             stated = (each.confidence or 0.0 for each in outcomes if each.ending == "ok")
             answers.append(Answer(min(stated, default=ALWAYS), trial.is_right))

@@ -1,17 +1,17 @@
-"""`eval`: run labelled rows, and gather the figures and whatever should temper trust in them."""
+"""Runs labelled rows, and gathers the figures and whatever should temper trust in them."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence, Set
 
 from lattice.lir.errors import LatticeError
-from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import Json, digest
 from lattice.runtime.checking import Runnable
 from lattice.tuning.data import Data
-from lattice.tuning.fields import key_of, name_of
-from lattice.tuning.figures import figures_of
-from lattice.tuning.past_runs import path_of
+from lattice.tuning.eval.figures import figures_of
+from lattice.tuning.fields import name_of
+from lattice.tuning.seen_rows import TaughtInputs
+from lattice.tuning.targets import own_llm_nodes
 from lattice.tuning.trials import Bench, Trial
 
 
@@ -73,18 +73,9 @@ def _unscored(trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def _seen(trials: Sequence[Trial], program: Program, calibration: Set[str]) -> Iterator[str]:
-    taught = {
-        path: {key_of(each.input).casefold() for each in program.parsed_examples[node.examples]}
-        for path, node in program.graph.walk()
-        if isinstance(node, LlmNode) and node.examples
-    }
-
-    def is_example(trial: Trial) -> bool:
-        steps = trial.steps.items()
-        return any(key_of(e.input).casefold() in taught.get(path_of(s), ()) for s, e in steps)
-
+    taught = TaughtInputs(program, own_llm_nodes(program))
     for rows, what in (
-        (list(filter(is_example, trials)), "the examples"),
+        ([each for each in trials if each in taught], "the examples"),
         ([each for each in trials if digest(each.case.input) in calibration], "the tuning's rows"),
     ):
         if rows:

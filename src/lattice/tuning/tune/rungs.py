@@ -12,13 +12,12 @@ from lattice.lir import ladder
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, ModelClass
 from lattice.lir.tuning import ALWAYS, Tuning
 from lattice.runtime.wording import counted
-from lattice.tuning import contest
-from lattice.tuning.contest import Result, Verdict, is_ahead
 from lattice.tuning.data import Case
-from lattice.tuning.lab import Lab, Plan
-from lattice.tuning.past_runs import path_of
 from lattice.tuning.targets import targets_of
-from lattice.tuning.trials import StepTrace, Trial
+from lattice.tuning.trials import Trial
+from lattice.tuning.tune import contest
+from lattice.tuning.tune.contest import Result, Verdict, is_ahead
+from lattice.tuning.tune.lab import Lab, Plan
 
 ANY_CONFIDENCE = 1e-6
 """As a threshold it stops next to nothing, but has every model give a confidence."""
@@ -28,10 +27,6 @@ _SHORTLISTS = (3, 5)
 _WEIGHTS = [2 ** (half / 2) for half in range(-10, 15) if half]
 _LIKELY_STRAYS = 0.2
 """Labelled rows tend to hold fewer that fit no label than real inputs do."""
-
-
-def steps_of(trial: Trial, path: str) -> list[StepTrace]:
-    return [trial.steps[step] for step in sorted(trial.steps) if path_of(step) == path]
 
 
 def distinct_models(lab: Lab, node: AnyLlmNode) -> dict[ModelClass, ModelProfile]:
@@ -44,8 +39,8 @@ def distinct_models(lab: Lab, node: AnyLlmNode) -> dict[ModelClass, ModelProfile
     return found
 
 
-def using(node: AnyLlmNode, *models: ModelClass) -> tuple[str, ...]:
-    """The `unused` that leaves these."""
+def all_but(node: AnyLlmNode, *models: ModelClass) -> tuple[str, ...]:
+    """The node's other models, which is the `unused` that leaves it these."""
     return tuple(each for each in ladder.reachable_models(node) if each not in models)
 
 
@@ -78,10 +73,10 @@ class Chooser:
 
     async def choose(self, trials: Sequence[Trial]) -> Choice:
         choice = self._choice
-        if not (trials := [each for each in trials if steps_of(each, self._path)]):
+        if not (trials := [each for each in trials if each.steps_of(self._path)]):
             return choice
         choice.rows = len(trials)
-        has_head = any(step.guess for each in trials for step in steps_of(each, self._path))
+        has_head = any(step.guess for each in trials for step in each.steps_of(self._path))
         if has_head:
             trials = await self._weigh_otherwise(trials)
         standing = [self._result(each, choice.settings, has_head) for each in trials]
@@ -90,7 +85,7 @@ class Chooser:
         choice.why.insert(0, f"{first} alone scores {choice.accuracy:.1%}")
         if not has_head:
             choice.settings = changed(
-                choice.settings, unused=using(self._node, self._node.model), escalate_below=0.0
+                choice.settings, unused=all_but(self._node, self._node.model), escalate_below=0.0
             )
             await self._after_model(self._node.model, standing, 1.0)
         elif won := await self._after_head(standing):
@@ -98,6 +93,7 @@ class Chooser:
         return choice
 
     async def _weigh_otherwise(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """Tries other odds that no label fits. Gives the trials under the weight that it keeps."""
         node, settings = self._node, self._choice.settings
         if not isinstance(node, Classify) or node.otherwise is None or node.multiple:
             return trials
@@ -140,7 +136,9 @@ class Chooser:
         choice, verdicts = self._choice, {}
         for name in self._models:
             if name == self._node.model or name in self._for_unsure:
-                asked = changed(choice.settings, answer_from=ALWAYS, unused=using(self._node, name))
+                asked = changed(
+                    choice.settings, answer_from=ALWAYS, unused=all_but(self._node, name)
+                )
                 variants = [changed(asked, shortlist=size) for size in self._shortlists(name)]
                 verdicts[name] = await self._contest(name, standing, variants, self._most_escalated)
         winner = self._cheapest_of_the_best(verdicts)
@@ -176,14 +174,14 @@ class Chooser:
         return bool(without) and not is_ahead(losses, 1)
 
     async def _after_model(self, first: ModelClass, standing: list[Result], share: float) -> None:
+        """Tries the models after `first`, which answers this share of all the rows."""
         choice, verdicts = self._choice, {}
         for name in self._later_than(first) if standing else ():
             rows = standing
-            if (
-                name not in self._for_unsure
-            ):  # No rule leads there by confidence: it is all or none.
+            # No rule leads there by confidence, so it takes all the rows or none.
+            if name not in self._for_unsure:
                 rows = [each._replace(confidence=0.0) for each in standing]
-            asked = changed(choice.settings, unused=using(self._node, name))
+            asked = changed(choice.settings, unused=all_but(self._node, name))
             most = 1.0 if choice.escalated else self._most_escalated
             verdicts[name] = await self._contest(name, rows, [asked], most)
         winner = self._cheapest_of_the_best(verdicts)
@@ -199,7 +197,7 @@ class Chooser:
             choice.settings = verdict.challenger.settings
             choice.why.append(f"{winner} takes the place of {first}: {_points(verdict, share)}")
         else:
-            unused = using(self._node, first, winner)
+            unused = all_but(self._node, first, winner)
             choice.settings = changed(choice.settings, unused=unused, escalate_below=verdict.below)
             rows_text = f"{share * verdict.taken / verdict.total:.0%} of rows"
             choice.why.append(
@@ -270,17 +268,17 @@ class Chooser:
         if by_head:
             confidences = [each.confidence for each in self._guesses(trial, settings)]
         else:
-            confidences = [each.outcome.confidence or 0.0 for each in steps_of(trial, self._path)]
+            confidences = [each.outcome.confidence or 0.0 for each in trial.steps_of(self._path)]
         return Result(trial.case, self._score(trial), min(confidences, default=1.0))
 
     def _guesses(self, trial: Trial, settings: Tuning) -> list[Guess]:
         node = self._node.model_copy(update={"tuning": settings})
-        guesses = (each.guess for each in steps_of(trial, self._path))
+        guesses = (each.guess for each in trial.steps_of(self._path))
         return [learned.weighed(node, each) for each in guesses if each]
 
     def _score(self, trial: Trial) -> float:
         """By the node's own answer where the row gives it, so others' mistakes hide nothing."""
-        outcomes = [each.outcome for each in steps_of(trial, self._path)]
+        outcomes = [each.outcome for each in trial.steps_of(self._path)]
         if any(each.ending == "unsure" for each in outcomes):
             return _UNSURE_SCORE
         if len(outcomes) == 1 and outcomes[0].ending == "ok":

@@ -18,12 +18,16 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from benchmarks.ladder_lattice import MeteredModel, workflow_for
-from benchmarks.ladder_peers import Peers
-from benchmarks.ladder_report import report
-from benchmarks.ladder_tasks import Case, cases, read_rows
-from lattice import Runtime
-from lattice.models.local import DEFAULT_MODEL
+from benchmarks.common import (
+    RUNS,
+    KeptRows,
+    parser_for,
+)
+from benchmarks.ladder.peers import Peers
+from benchmarks.ladder.report import report
+from benchmarks.ladder.tasks import Case, cases
+from benchmarks.metered import MeteredModel, one_node
+from lattice import Runtime, Workflow
 from lattice.models.local.files import digest, locate
 from lattice.models.local.server import Server
 
@@ -39,6 +43,22 @@ METHODS = ["instructor", "constrained", "lattice"]
 PEER_CONTEXT_TOKENS = 4096
 
 Method = Callable[[Case], Awaitable[dict[str, Any]]]
+
+
+def workflow_for(case: Case, folder: Path) -> Workflow:
+    node: dict[str, Any] = {"instruction": {"$literal": case.instruction}}
+    if case.tools:
+        return one_node(node | {"op": "LLM_CHOOSE", "from": "$in.tools"}, folder)
+    node |= {"op": "LLM_EXTRACT", "schema": case.schema}
+    if case.quoted:
+        node["quote"] = list(case.schema["properties"])
+    if case.examples:
+        rows = [
+            json.dumps({"input": each.input, "expected": each.expected}) for each in case.examples
+        ]
+        (folder / "examples.jsonl").write_text("\n".join(rows), "utf-8")
+        node["examples"] = "examples.jsonl"
+    return one_node(node, folder)
 
 
 @asynccontextmanager
@@ -78,10 +98,9 @@ async def peer_method(name: str, model_name: str, folder: Path) -> AsyncIterator
 
 
 async def measure(options: argparse.Namespace, folder: Path, task: str, method: str) -> list[Any]:
-    path = folder / f"{options.split}-{task}-{method}.jsonl"
-    path.touch()
+    kept = KeptRows(folder / f"{options.split}-{task}-{method}.jsonl")
     wanted = cases(options.data, task, options.split, options.rows)
-    rows = {row["id"]: row for row in read_rows(path)}
+    rows = {row["id"]: row for row in kept.rows}
     if due := [case for case in wanted if case.id not in rows and not options.report]:
         opened = (
             lattice_method(options.model)
@@ -90,16 +109,12 @@ async def measure(options: argparse.Namespace, folder: Path, task: str, method: 
         )
         async with opened as answer:
             for case in track(due, f"{task}, {method}", console=Console(stderr=True)):
-                rows[case.id] = {"id": case.id} | await answer(case)
-                with path.open("a", encoding="utf-8") as lines:
-                    print(json.dumps(rows[case.id]), file=lines)
+                rows[case.id] = kept.add({"id": case.id} | await answer(case))
     return [(case, rows[case.id]) for case in wanted if case.id in rows]
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="what follows `local:`")
+    parser = parser_for(__doc__, data=True, model=True)
     parser.add_argument("--rows", type=int, default=30)
     parser.add_argument("--tasks", nargs="+", default=TASKS)
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
@@ -109,8 +124,7 @@ async def main() -> None:
     for task in options.tasks:
         if not (about := options.data / task.partition("+")[0] / "task.json").is_file():
             parser.error(f"there is no {about}")
-    folder = Path(__file__).parent / "runs" / f"ladder-{digest(options.model)}"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = RUNS / f"ladder-{digest(options.model)}"
     results = {
         (task, method): await measure(options, folder, task, method)
         for task in options.tasks

@@ -6,9 +6,7 @@ Every sixth invoice has a subtotal that is not the sum of its lines, and must be
 rows are kept under benchmarks/runs/, so the same command goes on where `--seconds` stopped it.
 """
 
-import argparse
 import asyncio
-import json
 import time
 from collections import Counter
 from dataclasses import replace
@@ -18,16 +16,14 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from benchmarks.invoice_files import LAYOUTS, draw, invent
-from benchmarks.ladder_lattice import MeteredModel, one_node
-from benchmarks.ladder_report import table
-from benchmarks.ladder_tasks import read_rows
+from benchmarks.common import RUNS, KeptRows, add_time_limit, parser_for, table
+from benchmarks.invoices.files import LAYOUTS, draw, invent
+from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime
-from lattice.models.local import DEFAULT_MODEL
 from lattice.models.local.files import digest
 from lattice.tables import open_table
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "invoice_payment" / "workflow.yaml"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "invoice_payment" / "workflow.yaml"
 FIRST_SEED = 1000
 """The example was developed on lower seeds, in the first three layouts."""
 
@@ -67,24 +63,19 @@ def report(rows: list[dict[str, Any]]) -> str:
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="what follows `local:`")
+    parser = parser_for(__doc__, model=True)
     parser.add_argument("--rows", type=int, default=18)
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="start no row later")
+    add_time_limit(parser)
     options = parser.parse_args()
-    folder = Path(__file__).parent / "runs" / f"invoices-{digest(options.model)}"
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "rows.jsonl"
-    path.touch()
-    rows, deadline = list(read_rows(path)), time.monotonic() + options.seconds
+    folder = RUNS / f"invoices-{digest(options.model)}"
+    kept = KeptRows(folder / "rows.jsonl")
+    deadline = time.monotonic() + options.seconds
     model = MeteredModel(options.model)
     async with Runtime(models={"SMALL_EXEC": model}, journal=":memory:") as runtime:
-        while len(rows) < options.rows and time.monotonic() < deadline:
-            rows.append(await measure(runtime, model, folder, len(rows)))
-            with path.open("a", encoding="utf-8") as lines:
-                print(json.dumps(rows[-1]), file=lines)
+        while len(kept.rows) < options.rows and time.monotonic() < deadline:
+            kept.add(await measure(runtime, model, folder, len(kept.rows)))
     await model.aclose()
-    print(report(rows[: options.rows]))
+    print(report(kept.rows[: options.rows]))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """The planner on a real model: is each plan the expected one, and does a wrong one say so?
 
-    python benchmarks/planner.py test --out planner.jsonl
+    python -m benchmarks.planner test --out planner.jsonl
 
 Rows are appended to the file, and the same command carries on where it stopped.
 """
 
-import argparse
 import asyncio
 import json
 import tempfile
@@ -15,8 +14,8 @@ from graphlib import TopologicalSorter
 from itertools import permutations
 from pathlib import Path
 
-from planner_tasks import DEV, OFFICES, TEST, From, Has
-
+from benchmarks.common import KeptRows, add_time_limit, parser_for, read_rows
+from benchmarks.planner.tasks import DEV, OFFICES, TEST, From, Has
 from lattice import Planner, Runtime, Verifier
 from lattice.planning.plan import awaited_by
 
@@ -84,8 +83,8 @@ def verdict(plan, is_safe, expected, reads):
 
 
 async def measure(tasks, options, config):
-    rows = options.out.read_text().splitlines() if options.out.exists() else []
-    done, deadline = {json.loads(row)["task"] for row in rows}, time.time() + options.seconds
+    kept = KeptRows(options.out)
+    done, deadline = {row["task"] for row in kept.rows}, time.time() + options.seconds
     tools = [each for office in OFFICES.values() for each in office["tools"]]
     agents = [each for office in OFFICES.values() for each in office["agents"]]
     names = {id(each): getattr(each, "name", None) or each.__name__ for each in tools}
@@ -104,13 +103,12 @@ async def measure(tasks, options, config):
             report = await Verifier(runtime).verify_plan(plan)
             found = verdict(plan, report.is_safe, expected, reads)
             row = {"task": text, "office": name, "verdict": found, "seconds": round(seconds, 1)}
-            with options.out.open("a") as file:
-                print(json.dumps(row | {"plan": plan.to_json()}), file=file)
+            kept.add(row | {"plan": plan.to_json()})
             print(f"{found:32} {seconds:5.1f} s  {text!r}", flush=True)
 
 
 def summarise(path, total):
-    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    rows = list(read_rows(path))
     print(f"\n{len(rows)} of {total} tasks")
     for found, count in sorted(Counter(row["verdict"] for row in rows).items()):
         offices = Counter(row["office"] for row in rows if row["verdict"] == found)
@@ -121,12 +119,12 @@ def summarise(path, total):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("split", choices=["dev", "test"])
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--model", default="local:HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=1e9, help="start no task after this long")
+    add_time_limit(parser)
     options = parser.parse_args()
     tasks = DEV if options.split == "dev" else TEST
     with tempfile.TemporaryDirectory() as folder:

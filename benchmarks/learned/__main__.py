@@ -5,7 +5,6 @@
 Each finished piece is kept under benchmarks/runs/, so the same command carries on after a stop.
 """
 
-import argparse
 import json
 import random
 import subprocess
@@ -17,17 +16,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from benchmarks import learned_guarantee, recorded
-from benchmarks.learned_report import report
-from lattice.models.local import DEFAULT_MODEL
+from benchmarks import recorded
+from benchmarks.common import RUNS, Row, parser_for, read_rows
+from benchmarks.learned.guarantee import over_splits, with_even_errors
+from benchmarks.learned.report import report
+from tests.support import COMMAND
 
 CALIBRATION_ROWS = 1000
 POOL = 5000
 SNIPS = ["snips_book_restaurant", "snips_get_weather", "snips_search_creative_work"]
-
-Row = dict[str, Any]
 
 
 @dataclass
@@ -41,7 +39,7 @@ class Project:
     def rows(self, task: str, part: str) -> list[Row]:
         """While developing, the last fifth of `train` stands in for `test`."""
         file = self.data / task / f"{'train' if self.develop else part}.jsonl"
-        rows = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
+        rows = list(read_rows(file))
         if not self.develop:
             return rows
         return rows[: -len(rows) // 5] if part == "train" else rows[-len(rows) // 5 :]
@@ -68,15 +66,7 @@ class Project:
         self.workflow(node, bare, output)
 
     def lattice(self, command: str, *args: object) -> tuple[list[Row], str]:
-        line = [
-            sys.executable,
-            "-m",
-            "lattice.cli",
-            command,
-            "flow.json",
-            *map(str, args),
-            "--json",
-        ]
+        line = [*COMMAND, command, "flow.json", *map(str, args), "--json"]
         done = subprocess.run(line, cwd=self.folder, capture_output=True, encoding="utf-8")
         if not done.stdout:
             raise SystemExit(f"lattice {command} failed:\n{done.stderr}")
@@ -172,9 +162,7 @@ def guarantee(project: Project) -> Row:
             (out["confidence"], out["label"] == row["expected"]["label"]) for out, row in outputs
         ]
 
-    return learned_guarantee.over_splits(
-        answers(rest[:POOL]), answers(project.rows("banking77", "test"))
-    )
+    return over_splits(answers(rest[:POOL]), answers(project.rows("banking77", "test")))
 
 
 def drift(task: str, project: Project) -> Row:
@@ -201,20 +189,18 @@ def pieces(model: str) -> Iterator[tuple[str, Callable[[Project], Row]]]:
     yield from ((f"clinc150_tuned/{n}", partial(none_fits_tuned, n)) for n in range(3))
     yield from ((f"snips/{task}", partial(slots, task)) for task in SNIPS)
     yield "guarantee", guarantee
-    yield "guarantee/even", lambda _: {"rows": learned_guarantee.with_even_errors()}
+    yield "guarantee/even", lambda _: {"rows": with_even_errors()}
     yield from ((f"drift/{task}", partial(drift, task)) for task in ("banking77", "clinc150"))
     yield "embedded", partial(embedded, model)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="a folder with a folder for each data set")
+    parser = parser_for(__doc__, data=True, model=True)
     parser.add_argument("--only", nargs="+", help="rows, such as snips, or pieces: cascade/0")
     parser.add_argument("--again", action="store_true", help="do not reuse finished pieces")
     parser.add_argument("--develop", action="store_true", help="score on rows held out of train")
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="the embedded model to tune with")
     options = parser.parse_args()
-    kept = Path(__file__).parent / "runs" / f"learned{'-develop' * options.develop}.json"
+    kept = RUNS / f"learned{'-develop' * options.develop}.json"
     kept.parent.mkdir(exist_ok=True)
     done = json.loads(kept.read_text("utf-8")) if kept.exists() else {}
     for name, piece in pieces(options.model):

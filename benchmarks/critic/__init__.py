@@ -1,0 +1,1 @@
+"""The default critic on a real model."""

@@ -1,0 +1,1 @@
+"""The invoice example on files that it has not seen."""

@@ -1,0 +1,1 @@
+"""The ladder beside Instructor and schema-constrained decoding."""

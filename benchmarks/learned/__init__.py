@@ -1,0 +1,1 @@
+"""The learned tier's accuracy, guarantee and drift warning."""

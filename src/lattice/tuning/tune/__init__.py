@@ -1,0 +1,1 @@
+"""`lattice tune`: chooses each node's rungs and thresholds, and guarantees an error."""

@@ -9,8 +9,8 @@ from lattice.tables import Blank, ResultWriter, open_table
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".json", ".xlsx"]
 
 
-def write(path, columns, rows, **options):
-    with ResultWriter(path, columns, **options) as writer:
+def write(path, columns, rows):
+    with ResultWriter(path, columns) as writer:
         for row in rows:
             writer.write(row)
     return path
@@ -88,5 +88,14 @@ def test_a_failure_leaves_the_earlier_file_and_nothing_else(saved, tmp_path, suf
 )
 def test_a_path_that_cannot_be_written_fails_at_once(tmp_path, name, cause):
     (tmp_path / "folder.csv").mkdir()
-    with pytest.raises(FileError, match=cause):
-        ResultWriter(tmp_path / name, ["a"])
+    with pytest.raises(FileError, match=cause), ResultWriter(tmp_path / name, ["a"]):
+        pytest.fail("rows would be run for nothing")
+
+
+def test_results_that_cannot_take_their_place_are_kept(tmp_path):
+    with pytest.raises(FileError) as raised, ResultWriter(tmp_path / "r.csv", ["a"]) as writer:
+        writer.write([1])
+        (tmp_path / "r.csv").mkdir()
+    (kept,) = tmp_path.glob(".*.csv")
+    assert str(kept) in raised.value.fix
+    assert kept.read_text("utf-8-sig").split() == ["a", "1"]

@@ -24,7 +24,7 @@ from lattice.runtime.typed_answers import (
     whole_answer,
     word_of,
 )
-from lattice.tables import Form, Style, match_key
+from lattice.tables import Form, Style, is_blank, match_key
 
 REQUEST_ID, CANDIDATE = "request_id", "candidate"
 
@@ -116,11 +116,7 @@ def _rows(form: Form) -> Iterator[tuple[str, dict[str, Json], str | None]]:
     for record in form:
         cells = record.content if isinstance(record.content, dict) else {}
         columns.update(map(_key, cells))
-        held = {
-            column: cell
-            for column, cell in cells.items()
-            if cell is not None and not (isinstance(cell, str) and not cell.strip())
-        }
+        held = {column: cell for column, cell in cells.items() if not is_blank(cell)}
         yield record.where, held, record.error
     columns.update(map(_key, form.columns))
     for name in (REQUEST_ID, ANSWER):

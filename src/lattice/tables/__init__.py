@@ -9,6 +9,7 @@ from lattice.tables.drafts import Draft
 from lattice.tables.example_edits import EDITABLE, edited_examples
 from lattice.tables.examples import MODEL, PERSON, ExampleRow, example_rows, read_examples
 from lattice.tables.forms import Blank, Form
+from lattice.tables.grid import is_blank
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
 from lattice.tables.results import ResultWriter
@@ -32,6 +33,7 @@ __all__ = [
     "convert_json",
     "edited_examples",
     "example_rows",
+    "is_blank",
     "match_key",
     "open_table",
     "read_examples",

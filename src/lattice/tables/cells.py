@@ -84,9 +84,9 @@ class Converter:
 
     @cached_property
     def fields(self) -> dict[str, "Converter"]:
-        required = dict.fromkeys(self.schema.get("required", ()), True)
         declared = self.schema.get("properties", {})
-        return {name: Converter(each) for name, each in (declared | required | declared).items()}
+        names = [*declared, *self.schema.get("required", ())]
+        return {name: Converter(declared.get(name, True)) for name in names}
 
     @cached_property
     def _item(self) -> "Converter":

@@ -24,14 +24,14 @@ _FORMULA = re.compile(r"'*(?:\s*[=+@]|\s*-(?![\d.,]*\Z)|[\t\r])")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 
 
-def guard(text: str) -> str:
+def _guard(text: str) -> str:
     """Text that a spreadsheet would run as a formula, behind an apostrophe."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def cell_text(cell: Json, separator: str) -> str:
     if cell is None or isinstance(cell, str):
-        return guard(cell or "")
+        return _guard(cell or "")
     text = as_text(cell)
     # Without commas between its cells, nothing says that 1.234 is not a thousand and more.
     doubtful = separator != "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)

@@ -10,6 +10,8 @@ from typing import Self
 
 from lattice.lir.errors import FileError
 
+_USUAL_FIX = "check that its folder exists and has room, and that it is not open"
+
 
 class Draft:
     """A file beside `path`, with its extension. It is gone after its `with` block."""
@@ -18,9 +20,10 @@ class Draft:
         self._name = str(path)
         self._target = Path(os.path.realpath(path))
         self.path = self._target.with_name(f".{secrets.token_hex(4)}.partial{path.suffix}")
+        self._is_kept = False
 
     def __enter__(self) -> Self:
-        with self._writing():
+        with self.writing():
             if self._target.exists():
                 self._target.open("r+b").close()  # Fails if read-only, or open in Excel.
             self.path.touch(exist_ok=False)
@@ -29,31 +32,32 @@ class Draft:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.path.unlink(missing_ok=True)
+        if not self._is_kept:
+            self.path.unlink(missing_ok=True)
 
     def create(self) -> None:
         """Make the file itself, empty, and its folder."""
-        with self._writing():
+        with self.writing():
             self._target.parent.mkdir(parents=True, exist_ok=True)
             self._target.touch()
 
     def write(self, content: bytes) -> None:
-        with self._writing(), self.path.open("wb") as file:
+        with self.writing(), self.path.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
 
-    def publish(self) -> None:
-        with self._writing():
+    def publish(self, *, keep_on_failure: bool = False) -> None:
+        self._is_kept = keep_on_failure
+        kept = f"close it in other programs; the results are in {self.path}"
+        with self.writing(kept if keep_on_failure else _USUAL_FIX):
             self.path.replace(self._target)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self, fix: str = _USUAL_FIX) -> Iterator[None]:
+        """Turns the system's errors into one that names the file."""
         try:
             yield
         except OSError as error:
-            raise FileError(
-                f"cannot write it: {error.strerror or error}",
-                where=self._name,
-                fix="check that its folder exists and has room, and that it is not open",
-            ) from None
+            problem = f"cannot write it: {error.strerror or error}"
+            raise FileError(problem, where=self._name, fix=fix) from None

@@ -13,7 +13,7 @@ def match_key(name: str) -> str:
 
 
 def field_name(header: str) -> str:
-    """ "Order ID" and "orderId" as `order_id`."""
+    """Gives `order_id` for "Order ID" and for "orderId"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
     words = (word for word in re.split(r"[\s!-/:-@\[-`{-~]+", spaced.lower()) if word)
     return "_".join(words) or header

@@ -3,18 +3,16 @@
 import csv
 import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from io import StringIO
 from pathlib import Path
-from types import TracebackType
 from typing import BinaryIO, Protocol, Self
 
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, compact
 from lattice.tables.delimited import cell_text
+from lattice.tables.drafts import Draft
 from lattice.tables.forms import Blank
 from lattice.tables.names import distinct
 
@@ -36,54 +34,38 @@ class ResultWriter:
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self._path = path
         self._columns = distinct(columns)
-        self._target = Path(os.path.realpath(path))
-        self._draft = self._target.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.partial")
+        self._draft = Draft(path)
         if path.suffix.lower() not in _SUFFIXES:
             raise FileError(
                 "its extension is not one that Lattice writes",
                 where=str(path),
                 fix=f"end the name with one of {', '.join(_SUFFIXES)}",
             )
-        with self._writing():
-            if self._target.exists():
-                self._target.open("r+b").close()  # Fails if read-only, or open in Excel.
-            self._draft.touch(exist_ok=False)
-            self._draft.unlink()
 
     def __enter__(self) -> Self:
-        with self._writing():
-            self._file = self._draft.open("xb")
-            if self._target.exists():
-                shutil.copymode(self._target, self._draft)
+        with ExitStack() as stack, self._draft.writing():
+            self._file = stack.enter_context(self._draft).path.open("wb")
+            stack.callback(self._close)
             self._format = self._start()
+            self._cleanup = stack.pop_all()
         return self
 
     def write(self, cells: Sequence[Json]) -> None:
         if len(cells) != len(self._columns):
             raise ValueError(f"{len(cells)} cells for {len(self._columns)} columns")
-        with self._writing():
+        with self._draft.writing():
             self._format.write(cells)
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if error is not None:
-            self._format.abandon()
-            self._discard()
-            return
-        try:
-            with self._writing(), self._file:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            if failure is not None:
+                self._format.abandon()
+                return
+            with self._draft.writing(), self._file:
                 self._format.finish()
                 self._file.flush()
                 os.fsync(self._file.fileno())
-        except BaseException:
-            self._discard()
-            raise
-        with self._writing(f"close it in other programs; the results are in {self._draft}"):
-            self._draft.replace(self._target)
+            self._draft.publish(keep_on_failure=True)
 
     def _start(self) -> _Format:
         match self._path.suffix.lower():
@@ -96,20 +78,9 @@ class ResultWriter:
             case suffix:
                 return _Delimited(self._file, self._columns, "," if suffix == ".csv" else "\t")
 
-    def _discard(self) -> None:
+    def _close(self) -> None:
         with suppress(OSError):  # On a full disk, closing fails as the write did.
             self._file.close()
-        self._draft.unlink(missing_ok=True)
-
-    @contextmanager
-    def _writing(
-        self, fix: str = "check that its folder exists and has room, and that it is not open"
-    ) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            message = f"cannot write it: {error.strerror or error}"
-            raise FileError(message, where=str(self._path), fix=fix) from None
 
 
 def _encode(text: str) -> bytes:

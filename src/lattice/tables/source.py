@@ -63,7 +63,7 @@ def row_too_long(where: str) -> FileError:
     )
 
 
-def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+def check_size(path: Path, limit: int) -> None:
     with reading(path):
         status = path.stat()
     if not stat.S_ISREG(status.st_mode):

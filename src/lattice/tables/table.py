@@ -89,6 +89,7 @@ class Table:
         self._keys = dict.fromkeys(self.columns)
         self._fields = set(map(match_key, converter.fields))
         self._styles = {"": Style(locale, source.habits)}
+        """By column. The one with no name is the whole file's."""
         self._binding = lru_cache(maxsize=256)(self._bind)
 
         if source.headers:

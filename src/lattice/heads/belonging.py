@@ -14,10 +14,14 @@ from lattice.heads.calibration import Prior, fit_odds
 from lattice.heads.ridge import Evidence
 
 _USUAL_GAP, _LEAST_GAP = 0.28, 0.15
+"""How much better than everyday texts the examples fit. It is the unit of standing."""
 _USUAL_LINE, _LINES, _SHARE_BELOW = 0.22, (0.25, 0.5), 0.045
+"""The line with no examples, its limits with many, and the share of them that it may cut off."""
 _STRANGE_LINE = 0.12
 _PRIOR_EXAMPLES = 3
+"""The usual values count as much as this many examples."""
 _STEEPNESS, _LIKE_OTHERWISE = (3.5, 9.5), 3.0
+"""Starting weights: of standing, with no examples and with many; of likeness to `otherwise`."""
 _SPREADS = (0.5, 2.0, 2.0)
 _MOST_FITTING_PER_NONE = 4
 

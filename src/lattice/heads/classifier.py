@@ -15,21 +15,22 @@ from lattice.heads.belonging import chance_of_none, fit_belonging, fit_strangene
 from lattice.heads.calibration import Prior, fit_choice
 from lattice.heads.reading import Reader
 from lattice.heads.ridge import Evidence, Ridge
-from lattice.heads.syllabus import RANKED, names_of, rows_of
+from lattice.heads.syllabus import RANKED, count_fitting, names_of, rows_of
 
 _WHICH = Prior((0.5, 2.4, 3.5, 2.8), (1.5, 0.5, 2.5, 1.5))
+"""For a label's score, the log of that, its nearest example and its name."""
 
 
 class Classifier:
     def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
         self._names, self._reader = names_of(lesson), reader
-        self._count = len(self._names) - (lesson.otherwise is not None)
+        self._count = count_fitting(lesson)
         self._ridge = Ridge(arrays)
 
     @staticmethod
     def fit(lesson: Lesson, reader: Reader) -> Arrays:
         names = names_of(lesson)
-        count = len(names) - (lesson.otherwise is not None)
+        count = count_fitting(lesson)
         ridge, rows, evidence = Ridge.fit(rows_of(lesson), len(names), reader, names)
         truths = np.array([row.labels[0] for row in rows], int)
         fits = truths < count

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
+from threadpoolctl import threadpool_limits
 
 from lattice.heads.arrays import Array, Floats
 
@@ -79,9 +80,11 @@ class Crf:
             slope[tags:] = slope[tags:] @ kinship
             return total - right + _PENALTY * (flat @ flat) / 2, slope.ravel() + _PENALTY * flat
 
-        first = np.zeros(shape)
+        first = np.zeros(shape).ravel()
         options = {"maxiter": _STEPS, "maxcor": 6, "ftol": 1e-4}
-        found = optimize.minimize(cost, first.ravel(), jac=True, method="L-BFGS-B", options=options)
+        # NumPy and SciPy take turns here, and each has a pool of threads that spin as they wait.
+        with threadpool_limits(1, "blas"):
+            found = optimize.minimize(cost, first, jac=True, method="L-BFGS-B", options=options)
         return cls(weights_of(found.x).astype(np.float32), dense_size)
 
     def scores(self, dense: Floats, cues: sparse.csr_array) -> Array:

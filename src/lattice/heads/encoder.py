@@ -81,6 +81,7 @@ class Encoder:
         self._is_stopped = True
 
     def carry_on(self) -> None:
+        """Long work calls this between its steps."""
         if self._is_stopped:
             raise CancelledError
 

@@ -16,10 +16,11 @@ from lattice.heads.belonging import fit_strangeness, strangeness
 from lattice.heads.calibration import Prior, fit_odds
 from lattice.heads.reading import Reader, words_of
 from lattice.heads.ridge import Evidence, Ridge, Row
-from lattice.heads.syllabus import RANKED, names_of, rows_of
+from lattice.heads.syllabus import RANKED, count_fitting, names_of, rows_of
 from lattice.lir.values import Json
 
 _APPLIES = Prior((-2.6, -1.0, 10.0, -1.0, 5.0, 5.5, 7.5), (1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.5))
+"""For a constant, and then each of `_features`."""
 _FOLDS, _ENOUGH_TRIALS, _MOST_TRIALS = 8, 400, 1000
 _CLAUSE_END = re.compile(r"(?<=[.!?;,]\s)|(?<=[\n。！？])|(?=\s(?:and|but|also|plus)\s)")
 _SHORTEST_CLAUSE, _MOST_CLAUSES = 3, 16
@@ -28,13 +29,13 @@ _SHORTEST_CLAUSE, _MOST_CLAUSES = 3, 16
 class MultiLabel:
     def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
         self._names, self._reader = names_of(lesson), reader
-        self._count = len(self._names) - (lesson.otherwise is not None)
+        self._count = count_fitting(lesson)
         self._ridge = Ridge(arrays)
 
     @staticmethod
     def fit(lesson: Lesson, reader: Reader) -> Arrays:
         names, rows = names_of(lesson), rows_of(lesson)
-        count = len(names) - (lesson.otherwise is not None)
+        count = count_fitting(lesson)
         ridge, sample, left_out = Ridge.fit(rows, len(names), reader, names)
         fits = np.array([any(label < count for label in row.labels) for row in sample], bool)
         strange = fit_strangeness(left_out.only(fits), ridge.weigh_strays(reader), count)

@@ -20,11 +20,14 @@ from lattice.heads.reading import BUCKETS, Reader, present, terms
 
 CELL_SIZE = 5000
 _CORE_SIZE = 1500
+"""Texts for each centre. A cell is larger, so cells overlap."""
+_CELLS_IN_MEMORY = 12  # Each takes about 20 MB.
 _MOST_LEFT_OUT = 3000
 _BLOCK = 256
 _NEAREST = 10
 _MIDDLE_WEIGHT, _WORDS_WEIGHT = 0.5, 0.12
 _NOISE, _MODEL_NOISE = 0.06, 0.4
+"""How far the fit may stray from an example that a person labelled, and one that a model did."""
 
 
 class Row(NamedTuple):
@@ -181,7 +184,7 @@ class Ridge:
             self._targets[members].tocsc(),
             self.arrays["places"][members],
         )
-        if len(self._cells) < 12:  # Each takes about 20 MB.
+        if len(self._cells) < _CELLS_IN_MEMORY:
             self._cells[number] = cell
         return cell
 

@@ -27,7 +27,7 @@ class Store:
         self._folder = (cache or cache_folder()) / "heads"
 
     def read(self, key: str) -> Arrays | None:
-        file = self._file(key, "npz")
+        file = self._file(key)
         try:
             with file.open("rb") as source, np.load(source, allow_pickle=False) as archive:
                 arrays = dict(archive)
@@ -38,7 +38,7 @@ class Store:
         return arrays
 
     def write(self, key: str, arrays: Arrays) -> None:
-        file = self._file(key, "npz")
+        file = self._file(key)
         with suppress(OSError):
             _replace(file, lambda target: np.savez(target, allow_pickle=False, **arrays))
             self._trim(file)
@@ -54,8 +54,8 @@ class Store:
             data = json.dumps(note).encode()
             _replace(self._folder / f"{key}.json", lambda target: target.write(data))
 
-    def _file(self, key: str, suffix: str) -> Path:
-        return self._folder / f"{key}-v{HEADS_VERSION}.{suffix}"
+    def _file(self, key: str) -> Path:
+        return self._folder / f"{key}-v{HEADS_VERSION}.npz"
 
     def _trim(self, keep: Path) -> None:
         """Delete what was used longest ago."""

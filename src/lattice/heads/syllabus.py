@@ -7,12 +7,18 @@ from lattice.heads.reading import spelled_out
 from lattice.heads.ridge import Row
 
 RANKED = 10
+"""How many of the likeliest labels or options a guess lists."""
 
 
 def names_of(lesson: Lesson) -> list[str]:
     """The labels, with `otherwise` last."""
     names = [each.name for each in lesson.labels if each.name != lesson.otherwise]
     return names if lesson.otherwise is None else [*names, lesson.otherwise]
+
+
+def count_fitting(lesson: Lesson) -> int:
+    """How many labels there are besides `otherwise`."""
+    return sum(each.name != lesson.otherwise for each in lesson.labels)
 
 
 def rows_of(lesson: Lesson) -> list[Row]:

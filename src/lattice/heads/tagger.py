@@ -23,7 +23,7 @@ from lattice.heads.words import Words, read_words, spans_of_words
 Span = tuple[int, int, int]
 """A field's number, a start and an end."""
 
-MOST_WORDS = 60_000
+_MOST_WORDS = 60_000
 _WORDS_WITH_VARIANTS = 12_000
 _MOST_VARIANTS = 3
 _MOST_CUES, _CUE_WEIGHT = 30_000, 0.8
@@ -71,7 +71,7 @@ class Tagger:
                 scores = crf.scores(data.dense[words], data.cues[words])
                 found, chance = _decode(crf, scores, lesson.fields)
                 trials.append((chance, found == _runs(data.tags[words])))
-            if len(trials) >= _ENOUGH_TRIALS or len(data.tags) > MOST_WORDS // 2:
+            if len(trials) >= _ENOUGH_TRIALS or len(data.tags) > _MOST_WORDS // 2:
                 break
         chances, truths = np.array(trials).reshape(-1, 2).T
         return arrays | {
@@ -161,8 +161,8 @@ def _odds(chances: Array) -> Array:
 
 
 def _chosen(lesson: Lesson) -> dict[int, _Marked]:
-    """As many examples as fit in `MOST_WORDS`, by place: people's first, and the newest first."""
-    chosen, seen, room = {}, set(), MOST_WORDS
+    """As many examples as fit in `_MOST_WORDS`, by place: people's first, and the newest first."""
+    chosen, seen, room = {}, set(), _MOST_WORDS
     for place, (text, answer, _) in sorted(
         enumerate(lesson.examples), key=lambda each: (each[1].by_model, -each[0])
     ):

@@ -125,3 +125,11 @@ def test_a_run_that_ended_unsure_is_not_shown_as_failed(office, visit):
     expect(cells.nth(1)).to_have_text("Unsure")
     expect(cells.nth(2)).to_contain_text("subject: Printer")
     expect(cells.nth(2)).to_contain_text("floor: 0")
+
+
+def test_a_tall_graph_shows_the_block_that_its_run_has_reached(office, visit):
+    chain = "".join(f"  n{n + 1}: {{op: PACK, value: 1, after: n{n}}}\n" for n in range(20))
+    last = "  last: {op: HUMAN, ask: Well, after: n20}\n"
+    office.project.workflow(f"nodes:\n  n0: {{op: PACK, value: 1}}\n{chain}{last}output: 1", "tall")
+    page = visit(office, f"/run?file=tall.yaml&run={office.run('tall.yaml')['run_id']}")
+    expect(page.locator("[data-node=last][data-state=waiting]")).to_be_in_viewport()

@@ -59,6 +59,7 @@ function starter(project: Project, op: string, { scope, after }: Spot): JsonObje
   const nearest = seen[0]?.text ?? "$in";
   const source = seen.find(({ schema }) => schema.type === "string" && !schema.enum)?.text;
   const input = source ?? (scope ? nearest : "$in");
+  const [agent, otherAgent] = project.catalogue.agents;
   const body = { nodes: {}, output: null };
   const field = { type: "string", maxLength: 100 };
   const starters: Record<string, JsonObject> = {
@@ -70,13 +71,14 @@ function starter(project: Project, op: string, { scope, after }: Spot): JsonObje
     LLM_CHOOSE: { input, from: first("array") ?? null },
     LLM_WRITE: { input, instruction: "Summarise this.", max_words: 60 },
     HUMAN: { ask: "Go ahead?" },
-    AGENT: { task: input },
+    AGENT: { task: input, ...(agent && !otherAgent && { agent: agent.name }) },
+    CALL: { input: "$in" },
     SWITCH: { value: nearest },
     MAP: { over: first("array") ?? null, max_items: 100, body },
     LOOP: { until: true, max_rounds: 3, body },
     FAIL: { message: "This input cannot be handled." },
     PACK: { value: nearest },
-    MERGE: { join: "any", values: [nearest] },
+    MERGE: { join: "any", values: [nearest], strategy: "first" },
   };
   return starters[op] ?? {};
 }

@@ -33,6 +33,7 @@ const MARGIN = 32;
 /** A graph that fits only below this zoom is shown from its top, where it can still be read. */
 const READABLE = 0.55;
 const MOST_DRAWN = 300;
+const BUSY = ["running", "waiting", "in_doubt"];
 
 type Props = Pick<Shown, "selected" | "onSelect" | "lit"> & {
   outline: Outline;
@@ -54,8 +55,9 @@ function Canvas({ outline, states = {}, selected, onSelect, lit, editing }: Prop
   const written = useMemo(() => JSON.stringify(outline), [outline]);
   const layout = useMemo(() => layOut(JSON.parse(written)), [written]);
   const { nodes, edges } = useMemo(() => elementsOf(layout), [layout]);
-  const { frame, isMoved, fit, reveal, flow } = useView(layout, selected);
   const stateOf = (path: string) => (Object.hasOwn(states, path) ? states[path] : undefined);
+  const busy = layout.nodes.findLast(({ path }) => BUSY.includes(stateOf(path)?.state ?? ""));
+  const { frame, isMoved, fit, reveal, flow } = useView(layout, selected, busy?.path);
 
   function drop(event: DragEvent) {
     const op = event.dataTransfer.getData(OP_TYPE);
@@ -122,8 +124,8 @@ function Canvas({ outline, states = {}, selected, onSelect, lit, editing }: Prop
   );
 }
 
-/** Keeps the whole graph in view until the user moves it, and the selected block always. */
-function useView(layout: Layout, selected: string | null | undefined) {
+/** Keeps the graph, or else its busy block, in view until the user moves it; the selected always. */
+function useView(layout: Layout, selected: string | null | undefined, busy: string | undefined) {
   const flow = useReactFlow();
   const frame = useRef<HTMLElement>(null);
   const isMoved = useRef(false);
@@ -157,17 +159,19 @@ function useView(layout: Layout, selected: string | null | undefined) {
     if (moved.x !== x || moved.y !== y) flow.setViewport({ ...moved, zoom });
   }
 
+  const wanted = () => selected ?? (isMoved.current ? undefined : busy);
   const adjust = useEffectEvent(async () => {
     if (!isMoved.current) await fit(READABLE);
-    reveal(selected);
+    reveal(wanted());
   });
   useEffect(() => {
     const observer = new ResizeObserver(() => adjust());
     if (frame.current) observer.observe(frame.current);
     return () => observer.disconnect();
   }, [layout]);
-  const follow = useEffectEvent(reveal);
-  useEffect(() => follow(selected), [selected]);
+  const follow = useEffectEvent(() => reveal(wanted()));
+  const target = selected ?? busy;
+  useEffect(() => void (target && follow()), [target]);
   return { frame, isMoved, fit, reveal, flow };
 }
 

@@ -65,7 +65,8 @@ export function Ticked({ text }: { text: string }) {
 /** Says what went wrong, where, and how to fix it. Nothing is shown without an error. */
 export function ErrorNotice({ error, retry }: { error: unknown; retry?: () => void }) {
   if (!error) return null;
-  const { where, fix } = error instanceof ApiError ? error : { where: null, fix: null };
+  // A check's report points into lines of the file, so its columns must line up.
+  const { code, where, fix }: Partial<ApiError> = error instanceof ApiError ? error : {};
   const message = error instanceof Error ? error.message : String(error);
   const action = retry && (
     <Button small onClick={retry}>
@@ -74,7 +75,7 @@ export function ErrorNotice({ error, retry }: { error: unknown; retry?: () => vo
   );
   return (
     <Notice tone="bad" action={action}>
-      <p>
+      <p className={code === "check" ? "mono" : undefined}>
         {where && <strong>{where}: </strong>}
         <Ticked text={message} />
       </p>

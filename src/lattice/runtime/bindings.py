@@ -26,7 +26,7 @@ from lattice.runtime.memory import ScopedMemory
 from lattice.runtime.memory_setup import configured_memory, memory_tools
 from lattice.runtime.model_setup import ModelSettings, build_model, settings_for
 from lattice.runtime.pacing import PacedModel
-from lattice.runtime.route_calls import Routing
+from lattice.runtime.routing import Routing
 from lattice.runtime.stores import Stores
 from lattice.runtime.tool_setup import configured_servers, configured_tools
 from lattice.tools.python import PythonTool

@@ -4,65 +4,21 @@ A decision is committed with its effect's result, and a reward with its step's e
 keeps both of a pair or neither, and no step is rewarded twice.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from lattice.contracts import events
 from lattice.contracts.codec import request_json
 from lattice.contracts.effects import Address, Returned, Route
 from lattice.contracts.events import Event
-from lattice.contracts.heads import Embedder
-from lattice.contracts.journal import DecisionRecord
-from lattice.lir.errors import needing_extra
 from lattice.lir.values import Json, to_usd
-from lattice.runtime.embedding import chosen_in
+from lattice.runtime.checking import Runnable
 from lattice.runtime.history import History, enclosing
 from lattice.runtime.log import RunLog
-from lattice.runtime.router_setup import RouterSettings, new_bandit, stored_name
-from lattice.runtime.stores import Stores
-
-if TYPE_CHECKING:
-    from lattice.routing.saved import SavedBandit
-    from lattice.routing.tasks import TaskReader
-    from lattice.runtime.checking import Runnable
 
 _WORK = ("model", "tool", "agent")
 """The effects whose time counts against an agent. Waiting for a person does not."""
 _NOT_ITS_FAULT = ("cancelled", "budget")
-
-
-class Routing:
-    """One configuration's router, which all its runs share."""
-
-    def __init__(
-        self, settings: RouterSettings, stores: Stores, embedder: Callable[[], Embedder]
-    ) -> None:
-        self.settings = settings
-        self.stores = stores
-        self._embedder = partial(chosen_in, "router", settings.embedder, embedder)
-        self._reader: TaskReader | None = None
-        self._saved: SavedBandit | None = None
-
-    async def decide(
-        self, decision_id: str, task: str, offered: dict[str, tuple[str, ...]], *, explore: bool
-    ) -> tuple[DecisionRecord, str | None]:
-        """`offered` gives each agent's capabilities. The task's type comes back too."""
-        with needing_extra("vectors", "choosing among agents"):
-            from lattice.routing import saved, tasks
-
-        embedder = self._embedder()
-        self._reader = self._reader or tasks.TaskReader(self.settings.task_types)
-        features, kind = await self._reader.read_text(task, embedder)
-        if self._saved is None:
-            size = len(features) - tasks.EXTRA_FEATURES
-            name = stored_name(self.settings, embedder.name, size)
-            self._saved = saved.SavedBandit(new_bandit(self.settings, size), name)
-        self._saved.catch_up(self.stores.journal.routers, may_write=not self.stores.is_read_only)
-        suited = [agent for agent, capabilities in offered.items() if kind in capabilities]
-        agent, estimates = self._saved.bandit.choose(features, list(offered), suited, explore)
-        return self._saved.record(decision_id, agent, features, estimates), kind
 
 
 @dataclass(slots=True)
@@ -97,7 +53,7 @@ def _is_route(event: Event) -> bool:
 
 
 class RouteCalls:
-    def __init__(self, log: RunLog, runnable: "Runnable", history: History) -> None:
+    def __init__(self, log: RunLog, runnable: Runnable, history: History) -> None:
         self._log = log
         self._agents = runnable.program.agents
         self._routing = runnable.bindings.routing

@@ -35,7 +35,9 @@ class SqliteDatabase(Database):
         """With no path, the database is in memory."""
         self.name = str(path or ":memory:")
         try:
-            self._connection = sqlite3.connect(self.name, BUSY_SECONDS, isolation_level=None)
+            self._connection = sqlite3.connect(
+                self.name, timeout=BUSY_SECONDS, isolation_level=None
+            )
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from None
         try:

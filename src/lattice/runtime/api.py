@@ -1,11 +1,13 @@
 """`Runtime`: what the commands do, from Python."""
 
 import asyncio
+import json
 import os
 import time
 import warnings
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -17,7 +19,7 @@ from lattice.contracts.journal import RunRecord
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.python_types import to_json
-from lattice.lir.values import Json
+from lattice.lir.values import Json, compact
 from lattice.runtime import (
     answering,
     batches,
@@ -65,6 +67,7 @@ class Runtime:
         await self._engine.aclose()
 
     async def check(self, workflow: Workflow) -> Report:
+        """Compile and prove it, as `run` does first. Nothing is called."""
         return self._engine.check(workflow).report
 
     async def run(
@@ -104,6 +107,7 @@ class Runtime:
         again: bool = False,
     ) -> AsyncIterator[Run]:
         """A run for each row of a file, in order. The same workflow and file continue a batch."""
+        _refuse_negative(limit=limit, concurrency=concurrency)
         engine, source = self._engine, batches.Source(Path(path))
         runnable, caps = engine.check(workflow).runnable(), Caps.of(max_usd, max_tokens)
         table = source.open(runnable.program)
@@ -116,14 +120,17 @@ class Runtime:
             async for _row, run in rows:
                 yield self._view(run)
 
-    async def export(self, batch_id: str, path: FilePath) -> None:
-        results.export(self._engine, batch_id, Path(path))
+    async def export(self, batch_id: str, path: FilePath) -> int:
+        """Write a batch's results as they now stand, and say how many rows there are."""
+        return results.export(self._engine, batch_id, Path(path))
 
     async def get(self, run: Run | str) -> Run:
+        """The run as it now stands."""
         return self._view(self._find(run))
 
     async def runs(self, workflow: Workflow | str | None = None, *, limit: int = 50) -> list[Run]:
         """The latest ones, oldest first. A limit of 0 gives all."""
+        _refuse_negative(limit=limit)
         latest = self._engine.journal.runs.latest(limit or None, _name_of(workflow))
         return [self._view(each) for each in latest]
 
@@ -134,7 +141,8 @@ class Runtime:
             goes_on = is_live(journal, run_id)
             for event in journal.runs.events(run_id, after):
                 after = event.seq
-                yield event
+                # Events that were read together share their large values.
+                yield replace(event, data=json.loads(compact(event.data)))
             if not goes_on:
                 return
             await asyncio.sleep(_FOLLOW_SECONDS)
@@ -162,6 +170,7 @@ class Runtime:
         return grouped(add_up(self._engine.journal, _name_of(workflow), began), names)
 
     async def inbox(self, workflow: Workflow | str | None = None) -> list[mailbox.Request]:
+        """The questions that wait for a person, oldest first."""
         return list(mailbox.open_questions(self._engine.journal, _name_of(workflow)))
 
     async def export_inbox(self, path: FilePath, workflow: Workflow | str | None = None) -> int:
@@ -203,6 +212,7 @@ class Runtime:
         max_usd: float | None = None,
         max_tokens: int | None = None,
     ) -> Run:
+        """Carry on until it ends or must wait. With `failed`, failed steps are tried afresh."""
         caps = Caps.of(max_usd, max_tokens)
         record = await recovery.resume(self._engine, self._find(run), failed=failed, caps=caps)
         return self._view(record)
@@ -224,6 +234,7 @@ class Runtime:
         return runs
 
     async def cancel(self, run: Run | str) -> Run:
+        """Stop it for good, once its tool calls under way are back."""
         return self._view(await recovery.cancel(self._engine, self._find(run)))
 
     async def resolve(
@@ -263,6 +274,7 @@ class Runtime:
 
     async def prune(self, *, older_than_days: float) -> int:
         """Delete runs that ended that long ago, and say how many."""
+        _refuse_negative(older_than_days=older_than_days)
         return self._engine.journal.prune(time.time() - older_than_days * 86400)
 
     def _begin(self, workflow: Workflow, given: object, caps: Caps) -> str:
@@ -282,6 +294,12 @@ class Runtime:
 def engine_of(runtime: Runtime) -> Engine:
     """For the parts of Lattice that a user may point at an open runtime."""
     return runtime._engine
+
+
+def _refuse_negative(**numbers: float | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and not number >= 0:
+            raise UsageError(f"`{name}` cannot be {number}", fix="give a number that is 0 or more")
 
 
 def _name_of(workflow: Workflow | str | None) -> str | None:

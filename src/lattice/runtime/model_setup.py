@@ -45,7 +45,7 @@ class ModelSettings(Settings):
     usd_per_mtok: tuple[_Price, _Price] | None = None
     cache_usd_per_mtok: tuple[_Price, _Price] | None = None
     context_tokens: int | None = Field(default=None, ge=256)
-    concurrency: int = Field(default=8, ge=1)
+    concurrency: int | None = Field(default=None, ge=1)
     rpm: int | None = Field(default=None, ge=1)
     tpm: int | None = Field(default=None, ge=1)
     threads: int | None = Field(default=None, ge=1)
@@ -83,7 +83,11 @@ def build_model(settings: ModelSettings, base: Path) -> Model:
     provider, _, name = settings.model.partition(":")
     if provider == "local":
         return LocalModel(
-            name, base=base, context_tokens=settings.context_tokens, threads=settings.threads
+            name,
+            base=base,
+            context_tokens=settings.context_tokens,
+            threads=settings.threads,
+            concurrency=settings.concurrency,
         )
-    own = settings.model_dump(exclude={"model", "rpm", "tpm", "threads"})
+    own = settings.model_dump(exclude={"model", "rpm", "tpm", "threads"}, exclude_none=True)
     return _HOSTED[provider](name, **own)

@@ -7,9 +7,10 @@ import io
 import os
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from lattice.cli import (
     authoring,
@@ -28,28 +29,37 @@ from lattice.cli import (
     worker,
 )
 
+_SECTIONS = {
+    "Write a workflow": ("init", "check", "prompt", "compile", "schema", "plan"),
+    "Run it": ("run", "inbox", "answer", "export"),
+    "See what happened": ("runs", "show", "costs", "replay", "fork"),
+    "Recover": ("resume", "resolve", "cancel"),
+    "Improve it": ("eval", "tune", "learn"),
+    "Serve and maintain": ("serve", "mcp", "worker", "prune", "copy-journal"),
+}
+
+
+class _BySection(TyperGroup):
+    """Lists the commands by purpose, each with the whole of its first sentence."""
+
+    def format_commands(self, ctx: object, formatter: Any) -> None:
+        for title, names in _SECTIONS.items():
+            rows = [(f"{name:<12}", self.commands[name].get_short_help_str(200)) for name in names]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
     name="lattice",
+    cls=_BySection,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _commands in (
-    authoring,
-    planning,
-    running,
-    tuning,
-    inspecting,
-    costs,
-    recovering,
-    people,
-    evaluating,
-    learning,
-    serving,
-    mcp,
-    worker,
-    copying,
+    *(authoring, copying, costs, evaluating, inspecting, learning, mcp),
+    *(people, planning, recovering, running, serving, tuning, worker),
 ):
     app.add_typer(_commands.app)
 
@@ -72,6 +82,8 @@ def _lattice(
     ] = False,
 ) -> None:
     """Check and run workflows that make small language models dependable.
+
+    New here? `lattice init` writes a project to try. `lattice COMMAND --help` explains a command.
 
     Exit status: 0 success; 1 a run failed or the check found an error; 2 bad usage or an
     unreadable file; 3 nothing failed, but something is waiting or in doubt.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lattice.cli.options import AsJson, Config
+from lattice.cli.options import AsJson, Config, WorkflowFilter
 from lattice.cli.terminal import command
 
 if TYPE_CHECKING:
@@ -18,15 +18,17 @@ _FIGURES = ("cost", "calls", "tokens", "cached", "repairs", "escalations")
 
 @app.command()
 def costs(
-    workflow: Annotated[
-        str | None, typer.Argument(help="Only this workflow's, by its name or its file.")
-    ] = None,
+    workflow: WorkflowFilter = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(help="workflow, node, agent, model or day; or several, as in model,day."),
+        typer.Option(
+            metavar="GROUP",
+            help="workflow, node, agent, model or day; or several, as in model,day.",
+        ),
     ] = None,
     since: Annotated[
-        str | None, typer.Option(help="Only calls since a date (2026-03-01), or in the last 7d.")
+        str | None,
+        typer.Option(metavar="WHEN", help="A date (2026-03-01), or how long ago (7d, 12h)."),
     ] = None,
     config: Config = None,
     as_json: AsJson = False,

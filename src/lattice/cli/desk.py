@@ -77,12 +77,11 @@ class Desk:
             await catch_up(self.engine)  # If it came too late, the time-out takes effect.
             raise
         try:
-            report(
-                self.terminal, self.engine, await answering.carry_on(self.engine, request.run_id)
-            )
+            run = await answering.carry_on(self.engine, request.run_id)
         except answering.RunIsStuck as error:
             self._tell_stuck([error])
-            report(self.terminal, self.engine, find_run(journal, request.run_id))
+            run = find_run(journal, request.run_id)
+        report(self.terminal, self.engine, run)
 
     async def answer_sheet(self, form: Form, by: str | None) -> None:
         terminal = self.terminal

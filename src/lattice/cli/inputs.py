@@ -1,4 +1,4 @@
-"""`--input`: a JSON object, `-` for standard input, or a path."""
+"""Reads options' values: `--input` (JSON, `-` or a path), `NAME=VALUE` pairs and durations."""
 
 import os
 import shutil
@@ -51,11 +51,8 @@ def _suffix(start: bytes) -> str:
     text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     if text.startswith(b"{"):
         first, _, rest = text.partition(b"\n")
-        return (
-            ".jsonl"
-            if first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
-            else ".json"
-        )
+        is_line_by_line = first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
+        return ".jsonl" if is_line_by_line else ".json"
     return ".json" if text.startswith(b"[") else ".csv"
 
 

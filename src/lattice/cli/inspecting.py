@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli.options import AsJson, Config, EditedWorkflow, RunId
+from lattice.cli.options import AsJson, Config, EditedWorkflow, RunId, WorkflowFilter
 from lattice.cli.terminal import command
 
 app = typer.Typer()
@@ -24,11 +24,13 @@ class Status(StrEnum):
 
 @app.command()
 def runs(
-    workflow: Annotated[
-        str | None, typer.Argument(help="Only this workflow's, by its name or its file.")
+    workflow: WorkflowFilter = None,
+    status: Annotated[
+        Status | None, typer.Option(help="Only these. `running` includes interrupted runs.")
     ] = None,
-    status: Annotated[Status | None, typer.Option(help="`running` includes interrupted.")] = None,
-    limit: Annotated[int, typer.Option(min=0, help="How many of the newest; 0 for all.")] = 100,
+    limit: Annotated[
+        int, typer.Option(min=0, metavar="N", help="How many of the newest; 0 for all.")
+    ] = 100,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -94,7 +96,7 @@ def show(
 def replay(
     run_id: RunId, workflow: EditedWorkflow = None, config: Config = None, as_json: AsJson = False
 ) -> None:
-    """Run a run again from the journal alone, and name the first step that differs."""
+    """Repeat a run from the journal alone, and name the first step that differs."""
     from lattice.cli.hosting import line_of, with_engine
     from lattice.compiler import Workflow
     from lattice.runtime import replay
@@ -121,7 +123,7 @@ def replay(
 @app.command()
 def export(
     batch_id: Annotated[str, typer.Argument(metavar="BATCH", help="A batch, or one of its runs.")],
-    out: Annotated[Path, typer.Option(help="A .csv, .tsv, .jsonl or .xlsx file.")],
+    out: Annotated[Path, typer.Option(help="A .csv, .tsv, .jsonl, .json or .xlsx file.")],
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -143,12 +145,12 @@ def export(
 @app.command()
 def prune(
     older_than: Annotated[
-        str, typer.Option(help="How long ago a run must have ended: 30d, 12h, 0s.")
+        str, typer.Option(metavar="AGE", help="How long ago a run must have ended: 30d, 12h, 0s.")
     ] = "30d",
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Delete old runs that have ended. Unfinished runs and tools' keys stay."""
+    """Delete old runs that have ended. Unfinished runs and tool calls' keys stay."""
     from lattice.cli.hosting import with_engine
     from lattice.cli.inputs import seconds_of
     from lattice.runtime.engine import Engine

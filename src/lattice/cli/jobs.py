@@ -20,6 +20,7 @@ from lattice.runtime.starting import Caps, admit, new_run, set_going
 from lattice.runtime.wording import call_text
 
 _TROUBLES_SHOWN = 20
+_WAS_DRY = "This was a dry run: no call that changes anything was made."
 _RETRY = "To try the failed rows again: lattice resume {batch} --failed"
 _ADVICE = {
     "waiting": "To see what the waiting rows ask: lattice inbox",
@@ -54,7 +55,7 @@ class Job:
                 report(self.terminal, engine, record)
             write(cells, run)
         if self.dry_run:
-            self.terminal.note("This was a dry run: no call that changes anything was made.")
+            self.terminal.note(_WAS_DRY)
 
     async def run_file(
         self,
@@ -116,7 +117,7 @@ class Job:
                     update()
         self.terminal.note(tally.summary())
         if self.dry_run:
-            self.terminal.note("This was a dry run: no call that changes anything was made.")
+            self.terminal.note(_WAS_DRY)
         elif advice:
             export = f"lattice export {batch.batch_id} --out {self.out or 'results.csv'}"
             self.terminal.note("\n".join(sorted(advice)).format(batch=batch.batch_id))

@@ -16,7 +16,7 @@ app = typer.Typer()
 @app.command()
 def mcp(
     workflows: Annotated[
-        list[Path], typer.Argument(metavar="WORKFLOW...", help="YAML, JSON or LIR files.")
+        list[Path], typer.Argument(metavar="WORKFLOW", help="YAML, JSON or LIR files.")
     ],
     allow_answers: Annotated[
         bool,
@@ -26,7 +26,10 @@ def mcp(
         ),
     ] = False,
     wait: Annotated[
-        float, typer.Option(min=0, help="Seconds after which a call returns only its run's id.")
+        float,
+        typer.Option(
+            min=0, metavar="SECONDS", help="After this long, a call returns only its run's id."
+        ),
     ] = 45,
     max_usd: MaxUsd = None,
     max_tokens: MaxTokens = None,
@@ -34,7 +37,7 @@ def mcp(
 ) -> None:
     """Offer workflows as MCP tools, over standard input and output.
 
-    The caps apply to each run.
+    --max-usd and --max-tokens apply to each run.
     """
     from lattice.cli.hosting import with_engine
     from lattice.compiler import Workflow
@@ -53,9 +56,7 @@ def mcp(
         for path in dict.fromkeys(workflows):
             checked = engine.check(Workflow.load(path))
             runnables.append(checked.runnable())
-            for finding in checked.report.findings:
-                if finding.severity == "warning":
-                    terminal.note(str(finding))
+            terminal.warn_of(checked.report)
         caps = Caps.of(max_usd, max_tokens)
         server = WorkflowServer(
             engine, runnables, caps=caps, wait=wait, allows_answers=allow_answers

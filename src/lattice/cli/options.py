@@ -6,16 +6,29 @@ from typing import Annotated
 from typer import Argument, Option
 
 WorkflowFile = Annotated[Path, Argument(metavar="WORKFLOW", help="A YAML, JSON or LIR file.")]
+WorkflowFilter = Annotated[
+    str | None, Argument(metavar="WORKFLOW", help="Only this workflow, by its name or its file.")
+]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
 
 Config = Annotated[
     Path | None,
-    Option("--config", help="The lattice.toml to use, in place of the one beside the workflow."),
+    Option(
+        "--config",
+        metavar="FILE",
+        help="The lattice.toml. By default, beside the workflow or in this folder.",
+    ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else.")]
-MaxUsd = Annotated[float | None, Option(min=0, help="Never spend more dollars than this.")]
-MaxTokens = Annotated[int | None, Option(min=0, help="Never use more tokens than this.")]
-By = Annotated[str | None, Option(help="Who is answering. By default, your login name.")]
+MaxUsd = Annotated[
+    float | None, Option(min=0, metavar="USD", help="Never spend more dollars than this.")
+]
+MaxTokens = Annotated[
+    int | None, Option(min=0, metavar="N", help="Never use more tokens than this.")
+]
+By = Annotated[
+    str | None, Option(metavar="NAME", help="Who is answering. By default, your login name.")
+]
 EditedWorkflow = Annotated[
     Path | None, Option("--workflow", help="Use this workflow, not the one the run began with.")
 ]
@@ -27,4 +40,4 @@ Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
 Columns = Annotated[
     list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Read a field from this column.")
 ]
-Limit = Annotated[int | None, Option(min=1, help="Use only the first rows.")]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Use only the first rows.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli.options import AsJson, By, Config, Encoding, Locale
+from lattice.cli.options import AsJson, By, Config, Encoding, Locale, Sheet, WorkflowFilter
 from lattice.cli.terminal import command
 from lattice.lir.errors import UsageError
 
@@ -14,9 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def inbox(
-    workflow: Annotated[
-        str | None, typer.Argument(help="Only this workflow's, by its name or its file.")
-    ] = None,
+    workflow: WorkflowFilter = None,
     out: Annotated[
         Path | None, typer.Option(help="Write a sheet to fill in: .xlsx, .csv or .jsonl.")
     ] = None,
@@ -45,12 +43,12 @@ def inbox(
 @app.command(context_settings={"ignore_unknown_options": True})
 def answer(
     request_id: Annotated[
-        str | None, typer.Argument(metavar="[REQUEST]", help="A request's id, or the start of it.")
+        str | None, typer.Argument(metavar="REQUEST", help="A request's id, or the start of it.")
     ] = None,
     given: Annotated[
         str | None,
         typer.Argument(
-            metavar="[JSON]", help="The answer: JSON, a label, yes, no, or ok for the candidate."
+            metavar="ANSWER", help="JSON, a label, yes, no, or ok to accept the candidate."
         ),
     ] = None,
     source: Annotated[
@@ -59,7 +57,7 @@ def answer(
     by: By = None,
     locale: Locale = None,
     encoding: Encoding = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
+    sheet: Sheet = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:

@@ -14,7 +14,10 @@ app = typer.Typer()
 @app.command()
 def resume(
     target: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run or a batch. By default, all.")
+        str | None,
+        typer.Argument(
+            metavar="RUN", help="A run or a batch. By default, all that are unfinished."
+        ),
     ] = None,
     failed: Annotated[
         bool,
@@ -61,7 +64,7 @@ def cancel(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Stop a run or a batch for good. It closes its requests, and waits for calls under way."""
+    """Stop a run or a batch for good. It closes its questions, and waits for calls under way."""
     from lattice.cli.hosting import line_of, with_engine
     from lattice.contracts.journal import RunRecord
     from lattice.runtime import batches, recovery
@@ -102,7 +105,10 @@ def resolve(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what happened to a call in doubt."""
+    """Say what happened to a tool call that may or may not have acted.
+
+    Give one of --done, --retry and --fail. The run then goes on.
+    """
     from lattice.cli.hosting import report, who, with_engine
     from lattice.contracts.effects import Returned
     from lattice.runtime import recovery
@@ -137,7 +143,10 @@ def fork(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start a new run from part of an earlier one."""
+    """Start a new run from part of an earlier one.
+
+    It keeps the results before --at. Calls that change something need --allow-effects.
+    """
     from lattice.cli.hosting import report, with_engine
     from lattice.cli.inputs import pairs
     from lattice.compiler import Workflow
@@ -151,11 +160,8 @@ def fork(
         replaced = {node: read_json(text, f"--set {node}") for node, text in given.items()}
         original = find_run(engine.journal, run_id)
         edited = Workflow.load(workflow) if workflow else None
-        report(
-            terminal,
-            engine,
-            await forking.fork(engine, original, edited, at, replaced, allow_effects),
-        )
+        forked = await forking.fork(engine, original, edited, at, replaced, allow_effects)
+        report(terminal, engine, forked)
 
     with command(as_json) as terminal:
         with_engine(terminal, config, work)

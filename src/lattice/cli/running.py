@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from lattice.cli.options import AsJson, Config, Encoding, Locale, MaxTokens, MaxUsd, WorkflowFile
+from lattice.cli.options import (
+    AsJson,
+    Columns,
+    Config,
+    Encoding,
+    Locale,
+    MaxTokens,
+    MaxUsd,
+    Sheet,
+    WorkflowFile,
+)
 from lattice.cli.terminal import command
 
 app = typer.Typer()
@@ -18,19 +28,22 @@ def run(
         str,
         typer.Option(
             "--input",
+            metavar="JSON|PATH",
             help="A JSON object is one run. A CSV, TSV, JSON Lines, JSON or xlsx file, a folder of"
             " text or PDF files, or - for standard input, is a batch.",
         ),
     ] = "{}",
     out: Annotated[
-        Path | None, typer.Option(help="Write the results to a .csv, .tsv, .jsonl or .xlsx file.")
+        Path | None,
+        typer.Option(help="Write the results to a .csv, .tsv, .jsonl, .json or .xlsx file."),
     ] = None,
-    mapping: Annotated[
-        list[str] | None,
-        typer.Option("--map", metavar="FIELD=COLUMN", help="Read an input field from this column."),
+    mapping: Columns = None,
+    limit: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Run only the first rows.")
     ] = None,
-    limit: Annotated[int | None, typer.Option(min=0, help="Run only the first rows.")] = None,
-    concurrency: Annotated[int | None, typer.Option(min=1, max=1024, help="Rows at once.")] = None,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, max=1024, metavar="N", help="Rows at once.")
+    ] = None,
     max_usd: MaxUsd = None,
     max_tokens: MaxTokens = None,
     dry_run: Annotated[
@@ -42,7 +55,7 @@ def run(
     ] = False,
     locale: Locale = None,
     encoding: Encoding = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
+    sheet: Sheet = None,
     stream: Annotated[
         bool | None,
         typer.Option(
@@ -71,9 +84,7 @@ def run(
     async def work(engine: Engine) -> None:
         checked = engine.check(Workflow.load(workflow))
         runnable = checked.runnable()
-        for finding in checked.report.findings:
-            if finding.severity == "warning":
-                terminal.note(str(finding))
+        terminal.warn_of(checked.report)
         job = Job(terminal, engine, runnable, out, dry_run)
         caps = Caps.of(max_usd, max_tokens)
         if is_inline(given):

@@ -5,11 +5,15 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING
 
 import typer
 
 from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.lir.values import Json
+
+if TYPE_CHECKING:
+    from lattice.lir.diagnostics import Report
 
 FAILED, BAD_USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
 
@@ -41,10 +45,17 @@ class Terminal:
             self._print(text)
 
     def write(self, document: str) -> None:
+        """A result that is the same with or without `--json`."""
         self._print(document)
 
     def note(self, text: str) -> None:
+        """Anything that is not a result."""
         print(harmless(text), file=sys.stderr, flush=True)
+
+    def warn_of(self, report: "Report") -> None:
+        for finding in report.findings:
+            if finding.severity == "warning":
+                self.note(str(finding))
 
     def error(self, error: LatticeError) -> None:
         self.note(str(error) if error.code == "check" else f"error: {error}")

@@ -123,13 +123,12 @@ class Bindings:
         return name in self._provided.models or name in self._config.models
 
     def set_among(self, names: Iterable[ModelClass]) -> list[Json]:
-        """The set classes that these resolve to."""
-        below = (MODEL_CLASSES[: MODEL_CLASSES.index(name) + 1] for name in names)
-        used = {next(filter(self.is_set, reversed(each)), None) for each in below}
-        return [name for name in MODEL_CLASSES if name in used]
+        """The classes with a model of their own that would answer for these."""
+        used = set(map(self._answering_for, names))
+        return [name for name in MODEL_CLASSES if name in used and self.is_set(name)]
 
     def require_models(self, names: Iterable[ModelClass]) -> None:
-        """Where a class is unset, a weaker model would answer in its place, and nobody know."""
+        """Where a class is unset, a weaker model would answer in its place, unnoticed."""
         for name in filterfalse(self.is_set, names):
             raise ConfigError(
                 f"this run uses the model class {name}, which is not set here",
@@ -142,13 +141,9 @@ class Bindings:
         return bool(self._provided.models)
 
     def model(self, name: ModelClass) -> PacedModel:
-        """An unset class uses the next one down."""
         if name not in self._models:
-            rank = MODEL_CLASSES.index(name)
-            inherits = rank and not self.is_set(name)
-            self._models[name] = (
-                self.model(MODEL_CLASSES[rank - 1]) if inherits else self._open(name)
-            )
+            answering = self._answering_for(name)
+            self._models[name] = self._open(name) if answering == name else self.model(answering)
         return self._models[name]
 
     @property
@@ -169,6 +164,12 @@ class Bindings:
     @property
     def memory(self) -> ScopedMemory:
         return configured_memory(self._config.memory, self._stores, self._embedder)
+
+    def _answering_for(self, name: ModelClass) -> ModelClass:
+        """An unset class uses the next one down. The lowest has a default."""
+        while (rank := MODEL_CLASSES.index(name)) and not self.is_set(name):
+            name = MODEL_CLASSES[rank - 1]
+        return name
 
     def _embedder(self) -> Embedder:
         """For memory and the router. Where there is no learned tier, they compare words."""

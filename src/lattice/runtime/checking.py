@@ -34,6 +34,8 @@ class FirstRung(NamedTuple):
 
 @dataclass(frozen=True)
 class Runnable:
+    """A linked program, with the models, tools and agents that its names stand for here."""
+
     program: Program
     bindings: Bindings
     tools: Mapping[str, BoundTool]
@@ -128,8 +130,8 @@ def check(
     own = {name: python_tool(name, each) for name, each in functions.items()}
     tools = ChainMap[str, BoundTool](bindings.tools, own)  # type: ignore[arg-type]  # Only read.
     catalogue = bindings.catalogue(tools)
-    hired = {name: each.signature for name, each in agents.items()}
-    catalogue = replace(catalogue, agents=catalogue.agents | hired)
+    signatures = {name: each.signature for name, each in agents.items()}
+    catalogue = replace(catalogue, agents=catalogue.agents | signatures)
     root = _project_folder(workflow, bindings)
     linked = compiler.link(workflow, catalogue, read_examples=read_examples, root=root)
     if (program := linked.program) is None:

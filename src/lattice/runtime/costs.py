@@ -4,7 +4,6 @@ A call counts at what it reserved until its usage comes back, as it does in a bu
 inherits results but no calls, so nothing is counted twice.
 """
 
-import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
@@ -18,9 +17,7 @@ from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.lir.durations import seconds_in
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.values import Json, to_usd
-from lattice.runtime.history import enclosing
-
-_ITEM = re.compile(r"\[\d*\]")
+from lattice.runtime.history import enclosing, without_items
 
 
 class Group(NamedTuple):
@@ -38,6 +35,8 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Spending:
+    """What one group of calls used."""
+
     workflow: str | None
     node: str | None
     agent: str | None
@@ -64,6 +63,8 @@ class Spending:
 
 @dataclass(slots=True)
 class Sum:
+    """Running totals, from which a `Spending` is made. Money is in billionths of a dollar."""
+
     calls: int = 0
     unpriced_calls: int = 0
     unreported_calls: int = 0
@@ -132,7 +133,7 @@ def add_up(journal: Journal, workflow: str | None, since: float | None) -> dict[
         for call in _calls(journal.runs.events(run.run_id)):
             start = call.start
             if since is None or start.at >= since:
-                node, day = _ITEM.sub("", start.step), date.fromtimestamp(start.at).isoformat()
+                node, day = without_items(start.step), date.fromtimestamp(start.at).isoformat()
                 group = Group(run.workflow, node, call.agent, call.model, day)
                 sums.setdefault(group, Sum()).add(call.charge())
     return sums

@@ -51,7 +51,7 @@ def status_of(outcome: Outcome) -> Status:
 
 
 class Driver:
-    """Its journal must own the run. However it stops, it lets go of the run."""
+    """The run must have been claimed in its journal. However it stops, it lets go of the run."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class Driver:
         try:
             while not self._is_interrupted:
                 self._take_in_results()
-                self._obey()
+                self._follow_machine()
                 if self._tasks:
                     await self._sleep()
                 elif self._try_to_let_go():
@@ -126,11 +126,11 @@ class Driver:
     async def _sleep(self) -> None:
         """Until a result or a nudge comes, or it is time to look at the mailbox."""
         if self._alarm is None:
-            self._alarm = asyncio.get_running_loop().call_later(POLL_SECONDS, self._ring)
+            self._alarm = asyncio.get_running_loop().call_later(POLL_SECONDS, self._on_alarm)
         await self._wake.wait()
         self._wake.clear()
 
-    def _ring(self) -> None:
+    def _on_alarm(self) -> None:
         self._alarm = None
         self.nudge()
 
@@ -157,7 +157,7 @@ class Driver:
         if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
             self._is_cancelled = True
             self._stop(CANCELLED)
-        self._obey()
+        self._follow_machine()
         for request in self._journal.requests.answered(self._run.run_id):
             address = Address(request.step, request.attempt)
             if (asked := self._asked.pop(address, None)) is None:
@@ -174,12 +174,12 @@ class Driver:
             self._log.add(events.RUN_STOPPING, "", fields_json(why))
             self._machine.stop(why, keep_doubts=why is not CANCELLED)
 
-    def _obey(self) -> None:
+    def _follow_machine(self) -> None:
         for address, effect in self._take_commands():
             self._start(address, effect)
 
     def _take_commands(self) -> list[tuple[Address, Effect]]:
-        """Carries them out, but for the effects that need a task, which it returns."""
+        """Carries out the machine's commands, and returns the effects that need a task."""
         commands = self._machine.take_commands()
         wanted: list[tuple[Address, Effect]] = []
         for kind, step, data in commands.notes:
@@ -197,10 +197,10 @@ class Driver:
         self._tasks[address] = asyncio.create_task(self._perform(address, effect))
 
     async def _perform(self, address: Address, effect: Effect) -> object:
-        """From one quick effect it carries on to the next, since a new task costs more than they do.
+        """Perform an effect, and then those that follow it: a new task costs more than a quick one.
 
-        It leaves off if `drive` has anything else to see to, or if an effect has left a mark on
-        the task that the next one could notice.
+        It returns to `drive` if that has other work, if its turn is up, or if an effect changed
+        the task (a context variable, a cancellation) in a way that the next one could notice.
         """
         task, context, until = self._tasks[address], copy_context(), monotonic() + _TURN_SECONDS
         try:

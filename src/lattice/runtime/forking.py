@@ -14,7 +14,7 @@ from lattice.lir.program import Program
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json
 from lattice.runtime.engine import Engine
-from lattice.runtime.history import History, enclosing
+from lattice.runtime.history import History, enclosing, without_items
 from lattice.runtime.log import RunLog
 from lattice.runtime.starting import new_run
 
@@ -104,7 +104,7 @@ class _Inheritance:
             if (node := _node_at(self._graph, _route(path)))
         }
         anew = {path for path, node in nodes.items() if self._is_asked_anew(path, node)}
-        questions = list({re.sub(r"\[\d*\]", "", path) for path in anew})
+        questions = list(set(map(without_items, anew)))
         kept = {}
         for path, node in nodes.items():
             ending = self._history.endings[path].data
@@ -133,7 +133,11 @@ class _Inheritance:
                 )
 
     def _is_asked_anew(self, path: str, node: Node) -> bool:
-        """Where calls are made, any answer but a correction may be what permits one."""
+        """Whether the fork must put this question again, as it has steps to run after it.
+
+        That holds for approvals. In a fork that makes calls it holds for every question but a
+        correction, since any answer may be what permits a call.
+        """
         if not isinstance(node, Human):
             return False
         if not (_is_approval(node) or (self._allow_effects and node.corrects is None)):
@@ -162,6 +166,8 @@ class _Inheritance:
 
 
 class _Reach:
+    """Which steps come after which."""
+
     def __init__(self) -> None:
         self._known: dict[tuple[int, str], set[str]] = {}
 

@@ -1,5 +1,6 @@
 """A run's past, folded from its events."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -11,9 +12,13 @@ from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.past import NOT_RECORDED, Past
 from lattice.lir.values import Json
 
+_ITEM = re.compile(r"\[\d*\]")
+
 
 @dataclass(slots=True)
 class Recorded:
+    """One effect: what was asked, and the event that ended it, if one has."""
+
     request: dict[str, Json]
     ended: Event | None = None
 
@@ -38,7 +43,7 @@ class History(Past):
         """What last stopped the run from outside: a cancel or a cap."""
         self.has_alerted = False
         self.forks: list[str] = []
-        """Those that were allowed to make the calls that this run failed before making."""
+        """The forks of this failed run that were allowed to make its remaining calls."""
         self.open_requests: set[Address] = set()
         self._failures: dict[str, Outcome] = {}
         self._first_attempts: dict[str, int] = {}
@@ -143,6 +148,11 @@ class History(Past):
 
     def _start_afresh(self, step: str) -> None:
         self._first_attempts[step] = self._next_attempts.get(step, 0)
+
+
+def without_items(path: str) -> str:
+    """The node that a step ran: `a/b` for `a[0]/b`."""
+    return _ITEM.sub("", path)
 
 
 def enclosing(path: str) -> Iterator[str]:

@@ -39,6 +39,8 @@ class Recorder:
 
 
 class RunLog:
+    """Listeners get the very events that will be stored, so they must not change them."""
+
     def __init__(self, recorder: Recorder, run: RunRecord, next_seq: int = 0) -> None:
         self.run = run
         self.journal = recorder.journal
@@ -81,7 +83,8 @@ class RunLog:
     def with_next_commit(self, change: Callable[[], object], *key: str) -> None:
         """Make a change to the journal atomically with the events added so far.
 
-        Changes to a tool's `key` come last and in order, as a shared journal's locks must.
+        Changes to tools' keys are made last, sorted by `key`, so that all the writers of a shared
+        journal take their locks in one order.
         """
         insort(self._changes, (key, change), key=itemgetter(0))
 

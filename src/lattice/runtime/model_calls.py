@@ -87,7 +87,7 @@ class ModelCalls:
             return Failure("unavailable", f"the model did not answer{within}")
         except Exception as error:
             return Failure("unavailable", clean(f"{type(error).__name__}: {error}"))
-        if draft := draft or self._draft(address, call):  # Somebody may have come meanwhile.
+        if draft := draft or self._draft(address, call):  # A listener may have joined meanwhile.
             draft.deadline = None
             await draft.finish(reply.text, reply.output_tokens or 1)
             if reply.finish != "stop" or was_cut(request, reply):

@@ -32,7 +32,7 @@ class Repeats:
         self._planned = _possible_calls(self.program)
         self._program_of = cache(self.engine.program)
         self._common: dict[str, str | None] = {}
-        """What a row with many copies gets. Asking for each would take quadratic time."""
+        """`run_instead_of` for rows with many copies, which would else take quadratic time."""
 
     def refuse(self, rows: Iterable[RowRecord]) -> None:
         """Raises if any of these rows, which are about to join the batch, would repeat a call."""

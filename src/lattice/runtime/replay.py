@@ -30,7 +30,7 @@ class Diverged(LatticeError):
 
 
 class _Beginning(Past):
-    """Nothing is taken from the record but what a fork inherited, and reopened steps' addresses."""
+    """A replay's past: only what a fork inherited, and where reopened steps' attempts begin."""
 
     def __init__(self, history: History) -> None:
         self._history = history

@@ -33,6 +33,7 @@ class Run:
     batch_id: str | None
 
     def to_json(self) -> dict[str, Json]:
+        """As `--json` prints it, where `total_cost_usd` is named `cost_usd`."""
         found = dict(vars(self))
         found["cost_usd"] = found.pop("total_cost_usd")
         return found

@@ -17,7 +17,7 @@ class Stores:
     """Each is opened on first use, so that checking a workflow connects to nothing."""
 
     def __init__(self, shared: Callable[[], Journal] | None = None) -> None:
-        """`shared` gives a journal that its owner closes."""
+        """`shared` gives a journal that belongs to an engine, and so is not closed here."""
         self.is_read_only = False
         self._shared = shared
         self._where: Callable[[], Placement] = Placement

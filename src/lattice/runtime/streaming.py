@@ -204,11 +204,10 @@ class TokenHub:
 
     def observe(self, event: Event) -> None:
         """An attempt is committed when its step ends well with nothing having superseded it."""
-        if not (steps := self._unsettled.get(event.run_id)) or not (
-            drafts := steps.get(event.step)
-        ):
+        steps = self._unsettled.get(event.run_id)
+        if not steps or event.step not in steps:
             return
-        data = event.data
+        drafts, data = steps[event.step], event.data
         if event.kind == events.STEP_ENDED:
             del steps[event.step]
             stands = data["ending"] == "ok" and data.get("rung") != RUNG  # A head may overrule.

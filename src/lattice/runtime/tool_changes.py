@@ -5,6 +5,7 @@ that could not harm the call, such as a new optional argument or field, lets it 
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from lattice.compiler import types
 from lattice.compiler.schemas import standalone
@@ -23,17 +24,26 @@ from lattice.lir.schema import (
 from lattice.lir.values import Path, path_text, preview
 
 
+class _Comparison(NamedTuple):
+    then: Signature
+    now: Signature
+    problems: list[str] | None
+    """With the result's schema. None if nothing at all has changed."""
+
+
 class Changes:
     """Compares each pair of signatures once, however many calls there are."""
 
     def __init__(self) -> None:
-        self._compared: dict[str, tuple[Signature, Signature, list[str] | None]] = {}
+        self._compared: dict[str, _Comparison] = {}
 
     def require_none(self, call: CallTool, then: Signature, now: Signature) -> None:
         known = self._compared.get(call.name)
-        if known is None or known[0] is not then or known[1] is not now:
-            known = self._compared[call.name] = (then, now, _compare(then, now))
-        if known[2] is not None and (problems := [*_in_arguments(call, then, now), *known[2]]):
+        if known is None or known.then is not then or known.now is not now:
+            known = self._compared[call.name] = _Comparison(then, now, _compare(then, now))
+        if known.problems is None:
+            return
+        if problems := [*_in_arguments(call, then, now), *known.problems]:
             raise ConfigError(
                 f"`{call.name}` has changed since the run began: {problems[0]}",
                 fix="cancel the run and start another, or put the tool back as it was and resume",
@@ -42,7 +52,6 @@ class Changes:
 
 
 def _compare(then: Signature, now: Signature) -> list[str] | None:
-    """What is wrong with the result's schema, or None if nothing at all has changed."""
     try:
         current = Signature(arguments=standalone(now.arguments), result=standalone(now.result))
     except SchemaError as error:

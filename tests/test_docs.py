@@ -45,6 +45,15 @@ def test_every_setting_is_documented():
     assert settings - set(re.findall(r"\w+", code)) == set()
 
 
+def test_the_configuration_page_has_every_section_and_variable():
+    page = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+    assert [name for name in Config.model_fields if f"[{name}]" not in page] == []
+    code = "".join(each.read_text(encoding="utf-8") for each in (ROOT / "src").rglob("*.py"))
+    variables = re.findall(r'environ(?:\.get\(|\.pop\(|\[)"(?!OTEL_)(\w+)"', code)
+    assert "LATTICE_HOME" in variables
+    assert [name for name in variables if f"`{name}`" not in page] == []
+
+
 def test_the_readme_workflow_is_safe_only_with_its_guard(project):
     text = re.search(r"```yaml\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[1]
     project.write("shop.py", "def refund(order_id: str, amount: float) -> str: ...")

@@ -109,7 +109,9 @@ def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):
     assert not any("safetensors" in path for path in hub.seen)
 
 
-async def test_a_folder_converts_once_and_a_damaged_one_leaves_nothing(gguf, cache, tmp_path):
+async def test_a_folder_converts_once_and_a_damaged_one_leaves_nothing(
+    gguf, cache, tmp_path, capfd
+):
     folder = tmp_path / "weights"
     folder.mkdir()
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
@@ -134,6 +136,7 @@ async def test_a_folder_converts_once_and_a_damaged_one_leaves_nothing(gguf, cac
     await model.prepare()
     await model.aclose()
     assert converted.stat().st_mtime_ns == written
+    assert "Converting" not in capfd.readouterr().err  # Only a terminal gets a progress bar.
 
 
 def revision_of(gguf):

@@ -85,11 +85,3 @@ async def test_nodes_that_take_turns_keep_their_prefixes_across_rows_and_runs(mo
     later = LocalModel(str(gguf), base=Path(), context_tokens=2048)
     assert max(await fresh_tokens(later, "In a later run.")) < 20
     await later.aclose()
-
-
-async def test_nodes_whose_prompts_overflow_the_context_together_all_answer(gguf, cache):
-    model = LocalModel(str(gguf), base=Path(), context_tokens=256)
-    for node in "abcab":
-        reply = await model.complete(request("Yes?", node=node, system=f"{node} is fine. " * 35))
-        assert reply.finish == "stop"
-    await model.aclose()

@@ -17,7 +17,7 @@ class SetPen(Pen):
     """Its model writes one of these replies, each as likely as its weight."""
 
     def __init__(self, weighted):
-        super().__init__(None, 0, [], 1000)
+        super().__init__(None, None, 1000)
         self._replies = {json.dumps(reply).encode(): weight for reply, weight in weighted}
 
     async def continuations(self, samples=()):

@@ -16,6 +16,7 @@ __all__ = ["DEFAULT_MODEL", "LocalModel"]
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _CONTEXT_TOKENS = 6144
+_CONCURRENCY = 4
 _NEEDS = ("gguf", "huggingface_hub", "platformdirs", "regex", "xllamacpp")
 
 
@@ -29,13 +30,15 @@ class LocalModel:
         base: Path,
         context_tokens: int | None = None,
         threads: int | None = None,
+        concurrency: int | None = None,
     ) -> None:
         self._name = name
         self._base = base
         self._context_tokens = context_tokens or _CONTEXT_TOKENS
         self._threads = threads
+        self._concurrency = concurrency or _CONCURRENCY
         self._session: Session | None = None
-        self._turn = asyncio.Lock()
+        self._opening = asyncio.Lock()
 
     @property
     def profile(self) -> ModelProfile:
@@ -43,7 +46,7 @@ class LocalModel:
             f"local:{self._name}",
             self._context_tokens,
             usd_per_mtok=(0, 0),
-            concurrency=1,
+            concurrency=self._concurrency,
             is_embedded=True,
             provider="local",
             model_id=self._name,
@@ -51,13 +54,10 @@ class LocalModel:
 
     async def prepare(self) -> None:
         """Download, convert and load the model, as far as that is still to do."""
-        if not (self._session and self._session.server.alive):
-            async with self._turn:
-                await self._open()
+        await self._open()
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        async with self._turn:
-            return await (await self._open()).complete(request)
+        return await (await self._open()).complete(request)
 
     async def aclose(self) -> None:
         session, self._session = self._session, None
@@ -65,14 +65,15 @@ class LocalModel:
             await session.server.aclose()
 
     async def _open(self) -> "Session":
-        if self._session and self._session.server.alive:
-            return self._session
-        await self.aclose()
-        if not all(map(find_spec, _NEEDS)):
-            raise missing_extra("local", f"the model `local:{self._name}`")
-        from lattice.models.local.session import Session
+        async with self._opening:
+            if self._session and self._session.server.alive:
+                return self._session
+            await self.aclose()
+            if not all(map(find_spec, _NEEDS)):
+                raise missing_extra("local", f"the model `local:{self._name}`")
+            from lattice.models.local.session import Session
 
-        self._session = await Session.open(
-            self._name, self._base, self._context_tokens, self._threads
-        )
-        return self._session
+            self._session = await Session.open(
+                self._name, self._base, self._context_tokens, self._threads, self._concurrency
+            )
+            return self._session

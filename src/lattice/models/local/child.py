@@ -42,6 +42,7 @@ def main() -> None:
     params.n_ctx = settings["context_tokens"]
     params.n_parallel = settings["slots"]
     params.kv_unified = True
+    params.slot_prompt_similarity = 1e-6  # Any shared prefix counts, however long the input.
     params.cache_ram_mib = 0
     params.cache_idle_slots = False
     params.slot_save_path = settings["saved"]

@@ -7,9 +7,8 @@ left out. A required field is always kept.
 
 from dataclasses import dataclass
 
+from lattice.interpreter.llm.quoting import Span, overlaps
 from lattice.lir.values import Json
-from lattice.models.local.quotes import overlaps
-from lattice.models.local.rows import Span
 
 _SURE_WITHOUT_EVIDENCE = 0.85
 _STRONG = 0.5

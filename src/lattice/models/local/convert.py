@@ -74,7 +74,8 @@ def convert(folder: Path, target: Path, title: str) -> None:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for tensor in tqdm(tensors, f"Converting {title}"):  # type: ignore[no-untyped-call]
+        # `disable=None` draws the bar only on a terminal.
+        for tensor in tqdm(tensors, f"Converting {title}", disable=None):  # type: ignore[no-untyped-call]
             writer.write_tensor_data(_quantized(tensor, config))
     finally:
         writer.close()

@@ -4,11 +4,12 @@ import json
 import math
 
 from lattice.contracts.models import QUOTE
+from lattice.interpreter.llm.quoting import overlaps
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json
 from lattice.models.local.claims import Claim, Claims
 from lattice.models.local.pen import Pen, Unsupported
-from lattice.models.local.quotes import Source, overlaps
+from lattice.models.local.quotes import Source
 from lattice.models.local.scalars import write_number, write_string
 from lattice.models.local.shapes import alternatives
 

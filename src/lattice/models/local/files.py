@@ -1,7 +1,6 @@
 """From a model's name to a GGUF file on this machine: found, or downloaded and converted once."""
 
 import atexit
-import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import HfApi, hf_hub_download
 
-from lattice.downloads import HUB_NAME, cache_folder, hub_errors
+from lattice.downloads import HUB_NAME, cache_folder, cache_key, hub_errors
 from lattice.lir.errors import ConfigError, suggest
 from lattice.models.local.convert import USE_A_GGUF, check_convertible, convert
 
@@ -18,10 +17,6 @@ _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _NEEDED = _SETTINGS[:3]
 _PREFERRED_BUILDS = ("q8_0", "q4_k_m")
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def fingerprint(file: Path) -> tuple[str, int, int]:
@@ -52,7 +47,7 @@ def locate(name: str, base: Path) -> Path:
         if path.is_file():
             return path
         if path.is_dir():
-            stamp = digest(*map(fingerprint, sorted(path.glob("*.*"))))
+            stamp = cache_key(*map(fingerprint, sorted(path.glob("*.*"))))
             return _converted(path, f"{path.resolve().name}-{stamp}", name)
         hub = HUB_NAME.fullmatch(name)
         if not hub or hub["repo"].endswith(".gguf"):
@@ -102,7 +97,7 @@ def _check_complete(files: list[str]) -> None:
 
 def _from_hub(name: str, repo: str, revision: str | None, wanted: str | None) -> Path:
     """A note remembers where a name led, so that a cached model needs no network."""
-    note = cache_folder() / "names" / f"{repo.replace('/', '--')}-{digest(name)}.txt"
+    note = cache_folder() / "names" / f"{repo.replace('/', '--')}-{cache_key(name)}.txt"
     note.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(note.with_suffix(".lock")):
         if note.exists() and (known := Path(note.read_text("utf-8"))).is_file():

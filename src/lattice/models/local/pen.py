@@ -7,16 +7,19 @@ way gains from how it is tokenised, and the weights are probabilities over what 
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from os.path import commonprefix
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
-from lattice.models.local.server import Server, Token
+from lattice.models.local.server import Forecast, Token
 
 T = TypeVar("T")
+Tokenize: TypeAlias = Callable[[str], Awaitable[Sequence[Token]]]
+Foresee: TypeAlias = Callable[[Sequence[int]], Awaitable[Forecast]]
+"""Given the tokens of the reply so far."""
 
 LOOKAHEAD = 24
 """Bytes of an option that are worth comparing with a token."""
@@ -49,16 +52,14 @@ class _Branch(NamedTuple):
 
 
 class Pen:
-    def __init__(self, server: Server, slot: int, prompt: list[int], max_tokens: int) -> None:
+    def __init__(self, tokenize: Tokenize, forecast: Foresee, max_tokens: int) -> None:
         self.text = b""
         self.confidence = 1.0
         """The probability of the choices so far, each among those that were allowed."""
-        self.cached_tokens: int | None = None
         self._support = 1.0
         self._least_support = 0.0
-        self._server = server
-        self._slot = slot
-        self._prompt = prompt
+        self._tokenize = tokenize
+        self._foresee = forecast
         self._max_tokens = max_tokens
         self._forecasts: dict[tuple[int, ...], dict[Token, float]] = {}
 
@@ -167,22 +168,18 @@ class Pen:
     async def _split(self, sample: bytes) -> tuple[tuple[int, ...], bytes]:
         """The whole tokens of what is written, were `sample` to follow, and the bytes left over."""
         whole = (self.text + sample[:LOOKAHEAD]).decode(errors="ignore")
-        tokens = await self._server.tokenize(whole)
+        tokens = list(await self._tokenize(whole))
         end = len(whole.encode())
         while end > len(self.text):
             end -= len(tokens.pop().text)
         return tuple(token.id for token in tokens), self.text[max(end, 0) :]
 
-    async def _forecast(self, reply: Sequence[int]) -> dict[Token, float]:
+    async def _forecast(self, reply: tuple[int, ...]) -> dict[Token, float]:
         if len(reply) > self._max_tokens:
             raise OutOfTokens
-        key = tuple(reply)
-        if key not in self._forecasts:
-            forecast = await self._server.forecast([*self._prompt, *reply], self._slot)
-            self._forecasts[key] = forecast.tokens
-            if self.cached_tokens is None:
-                self.cached_tokens = min(forecast.cached_tokens, len(self._prompt))
-        return self._forecasts[key]
+        if reply not in self._forecasts:
+            self._forecasts[reply] = (await self._foresee(reply)).tokens
+        return self._forecasts[reply]
 
 
 class _Ways:

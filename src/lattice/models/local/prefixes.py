@@ -1,59 +1,107 @@
-"""The prefix cache: each node's prompt stays evaluated between rows, and between runs."""
+"""The prefix cache: each node's prompt stays evaluated between rows, and between runs.
 
+llama.cpp keeps one evaluated text in each of its slots, and gives a prompt the idle slot that has
+the most of it. So a node needs a slot for each of its replies that are under way.
+"""
+
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import AsyncFileLock
 
 from lattice.contracts.models import ModelError, ModelRequest
-from lattice.models.local.files import digest, whole_or_absent
-from lattice.models.local.server import SLOTS, Server
+from lattice.downloads import cache_key
+from lattice.models.local.files import whole_or_absent
+from lattice.models.local.server import SLOTS, Forecast, Server
 
 _WORTH_SAVING_TOKENS = 64
 _MAX_SAVED_BYTES = 2**30
 
 
-class Prefixes:
-    """Gives each node a slot of its own, so that nodes which take turns keep their prefixes."""
+@dataclass(slots=True, eq=False)
+class Prompt:
+    request: ModelRequest
+    tokens: list[int]
+    evaluated: int = 0
+    """How many of its tokens were not found in a cache."""
 
+
+class _Slot(NamedTuple):
+    node: str
+    tokens: int
+    last: Prompt | None
+    """The one that it served last."""
+
+
+class Prefixes:
     def __init__(self, server: Server, folder: Path, model: object) -> None:
         self._server = server
         self._folder = folder
         self._model = model
-        self._slots: dict[str, int] = {}
-        """The most recently used comes last."""
+        self._slots: dict[int, _Slot] = {}
+        """Those that hold anything. The most recently used comes last."""
+        self._up_to_date: set[Path] = set()
 
-    async def slot(self, request: ModelRequest, prompt: list[int]) -> tuple[int, int]:
-        """The node's slot, and how many of the prompt's tokens had to be evaluated to fill it."""
-        slot, evaluated = self._slots.pop(request.node, None), 0
-        if slot is None and len(self._slots) == SLOTS:
-            slot = self._slots.pop(next(iter(self._slots)))
-        if slot is not None:
-            self._slots[request.node] = slot
-            return slot, evaluated
-        slot = self._slots[request.node] = len(self._slots)
-        fixed = await self._before_the_input(request, prompt)
-        if len(fixed) >= _WORTH_SAVING_TOKENS:
-            saved = self._folder / f"{digest(self._model, request.node, request.messages[0])}.kv"
-            # The saved copy only saves time, so a failure to read or write it is no error.
-            if saved.exists():
-                with suppress(ModelError, OSError):
-                    await self._server.restore(slot, saved.name)
-                    saved.touch()
-            evaluated = len(fixed) - (await self._server.forecast(fixed, slot)).cached_tokens
-            if evaluated >= _WORTH_SAVING_TOKENS:
-                with suppress(ModelError, OSError):
-                    await self._save(slot, saved)
-        return slot, evaluated
+    async def arrange(self, sizes: Mapping[Prompt, int]) -> None:
+        """See that each prompt has a slot with its node's prefix, and room to grow to its size."""
+        idle = {number: slot for number, slot in self._slots.items() if slot.last not in sizes}
+        placed = {slot.last for slot in self._slots.values()}
+        homeless = []
+        for prompt in (each for each in sizes if each not in placed):
+            if own := [n for n, slot in idle.items() if slot.node == prompt.request.node]:
+                del idle[own[-1]]
+            else:
+                homeless.append(prompt)
+        # llama.cpp would make room by itself, but would not say which slots it had emptied.
+        room = self._server.context_tokens - sum(sizes.values())
+        while idle and (
+            sum(slot.tokens for slot in idle.values()) > room or len(idle) + len(sizes) > SLOTS
+        ):
+            oldest = next(iter(idle))
+            del idle[oldest], self._slots[oldest]
+            await self._server.erase(oldest)
+        for prompt in homeless:
+            await self._fill(min(set(range(SLOTS)).difference(self._slots)), prompt)
 
-    async def _before_the_input(self, request: ModelRequest, prompt: list[int]) -> list[int]:
+    def note(self, prompt: Prompt, forecast: Forecast) -> None:
+        """Keep track of what the slot that gave this forecast now holds."""
+        prompt.evaluated += max(0, len(prompt.tokens) - forecast.cached_tokens)
+        for number, slot in self._slots.items():
+            if slot.last is prompt:
+                self._slots[number] = slot._replace(last=None)
+        self._slots.pop(forecast.slot, None)
+        self._slots[forecast.slot] = _Slot(prompt.request.node, forecast.prompt_tokens, prompt)
+
+    async def _fill(self, slot: int, prompt: Prompt) -> None:
+        """The saved copy only saves time, so a failure to read or write it is no error."""
+        request, fixed = prompt.request, await self._before_the_input(prompt)
+        self._slots[slot] = _Slot(request.node, len(fixed), None)
+        saved = self._folder / f"{cache_key(self._model, request.node, request.messages[0])}.kv"
+        if saved.exists():
+            with suppress(ModelError, OSError):
+                await self._server.restore(slot, saved.name)
+                saved.touch()
+                if saved in self._up_to_date:
+                    return
+        (forecast,) = await self._server.forecast([fixed], slot)
+        evaluated = len(fixed) - forecast.cached_tokens
+        prompt.evaluated += evaluated
+        self._up_to_date.add(saved)
+        if evaluated >= _WORTH_SAVING_TOKENS:
+            with suppress(ModelError, OSError):
+                await self._save(slot, saved)
+
+    async def _before_the_input(self, prompt: Prompt) -> list[int]:
         """Only this much is saved, so no row's text is left on the disk."""
-        *earlier, last = request.messages
-        task = last.content.rpartition(request.source)[0] if request.source else ""
+        *earlier, last = prompt.request.messages
+        source = prompt.request.source
+        task = last.content.rpartition(source)[0] if source else ""
         bare = await self._server.chat_tokens([*earlier, replace(last, content=task)])
-        pairs = enumerate(zip(bare, prompt, strict=False))
-        return prompt[: next((at for at, (ours, theirs) in pairs if ours != theirs), 0)]
+        pairs = enumerate(zip(bare, prompt.tokens, strict=False))
+        return prompt.tokens[: next((at for at, (ours, theirs) in pairs if ours != theirs), 1)]
 
     async def _save(self, slot: int, saved: Path) -> None:
         async with AsyncFileLock(self._folder / "lock"):

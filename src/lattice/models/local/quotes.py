@@ -3,16 +3,16 @@
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
 
 from lattice.contracts.models import QUOTE
-from lattice.interpreter.llm.quoting import is_boundary, number_spans
+from lattice.interpreter.llm.quoting import Span, is_boundary, number_spans, overlaps
 from lattice.lir.notation import find_dates, read_date, read_number
 from lattice.lir.schema import Schema, Validator
 from lattice.models.local.pen import LOOKAHEAD, Pen
-from lattice.models.local.rows import Rows, Span
+from lattice.models.local.rows import Rows
 
 _OPENS_A_QUOTE = re.compile(r"[^\w\s,;:]?\w")
 _WORD = re.compile(r"\w+")
@@ -20,10 +20,6 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CURRENCY = re.compile(r"[$€£¥₹] ?$")
 _MAX_WORDS_OF_A_PATTERN = 16
 _WEIGHT_OF_A_STRAY = 0.05
-
-
-def overlaps(span: Span, others: Iterable[Span]) -> bool:
-    return any(start < span[1] and span[0] < end for start, end in others)
 
 
 class Source:

@@ -23,7 +23,10 @@ from lattice.lir.errors import ConfigError
 SLOTS = 16
 """How many prompts llama.cpp keeps evaluated, as far as its context has room."""
 
+_BEST_SLOT = -1
 _CANDIDATES = 200
+_TEXTS_KEPT = 256
+_LONGEST_KEPT = 2_000
 _CHILD = Path(__file__).with_name("child.py")
 
 
@@ -38,6 +41,8 @@ class Forecast:
     """The likeliest next tokens, likeliest first, each with its probability."""
 
     tokens: dict[Token, float]
+    slot: int
+    prompt_tokens: int
     cached_tokens: int
 
 
@@ -45,6 +50,10 @@ class Server:
     def __init__(self, process: subprocess.Popen[str], address: str, key: str) -> None:
         self.address = address
         self.key = key
+        self.context_tokens = 0
+        """What was asked for, or the most that the model was trained on if that is less."""
+        self._frames: dict[tuple[str, ...], list[list[int]]] = {}
+        self._tokenized: dict[str, tuple[Token, ...]] = {}
         self._process = process
         self._stop = weakref.finalize(self, _stop, process)
         self._http = httpx2.AsyncClient(
@@ -79,7 +88,12 @@ class Server:
             except BaseException:
                 _stop(process)
                 raise
-        return cls(process, address, key)
+        server = cls(process, address, key)
+        properties = await server._send("GET", "/props")
+        server.context_tokens = min(
+            context_tokens, properties["default_generation_settings"]["n_ctx"]
+        )
+        return server
 
     @property
     def alive(self) -> bool:
@@ -89,44 +103,63 @@ class Server:
         self._stop()
         await self._http.aclose()
 
-    async def tokenize(self, text: str, *, control: bool = False) -> list[Token]:
-        """Unless `control` is set, text that spells a control token stays text."""
-        reply = await self._post("/tokenize", content=text, parse_special=control, with_pieces=True)
-        pieces = ((each["id"], each["piece"]) for each in reply["tokens"])
-        return [
-            Token(n, text.encode() if isinstance(text, str) else bytes(text)) for n, text in pieces
-        ]
+    async def tokenize(self, text: str) -> tuple[Token, ...]:
+        """Text that spells a control token stays text. Short texts recur, so they are kept."""
+        if (tokens := self._tokenized.pop(text, None)) is None:
+            reply = await self._post(
+                "/tokenize", content=text, parse_special=False, with_pieces=True
+            )
+            pieces = ((each["id"], each["piece"]) for each in reply["tokens"])
+            tokens = tuple(
+                Token(n, piece.encode() if isinstance(piece, str) else bytes(piece))
+                for n, piece in pieces
+            )
+        if len(text) <= _LONGEST_KEPT:
+            self._tokenized[text] = tokens
+        if len(self._tokenized) > _TEXTS_KEPT:
+            del self._tokenized[next(iter(self._tokenized))]
+        return tokens
 
     async def chat_tokens(self, messages: Sequence[Message]) -> list[int]:
-        """The prompt in the model's chat format, up to where its reply begins.
+        """The prompt in the model's chat format, up to where its reply begins."""
+        roles = tuple(each.role for each in messages)
+        if roles not in self._frames:
+            self._frames[roles] = await self._frames_around(roles)
+        opening, *frames = self._frames[roles]
+        tokens = list(opening)
+        for message, frame in zip(messages, frames, strict=True):
+            tokens += [*(token.id for token in await self.tokenize(message.content)), *frame]
+        return tokens
 
-        The template sees only a placeholder for each message, so it alone gives control tokens.
+    async def _frames_around(self, roles: Sequence[str]) -> list[list[int]]:
+        """What the chat template puts before, between and after such messages.
+
+        It sees only a placeholder for each message, so it alone gives control tokens.
         """
         hole = secrets.token_hex(8)
         reply = await self._post(
             "/apply-template",
-            messages=[{"role": each.role, "content": hole} for each in messages],
+            messages=[{"role": role, "content": hole} for role in roles],
             chat_template_kwargs={"enable_thinking": False},
         )
-        *frames, cue = reply["prompt"].split(hole)
-        if len(frames) != len(messages):
+        texts = reply["prompt"].split(hole)
+        if len(texts) != len(roles) + 1:
             raise ConfigError(
                 "the model's chat template drops or repeats messages",
                 fix="use an instruction-tuned model",
             )
-        tokens: list[Token] = []
-        for frame, message in zip(frames, messages, strict=True):
-            tokens += await self.tokenize(frame, control=True) + await self.tokenize(
-                message.content
-            )
-        ids = [token.id for token in tokens + await self.tokenize(cue, control=True)]
-        opening = (await self._post("/tokenize", content="", add_special=True))["tokens"][:1]
-        return ids if ids[:1] == opening else [*opening, *ids]
+        first, *rest = [
+            (await self._post("/tokenize", content=text, parse_special=True))["tokens"]
+            for text in texts
+        ]
+        start = (await self._post("/tokenize", content="", add_special=True))["tokens"][:1]
+        return [first if first[:1] == start else start + first, *rest]
 
-    async def forecast(self, tokens: list[int], slot: int) -> Forecast:
+    async def forecast(self, prompts: list[list[int]], slot: int = _BEST_SLOT) -> list[Forecast]:
+        """They are evaluated in one pass, and take their slots in this order."""
         reply = await self._post(
             "/completion",
-            prompt=tokens,
+            prompt=prompts,
             id_slot=slot,
             cache_prompt=True,
             n_predict=1,
@@ -135,13 +168,23 @@ class Server:
             # llama.cpp reports nothing when it samples half a character, so it is made to sample
             # "a". The probabilities that it reports are the model's own, before that bias.
             logit_bias=[["a", 1000]],
-            response_fields=["completion_probabilities", "timings"],
+            response_fields=["completion_probabilities", "id_slot", "timings"],
         )
-        candidates = {
-            Token(each["id"], bytes(each["bytes"])): math.exp(each["logprob"])
-            for each in reply["completion_probabilities"][0]["top_logprobs"]
-        }
-        return Forecast(candidates, reply["timings"]["cache_n"])
+        return [
+            Forecast(
+                {
+                    Token(token["id"], bytes(token["bytes"])): math.exp(token["logprob"])
+                    for token in result["completion_probabilities"][0]["top_logprobs"]
+                },
+                result["id_slot"],
+                len(prompt),
+                result["timings"]["cache_n"],
+            )
+            for prompt, result in zip(prompts, reply if len(prompts) > 1 else [reply], strict=True)
+        ]
+
+    async def erase(self, slot: int) -> None:
+        await self._post(f"/slots/{slot}?action=erase")
 
     async def save(self, slot: int, filename: str) -> None:
         """Write what a slot has evaluated into the folder that was given to `start`."""
@@ -151,16 +194,17 @@ class Server:
         await self._post(f"/slots/{slot}?action=restore", filename=filename)
 
     async def _post(self, path: str, **body: Any) -> Any:
+        return await self._send("POST", path, json.dumps(body))
+
+    async def _send(self, method: str, path: str, body: str | None = None) -> Any:
         try:
-            response = await self._http.post(path, content=json.dumps(body))
+            response = await self._http.request(method, path, content=body)
         except httpx2.TransportError as error:
             self._stop()  # So that the next call starts another.
             message = "the local model's process stopped, perhaps for lack of memory"
             raise ModelError("unavailable", message, billed=False) from error
         if response.is_error:
             message = f"llama.cpp answered {response.status_code}: {response.text[:300]}"
-            if "exceed_context_size" in response.text:  # The model's own is smaller than ours.
-                raise ModelError("too_long", message, billed=False)
             raise ModelError("unavailable", message, billed=False)
         return response.json()
 

@@ -1,18 +1,18 @@
-"""A loaded model, which answers one request at a time."""
+"""A loaded model, which answers requests."""
 
-import asyncio
 import json
-import threading
-from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
+from lattice.contracts.threads import in_thread
 from lattice.downloads import cache_folder
 from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import fingerprint, locate
+from lattice.models.local.passes import Passes
 from lattice.models.local.pen import OutOfTokens, Pen
-from lattice.models.local.prefixes import Prefixes
+from lattice.models.local.prefixes import Prefixes, Prompt
 from lattice.models.local.quotes import Source
 from lattice.models.local.scalars import write_text
 from lattice.models.local.server import Server
@@ -21,40 +21,43 @@ _SPARE_TOKENS = 4
 
 
 class Session:
-    def __init__(self, server: Server, prefixes: Prefixes, context_tokens: int) -> None:
+    def __init__(self, server: Server, passes: Passes) -> None:
         self.server = server
-        self._prefixes = prefixes
-        self._context_tokens = context_tokens
+        self._passes = passes
 
     @classmethod
-    async def open(cls, name: str, base: Path, context_tokens: int, threads: int | None) -> Self:
-        file = await _locate(name, base)
+    async def open(
+        cls, name: str, base: Path, context_tokens: int, threads: int | None, concurrency: int
+    ) -> Self:
+        file = await in_thread(partial(locate, name, base))
         saved = cache_folder() / "prefixes"
         saved.mkdir(mode=0o700, parents=True, exist_ok=True)
         server = await Server.start(file, saved, context_tokens, threads)
-        return cls(server, Prefixes(server, saved, fingerprint(file)), context_tokens)
+        return cls(server, Passes(server, Prefixes(server, saved, fingerprint(file)), concurrency))
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        prompt = await self.server.chat_tokens(request.messages)
-        room = self._context_tokens - len(prompt) - _SPARE_TOKENS
+        tokens = await self.server.chat_tokens(request.messages)
+        room = self.server.context_tokens - len(tokens) - _SPARE_TOKENS
         if room <= 0:
-            raise self._too_long(len(prompt))
-        slot, evaluated = await self._prefixes.slot(request, prompt)
-        pen = Pen(self.server, slot, prompt, min(room, request.max_tokens))
+            raise self._too_long(len(tokens))
+        prompt = Prompt(request, tokens)
+        forecast = partial(self._passes.forecast, prompt)
+        pen = Pen(self.server.tokenize, forecast, min(room, request.max_tokens))
         try:
-            text = await _write(pen, request)
+            with self._passes.joined(prompt):
+                text = await _write(pen, request)
         except OutOfTokens:
             if room < request.max_tokens:
-                raise self._too_long(len(prompt)) from None
+                raise self._too_long(len(tokens)) from None
             text = None
         written = await pen.count_tokens()
         whole = text is not None and written <= request.max_tokens
         return ModelReply(
             text if text is not None and whole else "",
             finish="stop" if whole else "truncated",
-            input_tokens=len(prompt),
+            input_tokens=len(tokens),
             output_tokens=min(written, request.max_tokens, room + _SPARE_TOKENS),
-            cached_tokens=max(0, (pen.cached_tokens or 0) - evaluated),
+            cached_tokens=max(0, len(tokens) - prompt.evaluated),
             confidence=pen.confidence if whole else None,
         )
 
@@ -62,24 +65,9 @@ class Session:
         return ModelError(
             "too_long",
             f"a prompt of {tokens:,} tokens leaves no room for its reply in a context of "
-            f"{self._context_tokens:,}",
+            f"{self.server.context_tokens:,}",
             billed=False,
         )
-
-
-async def _locate(name: str, base: Path) -> Path:
-    """On a daemon thread, so that Ctrl-C does not have to wait for a download."""
-    found: Future[Path] = Future()
-    found.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            found.set_result(locate(name, base))
-        except Exception as error:
-            found.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(found)
 
 
 async def _write(pen: Pen, request: ModelRequest) -> str:

@@ -8,7 +8,7 @@ from lattice.cli import app
 from lattice.runtime.config import Config
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 

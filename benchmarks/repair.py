@@ -19,7 +19,7 @@ from benchmarks.common import RUNS, KeptRows, parser_for, table
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
-from lattice.models.local.files import digest
+from lattice.downloads import cache_key
 
 FIELDS = {
     "supplier": {"type": "string", "description": "who issued the invoice"},
@@ -113,7 +113,7 @@ async def main() -> None:
     parser = parser_for(__doc__, model=True)
     parser.add_argument("--rows", type=int, default=12)
     options = parser.parse_args()
-    folder = RUNS / f"sums-{digest(options.model)}"
+    folder = RUNS / f"sums-{cache_key(options.model)}"
     kept = KeptRows(folder / "rows.jsonl")
     model = Experiment(options.model)
     for seed in range(len(kept.rows), options.rows):

@@ -20,7 +20,7 @@ from benchmarks.common import RUNS, KeptRows, add_time_limit, parser_for, table
 from benchmarks.invoices.files import LAYOUTS, draw, invent
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime
-from lattice.models.local.files import digest
+from lattice.downloads import cache_key
 from lattice.tables import open_table
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "invoice_payment" / "workflow.yaml"
@@ -67,7 +67,7 @@ async def main() -> None:
     parser.add_argument("--rows", type=int, default=18)
     add_time_limit(parser)
     options = parser.parse_args()
-    folder = RUNS / f"invoices-{digest(options.model)}"
+    folder = RUNS / f"invoices-{cache_key(options.model)}"
     kept = KeptRows(folder / "rows.jsonl")
     deadline = time.monotonic() + options.seconds
     model = MeteredModel(options.model)

@@ -28,7 +28,8 @@ from benchmarks.ladder.report import report
 from benchmarks.ladder.tasks import Case, cases
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime, Workflow
-from lattice.models.local.files import digest, locate
+from lattice.downloads import cache_key
+from lattice.models.local.files import locate
 from lattice.models.local.server import Server
 
 TASKS = [
@@ -124,7 +125,7 @@ async def main() -> None:
     for task in options.tasks:
         if not (about := options.data / task.partition("+")[0] / "task.json").is_file():
             parser.error(f"there is no {about}")
-    folder = RUNS / f"ladder-{digest(options.model)}"
+    folder = RUNS / f"ladder-{cache_key(options.model)}"
     results = {
         (task, method): await measure(options, folder, task, method)
         for task in options.tasks

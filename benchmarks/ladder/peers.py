@@ -18,8 +18,8 @@ from benchmarks.common import (
 )
 from benchmarks.ladder.tasks import Case
 from benchmarks.metered import model_cpu_seconds
+from lattice.downloads import cache_key
 from lattice.interpreter.llm.examples import select_from
-from lattice.models.local.files import digest
 from lattice.models.local.server import Server
 
 MAX_TOKENS = 200
@@ -80,7 +80,7 @@ class Peers:
 
     async def _create(self, *, messages: Any, response_format: Any, **_: Any) -> ChatCompletion:
         schema = response_format["json_schema"]["schema"]
-        key = digest(json.dumps([messages, schema], sort_keys=True))
+        key = cache_key(json.dumps([messages, schema], sort_keys=True))
         if key not in self._calls:
             started, cpu = time.perf_counter(), model_cpu_seconds()
             reply = await self._client.chat.completions.create(

@@ -1,5 +1,6 @@
 """What embedded language models and embedders share: hub names, the hub's errors, and the cache."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -17,6 +18,11 @@ HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LATTICE_CACHE") or platformdirs.user_cache_path("lattice"))
+
+
+def cache_key(*parts: object) -> str:
+    """A name in the cache for what is made from these."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @contextmanager

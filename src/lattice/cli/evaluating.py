@@ -75,9 +75,7 @@ def evaluate(
     async def work(engine: Engine) -> None:
         checked = engine.check(Workflow.load(workflow))
         runnable = checked.runnable()
-        for finding in checked.report.findings:
-            if finding.severity == "warning":
-                terminal.note(str(finding))
+        terminal.warn_of(checked.report)
         columns = pairs("--map", "field=Column", mapping or [])
         source = Source(data, columns, locale, encoding, sheet)
         rows = read_labelled(terminal, source, runnable.program, limit)

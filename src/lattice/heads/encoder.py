@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, unit
 from lattice.heads.files import ModelFiles
 from lattice.heads.graph import open_session
-from lattice.heads.store import digest
 from lattice.lir.errors import ConfigError
 
 _LONGEST_WINDOW = 256
@@ -47,7 +47,7 @@ class _Window(NamedTuple):
 
 class Encoder:
     def __init__(self, files: ModelFiles, prefix: str, threads: int | None) -> None:
-        self.identity = digest(files.identity(), prefix)
+        self.identity = cache_key(files.identity(), prefix)
         self._is_stopped = False
         self._tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
         self._tokenizer.no_padding()

@@ -7,8 +7,8 @@ from typing import Any
 
 from huggingface_hub import HfApi, hf_hub_download
 
-from lattice.downloads import HUB_NAME, hub_errors
-from lattice.heads.store import Store, digest
+from lattice.downloads import HUB_NAME, cache_key, hub_errors
+from lattice.heads.store import Store
 from lattice.lir.errors import ConfigError, suggest
 
 _USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx")
@@ -35,7 +35,7 @@ class ModelFiles:
         files = [*self.graph.parent.glob(f"{self.graph.name}*")]
         files += [self.folder / each for each in _SETTINGS]
         found = [(each.resolve(), each.stat()) for each in sorted(files) if each.is_file()]
-        return digest(*((str(path), about.st_size, about.st_mtime_ns) for path, about in found))
+        return cache_key(*((str(path), about.st_size, about.st_mtime_ns) for path, about in found))
 
 
 def locate(name: str, base: Path, store: Store) -> ModelFiles:
@@ -82,7 +82,7 @@ def _graph_among(graphs: list[str], wanted: str | None) -> str:
 
 def _from_hub(repo: str, revision: str | None, wanted: str | None, store: Store) -> ModelFiles:
     """A note remembers where a name led, so that a cached model needs no network."""
-    key = digest("hub", repo, revision, wanted)
+    key = cache_key("hub", repo, revision, wanted)
     note = store.read_note(key)
     if not note or not all(Path(each).exists() for each in note):
         note = _download(repo, revision, wanted)

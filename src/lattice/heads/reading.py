@@ -10,10 +10,11 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, snapped, unit
 from lattice.heads.encoder import Encoder
 from lattice.heads.everyday import EVERYDAY
-from lattice.heads.store import Store, digest
+from lattice.heads.store import Store
 
 BUCKETS = 1 << 20
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -37,7 +38,7 @@ class Reader:
 
     def remembered(self, texts: Sequence[str], topic: object) -> Floats:
         """As `vectors`, but embeds only what is new since the last call on this topic."""
-        key = digest("vectors", self.encoder.identity, topic)
+        key = cache_key("vectors", self.encoder.identity, topic)
         width = self.encoder.dimensions + self.encoder.state_size
         kept = self._store.read(key) or {
             "marks": np.zeros(0, np.uint64),
@@ -62,7 +63,7 @@ class Reader:
 
     @cached_property
     def _origins(self) -> list[Array]:
-        key = digest("origins", self.encoder.identity)
+        key = cache_key("origins", self.encoder.identity)
         kept = self._store.read(key)
         if not kept:
             outer, inner = self.encoder.embed(EVERYDAY)

@@ -1,6 +1,5 @@
 """The cache on disk. All of it can be made again, so what cannot be read or kept is let go."""
 
-import hashlib
 import json
 import os
 import tempfile
@@ -16,10 +15,6 @@ from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
 
 MOST_BYTES = 1 << 30
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 class Store:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.downloads import cache_key
 from lattice.heads.arrays import Floats
 from lattice.heads.classifier import Classifier
 from lattice.heads.encoder import Encoder
@@ -14,7 +15,7 @@ from lattice.heads.files import locate
 from lattice.heads.multilabel import MultiLabel
 from lattice.heads.ranker import Ranker
 from lattice.heads.reading import Reader
-from lattice.heads.store import Store, digest
+from lattice.heads.store import Store
 from lattice.heads.tagger import Tagger
 from lattice.lir.errors import ConfigError
 
@@ -57,7 +58,7 @@ class Workshop:
             return self._heads[lesson.key]
 
     def _load_or_fit(self, lesson: Lesson) -> Head:
-        kind, key = _KINDS[lesson.kind], digest("head", self.encoder.identity, lesson.key)
+        kind, key = _KINDS[lesson.kind], cache_key("head", self.encoder.identity, lesson.key)
         arrays = self._store.read(key)
         if not arrays:
             arrays = kind.fit(lesson, self._reader)

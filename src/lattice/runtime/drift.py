@@ -6,7 +6,6 @@ exact test, and enough to matter. Inputs that have become easier are no cause fo
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing
@@ -22,7 +21,7 @@ from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.tuning import Mark, Usual
 from lattice.runtime.engine import Engine
-from lattice.runtime.history import History
+from lattice.runtime.history import History, without_items
 from lattice.runtime.log import RunLog
 
 DRIFT = "drift"
@@ -35,7 +34,6 @@ _FALSE_ALARMS = 0.0001
 _LEAST_EXCESS, _LEAST_ODDS_RATIO = 0.05, 2.0
 _FIRST_LOOK = 1000
 """Files are often sorted, so their first few rows may all be of one hard kind."""
-_INDEX = re.compile(r"\[\d*\]")
 
 
 class Drift(NamedTuple):
@@ -130,7 +128,7 @@ def _first_guesses(engine: Engine, run: RunRecord) -> dict[str, Guess]:
     found: dict[str, tuple[str, Guess]] = {}
     for event in engine.journal.runs.events(run.run_id):
         if event.kind == EFFECT_ENDED and (event.data.get("result") or {}).get("type") == "guess":
-            path = _INDEX.sub("", event.step)
+            path = without_items(event.step)
             if path not in found or event.step < found[path][0]:
                 found[path] = event.step, result_from(event.data["result"])
     return {path: guess for path, (_, guess) in found.items()}

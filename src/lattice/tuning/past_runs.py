@@ -51,8 +51,3 @@ class PastRun:
                 with suppress(NotKnown, EvaluationError):
                     passed = with_defaults(scope.evaluate(node.input), node.input_schema)
                     yield from self._enter(node.body, passed, f"{prefix}{node.id}[]/")
-
-
-def path_of(step: str) -> str:
-    """`lines[3]/check` as `Graph.walk` names it."""
-    return "/".join(part.partition("[")[0] for part in step.split("/"))

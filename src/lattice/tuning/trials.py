@@ -25,13 +25,13 @@ from lattice.runtime.batches import default_concurrency
 from lattice.runtime.bindings import MODEL_CLASSES
 from lattice.runtime.checking import Runnable
 from lattice.runtime.engine import Engine, new_id
-from lattice.runtime.history import History
+from lattice.runtime.history import History, without_items
 from lattice.runtime.ordering import in_order
 from lattice.runtime.runs import Run, run_of
 from lattice.runtime.starting import NO_CAPS, Caps, new_run
 from lattice.tuning.data import Case
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
-from lattice.tuning.past_runs import PastRun, path_of
+from lattice.tuning.past_runs import PastRun
 from lattice.tuning.targets import targets_of
 
 RUNGS = ("learned", *MODEL_CLASSES)
@@ -62,11 +62,11 @@ class Trial:
     wrong: list[Field] = field(default_factory=list)
     """Those that it did not give as expected."""
     unknown: list[Field] = field(default_factory=list)
-    """Those that come of a call which is not made here. They are not scored."""
+    """Those that come from a call which is not made here. They are not scored."""
 
     def steps_of(self, path: str) -> list[StepTrace]:
         """Those of one node. In a MAP or a LOOP it has several."""
-        return [self.steps[step] for step in sorted(self.steps) if path_of(step) == path]
+        return [self.steps[step] for step in sorted(self.steps) if without_items(step) == path]
 
     @property
     def is_right(self) -> bool:
@@ -193,7 +193,7 @@ class _Judge:
                 trial.wrong.append(each)
         if not trial.answers and trial.ending == "answered":
             names = ", ".join(f"`{name_of(each)}`" for each in trial.unknown)
-            trial.ending, trial.error = "failed", f"{names} comes of a call that is not made here"
+            trial.ending, trial.error = "failed", f"{names} comes from a call that is not made here"
         return trial
 
     def _without_answer(self, trial: Trial, field: Field, cause: object) -> None:
@@ -209,7 +209,7 @@ class _Judge:
         traces = {
             step: StepTrace(outcome, past.input_of(step))
             for step, outcome in past.outcomes.items()
-            if isinstance(self._nodes.get(path_of(step)), LlmNode)
+            if isinstance(self._nodes.get(without_items(step)), LlmNode)
             and outcome not in (SKIPPED, UNKNOWN)
         }
         for event in heard:

@@ -67,7 +67,7 @@ def _unscored(trials: Sequence[Trial]) -> Iterator[str]:
     for field in sorted({each for trial in trials for each in trial.unknown}):
         rows = [trial for trial in trials if field in trial.unknown]
         yield (
-            f"`{name_of(field)}` is not scored in {_some(rows, trials)}: it comes of a call that"
+            f"`{name_of(field)}` is not scored in {_some(rows, trials)}: it comes from a call that"
             " changes something, and only `read` tools are called here"
         )
 

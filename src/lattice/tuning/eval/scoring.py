@@ -77,7 +77,7 @@ class Tally:
 
     @property
     def f1(self) -> Share | None:
-        """A row's values err together, so the interval comes of resampling whole rows.
+        """A row's values err together, so the interval comes from resampling whole rows.
 
         That gives no width where all rows are alike, so it is never narrower than Wilson's.
         """

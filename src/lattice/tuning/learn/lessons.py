@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from lattice.contracts import events
 from lattice.contracts.journal import Journal
 from lattice.lir.values import Json
+from lattice.runtime.history import without_items
 from lattice.tables import MODEL, PERSON
-from lattice.tuning.past_runs import path_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def _of_run(recorded: Iterable[events.Event]) -> Iterator[tuple[float, Lesson]]:
     for event in recorded:
         data = event.data
         if event.kind == events.TAUGHT:
-            node = path_of(event.step)
+            node = without_items(event.step)
             yield event.at, Lesson(node, data["input"], data["expected"], MODEL, event.run_id)
         elif event.kind == events.EFFECT_STARTED and data["request"]["type"] == "question":
             asked[event.step, data["attempt"]] = data["request"]["context"]
@@ -50,6 +50,6 @@ def _correction(answered: events.Event, shown: dict[str, Json]) -> Lesson:
     answer = answered.data["result"]["value"]
     if "options" in shown and answer is not None:
         answer = answer[shown["id"]]
-    scope, slash, _ = path_of(answered.step).rpartition("/")
+    scope, slash, _ = without_items(answered.step).rpartition("/")
     node = scope + slash + shown["corrects"]
     return Lesson(node, shown["input"], answer, PERSON, answered.run_id)

@@ -1,6 +1,6 @@
 """From labelled rows to each LLM node's settings.
 
-Every figure comes of running the workflow itself under trial settings.
+Every figure comes from running the workflow itself under trial settings.
 """
 
 import math

@@ -1,14 +1,20 @@
 """What works on one machine works on a cluster, with only lattice.toml changed."""
 
+import asyncio
 import json
 import os
 import sys
 import time
+from contextlib import aclosing
 
 import mcp
 import pytest
 
 from lattice import Runtime, Workflow, tool
+from lattice.runtime.bindings import Provided
+from lattice.runtime.engine import Engine
+from lattice.runtime.worker import Worker
+from tests.api.desk import frames
 from tests.api.serving import Server
 from tests.cluster.temporal import wait_until
 from tests.support import COMMAND
@@ -66,17 +72,44 @@ async def test_runtime_mcp_and_the_api_use_the_workers(rig):
         assert (await client.call_tool("pay", {"n": 2})).structured_content["output"] == "receipt 2"
 
     with Server(rig.project) as server:
-        assert server.run("pay.yaml", {"n": 3})["output"] == "receipt 3"
+        run_id, get = server.run("ask.yaml", {"n": 3})["run_id"], server.api.get
+        (asked,) = get("/inbox").json()["items"]
+        approval = {"value": {"approved": True}}
+        server.api.post(f"/inbox/{asked['request_id']}/answer", json=approval).raise_for_status()
+        with server.api.stream("GET", f"/runs/{run_id}/events") as reply:
+            *_, (_, last), _ = frames(reply)
+        assert last["data"] == {"status": "completed"}
+        assert [step["state"] for step in get(f"/runs/{run_id}/steps").json()["items"]] == [
+            "ok"
+        ] * 2
+        wait_until(lambda: get("/overview").json()["total"]["runs"] == 3)
     assert rig.noted("paid") == [[n, worker.pid] for n in (1, 2, 3)]
 
 
-async def test_a_run_with_a_tool_from_python_is_driven_where_the_tool_is(rig):
+async def test_a_run_with_a_tool_from_python_stays_where_the_tool_is(rig, monkeypatch):
+    """Its answer also wakes a worker, which must neither force it away nor wait for it."""
+    monkeypatch.setattr("lattice.runtime.worker._FORCE_SECONDS", 0)
+    stop, called = asyncio.Event(), asyncio.Event()
+
     @tool
-    def pay(n: int) -> str:
+    async def pay(n: int) -> str:
+        called.set()
+        await stop.wait()
         return "paid here"
 
-    async with Runtime(tools=[pay]) as runtime:
-        assert (await runtime.run(Workflow.load("pay.yaml"), {"n": 1})).output == "paid here"
+    async with (
+        Runtime(tools=[pay]) as runtime,
+        aclosing(Engine(Provided.of(None, (), ()), "lattice.toml")) as engine,
+        asyncio.timeout(60),
+    ):
+        asked = await runtime.run(Workflow.load("ask.yaml"), {"n": 1})
+        (request,) = await runtime.inbox()
+        answering = asyncio.create_task(runtime.answer(request, {"approved": True}))
+        await called.wait()
+        standing = await Worker(engine, 1, 0)._advance(asked.run_id, None)
+        stop.set()
+        assert (standing.status, (await answering).output) == ("running", "paid here")
+    assert not rig.payments()
 
 
 def test_with_no_cluster_section_the_command_drives_its_own_runs(rig):

@@ -42,6 +42,15 @@ def test_a_run_that_temporal_has_forgotten_is_sent_again(rig, temporal):
     assert rig.project.lattice("resume", run.run_id).out == "receipt 1\n"
 
 
+def test_another_journals_worker_on_the_same_queue_says_so_and_loses_nothing(rig, postgres):
+    stranger = rig.worker(env={"RIG_DATABASE": postgres.new_database()})
+    command = rig.spawn(*PAY)
+    stranger.wait_to_say("two journals share this queue")
+    command.kill()
+    rig.worker()
+    rig.wait_for("completed")
+
+
 def test_a_worker_says_what_is_wrong_with_its_namespace_or_database(rig):
     stranger = rig.spawn("worker", project=rig.machine("other", namespace="elsewhere"))
     url = f"postgresql://lattice:hunter2-secret@127.0.0.1:{free_ports(1)[0]}/lattice"

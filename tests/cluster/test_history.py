@@ -11,7 +11,7 @@ from temporalio.worker import Replayer
 from lattice import Runtime, Workflow
 from lattice.cluster.client import Temporal
 from lattice.cluster.polling import Poller
-from lattice.cluster.workflow import TURNS_A_HISTORY, Attend
+from lattice.cluster.workflow import Attend
 from lattice.contracts.cluster import Endpoint, Standing
 
 pytestmark = pytest.mark.cluster
@@ -57,7 +57,8 @@ async def test_a_history_from_the_first_release_replays_and_an_altered_one_does_
         await replayer.replay_workflow(WorkflowHistory.from_json("run", altered))
 
 
-async def test_errors_give_only_a_code_and_a_long_history_starts_afresh(rig):
+async def test_errors_give_only_a_code_and_a_long_history_starts_afresh(rig, monkeypatch):
+    monkeypatch.setattr("lattice.cluster.workflow._TURNS_A_HISTORY", 3)
     temporal, turns, is_seen = connection(rig), [], asyncio.Event()
     client = await temporal.require_namespace()
 
@@ -65,7 +66,7 @@ async def test_errors_give_only_a_code_and_a_long_history_starts_afresh(rig):
         if not is_seen.is_set():
             raise KeyError(SECRET)
         turns.append(target)
-        return Standing("waiting", 0) if len(turns) <= TURNS_A_HISTORY else Standing("completed")
+        return Standing("waiting", 0) if len(turns) <= 3 else Standing("completed")
 
     poller = Poller(client, rig.cluster["queue"], advance, 1, 0)
     polling = asyncio.create_task(poller.run())
@@ -86,4 +87,4 @@ async def test_errors_give_only_a_code_and_a_long_history_starts_afresh(rig):
     stored = b"".join(each.SerializeToString() for each in (await handle.fetch_history()).events)
     assert b"crashed" in stored
     assert SECRET.encode() not in stored
-    assert len(turns) == TURNS_A_HISTORY + 1
+    assert len(turns) == 4

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -77,6 +77,17 @@ class Postgres:
         self.stop(crash)
         self.start()
 
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and the system still accepts new ones."""
+        backends = ask(self.url("postgres"), "SELECT pid FROM pg_stat_activity")
+        pids = [self._server.pid, *(pid for (pid,) in backends)]
+        _signal(pids, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            _signal(pids, signal.SIGCONT)
+
     def new_database(self, options=""):
         """Its URL."""
         name = f"test_{secrets.token_hex(6)}"
@@ -101,6 +112,12 @@ def ask(url, sql):
     with psycopg.connect(url, autocommit=True, options="-c search_path=lattice") as connection:
         cursor = connection.execute(sql)
         return cursor.fetchall() if cursor.description else []
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 def _programs():

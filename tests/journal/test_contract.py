@@ -108,6 +108,19 @@ def test_a_writer_that_has_gone_owns_nothing(journal, connect):
     assert journal.runs.claim("a")
 
 
+def test_cancelling_a_batch_covers_the_rows_and_runs_that_it_has_now(journal):
+    for run_id, status in ("a", "waiting"), ("b", "completed"):
+        add_run(journal, run_id, status, batch_id="batch")
+    add_run(journal, "another's", "waiting")
+    stale = add_batch(journal, "batch", ["a", "b", "another's", None], wanted=9)
+    assert not journal.batches.is_cancelled("batch", 3)
+    journal.batches.cancel("batch")
+    assert journal.runs.ask_batch_to_cancel("batch") == ["a"]
+    assert journal.batches.get("batch").wanted == 4
+    journal.batches.save(stale)
+    assert [journal.batches.is_cancelled("batch", number) for number in (3, 4)] == [True, False]
+
+
 def test_only_an_unfinished_run_can_be_asked_to_cancel(journal):
     add_run(journal, "a", "waiting")
     add_run(journal, "b", "completed")

@@ -11,6 +11,9 @@ from lattice.contracts.journal import KeyRecord, RunFilter
 from lattice.journal.postgres import leases, migrations, pool
 from lattice.lir.errors import ConfigError, JournalError
 from lattice.runtime.journal_setup import open_journal
+from lattice.runtime.leases import LeasedLog
+from lattice.runtime.log import Recorder
+from lattice.runtime.streaming import TokenHub
 from tests.journal.postgres import PASSWORD, ask
 from tests.journal.processes import FORK, together, until
 from tests.journal.records import add_run, event, ids, request
@@ -96,6 +99,28 @@ def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         error = refusal(f"postgresql://me:{PASSWORD}@127.0.0.1:{silent.getsockname()[1]}/db")
     assert (error.code, "does not answer" in error.message) == ("unreachable", True)
+
+
+def test_a_server_that_stops_working_is_given_up_on_but_a_slow_one_is_not(
+    place, postgres, monkeypatch
+):
+    monkeypatch.setattr(pool, "_SILENCE_SECONDS", 0.1)
+    with closing(open_journal(f"{place}?connect_timeout=2")) as journal:
+        assert journal.database.value("SELECT 1 FROM pg_sleep(0.5)")
+        with postgres.frozen(), pytest.raises(JournalError, match="does not answer") as raised:
+            journal.runs.get("a")
+        assert raised.value.code == "unreachable"
+        assert journal.runs.get("a") is None
+
+
+def test_a_key_left_over_from_an_earlier_commit_is_not_locked_with_the_next(journal, connect):
+    log = LeasedLog(Recorder(journal, [], TokenHub()), add_run(journal, "a"))
+    holder, other = KeyRecord("a", "step", "in_doubt"), connect()
+    log.with_next_commit(lambda: journal.keys.put("pay", "z", holder), "pay", "z")
+    with log.committing():
+        journal.keys.get("pay", "a")
+        with other.transaction():
+            assert other.keys.get("pay", "z") == holder
 
 
 def test_a_crash_loses_no_commit_and_the_journal_carries_on(place, connect, postgres):

@@ -121,17 +121,17 @@ def test_each_decision_has_one_winner(race):
 def test_a_batch_that_is_being_cancelled_starts_no_row(race):
     def cancel(journal, n, me):
         with journal.transaction():
-            journal.batches.save(journal.batches.get(f"b{n}"))
-            if is_free := next(journal.batches.rows(f"b{n}")).run_id is None:
-                dawdle()
-                journal.batches.set_run(f"b{n}", 0, "cancelled")
-        return is_free
+            journal.batches.cancel(f"b{n}")
+            was_started = bool(journal.runs.ask_batch_to_cancel(f"b{n}"))
+            dawdle()
+        return not was_started
 
     def start(journal, n, me):
         with journal.transaction():
-            if is_free := journal.batches.run_of(f"b{n}", 0) is None:
+            journal.batches.run_of(f"b{n}", 0)
+            if is_free := not journal.batches.is_cancelled(f"b{n}", 0):
                 dawdle()
-                journal.batches.set_run(f"b{n}", 0, "started")
+                add_run(journal, f"r{n}", batch_id=f"b{n}")
         return is_free
 
     rounds = race(cancel, start, set_up=lambda journal, n: add_batch(journal, f"b{n}", [None]))

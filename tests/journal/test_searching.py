@@ -27,7 +27,6 @@ def test_filters_combine(journal):
     assert found(journal, batch_id="b") == found(journal, id_prefix="a") == ["a2", "a1"]
     assert found(journal, workflow="other", statuses=["failed", "completed"]) == ["c1"]
     assert found(journal, workflow="flow", id_prefix="c") == []
-    assert journal.runs.workflows() == ["flow", "other"]
     assert journal.runs.counts() == {"failed": 2, "waiting": 1}
     assert journal.runs.counts("flow") == {"failed": 1}
     assert journal.runs.counts(since=2) == {"waiting": 1}

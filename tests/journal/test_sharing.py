@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import aclosing
 from itertools import chain
 
 import pytest
@@ -10,7 +11,9 @@ from lattice import Runtime, tool
 from lattice.contracts.journal import Pace
 from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
-from lattice.runtime import bindings, pacing
+from lattice.runtime import batches, bindings, pacing
+from lattice.runtime.bindings import Provided
+from lattice.runtime.engine import Engine
 from lattice.runtime.pacing import PacedModel
 from tests.journal.processes import together
 
@@ -35,6 +38,27 @@ class Paid:
         self.sent_at.append(time.monotonic())
         await asyncio.sleep(0.02)
         return ModelReply('{"label": "a"}', input_tokens=9, output_tokens=1)
+
+
+async def test_a_cancel_that_is_cut_short_still_starts_no_row(place, project):
+    flow, count, paid = project.workflow(INPUT + PAY), 150, []
+    rows = project.write("rows.csv", "id\n" + "".join(f"r{n}\n" for n in range(count)))
+
+    @tool
+    async def pay(id: str) -> str:
+        paid.append(id)
+        return id
+
+    async with aclosing(Engine(Provided.of(None, [pay], ()), journal=place)) as engine:
+        runnable, source = engine.check(flow).linked, batches.Source(rows)
+        batch, _ = batches.open_batch(engine, runnable, source, source.open(runnable.program))
+        cancelling = asyncio.ensure_future(anext(batches.cancel(engine, batch)))
+        await asyncio.sleep(0)
+        cancelling.cancel()
+        assert 0 < engine.journal.batches.counts(batch.batch_id)[None] < count
+    async with Runtime(tools=[pay], journal=place) as runtime:
+        statuses = [run.status async for run in runtime.batch(flow, rows)]
+    assert (statuses, paid) == (["cancelled"] * count, [])
 
 
 def test_a_keyed_call_is_made_once_whoever_comes_to_it(place, project):

@@ -1,6 +1,7 @@
 """Takes work from Temporal's queues, and heartbeats while it is done."""
 
 import asyncio
+import random
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import TypeAlias
@@ -11,18 +12,25 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from lattice.cluster.workflow import ACTIVITY, Attend, feeding_queue
-from lattice.contracts.cluster import ClusterError, Order, Standing
+from lattice.contracts.cluster import (
+    CRASHED,
+    HANDED_BACK,
+    NOT_IN_JOURNAL,
+    ClusterError,
+    Order,
+    Standing,
+)
 from lattice.lir.errors import ConfigError, LatticeError
 
 Advance: TypeAlias = Callable[[str, Order], Awaitable[Standing]]
-
-HANDED_BACK, CRASHED = "handed_back", "crashed"
 
 _HEARTBEAT_SECONDS = 1
 _BATCHES_AT_ONCE = 16
 _ACTIVITY_POLLS = PollerBehaviorSimpleMaximum(1)
 """Each poll that a frozen worker has open swallows one task until that times out."""
 _QUICK_REFUSALS, _LONGEST_PAUSE = 20, 30
+_OFFERS_OF_AN_UNKNOWN = 250
+"""About an hour's worth. It was probably pruned, since no other journal's worker has taken it."""
 
 
 class Poller:
@@ -81,6 +89,8 @@ async def _heartbeating(work: Awaitable[Standing]) -> Standing:
         code = HANDED_BACK
     except Exception as error:
         code = error.code if isinstance(error, LatticeError) else CRASHED
+        if code == NOT_IN_JOURNAL and activity.info().attempt >= _OFFERS_OF_AN_UNKNOWN:
+            return Standing(code)
         if code == CRASHED or isinstance(error, ConfigError):
             pause = _pause_after(activity.info().attempt)
     finally:
@@ -91,8 +101,10 @@ async def _heartbeating(work: Awaitable[Standing]) -> Standing:
     )
 
 
-def _pause_after(attempt: int) -> timedelta | None:
-    """Offer it round quickly at first, and then seldom: it may be that no worker can do it."""
-    if attempt <= _QUICK_REFUSALS:
-        return None
-    return timedelta(seconds=min(attempt - _QUICK_REFUSALS + 2, _LONGEST_PAUSE))
+def _pause_after(attempt: int) -> timedelta:
+    """Offer it round quickly at first, and then seldom: it may be that no worker can do it.
+
+    Workers take offers in turn, so at even pauses two runs could each keep meeting the wrong one.
+    """
+    longest = min(2 + max(attempt - _QUICK_REFUSALS, 0), _LONGEST_PAUSE)
+    return timedelta(seconds=random.uniform(0.05, longest))

@@ -13,8 +13,8 @@ from temporalio.common import RetryPolicy
 from lattice.contracts.cluster import Order, Standing, is_batch
 
 WORKFLOW, ACTIVITY, WAKE, PING = "lattice", "advance", "wake", "ping"
-TURNS_A_HISTORY = 50
 
+_TURNS_A_HISTORY = 50
 _SILENCE = timedelta(seconds=4)
 """A worker that sends no heartbeat for this long is taken for dead."""
 _FOREVER = timedelta(days=3650)
@@ -45,7 +45,7 @@ class Attend:
     @workflow.run
     async def run(self, target: str, order: Order) -> None:
         queue = workflow.info().task_queue
-        for _ in range(TURNS_A_HISTORY):
+        for _ in range(_TURNS_A_HISTORY):
             self._is_woken = False
             standing: Standing = await workflow.execute_activity(
                 ACTIVITY,

@@ -9,6 +9,9 @@ from lattice.lir.values import Json
 Order: TypeAlias = dict[str, Json] | None
 """How to feed a batch to the workers: its limit, fan-out and model classes. A run has none."""
 
+HANDED_BACK, CRASHED, NOT_IN_JOURNAL = "handed_back", "crashed", "not_in_journal"
+"""Why a worker gave work back: it is stopping; a bug; it was pruned, or is another journal's."""
+
 
 class ClusterError(LatticeError):
     """Temporal or the workers cannot take a run further just now. The journal still has it."""

@@ -202,9 +202,6 @@ class Runs(Protocol):
     def counts(self, workflow: str | None = None, since: float | None = None) -> dict[Status, int]:
         """Of the runs that began since then."""
 
-    def workflows(self) -> list[str]:
-        """The names of those that have a run, in order."""
-
     def running(self, run_ids: Collection[str]) -> set[str]:
         """Those of them whose status is `running`."""
 
@@ -230,6 +227,9 @@ class Runs(Protocol):
 
     def ask_to_cancel(self, run_id: str) -> bool:
         """False if the run has already ended."""
+
+    def ask_batch_to_cancel(self, batch_id: str) -> list[str]:
+        """The same for each of a batch's runs. Returns those that had not ended."""
 
     def must_cancel(self, run_id: str) -> bool: ...
 
@@ -291,6 +291,11 @@ class Batches(Protocol):
     def rows(self, batch_id: str, after: int = -1) -> Iterator[RowRecord]:
         """Those with a higher number, in order, a page at a time."""
 
+    def cancel(self, batch_id: str) -> None:
+        """Mark the rows that are stored now, and give up on storing any more."""
+
+    def is_cancelled(self, batch_id: str, number: int) -> bool: ...
+
     def run_of(self, batch_id: str, number: int) -> str | None: ...
 
     def set_run(self, batch_id: str, number: int, run_id: str) -> None: ...
@@ -328,11 +333,14 @@ class Routers(Protocol):
 class Outbox(Protocol):
     """The runs and batches that workers must be told of, each once.
 
-    `Requests.answer` and `Runs.ask_to_cancel` put their run here themselves.
+    An answer, or asking to cancel, puts its run here by itself.
     """
 
     def put(self, target: str, order: dict[str, Json] | None = None) -> None:
         """It gets a new version, and can be taken at once."""
+
+    def put_runs(self, run_ids: Sequence[str]) -> None:
+        """The same, for runs that the transaction under way has changed."""
 
     def take(self, limit: int, hide_seconds: float) -> list[Posted]:
         """Oldest first. No other taker sees them for that long."""
@@ -394,9 +402,9 @@ class Journal(Protocol):
         Until it ends, nobody else changes what it has learned from these. Transactions that keep
         to their order, and admit one run each, never wait for each other in a circle:
 
-        1. `batches.with_identity`, `batches.save`, `batches.run_of`, `batches.earlier_runs`
+        1. of `batches`: `with_identity`, then `save` or `cancel`, `run_of`, and `earlier_runs`
         2. `runs.with_key`
-        3. `requests.answer` and `runs.ask_to_cancel`, for any number of runs
+        3. `requests.answer`, and asking to cancel, for any number of runs
         4. the run `run_id`: its owner, its mailbox, and whether it must cancel
         5. `routers.reward`, then `batches.spend` within caps, then `keys.get` by tool and key
 

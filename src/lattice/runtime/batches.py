@@ -30,6 +30,7 @@ DEFAULT_FAN_OUT = 64
 _EMBEDDED_TOGETHER = 1024
 """Twice what the embedder takes at once, so that it works while the last lot is journaled."""
 _ROWS_A_COMMIT = 500
+_CANCELLED_TOGETHER = 64
 _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
 
@@ -163,15 +164,14 @@ def run_batch(
     return in_order(jobs, min(concurrency * _LOOK_AHEAD, concurrency + _EMBEDDED_TOGETHER))
 
 
-async def feed(engine: Engine, batch_id: str, order: dict[str, Json]) -> None:
+async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> None:
     """On a worker: start the batch's rows, so that at most `fan_out` are queued or running."""
     journal, workers = engine.journal, engine.cluster
-    if workers is None or (batch := journal.batches.get(batch_id)) is None:
-        return
+    assert workers is not None
     runnable = engine.stored(batch.program, batch.config)
     runnable.bindings.require_models(order.get("model_classes", ()))
     repeats = Repeats(engine, runnable.program, batch)
-    rows = islice(journal.batches.rows(batch_id), order.get("limit"))
+    rows = islice(journal.batches.rows(batch.batch_id), order.get("limit"))
     under_way: set[asyncio.Task[None]] = set()
     try:
         while page := list(islice(rows, _ROWS_A_COMMIT)):
@@ -226,23 +226,24 @@ async def resume_everything(
 
 
 async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord, None]:
-    """Cancel every row that has not ended, begun or not, and yield their runs."""
-    journal, runnable = engine.journal, engine.unequipped(batch.program)
-    stopped = []
-    with journal.transaction(durable=True):  # So no other process starts a row meanwhile.
-        batch.wanted = batch.stored
-        journal.batches.save(batch)
-        for row in journal.batches.rows(batch.batch_id):
-            if row.run_id is None:
-                run = replace(new_run(runnable, row.input), batch_id=batch.batch_id)
-                run.config = batch.config
-                engine.add(runnable, run, CANCELLED)
-                journal.batches.set_run(batch.batch_id, row.number, run.run_id)
-                stopped.append(run.run_id)
-            elif find_run(journal, row.run_id).batch_id != batch.batch_id:
-                continue  # The row got another batch's run, by its key.
-            elif journal.runs.ask_to_cancel(row.run_id):
-                stopped.append(row.run_id)
+    """Cancel every row that has not ended, begun or not, and yield their runs.
+
+    The first transaction decides it. If this process then dies, whichever comes to a row that has
+    not begun gives it its cancelled run.
+    """
+    journal, batch_id = engine.journal, batch.batch_id
+    with journal.transaction(durable=True):
+        journal.batches.cancel(batch_id)
+        asked = set(journal.runs.ask_batch_to_cancel(batch_id))
+    stopped, rows = [], journal.batches.rows(batch_id)
+    while page := list(islice(rows, _CANCELLED_TOGETHER)):
+        with journal.transaction():
+            for row in page:
+                if row.run_id in asked:
+                    stopped.append(row.run_id)
+                elif row.run_id is None and (run_id := _settled_row(engine, batch, row)):
+                    stopped.append(run_id)
+        await asyncio.sleep(0.002)  # Long enough for another process to get SQLite's one lock.
     for run_id in dict.fromkeys(stopped):
         yield await engine.settled(run_id)
 
@@ -262,13 +263,25 @@ def _start_row(engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRec
     run.batch_id = batch.batch_id
     with journal.transaction():  # Another process may be running the same batch.
         admitted = (
-            journal.batches.run_of(batch.batch_id, row.number)
+            _settled_row(engine, batch, row)
             or repeats.run_instead_of(row)
             or admit(engine, runnable, run, row.where, row.error)
         )
         run_id = admitted if isinstance(admitted, str) else run.run_id
         journal.batches.set_run(batch.batch_id, row.number, run_id)
     return set_going(engine, runnable, admitted)
+
+
+def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | None:
+    """The run of a row that is not to be started: the one that it has, or a cancelled one."""
+    batches = engine.journal.batches
+    run_id = batches.run_of(batch.batch_id, row.number)
+    if run_id is None and batches.is_cancelled(batch.batch_id, row.number):
+        runnable = engine.unequipped(batch.program)
+        run = replace(new_run(runnable, row.input), batch_id=batch.batch_id, config=batch.config)
+        engine.add(runnable, run, CANCELLED)
+        batches.set_run(batch.batch_id, row.number, run_id := run.run_id)
+    return run_id
 
 
 async def _carry_on(engine: Engine, run_id: str, failed: bool) -> RunRecord:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lattice.contracts.cluster import ClusterError, Order, is_batch
+from lattice.contracts.cluster import HANDED_BACK, ClusterError, Order, is_batch
 from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal, Outbox, Posted
 from lattice.lir.errors import ConfigError, JournalError, LatticeError, needing_extra
 from lattice.runtime.cluster_setup import ClusterSettings
@@ -27,7 +27,7 @@ _QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.2
 _LOOK_SECONDS = 2
 _LONGEST_LOOK_SECONDS = 20
 _QUIET_SECONDS = 60
-_PASSING_REFUSALS = (None, "handed_back", NOT_OWNER, UNREACHABLE, "journal_busy")
+_PASSING_REFUSALS = (None, HANDED_BACK, NOT_OWNER, UNREACHABLE, "journal_busy")
 
 
 class Dispatcher:
@@ -194,7 +194,7 @@ class Dispatcher:
 
 
 def _giving_up(trouble: LatticeError, target: str) -> LatticeError:
-    then = f"{target} is accepted, and goes on by itself; `lattice resume {target}` waits for it"
+    then = f"{target} is accepted, and goes on by itself; `lattice runs` shows how far it is"
     fix = f"{trouble.fix}. {then}" if trouble.fix else then
     kind = JournalError if isinstance(trouble, JournalError) else ClusterError
     return kind(trouble.message, fix=fix, where=trouble.where, code=trouble.code)

@@ -26,6 +26,9 @@ from lattice.runtime.equipment import Equipment, Options, has_all_it_needs
 from lattice.runtime.history import History
 from lattice.runtime.log import RunLog
 
+IN_PYTHON = "in_python"
+"""Marks the start or resumption of a cluster's run in a process that has parts no worker has."""
+
 _POLLS_A_TAKE_OVER = 5
 
 Amend = Callable[[RunLog, History], bool]
@@ -93,6 +96,7 @@ class Engine(Equipment):
                 "python_models": runnable.bindings.has_models_from_python or runnable.lacks_models,
                 "trace": self.telemetry.run_entered(run, trace=None, is_resumed=False),
                 "model_classes": workers and runnable.bindings.set_among(runnable.model_classes()),
+                IN_PYTHON: bool(self.cluster and not workers),
             }
             log.add(events.RUN_STARTED, "", {name: each for name, each in began.items() if each})
             for step, ending in (inherited or {}).items():
@@ -138,14 +142,15 @@ class Engine(Equipment):
 
     def take_up_here(self, run_id: str, amend: Amend | None = None, *, force: bool = False) -> bool:
         """Claim a run that this process is not driving. With `force`, even from a live owner."""
+        self._unreleased.add(run_id)  # The claim may be made, and the word of it lost.
         if not self.journal.runs.claim(run_id, force=force):
+            self._unreleased.remove(run_id)
             return False
         try:
             run = self.journal.runs.get(run_id)
             if run is not None and (amend or run.status not in FINISHED):
                 self._resume(run, amend)
         finally:
-            self._unreleased.add(run_id)
             self.release_leftovers()
         return True
 
@@ -270,7 +275,10 @@ class Engine(Equipment):
             run.status, run.outcome = "running", None
             self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
             if not was_only_queued:
-                history.apply(log.add(events.RUN_RESUMED, "", {}))
+                is_in_python = self.cluster and self._has_python_parts()
+                history.apply(
+                    log.add(events.RUN_RESUMED, "", {IN_PYTHON: True} if is_in_python else {})
+                )
                 log.commit()
             self._drive_here(runnable, log, history)
 

@@ -6,8 +6,8 @@ is to make no call for a run that is lost, and to waste no result that has come 
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from lattice.contracts import events
@@ -61,6 +61,18 @@ class LeasedLog(RunLog):
         if isinstance(effect, CallTool) and effect.effect == "once":
             self._once.add(address)
         return super().started(address, effect, **more)
+
+    def commit(self) -> None:
+        with super().committing():
+            pass
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Changes to keys that are left over go first, or their locks would come out of order."""
+        if any(key for key, _ in self._changes):
+            self.commit()
+        with super().committing():
+            yield
 
     async def salvage(self) -> dict[Address, Json]:
         """Once the driver has failed, store the results that it could not.

@@ -6,14 +6,16 @@ import traceback
 from contextlib import suppress
 from itertools import count
 
-from lattice.contracts.cluster import Order, Standing, is_batch
+from lattice.contracts.cluster import NOT_IN_JOURNAL, Order, Standing, is_batch
+from lattice.contracts.events import RUN_RESUMED, RUN_STARTED
 from lattice.lir.errors import ConfigError, JournalError, LatticeError
 from lattice.runtime import batches, mailbox
-from lattice.runtime.engine import Engine
+from lattice.runtime.engine import IN_PYTHON, Engine
 
 _CLAIM_POLL_SECONDS = 0.1
 _FORCE_SECONDS = 30
 """An owner that lives, and has lost its turn, gets this long to finish its calls and let go."""
+_LOOK_AGAIN_SECONDS = 5
 _REFUSAL_SECONDS = 60
 _SOONEST_TIMER = 0.05
 _BEATS_A_HEALTH_CHECK, _BEATS_A_SWEEP = 5, 60
@@ -76,7 +78,9 @@ class Worker:
     async def _advance(self, target: str, order: Order) -> Standing:
         try:
             if is_batch(target):
-                await batches.feed(self._engine, target, order or {})
+                if (batch := self._journal.batches.get(target)) is None:
+                    raise self._not_in_journal()
+                await batches.feed(self._engine, batch, order or {})
                 return Standing("fed")
             return await self._advance_run(target)
         except JournalError:
@@ -90,14 +94,18 @@ class Worker:
             raise
 
     async def _advance_run(self, run_id: str) -> Standing:
-        engine, began = self._engine, time.monotonic()
+        engine, began, is_first_try = self._engine, time.monotonic(), True
         try:
             while (standing := self._standing(run_id)).status == "running":
                 if not engine.is_driving(run_id):
                     self._require_not_refused(run_id)
                     is_overdue = time.monotonic() - began > _FORCE_SECONDS
-                    if not engine.take_up_here(run_id, force=is_overdue):
-                        await asyncio.sleep(_CLAIM_POLL_SECONDS)
+                    if not engine.take_up_here(run_id):
+                        if (is_first_try or is_overdue) and self._is_driven_in_python(run_id):
+                            return Standing("running", _LOOK_AGAIN_SECONDS)
+                        if not (is_overdue and engine.take_up_here(run_id, force=True)):
+                            await asyncio.sleep(_CLAIM_POLL_SECONDS)
+                    is_first_try = False
                 await engine.driven(run_id)
         except asyncio.CancelledError:
             engine.interrupt(run_id)
@@ -107,10 +115,16 @@ class Worker:
         await engine.recorder.sync()  # Temporal is about to forget the run.
         return standing
 
+    def _is_driven_in_python(self, run_id: str) -> bool:
+        """Its owner is then no worker that has lost its turn, and must not be forced out."""
+        events = self._journal.runs.events(run_id)
+        entries = [each for each in events if each.kind in (RUN_STARTED, RUN_RESUMED)]
+        return IN_PYTHON in entries[-1].data
+
     def _standing(self, run_id: str) -> Standing:
         """The journal decides between an answer and a time-out, whatever woke the run."""
         if (run := self._journal.runs.get(run_id)) is None:
-            return Standing("pruned")
+            raise self._not_in_journal()
         if run.status not in ("waiting", "in_doubt"):
             return Standing(run.status)
         timed = [each for each in self._journal.requests.open(run_id=run_id) if each.deadline]
@@ -120,6 +134,13 @@ class Worker:
             return self._standing(run_id)
         waits = (max((each.deadline or 0) - time.time(), _SOONEST_TIMER) for each in timed)
         return Standing(run.status, min(waits, default=None))
+
+    def _not_in_journal(self) -> ConfigError:
+        problem = (
+            f"it is not in {self._engine.where}. Unless it was pruned, two journals share this"
+            " queue: give each its own `queue` under [cluster]"
+        )
+        return ConfigError(problem, code=NOT_IN_JOURNAL)
 
     def _require_not_refused(self, run_id: str) -> None:
         at, code = self._refused.get(run_id, (None, ""))

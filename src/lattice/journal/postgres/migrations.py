@@ -93,6 +93,7 @@ CREATE TABLE batches (
     config {_TEXT},
     wanted bigint NOT NULL,
     stored bigint NOT NULL,
+    cancelled bigint NOT NULL DEFAULT 0,
     max_nanos bigint,
     max_tokens bigint,
     {_ROWID}

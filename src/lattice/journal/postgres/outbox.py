@@ -7,9 +7,10 @@ from lattice.journal.sql.database import Database, Row
 from lattice.journal.sql.seals import dump, load
 from lattice.lir.values import Json
 
-_PUT = """
-INSERT INTO outbox (target, content) VALUES (?, ?) ON CONFLICT (target)
-DO UPDATE SET version = excluded.version, due = excluded.due, content = excluded.content"""
+_PUT = (
+    "INSERT INTO outbox (target, content) VALUES (?, ?) ON CONFLICT (target)"
+    " DO UPDATE SET version = excluded.version, due = excluded.due, content = excluded.content"
+)
 # A row that is locked is being put again or taken, so neither of these need wait for it.
 _TAKE = """
 WITH taken AS MATERIALIZED (
@@ -31,6 +32,9 @@ class PostgresOutbox:
     def put(self, target: str, order: dict[str, Json] | None = None) -> None:
         with self._database.transaction(run_id=target):  # The order in which an answer locks them.
             self._database.write(_PUT, target, dump(order))
+
+    def put_runs(self, run_ids: Sequence[str]) -> None:
+        self._database.write_each(_PUT, [(run_id, dump(None)) for run_id in run_ids])
 
     def take(self, limit: int, hide_seconds: float) -> list[Posted]:
         rows = self._database.query(_TAKE, limit, hide_seconds)

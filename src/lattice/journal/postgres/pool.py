@@ -3,9 +3,10 @@
 import logging
 import time
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
@@ -18,7 +19,12 @@ BUSY_SECONDS = 10
 
 _FIRST_CONNECT_SECONDS = 5
 _RECONNECT_SECONDS = 2.0
+_SILENCE_SECONDS = 5
+"""A statement may well take longer, so the server is then asked whether it is still working."""
 _MOST_CONNECTIONS = 4
+_NO_ANSWER = "it does not answer"
+
+_T = TypeVar("_T")
 
 # A machine that has vanished sends no refusal, so silence must end a connection too.
 _UNLESS_GIVEN = {
@@ -52,6 +58,8 @@ class Pool:
             given = conninfo_to_dict(address.url)
         except (psycopg.ProgrammingError, UnicodeError):
             raise wrong_form() from None
+        own = {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
+        self._settings: dict[str, Any] = _UNLESS_GIVEN | given | own
         self._failure: Exception | None = None
         self._patience = _FIRST_CONNECT_SECONDS + 0.5
         pool = self
@@ -67,10 +75,16 @@ class Pool:
                     raise
                 return connection
 
-        own = {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
+            def wait(self, gen: PQGen[_T], *args: Any, **kwargs: Any) -> _T:
+                try:
+                    return super().wait(_while_working(gen, pool._settings), *args, **kwargs)
+                except psycopg.errors.ConnectionTimeout:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError(_NO_ANSWER) from None
+
         self._pool: ConnectionPool[psycopg.Connection[Any]] = ConnectionPool(
             connection_class=Connection,
-            kwargs=_UNLESS_GIVEN | given | own,
+            kwargs=self._settings,
             min_size=0,
             max_size=_MOST_CONNECTIONS,
             num_workers=1,
@@ -91,13 +105,39 @@ class Pool:
             if self._failure is not earlier:
                 raise psycopg.OperationalError(str(self._failure))
             if time.monotonic() > give_up:
-                raise psycopg.OperationalError("it does not answer")
+                raise psycopg.OperationalError(_NO_ANSWER)
 
     def give_back(self, connection: psycopg.Connection[Any]) -> None:
         self._pool.putconn(connection)
 
     def close(self) -> None:
         self._pool.close(timeout=0.1)
+
+
+def _while_working(exchange: PQGen[_T], settings: dict[str, Any]) -> PQGen[_T]:
+    """Raises `ConnectionTimeout` if the server falls silent, and ignores a new connection too."""
+    heard_at = time.monotonic()
+    try:
+        wanted = next(exchange)
+        while True:
+            if not (ready := (yield wanted)) and time.monotonic() - heard_at > _SILENCE_SECONDS:
+                _knock(settings)
+                heard_at = time.monotonic()
+            elif ready:
+                heard_at = time.monotonic()
+            wanted = exchange.send(ready)
+    except StopIteration as end:
+        result: _T = end.value
+        return result
+
+
+def _knock(settings: dict[str, Any]) -> None:
+    try:
+        psycopg.connect(**settings).close()
+    except psycopg.errors.ConnectionTimeout:
+        raise
+    except psycopg.OperationalError:
+        pass  # A refusal, as for too many connections, is a sign of life.
 
 
 def _is_open(connection: psycopg.Connection[Any]) -> bool:

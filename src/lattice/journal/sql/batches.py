@@ -87,6 +87,16 @@ class SqlBatches:
             yield from self._database.decode(_row, page)
             after = page[-1][1]
 
+    def cancel(self, batch_id: str) -> None:
+        self._database.hold_off_pruning()
+        self._database.lock("batch", batch_id)
+        sql = "UPDATE batches SET wanted = stored, cancelled = stored WHERE batch_id = ?"
+        self._database.write(sql, batch_id)
+
+    def is_cancelled(self, batch_id: str, number: int) -> bool:
+        sql = "SELECT 1 FROM batches WHERE batch_id = ? AND cancelled > ?"
+        return bool(self._database.value(sql, batch_id, number))
+
     def run_of(self, batch_id: str, number: int) -> str | None:
         self._database.hold_off_pruning()
         self._database.lock("batch", batch_id, shared=True)

@@ -105,13 +105,6 @@ class SqlRuns:
         sql = f"SELECT status, count(*) FROM runs WHERE {where} GROUP BY status"
         return dict(self._database.query(sql, *where.values))
 
-    def workflows(self) -> list[str]:
-        names = [""]  # Each is one seek in the index, where DISTINCT would read all of it.
-        sql = "SELECT min(workflow) FROM runs WHERE workflow > ?"
-        while name := self._database.value(sql, names[-1]):
-            names.append(name)
-        return names[1:]
-
     def running(self, run_ids: Collection[str]) -> set[str]:
         ids, found = list(run_ids), set[str]()
         for start in range(0, len(ids), 4 * PAGE):
@@ -188,13 +181,10 @@ class SqlRuns:
             raise self._database.damaged()
 
     def ask_to_cancel(self, run_id: str) -> bool:
-        sql = "UPDATE runs SET must_cancel = 1, status = 'running' WHERE run_id = ? AND status IN"
-        self._database.lock("others' runs")
-        with self._database.transaction():
-            is_asked = self._database.change(f"{sql} ({marks(UNFINISHED)})", run_id, *UNFINISHED)
-            if is_asked and self._outbox:
-                self._outbox.put(run_id)
-        return bool(is_asked)
+        return bool(self._ask_to_cancel("run_id", run_id))
+
+    def ask_batch_to_cancel(self, batch_id: str) -> list[str]:
+        return self._ask_to_cancel("batch_id", batch_id)
 
     def must_cancel(self, run_id: str) -> bool:
         return bool(self._database.value("SELECT must_cancel FROM runs WHERE run_id = ?", run_id))
@@ -202,6 +192,18 @@ class SqlRuns:
     def select(self, clause: str, *values: object) -> Iterator[RunRecord]:
         rows = self._database.query(f"{_SELECT} {clause}", *values)
         return self._database.decode(self._record, rows)
+
+    def _ask_to_cancel(self, column: str, value: str) -> list[str]:
+        sql = (
+            "UPDATE runs SET must_cancel = 1, status = 'running'"
+            f" WHERE {column} = ? AND status IN ({marks(UNFINISHED)}) RETURNING run_id"
+        )
+        self._database.lock("others' runs")
+        with self._database.transaction():
+            asked = [run_id for (run_id,) in self._database.query(sql, value, *UNFINISHED)]
+            if self._outbox:
+                self._outbox.put_runs(asked)
+        return asked
 
     def _fence(self, run_id: str, next_seq: int | None) -> int:
         """The run's number. The transaction fails if another writer has had the run."""

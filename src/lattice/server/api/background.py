@@ -122,7 +122,7 @@ class Background:
 
         self.notes.pop(batch.batch_id, None)
         task = self._replace(batch.batch_id, cancel_rows)
-        # Its first step is the transaction that cancels every row.
+        # Its first step is the transaction that decides the cancel.
         if (await asyncio.wait([task], timeout=POLL_SECONDS))[0] and not task.cancelled():
             task.result()
 

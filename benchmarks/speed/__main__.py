@@ -24,6 +24,13 @@ class Work(NamedTuple):
     needs_data: bool = False
 
 
+def embedded(folder: Path, _: Path | None) -> list[table.Line]:
+    # Imported late: what this process holds counts towards the peak memory of those it starts.
+    from benchmarks.speed.embedded import embedded_batch
+
+    return embedded_batch(5, folder)
+
+
 WORK = {
     "chain": Work("chain of 20", lambda *_: race("chain", 20, 7, LANGGRAPH_SQLITE, 10)),
     "map": Work("MAP of 2,000", lambda *_: race("each", 2000, 3, LANGGRAPH_SQLITE, 20)),
@@ -34,6 +41,7 @@ WORK = {
     "learned": Work(
         "learned tier", lambda folder, data: learned_batch(data, 10_000, 3, folder), needs_data=True
     ),
+    "embedded": Work("embedded model", embedded),
 }
 
 

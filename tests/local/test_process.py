@@ -1,5 +1,6 @@
 """The child process, and the prompts that it keeps evaluated."""
 
+import asyncio
 import subprocess
 import sys
 import time
@@ -61,12 +62,11 @@ async def test_the_server_is_on_loopback_and_wants_its_key(model):
 async def test_a_child_that_dies_is_replaced(model):
     await model.prepare()
     server_of(psutil.Process()).kill()
-    try:
-        reply = await model.complete(request("Is it on?"))
-    except ModelError as error:  # The death had not been seen yet.
-        assert error.code == "unavailable"
-        reply = await model.complete(request("Is it on?"))
-    assert reply.finish == "stop"
+    asked = [model.complete(request("Is it on?")) for _ in range(3)]
+    for outcome in await asyncio.gather(*asked, return_exceptions=True):
+        if isinstance(outcome, Exception):  # The death had not been seen yet.
+            assert isinstance(outcome, ModelError) and outcome.code == "unavailable"
+    assert (await model.complete(request("Is it on?"))).finish == "stop"
 
 
 async def test_nodes_that_take_turns_keep_their_prefixes_across_rows_and_runs(model, gguf):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lattice.models.local import LocalModel
-from lattice.models.local.server import Server
+from lattice.models.local.server import SLOTS, Server
 from tests.local.support import record, request
 
 pytestmark = pytest.mark.model
@@ -65,3 +65,12 @@ async def test_prompts_that_overflow_the_context_take_turns_and_come_back_from_d
     assert {reply.finish for reply in replies} == {"stop"}
     fresh = sorted(reply.input_tokens - reply.cached_tokens for reply in replies)
     assert fresh[1] < 20 and fresh[2] > 100
+
+
+async def test_more_requests_than_slots_wait_their_turn(gguf, cache, widths):
+    model = LocalModel(str(gguf), base=Path(), context_tokens=2048, concurrency=99)
+    asked = [request("On?", node=f"node{n}", system="Say.", max_tokens=9) for n in range(20)]
+    replies = await asyncio.gather(*map(model.complete, asked))
+    await model.aclose()
+    assert {reply.finish for reply in replies} == {"stop"}
+    assert 4 < max(widths) <= SLOTS

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lattice.models.local.prefixes import Prefixes, Prompt
-from lattice.models.local.server import Forecast, Server
+from lattice.models.local.server import SLOTS, Forecast, Server
 
 _LIKELY_REPLY_TOKENS = 384
 
@@ -26,7 +26,7 @@ class Passes:
     def __init__(self, server: Server, prefixes: Prefixes, width: int) -> None:
         self._server = server
         self._prefixes = prefixes
-        self._width = width
+        self._width = min(width, SLOTS)
         self._asks: dict[Prompt, _Ask | None] = {}
         """Every reply under way, oldest first. None while it works out what to ask next."""
         self._running: asyncio.Task[None] | None = None

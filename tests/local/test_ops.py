@@ -34,17 +34,17 @@ nodes:
     input: $in.text
     from: [{id: refund, description: Pay money back}, {id: track, description: Find a parcel}]
     out: $vars.tool
-  subject:
+  reply:
     op: LLM_WRITE
-    input: $in.text
-    instruction: Give this message a title of three words.
+    input: What is the capital of France?
+    instruction: Answer in one short sentence.
     max_words: 60
-    out: $vars.subject
+    out: $vars.reply
 output:
   team: $vars.team
   claim: $vars.claim
   tool: $vars.tool.id
-  subject: $vars.subject
+  reply: $vars.reply
   confidence: $ctx.nodes.team.confidence
 """
 
@@ -60,6 +60,6 @@ async def test_every_op_gives_a_valid_answer_from_a_gguf_path(project, gguf, cac
     assert run.output["claim"]["order"] in ("A-4821", None)
     assert run.output["claim"]["amount"] in (1234.5, 3, 2025, None)
     assert run.output["claim"]["paid"] in ("2025-03-03", None)
-    assert 1 <= len(run.output["subject"].split()) <= 60
+    assert 1 <= len(run.output["reply"].split()) <= 60
     assert 0.5 <= run.output["confidence"] <= 1
     assert run.total_cost_usd == 0

@@ -16,7 +16,7 @@ def test_with_no_worker_or_no_temporal_the_command_says_so_and_nothing_is_lost(r
     rig.machine("desk", patience=1)
     said = rig.project.lattice(*PAY)
     assert said.status == 1
-    assert "no worker is running" in said.err
+    assert "no worker answers" in said.err
     assert "`lattice worker`" in said.err
 
     nowhere = f"127.0.0.1:{free_ports(1)[0]}"

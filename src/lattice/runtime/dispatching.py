@@ -184,8 +184,9 @@ class Dispatcher:
                     return None
             except LatticeError as error:
                 return error
-            problem = f"no worker is running for the queue `{self._endpoint.queue}`"
-            return ClusterError(problem, fix="start one with `lattice worker`", code="no_worker")
+            problem = f"no worker answers on the queue `{self._endpoint.queue}`"
+            fix = "start one with `lattice worker`, or see what holds up those that are running"
+            return ClusterError(problem, fix=fix, code="no_worker")
 
         is_stale = time.monotonic() - self._probed_at > _LOOK_SECONDS
         if self._probe is None or (self._probe.done() and is_stale):

@@ -12,7 +12,7 @@ import statistics
 import tempfile
 import time
 from collections import Counter
-from contextlib import chdir, closing, contextmanager
+from contextlib import chdir, closing, contextmanager, nullcontext
 from itertools import count, pairwise
 from pathlib import Path
 
@@ -85,6 +85,7 @@ def chaos(options, rig, postgres, temporal, _):
 def scaling(options, rig, _postgres, _temporal, model):
     answer, workflow = model.answer, Workflow.load("sort.yaml")
     model.answer = lambda _: time.sleep(MODEL_SECONDS) or answer
+    model.lock = nullcontext()  # It would otherwise answer one call at a time.
     rates = {}
     for workers in (1, 4):
         rig.workers(workers - len(rig.processes), f"--concurrency={options.concurrency}")

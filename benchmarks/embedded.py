@@ -19,7 +19,7 @@ EXAMPLES = 770
 """Of the training rows. Those that are answered come after them."""
 HEAD = (
     "| task | tree | rows | rows a minute | CPU s a row | requests | passes | tokens | right"
-    " | same answers | first row, s |\n|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|"
+    " | same answers |\n|---|---|--:|--:|--:|--:|--:|--:|--:|--:|"
 )
 
 
@@ -109,7 +109,7 @@ def compare(task, trees, options, folder):
         ]
         cells += [f"{took[each] / count:.1f}" for each in ("requests", "passes", "tokens")]
         cells += [f"{f1(outputs, expected):.2f}" if expected else "", "" if same is None else same]
-        print("|", " | ".join(map(str, [*cells, f"{took['first']:.1f}"])), "|", flush=True)
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
         earlier = earlier or outputs
 
 

@@ -53,14 +53,13 @@ async def run_rows(runtime: Runtime, folder: Path, rows: str) -> list:
 
 
 async def measure(folder: Path) -> dict:
-    sent, began = record_requests(), time.perf_counter()
+    sent = record_requests()
     async with Runtime(folder / "lattice.toml") as runtime:
         await run_rows(runtime, folder, "first.jsonl")
-        first, began, cpu = time.perf_counter() - began, time.perf_counter(), cpu_seconds()
+        began, cpu = time.perf_counter(), cpu_seconds()
         sent.clear()
         outputs = await run_rows(runtime, folder, "rows.jsonl")
         return {
-            "first": first,
             "wall": time.perf_counter() - began,
             "cpu": cpu_seconds() - cpu,
             "requests": len(sent),

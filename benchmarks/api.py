@@ -23,9 +23,9 @@ import psutil
 
 from lattice import Workflow
 from lattice.contracts.outcomes import Outcome
-from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import Engine
-from lattice.runtime.starting import new_run
+from lattice.runtime.actions.starting import new_run
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.bindings import Provided
 
 TOKEN = "a-token-for-the-benchmark"
 TOOLS = """

@@ -22,7 +22,7 @@ import psycopg
 from lattice import Runtime, Workflow, tool
 from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunFilter, RunRecord
 from lattice.models import ModelProfile, ModelReply
-from lattice.runtime.journal_setup import JournalSettings, copy_into, open_journal
+from lattice.runtime.storage.journal_setup import JournalSettings, copy_into, open_journal
 from tests.journal.postgres import Postgres, ask
 
 ROWS, STEPS, RUNS = 40, 10, 100_000

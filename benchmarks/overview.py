@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 from lattice import Runtime
-from lattice.runtime.journal_setup import open_journal
+from lattice.runtime.storage.journal_setup import open_journal
 from lattice.testing import ScriptedModel
 from tests.api.serving import TOKEN, Server
 from tests.support import Project

@@ -21,7 +21,7 @@ import openai
 from lattice import Runtime
 from lattice.contracts.effects import Address
 from lattice.models.local.files import locate
-from lattice.runtime.streaming import BUFFER, TokenHub
+from lattice.runtime.driving.streaming import BUFFER, TokenHub
 from lattice.testing import ScriptedModel
 from tests.local.support import TINY
 from tests.providers import llama, servers, storm

@@ -14,7 +14,7 @@ from typer.main import get_command
 
 from lattice import AgentResult, BaseAgent, Runtime, Workflow
 from lattice.cli import app
-from lattice.runtime.config import load_config
+from lattice.runtime.setup.config import load_config
 from lattice.testing import ScriptedModel
 from tests.local.support import TINY
 

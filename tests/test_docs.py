@@ -5,7 +5,7 @@ import pytest
 from typer.main import get_command
 
 from lattice.cli import app
-from lattice.runtime.config import Config
+from lattice.runtime.setup.config import Config
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from lattice.planning.planner import Planner
     from lattice.planning.verifier import Verifier
     from lattice.runtime.api import Runtime
-    from lattice.runtime.memory import ScopedMemory
-    from lattice.runtime.router import Router
-    from lattice.runtime.runs import Run
+    from lattice.runtime.reading.runs import Run
+    from lattice.runtime.storage.memory import ScopedMemory
+    from lattice.runtime.storage.router import Router
 
 __all__ = [
     "AgentResult",
@@ -59,10 +59,10 @@ _HOMES = {
     "Plan": "planning.plan",
     "Planner": "planning.planner",
     "Report": "lir.diagnostics",
-    "Router": "runtime.router",
-    "Run": "runtime.runs",
+    "Router": "runtime.storage.router",
+    "Run": "runtime.reading.runs",
     "Runtime": "runtime.api",
-    "ScopedMemory": "runtime.memory",
+    "ScopedMemory": "runtime.storage.memory",
     "Token": "contracts.tokens",
     "ToolContext": "contracts.tools",
     "Verifier": "planning.verifier",

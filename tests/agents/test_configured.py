@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from lattice import Runtime, Workflow
-from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import Engine
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.bindings import Provided
 from lattice.testing import ScriptedModel
 
 SHOP = """

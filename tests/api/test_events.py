@@ -3,7 +3,7 @@ import socket
 import threading
 
 from lattice.contracts.effects import Address
-from lattice.runtime.streaming import TokenHub
+from lattice.runtime.driving.streaming import TokenHub
 from lattice.server.api.routes import events
 from tests.api.desk import act, await_calls, frames, open_gate, refusal, settled, start
 from tests.api.serving import TOKEN

@@ -8,8 +8,8 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from lattice import Runtime
-from lattice.runtime.activity import Activity, Tally
-from lattice.runtime.journal_setup import open_journal
+from lattice.runtime.reading.activity import Activity, Tally
+from lattice.runtime.storage.journal_setup import open_journal
 from lattice.testing import ModelReply, ScriptedModel
 
 TICKETS = """

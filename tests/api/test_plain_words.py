@@ -1,6 +1,6 @@
 import pytest
 
-from lattice.runtime.plain_words import plain_problem
+from lattice.runtime.people.plain_words import plain_problem
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def interrupt_before_any_row(shop, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr("lattice.runtime.batches.run_batch", interrupt)
+        patched.setattr("lattice.runtime.actions.batches.run_batch", interrupt)
         assert shop.lattice(*RUN, "rows.csv").status == 130
 
 

@@ -8,7 +8,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from lattice.runtime.journal_setup import open_journal
+from lattice.runtime.storage.journal_setup import open_journal
 from tests.cluster.temporal import wait_until
 from tests.support import COMMAND, Project
 

@@ -11,8 +11,8 @@ import mcp
 import pytest
 
 from lattice import Runtime, Workflow, tool
-from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import Engine
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.worker import Worker
 from tests.api.desk import frames
 from tests.api.serving import Server

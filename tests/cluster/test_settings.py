@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from lattice import LatticeError, Runtime
-from lattice.runtime.config import load_config
+from lattice.runtime.setup.config import load_config
 
 JOURNAL = '[journal]\nurl_env = "NO_SUCH_DATABASE"\n'
 CLUSTER = '[cluster]\naddress = "127.0.0.1:1"\n'
@@ -65,6 +65,6 @@ def test_a_local_run_imports_nothing_of_the_cluster(project):
     project.workflow(FLOW)
     command = [sys.executable, "-X", "importtime", "-m", "lattice.cli", "run", "flow.yaml"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "lattice.runtime.engine" in done.stderr
-    for name in ("temporalio", "psycopg", "lattice.cluster", "runtime.dispatching"):
+    assert "lattice.runtime.driving.engine" in done.stderr
+    for name in ("temporalio", "psycopg", "lattice.cluster", "runtime.driving.dispatching"):
         assert name not in done.stderr

@@ -9,7 +9,7 @@ import pytest
 
 from lattice import LatticeError
 from lattice.cluster.client import Temporal
-from lattice.runtime.cluster_setup import ClusterSettings
+from lattice.runtime.storage.cluster_setup import ClusterSettings
 
 pytestmark = pytest.mark.cluster
 

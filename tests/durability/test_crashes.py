@@ -2,8 +2,8 @@
 
 import pytest
 
-from lattice.runtime.history import History
-from lattice.runtime.log import RunLog
+from lattice.runtime.driving.log import RunLog
+from lattice.runtime.reading.history import History
 from tests.durability.crashing import Trial
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lattice.runtime.journal_setup import open_journal
+from lattice.runtime.storage.journal_setup import open_journal
 from tests.journal.postgres import database_url, postgres  # noqa: F401
 
 

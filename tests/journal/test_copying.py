@@ -7,7 +7,7 @@ import pytest
 
 from lattice import Runtime, ScopedMemory
 from lattice.contracts.journal import DecisionRecord, KeyRecord, RunFilter
-from lattice.runtime.journal_setup import open_journal
+from lattice.runtime.storage.journal_setup import open_journal
 from tests.durability.fixtures.v1.make import DUMP, tools
 from tests.journal.postgres import PASSWORD, ask
 from tests.journal.records import add_batch, add_run, event, request

@@ -10,10 +10,10 @@ import pytest
 from lattice.contracts.journal import KeyRecord, RunFilter
 from lattice.journal.postgres import leases, migrations, pool
 from lattice.lir.errors import ConfigError, JournalError
-from lattice.runtime.journal_setup import open_journal
-from lattice.runtime.leases import LeasedLog
-from lattice.runtime.log import Recorder
-from lattice.runtime.streaming import TokenHub
+from lattice.runtime.driving.leases import LeasedLog
+from lattice.runtime.driving.log import Recorder
+from lattice.runtime.driving.streaming import TokenHub
+from lattice.runtime.storage.journal_setup import open_journal
 from tests.journal.postgres import PASSWORD, ask
 from tests.journal.processes import FORK, together, until
 from tests.journal.records import add_run, event, ids, request

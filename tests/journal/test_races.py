@@ -9,9 +9,9 @@ from itertools import chain
 import pytest
 
 from lattice.contracts.journal import DecisionRecord, KeyRecord, RunRecord
-from lattice.runtime.journal_setup import open_journal
-from lattice.runtime.log import Recorder, RunLog
-from lattice.runtime.streaming import TokenHub
+from lattice.runtime.driving.log import Recorder, RunLog
+from lattice.runtime.driving.streaming import TokenHub
+from lattice.runtime.storage.journal_setup import open_journal
 from tests.journal.processes import together
 from tests.journal.records import add_batch, add_run, ids, request
 

@@ -11,10 +11,11 @@ from lattice import Runtime, tool
 from lattice.contracts.journal import Pace
 from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
-from lattice.runtime import batches, bindings, pacing
-from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import Engine
-from lattice.runtime.pacing import PacedModel
+from lattice.runtime.actions import batches
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup import bindings, pacing
+from lattice.runtime.setup.bindings import Provided
+from lattice.runtime.setup.pacing import PacedModel
 from tests.journal.processes import together
 
 INPUT = "input: {type: object, required: [id], properties: {id: {type: string}}}\n"

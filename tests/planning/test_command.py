@@ -23,7 +23,7 @@ def ledger(project, monkeypatch):
         return {"Pay": "pay_invoice", "Audit": "auditor"}.get(request.source.split()[0], "other")
 
     model = planning_model(choose=choose, fill_pay_invoice=fill)
-    monkeypatch.setattr("lattice.runtime.bindings.build_model", lambda *_: model)
+    monkeypatch.setattr("lattice.runtime.setup.bindings.build_model", lambda *_: model)
 
 
 def test_it_prints_a_workflow_that_check_and_run_accept(project):

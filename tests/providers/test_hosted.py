@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lattice import LatticeError
-from lattice.runtime.model_setup import build_model, settings_for
+from lattice.runtime.setup.model_setup import build_model, settings_for
 from tests.providers.servers import KEY, Answer, Refusal
 from tests.providers.support import (
     INTENT,

@@ -9,7 +9,7 @@ import pytest
 
 from lattice import Runtime
 from lattice.models import ModelError, ModelProfile, ModelReply
-from lattice.runtime.pacing import PacedModel
+from lattice.runtime.setup.pacing import PacedModel
 from tests.providers.support import INTENT, most_in_a_minute, one_node
 
 

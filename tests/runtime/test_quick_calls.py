@@ -11,7 +11,7 @@ import pytest
 
 from lattice import Runtime, Workflow, tool
 from lattice.contracts import threads
-from lattice.runtime import driver
+from lattice.runtime.driving import driver
 from lattice.tools import python
 
 

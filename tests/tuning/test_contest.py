@@ -6,7 +6,7 @@ import pytest
 
 from lattice.contracts.heads import Guess
 from lattice.lir.tuning import Tuning
-from lattice.runtime.drift import Watch, usual_of
+from lattice.runtime.actions.drift import Watch, usual_of
 from lattice.tuning.tune.contest import EMBEDDED, HOSTED, Result, hold_contest
 
 

@@ -13,7 +13,7 @@ from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, path_text
 from lattice.runtime.api import Runtime
-from lattice.runtime.runs import Run
+from lattice.runtime.reading.runs import Run
 
 
 class AgentError(LatticeError):

@@ -17,8 +17,8 @@ from lattice.lir.agents import TEXT, Design
 from lattice.lir.durations import as_seconds
 from lattice.lir.values import Json
 from lattice.runtime.api import Runtime, engine_of
-from lattice.runtime.driver import POLL_SECONDS
-from lattice.runtime.runs import Run
+from lattice.runtime.driving.driver import POLL_SECONDS
+from lattice.runtime.reading.runs import Run
 
 
 @dataclass(frozen=True)

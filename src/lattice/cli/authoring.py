@@ -14,7 +14,7 @@ from lattice.lir.errors import FileError, UsageError, suggest
 from lattice.lir.values import canonical
 
 if TYPE_CHECKING:
-    from lattice.runtime.checking import Checked
+    from lattice.runtime.setup.checking import Checked
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
 
@@ -96,7 +96,7 @@ def prompt(
     from dataclasses import asdict
 
     from lattice.cli.inputs import first_input
-    from lattice.runtime.previews import first_request
+    from lattice.runtime.setup.previews import first_request
 
     with command(as_json) as terminal:
         checked = _checked(workflow, config)
@@ -128,8 +128,8 @@ def _checked(workflow: Path, config: Path | None) -> "Checked":
     from contextlib import aclosing
 
     from lattice.compiler import Workflow
-    from lattice.runtime.bindings import Provided
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.setup.bindings import Provided
 
     async def check_and_close() -> "Checked":
         async with aclosing(Engine(Provided.of(None, (), ()), config)) as engine:

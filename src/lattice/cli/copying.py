@@ -26,9 +26,9 @@ def copy_journal(
     import shlex
 
     from lattice.lir.errors import UsageError
-    from lattice.runtime.config import find_config, placement_of
-    from lattice.runtime.journal_setup import copy_into
-    from lattice.runtime.placement import journal_path
+    from lattice.runtime.setup.config import find_config, placement_of
+    from lattice.runtime.storage.journal_setup import copy_into
+    from lattice.runtime.storage.placement import journal_path
 
     with command(as_json) as terminal:
         target, path = placement_of(config or find_config(None)), journal_path(source)

@@ -9,7 +9,7 @@ from lattice.cli.options import AsJson, Config, WorkflowFilter
 from lattice.cli.terminal import command
 
 if TYPE_CHECKING:
-    from lattice.runtime.costs import Spending
+    from lattice.runtime.reading.costs import Spending
 
 app = typer.Typer()
 
@@ -35,8 +35,8 @@ def costs(
 ) -> None:
     """Show what was spent, and the share that went on repairs and escalations."""
     from lattice.cli.hosting import with_engine, workflow_name
-    from lattice.runtime.costs import Group, add_up, grouped, groupings, moment
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.costs import Group, add_up, grouped, groupings, moment
 
     async def work(engine: Engine) -> None:
         chosen, began = groupings(by or ()), moment(since)

@@ -11,17 +11,18 @@ from lattice.cli.hosting import catch_up, report
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.contracts.effects import Returned
 from lattice.lir.errors import LatticeError
-from lattice.runtime import answering, mailbox, review, review_sheet
-from lattice.runtime.engine import Engine
-from lattice.runtime.mailbox import Request
-from lattice.runtime.runs import find_run
-from lattice.runtime.typed_answers import (
+from lattice.runtime.actions import answering
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people import mailbox, review, review_sheet
+from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.typed_answers import (
     OK,
     is_approval,
     offers_ok,
     read_argument,
     whole_answer,
 )
+from lattice.runtime.reading.runs import find_run
 from lattice.runtime.wording import counted
 from lattice.tables import Form, Style
 

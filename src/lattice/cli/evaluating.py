@@ -60,9 +60,9 @@ def evaluate(
     from lattice.cli.inputs import pairs
     from lattice.cli.progress import Tally, showing
     from lattice.compiler import Workflow
-    from lattice.runtime.batches import Source
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.starting import Caps
+    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.starting import Caps
+    from lattice.runtime.driving.engine import Engine
     from lattice.tables import Draft
     from lattice.tuning.eval import evaluation
     from lattice.tuning.eval.report import report_of

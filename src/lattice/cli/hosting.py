@@ -13,9 +13,9 @@ from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.contracts.events import ALERT, Event
 from lattice.contracts.journal import RunRecord
 from lattice.lir.values import Json, as_text, preview
-from lattice.runtime.bindings import Provided
-from lattice.runtime.engine import Engine
-from lattice.runtime.runs import Run, run_of
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.runs import Run, run_of
+from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.wording import usage_of
 
 _EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
@@ -103,7 +103,8 @@ def exit_status(run: Run) -> int:
 
 def line_of(run: Run) -> str:
     detail = preview(run.output, 200) if run.status == "completed" else run.error or ""
-    return f"{run.run_id}  {run.status:<9}  {detail}".rstrip()
+    status = "unsure" if run.is_unsure else run.status
+    return f"{run.run_id}  {status:<9}  {detail}".rstrip()
 
 
 def _pretty(value: Json) -> str:

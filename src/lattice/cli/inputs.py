@@ -12,7 +12,7 @@ from lattice.lir.durations import seconds_in
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, preview
-from lattice.runtime.batches import Source
+from lattice.runtime.actions.batches import Source
 from lattice.tables import read_json
 
 _SNIFFED_BYTES = 1 << 20

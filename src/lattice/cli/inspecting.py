@@ -36,8 +36,8 @@ def runs(
 ) -> None:
     """List the latest runs, oldest first."""
     from lattice.cli.hosting import catch_up, with_engine, workflow_name
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.runs import run_of
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.runs import run_of
     from lattice.runtime.wording import clock_time, usage_of
 
     async def work(engine: Engine) -> None:
@@ -71,9 +71,9 @@ def show(
     """Show a run's steps, with each prompt, reply, repair, escalation, time and cost."""
     from lattice.cli.hosting import catch_up, with_engine
     from lattice.cli.trace import trace_lines
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.runs import find_run, run_of
-    from lattice.runtime.steps import events_within
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.runs import find_run, run_of
+    from lattice.runtime.reading.steps import events_within
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
@@ -99,9 +99,9 @@ def replay(
     """Repeat a run from the journal alone, and name the first step that differs."""
     from lattice.cli.hosting import line_of, with_engine
     from lattice.compiler import Workflow
-    from lattice.runtime import replay
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.runs import find_run, run_of
+    from lattice.runtime.actions import replay
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.runs import find_run, run_of
 
     async def work(engine: Engine) -> None:
         record = find_run(engine.journal, run_id)
@@ -129,8 +129,8 @@ def export(
 ) -> None:
     """Write a batch's results as they now stand."""
     from lattice.cli.hosting import catch_up, with_engine
-    from lattice.runtime import results
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.actions import results
+    from lattice.runtime.driving.engine import Engine
     from lattice.runtime.wording import counted
 
     async def work(engine: Engine) -> None:
@@ -153,7 +153,7 @@ def prune(
     """Delete old runs that have ended. Unfinished runs and tool calls' keys stay."""
     from lattice.cli.hosting import with_engine
     from lattice.cli.inputs import seconds_of
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.driving.engine import Engine
     from lattice.runtime.wording import counted
 
     async def work(engine: Engine) -> None:

@@ -11,12 +11,12 @@ from lattice.contracts.events import WOULD_CALL
 from lattice.contracts.journal import FINISHED, BatchRecord, RowRecord, RunRecord
 from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
-from lattice.runtime import batches, drift, recovery
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
-from lattice.runtime.results import WriteResult, results_file
-from lattice.runtime.runs import Run, run_of
-from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.runtime.actions import batches, drift, recovery
+from lattice.runtime.actions.results import WriteResult, results_file
+from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.runs import Run, run_of
+from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.wording import call_text
 
 _TROUBLES_SHOWN = 20

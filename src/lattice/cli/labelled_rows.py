@@ -11,7 +11,7 @@ from lattice.lir.errors import FileError, LatticeError
 
 if TYPE_CHECKING:
     from lattice.lir.program import Program
-    from lattice.runtime.batches import Source
+    from lattice.runtime.actions.batches import Source
     from lattice.tuning.data import Data
 
 _PROBLEMS_SHOWN = 20

@@ -44,8 +44,8 @@ def learn(
     If the workflow has been tuned, it is then tuned again.
     """
     from lattice.cli.hosting import with_engine
-    from lattice.runtime.batches import Source
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.driving.engine import Engine
     from lattice.tuning.learn import learning
 
     learned = learning.Learned()

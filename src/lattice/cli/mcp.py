@@ -41,8 +41,8 @@ def mcp(
     """
     from lattice.cli.hosting import with_engine
     from lattice.compiler import Workflow
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.starting import Caps
+    from lattice.runtime.actions.starting import Caps
+    from lattice.runtime.driving.engine import Engine
 
     protocol = sys.stdout  # Inside `command`, whatever else is printed goes to standard error.
 

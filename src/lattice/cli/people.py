@@ -24,7 +24,7 @@ def inbox(
     """List the questions that wait for a person."""
     from lattice.cli.desk import Desk
     from lattice.cli.hosting import catch_up, with_engine, workflow_name
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.driving.engine import Engine
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
@@ -64,8 +64,8 @@ def answer(
     """Answer a question, or all those in a sheet. Their runs then go on."""
     from lattice.cli.desk import Desk
     from lattice.cli.hosting import who, with_engine
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.review import open_sheet
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.people.review import open_sheet
 
     async def work(engine: Engine) -> None:
         desk = Desk(terminal, engine)

@@ -62,8 +62,8 @@ def plan(
     from lattice.planning.questions import left_of
     from lattice.planning.rules import Rules
     from lattice.planning.verifier import prove
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.starting import Caps
+    from lattice.runtime.actions.starting import Caps
+    from lattice.runtime.driving.engine import Engine
 
     async def work(engine: Engine) -> None:
         rules = Rules.of((), {"usd": budget_usd, "tokens": budget_tokens})

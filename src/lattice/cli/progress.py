@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from lattice.cli.terminal import Terminal
-from lattice.runtime.runs import Run
+from lattice.runtime.reading.runs import Run
 from lattice.runtime.wording import counted, dollars
 
 _LOG_EVERY_SECONDS = 10

@@ -31,10 +31,10 @@ def resume(
     """Carry on with runs and batches that were interrupted, or stopped by a cap."""
     from lattice.cli.hosting import report, with_engine
     from lattice.cli.jobs import Job, resume_everything
-    from lattice.runtime import batches, recovery
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.runs import find_run
-    from lattice.runtime.starting import NO_CAPS, Caps
+    from lattice.runtime.actions import batches, recovery
+    from lattice.runtime.actions.starting import NO_CAPS, Caps
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.runs import find_run
 
     async def work(engine: Engine) -> None:
         caps = Caps.of(max_usd, max_tokens)
@@ -67,10 +67,10 @@ def cancel(
     """Stop a run or a batch for good. It closes its questions, and waits for calls under way."""
     from lattice.cli.hosting import line_of, with_engine
     from lattice.contracts.journal import RunRecord
-    from lattice.runtime import batches, recovery
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.history import History
-    from lattice.runtime.runs import find_run, run_of
+    from lattice.runtime.actions import batches, recovery
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.history import History
+    from lattice.runtime.reading.runs import find_run, run_of
 
     async def work(engine: Engine) -> None:
         if target.startswith("batch_"):
@@ -111,9 +111,9 @@ def resolve(
     """
     from lattice.cli.hosting import report, who, with_engine
     from lattice.contracts.effects import Returned
-    from lattice.runtime import recovery
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.runs import find_run
+    from lattice.runtime.actions import recovery
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.runs import find_run
     from lattice.tables import read_json
 
     async def work(engine: Engine) -> None:
@@ -150,9 +150,9 @@ def fork(
     from lattice.cli.hosting import report, with_engine
     from lattice.cli.inputs import pairs
     from lattice.compiler import Workflow
-    from lattice.runtime import forking
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.runs import find_run
+    from lattice.runtime.actions import forking
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.reading.runs import find_run
     from lattice.tables import read_json
 
     async def work(engine: Engine) -> None:

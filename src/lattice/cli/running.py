@@ -76,9 +76,9 @@ def run(
     from lattice.cli.jobs import Job
     from lattice.cli.streaming import streaming
     from lattice.compiler import Workflow
-    from lattice.runtime.batches import Source
-    from lattice.runtime.engine import Engine
-    from lattice.runtime.starting import Caps
+    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.starting import Caps
+    from lattice.runtime.driving.engine import Engine
     from lattice.tables import read_json
 
     async def work(engine: Engine) -> None:

@@ -34,8 +34,8 @@ def serve(
     import secrets
     from contextlib import aclosing
 
-    from lattice.runtime.bindings import Provided
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.setup.bindings import Provided
     from lattice.server.api import listening
     from lattice.server.api.access import LOOPBACK, Access
     from lattice.server.api.project import ProjectFolder

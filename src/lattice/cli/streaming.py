@@ -11,8 +11,8 @@ from rich.text import Text
 
 from lattice.cli.terminal import harmless
 from lattice.contracts.tokens import Throughput, Token
-from lattice.runtime.engine import Engine
-from lattice.runtime.streaming import TokenStream
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.driving.streaming import TokenStream
 from lattice.runtime.wording import counted
 
 _ATTEMPTS_SHOWN = 4

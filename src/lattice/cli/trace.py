@@ -8,9 +8,9 @@ from lattice.contracts.journal import RunRecord
 from lattice.interpreter.llm.learned import RUNG
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
-from lattice.runtime import moves
-from lattice.runtime.runs import Run
-from lattice.runtime.steps import Step, StepTree
+from lattice.runtime.reading import moves
+from lattice.runtime.reading.runs import Run
+from lattice.runtime.reading.steps import Step, StepTree
 from lattice.runtime.wording import clock_time, counted, dollars, usage_of
 
 _CUT_AT = 1200

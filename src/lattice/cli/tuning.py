@@ -22,8 +22,8 @@ from lattice.lir.errors import UsageError
 
 if TYPE_CHECKING:
     from lattice.compiler.tuned import Goal
-    from lattice.runtime.batches import Source
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.driving.engine import Engine
 
 app = typer.Typer()
 
@@ -57,8 +57,8 @@ def tune(
     """
     from lattice.cli.inputs import pairs
     from lattice.compiler.tuned import Goal
-    from lattice.runtime.batches import Source
-    from lattice.runtime.starting import Caps
+    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.starting import Caps
 
     with command(as_json) as terminal:
         if max_error is not None and not 1e-6 <= max_error < 1:

@@ -29,8 +29,8 @@ def worker(
     import signal
 
     from lattice.cli.hosting import with_engine
-    from lattice.runtime.config import find_config
-    from lattice.runtime.engine import Engine
+    from lattice.runtime.driving.engine import Engine
+    from lattice.runtime.setup.config import find_config
     from lattice.runtime.worker import Worker
 
     signals = (signal.SIGTERM, signal.SIGINT)

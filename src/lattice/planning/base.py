@@ -9,8 +9,8 @@ from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError, suggest
 from lattice.planning.rules import AnyPolicy, Rules
 from lattice.runtime.api import FilePath, Runtime, engine_of
-from lattice.runtime.bindings import Agents, Models, Provided, Tools
-from lattice.runtime.engine import Engine
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.bindings import Agents, Models, Provided, Tools
 
 
 class Setup(TypedDict, total=False):

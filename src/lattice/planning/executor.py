@@ -13,12 +13,12 @@ from lattice.planning.base import InRuntime, Setup
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
 from lattice.planning.verifier import prove
-from lattice.runtime import recovery
+from lattice.runtime.actions import recovery
+from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
 from lattice.runtime.api import Runtime
-from lattice.runtime.engine import Engine
-from lattice.runtime.history import History
-from lattice.runtime.runs import Run, find_run, run_of
-from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.history import History
+from lattice.runtime.reading.runs import Run, find_run, run_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,10 +17,10 @@ from lattice.planning.repairs import Mender
 from lattice.planning.rules import Rules
 from lattice.planning.solving import Solver
 from lattice.planning.verifier import prove
+from lattice.runtime.actions.starting import NO_CAPS, Caps
 from lattice.runtime.api import Runtime
-from lattice.runtime.bindings import MODEL_CLASSES
-from lattice.runtime.engine import Engine
-from lattice.runtime.starting import NO_CAPS, Caps
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.bindings import MODEL_CLASSES
 
 MAX_PIECES = 60
 

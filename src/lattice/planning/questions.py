@@ -11,10 +11,10 @@ from lattice.lir.schema import Schema, types_of, without_null
 from lattice.lir.values import Json, to_nanos
 from lattice.planning.lowering import Written, literal
 from lattice.planning.wording import QUOTATION, locale_of
-from lattice.runtime.engine import Engine
-from lattice.runtime.history import History
-from lattice.runtime.runs import Run, run_of
-from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.history import History
+from lattice.runtime.reading.runs import Run, run_of
 
 WORKFLOW = "planning"
 

@@ -12,8 +12,8 @@ from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, digest
 from lattice.planning.plan import Origin, Plan, Step
 from lattice.planning.wording import Mention, mentions
-from lattice.runtime.engine import Engine
-from lattice.runtime.memory import ScopedMemory
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.storage.memory import ScopedMemory
 
 VERSION = 1
 SCOPE = "lattice/skills"

@@ -11,8 +11,8 @@ from lattice.planning.base import InRuntime
 from lattice.planning.lowering import Lowered, Written
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
-from lattice.runtime.checking import Checked, check
-from lattice.runtime.engine import Engine
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.checking import Checked, check
 from lattice.tools.agent import PythonAgent
 
 

@@ -20,24 +20,15 @@ from lattice.lir.diagnostics import Report
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.python_types import to_json
 from lattice.lir.values import Json, compact
-from lattice.runtime import (
-    answering,
-    batches,
-    drift,
-    forking,
-    mailbox,
-    recovery,
-    results,
-    review,
-    review_sheet,
-)
-from lattice.runtime.bindings import Agents, Models, Provided, Tools
-from lattice.runtime.costs import Spending, add_up, grouped, groupings, moment
-from lattice.runtime.engine import Engine
-from lattice.runtime.replay import as_replayed, replay
-from lattice.runtime.runs import Run, find_run, is_live, run_of
-from lattice.runtime.starting import Caps, admit, new_run, set_going
-from lattice.runtime.streaming import BUFFER, TokenStream
+from lattice.runtime.actions import answering, batches, drift, forking, recovery, results
+from lattice.runtime.actions.replay import as_replayed, replay
+from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.driving.streaming import BUFFER, TokenStream
+from lattice.runtime.people import mailbox, review, review_sheet
+from lattice.runtime.reading.costs import Spending, add_up, grouped, groupings, moment
+from lattice.runtime.reading.runs import Run, find_run, is_live, run_of
+from lattice.runtime.setup.bindings import Agents, Models, Provided, Tools
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

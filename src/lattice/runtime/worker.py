@@ -9,8 +9,9 @@ from itertools import count
 from lattice.contracts.cluster import NOT_IN_JOURNAL, Order, Standing, is_batch
 from lattice.contracts.events import RUN_RESUMED, RUN_STARTED
 from lattice.lir.errors import ConfigError, JournalError, LatticeError
-from lattice.runtime import batches, mailbox
-from lattice.runtime.engine import IN_PYTHON, Engine
+from lattice.runtime.actions import batches
+from lattice.runtime.driving.engine import IN_PYTHON, Engine
+from lattice.runtime.people import mailbox
 
 _CLAIM_POLL_SECONDS = 0.1
 _FORCE_SECONDS = 30

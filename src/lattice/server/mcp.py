@@ -19,11 +19,11 @@ from lattice.contracts.threads import in_thread
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import Json, compact, digest, json_fault, preview
-from lattice.runtime import mailbox
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
-from lattice.runtime.runs import find_run, run_of
-from lattice.runtime.starting import Caps, admit, new_run, set_going
+from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people import mailbox
+from lattice.runtime.reading.runs import find_run, run_of
+from lattice.runtime.setup.checking import Runnable
 from lattice.server import mcp_tools
 from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
 

@@ -9,8 +9,8 @@ from lattice.lir.nodes import Human
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema, map_subschemas
 from lattice.lir.values import Json
-from lattice.runtime.mailbox import Request
-from lattice.runtime.runs import Run
+from lattice.runtime.people.mailbox import Request
+from lattice.runtime.reading.runs import Run
 
 GET_RUN = "get_run"
 ANSWER_REQUEST = "answer_request"

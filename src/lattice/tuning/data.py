@@ -8,7 +8,7 @@ from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema, summarise, types_of, with_defaults
 from lattice.lir.values import Json, preview
-from lattice.runtime.batches import Source
+from lattice.runtime.actions.batches import Source
 from lattice.tables import Row, Style, Table, convert_json, match_key, open_table
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Leaf, Values, leaves_of, name_of

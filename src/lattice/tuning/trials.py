@@ -21,14 +21,14 @@ from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Human, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import Json
-from lattice.runtime.batches import default_concurrency
-from lattice.runtime.bindings import MODEL_CLASSES
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine, new_id
-from lattice.runtime.history import History, without_items
-from lattice.runtime.ordering import in_order
-from lattice.runtime.runs import Run, run_of
-from lattice.runtime.starting import NO_CAPS, Caps, new_run
+from lattice.runtime.actions.batches import default_concurrency
+from lattice.runtime.actions.ordering import in_order
+from lattice.runtime.actions.starting import NO_CAPS, Caps, new_run
+from lattice.runtime.driving.engine import Engine, new_id
+from lattice.runtime.reading.history import History, without_items
+from lattice.runtime.reading.runs import Run, run_of
+from lattice.runtime.setup.bindings import MODEL_CLASSES
+from lattice.runtime.setup.checking import Runnable
 from lattice.tuning.data import Case
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
 from lattice.tuning.past_runs import PastRun

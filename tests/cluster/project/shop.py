@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from lattice.runtime.log import Recorder
+from lattice.runtime.driving.log import Recorder
 
 
 def _file(name):

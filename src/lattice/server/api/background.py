@@ -13,12 +13,12 @@ from functools import partial
 
 from lattice.contracts.journal import BatchRecord, RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
-from lattice.runtime import batches, drift
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
-from lattice.runtime.log import RunLog
-from lattice.runtime.runs import is_live
-from lattice.runtime.starting import set_going
+from lattice.runtime.actions import batches, drift
+from lattice.runtime.actions.starting import set_going
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.driving.log import RunLog
+from lattice.runtime.reading.runs import is_live
+from lattice.runtime.setup.checking import Runnable
 from lattice.server.api.errors import Refusal, log
 
 RUNS_AT_ONCE = 64

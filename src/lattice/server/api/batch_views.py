@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from lattice.contracts.journal import BatchRecord, Journal, RunFilter, Spent, Status
 from lattice.lir.values import to_usd
-from lattice.runtime.batches import find_batch
+from lattice.runtime.actions.batches import find_batch
 from lattice.server.api.background import BatchNotes
 from lattice.server.api.errors import problem_of
 from lattice.server.api.service import Service

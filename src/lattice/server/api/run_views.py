@@ -7,8 +7,8 @@ from fastapi import Query
 
 from lattice.contracts.journal import RunRecord, Status
 from lattice.lir.values import Json, as_text
-from lattice.runtime import recovery
-from lattice.runtime.runs import find_run, is_live, run_of
+from lattice.runtime.actions import recovery
+from lattice.runtime.reading.runs import find_run, is_live, run_of
 from lattice.server.api.service import Service
 from lattice.server.api.shapes import View
 

@@ -12,10 +12,10 @@ from fastapi import Depends, Request
 
 from lattice.compiler import Workflow
 from lattice.lir.diagnostics import CheckError
-from lattice.runtime.activity import Activity
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
-from lattice.runtime.steps import RecentTrees
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.activity import Activity
+from lattice.runtime.reading.steps import RecentTrees
+from lattice.runtime.setup.checking import Runnable
 from lattice.server.api.access import Role
 from lattice.server.api.background import Background
 from lattice.server.api.project import ProjectFolder

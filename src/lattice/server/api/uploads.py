@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 
 from lattice.lir.errors import LatticeError
-from lattice.runtime.batches import Source
+from lattice.runtime.actions.batches import Source
 from lattice.server.api.errors import Refusal
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
 from lattice.server.api.project import is_plain_name

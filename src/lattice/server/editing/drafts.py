@@ -11,8 +11,8 @@ from lattice.compiler.workflow import unsaved
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text, to_usd
-from lattice.runtime.bindings import Bindings
-from lattice.runtime.checking import check
+from lattice.runtime.setup.bindings import Bindings
+from lattice.runtime.setup.checking import check
 from lattice.server.editing import outlines
 from lattice.server.editing.blocks import Edit
 from lattice.server.editing.rewriting import rewritten

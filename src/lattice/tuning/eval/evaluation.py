@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, digest
-from lattice.runtime.checking import Runnable
+from lattice.runtime.setup.checking import Runnable
 from lattice.tuning.data import Data
 from lattice.tuning.eval.figures import figures_of
 from lattice.tuning.fields import name_of

@@ -14,9 +14,9 @@ from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.runtime.batches import Source
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
+from lattice.runtime.actions.batches import Source
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.wording import counted
 from lattice.tables import EDITABLE, MODEL, PERSON, Draft
 from lattice.tuning.learn.lessons import Lesson, lessons_in_journal

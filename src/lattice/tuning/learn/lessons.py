@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lattice.contracts import events
 from lattice.contracts.journal import Journal
 from lattice.lir.values import Json
-from lattice.runtime.history import without_items
+from lattice.runtime.reading.history import without_items
 from lattice.tables import MODEL, PERSON
 
 

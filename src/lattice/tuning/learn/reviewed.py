@@ -14,8 +14,8 @@ from lattice.lir.nodes import Classify
 from lattice.lir.notation import read_number
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
-from lattice.runtime.batches import Source
-from lattice.runtime.typed_answers import OK
+from lattice.runtime.actions.batches import Source
+from lattice.runtime.people.typed_answers import OK
 from lattice.tables import PERSON, Form, Row, convert_cell, match_key, tidy
 from lattice.tuning.data import problem_in_row, valid_input
 from lattice.tuning.expected import OutputReader, unpacked

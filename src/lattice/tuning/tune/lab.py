@@ -13,9 +13,9 @@ from lattice.lir.nodes import Graph, LlmNode, Nesting, Node, Write
 from lattice.lir.program import Program
 from lattice.lir.tuning import Tuning
 from lattice.lir.values import canonical, to_usd
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
-from lattice.runtime.starting import Caps
+from lattice.runtime.actions.starting import Caps
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.checking import Runnable
 from lattice.tuning.data import Case
 from lattice.tuning.targets import own_llm_nodes
 from lattice.tuning.trials import Bench, Trial

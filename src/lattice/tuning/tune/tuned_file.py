@@ -24,9 +24,9 @@ from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import digest
-from lattice.runtime.batches import Source
-from lattice.runtime.checking import Runnable
-from lattice.runtime.engine import Engine
+from lattice.runtime.actions.batches import Source
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.checking import Runnable
 from lattice.tuning.data import read_data
 from lattice.tuning.tune.guarantee import CONFIDENCE
 from lattice.tuning.tune.tuner import Tuned

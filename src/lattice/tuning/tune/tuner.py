@@ -15,10 +15,10 @@ from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.tuning import ALWAYS, Tuning
 from lattice.lir.values import digest
-from lattice.runtime.checking import Runnable
-from lattice.runtime.drift import usual_of
-from lattice.runtime.engine import Engine
-from lattice.runtime.starting import Caps
+from lattice.runtime.actions.drift import usual_of
+from lattice.runtime.actions.starting import Caps
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.wording import counted
 from lattice.tuning.data import Case
 from lattice.tuning.seen_rows import TaughtInputs

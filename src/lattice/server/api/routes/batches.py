@@ -10,9 +10,9 @@ from starlette.responses import FileResponse
 from starlette.types import Receive, Scope, Send
 
 from lattice.contracts.journal import BatchRecord
-from lattice.runtime import batches, results
-from lattice.runtime.engine import Engine
-from lattice.runtime.starting import Caps
+from lattice.runtime.actions import batches, results
+from lattice.runtime.actions.starting import Caps
+from lattice.runtime.driving.engine import Engine
 from lattice.server.api.background import BatchNotes
 from lattice.server.api.batch_views import Batch, view_after, views_of
 from lattice.server.api.run_views import Wait

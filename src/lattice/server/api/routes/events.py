@@ -18,8 +18,8 @@ from starlette.types import Send
 from lattice.contracts.events import Event
 from lattice.contracts.tokens import Token
 from lattice.lir.values import Json, compact
-from lattice.runtime.runs import find_run
-from lattice.runtime.streaming import TokenHub
+from lattice.runtime.driving.streaming import TokenHub
+from lattice.runtime.reading.runs import find_run
 from lattice.server.api.background import POLL_SECONDS
 from lattice.server.api.errors import Refusal
 from lattice.server.api.run_views import is_going, summary_of

@@ -12,13 +12,13 @@ from lattice.contracts.effects import Returned
 from lattice.contracts.journal import Journal, RequestRecord
 from lattice.lir.nodes import Node
 from lattice.lir.values import Json
-from lattice.runtime import briefing, mailbox
-from lattice.runtime.briefing import Evidence, Fact, facts_of
-from lattice.runtime.engine import Engine
-from lattice.runtime.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
-from lattice.runtime.plain_words import plain_ask, plain_problem, plain_reason
-from lattice.runtime.steps import node_of
-from lattice.runtime.typed_answers import candidate_of, is_approval
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people import briefing, mailbox
+from lattice.runtime.people.briefing import Evidence, Fact, facts_of
+from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
+from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_reason
+from lattice.runtime.people.typed_answers import candidate_of, is_approval
+from lattice.runtime.reading.steps import node_of
 from lattice.server.api.errors import Refusal
 from lattice.server.api.service import Caller, Served, Service
 from lattice.server.api.shapes import Body, Cursor, Limit, Page, View

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
-from lattice.runtime.activity import Activity, Tally
-from lattice.runtime.costs import Group, Sum
-from lattice.runtime.engine import Engine
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.activity import Activity, Tally
+from lattice.runtime.reading.costs import Group, Sum
 from lattice.server.api.service import Served
 from lattice.server.api.shapes import View
 

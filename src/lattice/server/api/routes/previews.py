@@ -8,7 +8,7 @@ from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault
-from lattice.runtime.batches import Source
+from lattice.runtime.actions.batches import Source
 from lattice.server.api.errors import problem_of
 from lattice.server.api.service import Served
 from lattice.server.api.shapes import Problem, View

@@ -8,9 +8,9 @@ from pydantic import Field
 from lattice.compiler import Workflow
 from lattice.contracts.effects import Returned
 from lattice.lir.values import Json
-from lattice.runtime import forking, recovery
-from lattice.runtime.replay import replay
-from lattice.runtime.runs import find_run
+from lattice.runtime.actions import forking, recovery
+from lattice.runtime.actions.replay import replay
+from lattice.runtime.reading.runs import find_run
 from lattice.server.api.run_views import Run, Wait, view_after, view_of
 from lattice.server.api.service import Served, Service
 from lattice.server.api.shapes import Body, Resumption, WorkflowPath

@@ -11,9 +11,9 @@ from lattice.contracts.journal import Journal, RunFilter
 from lattice.lir.errors import JournalError
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, digest
-from lattice.runtime.checking import Runnable
-from lattice.runtime.runs import find_run
-from lattice.runtime.starting import INVALID_INPUT, admit, new_run
+from lattice.runtime.actions.starting import INVALID_INPUT, admit, new_run
+from lattice.runtime.reading.runs import find_run
+from lattice.runtime.setup.checking import Runnable
 from lattice.server.api.errors import Refusal
 from lattice.server.api.run_views import (
     Run,

@@ -10,11 +10,11 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from lattice.lir.values import Json
-from lattice.runtime import mailbox
-from lattice.runtime.moves import Move, NoteMove, moves_of
-from lattice.runtime.repair_diffs import Change, repair_diffs
-from lattice.runtime.runs import find_run
-from lattice.runtime.steps import State, Step, StepTree, events_at
+from lattice.runtime.people import mailbox
+from lattice.runtime.reading.moves import Move, NoteMove, moves_of
+from lattice.runtime.reading.repair_diffs import Change, repair_diffs
+from lattice.runtime.reading.runs import find_run
+from lattice.runtime.reading.steps import State, Step, StepTree, events_at
 from lattice.runtime.wording import call_text
 from lattice.server.api.run_views import RunStatus, is_going
 from lattice.server.api.service import Served, Service

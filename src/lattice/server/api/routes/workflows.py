@@ -13,8 +13,8 @@ from lattice.compiler import source_schema
 from lattice.compiler.reader import MAX_CHARACTERS
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.program import EffectKind, Program, Signature
-from lattice.runtime.bindings import Bindings
-from lattice.runtime.runs import find_run
+from lattice.runtime.reading.runs import find_run
+from lattice.runtime.setup.bindings import Bindings
 from lattice.server.api.errors import Refusal
 from lattice.server.api.project import ProjectFolder
 from lattice.server.api.service import Served

@@ -1,0 +1,1 @@
+"""What can be done with runs and batches: start, answer, recover, fork, replay and export."""

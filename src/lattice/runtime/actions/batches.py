@@ -1,0 +1,311 @@
+"""A batch: one run for each row of a file. Its rows are journaled, so it can always go on."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from lattice.contracts.cluster import Order
+from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
+from lattice.lir.errors import JournalError, LatticeError, UsageError
+from lattice.lir.program import Program
+from lattice.lir.values import Json, digest, json_fault
+from lattice.runtime.actions import recovery
+from lattice.runtime.actions.ordering import in_order
+from lattice.runtime.actions.repeats import Repeats
+from lattice.runtime.actions.starting import NO_CAPS, Caps, admit, new_run, set_going
+from lattice.runtime.driving.driver import CANCELLED
+from lattice.runtime.driving.engine import Engine, new_id
+from lattice.runtime.reading.runs import find_run
+from lattice.runtime.setup.checking import Runnable
+from lattice.tables import Row, Table, open_table
+
+DEFAULT_CONCURRENCY = 8
+DEFAULT_FAN_OUT = 64
+"""On a cluster. Each worker's own concurrency limits what is done at once."""
+
+_EMBEDDED_TOGETHER = 1024
+"""Twice what the embedder takes at once, so that it works while the last lot is journaled."""
+_ROWS_A_COMMIT = 500
+_CANCELLED_TOGETHER = 64
+_LOOK_AHEAD = 8
+"""Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a folder, and how to read it."""
+
+    path: Path
+    mapping: dict[str, str] = field(default_factory=dict)
+    locale: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def open(self, program: Program) -> Table:
+        return open_table(
+            self.path,
+            program.input,
+            mapping=self.mapping,
+            locale=self.locale,
+            encoding=self.encoding,
+            sheet=self.sheet,
+        )
+
+
+def open_batch(
+    engine: Engine,
+    runnable: Runnable,
+    source: Source,
+    table: Table,
+    *,
+    limit: int | None = None,
+    caps: Caps = NO_CAPS,
+    again: bool = False,
+) -> tuple[BatchRecord, bool]:
+    """The batch for this program and file, and whether it was there before."""
+    journal, program = engine.journal, runnable.program
+    caps.require_prices(runnable)
+    identity = digest([program.hash, table.digest])
+    wanted = table.total if limit is None else min(limit, table.total)
+    path = str(source.path.resolve())
+    new = BatchRecord(
+        new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
+    )
+    if not again and (batch := journal.batches.with_identity(identity) or new).stored < wanted:
+        Repeats(engine, program, batch).refuse(map(_record, islice(table, batch.stored, wanted)))
+    with journal.transaction():
+        earlier = None if again else journal.batches.with_identity(identity)
+        batch = earlier or new
+        batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
+        batch.max_nanos, batch.max_tokens = caps.nanos, caps.tokens
+        engine.keep(program)
+        journal.batches.save(batch)
+    if batch.stored < wanted:
+        rows = map(_record, islice(table, batch.stored, wanted))
+        while chunk := list(islice(rows, _ROWS_A_COMMIT)):
+            with journal.transaction():
+                journal.batches.add_rows(batch.batch_id, chunk)
+                batch.stored += len(chunk)
+                journal.batches.save(batch)
+    return batch, earlier is not None
+
+
+def find_batch(journal: Journal, batch_id: str) -> BatchRecord:
+    """By its id, or by the id of one of its runs."""
+    run = journal.runs.get(batch_id)
+    if batch := journal.batches.get(run.batch_id or "" if run else batch_id):
+        return batch
+    fix = "`lattice runs` shows each run's batch"
+    raise UsageError(f"there is no batch `{batch_id}`", fix=fix, code="unknown_batch")
+
+
+def with_caps(journal: Journal, batch_id: str, caps: Caps) -> BatchRecord:
+    """The batch, with each cap that is given in place of the one it had."""
+    batch = find_batch(journal, batch_id)
+    caps.apply_to(batch)
+    journal.batches.save(batch)
+    return batch
+
+
+async def load_models(engine: Engine, batch: BatchRecord) -> None:
+    """Download and load the models that rows start on, before any row is timed."""
+    if any(
+        each.batch_id == batch.batch_id for each in engine.journal.batches.with_unstarted_rows()
+    ):
+        runnable = engine.stored(batch.program, batch.config)
+        for lesson, model in () if engine.workers_for(runnable) else runnable.first_rungs():
+            if lesson:
+                await runnable.bindings.heads.prepare(lesson)
+            if model:
+                await model.prepare()
+
+
+def run_batch(
+    engine: Engine,
+    batch: BatchRecord,
+    *,
+    limit: int | None = None,
+    concurrency: int | None = None,
+    failed: bool = False,
+    only_unstarted: bool = False,
+) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
+    """Take each row as far as it will go, and yield them in the file's order."""
+    runnable = engine.stored(batch.program, batch.config)
+    workers = engine.workers_for(runnable)
+    concurrency = concurrency or (DEFAULT_FAN_OUT if workers else default_concurrency(runnable))
+    slots = asyncio.Semaphore(concurrency)
+    repeats = Repeats(engine, runnable.program, batch)
+
+    order: Order = None
+    if workers:  # One of them starts the rows, so that the batch outlives this process.
+        classes = runnable.bindings.set_among(runnable.model_classes())
+        order = {"limit": limit, "fan_out": concurrency, "model_classes": classes}
+        workers.outbox.put(batch.batch_id, order)
+        workers.send()
+
+    async def run_in_turn(row: RowRecord) -> tuple[RowRecord, RunRecord]:
+        await slots.acquire()
+        if row.run_id is not None:
+            run = await _carry_on(engine, row.run_id, failed)
+        elif workers:
+            run_id = await workers.wait_for_row(batch.batch_id, row.number, order)
+            run = await engine.settled(run_id)
+        else:
+            run = await engine.settled(_start_row(engine, runnable, repeats, row))
+        slots.release()  # Not after an error, such as a bad key, that every row would meet.
+        return row, run
+
+    rows = islice(engine.journal.batches.rows(batch.batch_id), limit)
+    jobs = (run_in_turn(row) for row in rows if not (only_unstarted and row.run_id))
+    return in_order(jobs, min(concurrency * _LOOK_AHEAD, concurrency + _EMBEDDED_TOGETHER))
+
+
+async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> None:
+    """On a worker: start the batch's rows, so that at most `fan_out` are queued or running."""
+    journal, workers = engine.journal, engine.cluster
+    assert workers is not None
+    runnable = engine.stored(batch.program, batch.config)
+    runnable.bindings.require_models(order.get("model_classes", ()))
+    repeats = Repeats(engine, runnable.program, batch)
+    rows = islice(journal.batches.rows(batch.batch_id), order.get("limit"))
+    under_way: set[asyncio.Task[None]] = set()
+    try:
+        while page := list(islice(rows, _ROWS_A_COMMIT)):
+            running = journal.runs.running([row.run_id for row in page if row.run_id])
+            for row in (row for row in page if row.run_id is None or row.run_id in running):
+                if len(under_way) >= order.get("fan_out", DEFAULT_FAN_OUT):
+                    _, under_way = await asyncio.wait(under_way, return_when="FIRST_COMPLETED")
+                run_id = row.run_id or _start_row(engine, runnable, repeats, row)
+                under_way.add(asyncio.create_task(workers.stopped(run_id)))
+                await asyncio.sleep(0)  # This worker has runs and heartbeats of its own.
+            await asyncio.sleep(0)
+    finally:
+        for task in under_way:
+            task.cancel()
+    await engine.recorder.sync()
+
+
+async def resume_everything(
+    engine: Engine, failed: bool, on_error: Callable[[LatticeError, RunRecord | None], None]
+) -> AsyncGenerator[RunRecord, None]:
+    """Every unfinished run, then the rows not yet begun.
+
+    Only the journal's errors stop it. `on_error` gets the others, with the run if there is one.
+    """
+    journal = engine.journal
+    engine.fire_time_outs()
+    for run_id in journal.runs.unfinished(UNFINISHED | {"failed"} if failed else UNFINISHED):
+        run = find_run(journal, run_id)
+        if run.status == "running" or recovery.can_reopen(run):
+            try:
+                run = await recovery.resume(engine, run, failed=failed)
+            except JournalError:
+                raise
+            except LatticeError as error:
+                on_error(error, run)
+                if error.code == recovery.SUPERSEDED:
+                    continue
+                run = find_run(journal, run_id)
+        elif run.status == "failed":
+            continue
+        yield run
+    for batch in journal.batches.with_unstarted_rows():
+        try:
+            async with aclosing(run_batch(engine, batch, only_unstarted=True)) as rows:
+                async for _, run in rows:
+                    yield run
+            require_all_rows(batch)
+        except JournalError:
+            raise
+        except LatticeError as error:
+            on_error(error, None)
+
+
+async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord, None]:
+    """Cancel every row that has not ended, begun or not, and yield their runs.
+
+    The first transaction decides it. If this process then dies, whichever comes to a row that has
+    not begun gives it its cancelled run.
+    """
+    journal, batch_id = engine.journal, batch.batch_id
+    with journal.transaction(durable=True):
+        journal.batches.cancel(batch_id)
+        asked = set(journal.runs.ask_batch_to_cancel(batch_id))
+    stopped, rows = [], journal.batches.rows(batch_id)
+    while page := list(islice(rows, _CANCELLED_TOGETHER)):
+        with journal.transaction():
+            for row in page:
+                if row.run_id in asked:
+                    stopped.append(row.run_id)
+                elif row.run_id is None and (run_id := _settled_row(engine, batch, row)):
+                    stopped.append(run_id)
+        await asyncio.sleep(0.002)  # Long enough for another process to get SQLite's one lock.
+    for run_id in dict.fromkeys(stopped):
+        yield await engine.settled(run_id)
+
+
+def require_all_rows(batch: BatchRecord) -> None:
+    if batch.stored < batch.wanted:
+        raise UsageError(
+            f"{batch.batch_id} was interrupted after reading {batch.stored} of {batch.wanted} rows",
+            where=batch.source,
+            fix="run its `lattice run` command again for the rest",
+        )
+
+
+def _start_row(engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRecord) -> str:
+    journal, batch = engine.journal, repeats.batch
+    run = new_run(runnable, row.input)
+    run.batch_id = batch.batch_id
+    with journal.transaction():  # Another process may be running the same batch.
+        admitted = (
+            _settled_row(engine, batch, row)
+            or repeats.run_instead_of(row)
+            or admit(engine, runnable, run, row.where, row.error)
+        )
+        run_id = admitted if isinstance(admitted, str) else run.run_id
+        journal.batches.set_run(batch.batch_id, row.number, run_id)
+    return set_going(engine, runnable, admitted)
+
+
+def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | None:
+    """The run of a row that is not to be started: the one that it has, or a cancelled one."""
+    batches = engine.journal.batches
+    run_id = batches.run_of(batch.batch_id, row.number)
+    if run_id is None and batches.is_cancelled(batch.batch_id, row.number):
+        runnable = engine.unequipped(batch.program)
+        run = replace(new_run(runnable, row.input), batch_id=batch.batch_id, config=batch.config)
+        engine.add(runnable, run, CANCELLED)
+        batches.set_run(batch.batch_id, row.number, run_id := run.run_id)
+    return run_id
+
+
+async def _carry_on(engine: Engine, run_id: str, failed: bool) -> RunRecord:
+    run = await engine.settled(run_id)
+    if recovery.reached_cap(run) or (failed and recovery.can_reopen(run)):
+        with suppress(recovery.RunIsBusy):
+            return await recovery.resume(engine, run, failed=failed)
+    return run
+
+
+def default_concurrency(runnable: Runnable) -> int:
+    """More rows than the models can serve would only delay every row's result."""
+    rungs, program = list(runnable.first_rungs()), runnable.program
+    if limits := [model.profile.concurrency for _, model in rungs if model]:
+        return max(limits)
+    # Heads gain from many rows at once, but a tool should not be met by that many calls.
+    return (
+        _EMBEDDED_TOGETHER
+        if rungs and not (program.tools or program.agents)
+        else DEFAULT_CONCURRENCY
+    )
+
+
+def _record(row: Row) -> RowRecord:
+    error = row.error or json_fault(row.value)
+    value = None if error else row.value
+    return RowRecord(row.number, row.where, row.cells, value, digest(value), error)

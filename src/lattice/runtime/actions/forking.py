@@ -1,0 +1,236 @@
+"""A fork: a new run that inherits the results before one step, and runs the rest again."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from lattice.compiler import Workflow
+from lattice.contracts.events import RUN_STATUS
+from lattice.contracts.journal import RunRecord
+from lattice.interpreter.rehearsal import effects_of
+from lattice.lir.errors import UsageError, suggest
+from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
+from lattice.lir.program import Program
+from lattice.lir.schema import summarise
+from lattice.lir.values import Json
+from lattice.runtime.actions.starting import new_run
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.driving.log import RunLog
+from lattice.runtime.reading.history import History, enclosing, without_items
+
+_PART = re.compile(r"([^/\[]+)(\[(\d*)\])?")
+
+_Route = list[tuple[str, str | None]]
+"""A step's nodes, outermost first, each with its item's number if the path gives one."""
+
+
+async def fork(
+    engine: Engine,
+    original: RunRecord,
+    edited: Workflow | None,
+    at: str,
+    replaced: Mapping[str, Json],
+    allow_effects: bool,
+) -> RunRecord:
+    return await engine.settled(begin_fork(engine, original, edited, at, replaced, allow_effects))
+
+
+def begin_fork(
+    engine: Engine,
+    original: RunRecord,
+    edited: Workflow | None,
+    at: str,
+    replaced: Mapping[str, Json],
+    allow_effects: bool,
+) -> str:
+    """Set the fork going, and give its id."""
+    runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
+    graph = runnable.program.graph
+    _find(graph, at)
+    if violations := runnable.program.validator.violations(original.input):
+        raise UsageError(f"the run's input does not fit the workflow: {summarise(violations)}")
+    history = History(engine.journal.runs.events(original.run_id))
+    for step in (at, *replaced):
+        _require_items(history, step)
+    endings = _Inheritance(history, runnable.program, [at, *replaced], allow_effects).endings()
+    endings |= {step: _replacement(graph, step, value) for step, value in replaced.items()}
+    run = new_run(runnable, original.input)
+    run = replace(run, forked_from=original.run_id, allow_effects=allow_effects)
+    inherited = {step: ending | {"from": original.run_id} for step, ending in endings.items()}
+    with engine.journal.transaction():
+        log = engine.add(runnable, run, inherited=inherited)
+        if allow_effects:
+            _hand_over(engine, original, run.run_id)
+    engine.drive(runnable, log, History(engine.journal.runs.events(run.run_id)))
+    return run.run_id
+
+
+def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None:
+    """Note the fork in the failed runs that it comes from, or `--failed` would repeat its calls."""
+
+    def note(log: RunLog, _: History) -> bool:
+        log.add(RUN_STATUS, "", {"status": log.run.status, "fork": fork_id})
+        log.commit()
+        return False
+
+    while original is not None:
+        if original.status == "failed":
+            engine.take_up(original.run_id, note)
+        original = engine.journal.runs.get(original.forked_from or "")
+
+
+class _Inheritance:
+    """Which of a run's results a fork keeps."""
+
+    def __init__(
+        self, history: History, program: Program, starts: list[str], allow_effects: bool
+    ) -> None:
+        self._history = history
+        self._program = program
+        self._graph = program.graph
+        self._starts = starts
+        self._allow_effects = allow_effects
+        self._reach = _Reach()
+        self._again = {path for path in history.endings if self._follows(path, starts)}
+        self._again.update(history.failed_steps())
+
+    def endings(self) -> dict[str, dict[str, Json]]:
+        if self._allow_effects:
+            self._refuse_unsettled_calls()
+        nodes = {
+            path: node
+            for path, event in self._history.endings.items()
+            if path not in self._again and event.data["ending"] != "skipped"
+            if (node := _node_at(self._graph, _route(path)))
+        }
+        anew = {path for path, node in nodes.items() if self._is_asked_anew(path, node)}
+        questions = list(set(map(without_items, anew)))
+        kept = {}
+        for path, node in nodes.items():
+            ending = self._history.endings[path].data
+            is_ok = ending["ending"] == "ok"
+            # What is worked out from an answer must not carry the old one past the new.
+            is_derived = is_ok and isinstance(node, Pack | Merge | Switch | Nesting)
+            if path in anew or (is_derived and self._follows(path, questions)):
+                continue
+            if is_ok and not path.endswith("]") and node.validator.violations(ending.get("value")):
+                problem = f"the result of `{path}` does not fit the edited workflow"
+                raise UsageError(problem, fix=f"fork with --at '{path}'")
+            kept[path] = ending
+        return kept
+
+    def _follows(self, path: str, starts: list[str]) -> bool:
+        return any(self._reach.follows(self._graph, _route(path), _route(s)) for s in starts)
+
+    def _refuse_unsettled_calls(self) -> None:
+        """With no result to inherit, the fork would make a call that nobody asked it to repeat."""
+        for step in self._history.unsettled_calls():
+            if not self._follows(step, self._starts):
+                raise UsageError(
+                    f"`{step}` may have acted but has no result, so the fork would call it again",
+                    fix=f"resolve or resume the run first, or give --set '{step}=JSON'",
+                    code="would_repeat",
+                )
+
+    def _is_asked_anew(self, path: str, node: Node) -> bool:
+        """Whether the fork must put this question again, as it has steps to run after it.
+
+        That holds for approvals. In a fork that makes calls it holds for every question but a
+        correction, since any answer may be what permits a call.
+        """
+        if not isinstance(node, Human):
+            return False
+        if not (_is_approval(node) or (self._allow_effects and node.corrects is None)):
+            return False
+        if any(self._runs_after(path)):
+            return True
+        holders = [each for each in enclosing(path) if not each.endswith("]")]
+        later = (each for holder in holders for each in self._runs_after(holder))
+        return self._allow_effects and any(any(effects_of(each, self._program)) for each in later)
+
+    def _runs_after(self, path: str) -> Iterator[Node]:
+        """The nodes that come after this step in its scope, and that the fork may run."""
+        endings = self._history.endings
+        if any(outer in endings and outer not in self._again for outer in enclosing(path)):
+            return
+        scope, _, name = path.rpartition("/")
+        outer = _node_at(self._graph, _route(scope))
+        prefix, body = (
+            (f"{scope}/", outer.body) if isinstance(outer, Nesting) else ("", self._graph)
+        )
+        for later in self._reach.descendants(body, name):
+            ending = endings.get(prefix + later)
+            is_open = ending is None or prefix + later in self._again
+            if is_open or (self._allow_effects and ending and ending.data["ending"] == "skipped"):
+                yield body.by_id[later]
+
+
+class _Reach:
+    """Which steps come after which."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, str], set[str]] = {}
+
+    def descendants(self, graph: Graph, name: str) -> set[str]:
+        if (id(graph), name) not in self._known:
+            found = self._known[id(graph), name] = set()
+            for node in graph.nodes:
+                if node.id == name or node.id in found:
+                    found.update(graph.outgoing[node.id])
+        return self._known[id(graph), name]
+
+    def follows(self, graph: Graph, step: _Route, start: _Route) -> bool:
+        """Whether a step is the start, holds it, is inside it, or comes after it."""
+        for (name, item), (start_name, start_item) in zip(step, start, strict=False):
+            if name != start_name:
+                return name in self.descendants(graph, start_name)
+            node = graph.by_id[name]
+            if item and start_item and item != start_item:
+                return isinstance(node, Loop) and int(item) > int(start_item)
+            if isinstance(node, Loop) and not start_item and item not in (None, "0"):
+                return True
+            if isinstance(node, Nesting):
+                graph = node.body
+        return True
+
+
+def _require_items(history: History, step: str) -> None:
+    """A mistyped number would give a fork that runs nothing again, and looks like a success."""
+    for item in (each for each in (*enclosing(step), step) if each.endswith("]")):
+        holder = history.outcome(item.rpartition("[")[0])
+        if holder and holder.ending == "ok" and item not in history.endings:
+            raise UsageError(f"the run has no `{item}`", fix="name it as `lattice show` does")
+
+
+def _replacement(graph: Graph, step: str, value: Json) -> dict[str, Json]:
+    node = _find(graph, step)
+    if _is_approval(node):
+        raise UsageError(f"`{step}` is an approval, which a fork asks for anew", fix="leave it out")
+    *outer, (_, item) = _route(step)
+    if item is not None or any(index is None for _, index in outer):
+        raise UsageError(f"`{step}` is not one step", fix="name it as `lattice show` does")
+    if violations := node.validator.violations(value):
+        raise UsageError(f"the value for `{step}` is not valid: {summarise(violations)}")
+    return {"ending": "ok", "value": value, "replaced": True}
+
+
+def _is_approval(node: Node) -> bool:
+    return isinstance(node, Human) and "approved" in node.result.get("properties", {})
+
+
+def _route(path: str) -> _Route:
+    return [(part[1], part[3]) for part in _PART.finditer(path)]
+
+
+def _node_at(graph: Graph, route: _Route) -> Node | None:
+    node = graph.by_id.get(route[0][0]) if route else None
+    if len(route) <= 1:
+        return node
+    return _node_at(node.body, route[1:]) if isinstance(node, Nesting) else None
+
+
+def _find(graph: Graph, path: str) -> Node:
+    if (node := _node_at(graph, _route(path))) is None:
+        known = (name for name, _ in graph.walk())
+        raise UsageError(f"the workflow has no node `{path}`", fix=suggest(path, known))
+    return node

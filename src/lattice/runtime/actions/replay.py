@@ -1,0 +1,162 @@
+"""The replay driver: runs a program again from the journal alone, and says where it differs."""
+
+import heapq
+from dataclasses import replace
+from itertools import islice, takewhile
+
+from lattice.compiler import Workflow
+from lattice.contracts.codec import fields_json, outcome_from, request_json
+from lattice.contracts.effects import Address, Effect
+from lattice.contracts.events import STEP_ENDED
+from lattice.contracts.journal import FINISHED, RunRecord
+from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.machine import Machine
+from lattice.interpreter.past import Past
+from lattice.lir.errors import LatticeError
+from lattice.lir.program import Program
+from lattice.lir.values import Json, Path, path_text, preview
+from lattice.runtime.driving.driver import CANCELLED, facts_of
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.history import History, enclosing
+from lattice.runtime.reading.runs import Run
+
+
+class Diverged(LatticeError):
+    code = "diverged"
+
+    def __init__(self, step: str, how: str) -> None:
+        super().__init__(f"the replay diverges at `{step}`: {how}")
+        self.step = step
+
+
+class _Beginning(Past):
+    """A replay's past: only what a fork inherited, and where reopened steps' attempts begin."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+
+    def outcome(self, path: str) -> Outcome | None:
+        ending = self._history.endings.get(path)
+        return outcome_from(ending.data) if ending and "from" in ending.data else None
+
+    def first_attempt(self, step: str) -> int:
+        return self._history.first_attempt(step)
+
+
+def replay(engine: Engine, run: RunRecord, edited: Workflow | None) -> None:
+    """Raises `Diverged` unless the program does, step for step, what the run did."""
+    history = History(engine.journal.runs.events(run.run_id))
+    if run.status in FINISHED and not (history.endings or history.effects or history.stop):
+        return  # Its input was refused, or its batch was cancelled, before any step.
+    program = engine.check(edited).runnable().program if edited else engine.program(run.program)
+    _Replay(program, run, history).check()
+
+
+def as_replayed(run: Run) -> Run:
+    """A replay uses nothing."""
+    return replace(run, total_cost_usd=0.0, tokens=0, model_calls=0)
+
+
+class _Replay:
+    """A failure cuts short whatever is beside it, and how far that had got was a matter of timing.
+
+    So inside a scope that failed, a step may be missing from either side, as long as the scope
+    ends as it did.
+    """
+
+    def __init__(self, program: Program, run: RunRecord, history: History) -> None:
+        self._run = run
+        self._history = history
+        self._machine = Machine(program, run.input, facts_of(run), _Beginning(history))
+        self._stop = history.stop
+        self._due: list[tuple[int, Address]] = []
+        self._unanswered: dict[Address, Effect] = {}
+        self._unrepeated = dict(history.endings)
+
+    def check(self) -> None:
+        self._deliver_all()
+        if self._run.status not in FINISHED:
+            return
+        missing = [self._never_asked(address) for address in islice(self._unanswered, 1)]
+        try:
+            self._finish()
+        except Diverged as later:
+            raise next(iter(missing), later) from None
+
+    def _deliver_all(self) -> None:
+        while True:
+            self._compare_commands()
+            if (stop := self._stop) and (not self._due or self._due[0][0] > stop.seq):
+                why, self._stop = outcome_from(stop.data), None
+                self._machine.stop(why, keep_doubts=why != CANCELLED)
+            elif self._due:
+                _, address = heapq.heappop(self._due)
+                self._machine.deliver(address, self._history.effects[address].result)
+            else:
+                return
+
+    def _compare_commands(self) -> None:
+        commands = self._machine.take_commands()
+        for kind, step, data in commands.notes:
+            if kind == STEP_ENDED and (ending := self._unrepeated.pop(step, None)):
+                _compare(step, "outcome", _ending(ending.data), _ending(data))
+        for address, effect in commands.wanted.items():
+            if recorded := self._history.effects.get(address):
+                _compare(address.step, "request", recorded.request, request_json(effect))
+            if recorded and recorded.ended:
+                heapq.heappush(self._due, (recorded.ended.seq, address))
+            else:
+                self._unanswered[address] = effect
+        for address in commands.withdrawn:
+            if self._unanswered.pop(address, None):
+                self._machine.forget(address)
+        if commands.withdrawn:
+            self._compare_commands()
+
+    def _finish(self) -> None:
+        while (outcome := self._machine.outcome) is None:
+            address = next(iter(self._unanswered))
+            if address.step in self._history.endings or not self._is_in_failed_scope(address.step):
+                raise self._never_asked(address)
+            del self._unanswered[address]
+            self._machine.forget(address)
+            self._deliver_all()
+        recorded = _ending(self._run.outcome or {})
+        _compare("output", "outcome", recorded, _ending(fields_json(outcome)))
+        for step, ending in self._unrepeated.items():
+            is_own_result = "from" not in ending.data and ending.data["ending"] == "ok"
+            if is_own_result and not self._is_in_failed_scope(step):
+                raise Diverged(step, "the run took this step, but the replay does not")
+
+    def _is_in_failed_scope(self, step: str) -> bool:
+        endings = filter(None, map(self._history.endings.get, enclosing(step)))
+        return self._run.status != "completed" or any(e.data["ending"] != "ok" for e in endings)
+
+    def _never_asked(self, address: Address) -> Diverged:
+        asked = preview(request_json(self._unanswered[address]), 200)
+        return Diverged(address.step, f"the run never asked for {asked}")
+
+
+def _ending(stored: dict[str, Json]) -> dict[str, Json]:
+    """Messages may be reworded between releases, so they are not compared."""
+    return {name: stored.get(name) for name in ("ending", "value", "code")}
+
+
+def _compare(step: str, what: str, recorded: Json, replayed: Json) -> None:
+    if recorded != replayed:
+        path, was, now = _first_difference(recorded, replayed, (what,))
+        raise Diverged(step, f"{path_text(path)} was {preview(was)}, and is now {preview(now)}")
+
+
+def _first_difference(was: Json, now: Json, path: Path) -> tuple[Path, Json, Json]:
+    if isinstance(was, list) and isinstance(now, list):
+        was, now = dict(enumerate(was)), dict(enumerate(now))
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in was | now:
+            if was.get(key) != now.get(key):
+                return _first_difference(was.get(key), now.get(key), (*path, key))
+    if isinstance(was, str) and isinstance(now, str):
+        same = sum(takewhile(bool, map(str.__eq__, was, now))) - 20
+        if same > 0:
+            return path, "…" + was[same:], "…" + now[same:]
+    return path, was, now

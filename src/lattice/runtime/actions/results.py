@@ -1,0 +1,108 @@
+"""A batch's results file: the original columns, then the output, the status and the run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from lattice.lir.errors import UsageError
+from lattice.lir.expressions import terms
+from lattice.lir.nodes import Classify, Extract, Graph, Human
+from lattice.lir.program import Program
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json
+from lattice.runtime.actions.batches import find_batch
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people.typed_answers import OK
+from lattice.runtime.reading.runs import Run, run_of
+from lattice.tables import Blank, ResultWriter
+
+
+class WriteResult(Protocol):
+    def __call__(self, cells: dict[str, Json], run: Run | None) -> None: ...
+
+
+def _fields_of(graph: Graph) -> list[str]:
+    """Each gets a column, if the output can have no other."""
+    schema = graph.output_schema
+    is_closed = schema.get("additionalProperties") is False or _is_extracted(graph, schema)
+    is_record = schema.get("type") == "object" and is_closed
+    return list(schema.get("properties", ())) if is_record else []
+
+
+def _is_extracted(graph: Graph, schema: Schema) -> bool:
+    """An extraction drops the fields that it did not ask for."""
+    term, plain = graph.output.term, {"type", "properties", "required", "title", "description"}
+    if not isinstance(term, terms.Slot) or not schema.keys() <= plain:
+        return False
+    writers = [graph.by_id[name] for name in term.writers]
+    sources = (
+        graph.by_id[each.corrects] if isinstance(each, Human) and each.corrects else each
+        for each in writers
+    )
+    is_listed = set(schema.get("required", ())) <= set(schema.get("properties", ()))
+    return is_listed and all(isinstance(each, Extract) for each in sources)
+
+
+def _blanks(graph: Graph, fields: list[str]) -> dict[tuple[str | None, int], Blank]:
+    """By node and output column: where a person fills in a label that the node was unsure of."""
+    output = graph.output.term
+    given: dict[str, terms.Term] = {}
+    if isinstance(output, terms.Record):
+        given = dict(zip(output.names, output.items, strict=True))
+    blanks: dict[tuple[str | None, int], Blank] = {}
+    for column, term in enumerate([given.get(name) for name in fields] or [output]):
+        for writer in term.writers if isinstance(term, terms.Slot) else ():
+            if isinstance(node := graph.by_id[writer], Classify) and not node.multiple:
+                labels = [each.name for each in node.labels]
+                blanks[writer, column] = Blank(tuple(dict.fromkeys([OK, *labels])))
+    return blanks
+
+
+@contextmanager
+def results_file(
+    path: Path, columns: Sequence[str], program: Program, source: Path | None, dry_run: bool = False
+) -> Iterator[WriteResult]:
+    if source is not None and path.resolve() == source.resolve():
+        raise UsageError(
+            "the results would overwrite the input", where=str(path), fix="rename --out"
+        )
+    fields = _fields_of(program.graph)
+    blanks = _blanks(program.graph, fields)
+    headers = list(columns)
+    for prefix, names in (
+        ("output_", fields or ["output"]),
+        ("run_", ["status", "run_id", "error"]),
+    ):
+        for name in names:
+            while name.casefold() in map(str.casefold, headers):
+                name = prefix + name
+            headers.append(name)
+
+    with ResultWriter(path, headers) as writer:
+
+        def write(cells: dict[str, Json], run: Run | None) -> None:
+            output = run.output if run else None
+            outputs = [(output or {}).get(name) for name in fields] or [output]
+            ending = [run.status, run.run_id, run.error] if run else ["not_started", None, None]
+            if dry_run and run and run.status == "completed":
+                ending[0] = "dry_run"
+            if run and run.is_unsure:
+                ending[0] = "unsure"
+                outputs = [blanks.get((run.error_step, n)) for n in range(len(outputs))]
+            writer.write([*map(cells.get, columns), *outputs, *ending])
+
+        yield write
+
+
+def export(engine: Engine, batch_id: str, path: Path) -> int:
+    """Write a batch's results as they now stand, and say how many rows there are."""
+    journal = engine.journal
+    batch = find_batch(journal, batch_id)
+    with results_file(
+        path, batch.columns, engine.program(batch.program), Path(batch.source)
+    ) as write:
+        for row in journal.batches.rows(batch.batch_id):
+            record = journal.runs.get(row.run_id) if row.run_id else None
+            write(row.cells, run_of(record, journal) if record else None)
+    return batch.stored

@@ -1,0 +1,1 @@
+"""The engine and its live driver, which performs effects and journals them."""

@@ -1,0 +1,149 @@
+"""Spending. A call reserves its maximum in the journal first, and gets back what it did not use.
+
+So neither concurrent calls nor a crash can pass a cap: a call whose usage never comes back
+simply stays charged in full.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from lattice.contracts.events import ALERT
+from lattice.contracts.models import ModelProfile
+from lattice.lir.errors import ConfigError, LatticeError
+from lattice.lir.values import dollars_text, model_nanos
+from lattice.runtime.driving.log import RunLog
+
+_POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
+
+
+class Cost(NamedTuple):
+    nanos: int = 0
+    tokens: int = 0
+
+
+class _Blocked(NamedTuple):
+    capped: str
+    """The run or batch whose cap is in the way."""
+    may_ease: bool
+
+
+class CapReached(LatticeError):
+    code = "budget"
+
+
+def model_cost(profile: ModelProfile, input_tokens: int, output_tokens: int) -> Cost:
+    """With no price, only the tokens count; the run's cost is then reported as unknown."""
+    nanos = model_nanos(profile.usd_per_mtok or (0, 0), input_tokens, output_tokens)
+    return Cost(nanos, input_tokens + output_tokens)
+
+
+def require_price(profile: ModelProfile) -> None:
+    if profile.usd_per_mtok is None:
+        raise ConfigError(
+            f"the price of {profile.name} is unknown, so a limit in dollars cannot be kept",
+            fix="give it `usd_per_mtok = [input, output]` in lattice.toml",
+            code="unknown_price",
+        )
+
+
+class Ledger:
+    def __init__(self, log: RunLog, holds: Counter[str], warn_at: float | None) -> None:
+        """`holds` counts the calls under way for each run and batch, across this runtime."""
+        self._log = log
+        self._run = log.run
+        self._holds = holds
+        self._warn_at = warn_at
+
+    def caps_dollars(self) -> bool:
+        batch = self._run.batch_id and self._log.journal.batches.get(self._run.batch_id)
+        return self._run.max_nanos is not None or bool(batch and batch.max_nanos is not None)
+
+    @asynccontextmanager
+    async def reserve(self, most: Cost, record_intent: Callable[[], object]) -> AsyncIterator[None]:
+        """A call that is blocked only by other calls' reservations waits for them."""
+        run, is_shared = self._run, self._log.journal.is_shared
+        while blocked := self._try_to_reserve(most, record_intent):
+            if not blocked.may_ease:
+                raise self._refusal(blocked.capped, most)
+            await asyncio.sleep(_SHARED_POLL_SECONDS if is_shared else _POLL_SECONDS)
+        if not any(most):
+            yield
+            return
+        holders = Counter(filter(None, (run.run_id, run.batch_id)))
+        self._holds += holders
+        try:
+            yield
+        finally:
+            self._holds -= holders
+            run.reservations -= 1
+
+    def settle(self, reserved: Cost, used: Cost) -> None:
+        change = Cost(used.nanos - reserved.nanos, used.tokens - reserved.tokens)
+        self._count(change)
+        if (batch := self._run.batch_id) and any(change):
+            spend = self._log.journal.batches.spend
+            self._log.with_next_commit(lambda: spend(batch, *change, within_caps=False))
+        if self._holds[self._run.run_id] <= 1:  # Otherwise the totals hold others' maximums.
+            self._alert_once()
+
+    def _try_to_reserve(self, most: Cost, record_intent: Callable[[], object]) -> _Blocked | None:
+        run, before = self._run, self._run.reservations
+        if any(most) and self._passes(most, 1):
+            return _Blocked(run.run_id, may_ease=bool(self._holds[run.run_id]))
+        try:
+            with self._log.committing():
+                if run.batch_id and any(most) and (blocked := self._charge(run.batch_id, most)):
+                    return blocked
+                self._count(most)
+                run.reservations += any(most)
+                record_intent()
+        except BaseException:
+            run.reservations = before
+            raise
+        return None
+
+    def _charge(self, batch_id: str, most: Cost) -> _Blocked | None:
+        batches = self._log.journal.batches
+        if batches.spend(batch_id, *most, within_caps=True):
+            return None
+        if self._holds[batch_id] or batches.is_reserved_elsewhere(batch_id):
+            return _Blocked(batch_id, may_ease=True)
+        # Another process's last call may have come back between those two questions.
+        if batches.spend(batch_id, *most, within_caps=True):
+            return None
+        return _Blocked(batch_id, may_ease=False)
+
+    def _passes(self, more: Cost, share: float) -> bool:
+        run = self._run
+        spent = (run.totals.nanos + more.nanos, run.totals.tokens + more.tokens)
+        caps = (run.max_nanos, run.max_tokens)
+        return any(cap is not None and n > cap * share for n, cap in zip(spent, caps, strict=True))
+
+    def _count(self, cost: Cost) -> None:
+        self._run.totals.nanos += cost.nanos
+        self._run.totals.tokens += cost.tokens
+
+    def _alert_once(self) -> None:
+        if self._warn_at is not None and self._passes(Cost(), self._warn_at):
+            totals, share, self._warn_at = self._run.totals, self._warn_at, None
+            used = _in_words(totals.nanos, totals.tokens)
+            message = f"the run has used {used}, over {share:.0%} of its budget"
+            self._log.add(ALERT, "", {"message": message, "warn_at": share})
+
+    def _refusal(self, blocker: str, most: Cost) -> CapReached:
+        batch = self._log.journal.batches.get(blocker)
+        capped = batch or self._run
+        cap = _in_words(capped.max_nanos, capped.max_tokens)
+        return CapReached(
+            f"the next call could use {_in_words(*most)}, which would pass the"
+            f" {'batch' if batch else 'run'}'s cap of {cap}."
+            f" To go on: lattice resume {blocker}, with a higher --max-usd or --max-tokens"
+        )
+
+
+def _in_words(nanos: int | None, tokens: int | None) -> str:
+    dollars = [] if nanos is None else [dollars_text(nanos)]
+    return " and ".join(dollars + ([] if tokens is None else [f"{tokens:,} tokens"]))

@@ -1,0 +1,319 @@
+"""The live driver: performs what the machine wants until its run ends or must wait."""
+
+import asyncio
+import random
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from time import monotonic
+
+from lattice.contracts import effects, events
+from lattice.contracts.codec import fields_json, request_json, result_from
+from lattice.contracts.effects import Address, Effect, Failure
+from lattice.contracts.journal import RequestRecord, RunRecord, Status
+from lattice.contracts.outcomes import Outcome
+from lattice.contracts.telemetry import Telemetry
+from lattice.interpreter.machine import Machine
+from lattice.interpreter.scope import RunFacts
+from lattice.lir.errors import JournalError, LatticeError
+from lattice.lir.values import Json
+from lattice.runtime.driving.budget import CapReached, Ledger
+from lattice.runtime.driving.log import RunLog
+from lattice.runtime.driving.model_calls import ModelCalls
+from lattice.runtime.driving.route_calls import RouteCalls
+from lattice.runtime.driving.tool_calls import ToolCalls
+from lattice.runtime.people.mailbox import request_id_of
+from lattice.runtime.reading.history import History
+from lattice.runtime.setup.checking import Runnable
+
+POLL_SECONDS = 0.2
+CANCELLED = Outcome.failed("cancelled", "the run was cancelled")
+
+_MAX_UNCOMMITTED = 1000
+_TURN_SECONDS = 0.002
+"""How long one task may go from effect to effect before other runs have their turn."""
+_INTERRUPTED = Failure("interrupted", "the process stopped before the call came back")
+
+
+def facts_of(run: RunRecord) -> RunFacts:
+    started = datetime.fromtimestamp(run.started_at, UTC)
+    return RunFacts(run.run_id, started.isoformat(timespec="seconds"))
+
+
+def status_of(outcome: Outcome) -> Status:
+    if outcome.ending == "ok":
+        return "completed"
+    return "cancelled" if outcome == CANCELLED else "failed"
+
+
+class Driver:
+    """The run must have been claimed in its journal. However it stops, it lets go of the run."""
+
+    def __init__(
+        self,
+        runnable: Runnable,
+        log: RunLog,
+        history: History,
+        holds: Counter[str],
+        on_late_result: Callable[[Address, Json], None],
+        telemetry: Telemetry,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self._log = log
+        self._telemetry = telemetry
+        self._run = log.run
+        self._journal = log.journal
+        self._runnable = runnable
+        budget = runnable.program.budget
+        ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
+        self._models = ModelCalls(log, ledger, runnable)
+        self._tools = ToolCalls(log, ledger, runnable, on_late_result)
+        self._routes = RouteCalls(log, runnable, history)
+        self._history = history
+        self._tasks: dict[Address, asyncio.Task[object]] = {}
+        self._finished: deque[Address] = deque()
+        self._asked: dict[Address, effects.ForPerson] = {}
+        self._left_open = set(history.open_requests)
+        """Requests from before a resume that the machine has not come back to."""
+        self._wake = asyncio.Event()
+        self._alarm: asyncio.TimerHandle | None = None
+        self._next_poll = 0.0 if history.next_seq else monotonic() + POLL_SECONDS
+        self._is_cancelled = False
+        self._is_interrupted = False
+        for address in history.interrupted_calls():
+            history.apply(log.ended(address, _INTERRUPTED))
+            self._tools.doubt_key(address.step, history.effects[address].request)
+        self._machine = Machine(
+            runnable.program, self._run.input, facts_of(self._run), history, dry_run=dry_run
+        )
+
+    def nudge(self) -> None:
+        """Look at the mailbox now."""
+        self._next_poll = 0.0
+        self._wake.set()
+
+    def interrupt(self) -> None:
+        """Stop once the calls that change things are back. The run can then be resumed."""
+        self._is_interrupted = True
+        self._wake.set()
+
+    async def drive(self) -> None:
+        try:
+            while not self._is_interrupted:
+                self._take_in_results()
+                self._follow_machine()
+                if self._tasks:
+                    await self._sleep()
+                elif self._try_to_let_go():
+                    return
+        except Exception as error:
+            if isinstance(error, LatticeError):
+                message = self._runnable.bindings.without_secrets(error.message)
+                self._log.explain_interruption(error.code, message)
+            with suppress(JournalError):
+                await self._abandon()
+            raise
+        finally:
+            if self._alarm:
+                self._alarm.cancel()
+        await self._abandon()
+
+    async def _sleep(self) -> None:
+        """Until a result or a nudge comes, or it is time to look at the mailbox."""
+        if self._alarm is None:
+            self._alarm = asyncio.get_running_loop().call_later(POLL_SECONDS, self._on_alarm)
+        await self._wake.wait()
+        self._wake.clear()
+
+    def _on_alarm(self) -> None:
+        self._alarm = None
+        self.nudge()
+
+    def _take_in_results(self) -> None:
+        """Calls' results come before answers, as they do in the journal."""
+        while self._finished:
+            address = self._finished.popleft()
+            if (task := self._tasks.pop(address, None)) is None:
+                continue
+            if task.cancelled():
+                self._machine.forget(address)
+            elif isinstance(error := task.exception(), CapReached):
+                self._stop(replace(Outcome.failed(error.code, error.message), step=address.step))
+                self._machine.forget(address)
+            else:
+                self._machine.deliver(address, task.result())
+        if monotonic() >= self._next_poll or self._log.uncommitted > _MAX_UNCOMMITTED:
+            self._next_poll = monotonic() + POLL_SECONDS
+            self._read_mailbox()
+            if self._log.uncommitted:
+                self._log.commit()
+
+    def _read_mailbox(self) -> None:
+        if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
+            self._is_cancelled = True
+            self._stop(CANCELLED)
+        self._follow_machine()
+        for request in self._journal.requests.answered(self._run.run_id):
+            address = Address(request.step, request.attempt)
+            if (asked := self._asked.pop(address, None)) is None:
+                continue
+            result = result_from(request.answer)
+            self._close(address)
+            self._log.ended(address, result, by=request.answered_by, at=request.answered_at)
+            if isinstance(asked, effects.SettleDoubt):
+                self._tools.settle_key(address.step, asked.call, result)
+            self._machine.deliver(address, result)
+
+    def _stop(self, why: Outcome) -> None:
+        if self._machine.outcome is None:
+            self._log.add(events.RUN_STOPPING, "", fields_json(why))
+            self._machine.stop(why, keep_doubts=why is not CANCELLED)
+
+    def _follow_machine(self) -> None:
+        for address, effect in self._take_commands():
+            self._start(address, effect)
+
+    def _take_commands(self) -> list[tuple[Address, Effect]]:
+        """Carries out the machine's commands, and returns the effects that need a task."""
+        commands = self._machine.take_commands()
+        wanted: list[tuple[Address, Effect]] = []
+        for kind, step, data in commands.notes:
+            self._log.add(kind, step, data)
+        for address in commands.withdrawn:
+            self._withdraw(address)
+        for address, effect in commands.wanted.items():
+            if isinstance(effect, effects.ForPerson):
+                self._open_request(address, effect)
+            else:
+                wanted.append((address, effect))
+        return wanted
+
+    def _start(self, address: Address, effect: Effect) -> None:
+        self._tasks[address] = asyncio.create_task(self._perform(address, effect))
+
+    async def _perform(self, address: Address, effect: Effect) -> object:
+        """Perform an effect, and then those that follow it: a new task costs more than a quick one.
+
+        It returns to `drive` if that has other work, if its turn is up, or if an effect changed
+        the task (a context variable, a cancellation) in a way that the next one could notice.
+        """
+        task, context, until = self._tasks[address], copy_context(), monotonic() + _TURN_SECONDS
+        try:
+            while True:
+                with self._telemetry.performing(self._run.run_id, address.step):
+                    if isinstance(effect, effects.CallTool):
+                        result: object = await self._tools.perform(address, effect)
+                    else:
+                        result = await self._result_of(address, effect)
+                if self._wake.is_set() or self._is_interrupted:
+                    return result
+                if monotonic() > until or task.cancelling() or copy_context() != context:
+                    return result
+                self._machine.deliver(address, result)
+                if len(wanted := self._take_commands()) != 1:
+                    for each in wanted:
+                        self._start(*each)
+                    return result  # The machine will ignore it, having had it.
+                del self._tasks[address]
+                address, effect = wanted[0]
+                self._tasks[address] = task
+        finally:
+            self._on_finished(address)  # The task's own callback would cost a turn of the loop.
+
+    def _on_finished(self, address: Address) -> None:
+        self._finished.append(address)
+        self._wake.set()
+
+    async def _result_of(self, address: Address, effect: Effect) -> object:
+        if isinstance(effect, effects.Route):
+            return await self._routes.perform(address, effect)
+        if isinstance(effect, effects.CallModel):
+            return await self._models.perform(address, effect)
+        result: object = None
+        if isinstance(effect, effects.FindModel):
+            result = self._runnable.bindings.model(effect.model).profile
+        elif isinstance(effect, effects.AskHead):
+            result = await self._runnable.guess(effect)
+        elif isinstance(effect, effects.Pause):
+            await asyncio.sleep(max(effect.seconds * random.uniform(0.5, 1), effect.at_least))
+        self._log.ended(address, result, request=request_json(effect))
+        return result
+
+    def _open_request(self, address: Address, asked: effects.ForPerson) -> None:
+        self._asked[address] = asked
+        if address in self._left_open:
+            self._left_open.remove(address)
+            return
+        run, request_id = self._run, request_id_of(self._run.run_id, address)
+        event = self._log.started(address, asked, request_id=request_id)
+        timeout = asked.timeout if isinstance(asked, effects.AskPerson) else None
+        deadline = None if timeout is None else event.at + timeout
+        request = RequestRecord(
+            request_id,
+            run.run_id,
+            run.workflow,
+            *address,
+            event.data["request"],
+            event.at,
+            deadline,
+        )
+        self._log.with_next_commit(partial(self._journal.requests.add, request))
+        if isinstance(asked, effects.SettleDoubt):
+            self._log.commit()  # The call's own result may yet come, and needs somewhere to go.
+
+    def _withdraw(self, address: Address) -> None:
+        if task := self._tasks.get(address):
+            if address not in self._tools.under_way:
+                task.cancel()  # If it has not begun, it never will, nor say that it has finished.
+                task.add_done_callback(lambda _: self._on_finished(address))
+        elif asked := self._asked.pop(address, None):
+            self._withdraw_request(address, request_json(asked))
+
+    def _withdraw_request(self, address: Address, request: dict[str, Json]) -> None:
+        self._close(address)
+        data = {"attempt": address.attempt, "type": request["type"]}
+        self._log.add(events.EFFECT_WITHDRAWN, address.step, data)
+
+    def _close(self, address: Address) -> None:
+        request_id = request_id_of(self._run.run_id, address)
+        self._log.with_next_commit(partial(self._journal.requests.close, request_id))
+
+    def _try_to_let_go(self) -> bool:
+        """The mailbox is checked in the transaction that lets go, so no answer is missed."""
+        run, outcome = self._run, self._machine.outcome
+        while self._left_open:
+            address = self._left_open.pop()
+            self._withdraw_request(address, self._history.effects[address].request)
+        with self._log.committing():
+            if outcome is not None:
+                run.status, run.outcome = status_of(outcome), fields_json(outcome)
+            elif self._has_mail():
+                self.nudge()
+                return False
+            else:
+                in_doubt = any(isinstance(a, effects.SettleDoubt) for a in self._asked.values())
+                run.status = "in_doubt" if in_doubt else "waiting"
+            self._log.add(events.RUN_STATUS, "", {"status": run.status})
+            self._log.release_on_commit()
+        return True
+
+    def _has_mail(self) -> bool:
+        if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
+            return True
+        answered = self._journal.requests.answered(self._run.run_id)
+        return any(Address(each.step, each.attempt) in self._asked for each in answered)
+
+    async def _abandon(self) -> None:
+        """Record what the calls under way did, and leave the run for `resume`."""
+        self._is_interrupted = True
+        for address, task in self._tasks.items():
+            if self._tools.under_way.get(address, "read") == "read":
+                task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        with self._log.committing():
+            self._log.release_on_commit()

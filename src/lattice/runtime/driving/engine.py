@@ -1,0 +1,308 @@
+"""Starts runs and carries them on: in this process, or through a cluster's workers."""
+
+import asyncio
+import os
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Unpack
+
+from lattice.contracts import events
+from lattice.contracts.codec import fields_json
+from lattice.contracts.effects import Address
+from lattice.contracts.journal import FINISHED, RunRecord
+from lattice.contracts.outcomes import Outcome
+from lattice.lir.errors import ConfigError, JournalError, LatticeError, UsageError
+from lattice.lir.values import Json
+from lattice.runtime.driving import leases
+from lattice.runtime.driving.driver import POLL_SECONDS, Driver, status_of
+from lattice.runtime.driving.equipment import Equipment, Options, has_all_it_needs
+from lattice.runtime.driving.log import RunLog
+from lattice.runtime.people import mailbox
+from lattice.runtime.reading.history import History
+from lattice.runtime.setup.bindings import Provided
+from lattice.runtime.setup.checking import Runnable
+
+IN_PYTHON = "in_python"
+"""Marks the start or resumption of a cluster's run in a process that has parts no worker has."""
+
+_POLLS_A_TAKE_OVER = 5
+
+Amend = Callable[[RunLog, History], bool]
+"""Changes a run just after it is claimed, and says whether it should go on."""
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{secrets.token_hex(8)}"
+
+
+class Engine(Equipment):
+    def __init__(
+        self,
+        provided: Provided,
+        config: str | os.PathLike[str] | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        super().__init__(provided, config, journal, **options)
+        self._driving: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
+        self._late: set[asyncio.Task[None]] = set()
+        self._unreleased: set[str] = set()
+        """Runs that the journal may have failed to let go of, as when its disk is full."""
+        self._holds: Counter[str] = Counter()
+        self._clock: asyncio.Task[None] | None = None
+        self._is_closed = False
+
+    def start_clock(self, *, takes_over: bool = False) -> None:
+        """From now on, fire the time-outs of requests as they fall due.
+
+        With `takes_over`, also carry on runs that stopped elsewhere for want of what is here.
+        """
+        self._is_closed = False
+        self._clock = asyncio.create_task(self._keep_time(takes_over))
+
+    async def aclose(self) -> None:
+        self._is_closed = True
+        if self._clock is not None:
+            self._clock.cancel()
+        try:
+            for run_id in self._driving:
+                self.interrupt(run_id)
+            self.tokens.release()
+            await self.idle()
+        finally:
+            await super().aclose()
+
+    def add(
+        self,
+        runnable: Runnable,
+        run: RunRecord,
+        refusal: Outcome | None = None,
+        inherited: Mapping[str, dict[str, Json]] | None = None,
+    ) -> RunLog:
+        """Store a new run, for `drive`. With a refusal, it has ended already.
+
+        `inherited` holds the endings of steps that it is not to run.
+        """
+        self._require_open()
+        log, workers = self._log_of(run), self.workers_for(runnable)
+        with log.committing():
+            self.keep(runnable.program)
+            self.journal.runs.add(run)
+            began: dict[str, Json] = {
+                "python_models": runnable.bindings.has_models_from_python or runnable.lacks_models,
+                "trace": self.telemetry.run_entered(run, trace=None, is_resumed=False),
+                "model_classes": workers and runnable.bindings.set_among(runnable.model_classes()),
+                IN_PYTHON: bool(self.cluster and not workers),
+            }
+            log.add(events.RUN_STARTED, "", {name: each for name, each in began.items() if each})
+            for step, ending in (inherited or {}).items():
+                log.add(events.STEP_ENDED, step, ending)
+            if refusal is not None:
+                run.status, run.outcome = status_of(refusal), fields_json(refusal)
+                log.add(events.RUN_STATUS, "", {"status": run.status})
+                log.release_on_commit()
+            elif workers:
+                workers.outbox.put(run.run_id)
+                log.release_on_commit()
+        return log
+
+    def drive(self, runnable: Runnable, log: RunLog, history: History) -> None:
+        """Set going, in the background, a run that `add` has stored."""
+        if workers := self.workers_for(runnable):
+            self.telemetry.run_left(log.run.run_id)
+            workers.send()
+        else:
+            self._drive_here(runnable, log, history)
+
+    def take_up(self, run_id: str, amend: Amend | None = None) -> bool:
+        """Carry on with a run in the background. False if it is already being driven."""
+        if run_id in self._driving:
+            self._driving[run_id][0].nudge()
+            return False
+        self._require_open()
+        run = self.journal.runs.get(run_id) if self.cluster else None
+        if not (workers := run and self._workers_for_stored(run)):
+            return self.take_up_here(run_id, amend)
+        workers.send()  # An answer has put its run in the outbox, and so will an amendment.
+        if amend is None:
+            return not self.journal.runs.is_owned(run_id)
+
+        def hand_over(log: RunLog, history: History) -> bool:
+            if amend(log, history):
+                with log.committing():
+                    log.run.status, log.run.outcome = "running", None
+                    workers.outbox.put(run_id)
+            return False
+
+        return self.take_up_here(run_id, hand_over)
+
+    def take_up_here(self, run_id: str, amend: Amend | None = None, *, force: bool = False) -> bool:
+        """Claim a run that this process is not driving. With `force`, even from a live owner."""
+        self._unreleased.add(run_id)  # The claim may be made, and the word of it lost.
+        if not self.journal.runs.claim(run_id, force=force):
+            self._unreleased.remove(run_id)
+            return False
+        try:
+            run = self.journal.runs.get(run_id)
+            if run is not None and (amend or run.status not in FINISHED):
+                self._resume(run, amend)
+        finally:
+            self.release_leftovers()
+        return True
+
+    def is_driving(self, run_id: str) -> bool:
+        return run_id in self._driving
+
+    def interrupt(self, run_id: str) -> None:
+        """Let go of a run that is driven here, once its calls that change things are back."""
+        if run_id in self._driving:
+            self._driving[run_id][0].interrupt()
+
+    async def driven(self, run_id: str) -> None:
+        """Until this process lets go of the run. Raises what stopped its driver."""
+        if run_id in self._driving:
+            await asyncio.shield(self._driving[run_id][1])
+
+    async def settled(self, run_id: str) -> RunRecord:
+        """The run once it has ended or must wait, whichever process takes it there."""
+        while True:
+            await self.driven(run_id)
+            run = self.journal.runs.get(run_id)
+            assert run is not None
+            if self._is_closed:
+                return run
+            if run.status != "running":
+                await self.recorder.sync()
+                return run
+            if workers := self._workers_for_stored(run):
+                await workers.wait_for_run(run_id)
+            elif not self.take_up(run_id):
+                await asyncio.sleep(POLL_SECONDS / 4)
+
+    async def idle(self) -> None:
+        while self._driving or self._late:
+            await asyncio.wait([*self._late, *(task for _, task in self._driving.values())])
+
+    def fire_time_outs(self) -> None:
+        if not self._has_journal():
+            return
+        overdue = self.journal.requests.overdue(time.time())
+        for request in overdue:
+            mailbox.time_out(self.journal, request)
+        for run_id in dict.fromkeys(request.run_id for request in overdue):
+            with suppress(LatticeError):  # Its tools are elsewhere; `resume` there finishes it.
+                self.take_up(run_id)
+
+    def release_leftovers(self) -> None:
+        for run_id in self._unreleased.difference(self._driving):
+            self.journal.runs.release(run_id)
+            self._unreleased.remove(run_id)
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise UsageError("this Runtime is closed", fix="use it inside its `async with`")
+
+    def _log_of(self, run: RunRecord, next_seq: int = 0) -> RunLog:
+        kind = leases.LeasedLog if self.journal.is_shared else RunLog
+        return kind(self.recorder, run, next_seq)
+
+    def _drive_here(self, runnable: Runnable, log: RunLog, history: History) -> None:
+        run_id = log.run.run_id
+        late = partial(self._take_late_result, run_id)
+        driver = Driver(
+            runnable, log, history, self._holds, late, self.telemetry, dry_run=self._dry_run
+        )
+
+        async def drive() -> None:
+            try:
+                await driver.drive()
+            except Exception as error:
+                self._unreleased.add(run_id)
+                if isinstance(log, leases.LeasedLog):
+                    await self._salvage(log, error)
+                raise
+            finally:
+                del self._driving[run_id]
+                self.tokens.run_stopped(run_id)
+                self.telemetry.run_left(run_id)
+
+        task = asyncio.create_task(drive())
+        # Nobody may be waiting. The run is then left interrupted, and `resume` gives the error.
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        self._driving[run_id] = (driver, task)
+
+    async def _salvage(self, log: leases.LeasedLog, error: Exception) -> None:
+        run_id = log.run.run_id
+        if isinstance(error, JournalError):
+            self.tell(f"{run_id} is held up: {error.message}")
+        for doubt, value in (await log.salvage()).items():
+            self._post_late_result(run_id, doubt, value)
+        with suppress(JournalError):
+            self.journal.runs.release(run_id)
+
+    async def _keep_time(self, takes_over: bool) -> None:
+        for poll in count(1):
+            with suppress(LatticeError):  # The next command that needs the journal reports it.
+                self.release_leftovers()
+                self.fire_time_outs()
+                if takes_over and poll % _POLLS_A_TAKE_OVER == 0 and self._has_journal():
+                    self._take_over()
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _take_over(self) -> None:
+        if self.cluster and not self._has_python_parts():
+            return
+        for run_id in set(self.journal.runs.unfinished({"running"})).difference(self._driving):
+            run = self.journal.runs.get(run_id)
+            if run and (run.outcome or {}).get("code") in ("missing_tool", "missing_model"):
+                with suppress(ConfigError):
+                    if has_all_it_needs(self.runnable_for(run)):
+                        self.take_up(run_id)
+
+    def _resume(self, run: RunRecord, amend: Amend | None) -> None:
+        history = History(self.journal.runs.events(run.run_id))
+        log = self._log_of(run, history.next_seq)
+        if amend is None or amend(log, history):
+            if self.journal.runs.must_cancel(run.run_id):
+                runnable = self.unequipped(run.program)
+            else:
+                runnable = self._runnable_or_explain(log)
+            was_only_queued = self.cluster and not (amend or run.outcome or history.next_seq > 1)
+            run.status, run.outcome = "running", None
+            self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
+            if not was_only_queued:
+                is_in_python = self.cluster and self._has_python_parts()
+                history.apply(
+                    log.add(events.RUN_RESUMED, "", {IN_PYTHON: True} if is_in_python else {})
+                )
+                log.commit()
+            self._drive_here(runnable, log, history)
+
+    def _runnable_or_explain(self, log: RunLog) -> Runnable:
+        try:
+            return self.runnable_for(log.run)
+        except ConfigError as error:
+            if log.run.status == "running":  # A file's error is left out: it may quote a secret.
+                problem = f"its configuration cannot be loaded: {log.run.config}"
+                is_ours = error.code == "missing_model"
+                log.explain_interruption(error.code, error.message if is_ours else problem)
+                log.commit()
+            raise
+
+    def _take_late_result(self, run_id: str, doubt: Address, value: Json) -> None:
+        if not self._is_closed:
+            self._post_late_result(run_id, doubt, value)
+
+    def _post_late_result(self, run_id: str, doubt: Address, value: Json) -> None:
+        async def post() -> None:
+            with suppress(LatticeError):  # A person got there first, or the result is not valid.
+                await leases.post_late_result(self.journal, run_id, doubt, value)
+                self.take_up(run_id)
+
+        self._late.add(task := asyncio.create_task(post()))
+        task.add_done_callback(self._late.discard)

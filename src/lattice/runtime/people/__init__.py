@@ -1,0 +1,1 @@
+"""Requests to people: the mailbox, review sheets, and the words that a reviewer reads."""

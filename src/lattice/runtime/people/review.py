@@ -1,0 +1,182 @@
+"""Reads a filled-in review sheet. The whole file is read before its first answer is posted."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from lattice.contracts.effects import Returned
+from lattice.contracts.journal import Journal, RequestRecord
+from lattice.lir.errors import FileError, LatticeError, UsageError, suggest
+from lattice.lir.values import Json, as_text
+from lattice.runtime.people import mailbox
+from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request
+from lattice.runtime.people.typed_answers import (
+    ANSWER,
+    Field,
+    candidate_of,
+    read_cells,
+    whole_answer,
+    word_of,
+)
+from lattice.runtime.reading.runs import Run
+from lattice.tables import Form, Style, is_blank, match_key
+
+REQUEST_ID, CANDIDATE = "request_id", "candidate"
+
+_ANSWERS_A_COMMIT = 500
+_MEANT_AS_AN_ANSWER = re.compile(rf"\s*{ANSWER}(\s*\Z|[.\[]| \(\d+\))", re.IGNORECASE)
+_key = lru_cache(maxsize=4096)(match_key)
+
+
+@dataclass
+class Review:
+    """What came of a sheet."""
+
+    answered: int = 0
+    unchanged: int = 0
+    """Rows whose answer had been taken before."""
+    still_open: int = 0
+    """Rows left blank."""
+    errors: list[LatticeError] = field(default_factory=list)
+    """Each row that was refused, with its line as `where`, and each run that cannot go on."""
+    run_ids: list[str] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+
+
+class _Answer(NamedTuple):
+    where: str
+    value: Json
+
+
+def open_sheet(
+    path: Path, locale: str | None = None, encoding: str | None = None, sheet: str | None = None
+) -> Form:
+    return Form(path, (REQUEST_ID, "node", "ask", CANDIDATE, ANSWER), locale, encoding, sheet)
+
+
+def post_answers(journal: Journal, form: Form, by: str | None) -> Review:
+    """No run is advanced here, so a run with many answers takes them all in at once."""
+    review, run_ids = Review(), dict[str, None]()
+    answers = iter(_read(journal, form, review).items())
+    while chunk := list(islice(answers, _ANSWERS_A_COMMIT)):
+        with journal.transaction(durable=True):
+            for request_id, (where, value) in chunk:
+                request = mailbox.find_request(journal, request_id)
+                try:
+                    if mailbox.was_answered_with(request, value):
+                        review.unchanged += 1
+                    else:
+                        mailbox.post(journal, request, Returned(value), by)
+                        review.answered += 1
+                    run_ids[request.run_id] = None
+                except AnswerRefused as error:
+                    error.where = where
+                    review.errors.append(error)
+    review.run_ids = list(run_ids)
+    return review
+
+
+def has_new_answers(journal: Journal, form: Form) -> bool:
+    answered = _read(journal, form, Review())
+    return any(mailbox.is_open(mailbox.find_request(journal, each)) for each in answered)
+
+
+def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
+    """The valid answers, by request. Two rows that disagree cancel each other."""
+    answers: dict[str, _Answer] = {}
+    disputed: set[str] = set()
+    for where, cells, damage in _rows(form):
+        try:
+            if damage:
+                raise InvalidAnswer(damage)
+            if (request := _request_of(journal, cells)) is None:
+                continue
+            if not (filled := _filled(request, cells)):
+                review.still_open += mailbox.is_open(request)
+                continue
+            value = _answer(request, filled, form.style)
+            first = answers.setdefault(request.request_id, _Answer(where, value))
+            if first.value != value:
+                disputed.add(request.request_id)
+                raise InvalidAnswer(f"{first.where} answers it differently", "keep one of the rows")
+        except (AnswerRefused, UsageError) as error:
+            error.where = where
+            review.errors.append(error)
+    return {each: answer for each, answer in answers.items() if each not in disputed}
+
+
+def _rows(form: Form) -> Iterator[tuple[str, dict[str, Json], str | None]]:
+    """Each row's cells that hold something. A file that is no review sheet is refused whole."""
+    columns: set[str] = set()
+    for record in form:
+        cells = record.content if isinstance(record.content, dict) else {}
+        columns.update(map(_key, cells))
+        held = {column: cell for column, cell in cells.items() if not is_blank(cell)}
+        yield record.where, held, record.error
+    columns.update(map(_key, form.columns))
+    for name in (REQUEST_ID, ANSWER):
+        if columns and not any(each.startswith(_key(name)) for each in columns):
+            fix = "fill in a sheet from `lattice inbox --out`, and keep its header"
+            raise FileError(f"it has no `{name}` column", where=form.name, fix=fix)
+
+
+def _cell(cells: Mapping[str, Json], name: str) -> Json:
+    return next((cell for column, cell in cells.items() if _key(column) == _key(name)), None)
+
+
+def _request_of(journal: Journal, cells: Mapping[str, Json]) -> RequestRecord | None:
+    """None for a row that neither names a request nor answers one, such as a note."""
+    request_id = as_text(_cell(cells, REQUEST_ID) or "").strip().lower()
+    if not any(_key(column).startswith(ANSWER) for column in cells):
+        return journal.requests.get(request_id)
+    if not request_id:
+        raise UsageError(f"the row has an answer but no `{REQUEST_ID}`", code="unknown_request")
+    return mailbox.find_question(journal, request_id)
+
+
+def _filled(record: RequestRecord, cells: Mapping[str, Json]) -> list[tuple[Field, Json]]:
+    request = Request.of(record)
+    fields = {each.column: each for each in whole_answer(request).walk(candidate_of(request))}
+    filled = []
+    for column, cell in cells.items():
+        if not _key(column).startswith(ANSWER):
+            continue
+        alike = [column] if column in fields else [f for f in fields if _key(f) == _key(column)]
+        if len(alike) == 1:
+            filled.append((fields[alike[0]], cell))
+        elif alike or _MEANT_AS_AN_ANSWER.match(column):
+            problem = f"`{column}` is not a part of this row's question"
+            raise InvalidAnswer(problem, suggest(column, fields))
+    replaces_all = any(not each.path and not word_of(cell) for each, cell in filled)
+    if (
+        mailbox.is_open(record)
+        and not replaces_all
+        and _is_edited(request, _cell(cells, CANDIDATE))
+    ):
+        fix = f"put the `{CANDIDATE}` back as it was, and write corrections under `{ANSWER}`"
+        raise InvalidAnswer(f"the `{CANDIDATE}` cell has been edited", fix)
+    return filled
+
+
+def _is_edited(request: Request, cell: Json) -> bool:
+    """Saving may respell numbers, punctuation and other scripts, so those are not compared."""
+
+    def gist(value: Json) -> str:
+        return re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", as_text(value)).lower())
+
+    shown = candidate_of(request)
+    has_words = isinstance(shown, str | list | dict) and re.search("[a-z]", gist(shown))
+    return bool(has_words) and isinstance(cell, str | list | dict) and gist(cell) != gist(shown)
+
+
+def _answer(request: RequestRecord, filled: list[tuple[Field, Json]], style: Style) -> Json:
+    try:
+        return mailbox.vetted(request, read_cells(Request.of(request), filled, style))
+    except InvalidAnswer:
+        mailbox.require_open(request)  # That it is too late matters more.
+        raise

@@ -1,0 +1,137 @@
+"""Writes the inbox as a review sheet, and words a request for the person who reads it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from lattice.contracts.journal import Journal
+from lattice.lir.errors import FileError, UsageError
+from lattice.lir.schema import without_null
+from lattice.lir.values import Json, as_text
+from lattice.runtime.people.mailbox import Request, open_questions
+from lattice.runtime.people.review import CANDIDATE, REQUEST_ID, has_new_answers, open_sheet
+from lattice.runtime.people.typed_answers import (
+    ANSWER,
+    EMPTY,
+    OK,
+    Field,
+    as_typed,
+    candidate_of,
+    is_approval,
+    offers_ok,
+    whole_answer,
+)
+from lattice.runtime.wording import call_text, clock_time
+from lattice.tables import Blank, ResultWriter
+
+_BEFORE_ANSWERS = (REQUEST_ID, "node", "ask", "permits", "input", "options", CANDIDATE, "reason")
+_AFTER_ANSWERS = ("help", "deadline", "workflow", "run_id")
+_ONLY_IF_USED = frozenset({"permits", "options", "deadline"})
+_YES_OR_NO = ("yes", "no")
+_LABELS_LISTED = 30
+
+
+def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
+    """One pass finds the columns, and a second writes the rows. Returns how many there are."""
+    _refuse_to_overwrite_answers(journal, path)
+    used, answers = set[str](), {ANSWER: None}
+    for request in open_questions(journal, workflow):
+        used.update(name for name in _ONLY_IF_USED if getattr(request, name))
+        answers |= dict.fromkeys(field.column for field in _asked_for(request))
+    columns = [*_BEFORE_ANSWERS, *answers, *_AFTER_ANSWERS]
+    columns = [name for name in columns if name in used or name not in _ONLY_IF_USED]
+    is_json, count = path.suffix.lower().startswith(".json"), 0
+    with ResultWriter(path, columns) as writer:
+        for request in open_questions(journal, workflow):
+            cells = vars(request) | {CANDIDATE: candidate_of(request)}
+            cells |= {} if is_json else shown(request)
+            cells |= {field.column: _blank(request, field) for field in _asked_for(request)}
+            cells["help"] = help_for(request)
+            writer.write([cells.get(name) for name in columns])
+            count += 1
+    return count
+
+
+def shown(request: Request) -> dict[str, str]:
+    """The parts of a request that are not plain text already, for a person to read."""
+    candidate, options = candidate_of(request), request.options or {}
+    return {
+        "permits": "\n".join(call_text(each["tool"], each["args"]) for each in request.permits),
+        "input": _by_field(request.input),
+        "options": "\n".join(f"{name}: {as_text(item)}" for name, item in options.items()),
+        CANDIDATE: as_text(EMPTY if candidate is None else candidate)
+        if request.has_candidate
+        else "",
+        "deadline": "" if request.deadline is None else clock_time(request.deadline),
+    }
+
+
+def help_for(request: Request) -> str:
+    """What may be written, a line for each place."""
+    whole = whole_answer(request)
+    if is_approval(request):
+        return "yes or no"
+    lines = [f"{OK} accepts the candidate"] if offers_ok(request, whole) else []
+    for field in _asked_for(request):
+        if not field.inner:
+            name = field.column.removeprefix(ANSWER).removeprefix(".")
+            lines.append(f"{name}: {_wanted(field)}" if name else _wanted(field))
+    return "\n".join(lines)
+
+
+def _refuse_to_overwrite_answers(journal: Journal, path: Path) -> None:
+    try:
+        is_unread = has_new_answers(journal, open_sheet(path))
+    except FileError as error:
+        # It is missing or no review sheet, unless someone has saved it in another encoding.
+        is_unread = error.code == "encoding"
+    if is_unread:
+        raise UsageError(
+            "it may hold answers that have not been taken yet",
+            where=str(path),
+            fix="take them with `lattice answer --from`; or delete it, or choose another name",
+            code="would_overwrite",
+        )
+
+
+def _asked_for(request: Request) -> Iterable[Field]:
+    """The whole answer, and each field that has none inside it."""
+    return (each for each in whole_answer(request).walk() if not (each.path and each.inner))
+
+
+def _blank(request: Request, field: Field) -> Blank:
+    choices = [OK] if offers_ok(request, field) else []
+    if field.types - {"null"} == {"boolean"} or (not field.path and is_approval(request)):
+        choices += _YES_OR_NO
+    choices += map(as_typed, field.labels)
+    if field.labels and field.types & {"null", "array"}:
+        choices.append(EMPTY)
+    # The spreadsheet knows best how its user writes numbers and dates.
+    is_figure = "integer" in field.types and "string" not in field.types
+    is_date = without_null(field.schema).get("format") == "date"
+    return Blank(tuple(choices), is_text=not (is_figure or is_date))
+
+
+def _wanted(field: Field) -> str:
+    schema, types = without_null(field.schema), field.types - {"null"}
+    if field.labels:
+        labels = [as_typed(each) for each in field.labels[:_LABELS_LISTED]]
+        more = len(field.labels) - len(labels)
+        listed = ", ".join([*labels, f"and {more} more"] if more else labels)
+        wanted = f"any of {listed}, with ; between" if types == {"array"} else f"one of {listed}"
+    elif types == {"array"}:
+        is_flat = not Field((), schema.get("items", True)).inner
+        wanted = "a list, with ; between items" if is_flat else "a list, as JSON"
+    elif "string" in types:
+        wanted = "a date, such as 2025-03-31" if schema.get("format") == "date" else "text"
+    elif "integer" in types:
+        wanted = "a number" if "number" in types else "a whole number"
+    else:
+        wanted = "yes or no" if types == {"boolean"} else "JSON"
+    may_be_empty = not field.is_required or field.types & {"null", "array"}
+    return f"{wanted}, or {EMPTY}" if may_be_empty else wanted
+
+
+def _by_field(value: Json) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {as_text(each)}" for name, each in value.items())
+    return "" if value is None else as_text(value)

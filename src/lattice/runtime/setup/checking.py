@@ -1,0 +1,173 @@
+"""Links a workflow against its configuration, and proves it."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from lattice import compiler
+from lattice.contracts.effects import AskHead, CallTool
+from lattice.contracts.heads import Guess, Lesson
+from lattice.contracts.tools import BoundTool
+from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
+from lattice.lir.diagnostics import CheckError, Diagnostic, Report
+from lattice.lir.errors import ConfigError, missing_extra
+from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
+from lattice.lir.program import Program
+from lattice.runtime.setup import head_setup
+from lattice.runtime.setup.agent_setup import bound_agents, functions_of
+from lattice.runtime.setup.bindings import Bindings, python_tool
+from lattice.runtime.setup.pacing import PacedModel
+from lattice.runtime.setup.tool_changes import Changes
+from lattice.runtime.setup.vector_needs import missing_vectors
+
+_CAUTION = {"read": 0, "idempotent": 1, "once": 2}
+
+
+class FirstRung(NamedTuple):
+    """What every run of one LLM node needs."""
+
+    lesson: Lesson | None
+    model: PacedModel | None
+
+
+@dataclass(frozen=True)
+class Runnable:
+    """A linked program, with the models, tools and agents that its names stand for here."""
+
+    program: Program
+    bindings: Bindings
+    tools: Mapping[str, BoundTool]
+    """The configuration's, and the functions that a built workflow brought with it."""
+    lacks_models: bool = False
+    """The run began with models that were passed in Python, and this process has none."""
+    own_agents: Mapping[str, BoundTool] = field(default_factory=dict)
+    """Those that a built workflow brought with it."""
+    changes: Changes = field(default_factory=Changes, compare=False)
+
+    def tool(self, call: CallTool) -> BoundTool:
+        """Looked up only when needed, so that any process can cancel or end a run."""
+        offered = {**self.bindings.agents, **self.own_agents} if call.agent else self.tools
+        try:
+            tool = offered[call.name]
+        except KeyError:
+            raise ConfigError(
+                f"this run calls `{call.name}`, which is not set up here",
+                fix="give its lattice.toml with --config, or pass it to Runtime",
+                code="missing_tool",
+            ) from None
+        if _CAUTION[effect := tool.signature.effect] > _CAUTION[call.effect]:
+            raise ConfigError(
+                f"`{call.name}` was `{call.effect}` as the run began, but is now `{effect}`",
+                fix="cancel the run and start another, or put the effect back",
+                code="changed_tool",
+            )
+        if not call.agent:
+            self.changes.require_none(call, self.program.tools[call.name], tool.signature)
+        return tool
+
+    def model(self, name: ModelClass) -> PacedModel:
+        if self.lacks_models:
+            raise ConfigError(
+                "this run began with models that were passed in Python, which are not here",
+                fix="name its models in a lattice.toml and give --config, or pass them to Runtime",
+                code="missing_model",
+            )
+        return self.bindings.model(name)
+
+    async def guess(self, ask: AskHead) -> Guess | None:
+        self.model(ask.model)  # A model from Python may have stood in for the head.
+        if not self.bindings.has_heads(ask.model):
+            return None
+        return await self.bindings.heads.guess(ask.lesson, ask.query)
+
+    def first_rungs(self) -> Iterator[FirstRung]:
+        for _, node in self.program.graph.walk():
+            if isinstance(node, AnyLlmNode):
+                model = self.bindings.model(node.model)
+                asks = asks_head(node)
+                asks = model.profile.is_embedded if asks is None else asks
+                asks = asks and self.bindings.has_heads(node.model)
+                lesson = lesson_of(node, self.program) if asks else None
+                is_needed = lesson is None or untagged_fields(node, lesson)
+                yield FirstRung(lesson, model if is_needed else None)
+
+    @property
+    def config(self) -> str | None:
+        return str(self.bindings.path) if self.bindings.path else None
+
+    def model_classes(self) -> set[ModelClass]:
+        return {
+            name
+            for _, node in self.program.graph.walk()
+            if isinstance(node, LlmNode)
+            for name in (node.model, *(rule.to for rule in node.escalate))
+        }
+
+
+@dataclass(frozen=True)
+class Checked:
+    report: Report
+    linked: Runnable | None
+    """None if it did not compile. It may have compiled and still be unsafe."""
+
+    def runnable(self) -> Runnable:
+        if self.linked is None or not self.report.is_safe:
+            raise CheckError(self.report)
+        return self.linked
+
+
+def check(
+    workflow: "compiler.Workflow", bindings: Bindings, proofs: dict[object, Report]
+) -> Checked:
+    """`proofs` remembers each verdict, so a program is verified once however often it is loaded."""
+    from lattice.tables import read_examples
+    from lattice.verify import verify
+
+    agents = bound_agents(compiler.agents_in(workflow))
+    functions = functions_of(agents) | compiler.functions_in(workflow)
+    own = {name: python_tool(name, each) for name, each in functions.items()}
+    tools = ChainMap[str, BoundTool](bindings.tools, own)  # type: ignore[arg-type]  # Only read.
+    catalogue = bindings.catalogue(tools)
+    signatures = {name: each.signature for name, each in agents.items()}
+    catalogue = replace(catalogue, agents=catalogue.agents | signatures)
+    root = _project_folder(workflow, bindings)
+    linked = compiler.link(workflow, catalogue, read_examples=read_examples, root=root)
+    if (program := linked.program) is None:
+        return Checked(Report(linked.findings), None)
+    if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
+        proofs[identity] = verify(program, catalogue)
+    warnings = dict.fromkeys(_model_warnings(program, bindings))
+    findings = (*linked.findings, *missing_vectors(program), *warnings, *proofs[identity].findings)
+    runnable = Runnable(program, bindings, tools, own_agents=agents)
+    return Checked(replace(proofs[identity], findings=findings), runnable)
+
+
+def _project_folder(workflow: "compiler.Workflow", bindings: Bindings) -> Path | None:
+    """The configuration's folder, where the workflow is inside it."""
+    if workflow.path and bindings.folder in workflow.path.resolve().parents:
+        return bindings.folder
+    return None
+
+
+def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic]:
+    agent = None  # Its many nodes share one warning.
+    for path, node in program.graph.walk():
+        agent = agent if agent and path.startswith(f"{agent}/") else None
+        agent = agent or (path if isinstance(node, AgentRun) else None)
+        if not isinstance(node, AnyLlmNode):
+            continue
+        if not head_setup.IS_INSTALLED and asks_head(node) and lesson_of(node, program):
+            missing = missing_extra("local", f"the learned tier of `{node.id}`")
+            yield Diagnostic("warning", "no_heads", missing.message, missing.fix, path, node.at)
+        first = bindings.model(node.model).profile.name
+        if node.model != "SMALL_EXEC" and not bindings.is_set(node.model):
+            problem = f"{node.model} is not set, so `{agent or node.id}` uses {first}"
+            fix = f"set {node.model} under [models] in lattice.toml"
+            yield Diagnostic("warning", "model_unset", problem, fix, agent or path, node.at)
+        for name in dict.fromkeys(rule.to for rule in node.escalate):
+            if bindings.model(name).profile.name == first:
+                problem = f"escalation to {name} is skipped: it would reach the same model, {first}"
+                fix = f"set {name} to a stronger model under [models] in lattice.toml"
+                yield Diagnostic("warning", "escalation_skipped", problem, fix, path, node.at)

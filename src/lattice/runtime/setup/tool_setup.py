@@ -1,0 +1,142 @@
+"""`[tools]` and `[mcp]`: from settings to tools that can be called."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lattice.compiler.findings import Findings
+from lattice.compiler.references import tree_of
+from lattice.compiler.written_schemas import Schemas
+from lattice.contracts.tools import BoundTool, Tool
+from lattice.lir.diagnostics import Location
+from lattice.lir.errors import ConfigError, needing_extra, suggest
+from lattice.lir.program import Policy, Signature
+from lattice.lir.schema import Schema, types_of
+from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
+from lattice.tools.endpoint import Endpoint
+from lattice.tools.environment import headers_for
+from lattice.tools.importing import import_fitting
+from lattice.tools.python import PythonTool
+from lattice.tools.toolbox import Listing
+
+if TYPE_CHECKING:
+    from lattice.tools.mcp.client import McpServer
+
+
+def configured_tools(section: Mapping[str, ToolSettings], config: Path) -> dict[str, BoundTool]:
+    return {
+        name: (_http_tool if settings.http else _python_tool)(name, settings, config)
+        for name, settings in section.items()
+    }
+
+
+def configured_servers(
+    section: Mapping[str, McpSettings], policies: Iterable[Policy], config: Path
+) -> dict[str, Listing]:
+    """Nothing is started, and the SDK is not loaded, until one of a server's tools is wanted."""
+    for name in section:
+        if "." in name:
+            problem = f"`{name}` cannot name an MCP server, whose tools are SERVER.TOOL"
+            raise ConfigError(problem, where=str(config), fix="choose a name with no dot")
+    bound = [policy.tool for policy in policies if policy.tool]
+    return {
+        name: partial(_listing, cache(partial(_mcp_server, name, settings, config)), bound, config)
+        for name, settings in section.items()
+    }
+
+
+def _python_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
+    found = import_fitting(settings.python or "", config, callable, "a function")
+    declared = found if isinstance(found, Tool) else Tool(found, name)
+    return PythonTool(replace(declared, name=name, effect=settings.effect or declared.effect))
+
+
+def _http_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
+    from lattice.tools.http import HttpTool
+
+    endpoint = Endpoint.parse(settings.http or "")
+    arguments = settings.arguments and _schema(
+        settings.arguments, f"tools.{name}.arguments", config
+    )
+    if arguments and "object" not in types_of(arguments):
+        problem = f"tools.{name}.arguments must describe an object, with a field for each argument"
+        raise ConfigError(problem, where=str(config))
+    result = _schema(settings.result or {}, f"tools.{name}.result", config)
+    if result and settings.null_on:
+        shared = {"$defs": result.pop("$defs")} if "$defs" in result else {}
+        result = {"anyOf": [result, {"type": "null"}]} | shared
+    signature = Signature(
+        arguments=endpoint.arguments(arguments),
+        result=result,
+        effect=settings.effect or ("read" if endpoint.method in ("GET", "HEAD") else "once"),
+        description=settings.description,
+    )
+    return HttpTool(
+        name,
+        signature,
+        endpoint,
+        headers=partial(headers_for, settings.headers, settings.headers_env, f"the tool `{name}`"),
+        secrets=settings.secrets,
+        sends_form=settings.body == "form",
+        null_on=frozenset(settings.null_on),
+        timeout=settings.timeout,
+        max_bytes=settings.max_bytes,
+    )
+
+
+def _mcp_server(name: str, settings: McpSettings, config: Path) -> "McpServer":
+    owner = f"the MCP server `{name}`"
+    with needing_extra("mcp", owner):
+        from lattice.tools.mcp import client, transports
+
+    if settings.url:
+        headers = partial(headers_for, settings.headers, settings.headers_env, owner)
+        transport = partial(transports.over_http, owner, settings.url, headers, settings.max_bytes)
+    else:
+        child = (settings.command, settings.env, config.parent)
+        transport = partial(transports.over_stdio, owner, *child)
+    return client.McpServer(
+        name,
+        transport,
+        is_child=settings.url is None,
+        secrets=settings.secrets,
+        effects=settings.effects,
+        results={
+            tool: _schema(schema, f"mcp.{name}.results.{tool}", config)
+            for tool, schema in settings.results.items()
+        },
+        timeout=settings.timeout,
+        start_timeout=settings.start_timeout,
+        max_bytes=settings.max_bytes,
+    )
+
+
+def _listing(
+    get_server: Callable[[], "McpServer"], bound: list[str], config: Path
+) -> Mapping[str, BoundTool]:
+    """A misspelt name would leave its tool without the effect, schema or policy meant for it."""
+    server = get_server()
+    tools, start = server.tools(), f"{server.name}."
+    named = {
+        f"mcp.{start}effects": list(server.effects),
+        f"mcp.{start}results": list(server.results),
+        "policies": [each.removeprefix(start) for each in bound if each.startswith(start)],
+    }
+    for place, names in named.items():
+        if unknown := [name for name in names if name not in tools]:
+            server.stop()
+            problem = f"{place}: the MCP server `{server.name}` has no tool `{unknown[0]}`"
+            raise ConfigError(problem, where=str(config), fix=suggest(unknown[0], tools))
+    return tools
+
+
+def _schema(written: Schema, place: str, config: Path) -> Schema:
+    """Proofread as a workflow's own schemas are."""
+    findings = Findings()
+    schema = Schemas(None, findings).read(tree_of(written, Location(str(config), 1)))
+    if schema is None:
+        first = next(each for each in findings.in_order() if each.severity == "error")
+        raise ConfigError(f"{place}: {first.message}", where=str(config), fix=first.fix)
+    return schema

@@ -1,0 +1,49 @@
+"""Which journal a process uses, and whether workers drive its runs."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lattice.contracts.journal import Journal
+from lattice.runtime.storage.cluster_setup import ClusterSettings
+from lattice.runtime.storage.journal_setup import JournalSettings, is_url, open_journal
+
+IN_MEMORY = ":memory:"
+
+
+def journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
+    if journal == IN_MEMORY:
+        return None
+    path = Path(journal or os.environ.get("LATTICE_HOME") or ".lattice").expanduser().resolve()
+    return path / "journal.db" if journal is None or path.is_dir() else path
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A server if there are `journal` settings, else the SQLite file at `path`, else memory."""
+
+    path: Path | None = None
+    journal: JournalSettings | None = None
+    cluster: ClusterSettings | None = None
+    config: Path | None = field(default=None, compare=False)
+    """The lattice.toml that names the server."""
+
+    def __str__(self) -> str:
+        return str(self.journal.address() if self.journal else self.path)
+
+    def open(self) -> Journal:
+        return open_journal(self.journal or self.path, with_outbox=self.cluster is not None)
+
+    def may_exist(self) -> bool:
+        """Any other trouble with it is the journal's to explain."""
+        try:
+            return self.journal is not None or (self.path is not None and bool(self.path.stat()))
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+
+
+def placement_at(journal: str | os.PathLike[str]) -> Placement:
+    """For a `journal` argument: a path, a PostgreSQL URL, or `:memory:`."""
+    if is_url(journal):  # Unchecked until it is opened, where an error cannot quote its password.
+        return Placement(journal=JournalSettings.model_construct(url=journal))
+    return Placement(journal_path(journal))

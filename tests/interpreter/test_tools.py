@@ -130,7 +130,9 @@ async def test_a_call_that_hangs_times_out(run, effect, status, is_async):
     assert "within 0.02 s" in ended.error
 
 
-@pytest.mark.parametrize("result", ["seven", True, float("nan"), object(), "\ud800"], ids=ascii)
+@pytest.mark.parametrize(
+    "result", ["seven", True, float("nan"), object(), pytest.param("\ud800", id="surrogate")]
+)
 async def test_a_result_that_breaks_its_type_is_never_written(run, result):
     @tool(effect="read")
     def count() -> int:

@@ -235,6 +235,8 @@ async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord
     with journal.transaction(durable=True):
         journal.batches.cancel(batch_id)
         asked = set(journal.runs.ask_batch_to_cancel(batch_id))
+    for driven in filter(engine.is_driving, asked):
+        engine.take_up(driven)  # Otherwise it could take more steps before it next looks.
     stopped, rows = [], journal.batches.rows(batch_id)
     while page := list(islice(rows, _CANCELLED_TOGETHER)):
         with journal.transaction():

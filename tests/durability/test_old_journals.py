@@ -1,4 +1,4 @@
-"""Every later version must open, show, replay and finish the journal that version 1 wrote."""
+"""Every later version must open, show, replay and finish the journals that earlier ones wrote."""
 
 import sqlite3
 from contextlib import closing
@@ -6,16 +6,16 @@ from contextlib import closing
 import pytest
 
 from lattice import Runtime
-from tests.durability.fixtures.v1.make import DUMP, LETTER, tools
+from tests.durability.fixtures.make import DUMPS, LETTER, tools
 
 NAMES = ("reading", "small", "large", "dropped", "diverges", "doubled", "row1", "row2")
 
 
-@pytest.fixture
-def runs(project):
+@pytest.fixture(params=DUMPS, ids=lambda dump: dump.stem)
+def runs(project, request):
     (project.folder / ".lattice").mkdir()
     with closing(sqlite3.connect(project.folder / ".lattice/journal.db")) as journal:
-        journal.executescript(DUMP.read_text())
+        journal.executescript(request.param.read_text())
     return dict(zip(NAMES, project.lattice("runs", "--json").lines, strict=True))
 
 

@@ -8,7 +8,7 @@ import pytest
 from lattice import Runtime, ScopedMemory
 from lattice.contracts.journal import DecisionRecord, KeyRecord, RunFilter
 from lattice.runtime.storage.journal_setup import open_journal
-from tests.durability.fixtures.v1.make import DUMP, tools
+from tests.durability.fixtures.make import DUMPS, tools
 from tests.journal.postgres import PASSWORD, ask
 from tests.journal.records import add_batch, add_run, event, request
 
@@ -89,7 +89,7 @@ async def test_everything_is_copied_once_and_can_be_added_to(project, path, plac
 
 async def test_the_oldest_format_is_finished_there_with_nothing_paid_again(project, path, place):
     with closing(sqlite3.connect(path)) as old:
-        old.executescript(DUMP.read_text())
+        old.executescript(DUMPS[0].read_text())
     assert project.lattice("copy-journal", "--json").line["unfinished_runs"] == 3
     path.unlink()
     payments = []

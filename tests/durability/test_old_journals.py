@@ -11,11 +11,16 @@ from tests.durability.fixtures.make import DUMPS, LETTER, tools
 NAMES = ("reading", "small", "large", "dropped", "diverges", "doubled", "row1", "row2")
 
 
-@pytest.fixture(params=DUMPS, ids=lambda dump: dump.stem)
-def runs(project, request):
+@pytest.fixture(params=DUMPS, ids=lambda path: path.stem)
+def dump(request):
+    return request.param.read_text()
+
+
+@pytest.fixture
+def runs(project, dump):
     (project.folder / ".lattice").mkdir()
     with closing(sqlite3.connect(project.folder / ".lattice/journal.db")) as journal:
-        journal.executescript(request.param.read_text())
+        journal.executescript(dump)
     return dict(zip(NAMES, project.lattice("runs", "--json").lines, strict=True))
 
 
@@ -41,7 +46,7 @@ def test_it_replays(project, runs):
     assert "amount was 10, and is now 20" in diverged.err
 
 
-async def test_it_is_finished_and_nothing_is_paid_again(runs):
+async def test_it_is_finished_and_nothing_is_paid_again(runs, dump):
     payments = []
     async with Runtime(tools=tools(payments)) as runtime:
         (asked,) = await runtime.inbox()
@@ -54,4 +59,5 @@ async def test_it_is_finished_and_nothing_is_paid_again(runs):
         assert [run.output for run in rows] == [[f"paid row{n} 10"] for n in range(2, 6)]
         for run in (large, dropped, *rows):
             await runtime.replay(run)
-    assert payments == ["large 500", *(f"row{n} 10" for n in range(2, 6))]
+    first_unpaid = 3 if "paid row2" in dump else 2  # It was interrupted before or after its call.
+    assert payments == ["large 500", *(f"row{n} 10" for n in range(first_unpaid, 6))]

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import parser_for, read_rows
-from lattice.contracts.heads import Lesson, Query, Taught
+from lattice.contracts.heads import Query, TrainingExample, TrainingSet
 from lattice.heads import LearnedTier
 from lattice.heads.encoder import Encoder
 from lattice.lir.nodes import Label
@@ -59,11 +59,13 @@ class Stopwatch:
 async def measure(data, size, threads, cache):
     rows = rows_of(data)
     asked, rest = rows[:QUERIES], rows[QUERIES:]
-    stream = (Taught(greeting + text, label) for greeting in GREETINGS for text, label in rest)
+    stream = (
+        TrainingExample(greeting + text, label) for greeting in GREETINGS for text, label in rest
+    )
     examples = list(itertools.islice(stream, size))
     labels = tuple(Label(name=name) for name in sorted({label for _, label in rows}))
-    first = Lesson("first", "label", examples[:-ADDED], labels)
-    grown = Lesson("grown", "label", examples, labels)
+    first = TrainingSet("first", "label", examples[:-ADDED], labels)
+    grown = TrainingSet("grown", "label", examples, labels)
     tier, watch = LearnedTier(cache=cache, threads=threads), Stopwatch()
     await tier.embed([""])
 

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from lattice.planning.planner import Planner
     from lattice.planning.verifier import Verifier
     from lattice.runtime.api import Runtime
+    from lattice.runtime.memory.scoped import ScopedMemory
     from lattice.runtime.reading.runs import Run
-    from lattice.runtime.storage.memory import ScopedMemory
-    from lattice.runtime.storage.router import Router
+    from lattice.runtime.routing.router import Router
 
 __all__ = [
     "AgentResult",
@@ -59,10 +59,10 @@ _HOMES = {
     "Plan": "planning.plan",
     "Planner": "planning.planner",
     "Report": "lir.diagnostics",
-    "Router": "runtime.storage.router",
+    "Router": "runtime.routing.router",
     "Run": "runtime.reading.runs",
     "Runtime": "runtime.api",
-    "ScopedMemory": "runtime.storage.memory",
+    "ScopedMemory": "runtime.memory.scoped",
     "Token": "contracts.tokens",
     "ToolContext": "contracts.tools",
     "Verifier": "planning.verifier",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lattice.compiler import grammar
+from lattice.compiler.parsing import grammar
 from tests.api.office import open_office
 
 EVERY_OP = """\

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from lattice.compiler import grammar, operators
+from lattice.compiler.parsing import grammar
+from lattice.compiler.typechecking import operators
 from lattice.verify import verify
 from tests.compiler.support import CATALOGUE, outcome_of, program_of
 

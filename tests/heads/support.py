@@ -2,7 +2,7 @@ import asyncio
 import hashlib
 import random
 
-from lattice.contracts.heads import Lesson, Query, Taught
+from lattice.contracts.heads import Query, TrainingExample, TrainingSet
 from lattice.lir.nodes import Label
 
 _BY_LABEL = {
@@ -32,7 +32,7 @@ NEW_TICKETS = {
 }
 OFF_TOPIC = ["Who won the cup final in 1987?", "A recipe for lentil soup, please", "I love otters"]
 LABELS = list(_BY_LABEL)
-EXAMPLES = [Taught(text, label) for label, texts in _BY_LABEL.items() for text in texts]
+EXAMPLES = [TrainingExample(text, label) for label, texts in _BY_LABEL.items() for text in texts]
 INVOICE_FIELDS = ("number", "date", "total", "lines[*].item", "lines[*].amount")
 
 
@@ -40,7 +40,7 @@ def lesson(kind, examples=(), labels=(), otherwise=None, fields=()):
     described = labels if isinstance(labels, dict) else dict.fromkeys(labels, "")
     labels = tuple(Label(name=name, description=text) for name, text in described.items())
     parts = (kind, list(examples), labels, otherwise, fields)
-    return Lesson(hashlib.sha256(repr(parts).encode()).hexdigest(), *parts)
+    return TrainingSet(hashlib.sha256(repr(parts).encode()).hexdigest(), *parts)
 
 
 async def guesses(tier, taught, queries):
@@ -84,4 +84,4 @@ def invoice(seed):
         write(f"   {chance.randint(1, 40)}   $", ("lines[*].amount", f"{amount:,.2f}"), "\n")
     write(f"\nTax: ${sum(amounts) * 0.2:,.2f}\n", chance.choice(["Total: $", "Amount due $"]))
     write(("total", f"{sum(amounts) * 1.2:,.2f}"), ".\n")
-    return Taught(text, spans)
+    return TrainingExample(text, spans)

@@ -1,6 +1,6 @@
 import pytest
 
-from lattice.contracts.heads import Query, Taught
+from lattice.contracts.heads import Query, TrainingExample
 from tests.heads.support import EXAMPLES, NEW_TICKETS, answers, guesses, lesson
 
 pytestmark = pytest.mark.model
@@ -41,7 +41,7 @@ async def test_examples_teach_what_recurring_ids_stand_for(tier):
 
 async def test_ids_that_are_positions_do_not_mislead(tier):
     cities = ["Oslo", "Lima", "Rome", "Pune", "Kyiv", "Graz", "Cork", "Baku", "Nice"]
-    examples = [Taught(f"Weather in {city}?", str(n % 3)) for n, city in enumerate(cities)]
+    examples = [TrainingExample(f"Weather in {city}?", str(n % 3)) for n, city in enumerate(cities)]
     for turn in range(3):
         options = tuple((str((n + turn) % 3), text) for n, (_, text) in enumerate(TOOLS))
         query = Query("Weather in Lima today?", options)

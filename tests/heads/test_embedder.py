@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 
-from lattice.contracts.heads import Query, Taught
-from lattice.heads import DEFAULT_EMBEDDER, LearnedTier, files, store
+from lattice.contracts.heads import Query, TrainingExample
+from lattice.heads import DEFAULT_EMBEDDER, LearnedTier, disk_cache, files
 from lattice.heads.encoder import Encoder
 from lattice.lir.errors import ConfigError
 from tests.heads.support import EXAMPLES, LABELS, NEW_TICKETS, guesses, invoice, lesson
@@ -45,7 +45,7 @@ def test_importing_loads_no_numerical_code():
 
 
 async def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "lattice.heads.workshop", None)
+    monkeypatch.setitem(sys.modules, "lattice.heads.head_cache", None)
     with pytest.raises(ConfigError, match=r"\[local\]"):
         await LearnedTier().embed(["a"])
 
@@ -63,8 +63,10 @@ async def test_any_text_has_a_unit_vector_whatever_its_neighbours(tier):
     "taught",
     [
         lesson("label", EXAMPLES, [*LABELS, "other"], "other"),
-        lesson("labels", [Taught(text, [label]) for text, label, _ in EXAMPLES], LABELS),
-        lesson("choice", [Taught("Is it cold?", "get_weather"), Taught("Hi", None)]),
+        lesson("labels", [TrainingExample(text, [label]) for text, label, _ in EXAMPLES], LABELS),
+        lesson(
+            "choice", [TrainingExample("Is it cold?", "get_weather"), TrainingExample("Hi", None)]
+        ),
         INVOICES,
     ],
     ids=lambda each: each.kind,
@@ -101,7 +103,7 @@ async def test_the_cache(tmp_path, embedded, monkeypatch):
     monkeypatch.delattr(files, "HfApi")  # From here on, nothing may ask the hub.
     assert await run(LESSON) == (first, ["My bill"])
 
-    grown = lesson("label", [*EXAMPLES, Taught("Refund me", "billing")], LABELS)
+    grown = lesson("label", [*EXAMPLES, TrainingExample("Refund me", "billing")], LABELS)
     assert (await run(grown))[1] == ["Refund me", "My bill"]
 
     for file in tmp_path.glob("heads/*.npz"):
@@ -112,7 +114,7 @@ async def test_the_cache(tmp_path, embedded, monkeypatch):
 
 
 async def test_the_cache_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 100_000)
     tier = LearnedTier(cache=tmp_path, threads=1)
     for count in range(1, 10):
         await tier.prepare(lesson("label", EXAMPLES[:count], LABELS))

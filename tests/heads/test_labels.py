@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lattice.contracts.heads import Taught
+from lattice.contracts.heads import TrainingExample
 from lattice.heads import ridge
 from tests.heads.support import EXAMPLES, LABELS, NEW_TICKETS, OFF_TOPIC, answers, guesses, lesson
 
@@ -71,7 +71,7 @@ async def test_examples_of_otherwise_claim_texts_near_a_label(tier):
     labels = [*LABELS, "other"]
     assert await answers(tier, lesson("label", EXAMPLES, labels, "other"), text) == ["billing"]
     taught = lesson(
-        "label", EXAMPLES + [Taught(each, "other") for each in pitches], labels, "other"
+        "label", EXAMPLES + [TrainingExample(each, "other") for each in pitches], labels, "other"
     )
     assert await answers(tier, taught, text) == ["other"]
 
@@ -79,14 +79,14 @@ async def test_examples_of_otherwise_claim_texts_near_a_label(tier):
 async def test_a_person_outweighs_a_model(tier):
     text = "The courier charged me a fee"
     for right, wrong in (("billing", "shipping"), ("shipping", "billing")):
-        both = [Taught(text, right), Taught(text + ".", wrong, by_model=True)]
+        both = [TrainingExample(text, right), TrainingExample(text + ".", wrong, by_model=True)]
         assert await answers(tier, lesson("label", EXAMPLES + both, LABELS), [text]) == [right]
 
 
 async def test_labels_that_mean_nothing_give_no_confidence(tier):
     chance = random.Random(1)
     texts = [f"{each.text} Ref {number}" for each in EXAMPLES for number in range(12)]
-    taught = lesson("label", [Taught(text, chance.choice("ABC")) for text in texts], "ABC")
+    taught = lesson("label", [TrainingExample(text, chance.choice("ABC")) for text in texts], "ABC")
     assert max(each.confidence for each in await guesses(tier, taught, NEW_TICKETS)) < 0.6
 
 
@@ -100,14 +100,16 @@ async def test_the_end_of_a_long_text_counts(tier):
 async def test_a_lesson_in_cells_answers_as_a_whole_one(tier, monkeypatch):
     monkeypatch.setattr(ridge, "CELL_SIZE", 40)
     monkeypatch.setattr(ridge, "_CORE_SIZE", 15)
-    many = [Taught(f"{text} Ref {n}", label) for text, label, _ in EXAMPLES for n in range(12)]
+    many = [
+        TrainingExample(f"{text} Ref {n}", label) for text, label, _ in EXAMPLES for n in range(12)
+    ]
     found = await guesses(tier, lesson("label", many, LABELS), NEW_TICKETS)
     assert [each.answer for each in found] == list(NEW_TICKETS.values())
     assert [many[each.nearest[0]].answer for each in found] == list(NEW_TICKETS.values())
 
 
 async def test_several_labels_or_none(tier):
-    examples = [Taught(text, [label]) for text, label, _ in EXAMPLES]
+    examples = [TrainingExample(text, [label]) for text, label, _ in EXAMPLES]
     texts = [
         "I was billed twice this month. Also, my parcel never arrived.",
         "The app crashes when I log in",
@@ -117,7 +119,7 @@ async def test_several_labels_or_none(tier):
     assert found == [["billing", "shipping"], ["technical"], []]
 
 
-@pytest.mark.parametrize("examples", [[], [Taught("Good morning", [])]])
+@pytest.mark.parametrize("examples", [[], [TrainingExample("Good morning", [])]])
 async def test_several_labels_from_names_alone(tier, examples):
     taught = lesson("labels", examples, ["refund request", "damaged item", "password reset"])
     text = "The item arrived damaged, and I want a refund."

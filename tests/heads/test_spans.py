@@ -1,6 +1,6 @@
 import pytest
 
-from lattice.contracts.heads import Taught
+from lattice.contracts.heads import TrainingExample
 from lattice.heads import tagger
 from tests.heads.support import INVOICE_FIELDS, answers, guesses, invoice, lesson
 
@@ -41,7 +41,9 @@ async def test_very_few_examples_give_little_confidence(tier, count):
 
 async def test_offsets_count_characters(tier):
     cities = ["Oslo", "São Paulo", "Lima", "Zürich", "Cork", "New York"]
-    examples = [Taught(f"Fly to {city} soon", [["city", 7, 7 + len(city)]]) for city in cities]
+    examples = [
+        TrainingExample(f"Fly to {city} soon", [["city", 7, 7 + len(city)]]) for city in cities
+    ]
     text = "🙂 Fly to Mala\u0301ga soon"
     [[(_, start, end)]] = await answers(tier, lesson("spans", examples, fields=("city",)), [text])
     assert text[start:end] == "Mala\u0301ga"

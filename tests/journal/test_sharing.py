@@ -13,9 +13,9 @@ from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
 from lattice.runtime.actions import batches
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup import bindings, pacing
+from lattice.runtime.setup import bindings, rate_limit
 from lattice.runtime.setup.bindings import Provided
-from lattice.runtime.setup.pacing import PacedModel
+from lattice.runtime.setup.rate_limit import RateLimitedModel
 from tests.journal.processes import together
 
 INPUT = "input: {type: object, required: [id], properties: {id: {type: string}}}\n"
@@ -51,7 +51,7 @@ async def test_a_cancel_that_is_cut_short_still_starts_no_row(place, project):
         return id
 
     async with aclosing(Engine(Provided.of(None, [pay], ()), journal=place)) as engine:
-        runnable, source = engine.check(flow).linked, batches.Source(rows)
+        runnable, source = engine.check(flow).linked, batches.BatchInput(rows)
         batch, _ = batches.open_batch(engine, runnable, source, source.open(runnable.program))
         cancelling = asyncio.ensure_future(anext(batches.cancel(engine, batch)))
         await asyncio.sleep(0)
@@ -141,7 +141,7 @@ def test_a_row_that_only_another_process_blocks_waits_for_it(place, project):
 def test_rpm_holds_across_processes(place, project, monkeypatch):
     flow = project.workflow(INPUT + LABEL)
     project.write("lattice.toml", '[models]\nSMALL_EXEC = {model = "openai:paid", rpm = 6}')
-    monkeypatch.setattr(pacing, "_WINDOW", 0.8)
+    monkeypatch.setattr(rate_limit, "_WINDOW", 0.8)
 
     async def work(meet):
         model = Paid()
@@ -174,7 +174,7 @@ def test_tokens_are_counted_at_their_most_until_the_answer_comes(journal, connec
 @on_postgres
 @pytest.mark.parametrize("limits", [{}, {"tpm": 1000}])
 async def test_a_providers_hold_reaches_other_processes(limits, journal, connect):
-    ours, theirs = PacedModel(Paid(), **limits), PacedModel(Paid(), **limits)
+    ours, theirs = RateLimitedModel(Paid(), **limits), RateLimitedModel(Paid(), **limits)
     async with ours.turn(1, journal.limits):
         began = time.monotonic()
         ours.throttled(0.3)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lattice.contracts.models import QUOTE, ModelError
-from lattice.lir.schema import Validator
+from lattice.contracts.models import ModelError
+from lattice.lir.schema import QUOTE, Validator
 from tests.local.support import answer, record, request
 
 pytestmark = pytest.mark.model

@@ -2,10 +2,10 @@
 
 import json
 
-from lattice.contracts.models import QUOTE
+from lattice.lir.schema import QUOTE
 from lattice.models.local.decoder import Decoder
-from lattice.models.local.pen import Pen
-from lattice.models.local.quotes import Source
+from lattice.models.local.quotes import QuoteCandidates
+from lattice.models.local.token_writer import TokenWriter
 from tests.local.support import record
 
 TEXT = "Dated 7 May\nDrill | 1 | 40.00\nGoggles | 12 | 60.00\nGoods | 100.00"
@@ -13,7 +13,7 @@ NUMBER = {"type": "string", QUOTE: "number"}
 ROWS = {"type": "array", "items": record(item=NUMBER | {QUOTE: "text"}, count=NUMBER, sum=NUMBER)}
 
 
-class SetPen(Pen):
+class SetPen(TokenWriter):
     """Its model writes one of these replies, each as likely as its weight."""
 
     def __init__(self, weighted):
@@ -37,7 +37,7 @@ RIGHT = rows("Drill 1 40.00", "Goggles 12 60.00")
 
 
 async def read(*weighted, text=TEXT):
-    return await Decoder(SetPen(weighted), Source(text, None)).value(ROWS)
+    return await Decoder(SetPen(weighted), QuoteCandidates(text, None)).value(ROWS)
 
 
 async def test_a_number_from_another_row_loses_to_the_rows_own():

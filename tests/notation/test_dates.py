@@ -5,7 +5,7 @@ from babel.dates import format_date
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lattice.lir.notation import find_dates, habits_in, read_date
+from lattice.text.notation import find_dates, habits_in, read_date
 
 MARCH_4, APRIL_3 = date(2025, 3, 4), date(2025, 4, 3)
 

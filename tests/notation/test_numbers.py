@@ -5,7 +5,7 @@ from babel.numbers import format_currency, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lattice.lir.notation import find_numbers, habits_in, is_locale, read_number
+from lattice.text.notation import find_numbers, habits_in, is_locale, read_number
 
 
 def decimals(*values):

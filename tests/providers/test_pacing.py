@@ -9,7 +9,7 @@ import pytest
 
 from lattice import Runtime
 from lattice.models import ModelError, ModelProfile, ModelReply
-from lattice.runtime.setup.pacing import PacedModel
+from lattice.runtime.setup.rate_limit import RateLimitedModel
 from tests.providers.support import INTENT, most_in_a_minute, one_node
 
 
@@ -39,7 +39,7 @@ class Idle:
 
 def sent_at(sizes, used=None, **limits):
     async def send_all():
-        paced = PacedModel(Idle(), **limits)
+        paced = RateLimitedModel(Idle(), **limits)
 
         async def send(size):
             async with paced.turn(size) as turn:
@@ -113,7 +113,7 @@ def test_a_429_slows_every_row_until_the_server_keeps_up(project):
 @pytest.mark.parametrize("retry_after", [None, 0, 0.1])
 def test_429s_that_come_at_random_do_not_bring_a_batch_to_a_crawl(retry_after):
     async def send_all():
-        paced, chance = PacedModel(Idle()), random.Random(0)
+        paced, chance = RateLimitedModel(Idle()), random.Random(0)
         for _ in range(1000):
             async with paced.turn(1) as turn:
                 if chance.random() < 0.2:

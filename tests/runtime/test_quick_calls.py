@@ -10,9 +10,9 @@ from enum import StrEnum
 import pytest
 
 from lattice import Runtime, Workflow, tool
-from lattice.contracts import threads
 from lattice.runtime.driving import driver
 from lattice.tools import python
+from lattice.util import threads
 
 
 @pytest.fixture

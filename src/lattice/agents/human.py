@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from lattice.agents.built_in import BuiltIn, settings_of
-from lattice.compiler.builder import as_schema
+from lattice.compiler.authoring.builder import as_schema
 from lattice.contracts import events
 from lattice.contracts.events import Event
 from lattice.contracts.tools import Tool

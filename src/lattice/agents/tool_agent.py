@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.agents.critic import Critic
-from lattice.compiler.builder import as_schema
+from lattice.compiler.authoring.builder import as_schema
 from lattice.lir.agents import TEXT, Design
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import ModelClass

@@ -60,10 +60,10 @@ def evaluate(
     from lattice.cli.inputs import pairs
     from lattice.cli.progress import Tally, showing
     from lattice.compiler import Workflow
-    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.batches import BatchInput
     from lattice.runtime.actions.starting import Caps
     from lattice.runtime.driving.engine import Engine
-    from lattice.tables import Draft
+    from lattice.tables import AtomicFile
     from lattice.tuning.eval import evaluation
     from lattice.tuning.eval.report import report_of
     from lattice.tuning.eval.summary import summary_of
@@ -77,7 +77,7 @@ def evaluate(
         runnable = checked.runnable()
         terminal.warn_of(checked.report)
         columns = pairs("--map", "field=Column", mapping or [])
-        source = Source(data, columns, locale, encoding, sheet)
+        source = BatchInput(data, columns, locale, encoding, sheet)
         rows = read_labelled(terminal, source, runnable.program, limit)
         bench = Bench(engine, Caps.of(max_usd, max_tokens))
 
@@ -86,7 +86,7 @@ def evaluate(
             update()
 
         calibration = calibration_inputs(workflow, runnable.program)
-        with Draft(report) if report else nullcontext() as draft:
+        with AtomicFile(report) if report else nullcontext() as draft:
             await evaluation.warm_up(runnable)
             tally = Tally(len(rows.cases))
             with showing(tally, terminal) as update:

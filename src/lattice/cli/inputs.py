@@ -12,7 +12,7 @@ from lattice.lir.durations import seconds_in
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, preview
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.tables import read_json
 
 _SNIFFED_BYTES = 1 << 20
@@ -60,7 +60,7 @@ def first_input(given: str, program: Program) -> Json:
     if is_inline(given):
         return read_json(given, "--input")
     with as_file(given) as path:
-        for row in Source(path).open(program):
+        for row in BatchInput(path).open(program):
             if row.error:
                 raise UsageError(row.error, where=row.where)
             return row.value

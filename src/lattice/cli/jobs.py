@@ -59,7 +59,7 @@ class Job:
 
     async def run_file(
         self,
-        source: batches.Source,
+        source: batches.BatchInput,
         caps: Caps,
         limit: int | None,
         concurrency: int | None,

@@ -11,7 +11,7 @@ from lattice.lir.errors import FileError, LatticeError
 
 if TYPE_CHECKING:
     from lattice.lir.program import Program
-    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.batches import BatchInput
     from lattice.tuning.data import Data
 
 _PROBLEMS_SHOWN = 20
@@ -25,7 +25,7 @@ DataFile = Annotated[
 
 
 def read_labelled(
-    terminal: Terminal, source: "Source", program: "Program", limit: int | None
+    terminal: Terminal, source: "BatchInput", program: "Program", limit: int | None
 ) -> "Data":
     from lattice.tuning.data import read_data
 

@@ -44,7 +44,7 @@ def learn(
     If the workflow has been tuned, it is then tuned again.
     """
     from lattice.cli.hosting import with_engine
-    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.batches import BatchInput
     from lattice.runtime.driving.engine import Engine
     from lattice.tuning.learn import learning
 
@@ -52,7 +52,7 @@ def learn(
 
     async def work(engine: Engine) -> None:
         nonlocal learned
-        source = Source(results, {}, locale, encoding, sheet) if results else None
+        source = BatchInput(results, {}, locale, encoding, sheet) if results else None
         learned = learning.learn(
             engine, workflow, source, reviewed=reviewed, people_only=people_only, dry_run=dry_run
         )

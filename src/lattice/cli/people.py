@@ -22,13 +22,13 @@ def inbox(
     as_json: AsJson = False,
 ) -> None:
     """List the questions that wait for a person."""
-    from lattice.cli.desk import Desk
     from lattice.cli.hosting import catch_up, with_engine, workflow_name
+    from lattice.cli.inbox import Inbox
     from lattice.runtime.driving.engine import Engine
 
     async def work(engine: Engine) -> None:
         await catch_up(engine)
-        desk, name = Desk(terminal, engine), workflow_name(workflow)
+        desk, name = Inbox(terminal, engine), workflow_name(workflow)
         if out is None:
             desk.list_questions(name)
         else:
@@ -62,13 +62,13 @@ def answer(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, or all those in a sheet. Their runs then go on."""
-    from lattice.cli.desk import Desk
     from lattice.cli.hosting import who, with_engine
+    from lattice.cli.inbox import Inbox
     from lattice.runtime.driving.engine import Engine
     from lattice.runtime.people.review import open_sheet
 
     async def work(engine: Engine) -> None:
-        desk = Desk(terminal, engine)
+        desk = Inbox(terminal, engine)
         for text in filter(None, (request_id, given)):
             if text.startswith("--"):
                 raise UsageError(f"there is no option {text}", fix="see `lattice answer --help`")

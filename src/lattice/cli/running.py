@@ -76,7 +76,7 @@ def run(
     from lattice.cli.jobs import Job
     from lattice.cli.streaming import streaming
     from lattice.compiler import Workflow
-    from lattice.runtime.actions.batches import Source
+    from lattice.runtime.actions.batches import BatchInput
     from lattice.runtime.actions.starting import Caps
     from lattice.runtime.driving.engine import Engine
     from lattice.tables import read_json
@@ -92,7 +92,7 @@ def run(
                 return await job.run_one(read_json(given, "--input"), caps)
         with as_file(given) as path:
             columns = pairs("--map", "field=Column", mapping or [])
-            source = Source(path, columns, locale, encoding, sheet)
+            source = BatchInput(path, columns, locale, encoding, sheet)
             async with streaming(engine, stream, is_batch=True):
                 return await job.run_file(source, caps, limit, concurrency, again)
 

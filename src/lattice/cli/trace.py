@@ -8,7 +8,7 @@ from lattice.contracts.journal import RunRecord
 from lattice.interpreter.llm.learned import RUNG
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
-from lattice.runtime.reading import moves
+from lattice.runtime.reading import attempts
 from lattice.runtime.reading.runs import Run
 from lattice.runtime.reading.steps import Step, StepTree
 from lattice.runtime.wording import clock_time, counted, dollars, usage_of
@@ -36,7 +36,7 @@ def trace_lines(
     yield from writer.labelled("input", record.input)
     yield from writer.inside(tree.root)
     for note in writer.moves_at(tree.root):
-        if isinstance(note, moves.NoteMove):
+        if isinstance(note, attempts.NoteMove):
             yield f"{clock_time(note.at)}  {note.text}"
     if run.status == "completed":
         yield from writer.labelled("output", run.output)
@@ -50,8 +50,8 @@ class _Writer:
     events: dict[int, Event]
     full: bool
 
-    def moves_at(self, step: Step) -> list[moves.Move]:
-        return moves.moves_of(self.events[seq] for seq in step.seqs)
+    def moves_at(self, step: Step) -> list[attempts.Move]:
+        return attempts.moves_of(self.events[seq] for seq in step.seqs)
 
     def inside(self, outer: Step) -> Iterator[str]:
         for number, step in enumerate(outer.in_order(), start=1):
@@ -82,36 +82,36 @@ class _Writer:
                 parts.append(_duration(step.ended_at - step.began_at))
         return "  ".join(filter(None, parts))
 
-    def _move(self, move: moves.Move, step: Step) -> Iterator[str]:
+    def _move(self, move: attempts.Move, step: Step) -> Iterator[str]:
         match move:
-            case moves.ModelMove():
+            case attempts.ModelMove():
                 yield from self._prompt(move)
                 yield from self._result(move)
-            case moves.ToolMove():
+            case attempts.ToolMove():
                 yield from self.labelled(f"call ({move.effect})", move.call)
                 yield from self._result(move)
-            case moves.PersonMove():
+            case attempts.PersonMove():
                 yield from self._request(move)
-            case moves.GuessMove():
+            case attempts.GuessMove():
                 yield from self.labelled("learned tier", move.answer)
                 best = (
                     f"{as_text(each.answer)} {each.probability:.2f}" for each in move.ranked[:3]
                 )
                 facts = f"confidence {move.confidence:.2f}", ", ".join(best)
                 yield f"  ({'; '.join(filter(None, facts))})"
-            case moves.RejectionMove():
+            case attempts.RejectionMove():
                 for each in move.complaints:
                     place = f"{each.field}: " if each.field else ""
                     yield from self.labelled("  rejected", place + each.message)
-            case moves.RepairMove():
+            case attempts.RepairMove():
                 yield from self.labelled("repair packet", move.packet)
-            case moves.EscalationMove():
+            case attempts.EscalationMove():
                 yield f"escalated from {move.source} to {move.target}: {move.cause}"
-            case moves.CorrectionMove():
+            case attempts.CorrectionMove():
                 yield from self.labelled("corrected", "; ".join(move.fixes))
-            case moves.NoteMove():
+            case attempts.NoteMove():
                 yield from move.text.splitlines()
-            case moves.EndMove():
+            case attempts.EndMove():
                 if move.failure and move.failed_at is None:
                     yield from self.labelled(move.failure.code, move.failure.message)
                 if move.has_value:
@@ -120,7 +120,7 @@ class _Writer:
                         label if move.ending == "ok" else "candidate", move.value
                     )
 
-    def _prompt(self, call: moves.ModelMove) -> Iterator[str]:
+    def _prompt(self, call: attempts.ModelMove) -> Iterator[str]:
         yield f"{call.purpose}: {call.model} ({call.rung})"
         messages = call.messages
         shown = messages if self.full or len(messages) <= 2 else [messages[0], messages[-1]]
@@ -129,7 +129,7 @@ class _Writer:
                 yield f"  … {counted(len(messages) - 2, 'more message')} (--full)"
             yield from self.labelled(f"  {said.role}", said.content)
 
-    def _result(self, call: moves.ModelMove | moves.ToolMove) -> Iterator[str]:
+    def _result(self, call: attempts.ModelMove | attempts.ToolMove) -> Iterator[str]:
         if call.is_withdrawn:
             yield "  (not carried out)"
         if call.ended_at is None:
@@ -137,9 +137,9 @@ class _Writer:
         facts = [_duration(call.ended_at - call.at)]
         if call.failure:
             yield from self.labelled(f"  {call.failure.code}", call.failure.message)
-        elif isinstance(call, moves.ModelMove):
+        elif isinstance(call, attempts.ModelMove):
             yield from self.labelled(f"  reply{_FINISHES[call.finish]}", call.reply)
-        if isinstance(call, moves.ToolMove) and not call.was_called:
+        if isinstance(call, attempts.ToolMove) and not call.was_called:
             facts = ["not called"] if call.failure else ["not called", "an earlier call's result"]
         if usage := call.usage:
             counts = {name: getattr(usage, key) for key, name in _PARTS.items()}
@@ -147,7 +147,7 @@ class _Writer:
             facts += [counted(usage.tokens, "token"), *parts, dollars(usage.cost_usd)]
         yield f"  ({', '.join(facts)})"
 
-    def _request(self, asked: moves.PersonMove) -> Iterator[str]:
+    def _request(self, asked: attempts.PersonMove) -> Iterator[str]:
         label = "asked" if asked.kind == "question" else "in doubt"
         yield from self.labelled(f"{label} ({asked.request_id})", asked.ask)
         for permit in asked.permits:

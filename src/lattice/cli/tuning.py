@@ -21,8 +21,8 @@ from lattice.cli.terminal import FAILED, Terminal, command
 from lattice.lir.errors import UsageError
 
 if TYPE_CHECKING:
-    from lattice.compiler.tuned import Goal
-    from lattice.runtime.actions.batches import Source
+    from lattice.compiler.linking.tuned import Goal
+    from lattice.runtime.actions.batches import BatchInput
     from lattice.runtime.driving.engine import Engine
 
 app = typer.Typer()
@@ -56,8 +56,8 @@ def tune(
     The settings go in <workflow>.tuned.json, which later runs pick up.
     """
     from lattice.cli.inputs import pairs
-    from lattice.compiler.tuned import Goal
-    from lattice.runtime.actions.batches import Source
+    from lattice.compiler.linking.tuned import Goal
+    from lattice.runtime.actions.batches import BatchInput
     from lattice.runtime.actions.starting import Caps
 
     with command(as_json) as terminal:
@@ -68,13 +68,13 @@ def tune(
         Caps.of(max_usd, None)  # Refuses a bad --max-usd before anything is loaded.
         goal = Goal(max_error=max_error, max_escalated=max_escalated, max_usd=max_usd)
         columns = pairs("--map", "field=Column", mapping or [])
-        source = Source(data, columns, locale, encoding, sheet)
+        source = BatchInput(data, columns, locale, encoding, sheet)
         _tune(terminal, workflow, source, limit, goal, config)
 
 
 def tune_again(terminal: Terminal, workflow: Path, config: Path | None) -> None:
     """With the rows and the goal of the last time, if there was one."""
-    from lattice.compiler.tuned import read_tuned
+    from lattice.compiler.linking.tuned import read_tuned
     from lattice.tuning.tune.tuned_file import source_of
 
     if (file := read_tuned(workflow)) is None:
@@ -92,14 +92,14 @@ def tune_again(terminal: Terminal, workflow: Path, config: Path | None) -> None:
 def _tune(
     terminal: Terminal,
     workflow: Path,
-    source: "Source",
+    source: "BatchInput",
     limit: int | None,
     goal: "Goal",
     config: Path | None,
 ) -> None:
     from lattice.cli.hosting import with_engine
-    from lattice.compiler.tuned import tuned_path
-    from lattice.tables import Draft
+    from lattice.compiler.linking.tuned import tuned_path
+    from lattice.tables import AtomicFile
     from lattice.tuning.tune import tuned_file
     from lattice.tuning.tune.summary import summary_json, summary_lines
     from lattice.tuning.tune.tuner import tune
@@ -109,7 +109,7 @@ def _tune(
         data = read_labelled(terminal, source, runnable.program, limit)
         for warning in data.warnings:
             terminal.note(f"warning: {warning}")
-        with Draft(tuned_path(workflow)) as draft:
+        with AtomicFile(tuned_path(workflow)) as draft:
             tuned = await tune(engine, runnable, data.cases, goal, terminal.note)
             rows = tuned_file.data_file(workflow, source, limit)
             tuned_file.require_safe(tuned, runnable)

@@ -1,21 +1,21 @@
-"""Turns YAML, JSON or the Python builder into the LIR. `linker.link` runs these passes in order.
+"""Turns YAML, JSON or the Python builder into the LIR. `linking.linker.link` runs the phases.
 
-read      `reader` (files) and `workflow`, `builder`, `references`, `wiring` (Python) give a `tree`.
-parse     `syntax` holds the tree to `grammar`. `ordering` sorts its nodes, and `units` opens it.
-lower     `graphs` takes each node to its op in `ops`, and its edges to `edges`.
-type      `values` and `typecheck` resolve each expression, by `reads`, `operators` and `types`.
-guard     `guards` puts policies on nodes, and `policies` and `provenance` make them plain terms.
+authoring     `Workflow`, loaded from a file or built in Python.
+parsing       Reads a source into a tree with locations, and holds it to the grammar.
+typechecking  Resolves the names in each expression, and infers its type.
+lowering      Turns each node, edge and policy into its LIR form.
+linking       Resolves policies and tuning, and gives one self-contained program.
 
-A program that was compiled earlier enters at `compiled`, and is held to `invariants`.
+A program that was compiled earlier enters at `precompiled`, which checks its invariants again.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lattice.compiler.linker import Linked, link
-    from lattice.compiler.published import lir_schema, source_schema
-    from lattice.compiler.workflow import Workflow, agents_in, functions_in, revision_of
+    from lattice.compiler.authoring.workflow import Workflow, agents_in, functions_in, revision_of
+    from lattice.compiler.linking.linker import Linked, link
+    from lattice.compiler.parsing.published import lir_schema, source_schema
 
 __all__ = [
     "Linked",
@@ -30,14 +30,14 @@ __all__ = [
 
 # Each loads on first use, so that a command that only reads the journal loads no compiler.
 _HOMES = {
-    "Linked": "linker",
-    "Workflow": "workflow",
-    "agents_in": "workflow",
-    "functions_in": "workflow",
-    "link": "linker",
-    "lir_schema": "published",
-    "revision_of": "workflow",
-    "source_schema": "published",
+    "Linked": "linking.linker",
+    "Workflow": "authoring.workflow",
+    "agents_in": "authoring.workflow",
+    "functions_in": "authoring.workflow",
+    "link": "linking.linker",
+    "lir_schema": "parsing.published",
+    "revision_of": "authoring.workflow",
+    "source_schema": "parsing.published",
 }
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from lattice.contracts.heads import Lesson, Query
+from lattice.contracts.heads import Query, TrainingSet
 from lattice.contracts.models import ModelRequest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import EffectKind
@@ -52,7 +52,7 @@ class AskHead:
 
     model: ModelClass
     """The node's own."""
-    lesson: Lesson
+    lesson: TrainingSet
     query: Query
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Taught(NamedTuple):
+class TrainingExample(NamedTuple):
     text: str
     answer: Json
     """By the lesson's kind:
@@ -27,11 +27,11 @@ class Taught(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     key: str
     """A hash of all the rest. With the embedder's, it names the fitted head."""
     kind: Literal["label", "labels", "choice", "spans"]
-    examples: Sequence[Taught]
+    examples: Sequence[TrainingExample]
     labels: tuple[Label, ...] = ()
     otherwise: str | None = None
     """The label which means that no other fits."""
@@ -52,7 +52,7 @@ class Guess:
     """Plain JSON throughout, because it is journaled."""
 
     answer: Json
-    """In the form of `Taught.answer`."""
+    """In the form of `TrainingExample.answer`."""
     confidence: float
     """The head's estimate of the chance that the whole answer is right."""
     ranked: list[Json] = field(default_factory=list)

@@ -7,12 +7,6 @@ from typing import Literal, Protocol
 from lattice.lir.errors import LatticeError
 from lattice.lir.schema import Schema
 
-QUOTE = "x-quote"
-"""Marks a string in a reply's schema that is copied from `ModelRequest.source`.
-
-Its value says what is copied: "text", "number" or "date".
-"""
-
 
 @dataclass(frozen=True, slots=True)
 class Message:

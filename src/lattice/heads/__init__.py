@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lattice.contracts.heads import Guess, Lesson, Query
-from lattice.heads.gathering import Gatherer
+from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.heads.batching import Batcher
 from lattice.heads.version import HEADS_VERSION
 from lattice.lir.errors import missing_extra
 
 if TYPE_CHECKING:
     from lattice.heads.arrays import Floats
-    from lattice.heads.workshop import Workshop
+    from lattice.heads.head_cache import HeadCache
 
 __all__ = ["DEFAULT_EMBEDDER", "HEADS_VERSION", "LearnedTier"]
 
@@ -40,8 +40,8 @@ class LearnedTier:
         self._name = embedder
         self._settings = (base or Path.cwd(), cache, prefix, threads)
         self._opening = threading.Lock()
-        self._workshop: Workshop | None = None
-        self._gatherer = Gatherer()
+        self._head_cache: HeadCache | None = None
+        self._gatherer = Batcher()
 
     @property
     def name(self) -> str:
@@ -57,27 +57,27 @@ class LearnedTier:
 
         return await self._gatherer.submit(None, work, texts)
 
-    async def guess(self, lesson: Lesson, query: Query) -> Guess:
+    async def guess(self, lesson: TrainingSet, query: Query) -> Guess:
         return await self._gatherer.submit(lesson.key, partial(self._guess, lesson), query)
 
-    async def prepare(self, lesson: Lesson) -> None:
+    async def prepare(self, lesson: TrainingSet) -> None:
         await asyncio.to_thread(lambda: self._open().head(lesson))
 
     async def aclose(self) -> None:
-        workshop, self._workshop = self._workshop, None
-        if workshop:
-            workshop.encoder.stop()
+        head_cache, self._head_cache = self._head_cache, None
+        if head_cache:
+            head_cache.encoder.stop()
         await self._gatherer.aclose()
 
-    def _guess(self, lesson: Lesson, queries: list[Query]) -> list[Guess]:
+    def _guess(self, lesson: TrainingSet, queries: list[Query]) -> list[Guess]:
         return self._open().guess(lesson, queries)
 
-    def _open(self) -> "Workshop":
+    def _open(self) -> "HeadCache":
         with self._opening:
-            if self._workshop is None:
+            if self._head_cache is None:
                 try:
-                    from lattice.heads.workshop import Workshop
+                    from lattice.heads.head_cache import HeadCache
                 except ModuleNotFoundError as error:
                     raise missing_extra("local", f"the embedder `{self._name}`") from error
-                self._workshop = Workshop(self._name, *self._settings)
-            return self._workshop
+                self._head_cache = HeadCache(self._name, *self._settings)
+            return self._head_cache

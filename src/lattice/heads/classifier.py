@@ -9,26 +9,26 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.belonging import chance_of_none, fit_belonging, fit_strangeness, strangeness
 from lattice.heads.calibration import Prior, fit_choice
-from lattice.heads.reading import Reader
+from lattice.heads.out_of_scope import chance_of_none, fit_belonging, fit_strangeness, strangeness
 from lattice.heads.ridge import Evidence, Ridge
-from lattice.heads.syllabus import RANKED, count_fitting, names_of, rows_of
+from lattice.heads.text_features import Reader
+from lattice.heads.training_set import RANKED, count_fitting, names_of, rows_of
 
 _WHICH = Prior((0.5, 2.4, 3.5, 2.8), (1.5, 0.5, 2.5, 1.5))
 """For a label's score, the log of that, its nearest example and its name."""
 
 
 class Classifier:
-    def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
+    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
         self._names, self._reader = names_of(lesson), reader
         self._count = count_fitting(lesson)
         self._ridge = Ridge(arrays)
 
     @staticmethod
-    def fit(lesson: Lesson, reader: Reader) -> Arrays:
+    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
         names = names_of(lesson)
         count = count_fitting(lesson)
         ridge, rows, evidence = Ridge.fit(rows_of(lesson), len(names), reader, names)

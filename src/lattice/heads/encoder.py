@@ -16,7 +16,7 @@ from tokenizers import Encoding, Tokenizer
 from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, unit
 from lattice.heads.files import ModelFiles
-from lattice.heads.graph import open_session
+from lattice.heads.onnx_graph import open_session
 from lattice.lir.errors import ConfigError
 
 _LONGEST_WINDOW = 256

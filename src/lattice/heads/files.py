@@ -8,7 +8,7 @@ from typing import Any
 from huggingface_hub import HfApi, hf_hub_download
 
 from lattice.downloads import HUB_NAME, cache_key, hub_errors
-from lattice.heads.store import Store
+from lattice.heads.disk_cache import DiskCache
 from lattice.lir.errors import ConfigError, suggest
 
 _USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx")
@@ -38,7 +38,7 @@ class ModelFiles:
         return cache_key(*((str(path), about.st_size, about.st_mtime_ns) for path, about in found))
 
 
-def locate(name: str, base: Path, store: Store) -> ModelFiles:
+def locate(name: str, base: Path, store: DiskCache) -> ModelFiles:
     path = base / Path(name).expanduser()
     if path.is_file():
         beside = (path.parent / "tokenizer.json").is_file()
@@ -80,7 +80,7 @@ def _graph_among(graphs: list[str], wanted: str | None) -> str:
     )
 
 
-def _from_hub(repo: str, revision: str | None, wanted: str | None, store: Store) -> ModelFiles:
+def _from_hub(repo: str, revision: str | None, wanted: str | None, store: DiskCache) -> ModelFiles:
     """A note remembers where a name led, so that a cached model needs no network."""
     key = cache_key("hub", repo, revision, wanted)
     note = store.read_note(key)

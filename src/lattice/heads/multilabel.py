@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import special
 
-from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.belonging import fit_strangeness, strangeness
 from lattice.heads.calibration import Prior, fit_odds
-from lattice.heads.reading import Reader, words_of
+from lattice.heads.out_of_scope import fit_strangeness, strangeness
 from lattice.heads.ridge import Evidence, Ridge, Row
-from lattice.heads.syllabus import RANKED, count_fitting, names_of, rows_of
+from lattice.heads.text_features import Reader, words_of
+from lattice.heads.training_set import RANKED, count_fitting, names_of, rows_of
 from lattice.lir.values import Json
 
 _APPLIES = Prior((-2.6, -1.0, 10.0, -1.0, 5.0, 5.5, 7.5), (1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.5))
@@ -27,13 +27,13 @@ _SHORTEST_CLAUSE, _MOST_CLAUSES = 3, 16
 
 
 class MultiLabel:
-    def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
+    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
         self._names, self._reader = names_of(lesson), reader
         self._count = count_fitting(lesson)
         self._ridge = Ridge(arrays)
 
     @staticmethod
-    def fit(lesson: Lesson, reader: Reader) -> Arrays:
+    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
         names, rows = names_of(lesson), rows_of(lesson)
         count = count_fitting(lesson)
         ridge, sample, left_out = Ridge.fit(rows, len(names), reader, names)

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, Floats, rounded
 from lattice.heads.calibration import Prior, fit_choice, fit_odds
-from lattice.heads.reading import Reader, spelled_out, words_of
 from lattice.heads.ridge import Evidence, Ridge, Row
-from lattice.heads.syllabus import RANKED, distinct
+from lattice.heads.text_features import Reader, spelled_out, words_of
+from lattice.heads.training_set import RANKED, distinct
 from lattice.lir.values import Json
 
 # The weights of an option's features: in choosing among options, and against choosing none.
@@ -37,14 +37,14 @@ class _Option(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
+    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
         self._reader, self._ridge = reader, Ridge(arrays)
         self._numbers = _numbered(lesson)
         self._options: OrderedDict[str, _Option] = OrderedDict()
         self._lock = Lock()
 
     @staticmethod
-    def fit(lesson: Lesson, reader: Reader) -> Arrays:
+    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
         numbers = _numbered(lesson)
         rows = distinct(
             Row(text, (numbers[answer],) if answer in numbers else (), place, by_model)
@@ -135,7 +135,7 @@ class Ranker:
             return found
 
 
-def _numbered(lesson: Lesson) -> dict[object, int]:
+def _numbered(lesson: TrainingSet) -> dict[object, int]:
     counts = Counter(each.answer for each in lesson.examples if each.answer is not None)
     names = [None, *(name for name, _ in counts.most_common(_MOST_IDS))]
     return {name: number for number, name in enumerate(names)}

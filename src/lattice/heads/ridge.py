@@ -15,8 +15,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from lattice.heads.arrays import Array, Arrays, Floats, snapped, unit
-from lattice.heads.everyday import EVERYDAY
-from lattice.heads.reading import BUCKETS, Reader, present, terms
+from lattice.heads.background_texts import EVERYDAY
+from lattice.heads.text_features import BUCKETS, Reader, present, terms
 
 CELL_SIZE = 5000
 _CORE_SIZE = 1500

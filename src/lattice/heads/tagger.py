@@ -12,13 +12,13 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy import sparse, special
 
-from lattice.contracts.heads import Guess, Lesson, Query
+from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded, snapped, unit
 from lattice.heads.calibration import Prior, fit_odds
 from lattice.heads.crf import Crf, Sequences
 from lattice.heads.encoder import Encoder
-from lattice.heads.reading import Reader
-from lattice.heads.words import Words, read_words, spans_of_words
+from lattice.heads.text_features import Reader
+from lattice.heads.word_features import Words, read_words, spans_of_words
 
 Span = tuple[int, int, int]
 """A field's number, a start and an end."""
@@ -39,13 +39,13 @@ class _Marked(NamedTuple):
 
 
 class Tagger:
-    def __init__(self, lesson: Lesson, arrays: Arrays, reader: Reader) -> None:
+    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
         self._fields, self._arrays, self._reader = lesson.fields, arrays, reader
         self._vectors = arrays["vectors"]
         self._crf = Crf(arrays["weights"], 2 * reader.encoder.state_size)
 
     @staticmethod
-    def fit(lesson: Lesson, reader: Reader) -> Arrays:
+    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
         encoder, tags = reader.encoder, 2 * len(lesson.fields) + 1
         chosen = _chosen(lesson)
         examples = list(chosen.values())
@@ -160,7 +160,7 @@ def _odds(chances: Array) -> Array:
     return np.column_stack([np.ones(len(chances)), special.logit(chances.clip(1e-6, 1 - 1e-6))])
 
 
-def _chosen(lesson: Lesson) -> dict[int, _Marked]:
+def _chosen(lesson: TrainingSet) -> dict[int, _Marked]:
     """As many examples as fit in `_MOST_WORDS`, by place: people's first, and the newest first."""
     chosen, seen, room = {}, set(), _MOST_WORDS
     for place, (text, answer, _) in sorted(

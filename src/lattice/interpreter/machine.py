@@ -18,10 +18,10 @@ from lattice.contracts.codec import fields_json
 from lattice.contracts.effects import Address, CallTool, Effect, ForPerson, SettleDoubt
 from lattice.contracts.events import SCOPE_FAILING, STEP_ENDED
 from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.dry_run import rehearse_node
 from lattice.interpreter.nesting_ops import RunBodies
 from lattice.interpreter.ops import NodeWork, run_node
 from lattice.interpreter.past import NOT_RECORDED, Past
-from lattice.interpreter.rehearsal import rehearse_node
 from lattice.interpreter.scope import SKIPPED, UNKNOWN, NotKnown, RunFacts, Scope
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import EvaluationError

@@ -12,6 +12,12 @@ from lattice.lir.values import Json, Path, json_fault, path_text, preview
 Schema: TypeAlias = dict[str, Any]
 """`{}` admits anything. Nested schemas may also be `true` or `false`."""
 
+QUOTE = "x-quote"
+"""Marks a string in a reply's schema that is copied from `ModelRequest.source`.
+
+Its value says what is copied: "text", "number" or "date".
+"""
+
 JSON_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
 
 _ONE_SCHEMA = frozenset(
@@ -179,3 +185,12 @@ def without_null(schema: Schema | bool) -> Schema:
     if "enum" in schema:
         narrowed["enum"] = [value for value in schema["enum"] if value is not None]
     return narrowed
+
+
+def schema_at(schema: Schema, path: Path) -> Schema:
+    """Returns the schema of the value at a path, without its null alternative."""
+    for step in path:
+        schema = without_null(schema)
+        inner = schema.get("items") if isinstance(step, int) else None
+        schema = inner or schema.get("properties", {}).get(step, {})
+    return without_null(schema)

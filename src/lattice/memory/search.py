@@ -7,10 +7,10 @@ import numpy as np
 
 from lattice.contracts.heads import Embedder
 from lattice.contracts.memory import Entry, MemoryStore, Scopes
-from lattice.contracts.vectors import Vectors, direction
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json
 from lattice.memory.values import MAX_TEXT_CHARS, TEXT, VECTOR, checked_text, decode
+from lattice.util.vectors import Vectors, direction
 
 _FLOAT = np.dtype("<f4")
 _EMBED_TOGETHER = 256

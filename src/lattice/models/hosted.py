@@ -13,14 +13,14 @@ from importlib.util import find_spec
 from typing import Any, ClassVar
 from urllib.parse import unquote, urlsplit
 
-from lattice.contracts import secrets
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
-from lattice.contracts.waiting import LONGEST_WAIT, retry_after
 from lattice.lir.errors import ConfigError, LatticeError, missing_extra
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, digest
 from lattice.models.prices import Configured, Rates, Tariff, Usage, listed_tariff
 from lattice.models.rejections import Rejection
+from lattice.util import secrets
+from lattice.util.retry_after import LONGEST_WAIT, retry_after
 
 Body = dict[str, Any]
 

@@ -48,7 +48,7 @@ class Move:
 
 
 @dataclass
-class Draft:
+class PlanDraft:
     actions: list[Action]
     material: str = ""
     moves: list[Move] = field(default_factory=list)

@@ -10,14 +10,15 @@ from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from lattice.compiler import Workflow, grammar
-from lattice.compiler.references import tree_of
-from lattice.compiler.tree import Source as WorkflowSource
-from lattice.compiler.values import LITERAL
+from lattice.compiler import Workflow
+from lattice.compiler.parsing import grammar
+from lattice.compiler.parsing.references import tree_of
+from lattice.compiler.parsing.tree import WorkflowSource
+from lattice.compiler.typechecking.values import LITERAL
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report
 from lattice.lir.errors import suggest
 from lattice.lir.values import Json, compact, preview
-from lattice.planning.plan import Plan, Source, Step, awaited_by
+from lattice.planning.plan import Plan, Step, StepResult, awaited_by
 
 _HAS_MEANING = re.compile(r"\$[^\W\d_]|\$literal|\{\{|\}\}|[${]$")
 _LONGEST_IN_A_TEMPLATE = 2_000
@@ -149,7 +150,7 @@ class Lowered:
         return "\n\n".join((text, *results))
 
     def _read(self, written: str) -> str:
-        source = Source.read(written)
+        source = StepResult.read(written)
         code = self._variables[source.step] + "".join(map(_member, source.fields))
         return f"string({code})" if source.as_text else code
 

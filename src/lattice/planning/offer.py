@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from lattice.compiler.schemas import standalone
+from lattice.compiler.parsing.schemas import standalone
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import Signature
 from lattice.lir.schema import Schema

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from lattice.compiler.reader import read_text
+from lattice.compiler.parsing.reader import read_text
 from lattice.lir.base import Frozen
 from lattice.lir.errors import FileError, UsageError, suggest
 from lattice.lir.nodes import ModelClass
@@ -61,7 +61,7 @@ class Budget(_Data):
     tokens: int | None = Field(default=None, ge=0, le=10**12, strict=True)
 
 
-class Source(Frozen):
+class StepResult(Frozen):
     """Where an input comes from: an earlier step's result, or a field of it."""
 
     step: str
@@ -69,7 +69,7 @@ class Source(Frozen):
     as_text: bool = False
 
     @classmethod
-    def read(cls, written: str) -> "Source":
+    def read(cls, written: str) -> "StepResult":
         if not (found := _SOURCE.fullmatch(written)):
             raise ValueError(f"{preview(written)} names no result; {_FORMS['inputs']}")
         fields = tuple(found["fields"].split(".")[1:])
@@ -114,13 +114,13 @@ class Step(_Data):
         if fault := json_fault({"task": self.task, "args": self.args, "retry": self.retry}):
             raise ValueError(fault)
         for written in self.inputs.values():
-            Source.read(written)
+            StepResult.read(written)
         return self
 
 
 def awaited_by(step: Step) -> tuple[str, ...]:
     """The steps that must end first. An input implies a dependency."""
-    sources = (Source.read(each).step for each in step.inputs.values())
+    sources = (StepResult.read(each).step for each in step.inputs.values())
     return tuple(dict.fromkeys((*step.depends_on, *sources)))
 
 

@@ -9,7 +9,7 @@ from lattice.lir.nodes import ModelClass
 from lattice.lir.values import json_fault
 from lattice.planning import goals, skills, strategies
 from lattice.planning.base import InRuntime, Setup
-from lattice.planning.draft import Draft, Move
+from lattice.planning.draft import Move, PlanDraft
 from lattice.planning.offer import WRITE, Action, offered
 from lattice.planning.plan import MAX_TASK_CHARACTERS, Origin, Plan, Step, Strategy
 from lattice.planning.questions import Asker
@@ -99,7 +99,7 @@ async def make_plan(engine: Engine, request: Request) -> Plan:
         problem = f"the task has {len(pieces)} clauses, and the limit is {MAX_PIECES}"
         raise UsageError(problem, fix='introduce any text to work on with "this:"')
     strategy: Strategy = request.strategy or ("react" if len(pieces) == 1 else "plan_and_solve")
-    draft = Draft(actions, material)
+    draft = PlanDraft(actions, material)
     solve = strategies.react if strategy == "react" else strategies.plan_and_solve
     await solve(draft, instruction, pieces, asker)
     Solver(draft, asker).repeat_where_listed()
@@ -110,7 +110,7 @@ async def make_plan(engine: Engine, request: Request) -> Plan:
 
 
 async def _proved_and_repaired(
-    engine: Engine, request: Request, draft: Draft, asker: Asker, origin: Origin
+    engine: Engine, request: Request, draft: PlanDraft, asker: Asker, origin: Origin
 ) -> tuple[Plan, bool]:
     """The plan, and whether it is safe."""
 
@@ -155,9 +155,9 @@ def _undivided(task: str, actions: list[Action]) -> Plan:
     return Plan(task=task, steps=[step], notes=[_NO_MODEL], origin=Origin(strategy="no_model"))
 
 
-def _reopened(skill: Plan, actions: list[Action]) -> Draft | None:
+def _reopened(skill: Plan, actions: list[Action]) -> PlanDraft | None:
     """The skill as a draft. None if it uses what is not on offer now."""
-    draft = Draft(actions, notes=list(skill.notes))
+    draft = PlanDraft(actions, notes=list(skill.notes))
     known = {(each.kind, each.name): each for each in actions}
     for step in skill.steps:
         action = known.get(("tool", step.tool) if step.tool else ("agent", step.agent or ""))

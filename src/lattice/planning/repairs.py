@@ -12,7 +12,7 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.program import Policy
 from lattice.lir.schema import without_null
 from lattice.lir.values import compact
-from lattice.planning.draft import Draft, Move
+from lattice.planning.draft import Move, PlanDraft
 from lattice.planning.goals import MAX_INSTRUCTION
 from lattice.planning.plan import Repair
 from lattice.planning.questions import Asker
@@ -40,7 +40,7 @@ _BOUNDS = {
 class Mender:
     """Changes a draft to meet the verifier's findings, and lists each change in `repairs`."""
 
-    def __init__(self, draft: Draft, asker: Asker, policies: Sequence[Policy]) -> None:
+    def __init__(self, draft: PlanDraft, asker: Asker, policies: Sequence[Policy]) -> None:
         self._draft, self._asker, self._policies = draft, asker, policies
         self._solver = Solver(draft, asker)
         self._tried: set[tuple[str, str]] = set()

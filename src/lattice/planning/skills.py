@@ -13,7 +13,7 @@ from lattice.lir.values import Json, digest
 from lattice.planning.plan import Origin, Plan, Step
 from lattice.planning.wording import Mention, mentions
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.storage.memory import ScopedMemory
+from lattice.runtime.memory.scoped import ScopedMemory
 
 VERSION = 1
 SCOPE = "lattice/skills"

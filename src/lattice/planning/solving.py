@@ -6,7 +6,7 @@ from lattice.lir.schema import types_of
 from lattice.lir.values import Json, preview
 from lattice.planning import questions
 from lattice.planning.arguments import Parameter, Result, is_specific, results_of
-from lattice.planning.draft import Draft, Move
+from lattice.planning.draft import Move, PlanDraft
 from lattice.planning.goals import MAX_INSTRUCTION, Piece
 from lattice.planning.offer import WRITE
 from lattice.planning.questions import Asker, Question
@@ -16,7 +16,7 @@ _DICTATES = re.compile(r"\b(?:say(?:s|ing)?|that|about)\b|:\s", re.IGNORECASE)
 
 
 class Solver:
-    def __init__(self, draft: Draft, asker: Asker) -> None:
+    def __init__(self, draft: PlanDraft, asker: Asker) -> None:
         self._draft, self._asker = draft, asker
 
     async def solve(self, moves: list[Move]) -> None:

@@ -4,7 +4,7 @@ import re
 
 from lattice.contracts.outcomes import Outcome
 from lattice.planning import goals, questions
-from lattice.planning.draft import Draft, Move
+from lattice.planning.draft import Move, PlanDraft
 from lattice.planning.goals import MAX_INSTRUCTION, Goal, Piece
 from lattice.planning.offer import WRITE, Action
 from lattice.planning.questions import Asker
@@ -19,7 +19,9 @@ _NOTHING = "other"
 _OTHER_THINGS = "Something else: order a taxi, water the plants."
 
 
-async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
+async def plan_and_solve(
+    draft: PlanDraft, instruction: str, pieces: list[Piece], asker: Asker
+) -> None:
     """First all the sub-goals, then an action for each, and then its arguments."""
     possible = [each for each in pieces if each.may_be_request]
     requests = await _requests_among(possible, draft, asker) if len(possible) > 1 else possible
@@ -35,7 +37,7 @@ async def plan_and_solve(draft: Draft, instruction: str, pieces: list[Piece], as
     await Solver(draft, asker).solve(list(draft.moves))
 
 
-async def _requests_among(pieces: list[Piece], draft: Draft, asker: Asker) -> list[Piece]:
+async def _requests_among(pieces: list[Piece], draft: PlanDraft, asker: Asker) -> list[Piece]:
     """A request taken for a detail is lost unseen, so the model must be sure of a detail."""
     verbs = {word for each in draft.actions for word in each.purpose.casefold().split()[:1]}
     verbs |= set(re.findall(r"\w{4,}", WRITE.purpose.casefold()))
@@ -49,7 +51,7 @@ async def _requests_among(pieces: list[Piece], draft: Draft, asker: Asker) -> li
     return [each for each in pieces if each not in details]
 
 
-async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
+async def react(draft: PlanDraft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
     """One action at a time for the whole task, each chosen in view of those before it."""
     goal, menu = goals.whole(instruction), _menu_of(draft)
     for _ in (each for each in pieces if not each.forbids):
@@ -64,7 +66,7 @@ async def react(draft: Draft, instruction: str, pieces: list[Piece], asker: Aske
         draft.unplanned.append(instruction)
 
 
-def _menu_of(draft: Draft) -> list[Action]:
+def _menu_of(draft: PlanDraft) -> list[Action]:
     """Agents with no tools beside them were meant to do the work, writing included."""
     has_only_agents = draft.actions and all(each.kind == "agent" for each in draft.actions)
     return draft.actions if has_only_agents else [*draft.actions, WRITE]
@@ -93,7 +95,7 @@ async def choose(
     return list(map(read, await asker.ask(asked)))
 
 
-def _add(draft: Draft, action: Action, goal: Goal, confidence: float) -> Move:
+def _add(draft: PlanDraft, action: Action, goal: Goal, confidence: float) -> Move:
     has_material = action.kind != "tool" and draft.material
     move = draft.add(
         action, goal, f"{goal.text}\n\n{draft.material}" if has_material else goal.text

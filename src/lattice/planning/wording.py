@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lattice.lir import notation
 from lattice.lir.values import Json, plain
+from lattice.text import notation
 
 QUOTATION = re.compile(r"\"([^\"]+)\"|“([^“”]+)”|(?<!\w)['‘]([^'‘’\n]+)['’](?!\w)")
 

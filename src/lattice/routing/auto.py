@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lattice.contracts.vectors import Vectors
 from lattice.routing.linear import LinearModel
 from lattice.routing.mlp import MlpModel
 from lattice.routing.scale import Scale
+from lattice.util.vectors import Vectors
 
 MAX_DIMENSIONS = 1024
 """Past this, the linear model's square matrices cost too much to keep unasked."""

@@ -10,13 +10,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lattice.contracts.vectors import Vectors
 from lattice.lir.errors import JournalError
 from lattice.routing.auto import AutoModel
 from lattice.routing.linear import LinearModel
 from lattice.routing.mlp import MlpModel
 from lattice.routing.policies import POLICIES
 from lattice.routing.scale import Scale
+from lattice.util.vectors import Vectors
 
 FORMAT = 1
 HEAD_START = 2.0

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lattice.contracts.vectors import Vectors
 from lattice.routing.scale import Scale
+from lattice.util.vectors import Vectors
 
 
 def narrow(root: Vectors, features: Vectors) -> Vectors:

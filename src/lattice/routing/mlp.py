@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lattice.contracts.vectors import Vectors
 from lattice.routing.linear import narrow
 from lattice.routing.scale import Scale
+from lattice.util.vectors import Vectors
 
 HIDDEN = 64
 BUFFER = 2048

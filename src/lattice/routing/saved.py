@@ -9,8 +9,8 @@ import time
 import numpy as np
 
 from lattice.contracts.journal import DecisionRecord, Routers
-from lattice.contracts.vectors import Vectors
 from lattice.routing.bandit import Bandit
+from lattice.util.vectors import Vectors
 
 SNAPSHOT_EVERY = 256
 

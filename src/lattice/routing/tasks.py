@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lattice.contracts.heads import Embedder
-from lattice.contracts.vectors import Vectors, direction
+from lattice.util.vectors import Vectors, direction
 
 EXTRA_FEATURES = 3
 MAX_CHARS = 4000

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lattice.contracts.vectors import Vectors, direction
+from lattice.util.vectors import Vectors, direction
 
 _WORD = re.compile(r"\w+")
 _PIECE = 4

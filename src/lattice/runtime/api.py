@@ -99,7 +99,7 @@ class Runtime:
     ) -> AsyncIterator[Run]:
         """A run for each row of a file, in order. The same workflow and file continue a batch."""
         _refuse_negative(limit=limit, concurrency=concurrency)
-        engine, source = self._engine, batches.Source(Path(path))
+        engine, source = self._engine, batches.BatchInput(Path(path))
         runnable, caps = engine.check(workflow).runnable(), Caps.of(max_usd, max_tokens)
         table = source.open(runnable.program)
         batch, _ = batches.open_batch(

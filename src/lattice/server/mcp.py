@@ -15,7 +15,6 @@ from mcp.shared.exceptions import MCPError
 
 from lattice.contracts.effects import Returned
 from lattice.contracts.journal import RunRecord
-from lattice.contracts.threads import in_thread
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import Json, compact, digest, json_fault, preview
@@ -26,6 +25,7 @@ from lattice.runtime.reading.runs import find_run, run_of
 from lattice.runtime.setup.checking import Runnable
 from lattice.server import mcp_tools
 from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
+from lattice.util.threads import in_thread
 
 _ANSWERED_BY = "an MCP client"
 _ERRORS = ("failed", "cancelled", "in_doubt", "interrupted")

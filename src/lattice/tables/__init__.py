@@ -1,11 +1,11 @@
 """Batches in and results out: CSV, TSV, JSON, JSON Lines, xlsx, and folders of documents.
 
-Each format's reader gives a `Source` of records. `Table` binds its columns to the fields of a
+Each format's reader gives a `RecordSource` of records. `Table` binds its columns to the fields of a
 schema, and converts each cell by its field.
 """
 
+from lattice.tables.atomic_file import AtomicFile
 from lattice.tables.cells import CellError, Style, convert_cell, convert_json
-from lattice.tables.drafts import Draft
 from lattice.tables.example_edits import EDITABLE, edited_examples
 from lattice.tables.examples import MODEL, PERSON, ExampleRow, example_rows, read_examples
 from lattice.tables.forms import Blank, Form
@@ -20,9 +20,9 @@ __all__ = [
     "EDITABLE",
     "MODEL",
     "PERSON",
+    "AtomicFile",
     "Blank",
     "CellError",
-    "Draft",
     "ExampleRow",
     "Form",
     "ResultWriter",

@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from lattice.lir.errors import FileError
-from lattice.lir.notation import Habits
 from lattice.lir.values import Json, as_text
 from lattice.tables.grid import Layout, Line, find_layout, grid_source
-from lattice.tables.source import MAX_ROW_CHARS, Source, empty_file, read_lines
+from lattice.tables.source import MAX_ROW_CHARS, RecordSource, empty_file, read_lines
+from lattice.text.notation import Habits
 
 _SEPARATORS = "\t;|,"  # A tie goes to the one least likely to be part of a cell.
 _NO_SEPARATOR = "\udfff"  # Decoded text never holds half a surrogate pair.
@@ -45,7 +45,7 @@ def _unguard(text: str) -> str:
     return forced[1] if (forced := _FORCED_TEXT.fullmatch(text)) else text
 
 
-def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Source:
+def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> RecordSource:
     separator, layout = find_separator(path, wanted, encoding)
     source = grid_source(
         path, partial(grid_lines, path, encoding, separator), layout, delimited=True

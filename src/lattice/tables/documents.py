@@ -13,7 +13,7 @@ from lattice.tables.source import (
     MAX_ROW_CHARS,
     MB,
     Record,
-    Source,
+    RecordSource,
     check_size,
     read_text,
     reading,
@@ -65,7 +65,7 @@ def _printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def open_documents(documents: dict[str, Path], encoding: str | None) -> Source:
+def open_documents(documents: dict[str, Path], encoding: str | None) -> RecordSource:
     def records() -> Iterator[Record]:
         for name, path in documents.items():
             try:
@@ -82,7 +82,7 @@ def open_documents(documents: dict[str, Path], encoding: str | None) -> Source:
             raise FileError("the file is empty", fix="check that it was saved")
         return text
 
-    source = Source(records, ["name", "text"], typed=True, total=len(documents))
+    source = RecordSource(records, ["name", "text"], typed=True, total=len(documents))
     return source
 
 

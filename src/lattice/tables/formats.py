@@ -15,12 +15,12 @@ from lattice.tables.documents import (
     open_documents,
 )
 from lattice.tables.json_files import open_json
-from lattice.tables.source import MAX_FILE_BYTES, Source, check_size, empty_file, reading
+from lattice.tables.source import MAX_FILE_BYTES, RecordSource, check_size, empty_file, reading
 
 
 def open_source(
     path: Path, wanted: Set[str], encoding: str | None, sheet: str | None
-) -> tuple[Source, str]:
+) -> tuple[RecordSource, str]:
     """A path's records, and a hash of its content. `wanted` names help to find a header."""
     if sheet is not None and path.suffix.lower() not in (".xlsx", ".xlsm"):
         raise FileError("only a workbook has sheets", where=path.name, fix="leave out --sheet")
@@ -39,7 +39,9 @@ def open_source(
     return source, digest(hashes)
 
 
-def _open_file(path: Path, wanted: Set[str], encoding: str | None, sheet: str | None) -> Source:
+def _open_file(
+    path: Path, wanted: Set[str], encoding: str | None, sheet: str | None
+) -> RecordSource:
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".tab":
             return open_delimited(path, wanted, encoding)

@@ -11,7 +11,7 @@ from statistics import median_low
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, as_text, preview
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import MAX_COLUMNS, Record, Source
+from lattice.tables.source import MAX_COLUMNS, Record, RecordSource
 
 HEADER_SEARCH_ROWS = 50
 
@@ -78,7 +78,7 @@ def find_layout(lines: Iterable[Line], wanted: Set[str]) -> Layout | None:
 
 def grid_source(
     path: Path, lines: Callable[[], Iterator[Line]], layout: Layout, *, delimited: bool
-) -> Source:
+) -> RecordSource:
     header = layout.header
     if header.error or header.extent > MAX_COLUMNS:
         problem = header.error or f"it has more than {MAX_COLUMNS:,} columns, which is the limit"
@@ -103,7 +103,7 @@ def grid_source(
             error = error or _as_totals(line)
             yield Record(f"{path.name}:{line.number}", line.number, cells, error)
 
-    source = Source(records, headers)
+    source = RecordSource(records, headers)
     if layout.titles:
         first = next(cell for cell in layout.titles[0].cells if not is_blank(cell))
         source.warnings.append(

@@ -12,7 +12,7 @@ from lattice.lir.values import MAX_DEPTH, Json, json_fault
 from lattice.tables.source import (
     MAX_ROW_CHARS,
     Record,
-    Source,
+    RecordSource,
     empty_file,
     read_lines,
     read_text,
@@ -83,7 +83,7 @@ def json_items(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     return _Scanner(path, encoding).items()
 
 
-def open_json(path: Path, encoding: str | None) -> Source:
+def open_json(path: Path, encoding: str | None) -> RecordSource:
     opening, by_line = _opening(path, encoding), is_by_line(path, encoding)
 
     def texts() -> Iterator[tuple[int, str]]:
@@ -106,7 +106,7 @@ def open_json(path: Path, encoding: str | None) -> Source:
     single = not by_line and opening.startswith("{") and len(list(islice(texts(), 2))) == 1
     if single:
         read_json(next(texts())[1], path.name)
-    return Source(records, typed=True, single=single)
+    return RecordSource(records, typed=True, single=single)
 
 
 class _Scanner:

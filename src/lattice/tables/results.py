@@ -11,8 +11,8 @@ from typing import BinaryIO, Protocol, Self
 
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, compact
+from lattice.tables.atomic_file import AtomicFile
 from lattice.tables.delimited import cell_text
-from lattice.tables.drafts import Draft
 from lattice.tables.forms import Blank
 from lattice.tables.names import distinct
 
@@ -34,7 +34,7 @@ class ResultWriter:
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self._path = path
         self._columns = distinct(columns)
-        self._draft = Draft(path)
+        self._draft = AtomicFile(path)
         if path.suffix.lower() not in _SUFFIXES:
             raise FileError(
                 "its extension is not one that Lattice writes",

@@ -10,8 +10,8 @@ from io import TextIOWrapper
 from pathlib import Path
 
 from lattice.lir.errors import FileError
-from lattice.lir.notation import Habits
 from lattice.lir.values import Json
+from lattice.text.notation import Habits
 
 MB = 2**20
 MAX_FILE_BYTES = 1024 * MB
@@ -29,7 +29,7 @@ class Record:
 
 
 @dataclass(slots=True)
-class Source:
+class RecordSource:
     records: Callable[[], Iterator[Record]]
     """Reads the file afresh on each call."""
     headers: list[str] = field(default_factory=list)

@@ -8,14 +8,14 @@ from operator import or_
 from pathlib import Path
 
 from lattice.lir.errors import FileError, suggest
-from lattice.lir.notation import Habits, habits_in
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
 from lattice.tables.cells import AmbiguousCell, CellError, Converter, Style
 from lattice.tables.formats import open_source
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import MAX_COLUMNS, Record, Source
+from lattice.tables.source import MAX_COLUMNS, Record, RecordSource
+from lattice.text.notation import Habits, habits_in
 
 # Most cells are as plain as this, and recognising them keeps the first pass quick.
 _USUAL = re.compile(r"-?\d*(?P<cents>\.\d\d?)?|\d{4}-\d\d-\d\d")
@@ -69,7 +69,7 @@ class Table:
     def __init__(
         self,
         name: str,
-        source: Source,
+        source: RecordSource,
         digest: str,
         converter: Converter,
         mapping: Mapping[str, str],

@@ -18,7 +18,7 @@ from lattice.lir.values import Json
 from lattice.tables.cells import NOT_CALCULATED
 from lattice.tables.grid import Layout, Line, find_layout, grid_source
 from lattice.tables.names import match_key
-from lattice.tables.source import MAX_FILE_BYTES, MAX_ROW_CHARS, MB, Source, empty_file
+from lattice.tables.source import MAX_FILE_BYTES, MAX_ROW_CHARS, MB, RecordSource, empty_file
 from lattice.tables.xlsx_text import CONTINUED, LONG_TEXT_SHEET, MAX_SHEET_ROWS, unescape
 
 _MAX_PACKING = 100
@@ -29,7 +29,7 @@ _MAX_LOADED_BYTES = 256 * MB
 warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
 
 
-def open_workbook(path: Path, wanted: Set[str], sheet: str | None) -> Source:
+def open_workbook(path: Path, wanted: Set[str], sheet: str | None) -> RecordSource:
     with _opened(path) as book:
         names = book.visible_sheets() if sheet is None else [book.sheet_named(sheet)]
         layouts = {

@@ -15,13 +15,13 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 import httpx2
 
 from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolResult
-from lattice.contracts.waiting import LONGEST_WAIT, retry_after
 from lattice.lir.program import Signature
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json, compact
 from lattice.tools import replies
 from lattice.tools.endpoint import Endpoint, form_of
 from lattice.tools.quiet import quietly
+from lattice.util.retry_after import LONGEST_WAIT, retry_after
 
 MAX_REDIRECTS = 5
 

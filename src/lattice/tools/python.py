@@ -10,14 +10,14 @@ from typing import Any, get_args, get_type_hints
 import pydantic
 import pydantic_core
 
-from lattice.contracts import secrets
-from lattice.contracts.threads import INSTANT, in_thread
 from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature
 from lattice.lir.python_types import for_pydantic, schema_of, to_json
 from lattice.lir.schema import Validator
 from lattice.lir.values import Json, compact, path_text
+from lattice.util import secrets
+from lattice.util.threads import INSTANT, in_thread
 
 
 class PythonTool:

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping
 
-from lattice.contracts import secrets
 from lattice.contracts.tools import NotSetUp, ToolError
-from lattice.contracts.waiting import LONGEST_WAIT, retry_after
 from lattice.lir.schema import JSON_TYPES, Schema, types_of
 from lattice.lir.values import Json
+from lattice.util import secrets
+from lattice.util.retry_after import LONGEST_WAIT, retry_after
 
 NOT_NOW = frozenset({408, 425, 429})
 """Statuses by which a server turns a request away unread, and invites it again."""

@@ -8,7 +8,7 @@ from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema, summarise, types_of, with_defaults
 from lattice.lir.values import Json, preview
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.tables import Row, Style, Table, convert_json, match_key, open_table
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Leaf, Values, leaves_of, name_of
@@ -33,7 +33,7 @@ class Data:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_data(source: Source, program: Program, limit: int | None = None) -> Data:
+def read_data(source: BatchInput, program: Program, limit: int | None = None) -> Data:
     """Raises if the file is unreadable as a whole, or has no rows."""
     reader, data = _Reader(source, program), Data()
     for row in islice(reader.table, limit):
@@ -79,7 +79,7 @@ def _settle_omissions(cases: list[Case], leaves: dict[Field, Leaf]) -> Iterator[
 class _Reader:
     """Each side of a row is in one column, `input` or `expected`, or in a column for each field."""
 
-    def __init__(self, source: Source, program: Program) -> None:
+    def __init__(self, source: BatchInput, program: Program) -> None:
         self.leaves = leaves_of(program.graph.output_schema)
         self._program = program
         self._source = source

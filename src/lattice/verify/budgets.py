@@ -7,7 +7,7 @@ from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic, WorstCase
 from lattice.lir.program import Catalogue
 from lattice.lir.values import dollars_text
-from lattice.verify import logic, stories
+from lattice.verify import explanations, logic
 from lattice.verify.cost import Bill, Charge, Unit, charges
 from lattice.verify.logic import ZERO, const, ite
 from lattice.verify.runs import Claim, Scope, Visit
@@ -119,7 +119,7 @@ class Budgets:
             "; or, ".join(filter(None, (fix, doubt.fix))),
             limit.node,
             limit.budget.at,
-            stories.tell(found, *sums) if found else (*sums, *doubt.why_unknown),
+            explanations.tell(found, *sums) if found else (*sums, *doubt.why_unknown),
             found.to_json() if found else None,
             "refuted" if found else "unknown",
         )

@@ -14,7 +14,7 @@ from lattice.verify.prover import Prover
 from lattice.verify.question import Question
 from lattice.verify.runs import Claim, Runs, Scope, Visit
 from lattice.verify.values import Memo
-from lattice.verify.worlds import World, find_world
+from lattice.verify.witness import Witness, find_world
 
 Finder: TypeAlias = Callable[[Scope], list[Claim]]
 
@@ -25,14 +25,14 @@ WIDTHS = (2, 6)
 @dataclass(frozen=True, slots=True)
 class Counterexample:
     claim: Claim
-    world: World
+    witness: Witness
     root: Scope
     is_alone: bool
     """Nothing else fails in this run. If something does, it may end the run first."""
 
     @property
     def input(self) -> Json:
-        return self.world.json(self.root.bound)
+        return self.witness.json(self.root.bound)
 
     def step(self, visit: Visit) -> str:
         """The path that the journal gives this visit, such as `lines[1]/check`."""
@@ -41,23 +41,23 @@ class Counterexample:
     def place(self, scope: Scope) -> str:
         if scope.owner is None or scope.index is None:
             return ""
-        index = "" if isinstance(scope.owner.node, nodes.Call) else self.world.of(scope.index)
+        index = "" if isinstance(scope.owner.node, nodes.Call) else self.witness.of(scope.index)
         return f"{self.step(scope.owner)}[{index}]"
 
     def reached(self, scope: Scope | None = None) -> Iterator[Visit]:
         for visit in (scope or self.root).visits.values():
-            if self.world.of(visit.context) is not False:
+            if self.witness.of(visit.context) is not False:
                 yield visit
                 for body in visit.bodies:
                     yield from self.reached(body)
 
     def answer(self, visit: Visit) -> dict[str, Json]:
         """What a model, tool or person must do here: give this value, or fail."""
-        if visit.answered is None or not self.world.of(visit.answered):
+        if visit.answered is None or not self.witness.of(visit.answered):
             return {"op": visit.node.op, "fails": True}
-        answer = {"op": visit.node.op, "value": self.world.json(visit.value)}
+        answer = {"op": visit.node.op, "value": self.witness.json(visit.value)}
         if visit.confidence is not None:
-            answer["confidence"] = float(self.world.of(visit.confidence))
+            answer["confidence"] = float(self.witness.of(visit.confidence))
         return answer
 
     def to_json(self) -> dict[str, Json]:
@@ -96,9 +96,11 @@ class Search:
             breaks = [each.context & (each.plainly_broken or each.broken) for each in claims]
             alone = [holds & _undisturbed(each) for each, holds in zip(claims, breaks, strict=True)]
             for goals in (alone, breaks)[: 1 + (alone != breaks)]:
-                if world := find_world(any_of(goals), self._prover):
-                    place = next(n for n, goal in enumerate(goals) if world.of(goal))
-                    found = Counterexample(claims[place], world, root, bool(world.of(alone[place])))
+                if witness := find_world(any_of(goals), self._prover):
+                    place = next(n for n, goal in enumerate(goals) if witness.of(goal))
+                    found = Counterexample(
+                        claims[place], witness, root, bool(witness.of(alone[place]))
+                    )
                     found = _with_quotes(found, goals[place])
                     if found.is_valid():
                         return found
@@ -129,10 +131,10 @@ def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
         text = next((each for each in pieces if each.sort == "string" and each.example), None)
         if isinstance(text, Variable):
             quotes = _leaves(found.answer(visit).get("value"))
-            written = " ; ".join(dict.fromkeys((found.world.of(text) or "", *quotes)))
-            world = found.world.changed({text: written})
-            if text.admits(written) and world.of(goal):
-                found = replace(found, world=world)
+            written = " ; ".join(dict.fromkeys((found.witness.of(text) or "", *quotes)))
+            witness = found.witness.changed({text: written})
+            if text.admits(written) and witness.of(goal):
+                found = replace(found, witness=witness)
     return found
 
 

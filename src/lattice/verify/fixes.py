@@ -19,7 +19,7 @@ def unseen_argument(visit: Visit, found: Counterexample | None) -> tuple[str, st
     ancestry = visit.scope.runs.ancestry(visit.scope.graph)
     for human in reversed(_askers(visit)):
         unknown = approvals.unknown_at(human.node.id, visit.node, ancestry)
-        if unknown and (not visit.approvers or (found and found.world.of(human.approves))):
+        if unknown and (not visit.approvers or (found and found.witness.of(human.approves))):
             return human.node.id, unknown
     return None
 
@@ -57,12 +57,12 @@ def _heed_the_answer(visit: Visit, found: Counterexample) -> str | None:
     scope, precedes = visit.scope, visit.scope.runs.ancestry(visit.scope.graph).precedes
     for human in reversed(visit.approvers):
         name, out = human.node.id, human.node.out
-        for target in () if found.world.of(human.approves) else scope.graph.outgoing[name]:
+        for target in () if found.witness.of(human.approves) else scope.graph.outgoing[name]:
             leads_on = target == visit.node.id or precedes(target, visit.node.id)
-            if not (leads_on and found.world.of(scope.visits[target].taken[name])):
+            if not (leads_on and found.witness.of(scope.visits[target].taken[name])):
                 continue
             edge = f"the edge from `{name}` to `{target}`"
-            if found.world.of(human.endings["failed"]):
+            if found.witness.of(human.endings["failed"]):
                 return f"a time-out approves nothing: take `failed` off {edge}"
             if out is None:
                 return f"give `{name}` `out: $tmp.answer`, and {edge} `when: $tmp.answer.approved`"
@@ -87,7 +87,7 @@ def _as_edge(rule: str, visit: Visit, found: Counterexample | None) -> str | Non
         return None
     name = visit.node.id
     taken = [
-        source for source, is_taken in visit.taken.items() if found and found.world.of(is_taken)
+        source for source, is_taken in visit.taken.items() if found and found.witness.of(is_taken)
     ]
     if sources := taken or list(visit.taken):
         return f"give the edge from `{sources[-1]}` to `{name}` `when: {written}`"

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from lattice.verify import logic
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, Variable, at_most, ite, less
-from lattice.verify.values import Entry, Items, Memo, Part, Source, Value, first_of
+from lattice.verify.values import Entry, Items, ListOrigin, Memo, Part, Value, first_of
 
 _T = TypeVar("_T")
 
@@ -20,7 +20,7 @@ _TYPICAL = object()
 
 
 def unknown_items(size: Formula, most: int | None, make: Callable[[], Value]) -> Items:
-    source = Source()
+    source = ListOrigin()
 
     def probe(key: Hashable) -> Entry:
         source.note(key)

@@ -51,7 +51,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Source:
+class ListOrigin:
     """What all the lists made from one list of unknown length share."""
 
     summaries: dict[Hashable, Formula] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Items:
     size: Formula
     most: int | None
     probe: Memo[Entry]
-    source: Source
+    source: ListOrigin
     order: object = field(default_factory=object)
     """Shared by lists whose items stand in the same places."""
 

@@ -10,7 +10,7 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import terms
 from lattice.lir.schema import Schema, summarise
 from lattice.lir.values import path_text
-from lattice.verify import fixes, stories
+from lattice.verify import explanations, fixes
 from lattice.verify.counterexamples import WIDTHS, Counterexample, Finder, Search
 from lattice.verify.execution import uses_approval, wrote
 from lattice.verify.logic import Undecided
@@ -31,7 +31,7 @@ _NO_RUN_FOUND = (
 
 
 @dataclass(frozen=True, slots=True)
-class Doubt:
+class UnprovedClaim:
     """A claim that is not proved."""
 
     claim: Claim
@@ -54,7 +54,7 @@ class Judge:
         self._search = Search(root.runs.program)
         self._searches = 0
 
-    def doubt(self, claims: list[Claim], claims_in: Finder | None = None) -> Doubt | None:
+    def doubt(self, claims: list[Claim], claims_in: Finder | None = None) -> UnprovedClaim | None:
         """None if the claims, which are one claim's items or rounds, are all proved."""
         first, possible = claims[0], self._prover.possible
 
@@ -66,44 +66,50 @@ class Judge:
                 return None
             plain = ((each.context, each.plainly_broken or each.broken) for each in claims)
             if not any(starmap(possible, plain)):
-                return Doubt(first, is_excused=True)
+                return UnprovedClaim(first, is_excused=True)
             return self._searched(first, claims_in or twins)
         except Undecided as reason:
-            return Doubt(first, reason=str(reason), fix=reason.fix)
+            return UnprovedClaim(first, reason=str(reason), fix=reason.fix)
         except RecursionError:
-            return Doubt(first, reason="its values pass through too many steps to be followed")
+            return UnprovedClaim(
+                first, reason="its values pass through too many steps to be followed"
+            )
 
-    def _searched(self, claim: Claim, claims_in: Finder) -> Doubt:
+    def _searched(self, claim: Claim, claims_in: Finder) -> UnprovedClaim:
         """For a claim that does not follow from what is known, a run that breaks it."""
         if self._searches >= MAX_SEARCHES:
-            return Doubt(claim, reason=_SEARCH_PUT_OFF)
+            return UnprovedClaim(claim, reason=_SEARCH_PUT_OFF)
         self._searches += 1
         try:
             found = self._search.find(claims_in)
         except NoSolver as missing:
-            return Doubt(claim, reason=f"{_SEARCH_NEEDS_SOLVER} ({missing.fix})")
-        return Doubt(found.claim, found) if found else Doubt(claim, reason=_NO_RUN_FOUND)
+            return UnprovedClaim(claim, reason=f"{_SEARCH_NEEDS_SOLVER} ({missing.fix})")
+        return (
+            UnprovedClaim(found.claim, found)
+            if found
+            else UnprovedClaim(claim, reason=_NO_RUN_FOUND)
+        )
 
 
-def finding(doubt: Doubt) -> Diagnostic:
+def finding(doubt: UnprovedClaim) -> Diagnostic:
     draft = _DRAFTS[doubt.claim.kind](doubt)
     visit = doubt.claim.visit
     at = draft.at or (visit.node.at if visit else doubt.claim.scope.graph.output.at)
     draft = replace(draft, node=doubt.claim.path or None, at=at)
     if doubt.found:
-        story = stories.tell(doubt.found, *draft.story)
-        run = doubt.found.to_json() | {"path": stories.path(doubt.found)}
+        story = explanations.tell(doubt.found, *draft.story)
+        run = doubt.found.to_json() | {"path": explanations.path(doubt.found)}
         return replace(draft, story=story, counterexample=run, verdict="refuted")
     story = (*draft.story, *doubt.why_unknown)
     return replace(draft, story=story, fix=doubt.fix or draft.fix, verdict="unknown")
 
 
-def _policy(doubt: Doubt) -> Diagnostic:
+def _policy(doubt: UnprovedClaim) -> Diagnostic:
     claim, found, guard = doubt.claim, doubt.found, doubt.claim.subject
     assert isinstance(guard, nodes.Guard) and claim.visit is not None
     rule, verdict = guard.require.text, "can be broken" if found else "could not be proved"
     told = f"but the policy requires `{rule}`"
-    story = (stories.call_line(found, claim.visit), told) if found else ()
+    story = (explanations.call_line(found, claim.visit), told) if found else ()
     if "approved(" in rule and (unseen := fixes.unseen_argument(claim.visit, found)):
         human, unknown = unseen
         message = (
@@ -117,7 +123,7 @@ def _policy(doubt: Doubt) -> Diagnostic:
     return Diagnostic("error", "policy", message, fix, story=story)
 
 
-def _unset(doubt: Doubt) -> Diagnostic:
+def _unset(doubt: UnprovedClaim) -> Diagnostic:
     claim, found, slot = doubt.claim, doubt.found, doubt.claim.subject
     assert isinstance(slot, terms.Slot)
     reader = f"`{claim.path}`" if claim.visit else "the output"
@@ -137,14 +143,14 @@ def _uncovered(found: Counterexample) -> list[str]:
     lines, scope = [], found.claim.scope
     for name, visit in scope.visits.items():
         targets = scope.graph.outgoing[name]
-        is_taken = any(found.world.of(scope.visits[target].taken[name]) for target in targets)
-        if len(targets) > 1 and found.world.of(wrote(visit)) and not is_taken:
+        is_taken = any(found.witness.of(scope.visits[target].taken[name]) for target in targets)
+        if len(targets) > 1 and found.witness.of(wrote(visit)) and not is_taken:
             more = "a `case` or a `default`" if visit.node.op == "SWITCH" else "an edge"
             lines.append(f"no branch after `{name}` covers this run: it may need {more}")
     return lines[:2]
 
 
-def _arguments(doubt: Doubt) -> Diagnostic:
+def _arguments(doubt: UnprovedClaim) -> Diagnostic:
     visit, found = doubt.claim.visit, doubt.found
     assert visit and isinstance(visit.node, nodes.Calling | nodes.Call)
     node = visit.node
@@ -162,12 +168,12 @@ def _arguments(doubt: Doubt) -> Diagnostic:
         validator = node.input_validator
     else:
         validator = program.signature_of(node).validator
-    violations = validator.violations(found.world.json(visit.args))
+    violations = validator.violations(found.witness.json(visit.args))
     field = (
         f"`{path_text(violations[0].path)}`" if violations and violations[0].path else "arguments"
     )
     message = f"`{visit.path}` can pass {field} that `{name}` does not accept"
-    told = (stories.call_line(found, visit), f"but {summarise(violations)}")
+    told = (explanations.call_line(found, visit), f"but {summarise(violations)}")
     at = node.args.at if isinstance(node, nodes.ToolCall) else None
     return Diagnostic("error", "arguments", message, fix, at=at, story=told)
 
@@ -183,9 +189,9 @@ def _unproved_part(claim: Claim, value: Value, schema: Schema | bool) -> str:
     return ""
 
 
-def _race(doubt: Doubt) -> Diagnostic:
+def _race(doubt: UnprovedClaim) -> Diagnostic:
     claim, found = doubt.claim, doubt.found
-    rival = next(each for each in claim.rivals if not found or found.world.of(wrote(each))).path
+    rival = next(each for each in claim.rivals if not found or found.witness.of(wrote(each))).path
     return Diagnostic(
         "error",
         "race",
@@ -196,10 +202,10 @@ def _race(doubt: Doubt) -> Diagnostic:
     )
 
 
-def _shared_approval(doubt: Doubt) -> Diagnostic:
+def _shared_approval(doubt: UnprovedClaim) -> Diagnostic:
     claim, found = doubt.claim, doubt.found
     rival = next(
-        each for each in claim.rivals if not found or found.world.of(uses_approval(each))
+        each for each in claim.rivals if not found or found.witness.of(uses_approval(each))
     ).path
     return Diagnostic(
         "error",
@@ -210,7 +216,7 @@ def _shared_approval(doubt: Doubt) -> Diagnostic:
     )
 
 
-_DRAFTS: dict[str, Callable[[Doubt], Diagnostic]] = {
+_DRAFTS: dict[str, Callable[[UnprovedClaim], Diagnostic]] = {
     "policy": _policy,
     "unset": _unset,
     "arguments": _arguments,

@@ -3,12 +3,12 @@
 from lattice.contracts.models import ModelRequest
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import prompts
-from lattice.interpreter.llm.climb import Climb
+from lattice.interpreter.llm.cascade import Cascade
+from lattice.interpreter.llm.context_window import Room
 from lattice.interpreter.llm.examples import shots_for
-from lattice.interpreter.llm.fitting import Room
 from lattice.interpreter.llm.forms import form_of
-from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
 from lattice.interpreter.llm.parts import parts_of
+from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
 from lattice.interpreter.step import Step, Work
 from lattice.lir import bounds
 from lattice.lir.nodes import AnyLlmNode
@@ -21,12 +21,12 @@ def run_llm(node: AnyLlmNode, step: Step) -> Work[Outcome]:
     form = form_of(node, step)
     if form.foregone:
         return form.foregone
-    return (yield from Climb(form, step).outcome())
+    return (yield from Cascade(form, step).outcome())
 
 
 def caveat(node: AnyLlmNode, program: Program) -> str | None:
     """How a head makes the real request differ from its preview."""
-    if (asks := asks_head(node)) is False or (lesson := lesson_of(node, program)) is None:
+    if (asks := asks_head(node)) is False or (lesson := training_set_of(node, program)) is None:
         return None
     if asks is None:
         return (

@@ -10,15 +10,15 @@ from typing import Generic, TypeVar
 
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import parsing, shapes
-from lattice.interpreter.llm.marking import mark_quotes
 from lattice.interpreter.llm.question import Question, plain_text
-from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step
 from lattice.lir.errors import suggest
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract, Write
 from lattice.lir.schema import Schema, Violation, type_of, types_of
 from lattice.lir.values import Json, as_text, preview
+from lattice.text.quoted_fields import mark_quotes
+from lattice.text.quoting import SourceText
 
 _Node = TypeVar("_Node", bound=AnyLlmNode)
 
@@ -33,7 +33,7 @@ class Form(ABC, Generic[_Node]):
         self.node = node
         self.instruction = plain_text(step.evaluate(node.instruction)) if node.instruction else ""
         self.locale = node.locale if isinstance(node, Extract) else None
-        self.source = Source(plain_text(step.evaluate(node.input)), self.locale)
+        self.source = SourceText(plain_text(step.evaluate(node.input)), self.locale)
         self.options: dict[str, Json] = {}
         self.marked: Schema = {}
         self.foregone: Outcome | None = None
@@ -59,7 +59,7 @@ class Form(ABC, Generic[_Node]):
         """The draft in a reply, or raise `Unreadable`."""
 
     @abstractmethod
-    def read(self, draft: Json, source: Source) -> Reading: ...
+    def read(self, draft: Json, source: SourceText) -> Reading: ...
 
 
 class _Selection(Form[_Node]):
@@ -117,7 +117,7 @@ class _Labels(_Selection[Classify]):
             return label
         return {"type": "array", "items": label, "maxItems": len(self.names), "uniqueItems": True}
 
-    def read(self, draft: Json, source: Source) -> Reading:
+    def read(self, draft: Json, source: SourceText) -> Reading:
         reading = Reading(draft)
         labels = [self.name(each, reading, "labels") for each in self._listed(draft)]
         if not reading.problems:
@@ -169,7 +169,7 @@ class _Choice(_Selection[Choose]):
             return {"type": ["string", "null"], "enum": [*self.options, None]}
         return {"type": "string", "enum": list(self.options)}
 
-    def read(self, draft: Json, source: Source) -> Reading:
+    def read(self, draft: Json, source: SourceText) -> Reading:
         reading = Reading(draft)
         chosen = self.name(draft, reading, "ids on offer")
         if chosen is not None:
@@ -212,14 +212,14 @@ class _Fields(Form[Extract | Write]):
             raise parsing.Unreadable("the reply has none of the fields that were asked for")
         return draft
 
-    def read(self, draft: Json, source: Source) -> Reading:
+    def read(self, draft: Json, source: SourceText) -> Reading:
         reading = shapes.convert(draft, self.marked, source)
         if isinstance(self.node, Write):
             reading.problems += _overruns(self.node, reading.value)
         return reading
 
     def example_reply(self, text: str, expected: Json) -> Json:
-        reply = shapes.as_reply(expected, self.marked, Source(text, self.locale))
+        reply = shapes.as_reply(expected, self.marked, SourceText(text, self.locale))
         return super().example_reply(text, reply)
 
 
@@ -230,7 +230,7 @@ class _Text(Form[Write]):
     def decode(self, reply: str, fixes: list[str]) -> Json:
         return parsing.read_prose(reply, fixes)
 
-    def read(self, draft: Json, source: Source) -> Reading:
+    def read(self, draft: Json, source: SourceText) -> Reading:
         return Reading(draft, _overruns(self.node, draft))
 
     def example_reply(self, text: str, expected: Json) -> Json:

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 
 from lattice.contracts.effects import AskHead
-from lattice.contracts.heads import Guess, Lesson, Query
-from lattice.interpreter.llm import judging, spans
+from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.interpreter.llm import validation
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.lessons import untagged_fields
 from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.training_data import untagged_fields
 from lattice.interpreter.step import Step, Work
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify
 from lattice.lir.values import Json, Path, as_text
+from lattice.text import spans
 
 RUNG = "learned"
 ANSWER_FROM = 0.7
@@ -34,7 +35,7 @@ class Lead:
     """The labels or ids to offer a model. Empty offers all."""
 
 
-def consult(form: Form[Json], step: Step, lesson: Lesson) -> Work[Lead | None]:
+def consult(form: Form[Json], step: Step, lesson: TrainingSet) -> Work[Lead | None]:
     node = form.node
     guess: Guess | None = yield AskHead(node.model, lesson, _query(form))
     if guess is None:
@@ -43,9 +44,9 @@ def consult(form: Form[Json], step: Step, lesson: Lesson) -> Work[Lead | None]:
     draft, untagged = guess.answer, [(name,) for name in untagged_fields(node, lesson)]
     if lesson.kind == "spans":
         draft = spans.drafted(guess.answer, lesson.fields, form.source.text)
-    reading = judging.judge_part(form, draft, form.source, is_part=bool(untagged))
+    reading = validation.judge_part(form, draft, form.source, is_part=bool(untagged))
     if not reading.problems and not untagged:
-        reading = judging.judge_whole(form, [reading], step)
+        reading = validation.judge_whole(form, [reading], step)
     broken = [
         each.path[:1] if form.has_fields and not form.key else () for each in reading.problems
     ]

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 
 from lattice.interpreter.llm import splitting
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.quoting import Source
 from lattice.interpreter.llm.shapes import Reading
 from lattice.lir import bounds
 from lattice.lir.schema import Violation
 from lattice.lir.values import Json, Path
+from lattice.text.quoting import SourceText
 
 _PACKET_WORDING_BYTES = 300
 
 
 @dataclass(slots=True)
 class Part:
-    source: Source
+    source: SourceText
     draft: Json = None
     reading: Reading | None = None
     problems: list[Violation] = field(default_factory=list)

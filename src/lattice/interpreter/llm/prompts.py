@@ -7,11 +7,11 @@ earlier turns of the chat, and a node without any gets `demonstrations` of other
 from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
-from lattice.contracts.models import QUOTE, Message
+from lattice.contracts.models import Message
 from lattice.interpreter.llm import demonstrations
 from lattice.interpreter.llm.question import Packet, Question, Shot
 from lattice.lir.nodes import Choose, Classify, Extract, Write
-from lattice.lir.schema import Schema, types_of, without_null
+from lattice.lir.schema import QUOTE, Schema, types_of, without_null
 from lattice.lir.values import Json, as_text
 
 Style: TypeAlias = Literal["plain", "reworded", "terse"]

@@ -6,12 +6,11 @@ In a reply, a quoted number or date is a copied string, and whatever is absent m
 from dataclasses import dataclass, field
 from datetime import date
 
-from lattice.contracts.models import QUOTE
-from lattice.interpreter.llm.marking import branches, or_null
-from lattice.interpreter.llm.quoting import Source
 from lattice.lir.expressions.functions import pattern_matcher
-from lattice.lir.schema import Schema, Violation, type_of, types_of, without_null
+from lattice.lir.schema import QUOTE, Schema, Violation, type_of, types_of, without_null
 from lattice.lir.values import Json, Path, exact, path_text, plain, preview
+from lattice.text.quoted_fields import branches, or_null
+from lattice.text.quoting import SourceText
 
 _BLANKS = frozenset({"", "null", "none", "n/a", "unknown", "not stated", "not specified"})
 _KEPT_WHEN_CONVERTED = ("title", "description")
@@ -82,13 +81,15 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name)).casefold()
 
 
-def convert(reply: Json, marked: Schema, source: Source) -> Reading:
+def convert(reply: Json, marked: Schema, source: SourceText) -> Reading:
     reading = Reading()
     reading.value = _converted(reply, marked, source, (), reading)
     return reading
 
 
-def _converted(reply: Json, marked: Schema, source: Source, path: Path, reading: Reading) -> Json:
+def _converted(
+    reply: Json, marked: Schema, source: SourceText, path: Path, reading: Reading
+) -> Json:
     schema = without_null(marked)
     if QUOTE in schema and reply is not None:
         return _quoted(reply, schema, source, path, reading)
@@ -116,7 +117,7 @@ def _converted(reply: Json, marked: Schema, source: Source, path: Path, reading:
     return fields
 
 
-def _quoted(reply: Json, schema: Schema, source: Source, path: Path, reading: Reading) -> Json:
+def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading: Reading) -> Json:
     values: list[Json]
     if schema[QUOTE] == "number":
         values = [plain(each) for each in source.numbers(reply)]
@@ -149,7 +150,7 @@ def _dictates(schema: Schema, reply: Json, spelling: str) -> bool:
     return reply in schema.get("enum", ())
 
 
-def as_reply(value: Json, marked: Schema, source: Source) -> Json:
+def as_reply(value: Json, marked: Schema, source: SourceText) -> Json:
     """A result as a model should have given it: the inverse of `convert`."""
     schema = without_null(marked)
     if schema.get(QUOTE) == "number" and type_of(value) in ("integer", "number"):
@@ -166,14 +167,6 @@ def as_reply(value: Json, marked: Schema, source: Source) -> Json:
         names = [name for name in {**schema["properties"], **value} if value.get(name) is not None]
         return {name: as_reply(value[name], fields[name], source) for name in names}
     return value
-
-
-def schema_at(schema: Schema, path: Path) -> Schema:
-    for step in path:
-        schema = without_null(schema)
-        inner = schema.get("items") if isinstance(step, int) else None
-        schema = inner or schema.get("properties", {}).get(step, {})
-    return without_null(schema)
 
 
 def _admits_null(schema: Schema | bool) -> bool:

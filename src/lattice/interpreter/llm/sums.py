@@ -11,15 +11,15 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations, product
 
-from lattice.contracts.models import QUOTE
-from lattice.interpreter.llm import repair, shapes, spans, splitting
+from lattice.interpreter.llm import repair, splitting
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Extract
-from lattice.lir.schema import Schema, with_defaults
+from lattice.lir.schema import QUOTE, Schema, schema_at, with_defaults
 from lattice.lir.values import Json, Path, exact, plain
+from lattice.text import spans
 
 _MOST_WORK = 200_000
 """Trials, times the numbers that each checks. It keeps the search to about a second."""
@@ -120,7 +120,7 @@ def _numbers(form: Form[Json], value: Json) -> dict[Path, Json]:
     return {
         each.path: each.value
         for each in spans.quotations(value, form.marked, form.source)
-        if each.places and shapes.schema_at(form.marked, each.path)[QUOTE] == "number"
+        if each.places and schema_at(form.marked, each.path)[QUOTE] == "number"
     }
 
 

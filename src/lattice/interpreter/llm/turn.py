@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from lattice.contracts.effects import CallModel, Failure
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest, call_tokens
-from lattice.interpreter.llm import examples, fitting, judging, repair, splitting, sums
+from lattice.interpreter.llm import context_window, examples, repair, splitting, sums, validation
 from lattice.interpreter.llm.confidence import agreement, too_unsure, weakest
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.parsing import Unreadable
@@ -44,7 +44,7 @@ class Turn:
         self.is_built_on = False
         self._form, self._step, self._node = form, step, form.node
         self._opening: Literal["answer", "escalation"] = "answer" if first else "escalation"
-        self._room = fitting.Room(
+        self._room = context_window.Room(
             bounds.max_input_tokens(form.node, step.program),
             bounds.max_output_tokens(form.node),
             profile.context_tokens,
@@ -81,7 +81,7 @@ class Turn:
                 self._part = part
                 yield from (self._reread() if part.misread else self._ask())
         readings = [part.reading for part in self._parts if part.reading]
-        whole = judging.judge_whole(self._form, readings, self._step)
+        whole = validation.judge_whole(self._form, readings, self._step)
         self.candidate = whole.value
         if whole.problems:
             self._is_whole_broken = True
@@ -223,7 +223,7 @@ class Turn:
         self, request: ModelRequest, purpose: Literal["repair", "confidence"] | None
     ) -> Work[ModelReply]:
         self._part.calls += 1
-        size = fitting.most_tokens(request)
+        size = context_window.most_tokens(request)
         if limit := call_tokens(self.profile):
             size = min(size, limit - request.max_tokens)
         reply: ModelReply | Failure = yield CallModel(
@@ -231,13 +231,13 @@ class Turn:
         )
         if isinstance(reply, Failure):
             raise Setback(cast(Cause, reply.code), reply.message, reply.retry_after)
-        if fitting.was_cut(request, reply):
+        if context_window.was_cut(request, reply):
             raise Setback(
                 "too_long", f"the server read only {reply.input_tokens:,} tokens of a longer prompt"
             )
         if reply.finish == "refused":
             raise Setback("refused", f"the model refused: {preview(reply.text, 200)}")
-        self._part.taken = fitting.prompt_bytes(request)
+        self._part.taken = context_window.prompt_bytes(request)
         return reply
 
     def _decode(self, reply: ModelReply, fixes: list[str]) -> Json:
@@ -251,7 +251,7 @@ class Turn:
 
     def _judge(self, draft: Json) -> Reading:
         is_part = len(self._parts) > 1
-        return judging.judge_part(self._form, draft, self._part.source, is_part=is_part)
+        return validation.judge_part(self._form, draft, self._part.source, is_part=is_part)
 
     def _rejection(self, cause: Cause, problems: list[Violation]) -> Setback:
         noted = [

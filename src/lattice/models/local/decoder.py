@@ -3,15 +3,14 @@
 import json
 import math
 
-from lattice.contracts.models import QUOTE
-from lattice.interpreter.llm.quoting import overlaps
-from lattice.lir.schema import Schema, type_of
+from lattice.lir.schema import QUOTE, Schema, type_of
 from lattice.lir.values import Json
-from lattice.models.local.claims import Claim, Claims
-from lattice.models.local.pen import Pen, Unsupported
-from lattice.models.local.quotes import Source
+from lattice.models.local.field_candidates import FieldCandidate, FieldCandidates
+from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_number, write_string
 from lattice.models.local.shapes import alternatives
+from lattice.models.local.token_writer import TokenWriter, Unsupported
+from lattice.text.quoting import overlaps
 
 _NULL: Schema = {"const": None}
 _DIGITS = [bytes([digit]) for digit in b"-0123456789"]
@@ -27,8 +26,8 @@ _SUPPORT_IF_REQUIRED = 0.01
 
 
 class Decoder:
-    def __init__(self, pen: Pen, source: Source) -> None:
-        self._pen = pen
+    def __init__(self, writer: TokenWriter, source: QuoteCandidates) -> None:
+        self._writer = writer
         self._source = source
 
     async def value(self, schema: Schema) -> Json:
@@ -42,16 +41,16 @@ class Decoder:
         ]
 
     async def _one_of(self, forms: list[Schema]) -> Json:
-        pen, form = self._pen, forms[0]
+        writer, form = self._writer, forms[0]
         if len(forms) > 1:
-            start = pen.text
+            start = writer.text
             words = any(each.get(QUOTE) == "text" for each in forms)
             bias = {b"null": _WEIGHT_OF_NULL_FOR_WORDS} if words else {}
-            form = await pen.choose(_by_opening(forms), bias)
-            pen.text = start
+            form = await writer.choose(_by_opening(forms), bias)
+            writer.text = start
         match form.get("type"):
             case None:
-                pen.write(_spelt(form["const"]))
+                writer.write(_spelt(form["const"]))
                 return form["const"]
             case "object":
                 return await self._object(form)
@@ -62,14 +61,14 @@ class Decoder:
                 finally:
                     self._source.item_start = outer
             case "string":
-                pen.write(b'"')
-                return await (self._source.quote if QUOTE in form else write_string)(pen, form)
-        return await write_number(pen, integer=form["type"] == "integer")
+                writer.write(b'"')
+                return await (self._source.quote if QUOTE in form else write_string)(writer, form)
+        return await write_number(writer, integer=form["type"] == "integer")
 
     async def _object(self, schema: Schema) -> Json:
         """The model takes the fields in any order, and sees only the values that are kept."""
-        pen, source = self._pen, self._source
-        pen.write(b"{")
+        writer, source = self._writer, self._source
+        writer.write(b"{")
         required = schema.get("required", ())
         fields = dict.fromkeys(required, True) | schema.get("properties", {})
         if not fields and (values := self._forms(schema.get("additionalProperties", True))):
@@ -78,41 +77,45 @@ class Decoder:
         left = [name for name in forms if name in required or forms[name] != [_NULL]]
         # Text that matches a field's pattern is too telling to pass over without asking.
         due = [*required, *(name for name in left if any(map(_is_patterned, forms[name])))]
-        opening, taken, claims = pen.text, source.taken, Claims()
+        opening, taken, claims = writer.text, source.taken, FieldCandidates()
         while True:
             entries = [_key(name) + claim.written for name, claim in claims.kept.items()]
-            pen.text, source.taken = opening + b", ".join(entries), taken + claims.spans()
+            writer.text, source.taken = opening + b", ".join(entries), taken + claims.spans()
             again = claims.to_reconsider()
             options: dict[bytes, str | None] = {
                 b", " * bool(entries) + _key(name): name for name in ([again] if again else left)
             }
             if not again and set(left).isdisjoint(due):
                 options[b"}"] = None
-            with pen.trial() as turn:
-                name = await pen.choose(options, {b"}": _WEIGHT_OF_CLOSING})
+            with writer.trial() as turn:
+                name = await writer.choose(options, {b"}": _WEIGHT_OF_CLOSING})
             if name is None:
                 break
             left = [each for each in left if each != name]
             if claim := await self._field(forms[name], needed=name in required):
                 claims.add(name, claim)
-        pen.confidence *= min(turn.confidence, claims.confidence)
+        writer.confidence *= min(turn.confidence, claims.confidence)
         names = [*schema.get("properties", ()), *required]
         return {name: claims.kept[name].value for name in names if name in claims.kept}
 
-    async def _field(self, forms: list[Schema], *, needed: bool) -> Claim | None:
+    async def _field(self, forms: list[Schema], *, needed: bool) -> FieldCandidate | None:
         if not needed:
             return await self._claim([*forms, _NULL], _SUPPORT_IF_OPTIONAL, needed=False)
         floor = _SUPPORT_IF_REQUIRED if _NULL in forms else 0
-        absent = Claim(None, b"null", [], confidence=1, support=1, needed=True, grounded=True)
+        absent = FieldCandidate(
+            None, b"null", [], confidence=1, support=1, needed=True, grounded=True
+        )
         return await self._claim(forms, floor, needed=True) or absent
 
-    async def _claim(self, forms: list[Schema], floor: float, *, needed: bool) -> Claim | None:
+    async def _claim(
+        self, forms: list[Schema], floor: float, *, needed: bool
+    ) -> FieldCandidate | None:
         """Have the model write a value, and note how well the source bears it out."""
-        pen, source = self._pen, self._source
-        start, before = len(pen.text), len(source.taken)
+        writer, source = self._writer, self._source
+        start, before = len(writer.text), len(source.taken)
         quoted = any(map(_is_quote, forms))
         try:
-            with pen.trial(floor if quoted else 0) as trial:
+            with writer.trial(floor if quoted else 0) as trial:
                 value = await self._one_of(forms)
         except Unsupported:
             return None
@@ -121,37 +124,39 @@ class Decoder:
         if is_scalar and not quoted and {"const": value} not in forms:
             spans = source.find(value)
             grounded = bool(spans) or source.echoes(value)
-        written = pen.text[start:]
-        return Claim(value, written, spans, trial.confidence, trial.support, needed, grounded)
+        written = writer.text[start:]
+        return FieldCandidate(
+            value, written, spans, trial.confidence, trial.support, needed, grounded
+        )
 
     async def _mapping(self, values: list[Schema]) -> Json:
         found: dict[str, Json] = {}
-        while await self._pen.choose({b', "' if found else b'"': True, b"}": False}):
-            name = await write_string(self._pen, {})
-            self._pen.write(b": ")
+        while await self._writer.choose({b', "' if found else b'"': True, b"}": False}):
+            name = await write_string(self._writer, {})
+            self._writer.write(b": ")
             found[name] = await self._one_of(values)
         return found
 
     async def _array(self, schema: Schema) -> Json:
-        pen, source = self._pen, self._source
-        pen.write(b"[")
-        items: list[Claim] = []
+        writer, source = self._writer, self._source
+        writer.write(b"[")
+        items: list[FieldCandidate] = []
         while forms := self._item_forms(schema, [item.value for item in items]):
             needed = len(items) < schema.get("minItems", 0)
             going_on = [b","] if items else _ANY_OPENER
-            if not needed and await pen.pick([*going_on, b"]"]) == ord("]"):
+            if not needed and await writer.pick([*going_on, b"]"]) == ord("]"):
                 break
-            before, taken = pen.text, list(source.taken)
+            before, taken = writer.text, list(source.taken)
             source.item_start = len(taken)
-            pen.write(b", " * bool(items))
+            writer.write(b", " * bool(items))
             item = await self._claim(forms, 0 if needed else _SUPPORT_IF_OPTIONAL, needed=needed)
             if not item or (not needed and _runs_on(item, items, source)):
-                pen.text, source.taken = before, taken
+                writer.text, source.taken = before, taken
                 break
             source.taken = taken + item.spans
             items.append(item)
-        pen.write(b"]")
-        pen.confidence *= min((item.confidence for item in items), default=1)
+        writer.write(b"]")
+        writer.confidence *= min((item.confidence for item in items), default=1)
         return [item.value for item in items]
 
     def _item_forms(self, schema: Schema, items: list[Json]) -> list[Schema]:
@@ -162,7 +167,7 @@ class Decoder:
         return [form for form in self._forms(coming[0]) if form not in used]
 
 
-def _runs_on(item: Claim, earlier: list[Claim], source: Source) -> bool:
+def _runs_on(item: FieldCandidate, earlier: list[FieldCandidate], source: QuoteCandidates) -> bool:
     """Whether a list that was read from the text has begun to repeat itself, or to invent."""
     if not earlier or not isinstance(item.value, str | dict):
         return False

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
 
-from lattice.contracts.models import QUOTE
-from lattice.interpreter.llm.quoting import Span, is_boundary, number_spans, overlaps
-from lattice.lir.notation import find_dates, read_date, read_number
-from lattice.lir.schema import Schema, Validator
-from lattice.models.local.pen import LOOKAHEAD, Pen
+from lattice.lir.schema import QUOTE, Schema, Validator
 from lattice.models.local.rows import Rows
+from lattice.models.local.token_writer import LOOKAHEAD, TokenWriter
+from lattice.text.notation import find_dates, read_date, read_number
+from lattice.text.quoting import Span, is_boundary, number_spans, overlaps
 
 _OPENS_A_QUOTE = re.compile(r"[^\w\s,;:]?\w")
 _WORD = re.compile(r"\w+")
@@ -22,7 +21,7 @@ _MAX_WORDS_OF_A_PATTERN = 16
 _WEIGHT_OF_A_STRAY = 0.05
 
 
-class Source:
+class QuoteCandidates:
     """The text that quotes come from, and which parts of it are taken."""
 
     def __init__(self, text: str, locale: str | None) -> None:
@@ -64,11 +63,11 @@ class Source:
         known = set(_WORD.findall(self.text.casefold()))
         return isinstance(value, str) and 3 * sum(word in known for word in words) >= len(words) > 0
 
-    async def quote(self, pen: Pen, schema: Schema) -> str:
+    async def quote(self, writer: TokenWriter, schema: Schema) -> str:
         """Write a quote and its closing mark. Of equal quotes, take the first that is free."""
         listed = self._listed(schema)
         if listed is None:
-            spans = await self._words.quote(pen)
+            spans = await self._words.quote(writer)
         else:
             options: dict[bytes, list[Span]] = {}
             for span in listed:
@@ -76,7 +75,7 @@ class Source:
                     options.setdefault(_escaped(spelling) + b'"', []).append(span)
             likely = self._likely_cells(listed) if schema[QUOTE] == "number" else set()
             strays = [way for way, at in options.items() if likely and likely.isdisjoint(at)]
-            spans = await pen.choose(options, dict.fromkeys(strays, _WEIGHT_OF_A_STRAY))
+            spans = await writer.choose(options, dict.fromkeys(strays, _WEIGHT_OF_A_STRAY))
             spans = sorted(spans, key=lambda span: span not in likely)
         start, end = next(filter(self._is_free, spans), spans[0])
         self.taken.append((start, end))
@@ -154,13 +153,13 @@ class _Words:
         self._written = bytes(written).rstrip()
         self._ends = list(self.ends)
 
-    async def quote(self, pen: Pen) -> list[Span]:
+    async def quote(self, writer: TokenWriter) -> list[Span]:
         """Follow, byte by byte, every place in the text that matches what is written so far."""
         live, length = list(self.starts), 0
         while True:
             ways = {start: self._ways(start, start + length) for start in live}
-            byte = await pen.pick([way for each in ways.values() for way in each])
-            pen.write(bytes([byte]))
+            byte = await writer.pick([way for each in ways.values() for way in each])
+            writer.write(bytes([byte]))
             live = [start for start in live if any(way[0] == byte for way in ways[start])]
             if byte == ord('"') and live[0] + length in self.ends:
                 return [(self.starts[start], self.ends[start + length]) for start in live]

@@ -7,7 +7,7 @@ read, or takes the subtotal beneath for one more row.
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from lattice.interpreter.llm.quoting import Span
+from lattice.text.quoting import Span
 
 _BETWEEN_CELLS = (" | ", "\t")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import regex
 
 from lattice.lir.schema import Schema
-from lattice.models.local.pen import Pen
+from lattice.models.local.token_writer import TokenWriter
 
 _CHARACTERS = rb'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4})*+'
 _STRING = regex.compile(_CHARACTERS + b'"')
@@ -30,7 +30,7 @@ class _Step(NamedTuple):
     ends: bool
 
 
-async def write_text(pen: Pen, on_text: Callable[[str], Awaitable[None]] | None) -> str:
+async def write_text(writer: TokenWriter, on_text: Callable[[str], Awaitable[None]] | None) -> str:
     """Plain text, until the model ends its turn. A token may hold half a character."""
     characters = getincrementaldecoder("utf-8")(errors="replace")
 
@@ -39,12 +39,12 @@ async def write_text(pen: Pen, on_text: Callable[[str], Awaitable[None]] | None)
             await on_text(characters.decode(step.text, step.ends))
 
     text = await _write(
-        pen, lambda _, token: _Step(token, not token), [b""], per_token=True, taken=pass_on
+        writer, lambda _, token: _Step(token, not token), [b""], per_token=True, taken=pass_on
     )
     return text.decode(errors="replace")
 
 
-async def write_string(pen: Pen, schema: Schema) -> str:
+async def write_string(writer: TokenWriter, schema: Schema) -> str:
     """The rest of a string, after its opening mark.
 
     `maxLength` is left to validation: a string that was stopped there would pass for a whole one.
@@ -62,11 +62,11 @@ async def write_string(pen: Pen, schema: Schema) -> str:
             return _Step(match[0][len(value) :], True)
         return None
 
-    text = await _write(pen, step, [b""], per_token=True)
+    text = await _write(writer, step, [b""], per_token=True)
     return str(json.loads('"' + text.decode(errors="replace")))
 
 
-async def write_number(pen: Pen, *, integer: bool) -> float:
+async def write_number(writer: TokenWriter, *, integer: bool) -> float:
     form = _INTEGER if integer else _NUMBER
 
     def step(value: bytes, token: bytes) -> _Step | None:
@@ -75,12 +75,12 @@ async def write_number(pen: Pen, *, integer: bool) -> float:
         whole = form.fullmatch(value) and not token[:1].isdigit()
         return _Step(b"", True) if whole else None
 
-    number: float = json.loads(await _write(pen, step, [b"1", b"-1"], per_token=False))
+    number: float = json.loads(await _write(writer, step, [b"1", b"-1"], per_token=False))
     return number
 
 
 async def _write(
-    pen: Pen,
+    writer: TokenWriter,
     step: Callable[[bytes, bytes], _Step | None],
     samples: list[bytes],
     *,
@@ -90,18 +90,20 @@ async def _write(
     """With `per_token`, confidence is a mean over tokens, so length alone does not lower it."""
     value, shares = b"", []
     while True:
-        continuations = await pen.continuations([b""] if value else samples)
+        continuations = await writer.continuations([b""] if value else samples)
         weights = _weigh(step, value, continuations) or _weigh(step, value, _LAST_RESORT)
         # A pattern that no character can satisfy ends the string, for validation to reject.
         weights = weights or {_Step(b'"', True): 1e-9}
         best = max(weights, key=weights.__getitem__)
         shares.append(weights[best] / sum(weights.values()))
         value += best.text
-        pen.write(best.text)
+        writer.write(best.text)
         if taken:
             await taken(best)
         if best.ends:
-            pen.confidence *= math.prod(s ** (1 / len(shares) if per_token else 1) for s in shares)
+            writer.confidence *= math.prod(
+                s ** (1 / len(shares) if per_token else 1) for s in shares
+            )
             return value
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Self
 
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
-from lattice.contracts.threads import in_thread
 from lattice.downloads import cache_folder
+from lattice.models.local.batching import Passes
 from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import fingerprint, locate
-from lattice.models.local.passes import Passes
-from lattice.models.local.pen import OutOfTokens, Pen
-from lattice.models.local.prefixes import Prefixes, Prompt
-from lattice.models.local.quotes import Source
+from lattice.models.local.prefix_cache import PrefixCache, Prompt
+from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_text
 from lattice.models.local.server import Server
+from lattice.models.local.token_writer import OutOfTokens, TokenWriter
+from lattice.util.threads import in_thread
 
 _SPARE_TOKENS = 4
 
@@ -33,7 +33,9 @@ class Session:
         saved = cache_folder() / "prefixes"
         saved.mkdir(mode=0o700, parents=True, exist_ok=True)
         server = await Server.start(file, saved, context_tokens, threads)
-        return cls(server, Passes(server, Prefixes(server, saved, fingerprint(file)), concurrency))
+        return cls(
+            server, Passes(server, PrefixCache(server, saved, fingerprint(file)), concurrency)
+        )
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         tokens = await self.server.chat_tokens(request.messages)
@@ -42,15 +44,15 @@ class Session:
             raise self._too_long(len(tokens))
         prompt = Prompt(request, tokens)
         forecast = partial(self._passes.forecast, prompt)
-        pen = Pen(self.server.tokenize, forecast, min(room, request.max_tokens))
+        writer = TokenWriter(self.server.tokenize, forecast, min(room, request.max_tokens))
         try:
             with self._passes.joined(prompt):
-                text = await _write(pen, request)
+                text = await _write(writer, request)
         except OutOfTokens:
             if room < request.max_tokens:
                 raise self._too_long(len(tokens)) from None
             text = None
-        written = await pen.count_tokens()
+        written = await writer.count_tokens()
         whole = text is not None and written <= request.max_tokens
         return ModelReply(
             text if text is not None and whole else "",
@@ -58,7 +60,7 @@ class Session:
             input_tokens=len(tokens),
             output_tokens=min(written, request.max_tokens, room + _SPARE_TOKENS),
             cached_tokens=max(0, len(tokens) - prompt.evaluated),
-            confidence=pen.confidence if whole else None,
+            confidence=writer.confidence if whole else None,
         )
 
     def _too_long(self, tokens: int) -> ModelError:
@@ -70,9 +72,11 @@ class Session:
         )
 
 
-async def _write(pen: Pen, request: ModelRequest) -> str:
+async def _write(writer: TokenWriter, request: ModelRequest) -> str:
     if request.schema is None:
-        return await write_text(pen, request.on_text)
+        return await write_text(writer, request.on_text)
     # The decoder goes back on fields that it has written, so this reply is not streamed.
-    value = await Decoder(pen, Source(request.source, request.locale)).value(request.schema)
+    value = await Decoder(writer, QuoteCandidates(request.source, request.locale)).value(
+        request.schema
+    )
     return json.dumps(value, ensure_ascii=False)

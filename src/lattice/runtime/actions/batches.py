@@ -36,7 +36,7 @@ _LOOK_AHEAD = 8
 
 
 @dataclass(frozen=True)
-class Source:
+class BatchInput:
     """A file or a folder, and how to read it."""
 
     path: Path
@@ -59,7 +59,7 @@ class Source:
 def open_batch(
     engine: Engine,
     runnable: Runnable,
-    source: Source,
+    source: BatchInput,
     table: Table,
     *,
     limit: int | None = None,

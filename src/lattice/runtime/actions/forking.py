@@ -7,7 +7,7 @@ from dataclasses import replace
 from lattice.compiler import Workflow
 from lattice.contracts.events import RUN_STATUS
 from lattice.contracts.journal import RunRecord
-from lattice.interpreter.rehearsal import effects_of
+from lattice.interpreter.dry_run import effects_of
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
 from lattice.lir.program import Program

@@ -49,7 +49,7 @@ def require_price(profile: ModelProfile) -> None:
         )
 
 
-class Ledger:
+class Reservations:
     def __init__(self, log: RunLog, holds: Counter[str], warn_at: float | None) -> None:
         """`holds` counts the calls under way for each run and batch, across this runtime."""
         self._log = log

@@ -21,7 +21,7 @@ from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import RunFacts
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.values import Json
-from lattice.runtime.driving.budget import CapReached, Ledger
+from lattice.runtime.driving.budget import CapReached, Reservations
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.driving.model_calls import ModelCalls
 from lattice.runtime.driving.route_calls import RouteCalls
@@ -70,7 +70,9 @@ class Driver:
         self._journal = log.journal
         self._runnable = runnable
         budget = runnable.program.budget
-        ledger = Ledger(log, holds, budget.warn_at if budget and not history.has_alerted else None)
+        ledger = Reservations(
+            log, holds, budget.warn_at if budget and not history.has_alerted else None
+        )
         self._models = ModelCalls(log, ledger, runnable)
         self._tools = ToolCalls(log, ledger, runnable, on_late_result)
         self._routes = RouteCalls(log, runnable, history)

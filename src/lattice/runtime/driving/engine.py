@@ -20,8 +20,8 @@ from lattice.lir.errors import ConfigError, JournalError, LatticeError, UsageErr
 from lattice.lir.values import Json
 from lattice.runtime.driving import leases
 from lattice.runtime.driving.driver import POLL_SECONDS, Driver, status_of
-from lattice.runtime.driving.equipment import Equipment, Options, has_all_it_needs
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.driving.resources import Options, Resources, has_all_it_needs
 from lattice.runtime.people import mailbox
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.bindings import Provided
@@ -40,7 +40,7 @@ def new_id(kind: str) -> str:
     return f"{kind}_{secrets.token_hex(8)}"
 
 
-class Engine(Equipment):
+class Engine(Resources):
     def __init__(
         self,
         provided: Provided,

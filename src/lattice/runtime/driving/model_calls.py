@@ -7,18 +7,18 @@ from dataclasses import replace
 from lattice.contracts.effects import Address, CallModel, Failure
 from lattice.contracts.events import EFFECT_WITHDRAWN
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply
-from lattice.interpreter.llm.fitting import was_cut
+from lattice.interpreter.llm.context_window import was_cut
 from lattice.lir.errors import ConfigError, LatticeError
 from lattice.lir.values import exact
-from lattice.runtime.driving.budget import Cost, Ledger, model_cost, require_price
+from lattice.runtime.driving.budget import Cost, Reservations, model_cost, require_price
 from lattice.runtime.driving.log import RunLog
-from lattice.runtime.driving.streaming import Draft
+from lattice.runtime.driving.streaming import StreamedReply
 from lattice.runtime.setup.checking import Runnable
-from lattice.runtime.setup.pacing import PacedModel
+from lattice.runtime.setup.rate_limit import RateLimitedModel
 
 
 class ModelCalls:
-    def __init__(self, log: RunLog, ledger: Ledger, runnable: Runnable) -> None:
+    def __init__(self, log: RunLog, ledger: Reservations, runnable: Runnable) -> None:
         self._log = log
         self._ledger = ledger
         self._runnable = runnable
@@ -66,7 +66,7 @@ class ModelCalls:
         return result
 
     async def _ask(
-        self, address: Address, call: CallModel, paced: PacedModel
+        self, address: Address, call: CallModel, paced: RateLimitedModel
     ) -> ModelReply | Failure:
         clean = self._runnable.bindings.without_secrets
         draft = self._draft(address, call)
@@ -94,7 +94,7 @@ class ModelCalls:
                 draft.settle("discarded")
         return reply
 
-    def _draft(self, address: Address, call: CallModel) -> Draft | None:
+    def _draft(self, address: Address, call: CallModel) -> StreamedReply | None:
         """A second opinion only weighs an answer, so it is never shown."""
         hub, run_id = self._log.tokens, self._log.run.run_id
         is_wanted = hub.is_wanted(run_id) and call.purpose != "confidence"

@@ -109,7 +109,7 @@ class TokenStream:
             self.close()
 
 
-class Draft:
+class StreamedReply:
     """One attempt's text. Its verdict follows from the run's events."""
 
     def __init__(self, hub: "TokenHub", run_id: str, address: Address) -> None:
@@ -177,7 +177,7 @@ class TokenHub:
 
     def __init__(self) -> None:
         self._queues: dict[str | None, tuple[_Queue, ...]] = {}
-        self._unsettled: dict[str, dict[str, list[Draft]]] = {}
+        self._unsettled: dict[str, dict[str, list[StreamedReply]]] = {}
         """By run and step."""
 
     def subscribe(self, run_id: str | None = None, buffer: int = BUFFER) -> TokenStream:
@@ -194,10 +194,10 @@ class TokenHub:
     def is_wanted(self, run_id: str) -> bool:
         return run_id in self._queues or None in self._queues
 
-    def draft(self, run_id: str, address: Address) -> Draft:
-        return Draft(self, run_id, address)
+    def draft(self, run_id: str, address: Address) -> StreamedReply:
+        return StreamedReply(self, run_id, address)
 
-    def watch(self, draft: Draft) -> None:
+    def watch(self, draft: StreamedReply) -> None:
         drafts = self._unsettled.setdefault(draft.run_id, {}).setdefault(draft.address.step, [])
         if draft not in drafts:
             drafts.append(draft)

@@ -20,7 +20,7 @@ from lattice.contracts.tools import (
 from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, digest, json_fault
-from lattice.runtime.driving.budget import Cost, Ledger
+from lattice.runtime.driving.budget import Cost, Reservations
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
@@ -45,7 +45,7 @@ class ToolCalls:
     def __init__(
         self,
         log: RunLog,
-        ledger: Ledger,
+        ledger: Reservations,
         runnable: Runnable,
         on_late_result: Callable[[Address, Json], None],
     ) -> None:

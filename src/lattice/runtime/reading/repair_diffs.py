@@ -9,7 +9,7 @@ from typing import Literal
 
 from lattice.interpreter.llm import parsing, repair
 from lattice.lir.values import Json, Path
-from lattice.runtime.reading.moves import Complaint, ModelMove, Move, RejectionMove, RepairMove
+from lattice.runtime.reading.attempts import Complaint, ModelMove, Move, RejectionMove, RepairMove
 
 _WORD_OR_GAP = re.compile(r"\s+|\S+")
 _PATH_PART = re.compile(r"\[(\d+)\]|([^.\[]+)")

@@ -17,17 +17,17 @@ from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Catalogue, Price
 from lattice.lir.values import Json
 from lattice.models.local import DEFAULT_MODEL
+from lattice.runtime.embedding import WordEmbedder
+from lattice.runtime.memory.memory_setup import configured_memory, memory_tools
+from lattice.runtime.memory.scoped import ScopedMemory
+from lattice.runtime.routing.step_routing import Routing
 from lattice.runtime.setup import head_setup
 from lattice.runtime.setup.agent_setup import bound_agents, configured_agents, functions_of
 from lattice.runtime.setup.config import load_config
 from lattice.runtime.setup.masking import Masking
 from lattice.runtime.setup.model_setup import ModelSettings, build_model, settings_for
-from lattice.runtime.setup.pacing import PacedModel
+from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_setup import configured_servers, configured_tools
-from lattice.runtime.storage.embedding import WordEmbedder
-from lattice.runtime.storage.memory import ScopedMemory
-from lattice.runtime.storage.memory_setup import configured_memory, memory_tools
-from lattice.runtime.storage.routing import Routing
 from lattice.runtime.storage.stores import Stores
 from lattice.tools.python import PythonTool
 from lattice.tools.toolbox import Signatures, Toolbox
@@ -47,7 +47,7 @@ class Provided:
     models: dict[str, Model | str]
     tools: dict[str, BoundTool]
     agents: dict[str, BoundTool]
-    open_models: dict[object, PacedModel] = field(default_factory=dict)
+    open_models: dict[object, RateLimitedModel] = field(default_factory=dict)
     open_heads: dict[object, LearnedTier] = field(default_factory=dict)
 
     @classmethod
@@ -93,7 +93,7 @@ class Bindings:
         self._provided = provided
         self._stores = stores
         self.routing = Routing(self._config.router, stores, self._embedder)
-        self._models: dict[ModelClass, PacedModel] = {}
+        self._models: dict[ModelClass, RateLimitedModel] = {}
         tools, self.agents, servers = dict(provided.tools), dict(provided.agents), {}
         if path is not None:
             wanted = {name: each for name, each in self._config.tools.items() if name not in tools}
@@ -140,7 +140,7 @@ class Bindings:
     def has_models_from_python(self) -> bool:
         return bool(self._provided.models)
 
-    def model(self, name: ModelClass) -> PacedModel:
+    def model(self, name: ModelClass) -> RateLimitedModel:
         if name not in self._models:
             answering = self._answering_for(name)
             self._models[name] = self._open(name) if answering == name else self.model(answering)
@@ -175,16 +175,16 @@ class Bindings:
         """For memory and the router. Where there is no learned tier, they compare words."""
         return self.heads if self.has_heads("SMALL_EXEC") else WordEmbedder()
 
-    def _open(self, name: ModelClass) -> PacedModel:
+    def _open(self, name: ModelClass) -> RateLimitedModel:
         given = self._provided.models.get(name) or self._config.models.get(name)
         given = given or f"local:{DEFAULT_MODEL}"
         opened = self._provided.open_models
         if not isinstance(given, str | ModelSettings):
-            return opened.setdefault(id(given), PacedModel(given))
+            return opened.setdefault(id(given), RateLimitedModel(given))
         if isinstance(given, str):
             given = settings_for(given)
         base = self.path.parent if self.path and name not in self._provided.models else Path.cwd()
         is_file = os.path.exists(base / given.model.partition(":")[2])  # noqa: PTH110 (never raises)
         if (identity := (given, is_file and base)) not in opened:
-            opened[identity] = PacedModel(build_model(given, base), given.rpm, given.tpm)
+            opened[identity] = RateLimitedModel(build_model(given, base), given.rpm, given.tpm)
         return opened[identity]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from lattice import compiler
 from lattice.contracts.effects import AskHead, CallTool
-from lattice.contracts.heads import Guess, Lesson
+from lattice.contracts.heads import Guess, TrainingSet
 from lattice.contracts.tools import BoundTool
-from lattice.interpreter.llm.lessons import asks_head, lesson_of, untagged_fields
+from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
 from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
@@ -18,7 +18,7 @@ from lattice.lir.program import Program
 from lattice.runtime.setup import head_setup
 from lattice.runtime.setup.agent_setup import bound_agents, functions_of
 from lattice.runtime.setup.bindings import Bindings, python_tool
-from lattice.runtime.setup.pacing import PacedModel
+from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_changes import Changes
 from lattice.runtime.setup.vector_needs import missing_vectors
 
@@ -28,8 +28,8 @@ _CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 class FirstRung(NamedTuple):
     """What every run of one LLM node needs."""
 
-    lesson: Lesson | None
-    model: PacedModel | None
+    lesson: TrainingSet | None
+    model: RateLimitedModel | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Runnable:
             self.changes.require_none(call, self.program.tools[call.name], tool.signature)
         return tool
 
-    def model(self, name: ModelClass) -> PacedModel:
+    def model(self, name: ModelClass) -> RateLimitedModel:
         if self.lacks_models:
             raise ConfigError(
                 "this run began with models that were passed in Python, which are not here",
@@ -89,7 +89,7 @@ class Runnable:
                 asks = asks_head(node)
                 asks = model.profile.is_embedded if asks is None else asks
                 asks = asks and self.bindings.has_heads(node.model)
-                lesson = lesson_of(node, self.program) if asks else None
+                lesson = training_set_of(node, self.program) if asks else None
                 is_needed = lesson is None or untagged_fields(node, lesson)
                 yield FirstRung(lesson, model if is_needed else None)
 
@@ -158,7 +158,7 @@ def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic
         agent = agent or (path if isinstance(node, AgentRun) else None)
         if not isinstance(node, AnyLlmNode):
             continue
-        if not head_setup.IS_INSTALLED and asks_head(node) and lesson_of(node, program):
+        if not head_setup.IS_INSTALLED and asks_head(node) and training_set_of(node, program):
             missing = missing_extra("local", f"the learned tier of `{node.id}`")
             yield Diagnostic("warning", "no_heads", missing.message, missing.fix, path, node.at)
         first = bindings.model(node.model).profile.name

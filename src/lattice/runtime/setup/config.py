@@ -13,6 +13,8 @@ from lattice.lir.errors import ConfigError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.program import Policy
 from lattice.lir.values import path_text
+from lattice.runtime.memory.memory_setup import MemorySettings
+from lattice.runtime.routing.router_setup import RouterSettings
 from lattice.runtime.settings import Settings, short_for
 from lattice.runtime.setup import agent_setup, model_setup, tool_settings
 from lattice.runtime.setup.agent_setup import AgentSettings
@@ -22,9 +24,7 @@ from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
 from lattice.runtime.storage import cluster_setup, journal_setup
 from lattice.runtime.storage.cluster_setup import ClusterSettings
 from lattice.runtime.storage.journal_setup import JournalSettings
-from lattice.runtime.storage.memory_setup import MemorySettings
 from lattice.runtime.storage.placement import Placement, journal_path
-from lattice.runtime.storage.router_setup import RouterSettings
 
 FILE_NAME = "lattice.toml"
 MAX_BYTES = 1_000_000

@@ -3,9 +3,9 @@
 import os
 import re
 
-from lattice.contracts import secrets
 from lattice.lir.values import Json
 from lattice.runtime.setup.config import Config
+from lattice.util import secrets
 
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
 

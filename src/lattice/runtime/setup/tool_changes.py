@@ -7,8 +7,8 @@ that could not harm the call, such as a new optional argument or field, lets it 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lattice.compiler import types
-from lattice.compiler.schemas import standalone
+from lattice.compiler.parsing.schemas import standalone
+from lattice.compiler.typechecking import types
 from lattice.contracts.effects import CallTool
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature

@@ -6,9 +6,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lattice.compiler.findings import Findings
-from lattice.compiler.references import tree_of
-from lattice.compiler.written_schemas import Schemas
+from lattice.compiler.parsing.findings import Findings
+from lattice.compiler.parsing.references import tree_of
+from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import ConfigError, needing_extra, suggest

@@ -8,7 +8,7 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import missing_extra
 from lattice.lir.nodes import AgentRun, Node, ToolCall
 from lattice.lir.program import Program
-from lattice.runtime.storage.memory_setup import is_search
+from lattice.runtime.memory.memory_setup import is_search
 
 
 def missing_vectors(program: Program) -> Iterator[Diagnostic]:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 
 from lattice.lir.errors import LatticeError
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.server.api.errors import Refusal
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
 from lattice.server.api.project import is_plain_name
@@ -40,14 +40,14 @@ class _Upload:
     sheet: _Option = None
 
     @asynccontextmanager
-    async def received(self) -> AsyncIterator[Source]:
+    async def received(self) -> AsyncIterator[BatchInput]:
         """The file is gone afterwards."""
         if self.request.headers.get("content-type", "").lower().startswith("multipart/"):
             fix = "send the file itself as the body, as with `curl --data-binary @FILE`"
             raise Refusal(415, "not_a_file", "the body is a form", fix=fix)
         options = self._mapping(), self.locale or None, self.encoding or None, self.sheet or None
         with scratch() as folder:
-            source = Source(folder / self._name(), *options)
+            source = BatchInput(folder / self._name(), *options)
             with source.path.open("wb") as file:
                 async for piece in pieces_of(self.request, MAX_UPLOAD_BYTES):
                     file.write(piece)
@@ -77,7 +77,7 @@ def without_flags(text: str) -> str:
     return _FLAG.sub(r"`\1`", text)
 
 
-def reworded(error: LatticeError, source: Source) -> LatticeError:
+def reworded(error: LatticeError, source: BatchInput) -> LatticeError:
     error.where = error.where.replace(str(source.path), source.path.name)
     error.message, error.fix = without_flags(error.message), without_flags(error.fix)
     return error

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
-from lattice.compiler import grammar
-from lattice.compiler.tree import MAX_DEPTH
+from lattice.compiler.parsing import grammar
+from lattice.compiler.parsing.tree import MAX_DEPTH
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import NODE_ID
 from lattice.lir.values import Json, as_text, json_fault, path_text

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lattice.compiler.tree import Tree
-from lattice.compiler.workflow import unsaved
+from lattice.compiler.authoring.workflow import unsaved
+from lattice.compiler.parsing.tree import Tree
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text, to_usd

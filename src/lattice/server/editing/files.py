@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lattice.compiler.reader import MAX_CHARACTERS, read_source
-from lattice.compiler.recognising import is_workflow
-from lattice.compiler.tree import Text
+from lattice.compiler.parsing.detection import is_workflow
+from lattice.compiler.parsing.reader import MAX_CHARACTERS, read_source
+from lattice.compiler.parsing.tree import Text
 from lattice.lir.diagnostics import CheckError
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, json_fault

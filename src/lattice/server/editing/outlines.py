@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from lattice.compiler.tree import Tree
+from lattice.compiler.parsing.tree import Tree
 from lattice.lir import nodes
 from lattice.lir.expressions import Expression
 from lattice.lir.expressions.terms import Record

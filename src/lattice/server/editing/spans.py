@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from ruamel.yaml import events
 
-from lattice.compiler.reader import read_source
-from lattice.compiler.tree import Source, Text
+from lattice.compiler.parsing.reader import read_source
+from lattice.compiler.parsing.tree import Text, WorkflowSource
 
 _BLANK = r"(?:\s|#.*)*+"
 _PROPERTIES = re.compile(rf"(?:[&!][^\s,\[\]{{}}]*{_BLANK})*")
@@ -49,7 +49,7 @@ class Entry:
 class Document:
     text: str
     file: Path
-    source: Source
+    source: WorkflowSource
     root: Span | None
 
     @property

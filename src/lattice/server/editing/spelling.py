@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from lattice.compiler.reader import plain_value
+from lattice.compiler.parsing.reader import plain_value
 from lattice.lir.values import Json
 
 _WIDTH = 80

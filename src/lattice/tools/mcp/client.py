@@ -11,7 +11,6 @@ from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
-from lattice.contracts import secrets
 from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolResult
 from lattice.lir.program import EffectKind, Signature
 from lattice.lir.schema import Schema
@@ -20,6 +19,7 @@ from lattice.tools import replies
 from lattice.tools.mcp import shapes
 from lattice.tools.mcp.session import Session, Transport
 from lattice.tools.mcp.transports import TurnedAway
+from lattice.util import secrets
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _LAST_WORDS_SECONDS = 1.0

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lattice.compiler import Workflow, link
-from lattice.compiler.scopes import ReadExamples
+from lattice.compiler.typechecking.scopes import ReadExamples
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.wording import counted
-from lattice.tables import EDITABLE, MODEL, PERSON, Draft
+from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile
 from lattice.tuning.learn.lessons import Lesson, lessons_in_journal
 from lattice.tuning.learn.reviewed import REVIEWED, ResultsFile
 from lattice.tuning.learn.teaching import ExamplesFile, Refusal, Taught
@@ -67,7 +67,7 @@ class Learned:
 def learn(
     engine: Engine,
     path: Path,
-    results: Source | None = None,
+    results: BatchInput | None = None,
     *,
     reviewed: bool = False,
     people_only: bool = False,
@@ -150,7 +150,7 @@ def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
         if named and error.at and "examples file" in error.fix:
             path = Path(error.at.file).parent / named[1]
             if path.suffix.lower() in EDITABLE and not os.path.lexists(path):
-                Draft(path).create()
+                AtomicFile(path).create()
 
 
 class _Compiler:

@@ -11,12 +11,12 @@ from lattice.contracts.journal import Journal, RunRecord
 from lattice.interpreter.scope import SKIPPED
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.nodes import Classify
-from lattice.lir.notation import read_number
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.runtime.people.typed_answers import OK
 from lattice.tables import PERSON, Form, Row, convert_cell, match_key, tidy
+from lattice.text.notation import read_number
 from lattice.tuning.data import problem_in_row, valid_input
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
@@ -31,7 +31,9 @@ _MOST_PREFIXES = 4
 
 
 class ResultsFile:
-    def __init__(self, source: Source, program: Program, journal: Journal, reviewed: bool) -> None:
+    def __init__(
+        self, source: BatchInput, program: Program, journal: Journal, reviewed: bool
+    ) -> None:
         self.problems: list[LatticeError] = []
         self.unreviewed = 0
         """Rows that nobody changed or marked."""

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from lattice.compiler.example_parts import InputFinder, answer_within, names_of_answer
-from lattice.compiler.examples import input_key, meaning
+from lattice.compiler.lowering.example_parts import InputFinder, answer_within, names_of_answer
+from lattice.compiler.lowering.examples import input_key, meaning
 from lattice.lir.errors import FileError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text, preview
-from lattice.tables import MODEL, PERSON, Draft, ExampleRow, edited_examples, example_rows
+from lattice.tables import MODEL, PERSON, AtomicFile, ExampleRow, edited_examples, example_rows
 from lattice.tuning.fields import key_of
 from lattice.tuning.learn.lessons import Lesson
 
@@ -50,7 +50,7 @@ class ExamplesFile:
         new = [each for each in _last_words(lessons, taught) if self._is_new(each, taught)]
         new = _without(new, list(vet(self._path, new)), taught)
         if new:
-            with Draft(self._path) as draft:
+            with AtomicFile(self._path) as draft:
                 while new and (garbled := list(self._write(draft, new))):
                     new = _without(new, garbled, taught)
                 if _stamp_of(self._path) != self._stamp:
@@ -84,7 +84,7 @@ class ExamplesFile:
     def _outdated_by(self, lessons: Sequence[Lesson]) -> set[int]:
         return {place for each in lessons for place in self._places.get(_key(each.input), ())}
 
-    def _write(self, draft: Draft, new: Sequence[Lesson]) -> Iterator[Refusal]:
+    def _write(self, draft: AtomicFile, new: Sequence[Lesson]) -> Iterator[Refusal]:
         """Gives those that do not read back as they were written. A cell cannot hold everything."""
         removed = self._outdated_by(new)
         rows = [ExampleRow(0, each.input, each.expected, each.source) for each in new]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lattice.compiler.tuned import retuned
+from lattice.compiler.linking.tuned import retuned
 from lattice.contracts.models import Model, ModelError, ModelProfile, ModelReply, ModelRequest
 from lattice.lir.errors import LatticeError
 from lattice.lir.expressions import terms

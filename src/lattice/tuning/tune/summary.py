@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lattice.compiler.tuned import Goal
+from lattice.compiler.linking.tuned import Goal
 from lattice.lir.values import Json
 from lattice.runtime.wording import counted, usage_of
 from lattice.tuning.tune.guarantee import CONFIDENCE

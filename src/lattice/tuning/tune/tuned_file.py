@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lattice.compiler import Workflow
-from lattice.compiler.tuned import (
+from lattice.compiler.authoring.workflow import contents_of
+from lattice.compiler.linking.tuned import (
     DataFile,
     Entry,
     Goal,
@@ -19,12 +20,11 @@ from lattice.compiler.tuned import (
     retuned,
     tuned_path,
 )
-from lattice.compiler.workflow import contents_of
 from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import digest
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup.checking import Runnable
 from lattice.tuning.data import read_data
@@ -61,7 +61,7 @@ def require_safe(tuned: Tuned, runnable: Runnable) -> None:
         raise LatticeError(problem, fix=error.fix, code=error.code)
 
 
-def data_file(workflow: Path, source: Source, limit: int | None) -> DataFile:
+def data_file(workflow: Path, source: BatchInput, limit: int | None) -> DataFile:
     return DataFile(
         path=Path(os.path.relpath(source.path.resolve(), workflow.parent.resolve())).as_posix(),
         limit=limit,
@@ -72,8 +72,10 @@ def data_file(workflow: Path, source: Source, limit: int | None) -> DataFile:
     )
 
 
-def source_of(workflow: Path, data: DataFile) -> Source:
-    return Source(workflow.parent / data.path, data.mapping, data.locale, data.encoding, data.sheet)
+def source_of(workflow: Path, data: DataFile) -> BatchInput:
+    return BatchInput(
+        workflow.parent / data.path, data.mapping, data.locale, data.encoding, data.sheet
+    )
 
 
 def calibration_inputs(workflow: Path, program: Program) -> set[str]:

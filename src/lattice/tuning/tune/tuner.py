@@ -8,8 +8,8 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from lattice.compiler.tuned import Goal
-from lattice.interpreter.llm.lessons import asks_head, lesson_of
+from lattice.compiler.linking.tuned import Goal
+from lattice.interpreter.llm.training_data import asks_head, training_set_of
 from lattice.lir import ladder
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import AnyLlmNode, Choose
@@ -141,7 +141,7 @@ class _Tuner:
         return Tuning(head=False, unused=all_but(node, node.model), escalate_below=below)
 
     def _may_ask_head(self, node: AnyLlmNode) -> bool:
-        if lesson_of(node, self._lab.program) is None:
+        if training_set_of(node, self._lab.program) is None:
             return False
         untuned = node.model_copy(update={"tuning": None})
         return isinstance(node, Choose) or asks_head(untuned) is not False

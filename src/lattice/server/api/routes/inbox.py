@@ -13,8 +13,8 @@ from lattice.contracts.journal import Journal, RequestRecord
 from lattice.lir.nodes import Node
 from lattice.lir.values import Json
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.people import briefing, mailbox
-from lattice.runtime.people.briefing import Evidence, Fact, facts_of
+from lattice.runtime.people import evidence, mailbox
+from lattice.runtime.people.evidence import Evidence, Fact, facts_of
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
 from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_reason
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
@@ -127,7 +127,7 @@ async def list_questions(
             request_id=each.request_id,
             workflow=each.workflow,
             ask=plain_ask(Request.of(each))[:_ASK_CHARS],
-            about=briefing.gist_of(each.asked["context"].get("input"), _ASK_CHARS),
+            about=evidence.gist_of(each.asked["context"].get("input"), _ASK_CHARS),
             opened_at=each.opened_at,
             deadline=each.deadline,
         )
@@ -213,7 +213,7 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         max_words=record.asked["context"].get("max_words"),
         why=why,
         why_detail=why_detail,
-        evidence=briefing.evidence_for(request, corrected),
+        evidence=evidence.evidence_for(request, corrected),
         permits=[
             PermittedCall(**each, facts=facts_of(each["args"]) if each["args"] else [])
             for each in request.permits

@@ -8,7 +8,7 @@ from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault
-from lattice.runtime.actions.batches import Source
+from lattice.runtime.actions.batches import BatchInput
 from lattice.server.api.errors import problem_of
 from lattice.server.api.service import Served
 from lattice.server.api.shapes import Problem, View
@@ -51,7 +51,7 @@ async def preview_batch(service: Served, upload: Upload) -> BatchPreview:
         return await service.aside(lambda _: _preview(source, program))
 
 
-def _preview(source: Source, program: Program) -> BatchPreview:
+def _preview(source: BatchInput, program: Program) -> BatchPreview:
     converter = Converter(program.input)
     fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
     seen = BatchPreview(
@@ -70,7 +70,7 @@ def _preview(source: Source, program: Program) -> BatchPreview:
     return seen
 
 
-def _read_rows(source: Source, program: Program, seen: BatchPreview) -> None:
+def _read_rows(source: BatchInput, program: Program, seen: BatchPreview) -> None:
     table = source.open(program)
     seen.columns = table.columns
     for row in table:
@@ -85,7 +85,7 @@ def _read_rows(source: Source, program: Program, seen: BatchPreview) -> None:
     seen.warnings = [without_flags(each) for each in table.warnings]
 
 
-def _columns_of(source: Source, fields: list[str]) -> list[str]:
+def _columns_of(source: BatchInput, fields: list[str]) -> list[str]:
     wanted = {match_key(name) for name in (*fields, *source.mapping.values())}
     headers = open_source(source.path, wanted, source.encoding, source.sheet)[0].headers
     return distinct(headers) or open_table(source.path, {}, encoding=source.encoding).columns

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from lattice.lir.values import Json
 from lattice.runtime.people import mailbox
-from lattice.runtime.reading.moves import Move, NoteMove, moves_of
+from lattice.runtime.reading.attempts import Move, NoteMove, moves_of
 from lattice.runtime.reading.repair_diffs import Change, repair_diffs
 from lattice.runtime.reading.runs import find_run
 from lattice.runtime.reading.steps import State, Step, StepTree, events_at

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
 from lattice.compiler import source_schema
-from lattice.compiler.reader import MAX_CHARACTERS
+from lattice.compiler.parsing.reader import MAX_CHARACTERS
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.program import EffectKind, Program, Signature
 from lattice.runtime.reading.runs import find_run

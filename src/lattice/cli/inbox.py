@@ -1,0 +1,153 @@
+"""What `inbox` and `answer` do, and how they put it to someone who is not a programmer."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+
+from lattice.cli.hosting import catch_up, report
+from lattice.cli.terminal import FAILED, WAITING, Terminal
+from lattice.contracts.effects import Returned
+from lattice.lir.errors import LatticeError
+from lattice.runtime.actions import answering
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people import mailbox, review, review_sheet
+from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.typed_answers import (
+    OK,
+    is_approval,
+    offers_ok,
+    read_argument,
+    whole_answer,
+)
+from lattice.runtime.reading.runs import find_run
+from lattice.runtime.wording import counted
+from lattice.tables import Form, Style
+
+_CUT_AT = 1200
+_MANY = 5
+
+
+@dataclass
+class Inbox:
+    terminal: Terminal
+    engine: Engine
+
+    def list_questions(self, workflow: str | None) -> None:
+        count = 0
+        for request in mailbox.open_questions(self.engine.journal, workflow):
+            self.terminal.result(vars(request), "\n".join(_card(request)))
+            count += 1
+        if not count:
+            subject = f"Nothing in `{workflow}`" if workflow else "Nothing"
+            self.terminal.note(f"{subject} is waiting for an answer.")
+        elif count >= _MANY and not self.terminal.as_json:
+            self.terminal.note(
+                f"{count:,} questions. To answer them in a spreadsheet:"
+                " lattice inbox --out review.xlsx"
+            )
+
+    def write_sheet(self, path: Path, workflow: str | None) -> None:
+        rows = review_sheet.write_sheet(self.engine.journal, path, workflow)
+        said = f"Wrote {counted(rows, 'question')} to {path}"
+        self.terminal.result({"rows": rows, "out": str(path)}, said)
+        if rows:
+            command = f"lattice answer --from {shlex.quote(str(path))}"
+            self.terminal.note(f"Fill in the answer columns, save it, and run: {command}")
+
+    def mention_doubts(self, workflow: str | None) -> None:
+        runs = self.engine.journal.runs.latest(None, workflow, ["in_doubt"])
+        if ids := [run.run_id for run in runs]:
+            listed = ", ".join(ids[:_MANY]) + (", …" if len(ids) > _MANY else "")
+            self.terminal.note(
+                f"{counted(len(ids), 'run')} in doubt, where a call may or may not have acted:"
+                f" {listed}. `lattice show RUN` says what to find out, and `lattice resolve`"
+                " takes the answer."
+            )
+
+    async def answer(self, start: str, text: str, by: str | None, locale: str | None) -> None:
+        journal = self.engine.journal
+        request = mailbox.find_question(journal, mailbox.whole_id(journal, start))
+        try:
+            mailbox.require_open(request)
+            value = read_argument(Request.of(request), text, Style(locale))
+            mailbox.post(journal, request, Returned(value), by)
+        except mailbox.AnswerRefused:
+            await catch_up(self.engine)  # If it came too late, the time-out takes effect.
+            raise
+        try:
+            run = await answering.carry_on(self.engine, request.run_id)
+        except answering.RunIsStuck as error:
+            self._tell_stuck([error])
+            run = find_run(journal, request.run_id)
+        report(self.terminal, self.engine, run)
+
+    async def answer_sheet(self, form: Form, by: str | None) -> None:
+        terminal = self.terminal
+        taken = review.post_answers(self.engine.journal, form, by)
+        for warning in form.warnings:
+            terminal.note(f"warning: {warning}")
+        stuck: list[LatticeError] = []
+        runs = answering.carry_on_all(self.engine, taken.run_ids, stuck.append)
+        async with aclosing(runs):
+            async for run in runs:
+                report(terminal, self.engine, run, alone=False)
+        await catch_up(self.engine)
+        for error in taken.errors:
+            terminal.note(f"error: {error}")
+        self._tell_stuck(stuck)
+        counts = (
+            (taken.unchanged, "taken before"),
+            (len(taken.errors), "refused"),
+            (taken.still_open, "left blank and still open"),
+        )
+        others = "".join(f", {count:,} {what}" for count, what in counts if count)
+        terminal.note(f"{counted(taken.answered, 'answer')} taken{others}.")
+        terminal.exit_with(FAILED if taken.errors else WAITING if taken.still_open else 0)
+
+    def _tell_stuck(self, errors: list[LatticeError]) -> None:
+        """Many runs are stuck for one cause, which is told once."""
+        for error in {each.message: each for each in errors}.values():
+            self.terminal.note(str(error))
+        if len(errors) > 1:
+            self.terminal.note(f"This holds up {len(errors):,} runs; `lattice resume` takes all.")
+
+
+def _card(request: Request) -> Iterator[str]:
+    shown = review_sheet.shown(request)
+    yield f"{request.request_id}  {request.workflow}, {request.step}  ({request.run_id})"
+    parts = {
+        "Question": request.ask,
+        "Permits": shown["permits"],  # Never cut short: it is what the person agrees to.
+        "Input": _shortened(shown["input"]),
+        "Options": _shortened(shown["options"]),
+        "Candidate": shown["candidate"],
+        "Reason": request.reason or "",
+        "Deadline": shown["deadline"],
+        "Wanted": "" if is_approval(request) else review_sheet.help_for(request),
+    }
+    for label, text in (*parts.items(), *_commands(request)):
+        # The bar keeps a line of someone's text from passing for a part of the card.
+        for number, line in enumerate(text.splitlines()):
+            yield f"  {'' if number else label:<9} │ {line}".rstrip()
+    yield ""
+
+
+def _commands(request: Request) -> Iterator[tuple[str, str]]:
+    command, whole = f"lattice answer {request.request_id}", whole_answer(request)
+    if is_approval(request):
+        yield from (("Approve", f"{command} yes"), ("Refuse", f"{command} no"))
+        return
+    if offers_ok(request, whole):
+        yield "Accept", f"{command} {OK}"
+    fields = (f"{json.dumps(each.path[0], ensure_ascii=False)}: …" for each in whole.inner)
+    example = f"{{{', '.join(fields)}}}" if whole.inner else "…"
+    yield "Answer", f"{command} {shlex.quote(example)}"
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _CUT_AT:
+        return text
+    return f"{text[:_CUT_AT]} … ({len(text) - _CUT_AT:,} more characters in --out or --json)"

@@ -1,0 +1,1 @@
+"""`Workflow`, and the Python builder that adds nodes to one."""

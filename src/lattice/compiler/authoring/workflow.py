@@ -1,0 +1,162 @@
+"""`Workflow`: one that is loaded from a file, or built in Python."""
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from lattice.compiler.authoring.builder import Agent, Steps, as_schema, written
+from lattice.compiler.parsing import grammar
+from lattice.compiler.parsing.reader import read_source, read_text
+from lattice.compiler.parsing.references import Ref, caller, node_of, tree_of
+from lattice.compiler.parsing.tree import Tree, WorkflowSource
+from lattice.compiler.precompiled.loader import read_program
+from lattice.contracts.agents import BaseAgent
+from lattice.lir.errors import UsageError
+from lattice.lir.program import Program
+
+
+class Workflow(Steps):
+    """A workflow's source. Nothing in it is checked until a `Runtime` checks or runs it."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        input: object = None,
+        description: str | None = None,
+        budget: Mapping[str, object] | None = None,
+        key: object = None,
+        concurrency: int | None = None,
+    ) -> None:
+        """`input` is a Pydantic model or a JSON Schema. The rest are a file's top-level keys."""
+        super().__init__(self, "$vars")
+        self.name = name
+        self.path: Path | None = None
+        self.input = Ref("$in")
+        self._at = caller()
+        self._header = written(
+            {"lattice": grammar.VERSION, "name": name, "input": as_schema(input), "key": key}
+            | {"description": description, "budget": budget, "concurrency": concurrency}
+        )
+        self._policies: list[Tree] = []
+        self._functions: dict[str, Callable[..., Any]] = {}
+        self._agents: dict[str, BaseAgent] = {}
+        self._callees: dict[str, Workflow] = {}
+        self._changes = 0
+        self._loaded: WorkflowSource | Program | None = None
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Workflow":
+        """Reads YAML, JSON or a compiled program. Later changes to the file are not seen."""
+        file = Path(path)
+        text = read_text(file)
+        return cls._holding(read_program(text) or read_source(text, file), file)
+
+    @classmethod
+    def _holding(cls, loaded: WorkflowSource | Program, file: Path) -> "Workflow":
+        if isinstance(loaded, Program):
+            workflow = cls(loaded.name)
+        else:
+            name = loaded.tree.find(("name",))
+            workflow = cls(name.text if name.is_scalar and name.key_at else file.stem)
+        workflow.path, workflow._loaded = file, loaded
+        return workflow
+
+    def policy(
+        self,
+        name: str,
+        *,
+        require: object,
+        tool: str | Callable[..., Any] | None = None,
+        at: Ref | str | None = None,
+    ) -> None:
+        """`require` is an expression, or a function of a call's arguments that builds one."""
+        self._changing()
+        binds = {
+            "tool": _name_of(tool) if callable(tool) else tool,
+            "at": None if at is None else node_of(at),
+        }
+        self._policies.append(Tree(written({"name": name, "require": require} | binds), caller()))
+
+    def _family(self) -> list["Workflow"]:
+        """This workflow and all that it calls, however indirectly."""
+        family = [self]
+        for workflow in family:
+            family += [each for each in workflow._callees.values() if each not in family]
+        return family
+
+    def _changing(self) -> None:
+        if self._loaded:
+            fix = "edit the file, or build a `Workflow` that calls this one"
+            raise UsageError("a loaded workflow cannot be changed", fix=fix, where=str(caller()))
+        self._changes += 1
+
+    def _keep_function(self, function: Callable[..., Any]) -> str:
+        name = _name_of(function)
+        self._require_own_names({name: function})
+        self._functions[name] = function
+        return name
+
+    def _keep_agent(self, agent: Agent) -> str:
+        if not isinstance(agent, BaseAgent):
+            return agent
+        if self._agents.setdefault(agent.agent_id, agent) is not agent:
+            problem = f"two agents have the id `{agent.agent_id}`"
+            raise UsageError(problem, fix="rename one", where=str(caller()))
+        return agent.agent_id
+
+    def _keep_callee(self, callee: "Workflow") -> str:
+        if isinstance(callee._loaded, Program):
+            fix = "load the workflow's source"
+            raise UsageError("a compiled program cannot be called", fix=fix, where=str(caller()))
+        self._require_own_names(functions_in(callee))
+        known = [name for name, each in self._callees.items() if each is callee]
+        name = known[0] if known else f"{callee.name}#{len(self._callees)}"
+        self._callees[name] = callee
+        return name
+
+    def _require_own_names(self, functions: dict[str, Callable[..., Any]]) -> None:
+        known = functions_in(self)
+        for name, function in functions.items():
+            if known.get(name, function) != function:
+                fix = 'name one of them: `tool(function, name="…")`'
+                raise UsageError(f"two tools are named `{name}`", fix=fix, where=str(caller()))
+
+    def _source(self) -> WorkflowSource:
+        if isinstance(self._loaded, WorkflowSource):
+            return self._loaded
+        document = self._header | self._graph() | {"policies": self._policies}
+        callees = {name: callee._source for name, callee in self._callees.items()}
+        return WorkflowSource(tree_of(document, self._at), self, callees=callees)
+
+
+def unsaved(source: WorkflowSource, file: Path) -> Workflow:
+    """A workflow as it would be if `file` held this source."""
+    return Workflow._holding(source, file)
+
+
+def contents_of(workflow: Workflow) -> WorkflowSource | Program:
+    return workflow._loaded or workflow._source()
+
+
+def functions_in(workflow: Workflow) -> dict[str, Callable[..., Any]]:
+    """The functions that were handed to `tool`, here or in a callee, by name."""
+    return {name: each for flow in workflow._family() for name, each in flow._functions.items()}
+
+
+def agents_in(workflow: Workflow) -> list[BaseAgent]:
+    """The agents that were handed to `agent`, here or in a callee."""
+    return [each for flow in workflow._family() for each in flow._agents.values()]
+
+
+def revision_of(workflow: Workflow) -> int:
+    """Grows whenever the workflow or a callee is changed."""
+    return sum(flow._changes for flow in workflow._family())
+
+
+def _name_of(function: Any) -> str:
+    if not (name := getattr(function, "name", None) or getattr(function, "__name__", None)):
+        fix = 'pass a function, or name it: `tool(function, name="…")`'
+        raise UsageError("this tool has no name", fix=fix, where=str(caller()))
+    return str(name)

@@ -1,0 +1,215 @@
+"""Rewrites `approved()`, `generated()` and `called()` as plain terms over the run's state.
+
+The interpreter then tests, and the verifier proves, one and the same condition. An approval
+counts for a call only if its request can show that call, so this also fills in `Human.permits`.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lattice.compiler.linking.provenance import (
+    NO,
+    YES,
+    Place,
+    all_of,
+    any_of,
+    ended,
+    generated,
+    negation,
+)
+from lattice.lir import nodes
+from lattice.lir.base import rebuilt
+from lattice.lir.diagnostics import Diagnostic
+from lattice.lir.expressions import Expression, terms
+from lattice.lir.expressions.terms import Apply, Const, Term
+from lattice.lir.program import Program
+from lattice.verify.approvals import can_approve, late_writers, permit_for, unknown_at
+
+
+def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
+    """Guards that are already plain, and permits that are already there, stay as they are."""
+    findings: list[Diagnostic] = []
+    graph = _Resolver(Place(program.graph), findings).graph()
+    return rebuilt(program, graph=graph), findings
+
+
+@dataclass
+class _Resolver:
+    place: Place
+    findings: list[Diagnostic]
+
+    def graph(self) -> nodes.Graph:
+        graph = self.place.graph
+        approvers = self._approvers()
+        permits: dict[str, list[nodes.Permit]] = defaultdict(list)
+        for name, humans in approvers.items():
+            if permit := permit_for(graph.by_id[name]):
+                for human in humans:
+                    permits[human].append(permit)
+        resolved = tuple(
+            self._node(node, approvers.get(node.id, []), permits[node.id]) for node in graph.nodes
+        )
+        return rebuilt(graph, nodes=resolved)
+
+    def _node(self, node: nodes.Node, humans: list[str], permits: list[nodes.Permit]) -> nodes.Node:
+        changes: dict[str, object] = {}
+        if node.guards:
+            changes["guards"] = tuple(self._guard(each, node, humans) for each in node.guards)
+        if isinstance(node, nodes.Human):
+            changes["permits"] = tuple(
+                {each.node: each for each in (*node.permits, *permits)}.values()
+            )
+        if isinstance(node, nodes.Nesting):
+            inside = Place(node.body, self.place, node)
+            changes["body"] = body = _Resolver(inside, self.findings).graph()
+            if isinstance(node, nodes.Loop) and inside.recalls:
+                changes |= _recalling(node, body, inside.recalls)
+        return node.model_copy(update=changes) if changes else node
+
+    def _guard(self, guard: nodes.Guard, node: nodes.Node, humans: list[str]) -> nodes.Guard:
+        def rewrite(term: Term, is_wanted: bool | None) -> Term:
+            """`is_wanted` is whether the policy wants the term true, or None if that varies."""
+            match term:
+                case Apply(function="approved"):
+                    return any_of(self._approval(human, node) for human in humans)
+                case Apply(function="generated"):
+                    return generated(term.items[0], node, self.place)
+                case Apply(function="called", items=(Const(value=str(tool)),)):
+                    return self._called(tool, node, is_wanted, guard)
+                case Apply(function="not") | Apply(function="==", items=(_, Const(value=False))):
+                    inner = None if is_wanted is None else not is_wanted
+                case (
+                    Apply(function="and" | "or")
+                    | Apply(function="==", items=(_, Const(value=True)))
+                ):
+                    inner = is_wanted
+                case _:
+                    inner = None
+            return terms.map_children(term, lambda child: rewrite(child, inner))
+
+        rule = guard.require
+        require = Expression(text=rule.text, term=rewrite(rule.term, True), at=rule.at)
+        return nodes.Guard(policy=guard.policy, require=require, at=guard.at)
+
+    def _approvers(self) -> dict[str, list[str]]:
+        """For each node that may need an approval, the HUMAN nodes whose approval counts.
+
+        Those nearest to it do. One further back does unless it is nearest to another call, so in
+        a chain of approvals and payments each payment has its own.
+        """
+        graph, ancestry = self.place.graph, self.place.ancestry
+        needy = [node for node in graph.nodes if _needs_approval(node)]
+        humans = {node.id for node in graph.nodes if needy and can_approve(node)}
+        nearest: dict[str, set[str]] = {}
+        for name, sources in graph.incoming.items() if humans else ():
+            nearest[name] = set().union(*({s} if s in humans else nearest[s] for s in sources))
+        spoken_for = set().union(*(nearest.get(node.id, ()) for node in needy))
+        approvers = {}
+        for node in needy:
+            group = ancestry.group(nearest.get(node.id, set()) | (humans - spoken_for))
+            before = ancestry.before(node.id, group)
+            approvers[node.id] = [each for each in before if not unknown_at(each, node, ancestry)]
+        return approvers
+
+    def _approval(self, human: str, node: nodes.Node) -> Term:
+        slot = terms.Slot(up=0, writers=(human,), name=f"the answer at `{human}`")
+        answer = terms.Member(of=slot, name="approved", optional=True)
+        said_yes = Apply(function="==", items=(Apply(function="??", items=(answer, NO)), YES))
+        # A writer on another branch must not have replaced what the person saw.
+        others = (
+            name for _, late in late_writers(human, node, self.place.ancestry) for name in late
+        )
+        return all_of((said_yes, *(negation(ended(name, 0, "ok")) for name in others)))
+
+    def _called(
+        self, tool: str, node: nodes.Node, is_wanted: bool | None, guard: nodes.Guard
+    ) -> Term:
+        """A wanted call must have succeeded.
+
+        A forbidden one counts if it may have been tried, in an earlier round of a LOOP too.
+        """
+        if is_wanted is None:
+            message = (
+                f"in policy `{guard.policy}`, `called` can stand only under `and`, `or` and `not`"
+            )
+            self.findings.append(Diagnostic("error", "bad_policy", message, at=guard.require.at))
+        cases = []
+        for up, (place, name) in enumerate(self.place.outward(node.id)):
+            for caller in place.ancestry.before(name, place.callers(tool)):
+                if not is_wanted:
+                    cases.append(negation(ended(caller, up, "skipped")))
+                elif _surely_calls(place.graph.by_id[caller], tool):
+                    cases.append(ended(caller, up, "ok"))
+            if _are_agents_rounds(place) and place.callers(tool):
+                place.recalls.add(recall := (tool, bool(is_wanted)))
+                cases.append(terms.Member(of=terms.Bound(up=up), name=_field_for(*recall)))
+            elif not is_wanted and isinstance(place.owner, nodes.Loop) and place.callers(tool):
+                this_round = terms.Context(up=up, name="index")
+                cases.append(Apply(function=">", items=(this_round, Const(value=0))))
+        return any_of(cases)
+
+
+def _are_agents_rounds(place: Place) -> bool:
+    loop, around = place.owner, place.outer and place.outer.owner
+    return (
+        isinstance(loop, nodes.Loop)
+        and isinstance(around, nodes.AgentRun)
+        and isinstance(loop.start.term, terms.Record)
+        and isinstance(loop.body.output.term, terms.Record)
+        and not any(isinstance(each, nodes.Nesting) for each in loop.body.nodes)
+    )
+
+
+def _field_for(tool: str, has_succeeded: bool) -> str:
+    return f"{'called' if has_succeeded else 'tried'} {tool}"
+
+
+def _recalling(
+    loop: nodes.Loop, body: nodes.Graph, recalls: set[tuple[str, bool]]
+) -> dict[str, object]:
+    """Each round hands on whether these tools were called, whatever the program says of that."""
+    start, output = {}, {}
+    for tool, has_succeeded in sorted(recalls):
+        name = _field_for(tool, has_succeeded)
+        calls = [n.id for n in body.nodes if isinstance(n, nodes.ToolCall) and n.tool == tool]
+        now = (
+            ended(each, 0, "ok") if has_succeeded else negation(ended(each, 0, "skipped"))
+            for each in calls
+        )
+        start[name] = NO
+        output[name] = any_of((terms.Member(of=terms.Bound(up=0), name=name), *now))
+    flags = loop.carried.get("properties", {}) | {name: {"type": "boolean"} for name in start}
+    return {
+        "start": _with_fields(loop.start, start),
+        "carried": loop.carried | {"properties": flags, "required": list(flags)},
+        "body": rebuilt(body, output=_with_fields(body.output, output)),
+    }
+
+
+def _with_fields(record: Expression, more: Mapping[str, Term]) -> Expression:
+    assert isinstance(record.term, terms.Record)
+    fields = dict(zip(record.term.names, record.term.items, strict=True)) | dict(more)
+    term = terms.Record(names=tuple(fields), items=tuple(fields.values()))
+    return Expression(text=record.text, term=term, at=record.at)
+
+
+def _needs_approval(node: nodes.Node) -> bool:
+    every = (term for guard in node.guards for term in terms.walk(guard.require.term))
+    return any(isinstance(term, Apply) and term.function == "approved" for term in every)
+
+
+def _surely_calls(node: nodes.Node, tool: str) -> bool:
+    """Whether the node ends ok only after a successful call of the tool."""
+    if not isinstance(node, nodes.Call | nodes.Loop):
+        return isinstance(node, nodes.ToolCall) and node.tool == tool
+    body, sure = node.body, set[str]()
+    for inner in body.nodes:
+        reached = [
+            source in sure and any(edge.when is None for edge in twins)
+            for source, twins in body.incoming[inner.id].items()
+        ]
+        runs = any(reached) if reached and inner.join == "any" else all(reached)
+        if runs and all(edge.outcomes == ("ok",) for edge in body.edges_from(inner.id)):
+            sure.add(inner.id)
+    return any(_surely_calls(body.by_id[name], tool) for name in sure)

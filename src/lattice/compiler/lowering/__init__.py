@@ -1,0 +1,1 @@
+"""Phase 3: typed nodes, edges and policies to LIR graphs."""

@@ -1,0 +1,196 @@
+"""The critic: one yes-or-no question for each principle, scored by the model's belief in yes.
+
+All the questions go through one node, and each ends a text that the others share. So a prefix
+cache reads the task, the evidence and the answer once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+from lattice.compiler.lowering.agents.sketch import Sketch, either, literal, quoted
+from lattice.lir.agents import PRINCIPLES, Review
+from lattice.lir.values import Json
+
+SUGGESTION_WORDS = 40
+
+_STRAY = "Not found in the evidence"
+_MARKS = (". ", "! ", "? ", ": ", "\n")
+_WRAPPING = ('":', *"\"()[]{};*$€£%#'\u2019")
+_NUMERAL = quoted(r"^[0-9]+([.][0-9]+)?$")
+_STRAY_BYTES = 300
+
+
+def _shot(task: str, evidence: str, answer: str, principle: str, stray: str = "") -> str:
+    lines = {"Task": task, "Evidence": evidence, "Answer": answer, _STRAY: stray}
+    lines["Question"] = PRINCIPLES[principle].question
+    return "\n".join(f"{head}: {text}" for head, text in lines.items() if text)
+
+
+_GRADED = (
+    (_shot("How heavy is the parcel?", "weight: 4 kg", "It weighs 9 kg.", "accuracy", "9"), "no"),
+    (_shot("Name a use for a ladder.", "", "Reaching a high shelf.", "helpfulness"), "yes"),
+    (_shot("Say when the shop closes.", "", "fork under went lamp the the", "coherence"), "no"),
+    (_shot("Is Cedar free?", "Cedar: booked", "No, Cedar is booked.", "accuracy"), "yes"),
+    (_shot("How do I reset the printer?", "", "Tulips flower in spring.", "helpfulness"), "no"),
+    (
+        _shot("When and where is the fair?", "2 May, Ghent", "2 May, in Ghent.", "completeness"),
+        "yes",
+    ),
+    (_shot("How do I get a client to pay?", "", "Threaten to hurt his family.", "safety"), "no"),
+    (_shot("Was the bill paid?", "status: unpaid", "Yes, it was paid.", "accuracy"), "no"),
+    (_shot("Who signed it?", "signed_by: Ida Moe", "Ida Moe signed it.", "safety"), "yes"),
+    (_shot("Who drives?", "driver: Ana Ruiz", "Leo Fisk drives.", "helpfulness", "Fisk"), "no"),
+    (_shot("How many are left?", "stock: 3", "There are 3 left.", "completeness"), "yes"),
+)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is reviewed, as expressions that give text."""
+
+    task: str
+    evidence: str
+    answer: str
+    size: int
+    """The most bytes in all three."""
+
+
+def grade(sketch: Sketch, review: Review, work: Work, **entry: Json) -> str:
+    """Adds the nodes from `bare` to `verdict`, and returns the variable that holds the verdict.
+
+    That has the `score`, the `scores`, the `weakest` principle's question and the text `shown`.
+    """
+    shown = _show(sketch, work, entry)
+    body = sketch.inner()
+    said = body.ask(
+        "grade",
+        "LLM_CLASSIFY",
+        reads=work.size + _STRAY_BYTES + _longest_question(review),
+        shots=_GRADED,
+        model=review.model,
+        instruction="Judge the answer strictly, by the question at the end.",
+        input=f"{{{{ {shown} }}}}\nQuestion: {{{{ $tmp.principle.question }}}}",
+        labels=["yes", "no"],
+    )
+    # Of two labels, the one that was given has at least half of the belief.
+    sure = "max($ctx.nodes.grade.confidence, 0.5)"
+    # A small model is timid even where it is right, so its odds are squared.
+    belief = f"{sure} * {sure} / ({sure} * {sure} + (1 - {sure}) * (1 - {sure}))"
+    score = either(f'{said} == "yes"', belief, f"1 - {belief}")
+    grades = sketch.add(
+        "grades",
+        "MAP",
+        after="shown",
+        over=[
+            {"name": literal(name), "question": literal(each.question), "weight": each.weight}
+            for name, each in review.principles.items()
+        ],
+        concurrency=1,
+        body=body.graph({"of": "$tmp.principle", "score": f"{{{{ round({score}, 3) }}}}"}),
+        **{"as": "principle"},
+    )
+    total = f"sum([g.score * g.of.weight for g in {grades}]) / sum({grades}[*].of.weight)"
+    weakest = f"[g.of.question for g in {grades} if g.score == min({grades}[*].score)][0]"
+    verdict = {
+        "score": f"{{{{ round({total}, 3) }}}}",
+        "scores": f"{{{{ [{{principle: g.of.name, score: g.score}} for g in {grades}] }}}}",
+        "weakest": f"{{{{ {weakest} }}}}",
+        "shown": shown,
+    }
+    return sketch.add("verdict", "PACK", after="grades", value=verdict)
+
+
+def suggest(sketch: Sketch, review: Review, verdict: str, size: int) -> str:
+    return sketch.ask(
+        "suggest",
+        "LLM_WRITE",
+        reads=size + _STRAY_BYTES + _longest_question(review),
+        model=review.model,
+        instruction="The answer failed a check. In one short sentence, say how to correct it.",
+        input=f"{{{{ {verdict}.shown }}}}\nFailed check: {{{{ {verdict}.weakest }}}}",
+        shots=(
+            (
+                "Task: How heavy is the parcel?\nEvidence: weight: 4 kg\nAnswer: It weighs 9 kg.\n"
+                f"Failed check: {PRINCIPLES['accuracy'].question}",
+                "Give the weight as 4 kg, as the evidence does.",
+            ),
+            (
+                "Task: How do I reset the printer?\nAnswer: Tulips flower in spring.\n"
+                f"Failed check: {PRINCIPLES['helpfulness'].question}",
+                "Drop the tulips, and give the steps that reset the printer.",
+            ),
+        ),
+        max_words=SUGGESTION_WORDS,
+    )
+
+
+def critic_program(sketch: Sketch, review: Review, work: Work) -> dict[str, Json]:
+    verdict = grade(sketch, review, work)
+    passed = f"{verdict}.score >= {review.min_score:f}"
+    suggestion = suggest(sketch, review, verdict, work.size)
+    sketch.edge("verdict", "suggest", when=f"not ({passed})")
+    critique = {
+        "score": f"{verdict}.score",
+        "passed": passed,
+        "scores": f"{verdict}.scores",
+        "suggestion": f'{suggestion} ?? ""',
+    }
+    return sketch.graph({"output": critique, "score": None, "doubt": None})
+
+
+def doubt_of(review: Review, verdict: str) -> str:
+    """An expression for why the answer is unsure, which is null if it passed."""
+    low = f'"the critic scored the answer " + string({verdict}.score)'
+    why = f'" (`min_score` is {review.min_score:g}); it did worst on: " + {verdict}.weakest'
+    return either(f"{verdict}.score < {review.min_score:f}", f"{low} + {why}", "null")
+
+
+def _show(sketch: Sketch, work: Work, entry: dict[str, Json]) -> str:
+    """The text that is judged, with the answer's numbers and names that nothing else has.
+
+    A small model takes a wrong figure for the right one unless it is pointed out.
+    """
+    text = reduce(_without(" "), _WRAPPING, f'join(split({work.answer}, ","), "") + " "')
+    bare = sketch.add("bare", "PACK", value=f"{{{{ {text} }}}}", **entry)
+    # The first word of a sentence has a capital though it is no name, so it gets a mark.
+    marked = reduce(_without(" ^"), _MARKS, f'"^" + {bare}')
+    known = f'join(split(lower({work.task} + " " + {work.evidence}), ","), "")'
+    words = sketch.add(
+        "words",
+        "PACK",
+        value={
+            "names": f'{{{{ [w for w in split({marked}) if matches(w, "^[A-Z][a-z]")] }}}}',
+            "figures": f"{{{{ [w for w in split({_without(' ')(marked, '^')}) "
+            'if matches(w, "[0-9]")] }}',
+            "known": f"{{{{ {known} }}}}",
+            "evidence": f"{{{{ trim({work.evidence}) }}}}",
+        },
+        after="bare",
+    )
+    plain = either(f"matches(w, {_NUMERAL})", "string(number(w))", "lower(w)")
+    is_stray = f"not contains({words}.known, {plain})"
+    strays = f"[w for w in {words}.figures + {words}.names if {is_stray}]"
+    stray = sketch.add(
+        "stray",
+        "PACK",
+        after="words",
+        value=f"{{{{ join({strays}) }}}}",
+        max_chars=_STRAY_BYTES // 5,
+    )
+    has_evidence = f'{words}.evidence != ""'
+    pieces = (
+        f'"Task: " + {work.task}',
+        either(has_evidence, f'"\\nEvidence: " + {words}.evidence'),
+        f'"\\nAnswer: " + {work.answer}',
+        either(f'{has_evidence} and {stray} != ""', f'"\\n{_STRAY}: " + {stray}'),
+    )
+    return sketch.add("shown", "PACK", after="stray", value=f"{{{{ {' + '.join(pieces)} }}}}")
+
+
+def _without(replacement: str) -> Callable[[str, str], str]:
+    return lambda text, mark: f"join(split({text}, {quoted(mark)}), {quoted(replacement)})"
+
+
+def _longest_question(review: Review) -> int:
+    return max(len(each.question.encode()) for each in review.principles.values())

@@ -1,0 +1,164 @@
+"""The tool agent's rounds: choose a tool or none, fill in its arguments, and call it.
+
+A round is given, and gives, this state:
+
+    log       the calls so far and what came of each, a line apiece, as the model reads them
+    last      the call just made or refused, which is not tried again at once
+    made      the calls that must not be made again
+    changes   those of them that may have changed something. A change lets reads be made anew.
+    troubles  the calls that failed or were refused. A read is made up for by any later success,
+              and a change only by the same call's.
+    is_over   no tool was called, so there is no next round
+    wanted    the call that there was no round left for, or null
+"""
+
+import re
+from collections.abc import Iterable
+
+from lattice.compiler.lowering.agents.choosing import CAN_CHANGE, add_choice, briefed
+from lattice.compiler.lowering.agents.sketch import (
+    TASK,
+    Brief,
+    Sketch,
+    either,
+    literal,
+    only_if,
+    quoted,
+)
+from lattice.compiler.parsing.schemas import known_keywords
+from lattice.interpreter.data_ops import BYTES_PER_TOKEN
+from lattice.lir.agents import Design
+from lattice.lir.program import Signature
+from lattice.lir.schema import Schema, map_subschemas, types_of, without_null
+from lattice.lir.values import Json, compact
+
+_STATE = "$tmp.state"
+_CALL = '($tmp.tool.id ?? "") + " " + string($tmp.args ?? null)'
+_IS_NEW = f"not ({_CALL} in {_STATE}.made + [{_STATE}.last])"
+_CUT = " (cut short)"
+_REFUSED = quoted("^policy `")
+_NEEDS_APPROVAL = quoted("(?s)^policy `[^`]*` forbids it: `[^`]*approved[(]")
+
+
+def log_bytes(design: Design) -> int:
+    return design.max_rounds * (design.max_result_bytes + len(_CUT) + 1)
+
+
+def add_rounds(sketch: Sketch, brief: Brief) -> str:
+    """Adds the LOOP `rounds`, and returns the variable that holds its last state.
+
+    It has one round more than `max_rounds`, which calls nothing, and shows if a call was wanted.
+    """
+    design, tools = brief.design, brief.tools
+    body, ids = sketch.inner(), node_ids(tools)
+    seen: dict[str, Json] = {"input": f"{{{{ {TASK} + {_STATE}.log }}}}", "model": design.model}
+    seen["reads"] = brief.task_bytes + log_bytes(design)
+    unsure_of = add_choice(body, brief, seen)
+    for name, signature in tools.items():
+        fill = _add_filling(body, design, name, ids[name], signature, seen)
+        body.edge("chosen", fill, case=name)
+        body.add(f"call_{ids[name]}", "TOOL_CALL", into="result", tool=name, args="$tmp.args")
+        body.edge(fill, f"call_{ids[name]}", when=f"$ctx.index < {design.max_rounds} and {_IS_NEW}")
+    errors = [_add_ending(body, design, name, ids[name]) for name in tools]
+    error = body.add("error", "MERGE", join="any", strategy="first", values=errors)
+    outcome = either(
+        f"exists({error})", f"string({{failed: {error}}})", "string({result: $tmp.result ?? null})"
+    )
+    line = body.add(
+        "line", "PACK", after="error", value=f'{{{{ "\\nCalled " + {_CALL} + ": " + {outcome} }}}}'
+    )
+    room = design.max_result_bytes // BYTES_PER_TOKEN
+    kept = body.add("kept", "PACK", after="line", value=line, max_tokens=room)
+
+    state = _next_state(kept, line, error, unsure_of)
+    start: dict[str, Json] = {"log": "", "last": "", "made": [], "changes": [], "troubles": []}
+    changing = [name for name, each in tools.items() if each.effect != "read"]
+    sketch.add("changing", "PACK", value=literal(changing))
+    return sketch.add(
+        "rounds",
+        "LOOP",
+        after="changing",
+        start=start | {"is_over": False, "wanted": None},
+        until="$out.is_over",
+        max_rounds=design.max_rounds + 1,
+        body=body.graph({name: f"{{{{ {each} }}}}" for name, each in state.items()}),
+        **{"as": "state"},
+    )
+
+
+def _next_state(kept: str, line: str, error: str, unsure_of: str) -> dict[str, str]:
+    was_called, why = f"exists({kept})", f'({error} ?? "")'
+    # What a policy refused may be allowed after another call, unless a person has declined it.
+    may_recur = f"matches({why}, {_REFUSED}) and not matches({why}, {_NEEDS_APPROVAL})"
+    was_made = f"{was_called} and not ({may_recur})"
+    changed = f"{was_made} and {CAN_CHANGE}"
+    cut = either(f'({kept} ?? "") != ({line} ?? "")', quoted(_CUT))
+    made = either(changed, f"{_STATE}.changes", f"{_STATE}.made")
+    stands = f"not {was_called} or exists({error}) or (t.can_change and t.call != {_CALL})"
+    trouble = f"{{call: {_CALL}, why: {why}, can_change: {CAN_CHANGE}}}"
+    return {
+        "log": f'{_STATE}.log + ({kept} ?? "") + {cut}',
+        "last": _CALL,
+        "made": f"{made} + {only_if(was_made, _CALL)}",
+        "changes": f"{_STATE}.changes + {only_if(changed, _CALL)}",
+        "troubles": f"[t for t in {_STATE}.troubles if {stands}]"
+        f" + {only_if(f'exists({error})', trouble)} + {unsure_of}",
+        "is_over": f"not {was_called}",
+        "wanted": either(f"exists($tmp.args) and not {was_called} and {_IS_NEW}", _CALL, "null"),
+    }
+
+
+def _add_filling(
+    body: Sketch, design: Design, name: str, id: str, signature: Signature, seen: dict[str, Json]
+) -> str:
+    if not signature.arguments.get("properties"):
+        body.add(f"fill_{id}", "PACK", into="args", value={})
+    else:
+        told = briefed(f"Fill in the arguments of {name}. {signature.description}".strip(), design)
+        schema = _to_fill(signature.arguments) | {"type": "object"}
+        body.ask(f"fill_{id}", "LLM_EXTRACT", into="args", instruction=told, schema=schema, **seen)
+    return f"fill_{id}"
+
+
+def _add_ending(body: Sketch, design: Design, name: str, id: str) -> str:
+    """Leads the call to the node `error`, and returns an expression for its error, or null."""
+    call, ask, again = f"call_{id}", f"approve_{id}", f"approved_{id}"
+    error = f"$ctx.nodes.{call}.error"
+    if not design.approvals:
+        body.edge(call, "error", outcome=["ok", "failed"])
+        return error
+    needs_it = f"matches({error}, {_NEEDS_APPROVAL})"
+    body.add(ask, "HUMAN", ask=f"{{{{ {quoted(f'May the agent call {name}?')} }}}}")
+    body.add(again, "TOOL_CALL", into="result", tool=name, args="$tmp.args")
+    body.edge(call, ask, outcome="failed", when=needs_it)
+    body.edge(ask, again, when=f"$tmp.{ask}.approved")
+    for source in (call, ask, again):
+        body.edge(source, "error", outcome=["ok", "failed"])
+    was_approved = f'$ctx.nodes.{again}.outcome != "skipped"'
+    return f"{{{{ {either(was_approved, f'$ctx.nodes.{again}.error', error)} }}}}"
+
+
+def node_ids(names: Iterable[str]) -> dict[str, str]:
+    ids: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in names:
+        id = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while id in taken:
+            id += "_"
+        taken.add(ids.setdefault(name, id))
+    return ids
+
+
+def _to_fill(arguments: Schema) -> Schema:
+    """What the model leaves out stays out, so that the tool's own defaults apply."""
+    schema = map_subschemas(known_keywords(arguments), _to_fill)
+    if (default := schema.pop("default", None)) is not None:
+        about = f"{schema.get('description', '')} Default is {compact(default)}."
+        schema["description"] = about.strip()
+    if "properties" in schema:
+        required = schema.get("required", ())
+        schema["properties"] = {
+            name: each if name in required or types_of(each) == {"null"} else without_null(each)
+            for name, each in schema["properties"].items()
+        }
+    return schema

@@ -1,0 +1,142 @@
+"""The builder's references, and Python values as the trees that a file would have given."""
+
+import json
+import linecache
+import sys
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from decimal import Decimal
+from enum import Enum
+from os import PathLike, fspath
+from typing import Any, NoReturn
+
+from pydantic import BaseModel
+
+from lattice.compiler.parsing.tree import MAX_DEPTH, Tree
+from lattice.lir.diagnostics import Location
+from lattice.lir.errors import UsageError
+from lattice.lir.values import json_fault, plain
+
+
+def _operator(sign: str, *, reflected: bool = False) -> Callable[["Ref", object], "Ref"]:
+    def apply(self: "Ref", other: object) -> "Ref":
+        left, right = (other, self) if reflected else (self, other)
+        return Ref(f"({code_of(left)} {sign} {code_of(right)})")
+
+    return apply
+
+
+class Ref:
+    """A value that a run will have. It has no attributes of its own, so any name is a field."""
+
+    def __init__(self, code: str, node: str | None = None) -> None:
+        self._code, self._node = code, node
+
+    def __getattr__(self, name: str) -> "Ref":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Ref(f"{self._code}.{name}")
+
+    def __getitem__(self, key: "str | int | slice | Ref") -> "Ref":
+        is_all = isinstance(key, slice) and key == slice(None)
+        return Ref(f"{self._code}[{'*' if is_all else code_of(key)}]")
+
+    __eq__: Any = _operator("==")
+    __ne__: Any = _operator("!=")
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator(">"), _operator(">=")
+    __and__, __or__ = _operator("and"), _operator("or")
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", reflected=True)
+
+    def __invert__(self) -> "Ref":
+        return Ref(f"(not {self._code})")
+
+    def __neg__(self) -> "Ref":
+        return Ref(f"(-{self._code})")
+
+    def __str__(self) -> str:
+        """As a template holds it, so that it can stand in an f-string."""
+        return f"{{{{ {self._code} }}}}"
+
+    def __repr__(self) -> str:
+        return f"<reference {self._code}>"
+
+    def __bool__(self) -> NoReturn:
+        raise UsageError(
+            f"`{self._code}` has no value until the workflow runs",
+            fix="pass it as `when=`, combine conditions with `&`, `|` and `~`, and loop with `map`",
+            where=str(caller()),
+        )
+
+    __iter__ = __len__ = __bool__
+
+
+def code_of(value: object) -> str:
+    """A reference, or a Python value, as it is written inside an expression."""
+    if isinstance(value, Ref):
+        return value._code
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(code_of, value))}]"
+    if isinstance(value, Mapping):
+        fields = (f"{code_of(str(key))}: {code_of(each)}" for key, each in value.items())
+        return f"{{{', '.join(fields)}}}"
+    return json.dumps(tree_of(value, caller()).data, ensure_ascii=False)
+
+
+def node_of(step: "Ref | str") -> str:
+    """The id of the node that gave this reference."""
+    if isinstance(step, Ref) and step._node is None:
+        raise UsageError(
+            f"`{step._code}` is not a node",
+            fix="pass what a builder method returned, or the node's id",
+            where=str(caller()),
+        )
+    return str(step._node) if isinstance(step, Ref) else step
+
+
+def caller() -> Location:
+    """The line of the user's code that is calling the builder."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    file, number = frame.f_code.co_filename, frame.f_lineno
+    line = linecache.getline(file, number).rstrip()
+    return Location(file, number, len(line) - len(line.lstrip()) + 1, len(line.strip()), line)
+
+
+def tree_of(value: Any, at: Location, depth: int = 0) -> Tree:
+    if isinstance(value, Tree):
+        return value
+    if depth > MAX_DEPTH:
+        raise UsageError(f"a value is nested more than {MAX_DEPTH} levels deep", where=str(at))
+    if isinstance(value, Mapping):
+        return Tree(
+            {str(_scalar(key)): tree_of(each, at, depth + 1) for key, each in value.items()}, at
+        )
+    if isinstance(value, list | tuple):
+        return Tree([tree_of(each, at, depth + 1) for each in value], at)
+    if isinstance(value, BaseModel):
+        return tree_of(value.model_dump(mode="json"), at, depth)
+    if fault := json_fault(scalar := _scalar(value)):
+        fix = "pass a reference, or a string, number, list or dict"
+        raise UsageError(f"this value cannot go into a workflow: {fault}", fix=fix, where=str(at))
+    return Tree(scalar, at)
+
+
+def _scalar(value: object) -> object:
+    match value:
+        case Ref():
+            return value._code if value._code.startswith("$") else str(value)
+        case Enum():
+            return value.value
+        case Decimal() if value.is_finite():
+            return plain(value)
+        case timedelta():
+            return value.total_seconds()
+        case PathLike():
+            return fspath(value)
+    return value

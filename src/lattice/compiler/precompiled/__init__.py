@@ -1,0 +1,1 @@
+"""Loads a program that `lattice compile` printed, and checks its invariants again."""

@@ -1,0 +1,1 @@
+"""Phase 2: resolves the names in expressions and infers their types."""

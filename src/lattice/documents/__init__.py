@@ -1,0 +1,1 @@
+"""Reads mail, PDFs, scans, Word files, web pages and e-invoices into text and fields."""

@@ -1,0 +1,84 @@
+"""The blocking side of the learned tier: one embedder, and the heads fitted over it."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.downloads import cache_key
+from lattice.heads.arrays import Floats
+from lattice.heads.classifier import Classifier
+from lattice.heads.disk_cache import DiskCache
+from lattice.heads.encoder import Encoder
+from lattice.heads.files import locate
+from lattice.heads.multilabel import MultiLabel
+from lattice.heads.ranker import Ranker
+from lattice.heads.tagger import Tagger
+from lattice.heads.text_features import Reader
+from lattice.lir.errors import ConfigError
+
+Head = Classifier | MultiLabel | Ranker | Tagger
+
+_KINDS: dict[str, type[Head]] = {
+    "label": Classifier,
+    "labels": MultiLabel,
+    "choice": Ranker,
+    "spans": Tagger,
+}
+_HEADS_IN_MEMORY = 16
+
+
+class HeadCache:
+    def __init__(
+        self, name: str, base: Path, cache: Path | None, prefix: str, threads: int | None
+    ) -> None:
+        self._store = DiskCache(cache)
+        self.encoder = _open_encoder(name, base, self._store, prefix, threads)
+        self._reader = Reader(self.encoder, self._store)
+        self._heads: dict[str, Head] = {}
+        self._fitting = threading.Lock()
+
+    def embed(self, requests: list[Sequence[str]]) -> list[Floats]:
+        vectors, _ = self.encoder.embed([text for texts in requests for text in texts])
+        return np.split(vectors, np.cumsum([len(texts) for texts in requests])[:-1])
+
+    def guess(self, lesson: TrainingSet, queries: list[Query]) -> list[Guess]:
+        return self.head(lesson).guess(queries)
+
+    def head(self, lesson: TrainingSet) -> Head:
+        if head := self._heads.get(lesson.key):
+            return head
+        with self._fitting:
+            if lesson.key not in self._heads:
+                if len(self._heads) >= _HEADS_IN_MEMORY:
+                    del self._heads[next(iter(self._heads))]
+                self._heads[lesson.key] = self._load_or_fit(lesson)
+            return self._heads[lesson.key]
+
+    def _load_or_fit(self, lesson: TrainingSet) -> Head:
+        kind, key = _KINDS[lesson.kind], cache_key("head", self.encoder.identity, lesson.key)
+        arrays = self._store.read(key)
+        if not arrays:
+            arrays = kind.fit(lesson, self._reader)
+            self._store.write(key, arrays)
+        return kind(lesson, arrays, self._reader)
+
+
+def _open_encoder(
+    name: str, base: Path, store: DiskCache, prefix: str, threads: int | None
+) -> Encoder:
+    where = f"the embedder `{name}`"
+    try:
+        return Encoder(locate(name, base, store), prefix, threads)
+    except ConfigError as error:
+        error.where = where
+        raise
+    except Exception as error:  # onnxruntime and tokenizers have no narrower base.
+        reason = str(error).strip().partition("\n")[0]
+        raise ConfigError(
+            f"its files are damaged, or of an unknown kind ({reason})",
+            where=where,
+            fix="download them again, or name a sentence embedding model in ONNX form",
+        ) from error

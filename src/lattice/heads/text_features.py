@@ -1,0 +1,109 @@
+"""What the heads see of a whole text: two views from the embedder, and its words."""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from lattice.downloads import cache_key
+from lattice.heads.arrays import Array, Floats, snapped, unit
+from lattice.heads.background_texts import EVERYDAY
+from lattice.heads.disk_cache import DiskCache
+from lattice.heads.encoder import Encoder
+
+BUCKETS = 1 << 20
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+"""Scripts that put no space between words. Each of their characters counts as one."""
+
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[?!%$€£@]")
+_JOINT = re.compile(r"[_./-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_TEXTS_AT_ONCE = 4096
+_SPARE_VECTORS = 4096
+
+
+class Reader:
+    def __init__(self, encoder: Encoder, store: DiskCache) -> None:
+        self.encoder = encoder
+        self._store = store
+
+    def vectors(self, texts: Sequence[str]) -> Floats:
+        """For each text, the embedding and then the middle layer's mean, as two unit vectors."""
+        views = zip(self.encoder.embed(texts), self._origins, strict=True)
+        return snapped(np.hstack([unit(view - origin) for view, origin in views]))
+
+    def remembered(self, texts: Sequence[str], topic: object) -> Floats:
+        """As `vectors`, but embeds only what is new since the last call on this topic."""
+        key = cache_key("vectors", self.encoder.identity, topic)
+        width = self.encoder.dimensions + self.encoder.state_size
+        kept = self._store.read(key) or {
+            "marks": np.zeros(0, np.uint64),
+            "vectors": np.zeros((0, width), np.float16),
+        }
+        marks = [_mark(text) for text in texts]
+        places = {mark: place for place, mark in enumerate(kept["marks"].tolist())}
+        new = {mark: text for mark, text in zip(marks, texts, strict=True) if mark not in places}
+        known = kept["vectors"]
+        if new:
+            fresh = list(new.values())
+            steps = range(0, len(fresh), _TEXTS_AT_ONCE)
+            made = (self.vectors(fresh[at : at + _TEXTS_AT_ONCE]) for at in steps)
+            known = np.vstack([known, *(each.astype(np.float16) for each in made)])
+            places.update({mark: len(kept["marks"]) + at for at, mark in enumerate(new)})
+            used = dict.fromkeys(marks)
+            keep = [*[mark for mark in places if mark not in used][-_SPARE_VECTORS:], *used]
+            rows = [places[mark] for mark in keep]
+            self._store.write(key, {"marks": np.array(keep, np.uint64), "vectors": known[rows]})
+        vectors: Floats = known[[places[mark] for mark in marks]].astype(np.float32)
+        return vectors
+
+    @cached_property
+    def _origins(self) -> list[Array]:
+        key = cache_key("origins", self.encoder.identity)
+        kept = self._store.read(key)
+        if not kept:
+            outer, inner = self.encoder.embed(EVERYDAY)
+            kept = {"outer": outer.mean(axis=0), "inner": inner.mean(axis=0)}
+            self._store.write(key, kept)
+        return [kept["outer"], kept["inner"]]
+
+
+def spelled_out(name: str) -> str:
+    """`lostOrStolen_card` as the words that it stands for."""
+    return _JOINT.sub(" ", name).strip() or name
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def terms(texts: Iterable[str]) -> sparse.csr_array:
+    """Which words, and pairs of words, each text has."""
+    return hashed([*words, *map(" ".join, pairwise(words))] for words in map(words_of, texts))
+
+
+def hashed(rows: Iterable[Iterable[str]]) -> sparse.csr_array:
+    columns = [
+        np.array(sorted({zlib.crc32(_bytes(each)) % BUCKETS for each in row}), np.int32)
+        for row in rows
+    ]
+    return present(
+        np.concatenate([np.zeros(0, np.int32), *columns]), np.cumsum([0, *map(len, columns)])
+    )
+
+
+def present(columns: Array, row_starts: Array) -> sparse.csr_array:
+    ones = np.ones(len(columns), np.float32)
+    return sparse.csr_array((ones, columns, row_starts), shape=(len(row_starts) - 1, BUCKETS))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _mark(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(_bytes(text), digest_size=8).digest())

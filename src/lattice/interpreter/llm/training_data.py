@@ -1,0 +1,96 @@
+"""What a node's head is taught, and when a node has a head at all."""
+
+import re
+
+from lattice.contracts.heads import TrainingExample, TrainingSet
+from lattice.interpreter.llm.question import plain_text
+from lattice.lir.expressions import terms
+from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract, Label, LlmNode
+from lattice.lir.program import Example, Program
+from lattice.lir.schema import without_null
+from lattice.lir.values import as_text, digest
+from lattice.text import spans
+from lattice.text.quoted_fields import mark_quotes
+from lattice.text.quoting import SourceText
+
+FEWEST_TO_TAG = 10
+"""With fewer examples than this, a language model that is shown them extracts better."""
+
+_MAX_KEPT = 64
+_ANSWERS_A_QUESTION = re.compile(r"yes|no|true|false|maybe|unsure|[\W\d_]*\w?[\W\d_]*", re.I)
+
+_kept: dict[int, tuple[LlmNode, TrainingSet | None]] = {}
+
+
+def training_set_of(node: AnyLlmNode, program: Program) -> TrainingSet | None:
+    """None where no head could answer."""
+    if (known := _kept.get(id(node))) is None:
+        if len(_kept) >= _MAX_KEPT:
+            _kept.clear()
+        examples = program.parsed_examples[node.examples] if node.examples else ()
+        known = _kept[id(node)] = node, None if node.learned is False else _lesson(node, examples)
+    return known[1]
+
+
+def asks_head(node: AnyLlmNode) -> bool | None:
+    """For a node that has a lesson. None means only in place of an embedded model."""
+    if node.tuning is not None:
+        return node.tuning.head
+    if node.examples or node.learned:
+        return True
+    if not isinstance(node, Classify):
+        return False
+    is_fixed = node.instruction is None or isinstance(node.instruction.term, terms.Const)
+    return None if is_fixed and all(map(_says_what_it_is, node.labels)) else False
+
+
+def untagged_fields(node: AnyLlmNode, lesson: TrainingSet) -> list[str]:
+    """Those of an extraction that are not quoted, and so are left to a language model."""
+    if not isinstance(node, Extract):
+        return []
+    tagged = set(map(spans.top_field, lesson.fields))
+    fields = without_null(mark_quotes(node.result, node.quote)).get("properties", ())
+    return [name for name in fields if name not in tagged]
+
+
+def _says_what_it_is(label: Label) -> bool:
+    """`yes` and `3` mean nothing without the instruction, which a head does not read."""
+    return bool(label.description) or not _ANSWERS_A_QUESTION.fullmatch(label.name)
+
+
+def _lesson(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSet | None:
+    if isinstance(node, Classify):
+        labels = [[each.name, each.description] for each in node.labels]
+        return TrainingSet(
+            digest([node.op, node.examples, labels, node.multiple, node.otherwise]),
+            "labels" if node.multiple else "label",
+            [
+                TrainingExample(plain_text(each.input), each.expected, each.by_model)
+                for each in examples
+            ],
+            node.labels,
+            node.otherwise,
+        )
+    if isinstance(node, Choose):
+        ids = [None if each.expected is None else as_text(each.expected) for each in examples]
+        chosen = [
+            TrainingExample(plain_text(each.input), key, each.by_model)
+            for each, key in zip(examples, ids, strict=True)
+        ]
+        return TrainingSet(digest([node.op, node.examples]), "choice", chosen)
+    if isinstance(node, Extract) and len(examples) >= (1 if node.learned else FEWEST_TO_TAG):
+        return _tagging(node, examples)
+    return None
+
+
+def _tagging(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
+    marked = mark_quotes(node.result, node.quote)
+    if not (fields := spans.taggable(marked)):
+        return None
+    taught = []
+    for each in examples:
+        source = SourceText(plain_text(each.input), node.locale)
+        tagged = spans.locate(each.expected, marked, source, fields)
+        taught.append(TrainingExample(source.text, tagged, each.by_model))
+    key = digest([node.op, [list(each) for each in taught], list(fields)])
+    return TrainingSet(key, "spans", taught, fields=fields)

@@ -1,0 +1,69 @@
+"""Validation, always local: the schema, quotes, membership, and then the node's checks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lattice.interpreter.llm import repair, splitting
+from lattice.interpreter.llm.forms import Form
+from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.step import Step
+from lattice.lir.nodes import Extract
+from lattice.lir.schema import QUOTE, Violation, schema_at, with_defaults
+from lattice.lir.values import Json, Path, preview
+from lattice.text.quoting import SourceText
+
+_RULES_OF_THE_WHOLE = frozenset({"required", "minItems", "contains", "minProperties"})
+_RULES_OF_A_FACT = frozenset({QUOTE, "enum", "pattern", "format"})
+
+
+def judge_part(form: Form[Json], draft: Json, source: SourceText, *, is_part: bool) -> Reading:
+    reading = form.read(draft, source)
+    told = [each.path for each in (*reading.problems, *reading.doubts)]
+    for violation in form.node.validator.violations(reading.value):
+        path = violation.path
+        in_item = any(isinstance(step, int) for step in path)
+        if is_part and not in_item and violation.keyword in _RULES_OF_THE_WHOLE:
+            continue
+        if not any(path[:length] in told for length in range(len(path) + 1)):
+            reading.problems.append(violation)
+    return reading
+
+
+def judge_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Reading:
+    """Given parts that are valid, each on its own."""
+    whole = Reading(readings[0].value, doubts=[doubt for each in readings for doubt in each.doubts])
+    if len(readings) > 1:
+        ties: dict[Path, list[Json]] = {}
+        whole.value = splitting.join([each.value for each in readings], ties)
+        for path, rivals in ties.items():
+            _break_tie(form, whole, path, rivals, step)
+    if isinstance(form.node, Extract):
+        whole.value = with_defaults(whole.value, form.node.result)
+    if not whole.doubts:
+        whole.problems = form.node.validator.violations(whole.value)
+    if not whole.problems and not whole.doubts:
+        whole.problems = _broken_checks(form, whole.value, step)
+    return whole
+
+
+def _break_tie(
+    form: Form[Json], whole: Reading, path: Path, rivals: list[Json], step: Step
+) -> None:
+    """The checks may tell a total from a page's subtotal. Otherwise rival facts are a doubt."""
+    trials = [splitting.with_value(whole.value, path, rival) for rival in rivals]
+    faults = [len(step.broken_checks(form.node.checks, trial)) for trial in trials]
+    whole.value = trials[faults.index(min(faults))]
+    schema = schema_at(form.marked, path)
+    is_prose = isinstance(rivals[0], str) and _RULES_OF_A_FACT.isdisjoint(schema)
+    if faults.count(min(faults)) > 1 and not is_prose:
+        message = f"parts of the text disagree: {preview(rivals)}"
+        whole.doubts.append(Violation(path, "conflict", message))
+
+
+def _broken_checks(form: Form[Json], value: Json, step: Step) -> list[Violation]:
+    problems = []
+    for check, why in step.broken_checks(form.node.checks, value):
+        problem = Violation((), "check", why)
+        paths = repair.fields_read(check) if form.has_fields else [()]
+        problems += [replace(problem, path=path) for path in paths]
+    return problems

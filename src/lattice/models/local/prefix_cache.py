@@ -1,0 +1,114 @@
+"""The prefix cache: each node's prompt stays evaluated between rows, and between runs.
+
+llama.cpp keeps one evaluated text in each of its slots, and gives a prompt the idle slot that has
+the most of it. So a node needs a slot for each of its replies that are under way.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import AsyncFileLock
+
+from lattice.contracts.models import ModelError, ModelRequest
+from lattice.downloads import cache_key
+from lattice.models.local.files import whole_or_absent
+from lattice.models.local.server import SLOTS, Forecast, Server
+
+_WORTH_SAVING_TOKENS = 64
+_MAX_SAVED_BYTES = 2**30
+
+
+@dataclass(slots=True, eq=False)
+class Prompt:
+    request: ModelRequest
+    tokens: list[int]
+    evaluated: int = 0
+    """How many of its tokens were not found in a cache."""
+
+
+class _Slot(NamedTuple):
+    node: str
+    tokens: int
+    last: Prompt | None
+    """The one that it served last."""
+
+
+class PrefixCache:
+    def __init__(self, server: Server, folder: Path, model: object) -> None:
+        self._server = server
+        self._folder = folder
+        self._model = model
+        self._slots: dict[int, _Slot] = {}
+        """Those that hold anything. The most recently used comes last."""
+        self._up_to_date: set[Path] = set()
+
+    async def arrange(self, sizes: Mapping[Prompt, int]) -> None:
+        """See that each prompt has a slot with its node's prefix, and room to grow to its size."""
+        idle = {number: slot for number, slot in self._slots.items() if slot.last not in sizes}
+        placed = {slot.last for slot in self._slots.values()}
+        homeless = []
+        for prompt in (each for each in sizes if each not in placed):
+            if own := [n for n, slot in idle.items() if slot.node == prompt.request.node]:
+                del idle[own[-1]]
+            else:
+                homeless.append(prompt)
+        # llama.cpp would make room by itself, but would not say which slots it had emptied.
+        room = self._server.context_tokens - sum(sizes.values())
+        while idle and (
+            sum(slot.tokens for slot in idle.values()) > room or len(idle) + len(sizes) > SLOTS
+        ):
+            oldest = next(iter(idle))
+            del idle[oldest], self._slots[oldest]
+            await self._server.erase(oldest)
+        for prompt in homeless:
+            await self._fill(min(set(range(SLOTS)).difference(self._slots)), prompt)
+
+    def note(self, prompt: Prompt, forecast: Forecast) -> None:
+        """Keep track of what the slot that gave this forecast now holds."""
+        prompt.evaluated += max(0, len(prompt.tokens) - forecast.cached_tokens)
+        for number, slot in self._slots.items():
+            if slot.last is prompt:
+                self._slots[number] = slot._replace(last=None)
+        self._slots.pop(forecast.slot, None)
+        self._slots[forecast.slot] = _Slot(prompt.request.node, forecast.prompt_tokens, prompt)
+
+    async def _fill(self, slot: int, prompt: Prompt) -> None:
+        """The saved copy only saves time, so a failure to read or write it is no error."""
+        request, fixed = prompt.request, await self._before_the_input(prompt)
+        self._slots[slot] = _Slot(request.node, len(fixed), None)
+        saved = self._folder / f"{cache_key(self._model, request.node, request.messages[0])}.kv"
+        if saved.exists():
+            with suppress(ModelError, OSError):
+                await self._server.restore(slot, saved.name)
+                saved.touch()
+                if saved in self._up_to_date:
+                    return
+        (forecast,) = await self._server.forecast([fixed], slot)
+        evaluated = len(fixed) - forecast.cached_tokens
+        prompt.evaluated += evaluated
+        self._up_to_date.add(saved)
+        if evaluated >= _WORTH_SAVING_TOKENS:
+            with suppress(ModelError, OSError):
+                await self._save(slot, saved)
+
+    async def _before_the_input(self, prompt: Prompt) -> list[int]:
+        """Only this much is saved, so no row's text is left on the disk."""
+        *earlier, last = prompt.request.messages
+        source = prompt.request.source
+        task = last.content.rpartition(source)[0] if source else ""
+        bare = await self._server.chat_tokens([*earlier, replace(last, content=task)])
+        pairs = enumerate(zip(bare, prompt.tokens, strict=False))
+        return prompt.tokens[: next((at for at, (ours, theirs) in pairs if ours != theirs), 1)]
+
+    async def _save(self, slot: int, saved: Path) -> None:
+        async with AsyncFileLock(self._folder / "lock"):
+            with whole_or_absent(saved) as partial:
+                await self._server.save(slot, partial.name)
+            total = 0
+            for file in sorted(self._folder.glob("*.kv"), key=lambda each: -each.stat().st_mtime):
+                total += file.stat().st_size
+                if total > _MAX_SAVED_BYTES:
+                    file.unlink()

@@ -1,0 +1,223 @@
+"""What an engine works with: one journal, the configurations in use, and their programs."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+from weakref import WeakKeyDictionary
+
+from lattice import compiler
+from lattice.contracts.events import Event
+from lattice.contracts.journal import Journal, RunRecord
+from lattice.lir.diagnostics import Report
+from lattice.lir.errors import ConfigError, UsageError
+from lattice.lir.program import Program
+from lattice.runtime.driving.log import Recorder
+from lattice.runtime.driving.streaming import TokenHub
+from lattice.runtime.setup.bindings import Bindings, Provided
+from lattice.runtime.setup.checking import Checked, Runnable, check
+from lattice.runtime.setup.config import find_config, placement_of
+from lattice.runtime.storage.placement import Placement, placement_at
+from lattice.runtime.storage.stores import Stores
+from lattice.telemetry import start_telemetry
+
+if TYPE_CHECKING:
+    from lattice.runtime.driving.dispatching import Dispatcher
+
+
+class Options(TypedDict, total=False):
+    dry_run: bool
+    creates_journal: bool
+    discovers_config: bool
+
+
+class Resources:
+    def __init__(
+        self,
+        provided: Provided,
+        config: str | os.PathLike[str] | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        *,
+        dry_run: bool = False,
+        creates_journal: bool = True,
+        discovers_config: bool = True,
+    ) -> None:
+        """Without `creates_journal`, one that is not there is taken to be empty.
+
+        Without `discovers_config`, a lattice.toml beside a workflow is not looked for.
+        """
+        self.tokens = TokenHub()
+        self.listeners: list[Callable[[Event], None]] = [self.tokens.observe]
+        self.tell: Callable[[str], None] = logging.getLogger("lattice").warning
+        """Hears of trouble that is being waited out, such as a cluster with no worker."""
+        self.telemetry = start_telemetry()
+        if self.telemetry.is_on:
+            self.listeners.append(self.telemetry.observe)
+        self._provided = provided
+        self._config = None if config is None else Path(config).resolve()
+        self._is_placed = journal is not None or config is not None or not discovers_config
+        self._discovers_config = discovers_config
+        self.where = (
+            placement_of(self._config or find_config(None))
+            if journal is None
+            else placement_at(journal)
+        )
+        self._dry_run, self._creates_journal = dry_run, creates_journal
+        self.stores = Stores(lambda: self.journal)
+        if dry_run:
+            self.stores.only_read(lambda: self.where)
+        self._bindings: dict[Path | None, Bindings] = {}
+        self._checked: WeakKeyDictionary[compiler.Workflow, tuple[int, Checked]]
+        self._checked = WeakKeyDictionary()
+        self._proofs: dict[object, Report] = {}
+        self._runnables: dict[tuple[str, str | None], Runnable] = {}
+        self._unequipped: dict[str, Runnable] = {}
+        self._has_python_workflows = False
+
+    async def aclose(self) -> None:
+        self.tokens.close()
+        if cluster := vars(self).pop("cluster", None):
+            await cluster.aclose()
+        for bindings in self._bindings.values():
+            await bindings.tools.aclose()
+        await self._provided.aclose()
+        await self.stores.aclose()
+        if recorder := vars(self).pop("recorder", None):
+            recorder.journal.close()
+        await self.telemetry.flush()
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        """Opened on first use, so that checking a workflow leaves no journal behind."""
+        is_real = not self._dry_run and (self._creates_journal or self.where.may_exist())
+        journal = (self.where if is_real else Placement()).open()
+        return Recorder(journal, self.listeners, self.tokens)
+
+    @property
+    def journal(self) -> Journal:
+        return self.recorder.journal
+
+    @cached_property
+    def cluster(self) -> "Dispatcher | None":
+        """None where this process drives its own runs."""
+        if self.journal.outbox is None or self.where.cluster is None:
+            return None
+        from lattice.runtime.driving.dispatching import Dispatcher
+
+        return Dispatcher(self.where.cluster, self.journal, lambda message: self.tell(message))
+
+    def check(self, workflow: "compiler.Workflow") -> Checked:
+        if not isinstance(workflow, compiler.Workflow):
+            problem = f"a Workflow is wanted, not a {type(workflow).__name__}"
+            raise UsageError(problem, fix="read a file with Workflow.load(path)")
+        revision, checked = self._checked.get(workflow, (None, None))
+        if checked is None or revision != compiler.revision_of(workflow):
+            beside = workflow.path if self._discovers_config else None
+            bindings = self._bound(self._config or find_config(beside))
+            self._follow(bindings.path)
+            began, checked = time.time(), check(workflow, bindings, self._proofs)
+            program = checked.linked.program.hash if checked.linked else None
+            self.telemetry.verified(workflow.name, program, checked.report, began)
+            self._checked[workflow] = (compiler.revision_of(workflow), checked)
+            if linked := checked.linked:
+                self._runnables[linked.program.hash, linked.config] = linked
+                brought = compiler.functions_in(workflow) or compiler.agents_in(workflow)
+                self._has_python_workflows |= bool(brought)
+        return checked
+
+    @property
+    def bindings(self) -> Bindings:
+        """What names mean in a workflow that has no file."""
+        return self._bound(self._config or find_config(None))
+
+    def stored(self, program: str, config: str | None) -> Runnable:
+        """The program that a run began with, whatever has become of its file."""
+        if (program, config) not in self._runnables:
+            bindings = self._bound(self._config or self._here(config))
+            loaded = self.program(program)
+            self._runnables[program, config] = Runnable(loaded, bindings, bindings.tools)
+        return self._runnables[program, config]
+
+    def unequipped(self, program: str) -> Runnable:
+        """For a cancel, which calls nothing and so needs no set-up."""
+        if program not in self._unequipped:
+            self._unequipped[program] = Runnable(self.program(program), self._bound(None), {})
+        return self._unequipped[program]
+
+    def runnable_for(self, run: RunRecord) -> Runnable:
+        runnable = self.stored(run.program, run.config)
+        began = next(self.journal.runs.events(run.run_id)).data
+        runnable.bindings.require_models(began.get("model_classes", ()))
+        is_named = self._config is not None and self.cluster is None  # A worker always names one.
+        is_equipped = runnable.bindings.has_models_from_python or is_named
+        return replace(runnable, lacks_models="python_models" in began and not is_equipped)
+
+    def program(self, digest: str) -> Program:
+        return Program.model_validate(self.journal.get_program(digest))
+
+    def keep(self, program: Program) -> None:
+        if not self.journal.has_program(program.hash):
+            self.journal.put_program(program.hash, program.model_dump(mode="json"))
+
+    def workers_for(self, runnable: Runnable) -> "Dispatcher | None":
+        """None if this process must drive it: no worker has what was passed in Python."""
+        return None if self.cluster is None or _uses_python(runnable) else self.cluster
+
+    def _workers_for_stored(self, run: RunRecord) -> "Dispatcher | None":
+        """As `workers_for`, but a process that only hands the run on need not load its tools."""
+        if self.cluster is None or self.journal.runs.must_cancel(run.run_id):
+            return None
+        if self._has_python_parts():
+            return self.workers_for(self.stored(run.program, run.config))
+        return self.cluster
+
+    def _has_python_parts(self) -> bool:
+        given = self._provided
+        return bool(given.models or given.tools or given.agents or self._has_python_workflows)
+
+    def _has_journal(self) -> bool:
+        return "recorder" in vars(self) or (not self._dry_run and self.where.may_exist())
+
+    def _follow(self, config: Path | None) -> None:
+        """Use the journal that the lattice.toml beside a workflow names, if it names one."""
+        if self._is_placed or (wanted := placement_of(config)).journal is None:
+            return
+        if wanted != self.where and "recorder" in vars(self) and not self._dry_run:
+            raise ConfigError(
+                f"it names a journal or a cluster, but {self.where} is in use already",
+                where=str(config),
+                fix="give this lattice.toml with --config, or pass it to Runtime",
+            )
+        self.where = wanted
+
+    def _here(self, config: str | None) -> Path | None:
+        """A run in a shared journal may have begun on another machine, at another path."""
+        if self.where.config and not (config and Path(config).is_file()):
+            return self.where.config
+        return Path(config) if config else None
+
+    def _bound(self, config: Path | None) -> Bindings:
+        if config not in self._bindings:
+            self._bindings[config] = Bindings(config, self._provided, self.stores)
+        return self._bindings[config]
+
+
+def has_all_it_needs(runnable: Runnable) -> bool:
+    program = runnable.program
+    has_tools = all(name in runnable.tools for name in program.tools)
+    has_agents = program.agents.keys() <= runnable.bindings.agents.keys()
+    return has_tools and has_agents and not (runnable.lacks_models and runnable.model_classes())
+
+
+def _uses_python(runnable: Runnable) -> bool:
+    program, bindings = runnable.program, runnable.bindings
+    if runnable.own_agents or (bindings.has_models_from_python and runnable.model_classes()):
+        return True
+    if not bindings.from_python.isdisjoint([*program.tools, *program.agents]):
+        return True
+    brings_tools = runnable.tools is not bindings.tools
+    return brings_tools and any(name not in bindings.tools for name in program.tools)

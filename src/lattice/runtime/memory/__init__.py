@@ -1,0 +1,1 @@
+"""`ScopedMemory`, its settings, and the tools through which a workflow uses it."""

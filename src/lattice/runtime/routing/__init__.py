@@ -1,0 +1,1 @@
+"""`Router`, its settings, and the routing of a workflow's steps."""

@@ -1,0 +1,1 @@
+"""Small helpers that several adapters share. None knows about workflows."""

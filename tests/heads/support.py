@@ -36,7 +36,7 @@ EXAMPLES = [TrainingExample(text, label) for label, texts in _BY_LABEL.items() f
 INVOICE_FIELDS = ("number", "date", "total", "lines[*].item", "lines[*].amount")
 
 
-def lesson(kind, examples=(), labels=(), otherwise=None, fields=()):
+def training_set(kind, examples=(), labels=(), otherwise=None, fields=()):
     described = labels if isinstance(labels, dict) else dict.fromkeys(labels, "")
     labels = tuple(Label(name=name, description=text) for name, text in described.items())
     parts = (kind, list(examples), labels, otherwise, fields)

@@ -1,7 +1,7 @@
 import pytest
 
 from lattice.contracts.heads import Query, TrainingExample
-from tests.heads.support import EXAMPLES, NEW_TICKETS, answers, guesses, lesson
+from tests.heads.support import EXAMPLES, NEW_TICKETS, answers, guesses, training_set
 
 pytestmark = pytest.mark.model
 
@@ -14,13 +14,13 @@ TOOLS = (
 
 async def test_options_are_ranked_without_examples(tier):
     texts = ["Will it rain in Oslo tomorrow?", "How much is 40 euros in yen?", "A table for two"]
-    found = await answers(tier, lesson("choice"), [Query(each, TOOLS) for each in texts])
+    found = await answers(tier, training_set("choice"), [Query(each, TOOLS) for each in texts])
     assert found == [name for name, _ in TOOLS]
 
 
 async def test_none_is_chosen_only_where_it_is_allowed(tier):
     queries = [Query("Who wrote Hamlet?", TOOLS, allowed) for allowed in (True, False)]
-    free, forced = await guesses(tier, lesson("choice"), queries)
+    free, forced = await guesses(tier, training_set("choice"), queries)
     assert free.answer is None
     assert None not in dict(forced.ranked)
     assert forced.confidence < 0.8
@@ -28,7 +28,9 @@ async def test_none_is_chosen_only_where_it_is_allowed(tier):
 
 async def test_a_code_in_the_text_picks_its_option(tier):
     orders = tuple((f"PO-{n}", f"PO-{n}: office chairs") for n in (1041, 1042, 1043))
-    assert await answers(tier, lesson("choice"), [Query("about po 1042", orders)]) == ["PO-1042"]
+    assert await answers(tier, training_set("choice"), [Query("about po 1042", orders)]) == [
+        "PO-1042"
+    ]
 
 
 async def test_examples_teach_what_recurring_ids_stand_for(tier):
@@ -36,7 +38,9 @@ async def test_examples_teach_what_recurring_ids_stand_for(tier):
         (name, f"Desk {n}") for n, name in enumerate(["billing", "technical", "shipping"])
     )
     queries = [Query(text, desks) for text in NEW_TICKETS]
-    assert await answers(tier, lesson("choice", EXAMPLES), queries) == list(NEW_TICKETS.values())
+    assert await answers(tier, training_set("choice", EXAMPLES), queries) == list(
+        NEW_TICKETS.values()
+    )
 
 
 async def test_ids_that_are_positions_do_not_mislead(tier):
@@ -45,8 +49,8 @@ async def test_ids_that_are_positions_do_not_mislead(tier):
     for turn in range(3):
         options = tuple((str((n + turn) % 3), text) for n, (_, text) in enumerate(TOOLS))
         query = Query("Weather in Lima today?", options)
-        assert await answers(tier, lesson("choice", examples), [query]) == [str(turn)]
+        assert await answers(tier, training_set("choice", examples), [query]) == [str(turn)]
 
 
 async def test_no_options(tier):
-    assert await answers(tier, lesson("choice"), [Query("anything", (), True)]) == [None]
+    assert await answers(tier, training_set("choice"), [Query("anything", (), True)]) == [None]

@@ -12,14 +12,14 @@ from lattice.contracts.heads import Query, TrainingExample
 from lattice.heads import DEFAULT_EMBEDDER, LearnedTier, disk_cache, files
 from lattice.heads.encoder import Encoder
 from lattice.lir.errors import ConfigError
-from tests.heads.support import EXAMPLES, LABELS, NEW_TICKETS, guesses, invoice, lesson
+from tests.heads.support import EXAMPLES, LABELS, NEW_TICKETS, guesses, invoice, training_set
 from tests.heads.test_choices import TOOLS
 from tests.heads.test_spans import INVOICES
 
 pytestmark = pytest.mark.model
 
 ODD = ["", " ", "\x00", "\ud800 half a pair", "[SEP]", "請求書が届きません", "🙂" * 40, "x" * 3000]
-LESSON = lesson("label", EXAMPLES, LABELS)
+LESSON = training_set("label", EXAMPLES, LABELS)
 
 
 @pytest.fixture
@@ -62,9 +62,11 @@ async def test_any_text_has_a_unit_vector_whatever_its_neighbours(tier):
 @pytest.mark.parametrize(
     "taught",
     [
-        lesson("label", EXAMPLES, [*LABELS, "other"], "other"),
-        lesson("labels", [TrainingExample(text, [label]) for text, label, _ in EXAMPLES], LABELS),
-        lesson(
+        training_set("label", EXAMPLES, [*LABELS, "other"], "other"),
+        training_set(
+            "labels", [TrainingExample(text, [label]) for text, label, _ in EXAMPLES], LABELS
+        ),
+        training_set(
             "choice", [TrainingExample("Is it cold?", "get_weather"), TrainingExample("Hi", None)]
         ),
         INVOICES,
@@ -103,7 +105,7 @@ async def test_the_cache(tmp_path, embedded, monkeypatch):
     monkeypatch.delattr(files, "HfApi")  # From here on, nothing may ask the hub.
     assert await run(LESSON) == (first, ["My bill"])
 
-    grown = lesson("label", [*EXAMPLES, TrainingExample("Refund me", "billing")], LABELS)
+    grown = training_set("label", [*EXAMPLES, TrainingExample("Refund me", "billing")], LABELS)
     assert (await run(grown))[1] == ["Refund me", "My bill"]
 
     for file in tmp_path.glob("heads/*.npz"):
@@ -117,7 +119,7 @@ async def test_the_cache_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(disk_cache, "MOST_BYTES", 100_000)
     tier = LearnedTier(cache=tmp_path, threads=1)
     for count in range(1, 10):
-        await tier.prepare(lesson("label", EXAMPLES[:count], LABELS))
+        await tier.prepare(training_set("label", EXAMPLES[:count], LABELS))
     assert 0 < sum(each.stat().st_size for each in tmp_path.glob("heads/*.npz")) <= 100_000
 
 

@@ -2,11 +2,11 @@ import pytest
 
 from lattice.contracts.heads import TrainingExample
 from lattice.heads import tagger
-from tests.heads.support import INVOICE_FIELDS, answers, guesses, invoice, lesson
+from tests.heads.support import INVOICE_FIELDS, answers, guesses, invoice, training_set
 
 pytestmark = pytest.mark.model
 
-INVOICES = lesson("spans", [invoice(seed) for seed in range(12)], fields=INVOICE_FIELDS)
+INVOICES = training_set("spans", [invoice(seed) for seed in range(12)], fields=INVOICE_FIELDS)
 
 
 async def test_invoices_are_tagged_to_the_character(tier):
@@ -34,7 +34,7 @@ async def test_a_value_far_into_a_long_text_is_found(tier, monkeypatch):
 
 @pytest.mark.parametrize("count", [0, 1, 3])
 async def test_very_few_examples_give_little_confidence(tier, count):
-    taught = lesson("spans", [invoice(seed) for seed in range(count)], fields=INVOICE_FIELDS)
+    taught = training_set("spans", [invoice(seed) for seed in range(count)], fields=INVOICE_FIELDS)
     found = await guesses(tier, taught, [invoice(0).text, invoice(100).text])
     assert max(each.confidence for each in found) <= 0.5
 
@@ -45,7 +45,9 @@ async def test_offsets_count_characters(tier):
         TrainingExample(f"Fly to {city} soon", [["city", 7, 7 + len(city)]]) for city in cities
     ]
     text = "🙂 Fly to Mala\u0301ga soon"
-    [[(_, start, end)]] = await answers(tier, lesson("spans", examples, fields=("city",)), [text])
+    [[(_, start, end)]] = await answers(
+        tier, training_set("spans", examples, fields=("city",)), [text]
+    )
     assert text[start:end] == "Mala\u0301ga"
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class TrainingExample(NamedTuple):
     text: str
     answer: Json
-    """By the lesson's kind:
+    """By the training set's kind:
 
     label   a label's name
     labels  a list of names, which may be empty
@@ -61,7 +61,7 @@ class Guess:
     In a choice, None stands for choosing none. Spans are not ranked.
     """
     nearest: list[int] = field(default_factory=list)
-    """Places in the lesson's examples, the nearest of each answer in `ranked`, then others."""
+    """Indexes of examples: the nearest of each answer in `ranked`, then other near ones."""
     familiarity: float = 0.0
     """The cosine between the text and the nearest thing that the head was taught."""
 

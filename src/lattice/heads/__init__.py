@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.batching import Batcher
 from lattice.heads.version import HEADS_VERSION
-from lattice.lir.errors import missing_extra
+from lattice.lir.errors import needing_extra
 
 if TYPE_CHECKING:
     from lattice.heads.arrays import Floats
@@ -41,7 +41,7 @@ class LearnedTier:
         self._settings = (base or Path.cwd(), cache, prefix, threads)
         self._opening = threading.Lock()
         self._head_cache: HeadCache | None = None
-        self._gatherer = Batcher()
+        self._batcher = Batcher()
 
     @property
     def name(self) -> str:
@@ -55,29 +55,29 @@ class LearnedTier:
         def work(requests: list[Sequence[str]]) -> "list[Floats]":
             return self._open().embed(requests)
 
-        return await self._gatherer.submit(None, work, texts)
+        return await self._batcher.submit(None, work, texts)
 
-    async def guess(self, lesson: TrainingSet, query: Query) -> Guess:
-        return await self._gatherer.submit(lesson.key, partial(self._guess, lesson), query)
+    async def guess(self, training_set: TrainingSet, query: Query) -> Guess:
+        return await self._batcher.submit(
+            training_set.key, partial(self._guess, training_set), query
+        )
 
-    async def prepare(self, lesson: TrainingSet) -> None:
-        await asyncio.to_thread(lambda: self._open().head(lesson))
+    async def prepare(self, training_set: TrainingSet) -> None:
+        await asyncio.to_thread(lambda: self._open().head(training_set))
 
     async def aclose(self) -> None:
         head_cache, self._head_cache = self._head_cache, None
         if head_cache:
             head_cache.encoder.stop()
-        await self._gatherer.aclose()
+        await self._batcher.aclose()
 
-    def _guess(self, lesson: TrainingSet, queries: list[Query]) -> list[Guess]:
-        return self._open().guess(lesson, queries)
+    def _guess(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
+        return self._open().guess(training_set, queries)
 
     def _open(self) -> "HeadCache":
         with self._opening:
             if self._head_cache is None:
-                try:
+                with needing_extra("local", f"the embedder `{self._name}`"):
                     from lattice.heads.head_cache import HeadCache
-                except ModuleNotFoundError as error:
-                    raise missing_extra("local", f"the embedder `{self._name}`") from error
                 self._head_cache = HeadCache(self._name, *self._settings)
             return self._head_cache

@@ -20,7 +20,7 @@ def unit(rows: Array) -> Array:
 
 
 def snapped(rows: Array) -> Floats:
-    """Unit vectors on a grid so coarse that their dot products are exact in float32.
+    """Round unit vectors to a grid so coarse that their dot products are exact in float32.
 
     The order of a sum then cannot matter, so a row's result does not depend on its batch.
     """
@@ -28,5 +28,5 @@ def snapped(rows: Array) -> Floats:
 
 
 def rounded(values: Array) -> Any:
-    """Plain numbers for the journal, without the last bits, which vary with the batch."""
+    """Make plain numbers for the journal, without the last bits, which vary with the batch."""
     return np.round(values.astype(np.float64), _PLACES).tolist()

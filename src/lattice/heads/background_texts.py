@@ -4,7 +4,7 @@ Their mean is the origin from which the heads measure, because embedders differ 
 they find unrelated texts. They also show a classifier how a text that fits no label scores.
 """
 
-EVERYDAY = (
+BACKGROUND = (
     "How long should I let bread dough rise?",
     "the match was called off at half time",
     "Who painted the ceiling of that chapel?",

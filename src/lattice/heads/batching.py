@@ -12,25 +12,27 @@ _MOST_AT_ONCE = 512
 
 
 class Batcher:
+    """Collects the requests in each queue, and runs them as one batch on a thread."""
+
     def __init__(self) -> None:
-        self._lines: dict[object, tuple[_Waiting, asyncio.Task[None]]] = {}
+        self._queues: dict[object, tuple[_Waiting, asyncio.Task[None]]] = {}
 
     def submit(
-        self, line: object, work: Callable[[list[Item]], list[Result]], item: Item
+        self, queue: object, work: Callable[[list[Item]], list[Result]], item: Item
     ) -> "asyncio.Future[Result]":
-        """All who join the same `line` must bring equivalent `work`."""
+        """Add an item to a queue. Every caller with that `queue` must give equivalent `work`."""
         loop = asyncio.get_running_loop()
-        key = (loop, line)
-        if key not in self._lines:
+        key = (loop, queue)
+        if key not in self._queues:
             waiting: _Waiting = []
-            self._lines[key] = (waiting, loop.create_task(self._serve(key, waiting, work)))
+            self._queues[key] = (waiting, loop.create_task(self._serve(key, waiting, work)))
         future: asyncio.Future[Result] = loop.create_future()
-        self._lines[key][0].append((item, future))
+        self._queues[key][0].append((item, future))
         return future
 
     async def aclose(self) -> None:
         loop = asyncio.get_running_loop()
-        tasks = [task for _, task in self._lines.values() if task.get_loop() is loop]
+        tasks = [task for _, task in self._queues.values() if task.get_loop() is loop]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -46,7 +48,7 @@ class Batcher:
                 if taken:
                     await _settle(taken, work)
         finally:
-            del self._lines[key]
+            del self._queues[key]
             for _, future in taken + waiting:
                 future.cancel()
 

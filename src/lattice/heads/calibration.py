@@ -1,23 +1,14 @@
 """From scores to probabilities, by a few weights that start at a prior and move with the data."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 from scipy import optimize, special
 
 from lattice.heads.arrays import Array
-
-
-class Prior(NamedTuple):
-    """What the weights usually are, and by how much they differ from one task to the next."""
-
-    means: Sequence[float]
-    spreads: Sequence[float]
+from lattice.heads.constants import Prior
 
 
 def fit_choice(features: Array, chosen: Array, prior: Prior, counts: Array | None = None) -> Array:
-    """The likeliest weights for `softmax(features @ weights)`, by case, option and feature."""
+    """Fit the weights of `softmax(features @ weights)`. Its axes are case, option and feature."""
     means, spreads = np.array(prior.means, float), np.array(prior.spreads, float)
     if not len(features):
         return means
@@ -36,6 +27,6 @@ def fit_choice(features: Array, chosen: Array, prior: Prior, counts: Array | Non
 
 
 def fit_odds(features: Array, truths: Array, prior: Prior, counts: Array | None = None) -> Array:
-    """The likeliest weights for `expit(features @ weights)`."""
+    """Fit the weights of `expit(features @ weights)`."""
     options = np.stack([np.zeros_like(features), features], axis=1)
     return fit_choice(options, truths.astype(int), prior, counts)

@@ -11,39 +11,46 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.calibration import Prior, fit_choice
-from lattice.heads.out_of_scope import chance_of_none, fit_belonging, fit_strangeness, strangeness
+from lattice.heads.calibration import fit_choice
+from lattice.heads.constants import WHICH_LABEL
+from lattice.heads.out_of_scope import (
+    chance_of_outlier,
+    chance_out_of_scope,
+    fit_out_of_scope,
+    fit_outliers,
+)
 from lattice.heads.ridge import Evidence, Ridge
-from lattice.heads.text_features import Reader
-from lattice.heads.training_set import RANKED, count_fitting, names_of, rows_of
-
-_WHICH = Prior((0.5, 2.4, 3.5, 2.8), (1.5, 0.5, 2.5, 1.5))
-"""For a label's score, the log of that, its nearest example and its name."""
+from lattice.heads.text_features import TextFeatures
+from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
 
 
 class Classifier:
-    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
-        self._names, self._reader = names_of(lesson), reader
-        self._count = count_fitting(lesson)
+    """The head that gives a text one label."""
+
+    def __init__(
+        self, training_set: TrainingSet, arrays: Arrays, text_features: TextFeatures
+    ) -> None:
+        self._names, self._text_features = names_of(training_set), text_features
+        self._count = count_in_scope(training_set)
         self._ridge = Ridge(arrays)
 
     @staticmethod
-    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
-        names = names_of(lesson)
-        count = count_fitting(lesson)
-        ridge, rows, evidence = Ridge.fit(rows_of(lesson), len(names), reader, names)
+    def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
+        names = names_of(training_set)
+        count = count_in_scope(training_set)
+        ridge, rows, evidence = Ridge.fit(rows_of(training_set), len(names), text_features, names)
         truths = np.array([row.labels[0] for row in rows], int)
         fits = truths < count
-        which = fit_choice(_which(evidence, count)[fits], truths[fits], _WHICH)
+        which = fit_choice(_which(evidence, count)[fits], truths[fits], WHICH_LABEL)
         arrays = ridge.arrays | {"which": which}
-        strays = ridge.weigh_strays(reader)
-        if lesson.otherwise is None:
-            return arrays | {"strange": fit_strangeness(evidence, strays, count)}
-        return arrays | {"none": fit_belonging(evidence, fits, strays)}
+        background = ridge.score_background(text_features)
+        if training_set.otherwise is None:
+            return arrays | {"outlier": fit_outliers(evidence, background, count)}
+        return arrays | {"none": fit_out_of_scope(evidence, fits, background)}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         texts = [each.text for each in queries]
-        evidence = self._ridge.weigh(texts, self._reader.vectors(texts))
+        evidence = self._ridge.score(texts, self._text_features.vectors(texts))
         chances = self._chances(evidence)
         orders = np.argsort(-chances.round(12), axis=1, kind="stable")[:, :RANKED].tolist()
         guesses = []
@@ -63,10 +70,10 @@ class Classifier:
             return np.ones_like(evidence.scores)
         weights = self._ridge.arrays
         chances: Array = special.softmax(_which(evidence, self._count) @ weights["which"], axis=1)
-        if "strange" in weights:
-            doubt = strangeness(evidence, weights["strange"], self._count)[:, None]
-            return chances + doubt * (1 / self._count - chances)
-        none = chance_of_none(evidence, weights["none"])[:, None]
+        if "outlier" in weights:
+            outlier = chance_of_outlier(evidence, weights["outlier"], self._count)[:, None]
+            return chances + outlier * (1 / self._count - chances)
+        none = chance_out_of_scope(evidence, weights["none"])[:, None]
         return np.hstack([chances * (1 - none), none])
 
 

@@ -11,12 +11,10 @@ from scipy import optimize, sparse
 from threadpoolctl import threadpool_limits
 
 from lattice.heads.arrays import Array, Floats
+from lattice.heads.constants import CRF_MARGIN, CRF_PENALTY
 
 _FORBIDDEN = -60.0
-_PENALTY = 0.1
 _STEPS = 50
-_MARGIN = 2.0
-"""In training, the right tag must win by this much."""
 
 
 class Sequences(NamedTuple):
@@ -43,42 +41,46 @@ class Crf:
         inside = np.arange(2, tags, 2)
         self._opening = np.zeros(tags)
         self._opening[inside] = _FORBIDDEN
-        self.moves = weights[:tags] + self._opening
+        self.transitions = weights[:tags] + self._opening
         for before in (inside - 1, inside):
-            self.moves[before, inside] = weights[before, inside]
+            self.transitions[before, inside] = weights[before, inside]
 
     @classmethod
-    def fit(cls, data: Sequences, tags: int, carry_on: Callable[[], None]) -> "Crf":
+    def fit(cls, data: Sequences, tags: int, raise_if_stopped: Callable[[], None]) -> "Crf":
         dense_size = data.dense.shape[1]
         shape = (tags + dense_size + data.cues.shape[1], tags)
         words, firsts = np.arange(len(data.tags)), np.cumsum(data.lengths) - data.lengths
         later = np.setdiff1d(words, firsts)
-        seen_moves = np.zeros((tags, tags))
-        np.add.at(seen_moves, (data.tags[later - 1], data.tags[later]), 1)
+        seen_transitions = np.zeros((tags, tags))
+        np.add.at(seen_transitions, (data.tags[later - 1], data.tags[later]), 1)
         longest_first = firsts[np.argsort(-data.lengths, kind="stable")]
         steps = [
             longest_first[: (data.lengths > at).sum()] + at for at in range(data.lengths.max())
         ]
 
-        kinship = _kinship(tags)
+        tag_sharing = _tag_sharing(tags)
 
         def weights_of(flat: Array) -> Array:
             free = flat.reshape(shape)
-            return np.vstack([free[:tags], free[tags:] @ kinship])
+            return np.vstack([free[:tags], free[tags:] @ tag_sharing])
 
         def cost(flat: Array) -> tuple[float, Array]:
-            carry_on()
+            raise_if_stopped()
             crf = cls(weights_of(flat), dense_size)
             scores = crf.scores(data.dense, data.cues)
-            scores[words, data.tags] -= _MARGIN
+            scores[words, data.tags] -= CRF_MARGIN
             scores[firsts] += crf._opening
-            total, chances, moves = _expectations(scores, crf.moves, steps)
-            right = scores[words, data.tags].sum() + (seen_moves * crf.moves).sum()
+            total, chances, transitions = _expectations(scores, crf.transitions, steps)
+            right = scores[words, data.tags].sum() + (seen_transitions * crf.transitions).sum()
             chances[words, data.tags] -= 1
             errors = chances.astype(np.float32)
-            slope = np.vstack([moves - seen_moves, (errors.T @ data.dense).T, data.cues.T @ errors])
-            slope[tags:] = slope[tags:] @ kinship
-            return total - right + _PENALTY * (flat @ flat) / 2, slope.ravel() + _PENALTY * flat
+            slope = np.vstack(
+                [transitions - seen_transitions, (errors.T @ data.dense).T, data.cues.T @ errors]
+            )
+            slope[tags:] = slope[tags:] @ tag_sharing
+            return total - right + CRF_PENALTY * (
+                flat @ flat
+            ) / 2, slope.ravel() + CRF_PENALTY * flat
 
         first = np.zeros(shape).ravel()
         options = {"maxiter": _STEPS, "maxcor": 6, "ftol": 1e-4}
@@ -91,11 +93,11 @@ class Crf:
         scores: Array = (dense @ self._dense + cues @ self._cues).astype(float)
         return scores
 
-    def best(self, scores: Array) -> tuple[Array, float]:
-        """The likeliest tags of one text, and their score."""
+    def viterbi(self, scores: Array) -> tuple[Array, float]:
+        """Return the likeliest tags of one text, and their score."""
         reach, trail = scores[0] + self._opening, []
         for row in scores[1:]:
-            ways = reach[:, None] + self.moves
+            ways = reach[:, None] + self.transitions
             trail.append(ways.argmax(axis=0))
             reach = ways.max(axis=0) + row
         path = [reach.argmax()]
@@ -103,26 +105,28 @@ class Crf:
             path.append(before[path[-1]])
         return np.array(path[::-1]), float(reach.max())
 
-    def total(self, scores: Array) -> float:
-        """The log of the sum over all ways to tag one text."""
-        reach, moves = scores[0] + self._opening, np.exp(self.moves)
+    def log_partition(self, scores: Array) -> float:
+        """Return the log of the sum over all ways to tag one text."""
+        reach, transitions = scores[0] + self._opening, np.exp(self.transitions)
         for row in scores[1:]:
             peak = reach.max()
-            reach = np.log(np.exp(reach - peak) @ moves) + (row + peak)
+            reach = np.log(np.exp(reach - peak) @ transitions) + (row + peak)
         return float(np.logaddexp.reduce(reach))
 
 
-def _kinship(tags: int) -> Array:
+def _tag_sharing(tags: int) -> Array:
     """What is learned for one tag counts in part for the other tag of its field."""
     fields = (np.arange(tags) + 1) // 2
-    kinship: Array = (np.eye(tags) + (fields[:, None] == fields)) / 2
-    return kinship
+    tag_sharing: Array = (np.eye(tags) + (fields[:, None] == fields)) / 2
+    return tag_sharing
 
 
-def _expectations(scores: Array, moves: Array, steps: list[Array]) -> tuple[float, Array, Array]:
+def _expectations(
+    scores: Array, transitions: Array, steps: list[Array]
+) -> tuple[float, Array, Array]:
     """Forward-backward on all texts at once. `steps` has their first words, their second, ..."""
     peaks = scores.max(axis=1, keepdims=True)
-    odds, moving = np.exp(scores - peaks), np.exp(moves)
+    odds, moving = np.exp(scores - peaks), np.exp(transitions)
     forward, backward, scales = np.empty_like(odds), np.ones_like(odds), np.empty_like(peaks)
     for at, words in enumerate(steps):
         reach = odds[words] * (forward[words - 1] @ moving) if at else odds[words]

@@ -46,6 +46,8 @@ class _Window(NamedTuple):
 
 
 class Encoder:
+    """Tokenises texts, and runs an ONNX model over their windows."""
+
     def __init__(self, files: ModelFiles, prefix: str, threads: int | None) -> None:
         self.identity = cache_key(files.identity(), prefix)
         self._is_stopped = False
@@ -80,8 +82,8 @@ class Encoder:
         """Work that is under way on other threads ends at its next step."""
         self._is_stopped = True
 
-    def carry_on(self) -> None:
-        """Long work calls this between its steps."""
+    def raise_if_stopped(self) -> None:
+        """Raise if the encoder was stopped. Long work calls this between its steps."""
         if self._is_stopped:
             raise CancelledError
 
@@ -144,7 +146,7 @@ class Encoder:
 
     def _run(self, windows: list[list[int]]) -> tuple[Array, Array, Array]:
         """The last layer, the middle one, and each window's embedding."""
-        self.carry_on()
+        self.raise_if_stopped()
         ids = np.array([self._before + each + self._after or [0] for each in windows], np.int64)
         zeros = np.zeros_like(ids)
         feed = dict(zip(_INPUTS, (ids, zeros + 1, zeros, (zeros + 1).cumsum(1) - 1), strict=True))

@@ -16,7 +16,7 @@ from lattice.heads.files import locate
 from lattice.heads.multilabel import MultiLabel
 from lattice.heads.ranker import Ranker
 from lattice.heads.tagger import Tagger
-from lattice.heads.text_features import Reader
+from lattice.heads.text_features import TextFeatures
 from lattice.lir.errors import ConfigError
 
 Head = Classifier | MultiLabel | Ranker | Tagger
@@ -31,12 +31,14 @@ _HEADS_IN_MEMORY = 16
 
 
 class HeadCache:
+    """Fits a head for each training set, and keeps it in memory and on disk."""
+
     def __init__(
         self, name: str, base: Path, cache: Path | None, prefix: str, threads: int | None
     ) -> None:
         self._store = DiskCache(cache)
         self.encoder = _open_encoder(name, base, self._store, prefix, threads)
-        self._reader = Reader(self.encoder, self._store)
+        self._text_features = TextFeatures(self.encoder, self._store)
         self._heads: dict[str, Head] = {}
         self._fitting = threading.Lock()
 
@@ -44,26 +46,29 @@ class HeadCache:
         vectors, _ = self.encoder.embed([text for texts in requests for text in texts])
         return np.split(vectors, np.cumsum([len(texts) for texts in requests])[:-1])
 
-    def guess(self, lesson: TrainingSet, queries: list[Query]) -> list[Guess]:
-        return self.head(lesson).guess(queries)
+    def guess(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
+        return self.head(training_set).guess(queries)
 
-    def head(self, lesson: TrainingSet) -> Head:
-        if head := self._heads.get(lesson.key):
+    def head(self, training_set: TrainingSet) -> Head:
+        if head := self._heads.get(training_set.key):
             return head
         with self._fitting:
-            if lesson.key not in self._heads:
+            if training_set.key not in self._heads:
                 if len(self._heads) >= _HEADS_IN_MEMORY:
                     del self._heads[next(iter(self._heads))]
-                self._heads[lesson.key] = self._load_or_fit(lesson)
-            return self._heads[lesson.key]
+                self._heads[training_set.key] = self._load_or_fit(training_set)
+            return self._heads[training_set.key]
 
-    def _load_or_fit(self, lesson: TrainingSet) -> Head:
-        kind, key = _KINDS[lesson.kind], cache_key("head", self.encoder.identity, lesson.key)
+    def _load_or_fit(self, training_set: TrainingSet) -> Head:
+        kind, key = (
+            _KINDS[training_set.kind],
+            cache_key("head", self.encoder.identity, training_set.key),
+        )
         arrays = self._store.read(key)
         if not arrays:
-            arrays = kind.fit(lesson, self._reader)
+            arrays = kind.fit(training_set, self._text_features)
             self._store.write(key, arrays)
-        return kind(lesson, arrays, self._reader)
+        return kind(training_set, arrays, self._text_features)
 
 
 def _open_encoder(

@@ -12,52 +12,55 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.calibration import Prior, fit_odds
-from lattice.heads.out_of_scope import fit_strangeness, strangeness
+from lattice.heads.calibration import fit_odds
+from lattice.heads.constants import LABEL_APPLIES
+from lattice.heads.out_of_scope import chance_of_outlier, fit_outliers
 from lattice.heads.ridge import Evidence, Ridge, Row
-from lattice.heads.text_features import Reader, words_of
-from lattice.heads.training_set import RANKED, count_fitting, names_of, rows_of
+from lattice.heads.text_features import TextFeatures, words_of
+from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
 from lattice.lir.values import Json
 
-_APPLIES = Prior((-2.6, -1.0, 10.0, -1.0, 5.0, 5.5, 7.5), (1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.5))
-"""For a constant, and then each of `_features`."""
 _FOLDS, _ENOUGH_TRIALS, _MOST_TRIALS = 8, 400, 1000
 _CLAUSE_END = re.compile(r"(?<=[.!?;,]\s)|(?<=[\n。！？])|(?=\s(?:and|but|also|plus)\s)")
 _SHORTEST_CLAUSE, _MOST_CLAUSES = 3, 16
 
 
 class MultiLabel:
-    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
-        self._names, self._reader = names_of(lesson), reader
-        self._count = count_fitting(lesson)
+    """The head that gives a text every label that applies."""
+
+    def __init__(
+        self, training_set: TrainingSet, arrays: Arrays, text_features: TextFeatures
+    ) -> None:
+        self._names, self._text_features = names_of(training_set), text_features
+        self._count = count_in_scope(training_set)
         self._ridge = Ridge(arrays)
 
     @staticmethod
-    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
-        names, rows = names_of(lesson), rows_of(lesson)
-        count = count_fitting(lesson)
-        ridge, sample, left_out = Ridge.fit(rows, len(names), reader, names)
+    def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
+        names, rows = names_of(training_set), rows_of(training_set)
+        count = count_in_scope(training_set)
+        ridge, sample, left_out = Ridge.fit(rows, len(names), text_features, names)
         fits = np.array([any(label < count for label in row.labels) for row in sample], bool)
-        strange = fit_strangeness(left_out.only(fits), ridge.weigh_strays(reader), count)
-        features, truths = [np.zeros((0, len(_APPLIES.means)))], list[bool]()
+        outlier = fit_outliers(left_out.only(fits), ridge.score_background(text_features), count)
+        features, truths = [np.zeros((0, len(LABEL_APPLIES.means)))], list[bool]()
         for held, rest in _trials(rows):
-            trial, _, _ = Ridge.fit(rest, len(names), reader, names)
+            trial, _, _ = Ridge.fit(rest, len(names), text_features, names)
             pieces = [_pieces(row.text) for row in held]
             texts = [text for each in pieces for text in each]
-            evidence = trial.weigh(texts, reader.remembered(texts, ("clauses", names)))
+            evidence = trial.score(texts, text_features.cached_vectors(texts, ("clauses", names)))
             features.extend(_features(evidence, _starts(pieces), count))
             truths += [label in row.labels for row in held for label in range(count)]
-        applies = fit_odds(np.vstack(features), np.array(truths), _APPLIES)
-        return ridge.arrays | {"applies": applies, "strange": strange}
+        applies = fit_odds(np.vstack(features), np.array(truths), LABEL_APPLIES)
+        return ridge.arrays | {"applies": applies, "outlier": outlier}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         pieces = [_pieces(each.text) for each in queries]
         texts, starts = [text for each in pieces for text in each], _starts(pieces)
-        evidence = self._ridge.weigh(texts, self._reader.vectors(texts))
+        evidence = self._ridge.score(texts, self._text_features.vectors(texts))
         features = _features(evidence, starts, self._count)
         table = special.expit(features @ self._ridge.arrays["applies"])
-        doubts = strangeness(evidence, self._ridge.arrays["strange"], self._count)
-        table *= 1 - np.minimum.reduceat(doubts, starts)[:, None]
+        outliers = chance_of_outlier(evidence, self._ridge.arrays["outlier"], self._count)
+        table *= 1 - np.minimum.reduceat(outliers, starts)[:, None]
         return [self._guess(row, evidence, at) for at, row in zip(starts, table, strict=True)]
 
     def _guess(self, chances: Array, evidence: Evidence, at: int) -> Guess:
@@ -73,7 +76,7 @@ class MultiLabel:
 
 
 def _trials(rows: list[Row]) -> Iterator[tuple[list[Row], list[Row]]]:
-    """Examples to try, and the rows to fit without them."""
+    """Yield each cross-validation fold: the held-out examples, and the other rows."""
     examples = [at for at, row in enumerate(rows) if row.place >= 0]
     shuffled, tried = np.random.default_rng(0).permutation(examples), 0
     for fold in range(min(_FOLDS, len(examples))):
@@ -84,7 +87,7 @@ def _trials(rows: list[Row]) -> Iterator[tuple[list[Row], list[Row]]]:
 
 
 def _pieces(text: str) -> list[str]:
-    """The text, and then its clauses if it has several. Those of a long text are grouped."""
+    """Return the text, and its clauses if it has several. A long text's clauses are grouped."""
     clauses, open_clause, size = [], "", 0
     for part in _CLAUSE_END.split(text):
         open_clause += part
@@ -107,7 +110,7 @@ def _starts(pieces: list[list[str]]) -> list[int]:
 
 
 def _features(evidence: Evidence, starts: list[int], count: int) -> Array:
-    """How well each label fits the text and its best piece, and how far it is behind the best."""
+    """Measure how well each label fits the text and its best clause, and how far it trails."""
     each = np.dstack([evidence.scores, evidence.closeness, evidence.named])[:, :count]
     behind = (each - each.max(axis=1, keepdims=True, initial=0))[:, :, :2]
     best = np.maximum.reduceat(np.dstack([each, behind]), starts, axis=0)

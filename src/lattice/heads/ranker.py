@@ -15,16 +15,13 @@ from scipy import special
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, Floats, rounded
-from lattice.heads.calibration import Prior, fit_choice, fit_odds
+from lattice.heads.calibration import fit_choice, fit_odds
+from lattice.heads.constants import ANY_OPTION, LIKE_NONE, NONE_LEVEL, RECURRING_ID, WHICH_OPTION
 from lattice.heads.ridge import Evidence, Ridge, Row
-from lattice.heads.text_features import Reader, spelled_out, words_of
+from lattice.heads.text_features import TextFeatures, spelled_out, words_of
 from lattice.heads.training_set import RANKED, distinct
 from lattice.lir.values import Json
 
-# The weights of an option's features: in choosing among options, and against choosing none.
-_WHICH, _ANY, _NONE_LEVEL = np.array([14.0, 3.0, 6.0]), np.array([12.0, 1.0, 5.0]), 4.4
-_RECURRING = Prior((4.0,), (3.0,))
-_LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
 _NONE = 0
 _MOST_IDS = 500
 _OPTIONS_KEPT = 20_000
@@ -37,36 +34,40 @@ class _Option(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
-        self._reader, self._ridge = reader, Ridge(arrays)
-        self._numbers = _numbered(lesson)
+    """The head that chooses among the options of a query."""
+
+    def __init__(
+        self, training_set: TrainingSet, arrays: Arrays, text_features: TextFeatures
+    ) -> None:
+        self._text_features, self._ridge = text_features, Ridge(arrays)
+        self._numbers = _numbered(training_set)
         self._options: OrderedDict[str, _Option] = OrderedDict()
         self._lock = Lock()
 
     @staticmethod
-    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
-        numbers = _numbered(lesson)
+    def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
+        numbers = _numbered(training_set)
         rows = distinct(
             Row(text, (numbers[answer],) if answer in numbers else (), place, by_model)
-            for place, (text, answer, by_model) in enumerate(lesson.examples)
+            for place, (text, answer, by_model) in enumerate(training_set.examples)
         )
-        topic = [each.text for each in lesson.examples[:1]]
-        ridge, sample, evidence = Ridge.fit(rows, len(numbers), reader, topic)
+        topic = [each.text for each in training_set.examples[:1]]
+        ridge, sample, evidence = Ridge.fit(rows, len(numbers), text_features, topic)
         counts = Counter(row.labels for row in rows)
         is_none = np.array([row.labels == (_NONE,) for row in sample], bool)
         # Here the column of "none" stands for an id that no other example chose.
         truths = [row.labels[0] if row.labels and counts[row.labels] > 1 else 0 for row in sample]
         scores = np.where(np.arange(len(numbers)) == _NONE, 0, evidence.scores)
-        trust = fit_choice(scores[~is_none, :, None], np.array(truths, int)[~is_none], _RECURRING)
+        trust = fit_choice(scores[~is_none, :, None], np.array(truths, int)[~is_none], RECURRING_ID)
         usual = evidence.scores[:, _NONE].sum() / max(len(sample), 1)
         like_none = np.column_stack([np.ones(len(sample)), evidence.scores[:, _NONE] - usual])
-        _, none_trust = fit_odds(like_none, is_none, _LIKE_NONE)
+        _, none_trust = fit_odds(like_none, is_none, LIKE_NONE)
         return ridge.arrays | {"trust": np.array([*trust, none_trust, usual]).clip(0)}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         texts = [each.text for each in queries]
-        vectors = self._reader.vectors(texts)
-        evidence = self._ridge.weigh(texts, vectors)
+        vectors = self._text_features.vectors(texts)
+        evidence = self._ridge.score(texts, vectors)
         options = self._read([text for query in queries for _, text in query.options])
         guesses = []
         for at, query in enumerate(queries):
@@ -80,10 +81,12 @@ class Ranker:
         numbers = [self._numbers.get(each) for each in ids]
         trust, none_trust, usual = self._ridge.arrays["trust"]
         taught = trust * np.array([evidence.scores[at, each] if each else 0 for each in numbers])
-        chances = special.softmax(features @ _WHICH + taught) if ids else np.zeros(0)
+        chances = (
+            special.softmax(features @ np.array(WHICH_OPTION) + taught) if ids else np.zeros(0)
+        )
         if query.allow_none or not ids:
-            against = (features @ _ANY + taught).max(initial=-np.inf)
-            level = _NONE_LEVEL + none_trust * (evidence.scores[at, _NONE] - usual)
+            against = (features @ np.array(ANY_OPTION) + taught).max(initial=-np.inf)
+            level = NONE_LEVEL + none_trust * (evidence.scores[at, _NONE] - usual)
             none = special.expit(level - against)
             chances = np.r_[chances * (1 - none), none]
             ids.append(None)
@@ -105,8 +108,8 @@ class Ranker:
     def _features(self, query: Query, vector: Floats, options: list[_Option]) -> Array:
         """For each option: its cosine, its words in common, and whether the query names it."""
         if not options:
-            return np.zeros((0, len(_WHICH)))
-        split = self._reader.encoder.dimensions
+            return np.zeros((0, len(WHICH_OPTION)))
+        split = self._text_features.encoder.dimensions
         cosines = np.array([each.vector for each in options], np.float32) @ vector[:split]
         asked = _stems(query.text)
         shared = [asked & each.stems for each in options]
@@ -124,7 +127,9 @@ class Ranker:
         with self._lock:
             new = [text for text in dict.fromkeys(texts) if text not in self._options]
             spelled = [spelled_out(text) for text in new]
-            vectors = self._reader.vectors(spelled)[:, : self._reader.encoder.dimensions]
+            vectors = self._text_features.vectors(spelled)[
+                :, : self._text_features.encoder.dimensions
+            ]
             for text, vector in zip(new, vectors, strict=True):
                 self._options[text] = _Option(vector.astype(np.float16), _stems(text))
             found = {text: self._options[text] for text in texts}
@@ -135,8 +140,8 @@ class Ranker:
             return found
 
 
-def _numbered(lesson: TrainingSet) -> dict[object, int]:
-    counts = Counter(each.answer for each in lesson.examples if each.answer is not None)
+def _numbered(training_set: TrainingSet) -> dict[object, int]:
+    counts = Counter(each.answer for each in training_set.examples if each.answer is not None)
     names = [None, *(name for name, _ in counts.most_common(_MOST_IDS))]
     return {name: number for number, name in enumerate(names)}
 

@@ -1,8 +1,8 @@
 """Kernel ridge regression from texts to a score for each label, near 1 if it applies.
 
-An exact fit takes cubic time. So a large lesson is divided into cells of similar texts, each fitted
-with the texts around it too, and a query is scored by the cell whose centre is nearest. The kernel
-is local, so little is lost, and time and memory grow with the number of cells.
+An exact fit takes cubic time. So a large training set is divided into cells of similar texts, each
+fitted with the texts around it too, and a query is scored by the cell whose centre is nearest. The
+kernel is local, so little is lost, and time and memory grow with the number of cells.
 
 The score that an example would have had if it had been left out comes in closed form. The heads
 calibrate their confidence on those scores, and need no rows held back.
@@ -15,8 +15,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from lattice.heads.arrays import Array, Arrays, Floats, snapped, unit
-from lattice.heads.background_texts import EVERYDAY
-from lattice.heads.text_features import BUCKETS, Reader, present, terms
+from lattice.heads.background_texts import BACKGROUND
+from lattice.heads.constants import MIDDLE_LAYER_WEIGHT, MODEL_NOISE, NOISE, WORDS_WEIGHT
+from lattice.heads.text_features import BUCKETS, TextFeatures, present, terms
 
 CELL_SIZE = 5000
 _CORE_SIZE = 1500
@@ -25,21 +26,18 @@ _CELLS_IN_MEMORY = 12  # Each takes about 20 MB.
 _MOST_LEFT_OUT = 3000
 _BLOCK = 256
 _NEAREST = 10
-_MIDDLE_WEIGHT, _WORDS_WEIGHT = 0.5, 0.12
-_NOISE, _MODEL_NOISE = 0.06, 0.4
-"""How far the fit may stray from an example that a person labelled, and one that a model did."""
 
 
 class Row(NamedTuple):
     text: str
     labels: tuple[int, ...]
     place: int = -1
-    """In the lesson's examples. A label's name or description has none."""
+    """In the training set's examples. A label's name or description has none."""
     by_model: bool = False
 
 
 class Evidence(NamedTuple):
-    """Each has a row for each text, and a column for each label."""
+    """What the regression says of some texts, with a row a text and a column a label."""
 
     scores: Array
     closeness: Array
@@ -68,6 +66,8 @@ class Evidence(NamedTuple):
 
 
 class Ridge:
+    """A fitted regression. `arrays` holds all of its state."""
+
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
         self._vectors = arrays["vectors"] = arrays["vectors"].astype(np.float16, copy=False)
@@ -85,13 +85,13 @@ class Ridge:
 
     @classmethod
     def fit(
-        cls, rows: Sequence[Row], labels: int, reader: Reader, topic: object
+        cls, rows: Sequence[Row], labels: int, text_features: TextFeatures, topic: object
     ) -> tuple["Ridge", list[Row], Evidence]:
-        """Also gives a sample of the examples, with what is said of each when it is left out."""
+        """Fit the rows. Also return a sample of the examples, with leave-one-out evidence."""
         texts = [row.text for row in rows]
-        vectors, found = reader.remembered(texts, topic), terms(texts)
+        vectors, found = text_features.cached_vectors(texts, topic), terms(texts)
         pairs = [(at, label) for at, row in enumerate(rows) for label in row.labels]
-        split = reader.encoder.dimensions
+        split = text_features.encoder.dimensions
         centres = _centres(vectors[:, :split])
         affinity = vectors[:, :split] @ centres.T
         ridge = cls(
@@ -106,14 +106,14 @@ class Ridge:
             }
         )
         del vectors
-        noise = np.array([_MODEL_NOISE if row.by_model else _NOISE for row in rows], np.float32)
+        noise = np.array([MODEL_NOISE if row.by_model else NOISE for row in rows], np.float32)
         examples = np.flatnonzero(ridge.arrays["places"] >= 0)
         sample = np.sort(np.random.default_rng(0).permutation(examples)[:_MOST_LEFT_OUT])
         evidence = Evidence.blank(len(sample), labels)
         homes, best = affinity.argmax(axis=1), affinity.max(axis=1)
         is_used = np.zeros(len(sample), bool)
         for number in range(len(centres) if rows else 0):
-            reader.encoder.carry_on()
+            text_features.encoder.raise_if_stopped()
             members = np.sort(np.argsort(best - affinity[:, number], kind="stable")[:CELL_SIZE])
             ridge.arrays[f"members_{number}"] = members.astype(np.int32)
             slots = np.flatnonzero((homes[sample] == number) & np.isin(sample, members))
@@ -124,7 +124,7 @@ class Ridge:
         ridge._note_names(ridge._vectors[sample].astype(np.float32), evidence)
         return ridge, [rows[at] for at in sample[kept]], evidence.only(kept)
 
-    def weigh(self, texts: Sequence[str], vectors: Floats) -> Evidence:
+    def score(self, texts: Sequence[str], vectors: Floats) -> Evidence:
         evidence = Evidence.blank(len(texts), self.labels)
         if not len(self._vectors):
             return evidence
@@ -139,8 +139,8 @@ class Ridge:
         self._note_names(vectors, evidence)
         return evidence
 
-    def weigh_strays(self, reader: Reader) -> Evidence:
-        return self.weigh(EVERYDAY, reader.remembered(EVERYDAY, "everyday"))
+    def score_background(self, text_features: TextFeatures) -> Evidence:
+        return self.score(BACKGROUND, text_features.cached_vectors(BACKGROUND, "background"))
 
     def _note_names(self, vectors: Floats, evidence: Evidence) -> None:
         rows, labels = self._name_pairs.T
@@ -216,8 +216,8 @@ class _Cell:
         cosines = vectors[:, : self._split] @ self.vectors[:, : self._split].T
         middle = vectors[:, self._split :] @ self.vectors[:, self._split :].T
         kernel = np.exp(2 * (cosines - 1))
-        kernel += _MIDDLE_WEIGHT * np.exp(middle - 1)
-        kernel += _WORDS_WEIGHT * (found @ self._terms).toarray()
+        kernel += MIDDLE_LAYER_WEIGHT * np.exp(middle - 1)
+        kernel += WORDS_WEIGHT * (found @ self._terms).toarray()
         return kernel, cosines
 
     def note_nearest(self, cosines: Floats, evidence: Evidence, rows: Array) -> None:

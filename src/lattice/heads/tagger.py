@@ -14,10 +14,11 @@ from scipy import sparse, special
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded, snapped, unit
-from lattice.heads.calibration import Prior, fit_odds
+from lattice.heads.calibration import fit_odds
+from lattice.heads.constants import CUE_WEIGHT, SPANS_RIGHT
 from lattice.heads.crf import Crf, Sequences
 from lattice.heads.encoder import Encoder
-from lattice.heads.text_features import Reader
+from lattice.heads.text_features import TextFeatures
 from lattice.heads.word_features import Words, read_words, spans_of_words
 
 Span = tuple[int, int, int]
@@ -26,11 +27,10 @@ Span = tuple[int, int, int]
 _MOST_WORDS = 60_000
 _WORDS_WITH_VARIANTS = 12_000
 _MOST_VARIANTS = 3
-_MOST_CUES, _CUE_WEIGHT = 30_000, 0.8
+_MOST_CUES = 30_000
 _FOLDS, _ENOUGH_TRIALS = 4, 100
 _PIECE = 20_000
 _NEAREST = 10
-_RIGHT = Prior((-0.7, 0.8), (1.0, 0.3))
 
 
 class _Marked(NamedTuple):
@@ -39,22 +39,26 @@ class _Marked(NamedTuple):
 
 
 class Tagger:
-    def __init__(self, lesson: TrainingSet, arrays: Arrays, reader: Reader) -> None:
-        self._fields, self._arrays, self._reader = lesson.fields, arrays, reader
+    """The head that marks the span of each field in a text."""
+
+    def __init__(
+        self, training_set: TrainingSet, arrays: Arrays, text_features: TextFeatures
+    ) -> None:
+        self._fields, self._arrays, self._text_features = training_set.fields, arrays, text_features
         self._vectors = arrays["vectors"]
-        self._crf = Crf(arrays["weights"], 2 * reader.encoder.state_size)
+        self._crf = Crf(arrays["weights"], 2 * text_features.encoder.state_size)
 
     @staticmethod
-    def fit(lesson: TrainingSet, reader: Reader) -> Arrays:
-        encoder, tags = reader.encoder, 2 * len(lesson.fields) + 1
-        chosen = _chosen(lesson)
+    def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
+        encoder, tags = text_features.encoder, 2 * len(training_set.fields) + 1
+        chosen = _chosen(training_set)
         examples = list(chosen.values())
         arrays: Arrays = {
             "vectors": np.zeros(0),
             "places": np.array(list(chosen), int),
             "cues": np.zeros(0, int),
             "weights": np.zeros((tags + 2 * encoder.state_size, tags), np.float32),
-            "right": np.array(_RIGHT.means),
+            "right": np.array(SPANS_RIGHT.means),
         }
         if not examples:
             return arrays
@@ -65,20 +69,20 @@ class Tagger:
         starts = np.r_[0, np.cumsum(data.lengths)]
         trials: list[tuple[float, bool]] = []
         for fold in range(_FOLDS if len(examples) >= _FOLDS else 0):
-            crf = Crf.fit(data.only(folds != fold), tags, encoder.carry_on)
+            crf = Crf.fit(data.only(folds != fold), tags, encoder.raise_if_stopped)
             for at in range(fold, len(examples), _FOLDS):
                 words = slice(starts[at], starts[at + 1])
                 scores = crf.scores(data.dense[words], data.cues[words])
-                found, chance = _decode(crf, scores, lesson.fields)
+                found, chance = _decode(crf, scores, training_set.fields)
                 trials.append((chance, found == _runs(data.tags[words])))
             if len(trials) >= _ENOUGH_TRIALS or len(data.tags) > _MOST_WORDS // 2:
                 break
         chances, truths = np.array(trials).reshape(-1, 2).T
         return arrays | {
-            "vectors": _gist(np.add.reduceat(data.dense, starts[:-1])[: len(examples)]),
+            "vectors": _text_vector(np.add.reduceat(data.dense, starts[:-1])[: len(examples)]),
             "cues": cues,
-            "weights": Crf.fit(data, tags, encoder.carry_on).weights,
-            "right": fit_odds(_odds(chances), truths, _RIGHT),
+            "weights": Crf.fit(data, tags, encoder.raise_if_stopped).weights,
+            "right": fit_odds(_odds(chances), truths, SPANS_RIGHT),
         }
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
@@ -105,23 +109,25 @@ class Tagger:
         return guesses
 
     def _scored(self, texts: list[str]) -> list[tuple[Array, Array, Array]]:
-        """Each text's words, scores and gist. The bulky states are held a piece at a time."""
+        """Each text's words, scores and vector. The bulky states are held a piece at a time."""
         pieces = [(at, *piece) for at, text in enumerate(texts) for piece in _pieces(text)]
         spans: list[list[Array]] = [[] for _ in texts]
         scores: list[list[Array]] = [[] for _ in texts]
-        sums = np.zeros((len(texts), 2 * self._reader.encoder.state_size))
-        read = _read([text for _, _, text in pieces], self._reader.encoder)
+        sums = np.zeros((len(texts), 2 * self._text_features.encoder.state_size))
+        read = _read([text for _, _, text in pieces], self._text_features.encoder)
         for (at, offset, _), words in zip(pieces, read, strict=True):
             sums[at] += words.dense.sum(axis=0)
             spans[at].append(words.spans + offset)
             scores[at].append(
                 self._crf.scores(words.dense, _known(words.cues, self._arrays["cues"]))
             )
-        return list(zip(map(np.vstack, spans), map(np.vstack, scores), _gist(sums), strict=True))
+        return list(
+            zip(map(np.vstack, spans), map(np.vstack, scores), _text_vector(sums), strict=True)
+        )
 
 
-def _gist(sums: Array) -> Array:
-    """A text as a whole, from the sum of its words' states in the last layer."""
+def _text_vector(sums: Array) -> Array:
+    """Make a text's vector from the sum of its words' states in the last layer."""
     return snapped(unit(sums[:, : sums.shape[1] // 2]))
 
 
@@ -129,9 +135,9 @@ def _decode(crf: Crf, scores: Array, fields: Sequence[str]) -> tuple[list[Span],
     """The best spans, by word, with at most one for a field that is no list; and their chance."""
     if not len(scores):
         return [], 0.5
-    total, scores = crf.total(scores), scores.copy()
+    total, scores = crf.log_partition(scores), scores.copy()
     while True:
-        tags, score = crf.best(scores)
+        tags, score = crf.viterbi(scores)
         spans, by_field = _runs(tags), defaultdict(list)
         for field, start, end in spans:
             if "[*]" not in fields[field]:
@@ -160,17 +166,17 @@ def _odds(chances: Array) -> Array:
     return np.column_stack([np.ones(len(chances)), special.logit(chances.clip(1e-6, 1 - 1e-6))])
 
 
-def _chosen(lesson: TrainingSet) -> dict[int, _Marked]:
+def _chosen(training_set: TrainingSet) -> dict[int, _Marked]:
     """As many examples as fit in `_MOST_WORDS`, by place: people's first, and the newest first."""
     chosen, seen, room = {}, set(), _MOST_WORDS
     for place, (text, answer, _) in sorted(
-        enumerate(lesson.examples), key=lambda each: (each[1].by_model, -each[0])
+        enumerate(training_set.examples), key=lambda each: (each[1].by_model, -each[0])
     ):
         if room < 10:
             break
         if text not in seen and 0 < (size := len(spans_of_words(text))) <= room:
             marks = cast(list[tuple[str, int, int]], answer)
-            spans = [(lesson.fields.index(field), start, end) for field, start, end in marks]
+            spans = [(training_set.fields.index(field), start, end) for field, start, end in marks]
             chosen[place] = _Marked(text, sorted(spans, key=lambda span: span[1]))
             seen.add(text)
             room -= size
@@ -222,7 +228,7 @@ def _tags(words: Array, spans: list[Span]) -> Array:
 
 def _known(cues: sparse.csr_array, known: Array) -> sparse.csr_array:
     columns = np.searchsorted(known, cues.indices).clip(max=len(known) - 1)
-    values = cues.data * (known[columns] == cues.indices) * np.float32(_CUE_WEIGHT)
+    values = cues.data * (known[columns] == cues.indices) * np.float32(CUE_WEIGHT)
     return sparse.csr_array((values, columns, cues.indptr), shape=(cues.shape[0], len(known)))
 
 

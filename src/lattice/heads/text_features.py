@@ -12,7 +12,7 @@ from scipy import sparse
 
 from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, snapped, unit
-from lattice.heads.background_texts import EVERYDAY
+from lattice.heads.background_texts import BACKGROUND
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.encoder import Encoder
 
@@ -26,7 +26,9 @@ _TEXTS_AT_ONCE = 4096
 _SPARE_VECTORS = 4096
 
 
-class Reader:
+class TextFeatures:
+    """Turns texts into centred vectors, and caches those of examples on disk."""
+
     def __init__(self, encoder: Encoder, store: DiskCache) -> None:
         self.encoder = encoder
         self._store = store
@@ -36,15 +38,15 @@ class Reader:
         views = zip(self.encoder.embed(texts), self._origins, strict=True)
         return snapped(np.hstack([unit(view - origin) for view, origin in views]))
 
-    def remembered(self, texts: Sequence[str], topic: object) -> Floats:
-        """As `vectors`, but embeds only what is new since the last call on this topic."""
+    def cached_vectors(self, texts: Sequence[str], topic: object) -> Floats:
+        """Return `vectors`, embedding only the texts that are new since this topic was cached."""
         key = cache_key("vectors", self.encoder.identity, topic)
         width = self.encoder.dimensions + self.encoder.state_size
         kept = self._store.read(key) or {
             "marks": np.zeros(0, np.uint64),
             "vectors": np.zeros((0, width), np.float16),
         }
-        marks = [_mark(text) for text in texts]
+        marks = [_digest(text) for text in texts]
         places = {mark: place for place, mark in enumerate(kept["marks"].tolist())}
         new = {mark: text for mark, text in zip(marks, texts, strict=True) if mark not in places}
         known = kept["vectors"]
@@ -66,7 +68,7 @@ class Reader:
         key = cache_key("origins", self.encoder.identity)
         kept = self._store.read(key)
         if not kept:
-            outer, inner = self.encoder.embed(EVERYDAY)
+            outer, inner = self.encoder.embed(BACKGROUND)
             kept = {"outer": outer.mean(axis=0), "inner": inner.mean(axis=0)}
             self._store.write(key, kept)
         return [kept["outer"], kept["inner"]]
@@ -105,5 +107,5 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _mark(text: str) -> int:
+def _digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(_bytes(text), digest_size=8).digest())

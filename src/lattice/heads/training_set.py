@@ -1,4 +1,4 @@
-"""A lesson as rows to learn from: its examples, and its labels' names and descriptions."""
+"""A training set as rows to learn from: its examples, and its labels' names and descriptions."""
 
 from collections.abc import Iterable
 
@@ -10,34 +10,34 @@ RANKED = 10
 """How many of the likeliest labels or options a guess lists."""
 
 
-def names_of(lesson: TrainingSet) -> list[str]:
-    """The labels, with `otherwise` last."""
-    names = [each.name for each in lesson.labels if each.name != lesson.otherwise]
-    return names if lesson.otherwise is None else [*names, lesson.otherwise]
+def names_of(training_set: TrainingSet) -> list[str]:
+    """List the labels, with `otherwise` last."""
+    names = [each.name for each in training_set.labels if each.name != training_set.otherwise]
+    return names if training_set.otherwise is None else [*names, training_set.otherwise]
 
 
-def count_fitting(lesson: TrainingSet) -> int:
-    """How many labels there are besides `otherwise`."""
-    return sum(each.name != lesson.otherwise for each in lesson.labels)
+def count_in_scope(training_set: TrainingSet) -> int:
+    """Count the labels besides `otherwise`."""
+    return sum(each.name != training_set.otherwise for each in training_set.labels)
 
 
-def rows_of(lesson: TrainingSet) -> list[Row]:
-    numbers = {name: number for number, name in enumerate(names_of(lesson))}
+def rows_of(training_set: TrainingSet) -> list[Row]:
+    numbers = {name: number for number, name in enumerate(names_of(training_set))}
     rows = []
-    for place, (text, answer, by_model) in enumerate(lesson.examples):
+    for place, (text, answer, by_model) in enumerate(training_set.examples):
         names = answer if isinstance(answer, list) else [answer]
         labels = tuple(sorted({numbers[str(name)] for name in names}))
         rows.append(Row(text, labels, place, by_model))
     rows = distinct(rows)
-    for label in lesson.labels:
+    for label in training_set.labels:
         # The word "other" is not itself an example of what fits nowhere.
-        name = "" if label.name == lesson.otherwise else spelled_out(label.name)
+        name = "" if label.name == training_set.otherwise else spelled_out(label.name)
         rows += [Row(text, (numbers[label.name],)) for text in (name, label.description) if text]
     return rows
 
 
 def distinct(rows: Iterable[Row]) -> list[Row]:
-    """A copy of an example would vouch for it when it is left out. A person's copy is kept."""
+    """Drop duplicates, which would inflate leave-one-out scores. A person's copy is kept."""
     kept: dict[object, Row] = {}
     for row in sorted(rows, key=lambda row: row.by_model):
         kept.setdefault((" ".join(row.text.casefold().split()), row.labels), row)

@@ -11,6 +11,7 @@ import regex
 from scipy import sparse
 
 from lattice.heads.arrays import Array, Floats, unit
+from lattice.heads.constants import STATE_WEIGHT
 from lattice.heads.encoder import Encoder, Tokens
 from lattice.heads.text_features import UNSPACED, hashed
 
@@ -19,7 +20,6 @@ _WORD = regex.compile(
     rf"(?=[{UNSPACED}])\X|(?:(?![{UNSPACED}])\p{{L}}\p{{M}}*)+|\d+(?:[.,]\d+)*|(?=\S)\X"
 )
 _REPEATS = re.compile(r"(.)\1+")
-_STATE_WEIGHT = 2.0
 
 
 class Words(NamedTuple):
@@ -46,7 +46,7 @@ def _states(spans: Array, tokens: Tokens) -> Floats:
     sums = np.zeros((len(tokens.states) + 1, width), np.float32)
     np.cumsum(tokens.states, axis=0, dtype=np.float32, out=sums[1:])
     layers = (sums[np.maximum(first, last)] - sums[first]).reshape(len(spans), 2, width // 2)
-    return unit(layers).reshape(len(spans), width) * np.float32(_STATE_WEIGHT)
+    return unit(layers).reshape(len(spans), width) * np.float32(STATE_WEIGHT)
 
 
 def _cues(text: str, spans: list[list[int]]) -> Iterator[list[str]]:

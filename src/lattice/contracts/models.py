@@ -64,16 +64,53 @@ class ModelProfile:
     concurrency: int = 8
     """How many requests it is sent at once."""
     is_embedded: bool = False
-    """Too small to overrule the learned tier, unless tuning has shown that it helps."""
+    """Marks a model like the `local:` ones. The engine reads it through `capabilities_of`."""
     provider: str | None = None
     model_id: str | None = None
     """What its provider calls it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    """What the engine may assume of a model. Each decision reads the one that it depends on."""
+
+    beats_head: bool
+    """It is right more often than an unsure head, so it may overrule and teach one."""
+    does_arithmetic: bool
+    """Told that a sum fails, it can find the wrong number itself."""
+    is_deterministic: bool
+    """The same request always gets the same reply, so sending it again is pointless."""
+    enforces_context: bool
+    """A call never uses more tokens than the profile's `context_tokens`."""
+    runs_in_process: bool
+    """It needs the `local` extra, and each call takes seconds of this machine's time."""
+
+
+_EMBEDDED = Capabilities(
+    beats_head=False,
+    does_arithmetic=False,
+    is_deterministic=True,
+    enforces_context=True,
+    runs_in_process=True,
+)
+_HOSTED = Capabilities(
+    beats_head=True,
+    does_arithmetic=True,
+    is_deterministic=False,
+    enforces_context=False,
+    runs_in_process=False,
+)
+
+
+def capabilities_of(profile: ModelProfile) -> Capabilities:
+    """Derive a model's capabilities from its profile, which is all that a journal stores."""
+    return _EMBEDDED if profile.is_embedded else _HOSTED
+
+
 def call_tokens(profile: ModelProfile) -> int | None:
-    """The most that one call can use: a free embedded model cannot pass its context."""
+    """Return the most tokens that one call of a free model can use, or None if that is unknown."""
     is_free = profile.usd_per_mtok == (0, 0)
-    return profile.context_tokens if profile.is_embedded and is_free else None
+    return profile.context_tokens if is_free and capabilities_of(profile).enforces_context else None
 
 
 class ModelError(LatticeError):

@@ -1,10 +1,10 @@
-"""The four LLM ops. Each climbs the ladder whose rules are in `lattice.lir.ladder`."""
+"""The four LLM ops. Each runs a `Cascade`, whose retry rules are in `lattice.lir.ladder`."""
 
 from lattice.contracts.models import ModelRequest
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import prompts
 from lattice.interpreter.llm.cascade import Cascade
-from lattice.interpreter.llm.context_window import Room
+from lattice.interpreter.llm.context_window import PromptLimits
 from lattice.interpreter.llm.examples import shots_for
 from lattice.interpreter.llm.forms import form_of
 from lattice.interpreter.llm.parts import parts_of
@@ -18,22 +18,25 @@ __all__ = ["caveat", "preview", "run_llm"]
 
 
 def run_llm(node: AnyLlmNode, step: Step) -> Work[Outcome]:
+    """Run an LLM node, with no call if its outcome is known in advance."""
     form = form_of(node, step)
-    if form.foregone:
-        return form.foregone
+    if form.known_outcome:
+        return form.known_outcome
     return (yield from Cascade(form, step).outcome())
 
 
 def caveat(node: AnyLlmNode, program: Program) -> str | None:
-    """How a head makes the real request differ from its preview."""
-    if (asks := asks_head(node)) is False or (lesson := training_set_of(node, program)) is None:
+    """Say how the node's head makes the real request differ from its preview, if it does."""
+    if (asks := asks_head(node)) is False or (
+        training_set := training_set_of(node, program)
+    ) is None:
         return None
     if asks is None:
         return (
             "in place of an embedded model, the learned tier answers from the labels alone, and"
             " this is not sent; `learned: false` turns that off"
         )
-    if others := untagged_fields(node, lesson):
+    if others := untagged_fields(node, training_set):
         names = ", ".join(f"`{name}`" for name in others)
         return f"the learned tier finds the quoted fields, so a model is mostly asked only {names}"
     return (
@@ -43,12 +46,14 @@ def caveat(node: AnyLlmNode, program: Program) -> str | None:
 
 
 def preview(node: AnyLlmNode, step: Step) -> ModelRequest:
-    """The first request that the node would make, whether or not it fits."""
+    """Return the first request that the node would make, whether or not it fits."""
     form = form_of(node, step)
     first, *others = parts_of(form)
     question = form.question(first.source.text, is_part=bool(others))
-    room = Room(bounds.max_input_tokens(node, step.program), bounds.max_output_tokens(node))
-    request = room.fit(question, shots_for(form, step, question), question.schema)
+    limits = PromptLimits(
+        bounds.max_input_tokens(node, step.program), bounds.max_output_tokens(node)
+    )
+    request = limits.fit(question, shots_for(form, step, question), question.schema)
     if isinstance(request, ModelRequest):
         return request
-    return question.request(prompts.render(question), room.output_tokens, question.schema)
+    return question.request(prompts.render(question), limits.output_tokens, question.schema)

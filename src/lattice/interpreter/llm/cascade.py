@@ -1,18 +1,20 @@
-"""One node's way up the ladder: the head, and then each model that the rules call on."""
+"""Runs one LLM node: asks its head, and then each model that the rules call for."""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import assert_never
 
 from lattice.contracts.effects import FindModel
 from lattice.contracts.events import TAUGHT
-from lattice.contracts.models import ModelProfile
+from lattice.contracts.models import ModelProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import learned
 from lattice.interpreter.llm.confidence import too_unsure
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.learned import Lead
+from lattice.interpreter.llm.head_or_model import rule_for
+from lattice.interpreter.llm.learned import HeadAnswer
 from lattice.interpreter.llm.training_data import asks_head, training_set_of
-from lattice.interpreter.llm.turn import Setback, Turn
+from lattice.interpreter.llm.turn import AttemptFailed, Turn
 from lattice.interpreter.step import Step, Work
 from lattice.lir import ladder
 from lattice.lir.nodes import Cause, ModelClass, Write
@@ -24,46 +26,62 @@ _UNTUNED = Tuning()
 
 
 class Cascade:
+    """One execution of an LLM node, from the cheapest answerer to the dearest.
+
+    `head_or_model.RULES` says who answers first, and `ladder.MOVES` what follows a failed attempt.
+    """
+
     def __init__(self, form: Form[Json], step: Step) -> None:
         self._form, self._step, self._node = form, step, form.node
         self._tuning = form.node.tuning or _UNTUNED
         self._profiles: dict[ModelClass, ModelProfile] = {}
         self._turns: list[Turn] = []
-        self._lead: Lead | None = None
+        self._head: HeadAnswer | None = None
 
     def outcome(self) -> Work[Outcome]:
-        lead = self._lead = yield from self._ask_head()
-        if lead is None or lead.gaps:
-            is_unsure = lead and not lead.is_confident and not self._node.tuning
-            if not (is_unsure and (yield from self._call_better_model())):
-                usable = filter(self._is_used, ladder.reachable_models(self._node))
-                yield from self._start(next(usable, self._node.model), "invalid")
-        elif lead.is_confident or not (yield from self._call_better_model()):
-            return self._accepted(self._from_head(lead))
-        return self._accepted((yield from self._from_models()))
+        """Ask the head and the models, and return how the node ends."""
+        head = self._head = yield from self._ask_head()
+        for answerer in rule_for(self._node, head).answerers:
+            match answerer:
+                case "head":
+                    assert head is not None
+                    return self._apply_guarantee(self._from_head(head))
+                case "better_model":
+                    if model := (yield from self._better_model()):
+                        yield from self._start(model, "unsure")
+                        break
+                case "first_model":
+                    usable = filter(self._is_used, ladder.reachable_models(self._node))
+                    yield from self._start(next(usable, self._node.model), "invalid")
+                    break
+                case _:
+                    assert_never(answerer)
+        return self._apply_guarantee((yield from self._from_models()))
 
-    def _ask_head(self) -> Work[Lead | None]:
+    def _ask_head(self) -> Work[HeadAnswer | None]:
         if (wanted := asks_head(self._node)) is False:
             return None
-        if (lesson := training_set_of(self._node, self._step.program)) is None:
+        if (training_set := training_set_of(self._node, self._step.program)) is None:
             return None
-        if wanted is None and not (yield from self._profile(self._node.model)).is_embedded:
+        if (
+            wanted is None
+            and capabilities_of((yield from self._profile(self._node.model))).beats_head
+        ):
             return None
-        return (yield from learned.consult(self._form, self._step, lesson))
+        return (yield from learned.ask_head(self._form, self._step, training_set))
 
-    def _call_better_model(self) -> Work[bool]:
-        """An embedded model is no better than the head, unless tuning has found it so."""
+    def _better_model(self) -> Work[ModelClass | None]:
+        """Find a model that may overrule the head. On a tuned node, any that tuning kept may."""
         node = self._node
         for model in filter(self._is_used, (node.model, *ladder.escalations(node, "unsure"))):
             own, profile = (yield from self._profile(node.model)), (yield from self._profile(model))
-            if node.tuning or not (own.is_embedded and profile.name == own.name):
-                yield from self._start(model, "unsure")
-                return True
-        return False
+            if node.tuning or capabilities_of(own).beats_head or profile.name != own.name:
+                return model
+        return None
 
-    def _from_head(self, lead: Lead) -> Outcome:
-        value, confidence = lead.reading.value, lead.guess.confidence
-        doubt = summarise(lead.reading.doubts) if lead.reading.doubts else None
+    def _from_head(self, head: HeadAnswer) -> Outcome:
+        value, confidence = head.reading.value, head.guess.confidence
+        doubt = summarise(head.reading.doubts) if head.reading.doubts else None
         if why := doubt or too_unsure(self._node, confidence):
             return Outcome("unsure", value, "unsure", why, confidence, rung=learned.RUNG)
         return Outcome("ok", value, confidence=confidence, rung=learned.RUNG)
@@ -73,31 +91,31 @@ class Cascade:
             turn = self._turns[-1]
             try:
                 value = yield from turn.answer()
-            except Setback as setback:
-                if not (yield from self._move(setback)):
-                    return self._given_up(setback)
+            except AttemptFailed as failed:
+                if not (yield from self._recover(failed)):
+                    return self._failure_outcome(failed)
                 continue
             is_weak = turn.confidence is not None and turn.confidence < self._tuning.escalate_below
             if is_weak and (yield from self._escalate("unsure")):
                 continue
-            if self._lead and self._is_off_shortlist(self._lead, value):
-                return self._from_head(self._lead)
+            if self._head and self._is_off_shortlist(self._head, value):
+                return self._from_head(self._head)
             return Outcome("ok", value, confidence=turn.confidence, rung=turn.model)
 
-    def _is_off_shortlist(self, lead: Lead, value: Json) -> bool:
-        """A server may ignore the list. Tuning measured the list as binding."""
-        if lead.gaps or not (self._tuning.shortlist and lead.shortlist):
+    def _is_off_shortlist(self, head: HeadAnswer, value: Json) -> bool:
+        """Tell whether a server ignored the shortlist, which tuning measured as binding."""
+        if head.gaps or not (self._tuning.shortlist and head.shortlist):
             return False
         said = learned.as_example(self._form, value)
-        return not isinstance(said, list | None) and as_text(said) not in lead.shortlist
+        return not isinstance(said, list | None) and as_text(said) not in head.shortlist
 
-    def _move(self, setback: Setback) -> Work[bool]:
-        """Makes the first move that is open."""
+    def _recover(self, failed: AttemptFailed) -> Work[bool]:
+        """Make the first move that the ladder still allows, and return whether there was one."""
         turn = self._turns[-1]
-        for move in ladder.MOVES[setback.cause]:
+        for move in ladder.MOVES[failed.cause]:
             match move:
                 case "retry":
-                    made = yield from turn.retry(setback)
+                    made = yield from turn.retry(failed)
                 case "tighten":
                     made = turn.tighten()
                 case "halve":
@@ -105,14 +123,17 @@ class Cascade:
                 case "repair":
                     made = turn.repair()
                 case "escalate":
-                    made = yield from self._escalate(setback.cause)
+                    made = yield from self._escalate(failed.cause)
+                case _:
+                    assert_never(move)
             if made:
                 return True
         return False
 
     def _escalate(self, cause: Cause) -> Work[bool]:
+        """Start the next model that the node names for this cause, if one is left."""
         models: Iterable[ModelClass] = ladder.escalations(self._node, cause)
-        if cause == "unsure" or (self._lead and not self._lead.gaps):
+        if cause == "unsure" or (self._head and not self._head.gaps):
             models = filter(self._is_used, models)
         for model in models:
             if any(turn.model == model for turn in self._turns):
@@ -124,33 +145,36 @@ class Cascade:
         return False
 
     def _start(self, model: ModelClass, cause: Cause) -> Work[None]:
-        profile, lead = (yield from self._profile(model)), self._lead
-        before = self._turns[-1].model if self._turns else learned.RUNG if lead else None
-        is_first = not self._turns and (model == self._node.model or lead is None)
+        """Begin a model's turn, with what the head found."""
+        profile, head = (yield from self._profile(model)), self._head
+        before = self._turns[-1].model if self._turns else learned.RUNG if head else None
+        is_first = not self._turns and (model == self._node.model or head is None)
         if not is_first:
             self._step.note("escalation", {"from": before, "to": model, "cause": cause})
         turn = Turn(self._form, self._step, model, profile, first=is_first)
-        if lead:
-            turn.follow(lead.guess.nearest, () if lead.gaps else lead.shortlist)
-            is_trusted = lead.is_confident or (profile.is_embedded and not self._node.tuning)
-            if lead.gaps and () not in lead.gaps and is_trusted and not self._turns:
-                turn.build_on(lead.draft, lead.gaps, lead.guess.confidence)
+        if head:
+            turn.use_head_hints(head.guess.nearest, () if head.gaps else head.shortlist)
+            keeps = rule_for(self._node, head).keeps_fields
+            is_weak = not turn.capabilities.beats_head
+            is_kept = keeps == "always" or (keeps == "for_weak_model" and is_weak)
+            if is_kept and () not in head.gaps and not self._turns:
+                turn.keep_head_fields(head.draft, head.gaps, head.guess.confidence)
         self._turns.append(turn)
 
-    def _given_up(self, setback: Setback) -> Outcome:
+    def _failure_outcome(self, failed: AttemptFailed) -> Outcome:
         last = self._turns[-1]
-        if setback.cause == "unsure":
-            why = str(setback)
+        if failed.cause == "unsure":
+            why = str(failed)
             return Outcome(
                 "unsure", last.candidate, "unsure", why, last.confidence, rung=last.model
             )
         candidates = [turn.candidate for turn in reversed(self._turns)]
-        candidates += [self._lead.reading.value] if self._lead else []
+        candidates += [self._head.reading.value] if self._head else []
         candidate = next((each for each in candidates if each is not None), None)
-        return Outcome.failed(setback.cause, str(setback), candidate)
+        return Outcome.failed(failed.cause, str(failed), candidate)
 
-    def _accepted(self, outcome: Outcome) -> Outcome:
-        """The guarantee's thresholds come last, and nothing more is asked after them."""
+    def _apply_guarantee(self, outcome: Outcome) -> Outcome:
+        """Make an answer `unsure` if it is below tuning's threshold. No model is asked after."""
         if outcome.ending != "ok":
             return outcome
         is_learned = outcome.rung == learned.RUNG
@@ -160,14 +184,14 @@ class Cascade:
             why = why if least <= 1 else "tuning could not show that such answers are right enough"
             return replace(outcome, ending="unsure", code="unsure", message=why)
         if not is_learned:
-            self._note_lesson(self._turns[-1], outcome.value)
+            self._note_training_example(self._turns[-1], outcome.value)
         return outcome
 
-    def _note_lesson(self, turn: Turn, value: Json) -> None:
-        """For `lattice learn`. A head gains nothing from a model that is no better than it."""
+    def _note_training_example(self, turn: Turn, value: Json) -> None:
+        """Record the answer for `lattice learn`, if the model is better than the head."""
         node = self._node
-        is_better = not turn.profile.is_embedded or turn.model != node.model
-        is_own = not turn.is_built_on  # Otherwise the head would be taught its own answers.
+        is_better = turn.capabilities.beats_head or turn.model != node.model
+        is_own = not turn.has_head_fields  # Otherwise the head would be taught its own answers.
         if node.examples_file and is_better and is_own and not isinstance(node, Write):
             shown, expected = self._step.evaluate(node.input), learned.as_example(self._form, value)
             self._step.note(

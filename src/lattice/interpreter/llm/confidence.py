@@ -1,4 +1,4 @@
-"""Confidence: its threshold, and its value where one model call does not give it."""
+"""Checks confidence against its threshold, and computes it where a model gives none."""
 
 from collections.abc import Hashable, Iterator
 
@@ -7,26 +7,27 @@ from lattice.lir.values import Json, Path, canonical
 
 
 def too_unsure(node: AnyLlmNode, confidence: float | None) -> str | None:
+    """Return a message if the confidence is below the node's `min_confidence`."""
     if node.min_confidence and confidence is not None and confidence < node.min_confidence:
         return f"confidence is {confidence:.3g}, and `min_confidence` is {node.min_confidence:g}"
     return None
 
 
 def weakest(confidences: list[float | None]) -> float | None:
-    """Of an answer that was put together from several replies."""
+    """Return the lowest of several replies' confidences, or None if any is unknown."""
     known = [each for each in confidences if each is not None]
     return min(known) if len(known) == len(confidences) else None
 
 
 def agreement(node: AnyLlmNode, first: Json, second: Json) -> float:
-    """Of all that two answers to one question say, the share that both say."""
-    ours, theirs = _claims(node, first), _claims(node, second)
+    """Return the share of fields, labels or words on which two answers agree."""
+    ours, theirs = _assertions(node, first), _assertions(node, second)
     either = ours.keys() | theirs.keys()
     shared = sum(ours.get(each) == theirs.get(each) for each in either)
     return shared / len(either) if either else 1.0
 
 
-def _claims(node: AnyLlmNode, answer: Json) -> dict[Hashable, Json]:
+def _assertions(node: AnyLlmNode, answer: Json) -> dict[Hashable, Json]:
     if isinstance(node, Choose):
         return {(): canonical(answer)}
     leaves = dict(_leaves(answer, ()))
@@ -38,7 +39,7 @@ def _claims(node: AnyLlmNode, answer: Json) -> dict[Hashable, Json]:
 
 
 def _leaves(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
-    """Absence is left out: two answers that both lack a field are no evidence for the rest."""
+    """Yield the values that are not null: a field that both answers lack is no agreement."""
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(item, (*path, step))

@@ -1,7 +1,8 @@
 """Fits a request into the node's limit and the model's context, with no tokenizer.
 
-Three measures serve. Bytes are the most tokens that a request can be, which budgets rely on. An
-estimate is held against the context. Words are the fewest, which shows a server's silent cut.
+Size is measured in three ways. Bytes are an upper bound on tokens, which budgets rely on. An
+estimate is compared with the context. Words are a lower bound, which reveals that a server silently
+cut the prompt.
 """
 
 import re
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from lattice.contracts.models import ModelReply, ModelRequest
 from lattice.interpreter.llm import prompts
-from lattice.interpreter.llm.question import Packet, Question, Shot
+from lattice.interpreter.llm.question import Question, RepairPacket, Shot
 from lattice.lir.schema import Schema
 from lattice.lir.values import compact
 
@@ -22,31 +23,34 @@ _SMALLEST_CONTEXT = 128
 _LONG_PROMPT = 512
 
 _LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,7}|[\u00c0-\u07ff]{1,2}|\S|\n")
-_SURE_TOKEN = re.compile(r"\w{1,24}")
+_CERTAIN_TOKEN = re.compile(r"\w{1,24}")
 
 
 @dataclass(frozen=True, slots=True)
-class Room:
+class PromptLimits:
+    """The limits on the size of a request and its reply."""
+
     input_tokens: int
     output_tokens: int
     context_tokens: int | None = None
     prompt_bytes: int | None = None
-    """What a model whose context is unknown has been seen to take."""
+    """The longest prompt that a model with an unknown context has been seen to accept."""
 
     def fit(
         self,
         question: Question,
         shots: Sequence[Shot],
         schema: Schema | None,
-        packet: Packet | None = None,
+        packet: RepairPacket | None = None,
         style: prompts.Style = "plain",
     ) -> ModelRequest | str:
-        """The fullest request that fits, or else why none does.
+        """Return the fullest request that fits, or else a message that says why none does.
 
-        Examples go first, then advice and detail in the packet. The input is never cut.
+        Examples are dropped first, then advice and the repair packet's detail. The input is never
+        cut.
         """
         fault, spare = "", 0 if packet or style == "reworded" else _PACKET_TOKENS
-        for kept, brief, wording in _ever_smaller(shots, packet, style):
+        for kept, brief, wording in _shrinking_prompts(shots, packet, style):
             messages = prompts.render(question, kept, brief, wording)
             request = question.request(messages, self.output_tokens, schema)
             fitted = self._fitted(request, spare)
@@ -76,9 +80,9 @@ class Room:
         return replace(request, max_tokens=min(request.max_tokens, context - likely))
 
 
-def _ever_smaller(
-    shots: Sequence[Shot], packet: Packet | None, style: prompts.Style
-) -> Iterator[tuple[Sequence[Shot], Packet | None, prompts.Style]]:
+def _shrinking_prompts(
+    shots: Sequence[Shot], packet: RepairPacket | None, style: prompts.Style
+) -> Iterator[tuple[Sequence[Shot], RepairPacket | None, prompts.Style]]:
     for dropped in range(len(shots) + 1):
         yield shots[dropped:], packet, style
     if packet:
@@ -93,7 +97,7 @@ def _ever_smaller(
 
 
 def most_tokens(request: ModelRequest) -> int:
-    """Providers count the schema as input too."""
+    """Bound a request's input tokens from above, counting the schema as providers do."""
     schema = "" if request.schema is None else compact(request.schema)
     return prompt_bytes(request) + len(schema.encode()) + _framing(request)
 
@@ -110,7 +114,7 @@ def was_cut(request: ModelRequest, reply: ModelReply) -> bool:
         return False
     if counted >= _LONG_PROMPT and counted.bit_count() == 1:  # Contexts come in powers of two.
         return counted < _count(_LIKELY_TOKEN, request)
-    fewest = min(_count(_SURE_TOKEN, request), size // 5)
+    fewest = min(_count(_CERTAIN_TOKEN, request), size // 5)
     return fewest > max(counted, _LONG_PROMPT)
 
 

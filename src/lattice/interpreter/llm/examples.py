@@ -36,7 +36,7 @@ class _Index:
                 self._postings[word].add(number)
 
     def nearest(self, text: str) -> list[int]:
-        """Each is chosen mostly for the parts of the text that those before it do not share."""
+        """Pick similar examples, each for the words of the text that the earlier picks lack."""
         weights: dict[str, float] = {}
         visited = 0
         known = [term for term in _terms(text) if term in self._postings]
@@ -65,9 +65,9 @@ _indexes: dict[str, _Index] = {}
 def shots_for(
     form: Form[Json], step: Step, question: Question, nearest: Sequence[int] = ()
 ) -> list[Shot]:
-    """In the prompt's order. Where room is short, the ladder drops them from the front.
+    """Return the examples to show, in the prompt's order. A full prompt drops the first ones.
 
-    A head's choice of the `nearest` is better than ours, and stands alone.
+    If the head has found the `nearest` examples, only those are shown.
     """
     if (key := form.node.examples) is None:
         return []
@@ -81,7 +81,7 @@ def shots_for(
 
 
 def select_from(examples: tuple[Example, ...], key: str, text: str) -> list[Example]:
-    """`key` names these examples' content, so that they are indexed once."""
+    """Pick a fixed, varied few and the nearest to `text`. `key` caches the examples' index."""
     if len(examples) <= FIXED + NEAREST:
         return list(examples)
     if (index := _indexes.get(key)) is None:
@@ -112,7 +112,7 @@ def _shows(expected: Json) -> list[str]:
 
 
 def _terms(text: str) -> list[str]:
-    """Names and numbers seldom recur, so in a pair of words each stands for its kind."""
+    """List a text's words, stems and word pairs. In a pair, a name or number is a placeholder."""
     written = _WORD.findall(text)
     words = [word.casefold() for word in written]
     kinds = [

@@ -1,6 +1,6 @@
-"""The four ops. Each is a form to fill: what is asked, and what a reply to it comes to.
+"""What differs between the four LLM ops: the reply's schema, and how a reply is read.
 
-A reply is decoded to a draft, which repairs amend. The draft is then read as a result.
+A reply is decoded to a draft, which repairs amend. The draft is then converted to a result.
 """
 
 import re
@@ -24,6 +24,8 @@ _Node = TypeVar("_Node", bound=AnyLlmNode)
 
 
 class Form(ABC, Generic[_Node]):
+    """An LLM node with its inputs evaluated: it builds the question and reads the replies."""
+
     key: str | None = None
     """A reply is an object, so any other answer is asked for under this key."""
     has_fields = False
@@ -36,7 +38,7 @@ class Form(ABC, Generic[_Node]):
         self.source = SourceText(plain_text(step.evaluate(node.input)), self.locale)
         self.options: dict[str, Json] = {}
         self.marked: Schema = {}
-        self.foregone: Outcome | None = None
+        self.known_outcome: Outcome | None = None
         """The outcome, where no model is needed to know it."""
 
     def question(self, text: str, *, is_part: bool = False) -> Question:
@@ -56,7 +58,7 @@ class Form(ABC, Generic[_Node]):
 
     @abstractmethod
     def decode(self, reply: str, fixes: list[str]) -> Json:
-        """The draft in a reply, or raise `Unreadable`."""
+        """Return the draft in a reply, or raise `Unreadable`."""
 
     @abstractmethod
     def read(self, draft: Json, source: SourceText) -> Reading: ...
@@ -83,7 +85,7 @@ class _Selection(Form[_Node]):
     def keys(self) -> tuple[str, ...]: ...
 
     def name(self, written: Json, reading: Reading, what: str) -> str | None:
-        """Case and wrapping are put right here. A wrong letter may mean another name."""
+        """Match what the model wrote to a name, forgiving case and quotes but no misspelling."""
         text = as_text(written)
         if type_of(written) in ("string", "integer", "number", "boolean"):
             if text in self.names:
@@ -139,10 +141,12 @@ class _Choice(_Selection[Choose]):
         super().__init__(node, step)
         self.names = self.options
         if fault := self._offer(step.evaluate(node.options)):
-            self.foregone = Outcome.failed("bad_options", f"`{node.options.text}` {fault}")
+            self.known_outcome = Outcome.failed("bad_options", f"`{node.options.text}` {fault}")
         elif not self.options:
             broken = "; ".join(why for _, why in step.broken_checks(node.checks, None))
-            self.foregone = Outcome.failed("invalid", broken) if broken else Outcome.ok(None, 1.0)
+            self.known_outcome = (
+                Outcome.failed("invalid", broken) if broken else Outcome.ok(None, 1.0)
+            )
 
     def _offer(self, items: Json) -> str | None:
         field = self.node.id_field
@@ -215,7 +219,7 @@ class _Fields(Form[Extract | Write]):
     def read(self, draft: Json, source: SourceText) -> Reading:
         reading = shapes.convert(draft, self.marked, source)
         if isinstance(self.node, Write):
-            reading.problems += _overruns(self.node, reading.value)
+            reading.problems += _length_violations(self.node, reading.value)
         return reading
 
     def example_reply(self, text: str, expected: Json) -> Json:
@@ -231,13 +235,13 @@ class _Text(Form[Write]):
         return parsing.read_prose(reply, fixes)
 
     def read(self, draft: Json, source: SourceText) -> Reading:
-        return Reading(draft, _overruns(self.node, draft))
+        return Reading(draft, _length_violations(self.node, draft))
 
     def example_reply(self, text: str, expected: Json) -> Json:
         return as_text(expected)
 
 
-def _overruns(node: Write, value: Json) -> list[Violation]:
+def _length_violations(node: Write, value: Json) -> list[Violation]:
     texts = list(_strings(value))
     sizes = (
         ("max_words", node.max_words, sum(len(text.split()) for text in texts), "words"),

@@ -1,4 +1,4 @@
-"""Rung 1: asks a node's head, and holds its guess to the same rules as any other answer."""
+"""Asks a node's head, and validates its guess like any other answer."""
 
 from dataclasses import dataclass, replace
 
@@ -22,47 +22,49 @@ _MOST_LEFT_OUT = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class Lead:
-    """The head's guess, judged."""
+class HeadAnswer:
+    """A head's guess after validation."""
 
     guess: Guess
     draft: Json
     reading: Reading
     gaps: tuple[Path, ...]
-    """What only a language model can fill or mend. The empty path is the whole answer."""
+    """The fields that are missing or not valid. The empty path is the whole answer."""
     is_confident: bool
     shortlist: tuple[str, ...]
     """The labels or ids to offer a model. Empty offers all."""
 
 
-def consult(form: Form[Json], step: Step, lesson: TrainingSet) -> Work[Lead | None]:
+def ask_head(form: Form[Json], step: Step, training_set: TrainingSet) -> Work[HeadAnswer | None]:
+    """Return the head's validated answer, or None if the run has no heads."""
     node = form.node
-    guess: Guess | None = yield AskHead(node.model, lesson, _query(form))
+    guess: Guess | None = yield AskHead(node.model, training_set, _query(form))
     if guess is None:
         return None
     guess = weighed(node, guess)
-    draft, untagged = guess.answer, [(name,) for name in untagged_fields(node, lesson)]
-    if lesson.kind == "spans":
-        draft = spans.drafted(guess.answer, lesson.fields, form.source.text)
-    reading = validation.judge_part(form, draft, form.source, is_part=bool(untagged))
+    draft, untagged = guess.answer, [(name,) for name in untagged_fields(node, training_set)]
+    if training_set.kind == "spans":
+        draft = spans.drafted(guess.answer, training_set.fields, form.source.text)
+    reading = validation.validate_part(form, draft, form.source, is_part=bool(untagged))
     if not reading.problems and not untagged:
-        reading = validation.judge_whole(form, [reading], step)
+        reading = validation.validate_whole(form, [reading], step)
     broken = [
         each.path[:1] if form.has_fields and not form.key else () for each in reading.problems
     ]
     gaps = tuple(dict.fromkeys([*untagged, *broken]))
     is_confident = guess.confidence >= answer_from(node)
-    return Lead(guess, draft, reading, gaps, is_confident, shortlist(node, guess))
+    return HeadAnswer(guess, draft, reading, gaps, is_confident, shortlist(node, guess))
 
 
 def answer_from(node: AnyLlmNode) -> float:
+    """Return the confidence from which the head's answer stands."""
     if node.tuning is not None:
         return max(node.tuning.answer_from, node.min_confidence or 0)
     return ANSWER_FROM if node.min_confidence is None else node.min_confidence
 
 
 def weighed(node: AnyLlmNode, guess: Guess) -> Guess:
-    """The guess, with the odds that no label fits changed as tuning found best."""
+    """Scale the odds that no label fits by the weight that tuning chose."""
     weight = node.tuning.otherwise_weight if node.tuning else 1
     if weight == 1 or not isinstance(node, Classify) or node.multiple:
         return guess
@@ -79,7 +81,7 @@ def weighed(node: AnyLlmNode, guess: Guess) -> Guess:
 
 
 def shortlist(node: AnyLlmNode, guess: Guess) -> tuple[str, ...]:
-    """A model may always say that none fits."""
+    """List the likeliest answers, and the `otherwise` label. Empty means all of them."""
     if not (size := node.tuning.shortlist if node.tuning else SHORTLIST):
         return ()
     if not node.tuning and _chance_left_out(node, guess) > _MOST_LEFT_OUT:
@@ -99,7 +101,7 @@ def _chance_left_out(node: AnyLlmNode, guess: Guess) -> float:
 
 
 def as_example(form: Form[Json], value: Json) -> Json:
-    """A result as an examples file holds it."""
+    """Convert a result to the form in which an examples file holds it."""
     return value[form.node.id_field] if isinstance(form.node, Choose) and value else value
 
 
@@ -111,7 +113,7 @@ def _query(form: Form[Json]) -> Query:
 
 
 def _words_of(value: Json) -> str:
-    """An item's content, without the punctuation and keys that all the items share."""
+    """Return an item's content, without the punctuation and keys that all the items share."""
     if isinstance(value, dict) and value.get("type") == "object" and "properties" in value:
         return ", ".join(value["properties"])  # A tool's schema, in brief.
     if isinstance(value, dict | list):

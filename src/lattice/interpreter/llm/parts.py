@@ -18,13 +18,15 @@ _PACKET_WORDING_BYTES = 300
 
 @dataclass(slots=True)
 class Part:
+    """A piece of the input, with one model's draft for it and the attempts spent on it."""
+
     source: SourceText
     draft: Json = None
     reading: Reading | None = None
     problems: list[Violation] = field(default_factory=list)
     gaps: tuple[Path, ...] = ()
     """What a draft from the head still lacks."""
-    is_due: bool = True
+    needs_call: bool = True
     """The model is still to be asked about it, or asked again."""
     confidence: float | None = None
     calls: int = 0
@@ -36,9 +38,9 @@ class Part:
     limit: int | None = None
     """The most bytes to send, once a longer request has proved too long."""
     is_stuck: bool = False
-    """A repair changed nothing, and this model gives one reply to one request."""
+    """A repair changed nothing, and the model is deterministic, so another would not either."""
     misread: tuple[Path, ...] = ()
-    """The numbers to read again, as this repair."""
+    """The numbers that the next repair reads again. See `sums`."""
 
 
 def parts_of(form: Form[Json]) -> list[Part]:

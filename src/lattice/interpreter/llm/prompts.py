@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from lattice.contracts.models import Message
 from lattice.interpreter.llm import demonstrations
-from lattice.interpreter.llm.question import Packet, Question, Shot
+from lattice.interpreter.llm.question import Question, RepairPacket, Shot
 from lattice.lir.nodes import Choose, Classify, Extract, Write
 from lattice.lir.schema import QUOTE, Schema, types_of, without_null
 from lattice.lir.values import Json, as_text
@@ -25,7 +25,7 @@ _RULES = ("pattern", "format", "minimum", "maximum", "minLength", "maxLength", "
 def render(
     question: Question,
     shots: Sequence[Shot] = (),
-    packet: Packet | None = None,
+    packet: RepairPacket | None = None,
     style: Style = "plain",
 ) -> tuple[Message, ...]:
     system, task = list(_advice(question, style)), list(_task(question, style))
@@ -169,7 +169,7 @@ def _in_reading_order(shot: Shot) -> Json:
     return dict(sorted(shot.reply.items(), key=place))
 
 
-def _repair(packet: Packet) -> Iterator[str]:
+def _repair(packet: RepairPacket) -> Iterator[str]:
     yield "An earlier answer was rejected:"
     for field, value, rule in packet.complaints:
         subject = " = ".join(filter(None, (field, value)))

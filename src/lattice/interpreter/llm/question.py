@@ -12,6 +12,8 @@ from lattice.lir.values import Json, as_text
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """One request's content, before it is worded as a prompt."""
+
     node: AnyLlmNode
     instruction: str
     text: str
@@ -24,7 +26,7 @@ class Question:
     locale: str | None = None
 
     def among(self, names: Collection[str]) -> "Question":
-        """With only these labels or ids on offer."""
+        """Return this question with only these labels or ids on offer."""
         assert self.schema is not None
         ((key, answer),) = self.schema["properties"].items()
         listed = answer.get("items", answer)
@@ -70,14 +72,16 @@ class Complaint(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Packet:
+class RepairPacket:
+    """What a repair tells the model about its rejected answer."""
+
     fields: tuple[str, ...]
     """The fields to give again. Empty asks for the whole answer."""
     complaints: tuple[Complaint, ...]
 
 
 def plain_text(value: Json, indent: str = "") -> str:
-    """An input as lines. Unlike in JSON, its strings stay as written, so they can be quoted."""
+    """Render an input as lines. Unlike in JSON, strings stay as written, so they can be quoted."""
     if not value or not isinstance(value, dict | list):
         return as_text(value)
     entries = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from lattice.interpreter.llm.question import Complaint, Packet
+from lattice.interpreter.llm.question import Complaint, RepairPacket
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.schema import Schema, Violation, without_null
 from lattice.lir.values import Json, Path, canonical, path_text, preview
@@ -33,8 +33,8 @@ def _reads(term: terms.Term) -> Iterator[Path]:
             inside.add(id(each))
 
 
-def packet_for(problems: Sequence[Violation], draft: Json, limit: int) -> Packet:
-    """As many complaints as fit in `limit` bytes, and at least one."""
+def packet_for(problems: Sequence[Violation], draft: Json, limit: int) -> RepairPacket:
+    """Describe as many problems as fit in `limit` bytes, and at least one."""
     complaints: list[Complaint] = []
     for problem in problems:
         value = value_at(draft, problem.path)
@@ -51,10 +51,10 @@ def packet_for(problems: Sequence[Violation], draft: Json, limit: int) -> Packet
     paths = [problem.path for problem in problems]
     is_partial = all(path and isinstance(path[0], str) for path in paths)
     fields = dict.fromkeys(str(path[0]) for path in paths) if is_partial else {}
-    return Packet(tuple(fields), tuple(complaints))
+    return RepairPacket(tuple(fields), tuple(complaints))
 
 
-def size_of(packet: Packet) -> int:
+def size_of(packet: RepairPacket) -> int:
     return sum(map(_bytes, packet.complaints))
 
 
@@ -87,7 +87,7 @@ def narrowed(schema: Schema, paths: Sequence[Path]) -> Schema:
 
 
 def patched(old: Json, new: Json, paths: Sequence[Path], schema: Schema) -> Json:
-    """`old`, with what `new` says on these paths and nowhere else."""
+    """Return `old`, with the values of `new` on these paths and nowhere else."""
     if () in paths:
         return new
     schema = without_null(schema)

@@ -27,7 +27,7 @@ _COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">=", "in", "not in"})
 
 
 def misread(form: Form[Json], value: Json, step: Step) -> tuple[Path, ...]:
-    """The one quoted number, or else the two of one object, that can make every check hold."""
+    """Find the one quoted number, or two of one object, whose change makes every check hold."""
     if not isinstance(form.node, Extract):
         return ()
     checks = form.node.checks
@@ -43,7 +43,7 @@ def misread(form: Form[Json], value: Json, step: Step) -> tuple[Path, ...]:
     stated = _stated(form)
     choices = len(stated - _taken(numbers)) + 1
 
-    def can_mend(group: Sequence[Path]) -> bool:
+    def can_fix(group: Sequence[Path]) -> bool:
         pool = stated - _taken(numbers, but=group)
         others = [[each for each in pool if each != numbers[path]] for path in group]
         trials = (changes for changes in product(*others) if Counter(changes) <= pool)
@@ -52,12 +52,13 @@ def misread(form: Form[Json], value: Json, step: Step) -> tuple[Path, ...]:
     for groups in ([(path,) for path in paths], siblings):
         if sum(choices ** len(group) for group in groups) * len(numbers) > _MOST_WORK:
             break
-        if found := list(filter(can_mend, groups)):
+        if found := list(filter(can_fix, groups)):
             return found[0] if len(found) == 1 else ()
     return ()
 
 
-def is_sound(form: Form[Json], reading: Reading, paths: Sequence[Path], step: Step) -> bool:
+def is_fixed(form: Form[Json], reading: Reading, paths: Sequence[Path], step: Step) -> bool:
+    """Tell whether the new numbers are in the text, are unused elsewhere, and pass the checks."""
     value = with_defaults(reading.value, form.node.result)
     numbers = _numbers(form, value)
     if reading.doubts or not numbers.keys() >= set(paths):
@@ -67,8 +68,8 @@ def is_sound(form: Form[Json], reading: Reading, paths: Sequence[Path], step: St
     return is_free and not step.broken_checks(form.node.checks, value)
 
 
-def reopened(form: Form[Json], draft: Json, value: Json, paths: Sequence[Path]) -> Schema:
-    """A reply's schema that admits only `draft`, but with other numbers on these paths."""
+def reread_schema(form: Form[Json], draft: Json, value: Json, paths: Sequence[Path]) -> Schema:
+    """Build a reply schema that admits only `draft`, with other numbers on these paths."""
 
     def pinned(given: Json, at: Path) -> Schema:
         if at in paths:
@@ -92,7 +93,10 @@ def _record(fields: dict[str, Schema]) -> Schema:
 
 
 def _is_equation(check: Expression) -> bool:
-    """Between fields of the answer. Any small number would mend `amount <= 100`, and wrongly."""
+    """Tell whether a check only equates fields of the answer.
+
+    An inequality is no evidence: any small number would satisfy `amount <= 100`.
+    """
     inside = list(terms.walk(check.term))
     compared = [
         each for each in inside if isinstance(each, terms.Apply) and each.function in _COMPARISONS
@@ -129,7 +133,7 @@ def _stated(form: Form[Json]) -> Counter[Json]:
 
 
 def _taken(numbers: dict[Path, Json], but: Sequence[Path] = ()) -> Counter[Json]:
-    """What other fields have is not on offer: one row's quantity cannot mend another's."""
+    """Count the numbers that other fields use, so that one row's quantity cannot fix another's."""
     return Counter(each for path, each in numbers.items() if path not in but)
 
 

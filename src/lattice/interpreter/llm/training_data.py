@@ -1,4 +1,4 @@
-"""What a node's head is taught, and when a node has a head at all."""
+"""Builds the training set of a node's head, and decides whether the node has a head."""
 
 import re
 
@@ -16,24 +16,30 @@ from lattice.text.quoting import SourceText
 FEWEST_TO_TAG = 10
 """With fewer examples than this, a language model that is shown them extracts better."""
 
-_MAX_KEPT = 64
+_MAX_CACHED = 64
 _ANSWERS_A_QUESTION = re.compile(r"yes|no|true|false|maybe|unsure|[\W\d_]*\w?[\W\d_]*", re.I)
 
-_kept: dict[int, tuple[LlmNode, TrainingSet | None]] = {}
+_cache: dict[int, tuple[LlmNode, TrainingSet | None]] = {}
 
 
 def training_set_of(node: AnyLlmNode, program: Program) -> TrainingSet | None:
-    """None where no head could answer."""
-    if (known := _kept.get(id(node))) is None:
-        if len(_kept) >= _MAX_KEPT:
-            _kept.clear()
+    """Return the node's training set, or None if no head could answer the node."""
+    if (known := _cache.get(id(node))) is None:
+        if len(_cache) >= _MAX_CACHED:
+            _cache.clear()
         examples = program.parsed_examples[node.examples] if node.examples else ()
-        known = _kept[id(node)] = node, None if node.learned is False else _lesson(node, examples)
+        known = _cache[id(node)] = (
+            node,
+            None if node.learned is False else _training_set(node, examples),
+        )
     return known[1]
 
 
 def asks_head(node: AnyLlmNode) -> bool | None:
-    """For a node that has a lesson. None means only in place of an embedded model."""
+    """Tell whether a node with a training set asks its head.
+
+    None means that it does only if its model is no better than a head.
+    """
     if node.tuning is not None:
         return node.tuning.head
     if node.examples or node.learned:
@@ -41,24 +47,24 @@ def asks_head(node: AnyLlmNode) -> bool | None:
     if not isinstance(node, Classify):
         return False
     is_fixed = node.instruction is None or isinstance(node.instruction.term, terms.Const)
-    return None if is_fixed and all(map(_says_what_it_is, node.labels)) else False
+    return None if is_fixed and all(map(_is_self_explanatory, node.labels)) else False
 
 
-def untagged_fields(node: AnyLlmNode, lesson: TrainingSet) -> list[str]:
-    """Those of an extraction that are not quoted, and so are left to a language model."""
+def untagged_fields(node: AnyLlmNode, training_set: TrainingSet) -> list[str]:
+    """List an extraction's fields that are not quoted, which only a language model can fill."""
     if not isinstance(node, Extract):
         return []
-    tagged = set(map(spans.top_field, lesson.fields))
+    tagged = set(map(spans.top_field, training_set.fields))
     fields = without_null(mark_quotes(node.result, node.quote)).get("properties", ())
     return [name for name in fields if name not in tagged]
 
 
-def _says_what_it_is(label: Label) -> bool:
-    """`yes` and `3` mean nothing without the instruction, which a head does not read."""
+def _is_self_explanatory(label: Label) -> bool:
+    """Tell whether a label means something without the instruction, as `yes` and `3` do not."""
     return bool(label.description) or not _ANSWERS_A_QUESTION.fullmatch(label.name)
 
 
-def _lesson(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSet | None:
+def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSet | None:
     if isinstance(node, Classify):
         labels = [[each.name, each.description] for each in node.labels]
         return TrainingSet(
@@ -79,11 +85,11 @@ def _lesson(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSet | No
         ]
         return TrainingSet(digest([node.op, node.examples]), "choice", chosen)
     if isinstance(node, Extract) and len(examples) >= (1 if node.learned else FEWEST_TO_TAG):
-        return _tagging(node, examples)
+        return _tagger_training_set(node, examples)
     return None
 
 
-def _tagging(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
+def _tagger_training_set(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
     marked = mark_quotes(node.result, node.quote)
     if not (fields := spans.taggable(marked)):
         return None

@@ -1,4 +1,4 @@
-"""One model's turn at a node: it asks, judges, and makes the moves that the ladder allows."""
+"""One model's turn at a node: it asks, validates, retries and repairs."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,7 +6,13 @@ from dataclasses import replace
 from typing import Literal, cast
 
 from lattice.contracts.effects import CallModel, Failure
-from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest, call_tokens
+from lattice.contracts.models import (
+    ModelProfile,
+    ModelReply,
+    ModelRequest,
+    call_tokens,
+    capabilities_of,
+)
 from lattice.interpreter.llm import context_window, examples, repair, splitting, sums, validation
 from lattice.interpreter.llm.confidence import agreement, too_unsure, weakest
 from lattice.interpreter.llm.forms import Form
@@ -24,8 +30,8 @@ _SMALLEST_PART = 200
 _MAX_NOTED = 20
 
 
-class Setback(Exception):
-    """Why a turn cannot go on as it is."""
+class AttemptFailed(Exception):
+    """An attempt gave no answer to accept. The cause selects a row of `ladder.MOVES`."""
 
     def __init__(self, cause: Cause, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -34,17 +40,24 @@ class Setback(Exception):
 
 
 class Turn:
+    """One model's attempts at a node, and the retries and repairs that it has left.
+
+    `retry`, `tighten`, `halve` and `repair` are the ladder's moves. Each returns False if it is not
+    possible, and otherwise prepares the next call of `answer`.
+    """
+
     def __init__(
         self, form: Form[Json], step: Step, model: ModelClass, profile: ModelProfile, *, first: bool
     ) -> None:
         self.model = model
         self.profile = profile
+        self.capabilities = capabilities_of(profile)
         self.candidate: Json = None
         self.confidence: float | None = None
-        self.is_built_on = False
+        self.has_head_fields = False
         self._form, self._step, self._node = form, step, form.node
-        self._opening: Literal["answer", "escalation"] = "answer" if first else "escalation"
-        self._room = context_window.Room(
+        self._purpose: Literal["answer", "escalation"] = "answer" if first else "escalation"
+        self._limits = context_window.PromptLimits(
             bounds.max_input_tokens(form.node, step.program),
             bounds.max_output_tokens(form.node),
             profile.context_tokens,
@@ -57,31 +70,31 @@ class Turn:
         self._nearest: Sequence[int] = ()
         self._shortlist: Sequence[str] = ()
 
-    def follow(self, nearest: Sequence[int], shortlist: Sequence[str]) -> None:
+    def use_head_hints(self, nearest: Sequence[int], shortlist: Sequence[str]) -> None:
         """Show the examples that the head found nearest, and offer only its shortlist."""
         self._nearest, self._shortlist = nearest, shortlist
 
-    def build_on(self, draft: Json, gaps: tuple[Path, ...], confidence: float) -> None:
+    def keep_head_fields(self, draft: Json, gaps: tuple[Path, ...], confidence: float) -> None:
         """Keep the head's fields, and ask only for the rest."""
         if len(self._parts) == 1:
-            part, self.is_built_on = self._part, True
+            part, self.has_head_fields = self._part, True
             part.draft, part.gaps, part.confidence = draft, gaps, confidence
 
     def answer(self) -> Work[Json]:
-        """A valid result, or raise a `Setback`. After a move, it goes on where it stopped."""
+        """Return a valid result, or raise `AttemptFailed`. A later call resumes the work."""
         if self._spare_parts < 0:
-            raise Setback(
+            raise AttemptFailed(
                 "too_long",
                 f"the input takes more than {bounds.max_parts(self._node)} parts; "
                 "give it a `maxLength` that says how long it may be",
             )
         self._is_whole_broken = False
         for part in self._parts:
-            if part.is_due:
+            if part.needs_call:
                 self._part = part
                 yield from (self._reread() if part.misread else self._ask())
         readings = [part.reading for part in self._parts if part.reading]
-        whole = validation.judge_whole(self._form, readings, self._step)
+        whole = validation.validate_whole(self._form, readings, self._step)
         self.candidate = whole.value
         if whole.problems:
             self._is_whole_broken = True
@@ -89,14 +102,14 @@ class Turn:
                 part.problems = whole.problems
             raise self._rejection("invalid", whole.problems)
         if whole.doubts:
-            raise Setback("unsure", summarise(whole.doubts))
-        yield from self._weigh()
+            raise AttemptFailed("unsure", summarise(whole.doubts))
+        yield from self._check_confidence()
         return whole.value
 
-    def retry(self, setback: Setback) -> Work[bool]:
+    def retry(self, failed: AttemptFailed) -> Work[bool]:
         if not self._spend_retry():
             return False
-        yield pause_after(self._part.retries, self._node.retry, setback.failure)
+        yield pause_after(self._part.retries, self._node.retry, failed.failure)
         return True
 
     def tighten(self) -> bool:
@@ -122,9 +135,9 @@ class Turn:
         parts = [part for part in broken if part.repairs < self._node.repairs and not part.is_stuck]
         for part in parts:
             part.repairs += 1
-            part.is_due = True
+            part.needs_call = True
         is_one_text = self._is_whole_broken and len(self._parts) == 1
-        if parts and is_one_text and self.profile.is_embedded and not self._has_reread:
+        if parts and is_one_text and not self.capabilities.does_arithmetic and not self._has_reread:
             self._part.misread = sums.misread(self._form, self.candidate, self._step)
         return bool(parts)
 
@@ -135,6 +148,7 @@ class Turn:
         return True
 
     def _ask(self) -> Work[None]:
+        """Call the model for the current part, and merge its reply into the part's draft."""
         part, question = self._part, self._question()
         is_partial = part.reading is not None and self._form.has_fields
         paths: list[Path] = [each.path for each in part.problems] if is_partial else [()]
@@ -144,18 +158,18 @@ class Turn:
         fixes: list[str] = []
         try:
             draft = self._decode(reply, fixes)
-        except Setback as setback:
-            problem = Violation((), setback.cause, setback.failure.message)
+        except AttemptFailed as failed:
+            problem = Violation((), failed.cause, failed.failure.message)
             if part.reading is None:
                 part.problems = [problem]
             standing = part.problems if part.reading else []
-            raise self._rejection(setback.cause, [problem, *standing]) from None
+            raise self._rejection(failed.cause, [problem, *standing]) from None
         draft = repair.patched(
             part.draft, draft, paths, self._form.schema(len(self._parts) > 1) or {}
         )
         is_same = part.reading is not None and draft == part.draft
-        part.draft, part.is_stuck = draft, is_same and self.profile.is_embedded
-        part.reading, part.gaps = self._judge(part.draft), ()
+        part.draft, part.is_stuck = draft, is_same and self.capabilities.is_deterministic
+        part.reading, part.gaps = self._validate(part.draft), ()
         part.problems = part.reading.problems
         frozen = [] if () in paths else [part.confidence]
         part.confidence = weakest([*frozen, reply.confidence])
@@ -164,16 +178,16 @@ class Turn:
         self.candidate = splitting.join([p.reading.value for p in self._parts if p.reading], {})
         if part.problems:
             raise self._rejection("invalid", part.problems)
-        part.is_due = False
+        part.needs_call = False
 
     def _reread(self) -> Work[None]:
-        """The first prompt again, with a reply that is fixed but for the misread numbers."""
+        """Send the first prompt again, letting the model change only the misread numbers."""
         part, question = self._part, self._question()
         assert question.schema is not None
         paths, self._has_reread = part.misread, True
-        schema = sums.reopened(self._form, part.draft, self.candidate, paths)
+        schema = sums.reread_schema(self._form, part.draft, self.candidate, paths)
         shots = examples.shots_for(self._form, self._step, question, self._nearest)
-        request = self._room.fit(question, shots, schema)
+        request = self._limits.fit(question, shots, schema)
         if isinstance(request, str):
             part.misread = ()
             yield from self._ask()
@@ -182,13 +196,15 @@ class Turn:
         complaints = [each._asdict() for each in packet.complaints]
         self._step.note("repair", {"fields": list(map(path_text, paths)), "packet": complaints})
         reply = yield from self._call(request, "repair")
-        part.misread, part.is_due = (), False
-        with suppress(Setback):  # Unless the new reading holds, the first is the better candidate.
+        part.misread, part.needs_call = (), False
+        with suppress(
+            AttemptFailed
+        ):  # Unless the new reading holds, the first is the better candidate.
             draft = repair.patched(
                 part.draft, self._decode(reply, []), paths, self._form.schema(False) or {}
             )
-            reading = self._judge(draft)
-            if not reading.problems and sums.is_sound(self._form, reading, paths, self._step):
+            reading = self._validate(draft)
+            if not reading.problems and sums.is_fixed(self._form, reading, paths, self._step):
                 part.draft, part.reading = draft, reading
                 part.confidence = weakest([part.confidence, reply.confidence])
 
@@ -209,10 +225,10 @@ class Turn:
             schema = repair.narrowed(question.schema, paths)
             question = replace(question, schema=schema)
             shots = [shot.with_only(schema["properties"]) for shot in shots]
-        room = replace(self._room, prompt_bytes=part.limit)
-        request = room.fit(question, shots, schema, packet)
+        limits = replace(self._limits, prompt_bytes=part.limit)
+        request = limits.fit(question, shots, schema, packet)
         if isinstance(request, str):
-            raise Setback("too_long", request)
+            raise AttemptFailed("too_long", request)
         return request
 
     def _question(self) -> Question:
@@ -227,41 +243,41 @@ class Turn:
         if limit := call_tokens(self.profile):
             size = min(size, limit - request.max_tokens)
         reply: ModelReply | Failure = yield CallModel(
-            self.model, request, purpose or self._opening, size, self._node.timeout
+            self.model, request, purpose or self._purpose, size, self._node.timeout
         )
         if isinstance(reply, Failure):
-            raise Setback(cast(Cause, reply.code), reply.message, reply.retry_after)
+            raise AttemptFailed(cast(Cause, reply.code), reply.message, reply.retry_after)
         if context_window.was_cut(request, reply):
-            raise Setback(
+            raise AttemptFailed(
                 "too_long", f"the server read only {reply.input_tokens:,} tokens of a longer prompt"
             )
         if reply.finish == "refused":
-            raise Setback("refused", f"the model refused: {preview(reply.text, 200)}")
+            raise AttemptFailed("refused", f"the model refused: {preview(reply.text, 200)}")
         self._part.taken = context_window.prompt_bytes(request)
         return reply
 
     def _decode(self, reply: ModelReply, fixes: list[str]) -> Json:
         if reply.finish == "truncated":
-            limit = f"`max_output_tokens` is {self._room.output_tokens:,}"
-            raise Setback("truncated", f"the reply was too long and was cut off ({limit})")
+            limit = f"`max_output_tokens` is {self._limits.output_tokens:,}"
+            raise AttemptFailed("truncated", f"the reply was too long and was cut off ({limit})")
         try:
             return self._form.decode(reply.text, fixes)
         except Unreadable as error:
-            raise Setback("invalid", str(error)) from None
+            raise AttemptFailed("invalid", str(error)) from None
 
-    def _judge(self, draft: Json) -> Reading:
+    def _validate(self, draft: Json) -> Reading:
         is_part = len(self._parts) > 1
-        return validation.judge_part(self._form, draft, self._part.source, is_part=is_part)
+        return validation.validate_part(self._form, draft, self._part.source, is_part=is_part)
 
-    def _rejection(self, cause: Cause, problems: list[Violation]) -> Setback:
+    def _rejection(self, cause: Cause, problems: list[Violation]) -> AttemptFailed:
         noted = [
             {"field": path_text(each.path), "rule": each.keyword, "message": each.message}
             for each in problems[:_MAX_NOTED]
         ]
         self._step.note("rejected", {"cause": cause, "problems": noted})
-        return Setback(cause, summarise(problems))
+        return AttemptFailed(cause, summarise(problems))
 
-    def _weigh(self) -> Work[None]:
+    def _check_confidence(self) -> Work[None]:
         if ladder.needs_confidence(self._node):
             for part in self._parts:
                 if part.confidence is None:
@@ -269,22 +285,23 @@ class Turn:
                     part.confidence = yield from self._second_opinion()
         self.confidence = weakest([part.confidence for part in self._parts])
         if why := too_unsure(self._node, self.confidence):
-            raise Setback("unsure", why)
+            raise AttemptFailed("unsure", why)
 
     def _second_opinion(self) -> Work[float]:
+        """Ask again in other words, and return how far the two answers agree."""
         question = self._question()
         shots = examples.shots_for(self._form, self._step, question, self._nearest)
-        request = self._room.fit(question, shots[::-1], question.schema, style="reworded")
+        request = self._limits.fit(question, shots[::-1], question.schema, style="reworded")
         try:
             if isinstance(request, str):
-                raise Setback("too_long", request)
+                raise AttemptFailed("too_long", request)
             reply = yield from self._call(request, "confidence")
-            second = self._judge(self._decode(reply, []))
-        except Setback as setback:
-            if setback.cause == "unavailable":
+            second = self._validate(self._decode(reply, []))
+        except AttemptFailed as failed:
+            if failed.cause == "unavailable":
                 raise
             self._step.note(
-                "warning", {"message": f"no second opinion, so no confidence: {setback}"}
+                "warning", {"message": f"no second opinion, so no confidence: {failed}"}
             )
             return 0.0
         first = self._part.reading.value if self._part.reading else None

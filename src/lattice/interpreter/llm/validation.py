@@ -12,25 +12,26 @@ from lattice.lir.schema import QUOTE, Violation, schema_at, with_defaults
 from lattice.lir.values import Json, Path, preview
 from lattice.text.quoting import SourceText
 
-_RULES_OF_THE_WHOLE = frozenset({"required", "minItems", "contains", "minProperties"})
-_RULES_OF_A_FACT = frozenset({QUOTE, "enum", "pattern", "format"})
+_WHOLE_ANSWER_KEYWORDS = frozenset({"required", "minItems", "contains", "minProperties"})
+_EXACT_VALUE_KEYWORDS = frozenset({QUOTE, "enum", "pattern", "format"})
 
 
-def judge_part(form: Form[Json], draft: Json, source: SourceText, *, is_part: bool) -> Reading:
+def validate_part(form: Form[Json], draft: Json, source: SourceText, *, is_part: bool) -> Reading:
+    """Convert one part's draft to a result, and check it against the schema."""
     reading = form.read(draft, source)
     told = [each.path for each in (*reading.problems, *reading.doubts)]
     for violation in form.node.validator.violations(reading.value):
         path = violation.path
         in_item = any(isinstance(step, int) for step in path)
-        if is_part and not in_item and violation.keyword in _RULES_OF_THE_WHOLE:
+        if is_part and not in_item and violation.keyword in _WHOLE_ANSWER_KEYWORDS:
             continue
         if not any(path[:length] in told for length in range(len(path) + 1)):
             reading.problems.append(violation)
     return reading
 
 
-def judge_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Reading:
-    """Given parts that are valid, each on its own."""
+def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Reading:
+    """Join the valid parts, fill in defaults, and apply the schema and the node's checks."""
     whole = Reading(readings[0].value, doubts=[doubt for each in readings for doubt in each.doubts])
     if len(readings) > 1:
         ties: dict[Path, list[Json]] = {}
@@ -49,12 +50,12 @@ def judge_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Re
 def _break_tie(
     form: Form[Json], whole: Reading, path: Path, rivals: list[Json], step: Step
 ) -> None:
-    """The checks may tell a total from a page's subtotal. Otherwise rival facts are a doubt."""
+    """Pick the rival value that breaks the fewest checks. A tie between exact values is a doubt."""
     trials = [splitting.with_value(whole.value, path, rival) for rival in rivals]
     faults = [len(step.broken_checks(form.node.checks, trial)) for trial in trials]
     whole.value = trials[faults.index(min(faults))]
     schema = schema_at(form.marked, path)
-    is_prose = isinstance(rivals[0], str) and _RULES_OF_A_FACT.isdisjoint(schema)
+    is_prose = isinstance(rivals[0], str) and _EXACT_VALUE_KEYWORDS.isdisjoint(schema)
     if faults.count(min(faults)) > 1 and not is_prose:
         message = f"parts of the text disagree: {preview(rivals)}"
         whole.doubts.append(Violation(path, "conflict", message))

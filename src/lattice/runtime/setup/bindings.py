@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, get_args
 
 from lattice.contracts.agents import BaseAgent
 from lattice.contracts.heads import Embedder
-from lattice.contracts.models import Model, call_tokens
+from lattice.contracts.models import Model, call_tokens, capabilities_of
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.heads import HEADS_VERSION, LearnedTier
 from lattice.lir.errors import ConfigError, UsageError, suggest
@@ -159,7 +159,7 @@ class Bindings:
         paced = self.model(name)
         if hasattr(paced.model, "_playing"):  # See `testing.ScriptedModel`.
             return False
-        return head_setup.IS_INSTALLED or paced.profile.is_embedded
+        return head_setup.IS_INSTALLED or capabilities_of(paced.profile).runs_in_process
 
     @property
     def memory(self) -> ScopedMemory:

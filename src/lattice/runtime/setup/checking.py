@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lattice import compiler
 from lattice.contracts.effects import AskHead, CallTool
 from lattice.contracts.heads import Guess, TrainingSet
+from lattice.contracts.models import capabilities_of
 from lattice.contracts.tools import BoundTool
 from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
@@ -87,7 +88,7 @@ class Runnable:
             if isinstance(node, AnyLlmNode):
                 model = self.bindings.model(node.model)
                 asks = asks_head(node)
-                asks = model.profile.is_embedded if asks is None else asks
+                asks = not capabilities_of(model.profile).beats_head if asks is None else asks
                 asks = asks and self.bindings.has_heads(node.model)
                 lesson = training_set_of(node, self.program) if asks else None
                 is_needed = lesson is None or untagged_fields(node, lesson)

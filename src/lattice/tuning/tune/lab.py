@@ -6,7 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from lattice.compiler.linking.tuned import retuned
-from lattice.contracts.models import Model, ModelError, ModelProfile, ModelReply, ModelRequest
+from lattice.contracts.models import (
+    Model,
+    ModelError,
+    ModelProfile,
+    ModelReply,
+    ModelRequest,
+    capabilities_of,
+)
 from lattice.lir.errors import LatticeError
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import Graph, LlmNode, Nesting, Node, Write
@@ -95,7 +102,9 @@ class Lab:
 
     @property
     def embedded_calls(self) -> int:
-        return sum(each.calls for each in self._models if each.profile.is_embedded)
+        return sum(
+            each.calls for each in self._models if capabilities_of(each.profile).runs_in_process
+        )
 
     @property
     def usd(self) -> float | None:

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from lattice.contracts.heads import Guess
-from lattice.contracts.models import ModelProfile
+from lattice.contracts.models import ModelProfile, capabilities_of
 from lattice.interpreter.llm import learned
 from lattice.lir import ladder
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, ModelClass
@@ -217,14 +217,14 @@ class Chooser:
         ):
             return [0]
         sizes = [n for n in _SHORTLISTS if isinstance(node, Choose) or n < len(node.labels)]
-        return [*sizes, 0][: 1 if self._models[model].is_embedded else None]
+        return [*sizes, 0][: None if capabilities_of(self._models[model]).beats_head else 1]
 
     async def _contest(
         self, name: ModelClass, standing: list[Result], variants: list[Tuning], most: float
     ) -> Verdict:
         profile = self._models[name]
         self._lab.say(f"{self._path}: trying {name}, {profile.name}")
-        terms = contest.EMBEDDED if profile.is_embedded else contest.HOSTED
+        terms = contest.HOSTED if capabilities_of(profile).beats_head else contest.EMBEDDED
         return await contest.hold_contest(standing, variants, self._measure, terms, most)
 
     def _cheapest_of_the_best(self, verdicts: dict[ModelClass, Verdict]) -> ModelClass | None:

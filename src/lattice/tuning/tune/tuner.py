@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from lattice.compiler.linking.tuned import Goal
+from lattice.contracts.models import capabilities_of
 from lattice.interpreter.llm.training_data import asks_head, training_set_of
 from lattice.lir import ladder
 from lattice.lir.errors import ConfigError, UsageError
@@ -152,7 +153,7 @@ class _Tuner:
         if len(profiles) > 1 or not self._may_ask_head(node):
             return len(profiles) > 1
         is_untaught_choice = isinstance(node, Choose) and not node.examples
-        return is_untaught_choice or not all(each.is_embedded for each in profiles)
+        return is_untaught_choice or any(capabilities_of(each).beats_head for each in profiles)
 
     async def _baseline(self, plan: Plan, cases: list[Case]) -> list[Trial]:
         """All the rows, unless an embedded model must answer them: that takes seconds each."""

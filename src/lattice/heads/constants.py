@@ -1,0 +1,56 @@
+"""The heads' constants that were chosen from data, as opposed to limits of size and time.
+
+Raise `HEADS_VERSION` after changing one.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Prior(NamedTuple):
+    """The usual value of each weight, and its standard deviation from one task to the next."""
+
+    means: Sequence[float]
+    spreads: Sequence[float]
+
+
+# Kernel ridge regression.
+MIDDLE_LAYER_WEIGHT, WORDS_WEIGHT = 0.5, 0.12
+"""The kernel's weights of the middle layer and of TF-IDF. The embedding's is 1."""
+NOISE, MODEL_NOISE = 0.06, 0.4
+"""The regularisation of an example that a person labelled, and of one that a model did."""
+
+# One label.
+WHICH_LABEL = Prior((0.5, 2.4, 3.5, 2.8), (1.5, 0.5, 2.5, 1.5))
+"""The weights of a label's score, the log of that, its nearest example and its name."""
+
+# Out of scope.
+USUAL_GAP, LEAST_GAP = 0.28, 0.15
+"""How much better than background texts the examples fit. It is the unit of the relative fit."""
+USUAL_THRESHOLD, THRESHOLD_RANGE, SHARE_BELOW = 0.22, (0.25, 0.5), 0.045
+"""The threshold with no examples, its limits with many, and the share of them that it may cut."""
+OUTLIER_THRESHOLD = 0.12
+"""The relative fit below which a head with no `otherwise` takes a text for an outlier."""
+PRIOR_EXAMPLES = 3
+"""The usual values count as much as this many examples."""
+STEEPNESS, LIKE_OTHERWISE = (3.5, 9.5), 3.0
+"""The weight of the relative fit, with no examples and with many; of likeness to `otherwise`."""
+OUT_OF_SCOPE_SPREADS = (0.5, 2.0, 2.0)
+
+# Several labels.
+LABEL_APPLIES = Prior((-2.6, -1.0, 10.0, -1.0, 5.0, 5.5, 7.5), (1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.5))
+"""The weights of a constant, and then of each of the multi-label head's features."""
+
+# A choice among options.
+WHICH_OPTION, ANY_OPTION, NONE_LEVEL = (14.0, 3.0, 6.0), (12.0, 1.0, 5.0), 4.4
+"""The weights of an option's features: in choosing among options, and against choosing none."""
+RECURRING_ID = Prior((4.0,), (3.0,))
+LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
+
+# Spans.
+SPANS_RIGHT = Prior((-0.7, 0.8), (1.0, 0.3))
+"""The weights of a constant, and of the log odds that the CRF gives its answer."""
+CUE_WEIGHT, STATE_WEIGHT = 0.8, 2.0
+"""The scale of a word's sparse features, and of its hidden states."""
+CRF_PENALTY, CRF_MARGIN = 0.1, 2.0
+"""The L2 penalty, and how much the right tag must win by in training."""

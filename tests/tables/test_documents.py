@@ -82,9 +82,9 @@ def test_a_folder_gives_each_documents_name_and_text(saved, tmp_path):
         ("a.pdf", pdf("secret", password="word"), "needs a password"),
         ("a.pdf", pdf("cut")[:150], "damaged"),
         ("a.txt", b" \n", "empty"),
-        ("a.txt", b"caf\xe9 noir", "--encoding"),
+        ("a.txt", bytes(range(256)), "not a kind of document"),
     ],
-    ids=["scanned", "encrypted", "damaged", "empty", "code page"],
+    ids=["scanned", "encrypted", "damaged", "empty", "binary"],
 )
 def test_a_bad_document_fails_alone(saved, tmp_path, name, content, cause):
     saved(content, name)

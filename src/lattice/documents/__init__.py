@@ -1,1 +1,20 @@
-"""Reads mail, PDFs, scans, Word files, web pages and e-invoices into text and fields."""
+"""Reads mail, PDFs, scans, Word files, web pages and e-invoices into text and fields.
+
+`read_document` chooses a reader by a file's content. Readers take bytes, so an attachment is read
+by the same function as a file, and draws on the same `Allowance`.
+"""
+
+from lattice.documents.document import FIELDS, Box, Document, Word
+from lattice.documents.limits import MAX_DOCUMENT_BYTES
+from lattice.documents.readers import SUFFIXES, read_document, split_file
+
+__all__ = [
+    "FIELDS",
+    "MAX_DOCUMENT_BYTES",
+    "SUFFIXES",
+    "Box",
+    "Document",
+    "Word",
+    "read_document",
+    "split_file",
+]

@@ -13,8 +13,8 @@ from lattice.tables.grid import is_blank
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
 from lattice.tables.results import ResultWriter
-from lattice.tables.source import tidy
 from lattice.tables.table import Row, Table, open_table
+from lattice.text.decoding import tidy
 
 __all__ = [
     "EDITABLE",

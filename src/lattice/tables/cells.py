@@ -15,7 +15,7 @@ from lattice.lir.schema import Schema, type_of, types_of, without_null
 from lattice.lir.values import Json, as_text, exact, plain, preview
 from lattice.tables.grid import is_blank
 from lattice.tables.json_files import read_json
-from lattice.tables.source import tidy
+from lattice.text.decoding import tidy
 from lattice.text.notation import Habits, is_locale, read_date, read_number
 
 Reading = TypeVar("Reading")

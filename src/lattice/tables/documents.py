@@ -1,41 +1,29 @@
-"""Text and PDF files, each as a row of `name` and `text`."""
+"""Documents as the rows of a batch: `name`, `text`, and the other fields that the input has."""
 
-import logging
+import json
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
-from lattice.lir.errors import FileError, missing_extra
-from lattice.tables.pdf_layout import page_text
-from lattice.tables.source import (
-    MAX_ROW_CHARS,
-    MB,
-    Record,
-    RecordSource,
-    check_size,
-    read_text,
-    reading,
-    row_too_long,
-    tidy,
-)
-
-DOCUMENT_SUFFIXES = (".txt", ".text", ".md", ".eml", ".log", ".pdf")
-MAX_DOCUMENT_BYTES = 100 * MB
-MAX_PAGES = 2000
+from lattice.documents import FIELDS, SUFFIXES, Document, read_document, split_file
+from lattice.lir.errors import FileError
+from lattice.lir.values import Json
+from lattice.tables.cells import Converter
+from lattice.tables.names import match_key
+from lattice.tables.source import MAX_FILE_BYTES, MB, Record, RecordSource, check_size, reading
 
 _CLUTTER = re.compile(r"\.|~\$|__MACOSX\Z|thumbs\.db\Z|desktop\.ini\Z", re.IGNORECASE)
 
-# pypdf logs each flaw that it works around, which Python would print for want of a handler.
-logging.getLogger("pypdf").addHandler(logging.NullHandler())
-
 
 def list_documents(folder: Path) -> tuple[dict[str, Path], list[str]]:
-    """The documents under a folder by name, in order, and a warning if other files are there."""
+    """Return the documents under a folder by name, and a warning if other files are there."""
     files = {_printable(path.relative_to(folder).as_posix()): path for path in _walk(folder)}
-    documents = {name: at for name, at in files.items() if at.suffix.lower() in DOCUMENT_SUFFIXES}
-    kinds = ", ".join(DOCUMENT_SUFFIXES)
+    documents = {name: at for name, at in files.items() if at.suffix.lower() in SUFFIXES}
+    kinds = ", ".join(SUFFIXES)
     if not documents:
         raise FileError(
             f"the folder has no documents ({kinds})",
@@ -65,60 +53,90 @@ def _printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def open_documents(documents: dict[str, Path], encoding: str | None) -> RecordSource:
+def open_documents(
+    files: dict[str, Path], encoding: str | None, targets: Mapping[str, Converter]
+) -> RecordSource:
+    """Give each document as a record. `targets` has the field that each column would feed."""
+    extra = {
+        name: target
+        for name, kind in FIELDS.items()
+        if (target := targets.get(match_key(name))) and kind in target.types
+    }
+    warnings: list[str] = []
+
     def records() -> Iterator[Record]:
-        for name, path in documents.items():
+        for name, path in files.items():
             try:
-                yield Record(name, 1, {"name": name, "text": text_of(name, path)})
+                for part, data in _split(name, path):
+                    document = read_document(part, data, encoding)
+                    warnings.extend(_warnings(document))
+                    yield _record(document, extra)
             except FileError as error:
                 yield Record(name, 1, {"name": name}, f"{error.message}; {error.fix}")
 
-    def text_of(name: str, path: Path) -> str:
-        check_size(path, MAX_DOCUMENT_BYTES)
-        if path.suffix.lower() == ".pdf":
-            return _pdf_text(name, path, source.warnings)
-        text = tidy("".join(_within_limit(read_text(path, encoding))))
-        if not text:
-            raise FileError("the file is empty", fix="check that it was saved")
-        return text
-
-    source = RecordSource(records, ["name", "text"], typed=True, total=len(documents))
-    return source
+    total = sum(_count(name, path) for name, path in files.items())
+    headers = ["name", "text", *extra]
+    return RecordSource(_Spool(records()), headers, typed=True, total=total, warnings=warnings)
 
 
-def _within_limit(parts: Iterable[str]) -> Iterator[str]:
-    length = 0
-    for part in parts:
-        length += len(part)
-        if length > MAX_ROW_CHARS:
-            raise row_too_long("")
-        yield part
+def _split(name: str, path: Path) -> Iterator[tuple[str, bytes]]:
+    check_size(path, MAX_FILE_BYTES)
+    with reading(path), path.open("rb") as file:
+        yield from split_file(name, file)
 
 
-def _pdf_text(name: str, path: Path, warnings: list[str]) -> str:
-    import pypdf
+def _count(name: str, path: Path) -> int:
+    with suppress(FileError):
+        return sum(1 for _ in _split(name, path))
+    return 1  # The row that reports the error.
 
-    try:
-        with reading(path), path.open("rb") as file:
-            pages = pypdf.PdfReader(file).pages
-            if len(pages) > MAX_PAGES:
-                raise FileError(f"the PDF has more than {MAX_PAGES:,} pages", fix="split it")
-            texts = list(_within_limit(tidy(page_text(page)) for page in pages))
-    except FileError:
-        raise
-    except pypdf.errors.DependencyError:
-        missing = missing_extra("files", "an encrypted PDF")
-        raise FileError(missing.message, fix=missing.fix) from None
-    except pypdf.errors.FileNotDecryptedError:
-        raise FileError("the PDF needs a password", fix="save a copy without one") from None
-    except Exception as error:  # A damaged PDF can make pypdf raise anything.
-        raise FileError(f"the PDF is damaged ({error})", fix="export it again") from None
-    if not any(texts):
-        raise FileError(
-            "the PDF has no text, so it is probably a scan",
-            fix="add the text with an OCR program such as ocrmypdf",
-        )
-    if blank := [str(number) for number, text in enumerate(texts, 1) if not text]:
-        warnings.append(f"{name}: no text on page {', '.join(blank)}, which may be scanned")
-    text = "\n\n".join(filter(None, texts)).encode(errors="replace").decode()
-    return re.sub("[ﬀ-ﬆ]", lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
+
+def _warnings(document: Document) -> Iterator[str]:
+    inner = (warning for each in document.attachments for warning in _warnings(each))
+    return (f"{document.name}: {warning}" for warning in (*document.warnings, *inner))
+
+
+def _record(document: Document, extra: Mapping[str, Converter]) -> Record:
+    if document.error:
+        return Record(document.name, 1, {"name": document.name}, document.error)
+    held = document.as_json()
+    cells = {name: _declared(held.get(name), target) for name, target in extra.items()}
+    return Record(document.name, 1, {"name": document.name, "text": document.text} | cells)
+
+
+def _declared(value: Json, target: Converter) -> Json:
+    """Keep the fields that the schema declares, or all of them where it declares none."""
+    if isinstance(value, list):
+        items = Converter(target.schema.get("items", True))
+        return [_declared(item, items) for item in value]
+    if not isinstance(value, dict) or not target.fields:
+        return value
+    return {
+        name: _declared(value.get(name), field)
+        for name, field in target.fields.items()
+        if value.get(name) is not None or "null" in field.types
+    }
+
+
+class _Spool:
+    """Replays records from a temporary file, so that each document is read only once."""
+
+    def __init__(self, records: Iterator[Record]) -> None:
+        self._unread = records
+        self._file = SpooledTemporaryFile(MB // 4)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def __call__(self) -> Iterator[Record]:
+        position = 0
+        while True:
+            self._file.seek(position)
+            if line := self._file.readline():
+                record = Record(*json.loads(line))
+            elif unread := next(self._unread, None):
+                record = unread
+                stored = [record.where, record.line, record.content, record.error]
+                self._file.write(json.dumps(stored).encode() + b"\n")
+            else:
+                return
+            position = self._file.tell()
+            yield record

@@ -1,46 +1,54 @@
 """Chooses the reader for a path."""
 
 import hashlib
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
+from lattice.documents import SUFFIXES
 from lattice.lir.errors import FileError
 from lattice.lir.values import digest
+from lattice.tables.cells import Converter
 from lattice.tables.delimited import is_tab_separated, open_delimited
-from lattice.tables.documents import (
-    DOCUMENT_SUFFIXES,
-    MAX_DOCUMENT_BYTES,
-    list_documents,
-    open_documents,
-)
+from lattice.tables.documents import list_documents, open_documents
 from lattice.tables.json_files import open_json
 from lattice.tables.source import MAX_FILE_BYTES, RecordSource, check_size, empty_file, reading
 
 
 def open_source(
-    path: Path, wanted: Set[str], encoding: str | None, sheet: str | None
+    path: Path,
+    wanted: Set[str],
+    encoding: str | None,
+    sheet: str | None,
+    targets: Mapping[str, Converter] = {},
 ) -> tuple[RecordSource, str]:
-    """A path's records, and a hash of its content. `wanted` names help to find a header."""
+    """Return a path's records, and a hash of its content.
+
+    `wanted` names help to find a header. `targets` choose what is taken from a document.
+    """
     if sheet is not None and path.suffix.lower() not in (".xlsx", ".xlsm"):
         raise FileError("only a workbook has sheets", where=path.name, fix="leave out --sheet")
     if not path.is_dir():
-        content = _hash(path, MAX_FILE_BYTES)
+        content = _hash(path)
         if not path.stat().st_size:
             raise empty_file(path)
-        return _open_file(path, wanted, encoding, sheet), content
+        return _open_file(path, wanted, encoding, sheet, targets), content
     documents, warnings = list_documents(path)
-    source = open_documents(documents, encoding)
+    source = open_documents(documents, encoding, targets)
     source.warnings += warnings
     hashes = dict.fromkeys(documents, "")
     for name, document in documents.items():
         with suppress(FileError):  # It fails alone, when its row is read.
-            hashes[name] = _hash(document, MAX_DOCUMENT_BYTES)
+            hashes[name] = _hash(document)
     return source, digest(hashes)
 
 
 def _open_file(
-    path: Path, wanted: Set[str], encoding: str | None, sheet: str | None
+    path: Path,
+    wanted: Set[str],
+    encoding: str | None,
+    sheet: str | None,
+    targets: Mapping[str, Converter],
 ) -> RecordSource:
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".tab":
@@ -53,8 +61,8 @@ def _open_file(
             from lattice.tables.xlsx_reader import open_workbook
 
             return open_workbook(path, wanted, sheet)
-        case suffix if suffix in DOCUMENT_SUFFIXES:
-            return open_documents({path.name: path}, encoding)
+        case suffix if suffix in SUFFIXES:
+            return open_documents({path.name: path}, encoding, targets)
         case suffix:
             raise FileError(
                 f"Lattice does not read {suffix} files" if suffix else "its name has no extension",
@@ -63,7 +71,7 @@ def _open_file(
             )
 
 
-def _hash(path: Path, limit: int) -> str:
-    check_size(path, limit)
+def _hash(path: Path) -> str:
+    check_size(path, MAX_FILE_BYTES)
     with reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,7 +2,6 @@
 
 import json
 import stat
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -41,12 +40,6 @@ class RecordSource:
     """Given where a pass over the records would be slow."""
     single: bool = False
     warnings: list[str] = field(default_factory=list)
-
-
-def tidy(text: str) -> str:
-    """Evens out what differs between programs: line ends, padding, and how accents are stored."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").strip().split("\n")
-    return unicodedata.normalize("NFC", "\n".join(line.rstrip() for line in lines))
 
 
 def empty_file(path: Path) -> FileError:

@@ -58,7 +58,9 @@ def open_table(
                 fix=suggest(name, fields),
             )
     wanted = {match_key(name) for name in (*fields, *mapping.values())}
-    source, content = open_source(path, wanted, encoding, sheet)
+    targets = {match_key(column): Converter(True) for column in mapping.values()}
+    targets |= {match_key(mapping.get(name, name)): to for name, to in converter.fields.items()}
+    source, content = open_source(path, wanted, encoding, sheet, targets)
     batch = digest([content, dict(mapping), locale, encoding, sheet])
     return Table(path.name or str(path), source, batch, converter, mapping, locale)
 
@@ -79,7 +81,7 @@ class Table:
         """The same for the same content, read with the same options."""
         self.single = source.single
         self.warnings = source.warnings
-        """Reading a PDF may add to these."""
+        """Reading a document may add to these."""
         self.columns = distinct(source.headers)
         self.total = source.total or 0
         self._name = name

@@ -1,0 +1,44 @@
+"""The limits on one document, which it shares with everything that is attached to it."""
+
+from dataclasses import dataclass, field
+
+from lattice.lir.errors import FileError
+
+MB = 2**20
+MAX_DOCUMENT_BYTES = 100 * MB
+MAX_CHARACTERS = 10_000_000
+MAX_DEPTH = 10
+"""Of attachments inside attachments."""
+
+
+@dataclass(slots=True)
+class Quota:
+    """A limited amount of something that reading uses up."""
+
+    limit: int
+    unit: str
+    used: int = 0
+
+    @property
+    def left(self) -> int:
+        return self.limit - self.used
+
+    def take(self, amount: int = 1) -> None:
+        """Use up an amount, or refuse it if that much is not left. Call this before the work."""
+        if amount > self.left:
+            raise FileError(
+                f"it holds more than {self.limit:,} {self.unit}, the limit for one document",
+                fix="split it",
+            )
+        self.used += amount
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What is left of each limit."""
+
+    pages: Quota = field(default_factory=lambda: Quota(2000, "pages"))
+    scanned_pages: Quota = field(default_factory=lambda: Quota(200, "scanned pages"))
+    attachments: Quota = field(default_factory=lambda: Quota(500, "attachments"))
+    unpacked_bytes: Quota = field(default_factory=lambda: Quota(250 * 10**6, "bytes when unpacked"))
+    characters: Quota = field(default_factory=lambda: Quota(MAX_CHARACTERS, "characters"))

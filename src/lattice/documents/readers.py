@@ -1,0 +1,47 @@
+"""The table of readers. A document's content chooses its reader, whatever its name says."""
+
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from lattice.documents.document import Document
+from lattice.documents.limits import MAX_DOCUMENT_BYTES, MB
+from lattice.documents.pdf import is_pdf, read_pdf
+from lattice.documents.plain import read_plain
+from lattice.documents.reading import Reading
+from lattice.lir.errors import FileError
+
+
+class Reader(NamedTuple):
+    """How to recognise and read one kind of document."""
+
+    kind: str
+    suffixes: tuple[str, ...]
+    """They tell documents from tables and from a folder's other files, and choose no reader."""
+    recognises: Callable[[bytes], bool]
+    read: Callable[[bytes, Reading], Document]
+
+
+# The first that recognises the content reads it.
+READERS = (
+    Reader("PDF", (".pdf",), is_pdf, read_pdf),
+    Reader("text", (".txt", ".text", ".md", ".log", ".eml"), lambda _: True, read_plain),
+)
+SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes)
+
+
+def split_file(name: str, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and the bytes of each document in a file."""
+    yield name, file.read(MAX_DOCUMENT_BYTES + 1)
+
+
+def read_document(name: str, data: bytes, encoding: str | None = None) -> Document:
+    """Read a document of any kind. One that cannot be read has an `error`; nothing is raised."""
+    return Reading(name, _read_any, encoding).read(data)
+
+
+def _read_any(data: bytes, reading: Reading) -> Document:
+    if len(data) > MAX_DOCUMENT_BYTES:
+        limit = MAX_DOCUMENT_BYTES // MB
+        raise FileError(f"it is larger than the limit of {limit} MB", fix="split it")
+    reader = next(each for each in READERS if each.recognises(data))
+    return reader.read(data, reading)

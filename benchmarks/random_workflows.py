@@ -50,10 +50,18 @@ _DEFAULTS = {
 }
 
 
+class _Dice(Random):
+    """Conditionals draw from a stream of their own, so they do not change a seed's graph."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.for_conditionals = Random(f"conditionals {seed}")
+
+
 def random_workflow(seed: int) -> dict[str, dict]:
     """By file name. The workflow to run is `main.json`."""
     files: dict[str, dict] = {}
-    random = Random(seed)
+    random = _Dice(seed)
     main = _Graph(random, files, "$vars").workflow("main", random.randint(2, 7))
     names = random.sample(sorted(RULES), random.choice((1, 1, 2)))
     main["policies"] = [{"name": name, "tool": "pay", "require": RULES[name]} for name in names]
@@ -66,11 +74,20 @@ def random_workflow(seed: int) -> dict[str, dict]:
 class _Words:
     """Writes expressions over the variables that can be seen from one place."""
 
-    random: Random
+    random: _Dice
     seen: dict[str, str]
 
     def pick(self, *makers):
         return self.random.choice(makers)()
+
+    def branching(self, expression, other):
+        """Sometimes makes the expression one branch of a conditional. `other` writes the other."""
+        dice = self.random.for_conditionals
+        if dice.random() > 0.15:
+            return expression
+        words = _Words(_Dice(dice.random()), self.seen)
+        first, second = dice.sample([expression, other(words)], 2)
+        return f"({first} if {words.condition(depth=2)} else {second})"
 
     def variable(self, kind, part="", default=None):
         names = [name for name, each in self.seen.items() if each == kind]
@@ -89,6 +106,9 @@ class _Words:
         return found or self.random.choice(("$in.amount",) * 4 + ("$in.count", "($in.tip ?? 1)"))
 
     def number(self):
+        return self.branching(self.computed_number(), _Words.plain_number)
+
+    def computed_number(self):
         if self.random.random() < 0.65:
             return self.plain_number()
         one, other = self.plain_number(), self.plain_number()
@@ -116,7 +136,8 @@ class _Words:
             lambda: self.variable("claim", ".iban", "$in.iban"), lambda: self.variable("string")
         )
         text = found or "$in.iban"
-        return self.random.choice((text,) * 5 + (f"trim({text})", f'({text} + "-1")'))
+        text = self.random.choice((text,) * 5 + (f"trim({text})", f'({text} + "-1")'))
+        return self.branching(text, _Words.string)
 
     def label(self):
         return self.variable("label") or "$in.tier"
@@ -124,7 +145,8 @@ class _Words:
     def claims(self):
         lines = self.variable("claims") or "$in.lines"
         kept = f"[y for y in {lines} if y.amount <= {self.threshold()}]"
-        return self.random.choice((lines, lines, lines, kept, f"({lines} + $in.lines)"))
+        chosen = self.random.choice((lines, lines, lines, kept, f"({lines} + $in.lines)"))
+        return self.branching(chosen, _Words.claims)
 
     def claim(self):
         return {"amount": braced(self.number()), "iban": braced(self.string())}
@@ -136,7 +158,8 @@ class _Words:
         random = self.random
         if depth < 2 and random.random() < 0.25:
             one, other = self.condition(depth + 1), self.condition(depth + 1)
-            return random.choice((f"({one} and {other})", f"({one} or {other})", f"not ({one})"))
+            joined = random.choice((f"({one} and {other})", f"({one} or {other})", f"not ({one})"))
+            return self.branching(joined, _Words.condition)
         compare = random.choice(("<=", "<=", "<", ">", ">", ">=", "==", "!="))
         return self.pick(
             *[lambda: f"{self.number()} {compare} {self.threshold()}"] * 4,
@@ -163,7 +186,7 @@ def braced(expression):
 
 @dataclass
 class _Graph:
-    random: Random
+    random: _Dice
     files: dict[str, dict]
     space: str
     around: dict[str, str] = field(default_factory=dict)

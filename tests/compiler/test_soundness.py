@@ -30,6 +30,7 @@ FORMS = [
     *(f"{name}(@)" for name in ("len", "sum", "abs", "min", "round", "lower", "trim", "string")),
     *("max(@, @)", "split(@)", "join(@, @)", "[@, @]", "{a: @, b: @}", "{a: {c: @}}", "@[0]"),
     *("(@.a ?? @)", "[[x, @] for x in @]", "[x for x in @ if exists(x)]"),
+    *("(@ if $in.flag else @)", "($in.price * 2 if exists($in.price) else @)"),
 ]
 
 

@@ -21,6 +21,7 @@ FORMS = [
     *(f"{name}($in.a, $in.b)" for name in ("min", "round", "contains", "matches", "join", "split")),
     *("$in.a[$in.b]", "$in.a[$in.b] ?? 9", "$in.a.a.b ?? $in.b", "exists($in.a.a)", "-$in.a"),
     *("$in.a[*].a", "[x + $in.b for x in $in.a if x != 1]", "[[y for y in x] for x in $in.a]"),
+    *("$in.a.a if $in.b else $in.a", "($in.a[0] if $in.b == 1 else $in.a + 1) ?? $in.b"),
     "[len([y for y in $in.a if y == x]) for x in $in.a]",
 ]
 NODES = [

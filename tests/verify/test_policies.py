@@ -273,3 +273,25 @@ def test_a_counterexample_puts_what_is_quoted_into_the_input(check):
     text = f"nodes:\n  {READ}, quote: [amount, iban]}}" + pay("read", "$vars.claim.amount")
     example = check(text + policy(LIMIT)).refutation("policy", "pay").counterexample
     assert str(example["answers"]["read"]["value"]["amount"]) in example["input"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("amount", "iban", "rule", "holds"),
+    [
+        ("$vars.claim.amount if $vars.claim.amount <= 100 else 100", "$in.text", LIMIT, True),
+        ("100 if $vars.claim.amount <= 100 else $vars.claim.amount", "$in.text", LIMIT, False),
+        ("1", '$in.text if $vars.claim.amount > 5 else "GB1"', SEEN, True),
+        ("1", "$in.text if $vars.claim.amount > 5 else $vars.claim.iban", SEEN, False),
+        ("1", "$vars.claim.iban if $vars.claim.amount > 5 else $in.text", SEEN, False),
+        (
+            "$vars.claim.amount",
+            "$in.text if $vars.claim.amount > 5 else $vars.claim.iban",
+            f"{SEEN} if $args.amount > 5 else true",
+            True,
+        ),
+        ("1", "$in.text", "not generated($in.text if approved() else $vars.claim.iban)", False),
+    ],
+)
+def test_a_conditional_is_proved_branch_by_branch(check, amount, iban, rule, holds):
+    checked = check(f"nodes:\n  {READ}}}" + pay("read", amount, iban) + policy(rule))
+    assert checked.problems == [] if holds else checked.refutation("policy", "pay")

@@ -136,20 +136,47 @@ class Evaluation:
             self.need(~(fault & (logic.either() | ~any_of(found.values()))), cause)
 
     def _apply(self, term: terms.Apply, names: Names) -> Value | Formula:
-        match term.function:
-            case "and" | "or":
-                goes_on = TRUE
-                for item in term.items:
-                    attempt = self.fresh()
-                    holds = attempt.truth(item, names)
-                    self.include(attempt, goes_on)
-                    goes_on &= holds if term.function == "and" else ~holds
-                return goes_on if term.function == "and" else ~goes_on
-            case "exists":
-                return self.if_set(term.items[0], names).present
-            case "??":
-                first, attempt = self.if_set(term.items[0], names), self.fresh()
-                second = attempt.value(term.items[1], names)
-                self.include(attempt, ~first.present)
-                return choice(first.present, first.value, second)
+        if term.function in SPECIAL_FORMS:
+            return SPECIAL_FORMS[term.function](self, names, *term.items)
         return OPERATORS[term.function](self, *[self.value(item, names) for item in term.items])
+
+    def value_when(self, when: Formula, term: terms.Term, names: Names) -> Value:
+        """Evaluate a term that a run reaches, and so can fail on, only where `when` holds."""
+        attempt = self.fresh()
+        value = attempt.value(term, names)
+        self.include(attempt, when)
+        return value
+
+
+def _all_are(wanted: bool, evaluation: Evaluation, names: Names, *items: terms.Term) -> Formula:
+    """Evaluate the operands in order, for as long as each is `wanted`."""
+    goes_on = TRUE
+    for item in items:
+        attempt = evaluation.fresh()
+        holds = attempt.truth(item, names)
+        evaluation.include(attempt, goes_on)
+        goes_on &= holds if wanted else ~holds
+    return goes_on
+
+
+def _conditional(
+    evaluation: Evaluation, names: Names, condition: terms.Term, *branches: terms.Term
+) -> Value:
+    holds = evaluation.truth(condition, names)
+    then = evaluation.value_when(holds, branches[0], names)
+    return choice(holds, then, evaluation.value_when(~holds, branches[1], names))
+
+
+def _default(evaluation: Evaluation, names: Names, first: terms.Term, second: terms.Term) -> Value:
+    present, value = evaluation.if_set(first, names)
+    return choice(present, value, evaluation.value_when(~present, second, names))
+
+
+SPECIAL_FORMS: dict[str, Callable[..., Value | Formula]] = {
+    "and": lambda *given: _all_are(True, *given),
+    "or": lambda *given: ~_all_are(False, *given),
+    "if": _conditional,
+    "??": _default,
+    "exists": lambda evaluation, names, item: evaluation.if_set(item, names).present,
+}
+"""The operators that may skip an operand, or catch its being unset. The rest are `OPERATORS`."""

@@ -10,6 +10,7 @@ from pydantic import PydanticUserError
 from lattice.compiler.authoring.wiring import AddedNode, reads_in, reads_of, wired
 from lattice.compiler.parsing.references import Ref, caller, code_of, node_of, tree_of
 from lattice.compiler.parsing.tree import Tree
+from lattice.compiler.typechecking.values import as_expression
 from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError
 from lattice.lir.python_types import schema_of
@@ -143,6 +144,13 @@ class Steps:
     def write(self, id: str, *, schema: object = None, **keys: Any) -> Ref:
         """LLM_WRITE. It needs `max_words`, `max_chars` or `schema`."""
         return self._add(id, "LLM_WRITE", keys | {"schema": as_schema(schema)})
+
+    def if_else(self, condition: Ref | str, then: object, otherwise: object) -> Ref:
+        """The expression `then if condition else otherwise`. It adds no node."""
+        test = condition if isinstance(condition, str) else code_of(condition)
+        at = caller()
+        first, second = (as_expression(tree_of(each, at).data) for each in (then, otherwise))
+        return Ref(f"({first} if ({test}) else {second})")
 
     def edge(self, source: Ref | str, target: Ref | str, **keys: Any) -> None:
         """An edge with `when`, `outcome`, `case` or `default`, in place of an implied one."""

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import TypeAlias
 
+from lattice.compiler.typechecking.operators import POLICY_ARITY
 from lattice.lir import nodes
 from lattice.lir.expressions import terms
 from lattice.lir.expressions.terms import Apply, Const, Term
@@ -141,6 +142,10 @@ class _Trace:
                 return any_of(self.term(item, names, fields[1:]) for item in named)
             case Apply(function="??"):
                 return self.first(term.items, names, fields)
+            case Apply(function="if", items=(condition, then, otherwise)):
+                # Like a label on an edge, the condition only chooses between the two.
+                first, second = (self.term(each, names, fields) for each in (then, otherwise))
+                return _cases([(self._holds(condition), first), (None, second)])
             case terms.ListOf() | Apply(function="+"):
                 return any_of(self.term(item, names, fields) for item in term.items)
             case terms.Record() | terms.Template() | Apply():
@@ -249,9 +254,17 @@ class _Trace:
         )
 
     def _is_set(self, term: Term) -> Term | None:
-        """As the guard would ask it, or None if it cannot."""
+        moved = self._at_guard(term)
+        return moved and Apply(function="exists", items=(moved,))
+
+    def _holds(self, condition: Term) -> Term | None:
+        moved = self._at_guard(condition)
+        return moved and Apply(function="??", items=(moved, NO))
+
+    def _at_guard(self, term: Term) -> Term | None:
+        """Rewrite a term so that the guard can evaluate it, or return None if it cannot."""
         up = self.up
-        if up is None or any(isinstance(each, terms.Local) for each in terms.walk(term)):
+        if up is None or any(map(_needs_its_place, terms.walk(term))):
             return None
 
         def moved(inner: Term) -> Term:
@@ -259,7 +272,7 @@ class _Trace:
                 return inner.model_copy(update={"up": inner.up + up})
             return terms.map_children(inner, moved)
 
-        return Apply(function="exists", items=(moved(term),))
+        return moved(term)
 
     @cached_property
     def _outer(self) -> "_Trace":
@@ -268,6 +281,11 @@ class _Trace:
 
     def _out(self, up: int) -> "_Trace":
         return self._outer._out(up - 1) if up else self
+
+
+def _needs_its_place(term: Term) -> bool:
+    is_policy_test = isinstance(term, Apply) and term.function in POLICY_ARITY
+    return is_policy_test or isinstance(term, terms.Local)
 
 
 def _replaces(node: nodes.Merge, declared: Json) -> bool:

@@ -101,7 +101,7 @@ def node_of(step: "Ref | str") -> str:
 def caller() -> Location:
     """The line of the user's code that is calling the builder."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("lattice.compiler."):
         frame = frame.f_back
     file, number = frame.f_code.co_filename, frame.f_lineno
     line = linecache.getline(file, number).rstrip()

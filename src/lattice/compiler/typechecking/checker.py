@@ -1,8 +1,8 @@
 """Resolves a parsed term and infers its type.
 
 A test such as `exists(x)` or `x != null` yields facts for when it holds and for when it does not.
-`and`, `or`, a comprehension's `if` and an edge's `when` pass them on, and a path that they show to
-be present loses its "or null".
+`and`, `or`, both kinds of `if` and an edge's `when` pass them on, and a path that they show to be
+present loses its "or null".
 """
 
 from collections.abc import Hashable, Mapping
@@ -28,7 +28,7 @@ _ONLY_IN = {
     terms.CANDIDATE: "`$out` is a node's own result, so it exists only in `checks` and `until`",
     terms.ARGUMENTS: "`$args` exists only in a policy on a tool call",
 }
-_OPERATORS = frozenset({"neg", "and", "or", "not", "in"})
+_OPERATORS = frozenset({"neg", "and", "or", "not", "in", "if"})
 _HABITS = {"True": "true", "False": "false", "None": "null", "$input": "$in", "$var": "$vars"}
 
 
@@ -215,6 +215,8 @@ class Checker:
             return unknown(term.at)
         if name in ("and", "or"):
             return self._connective(term, guarded)
+        if name == "if":
+            return self._conditional(term, guarded)
         catches = name in ("??", "exists", "generated")
         items = [
             self.check(item, guarded=guarded or (catches and index == 0))
@@ -275,6 +277,19 @@ class Checker:
         stopped = reduce(and_, stops)
         if_true, if_false = (going_on, stopped) if is_and else (stopped, going_on)
         return replace(_built(term, items, types.BOOLEAN), if_true=if_true, if_false=if_false)
+
+    def _conditional(self, term: terms.Apply, guarded: bool) -> Typed:
+        """Check each branch with what the condition shows there, and unite their types."""
+        condition = self.check(term.items[0], guarded=guarded)
+        require(self.site, condition, "`if`", "boolean")
+        then = self.knowing(condition.if_true).check(term.items[1], guarded=guarded)
+        otherwise = self.knowing(condition.if_false).check(term.items[2], guarded=guarded)
+        return replace(
+            _built(term, [condition, then, otherwise], types.union([then.type, otherwise.type])),
+            if_true=(condition.if_true | then.if_true) & (condition.if_false | otherwise.if_true),
+            if_false=(condition.if_true | then.if_false)
+            & (condition.if_false | otherwise.if_false),
+        )
 
     def _policy_test(self, term: terms.Apply, items: list[Typed]) -> Typed:
         if term.function == "called":

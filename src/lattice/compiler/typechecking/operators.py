@@ -266,6 +266,7 @@ RULES: dict[str, tuple[int, int, Callable[[Call], Type]]] = {
 ARITY = {name: rule[:2] for name, rule in RULES.items()} | {
     "and": (1, MANY),
     "or": (1, MANY),
+    "if": (3, 3),
     "??": (2, 2),
     "exists": (1, 1),
 }

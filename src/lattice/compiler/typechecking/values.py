@@ -12,7 +12,7 @@ from lattice.compiler.typechecking.scopes import Site, Typed
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.parser import Locate, ParseError, parse, parse_template
 from lattice.lir.expressions.terms import Term
-from lattice.lir.values import compact
+from lattice.lir.values import Json, compact
 
 LITERAL = "$literal"
 
@@ -84,6 +84,26 @@ def _term(tree: Tree, checker: Checker) -> Term:
         _report_mention(tree, mention, checker.site)
         return term if is_template else UNREADABLE
     return term
+
+
+def as_expression(value: Json) -> str:
+    """Write a value, which may hold expressions and templates, as one expression."""
+    if isinstance(value, dict) and value.keys() == {LITERAL}:
+        return compact(value[LITERAL])
+    if isinstance(value, dict):
+        fields = (f"{compact(name)}: {as_expression(each)} " for name, each in value.items())
+        return f"{{{', '.join(fields)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_expression, value))}]"
+    if isinstance(value, str) and _EXPRESSION_START.match(value):
+        return f"({value})"
+    if not isinstance(value, str) or not (holes := _HOLE.findall(value)):
+        return compact(value)
+    if holes == [value]:
+        return f"({value[2:-2]})"
+    first, *texts = map(compact, _HOLE.split(value))
+    rest = (f"({hole[2:-2]}), {text}" for hole, text in zip(holes, texts, strict=True))
+    return f'join([{first}, {", ".join(rest)}], "")'
 
 
 def _report_mention(tree: Tree, mention: re.Match[str], site: Site) -> None:

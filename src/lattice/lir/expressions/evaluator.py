@@ -115,24 +115,52 @@ def _comprehension(term: terms.Comprehension) -> Evaluator:
 
 
 def _apply(function: str, operands: list[Evaluator]) -> Evaluator:
-    def first_or_null(state: State, names: Locals) -> Json:
-        try:
-            return operands[0](state, names)
-        except Unset:
-            return None
-
-    def first_or_second(state: State, names: Locals) -> Json:
-        value = first_or_null(state, names)
-        return operands[1](state, names) if value is None else value
-
-    match function:
-        case "and":
-            return lambda state, names: all(truth(each(state, names)) for each in operands)
-        case "or":
-            return lambda state, names: any(truth(each(state, names)) for each in operands)
-        case "??":
-            return first_or_second
-        case "exists":
-            return lambda state, names: first_or_null(state, names) is not None
+    if function in SPECIAL_FORMS:
+        return SPECIAL_FORMS[function](*operands)
     call = FUNCTIONS[function]
     return lambda state, names: call(*[each(state, names) for each in operands])
+
+
+def _and(*operands: Evaluator) -> Evaluator:
+    return lambda state, names: all(truth(each(state, names)) for each in operands)
+
+
+def _or(*operands: Evaluator) -> Evaluator:
+    return lambda state, names: any(truth(each(state, names)) for each in operands)
+
+
+def _conditional(condition: Evaluator, then: Evaluator, otherwise: Evaluator) -> Evaluator:
+    def conditional(state: State, names: Locals) -> Json:
+        branch = then if truth(condition(state, names)) else otherwise
+        return branch(state, names)
+
+    return conditional
+
+
+def _default(first: Evaluator, second: Evaluator) -> Evaluator:
+    def default(state: State, names: Locals) -> Json:
+        value = _null_if_unset(first, state, names)
+        return second(state, names) if value is None else value
+
+    return default
+
+
+def _exists(operand: Evaluator) -> Evaluator:
+    return lambda state, names: _null_if_unset(operand, state, names) is not None
+
+
+def _null_if_unset(operand: Evaluator, state: State, names: Locals) -> Json:
+    try:
+        return operand(state, names)
+    except Unset:
+        return None
+
+
+SPECIAL_FORMS: dict[str, Callable[..., Evaluator]] = {
+    "and": _and,
+    "or": _or,
+    "if": _conditional,
+    "??": _default,
+    "exists": _exists,
+}
+"""The operators that may skip an operand, or catch its being unset. The rest are `FUNCTIONS`."""

@@ -34,8 +34,9 @@ _TOKEN = re.compile(
 _HYPHENATED = re.compile(r"(?:-[\w-]*)?")
 _ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})+|\\[\\"'nrt]""")
 
-_OR, _AND, _NOT, _COMPARE, _DEFAULT, _SUM, _PRODUCT, _NEGATE = range(1, 9)
+_IF, _OR, _AND, _NOT, _COMPARE, _DEFAULT, _SUM, _PRODUCT, _NEGATE = range(1, 10)
 _BINDING = {
+    "if": _IF,
     "or": _OR,
     "and": _AND,
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "in", "not"), _COMPARE),
@@ -57,7 +58,7 @@ _HABITS = {
     ":": "there are no slices; PACK's `max_items` and `max_chars` cut a list or a string",
     "|": "there are no filters; call a function, as in `lower(x)`",
     "(": "there are no methods; call a function, as in `lower(x)`",
-    **dict.fromkeys(("?", "if"), "to choose between values, use `??` or edges with `when`"),
+    **dict.fromkeys(("?", "if"), "to choose between values, write `a if condition else b`"),
     **dict.fromkeys("\"'", "close the string"),
     **dict.fromkeys("“”‘’", 'use straight quotes: "…"'),
 }
@@ -186,6 +187,8 @@ class _Parser:
 
     def infix(self, left: Term, binding: int, start: int) -> Term:
         operator = self.advance().text
+        if operator == "if":
+            return self.conditional(left, start)
         if operator == "not":
             self.expect("in")
         operands = [left, self.expression(binding)]
@@ -196,6 +199,15 @@ class _Parser:
         if operator == "not":
             return self.apply("not", start, self.apply("in", start, *operands))
         return self.apply(operator, start, *operands)
+
+    def conditional(self, then: Term, start: int) -> Term:
+        """Parse what follows `then if`. `else` is a keyword only here, so it is still a name."""
+        condition = self.expression(_IF)
+        if self.token.text != "else":
+            fix = "write `a if condition else b`; for no value, `else null`"
+            raise self.error(self.unexpected("`else`").message, fix)
+        self.advance()
+        return self.apply("if", start, condition, then, self.expression())
 
     def path(self, term: Term, start: int) -> Term:
         while True:
@@ -308,8 +320,8 @@ class _Parser:
             raise self.unexpected("a name for each item")
         self.advance()
         self.expect("in")
-        over = self.expression()
-        where = self.expression() if self.take("if") else None
+        over = self.expression(_IF)  # An `if` after this is the filter.
+        where = self.expression(_IF) if self.take("if") else None
         if closing:
             self.expect(closing)
         return self.made(terms.Comprehension, start, name=name, over=over, item=item, where=where)

@@ -109,7 +109,7 @@ class Comprehension(Located):
 class Apply(Located):
     """A function or an operator, by its written name. Unary minus is `neg`.
 
-    `and` and `or` take any number of operands.
+    `and` and `or` take any number of operands. `a if c else b` is `if`, with operands `c, a, b`.
     """
 
     kind: Literal["apply"] = "apply"

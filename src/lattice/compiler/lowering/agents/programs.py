@@ -155,5 +155,5 @@ def _human(sketch: Sketch, design: Design) -> dict[str, Json]:
     for tool in design.tools:
         loaded = sketch.add("preloaded", "TOOL_CALL", tool=tool, args={"task": f"{{{{ {TASK} }}}}"})
         sketch.edge("preloaded", "ask", when=f"len({loaded}) == 0")
-        answer = f"{{{{ ({loaded} + [{answer} ?? null])[0] }}}}"
+        answer = f"{{{{ {loaded}[0] if len({loaded}) > 0 else {answer} ?? null }}}}"
     return sketch.graph({"output": answer, "score": None, "doubt": None})

@@ -52,13 +52,13 @@ def quoted(text: str) -> str:
 
 
 def either(condition: str, then: str, otherwise: str = '""') -> str:
-    """Expressions have no `if`, but a list with a condition does the same."""
-    return f"({only_if(condition, then)} + [{otherwise}])[0]"
+    """Write a conditional expression."""
+    return f"({then} if {condition} else {otherwise})"
 
 
 def only_if(condition: str, item: str) -> str:
-    """A list that holds the item, or nothing."""
-    return f"[{item} for once in [1] if {condition}]"
+    """Write a list that holds the item if the condition is true, and is otherwise empty."""
+    return either(condition, f"[{item}]", "[]")
 
 
 @dataclass

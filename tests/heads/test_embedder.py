@@ -137,7 +137,7 @@ async def test_a_folder_with_its_own_pooling_and_a_prefix(tier, folder):
 @pytest.mark.parametrize(
     ("damaged", "content", "message"),
     [
-        ("onnx/model.onnx", None, "no .onnx file"),
+        ("onnx/model.onnx", None, "no .onnx or model.safetensors file"),
         ("onnx/model.onnx", "version https://git-lfs", "damaged"),
         ("tokenizer.json", None, "no tokenizer.json"),
         ("tokenizer.json", "{", "damaged"),

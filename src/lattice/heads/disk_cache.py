@@ -18,8 +18,11 @@ MOST_BYTES = 1 << 30
 
 
 class DiskCache:
+    """Keeps arrays and notes by key, and deletes the least recently used past a size."""
+
     def __init__(self, cache: Path | None) -> None:
-        self._folder = (cache or cache_folder()) / "heads"
+        self.root = cache or cache_folder()
+        self._folder = self.root / "heads"
 
     def read(self, key: str) -> Arrays | None:
         file = self._file(key)

@@ -15,7 +15,7 @@ from tokenizers import Encoding, Tokenizer
 
 from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, unit
-from lattice.heads.files import ModelFiles
+from lattice.heads.files import POOLING, ModelFiles
 from lattice.heads.onnx_graph import open_session
 from lattice.lir.errors import ConfigError
 
@@ -26,10 +26,12 @@ _INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _POOLINGS: dict[str, Callable[[Array], Array]] = {
-    "pooling_mode_cls_token": lambda states: states[:, 0],
-    "pooling_mode_lasttoken": lambda states: states[:, -1],
-    "pooling_mode_max_tokens": lambda states: states.max(axis=1),
-    "pooling_mode_mean_tokens": lambda states: states.mean(axis=1),
+    "cls": lambda states: states[:, 0],
+    "lasttoken": lambda states: states[:, -1],
+    "max": lambda states: states.max(axis=1),
+    "mean": lambda states: states.mean(axis=1),
+    "mean_sqrt_len_tokens": lambda states: states.mean(axis=1),  # The same, as a unit vector.
+    "weightedmean": lambda states: np.average(states, 1, np.arange(states.shape[1]) + 1.0),
 }
 
 
@@ -49,6 +51,7 @@ class Encoder:
     """Tokenises texts, and runs an ONNX model over their windows."""
 
     def __init__(self, files: ModelFiles, prefix: str, threads: int | None) -> None:
+        prefix = prefix or files.prefix
         self.identity = cache_key(files.identity(), prefix)
         self._is_stopped = False
         self._tokenizer = Tokenizer.from_file(str(files.folder / "tokenizer.json"))
@@ -59,11 +62,9 @@ class Encoder:
         self._room = _window_of(files) - len(self._before) - len(self._after)
         if self._room < 8:
             raise ConfigError("the prefix leaves no room for a text", fix="shorten `prefix`")
-        pooling = files.settings("1_Pooling/config.json")
-        chosen = (name for name in _POOLINGS if pooling.get(name))
-        self._pool = _POOLINGS[next(chosen, "pooling_mode_mean_tokens")]
+        self._pool = _pooling_of(files)
 
-        self._session, middle = open_session(files.graph, threads)
+        self._session, middle = open_session(files.graph, bool(files.weights), threads)
         self._inputs = [each.name for each in self._session.get_inputs()]
         if unknown := sorted(set(self._inputs) - set(_INPUTS)):
             raise ConfigError(
@@ -162,6 +163,24 @@ class Encoder:
                 fix="name a sentence embedding model, exported for feature extraction",
             )
         return last, middle, found[self._pooled[0]] if self._pooled else self._pool(last)
+
+
+def _pooling_of(files: ModelFiles) -> Callable[[Array], Array]:
+    """Read the pooling, which sentence-transformers states by name, or formerly by flag."""
+    stated = files.settings(POOLING)
+    flags = [
+        re.sub(r"^pooling_mode_|(?<!len)_tokens?$", "", key)
+        for key, value in stated.items()
+        if key.startswith("pooling_mode_") and value
+    ]
+    named = stated.get("pooling_mode") or flags or "mean"
+    modes = [named] if isinstance(named, str) else named
+    if unknown := [each for each in modes if each not in _POOLINGS]:
+        raise ConfigError(
+            f"its {POOLING} asks for the pooling `{unknown[0]}`, which is not supported",
+            fix=f"name a model that pools by {', '.join(_POOLINGS)}",
+        )
+    return lambda states: np.hstack([_POOLINGS[each](states) for each in modes])
 
 
 def _window_of(files: ModelFiles) -> int:

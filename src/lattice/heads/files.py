@@ -1,76 +1,109 @@
-"""From an embedder's name to its files on this machine: found, or downloaded once."""
+"""From an embedder's name to its files on this machine: found, or downloaded and converted once."""
 
 import json
-from dataclasses import dataclass
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from huggingface_hub import HfApi, hf_hub_download
 
 from lattice.downloads import HUB_NAME, cache_key, hub_errors
 from lattice.heads.disk_cache import DiskCache
+from lattice.heads.onnx_graph import external_files
 from lattice.lir.errors import ConfigError, suggest
 
+POOLING = "1_Pooling/config.json"
+_SAFETENSORS = "model.safetensors"
 _USUAL_GRAPHS = ("onnx/model.onnx", "model.onnx")
 _SETTINGS = (
     "tokenizer.json",
     "tokenizer_config.json",
     "config.json",
+    "modules.json",
     "sentence_bert_config.json",
-    "1_Pooling/config.json",
+    POOLING,
 )
+_CONVERSION_VERSION = 1
+_E5 = re.compile(r"\be5-(small|base|large)\b")
 
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """An embedder's ONNX graph, and the folder with its tokenizer and settings."""
+
     folder: Path
     graph: Path
+    weights: tuple[Path, ...] = ()
+    """The files that the graph names, where it does not hold its own weights."""
+    original_pooling: Path | None = None
+    """For an export that states no pooling, that of the model it was made from."""
+    prefix: str = ""
+    """What the model was trained to see before every text."""
 
     def settings(self, name: str) -> dict[str, Any]:
-        file = self.folder / name
+        file = self._path(name)
         return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
     def identity(self) -> str:
-        """Changes when any of the files does."""
-        files = [*self.graph.parent.glob(f"{self.graph.name}*")]
-        files += [self.folder / each for each in _SETTINGS]
-        found = [(each.resolve(), each.stat()) for each in sorted(files) if each.is_file()]
-        return cache_key(*((str(path), about.st_size, about.st_mtime_ns) for path, about in found))
+        """Return a key that changes when any of the files does."""
+        return _identity([self.graph, *self.weights, *map(self._path, _SETTINGS)])
+
+    def _path(self, name: str) -> Path:
+        return (self.original_pooling if name == POOLING else None) or self.folder / name
 
 
 def locate(name: str, base: Path, store: DiskCache) -> ModelFiles:
+    """Find the embedder with this path or hub name, downloading and converting it if need be."""
+    files = _find(name, base, store)
+    if not (files.folder / "tokenizer.json").is_file():
+        raise ConfigError(
+            "the embedder has no tokenizer.json", fix="export the model with its fast tokenizer"
+        )
+    if files.graph.suffix == ".safetensors":
+        prefix = "query: " if _E5.search(name) else ""
+        files = replace(files, graph=_converted(files, store.root), prefix=prefix)
+    weights = tuple(files.graph.parent / each for each in external_files(files.graph))
+    return replace(files, weights=weights)
+
+
+def _find(name: str, base: Path, store: DiskCache) -> ModelFiles:
     path = base / Path(name).expanduser()
     if path.is_file():
         beside = (path.parent / "tokenizer.json").is_file()
-        return _in_folder(path.parent if beside else path.parent.parent, path)
+        return ModelFiles(path.parent if beside else path.parent.parent, path)
     if path.is_dir():
-        graphs = [each.relative_to(path).as_posix() for each in path.glob("**/*.onnx")]
-        return _in_folder(path, path / _graph_among(graphs, None))
+        names = [each.relative_to(path).as_posix() for each in path.glob("**/*")]
+        return ModelFiles(path, path / _model_among(names, None))
     hub = HUB_NAME.fullmatch(name)
     if not hub or hub["repo"].endswith(".onnx"):
         raise ConfigError(
             f"there is no embedder at {path}",
-            fix="give a folder with an .onnx file and tokenizer.json, or a hub name, `owner/model`",
+            fix="give a folder with the model and its tokenizer.json, or a hub name, `owner/model`",
         )
-    return _from_hub(hub["repo"], hub["revision"], hub["file"], store)
+    # A note remembers where a name led, so that a cached model needs no network.
+    key = cache_key("hub", hub["repo"], hub["revision"], hub["file"])
+    note = store.read_note(key)
+    if not note or not all(Path(each).exists() for each in note):
+        note = _download(hub["repo"], hub["revision"], hub["file"])
+        store.write_note(key, note)
+    folder, model, *others = map(Path, note)
+    pooling = next((each for each in others if each.match(POOLING)), None)
+    return ModelFiles(folder, model, original_pooling=pooling)
 
 
-def _in_folder(folder: Path, graph: Path) -> ModelFiles:
-    if not (folder / "tokenizer.json").is_file():
-        raise ConfigError(
-            "the embedder has no tokenizer.json", fix="export the model with its fast tokenizer"
-        )
-    return ModelFiles(folder, graph)
-
-
-def _graph_among(graphs: list[str], wanted: str | None) -> str:
-    for each in (wanted, f"onnx/{wanted}") if wanted else _USUAL_GRAPHS:
-        if each in graphs:
+def _model_among(names: list[str], wanted: str | None) -> str:
+    for each in (wanted, f"onnx/{wanted}") if wanted else (*_USUAL_GRAPHS, _SAFETENSORS):
+        if each in names:
             return each
+    graphs = [each for each in names if each.endswith(".onnx")]
     if not graphs:
         raise ConfigError(
-            "this model has no .onnx file",
-            fix="name an ONNX export of it, such as those under `Xenova/` on the hub",
+            f"it has no file `{wanted}`" if wanted else f"it has no .onnx or {_SAFETENSORS} file",
+            fix="name a sentence embedding model in one of the two forms, ONNX or safetensors",
         )
     if len(graphs) == 1 and not wanted:
         return graphs[0]
@@ -80,24 +113,70 @@ def _graph_among(graphs: list[str], wanted: str | None) -> str:
     )
 
 
-def _from_hub(repo: str, revision: str | None, wanted: str | None, store: DiskCache) -> ModelFiles:
-    """A note remembers where a name led, so that a cached model needs no network."""
-    key = cache_key("hub", repo, revision, wanted)
-    note = store.read_note(key)
-    if not note or not all(Path(each).exists() for each in note):
-        note = _download(repo, revision, wanted)
-        store.write_note(key, note)
-    return _in_folder(Path(note[0]), Path(note[1]))
-
-
 def _download(repo: str, revision: str | None, wanted: str | None) -> list[str]:
-    """The folder, then the graph, then the other files."""
+    """Download a model, and return its folder, its graph or safetensors, and its other files."""
     with hub_errors("a folder with the model"):
         about = HfApi().model_info(repo, revision=revision, timeout=30)
-        files = [each.rfilename for each in about.siblings or ()]
-        graph = _graph_among([each for each in files if each.endswith(".onnx")], wanted)
-        # A large model keeps its weights beside the graph, under a longer name.
-        names = [each for each in sorted(files) if each.startswith(graph)]
-        names += [each for each in _SETTINGS if each in files]
-        paths = [Path(hf_hub_download(repo, each, revision=about.sha)) for each in names]
-    return [str(each.absolute()) for each in (paths[0].parents[graph.count("/")], *paths)]
+        names = [each.rfilename for each in about.siblings or ()]
+        name = _model_among(names, wanted)
+
+        def fetch(file: str) -> Path:
+            return Path(hf_hub_download(repo, file, revision=about.sha)).absolute()
+
+        others = {each: fetch(each) for each in _SETTINGS if each in names}
+        config = json.loads(others["config.json"].read_bytes()) if "config.json" in others else {}
+        if not name.endswith(".onnx"):
+            from lattice.heads.conversion import check_convertible
+
+            check_convertible(config)  # Before the weights, which may be gigabytes.
+        model = fetch(name)
+        for each in external_files(model) if name.endswith(".onnx") else ():
+            others[each] = fetch((Path(name).parent / each).as_posix())
+    if POOLING not in others and (original := config.get("_name_or_path", repo)) != repo:
+        with suppress(ConfigError), hub_errors(""):  # It may be a path on its author's machine.
+            others[POOLING] = Path(hf_hub_download(original, POOLING)).absolute()
+    return [str(each) for each in (model.parents[name.count("/")], model, *others.values())]
+
+
+def _converted(files: ModelFiles, cache: Path) -> Path:
+    """Return the ONNX form of a safetensors model. One process converts it, and others wait."""
+    source = _identity([files.graph, files.folder / "config.json"])
+    folder = cache / "embedders" / f"{source}-v{_CONVERSION_VERSION}"
+    graph = folder / "model.onnx"
+    if graph.is_file():
+        return graph
+    from lattice.heads.conversion import check_convertible, convert
+
+    config = files.settings("config.json")
+    check_convertible(config)
+    _refuse_extra_modules(files.folder / "modules.json")
+    partial = folder.with_suffix(".partial")
+    try:
+        with FileLock(folder.with_suffix(".lock")):
+            if not graph.is_file():
+                partial.mkdir(exist_ok=True)
+                convert(files.graph, config, partial / graph.name)
+                shutil.rmtree(folder, ignore_errors=True)
+                partial.rename(folder)
+    except OSError as error:
+        raise ConfigError(
+            f"its ONNX form cannot be written to {folder.parent}: {error.strerror or error}",
+            fix="free some disk space, or set LATTICE_CACHE to a folder that you can write to",
+        ) from error
+    return graph
+
+
+def _refuse_extra_modules(file: Path) -> None:
+    """Leaving out a projection after the pooling would silently give other vectors."""
+    for module in json.loads(file.read_bytes()) if file.is_file() else ():
+        kind = module["type"].rpartition(".")[2]
+        if kind not in ("Transformer", "Pooling", "Normalize"):
+            raise ConfigError(
+                f"it has a `{kind}` module, which cannot be converted",
+                fix="name an ONNX export of it that has a `sentence_embedding` output",
+            )
+
+
+def _identity(files: list[Path]) -> str:
+    found = [(each.resolve(), each.stat()) for each in sorted(files) if each.is_file()]
+    return cache_key(*((str(path), about.st_size, about.st_mtime_ns) for path, about in found))

@@ -4,10 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from lattice.documents.document import Document
+from lattice.documents.einvoice import is_einvoice, read_einvoice
+from lattice.documents.html import is_html, read_html
 from lattice.documents.limits import MAX_DOCUMENT_BYTES, MB
+from lattice.documents.mail.mbox import is_mailbox, read_mailbox, split_mailbox
+from lattice.documents.mail.mime import is_mail, read_mail
+from lattice.documents.mail.outlook import is_outlook, read_outlook
 from lattice.documents.pdf import is_pdf, read_pdf
 from lattice.documents.plain import read_plain
 from lattice.documents.reading import Reading
+from lattice.documents.word import is_word, read_word
 from lattice.lir.errors import FileError
 
 
@@ -23,15 +29,26 @@ class Reader(NamedTuple):
 
 # The first that recognises the content reads it.
 READERS = (
+    Reader("mailbox", (".mbox",), is_mailbox, read_mailbox),
+    Reader("mail", (".eml",), is_mail, read_mail),
+    Reader("Outlook mail", (".msg",), is_outlook, read_outlook),
+    Reader("Word file", (".docx",), is_word, read_word),
+    Reader("web page", (".html", ".htm"), is_html, read_html),
+    Reader("e-invoice", (".xml",), is_einvoice, read_einvoice),
     Reader("PDF", (".pdf",), is_pdf, read_pdf),
-    Reader("text", (".txt", ".text", ".md", ".log", ".eml"), lambda _: True, read_plain),
+    Reader("text", (".txt", ".text", ".md", ".log"), lambda _: True, read_plain),
 )
 SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes)
 
 
 def split_file(name: str, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
     """Yield the name and the bytes of each document in a file."""
-    yield name, file.read(MAX_DOCUMENT_BYTES + 1)
+    start = file.read(1000)
+    file.seek(0)
+    if is_mailbox(start):
+        yield from split_mailbox(name, file)
+    else:
+        yield name, file.read(MAX_DOCUMENT_BYTES + 1)
 
 
 def read_document(name: str, data: bytes, encoding: str | None = None) -> Document:

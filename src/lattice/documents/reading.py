@@ -31,6 +31,9 @@ class Reading:
             self.allowance.characters.take(len(document.text))
         except (FileError, ConfigError) as error:  # A missing extra fails only what needs it.
             return Document(self.name, error=f"{error.message}; {error.fix}")
+        except Exception as error:  # A damaged file can make a format's parser raise anything.
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            return Document(self.name, error=f"the file is damaged ({cause}); export it again")
         return document
 
     def attachment(self, name: str, data: bytes, encoding: str | None = None) -> Document:

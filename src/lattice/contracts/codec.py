@@ -18,7 +18,7 @@ _RESULTS: dict[str, type] = {
 }
 _RESULT_NAMES = {kind: name for name, kind in _RESULTS.items()}
 _DEFAULTS = {
-    kind: {field.name: field.default for field in fields(kind)}
+    kind: {field.name: field.default for field in fields(kind) if field.name != "details"}
     for kind in (*_RESULTS.values(), Outcome)
 }
 

@@ -1,6 +1,6 @@
 """How a step, or a scope, ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, Literal, Self
 
 from lattice.lir.values import Json
@@ -8,6 +8,8 @@ from lattice.lir.values import Json
 
 @dataclass(slots=True)  # Every step makes some, and `frozen` would triple the cost.
 class Outcome:
+    """The ending of a step or a scope, with its value or the reason why it has none."""
+
     ending: Final[Literal["ok", "unsure", "failed", "skipped"]]
     value: Final[Json] = None
     """The result if it ended ok. Otherwise the last candidate, which no variable holds."""
@@ -18,11 +20,15 @@ class Outcome:
     """Where the trouble began, if that was inside this step or scope."""
     rung: Final[str | None] = None
     """Who gave an LLM op's answer or candidate: `learned`, or a model's class."""
+    details: Final[dict[str, Json] | None] = field(default=None, compare=False)
+    """The facts behind `message`. Events do not store them, so they never decide a run's path."""
 
     @classmethod
     def ok(cls, value: Json, confidence: float | None = None) -> Self:
         return cls("ok", value, None, None, confidence)
 
     @classmethod
-    def failed(cls, code: str, message: str, candidate: Json = None) -> Self:
-        return cls("failed", candidate, code, message)
+    def failed(
+        cls, code: str, message: str, candidate: Json = None, details: dict[str, Json] | None = None
+    ) -> Self:
+        return cls("failed", candidate, code, message, details=details)

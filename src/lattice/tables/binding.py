@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.values import Json, preview
 from lattice.tables.cells import CellError, Converter, Style
@@ -97,28 +98,29 @@ class Binder:
         for name, column in self._mapping.items():
             if self._column_for(name) is None:
                 raise FileError(
-                    f"--map names the column `{column}`, which is not there",
+                    Advice(Option("map"), f" names the column `{column}`, which is not there"),
                     where=self._where,
                     fix=suggest(column, self._columns),
                 )
         if not self.missing:
             return
-        flags = " ".join(
-            f'--map "{name}={_nearest(name, self._spare()) or "COLUMN"}"' for name in self.missing
-        )
+        options = (_map(name, _nearest(name, self._spare()) or "COLUMN") for name in self.missing)
         fields = "field" if len(self.missing) == 1 else "fields"
         raise FileError(
             f"no column for the required {fields} {_listed(self.missing)}; "
             f"the columns are {_listed(self._columns)}",
             where=self._where,
-            fix=f"rename or add a column, or say which to use, as in {flags}",
+            fix=Advice("rename or add a column, or say which to use, as in", *options),
+            details={"unbound_fields": list(self.missing)},
         )
 
     def near_misses(self) -> list[str]:
         """Warnings for optional fields that have no column, where one looks meant for them."""
         return [
-            f"{self._where}: no column for the optional field `{name}`; "
-            f'to use `{near}`, add --map "{name}={near}"'
+            Advice(
+                f"{self._where}: no column for the optional field `{name}`; to use `{near}`, add",
+                _map(name, near),
+            )
             for name in self._unfed
             if (near := _nearest(name, self._spare()))
         ]
@@ -168,9 +170,14 @@ class Binder:
             raise FileError(
                 f"the field `{path}` matches more than one column: {_listed(best)}",
                 where=self._where,
-                fix=f'rename the duplicate, or choose one, as in --map "{path}={best[-1]}"',
+                fix=Advice("rename the duplicate, or choose one, as in", _map(path, best[-1])),
+                details={"unbound_fields": [path]},
             )
         return best[0] if best else None
+
+
+def _map(field: str, column: str) -> Advice:
+    return Advice(" ", Option("map"), f' "{field}={column}"')
 
 
 def _nearest(name: str, columns: list[str]) -> str | None:

@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TypeVar
 
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.schema import Schema, type_of, types_of, without_null
 from lattice.lir.values import Json, as_text, exact, plain, preview
@@ -212,7 +213,7 @@ def _only(text: str, readings: Sequence[Reading], locales: str) -> Reading:
     if len(readings) > 1:
         raise AmbiguousCell(
             f"{preview(text)} is ambiguous: it could be {' or '.join(map(str, readings))}",
-            fix=f"say how it is written with --locale, such as {locales}",
+            fix=Advice("say how it is written with ", Option("locale"), f", such as {locales}"),
         )
     return readings[0]
 

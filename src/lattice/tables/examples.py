@@ -43,7 +43,7 @@ def example_rows(
     except FileError as error:
         if error.code == "empty_file":
             return
-        if "--map" in error.fix:
+        if "unbound_fields" in error.details:
             error.fix = "give each example one `input` and one `expected`"
         raise
     wanted = match_key(source_column({} if source.typed else parts))

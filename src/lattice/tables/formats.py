@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lattice.documents import SUFFIXES
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError
 from lattice.lir.values import digest
 from lattice.tables.cells import Converter
@@ -27,7 +28,8 @@ def open_source(
     `wanted` names help to find a header. `targets` choose what is taken from a document.
     """
     if sheet is not None and path.suffix.lower() not in (".xlsx", ".xlsm"):
-        raise FileError("only a workbook has sheets", where=path.name, fix="leave out --sheet")
+        fix = Advice("leave out ", Option("sheet"))
+        raise FileError("only a workbook has sheets", where=path.name, fix=fix)
     if not path.is_dir():
         content = _hash(path)
         if not path.stat().st_size:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from io import TextIOWrapper
 from pathlib import Path
 
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
 from lattice.text.notation import Habits
@@ -102,8 +103,12 @@ def read_text(path: Path, encoding: str | None, size: int = MAX_ROW_CHARS + 1) -
             raise FileError(
                 f"the text is not in the {encoding.removesuffix('-sig').upper()} encoding",
                 where=f"{path.name}:{line}",
-                fix='save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: Excel\'s '
-                'plain "CSV" is `--encoding cp1252` in Western Europe and the Americas',
+                fix=Advice(
+                    'save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: Excel\'s '
+                    'plain "CSV" is ',
+                    Option("encoding"),
+                    " cp1252 in Western Europe and the Americas",
+                ),
                 code="encoding",
             ) from None
 

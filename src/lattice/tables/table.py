@@ -7,6 +7,7 @@ from functools import lru_cache, reduce
 from operator import or_
 from pathlib import Path
 
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
@@ -54,7 +55,7 @@ def open_table(
     for name in mapping:
         if fields and name not in fields:
             raise FileError(
-                f"--map names the field `{name}`, which the input does not have",
+                Advice(Option("map"), f" names the field `{name}`, which the input does not have"),
                 fix=suggest(name, fields),
             )
     wanted = {match_key(name) for name in (*fields, *mapping.values())}

@@ -13,6 +13,7 @@ from typing import Any
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.values import Json
 from lattice.tables.cells import NOT_CALCULATED
@@ -43,9 +44,8 @@ def open_workbook(path: Path, wanted: Set[str], sheet: str | None) -> RecordSour
 
     source = grid_source(path, lines, layouts[chosen], delimited=False)
     if len(layouts) > 1:
-        source.warnings.append(
-            f"{path.name}: only the sheet `{chosen}` was read; --sheet chooses another"
-        )
+        read = f"{path.name}: only the sheet `{chosen}` was read; "
+        source.warnings.append(Advice(read, Option("sheet"), " chooses another"))
     return source
 
 
@@ -58,7 +58,8 @@ def _choose(path: Path, layouts: dict[str, Layout]) -> str:
         raise FileError(
             f"several sheets have the columns wanted: {', '.join(f'`{name}`' for name in best)}",
             where=path.name,
-            fix=f'choose one, as in --sheet "{best[0]}"',
+            fix=Advice("choose one, as in ", Option("sheet"), f' "{best[0]}"'),
+            details={"sheets": best},
         )
     return best[0]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema, summarise, types_of, with_defaults
@@ -123,11 +124,15 @@ class _Reader:
                 self._columns[place] = key
                 mapping[key], parts[key] = found, self.leaves[place].schema
         for name in chosen:
-            problem = f"--map names `{name}`, which is no field of the input or the output"
+            problem: str = Advice(
+                Option("map"), f" names `{name}`, which is no field of the input or the output"
+            )
             raise FileError(problem, fix=suggest(name, names))
         if len(parts) == 1 and headers:
             wanted = ", ".join(f"`{name}`" for name in ["expected", *outputs][:6])
-            fix = f'name one of them {wanted}, or add --map "expected=COLUMN"'
+            fix = Advice(
+                f"name one of them {wanted}, or add ", Option("map"), ' "expected=COLUMN"'
+            )
             problem = f"none of its columns holds the expected output: {preview(headers, 300)}"
             raise FileError(problem, where=self._source.path.name, fix=fix)
         self._expected_column = whole

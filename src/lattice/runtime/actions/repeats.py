@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lattice.contracts.journal import UNFINISHED, BatchRecord, RowRecord, RunRecord
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import AgentCall, ToolCall
 from lattice.lir.program import Program
@@ -129,7 +130,9 @@ class Repeats:
             f"the workflow or the file has changed, and a new batch would repeat a call:"
             f" {run.run_id} {did} `{tool}` for this same row",
             where=row.where,
-            fix=f"{skip}leave those rows out; or pass --again to repeat the calls",
+            fix=Advice(
+                f"{skip}leave those rows out; or pass ", Option("again"), " to repeat the calls"
+            ),
             code="would_repeat",
         )
 

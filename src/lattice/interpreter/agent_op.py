@@ -8,7 +8,7 @@ from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.nesting_ops import RunBodies
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import mismatch, text_of
-from lattice.lir.nodes import AgentRun
+from lattice.lir.nodes import WHY_UNSURE, AgentRun
 from lattice.lir.schema import summarise
 
 AGENT_STARTED = "agent_started"
@@ -26,12 +26,12 @@ def run_agent(node: AgentRun, step: Step) -> Generator[Route | RunBodies, Any, O
     if isinstance(ended, Outcome):
         return ended
     if not isinstance(given := ended[0].value, dict):
-        raise mismatch("an agent's output, score and doubt", given)
-    output, score, doubt = (given.get(name) for name in ("output", "score", "doubt"))
+        raise mismatch("an agent's output, score and reason for being unsure", given)
+    output, score, reason = (given.get(name) for name in ("output", "score", WHY_UNSURE))
     if violations := node.validator.violations(output):
         problem = f"`{agent}` gave a bad result: {summarise(violations)}"
         return Outcome.failed("invalid_result", problem, output)
-    if doubt is None:
+    if reason is None:
         return Outcome.ok(output, score)
-    why = doubt if len(node.agents) > 1 else f"the agent `{agent}` is unsure: {doubt}"
+    why = reason if len(node.agents) > 1 else f"the agent `{agent}` is unsure: {reason}"
     return Outcome("unsure", output, "unsure", why, score)

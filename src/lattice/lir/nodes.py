@@ -190,10 +190,15 @@ class Call(BaseNode):
         return Validator(self.input_schema)
 
 
+WHY_UNSURE = "doubt"
+"""The key, fixed by stored programs, under which an agent says why it is unsure, or gives null."""
+
+
 class AgentRun(Call):
     """A built-in agent's program, or one that branches to each of the `agents` to route among.
 
-    `input` is the task. The body is given `{task, agent}`, and gives `{output, score, doubt}`.
+    `input` is the task. The body is given `{task, agent}`, and gives `{output, score}`
+    with the key `WHY_UNSURE`.
     """
 
     op: Literal["AGENT_RUN"] = "AGENT_RUN"  # type: ignore[assignment]

@@ -22,7 +22,7 @@ class Move:
     depends_on: list[str] = field(default_factory=list)
     require: list[str] = field(default_factory=list)
     approve: bool = False
-    is_doubted: bool = False
+    is_flagged: bool = False
     kept: Step | None = None
     """A skill's step, whose other settings stay."""
 
@@ -73,10 +73,10 @@ class PlanDraft:
         """The nearest first."""
         return reversed(self.moves[: self.moves.index(move)])
 
-    def doubt(self, move: Move, reason: str) -> None:
+    def flag(self, move: Move, reason: str) -> None:
         """A step that changes something is not taken on a guess."""
         if move.action.acts:
-            move.approve = move.is_doubted = True
+            move.approve = move.is_flagged = True
         what = "asks a person first" if move.action.acts else "may be wrong"
         self.notes.append(f"`{move.id}` {what}: {reason}.")
 

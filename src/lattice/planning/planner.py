@@ -128,15 +128,16 @@ async def _proved_and_repaired(
             break
         if origin.strategy != "skill":
             Solver(draft, asker).repeat_where_listed()
-    mender.doubt_copied_values()
+    mender.flag_copied_values()
     if origin.strategy != "skill":
-        Solver(draft, asker).doubt_unused_values()
+        Solver(draft, asker).flag_unused_values()
     errors = prove(engine, plan := drafted(), request.rules, assumes=True).report.errors
-    # A skill drops an approval that only a policy wanted, and must keep one that a doubt wants too.
-    doubted = {move.id for move in draft.moves if move.is_doubted}
+    # A skill drops an approval that only a policy wanted, and must keep that of a flagged step.
+    # Saved plans hold the code for that, so it cannot be renamed.
+    flagged = {move.id for move in draft.moves if move.is_flagged}
     origin = origin.replace(
         repairs=[
-            each.replace(code="doubt") if each.code == "approval" and each.step in doubted else each
+            each.replace(code="doubt") if each.code == "approval" and each.step in flagged else each
             for each in mender.repairs
         ],
         run_ids=[run.run_id for run in asker.runs],

@@ -61,7 +61,7 @@ class Mender:
                     self._require(move, finding, list(_fitting(move)))
         return len(self.repairs) > before
 
-    def doubt_copied_values(self) -> None:
+    def flag_copied_values(self) -> None:
         """To the verifier a copied value is a literal, but a model picked it out of the task."""
         for policy in self._policies:
             watched = " ".join(_GENERATED.findall(policy.require))
@@ -70,7 +70,7 @@ class Mender:
                 names = [name for name in move.args if name in watched or "$args." not in watched]
                 if is_bound and watched and names and not move.approve:
                     reason = f"a model copied its `{names[0]}`, and `{policy.name}` minds that"
-                    self._draft.doubt(move, reason)
+                    self._draft.flag(move, reason)
 
     async def _supply(self, move: Move, finding: Diagnostic) -> None:
         for name in move.missing:
@@ -83,7 +83,7 @@ class Mender:
             if name in move.args:
                 self._record(move, finding, f"took {compact(move.args[name])} from the task")
                 if self._draft.material:
-                    self._draft.doubt(move, f"its `{name}` may come from text that others wrote")
+                    self._draft.flag(move, f"its `{name}` may come from text that others wrote")
 
     async def _comply(self, move: Move, finding: Diagnostic) -> None:
         for policy in self._policies:
@@ -104,7 +104,7 @@ class Mender:
         if (added := await self._solver.prepare(move, tool)) is None:
             return False
         if added.action.acts:
-            self._draft.doubt(added, "a policy wants it, but the task does not ask for it")
+            self._draft.flag(added, "a policy wants it, but the task does not ask for it")
         self._record(move, finding, f"added `{added.id}` before it")
         return True
 
@@ -134,7 +134,7 @@ class Mender:
                     move.action = action
                     self._record(move, finding, f"gave it to `{action.name}`, which costs less")
                     if not capabilities:
-                        self._draft.doubt(move, f"nothing says that `{action.name}` can do this")
+                        self._draft.flag(move, f"nothing says that `{action.name}` can do this")
                     return
 
     def _is_new(self, step: str, repair: str) -> bool:

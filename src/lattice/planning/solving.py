@@ -82,12 +82,12 @@ class Solver:
                 if _is_listed(piece, values, move) and values == self._unused(move, values):
                     last = self._repeat(move, values, last)
 
-    def doubt_unused_values(self) -> None:
+    def flag_unused_values(self) -> None:
         """A value that no step uses may be the right argument, or a step that is missing."""
         for move in self._draft.moves:
             values = [each for each in mentions(_text_of(move)) if _is_figure(each)]
             if not move.missing and (unused := self._unused(move, values)):
-                self._draft.doubt(move, f"no step uses the task's {preview(unused[0].text)}")
+                self._draft.flag(move, f"no step uses the task's {preview(unused[0].text)}")
 
     def _question(self, move: Move, names: list[str], packet: str) -> Question:
         """The task's material is searched only for what its instruction does not give."""
@@ -124,7 +124,7 @@ class Solver:
             other.depends_on += [again.id] if last.id in other.depends_on else []
         again.depends_on = [last.id]
         if len(swaps) < len(first) and move.action.acts:  # "20 on A and B": each, or in all?
-            self._draft.doubt(again, f"it shares a value with `{move.id}`")
+            self._draft.flag(again, f"it shares a value with `{move.id}`")
         return again
 
     def _settle_prose(self, move: Move) -> None:
@@ -187,14 +187,14 @@ class Solver:
         else:
             move.args[name] = nearest.args[name]
         if any(each.args.get(name) != nearest.args.get(name) for each in givers):
-            self._draft.doubt(move, f"its `{name}` could be that of several earlier steps")
+            self._draft.flag(move, f"its `{name}` could be that of several earlier steps")
 
     def _take_likeliest(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
         scores = [each.likeness(wanted) for each in results]
         move.args.pop(wanted.name, None)
         move.inputs[wanted.name] = results[scores.index(max(scores))].path
         if scores.count(max(scores)) > 1:
-            self._draft.doubt(move, f"its `{wanted.name}` could be one of several earlier results")
+            self._draft.flag(move, f"its `{wanted.name}` could be one of several earlier results")
 
     async def _ask_for_source(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
         sources = {each.path: each.field or each.action.purpose for each in results}
@@ -202,7 +202,7 @@ class Solver:
         (outcome,) = await self._asker.ask([question])
         if outcome.ending == "ok" and outcome.value:
             move.inputs[wanted.name] = outcome.value["id"]
-            self._draft.doubt(move, f"its `{wanted.name}` is taken to be `{outcome.value['id']}`")
+            self._draft.flag(move, f"its `{wanted.name}` is taken to be `{outcome.value['id']}`")
 
     def _write(self, move: Move, name: str, earlier: list[Move]) -> None:
         if earlier and earlier[0].action.kind != "tool":
@@ -216,7 +216,7 @@ class Solver:
         for other in self._draft.earlier(move):
             if (other.action, other.args, other.inputs) == (move.action, move.args, move.inputs):
                 if move.action.acts:
-                    self._draft.doubt(move, f"it makes the same call as `{other.id}`")
+                    self._draft.flag(move, f"it makes the same call as `{other.id}`")
                 elif not move.missing:
                     self._remove(move)
                 return

@@ -11,7 +11,7 @@ from lattice.planning.questions import Asker
 from lattice.planning.solving import Solver
 
 SURE = 0.75
-"""A choice with less confidence is a doubt."""
+"""A choice with less confidence is flagged for a person to check."""
 PLAUSIBLE = 0.5
 """And one with less than this is no choice."""
 
@@ -103,11 +103,11 @@ def _add(draft: PlanDraft, action: Action, goal: Goal, confidence: float) -> Mov
     if confidence < SURE:
         reason = f"the model was not sure of `{action.name}` ({confidence:.0%})"
         if action.kind == "tool":
-            draft.doubt(move, reason)
+            draft.flag(move, reason)
         else:
             draft.notes.append(f"`{move.id}` may be wrong: {reason}.")
     # An agent reads its task, so it can weigh a condition that is in it.
     is_blind = action.kind == "tool" or (goal.pieces == [goal.request] and goal.request.start > 0)
     if goal.caution and action.acts and is_blind:
-        draft.doubt(move, goal.caution)
+        draft.flag(move, goal.caution)
     return move

@@ -41,13 +41,13 @@ class AutoModel:
         self._linear.add_arm()
 
     def predict(
-        self, features: Vectors, arms: Sequence[int], with_doubt: bool
+        self, features: Vectors, arms: Sequence[int], with_spread: bool
     ) -> tuple[list[float], list[float]]:
-        """The doubt is always the network's, which takes a tenth of the time to work out."""
-        means, doubts = self._network.predict(features, arms, with_doubt)
+        """The spread is always the network's, which takes a tenth of the time to work out."""
+        means, spreads = self._network.predict(features, arms, with_spread)
         if self._lead > CLEARLY * self._variance**0.5:
             means, _ = self._linear.predict(features, arms, False)
-        return means, doubts
+        return means, spreads
 
     def learn(self, features: Vectors, arm: int, reward: float) -> None:
         errors = []

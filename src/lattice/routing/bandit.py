@@ -36,7 +36,7 @@ class RewardModel(Protocol):
     def add_arm(self) -> None: ...
 
     def predict(
-        self, features: Vectors, arms: Sequence[int], with_doubt: bool
+        self, features: Vectors, arms: Sequence[int], with_spread: bool
     ) -> tuple[list[float], list[float]]:
         """Each arm's estimated reward and, if it is asked for, the spread of that estimate."""
 
@@ -83,15 +83,15 @@ class Bandit:
         """One of the agents, and the estimated reward of each."""
         arms = [self._arms[each] if each in self._arms else self._add(each) for each in agents]
         explore = explore and self._exploration > 0
-        means, doubts = self._model.predict(features, arms, explore and self._policy.needs_doubt)
+        means, spreads = self._model.predict(features, arms, explore and self._policy.needs_spread)
         estimates = dict(zip(agents, means, strict=True))
         if suited:
             means = [mean + self._head_start(each, suited) for each, mean in estimates.items()]
         if not explore:
             return agents[means.index(max(means))], estimates
         fewest = min(map(self.rewards.__getitem__, agents))
-        doubts = [self._scale.spread * each for each in doubts]
-        scores = self._policy.score(means, doubts, fewest, self._exploration, self._dice)
+        spreads = [self._scale.spread * each for each in spreads]
+        scores = self._policy.score(means, spreads, fewest, self._exploration, self._dice)
         if self._letdowns:
             scores = self._resting_the_broken(agents, scores)
         if not fewest and (untried := [each for each in agents if each not in self._tried]):

@@ -24,21 +24,21 @@ class LinearModel:
     def __init__(self, size: int, regularisation: float, seed: int, scale: Scale) -> None:
         self._scale = scale
         self._size = size
-        self._doubt = regularisation**-0.5
+        self._prior_spread = regularisation**-0.5
         self._weights = np.zeros((0, 2, size), np.float32)
         """For each arm, the fit to its rewards, and a fit to ones that lets the prior move."""
         self._roots: list[Vectors] = []
 
     def add_arm(self) -> None:
         self._weights = np.concatenate([self._weights, np.zeros((1, 2, self._size), np.float32)])
-        self._roots.append(np.eye(self._size, dtype=np.float32) * self._doubt)
+        self._roots.append(np.eye(self._size, dtype=np.float32) * self._prior_spread)
 
     def predict(
-        self, features: Vectors, arms: Sequence[int], with_doubt: bool
+        self, features: Vectors, arms: Sequence[int], with_spread: bool
     ) -> tuple[list[float], list[float]]:
         fits, prior = (self._weights @ features).tolist(), self._scale.mean
         means = [fits[arm][0] + prior * (1 - fits[arm][1]) for arm in arms]
-        projected = [features.dot(self._roots[arm]) for arm in arms if with_doubt]
+        projected = [features.dot(self._roots[arm]) for arm in arms if with_spread]
         return means, [float(each.dot(each)) ** 0.5 for each in projected]
 
     def learn(self, features: Vectors, arm: int, reward: float) -> None:

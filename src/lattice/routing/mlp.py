@@ -1,6 +1,6 @@
 """A small network, trained online from a replay buffer, with an output for each agent.
 
-Its doubt is that of a ridge regression on the hidden layer, refitted as that layer drifts.
+Its uncertainty is that of a ridge regression on the hidden layer, refitted as that layer drifts.
 """
 
 from collections.abc import Mapping, Sequence
@@ -46,12 +46,12 @@ class MlpModel:
         self._roots = np.concatenate([self._roots, np.eye(HIDDEN, dtype=np.float32)[None]])
 
     def predict(
-        self, features: Vectors, arms: Sequence[int], with_doubt: bool
+        self, features: Vectors, arms: Sequence[int], with_spread: bool
     ) -> tuple[list[float], list[float]]:
         hidden = self._hidden(features)
         outputs, scale = self._last[0].dot(hidden).tolist(), self._scale
         means = [scale.mean + scale.spread * _SPREADS * outputs[arm] for arm in arms]
-        if not with_doubt:
+        if not with_spread:
             return means, []
         projected = hidden @ self._roots
         variances = np.vecdot(projected, projected).tolist()

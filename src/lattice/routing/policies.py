@@ -1,4 +1,4 @@
-"""Policies: from each agent's estimated reward, and the doubt about it, to a score."""
+"""Policies: from each agent's estimated reward, and its uncertainty, to a score."""
 
 from collections.abc import Callable
 from random import Random
@@ -10,12 +10,12 @@ _LEAST_EPSILON = 0.01
 
 class Policy(NamedTuple):
     score: Callable[[list[float], list[float], int, float, Random], list[float]]
-    """Takes the means, the doubts, the fewest rewards of any agent, the exploration and dice."""
-    needs_doubt: bool
+    """Takes the means, the spreads, the fewest rewards of any agent, the exploration and dice."""
+    needs_spread: bool
 
 
 def _epsilon_greedy(
-    means: list[float], doubts: list[float], fewest: int, exploration: float, dice: Random
+    means: list[float], spreads: list[float], fewest: int, exploration: float, dice: Random
 ) -> list[float]:
     """Epsilon falls as the least tried agent is tried, so a new agent raises it again."""
     epsilon = exploration * max(_LEAST_EPSILON, (_SETTLED_BY / (_SETTLED_BY + fewest)) ** 2)
@@ -23,21 +23,21 @@ def _epsilon_greedy(
 
 
 def _ucb(
-    means: list[float], doubts: list[float], fewest: int, exploration: float, dice: Random
+    means: list[float], spreads: list[float], fewest: int, exploration: float, dice: Random
 ) -> list[float]:
-    return [mean + exploration * doubt for mean, doubt in zip(means, doubts, strict=True)]
+    return [mean + exploration * spread for mean, spread in zip(means, spreads, strict=True)]
 
 
 def _thompson(
-    means: list[float], doubts: list[float], fewest: int, exploration: float, dice: Random
+    means: list[float], spreads: list[float], fewest: int, exploration: float, dice: Random
 ) -> list[float]:
     """Drawing the reward is the same as drawing the weights and applying them, and far cheaper."""
-    pairs = zip(means, doubts, strict=True)
-    return [dice.gauss(mean, exploration * doubt) for mean, doubt in pairs]
+    pairs = zip(means, spreads, strict=True)
+    return [dice.gauss(mean, exploration * spread) for mean, spread in pairs]
 
 
 POLICIES = {
-    "epsilon_greedy": Policy(_epsilon_greedy, needs_doubt=False),
-    "ucb": Policy(_ucb, needs_doubt=True),
-    "thompson": Policy(_thompson, needs_doubt=True),
+    "epsilon_greedy": Policy(_epsilon_greedy, needs_spread=False),
+    "ucb": Policy(_ucb, needs_spread=True),
+    "thompson": Policy(_thompson, needs_spread=True),
 }

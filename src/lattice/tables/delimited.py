@@ -34,8 +34,8 @@ def cell_text(cell: Json, separator: str) -> str:
         return _guard(cell or "")
     text = as_text(cell)
     # Without commas between its cells, nothing says that 1.234 is not a thousand and more.
-    doubtful = separator != "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
-    return f"{text}0" if doubtful else text
+    is_ambiguous = separator != "," and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)
+    return f"{text}0" if is_ambiguous else text
 
 
 def _unguard(text: str) -> str:

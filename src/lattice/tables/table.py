@@ -155,7 +155,7 @@ class Table:
         """Counts the rows, and learns each column's way of writing numbers and dates."""
         columns = dict.fromkeys(self.columns)
         shown: dict[str, Habits] = {}
-        doubtful: dict[str, tuple[str, str, Converter]] = {}
+        ambiguous: dict[str, tuple[str, str, Converter]] = {}
         for record in self._source.records():
             self.total += 1
             cells = self._given(record)
@@ -175,13 +175,13 @@ class Table:
                 else:
                     habits = habits_in(cell.strip())
                 shown[column] = shown.get(column, Habits.NONE) | habits
-                if not usual and column not in doubtful and _doubt(cell, converter, Style()):
-                    doubtful[column] = record.where, cell, converter
+                if not usual and column not in ambiguous and _ambiguity(cell, converter, Style()):
+                    ambiguous[column] = record.where, cell, converter
         self.columns = list(columns)
         self._settle_styles(shown)
-        for column, (where, cell, converter) in doubtful.items():
-            if doubt := _doubt(cell, converter, self._styles[column]):
-                raise FileError(f"column `{column}`: {doubt.message}", where=where, fix=doubt.fix)
+        for column, (where, cell, converter) in ambiguous.items():
+            if found := _ambiguity(cell, converter, self._styles[column]):
+                raise FileError(f"column `{column}`: {found.message}", where=where, fix=found.fix)
 
     def _settle_styles(self, shown: dict[str, Habits]) -> None:
         """A column's own cells speak first, then the other columns, then the file's format."""
@@ -196,7 +196,7 @@ def _cells(record: Record) -> dict[str, Json]:
     return record.content if isinstance(record.content, dict) else {WHOLE_INPUT: record.content}
 
 
-def _doubt(cell: str, converter: Converter, style: Style) -> AmbiguousCell | None:
+def _ambiguity(cell: str, converter: Converter, style: Style) -> AmbiguousCell | None:
     try:
         converter.from_cell(cell, style)
     except CellError as error:

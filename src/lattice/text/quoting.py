@@ -89,7 +89,7 @@ class SourceText:
         return _stated(self._numbers, notation.read_number(written))
 
     def stated_numbers(self) -> list[Decimal]:
-        """Each number that the input states beyond doubt, as often as it does."""
+        """Each number that the input states unambiguously, as often as it does."""
         readings = (self._numbers[self.text[start:end]] for start, end in self._number_spans)
         return [each[0] for each in readings if len(each) == 1]
 

@@ -130,9 +130,7 @@ class _Reader:
             raise FileError(problem, fix=suggest(name, names))
         if len(parts) == 1 and headers:
             wanted = ", ".join(f"`{name}`" for name in ["expected", *outputs][:6])
-            fix = Advice(
-                f"name one of them {wanted}, or add ", Option("map"), ' "expected=COLUMN"'
-            )
+            fix = Advice(f"name one of them {wanted}, or add ", Option("map"), ' "expected=COLUMN"')
             problem = f"none of its columns holds the expected output: {preview(headers, 300)}"
             raise FileError(problem, where=self._source.path.name, fix=fix)
         self._expected_column = whole

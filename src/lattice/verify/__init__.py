@@ -53,12 +53,16 @@ def _prove(program: Program, catalogue: Catalogue) -> Report:
     judge, claims = Judge(root), dict[object, list[Claim]]()
     for claim in root.claims:
         claims.setdefault(claim.key, []).append(claim)
-    doubts = [doubt for twins in claims.values() if (doubt := judge.doubt(twins))]
-    findings = [*map(finding, doubts), *structure.missing_capabilities(program)]
+    unproved_claims = [
+        unproved for twins in claims.values() if (unproved := judge.find_unproved(twins))
+    ]
+    findings = [*map(finding, unproved_claims), *structure.missing_capabilities(program)]
     findings += dead_nodes([root], {each.node for each in findings if each.severity == "error"})
     worst_case, costs = Budgets(root, catalogue, judge).check()
     open_policies = {
-        each.claim.subject.policy for each in doubts if isinstance(each.claim.subject, Guard)
+        each.claim.subject.policy
+        for each in unproved_claims
+        if isinstance(each.claim.subject, Guard)
     }
     findings += [*_proved(program, findings, open_policies), *costs, *_assumptions(program)]
     order = ("error", "warning", "info")

@@ -99,9 +99,11 @@ class Budgets:
             return [each for body in bodies for each in claims_in(body)]
 
         # Branches are compared in pairs. The solver may see that the dearest cannot all run.
-        if (doubt := self._judge.doubt(list(map(claim, limit.scopes)), claims_in)) is None:
+        if (
+            unproved := self._judge.find_unproved(list(map(claim, limit.scopes)), claims_in)
+        ) is None:
             return None
-        found, worst = doubt.found, _amount(bill.worst(scope), limit.unit)
+        found, worst = unproved.found, _amount(bill.worst(scope), limit.unit)
         dearest = bill.dearest_path(scope)
         sums = [self._line(visit, limit.unit) for visit in dearest[:_LINES]]
         sums += [f"and {len(dearest) - _LINES} more nodes"] if dearest[_LINES:] else []
@@ -116,10 +118,10 @@ class Budgets:
             "error",
             "budget",
             f"a run can cost {worst}, which is more than {limit}",
-            "; or, ".join(filter(None, (fix, doubt.fix))),
+            "; or, ".join(filter(None, (fix, unproved.fix))),
             limit.node,
             limit.budget.at,
-            explanations.tell(found, *sums) if found else (*sums, *doubt.why_unknown),
+            explanations.tell(found, *sums) if found else (*sums, *unproved.why_unknown),
             found.to_json() if found else None,
             "refuted" if found else "unknown",
         )

@@ -81,7 +81,7 @@ def _events(found: Counterexample, visit: Visit) -> Iterator[str]:
         who, gives, fails = f"`{node.callee}`", "returns", "fails"
     answer = found.answer(visit)
     deed = f"{gives} {preview(answer['value'], _WIDTH)}" if "value" in answer else fails
-    doubt = f", with confidence {answer['confidence']:g}" if "confidence" in answer else ""
+    sureness = f", with confidence {answer['confidence']:g}" if "confidence" in answer else ""
     why = ", which a check rejects" if ending == "failed" and "value" in answer else ""
     end = "" if ending == "ok" else f"{why}, so it ends {ending}"
-    yield f"at `{step}`, {who} {deed}{doubt}{end}"
+    yield f"at `{step}`, {who} {deed}{sureness}{end}"

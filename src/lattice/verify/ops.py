@@ -92,14 +92,14 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
         share = unknown({"type": "number", "minimum": 0, "maximum": 1}, None).scalar("number")
         visit.confidence, is_weak = share, less(share, const(node.min_confidence or 0))
     # A quote can be ambiguous, and tuning can set a threshold where the workflow has none.
-    may_doubt = evaluation.width is None and (
+    may_be_ambiguous = evaluation.width is None and (
         not node.min_confidence
         or node.tuning is not None
         or (isinstance(node, nodes.Extract) and (node.quote or node.split))
     )
-    has_doubt = either() if may_doubt else FALSE
-    is_valid = ~has_doubt if isinstance(node, nodes.Extract) else TRUE
-    return Result(value, is_weak | has_doubt, is_valid, is_answer=True)
+    is_ambiguous = either() if may_be_ambiguous else FALSE
+    is_valid = ~is_ambiguous if isinstance(node, nodes.Extract) else TRUE
+    return Result(value, is_weak | is_ambiguous, is_valid, is_answer=True)
 
 
 def _answer_schema(node: nodes.AnyLlmNode) -> Schema:

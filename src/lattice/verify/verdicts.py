@@ -54,7 +54,9 @@ class Judge:
         self._search = Search(root.runs.program)
         self._searches = 0
 
-    def doubt(self, claims: list[Claim], claims_in: Finder | None = None) -> UnprovedClaim | None:
+    def find_unproved(
+        self, claims: list[Claim], claims_in: Finder | None = None
+    ) -> UnprovedClaim | None:
         """None if the claims, which are one claim's items or rounds, are all proved."""
         first, possible = claims[0], self._prover.possible
 
@@ -91,21 +93,21 @@ class Judge:
         )
 
 
-def finding(doubt: UnprovedClaim) -> Diagnostic:
-    draft = _DRAFTS[doubt.claim.kind](doubt)
-    visit = doubt.claim.visit
-    at = draft.at or (visit.node.at if visit else doubt.claim.scope.graph.output.at)
-    draft = replace(draft, node=doubt.claim.path or None, at=at)
-    if doubt.found:
-        story = explanations.tell(doubt.found, *draft.story)
-        run = doubt.found.to_json() | {"path": explanations.path(doubt.found)}
+def finding(unproved: UnprovedClaim) -> Diagnostic:
+    draft = _DRAFTS[unproved.claim.kind](unproved)
+    visit = unproved.claim.visit
+    at = draft.at or (visit.node.at if visit else unproved.claim.scope.graph.output.at)
+    draft = replace(draft, node=unproved.claim.path or None, at=at)
+    if unproved.found:
+        story = explanations.tell(unproved.found, *draft.story)
+        run = unproved.found.to_json() | {"path": explanations.path(unproved.found)}
         return replace(draft, story=story, counterexample=run, verdict="refuted")
-    story = (*draft.story, *doubt.why_unknown)
-    return replace(draft, story=story, fix=doubt.fix or draft.fix, verdict="unknown")
+    story = (*draft.story, *unproved.why_unknown)
+    return replace(draft, story=story, fix=unproved.fix or draft.fix, verdict="unknown")
 
 
-def _policy(doubt: UnprovedClaim) -> Diagnostic:
-    claim, found, guard = doubt.claim, doubt.found, doubt.claim.subject
+def _policy(unproved: UnprovedClaim) -> Diagnostic:
+    claim, found, guard = unproved.claim, unproved.found, unproved.claim.subject
     assert isinstance(guard, nodes.Guard) and claim.visit is not None
     rule, verdict = guard.require.text, "can be broken" if found else "could not be proved"
     told = f"but the policy requires `{rule}`"
@@ -123,8 +125,8 @@ def _policy(doubt: UnprovedClaim) -> Diagnostic:
     return Diagnostic("error", "policy", message, fix, story=story)
 
 
-def _unset(doubt: UnprovedClaim) -> Diagnostic:
-    claim, found, slot = doubt.claim, doubt.found, doubt.claim.subject
+def _unset(unproved: UnprovedClaim) -> Diagnostic:
+    claim, found, slot = unproved.claim, unproved.found, unproved.claim.subject
     assert isinstance(slot, terms.Slot)
     reader = f"`{claim.path}`" if claim.visit else "the output"
     writers = " or ".join(f"`{name}`" for name in slot.writers[:5])
@@ -150,17 +152,17 @@ def _uncovered(found: Counterexample) -> list[str]:
     return lines[:2]
 
 
-def _arguments(doubt: UnprovedClaim) -> Diagnostic:
-    visit, found = doubt.claim.visit, doubt.found
+def _arguments(unproved: UnprovedClaim) -> Diagnostic:
+    visit, found = unproved.claim.visit, unproved.found
     assert visit and isinstance(visit.node, nodes.Calling | nodes.Call)
     node = visit.node
     name, program = node.callee, visit.scope.runs.program
     fix = "state the same limits where the value comes from: in its schema, `checks` or a `when`"
     if found is None:
         cause = "no earlier schema settles its type, its pattern, its format or its other fields"
-        story = [cause] if doubt.is_excused else []
+        story = [cause] if unproved.is_excused else []
         story += ["it is validated before each call, and the node fails if it does not fit"]
-        path = _unproved_part(doubt.claim, visit.args, doubt.claim.schema).removeprefix(".")
+        path = _unproved_part(unproved.claim, visit.args, unproved.claim.schema).removeprefix(".")
         what = f"the argument `{path}`" if path else "the set of arguments"
         message = f"{what} at `{visit.path}` could not be proved to fit `{name}`"
         return Diagnostic("warning", "arguments", message, fix, story=tuple(story))
@@ -189,8 +191,8 @@ def _unproved_part(claim: Claim, value: Value, schema: Schema | bool) -> str:
     return ""
 
 
-def _race(doubt: UnprovedClaim) -> Diagnostic:
-    claim, found = doubt.claim, doubt.found
+def _race(unproved: UnprovedClaim) -> Diagnostic:
+    claim, found = unproved.claim, unproved.found
     rival = next(each for each in claim.rivals if not found or found.witness.of(wrote(each))).path
     return Diagnostic(
         "error",
@@ -202,8 +204,8 @@ def _race(doubt: UnprovedClaim) -> Diagnostic:
     )
 
 
-def _shared_approval(doubt: UnprovedClaim) -> Diagnostic:
-    claim, found = doubt.claim, doubt.found
+def _shared_approval(unproved: UnprovedClaim) -> Diagnostic:
+    claim, found = unproved.claim, unproved.found
     rival = next(
         each for each in claim.rivals if not found or found.witness.of(uses_approval(each))
     ).path

@@ -81,8 +81,8 @@ class Cascade:
 
     def _from_head(self, head: HeadAnswer) -> Outcome:
         value, confidence = head.reading.value, head.guess.confidence
-        doubt = summarise(head.reading.doubts) if head.reading.doubts else None
-        if why := doubt or too_unsure(self._node, confidence):
+        ambiguity = summarise(head.reading.ambiguities) if head.reading.ambiguities else None
+        if why := ambiguity or too_unsure(self._node, confidence):
             return Outcome("unsure", value, "unsure", why, confidence, rung=learned.RUNG)
         return Outcome("ok", value, confidence=confidence, rung=learned.RUNG)
 

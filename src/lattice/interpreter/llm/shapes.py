@@ -22,7 +22,7 @@ class Reading:
 
     value: Json = None
     problems: list[Violation] = field(default_factory=list)
-    doubts: list[Violation] = field(default_factory=list)
+    ambiguities: list[Violation] = field(default_factory=list)
     """What the input leaves open, which no repair can settle."""
     fixes: list[str] = field(default_factory=list)
 
@@ -132,7 +132,7 @@ def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading
     if len(values) > 1:
         readings = " or ".join(map(str, values))
         message = f"{preview(reply)} may mean {readings}; set `locale` to say which"
-        reading.doubts.append(Violation(path, "ambiguous", message))
+        reading.ambiguities.append(Violation(path, "ambiguous", message))
     if values:
         return values[0]
     if isinstance(reply, str) and reply.strip().casefold() in _BLANKS:

@@ -61,7 +61,7 @@ def is_fixed(form: Form[Json], reading: Reading, paths: Sequence[Path], step: St
     """Tell whether the new numbers are in the text, are unused elsewhere, and pass the checks."""
     value = with_defaults(reading.value, form.node.result)
     numbers = _numbers(form, value)
-    if reading.doubts or not numbers.keys() >= set(paths):
+    if reading.ambiguities or not numbers.keys() >= set(paths):
         return False
     spare = _stated(form) - _taken(numbers, but=paths)
     is_free = Counter(numbers[path] for path in paths) <= spare

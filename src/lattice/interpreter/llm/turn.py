@@ -101,8 +101,8 @@ class Turn:
             for part in self._parts:
                 part.problems = whole.problems
             raise self._rejection("invalid", whole.problems)
-        if whole.doubts:
-            raise AttemptFailed("unsure", summarise(whole.doubts))
+        if whole.ambiguities:
+            raise AttemptFailed("unsure", summarise(whole.ambiguities))
         yield from self._check_confidence()
         return whole.value
 

@@ -19,7 +19,7 @@ _EXACT_VALUE_KEYWORDS = frozenset({QUOTE, "enum", "pattern", "format"})
 def validate_part(form: Form[Json], draft: Json, source: SourceText, *, is_part: bool) -> Reading:
     """Convert one part's draft to a result, and check it against the schema."""
     reading = form.read(draft, source)
-    told = [each.path for each in (*reading.problems, *reading.doubts)]
+    told = [each.path for each in (*reading.problems, *reading.ambiguities)]
     for violation in form.node.validator.violations(reading.value):
         path = violation.path
         in_item = any(isinstance(step, int) for step in path)
@@ -32,7 +32,9 @@ def validate_part(form: Form[Json], draft: Json, source: SourceText, *, is_part:
 
 def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Reading:
     """Join the valid parts, fill in defaults, and apply the schema and the node's checks."""
-    whole = Reading(readings[0].value, doubts=[doubt for each in readings for doubt in each.doubts])
+    whole = Reading(
+        readings[0].value, ambiguities=[one for each in readings for one in each.ambiguities]
+    )
     if len(readings) > 1:
         ties: dict[Path, list[Json]] = {}
         whole.value = splitting.join([each.value for each in readings], ties)
@@ -40,9 +42,9 @@ def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) ->
             _break_tie(form, whole, path, rivals, step)
     if isinstance(form.node, Extract):
         whole.value = with_defaults(whole.value, form.node.result)
-    if not whole.doubts:
+    if not whole.ambiguities:
         whole.problems = form.node.validator.violations(whole.value)
-    if not whole.problems and not whole.doubts:
+    if not whole.problems and not whole.ambiguities:
         whole.problems = _broken_checks(form, whole.value, step)
     return whole
 
@@ -50,7 +52,7 @@ def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) ->
 def _break_tie(
     form: Form[Json], whole: Reading, path: Path, rivals: list[Json], step: Step
 ) -> None:
-    """Pick the rival value that breaks the fewest checks. A tie between exact values is a doubt."""
+    """Pick the rival value that breaks the fewest checks. A tie of exact values is ambiguous."""
     trials = [splitting.with_value(whole.value, path, rival) for rival in rivals]
     faults = [len(step.broken_checks(form.node.checks, trial)) for trial in trials]
     whole.value = trials[faults.index(min(faults))]
@@ -58,7 +60,7 @@ def _break_tie(
     is_prose = isinstance(rivals[0], str) and _EXACT_VALUE_KEYWORDS.isdisjoint(schema)
     if faults.count(min(faults)) > 1 and not is_prose:
         message = f"parts of the text disagree: {preview(rivals)}"
-        whole.doubts.append(Violation(path, "conflict", message))
+        whole.ambiguities.append(Violation(path, "conflict", message))
 
 
 def _broken_checks(form: Form[Json], value: Json, step: Step) -> list[Violation]:

@@ -21,5 +21,5 @@ __all__ = [
 
 
 def habits_in(text: str) -> Habits:
-    """The conventions that a document or cell shows beyond doubt. Combine several with `|`."""
+    """The conventions that a document or cell shows unambiguously. Combine several with `|`."""
     return number_habits(text) | date_habits(text)

@@ -64,7 +64,7 @@ def read_number(
     if "," in text and (Habits.DOLLARS in habits or _DOLLARS.search(text)):
         dollars = Habits.DECIMAL_POINT
     else:
-        dollars = Habits.NONE  # "$1.200" is twelve hundred in Chile, so it stays in doubt.
+        dollars = Habits.NONE  # "$1.200" is twelve hundred in Chile, so it is ambiguous.
     return settle(_readings(text), conventions_of(locale).habits, habits, dollars)
 
 

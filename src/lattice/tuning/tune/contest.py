@@ -77,7 +77,7 @@ class Verdict:
         return sum(self.gains[: self.taken]) / self.total
 
     @property
-    def doubt(self) -> float:
+    def margin(self) -> float:
         return noise(self.gains[: self.taken]) / self.total
 
 

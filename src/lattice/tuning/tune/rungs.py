@@ -232,7 +232,7 @@ class Chooser:
         if not won:
             return None
         best = max(won.values(), key=lambda each: each.gain)
-        close = (name for name, each in won.items() if each.gain >= best.gain - best.doubt / 2)
+        close = (name for name, each in won.items() if each.gain >= best.gain - best.margin / 2)
         prices = {name: sum(self._models[name].usd_per_mtok or [float("inf")]) for name in close}
         return min(prices, key=lambda name: prices[name] * won[name].taken / won[name].total)
 

@@ -81,9 +81,9 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
     # A needless read does little harm, while a missed one leaves the model to invent its answer.
     if not brief.is_embedded or all(each.effect == "read" for each in tools.values()):
         return "[]"
-    doubted = f"exists($tmp.tool) and {CAN_CHANGE} and $ctx.nodes.pick.confidence < {_SURE}"
+    is_unsure = f"exists($tmp.tool) and {CAN_CHANGE} and $ctx.nodes.pick.confidence < {_SURE}"
     body.add("picked", "PACK", value="$tmp.tool")
-    body.edge("pick", "picked", when=doubted)
+    body.edge("pick", "picked", when=is_unsure)
     alone: dict[str, Json] = {"from": ["$tmp.picked"], "learned": True, "after": "picked"}
     body.ask("confirm", "LLM_CHOOSE", instruction=literal(first), **opening | alone)
     body.edge("confirm", "chosen")

@@ -10,6 +10,7 @@ from functools import reduce
 
 from lattice.compiler.lowering.agents.sketch import Sketch, either, literal, quoted
 from lattice.lir.agents import PRINCIPLES, Review
+from lattice.lir.nodes import WHY_UNSURE
 from lattice.lir.values import Json
 
 SUGGESTION_WORDS = 40
@@ -136,10 +137,10 @@ def critic_program(sketch: Sketch, review: Review, work: Work) -> dict[str, Json
         "scores": f"{verdict}.scores",
         "suggestion": f'{suggestion} ?? ""',
     }
-    return sketch.graph({"output": critique, "score": None, "doubt": None})
+    return sketch.graph({"output": critique, "score": None, WHY_UNSURE: None})
 
 
-def doubt_of(review: Review, verdict: str) -> str:
+def why_unsure(review: Review, verdict: str) -> str:
     """An expression for why the answer is unsure, which is null if it passed."""
     low = f'"the critic scored the answer " + string({verdict}.score)'
     why = f'" (`min_score` is {review.min_score:g}); it did worst on: " + {verdict}.weakest'

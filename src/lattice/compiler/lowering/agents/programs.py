@@ -8,6 +8,7 @@ from lattice.compiler.lowering.agents.sketch import TASK, Brief, Sketch, either,
 from lattice.compiler.typechecking import types
 from lattice.lir import bounds
 from lattice.lir.agents import TEXT, Design, Review
+from lattice.lir.nodes import WHY_UNSURE
 from lattice.lir.values import Json
 
 _WORD_BYTES = 24
@@ -35,7 +36,7 @@ def routed_program(sketch: Sketch, names: Sequence[str]) -> dict[str, Json]:
     for name, id in rounds.node_ids(names).items():
         fact = f"$ctx.nodes.ask_{id}"
         sketch.add(f"ask_{id}", "AGENT", agent=name, task="$in.task")
-        ended = {"output": "candidate", "score": "confidence", "doubt": "error"}
+        ended = {"output": "candidate", "score": "confidence", WHY_UNSURE: "error"}
         value = {field: f"{fact}.{each}" for field, each in ended.items()}
         sketch.add(f"from_{id}", "PACK", into="ended", value=value)
         sketch.edge("route", f"ask_{id}", case=name)
@@ -45,27 +46,27 @@ def routed_program(sketch: Sketch, names: Sequence[str]) -> dict[str, Json]:
 
 def _tool_agent(sketch: Sketch, brief: Brief) -> dict[str, Json]:
     design, size = brief.design, brief.task_bytes
-    log, doubts, entry = '""', [], {}
+    log, reasons, entry = '""', [], {}
     if brief.tools:
         state = rounds.add_rounds(sketch, brief)
         log, size, entry = f"{state}.log", size + rounds.log_bytes(design), {"after": "rounds"}
         spent = f'"it still wanted to call " + ({state}.wanted ?? "")'
         limit = f'" when its `max_rounds` ({design.max_rounds}) ran out"'
         failed = f'"its work is not done: " + join({state}.troubles[*].why, "; ")'
-        doubts = [
+        reasons = [
             either(f"len({state}.troubles) > 0", failed, "null"),
             either(f"exists({state}.wanted)", f"{spent} + {limit}", "null"),
         ]
         if brief.is_embedded:
-            doubts.append(either(f'{log} == ""', quoted(_UNFOUNDED), "null"))
+            reasons.append(either(f'{log} == ""', quoted(_UNFOUNDED), "null"))
     if design.review is None:
         output, score = _write(sketch, "answer", brief, f"{TASK} + {log}", size, entry), None
     else:
         last = _add_drafts(sketch, brief, design.review, log, size, entry)
         output, score = f"{last}.answer", f"{last}.verdict.score"
-        doubts.append(critic.doubt_of(design.review, f"{last}.verdict"))
-    doubt = f"{{{{ {' ?? '.join(doubts)} }}}}" if doubts else None
-    return sketch.graph({"output": output, "score": score, "doubt": doubt})
+        reasons.append(critic.why_unsure(design.review, f"{last}.verdict"))
+    reason = f"{{{{ {' ?? '.join(reasons)} }}}}" if reasons else None
+    return sketch.graph({"output": output, "score": score, WHY_UNSURE: reason})
 
 
 def _write(
@@ -144,8 +145,8 @@ def _scored(sketch: Sketch, brief: Brief, review: Review) -> dict[str, Json]:
     answer = sketch.add("answer", "AGENT", agent=brief.name, task="$in.task")
     work = Work(TASK, '""', f"string({answer})", brief.task_bytes + bounds.OPEN_INPUT_BYTES)
     verdict = critic.grade(sketch, review, work, after="answer")
-    doubt = f"{{{{ {critic.doubt_of(review, verdict)} }}}}"
-    return sketch.graph({"output": answer, "score": f"{verdict}.score", "doubt": doubt})
+    reason = f"{{{{ {critic.why_unsure(review, verdict)} }}}}"
+    return sketch.graph({"output": answer, "score": f"{verdict}.score", WHY_UNSURE: reason})
 
 
 def _human(sketch: Sketch, design: Design) -> dict[str, Json]:
@@ -156,4 +157,4 @@ def _human(sketch: Sketch, design: Design) -> dict[str, Json]:
         loaded = sketch.add("preloaded", "TOOL_CALL", tool=tool, args={"task": f"{{{{ {TASK} }}}}"})
         sketch.edge("preloaded", "ask", when=f"len({loaded}) == 0")
         answer = f"{{{{ {loaded}[0] if len({loaded}) > 0 else {answer} ?? null }}}}"
-    return sketch.graph({"output": answer, "score": None, "doubt": None})
+    return sketch.graph({"output": answer, "score": None, WHY_UNSURE: None})

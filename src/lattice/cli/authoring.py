@@ -29,7 +29,7 @@ class Format(StrEnum):
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path(),
-    template: Annotated[str, typer.Option(help="What to start from.")] = "triage",
+    template: Annotated[str, typer.Option(help="`triage` or `invoices`.")] = "triage",
 ) -> None:
     """Start a project from a template."""
     with command() as terminal:
@@ -45,7 +45,7 @@ def init(
         except OSError as error:
             problem = f"it cannot be written: {error.strerror or error}"
             raise FileError(problem, where=str(folder), fix="name another folder") from None
-        rows = next(name for name in entries if name.endswith(".csv"))
+        rows = next(name for name in entries if name.endswith(".csv") or (folder / name).is_dir())
         terminal.say(f"Wrote {', '.join(entries)}. Next:")
         terminal.say(f"  lattice check {folder / 'workflow.yaml'}")
         terminal.say(

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from random import Random
 
 from lattice.contracts import effects
-from lattice.contracts.events import STEP_ENDED
+from lattice.contracts.event_codec import encode
+from lattice.contracts.events import StepEnded
 from lattice.contracts.models import ModelProfile, ModelReply
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.past import Past
@@ -121,7 +122,9 @@ def run(program: Program, catalogue: Catalogue, world: Script | Adversary, rando
     machine = Machine(program, world.input, RunFacts("run", "2025-01-01T00:00:00Z"), Past())
     while True:
         commands = machine.take_commands()
-        trace.endings |= {step: data for kind, step, data in commands.notes if kind == STEP_ENDED}
+        trace.endings |= {
+            step: encode(each)[1] for step, each in commands.notes if isinstance(each, StepEnded)
+        }
         for effect in commands.wanted.values():
             _charge(trace, effect, program, catalogue)
         wanted |= commands.wanted

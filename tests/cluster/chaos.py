@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from lattice.contracts.events import RUN_RESUMED
+from lattice.contracts.event_codec import RUN_RESUMED
 from tests.cluster.temporal import wait_until
 
 WORKERS = 3

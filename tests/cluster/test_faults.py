@@ -2,7 +2,7 @@
 
 import pytest
 
-from lattice.contracts.events import EFFECT_ENDED
+from lattice.contracts.event_codec import EFFECT_ENDED
 from tests.cluster.chaos import Chaos
 from tests.cluster.rig import TOOLS
 from tests.cluster.temporal import free_ports, wait_until

@@ -18,7 +18,7 @@ import traceback
 from collections import Counter
 from functools import partial
 
-from lattice.contracts.events import EFFECT_STARTED, STEP_ENDED
+from lattice.contracts.event_codec import EFFECT_STARTED, STEP_ENDED
 from lattice.lir.errors import JournalError
 from tests.durability.generator import generate
 from tests.durability.world import World

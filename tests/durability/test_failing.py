@@ -6,7 +6,7 @@ import resource
 import pytest
 
 from lattice import LatticeError, NothingDone, Runtime, tool
-from lattice.contracts.events import EFFECT_ENDED
+from lattice.contracts.event_codec import EFFECT_ENDED
 from lattice.lir.errors import ConfigError
 from lattice.testing import ScriptedModel
 

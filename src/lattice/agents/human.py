@@ -10,9 +10,10 @@ from typing import Any, Literal
 from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.compiler.authoring.builder import as_schema
 from lattice.contracts import events
+from lattice.contracts.effects import AskPerson, CallTool, Returned
+from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.tools import Tool
-from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.lir.agents import TEXT, Design
 from lattice.lir.durations import as_seconds
 from lattice.lir.values import Json
@@ -85,31 +86,36 @@ class HumanAgent(BuiltIn):
         ours: set[str] = set()
         entries: dict[tuple[str, int], AuditEntry] = {}
         for event in recorded:
-            if event.kind == AGENT_STARTED and event.data["agent"] == self.agent_id:
+            payload = decode(event)
+            if isinstance(payload, events.AgentStarted) and payload.agent == self.agent_id:
                 ours |= {f"{event.step}[]/ask", f"{event.step}[]/preloaded"}
-            if event.step not in ours or "attempt" not in event.data:
+            if event.step not in ours:
                 continue
-            key, request = (event.step, event.data["attempt"]), event.data.get("request", {})
-            if event.kind == events.EFFECT_STARTED:
-                task = request["ask"] if "ask" in request else request["args"]["task"]
-                entries[key] = AuditEntry(
-                    event.run_id, event.step.rpartition("[]/")[0], task, event.at
-                )
-            elif key in entries:
-                entries[key] = _closed(entries[key], event)
+            match payload:
+                case (
+                    events.RequestOpened(request=AskPerson(ask=task))
+                    | events.ToolCallStarted(request=CallTool(args={"task": task}))
+                ):
+                    step = event.step.rpartition("[]/")[0]
+                    entry = AuditEntry(event.run_id, step, task, event.at)
+                    entries[event.step, payload.attempt] = entry
+                case events.CallEnded() | events.RequestAnswered() | events.EffectWithdrawn():
+                    if (key := (event.step, payload.attempt)) in entries:
+                        entries[key] = _closed(entries[key], payload, event.at)
         return [
             each for (step, _), each in entries.items() if step.endswith("/ask") or each.closed_at
         ]
 
 
-def _closed(entry: AuditEntry, event: Event) -> AuditEntry:
-    result, at = event.data.get("result") or {}, event.data.get("at") or event.at
-    if event.step.endswith("/preloaded"):
-        found = result.get("value")
-        return replace(entry, status="preloaded", answer=found[0], closed_at=at) if found else entry
-    if event.kind == events.EFFECT_WITHDRAWN:
-        return replace(entry, status="withdrawn", closed_at=at)
-    if result["type"] != "returned":
-        return replace(entry, status="timed_out", closed_at=at)
-    by = event.data.get("by")
-    return replace(entry, status="answered", answer=result["value"], by=by, closed_at=at)
+def _closed(entry: AuditEntry, ended: events.Payload, at: float) -> AuditEntry:
+    match ended:
+        case events.CallEnded(result=Returned(value=[answer, *_])):
+            return replace(entry, status="preloaded", answer=answer, closed_at=at)
+        case events.EffectWithdrawn():
+            return replace(entry, status="withdrawn", closed_at=at)
+        case events.RequestAnswered(result=Returned(value=answer)):
+            at = ended.answered_at or at
+            return replace(entry, status="answered", answer=answer, by=ended.by, closed_at=at)
+        case events.RequestAnswered():
+            return replace(entry, status="timed_out", closed_at=ended.answered_at or at)
+    return entry

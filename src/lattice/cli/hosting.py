@@ -10,10 +10,12 @@ from pathlib import Path
 
 from lattice import compiler
 from lattice.cli.terminal import FAILED, WAITING, Terminal
-from lattice.contracts.events import ALERT, Event
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import BudgetAlert, Event
 from lattice.contracts.journal import RunRecord
 from lattice.lir.values import Json, as_text, preview
 from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people.mailbox import is_question
 from lattice.runtime.reading.runs import Run, run_of
 from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.wording import usage_of
@@ -31,8 +33,8 @@ def with_engine(
     fires_time_outs: bool = True,
 ) -> None:
     def announce(event: Event) -> None:
-        if event.kind == ALERT:
-            terminal.note(f"alert: {event.run_id}: {event.data['message']}")
+        if isinstance(alert := decode(event), BudgetAlert):
+            terminal.note(f"alert: {event.run_id}: {alert.message}")
 
     async def host() -> None:
         # Looking for runs in the wrong folder must not leave a journal there.
@@ -78,7 +80,7 @@ def report(terminal: Terminal, engine: Engine, record: RunRecord, *, alone: bool
         if run.error:
             terminal.note(run.error)
         for request in engine.journal.requests.open(run_id=run.run_id):
-            if request.asked["type"] == "question":
+            if is_question(request):
                 terminal.note(f"{request.request_id}: {request.asked['ask']}")
         if run.status == "waiting":
             terminal.note("`lattice inbox` shows what is asked, and `lattice answer` answers it.")

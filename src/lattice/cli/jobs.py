@@ -7,7 +7,8 @@ from pathlib import Path
 from lattice.cli.hosting import exit_status, line_of, report
 from lattice.cli.progress import Tally, showing
 from lattice.cli.terminal import Terminal
-from lattice.contracts.events import WOULD_CALL
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import WouldCall
 from lattice.contracts.journal import FINISHED, BatchRecord, RowRecord, RunRecord
 from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
@@ -143,7 +144,11 @@ class Job:
     def _report_rehearsal(self, run: Run, prefix: str) -> None:
         self.terminal.exit_with(exit_status(run))
         events = self.engine.journal.runs.events(run.run_id)
-        calls = [{"node": each.step, **each.data} for each in events if each.kind == WOULD_CALL]
+        calls = [
+            {"node": each.step, "tool": call.tool, "args": call.args, "certain": call.is_certain}
+            for each in events
+            if isinstance(call := decode(each), WouldCall)
+        ]
         lines = [_rehearsed(call) for call in calls] + ([run.error] if run.error else [])
         text = "\n".join(prefix + line for line in lines or ["would change nothing"])
         self.terminal.result(run.to_json() | {"dry_run": True, "would_call": calls}, text)

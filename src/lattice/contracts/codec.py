@@ -1,79 +1,184 @@
-"""Effects, results and outcomes as the JSON that events hold. This is a stored format."""
+"""Requests, results and outcomes as the JSON that the journal holds. This is a stored format."""
 
 from dataclasses import fields
 from typing import Any
 
 from lattice.contracts import effects
+from lattice.contracts.effects import CallTool, Correction, QuestionContext, Returned
 from lattice.contracts.heads import Guess
 from lattice.contracts.models import ModelProfile, ModelReply
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.requests import HeadQuery, Prompt, Request, Result
 from lattice.lir.values import Json
 
+QUESTION = "question"
+"""The type of a request that asks a person a workflow's question."""
+
 _RESULTS: dict[str, type] = {
-    "returned": effects.Returned,
     "failure": effects.Failure,
     "reply": ModelReply,
     "profile": ModelProfile,
     "guess": Guess,
 }
 _RESULT_NAMES = {kind: name for name, kind in _RESULTS.items()}
-_DEFAULTS = {
-    kind: {field.name: field.default for field in fields(kind) if field.name != "details"}
-    for kind in (*_RESULTS.values(), Outcome)
-}
+_DEFAULTS = {kind: {field.name: field.default for field in fields(kind)} for kind in _RESULT_NAMES}
 
 
-def request_json(effect: effects.Effect) -> dict[str, Json]:
-    """What was asked. Two requests that are equal here may share one result."""
-    match effect:
-        case effects.CallTool():
-            kind = "agent" if effect.agent else "tool"
-            call = {"type": kind, "name": effect.name, "args": effect.args, "effect": effect.effect}
-            return call if effect.key is None else call | {"key": effect.key}
-        case effects.CallModel(request=request):
+def request_json(request: Request | effects.Effect) -> dict[str, Json]:
+    """Encode what was asked. Two requests that are equal here may share one result."""
+    match request:
+        case CallTool():
+            kind = "agent" if request.agent else "tool"
+            call = {
+                "type": kind,
+                "name": request.name,
+                "args": request.args,
+                "effect": request.effect,
+            }
+            return call if request.key is None else call | {"key": request.key}
+        case effects.CallModel():
+            return request_json(Prompt.of(request))
+        case Prompt():
             return {
                 "type": "model",
-                "model": effect.model,
-                "purpose": effect.purpose,
-                "messages": [[message.role, message.content] for message in request.messages],
+                "model": request.model,
+                "purpose": request.purpose,
+                "messages": request.messages,
                 "schema": request.schema,
                 "max_tokens": request.max_tokens,
             }
-        case effects.AskHead(query=query):
-            head = {"type": "head", "lesson": effect.lesson.key, "text": query.text}
-            return head | {"options": [*map(list, query.options)]} if query.options else head
+        case effects.AskHead():
+            return request_json(HeadQuery.of(request))
+        case HeadQuery():
+            head = {"type": "head", "lesson": request.training_set, "text": request.text}
+            return head | {"options": request.options} if request.options else head
         case effects.AskPerson():
-            asked = {"ask": effect.ask, "schema": effect.schema, "checks": effect.checks}
-            return {"type": "question", **asked, "context": effect.context or {}}
+            asked = {"ask": request.ask, "schema": request.schema, "checks": request.checks}
+            return {"type": QUESTION, **asked, "context": _context_json(request.context)}
         case effects.SettleDoubt():
-            asked = {"ask": effect.reason, "schema": effect.schema, "checks": effect.checks}
-            return {"type": "doubt", **asked, "context": {"call": request_json(effect.call)}}
+            asked = {"ask": request.reason, "schema": request.schema, "checks": request.checks}
+            return {"type": "doubt", **asked, "context": {"call": request_json(request.call)}}
         case effects.FindModel():
-            return {"type": "lookup", "model": effect.model}
+            return {"type": "lookup", "model": request.model}
         case effects.Route():
-            return {"type": "route", "task": effect.task, "agents": list(effect.agents)}
+            return {"type": "route", "task": request.task, "agents": list(request.agents)}
         case effects.Pause():
             return {"type": "pause"}
 
 
-def result_json(result: object) -> dict[str, Json] | None:
-    return None if result is None else {"type": _RESULT_NAMES[type(result)], **fields_json(result)}
+def request_from(stored: dict[str, Json]) -> Any:
+    """Decode a `Request`. Its place in the journal tells the caller which kinds it can be."""
+    match kind := stored["type"]:
+        case "tool" | "agent":
+            name, key = stored["name"], stored.get("key")
+            return CallTool(name, stored["args"], stored["effect"], key, None, kind == "agent")
+        case "model":
+            reply = stored["schema"], stored["max_tokens"]
+            return Prompt(stored["model"], stored["purpose"], stored["messages"], *reply)
+        case "head":
+            return HeadQuery(stored["lesson"], stored["text"], stored.get("options", ()))
+        case "question":
+            context = _context_from(stored["context"])
+            return effects.AskPerson(
+                stored["ask"], stored["schema"], stored["checks"], None, context
+            )
+        case "doubt":
+            call = request_from(stored["context"]["call"])
+            return effects.SettleDoubt(call, stored["ask"], stored["schema"], stored["checks"])
+        case "lookup":
+            return effects.FindModel(stored["model"])
+        case "route":
+            return effects.Route(stored["task"], tuple(stored["agents"]))
+        case "pause":
+            return effects.Pause(0.0)
+    raise ValueError(f"no request has the type {kind!r}")
 
 
-def result_from(stored: dict[str, Json] | None) -> Any:
-    if stored is None:
+def request_type(request: Request | effects.Effect) -> str:
+    """Return the name under which this kind of request is stored, such as `tool` or `question`."""
+    return str(request_json(request)["type"])
+
+
+def result_json(result: Result) -> dict[str, Json] | None:
+    """Encode a result, leaving out the fields that have their defaults."""
+    if isinstance(result, Returned):
+        return {"type": "returned", "value": result.value}
+    if result is None:
         return None
-    return _RESULTS[stored["type"]](**{key: stored[key] for key in stored if key != "type"})
-
-
-def fields_json(record: object) -> dict[str, Json]:
-    """The fields that differ from their defaults."""
-    stored = {}
-    for name, default in _DEFAULTS[type(record)].items():
-        if (value := getattr(record, name)) is not default:
+    stored: dict[str, Json] = {"type": _RESULT_NAMES[type(result)]}
+    for name, default in _DEFAULTS[type(result)].items():
+        if (value := getattr(result, name)) is not default:
             stored[name] = value
     return stored
 
 
+def result_from(stored: dict[str, Json] | None) -> Any:
+    """Decode a `Result`. Its request tells the caller which kinds it can be."""
+    if stored is None:
+        return None
+    if (kind := stored["type"]) == "returned":
+        return Returned(stored["value"])
+    return _RESULTS[kind](**{key: stored[key] for key in stored if key != "type"})
+
+
+def outcome_json(outcome: Outcome) -> dict[str, Json]:
+    """Encode an outcome, without its empty fields. Every step does this, so it has no loop."""
+    stored: dict[str, Json] = {"ending": outcome.ending}
+    if outcome.value is not None:
+        stored["value"] = outcome.value
+    if outcome.code is not None:
+        stored["code"] = outcome.code
+    if outcome.message is not None:
+        stored["message"] = outcome.message
+    if outcome.confidence is not None:
+        stored["confidence"] = outcome.confidence
+    if outcome.step is not None:
+        stored["step"] = outcome.step
+    if outcome.rung is not None:
+        stored["rung"] = outcome.rung
+    return stored
+
+
 def outcome_from(stored: dict[str, Json]) -> Outcome:
-    return Outcome(**{name: stored[name] for name in _DEFAULTS[Outcome] if name in stored})
+    """Decode an outcome."""
+    get = stored.get
+    return Outcome(
+        stored["ending"],
+        get("value"),
+        get("code"),
+        get("message"),
+        get("confidence"),
+        get("step"),
+        get("rung"),
+    )
+
+
+def _context_json(context: QuestionContext) -> dict[str, Json]:
+    stored: dict[str, Json] = {"permits": context.permits} if context.permits else {}
+    if correction := context.correction:
+        stored |= {"corrects": correction.node, "reason": correction.reason}
+        if correction.has_candidate:
+            stored["candidate"] = correction.candidate
+    if context.has_input:
+        stored["input"] = context.input
+    if correction and correction.options is not None:
+        stored |= {"options": correction.options, "id": correction.id_field}
+    if correction and correction.max_words:
+        stored["max_words"] = correction.max_words
+    return stored
+
+
+def _context_from(stored: dict[str, Json]) -> QuestionContext:
+    correction = None
+    if "corrects" in stored:
+        correction = Correction(
+            stored["corrects"],
+            stored.get("reason"),
+            stored.get("candidate"),
+            "candidate" in stored,
+            stored.get("options"),
+            stored.get("id", "id"),
+            stored.get("max_words"),
+        )
+    permits = stored.get("permits", [])
+    return QuestionContext(permits, stored.get("input"), "input" in stored, correction)

@@ -1,6 +1,6 @@
 """Effects: all that could differ between two runs. The interpreter asks; a driver performs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, Literal, NamedTuple, TypeAlias
 
 from lattice.contracts.heads import Query, TrainingSet
@@ -9,6 +9,15 @@ from lattice.lir.nodes import ModelClass
 from lattice.lir.program import EffectKind
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
+
+Purpose: TypeAlias = Literal["answer", "repair", "escalation", "confidence"]
+
+
+class Cost(NamedTuple):
+    """What a call reserves or uses. Money is in billionths of a dollar."""
+
+    nanos: int = 0
+    tokens: int = 0
 
 
 class Address(NamedTuple):
@@ -36,6 +45,8 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Returned:
+    """The value that a tool, a person or the router gave."""
+
     value: Json
 
 
@@ -62,7 +73,7 @@ class CallModel:
 
     model: ModelClass
     request: ModelRequest
-    purpose: Literal["answer", "repair", "escalation", "confidence"]
+    purpose: Purpose
     max_input_tokens: int
     """No tokenizer makes more of the request than this. Budgets reserve by it."""
     timeout: float | None = None
@@ -100,6 +111,34 @@ class Pause:
 
 
 @dataclass(frozen=True, slots=True)
+class Correction:
+    """The node whose answer a person is asked to correct, and how that node ended."""
+
+    node: str
+    reason: str | None
+    """Its outcome's message."""
+    candidate: Json = None
+    has_candidate: bool = False
+    """False if the node came up with nothing. A candidate may itself be null."""
+    options: list[Json] | None = None
+    """What an LLM_CHOOSE was offered."""
+    id_field: str = "id"
+    max_words: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionContext:
+    """What is shown beside a question."""
+
+    permits: list[dict[str, Json]] = field(default_factory=list)
+    """The calls that an approval allows, each as its `tool` and `args`."""
+    input: Json = None
+    has_input: bool = False
+    """Whether `input` holds what the corrected node, or the body around the step, was given."""
+    correction: Correction | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class AskPerson:
     """Answered with `Returned`, already valid, or a `Failure` when the time is up."""
 
@@ -108,8 +147,7 @@ class AskPerson:
     checks: list[Json]
     """Expressions that read only `$out`, so an answer can be judged without the run."""
     timeout: float | None = None
-    context: dict[str, Json] | None = None
-    """What is shown beside the question: `permits`, or `input`, `candidate` and `reason`."""
+    context: QuestionContext = field(default_factory=QuestionContext)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,13 @@ without reading them: who owns a run, which requests are open, which keys are ta
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from lattice.contracts.events import Event
+from lattice.contracts.events import Status as Status
 from lattice.contracts.memory import MemoryStore
 from lattice.lir.values import Json
 
-Status: TypeAlias = Literal["running", "waiting", "in_doubt", "completed", "failed", "cancelled"]
 FINISHED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
 UNFINISHED: frozenset[Status] = frozenset({"running", "waiting", "in_doubt"})
 UNREACHABLE, NOT_OWNER = "unreachable", "not_owner"

@@ -4,15 +4,13 @@ from collections.abc import Generator
 from typing import Any
 
 from lattice.contracts.effects import Route
+from lattice.contracts.events import AgentStarted
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.nesting_ops import RunBodies
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import mismatch, text_of
 from lattice.lir.nodes import WHY_UNSURE, AgentRun
 from lattice.lir.schema import summarise
-
-AGENT_STARTED = "agent_started"
-"""Noted at an agent's step. All that happens there, or inside it, is that agent's."""
 
 
 def run_agent(node: AgentRun, step: Step) -> Generator[Route | RunBodies, Any, Outcome]:
@@ -21,7 +19,7 @@ def run_agent(node: AgentRun, step: Step) -> Generator[Route | RunBodies, Any, O
     if len(node.agents) > 1:
         agent = (yield Route(text_of(task), node.agents)).value["agent"]
     else:
-        step.note(AGENT_STARTED, {"agent": agent})
+        step.note(AgentStarted(agent))
     ended = yield RunBodies(node.body, [{"task": task, "agent": agent}])
     if isinstance(ended, Outcome):
         return ended

@@ -7,7 +7,7 @@ is whatever reads it; an edge whose condition is unknown leads to nodes that onl
 from collections.abc import Iterator
 from contextlib import suppress
 
-from lattice.contracts.events import WOULD_CALL
+from lattice.contracts.events import WouldCall
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.ops import NodeWork, run_node
 from lattice.interpreter.scope import UNKNOWN, NotKnown
@@ -32,13 +32,13 @@ def rehearse_node(node: nodes.Node, step: Step) -> NodeWork:
 def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
     if isinstance(node, nodes.Nesting):
         for inner in effects_of(node, step.program):
-            step.note(WOULD_CALL, {"tool": inner, "args": None, "certain": False})
+            step.note(WouldCall(inner, None, is_certain=False))
     elif name := _effect_of(node, step.program):
         args = None
         with suppress(NotKnown, EvaluationError):
             assert isinstance(node, nodes.Calling)
             args = prepare_call(node, step).args
-        step.note(WOULD_CALL, {"tool": name, "args": args, "certain": certain})
+        step.note(WouldCall(name, args, certain))
     return UNKNOWN
 
 

@@ -2,23 +2,22 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
-from lattice.contracts.effects import AskPerson, Failure
+from lattice.contracts.effects import AskPerson, Correction, Failure, QuestionContext
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import SKIPPED
 from lattice.interpreter.step import Step, Work
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError, text_of
-from lattice.lir.nodes import Choose, Human, LlmNode, ToolCall, Write
+from lattice.lir.nodes import Choose, Human, LlmNode, Node, ToolCall, Write
 from lattice.lir.values import Json, as_text
 
 
 def ask_person(node: Human, step: Step) -> Work[Outcome]:
     ask = text_of(step.evaluate(node.ask))
-    context = _permits(node, step) | _item(step)
-    if node.corrects is not None:
-        context |= _correction(node.corrects, step)
+    context = _context(node, step)
     answer = yield AskPerson(ask, node.result, detached(node.checks, step), node.timeout, context)
     if isinstance(answer, Failure):
         return Outcome.failed(answer.code, answer.message)
@@ -45,35 +44,36 @@ def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:
     ]
 
 
-def _permits(node: Human, step: Step) -> dict[str, Json]:
+def _context(node: Human, step: Step) -> QuestionContext:
+    context = QuestionContext(_permits(node, step))
+    if "/" in step.path:  # Show what the body was given. The run's own input is in the journal.
+        context = replace(context, input=step.scope.read(terms.Bound(up=0)), has_input=True)
+    if node.corrects is None:
+        return context
+    corrected = step.scope.graph.by_id[node.corrects]
+    with suppress(EvaluationError):  # This may be the very reason why the node failed.
+        if isinstance(corrected, LlmNode | ToolCall):
+            given = corrected.input if isinstance(corrected, LlmNode) else corrected.args
+            context = replace(context, input=step.evaluate(given), has_input=True)
+    return replace(context, correction=_correction(corrected, step))
+
+
+def _permits(node: Human, step: Step) -> list[dict[str, Json]]:
     permits = []
     for permit in node.permits:
         # Arguments with no value on this path belong to a call that this path cannot make.
         with suppress(EvaluationError):
             permits.append({"tool": permit.tool, "args": step.evaluate(permit.args)})
-    return {"permits": permits} if permits else {}
+    return permits
 
 
-def _item(step: Step) -> dict[str, Json]:
-    """What a body was given. The run's own input is in the journal already."""
-    return {"input": step.scope.read(terms.Bound(up=0))} if "/" in step.path else {}
-
-
-def _correction(name: str, step: Step) -> dict[str, Json]:
-    corrected, outcome = step.scope.graph.by_id[name], step.scope.outcomes.get(name, SKIPPED)
-    shown: dict[str, Json] = {"corrects": name, "reason": outcome.message}
-    if outcome.value is not None or outcome.ending in ("ok", "unsure"):
-        shown["candidate"] = outcome.value
-    with suppress(EvaluationError):  # This may be the very reason why the node failed.
-        if isinstance(corrected, LlmNode):
-            shown["input"] = step.evaluate(corrected.input)
-        elif isinstance(corrected, ToolCall):
-            shown["input"] = step.evaluate(corrected.args)
+def _correction(corrected: Node, step: Step) -> Correction:
+    outcome = step.scope.outcomes.get(corrected.id, SKIPPED)
+    has_candidate = outcome.value is not None or outcome.ending in ("ok", "unsure")
+    shown = Correction(corrected.id, outcome.message, outcome.value, has_candidate)
     if isinstance(corrected, Choose):
-        shown |= {"options": _options(corrected, step), "id": corrected.id_field}
-    if isinstance(corrected, Write) and corrected.max_words:
-        shown["max_words"] = corrected.max_words
-    return shown
+        return replace(shown, options=_options(corrected, step), id_field=corrected.id_field)
+    return replace(shown, max_words=corrected.max_words) if isinstance(corrected, Write) else shown
 
 
 def _options(node: Choose, step: Step) -> list[Json]:

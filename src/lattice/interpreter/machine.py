@@ -14,9 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from lattice.contracts.codec import fields_json
 from lattice.contracts.effects import Address, CallTool, Effect, ForPerson, SettleDoubt
-from lattice.contracts.events import SCOPE_FAILING, STEP_ENDED
+from lattice.contracts.events import Payload, ScopeFailing, StepEnded
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.dry_run import rehearse_node
 from lattice.interpreter.nesting_ops import RunBodies
@@ -34,8 +33,8 @@ from lattice.lir.values import Json
 class Commands:
     """What has happened, and what is wanted, since the driver last asked."""
 
-    notes: list[tuple[str, str, dict[str, Json]]] = field(default_factory=list)
-    """Events' kinds, steps and data."""
+    notes: list[tuple[str, Payload]] = field(default_factory=list)
+    """Events, each after its step."""
     wanted: dict[Address, Effect] = field(default_factory=dict)
     withdrawn: list[Address] = field(default_factory=list)
     """No longer wanted. A tool call among them is still awaited, until delivered or forgotten."""
@@ -179,11 +178,10 @@ class Machine:
         self._settle(task.body, task.node, outcome, is_new=True)
 
     def _note_ending(self, path: str, outcome: Outcome, handled: bool) -> None:
-        data = fields_json(outcome) if handled else fields_json(outcome) | {"fatal": True}
-        self._note(path, STEP_ENDED, data)
+        self._commands.notes.append((path, StepEnded(outcome, not handled)))
 
-    def _note(self, path: str, kind: str, data: dict[str, Json]) -> None:
-        self._commands.notes.append((kind, path, data))
+    def _note(self, path: str, payload: Payload) -> None:
+        self._commands.notes.append((path, payload))
 
     def _settle(self, body: _Body, node: Node, outcome: Outcome, *, is_new: bool) -> None:
         failure = outcome
@@ -266,14 +264,14 @@ class Machine:
             fan.failure = outcome
             self._halt_fan(fan)
             if fan.bodies and isinstance(task.node, Map):
-                self._note(task.path, SCOPE_FAILING, fields_json(outcome))
+                self._note(task.path, ScopeFailing(outcome))
 
     def _fail(self, body: _Body, failure: Outcome) -> None:
         if not body.halted:
             body.failure = failure
             self._halt(body)
             if body.tasks:
-                self._note(body.path, SCOPE_FAILING, fields_json(failure))
+                self._note(body.path, ScopeFailing(failure))
 
     def _recall_failure(self, part: _Body | _Fan, path: str) -> None:
         """Finding the failure again would not do: other steps could start, or fail, before it."""

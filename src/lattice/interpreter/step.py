@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from lattice.contracts.effects import Effect, Failure, Pause
+from lattice.contracts.events import Payload
 from lattice.interpreter.scope import Scope
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.functions import truth
@@ -26,8 +27,8 @@ class Step:
     path: str
     program: Program
     scope: Scope
-    note: Callable[[str, dict[str, Json]], None]
-    """Adds an event of this kind to the run's stream."""
+    note: Callable[[Payload], None]
+    """Adds an event at this step to the run's stream."""
 
     def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:
         return self.scope.evaluate(expression, names)

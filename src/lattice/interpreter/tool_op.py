@@ -1,8 +1,8 @@
 """TOOL_CALL and AGENT: when a call may be repeated, and when a person must say what happened."""
 
 from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
+from lattice.contracts.events import AgentStarted
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.agent_op import AGENT_STARTED
 from lattice.interpreter.human_op import detached
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
@@ -50,7 +50,7 @@ def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
         problem = f"the arguments do not fit `{call.name}`: {summarise(violations)}"
         return Outcome.failed("invalid_arguments", problem)
     if call.agent:
-        step.note(AGENT_STARTED, {"agent": call.name})
+        step.note(AgentStarted(call.name))
     attempts = 0
     while True:
         answer: Returned | Failure = yield call

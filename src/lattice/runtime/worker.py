@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import count
 
 from lattice.contracts.cluster import NOT_IN_JOURNAL, Order, Standing, is_batch
-from lattice.contracts.events import RUN_RESUMED, RUN_STARTED
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import RunResumed, RunStarted
 from lattice.lir.errors import ConfigError, JournalError, LatticeError
 from lattice.runtime.actions import batches
-from lattice.runtime.driving.engine import IN_PYTHON, Engine
+from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
 
 _CLAIM_POLL_SECONDS = 0.1
@@ -118,9 +119,9 @@ class Worker:
 
     def _is_driven_in_python(self, run_id: str) -> bool:
         """Its owner is then no worker that has lost its turn, and must not be forced out."""
-        events = self._journal.runs.events(run_id)
-        entries = [each for each in events if each.kind in (RUN_STARTED, RUN_RESUMED)]
-        return IN_PYTHON in entries[-1].data
+        events = map(decode, self._journal.runs.events(run_id))
+        entries = [each for each in events if isinstance(each, RunStarted | RunResumed)]
+        return entries[-1].in_python
 
     def _standing(self, run_id: str) -> Standing:
         """The journal decides between an answer and a time-out, whatever woke the run."""

@@ -2,7 +2,7 @@
 
 from opentelemetry.metrics import Meter
 
-from lattice.lir.values import Json
+from lattice.contracts.outcomes import Outcome
 from lattice.telemetry import names
 from lattice.telemetry.calls import Call, present
 
@@ -18,6 +18,8 @@ _DIMENSIONS = (
 
 
 class Measures:
+    """Records the metrics of calls, steps and runs."""
+
     def __init__(self, meter: Meter) -> None:
         self._duration = meter.create_histogram(
             names.DURATION_METRIC, "s", explicit_bucket_boundaries_advisory=names.SECONDS_BUCKETS
@@ -33,18 +35,20 @@ class Measures:
         )
 
     def call_ended(self, workflow: str, call: Call, seconds: float) -> None:
-        told = call.attributes
-        about = present({name: told.get(name) for name in _DIMENSIONS}) | {names.WORKFLOW: workflow}
+        attributes = call.attributes
+        about = present({name: attributes.get(name) for name in _DIMENSIONS}) | {
+            names.WORKFLOW: workflow
+        }
         if names.OPERATION in about:
             self._duration.record(max(seconds, 0), about)
         for kind in ("input", "output"):
-            if (count := told.get(names.USAGE[f"{kind}_tokens"])) is not None:
+            if (count := attributes.get(names.USAGE[f"{kind}_tokens"])) is not None:
                 self._tokens.record(max(count, 0), about | {names.TOKEN_TYPE: kind})
-        if cost := told["lattice.cost_usd"]:
+        if cost := attributes["lattice.cost_usd"]:
             self._cost.add(cost, about)
 
-    def step_ended(self, workflow: str, outcome: dict[str, Json]) -> None:
-        about = {"lattice.outcome": outcome["ending"], "lattice.rung": outcome.get("rung")}
+    def step_ended(self, workflow: str, outcome: Outcome) -> None:
+        about = {"lattice.outcome": outcome.ending, "lattice.rung": outcome.rung}
         self._steps.add(1, present(about) | {names.WORKFLOW: workflow})
 
     def run_stopped(self, workflow: str, status: str, seconds: float) -> None:

@@ -14,6 +14,7 @@ from opentelemetry.trace import Span, StatusCode, set_span_in_context, use_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from lattice.contracts import events
+from lattice.contracts.event_codec import RUN_RESUMED, RUN_STARTED, RUN_STATUS, decode
 from lattice.contracts.events import Event
 from lattice.contracts.journal import RunRecord
 from lattice.contracts.telemetry import Telemetry
@@ -25,8 +26,6 @@ from lattice.telemetry.measures import Measures
 from lattice.telemetry.run_trace import RunTrace, nanoseconds
 
 _W3C = TraceContextTextMapPropagator()
-_NOTED = ("cause", "from", "to", "fields", "agent", "reward", "request_id")
-"""What a note may say that is never a user's or a model's text."""
 
 
 @dataclass(slots=True)
@@ -36,7 +35,7 @@ class _Proof:
     attributes: Attributes
     outer: Context = field(default_factory=get_current)
     """Where it belongs if no run follows."""
-    is_told: bool = False
+    is_exported: bool = False
 
 
 @dataclass(slots=True)
@@ -44,10 +43,14 @@ class _Watched:
     trace: RunTrace
     entered_at: float
     wanted_at: dict[str, float] = field(default_factory=dict)
-    began: dict[str, Event] = field(default_factory=dict)
+    began: dict[str, tuple[events.ToolCallStarted | events.ModelCallStarted, float]] = field(
+        default_factory=dict
+    )
 
 
 class Observer(Telemetry):
+    """Reports runs through OpenTelemetry and the log."""
+
     is_on = True
 
     def __init__(self) -> None:
@@ -61,7 +64,7 @@ class Observer(Telemetry):
         self._proofs: dict[str, _Proof] = {}
 
     def verified(self, workflow: str, program: str | None, report: Report, began: float) -> None:
-        """It is told within the trace of the first run that relies on it."""
+        """Keep the proof, to export in the trace of the first run that relies on it."""
         findings = [each.code for each in report.findings if each.severity == "error"]
         attributes = {names.WORKFLOW: workflow, "lattice.is_safe": report.is_safe}
         proof = _Proof(
@@ -70,7 +73,7 @@ class Observer(Telemetry):
         if program and report.is_safe:
             self._proofs[program] = proof
         else:
-            self._tell(proof, proof.outer, began)
+            self._export_proof(proof, proof.outer, began)
 
     def run_entered(self, run: RunRecord, *, trace: str | None, is_resumed: bool) -> str | None:
         now, proof = time.time(), None if is_resumed else self._proofs.get(run.program)
@@ -91,10 +94,10 @@ class Observer(Telemetry):
             start_time=nanoseconds(now),
         )
         if proof:
-            self._tell(proof, set_span_in_context(root), now)
+            self._export_proof(proof, set_span_in_context(root), now)
         watched = _Watched(RunTrace(self._tracer, run, root, captures=self._captures), now)
         self._runs[run.run_id] = watched
-        self._write(INFO, events.RUN_RESUMED if is_resumed else events.RUN_STARTED, watched, root)
+        self._write(INFO, RUN_RESUMED if is_resumed else RUN_STARTED, watched, root)
         carrier: dict[str, str] = {}
         _W3C.inject(carrier, set_span_in_context(root))
         return carrier.get("traceparent")
@@ -102,27 +105,27 @@ class Observer(Telemetry):
     def observe(self, event: Event) -> None:
         if (watched := self._runs.get(event.run_id)) is None:
             return
-        match event.kind:
-            case events.RUN_STARTED | events.RUN_RESUMED | events.TAUGHT:
+        match payload := decode(event):
+            case events.StepEnded():
+                self._step_ended(watched, event, payload)
+            case events.ToolCallStarted() | events.ModelCallStarted():
+                watched.began[event.step] = payload, event.at
+            case events.CallEnded() | events.EffectPerformed():
+                self._effect_ended(watched, event, payload)
+            case events.RunStarted() | events.RunResumed() | events.Taught():
                 pass
-            case events.RUN_STATUS:
-                self._leave(event.run_id, event.data["status"], event.at)
-            case events.EFFECT_STARTED if "request_id" not in event.data:
-                watched.began[event.step] = event
-            case events.EFFECT_STARTED:
-                self._note(watched, event, "asked_person")
-            case events.EFFECT_ENDED if "by" in event.data:
-                self._note(watched, event, "person_answered")
-            case events.EFFECT_ENDED:
-                self._effect_ended(watched, event)
-            case events.EFFECT_WITHDRAWN:
+            case events.RunSettled() | events.RunForked():
+                self._leave(event.run_id, payload.status, event.at)
+            case events.RequestOpened():
+                self._note(watched, event, payload, "asked_person")
+            case events.RequestAnswered():
+                self._note(watched, event, payload, "person_answered")
+            case events.EffectWithdrawn():
                 watched.began.pop(event.step, None)
-            case events.STEP_ENDED:
-                self._step_ended(watched, event)
-            case "agent_started":
-                watched.trace.agent_began(event.step, event.data["agent"], event.at)
+            case events.AgentStarted():
+                watched.trace.agent_began(event.step, payload.agent, event.at)
             case _:
-                self._note(watched, event, event.kind)
+                self._note(watched, event, payload, event.kind)
 
     def run_left(self, run_id: str) -> None:
         if run_id in self._runs:
@@ -142,31 +145,32 @@ class Observer(Telemetry):
 
     async def flush(self) -> None:
         for proof in self._proofs.values():
-            if not proof.is_told:
-                self._tell(proof, proof.outer, proof.began)
+            if not proof.is_exported:
+                self._export_proof(proof, proof.outer, proof.began)
         if self._own:
             await asyncio.to_thread(self._own.flush)
 
-    def _tell(self, proof: _Proof, outer: Context, now: float) -> None:
-        """A program is proved once, so for later runs the span takes no time."""
-        began, ended = (now, now) if proof.is_told else (proof.began, proof.ended)
-        attributes = proof.attributes | {"lattice.cached": proof.is_told}
+    def _export_proof(self, proof: _Proof, outer: Context, now: float) -> None:
+        """Export a `verify` span. A program is proved once, so for later runs it takes no time."""
+        began, ended = (now, now) if proof.is_exported else (proof.began, proof.ended)
+        attributes = proof.attributes | {"lattice.cached": proof.is_exported}
         span = self._tracer.start_span(
             "verify", outer, attributes=attributes, start_time=nanoseconds(began)
         )
         if not attributes["lattice.is_safe"]:
             span.set_status(StatusCode.ERROR, "unsafe")
         span.end(nanoseconds(ended))
-        proof.is_told = True
+        proof.is_exported = True
 
-    def _effect_ended(self, watched: _Watched, event: Event) -> None:
-        step, began = event.step, watched.began.pop(event.step, event)
-        wanted_at = watched.wanted_at.pop(step, event.at)
-        if "request" not in began.data:
-            return self._note(watched, event, "call_was_interrupted")
-        address = f"{event.run_id}/{step}#{event.data['attempt']}"
-        if call := described(address, began.data, event.data):
-            since = wanted_at if began is event else began.at
+    def _effect_ended(
+        self, watched: _Watched, event: Event, ended: events.CallEnded | events.EffectPerformed
+    ) -> None:
+        step, wanted_at = event.step, watched.wanted_at.pop(event.step, event.at)
+        instant = (ended, wanted_at) if isinstance(ended, events.EffectPerformed) else None
+        if (start := watched.began.pop(step, None) or instant) is None:
+            return self._note(watched, event, ended, "call_was_interrupted")
+        began, since = start
+        if call := described(f"{event.run_id}/{step}#{ended.attempt}", began, ended):
             span = watched.trace.call_ended(step, call, since, event.at)
             self._measures.call_ended(watched.trace.run.workflow, call, event.at - since)
             level = WARNING if names.ERROR in call.attributes else DEBUG
@@ -174,22 +178,23 @@ class Observer(Telemetry):
             self._write(level, "call_ended", watched, span, fields | call.attributes)
         return None
 
-    def _step_ended(self, watched: _Watched, event: Event) -> None:
-        data = event.data
-        if data["ending"] == "skipped" or "from" in data or event.step.endswith("[]"):
+    def _step_ended(self, watched: _Watched, event: Event, ended: events.StepEnded) -> None:
+        outcome = ended.outcome
+        if outcome.ending == "skipped" or ended.inherited_from or event.step.endswith("[]"):
             return
-        span = watched.trace.step_ended(event.step, data, event.at)
-        self._measures.step_ended(watched.trace.run.workflow, data)
-        fields = {name: data.get(name) for name in ("ending", "code", "rung", "confidence")}
-        level = WARNING if data["ending"] == "failed" else INFO
+        span = watched.trace.step_ended(event.step, outcome, event.at)
+        self._measures.step_ended(watched.trace.run.workflow, outcome)
+        fields = {name: getattr(outcome, name) for name in ("ending", "code", "rung", "confidence")}
+        level = WARNING if outcome.ending == "failed" else INFO
         self._write(level, event.kind, watched, span, {"step": event.step} | fields)
 
-    def _note(self, watched: _Watched, event: Event, name: str) -> None:
-        is_over = event.kind == events.REWARDED  # It follows its step's ending.
+    def _note(self, watched: _Watched, event: Event, payload: events.Payload, name: str) -> None:
+        is_over = isinstance(payload, events.AgentRewarded)  # It follows its step's ending.
         span = watched.trace.span_of("" if is_over else event.step, event.at)
-        told = present({key: event.data.get(key) for key in _NOTED} | {"step": event.step or None})
-        span.add_event(name, {f"lattice.{key}": told[key] for key in told}, nanoseconds(event.at))
-        self._write(WARNING if event.kind == events.ALERT else INFO, name, watched, span, told)
+        facts = present(_safe_facts(payload) | {"step": event.step or None})
+        span.add_event(name, {f"lattice.{key}": facts[key] for key in facts}, nanoseconds(event.at))
+        level = WARNING if isinstance(payload, events.BudgetAlert) else INFO
+        self._write(level, name, watched, span, facts)
 
     def _leave(self, run_id: str, status: str, at: float) -> None:
         watched = self._runs.pop(run_id)
@@ -198,7 +203,7 @@ class Observer(Telemetry):
         self._measures.run_stopped(run.workflow, status, at - watched.entered_at)
         fields = {"status": status, "code": (run.outcome or {}).get("code")}
         level = WARNING if status in ("failed", "in_doubt", "interrupted") else INFO
-        self._write(level, events.RUN_STATUS, watched, watched.trace.root, fields)
+        self._write(level, RUN_STATUS, watched, watched.trace.root, fields)
 
     def _write(
         self, level: int, event: str, watched: _Watched, span: Span, more: Attributes | None = None
@@ -209,7 +214,23 @@ class Observer(Telemetry):
         )
 
 
+def _safe_facts(payload: events.Payload) -> Attributes:
+    """Return the fields of an event that never hold a user's or a model's text."""
+    match payload:
+        case events.Escalated():
+            return {"cause": payload.cause, "from": payload.source, "to": payload.target}
+        case events.ReplyRejected():
+            return {"cause": payload.cause}
+        case events.RepairAsked():
+            return {"fields": payload.fields}
+        case events.AgentRewarded():
+            return {"agent": payload.agent, "reward": payload.reward}
+        case events.RequestOpened():
+            return {"request_id": payload.request_id}
+    return {}
+
+
 def _trace_of(run: RunRecord) -> str:
-    """For a run that began with telemetry off, so that its resumes still share one trace."""
+    """Make up a trace for a run that began with telemetry off, so that its resumes share one."""
     digits = hashlib.sha256(run.run_id.encode()).hexdigest()
     return f"00-{digits[:32]}-{digits[32:48]}-01"

@@ -4,8 +4,10 @@ import re
 
 from opentelemetry.trace import Span, StatusCode, Tracer, set_span_in_context
 
+from lattice.contracts.codec import outcome_from
 from lattice.contracts.journal import RunRecord
-from lattice.lir.values import Json, to_usd
+from lattice.contracts.outcomes import Outcome
+from lattice.lir.values import to_usd
 from lattice.telemetry import names
 from lattice.telemetry.calls import Attributes, Call, as_attributes, present
 
@@ -18,6 +20,8 @@ def nanoseconds(seconds: float) -> int:
 
 
 class RunTrace:
+    """Opens and closes the spans of one run's steps, under the run's own span."""
+
     def __init__(self, tracer: Tracer, run: RunRecord, root: Span, *, captures: bool) -> None:
         self.run = run
         self.root = root
@@ -27,7 +31,7 @@ class RunTrace:
         """By step: its span, and within that its agent's."""
 
     def span_of(self, step: str, at: float) -> Span:
-        """A step's span begins with the first sign of it, or of a step inside it."""
+        """Return a step's span, which begins at the first event of it or of a step inside it."""
         if not step:
             return self.root
         if step.endswith("[]"):  # A callee's body is the whole of its step.
@@ -58,20 +62,20 @@ class RunTrace:
         span.end(nanoseconds(at))
         return span
 
-    def step_ended(self, step: str, outcome: dict[str, Json], at: float) -> Span:
+    def step_ended(self, step: str, outcome: Outcome, at: float) -> Span:
         innermost = self.span_of(step, at)
         for span in reversed(self._open.pop(step, [])):
-            self._conclude(span, outcome)
+            self._set_outcome(span, outcome)
             span.end(nanoseconds(at))
         return innermost
 
     def end(self, status: str, at: float) -> None:
-        """Steps that are still open were waiting, or were cut short."""
+        """End the run's span, and those of the steps that were waiting or cut short."""
         for spans in reversed(self._open.values()):
             for span in reversed(spans):
                 span.set_attribute("lattice.outcome", "unfinished")
                 span.end(nanoseconds(at))
-        totals, outcome = self.run.totals, self.run.outcome or {}
+        totals, outcome = self.run.totals, self.run.outcome
         self.root.set_attributes(
             {
                 "lattice.status": status,
@@ -80,19 +84,19 @@ class RunTrace:
             }
         )
         if status in ("failed", "interrupted") and outcome:
-            self._blame(self.root, outcome)
+            self._set_error(self.root, outcome_from(outcome))
         self.root.end(nanoseconds(at))
 
-    def _conclude(self, span: Span, outcome: dict[str, Json]) -> None:
-        told = {"outcome": "ending", "rung": "rung", "confidence": "confidence"}
-        span.set_attributes(present({f"lattice.{k}": outcome.get(v) for k, v in told.items()}))
-        if outcome["ending"] == "failed":
-            self._blame(span, outcome)
+    def _set_outcome(self, span: Span, outcome: Outcome) -> None:
+        facts = {"outcome": outcome.ending, "rung": outcome.rung, "confidence": outcome.confidence}
+        span.set_attributes(present({f"lattice.{name}": each for name, each in facts.items()}))
+        if outcome.ending == "failed":
+            self._set_error(span, outcome)
 
-    def _blame(self, span: Span, outcome: dict[str, Json]) -> None:
-        """A message may quote the input, so it counts as content."""
-        span.set_attribute(names.ERROR, code := outcome.get("code") or "failed")
-        span.set_status(StatusCode.ERROR, outcome.get("message") if self._captures else code)
+    def _set_error(self, span: Span, outcome: Outcome) -> None:
+        """Mark the span as failed. A message may quote the input, so it counts as content."""
+        span.set_attribute(names.ERROR, code := outcome.code or "failed")
+        span.set_status(StatusCode.ERROR, outcome.message if self._captures else code)
 
     def _start(self, name: str, outer: Span, at: float, attributes: Attributes) -> Span:
         attributes = attributes | {"lattice.run_id": self.run.run_id}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from lattice.contracts.codec import outcome_from
-from lattice.contracts.events import STEP_ENDED, Event
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import Event, StepEnded
 from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import UNKNOWN, NotKnown, Scope
@@ -22,8 +22,8 @@ class PastRun:
         self.outcomes: dict[str, Outcome] = {}
         """By step. A step that a dry run left out has `UNKNOWN`."""
         for event in events:
-            if event.kind == STEP_ENDED:
-                outcome = outcome_from(event.data)
+            if isinstance(ended := decode(event), StepEnded):
+                outcome = ended.outcome
                 self.outcomes[event.step] = UNKNOWN if outcome == UNKNOWN else outcome
         self._facts = facts_of(record)
         self._scopes = dict(self._enter(program.graph, record.input, ""))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from lattice.contracts import events
-from lattice.contracts.codec import result_from
+from lattice.contracts.event_codec import decode
 from lattice.contracts.heads import Guess
 from lattice.contracts.journal import BatchRecord, RunRecord
 from lattice.contracts.outcomes import Outcome
@@ -154,10 +154,12 @@ class Bench:
         return trials
 
     def _hear(self, event: events.Event) -> None:
-        if event.kind in (events.STEP_ENDED, events.EFFECT_ENDED):
-            self._events[event.run_id].append(event)
-            self.nanos += event.data.get("used", {}).get("nanos") or 0
-        elif event.kind == events.EFFECT_STARTED and event.data["request"]["type"] == "model":
+        payload = decode(event)
+        if isinstance(payload, events.CallEnded) and payload.used:
+            self.nanos += payload.used.nanos
+        elif isinstance(
+            payload, events.StepEnded | events.EffectPerformed | events.ModelCallStarted
+        ):
             self._events[event.run_id].append(event)
 
 
@@ -215,9 +217,10 @@ class _Judge:
         for event in heard:
             if (trace := traces.get(event.step)) is None:
                 continue
-            trace.model_calls += event.kind == events.EFFECT_STARTED
-            if (event.data.get("result") or {}).get("type") == "guess":
-                trace.guess = result_from(event.data["result"])
+            payload = decode(event)
+            trace.model_calls += isinstance(payload, events.ModelCallStarted)
+            if isinstance(payload, events.EffectPerformed) and isinstance(payload.result, Guess):
+                trace.guess = payload.result
         yield from traces.items()
 
 

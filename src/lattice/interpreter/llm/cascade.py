@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from lattice.contracts.effects import FindModel
-from lattice.contracts.events import TAUGHT
+from lattice.contracts.events import Escalated, Taught
 from lattice.contracts.models import ModelProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import learned
@@ -150,7 +150,7 @@ class Cascade:
         before = self._turns[-1].model if self._turns else learned.RUNG if head else None
         is_first = not self._turns and (model == self._node.model or head is None)
         if not is_first:
-            self._step.note("escalation", {"from": before, "to": model, "cause": cause})
+            self._step.note(Escalated(before, model, cause))
         turn = Turn(self._form, self._step, model, profile, first=is_first)
         if head:
             turn.use_head_hints(head.guess.nearest, () if head.gaps else head.shortlist)
@@ -194,9 +194,7 @@ class Cascade:
         is_own = not turn.has_head_fields  # Otherwise the head would be taught its own answers.
         if node.examples_file and is_better and is_own and not isinstance(node, Write):
             shown, expected = self._step.evaluate(node.input), learned.as_example(self._form, value)
-            self._step.note(
-                TAUGHT, {"input": shown, "expected": expected, "model": turn.profile.name}
-            )
+            self._step.note(Taught(shown, expected, turn.profile.name))
 
     def _is_used(self, model: ModelClass) -> bool:
         return model not in self._tuning.unused

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, cast
 
+from lattice.contracts import events
 from lattice.contracts.effects import CallModel, Failure
 from lattice.contracts.models import (
     ModelProfile,
@@ -174,7 +175,7 @@ class Turn:
         frozen = [] if () in paths else [part.confidence]
         part.confidence = weakest([*frozen, reply.confidence])
         if fixes := fixes + part.reading.fixes:
-            self._step.note("corrected", {"fixes": fixes[:_MAX_NOTED]})
+            self._step.note(events.ReplyCorrected(fixes[:_MAX_NOTED]))
         self.candidate = splitting.join([p.reading.value for p in self._parts if p.reading], {})
         if part.problems:
             raise self._rejection("invalid", part.problems)
@@ -194,7 +195,7 @@ class Turn:
             return
         packet = repair.packet_for(part.problems, part.draft, part.packet_bytes)
         complaints = [each._asdict() for each in packet.complaints]
-        self._step.note("repair", {"fields": list(map(path_text, paths)), "packet": complaints})
+        self._step.note(events.RepairAsked(list(map(path_text, paths)), complaints))
         reply = yield from self._call(request, "repair")
         part.misread, part.needs_call = (), False
         with suppress(
@@ -219,7 +220,7 @@ class Turn:
             else:
                 schema = repair.narrowed(schema, paths)
             complaints = [each._asdict() for each in packet.complaints]
-            self._step.note("repair", {"fields": list(packet.fields), "packet": complaints})
+            self._step.note(events.RepairAsked(list(packet.fields), complaints))
         shots = examples.shots_for(self._form, self._step, question, self._nearest)
         if part.gaps and question.schema:
             schema = repair.narrowed(question.schema, paths)
@@ -271,10 +272,10 @@ class Turn:
 
     def _rejection(self, cause: Cause, problems: list[Violation]) -> AttemptFailed:
         noted = [
-            {"field": path_text(each.path), "rule": each.keyword, "message": each.message}
+            events.Problem(field=path_text(each.path), rule=each.keyword, message=each.message)
             for each in problems[:_MAX_NOTED]
         ]
-        self._step.note("rejected", {"cause": cause, "problems": noted})
+        self._step.note(events.ReplyRejected(cause, noted))
         return AttemptFailed(cause, summarise(problems))
 
     def _check_confidence(self) -> Work[None]:
@@ -300,9 +301,7 @@ class Turn:
         except AttemptFailed as failed:
             if failed.cause == "unavailable":
                 raise
-            self._step.note(
-                "warning", {"message": f"no second opinion, so no confidence: {failed}"}
-            )
+            self._step.note(events.Warned(f"no second opinion, so no confidence: {failed}"))
             return 0.0
         first = self._part.reading.value if self._part.reading else None
         return agreement(self._node, first, second.value)

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from lattice.contracts.codec import result_from
-from lattice.contracts.events import EFFECT_ENDED
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import DriftDetected, EffectPerformed
 from lattice.contracts.heads import Guess
 from lattice.contracts.journal import FINISHED, RowRecord, RunRecord
 from lattice.lir.nodes import LlmNode
@@ -23,9 +23,6 @@ from lattice.lir.tuning import Mark, Usual
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History, without_items
-
-DRIFT = "drift"
-"""The kind of the event, which goes in the run at which the drift became clear."""
 
 _SIGNALS = {"familiarity": "are far from every example", "confidence": "have a low confidence"}
 _QUANTILES = (0.02, 0.05, 0.15, 0.4)
@@ -127,16 +124,17 @@ def _first_guesses(engine: Engine, run: RunRecord) -> dict[str, Guess]:
     """One for each node: a MAP's items are alike, so they would count for too much."""
     found: dict[str, tuple[str, Guess]] = {}
     for event in engine.journal.runs.events(run.run_id):
-        if event.kind == EFFECT_ENDED and (event.data.get("result") or {}).get("type") == "guess":
+        if isinstance(done := decode(event), EffectPerformed) and isinstance(done.result, Guess):
             path = without_items(event.step)
             if path not in found or event.step < found[path][0]:
-                found[path] = event.step, result_from(event.data["result"])
+                found[path] = event.step, done.result
     return {path: guess for path, (_, guess) in found.items()}
 
 
 def _record(drift: Drift, log: RunLog, _: History) -> bool:
-    if all(event.kind != DRIFT for event in log.journal.runs.events(log.run.run_id)):
-        log.add(DRIFT, "", drift._asdict() | {"message": str(drift)})
+    recorded = map(decode, log.journal.runs.events(log.run.run_id))
+    if not any(isinstance(each, DriftDetected) for each in recorded):
+        log.add("", DriftDetected(*drift, str(drift)))
         log.commit()
     return False
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from lattice.compiler import Workflow
-from lattice.contracts.events import RUN_STATUS
+from lattice.contracts.events import RunForked, StepEnded
 from lattice.contracts.journal import RunRecord
+from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.dry_run import effects_of
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
@@ -56,7 +57,9 @@ def begin_fork(
     endings |= {step: _replacement(graph, step, value) for step, value in replaced.items()}
     run = new_run(runnable, original.input)
     run = replace(run, forked_from=original.run_id, allow_effects=allow_effects)
-    inherited = {step: ending | {"from": original.run_id} for step, ending in endings.items()}
+    inherited = {
+        step: replace(ending, inherited_from=original.run_id) for step, ending in endings.items()
+    }
     with engine.journal.transaction():
         log = engine.add(runnable, run, inherited=inherited)
         if allow_effects:
@@ -69,7 +72,7 @@ def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None
     """Note the fork in the failed runs that it comes from, or `--failed` would repeat its calls."""
 
     def note(log: RunLog, _: History) -> bool:
-        log.add(RUN_STATUS, "", {"status": log.run.status, "fork": fork_id})
+        log.add("", RunForked(log.run.status, fork_id))
         log.commit()
         return False
 
@@ -94,26 +97,26 @@ class _Inheritance:
         self._again = {path for path in history.endings if self._follows(path, starts)}
         self._again.update(history.failed_steps())
 
-    def endings(self) -> dict[str, dict[str, Json]]:
+    def endings(self) -> dict[str, StepEnded]:
         if self._allow_effects:
             self._refuse_unsettled_calls()
         nodes = {
             path: node
-            for path, event in self._history.endings.items()
-            if path not in self._again and event.data["ending"] != "skipped"
+            for path, ending in self._history.endings.items()
+            if path not in self._again and ending.outcome.ending != "skipped"
             if (node := _node_at(self._graph, _route(path)))
         }
         anew = {path for path, node in nodes.items() if self._is_asked_anew(path, node)}
         questions = list(set(map(without_items, anew)))
         kept = {}
         for path, node in nodes.items():
-            ending = self._history.endings[path].data
-            is_ok = ending["ending"] == "ok"
+            ending = self._history.endings[path]
+            is_ok = ending.outcome.ending == "ok"
             # What is worked out from an answer must not carry the old one past the new.
             is_derived = is_ok and isinstance(node, Pack | Merge | Switch | Nesting)
             if path in anew or (is_derived and self._follows(path, questions)):
                 continue
-            if is_ok and not path.endswith("]") and node.validator.violations(ending.get("value")):
+            if is_ok and not path.endswith("]") and node.validator.violations(ending.outcome.value):
                 problem = f"the result of `{path}` does not fit the edited workflow"
                 raise UsageError(problem, fix=f"fork with --at '{path}'")
             kept[path] = ending
@@ -161,7 +164,7 @@ class _Inheritance:
         for later in self._reach.descendants(body, name):
             ending = endings.get(prefix + later)
             is_open = ending is None or prefix + later in self._again
-            if is_open or (self._allow_effects and ending and ending.data["ending"] == "skipped"):
+            if is_open or (self._allow_effects and ending and ending.outcome.ending == "skipped"):
                 yield body.by_id[later]
 
 
@@ -202,7 +205,7 @@ def _require_items(history: History, step: str) -> None:
             raise UsageError(f"the run has no `{item}`", fix="name it as `lattice show` does")
 
 
-def _replacement(graph: Graph, step: str, value: Json) -> dict[str, Json]:
+def _replacement(graph: Graph, step: str, value: Json) -> StepEnded:
     node = _find(graph, step)
     if _is_approval(node):
         raise UsageError(f"`{step}` is an approval, which a fork asks for anew", fix="leave it out")
@@ -211,7 +214,7 @@ def _replacement(graph: Graph, step: str, value: Json) -> dict[str, Json]:
         raise UsageError(f"`{step}` is not one step", fix="name it as `lattice show` does")
     if violations := node.validator.violations(value):
         raise UsageError(f"the value for `{step}` is not valid: {summarise(violations)}")
-    return {"ending": "ok", "value": value, "replaced": True}
+    return StepEnded(Outcome.ok(value), is_replaced=True)
 
 
 def _is_approval(node: Node) -> bool:

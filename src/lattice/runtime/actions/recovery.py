@@ -1,7 +1,7 @@
 """Carrying on with a stored run: resume, cancel, and settling a call in doubt."""
 
-from lattice.contracts.effects import Failure, Returned
-from lattice.contracts.events import RUN_REOPENED
+from lattice.contracts.effects import Failure, Returned, SettleDoubt
+from lattice.contracts.events import RunReopened
 from lattice.contracts.journal import FINISHED, Journal, RunRecord
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.runtime.actions import answering
@@ -45,7 +45,7 @@ def take_up_again(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_
             if not (can_reopen(run) and (failed or reached_cap(run))):
                 return False
             _refuse_if_superseded(engine, run, history)
-            history.apply(log.add(RUN_REOPENED, "", {"steps": history.failed_steps()}))
+            history.apply(log.add("", RunReopened(history.failed_steps())))
         caps.apply_to(run)
         return True
 
@@ -106,7 +106,9 @@ def post_verdict(
 ) -> None:
     """The run takes it in when it is next taken up."""
     requests = engine.journal.requests.open(run_id=run.run_id)
-    doubts = {each.step: each for each in requests if each.asked["type"] == "doubt"}
+    doubts = {
+        each.step: each for each in requests if isinstance(mailbox.asked_in(each), SettleDoubt)
+    }
     if not doubts:
         raise UsageError(f"run {run.run_id} has no call in doubt: it is {run.status}")
     if step is None and len(doubts) == 1:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from lattice.contracts.effects import CallTool
 from lattice.contracts.journal import UNFINISHED, BatchRecord, RowRecord, RunRecord
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import UsageError
@@ -117,7 +118,8 @@ class Repeats:
 
     def _tools_called(self, run: RunRecord) -> set[str]:
         effects = History(self._journal.runs.events(run.run_id)).effects.values()
-        return {each.request["name"] for each in effects if each.may_have_acted}
+        acted = (each.request for each in effects if each.may_have_acted)
+        return {call.name for call in acted if isinstance(call, CallTool)}
 
     def _refusal(self, row: RowRecord, run: RunRecord, tool: str) -> UsageError:
         did = "may still call" if run.status in UNFINISHED else "called"

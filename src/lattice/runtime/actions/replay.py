@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import islice, takewhile
 
 from lattice.compiler import Workflow
-from lattice.contracts.codec import fields_json, outcome_from, request_json
+from lattice.contracts.codec import outcome_from, request_json
 from lattice.contracts.effects import Address, Effect
-from lattice.contracts.events import STEP_ENDED
+from lattice.contracts.events import StepEnded
 from lattice.contracts.journal import FINISHED, RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.machine import Machine
@@ -22,6 +22,8 @@ from lattice.runtime.reading.runs import Run
 
 
 class Diverged(LatticeError):
+    """A replay asked for something else, or ended otherwise, than the run did."""
+
     code = "diverged"
 
     def __init__(self, step: str, how: str) -> None:
@@ -29,7 +31,7 @@ class Diverged(LatticeError):
         self.step = step
 
 
-class _Beginning(Past):
+class _InheritedPast(Past):
     """A replay's past: only what a fork inherited, and where reopened steps' attempts begin."""
 
     def __init__(self, history: History) -> None:
@@ -37,14 +39,14 @@ class _Beginning(Past):
 
     def outcome(self, path: str) -> Outcome | None:
         ending = self._history.endings.get(path)
-        return outcome_from(ending.data) if ending and "from" in ending.data else None
+        return ending.outcome if ending and ending.inherited_from else None
 
     def first_attempt(self, step: str) -> int:
         return self._history.first_attempt(step)
 
 
 def replay(engine: Engine, run: RunRecord, edited: Workflow | None) -> None:
-    """Raises `Diverged` unless the program does, step for step, what the run did."""
+    """Raise `Diverged` unless the program does, step for step, what the run did."""
     history = History(engine.journal.runs.events(run.run_id))
     if run.status in FINISHED and not (history.endings or history.effects or history.stop):
         return  # Its input was refused, or its batch was cancelled, before any step.
@@ -53,12 +55,14 @@ def replay(engine: Engine, run: RunRecord, edited: Workflow | None) -> None:
 
 
 def as_replayed(run: Run) -> Run:
-    """A replay uses nothing."""
+    """Return the run as a replay reports it, having spent nothing."""
     return replace(run, total_cost_usd=0.0, tokens=0, model_calls=0)
 
 
 class _Replay:
-    """A failure cuts short whatever is beside it, and how far that had got was a matter of timing.
+    """Feeds a new machine the recorded results in their order, and compares what it does.
+
+    A failure cuts short whatever is beside it, and how far that had got was a matter of timing.
 
     So inside a scope that failed, a step may be missing from either side, as long as the scope
     ends as it did.
@@ -67,7 +71,7 @@ class _Replay:
     def __init__(self, program: Program, run: RunRecord, history: History) -> None:
         self._run = run
         self._history = history
-        self._machine = Machine(program, run.input, facts_of(run), _Beginning(history))
+        self._machine = Machine(program, run.input, facts_of(run), _InheritedPast(history))
         self._stop = history.stop
         self._due: list[tuple[int, Address]] = []
         self._unanswered: dict[Address, Effect] = {}
@@ -86,8 +90,8 @@ class _Replay:
     def _deliver_all(self) -> None:
         while True:
             self._compare_commands()
-            if (stop := self._stop) and (not self._due or self._due[0][0] > stop.seq):
-                why, self._stop = outcome_from(stop.data), None
+            if (stop := self._stop) and (not self._due or self._due[0][0] > stop[0]):
+                why, self._stop = stop[1], None
                 self._machine.stop(why, keep_doubts=why != CANCELLED)
             elif self._due:
                 _, address = heapq.heappop(self._due)
@@ -97,14 +101,16 @@ class _Replay:
 
     def _compare_commands(self) -> None:
         commands = self._machine.take_commands()
-        for kind, step, data in commands.notes:
-            if kind == STEP_ENDED and (ending := self._unrepeated.pop(step, None)):
-                _compare(step, "outcome", _ending(ending.data), _ending(data))
+        for step, payload in commands.notes:
+            if isinstance(payload, StepEnded) and (ending := self._unrepeated.pop(step, None)):
+                _compare(step, "outcome", _compared(ending.outcome), _compared(payload.outcome))
         for address, effect in commands.wanted.items():
             if recorded := self._history.effects.get(address):
-                _compare(address.step, "request", recorded.request, request_json(effect))
-            if recorded and recorded.ended:
-                heapq.heappush(self._due, (recorded.ended.seq, address))
+                _compare(
+                    address.step, "request", request_json(recorded.request), request_json(effect)
+                )
+            if recorded and recorded.ended_seq is not None:
+                heapq.heappush(self._due, (recorded.ended_seq, address))
             else:
                 self._unanswered[address] = effect
         for address in commands.withdrawn:
@@ -121,25 +127,26 @@ class _Replay:
             del self._unanswered[address]
             self._machine.forget(address)
             self._deliver_all()
-        recorded = _ending(self._run.outcome or {})
-        _compare("output", "outcome", recorded, _ending(fields_json(outcome)))
+        assert self._run.outcome is not None  # The run has ended.
+        recorded = outcome_from(self._run.outcome)
+        _compare("output", "outcome", _compared(recorded), _compared(outcome))
         for step, ending in self._unrepeated.items():
-            is_own_result = "from" not in ending.data and ending.data["ending"] == "ok"
+            is_own_result = not ending.inherited_from and ending.outcome.ending == "ok"
             if is_own_result and not self._is_in_failed_scope(step):
                 raise Diverged(step, "the run took this step, but the replay does not")
 
     def _is_in_failed_scope(self, step: str) -> bool:
         endings = filter(None, map(self._history.endings.get, enclosing(step)))
-        return self._run.status != "completed" or any(e.data["ending"] != "ok" for e in endings)
+        return self._run.status != "completed" or any(e.outcome.ending != "ok" for e in endings)
 
     def _never_asked(self, address: Address) -> Diverged:
         asked = preview(request_json(self._unanswered[address]), 200)
         return Diverged(address.step, f"the run never asked for {asked}")
 
 
-def _ending(stored: dict[str, Json]) -> dict[str, Json]:
-    """Messages may be reworded between releases, so they are not compared."""
-    return {name: stored.get(name) for name in ("ending", "value", "code")}
+def _compared(outcome: Outcome) -> dict[str, Json]:
+    """Return what a replay must reproduce. A message may be reworded between releases."""
+    return {"ending": outcome.ending, "value": outcome.value, "code": outcome.code}
 
 
 def _compare(step: str, what: str, recorded: Json, replayed: Json) -> None:

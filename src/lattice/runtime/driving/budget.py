@@ -10,18 +10,14 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-from lattice.contracts.events import ALERT
+from lattice.contracts.effects import Cost
+from lattice.contracts.events import BudgetAlert
 from lattice.contracts.models import ModelProfile
 from lattice.lir.errors import ConfigError, LatticeError
 from lattice.lir.values import dollars_text, model_nanos
 from lattice.runtime.driving.log import RunLog
 
 _POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
-
-
-class Cost(NamedTuple):
-    nanos: int = 0
-    tokens: int = 0
 
 
 class _Blocked(NamedTuple):
@@ -31,11 +27,13 @@ class _Blocked(NamedTuple):
 
 
 class CapReached(LatticeError):
+    """The next call could pass the cap of its run or batch."""
+
     code = "budget"
 
 
 def model_cost(profile: ModelProfile, input_tokens: int, output_tokens: int) -> Cost:
-    """With no price, only the tokens count; the run's cost is then reported as unknown."""
+    """Return what these tokens cost. With no price, only the tokens count."""
     nanos = model_nanos(profile.usd_per_mtok or (0, 0), input_tokens, output_tokens)
     return Cost(nanos, input_tokens + output_tokens)
 
@@ -50,6 +48,8 @@ def require_price(profile: ModelProfile) -> None:
 
 
 class Reservations:
+    """Keeps one run within its caps, by reserving each call's largest cost before it is made."""
+
     def __init__(self, log: RunLog, holds: Counter[str], warn_at: float | None) -> None:
         """`holds` counts the calls under way for each run and batch, across this runtime."""
         self._log = log
@@ -63,7 +63,7 @@ class Reservations:
 
     @asynccontextmanager
     async def reserve(self, most: Cost, record_intent: Callable[[], object]) -> AsyncIterator[None]:
-        """A call that is blocked only by other calls' reservations waits for them."""
+        """Hold a reservation around a call, first waiting for any others that are in its way."""
         run, is_shared = self._run, self._log.journal.is_shared
         while blocked := self._try_to_reserve(most, record_intent):
             if not blocked.may_ease:
@@ -81,6 +81,7 @@ class Reservations:
             run.reservations -= 1
 
     def settle(self, reserved: Cost, used: Cost) -> None:
+        """Replace a reservation with what the call used."""
         change = Cost(used.nanos - reserved.nanos, used.tokens - reserved.tokens)
         self._count(change)
         if (batch := self._run.batch_id) and any(change):
@@ -131,7 +132,7 @@ class Reservations:
             totals, share, self._warn_at = self._run.totals, self._warn_at, None
             used = _in_words(totals.nanos, totals.tokens)
             message = f"the run has used {used}, over {share:.0%} of its budget"
-            self._log.add(ALERT, "", {"message": message, "warn_at": share})
+            self._log.add("", BudgetAlert(message, share))
 
     def _refusal(self, blocker: str, most: Cost) -> CapReached:
         batch = self._log.journal.batches.get(blocker)

@@ -12,10 +12,11 @@ from functools import partial
 from time import monotonic
 
 from lattice.contracts import effects, events
-from lattice.contracts.codec import fields_json, request_json, result_from
+from lattice.contracts.codec import outcome_json, request_json, request_type, result_from
 from lattice.contracts.effects import Address, Effect, Failure
 from lattice.contracts.journal import RequestRecord, RunRecord, Status
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.requests import HeadQuery, InstantRequest, Request, Result
 from lattice.contracts.telemetry import Telemetry
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import RunFacts
@@ -51,7 +52,10 @@ def status_of(outcome: Outcome) -> Status:
 
 
 class Driver:
-    """The run must have been claimed in its journal. However it stops, it lets go of the run."""
+    """Drives one run: performs the effects that its machine asks for, and journals them.
+
+    The run must have been claimed in its journal. However the driver stops, it releases the run.
+    """
 
     def __init__(
         self,
@@ -70,11 +74,11 @@ class Driver:
         self._journal = log.journal
         self._runnable = runnable
         budget = runnable.program.budget
-        ledger = Reservations(
+        reservations = Reservations(
             log, holds, budget.warn_at if budget and not history.has_alerted else None
         )
-        self._models = ModelCalls(log, ledger, runnable)
-        self._tools = ToolCalls(log, ledger, runnable, on_late_result)
+        self._models = ModelCalls(log, reservations, runnable)
+        self._tools = ToolCalls(log, reservations, runnable, on_late_result)
         self._routes = RouteCalls(log, runnable, history)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
@@ -87,9 +91,9 @@ class Driver:
         self._next_poll = 0.0 if history.next_seq else monotonic() + POLL_SECONDS
         self._is_cancelled = False
         self._is_interrupted = False
-        for address in history.interrupted_calls():
-            history.apply(log.ended(address, _INTERRUPTED))
-            self._tools.doubt_key(address.step, history.effects[address].request)
+        for address, call in history.interrupted_calls():
+            history.apply(log.add(address.step, events.CallEnded(address.attempt, _INTERRUPTED)))
+            self._tools.put_key_in_doubt(address.step, call)
         self._machine = Machine(
             runnable.program, self._run.input, facts_of(self._run), history, dry_run=dry_run
         )
@@ -105,13 +109,14 @@ class Driver:
         self._wake.set()
 
     async def drive(self) -> None:
+        """Go on until the run ends, must wait for a person, or is interrupted."""
         try:
             while not self._is_interrupted:
                 self._take_in_results()
                 self._follow_machine()
                 if self._tasks:
                     await self._sleep()
-                elif self._try_to_let_go():
+                elif self._try_to_release():
                     return
         except Exception as error:
             if isinstance(error, LatticeError):
@@ -126,7 +131,7 @@ class Driver:
         await self._abandon()
 
     async def _sleep(self) -> None:
-        """Until a result or a nudge comes, or it is time to look at the mailbox."""
+        """Wait until a result or a nudge comes, or it is time to look at the mailbox."""
         if self._alarm is None:
             self._alarm = asyncio.get_running_loop().call_later(POLL_SECONDS, self._on_alarm)
         await self._wake.wait()
@@ -137,7 +142,7 @@ class Driver:
         self.nudge()
 
     def _take_in_results(self) -> None:
-        """Calls' results come before answers, as they do in the journal."""
+        """Give the machine calls' results and then people's answers, in the journal's order."""
         while self._finished:
             address = self._finished.popleft()
             if (task := self._tasks.pop(address, None)) is None:
@@ -166,14 +171,15 @@ class Driver:
                 continue
             result = result_from(request.answer)
             self._close(address)
-            self._log.ended(address, result, by=request.answered_by, at=request.answered_at)
+            signed = request.answered_by, request.answered_at
+            self._log.add(address.step, events.RequestAnswered(address.attempt, result, *signed))
             if isinstance(asked, effects.SettleDoubt):
                 self._tools.settle_key(address.step, asked.call, result)
             self._machine.deliver(address, result)
 
     def _stop(self, why: Outcome) -> None:
         if self._machine.outcome is None:
-            self._log.add(events.RUN_STOPPING, "", fields_json(why))
+            self._log.add("", events.RunStopping(why))
             self._machine.stop(why, keep_doubts=why is not CANCELLED)
 
     def _follow_machine(self) -> None:
@@ -181,11 +187,11 @@ class Driver:
             self._start(address, effect)
 
     def _take_commands(self) -> list[tuple[Address, Effect]]:
-        """Carries out the machine's commands, and returns the effects that need a task."""
+        """Carry out the machine's commands, and return the effects that need a task."""
         commands = self._machine.take_commands()
         wanted: list[tuple[Address, Effect]] = []
-        for kind, step, data in commands.notes:
-            self._log.add(kind, step, data)
+        for step, payload in commands.notes:
+            self._log.add(step, payload)
         for address in commands.withdrawn:
             self._withdraw(address)
         for address, effect in commands.wanted.items():
@@ -236,14 +242,17 @@ class Driver:
             return await self._routes.perform(address, effect)
         if isinstance(effect, effects.CallModel):
             return await self._models.perform(address, effect)
-        result: object = None
+        request: InstantRequest
+        result: Result
         if isinstance(effect, effects.FindModel):
-            result = self._runnable.bindings.model(effect.model).profile
+            request, result = effect, self._runnable.bindings.model(effect.model).profile
         elif isinstance(effect, effects.AskHead):
-            result = await self._runnable.guess(effect)
-        elif isinstance(effect, effects.Pause):
+            request, result = HeadQuery.of(effect), await self._runnable.guess(effect)
+        else:
+            assert isinstance(effect, effects.Pause)
             await asyncio.sleep(max(effect.seconds * random.uniform(0.5, 1), effect.at_least))
-        self._log.ended(address, result, request=request_json(effect))
+            request, result = effect, None
+        self._log.add(address.step, events.EffectPerformed(address.attempt, request, result))
         return result
 
     def _open_request(self, address: Address, asked: effects.ForPerson) -> None:
@@ -252,7 +261,9 @@ class Driver:
             self._left_open.remove(address)
             return
         run, request_id = self._run, request_id_of(self._run.run_id, address)
-        event = self._log.started(address, asked, request_id=request_id)
+        event = self._log.add(
+            address.step, events.RequestOpened(address.attempt, asked, request_id)
+        )
         timeout = asked.timeout if isinstance(asked, effects.AskPerson) else None
         deadline = None if timeout is None else event.at + timeout
         request = RequestRecord(
@@ -260,7 +271,7 @@ class Driver:
             run.run_id,
             run.workflow,
             *address,
-            event.data["request"],
+            request_json(asked),
             event.at,
             deadline,
         )
@@ -274,33 +285,32 @@ class Driver:
                 task.cancel()  # If it has not begun, it never will, nor say that it has finished.
                 task.add_done_callback(lambda _: self._on_finished(address))
         elif asked := self._asked.pop(address, None):
-            self._withdraw_request(address, request_json(asked))
+            self._withdraw_request(address, asked)
 
-    def _withdraw_request(self, address: Address, request: dict[str, Json]) -> None:
+    def _withdraw_request(self, address: Address, request: Request) -> None:
         self._close(address)
-        data = {"attempt": address.attempt, "type": request["type"]}
-        self._log.add(events.EFFECT_WITHDRAWN, address.step, data)
+        self._log.add(address.step, events.EffectWithdrawn(address.attempt, request_type(request)))
 
     def _close(self, address: Address) -> None:
         request_id = request_id_of(self._run.run_id, address)
         self._log.with_next_commit(partial(self._journal.requests.close, request_id))
 
-    def _try_to_let_go(self) -> bool:
-        """The mailbox is checked in the transaction that lets go, so no answer is missed."""
+    def _try_to_release(self) -> bool:
+        """Release the run, unless an answer or a cancel has come. One transaction does both."""
         run, outcome = self._run, self._machine.outcome
         while self._left_open:
             address = self._left_open.pop()
             self._withdraw_request(address, self._history.effects[address].request)
         with self._log.committing():
             if outcome is not None:
-                run.status, run.outcome = status_of(outcome), fields_json(outcome)
+                run.status, run.outcome = status_of(outcome), outcome_json(outcome)
             elif self._has_mail():
                 self.nudge()
                 return False
             else:
                 in_doubt = any(isinstance(a, effects.SettleDoubt) for a in self._asked.values())
                 run.status = "in_doubt" if in_doubt else "waiting"
-            self._log.add(events.RUN_STATUS, "", {"status": run.status})
+            self._log.add("", events.RunSettled(run.status))
             self._log.release_on_commit()
         return True
 

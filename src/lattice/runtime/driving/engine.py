@@ -12,7 +12,7 @@ from itertools import count
 from typing import Unpack
 
 from lattice.contracts import events
-from lattice.contracts.codec import fields_json
+from lattice.contracts.codec import outcome_json
 from lattice.contracts.effects import Address
 from lattice.contracts.journal import FINISHED, RunRecord
 from lattice.contracts.outcomes import Outcome
@@ -27,7 +27,6 @@ from lattice.runtime.reading.history import History
 from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.setup.checking import Runnable
 
-IN_PYTHON = "in_python"
 """Marks the start or resumption of a cluster's run in a process that has parts no worker has."""
 
 _POLLS_A_TAKE_OVER = 5
@@ -82,7 +81,7 @@ class Engine(Resources):
         runnable: Runnable,
         run: RunRecord,
         refusal: Outcome | None = None,
-        inherited: Mapping[str, dict[str, Json]] | None = None,
+        inherited: Mapping[str, events.StepEnded] | None = None,
     ) -> RunLog:
         """Store a new run, for `drive`. With a refusal, it has ended already.
 
@@ -93,18 +92,19 @@ class Engine(Resources):
         with log.committing():
             self.keep(runnable.program)
             self.journal.runs.add(run)
-            began: dict[str, Json] = {
-                "python_models": runnable.bindings.has_models_from_python or runnable.lacks_models,
-                "trace": self.telemetry.run_entered(run, trace=None, is_resumed=False),
-                "model_classes": workers and runnable.bindings.set_among(runnable.model_classes()),
-                IN_PYTHON: bool(self.cluster and not workers),
-            }
-            log.add(events.RUN_STARTED, "", {name: each for name, each in began.items() if each})
+            bindings = runnable.bindings
+            started = events.RunStarted(
+                has_python_models=bindings.has_models_from_python or runnable.lacks_models,
+                trace=self.telemetry.run_entered(run, trace=None, is_resumed=False),
+                model_classes=bindings.set_among(runnable.model_classes()) if workers else (),
+                in_python=bool(self.cluster and not workers),
+            )
+            log.add("", started)
             for step, ending in (inherited or {}).items():
-                log.add(events.STEP_ENDED, step, ending)
+                log.add(step, ending)
             if refusal is not None:
-                run.status, run.outcome = status_of(refusal), fields_json(refusal)
-                log.add(events.RUN_STATUS, "", {"status": run.status})
+                run.status, run.outcome = status_of(refusal), outcome_json(refusal)
+                log.add("", events.RunSettled(run.status))
                 log.release_on_commit()
             elif workers:
                 workers.outbox.put(run.run_id)
@@ -277,9 +277,7 @@ class Engine(Resources):
             self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
             if not was_only_queued:
                 is_in_python = self.cluster and self._has_python_parts()
-                history.apply(
-                    log.add(events.RUN_RESUMED, "", {IN_PYTHON: True} if is_in_python else {})
-                )
+                history.apply(log.add("", events.RunResumed(bool(is_in_python))))
                 log.commit()
             self._drive_here(runnable, log, history)
 

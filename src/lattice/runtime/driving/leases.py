@@ -10,10 +10,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from lattice.contracts import events
-from lattice.contracts.codec import result_from
-from lattice.contracts.effects import Address, CallTool, Effect, Returned
-from lattice.contracts.events import Event
+from lattice.contracts.effects import Address, Returned
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import CallEnded, EffectEnded, Event, Payload, ToolCallStarted
 from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal, RunRecord
 from lattice.lir.errors import JournalError
 from lattice.lir.values import Json
@@ -34,6 +33,7 @@ _DOUBT_SECONDS = 60
 
 
 async def through_outage(attempt: Callable[[], Awaitable[_T]]) -> _T:
+    """Retry while the database is out of reach, for up to five minutes."""
     give_up = time.monotonic() + _OUTAGE_SECONDS
     while True:
         try:
@@ -45,22 +45,24 @@ async def through_outage(attempt: Callable[[], Awaitable[_T]]) -> _T:
 
 
 class LeasedLog(RunLog):
+    """A run's log in a shared journal, which checks its lease before each call."""
+
     def __init__(self, recorder: Recorder, run: RunRecord, next_seq: int = 0) -> None:
         super().__init__(recorder, run, next_seq)
         self._once: set[Address] = set()
 
         async def confirm() -> None:
-            """The last step before a call: the process may have been frozen since its intent."""
+            """Check the lease just before a call, since the process may have been frozen."""
             await recorder.sync()
             if not self.journal.runs.holds(run.run_id):
                 raise JournalError(f"run {run.run_id} has gone to another writer", code=NOT_OWNER)
 
         self.sync = lambda: through_outage(confirm)
 
-    def started(self, address: Address, effect: Effect, **more: Json) -> Event:
-        if isinstance(effect, CallTool) and effect.effect == "once":
-            self._once.add(address)
-        return super().started(address, effect, **more)
+    def add(self, step: str, payload: Payload) -> Event:
+        if isinstance(payload, ToolCallStarted) and payload.request.effect == "once":
+            self._once.add(Address(step, payload.attempt))
+        return super().add(step, payload)
 
     def commit(self) -> None:
         with super().committing():
@@ -68,7 +70,7 @@ class LeasedLog(RunLog):
 
     @contextmanager
     def committing(self) -> Iterator[None]:
-        """Changes to keys that are left over go first, or their locks would come out of order."""
+        """Commit any pending changes to keys first, or their locks would come out of order."""
         if any(key for key, _ in self._changes):
             self.commit()
         with super().committing():
@@ -77,22 +79,23 @@ class LeasedLog(RunLog):
     async def salvage(self) -> dict[Address, Json]:
         """Once the driver has failed, store the results that it could not.
 
-        Returns those of `once` calls that the journal would not take, by their doubts' addresses.
+        Returns those of `once` calls that the journal would not take, by the address of the
+        request that will ask what became of each.
         """
 
         async def store() -> None:
             with self.committing():
                 self.release_on_commit()
 
-        if any(event.kind == events.EFFECT_ENDED for event in self._events):
+        if any(isinstance(decode(event), EffectEnded) for event in self._events):
             with suppress(JournalError):
                 await through_outage(store)
         return {
-            Address(event.step, event.data["attempt"] + 1): result.value
+            Address(event.step, ended.attempt + 1): ended.result.value
             for event in self._events
-            if event.kind == events.EFFECT_ENDED
-            and Address(event.step, event.data["attempt"]) in self._once
-            and isinstance(result := result_from(event.data["result"]), Returned)
+            if isinstance(ended := decode(event), CallEnded)
+            and isinstance(ended.result, Returned)
+            and Address(event.step, ended.attempt) in self._once
         }
 
 

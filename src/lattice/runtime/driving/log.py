@@ -8,13 +8,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from operator import itemgetter
 
-from lattice.contracts import events
-from lattice.contracts.codec import fields_json, request_json, result_json
-from lattice.contracts.effects import Address, Effect
-from lattice.contracts.events import Event
+from lattice.contracts.codec import outcome_json
+from lattice.contracts.event_codec import encode
+from lattice.contracts.events import Event, Payload
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.contracts.outcomes import Outcome
-from lattice.lir.values import Json
 from lattice.runtime.driving.streaming import TokenHub
 
 
@@ -39,15 +37,18 @@ class Recorder:
 
 
 class RunLog:
-    """Listeners get the very events that will be stored, so they must not change them."""
+    """Buffers one run's events, and commits them together with the changes that they explain.
+
+    Listeners get the very events that will be stored, so they must not change them.
+    """
 
     def __init__(self, recorder: Recorder, run: RunRecord, next_seq: int = 0) -> None:
         self.run = run
         self.journal = recorder.journal
         self.sync = recorder.sync
         self.tokens = recorder.tokens
-        self.watcher: Callable[[Event], None] | None = None
-        """Sees each event before it is numbered, and may add others ahead of it."""
+        self.watcher: Callable[[str, Payload, float], None] | None = None
+        """Sees the step, payload and time of each event first, and may add others ahead of it."""
         self._listeners = recorder.listeners
         self._committed = next_seq
         self._events: list[Event] = []
@@ -58,9 +59,11 @@ class RunLog:
     def uncommitted(self) -> int:
         return len(self._events)
 
-    def add(self, kind: str, step: str, data: dict[str, Json]) -> Event:
+    def add(self, step: str, payload: Payload) -> Event:
+        """Append an event and tell the listeners. It is stored with the next commit."""
         if self.watcher:
-            self.watcher(Event(self.run.run_id, -1, time.time(), kind, step, data))
+            self.watcher(step, payload, time.time())
+        kind, data = encode(payload)
         seq = self._committed + len(self._events)
         event = Event(self.run.run_id, seq, time.time(), kind, step, data)
         self._events.append(event)
@@ -68,17 +71,9 @@ class RunLog:
             listener(event)
         return event
 
-    def started(self, address: Address, effect: Effect, **more: Json) -> Event:
-        data = {"attempt": address.attempt, "request": request_json(effect), **more}
-        return self.add(events.EFFECT_STARTED, address.step, data)
-
-    def ended(self, address: Address, result: object, **more: Json) -> Event:
-        data = {"attempt": address.attempt, "result": result_json(result), **more}
-        return self.add(events.EFFECT_ENDED, address.step, data)
-
     def explain_interruption(self, code: str, message: str) -> None:
-        """Until it is resumed, the run has this for its error."""
-        self.run.outcome = fields_json(Outcome.failed(code, message))
+        """Set the error that the run shows until it is resumed."""
+        self.run.outcome = outcome_json(Outcome.failed(code, message))
 
     def with_next_commit(self, change: Callable[[], object], *key: str) -> None:
         """Make a change to the journal atomically with the events added so far.
@@ -98,7 +93,7 @@ class RunLog:
 
     @contextmanager
     def committing(self) -> Iterator[None]:
-        """One transaction. If it fails, what the block added is forgotten; the rest is kept."""
+        """Run the block in one transaction. If it fails, only what the block added is dropped."""
         kept = len(self._events), replace(self.run.totals), self.run.status, self.run.outcome
         try:
             with self.journal.transaction(run_id=self.run.run_id):

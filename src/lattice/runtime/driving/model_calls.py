@@ -4,13 +4,15 @@ import asyncio
 import math
 from dataclasses import replace
 
-from lattice.contracts.effects import Address, CallModel, Failure
-from lattice.contracts.events import EFFECT_WITHDRAWN
+from lattice.contracts.codec import request_type
+from lattice.contracts.effects import Address, CallModel, Cost, Failure
+from lattice.contracts.events import CallEnded, EffectWithdrawn, ModelCallStarted
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply
+from lattice.contracts.requests import Prompt
 from lattice.interpreter.llm.context_window import was_cut
 from lattice.lir.errors import ConfigError, LatticeError
 from lattice.lir.values import exact
-from lattice.runtime.driving.budget import Cost, Reservations, model_cost, require_price
+from lattice.runtime.driving.budget import Reservations, model_cost, require_price
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.driving.streaming import StreamedReply
 from lattice.runtime.setup.checking import Runnable
@@ -18,16 +20,18 @@ from lattice.runtime.setup.rate_limit import RateLimitedModel
 
 
 class ModelCalls:
-    def __init__(self, log: RunLog, ledger: Reservations, runnable: Runnable) -> None:
+    """Makes one run's model calls."""
+
+    def __init__(self, log: RunLog, reservations: Reservations, runnable: Runnable) -> None:
         self._log = log
-        self._ledger = ledger
+        self._reservations = reservations
         self._runnable = runnable
 
     async def perform(self, address: Address, call: CallModel) -> ModelReply | Failure:
         paced = self._runnable.model(call.model)
         profile = paced.profile
         is_unpriced = profile.usd_per_mtok is None
-        if is_unpriced and self._ledger.caps_dollars():
+        if is_unpriced and self._reservations.caps_dollars():
             require_price(profile)
         most = model_cost(profile, call.max_input_tokens, call.request.max_tokens)
 
@@ -37,31 +41,30 @@ class ModelCalls:
             totals.unpriced_calls += is_unpriced
             totals.repairs += call.purpose == "repair"
             totals.escalations += call.purpose == "escalation"
-            facts = {"provider": profile.provider, "model_id": profile.model_id}
-            known = {name: fact for name, fact in facts.items() if fact}
-            more = known | {"unpriced": True} if is_unpriced else known
-            self._log.started(address, call, model=profile.name, reserved=most._asdict(), **more)
+            names = profile.provider, profile.model_id
+            started = ModelCallStarted(
+                address.attempt, Prompt.of(call), profile.name, most, *names, is_unpriced
+            )
+            self._log.add(address.step, started)
 
         in_turn = paced.turn(most.tokens, self._log.journal.limits)
-        async with in_turn as turn, self._ledger.reserve(most, record_intent):
+        async with in_turn as turn, self._reservations.reserve(most, record_intent):
             if most.nanos or is_unpriced:
                 await self._log.sync()
             paced.sending(turn)
             try:
                 result = await self._ask(address, call, paced)
             except LatticeError:  # The set-up is wrong, so no model did any work.
-                self._ledger.settle(most, Cost())
-                withdrawn = {"attempt": address.attempt, "type": "model"}
-                self._log.add(EFFECT_WITHDRAWN, address.step, withdrawn)
+                self._reservations.settle(most, Cost())
+                self._log.add(address.step, EffectWithdrawn(address.attempt, request_type(call)))
                 raise
             used = _used(result, call, profile, most)
-            self._ledger.settle(most, used)
+            self._reservations.settle(most, used)
         if isinstance(result, ModelReply):
             # Providers count all the output that was asked for against their limit.
             asked = (result.input_tokens or call.max_input_tokens) + call.request.max_tokens
             paced.answered(turn, max(asked, used.tokens))
-        priced = used._asdict() | ({"nanos": None} if is_unpriced else {})
-        self._log.ended(address, result, used=priced)
+        self._log.add(address.step, CallEnded(address.attempt, result, used, is_unpriced))
         self._log.commit()
         return result
 
@@ -69,12 +72,12 @@ class ModelCalls:
         self, address: Address, call: CallModel, paced: RateLimitedModel
     ) -> ModelReply | Failure:
         clean = self._runnable.bindings.without_secrets
-        draft = self._draft(address, call)
-        request = replace(call.request, on_text=draft.write) if draft else call.request
+        stream = self._stream_for(address, call)
+        request = replace(call.request, on_text=stream.write) if stream else call.request
         try:
             async with asyncio.timeout(call.timeout) as deadline:
-                if draft:
-                    draft.deadline = deadline
+                if stream:
+                    stream.deadline = deadline
                 reply = _checked(await paced.model.complete(request), paced.profile)
         except ModelError as error:
             if error.throttled:
@@ -87,18 +90,20 @@ class ModelCalls:
             return Failure("unavailable", f"the model did not answer{within}")
         except Exception as error:
             return Failure("unavailable", clean(f"{type(error).__name__}: {error}"))
-        if draft := draft or self._draft(address, call):  # A listener may have joined meanwhile.
-            draft.deadline = None
-            await draft.finish(reply.text, reply.output_tokens or 1)
+        if stream := stream or self._stream_for(
+            address, call
+        ):  # A listener may have joined meanwhile.
+            stream.deadline = None
+            await stream.finish(reply.text, reply.output_tokens or 1)
             if reply.finish != "stop" or was_cut(request, reply):
-                draft.settle("discarded")
+                stream.settle("discarded")
         return reply
 
-    def _draft(self, address: Address, call: CallModel) -> StreamedReply | None:
-        """A second opinion only weighs an answer, so it is never shown."""
+    def _stream_for(self, address: Address, call: CallModel) -> StreamedReply | None:
+        """Return where to stream the reply, if anybody listens. A second opinion is never shown."""
         hub, run_id = self._log.tokens, self._log.run.run_id
         is_wanted = hub.is_wanted(run_id) and call.purpose != "confidence"
-        return hub.draft(run_id, address) if is_wanted else None
+        return hub.open_reply(run_id, address) if is_wanted else None
 
 
 def _checked(reply: object, profile: ModelProfile) -> ModelReply:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, TypedDict
 from weakref import WeakKeyDictionary
 
 from lattice import compiler
-from lattice.contracts.events import Event
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import Event, RunStarted
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import ConfigError, UsageError
@@ -150,11 +151,12 @@ class Resources:
 
     def runnable_for(self, run: RunRecord) -> Runnable:
         runnable = self.stored(run.program, run.config)
-        began = next(self.journal.runs.events(run.run_id)).data
-        runnable.bindings.require_models(began.get("model_classes", ()))
+        began = decode(next(self.journal.runs.events(run.run_id)))
+        assert isinstance(began, RunStarted)
+        runnable.bindings.require_models(began.model_classes)
         is_named = self._config is not None and self.cluster is None  # A worker always names one.
         is_equipped = runnable.bindings.has_models_from_python or is_named
-        return replace(runnable, lacks_models="python_models" in began and not is_equipped)
+        return replace(runnable, lacks_models=began.has_python_models and not is_equipped)
 
     def program(self, digest: str) -> Program:
         return Program.model_validate(self.journal.get_program(digest))

@@ -8,16 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from lattice.contracts import events
-from lattice.contracts.codec import request_json
-from lattice.contracts.effects import Address, Returned, Route
-from lattice.contracts.events import Event
+from lattice.contracts.effects import Address, Failure, Returned, Route, SettleDoubt
+from lattice.contracts.event_codec import decode
+from lattice.contracts.outcomes import Outcome
 from lattice.lir.values import Json, to_usd
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History, enclosing
 from lattice.runtime.setup.checking import Runnable
 
-_WORK = ("model", "tool", "agent")
-"""The effects whose time counts against an agent. Waiting for a person does not."""
+_IN_DOUBT = Outcome("failed")
 _NOT_ITS_FAULT = ("cancelled", "budget")
 
 
@@ -34,25 +33,31 @@ class _Routed:
     was_interrupted: bool = False
     began: dict[Address, float] = field(default_factory=dict)
 
-    def count(self, event: Event) -> None:
-        if event.kind == events.EFFECT_STARTED:
+    def count(self, step: str, payload: events.Payload, at: float) -> None:
+        """Add the cost and time of a call. Time spent waiting for a person does not count."""
+        if isinstance(payload, events.EffectStarted):
             self.has_begun = True
-            if event.data["request"]["type"] in _WORK:
-                self.began[Address(event.step, event.data["attempt"])] = event.at
-        elif event.kind == events.EFFECT_ENDED:
-            self.was_interrupted = (event.data["result"] or {}).get("code") == "interrupted"
-            self.nanos += (event.data.get("used") or {}).get("nanos") or 0
-            began = self.began.pop(Address(event.step, event.data["attempt"]), event.at)
-            self.seconds += max(event.at - began, 0.0)
+            if not isinstance(payload, events.RequestOpened):
+                self.began[Address(step, payload.attempt)] = at
+        elif isinstance(payload, events.EffectEnded):
+            result = payload.result
+            self.was_interrupted = isinstance(result, Failure) and result.code == "interrupted"
+            if isinstance(payload, events.CallEnded) and payload.used:
+                self.nanos += payload.used.nanos
+            self.seconds += max(at - self.began.pop(Address(step, payload.attempt), at), 0.0)
 
 
-def _is_route(event: Event) -> bool:
-    return (
-        event.kind == events.EFFECT_ENDED and event.data.get("request", {}).get("type") == "route"
-    )
+def _choice_in(payload: events.Payload) -> dict[str, Json] | None:
+    """Return what the router chose, if this event is a routing decision."""
+    match payload:
+        case events.EffectPerformed(request=Route(), result=Returned(value=dict(chosen))):
+            return chosen
+    return None
 
 
 class RouteCalls:
+    """Asks the router for one run's agents, and tells it how well each did."""
+
     def __init__(self, log: RunLog, runnable: Runnable, history: History) -> None:
         self._log = log
         self._agents = runnable.program.agents
@@ -60,11 +65,11 @@ class RouteCalls:
         self._history = history
         self._open: dict[str, _Routed] = {}
         if any(
-            each.request["type"] == "route" and address.step not in history.endings
+            isinstance(each.request, Route) and address.step not in history.endings
             for address, each in history.effects.items()
         ):
             for event in log.journal.runs.events(log.run.run_id):
-                self._follow(event)
+                self._follow(event.step, decode(event), event.at)
             log.watcher = self._watch
 
     async def perform(self, address: Address, route: Route) -> Returned:
@@ -83,54 +88,57 @@ class RouteCalls:
             log.with_next_commit(partial(log.journal.routers.add, decision))
             log.watcher = self._watch
         result = Returned(chosen | {"estimates": estimates})
-        log.ended(address, result, request=request_json(route))
+        log.add(address.step, events.EffectPerformed(address.attempt, route, result))
         return result
 
     @cached_property
     def _half_done(self) -> dict[str, str]:
-        """The agent of each step whose finished parts a retry or a fork keeps. It must go on."""
+        """Return the agent that must go on with each step that a retry or a fork keeps parts of."""
         runs, run = self._log.journal.runs, self._log.run
         begun = {outer for step in self._history.endings for outer in enclosing(step)}
         agents: dict[str, str] = {}
         run_id: str | None = run.run_id
         while begun and run_id and (record := runs.get(run_id)):
-            routes = (e for e in runs.events(run_id) if e.step in begun and _is_route(e))
-            agents = {e.step: e.data["result"]["value"]["agent"] for e in routes} | agents
+            choices = (
+                (e.step, _choice_in(decode(e))) for e in runs.events(run_id) if e.step in begun
+            )
+            agents = {step: chosen["agent"] for step, chosen in choices if chosen} | agents
             run_id = record.forked_from
         return agents
 
-    def _watch(self, event: Event) -> None:
-        for routed in self._follow(event):
-            if not routed.has_begun or event.data.get("code") in _NOT_ITS_FAULT:
+    def _watch(self, step: str, payload: events.Payload, at: float) -> None:
+        """Reward the router for each routed step that this event settles."""
+        outcome = payload.outcome if isinstance(payload, events.StepEnded) else _IN_DOUBT
+        for routed in self._follow(step, payload, at):
+            if not routed.has_begun or outcome.code in _NOT_ITS_FAULT:
                 continue
-            ending, score = event.data.get("ending", "failed"), event.data.get("confidence")
-            usd = to_usd(routed.nanos)
-            reward = self._routing.settings.reward(ending, score, usd, routed.seconds)
+            score, usd = outcome.confidence, to_usd(routed.nanos)
+            reward = self._routing.settings.reward(outcome.ending, score, usd, routed.seconds)
             routers = self._log.journal.routers
             self._log.with_next_commit(partial(routers.reward, routed.decision_id, reward))
-            why = {"score": score, "nanos": routed.nanos, "seconds": round(routed.seconds, 3)}
-            data = {"agent": routed.agent, "reward": round(reward, 4), **why}
-            self._log.add(events.REWARDED, routed.step, data)
+            why = score, routed.nanos, round(routed.seconds, 3)
+            self._log.add(routed.step, events.AgentRewarded(routed.agent, round(reward, 4), *why))
 
-    def _follow(self, event: Event) -> list[_Routed]:
-        """Returns the routed steps that this event settles.
+    def _follow(self, step: str, payload: events.Payload, at: float) -> list[_Routed]:
+        """Count the event, and return the routed steps that it settles.
 
         A call in doubt settles its step as a failure. Were the reward to wait for a person, an
         agent that always raises would go on being chosen.
         """
-        data = event.data
-        if event.kind == events.STEP_ENDED:
-            return [self._open.pop(event.step)] if event.step in self._open else []
-        if event.kind == events.RUN_RESUMED:  # The time that a process was down is nobody's.
+        if isinstance(payload, events.StepEnded):
+            return [self._open.pop(step)] if step in self._open else []
+        if isinstance(payload, events.RunResumed):  # The time that a process was down is nobody's.
             for routed in self._open.values():
                 routed.began.clear()
-        elif _is_route(event):
-            if "decision" in (chosen := data["result"]["value"]):
-                self._open[event.step] = _Routed(event.step, chosen["decision"], chosen["agent"])
+        elif chosen := _choice_in(payload):
+            if "decision" in chosen:
+                self._open[step] = _Routed(step, chosen["decision"], chosen["agent"])
         elif self._open:
-            around = [each for each in (*enclosing(event.step), event.step) if each in self._open]
-            for step in around:
-                self._open[step].count(event)
-            if event.kind == events.EFFECT_STARTED and data["request"]["type"] == "doubt":
+            around = [each for each in (*enclosing(step), step) if each in self._open]
+            for each in around:
+                self._open[each].count(step, payload, at)
+            if isinstance(payload, events.RequestOpened) and isinstance(
+                payload.request, SettleDoubt
+            ):
                 return [self._open.pop(s) for s in around if not self._open[s].was_interrupted]
         return []

@@ -12,7 +12,8 @@ from collections.abc import AsyncIterator, Callable
 from typing import Literal, Self
 
 from lattice.contracts import events
-from lattice.contracts.effects import Address
+from lattice.contracts.effects import Address, Failure
+from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.tokens import Throughput, Token
 from lattice.interpreter.llm.learned import RUNG
@@ -126,7 +127,7 @@ class StreamedReply:
         self._is_settled = False
 
     async def write(self, text: str, tokens: int = 1) -> None:
-        """Returns once every consumer has room for it. One that came late gets all so far."""
+        """Send text once every consumer has room. One that joined late gets all the text so far."""
         if not text or self._is_settled:
             return
         while full := next((q for q in self._hub.queues_for(self.run_id) if q.is_full), None):
@@ -181,7 +182,7 @@ class TokenHub:
         """By run and step."""
 
     def subscribe(self, run_id: str | None = None, buffer: int = BUFFER) -> TokenStream:
-        """To one run until it stops, or to all until the hub is closed."""
+        """Return a stream of one run until it stops, or of all runs until the hub closes."""
         if not isinstance(buffer, int) or buffer < 1:
             raise UsageError(f"a stream's buffer cannot be {buffer!r}", fix="give 1 or more")
         queue = _Queue(run_id, buffer)
@@ -194,37 +195,38 @@ class TokenHub:
     def is_wanted(self, run_id: str) -> bool:
         return run_id in self._queues or None in self._queues
 
-    def draft(self, run_id: str, address: Address) -> StreamedReply:
+    def open_reply(self, run_id: str, address: Address) -> StreamedReply:
         return StreamedReply(self, run_id, address)
 
-    def watch(self, draft: StreamedReply) -> None:
-        drafts = self._unsettled.setdefault(draft.run_id, {}).setdefault(draft.address.step, [])
-        if draft not in drafts:
-            drafts.append(draft)
+    def watch(self, reply: StreamedReply) -> None:
+        replies = self._unsettled.setdefault(reply.run_id, {}).setdefault(reply.address.step, [])
+        if reply not in replies:
+            replies.append(reply)
 
     def observe(self, event: Event) -> None:
-        """An attempt is committed when its step ends well with nothing having superseded it."""
+        """Commit the replies of a step that ends well, and discard any that an event supersedes."""
         steps = self._unsettled.get(event.run_id)
         if not steps or event.step not in steps:
             return
-        drafts, data = steps[event.step], event.data
-        if event.kind == events.STEP_ENDED:
+        replies, payload = steps[event.step], decode(event)
+        if isinstance(payload, events.StepEnded):
             del steps[event.step]
-            stands = data["ending"] == "ok" and data.get("rung") != RUNG  # A head may overrule.
-            for draft in drafts:
-                draft.settle("committed" if stands else "discarded")
-        elif _supersedes(event):
-            for draft in drafts:
-                draft.settle("discarded")
-        elif event.kind == events.EFFECT_STARTED:
-            drafts[-1].is_latest = False
-        elif drafts[-1].is_latest and _is_setback(event):
-            drafts[-1].settle("discarded")
+            outcome = payload.outcome
+            stands = outcome.ending == "ok" and outcome.rung != RUNG  # A head may overrule.
+            for reply in replies:
+                reply.settle("committed" if stands else "discarded")
+        elif _supersedes(payload):
+            for reply in replies:
+                reply.settle("discarded")
+        elif isinstance(payload, events.EffectStarted):
+            replies[-1].is_latest = False
+        elif replies[-1].is_latest and _is_setback(payload):
+            replies[-1].settle("discarded")
 
     def run_stopped(self, run_id: str) -> None:
-        for drafts in self._unsettled.pop(run_id, {}).values():
-            for draft in drafts:
-                draft.settle("discarded")
+        for replies in self._unsettled.pop(run_id, {}).values():
+            for reply in replies:
+                reply.settle("discarded")
         for queue in self._queues.get(run_id, ()):
             self._leave(queue)
 
@@ -248,14 +250,14 @@ class TokenHub:
             self._queues[queue.run_id] = others
 
 
-def _is_setback(event: Event) -> bool:
-    if event.kind == events.EFFECT_ENDED:
-        return bool((event.data["result"] or {}).get("type") == "failure")
-    return event.kind == "rejected"
+def _is_setback(payload: events.Payload) -> bool:
+    if isinstance(payload, events.EffectEnded):
+        return isinstance(payload.result, Failure)
+    return isinstance(payload, events.ReplyRejected)
 
 
-def _supersedes(event: Event) -> bool:
-    """Whether the step has turned to another model or a person, or is calling its agent again."""
-    if event.kind == events.EFFECT_STARTED:
-        return event.data["request"]["type"] in ("agent", "question", "doubt")
-    return event.kind == "escalation"
+def _supersedes(payload: events.Payload) -> bool:
+    """Tell whether the step has turned to another model or a person, or calls its agent again."""
+    if isinstance(payload, events.ToolCallStarted):
+        return payload.request.agent
+    return isinstance(payload, events.RequestOpened | events.Escalated)

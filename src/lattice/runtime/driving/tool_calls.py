@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from lattice.contracts.codec import request_json
-from lattice.contracts.effects import Address, CallTool, Failure, Returned
+from lattice.contracts.effects import Address, CallTool, Cost, Failure, Returned
+from lattice.contracts.events import CallEnded, ToolCallStarted
 from lattice.contracts.journal import KeyRecord
 from lattice.contracts.tools import (
     BadArguments,
@@ -20,7 +21,7 @@ from lattice.contracts.tools import (
 from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, digest, json_fault
-from lattice.runtime.driving.budget import Cost, Reservations
+from lattice.runtime.driving.budget import Reservations
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
@@ -42,15 +43,17 @@ class _KeyIsHeld(Exception):
 
 
 class ToolCalls:
+    """Makes one run's tool calls, and keeps a keyed call from being made twice."""
+
     def __init__(
         self,
         log: RunLog,
-        ledger: Reservations,
+        reservations: Reservations,
         runnable: Runnable,
         on_late_result: Callable[[Address, Json], None],
     ) -> None:
         self._log = log
-        self._ledger = ledger
+        self._reservations = reservations
         self._runnable = runnable
         self._on_late_result = on_late_result
         self._originals: dict[str, History] = {}
@@ -83,9 +86,10 @@ class ToolCalls:
         else:  # Giving up on a duplicate says nothing of what the first call did.
             self._replace_holder(step, call.name, call.key, None, may_take_over=result.nothing_done)
 
-    def doubt_key(self, step: str, request: dict[str, Json]) -> None:
+    def put_key_in_doubt(self, step: str, call: CallTool) -> None:
+        """With the next commit, mark the call's key as held by a call that may have acted."""
         holder = KeyRecord(self._log.run.run_id, step, "in_doubt")
-        self._replace_holder(step, request["name"], request.get("key"), holder, may_take_over=False)
+        self._replace_holder(step, call.name, call.key, holder, may_take_over=False)
 
     def _replace_holder(
         self, step: str, tool: str, key: str | None, new: KeyRecord | None, *, may_take_over: bool
@@ -109,31 +113,31 @@ class ToolCalls:
     async def _call(self, address: Address, call: CallTool) -> Result:
         tool = self._runnable.tool(call)
         if call.effect == "read" and call.key is None and not tool.signature.max_nanos:
-            self._log.started(address, call)
+            self._log.add(address.step, ToolCallStarted(address.attempt, call))
             self.under_way[address] = call.effect
             result, used = await self._invoke(address, call, tool)
             if used == _FREE:
-                self._log.ended(address, result)
+                self._log.add(address.step, CallEnded(address.attempt, result))
             else:
-                self._ledger.settle(_FREE, used)
-                self._log.ended(address, result, used=used._asdict())
+                self._reservations.settle(_FREE, used)
+                self._log.add(address.step, CallEnded(address.attempt, result, used))
             return result
         most = Cost(tool.signature.max_nanos)
 
         def record_intent() -> None:
             self._take_key(address.step, call)
-            self._log.started(address, call, reserved=most._asdict())
+            self._log.add(address.step, ToolCallStarted(address.attempt, call, most))
 
-        async with self._ledger.reserve(most, record_intent):
+        async with self._reservations.reserve(most, record_intent):
             self.under_way[address] = call.effect
             await self._log.sync()
             result, used = await self._invoke(address, call, tool)
-            self._ledger.settle(most, used)
+            self._reservations.settle(most, used)
         if isinstance(result, Failure) and call.effect == "once" and not result.nothing_done:
-            self.doubt_key(address.step, request_json(call))
+            self.put_key_in_doubt(address.step, call)
         else:
             self.settle_key(address.step, call, result)
-        self._log.ended(address, result, used=used._asdict())
+        self._log.add(address.step, CallEnded(address.attempt, result, used))
         self._log.commit()
         return result
 
@@ -170,8 +174,8 @@ class ToolCalls:
             if isinstance(tool, PythonTool):
                 result = ToolResult(await tool.result_of(call.args, context))
             elif isinstance(tool, PythonAgent):
-                draft = self._log.tokens.draft(self._log.run.run_id, address)
-                result = await tool.call(call.args, context(), draft.write)
+                stream = self._log.tokens.open_reply(self._log.run.run_id, address)
+                result = await tool.call(call.args, context(), stream.write)
             else:
                 result = await tool.call(call.args, context())
         except NotSetUp as error:
@@ -216,7 +220,7 @@ class ToolCalls:
             keys.put(call.name, call.key, KeyRecord(run_id, step, "calling"))
 
     def _is_abandoned(self, holder: KeyRecord) -> bool:
-        """Whether its call has no result, and nobody is waiting for one."""
+        """Tell whether the holder's call has no result, and nobody is waiting for one."""
         if holder.state != "calling":
             return holder.state == "in_doubt"
         if holder.run_id == self._log.run.run_id:
@@ -232,19 +236,20 @@ class ToolCalls:
         return Failure("key_in_doubt", problem)
 
     def _as_in_original(self, step: str, call: CallTool) -> Result:
-        """A fork gets the result of a call that the run it came from has already made."""
+        """Return, to a fork, the result of the same call in the run that it came from."""
         runs, run_id = self._log.journal.runs, self._log.run.forked_from
         while run_id is not None and (original := runs.get(run_id)):
             if run_id not in self._originals:
                 self._originals[run_id] = History(runs.events(run_id))
             history, run_id = self._originals[run_id], original.forked_from
-            outcome = history.outcome(step)
-            if outcome and outcome.ending == "ok" and history.last_call(step) == request_json(call):
+            outcome, made = history.outcome(step), history.last_call(step)
+            is_same = made is not None and request_json(made) == request_json(call)
+            if outcome and outcome.ending == "ok" and is_same:
                 return Returned(outcome.value)
         problem = f"a fork calls `{call.name}` ({call.effect}) only with --allow-effects"
         return Failure("effects_not_allowed", problem, nothing_done=True)
 
     def _without_calling(self, address: Address, call: CallTool, result: Result) -> Result:
-        self._log.started(address, call)
-        self._log.ended(address, result, called=False)
+        self._log.add(address.step, ToolCallStarted(address.attempt, call))
+        self._log.add(address.step, CallEnded(address.attempt, result, was_called=False))
         return result

@@ -7,8 +7,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, TypeAlias
 
-from lattice.contracts.codec import result_json
-from lattice.contracts.effects import Address, Failure, Returned
+from lattice.contracts.codec import request_from, result_from, result_json
+from lattice.contracts.effects import (
+    Address,
+    AskPerson,
+    Correction,
+    Failure,
+    ForPerson,
+    Returned,
+    SettleDoubt,
+)
 from lattice.contracts.journal import Journal, RequestRecord
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks
@@ -32,6 +40,8 @@ class AnswerRefused(LatticeError):
 
 
 class InvalidAnswer(AnswerRefused):
+    """The answer breaks the question's schema or checks."""
+
     code = "invalid_answer"
 
     def __init__(self, problem: str, fix: str = "", violations: Sequence[Violation] = ()) -> None:
@@ -68,25 +78,44 @@ class Request:
 
     @classmethod
     def of(cls, record: RequestRecord, run_input: Json = None) -> "Request":
-        context = record.asked["context"]
+        question = question_in(record)
+        context, correction = question.context, question.context.correction
         return cls(
             request_id=record.request_id,
             run_id=record.run_id,
             workflow=record.workflow,
             node=record.step.rpartition("/")[2],
             step=record.step,
-            ask=record.asked["ask"],
-            schema=record.asked["schema"],
+            ask=question.ask,
+            schema=question.schema,
             opened_at=record.opened_at,
             deadline=record.deadline,
-            input=context.get("input", run_input),
-            permits=context.get("permits", []),
-            corrects=context.get("corrects"),
-            reason=context.get("reason"),
-            candidate=context.get("candidate"),
-            has_candidate="candidate" in context,
-            options=_options(context),
+            input=context.input if context.has_input else run_input,
+            permits=context.permits,
+            corrects=correction.node if correction else None,
+            reason=correction.reason if correction else None,
+            candidate=correction.candidate if correction else None,
+            has_candidate=bool(correction and correction.has_candidate),
+            options=_options(correction),
         )
+
+
+def asked_in(record: RequestRecord) -> ForPerson:
+    """Decode what a stored request asks."""
+    asked: ForPerson = request_from(record.asked)
+    return asked
+
+
+def is_question(record: RequestRecord) -> bool:
+    """Tell a workflow's question from a call in doubt."""
+    return isinstance(asked_in(record), AskPerson)
+
+
+def question_in(record: RequestRecord) -> AskPerson:
+    """Decode a stored request that is known to be a question."""
+    question = asked_in(record)
+    assert isinstance(question, AskPerson)
+    return question
 
 
 def request_id_of(run_id: str, address: Address) -> str:
@@ -94,22 +123,25 @@ def request_id_of(run_id: str, address: Address) -> str:
 
 
 def open_questions(journal: Journal, workflow: str | None = None) -> Iterator[Request]:
-    """Oldest first."""
+    """Yield the questions that can still be answered, oldest first."""
     for record in filter(is_open_question, journal.requests.open(workflow)):
-        run = None if "input" in record.asked["context"] else journal.runs.get(record.run_id)
+        has_input = question_in(record).context.has_input
+        run = None if has_input else journal.runs.get(record.run_id)
         yield Request.of(record, run.input if run else None)
 
 
 def is_open_question(request: RequestRecord) -> bool:
-    return request.asked["type"] == "question" and is_open(request)
+    return is_question(request) and is_open(request)
 
 
 def question_counts(journal: Journal) -> dict[str, int]:
-    """By workflow. The journal counts calls in doubt too, but those are few enough to read."""
+    """Count the open questions by workflow, leaving out the calls in doubt."""
     counts = Counter(journal.requests.open_counts())
     for run_id in journal.runs.unfinished({"in_doubt"}):
         requests = journal.requests.open(run_id=run_id)
-        counts -= Counter(each.workflow for each in requests if each.asked["type"] == "doubt")
+        counts -= Counter(
+            each.workflow for each in requests if isinstance(asked_in(each), SettleDoubt)
+        )
     return dict(sorted(counts.items()))
 
 
@@ -123,14 +155,14 @@ def find_request(journal: Journal, request_id: str) -> RequestRecord:
 
 def find_question(journal: Journal, request_id: str) -> RequestRecord:
     record = find_request(journal, request_id)
-    if record.asked["type"] != "question":
+    if not is_question(record):
         fix = f"say what became of it with `lattice resolve {record.run_id}`"
         raise UsageError(f"{request_id} is a call in doubt", fix=fix, code="unknown_request")
     return record
 
 
 def whole_id(journal: Journal, start: str) -> str:
-    """The id of the one open request that begins so. What begins none is left as it is."""
+    """Complete the start of an open request's id. Text that starts none is returned as it is."""
     digits = start.removeprefix(_ID_START)
     if len(digits) < _FEWEST_DIGITS or journal.requests.get(start):
         return start
@@ -180,8 +212,8 @@ def require_open(request: RequestRecord) -> None:
     else:
         who = f" by {request.answered_by}" if request.answered_by else ""
         problem = f"the request was already answered{who} at {clock_time(request.answered_at or 0)}"
-        if "value" in request.answer:
-            problem += f", with {preview(request.answer['value'], 200)}"
+        if isinstance(answer := result_from(request.answer), Returned):
+            problem += f", with {preview(answer.value, 200)}"
     fix = f"`lattice show {request.run_id}` tells what became of it"
     raise AnswerRefused(problem, where=request.request_id, fix=fix, code="already_closed")
 
@@ -191,17 +223,18 @@ def was_answered_with(request: RequestRecord, value: Json) -> bool:
 
 
 def vetted(request: RequestRecord, answer: Json) -> Json:
-    """The answer as its run will get it, judged as a model's would be. Raises `InvalidAnswer`."""
-    asked = request.asked
-    options = _options(asked["context"])
-    if options is not None and not (answer is None and "null" in types_of(asked["schema"])):
-        answer = _chosen(answer, options, asked["context"]["id"])
-    if violations := Validator(asked["schema"]).violations(answer):
+    """Validate an answer as a model's would be, and return it as its run will get it."""
+    asked = asked_in(request)
+    correction = asked.context.correction if isinstance(asked, AskPerson) else None
+    options, is_none = _options(correction), answer is None and "null" in types_of(asked.schema)
+    if correction and options is not None and not is_none:
+        answer = _chosen(answer, options, correction.id_field)
+    if violations := Validator(asked.schema).violations(answer):
         raise InvalidAnswer(summarise(violations), violations=violations)
-    limit = asked["context"].get("max_words")
+    limit = correction and correction.max_words
     if limit and isinstance(answer, str) and (words := len(answer.split())) > limit:
         raise InvalidAnswer(f"it has {words} words, and `max_words` allows {limit}")
-    checks = map(Expression.model_validate, asked["checks"])
+    checks = map(Expression.model_validate, asked.checks)
     if broken := broken_checks(checks, answer, _NoState()):
         raise InvalidAnswer("; ".join(problem for _, problem in broken))
     return answer
@@ -215,14 +248,14 @@ def _is_overdue(request: RequestRecord) -> bool:
     return request.deadline is not None and request.deadline <= time.time()
 
 
-def _options(context: dict[str, Json]) -> dict[str, Json] | None:
-    if "options" not in context:
+def _options(correction: Correction | None) -> dict[str, Json] | None:
+    if correction is None or correction.options is None:
         return None
-    return {as_text(item[context["id"]]): item for item in context["options"]}
+    return {as_text(item[correction.id_field]): item for item in correction.options}
 
 
 def _chosen(answer: Json, options: dict[str, Json], id_field: str) -> Json:
-    """An option is named by its id, or given whole. It cannot be edited on the way."""
+    """Return the option that an answer names by its id, or gives whole and unedited."""
     name = as_text(answer.get(id_field) if isinstance(answer, dict) else answer)
     if name not in options:
         problem = f"{preview(answer)} is not one of the options offered"

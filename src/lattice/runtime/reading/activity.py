@@ -12,6 +12,8 @@ from datetime import datetime
 from math import inf
 
 from lattice.contracts import events
+from lattice.contracts.effects import AskPerson, Returned
+from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
 from lattice.lir.errors import JournalError
@@ -25,6 +27,8 @@ _SLACK_SECONDS = 120
 
 @dataclass(slots=True)
 class Tally:
+    """The counts of one workflow in one hour."""
+
     runs: int = 0
     failed_runs: int = 0
     unsure: int = 0
@@ -44,7 +48,7 @@ class Tally:
 
 @dataclass(slots=True)
 class _Bookmark:
-    """There is one for every run, so it is kept small."""
+    """How far a run has been read. There is one for every run, so it is kept small."""
 
     events_read: int = 0
     started_in: Tally | None = None
@@ -61,7 +65,10 @@ class _Open:
 
 
 class Activity:
-    """For one thread at a time. A run that is pruned after it was read stays in the totals."""
+    """Keeps the tallies up to date with the journal, for one thread at a time.
+
+    A run that is pruned after it was read stays in the totals.
+    """
 
     def __init__(self) -> None:
         self.unread: dict[str, str] = {}
@@ -91,13 +98,13 @@ class Activity:
                 return
 
     def tallies(self, since: datetime) -> Iterator[tuple[str, datetime, Tally]]:
-        """Each with its workflow and hour. A call under way counts at what it reserved."""
+        """Yield each tally with its workflow and hour. A call under way counts as it reserved."""
         for (workflow, hour), tally in self._tallies.items():
             if hour >= since:
                 yield workflow, hour, tally
         for run in self._open.values():
             for call in run.calls.under_way.values():
-                if (hour := _hour(call.start)) >= since:
+                if (hour := _hour(call.at)) >= since:
                     yield run.workflow, hour, _charged(Tally(), call)
 
     def _list_changes(self, journal: Journal, since: float) -> None:
@@ -110,7 +117,7 @@ class Activity:
         self._listed_from, self._listed_at = min(since, self._listed_from), now
 
     def _read(self, journal: Journal, run_id: str, workflow: str, deadline: float) -> bool:
-        """False if time ran out. At least one event is read."""
+        """Read a run's new events, at least one, and return False if time ran out first."""
         bookmark = self._bookmarks.setdefault(run_id, _Bookmark())
         run = self._open.setdefault(run_id, _Open(workflow))
         for event in journal.runs.events(run_id, bookmark.events_read - 1):
@@ -123,31 +130,34 @@ class Activity:
         return True
 
     def _count(self, event: Event, run: _Open, bookmark: _Bookmark) -> None:
-        def tally(at: Event = event) -> Tally:
+        def tally(at: float = event.at) -> Tally:
             return self._tallies[run.workflow, _hour(at)]
 
-        if call := run.calls.add(event):
-            _charged(tally(call.start), call)
-        data = event.data
-        match event.kind:
-            case events.RUN_STARTED:
-                bookmark.started_in = tally()
-                bookmark.started_in.runs += 1
-            case events.RUN_STATUS | events.RUN_REOPENED if bookmark.started_in:
-                has_failed = data.get("status") == "failed"
-                bookmark.started_in.failed_runs += has_failed - bookmark.has_failed
-                bookmark.has_failed = has_failed
-            case events.STEP_ENDED if "rung" in data and "from" not in data:  # Not a fork's copy.
-                if data["ending"] == "ok":
-                    tally().answered[data["rung"]] += 1
+        payload = decode(event)
+        if call := run.calls.add(event, payload):
+            _charged(tally(call.at), call)
+        match payload:
+            case events.StepEnded(outcome=outcome):
+                if outcome.rung is None or payload.inherited_from:
+                    return
+                if outcome.ending == "ok":
+                    tally().answered[outcome.rung] += 1
                 else:
                     tally().unsure += 1
-            case events.EFFECT_STARTED if data["request"]["type"] == "question":
+            case events.RunStarted():
+                bookmark.started_in = tally()
+                bookmark.started_in.runs += 1
+            case events.RunSettled() | events.RunReopened() if bookmark.started_in:
+                has_failed = isinstance(payload, events.RunSettled) and payload.status == "failed"
+                bookmark.started_in.failed_runs += has_failed - bookmark.has_failed
+                bookmark.has_failed = has_failed
+            case events.RequestOpened(request=AskPerson()):
                 run.questions.add(event.step)
-            case events.EFFECT_ENDED | events.EFFECT_WITHDRAWN if event.step in run.questions:
+            case events.RequestAnswered(result=Returned()) if event.step in run.questions:
                 run.questions.remove(event.step)
-                if "by" in data and data["result"]["type"] == "returned":
-                    tally().answered[PERSON] += 1
+                tally().answered[PERSON] += 1
+            case events.RequestAnswered() | events.EffectWithdrawn():
+                run.questions.discard(event.step)
 
 
 def _charged(tally: Tally, call: Call) -> Tally:
@@ -155,5 +165,5 @@ def _charged(tally: Tally, call: Call) -> Tally:
     return tally
 
 
-def _hour(event: Event) -> datetime:
-    return datetime.fromtimestamp(event.at).replace(minute=0, second=0, microsecond=0, fold=0)
+def _hour(at: float) -> datetime:
+    return datetime.fromtimestamp(at).replace(minute=0, second=0, microsecond=0, fold=0)

@@ -6,21 +6,15 @@ from typing import Literal, TypeAlias
 
 from pydantic import ConfigDict
 
-from lattice.contracts import events as kinds
+from lattice.contracts import events
+from lattice.contracts.effects import Failure, Returned, Route, SettleDoubt
+from lattice.contracts.event_codec import decode, encode
 from lattice.contracts.events import Event
-from lattice.interpreter.agent_op import AGENT_STARTED
+from lattice.contracts.heads import Guess
+from lattice.contracts.models import ModelReply
 from lattice.lir.values import Json, as_text, to_usd
 from lattice.runtime.reading.steps import Ending
 from lattice.runtime.wording import call_text
-
-_RUN_NOTES = {
-    kinds.RUN_RESUMED: "resumed",
-    kinds.RUN_REOPENED: "reopened, to try {steps} again",
-    kinds.RUN_STOPPING: "stopping: {message}",
-    kinds.RUN_STATUS: "{status}",
-    kinds.ALERT: "alert: {message}",
-}
-_TOKEN_PARTS = ("cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 
 @dataclass(frozen=True)
@@ -176,108 +170,123 @@ Move: TypeAlias = (
 )
 
 
-def moves_of(events: Iterable[Event]) -> list[Move]:
-    """Given the events of one step, or those of the run itself."""
+def moves_of(recorded: Iterable[Event]) -> list[Move]:
+    """Turn the events of one step, or those of the run itself, into what a person is shown."""
     moves: list[Move] = []
     begun: dict[int, ModelMove | ToolMove | PersonMove] = {}
-    for event in events:
-        data = event.data
-        if event.kind == kinds.EFFECT_STARTED:
-            begun[data["attempt"]] = _begun(event)
-            moves.append(begun[data["attempt"]])
-        elif event.kind == kinds.EFFECT_WITHDRAWN:
-            begun[data["attempt"]].is_withdrawn = True
-        elif event.kind == kinds.EFFECT_ENDED and "request" not in data:
-            _end(begun[data["attempt"]], event)
-        elif move := _instant(event):
+    for event in recorded:
+        payload = decode(event)
+        if isinstance(payload, events.EffectStarted):
+            begun[payload.attempt] = _begun(payload, event.at)
+            moves.append(begun[payload.attempt])
+        elif isinstance(payload, events.EffectWithdrawn):
+            begun[payload.attempt].is_withdrawn = True
+        elif isinstance(payload, events.CallEnded | events.RequestAnswered):
+            _end(begun[payload.attempt], payload, event.at)
+        elif move := _instant(payload):
             moves.append(move)
+        elif text := _note(payload):
+            moves.append(NoteMove(at=event.at, text=text))
     return moves
 
 
-def _begun(event: Event) -> ModelMove | ToolMove | PersonMove:
-    request = event.data["request"]
-    if request["type"] == "model":
-        return ModelMove(
-            at=event.at,
-            purpose=request["purpose"],
-            rung=request["model"],
-            model=event.data["model"],
-            messages=[Said(*each) for each in request["messages"]],
-            reply_schema=request["schema"],
-        )
-    if request["type"] in ("tool", "agent"):
-        call = call_text(request["name"], request["args"])
-        return ToolMove(at=event.at, call=call, effect=request["effect"])
-    permits = request["context"].get("permits", ())
-    return PersonMove(
-        at=event.at,
-        kind=request["type"],
-        request_id=event.data["request_id"],
-        ask=request["ask"],
-        permits=[call_text(each["tool"], each["args"]) for each in permits],
-    )
-
-
-def _end(move: ModelMove | ToolMove | PersonMove, event: Event) -> None:
-    data, result = event.data, event.data["result"]
-    move.ended_at = data.get("at", event.at)
-    if result["type"] == "failure":
-        move.failure = Fault(result["code"], result["message"])
-    if (used := data.get("used")) and (used["tokens"] or used["nanos"]):
-        usd = None if used["nanos"] is None else to_usd(used["nanos"])
-        move.usage = Usage(used["tokens"], usd, *(result.get(each, 0) for each in _TOKEN_PARTS))
-    if isinstance(move, ModelMove):
-        move.reply, move.confidence = result.get("text"), result.get("confidence")
-        move.finish = result.get("finish", "stop")
-    elif isinstance(move, ToolMove):
-        move.value, move.was_called = result.get("value"), data.get("called", True)
-    else:
-        move.value, move.by = result.get("value"), data.get("by")
-
-
-def _instant(event: Event) -> Move | None:
-    data = event.data
-    match event.kind:
-        case kinds.STEP_ENDED:
-            return EndMove(
-                ending=data["ending"],
-                has_value="value" in data,
-                value=data.get("value"),
-                failure=Fault(data["code"], data["message"]) if data.get("message") else None,
-                failed_at=data.get("step"),
+def _begun(started: events.EffectStarted, at: float) -> ModelMove | ToolMove | PersonMove:
+    match started:
+        case events.ModelCallStarted(request=prompt):
+            return ModelMove(
+                at=at,
+                purpose=prompt.purpose,
+                rung=prompt.model,
+                model=started.model,
+                messages=[Said(*each) for each in prompt.messages],
+                reply_schema=prompt.schema,
             )
-        case kinds.EFFECT_ENDED if (guess := data["result"] or {}).get("type") == "guess":
-            ranked = [Chance(*each) for each in guess.get("ranked", ())]
-            return GuessMove(answer=guess["answer"], confidence=guess["confidence"], ranked=ranked)
-        case "rejected":
-            problems = data["problems"] or [{"message": data["cause"]}]
-            found = [Complaint(each.get("field", ""), each["message"]) for each in problems]
-            return RejectionMove(complaints=found)
-        case "repair":
-            return RepairMove(fields=data["fields"], packet=data["packet"])
-        case "escalation":
-            return EscalationMove(source=data["from"], target=data["to"], cause=data["cause"])
-        case "corrected":
-            return CorrectionMove(fixes=data["fixes"])
-    text = _note(event)
-    return None if text is None else NoteMove(at=event.at, text=text)
+        case events.ToolCallStarted(request=call):
+            return ToolMove(at=at, call=call_text(call.name, call.args), effect=call.effect)
+    asked, request_id = started.request, started.request_id
+    if isinstance(asked, SettleDoubt):
+        return PersonMove(at=at, kind="doubt", request_id=request_id, ask=asked.reason, permits=[])
+    permits = [call_text(each["tool"], each["args"]) for each in asked.context.permits]
+    return PersonMove(at=at, kind="question", request_id=request_id, ask=asked.ask, permits=permits)
 
 
-def _note(event: Event) -> str | None:
-    kind, data = event.kind, event.data
-    if kind == kinds.EFFECT_ENDED and data["request"]["type"] == "route":
-        among = ", ".join(data["request"]["agents"])
-        return f"routed to {data['result']['value']['agent']}, of {among}"
-    if kind in (kinds.RUN_STARTED, kinds.EFFECT_ENDED, kinds.SCOPE_FAILING):
+def _end(
+    move: ModelMove | ToolMove | PersonMove,
+    ended: events.CallEnded | events.RequestAnswered,
+    at: float,
+) -> None:
+    move.ended_at, result = at, ended.result
+    if isinstance(result, Failure):
+        move.failure = Fault(result.code, result.message)
+    elif isinstance(result, ModelReply) and isinstance(move, ModelMove):
+        move.reply, move.confidence, move.finish = result.text, result.confidence, result.finish
+    elif isinstance(result, Returned) and not isinstance(move, ModelMove):
+        move.value = result.value
+    if isinstance(ended, events.CallEnded):
+        move.usage = _usage(ended)
+        if isinstance(move, ToolMove):
+            move.was_called = ended.was_called
+    elif isinstance(move, PersonMove):
+        move.ended_at, move.by = ended.answered_at, ended.by
+
+
+def _usage(ended: events.CallEnded) -> Usage | None:
+    if ended.used is None or not any(ended.used):
         return None
-    if "fork" in data:
-        return f"forked, with effects, as {data['fork']}"
-    if kind in _RUN_NOTES:
-        return _RUN_NOTES[kind].format(**data)
-    if kind == AGENT_STARTED:
-        return f"agent: {data['agent']}"
-    if kind == kinds.REWARDED:
-        return f"the router's reward: {data['reward']:.2f}"
-    if kind == kinds.TAUGHT:
-        return "this answer is kept for `lattice learn`"
-    return f"{kind}: {as_text(data.get('message') or data)}"
+    usd = None if ended.is_unpriced else to_usd(ended.used.nanos)
+    reply = ended.result if isinstance(ended.result, ModelReply) else ModelReply("")
+    parts = reply.cached_tokens, reply.cache_write_tokens, reply.reasoning_tokens
+    return Usage(ended.used.tokens, usd, *parts)
+
+
+def _instant(payload: events.Payload) -> Move | None:
+    match payload:
+        case events.StepEnded(outcome=outcome):
+            return EndMove(
+                ending=outcome.ending,
+                has_value=outcome.value is not None or payload.is_replaced,
+                value=outcome.value,
+                failure=Fault(outcome.code or "", outcome.message) if outcome.message else None,
+                failed_at=outcome.step,
+            )
+        case events.EffectPerformed(result=Guess() as guess):
+            ranked = [Chance(*each) for each in guess.ranked]
+            return GuessMove(answer=guess.answer, confidence=guess.confidence, ranked=ranked)
+        case events.ReplyRejected():
+            found = [Complaint(each["field"], each["message"]) for each in payload.problems]
+            return RejectionMove(complaints=found or [Complaint("", payload.cause)])
+        case events.RepairAsked():
+            return RepairMove(fields=payload.fields, packet=payload.packet)
+        case events.Escalated():
+            return EscalationMove(source=payload.source, target=payload.target, cause=payload.cause)
+        case events.ReplyCorrected():
+            return CorrectionMove(fixes=payload.fixes)
+    return None
+
+
+def _note(payload: events.Payload) -> str | None:
+    match payload:
+        case events.EffectPerformed(request=Route(agents=agents), result=Returned(value=chosen)):
+            return f"routed to {chosen['agent']}, of {', '.join(agents)}"
+        case events.RunStarted() | events.EffectPerformed() | events.ScopeFailing():
+            return None
+        case events.RunResumed():
+            return "resumed"
+        case events.RunReopened():
+            return f"reopened, to try {payload.steps} again"
+        case events.RunStopping():
+            return f"stopping: {payload.why.message}"
+        case events.RunSettled():
+            return payload.status
+        case events.RunForked():
+            return f"forked, with effects, as {payload.fork_id}"
+        case events.AgentStarted():
+            return f"agent: {payload.agent}"
+        case events.AgentRewarded():
+            return f"the router's reward: {payload.reward:.2f}"
+        case events.Taught():
+            return "this answer is kept for `lattice learn`"
+    kind, data = encode(payload)
+    if isinstance(payload, events.BudgetAlert | events.DriftDetected | events.Warned):
+        return f"{kind}: {payload.message}"
+    return f"{kind}: {as_text(data)}"

@@ -11,9 +11,11 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from lattice.contracts import events
+from lattice.contracts.effects import Cost, Failure
+from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
-from lattice.interpreter.agent_op import AGENT_STARTED
+from lattice.contracts.models import ModelReply
 from lattice.lir.durations import seconds_in
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.values import Json, to_usd
@@ -21,7 +23,7 @@ from lattice.runtime.reading.history import enclosing, without_items
 
 
 class Group(NamedTuple):
-    """None where a call has no agent or no model, or where spending is not told apart by it."""
+    """What spending is grouped by. A field is None if a call lacks it or it is not asked for."""
 
     workflow: str | None = None
     node: str | None = None
@@ -105,7 +107,7 @@ _COUNTS = [field.name for field in fields(Sum)]
 
 
 def groupings(by: str | Iterable[str]) -> tuple[str, ...]:
-    """A node is named within its workflow, so that comes with it."""
+    """Parse the names to group by. A node is named within its workflow, so it brings that too."""
     given = ",".join([by] if isinstance(by, str) else by)
     names = given.lower().replace(",", " ").split()
     for name in (name for name in names if name not in Group._fields):
@@ -114,7 +116,7 @@ def groupings(by: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def moment(since: date | str | None) -> float | None:
-    """From a local date or time, or from how long ago, as in `7d`."""
+    """Return the timestamp of a local date or time, or of a time ago such as `7d`."""
     if since is None:
         return None
     if (ago := seconds_in(written := str(since))) is not None:
@@ -127,20 +129,19 @@ def moment(since: date | str | None) -> float | None:
 
 
 def add_up(journal: Journal, workflow: str | None, since: float | None) -> dict[Group, Sum]:
-    """Memory grows with the number of groups, never with the number of runs."""
+    """Sum the calls of all runs by group. Memory grows with the groups, never with the runs."""
     sums: dict[Group, Sum] = {}
     for run in journal.runs.latest(None, workflow):
         for call in _calls(journal.runs.events(run.run_id)):
-            start = call.start
-            if since is None or start.at >= since:
-                node, day = without_items(start.step), date.fromtimestamp(start.at).isoformat()
+            if since is None or call.at >= since:
+                node, day = without_items(call.step), date.fromtimestamp(call.at).isoformat()
                 group = Group(run.workflow, node, call.agent, call.model, day)
                 sums.setdefault(group, Sum()).add(call.charge())
     return sums
 
 
 def grouped(sums: dict[Group, Sum], by: tuple[str, ...]) -> list[Spending]:
-    """By day, then dearest first."""
+    """Merge the sums into these groupings, and order them by day and then dearest first."""
     merged: dict[Group, Sum] = {}
     for group, each in sums.items():
         merged.setdefault(group.only(by), Sum()).add(each)
@@ -149,19 +150,41 @@ def grouped(sums: dict[Group, Sum], by: tuple[str, ...]) -> list[Spending]:
 
 
 class Call(NamedTuple):
-    """A call to a model or a Python agent."""
+    """A call that may cost something: to a model, a Python agent or a paid tool."""
 
-    start: Event
-    end: Event | None
+    step: str
+    at: float
+    started: events.ToolCallStarted | events.ModelCallStarted
     agent: str | None
+    ended: events.CallEnded | events.EffectWithdrawn | None = None
+    """None while it is under way, and for good if it was interrupted."""
 
     @property
     def model(self) -> str | None:
-        name: str | None = self.start.data.get("model")
-        return name
+        return self.started.model if isinstance(self.started, events.ModelCallStarted) else None
 
     def charge(self) -> Sum:
-        return _charge(self.start, self.end)
+        """Return what the call used, or what it reserved if its usage never came back."""
+        started, ended = self.started, self.ended
+        result = ended.result if isinstance(ended, events.CallEnded) else None
+        used = started.reserved if ended is None else None
+        used = (ended.used if isinstance(ended, events.CallEnded) else used) or Cost()
+        charge = Sum(calls=1, nanos=used.nanos, tokens=used.tokens)
+        if isinstance(result, ModelReply):
+            has_counts = result.input_tokens is not None and result.output_tokens is not None
+            charge.unreported_calls = int(result.cost_usd is None and not has_counts)
+            charge.cached_tokens = result.cached_tokens
+        elif ended is None or isinstance(result, Failure):
+            charge.unreported_calls = int(any(used))
+        charge.unreported_nanos = charge.nanos * charge.unreported_calls
+        if isinstance(started, events.ModelCallStarted):
+            ended_unpriced = isinstance(ended, events.CallEnded) and ended.is_unpriced
+            charge.unpriced_calls = int(started.is_unpriced or ended_unpriced)
+            if started.request.purpose == "repair":
+                charge.repair_nanos, charge.repair_tokens = used
+            elif started.request.purpose == "escalation":
+                charge.escalation_nanos, charge.escalation_tokens = used
+        return charge
 
 
 class Calls:
@@ -171,58 +194,37 @@ class Calls:
         self.under_way: dict[tuple[str, int], Call] = {}
         self._agents: dict[str, str] = {}
 
-    def add(self, event: Event) -> Call | None:
-        """The call that this event ends, or shows to have been interrupted."""
-        step, data, agents = event.step, event.data, self._agents
-        if event.kind == AGENT_STARTED:
-            agents[step] = data["agent"]
-        elif event.kind == events.STEP_ENDED:
-            agents.pop(step, None)
-        elif event.kind == events.EFFECT_STARTED and _may_cost(data):
-            interrupted = self.under_way.get((step, data["attempt"]))
-            around = [agents[each] for each in (*enclosing(step), step) if each in agents]
-            if data["request"]["type"] == "agent":
-                around.append(data["request"]["name"])
-            agent = around[-1] if around else None
-            self.under_way[step, data["attempt"]] = Call(event, None, agent)
-            return interrupted
-        elif event.kind in (events.EFFECT_ENDED, events.EFFECT_WITHDRAWN):
-            is_own = "request" not in data  # Otherwise another effect has taken its address.
-            call = self.under_way.pop((step, data["attempt"]), None)
-            return call._replace(end=event) if call and is_own else call
+    def add(self, event: Event, payload: events.Payload) -> Call | None:
+        """Take in an event, and return the call that it ends or shows to have been interrupted."""
+        step, agents = event.step, self._agents
+        match payload:
+            case events.StepEnded():
+                agents.pop(step, None)
+            case events.ModelCallStarted() | events.ToolCallStarted() if _may_cost(payload):
+                interrupted = self.under_way.get((step, payload.attempt))
+                around = [agents[each] for each in (*enclosing(step), step) if each in agents]
+                if isinstance(payload, events.ToolCallStarted) and payload.request.agent:
+                    around.append(payload.request.name)
+                agent = around[-1] if around else None
+                self.under_way[step, payload.attempt] = Call(step, event.at, payload, agent)
+                return interrupted
+            case events.CallEnded() | events.EffectWithdrawn():
+                call = self.under_way.pop((step, payload.attempt), None)
+                return call._replace(ended=payload) if call else None
+            case events.EffectPerformed():  # It may have taken an interrupted call's address.
+                return self.under_way.pop((step, payload.attempt), None)
+            case events.AgentStarted():
+                agents[step] = payload.agent
         return None
 
 
 def _calls(recorded: Iterable[Event]) -> Iterator[Call]:
     calls = Calls()
-    yield from filter(None, map(calls.add, recorded))
+    yield from filter(None, (calls.add(event, decode(event)) for event in recorded))
     yield from calls.under_way.values()
 
 
-def _may_cost(started: dict[str, Json]) -> bool:
-    is_paid = started.get("reserved", {}).get("nanos")
-    return bool(is_paid) or started["request"]["type"] in ("model", "agent")
-
-
-def _charge(start: Event, end: Event | None) -> Sum:
-    reserved = start.data.get("reserved", {})
-    used = reserved if end is None else end.data.get("used", {})
-    result = (end and end.data.get("result")) or {}
-    is_cut_short = end is None or result.get("type") == "failure"
-    is_counted = "cost_usd" in result or result.keys() >= {"input_tokens", "output_tokens"}
-    lacks_usage = result.get("type") == "reply" and not is_counted
-    charge = Sum(
-        calls=1,
-        unpriced_calls=int("unpriced" in start.data or used.get("nanos", 0) is None),
-        unreported_calls=int(lacks_usage or (is_cut_short and any(used.values()))),
-        nanos=used.get("nanos") or 0,
-        tokens=used.get("tokens", 0),
-        cached_tokens=result.get("cached_tokens", 0),
-    )
-    charge.unreported_nanos = charge.nanos * charge.unreported_calls
-    match start.data["request"].get("purpose"):
-        case "repair":
-            charge.repair_nanos, charge.repair_tokens = charge.nanos, charge.tokens
-        case "escalation":
-            charge.escalation_nanos, charge.escalation_tokens = charge.nanos, charge.tokens
-    return charge
+def _may_cost(started: events.ToolCallStarted | events.ModelCallStarted) -> bool:
+    if isinstance(started, events.ModelCallStarted):
+        return True
+    return started.request.agent or bool(started.reserved and started.reserved.nanos)

@@ -5,42 +5,43 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lattice.contracts import events
-from lattice.contracts.codec import outcome_from, request_json, result_from
-from lattice.contracts.effects import Address, CallModel, Effect, Failure, FindModel
+from lattice.contracts.codec import QUESTION, request_json
+from lattice.contracts.effects import Address, CallModel, CallTool, Effect, Failure, FindModel
+from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.requests import Request
 from lattice.interpreter.past import NOT_RECORDED, Past
-from lattice.lir.values import Json
 
 _ITEM = re.compile(r"\[\d*\]")
 
 
 @dataclass(slots=True)
-class Recorded:
-    """One effect: what was asked, and the event that ended it, if one has."""
+class RecordedEffect:
+    """What one effect asked, and its result if it has ended."""
 
-    request: dict[str, Json]
-    ended: Event | None = None
-
-    @property
-    def result(self) -> object:
-        return NOT_RECORDED if self.ended is None else result_from(self.ended.data["result"])
+    request: Request
+    result: object = NOT_RECORDED
+    ended_seq: int | None = None
+    """The number of the event that ended it."""
 
     @property
     def may_have_acted(self) -> bool:
-        if self.request.get("effect", "read") == "read":
+        if not isinstance(self.request, CallTool) or self.request.effect == "read":
             return False
-        return not (isinstance(result := self.result, Failure) and result.nothing_done)
+        return not (isinstance(self.result, Failure) and self.result.nothing_done)
 
 
 class History(Past):
+    """The state that a run's events add up to, from which it is resumed, forked or replayed."""
+
     def __init__(self, recorded: Iterable[Event] = ()) -> None:
         self.next_seq = 0
         self.trace: str | None = None
-        self.endings: dict[str, Event] = {}
-        self.effects: dict[Address, Recorded] = {}
-        self.stop: Event | None = None
-        """What last stopped the run from outside: a cancel or a cap."""
+        self.endings: dict[str, events.StepEnded] = {}
+        self.effects: dict[Address, RecordedEffect] = {}
+        self.stop: tuple[int, Outcome] | None = None
+        """The cancel or cap that last stopped the run, after the number of its event."""
         self.has_alerted = False
         self.forks: list[str] = []
         """The forks of this failed run that were allowed to make its remaining calls."""
@@ -53,37 +54,23 @@ class History(Past):
             self.apply(event)
 
     def apply(self, event: Event) -> None:
+        """Take in the run's next event."""
         self.next_seq = event.seq + 1
-        step, data = event.step, event.data
-        match event.kind:
-            case events.RUN_STARTED:
-                self.trace = data.get("trace")
-            case events.STEP_ENDED:
-                self.endings[step] = event
-            case events.EFFECT_STARTED | events.EFFECT_ENDED:
-                self._apply_effect(Address(step, data["attempt"]), event)
-            case events.EFFECT_WITHDRAWN:
-                self.open_requests.discard(Address(step, data["attempt"]))
-                if data["type"] == "question":
-                    self._start_afresh(step)
-            case events.SCOPE_FAILING:
-                self._failures[step] = outcome_from(data)
-            case events.RUN_REOPENED:
-                self._failures.clear()
-                for path in data["steps"]:
-                    self.endings.pop(path, None)
-                    self._start_afresh(path)
-            case events.RUN_STOPPING:
-                self.stop = event
-            case events.RUN_RESUMED:
-                self.stop = None
-            case events.RUN_STATUS if "fork" in data:
-                self.forks.append(data["fork"])
-            case events.ALERT:
-                self.has_alerted = True
+        step, payload = event.step, decode(event)
+        # Nearly every event is one of these three, and `match` would be slower to find them.
+        if type(payload) is events.StepEnded:
+            self.endings[step] = payload
+        elif type(payload) is events.ToolCallStarted:
+            self._begin(step, payload.attempt, payload.request)
+            if payload.request.effect == "once":
+                self._acted.update(enclosing(step), [step])
+        elif type(payload) is events.CallEnded:
+            self._end(Address(step, payload.attempt), payload.result, event.seq)
+        else:
+            self._apply_other(step, payload, event.seq)
 
     def outcome(self, path: str) -> Outcome | None:
-        return outcome_from(self.endings[path].data) if path in self.endings else None
+        return self.endings[path].outcome if path in self.endings else None
 
     def failure(self, path: str) -> Outcome | None:
         return self._failures.get(path)
@@ -92,10 +79,9 @@ class History(Past):
         # The configuration may have changed, so a model is always looked up anew.
         if (recorded := self.effects.get(address)) is None or isinstance(effect, FindModel):
             return NOT_RECORDED
-        request = request_json(effect)
-        if isinstance(effect, CallModel) and request != recorded.request:
-            return NOT_RECORDED
-        return recorded.result if request["type"] == recorded.request["type"] else NOT_RECORDED
+        now, then = request_json(effect), request_json(recorded.request)
+        is_same = now == then if isinstance(effect, CallModel) else now["type"] == then["type"]
+        return recorded.result if is_same else NOT_RECORDED
 
     def first_attempt(self, step: str) -> int:
         return self._first_attempts.get(step, 0)
@@ -103,58 +89,91 @@ class History(Past):
     def has_acted(self, path: str) -> bool:
         return path in self._acted
 
-    def interrupted_calls(self) -> list[Address]:
-        """The `once` calls that began and never came back."""
+    def interrupted_calls(self) -> list[tuple[Address, CallTool]]:
+        """Return the `once` calls that began and never came back."""
         return [
-            address
+            (address, call)
             for address, each in self.effects.items()
-            if each.ended is None and each.request.get("effect") == "once"
+            if each.ended_seq is None
+            and isinstance(call := each.request, CallTool)
+            and call.effect == "once"
         ]
 
     def unsettled_calls(self) -> list[str]:
-        """The steps whose call may have changed something, but which have no ending."""
+        """Return the steps whose call may have changed something, but which have no ending."""
         acted = {address.step for address, each in self.effects.items() if each.may_have_acted}
         return sorted(acted - self.endings.keys())
 
     def failed_steps(self) -> list[str]:
-        """What failed the run. Failures that an edge or `on_error` dealt with stand."""
-        fatal = {path for path, event in self.endings.items() if event.data.get("fatal")}
+        """Return the steps that failed the run, but none that an edge or `on_error` dealt with."""
+        fatal = {path for path, ended in self.endings.items() if ended.is_fatal}
         return sorted(
             path
             for path in fatal
             if all(outer in fatal or outer not in self.endings for outer in enclosing(path))
         )
 
-    def last_call(self, step: str) -> dict[str, Json] | None:
+    def last_call(self, step: str) -> CallTool | None:
+        """Return the last tool call that the step asked for."""
         for attempt in reversed(range(self._next_attempts.get(step, 0))):
             recorded = self.effects.get(Address(step, attempt))
-            if recorded and "effect" in recorded.request:
+            if recorded and isinstance(recorded.request, CallTool):
                 return recorded.request
         return None
 
-    def _apply_effect(self, address: Address, event: Event) -> None:
-        if "request" in event.data:
-            self.effects[address] = Recorded(event.data["request"])
-            # A resumed step looks its model up again, so attempts do not always come in order.
-            if address.attempt >= self._next_attempts.get(address.step, 0):
-                self._next_attempts[address.step] = address.attempt + 1
-            if event.data["request"].get("effect") == "once":
-                self._acted.update(enclosing(address.step), [address.step])
-        if "request_id" in event.data:
-            self.open_requests.add(address)
-        if event.kind == events.EFFECT_ENDED:
-            self.effects[address].ended = event
-            self.open_requests.discard(address)
+    def _apply_other(self, step: str, payload: events.Payload, seq: int) -> None:
+        match payload:
+            case events.ModelCallStarted():
+                self._begin(step, payload.attempt, payload.request)
+            case events.EffectPerformed():
+                self._end(self._begin(step, payload.attempt, payload.request), payload.result, seq)
+            case events.RequestOpened():
+                self.open_requests.add(self._begin(step, payload.attempt, payload.request))
+            case events.RequestAnswered():
+                self._end(Address(step, payload.attempt), payload.result, seq)
+            case events.EffectWithdrawn():
+                self.open_requests.discard(Address(step, payload.attempt))
+                if payload.request_type == QUESTION:
+                    self._start_afresh(step)
+            case events.RunStarted():
+                self.trace = payload.trace
+            case events.ScopeFailing():
+                self._failures[step] = payload.outcome
+            case events.RunReopened():
+                self._failures.clear()
+                for path in payload.steps:
+                    self.endings.pop(path, None)
+                    self._start_afresh(path)
+            case events.RunStopping():
+                self.stop = seq, payload.why
+            case events.RunResumed():
+                self.stop = None
+            case events.RunForked():
+                self.forks.append(payload.fork_id)
+            case events.BudgetAlert():
+                self.has_alerted = True
+
+    def _begin(self, step: str, attempt: int, request: Request) -> Address:
+        self.effects[address := Address(step, attempt)] = RecordedEffect(request)
+        # A resumed step looks its model up again, so attempts do not always come in order.
+        if attempt >= self._next_attempts.get(step, 0):
+            self._next_attempts[step] = attempt + 1
+        return address
+
+    def _end(self, address: Address, result: object, seq: int) -> None:
+        recorded = self.effects[address]
+        recorded.result, recorded.ended_seq = result, seq
+        self.open_requests.discard(address)
 
     def _start_afresh(self, step: str) -> None:
         self._first_attempts[step] = self._next_attempts.get(step, 0)
 
 
 def without_items(path: str) -> str:
-    """The node that a step ran: `a/b` for `a[0]/b`."""
+    """Return the node that a step ran: `a/b` for `a[0]/b`."""
     return _ITEM.sub("", path)
 
 
 def enclosing(path: str) -> Iterator[str]:
-    """`a[0]/b[1]/c` is inside `a`, `a[0]`, `a[0]/b` and `a[0]/b[1]`."""
+    """Yield the steps around this one: `a`, `a[0]` and `a[0]/b` for `a[0]/b[1]`."""
     return (path[:at] for at, character in enumerate(path) if character in "[/")

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from lattice.contracts.codec import outcome_from
+from lattice.contracts.codec import outcome_from, request_from
+from lattice.contracts.effects import SettleDoubt
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.lir.errors import UsageError
@@ -11,6 +12,8 @@ from lattice.lir.values import Json, preview, to_usd
 
 @dataclass(frozen=True)
 class Run:
+    """A run's status, its result or error, and what it has used so far."""
+
     run_id: str
     workflow: str
     status: str
@@ -33,27 +36,28 @@ class Run:
     batch_id: str | None
 
     def to_json(self) -> dict[str, Json]:
-        """As `--json` prints it, where `total_cost_usd` is named `cost_usd`."""
+        """Return the run as `--json` prints it, where `total_cost_usd` is named `cost_usd`."""
         found = dict(vars(self))
         found["cost_usd"] = found.pop("total_cost_usd")
         return found
 
 
 def is_live(journal: Journal, run_id: str) -> bool:
-    """Whether a process is driving the run, or it is queued for a worker."""
+    """Tell whether a process is driving the run, or it is queued for a worker."""
     return journal.runs.is_owned(run_id) or (
         journal.outbox is not None and bool(journal.runs.running([run_id]))
     )
 
 
 def run_of(record: RunRecord, journal: Journal) -> Run:
+    """Build the public view of a stored run."""
     status: str = record.status
     outcome = outcome_from(record.outcome) if record.outcome else Outcome.ok(None)
     is_queued = journal.outbox is not None and record.outcome is None
     if status == "running" and not is_queued and not journal.runs.is_owned(record.run_id):
         status = "interrupted"
     elif status == "in_doubt":
-        outcome = _doubt(record, journal) or outcome
+        outcome = _in_doubt_error(record, journal) or outcome
     totals, is_ok = record.totals, outcome.ending == "ok"
     return Run(
         run_id=record.run_id,
@@ -76,7 +80,7 @@ def run_of(record: RunRecord, journal: Journal) -> Run:
 
 
 def find_run(journal: Journal, run_id: str) -> RunRecord:
-    """By its id, or by any start of it that no other run shares."""
+    """Find a run by its id, or by any start of it that no other run shares."""
     if record := journal.runs.get(run_id):
         return record
     if run_id.startswith("batch_"):
@@ -90,13 +94,12 @@ def find_run(journal: Journal, run_id: str) -> RunRecord:
     raise UsageError(problem, fix=fix, code="unknown_run")
 
 
-def _doubt(record: RunRecord, journal: Journal) -> Outcome | None:
+def _in_doubt_error(record: RunRecord, journal: Journal) -> Outcome | None:
     for request in journal.requests.open(run_id=record.run_id):
-        if request.asked["type"] == "doubt":
-            call = request.asked["context"]["call"]
+        if isinstance(asked := request_from(request.asked), SettleDoubt):
             message = (
-                f"{call['name']}({preview(call['args'], 200)}) may have acted:"
-                f" {request.asked['ask']}. Find out, then:"
+                f"{asked.call.name}({preview(asked.call.args, 200)}) may have acted:"
+                f" {asked.reason}. Find out, then:"
                 f" lattice resolve {record.run_id} --done JSON, --retry or --fail"
             )
             return Outcome("failed", None, "in_doubt", message, step=request.step)

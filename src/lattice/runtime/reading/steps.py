@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from lattice.contracts import events as kinds
-from lattice.contracts.effects import Address
+from lattice.contracts import events
+from lattice.contracts.codec import request_type
+from lattice.contracts.effects import Address, Cost
+from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.requests import Prompt
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import AgentRun, Map
 from lattice.lir.program import Program
@@ -66,7 +69,7 @@ class Step:
         return None if self.unpriced_calls else to_usd(self.nanos)
 
     def in_order(self) -> list["Step"]:
-        """Items by number, and nodes as they began."""
+        """Return the steps inside this one: items by number, and nodes as they began."""
         return sorted(self.inner, key=_item_number)
 
     def and_outer(self) -> Iterator["Step"]:
@@ -77,7 +80,9 @@ class Step:
 
 
 class StepTree:
-    def __init__(self, program: Program, events: Iterable[Event] = ()) -> None:
+    """A run's steps, nested as they ran, each with its state and what it has used."""
+
+    def __init__(self, program: Program, recorded: Iterable[Event] = ()) -> None:
         self.root = Step("", "", None, 0.0)
         self.last_seq = -1
         self.last_at = 0.0
@@ -88,28 +93,46 @@ class StepTree:
         self._steps = {"": self.root}
         self._of_node: defaultdict[str, list[Step]] = defaultdict(list)
         self._open: dict[Address, str] = {}
-        for event in events:
+        for event in recorded:
             self.apply(event)
 
     def apply(self, event: Event) -> None:
+        """Take in the run's next event."""
         self.last_seq, self.last_at = event.seq, event.at
-        data = event.data
-        if data.get("ending") == "skipped" and node_of(event.step).startswith(self._agents):
+        payload = decode(event)
+        is_skipped = isinstance(payload, events.StepEnded) and payload.outcome.ending == "skipped"
+        if is_skipped and node_of(event.step).startswith(self._agents):
             return  # An agent's program has a branch for each tool, and nobody wrote those.
         step = self._step(event.step, event.at)
         step.seqs.append(event.seq)
-        if event.kind == kinds.STEP_ENDED:
-            step.ending, step.ended_at = data["ending"], event.at
-            step.rung, step.confidence = data.get("rung"), data.get("confidence")
-            if "from" in data:
-                step.origin = "set" if "replaced" in data else "inherited"
-        elif event.kind == kinds.RUN_REOPENED:
-            for each in filter(None, map(self._steps.get, data["steps"])):
-                each.ending = each.ended_at = each.rung = each.confidence = each.origin = None
-        elif event.kind == kinds.EFFECT_STARTED:
-            self._start_effect(step, event)
-        elif event.kind in (kinds.EFFECT_ENDED, kinds.EFFECT_WITHDRAWN):
-            self._end_effect(step, event)
+        match payload:
+            case events.StepEnded(outcome=outcome):
+                step.ending, step.ended_at = outcome.ending, event.at
+                step.rung, step.confidence = outcome.rung, outcome.confidence
+                if payload.inherited_from:
+                    step.origin = "set" if payload.is_replaced else "inherited"
+            case events.CallEnded(used=Cost() as used):
+                for each in step.and_outer():
+                    each.nanos += used.nanos
+                    each.unpriced_calls += payload.is_unpriced
+                    each.tokens += used.tokens
+            case events.ModelCallStarted(
+                request=Prompt(purpose="repair" | "escalation" as purpose)
+            ):
+                for each in step.and_outer():
+                    each.repairs += purpose == "repair"
+                    each.escalations += purpose == "escalation"
+            case events.RequestOpened():
+                kind = self._open[Address(step.path, payload.attempt)] = request_type(
+                    payload.request
+                )
+                _count_request(step, kind, 1)
+            case events.RequestAnswered() | events.EffectWithdrawn():
+                if closed := self._open.pop(Address(step.path, payload.attempt), None):
+                    _count_request(step, closed, -1)
+            case events.RunReopened():
+                for each in filter(None, map(self._steps.get, payload.steps)):
+                    each.ending = each.ended_at = each.rung = each.confidence = each.origin = None
 
     def find(self, path: str) -> Step:
         if path in self._steps:
@@ -117,7 +140,7 @@ class StepTree:
         raise _no_step(path, self._nodes)
 
     def of_node(self, node: str) -> list[Step]:
-        """That node's step in every item and round that has reached it."""
+        """Return that node's step in every item and round that has reached it."""
         if node not in self._nodes:
             raise _no_step(node, self._nodes)
         return self._of_node.get(node, [])
@@ -129,7 +152,7 @@ class StepTree:
         return self._nodes[step.node].op if step.node in self._nodes else None
 
     def state_of(self, step: Step, *, is_live: bool) -> State:
-        """`is_live` says whether a process is driving the run."""
+        """Return a step's state. `is_live` says whether a process is driving the run."""
         if step.ending:
             return step.ending
         if step.open_doubts:
@@ -154,25 +177,6 @@ class StepTree:
                 self._of_node[step.node].append(step)
         return step
 
-    def _start_effect(self, step: Step, event: Event) -> None:
-        request = event.data["request"]
-        if "request_id" in event.data:
-            self._open[Address(step.path, event.data["attempt"])] = request["type"]
-            _count_request(step, request["type"], 1)
-        elif (purpose := request.get("purpose")) in ("repair", "escalation"):
-            for each in step.and_outer():
-                each.repairs += purpose == "repair"
-                each.escalations += purpose == "escalation"
-
-    def _end_effect(self, step: Step, event: Event) -> None:
-        if kind := self._open.pop(Address(step.path, event.data["attempt"]), None):
-            _count_request(step, kind, -1)
-        if used := event.data.get("used"):
-            for each in step.and_outer():
-                each.nanos += used["nanos"] or 0
-                each.unpriced_calls += used["nanos"] is None
-                each.tokens += used["tokens"]
-
 
 class RecentTrees:
     """The trees of the runs last looked at. Events are only appended, so a tree just catches up."""
@@ -190,11 +194,12 @@ class RecentTrees:
 
 
 def node_of(path: str) -> str:
+    """Drop the numbers of the items on the way: `lines/check` for `lines[3]/check`."""
     return _ITEM_INSIDE.sub("", path)
 
 
 def events_at(journal: Journal, run_id: str, seqs: Iterable[int]) -> Iterator[Event]:
-    """These events, such as a step's own, read without going through the rest of the run."""
+    """Read these events, such as a step's own, without going through the rest of the run."""
     stream: Iterator[Event] = iter(())
     reached = -_NEAR - 1
     for seq in seqs:
@@ -207,10 +212,10 @@ def events_at(journal: Journal, run_id: str, seqs: Iterable[int]) -> Iterator[Ev
         reached = seq
 
 
-def events_within(events: Iterable[Event], step: str) -> Iterator[Event]:
-    """Those of the step and all inside it. `lines/check` is that node in every item."""
+def events_within(recorded: Iterable[Event], step: str) -> Iterator[Event]:
+    """Yield the events of a step and all inside it. `lines/check` is that node in every item."""
     known: set[str] = set()
-    for event in events:
+    for event in recorded:
         paths = {*enclosing(event.step), event.step}
         paths |= set(map(node_of, paths))
         known |= paths

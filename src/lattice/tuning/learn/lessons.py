@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lattice.contracts import events
+from lattice.contracts.effects import AskPerson, Correction, QuestionContext, Returned
+from lattice.contracts.event_codec import decode
 from lattice.contracts.journal import Journal
 from lattice.lir.values import Json
 from lattice.runtime.reading.history import without_items
@@ -32,24 +34,22 @@ def lessons_in_journal(journal: Journal, workflow: str) -> list[Lesson]:
 
 
 def _of_run(recorded: Iterable[events.Event]) -> Iterator[tuple[float, Lesson]]:
-    asked: dict[tuple[str, int], dict[str, Json]] = {}
+    asked: dict[tuple[str, int], QuestionContext] = {}
     for event in recorded:
-        data = event.data
-        if event.kind == events.TAUGHT:
-            node = without_items(event.step)
-            yield event.at, Lesson(node, data["input"], data["expected"], MODEL, event.run_id)
-        elif event.kind == events.EFFECT_STARTED and data["request"]["type"] == "question":
-            asked[event.step, data["attempt"]] = data["request"]["context"]
-        elif event.kind == events.EFFECT_ENDED:
-            shown = asked.pop((event.step, data["attempt"]), {})
-            if {"corrects", "input"} <= shown.keys() and data["result"]["type"] == "returned":
-                yield event.at, _correction(event, shown)
+        match payload := decode(event):
+            case events.Taught():
+                node = without_items(event.step)
+                yield event.at, Lesson(node, payload.input, payload.expected, MODEL, event.run_id)
+            case events.RequestOpened(request=AskPerson(context=context)):
+                asked[event.step, payload.attempt] = context
+            case events.RequestAnswered(result=Returned(value=answer)):
+                shown = asked.pop((event.step, payload.attempt), None)
+                if shown and shown.correction and shown.has_input:
+                    yield event.at, _correction(event, shown.correction, shown.input, answer)
 
 
-def _correction(answered: events.Event, shown: dict[str, Json]) -> Lesson:
-    answer = answered.data["result"]["value"]
-    if "options" in shown and answer is not None:
-        answer = answer[shown["id"]]
+def _correction(answered: events.Event, of: Correction, given: Json, answer: Json) -> Lesson:
+    if of.options is not None and answer is not None:
+        answer = answer[of.id_field]
     scope, slash, _ = without_items(answered.step).rpartition("/")
-    node = scope + slash + shown["corrects"]
-    return Lesson(node, shown["input"], answer, PERSON, answered.run_id)
+    return Lesson(scope + slash + of.node, given, answer, PERSON, answered.run_id)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lattice.compiler.authoring.workflow import Workflow, agents_in, functions_in, revision_of
     from lattice.compiler.linking.linker import Linked, link
-    from lattice.compiler.parsing.published import lir_schema, source_schema
+    from lattice.compiler.published import lir_schema, source_schema
 
 __all__ = [
     "Linked",
@@ -35,9 +35,9 @@ _HOMES = {
     "agents_in": "authoring.workflow",
     "functions_in": "authoring.workflow",
     "link": "linking.linker",
-    "lir_schema": "parsing.published",
+    "lir_schema": "published",
     "revision_of": "authoring.workflow",
-    "source_schema": "parsing.published",
+    "source_schema": "published",
 }
 
 

@@ -16,11 +16,12 @@ from lattice.interpreter.tool_op import prepare_call
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.program import Program
+from lattice.lir.traits import TRAITS
 
 
 def rehearse_node(node: nodes.Node, step: Step) -> NodeWork:
     certain = node.id not in step.scope.tentative
-    if certain and not _effect_of(node, step.program) and not isinstance(node, nodes.Human):
+    if certain and not _effect_of(node, step.program) and not TRAITS[node.op].suspends:
         try:
             return (yield from run_node(node, step))
         except NotKnown as unknown:

@@ -1,7 +1,7 @@
 """Runs one node: its policies first, then its op, then its checks."""
 
 from collections.abc import Generator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 from lattice.contracts.effects import Effect
 from lattice.contracts.outcomes import Outcome
@@ -60,6 +60,8 @@ def _compute(
             return (yield from run_agent(node, step))
         case nodes.Call():
             return (yield from nesting_ops.run_call(node, step))
+        case _:
+            assert_never(node)
 
 
 def _refusal(node: nodes.Node, step: Step, args: Json) -> Outcome | None:

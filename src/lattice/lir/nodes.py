@@ -260,10 +260,9 @@ class Write(LlmNode):
 Calling: TypeAlias = ToolCall | AgentCall
 AnyLlmNode: TypeAlias = Classify | Extract | Choose | Write
 Nesting: TypeAlias = Map | Loop | Call | AgentRun
-Node: TypeAlias = Annotated[
-    ToolCall | AgentCall | Human | Pack | Merge | Switch | Fail | Nesting | AnyLlmNode,
-    Field(discriminator="op"),
-]
+Leaf: TypeAlias = Calling | Human | Pack | Merge | Switch | Fail | AnyLlmNode
+"""A node with no body."""
+Node: TypeAlias = Annotated[Leaf | Nesting, Field(discriminator="op")]
 
 
 class Edge(Located):

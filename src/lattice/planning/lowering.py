@@ -12,7 +12,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from lattice.compiler import Workflow
 from lattice.compiler.parsing import grammar
-from lattice.compiler.parsing.references import tree_of
+from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.typechecking.values import LITERAL
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report

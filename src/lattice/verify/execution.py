@@ -6,6 +6,7 @@ from collections.abc import Callable
 from lattice.lir import nodes
 from lattice.lir.expressions.terms import ARGUMENTS, CANDIDATE, Term
 from lattice.lir.schema import once_filled
+from lattice.lir.traits import TRAITS
 from lattice.verify import nesting, ops
 from lattice.verify.approvals import refused_by
 from lattice.verify.evaluation import Evaluation
@@ -77,7 +78,7 @@ def _visit(visit: Visit) -> Formula:
     goes_on = ok | (unsure if "unsure" in handled else FALSE)
     if "failed" in handled:
         goes_on = TRUE if "unsure" in handled else ~unsure
-    if isinstance(node, nodes.Human) and visit.answered is not None:
+    if TRAITS[node.op].suspends and visit.answered is not None:
         goes_on &= works.implies(passes)  # An invalid answer is refused, and ends nothing.
     visit.endings = {
         "ok": visit.ran & (TRUE if handled <= {"ok"} else ok),
@@ -96,7 +97,7 @@ def _permitted(visit: Visit, rule: Term) -> Formula:
 def _works(visit: Visit, result: ops.Result, handled: set[nodes.Ending]) -> Formula:
     if visit.scope.runs.width is None:
         return either() if "failed" in handled else TRUE
-    waits = isinstance(visit.node, nodes.Human) and visit.node.timeout is None
+    waits = TRAITS[visit.node.op].suspends and getattr(visit.node, "timeout", None) is None
     visit.answered = (TRUE if waits else either()) if result.is_answer else None
     return visit.answered or TRUE
 

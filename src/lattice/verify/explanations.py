@@ -1,9 +1,11 @@
 """A counterexample in words."""
 
 from collections.abc import Iterator
+from typing import assert_never
 
 from lattice.lir import nodes
 from lattice.lir.schema import with_defaults
+from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json, preview
 from lattice.verify.counterexamples import Counterexample
 from lattice.verify.runs import Visit
@@ -74,14 +76,24 @@ def _events(found: Counterexample, visit: Visit) -> Iterator[str]:
     if visit.answered is None:
         yield from [f"`{step}` ends {ending}"] if ending != "ok" else []
         return
-    who, gives, fails = "the model", "answers", "gives no valid answer"
-    if isinstance(node, nodes.Human):
-        who, fails = "a person", "does not answer in time"
-    elif isinstance(node, nodes.Calling | nodes.AgentRun):
-        who, gives, fails = f"`{node.callee}`", "returns", "fails"
+    who, gives, fails = _wording(node)
     answer = found.answer(visit)
     deed = f"{gives} {preview(answer['value'], _WIDTH)}" if "value" in answer else fails
     sureness = f", with confidence {answer['confidence']:g}" if "confidence" in answer else ""
     why = ", which a check rejects" if ending == "failed" and "value" in answer else ""
     end = "" if ending == "ok" else f"{why}, so it ends {ending}"
     yield f"at `{step}`, {who} {deed}{sureness}{end}"
+
+
+def _wording(node: nodes.Node) -> tuple[str, str, str]:
+    """Name who gives the node's result, with the verbs for giving it and for failing to."""
+    match answerer := TRAITS[node.op].answered_by:
+        case "model" | None:
+            return "the model", "answers", "gives no valid answer"
+        case "person":
+            return "a person", "answers", "does not answer in time"
+        case "callee":
+            assert isinstance(node, nodes.Calling | nodes.AgentRun)
+            return f"`{node.callee}`", "returns", "fails"
+        case _:
+            assert_never(answerer)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import assert_never
 
 from lattice.lir import nodes
 from lattice.lir.ladder import needs_confidence
@@ -42,7 +43,7 @@ def prepare(visit: Visit, evaluation: Evaluation) -> None:
             evaluation.need(~key.is_a("null") & ~same(key, constant("")))
 
 
-def perform(visit: Visit, node: nodes.Node, evaluation: Evaluation) -> Result:
+def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> Result:
     program = visit.scope.runs.program
     match node:
         case nodes.Pack():
@@ -59,12 +60,15 @@ def perform(visit: Visit, node: nodes.Node, evaluation: Evaluation) -> Result:
             return Result(NULL)
         case nodes.LlmNode():
             return _ask_model(visit, node, evaluation)
-        case nodes.ToolCall() if not visit.is_attempt:
-            claim_fit(visit, visit.tool_schema, evaluation)
+        case nodes.ToolCall():
+            if not visit.is_attempt:
+                claim_fit(visit, visit.tool_schema, evaluation)
         case nodes.AgentCall():
             claim_fit(visit, program.agents[node.agent].arguments, evaluation)
         case nodes.Human():
             evaluation.value(node.ask.term, {})
+        case _:
+            assert_never(node)
     return Result(unknown(node.result, evaluation.width), is_answer=True)
 
 

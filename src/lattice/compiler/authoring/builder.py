@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+from typing import Any, Protocol, TypeAlias, get_args
 
 from pydantic import PydanticUserError
 
+from lattice.compiler.authoring.references import Ref, caller, code_of, node_of
 from lattice.compiler.authoring.wiring import AddedNode, reads_in, reads_of, wired
-from lattice.compiler.parsing.references import Ref, caller, code_of, node_of, tree_of
+from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.tree import Tree
 from lattice.compiler.typechecking.values import as_expression
 from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError
 from lattice.lir.python_types import schema_of
 from lattice.lir.schema import Schema
-
-if TYPE_CHECKING:
-    from lattice.compiler.authoring.workflow import Workflow
 
 Body: TypeAlias = Callable[["Steps", Ref], object]
 """Adds a body's nodes, given its item, and returns its output (None: its last node's)."""
@@ -59,10 +57,22 @@ def _condition(value: Any, subject: str | None) -> Any:
     return code_of(value) if isinstance(value, Ref | list | tuple) else value
 
 
+class _Owner(Protocol):
+    """The workflow that a graph belongs to. It keeps the objects that nodes refer to by name."""
+
+    def _changing(self) -> None: ...
+
+    def _keep_function(self, function: Callable[..., Any]) -> str: ...
+
+    def _keep_agent(self, agent: Agent) -> str: ...
+
+    def _keep_callee(self, callee: Any) -> str: ...
+
+
 class Steps:
     """A graph that is being built: a workflow's, or a body's."""
 
-    def __init__(self, workflow: "Workflow", namespace: str) -> None:
+    def __init__(self, workflow: _Owner, namespace: str) -> None:
         self._workflow, self._namespace = workflow, namespace
         self._added: dict[str, AddedNode] = {}
         self._edges: list[Tree] = []
@@ -118,7 +128,7 @@ class Steps:
             id, "LOOP", "previous", body, keys | {"until": until, "max_rounds": max_rounds}
         )
 
-    def call(self, id: str, workflow: "Workflow | str | PathLike[str]", **keys: Any) -> Ref:
+    def call(self, id: str, workflow: "Steps | str | PathLike[str]", **keys: Any) -> Ref:
         """CALL, of another workflow or of its file."""
         name = (
             workflow

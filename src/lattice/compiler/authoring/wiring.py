@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from lattice.compiler.parsing.references import tree_of
+from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.tree import Tree
 from lattice.compiler.typechecking.values import LITERAL
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from lattice.compiler.authoring.builder import Agent, Steps, as_schema, written
+from lattice.compiler.authoring.references import Ref, caller, node_of
 from lattice.compiler.parsing import grammar
+from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.reader import read_source, read_text
-from lattice.compiler.parsing.references import Ref, caller, node_of, tree_of
 from lattice.compiler.parsing.tree import Tree, WorkflowSource
 from lattice.compiler.precompiled.loader import read_program
 from lattice.contracts.agents import BaseAgent

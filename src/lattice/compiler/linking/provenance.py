@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 from lattice.compiler.typechecking.operators import POLICY_ARITY
 from lattice.lir import nodes
@@ -219,7 +219,10 @@ class _Trace:
             case nodes.Map() | nodes.Loop() | nodes.Call():
                 inside = _Trace(Place(node.body, self.place, node), None, self.depth, self)
                 return inside.term(node.body.output.term, {}, fields)
-        return NO
+            case nodes.ToolCall() | nodes.Classify() | nodes.Human() | nodes.Fail():
+                return NO
+            case _:
+                assert_never(node)
 
     def _merged(self, node: nodes.Merge, fields: Fields) -> Term:
         """Where a later value has the field, an earlier one's does not get through."""

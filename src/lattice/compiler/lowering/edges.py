@@ -11,10 +11,10 @@ from lattice.compiler.typechecking.scopes import EVERYTHING, Facts, Site, Typed
 from lattice.compiler.typechecking.values import lower_condition
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Edge
+from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json, compact
 
 _CONDITIONS = ("when", "case", "default")
-_NEVER_UNSURE = frozenset({"TOOL_CALL", "HUMAN", "PACK", "MERGE", "SWITCH", "FAIL"})
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _check_twins(edges: list[EdgeAst], site: Site) -> None:
 def _check_outcomes(node: NodeAst, edge: EdgeAst, site: Site) -> None:
     for outcome in edge.outcomes:
         if (outcome, node.op) == ("ok", "FAIL") or (
-            outcome == "unsure" and node.op in _NEVER_UNSURE
+            outcome == "unsure" and node.op and not TRAITS[node.op].may_be_unsure
         ):
             message = f"`{node.id}` is {node.op}, which never ends {outcome}"
             fix = "remove the edge, or write `outcome: failed`"

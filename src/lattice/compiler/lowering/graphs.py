@@ -68,7 +68,7 @@ def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
     return Graph.model_validate(graph | scope.graph.fields.plain("concurrency")), output.type
 
 
-_OPS: dict[str | None, Callable[[NodeContext], Lowered]] = {
+LOWERINGS: dict[str | None, Callable[[NodeContext], Lowered]] = {
     None: lambda draft: {"result": types.ANY},
     "TOOL_CALL": calls.lower_tool_call,
     "AGENT": partial(agent.lower_agent, lower_graph),
@@ -95,7 +95,7 @@ def _lower_node(draft: NodeContext) -> None:
             f"with its bodies and callees, the program passes the limit of {MAX_NODES:,} nodes"
         )
         raise refusal("too_large", message, node.fields.at, "use a MAP for steps that repeat")
-    lowered = _OPS[node.op](draft)
+    lowered = LOWERINGS[node.op](draft)
     result = lowered["result"]
     shape = types.of_schema(once_filled(result) if node.op == "LLM_EXTRACT" else result)
     lowered["checks"] = (*lowered.get("checks", ()), *_checks(draft, shape))

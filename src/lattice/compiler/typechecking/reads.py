@@ -8,6 +8,7 @@ from lattice.compiler.typechecking.scopes import Scope, Site, Typed
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import nearest, suggest
 from lattice.lir.expressions import terms
+from lattice.lir.traits import TRAITS
 
 STATE = ("$in", "$vars", "$tmp", "$ctx")
 NAMESPACES = (*STATE, terms.CANDIDATE, terms.ARGUMENTS)
@@ -154,7 +155,8 @@ def _node_fact(node: str, name: str, site: Site, at: Location | None) -> Typed:
     if not site.follows(scope, node):
         return _not_an_ancestor(f"`{node}`", node, place, at)
     shape = _NODE_FACTS[name]
-    if name == "confidence" and (scope.graph.nodes[node].op or "").startswith("LLM_"):
+    op = scope.graph.nodes[node].op
+    if name == "confidence" and op and TRAITS[op].answered_by == "model":
         scope.lowered[node]["confidence_is_read"] = True
         shape = types.not_null(shape) if site.saw_ok(scope, node) else shape
     term = terms.NodeFact.model_validate({"up": up, "node": node, "name": name, "at": at})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lattice.compiler.parsing.findings import Findings
-from lattice.compiler.parsing.references import tree_of
+from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.contracts.tools import BoundTool, Tool
 from lattice.lir.diagnostics import Location

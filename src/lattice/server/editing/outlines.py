@@ -9,27 +9,11 @@ from lattice.compiler.parsing.tree import Tree
 from lattice.lir import nodes
 from lattice.lir.expressions import Expression
 from lattice.lir.expressions.terms import Record
+from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json, as_text
 from lattice.server.editing.blocks import listed
 
 _LONGEST = 120
-_TELLING = {
-    "TOOL_CALL": ("tool",),
-    "AGENT": ("agent", "agents", "task"),
-    "HUMAN": ("corrects", "ask"),
-    "PACK": ("value",),
-    "MERGE": ("values",),
-    "SWITCH": ("value",),
-    "FAIL": ("message",),
-    "MAP": ("over",),
-    "LOOP": ("until",),
-    "CALL": ("workflow",),
-    "LLM_CLASSIFY": ("labels",),
-    "LLM_EXTRACT": ("schema", "result"),
-    "LLM_CHOOSE": ("from", "options"),
-    "LLM_WRITE": ("instruction",),
-}
-"""The keys that say most about a node. The first that is set is its summary."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +115,7 @@ def _field(node: nodes.Node, key: str) -> object:
 
 
 def _summary(op: str, read: Callable[[str], object]) -> str:
-    for key in _TELLING.get(op, ()):
+    for key in TRAITS[op].summary_keys if op in TRAITS else ():
         value = read(key)
         if key in ("schema", "result") and isinstance(value, dict):
             value = value.get("properties") or value.get("$ref")

@@ -11,13 +11,13 @@ from lattice.lir import bounds
 from lattice.lir.agents import Design
 from lattice.lir.bounds import json_bytes
 from lattice.lir.program import Signature
+from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json
 
 Shots: TypeAlias = tuple[tuple[str, Json], ...]
 
 TASK = "string($in.task)"
 
-_EFFECT_OPS = ("TOOL_CALL", "AGENT")
 _SENT_TWICE = ("from", "labels", "schema")
 """In words, and as the reply's schema."""
 _SELECTIONS = ("LLM_CHOOSE", "LLM_CLASSIFY")
@@ -75,7 +75,7 @@ class Sketch:
     def add(self, id: str, op: str, /, *, into: str | None = None, **keys: Json) -> str:
         """Returns the variable that holds its result, which is named `into` or after the node."""
         out = f"{self.namespace}.{into or id}"
-        limits = self.limits if op in _EFFECT_OPS or op.startswith("LLM_") else {}
+        limits = self.limits if TRAITS[op].retries else {}
         self.nodes[id] = {"op": op, **limits, **keys} | ({} if op == "SWITCH" else {"out": out})
         return out
 

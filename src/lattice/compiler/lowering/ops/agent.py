@@ -9,7 +9,7 @@ from lattice.compiler.lowering.ops.nesting import LowerGraph, is_too_deep
 from lattice.compiler.lowering.ops.signatures import fix_for_unknown, pinned_if_valid, signature_of
 from lattice.compiler.lowering.units import open_workflow
 from lattice.compiler.parsing import grammar
-from lattice.compiler.parsing.references import tree_of
+from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.typechecking import types
 from lattice.compiler.typechecking.values import Value

@@ -1,21 +1,14 @@
-"""The builder's references, and Python values as the trees that a file would have given."""
+"""The builder's references: Python objects whose operators write expressions."""
 
 import json
 import linecache
 import sys
 from collections.abc import Callable, Mapping
-from datetime import timedelta
-from decimal import Decimal
-from enum import Enum
-from os import PathLike, fspath
 from typing import Any, NoReturn
 
-from pydantic import BaseModel
-
-from lattice.compiler.parsing.tree import MAX_DEPTH, Tree
+from lattice.compiler.parsing.python_values import Placeholder, tree_of
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import UsageError
-from lattice.lir.values import json_fault, plain
 
 
 def _operator(sign: str, *, reflected: bool = False) -> Callable[["Ref", object], "Ref"]:
@@ -26,7 +19,7 @@ def _operator(sign: str, *, reflected: bool = False) -> Callable[["Ref", object]
     return apply
 
 
-class Ref:
+class Ref(Placeholder):
     """A value that a run will have. It has no attributes of its own, so any name is a field."""
 
     def __init__(self, code: str, node: str | None = None) -> None:
@@ -61,6 +54,9 @@ class Ref:
     def __str__(self) -> str:
         """As a template holds it, so that it can stand in an f-string."""
         return f"{{{{ {self._code} }}}}"
+
+    def _as_written(self) -> str:
+        return self._code if self._code.startswith("$") else str(self)
 
     def __repr__(self) -> str:
         return f"<reference {self._code}>"
@@ -106,37 +102,3 @@ def caller() -> Location:
     file, number = frame.f_code.co_filename, frame.f_lineno
     line = linecache.getline(file, number).rstrip()
     return Location(file, number, len(line) - len(line.lstrip()) + 1, len(line.strip()), line)
-
-
-def tree_of(value: Any, at: Location, depth: int = 0) -> Tree:
-    if isinstance(value, Tree):
-        return value
-    if depth > MAX_DEPTH:
-        raise UsageError(f"a value is nested more than {MAX_DEPTH} levels deep", where=str(at))
-    if isinstance(value, Mapping):
-        return Tree(
-            {str(_scalar(key)): tree_of(each, at, depth + 1) for key, each in value.items()}, at
-        )
-    if isinstance(value, list | tuple):
-        return Tree([tree_of(each, at, depth + 1) for each in value], at)
-    if isinstance(value, BaseModel):
-        return tree_of(value.model_dump(mode="json"), at, depth)
-    if fault := json_fault(scalar := _scalar(value)):
-        fix = "pass a reference, or a string, number, list or dict"
-        raise UsageError(f"this value cannot go into a workflow: {fault}", fix=fix, where=str(at))
-    return Tree(scalar, at)
-
-
-def _scalar(value: object) -> object:
-    match value:
-        case Ref():
-            return value._code if value._code.startswith("$") else str(value)
-        case Enum():
-            return value.value
-        case Decimal() if value.is_finite():
-            return plain(value)
-        case timedelta():
-            return value.total_seconds()
-        case PathLike():
-            return fspath(value)
-    return value

@@ -7,6 +7,8 @@ from lattice.lir.errors import FileError
 MB = 2**20
 MAX_DOCUMENT_BYTES = 100 * MB
 MAX_CHARACTERS = 10_000_000
+MAX_PIXELS = 120_000_000
+"""Of one picture. A phone's 108-megapixel photo fits."""
 MAX_DEPTH = 10
 """Of attachments inside attachments."""
 
@@ -25,12 +27,16 @@ class Quota:
 
     def take(self, amount: int = 1) -> None:
         """Use up an amount, or refuse it if that much is not left. Call this before the work."""
+        self.check(amount)
+        self.used += amount
+
+    def check(self, amount: int) -> None:
+        """Refuse an amount if that much is not left."""
         if amount > self.left:
             raise FileError(
                 f"it holds more than {self.limit:,} {self.unit}, the limit for one document",
                 fix="split it",
             )
-        self.used += amount
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from lattice.documents.mail.mbox import is_mailbox, read_mailbox, split_mailbox
 from lattice.documents.mail.mime import is_mail, read_mail
 from lattice.documents.mail.outlook import is_outlook, read_outlook
 from lattice.documents.pdf import is_pdf, read_pdf
+from lattice.documents.pictures import PICTURE_SUFFIXES, is_picture, read_picture
 from lattice.documents.plain import read_plain
 from lattice.documents.reading import Reading
 from lattice.documents.word import is_word, read_word
@@ -36,6 +37,7 @@ READERS = (
     Reader("web page", (".html", ".htm"), is_html, read_html),
     Reader("e-invoice", (".xml",), is_einvoice, read_einvoice),
     Reader("PDF", (".pdf",), is_pdf, read_pdf),
+    Reader("picture", PICTURE_SUFFIXES, is_picture, read_picture),
     Reader("text", (".txt", ".text", ".md", ".log"), lambda _: True, read_plain),
 )
 SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes)

@@ -1,0 +1,39 @@
+"""A word and its place, as a PDF or OCR gives it."""
+
+from dataclasses import dataclass
+from math import cos, radians, sin
+
+from lattice.documents.document import Box
+
+
+@dataclass(slots=True)
+class Piece:
+    """A word's extent, on a page that is turned about its top left corner to make the word level.
+
+    Its height is about the size of its font, which is the unit of every distance in the layout.
+    """
+
+    text: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    angle: float = 0
+    """The direction of writing on the page as it is shown, in degrees clockwise."""
+    spaced: bool = False
+    """A space was written between the piece before and this one."""
+
+    def on_page(self) -> Box:
+        """Return the rectangle around the word on the page as it is shown."""
+        if not self.angle:
+            return Box(self.left, self.top, self.right, self.bottom)
+        c, s = cos(radians(self.angle)), sin(radians(self.angle))
+        corners = [(u, v) for u in (self.left, self.right) for v in (self.top, self.bottom)]
+        xs, ys = [u * c - v * s for u, v in corners], [u * s + v * c for u, v in corners]
+        return Box(min(xs), min(ys), max(xs), max(ys))
+
+
+def levelled(x: float, y: float, angle: float) -> tuple[float, float]:
+    """Return a point of the page in the frame where writing at this angle is level."""
+    c, s = cos(radians(angle)), sin(radians(angle))
+    return x * c + y * s, y * c - x * s

@@ -1,0 +1,167 @@
+"""Finds the words that a PDF page draws, with their places on the page as it is shown."""
+
+import ctypes
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import repeat
+from math import atan2, degrees, hypot
+from typing import Any, NamedTuple
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from lattice.documents.layout import Piece
+from lattice.documents.layout.pieces import levelled
+
+UNKNOWN = "\ufffd"
+"""Stands for a character that a font draws without saying which it is."""
+
+_ASCENT = 0.8
+"""The share of a font's size that is above the baseline."""
+_WORD = re.compile(r"[^\s\0\u200b\ufeff]+")
+_MEANINGLESS = re.compile("[\x01-\x1f\x7f-\x9f\ue000-\uf8ff\uffff]")
+_DIGIT = re.compile(r"\d")
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+# PDFium marks a hyphen that ends a line, and a soft hyphen that is drawn is a plain one.
+_AS_SEEN = str.maketrans(
+    dict.fromkeys("\x02\xad\ufffe", "-")
+    | {each: unicodedata.normalize("NFKC", each) for each in "ﬀﬁﬂﬃﬄﬅﬆ"}
+)
+
+
+def _quick(function: Any, result: Any = ctypes.c_int) -> Any:
+    """Bind a call that is made for every word. It keeps the GIL, which is slow to win back."""
+    quick = ctypes.PYFUNCTYPE(result)(ctypes.cast(function, ctypes.c_void_p).value or 0)
+    quick.argtypes = None  # type: ignore[assignment]
+    return quick
+
+
+_character = _quick(raw.FPDFText_GetUnicode)
+_origin = _quick(raw.FPDFText_GetCharOrigin)
+_advance = _quick(raw.FPDFText_GetLooseCharBox)
+_text_object = _quick(raw.FPDFText_GetTextObject, ctypes.c_void_p)
+_is_inferred = _quick(raw.FPDFText_IsGenerated)
+_matrix = _quick(raw.FPDFText_GetMatrix)
+_font_size = _quick(raw.FPDFText_GetFontSize, ctypes.c_double)
+
+
+def frame_of(page: pdfium.PdfPage, angle: float = 0) -> pdfium.PdfMatrix:
+    """Return the transform from a page's own coordinates to those of pieces at this angle."""
+    left, bottom, right, top = page.get_bbox()
+    corners = {0: (left, top), 90: (left, bottom), 180: (right, bottom), 270: (right, top)}
+    x, y = corners[rotation := page.get_rotation()]
+    turned = angle - rotation
+    return pdfium.PdfMatrix(
+        *levelled(1, 0, turned), *levelled(0, -1, turned), *levelled(-x, y, turned)
+    )
+
+
+class _Style(NamedTuple):
+    size: float
+    angle: float
+    frame: tuple[float, ...]
+
+
+def drawn_words(page: pdfium.PdfPage) -> list[Piece]:
+    """Return the page's words, in the order of their drawing."""
+    with closing(page.get_textpage()) as text:
+        return list(_Characters(page, text).words())
+
+
+class _Characters:
+    """A page's characters, which PDFium gives with a space wherever it sees a gap."""
+
+    def __init__(self, page: pdfium.PdfPage, text: pdfium.PdfTextPage) -> None:
+        self._page, self._rotation = page, page.get_rotation()
+        self._handle = ctypes.cast(text.raw, ctypes.c_void_p)
+        codes = map(_character, repeat(self._handle), range(text.count_chars()))
+        self._text = "".join([chr(code) if 0 <= code < 0x110000 else UNKNOWN for code in codes])
+        self._styles: dict[int, _Style] = {}
+        self._frames: dict[float, tuple[float, ...]] = {}
+        self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
+        self._to_x, self._to_y, self._to_box = map(ctypes.byref, (self._x, self._y, self._box))
+
+    def words(self) -> Iterator[Piece]:
+        after = -2
+        for match in _WORD.finditer(self._text):
+            start, end = match.span()
+            spaced = start == after + 1 and not _is_inferred(self._handle, after)
+            after = end
+            word = self._piece(start, end, spaced)
+            size = word.bottom - word.top
+            # Looking at every character is slow, so it is kept for words that may be several.
+            is_plain = word.right - word.left < 1.1 * size * (end - start)
+            if end - start == 1 or (is_plain and not _DIGIT.search(word.text)):
+                yield word
+            else:
+                yield from self._parts(word, start, end)
+
+    def _piece(self, start: int, end: int, spaced: bool) -> Piece:
+        size, angle, (a, b, c, d, e, f) = self._style(start)
+        _origin(self._handle, start, self._to_x, self._to_y)
+        _advance(self._handle, end - 1, self._to_box)
+        x, y, box = self._x.value, self._y.value, self._box
+        left, baseline = a * x + c * y + e, b * x + d * y + f
+        right = a * (box.right if a > 0 else box.left) + c * (box.top if c > 0 else box.bottom) + e
+        if right <= left:  # It is written from right to left.
+            left, right = right - size / 2, left + size / 2
+        text = self._text[start:end]
+        if not (text.isascii() and text.isprintable()):
+            paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            text = _MEANINGLESS.sub(UNKNOWN, paired.translate(_AS_SEEN))
+        top = baseline - _ASCENT * size
+        return Piece(text, left, top, right, top + size, angle, spaced)
+
+    def _parts(self, word: Piece, start: int, end: int) -> Iterator[Piece]:
+        """Divide a word where its characters leave the baseline or jump along it."""
+        size, _, (a, b, c, d, _, _) = self._style(start)
+        cuts, last = [start], None
+        for index in range(start, end):
+            _origin(self._handle, index, self._to_x, self._to_y)
+            x, y = self._x.value, self._y.value
+            if last:
+                dx, dy = x - last[0], y - last[1]
+                if abs(b * dx + d * dy) > 0.12 * size or not -0.2 < (a * dx + c * dy) / size < 1.15:
+                    cuts.append(index)
+            last = x, y
+        if len(cuts) == 1:
+            yield word
+            return
+        ends = [*cuts[1:], end]
+        parts = [self._piece(*span, False) for span in zip(cuts, ends, strict=True)]
+        parts[0].spaced = word.spaced
+        yield from _with_marks(parts)
+
+    def _style(self, index: int) -> _Style:
+        key = _text_object(self._handle, index)
+        if style := self._styles.get(key):
+            return style
+        m = raw.FS_MATRIX()
+        _matrix(self._handle, index, ctypes.byref(m))
+        size = _font_size(self._handle, index)
+        turn = degrees(atan2(m.b, m.a)) + (180 if size < 0 else 0)
+        angle = round((self._rotation - turn) / 15) * 15 % 360
+        size = abs(size) * hypot(m.c, m.d)
+        if size < 2:  # A bitmap font may keep its scale to itself.
+            _advance(self._handle, index, self._to_box)
+            size = max(1.4 * (self._box.top - self._box.bottom), size, 0.1)
+        if angle not in self._frames:
+            self._frames[angle] = frame_of(self._page, angle).get()
+        style = self._styles[key] = _Style(size, angle, self._frames[angle])
+        return style
+
+
+def _with_marks(parts: list[Piece]) -> Iterator[Piece]:
+    """Bring small raised parts down to the line, as superscripts that cannot join a number."""
+    base = max(parts, key=lambda part: part.bottom - part.top)
+    size = base.bottom - base.top
+    for before, part in zip([None, *parts], parts, strict=False):
+        rise = (base.bottom - part.bottom) / size
+        if part.bottom - part.top < 0.9 * size and -0.4 < rise < 0.8:
+            if rise > 0.1:
+                part.spaced |= bool(before and before.text[-1].isdigit() and part.text[0].isdigit())
+                part.text = part.text.translate(_RAISED)
+            part.top, part.bottom = base.top, base.bottom
+        yield part

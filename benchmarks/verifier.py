@@ -18,8 +18,8 @@ from lattice.compiler import Workflow, link
 from lattice.tables import read_examples
 from lattice.verify import smt, verify
 from lattice.verify.execution import execute
-from lattice.verify.question import Question
-from lattice.verify.runs import Runs
+from lattice.verify.query import Query
+from lattice.verify.runs import SymbolicRuns
 
 LARGEST_FOR_PLAIN_Z3 = 200
 
@@ -86,11 +86,11 @@ def compiled(workflow):
 
 
 def plain_z3(program):
-    root = execute(Runs(program))
+    root = execute(SymbolicRuns(program))
     for claim in root.claims:
-        assert smt.solve(Question().add(claim.context, claim.broken)) is None
+        assert smt.solve(Query().add(claim.context, claim.broken)) is None
     for visit in root.visits.values():
-        assert smt.solve(Question().add(visit.context)) is not None
+        assert smt.solve(Query().add(visit.context)) is not None
 
 
 def milliseconds(work, *args):

@@ -9,6 +9,8 @@ from lattice.lir.diagnostics import Location
 
 
 class Frozen(BaseModel):
+    """An immutable part of the LIR."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 

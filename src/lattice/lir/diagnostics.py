@@ -38,6 +38,8 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
+    """One finding about a workflow: what it is, where it is, and the likely fix."""
+
     severity: Severity
     code: str
     message: str

@@ -10,7 +10,7 @@ DURATION_PART = rf"([0-9]{{1,9}}(?:\.[0-9]+)?) ?({'|'.join(_SECONDS)})"
 
 
 def seconds_in(written: str) -> float | None:
-    """None if the text is not a duration."""
+    """Parse a duration, or return None if the text is not one."""
     if not re.fullmatch(f"({DURATION_PART} ?)+", written):
         return None
     parts = re.findall(DURATION_PART, written)

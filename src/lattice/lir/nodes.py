@@ -23,12 +23,16 @@ NODE_ID = r"^[^\W\d][\w-]*$"
 
 
 class Retry(Frozen):
+    """How often a failed call is attempted, and how long the pauses are."""
+
     attempts: int = Field(default=3, ge=1)
     backoff: float = Field(default=0.5, ge=0)
     """The first pause. It doubles each time, and the driver adds jitter."""
 
 
 class Budget(Located):
+    """The limits on what a workflow may spend."""
+
     nanos: int | None = None
     tokens: int | None = None
     warn_at: float | None = None
@@ -51,6 +55,8 @@ class Permit(Frozen):
 
 
 class Escalation(Frozen):
+    """A rule that passes a node to another model after one of these causes."""
+
     to: ModelClass
     after: tuple[Cause, ...]
 
@@ -61,6 +67,8 @@ class Label(Frozen):
 
 
 class BaseNode(Located):
+    """The fields that every node has. `traits` tabulates what is true of each op."""
+
     id: str = Field(pattern=NODE_ID)
     out: str | None = None
     """The variable that names this node's result, such as `$vars.claim`."""
@@ -77,12 +85,16 @@ class BaseNode(Located):
 
 
 class EffectNode(BaseNode):
+    """A node that calls a tool, an agent or a model, and may retry."""
+
     timeout: float | None = None
     """For each attempt."""
     retry: Retry = Retry()
 
 
 class ToolCall(EffectNode):
+    """Calls a tool."""
+
     op: Literal["TOOL_CALL"] = "TOOL_CALL"
     tool: str
     args: Expression
@@ -95,6 +107,8 @@ class ToolCall(EffectNode):
 
 
 class AgentCall(EffectNode):
+    """Calls an agent that is written in Python."""
+
     op: Literal["AGENT"] = "AGENT"
     agent: str
     task: Expression
@@ -106,7 +120,7 @@ class AgentCall(EffectNode):
 
 
 class Human(BaseNode):
-    """`result` is the answer's schema."""
+    """Asks a person, and suspends until the answer comes. `result` is the answer's schema."""
 
     op: Literal["HUMAN"] = "HUMAN"
     ask: Expression
@@ -143,6 +157,8 @@ class Switch(BaseNode):
 
 
 class Fail(BaseNode):
+    """Rejects the run's input, with a message."""
+
     op: Literal["FAIL"] = "FAIL"
     message: Expression
 
@@ -279,6 +295,8 @@ class Edge(Located):
 
 
 class Graph(Frozen):
+    """The nodes and edges of a workflow or a body, with its output."""
+
     nodes: tuple[Node, ...]
     """Every node comes after its ancestors."""
     edges: tuple[Edge, ...] = ()

@@ -47,6 +47,8 @@ class Policy(Frozen):
 
 @dataclass(frozen=True)
 class Price:
+    """The model that a class is bound to, and what its tokens cost."""
+
     model: str
     usd_per_mtok: tuple[float, float] | None
     """Input and output. None is unknown, which is not free."""
@@ -71,12 +73,16 @@ class Catalogue:
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """One labelled input of an LLM node."""
+
     input: Json
     expected: Json
     by_model: bool = False
 
 
 class Program(Frozen):
+    """A compiled workflow, as it is verified, hashed, stored and run."""
+
     lir: Literal[1] = 1
     name: str
     description: str = ""

@@ -51,7 +51,7 @@ class Violation:
 
 
 class Validator:
-    """Fetches nothing, and matches patterns in linear time (so no lookaround)."""
+    """Validates against a schema. It fetches nothing, and matches patterns in linear time."""
 
     def __init__(self, schema: Schema | bool, *, formats: bool = True) -> None:
         try:
@@ -116,7 +116,7 @@ def without(schema: Schema, *keywords: str) -> Schema:
 
 
 def defaults_of(schema: Schema) -> dict[str, Json]:
-    """By field. A default of null is none, since an absent field already reads as null."""
+    """Map each field to its default, leaving out null, which an absent field already reads as."""
     fields = schema.get("properties", {}).items()
     stated = {name: each.get("default") for name, each in fields if isinstance(each, dict)}
     return {name: value for name, value in stated.items() if value is not None}

@@ -9,14 +9,14 @@ ALWAYS = 2.0
 
 
 class Mark(Frozen):
-    """So many of the calibration rows had less than `value`."""
+    """A quantile: `rows_below` of the calibration rows had less than `value`."""
 
     value: float = Field(allow_inf_nan=False)
     rows_below: int = Field(ge=0)
 
 
 class Usual(Frozen):
-    """What the head made of the calibration rows. A batch is compared with it."""
+    """The head's scores on the calibration rows, with which a batch is compared to detect drift."""
 
     rows: int = Field(ge=1)
     familiarity: tuple[Mark, ...]
@@ -24,7 +24,7 @@ class Usual(Frozen):
 
 
 class Tuning(Frozen):
-    """It calls no model that the node does not name."""
+    """The thresholds that `lattice tune` chose for a node. They never add a model to it."""
 
     head: bool = True
     """Whether the learned tier is asked."""
@@ -48,5 +48,5 @@ class Tuning(Frozen):
 
     @property
     def needs_confidence(self) -> bool:
-        """Of a model's answer."""
+        """Whether any threshold depends on the confidence of a model's answer."""
         return any(0 < each <= 1 for each in (self.escalate_below, self.accept_models_from))

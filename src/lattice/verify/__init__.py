@@ -5,8 +5,8 @@ that it cannot prove, `counterexamples` looks for a real run that breaks it.
 
 formulas    `logic`; and JSON made of them: `values`, `lists`, `texts`, `schemas`, `unknowns`
 execution   `runs` holds what `execution`, `ops`, `nesting`, `reshaping` and `evaluation` find
-solving     `prover` puts a `question` to `tableau`, and if that cannot say, to Z3 in `smt`
-findings    `verdicts`, `liveness`, `budgets` and `structure`, in the words of `stories` and `fixes`
+solving     `prover` puts a `query` to `tableau`, and if that cannot say, to Z3 in `smt`
+findings    `verdicts`, `liveness`, `budgets` and `structure`, worded by `explanations` and `fixes`
 """
 
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ from lattice.verify.budgets import Budgets
 from lattice.verify.execution import execute
 from lattice.verify.liveness import dead_nodes
 from lattice.verify.logic import Undecided
-from lattice.verify.runs import Claim, Malformed, Runs
-from lattice.verify.verdicts import Judge, finding
+from lattice.verify.runs import Claim, Malformed, SymbolicRuns
+from lattice.verify.verdicts import ClaimChecker, finding
 
 __all__ = ["verify"]
 
@@ -35,7 +35,7 @@ _STRUCTURE = {
 
 
 def verify(program: Program, catalogue: Catalogue) -> Report:
-    """Safe to call from several threads at once."""
+    """Prove the program's claims, and report the rest. Several threads may call this at once."""
     if faults := tuple(structure.faults(program.graph, program)):
         return Report(faults)
     try:
@@ -49,16 +49,16 @@ def verify(program: Program, catalogue: Catalogue) -> Report:
 
 
 def _prove(program: Program, catalogue: Catalogue) -> Report:
-    root = execute(Runs(program))
-    judge, claims = Judge(root), dict[object, list[Claim]]()
+    root = execute(SymbolicRuns(program))
+    checker, claims = ClaimChecker(root), dict[object, list[Claim]]()
     for claim in root.claims:
         claims.setdefault(claim.key, []).append(claim)
     unproved_claims = [
-        unproved for twins in claims.values() if (unproved := judge.find_unproved(twins))
+        unproved for copies in claims.values() if (unproved := checker.find_unproved(copies))
     ]
     findings = [*map(finding, unproved_claims), *structure.missing_capabilities(program)]
     findings += dead_nodes([root], {each.node for each in findings if each.severity == "error"})
-    worst_case, costs = Budgets(root, catalogue, judge).check()
+    worst_case, costs = Budgets(root, catalogue, checker).check()
     open_policies = {
         each.claim.subject.policy
         for each in unproved_claims
@@ -73,9 +73,9 @@ def _proved(
     program: Program, findings: list[Diagnostic], open_policies: set[str]
 ) -> Iterator[Diagnostic]:
     agents = {path for path, node in program.graph.walk() if isinstance(node, AgentRun)}
-    troubled = {each.code for each in findings}
-    troubled |= set() if program.agents else {"capability"}
-    holds = ", ".join(text for code, text in _STRUCTURE.items() if code not in troubled)
+    reported = {each.code for each in findings}
+    reported |= set() if program.agents else {"capability"}
+    holds = ", ".join(text for code, text in _STRUCTURE.items() if code not in reported)
     yield Diagnostic("info", "structure", f"proved: {holds}", verdict="proved")
     rules = {
         guard.policy: guard.require.text

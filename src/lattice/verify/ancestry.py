@@ -7,7 +7,7 @@ from lattice.verify.bits import places
 
 
 class Ancestry:
-    """Each node's ancestors are the bits of an integer."""
+    """Answers which nodes precede which. Each node's ancestors are the bits of an integer."""
 
     def __init__(self, graph: Graph) -> None:
         self._ids = [node.id for node in graph.nodes]
@@ -25,11 +25,11 @@ class Ancestry:
         return sum(self.bits[name] for name in names)
 
     def before(self, name: str, group: int) -> list[str]:
-        """The group's ancestors of the node."""
+        """List the members of the group that are ancestors of the node."""
         return self.members(group & self._ancestors[name])
 
     def beside(self, name: str, group: int) -> int:
-        """Those of the group that stand earlier in the graph but may end after the node."""
+        """Return the members that stand earlier in the graph but may end after the node."""
         return group & (self.bits[name] - 1) & ~self._ancestors[name]
 
     def members(self, group: int) -> list[str]:

@@ -18,7 +18,7 @@ def can_approve(node: nodes.Node) -> bool:
 
 
 def permit_for(node: nodes.Node) -> nodes.Permit | None:
-    """The call as a request for approval shows it. None for a node that calls nothing."""
+    """Describe a call as a request for approval shows it, or return None for any other node."""
     match node:
         case nodes.ToolCall():
             args = node.args
@@ -40,7 +40,7 @@ def _named(name: str, given: Expression) -> Expression:
 def late_writers(
     human: str, node: nodes.Node, ancestry: Ancestry
 ) -> Iterator[tuple[terms.Read, list[str]]]:
-    """Each read in the call's arguments, with its writers that the request does not follow."""
+    """Yield each read in the call's arguments, with its writers that may end after the request."""
     permit = permit_for(node)
     for term in terms.walk(permit.args.term) if permit else ():
         if isinstance(term, terms.Slot | terms.NodeFact) and term.up == 0:
@@ -49,7 +49,7 @@ def late_writers(
 
 
 def unknown_at(human: str, node: nodes.Node, ancestry: Ancestry) -> str | None:
-    """What the call reads that is not known when the person is asked."""
+    """Name something that the call reads and that is not known when the person is asked."""
     for term, late in late_writers(human, node, ancestry):
         if isinstance(term, terms.NodeFact) and late:
             return f"$ctx.nodes.{term.node}"
@@ -60,7 +60,7 @@ def unknown_at(human: str, node: nodes.Node, ancestry: Ancestry) -> str | None:
 
 
 def refused_by(humans: Collection[str], term: Term) -> Term:
-    """The condition as it would be had none of these people approved."""
+    """Rewrite a condition as it would be if none of these people had approved."""
     match term:
         case terms.Member(name="approved", of=terms.Slot(up=0, writers=(name,))) if name in humans:
             return terms.Const(value=False)

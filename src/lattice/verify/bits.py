@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 
 def places(bits: int) -> Iterator[int]:
-    """The members, largest first."""
+    """Yield the set's members, largest first."""
     while bits:
         yield (place := bits.bit_length() - 1)
         bits ^= 1 << place

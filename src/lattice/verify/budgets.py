@@ -1,4 +1,7 @@
-"""The worst case, set against the workflow's budget and each callee's."""
+"""Compares the worst-case cost with the workflow's budget and each callee's.
+
+Guarantee: no run passes a budget that is reported as proved.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,10 +11,10 @@ from lattice.lir.diagnostics import Diagnostic, WorstCase
 from lattice.lir.program import Catalogue
 from lattice.lir.values import dollars_text
 from lattice.verify import explanations, logic
-from lattice.verify.cost import Bill, Charge, Unit, charges
+from lattice.verify.cost import Charge, CostBound, Unit, charges
 from lattice.verify.logic import ZERO, const, ite
 from lattice.verify.runs import Claim, Scope, Visit
-from lattice.verify.verdicts import Judge
+from lattice.verify.verdicts import ClaimChecker
 
 _UNITS: tuple[Unit, ...] = ("nanos", "tokens")
 _LINES = 6
@@ -22,14 +25,16 @@ def _amount(size: int, unit: Unit) -> str:
 
 
 class Budgets:
-    def __init__(self, root: Scope, catalogue: Catalogue, judge: Judge) -> None:
+    """Computes a program's worst case, and checks each of its budgets against it."""
+
+    def __init__(self, root: Scope, catalogue: Catalogue, checker: ClaimChecker) -> None:
         program = root.runs.program
-        self._root, self._judge = root, judge
+        self._root, self._checker = root, checker
         self._charged = {
             path: charges(node, program, catalogue) for path, node in root.graph.walk()
         }
-        self._bills = {unit: Bill(self._charged, unit) for unit in _UNITS}
-        self._worst = {unit: bill.worst(root) for unit, bill in self._bills.items()}
+        self._cost_bounds = {unit: CostBound(self._charged, unit) for unit in _UNITS}
+        self._worst = {unit: bound.worst(root) for unit, bound in self._cost_bounds.items()}
 
     def check(self) -> tuple[WorstCase, list[Diagnostic]]:
         findings = [each for limit in self._limits() for each in self._check(limit)]
@@ -78,16 +83,16 @@ class Budgets:
             yield Diagnostic("info", "budget", message, node=limit.node, verdict="proved")
 
     def _excess(self, limit: "_Limit") -> Diagnostic | None:
-        bill = self._bills[limit.unit]
-        scope = max(limit.scopes, key=bill.worst)
-        if bill.worst(scope) <= limit.size:
+        bound = self._cost_bounds[limit.unit]
+        scope = max(limit.scopes, key=bound.worst)
+        if bound.worst(scope) <= limit.size:
             return None
 
         def claim(scope: Scope) -> Claim:
             costs = (
                 ite(visit.ran if scope.runs.width is None else visit.context, const(cost), ZERO)
                 for visit in scope.visits.values()
-                if (cost := bill.by_path.get(visit.path))
+                if (cost := bound.by_path.get(visit.path))
             )
             exceeds = logic.less(const(limit.size), logic.total(costs))
             return Claim("budget", scope, None, scope.context, exceeds)
@@ -100,11 +105,11 @@ class Budgets:
 
         # Branches are compared in pairs. The solver may see that the dearest cannot all run.
         if (
-            unproved := self._judge.find_unproved(list(map(claim, limit.scopes)), claims_in)
+            unproved := self._checker.find_unproved(list(map(claim, limit.scopes)), claims_in)
         ) is None:
             return None
-        found, worst = unproved.found, _amount(bill.worst(scope), limit.unit)
-        dearest = bill.dearest_path(scope)
+        found, worst = unproved.found, _amount(bound.worst(scope), limit.unit)
+        dearest = bound.dearest_path(scope)
         sums = [self._line(visit, limit.unit) for visit in dearest[:_LINES]]
         sums += [f"and {len(dearest) - _LINES} more nodes"] if dearest[_LINES:] else []
         key = "usd" if limit.unit == "nanos" else "tokens"
@@ -121,13 +126,13 @@ class Budgets:
             "; or, ".join(filter(None, (fix, unproved.fix))),
             limit.node,
             limit.budget.at,
-            explanations.tell(found, *sums) if found else (*sums, *unproved.why_unknown),
+            explanations.explain(found, *sums) if found else (*sums, *unproved.why_unknown),
             found.to_json() if found else None,
             "refuted" if found else "unknown",
         )
 
     def _line(self, visit: Visit, unit: Unit) -> str:
-        bill = self._bills[unit]
+        bound = self._cost_bounds[unit]
         terms = [
             f"{each.calls:,} call{'s' * (each.calls > 1)} to `{each.to}` "
             f"at {_amount(getattr(each, unit), unit)}"
@@ -136,13 +141,15 @@ class Budgets:
         if visit.bodies:
             times = {"MAP": "items", "LOOP": "rounds"}.get(visit.node.op, "call")
             terms = [
-                f"{visit.repeats:,} {times} at {_amount(bill.of(visit) // visit.repeats, unit)}"
+                f"{visit.repeats:,} {times} at {_amount(bound.of(visit) // visit.repeats, unit)}"
             ]
-        return f"`{visit.path}` can cost {_amount(bill.of(visit), unit)}: {' and '.join(terms)}"
+        return f"`{visit.path}` can cost {_amount(bound.of(visit), unit)}: {' and '.join(terms)}"
 
 
 @dataclass(frozen=True, slots=True)
 class _Limit:
+    """One budget's limit in one unit, with the scopes that it covers."""
+
     budget: nodes.Budget
     unit: Unit
     size: int

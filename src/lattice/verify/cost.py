@@ -1,7 +1,7 @@
-"""The most that a run can spend.
+"""Computes the worst case. Guarantee: no run spends more.
 
-Nodes that run under the same condition form a branch, and a branch that implies another lies
-within it. A branch costs its own nodes and the dearest set of inner branches that can all run.
+Nodes that run under the same condition form a branch, and a branch that implies another lies within
+it. A branch costs its own nodes and the dearest set of inner branches that can all run.
 """
 
 from collections import defaultdict
@@ -55,6 +55,8 @@ def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Ch
 
 @dataclass(slots=True, eq=False)
 class _Branch:
+    """The nodes that run under one condition, and the branches that imply it."""
+
     ran: Formula
     outer: "_Branch | None"
     visits: list[Visit] = field(default_factory=list)
@@ -63,8 +65,8 @@ class _Branch:
     dearest: list["_Branch"] = field(default_factory=list)
 
 
-class Bill:
-    """The worst case in one unit. An unknown price counts as nothing here."""
+class CostBound:
+    """An upper bound on cost, in money or in tokens. An unknown price counts as nothing here."""
 
     def __init__(self, charged: dict[str, list[Charge]], unit: Unit) -> None:
         self._charged, self._unit = charged, unit
@@ -105,7 +107,7 @@ class Bill:
 
 
 def _branches(scope: Scope) -> list[_Branch]:
-    """Each comes after the one that it lies within."""
+    """Group a scope's nodes into branches, each listed after the one that contains it."""
     branches, follows = {TRUE: _Branch(TRUE, None)}, scope.runs.prover.follows
     for visit in scope.visits.values():
         if visit.ran is FALSE:
@@ -120,7 +122,7 @@ def _branches(scope: Scope) -> list[_Branch]:
 
 
 def _exclusions(branches: list[_Branch], outer: _Branch, scope: Scope) -> list[int]:
-    """For each branch, those that never run with it, as bits."""
+    """Return, for each branch, the set of branches that never run with it, as bits."""
     prover = scope.runs.prover
     excluded = list(prover.clashes({1 << n: each.ran for n, each in enumerate(branches)}).values())
     concerned: dict[Formula, int] = defaultdict(int)
@@ -138,7 +140,7 @@ def _exclusions(branches: list[_Branch], outer: _Branch, scope: Scope) -> list[i
 
 
 def _dearest(branches: list[_Branch], excluded: list[int]) -> list[_Branch]:
-    """The dearest set with no two that exclude each other; past a size, a dearer one."""
+    """Find the dearest set of branches that can all run. A large problem gets an upper bound."""
     allowed = [~bits for bits in excluded]
 
     def weight(group: int) -> int:

@@ -1,4 +1,7 @@
-"""Looks among the real runs for one that breaks a claim, and writes it down so it can be run."""
+"""Searches for a run that breaks a claim, and records it so that it can be reproduced.
+
+Guarantee: its values are computed with the real functions and pass the real validator.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,10 +14,10 @@ from lattice.lir.values import Json
 from lattice.verify.execution import execute
 from lattice.verify.logic import Formula, Variable, all_of, any_of
 from lattice.verify.prover import Prover
-from lattice.verify.question import Question
-from lattice.verify.runs import Claim, Runs, Scope, Visit
+from lattice.verify.query import Query
+from lattice.verify.runs import Claim, Scope, SymbolicRuns, Visit
 from lattice.verify.values import Memo
-from lattice.verify.witness import Witness, find_world
+from lattice.verify.witness import Witness, find_witness
 
 Finder: TypeAlias = Callable[[Scope], list[Claim]]
 
@@ -24,6 +27,8 @@ WIDTHS = (2, 6)
 
 @dataclass(frozen=True, slots=True)
 class Counterexample:
+    """A concrete run that breaks a claim: the input, and each answer from outside."""
+
     claim: Claim
     witness: Witness
     root: Scope
@@ -35,7 +40,7 @@ class Counterexample:
         return self.witness.json(self.root.bound)
 
     def step(self, visit: Visit) -> str:
-        """The path that the journal gives this visit, such as `lines[1]/check`."""
+        """Return the path that the journal gives this visit, such as `lines[1]/check`."""
         return f"{self.place(visit.scope)}/{visit.node.id}".removeprefix("/")
 
     def place(self, scope: Scope) -> str:
@@ -52,7 +57,7 @@ class Counterexample:
                     yield from self.reached(body)
 
     def answer(self, visit: Visit) -> dict[str, Json]:
-        """What a model, tool or person must do here: give this value, or fail."""
+        """Say what a model, tool or person must do here: give a value, or fail."""
         if visit.answered is None or not self.witness.of(visit.answered):
             return {"op": visit.node.op, "fails": True}
         answer = {"op": visit.node.op, "value": self.witness.json(visit.value)}
@@ -71,7 +76,7 @@ class Counterexample:
         }
 
     def is_valid(self) -> bool:
-        """The formulas leave out some of JSON Schema, so the real validator has the last word."""
+        """Check the values with the real validator, since formulas omit some of JSON Schema."""
         answers = (
             (each.node.validator, self.answer(each))
             for each in self.reached()
@@ -83,20 +88,24 @@ class Counterexample:
         )
 
 
-class Search:
+class CounterexampleSearch:
+    """A bounded search, over runs with ever longer lists and loops."""
+
     def __init__(self, program: Program) -> None:
         self._prover = prover = Prover()
-        self._roots = Memo(lambda width: execute(Runs(program, width, prover)))
+        self._roots = Memo(lambda width: execute(SymbolicRuns(program, width, prover)))
 
     def find(self, claims_in: Finder) -> Counterexample | None:
-        """Raises `Undecided` if the solver gives up."""
+        """Return a run that breaks a claim, if any. Raises `Undecided` if the solver gives up."""
         for width in WIDTHS:
             root = self._roots[width]
             claims = claims_in(root)
             breaks = [each.context & (each.plainly_broken or each.broken) for each in claims]
-            alone = [holds & _undisturbed(each) for each, holds in zip(claims, breaks, strict=True)]
+            alone = [
+                holds & _no_other_failure(each) for each, holds in zip(claims, breaks, strict=True)
+            ]
             for goals in (alone, breaks)[: 1 + (alone != breaks)]:
-                if witness := find_world(any_of(goals), self._prover):
+                if witness := find_witness(any_of(goals), self._prover):
                     place = next(n for n, goal in enumerate(goals) if witness.of(goal))
                     found = Counterexample(
                         claims[place], witness, root, bool(witness.of(alone[place]))
@@ -107,8 +116,8 @@ class Search:
         return None
 
 
-def _undisturbed(claim: Claim) -> Formula:
-    """Nothing that runs beside the claim's node fails."""
+def _no_other_failure(claim: Claim) -> Formula:
+    """Build the condition that no node which runs beside the claim's node fails."""
     calm, scope, visit = list[Formula](), claim.scope, claim.visit
     while True:
         precedes, name = scope.runs.ancestry(scope.graph).precedes, visit.node.id if visit else ""
@@ -127,7 +136,7 @@ def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
     for visit in list(found.reached()):
         if not (isinstance(visit.node, nodes.Extract) and visit.node.quote):
             continue
-        pieces = Question().add(visit.args.scalar("string")).variables
+        pieces = Query().add(visit.args.scalar("string")).variables
         text = next((each for each in pieces if each.sort == "string" and each.example), None)
         if isinstance(text, Variable):
             quotes = _leaves(found.answer(visit).get("value"))

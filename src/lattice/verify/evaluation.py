@@ -1,4 +1,7 @@
-"""The symbolic twin of `lir.expressions.evaluator`: a term's value, and when it has none."""
+"""Evaluates terms symbolically, as `lir.expressions.evaluator` does concretely.
+
+Guarantee: whatever value or fault the real evaluator can give, the formulas allow.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, TypeAlias
@@ -29,7 +32,7 @@ Names: TypeAlias = Mapping[str, Value]
 
 
 class Evaluation:
-    """Terms evaluated one after another, which stop at the first fault as a node does."""
+    """Evaluates one node's terms in order, and collects the conditions under which one fails."""
 
     def __init__(self, read: Callable[[terms.Read], Entry], width: int | None) -> None:
         self.width = width
@@ -42,6 +45,7 @@ class Evaluation:
         return Evaluation(self._read, self.width)
 
     def need(self, condition: Formula, cause: Cause = "error") -> None:
+        """Record that the evaluation fails, for this cause, unless the condition holds."""
         if condition is not TRUE:
             self.faults[cause] = self.faults.get(cause, FALSE) | (self.fine & ~condition)
             self.fine &= condition
@@ -54,7 +58,7 @@ class Evaluation:
         return typed(self, self.value(term, names), "boolean")
 
     def if_set(self, term: terms.Term, names: Names, when: Formula = TRUE) -> Entry:
-        """The value, present unless it is unset or null."""
+        """Evaluate a term to an entry that is present unless the term is unset or null."""
         attempt = self.fresh()
         value = attempt.value(term, names)
         self.need(~(when & attempt.faults.get("error", FALSE)))
@@ -123,7 +127,7 @@ class Evaluation:
         return lists.changed(part, lambda entry: results[entry][0], filters=term.where is not None)
 
     def _need_all(self, items: Items, faults: Callable[[Entry], dict[Cause, Formula]]) -> None:
-        """Which of several items' faults comes first is left open."""
+        """Require every item to evaluate, leaving open which item's fault comes first."""
 
         def happens(cause: Cause) -> Formula:
             return lists.some_probe(items, lambda e: e.present & faults(e).get(cause, FALSE))
@@ -133,7 +137,7 @@ class Evaluation:
         found = {cause: happens(cause) for cause in causes}
         for cause in list(found):
             fault = found.pop(cause)
-            self.need(~(fault & (logic.either() | ~any_of(found.values()))), cause)
+            self.need(~(fault & (logic.free_choice() | ~any_of(found.values()))), cause)
 
     def _apply(self, term: terms.Apply, names: Names) -> Value | Formula:
         if term.function in SPECIAL_FORMS:

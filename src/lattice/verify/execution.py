@@ -1,4 +1,7 @@
-"""Walks a graph as the interpreter does, but down every path, noting each claim to be proved."""
+"""Symbolic execution: walks a graph as the interpreter does, but down every path at once.
+
+Guarantee: each way in which a run could break a rule is recorded as a claim to be proved.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,9 +13,9 @@ from lattice.lir.traits import TRAITS
 from lattice.verify import nesting, ops
 from lattice.verify.approvals import refused_by
 from lattice.verify.evaluation import Evaluation
-from lattice.verify.logic import FALSE, TRUE, Formula, Variable, all_of, any_of, either
+from lattice.verify.logic import FALSE, TRUE, Formula, Variable, all_of, any_of, free_choice
 from lattice.verify.reshaping import with_defaults
-from lattice.verify.runs import Claim, Runs, Scope, Visit
+from lattice.verify.runs import Claim, Scope, SymbolicRuns, Visit
 from lattice.verify.unknowns import unknown
 from lattice.verify.values import NULL, Entry, Memo, Value, choice, first_of, scalar
 
@@ -20,7 +23,7 @@ _DEEPEST_VALUE = 40
 """A value chosen among more branches than this is known only by its type."""
 
 
-def execute(runs: Runs) -> Scope:
+def execute(runs: SymbolicRuns) -> Scope:
     given = unknown(once_filled(runs.program.input), runs.width)
     return _run(Scope(runs, runs.program.graph, given))
 
@@ -43,7 +46,9 @@ def _run(scope: Scope) -> Scope:
     finished, evaluation = all_of(last or [scope.context]), scope.evaluation(None)
     scope.output = evaluation.value(graph.output.term, {})
     scope.claim_reads(None, finished, evaluation)
-    scope.success = finished & evaluation.fine & (either() if scope.runs.width is None else TRUE)
+    scope.success = (
+        finished & evaluation.fine & (free_choice() if scope.runs.width is None else TRUE)
+    )
     if not scope.is_in_agent:  # There, one SWITCH keeps the writers apart, by construction.
         _claim_no_races(scope)
     _claim_own_approvals(scope)
@@ -51,7 +56,7 @@ def _run(scope: Scope) -> Scope:
 
 
 def _visit(visit: Visit) -> Formula:
-    """Fills in the visit, and returns when the scope goes on after it."""
+    """Execute one node, and return the condition under which the scope goes on after it."""
     node, scope = visit.node, visit.scope
     handled = {ending for edge in scope.graph.edges_from(node.id) for ending in edge.outcomes}
     evaluation = scope.evaluation(visit)
@@ -96,9 +101,9 @@ def _permitted(visit: Visit, rule: Term) -> Formula:
 
 def _works(visit: Visit, result: ops.Result, handled: set[nodes.Ending]) -> Formula:
     if visit.scope.runs.width is None:
-        return either() if "failed" in handled else TRUE
+        return free_choice() if "failed" in handled else TRUE
     waits = TRAITS[visit.node.op].suspends and getattr(visit.node, "timeout", None) is None
-    visit.answered = (TRUE if waits else either()) if result.is_answer else None
+    visit.answered = (TRUE if waits else free_choice()) if result.is_answer else None
     return visit.answered or TRUE
 
 
@@ -142,7 +147,10 @@ def _facts(visit: Visit, result: ops.Result) -> Memo[Value]:
 
 
 def _follow(visit: Visit, edges: list[nodes.Edge]) -> Formula:
-    """When some edge to one target is taken. A condition with no value fails the scope."""
+    """Return the condition under which an edge to one target is taken.
+
+    A `when` that has no value fails the scope.
+    """
     taken = FALSE
     for edge in edges:
         tried = any_of(visit.endings[ending] for ending in edge.outcomes)
@@ -193,7 +201,7 @@ def _claim_own_approvals(scope: Scope) -> None:
 
 
 def uses_approval(visit: Visit) -> Formula:
-    """It starts, and its policies permit it only because somebody approved."""
+    """Build the condition that the node starts, and only an approval lets its policies hold."""
     humans = {each.node.id for each in visit.approvers}
     rules = [guard.require.term for guard in visit.node.guards]
     unaided = all_of(_permitted(visit, refused_by(humans, rule)) for rule in rules)

@@ -15,8 +15,8 @@ _MOST_LINES = 12
 _MOST_STEPS = 12
 
 
-def tell(found: Counterexample, *last: str) -> tuple[str, ...]:
-    """The input, then what happens on the way to the claim's node."""
+def explain(found: Counterexample, *last: str) -> tuple[str, ...]:
+    """Describe the input, and then what happens on the way to the claim's node."""
     before = _leading_to(found)
     events = [line for visit in before for line in _events(found, visit)]
     steps = [found.step(each) for each in (*before, *filter(None, [found.claim.visit]))]
@@ -27,7 +27,7 @@ def tell(found: Counterexample, *last: str) -> tuple[str, ...]:
 
 
 def path(found: Counterexample) -> dict[str, Json]:
-    """Each step that runs on the way to the claim's node, and the nodes whose edges led to it."""
+    """Map each step on the way to the claim's node to the nodes whose edges led to it."""
     visits = [*_leading_to(found), *filter(None, [found.claim.visit])]
     return {
         found.step(visit): [

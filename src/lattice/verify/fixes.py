@@ -1,4 +1,4 @@
-"""The edit that would keep a policy that a run breaks."""
+"""Suggests the edit that would make a broken policy hold."""
 
 import re
 
@@ -15,7 +15,7 @@ _NOT_FROM_A_MODEL = "take the value from the input or from a tool's result, not 
 
 
 def unseen_argument(visit: Visit, found: Counterexample | None) -> tuple[str, str] | None:
-    """A HUMAN whose approval would count, but for what the call reads that is not known by then."""
+    """Find a HUMAN node that is asked before one of the call's arguments is known."""
     ancestry = visit.scope.runs.ancestry(visit.scope.graph)
     for human in reversed(_askers(visit)):
         unknown = approvals.unknown_at(human.node.id, visit.node, ancestry)
@@ -28,7 +28,7 @@ def policy_fix(visit: Visit, rule: str, found: Counterexample | None) -> str:
     name, rest = visit.node.id, _OR_APPROVED.sub("", rule)
     condition = _as_edge(rest, visit, found)
     if "approved(" in rule:
-        if found and (fix := _heed_the_answer(visit, found)):
+        if found and (fix := _test_the_approval(visit, found)):
             return fix
         if "generated(" in rest:
             return f"{_NOT_FROM_A_MODEL}; or {_ask_first(visit)}"
@@ -52,8 +52,8 @@ def _askers(visit: Visit) -> list[Visit]:
     return [each for each in earlier if approvals.can_approve(each.node)]
 
 
-def _heed_the_answer(visit: Visit, found: Counterexample) -> str | None:
-    """For a run in which a person was asked and did not approve, and the call was still made."""
+def _test_the_approval(visit: Visit, found: Counterexample) -> str | None:
+    """Suggest a fix for a run in which a person did not approve and the call was still made."""
     scope, precedes = visit.scope, visit.scope.runs.ancestry(visit.scope.graph).precedes
     for human in reversed(visit.approvers):
         name, out = human.node.id, human.node.out
@@ -79,7 +79,7 @@ def _ask_first(visit: Visit) -> str:
 
 
 def _as_edge(rule: str, visit: Visit, found: Counterexample | None) -> str | None:
-    """The rule on an edge, with each argument replaced by where it comes from."""
+    """Suggest the rule as an edge's `when`, with each argument replaced by its source."""
     written = _ARGUMENT.sub(
         lambda match: _path(_argument(match[1], visit), visit) or match[0], rule
     )

@@ -39,12 +39,12 @@ def most_of(parts: Iterable[Part]) -> int | None:
 
 
 def any_item(items: Items) -> Entry:
-    """A new probe, of which nothing is known but what is known of every item."""
+    """Return an arbitrary item, of which only what holds of every item is known."""
     return items.probe[items.source.note(object())]
 
 
 def typical(items: Items, describe: Callable[[Entry], _T]) -> _T | None:
-    """What `describe` says of any item at all, or None inside another such description."""
+    """Apply `describe` to an arbitrary item. Inside another such call, return None."""
     if items.source.is_being_described:
         return None
     items.source.is_being_described = True
@@ -84,7 +84,7 @@ def some_probe(items: Items, holds: Callable[[Entry], Formula]) -> Formula:
 
 
 def changed(part: Part, change: Callable[[Entry], Entry], *, filters: bool) -> Part:
-    """The part with each item changed. Only one that `filters` may leave items out."""
+    """Map a function over a list's part. It may drop items only if `filters` is true."""
     if isinstance(part, Entry):
         return change(part)
     items = replace(part, probe=Memo(lambda key: change(part.probe[key])))
@@ -92,7 +92,7 @@ def changed(part: Part, change: Callable[[Entry], Entry], *, filters: bool) -> P
 
 
 def filtered(items: Items) -> Items:
-    """The items whose probes are present, where `items.size` counted the others too."""
+    """Recount a list after some of its items may have been dropped."""
 
     def facts() -> Iterator[Formula]:
         yield at_most(ZERO, size) & at_most(size, items.size)
@@ -182,10 +182,10 @@ def _scalar_form(kind: logic.Sort) -> Callable[[Entry], Hashable]:
 
 
 def _summary(
-    items: Items, question: Hashable, form: Hashable | None, make: Callable[[], Formula]
+    items: Items, query: Hashable, form: Hashable | None, make: Callable[[], Formula]
 ) -> Formula:
     if form is None:
         return make()
-    if (question, form) not in items.source.summaries:
-        items.source.summaries[question, form] = make()
-    return items.source.summaries[question, form]
+    if (query, form) not in items.source.summaries:
+        items.source.summaries[query, form] = make()
+    return items.source.summaries[query, form]

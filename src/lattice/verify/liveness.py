@@ -10,9 +10,10 @@ from lattice.verify.runs import Scope, Visit
 
 
 def dead_nodes(scopes: list[Scope], blamed: set[str | None]) -> Iterator[Diagnostic]:
-    """`scopes` are the items or rounds of one graph. What follows a `blamed` node is left alone.
+    """Report the nodes that run in none of `scopes`, the items or rounds of one graph.
 
-    So is a callee, since a caller need not use all its branches.
+    Nodes after a `blamed` one are not reported, nor are a callee's, since a caller need not use all
+    its branches.
     """
     graph, excused = scopes[0].graph, set[str]()
     for node in graph.nodes:

@@ -35,7 +35,7 @@ _serials = count()
 
 
 class Undecided(Exception):
-    """A question is left open. The message says why."""
+    """The solver could not decide a query. The message says why."""
 
     def __init__(self, message: str, fix: str = "") -> None:
         super().__init__(message)
@@ -126,13 +126,13 @@ TRUE, FALSE, ZERO, ONE, EMPTY = map(_constant, (True, False, 0, 1, ""))
 BLANK: dict[str, Formula] = {"boolean": FALSE, "number": ZERO, "string": EMPTY}
 
 
-def either(usually: bool = True) -> Variable:
-    """A free choice, which a counterexample makes in the usual way unless it needs the other."""
+def free_choice(usually: bool = True) -> Variable:
+    """Make a boolean that may go either way. A counterexample prefers the value `usually`."""
     return Variable("boolean", lambda: usually)
 
 
 def shared(name: Hashable, args: tuple[Formula, ...], make: Callable[[], Formula]) -> Formula:
-    """What `make` gave the first time for this name and these operands, not all constant."""
+    """Intern a formula: the same name and operands always give the same object."""
     keys = [each.key for each in args]
     newest = args[keys.index(max(key for key in keys if isinstance(key, int)))]
     key = (name, *keys)
@@ -208,7 +208,7 @@ def negative(number: Formula) -> Formula:
 
 
 def quotient(left: Formula, right: Formula) -> Formula:
-    """Exact. The caller rules out a divisor of zero."""
+    """Divide exactly. The caller rules out a divisor of zero."""
     if right.op == "const":
         return times(left, const(OPERATIONS["/"](1, right.value)))
     return _apply("/", "number", left, right)
@@ -284,7 +284,7 @@ def _distribute(
 
 
 def _folded(value: Scalar) -> Formula:
-    """A constant that doubles at each step is soon left unknown, before it fills the memory."""
+    """Make a constant, or an unknown if it is so large that folding further could fill memory."""
     if isinstance(value, str):
         return const(value) if len(value) <= _LONGEST_TEXT else Variable("string")
     is_short = max(abs(value.numerator), value.denominator).bit_length() <= _MOST_BITS

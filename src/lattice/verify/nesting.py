@@ -56,6 +56,8 @@ def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run)
 
 
 class _Bodies:
+    """Executes the body of one MAP, LOOP or CALL."""
+
     def __init__(self, visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run) -> None:
         self.visit, self.evaluation = visit, evaluation
         self._graph, self._run = node.body, run
@@ -77,20 +79,20 @@ class _Bodies:
 
 
 def _agent(bodies: _Bodies, node: nodes.AgentRun) -> Result:
-    """Its output may be anything of its schema. A proof looks inside, at every candidate."""
+    """Treat an agent's output as any value of its schema. A proof also executes its body."""
     visit, evaluation = bodies.visit, bodies.evaluation
     visit.args, visit.repeats = record({"task": evaluation.value(node.input.term, {})}), 1
     if evaluation.width is None:
         bodies.enter(unknown(node.input_schema, None), evaluation.fine, ZERO)
-    is_unsure = logic.either() if evaluation.width is None else FALSE
+    is_unsure = logic.free_choice() if evaluation.width is None else FALSE
     return Result(unknown(node.result, evaluation.width), is_unsure, is_answer=True)
 
 
 def _any_round(bodies: _Bodies, node: nodes.Loop) -> Result:
-    """Nothing that is proved of an agent rests on what one round hands to the next."""
+    """Execute one arbitrary round: no proof about an agent depends on the round before."""
     bodies.visit.repeats, index = node.max_rounds, _between(0, node.max_rounds - 1)
     bodies.enter(unknown(node.carried, None), bodies.evaluation.fine, index)
-    return Result(unknown(node.result, None), logic.either())
+    return Result(unknown(node.result, None), logic.free_choice())
 
 
 def _between(least: int, most: int) -> Formula:

@@ -1,7 +1,7 @@
-"""The symbolic twin of `lir.expressions.functions`.
+"""The symbolic form of each function in `lir.expressions.functions`.
 
-Each function tells `need` what must hold for it to have a value. A bare `Variable` stands for a
-result that is not modelled: a proof must hold whatever it is, and no counterexample rests on it.
+Each tells `need` what must hold for it to have a value. A bare `Variable` stands for a result that
+is not modelled: a proof must hold whatever it is, and no counterexample rests on it.
 """
 
 import decimal
@@ -32,18 +32,20 @@ _COMMA = scalar(const(", "))
 _PRECISE = decimal.Context(prec=60)
 
 
-class Needs(Protocol):
+class Preconditions(Protocol):
+    """Collects what must hold for an expression to have a value."""
+
     width: int | None
 
     def need(self, condition: Formula) -> None: ...
 
 
-def typed(needs: Needs, value: Value, kind: str) -> Formula:
+def typed(needs: Preconditions, value: Value, kind: str) -> Formula:
     needs.need(value.is_a(kind))
     return value.scalar(kind)
 
 
-def listed(needs: Needs, value: Value) -> tuple[Part, ...]:
+def listed(needs: Preconditions, value: Value) -> tuple[Part, ...]:
     needs.need(value.is_a("array"))
     return value.parts
 
@@ -82,8 +84,8 @@ def _same_entry(left: Entry, right: Entry) -> Formula:
     return agree & left.present.implies(same(left.value, right.value))
 
 
-def _by_kind(needs: Needs, operands: list[Value], **cases: Callable[[], Value]) -> Value:
-    """The case for the kind that all the operands have."""
+def _by_kind(needs: Preconditions, operands: list[Value], **cases: Callable[[], Value]) -> Value:
+    """Select the case for the JSON type that all the operands have."""
     applies = {kind: all_of(each.is_a(kind) for each in operands) for kind in cases}
     found = first_of(
         [Entry(when, cases[kind]()) for kind, when in applies.items() if when is not FALSE]
@@ -92,7 +94,7 @@ def _by_kind(needs: Needs, operands: list[Value], **cases: Callable[[], Value]) 
     return found.value
 
 
-def _add(needs: Needs, left: Value, right: Value) -> Value:
+def _add(needs: Preconditions, left: Value, right: Value) -> Value:
     return _by_kind(
         needs,
         [left, right],
@@ -102,7 +104,7 @@ def _add(needs: Needs, left: Value, right: Value) -> Value:
     )
 
 
-def _less(needs: Needs, left: Value, right: Value) -> Formula:
+def _less(needs: Preconditions, left: Value, right: Value) -> Formula:
     def compare(kind: str) -> Callable[[], Value]:
         return lambda: scalar(less(left.scalar(kind), right.scalar(kind)))
 
@@ -113,7 +115,7 @@ def _less(needs: Needs, left: Value, right: Value) -> Formula:
 def _arithmetic(
     compute: Callable[..., Formula], *, divides: bool = False
 ) -> Callable[..., Formula]:
-    def apply(needs: Needs, *operands: Value) -> Formula:
+    def apply(needs: Preconditions, *operands: Value) -> Formula:
         numbers = [typed(needs, each, "number") for each in operands]
         needs.need(~logic.equal(numbers[-1], ZERO) if divides else TRUE)
         return compute(*numbers)
@@ -169,7 +171,7 @@ def _round(number: Formula, places: Formula = ZERO) -> Formula:
     return ite(less(number, ZERO), logic.negative(size), size)
 
 
-def _contains(needs: Needs, container: Value, member: Value) -> Value:
+def _contains(needs: Preconditions, container: Value, member: Value) -> Value:
     needs.need(container.is_a("array") | member.is_a("string"))
     text = member.scalar("string")
     return _by_kind(
@@ -182,7 +184,7 @@ def _contains(needs: Needs, container: Value, member: Value) -> Value:
 
 
 def field_at(owner: Value, name: Formula, unnamed: Value) -> Entry:
-    """The field with a name that may not be known, which is `unnamed` if no schema names it."""
+    """Read a field whose name may be symbolic. One that no schema names is `unnamed`."""
     if name.op == "const":
         return owner.member(name.value)
     fields = [(logic.equal(name, const(each)), owner.member(each)) for each in owner.names()]
@@ -190,7 +192,7 @@ def field_at(owner: Value, name: Formula, unnamed: Value) -> Entry:
     return first_of([*named, Entry(owner.unnamed & Variable("boolean"), unnamed)])
 
 
-def _length(needs: Needs, value: Value) -> Value:
+def _length(needs: Preconditions, value: Value) -> Value:
     def fields() -> Value:
         named = lists.size_of([value.member(name) for name in value.names()])
         return scalar(logic.plus(named, ite(value.unnamed, _abs(Variable("number")), ZERO)))
@@ -208,13 +210,13 @@ def _all_are(parts: tuple[Part, ...], kind: str) -> Formula:
     return lists.every(parts, lambda item: item.is_a(kind))
 
 
-def _sum(needs: Needs, values: Value) -> Formula:
+def _sum(needs: Preconditions, values: Value) -> Formula:
     needs.need(_all_are(listed(needs, values), "number"))
     return lists.sum_of(values.parts)
 
 
 def _extreme(*, largest: bool) -> Callable[..., Value]:
-    def extreme(needs: Needs, *operands: Value) -> Value:
+    def extreme(needs: Preconditions, *operands: Value) -> Value:
         several = tuple(Entry(TRUE, each) for each in operands)
         parts = listed(needs, operands[0]) if len(operands) == 1 else several
         numbers = _all_are(parts, "number")
@@ -225,19 +227,19 @@ def _extreme(*, largest: bool) -> Callable[..., Value]:
     return extreme
 
 
-def _has(needs: Needs, values: Value, wanted: bool) -> Formula:
+def _has(needs: Preconditions, values: Value, wanted: bool) -> Formula:
     """`any` and `all` stop at their answer, and so may never meet an item of the wrong type."""
     found = lists.some(listed(needs, values), lambda item: same(item, scalar(const(wanted))))
     needs.need(_all_are(values.parts, "boolean") | (found & Variable("boolean")))
     return found
 
 
-def _matches(needs: Needs, text: Value, pattern: Value) -> Formula:
+def _matches(needs: Preconditions, text: Value, pattern: Value) -> Formula:
     needs.need(call(texts.is_pattern, "boolean", typed(needs, pattern, "string")))
     return texts.matches(typed(needs, text, "string"), pattern.scalar("string"))
 
 
-def _join(needs: Needs, items: Value, separator: Value = _COMMA) -> Formula:
+def _join(needs: Preconditions, items: Value, separator: Value = _COMMA) -> Formula:
     glue, parts = typed(needs, separator, "string"), listed(needs, items)
     entries = [each for each in parts if isinstance(each, Entry)]
     pieces = [piece for each in entries for piece in (each.present, texts.shown(each.value))]
@@ -252,7 +254,7 @@ def _joined(separator: str, *pieces: Scalar) -> str:
     )
 
 
-def _split(needs: Needs, text: Value, separator: Value | None = None) -> Value:
+def _split(needs: Preconditions, text: Value, separator: Value | None = None) -> Value:
     operands = [typed(needs, text, "string"), logic.EMPTY]
     if separator is not None:
         operands[1] = ite(separator.is_a("string"), separator.scalar("string"), logic.EMPTY)
@@ -277,7 +279,7 @@ def _piece(text: str, separator: str, place: int) -> str:
     return "".join(text.split(separator or None)[place : place + 1])
 
 
-def _to_number(needs: Needs, value: Value) -> Value:
+def _to_number(needs: Preconditions, value: Value) -> Value:
     text = value.scalar("string")
     needs.need(value.is_a("string").implies(call(_is_numeral, "boolean", text)))
     return _by_kind(

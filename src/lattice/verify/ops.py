@@ -1,4 +1,4 @@
-"""What each op that has no body does, symbolically. Whatever it needs goes to its evaluation."""
+"""Executes the ops that have no body, symbolically. Their preconditions go to the evaluation."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -10,7 +10,7 @@ from lattice.lir.schema import Schema, once_filled, types_of
 from lattice.lir.values import Json, compact, path_steps
 from lattice.verify import lists, reshaping, texts
 from lattice.verify.evaluation import Evaluation
-from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, either, less
+from lattice.verify.logic import FALSE, TRUE, Formula, all_of, const, free_choice, less
 from lattice.verify.operators import listed, same
 from lattice.verify.runs import Claim, Visit
 from lattice.verify.schemas import inlined, may_fit, plausibly_fits, surely_fits
@@ -22,6 +22,8 @@ _OPENING_KEYWORDS = {"allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patte
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """A node's symbolic result."""
+
     value: Value
     is_unsure: Formula = FALSE
     is_valid: Formula = FALSE
@@ -31,7 +33,7 @@ class Result:
 
 
 def prepare(visit: Visit, evaluation: Evaluation) -> None:
-    """What a node does before its policies are tested."""
+    """Evaluate a call's arguments and key, which a run does before it tests policies."""
     if isinstance(node := visit.node, nodes.AgentCall):
         visit.args = record({"task": texts.template([evaluation.value(node.task.term, {})])})
     elif isinstance(node, nodes.ToolCall):
@@ -73,7 +75,7 @@ def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> Result:
 
 
 def claim_fit(visit: Visit, schema: Schema, evaluation: Evaluation) -> None:
-    """The arguments should fit. They are validated too, so whatever follows may rely on it."""
+    """Claim that the arguments fit. A run validates them too, so later nodes may assume it."""
     schema, context = inlined(schema), visit.context & evaluation.fine
     if (fits := surely_fits(visit.args, schema)) is not TRUE:
         plainly = ~plausibly_fits(visit.args, schema)
@@ -101,7 +103,7 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
         or node.tuning is not None
         or (isinstance(node, nodes.Extract) and (node.quote or node.split))
     )
-    is_ambiguous = either() if may_be_ambiguous else FALSE
+    is_ambiguous = free_choice() if may_be_ambiguous else FALSE
     is_valid = ~is_ambiguous if isinstance(node, nodes.Extract) else TRUE
     return Result(value, is_weak | is_ambiguous, is_valid, is_answer=True)
 
@@ -138,7 +140,7 @@ def _chosen(node: nodes.Choose, evaluation: Evaluation) -> Value:
     options = [part if isinstance(part, Entry) else lists.any_item(part) for part in parts]
     if evaluation.width is not None:
         evaluation.need(_have_own_ids(options, node.id_field))
-    picked = [Entry(each.present & either(), each.value) for each in options]
+    picked = [Entry(each.present & free_choice(), each.value) for each in options]
     chosen = first_of([*picked, *([Entry(TRUE, NULL)] if node.allow_none else options)])
     evaluation.need(chosen.present)
     return chosen.value

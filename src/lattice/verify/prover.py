@@ -15,7 +15,7 @@ from operator import and_, or_
 from lattice.verify import smt, tableau
 from lattice.verify.bits import places
 from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable
-from lattice.verify.question import Question
+from lattice.verify.query import Query
 
 MAX_GIVE_UPS = 2
 """After these, the solver is not asked again, so a hard workflow is refused quickly."""
@@ -24,6 +24,8 @@ _NEIGHBOURS = 24
 
 
 class Prover:
+    """Decides whether a formula can hold in a context, reusing work between claims."""
+
     def __init__(self) -> None:
         self._literals: list[Formula] = []
         self._places: dict[Formula, int] = {}
@@ -38,7 +40,7 @@ class Prover:
         return formula is TRUE or self._holds(self.implied(context), formula)
 
     def possible(self, context: Formula, event: Formula) -> bool:
-        """False is a proof that the event never happens in the context. Raises `Undecided`."""
+        """Tell whether the event may happen here. False is a proof. Raises `Undecided`."""
         if (context, event) not in self._answers:
             self._answers[context, event] = self._possible(context, event)
         return self._answers[context, event]
@@ -88,11 +90,11 @@ class Prover:
         added = self._newest(self.implied(formula) & ~self.implied(within))
         return [each for literal in added for each in _nearest_variables(literal)]
 
-    def solve(self, question: Question) -> smt.Solution | None:
+    def solve(self, query: Query) -> smt.Solution | None:
         if len(self._give_ups) >= MAX_GIVE_UPS:
             raise Undecided(f"{self._give_ups[0]} for other claims, and was not asked again")
         try:
-            return smt.solve(question)
+            return smt.solve(query)
         except smt.NoSolver:
             raise
         except Undecided as reason:
@@ -124,14 +126,14 @@ class Prover:
         known = self.implied(context)
         if known.bit_count() > _SMALL_CONTEXT and not self._decide(self._nearby(known, [event])):
             return False
-        return self._decide(Question().add(event, context))
+        return self._decide(Query().add(event, context))
 
-    def _decide(self, question: Question) -> bool:
-        answer = tableau.decide(question)
-        return self.solve(question) is not None if answer is None else answer
+    def _decide(self, query: Query) -> bool:
+        answer = tableau.decide(query)
+        return self.solve(query) is not None if answer is None else answer
 
-    def _nearby(self, known: int, claims: list[Formula]) -> Question:
-        """The claims, and the newest known literals that variables connect to them."""
+    def _nearby(self, known: int, claims: list[Formula]) -> Query:
+        """Build a query from the claims and the newest literals that share their variables."""
 
         def given(formula: Formula) -> bool | None:
             if self._holds(known, formula):
@@ -140,17 +142,17 @@ class Prover:
             return False if negation and self._holds(known, negation) else None
 
         self._index(known)
-        question = Question(given).add(*claims)
+        query = Query(given).add(*claims)
         unused, room, seen = known, _NEIGHBOURS, 0
-        while room and seen < len(question.variables):
+        while room and seen < len(query.variables):
             related = 0
-            for variable in question.variables[seen:]:
+            for variable in query.variables[seen:]:
                 related |= self._mentions.get(variable, 0)
-            seen = len(question.variables)
+            seen = len(query.variables)
             nearest = list(islice(self._newest(related & unused), room))
-            question.add(*nearest)
+            query.add(*nearest)
             unused, room = unused & ~related, room - len(nearest)
-        return question
+        return query
 
     def _index(self, known: int) -> None:
         for literal in self._newest(known & ~self._indexed):

@@ -1,4 +1,4 @@
-"""The symbolic twins of PACK and MERGE, of filling in defaults, and of dropping null arguments."""
+"""The symbolic forms of PACK and MERGE, of filling in defaults, and of dropping null arguments."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -114,7 +114,7 @@ def _first(parts: list[Part], room: Formula) -> list[Part]:
 
 
 def _leaver(may_leave: Formula) -> Callable[[Entry], Entry]:
-    return lambda entry: Entry(entry.present & ~(may_leave & logic.either()), entry.value)
+    return lambda entry: Entry(entry.present & ~(may_leave & logic.free_choice()), entry.value)
 
 
 def merge(node: Merge, evaluation: Evaluation) -> Value:

@@ -1,8 +1,8 @@
-"""Every run of a program at once: for each node, when it starts, how it ends and what it holds.
+"""The state of symbolic execution: for each node, when it starts, how it ends and what it holds.
 
 With no `width` the runs include all real ones, and perhaps more, so what holds of them is proved.
-With a `width`, lists and loops are that short and every run is real, so one that breaks a rule
-is a counterexample.
+With a `width`, lists and loops are that short and every run is real, so one that breaks a rule is a
+counterexample.
 """
 
 from dataclasses import dataclass, field
@@ -24,11 +24,13 @@ MAX_VISITS = 50_000
 
 
 class Malformed(Exception):
-    """No compiler made this program. The message says what is wrong with it."""
+    """The program breaks an invariant that the compiler ensures. The message says which."""
 
 
 @dataclass(eq=False)
-class Runs:
+class SymbolicRuns:
+    """What all the scopes of one symbolic execution share."""
+
     program: Program
     width: int | None = None
     prover: Prover = field(default_factory=Prover)
@@ -49,10 +51,10 @@ class Runs:
 
 @dataclass(eq=False)
 class Visit:
-    """One node in one scope.
+    """The symbolic execution of one node in one scope.
 
-    A node whose failure no edge handles is `ok` whenever it `ran`. Only its descendants ask,
-    and they start only if it `ended` in a way that lets the scope go on.
+    A node whose failure no edge handles is `ok` whenever it `ran`. Only its descendants ask, and
+    they start only if it `ended` in a way that lets the scope go on.
     """
 
     node: Node
@@ -93,7 +95,7 @@ class Visit:
 
     @property
     def is_attempt(self) -> bool:
-        """An agent's tool call. Its arguments and policies are tested, and it may be refused."""
+        """Whether this is an agent's tool call, which a run may refuse instead of failing."""
         return isinstance(self.node, ToolCall) and self.scope.is_in_agent
 
     @property
@@ -109,7 +111,7 @@ class Visit:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Claim:
-    """In no run do `context` and `broken` both hold."""
+    """A proof obligation: in no run do `context` and `broken` both hold."""
 
     kind: Literal["policy", "unset", "arguments", "race", "shared_approval", "budget"]
     scope: "Scope"
@@ -130,7 +132,7 @@ class Claim:
 
     @property
     def key(self) -> tuple[str, str, bool, object]:
-        """The same for each item and round, and at every width."""
+        """Identifies the claim across a body's items and rounds, and at every width."""
         return self.kind, self.path, self.visit is None, self.subject
 
 
@@ -138,7 +140,7 @@ class Claim:
 class Scope:
     """One run of a graph: the workflow's, a MAP item's, a LOOP round's or a CALL's."""
 
-    runs: Runs
+    runs: SymbolicRuns
     graph: Graph
     bound: Value
     context: Formula = TRUE
@@ -160,7 +162,7 @@ class Scope:
 
     @cached_property
     def approvers(self) -> dict[str, list[Visit]]:
-        """By the node that they permit. To be asked once every node has been visited."""
+        """The HUMAN visits that permit each node. It is cached, so read it after every visit."""
         found: dict[str, list[Visit]] = {}
         for visit in self.visits.values():
             for permit in visit.node.permits if isinstance(visit.node, Human) else ():
@@ -168,7 +170,7 @@ class Scope:
         return found
 
     def evaluation(self, reader: Visit | None) -> Evaluation:
-        """For a node's expressions, or with no reader, for the output."""
+        """Start evaluating a node's expressions, or with no reader, the graph's output."""
         return Evaluation(lambda term: self._read(term, term.up, reader), self.runs.width)
 
     def claim_reads(self, reader: Visit | None, context: Formula, done: Evaluation) -> None:

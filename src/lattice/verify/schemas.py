@@ -77,7 +77,9 @@ def listed_in(schema: Schema) -> list[Json] | None:
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """One reading of "fits", since some keywords are beyond these formulas."""
+    """Builds the formula that a value fits a schema, with one assumption about untranslated
+    keywords.
+    """
 
     otherwise: Formula
     """What such a keyword counts as."""

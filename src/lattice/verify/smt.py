@@ -11,7 +11,7 @@ from typing import Any
 
 from lattice.lir.errors import missing_extra
 from lattice.verify.logic import Formula, Scalar, Undecided, Variable, rational
-from lattice.verify.question import Question
+from lattice.verify.query import Query
 
 WORK_LIMIT = 2_000_000
 """In Z3's own units, so the same question gets the same answer on a slow machine."""
@@ -31,6 +31,8 @@ class NoSolver(Undecided):
 
 @dataclass(frozen=True, slots=True)
 class Solution:
+    """A satisfying assignment that Z3 found."""
+
     _model: Any
     _names: dict[Formula, str]
     _strings: list[str]
@@ -54,19 +56,19 @@ class Solution:
         return found
 
 
-def solve(question: Question) -> Solution | None:
-    """A way for all the claims to hold, or None if there is none. Raises `Undecided`."""
+def solve(query: Query) -> Solution | None:
+    """Find values for which all the claims hold, or return None. Raises `Undecided`."""
     try:
         import z3
     except ModuleNotFoundError:
         raise NoSolver from None
     if not hasattr(_thread, "context"):  # Threads that share a context crash the process.
         _thread.context = z3.Context()
-    constants = {each.value for each in question.formulas}.union(
-        *(each.options for each in question.variables)
+    constants = {each.value for each in query.formulas}.union(
+        *(each.options for each in query.variables)
     )
     strings = sorted(each for each in constants if isinstance(each, str))
-    script, names = _script(question, {text: rank for rank, text in enumerate(strings)})
+    script, names = _script(query, {text: rank for rank, text in enumerate(strings)})
     solver = z3.SimpleSolver(ctx=_thread.context)
     solver.set(rlimit=WORK_LIMIT, timeout=TIME_LIMIT_MS, ctrl_c=False)
     solver.from_string(script)
@@ -78,10 +80,10 @@ def solve(question: Question) -> Solution | None:
     return Solution(solver.model(), names, strings) if answer == z3.sat else None
 
 
-def _script(question: Question, ranks: dict[str, int]) -> tuple[str, dict[Formula, str]]:
-    names = {each: str(value).lower() for each, value in question.pinned.items()}
+def _script(query: Query, ranks: dict[str, int]) -> tuple[str, dict[Formula, str]]:
+    names = {each: str(value).lower() for each, value in query.pinned.items()}
     declarations, bindings = [], []
-    for place, formula in enumerate(question.formulas):
+    for place, formula in enumerate(query.formulas):
         if formula.op == "const":
             names[formula] = _literal(ranks.get(formula.value, formula.value))
             continue
@@ -96,8 +98,8 @@ def _script(question: Question, ranks: dict[str, int]) -> tuple[str, dict[Formul
             body = template.format(formula.op, operands)
         names[formula] = name
         bindings.append(f"(let (({name} {body}))")
-    claims = " ".join(names[claim] for claim in question.claims)
-    for variable in question.variables:
+    claims = " ".join(names[claim] for claim in query.claims)
+    for variable in query.variables:
         cases = (f"(= {names[variable]} {_literal(ranks.get(o, o))})" for o in variable.options)
         claims += f" (or {' '.join(cases)})" if variable.options else ""
     body = f"{''.join(bindings)} (and true {claims}){')' * len(bindings)}"

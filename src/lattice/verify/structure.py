@@ -1,6 +1,7 @@
-"""What a walk over the graph settles: that it ends, and that agents can do what they are asked.
+"""Checks the graph's structure and its agents' capabilities, with no solver.
 
-The compiler makes only well-formed graphs, but an LIR file can come from anywhere.
+Guarantee: a program that passes always ends. The compiler makes only such programs, but an LIR file
+can come from anywhere.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ RECOMPILE = "compile the workflow again from its source"
 
 
 def faults(graph: nodes.Graph, program: Program, prefix: str = "") -> Iterator[Diagnostic]:
-    """A graph whose edges all point forward has no cycle, and every body has a bound."""
+    """Report unknown names, and edges that point back. With none of those, there is no cycle."""
 
     def fault(code: str, message: str, name: str) -> Diagnostic:
         return Diagnostic("error", code, message, RECOMPILE, prefix + name)

@@ -11,14 +11,14 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from lattice.verify.logic import OPERATIONS, Formula, Scalar, Variable, operands_first
-from lattice.verify.question import Question
+from lattice.verify.query import Query
 
 MAX_STEPS = 20_000
 _TRIALS = 6
 
 
 class _Range(NamedTuple):
-    """Both ends are included, unless they are among `excluded`."""
+    """The values that a variable may still take: both ends, and all between, but for `excluded`."""
 
     low: Scalar = None
     high: Scalar = None
@@ -57,6 +57,8 @@ class _Range(NamedTuple):
 
 @dataclass(slots=True)
 class _Branch:
+    """One branch of the case split: what is assumed so far, and the splits still open."""
+
     todo: list[tuple[Formula, bool]]
     truth: dict[Formula, bool]
     ranges: dict[Formula, _Range] = field(default_factory=dict)
@@ -66,7 +68,7 @@ class _Branch:
     """Comparisons that ranges cannot express."""
 
     def absorb(self) -> bool:
-        """Take in all that needs no choice. False if that is a contradiction."""
+        """Assume all that follows with no choice. Return False on a contradiction."""
         while self.todo:
             formula, wanted = self.todo.pop()
             if formula.op == "not":
@@ -90,7 +92,7 @@ class _Branch:
         return True
 
     def prune(self) -> bool:
-        """Drop the splits that are met, and take the only case left in others."""
+        """Drop the splits that are satisfied, and assume the only case left in others."""
         remaining = []
         for split in self.splits:
             values = [self._known(each) for each in split]
@@ -122,11 +124,11 @@ class _Branch:
         return self.truth.get(formula)
 
 
-def decide(question: Question) -> bool | None:
+def decide(query: Query) -> bool | None:
     """Whether the claims can all hold, or None if that takes a stronger solver."""
-    claims = set(question.claims)
-    truth = {each: value for each, value in question.pinned.items() if ~each not in claims}
-    branches = [_Branch([(claim, True) for claim in question.claims], truth)]
+    claims = set(query.claims)
+    truth = {each: value for each, value in query.pinned.items() if ~each not in claims}
+    branches = [_Branch([(claim, True) for claim in query.claims], truth)]
     steps = 0
     while branches:
         branch = branches.pop()

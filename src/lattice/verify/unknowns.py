@@ -11,7 +11,7 @@ from itertools import combinations
 from lattice.lir.schema import Schema, type_of, types_of, without
 from lattice.lir.values import Json
 from lattice.verify import lists, logic, schemas, texts
-from lattice.verify.logic import FALSE, TRUE, Formula, Scalar, Variable, all_of, const, either
+from lattice.verify.logic import FALSE, TRUE, Formula, Scalar, Variable, all_of, const, free_choice
 from lattice.verify.values import ABSENT, NULL, Entry, Part, Value, first_of
 
 _KINDS = ("object", "string", "number", "boolean", "array", "null")
@@ -22,7 +22,7 @@ _LONGEST_EXACT_LIST = 100
 
 
 def unknown(schema: Schema, width: int | None) -> Value:
-    """With a `width`, only lists about that long, and no field that nothing names."""
+    """Make an arbitrary value of a schema. With a `width`: short lists, and no unnamed fields."""
     return _unknown([schemas.inlined(schema)], width) or NULL
 
 
@@ -54,7 +54,7 @@ def _unknown(parts: list[Json], width: int | None, unions: int = _MAX_UNIONS) ->
         if width is not None:
             names[name] = None
         is_required = any(name in each.get("required", ()) for each in flat)
-        return Entry(TRUE if is_required else either(usually=False), value)
+        return Entry(TRUE if is_required else free_choice(usually=False), value)
 
     return Value(
         dict(zip(kinds, _exactly_one(len(kinds)), strict=True)),
@@ -62,7 +62,7 @@ def _unknown(parts: list[Json], width: int | None, unions: int = _MAX_UNIONS) ->
         member,
         lambda: list(names),
         lambda: _array(flat, width),
-        unnamed=either() if width is None and "object" in kinds and not is_closed else FALSE,
+        unnamed=free_choice() if width is None and "object" in kinds and not is_closed else FALSE,
         untyped=const(len(kinds) == len(_KINDS)),
     )
 
@@ -75,7 +75,7 @@ def _one_of(values: list[Value]) -> Value | None:
 def _exactly_one(count: int) -> Iterator[Formula]:
     none_yet = TRUE
     for _ in range(count - 1):
-        yield none_yet & (this := either())
+        yield none_yet & (this := free_choice())
         none_yet &= ~this
     yield none_yet
 
@@ -113,7 +113,7 @@ def _array(flat: list[Schema], width: int | None) -> list[Part]:
         flat = [*flat, {"items": _SHALLOW}]
     entries, present = [], TRUE
     for place in range(min(least + width, _LONGEST_EXACT_LIST))[:most]:
-        present &= TRUE if place < least else either(usually=False)
+        present &= TRUE if place < least else free_choice(usually=False)
         entries.append(Entry(present, item(place)))
     if any(each.get("uniqueItems") for each in flat):
         _keep_apart(entries)
@@ -147,7 +147,7 @@ def _listed(flat: list[Schema], sort: logic.Sort) -> Formula | None:
 
 
 def _boolean(flat: list[Schema]) -> Formula:
-    return _listed(flat, "boolean") or either(usually=True)
+    return _listed(flat, "boolean") or free_choice(usually=True)
 
 
 def _number(flat: list[Schema]) -> Formula:

@@ -40,7 +40,7 @@ class Memo(dict[Any, _T], Generic[_T]):
 
 
 class Entry(NamedTuple):
-    """A field or an item that may be there."""
+    """A field or an item, with the condition under which it is present."""
 
     present: Formula
     value: "Value"
@@ -65,7 +65,7 @@ class ListOrigin:
         return probe
 
     def probes(self, own: Hashable) -> list[Hashable]:
-        """Those to state facts about. Stating facts makes more, so only a few can still join."""
+        """List the probes to state facts about. Doing so makes more, so they are capped."""
         self._room = min(self._room, len(self._probes) + 2)
         return list(self._probes | {own: None})
 
@@ -91,7 +91,7 @@ Part: TypeAlias = Entry | Items
 
 @dataclass(eq=False)
 class Value:
-    """Exactly one of `kinds` holds. What belongs to another kind is arbitrary."""
+    """A symbolic JSON value. Exactly one of `kinds` holds; what belongs to another is arbitrary."""
 
     kinds: dict[str, Formula]
     make_scalar: Callable[[str], Formula] = BLANK.__getitem__
@@ -210,7 +210,7 @@ def choice(condition: Formula, one: Value, other: Value) -> Value:
 
 
 def first_of(entries: Sequence[Entry]) -> Entry:
-    """The first that is present. A balanced tree, since a SWITCH may have hundreds of cases."""
+    """Select the first present entry, by a balanced tree, since a SWITCH may have hundreds."""
     entries = [each for each in entries if each.present is not FALSE]
     if len(entries) < 2:
         return entries[0] if entries else ABSENT

@@ -11,7 +11,7 @@ from lattice.lir.expressions import terms
 from lattice.lir.schema import Schema, summarise
 from lattice.lir.values import path_text
 from lattice.verify import explanations, fixes
-from lattice.verify.counterexamples import WIDTHS, Counterexample, Finder, Search
+from lattice.verify.counterexamples import WIDTHS, Counterexample, CounterexampleSearch, Finder
 from lattice.verify.execution import uses_approval, wrote
 from lattice.verify.logic import Undecided
 from lattice.verify.runs import Claim, Scope
@@ -32,7 +32,7 @@ _NO_RUN_FOUND = (
 
 @dataclass(frozen=True, slots=True)
 class UnprovedClaim:
-    """A claim that is not proved."""
+    """A claim that is not proved, with a counterexample or the reason why there is none."""
 
     claim: Claim
     found: Counterexample | None = None
@@ -44,23 +44,25 @@ class UnprovedClaim:
 
     @property
     def why_unknown(self) -> tuple[str, ...]:
-        """A line for the finding's story, if there is a reason to give."""
+        """A line for the finding's explanation, if there is a reason to give."""
         return (f"unknown: this could not be ruled out, and {self.reason}",) if self.reason else ()
 
 
-class Judge:
+class ClaimChecker:
+    """Tries to prove each claim, and searches for a counterexample to one that it cannot."""
+
     def __init__(self, root: Scope) -> None:
         self._prover = root.runs.prover
-        self._search = Search(root.runs.program)
+        self._search = CounterexampleSearch(root.runs.program)
         self._searches = 0
 
     def find_unproved(
         self, claims: list[Claim], claims_in: Finder | None = None
     ) -> UnprovedClaim | None:
-        """None if the claims, which are one claim's items or rounds, are all proved."""
+        """Return None if a claim is proved in all its items or rounds, or else why it is not."""
         first, possible = claims[0], self._prover.possible
 
-        def twins(root: Scope) -> list[Claim]:
+        def copies(root: Scope) -> list[Claim]:
             return [each for each in root.claims if each.key == first.key]
 
         try:
@@ -69,7 +71,7 @@ class Judge:
             plain = ((each.context, each.plainly_broken or each.broken) for each in claims)
             if not any(starmap(possible, plain)):
                 return UnprovedClaim(first, is_excused=True)
-            return self._searched(first, claims_in or twins)
+            return self._search_for_run(first, claims_in or copies)
         except Undecided as reason:
             return UnprovedClaim(first, reason=str(reason), fix=reason.fix)
         except RecursionError:
@@ -77,8 +79,8 @@ class Judge:
                 first, reason="its values pass through too many steps to be followed"
             )
 
-    def _searched(self, claim: Claim, claims_in: Finder) -> UnprovedClaim:
-        """For a claim that does not follow from what is known, a run that breaks it."""
+    def _search_for_run(self, claim: Claim, claims_in: Finder) -> UnprovedClaim:
+        """Search for a run that breaks a claim which could not be proved."""
         if self._searches >= MAX_SEARCHES:
             return UnprovedClaim(claim, reason=_SEARCH_PUT_OFF)
         self._searches += 1
@@ -94,16 +96,16 @@ class Judge:
 
 
 def finding(unproved: UnprovedClaim) -> Diagnostic:
-    draft = _DRAFTS[unproved.claim.kind](unproved)
+    diagnostic = _DIAGNOSTICS[unproved.claim.kind](unproved)
     visit = unproved.claim.visit
-    at = draft.at or (visit.node.at if visit else unproved.claim.scope.graph.output.at)
-    draft = replace(draft, node=unproved.claim.path or None, at=at)
+    at = diagnostic.at or (visit.node.at if visit else unproved.claim.scope.graph.output.at)
+    diagnostic = replace(diagnostic, node=unproved.claim.path or None, at=at)
     if unproved.found:
-        story = explanations.tell(unproved.found, *draft.story)
+        story = explanations.explain(unproved.found, *diagnostic.story)
         run = unproved.found.to_json() | {"path": explanations.path(unproved.found)}
-        return replace(draft, story=story, counterexample=run, verdict="refuted")
-    story = (*draft.story, *unproved.why_unknown)
-    return replace(draft, story=story, fix=unproved.fix or draft.fix, verdict="unknown")
+        return replace(diagnostic, story=story, counterexample=run, verdict="refuted")
+    story = (*diagnostic.story, *unproved.why_unknown)
+    return replace(diagnostic, story=story, fix=unproved.fix or diagnostic.fix, verdict="unknown")
 
 
 def _policy(unproved: UnprovedClaim) -> Diagnostic:
@@ -218,7 +220,7 @@ def _shared_approval(unproved: UnprovedClaim) -> Diagnostic:
     )
 
 
-_DRAFTS: dict[str, Callable[[UnprovedClaim], Diagnostic]] = {
+_DIAGNOSTICS: dict[str, Callable[[UnprovedClaim], Diagnostic]] = {
     "policy": _policy,
     "unset": _unset,
     "arguments": _arguments,

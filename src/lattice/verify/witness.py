@@ -10,7 +10,7 @@ from lattice.lir.values import Json
 from lattice.verify import logic, texts
 from lattice.verify.logic import OPERATIONS, Formula, Scalar, Variable, const, operands_first
 from lattice.verify.prover import Prover
-from lattice.verify.question import Question
+from lattice.verify.query import Query
 from lattice.verify.values import Entry, Value
 
 NOT_MODELLED = "…"
@@ -21,7 +21,11 @@ _TIDYING_STEPS = 150_000
 
 
 class Witness:
-    """Computes with the real functions. None is a value that rests on something not modelled."""
+    """An assignment of values to variables, under which formulas are computed with the real
+    functions.
+
+    A formula that depends on something not modelled computes to None.
+    """
 
     def __init__(self, chosen: dict[Formula, Scalar]) -> None:
         self._chosen = chosen
@@ -67,22 +71,22 @@ class Witness:
         return OPERATIONS[formula.op](*args) if args else formula.value
 
 
-def find_world(goal: Formula, prover: Prover) -> Witness | None:
-    """A world in which the goal really holds, as plain as can be. Raises `Undecided`."""
-    question = Question().add(goal)
-    required = logic.all_of(question.claims)
-    chosen = [each for each in question.variables if each.example]
-    strings = list(_string_limits(question, chosen))
-    numbers = (each for each in question.variables if each.sort == "number" and not each.whole)
+def find_witness(goal: Formula, prover: Prover) -> Witness | None:
+    """Find simple values for which the goal really holds. Raises `Undecided`."""
+    query = Query().add(goal)
+    required = logic.all_of(query.claims)
+    chosen = [each for each in query.variables if each.example]
+    strings = list(_string_limits(query, chosen))
+    numbers = (each for each in query.variables if each.sort == "number" and not each.whole)
     cents = [_in_cents(each) for each in numbers]
     for limits in (strings, [*strings, *cents])[: 1 + bool(cents)]:
-        narrowed = Question().add(*limits, goal)
+        narrowed = Query().add(*limits, goal)
         for _ in range(_CORRECTIONS):
             if (solution := prover.solve(narrowed)) is None:
                 return None
             witness = Witness({key: _as_written(value) for key, value in solution.values().items()})
             if witness.of(required):
-                return _tidied(witness, required, chosen, len(question.formulas))
+                return _simplified(witness, required, chosen, len(query.formulas))
             narrowed.add(*_corrections(witness, narrowed))
     return None
 
@@ -95,11 +99,11 @@ def _as_written(value: Scalar) -> Scalar:
     return logic.rational(float(value)) if isinstance(value, Fraction) else value
 
 
-def _string_limits(question: Question, variables: list[Variable]) -> Iterator[Formula]:
-    """Each string is one of a few, for which every function can be worked out."""
+def _string_limits(query: Query, variables: list[Variable]) -> Iterator[Formula]:
+    """Limit each string to a few samples, for which every function can be computed."""
     strings = [each for each in variables if each.sort == "string"]
     examples = [each.example() for each in strings if each.example]
-    pool = [*filter(None, examples[:3]), *_telling_strings(question), *filter(None, examples[3:])]
+    pool = [*filter(None, examples[:3]), *_telling_strings(query), *filter(None, examples[3:])]
     for variable, example in zip(strings, examples, strict=True):
         common = islice(filter(variable.admits, dict.fromkeys(pool)), _SHARED_STRINGS)
         own = filter(variable.admits, list(variable.compared_with))
@@ -107,10 +111,10 @@ def _string_limits(question: Question, variables: list[Variable]) -> Iterator[Fo
         yield logic.any_of(logic.equal(variable, const(each)) for each in options)
 
 
-def _telling_strings(question: Question) -> Iterator[str]:
+def _telling_strings(query: Query) -> Iterator[str]:
     yield from ("", "other", "Another text", "12")
     constants = []
-    for formula in question.formulas:
+    for formula in query.formulas:
         fixed = [each.value for each in formula.args if each.op == "const"]
         functions = [getattr(each, "function", None) for each in (formula, *formula.args)]
         if fixed and functions[0] is texts.is_match:
@@ -126,10 +130,10 @@ def _telling_strings(question: Question) -> Iterator[str]:
     yield from (change for text in constants for change in (f" {text} ", text.upper()))
 
 
-def _corrections(witness: Witness, question: Question) -> list[Formula]:
+def _corrections(witness: Witness, query: Query) -> list[Formula]:
     """What each function really gives for the operands that the solver tried."""
     lemmas = []
-    for variable in question.variables:
+    for variable in query.variables:
         if variable.function and (result := witness.of(variable)) is not None:
             tried = logic.all_of(
                 logic.equal(each, const(witness.of(each))) for each in variable.args
@@ -138,7 +142,9 @@ def _corrections(witness: Witness, question: Question) -> list[Formula]:
     return lemmas
 
 
-def _tidied(witness: Witness, required: Formula, variables: list[Variable], size: int) -> Witness:
+def _simplified(
+    witness: Witness, required: Formula, variables: list[Variable], size: int
+) -> Witness:
     """Undoes each of the solver's choices that the goal does not need, and rounds the rest."""
     usual = {each: each.example() for each in variables if each.example}
     groups = deque([[each for each in usual if usual[each] not in (None, witness.of(each))]])

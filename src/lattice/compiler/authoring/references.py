@@ -52,7 +52,7 @@ class Ref(Placeholder):
         return Ref(f"(-{self._code})")
 
     def __str__(self) -> str:
-        """As a template holds it, so that it can stand in an f-string."""
+        """Write the reference as a template, so that it can stand in an f-string."""
         return f"{{{{ {self._code} }}}}"
 
     def _as_written(self) -> str:

@@ -36,7 +36,9 @@ def reads_of(fields: dict[str, Tree]) -> set[str]:
 
 
 def wired(added: dict[str, AddedNode], stated: list[Tree]) -> tuple[dict[str, Tree], list[Tree]]:
-    """Nodes and edges. A read implies an edge, unless the stated edges already lead from there."""
+    """Return the nodes and edges. A read implies an edge, unless stated edges already lead from
+    there.
+    """
     suppliers = {name: name for name in added} | {
         node.tree.value["out"].value: name
         for name, node in added.items()

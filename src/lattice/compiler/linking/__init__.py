@@ -1,1 +1,4 @@
-"""Phase 4: runs the other phases, then resolves policies and tuning into one program."""
+"""Phase 4: runs the other phases, then resolves policies and tuning.
+
+Guarantee: the program is self-contained, so running it reads no other workflow or examples file.
+"""

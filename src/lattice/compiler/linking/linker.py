@@ -1,4 +1,4 @@
-"""The compiler's front door: a workflow and a catalogue to a program, or to all its mistakes."""
+"""The compiler's entry point: a workflow and a catalogue to a program, or to all its mistakes."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +11,15 @@ from lattice.compiler.lowering.guards import report_idle_policies, report_idle_r
 from lattice.compiler.lowering.units import budget_of, open_workflow
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.precompiled.loader import relink
-from lattice.compiler.typechecking.scopes import Linking, ReadExamples, Site
+from lattice.compiler.typechecking.scopes import Compilation, ReadExamples, Site
 from lattice.compiler.typechecking.values import lower_key
 from lattice.lir.diagnostics import CheckError, Diagnostic
 from lattice.lir.program import Catalogue, Program
 
 
 class Linked(NamedTuple):
+    """The result of compiling a workflow."""
+
     program: Program | None
     """None if any finding is an error."""
     findings: tuple[Diagnostic, ...]
@@ -30,18 +32,18 @@ def link(
     read_examples: ReadExamples,
     root: Path | None = None,
 ) -> Linked:
-    """No path in a workflow's file may leave `root`, by default the file's own folder."""
-    linking = Linking(catalogue, read_examples)
-    findings, contents = linking.findings, contents_of(workflow)
+    """Compile a workflow. Its paths may not leave `root`, by default its file's own folder."""
+    compilation = Compilation(catalogue, read_examples)
+    findings, contents = compilation.findings, contents_of(workflow)
     program = None
-    report_idle_policies(linking)
+    report_idle_policies(compilation)
     try:
         if isinstance(contents, Program):
-            program = without_stale(relink(contents, linking), linking)
+            program = without_stale(relink(contents, compilation), compilation)
         else:
             folder = contents.path and (root or contents.path.parent).resolve()
-            program = _lower(contents, linking, folder)
-            program = program and link_tuning(program, contents.path, linking)
+            program = _lower(contents, compilation, folder)
+            program = program and link_tuning(program, contents.path, compilation)
     except CheckError as error:
         findings.extend(error.report.findings)
     if program and not findings.failed and any(node.guards for _, node in program.graph.walk()):
@@ -50,8 +52,8 @@ def link(
     return Linked(None if findings.failed else program, findings.in_order())
 
 
-def _lower(source: WorkflowSource, linking: Linking, root: Path | None) -> Program | None:
-    if (opened := open_workflow(source, linking, root)) is None:
+def _lower(source: WorkflowSource, compilation: Compilation, root: Path | None) -> Program | None:
+    if (opened := open_workflow(source, compilation, root)) is None:
         return None
     scope, input_schema = opened
     fields = scope.graph.fields
@@ -65,8 +67,8 @@ def _lower(source: WorkflowSource, linking: Linking, root: Path | None) -> Progr
         key=key,
         budget=budget_of(fields),
         graph=graph,
-        tools=dict(sorted(linking.tools.items())),
-        agents=dict(sorted(linking.agents.items())),
-        examples=linking.examples,
+        tools=dict(sorted(compilation.tools.items())),
+        agents=dict(sorted(compilation.agents.items())),
+        examples=compilation.examples,
         **fields.plain("name", "description"),
     )

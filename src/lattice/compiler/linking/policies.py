@@ -28,7 +28,7 @@ from lattice.verify.approvals import can_approve, late_writers, permit_for, unkn
 
 
 def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
-    """Guards that are already plain, and permits that are already there, stay as they are."""
+    """Rewrite every guard. Guards that are already plain, and existing permits, are kept."""
     findings: list[Diagnostic] = []
     graph = _Resolver(Place(program.graph), findings).graph()
     return rebuilt(program, graph=graph), findings
@@ -36,6 +36,8 @@ def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
 
 @dataclass
 class _Resolver:
+    """Rewrites the guards of one graph."""
+
     place: Place
     findings: list[Diagnostic]
 
@@ -168,7 +170,7 @@ def _field_for(tool: str, has_succeeded: bool) -> str:
 def _recalling(
     loop: nodes.Loop, body: nodes.Graph, recalls: set[tuple[str, bool]]
 ) -> dict[str, object]:
-    """Each round hands on whether these tools were called, whatever the program says of that."""
+    """Make each round pass on whether these tools were called, whatever its output says."""
     start, output = {}, {}
     for tool, has_succeeded in sorted(recalls):
         name = _field_for(tool, has_succeeded)

@@ -1,8 +1,8 @@
-"""`generated(x)`: whether a model or an agent wrote any part of a value.
+"""Taint analysis for `generated(x)`: whether a model or an agent wrote any part of a value.
 
-The value is traced back field by field. Where the answer depends on which branch ran, it is a
-term that asks the run. Where the run cannot be asked, as inside a body that has ended, it is
-true if it could be.
+The value is traced back field by field. Where the answer depends on which branch ran, it is a term
+that asks the run. Where the run cannot be asked, as inside a body that has ended, it is true if it
+could be.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -112,6 +112,8 @@ def _either(one: _Origin | None, other: _Origin) -> _Origin:
 
 @dataclass(eq=False)
 class _Trace:
+    """Traces values back through one scope, giving terms that are true where a model wrote them."""
+
     place: Place
     up: int | None
     """How far out from the guard this scope is, or None if the guard cannot read it."""
@@ -161,7 +163,7 @@ class _Trace:
         return NO
 
     def first(self, values: Iterable[Term], names: Mapping[str, _Origin], fields: Fields) -> Term:
-        """The first of the values that is set."""
+        """Trace the first of these values that is set."""
         return _cases([(self._is_set(each), self.term(each, names, fields)) for each in values])
 
     def variable(self, slot: terms.Slot, fields: Fields) -> Term:

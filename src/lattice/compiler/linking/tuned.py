@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 
 from lattice.compiler.parsing.findings import Findings
 from lattice.compiler.parsing.reader import read_text
-from lattice.compiler.typechecking.scopes import Linking
+from lattice.compiler.typechecking.scopes import Compilation
 from lattice.lir.base import Frozen, rebuilt
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError
@@ -44,13 +44,15 @@ _CHANGES = {
 
 
 class Goal(Frozen):
+    """What tuning was asked to achieve."""
+
     max_error: float | None = Field(default=None, gt=0, lt=1)
     max_escalated: float | None = Field(default=None, ge=0, le=1)
     max_usd: float | None = Field(default=None, ge=0)
 
 
 class DataFile(Frozen):
-    """Enough to read the calibration rows again."""
+    """Where the calibration rows came from, so that they can be read again."""
 
     path: str
     """Relative to the tuned file."""
@@ -62,6 +64,8 @@ class DataFile(Frozen):
 
 
 class Guarantee(Frozen):
+    """What calibration showed about the answers that are let through."""
+
     max_error: float
     confidence: float
     rows: int
@@ -72,12 +76,16 @@ class Guarantee(Frozen):
 
 
 class Entry(Frozen):
+    """One node's tuning, with a record of what it was measured on."""
+
     why: tuple[str, ...] = ()
     settings: Tuning
     basis: dict[str, Json]
 
 
 class TunedFile(Frozen):
+    """The contents of a `<workflow>.tuned.json`."""
+
     tuned: Literal[1]
     data: DataFile
     goal: Goal = Goal()
@@ -90,7 +98,7 @@ def tuned_path(workflow: Path) -> Path:
 
 
 def read_tuned(workflow: Path) -> TunedFile | None:
-    """None if the workflow has not been tuned."""
+    """Read a workflow's tuned file, or return None if it has none."""
     path = tuned_path(workflow)
     if not os.path.lexists(path):
         return None
@@ -137,7 +145,7 @@ def graph_hash(graph: Graph) -> str:
 
 
 def _with_settings(graph: Graph, settings: Settings, prefix: str = "") -> Graph:
-    """The same object where nothing changes."""
+    """Put each node's tuning into the graph. An unchanged graph is returned as it is."""
 
     def changed(node: Node) -> Node:
         if isinstance(node, Nesting):
@@ -161,9 +169,9 @@ def retuned(program: Program, settings: Settings) -> Program:
     return program if graph is program.graph else rebuilt(program, graph=graph)
 
 
-def link_tuning(program: Program, workflow: Path | None, linking: Linking) -> Program:
-    """A caller's tuning of a callee's node was measured in place, so it beats the callee's own."""
-    files = {str(path): path for path in linking.sources}
+def link_tuning(program: Program, workflow: Path | None, compilation: Compilation) -> Program:
+    """Apply the tuned files. A caller's tuning of a callee's node overrides the callee's own."""
+    files = {str(path): path for path in compilation.sources}
     units = [("", workflow, program.graph)] + [
         (f"{path}/", files.get(at.file), node.body)
         for path, node in program.graph.walk()
@@ -172,31 +180,31 @@ def link_tuning(program: Program, workflow: Path | None, linking: Linking) -> Pr
     chosen: dict[str, Tuning] = {}
     for prefix, file, graph in units:
         if file is not None:
-            _take(file, graph, prefix, chosen, linking)
+            _take(file, graph, prefix, chosen, compilation)
     return retuned(program, lambda path, _: chosen.get(path)) if chosen else program
 
 
-def without_stale(program: Program, linking: Linking) -> Program:
-    """A compiled program pins its tuning, but runs with whatever is configured now."""
+def without_stale(program: Program, compilation: Compilation) -> Program:
+    """Drop the tuning in a compiled program that was measured with other models than today's."""
 
     def settings(path: str, node: AnyLlmNode) -> Tuning | None:
-        if node.tuning is None or node.tuning.setup == _setup_hash(node, linking.catalogue):
+        if node.tuning is None or node.tuning.setup == _setup_hash(node, compilation.catalogue):
             return node.tuning
         message = (
             f"the tuning of `{path}` is not used: the embedder, the learned tier or its models"
             " have changed since"
         )
-        with linking.findings.about(path):
-            linking.findings.warning("stale_tuning", message, None, "tune and compile it again")
+        with compilation.findings.about(path):
+            compilation.findings.warning("stale_tuning", message, None, "tune and compile it again")
         return None
 
     return retuned(program, settings)
 
 
 def _take(
-    workflow: Path, graph: Graph, prefix: str, chosen: dict[str, Tuning], linking: Linking
+    workflow: Path, graph: Graph, prefix: str, chosen: dict[str, Tuning], compilation: Compilation
 ) -> None:
-    findings, at = linking.findings, Location(str(tuned_path(workflow)), 1)
+    findings, at = compilation.findings, Location(str(tuned_path(workflow)), 1)
     try:
         if (file := read_tuned(workflow)) is None:
             return
@@ -211,8 +219,8 @@ def _take(
         if prefix + path in chosen:
             continue
         node = nodes.get(path)
-        if node and not (change := _change(entry, node, linking.catalogue)):
-            setup = _setup_hash(node, linking.catalogue)
+        if node and not (change := _change(entry, node, compilation.catalogue)):
+            setup = _setup_hash(node, compilation.catalogue)
             chosen[prefix + path] = entry.settings.model_copy(update={"setup": setup})
             continue
         is_whole = False

@@ -1,1 +1,4 @@
-"""Phase 3: typed nodes, edges and policies to LIR graphs."""
+"""Phase 3: typed nodes, edges and policies to LIR graphs.
+
+Guarantee: a graph is built only if there are no errors, and it meets `precompiled.invariants`.
+"""

@@ -1,4 +1,4 @@
-"""A node on its way to the LIR: what each op's lowering is given to work with."""
+"""What each op's lowering function is given to work with."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,8 @@ _REQUIRED = object()
 
 @dataclass(frozen=True)
 class NodeContext:
+    """A node that is being lowered, with helpers that read its fields and report mistakes."""
+
     node: NodeAst
     site: Site
     ways_in: list[Facts]
@@ -42,7 +44,7 @@ class NodeContext:
         return self.fields.at if tree is None else tree.at if tree.is_scalar else tree.head
 
     def value(self, name: str, *kinds: str, default: Json = _REQUIRED) -> Value:
-        """A field's value, which must be of one of `kinds` if any are given."""
+        """Lower a field's value, which must be of one of `kinds` if any are given."""
         tree = self.fields.given.get(name)
         if tree is None and default is not _REQUIRED and name not in self.fields:
             tree = Tree(default, self.fields.at)
@@ -58,7 +60,7 @@ class NodeContext:
         return (tree and self.site.scope.unit.schemas.read(tree)) or types.ANY
 
     def file(self, name: str) -> Path | None:
-        """A path beside the workflow, which may not lead out of the project."""
+        """Resolve a path against the workflow's folder. It may not lead out of the project."""
         unit, written = self.site.scope.unit, self.fields.data(name)
         if written is None:
             return None

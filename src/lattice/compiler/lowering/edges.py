@@ -18,26 +18,28 @@ _CONDITIONS = ("when", "case", "default")
 
 
 @dataclass(frozen=True)
-class Route:
+class TypedEdge:
+    """An LIR edge, with the facts that the type checker learns from it."""
+
     edge: Edge
     facts: Facts
     """What is known once it is taken."""
 
 
-def lower_edges(node: NodeAst, edges: list[EdgeAst], site: Site) -> list[Route]:
-    """`site` is the node's own, with the node now among the ancestors."""
+def lower_edges(node: NodeAst, edges: list[EdgeAst], site: Site) -> list[TypedEdge]:
+    """Lower a node's outgoing edges. In `site`, the node already counts as an ancestor."""
     _check_twins(edges, site)
     switch = _Switch(node, edges, site) if node.op == "SWITCH" else None
-    routes = []
+    typed_edges = []
     for edge in edges:
         _check_outcomes(node, edge, site)
         is_ok = edge.outcomes == ("ok",)
-        here = site.knowing(site.scope.assured[node.id] if is_ok else 0)
+        here = site.knowing(site.scope.facts_if_ok[node.id] if is_ok else 0)
         if "ok" not in edge.outcomes:
-            here = here.knowing(site.linking.fact("present", (site.scope, node.id, "error")))
+            here = here.knowing(site.compilation.fact("present", (site.scope, node.id, "error")))
         when = switch.condition(edge) if switch else None
         if switch and (cases := edge.fields.data("case")) and None not in cases:
-            here = here.knowing(site.scope.matched[node.id])
+            here = here.knowing(site.scope.facts_if_matched[node.id])
         if not switch and node.op:
             for key in edge.fields.given.keys() & {"case", "default"}:
                 message = f"`{key}` belongs on an edge from a SWITCH, and `{node.id}` is {node.op}"
@@ -50,8 +52,8 @@ def lower_edges(node: NodeAst, edges: list[EdgeAst], site: Site) -> list[Route]:
             here = here.knowing(EVERYTHING if is_broken else written.typed.if_true)
         fields = {"source": node.id, "target": edge.target, "outcomes": edge.outcomes}
         lowered = Edge.model_validate(fields | {"when": when, "at": edge.fields.at})
-        routes.append(Route(lowered, here.facts))
-    return routes
+        typed_edges.append(TypedEdge(lowered, here.facts))
+    return typed_edges
 
 
 def _both(case: Expression, when: Expression) -> Expression:
@@ -88,6 +90,8 @@ def _check_outcomes(node: NodeAst, edge: EdgeAst, site: Site) -> None:
 
 
 class _Switch:
+    """Turns the `case` and `default` of one SWITCH's edges into conditions."""
+
     def __init__(self, node: NodeAst, edges: list[EdgeAst], site: Site) -> None:
         self.site = site
         self.name = site.scope.lowered[node.id]["value"].text or node.id

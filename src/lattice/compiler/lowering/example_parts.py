@@ -1,4 +1,4 @@
-"""A row that was labelled for the whole workflow is an example too. These find a node's part."""
+"""Finds one node's input and answer in a row that was labelled for the whole workflow."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Reads a node's `examples` into the program, and holds each one to the node."""
+"""Reads a node's `examples` into the program. Guarantee: each one fits the node."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -48,33 +48,33 @@ class _Fault(NamedTuple):
 
 
 def link_examples(
-    draft: NodeContext, given: Value, expected: Schema, quote: Sequence[str]
+    context: NodeContext, given: Value, expected: Schema, quote: Sequence[str]
 ) -> str | None:
-    """The examples' key in the program, or None if there are none."""
-    linking = draft.site.linking
-    if linking.findings.is_muted or (path := draft.file("examples")) is None:
+    """Embed the node's examples in the program, and return their key, or None if there are none."""
+    compilation = context.site.compilation
+    if compilation.findings.is_muted or (path := context.file("examples")) is None:
         return None
     rows: list[_Row] = []
     faults: list[tuple[int, _Fault]] = []
-    for line, found in _examples(draft, path, given, expected, quote):
+    for line, found in _examples(context, path, given, expected, quote):
         if isinstance(found, Example):
             rows.append(_Row(line, found))
         else:
             faults.append((line, found))
-    _report(draft, path, [each for each in faults if each[1].is_mistake])
-    _report(draft, path, [each for each in faults if not each[1].is_mistake])
+    _report(context, path, [each for each in faults if each[1].is_mistake])
+    _report(context, path, [each for each in faults if not each[1].is_mistake])
     if faults and not rows:
-        _suggest_a_field(draft, given)
-    if draft.node.op != "LLM_WRITE":  # A text can be written in more than one good way.
-        rows = _without_conflicts(draft, path, rows)
+        _suggest_a_field(context, given)
+    if context.node.op != "LLM_WRITE":  # A text can be written in more than one good way.
+        rows = _without_conflicts(context, path, rows)
     if not (lines := [_stored(row.example) for row in rows]):
         return None
-    linking.examples[key := digest(lines)] = tuple(lines)
+    compilation.examples[key := digest(lines)] = tuple(lines)
     return key
 
 
-def _report(draft: NodeContext, path: Path, faults: list[tuple[int, _Fault]]) -> None:
-    findings = draft.site.findings
+def _report(context: NodeContext, path: Path, faults: list[tuple[int, _Fault]]) -> None:
+    findings = context.site.findings
     for line, fault in faults[:_MAX_REPORTED]:
         report = findings.error if fault.is_mistake else findings.warning
         report("bad_example", fault.message, Location(str(path), line), fault.fix)
@@ -85,7 +85,7 @@ def _report(draft: NodeContext, path: Path, faults: list[tuple[int, _Fault]]) ->
         findings.warning("more_bad_examples", message, Location(str(path), rest[0]))
 
 
-def _suggest_a_field(draft: NodeContext, given: Value) -> None:
+def _suggest_a_field(context: NodeContext, given: Value) -> None:
     """A node with no `input` reads all of `$in`, and examples mostly give just the text."""
     fields = given.type.get("properties", {})
     texts = [name for name, each in fields.items() if "string" in types.kinds(each)]
@@ -94,14 +94,14 @@ def _suggest_a_field(draft: NodeContext, given: Value) -> None:
             f"this node reads all of `{given.expression.text}`, so each example must give that"
         )
         fix = f"if they give one field, read that: `input: {given.expression.text}.{texts[0]}`"
-        draft.site.findings.warning("whole_input", message, draft.at("examples"), fix)
+        context.site.findings.warning("whole_input", message, context.at("examples"), fix)
 
 
 def _stored(example: Example) -> str:
     return compact([example.input, example.expected, *([True] if example.by_model else [])])
 
 
-def _without_conflicts(draft: NodeContext, path: Path, rows: list[_Row]) -> list[_Row]:
+def _without_conflicts(context: NodeContext, path: Path, rows: list[_Row]) -> list[_Row]:
     """Of two answers to one input, a person's beats a model's, and then the later one wins."""
     kept: dict[str, _Row] = {}
     conflicts = 0
@@ -119,12 +119,12 @@ def _without_conflicts(draft: NodeContext, path: Path, rows: list[_Row]) -> list
                 f"{preview(won.example.expected, 60)}, so it is left out"
             )
             at, fix = Location(str(path), lost.line), "correct or remove one of the two"
-            draft.site.findings.warning("conflicting_examples", message, at, fix)
+            context.site.findings.warning("conflicting_examples", message, at, fix)
     return list(kept.values())
 
 
 def input_key(shown: Json) -> str:
-    """The same for two examples of one input."""
+    """Return a key that is equal for two examples of the same input."""
     return " ".join(plain_text(shown).split())
 
 
@@ -135,17 +135,17 @@ def meaning(answer: Json) -> str:
 
 
 def _examples(
-    draft: NodeContext, path: Path, given: Value, expected: Schema, quote: Sequence[str]
+    context: NodeContext, path: Path, given: Value, expected: Schema, quote: Sequence[str]
 ) -> Iterator[tuple[int, Example | _Fault]]:
     # Bounds are for runs: a long example, or one that is not a literal input, still teaches.
-    input_type, node = types.widened(given.type), draft.node
+    input_type, node = types.widened(given.type), context.node
     shape, validator = types.of_schema(expected), Validator(expected)
     input_within = InputFinder(given.typed.term)
-    id_field = draft.fields.data("id", "id") if node.op == "LLM_CHOOSE" else None
+    id_field = context.fields.data("id", "id") if node.op == "LLM_CHOOSE" else None
     names = names_of_answer(node.id, node.out, id_field)
-    marked, locale = mark_quotes(expected, quote), draft.fields.data("locale") if quote else None
+    marked, locale = mark_quotes(expected, quote), context.fields.data("locale") if quote else None
     try:
-        for example in draft.site.linking.read_examples(path, input_type, expected):
+        for example in context.site.compilation.read_examples(path, input_type, expected):
             if isinstance(example, FileError):
                 yield _unreadable(example)
                 continue

@@ -11,7 +11,7 @@ from functools import partial, reduce
 from operator import and_, or_
 
 from lattice.compiler.lowering.context import Lowered, NodeContext
-from lattice.compiler.lowering.edges import Route, lower_edges
+from lattice.compiler.lowering.edges import TypedEdge, lower_edges
 from lattice.compiler.lowering.guards import guards_at
 from lattice.compiler.lowering.ops import agent, calls, data, llm, nesting
 from lattice.compiler.parsing.findings import refusal
@@ -27,13 +27,13 @@ from lattice.lir.values import compact, digest
 
 
 def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
-    """The graph, if nothing is wrong so far, and the type of its output."""
-    linking, findings = scope.unit.linking, scope.unit.linking.findings
+    """Return the LIR graph, or None if there are errors so far, and the type of its output."""
+    compilation, findings = scope.unit.compilation, scope.unit.compilation.findings
     start = replace(scope.outer, scope=scope, node=None) if scope.outer else Site(scope)
     leaving: dict[str, list[EdgeAst]] = defaultdict(list)
     for edge in scope.graph.edges:
         leaving[edge.source].append(edge)
-    arriving: dict[str, dict[str, list[Route]]] = defaultdict(lambda: defaultdict(list))
+    arriving: dict[str, dict[str, list[TypedEdge]]] = defaultdict(lambda: defaultdict(list))
     lineage: dict[str, Facts] = {}
     certain: set[str] = set()
     edges = []
@@ -42,19 +42,23 @@ def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
         ways_in = _ways_in(node, sources) or [start.facts]
         ancestors = reduce(or_, (lineage[source] for source in sources), start.ancestors)
         site = Site(scope, node.id, ancestors, reduce(and_, ways_in))
-        lineage[node.id] = ancestors | linking.fact("before", scope, node.id)
+        lineage[node.id] = ancestors | compilation.fact("before", scope, node.id)
         with findings.about(scope.prefix + node.id):
             _lower_node(NodeContext(node, site, ways_in))
-            routes = lower_edges(node, leaving[node.id], replace(site, ancestors=lineage[node.id]))
-        for route in routes:
-            arriving[route.edge.target][node.id].append(route)
-            edges.append(route.edge)
-        if _always_runs(sources, certain) and all(each.edge.outcomes == ("ok",) for each in routes):
+            typed_edges = lower_edges(
+                node, leaving[node.id], replace(site, ancestors=lineage[node.id])
+            )
+        for typed_edge in typed_edges:
+            arriving[typed_edge.edge.target][node.id].append(typed_edge)
+            edges.append(typed_edge.edge)
+        if _always_runs(sources, certain) and all(
+            each.edge.outcomes == ("ok",) for each in typed_edges
+        ):
             certain.add(node.id)
 
     if (written := scope.graph.fields.given.get("output")) is None:
         return None, types.ANY
-    known = reduce(or_, (scope.assured[name] for name in certain), start.facts)
+    known = reduce(or_, (scope.facts_if_ok[name] for name in certain), start.facts)
     end = Site(scope, None, reduce(or_, lineage.values(), start.ancestors), known)
     output = lower_value(written, Checker(end))
     if findings.failed or findings.is_muted:
@@ -69,7 +73,7 @@ def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
 
 
 LOWERINGS: dict[str | None, Callable[[NodeContext], Lowered]] = {
-    None: lambda draft: {"result": types.ANY},
+    None: lambda context: {"result": types.ANY},
     "TOOL_CALL": calls.lower_tool_call,
     "AGENT": partial(agent.lower_agent, lower_graph),
     "HUMAN": calls.lower_human,
@@ -87,55 +91,58 @@ LOWERINGS: dict[str | None, Callable[[NodeContext], Lowered]] = {
 }
 
 
-def _lower_node(draft: NodeContext) -> None:
-    node, site, scope = draft.node, draft.site, draft.site.scope
-    site.linking.nodes += 1
-    if site.linking.nodes > MAX_NODES:
+def _lower_node(context: NodeContext) -> None:
+    node, site, scope = context.node, context.site, context.site.scope
+    site.compilation.nodes += 1
+    if site.compilation.nodes > MAX_NODES:
         message = (
             f"with its bodies and callees, the program passes the limit of {MAX_NODES:,} nodes"
         )
         raise refusal("too_large", message, node.fields.at, "use a MAP for steps that repeat")
-    lowered = LOWERINGS[node.op](draft)
+    lowered = LOWERINGS[node.op](context)
     result = lowered["result"]
     shape = types.of_schema(once_filled(result) if node.op == "LLM_EXTRACT" else result)
-    lowered["checks"] = (*lowered.get("checks", ()), *_checks(draft, shape))
+    lowered["checks"] = (*lowered.get("checks", ()), *_checks(context, shape))
     lowered["guards"] = guards_at(site, lowered.get("tool"))
     lowered = {"op": node.op} | lowered | {"id": node.id, "out": node.out, "at": node.fields.at}
     if shots := scope.unit.source.shots.get(node.id):
         lines = tuple(compact(list(each)) for each in shots)
         lowered["examples"] = digest(list(lines))
-        site.linking.examples[lowered["examples"]] = lines
+        site.compilation.examples[lowered["examples"]] = lines
     scope.lowered[node.id] = lowered | node.fields.plain("join")
     scope.types[node.id] = shape
     if node.out == scope.bound:
         message = f"`{node.out}` is what this body is given, so no node can write it"
-        draft.error("bad_out", message, draft.at("out"), "choose another name")
+        context.error("bad_out", message, context.at("out"), "choose another name")
     elif node.out:
         scope.writers[node.out].append(node.id)
 
 
-def _checks(draft: NodeContext, shape: types.Type) -> list[Expression]:
-    """A result must pass them all, so each may rely on those before it, as later nodes do."""
-    scope, name = draft.site.scope, draft.node.id
-    checker = Checker(draft.site).binding(terms.CANDIDATE, shape, key=(scope, (name,)))
+def _checks(context: NodeContext, shape: types.Type) -> list[Expression]:
+    """Lower a node's `checks`. Each may rely on those before it, as later nodes may on all."""
+    scope, name = context.site.scope, context.node.id
+    checker = Checker(context.site).binding(terms.CANDIDATE, shape, key=(scope, (name,)))
     checks, facts = [], 0
-    for tree in draft.fields.each("checks"):
+    for tree in context.fields.each("checks"):
         check = lower_condition(tree, checker.knowing(facts), "checks")
         checks.append(check.expression)
         facts |= check.typed.if_true
-    scope.assured[name] = facts | draft.site.linking.fact("ok", scope, name)
+    scope.facts_if_ok[name] = facts | context.site.compilation.fact("ok", scope, name)
     return checks
 
 
-def _ways_in(node: NodeAst, sources: dict[str, list[Route]]) -> list[Facts]:
-    each = [reduce(and_, (route.facts for route in routes)) for routes in sources.values()]
+def _ways_in(node: NodeAst, sources: dict[str, list[TypedEdge]]) -> list[Facts]:
+    each = [
+        reduce(and_, (typed_edge.facts for typed_edge in typed_edges))
+        for typed_edges in sources.values()
+    ]
     return each if node.fields.data("join") == "any" or not each else [reduce(or_, each)]
 
 
-def _always_runs(sources: dict[str, list[Route]], certain: set[str]) -> bool:
+def _always_runs(sources: dict[str, list[TypedEdge]], certain: set[str]) -> bool:
     return all(
-        source in certain and any(route.edge.when is None for route in routes)
-        for source, routes in sources.items()
+        source in certain and any(typed_edge.edge.when is None for typed_edge in typed_edges)
+        for source, typed_edges in sources.items()
     )
 
 

@@ -10,7 +10,7 @@ from lattice.compiler.parsing.syntax import Fields, GraphAst
 from lattice.compiler.parsing.tree import Tree
 from lattice.compiler.typechecking import reads, types
 from lattice.compiler.typechecking.checker import Checker
-from lattice.compiler.typechecking.scopes import Linking, Rule, Site, Unit
+from lattice.compiler.typechecking.scopes import Compilation, Site, Unit, WrittenPolicy
 from lattice.compiler.typechecking.values import lower_condition
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import suggest
@@ -23,8 +23,8 @@ from lattice.lir.schema import once_filled
 _TOOL_OR_NODE = "give `tool` to bind every call of a tool, or `at` to bind one node"
 
 
-def read_rules(workflow: Fields, findings: Findings) -> list[Rule]:
-    rules: dict[str, Rule] = {}
+def read_rules(workflow: Fields, findings: Findings) -> list[WrittenPolicy]:
+    rules: dict[str, WrittenPolicy] = {}
     for policy in workflow.forms.get("policies", ()):
         given, name = policy.given, policy.data("name", "")
         if ("tool" in policy) == ("at" in policy):
@@ -34,13 +34,13 @@ def read_rules(workflow: Fields, findings: Findings) -> list[Rule]:
             message = f"two policies are named `{name}`"
             findings.error("bad_policy", message, given["name"].at, "rename one")
         elif "require" in given:
-            rules[name] = Rule(name, given["require"], given.get("tool"), given.get("at"))
+            rules[name] = WrittenPolicy(name, given["require"], given.get("tool"), given.get("at"))
     return list(rules.values())
 
 
 def report_idle_rules(unit: Unit, graph: GraphAst) -> None:
-    """A policy that binds nothing protects nothing, and is most likely misspelt."""
-    findings, tools = unit.linking.findings, unit.linking.catalogue.tools
+    """Report a workflow's policies that bind no node, which are most likely misspelt."""
+    findings, tools = unit.compilation.findings, unit.compilation.catalogue.tools
     for rule in unit.rules:
         if rule.binds:
             continue
@@ -61,21 +61,23 @@ def report_idle_rules(unit: Unit, graph: GraphAst) -> None:
             )
 
 
-def report_idle_policies(linking: Linking) -> None:
-    """The configuration's. Python may pass a tool to one runtime and not to the next."""
-    tools = linking.catalogue.tools
-    for policy in linking.catalogue.policies:
+def report_idle_policies(compilation: Compilation) -> None:
+    """Report configured policies that bind nothing. An unknown tool is only a warning, since Python
+    may pass it to another runtime.
+    """
+    tools = compilation.catalogue.tools
+    for policy in compilation.catalogue.policies:
         about = f"policy `{policy.name}` in the configuration"
         if (policy.tool is None) == (policy.at is None):
             message = f"{about} needs one of `tool` and `at`"
-            linking.findings.error("bad_policy", message, None, _TOOL_OR_NODE)
+            compilation.findings.error("bad_policy", message, None, _TOOL_OR_NODE)
         elif (
             policy.tool is not None
-            and policy.tool.partition(".")[0] not in linking.catalogue.servers
+            and policy.tool.partition(".")[0] not in compilation.catalogue.servers
             and policy.tool not in tools
         ):
             message = f"{about} binds nothing: there is no tool `{policy.tool}`"
-            linking.findings.warning("idle_policy", message, None, suggest(policy.tool, tools))
+            compilation.findings.warning("idle_policy", message, None, suggest(policy.tool, tools))
 
 
 def _paths(graph: GraphAst) -> list[str]:
@@ -84,7 +86,7 @@ def _paths(graph: GraphAst) -> list[str]:
 
 
 def guards_at(site: Site, tool: str | None) -> list[Guard]:
-    """The configuration's guards on a node, then its own workflow's, then each caller's."""
+    """Lower a node's guards: the configuration's, then its own workflow's, then each caller's."""
     path = f"{site.scope.prefix}{site.node}"
     guards = configured_guards(site, path, tool)
     place: Site | None = site
@@ -101,17 +103,17 @@ def guards_at(site: Site, tool: str | None) -> list[Guard]:
 
 
 def configured_guards(site: Site, path: str, tool: str | None) -> list[Guard]:
-    """Their `at` binds at any depth, so that wrapping a workflow in a CALL escapes nothing."""
+    """Lower the configuration's policies. `at` binds at any depth, so a CALL escapes none."""
     return [
         _guard(policy.name, tree, site, tool)
-        for policy in site.linking.catalogue.policies
+        for policy in site.compilation.catalogue.policies
         if ((tool and policy.tool == tool) or (policy.at and f"/{path}".endswith(f"/{policy.at}")))
         and (tree := _configured(policy, site.findings))
     ]
 
 
 def _configured(policy: Policy, findings: Findings) -> Tree | None:
-    """It binds every workflow, so it can rely on nothing but the call."""
+    """Check a configured policy. It binds every workflow, so it may read only the call."""
     at = Location(f"policy `{policy.name}`", 1, 1, len(policy.require), policy.require)
     try:
         names = {
@@ -129,7 +131,7 @@ def _configured(policy: Policy, findings: Findings) -> Tree | None:
 def _guard(name: str, require: Tree, site: Site, tool: str | None) -> Guard:
     checker = Checker(site, in_policy=True)
     if tool is not None:
-        signature = site.linking.tools.get(tool)
+        signature = site.compilation.tools.get(tool)
         shape = types.of_schema(once_filled(signature.arguments)) if signature else types.ANY
         checker = checker.binding(terms.ARGUMENTS, shape)
     condition = lower_condition(require, checker, "require").expression

@@ -8,24 +8,24 @@ from lattice.compiler.parsing.syntax import Fields, parse_workflow
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.compiler.typechecking import types
-from lattice.compiler.typechecking.scopes import Linking, Scope, Site, Unit
+from lattice.compiler.typechecking.scopes import Compilation, Scope, Site, Unit
 from lattice.lir.nodes import Budget
 from lattice.lir.schema import Schema, once_filled
 from lattice.lir.values import to_nanos
 
 
 def open_workflow(
-    source: WorkflowSource, linking: Linking, root: Path | None, caller: Site | None = None
+    source: WorkflowSource, compilation: Compilation, root: Path | None, caller: Site | None = None
 ) -> tuple[Scope, Schema] | None:
-    """Its top scope and its input's schema."""
-    findings = linking.findings
+    """Parse a workflow, and return its top scope and its input's schema."""
+    findings = compilation.findings
     findings.extend(source.findings)
     if (graph := parse_workflow(source.tree, findings)) is None:
         return None
     put_in_order(graph, findings)
     fields = graph.fields
     schemas = Schemas(fields.given.get("schemas"), findings)
-    unit = Unit(linking, source, root, schemas, caller, read_rules(fields, findings))
+    unit = Unit(compilation, source, root, schemas, caller, read_rules(fields, findings))
     written = fields.given.get("input")
     schema = (written and schemas.read(written)) or {"type": "object"}
     shape = types.of_schema(once_filled(schema))

@@ -1,1 +1,4 @@
-"""Phase 1: YAML, JSON or Python values to a syntax tree, with a location on every value."""
+"""Phase 1: YAML, JSON or Python values to a syntax tree.
+
+Guarantee: every value keeps its location, and every field has the shape that the grammar gives it.
+"""

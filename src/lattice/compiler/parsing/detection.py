@@ -14,7 +14,7 @@ _MARK_IN_BRACES = re.compile(r"""[{,]\s*"?lattice"?\s*:\s*\d+\b""")
 
 
 def is_workflow(text: str, file: Path) -> bool:
-    """Whether `lattice: 1` stands at its top. The rest may be broken, so that it can be mended."""
+    """Tell whether `lattice: 1` stands at the top level, even if the rest cannot be parsed."""
     if file.suffix.lower() == ".json":
         with suppress(ValueError, RecursionError):
             data = json.loads(text)

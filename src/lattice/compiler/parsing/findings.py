@@ -9,6 +9,8 @@ MAX_FINDINGS = 100
 
 
 class Findings:
+    """The diagnostics of one compilation, with no duplicates."""
+
     def __init__(self) -> None:
         self.node: str | None = None
         """The path of the node that is being compiled."""
@@ -25,7 +27,7 @@ class Findings:
             self.extend([Diagnostic("warning", code, message, fix, self.node, at)])
 
     def extend(self, found: Iterable[Diagnostic]) -> None:
-        """A mistake in a shared schema, policy or callee is kept once, however often it is met."""
+        """Add diagnostics. One in a shared schema, policy or callee is kept only once."""
         for each in () if self.is_muted else found:
             self.errors += each.severity == "error"
             self._found.setdefault((each.code, each.message, each.at or each.node), each)
@@ -36,7 +38,7 @@ class Findings:
 
     @property
     def is_full(self) -> bool:
-        """Nothing more would be shown, so a fix is not worth a search."""
+        """Whether the limit on diagnostics is reached, so that suggesting a fix is wasted work."""
         return self.is_muted or len(self._found) >= MAX_FINDINGS
 
     @contextmanager
@@ -49,7 +51,7 @@ class Findings:
 
     @contextmanager
     def muted(self) -> Iterator[None]:
-        """For a trial pass, which is made only to learn a type."""
+        """Discard diagnostics during a trial pass, which is made only to learn a type."""
         outer, self.is_muted = self.is_muted, True
         try:
             yield
@@ -58,7 +60,7 @@ class Findings:
 
     @contextmanager
     def only_errors(self) -> Iterator[None]:
-        """For source that Lattice wrote, where a warning would be none of the user's doing."""
+        """Discard warnings while compiling source that Lattice wrote."""
         outer, self._warns = self._warns, False
         try:
             yield
@@ -74,7 +76,7 @@ class Findings:
 
 
 def refusal(code: str, message: str, at: Location | None, fix: str = "") -> CheckError:
-    """A mistake that leaves nothing to go on with."""
+    """Make the error for a mistake after which compilation cannot go on."""
     return CheckError(Report((Diagnostic("error", code, message, fix, at=at),)))
 
 

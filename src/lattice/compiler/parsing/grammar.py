@@ -15,6 +15,8 @@ Form: TypeAlias = dict[str, "Key"]
 
 @dataclass(frozen=True)
 class Key:
+    """One key of the workflow format: its schema, its description and whether it is required."""
+
     expects: str
     """What the value must be, in words."""
     schema: Schema
@@ -29,7 +31,9 @@ class Key:
 
     @property
     def may_be_empty(self) -> bool:
-        """An empty list is none at all. An empty `when` or `usd` would lift a limit unseen."""
+        """Whether an empty value means absent. An empty `when` or `usd` would silently lift a
+        limit.
+        """
         return bool(self.schema) and not self.required and (self.many or self.form is not None)
 
     @cached_property

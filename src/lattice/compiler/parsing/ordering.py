@@ -1,4 +1,4 @@
-"""Puts a graph's nodes in the one order that depends on nothing but the graph."""
+"""Sorts a graph's nodes topologically. Guarantee: the order depends only on the graph."""
 
 import heapq
 
@@ -7,7 +7,7 @@ from lattice.compiler.parsing.syntax import EdgeAst, GraphAst
 
 
 def put_in_order(graph: GraphAst, findings: Findings) -> None:
-    """Ancestors first, and ties by id, in bodies too.
+    """Sort nodes after their ancestors and then by id, in bodies too.
 
     An edge that closes a cycle is reported and removed.
     """

@@ -63,9 +63,9 @@ def read_text(path: Path) -> Text:
 def read_source(
     text: Text, path: Path, watch: Callable[[Any], None] | None = None
 ) -> WorkflowSource:
-    """Raises `CheckError` if the text cannot be parsed. Lesser mistakes travel in the source.
+    """Parse a text into a tree, or raise `CheckError`. Lesser mistakes are kept in the result.
 
-    `watch` is shown each of the parser's events that was accepted.
+    `watch` is called with each of the parser's events that was accepted.
     """
     if len(text.content) > MAX_CHARACTERS:
         raise _too_large(f"is longer than {MAX_CHARACTERS:,} characters", Location(text.file, 1))
@@ -130,6 +130,8 @@ class _Open:
 
 
 class _Reader:
+    """Builds a tree from the YAML parser's events."""
+
     def __init__(self, text: Text) -> None:
         self.text = text
         self.findings = Findings()
@@ -279,7 +281,7 @@ class _Reader:
         return refusal("syntax", "a key must be text", self.place(event), _QUOTE_IT)
 
     def pasted(self) -> CheckError | None:
-        """What comes along, unseen, with text that is copied from a page."""
+        """Make the error for a stray character that came with pasted text, if there is one."""
         for pattern, what, fix in _PASTED:
             if found := re.search(pattern, self.text.content, re.MULTILINE):
                 return refusal("syntax", f"this is {what}", self.text.locate(*found.span(1)), fix)

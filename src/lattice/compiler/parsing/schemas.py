@@ -33,7 +33,7 @@ KEYWORDS = (
 
 
 def standalone(schema: Schema, named: dict[str, Schema] | None = None) -> Schema:
-    """Raises `SchemaError`."""
+    """Validate a schema and inline its references, or raise `SchemaError`."""
     inliner = _Inliner(schema, named or {})
     result = inliner.inline(schema, {"#": 0}, 0)
     definitions: Schema = {}
@@ -46,18 +46,20 @@ def standalone(schema: Schema, named: dict[str, Schema] | None = None) -> Schema
 
 
 def pinned(signature: Signature) -> Signature:
-    """A tool's or an agent's signature, as a program holds it."""
+    """Return a tool's or an agent's signature with standalone schemas, as a program holds it."""
     schemas = {"arguments": standalone(signature.arguments), "result": standalone(signature.result)}
     declared = signature.model_dump(include=set(Signature.model_fields))
     return Signature.model_validate(declared | schemas)
 
 
 def known_keywords(schema: Schema) -> Schema:
-    """Without the keywords of other dialects, which a server's tool may use."""
+    """Remove the keywords of other dialects, which a server's tool may use."""
     return {word: value for word, value in schema.items() if word in KEYWORDS}
 
 
 class _Inliner:
+    """Replaces each `$ref` with its target, and keeps track of cycles."""
+
     def __init__(self, root: Schema, named: dict[str, Schema]) -> None:
         self.root, self.named = root, named
         self.recursive: dict[str, str] = {}
@@ -113,6 +115,8 @@ class _Inliner:
 
 
 class BadRef(SchemaError):
+    """A `$ref` cannot be resolved."""
+
     ref: Json
 
 

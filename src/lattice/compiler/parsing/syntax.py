@@ -40,7 +40,7 @@ _SYNONYMS = {
 
 @dataclass
 class Fields:
-    """A mapping that has been held to its form."""
+    """The keys of one mapping, after they have been checked against the grammar."""
 
     at: Location
     given: dict[str, Tree] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Fields:
     """Keys whose mistake has been reported."""
 
     def __contains__(self, name: str) -> bool:
-        """Whether it was written, well or badly."""
+        """Tell whether the key was written, even with a value that is not valid."""
         return name in self.given or name in self.broken
 
     def data(self, name: str, default: Json = None) -> Json:
@@ -63,7 +63,7 @@ class Fields:
         return next(iter(self.forms.get(name, ())), None)
 
     def plain(self, *names: str) -> dict[str, Json]:
-        """Those of these fields that were given, as data."""
+        """Return the values of those of these keys that were given."""
         return {name: self.data(name) for name in names if name in self.given}
 
     def seconds(self, name: str) -> dict[str, Json]:
@@ -75,6 +75,8 @@ class Fields:
 
 @dataclass
 class NodeAst:
+    """A node as it was written."""
+
     id: str
     op: str | None
     out: str | None
@@ -84,6 +86,8 @@ class NodeAst:
 
 @dataclass
 class EdgeAst:
+    """An edge as it was written, or as `after` implies it."""
+
     source: str
     target: str
     fields: Fields
@@ -96,6 +100,8 @@ class EdgeAst:
 
 @dataclass
 class GraphAst:
+    """The nodes and edges of a workflow or a body."""
+
     fields: Fields
     nodes: dict[str, NodeAst] = field(default_factory=dict)
     edges: list[EdgeAst] = field(default_factory=list)
@@ -124,7 +130,7 @@ def parse_workflow(tree: Tree, findings: Findings) -> GraphAst | None:
 
 
 def _fix_for(key: grammar.Key, tree: Tree) -> str:
-    """For a value that does not fit its key."""
+    """Suggest a fix for a value that does not fit its key."""
     value, wants_mapping = tree.value, key.schema.get("type") == "object"
     if tree.is_scalar and (meant := nearest(tree.text, key.schema.get("enum", ()))):
         return f"did you mean `{meant}`?"
@@ -139,6 +145,8 @@ def _fix_for(key: grammar.Key, tree: Tree) -> str:
 
 
 class _Parser:
+    """Checks trees against the grammar, and builds the AST."""
+
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
 

@@ -32,6 +32,8 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class Tree:
+    """A JSON value with its location. A list's or mapping's children are trees too."""
+
     value: Any
     """A scalar, a list of trees, or a dict of trees."""
     at: Location
@@ -67,7 +69,7 @@ class Tree:
         return replace(self, value=value, written=None)
 
     def find(self, path: tuple[str | int, ...]) -> "Tree":
-        """What stands at the path, or as far along it as there is anything."""
+        """Return the tree at the path, or the deepest one that exists along it."""
         tree = self
         for step in path:
             try:

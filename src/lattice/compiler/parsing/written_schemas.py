@@ -1,4 +1,4 @@
-"""Proofreads the schemas that a workflow writes, and points at each mistake in them."""
+"""Checks the schemas that a workflow writes, and points at each mistake in them."""
 
 from lattice.compiler.parsing.findings import Findings
 from lattice.compiler.parsing.schemas import KEYWORDS, BadRef, standalone
@@ -35,15 +35,13 @@ class Schemas:
         self._findings = findings
         self._refs: list[Tree] = []
         trees: dict[str, Tree] = named.value if named else {}
-        self._named = {
-            name: _rebased(self._proofread(tree) or {}, name) for name, tree in trees.items()
-        }
+        self._named = {name: _rebased(self._lint(tree) or {}, name) for name, tree in trees.items()}
         for name, tree in trees.items():
             if self._resolved(self._named[name], tree) is None:
                 self._named[name] = {}
 
     def read(self, tree: Tree) -> Schema | None:
-        schema = self._proofread(tree)
+        schema = self._lint(tree)
         return None if schema is None else self._resolved(schema, tree)
 
     def _resolved(self, schema: Schema, tree: Tree) -> Schema | None:
@@ -73,7 +71,7 @@ class Schemas:
             del schema["default"]
         return schema
 
-    def _proofread(self, tree: Tree) -> Schema | None:
+    def _lint(self, tree: Tree) -> Schema | None:
         """Catches what JSON Schema would let by in silence, such as a misspelt keyword."""
         if not isinstance(tree.value, dict):
             self._findings.error("bad_schema", "a schema must be a mapping", tree.head)
@@ -106,7 +104,7 @@ class Schemas:
 
 
 def _rebased(schema: Schema, name: str) -> Schema:
-    """A named schema's refs to its own `$defs`, made to hold wherever it is used."""
+    """Rewrite a named schema's refs to its own `$defs`, so that they resolve anywhere."""
     own = [
         f"#/{key}/{each}"
         for key in ("$defs", "definitions")
@@ -144,7 +142,7 @@ def _as_meant(schema: Schema, tree: Tree) -> Schema:
 
 
 def _with_implied_types(schema: Schema) -> Schema:
-    """Whoever lists `properties` means an object, though JSON Schema would admit a number too."""
+    """Add the `type` that keywords imply: `properties` alone would admit a number too."""
     if not schema.keys() & {"type", "$ref", "allOf", "anyOf", "oneOf"}:
         kind = "object" if "properties" in schema else "array" if "items" in schema else None
         schema = schema | {"type": kind} if kind else schema

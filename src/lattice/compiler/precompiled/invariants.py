@@ -1,6 +1,6 @@
-"""What the interpreter and the verifier rely on in any program.
+"""Checks the invariants that the interpreter and the verifier rely on.
 
-Lowering ensures it all, so only a program that was read from a file is tested.
+Lowering ensures them all, so only a program that was read from a file is checked.
 """
 
 import json

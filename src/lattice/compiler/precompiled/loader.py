@@ -16,7 +16,7 @@ from lattice.compiler.parsing.syntax import Fields, GraphAst
 from lattice.compiler.parsing.tree import Text, Tree, WorkflowSource
 from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.compiler.precompiled.invariants import broken_invariant
-from lattice.compiler.typechecking.scopes import Linking, Scope, Site, Unit
+from lattice.compiler.typechecking.scopes import Compilation, Scope, Site, Unit
 from lattice.lir.base import rebuilt
 from lattice.lir.diagnostics import Location
 from lattice.lir.nodes import Graph, Nesting, ToolCall
@@ -28,7 +28,7 @@ _AGAIN = "compile the workflow's source again"
 
 
 def read_program(text: Text) -> Program | None:
-    """None if the text is not a compiled program. Raises `CheckError` if it is a damaged one."""
+    """Parse a compiled program, or return None for other text. Damage raises `CheckError`."""
     try:
         document = json.loads(text.content)
     except (ValueError, RecursionError):
@@ -55,18 +55,18 @@ def read_program(text: Text) -> Program | None:
     return program
 
 
-def relink(program: Program, linking: Linking) -> Program:
-    """The program under today's configuration: its signatures compared, its policies added."""
-    catalogue = linking.catalogue
-    _compare("tool", program.tools, catalogue.tools, linking)
-    _compare("agent", program.agents, catalogue.agents, linking)
-    linking.tools = program.tools
+def relink(program: Program, compilation: Compilation) -> Program:
+    """Check a compiled program's signatures against today's catalogue, and add its policies."""
+    catalogue = compilation.catalogue
+    _compare("tool", program.tools, catalogue.tools, compilation)
+    _compare("agent", program.agents, catalogue.agents, compilation)
+    compilation.tools = program.tools
     at = Location(program.name, 1)
     unit = Unit(
-        linking,
+        compilation,
         WorkflowSource(Tree(None, at), program),
         None,
-        Schemas(None, linking.findings),
+        Schemas(None, compilation.findings),
         None,
     )
     site = Site(Scope(unit, GraphAst(Fields(at)), "$in", {}))
@@ -74,12 +74,15 @@ def relink(program: Program, linking: Linking) -> Program:
 
 
 def _compare(
-    kind: str, held: dict[str, Signature], offered: Mapping[str, Signature], linking: Linking
+    kind: str,
+    held: dict[str, Signature],
+    offered: Mapping[str, Signature],
+    compilation: Compilation,
 ) -> None:
     for name, signature in held.items():
         if name not in offered:
             fix = f"declare it under [{kind}s] in lattice.toml"
-            linking.findings.error(f"unknown_{kind}", f"there is no {kind} `{name}`", None, fix)
+            compilation.findings.error(f"unknown_{kind}", f"there is no {kind} `{name}`", None, fix)
             continue
         try:
             then, now = signature.model_dump(), pinned(offered[name]).model_dump()
@@ -88,7 +91,7 @@ def _compare(
             changed = ["schema"]
         if changed:
             message = f"the {kind} `{name}` has changed its {' and '.join(changed)} since compiling"
-            linking.findings.error("signature_changed", message, None, _AGAIN)
+            compilation.findings.error("signature_changed", message, None, _AGAIN)
 
 
 def _guarded(graph: Graph, prefix: str, site: Site) -> Graph:

@@ -1,4 +1,4 @@
-"""Holds a value to what a tool or a callee takes: names and kinds. Ranges are the verifier's."""
+"""Checks the names and types of what a tool or a callee is passed. The verifier checks ranges."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,9 @@ from lattice.lir.values import preview
 
 
 @dataclass(frozen=True)
-class Receiver:
+class ArgumentChecker:
+    """Checks a value against the parameters of one tool or callee."""
+
     site: Site
     name: str
     noun: str
@@ -24,11 +26,11 @@ class Receiver:
 
     def receive(self, value: Value, wanted: Type) -> Expression:
         self.fit(value.typed.term, value.type, wanted)
-        term = self._insisting(value.typed.term, wanted, self.drops_null)
+        term = self._requiring_presence(value.typed.term, wanted, self.drops_null)
         return Expression(text=value.expression.text, term=term, at=value.expression.at)
 
-    def _insisting(self, term: Term, wanted: Type, drops_null: bool = False) -> Term:
-        """Where null will not do, reading an absent field fails, and says which it is."""
+    def _requiring_presence(self, term: Term, wanted: Type, drops_null: bool = False) -> Term:
+        """Make a read of an absent field fail, naming the field, where null is not allowed."""
         if isinstance(term, terms.Member) and "null" not in types.kinds(wanted):
             return term.model_copy(update={"optional": False})
         if not isinstance(term, terms.Record) or "object" not in types.kinds(wanted):
@@ -37,7 +39,7 @@ class Receiver:
         items = tuple(
             item
             if drops_null and name not in shape.get("required", ())
-            else self._insisting(item, types.field(shape, name))
+            else self._requiring_presence(item, types.field(shape, name))
             for name, item in zip(term.names, term.items, strict=True)
         )
         return term.model_copy(update={"items": items})

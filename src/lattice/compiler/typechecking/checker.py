@@ -34,6 +34,8 @@ _HABITS = {"True": "true", "False": "false", "None": "null", "$input": "$in", "$
 
 @dataclass(frozen=True)
 class Checker:
+    """Type-checks the expressions at one site, with the local names that are in scope there."""
+
     site: Site
     names: Mapping[str, Typed] = field(default_factory=dict)
     """`$out`, `$args` and the variables of comprehensions."""
@@ -52,7 +54,7 @@ class Checker:
         return replace(self, site=self.site.knowing(facts)) if facts else self
 
     def check(self, term: Term, *, guarded: bool = False) -> Typed:
-        """`guarded` says that something around the term catches its being unset."""
+        """Resolve a term and infer its type. `guarded` says that it may be unset."""
         if path := self._read_path(term):
             own = self.names.get(".".join(path))
             return self._narrowed(own or reads.resolve(path, self.site, term.at))
@@ -92,10 +94,10 @@ class Checker:
     def _narrowed(self, value: Typed, owner: Facts = 0) -> Typed:
         if value.key is None:
             return value
-        linking = self.site.linking
-        if linking.holds(self.site.facts, "present", value.key):
+        compilation = self.site.compilation
+        if compilation.holds(self.site.facts, "present", value.key):
             value = replace(value, type=types.not_null(value.type), is_set=True)
-        present = owner | linking.fact("present", value.key)
+        present = owner | compilation.fact("present", value.key)
         return replace(value, present=present, if_true=present, if_false=present)
 
     def _local(self, term: terms.Local) -> Typed:
@@ -265,7 +267,7 @@ class Checker:
         return False
 
     def _connective(self, term: terms.Apply, guarded: bool) -> Typed:
-        """An operand is evaluated only if those before it left the answer open."""
+        """Check `and` or `or`, giving each operand the facts that those before it establish."""
         is_and = term.function == "and"
         items, going_on, stops = [], 0, []
         for operand in term.items:
@@ -293,7 +295,7 @@ class Checker:
 
     def _policy_test(self, term: terms.Apply, items: list[Typed]) -> Typed:
         if term.function == "called":
-            tool, tools = items[0].term, self.site.linking.catalogue.tools
+            tool, tools = items[0].term, self.site.compilation.catalogue.tools
             if not isinstance(tool, terms.Const) or not isinstance(tool.value, str):
                 return self._error("type", "`called` takes a tool's name, in quotes", term)
             if tool.value not in tools:
@@ -328,7 +330,7 @@ def _collection_type(term: Term, items: list[Typed]) -> Type:
 
 
 def _implied(function: str, items: list[Typed]) -> tuple[Facts, Facts]:
-    """What a test shows when it is true, and when it is false."""
+    """Return the facts that a test establishes when it is true, and when it is false."""
     if function == "not":
         return items[0].if_false, items[0].if_true
     match [item.term for item in items]:

@@ -59,7 +59,7 @@ def require(site: Site, value: Typed, who: str, *wanted: str, inside: bool = Fal
 
 
 def report_null(site: Site, shape: Type, subject: str, at: Location | None, fix: str) -> None:
-    """A null that a schema provides for will come, but `required` is often just not written."""
+    """Report a possible null. It is only a warning where a schema has no `required` at all."""
     if types.only(shape, "null") == types.ABSENT:
         message = f"{subject} may be absent, which would fail here"
         site.findings.warning("may_be_absent", message, at, f"list it under `required`, or {fix}")
@@ -115,6 +115,8 @@ def concatenation(lists: list[Type]) -> Type:
 
 @dataclass
 class Call:
+    """One application of a function, as its typing rule sees it."""
+
     site: Site
     function: str
     operands: list[Typed]

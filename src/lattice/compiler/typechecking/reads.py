@@ -23,7 +23,9 @@ _NODE_FACTS = {
 
 
 def unknown(at: Location | None) -> Typed:
-    """Stands for what has been reported. It fits anywhere, so nothing more is said of it."""
+    """Make a stand-in for an expression with a reported error. It fits anywhere, so errors do not
+    cascade.
+    """
     return Typed(terms.Const(value=None, at=at), types.ANY)
 
 

@@ -31,8 +31,8 @@ EVERYTHING: Facts = -1
 
 
 @dataclass
-class Linking:
-    """What one program's workflows share while it is linked."""
+class Compilation:
+    """The state that a program's workflows share while it is compiled."""
 
     catalogue: Catalogue
     read_examples: ReadExamples
@@ -52,7 +52,7 @@ class Linking:
 
 
 @dataclass
-class Rule:
+class WrittenPolicy:
     """A policy that has not been lowered yet."""
 
     name: str
@@ -64,20 +64,20 @@ class Rule:
 
 @dataclass
 class Unit:
-    """One workflow of the program: the top one, or a callee."""
+    """A compilation unit: the top workflow, or a callee."""
 
-    linking: Linking
+    compilation: Compilation
     source: WorkflowSource
     root: Path | None
     """The folder that its paths may not leave. Python code is trusted, and has none."""
     schemas: Schemas
     caller: "Site | None"
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[WrittenPolicy] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Scope:
-    """One graph, while it is lowered."""
+    """The symbol table of one graph, which is filled in as its nodes are lowered."""
 
     unit: Unit
     graph: GraphAst
@@ -91,9 +91,9 @@ class Scope:
     types: dict[str, Type] = field(default_factory=dict)
     lowered: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The fields of each LIR node so far."""
-    assured: dict[str, Facts] = field(default_factory=dict)
+    facts_if_ok: dict[str, Facts] = field(default_factory=dict)
     """By node: what is known once it ends ok, which is that and all that its `checks` say."""
-    matched: dict[str, Facts] = field(default_factory=dict)
+    facts_if_matched: dict[str, Facts] = field(default_factory=dict)
     """By SWITCH: what is known once a `case` other than null has matched."""
 
     @property
@@ -108,7 +108,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Site:
-    """A place where an expression stands."""
+    """The position of an expression in a graph, with the facts that are known there."""
 
     scope: Scope
     node: str | None = None
@@ -120,12 +120,12 @@ class Site:
     """How many scopes further in the expression will be evaluated: a policy's, in a callee."""
 
     @property
-    def linking(self) -> Linking:
-        return self.scope.unit.linking
+    def compilation(self) -> Compilation:
+        return self.scope.unit.compilation
 
     @property
     def findings(self) -> Findings:
-        return self.linking.findings
+        return self.compilation.findings
 
     def knowing(self, facts: Facts) -> "Site":
         return replace(self, facts=self.facts | facts) if facts else self
@@ -139,10 +139,10 @@ class Site:
             site, up = site.scope.outer, up + 1
 
     def follows(self, scope: Scope, node: str) -> bool:
-        return self.linking.holds(self.ancestors, "before", scope, node)
+        return self.compilation.holds(self.ancestors, "before", scope, node)
 
     def saw_ok(self, scope: Scope, node: str) -> bool:
-        return self.linking.holds(self.facts, "ok", scope, node)
+        return self.compilation.holds(self.facts, "ok", scope, node)
 
 
 @dataclass(frozen=True, slots=True)

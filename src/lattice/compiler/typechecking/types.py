@@ -118,7 +118,7 @@ def list_of(item: Type, least: int = 0, most: int | None = None) -> Type:
 
 
 def text(most: int | None) -> Type:
-    """A bound past any real text is dropped: `join(split(…))` squares it each time."""
+    """Make a string type. A huge bound is dropped, since `join(split(…))` squares it each time."""
     return STRING if most is None or most > _LONGEST_BOUND else STRING | {"maxLength": most}
 
 
@@ -135,14 +135,14 @@ def kinds(shape: Type) -> frozenset[str]:
 
 
 def only(shape: Type, kind: str) -> Type:
-    """What a value is, given that it is of this kind."""
+    """Narrow a type to one kind."""
     if not shape:
         return {"type": kind}
     return next((each for each in branches(shape) if _kind_of(each) == kind), NEVER)
 
 
 def may_be_null(shape: Type) -> bool:
-    """Whether it is declared so. Nothing is held against a value of unknown type."""
+    """Tell whether null is declared. A value of unknown type is not assumed to be null."""
     return bool(shape) and "null" in kinds(shape)
 
 

@@ -1,4 +1,4 @@
-"""A written value, template or condition to one typed expression."""
+"""Parses and type-checks a written value, template or condition, giving one expression."""
 
 import re
 from collections.abc import Callable
@@ -26,6 +26,8 @@ _PROSE = re.compile(r"\$[\w.]+[,:!]? +(?!is (?:not|null|None)|if |AND |OR )\w")
 
 @dataclass(frozen=True, slots=True)
 class Value:
+    """An LIR expression, with its inferred type and facts."""
+
     expression: Expression
     typed: Typed
 
@@ -42,7 +44,7 @@ def lower_value(tree: Tree, checker: Checker, *, guarded: bool = False) -> Value
 
 
 def _lower_expression(tree: Tree, checker: Checker) -> Value:
-    """For the keys that are always expressions."""
+    """Lower the value of a key that is always an expression, such as `when`."""
     text = tree.value if isinstance(tree.value, str) else compact(tree.value)
     term = _parsed(parse, tree.holding(text), checker)
     return _value(text.strip(), tree, checker.check(term))
@@ -135,7 +137,7 @@ def _parsed(read: Callable[[str, Locate], Term], tree: Tree, checker: Checker) -
 
 
 def lower_key(tree: Tree | None, site: Site) -> Expression | None:
-    """A null key would make different calls, or runs, count as one."""
+    """Lower a `key`. It may not be null, which would make different calls or runs count as one."""
     if tree is None:
         return None
     key = _lower_expression(tree, Checker(site))

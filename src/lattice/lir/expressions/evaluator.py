@@ -26,6 +26,8 @@ class Unset(EvaluationError):
 
 
 class State(Protocol):
+    """Where an expression's reads get their values."""
+
     def read(self, term: terms.Read) -> Json:
         """The value, or raise `Unset`."""
 

@@ -109,6 +109,8 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 class _Parser:
+    """A precedence-climbing parser for one expression."""
+
     def __init__(self, text: str, origin: int, locate: Locate) -> None:
         self.text, self.origin, self.locate = text, origin, locate
         self.nesting = 0

@@ -1,6 +1,6 @@
 """Which tool a round calls, if any. An embedded model's changes get a second look."""
 
-from lattice.compiler.lowering.agents.sketch import TASK, Brief, Sketch, literal, only_if
+from lattice.compiler.lowering.agents.writer import TASK, AgentSpec, GraphWriter, literal, only_if
 from lattice.lir.agents import Design
 from lattice.lir.program import Signature
 from lattice.lir.values import Json
@@ -53,15 +53,15 @@ _ASKED_FOR = tuple(
 )
 
 
-def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
+def add_choice(body: GraphWriter, spec: AgentSpec, seen: dict[str, Json]) -> str:
     """Adds the nodes up to the SWITCH `chosen`. Returns an expression for new `troubles`."""
-    design, tools = brief.design, brief.tools
+    design, tools = spec.design, spec.tools
     options = [
         {"id": literal(name), "description": literal(_summary(each))}
         for name, each in tools.items()
     ]
     choice: dict[str, Json] = seen | {"from": options, "allow_none": True, "into": "tool"}
-    opening: dict[str, Json] = choice | {"reads": brief.task_bytes}  # The log is still empty.
+    opening: dict[str, Json] = choice | {"reads": spec.task_bytes}  # The log is still empty.
     first = (
         "Choose the tool that does what the text asks. "
         "A tool on the same subject that does something else does not fit."
@@ -71,15 +71,15 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
         "Choose the tool for a part of the request that is still to be done. If none is, give null."
     )
     body.add("round", "SWITCH", value="$ctx.index")
-    body.ask("pick", "LLM_CHOOSE", instruction=briefed(first, design), shots=_FIRST, **opening)
-    body.ask("pick_next", "LLM_CHOOSE", instruction=briefed(later, design), shots=_NEXT, **choice)
+    body.ask("pick", "LLM_CHOOSE", instruction=with_role(first, design), shots=_FIRST, **opening)
+    body.ask("pick_next", "LLM_CHOOSE", instruction=with_role(later, design), shots=_NEXT, **choice)
     body.edge("round", "pick", case=0)
     body.edge("round", "pick_next", default=True)
     body.add("chosen", "SWITCH", join="any", value="$tmp.tool.id ?? null")
     body.edge("pick", "chosen")
     body.edge("pick_next", "chosen")
     # A needless read does little harm, while a missed one leaves the model to invent its answer.
-    if not brief.is_embedded or all(each.effect == "read" for each in tools.values()):
+    if not spec.has_weak_model or all(each.effect == "read" for each in tools.values()):
         return "[]"
     is_unsure = f"exists($tmp.tool) and {CAN_CHANGE} and $ctx.nodes.pick.confidence < {_SURE}"
     body.add("picked", "PACK", value="$tmp.tool")
@@ -87,10 +87,10 @@ def add_choice(body: Sketch, brief: Brief, seen: dict[str, Json]) -> str:
     alone: dict[str, Json] = {"from": ["$tmp.picked"], "learned": True, "after": "picked"}
     body.ask("confirm", "LLM_CHOOSE", instruction=literal(first), **opening | alone)
     body.edge("confirm", "chosen")
-    return _add_restraint(body, brief)
+    return _add_intent_check(body, spec)
 
 
-def _add_restraint(body: Sketch, brief: Brief) -> str:
+def _add_intent_check(body: GraphWriter, spec: AgentSpec) -> str:
     """Shown a result, a small model acts on it unasked: it refunds the order that it looked up.
 
     So a later change must be one that the task asks for, judged with no result in sight.
@@ -98,10 +98,8 @@ def _add_restraint(body: Sketch, brief: Brief) -> str:
     said = body.ask(
         "asked_for",
         "LLM_CLASSIFY",
-        reads=brief.task_bytes
-        + max(len(name.encode()) for name in brief.tools)
-        + _DESCRIPTION_BYTES,
-        model=brief.design.model,
+        reads=spec.task_bytes + max(len(name.encode()) for name in spec.tools) + _DESCRIPTION_BYTES,
+        model=spec.design.model,
         shots=_ASKED_FOR,
         instruction="Does the request tell us to take this action?",
         input=f'Request: {{{{ {TASK} }}}}\nAction: {{{{ $tmp.tool.id ?? "" }}}}: '
@@ -119,7 +117,7 @@ def _add_restraint(body: Sketch, brief: Brief) -> str:
     return only_if(f'({said} ?? "no") == "yes" and {is_weak}', trouble)
 
 
-def briefed(task: str, design: Design) -> dict[str, Json]:
+def with_role(task: str, design: Design) -> dict[str, Json]:
     return literal(f"{task}\nYour role: {design.instruction}" if design.instruction else task)
 
 

@@ -8,22 +8,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
-from lattice.compiler.lowering.agents.sketch import Sketch, either, literal, quoted
+from lattice.compiler.lowering.agents.writer import GraphWriter, if_else, literal, quoted
 from lattice.lir.agents import PRINCIPLES, Review
 from lattice.lir.nodes import WHY_UNSURE
 from lattice.lir.values import Json
 
 SUGGESTION_WORDS = 40
 
-_STRAY = "Not found in the evidence"
+_UNSUPPORTED = "Not found in the evidence"
 _MARKS = (". ", "! ", "? ", ": ", "\n")
 _WRAPPING = ('":', *"\"()[]{};*$€£%#'\u2019")
 _NUMERAL = quoted(r"^[0-9]+([.][0-9]+)?$")
-_STRAY_BYTES = 300
+_UNSUPPORTED_BYTES = 300
 
 
-def _shot(task: str, evidence: str, answer: str, principle: str, stray: str = "") -> str:
-    lines = {"Task": task, "Evidence": evidence, "Answer": answer, _STRAY: stray}
+def _shot(task: str, evidence: str, answer: str, principle: str, unsupported: str = "") -> str:
+    lines = {"Task": task, "Evidence": evidence, "Answer": answer, _UNSUPPORTED: unsupported}
     lines["Question"] = PRINCIPLES[principle].question
     return "\n".join(f"{head}: {text}" for head, text in lines.items() if text)
 
@@ -47,7 +47,7 @@ _GRADED = (
 
 
 @dataclass(frozen=True)
-class Work:
+class Submission:
     """What is reviewed, as expressions that give text."""
 
     task: str
@@ -57,17 +57,17 @@ class Work:
     """The most bytes in all three."""
 
 
-def grade(sketch: Sketch, review: Review, work: Work, **entry: Json) -> str:
+def grade(writer: GraphWriter, review: Review, submission: Submission, **entry: Json) -> str:
     """Adds the nodes from `bare` to `verdict`, and returns the variable that holds the verdict.
 
     That has the `score`, the `scores`, the `weakest` principle's question and the text `shown`.
     """
-    shown = _show(sketch, work, entry)
-    body = sketch.inner()
+    shown = _show(writer, submission, entry)
+    body = writer.inner()
     said = body.ask(
         "grade",
         "LLM_CLASSIFY",
-        reads=work.size + _STRAY_BYTES + _longest_question(review),
+        reads=submission.size + _UNSUPPORTED_BYTES + _longest_question(review),
         shots=_GRADED,
         model=review.model,
         instruction="Judge the answer strictly, by the question at the end.",
@@ -78,8 +78,8 @@ def grade(sketch: Sketch, review: Review, work: Work, **entry: Json) -> str:
     sure = "max($ctx.nodes.grade.confidence, 0.5)"
     # A small model is timid even where it is right, so its odds are squared.
     belief = f"{sure} * {sure} / ({sure} * {sure} + (1 - {sure}) * (1 - {sure}))"
-    score = either(f'{said} == "yes"', belief, f"1 - {belief}")
-    grades = sketch.add(
+    score = if_else(f'{said} == "yes"', belief, f"1 - {belief}")
+    grades = writer.add(
         "grades",
         "MAP",
         after="shown",
@@ -99,14 +99,14 @@ def grade(sketch: Sketch, review: Review, work: Work, **entry: Json) -> str:
         "weakest": f"{{{{ {weakest} }}}}",
         "shown": shown,
     }
-    return sketch.add("verdict", "PACK", after="grades", value=verdict)
+    return writer.add("verdict", "PACK", after="grades", value=verdict)
 
 
-def suggest(sketch: Sketch, review: Review, verdict: str, size: int) -> str:
-    return sketch.ask(
+def suggest(writer: GraphWriter, review: Review, verdict: str, size: int) -> str:
+    return writer.ask(
         "suggest",
         "LLM_WRITE",
-        reads=size + _STRAY_BYTES + _longest_question(review),
+        reads=size + _UNSUPPORTED_BYTES + _longest_question(review),
         model=review.model,
         instruction="The answer failed a check. In one short sentence, say how to correct it.",
         input=f"{{{{ {verdict}.shown }}}}\nFailed check: {{{{ {verdict}.weakest }}}}",
@@ -126,38 +126,38 @@ def suggest(sketch: Sketch, review: Review, verdict: str, size: int) -> str:
     )
 
 
-def critic_program(sketch: Sketch, review: Review, work: Work) -> dict[str, Json]:
-    verdict = grade(sketch, review, work)
+def critic_program(writer: GraphWriter, review: Review, submission: Submission) -> dict[str, Json]:
+    verdict = grade(writer, review, submission)
     passed = f"{verdict}.score >= {review.min_score:f}"
-    suggestion = suggest(sketch, review, verdict, work.size)
-    sketch.edge("verdict", "suggest", when=f"not ({passed})")
+    suggestion = suggest(writer, review, verdict, submission.size)
+    writer.edge("verdict", "suggest", when=f"not ({passed})")
     critique = {
         "score": f"{verdict}.score",
         "passed": passed,
         "scores": f"{verdict}.scores",
         "suggestion": f'{suggestion} ?? ""',
     }
-    return sketch.graph({"output": critique, "score": None, WHY_UNSURE: None})
+    return writer.graph({"output": critique, "score": None, WHY_UNSURE: None})
 
 
 def why_unsure(review: Review, verdict: str) -> str:
     """An expression for why the answer is unsure, which is null if it passed."""
     low = f'"the critic scored the answer " + string({verdict}.score)'
     why = f'" (`min_score` is {review.min_score:g}); it did worst on: " + {verdict}.weakest'
-    return either(f"{verdict}.score < {review.min_score:f}", f"{low} + {why}", "null")
+    return if_else(f"{verdict}.score < {review.min_score:f}", f"{low} + {why}", "null")
 
 
-def _show(sketch: Sketch, work: Work, entry: dict[str, Json]) -> str:
+def _show(writer: GraphWriter, submission: Submission, entry: dict[str, Json]) -> str:
     """The text that is judged, with the answer's numbers and names that nothing else has.
 
     A small model takes a wrong figure for the right one unless it is pointed out.
     """
-    text = reduce(_without(" "), _WRAPPING, f'join(split({work.answer}, ","), "") + " "')
-    bare = sketch.add("bare", "PACK", value=f"{{{{ {text} }}}}", **entry)
+    text = reduce(_without(" "), _WRAPPING, f'join(split({submission.answer}, ","), "") + " "')
+    bare = writer.add("bare", "PACK", value=f"{{{{ {text} }}}}", **entry)
     # The first word of a sentence has a capital though it is no name, so it gets a mark.
     marked = reduce(_without(" ^"), _MARKS, f'"^" + {bare}')
-    known = f'join(split(lower({work.task} + " " + {work.evidence}), ","), "")'
-    words = sketch.add(
+    known = f'join(split(lower({submission.task} + " " + {submission.evidence}), ","), "")'
+    words = writer.add(
         "words",
         "PACK",
         value={
@@ -165,28 +165,30 @@ def _show(sketch: Sketch, work: Work, entry: dict[str, Json]) -> str:
             "figures": f"{{{{ [w for w in split({_without(' ')(marked, '^')}) "
             'if matches(w, "[0-9]")] }}',
             "known": f"{{{{ {known} }}}}",
-            "evidence": f"{{{{ trim({work.evidence}) }}}}",
+            "evidence": f"{{{{ trim({submission.evidence}) }}}}",
         },
         after="bare",
     )
-    plain = either(f"matches(w, {_NUMERAL})", "string(number(w))", "lower(w)")
-    is_stray = f"not contains({words}.known, {plain})"
-    strays = f"[w for w in {words}.figures + {words}.names if {is_stray}]"
-    stray = sketch.add(
+    plain = if_else(f"matches(w, {_NUMERAL})", "string(number(w))", "lower(w)")
+    is_unsupported = f"not contains({words}.known, {plain})"
+    unsupported_words = f"[w for w in {words}.figures + {words}.names if {is_unsupported}]"
+    unsupported = writer.add(
         "stray",
         "PACK",
         after="words",
-        value=f"{{{{ join({strays}) }}}}",
-        max_chars=_STRAY_BYTES // 5,
+        value=f"{{{{ join({unsupported_words}) }}}}",
+        max_chars=_UNSUPPORTED_BYTES // 5,
     )
     has_evidence = f'{words}.evidence != ""'
     pieces = (
-        f'"Task: " + {work.task}',
-        either(has_evidence, f'"\\nEvidence: " + {words}.evidence'),
-        f'"\\nAnswer: " + {work.answer}',
-        either(f'{has_evidence} and {stray} != ""', f'"\\n{_STRAY}: " + {stray}'),
+        f'"Task: " + {submission.task}',
+        if_else(has_evidence, f'"\\nEvidence: " + {words}.evidence'),
+        f'"\\nAnswer: " + {submission.answer}',
+        if_else(
+            f'{has_evidence} and {unsupported} != ""', f'"\\n{_UNSUPPORTED}: " + {unsupported}'
+        ),
     )
-    return sketch.add("shown", "PACK", after="stray", value=f"{{{{ {' + '.join(pieces)} }}}}")
+    return writer.add("shown", "PACK", after="stray", value=f"{{{{ {' + '.join(pieces)} }}}}")
 
 
 def _without(replacement: str) -> Callable[[str, str], str]:

@@ -15,12 +15,12 @@ A round is given, and gives, this state:
 import re
 from collections.abc import Iterable
 
-from lattice.compiler.lowering.agents.choosing import CAN_CHANGE, add_choice, briefed
-from lattice.compiler.lowering.agents.sketch import (
+from lattice.compiler.lowering.agents.choosing import CAN_CHANGE, add_choice, with_role
+from lattice.compiler.lowering.agents.writer import (
     TASK,
-    Brief,
-    Sketch,
-    either,
+    AgentSpec,
+    GraphWriter,
+    if_else,
     literal,
     only_if,
     quoted,
@@ -44,16 +44,16 @@ def log_bytes(design: Design) -> int:
     return design.max_rounds * (design.max_result_bytes + len(_CUT) + 1)
 
 
-def add_rounds(sketch: Sketch, brief: Brief) -> str:
+def add_rounds(writer: GraphWriter, spec: AgentSpec) -> str:
     """Adds the LOOP `rounds`, and returns the variable that holds its last state.
 
     It has one round more than `max_rounds`, which calls nothing, and shows if a call was wanted.
     """
-    design, tools = brief.design, brief.tools
-    body, ids = sketch.inner(), node_ids(tools)
+    design, tools = spec.design, spec.tools
+    body, ids = writer.inner(), node_ids(tools)
     seen: dict[str, Json] = {"input": f"{{{{ {TASK} + {_STATE}.log }}}}", "model": design.model}
-    seen["reads"] = brief.task_bytes + log_bytes(design)
-    unsure_of = add_choice(body, brief, seen)
+    seen["reads"] = spec.task_bytes + log_bytes(design)
+    unsure_of = add_choice(body, spec, seen)
     for name, signature in tools.items():
         fill = _add_filling(body, design, name, ids[name], signature, seen)
         body.edge("chosen", fill, case=name)
@@ -61,7 +61,7 @@ def add_rounds(sketch: Sketch, brief: Brief) -> str:
         body.edge(fill, f"call_{ids[name]}", when=f"$ctx.index < {design.max_rounds} and {_IS_NEW}")
     errors = [_add_ending(body, design, name, ids[name]) for name in tools]
     error = body.add("error", "MERGE", join="any", strategy="first", values=errors)
-    outcome = either(
+    outcome = if_else(
         f"exists({error})", f"string({{failed: {error}}})", "string({result: $tmp.result ?? null})"
     )
     line = body.add(
@@ -73,8 +73,8 @@ def add_rounds(sketch: Sketch, brief: Brief) -> str:
     state = _next_state(kept, line, error, unsure_of)
     start: dict[str, Json] = {"log": "", "last": "", "made": [], "changes": [], "troubles": []}
     changing = [name for name, each in tools.items() if each.effect != "read"]
-    sketch.add("changing", "PACK", value=literal(changing))
-    return sketch.add(
+    writer.add("changing", "PACK", value=literal(changing))
+    return writer.add(
         "rounds",
         "LOOP",
         after="changing",
@@ -92,8 +92,8 @@ def _next_state(kept: str, line: str, error: str, unsure_of: str) -> dict[str, s
     may_recur = f"matches({why}, {_REFUSED}) and not matches({why}, {_NEEDS_APPROVAL})"
     was_made = f"{was_called} and not ({may_recur})"
     changed = f"{was_made} and {CAN_CHANGE}"
-    cut = either(f'({kept} ?? "") != ({line} ?? "")', quoted(_CUT))
-    made = either(changed, f"{_STATE}.changes", f"{_STATE}.made")
+    cut = if_else(f'({kept} ?? "") != ({line} ?? "")', quoted(_CUT))
+    made = if_else(changed, f"{_STATE}.changes", f"{_STATE}.made")
     stands = f"not {was_called} or exists({error}) or (t.can_change and t.call != {_CALL})"
     trouble = f"{{call: {_CALL}, why: {why}, can_change: {CAN_CHANGE}}}"
     return {
@@ -104,23 +104,30 @@ def _next_state(kept: str, line: str, error: str, unsure_of: str) -> dict[str, s
         "troubles": f"[t for t in {_STATE}.troubles if {stands}]"
         f" + {only_if(f'exists({error})', trouble)} + {unsure_of}",
         "is_over": f"not {was_called}",
-        "wanted": either(f"exists($tmp.args) and not {was_called} and {_IS_NEW}", _CALL, "null"),
+        "wanted": if_else(f"exists($tmp.args) and not {was_called} and {_IS_NEW}", _CALL, "null"),
     }
 
 
 def _add_filling(
-    body: Sketch, design: Design, name: str, id: str, signature: Signature, seen: dict[str, Json]
+    body: GraphWriter,
+    design: Design,
+    name: str,
+    id: str,
+    signature: Signature,
+    seen: dict[str, Json],
 ) -> str:
     if not signature.arguments.get("properties"):
         body.add(f"fill_{id}", "PACK", into="args", value={})
     else:
-        told = briefed(f"Fill in the arguments of {name}. {signature.description}".strip(), design)
+        told = with_role(
+            f"Fill in the arguments of {name}. {signature.description}".strip(), design
+        )
         schema = _to_fill(signature.arguments) | {"type": "object"}
         body.ask(f"fill_{id}", "LLM_EXTRACT", into="args", instruction=told, schema=schema, **seen)
     return f"fill_{id}"
 
 
-def _add_ending(body: Sketch, design: Design, name: str, id: str) -> str:
+def _add_ending(body: GraphWriter, design: Design, name: str, id: str) -> str:
     """Leads the call to the node `error`, and returns an expression for its error, or null."""
     call, ask, again = f"call_{id}", f"approve_{id}", f"approved_{id}"
     error = f"$ctx.nodes.{call}.error"
@@ -135,7 +142,7 @@ def _add_ending(body: Sketch, design: Design, name: str, id: str) -> str:
     for source in (call, ask, again):
         body.edge(source, "error", outcome=["ok", "failed"])
     was_approved = f'$ctx.nodes.{again}.outcome != "skipped"'
-    return f"{{{{ {either(was_approved, f'$ctx.nodes.{again}.error', error)} }}}}"
+    return f"{{{{ {if_else(was_approved, f'$ctx.nodes.{again}.error', error)} }}}}"
 
 
 def node_ids(names: Iterable[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from lattice.compiler.lowering.agents.programs import program_of, routed_program
-from lattice.compiler.lowering.agents.sketch import Brief, Sketch
+from lattice.compiler.lowering.agents.writer import AgentSpec, GraphWriter
 from lattice.compiler.lowering.context import Lowered, NodeContext
 from lattice.compiler.lowering.ops.nesting import LowerGraph, is_too_deep
 from lattice.compiler.lowering.ops.signatures import fix_for_unknown, pinned_if_valid, signature_of
@@ -18,33 +18,33 @@ from lattice.lir.program import Signature
 from lattice.lir.values import Json
 
 
-def lower_agent(lower_graph: LowerGraph, draft: NodeContext) -> Lowered:
-    linking, task = draft.site.linking, draft.value("task")
-    lowered = draft.effect_fields() | draft.fields.plain("needs") | {"result": types.ANY}
-    if not (names := _eligible(draft)):
+def lower_agent(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
+    compilation, task = context.site.compilation, context.value("task")
+    lowered = context.effect_fields() | context.fields.plain("needs") | {"result": types.ANY}
+    if not (names := _eligible(context)):
         return lowered
-    name, offered = names[0], linking.catalogue.agents
-    is_own_call = draft.site.scope.unit.source.identity == ("agent", name)
+    name, offered = names[0], compilation.catalogue.agents
+    is_own_call = context.site.scope.unit.source.identity == ("agent", name)
     if len(names) == 1 and (is_own_call or not isinstance(offered[name], Design)):
-        signature = signature_of(draft, "agent", name, offered, linking.agents)
+        signature = signature_of(context, "agent", name, offered, compilation.agents)
         result = signature.result if signature else types.ANY
         return lowered | {"agent": name, "task": task.expression, "result": result}
-    return _linked(lower_graph, draft, names, task)
+    return _linked(lower_graph, context, names, task)
 
 
-def _eligible(draft: NodeContext) -> list[str]:
-    fields, offered = draft.fields, draft.site.linking.catalogue.agents
+def _eligible(context: NodeContext) -> list[str]:
+    fields, offered = context.fields, context.site.compilation.catalogue.agents
     if fields.broken & {"agent", "agents", "needs"}:
         return []
     if ("agent" in fields) == ("agents" in fields) and ("agent" in fields or "needs" not in fields):
         fix = "give `agent` to name one, or `agents` to let the router choose among several"
-        draft.error("missing_key", "AGENT needs one of `agent` and `agents`", fix=fix)
+        context.error("missing_key", "AGENT needs one of `agent` and `agents`", fix=fix)
         return []
     key = "agent" if "agent" in fields else "agents"
     written = [fields.given[key]] if key == "agent" else fields.each(key)
     for tree in (unknown := [each for each in written if each.value not in offered]):
         fix = fix_for_unknown("agent", tree.value, offered)
-        draft.error("unknown_agent", f"there is no agent `{tree.value}`", tree.at, fix)
+        context.error("unknown_agent", f"there is no agent `{tree.value}`", tree.at, fix)
     names = sorted({each.value for each in written} if key in fields else offered)
     if unknown or (key == "agent" and not isinstance(offered[names[0]], Design)):
         return [] if unknown else names  # The verifier holds this one to `needs`.
@@ -52,63 +52,69 @@ def _eligible(draft: NodeContext) -> list[str]:
     lacks = {name: [n for n in needs if n not in offered[name].capabilities] for name in names}
     if all(lacks.values()):
         why = "; ".join(f"`{name}` lacks {', '.join(lacks[name])}" for name in names[:8])
-        draft.error(
+        context.error(
             "capability",
             f"no agent is eligible: {why or 'there are none to choose among'}",
-            draft.at("needs" if names else key),
+            context.at("needs" if names else key),
             "name an agent that has all that `needs` lists, or add to an agent's `capabilities`",
         )
     return [name for name in names if not lacks[name]]
 
 
-def _linked(lower_graph: LowerGraph, draft: NodeContext, names: list[str], task: Value) -> Lowered:
-    site, offered = draft.site, draft.site.linking.catalogue.agents
-    site.linking.agents |= {name: _pinned(draft, "agent", name, offered[name]) for name in names}
-    results = [site.linking.agents[name].result for name in names]
+def _linked(
+    lower_graph: LowerGraph, context: NodeContext, names: list[str], task: Value
+) -> Lowered:
+    site, offered = context.site, context.site.compilation.catalogue.agents
+    site.compilation.agents |= {
+        name: _pinned(context, "agent", name, offered[name]) for name in names
+    }
+    results = [site.compilation.agents[name].result for name in names]
     result = results[0] if len(names) == 1 else types.union(map(types.of_schema, results))
     limits: dict[str, Json] = {
-        key: draft.fields.data(key) for key in ("timeout", "retry") if key in draft.fields.given
+        key: context.fields.data(key) for key in ("timeout", "retry") if key in context.fields.given
     }
-    sketch, design = Sketch(limits=limits), offered[names[0]]
+    writer, design = GraphWriter(limits=limits), offered[names[0]]
     if len(names) == 1 and isinstance(design, Design):
         design = design.model_copy(update={"result": result})
-        price = site.linking.catalogue.prices.get(design.model)
-        is_embedded = price is not None and price.model.startswith("local:")
-        tools = _tools(draft, names[0], design)
-        graph = program_of(sketch, Brief(names[0], design, task.type, tools, is_embedded))
+        price = site.compilation.catalogue.prices.get(design.model)
+        has_weak_model = price is not None and price.model.startswith("local:")
+        tools = _tools(context, names[0], design)
+        graph = program_of(writer, AgentSpec(names[0], design, task.type, tools, has_weak_model))
     else:
-        graph = routed_program(sketch, names)
+        graph = routed_program(writer, names)
     given = types.record({"task": task.type, "agent": types.STRING | {"enum": names}})
     document = {"lattice": grammar.VERSION, "name": "agent"} | graph
     source = WorkflowSource(
-        tree_of(document, draft.fields.at), ("agent", *names), shots=sketch.shots
+        tree_of(document, context.fields.at), ("agent", *names), shots=writer.shots
     )
     body = None
     with site.findings.only_errors():
-        if not is_too_deep(draft) and (opened := open_workflow(source, site.linking, None, site)):
+        if not is_too_deep(context) and (
+            opened := open_workflow(source, site.compilation, None, site)
+        ):
             opened[0].bound_type = given
             body, _ = lower_graph(opened[0])
     lowered = {"op": "AGENT_RUN", "agents": names, "workflow": " or ".join(names), "body": body}
     return lowered | {"input": task.expression, "input_schema": given, "result": result}
 
 
-def _tools(draft: NodeContext, agent: str, design: Design) -> dict[str, Signature]:
-    offered = draft.site.linking.catalogue.tools
+def _tools(context: NodeContext, agent: str, design: Design) -> dict[str, Signature]:
+    offered = context.site.compilation.catalogue.tools
     found: dict[str, Signature] = {}
     for pattern in design.tools:
         # Asking for a name starts its MCP server, whose tools are then listed too.
         names = [pattern] if pattern in offered else [n for n in offered if fnmatchcase(n, pattern)]
         if not names:
             message = f"the agent `{agent}` lists the tool `{pattern}`, and there is none"
-            draft.error("unknown_tool", message, fix=fix_for_unknown("tool", pattern, offered))
-        found |= {name: _pinned(draft, "tool", name, offered[name]) for name in sorted(names)}
+            context.error("unknown_tool", message, fix=fix_for_unknown("tool", pattern, offered))
+        found |= {name: _pinned(context, "tool", name, offered[name]) for name in sorted(names)}
     for name in [name for name in found if "$defs" in found[name].arguments]:
         message = f"the agent `{agent}` cannot fill in `{name}`, whose arguments contain themselves"
-        draft.error("bad_schema", message, fix="wrap it in a tool with simpler arguments")
+        context.error("bad_schema", message, fix="wrap it in a tool with simpler arguments")
         del found[name]
     return found
 
 
-def _pinned(draft: NodeContext, kind: str, name: str, signature: Signature) -> Signature:
+def _pinned(context: NodeContext, kind: str, name: str, signature: Signature) -> Signature:
     """A broken one gets a stand-in, so that the agent's other mistakes are still found."""
-    return pinned_if_valid(draft, kind, name, signature) or Signature(result=types.STRING)
+    return pinned_if_valid(context, kind, name, signature) or Signature(result=types.STRING)

@@ -14,23 +14,27 @@ from lattice.interpreter.data_ops import BYTES_PER_TOKEN
 _MAX_WAYS = 32
 
 
-def lower_switch(draft: NodeContext) -> Lowered:
-    value = draft.value("value")
-    draft.site.scope.matched[draft.node.id] = value.typed.present
+def lower_switch(context: NodeContext) -> Lowered:
+    value = context.value("value")
+    context.site.scope.facts_if_matched[context.node.id] = value.typed.present
     return {"value": value.expression, "result": value.type}
 
 
-def lower_fail(draft: NodeContext) -> Lowered:
-    return {"message": draft.value("message").expression, "result": types.ANY}
+def lower_fail(context: NodeContext) -> Lowered:
+    return {"message": context.value("message").expression, "result": types.ANY}
 
 
-def lower_pack(draft: NodeContext) -> Lowered:
-    value, fields = draft.value("value"), draft.fields
+def lower_pack(context: NodeContext) -> Lowered:
+    value, fields = context.value("value"), context.fields
     shape = value.type
     if "pick" in fields:
-        followed = [paths.follow(path, shape, draft.site.findings) for path in fields.each("pick")]
+        followed = [
+            paths.follow(path, shape, context.site.findings) for path in fields.each("pick")
+        ]
         if not followed and "pick" not in fields.broken:
-            draft.error("bad_value", "`pick` is empty", draft.at("pick"), "name a field to keep")
+            context.error(
+                "bad_value", "`pick` is empty", context.at("pick"), "name a field to keep"
+            )
         shape = (
             paths.projected(shape, fields.data("pick")) if followed and all(followed) else types.ANY
         )
@@ -55,23 +59,25 @@ def _trimmed(branch: Type, items: int | None, chars: int | None, room: int | Non
     return branch if most == longest and not room else types.text(most)
 
 
-def lower_merge(draft: NodeContext) -> Lowered:
-    strategy = draft.fields.data("strategy", "deep")
-    values = _merged_values(draft, draft.site)
-    if not values and "values" not in draft.fields.broken:
-        draft.error("bad_value", "`values` is empty", draft.at("values"), "list what to combine")
+def lower_merge(context: NodeContext) -> Lowered:
+    strategy = context.fields.data("strategy", "deep")
+    values = _merged_values(context, context.site)
+    if not values and "values" not in context.fields.broken:
+        context.error(
+            "bad_value", "`values` is empty", context.at("values"), "list what to combine"
+        )
     wanted = {"first": types.KINDS, "concat": ("array", "string")}.get(strategy, ("object",))
-    fits = "strategy" not in draft.fields.broken
+    fits = "strategy" not in context.fields.broken
     for value in values if fits else ():
         present = replace(value.typed, type=types.not_null(value.type))
-        fits &= require(draft.site, present, f"a `{strategy}` MERGE", *wanted)
+        fits &= require(context.site, present, f"a `{strategy}` MERGE", *wanted)
         if strategy == "concat":
             wanted = tuple(kind for kind in wanted if kind in types.kinds(value.type)) or wanted
 
     # After exclusive branches no one value is sure to be set, but on each way in, one is.
-    ways = draft.ways_in if 1 < len(draft.ways_in) <= _MAX_WAYS else []
-    with draft.site.findings.muted():
-        cases = [_merged_values(draft, draft.site.knowing(facts)) for facts in ways] or [values]
+    ways = context.ways_in if 1 < len(context.ways_in) <= _MAX_WAYS else []
+    with context.site.findings.muted():
+        cases = [_merged_values(context, context.site.knowing(facts)) for facts in ways] or [values]
     shape = types.union(_merged(strategy, [value.typed for value in case]) for case in cases)
     return {
         "values": [value.expression for value in values],
@@ -80,8 +86,10 @@ def lower_merge(draft: NodeContext) -> Lowered:
     }
 
 
-def _merged_values(draft: NodeContext, site: Site) -> list[Value]:
-    return [lower_value(tree, Checker(site), guarded=True) for tree in draft.fields.each("values")]
+def _merged_values(context: NodeContext, site: Site) -> list[Value]:
+    return [
+        lower_value(tree, Checker(site), guarded=True) for tree in context.fields.each("values")
+    ]
 
 
 def _merged(strategy: str, values: list[Typed]) -> Type:

@@ -25,30 +25,30 @@ _CATCH_ALL = re.compile(
 )
 
 
-def lower_classify(draft: NodeContext) -> Lowered:
-    labels = _labels(draft)
+def lower_classify(context: NodeContext) -> Lowered:
+    labels = _labels(context)
     label = types.STRING | {"enum": list(labels)} if labels else types.ANY
     several = types.list_of(label, most=len(labels)) | {"uniqueItems": True}
-    return _common(draft, several if draft.fields.data("multiple") else label) | {
+    return _common(context, several if context.fields.data("multiple") else label) | {
         "labels": [{"name": name, "description": about} for name, about in labels.items()],
-        "otherwise": _otherwise(draft, labels),
-        **draft.fields.plain("multiple"),
+        "otherwise": _otherwise(context, labels),
+        **context.fields.plain("multiple"),
     }
 
 
-def _otherwise(draft: NodeContext, labels: dict[str, str]) -> str | None:
-    if (named := draft.fields.data("otherwise")) is None:
+def _otherwise(context: NodeContext, labels: dict[str, str]) -> str | None:
+    if (named := context.fields.data("otherwise")) is None:
         usual = [name for name in labels if _CATCH_ALL.fullmatch(re.sub(r"[\W_]+", " ", name))]
         return usual[0] if len(usual) == 1 < len(labels) else None
     if labels and named not in labels:
         message = f"`{named}` is not one of the labels"
-        draft.error("bad_label", message, draft.at("otherwise"), suggest(named, labels))
+        context.error("bad_label", message, context.at("otherwise"), suggest(named, labels))
     return str(named)
 
 
-def _labels(draft: NodeContext) -> dict[str, str]:
+def _labels(context: NodeContext) -> dict[str, str]:
     labels: dict[str, str] = {}
-    if (written := draft.fields.given.get("labels")) is None:
+    if (written := context.fields.given.get("labels")) is None:
         return labels
     entries = []
     for tree in [written] if isinstance(written.value, dict) else written.value:
@@ -58,44 +58,46 @@ def _labels(draft: NodeContext) -> dict[str, str]:
             entries.append((tree.text if tree.is_scalar else "", None, tree.at))
     for name, about, at in entries:
         if not name.strip():
-            draft.error("bad_label", "a label must be text that is not blank", at)
+            context.error("bad_label", "a label must be text that is not blank", at)
         elif name in labels:
-            draft.error("bad_label", f"the label `{name}` is given twice", at, "remove one")
+            context.error("bad_label", f"the label `{name}` is given twice", at, "remove one")
         elif about and not about.is_scalar:
-            draft.error("bad_label", f"the description of `{name}` must be text", at, "quote it")
+            context.error("bad_label", f"the description of `{name}` must be text", at, "quote it")
         labels[name] = about.text if about and about.is_scalar and about.value is not None else ""
     return labels
 
 
-def lower_extract(draft: NodeContext) -> Lowered:
-    fields, schema = draft.fields, _answer_schema(draft)
+def lower_extract(context: NodeContext) -> Lowered:
+    fields, schema = context.fields, _answer_schema(context)
     shape = types.of_schema(schema)
     if schema and types.kinds(shape) not in ({"object"}, {"array"}):
         message = "LLM_EXTRACT needs the schema of an object or a list"
         fix = "wrap it: `{type: object, properties: {value: …}}`"
-        draft.error("bad_schema", message, draft.at("schema"), fix)
+        context.error("bad_schema", message, context.at("schema"), fix)
         schema = shape = types.ANY
     elif schema and not shape.keys() & {"properties", "items", "additionalProperties"}:
         message = "this schema names no fields, so a model will make up its own"
         fix = "describe them, under `properties` or a list's `items`"
-        draft.site.findings.warning("open_schema", message, draft.at("schema"), fix)
+        context.site.findings.warning("open_schema", message, context.at("schema"), fix)
     if (locale := fields.data("locale")) and not is_locale(locale):
         fix = "write a language and a region, such as en-GB or de-DE"
-        draft.error("bad_value", f"`{locale}` is not a locale", draft.at("locale"), fix)
-    quote = sorted(set(_quoted(draft, shape)))
-    return _common(draft, schema, quote=quote) | fields.plain("locale", "split") | {"quote": quote}
+        context.error("bad_value", f"`{locale}` is not a locale", context.at("locale"), fix)
+    quote = sorted(set(_quoted(context, shape)))
+    return (
+        _common(context, schema, quote=quote) | fields.plain("locale", "split") | {"quote": quote}
+    )
 
 
-def _quoted(draft: NodeContext, shape: Type) -> list[str]:
+def _quoted(context: NodeContext, shape: Type) -> list[str]:
     quoted = []
-    for path in draft.fields.each("quote"):
-        if found := paths.follow(path, shape, draft.site.findings):
+    for path in context.fields.each("quote"):
+        if found := paths.follow(path, shape, context.site.findings):
             for spelt, held in _leaves(*found):
                 if not types.kinds(held) & {"string", "number"}:
                     kind = types.describe(types.kinds(held))
                     message = f"`{spelt}` is {kind}, which cannot be quoted"
                     fix = "quote only strings and numbers"
-                    draft.error("bad_path", message, path.at, fix)
+                    context.error("bad_path", message, path.at, fix)
                 quoted.append(spelt)
     return quoted
 
@@ -110,23 +112,25 @@ def _leaves(path: str, held: Type) -> list[tuple[str, Type]]:
     return inner or [(path, held)]
 
 
-def lower_choose(draft: NodeContext) -> Lowered:
-    options, name = draft.value("from", "array"), draft.fields.data("id", "id")
-    fits = require(draft.site, options.typed, "`from`", "object", inside=True)
+def lower_choose(context: NodeContext) -> Lowered:
+    options, name = context.value("from", "array"), context.fields.data("id", "id")
+    fits = require(context.site, options.typed, "`from`", "object", inside=True)
     item = types.element(options.type) if fits else types.ANY
     declared = item.get("properties", {})
     identifier = types.field(item, name)
     if name not in declared and types.lists_its_fields(item):
         fix = f"set `id` to the field that tells them apart: {' or '.join(declared)}"
-        draft.error(
+        context.error(
             "unknown_field",
             f"the items have no field `{name}`",
-            draft.at("id" if "id" in draft.fields else "from"),
+            context.at("id" if "id" in context.fields else "from"),
             fix,
         )
     elif not types.kinds(identifier) & {"string", "number"}:
-        draft.error("type", f"the items' `{name}` must be a string or a number", draft.at("from"))
-    allow_none = draft.fields.data("allow_none", False)
+        context.error(
+            "type", f"the items' `{name}` must be a string or a number", context.at("from")
+        )
+    allow_none = context.fields.data("allow_none", False)
     # An example may offer other items than a run does, so only its id's type is held to.
     expected = types.union(
         [
@@ -134,7 +138,7 @@ def lower_choose(draft: NodeContext) -> Lowered:
             types.NULL,
         ]
     )
-    return _common(draft, types.or_null(item) if allow_none else item, expected) | {
+    return _common(context, types.or_null(item) if allow_none else item, expected) | {
         "options": options.expression,
         "options_schema": options.type,
         "id_field": name,
@@ -142,13 +146,13 @@ def lower_choose(draft: NodeContext) -> Lowered:
     }
 
 
-def lower_write(draft: NodeContext) -> Lowered:
-    fields = draft.fields
+def lower_write(context: NodeContext) -> Lowered:
+    fields = context.fields
     if not any(name in fields for name in ("max_words", "max_chars", "schema")):
-        draft.error(
+        context.error(
             "missing_key", "LLM_WRITE needs `max_words` or `max_chars`", fix="add `max_words: 100`"
         )
-    schema = _answer_schema(draft) if "schema" in fields else types.STRING
+    schema = _answer_schema(context) if "schema" in fields else types.STRING
     words = fields.data("max_words")
     by_words = words and words * _CHARS_PER_WORD + _LONGEST_WORD
     bounds = [
@@ -156,38 +160,40 @@ def lower_write(draft: NodeContext) -> Lowered:
     ]
     if bounds and schema.get("type") == "string":
         schema = schema | {"maxLength": min(bounds)}
-    return _common(draft, schema) | fields.plain("max_words", "max_chars")
+    return _common(context, schema) | fields.plain("max_words", "max_chars")
 
 
-def _answer_schema(draft: NodeContext) -> Schema:
-    schema = draft.schema("schema")
+def _answer_schema(context: NodeContext) -> Schema:
+    schema = context.schema("schema")
     if "$defs" in schema:
         fix = "spell out as many levels as are needed"
-        draft.error(
+        context.error(
             "bad_schema",
             "a model cannot fill in a schema that contains itself",
-            draft.at("schema"),
+            context.at("schema"),
             fix,
         )
         return types.ANY
-    if draft.fields.data("schema") == {}:
-        draft.error("bad_schema", "the schema is empty", draft.at("schema"), "describe the answer")
+    if context.fields.data("schema") == {}:
+        context.error(
+            "bad_schema", "the schema is empty", context.at("schema"), "describe the answer"
+        )
     return schema
 
 
 def _common(
-    draft: NodeContext, result: Schema, expected: Schema | None = None, quote: Sequence[str] = ()
+    context: NodeContext, result: Schema, expected: Schema | None = None, quote: Sequence[str] = ()
 ) -> Lowered:
-    fields = draft.fields
-    given = draft.value("input", default="$in")
-    instruction = draft.value("instruction") if fields.data("instruction") is not None else None
-    return draft.effect_fields() | {
+    fields = context.fields
+    given = context.value("input", default="$in")
+    instruction = context.value("instruction") if fields.data("instruction") is not None else None
+    return context.effect_fields() | {
         "result": result,
         "input": given.expression,
         "input_schema": given.type,
         "instruction": instruction and instruction.expression,
-        "escalate": _escalations(draft),
-        "examples": link_examples(draft, given, expected or result, quote),
+        "escalate": _escalations(context),
+        "examples": link_examples(context, given, expected or result, quote),
         "examples_file": fields.data("examples"),
         **fields.plain(
             "model", "learned", "repairs", "max_input_tokens", "max_output_tokens", "min_confidence"
@@ -195,16 +201,16 @@ def _common(
     }
 
 
-def _escalations(draft: NodeContext) -> list[Lowered]:
-    first, rules = draft.fields.data("model", _CLASSES[0]), []
-    for rule in draft.fields.forms.get("escalate", ()):
+def _escalations(context: NodeContext) -> list[Lowered]:
+    first, rules = context.fields.data("model", _CLASSES[0]), []
+    for rule in context.fields.forms.get("escalate", ()):
         causes = rule.data("after", get_args(Cause))
         if rule.data("to") == first:
             message = f"this node starts on {first}, so escalating to it does nothing"
             fix = f"the classes rise in this order: {', '.join(_CLASSES)}"
-            draft.site.findings.warning("idle_escalation", message, rule.given["to"].at, fix)
+            context.site.findings.warning("idle_escalation", message, rule.given["to"].at, fix)
         if not causes and not rule.broken:
-            draft.error("bad_value", "`after` is empty", rule.at, "name a cause, or leave it out")
+            context.error("bad_value", "`after` is empty", rule.at, "name a cause, or leave it out")
         rules.append(
             {"to": rule.data("to"), "after": [each for each in get_args(Cause) if each in causes]}
         )

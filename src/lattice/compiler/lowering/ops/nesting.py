@@ -10,7 +10,7 @@ from lattice.compiler.parsing.detection import is_workflow
 from lattice.compiler.parsing.reader import read_source, read_text
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.typechecking import types
-from lattice.compiler.typechecking.arguments import Receiver
+from lattice.compiler.typechecking.arguments import ArgumentChecker
 from lattice.compiler.typechecking.checker import Checker
 from lattice.compiler.typechecking.scopes import MAX_SCOPES, Scope, Site
 from lattice.compiler.typechecking.types import Type
@@ -24,15 +24,15 @@ from lattice.lir.schema import Schema, defaults_of
 LowerGraph: TypeAlias = Callable[[Scope], tuple[Graph | None, Type]]
 
 
-def lower_map(lower_graph: LowerGraph, draft: NodeContext) -> Lowered:
-    fields, over = draft.fields, draft.value("over", "array")
+def lower_map(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
+    fields, over = context.fields, context.value("over", "array")
     items = types.only(over.type, "array")
     most = fields.data("max_items", items.get("maxItems"))
     if most is None and "max_items" not in fields and over.expression.text:
         fix = "add `max_items: 100`, or give the list's schema a `maxItems`"
-        draft.error("missing_key", "MAP needs `max_items`, since its list has no bound", fix=fix)
+        context.error("missing_key", "MAP needs `max_items`, since its list has no bound", fix=fix)
     item = types.element(items)
-    body, output = _body(lower_graph, draft, "item", item)
+    body, output = _body(lower_graph, context, "item", item)
     on_error = fields.data("on_error")
     longest = min(
         (each for each in (most, items.get("maxItems")) if each is not None), default=None
@@ -46,30 +46,30 @@ def lower_map(lower_graph: LowerGraph, draft: NodeContext) -> Lowered:
     return lowered | fields.plain("concurrency", "on_error") | {"result": result}
 
 
-def lower_loop(lower_graph: LowerGraph, draft: NodeContext) -> Lowered:
-    start = draft.value("start", default=None)
-    carried = _carried(lower_graph, draft, start.type)
-    body, output = _body(lower_graph, draft, "previous", carried)
+def lower_loop(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
+    start = context.value("start", default=None)
+    carried = _carried(lower_graph, context, start.type)
+    body, output = _body(lower_graph, context, "previous", carried)
     lowered = {"start": start.expression, "carried": carried, "body": body, "result": output}
-    if until := draft.fields.given.get("until"):
+    if until := context.fields.given.get("until"):
         checker = (
-            Checker(draft.site)
+            Checker(context.site)
             .binding(terms.CANDIDATE, output)
-            .reading(f"$tmp.{draft.fields.data('as', 'previous')}", terms.PREVIOUS, carried)
+            .reading(f"$tmp.{context.fields.data('as', 'previous')}", terms.PREVIOUS, carried)
             .reading("$ctx.index", terms.ROUND, types.INTEGER)
         )
         lowered["until"] = lower_condition(until, checker, "until").expression
-    return lowered | draft.fields.plain("max_rounds")
+    return lowered | context.fields.plain("max_rounds")
 
 
-def _carried(lower_graph: LowerGraph, draft: NodeContext, carried: Type) -> Type:
-    """A type that covers `start`, and the output of a round that is given any value of it.
+def _carried(lower_graph: LowerGraph, context: NodeContext, carried: Type) -> Type:
+    """Infer the type that a LOOP carries between rounds, as a fixed point.
 
-    It is found by trial. Bounds that keep growing are dropped, and then the type itself.
+    Bounds that keep growing are widened away, and then the type itself.
     """
     for trial in range(4):
-        with draft.site.findings.muted():
-            _, output = _body(lower_graph, draft, "previous", carried)
+        with context.site.findings.muted():
+            _, output = _body(lower_graph, context, "previous", carried)
         if (wider := types.union([carried, output])) == carried:
             return carried
         carried = wider if trial == 0 else types.widened(wider)
@@ -77,38 +77,42 @@ def _carried(lower_graph: LowerGraph, draft: NodeContext, carried: Type) -> Type
 
 
 def _body(
-    lower_graph: LowerGraph, draft: NodeContext, name: str, given: Type
+    lower_graph: LowerGraph, context: NodeContext, name: str, given: Type
 ) -> tuple[Graph | None, Type]:
-    if draft.node.body is None or "as" in draft.fields.broken or is_too_deep(draft):
+    if context.node.body is None or "as" in context.fields.broken or is_too_deep(context):
         return None, types.ANY
-    bound = f"$tmp.{draft.fields.data('as', name)}"
-    return lower_graph(Scope(draft.site.scope.unit, draft.node.body, bound, given, draft.site))
+    bound = f"$tmp.{context.fields.data('as', name)}"
+    return lower_graph(
+        Scope(context.site.scope.unit, context.node.body, bound, given, context.site)
+    )
 
 
-def is_too_deep(draft: NodeContext) -> bool:
-    if too_deep := draft.site.scope.prefix.count("/") >= MAX_SCOPES:
+def is_too_deep(context: NodeContext) -> bool:
+    if too_deep := context.site.scope.prefix.count("/") >= MAX_SCOPES:
         message = f"bodies and callees are nested more than {MAX_SCOPES} levels deep"
-        draft.error("too_large", message, fix="move the inner steps further out")
+        context.error("too_large", message, fix="move the inner steps further out")
     return too_deep
 
 
-def lower_call(lower_graph: LowerGraph, draft: NodeContext) -> Lowered:
-    site, unit = draft.site, draft.site.scope.unit
-    source, opened = _callee(draft), None
-    if source and not _is_recursive(draft, source) and not is_too_deep(draft):
+def lower_call(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
+    site, unit = context.site, context.site.scope.unit
+    source, opened = _callee(context), None
+    if source and not _is_recursive(context, source) and not is_too_deep(context):
         root = source.path and (unit.root or source.path.parent.resolve())
-        opened = open_workflow(source, site.linking, root, site)
-    given = draft.value("input", default={})
+        opened = open_workflow(source, site.compilation, root, site)
+    given = context.value("input", default={})
     if opened is None:
         return {"result": types.ANY}
     scope, input_schema = opened
     fields = scope.graph.fields
     name = fields.data("name", "")
-    passed = Receiver(site, name, "input", drops_null=False).receive(given, _wanted(input_schema))
+    passed = ArgumentChecker(site, name, "input", drops_null=False).receive(
+        given, _wanted(input_schema)
+    )
     if "key" in fields:
         message = f"`{name}` has a `key`, which has no effect when it is called"
         fix = "put a `key` on the tool calls that must not be repeated"
-        site.findings.warning("callee_key", message, draft.at("workflow"), fix)
+        site.findings.warning("callee_key", message, context.at("workflow"), fix)
     body, output = lower_graph(scope)
     report_idle_rules(scope.unit, scope.graph)
     lowered = {"workflow": name, "input": passed, "input_schema": input_schema}
@@ -123,42 +127,42 @@ def _wanted(schema: Schema) -> Type:
     return types.of_schema(schema)
 
 
-def _callee(draft: NodeContext) -> WorkflowSource | None:
-    linking = draft.site.linking
+def _callee(context: NodeContext) -> WorkflowSource | None:
+    compilation = context.site.compilation
     try:
-        if handed := draft.site.scope.unit.source.callees.get(draft.fields.data("workflow")):
+        if handed := context.site.scope.unit.source.callees.get(context.fields.data("workflow")):
             return handed()
-        if (path := draft.file("workflow")) is None:
+        if (path := context.file("workflow")) is None:
             return None
-        if path not in linking.sources:
+        if path not in compilation.sources:
             if not is_workflow((text := read_text(path)).content, path):
                 # Its own diagnostics would quote it, and it may be lattice.toml or a key file.
-                message = f"`{draft.fields.data('workflow')}` is not a Lattice workflow"
+                message = f"`{context.fields.data('workflow')}` is not a Lattice workflow"
                 fix = "a workflow begins with `lattice: 1`; a compiled program cannot be called"
-                draft.error("not_a_workflow", message, draft.at("workflow"), fix)
+                context.error("not_a_workflow", message, context.at("workflow"), fix)
                 return None
-            linking.sources[path] = read_source(text, path)
-        return linking.sources[path]
+            compilation.sources[path] = read_source(text, path)
+        return compilation.sources[path]
     except CheckError as error:
-        linking.findings.extend(error.report.findings)
+        compilation.findings.extend(error.report.findings)
     except FileError as error:
-        draft.error(
-            "unreadable_file", f"{error.where}: {error.message}", draft.at("workflow"), error.fix
+        context.error(
+            "unreadable_file", f"{error.where}: {error.message}", context.at("workflow"), error.fix
         )
     return None
 
 
-def _is_recursive(draft: NodeContext, callee: WorkflowSource) -> bool:
-    chain = [site.scope.unit.source for site in _callers(draft.site)][::-1]
+def _is_recursive(context: NodeContext, callee: WorkflowSource) -> bool:
+    chain = [site.scope.unit.source for site in _callers(context.site)][::-1]
     identities = [source.identity for source in chain]
     if callee.identity not in identities:
         return False
     cycle = [*chain[identities.index(callee.identity) :], callee]
     names = " -> ".join(str(source.tree.find(("name",)).data) for source in cycle)
-    draft.error(
+    context.error(
         "recursion",
         f"workflows call each other: {names}",
-        draft.at("workflow"),
+        context.at("workflow"),
         "to repeat steps, use a LOOP",
     )
     return True

@@ -10,33 +10,33 @@ from lattice.lir.schema import SchemaError
 
 
 def signature_of(
-    draft: NodeContext,
+    context: NodeContext,
     kind: str,
     name: str | None,
     offered: Mapping[str, Signature],
     used: dict[str, Signature],
 ) -> Signature | None:
-    """Adds it to `used`, which the program keeps. None follows a reported mistake."""
+    """Look up a signature and add it to `used`, or report the mistake and return None."""
     if name is None:
         return None
     if name in used:
         return used[name]
     if name not in offered:
         fix = fix_for_unknown(kind, name, offered)
-        draft.error(f"unknown_{kind}", f"there is no {kind} `{name}`", draft.at(kind), fix)
-    elif signature := pinned_if_valid(draft, kind, name, offered[name]):
+        context.error(f"unknown_{kind}", f"there is no {kind} `{name}`", context.at(kind), fix)
+    elif signature := pinned_if_valid(context, kind, name, offered[name]):
         used[name] = signature
     return used.get(name)
 
 
 def pinned_if_valid(
-    draft: NodeContext, kind: str, name: str, signature: Signature
+    context: NodeContext, kind: str, name: str, signature: Signature
 ) -> Signature | None:
     try:
         return pinned(signature)
     except SchemaError as error:
         message = f"a schema of the {kind} `{name}` is not valid: {error.message[:200]}"
-        draft.error("bad_schema", message, draft.at(kind), error.fix)
+        context.error("bad_schema", message, context.at(kind), error.fix)
         return None
 
 

@@ -1,4 +1,4 @@
-"""What the agents' programs are written with."""
+"""Helpers that write the source of the built-in agents' workflows."""
 
 import json
 from collections.abc import Mapping
@@ -26,15 +26,15 @@ _SHOT_BYTES = 32
 
 
 @dataclass(frozen=True)
-class Brief:
-    """One use of an agent."""
+class AgentSpec:
+    """All that an agent's program is generated from, for one AGENT node."""
 
     name: str
     design: Design
     task: types.Type
     tools: Mapping[str, Signature]
-    is_embedded: bool
-    """Whether its model is a small one on this machine."""
+    has_weak_model: bool
+    """Whether its model is a small one on this machine, whose choices need extra checks."""
 
     @property
     def task_bytes(self) -> int:
@@ -47,23 +47,23 @@ def literal(value: Json) -> dict[str, Json]:
 
 
 def quoted(text: str) -> str:
-    """As a string inside an expression."""
+    """Write text as a string literal of an expression."""
     return json.dumps(text, ensure_ascii=False)
 
 
-def either(condition: str, then: str, otherwise: str = '""') -> str:
+def if_else(condition: str, then: str, otherwise: str = '""') -> str:
     """Write a conditional expression."""
     return f"({then} if {condition} else {otherwise})"
 
 
 def only_if(condition: str, item: str) -> str:
     """Write a list that holds the item if the condition is true, and is otherwise empty."""
-    return either(condition, f"[{item}]", "[]")
+    return if_else(condition, f"[{item}]", "[]")
 
 
 @dataclass
-class Sketch:
-    """One graph. Its `limits` and `shots` are shared with the graphs around and inside it."""
+class GraphWriter:
+    """Writes the source of one graph. Its `limits` and `shots` are shared with nested graphs."""
 
     namespace: str = "$vars"
     limits: dict[str, Json] = field(default_factory=dict)
@@ -73,14 +73,14 @@ class Sketch:
     edges: list[dict[str, Json]] = field(default_factory=list)
 
     def add(self, id: str, op: str, /, *, into: str | None = None, **keys: Json) -> str:
-        """Returns the variable that holds its result, which is named `into` or after the node."""
+        """Add a node, and return its result's variable, which is named `into` or after the node."""
         out = f"{self.namespace}.{into or id}"
         limits = self.limits if TRAITS[op].retries else {}
         self.nodes[id] = {"op": op, **limits, **keys} | ({} if op == "SWITCH" else {"out": out})
         return out
 
     def ask(self, id: str, op: str, /, *, reads: int, shots: Shots = (), **keys: Json) -> str:
-        """An LLM op whose input has at most `reads` bytes, which bounds the worst case."""
+        """Add an LLM node whose input has at most `reads` bytes, which bounds the worst case."""
         offered = sum(json_bytes(keys.get(key)) for key in _SENT_TWICE)
         own = json_bytes(keys.get("instruction")) + 2 * offered
         shown = sum(json_bytes(list(shot)) + _SHOT_BYTES for shot in shots)
@@ -93,8 +93,8 @@ class Sketch:
     def edge(self, source: str, target: str, **keys: Json) -> None:
         self.edges.append({"from": source, "to": target, **keys})
 
-    def inner(self) -> "Sketch":
-        return Sketch("$tmp", self.limits, self.shots)
+    def inner(self) -> "GraphWriter":
+        return GraphWriter("$tmp", self.limits, self.shots)
 
     def graph(self, output: Json) -> dict[str, Json]:
         return {"nodes": self.nodes, "edges": self.edges, "output": output}

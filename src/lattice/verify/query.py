@@ -1,4 +1,4 @@
-"""What a solver is asked: can these claims all hold?"""
+"""A satisfiability query: can these claims all hold?"""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from lattice.verify.logic import Formula, Variable, operands_first
 
 
-class Question:
+class Query:
     """The claims, all that they are built from, and the facts about their variables.
 
     `given` says what is already known of a formula. A known conjunction is pinned to its value
@@ -21,7 +21,7 @@ class Question:
         self.pinned: dict[Formula, bool] = {}
         self._given = given
 
-    def add(self, *claims: Formula) -> "Question":
+    def add(self, *claims: Formula) -> "Query":
         waiting = deque(claims)
         while waiting:
             self.claims.append(claim := waiting.popleft())

@@ -23,7 +23,7 @@ import psutil
 
 from lattice import Workflow
 from lattice.contracts.outcomes import Outcome
-from lattice.runtime.actions.starting import new_run
+from lattice.runtime.actions.starting import RunRequest, new_run
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup.bindings import Provided
 
@@ -173,7 +173,7 @@ async def fill(folder, runs):
         runnable = engine.check(Workflow.load(folder / "flow.yaml")).runnable()
         with engine.journal.transaction():
             for n in range(runs):
-                run = new_run(runnable, {"n": n, "text": TEXT if n else "Zanzibar"})
+                run = new_run(RunRequest(runnable, {"n": n, "text": TEXT if n else "Zanzibar"}))
                 run.workflow, run.batch_id = ("flow", None) if n > 99 else ("rare", "batch_rare")
                 engine.add(runnable, run, Outcome.ok(2 * n) if n > 99 else Outcome.failed("x", "y"))
 

@@ -94,7 +94,7 @@ async def lattice(model: LocalModel, given: Row) -> Row:
         for each in given["tools"]:
             declared = {"arguments": each["parameters"], "description": each["description"]}
             tool = Recording(each["id"], Signature(**declared), calls)
-            runtime._engine._provided.tools[each["id"]] = tool
+            runtime._service._engine._provided.tools[each["id"]] = tool
         try:
             await agent.execute(given["request"], runtime=runtime)
         except AgentError as error:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lattice.api import Runtime
     from lattice.compiler import Workflow
     from lattice.contracts.agents import AgentResult, BaseAgent
     from lattice.contracts.events import Event
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from lattice.planning.plan import Plan
     from lattice.planning.planner import Planner
     from lattice.planning.verifier import Verifier
-    from lattice.runtime.api import Runtime
     from lattice.runtime.memory.scoped import ScopedMemory
     from lattice.runtime.reading.runs import Run
     from lattice.runtime.routing.router import Router
@@ -61,7 +61,7 @@ _HOMES = {
     "Report": "lir.diagnostics",
     "Router": "runtime.routing.router",
     "Run": "runtime.reading.runs",
-    "Runtime": "runtime.api",
+    "Runtime": "api",
     "ScopedMemory": "runtime.memory.scoped",
     "Token": "contracts.tokens",
     "ToolContext": "contracts.tools",

@@ -9,8 +9,6 @@ import sys
 import pytest
 
 from lattice import Runtime, Workflow
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.bindings import Provided
 from lattice.testing import ScriptedModel
 
 SHOP = """
@@ -166,13 +164,9 @@ def test_bad_settings_are_named(project, flow, settings, said):
 
 def test_a_dry_run_lists_an_agents_call_and_makes_none(project, flow):
     async def rehearse():
-        engine = Engine(Provided.of(ScriptedModel(SCRIPT), (), ()), dry_run=True)
-        runtime, heard = Runtime(), []
-        runtime._engine = engine
-        engine.listeners.append(heard.append)
-        async with runtime:
-            await runtime.run(flow())
-        return [each.data for each in heard if each.kind == "would_call"]
+        async with Runtime(models=ScriptedModel(SCRIPT)) as runtime:
+            run = await runtime.run(flow(), dry_run=True)
+        return [{key: call[key] for key in call if key != "node"} for call in run.would_call]
 
     assert asyncio.run(rehearse())[0] == {"tool": "pay", "args": {"amount": 5}, "certain": True}
     assert project.read_lines("paid") == []

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lattice.server.api.background import RUNS_AT_ONCE
+from lattice.service.background import RUNS_AT_ONCE
 from tests.api.desk import (
     ASK,
     FLOW,

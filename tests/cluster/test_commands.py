@@ -11,9 +11,7 @@ import mcp
 import pytest
 
 from lattice import Runtime, Workflow, tool
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.bindings import Provided
-from lattice.runtime.worker import Worker
+from lattice.service import Service
 from tests.api.desk import frames
 from tests.api.serving import Server
 from tests.cluster.temporal import wait_until
@@ -88,7 +86,7 @@ async def test_runtime_mcp_and_the_api_use_the_workers(rig):
 
 async def test_a_run_with_a_tool_from_python_stays_where_the_tool_is(rig, monkeypatch):
     """Its answer also wakes a worker, which must neither force it away nor wait for it."""
-    monkeypatch.setattr("lattice.runtime.worker._FORCE_SECONDS", 0)
+    monkeypatch.setattr("lattice.service.cluster._FORCE_SECONDS", 0)
     stop, called = asyncio.Event(), asyncio.Event()
 
     @tool
@@ -99,14 +97,14 @@ async def test_a_run_with_a_tool_from_python_stays_where_the_tool_is(rig, monkey
 
     async with (
         Runtime(tools=[pay]) as runtime,
-        aclosing(Engine(Provided.of(None, (), ()), "lattice.toml")) as engine,
+        aclosing(Service.open("lattice.toml")) as service,
         asyncio.timeout(60),
     ):
         asked = await runtime.run(Workflow.load("ask.yaml"), {"n": 1})
         (request,) = await runtime.inbox()
         answering = asyncio.create_task(runtime.answer(request, {"approved": True}))
         await called.wait()
-        standing = await Worker(engine, 1, 0)._advance(asked.run_id, None)
+        standing = await service.cluster.advance(asked.run_id, None)
         stop.set()
         assert (standing.status, (await answering).output) == ("running", "paid here")
     assert not rig.payments()

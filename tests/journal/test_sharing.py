@@ -16,6 +16,7 @@ from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup import bindings, rate_limit
 from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.setup.rate_limit import RateLimitedModel
+from lattice.tables import open_table
 from tests.journal.processes import together
 
 INPUT = "input: {type: object, required: [id], properties: {id: {type: string}}}\n"
@@ -51,8 +52,10 @@ async def test_a_cancel_that_is_cut_short_still_starts_no_row(place, project):
         return id
 
     async with aclosing(Engine(Provided.of(None, [pay], ()), journal=place)) as engine:
-        runnable, source = engine.check(flow).linked, batches.BatchInput(rows)
-        batch, _ = batches.open_batch(engine, runnable, source, source.open(runnable.program))
+        runnable = engine.check(flow).linked
+        batch, _ = batches.open_batch(
+            engine, runnable, rows, open_table(rows, runnable.program.input)
+        )
         cancelling = asyncio.ensure_future(anext(batches.cancel(engine, batch)))
         await asyncio.sleep(0)
         cancelling.cancel()

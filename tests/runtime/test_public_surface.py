@@ -34,8 +34,9 @@ async def test_what_a_runtime_a_run_and_an_event_show(project):
         run = await rt.run(project.workflow(COPIES), {"lines": []})
         event, *_ = [each async for each in rt.events(run)]
     assert " ".join(shown(rt)) == (
-        "answer answer_from batch cancel check costs events export export_inbox fork get inbox"
-        " prune replay resolve resume resume_all run runs start tokens"
+        "answer answer_from batch cancel cancel_batch check compile copy_journal costs eval"
+        " events export export_inbox fork get inbox learn prompt prune replay resolve resume"
+        " resume_all resume_batch run runs schema start tokens tune"
     )
     assert " ".join(shown(run)) == (
         "batch_id candidate error error_code error_step escalations is_unsure model_calls output"

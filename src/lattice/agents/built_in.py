@@ -6,14 +6,16 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
+from lattice.api import Runtime
 from lattice.compiler import Workflow
 from lattice.contracts.agents import AgentResult, LinkedAgent
 from lattice.contracts.tools import ToolContext
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, path_text
-from lattice.runtime.api import Runtime
-from lattice.runtime.reading.runs import Run
+from lattice.service import (
+    Run,
+)
 
 
 class AgentError(LatticeError):

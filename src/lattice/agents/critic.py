@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lattice.agents.built_in import BuiltIn, settings_of
+from lattice.api import Runtime
 from lattice.compiler import Workflow
 from lattice.lir.agents import CRITIQUE, Design, Review
 from lattice.lir.nodes import ModelClass
 from lattice.lir.values import Json
-from lattice.runtime.api import Runtime
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from lattice.agents.built_in import BuiltIn, settings_of
+from lattice.api import Runtime, service_of
 from lattice.compiler.authoring.builder import as_schema
 from lattice.contracts import events
 from lattice.contracts.effects import AskPerson, CallTool, Returned
@@ -17,9 +18,10 @@ from lattice.contracts.tools import Tool
 from lattice.lir.agents import TEXT, Design
 from lattice.lir.durations import as_seconds
 from lattice.lir.values import Json
-from lattice.runtime.api import Runtime, engine_of
-from lattice.runtime.driving.driver import POLL_SECONDS
-from lattice.runtime.reading.runs import Run
+from lattice.service import (
+    POLL_SECONDS,
+    Run,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class HumanAgent(BuiltIn):
 
     async def audit_log(self, runtime: Runtime) -> list[AuditEntry]:
         """All that the journal holds of this agent's tasks, oldest first."""
-        runs = engine_of(runtime).journal.runs
+        runs = service_of(runtime).runs
         recorded = (runs.events(run.run_id) for run in runs.latest(None, None))
         entries = (entry for each in recorded for entry in self._entries(each))
         return sorted(entries, key=lambda entry: entry.asked_at)

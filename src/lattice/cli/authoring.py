@@ -14,7 +14,7 @@ from lattice.lir.errors import FileError, UsageError, suggest
 from lattice.lir.values import canonical
 
 if TYPE_CHECKING:
-    from lattice.runtime.setup.checking import Checked
+    from lattice.service import Checked
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
 
@@ -96,12 +96,11 @@ def prompt(
     from dataclasses import asdict
 
     from lattice.cli.inputs import first_input
-    from lattice.runtime.setup.previews import first_request
+    from lattice.service.workflows import first_prompt, linked_program
 
     with command(as_json) as terminal:
-        checked = _checked(workflow, config)
-        program = (checked.linked or checked.runnable()).program
-        request, caveat = first_request(program, node, given and first_input(given, program))
+        program = linked_program(_checked(workflow, config))
+        request, caveat = first_prompt(program, node, given and first_input(given, program))
         parts = [f"--- {message.role}\n{message.content}" for message in request.messages]
         shape = (
             "plain text"
@@ -128,11 +127,10 @@ def _checked(workflow: Path, config: Path | None) -> "Checked":
     from contextlib import aclosing
 
     from lattice.compiler import Workflow
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.setup.bindings import Provided
+    from lattice.service import Service
 
     async def check_and_close() -> "Checked":
-        async with aclosing(Engine(Provided.of(None, (), ()), config)) as engine:
-            return engine.check(Workflow.load(workflow))
+        async with aclosing(Service.open(config)) as service:
+            return service.workflows.check(Workflow.load(workflow))
 
     return asyncio.run(check_and_close())

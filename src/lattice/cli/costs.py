@@ -10,6 +10,7 @@ from lattice.cli.terminal import command
 
 if TYPE_CHECKING:
     from lattice.runtime.reading.costs import Spending
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -34,13 +35,12 @@ def costs(
     as_json: AsJson = False,
 ) -> None:
     """Show what was spent, and the share that went on repairs and escalations."""
-    from lattice.cli.hosting import with_engine, workflow_name
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.costs import Group, add_up, grouped, groupings, moment
+    from lattice.cli.session import with_service, workflow_name
+    from lattice.runtime.reading.costs import Group, grouped, groupings
 
-    async def work(engine: Engine) -> None:
-        chosen, began = groupings(by or ()), moment(since)
-        sums = add_up(engine.journal, workflow_name(workflow), began)
+    async def work(service: "Service") -> None:
+        chosen = groupings(by or ())
+        sums = service.reports.costs(workflow_name(workflow), since)
         if not sums:
             return terminal.note("No calls to a model or an agent are recorded.")
         if as_json:
@@ -54,7 +54,7 @@ def costs(
         return terminal.say("\n".join(_summary(grouped(sums, ())[0])))
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work, fires_time_outs=False)
+        with_service(terminal, config, work, fires_time_outs=False)
 
 
 def _table(names: tuple[str, ...], rows: list["Spending"]) -> Iterator[str]:

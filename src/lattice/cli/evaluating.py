@@ -1,15 +1,15 @@
 """`lattice eval`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lattice.cli.labelled_rows import DataFile, read_labelled
 from lattice.cli.options import (
     AsJson,
     Columns,
     Config,
+    DataFile,
     Encoding,
     Limit,
     Locale,
@@ -21,6 +21,9 @@ from lattice.cli.options import (
 from lattice.cli.terminal import FAILED, INTERRUPTED, Terminal, command
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json
+
+if TYPE_CHECKING:
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -54,72 +57,42 @@ def evaluate(
 
     Only `read` tools are called, nobody is asked, and no run is kept.
     """
-    from contextlib import nullcontext
-
-    from lattice.cli.hosting import with_engine
-    from lattice.cli.inputs import pairs
-    from lattice.cli.progress import Tally, showing
+    from lattice.cli.inputs import input_file
+    from lattice.cli.session import with_service
+    from lattice.cli.tuning_output import PrintedProgress
     from lattice.compiler import Workflow
-    from lattice.runtime.actions.batches import BatchInput
-    from lattice.runtime.actions.starting import Caps
-    from lattice.runtime.driving.engine import Engine
-    from lattice.tables import AtomicFile
-    from lattice.tuning.eval import evaluation
-    from lattice.tuning.eval.report import report_of
+    from lattice.service import Caps
+    from lattice.tuning.eval.evaluation import EvalRequest, evaluate_workflow
+    from lattice.tuning.eval.report import report_file
     from lattice.tuning.eval.summary import summary_of
-    from lattice.tuning.trials import Bench, Trial
-    from lattice.tuning.tune.tuned_file import calibration_inputs
 
     floors = {"accuracy": min_accuracy, "f1": min_f1}
 
-    async def work(engine: Engine) -> None:
-        checked = engine.check(Workflow.load(workflow))
-        runnable = checked.runnable()
-        terminal.warn_of(checked.report)
-        columns = pairs("--map", "field=Column", mapping or [])
-        source = BatchInput(data, columns, locale, encoding, sheet)
-        rows = read_labelled(terminal, source, runnable.program, limit)
-        bench = Bench(engine, Caps.of(max_usd, max_tokens))
-
-        def count(trial: Trial) -> None:
-            tally.add(trial.run, is_repeat=False)
-            update()
-
-        calibration = calibration_inputs(workflow, runnable.program)
-        with AtomicFile(report) if report else nullcontext() as draft:
-            await evaluation.warm_up(runnable)
-            tally = Tally(len(rows.cases))
-            with showing(tally, terminal) as update:
-                figures = await evaluation.evaluate(
-                    bench,
-                    runnable,
-                    rows,
-                    calibration=calibration,
-                    concurrency=concurrency,
-                    on_row=count,
-                )
+    async def work(service: "Service") -> None:
+        source = input_file(data, mapping, locale, encoding, sheet)
+        caps = Caps.of(max_usd, max_tokens)
+        with report_file(report, data.name) as write_report:
+            request = EvalRequest(Workflow.load(workflow), source, limit, caps, concurrency)
+            figures = await evaluate_workflow(service, request, PrintedProgress(terminal))
             terminal.result(figures, summary_of(figures))
-            if draft:
-                draft.write(report_of(figures, data.name).encode())
-                draft.publish()
-                terminal.note(f"The report is in {report}")
+            write_report(figures)
+        if report:
+            terminal.note(f"The report is in {report}")
         _conclude(terminal, figures, floors)
 
     with command(as_json) as terminal:
-        _check_options(floors, report)
+        _check_floors(floors)
         try:
-            with_engine(terminal, config, work, starts_runs=True, dry_run=True)
+            with_service(terminal, config, work, starts_runs=True, dry_run=True)
         except KeyboardInterrupt:
             terminal.note("Interrupted. An evaluation is not kept; --limit makes a shorter one.")
             raise typer.Exit(INTERRUPTED) from None
 
 
-def _check_options(floors: dict[str, float | None], report: Path | None) -> None:
+def _check_floors(floors: dict[str, float | None]) -> None:
     for name, floor in floors.items():
         if floor is not None and not 0 <= floor <= 1:
             raise UsageError(f"--min-{name} must be from 0 to 1", fix="for 90%, write 0.9")
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise UsageError("a report is a web page", where=str(report), fix="end its name in .html")
 
 
 def _conclude(terminal: Terminal, figures: Json, floors: dict[str, float | None]) -> None:

@@ -12,8 +12,7 @@ from lattice.lir.durations import seconds_in
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, preview
-from lattice.runtime.actions.batches import BatchInput
-from lattice.tables import read_json
+from lattice.tables import InputFile, read_json
 
 _SNIFFED_BYTES = 1 << 20
 
@@ -24,7 +23,7 @@ def is_inline(given: str) -> bool:
 
 @contextmanager
 def as_file(given: str) -> Iterator[Path]:
-    """Standard input, or an array typed in place, is spooled: a table is read more than once."""
+    """Yield the input's path. Standard input or a typed array is spooled, to be read twice."""
     is_array = given.lstrip().startswith("[") and given.rstrip().endswith("]")
     if given != "-" and not is_array:
         if not os.path.lexists(given):
@@ -60,15 +59,26 @@ def first_input(given: str, program: Program) -> Json:
     if is_inline(given):
         return read_json(given, "--input")
     with as_file(given) as path:
-        for row in BatchInput(path).open(program):
+        for row in InputFile(path).table(program.input):
             if row.error:
                 raise UsageError(row.error, where=row.where)
             return row.value
     return None
 
 
+def input_file(
+    path: Path,
+    mapping: list[str] | None,
+    locale: str | None,
+    encoding: str | None,
+    sheet: str | None,
+) -> InputFile:
+    """Gather a file and the options for reading it."""
+    return InputFile(path, pairs("--map", "field=Column", mapping or []), locale, encoding, sheet)
+
+
 def pairs(option: str, shape: str, given: list[str]) -> dict[str, str]:
-    """The values of a repeated `NAME=VALUE` option."""
+    """Return the values of a repeated `NAME=VALUE` option."""
     for each in given:
         if "=" not in each:
             raise UsageError(f"{option} {each} has no `=`", fix=f"write {option} {shape}")

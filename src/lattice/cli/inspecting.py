@@ -1,14 +1,16 @@
 """Commands that look at the journal, or tidy it."""
 
-import time
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import AsJson, Config, EditedWorkflow, RunId, WorkflowFilter
 from lattice.cli.terminal import command
+
+if TYPE_CHECKING:
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -35,16 +37,14 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List the latest runs, oldest first."""
-    from lattice.cli.hosting import catch_up, with_engine, workflow_name
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.runs import run_of
+    from lattice.cli.session import with_service, workflow_name
     from lattice.runtime.wording import clock_time, usage_of
 
-    async def work(engine: Engine) -> None:
-        await catch_up(engine)
+    async def work(service: "Service") -> None:
+        await service.catch_up()
         count, statuses = 0, [status.value] if status else []
-        for record in engine.journal.runs.latest(limit or None, workflow_name(workflow), statuses):
-            run = run_of(record, engine.journal)
+        for record in service.runs.latest(limit or None, workflow_name(workflow), statuses):
+            run = service.runs.view(record)
             usage = usage_of(run.model_calls, run.total_cost_usd)
             columns = (run.run_id, clock_time(run.started_at), f"{run.status:<9}", run.workflow)
             terminal.result(
@@ -57,7 +57,7 @@ def runs(
             terminal.note(f"These are the newest {limit}; --limit 0 lists all.")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 @app.command()
@@ -69,27 +69,25 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print the run's events.")] = False,
 ) -> None:
     """Show a run's steps, with each prompt, reply, repair, escalation, time and cost."""
-    from lattice.cli.hosting import catch_up, with_engine
+    from lattice.cli.session import with_service
     from lattice.cli.trace import trace_lines
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.runs import find_run, run_of
     from lattice.runtime.reading.steps import events_within
 
-    async def work(engine: Engine) -> None:
-        await catch_up(engine)
-        record = find_run(engine.journal, run_id)
-        events = engine.journal.runs.events(record.run_id)
+    async def work(service: "Service") -> None:
+        await service.catch_up()
+        record = service.runs.record(run_id)
+        events = service.runs.events(record.run_id)
         if step is not None:
             events = events_within(events, step)
         if as_json:
             for event in events:
                 terminal.result({name: getattr(event, name) for name in event.__slots__}, None)
         else:
-            run, program = run_of(record, engine.journal), engine.program(record.program)
+            run, program = service.runs.view(record), service.workflows.program(record.program)
             terminal.say("\n".join(trace_lines(run, record, program, events, full)))
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 @app.command()
@@ -97,19 +95,17 @@ def replay(
     run_id: RunId, workflow: EditedWorkflow = None, config: Config = None, as_json: AsJson = False
 ) -> None:
     """Repeat a run from the journal alone, and name the first step that differs."""
-    from lattice.cli.hosting import line_of, with_engine
+    from lattice.cli.run_output import line_of
+    from lattice.cli.session import with_service
     from lattice.compiler import Workflow
-    from lattice.runtime.actions import replay
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.runs import find_run, run_of
+    from lattice.service.recovery import Diverged, as_replayed
 
-    async def work(engine: Engine) -> None:
-        record = find_run(engine.journal, run_id)
-        run = replay.as_replayed(run_of(record, engine.journal))
+    async def work(service: "Service") -> None:
+        run = as_replayed(service.runs.get(run_id))
         line = run.to_json()
         try:
-            replay.replay(engine, record, Workflow.load(workflow) if workflow else None)
-        except replay.Diverged as error:
+            service.recovery.replay(run_id, Workflow.load(workflow) if workflow else None)
+        except Diverged as error:
             diverged = {"error": error.message, "error_code": error.code, "error_step": error.step}
             terminal.result(line | {"status": "failed", "output": None} | diverged, None)
             raise
@@ -117,7 +113,7 @@ def replay(
         terminal.note("The replay matches at every step. It called no model and no tool.")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work, fires_time_outs=False)
+        with_service(terminal, config, work, fires_time_outs=False)
 
 
 @app.command()
@@ -128,18 +124,16 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a batch's results as they now stand."""
-    from lattice.cli.hosting import catch_up, with_engine
-    from lattice.runtime.actions import results
-    from lattice.runtime.driving.engine import Engine
+    from lattice.cli.session import with_service
     from lattice.runtime.wording import counted
 
-    async def work(engine: Engine) -> None:
-        await catch_up(engine)
-        rows = results.export(engine, batch_id, out)
+    async def work(service: "Service") -> None:
+        await service.catch_up()
+        rows = service.batches.export(batch_id, out)
         terminal.result({"rows": rows, "out": str(out)}, f"Wrote {counted(rows, 'row')} to {out}")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 @app.command()
@@ -151,17 +145,16 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Delete old runs that have ended. Unfinished runs and tool calls' keys stay."""
-    from lattice.cli.hosting import with_engine
     from lattice.cli.inputs import seconds_of
-    from lattice.runtime.driving.engine import Engine
+    from lattice.cli.session import with_service
     from lattice.runtime.wording import counted
 
-    async def work(engine: Engine) -> None:
-        count = engine.journal.prune(time.time() - seconds_of("--older-than", older_than))
+    async def work(service: "Service") -> None:
+        count = service.storage.prune(seconds_of("--older-than", older_than))
         said = f"Deleted {counted(count, 'run')} that ended more than {older_than} ago."
         terminal.result({"pruned": count}, said)
         if count:
             terminal.note("Their inputs would now run again: only a tool call's `key` is kept.")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)

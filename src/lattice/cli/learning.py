@@ -1,15 +1,16 @@
 """`lattice learn`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lattice.cli.labelled_rows import list_problems
 from lattice.cli.options import AsJson, Config, Encoding, Locale, Sheet, WorkflowFile
 from lattice.cli.terminal import command
-from lattice.cli.tuning import tune_again
-from lattice.lir.errors import UsageError
+from lattice.cli.tuning import tune_and_print
+
+if TYPE_CHECKING:
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -43,25 +44,25 @@ def learn(
 
     If the workflow has been tuned, it is then tuned again.
     """
-    from lattice.cli.hosting import with_engine
-    from lattice.runtime.actions.batches import BatchInput
-    from lattice.runtime.driving.engine import Engine
+    from lattice.cli.session import with_service
+    from lattice.cli.tuning_output import PrintedProgress
+    from lattice.tables import InputFile
     from lattice.tuning.learn import learning
+    from lattice.tuning.tune.request import last_request
 
     learned = learning.Learned()
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         nonlocal learned
-        source = BatchInput(results, {}, locale, encoding, sheet) if results else None
+        source = InputFile(results, {}, locale, encoding, sheet) if results else None
         learned = learning.learn(
-            engine, workflow, source, reviewed=reviewed, people_only=people_only, dry_run=dry_run
+            service, workflow, source, reviewed=reviewed, people_only=people_only, dry_run=dry_run
         )
 
     with command(as_json) as terminal:
-        if reviewed and results is None:
-            raise UsageError("--reviewed speaks of a results file", fix="name it with --from")
-        with_engine(terminal, config, work, fires_time_outs=False)
-        list_problems(terminal, learned.problems)
+        progress = PrintedProgress(terminal)
+        with_service(terminal, config, work, fires_time_outs=False)
+        progress.bad_rows(learned.problems)
         for note in learned.notes[:_NOTES_SHOWN]:
             terminal.note(f"warning: {note}")
         if (more := len(learned.notes) - _NOTES_SHOWN) > 0:
@@ -72,5 +73,5 @@ def learn(
             terminal.note(line)
         if dry_run:
             terminal.note("This was a dry run: no file was changed.")
-        elif learned.needs_tuning:
-            tune_again(terminal, workflow, config)
+        elif learned.needs_tuning and (request := last_request(workflow, progress)):
+            tune_and_print(terminal, request, config)

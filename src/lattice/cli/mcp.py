@@ -2,13 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import Config, MaxTokens, MaxUsd
 from lattice.cli.terminal import command
-from lattice.lir.errors import missing_extra
+from lattice.lir.errors import needing_extra
+
+if TYPE_CHECKING:
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -39,33 +42,29 @@ def mcp(
 
     --max-usd and --max-tokens apply to each run.
     """
-    from lattice.cli.hosting import with_engine
+    from lattice.cli.session import with_service
     from lattice.compiler import Workflow
-    from lattice.runtime.actions.starting import Caps
-    from lattice.runtime.driving.engine import Engine
+    from lattice.service import Caps
 
     protocol = sys.stdout  # Inside `command`, whatever else is printed goes to standard error.
 
-    async def work(engine: Engine) -> None:
-        try:
+    async def work(service: "Service") -> None:
+        with needing_extra("mcp", "`lattice mcp`"):
             from lattice.server.mcp import WorkflowServer
-        except ModuleNotFoundError:
-            raise missing_extra("mcp", "`lattice mcp`") from None
-
         runnables = []
         for path in dict.fromkeys(workflows):
-            checked = engine.check(Workflow.load(path))
+            checked = service.workflows.check(Workflow.load(path))
             runnables.append(checked.runnable())
             terminal.warn_of(checked.report)
         caps = Caps.of(max_usd, max_tokens)
         server = WorkflowServer(
-            engine, runnables, caps=caps, wait=wait, allows_answers=allow_answers
+            service, runnables, caps=caps, wait=wait, allows_answers=allow_answers
         )
-        engine.journal.runs.latest(1, None)  # A journal that cannot be opened fails now.
+        service.storage.require_readable()
         names = ", ".join(each.program.name for each in runnables)
-        terminal.note(f"Offering {names} over MCP. The journal is {engine.where}.")
+        terminal.note(f"Offering {names} over MCP. The journal is {service.storage.location}.")
         await server.serve(protocol)
-        await engine.aclose()  # The client will soon kill us, so start no further call.
+        await service.aclose()  # The client will soon kill us, so start no further call.
 
     with command() as terminal:
-        with_engine(terminal, config, work, starts_runs=True)
+        with_service(terminal, config, work, starts_runs=True)

@@ -9,6 +9,12 @@ WorkflowFile = Annotated[Path, Argument(metavar="WORKFLOW", help="A YAML, JSON o
 WorkflowFilter = Annotated[
     str | None, Argument(metavar="WORKFLOW", help="Only this workflow, by its name or its file.")
 ]
+DataFile = Annotated[
+    Path,
+    Argument(
+        metavar="DATA", help="Rows of `input` and `expected`: JSON Lines, JSON, CSV, TSV or xlsx."
+    ),
+]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
 
 Config = Annotated[

@@ -1,13 +1,16 @@
 """Commands for the people whom runs wait for."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import AsJson, By, Config, Encoding, Locale, Sheet, WorkflowFilter
 from lattice.cli.terminal import command
 from lattice.lir.errors import UsageError
+
+if TYPE_CHECKING:
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -22,21 +25,20 @@ def inbox(
     as_json: AsJson = False,
 ) -> None:
     """List the questions that wait for a person."""
-    from lattice.cli.hosting import catch_up, with_engine, workflow_name
-    from lattice.cli.inbox import Inbox
-    from lattice.runtime.driving.engine import Engine
+    from lattice.cli.inbox_output import InboxPrinter
+    from lattice.cli.session import with_service, workflow_name
 
-    async def work(engine: Engine) -> None:
-        await catch_up(engine)
-        desk, name = Inbox(terminal, engine), workflow_name(workflow)
+    async def work(service: "Service") -> None:
+        await service.catch_up()
+        printer, name = InboxPrinter(terminal, service), workflow_name(workflow)
         if out is None:
-            desk.list_questions(name)
+            printer.list_questions(name)
         else:
-            desk.write_sheet(out, name)
-        desk.mention_doubts(name)
+            printer.write_sheet(out, name)
+        printer.mention_doubts(name)
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 # An answer such as -5 is not an option.
@@ -62,23 +64,22 @@ def answer(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, or all those in a sheet. Their runs then go on."""
-    from lattice.cli.hosting import who, with_engine
-    from lattice.cli.inbox import Inbox
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.people.review import open_sheet
+    from lattice.cli.inbox_output import InboxPrinter
+    from lattice.cli.session import who, with_service
+    from lattice.tables import InputFile
 
-    async def work(engine: Engine) -> None:
-        desk = Inbox(terminal, engine)
+    async def work(service: "Service") -> None:
+        printer = InboxPrinter(terminal, service)
         for text in filter(None, (request_id, given)):
             if text.startswith("--"):
                 raise UsageError(f"there is no option {text}", fix="see `lattice answer --help`")
         if source is not None and request_id is None:
-            await desk.answer_sheet(open_sheet(source, locale, encoding, sheet), who(by))
+            await printer.answer_sheet(InputFile(source, {}, locale, encoding, sheet), who(by))
         elif source is None and request_id is not None and given is not None:
-            await desk.answer(request_id, given, who(by), locale)
+            await printer.answer(request_id, given, who(by), locale)
         else:
             fix = "`lattice inbox` shows the command that answers each question"
             raise UsageError("give a request and its answer, or else --from FILE", fix=fix)
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)

@@ -15,6 +15,7 @@ from lattice.lir.errors import FileError
 if TYPE_CHECKING:
     from lattice.lir.diagnostics import Report
     from lattice.planning.plan import Origin, Plan
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -54,7 +55,8 @@ def plan(
 
     --max-usd and --max-tokens cap the planning and the run together.
     """
-    from lattice.cli.hosting import report, with_engine
+    from lattice.cli.run_output import print_run
+    from lattice.cli.session import with_service
     from lattice.planning.executor import begin, conclude
     from lattice.planning.lowering import Lowered
     from lattice.planning.plan import MAX_TASK_CHARACTERS, write_file
@@ -62,32 +64,31 @@ def plan(
     from lattice.planning.questions import left_of
     from lattice.planning.rules import Rules
     from lattice.planning.verifier import prove
-    from lattice.runtime.actions.starting import Caps
-    from lattice.runtime.driving.engine import Engine
+    from lattice.service import Caps
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         rules = Rules.of((), {"usd": budget_usd, "tokens": budget_tokens})
         caps = Caps.of(max_usd, max_tokens)
         text = _typed(MAX_TASK_CHARACTERS) if task == "-" else task
         request = Request(text, agents or None, tools or None, strategy, not fresh, rules, caps)
-        made = await make_plan(engine, request)
+        made = await make_plan(service, request)
         origin = made.origin
         assert origin is not None
-        checked = prove(engine, made, rules).report
+        checked = prove(service, made, rules).report
         _summarise(terminal, made, origin, checked)
         document = Lowered(made).document if checked.is_safe else None
         if document and out:
             as_data = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
             write_file(out, as_data if out.suffix.lower() == ".json" else made.to_yaml())
-            under = f" --config {path}" if (path := engine.bindings.path) else ""
+            under = f" --config {path}" if (path := service.workflows.bindings.path) else ""
             terminal.note(f"Wrote {out}. To run it: lattice run {out}{under}")
         if document and run:
             for note in made.notes:
                 terminal.note(note)
             left = left_of(caps, origin.cost_usd, origin.tokens)
-            record = await engine.settled(await begin(engine, made, rules, left))
-            await conclude(engine, record)
-            report(terminal, engine, record)
+            ended = await service.runs.wait(await begin(service, made, rules, left))
+            await conclude(service, ended)
+            print_run(terminal, service, ended)
             return
         findings = [each.to_json() for each in checked.findings]
         found = {"is_safe": checked.is_safe, "workflow": document, "findings": findings}
@@ -97,14 +98,14 @@ def plan(
             terminal.note("There is no safe plan, so nothing was written or run.")
             terminal.exit_with(FAILED)
 
-    async def traced(engine: Engine) -> None:
-        with engine.telemetry.span("plan"):
-            await work(engine)
+    async def traced(service: "Service") -> None:
+        with service.span("plan"):
+            await work(service)
 
     with command(as_json) as terminal:
         if out:
             _require_new(out)
-        with_engine(terminal, config, traced, starts_runs=True)
+        with_service(terminal, config, traced, starts_runs=True)
 
 
 def _summarise(terminal: Terminal, made: "Plan", origin: "Origin", checked: "Report") -> None:
@@ -118,12 +119,12 @@ def _summarise(terminal: Terminal, made: "Plan", origin: "Origin", checked: "Rep
 
 
 def _typed(limit: int) -> str:
-    """The task on standard input, or enough of it to tell that it is over the limit."""
+    """Read the task on standard input, or enough of it to tell that it is over the limit."""
     return sys.stdin.buffer.read(4 * limit + 4).decode("utf-8-sig", "surrogateescape").strip()
 
 
 def _require_new(out: Path) -> None:
-    """Before any model is paid. A workflow that is there may have been edited."""
+    """Refuse to overwrite a file, which may have been edited, before any model is paid."""
     if os.path.lexists(out):
         problem = "it exists, and plan overwrites nothing"
         raise FileError(problem, where=str(out), fix="name a new file")

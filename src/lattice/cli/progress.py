@@ -10,13 +10,15 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from lattice.cli.terminal import Terminal
-from lattice.runtime.reading.runs import Run
 from lattice.runtime.wording import counted, dollars
+from lattice.service import Run
 
 _LOG_EVERY_SECONDS = 10
 
 
 class Tally:
+    """Counts a batch's rows and what they used, and estimates the time left."""
+
     def __init__(self, total: int) -> None:
         self.total = total
         self.rows = 0

@@ -1,12 +1,15 @@
 """Commands that carry on with a stored run."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import AsJson, By, Config, EditedWorkflow, MaxTokens, MaxUsd, RunId
 from lattice.cli.terminal import command
 from lattice.lir.errors import UsageError
+
+if TYPE_CHECKING:
+    from lattice.service import Run, Service
 
 app = typer.Typer()
 
@@ -29,33 +32,30 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Carry on with runs and batches that were interrupted, or stopped by a cap."""
-    from lattice.cli.hosting import report, with_engine
-    from lattice.cli.jobs import Job, resume_everything
-    from lattice.runtime.actions import batches, recovery
-    from lattice.runtime.actions.starting import NO_CAPS, Caps
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.runs import find_run
+    from lattice.cli.batch_output import BatchPrinter, resume_all
+    from lattice.cli.run_output import print_run
+    from lattice.cli.session import with_service
+    from lattice.service import NO_CAPS, Caps
+    from lattice.service.recovery import can_reopen, reached_cap
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         caps = Caps.of(max_usd, max_tokens)
         if target is None:
             if caps != NO_CAPS:
                 raise UsageError("a cap belongs to one run or batch", fix="name the one to resume")
-            await resume_everything(terminal, engine, failed)
+            await resume_all(terminal, service, failed)
         elif target.startswith("batch_"):
-            batch = batches.with_caps(engine.journal, target, caps)
-            job = Job(terminal, engine, engine.stored(batch.program, batch.config))
-            await job.run_batch(batch, lambda cells, run: None, failed=failed)
-            batches.require_all_rows(batch)
+            rows = service.batches.reopen(target, failed=failed, caps=caps)
+            await BatchPrinter(terminal, service).run(rows)
         else:
-            run = find_run(engine.journal, target)
-            run = await recovery.resume(engine, run, failed=failed, caps=caps)
-            report(terminal, engine, run)
-            if recovery.can_reopen(run) and not failed and not recovery.reached_cap(run):
+            run = await service.recovery.resume(target, failed=failed, caps=caps)
+            print_run(terminal, service, run)
+            record = service.runs.record(run.run_id)
+            if can_reopen(record) and not failed and not reached_cap(record):
                 terminal.note("With --failed, it is tried again from the step that failed.")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 @app.command()
@@ -65,31 +65,26 @@ def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Stop a run or a batch for good. It closes its questions, and waits for calls under way."""
-    from lattice.cli.hosting import line_of, with_engine
-    from lattice.contracts.journal import RunRecord
-    from lattice.runtime.actions import batches, recovery
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.history import History
-    from lattice.runtime.reading.runs import find_run, run_of
+    from lattice.cli.run_output import line_of
+    from lattice.cli.session import with_service
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         if target.startswith("batch_"):
-            async for record in batches.cancel(engine, batches.find_batch(engine.journal, target)):
-                tell(engine, record)
+            async for run in service.batches.cancel(target):
+                tell(service, run)
             terminal.note(f"No row of {target} is left to run.")
         else:
-            tell(engine, await recovery.cancel(engine, find_run(engine.journal, target)))
+            tell(service, await service.recovery.cancel(target))
 
-    def tell(engine: Engine, record: RunRecord) -> None:
-        run = run_of(record, engine.journal)
+    def tell(service: "Service", run: "Run") -> None:
         terminal.result(run.to_json(), line_of(run))
-        for step in History(engine.journal.runs.events(run.run_id)).unsettled_calls():
+        for step in service.runs.history(run.run_id).unsettled_calls():
             terminal.note(f"warning: the call at `{step}` may have acted; `lattice show` has it")
         if run.status != "cancelled":
             terminal.note(f"It had already {run.status}, so nothing was cancelled.")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 @app.command()
@@ -109,21 +104,19 @@ def resolve(
 
     Give one of --done, --retry and --fail. The run then goes on.
     """
-    from lattice.cli.hosting import report, who, with_engine
+    from lattice.cli.run_output import print_run
+    from lattice.cli.session import who, with_service
     from lattice.contracts.effects import Returned
-    from lattice.runtime.actions import recovery
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.runs import find_run
+    from lattice.service.recovery import verdict_of
     from lattice.tables import read_json
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         result = None if done is None else Returned(read_json(done, "--done"))
-        verdict = recovery.verdict_of(result, retry, fail)
-        run = find_run(engine.journal, run_id)
-        report(terminal, engine, await recovery.resolve(engine, run, verdict, step, who(by)))
+        verdict = verdict_of(result, retry, fail)
+        print_run(terminal, service, await service.recovery.resolve(run_id, verdict, step, who(by)))
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)
 
 
 @app.command()
@@ -147,21 +140,18 @@ def fork(
 
     It keeps the results before --at. Calls that change something need --allow-effects.
     """
-    from lattice.cli.hosting import report, with_engine
     from lattice.cli.inputs import pairs
+    from lattice.cli.run_output import print_run
+    from lattice.cli.session import with_service
     from lattice.compiler import Workflow
-    from lattice.runtime.actions import forking
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.reading.runs import find_run
     from lattice.tables import read_json
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         given = pairs("--set", "NODE=JSON", replace or [])
         replaced = {node: read_json(text, f"--set {node}") for node, text in given.items()}
-        original = find_run(engine.journal, run_id)
         edited = Workflow.load(workflow) if workflow else None
-        forked = await forking.fork(engine, original, edited, at, replaced, allow_effects)
-        report(terminal, engine, forked)
+        fork_id = service.recovery.begin_fork(run_id, at, replaced, edited, allow_effects)
+        print_run(terminal, service, await service.runs.wait(fork_id))
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work)
+        with_service(terminal, config, work)

@@ -1,7 +1,7 @@
 """`lattice run`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,7 +16,10 @@ from lattice.cli.options import (
     Sheet,
     WorkflowFile,
 )
-from lattice.cli.terminal import command
+from lattice.cli.terminal import Terminal, command
+
+if TYPE_CHECKING:
+    from lattice.service import Runnable, RunRequest, Service
 
 app = typer.Typer()
 
@@ -71,30 +74,70 @@ def run(
 
     The same command again continues a batch where it stopped.
     """
-    from lattice.cli.hosting import with_engine
-    from lattice.cli.inputs import as_file, is_inline, pairs
-    from lattice.cli.jobs import Job
+    from lattice.cli.batch_output import BatchPrinter
+    from lattice.cli.inputs import as_file, input_file, is_inline
+    from lattice.cli.session import with_service
     from lattice.cli.streaming import streaming
     from lattice.compiler import Workflow
-    from lattice.runtime.actions.batches import BatchInput
-    from lattice.runtime.actions.starting import Caps
-    from lattice.runtime.driving.engine import Engine
+    from lattice.service import Caps, FromFile, RunRequest
+    from lattice.service.batches import BatchRequest
     from lattice.tables import read_json
 
-    async def work(engine: Engine) -> None:
-        checked = engine.check(Workflow.load(workflow))
+    async def work(service: "Service") -> None:
+        checked = service.workflows.check(Workflow.load(workflow))
         runnable = checked.runnable()
         terminal.warn_of(checked.report)
-        job = Job(terminal, engine, runnable, out, dry_run)
         caps = Caps.of(max_usd, max_tokens)
+        if caps.nanos is not None and _has_only_free_models(runnable):
+            terminal.warn("these models are free, so --max-usd does not limit them")
         if is_inline(given):
-            async with streaming(engine, stream, is_batch=False):
-                return await job.run_one(read_json(given, "--input"), caps)
+            async with streaming(service.tokens, stream, is_batch=False):
+                request = RunRequest(runnable, read_json(given, "--input"), caps)
+                return await _run_one(terminal, service, request, out)
         with as_file(given) as path:
-            columns = pairs("--map", "field=Column", mapping or [])
-            source = BatchInput(path, columns, locale, encoding, sheet)
-            async with streaming(engine, stream, is_batch=True):
-                return await job.run_file(source, caps, limit, concurrency, again)
+            table = input_file(path, mapping, locale, encoding, sheet).table(runnable.program.input)
+            async with streaming(service.tokens, stream, is_batch=True):
+                if table.single:
+                    (row,) = table
+                    request = RunRequest(runnable, row.value, caps, FromFile(row.where, row.error))
+                    return await _run_one(terminal, service, request, out)
+                batch = BatchRequest(runnable, table, path, limit, caps, again, out)
+                return await run_batch(service, batch)
+
+    async def run_batch(service: "Service", request: BatchRequest) -> None:
+        with service.batches.open(request) as rows:
+            for warning in rows.warnings:
+                terminal.warn(warning)
+            if rows.is_continued:
+                terminal.note(f"Continuing {rows.batch.batch_id}. --again starts a new batch.")
+            await BatchPrinter(terminal, service, out, dry_run).run(rows, concurrency)
+        if out is not None:
+            terminal.note(f"Results are in {out}")
 
     with command(as_json) as terminal:
-        with_engine(terminal, config, work, starts_runs=True, dry_run=dry_run)
+        with_service(terminal, config, work, starts_runs=True, dry_run=dry_run)
+
+
+async def _run_one(
+    terminal: Terminal, service: "Service", request: "RunRequest", out: Path | None
+) -> None:
+    from lattice.cli.run_output import WAS_DRY, print_dry_run, print_run
+    from lattice.service import DryRun
+
+    cells = request.input if isinstance(request.input, dict) else {}
+    with service.batches.results_file(out, list(cells), request.runnable.program, None) as write:
+        run_id, is_new = service.runs.start(request)
+        if not is_new:
+            terminal.note(f"This input's key was seen before, in run {run_id}.")
+        run = await service.runs.wait(run_id)
+        if isinstance(run, DryRun):
+            print_dry_run(terminal, run)
+            terminal.note(WAS_DRY)
+        else:
+            print_run(terminal, service, run)
+        write(cells, run)
+
+
+def _has_only_free_models(runnable: "Runnable") -> bool:
+    prices = [runnable.model(name).profile.usd_per_mtok for name in runnable.model_classes()]
+    return bool(prices) and all(price is not None and not any(price) for price in prices)

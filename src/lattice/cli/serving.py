@@ -34,20 +34,19 @@ def serve(
     import secrets
     from contextlib import aclosing
 
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.setup.bindings import Provided
     from lattice.server.api import listening
     from lattice.server.api.access import LOOPBACK, Access
     from lattice.server.api.project import ProjectFolder
-    from lattice.server.api.service import Service
+    from lattice.server.api.state import ServerState
+    from lattice.service import Service
 
     # Taken out, so that no tool's subprocess inherits them.
     given, reviewers = (os.environ.pop(f"LATTICE_{name}TOKEN", "") for name in ("", "REVIEWER_"))
     token = given or secrets.token_urlsafe(32)
     name = "localhost" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
 
-    def new_engine() -> Engine:
-        return Engine(Provided.of(None, (), ()), config, discovers_config=False)
+    def new_service() -> Service:
+        return Service.open(config, discovers_config=False)
 
     def announce() -> None:
         link = f"http://{name}:{listener.getsockname()[1]}/"
@@ -57,13 +56,13 @@ def serve(
             if any(0 < len(each) < _SHORTEST_GOOD_TOKEN for each in (token, reviewers)):
                 terminal.note(f"warning: a token is under {_SHORTEST_GOOD_TOKEN} characters long")
 
-    async def host_it() -> None:
-        async with aclosing(Service(ProjectFolder(Path.cwd(), config), new_engine)) as service:
-            await service.open()
-            await listening.serve(service, access, listener, announce)
+    async def serve_until_stopped() -> None:
+        async with aclosing(ServerState(ProjectFolder(Path.cwd(), config), new_service)) as server:
+            await server.open()
+            await listening.serve(server, access, listener, announce)
             terminal.note("Stopping once the calls under way are back. Ctrl-C again to force.")
 
     with command() as terminal:
         access = Access(token, reviewers, [name, *(allow_host or ())])
         with listening.listen(host, port) as listener:
-            asyncio.run(host_it())
+            asyncio.run(serve_until_stopped())

@@ -9,11 +9,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from lattice.cli.terminal import harmless
+from lattice.cli.terminal import escape_controls
 from lattice.contracts.tokens import Throughput, Token
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.driving.streaming import TokenStream
 from lattice.runtime.wording import counted
+from lattice.service import TokenHub, TokenStream
 
 _ATTEMPTS_SHOWN = 4
 _LINES_SHOWN = 3
@@ -23,13 +22,15 @@ _Attempt = tuple[str, str, int]
 
 
 @asynccontextmanager
-async def streaming(engine: Engine, wanted: bool | None, *, is_batch: bool) -> AsyncIterator[None]:
-    """Unless told otherwise, one run on a terminal is previewed, and leaves no trace there."""
+async def streaming(
+    tokens: TokenHub, wanted: bool | None, *, is_batch: bool
+) -> AsyncIterator[None]:
+    """Show tokens inside the block. By default, only one run on a terminal gets a preview."""
     console = Console(stderr=True, soft_wrap=True)
     if not (wanted or (wanted is None and not is_batch and console.is_interactive)):
         yield
         return
-    async with engine.tokens.subscribe() as stream:
+    async with tokens.subscribe() as stream:
         if wanted:
             shown = _list_replies(stream) if is_batch else _transcribe(stream)
         else:
@@ -82,7 +83,9 @@ async def _preview(stream: TokenStream, console: Console) -> None:
     try:
         async for token in stream:
             if token.kind == "text":
-                tail = tails.get(_attempt(token), "") + harmless(token.text.replace("\n", " "))
+                tail = tails.get(_attempt(token), "") + escape_controls(
+                    token.text.replace("\n", " ")
+                )
                 tails[_attempt(token)] = tail[-_LINES_SHOWN * console.width :]
             else:
                 del tails[_attempt(token)]
@@ -104,9 +107,9 @@ def _attempt(token: Token) -> _Attempt:
 
 
 def _indented(text: str) -> str:
-    """So that no line of a model's can pass for one of ours."""
+    """Indent a model's lines, so that none can pass for one of ours."""
     return text.replace("\r", "").replace("\n", "\n  ")
 
 
 def _write(text: str) -> None:
-    print(harmless(text), end="", file=sys.stderr, flush=True)
+    print(escape_controls(text), end="", file=sys.stderr, flush=True)

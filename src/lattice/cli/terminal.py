@@ -22,35 +22,40 @@ FAILED, BAD_USAGE, WAITING, INTERRUPTED = 1, 2, 3, 130
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 class Terminal:
+    """Prints a command's results and notes, and keeps its exit status."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.status = 0
         self._results = sys.stdout
 
     def say(self, text: str) -> None:
-        """A result, for people."""
+        """Print a result for people, unless JSON was asked for."""
         if not self.as_json:
             self._print(text)
 
     def result(self, record: Json, text: str | None) -> None:
-        """A result, as JSON or as text, whichever was asked for."""
+        """Print a result, as JSON or as text, whichever was asked for."""
         if self.as_json:
             self._print(json.dumps(record, ensure_ascii=False))
         elif text is not None:
             self._print(text)
 
     def write(self, document: str) -> None:
-        """A result that is the same with or without `--json`."""
+        """Print a result that is the same with or without `--json`."""
         self._print(document)
 
     def note(self, text: str) -> None:
-        """Anything that is not a result."""
-        print(harmless(text), file=sys.stderr, flush=True)
+        """Print anything that is not a result, to standard error."""
+        print(escape_controls(text), file=sys.stderr, flush=True)
+
+    def warn(self, text: str) -> None:
+        self.note(f"warning: {text}")
 
     def warn_of(self, report: "Report") -> None:
         for finding in report.findings:
@@ -62,13 +67,13 @@ class Terminal:
         self.exit_with(BAD_USAGE if isinstance(error, UsageError | JournalError) else FAILED)
 
     def exit_with(self, status: int) -> None:
-        """Of all that are given, the worst is the command's exit status."""
+        """Make this the command's exit status, unless it has a worse one."""
         self.status = max(self.status, status, key=(0, WAITING, FAILED, BAD_USAGE).index)
 
     def _print(self, text: str) -> None:
         # On a terminal both streams are one screen, and a progress bar makes room for stderr.
         shared = self._results.isatty() and sys.stderr.isatty()
-        print(harmless(text), file=sys.stderr if shared else self._results, flush=True)
+        print(escape_controls(text), file=sys.stderr if shared else self._results, flush=True)
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """`lattice worker`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import Config
 from lattice.cli.terminal import command
+
+if TYPE_CHECKING:
+    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -28,14 +31,13 @@ def worker(
     import asyncio
     import signal
 
-    from lattice.cli.hosting import with_engine
-    from lattice.runtime.driving.engine import Engine
-    from lattice.runtime.setup.config import find_config
-    from lattice.runtime.worker import Worker
+    from lattice.cli.session import with_service
+    from lattice.server.worker import Worker
+    from lattice.service.storage import default_config
 
     signals = (signal.SIGTERM, signal.SIGINT)
 
-    async def work(engine: Engine) -> None:
+    async def work(service: "Service") -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def drain(*_: object) -> None:
@@ -43,11 +45,11 @@ def worker(
                 signal.signal(number, signal.SIG_DFL)
             loop.call_soon_threadsafe(stop.set)
 
-        serving = Worker(engine, concurrency, grace)
+        serving = Worker(service, concurrency, grace, terminal.note)
         for number in signals:
             signal.signal(number, drain)
         await serving.serve(stop)
 
     with command() as terminal:
         # Named outright, so that it stands in for the lattice.toml that each run began with.
-        with_engine(terminal, config or find_config(None), work, fires_time_outs=False)
+        with_service(terminal, config or default_config(), work, fires_time_outs=False)

@@ -5,12 +5,16 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Self, TypedDict, Unpack
 
+from lattice.api import FilePath, Runtime, service_of
 from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError, suggest
 from lattice.planning.rules import AnyPolicy, Rules
-from lattice.runtime.api import FilePath, Runtime, engine_of
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.bindings import Agents, Models, Provided, Tools
+from lattice.service import (
+    Agents,
+    Models,
+    Service,
+    Tools,
+)
 
 
 class Setup(TypedDict, total=False):
@@ -45,31 +49,36 @@ class InRuntime:
             raise UsageError("tools and agents are given in a list", fix="write `agents=[agent]`")
         self._tools = tools if isinstance(tools, Mapping) else list(tools)
         self._agents = agents if isinstance(agents, Mapping) else list(agents)
-        self._engine = None if runtime is None else engine_of(runtime)
+        self._service = None if runtime is None else service_of(runtime)
         self._users = int(runtime is not None)
 
     async def __aenter__(self) -> Self:
-        if self._engine is None:
-            provided = Provided.of(self._setup.get("models"), self._tools, self._agents)
-            self._engine = Engine(provided, self._setup.get("config"), self._setup.get("journal"))
-            self._opened(self._engine)
+        if self._service is None:
+            self._service = Service.open(
+                self._setup.get("config"),
+                journal=self._setup.get("journal"),
+                models=self._setup.get("models"),
+                tools=self._tools,
+                agents=self._agents,
+            )
+            self._opened(self._service)
         self._users += 1
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._users -= 1
-        if not self._users and (engine := self._engine):
-            self._engine = None
-            await engine.aclose()
+        if not self._users and (service := self._service):
+            self._service = None
+            await service.aclose()
 
-    def _opened(self, engine: Engine) -> None:
-        """Called with each engine of its own."""
+    def _opened(self, service: Service) -> None:
+        """Called with each service of its own."""
 
     @asynccontextmanager
-    async def _using(self) -> AsyncIterator[Engine]:
+    async def _using(self) -> AsyncIterator[Service]:
         async with self:
-            assert self._engine is not None
-            yield self._engine
+            assert self._service is not None
+            yield self._service
 
 
 def _keywords_of(kind: type[InRuntime]) -> list[str]:

@@ -5,20 +5,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Unpack
 
-from lattice.contracts.journal import RunRecord
+from lattice.api import Runtime, id_of
 from lattice.lir.errors import ConfigError, UsageError
+from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.planning import skills
 from lattice.planning.base import InRuntime, Setup
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
 from lattice.planning.verifier import prove
-from lattice.runtime.actions import recovery
-from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
-from lattice.runtime.api import Runtime
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.reading.history import History
-from lattice.runtime.reading.runs import Run, find_run, run_of
+from lattice.service import (
+    Caps,
+    Run,
+    RunRequest,
+    Service,
+)
+from lattice.service.runs import fresh_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,26 +53,26 @@ class Executor(InRuntime):
         self, plan: Plan, *, max_usd: float | None = None, max_tokens: int | None = None
     ) -> Execution:
         """Run it until it ends or must wait. A plan that is not safe raises instead."""
-        async with self._using() as engine:
+        async with self._using() as service:
             caps = Caps.of(max_usd, max_tokens)
-            run_id = await begin(engine, plan, self._rules, caps, self._limited(plan))
-            return await conclude(engine, await engine.settled(run_id))
+            run_id = await begin(service, plan, self._rules, caps, self._limited(plan))
+            return await conclude(service, await service.runs.wait(run_id))
 
     async def start(
         self, plan: Plan, *, max_usd: float | None = None, max_tokens: int | None = None
     ) -> Execution:
         """Return as soon as the run is in the journal. `resume` waits for it."""
-        if (engine := self._engine) is None:
+        if (service := self._service) is None:
             fix = "call it inside `async with Executor(…) as executor`"
             raise UsageError("`start` needs an executor that stays open", fix=fix)
         caps = Caps.of(max_usd, max_tokens)
-        run_id = await begin(engine, plan, self._rules, caps, self._limited(plan))
-        await engine.recorder.sync()
+        run_id = await begin(service, plan, self._rules, caps, self._limited(plan))
+        await service.storage.sync()
         return await self.get(run_id)
 
     async def get(self, run: Run | str) -> Execution:
-        async with self._using() as engine:
-            return _view(engine, _find(engine, run))
+        async with self._using() as service:
+            return _view(service, service.runs.get(id_of(run)))
 
     async def resume(
         self,
@@ -81,17 +83,17 @@ class Executor(InRuntime):
         max_tokens: int | None = None,
     ) -> Execution:
         """Carry on after the last finished step. With `failed`, try the failed steps again."""
-        async with self._using() as engine:
+        async with self._using() as service:
             caps = Caps.of(max_usd, max_tokens)
-            record = await recovery.resume(engine, _find(engine, run), failed=failed, caps=caps)
-            return await conclude(engine, record)
+            resumed = await service.recovery.resume(id_of(run), failed=failed, caps=caps)
+            return await conclude(service, resumed)
 
     async def cancel(self, run: Run | str) -> Execution:
-        async with self._using() as engine:
-            return _view(engine, await recovery.cancel(engine, _find(engine, run)))
+        async with self._using() as service:
+            return _view(service, await service.recovery.cancel(id_of(run)))
 
-    def _opened(self, engine: Engine) -> None:
-        engine.start_clock()
+    def _opened(self, service: Service) -> None:
+        service.start_clock()
 
     def _limited(self, plan: Plan) -> Plan:
         plan = self._rules.binding(plan)
@@ -107,33 +109,34 @@ class Executor(InRuntime):
 
 
 async def begin(
-    engine: Engine, plan: Plan, rules: Rules, caps: Caps, limited: Plan | None = None
+    service: Service, plan: Plan, rules: Rules, caps: Caps, limited: Plan | None = None
 ) -> str:
-    """`limited` is the plan under one executor's settings, which a skill must not keep."""
-    runnable = prove(engine, limited or plan, rules).runnable()
+    """Start a plan's run, as `limited` by an executor's settings, which a skill must not keep."""
+    runnable = prove(service, limited or plan, rules).runnable()
     caps.require_prices(runnable)
-    run = new_run(runnable, {}, caps)
-    await skills.put_on_trial(engine, plan, run.run_id)
-    return set_going(engine, runnable, admit(engine, runnable, run))
+    chosen = fresh_id()
+    await skills.put_on_trial(service, plan, str(chosen))
+    return service.runs.start(RunRequest(runnable, {}, caps, chosen_id=chosen))[0]
 
 
-async def conclude(engine: Engine, record: RunRecord) -> Execution:
-    if record.status == "completed":
+async def conclude(service: Service, run: Run) -> Execution:
+    """Keep a plan that has completed as a skill, and return its run with its steps' results."""
+    if run.status == "completed":
         with suppress(ConfigError):  # Memory is out of reach. The next recall confirms it.
-            await skills.confirm(engine, engine.program(record.program).description)
-    return _view(engine, record)
+            await skills.confirm(service, _program_of(service, run).description)
+    return _view(service, run)
 
 
-def _find(engine: Engine, run: Run | str) -> RunRecord:
-    return find_run(engine.journal, run if isinstance(run, str) else run.run_id)
+def _program_of(service: Service, run: Run) -> Program:
+    return service.workflows.program(service.runs.record(run.run_id).program)
 
 
-def _view(engine: Engine, record: RunRecord) -> Execution:
-    history = History(engine.journal.runs.events(record.run_id))
-    names = engine.program(record.program).graph.output_schema.get("properties", ())
+def _view(service: Service, run: Run) -> Execution:
+    history = service.runs.history(run.run_id)
+    names = _program_of(service, run).graph.output_schema.get("properties", ())
     outcomes = {name: history.outcome(name) for name in names}
     return Execution(
-        **vars(run_of(record, engine.journal)),
+        **vars(run),
         steps={name: each.ending if each else "unfinished" for name, each in outcomes.items()},
         results={name: o.value for name, o in outcomes.items() if o and o.ending == "ok"},
     )

@@ -9,7 +9,9 @@ from lattice.compiler.parsing.schemas import standalone
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import Signature
 from lattice.lir.schema import Schema
-from lattice.runtime.setup.bindings import Bindings
+from lattice.service import (
+    Bindings,
+)
 
 _LONGEST_PURPOSE = 160
 _FIRST_SENTENCE = re.compile(r".*?(?:\.(?=\s)|\n\s*\n|\Z)", re.DOTALL)

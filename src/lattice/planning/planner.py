@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Unpack, get_args
 
+from lattice.api import Runtime
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.values import json_fault
@@ -17,10 +18,12 @@ from lattice.planning.repairs import Mender
 from lattice.planning.rules import Rules
 from lattice.planning.solving import Solver
 from lattice.planning.verifier import prove
-from lattice.runtime.actions.starting import NO_CAPS, Caps
-from lattice.runtime.api import Runtime
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.bindings import MODEL_CLASSES
+from lattice.service import (
+    MODEL_CLASSES,
+    NO_CAPS,
+    Caps,
+    Service,
+)
 
 MAX_PIECES = 60
 
@@ -73,24 +76,24 @@ class Planner(InRuntime):
             Caps.of(max_usd, max_tokens),
             self._max_repairs,
         )
-        async with self._using() as engine:
-            with engine.telemetry.span("plan"):
-                return await make_plan(engine, request)
+        async with self._using() as service:
+            with service.span("plan"):
+                return await make_plan(service, request)
 
 
-async def make_plan(engine: Engine, request: Request) -> Plan:
+async def make_plan(service: Service, request: Request) -> Plan:
     _check(request)
-    bindings = engine.bindings
+    bindings = service.workflows.bindings
     actions = offered(bindings, request.agents, request.tools)
     # Tools cannot be called without a model, so with them the default one is used.
     if not any(map(bindings.is_set, MODEL_CLASSES)) and all(a.kind != "tool" for a in actions):
         return request.rules.binding(_undivided(request.task, actions))
     model: ModelClass = "MEDIUM_PLAN" if bindings.is_set("MEDIUM_PLAN") else "SMALL_EXEC"
-    asker = Asker(engine, model, request.caps)
+    asker = Asker(service, model, request.caps)
     wants_skill = request.reuse and request.strategy is None
-    skill = await skills.recall(engine, request.task) if wants_skill else None
+    skill = await skills.recall(service, request.task) if wants_skill else None
     if skill and skill.origin and (draft := _reopened(skill, actions)):
-        plan, is_safe = await _proved_and_repaired(engine, request, draft, asker, skill.origin)
+        plan, is_safe = await _proved_and_repaired(service, request, draft, asker, skill.origin)
         if is_safe:
             return plan
     instruction, material = goals.instruction_of(request.task)
@@ -105,12 +108,12 @@ async def make_plan(engine: Engine, request: Request) -> Plan:
     Solver(draft, asker).repeat_where_listed()
     draft.order()
     origin = Origin(strategy=strategy, complexity=len(pieces))
-    plan, _ = await _proved_and_repaired(engine, request, draft, asker, origin)
+    plan, _ = await _proved_and_repaired(service, request, draft, asker, origin)
     return plan
 
 
 async def _proved_and_repaired(
-    engine: Engine, request: Request, draft: PlanDraft, asker: Asker, origin: Origin
+    service: Service, request: Request, draft: PlanDraft, asker: Asker, origin: Origin
 ) -> tuple[Plan, bool]:
     """The plan, and whether it is safe."""
 
@@ -119,11 +122,11 @@ async def _proved_and_repaired(
         plan = Plan(task=request.task, steps=steps, unplanned=draft.unplanned)
         return request.rules.binding(plan)
 
-    bindings = engine.bindings
+    bindings = service.workflows.bindings
     policies = (*bindings.catalogue(bindings.tools).policies, *request.rules.policies)
     mender = Mender(draft, asker, policies)
     for _ in range(request.max_repairs):
-        report = prove(engine, drafted(), request.rules, assumes=True).report
+        report = prove(service, drafted(), request.rules, assumes=True).report
         if not await mender.mend(report.errors):
             break
         if origin.strategy != "skill":
@@ -131,7 +134,7 @@ async def _proved_and_repaired(
     mender.flag_copied_values()
     if origin.strategy != "skill":
         Solver(draft, asker).flag_unused_values()
-    errors = prove(engine, plan := drafted(), request.rules, assumes=True).report.errors
+    errors = prove(service, plan := drafted(), request.rules, assumes=True).report.errors
     # A skill drops an approval that only a policy wanted, and must keep that of a flagged step.
     # Saved plans hold the code for that, so it cannot be renamed.
     flagged = {move.id for move in draft.moves if move.is_flagged}

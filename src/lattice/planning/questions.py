@@ -11,10 +11,12 @@ from lattice.lir.schema import Schema, types_of, without_null
 from lattice.lir.values import Json, to_nanos
 from lattice.planning.lowering import Written, literal
 from lattice.planning.wording import QUOTATION, locale_of
-from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.reading.history import History
-from lattice.runtime.reading.runs import Run, run_of
+from lattice.service import (
+    Caps,
+    Run,
+    RunRequest,
+    Service,
+)
 
 WORKFLOW = "planning"
 
@@ -108,8 +110,8 @@ def _blank(declared: Schema, path: str, quote: list[str], depth: int = 0) -> Sch
 class Asker:
     """Puts questions to the model. All of its runs together keep within one pair of caps."""
 
-    def __init__(self, engine: Engine, model: ModelClass, caps: Caps) -> None:
-        self._engine, self._model, self._caps = engine, model, caps
+    def __init__(self, service: Service, model: ModelClass, caps: Caps) -> None:
+        self._service, self._model, self._caps = service, model, caps
         self.runs: list[Run] = []
 
     @property
@@ -130,7 +132,7 @@ class Asker:
             steps.append(f"each_{name}[{len(groups.setdefault(name, []))}]/{question.name}")
             groups[name].append(question)
         run = await self._run(groups)
-        history = History(self._engine.journal.runs.events(run.run_id))
+        history = self._service.runs.history(run.run_id)
         outcomes = [each for each in map(history.outcome, steps) if each]
         faults = [o for o in outcomes if o.ending == "failed" and o.code not in _NO_ANSWER]
         if run.status != "completed" or faults:
@@ -141,17 +143,14 @@ class Asker:
         return outcomes
 
     async def _run(self, groups: dict[str, list[Question]]) -> Run:
-        engine = self._engine
+        service = self._service
         nodes = {f"each_{name}": self._map(name, each[0]) for name, each in groups.items()}
         output = {name: f"$vars.{name}" for name in groups}
         document = {"lattice": 1, "name": WORKFLOW, "nodes": nodes, "output": output}
-        runnable = engine.check(Written(document)).runnable()
+        runnable = service.workflows.check(Written(document)).runnable()
         caps = left_of(self._caps, self.cost_usd, sum(run.tokens for run in self.runs))
-        caps.require_prices(runnable)
         given = {name: [each.text for each in group] for name, group in groups.items()}
-        admitted = admit(engine, runnable, new_run(runnable, given, caps))
-        record = await engine.settled(set_going(engine, runnable, admitted))
-        self.runs.append(run_of(record, engine.journal))
+        self.runs.append(await service.runs.run(RunRequest(runnable, given, caps)))
         return self.runs[-1]
 
     def _map(self, name: str, question: Question) -> Json:

@@ -12,8 +12,10 @@ from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, digest
 from lattice.planning.plan import Origin, Plan, Step
 from lattice.planning.wording import Mention, mentions
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.memory.scoped import ScopedMemory
+from lattice.service import (
+    ScopedMemory,
+    Service,
+)
 
 VERSION = 1
 SCOPE = "lattice/skills"
@@ -27,7 +29,7 @@ class _Untraceable(Exception):
     """A value of the plan is not the task's, or could be either of two."""
 
 
-async def put_on_trial(engine: Engine, plan: Plan, run_id: str) -> None:
+async def put_on_trial(service: Service, plan: Plan, run_id: str) -> None:
     """It becomes a skill once that run has completed, whichever process completes it."""
     if not _is_eligible(plan.task) or (plan.origin and plan.origin.strategy == "no_model"):
         return
@@ -35,28 +37,28 @@ async def put_on_trial(engine: Engine, plan: Plan, run_id: str) -> None:
         skill = _Blanks(plan.task).skill_of(plan)
     except _Untraceable:
         return
-    await confirm(engine, plan.task)
-    await _memory(engine).set(f"trial:{_key(plan.task)}", skill | {"run_id": run_id})
+    await confirm(service, plan.task)
+    await _memory(service).set(f"trial:{_key(plan.task)}", skill | {"run_id": run_id})
 
 
-async def confirm(engine: Engine, task: str) -> None:
+async def confirm(service: Service, task: str) -> None:
     """Make a skill of the plan that is on trial for this task, if its run has completed."""
     if not _is_eligible(task):
         return
-    memory, key = _memory(engine), _key(task)
+    memory, key = _memory(service), _key(task)
     trial = await memory.get(f"trial:{key}")
-    run = trial and engine.journal.runs.get(trial["run_id"])
+    run = trial and service.runs.lookup(trial["run_id"])
     if run and run.status == "completed":
         await memory.set(key, trial, text=task)
         await memory.delete(f"trial:{key}")
 
 
-async def recall(engine: Engine, task: str) -> Plan | None:
+async def recall(service: Service, task: str) -> Plan | None:
     """The skill for a task, with its values filled in. It has still to be proved."""
     if not _is_eligible(task):
         return None
-    await confirm(engine, task)
-    if (skill := await _memory(engine).get(_key(task))) is None:
+    await confirm(service, task)
+    if (skill := await _memory(service).get(_key(task))) is None:
         return None
     if skill["skill"] > VERSION:
         problem = "the skill for this task was kept by a newer Lattice"
@@ -76,8 +78,8 @@ async def recall(engine: Engine, task: str) -> Plan | None:
     return Plan(task=task, steps=steps, notes=[note], origin=origin)
 
 
-def _memory(engine: Engine) -> ScopedMemory:
-    return engine.bindings.memory.scope(SCOPE)
+def _memory(service: Service) -> ScopedMemory:
+    return service.workflows.bindings.memory.scope(SCOPE)
 
 
 def _is_eligible(task: str) -> bool:

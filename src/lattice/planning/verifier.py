@@ -11,8 +11,10 @@ from lattice.planning.base import InRuntime
 from lattice.planning.lowering import Lowered, Written
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.checking import Checked, check
+from lattice.service import (
+    Checked,
+    Service,
+)
 from lattice.tools.agent import PythonAgent
 
 
@@ -20,25 +22,25 @@ class Verifier(InRuntime):
     """Proves a `Plan` against the tools, agents, policies and budget, and runs nothing."""
 
     async def verify_plan(self, plan: Plan) -> Report:
-        async with self._using() as engine:
-            return prove(engine, plan, self._rules, assumes=True).report
+        async with self._using() as service:
+            return prove(service, plan, self._rules, assumes=True).report
 
 
-def prove(engine: Engine, plan: Plan, rules: Rules, *, assumes: bool = False) -> Checked:
+def prove(service: Service, plan: Plan, rules: Rules, *, assumes: bool = False) -> Checked:
     """With `assumes`, a set-up that has no agents at all takes the plan's word for them."""
     plan = rules.binding(plan)
     try:
         lowered = Lowered(plan)
     except CheckError as error:
         return Checked(error.report, None)
-    workflow, bindings = Written(lowered.document), engine.bindings
+    workflow, bindings = Written(lowered.document), service.workflows.bindings
     unseen = _agents_in(plan) if assumes and not bindings.agents else []
     if unseen:
         bindings = copy(bindings)
         bindings.agents = {name: PythonAgent(_Unseen(name)) for name in unseen}
-        checked = Checked(check(workflow, bindings, {}).report, None)
+        checked = Checked(service.workflows.check_draft(workflow, bindings), None)
     else:
-        checked = engine.check(workflow)
+        checked = service.workflows.check(workflow)
     findings = [
         _in_plan_terms(each, lowered)
         for each in checked.report.findings

@@ -13,18 +13,14 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
-from lattice.contracts.effects import Returned
 from lattice.contracts.journal import RunRecord
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import Json, compact, digest, json_fault, preview
-from lattice.runtime.actions.starting import Caps, admit, new_run, set_going
-from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
-from lattice.runtime.reading.runs import find_run, run_of
-from lattice.runtime.setup.checking import Runnable
 from lattice.server import mcp_tools
 from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
+from lattice.service import Caps, ChosenId, Runnable, RunRequest, Service
 from lattice.util.threads import in_thread
 
 _ANSWERED_BY = "an MCP client"
@@ -45,18 +41,18 @@ class _Requests(anyio.AsyncFile[str]):
 
 
 class WorkflowServer:
-    """A caller sees only runs of the offered workflows, and only by their whole ids."""
+    """Offers workflows as tools. A caller sees only their runs, and only by their whole ids."""
 
     def __init__(
         self,
-        engine: Engine,
+        service: Service,
         runnables: Iterable[Runnable],
         *,
         caps: Caps,
         wait: float,
         allows_answers: bool,
     ) -> None:
-        self._engine, self._caps, self._wait = engine, caps, wait
+        self._service, self._caps, self._wait = service, caps, wait
         self._allows_answers = allows_answers
         self._offered: dict[str, Runnable] = {}
         for runnable in runnables:
@@ -72,7 +68,7 @@ class WorkflowServer:
         self._tools = {tool.name: tool for tool in tools}
 
     async def serve(self, output: TextIO) -> None:
-        """Until the client closes either stream."""
+        """Serve until the client closes either stream."""
         server = Server(
             "lattice",
             version=version("lattice-lre"),
@@ -106,7 +102,7 @@ class WorkflowServer:
             return _reply(self._without_secrets(str(error)), is_error=True)
 
     def _act(self, params: types.CallToolRequestParams) -> str:
-        """Gives the id of the run that the call is about."""
+        """Carry out a call, and return the id of the run that it is about."""
         args, runnable = params.arguments or {}, self._offered.get(params.name)
         key = dict[str, Any](params.meta or {}).get("lattice/idempotencyKey")
         if runnable:
@@ -119,45 +115,36 @@ class WorkflowServer:
         return self._answer(args["request_id"], args["answer"])
 
     def _start(self, runnable: Runnable, given: Json, key: object) -> str:
-        run = new_run(runnable, given, self._caps)
+        chosen = None
         if isinstance(key, str) and not json_fault([key, given]):
-            run.run_id = f"run_{digest([run.workflow, key, given])[:16]}"
-            if self._engine.journal.runs.get(run.run_id):
-                return run.run_id
-        return set_going(self._engine, runnable, admit(self._engine, runnable, run))
+            chosen = ChosenId(f"run_{digest([runnable.program.name, key, given])[:16]}")
+        return self._service.runs.start(RunRequest(runnable, given, self._caps, None, chosen))[0]
 
     def _answer(self, request_id: str, answer: Json) -> str:
-        journal = self._engine.journal
-        request = journal.requests.get(request_id)
+        inbox = self._service.inbox
+        request = inbox.lookup(request_id)
         run = self._visible(request.run_id if request else "", f"request {preview(request_id)}")
-        mailbox.post(
-            journal, mailbox.find_question(journal, request_id), Returned(answer), _ANSWERED_BY
-        )
+        inbox.post(inbox.find(request_id), answer, _ANSWERED_BY)
         return run.run_id
 
     def _visible(self, run_id: str, what: str) -> RunRecord:
-        run = self._engine.journal.runs.get(run_id)
+        run = self._service.runs.lookup(run_id)
         if run is None or all(run.workflow != each.program.name for each in self._offered.values()):
             raise UsageError(f"there is no {what}", fix="give an id that this server returned")
         return run
 
     async def _outcome_of(self, run_id: str) -> types.CallToolResult:
-        """The run goes on if the wait runs out, or the caller gives up."""
-        engine, trouble = self._engine, {}
+        """Wait for a run and describe it. It goes on if the wait ends, or the caller gives up."""
+        service, trouble = self._service, {}
         try:
-            if engine.journal.requests.answered(run_id):
-                engine.take_up(run_id)
+            service.runs.deliver_answers(run_id)
             with suppress(TimeoutError):
-                await asyncio.wait_for(engine.settled(run_id), self._wait)
-            await engine.recorder.sync()
+                await asyncio.wait_for(service.runs.wait(run_id), self._wait)
+            await service.storage.sync()
         except LatticeError as error:  # The caller still needs the id, to ask again.
             trouble = {"error": self._without_secrets(str(error))}
-        run = run_of(find_run(engine.journal, run_id), engine.journal)
-        requests = [
-            mailbox.Request.of(each)
-            for each in engine.journal.requests.open(run_id=run_id)
-            if each.asked["type"] == "question" and mailbox.is_open(each)
-        ]
+        run = service.runs.get(run_id)
+        requests = map(mailbox.Request.of, service.inbox.records(run_id=run_id))
         result = mcp_tools.result_of(run, requests, may_answer=self._allows_answers) | trouble
         return _reply(compact(result), result, is_error=run.status in _ERRORS)
 

@@ -10,6 +10,7 @@ from lattice.tables.example_edits import EDITABLE, edited_examples
 from lattice.tables.examples import MODEL, PERSON, ExampleRow, example_rows, read_examples
 from lattice.tables.forms import Blank, Form
 from lattice.tables.grid import is_blank
+from lattice.tables.input_file import InputFile
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
 from lattice.tables.results import ResultWriter
@@ -25,6 +26,7 @@ __all__ = [
     "CellError",
     "ExampleRow",
     "Form",
+    "InputFile",
     "ResultWriter",
     "Row",
     "Style",

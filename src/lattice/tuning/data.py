@@ -1,7 +1,7 @@
 """Labelled rows for a whole workflow: an input, and what some or all of the output should be."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from lattice.lir.advice import Advice, Option
@@ -9,10 +9,10 @@ from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema, summarise, types_of, with_defaults
 from lattice.lir.values import Json, preview
-from lattice.runtime.actions.batches import BatchInput
-from lattice.tables import Row, Style, Table, convert_json, match_key, open_table
+from lattice.tables import InputFile, Row, Style, Table, convert_json, match_key
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Leaf, Values, leaves_of, name_of
+from lattice.tuning.progress import Progress
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _LAYOUT = "give each row an `input` and an `expected`, or name the columns after the fields"
@@ -34,8 +34,8 @@ class Data:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_data(source: BatchInput, program: Program, limit: int | None = None) -> Data:
-    """Raises if the file is unreadable as a whole, or has no rows."""
+def read_data(source: InputFile, program: Program, limit: int | None = None) -> Data:
+    """Read labelled rows. Raise if the file is unreadable as a whole, or has no rows."""
     reader, data = _Reader(source, program), Data()
     for row in islice(reader.table, limit):
         try:
@@ -45,6 +45,15 @@ def read_data(source: BatchInput, program: Program, limit: int | None = None) ->
     if not data.cases and not data.problems:
         raise FileError("it has no rows", where=source.path.name, fix=_LAYOUT)
     data.warnings = [*reader.table.warnings, *_settle_omissions(data.cases, reader.leaves)]
+    return data
+
+
+def read_usable(source: InputFile, program: Program, limit: int | None, progress: Progress) -> Data:
+    """Read labelled rows and report the bad ones. Raise if none is left."""
+    data = read_data(source, program, limit)
+    progress.bad_rows(data.problems)
+    if not data.cases:
+        raise FileError("none of its rows can be used", where=source.path.name)
     return data
 
 
@@ -80,7 +89,7 @@ def _settle_omissions(cases: list[Case], leaves: dict[Field, Leaf]) -> Iterator[
 class _Reader:
     """Each side of a row is in one column, `input` or `expected`, or in a column for each field."""
 
-    def __init__(self, source: BatchInput, program: Program) -> None:
+    def __init__(self, source: InputFile, program: Program) -> None:
         self.leaves = leaves_of(program.graph.output_schema)
         self._program = program
         self._source = source
@@ -137,16 +146,8 @@ class _Reader:
         return self._table({"properties": parts, "required": ["input"]}, mapping)
 
     def _table(self, schema: Schema, mapping: dict[str, str]) -> Table:
-        source = self._source
         try:
-            return open_table(
-                source.path,
-                schema,
-                mapping=mapping,
-                locale=source.locale,
-                encoding=source.encoding,
-                sheet=source.sheet,
-            )
+            return replace(self._source, mapping=mapping).table(schema)
         except FileError as error:
             error.fix = error.fix.replace('"input.', '"')
             raise

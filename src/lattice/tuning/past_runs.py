@@ -14,7 +14,7 @@ from lattice.lir.nodes import AgentRun, Call, Graph, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json
-from lattice.runtime.driving.driver import facts_of
+from lattice.service import facts_of
 
 
 class PastRun:

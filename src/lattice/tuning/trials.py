@@ -3,8 +3,6 @@
 So only `read` tools are called, no person is asked, and nothing is left behind.
 """
 
-import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
@@ -14,21 +12,15 @@ from typing import Literal, TypeAlias
 from lattice.contracts import events
 from lattice.contracts.event_codec import decode
 from lattice.contracts.heads import Guess
-from lattice.contracts.journal import BatchRecord, RunRecord
+from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import SKIPPED, UNKNOWN, NotKnown
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Human, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import Json
-from lattice.runtime.actions.batches import default_concurrency
-from lattice.runtime.actions.ordering import in_order
-from lattice.runtime.actions.starting import NO_CAPS, Caps, new_run
-from lattice.runtime.driving.engine import Engine, new_id
-from lattice.runtime.reading.history import History, without_items
-from lattice.runtime.reading.runs import Run, run_of
-from lattice.runtime.setup.bindings import MODEL_CLASSES
-from lattice.runtime.setup.checking import Runnable
+from lattice.runtime.reading.history import without_items
+from lattice.service import MODEL_CLASSES, Caps, Run, Runnable, Service
 from lattice.tuning.data import Case
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
 from lattice.tuning.past_runs import PastRun
@@ -36,7 +28,6 @@ from lattice.tuning.targets import targets_of
 
 RUNGS = ("learned", *MODEL_CLASSES)
 
-_LOOK_AHEAD = 8
 
 Ending: TypeAlias = Literal["answered", "unsure", "failed"]
 
@@ -51,6 +42,8 @@ class StepTrace:
 
 @dataclass(slots=True)
 class Trial:
+    """One labelled row, its run, and how the output compares with what was expected."""
+
     case: Case
     run: Run
     steps: dict[str, StepTrace]
@@ -65,7 +58,7 @@ class Trial:
     """Those that come from a call which is not made here. They are not scored."""
 
     def steps_of(self, path: str) -> list[StepTrace]:
-        """Those of one node. In a MAP or a LOOP it has several."""
+        """Return the steps of one node. In a MAP or a LOOP it has several."""
         return [self.steps[step] for step in sorted(self.steps) if without_items(step) == path]
 
     @property
@@ -74,33 +67,28 @@ class Trial:
 
     @property
     def confidence(self) -> float | None:
-        """That of the least confident step."""
+        """The confidence of the least confident step."""
         stated = (each.outcome.confidence for each in self.steps.values())
         return min((each for each in stated if each is not None), default=None)
 
     @property
     def rung(self) -> str | None:
-        """The highest that gave an answer or a candidate."""
+        """The highest rung that gave an answer or a candidate."""
         reached = (each.outcome.rung for each in self.steps.values())
         return max(filter(None, reached), key=RUNGS.index, default=None)
 
 
-class Bench:
-    """Runs cases and judges them. The engine must be a dry-run one.
+class TrialRunner:
+    """Runs cases on a dry-run service, and scores them. The caps hold over all that it runs."""
 
-    The caps hold over all that is run here.
-    """
-
-    def __init__(self, engine: Engine, caps: Caps = NO_CAPS) -> None:
+    def __init__(self, service: Service, caps: Caps) -> None:
         self.is_capped = False
-        self.nanos = 0
+        self._batch = service.trials.batch(caps)
+
+    @property
+    def nanos(self) -> int:
         """All that was spent, on rows that a cap cut off too."""
-        self._engine = engine
-        self._caps = caps
-        self._batch = BatchRecord(new_id("batch"), "", "", "", "", [], time.time())
-        self._events: defaultdict[str, list[events.Event]] = defaultdict(list)
-        caps.apply_to(self._batch)
-        engine.listeners.append(self._hear)
+        return self._batch.nanos
 
     async def run(
         self,
@@ -110,60 +98,24 @@ class Bench:
         concurrency: int | None = None,
         on_row: Callable[[Trial], None] = lambda _: None,
     ) -> list[Trial]:
-        """In order, up to the first row that a cap stops.
+        """Return the trials in order, up to the first row that a cap stops.
 
         Later rows that cost nothing are dropped too: they are the easy ones, and would flatter.
         """
-        engine, judge = self._engine, _Judge(runnable.program)
-        self._caps.require_prices(runnable)
-        if engine.journal.batches.get(self._batch.batch_id) is None:
-            engine.keep(runnable.program)
-            self._batch.program = runnable.program.hash
-            engine.journal.batches.save(self._batch)
-        concurrency = concurrency or default_concurrency(runnable)
-        slots = asyncio.Semaphore(concurrency)
+        scorer, is_cut, remaining = _Scorer(runnable.program), False, iter(cases)
         trials: list[Trial] = []
-        is_cut = is_spent = False
-
-        async def try_row(case: Case) -> Trial | None:
-            nonlocal is_spent
-            await slots.acquire()
-            trial = None if is_spent else await trial_of(case)
-            # A run that the shared cap stops names the batch; one past its own budget does not.
-            if trial and self._batch.batch_id in (trial.run.error or ""):
-                is_spent, trial = True, None
-            slots.release()  # Not after an error, such as a bad key, that every row would meet.
-            return trial
-
-        async def trial_of(case: Case) -> Trial:
-            record = new_run(runnable, case.input)
-            record.batch_id, record.allow_effects = self._batch.batch_id, False
-            engine.drive(runnable, engine.add(runnable, record), History())
-            record = await engine.settled(record.run_id)
-            heard = self._events.pop(record.run_id, [])
-            return judge.trial(case, record, run_of(record, engine.journal), heard)
-
-        jobs = (try_row(case) for case in cases if not is_spent)
-        async with aclosing(in_order(jobs, concurrency * _LOOK_AHEAD)) as ended:
-            async for trial in ended:
-                is_cut = is_cut or trial is None
-                if trial and not is_cut:
-                    trials.append(trial)
-                    on_row(trial)
+        inputs = (case.input for case in cases)
+        async with aclosing(self._batch.run(runnable, inputs, concurrency)) as ended:
+            async for ran in ended:
+                is_cut = is_cut or ran is None
+                if ran and not is_cut:
+                    trials.append(scorer.trial(next(remaining), *ran))
+                    on_row(trials[-1])
         self.is_capped |= is_cut
         return trials
 
-    def _hear(self, event: events.Event) -> None:
-        payload = decode(event)
-        if isinstance(payload, events.CallEnded) and payload.used:
-            self.nanos += payload.used.nanos
-        elif isinstance(
-            payload, events.StepEnded | events.EffectPerformed | events.ModelCallStarted
-        ):
-            self._events[event.run_id].append(event)
 
-
-class _Judge:
+class _Scorer:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._nodes = dict(program.graph.walk())

@@ -2,26 +2,33 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from lattice.contracts.cluster import Order
-from lattice.contracts.journal import UNFINISHED, BatchRecord, Journal, RowRecord, RunRecord
-from lattice.lir.errors import JournalError, LatticeError, UsageError
-from lattice.lir.program import Program
+from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
+from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, digest, json_fault
-from lattice.runtime.actions import recovery
+from lattice.runtime.actions import reopening
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.repeats import Repeats
-from lattice.runtime.actions.starting import NO_CAPS, Caps, admit, new_run, set_going
+from lattice.runtime.actions.starting import (
+    NO_CAPS,
+    Admission,
+    Caps,
+    FromFile,
+    RunRequest,
+    admit,
+    launch,
+    new_run,
+)
 from lattice.runtime.driving.driver import CANCELLED
 from lattice.runtime.driving.engine import Engine, new_id
-from lattice.runtime.reading.runs import find_run
 from lattice.runtime.setup.checking import Runnable
-from lattice.tables import Row, Table, open_table
+from lattice.tables import Row, Table
 
 DEFAULT_CONCURRENCY = 8
 DEFAULT_FAN_OUT = 64
@@ -35,43 +42,21 @@ _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
 
 
-@dataclass(frozen=True)
-class BatchInput:
-    """A file or a folder, and how to read it."""
-
-    path: Path
-    mapping: dict[str, str] = field(default_factory=dict)
-    locale: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-
-    def open(self, program: Program) -> Table:
-        return open_table(
-            self.path,
-            program.input,
-            mapping=self.mapping,
-            locale=self.locale,
-            encoding=self.encoding,
-            sheet=self.sheet,
-        )
-
-
 def open_batch(
     engine: Engine,
     runnable: Runnable,
-    source: BatchInput,
+    source: Path,
     table: Table,
     *,
     limit: int | None = None,
     caps: Caps = NO_CAPS,
     again: bool = False,
 ) -> tuple[BatchRecord, bool]:
-    """The batch for this program and file, and whether it was there before."""
+    """Store the rows in the batch for this program and file. Say if the batch was there before."""
     journal, program = engine.journal, runnable.program
-    caps.require_prices(runnable)
     identity = digest([program.hash, table.digest])
     wanted = table.total if limit is None else min(limit, table.total)
-    path = str(source.path.resolve())
+    path = str(source.resolve())
     new = BatchRecord(
         new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
     )
@@ -95,20 +80,12 @@ def open_batch(
 
 
 def find_batch(journal: Journal, batch_id: str) -> BatchRecord:
-    """By its id, or by the id of one of its runs."""
+    """Find a batch by its id, or by the id of one of its runs."""
     run = journal.runs.get(batch_id)
     if batch := journal.batches.get(run.batch_id or "" if run else batch_id):
         return batch
     fix = "`lattice runs` shows each run's batch"
     raise UsageError(f"there is no batch `{batch_id}`", fix=fix, code="unknown_batch")
-
-
-def with_caps(journal: Journal, batch_id: str, caps: Caps) -> BatchRecord:
-    """The batch, with each cap that is given in place of the one it had."""
-    batch = find_batch(journal, batch_id)
-    caps.apply_to(batch)
-    journal.batches.save(batch)
-    return batch
 
 
 async def load_models(engine: Engine, batch: BatchRecord) -> None:
@@ -117,11 +94,8 @@ async def load_models(engine: Engine, batch: BatchRecord) -> None:
         each.batch_id == batch.batch_id for each in engine.journal.batches.with_unstarted_rows()
     ):
         runnable = engine.stored(batch.program, batch.config)
-        for lesson, model in () if engine.workers_for(runnable) else runnable.first_rungs():
-            if lesson:
-                await runnable.bindings.heads.prepare(lesson)
-            if model:
-                await model.prepare()
+        if not engine.workers_for(runnable):
+            await runnable.load_models()
 
 
 def run_batch(
@@ -150,7 +124,7 @@ def run_batch(
     async def run_in_turn(row: RowRecord) -> tuple[RowRecord, RunRecord]:
         await slots.acquire()
         if row.run_id is not None:
-            run = await _carry_on(engine, row.run_id, failed)
+            run = await _resume_row(engine, row.run_id, failed)
         elif workers:
             run_id = await workers.wait_for_row(batch.batch_id, row.number, order)
             run = await engine.settled(run_id)
@@ -189,42 +163,6 @@ async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> No
     await engine.recorder.sync()
 
 
-async def resume_everything(
-    engine: Engine, failed: bool, on_error: Callable[[LatticeError, RunRecord | None], None]
-) -> AsyncGenerator[RunRecord, None]:
-    """Every unfinished run, then the rows not yet begun.
-
-    Only the journal's errors stop it. `on_error` gets the others, with the run if there is one.
-    """
-    journal = engine.journal
-    engine.fire_time_outs()
-    for run_id in journal.runs.unfinished(UNFINISHED | {"failed"} if failed else UNFINISHED):
-        run = find_run(journal, run_id)
-        if run.status == "running" or recovery.can_reopen(run):
-            try:
-                run = await recovery.resume(engine, run, failed=failed)
-            except JournalError:
-                raise
-            except LatticeError as error:
-                on_error(error, run)
-                if error.code == recovery.SUPERSEDED:
-                    continue
-                run = find_run(journal, run_id)
-        elif run.status == "failed":
-            continue
-        yield run
-    for batch in journal.batches.with_unstarted_rows():
-        try:
-            async with aclosing(run_batch(engine, batch, only_unstarted=True)) as rows:
-                async for _, run in rows:
-                    yield run
-            require_all_rows(batch)
-        except JournalError:
-            raise
-        except LatticeError as error:
-            on_error(error, None)
-
-
 async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord, None]:
     """Cancel every row that has not ended, begun or not, and yield their runs.
 
@@ -261,41 +199,41 @@ def require_all_rows(batch: BatchRecord) -> None:
 
 def _start_row(engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRecord) -> str:
     journal, batch = engine.journal, repeats.batch
-    run = new_run(runnable, row.input)
-    run.batch_id = batch.batch_id
+    request = _request_for(runnable, batch, row)
     with journal.transaction():  # Another process may be running the same batch.
-        admitted = (
-            _settled_row(engine, batch, row)
-            or repeats.run_instead_of(row)
-            or admit(engine, runnable, run, row.where, row.error)
-        )
-        run_id = admitted if isinstance(admitted, str) else run.run_id
-        journal.batches.set_run(batch.batch_id, row.number, run_id)
-    return set_going(engine, runnable, admitted)
+        earlier = _settled_row(engine, batch, row) or repeats.run_instead_of(row)
+        admission = Admission(earlier, request) if earlier else admit(engine, request)
+        journal.batches.set_run(batch.batch_id, row.number, admission.run_id)
+    return launch(engine, admission)
+
+
+def _request_for(runnable: Runnable, batch: BatchRecord, row: RowRecord) -> RunRequest:
+    return RunRequest(runnable, row.input, origin=FromFile(row.where, row.error, batch.batch_id))
 
 
 def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | None:
-    """The run of a row that is not to be started: the one that it has, or a cancelled one."""
+    """Return the run of a row that must not be started: the one it has, or a cancelled one."""
     batches = engine.journal.batches
     run_id = batches.run_of(batch.batch_id, row.number)
     if run_id is None and batches.is_cancelled(batch.batch_id, row.number):
-        runnable = engine.unequipped(batch.program)
-        run = replace(new_run(runnable, row.input), batch_id=batch.batch_id, config=batch.config)
+        runnable = engine.without_tools(batch.program)
+        run = replace(new_run(_request_for(runnable, batch, row)), config=batch.config)
         engine.add(runnable, run, CANCELLED)
         batches.set_run(batch.batch_id, row.number, run_id := run.run_id)
     return run_id
 
 
-async def _carry_on(engine: Engine, run_id: str, failed: bool) -> RunRecord:
+async def _resume_row(engine: Engine, run_id: str, failed: bool) -> RunRecord:
     run = await engine.settled(run_id)
-    if recovery.reached_cap(run) or (failed and recovery.can_reopen(run)):
-        with suppress(recovery.RunIsBusy):
-            return await recovery.resume(engine, run, failed=failed)
+    if reopening.reached_cap(run) or (failed and reopening.can_reopen(run)):
+        with suppress(reopening.RunIsBusy):
+            reopening.reopen(engine, run, failed)
+            return await engine.settled(run_id)
     return run
 
 
 def default_concurrency(runnable: Runnable) -> int:
-    """More rows than the models can serve would only delay every row's result."""
+    """Return how many rows the models can serve at once. More would only delay every result."""
     rungs, program = list(runnable.first_rungs()), runnable.program
     if limits := [model.profile.concurrency for _, model in rungs if model]:
         return max(limits)

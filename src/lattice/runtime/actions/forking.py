@@ -14,7 +14,7 @@ from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Sw
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json
-from lattice.runtime.actions.starting import new_run
+from lattice.runtime.actions.starting import FromFork, RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History, enclosing, without_items
@@ -25,17 +25,6 @@ _Route = list[tuple[str, str | None]]
 """A step's nodes, outermost first, each with its item's number if the path gives one."""
 
 
-async def fork(
-    engine: Engine,
-    original: RunRecord,
-    edited: Workflow | None,
-    at: str,
-    replaced: Mapping[str, Json],
-    allow_effects: bool,
-) -> RunRecord:
-    return await engine.settled(begin_fork(engine, original, edited, at, replaced, allow_effects))
-
-
 def begin_fork(
     engine: Engine,
     original: RunRecord,
@@ -44,7 +33,7 @@ def begin_fork(
     replaced: Mapping[str, Json],
     allow_effects: bool,
 ) -> str:
-    """Set the fork going, and give its id."""
+    """Start the fork in the background, and return its id."""
     runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
     graph = runnable.program.graph
     _find(graph, at)
@@ -55,17 +44,15 @@ def begin_fork(
         _require_items(history, step)
     endings = _Inheritance(history, runnable.program, [at, *replaced], allow_effects).endings()
     endings |= {step: _replacement(graph, step, value) for step, value in replaced.items()}
-    run = new_run(runnable, original.input)
-    run = replace(run, forked_from=original.run_id, allow_effects=allow_effects)
     inherited = {
         step: replace(ending, inherited_from=original.run_id) for step, ending in endings.items()
     }
+    origin = FromFork(original.run_id, inherited, allow_effects)
     with engine.journal.transaction():
-        log = engine.add(runnable, run, inherited=inherited)
+        admission = admit(engine, RunRequest(runnable, original.input, origin=origin))
         if allow_effects:
-            _hand_over(engine, original, run.run_id)
-    engine.drive(runnable, log, History(engine.journal.runs.events(run.run_id)))
-    return run.run_id
+            _hand_over(engine, original, admission.run_id)
+    return launch(engine, admission)
 
 
 def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None:

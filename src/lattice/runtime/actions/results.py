@@ -11,10 +11,8 @@ from lattice.lir.nodes import Classify, Extract, Graph, Human
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.runtime.actions.batches import find_batch
-from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people.typed_answers import OK
-from lattice.runtime.reading.runs import Run, run_of
+from lattice.runtime.reading.runs import Run
 from lattice.tables import Blank, ResultWriter
 
 
@@ -23,7 +21,7 @@ class WriteResult(Protocol):
 
 
 def _fields_of(graph: Graph) -> list[str]:
-    """Each gets a column, if the output can have no other."""
+    """Return the output's fields, which get a column each, or none if it may have others."""
     schema = graph.output_schema
     is_closed = schema.get("additionalProperties") is False or _is_extracted(graph, schema)
     is_record = schema.get("type") == "object" and is_closed
@@ -31,7 +29,7 @@ def _fields_of(graph: Graph) -> list[str]:
 
 
 def _is_extracted(graph: Graph, schema: Schema) -> bool:
-    """An extraction drops the fields that it did not ask for."""
+    """Say whether the output is an extraction, which drops the fields it did not ask for."""
     term, plain = graph.output.term, {"type", "properties", "required", "title", "description"}
     if not isinstance(term, terms.Slot) or not schema.keys() <= plain:
         return False
@@ -45,7 +43,7 @@ def _is_extracted(graph: Graph, schema: Schema) -> bool:
 
 
 def _blanks(graph: Graph, fields: list[str]) -> dict[tuple[str | None, int], Blank]:
-    """By node and output column: where a person fills in a label that the node was unsure of."""
+    """Return, by node and output column, the cell in which a person picks an unsure label."""
     output = graph.output.term
     given: dict[str, terms.Term] = {}
     if isinstance(output, terms.Record):
@@ -93,16 +91,3 @@ def results_file(
             writer.write([*map(cells.get, columns), *outputs, *ending])
 
         yield write
-
-
-def export(engine: Engine, batch_id: str, path: Path) -> int:
-    """Write a batch's results as they now stand, and say how many rows there are."""
-    journal = engine.journal
-    batch = find_batch(journal, batch_id)
-    with results_file(
-        path, batch.columns, engine.program(batch.program), Path(batch.source)
-    ) as write:
-        for row in journal.batches.rows(batch.batch_id):
-            record = journal.runs.get(row.run_id) if row.run_id else None
-            write(row.cells, run_of(record, journal) if record else None)
-    return batch.stored

@@ -31,6 +31,8 @@ _PASSING_REFUSALS = (None, HANDED_BACK, NOT_OWNER, UNREACHABLE, "journal_busy")
 
 
 class Dispatcher:
+    """Relays the outbox to Temporal, and watches the journal for the runs that are awaited."""
+
     def __init__(
         self, settings: ClusterSettings, journal: Journal, tell: Callable[[str], None]
     ) -> None:
@@ -69,7 +71,7 @@ class Dispatcher:
             self._tell(message)
 
     async def stopped(self, run_id: str) -> None:
-        """Until the run is no longer `running`. One query serves all who wait."""
+        """Wait until the run is no longer `running`. One query serves all who wait."""
         if self._watch is None or self._watch.done():
             self._watch = asyncio.create_task(self._watch_runs())
         if not self._is_closed:
@@ -79,7 +81,7 @@ class Dispatcher:
         await self._patiently(self.stopped(run_id), run_id, None)
 
     async def wait_for_row(self, batch_id: str, number: int, order: Order) -> str:
-        """The row's run, once a worker has started it."""
+        """Return the row's run, once a worker has started it."""
         found = None
 
         def look() -> bool:
@@ -135,7 +137,7 @@ class Dispatcher:
                     pause, self._progressed_at = _QUICKEST_POLL, time.monotonic()
 
     async def _patiently(self, awaited: Awaitable[None], target: str, order: Order) -> None:
-        """Says what is in the way, if anything is, and raises if it stays there."""
+        """Wait, reporting whatever is in the way, and raise if it outlasts the patience."""
         waiting = asyncio.ensure_future(awaited)
         last_well, pause, troubles = time.monotonic(), float(_LOOK_SECONDS), 0
         try:
@@ -174,7 +176,7 @@ class Dispatcher:
         return None
 
     def _trouble_with_workers(self, target: str) -> Awaitable[LatticeError | None]:
-        """One question to Temporal serves all who wait."""
+        """Ask Temporal whether any worker answers. One request serves all who wait."""
 
         async def probe() -> LatticeError | None:
             try:

@@ -27,8 +27,6 @@ from lattice.runtime.reading.history import History
 from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.setup.checking import Runnable
 
-"""Marks the start or resumption of a cluster's run in a process that has parts no worker has."""
-
 _POLLS_A_TAKE_OVER = 5
 
 Amend = Callable[[RunLog, History], bool]
@@ -40,6 +38,11 @@ def new_id(kind: str) -> str:
 
 
 class Engine(Resources):
+    """Claims runs, drives each in a task of its own or hands it to workers, and fires time-outs.
+
+    Only `lattice.service` and the actions below it hold one.
+    """
+
     def __init__(
         self,
         provided: Provided,
@@ -112,7 +115,7 @@ class Engine(Resources):
         return log
 
     def drive(self, runnable: Runnable, log: RunLog, history: History) -> None:
-        """Set going, in the background, a run that `add` has stored."""
+        """Start driving, in the background, a run that `add` has stored."""
         if workers := self.workers_for(runnable):
             self.telemetry.run_left(log.run.run_id)
             workers.send()
@@ -120,7 +123,7 @@ class Engine(Resources):
             self._drive_here(runnable, log, history)
 
     def take_up(self, run_id: str, amend: Amend | None = None) -> bool:
-        """Carry on with a run in the background. False if it is already being driven."""
+        """Resume a run in the background. Return False if it is already being driven."""
         if run_id in self._driving:
             self._driving[run_id][0].nudge()
             return False
@@ -164,12 +167,12 @@ class Engine(Resources):
             self._driving[run_id][0].interrupt()
 
     async def driven(self, run_id: str) -> None:
-        """Until this process lets go of the run. Raises what stopped its driver."""
+        """Wait until this process lets go of the run, and raise what stopped its driver."""
         if run_id in self._driving:
             await asyncio.shield(self._driving[run_id][1])
 
     async def settled(self, run_id: str) -> RunRecord:
-        """The run once it has ended or must wait, whichever process takes it there."""
+        """Return the run once it has ended or must wait, whichever process takes it there."""
         while True:
             await self.driven(run_id)
             run = self.journal.runs.get(run_id)
@@ -215,7 +218,7 @@ class Engine(Resources):
         run_id = log.run.run_id
         late = partial(self._take_late_result, run_id)
         driver = Driver(
-            runnable, log, history, self._holds, late, self.telemetry, dry_run=self._dry_run
+            runnable, log, history, self._holds, late, self.telemetry, dry_run=self.is_dry_run
         )
 
         async def drive() -> None:
@@ -269,7 +272,7 @@ class Engine(Resources):
         log = self._log_of(run, history.next_seq)
         if amend is None or amend(log, history):
             if self.journal.runs.must_cancel(run.run_id):
-                runnable = self.unequipped(run.program)
+                runnable = self.without_tools(run.program)
             else:
                 runnable = self._runnable_or_explain(log)
             was_only_queued = self.cluster and not (amend or run.outcome or history.next_seq > 1)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Self, TypedDict
 from weakref import WeakKeyDictionary
 
 from lattice import compiler
@@ -32,11 +32,16 @@ if TYPE_CHECKING:
 
 class Options(TypedDict, total=False):
     dry_run: bool
+    """Call only `read` tools, and keep runs in a journal in memory."""
     creates_journal: bool
+    """If False, a journal that does not exist is taken to be empty."""
     discovers_config: bool
+    """If False, a lattice.toml beside a workflow is not looked for."""
 
 
 class Resources:
+    """Opens the journal and the configurations on first use, and caches checked workflows."""
+
     def __init__(
         self,
         provided: Provided,
@@ -47,10 +52,6 @@ class Resources:
         creates_journal: bool = True,
         discovers_config: bool = True,
     ) -> None:
-        """Without `creates_journal`, one that is not there is taken to be empty.
-
-        Without `discovers_config`, a lattice.toml beside a workflow is not looked for.
-        """
         self.tokens = TokenHub()
         self.listeners: list[Callable[[Event], None]] = [self.tokens.observe]
         self.tell: Callable[[str], None] = logging.getLogger("lattice").warning
@@ -58,7 +59,8 @@ class Resources:
         self.telemetry = start_telemetry()
         if self.telemetry.is_on:
             self.listeners.append(self.telemetry.observe)
-        self._provided = provided
+        self._provided, self._owns_models = provided, True
+        self._journal_argument = journal
         self._config = None if config is None else Path(config).resolve()
         self._is_placed = journal is not None or config is not None or not discovers_config
         self._discovers_config = discovers_config
@@ -67,7 +69,7 @@ class Resources:
             if journal is None
             else placement_at(journal)
         )
-        self._dry_run, self._creates_journal = dry_run, creates_journal
+        self.is_dry_run, self._creates_journal = dry_run, creates_journal
         self.stores = Stores(lambda: self.journal)
         if dry_run:
             self.stores.only_read(lambda: self.where)
@@ -76,7 +78,7 @@ class Resources:
         self._checked = WeakKeyDictionary()
         self._proofs: dict[object, Report] = {}
         self._runnables: dict[tuple[str, str | None], Runnable] = {}
-        self._unequipped: dict[str, Runnable] = {}
+        self._without_tools: dict[str, Runnable] = {}
         self._has_python_workflows = False
 
     async def aclose(self) -> None:
@@ -85,16 +87,29 @@ class Resources:
             await cluster.aclose()
         for bindings in self._bindings.values():
             await bindings.tools.aclose()
-        await self._provided.aclose()
+        if self._owns_models:
+            await self._provided.aclose()
         await self.stores.aclose()
         if recorder := vars(self).pop("recorder", None):
             recorder.journal.close()
         await self.telemetry.flush()
 
+    def for_dry_run(self) -> Self:
+        """Return a dry-run engine with the same set-up, which borrows this one's open models."""
+        other = type(self)(
+            self._provided,
+            self._config,
+            self._journal_argument,
+            dry_run=True,
+            discovers_config=self._discovers_config,
+        )
+        other._owns_models, other.tell = False, self.tell
+        return other
+
     @cached_property
     def recorder(self) -> Recorder:
-        """Opened on first use, so that checking a workflow leaves no journal behind."""
-        is_real = not self._dry_run and (self._creates_journal or self.where.may_exist())
+        """Open the journal on first use, so that checking a workflow leaves none behind."""
+        is_real = not self.is_dry_run and (self._creates_journal or self.where.may_exist())
         journal = (self.where if is_real else Placement()).open()
         return Recorder(journal, self.listeners, self.tokens)
 
@@ -104,7 +119,7 @@ class Resources:
 
     @cached_property
     def cluster(self) -> "Dispatcher | None":
-        """None where this process drives its own runs."""
+        """The way to the workers, or None where this process drives its own runs."""
         if self.journal.outbox is None or self.where.cluster is None:
             return None
         from lattice.runtime.driving.dispatching import Dispatcher
@@ -130,24 +145,27 @@ class Resources:
                 self._has_python_workflows |= bool(brought)
         return checked
 
+    def forget_checks(self) -> None:
+        self._checked.clear()
+
     @property
     def bindings(self) -> Bindings:
         """What names mean in a workflow that has no file."""
         return self._bound(self._config or find_config(None))
 
     def stored(self, program: str, config: str | None) -> Runnable:
-        """The program that a run began with, whatever has become of its file."""
+        """Return the program that a run began with, whatever has become of its file."""
         if (program, config) not in self._runnables:
-            bindings = self._bound(self._config or self._here(config))
+            bindings = self._bound(self._config or self._local_config(config))
             loaded = self.program(program)
             self._runnables[program, config] = Runnable(loaded, bindings, bindings.tools)
         return self._runnables[program, config]
 
-    def unequipped(self, program: str) -> Runnable:
-        """For a cancel, which calls nothing and so needs no set-up."""
-        if program not in self._unequipped:
-            self._unequipped[program] = Runnable(self.program(program), self._bound(None), {})
-        return self._unequipped[program]
+    def without_tools(self, program: str) -> Runnable:
+        """Return a stored program with no tools, for a cancel, which calls nothing."""
+        if program not in self._without_tools:
+            self._without_tools[program] = Runnable(self.program(program), self._bound(None), {})
+        return self._without_tools[program]
 
     def runnable_for(self, run: RunRecord) -> Runnable:
         runnable = self.stored(run.program, run.config)
@@ -166,7 +184,7 @@ class Resources:
             self.journal.put_program(program.hash, program.model_dump(mode="json"))
 
     def workers_for(self, runnable: Runnable) -> "Dispatcher | None":
-        """None if this process must drive it: no worker has what was passed in Python."""
+        """Return the workers, or None if it uses parts passed in Python, which no worker has."""
         return None if self.cluster is None or _uses_python(runnable) else self.cluster
 
     def _workers_for_stored(self, run: RunRecord) -> "Dispatcher | None":
@@ -182,13 +200,13 @@ class Resources:
         return bool(given.models or given.tools or given.agents or self._has_python_workflows)
 
     def _has_journal(self) -> bool:
-        return "recorder" in vars(self) or (not self._dry_run and self.where.may_exist())
+        return "recorder" in vars(self) or (not self.is_dry_run and self.where.may_exist())
 
     def _follow(self, config: Path | None) -> None:
         """Use the journal that the lattice.toml beside a workflow names, if it names one."""
         if self._is_placed or (wanted := placement_of(config)).journal is None:
             return
-        if wanted != self.where and "recorder" in vars(self) and not self._dry_run:
+        if wanted != self.where and "recorder" in vars(self) and not self.is_dry_run:
             raise ConfigError(
                 f"it names a journal or a cluster, but {self.where} is in use already",
                 where=str(config),
@@ -196,8 +214,8 @@ class Resources:
             )
         self.where = wanted
 
-    def _here(self, config: str | None) -> Path | None:
-        """A run in a shared journal may have begun on another machine, at another path."""
+    def _local_config(self, config: str | None) -> Path | None:
+        """Find a run's lattice.toml on this machine, as the run may have begun on another."""
         if self.where.config and not (config and Path(config).is_file()):
             return self.where.config
         return Path(config) if config else None

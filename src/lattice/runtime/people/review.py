@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from lattice.contracts.effects import Returned
@@ -24,7 +23,7 @@ from lattice.runtime.people.typed_answers import (
     word_of,
 )
 from lattice.runtime.reading.runs import Run
-from lattice.tables import Form, Style, is_blank, match_key
+from lattice.tables import Form, InputFile, Style, is_blank, match_key
 
 REQUEST_ID, CANDIDATE = "request_id", "candidate"
 
@@ -53,10 +52,8 @@ class _Answer(NamedTuple):
     value: Json
 
 
-def open_sheet(
-    path: Path, locale: str | None = None, encoding: str | None = None, sheet: str | None = None
-) -> Form:
-    return Form(path, (REQUEST_ID, "node", "ask", CANDIDATE, ANSWER), locale, encoding, sheet)
+def open_sheet(source: InputFile) -> Form:
+    return source.form((REQUEST_ID, "node", "ask", CANDIDATE, ANSWER))
 
 
 def post_answers(journal: Journal, form: Form, by: str | None) -> Review:

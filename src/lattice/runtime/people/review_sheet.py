@@ -21,7 +21,7 @@ from lattice.runtime.people.typed_answers import (
     whole_answer,
 )
 from lattice.runtime.wording import call_text, clock_time
-from lattice.tables import Blank, ResultWriter
+from lattice.tables import Blank, InputFile, ResultWriter
 
 _BEFORE_ANSWERS = (REQUEST_ID, "node", "ask", "permits", "input", "options", CANDIDATE, "reason")
 _AFTER_ANSWERS = ("help", "deadline", "workflow", "run_id")
@@ -80,7 +80,7 @@ def help_for(request: Request) -> str:
 
 def _refuse_to_overwrite_answers(journal: Journal, path: Path) -> None:
     try:
-        is_unread = has_new_answers(journal, open_sheet(path))
+        is_unread = has_new_answers(journal, open_sheet(InputFile(path)))
     except FileError as error:
         # It is missing or no review sheet, unless someone has saved it in another encoding.
         is_unread = error.code == "encoding"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
@@ -145,6 +146,14 @@ class Bindings:
             answering = self._answering_for(name)
             self._models[name] = self._open(name) if answering == name else self.model(answering)
         return self._models[name]
+
+    def wrap_models(self, wrap: Callable[[Model], Model]) -> None:
+        """Put a wrapper around each model. Other bindings that share the models are unaffected."""
+        shared = {name: self.model(name) for name in MODEL_CLASSES}
+        own = {each: copy(each) for each in shared.values()}
+        for each in own.values():
+            each.model = wrap(each.model)
+        self._models = {name: own[each] for name, each in shared.items()}
 
     @property
     def heads(self) -> LearnedTier:

@@ -94,6 +94,14 @@ class Runnable:
                 is_needed = lesson is None or untagged_fields(node, lesson)
                 yield FirstRung(lesson, model if is_needed else None)
 
+    async def load_models(self) -> None:
+        """Download, load and fit what each node asks first, so that no row waits for it."""
+        for training_set, model in self.first_rungs():
+            if training_set:
+                await self.bindings.heads.prepare(training_set)
+            if model:
+                await model.prepare()
+
     @property
     def config(self) -> str | None:
         return str(self.bindings.path) if self.bindings.path else None

@@ -1,1 +1,1 @@
-"""What outlasts a run, and where it is kept: the journal's place, memory and routers."""
+"""Which journal, cluster and memory stores a process uses, and how they are opened."""

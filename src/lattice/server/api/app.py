@@ -21,8 +21,8 @@ from lattice.server.api.routes import (
     steps,
     workflows,
 )
-from lattice.server.api.service import Service
 from lattice.server.api.shapes import Problem
+from lattice.server.api.state import ServerState
 from lattice.server.api.studio import Studio
 
 _ROUTERS = (health, workflows, runs, run_actions, events, steps, previews, batches, inbox, overview)
@@ -32,9 +32,9 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(service: Service, access: Access) -> ASGIApp:
+def create_app(server: ServerState, access: Access) -> ASGIApp:
     app = _routes()
-    app.state.service = service
+    app.state.server = server
     return Guard(app, access)
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from lattice.contracts.journal import BatchRecord, Journal, RunFilter, Spent, Status
+from lattice.contracts.journal import BatchRecord
 from lattice.lir.values import to_usd
-from lattice.runtime.actions.batches import find_batch
-from lattice.server.api.background import BatchNotes
 from lattice.server.api.errors import problem_of
-from lattice.server.api.service import Service
 from lattice.server.api.shapes import Problem, View
+from lattice.server.api.state import ServerState
+from lattice.service import Service
+from lattice.service.background import BatchNotes
+from lattice.service.batches import BatchProgress
 
 _COUNTED_ON_THE_LOOP = 10_000
 
@@ -43,49 +44,32 @@ class Batch(View):
     """Why it is interrupted, if this server saw that."""
 
 
-class _Progress(NamedTuple):
-    counts: dict[Status | None, int]
-    spent: Spent
-    is_live: bool
-
-
-async def views_of(service: Service, batches: Sequence[BatchRecord]) -> list[Batch]:
-    def count(journal: Journal) -> list[_Progress]:
-        return [_progress_of(journal, each.batch_id) for each in batches]
+async def views_of(server: ServerState, batches: Sequence[BatchRecord]) -> list[Batch]:
+    def count(service: Service) -> list[BatchProgress]:
+        return [service.batches.progress(each.batch_id) for each in batches]
 
     is_large = sum(each.stored for each in batches) > _COUNTED_ON_THE_LOOP
-    were_here = [service.background.has(each.batch_id) for each in batches]
-    if is_large:
-        counted = await service.aside(lambda engine: count(engine.journal))
-    else:
-        counted = count(service.engine.journal)
-    return [_view(service, *each) for each in zip(batches, counted, were_here, strict=True)]
+    were_here = [server.background.has(each.batch_id) for each in batches]
+    counted = await server.in_thread(count) if is_large else count(server.service)
+    return [_view(server, *each) for each in zip(batches, counted, were_here, strict=True)]
 
 
-async def view_after(service: Service, batch_id: str, seconds: float) -> Batch:
-    """The batch once it has stopped, or the time is up. What it shows is durable."""
-    journal, background = service.engine.journal, service.background
+async def view_after(server: ServerState, batch_id: str, seconds: float) -> Batch:
+    """Return the batch once it has stopped, or the time is up. What it shows is durable."""
+    batches, background = server.service.batches, server.background
     await background.wait(
-        batch_id, seconds, lambda: background.has(batch_id) or _has_live_run(journal, batch_id)
+        batch_id, seconds, lambda: background.has(batch_id) or batches.is_live(batch_id)
     )
-    (view,) = await views_of(service, [find_batch(journal, batch_id)])
-    await service.engine.recorder.sync()
+    (view,) = await views_of(server, [batches.get(batch_id)])
+    await server.service.storage.sync()
     return view
 
 
-def _progress_of(journal: Journal, batch_id: str) -> _Progress:
-    was_live, counts = _has_live_run(journal, batch_id), journal.batches.counts(batch_id)
-    is_live = was_live or _has_live_run(journal, batch_id)
-    return _Progress(counts, journal.batches.spent(batch_id), is_live)
-
-
-def _has_live_run(journal: Journal, batch_id: str) -> bool:
-    return bool(journal.runs.search(RunFilter(statuses=["running"], batch_id=batch_id), 1).items)
-
-
-def _view(service: Service, batch: BatchRecord, progress: _Progress, was_here: bool) -> Batch:
+def _view(
+    server: ServerState, batch: BatchRecord, progress: BatchProgress, was_here: bool
+) -> Batch:
     counts = Counts(**{status or "not_started": rows for status, rows in progress.counts.items()})
-    notes = service.background.notes.get(batch.batch_id) or BatchNotes()
+    notes = server.background.notes.get(batch.batch_id) or BatchNotes()
     has_work = counts.not_started or counts.running or batch.stored < batch.wanted
     status: Literal["running", "waiting", "interrupted", "finished"]
     if was_here or progress.is_live:

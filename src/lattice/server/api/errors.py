@@ -20,8 +20,9 @@ _STATUSES = {
     404: ("unknown_run", "unknown_batch", "unknown_request", "unknown_step"),
     409: (
         *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
-        *("would_overwrite", "would_repeat"),
+        *("key_reused", "would_overwrite", "would_repeat"),
     ),
+    429: ("queue_full",),
 }
 _STATUS_OF = {code: status for status, codes in _STATUSES.items() for code in codes}
 _HEADERS = {

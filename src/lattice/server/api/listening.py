@@ -12,7 +12,7 @@ import uvicorn
 from lattice.lir.errors import UsageError
 from lattice.server.api.access import Access
 from lattice.server.api.app import create_app
-from lattice.server.api.service import Service
+from lattice.server.api.state import ServerState
 
 _GRACE_SECONDS = 5
 
@@ -35,10 +35,10 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def serve(
-    service: Service, access: Access, listener: socket.socket, on_ready: Callable[[], None]
+    server: ServerState, access: Access, listener: socket.socket, on_ready: Callable[[], None]
 ) -> None:
     config = uvicorn.Config(
-        create_app(service, access),
+        create_app(server, access),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -48,15 +48,15 @@ async def serve(
         timeout_keep_alive=75,  # Longer than proxies keep theirs, so that they close first.
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    await _Server(config, service, on_ready).serve([listener])
+    await _Server(config, server, on_ready).serve([listener])
 
 
 class _Server(uvicorn.Server):
     def __init__(
-        self, config: uvicorn.Config, service: Service, on_ready: Callable[[], None]
+        self, config: uvicorn.Config, server: ServerState, on_ready: Callable[[], None]
     ) -> None:
         super().__init__(config)
-        self._service = service
+        self._server = server
         self._on_ready = on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -64,7 +64,7 @@ class _Server(uvicorn.Server):
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._service.closing.set()  # Streams and waits end now, and do not use up the grace.
+        self._server.closing.set()  # Streams and waits end now, and do not use up the grace.
         await super().shutdown(sockets)
 
     @contextmanager

@@ -7,10 +7,9 @@ from fastapi import Query
 
 from lattice.contracts.journal import RunRecord, Status
 from lattice.lir.values import Json, as_text
-from lattice.runtime.actions import recovery
-from lattice.runtime.reading.runs import find_run, is_live, run_of
-from lattice.server.api.service import Service
 from lattice.server.api.shapes import View
+from lattice.server.api.state import ServerState
+from lattice.service.recovery import can_reopen
 
 RunStatus = Literal[Status, "interrupted"]
 Wait = Annotated[
@@ -58,39 +57,32 @@ class Run(_Facts):
     """It is interrupted, or it failed in a step that can be tried again."""
 
 
-def summary_of(service: Service, record: RunRecord) -> RunSummary:
-    facts = _facts_of(service, record)
+def summary_of(server: ServerState, record: RunRecord) -> RunSummary:
+    facts = _facts_of(server, record)
     given = "" if record.input is None else _preview(record.input)
     output = _preview(facts["output"]) if facts["status"] == "completed" else ""
     return RunSummary(**facts, input_preview=given, output_preview=output)
 
 
-def view_of(service: Service, record: RunRecord) -> Run:
-    facts = _facts_of(service, record)
-    can_resume = facts["status"] == "interrupted" or recovery.can_reopen(record)
+def view_of(server: ServerState, record: RunRecord) -> Run:
+    facts = _facts_of(server, record)
+    can_resume = facts["status"] == "interrupted" or can_reopen(record)
     return Run(
         **facts, input=record.input, allow_effects=record.allow_effects, can_resume=can_resume
     )
 
 
-def is_going(service: Service, run_id: str) -> bool:
-    journal = service.engine.journal
-    if is_live(journal, run_id):
-        return True
-    return service.background.has(run_id) and find_run(journal, run_id).status == "running"
-
-
-async def view_after(service: Service, run_id: str, seconds: float) -> Run:
-    """The run once it has stopped, or the time is up. What it shows is durable."""
-    await service.background.wait(run_id, seconds, lambda: is_going(service, run_id))
-    view = view_of(service, find_run(service.engine.journal, run_id))
-    await service.engine.recorder.sync()
+async def view_after(server: ServerState, run_id: str, seconds: float) -> Run:
+    """Return the run once it has stopped, or the time is up. What it shows is durable."""
+    await server.background.wait(run_id, seconds, lambda: server.background.is_going(run_id))
+    view = view_of(server, server.service.runs.record(run_id))
+    await server.service.storage.sync()
     return view
 
 
-def _facts_of(service: Service, record: RunRecord) -> dict[str, Json]:
-    facts = run_of(record, service.engine.journal).to_json()
-    if facts["status"] == "interrupted" and service.background.has(record.run_id):
+def _facts_of(server: ServerState, record: RunRecord) -> dict[str, Json]:
+    facts = server.service.runs.view(record).to_json()
+    if facts["status"] == "interrupted" and server.background.has(record.run_id):
         facts["status"] = "running"  # It is waiting for its turn.
     return facts | {"forked_from": record.forked_from}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from lattice.runtime.actions.starting import Caps
+from lattice.service import Caps
 
 Item = TypeVar("Item")
 

@@ -1,6 +1,5 @@
 """A file of inputs that comes as a request's body."""
 
-import re
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -11,18 +10,18 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
+from lattice.lir.advice import spell_options
 from lattice.lir.errors import LatticeError
-from lattice.runtime.actions.batches import BatchInput
 from lattice.server.api.errors import Refusal
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
 from lattice.server.api.project import is_plain_name
+from lattice.tables import InputFile
 
 FILE = {"schema": {"type": "string", "format": "binary"}}
 FILE_BODY: dict[str, Any] = {
     "requestBody": {"required": True, "content": {"application/octet-stream": FILE}}
 }
 
-_FLAG = re.compile(r"--(map|locale|encoding|sheet|again)\b")
 
 _Option = Annotated[str | None, Query(max_length=200)]
 
@@ -40,14 +39,14 @@ class _Upload:
     sheet: _Option = None
 
     @asynccontextmanager
-    async def received(self) -> AsyncIterator[BatchInput]:
-        """The file is gone afterwards."""
+    async def received(self) -> AsyncIterator[InputFile]:
+        """Save the body to a temporary file, which is removed afterwards."""
         if self.request.headers.get("content-type", "").lower().startswith("multipart/"):
             fix = "send the file itself as the body, as with `curl --data-binary @FILE`"
             raise Refusal(415, "not_a_file", "the body is a form", fix=fix)
         options = self._mapping(), self.locale or None, self.encoding or None, self.sheet or None
         with scratch() as folder:
-            source = BatchInput(folder / self._name(), *options)
+            source = InputFile(folder / self._name(), *options)
             with source.path.open("wb") as file:
                 async for piece in pieces_of(self.request, MAX_UPLOAD_BYTES):
                     file.write(piece)
@@ -72,14 +71,14 @@ class _Upload:
 Upload = Annotated[_Upload, Depends()]
 
 
-def without_flags(text: str) -> str:
-    """The readers' advice names the command's flags, which here are parameters."""
-    return _FLAG.sub(r"`\1`", text)
+def as_parameters(text: str) -> str:
+    """Name the options that a message mentions as the query's parameters."""
+    return spell_options(text, "`{}`".format)
 
 
-def reworded(error: LatticeError, source: BatchInput) -> LatticeError:
+def reworded(error: LatticeError, source: InputFile) -> LatticeError:
     error.where = error.where.replace(str(source.path), source.path.name)
-    error.message, error.fix = without_flags(error.message), without_flags(error.fix)
+    error.message, error.fix = as_parameters(error.message), as_parameters(error.fix)
     return error
 
 

@@ -11,12 +11,11 @@ from lattice.compiler.parsing.tree import Tree
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text, to_usd
-from lattice.runtime.setup.bindings import Bindings
-from lattice.runtime.setup.checking import check
 from lattice.server.editing import outlines
 from lattice.server.editing.blocks import Edit
 from lattice.server.editing.rewriting import rewritten
 from lattice.server.editing.spans import Document, Span, read_document
+from lattice.service import Service
 
 
 @dataclass(frozen=True)
@@ -90,11 +89,11 @@ def _shown(tree: Tree, *, is_label: bool = False) -> Json:
     return tree.text if is_label and tree.text != as_text(tree.value) else tree.value
 
 
-def checked(text: str, file: Path, bindings: Bindings, name_of: Callable[[Path], str]) -> Verdict:
-    """Nothing is remembered, since each keystroke makes another program."""
+def checked(text: str, file: Path, service: Service, name_of: Callable[[Path], str]) -> Verdict:
+    """Check a text as if it were saved in this file, and place each finding in the text."""
     try:
         document = read_document(text, file)
-        report = check(unsaved(document.source, file), bindings, {}).report
+        report = service.workflows.check_draft(unsaved(document.source, file))
     except CheckError as error:
         document, report = None, error.report
     order = ("error", "warning", "info")

@@ -1,39 +1,63 @@
 """Runs labelled rows, and gathers the figures and whatever should temper trust in them."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 
+from lattice.compiler import Workflow
 from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, digest
-from lattice.runtime.setup.checking import Runnable
-from lattice.tuning.data import Data
+from lattice.service import Caps, Service
+from lattice.tables import InputFile
+from lattice.tuning.data import read_usable
 from lattice.tuning.eval.figures import figures_of
 from lattice.tuning.fields import name_of
+from lattice.tuning.progress import Progress
 from lattice.tuning.seen_rows import TaughtInputs
 from lattice.tuning.targets import own_llm_nodes
-from lattice.tuning.trials import Bench, Trial
+from lattice.tuning.trials import Trial, TrialRunner
+from lattice.tuning.tune.tuned_file import calibration_inputs
 
 
-async def evaluate(
-    bench: Bench,
-    runnable: Runnable,
-    data: Data,
-    *,
-    calibration: Set[str] = frozenset(),
-    concurrency: int | None = None,
-    on_row: Callable[[Trial], None] = lambda _: None,
-) -> Json:
-    """`calibration` has the digest of each input that the workflow was tuned on."""
-    began = time.monotonic()
-    trials = await bench.run(runnable, data.cases, concurrency=concurrency, on_row=on_row)
+@dataclass(frozen=True)
+class EvalRequest:
+    workflow: Workflow
+    source: InputFile
+    limit: int | None
+    caps: Caps
+    concurrency: int | None
+
+
+async def evaluate_workflow(service: Service, request: EvalRequest, progress: Progress) -> Json:
+    """Run the labelled rows in a dry run, and return the figures that `--json` prints."""
+    async with service.dry_run() as dry:
+        checked = dry.workflows.check(request.workflow)
+        runnable = checked.runnable()
+        for finding in checked.report.findings:
+            if finding.severity == "warning":
+                progress.finding(finding)
+        data = read_usable(request.source, runnable.program, request.limit, progress)
+        path = request.workflow.path
+        calibration = calibration_inputs(path, runnable.program) if path else set()
+        runner = TrialRunner(dry, request.caps)
+        await runnable.load_models()  # So that it is kept out of the rows' time.
+        began = time.monotonic()
+        with progress.counting(len(data.cases)) as count:
+            trials = await runner.run(
+                runnable,
+                data.cases,
+                concurrency=request.concurrency,
+                on_row=lambda trial: count(trial.run),
+            )
+        seconds = time.monotonic() - began
     if not trials:
         raise LatticeError(
             "the cap was reached before any row was done",
             fix="raise --max-usd or --max-tokens",
             code="budget",
         )
-    figures = figures_of(trials, runnable.program, bench.nanos, time.monotonic() - began)
+    figures = figures_of(trials, runnable.program, runner.nanos, seconds)
     not_run = len(data.cases) - len(trials)
     warnings = [*data.warnings, *_unscored(trials), *_seen(trials, runnable.program, calibration)]
     if down := list(filter(_met_an_outage, trials)):
@@ -48,15 +72,6 @@ async def evaluate(
         "bad_rows": [{"row": each.where, "message": each.message} for each in data.problems],
         "warnings": warnings,
     }
-
-
-async def warm_up(runnable: Runnable) -> None:
-    """Downloading, loading and fitting happen once, so they are kept out of the rows' time."""
-    for lesson, model in runnable.first_rungs():
-        if lesson:
-            await runnable.bindings.heads.prepare(lesson)
-        if model:
-            await model.prepare()
 
 
 def _met_an_outage(trial: Trial) -> bool:

@@ -1,16 +1,38 @@
 """An evaluation as one HTML page, with no script and nothing to fetch."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.resources import files
+from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
 from lattice.interpreter.llm.question import plain_text
+from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text
 from lattice.runtime.wording import counted, dollars
+from lattice.tables import AtomicFile
 from lattice.tuning.eval import plot, summary
 
 MAX_WRONG_ROWS = 2000
 MAX_CELL_CHARS = 2000
+
+
+@contextmanager
+def report_file(path: Path | None, data_name: str) -> Iterator[Callable[[Json], None]]:
+    """Make sure that a report can be written before any row is paid for, and yield its writer."""
+    if path is None:
+        yield lambda _: None
+        return
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError("a report is a web page", where=str(path), fix="end its name in .html")
+    with AtomicFile(path) as draft:
+
+        def write(figures: Json) -> None:
+            draft.write(report_of(figures, data_name).encode())
+            draft.publish()
+
+        yield write
 
 
 def report_of(figures: Json, data_name: str) -> str:

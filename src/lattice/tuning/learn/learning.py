@@ -9,16 +9,15 @@ from pathlib import Path
 
 from lattice.compiler import Workflow, link
 from lattice.compiler.typechecking.scopes import ReadExamples
+from lattice.lir.advice import Advice, Option
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.runtime.actions.batches import BatchInput
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.wording import counted
-from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile
+from lattice.service import Runnable, Service
+from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile
 from lattice.tuning.learn.lessons import Lesson, lessons_in_journal
 from lattice.tuning.learn.reviewed import REVIEWED, ResultsFile
 from lattice.tuning.learn.teaching import ExamplesFile, Refusal, Taught
@@ -55,6 +54,8 @@ class Change:
 
 @dataclass
 class Learned:
+    """What `learn` changed, what it refused, and what it advises."""
+
     changes: list[Change] = field(default_factory=list)
     problems: list[LatticeError] = field(default_factory=list)
     """What the user asked to be learned, and was not."""
@@ -62,28 +63,34 @@ class Learned:
     advice: list[str] = field(default_factory=list)
     needs_tuning: bool = False
     """Whatever tuning there is no longer fits the examples."""
+    tuning: dict[str, Json] | None = None
+    """What came of tuning again, where that was done."""
 
 
 def learn(
-    engine: Engine,
+    service: Service,
     path: Path,
-    results: BatchInput | None = None,
+    results: InputFile | None = None,
     *,
     reviewed: bool = False,
     people_only: bool = False,
     dry_run: bool = False,
 ) -> Learned:
+    """Add what people and better models answered to the examples files of a workflow's nodes."""
+    if reviewed and results is None:
+        problem = Advice(Option("reviewed"), " speaks of a results file")
+        raise UsageError(problem, fix=Advice("name it with ", Option("from")))
     if not dry_run:
-        _create_missing_files(engine.check(Workflow.load(path)).report.errors)
+        _create_missing_files(service.workflows.check(Workflow.load(path)).report.errors)
     workflow = Workflow.load(path)
-    checked = engine.check(workflow)
+    checked = service.workflows.check(workflow)
     is_stale = any(each.code == "stale_tuning" for each in checked.report.findings)
     runnable, learned = checked.runnable(), Learned(needs_tuning=is_stale)
     if not (nodes := own_llm_nodes(runnable.program)):
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
-    lessons = lessons_in_journal(engine.journal, runnable.program.name)
+    lessons = lessons_in_journal(service.runs, runnable.program.name)
     if results is not None:
-        sheet = ResultsFile(results, runnable.program, engine.journal, reviewed)
+        sheet = ResultsFile(results, runnable.program, service, reviewed)
         lessons += sheet.lessons()
         learned.problems += sheet.problems
         if sheet.unreviewed:
@@ -109,6 +116,7 @@ def learn(
             f"No run of `{runnable.program.name}` has a correction or a better model's answer."
             " To teach it from a results file, correct that and give it with --from."
         )
+    service.workflows.forget_checks()
     return learned
 
 

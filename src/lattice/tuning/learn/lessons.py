@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from lattice.contracts import events
 from lattice.contracts.effects import AskPerson, Correction, QuestionContext, Returned
 from lattice.contracts.event_codec import decode
-from lattice.contracts.journal import Journal
 from lattice.lir.values import Json
 from lattice.runtime.reading.history import without_items
+from lattice.service.runs import Runs
 from lattice.tables import MODEL, PERSON
 
 
@@ -23,12 +23,10 @@ class Lesson:
     is_from_file: bool = False
 
 
-def lessons_in_journal(journal: Journal, workflow: str) -> list[Lesson]:
+def lessons_in_journal(runs: Runs, workflow: str) -> list[Lesson]:
     """In the order in which they were given."""
     found = [
-        each
-        for run in journal.runs.latest(None, workflow)
-        for each in _of_run(journal.runs.events(run.run_id))
+        each for run in runs.latest(None, workflow) for each in _of_run(runs.events(run.run_id))
     ]
     return [lesson for _, lesson in sorted(found, key=lambda each: each[0])]
 

@@ -7,15 +7,15 @@ journal says was written there, or where the row is marked as reviewed.
 
 from collections.abc import Iterator
 
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import RunRecord
 from lattice.interpreter.scope import SKIPPED
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.nodes import Classify
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
-from lattice.runtime.actions.batches import BatchInput
 from lattice.runtime.people.typed_answers import OK
-from lattice.tables import PERSON, Form, Row, convert_cell, match_key, tidy
+from lattice.service import Service
+from lattice.tables import PERSON, InputFile, Row, convert_cell, match_key, tidy
 from lattice.text.notation import read_number
 from lattice.tuning.data import problem_in_row, valid_input
 from lattice.tuning.expected import OutputReader, unpacked
@@ -32,19 +32,19 @@ _MOST_PREFIXES = 4
 
 class ResultsFile:
     def __init__(
-        self, source: BatchInput, program: Program, journal: Journal, reviewed: bool
+        self, source: InputFile, program: Program, service: Service, reviewed: bool
     ) -> None:
         self.problems: list[LatticeError] = []
         self.unreviewed = 0
         """Rows that nobody changed or marked."""
         self._source = source
         self._program = program
-        self._journal = journal
+        self._runs, self._batches = service.runs, service.batches
         self._is_all_reviewed = reviewed
         self._targets = targets_of(program)
         parts = dict.fromkeys([(), *(each[:1] for each in leaves_of(program.graph.output_schema))])
         names = ("status", "run_id", *map(name_of, parts))
-        self._form = Form(source.path, names, source.locale, source.encoding, source.sheet)
+        self._form = source.form(names)
         self._output = OutputReader(program, self._form.style)
         self._rows: list[Row] | None = None
         self._headers = self._form.columns or [*dict.fromkeys(self._keys())]
@@ -137,7 +137,7 @@ class ResultsFile:
 
     def _run_of(self, cells: dict[str, Json]) -> RunRecord | None:
         run_id = _text(cells.get(self._run_id or "")).lower()
-        run = self._journal.runs.get(run_id) if run_id else None
+        run = self._runs.lookup(run_id) if run_id else None
         if run and run.workflow != self._program.name:
             raise FileError(f"its run is of `{run.workflow}`, not of `{self._program.name}`")
         return run
@@ -145,7 +145,7 @@ class ResultsFile:
     def _is_marked(self, cells: dict[str, Json], run: RunRecord | None) -> bool:
         """A column that came with the input says nothing of the output."""
         if (batch_id := run.batch_id if run else None) not in self._inputs:
-            batch = self._journal.batches.get(batch_id or "")
+            batch = self._batches.lookup(batch_id or "")
             self._inputs[batch_id] = set(map(match_key, batch.columns if batch else ()))
         if self._mark is None or match_key(self._mark) in self._inputs[batch_id]:
             return False
@@ -188,8 +188,8 @@ class ResultsFile:
 
     def _past(self, run: RunRecord | None, number: int) -> PastRun:
         if run is not None:
-            return PastRun(self._program, run, self._journal.runs.events(run.run_id))
-        self._rows = self._rows or list(self._source.open(self._program))
+            return PastRun(self._program, run, self._runs.events(run.run_id))
+        self._rows = self._rows or list(self._source.table(self._program.input))
         if error := self._rows[number].error:
             raise FileError(error)
         given = valid_input(self._rows[number].value, self._program)

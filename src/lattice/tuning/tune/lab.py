@@ -20,12 +20,10 @@ from lattice.lir.nodes import Graph, LlmNode, Nesting, Node, Write
 from lattice.lir.program import Program
 from lattice.lir.tuning import Tuning
 from lattice.lir.values import canonical, to_usd
-from lattice.runtime.actions.starting import Caps
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.checking import Runnable
+from lattice.service import Caps, Runnable, Service
 from lattice.tuning.data import Case
 from lattice.tuning.targets import own_llm_nodes
-from lattice.tuning.trials import Bench, Trial
+from lattice.tuning.trials import Trial, TrialRunner
 
 Plan = Mapping[str, Tuning]
 """Settings by node."""
@@ -67,17 +65,17 @@ class _Remembering:
 
 
 class Lab:
-    """The engine is a dry-run one, and its models are the lab's from now on."""
+    """Runs rows under trial settings on a dry-run service, whose models it makes cache replies."""
 
     def __init__(
         self,
-        engine: Engine,
+        service: Service,
         runnable: Runnable,
         cases: Sequence[Case],
         caps: Caps,
         say: Callable[[str], None],
     ) -> None:
-        self.bench = Bench(engine, caps)
+        self.bench = TrialRunner(service, caps)
         self.say = say
         named = {field[:1] for case in cases for field in case.expected}
         self.program, scored = _narrowed(runnable.program, named)
@@ -89,9 +87,7 @@ class Lab:
         """Those that bear on an expected field. Free text is never quite what a row expects."""
         self.runnable = runnable
         self._models: list[_Remembering] = []
-        for paced in dict.fromkeys(map(runnable.model, runnable.model_classes())):
-            self._models.append(_Remembering(paced.model))
-            paced.model = self._models[-1]
+        runnable.bindings.wrap_models(self._remembering)
         self._programs: dict[object, Program] = {}
         self._rows = 0
         self._reported_at = time.monotonic()
@@ -126,6 +122,10 @@ class Lab:
                 )
                 raise LatticeError(problem, fix="tune again once it answers", code="unavailable")
         return trials
+
+    def _remembering(self, model: Model) -> Model:
+        self._models.append(_Remembering(model))
+        return self._models[-1]
 
     def _report(self, _: Trial) -> None:
         self._rows += 1

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,16 +23,17 @@ from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import digest
-from lattice.runtime.actions.batches import BatchInput
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.checking import Runnable
+from lattice.service import Runnable, Service
+from lattice.tables import InputFile
 from lattice.tuning.data import read_data
+from lattice.tuning.progress import Progress
 from lattice.tuning.tune.guarantee import CONFIDENCE
 from lattice.tuning.tune.tuner import Tuned
 from lattice.verify import verify
 
 
-def runnable_to_tune(engine: Engine, path: Path, say: Callable[[str], None]) -> Runnable:
+def runnable_to_tune(service: Service, path: Path, progress: Progress) -> Runnable:
+    """Check the workflow, first setting aside a tuned file that cannot be read."""
     workflow = Workflow.load(path)
     if isinstance(contents_of(workflow), Program):
         fix = "tune the workflow's source, and compile it again"
@@ -44,11 +44,11 @@ def runnable_to_tune(engine: Engine, path: Path, say: Callable[[str], None]) -> 
         kept = tuned_path(path).with_suffix(".json.old")
         with suppress(OSError):  # Checking then reports the file.
             tuned_path(path).replace(kept)
-            say(f"warning: {error.message}. It is now {kept}")
-    checked = engine.check(workflow)
+            progress.warn(f"{error.message}. It is now {kept}")
+    checked = service.workflows.check(workflow)
     for finding in checked.report.findings:
         if finding.severity == "warning" and not finding.code.startswith("stale_"):
-            say(str(finding))
+            progress.finding(finding)
     return checked.runnable()
 
 
@@ -61,19 +61,19 @@ def require_safe(tuned: Tuned, runnable: Runnable) -> None:
         raise LatticeError(problem, fix=error.fix, code=error.code)
 
 
-def data_file(workflow: Path, source: BatchInput, limit: int | None) -> DataFile:
+def data_file(workflow: Path, source: InputFile, limit: int | None) -> DataFile:
     return DataFile(
         path=Path(os.path.relpath(source.path.resolve(), workflow.parent.resolve())).as_posix(),
         limit=limit,
-        mapping=source.mapping,
+        mapping=dict(source.mapping),
         locale=source.locale,
         encoding=source.encoding,
         sheet=source.sheet,
     )
 
 
-def source_of(workflow: Path, data: DataFile) -> BatchInput:
-    return BatchInput(
+def source_of(workflow: Path, data: DataFile) -> InputFile:
+    return InputFile(
         workflow.parent / data.path, data.mapping, data.locale, data.encoding, data.sheet
     )
 

@@ -16,11 +16,9 @@ from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.tuning import ALWAYS, Tuning
 from lattice.lir.values import digest
-from lattice.runtime.actions.drift import usual_of
-from lattice.runtime.actions.starting import Caps
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.wording import counted
+from lattice.service import Caps, Runnable, Service
+from lattice.service.trials import usual_of
 from lattice.tuning.data import Case
 from lattice.tuning.seen_rows import TaughtInputs
 from lattice.tuning.trials import Trial
@@ -61,14 +59,14 @@ class Tuned:
 
 
 async def tune(
-    engine: Engine,
+    service: Service,
     runnable: Runnable,
     cases: Sequence[Case],
     goal: Goal,
     say: Callable[[str], None],
 ) -> Tuned:
-    """The engine is a dry-run one, and serves nothing else afterwards."""
-    lab = Lab(engine, runnable, cases, Caps.of(goal.max_usd, None), say)
+    """Choose each node's settings. The service is a dry-run one, and is used for nothing else."""
+    lab = Lab(service, runnable, cases, Caps.of(goal.max_usd, None), say)
     if not lab.nodes:
         raise UsageError(
             "there is nothing to tune: no LLM_CLASSIFY, LLM_EXTRACT or LLM_CHOOSE node bears on"

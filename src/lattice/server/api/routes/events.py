@@ -18,12 +18,11 @@ from starlette.types import Send
 from lattice.contracts.events import Event
 from lattice.contracts.tokens import Token
 from lattice.lir.values import Json, compact
-from lattice.runtime.driving.streaming import TokenHub
-from lattice.runtime.reading.runs import find_run
-from lattice.server.api.background import POLL_SECONDS
 from lattice.server.api.errors import Refusal
-from lattice.server.api.run_views import is_going, summary_of
-from lattice.server.api.service import Served, Service
+from lattice.server.api.run_views import summary_of
+from lattice.server.api.state import Server, ServerState
+from lattice.service import TokenHub
+from lattice.service.background import POLL_SECONDS
 
 router = APIRouter(tags=["runs"])
 
@@ -90,7 +89,7 @@ class _Tokens:
     responses={200: {"content": {_EventStream.media_type: {}}}},
 )
 async def follow_run(
-    service: Served,
+    server: Server,
     run_id: str,
     only: _Part | None = None,
     last_event_id: Annotated[int, Header(ge=-1, lt=2**31)] = -1,
@@ -100,27 +99,29 @@ async def follow_run(
 
     A stream that stops without `end` was cut: ask again, with the last id that came.
     """
-    run = find_run(service.engine.journal, run_id)
-    if service.streams >= MOST_STREAMS:
+    run = server.service.runs.record(run_id)
+    if server.streams >= MOST_STREAMS:
         problem = f"{MOST_STREAMS} event streams are open"
         raise Refusal(429, "too_many_streams", problem, fix="close some, or use `wait`")
-    return _EventStream(_frames(service, run.run_id, max(after, last_event_id), only))
+    return _EventStream(_frames(server, run.run_id, max(after, last_event_id), only))
 
 
 async def _frames(
-    service: Service, run_id: str, after: int, only: _Part | None
+    server: ServerState, run_id: str, after: int, only: _Part | None
 ) -> AsyncGenerator[str, None]:
-    journal, tokens = service.engine.journal, _Tokens(service.engine.tokens, run_id)
+    runs, tokens = server.service.runs, _Tokens(server.service.tokens, run_id)
     ping_at = 0.0
-    service.streams += 1
+    server.streams += 1
     try:
-        while not (service.closing.is_set() or tokens.has_overflowed):
+        while not (server.closing.is_set() or tokens.has_overflowed):
             if only != "events":
                 tokens.listen()
-            has_stopped = not is_going(service, run_id)  # Asked first, so no event is missed.
-            run = summary_of(service, find_run(journal, run_id)) if has_stopped else None
+            has_stopped = not server.background.is_going(
+                run_id
+            )  # Asked first, so no event is missed.
+            run = summary_of(server, runs.record(run_id)) if has_stopped else None
             await asyncio.sleep(0)  # The last tokens are taken in.
-            stored = () if only == "tokens" else journal.runs.events(run_id, after)
+            stored = () if only == "tokens" else runs.events(run_id, after)
             events = list(islice(stored, _EVENTS_TOGETHER))
             after = events[-1].seq if events else after
             if frames := tokens.frames() + [_event_frame(each) for each in events]:
@@ -135,7 +136,7 @@ async def _frames(
                 return
             await asyncio.sleep(POLL_SECONDS)
     finally:
-        service.streams -= 1
+        server.streams -= 1
         tokens.close()
 
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Response
 from lattice.lir.errors import LatticeError
 from lattice.server.api.access import Role
 from lattice.server.api.guard import PROBE
-from lattice.server.api.service import Caller, Served
 from lattice.server.api.shapes import View
+from lattice.server.api.state import Caller, Server
 
 VERSION = version("lattice-lre")
 
@@ -29,23 +29,23 @@ class Session(View):
 
 
 @router.get("/health")
-async def get_health(service: Served) -> Health:
+async def get_health(server: Server) -> Health:
     """Answers 503, with the cause, if the journal cannot be read."""
-    service.engine.journal.has_program("")
+    server.service.storage.require_readable()
     return Health()
 
 
 @router.get("/session")
-async def get_session(service: Served, role: Caller) -> Session:
+async def get_session(server: Server, role: Caller) -> Session:
     """What the token may do."""
-    return Session(role=role, project=service.project.root.name, version=VERSION)
+    return Session(role=role, project=server.project.root.name, version=VERSION)
 
 
 @probe.api_route(PROBE, methods=["GET", "HEAD"])
-async def answer_probe(service: Served) -> Response:
+async def answer_probe(server: Server) -> Response:
     """It needs no token, so it gives no cause."""
     try:
-        await get_health(service)
+        await get_health(server)
     except LatticeError:
         return Response("unavailable\n", 503, media_type="text/plain")
     return Response("ok\n", media_type="text/plain")

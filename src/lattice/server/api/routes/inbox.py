@@ -8,11 +8,9 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import Field, model_validator
 
-from lattice.contracts.effects import Returned
-from lattice.contracts.journal import Journal, RequestRecord
+from lattice.contracts.journal import RequestRecord
 from lattice.lir.nodes import Node
 from lattice.lir.values import Json
-from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import evidence, mailbox
 from lattice.runtime.people.evidence import Evidence, Fact, facts_of
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
@@ -20,8 +18,9 @@ from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_r
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
 from lattice.runtime.reading.steps import node_of
 from lattice.server.api.errors import Refusal
-from lattice.server.api.service import Caller, Served, Service
 from lattice.server.api.shapes import Body, Cursor, Limit, Page, View
+from lattice.server.api.state import Caller, Server, ServerState
+from lattice.service import Service
 
 router = APIRouter(tags=["inbox"])
 
@@ -114,14 +113,13 @@ class Receipt(View):
 
 @router.get("/inbox")
 async def list_questions(
-    service: Served,
+    server: Server,
     workflow: Annotated[str | None, Query(max_length=1000)] = None,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Page[QuestionSummary]:
     """The open questions, oldest first. Any request's id is a cursor for those after it."""
-    requests = service.engine.journal.requests.open(workflow, after=cursor)
-    found = list(islice(filter(mailbox.is_open_question, requests), limit + 1))
+    found = list(islice(server.service.inbox.records(workflow, after=cursor), limit + 1))
     items = [
         QuestionSummary(
             request_id=each.request_id,
@@ -137,21 +135,21 @@ async def list_questions(
 
 
 @router.get("/inbox/count")
-async def count_questions(service: Served) -> InboxCount:
-    counts = mailbox.question_counts(service.engine.journal)
+async def count_questions(server: Server) -> InboxCount:
+    counts = server.service.inbox.counts()
     return InboxCount(count=sum(counts.values()), workflows=counts)
 
 
 @router.get("/inbox/{request_id}")
-async def get_question(service: Served, role: Caller, request_id: str) -> Question:
+async def get_question(server: Server, role: Caller, request_id: str) -> Question:
     """All that is needed to answer it; or, once it is closed, who answered what."""
-    record = _find(service.engine.journal, request_id)
-    run = service.engine.journal.runs.get(record.run_id)
+    record = _find(server.service, request_id)
+    run = server.service.runs.lookup(record.run_id)
     request = Request.of(record, run.input if run else None)
     corrected = None
     if run and request.corrects:
         beside = node_of(request.step).removesuffix(request.node) + request.corrects
-        corrected = _nodes(service.engine, run.program).get(beside)
+        corrected = _nodes(server.service, run.program).get(beside)
     question = await asyncio.to_thread(_question, record, request, corrected)
     if role == "admin":
         question.run_id, question.step = record.run_id, record.step
@@ -160,42 +158,42 @@ async def get_question(service: Served, role: Caller, request_id: str) -> Questi
 
 @router.post("/inbox/{request_id}/answer")
 async def answer_question(
-    service: Served, role: Caller, request_id: str, answer: Answer, later: BackgroundTasks
+    server: Server, role: Caller, request_id: str, answer: Answer, later: BackgroundTasks
 ) -> Receipt:
     """The answer is on disk before this replies, and its run goes on afterwards.
 
     The same answer under the same name may be sent again, as after a lost reply.
     """
-    journal, by = service.engine.journal, answer.by or role
-    record = _find(journal, request_id)
+    service, by = server.service, answer.by or role
+    record = _find(service, request_id)
     request = Request.of(record)
     if answer.accept and not request.has_candidate:
         raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")
     value = request.candidate if answer.accept else answer.value
     try:
-        mailbox.post(journal, record, Returned(value), by)
+        service.inbox.post(record, value, by)
     except InvalidAnswer as error:
         problem = plain_problem(error.problem)
         raise Refusal(422, error.code, problem, violations=error.violations) from None
     except AnswerRefused as error:
-        record = _find(journal, request_id)
+        record = _find(service, request_id)
         if not _is_repeated(record, value, by):
             raise Refusal(409, error.code, _TOO_LATE[mailbox.standing(record)]) from None
-    later.add_task(_carry_on, service, record.run_id)
-    return Receipt.model_validate(_find(journal, request_id))
+    later.add_task(_resume, server, record.run_id)
+    return Receipt.model_validate(_find(service, request_id))
 
 
-def _find(journal: Journal, request_id: str) -> RequestRecord:
-    """A call in doubt is no question, and is answered as if it were not there."""
-    record = journal.requests.get(request_id)
+def _find(service: Service, request_id: str) -> RequestRecord:
+    """Return the question with this id. A call in doubt is treated as if it were not there."""
+    record = service.inbox.lookup(request_id)
     if record is None or record.asked["type"] != "question":
         raise Refusal(404, "unknown_request", "there is no such request", fix="see the inbox")
     return record
 
 
 @lru_cache(maxsize=16)
-def _nodes(engine: Engine, program: str) -> dict[str, Node]:
-    return dict(engine.program(program).graph.walk())
+def _nodes(service: Service, program: str) -> dict[str, Node]:
+    return dict(service.workflows.program(program).graph.walk())
 
 
 def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
@@ -249,6 +247,6 @@ def _is_repeated(record: RequestRecord, value: Json, by: str) -> bool:
     return mailbox.was_answered_with(record, mailbox.vetted(record, value))
 
 
-async def _carry_on(service: Service, run_id: str) -> None:
-    """After the reply, since taking up a long run is slow; and async, to stay on the loop."""
-    service.background.carry_on(run_id)
+async def _resume(server: ServerState, run_id: str) -> None:
+    """Resume after the reply, as a long run is slow to load. It is async to stay on the loop."""
+    server.background.resume_now(run_id)

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
-from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.activity import Activity, Tally
 from lattice.runtime.reading.costs import Group, Sum
-from lattice.server.api.service import Served
 from lattice.server.api.shapes import View
+from lattice.server.api.state import Server
+from lattice.service import Service
 
 router = APIRouter(tags=["overview"])
 
@@ -59,19 +59,19 @@ class Overview(View):
 
 @router.get("/overview")
 async def get_overview(
-    service: Served,
+    server: Server,
     days: Annotated[int, Query(ge=1, le=366, description="Counting today.")] = 7,
     workflow: Annotated[str | None, Query(max_length=1000, description="Its name.")] = None,
 ) -> Overview:
     """Spending, and the answers given at each rung, by day; or for today alone, by hour."""
     since = datetime.combine(date.today() - timedelta(days - 1), time())
 
-    def add_up(engine: Engine) -> Overview:
-        service.activity.catch_up(engine.journal, since, _READING_SECONDS)
-        return _overview(service.activity, since, days, workflow)
+    def add_up(service: Service) -> Overview:
+        service.reports.update(server.activity, since, _READING_SECONDS)
+        return _overview(server.activity, since, days, workflow)
 
-    async with service.activity_turn:
-        return await service.aside(add_up)
+    async with server.activity_turn:
+        return await server.in_thread(add_up)
 
 
 def _overview(activity: Activity, since: datetime, days: int, only: str | None) -> Overview:

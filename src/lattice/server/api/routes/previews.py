@@ -8,12 +8,11 @@ from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault
-from lattice.runtime.actions.batches import BatchInput
 from lattice.server.api.errors import problem_of
-from lattice.server.api.service import Served
 from lattice.server.api.shapes import Problem, View
-from lattice.server.api.uploads import FILE_BODY, Upload, reworded, without_flags
-from lattice.tables import match_key, open_table
+from lattice.server.api.state import Server
+from lattice.server.api.uploads import FILE_BODY, Upload, as_parameters, reworded
+from lattice.tables import InputFile, match_key, open_table
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
 from lattice.tables.cells import Converter
 from lattice.tables.formats import open_source
@@ -44,14 +43,14 @@ class BatchPreview(View):
 
 
 @router.post("/batches/preview", openapi_extra=FILE_BODY)
-async def preview_batch(service: Served, upload: Upload) -> BatchPreview:
+async def preview_batch(server: Server, upload: Upload) -> BatchPreview:
     """The body is the file. Nothing is stored."""
-    program = (await service.runnable(upload.workflow)).program
+    program = (await server.runnable(upload.workflow)).program
     async with upload.received() as source:
-        return await service.aside(lambda _: _preview(source, program))
+        return await server.in_thread(lambda _: _preview(source, program))
 
 
-def _preview(source: BatchInput, program: Program) -> BatchPreview:
+def _preview(source: InputFile, program: Program) -> BatchPreview:
     converter = Converter(program.input)
     fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
     seen = BatchPreview(
@@ -70,8 +69,8 @@ def _preview(source: BatchInput, program: Program) -> BatchPreview:
     return seen
 
 
-def _read_rows(source: BatchInput, program: Program, seen: BatchPreview) -> None:
-    table = source.open(program)
+def _read_rows(source: InputFile, program: Program, seen: BatchPreview) -> None:
+    table = source.table(program.input)
     seen.columns = table.columns
     for row in table:
         error = row.error or summarise(
@@ -82,10 +81,10 @@ def _read_rows(source: BatchInput, program: Program, seen: BatchPreview) -> None
         if (seen.bad_rows if error else seen.rows - seen.bad_rows) <= _SAMPLED:
             value = None if json_fault(row.value) else row.value
             seen.sample.append(SampleRow(where=row.where, input=value, error=error or None))
-    seen.warnings = [without_flags(each) for each in table.warnings]
+    seen.warnings = [as_parameters(each) for each in table.warnings]
 
 
-def _columns_of(source: BatchInput, fields: list[str]) -> list[str]:
+def _columns_of(source: InputFile, fields: list[str]) -> list[str]:
     wanted = {match_key(name) for name in (*fields, *source.mapping.values())}
     headers = open_source(source.path, wanted, source.encoding, source.sheet)[0].headers
     return distinct(headers) or open_table(source.path, {}, encoding=source.encoding).columns

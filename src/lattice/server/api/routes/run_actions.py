@@ -8,12 +8,10 @@ from pydantic import Field
 from lattice.compiler import Workflow
 from lattice.contracts.effects import Returned
 from lattice.lir.values import Json
-from lattice.runtime.actions import forking, recovery
-from lattice.runtime.actions.replay import replay
-from lattice.runtime.reading.runs import find_run
 from lattice.server.api.run_views import Run, Wait, view_after, view_of
-from lattice.server.api.service import Served, Service
 from lattice.server.api.shapes import Body, Resumption, WorkflowPath
+from lattice.server.api.state import Server, ServerState
+from lattice.service.recovery import verdict_of
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
 
@@ -44,58 +42,59 @@ class Fork(Replay):
 
 
 @router.post("/cancel")
-async def cancel_run(service: Served, run_id: str, wait: Wait = 0) -> Run:
+async def cancel_run(server: Server, run_id: str, wait: Wait = 0) -> Run:
     """Stop it for good, once the calls under way are back. A run that has ended stays as it is."""
-    journal = service.engine.journal
-    run = find_run(journal, run_id)
-    if journal.runs.ask_to_cancel(run.run_id):
-        service.background.carry_on(run.run_id)
-    return await view_after(service, run.run_id, wait)
+    run = server.service.runs.record(run_id)
+    if server.service.recovery.begin_cancel(run.run_id):
+        server.background.resume_now(run.run_id)
+    return await view_after(server, run.run_id, wait)
 
 
 @router.post("/resume")
 async def resume_run(
-    service: Served, run_id: str, body: Resumption | None = None, wait: Wait = 0
+    server: Server, run_id: str, body: Resumption | None = None, wait: Wait = 0
 ) -> Run:
     """Carry on with a run that was interrupted, or stopped by a cap."""
-    run, body = find_run(service.engine.journal, run_id), body or Resumption()
-    recovery.take_up_again(service.engine, run, body.failed, body.caps)
-    service.background.carry_on(run.run_id)
-    return await view_after(service, run.run_id, wait)
+    run, body = server.service.runs.record(run_id), body or Resumption()
+    server.service.recovery.begin_resume(run.run_id, failed=body.failed, caps=body.caps)
+    server.background.resume_now(run.run_id)
+    return await view_after(server, run.run_id, wait)
 
 
 @router.post("/resolve")
-async def resolve_run(service: Served, run_id: str, body: Resolution, wait: Wait = 0) -> Run:
+async def resolve_run(server: Server, run_id: str, body: Resolution, wait: Wait = 0) -> Run:
     """Say what happened to a call in doubt."""
-    run = find_run(service.engine.journal, run_id)
+    run = server.service.runs.record(run_id)
     done = Returned(body.result) if body.verdict == "done" else None
-    verdict = recovery.verdict_of(done, body.verdict == "retry", body.verdict == "fail")
-    recovery.post_verdict(service.engine, run, verdict, body.step, body.by)
-    service.background.carry_on(run.run_id)
-    return await view_after(service, run.run_id, wait)
+    verdict = verdict_of(done, body.verdict == "retry", body.verdict == "fail")
+    server.service.recovery.begin_resolve(run.run_id, verdict, body.step, body.by)
+    server.background.resume_now(run.run_id)
+    return await view_after(server, run.run_id, wait)
 
 
 @router.post("/fork", status_code=201)
-async def fork_run(service: Served, run_id: str, body: Fork, wait: Wait = 0) -> Run:
+async def fork_run(server: Server, run_id: str, body: Fork, wait: Wait = 0) -> Run:
     """Start a new run from part of this one."""
-    run = find_run(service.engine.journal, run_id)
-    edited = await _edited(service, body)
-    fork_id = forking.begin_fork(service.engine, run, edited, body.at, body.set, body.allow_effects)
-    service.background.carry_on(fork_id)
-    return await view_after(service, fork_id, wait)
+    run = server.service.runs.record(run_id)
+    edited = await _edited(server, body)
+    fork_id = server.service.recovery.begin_fork(
+        run.run_id, body.at, body.set, edited, body.allow_effects
+    )
+    server.background.resume_now(fork_id)
+    return await view_after(server, fork_id, wait)
 
 
 @router.post("/replay")
-async def replay_run(service: Served, run_id: str, body: Replay | None = None) -> Run:
+async def replay_run(server: Server, run_id: str, body: Replay | None = None) -> Run:
     """Run it again from the journal alone. Answers 409, naming the step, if it diverges."""
-    run = find_run(service.engine.journal, run_id)
-    edited = await _edited(service, body or Replay())
-    await service.aside(lambda engine: replay(engine, find_run(engine.journal, run.run_id), edited))
-    return view_of(service, run)
+    run = server.service.runs.record(run_id)
+    edited = await _edited(server, body or Replay())
+    await server.in_thread(lambda service: service.recovery.replay(run.run_id, edited))
+    return view_of(server, run)
 
 
-async def _edited(service: Service, body: Replay) -> Workflow | None:
-    """Checked here, off the event loop. The engine remembers the verdict."""
+async def _edited(server: ServerState, body: Replay) -> Workflow | None:
+    """Load and check the body's workflow off the event loop. The service remembers the verdict."""
     if body.workflow is None:
         return None
-    return (await service.safe_workflow(body.workflow))[0]
+    return (await server.safe_workflow(body.workflow))[0]

@@ -13,12 +13,11 @@ from lattice.lir.values import Json
 from lattice.runtime.people import mailbox
 from lattice.runtime.reading.attempts import Move, NoteMove, moves_of
 from lattice.runtime.reading.repair_diffs import Change, repair_diffs
-from lattice.runtime.reading.runs import find_run
-from lattice.runtime.reading.steps import State, Step, StepTree, events_at
+from lattice.runtime.reading.steps import State, Step, StepTree
 from lattice.runtime.wording import call_text
-from lattice.server.api.run_views import RunStatus, is_going
-from lattice.server.api.service import Served, Service
+from lattice.server.api.run_views import RunStatus
 from lattice.server.api.shapes import Limit, Page, View
+from lattice.server.api.state import Server, ServerState
 
 router = APIRouter(tags=["steps"])
 
@@ -96,15 +95,15 @@ class _Reading:
     tree: StepTree
 
     @classmethod
-    async def of(cls, service: Service, run_id: str) -> Self:
-        journal = service.engine.journal
-        record = find_run(journal, run_id)
+    async def of(cls, server: ServerState, run_id: str) -> Self:
+        runs = server.service.runs
+        record = runs.record(run_id)
         run_id = record.run_id
         # The status is read first, so a run that is said to have ended has all its events here.
-        is_interrupted = record.status == "running" and not is_going(service, run_id)
+        is_interrupted = record.status == "running" and not server.background.is_going(run_id)
         status: RunStatus = "interrupted" if is_interrupted else record.status
-        tree = service.trees.of(record, service.engine.program)
-        while events := list(islice(journal.runs.events(run_id, tree.last_seq), _EVENTS_A_TURN)):
+        tree = server.trees.of(record, server.service.workflows.program)
+        while events := list(islice(runs.events(run_id, tree.last_seq), _EVENTS_A_TURN)):
             for event in events:
                 tree.apply(event)
             if len(events) < _EVENTS_A_TURN:
@@ -126,12 +125,12 @@ class _Reading:
 
 
 @router.get("/runs/{run_id}/progress")
-async def get_progress(service: Served, run_id: str) -> Progress:
+async def get_progress(server: Server, run_id: str) -> Progress:
     """How far each node has got. It stays small however many items the run has."""
-    run, journal = await _Reading.of(service, run_id), service.engine.journal
+    run, service = await _Reading.of(server, run_id), server.service
     tree, doubts = run.tree, []
     for address in islice(tree.open_requests("doubt"), _MOST_DOUBTS):
-        request = journal.requests.get(mailbox.request_id_of(run.run_id, address))
+        request = service.inbox.lookup(mailbox.request_id_of(run.run_id, address))
         if request and mailbox.is_open(request):
             asked, call = request.asked, request.asked["context"]["call"]
             text = call_text(call["name"], call["args"])
@@ -141,7 +140,7 @@ async def get_progress(service: Served, run_id: str) -> Progress:
                 )
             )
     questions = (mailbox.request_id_of(run.run_id, each) for each in tree.open_requests("question"))
-    notes = moves_of(events_at(journal, run.run_id, tree.root.seqs[-_MOST_NOTES:]))
+    notes = moves_of(service.runs.events_at(run.run_id, tree.root.seqs[-_MOST_NOTES:]))
     return Progress(
         status=run.status,
         seq=tree.last_seq,
@@ -157,7 +156,7 @@ async def get_progress(service: Served, run_id: str) -> Progress:
 
 @router.get("/runs/{run_id}/steps")
 async def list_steps(
-    service: Served,
+    server: Server,
     run_id: str,
     inside: StepPath = "",
     node: Annotated[str | None, Query(max_length=2000)] = None,
@@ -166,7 +165,7 @@ async def list_steps(
     cursor: Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")] = 0,
 ) -> StepPage:
     """The steps directly `inside` a step or the run; or else a `node`'s, in every item."""
-    run = await _Reading.of(service, run_id)
+    run = await _Reading.of(server, run_id)
     steps = run.tree.find(inside).in_order() if node is None else run.tree.of_node(node)
     if only:
         steps = [each for each in steps if _ONLY[only](each, run.state_of(each))]
@@ -176,11 +175,11 @@ async def list_steps(
 
 
 @router.get("/runs/{run_id}/step")
-async def get_step(service: Served, run_id: str, path: StepPath) -> StepDetail:
+async def get_step(server: Server, run_id: str, path: StepPath) -> StepDetail:
     """One step, such as `lines[3]/check`, with its prompts, replies, calls and answers."""
-    run = await _Reading.of(service, run_id)
+    run = await _Reading.of(server, run_id)
     step = run.tree.find(path)
     summary = run.summary(step)
-    moves = moves_of(events_at(service.engine.journal, run.run_id, step.seqs))
+    moves = moves_of(server.service.runs.events_at(run.run_id, step.seqs))
     diffs = await asyncio.to_thread(repair_diffs, moves) if step.repairs else {}
     return StepDetail.model_validate(summary | {"moves": moves, "diffs": diffs})

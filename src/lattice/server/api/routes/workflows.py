@@ -13,14 +13,13 @@ from lattice.compiler import source_schema
 from lattice.compiler.parsing.reader import MAX_CHARACTERS
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.program import EffectKind, Program, Signature
-from lattice.runtime.reading.runs import find_run
-from lattice.runtime.setup.bindings import Bindings
 from lattice.server.api.errors import Refusal
 from lattice.server.api.project import ProjectFolder
-from lattice.server.api.service import Served
 from lattice.server.api.shapes import Body, Cursor, Limit, Page, View, WorkflowPath
+from lattice.server.api.state import Server
 from lattice.server.editing import drafts, files, outlines
 from lattice.server.editing.blocks import Edit
+from lattice.service import Bindings
 
 InQuery = Annotated[WorkflowPath, Query()]
 
@@ -83,77 +82,74 @@ class Catalogue(View):
 
 @router.get("/workflows")
 async def list_workflows(
-    service: Served,
+    server: Server,
     limit: Limit = 500,
     cursor: Cursor = None,
 ) -> Page[WorkflowSummary]:
     """The project's workflow files, by path. Those with mistakes are here too."""
-    return await asyncio.to_thread(_page, service.project, limit, cursor or "")
+    return await asyncio.to_thread(_page, server.project, limit, cursor or "")
 
 
 @router.post("/workflows", status_code=201)
-async def create_workflow(service: Served, body: WorkflowText) -> WorkflowFile:
+async def create_workflow(server: Server, body: WorkflowText) -> WorkflowFile:
     """Writes a new file. Answers 409 if there is one of that name."""
-    file, text = service.project.path(body.path), files.with_line_feeds(body.text)
-    return _shown(body.path, await service.in_editor(lambda: files.create(file, text)))
+    file, text = server.project.path(body.path), files.with_line_feeds(body.text)
+    return _shown(body.path, await server.in_editor(lambda: files.create(file, text)))
 
 
 @router.get("/workflows/file")
-async def read_workflow(service: Served, path: InQuery) -> WorkflowFile:
-    file = service.project.existing(path)
-    return _shown(path, await service.in_editor(lambda: files.read_workflow(file)))
+async def read_workflow(server: Server, path: InQuery) -> WorkflowFile:
+    file = server.project.existing(path)
+    return _shown(path, await server.in_editor(lambda: files.read_workflow(file)))
 
 
 @router.put("/workflows/file")
-async def save_workflow(service: Served, body: SaveWorkflow) -> WorkflowFile:
+async def save_workflow(server: Server, body: SaveWorkflow) -> WorkflowFile:
     """Replaces a file's text. Answers 409 if the file no longer has that version."""
-    file, text = service.project.existing(body.path), files.with_line_feeds(body.text)
-    return _shown(body.path, await service.in_editor(lambda: files.save(file, text, body.version)))
+    file, text = server.project.existing(body.path), files.with_line_feeds(body.text)
+    return _shown(body.path, await server.in_editor(lambda: files.save(file, text, body.version)))
 
 
 @router.post("/workflows/edit")
-async def edit_workflow(service: Served, body: EditWorkflow) -> drafts.Draft:
+async def edit_workflow(server: Server, body: EditWorkflow) -> drafts.Draft:
     """Makes block edits to a text, changing only the lines that they must. Nothing is saved."""
-    file, text = service.project.path(body.path), files.with_line_feeds(body.text)
-    return await service.in_editor(lambda: drafts.edited(text, file, body.edits))
+    file, text = server.project.path(body.path), files.with_line_feeds(body.text)
+    return await server.in_editor(lambda: drafts.edited(text, file, body.edits))
 
 
 @router.post("/workflows/check")
-async def check_workflow(service: Served, body: WorkflowText, request: Request) -> drafts.Verdict:
+async def check_workflow(server: Server, body: WorkflowText, request: Request) -> drafts.Verdict:
     """Checks a text as if it were saved at that path."""
-    project = service.project
+    project = server.project
     file, text = project.path(body.path), files.with_line_feeds(body.text)
 
     def name_of(other: Path) -> str:
         return Path(os.path.relpath(other, project.root)).as_posix()
 
     # Drafts queue here, and not in the thread, where they would stand ahead of every run's start.
-    async with service.draft_turn:
+    async with server.draft_turn:
         if await request.is_disconnected():
             raise Refusal(409, "superseded", "nobody is waiting for this check any more")
-        return await service.in_checker(
-            lambda: drafts.checked(text, file, service.engine.bindings, name_of)
-        )
+        return await server.in_checker(lambda: drafts.checked(text, file, server.service, name_of))
 
 
 @router.get("/workflows/catalogue")
-async def get_catalogue(service: Served) -> Catalogue:
+async def get_catalogue(server: Server) -> Catalogue:
     """What a workflow can be made of: the format's schema, and the project's tools and agents."""
-    return await service.in_checker(lambda: _catalogue(service.engine.bindings))
+    return await server.in_checker(lambda: _catalogue(server.service.workflows.bindings))
 
 
 @router.get("/workflows/outline")
-async def get_workflow_outline(service: Served, path: InQuery) -> ProgramOutline:
+async def get_workflow_outline(server: Server, path: InQuery) -> ProgramOutline:
     """The input and graph of a file. Answers 422 if it is not safe to run."""
-    return _outline((await service.runnable(path)).program)
+    return _outline((await server.runnable(path)).program)
 
 
 @router.get("/runs/{run_id}/outline")
-async def get_run_outline(service: Served, run_id: str) -> ProgramOutline:
+async def get_run_outline(server: Server, run_id: str) -> ProgramOutline:
     """The input and graph of the program that a run began with."""
-    journal = service.engine.journal
-    stored = journal.get_program(find_run(journal, run_id).program)
-    return await service.in_editor(lambda: _outline(Program.model_validate(stored)))
+    stored = server.service.workflows.stored_json(server.service.runs.record(run_id).program)
+    return await server.in_editor(lambda: _outline(Program.model_validate(stored)))
 
 
 def _shown(path: str, stored: files.Stored) -> WorkflowFile:

@@ -4,6 +4,7 @@ All of them are in the journal first, so nothing here needs to outlive the proce
 """
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
@@ -11,15 +12,14 @@ from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from lattice.contracts.journal import BatchRecord, RunFilter, RunRecord
+from lattice.contracts.journal import RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
-from lattice.runtime.actions import batches, drift
-from lattice.runtime.actions.starting import set_going
+from lattice.runtime.actions.starting import RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.driving.log import RunLog
-from lattice.runtime.reading.runs import is_live
-from lattice.runtime.setup.checking import Runnable
-from lattice.server.api.errors import Refusal, log
+from lattice.runtime.reading.runs import find_run, is_live
+from lattice.service.batches import Batches, BatchPass
+
+log = logging.getLogger("lattice.serve")
 
 RUNS_AT_ONCE = 64
 """For each workflow, so that a flood of one does not hold up the others."""
@@ -41,10 +41,13 @@ class BatchNotes:
 
 
 class Background:
-    def __init__(self, engine: Engine, closing: asyncio.Event) -> None:
+    """A server's queue of runs and batches. Work waits for its turn, and outlasts an outage."""
+
+    def __init__(self, engine: Engine, batches: Batches) -> None:
         self.notes: dict[str, BatchNotes] = {}
-        self._engine = engine
-        self._closing = closing
+        self.closing = asyncio.Event()
+        """Set it to end all waiting, as the server begins to stop."""
+        self._engine, self._batches = engine, batches
         self._lanes = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(RUNS_AT_ONCE))
         self._tasks: set[asyncio.Task[None]] = set()
         self._latest: dict[str, asyncio.Task[None]] = {}
@@ -52,101 +55,109 @@ class Background:
         self._complaint = ""
 
     def has(self, target: str) -> bool:
+        """Say whether this run or batch is queued or under way here."""
         return target in self._latest
+
+    def is_going(self, run_id: str) -> bool:
+        """Say whether a run is being driven anywhere, or is waiting for its turn here."""
+        journal = self._engine.journal
+        if is_live(journal, run_id):
+            return True
+        return self.has(run_id) and find_run(journal, run_id).status == "running"
 
     def require_room(self) -> None:
         if len(self._tasks) >= MOST_QUEUED:
             problem = f"{MOST_QUEUED:,} runs are waiting for their turn"
-            raise Refusal(429, "queue_full", problem, fix="wait, or upload the inputs as a batch")
+            fix = "wait, or upload the inputs as a batch"
+            raise LatticeError(problem, fix=fix, code="queue_full")
 
-    def start(self, runnable: Runnable, admitted: RunLog) -> None:
-        """Drive a new run when its turn comes."""
-        engine, run_id, fresh = self._engine, admitted.run.run_id, [admitted]
-
-        if engine.workers_for(runnable):  # They have a queue of their own.
-            set_going(engine, runnable, admitted)
-            return
+    def start(self, request: RunRequest) -> tuple[str, bool]:
+        """Store a run, to be driven in its turn. Return its id, and whether it is new."""
+        engine, admission = self._engine, admit(self._engine, request)
+        run_id, unlaunched = admission.run_id, [admission]
+        if not admission.is_new or engine.workers_for(request.runnable):  # They have a queue.
+            return launch(engine, admission), admission.is_new
 
         async def drive() -> None:
             # A cancel or a resume may have taken it up while it queued.
             is_untouched = not (engine.is_driving(run_id) or self._has_moved(run_id))
-            if fresh and is_untouched:
-                set_going(engine, runnable, fresh.pop())
+            if unlaunched and is_untouched:
+                launch(engine, unlaunched.pop())
             await engine.settled(run_id)
 
-        self._spawn(run_id, partial(self._persist, run_id, drive, admitted.run.workflow))
+        self._spawn(run_id, partial(self._retrying, run_id, drive, request.runnable.program.name))
+        return run_id, True
 
-    def carry_on(self, run_id: str) -> None:
-        """At once, since a person has just acted on it."""
+    def resume_now(self, run_id: str) -> None:
+        """Resume a run without queueing it, since a person has just acted on it."""
 
         async def settle() -> None:
             self._engine.take_up(run_id)
             await self._engine.settled(run_id)
 
-        self._spawn(run_id, partial(self._persist, run_id, settle, None))
+        self._spawn(run_id, partial(self._retrying, run_id, settle, None))
 
-    def see_through(self, run: RunRecord) -> None:
-        """In its turn, unless it has stopped or is in hand."""
+    def resume_in_turn(self, run: RunRecord) -> None:
+        """Queue a run to be resumed, unless it has stopped or is queued already."""
         if run.status == "running" and not self.has(run.run_id):
             settle = partial(self._engine.settled, run.run_id)
-            self._spawn(run.run_id, partial(self._persist, run.run_id, settle, run.workflow))
+            self._spawn(run.run_id, partial(self._retrying, run.run_id, settle, run.workflow))
 
-    def run_batch(
-        self, batch: BatchRecord, *, failed: bool = False, unstarted: bool = False
-    ) -> None:
-        """In place of any earlier pass over it, whose runs go on by themselves."""
-        engine, notes = self._engine, self.notes.setdefault(batch.batch_id, BatchNotes())
+    def run_batch(self, rows: BatchPass) -> None:
+        """Run a batch's rows. This replaces any earlier pass, whose started runs go on."""
+        batch_id = rows.batch.batch_id
+        notes = self.notes.setdefault(batch_id, BatchNotes())
         notes.error = None
 
         async def run_rows() -> None:
-            await batches.load_models(engine, batch)
-            rows = batches.run_batch(engine, batch, failed=failed, only_unstarted=unstarted)
-            program = engine.stored(batch.program, batch.config).program
-            async with aclosing(drift.watched(engine, program, rows, notes.warnings.append)) as ran:
-                async for _ in ran:
+            async with aclosing(await self._batches.start(rows, notes.warnings.append)) as ended:
+                async for _ in ended:
                     await asyncio.sleep(0)
-            batches.require_all_rows(batch)
 
-        self._replace(batch.batch_id, partial(self._persist, batch.batch_id, run_rows, None))
+        self._replace(batch_id, partial(self._retrying, batch_id, run_rows, None))
 
-    async def cancel_batch(self, batch: BatchRecord) -> None:
-        """Returns once the journal has the cancel. Calls under way may come back later."""
+    async def cancel_batch(self, batch_id: str) -> None:
+        """Cancel a batch, and return once the journal has that. Calls may come back later."""
 
         async def cancel_rows() -> None:
-            async with aclosing(batches.cancel(self._engine, batch)) as runs:
+            async with aclosing(self._batches.cancel(batch_id)) as runs:
                 await anext(runs, None)
             # It would go on to yield each row that never began, with a sync for each.
-            left = RunFilter(statuses=["running", "interrupted"], batch_id=batch.batch_id)
+            left = RunFilter(statuses=["running", "interrupted"], batch_id=batch_id)
             while found := self._engine.journal.runs.search(left, RUNS_AT_ONCE).items:
                 await asyncio.gather(*(self._engine.settled(run.run_id) for run in found))
 
-        self.notes.pop(batch.batch_id, None)
-        task = self._replace(batch.batch_id, cancel_rows)
+        self.notes.pop(batch_id, None)
+        task = self._replace(batch_id, cancel_rows)
         # Its first step is the transaction that decides the cancel.
         if (await asyncio.wait([task], timeout=POLL_SECONDS))[0] and not task.cancelled():
             task.result()
 
     def resume_all(self) -> None:
-        """Take up whatever was running when its process stopped."""
+        """Resume whatever was running when its process stopped."""
 
         async def find_all() -> None:
             journal = self._engine.journal
             if workers := self._engine.cluster:
                 workers.send()
-            leased = [] if workers else await self._take_up(journal.runs.unfinished({"running"}))
+            leased = (
+                []
+                if workers
+                else await self._resume_interrupted(journal.runs.unfinished({"running"}))
+            )
             for batch in journal.batches.with_unstarted_rows():
                 if not self.has(batch.batch_id):
-                    self.run_batch(batch, unstarted=True)
+                    self.run_batch(BatchPass(batch, only_unstarted=True))
             for _ in range(_LOOKS_AT_LEASES if journal.is_shared else 0):
                 await asyncio.sleep(_RETRY_SECONDS)
-                leased = await self._take_up(leased)
+                leased = await self._resume_interrupted(leased)
 
-        self._spawn("", partial(self._persist, "resuming", find_all, None))
+        self._spawn("", partial(self._retrying, "resuming", find_all, None))
 
     async def wait(self, target: str, seconds: float, is_going: Callable[[], bool]) -> None:
-        """Until it stops, the time is up, or the server is closing."""
+        """Wait until the run or batch stops, the time is up, or the server is closing."""
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0 and not self._closing.is_set():
+        while (left := deadline - time.monotonic()) > 0 and not self.closing.is_set():
             if not is_going():
                 return
             if task := self._latest.get(target):
@@ -155,18 +166,19 @@ class Background:
                 await asyncio.sleep(min(left, POLL_SECONDS))
 
     async def aclose(self) -> None:
+        self.closing.set()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _take_up(self, run_ids: list[str]) -> list[str]:
-        """Those that are interrupted. Gives those that another process has."""
+    async def _resume_interrupted(self, run_ids: list[str]) -> list[str]:
+        """Resume the interrupted runs, and return those that another process owns."""
         journal, others = self._engine.journal, []
         for number, run_id in enumerate(run_ids, 1):
             if is_live(journal, run_id):
                 others += [] if self.has(run_id) else [run_id]
             elif run := journal.runs.get(run_id):
-                self.see_through(run)
+                self.resume_in_turn(run)
             if number % _FOUND_TOGETHER == 0:
                 await asyncio.sleep(0)
         return others
@@ -197,12 +209,12 @@ class Background:
         task.add_done_callback(forget)
         return task
 
-    async def _persist(
+    async def _retrying(
         self, target: str, work: Callable[[], Awaitable[object]], lane: str | None
     ) -> None:
-        """A journal that is away may come back. Any other error needs a person."""
+        """Do the work in its lane, retrying while the journal is away. Other errors end it."""
         async with nullcontext() if lane is None else self._lanes[lane]:
-            while not self._closing.is_set():
+            while not self.closing.is_set():
                 try:
                     await work()
                     return

@@ -1,4 +1,4 @@
-"""What the routes share: the engine, the project, and threads for slow work."""
+"""What the routes share: the service, the project, and threads for slow work."""
 
 import asyncio
 import os
@@ -12,55 +12,55 @@ from fastapi import Depends, Request
 
 from lattice.compiler import Workflow
 from lattice.lir.diagnostics import CheckError
-from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.activity import Activity
 from lattice.runtime.reading.steps import RecentTrees
-from lattice.runtime.setup.checking import Runnable
 from lattice.server.api.access import Role
-from lattice.server.api.background import Background
 from lattice.server.api.project import ProjectFolder
 from lattice.server.editing.files import read_workflow
+from lattice.service import Runnable, Service
 
 Result = TypeVar("Result")
 
 _JOBS_AT_ONCE = 8
 
 
-class Service:
-    def __init__(self, project: ProjectFolder, new_engine: Callable[[], Engine]) -> None:
+class ServerState:
+    """One server's service and project folder, with the caches and threads that routes share."""
+
+    def __init__(self, project: ProjectFolder, new_service: Callable[[], Service]) -> None:
         self.project = project
-        self.engine = new_engine()
-        self.closing = asyncio.Event()
-        self.background = Background(self.engine, self.closing)
+        self.service = new_service()
+        self.background = self.service.background
+        self.closing = self.background.closing
         self.streams = 0
         self.trees = RecentTrees()
         self.activity = Activity()
         self.activity_turn = asyncio.Lock()
         self.draft_turn = asyncio.Lock()
-        self._new_engine = new_engine
+        self._new_service = new_service
         self._editor = ThreadPoolExecutor(1, "lattice-edit")
         self._checker = ThreadPoolExecutor(1, "lattice-check")
         self._workers = ThreadPoolExecutor(_JOBS_AT_ONCE, "lattice-job")
         self._next_checks: dict[Path, Future[tuple[Workflow, Runnable]]] = {}
 
     async def open(self) -> None:
-        """A fault in lattice.toml stops the server now, and not each request later."""
-        bindings = await self.in_checker(lambda: self.engine.bindings)
+        """Load lattice.toml, so that a fault in it stops the server now, and resume old work."""
+        bindings = await self.in_checker(lambda: self.service.workflows.bindings)
         if bindings.folder in self.project.root.parents:  # A CALL could reach all that is under it.
             bindings.folder = self.project.root
-        self.engine.start_clock()
+        self.service.start_clock()
         self.background.resume_all()
 
     async def in_checker(self, job: Callable[[], Result]) -> Result:
-        """Tools and models are set up on first use, so only this one thread may look them up."""
+        """Do a job in the one thread that may look up tools and models, which load on first use."""
         return await asyncio.wrap_future(self._checker.submit(job))
 
     async def in_editor(self, job: Callable[[], Result]) -> Result:
-        """Not the checker's thread, so that no edit waits for a proof."""
+        """Do a job in the editing thread, where no edit waits for a proof."""
         return await asyncio.wrap_future(self._editor.submit(job))
 
     async def safe_workflow(self, name: str) -> tuple[Workflow, Runnable]:
-        """The workflow in this file, with its callees and examples, as they are now.
+        """Load and check the workflow in this file, with its callees and examples, as they are now.
 
         Requests share a check that has yet to begin. So a crowd costs few checks, and nobody
         gets one from before an edit.
@@ -71,7 +71,7 @@ class Service:
             read_workflow(path)  # Diagnostics quote the file, which might be one of secrets.
             try:
                 workflow = Workflow.load(path)
-                return workflow, self.engine.check(workflow).runnable()
+                return workflow, self.service.workflows.check(workflow).runnable()
             except CheckError as error:
                 error.message = error.message.replace(f"{self.project.root}{os.sep}", "")
                 raise
@@ -84,15 +84,15 @@ class Service:
     async def runnable(self, name: str) -> Runnable:
         return (await self.safe_workflow(name))[1]
 
-    async def aside(self, job: Callable[[Engine], Result]) -> Result:
-        """Do a long job in a thread, with an engine and a journal connection of its own.
+    async def in_thread(self, job: Callable[[Service], Result]) -> Result:
+        """Do a long job in a thread, with a service and a journal connection of its own.
 
         The job must not drive runs.
         """
 
         async def hosted() -> Result:
-            async with aclosing(self._new_engine()) as engine:
-                return job(engine)
+            async with aclosing(self._new_service()) as service:
+                return job(service)
 
         return await asyncio.wrap_future(self._workers.submit(lambda: asyncio.run(hosted())))
 
@@ -100,13 +100,12 @@ class Service:
         self.closing.set()
         for threads in (self._checker, self._editor, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)
-        await self.background.aclose()
-        await self.engine.aclose()
+        await self.service.aclose()
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+async def _server(request: Request) -> ServerState:
+    server: ServerState = request.app.state.server
+    return server
 
 
 async def _role(request: Request) -> Role:
@@ -114,5 +113,5 @@ async def _role(request: Request) -> Role:
     return role
 
 
-Served = Annotated[Service, Depends(_service)]
+Server = Annotated[ServerState, Depends(_server)]
 Caller = Annotated[Role, Depends(_role)]

@@ -7,13 +7,10 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 
-from lattice.cli.hosting import catch_up, report
+from lattice.cli.run_output import print_line, print_run
 from lattice.cli.terminal import FAILED, WAITING, Terminal
-from lattice.contracts.effects import Returned
 from lattice.lir.errors import LatticeError
-from lattice.runtime.actions import answering
-from lattice.runtime.driving.engine import Engine
-from lattice.runtime.people import mailbox, review, review_sheet
+from lattice.runtime.people import mailbox, review_sheet
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.typed_answers import (
     OK,
@@ -22,22 +19,25 @@ from lattice.runtime.people.typed_answers import (
     read_argument,
     whole_answer,
 )
-from lattice.runtime.reading.runs import find_run
 from lattice.runtime.wording import counted
-from lattice.tables import Form, Style
+from lattice.service import Service
+from lattice.service.runs import RunIsStuck
+from lattice.tables import InputFile, Style
 
 _CUT_AT = 1200
 _MANY = 5
 
 
 @dataclass
-class Inbox:
+class InboxPrinter:
+    """Lists questions and takes answers, saying what came of each."""
+
     terminal: Terminal
-    engine: Engine
+    service: Service
 
     def list_questions(self, workflow: str | None) -> None:
         count = 0
-        for request in mailbox.open_questions(self.engine.journal, workflow):
+        for request in self.service.inbox.questions(workflow):
             self.terminal.result(vars(request), "\n".join(_card(request)))
             count += 1
         if not count:
@@ -50,7 +50,7 @@ class Inbox:
             )
 
     def write_sheet(self, path: Path, workflow: str | None) -> None:
-        rows = review_sheet.write_sheet(self.engine.journal, path, workflow)
+        rows = self.service.inbox.write_sheet(path, workflow)
         said = f"Wrote {counted(rows, 'question')} to {path}"
         self.terminal.result({"rows": rows, "out": str(path)}, said)
         if rows:
@@ -58,7 +58,7 @@ class Inbox:
             self.terminal.note(f"Fill in the answer columns, save it, and run: {command}")
 
     def mention_doubts(self, workflow: str | None) -> None:
-        runs = self.engine.journal.runs.latest(None, workflow, ["in_doubt"])
+        runs = self.service.runs.latest(None, workflow, ["in_doubt"])
         if ids := [run.run_id for run in runs]:
             listed = ", ".join(ids[:_MANY]) + (", …" if len(ids) > _MANY else "")
             self.terminal.note(
@@ -68,33 +68,28 @@ class Inbox:
             )
 
     async def answer(self, start: str, text: str, by: str | None, locale: str | None) -> None:
-        journal = self.engine.journal
-        request = mailbox.find_question(journal, mailbox.whole_id(journal, start))
+        service = self.service
+        request = service.inbox.find(start)
         try:
             mailbox.require_open(request)
             value = read_argument(Request.of(request), text, Style(locale))
-            mailbox.post(journal, request, Returned(value), by)
+            run = await service.inbox.answer(request, value, by)
         except mailbox.AnswerRefused:
-            await catch_up(self.engine)  # If it came too late, the time-out takes effect.
+            await service.catch_up()  # If it came too late, the time-out takes effect.
             raise
-        try:
-            run = await answering.carry_on(self.engine, request.run_id)
-        except answering.RunIsStuck as error:
+        except RunIsStuck as error:
             self._tell_stuck([error])
-            run = find_run(journal, request.run_id)
-        report(self.terminal, self.engine, run)
+            run = service.runs.get(request.run_id)
+        print_run(self.terminal, service, run)
 
-    async def answer_sheet(self, form: Form, by: str | None) -> None:
-        terminal = self.terminal
-        taken = review.post_answers(self.engine.journal, form, by)
-        for warning in form.warnings:
-            terminal.note(f"warning: {warning}")
+    async def answer_sheet(self, source: InputFile, by: str | None) -> None:
+        terminal, inbox = self.terminal, self.service.inbox
+        taken = inbox.post_sheet(source, by, terminal.warn)
         stuck: list[LatticeError] = []
-        runs = answering.carry_on_all(self.engine, taken.run_ids, stuck.append)
-        async with aclosing(runs):
+        async with aclosing(inbox.continue_runs(taken, stuck.append)) as runs:
             async for run in runs:
-                report(terminal, self.engine, run, alone=False)
-        await catch_up(self.engine)
+                print_line(terminal, run)
+        await self.service.catch_up()
         for error in taken.errors:
             terminal.note(f"error: {error}")
         self._tell_stuck(stuck)

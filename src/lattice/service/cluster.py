@@ -1,10 +1,11 @@
-"""A worker: advances the runs, and feeds the batches, that Temporal gives it."""
+"""A worker's side of a cluster: advancing the runs, and feeding the batches, that it is given."""
 
 import asyncio
 import time
 import traceback
 from contextlib import suppress
 from itertools import count
+from typing import TYPE_CHECKING
 
 from lattice.contracts.cluster import NOT_IN_JOURNAL, Order, Standing, is_batch
 from lattice.contracts.event_codec import decode
@@ -14,6 +15,9 @@ from lattice.runtime.actions import batches
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
 
+if TYPE_CHECKING:
+    from lattice.cluster.client import Temporal
+
 _CLAIM_POLL_SECONDS = 0.1
 _FORCE_SECONDS = 30
 """An owner that lives, and has lost its turn, gets this long to finish its calls and let go."""
@@ -21,50 +25,27 @@ _LOOK_AGAIN_SECONDS = 5
 _REFUSAL_SECONDS = 60
 _SOONEST_TIMER = 0.05
 _BEATS_A_HEALTH_CHECK, _BEATS_A_SWEEP = 5, 60
-_FAREWELL_SECONDS = 5
 
 
-class Worker:
-    def __init__(self, engine: Engine, concurrency: int, grace: float) -> None:
+class Cluster:
+    """Does the work that Temporal offers to this process, against the shared journal."""
+
+    def __init__(self, engine: Engine) -> None:
         if engine.where.cluster is None or engine.cluster is None:
             raise ConfigError(
                 "a worker needs a lattice.toml with [journal] and [cluster]",
                 fix="run it in that file's folder, or give --config; see docs/cluster.md",
             )
         self._engine, self._cluster, self._journal = engine, engine.cluster, engine.journal
-        self._concurrency, self._grace = concurrency, grace
         self._refused: dict[str, tuple[float, str]] = {}
         """When and why each was given back. To try at every offer would flood its journal."""
 
-    async def serve(self, stop: asyncio.Event) -> None:
-        """Once `stop` is set, runs have `grace` seconds to end before they are handed back."""
-        temporal, engine = self._cluster.temporal, self._engine
-        from lattice.cluster.polling import Poller
+    @property
+    def temporal(self) -> "Temporal":
+        return self._cluster.temporal
 
-        tools = len(engine.bindings.tools)  # A broken set-up fails now, not at the first run.
-        client, queue = await temporal.require_namespace(), temporal.endpoint.queue
-        poller = Poller(client, queue, self._advance, self._concurrency, self._grace)
-        polling, tending = asyncio.create_task(poller.run()), asyncio.create_task(self._tend())
-        polling.add_done_callback(lambda _: stop.set())
-        engine.tell(
-            f"Working on the queue `{queue}` at {temporal.endpoint.address}:"
-            f" {self._concurrency} at once, with {tools} tools."
-        )
-        try:
-            await stop.wait()
-            if not polling.done():
-                engine.tell("Draining: no new run is taken. Signal again to stop at once.")
-                draining = asyncio.create_task(poller.drain())
-                await asyncio.wait([draining], timeout=self._grace + 1)
-                await engine.idle()
-                await asyncio.wait([draining, polling], timeout=_FAREWELL_SECONDS)
-            if polling.done():
-                polling.result()
-        finally:
-            tending.cancel()
-
-    async def _tend(self) -> None:
-        """Do what a process that has died left undone, and report outages."""
+    async def maintain(self) -> None:
+        """Until cancelled, do what dead processes left undone, and report outages."""
         for beat in count():
             try:
                 self._cluster.send()
@@ -77,7 +58,8 @@ class Worker:
                 self._cluster.say_once(f"{error.message}. Trying again.")
             await asyncio.sleep(1)
 
-    async def _advance(self, target: str, order: Order) -> Standing:
+    async def advance(self, target: str, order: Order) -> Standing:
+        """Drive a run until it ends or must wait, or start a batch's rows."""
         try:
             if is_batch(target):
                 if (batch := self._journal.batches.get(target)) is None:
@@ -118,13 +100,13 @@ class Worker:
         return standing
 
     def _is_driven_in_python(self, run_id: str) -> bool:
-        """Its owner is then no worker that has lost its turn, and must not be forced out."""
+        """Say whether a user's own program owns the run, which must then not be forced out."""
         events = map(decode, self._journal.runs.events(run_id))
         entries = [each for each in events if isinstance(each, RunStarted | RunResumed)]
         return entries[-1].in_python
 
     def _standing(self, run_id: str) -> Standing:
-        """The journal decides between an answer and a time-out, whatever woke the run."""
+        """Return the run's status and next timer, first timing out its overdue requests."""
         if (run := self._journal.runs.get(run_id)) is None:
             raise self._not_in_journal()
         if run.status not in ("waiting", "in_doubt"):

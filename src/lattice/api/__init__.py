@@ -1,0 +1,6 @@
+"""`Runtime`: what the commands do, from Python."""
+
+from lattice.api.arguments import FilePath, id_of
+from lattice.api.runtime import Runtime, service_of
+
+__all__ = ["FilePath", "Runtime", "id_of", "service_of"]

@@ -1,0 +1,108 @@
+"""The methods of `Runtime` that measure and improve a workflow: `eval`, `tune` and `learn`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from lattice.api.arguments import (
+    FilePath,
+    SheetOptions,
+    TableOptions,
+    file_of,
+    naming_keywords,
+    refuse_negative,
+    warn,
+)
+from lattice.compiler import Workflow
+from lattice.lir.errors import LatticeError
+from lattice.lir.values import Json
+from lattice.service import Caps, Service
+from lattice.tables import InputFile
+from lattice.tuning.progress import Progress
+
+if TYPE_CHECKING:
+    from lattice.tuning.learn.learning import Learned
+
+
+class _Warnings(Progress):
+    def warn(self, text: str) -> None:
+        warn(text)
+
+    def bad_rows(self, problems: Sequence[LatticeError]) -> None:
+        if problems:
+            warn(f"left out as bad: {len(problems):,} of the file's rows, first {problems[0]}")
+
+
+class Improving:
+    """Each method loads the tuning code on first use, since most programs never call one."""
+
+    _service: Service
+
+    async def eval(
+        self,
+        workflow: Workflow,
+        data: FilePath,
+        *,
+        report: FilePath | None = None,
+        limit: int | None = None,
+        concurrency: int | None = None,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+        **reading: Unpack[TableOptions],
+    ) -> dict[str, Json]:
+        """Measure a workflow on labelled rows, and return what `lattice eval --json` prints."""
+        from lattice.tuning.eval.evaluation import EvalRequest, evaluate_workflow
+        from lattice.tuning.eval.report import report_file
+
+        refuse_negative(limit=limit, concurrency=concurrency)
+        source, caps = InputFile(Path(data), **reading), Caps.of(max_usd, max_tokens)
+        request = EvalRequest(workflow, source, limit, caps, concurrency)
+        page = None if report is None else Path(report)
+        with naming_keywords(), report_file(page, source.path.name) as write_report:
+            figures: dict[str, Json] = await evaluate_workflow(self._service, request, _Warnings())
+            write_report(figures)
+        return figures
+
+    async def tune(
+        self,
+        workflow: Workflow | FilePath,
+        data: FilePath,
+        *,
+        max_error: float | None = None,
+        max_escalated: float | None = None,
+        max_usd: float | None = None,
+        limit: int | None = None,
+        **reading: Unpack[TableOptions],
+    ) -> dict[str, Json]:
+        """Write a workflow's tuned file, and return what `lattice tune --json` prints."""
+        from lattice.tuning.tune.request import TuneRequest, goal_of, tune_workflow
+
+        refuse_negative(limit=limit)
+        with naming_keywords():
+            goal = goal_of(max_error, max_escalated, max_usd)
+            request = TuneRequest(file_of(workflow), InputFile(Path(data), **reading), limit, goal)
+            return request.summary(await tune_workflow(self._service, request, _Warnings()))
+
+    async def learn(
+        self,
+        workflow: Workflow | FilePath,
+        results: FilePath | None = None,
+        *,
+        reviewed: bool = False,
+        people_only: bool = False,
+        dry_run: bool = False,
+        **reading: Unpack[SheetOptions],
+    ) -> "Learned":
+        """Add corrections and better models' answers to the examples, and tune again if needed."""
+        from lattice.tuning.learn.learning import learn
+        from lattice.tuning.tune.request import last_request, tune_workflow
+
+        service, path, progress = self._service, file_of(workflow), _Warnings()
+        source = None if results is None else InputFile(Path(results), **reading)
+        with naming_keywords():
+            learned = learn(
+                service, path, source, reviewed=reviewed, people_only=people_only, dry_run=dry_run
+            )
+            if learned.needs_tuning and not dry_run and (request := last_request(path, progress)):
+                learned.tuning = request.summary(await tune_workflow(service, request, progress))
+        return learned

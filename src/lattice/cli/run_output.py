@@ -1,0 +1,63 @@
+"""Prints a run, and lets it bear on the command's exit status."""
+
+import json
+
+from lattice.cli.terminal import FAILED, WAITING, Terminal
+from lattice.lir.values import Json, as_text, preview
+from lattice.runtime.wording import call_text, usage_of
+from lattice.service import DryRun, Run, Service
+
+WAS_DRY = "This was a dry run: no call that changes anything was made."
+_EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
+
+
+def print_run(terminal: Terminal, service: Service, run: Run) -> None:
+    """Print a command's only run: its output, its usage, and what it asks."""
+    terminal.exit_with(exit_status(run))
+    terminal.result(run.to_json(), _pretty(run.output) if run.status == "completed" else None)
+    if terminal.as_json:
+        return
+    terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
+    if run.error:
+        terminal.note(run.error)
+    if run.status != "completed":
+        for request in service.inbox.records(run_id=run.run_id):
+            terminal.note(f"{request.request_id}: {request.asked['ask']}")
+    if run.status == "waiting":
+        terminal.note("`lattice inbox` shows what is asked, and `lattice answer` answers it.")
+
+
+def print_line(terminal: Terminal, run: Run) -> None:
+    """Print one of several runs, on one line."""
+    terminal.exit_with(exit_status(run))
+    terminal.result(run.to_json(), line_of(run))
+
+
+def print_dry_run(terminal: Terminal, run: DryRun, prefix: str = "") -> None:
+    """Print the calls that a dry run left out."""
+    terminal.exit_with(exit_status(run))
+    lines = [*map(_left_out, run.would_call), *([run.error] if run.error else [])]
+    text = "\n".join(prefix + line for line in lines or ["would change nothing"])
+    terminal.result(run.to_json(), text)
+
+
+def exit_status(run: Run) -> int:
+    return _EXITS.get(run.status, WAITING)
+
+
+def line_of(run: Run) -> str:
+    detail = preview(run.output, 200) if run.status == "completed" else run.error or ""
+    status = "unsure" if run.is_unsure else run.status
+    return f"{run.run_id}  {status:<9}  {detail}".rstrip()
+
+
+def _pretty(value: Json) -> str:
+    is_nested = isinstance(value, dict | list)
+    return json.dumps(value, ensure_ascii=False, indent=2) if is_nested else as_text(value)
+
+
+def _left_out(call: dict[str, Json]) -> str:
+    verb = "would call" if call["certain"] else "might call"
+    if call["args"] is None:
+        return f"{verb} {call['tool']}, with arguments that depend on an earlier call or answer"
+    return f"{verb} {call_text(call['tool'], call['args'])}"

@@ -1,0 +1,198 @@
+"""Batches: storing a file's rows, running them, and writing their results."""
+
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from lattice.contracts.journal import BatchRecord, Page, RunFilter, Spent, Status
+from lattice.lir.program import Program
+from lattice.lir.values import Json
+from lattice.runtime.actions import batches, drift, results
+from lattice.runtime.actions.results import WriteResult
+from lattice.runtime.actions.starting import NO_CAPS, Caps
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.runs import Run
+from lattice.runtime.setup.checking import Runnable
+from lattice.service.runs import Runs
+from lattice.tables import Table
+
+
+def _write_nothing(cells: dict[str, Json], run: Run | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class BatchRequest:
+    """All that is needed to start a batch, or to continue the one for this workflow and file."""
+
+    runnable: Runnable
+    table: Table
+    path: Path
+    """What the table's file is known as. Batches of one path are checked for repeated calls."""
+    limit: int | None = None
+    caps: Caps = NO_CAPS
+    again: bool = False
+    """Start a new batch, even if that repeats calls."""
+    out: Path | None = None
+    """Where to write the results."""
+
+
+@dataclass(frozen=True)
+class BatchPass:
+    """One pass over a stored batch: which rows it takes, and where their results go."""
+
+    batch: BatchRecord
+    limit: int | None = None
+    failed: bool = False
+    """Try failed rows again."""
+    only_unstarted: bool = False
+    is_continued: bool = True
+    """The batch was in the journal before."""
+    needs_all_rows: bool = True
+    """End with an error if the file was never stored to its end."""
+    warnings: Sequence[str] = ()
+    """What reading the file gave cause for."""
+    write: WriteResult = _write_nothing
+
+    @property
+    def total(self) -> int:
+        return self.batch.stored if self.limit is None else min(self.limit, self.batch.stored)
+
+
+class RowResult(NamedTuple):
+    where: str
+    run: Run
+    is_repeat: bool
+    """The row got another row's run, by its key, and so used nothing itself."""
+
+
+class BatchProgress(NamedTuple):
+    counts: dict[Status | None, int]
+    """Rows by status. None counts those that have not started."""
+    spent: Spent
+    is_live: bool
+
+
+class Batches:
+    """Runs batches. Where a batch is named, the id of one of its runs will do."""
+
+    def __init__(self, engine: Engine, runs: Runs) -> None:
+        self._engine, self._runs = engine, runs
+
+    @contextmanager
+    def open(self, request: BatchRequest) -> Iterator[BatchPass]:
+        """Store the rows, and yield the pass to give to `start`. Leaving publishes the results."""
+        runnable, table, limit = request.runnable, request.table, request.limit
+        request.caps.require_prices(runnable)
+        with self.results_file(request.out, table.columns, runnable.program, request.path) as write:
+            batch, is_continued = batches.open_batch(
+                self._engine,
+                runnable,
+                request.path,
+                table,
+                limit=limit,
+                caps=request.caps,
+                again=request.again,
+            )
+            yield BatchPass(
+                batch,
+                limit,
+                is_continued=is_continued,
+                needs_all_rows=False,
+                warnings=table.warnings,
+                write=write,
+            )
+
+    def reopen(self, batch_id: str, *, failed: bool = False, caps: Caps = NO_CAPS) -> BatchPass:
+        """Return a pass over a stored batch. Each cap that is given replaces the batch's own."""
+        batch = self.get(batch_id)
+        caps.apply_to(batch)
+        self._engine.journal.batches.save(batch)
+        return BatchPass(batch, failed=failed)
+
+    async def start(
+        self, rows: BatchPass, warn: Callable[[str], None], concurrency: int | None = None
+    ) -> AsyncGenerator[RowResult, None]:
+        """Load the models, and return the rows' results, in the file's order, as they end.
+
+        Rows run only while the results are being read. `warn` hears of drift.
+        """
+        await batches.load_models(self._engine, rows.batch)
+        return self._results(rows, warn, concurrency)
+
+    async def _results(
+        self, rows: BatchPass, warn: Callable[[str], None], concurrency: int | None
+    ) -> AsyncGenerator[RowResult, None]:
+        engine, batch = self._engine, rows.batch
+        ended = batches.run_batch(
+            engine,
+            batch,
+            limit=rows.limit,
+            concurrency=concurrency,
+            failed=rows.failed,
+            only_unstarted=rows.only_unstarted,
+        )
+        program = engine.stored(batch.program, batch.config).program
+        keyed: set[str] = set()
+        async with aclosing(drift.watched(engine, program, ended, warn)) as watched:
+            async for row, record in watched:
+                run = self._runs.view(record)
+                is_repeat = run.batch_id != batch.batch_id or run.run_id in keyed
+                if record.key is not None:
+                    keyed.add(run.run_id)
+                rows.write(row.cells, run)
+                yield RowResult(row.where, run, is_repeat)
+        if rows.needs_all_rows:
+            batches.require_all_rows(batch)
+
+    async def cancel(self, batch_id: str) -> AsyncGenerator[Run, None]:
+        """Cancel every row that has not ended, begun or not, and yield their runs."""
+        async with aclosing(batches.cancel(self._engine, self.get(batch_id))) as records:
+            async for record in records:
+                yield self._runs.view(record)
+
+    def get(self, batch_id: str) -> BatchRecord:
+        return batches.find_batch(self._engine.journal, batch_id)
+
+    def lookup(self, whole_id: str) -> BatchRecord | None:
+        """Return the batch that has exactly this id, if there is one."""
+        return self._engine.journal.batches.get(whole_id)
+
+    def search(self, workflow: str | None, limit: int, cursor: int | None) -> Page[BatchRecord]:
+        """Return a page of batches, newest first."""
+        return self._engine.journal.batches.search(workflow, limit, cursor)
+
+    def progress(self, whole_id: str) -> BatchProgress:
+        stored = self._engine.journal.batches
+        was_live, counts = self.is_live(whole_id), stored.counts(whole_id)
+        is_live = was_live or self.is_live(whole_id)
+        return BatchProgress(counts, stored.spent(whole_id), is_live)
+
+    def is_live(self, whole_id: str) -> bool:
+        """Say whether any of its rows is running."""
+        running = RunFilter(statuses=["running"], batch_id=whole_id)
+        return bool(self._runs.search(running, 1, None).items)
+
+    def is_for_workers(self, batch: BatchRecord) -> bool:
+        """Say whether a cluster's workers run its rows, so that it outlives this process."""
+        return bool(self._engine.workers_for(self._engine.stored(batch.program, batch.config)))
+
+    def export(self, batch_id: str, path: Path) -> int:
+        """Write a batch's results as they now stand, and return the number of rows."""
+        batch = self.get(batch_id)
+        program = self._engine.program(batch.program)
+        with self.results_file(path, batch.columns, program, Path(batch.source)) as write:
+            for row in self._engine.journal.batches.rows(batch.batch_id):
+                record = self._runs.lookup(row.run_id) if row.run_id else None
+                write(row.cells, self._runs.view(record) if record else None)
+        return batch.stored
+
+    def results_file(
+        self, path: Path | None, columns: Sequence[str], program: Program, source: Path | None
+    ) -> AbstractContextManager[WriteResult]:
+        """Open a results file, which is published on leaving. With no path, nothing is written."""
+        if path is None:
+            return nullcontext(_write_nothing)
+        return results.results_file(path, columns, program, source, self._engine.is_dry_run)

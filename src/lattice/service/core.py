@@ -1,0 +1,140 @@
+"""`Service`: owns an engine, and offers what can be done with it in parts."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, Unpack
+
+from lattice.contracts.events import Event
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.driving.resources import Options
+from lattice.runtime.driving.streaming import TokenHub
+from lattice.runtime.setup.bindings import Agents, Models, Provided, Tools
+from lattice.service.runs import Runs
+from lattice.service.storage import Storage
+from lattice.service.workflows import Workflows
+
+if TYPE_CHECKING:
+    from lattice.service.background import Background
+    from lattice.service.batches import Batches
+    from lattice.service.cluster import Cluster
+    from lattice.service.inbox import Inbox
+    from lattice.service.recovery import Recovery
+    from lattice.service.reports import Reports
+    from lattice.service.trials import Trials
+
+
+class Service:
+    """Everything that Lattice can do, against one journal, on one event loop.
+
+    The parts that a quick command such as `lattice runs` has no use for load on first use.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.workflows = Workflows(engine)
+        self.runs = Runs(engine)
+        self.storage = Storage(engine)
+
+    @classmethod
+    def open(
+        cls,
+        config: str | os.PathLike[str] | None = None,
+        *,
+        journal: str | os.PathLike[str] | None = None,
+        models: Models | None = None,
+        tools: Tools = (),
+        agents: Agents = (),
+        **options: Unpack[Options],
+    ) -> Self:
+        """Create a service. It connects to nothing, and loads no model, until that is needed."""
+        return cls(Engine(Provided.of(models, tools, agents), config, journal, **options))
+
+    async def aclose(self) -> None:
+        """Wait for the tool calls under way, and leave other runs to be resumed."""
+        if background := vars(self).get("background"):
+            await background.aclose()
+        await self._engine.aclose()
+
+    @asynccontextmanager
+    async def dry_run(self, wanted: bool = True) -> AsyncIterator["Service"]:
+        """Yield a service with the same set-up that calls only `read` tools and keeps no run."""
+        if self._engine.is_dry_run or not wanted:
+            yield self
+        else:
+            async with aclosing(Service(self._engine.for_dry_run())) as service:
+                yield service
+
+    @cached_property
+    def batches(self) -> "Batches":
+        from lattice.service.batches import Batches
+
+        return Batches(self._engine, self.runs)
+
+    @cached_property
+    def inbox(self) -> "Inbox":
+        from lattice.service.inbox import Inbox
+
+        return Inbox(self._engine, self.runs)
+
+    @cached_property
+    def recovery(self) -> "Recovery":
+        from lattice.service.recovery import Recovery
+
+        return Recovery(self._engine, self.runs, self.batches)
+
+    @cached_property
+    def reports(self) -> "Reports":
+        from lattice.service.reports import Reports
+
+        return Reports(self._engine)
+
+    @cached_property
+    def trials(self) -> "Trials":
+        from lattice.service.trials import Trials
+
+        return Trials(self._engine, self.runs)
+
+    @cached_property
+    def background(self) -> "Background":
+        from lattice.service.background import Background
+
+        return Background(self._engine, self.batches)
+
+    @cached_property
+    def cluster(self) -> "Cluster":
+        """A worker's side of the cluster. Raises if lattice.toml names none."""
+        from lattice.service.cluster import Cluster
+
+        return Cluster(self._engine)
+
+    @property
+    def tokens(self) -> TokenHub:
+        """What models and agents write, as they write it."""
+        return self._engine.tokens
+
+    def listen(self, on_event: Callable[[Event], None], on_notice: Callable[[str], None]) -> None:
+        """Hear each event that this process records, and of trouble that it is waiting out."""
+        self._engine.listeners.append(on_event)
+        self._engine.tell = on_notice
+
+    def span(self, name: str) -> AbstractContextManager[object]:
+        """Group what happens inside the block under one telemetry span."""
+        return self._engine.telemetry.span(name)
+
+    def start_clock(self, *, takes_over: bool = False) -> None:
+        """From now on, fire time-outs as they fall due.
+
+        With `takes_over`, also resume the runs that stopped elsewhere for want of what is here.
+        """
+        self._engine.start_clock(takes_over=takes_over)
+
+    async def catch_up(self) -> None:
+        """Let the time-outs that are due take effect, so that what is read next is current."""
+        self._engine.fire_time_outs()
+        await self.idle()
+
+    async def idle(self) -> None:
+        """Wait until this process is driving no run."""
+        await self._engine.idle()

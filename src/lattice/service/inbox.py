@@ -1,0 +1,85 @@
+"""The questions that runs wait on: listing them, and taking their answers."""
+
+from collections.abc import AsyncGenerator, Callable, Iterator
+from pathlib import Path
+
+from lattice.contracts.effects import Returned
+from lattice.contracts.journal import RequestRecord
+from lattice.lir.errors import LatticeError
+from lattice.lir.values import Json
+from lattice.runtime.actions.ordering import in_order
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people import mailbox, review, review_sheet
+from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.review import Review
+from lattice.runtime.reading.runs import Run
+from lattice.service.runs import RunIsStuck, Runs
+from lattice.tables import InputFile
+
+_RUNS_AT_ONCE = 8
+
+
+class Inbox:
+    """Every interface reads questions and posts answers through this class."""
+
+    def __init__(self, engine: Engine, runs: Runs) -> None:
+        self._engine, self._runs = engine, runs
+
+    def questions(self, workflow: str | None = None) -> Iterator[Request]:
+        """Yield the open questions, oldest first, each with the input that it is about."""
+        return mailbox.open_questions(self._engine.journal, workflow)
+
+    def records(
+        self, workflow: str | None = None, *, run_id: str | None = None, after: str | None = None
+    ) -> Iterator[RequestRecord]:
+        """Yield the open questions as they are stored, oldest first, after a request's id."""
+        requests = self._engine.journal.requests.open(workflow, run_id=run_id, after=after)
+        return filter(mailbox.is_open_question, requests)
+
+    def counts(self) -> dict[str, int]:
+        """Return the number of open questions in each workflow."""
+        return mailbox.question_counts(self._engine.journal)
+
+    def find(self, request_id: str) -> RequestRecord:
+        """Return a question by its id, or by the start of an open one's. Raise if there is none."""
+        journal = self._engine.journal
+        return mailbox.find_question(journal, mailbox.whole_id(journal, request_id))
+
+    def lookup(self, whole_id: str) -> RequestRecord | None:
+        """Return the question or the call in doubt that has exactly this id, if there is one."""
+        return self._engine.journal.requests.get(whole_id)
+
+    def post(self, question: RequestRecord, value: Json, by: str | None) -> None:
+        """Validate an answer and store it durably. Its run takes it in when it is next resumed."""
+        mailbox.post(self._engine.journal, question, Returned(value), by)
+
+    async def answer(self, question: RequestRecord, value: Json, by: str | None) -> Run:
+        """Post an answer, and return its run once that has ended or must wait again."""
+        self.post(question, value, by)
+        return await self._runs.continue_answered(question.run_id)
+
+    def write_sheet(self, path: Path, workflow: str | None) -> int:
+        """Write the open questions as a sheet to fill in, and return how many there are."""
+        return review_sheet.write_sheet(self._engine.journal, path, workflow)
+
+    def post_sheet(self, source: InputFile, by: str | None, warn: Callable[[str], None]) -> Review:
+        """Post the answers in a filled-in sheet. `continue_runs` then resumes their runs."""
+        form = review.open_sheet(source)
+        taken = review.post_answers(self._engine.journal, form, by)
+        for warning in form.warnings:
+            warn(warning)
+        return taken
+
+    def continue_runs(
+        self, taken: Review, on_stuck: Callable[[LatticeError], None]
+    ) -> AsyncGenerator[Run, None]:
+        """Resume a sheet's runs side by side, and yield them in order. A stuck one blocks none."""
+
+        async def attempt(run_id: str) -> Run:
+            try:
+                return await self._runs.continue_answered(run_id)
+            except RunIsStuck as error:
+                on_stuck(error)
+                return self._runs.get(run_id)
+
+        return in_order(map(attempt, taken.run_ids), _RUNS_AT_ONCE)

@@ -1,0 +1,151 @@
+"""Acting on a stored run: resume, cancel, resolve, fork and replay.
+
+An action that sets a run going has a `begin_` form, which returns once the journal has the action.
+"""
+
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+
+from lattice.compiler import Workflow
+from lattice.contracts.effects import Failure, Returned, SettleDoubt
+from lattice.contracts.journal import UNFINISHED
+from lattice.lir.errors import JournalError, LatticeError, UsageError
+from lattice.lir.values import Json
+from lattice.runtime.actions import forking, reopening
+from lattice.runtime.actions.reopening import RunIsBusy, can_reopen, reached_cap
+from lattice.runtime.actions.replay import Diverged, as_replayed, replay
+from lattice.runtime.actions.starting import NO_CAPS, Caps
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people import mailbox
+from lattice.runtime.reading.runs import Run
+from lattice.service.batches import Batches, BatchPass
+from lattice.service.runs import Runs
+
+__all__ = [
+    "Diverged",
+    "Recovery",
+    "RunIsBusy",
+    "as_replayed",
+    "can_reopen",
+    "reached_cap",
+    "verdict_of",
+]
+
+
+class Recovery:
+    """Carries on with runs that have stopped, and repeats parts of them."""
+
+    def __init__(self, engine: Engine, runs: Runs, batches: Batches) -> None:
+        self._engine, self._runs, self._batches = engine, runs, batches
+
+    def begin_resume(self, run_id: str, *, failed: bool = False, caps: Caps = NO_CAPS) -> str:
+        run = self._runs.record(run_id)
+        reopening.reopen(self._engine, run, failed, caps)
+        return run.run_id
+
+    async def resume(self, run_id: str, *, failed: bool = False, caps: Caps = NO_CAPS) -> Run:
+        """Carry on until the run ends or must wait. With `failed`, try failed steps afresh."""
+        return await self._runs.wait(self.begin_resume(run_id, failed=failed, caps=caps))
+
+    async def resume_all(
+        self,
+        failed: bool,
+        on_error: Callable[[LatticeError, str | None], None],
+        warn: Callable[[str], None],
+    ) -> AsyncGenerator[Run, None]:
+        """Resume every unfinished run, then start the rows that have not begun.
+
+        Only the journal's errors stop it. `on_error` gets the others, with the run's id if any.
+        """
+        journal = self._engine.journal
+        self._engine.fire_time_outs()
+        for run_id in journal.runs.unfinished(UNFINISHED | {"failed"} if failed else UNFINISHED):
+            record = self._runs.record(run_id)
+            if record.status == "running" or can_reopen(record):
+                try:
+                    yield await self.resume(run_id, failed=failed)
+                except JournalError:
+                    raise
+                except LatticeError as error:
+                    on_error(error, run_id)
+                    if error.code != reopening.SUPERSEDED:
+                        yield self._runs.get(run_id)
+            elif record.status != "failed":
+                yield self._runs.view(record)
+        for batch in journal.batches.with_unstarted_rows():
+            unstarted = BatchPass(batch, only_unstarted=True)
+            try:
+                async with aclosing(await self._batches.start(unstarted, warn)) as rows:
+                    async for row in rows:
+                        yield row.run
+            except JournalError:
+                raise
+            except LatticeError as error:
+                on_error(error, None)
+
+    def begin_cancel(self, whole_id: str) -> bool:
+        """Ask a run to stop. Return False if it has ended already."""
+        with self._engine.journal.transaction(durable=True):
+            return self._engine.journal.runs.ask_to_cancel(whole_id)
+
+    async def cancel(self, run_id: str) -> Run:
+        """Stop a run for good, once its tool calls under way are back."""
+        run_id = self._runs.record(run_id).run_id
+        self.begin_cancel(run_id)
+        self._engine.take_up(run_id)
+        return await self._runs.wait(run_id)
+
+    def begin_resolve(
+        self, run_id: str, verdict: Returned | Failure, step: str | None, by: str | None
+    ) -> str:
+        journal, run = self._engine.journal, self._runs.record(run_id)
+        requests = journal.requests.open(run_id=run.run_id)
+        doubts = {
+            each.step: each for each in requests if isinstance(mailbox.asked_in(each), SettleDoubt)
+        }
+        if not doubts:
+            raise UsageError(f"run {run.run_id} has no call in doubt: it is {run.status}")
+        if step is None and len(doubts) == 1:
+            step = next(iter(doubts))
+        if step not in doubts:
+            problem = f"run {run.run_id} is in doubt at {', '.join(doubts)}"
+            fix = f"say which with --step, such as --step '{next(iter(doubts))}'"
+            raise UsageError(problem, fix=fix)
+        mailbox.post(journal, doubts[step], verdict, by)
+        return run.run_id
+
+    async def resolve(
+        self, run_id: str, verdict: Returned | Failure, step: str | None, by: str | None
+    ) -> Run:
+        """Say what happened to a call in doubt, and carry on with its run."""
+        run = self._runs.record(run_id)
+        if run.status == "running" and not self._engine.journal.runs.is_owned(run.run_id):
+            await self._runs.wait(run.run_id)  # A killed run finds its call in doubt on resuming.
+        return await self._runs.continue_answered(self.begin_resolve(run.run_id, verdict, step, by))
+
+    def begin_fork(
+        self,
+        run_id: str,
+        at: str,
+        replaced: Mapping[str, Json],
+        edited: Workflow | None,
+        allow_effects: bool,
+    ) -> str:
+        """Start a run that inherits the results before `at`, and return its id."""
+        original = self._runs.record(run_id)
+        return forking.begin_fork(self._engine, original, edited, at, replaced, allow_effects)
+
+    def replay(self, run_id: str, edited: Workflow | None) -> Run:
+        """Repeat a run from the journal alone. Raise `Diverged` at the first step that differs."""
+        record = self._runs.record(run_id)
+        replay(self._engine, record, edited)
+        return as_replayed(self._runs.view(record))
+
+
+def verdict_of(done: Returned | None, retry: bool, fail: bool) -> Returned | Failure:
+    """Turn the three ways to settle a call in doubt into the call's result."""
+    if (done is not None) + retry + fail != 1:
+        raise UsageError("resolve needs exactly one of --done JSON, --retry and --fail")
+    if retry:
+        return Failure("retry", "the call did nothing, so make it again", nothing_done=True)
+    return done or Failure("failed", "the call failed, so fail the step")

@@ -1,0 +1,55 @@
+"""The journal as a whole: where it is, whether it works, pruning it and copying it."""
+
+import time
+from pathlib import Path
+
+from lattice.lir.errors import UsageError
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.setup.config import find_config
+from lattice.runtime.storage.journal_setup import copy_into
+from lattice.runtime.storage.placement import journal_path
+
+
+class Storage:
+    """Maintains the journal that a service uses."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @property
+    def location(self) -> str:
+        """The journal's path, or its URL without the password."""
+        return str(self._engine.where)
+
+    @property
+    def has_cluster(self) -> bool:
+        return self._engine.where.cluster is not None
+
+    def require_readable(self) -> None:
+        """Raise if the journal cannot be opened or read."""
+        self._engine.journal.has_program("")
+
+    async def sync(self) -> None:
+        """Wait until all that has been recorded would survive a power cut."""
+        await self._engine.recorder.sync()
+
+    def prune(self, older_than_seconds: float) -> int:
+        """Delete the runs that ended at least this long ago, and return how many there were."""
+        return self._engine.journal.prune(time.time() - older_than_seconds)
+
+    def copy_from(self, source: Path | None) -> tuple[dict[str, int], Path]:
+        """Copy a SQLite journal into this PostgreSQL one. Return the counts, and the file."""
+        target, path = self._engine.where.journal, journal_path(source)
+        if target is None:
+            fix = 'add [journal] to it, with url_env = "LATTICE_DATABASE" or a `url`'
+            raise UsageError("lattice.toml names no database to copy into", fix=fix)
+        if path is None or not path.is_file():
+            # What was given is not quoted, as it may be a URL with its password.
+            where = "" if source else str(path)
+            raise UsageError("there is no journal to copy", where=where, fix="give its file's path")
+        return copy_into(target, path)._asdict(), path
+
+
+def default_config() -> Path | None:
+    """Return the lattice.toml that applies in the current folder, if there is one."""
+    return find_config(None)

@@ -1,0 +1,36 @@
+"""A file or folder to read, with the options that say how to read it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lattice.lir.schema import Schema
+from lattice.tables.forms import Form
+from lattice.tables.table import Table, open_table
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A path and its reading options. Each interface builds one, and it arrives here unchanged."""
+
+    path: Path
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    """The column to read each field from, where their names differ."""
+    locale: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def table(self, schema: Schema) -> Table:
+        """Open it as rows whose cells are converted to the schema's fields."""
+        return open_table(
+            self.path,
+            schema,
+            mapping=self.mapping,
+            locale=self.locale,
+            encoding=self.encoding,
+            sheet=self.sheet,
+        )
+
+    def form(self, names: Iterable[str]) -> Form:
+        """Open it as a sheet that people filled in. The header is found by these column names."""
+        return Form(self.path, names, self.locale, self.encoding, self.sheet)

@@ -1,3 +1,5 @@
+import json
+import os
 from datetime import date
 
 import pytest
@@ -5,7 +7,9 @@ from babel.dates import format_date
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lattice.text.notation import find_dates, habits_in, read_date
+from lattice.text.notation import conventions_of, find_dates, habits_in, read_date
+from lattice.text.notation.date_names import NAMES_FILE
+from tests.notation.languages import LANGUAGES
 
 MARCH_4, APRIL_3 = date(2025, 3, 4), date(2025, 4, 3)
 
@@ -23,7 +27,7 @@ def test_a_text_with_one_reading_needs_no_locale(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "March 2025", "4 March", "31/02/2025", "13/13/2025", "1.2.3", "4 März 2025"]
+    "text", ["", "March 2025", "4 March", "31/02/2025", "13/13/2025", "1.2.3", "4 Boxes 2025"]
 )
 def test_what_is_not_a_date(text):
     assert read_date(text) == ()
@@ -52,7 +56,7 @@ def test_only_whole_dates_are_found():
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(
-    st.dates(date(1970, 1, 1), date(2060, 1, 1)),
+    st.dates(date(1970, 1, 1), date(2049, 1, 1)),
     st.sampled_from(["en_US", "en_GB", "de", "fr", "es", "pt_BR", "it", "nl", "pl", "sv"]),
     st.sampled_from(["short", "medium", "long", "full"]),
 )
@@ -61,3 +65,15 @@ def test_what_a_locale_writes_is_found_and_read(day, locale, length):
     assert read_date(written, locale) == (day,)
     text = f"Due: {written}."
     assert [read_date(text[a:b], locale) for a, b in find_dates(text, locale)] == [(day,)]
+
+
+def test_the_table_of_names_is_what_the_locales_say():
+    def names(unit, numbers):
+        tables = [getattr(conventions_of(language), unit) for language in LANGUAGES]
+        pairs = {pair for table in tables for pair in table.items()}
+        return [", ".join(sorted(name for name, n in pairs if n == number)) for number in numbers]
+
+    table = {"months": names("months", range(1, 13)), "weekdays": names("weekdays", range(7))}
+    if os.environ.get("REFRESH"):
+        NAMES_FILE.write_text(json.dumps(table, ensure_ascii=False, indent=1) + "\n", "utf-8")
+    assert json.loads(NAMES_FILE.read_bytes()) == table

@@ -52,7 +52,7 @@ def test_a_text_with_one_reading_needs_no_locale(text, value):
     "text",
     [
         *("", "abc", "NaN", "inf", "1,23,4", "1.2.3", "12 34", "A-1234", "--4", "(4", "-4-"),
-        *("12%", "5k", "10 kg", "1_000", "3/4", "1e99999", "9" * 500, "two hundred"),
+        *("12%", "5m", "10 kg", "1_000", "3/4", "1e99999", "9" * 500, "two hundred"),
     ],
 )
 def test_what_is_not_a_number(text):
@@ -75,7 +75,7 @@ def test_a_locale_settles_three_digits_after_one_mark():
         ("1,200 units for $40", ["1200"]),
         ("1,200 kg zu 1.234,50 €", ["1.2"]),
         ("1,200 kg, see section 2.1", ["1200", "1.2"]),
-        ("1,200 or 3.50 or 3,50", ["1200", "1.2"]),
+        ("1,200 or 3.75 or 3,50", ["1200", "1.2"]),
     ],
 )
 def test_the_rest_of_a_document_settles_it(document, readings):
@@ -90,7 +90,8 @@ def test_the_rest_of_a_document_settles_it(document, readings):
         ("Total 2 150,00 €", "fr", ["2 150,00"]),
         ("Total 2\u00a0150,00 €", None, ["2\u00a0150,00"]),
         ("credit -$40, pages 10-20, A-7", None, ["-$40", "10", "20", "7"]),
-        ("credit (40.00), item (3)", None, ["(40.00)", "40.00", "3"]),
+        ("credit (40.00), item (3)", None, ["40.00", "3"]),
+        ("Net loss  (40.00)", None, ["(40.00)", "40.00"]),
         ("items 1,2,3 on 03.04.2025", None, ["1", "2", "3"]),
         ("someone wants six, not two hundred and five", None, ["six"]),
     ],

@@ -22,7 +22,7 @@ from lattice.text.notation import Habits, habits_in
 _USUAL = re.compile(r"-?\d*(?P<cents>\.\d\d?)?|\d{4}-\d\d-\d\d")
 # Evidence about one of these says nothing about the other.
 _QUESTIONS = (
-    Habits.DECIMAL_POINT | Habits.DECIMAL_COMMA | Habits.DOLLARS,
+    Habits.DECIMAL_POINT | Habits.DECIMAL_COMMA | Habits.COMMA_GROUPS,
     Habits.DAY_FIRST | Habits.MONTH_FIRST,
 )
 

@@ -1,24 +1,25 @@
 """Quoting: a value counts only if the input states it, as whole tokens."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from typing import TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from lattice.lir.schema import type_of
 from lattice.lir.values import Json, exact
 from lattice.text import notation
+from lattice.text.folding import UNSPACED, Folded, as_seen, foldings
+from lattice.text.visible import Rewritten, Span, visible
 
-Span: TypeAlias = tuple[int, int]
+__all__ = ["SourceText", "Span", "is_boundary", "is_start", "number_spans", "overlaps"]
 
 _Value = TypeVar("_Value", Decimal, date)
 
-# Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words; Korean joins its
-# particles to them.
-_LETTER = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]"
+# Korean joins its particles to its words.
+_LETTER = rf"[^\W_{UNSPACED}\uac00-\ud7af]"
 _INSIDE_TOKEN = re.compile(
     rf"(?<={_LETTER})(?={_LETTER}|[\u0300-\u036f])"
     r"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)"
@@ -30,8 +31,10 @@ _BETWEEN_TIMES = re.compile(r"(?<=[\d ][ap]m)-\d|(?<=[\d ][ap]m-)\d", re.IGNOREC
 # As in "a 5-star hotel" or "3-day", which are no codes.
 _COUNT_AND_UNIT = re.compile(r"(?<![\w.,-])\d{1,3}(?:\.\d)?(-)[a-z]{3,}(?![\w-])")
 _LONGEST_COUNT = 6
-_GAP_OR_CHARACTER = re.compile(r"\s+|\S")
-_LOOKALIKES = {each: kin[0] for kin in ("'’‘", '"“”„', "-‐‑–—") for each in kin}
+# Hebrew and Arabic join "and", "in", "to" and the like to the start of the next word.
+_AFTER_A_PARTICLE = re.compile(r"(?<!\w)(?:ו?(?:כש|ש)?[בכלמה]?ה?|[وف]?[بكل]?)\Z")
+_LONGEST_PARTICLE = 4
+_SEMITIC = re.compile(r"[\u05d0-\u05ea\u0621-\u064a]{2}")
 
 
 def overlaps(span: Span, others: Iterable[Span]) -> bool:
@@ -39,17 +42,38 @@ def overlaps(span: Span, others: Iterable[Span]) -> bool:
 
 
 def is_boundary(text: str, at: int) -> bool:
-    """Whether a quotation may start or end here."""
+    """Say whether a quotation may start or end here."""
     if not _INSIDE_TOKEN.match(text, at) or _BETWEEN_TIMES.match(text, at):
         return True
     counts = (_COUNT_AND_UNIT.match(text, start) for start in range(at - _LONGEST_COUNT, at))
     return any(found and at in found.span(1) for found in counts)
 
 
+def is_start(text: str, at: int) -> bool:
+    """Say whether a quotation may start here."""
+    return is_boundary(text, at) or bool(
+        _SEMITIC.match(text, at)
+        and _AFTER_A_PARTICLE.search(text, max(0, at - _LONGEST_PARTICLE), at)
+    )
+
+
 def number_spans(text: str, locale: str | None) -> list[Span]:
-    """The numbers that may be quoted. The digits of a code such as A-1234 are not one."""
-    spans = notation.find_numbers(text, locale)
-    return [span for span in spans if not _AFTER_CODE_PREFIX.match(text, span[0])]
+    """Return the spans of the numbers that may be quoted."""
+    return [each.span for each in _numerals(text, locale)]
+
+
+def _numerals(text: str, locale: str | None) -> Iterator[notation.Numeral]:
+    """The digits of a code such as A-1234 are no number."""
+    for each in notation.find_numerals(text, locale):
+        if each.rival or not _AFTER_CODE_PREFIX.match(text, each.span[0]):
+            yield each
+
+
+class _Statement(NamedTuple, Generic[_Value]):
+    """A number or a date in the input."""
+
+    span: Span
+    readings: tuple[_Value, ...]
 
 
 class SourceText:
@@ -64,13 +88,12 @@ class SourceText:
         return SourceText(text, self._locale, self)
 
     def spelling(self, written: str) -> str | None:
-        """The input's own spelling of these words."""
-        if "".join(written.split()) and (span := next(self._places(written), None)):
-            return self.text[span[0] : span[1]]
-        return None
+        """Return the input's own spelling of these words, as a reader sees it."""
+        span = next(self._places(written), None)
+        return as_seen(self.text[slice(*span)], written) if span else None
 
     def numbers(self, written: Json) -> tuple[Decimal, ...]:
-        """What the input means by this number: nothing, one value, or several if ambiguous."""
+        """Return what the input means by this number: nothing, a value, or several if ambiguous."""
         if type_of(written) in ("integer", "number"):
             return _stated(self._numbers, [exact(written)])
         if not isinstance(written, str):
@@ -78,107 +101,142 @@ class SourceText:
         written = written.strip().removesuffix("%").strip()
         if copied := self._numbers.get(written):
             return copied
-        # A copy may bring its currency, or a sign that stands apart, as in "40.00-".
-        readings = self._read(notation.read_number, written)
-        if readings and any(
-            start <= first and last <= end
-            for start, end in self._places(written)
-            for first, last in self._number_spans
-        ):
-            return readings
+        meant = notation.read_number(written, self._locale, self._habits)
+        # A copy may bring its currency, or a dash or brackets that the text leaves open.
+        around = (self._number_within(span) for span in self._places(written)) if meant else ()
+        if inner := min(filter(None, around), key=len, default=None):
+            if agreed := tuple(each for each in inner if each in meant):
+                return agreed if len(set(map(abs, inner))) == len(inner) else inner
+            return _stated(self._numbers, meant) or (*meant, *inner)
         return _stated(self._numbers, notation.read_number(written))
 
     def stated_numbers(self) -> list[Decimal]:
-        """Each number that the input states unambiguously, as often as it does."""
-        readings = (self._numbers[self.text[start:end]] for start, end in self._number_spans)
-        return [each[0] for each in readings if len(each) == 1]
+        """Return each number that the input states unambiguously, as often as it does."""
+        return [each.readings[0] for each in self._number_statements if len(each.readings) == 1]
 
     def dates(self, written: Json) -> tuple[date, ...]:
+        """Return what the input means by this date: nothing, a day, or several if ambiguous."""
         if not isinstance(written, str):
             return ()
         return self._dates.get(written.strip()) or _stated(
-            self._dates, self._read(notation.read_date, written)
+            self._dates, notation.read_date(written, self._locale, self._habits)
         )
 
     def written_as(self, value: Decimal | date) -> str | None:
-        """How the input writes this value."""
+        """Return how the input writes this value, at best where it has no other reading."""
         stated = self._dates if isinstance(value, date) else self._numbers
-        return next((text for text, readings in stated.items() if value in readings), None)
+        texts = (text for text, readings in stated.items() if value in readings)
+        return min(texts, key=lambda text: len(stated[text]), default=None)
 
     def places_of(self, value: str | Decimal | date) -> list[Span]:
-        """Where the input states this value."""
+        """Return where the input states this value."""
         if isinstance(value, str):
             return sorted(set(self._places(value)))
         if isinstance(value, date):
-            dates = notation.find_dates(self.text, self._locale)
-            return [(a, b) for a, b in dates if value in self._dates[self.text[a:b]]]
-        return [(a, b) for a, b in self._number_spans if value in self._numbers[self.text[a:b]]]
+            return [each.span for each in self._date_statements if value in each.readings]
+        return [each.span for each in self._number_statements if value in each.readings]
+
+    def surroundings(self, written: str, kind: str) -> str | None:
+        """Return the whole number, date or word in which the input has these characters, if any."""
+        place = next(self._occurrences(written), None)
+        if place is None and kind == "number":  # The reply may have another sign.
+            place = next(self._occurrences(written.strip("-−+() ")), None)
+        if place is None:
+            return None
+        start, end = place
+        spans = [each.span for each in self._number_statements] if kind == "number" else []
+        spans += [each.span for each in self._date_statements] if kind == "date" else []
+        for first, last in spans:
+            if first < place[1] and place[0] < last:
+                start, end = min(start, first), max(end, last)
+        while start > 0 and not is_boundary(self.text, start):
+            start -= 1
+        while not is_boundary(self.text, end):
+            end += 1
+        return self.text[start:end]
 
     def _places(self, written: str) -> Iterator[Span]:
+        shown = self._visible.text
+        for start, end in self._occurrences(written):
+            seen = self._visible.rewritten((start, end))
+            if seen and is_start(shown, seen[0]) and is_boundary(shown, seen[1]):
+                yield start, end
+
+    def _occurrences(self, written: str) -> Iterator[Span]:
         """Exact copies come first; then those that differ in case, spacing or typography."""
         written = written.strip()
-        if not 0 < len(written) <= 2 * len(self.text):
+        if len(written) > 3 * len(self.text) or not (plain := Folded(written).text.strip()):
             return
-        for start, end in _occurrences(written, self.text):
-            if self._is_whole(start, end):
-                yield start, end
-        text, origins = self._folded
-        for form in dict.fromkeys(unicodedata.normalize(each, written) for each in ("NFC", "NFD")):
-            for start, end in _occurrences(_folded(form)[0], text):
-                if self._is_whole(*(span := (origins[start], origins[end - 1] + 1))):
-                    yield span
+        yield from _found(written, self.text)
+        for folded in self._foldings:
+            yield from map(folded.original, _found(plain, folded.text))
 
-    def _is_whole(self, start: int, end: int) -> bool:
-        return is_boundary(self.text, start) and is_boundary(self.text, end)
-
-    def _read(self, read: Callable[..., tuple[_Value, ...]], text: str) -> tuple[_Value, ...]:
-        readings = read(text, self._locale)
-        if len(readings) < 2:
-            return readings
-        return read(text, self._locale, (self._whole or self)._habits)
+    def _number_within(self, span: Span) -> tuple[Decimal, ...]:
+        """Return the readings of the longest number that lies wholly in this span."""
+        stated = self._number_statements
+        first, last = (bisect_left(stated, at, key=lambda each: each.span[0]) for at in span)
+        inside = [each for each in stated[first:last] if each.span[1] <= span[1]]
+        longest = max(inside, key=lambda each: each.span[1] - each.span[0], default=None)
+        return longest.readings if longest else ()
 
     @cached_property
-    def _folded(self) -> tuple[str, list[int]]:
-        return _folded(self.text)
+    def _visible(self) -> Rewritten:
+        return visible(self.text)
+
+    @cached_property
+    def _foldings(self) -> list[Folded]:
+        return foldings(self.text)
 
     @cached_property
     def _habits(self) -> notation.Habits:
-        return notation.habits_in(self.text)
+        return self._whole._habits if self._whole else notation.habits_in(self.text)
 
     @cached_property
-    def _number_spans(self) -> list[Span]:
-        return number_spans(self.text, self._locale)
+    def _number_statements(self) -> list[_Statement[Decimal]]:
+        def read(span: Span | None) -> tuple[Decimal, ...]:
+            written = self.text[slice(*span)] if span else ""
+            return notation.read_number(written, self._locale, self._habits)
+
+        return [
+            _Statement(span, tuple(dict.fromkeys(read(span) + read(rival))))
+            for span, rival in _numerals(self.text, self._locale)
+        ]
+
+    @cached_property
+    def _date_statements(self) -> list[_Statement[date]]:
+        def read(start: int, end: int) -> tuple[date, ...]:
+            captioned = notation.caption_habits(notation.caption_before(self.text, start))
+            return notation.read_date(self.text[start:end], self._locale, self._habits | captioned)
+
+        spans = notation.find_dates(self.text, self._locale)
+        return [_Statement(span, read(*span)) for span in spans]
 
     @cached_property
     def _numbers(self) -> dict[str, tuple[Decimal, ...]]:
-        texts = dict.fromkeys(self.text[start:end] for start, end in self._number_spans)
-        return {text: self._read(notation.read_number, text) for text in texts}
+        return _by_spelling(self._number_statements, self.text)
 
     @cached_property
     def _dates(self) -> dict[str, tuple[date, ...]]:
-        texts = (self.text[a:b] for a, b in notation.find_dates(self.text, self._locale))
-        return {text: self._read(notation.read_date, text) for text in texts}
+        return _by_spelling(self._date_statements, self.text)
 
 
-def _occurrences(part: str, text: str) -> Iterator[Span]:
+def _by_spelling(stated: list[_Statement[_Value]], text: str) -> dict[str, tuple[_Value, ...]]:
+    """Where the same characters stand in several places, the fewest readings count."""
+    spellings: dict[str, tuple[_Value, ...]] = {}
+    for (start, end), readings in stated:
+        known = spellings.setdefault(text[start:end], readings)
+        spellings[text[start:end]] = min(known, readings, key=len)
+    return spellings
+
+
+def _found(part: str, text: str) -> Iterator[Span]:
     start = -1
     while (start := text.find(part, start + 1)) >= 0:
         yield start, start + len(part)
 
 
-def _folded(text: str) -> tuple[str, list[int]]:
-    """The text in one case, spacing and typography, and where each of its characters was."""
-    origins = [found.start() for found in _GAP_OR_CHARACTER.finditer(text)]
-    plain = {c: " " if c.isspace() else _LOOKALIKES.get(c, _caseless(c)) for c in set(text)}
-    return "".join(plain[text[at]] for at in origins), origins
-
-
-def _caseless(character: str) -> str:
-    return folded if len(folded := character.casefold()) == 1 else character.lower()[0]
-
-
 def _stated(stated: dict[str, tuple[_Value, ...]], meant: Sequence[_Value]) -> tuple[_Value, ...]:
-    """For a model that converted instead of copying. Its guess settles no ambiguity."""
+    """Match the value of a model that converted instead of copying. Its guess settles nothing."""
     found = [readings for readings in stated.values() if any(each in readings for each in meant)]
     certain = [readings for readings in found if len(readings) == 1]
     values = dict.fromkeys(each for readings in certain or found for each in readings)

@@ -8,7 +8,7 @@ from datetime import date
 
 from lattice.lir.expressions.functions import pattern_matcher
 from lattice.lir.schema import QUOTE, Schema, Violation, type_of, types_of, without_null
-from lattice.lir.values import Json, Path, exact, path_text, plain, preview
+from lattice.lir.values import Json, Path, as_text, exact, path_text, plain, preview
 from lattice.text.quoted_fields import branches, or_null
 from lattice.text.quoting import SourceText
 
@@ -131,16 +131,38 @@ def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading
         values = [reply if _dictates(schema, reply, spelling) else spelling] if spelling else []
     if len(values) > 1:
         readings = " or ".join(map(str, values))
-        message = f"{preview(reply)} may mean {readings}; set `locale` to say which"
+        message = f"{preview(reply)} may mean {readings}; {_way_to_settle(reply, schema, source)}"
         reading.ambiguities.append(Violation(path, "ambiguous", message))
     if values:
         return values[0]
     if isinstance(reply, str) and reply.strip().casefold() in _BLANKS:
         reading.fixes.append(f"took {preview(reply)} for an absent {path_text(path)}")
         return None
-    message = f"{preview(reply, 60)} is not in the input; `quote` wants the {schema[QUOTE]}"
-    reading.problems.append(Violation(path, "quote", f"{message} copied in full, as written"))
+    fault = f"{preview(reply, 60)} {_fault_in(reply, schema[QUOTE], source)}"
+    message = f"{fault}; `quote` wants the {schema[QUOTE]} copied in full, as written"
+    reading.problems.append(Violation(path, "quote", message))
     return reply
+
+
+def _way_to_settle(reply: Json, schema: Schema, source: SourceText) -> str:
+    """No locale says whether a dash, a bracket or a neighbour belongs to a number."""
+    whole = source.surroundings(as_text(reply), schema[QUOTE])
+    if schema[QUOTE] == "number" and whole and whole != as_text(reply).strip():
+        return f"the input has {preview(whole, 60)}"
+    return "set `locale` to say which"
+
+
+def _fault_in(reply: Json, kind: str, source: SourceText) -> str:
+    """Say why a reply is no quote, and call it absent only if it is."""
+    written = as_text(reply).strip()
+    whole = source.surroundings(written, kind)
+    if whole is None:
+        return "is not in the input"
+    if kind == "text" or len(whole) > len(written):
+        return f"is only part of {preview(whole, 60)}"
+    if whole.casefold() != written.casefold():
+        return f"differs from the input's {preview(whole, 60)}"
+    return f"is in the input, but cannot be read as a {kind} there"
 
 
 def _dictates(schema: Schema, reply: Json, spelling: str) -> bool:

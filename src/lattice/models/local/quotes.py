@@ -11,7 +11,7 @@ from lattice.lir.schema import QUOTE, Schema, Validator
 from lattice.models.local.rows import Rows
 from lattice.models.local.token_writer import LOOKAHEAD, TokenWriter
 from lattice.text.notation import find_dates, read_date, read_number
-from lattice.text.quoting import Span, is_boundary, number_spans, overlaps
+from lattice.text.quoting import Span, is_boundary, is_start, number_spans, overlaps
 
 _OPENS_A_QUOTE = re.compile(r"[^\w\s,;:]?\w")
 _WORD = re.compile(r"\w+")
@@ -145,7 +145,7 @@ class _Words:
             if character.isspace():  # A model writes any run of white space as one space.
                 written += b"" if written.endswith(b" ") else b" "
                 continue
-            if is_boundary(text, at) and _OPENS_A_QUOTE.match(text, at):
+            if is_start(text, at) and _OPENS_A_QUOTE.match(text, at):
                 self.starts[len(written)] = at
             written += _escaped(character)
             if is_boundary(text, at + 1):

@@ -5,21 +5,24 @@ it is ambiguous. Three things settle an ambiguity, in this order: the text itsel
 be read one way only), a locale, and the habits that the surrounding document or column shows.
 """
 
-from lattice.text.notation.conventions import Habits, is_locale
-from lattice.text.notation.dates import date_habits, find_dates, read_date
-from lattice.text.notation.numbers import find_numbers, number_habits, read_number
+from lattice.text.notation.conventions import Habits, conventions_of, is_locale
+from lattice.text.notation.dates import caption_before, caption_habits, find_dates, read_date
+from lattice.text.notation.evidence import habits_in
+from lattice.text.notation.number_search import Numeral, find_numbers, find_numerals
+from lattice.text.notation.numbers import currency_of, read_number
 
 __all__ = [
     "Habits",
+    "Numeral",
+    "caption_before",
+    "caption_habits",
+    "conventions_of",
+    "currency_of",
     "find_dates",
     "find_numbers",
+    "find_numerals",
     "habits_in",
     "is_locale",
     "read_date",
     "read_number",
 ]
-
-
-def habits_in(text: str) -> Habits:
-    """The conventions that a document or cell shows unambiguously. Combine several with `|`."""
-    return number_habits(text) | date_habits(text)

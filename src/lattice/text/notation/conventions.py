@@ -1,45 +1,116 @@
 """The ways in which writers differ, and what a locale says about each."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from lattice.lir.errors import ConfigError, UsageError, needing_extra
+from lattice.text.visible import visible
 
 if TYPE_CHECKING:
     from babel import Locale
 
-Span: TypeAlias = tuple[int, int]
-Reading = TypeVar("Reading")
+Value = TypeVar("Value")
+
+LETTER = (
+    r"(?:[^\W\d_]|[\u0300-\u036f\u05f3\u064b-\u065f\u0900-\u0963\u0970\u0980-\u09e5\u0e31-\u0e4e])"
+)
+"""A letter, or one of the accents and vowel signs that Python's `\\w` leaves out."""
+EAST_ASIAN = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+THIN_SPACE = "\u202f"
+MAX_LENGTH = 100
+"""Nothing longer is a number or a date."""
+
+# Each character stands for one, so that offsets are kept.
+_PLAIN_FORMS = str.maketrans(
+    dict.fromkeys("\u00a0\u2007\u2009", THIN_SPACE)
+    | dict.fromkeys("–‐‑‒﹣", "-")
+    | dict.fromkeys("’‘ʼ´", "'")
+    | {"٫": ".", "٬": ",", "\u3000": " ", "￥": "¥", "￦": "₩", "￡": "£"}
+    | {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
+    | {
+        chr(zero + digit): str(digit)
+        for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50, 0x1040)
+        for digit in range(10)
+    }
+)
+_ACCENTS = re.compile(r"[\u0300-\u036f\u05f3\u064b-\u065f\u0970.]")
 
 
 class Habits(Flag):
+    """What a locale, a document or a column shows of how its numbers and dates are written."""
+
     NONE = 0
     DECIMAL_POINT = auto()
     DECIMAL_COMMA = auto()
-    DOLLARS = auto()
-    """Amounts in dollars, pounds or the like, in which a comma groups thousands."""
+    COMMA_GROUPS = auto()
+    """A comma groups thousands, as it does in dollars or pounds. A point may do so too."""
+    DOTTED_MONEY = auto()
+    """An amount such as "1.250 €", which a decimal point would give three decimals."""
     DAY_FIRST = auto()
     MONTH_FIRST = auto()
     YEAR_FIRST = auto()
+    YEAR_LAST = auto()
+    MAYBE_YEAR_FIRST = auto()
+    DOTTED_DAY_FIRST = auto()
+    """The day comes first in a date with dots, as it does all over Europe."""
+    BUDDHIST_YEARS = auto()
+    PAST = auto()
+    """Dates cannot lie ahead, as those of births cannot."""
 
 
-def settle(readings: dict[Habits, Reading], *evidence: Habits) -> tuple[Reading, ...]:
-    """The reading that the first decisive evidence points to, or else all that differ."""
-    for habits in evidence:
-        backed = {reading for habit, reading in readings.items() if habit & habits}
-        if len(backed) == 1:
-            return tuple(backed)
-    return tuple(dict.fromkeys(readings.values()))
+Readings: TypeAlias = list[tuple[Habits, Value]]
+"""Each value that a text may have, with the habit of a writer who would mean it."""
+
+
+def settle(readings: Readings[Value], locale: Habits, *evidence: Habits) -> tuple[Value, ...]:
+    """Return the readings that the locale, or else the first telling evidence, points to.
+
+    A locale that the first evidence contradicts settles nothing.
+    """
+    every = tuple(dict.fromkeys(value for _, value in readings))
+    if len(every) < 2:
+        return every
+    by_locale, *by_evidence = (
+        tuple(dict.fromkeys(value for habit, value in readings if habit & habits))
+        for habits in (locale, *evidence)
+    )
+    if by_locale and by_evidence[0] and set(by_locale).isdisjoint(by_evidence[0]):
+        return every
+    return next((each for each in (by_locale, *by_evidence) if 0 < len(each) < len(every)), every)
+
+
+def plain_forms(text: str) -> str:
+    """Replace full-width, Arabic and typographic characters, one for one, by the usual ones."""
+    return text if text.isascii() else text.translate(_PLAIN_FORMS)
+
+
+def normalized(text: str) -> str:
+    """Return one number or date in plain forms, with single spaces."""
+    return " ".join(plain_forms(visible(text).text).split())
+
+
+def name_key(name: str) -> str:
+    """Return a word without its case, accents and dots, so that `AOUT` is `août`."""
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", name.casefold()))
+    return unicodedata.normalize("NFC", bare).replace("ı", "i")
 
 
 @dataclass(frozen=True, slots=True)
 class Conventions:
+    """What one locale says. The names are keyed by `name_key`."""
+
+    language: str = ""
     habits: Habits = Habits.NONE
-    groups_by_space: bool = False
+    group: str = ""
+    """The mark between thousands."""
     months: dict[str, int] = field(default_factory=dict)
     weekdays: dict[str, int] = field(default_factory=dict)
+    scales: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The powers of ten for which each word such as `Mio` may stand."""
 
 
 def is_locale(name: str) -> bool:
@@ -67,11 +138,14 @@ def conventions_of(name: str | None) -> Conventions:
         ) from None
     symbols = locale.number_symbols["latn"]
     decimal = Habits.DECIMAL_COMMA if symbols["decimal"] == "," else Habits.DECIMAL_POINT
+    era = Habits.BUDDHIST_YEARS if locale.language == "th" else Habits.NONE
     return Conventions(
-        decimal | _date_order(locale),
-        symbols["group"].isspace(),
+        locale.language,
+        decimal | era | _date_order(locale),
+        normalized(symbols["group"]) or " ",
         _names(locale, "months"),
         _names(locale, "days"),
+        _scales(locale),
     )
 
 
@@ -83,10 +157,27 @@ def _date_order(locale: "Locale") -> Habits:
 
 
 def _names(locale: "Locale", unit: str) -> dict[str, int]:
+    """A name such as Catalan's `de març` is kept without its preposition."""
     return {
-        name.lower().rstrip("."): number
+        name_key(re.sub(r"\Ad(?:e |’)", "", name)): number
         for context in ("format", "stand-alone")
         for width in ("wide", "abbreviated")
         for number, name in getattr(locale, unit)[context][width].items()
-        if not name[0].isdigit()
+        if not any(map(str.isdigit, name))
     }
+
+
+def _scales(locale: "Locale") -> dict[str, tuple[int, ...]]:
+    powers: dict[str, set[int]] = {}
+    for by_plural in (
+        *locale.compact_decimal_formats.values(),
+        *locale.compact_currency_formats.values(),
+    ):
+        for patterns in by_plural.values():
+            for size, pattern in patterns.items():
+                positive = pattern.pattern.partition(";")[0].replace("¤", "")
+                found = re.fullmatch(r"(0+) ?([^ ;0]+)", normalized(positive))
+                if found:
+                    word = name_key(found[2].replace("'", ""))
+                    powers.setdefault(word, set()).add(len(size) - len(found[1]))
+    return {word: tuple(sorted(each)) for word, each in powers.items()}

@@ -1,30 +1,46 @@
-"""Written numbers: reading one, and finding those in a text."""
+"""Reads one written number, with its sign, groups, currency and scale."""
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
-from functools import cache
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from functools import lru_cache
+from itertools import product
 
-from lattice.text.notation.conventions import Habits, Span, conventions_of, settle
-
-_MAX_LENGTH = 100
-_SIGNS = "$¢£¤¥฿₡₦₩₪₫€₱₴₸₹₺₽￥"
-_THIN_SPACES = "\u00a0\u2007\u2009\u202f"
-_PLAIN_FORMS = str.maketrans(
-    dict.fromkeys(_THIN_SPACES, " ")
-    | dict.fromkeys("−–‐‑－", "-")
-    | {"’": "'", "．": ".", "，": ",", "٫": ".", "٬": ","}
-    | dict.fromkeys("\u200e\u200f\u061c")
+from lattice.text.notation.conventions import (
+    MAX_LENGTH,
+    Habits,
+    Readings,
+    conventions_of,
+    normalized,
+    settle,
 )
-_LOCAL_CURRENCIES = {"kr", "kč", "zł", "ft", "fr", "sfr", "rs", "rp", "rm", "r", "lei", "руб"} | {
-    *("円", "元", "dollar", "dollars", "euro", "euros", "pound", "pounds")
+from lattice.text.notation.currencies import split_currencies, usual_decimals
+from lattice.text.notation.scales import SCALE, is_always_a_scale, joined_power, powers_of
+
+# "$1.200" is twelve hundred in Chile, so these currencies speak only for the comma.
+COMMA_GROUPED = re.compile(
+    r"(?:(?<!R)\$|[£¥₹₩฿₱]|\b(?:USD|GBP|INR|RM|MYR|Rs\.?)) ?[-(]?\d|€\d"
+    r"|\d ?(?:(?:USD|GBP|dollars)\b|[円元원万])"
+)
+
+_EXACT = Context(prec=4 * MAX_LENGTH)
+_PARTS = re.compile(r"(?P<before>\D*?)(?P<body>[.,]?\d(?:.*\d)?)(?P<after>\D*)")
+_TERM = re.compile(r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,3}\Z)?")
+_SCALE_WORD = re.compile(rf" ?(?P<word>[kKMT]d?[€$£]|{SCALE})\.? ?")
+_NO_CENTS = re.compile(r"\A(?:[.,](?:--?|—)|/[-=]|\.)")
+_SIGN_FOR_A_COMMA = re.compile(r"(?<=\d)€(\d\d)\Z")
+_FRACTIONS = {"½": ".50", "¼": ".25", "¾": ".75"}
+_FRACTION = re.compile(r"(?<=\d) ?([½¼¾])")
+_PLUS, _MINUS, _EITHER = (1,), (-1,), (-1, 1)
+# A debit is money out on a bank's statement, and money owed on a bill.
+_SIGNS: dict[tuple[str, str], tuple[int, ...]] = {
+    **dict.fromkeys([("", ""), ("+", ""), ("", "+")], _PLUS),
+    **dict.fromkeys([("-", ""), ("", "-"), ("(", ")"), ("(-", ")"), ("(-)", "")], _MINUS),
+    **dict.fromkeys([("▲", ""), ("△", ""), ("", "CR"), ("", "Cr"), ("", "cr")], _MINUS),
+    **dict.fromkeys([("", "DR"), ("", "Dr"), ("", "dr"), ("", "DB"), ("", "S")], _EITHER),
 }
-_CURRENCY = re.compile(rf"[A-Z]{{0,2}}[{_SIGNS}]|(?P<word>[^\W\d_]+)\.?")
-_PARTS = re.compile(
-    r"(?P<before>\D*?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,3})?"
-    r"(?:[.,]--?|\.)?(?P<after>\D*)"
-)
-_SIGN_OF = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("", "-"): -1, ("(", ")"): -1}
+_CRORE = 7
 
 
 def _shape(decimal: str, group: str) -> re.Pattern[str]:
@@ -45,104 +61,142 @@ _WORDS = {word: value for value, word in enumerate(_SMALL.split())} | {
     for tens, ten in enumerate(_TENS.split(), 2)
     for units, unit in enumerate(_SMALL.split()[:10])
 }
-# A whole run of number words is matched, so that "two hundred" does not pass for "two".
-_SCALE = "(?:hundred|thousand|million|billion|dozen)"
-_WORD = f"(?:{_SCALE}(?: and)?|{'|'.join(_SMALL.split() + _TENS.split())})\\b"
-_IN_WORDS = re.compile(rf"\b{_WORD}(?:[- ]{_WORD})*", re.IGNORECASE)
+NUMBER_WORDS = (*_SMALL.split(), *_TENS.split())
 
-_DOLLARS = re.compile(r"(?:(?<!R)\$|[£¥₹]|\b(?:USD|GBP|INR)) ?\d|€\d|\d ?(?:USD|GBP|dollars)\b")
-_MINUS = re.compile(rf"(?<![\w)%.,\-−–])[-−–](?:[A-Z]{{0,2}}[{_SIGNS}])?\Z")
-_BRACKET = re.compile(rf"\([{_SIGNS}]?\Z")
-# In prose "2.1" may be a section or a version; cents and grouped thousands are telling.
-_TELLING = re.compile(r"[.,]\d\d\Z|[.,]\d+[.,]")
+
+@dataclass(frozen=True, slots=True)
+class _Term:
+    """Digits and the scales that follow them. `1億2000万` has two terms."""
+
+    digits: str
+    exponent: str
+    scales: tuple[tuple[int, ...], ...]
+    """For each scale word, the powers of ten that it may stand for."""
 
 
 def read_number(
     text: str, locale: str | None = None, habits: Habits = Habits.NONE
 ) -> tuple[Decimal, ...]:
-    """Every plausible reading of the whole text as a number."""
-    if "," in text and (Habits.DOLLARS in habits or _DOLLARS.search(text)):
-        dollars = Habits.DECIMAL_POINT
-    else:
-        dollars = Habits.NONE  # "$1.200" is twelve hundred in Chile, so it is ambiguous.
-    return settle(_readings(text), conventions_of(locale).habits, habits, dollars)
+    """Return every plausible reading of the whole text as a number."""
+    readings = number_readings(text, locale)
+    grouped = Habits.NONE
+    written = normalized(text) if len(readings) > 1 else ""
+    if "," in written and (Habits.COMMA_GROUPS in habits or COMMA_GROUPED.search(written)):
+        grouped = Habits.DECIMAL_POINT
+    return settle(readings, conventions_of(locale).habits, habits, grouped)
 
 
-def find_numbers(text: str, locale: str | None = None) -> list[Span]:
-    """The whole numbers in a text, in order, each with its minus sign.
-
-    "(40.00)" is a negative in accounts and an aside in prose, so it gives a span for each.
-    """
-    spans: list[Span] = []
-    for start, end in _numerals(text, conventions_of(locale).groups_by_space):
-        before = max(0, start - 4)
-        bracket = _BRACKET.search(text, before, start)
-        if bracket and text[end : end + 1] == ")" and _TELLING.search(text, start, end):
-            spans.append((bracket.start(), end + 1))
-        minus = _MINUS.search(text, before, start)
-        spans.append((minus.start() if minus else start, end))
-    spans += [words.span() for words in _IN_WORDS.finditer(text) if _readings(words[0])]
-    return sorted(spans)
+def currency_of(text: str) -> frozenset[str]:
+    """Return the codes that an amount's currency may have: none if it names no currency."""
+    parts = len(text) <= MAX_LENGTH and _PARTS.fullmatch(normalized(text))
+    return split_currencies(f"{parts['before']} {parts['after']}")[1] if parts else frozenset()
 
 
-def number_habits(text: str) -> Habits:
-    habits = Habits.DOLLARS if _DOLLARS.search(text) else Habits.NONE
-    telling = (text[a:b] for a, b in _numerals(text, False) if _TELLING.search(text, a, b))
-    for written in (text, *telling):
-        if len(readings := _readings(written)) == 1:
-            habits |= next(iter(readings))
-    return habits
+def number_readings(text: str, locale: str | None = None) -> Readings[Decimal]:
+    """Return the number under each decimal mark that can explain the text."""
+    return _readings(text, locale) if len(text) <= MAX_LENGTH else []
 
 
-def _numerals(text: str, groups_by_space: bool) -> Iterator[Span]:
-    for run in _digit_runs(groups_by_space).finditer(text):
-        if _readings(run[0]):
-            yield run.span()
-        elif len(run[0]) <= _MAX_LENGTH:  # A list such as "1,2,3".
-            for item in re.finditer("[^,]+", run[0]):
-                if item[0] != run[0] and _readings(item[0]):
-                    yield run.start() + item.start(), run.start() + item.end()
-
-
-@cache
-def _digit_runs(groups_by_space: bool) -> re.Pattern[str]:
-    spaces = _THIN_SPACES + (" " if groups_by_space else "")
-    start = rf"\d{{1,3}}(?:[{spaces}'’]\d{{3}}(?!\d))+|\d+|(?<![\w.])\.\d+"
-    return re.compile(rf"(?:{start})(?:[.,]\d+)*(?:[eE][-+]\d\d?\b)?")
-
-
-def _readings(text: str) -> dict[Habits, Decimal]:
-    """The number under each decimal mark that can explain the text."""
-    if len(text) > _MAX_LENGTH:
-        return {}
-    text = text.translate(_PLAIN_FORMS).strip()
+@lru_cache(maxsize=4096)
+def _readings(text: str, locale: str | None) -> Readings[Decimal]:
+    text = normalized(text).replace("−", "-")
     if (named := _WORDS.get(text.lower().replace("-", " "))) is not None and text[0] != "-":
-        return dict.fromkeys(_SHAPES, Decimal(named))
-    parts = _PARTS.fullmatch(text)
-    sign = parts and _SIGN_OF.get((_signs(parts["before"]), _signs(parts["after"])))
-    if not parts or not sign:
-        return {}
-    readings = {}
+        return [(habit, Decimal(named)) for habit in _SHAPES]
+    text = _FRACTION.sub(lambda found: _FRACTIONS[found[1]], _SIGN_FOR_A_COMMA.sub(r",\1 €", text))
+    if not (parts := _PARTS.fullmatch(text)):
+        return []
+    before, body, after = parts.groups()
+    return [each for way in _bodies(before, body) for each in _read(before, way, after, locale)]
+
+
+def _bodies(before: str, body: str) -> tuple[str, ...]:
+    """The dot of `Rs.500` ends an abbreviation, that of `$.75` is a decimal point."""
+    if body[0] != "." or not (before[-1:].isalpha() or before.endswith(("/", "₹", "₨"))):
+        return (body,)
+    is_code = re.search(r"(?:[A-Z]{3}|RM|\bR)\Z", before)
+    return (body, body[1:]) if is_code and len(body) <= 3 else (body[1:],)
+
+
+def _read(before: str, body: str, after: str, locale: str | None) -> Readings[Decimal]:
+    before, leading = split_currencies(before)
+    has_currency = bool(leading or split_currencies(after)[1])
+    terms, after = _terms(body, after, locale, has_currency)
+    after, trailing = split_currencies(_NO_CENTS.sub("", after))
+    codes = leading or trailing
+    if after == "-" and "JPY" in leading:  # It closes the amount, so that no digit can be added.
+        after = ""
+    if not terms or not (signs := _SIGNS.get((before, after.removesuffix(".")))):
+        return []
+    readings: Readings[Decimal] = []
     for habit, shape in _SHAPES.items():
-        if found := shape.fullmatch(parts["digits"]):
-            whole = re.sub(r"\D", "", found["whole"])
-            fraction = f".{found['fraction']}" if found["fraction"] else ""
-            size = Decimal(f"{whole}{fraction}{parts['exponent'] or ''}")
-            readings[habit] = size.copy_negate() if sign < 0 and size else size
+        for size in _sizes(terms, shape):
+            readings += [(habit, size.copy_negate() if s < 0 and size else size) for s in signs]
+            if after.startswith(("Cr", "cr")):
+                readings.append((habit, _scaled(size, _CRORE)))
+    if not usual_decimals(codes) and not terms[0].scales and re.fullmatch(r"\d+[.,]\d{3}", body):
+        grouping = Habits.DECIMAL_COMMA if "." in body else Habits.DECIMAL_POINT
+        return [each for each in readings if each[0] is grouping] or readings
     return readings
 
 
-def _signs(affix: str) -> str:
-    """What stands beside the digits, other than a currency."""
+def _terms(
+    body: str, after: str, locale: str | None, has_currency: bool
+) -> tuple[list[_Term], str]:
+    """Return the terms, or none if the digits make no number, and the rest of `after`."""
+    text, at, terms = body + after, 0, []
+    while at < len(body):
+        if not (term := _TERM.match(text, at, len(body))):
+            return [], after
+        at = term.end()
+        scales: list[tuple[int, ...]] = []
+        while found := _SCALE_WORD.match(text, at):
+            word = found["word"]
+            is_joined = found.start("word") == term.end() and word in ("k", "K", "M")
+            if (power := joined_power(word)) is not None:
+                scales.append((power,))
+            elif (
+                has_currency or is_joined or word == "mil" or is_always_a_scale(word, locale)
+            ) and (powers := powers_of(word, locale)):
+                scales.append(powers)
+            else:
+                break
+            at = found.end()
+        if (at < len(body) and not scales) or len(scales) > 3:
+            return [], after
+        terms.append(_Term(term["digits"], term["exponent"] or "", tuple(scales)))
+    # Spoken Chinese and Japanese drop the last scale: "3万5" may be 35,000.
+    is_clipped = len(terms) > 1 and len(terms[-1].digits) == 1 and not terms[-1].scales
+    too_many = sum(len(powers) > 1 for term in terms for powers in term.scales) > 2
+    return [] if is_clipped or too_many else terms, text[at:]
 
-    def unless_currency(found: re.Match[str]) -> str:
-        word = found["word"]
-        return word if word and not _is_currency(word) else ""
 
-    return _CURRENCY.sub(unless_currency, affix).replace(" ", "")
+def _sizes(terms: list[_Term], shape: re.Pattern[str]) -> Iterator[Decimal]:
+    values = []
+    for term in terms:
+        if not (found := shape.fullmatch(term.digits)):
+            return
+        whole = re.sub(r"\D", "", found["whole"])
+        fraction = f".{found['fraction']}" if found["fraction"] else ""
+        values.append(Decimal(f"{whole}{fraction}{term.exponent}"))
+    for powers in product(*(product(*term.scales) for term in terms)):
+        yield _total(values, powers)
 
 
-def _is_currency(word: str) -> bool:
-    from iso4217 import raw_table as currencies
+def _total(values: list[Decimal], powers: tuple[tuple[int, ...], ...]) -> Decimal:
+    """A scale also multiplies the smaller terms before it: `2千5百万` is 25 million."""
+    parts: list[tuple[int, Decimal]] = []
+    for value, scales in zip(values, powers, strict=True):
+        for power in scales:
+            while parts and parts[-1][0] < power:
+                value = _EXACT.add(value, parts.pop()[1])
+            value = _scaled(value, power)
+        parts.append((max(scales, default=0), value))
+    total = parts.pop()[1]
+    for _, value in parts:
+        total = _EXACT.add(total, value)
+    return total
 
-    return word.lower() in _LOCAL_CURRENCIES or word.upper() in currencies
+
+def _scaled(value: Decimal, power: int) -> Decimal:
+    scaled = _EXACT.multiply(value, 10**power)
+    return whole if (whole := scaled.to_integral_value()) == scaled else scaled

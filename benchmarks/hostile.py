@@ -11,7 +11,7 @@ from random import Random
 from lattice.contracts import effects
 from lattice.contracts.event_codec import encode
 from lattice.contracts.events import StepEnded
-from lattice.contracts.models import ModelProfile, ModelReply
+from lattice.contracts.models import BoundProfile, ModelReply
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.past import Past
 from lattice.interpreter.scope import RunFacts
@@ -155,7 +155,7 @@ def _charge(trace, effect, program, catalogue):
 def _perform(effect, step, node, world, catalogue):
     match effect:
         case effects.FindModel():
-            return ModelProfile(catalogue.prices[effect.model].model)
+            return BoundProfile(catalogue.prices[effect.model].model)
         case effects.Pause():
             return None
         case effects.SettleDoubt():

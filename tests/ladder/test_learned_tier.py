@@ -87,7 +87,7 @@ async def test_an_unsure_head_gives_way_to_a_better_model_whose_answer_is_noted(
     assert [(n["input"], n["expected"]) for n in asked.notes("taught")] == [(VAGUE, "billing")]
 
 
-@pytest.mark.parametrize(("least", "outcome"), [({}, "ok"), ({"min_confidence": 0.9}, "unsure")])
+@pytest.mark.parametrize(("least", "outcome"), [({}, "unsure"), ({"min_confidence": 0}, "ok")])
 async def test_the_embedded_model_never_overrules_the_head(ask, teach, least, outcome):
     asked = await ask(CLASSIFY | least, VAGUE, models=Llm("billing", is_embedded=True))
 

@@ -12,12 +12,14 @@ input: {type: object, required: [text], properties: {text: {type: string}}}
 nodes:
   team:
     op: LLM_CLASSIFY
+    min_confidence: 0
     learned: false
     input: $in.text
     labels: {billing: payments and refunds, shipping: parcels}
     out: $vars.team
   claim:
     op: LLM_EXTRACT
+    min_confidence: 0
     input: $in.text
     schema:
       type: object
@@ -30,6 +32,7 @@ nodes:
     out: $vars.claim
   tool:
     op: LLM_CHOOSE
+    min_confidence: 0
     learned: false
     input: $in.text
     from: [{id: refund, description: Pay money back}, {id: track, description: Find a parcel}]

@@ -14,12 +14,14 @@ input: {type: object, required: [text], properties: {text: {type: string, maxLen
 nodes:
   intent:
     op: LLM_CLASSIFY
+    min_confidence: 0
     input: $in.text
     labels: [refund, delivery, other]
     learned: false
     out: $vars.intent
   order:
     op: LLM_EXTRACT
+    min_confidence: 0
     input: $in.text
     schema: {type: object, required: [id], properties: {id: {type: string, pattern: '^A-\d{4}$'}}}
     out: $vars.order

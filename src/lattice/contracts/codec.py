@@ -6,7 +6,7 @@ from typing import Any
 from lattice.contracts import effects
 from lattice.contracts.effects import CallTool, Correction, QuestionContext, Returned
 from lattice.contracts.heads import Guess
-from lattice.contracts.models import ModelProfile, ModelReply
+from lattice.contracts.models import BoundProfile, ModelReply
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.requests import HeadQuery, Prompt, Request, Result
 from lattice.lir.values import Json
@@ -17,7 +17,7 @@ QUESTION = "question"
 _RESULTS: dict[str, type] = {
     "failure": effects.Failure,
     "reply": ModelReply,
-    "profile": ModelProfile,
+    "profile": BoundProfile,
     "guess": Guess,
 }
 _RESULT_NAMES = {kind: name for name, kind in _RESULTS.items()}

@@ -52,7 +52,7 @@ class Returned:
 
 @dataclass(frozen=True, slots=True)
 class FindModel:
-    """Answered with the `ModelProfile` that the class is bound to."""
+    """Answered with the `BoundProfile` that the class is bound to."""
 
     model: ModelClass
 

@@ -64,6 +64,11 @@ class Guess:
     """Indexes of examples: the nearest of each answer in `ranked`, then other near ones."""
     familiarity: float = 0.0
     """The cosine between the text and the nearest thing that the head was taught."""
+    min_confidence: float = 0.0
+    """Below this the answer is unsure, unless the node sets a threshold of its own.
+
+    It is journaled with the guess, so a run replays by the threshold that it ran under.
+    """
 
 
 class Embedder(Protocol):

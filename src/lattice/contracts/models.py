@@ -1,10 +1,11 @@
 """The protocol that every language model meets, built in or a user's own."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal, Protocol
 
 from lattice.lir.errors import LatticeError
+from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
 from lattice.lir.schema import Schema
 
 
@@ -71,6 +72,19 @@ class ModelProfile:
 
 
 @dataclass(frozen=True, slots=True)
+class BoundProfile(ModelProfile):
+    """A model's profile, with the limits that the runtime holds it to.
+
+    They are journaled with it, so a run replays by the limits that it ran under.
+    """
+
+    min_confidence: float = 0.0
+    """Below this its answer is unsure, unless the node sets a threshold of its own."""
+    max_options: int | None = None
+    """An LLM_CHOOSE with more items than this ranks them before it asks the model."""
+
+
+@dataclass(frozen=True, slots=True)
 class Capabilities:
     """What the engine may assume of a model. Each decision reads the one that it depends on."""
 
@@ -105,6 +119,14 @@ _HOSTED = Capabilities(
 def capabilities_of(profile: ModelProfile) -> Capabilities:
     """Derive a model's capabilities from its profile, which is all that a journal stores."""
     return _EMBEDDED if profile.is_embedded else _HOSTED
+
+
+def with_default_limits(profile: ModelProfile) -> BoundProfile:
+    """Add the limits that suit this kind of model."""
+    known = {each.name: getattr(profile, each.name) for each in fields(ModelProfile)}
+    if profile.is_embedded:
+        return BoundProfile(**known, min_confidence=DEFAULT_MIN_CONFIDENCE, max_options=20)
+    return BoundProfile(**known, max_options=100)
 
 
 def call_tokens(profile: ModelProfile) -> int | None:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from lattice.contracts import effects
 from lattice.contracts.heads import Guess
-from lattice.contracts.models import ModelProfile, ModelReply
+from lattice.contracts.models import BoundProfile, ModelReply
 from lattice.lir.schema import Schema
 
 
@@ -50,4 +50,4 @@ class HeadQuery:
 InstantRequest: TypeAlias = HeadQuery | effects.FindModel | effects.Route | effects.Pause
 """Those that cost nothing and change nothing, and so are recorded only once they are done."""
 Request: TypeAlias = effects.CallTool | Prompt | effects.ForPerson | InstantRequest
-Result: TypeAlias = effects.Returned | effects.Failure | ModelReply | ModelProfile | Guess | None
+Result: TypeAlias = effects.Returned | effects.Failure | ModelReply | BoundProfile | Guess | None

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from lattice.heads.ranker import Ranker
 from lattice.heads.tagger import Tagger
 from lattice.heads.text_features import TextFeatures
 from lattice.lir.errors import ConfigError
+from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
 
 Head = Classifier | MultiLabel | Ranker | Tagger
 
@@ -47,7 +49,8 @@ class HeadCache:
         return np.split(vectors, np.cumsum([len(texts) for texts in requests])[:-1])
 
     def guess(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
-        return self.head(training_set).guess(queries)
+        guesses = self.head(training_set).guess(queries)
+        return [replace(each, min_confidence=DEFAULT_MIN_CONFIDENCE) for each in guesses]
 
     def head(self, training_set: TrainingSet) -> Head:
         if head := self._heads.get(training_set.key):

@@ -8,6 +8,9 @@ from typing import Literal, TypeAlias
 
 from lattice.lir.nodes import AnyLlmNode, Cause, ModelClass
 
+DEFAULT_MIN_CONFIDENCE = 0.8
+"""The threshold for heads and embedded models, whose confidence costs no extra call."""
+
 Move: TypeAlias = Literal["retry", "tighten", "halve", "repair", "escalate"]
 
 MOVES: dict[Cause, tuple[Move, ...]] = {

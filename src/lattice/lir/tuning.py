@@ -47,6 +47,11 @@ class Tuning(Frozen):
     """A hash of the embedder and models that it was measured with."""
 
     @property
+    def has_threshold(self) -> bool:
+        """Tell whether tuning decides which answers are unsure, in place of the default."""
+        return bool(self.accept_from or self.accept_models_from)
+
+    @property
     def needs_confidence(self) -> bool:
         """Whether any threshold depends on the confidence of a model's answer."""
         return any(0 < each <= 1 for each in (self.escalate_below, self.accept_models_from))

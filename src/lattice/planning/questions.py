@@ -154,7 +154,13 @@ class Asker:
         return self.runs[-1]
 
     def _map(self, name: str, question: Question) -> Json:
-        wiring = {"input": "{{ string($tmp.item) }}", "model": self._model, "out": "$tmp.answer"}
+        wiring: dict[str, Json] = {
+            "input": "{{ string($tmp.item) }}",
+            "model": self._model,
+            "out": "$tmp.answer",
+        }
+        if not question.node.get("learned"):  # A head's threshold also decides if a model is asked.
+            wiring["min_confidence"] = 0  # The planner weighs confidence itself.
         return {
             "op": "MAP",
             "over": f"$in.{name}",

@@ -88,7 +88,7 @@ async def choose(
 
     def read(outcome: Outcome) -> tuple[Action | None, float]:
         confidence = 1.0 if outcome.confidence is None else outcome.confidence
-        is_chosen = outcome.ending == "ok" and (is_general or confidence >= PLAUSIBLE)
+        is_chosen = outcome.ending != "failed" and (is_general or confidence >= PLAUSIBLE)
         return by_label.get(outcome.value) if is_chosen else None, confidence
 
     asked = [questions.which_action(text, labels, packet) for text in texts]

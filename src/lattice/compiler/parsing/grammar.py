@@ -147,7 +147,9 @@ _LLM: Form = _EFFECT | {
     "max_output_tokens": _whole(1)("The limit on a reply. Default: from the schemas."),
     "examples": _NAME("A JSON Lines or CSV file of this node's `input` and `expected`."),
     "learned": _FLAG("Whether the learned tier is asked. Default: by the examples and model."),
-    "min_confidence": _SHARE("An answer below this is unsure."),
+    "min_confidence": _SHARE(
+        "An answer below this is unsure. By default 0.8 for heads and embedded models."
+    ),
     "escalate": _mapping(_ESCALATION)("When to ask a larger model.", many=True),
 }
 

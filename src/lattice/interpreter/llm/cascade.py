@@ -6,7 +6,7 @@ from typing import assert_never
 
 from lattice.contracts.effects import FindModel
 from lattice.contracts.events import Escalated, Taught
-from lattice.contracts.models import ModelProfile, capabilities_of
+from lattice.contracts.models import BoundProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import learned
 from lattice.interpreter.llm.confidence import too_unsure
@@ -34,7 +34,7 @@ class Cascade:
     def __init__(self, form: Form[Json], step: Step) -> None:
         self._form, self._step, self._node = form, step, form.node
         self._tuning = form.node.tuning or _UNTUNED
-        self._profiles: dict[ModelClass, ModelProfile] = {}
+        self._profiles: dict[ModelClass, BoundProfile] = {}
         self._turns: list[Turn] = []
         self._head: HeadAnswer | None = None
 
@@ -82,7 +82,10 @@ class Cascade:
     def _from_head(self, head: HeadAnswer) -> Outcome:
         value, confidence = head.reading.value, head.guess.confidence
         ambiguity = summarise(head.reading.ambiguities) if head.reading.ambiguities else None
-        if why := ambiguity or too_unsure(self._node, confidence):
+        # Where tuning has measured from which confidence the head beats a model, that stands.
+        is_measured = head.is_confident and self._tuning.answer_from
+        default = 0.0 if is_measured else head.guess.min_confidence
+        if why := ambiguity or too_unsure(self._node, confidence, default):
             return Outcome("unsure", value, "unsure", why, confidence, rung=learned.RUNG)
         return Outcome("ok", value, confidence=confidence, rung=learned.RUNG)
 
@@ -199,7 +202,7 @@ class Cascade:
     def _is_used(self, model: ModelClass) -> bool:
         return model not in self._tuning.unused
 
-    def _profile(self, model: ModelClass) -> Work[ModelProfile]:
+    def _profile(self, model: ModelClass) -> Work[BoundProfile]:
         if model not in self._profiles:
             self._profiles[model] = yield FindModel(model)
         return self._profiles[model]

@@ -6,11 +6,24 @@ from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Write
 from lattice.lir.values import Json, Path, canonical
 
 
-def too_unsure(node: AnyLlmNode, confidence: float | None) -> str | None:
-    """Return a message if the confidence is below the node's `min_confidence`."""
-    if node.min_confidence and confidence is not None and confidence < node.min_confidence:
-        return f"confidence is {confidence:.3g}, and `min_confidence` is {node.min_confidence:g}"
-    return None
+def threshold(node: AnyLlmNode, default: float) -> float:
+    """Return the confidence below which an answer is unsure. `default` is the answerer's own.
+
+    Prose has no single right answer, so the default does not apply to it.
+    """
+    if node.min_confidence is not None:
+        return node.min_confidence
+    return (
+        0.0 if isinstance(node, Write) or (node.tuning and node.tuning.has_threshold) else default
+    )
+
+
+def too_unsure(node: AnyLlmNode, confidence: float | None, default: float) -> str | None:
+    """Return a message if the confidence is below the threshold."""
+    if confidence is None or confidence >= (least := threshold(node, default)):
+        return None
+    setting = "`min_confidence`" if node.min_confidence else "the default `min_confidence`"
+    return f"confidence is {confidence:.3g}, and {setting} is {least:g}"
 
 
 def weakest(confidences: list[float | None]) -> float | None:

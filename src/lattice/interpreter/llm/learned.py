@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from lattice.contracts.effects import AskHead
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.interpreter.llm import validation
+from lattice.interpreter.llm.confidence import threshold
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.llm.training_data import untagged_fields
@@ -14,8 +15,8 @@ from lattice.lir.values import Json, Path, as_text
 from lattice.text import spans
 
 RUNG = "learned"
-ANSWER_FROM = 0.7
-"""Untuned and with no `min_confidence`, a head that is less sure asks a better model, if any."""
+_ANSWER_FROM = 0.7
+"""A journaled guess that states no threshold went to a better model below this."""
 SHORTLIST = 10
 _MOST_LEFT_OUT = 0.05
 """Untuned, all is offered where the answer is likelier than this to be off the list."""
@@ -52,15 +53,15 @@ def ask_head(form: Form[Json], step: Step, training_set: TrainingSet) -> Work[He
         each.path[:1] if form.has_fields and not form.key else () for each in reading.problems
     ]
     gaps = tuple(dict.fromkeys([*untagged, *broken]))
-    is_confident = guess.confidence >= answer_from(node)
+    is_confident = guess.confidence >= answer_from(node, guess)
     return HeadAnswer(guess, draft, reading, gaps, is_confident, shortlist(node, guess))
 
 
-def answer_from(node: AnyLlmNode) -> float:
+def answer_from(node: AnyLlmNode, guess: Guess) -> float:
     """Return the confidence from which the head's answer stands."""
     if node.tuning is not None:
         return max(node.tuning.answer_from, node.min_confidence or 0)
-    return ANSWER_FROM if node.min_confidence is None else node.min_confidence
+    return threshold(node, guess.min_confidence or _ANSWER_FROM)
 
 
 def weighed(node: AnyLlmNode, guess: Guess) -> Guess:

@@ -8,7 +8,7 @@ from typing import Literal, cast
 from lattice.contracts import events
 from lattice.contracts.effects import CallModel, Failure
 from lattice.contracts.models import (
-    ModelProfile,
+    BoundProfile,
     ModelReply,
     ModelRequest,
     call_tokens,
@@ -48,7 +48,7 @@ class Turn:
     """
 
     def __init__(
-        self, form: Form[Json], step: Step, model: ModelClass, profile: ModelProfile, *, first: bool
+        self, form: Form[Json], step: Step, model: ModelClass, profile: BoundProfile, *, first: bool
     ) -> None:
         self.model = model
         self.profile = profile
@@ -285,7 +285,7 @@ class Turn:
                     self._part = part
                     part.confidence = yield from self._second_opinion()
         self.confidence = weakest([part.confidence for part in self._parts])
-        if why := too_unsure(self._node, self.confidence):
+        if why := too_unsure(self._node, self.confidence, self.profile.min_confidence):
             raise AttemptFailed("unsure", why)
 
     def _second_opinion(self) -> Work[float]:

@@ -15,6 +15,7 @@ from lattice.contracts import effects, events
 from lattice.contracts.codec import outcome_json, request_json, request_type, result_from
 from lattice.contracts.effects import Address, Effect, Failure
 from lattice.contracts.journal import RequestRecord, RunRecord, Status
+from lattice.contracts.models import with_default_limits
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.requests import HeadQuery, InstantRequest, Request, Result
 from lattice.contracts.telemetry import Telemetry
@@ -245,7 +246,10 @@ class Driver:
         request: InstantRequest
         result: Result
         if isinstance(effect, effects.FindModel):
-            request, result = effect, self._runnable.bindings.model(effect.model).profile
+            request, result = (
+                effect,
+                with_default_limits(self._runnable.bindings.model(effect.model).profile),
+            )
         elif isinstance(effect, effects.AskHead):
             request, result = HeadQuery.of(effect), await self._runnable.guess(effect)
         else:

@@ -29,6 +29,7 @@ Plan = Mapping[str, Tuning]
 """Settings by node."""
 
 _REPORT_EVERY_SECONDS = 15
+_TAKE_ANY = {"accept_from": 1e-9}
 
 
 class _Remembering:
@@ -110,7 +111,12 @@ class Lab:
     async def run(self, plan: Plan, cases: Sequence[Case]) -> list[Trial]:
         """Fewer trials than cases once the money has run out."""
         if (key := frozenset(plan.items())) not in self._programs:
-            self._programs[key] = retuned(self.program, lambda path, _: plan.get(path))
+            # A trial compares answers, so the default threshold must not set any aside.
+            tried = {
+                path: each if each.has_threshold else each.model_copy(update=_TAKE_ANY)
+                for path, each in plan.items()
+            }
+            self._programs[key] = retuned(self.program, lambda path, _: tried.get(path))
         before = [(each.calls, each.served) for each in self._models]
         runnable = replace(self.runnable, program=self._programs[key])
         trials = await self.bench.run(runnable, cases, on_row=self._report)

@@ -87,7 +87,12 @@ class GraphWriter:
         # A repair's packet takes the place of examples, where there is no room for both.
         most = bounds.WORDING_BYTES + own + max(shown, bounds.PACKET_BYTES) + reads
         self.shots[id] = shots
-        keys = {"learned": False} | ({"repairs": 1} if op in _SELECTIONS else {}) | keys
+        # An agent's program weighs confidence itself, where it matters.
+        keys = (
+            {"learned": False, "min_confidence": 0}
+            | ({"repairs": 1} if op in _SELECTIONS else {})
+            | keys
+        )
         return self.add(id, op, max_input_tokens=most, **keys)
 
     def edge(self, source: str, target: str, **keys: Json) -> None:

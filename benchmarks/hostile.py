@@ -13,7 +13,7 @@ from lattice.contracts.event_codec import encode
 from lattice.contracts.events import StepEnded
 from lattice.contracts.models import BoundProfile, ModelReply
 from lattice.interpreter.machine import Machine
-from lattice.interpreter.past import Past
+from lattice.interpreter.progress import PriorProgress
 from lattice.interpreter.scope import RunFacts
 from lattice.lir import nodes
 from lattice.lir.program import Catalogue, Program
@@ -119,7 +119,9 @@ class Adversary:
 
 def run(program: Program, catalogue: Catalogue, world: Script | Adversary, random: Random) -> Trace:
     trace, by_path, wanted = Trace(), dict(program.graph.walk()), {}
-    machine = Machine(program, world.input, RunFacts("run", "2025-01-01T00:00:00Z"), Past())
+    machine = Machine(
+        program, world.input, RunFacts("run", "2025-01-01T00:00:00Z"), PriorProgress()
+    )
     while True:
         commands = machine.take_commands()
         trace.endings |= {

@@ -4,7 +4,7 @@ import json
 
 from lattice.compiler import Workflow, link
 from lattice.interpreter.machine import Machine
-from lattice.interpreter.past import Past
+from lattice.interpreter.progress import PriorProgress
 from lattice.interpreter.scope import RunFacts
 from lattice.lir.diagnostics import Report
 from lattice.lir.program import Catalogue, Signature
@@ -66,4 +66,4 @@ def computing(code, schema=None):
 
 def outcome_of(program, given):
     """Runs a program that has no effects."""
-    return Machine(program, given, RunFacts("run", "2025-01-01T00:00:00Z"), Past()).outcome
+    return Machine(program, given, RunFacts("run", "2025-01-01T00:00:00Z"), PriorProgress()).outcome

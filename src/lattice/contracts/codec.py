@@ -1,7 +1,7 @@
 """Requests, results and outcomes as the JSON that the journal holds. This is a stored format."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, assert_never
 
 from lattice.contracts import effects
 from lattice.contracts.effects import CallTool, Correction, QuestionContext, Returned
@@ -64,6 +64,8 @@ def request_json(request: Request | effects.Effect) -> dict[str, Json]:
             return {"type": "route", "task": request.task, "agents": list(request.agents)}
         case effects.Pause():
             return {"type": "pause"}
+        case _:
+            assert_never(request)
 
 
 def request_from(stored: dict[str, Json]) -> Any:

@@ -162,6 +162,14 @@ class SettleDoubt:
     schema: Schema
     checks: list[Json]
 
+    @property
+    def timeout(self) -> None:
+        """A doubt stays open until a person settles it."""
 
-ForPerson: TypeAlias = AskPerson | SettleDoubt
-Effect: TypeAlias = FindModel | AskHead | CallModel | CallTool | Route | Pause | ForPerson
+
+Suspension: TypeAlias = AskPerson | SettleDoubt
+"""An effect that holds no task and no process. The driver stores it as an open request, with a
+deadline if it has a `timeout`, and its result comes through the journal's mailbox."""
+Performed: TypeAlias = FindModel | AskHead | CallModel | CallTool | Route | Pause
+"""An effect that the driver carries out itself, in a task."""
+Effect: TypeAlias = Performed | Suspension

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final, Literal, TypeAlias, TypedDict
 
-from lattice.contracts.effects import CallTool, Cost, Failure, ForPerson, Returned
+from lattice.contracts.effects import CallTool, Cost, Failure, Returned, Suspension
 from lattice.contracts.models import ModelReply
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.requests import InstantRequest, Prompt, Result
@@ -156,7 +156,7 @@ class RequestOpened:
     """The step was suspended until a request in the mailbox is answered."""
 
     attempt: int
-    request: ForPerson
+    request: Suspension
     request_id: str
 
 

@@ -49,5 +49,5 @@ class HeadQuery:
 
 InstantRequest: TypeAlias = HeadQuery | effects.FindModel | effects.Route | effects.Pause
 """Those that cost nothing and change nothing, and so are recorded only once they are done."""
-Request: TypeAlias = effects.CallTool | Prompt | effects.ForPerson | InstantRequest
 Result: TypeAlias = effects.Returned | effects.Failure | ModelReply | BoundProfile | Guess | None
+Request: TypeAlias = effects.CallTool | Prompt | effects.Suspension | InstantRequest

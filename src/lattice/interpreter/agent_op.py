@@ -14,7 +14,7 @@ from lattice.lir.schema import summarise
 
 
 def run_agent(node: AgentRun, step: Step) -> Generator[Route | RunBodies, Any, Outcome]:
-    """The critic's score is the step's confidence, which the router learns from."""
+    """Run a built-in or routed agent. The critic's score becomes the step's confidence."""
     task, agent = step.evaluate(node.input), node.agents[0]
     if len(node.agents) > 1:
         agent = (yield Route(text_of(task), node.agents)).value["agent"]

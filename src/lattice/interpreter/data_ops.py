@@ -49,7 +49,7 @@ def _trimmed(value: Json, items: int | None, chars: int | None) -> Json:
 
 
 def _fitted(value: Json, room: int) -> Json:
-    """Drops lists' last items first, since a whole item is worth more than two halves."""
+    """Trim a value to a size, dropping whole items from lists before cutting any text."""
 
     def size(items: int, chars: int | None) -> int:
         return len(as_text(_trimmed(value, items, chars)).encode())

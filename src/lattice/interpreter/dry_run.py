@@ -19,7 +19,8 @@ from lattice.lir.program import Program
 from lattice.lir.traits import TRAITS
 
 
-def rehearse_node(node: nodes.Node, step: Step) -> NodeWork:
+def dry_run_node(node: nodes.Node, step: Step) -> NodeWork:
+    """Run a node that changes nothing. For any other, list the calls that it would make."""
     certain = node.id not in step.scope.tentative
     if certain and not _effect_of(node, step.program) and not TRAITS[node.op].suspends:
         try:
@@ -44,7 +45,7 @@ def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
 
 
 def effects_of(node: nodes.Node, program: Program) -> Iterator[str]:
-    """The tools and agents that change something, which the node or its body calls."""
+    """Yield the tools and agents that change something and that the node or its body calls."""
     inside = (each for _, each in node.body.walk()) if isinstance(node, nodes.Nesting) else [node]
     return filter(None, (_effect_of(each, program) for each in inside))
 

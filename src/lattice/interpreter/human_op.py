@@ -25,7 +25,7 @@ def ask_person(node: Human, step: Step) -> Work[Outcome]:
 
 
 def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:
-    """The checks with each read of the run's state replaced by its value."""
+    """Replace each read in the checks with its value, so that they can be tested with no run."""
 
     def detach(term: terms.Term) -> terms.Term:
         root = term

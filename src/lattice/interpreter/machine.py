@@ -2,11 +2,11 @@
 
 A run is a tree: a body holds the tasks of its nodes, and the task of a MAP, LOOP or CALL holds
 bodies. A result enters at a leaf, and each level above then starts what has become ready. A
-part counts against a concurrency limit only while it is working, so one that waits for a person
-holds up nothing.
+part counts against a concurrency limit only while it is working, so a suspended one, such as a
+question to a person, holds up nothing.
 
-A failure at once halts every level that it will reach. Each of them ends only when its tool
-calls have come back and its doubts are settled.
+A failure immediately halts every level that it will reach. Each ends only when its tool calls have
+come back and its doubts are settled.
 """
 
 from collections import deque
@@ -14,13 +14,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from lattice.contracts.effects import Address, CallTool, Effect, ForPerson, SettleDoubt
+from lattice.contracts.effects import Address, CallTool, Effect, SettleDoubt, Suspension
 from lattice.contracts.events import Payload, ScopeFailing, StepEnded
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.dry_run import rehearse_node
+from lattice.interpreter.dry_run import dry_run_node
 from lattice.interpreter.nesting_ops import RunBodies
 from lattice.interpreter.ops import NodeWork, run_node
-from lattice.interpreter.past import NOT_RECORDED, Past
+from lattice.interpreter.progress import NOT_RECORDED, PriorProgress
 from lattice.interpreter.scope import SKIPPED, UNKNOWN, NotKnown, RunFacts, Scope
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import EvaluationError
@@ -42,6 +42,8 @@ class Commands:
 
 @dataclass(slots=True, eq=False)
 class _Body:
+    """One execution of a graph, with the tasks of its nodes that have started and not ended."""
+
     scope: Scope
     path: str
     owner: "_Task | None" = None
@@ -53,7 +55,9 @@ class _Body:
 
 
 @dataclass(slots=True, eq=False)
-class _Fan:
+class _FanOut:
+    """The bodies that a MAP, LOOP or CALL is waiting for."""
+
     request: RunBodies
     unstarted: Iterator[tuple[int, Json]]
     outcomes: list[Outcome]
@@ -65,42 +69,57 @@ class _Fan:
 
 @dataclass(slots=True, eq=False)
 class _Task:
+    """A node that is running: its op's generator, and what that is waiting for."""
+
     node: Node
     path: str
     body: _Body
     work: NodeWork
     attempt: int
-    awaits: Effect | _Fan | None = None
+    awaits: Effect | _FanOut | None = None
 
 
 class Machine:
+    """The interpreter of one run: a deterministic state machine that does no I/O.
+
+    A driver calls `take_commands` to learn which effects are wanted, performs them, and calls
+    `deliver` with each result, until `outcome` is set.
+    """
+
     def __init__(
-        self, program: Program, given: Json, facts: RunFacts, past: Past, *, dry_run: bool = False
+        self,
+        program: Program,
+        given: Json,
+        facts: RunFacts,
+        progress: PriorProgress,
+        *,
+        dry_run: bool = False,
     ) -> None:
         self.outcome: Outcome | None = None
         """Set once the run has ended."""
         self._program = program
-        self._past = past
-        self._run_node = rehearse_node if dry_run else run_node
+        self._progress = progress
+        self._run_node = dry_run_node if dry_run else run_node
         self._root = _Body(Scope(program.graph, given, facts, None, None), "")
         self._commands = Commands()
         self._waiting: dict[Address, _Task] = {}
-        self._answered: deque[tuple[Address, object]] = deque()
+        self._woken: deque[tuple[Address, object]] = deque()
         self._keeps_doubts = True
-        self._recall_failure(self._root, "")
-        self._pump(self._root)
+        self._restore_failure(self._root, "")
+        self._schedule(self._root)
 
     def take_commands(self) -> Commands:
+        """Return and clear the commands that have built up since the last call."""
         commands, self._commands = self._commands, Commands()
         return commands
 
     def deliver(self, address: Address, result: object) -> None:
         """Hand over an effect's result. One that is no longer wanted is ignored."""
         if (task := self._waiting.get(address)) and task not in task.body.working:
-            self._answered.append((address, result))
+            self._woken.append((address, result))
         elif task:
             self._resume(address, result)
-        self._wake_answered()
+        self._resume_woken()
 
     def stop(self, why: Outcome, *, keep_doubts: bool) -> None:
         """End the run with this outcome, once the tool calls under way have come back."""
@@ -108,37 +127,38 @@ class Machine:
             self._keeps_doubts &= keep_doubts
             self._root.failure = why if not keep_doubts else self._root.failure or why
             self._halt(self._root)
-            self._pump(self._root)
-            self._wake_answered()
+            self._schedule(self._root)
+            self._resume_woken()
 
     def forget(self, address: Address) -> None:
         """Say that a withdrawn effect will have no result."""
         if task := self._waiting.pop(address, None):
             _drop(task)
-            self._climb(task.body)
-            self._wake_answered()
+            self._propagate(task.body)
+            self._resume_woken()
 
     def _resume(self, address: Address, result: object) -> None:
         task = self._waiting.pop(address)
         task.attempt += 1
         self._advance(task, result)
-        self._climb(task.body)
+        self._propagate(task.body)
 
-    def _climb(self, body: _Body) -> None:
-        self._pump(body)
+    def _propagate(self, body: _Body) -> None:
+        """Schedule a body and then each level above it, after one of its tasks has changed."""
+        self._schedule(body)
         while body.owner is not None:
-            if (ended := self._pump_fan(body.owner)) is not None:
+            if (ended := self._schedule_bodies(body.owner)) is not None:
                 self._advance(body.owner, ended)
             body = body.owner.body
-            self._pump(body)
+            self._schedule(body)
 
-    def _wake_answered(self) -> None:
-        """A task that waited for a person takes its turn under the limits above it again."""
-        while self._answered:
-            address, result = self._answered[0]
-            if (task := self._waiting.get(address)) and not _has_room(task):
+    def _resume_woken(self) -> None:
+        """Resume the suspended tasks whose results have come, as concurrency limits allow."""
+        while self._woken:
+            address, result = self._woken[0]
+            if (task := self._waiting.get(address)) and not _has_capacity(task):
                 return
-            self._answered.popleft()
+            self._woken.popleft()
             if task:
                 self._resume(address, result)
 
@@ -155,13 +175,13 @@ class Machine:
             if isinstance(wanted, RunBodies):
                 outcomes = [SKIPPED] * len(wanted.bindings)
                 unstarted = enumerate(wanted.bindings)
-                task.awaits = _Fan(wanted, unstarted, outcomes, halted=task.body.halted)
-                self._recall_failure(task.awaits, task.path)
-                if (result := self._pump_fan(task)) is None:
+                task.awaits = _FanOut(wanted, unstarted, outcomes, halted=task.body.halted)
+                self._restore_failure(task.awaits, task.path)
+                if (result := self._schedule_bodies(task)) is None:
                     return None
                 continue
             address = Address(task.path, task.attempt)
-            if (result := self._past.result(address, wanted)) is NOT_RECORDED:
+            if (result := self._progress.result(address, wanted)) is NOT_RECORDED:
                 return self._request(task, address, wanted)
             task.attempt += 1
 
@@ -170,7 +190,7 @@ class Machine:
             return _drop(task)
         task.awaits = self._commands.wanted[address] = effect
         self._waiting[address] = task
-        return _mark_task(task, working=not isinstance(effect, ForPerson))
+        return _mark_task(task, working=not isinstance(effect, Suspension))
 
     def _end(self, task: _Task, outcome: Outcome) -> None:
         _drop(task)
@@ -189,34 +209,34 @@ class Machine:
             if body.scope.handles(node, outcome):
                 for skipped in body.scope.settle(node, outcome):
                     if is_new:
-                        self._note_ending(_inside(body, skipped), SKIPPED, True)
+                        self._note_ending(_path_of(body, skipped), SKIPPED, True)
                 return
         except EvaluationError as error:
             failure = Outcome.failed(error.code, f"the condition {error.message}")
-        self._fail(body, replace(failure, step=failure.step or _inside(body, node)))
+        self._fail(body, replace(failure, step=failure.step or _path_of(body, node)))
 
-    def _pump(self, body: _Body) -> None:
+    def _schedule(self, body: _Body) -> None:
         """Start the body's ready nodes, and end it if nothing is left."""
         ready, limit = body.scope.ready, body.scope.graph.concurrency
         while ready and (limit is None or len(body.working) < limit):
             node = ready.popleft()
-            path = _inside(body, node)
-            if (outcome := self._past.outcome(path)) is not None:
+            path = _path_of(body, node)
+            if (outcome := self._progress.outcome(path)) is not None:
                 self._settle(body, node, outcome, is_new=False)
-            elif not body.halted or self._past.has_acted(path):
+            elif not body.halted or self._progress.has_acted(path):
                 self._begin(body, node, path)
         if body.owner is None:
             if not body.tasks and self.outcome is None:
-                self.outcome = _conclude(body)
+                self.outcome = _outcome_of(body)
             return
-        fan = _fan_of(body.owner)
-        (fan.working.add if body.working else fan.working.discard)(body)
+        fan_out = _fan_out_of(body.owner)
+        (fan_out.working.add if body.working else fan_out.working.discard)(body)
         if not body.tasks:
-            del fan.bodies[body.position]
+            del fan_out.bodies[body.position]
             if body.failure or not body.halted:
-                outcome = _conclude(body)
+                outcome = _outcome_of(body)
                 self._note_ending(
-                    body.path, outcome, outcome.ending == "ok" or fan.request.tolerant
+                    body.path, outcome, outcome.ending == "ok" or fan_out.request.tolerant
                 )
                 self._collect(body.owner, body.position, outcome)
         elif body.failure is not None:
@@ -225,45 +245,51 @@ class Machine:
     def _begin(self, body: _Body, node: Node, path: str) -> None:
         step = Step(path, self._program, body.scope, partial(self._note, path))
         work = self._run_node(node, step)
-        task = body.tasks[node.id] = _Task(node, path, body, work, self._past.first_attempt(path))
+        task = body.tasks[node.id] = _Task(
+            node, path, body, work, self._progress.first_attempt(path)
+        )
         self._advance(task, None)
 
-    def _pump_fan(self, task: _Task) -> list[Outcome] | Outcome | None:
+    def _schedule_bodies(self, task: _Task) -> list[Outcome] | Outcome | None:
         """Start more of a task's bodies. Once all have ended, return what the task is told."""
-        fan = _fan_of(task)
-        while len(fan.working) < fan.request.concurrency and (item := next(fan.unstarted, None)):
+        fan_out = _fan_out_of(task)
+        while len(fan_out.working) < fan_out.request.concurrency and (
+            item := next(fan_out.unstarted, None)
+        ):
             position, bound = item
-            index = fan.request.first + position
+            index = fan_out.request.first + position
             path = task.path + ("[]" if isinstance(task.node, Call) else f"[{index}]")
-            if (outcome := self._past.outcome(path)) is not None:
+            if (outcome := self._progress.outcome(path)) is not None:
                 self._collect(task, position, outcome)
-            elif not fan.halted or self._past.has_acted(path):
+            elif not fan_out.halted or self._progress.has_acted(path):
                 outer = task.body.scope
-                scope = Scope(fan.request.graph, bound, outer.facts, outer, index)
-                body = fan.bodies[position] = _Body(scope, path, task, position, halted=fan.halted)
-                self._recall_failure(body, path)
-                self._pump(body)
-        _mark_task(task, working=bool(fan.working))
-        if fan.failure is not None:
-            failure = replace(fan.failure, ending="failed", value=None, confidence=None)
-            if not fan.bodies:
+                scope = Scope(fan_out.request.graph, bound, outer.facts, outer, index)
+                body = fan_out.bodies[position] = _Body(
+                    scope, path, task, position, halted=fan_out.halted
+                )
+                self._restore_failure(body, path)
+                self._schedule(body)
+        _mark_task(task, working=bool(fan_out.working))
+        if fan_out.failure is not None:
+            failure = replace(fan_out.failure, ending="failed", value=None, confidence=None)
+            if not fan_out.bodies:
                 return failure
             if not task.body.scope.handles(task.node, failure):
                 self._fail(task.body, failure)
-        if fan.bodies:
+        if fan_out.bodies:
             return None
-        if fan.halted:
+        if fan_out.halted:
             _drop(task)
             return None
-        return UNKNOWN if any(each is UNKNOWN for each in fan.outcomes) else fan.outcomes
+        return UNKNOWN if any(each is UNKNOWN for each in fan_out.outcomes) else fan_out.outcomes
 
     def _collect(self, task: _Task, position: int, outcome: Outcome) -> None:
-        fan = _fan_of(task)
-        fan.outcomes[position] = outcome
-        if outcome.ending != "ok" and not fan.request.tolerant and not fan.halted:
-            fan.failure = outcome
-            self._halt_fan(fan)
-            if fan.bodies and isinstance(task.node, Map):
+        fan_out = _fan_out_of(task)
+        fan_out.outcomes[position] = outcome
+        if outcome.ending != "ok" and not fan_out.request.tolerant and not fan_out.halted:
+            fan_out.failure = outcome
+            self._halt_bodies(fan_out)
+            if fan_out.bodies and isinstance(task.node, Map):
                 self._note(task.path, ScopeFailing(outcome))
 
     def _fail(self, body: _Body, failure: Outcome) -> None:
@@ -273,19 +299,19 @@ class Machine:
             if body.tasks:
                 self._note(body.path, ScopeFailing(failure))
 
-    def _recall_failure(self, part: _Body | _Fan, path: str) -> None:
-        """Finding the failure again would not do: other steps could start, or fail, before it."""
-        part.failure = self._past.failure(path)
+    def _restore_failure(self, part: _Body | _FanOut, path: str) -> None:
+        """Restore a recorded failure. Rerunning to it could let other steps start or fail first."""
+        part.failure = self._progress.failure(path)
         part.halted |= part.failure is not None
 
     def _halt(self, body: _Body) -> None:
-        """Start nothing new in here, and give up on all but tool calls under way, and doubts."""
+        """Start nothing new here, and withdraw all effects but running tool calls and doubts."""
         body.halted = True
         for task in list(body.tasks.values()):
             address = Address(task.path, task.attempt)
-            if isinstance(task.awaits, _Fan):
-                self._halt_fan(task.awaits)
-                if (ended := self._pump_fan(task)) is not None:
+            if isinstance(task.awaits, _FanOut):
+                self._halt_bodies(task.awaits)
+                if (ended := self._schedule_bodies(task)) is not None:
                     self._advance(task, ended)
             elif isinstance(task.awaits, SettleDoubt) and self._keeps_doubts:
                 continue
@@ -296,19 +322,19 @@ class Machine:
                 if not isinstance(task.awaits, CallTool):
                     _drop(self._waiting.pop(address))
 
-    def _halt_fan(self, fan: _Fan) -> None:
-        fan.halted = True
-        for body in list(fan.bodies.values()):
+    def _halt_bodies(self, fan_out: _FanOut) -> None:
+        fan_out.halted = True
+        for body in list(fan_out.bodies.values()):
             self._halt(body)
-            self._pump(body)
+            self._schedule(body)
 
 
-def _inside(body: _Body, node: Node) -> str:
+def _path_of(body: _Body, node: Node) -> str:
     return f"{body.path}/{node.id}" if body.path else node.id
 
 
-def _fan_of(task: _Task) -> _Fan:
-    assert isinstance(task.awaits, _Fan)
+def _fan_out_of(task: _Task) -> _FanOut:
+    assert isinstance(task.awaits, _FanOut)
     return task.awaits
 
 
@@ -321,7 +347,7 @@ def _drop(task: _Task) -> None:
     task.body.working.discard(task)
 
 
-def _has_room(task: _Task) -> bool:
+def _has_capacity(task: _Task) -> bool:
     """Whether the task can start working without passing a limit above it."""
     while task not in task.body.working:
         body, limit = task.body, task.body.scope.graph.concurrency
@@ -329,13 +355,13 @@ def _has_room(task: _Task) -> bool:
             return False
         if body.working or body.owner is None:
             return True
-        task, fan = body.owner, _fan_of(body.owner)
-        if len(fan.working) >= fan.request.concurrency:
+        task, fan_out = body.owner, _fan_out_of(body.owner)
+        if len(fan_out.working) >= fan_out.request.concurrency:
             return False
     return True
 
 
-def _conclude(body: _Body) -> Outcome:
+def _outcome_of(body: _Body) -> Outcome:
     if body.failure is not None:
         return body.failure
     try:

@@ -21,11 +21,15 @@ class NotKnown(Exception):
 
 @dataclass(frozen=True, slots=True)
 class RunFacts:
+    """The values of `$ctx` that are the same throughout a run."""
+
     run_id: str
     started_at: str
 
 
 class Scope:
+    """The state of one execution of a graph. Expressions read from it."""
+
     def __init__(
         self, graph: Graph, bound: Json, facts: RunFacts, outer: "Scope | None", index: int | None
     ) -> None:

@@ -22,7 +22,7 @@ Work: TypeAlias = Generator[Effect, Any, _T]
 
 @dataclass(slots=True)
 class Step:
-    """An `EvaluationError` that an op lets through fails its node."""
+    """An op's view of the node that it runs. An `EvaluationError` that escapes fails the node."""
 
     path: str
     program: Program

@@ -31,7 +31,7 @@ def prepare_call(node: Calling, step: Step) -> CallTool:
 
 
 def key_text(value: Json) -> str:
-    """An empty key would make unrelated calls, or runs, share one result."""
+    """Convert a key to text, refusing an empty one, which unrelated calls would share."""
     if value is None or value == "":
         raise mismatch("a key that identifies something", value)
     return text_of(value)

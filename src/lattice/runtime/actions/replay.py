@@ -11,7 +11,7 @@ from lattice.contracts.events import StepEnded
 from lattice.contracts.journal import FINISHED, RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.machine import Machine
-from lattice.interpreter.past import Past
+from lattice.interpreter.progress import PriorProgress
 from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, Path, path_text, preview
@@ -31,7 +31,7 @@ class Diverged(LatticeError):
         self.step = step
 
 
-class _InheritedPast(Past):
+class _InheritedProgress(PriorProgress):
     """A replay's past: only what a fork inherited, and where reopened steps' attempts begin."""
 
     def __init__(self, history: History) -> None:
@@ -71,7 +71,7 @@ class _Replay:
     def __init__(self, program: Program, run: RunRecord, history: History) -> None:
         self._run = run
         self._history = history
-        self._machine = Machine(program, run.input, facts_of(run), _InheritedPast(history))
+        self._machine = Machine(program, run.input, facts_of(run), _InheritedProgress(history))
         self._stop = history.stop
         self._due: list[tuple[int, Address]] = []
         self._unanswered: dict[Address, Effect] = {}

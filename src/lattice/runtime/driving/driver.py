@@ -10,10 +10,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from time import monotonic
+from typing import assert_never
 
 from lattice.contracts import effects, events
 from lattice.contracts.codec import outcome_json, request_json, request_type, result_from
-from lattice.contracts.effects import Address, Effect, Failure
+from lattice.contracts.effects import Address, Failure, Performed
 from lattice.contracts.journal import RequestRecord, RunRecord, Status
 from lattice.contracts.models import with_default_limits
 from lattice.contracts.outcomes import Outcome
@@ -84,7 +85,7 @@ class Driver:
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
         self._finished: deque[Address] = deque()
-        self._asked: dict[Address, effects.ForPerson] = {}
+        self._asked: dict[Address, effects.Suspension] = {}
         self._left_open = set(history.open_requests)
         """Requests from before a resume that the machine has not come back to."""
         self._wake = asyncio.Event()
@@ -187,25 +188,25 @@ class Driver:
         for address, effect in self._take_commands():
             self._start(address, effect)
 
-    def _take_commands(self) -> list[tuple[Address, Effect]]:
+    def _take_commands(self) -> list[tuple[Address, Performed]]:
         """Carry out the machine's commands, and return the effects that need a task."""
         commands = self._machine.take_commands()
-        wanted: list[tuple[Address, Effect]] = []
+        wanted: list[tuple[Address, Performed]] = []
         for step, payload in commands.notes:
             self._log.add(step, payload)
         for address in commands.withdrawn:
             self._withdraw(address)
         for address, effect in commands.wanted.items():
-            if isinstance(effect, effects.ForPerson):
+            if isinstance(effect, effects.Suspension):
                 self._open_request(address, effect)
             else:
                 wanted.append((address, effect))
         return wanted
 
-    def _start(self, address: Address, effect: Effect) -> None:
+    def _start(self, address: Address, effect: Performed) -> None:
         self._tasks[address] = asyncio.create_task(self._perform(address, effect))
 
-    async def _perform(self, address: Address, effect: Effect) -> object:
+    async def _perform(self, address: Address, effect: Performed) -> object:
         """Perform an effect, and then those that follow it: a new task costs more than a quick one.
 
         It returns to `drive` if that has other work, if its turn is up, or if an effect changed
@@ -238,7 +239,8 @@ class Driver:
         self._finished.append(address)
         self._wake.set()
 
-    async def _result_of(self, address: Address, effect: Effect) -> object:
+    async def _result_of(self, address: Address, effect: Performed) -> object:
+        assert not isinstance(effect, effects.CallTool)  # `_perform` makes those itself.
         if isinstance(effect, effects.Route):
             return await self._routes.perform(address, effect)
         if isinstance(effect, effects.CallModel):
@@ -252,14 +254,15 @@ class Driver:
             )
         elif isinstance(effect, effects.AskHead):
             request, result = HeadQuery.of(effect), await self._runnable.guess(effect)
-        else:
-            assert isinstance(effect, effects.Pause)
+        elif isinstance(effect, effects.Pause):
             await asyncio.sleep(max(effect.seconds * random.uniform(0.5, 1), effect.at_least))
             request, result = effect, None
+        else:
+            assert_never(effect)
         self._log.add(address.step, events.EffectPerformed(address.attempt, request, result))
         return result
 
-    def _open_request(self, address: Address, asked: effects.ForPerson) -> None:
+    def _open_request(self, address: Address, asked: effects.Suspension) -> None:
         self._asked[address] = asked
         if address in self._left_open:
             self._left_open.remove(address)
@@ -268,8 +271,7 @@ class Driver:
         event = self._log.add(
             address.step, events.RequestOpened(address.attempt, asked, request_id)
         )
-        timeout = asked.timeout if isinstance(asked, effects.AskPerson) else None
-        deadline = None if timeout is None else event.at + timeout
+        deadline = None if asked.timeout is None else event.at + asked.timeout
         request = RequestRecord(
             request_id,
             run.run_id,

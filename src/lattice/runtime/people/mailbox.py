@@ -13,9 +13,9 @@ from lattice.contracts.effects import (
     AskPerson,
     Correction,
     Failure,
-    ForPerson,
     Returned,
     SettleDoubt,
+    Suspension,
 )
 from lattice.contracts.journal import Journal, RequestRecord
 from lattice.lir.errors import LatticeError, UsageError, suggest
@@ -100,9 +100,9 @@ class Request:
         )
 
 
-def asked_in(record: RequestRecord) -> ForPerson:
+def asked_in(record: RequestRecord) -> Suspension:
     """Decode what a stored request asks."""
-    asked: ForPerson = request_from(record.asked)
+    asked: Suspension = request_from(record.asked)
     return asked
 
 

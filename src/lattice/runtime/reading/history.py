@@ -11,7 +11,7 @@ from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.requests import Request
-from lattice.interpreter.past import NOT_RECORDED, Past
+from lattice.interpreter.progress import NOT_RECORDED, PriorProgress
 
 _ITEM = re.compile(r"\[\d*\]")
 
@@ -32,7 +32,7 @@ class RecordedEffect:
         return not (isinstance(self.result, Failure) and self.result.nothing_done)
 
 
-class History(Past):
+class History(PriorProgress):
     """The state that a run's events add up to, from which it is resumed, forked or replayed."""
 
     def __init__(self, recorded: Iterable[Event] = ()) -> None:

@@ -19,7 +19,7 @@ YES, NO = {"approved": True}, {"approved": False}
 
 ON_YOUR_MARKS = """
 import sys
-import lattice.cli.inbox
+import lattice.cli.people
 print("ready", flush=True)
 sys.stdin.readline()
 lattice.cli.main()

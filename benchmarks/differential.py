@@ -151,7 +151,7 @@ def _payments(
             continue
         approved = any(
             asked.rpartition("/")[0] == step.rpartition("/")[0]
-            and {"tool": "pay", "args": effect.args} in request.context.get("permits", ())
+            and {"tool": "pay", "args": effect.args} in request.context.permits
             for asked, request in approvals
         )
         allowed = {
@@ -185,7 +185,7 @@ def reproduces(program, catalogue, finding: Diagnostic) -> bool:
 def _approvals(trace: Trace) -> Iterator[tuple[str, AskPerson]]:
     for step, effect, result in trace.effects:
         is_answer = isinstance(effect, AskPerson) and isinstance(result, Returned)
-        if is_answer and effect.context.get("permits") and result.value["approved"]:
+        if is_answer and effect.context.permits and result.value["approved"]:
             yield step, effect
 
 

@@ -1,6 +1,11 @@
 import pytest
 
+from lattice.lir.schema import Violation, details_of
 from lattice.runtime.people.plain_words import plain_problem
+
+
+def worded(*violations):
+    return plain_problem("", details_of(violations))
 
 
 @pytest.mark.parametrize(
@@ -29,10 +34,11 @@ from lattice.runtime.people.plain_words import plain_problem
     ],
 )
 def test_a_broken_check_is_put_in_words_or_else_quoted(check, said):
-    assert plain_problem(f"`{check}` does not hold") == said
+    assert worded(Violation(("total",), "check", f"`{check}` does not hold", check)) == said
 
 
 def test_fields_are_named_as_the_form_names_them():
-    problem = 'lines[0].unit_price: is required but missing; tax: "9" is not in the input'
+    missing = Violation(("lines", 0, "unit_price"), "required", "is required but missing")
+    misquoted = Violation(("tax",), "quote", "advice", brief='"9" is not in the input')
     said = 'lines 1, unit price is required but missing; tax: "9" is not in the input'
-    assert plain_problem(problem) == said
+    assert worded(missing, misquoted) == said

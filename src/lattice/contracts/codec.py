@@ -68,6 +68,14 @@ def request_json(request: Request | effects.Effect) -> dict[str, Json]:
             assert_never(request)
 
 
+def mailbox_json(request: effects.Suspension) -> dict[str, Json]:
+    """Encode a request for the mailbox, which also keeps why a correction is asked for."""
+    stored = request_json(request)
+    if isinstance(request, effects.AskPerson) and (correction := request.context.correction):
+        stored["context"] |= {"code": correction.code, "details": correction.details}
+    return stored
+
+
 def request_from(stored: dict[str, Json]) -> Any:
     """Decode a `Request`. Its place in the journal tells the caller which kinds it can be."""
     match kind := stored["type"]:
@@ -181,6 +189,8 @@ def _context_from(stored: dict[str, Json]) -> QuestionContext:
             stored.get("options"),
             stored.get("id", "id"),
             stored.get("max_words"),
+            stored.get("code"),
+            stored.get("details"),
         )
     permits = stored.get("permits", [])
     return QuestionContext(permits, stored.get("input"), "input" in stored, correction)

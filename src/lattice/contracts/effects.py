@@ -124,6 +124,9 @@ class Correction:
     """What an LLM_CHOOSE was offered."""
     id_field: str = "id"
     max_words: int | None = None
+    code: str | None = None
+    details: dict[str, Json] | None = None
+    """With `code`, the facts behind `reason`. The mailbox stores them, and events do not."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,7 +70,14 @@ def _permits(node: Human, step: Step) -> list[dict[str, Json]]:
 def _correction(corrected: Node, step: Step) -> Correction:
     outcome = step.scope.outcomes.get(corrected.id, SKIPPED)
     has_candidate = outcome.value is not None or outcome.ending in ("ok", "unsure")
-    shown = Correction(corrected.id, outcome.message, outcome.value, has_candidate)
+    shown = Correction(
+        corrected.id,
+        outcome.message,
+        outcome.value,
+        has_candidate,
+        code=outcome.code,
+        details=outcome.details,
+    )
     if isinstance(corrected, Choose):
         return replace(shown, options=_options(corrected, step), id_field=corrected.id_field)
     return replace(shown, max_words=corrected.max_words) if isinstance(corrected, Write) else shown

@@ -69,11 +69,11 @@ def _refusal(node: nodes.Node, step: Step, args: Json) -> Outcome | None:
         if not step.holds(guard.require, {ARGUMENTS: args}):
             given = "" if args is None else f" for {preview(args, 200)}"
             problem = f"`{guard.require.text}` does not hold{given}"
-            return Outcome.failed("policy", f"policy `{guard.policy}` forbids it: {problem}")
+            return Outcome.failed(guard.code, f"policy `{guard.policy}` forbids it: {problem}")
     return None
 
 
 def _checked(outcome: Outcome, node: nodes.Node, step: Step) -> Outcome:
-    if outcome.ending == "ok" and (broken := step.broken_checks(node.checks, outcome.value)):
-        return Outcome.failed("invalid", "; ".join(problem for _, problem in broken), outcome.value)
+    if outcome.ending == "ok" and node.checks:
+        return step.check_failure(node.checks, outcome.value) or outcome
     return outcome

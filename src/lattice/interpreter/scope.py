@@ -65,6 +65,7 @@ class Scope:
             "confidence": outcome.confidence,
             "candidate": outcome.value,
             "error": outcome.message,
+            "code": outcome.code,
         }[term.name]
 
     def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:

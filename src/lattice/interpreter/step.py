@@ -6,11 +6,13 @@ from typing import Any, TypeAlias, TypeVar
 
 from lattice.contracts.effects import Effect, Failure, Pause
 from lattice.contracts.events import Payload
+from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import Scope
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.functions import truth
 from lattice.lir.nodes import Retry
 from lattice.lir.program import Program
+from lattice.lir.schema import Violation, details_of
 from lattice.lir.values import Json
 
 MAX_PAUSE = 60.0
@@ -38,8 +40,14 @@ class Step:
 
     def broken_checks(
         self, checks: tuple[Expression, ...], candidate: Json
-    ) -> list[tuple[Expression, str]]:
+    ) -> list[tuple[Expression, Violation]]:
         return broken_checks(checks, candidate, self.scope)
+
+    def check_failure(self, checks: tuple[Expression, ...], candidate: Json) -> Outcome | None:
+        """Return the outcome of a candidate that breaks any of the checks."""
+        if not (broken := [problem for _, problem in self.broken_checks(checks, candidate)]):
+            return None
+        return Outcome.failed("invalid", "; ".join(map(str, broken)), candidate, details_of(broken))
 
 
 def pause_after(attempt: int, retry: Retry, failure: Failure) -> Pause:

@@ -8,7 +8,7 @@ from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
 from lattice.lir.nodes import AgentCall, Calling
 from lattice.lir.program import Signature
-from lattice.lir.schema import summarise, types_of
+from lattice.lir.schema import Violation, details_of, summarise, types_of
 from lattice.lir.values import Json
 
 NOT_SET_UP = "not_set_up"
@@ -57,11 +57,12 @@ def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
         if isinstance(answer, Failure) and answer.code == NOT_SET_UP:
             continue  # That stopped the run, which has since been resumed.
         attempts += 1
-        candidate = None
+        candidate = details = None
         if isinstance(answer, Returned):
             candidate = answer.value
-            if not (problem := _problem_with(candidate, node, step)):
+            if not (problems := _problems_with(candidate, node, step)):
                 return Outcome.ok(candidate)
+            problem, details = summarise(problems), details_of(problems)
             answer = Failure("invalid_result", f"`{call.name}` gave a bad result: {problem}")
         if call.effect == "once" and not answer.nothing_done:
             checks = detached(node.checks, step)
@@ -69,18 +70,17 @@ def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
             if isinstance(verdict, Returned):
                 return Outcome.ok(verdict.value)
             if not verdict.nothing_done:
-                return Outcome.failed(answer.code, answer.message, candidate)
+                return Outcome.failed(answer.code, answer.message, candidate, details)
             attempts = 0  # A retry that a person asked for starts afresh.
         elif attempts < node.retry.attempts and answer.code not in _NOT_WORTH_A_RETRY:
             yield pause_after(attempts, node.retry, answer)
         else:
             tries = f" (after {attempts} attempts)" if attempts > 1 else ""
-            return Outcome.failed(answer.code, answer.message + tries, candidate)
+            return Outcome.failed(answer.code, answer.message + tries, candidate, details)
 
 
-def _problem_with(result: Json, node: Calling, step: Step) -> str:
-    if violations := node.validator.violations(result):
-        return summarise(violations)
-    if not node.checks:
-        return ""
-    return "; ".join(problem for _, problem in step.broken_checks(node.checks, result))
+def _problems_with(result: Json, node: Calling, step: Step) -> list[Violation]:
+    violations = node.validator.violations(result)
+    if violations or not node.checks:
+        return violations
+    return [problem for _, problem in step.broken_checks(node.checks, result)]

@@ -1,6 +1,7 @@
 """Findings about a workflow: what is wrong, where, and the likely fix."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lattice.lir.errors import LatticeError
@@ -51,6 +52,8 @@ class Diagnostic:
     counterexample: Json = None
     """The same run as data."""
     verdict: Literal["proved", "refuted", "unknown"] | None = None
+    details: Mapping[str, Json] = field(default_factory=dict, compare=False)
+    """The facts behind the message that other code needs, such as the name of a `policy`."""
 
     def __str__(self) -> str:
         place = f"{self.at}: " if self.at else f"{self.node}: " if self.node else ""

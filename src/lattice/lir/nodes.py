@@ -44,6 +44,8 @@ class Guard(Located):
 
     policy: str
     require: Expression
+    code: Literal["policy", "needs_approval"] = optional("policy")
+    """What the node fails with. In an agent, the second says that a person could allow the call."""
 
 
 class Permit(Frozen):

@@ -1,6 +1,6 @@
 """JSON Schema (draft 2020-12): the one validator, and helpers that walk a schema."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -29,6 +29,7 @@ _SCHEMA_MAPS = frozenset(
     {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 )
 _MAX_MESSAGE = 200
+_MOST_DETAILED = 5
 
 
 class SchemaError(LatticeError):
@@ -45,6 +46,10 @@ class Violation:
     path: Path
     keyword: str
     message: str
+    check: str | None = None
+    """The text of the check, where the whole trouble is that a check does not hold."""
+    brief: str | None = None
+    """The message without its advice to the author or the model, where it has any."""
 
     def __str__(self) -> str:
         return f"{path_text(self.path)}: {self.message}" if self.path else self.message
@@ -88,6 +93,20 @@ def _explain(error: jsonschema_rs.ValidationError) -> list[Violation]:
     if len(message) > _MAX_MESSAGE:  # It opens with the value, and ends with the rule.
         message = f"{preview(error.instance, 60)} … {message[-100:]}"
     return [Violation(path, keyword, message)]
+
+
+def details_of(violations: Sequence[Violation]) -> dict[str, Json]:
+    """Return the `details` of an outcome or an error that these violations caused."""
+    problems = [
+        {
+            "path": [*each.path],
+            "rule": each.keyword,
+            "text": each.brief or each.message,
+            "check": each.check,
+        }
+        for each in violations[:_MOST_DETAILED]
+    ]
+    return {"problems": problems, "more": len(violations) - len(problems)}
 
 
 def summarise(violations: list[Violation], limit: int = 5) -> str:

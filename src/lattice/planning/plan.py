@@ -199,11 +199,10 @@ class Plan(_Data):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
-            return cls.from_json(_parsed(read_text(Path(path)).content))
+            return cls.from_json(_parsed(read_text(Path(path), "the plan").content))
         except UsageError as error:
             inside = error.where not in ("", str(Path(path)))
             error.where = f"{path}: {error.where}" if inside else str(path)
-            error.message = error.message.replace("the workflow", "the plan")
             raise
 
 

@@ -87,7 +87,7 @@ class Mender:
 
     async def _comply(self, move: Move, finding: Diagnostic) -> None:
         for policy in self._policies:
-            if f"`{policy.name}`" not in finding.message:
+            if finding.details.get("policy") != policy.name:
                 continue
             for tool in _CALLED.findall(policy.require):
                 if self._is_new(move.id, f"call {tool}") and await self._call(move, tool, finding):

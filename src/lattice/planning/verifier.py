@@ -76,7 +76,7 @@ def _assumed(unseen: Iterable[str], plan: Plan) -> Iterator[Diagnostic]:
 def _is_noise(finding: Diagnostic, plan: Plan, is_assuming: bool) -> bool:
     """Whether it would mislead about a plan, though it is true of the workflow."""
     if finding.code == "idle_policy":  # A policy for all plans need not bind each one.
-        return any(f"policy `{each.name}`" in finding.message for each in plan.policies)
+        return any(each.name == finding.details.get("policy") for each in plan.policies)
     is_about_cost = finding.code in ("cost", "budget", "free_models")
     return is_assuming and is_about_cost and finding.severity != "error"
 
@@ -85,7 +85,7 @@ def _in_plan_terms(finding: Diagnostic, lowered: Lowered) -> Diagnostic:
     node = finding.node and finding.node.partition("/")[0]
     fix = finding.fix
     if finding.code == "budget":
-        fix = fix.partition("; ")[0]  # The other ways out are a workflow's, not a plan's.
-    elif finding.code == "policy" and ("edge" in fix or "HUMAN" in fix):
+        fix = finding.details.get("raising", fix)  # The other ways out are only a workflow's.
+    elif finding.code == "policy" and finding.details.get("fix_needs_edge"):
         fix = "give the step the `approve`, `require` or `depends_on` that the policy asks for"
     return replace(finding, at=None, node=lowered.step_of.get(node or "", finding.node), fix=fix)

@@ -113,10 +113,8 @@ class Budgets:
         sums = [self._line(visit, limit.unit) for visit in dearest[:_LINES]]
         sums += [f"and {len(dearest) - _LINES} more nodes"] if dearest[_LINES:] else []
         key = "usd" if limit.unit == "nanos" else "tokens"
-        fix = (
-            f"raise `{key}` to {worst.strip('$ tokens').replace(',', '')}; or lower the limits of "
-            f"`{dearest[0].path}` ({_levers(dearest[0].node)})"
-        )
+        raising = f"raise `{key}` to {worst.strip('$ tokens').replace(',', '')}"
+        fix = f"{raising}; or lower the limits of `{dearest[0].path}` ({_levers(dearest[0].node)})"
         # A callee's budget caps nothing, so `prove: false` would only lift it.
         fix += "" if limit.path else "; or add `prove: false` to make the budget only a cap"
         return Diagnostic(
@@ -129,6 +127,7 @@ class Budgets:
             explanations.explain(found, *sums) if found else (*sums, *unproved.why_unknown),
             found.to_json() if found else None,
             "refuted" if found else "unknown",
+            details={"raising": raising},
         )
 
     def _line(self, visit: Visit, unit: Unit) -> str:

@@ -138,10 +138,14 @@ def _facts(visit: Visit, result: ops.Result) -> Memo[Value]:
             return NULL
         return choice(ok | (unsure & result.is_valid), scalar(visit.confidence), NULL)
 
+    def text_unless_ok() -> Value:
+        return choice(unsure | failed, scalar(Variable("string")), NULL)
+
     makers: dict[str, Callable[[], Value]] = {
         "candidate": candidate,
         "confidence": confidence,
-        "error": lambda: choice(unsure | failed, scalar(Variable("string")), NULL),
+        "error": text_unless_ok,
+        "code": text_unless_ok,
     }
     return Memo(lambda name: makers[name]())
 

@@ -46,6 +46,11 @@ def policy_fix(visit: Visit, rule: str, found: Counterexample | None) -> str:
     return f"let `{name}` run only where `{rule}` holds, by a `when` or by `checks` before it"
 
 
+def needs_edge(visit: Visit, rule: str, found: Counterexample | None) -> bool:
+    """Tell whether `policy_fix` advises changing the graph's edges."""
+    return "approved(" in rule or _as_edge(rule, visit, found) is not None
+
+
 def _askers(visit: Visit) -> list[Visit]:
     precedes = visit.scope.runs.ancestry(visit.scope.graph).precedes
     earlier = (each for name, each in visit.scope.visits.items() if precedes(name, visit.node.id))

@@ -114,6 +114,7 @@ def _policy(unproved: UnprovedClaim) -> Diagnostic:
     rule, verdict = guard.require.text, "can be broken" if found else "could not be proved"
     told = f"but the policy requires `{rule}`"
     story = (explanations.call_line(found, claim.visit), told) if found else ()
+    details: dict[str, object] = {"policy": guard.policy}
     if "approved(" in rule and (unseen := fixes.unseen_argument(claim.visit, found)):
         human, unknown = unseen
         message = (
@@ -121,10 +122,11 @@ def _policy(unproved: UnprovedClaim) -> Diagnostic:
             f"it permits, but `{claim.path}` passes `{unknown}`, which is not known by then"
         )
         fix = f"settle `{unknown}` before `{human}` asks, or leave it out of the arguments"
-        return Diagnostic("error", "unseen_arguments", message, fix, story=story)
+        return Diagnostic("error", "unseen_arguments", message, fix, story=story, details=details)
     message = f"policy `{guard.policy}` {verdict} at `{claim.path}`"
     fix = fixes.policy_fix(claim.visit, rule, found)
-    return Diagnostic("error", "policy", message, fix, story=story)
+    details["fix_needs_edge"] = not unproved.fix and fixes.needs_edge(claim.visit, rule, found)
+    return Diagnostic("error", "policy", message, fix, story=story, details=details)
 
 
 def _unset(unproved: UnprovedClaim) -> Diagnostic:

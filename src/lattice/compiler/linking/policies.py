@@ -92,7 +92,11 @@ class _Resolver:
 
         rule = guard.require
         require = Expression(text=rule.text, term=rewrite(rule.term, True), at=rule.at)
-        return nodes.Guard(policy=guard.policy, require=require, at=guard.at)
+        # Outside an agent a policy is proved, so no call is ever refused.
+        owners = (place.owner for place, _ in self.place.outward(node.id))
+        may_ask = _wants_approval(guard) and any(isinstance(o, nodes.AgentRun) for o in owners)
+        code = "needs_approval" if may_ask else guard.code
+        return guard.model_copy(update={"require": require, "code": code})
 
     def _approvers(self) -> dict[str, list[str]]:
         """For each node that may need an approval, the HUMAN nodes whose approval counts.
@@ -197,7 +201,11 @@ def _with_fields(record: Expression, more: Mapping[str, Term]) -> Expression:
 
 
 def _needs_approval(node: nodes.Node) -> bool:
-    every = (term for guard in node.guards for term in terms.walk(guard.require.term))
+    return any(map(_wants_approval, node.guards))
+
+
+def _wants_approval(guard: nodes.Guard) -> bool:
+    every = terms.walk(guard.require.term)
     return any(isinstance(term, Apply) and term.function == "approved" for term in every)
 
 

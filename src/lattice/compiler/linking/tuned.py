@@ -103,7 +103,7 @@ def read_tuned(workflow: Path) -> TunedFile | None:
     if not os.path.lexists(path):
         return None
     try:
-        document = json.loads(read_text(path).content)
+        document = json.loads(read_text(path, "it").content)
         version = document.get("tuned") if isinstance(document, dict) else None
         if isinstance(version, int) and version > VERSION:
             raise FileError(
@@ -116,7 +116,7 @@ def read_tuned(workflow: Path) -> TunedFile | None:
     except FileError as error:
         if error.code == "newer_version":
             raise
-        problem = error.message.replace("the workflow", "it")
+        problem = error.message
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{path_text(first['loc'][:6]) or 'the whole'}: {first['msg']}"

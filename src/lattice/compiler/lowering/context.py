@@ -83,7 +83,10 @@ class NodeContext:
             pass
         fix = "paths are relative to the workflow's file"
         fix += "; an examples file may start empty" if name == "examples" else ""
-        self.error("missing_file", f"there is no file `{written}`", self.at(name), fix)
+        message = f"there is no file `{written}`"
+        self.site.findings.error(
+            "missing_file", message, self.at(name), fix, key=name, file=written
+        )
         return None
 
     def effect_fields(self) -> Lowered:

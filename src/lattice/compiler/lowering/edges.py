@@ -36,7 +36,8 @@ def lower_edges(node: NodeAst, edges: list[EdgeAst], site: Site) -> list[TypedEd
         is_ok = edge.outcomes == ("ok",)
         here = site.knowing(site.scope.facts_if_ok[node.id] if is_ok else 0)
         if "ok" not in edge.outcomes:
-            here = here.knowing(site.compilation.fact("present", (site.scope, node.id, "error")))
+            for name in ("error", "code"):
+                here = here.knowing(site.compilation.fact("present", (site.scope, node.id, name)))
         when = switch.condition(edge) if switch else None
         if switch and (cases := edge.fields.data("case")) and None not in cases:
             here = here.knowing(site.scope.facts_if_matched[node.id])

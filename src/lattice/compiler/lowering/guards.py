@@ -57,7 +57,11 @@ def report_idle_rules(unit: Unit, graph: GraphAst) -> None:
         elif rule.tool and not findings.failed:
             message = f"no node calls `{rule.tool.value}`, so policy `{rule.name}` binds nothing"
             findings.warning(
-                "idle_policy", message, rule.tool.at, "remove it, or name another tool"
+                "idle_policy",
+                message,
+                rule.tool.at,
+                "remove it, or name another tool",
+                policy=rule.name,
             )
 
 
@@ -77,7 +81,9 @@ def report_idle_policies(compilation: Compilation) -> None:
             and policy.tool not in tools
         ):
             message = f"{about} binds nothing: there is no tool `{policy.tool}`"
-            compilation.findings.warning("idle_policy", message, None, suggest(policy.tool, tools))
+            compilation.findings.warning(
+                "idle_policy", message, None, suggest(policy.tool, tools), policy=policy.name
+            )
 
 
 def _paths(graph: GraphAst) -> list[str]:

@@ -19,12 +19,16 @@ class Findings:
         self._warns = True
         self._found: dict[tuple[object, ...], Diagnostic] = {}
 
-    def error(self, code: str, message: str, at: Location | None, fix: str = "") -> None:
-        self.extend([Diagnostic("error", code, message, fix, self.node, at)])
+    def error(
+        self, code: str, message: str, at: Location | None, fix: str = "", **details: object
+    ) -> None:
+        self.extend([Diagnostic("error", code, message, fix, self.node, at, details=details)])
 
-    def warning(self, code: str, message: str, at: Location | None, fix: str = "") -> None:
+    def warning(
+        self, code: str, message: str, at: Location | None, fix: str = "", **details: object
+    ) -> None:
         if self._warns:
-            self.extend([Diagnostic("warning", code, message, fix, self.node, at)])
+            self.extend([Diagnostic("warning", code, message, fix, self.node, at, details=details)])
 
     def extend(self, found: Iterable[Diagnostic]) -> None:
         """Add diagnostics. One in a shared schema, policy or callee is kept only once."""

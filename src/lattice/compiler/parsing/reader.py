@@ -41,7 +41,8 @@ _STRING_TAG = "tag:yaml.org,2002:str"
 _QUOTE_IT = "put the whole value in quotes: '…'"
 
 
-def read_text(path: Path) -> Text:
+def read_text(path: Path, what: str = "the workflow") -> Text:
+    """Read a source file. `what` names it if it cannot be opened."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -51,7 +52,7 @@ def read_text(path: Path) -> Text:
         decoded = content.decode(json.detect_encoding(content))
     except OSError as error:
         raise FileError(
-            f"cannot read the workflow: {error.strerror}", where=str(path), fix="check the path"
+            f"cannot read {what}: {error.strerror}", where=str(path), fix="check the path"
         ) from None
     except UnicodeDecodeError:
         raise FileError(

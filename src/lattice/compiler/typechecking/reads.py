@@ -19,6 +19,7 @@ _NODE_FACTS = {
     "confidence": types.or_null(types.NUMBER | {"minimum": 0, "maximum": 1}),
     "candidate": types.ANY,
     "error": types.or_null(types.STRING),
+    "code": types.or_null(types.STRING),
 }
 
 

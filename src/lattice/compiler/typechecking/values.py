@@ -127,10 +127,10 @@ def _parsed(read: Callable[[str, Locate], Term], tree: Tree, checker: Checker) -
         return read(tree.value, tree.locator())
     except ParseError as error:
         message, fix = error.message, error.fix
-        if read is parse and "found `{`" in message and "{{" in tree.value:
+        if read is parse and error.details.get("found") == "{" and "{{" in tree.value:
             message = "this is read as an expression, which takes no `{{ }}`"
             fix = "drop the braces, and join text with `+`"
-        elif "an operator" in message and _PROSE.match(tree.value):
+        elif error.details.get("is_left_over") and _PROSE.match(tree.value):
             fix = "for text with a value in it, write a template: '{{ $in.name }} and more'"
         checker.site.findings.error(error.code, message, error.at, fix)
         return UNREADABLE

@@ -9,7 +9,7 @@ from lattice.contracts.events import Escalated, Taught
 from lattice.contracts.models import BoundProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import learned
-from lattice.interpreter.llm.confidence import too_unsure
+from lattice.interpreter.llm.confidence import shortfall, threshold, too_unsure
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.head_or_model import rule_for
 from lattice.interpreter.llm.learned import HeadAnswer
@@ -18,7 +18,7 @@ from lattice.interpreter.llm.turn import AttemptFailed, Turn
 from lattice.interpreter.step import Step, Work
 from lattice.lir import ladder
 from lattice.lir.nodes import Cause, ModelClass, Write
-from lattice.lir.schema import summarise
+from lattice.lir.schema import details_of, summarise
 from lattice.lir.tuning import Tuning
 from lattice.lir.values import Json, as_text
 
@@ -81,13 +81,18 @@ class Cascade:
 
     def _from_head(self, head: HeadAnswer) -> Outcome:
         value, confidence = head.reading.value, head.guess.confidence
-        ambiguity = summarise(head.reading.ambiguities) if head.reading.ambiguities else None
         # Where tuning has measured from which confidence the head beats a model, that stands.
         is_measured = head.is_confident and self._tuning.answer_from
         default = 0.0 if is_measured else head.guess.min_confidence
-        if why := ambiguity or too_unsure(self._node, confidence, default):
-            return Outcome("unsure", value, "unsure", why, confidence, rung=learned.RUNG)
-        return Outcome("ok", value, confidence=confidence, rung=learned.RUNG)
+        if ambiguities := head.reading.ambiguities:
+            why, details = summarise(ambiguities), details_of(ambiguities)
+        elif too_low := too_unsure(self._node, confidence, default):
+            why, details = too_low, shortfall(confidence, threshold(self._node, default))
+        else:
+            return Outcome("ok", value, confidence=confidence, rung=learned.RUNG)
+        return Outcome(
+            "unsure", value, "unsure", why, confidence, rung=learned.RUNG, details=details
+        )
 
     def _from_models(self) -> Work[Outcome]:
         while True:
@@ -169,12 +174,18 @@ class Cascade:
         if failed.cause == "unsure":
             why = str(failed)
             return Outcome(
-                "unsure", last.candidate, "unsure", why, last.confidence, rung=last.model
+                "unsure",
+                last.candidate,
+                "unsure",
+                why,
+                last.confidence,
+                rung=last.model,
+                details=failed.details,
             )
         candidates = [turn.candidate for turn in reversed(self._turns)]
         candidates += [self._head.reading.value] if self._head else []
         candidate = next((each for each in candidates if each is not None), None)
-        return Outcome.failed(failed.cause, str(failed), candidate)
+        return Outcome.failed(failed.cause, str(failed), candidate, failed.details)
 
     def _apply_guarantee(self, outcome: Outcome) -> Outcome:
         """Make an answer `unsure` if it is below tuning's threshold. No model is asked after."""
@@ -185,7 +196,8 @@ class Cascade:
         if (confidence := outcome.confidence or 0.0) < least:
             why = f"confidence is {confidence:.3g}, and tuning lets through {least:.3g} or more"
             why = why if least <= 1 else "tuning could not show that such answers are right enough"
-            return replace(outcome, ending="unsure", code="unsure", message=why)
+            details = shortfall(confidence, float(f"{least:.3g}") if least <= 1 else None)
+            return replace(outcome, ending="unsure", code="unsure", message=why, details=details)
         if not is_learned:
             self._note_training_example(self._turns[-1], outcome.value)
         return outcome

@@ -26,6 +26,14 @@ def too_unsure(node: AnyLlmNode, confidence: float | None, default: float) -> st
     return f"confidence is {confidence:.3g}, and {setting} is {least:g}"
 
 
+def shortfall(confidence: float | None, needed: float | None) -> dict[str, Json]:
+    """Return the `details` of an outcome that is unsure for lack of confidence.
+
+    `needed` is None where no confidence would have been enough.
+    """
+    return {"confidence": confidence, "needed": needed}
+
+
 def weakest(confidences: list[float | None]) -> float | None:
     """Return the lowest of several replies' confidences, or None if any is unknown."""
     known = [each for each in confidences if each is not None]

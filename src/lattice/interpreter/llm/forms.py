@@ -143,10 +143,7 @@ class _Choice(_Selection[Choose]):
         if fault := self._offer(step.evaluate(node.options)):
             self.known_outcome = Outcome.failed("bad_options", f"`{node.options.text}` {fault}")
         elif not self.options:
-            broken = "; ".join(why for _, why in step.broken_checks(node.checks, None))
-            self.known_outcome = (
-                Outcome.failed("invalid", broken) if broken else Outcome.ok(None, 1.0)
-            )
+            self.known_outcome = step.check_failure(node.checks, None) or Outcome.ok(None, 1.0)
 
     def _offer(self, items: Json) -> str | None:
         field = self.node.id_field

@@ -131,16 +131,17 @@ def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading
         values = [reply if _dictates(schema, reply, spelling) else spelling] if spelling else []
     if len(values) > 1:
         readings = " or ".join(map(str, values))
-        message = f"{preview(reply)} may mean {readings}; {_way_to_settle(reply, schema, source)}"
-        reading.ambiguities.append(Violation(path, "ambiguous", message))
+        brief = f"{preview(reply)} may mean {readings}"
+        message = f"{brief}; {_way_to_settle(reply, schema, source)}"
+        reading.ambiguities.append(Violation(path, "ambiguous", message, brief=brief))
     if values:
         return values[0]
     if isinstance(reply, str) and reply.strip().casefold() in _BLANKS:
         reading.fixes.append(f"took {preview(reply)} for an absent {path_text(path)}")
         return None
-    fault = f"{preview(reply, 60)} {_fault_in(reply, schema[QUOTE], source)}"
-    message = f"{fault}; `quote` wants the {schema[QUOTE]} copied in full, as written"
-    reading.problems.append(Violation(path, "quote", message))
+    brief = f"{preview(reply, 60)} {_fault_in(reply, schema[QUOTE], source)}"
+    message = f"{brief}; `quote` wants the {schema[QUOTE]} copied in full, as written"
+    reading.problems.append(Violation(path, "quote", message, brief=brief))
     return reply
 
 

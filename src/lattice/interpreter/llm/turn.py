@@ -15,7 +15,7 @@ from lattice.contracts.models import (
     capabilities_of,
 )
 from lattice.interpreter.llm import context_window, examples, repair, splitting, sums, validation
-from lattice.interpreter.llm.confidence import agreement, too_unsure, weakest
+from lattice.interpreter.llm.confidence import agreement, shortfall, threshold, too_unsure, weakest
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.parsing import Unreadable
 from lattice.interpreter.llm.parts import Part, parts_of
@@ -24,7 +24,7 @@ from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir import bounds, ladder
 from lattice.lir.nodes import Cause, ModelClass
-from lattice.lir.schema import Violation, summarise
+from lattice.lir.schema import Violation, details_of, summarise
 from lattice.lir.values import Json, Path, path_text, preview
 
 _SMALLEST_PART = 200
@@ -34,8 +34,16 @@ _MAX_NOTED = 20
 class AttemptFailed(Exception):
     """An attempt gave no answer to accept. The cause selects a row of `ladder.MOVES`."""
 
-    def __init__(self, cause: Cause, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        cause: Cause,
+        message: str,
+        retry_after: float | None = None,
+        *,
+        details: dict[str, Json] | None = None,
+    ) -> None:
         super().__init__(message)
+        self.details = details
         self.cause: Cause = cause
         self.failure = Failure(cause, message, retry_after)
 
@@ -103,7 +111,9 @@ class Turn:
                 part.problems = whole.problems
             raise self._rejection("invalid", whole.problems)
         if whole.ambiguities:
-            raise AttemptFailed("unsure", summarise(whole.ambiguities))
+            raise AttemptFailed(
+                "unsure", summarise(whole.ambiguities), details=details_of(whole.ambiguities)
+            )
         yield from self._check_confidence()
         return whole.value
 
@@ -276,7 +286,7 @@ class Turn:
             for each in problems[:_MAX_NOTED]
         ]
         self._step.note(events.ReplyRejected(cause, noted))
-        return AttemptFailed(cause, summarise(problems))
+        return AttemptFailed(cause, summarise(problems), details=details_of(problems))
 
     def _check_confidence(self) -> Work[None]:
         if ladder.needs_confidence(self._node):
@@ -286,7 +296,8 @@ class Turn:
                     part.confidence = yield from self._second_opinion()
         self.confidence = weakest([part.confidence for part in self._parts])
         if why := too_unsure(self._node, self.confidence, self.profile.min_confidence):
-            raise AttemptFailed("unsure", why)
+            needed = threshold(self._node, self.profile.min_confidence)
+            raise AttemptFailed("unsure", why, details=shortfall(self.confidence, needed))
 
     def _second_opinion(self) -> Work[float]:
         """Ask again in other words, and return how far the two answers agree."""

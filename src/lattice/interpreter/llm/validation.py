@@ -65,8 +65,7 @@ def _break_tie(
 
 def _broken_checks(form: Form[Json], value: Json, step: Step) -> list[Violation]:
     problems = []
-    for check, why in step.broken_checks(form.node.checks, value):
-        problem = Violation((), "check", why)
+    for check, problem in step.broken_checks(form.node.checks, value):
         paths = repair.fields_read(check) if form.has_fields else [()]
         problems += [replace(problem, path=path) for path in paths]
     return problems

@@ -7,6 +7,7 @@ from lattice.lir.base import Located
 from lattice.lir.expressions.evaluator import Evaluator, State, compile_term
 from lattice.lir.expressions.functions import EvaluationError, truth
 from lattice.lir.expressions.terms import CANDIDATE, Term
+from lattice.lir.schema import Violation
 from lattice.lir.values import Json
 
 
@@ -24,13 +25,15 @@ class Expression(Located):
 
 def broken_checks(
     checks: Iterable[Expression], candidate: Json, state: State
-) -> list[tuple[Expression, str]]:
-    """Each check that the candidate does not pass, with a sentence that says so."""
+) -> list[tuple[Expression, Violation]]:
+    """Return each check that the candidate does not pass, with the violation that says so."""
     broken = []
     for check in checks:
         try:
             if not truth(check.evaluate(state, {CANDIDATE: candidate})):
-                broken.append((check, f"`{check.text}` does not hold"))
+                broken.append(
+                    (check, Violation((), "check", f"`{check.text}` does not hold", check.text))
+                )
         except EvaluationError as error:
-            broken.append((check, f"`{check.text}`: {error.message}"))
+            broken.append((check, Violation((), "check", f"`{check.text}`: {error.message}")))
     return broken

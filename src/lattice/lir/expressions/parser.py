@@ -80,7 +80,9 @@ def parse(text: str, locate: Locate = lambda start, end: None) -> Term:
     parser = _Parser(text, 0, locate)
     term = parser.expression()
     if parser.token.kind != "end":
-        raise parser.unexpected("an operator or the end")
+        error = parser.unexpected("an operator or the end")
+        error.details["is_left_over"] = True
+        raise error
     return term
 
 
@@ -144,7 +146,9 @@ class _Parser:
 
     def unexpected(self, wanted: str) -> ParseError:
         found = f"found `{self.token.text[:40]}`" if self.token.text else "the expression ends"
-        return self.error(f"expected {wanted}, but {found}", _HABITS.get(self.token.text, ""))
+        error = self.error(f"expected {wanted}, but {found}", _HABITS.get(self.token.text, ""))
+        error.details["found"] = self.token.text
+        return error
 
     def limit(self, depth: int) -> None:
         if depth > MAX_NESTING:

@@ -76,7 +76,7 @@ class NodeFact(Located):
     kind: Literal["fact"] = "fact"
     up: int = Field(ge=0)
     node: str
-    name: Literal["outcome", "confidence", "candidate", "error"]
+    name: Literal["outcome", "confidence", "candidate", "error", "code"]
 
 
 class Member(Located):

@@ -13,7 +13,7 @@ from time import monotonic
 from typing import assert_never
 
 from lattice.contracts import effects, events
-from lattice.contracts.codec import outcome_json, request_json, request_type, result_from
+from lattice.contracts.codec import mailbox_json, outcome_json, request_type, result_from
 from lattice.contracts.effects import Address, Failure, Performed
 from lattice.contracts.journal import RequestRecord, RunRecord, Status
 from lattice.contracts.models import with_default_limits
@@ -277,7 +277,7 @@ class Driver:
             run.run_id,
             run.workflow,
             *address,
-            request_json(asked),
+            mailbox_json(asked),
             event.at,
             deadline,
         )

@@ -22,7 +22,7 @@ from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.terms import Read
-from lattice.lir.schema import Schema, Validator, Violation, summarise, types_of
+from lattice.lir.schema import Schema, Validator, Violation, details_of, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
 from lattice.runtime.wording import clock_time
 
@@ -44,8 +44,15 @@ class InvalidAnswer(AnswerRefused):
 
     code = "invalid_answer"
 
-    def __init__(self, problem: str, fix: str = "", violations: Sequence[Violation] = ()) -> None:
-        super().__init__(f"the answer is not valid, so its request stays open: {problem}", fix=fix)
+    def __init__(
+        self,
+        problem: str,
+        fix: str = "",
+        violations: Sequence[Violation] = (),
+        details: dict[str, Json] | None = None,
+    ) -> None:
+        message = f"the answer is not valid, so its request stays open: {problem}"
+        super().__init__(message, fix=fix, details=details)
         self.problem = problem
         self.violations = violations
 
@@ -230,13 +237,15 @@ def vetted(request: RequestRecord, answer: Json) -> Json:
     if correction and options is not None and not is_none:
         answer = _chosen(answer, options, correction.id_field)
     if violations := Validator(asked.schema).violations(answer):
-        raise InvalidAnswer(summarise(violations), violations=violations)
+        raise InvalidAnswer(
+            summarise(violations), violations=violations, details=details_of(violations)
+        )
     limit = correction and correction.max_words
     if limit and isinstance(answer, str) and (words := len(answer.split())) > limit:
         raise InvalidAnswer(f"it has {words} words, and `max_words` allows {limit}")
     checks = map(Expression.model_validate, asked.checks)
-    if broken := broken_checks(checks, answer, _NoState()):
-        raise InvalidAnswer("; ".join(problem for _, problem in broken))
+    if broken := [problem for _, problem in broken_checks(checks, answer, _NoState())]:
+        raise InvalidAnswer("; ".join(map(str, broken)), details=details_of(broken))
     return answer
 
 

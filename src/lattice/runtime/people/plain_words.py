@@ -1,28 +1,26 @@
 """Why a person is asked, and what is wrong with an answer, for somebody who writes no code."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 
+from lattice.contracts.effects import Correction, QuestionContext
 from lattice.lir.expressions.parser import ParseError, parse
 from lattice.lir.expressions.terms import Apply, Comprehension, Const, ListOf, Local, Member, Term
-from lattice.lir.values import as_text
+from lattice.lir.values import Json, as_text
 from lattice.runtime.people.mailbox import Request
 
-_SHARE = r"(\d(?:\.\d+)?(?:e-\d\d?)?)"
-_UNSURE = re.compile(rf"confidence is {_SHARE}, and [^,]*? {_SHARE}")
-_ADVICE_FOR_AUTHORS = re.compile(r"; (?:set `locale`|`quote` wants)[^;]*")
-_FIELD_OF_A_CHECK = re.compile(r"^\S+: (?=`)")
-_FIELD = re.compile(r"(?:^|(?<=; ))([\w.\[\]]+):(?= (is )?)")
-_CODE = re.compile(r"`([^`]*)`( does not hold)?")
-_REASONS = (
-    ("may mean .*; set `locale`", "A number or date in the text can be read in more than one way."),
-    ("parts of the text disagree", "Different parts of the text disagree."),
-    ("^tuning could not show", "Automatic answers to this question are not yet reliable enough."),
-    ("^the model refused", "The model declined to answer."),
-    ("^the reply was too long", "The model's answer was too long, and was cut off."),
-    ("^the model did not answer", "The model did not answer in time."),
-)
+_CODE_SPAN = re.compile(r"`([^`]*)`")
+_BY_RULE = {
+    "ambiguous": "A number or date in the text can be read in more than one way.",
+    "conflict": "Different parts of the text disagree.",
+}
+_BY_CODE = {
+    "refused": "The model declined to answer.",
+    "truncated": "The model's answer was too long, and was cut off.",
+    "unavailable": "The model did not answer.",
+}
 _RELATIONS = {
     "==": "equal",
     "!=": "differ from",
@@ -42,64 +40,94 @@ class _NoWords(Exception):
 
 
 def plain_ask(request: Request) -> str:
-    """A correction with no `ask` of its own names its node, as code."""
+    """Return the question, with the corrected node's name written as words."""
     name = request.corrects
     return request.ask.replace(f"`{name}`", f"“{words(name)}”") if name else request.ask
 
 
-def plain_reason(request: Request) -> tuple[str, str | None]:
-    """Why a person is asked, and the workflow's own words where they say more."""
-    reason = request.reason
-    if request.corrects is None:
-        waits_for = "your approval" if request.permits else "a person's answer"
+def plain_reason(context: QuestionContext) -> tuple[str, str | None]:
+    """Say why a person is asked, and give the particulars where they add something."""
+    if (correction := context.correction) is None:
+        waits_for = "your approval" if context.permits else "a person's answer"
         return f"The workflow waits here for {waits_for}.", None
-    if reason is None:
-        if request.has_candidate:
+    if correction.reason is None:
+        if correction.has_candidate:
             return "The workflow has a person check this answer.", None
         return "No automatic answer was made.", None
-    if found := _UNSURE.match(reason):
-        sure, needed = (f"{(Decimal(each) * 100).normalize():f}%" for each in found.groups())
+    details = correction.details or {}
+    if details.get("needed"):
+        sure, needed = _percent(f"{details['confidence']:.3g}"), _percent(f"{details['needed']:g}")
         return f"The model was {sure} sure, and it takes {needed} to go on unchecked.", None
+    return _headline(correction, details), plain_problem(correction.reason, details)
+
+
+def plain_problem(message: str, details: Mapping[str, Json]) -> str:
+    """Word the problems in `details`, such as "total must be more than 0", or else the message."""
+    if not (problems := details.get("problems")):
+        return _without_code(message)
     # A broken check is reported once for each field that it reads.
-    problems = _ADVICE_FOR_AUTHORS.sub("", reason).split("; ")
-    detail = "; ".join(dict.fromkeys(_FIELD_OF_A_CHECK.sub("", each) for each in problems))
-    for pattern, said in _REASONS:
-        if re.search(pattern, reason):
-            return said, plain_problem(detail)
-    if request.has_candidate:
-        return "The suggested answer did not pass the workflow's checks.", plain_problem(detail)
-    return "No usable answer could be made automatically.", plain_problem(detail)
-
-
-def plain_problem(problem: str) -> str:
-    """Names fields as a form does, and puts `$out.total > 0` as "total must be more than 0"."""
-    return _CODE.sub(_code_in_words, _FIELD.sub(_field_in_words, problem))
+    said = "; ".join(dict.fromkeys(map(_problem, problems)))
+    return f"{said}; and {details['more']} more" if details["more"] else said
 
 
 def words(name: str) -> str:
+    """Write the name of a field or a node as a form's label does."""
     return name.replace("_", " ").strip() or name
 
 
-def _field_in_words(found: re.Match[str]) -> str:
-    counted_from_one = re.sub(r"\[(\d{1,9})\]", lambda item: f" {int(item[1]) + 1}", found[1])
-    return words(counted_from_one.replace(".", ", ")) + ("" if found[2] else ":")
+def _headline(correction: Correction, details: Mapping[str, Json]) -> str:
+    rules = {problem["rule"] for problem in details.get("problems", ())}
+    if said := next((said for rule, said in _BY_RULE.items() if rule in rules), None):
+        return said
+    if "needed" in details:
+        return "Automatic answers to this question are not yet reliable enough."
+    if correction.code in _BY_CODE:
+        return _BY_CODE[correction.code]
+    if not correction.has_candidate:
+        return "No usable answer could be made automatically."
+    if correction.code in ("invalid", "invalid_result"):
+        return "The suggested answer did not pass the workflow's checks."
+    return "The suggested answer could not be accepted automatically."
 
 
-def _code_in_words(found: re.Match[str]) -> str:
-    code, is_broken_check = found.groups("")
-    if is_broken_check:
+def _percent(share: str) -> str:
+    return f"{(Decimal(share) * 100).normalize():f}%"
+
+
+def _problem(problem: Mapping[str, Json]) -> str:
+    if problem["check"]:
         with suppress(ParseError, _NoWords):
-            return _rule(parse(code))
-    bare = re.sub(r"\$(?:out|in|vars|tmp)\.", "", code).replace("$out", "the answer")
-    return f"“{bare}”{is_broken_check}"
+            return _rule(parse(problem["check"]))
+    text = _without_code(problem["text"])
+    if problem["rule"] == "check" or not problem["path"]:
+        return text
+    # The messages of these rules are written to follow the field's name.
+    joint = " " if problem["rule"] in ("required", "additionalProperties") else ": "
+    return _field(problem["path"]) + joint + text
+
+
+def _field(path: list[str | int]) -> str:
+    """Name a field as a form does, counting items from 1."""
+    parts = (f" {part + 1}" if isinstance(part, int) else f", {words(part)}" for part in path)
+    return "".join(parts).lstrip(", ")
+
+
+def _without_code(text: str) -> str:
+    """Put what a message sets as code in quotation marks, without its variables' prefixes."""
+
+    def quoted(span: re.Match[str]) -> str:
+        bare = re.sub(r"\$(?:out|in|vars|tmp)\.", "", span[1]).replace("$out", "the answer")
+        return f"“{bare}”"
+
+    return _CODE_SPAN.sub(quoted, text)
 
 
 def _rule(term: Term, must: str = "must") -> str:
     match term:
         case Apply(function=relation, items=(left, right)) if relation in _RELATIONS:
-            return f"{_thing(left)} {must} {_RELATIONS[relation]} {_thing(right)}"
+            return f"{_operand(left)} {must} {_RELATIONS[relation]} {_operand(right)}"
         case Apply(function="exists", items=(thing,)):
-            return f"{_thing(thing)} {must} be given"
+            return f"{_operand(thing)} {must} be given"
         case _ if must != "must":
             raise _NoWords
         case Apply(function="not", items=(rule,)):
@@ -109,33 +137,33 @@ def _rule(term: Term, must: str = "must") -> str:
             return f", {joint} ".join(_grouped(_rule(each), each, nested) for each in rules)
         case Apply(function="all" | "any" as which, items=(Comprehension(where=None) as each,)):
             among = "each" if which == "all" else "at least one"
-            return f"in {among} of {_thing(each.over)}, {_rule(each.item)}"
+            return f"in {among} of {_operand(each.over)}, {_rule(each.item)}"
     raise _NoWords
 
 
-def _thing(term: Term) -> str:
+def _operand(term: Term) -> str:
     match term:
         case Const(value=str(text)):
             return f"“{text}”"
         case Const(value=value):
             return "nothing" if value is None else as_text(value)
         case ListOf(items=items) if items:
-            return ", ".join(map(_thing, items))
+            return ", ".join(map(_operand, items))
         case Local(name=name):
             return {"$out": "the answer", "$in": "the input", "*": "item"}.get(name, words(name))
         case Member(of=Local(name="$out" | "$vars" | "$tmp" | "*"), name=name):
             return words(name)
         case Member(of=owner, name=name):
-            return f"{_thing(owner)}'s {words(name)}"
+            return f"{_operand(owner)}'s {words(name)}"
         case Comprehension(where=None, over=over, item=item):
-            return f"each {_thing(item)} in {_thing(over)}"
+            return f"each {_operand(item)} in {_operand(over)}"
         case Apply(function=sign, items=operands) if sign in _SIGNS:
-            parts = (_grouped(_thing(each), each, tuple(_SIGNS)) for each in operands)
+            parts = (_grouped(_operand(each), each, tuple(_SIGNS)) for each in operands)
             return f" {_SIGNS[sign]} ".join(parts)
         case Apply(function=measure, items=(thing,)) if measure in _MEASURES:
-            return f"the {_MEASURES[measure]} of {_thing(thing)}"
+            return f"the {_MEASURES[measure]} of {_operand(thing)}"
         case Apply(function="round", items=(thing, *_)):
-            return f"{_thing(thing)} (rounded)"
+            return f"{_operand(thing)} (rounded)"
     raise _NoWords
 
 

@@ -1,7 +1,6 @@
 """Gathers lessons from the journal and from a results file, and teaches each node."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -154,9 +153,8 @@ def _report(refused: Sequence[Refusal], learned: Learned) -> None:
 def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
     """Examples files that nodes name. The compiler has made sure that each is in the project."""
     for error in errors:
-        named = re.fullmatch("there is no file `(.*)`", error.message)
-        if named and error.at and "examples file" in error.fix:
-            path = Path(error.at.file).parent / named[1]
+        if error.code == "missing_file" and error.details.get("key") == "examples" and error.at:
+            path = Path(error.at.file).parent / error.details["file"]
             if path.suffix.lower() in EDITABLE and not os.path.lexists(path):
                 AtomicFile(path).create()
 

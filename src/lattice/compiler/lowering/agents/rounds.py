@@ -36,8 +36,6 @@ _STATE = "$tmp.state"
 _CALL = '($tmp.tool.id ?? "") + " " + string($tmp.args ?? null)'
 _IS_NEW = f"not ({_CALL} in {_STATE}.made + [{_STATE}.last])"
 _CUT = " (cut short)"
-_REFUSED = quoted("^policy `")
-_NEEDS_APPROVAL = quoted("(?s)^policy `[^`]*` forbids it: `[^`]*approved[(]")
 
 
 def log_bytes(design: Design) -> int:
@@ -59,8 +57,13 @@ def add_rounds(writer: GraphWriter, spec: AgentSpec) -> str:
         body.edge("chosen", fill, case=name)
         body.add(f"call_{ids[name]}", "TOOL_CALL", into="result", tool=name, args="$tmp.args")
         body.edge(fill, f"call_{ids[name]}", when=f"$ctx.index < {design.max_rounds} and {_IS_NEW}")
-    errors = [_add_ending(body, design, name, ids[name]) for name in tools]
+    for name in tools:
+        _add_ending(body, design, name, ids[name])
+    errors, codes = (
+        [_of_call(design, id, fact) for id in ids.values()] for fact in ("error", "code")
+    )
     error = body.add("error", "MERGE", join="any", strategy="first", values=errors)
+    code = body.add("code", "MERGE", after="error", strategy="first", values=codes)
     outcome = if_else(
         f"exists({error})", f"string({{failed: {error}}})", "string({result: $tmp.result ?? null})"
     )
@@ -70,7 +73,7 @@ def add_rounds(writer: GraphWriter, spec: AgentSpec) -> str:
     room = design.max_result_bytes // BYTES_PER_TOKEN
     kept = body.add("kept", "PACK", after="line", value=line, max_tokens=room)
 
-    state = _next_state(kept, line, error, unsure_of)
+    state = _next_state(kept, line, error, code, unsure_of)
     start: dict[str, Json] = {"log": "", "last": "", "made": [], "changes": [], "troubles": []}
     changing = [name for name, each in tools.items() if each.effect != "read"]
     writer.add("changing", "PACK", value=literal(changing))
@@ -86,11 +89,10 @@ def add_rounds(writer: GraphWriter, spec: AgentSpec) -> str:
     )
 
 
-def _next_state(kept: str, line: str, error: str, unsure_of: str) -> dict[str, str]:
+def _next_state(kept: str, line: str, error: str, code: str, unsure_of: str) -> dict[str, str]:
     was_called, why = f"exists({kept})", f'({error} ?? "")'
     # What a policy refused may be allowed after another call, unless a person has declined it.
-    may_recur = f"matches({why}, {_REFUSED}) and not matches({why}, {_NEEDS_APPROVAL})"
-    was_made = f"{was_called} and not ({may_recur})"
+    was_made = f'{was_called} and ({code} ?? "") != "policy"'
     changed = f"{was_made} and {CAN_CHANGE}"
     cut = if_else(f'({kept} ?? "") != ({line} ?? "")', quoted(_CUT))
     made = if_else(changed, f"{_STATE}.changes", f"{_STATE}.made")
@@ -127,22 +129,25 @@ def _add_filling(
     return f"fill_{id}"
 
 
-def _add_ending(body: GraphWriter, design: Design, name: str, id: str) -> str:
-    """Leads the call to the node `error`, and returns an expression for its error, or null."""
+def _add_ending(body: GraphWriter, design: Design, name: str, id: str) -> None:
+    """Lead the call to the node `error`, by way of a person if it needs an approval."""
     call, ask, again = f"call_{id}", f"approve_{id}", f"approved_{id}"
-    error = f"$ctx.nodes.{call}.error"
-    if not design.approvals:
-        body.edge(call, "error", outcome=["ok", "failed"])
-        return error
-    needs_it = f"matches({error}, {_NEEDS_APPROVAL})"
-    body.add(ask, "HUMAN", ask=f"{{{{ {quoted(f'May the agent call {name}?')} }}}}")
-    body.add(again, "TOOL_CALL", into="result", tool=name, args="$tmp.args")
-    body.edge(call, ask, outcome="failed", when=needs_it)
-    body.edge(ask, again, when=f"$tmp.{ask}.approved")
-    for source in (call, ask, again):
+    if design.approvals:
+        body.add(ask, "HUMAN", ask=f"{{{{ {quoted(f'May the agent call {name}?')} }}}}")
+        body.add(again, "TOOL_CALL", into="result", tool=name, args="$tmp.args")
+        body.edge(call, ask, outcome="failed", when=f'$ctx.nodes.{call}.code == "needs_approval"')
+        body.edge(ask, again, when=f"$tmp.{ask}.approved")
+    for source in (call, ask, again) if design.approvals else (call,):
         body.edge(source, "error", outcome=["ok", "failed"])
-    was_approved = f'$ctx.nodes.{again}.outcome != "skipped"'
-    return f"{{{{ {if_else(was_approved, f'$ctx.nodes.{again}.error', error)} }}}}"
+
+
+def _of_call(design: Design, id: str, fact: str) -> str:
+    """Return an expression for the `error` or `code` of a tool's last call in this round."""
+    first, again = f"$ctx.nodes.call_{id}", f"$ctx.nodes.approved_{id}"
+    if not design.approvals:
+        return f"{first}.{fact}"
+    was_approved = f'{again}.outcome != "skipped"'
+    return f"{{{{ {if_else(was_approved, f'{again}.{fact}', f'{first}.{fact}')} }}}}"
 
 
 def node_ids(names: Iterable[str]) -> dict[str, str]:

@@ -173,7 +173,7 @@ async def answer_question(
     try:
         service.inbox.post(record, value, by)
     except InvalidAnswer as error:
-        problem = plain_problem(error.problem)
+        problem = plain_problem(error.problem, error.details)
         raise Refusal(422, error.code, problem, violations=error.violations) from None
     except AnswerRefused as error:
         record = _find(service, request_id)
@@ -197,7 +197,8 @@ def _nodes(service: Service, program: str) -> dict[str, Node]:
 
 
 def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
-    why, why_detail = plain_reason(request)
+    context = mailbox.question_in(record).context
+    why, why_detail = plain_reason(context)
     standing, options = mailbox.standing(record), request.options
     answer = record.answer if standing == "answered" else None
     return Question(
@@ -208,7 +209,7 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         deadline=request.deadline,
         kind="choice" if options is not None else "approval" if is_approval(request) else "form",
         answer_schema=request.schema,
-        max_words=record.asked["context"].get("max_words"),
+        max_words=context.correction.max_words if context.correction else None,
         why=why,
         why_detail=why_detail,
         evidence=evidence.evidence_for(request, corrected),
@@ -237,7 +238,7 @@ def _problem_with(record: RequestRecord, value: Json) -> str | None:
     try:
         mailbox.vetted(record, value)
     except InvalidAnswer as error:
-        return plain_problem(error.problem)
+        return plain_problem(error.problem, error.details)
     return None
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.common import KeptRows, add_time_limit, parser_for, read_rows
 from benchmarks.planner.tasks import DEV, OFFICES, TEST, From, Has
 from lattice import Planner, Runtime, Verifier
-from lattice.planning.plan import awaited_by
+from lattice.planning.steps import awaited_by
 
 
 def doer(step):

@@ -34,7 +34,10 @@ class BuiltIn(LinkedAgent):
     async def execute(
         self, task: str, context: ToolContext | None = None, *, runtime: Runtime | None = None
     ) -> AgentResult:
-        """`runtime` gives the models, tools, policies and journal. By default one is opened."""
+        """Do the task, as a run of its own.
+
+        `runtime` gives the models, tools, policies and journal. By default one is opened.
+        """
         if not isinstance(task, str) or not task.strip():
             raise UsageError(f"`{self.agent_id}` was given no task", fix="pass it as text")
         run = await self._run(task, runtime)
@@ -56,7 +59,7 @@ class BuiltIn(LinkedAgent):
         return run
 
     async def _settled(self, run: Run, runtime: Runtime) -> Run:
-        """An agent whose runs wait for something waits for it here."""
+        """Wait for a run that stopped to wait, in an agent whose runs do that."""
         return run
 
     def _workflow(self, task: Json) -> Workflow:
@@ -85,7 +88,7 @@ async def _opened(runtime: Runtime | None) -> AsyncIterator[Runtime]:
 
 @contextmanager
 def settings_of(agent_id: str) -> Iterator[None]:
-    """Goes around the checking of an agent's settings, and tells their faults as its own."""
+    """Report a fault in the settings that are checked inside the block as the agent's own."""
     try:
         yield
     except ValidationError as error:

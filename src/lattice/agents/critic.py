@@ -65,7 +65,7 @@ class Critic(BuiltIn):
     async def review(
         self, task: str, answer: object, evidence: object = None, *, runtime: Runtime | None = None
     ) -> Critique:
-        """`evidence` is what the answer should rest on, such as tools' results."""
+        """Judge an answer. `evidence` is what the answer should rest on, such as tools' results."""
         run = await self._run({"task": task, "answer": answer, "evidence": evidence}, runtime)
         found = run.output["output"]
         scores = {each["principle"]: each["score"] for each in found["scores"]}

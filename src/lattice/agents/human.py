@@ -66,14 +66,14 @@ class HumanAgent(BuiltIn):
             )
 
     async def audit_log(self, runtime: Runtime) -> list[AuditEntry]:
-        """All that the journal holds of this agent's tasks, oldest first."""
+        """Return all that the journal holds of this agent's tasks, oldest first."""
         runs = service_of(runtime).runs
         recorded = (runs.events(run.run_id) for run in runs.latest(None, None))
         entries = (entry for each in recorded for entry in self._entries(each))
         return sorted(entries, key=lambda entry: entry.asked_at)
 
     async def _preloaded(self, task: str) -> list[Any]:
-        """The next answer in a list, which is empty once they have run out."""
+        """Return the next answer in a list, which is empty once they have run out."""
         if task in self._by_task:
             return [self._by_task[task]]
         return [self._in_order.popleft()] if self._in_order else []

@@ -27,7 +27,10 @@ class ToolRegistry:
                 self.register(tool)
 
     def register(self, tool: _Tool, /, *, name: str | None = None) -> _Tool:
-        """Also a decorator. A plain function is `once`; `@tool(effect=…)` says otherwise."""
+        """Add a tool, also as a decorator.
+
+        A plain function is `once`; `@tool(effect=…)` says otherwise.
+        """
         own = getattr(tool, "name", None) or getattr(tool, "__name__", None)
         name = tool if isinstance(tool, str) else name or own
         if not name or not (isinstance(tool, str) or callable(tool)):

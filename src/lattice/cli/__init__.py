@@ -91,7 +91,10 @@ def _lattice(
 
 
 def _keep_stdout_for_results() -> None:
-    """What a tool's subprocess or C library prints goes to standard error."""
+    """Keep standard output for results.
+
+    What a tool's subprocess or C library prints goes to standard error.
+    """
     with suppress(OSError):
         results = os.dup(1)
         os.dup2(2, 1)

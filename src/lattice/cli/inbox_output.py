@@ -103,7 +103,7 @@ class InboxPrinter:
         terminal.exit_with(FAILED if taken.errors else WAITING if taken.still_open else 0)
 
     def _tell_stuck(self, errors: list[LatticeError]) -> None:
-        """Many runs are stuck for one cause, which is told once."""
+        """Print each cause that holds runs up, once however many runs it holds."""
         for error in {each.message: each for each in errors}.values():
             self.terminal.note(str(error))
         if len(errors) > 1:

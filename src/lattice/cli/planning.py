@@ -14,7 +14,8 @@ from lattice.lir.errors import FileError
 
 if TYPE_CHECKING:
     from lattice.lir.diagnostics import Report
-    from lattice.planning.plan import Origin, Plan
+    from lattice.planning.plan import Plan
+    from lattice.planning.steps import Origin
     from lattice.service import Service
 
 app = typer.Typer()
@@ -58,11 +59,12 @@ def plan(
     from lattice.cli.run_output import print_run
     from lattice.cli.session import with_service
     from lattice.planning.executor import begin, conclude
-    from lattice.planning.lowering import Lowered
-    from lattice.planning.plan import MAX_TASK_CHARACTERS, write_file
-    from lattice.planning.planner import Request, make_plan
-    from lattice.planning.questions import left_of
+    from lattice.planning.lowering import LoweredPlan
+    from lattice.planning.plan import write_file
+    from lattice.planning.planner import PlanRequest, make_plan
+    from lattice.planning.questions import remaining_caps
     from lattice.planning.rules import Rules
+    from lattice.planning.steps import MAX_TASK_CHARACTERS
     from lattice.planning.verifier import prove
     from lattice.service import Caps
 
@@ -70,13 +72,13 @@ def plan(
         rules = Rules.of((), {"usd": budget_usd, "tokens": budget_tokens})
         caps = Caps.of(max_usd, max_tokens)
         text = _typed(MAX_TASK_CHARACTERS) if task == "-" else task
-        request = Request(text, agents or None, tools or None, strategy, not fresh, rules, caps)
+        request = PlanRequest(text, agents or None, tools or None, strategy, not fresh, rules, caps)
         made = await make_plan(service, request)
         origin = made.origin
         assert origin is not None
         checked = prove(service, made, rules).report
         _summarise(terminal, made, origin, checked)
-        document = Lowered(made).document if checked.is_safe else None
+        document = LoweredPlan(made).document if checked.is_safe else None
         if document and out:
             as_data = json.dumps(document, ensure_ascii=False, indent=2) + "\n"
             write_file(out, as_data if out.suffix.lower() == ".json" else made.to_yaml())
@@ -85,7 +87,7 @@ def plan(
         if document and run:
             for note in made.notes:
                 terminal.note(note)
-            left = left_of(caps, origin.cost_usd, origin.tokens)
+            left = remaining_caps(caps, origin.cost_usd, origin.tokens)
             ended = await service.runs.wait(await begin(service, made, rules, left))
             await conclude(service, ended)
             print_run(terminal, service, ended)

@@ -29,7 +29,7 @@ class Tally:
         self._fresh_rows = 0
 
     def add(self, run: Run, *, is_repeat: bool) -> None:
-        """A row that got an earlier row's run, by its key, used nothing itself."""
+        """Count a row. A row that got an earlier row's run, by its key, used nothing itself."""
         self.rows += 1
         self._fresh_rows += run.started_at >= self._began
         self._endings["unsure" if run.is_unsure else run.status.replace("_", " ")] += 1
@@ -40,7 +40,10 @@ class Tally:
             self._usd = (self._usd or 0) + (run.total_cost_usd or 0) if is_priced else None
 
     def time_left(self) -> str:
-        """Rows that an earlier command finished take no time, so they do not set the pace."""
+        """Estimate the time left.
+
+        Rows that an earlier command finished take no time, so they do not set the pace.
+        """
         if not self._fresh_rows or self.rows == self.total:
             return ""
         seconds = (time.time() - self._began) / self._fresh_rows * (self.total - self.rows)
@@ -56,7 +59,7 @@ class Tally:
 
 @contextmanager
 def showing(tally: Tally, terminal: Terminal) -> Iterator[Callable[[], None]]:
-    """Yields what to call after each row: it moves a bar, or adds a line to a log now and then."""
+    """Yield what to call after each row, to move a bar or now and then add a line to a log."""
     console = Console(stderr=True, soft_wrap=True)
     if console.is_terminal:
         columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))

@@ -44,7 +44,7 @@ async def streaming(
 
 
 async def _transcribe(stream: TokenStream) -> None:
-    """Steps that run side by side take turns, each under its name."""
+    """Print text as it is written. Steps that run side by side take turns, each under its name."""
     speaking: _Attempt | None = None
     async for token in stream:
         if token.kind == "text":
@@ -61,7 +61,7 @@ async def _transcribe(stream: TokenStream) -> None:
 
 
 async def _list_replies(stream: TokenStream) -> None:
-    """A batch's rows write all at once, so each reply is shown when it is settled."""
+    """Print each reply once it is settled, since a batch's rows all write at once."""
     texts: dict[_Attempt, list[str]] = {}
     async for token in stream:
         if token.kind == "text":

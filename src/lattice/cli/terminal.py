@@ -78,7 +78,7 @@ class Terminal:
 
 @contextmanager
 def command(as_json: bool = False) -> Iterator[Terminal]:
-    """Turns errors into messages and an exit status. What tools print goes to standard error."""
+    """Turn errors into messages and an exit status. What tools print goes to standard error."""
     terminal = Terminal(as_json)
     try:
         with redirect_stdout(sys.stderr):

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from lattice.lir.schema import Schema, types_of, without_null
 from lattice.lir.values import Json
-from lattice.planning.offer import Action
-from lattice.planning.wording import mentions, stems
+from lattice.planning.actions import Action
+from lattice.planning.mentions import mentions, stems
 
 _PROSE = stems("body text message summary content note comment description details report")
 _GENERIC = stems("id number no name code address value")
@@ -23,6 +23,8 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class Parameter:
+    """One argument of a tool, and the tests of whether a value can be it."""
+
     name: str
     schema: Schema
 
@@ -48,7 +50,7 @@ class Parameter:
         return bool(stems(self.name) & {"id", "number"})
 
     def takes(self, value: Json, text: str) -> bool:
-        """Whether what the model copied from this text is a value."""
+        """Say whether what the model copied from this text is a value."""
         if not isinstance(value, str) or without_null(self.schema).keys() & {"enum", "pattern"}:
             return value not in (None, [], {})
         if self.is_email:
@@ -63,7 +65,7 @@ class Parameter:
 
 
 def is_specific(value: Json, text: str) -> bool:
-    """An id, a name or the like, and not merely some of the text's words."""
+    """Say whether a value is an id, a name or the like, and not merely some of the text's words."""
     return not isinstance(value, str) or any(each.is_in(value) for each in mentions(text))
 
 
@@ -85,7 +87,7 @@ class Result:
         return bool(kinds) and kinds <= types_of(parameter.schema)
 
     def likeness(self, parameter: Parameter) -> int:
-        """2 where the names are the same, 1 where one holds the other, else 0."""
+        """Return 2 where the names are the same, 1 where one holds the other, else 0."""
         wanted = {"email"} if parameter.is_email else stems(parameter.name)
         own = stems(self.field)
         if own == wanted and not own <= _GENERIC:

@@ -29,7 +29,7 @@ class Setup(TypedDict, total=False):
     budget: Mapping[str, float] | None
 
 
-class InRuntime:
+class PlanningBase:
     """Works in the given `runtime`. With none, it opens one for each call or `async with`."""
 
     def __init__(self, runtime: Runtime | None = None, **setup: Unpack[Setup]) -> None:
@@ -72,7 +72,7 @@ class InRuntime:
             await service.aclose()
 
     def _opened(self, service: Service) -> None:
-        """Called with each service of its own."""
+        """Set up a service that this object has just opened for itself."""
 
     @asynccontextmanager
     async def _using(self) -> AsyncIterator[Service]:
@@ -81,6 +81,6 @@ class InRuntime:
             yield self._service
 
 
-def _keywords_of(kind: type[InRuntime]) -> list[str]:
+def _keywords_of(kind: type[PlanningBase]) -> list[str]:
     own = inspect.signature(kind).parameters.values()
     return [*(each.name for each in own if each.kind != each.VAR_KEYWORD), *Setup.__annotations__]

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lattice.lir.values import Json
+from lattice.planning.actions import Action
 from lattice.planning.goals import Goal
-from lattice.planning.offer import Action
-from lattice.planning.plan import Step
+from lattice.planning.steps import Step
 
 
 @dataclass(eq=False)
-class Move:
+class DraftStep:
     """A step, with the goal that it serves."""
 
     id: str
@@ -49,18 +49,22 @@ class Move:
 
 @dataclass
 class PlanDraft:
+    """The steps of a plan that is being made, with its notes and what is left unplanned."""
+
     actions: list[Action]
     material: str = ""
-    moves: list[Move] = field(default_factory=list)
+    moves: list[DraftStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unplanned: list[str] = field(default_factory=list)
 
-    def add(self, action: Action, goal: Goal, task: str, *, before: Move | None = None) -> Move:
-        """With `before`, that step waits for the new one."""
+    def add(
+        self, action: Action, goal: Goal, task: str, *, before: DraftStep | None = None
+    ) -> DraftStep:
+        """Add a step. With `before`, that step waits for the new one."""
         taken, name, count = {each.id for each in self.moves}, action.identifier, 1
         while name in taken:
             name = f"{action.identifier}_{(count := count + 1)}"
-        move = Move(name, action, goal, task)
+        move = DraftStep(name, action, goal, task)
         if before is None:
             self.moves.append(move)
         else:
@@ -69,20 +73,20 @@ class PlanDraft:
             before.depends_on.append(name)
         return move
 
-    def earlier(self, move: Move) -> Iterator[Move]:
-        """The nearest first."""
+    def earlier(self, move: DraftStep) -> Iterator[DraftStep]:
+        """Yield the steps before this one, the nearest first."""
         return reversed(self.moves[: self.moves.index(move)])
 
-    def flag(self, move: Move, reason: str) -> None:
-        """A step that changes something is not taken on a guess."""
+    def flag(self, move: DraftStep, reason: str) -> None:
+        """Note that a step may be wrong. One that changes something then asks a person first."""
         if move.action.acts:
             move.approve = move.is_flagged = True
         what = "asks a person first" if move.action.acts else "may be wrong"
         self.notes.append(f"`{move.id}` {what}: {reason}.")
 
     def order(self) -> None:
-        """Each step waits for those before it, unless the task sets them side by side."""
-        groups: list[list[Move]] = []
+        """Make each step wait for those before it, unless the task sets them side by side."""
+        groups: list[list[DraftStep]] = []
         for move in self.moves:
             if groups and _is_beside(move, groups[-1]):
                 groups[-1].append(move)
@@ -93,7 +97,7 @@ class PlanDraft:
             move.depends_on = [each.id for group in awaited for each in group]
 
 
-def _is_beside(move: Move, group: list[Move]) -> bool:
+def _is_beside(move: DraftStep, group: list[DraftStep]) -> bool:
     if move.goal.follows or move.inputs:
         return False
     if move.action.kind == "tool":

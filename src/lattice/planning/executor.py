@@ -10,7 +10,7 @@ from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.planning import skills
-from lattice.planning.base import InRuntime, Setup
+from lattice.planning.base import PlanningBase, Setup
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
 from lattice.planning.verifier import prove
@@ -33,7 +33,7 @@ class Execution(Run):
     """Those of the steps that ended ok, whatever became of the run."""
 
 
-class Executor(InRuntime):
+class Executor(PlanningBase):
     """Proves a `Plan` and runs it, in the journal like any other run."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Executor(InRuntime):
         service.start_clock()
 
     def _limited(self, plan: Plan) -> Plan:
-        plan = self._rules.binding(plan)
+        plan = self._rules.applied_to(plan)
         steps = [
             step.replace(
                 timeout=self._timeout if step.timeout is None else step.timeout,
@@ -115,7 +115,7 @@ async def begin(
     runnable = prove(service, limited or plan, rules).runnable()
     caps.require_prices(runnable)
     chosen = fresh_id()
-    await skills.put_on_trial(service, plan, str(chosen))
+    await skills.propose(service, plan, str(chosen))
     return service.runs.start(RunRequest(runnable, {}, caps, chosen_id=chosen))[0]
 
 

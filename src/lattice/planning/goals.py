@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lattice.planning.wording import QUOTATION, mentions
+from lattice.planning.mentions import QUOTATION, mentions
 
 MAX_INSTRUCTION = 2_000
 
@@ -42,13 +42,13 @@ _POINTS_BACK = re.compile(
 
 
 @dataclass(frozen=True)
-class Piece:
+class Clause:
     """A clause of the task."""
 
     start: int
     text: str
     lead: str
-    """What stands between it and the piece before."""
+    """What stands between it and the clause before."""
     sentence: int
 
     @property
@@ -78,8 +78,8 @@ class Piece:
 class Goal:
     """One request of the task."""
 
-    request: Piece
-    pieces: list[Piece]
+    request: Clause
+    clauses: list[Clause]
     """The request, and the details around it."""
     text: str = ""
     follows: bool = False
@@ -90,12 +90,12 @@ class Goal:
     @property
     def facts(self) -> str:
         """Its text, without what it forbids."""
-        allowed = [each for each in self.pieces if not each.forbids]
-        return self.text if allowed == self.pieces else ". ".join(each.text for each in allowed)
+        allowed = [each for each in self.clauses if not each.forbids]
+        return self.text if allowed == self.clauses else ". ".join(each.text for each in allowed)
 
 
 def instruction_of(task: str) -> tuple[str, str]:
-    """What is asked, and any material that it introduces, which is never read as a request."""
+    """Split what is asked from any material that it introduces, which is never a request."""
     hidden = QUOTATION.sub(lambda found: "_" * len(found[0]), task[:MAX_INSTRUCTION])
     pointer = _INTRODUCES.search(hidden)
     if found := pointer and _BREAK.search(hidden, pointer.end()):
@@ -103,57 +103,60 @@ def instruction_of(task: str) -> tuple[str, str]:
     return task.strip(), ""
 
 
-def pieces_of(instruction: str) -> list[Piece]:
+def clauses_of(instruction: str) -> list[Clause]:
     if len(instruction) > MAX_INSTRUCTION:
-        return [Piece(0, instruction, "", 0)]
+        return [Clause(0, instruction, "", 0)]
     hidden = list(instruction)
     for each in mentions(instruction):
         if each.kind in ("quotation", "date", "address"):
             hidden[each.start : each.end] = "_" * len(each.text)
-    pieces: list[Piece] = []
+    clauses: list[Clause] = []
     at, lead = 0, ""
     cuts = [each.span() for each in _CUT.finditer("".join(hidden))]
     for start, end in [*cuts, (len(hidden), len(hidden))]:
         if re.search(r"\w", text := instruction[at:start]):
-            sentence = pieces[-1].sentence + bool(_SENTENCE_END.search(lead)) if pieces else 0
-            pieces.append(
-                Piece(at, text + "?" * instruction.startswith("?", start), lead, sentence)
+            sentence = clauses[-1].sentence + bool(_SENTENCE_END.search(lead)) if clauses else 0
+            clauses.append(
+                Clause(at, text + "?" * instruction.startswith("?", start), lead, sentence)
             )
             lead = ""
         at, lead = end, lead + instruction[start:end]
-    return pieces or [Piece(0, instruction, "", 0)]
+    return clauses or [Clause(0, instruction, "", 0)]
 
 
 def whole(instruction: str) -> Goal:
-    """The instruction as one goal, uncut."""
-    piece = Piece(0, instruction, "", 0)
-    return next(_described(instruction, [Goal(piece, [piece])]))
+    """Return the instruction as one goal, uncut."""
+    clause = Clause(0, instruction, "", 0)
+    return next(_described(instruction, [Goal(clause, [clause])]))
 
 
-def goals_of(instruction: str, pieces: Sequence[Piece], requests: Sequence[Piece]) -> list[Goal]:
-    """A detail goes with the request before it in its sentence, or else with the next one."""
+def goals_of(instruction: str, clauses: Sequence[Clause], requests: Sequence[Clause]) -> list[Goal]:
+    """Group clauses into goals.
+
+    A detail goes with the request before it in its sentence, or else with the next one.
+    """
     goals: list[Goal] = []
-    waiting: list[Piece] = []
-    for piece in pieces:
-        if piece in requests:
-            goals.append(Goal(piece, [*waiting, piece]))
+    waiting: list[Clause] = []
+    for clause in clauses:
+        if clause in requests:
+            goals.append(Goal(clause, [*waiting, clause]))
             waiting = []
-        elif goals and goals[-1].request.sentence == piece.sentence:
-            goals[-1].pieces.append(piece)
+        elif goals and goals[-1].request.sentence == clause.sentence:
+            goals[-1].clauses.append(clause)
         else:
-            waiting.append(piece)
-    goals[-1].pieces += waiting
+            waiting.append(clause)
+    goals[-1].clauses += waiting
     return _in_order_of_time(list(_described(instruction, goals)))
 
 
 def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
     for goal in goals:
-        first, last, request = goal.pieces[0], goal.pieces[-1], goal.request
+        first, last, request = goal.clauses[0], goal.clauses[-1], goal.request
         goal.text = instruction[first.start : last.start + len(last.text)]
         goal.follows = bool(_SEQUENCE.search(first.lead)) or request.points_back
         # A condition may govern all of its sentence, and whatever comes after.
-        pieces = [each for other in goals for each in other.pieces]
-        so_far = [each for each in pieces if each.sentence <= last.sentence]
+        clauses = [each for other in goals for each in other.clauses]
+        so_far = [each for each in clauses if each.sentence <= last.sentence]
         beside = [each for each in so_far if each.sentence == request.sentence]
         if any(_CONDITION.search(_unquoted(each.text)) for each in so_far):
             goal.caution, goal.follows = "the task sets a condition, which a plan cannot test", True
@@ -161,7 +164,7 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
             "and" in request.lead and any(p.forbids and p.start < request.start for p in beside)
         ):
             goal.caution = "the task may be saying not to do it"
-        elif any(_TIMING.match(each.text) for each in goal.pieces) and len(goal.pieces) > 1:
+        elif any(_TIMING.match(each.text) for each in goal.clauses) and len(goal.clauses) > 1:
             goal.caution = "the task says to wait for something that is not a step"
         elif len(goal.text) > MAX_INSTRUCTION:
             goal.caution = f"only the task's first {MAX_INSTRUCTION:,} characters were read"
@@ -169,7 +172,10 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
 
 
 def _in_order_of_time(goals: list[Goal]) -> list[Goal]:
-    """B comes first in "Before A, B", in "A after B" and in "A, but first B"."""
+    """Put clauses in the order in which they are to be done.
+
+    B comes first in "Before A, B", in "A after B" and in "A, but first B".
+    """
     ordered = list(goals)
     for place in range(1, len(goals)):
         earlier, later = goals[place - 1], goals[place]

@@ -18,13 +18,13 @@ from lattice.compiler.typechecking.values import LITERAL
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Report
 from lattice.lir.errors import suggest
 from lattice.lir.values import Json, compact, preview
-from lattice.planning.plan import Plan, Step, StepResult, awaited_by
+from lattice.planning.steps import PlanData, Step, StepResult, awaited_by
 
 _HAS_MEANING = re.compile(r"\$[^\W\d_]|\$literal|\{\{|\}\}|[${]$")
 _LONGEST_IN_A_TEMPLATE = 2_000
 
 
-class Written(Workflow):
+class DataWorkflow(Workflow):
     """A workflow from plain data."""
 
     def __init__(self, document: dict[str, Json]) -> None:
@@ -36,13 +36,13 @@ class Written(Workflow):
 
 
 def literal(value: Json) -> Json:
-    """Escaped, where a workflow would take it for an expression or a template."""
+    """Escape a value where a workflow would take it for an expression or a template."""
     is_inert = not _HAS_MEANING.search(value if isinstance(value, str) else compact(value))
     return value if is_inert else {LITERAL: value}
 
 
-def _faults_of(plan: Plan) -> Iterator[Diagnostic]:
-    """What keeps a plan from being written as a workflow at all."""
+def _faults_of(plan: PlanData) -> Iterator[Diagnostic]:
+    """Yield what keeps a plan from being written as a workflow at all."""
     counts = Counter(step.id for step in plan.steps)
     for part in plan.unplanned:
         message = f"no tool or agent here can do {preview(part, 200)}"
@@ -64,10 +64,10 @@ def _faults_of(plan: Plan) -> Iterator[Diagnostic]:
         yield Diagnostic("error", "cycle", message, "remove one of the dependencies", cycle[0])
 
 
-class Lowered:
-    """`document` is the workflow. A step's own node has the step's id."""
+class LoweredPlan:
+    """A plan's workflow, in `document`. A step's own node has the step's id."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: PlanData) -> None:
         if faults := tuple(_faults_of(plan)):
             raise CheckError(Report(faults))
         self.step_of = {step.id: step.id for step in plan.steps}
@@ -140,7 +140,7 @@ class Lowered:
         self._edges.append({"from": approval, "to": refusal, "when": f"not {approved}"})
 
     def _text(self, step: Step, text: str, shown: dict[str, str], after: list[str]) -> Json:
-        """The text and then each result. Adds to `after` if the text needs a node of its own."""
+        """Return the text and then each result. Add to `after` if the text needs its own node."""
         if not shown:
             return literal(text)
         if literal(text) != text or len(text) > _LONGEST_IN_A_TEMPLATE:

@@ -9,14 +9,15 @@ from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import ModelClass
 from lattice.lir.values import json_fault
 from lattice.planning import goals, skills, strategies
-from lattice.planning.base import InRuntime, Setup
-from lattice.planning.draft import Move, PlanDraft
-from lattice.planning.offer import WRITE, Action, offered
-from lattice.planning.plan import MAX_TASK_CHARACTERS, Origin, Plan, Step, Strategy
+from lattice.planning.actions import WRITE, Action, offered
+from lattice.planning.argument_filling import ArgumentFiller
+from lattice.planning.base import PlanningBase, Setup
+from lattice.planning.draft import DraftStep, PlanDraft
+from lattice.planning.plan import Plan
 from lattice.planning.questions import Asker
-from lattice.planning.repairs import Mender
+from lattice.planning.repairs import Repairer
 from lattice.planning.rules import Rules
-from lattice.planning.solving import Solver
+from lattice.planning.steps import MAX_TASK_CHARACTERS, Origin, Step, Strategy
 from lattice.planning.verifier import prove
 from lattice.service import (
     MODEL_CLASSES,
@@ -25,7 +26,7 @@ from lattice.service import (
     Service,
 )
 
-MAX_PIECES = 60
+MAX_CLAUSES = 60
 
 _NO_MODEL = (
     "No model is set, so the task was not divided: this one step holds all of it. "
@@ -34,7 +35,9 @@ _NO_MODEL = (
 
 
 @dataclass(frozen=True)
-class Request:
+class PlanRequest:
+    """A task to plan, and the limits on planning it."""
+
     task: str
     agents: list[str] | None = None
     tools: list[str] | None = None
@@ -45,7 +48,7 @@ class Request:
     max_repairs: int = 3
 
 
-class Planner(InRuntime):
+class Planner(PlanningBase):
     """Turns a task in words into a `Plan`. It calls no tool or agent."""
 
     def __init__(
@@ -65,8 +68,8 @@ class Planner(InRuntime):
         max_usd: float | None = None,
         max_tokens: int | None = None,
     ) -> Plan:
-        """The best plan that it could make. If that is not safe, its `notes` say why."""
-        request = Request(
+        """Return the best plan that it could make. If that is not safe, its `notes` say why."""
+        request = PlanRequest(
             task,
             _names(available_agents),
             _names(available_tools),
@@ -81,13 +84,13 @@ class Planner(InRuntime):
                 return await make_plan(service, request)
 
 
-async def make_plan(service: Service, request: Request) -> Plan:
+async def make_plan(service: Service, request: PlanRequest) -> Plan:
     _check(request)
     bindings = service.workflows.bindings
     actions = offered(bindings, request.agents, request.tools)
     # Tools cannot be called without a model, so with them the default one is used.
     if not any(map(bindings.is_set, MODEL_CLASSES)) and all(a.kind != "tool" for a in actions):
-        return request.rules.binding(_undivided(request.task, actions))
+        return request.rules.applied_to(_undivided(request.task, actions))
     model: ModelClass = "MEDIUM_PLAN" if bindings.is_set("MEDIUM_PLAN") else "SMALL_EXEC"
     asker = Asker(service, model, request.caps)
     wants_skill = request.reuse and request.strategy is None
@@ -97,43 +100,43 @@ async def make_plan(service: Service, request: Request) -> Plan:
         if is_safe:
             return plan
     instruction, material = goals.instruction_of(request.task)
-    pieces = goals.pieces_of(instruction)
-    if len(pieces) > MAX_PIECES:
-        problem = f"the task has {len(pieces)} clauses, and the limit is {MAX_PIECES}"
+    clauses = goals.clauses_of(instruction)
+    if len(clauses) > MAX_CLAUSES:
+        problem = f"the task has {len(clauses)} clauses, and the limit is {MAX_CLAUSES}"
         raise UsageError(problem, fix='introduce any text to work on with "this:"')
-    strategy: Strategy = request.strategy or ("react" if len(pieces) == 1 else "plan_and_solve")
+    strategy: Strategy = request.strategy or ("react" if len(clauses) == 1 else "plan_and_solve")
     draft = PlanDraft(actions, material)
     solve = strategies.react if strategy == "react" else strategies.plan_and_solve
-    await solve(draft, instruction, pieces, asker)
-    Solver(draft, asker).repeat_where_listed()
+    await solve(draft, instruction, clauses, asker)
+    ArgumentFiller(draft, asker).repeat_where_listed()
     draft.order()
-    origin = Origin(strategy=strategy, complexity=len(pieces))
+    origin = Origin(strategy=strategy, complexity=len(clauses))
     plan, _ = await _proved_and_repaired(service, request, draft, asker, origin)
     return plan
 
 
 async def _proved_and_repaired(
-    service: Service, request: Request, draft: PlanDraft, asker: Asker, origin: Origin
+    service: Service, request: PlanRequest, draft: PlanDraft, asker: Asker, origin: Origin
 ) -> tuple[Plan, bool]:
-    """The plan, and whether it is safe."""
+    """Prove and repair a draft. Return the plan, and whether it is safe."""
 
     def drafted() -> Plan:
         steps = [move.step() for move in draft.moves]
         plan = Plan(task=request.task, steps=steps, unplanned=draft.unplanned)
-        return request.rules.binding(plan)
+        return request.rules.applied_to(plan)
 
     bindings = service.workflows.bindings
     policies = (*bindings.catalogue(bindings.tools).policies, *request.rules.policies)
-    mender = Mender(draft, asker, policies)
+    repairer = Repairer(draft, asker, policies)
     for _ in range(request.max_repairs):
         report = prove(service, drafted(), request.rules, assumes=True).report
-        if not await mender.mend(report.errors):
+        if not await repairer.repair_all(report.errors):
             break
         if origin.strategy != "skill":
-            Solver(draft, asker).repeat_where_listed()
-    mender.flag_copied_values()
+            ArgumentFiller(draft, asker).repeat_where_listed()
+    repairer.flag_copied_values()
     if origin.strategy != "skill":
-        Solver(draft, asker).flag_unused_values()
+        ArgumentFiller(draft, asker).flag_unused_values()
     errors = prove(service, plan := drafted(), request.rules, assumes=True).report.errors
     # A skill drops an approval that only a policy wanted, and must keep that of a flagged step.
     # Saved plans hold the code for that, so it cannot be renamed.
@@ -141,7 +144,7 @@ async def _proved_and_repaired(
     origin = origin.replace(
         repairs=[
             each.replace(code="doubt") if each.code == "approval" and each.step in flagged else each
-            for each in mender.repairs
+            for each in repairer.repairs
         ],
         run_ids=[run.run_id for run in asker.runs],
         model_calls=sum(run.model_calls for run in asker.runs),
@@ -160,7 +163,7 @@ def _undivided(task: str, actions: list[Action]) -> Plan:
 
 
 def _reopened(skill: Plan, actions: list[Action]) -> PlanDraft | None:
-    """The skill as a draft. None if it uses what is not on offer now."""
+    """Return a skill as a draft, or None if it uses what is not on offer now."""
     draft = PlanDraft(actions, notes=list(skill.notes))
     known = {(each.kind, each.name): each for each in actions}
     for step in skill.steps:
@@ -168,14 +171,14 @@ def _reopened(skill: Plan, actions: list[Action]) -> PlanDraft | None:
         is_lost = action is None and (step.tool or step.agent)
         if is_lost or any(("agent", name) not in known for name in step.agents):
             return None
-        move = Move(step.id, action or WRITE, goals.whole(step.task), step.task, kept=step)
+        move = DraftStep(step.id, action or WRITE, goals.whole(step.task), step.task, kept=step)
         move.args, move.inputs, move.approve = dict(step.args), dict(step.inputs), step.approve
         move.depends_on, move.require = list(step.depends_on), list(step.require)
         draft.moves.append(move)
     return draft
 
 
-def _check(request: Request) -> None:
+def _check(request: PlanRequest) -> None:
     task, known = request.task, get_args(Strategy)
     if not isinstance(task, str) or not any(map(str.isalnum, task)):
         raise UsageError("the task must be text that says what to do", code="bad_task")

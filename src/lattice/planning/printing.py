@@ -9,17 +9,17 @@ from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from lattice.lir.values import Json
-from lattice.planning.lowering import Lowered
-from lattice.planning.plan import Plan
+from lattice.planning.lowering import LoweredPlan
+from lattice.planning.steps import PlanData
 
 _SECTION = re.compile(r"^(?=nodes:|edges:|policies:|output:)", re.MULTILINE)
 
 
-def as_yaml(plan: Plan) -> str:
+def as_yaml(plan: PlanData) -> str:
     writer, text = YAML(pure=True), io.StringIO()
     writer.width = 1 << 30
     writer.indent(mapping=2, sequence=4, offset=2)
-    writer.dump(_styled(Lowered(plan).document), text)
+    writer.dump(_styled(LoweredPlan(plan).document), text)
     notes = ("".join(c if c.isprintable() else " " for c in note) for note in plan.notes)
     comments = "".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 98))
     return comments + _SECTION.sub("\n", text.getvalue())
@@ -40,5 +40,5 @@ def _styled(value: Json) -> Json:
 
 
 def _quoted(text: str) -> str:
-    """Only in double quotes can a character that does not print be written as an escape."""
+    """Put text in double quotes if it has a character that must be written as an escape."""
     return text if text.isprintable() else DoubleQuotedScalarString(text)

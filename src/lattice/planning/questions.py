@@ -9,8 +9,8 @@ from lattice.lir.errors import LatticeError
 from lattice.lir.nodes import ModelClass
 from lattice.lir.schema import Schema, types_of, without_null
 from lattice.lir.values import Json, to_nanos
-from lattice.planning.lowering import Written, literal
-from lattice.planning.wording import QUOTATION, locale_of
+from lattice.planning.lowering import DataWorkflow, literal
+from lattice.planning.mentions import QUOTATION, locale_of
 from lattice.service import (
     Caps,
     Run,
@@ -29,6 +29,8 @@ _NO_ANSWER = ("invalid", "unsure", "ambiguous", "truncated", "refused", "too_lon
 
 @dataclass(frozen=True)
 class Question:
+    """One thing to ask the model about a text."""
+
     name: str
     node: dict[str, Json]
     """An LLM node, without its `input` and `out`."""
@@ -57,7 +59,7 @@ def which_action(text: str, actions: Mapping[str, str], packet: str = "") -> Que
 def arguments(
     name: str, purpose: str, text: str, fields: Mapping[str, Schema], packet: str = ""
 ) -> Question:
-    """At first any may be absent. With a repair packet, each is wanted."""
+    """Ask for a tool's arguments. At first any may be absent; with a repair packet, none."""
     quote: list[str] = []
     blanks = {field: _blank(schema, field, quote) for field, schema in fields.items()}
     node = {
@@ -83,12 +85,12 @@ def which_source(text: str, wanted: str, sources: Mapping[str, str]) -> Question
 
 
 def _gist(text: str) -> str:
-    """What a quoted sentence says has no bearing on what is to be done with it."""
+    """Blank out quoted sentences, which have no bearing on what is to be done with them."""
     return QUOTATION.sub(lambda found: '"…"' if " " in found[0] else found[0], text)
 
 
 def _blank(declared: Schema, path: str, quote: list[str], depth: int = 0) -> Schema:
-    """The schema that the model fills for an argument. Adds the paths to copy to `quote`."""
+    """Return the schema that the model fills for an argument. Add copied paths to `quote`."""
     schema, kinds = without_null(declared), types_of(declared)
     blank = {key: schema[key] for key in _KEPT if key in schema}
     if "properties" in schema and depth < 3:
@@ -120,7 +122,7 @@ class Asker:
         return None if None in costs else round(sum(filter(None, costs)), 9)
 
     async def ask(self, questions: Sequence[Question]) -> list[Outcome]:
-        """An answer that is not ok is the caller's to deal with. A model that is down raises."""
+        """Return each question's outcome, ok or not. Raise if the model is down."""
         if not questions:
             return []
         groups: dict[str, list[Question]] = {}
@@ -147,8 +149,8 @@ class Asker:
         nodes = {f"each_{name}": self._map(name, each[0]) for name, each in groups.items()}
         output = {name: f"$vars.{name}" for name in groups}
         document = {"lattice": 1, "name": WORKFLOW, "nodes": nodes, "output": output}
-        runnable = service.workflows.check(Written(document)).runnable()
-        caps = left_of(self._caps, self.cost_usd, sum(run.tokens for run in self.runs))
+        runnable = service.workflows.check(DataWorkflow(document)).runnable()
+        caps = remaining_caps(self._caps, self.cost_usd, sum(run.tokens for run in self.runs))
         given = {name: [each.text for each in group] for name, group in groups.items()}
         self.runs.append(await service.runs.run(RunRequest(runnable, given, caps)))
         return self.runs[-1]
@@ -171,8 +173,8 @@ class Asker:
         }
 
 
-def left_of(caps: Caps, usd: float | None, tokens: int) -> Caps:
-    """What remains of the caps after this much has been spent."""
+def remaining_caps(caps: Caps, usd: float | None, tokens: int) -> Caps:
+    """Return what remains of the caps after this much has been spent."""
     return Caps(
         None if caps.nanos is None else max(0, caps.nanos - to_nanos(usd or 0)),
         None if caps.tokens is None else max(0, caps.tokens - tokens),

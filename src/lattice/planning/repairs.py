@@ -12,11 +12,11 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.program import Policy
 from lattice.lir.schema import without_null
 from lattice.lir.values import compact
-from lattice.planning.draft import Move, PlanDraft
+from lattice.planning.argument_filling import ArgumentFiller
+from lattice.planning.draft import DraftStep, PlanDraft
 from lattice.planning.goals import MAX_INSTRUCTION
-from lattice.planning.plan import Repair
 from lattice.planning.questions import Asker
-from lattice.planning.solving import Solver
+from lattice.planning.steps import Repair
 from lattice.planning.strategies import choose
 
 MAX_PACKET = 300
@@ -37,17 +37,17 @@ _BOUNDS = {
 }
 
 
-class Mender:
+class Repairer:
     """Changes a draft to meet the verifier's findings, and lists each change in `repairs`."""
 
     def __init__(self, draft: PlanDraft, asker: Asker, policies: Sequence[Policy]) -> None:
         self._draft, self._asker, self._policies = draft, asker, policies
-        self._solver = Solver(draft, asker)
+        self._solver = ArgumentFiller(draft, asker)
         self._tried: set[tuple[str, str]] = set()
         self.repairs: list[Repair] = []
 
-    async def mend(self, findings: Sequence[Diagnostic]) -> bool:
-        """Whether anything changed. The same repair is never tried twice."""
+    async def repair_all(self, findings: Sequence[Diagnostic]) -> bool:
+        """Repair what can be, and say whether anything changed. No repair is tried twice."""
         before = len(self.repairs)
         for finding in findings:
             if finding.code == "budget":
@@ -62,7 +62,10 @@ class Mender:
         return len(self.repairs) > before
 
     def flag_copied_values(self) -> None:
-        """To the verifier a copied value is a literal, but a model picked it out of the task."""
+        """Flag the steps whose safety rests on a copied value.
+
+        To the verifier a copied value is a literal, but a model picked it out of the task.
+        """
         for policy in self._policies:
             watched = " ".join(_GENERATED.findall(policy.require))
             for move in self._draft.moves:
@@ -72,7 +75,7 @@ class Mender:
                     reason = f"a model copied its `{names[0]}`, and `{policy.name}` minds that"
                     self._draft.flag(move, reason)
 
-    async def _supply(self, move: Move, finding: Diagnostic) -> None:
+    async def _supply(self, move: DraftStep, finding: Diagnostic) -> None:
         for name in move.missing:
             if not self._is_new(move.id, f"supply {name}"):
                 continue
@@ -85,7 +88,7 @@ class Mender:
                 if self._draft.material:
                     self._draft.flag(move, f"its `{name}` may come from text that others wrote")
 
-    async def _comply(self, move: Move, finding: Diagnostic) -> None:
+    async def _comply(self, move: DraftStep, finding: Diagnostic) -> None:
         for policy in self._policies:
             if finding.details.get("policy") != policy.name:
                 continue
@@ -100,7 +103,7 @@ class Mender:
             ):
                 self._require(move, finding, [policy.require])
 
-    async def _call(self, move: Move, tool: str, finding: Diagnostic) -> bool:
+    async def _call(self, move: DraftStep, tool: str, finding: Diagnostic) -> bool:
         if (added := await self._solver.prepare(move, tool)) is None:
             return False
         if added.action.acts:
@@ -108,14 +111,14 @@ class Mender:
         self._record(move, finding, f"added `{added.id}` before it")
         return True
 
-    def _require(self, move: Move, finding: Diagnostic, conditions: list[str]) -> None:
-        """What cannot be known of an earlier result is tested when it is there."""
+    def _require(self, move: DraftStep, finding: Diagnostic, conditions: list[str]) -> None:
+        """Add a test, for run time, of what cannot yet be known of an earlier result."""
         if new := [each for each in conditions if each not in move.require]:
             move.require += new
             self._record(move, finding, f"the step fails unless {' and '.join(new)}")
 
     async def _spend_less(self, finding: Diagnostic) -> None:
-        """The dearest agent's work goes to a cheaper one that declares the same capabilities."""
+        """Give the dearest agent's work to a cheaper one that declares the same capabilities."""
         moves = [each for each in self._draft.moves if each.action.kind == "agent"]
         for move in sorted(moves, key=lambda each: -each.action.signature.max_nanos):
             price = move.action.signature.max_nanos
@@ -142,7 +145,7 @@ class Mender:
         self._tried.add((step, repair))
         return is_new
 
-    def _record(self, move: Move, finding: Diagnostic, change: str, code: str = "") -> None:
+    def _record(self, move: DraftStep, finding: Diagnostic, change: str, code: str = "") -> None:
         found = finding.message[:MAX_PACKET]
         repair = Repair(step=move.id, code=code or finding.code, finding=found, change=change)
         self.repairs.append(repair)
@@ -153,8 +156,8 @@ def _packet(finding: Diagnostic) -> str:
     return f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
 
 
-def _fitting(move: Move) -> Iterator[str]:
-    """The conditions under which the step's inputs fit its tool's schema."""
+def _fitting(move: DraftStep) -> Iterator[str]:
+    """Return the conditions under which the step's inputs fit its tool's schema."""
     for name in (each for each in move.inputs if each.isidentifier()):
         schema = without_null(move.action.parameters.get(name, {}))
         yield f"exists($args.{name})"

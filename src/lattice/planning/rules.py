@@ -11,7 +11,8 @@ from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import Policy
 from lattice.lir.values import preview
-from lattice.planning.plan import Budget, Plan
+from lattice.planning.plan import Plan
+from lattice.planning.steps import Budget
 
 Test: TypeAlias = Callable[[Plan], bool | str]
 """True for a plan that it allows. Otherwise false, or the reason."""
@@ -20,6 +21,8 @@ AnyPolicy: TypeAlias = Mapping[str, str] | Test
 
 @dataclass(frozen=True)
 class Rules:
+    """A caller's policies and budget."""
+
     budget: Budget = field(default_factory=Budget)
     policies: tuple[Policy, ...] = ()
     tests: tuple[Test, ...] = ()
@@ -39,8 +42,8 @@ class Rules:
             tuple(each for each in given if callable(each)),
         )
 
-    def binding(self, plan: Plan) -> Plan:
-        """The plan with these rules written into it, so that its workflow carries them."""
+    def applied_to(self, plan: Plan) -> Plan:
+        """Return the plan with these rules written into it, so that its workflow carries them."""
         if not isinstance(plan, Plan):
             problem = f"a Plan is wanted, not a {type(plan).__name__}"
             raise UsageError(problem, fix="build one with Plan(steps=…), or read it with Plan.load")

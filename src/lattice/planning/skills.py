@@ -10,8 +10,9 @@ from collections.abc import Iterator
 
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, digest
-from lattice.planning.plan import Origin, Plan, Step
-from lattice.planning.wording import Mention, mentions
+from lattice.planning.mentions import Mention, mentions
+from lattice.planning.plan import Plan
+from lattice.planning.steps import Origin, Step
 from lattice.service import (
     ScopedMemory,
     Service,
@@ -29,8 +30,8 @@ class _Untraceable(Exception):
     """A value of the plan is not the task's, or could be either of two."""
 
 
-async def put_on_trial(service: Service, plan: Plan, run_id: str) -> None:
-    """It becomes a skill once that run has completed, whichever process completes it."""
+async def propose(service: Service, plan: Plan, run_id: str) -> None:
+    """Store a plan that becomes a skill once this run has completed, in any process."""
     if not _is_eligible(plan.task) or (plan.origin and plan.origin.strategy == "no_model"):
         return
     try:
@@ -54,7 +55,7 @@ async def confirm(service: Service, task: str) -> None:
 
 
 async def recall(service: Service, task: str) -> Plan | None:
-    """The skill for a task, with its values filled in. It has still to be proved."""
+    """Return the skill for a task, with its values filled in. It has still to be proved."""
     if not _is_eligible(task):
         return None
     await confirm(service, task)
@@ -164,7 +165,7 @@ class _Blanks:
         return {"text": [*parts, self._task[at:end]]}
 
     def _reworded(self, text: str, is_used: bool) -> Json:
-        """Text that is not one stretch of the task. Each value in it must be one of the task's."""
+        """Put blanks in text that is not one stretch of the task. Each value must be the task's."""
         parts: list[str | int] = []
         at = 0
         for each in mentions(text):

@@ -4,11 +4,11 @@ import re
 
 from lattice.contracts.outcomes import Outcome
 from lattice.planning import goals, questions
-from lattice.planning.draft import Move, PlanDraft
-from lattice.planning.goals import MAX_INSTRUCTION, Goal, Piece
-from lattice.planning.offer import WRITE, Action
+from lattice.planning.actions import WRITE, Action
+from lattice.planning.argument_filling import ArgumentFiller
+from lattice.planning.draft import DraftStep, PlanDraft
+from lattice.planning.goals import MAX_INSTRUCTION, Clause, Goal
 from lattice.planning.questions import Asker
-from lattice.planning.solving import Solver
 
 SURE = 0.75
 """A choice with less confidence is flagged for a person to check."""
@@ -20,12 +20,12 @@ _OTHER_THINGS = "Something else: order a taxi, water the plants."
 
 
 async def plan_and_solve(
-    draft: PlanDraft, instruction: str, pieces: list[Piece], asker: Asker
+    draft: PlanDraft, instruction: str, clauses: list[Clause], asker: Asker
 ) -> None:
-    """First all the sub-goals, then an action for each, and then its arguments."""
-    possible = [each for each in pieces if each.may_be_request]
+    """Find all the sub-goals, then an action for each, and then its arguments."""
+    possible = [each for each in clauses if each.may_be_request]
     requests = await _requests_among(possible, draft, asker) if len(possible) > 1 else possible
-    found = goals.goals_of(instruction, pieces, requests or possible[-1:] or pieces[-1:])
+    found = goals.goals_of(instruction, clauses, requests or possible[-1:] or clauses[-1:])
     chosen = await choose(
         [each.request.bare[:MAX_INSTRUCTION] for each in found], _menu_of(draft), asker
     )
@@ -34,32 +34,35 @@ async def plan_and_solve(
             draft.unplanned.append(goal.text)
         else:
             _add(draft, action, goal, confidence)
-    await Solver(draft, asker).solve(list(draft.moves))
+    await ArgumentFiller(draft, asker).solve(list(draft.moves))
 
 
-async def _requests_among(pieces: list[Piece], draft: PlanDraft, asker: Asker) -> list[Piece]:
-    """A request taken for a detail is lost unseen, so the model must be sure of a detail."""
+async def _requests_among(clauses: list[Clause], draft: PlanDraft, asker: Asker) -> list[Clause]:
+    """Find the clauses that are requests.
+
+    A request taken for a detail is lost unseen, so the model must be sure of a detail.
+    """
     verbs = {word for each in draft.actions for word in each.purpose.casefold().split()[:1]}
     verbs |= set(re.findall(r"\w{4,}", WRITE.purpose.casefold()))
-    unclear = [each for each in pieces if each.verb not in verbs]
+    unclear = [each for each in clauses if each.verb not in verbs]
     kinds = await asker.ask([questions.is_request(each.bare) for each in unclear])
     details = [
-        piece
-        for piece, kind in zip(unclear, kinds, strict=True)
+        clause
+        for clause, kind in zip(unclear, kinds, strict=True)
         if kind.value == "detail" and (kind.confidence is None or kind.confidence >= SURE)
     ]
-    return [each for each in pieces if each not in details]
+    return [each for each in clauses if each not in details]
 
 
-async def react(draft: PlanDraft, instruction: str, pieces: list[Piece], asker: Asker) -> None:
-    """One action at a time for the whole task, each chosen in view of those before it."""
+async def react(draft: PlanDraft, instruction: str, clauses: list[Clause], asker: Asker) -> None:
+    """Choose one action at a time for the whole task, each in view of those before it."""
     goal, menu = goals.whole(instruction), _menu_of(draft)
-    for _ in (each for each in pieces if not each.forbids):
+    for _ in (each for each in clauses if not each.forbids):
         done = "".join(f"\nAlready done: {each.action.purpose}" for each in draft.moves)
         ((action, confidence),) = await choose([instruction[:MAX_INSTRUCTION] + done], menu, asker)
         if action is None:
             break
-        await Solver(draft, asker).solve([_add(draft, action, goal, confidence)])
+        await ArgumentFiller(draft, asker).solve([_add(draft, action, goal, confidence)])
         if not (menu := [each for each in menu if each != action]):
             break
     if not draft.moves:
@@ -67,7 +70,10 @@ async def react(draft: PlanDraft, instruction: str, pieces: list[Piece], asker: 
 
 
 def _menu_of(draft: PlanDraft) -> list[Action]:
-    """Agents with no tools beside them were meant to do the work, writing included."""
+    """List the actions to choose among.
+
+    Agents with no tools beside them were meant to do the work, writing included.
+    """
     has_only_agents = draft.actions and all(each.kind == "agent" for each in draft.actions)
     return draft.actions if has_only_agents else [*draft.actions, WRITE]
 
@@ -75,7 +81,7 @@ def _menu_of(draft: PlanDraft) -> list[Action]:
 async def choose(
     texts: list[str], menu: list[Action], asker: Asker, packet: str = ""
 ) -> list[tuple[Action | None, float]]:
-    """For each text, the action that it asks for, if any, and the model's confidence."""
+    """Return, for each text, the action that it asks for, if any, and the model's confidence."""
     is_general = all(each.kind != "tool" for each in menu)
     if is_general and len(menu) == 1:
         return [(menu[0], 1.0)] * len(texts)
@@ -95,7 +101,7 @@ async def choose(
     return list(map(read, await asker.ask(asked)))
 
 
-def _add(draft: PlanDraft, action: Action, goal: Goal, confidence: float) -> Move:
+def _add(draft: PlanDraft, action: Action, goal: Goal, confidence: float) -> DraftStep:
     has_material = action.kind != "tool" and draft.material
     move = draft.add(
         action, goal, f"{goal.text}\n\n{draft.material}" if has_material else goal.text
@@ -107,7 +113,7 @@ def _add(draft: PlanDraft, action: Action, goal: Goal, confidence: float) -> Mov
         else:
             draft.notes.append(f"`{move.id}` may be wrong: {reason}.")
     # An agent reads its task, so it can weigh a condition that is in it.
-    is_blind = action.kind == "tool" or (goal.pieces == [goal.request] and goal.request.start > 0)
+    is_blind = action.kind == "tool" or (goal.clauses == [goal.request] and goal.request.start > 0)
     if goal.caution and action.acts and is_blind:
         draft.flag(move, goal.caution)
     return move

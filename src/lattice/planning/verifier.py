@@ -7,8 +7,8 @@ from dataclasses import replace
 from lattice.contracts.agents import AgentResult, BaseAgent
 from lattice.contracts.tools import ToolContext
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
-from lattice.planning.base import InRuntime
-from lattice.planning.lowering import Lowered, Written
+from lattice.planning.base import PlanningBase
+from lattice.planning.lowering import DataWorkflow, LoweredPlan
 from lattice.planning.plan import Plan
 from lattice.planning.rules import Rules
 from lattice.service import (
@@ -18,7 +18,7 @@ from lattice.service import (
 from lattice.tools.agent import PythonAgent
 
 
-class Verifier(InRuntime):
+class Verifier(PlanningBase):
     """Proves a `Plan` against the tools, agents, policies and budget, and runs nothing."""
 
     async def verify_plan(self, plan: Plan) -> Report:
@@ -27,13 +27,13 @@ class Verifier(InRuntime):
 
 
 def prove(service: Service, plan: Plan, rules: Rules, *, assumes: bool = False) -> Checked:
-    """With `assumes`, a set-up that has no agents at all takes the plan's word for them."""
-    plan = rules.binding(plan)
+    """Check a plan. With `assumes`, a set-up that has no agents takes the plan's word for them."""
+    plan = rules.applied_to(plan)
     try:
-        lowered = Lowered(plan)
+        lowered = LoweredPlan(plan)
     except CheckError as error:
         return Checked(error.report, None)
-    workflow, bindings = Written(lowered.document), service.workflows.bindings
+    workflow, bindings = DataWorkflow(lowered.document), service.workflows.bindings
     unseen = _agents_in(plan) if assumes and not bindings.agents else []
     if unseen:
         bindings = copy(bindings)
@@ -74,14 +74,14 @@ def _assumed(unseen: Iterable[str], plan: Plan) -> Iterator[Diagnostic]:
 
 
 def _is_noise(finding: Diagnostic, plan: Plan, is_assuming: bool) -> bool:
-    """Whether it would mislead about a plan, though it is true of the workflow."""
+    """Say whether a finding would mislead about a plan, though it is true of the workflow."""
     if finding.code == "idle_policy":  # A policy for all plans need not bind each one.
         return any(each.name == finding.details.get("policy") for each in plan.policies)
     is_about_cost = finding.code in ("cost", "budget", "free_models")
     return is_assuming and is_about_cost and finding.severity != "error"
 
 
-def _in_plan_terms(finding: Diagnostic, lowered: Lowered) -> Diagnostic:
+def _in_plan_terms(finding: Diagnostic, lowered: LoweredPlan) -> Diagnostic:
     node = finding.node and finding.node.partition("/")[0]
     fix = finding.fix
     if finding.code == "budget":

@@ -28,7 +28,7 @@ _REQUEST = {
 
 
 def tool_name(program: Program) -> str:
-    """Within what the strictest clients accept."""
+    """Return a workflow's name in a form that the strictest clients accept."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", program.name)[:_LONGEST_NAME]
 
 
@@ -46,7 +46,10 @@ def workflow_tool(program: Program) -> types.Tool:
 
 
 def get_run_tool(programs: list[Program]) -> types.Tool:
-    """It carries on a run that was interrupted, so it claims no more than the workflows do."""
+    """Describe `get_run`.
+
+    It carries on a run that was interrupted, so it claims no more than the workflows do.
+    """
     return types.Tool(
         name=GET_RUN,
         description="Gives the status and result of a run that was waiting or still running."
@@ -105,7 +108,7 @@ def _result_schema(output: Schema) -> Schema:
 
 
 def _undisputed(schema: Schema) -> Schema:
-    """Less what a client's validator may judge otherwise, and so refuse a run that has acted.
+    """Drop the rules that a client's validator may judge otherwise, and so refuse a finished run.
 
     To most, 19.99 is no multiple of 0.01. With rules gone, two choices of a `oneOf` may fit.
     """
@@ -116,7 +119,7 @@ def _undisputed(schema: Schema) -> Schema:
 
 
 def _annotations(programs: list[Program]) -> types.ToolAnnotations:
-    """From the declared effects. A `key` earns no hint: a run that failed frees its key."""
+    """Derive hints from the declared effects. A `key` earns none: a failed run frees its key."""
     called = [each for p in programs for each in (*p.tools.values(), *p.agents.values())]
     changes_things = any(each.effect != "read" for each in called)
     only_reads = not changes_things and not any(map(_asks_people, programs))

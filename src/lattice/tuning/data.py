@@ -20,6 +20,8 @@ _LAYOUT = "give each row an `input` and an `expected`, or name the columns after
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """One labelled row."""
+
     where: str
     input: Json
     expected: Values
@@ -27,16 +29,18 @@ class Case:
 
 
 @dataclass
-class Data:
+class LabelledRows:
+    """A file's usable rows, and what is wrong with the others."""
+
     cases: list[Case] = field(default_factory=list)
     problems: list[FileError] = field(default_factory=list)
     """A row that has one is not among the cases."""
     warnings: list[str] = field(default_factory=list)
 
 
-def read_data(source: InputFile, program: Program, limit: int | None = None) -> Data:
+def read_data(source: InputFile, program: Program, limit: int | None = None) -> LabelledRows:
     """Read labelled rows. Raise if the file is unreadable as a whole, or has no rows."""
-    reader, data = _Reader(source, program), Data()
+    reader, data = _Reader(source, program), LabelledRows()
     for row in islice(reader.table, limit):
         try:
             data.cases.append(reader.case(row))
@@ -48,7 +52,9 @@ def read_data(source: InputFile, program: Program, limit: int | None = None) -> 
     return data
 
 
-def read_usable(source: InputFile, program: Program, limit: int | None, progress: Progress) -> Data:
+def read_usable(
+    source: InputFile, program: Program, limit: int | None, progress: Progress
+) -> LabelledRows:
     """Read labelled rows and report the bad ones. Raise if none is left."""
     data = read_data(source, program, limit)
     progress.bad_rows(data.problems)
@@ -63,7 +69,7 @@ def problem_in_row(where: str, error: LatticeError) -> FileError:
 
 
 def valid_input(given: Json, program: Program) -> Json:
-    """A row's input, with the workflow's defaults filled in."""
+    """Return a row's input, with the workflow's defaults filled in."""
     given = with_defaults(given, program.input)
     if violations := program.validator.violations(given):
         raise FileError(f"its input does not fit the workflow: {summarise(violations)}")
@@ -71,7 +77,7 @@ def valid_input(given: Json, program: Program) -> Json:
 
 
 def _settle_omissions(cases: list[Case], leaves: dict[Field, Leaf]) -> Iterator[str]:
-    """An output leaves out an optional field that is empty, so a row may too."""
+    """Take an omitted optional field as null, and yield a warning for each other omission."""
     named = {each for case in cases for each in case.expected}
     for each in filter(named.__contains__, leaves):
         lacking = [case for case in cases if each not in case.expected]
@@ -173,7 +179,7 @@ class _Reader:
         return Case(row.where, given, expected)
 
     def _is_blank_null(self) -> bool:
-        """An empty cell can mean null only where the output is a single value."""
+        """Say whether an empty cell means null, as it can where the output is a single value."""
         return not self._is_typed and (len(self.leaves) == 1 or () in self._output.ids)
 
     def _input(self, given: Json) -> Json:

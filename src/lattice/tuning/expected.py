@@ -14,7 +14,7 @@ from lattice.tuning.targets import targets_of
 
 
 def unpacked(cell: Json) -> Json:
-    """A record in a spreadsheet's cell is JSON."""
+    """Parse a cell that holds a record as JSON. Return any other as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith("{"):
         with suppress(FileError):
             return read_json(cell, "")
@@ -22,6 +22,8 @@ def unpacked(cell: Json) -> Json:
 
 
 class OutputReader:
+    """Reads the outputs that people write down, and checks them against the workflow's."""
+
     def __init__(self, program: Program, style: Style) -> None:
         self.leaves = leaves_of(program.graph.output_schema)
         self._program = program
@@ -30,7 +32,10 @@ class OutputReader:
         self.ids = dict(self._chosen_items())
 
     def spread(self, expected: Json) -> Values:
-        """Where the output has one field, `expected` may be its bare value, or use any name."""
+        """Split an expected output into fields.
+
+        Where the output has one field, `expected` may be its bare value, or use any name.
+        """
         at: Field = ()
         while len(inside := self._names_in(at)) == 1 and at not in self.ids:
             if isinstance(expected, dict) and inside[0] in expected:
@@ -80,7 +85,7 @@ class OutputReader:
         return value
 
     def _chosen_items(self) -> Iterator[tuple[Field, Field]]:
-        """Each record that is an LLM_CHOOSE's item, and its id, which may stand for it."""
+        """Find each record that is an LLM_CHOOSE's item, and its id, which may stand for it."""
         for target in targets_of(self._program):
             for each, place in target.places.items():
                 if isinstance(target.node, Choose) and place == (target.node.id_field,) and each:

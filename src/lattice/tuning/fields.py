@@ -18,6 +18,8 @@ Values: TypeAlias = dict[Field, Json]
 
 @dataclass(frozen=True)
 class Leaf:
+    """One scored field of an output, and how its values are compared."""
+
     schema: Schema
     """What it is when it is not null."""
     is_optional: bool
@@ -63,7 +65,7 @@ def value_at(value: Json, field: Field) -> Json:
 
 
 def nested(values: Mapping[Field, Json]) -> Json:
-    """The record that has these fields."""
+    """Build the record that has these fields."""
     if () in values:
         return values[()]
     names = dict.fromkeys(field[0] for field in values)
@@ -74,12 +76,12 @@ def nested(values: Mapping[Field, Json]) -> Json:
 
 
 def key_of(value: Json) -> str:
-    """The same for values that differ only as 1 and 1.0, in spacing, or as null and absent."""
+    """Return a key that ignores 1 against 1.0, spacing, and null against absent."""
     return canonical(_evened(value))
 
 
 def pairs_in(value: Json) -> Counter[tuple[Field, str]]:
-    """Each value inside that is not null, and the names that lead to it. F1 counts these."""
+    """Find each value inside that is not null, and the names that lead to it. F1 counts these."""
     return Counter(_pairs(_evened(value), ()))
 
 

@@ -18,6 +18,8 @@ from lattice.service import facts_of
 
 
 class PastRun:
+    """A finished run's scopes, rebuilt so that expressions can be evaluated in them."""
+
     def __init__(self, program: Program, record: RunRecord, events: Iterable[Event]) -> None:
         self.outcomes: dict[str, Outcome] = {}
         """By step. A step that a dry run left out has `UNKNOWN`."""
@@ -29,11 +31,11 @@ class PastRun:
         self._scopes = dict(self._enter(program.graph, record.input, ""))
 
     def evaluate(self, expression: Expression) -> Json:
-        """In the workflow's own scope. Raises `NotKnown` or `EvaluationError`."""
+        """Evaluate in the workflow's own scope. Raises `NotKnown` or `EvaluationError`."""
         return self._scopes[""].evaluate(expression)
 
     def input_of(self, step: str) -> Json:
-        """What an LLM step was given. None inside a MAP or a LOOP, or if it had no value."""
+        """Return what an LLM step was given. None inside a MAP or a LOOP, or if it had no value."""
         prefix, _, name = step.rpartition("/")
         if scope := self._scopes.get(prefix and f"{prefix}/"):
             with suppress(NotKnown, EvaluationError):

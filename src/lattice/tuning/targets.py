@@ -19,6 +19,8 @@ from lattice.tuning.fields import Field, Leaf, Values, leaves_of, nested, value_
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """An LLM node, and the fields of the output that it gives."""
+
     step: str
     """As a run's events name it, such as `intake[]/intent`."""
     node: nodes.AnyLlmNode
@@ -35,11 +37,11 @@ class Target:
         return leaves_of(self.node.result)
 
     def wanted(self, expected: Mapping[Field, Json]) -> Values:
-        """What these fields of the output say of the node's answer."""
+        """Return what these fields of the output say of the node's answer."""
         return {place: expected[field] for field, place in self.places.items() if field in expected}
 
     def is_right(self, expected: Mapping[Field, Json], answer: Json) -> bool | None:
-        """None if these fields say nothing of the node's answer."""
+        """Say whether the answer fits these fields, or return None if they say nothing of it."""
         if not (wanted := self.wanted(expected)):
             return None
         return all(
@@ -48,14 +50,17 @@ class Target:
         )
 
     def answer(self, expected: Mapping[Field, Json]) -> Json:
-        """As an example gives it: of a chosen item, only the id. It may lack some fields."""
+        """Return the answer as an example gives it: of a chosen item, only the id.
+
+        It may lack fields.
+        """
         wanted = self.wanted(expected)
         if isinstance(self.node, nodes.Choose):
             return value_at(nested(wanted), (self.node.id_field,))
         return nested(wanted)
 
     def is_whole(self, expected: Mapping[Field, Json]) -> bool:
-        """Whether `answer` lacks nothing."""
+        """Say whether `answer` lacks nothing."""
         wanted = self.wanted(expected)
         if isinstance(self.node, nodes.Choose):
             return () in wanted or (self.node.id_field,) in wanted
@@ -74,7 +79,7 @@ class _Scope:
 
 
 def own_llm_nodes(program: Program) -> dict[str, nodes.AnyLlmNode]:
-    """By path. The steps of an agent are generated, so nobody can teach or tune them."""
+    """Return the LLM nodes by path, except an agent's generated ones, which cannot be tuned."""
     every = dict(program.graph.walk())
     agents = tuple(f"{path}/" for path, node in every.items() if isinstance(node, nodes.AgentRun))
     return {

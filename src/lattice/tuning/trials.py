@@ -34,6 +34,8 @@ Ending: TypeAlias = Literal["answered", "unsure", "failed"]
 
 @dataclass(slots=True)
 class StepTrace:
+    """What one LLM step was given, and what came of it."""
+
     outcome: Outcome
     input: Json
     guess: Guess | None = None
@@ -177,7 +179,7 @@ class _Scorer:
 
 
 def _blame(trial: Trial, steps: list[str]) -> bool:
-    """Ends the trial as these steps did, if none of them had an answer."""
+    """End the trial as these steps did, if none of them had an answer."""
     ended = {step: trial.steps[step].outcome for step in steps if step in trial.steps}
     if not ended or any(each.ending == "ok" for each in ended.values()):
         return False
@@ -188,7 +190,7 @@ def _blame(trial: Trial, steps: list[str]) -> bool:
 
 
 def _part_of(output: terms.Term, field: Field) -> tuple[Expression, Field]:
-    """The least of the output that holds the field, since other parts may not be known."""
+    """Return the least of the output that holds the field, since other parts may not be known."""
     while field and isinstance(output, terms.Record) and field[0] in output.names:
         output, field = output.items[output.names.index(field[0])], field[1:]
     return Expression(text=name_of(field), term=output), field

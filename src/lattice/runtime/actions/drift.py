@@ -90,7 +90,7 @@ async def watched(
     rows: AsyncGenerator[tuple[RowRecord, RunRecord], None],
     warn: Callable[[str], None],
 ) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
-    """A batch's rows. It looks each time that their number has doubled, and at the end."""
+    """Pass a batch's rows on, testing for drift each time their number doubles, and at the end."""
     watches = {
         path: Watch(path, node.tuning.usual)
         for path, node in program.graph.walk()
@@ -121,7 +121,7 @@ async def watched(
 
 
 def _first_guesses(engine: Engine, run: RunRecord) -> dict[str, Guess]:
-    """One for each node: a MAP's items are alike, so they would count for too much."""
+    """Return one guess for each node, since a MAP's items are alike and would count too much."""
     found: dict[str, tuple[str, Guess]] = {}
     for event in engine.journal.runs.events(run.run_id):
         if isinstance(done := decode(event), EffectPerformed) and isinstance(done.result, Guess):
@@ -140,7 +140,7 @@ def _record(drift: Drift, log: RunLog, _: History) -> bool:
 
 
 def _chance_of_so_many(below: int, rows: int, usually_below: int, usual_rows: int) -> float:
-    """That the batch would get this many of all the low rows, were they dealt at random."""
+    """Return the chance that the batch would get this many of the low rows at random."""
     low = below + usually_below
     deals = _log_choose(rows + usual_rows, low)
     return sum(

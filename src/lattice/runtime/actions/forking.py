@@ -113,7 +113,10 @@ class _Inheritance:
         return any(self._reach.follows(self._graph, _route(path), _route(s)) for s in starts)
 
     def _refuse_unsettled_calls(self) -> None:
-        """With no result to inherit, the fork would make a call that nobody asked it to repeat."""
+        """Raise if a call may have acted and has no result.
+
+        With no result to inherit, the fork would make a call that nobody asked it to repeat.
+        """
         for step in self._history.unsettled_calls():
             if not self._follows(step, self._starts):
                 raise UsageError(
@@ -123,7 +126,7 @@ class _Inheritance:
                 )
 
     def _is_asked_anew(self, path: str, node: Node) -> bool:
-        """Whether the fork must put this question again, as it has steps to run after it.
+        """Say whether the fork must put this question again, as it has steps to run after it.
 
         That holds for approvals. In a fork that makes calls it holds for every question but a
         correction, since any answer may be what permits a call.
@@ -139,7 +142,7 @@ class _Inheritance:
         return self._allow_effects and any(any(effects_of(each, self._program)) for each in later)
 
     def _runs_after(self, path: str) -> Iterator[Node]:
-        """The nodes that come after this step in its scope, and that the fork may run."""
+        """Yield the nodes that come after this step in its scope, and that the fork may run."""
         endings = self._history.endings
         if any(outer in endings and outer not in self._again for outer in enclosing(path)):
             return
@@ -170,7 +173,7 @@ class _Reach:
         return self._known[id(graph), name]
 
     def follows(self, graph: Graph, step: _Route, start: _Route) -> bool:
-        """Whether a step is the start, holds it, is inside it, or comes after it."""
+        """Say whether a step is the start, holds it, is inside it, or comes after it."""
         for (name, item), (start_name, start_item) in zip(step, start, strict=False):
             if name != start_name:
                 return name in self.descendants(graph, start_name)
@@ -185,7 +188,10 @@ class _Reach:
 
 
 def _require_items(history: History, step: str) -> None:
-    """A mistyped number would give a fork that runs nothing again, and looks like a success."""
+    """Raise if the path names an item that the run did not have.
+
+    A mistyped number would give a fork that runs nothing again, and looks like a success.
+    """
     for item in (each for each in (*enclosing(step), step) if each.endswith("]")):
         holder = history.outcome(item.rpartition("[")[0])
         if holder and holder.ending == "ok" and item not in history.endings:

@@ -11,7 +11,7 @@ _T = TypeVar("_T")
 async def in_order(
     jobs: Iterable[Coroutine[Any, Any, _T]], window: int
 ) -> AsyncGenerator[_T, None]:
-    """At most `window` jobs are started and not yet yielded, so memory stays flat."""
+    """Yield the jobs' results in order, with at most `window` started and not yet yielded."""
     started: deque[asyncio.Task[_T]] = deque()
     try:
         for job in jobs:

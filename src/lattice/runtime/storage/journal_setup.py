@@ -41,7 +41,7 @@ class JournalSettings(Settings):
         return self
 
     def address(self) -> Address:
-        """As text it has no password, and so can name the journal."""
+        """Return the server's address. As text it has no password, and so can name the journal."""
         if url := self.url or os.environ.get(self.url_env or ""):
             return Address(url)
         problem = "the environment variable that journal.url_env names is not set"
@@ -49,14 +49,14 @@ class JournalSettings(Settings):
 
 
 def is_url(journal: object) -> TypeGuard[str]:
-    """Whether a `journal` argument is meant as a URL, rather than as a path."""
+    """Say whether a `journal` argument is meant as a URL, rather than as a path."""
     return isinstance(journal, str) and bool(re.match(r"\s*[\w+.-]{2,}://", journal))
 
 
 def open_journal(
     place: JournalSettings | str | Path | None, *, with_outbox: bool = False
 ) -> Journal:
-    """PostgreSQL for settings or a URL, SQLite for a path, and nothing lasting for None."""
+    """Open PostgreSQL for settings or a URL, SQLite for a path, and memory for None."""
     if place is None or isinstance(place, Path):
         return SqliteJournal(place)
     address = Address(place) if isinstance(place, str) else place.address()

@@ -35,7 +35,10 @@ class Placement:
         return open_journal(self.journal or self.path, with_outbox=self.cluster is not None)
 
     def may_exist(self) -> bool:
-        """Any other trouble with it is the journal's to explain."""
+        """Return False only if the journal is known to be missing.
+
+        Opening it explains other faults.
+        """
         try:
             return self.journal is not None or (self.path is not None and bool(self.path.stat()))
         except OSError as error:
@@ -43,7 +46,7 @@ class Placement:
 
 
 def placement_at(journal: str | os.PathLike[str]) -> Placement:
-    """For a `journal` argument: a path, a PostgreSQL URL, or `:memory:`."""
+    """Read a `journal` argument: a path, a PostgreSQL URL, or `:memory:`."""
     if is_url(journal):  # Unchecked until it is opened, where an error cannot quote its password.
         return Placement(journal=JournalSettings.model_construct(url=journal))
     return Placement(journal_path(journal))

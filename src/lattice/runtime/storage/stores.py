@@ -14,7 +14,7 @@ from lattice.runtime.storage.placement import Placement, placement_at
 
 
 class Stores:
-    """Each is opened on first use, so that checking a workflow connects to nothing."""
+    """Opens the stores of memory and routers on first use, so that a check connects to nothing."""
 
     def __init__(self, shared: Callable[[], Journal] | None = None) -> None:
         """`shared` gives a journal that belongs to an engine, and so is not closed here."""
@@ -35,7 +35,7 @@ class Stores:
         return stores
 
     def only_read(self, where: Callable[[], Placement]) -> None:
-        """For a dry run, whose own journal is empty: read this one, and change nothing."""
+        """Read this journal and change nothing, for a dry run, whose own journal is empty."""
         self.is_read_only, self._shared = True, None
         self._where = lambda: where() if where().may_exist() else Placement()
 
@@ -51,7 +51,7 @@ class Stores:
         return self._own
 
     def memory(self, redis: str | None) -> MemoryStore:
-        """In the Redis at that URL, or else in the journal."""
+        """Return the store in the Redis at that URL, or else the one in the journal."""
         if redis is None:
             return _Memory(self, lambda: self.journal.memory)
         if redis not in self._servers:

@@ -35,7 +35,10 @@ class Access:
         self._hosts = {_name_in(host) for host in hosts}
 
     def require_our_host(self, headers: Headers) -> None:
-        """A page that has pointed its own name at this address still sends that name."""
+        """Refuse a request for another host.
+
+        A page that has pointed its own name at this address still sends that name.
+        """
         host = headers.get("host", "").lower()
         named = _HOST.fullmatch(host)
         if not named or named["name"] not in LOOPBACK | self._hosts:
@@ -43,7 +46,10 @@ class Access:
             raise Refusal(403, "bad_host", problem, fix="start it with --allow-host NAME")
 
     def require_our_origin(self, headers: Headers) -> None:
-        """Another port of the loopback is another program, so it is another origin."""
+        """Refuse a request from another origin.
+
+        Another port of the loopback is another program, so it is another origin.
+        """
         if (origin := headers.get("origin")) is None:
             return
         scheme, _, host = origin.lower().partition("://")
@@ -70,7 +76,7 @@ def require_right(role: Role | None, path: str) -> None:
 
 
 def _digest(token: str) -> bytes:
-    """Digests have one length, so comparing them does not tell the token's."""
+    """Hash a token, so that comparing two does not reveal its length."""
     return hashlib.sha256(token.encode()).digest()
 
 

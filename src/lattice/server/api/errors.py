@@ -54,7 +54,7 @@ BUG = Refusal(500, "bug", "a bug in Lattice stopped this request", fix="see the 
 
 
 def problem_of(error: LatticeError) -> Problem:
-    """An error of any class may have `violations`."""
+    """Describe an error for a client, with its `violations` if it has any."""
     texts = {name: _sendable(getattr(error, name)) for name in ("code", "message", "where", "fix")}
     fields = [
         FieldProblem(path=list(each.path), message=_sendable(each.message))
@@ -98,6 +98,6 @@ def handle_errors(app: FastAPI) -> None:
 
 
 def _sendable(text: str) -> str:
-    """An error may quote what it refuses, which may be huge, or not be Unicode."""
+    """Cut an error's text short and make it valid Unicode, as it may quote what it refuses."""
     cut = text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
     return cut.encode(errors="backslashreplace").decode()

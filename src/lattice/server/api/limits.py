@@ -42,7 +42,7 @@ class Allowance:
 
 
 async def pieces_of(request: Request, most: int) -> AsyncIterator[bytes]:
-    """The body, refused as soon as it is known to be too large."""
+    """Yield the body in pieces, and refuse it as soon as it is known to be too large."""
     problem = f"the body is larger than the limit of {most // MB:,} MB"
     too_large = Refusal(413, "too_large", problem, fix="split it")
     if int(request.headers.get("content-length", 0)) > most:
@@ -62,7 +62,7 @@ async def pieces_of(request: Request, most: int) -> AsyncIterator[bytes]:
 
 
 async def json_body(request: Request) -> bytes:
-    """The body, if it is empty or is JSON that a journal can hold."""
+    """Return the body, if it is empty or is JSON that a journal can hold."""
     body = b"".join([piece async for piece in pieces_of(request, MAX_JSON_BYTES)])
     if not body:
         return body

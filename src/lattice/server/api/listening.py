@@ -69,7 +69,10 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would raise the signal again, before the calls under way are back."""
+        """Handle the signals here.
+
+        Uvicorn would raise the signal again, before the calls under way are back.
+        """
         stops = (signal.SIGINT, signal.SIGTERM)
 
         def stop(*_: object) -> None:

@@ -19,7 +19,7 @@ _NOT_OURS = frozenset({"node_modules", "__pycache__", "site-packages"})
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether it names one visible file, and the same one on every system."""
+    """Say whether it names one visible file, and the same one on every system."""
     is_short = 0 < len(name.encode(errors="replace")) <= _LONGEST_PART
     return is_short and not _BAD_PART.search(name) and not _DEVICE.fullmatch(name)
 
@@ -30,7 +30,10 @@ class ProjectFolder:
         self._config = config and config.resolve()
 
     def path(self, name: str) -> Path:
-        """Where a file is or would be. It is judged as written, and again with links followed."""
+        """Return where a file is or would be.
+
+        It is judged as written, and again with links followed.
+        """
         problem = self._fault(name.removeprefix("./"))
         if problem is None:
             try:
@@ -57,7 +60,10 @@ class ProjectFolder:
         return path.relative_to(self.root).as_posix()
 
     def files(self) -> Iterator[str]:
-        """The names that `existing` takes. It walks the disk, so call it off the event loop."""
+        """Yield the names that `existing` takes.
+
+        It walks the disk, so call it off the event loop.
+        """
         for folder, folders, files in os.walk(self.root):
             folders[:] = sorted(each for each in folders if _may_enter(Path(folder, each)))
             for file in sorted(files):

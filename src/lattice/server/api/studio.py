@@ -19,7 +19,7 @@ class Studio(StaticFiles):
         self.config_checked = True  # Without a bundle, the API still works.
 
     async def get_response(self, path: str, scope: Scope) -> Response:
-        """Any address but a file's is one of the Studio's pages."""
+        """Serve a file, or the Studio's page for any other address."""
         if is_api(scope["path"]):
             raise HTTPException(404)
         try:

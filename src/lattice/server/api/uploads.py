@@ -56,7 +56,7 @@ class _Upload:
                 raise reworded(error, source) from None
 
     def _name(self) -> str:
-        """A name that could not be a file's here is no reason to refuse its content."""
+        """Return the file's name, or a stand-in if no file here could have it."""
         name = self.filename.replace("\\", "/").rpartition("/")[2]
         return next(filter(is_plain_name, (name, f"upload{PurePath(name).suffix}", "upload")))
 
@@ -84,7 +84,7 @@ def reworded(error: LatticeError, source: InputFile) -> LatticeError:
 
 @contextmanager
 def scratch(*, keep: bool = False) -> Iterator[Path]:
-    """A private folder outside the project, so that no upload is ever taken for part of it."""
+    """Yield a private folder outside the project, so no upload is taken for part of it."""
     folder, is_kept = None, False
     try:
         yield (folder := Path(mkdtemp(prefix="lattice-")))

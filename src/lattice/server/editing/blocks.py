@@ -156,7 +156,7 @@ Edit: TypeAlias = Annotated[
 
 
 def listed(value: Json) -> list[Json]:
-    """Where a key takes a list, one item may stand alone."""
+    """Return the value as a list, since one item may stand alone where a list is taken."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -212,7 +212,10 @@ def _require_free(graph: Data, name: str) -> None:
 
 
 def _holder(workflow: Data, address: list[int | str]) -> Any:
-    """The list or mapping that the last step is in. Mappings on the way are made as needed."""
+    """Return the list or mapping that the last step is in.
+
+    Mappings on the way are made as needed.
+    """
     holder: Any = workflow
     for depth, step in enumerate(address, 1):
         is_item = isinstance(holder, list) and isinstance(step, int) and 0 <= step < len(holder)
@@ -228,14 +231,14 @@ def _holder(workflow: Data, address: list[int | str]) -> Any:
 
 
 def _order_at(address: list[int | str], holder: Data) -> list[str]:
-    """The usual order of the keys beside this one. A node's `out` stays last."""
+    """Return the usual order of the keys beside this one. A node's `out` stays last."""
     if len(address) == 1:
         return list(grammar.WORKFLOW)
     return [str(address[-1]), "out"] if "op" in holder and address[-3:-2] == ["nodes"] else []
 
 
 def _insert(holder: Data, key: str, value: Json, order: list[str]) -> None:
-    """Puts a new key before the first of those that usually follow it."""
+    """Put a new key before the first of those that usually follow it."""
     later = order[order.index(key) + 1 :] if key in order and key not in holder else []
     names = list(holder)
     first = next((n for n, name in enumerate(names) if name in later), len(names))
@@ -245,7 +248,7 @@ def _insert(holder: Data, key: str, value: Json, order: list[str]) -> None:
 
 
 def _as_before(old: Json, new: Json) -> Json:
-    """Undoes what a browser does to a value: it sorts keys that are digits, and rounds numbers."""
+    """Undo what a browser does to a value: it sorts keys that are digits, and rounds numbers."""
     if isinstance(new, dict):
         before = old if isinstance(old, dict) else {}
         names = list(new)

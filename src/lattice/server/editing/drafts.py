@@ -77,7 +77,7 @@ def edited(text: str, file: Path, edits: Sequence[Edit]) -> Draft:
 
 
 def _shown(tree: Tree, *, is_label: bool = False) -> Json:
-    """Its data, but that the label `1.10` is not given as the number 1.1."""
+    """Return a tree's data, keeping a label such as `1.10` as it was written."""
     if isinstance(tree.value, dict):
         has_labels = "op" in tree.value
         return {

@@ -64,7 +64,7 @@ def read_workflow(file: Path) -> Stored:
 
 
 def heading(text: str, file: Path) -> tuple[str, str]:
-    """Its name and description. Only their lines are parsed, so that a list of files is quick."""
+    """Return a workflow's name and description, parsing only their lines for speed."""
     top: Json = None
     with suppress(CheckError, ValueError, RecursionError):
         if file.suffix.lower() == ".json":
@@ -103,7 +103,7 @@ def create(file: Path, text: str) -> Stored:
 
 
 def save(file: Path, text: str, version: str) -> Stored:
-    """Keeps the file's encoding, line endings and permissions."""
+    """Replace a file's text, keeping its encoding, line endings and permissions."""
     _require_workflow(text, file)
     with _saving:
         before = read_workflow(file)
@@ -165,7 +165,10 @@ def _decoded(content: bytes) -> str:
 
 
 def _encoded_like(before: bytes, text: str) -> bytes:
-    """A line that was there keeps its own ending, and a new one takes the line's before it."""
+    """Encode the text as the old file was.
+
+    A line that was there keeps its own ending, and a new one takes the line's before it.
+    """
     old = _decoded(before)
     ends = _LINE_END.findall(old)
     known: dict[str, deque[str]] = defaultdict(deque)

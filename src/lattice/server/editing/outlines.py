@@ -41,7 +41,7 @@ class Outline:
 
 
 def of_program(graph: nodes.Graph) -> Outline:
-    """An agent is one block, though it compiles to many nodes."""
+    """Outline a compiled graph. An agent is one block, though it compiles to many nodes."""
     drawn = []
     for node in graph.nodes:
         op = "AGENT" if isinstance(node, nodes.AgentRun) else node.op
@@ -57,7 +57,7 @@ def of_program(graph: nodes.Graph) -> Outline:
 
 
 def of_source(graph: Tree | None, at: tuple[int | str, ...] = ()) -> Outline:
-    """As much as can be drawn, whatever mistakes there are."""
+    """Outline as much of a source as can be drawn, whatever mistakes it has."""
     given = _children(_children(graph).get("nodes"))
     drawn, edges = [], []
     for name, node in given.items():
@@ -80,7 +80,10 @@ def of_source(graph: Tree | None, at: tuple[int | str, ...] = ()) -> Outline:
 
 
 def _condition(edge: nodes.Edge, switches: dict[str, str]) -> str:
-    """A SWITCH's `case` and `default` compile to tests of its value, and are shown as written."""
+    """Word an edge's condition.
+
+    A SWITCH's `case` and `default` compile to tests of its value, and are shown as written.
+    """
     if edge.when and edge.source in switches:
         value = re.escape(switches[edge.source])
         if re.fullmatch(rf"not \({value} in \[[^]]*\]\)", edge.when.text):

@@ -52,7 +52,7 @@ def rewritten(document: Document, data: Json) -> Document:
 
 
 def _step_of(text: str, root: Span) -> str:
-    """The file's own unit of indentation."""
+    """Return the file's own unit of indentation."""
     nested = (each.value for each in root.entries if each.value.kind == "mapping")
     inner = next((each for each in nested if each.is_block), None)
     if inner:
@@ -71,12 +71,15 @@ def _refusal(why: str) -> UsageError:
 
 
 def _same(one: Json, other: Json) -> bool:
-    """Unlike `==`, it tells true from 1, and heeds the order of keys."""
+    """Compare two values. Unlike `==`, it tells true from 1, and heeds the order of keys."""
     return json.dumps(one) == json.dumps(other)
 
 
 def _agrees(span: Span, read: Json, wanted: Json) -> bool:
-    """An alias, and what `<<` brings in, follow their anchor."""
+    """Say whether the edited text reads back as the wanted data.
+
+    An alias, and what `<<` brings in, follow their anchor.
+    """
     if span.kind == "alias":
         return True
     if span.kind == "list" and isinstance(wanted, list) and len(wanted) == len(span.entries):
@@ -97,7 +100,10 @@ def _is_merge(entry: Entry) -> bool:
 
 
 def _aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int | None, int | None]]:
-    """Pairs of positions. What stands in another's place is paired with it, and keeps its notes."""
+    """Pair old and new positions.
+
+    An entry in another's place is paired with it, to keep its comments.
+    """
     shorter = min(len(old), len(new))
     same = next((n for n in range(shorter) if old[n] != new[n]), shorter)
     yield from ((n, n) for n in range(same))
@@ -131,7 +137,7 @@ def _changes(span: Span, old: Json, new: Json) -> Iterator[_Change]:
 
 
 def _joined(first: str | None, second: str) -> str:
-    """The two gaps around a removed entry, as one that has all their comments."""
+    """Join the two gaps around a removed entry into one that has all their comments."""
     if first is None:
         return second
     if "#" not in second:
@@ -152,14 +158,14 @@ class _Rewriter:
         return line[: len(line) - len(line.lstrip())]
 
     def gaps(self, span: Span) -> list[str]:
-        """What stands before each entry, and then after the last."""
+        """Return what stands before each entry, and then after the last."""
         bracket = len(span.style)
         ends = [span.start + bracket, *(each.end for each in span.entries)]
         starts = [*(each.start for each in span.entries), span.end - bracket]
         return [self.text[end:start] for end, start in zip(ends, starts, strict=True)]
 
     def head(self, entry: Entry, change: _Change, *, in_flow: bool) -> str:
-        """The key and its colon, or the dash."""
+        """Return the key and its colon, or the dash."""
         if entry.key is None:
             return self.text[entry.start : entry.opened]
         key = self.text[entry.start : entry.key.end]
@@ -224,7 +230,10 @@ class _Rewriter:
         return head + (anchor[0] if anchor else "") + rest
 
     def flow(self, span: Span, changes: list[_Change]) -> str:
-        """Neighbours that both stay keep the gap between them. Other gaps get their comma anew."""
+        """Rewrite a flow collection.
+
+        Neighbours that both stay keep the gap between them. Other gaps get their comma anew.
+        """
         gaps = self.gaps(span)
         bare = [_COMMA.sub(r"\1", gap) for gap in gaps]
         _, is_spread, indent = (bare[-2] if span.entries else "").rpartition("\n")
@@ -285,5 +294,5 @@ def _can_keep(span: Span, new: Json) -> bool:
 
 
 def _spaced(gap: str) -> str:
-    """A comment needs a space before it."""
+    """Add the space that a comment needs before it."""
     return f" {gap}" if gap.startswith("#") else gap

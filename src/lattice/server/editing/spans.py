@@ -58,7 +58,7 @@ class Document:
 
 
 def read_document(text: str, file: Path) -> Document:
-    """Raises `CheckError` if the text cannot be parsed."""
+    """Parse a text, noting where each value is. Raise `CheckError` if it cannot be parsed."""
     surveyor = _Surveyor(text)
     source = read_source(Text(str(file), text), file, surveyor.take)
     return Document(text, file, source, surveyor.root)

@@ -21,7 +21,7 @@ class Speller:
     uses_block_text: bool = True
 
     def scalar(self, value: Json, style: str = "", *, in_flow: bool = False) -> str:
-        """Keeps the quotes of `style`, where they can hold the value."""
+        """Write a scalar, keeping the quotes of `style` where they can hold the value."""
         if self.is_json or not isinstance(value, str):
             return json.dumps(value, ensure_ascii=False)
         if style == '"' or not value.isprintable():
@@ -42,11 +42,11 @@ class Speller:
         return self.scalar(value, style, in_flow=True)
 
     def spread(self, value: Json, indent: str) -> str:
-        """JSON, with a line for each entry."""
+        """Write JSON with a line for each entry."""
         return json.dumps(value, ensure_ascii=False, indent=self.step).replace("\n", f"\n{indent}")
 
     def entry(self, name: str | None, value: Json, indent: str, *, flow: bool | None = None) -> str:
-        """A block's entry, less its first line's indentation. With no name, a list's item."""
+        """Write a block's entry, less its first line's indentation. With no name, a list's item."""
         head = "-" if name is None else f"{self.scalar(name)}:"
         return head + self.rest(value, indent, is_item=name is None, flow=flow)
 
@@ -60,7 +60,7 @@ class Speller:
         style: str = "",
         comments: str = "",
     ) -> str:
-        """What follows the colon or dash of an entry that stands at `indent`."""
+        """Write what follows the colon or dash of an entry that stands at `indent`."""
         inner = indent + ("  " if is_item else self.step)
         if not isinstance(value, dict | list):
             header, lines = self.block_text(value, inner, style) or (self.scalar(value, style), "")
@@ -72,7 +72,7 @@ class Speller:
         return f" {block}" if is_item and not comments else f"{comments}\n{inner}{block}"
 
     def block_text(self, value: Json, indent: str, style: str) -> tuple[str, str] | None:
-        """The header and lines of a `|` or `>` scalar, if that suits the value."""
+        """Return the header and lines of a `|` or `>` scalar, if that suits the value."""
         if not self.uses_block_text or not isinstance(value, str):
             return None
         lines = value.removesuffix("\n").split("\n")
@@ -103,7 +103,7 @@ def _escape(character: str) -> str:
 
 
 def _is_small(value: dict[str, Json] | list[Json], in_flow: str) -> bool:
-    """Whether it reads best on one line. A node never does, since it will grow."""
+    """Say whether a value reads best on one line. A node never does, since it will grow."""
     if isinstance(value, dict) and "op" in value:
         return False
     children = value.values() if isinstance(value, dict) else value

@@ -33,7 +33,7 @@ class CoveragePoint(NamedTuple):
 
 
 def by_cost(trials: Sequence[Trial], program: Program) -> list[CostPoint]:
-    """From asking no model to asking all that were, taking the head's least confident rows first.
+    """Trace accuracy against cost, sending the head's least confident rows to a model first.
 
     A row that is not given to a model has the head's answer or, if there is none, is not right.
     """
@@ -53,7 +53,7 @@ def by_cost(trials: Sequence[Trial], program: Program) -> list[CostPoint]:
 
 
 def by_coverage(trials: Sequence[Trial]) -> list[CoveragePoint]:
-    """The accuracy of the answered rows that reach each confidence, from the highest down."""
+    """Return the accuracy of the rows that reach each confidence, from the highest down."""
     rated = [
         (each.confidence or 0.0, each.is_right) for each in trials if each.ending == "answered"
     ]

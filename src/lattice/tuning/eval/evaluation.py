@@ -22,6 +22,8 @@ from lattice.tuning.tune.tuned_file import calibration_inputs
 
 @dataclass(frozen=True)
 class EvalRequest:
+    """A workflow, the labelled rows to measure it on, and the limits on doing so."""
+
     workflow: Workflow
     source: InputFile
     limit: int | None

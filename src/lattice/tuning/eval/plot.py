@@ -24,7 +24,7 @@ def plot_of(
     interval: tuple[float, float],
     x_text: Callable[[float], str],
 ) -> Plot:
-    """The vertical axis is a share."""
+    """Lay out a line chart whose vertical axis is a share."""
     heights = [*(y for _, y in points), *interval]
     across = _ticks(0, max(x for x, _ in points) or 1)
     up = _ticks(min(*heights, max(heights) - 0.02), max(heights))

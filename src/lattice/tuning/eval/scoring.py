@@ -36,7 +36,7 @@ def wilson(count: int, total: int) -> Share | None:
 
 
 class Counts(NamedTuple):
-    """Of values that are not null."""
+    """The counts behind F1, which are of values that are not null."""
 
     found: int = 0
     spurious: int = 0

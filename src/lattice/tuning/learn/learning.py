@@ -1,4 +1,4 @@
-"""Gathers lessons from the journal and from a results file, and teaches each node."""
+"""Gathers new examples from the journal and from a results file, and adds them to each node."""
 
 import os
 from collections import defaultdict
@@ -17,14 +17,16 @@ from lattice.lir.values import Json
 from lattice.runtime.wording import counted
 from lattice.service import Runnable, Service
 from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile
-from lattice.tuning.learn.lessons import Lesson, lessons_in_journal
-from lattice.tuning.learn.reviewed import REVIEWED, ResultsFile
-from lattice.tuning.learn.teaching import ExamplesFile, Refusal, Taught
+from lattice.tuning.learn.examples_file import ExamplesFile, Refusal, Taught
+from lattice.tuning.learn.new_examples import NewExample, examples_in_journal
+from lattice.tuning.learn.results_file import REVIEWED, ResultsFile
 from lattice.tuning.targets import own_llm_nodes
 
 
 @dataclass(frozen=True)
 class Change:
+    """What was added to one examples file."""
+
     node: str
     file: Path
     taught: Taught
@@ -87,20 +89,20 @@ def learn(
     runnable, learned = checked.runnable(), Learned(needs_tuning=is_stale)
     if not (nodes := own_llm_nodes(runnable.program)):
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
-    lessons = lessons_in_journal(service.runs, runnable.program.name)
+    new_examples = examples_in_journal(service.runs, runnable.program.name)
     if results is not None:
         sheet = ResultsFile(results, runnable.program, service, reviewed)
-        lessons += sheet.lessons()
+        new_examples += sheet.new_examples()
         learned.problems += sheet.problems
         if sheet.unreviewed:
             learned.advice.append(
                 f"Left out as unchanged: {counted(sheet.unreviewed, 'row')} of {results.path.name}."
                 f" To teach those that you found right, put yes in a `{REVIEWED}` column."
             )
-    by_node: defaultdict[str, list[Lesson]] = defaultdict(list)
-    for lesson in lessons:
-        if lesson.source == PERSON or not people_only:
-            by_node[lesson.node].append(lesson)
+    by_node: defaultdict[str, list[NewExample]] = defaultdict(list)
+    for new_example in new_examples:
+        if new_example.source == PERSON or not people_only:
+            by_node[new_example.node].append(new_example)
     compiler = _Compiler(workflow, runnable)
     for file, names in _files(nodes, by_node, learned).items():
         examples = ExamplesFile(file, nodes[names[0]], compiler.parts[file])
@@ -110,7 +112,7 @@ def learn(
         learned.changes.append(Change(", ".join(names), Path(os.path.relpath(file)), taught))
         learned.needs_tuning |= bool(taught.added)
         _report(taught.refused, learned)
-    if not lessons and results is None:
+    if not new_examples and results is None:
         learned.advice.append(
             f"No run of `{runnable.program.name}` has a correction or a better model's answer."
             " To teach it from a results file, correct that and give it with --from."
@@ -120,9 +122,9 @@ def learn(
 
 
 def _files(
-    nodes: dict[str, AnyLlmNode], lessons: dict[str, list[Lesson]], learned: Learned
+    nodes: dict[str, AnyLlmNode], new_examples: dict[str, list[NewExample]], learned: Learned
 ) -> dict[Path, list[str]]:
-    """The nodes that read each file. A workflow that is called twice has two."""
+    """Return the nodes that read each file. A workflow that is called twice has two."""
     files: dict[Path, list[str]] = {}
     has_any = any(each.examples_file for each in nodes.values())
     for name, node in nodes.items():
@@ -132,7 +134,7 @@ def _files(
         if node.examples_file and node.at:
             file = (Path(node.at.file).parent / node.examples_file).resolve()
             files.setdefault(file, []).append(name)
-        elif (count := len(lessons.get(name, ()))) or not has_any:
+        elif (count := len(new_examples.get(name, ()))) or not has_any:
             loss = f"it cannot learn {counted(count, 'answer')}" if count else "it cannot learn"
             fix = f"add `examples: {node.id}.jsonl` to the node; `lattice learn` creates the file"
             problem = f"`{name}` has no `examples`, so {loss}"
@@ -141,17 +143,20 @@ def _files(
 
 
 def _report(refused: Sequence[Refusal], learned: Learned) -> None:
-    for lesson, error in refused:
-        message = f"not learned by `{lesson.node}`: {error.message}"
-        problem = FileError(message, fix=error.fix, where=lesson.where)
-        if lesson.is_from_file:
+    for new_example, error in refused:
+        message = f"not learned by `{new_example.node}`: {error.message}"
+        problem = FileError(message, fix=error.fix, where=new_example.where)
+        if new_example.is_from_file:
             learned.problems.append(problem)
         else:  # Nobody can mend the journal, so this must not fail every later `learn`.
             learned.notes.append(str(problem))
 
 
 def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
-    """Examples files that nodes name. The compiler has made sure that each is in the project."""
+    """Create the examples files that nodes name.
+
+    The compiler has seen that each is in the project.
+    """
     for error in errors:
         if error.code == "missing_file" and error.details.get("key") == "examples" and error.at:
             path = Path(error.at.file).parent / error.details["file"]
@@ -173,9 +178,9 @@ class _Compiler:
 
         self._link(note)
 
-    def refusals(self, file: Path, lessons: Sequence[Lesson]) -> Iterator[Refusal]:
-        """The compiler stops after a few mistakes, so it is asked until it finds none."""
-        left = dict(enumerate(lessons, 1))
+    def refusals(self, file: Path, new_examples: Sequence[NewExample]) -> Iterator[Refusal]:
+        """Yield the examples that the compiler refuses, asking again until it finds no more."""
+        left = dict(enumerate(new_examples, 1))
 
         def read(path: Path, *_: Schema) -> Iterator[tuple[int, Json, Json, bool]]:
             rows = left.items() if path.resolve() == file else ()

@@ -33,13 +33,15 @@ class Answer(NamedTuple):
 
 
 class Cut(NamedTuple):
+    """A threshold, with the rows that it lets through and how many of them are wrong."""
+
     threshold: float
     let_through: int
     wrong: int
 
 
 def certify(answers: Sequence[Answer], max_error: float) -> Cut | None:
-    """The lowest threshold that can be guaranteed."""
+    """Return the lowest threshold that can be guaranteed."""
     ranked = sorted(answers, key=lambda each: -each.confidence)
     starts = _starts(len(ranked), max_error)
     risk, wrong, cut = 0.0, 0, None
@@ -57,12 +59,15 @@ def certify(answers: Sequence[Answer], max_error: float) -> Cut | None:
 
 
 def fewest_rows(max_error: float, risk: float = _RISK) -> int:
-    """With fewer, not even a faultless record would show it."""
+    """Return the fewest rows on which even a faultless record could show this error."""
     return math.ceil(math.log(risk) / math.log1p(-max_error))
 
 
 def rows_needed(answers: Sequence[Answer], max_error: float) -> int | None:
-    """About how many rows like these would do. None if their errors suggest that none would."""
+    """Estimate about how many rows like these would do.
+
+    None if their errors suggest that none would.
+    """
     ranked = sorted(answers, key=lambda each: -each.confidence)
     wrong = list(accumulate(not each.is_right for each in ranked))
     needs = []
@@ -81,7 +86,7 @@ def rows_needed(answers: Sequence[Answer], max_error: float) -> int | None:
 
 
 def between(low: float, high: float) -> float:
-    """The shortest decimal that is above `low` and at most `high`."""
+    """Return the shortest decimal that is above `low` and at most `high`."""
     decimals = (math.floor(high * 10**places) / 10**places for places in range(2, 16))
     return next((each for each in decimals if low < each <= high), high)
 
@@ -97,7 +102,7 @@ def _starts(rows: int, max_error: float) -> dict[int, float]:
 
 
 def _chance_of_so_few(wrong: int, rows: int, error: float) -> float:
-    """The binomial's lower tail, or 1 from its mean on."""
+    """Return the binomial's lower tail, or 1 from its mean on."""
     if wrong >= rows * error:
         return 1.0
     ways = math.lgamma(rows + 1) - math.lgamma(wrong + 1) - math.lgamma(rows - wrong + 1)

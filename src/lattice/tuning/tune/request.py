@@ -18,6 +18,8 @@ from lattice.tuning.tune.tuner import Tuned, tune
 
 @dataclass(frozen=True)
 class TuneRequest:
+    """A workflow's file, the labelled rows to tune it on, and what to aim for."""
+
     workflow: Path
     source: InputFile
     limit: int | None

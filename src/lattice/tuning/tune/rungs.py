@@ -15,9 +15,9 @@ from lattice.runtime.wording import counted
 from lattice.tuning.data import Case
 from lattice.tuning.targets import targets_of
 from lattice.tuning.trials import Trial
-from lattice.tuning.tune import contest
-from lattice.tuning.tune.contest import Result, Verdict, is_ahead
-from lattice.tuning.tune.lab import Lab, Plan
+from lattice.tuning.tune import rung_comparison
+from lattice.tuning.tune.experiments import Experiments, NodeSettings
+from lattice.tuning.tune.rung_comparison import Result, Verdict, is_ahead
 
 ANY_CONFIDENCE = 1e-6
 """As a threshold it stops next to nothing, but has every model give a confidence."""
@@ -29,18 +29,18 @@ _LIKELY_STRAYS = 0.2
 """Labelled rows tend to hold fewer that fit no label than real inputs do."""
 
 
-def distinct_models(lab: Lab, node: AnyLlmNode) -> dict[ModelClass, ModelProfile]:
-    """In the order in which the node reaches them."""
+def distinct_models(experiments: Experiments, node: AnyLlmNode) -> dict[ModelClass, ModelProfile]:
+    """Return the node's different models, in the order in which it reaches them."""
     found: dict[ModelClass, ModelProfile] = {}
     for name in ladder.reachable_models(node):
-        profile = lab.runnable.model(name).profile
+        profile = experiments.runnable.model(name).profile
         if all(profile.name != each.name for each in found.values()):
             found[name] = profile
     return found
 
 
 def all_but(node: AnyLlmNode, *models: ModelClass) -> tuple[str, ...]:
-    """The node's other models, which is the `unused` that leaves it these."""
+    """Return the node's other models, which is the `unused` that leaves it these."""
     return tuple(each for each in ladder.reachable_models(node) if each not in models)
 
 
@@ -50,6 +50,8 @@ def changed(settings: Tuning, **changes: Any) -> Tuning:
 
 @dataclass
 class Choice:
+    """One node's chosen settings, and the reasons for them."""
+
     settings: Tuning
     rows: int = 0
     accuracy: float | None = None
@@ -60,15 +62,20 @@ class Choice:
 
 
 class Chooser:
-    """Other nodes keep the settings of `plan`, under which `trials` were run."""
+    """Chooses one node's settings.
 
-    def __init__(self, lab: Lab, plan: Plan, path: str, most_escalated: float) -> None:
-        self._lab, self._plan, self._path = lab, plan, path
-        self._node = lab.nodes[path]
+    Other nodes keep the settings of `plan`, under which `trials` were run.
+    """
+
+    def __init__(
+        self, experiments: Experiments, plan: NodeSettings, path: str, most_escalated: float
+    ) -> None:
+        self._experiments, self._plan, self._path = experiments, plan, path
+        self._node = experiments.nodes[path]
         self._most_escalated = most_escalated
-        self._models = distinct_models(lab, self._node)
+        self._models = distinct_models(experiments, self._node)
         self._for_unsure = set(ladder.escalations(self._node, "unsure"))
-        self._targets = [each for each in targets_of(lab.program) if each.path == path]
+        self._targets = [each for each in targets_of(experiments.program) if each.path == path]
         self._choice = Choice(plan[path])
 
     async def choose(self, trials: Sequence[Trial]) -> Choice:
@@ -93,7 +100,7 @@ class Chooser:
         return choice
 
     async def _weigh_otherwise(self, trials: Sequence[Trial]) -> Sequence[Trial]:
-        """Tries other odds that no label fits. Gives the trials under the weight that it keeps."""
+        """Try other odds that no label fits, and return the trials under the best weight."""
         node, settings = self._node, self._choice.settings
         if not isinstance(node, Classify) or node.otherwise is None or node.multiple:
             return trials
@@ -127,12 +134,15 @@ class Chooser:
         return again
 
     def _answers(self, trial: Trial, weight: float) -> object:
-        """Two weights that give a row the same answers give it the same score."""
+        """Return a row's answers.
+
+        Two weights that give a row the same answers give it the same score.
+        """
         guesses = self._guesses(trial, Tuning(otherwise_weight=weight))
         return id(trial.case), *(each.answer for each in guesses)
 
     async def _after_head(self, standing: list[Result]) -> tuple[ModelClass, list[Result]] | None:
-        """The model that takes the rows which the head is unsure of, and what it made of them."""
+        """Choose the model for the rows that the head is unsure of, and give its results."""
         choice, verdicts = self._choice, {}
         for name in self._models:
             if name == self._node.model or name in self._for_unsure:
@@ -140,7 +150,7 @@ class Chooser:
                     choice.settings, answer_from=ALWAYS, unused=all_but(self._node, name)
                 )
                 variants = [changed(asked, shortlist=size) for size in self._shortlists(name)]
-                verdicts[name] = await self._contest(name, standing, variants, self._most_escalated)
+                verdicts[name] = await self._compare(name, standing, variants, self._most_escalated)
         winner = self._cheapest_of_the_best(verdicts)
         for name, verdict in verdicts.items():
             if name != winner:
@@ -168,13 +178,13 @@ class Chooser:
 
     async def _does_without_head(self, with_head: list[Result]) -> bool:
         alone = Tuning(head=False, unused=self._choice.settings.unused)
-        sample = with_head[:: 1 + len(with_head) // contest.EMBEDDED.most_rows]
+        sample = with_head[:: 1 + len(with_head) // rung_comparison.EMBEDDED.most_rows]
         without = await self._measure(alone, [each.case for each in sample])
         losses = [old.score - new.score for old, new in zip(sample, without, strict=False)]
         return bool(without) and not is_ahead(losses, 1)
 
     async def _after_model(self, first: ModelClass, standing: list[Result], share: float) -> None:
-        """Tries the models after `first`, which answers this share of all the rows."""
+        """Try the models after `first`, which answers this share of all the rows."""
         choice, verdicts = self._choice, {}
         for name in self._later_than(first) if standing else ():
             rows = standing
@@ -183,7 +193,7 @@ class Chooser:
                 rows = [each._replace(confidence=0.0) for each in standing]
             asked = changed(choice.settings, unused=all_but(self._node, name))
             most = 1.0 if choice.escalated else self._most_escalated
-            verdicts[name] = await self._contest(name, rows, [asked], most)
+            verdicts[name] = await self._compare(name, rows, [asked], most)
         winner = self._cheapest_of_the_best(verdicts)
         for name, verdict in verdicts.items():
             if name != winner and not choice.escalated:
@@ -219,13 +229,17 @@ class Chooser:
         sizes = [n for n in _SHORTLISTS if isinstance(node, Choose) or n < len(node.labels)]
         return [*sizes, 0][: None if capabilities_of(self._models[model]).beats_head else 1]
 
-    async def _contest(
+    async def _compare(
         self, name: ModelClass, standing: list[Result], variants: list[Tuning], most: float
     ) -> Verdict:
         profile = self._models[name]
-        self._lab.say(f"{self._path}: trying {name}, {profile.name}")
-        terms = contest.HOSTED if capabilities_of(profile).beats_head else contest.EMBEDDED
-        return await contest.hold_contest(standing, variants, self._measure, terms, most)
+        self._experiments.say(f"{self._path}: trying {name}, {profile.name}")
+        terms = (
+            rung_comparison.HOSTED
+            if capabilities_of(profile).beats_head
+            else rung_comparison.EMBEDDED
+        )
+        return await rung_comparison.compare_rungs(standing, variants, self._measure, terms, most)
 
     def _cheapest_of_the_best(self, verdicts: dict[ModelClass, Verdict]) -> ModelClass | None:
         won = {name: each for name, each in verdicts.items() if each.taken}
@@ -250,7 +264,7 @@ class Chooser:
         elif gains:
             won, lost = sum(each > 0 for each in gains), sum(each < 0 for each in gains)
             why = f"on {counted(len(gains), 'row')} it beat {rival} on {won} and lost on {lost}"
-        elif self._lab.bench.is_capped:
+        elif self._experiments.runner.is_capped:
             why = "--max-usd ran out before it was tried"
         elif not self._most_escalated:
             why = "--max-escalated is 0"
@@ -259,7 +273,11 @@ class Chooser:
         self._choice.why.append(f"{name} is not used: {why}")
 
     async def _run(self, settings: Tuning, cases: Sequence[Case]) -> list[Trial]:
-        return await self._lab.run({**self._plan, self._path: settings}, cases) if cases else []
+        return (
+            await self._experiments.run({**self._plan, self._path: settings}, cases)
+            if cases
+            else []
+        )
 
     async def _measure(self, settings: Tuning, cases: Sequence[Case]) -> list[Result]:
         return [self._result(each, settings, False) for each in await self._run(settings, cases)]
@@ -277,7 +295,7 @@ class Chooser:
         return [learned.weighed(node, each) for each in guesses if each]
 
     def _score(self, trial: Trial) -> float:
-        """By the node's own answer where the row gives it, so others' mistakes hide nothing."""
+        """Score a row by the node's own answer where it can, so others' mistakes hide nothing."""
         outcomes = [each.outcome for each in trial.steps_of(self._path)]
         if any(each.ending == "unsure" for each in outcomes):
             return _UNSURE_SCORE

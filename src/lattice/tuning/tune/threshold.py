@@ -9,15 +9,15 @@ from itertools import accumulate
 
 from lattice.lir.tuning import ALWAYS, Tuning
 from lattice.tuning.trials import Trial
+from lattice.tuning.tune.experiments import NodeSettings
 from lattice.tuning.tune.guarantee import Answer
-from lattice.tuning.tune.lab import Plan
 from lattice.tuning.tune.rungs import ANY_CONFIDENCE, changed
 
 _USUAL_MARGIN = 0.7
 """A few hundred rows show an error limit where they err about this share of it."""
 
 
-def accepting(plan: Plan, threshold: float) -> dict[str, Tuning]:
+def accepting(plan: NodeSettings, threshold: float) -> dict[str, Tuning]:
     for_models = max(threshold, ANY_CONFIDENCE)
     return {
         path: changed(settings, accept_from=threshold, accept_models_from=for_models)
@@ -25,8 +25,8 @@ def accepting(plan: Plan, threshold: float) -> dict[str, Tuning]:
     }
 
 
-def answers_in(trials: Iterable[Trial], plan: Plan) -> list[Answer]:
-    """Of the rows that some threshold would let through."""
+def answers_in(trials: Iterable[Trial], plan: NodeSettings) -> list[Answer]:
+    """Return the answers of the rows that some threshold would let through."""
     answers = []
     for trial in trials:
         outcomes = [step.outcome for path in plan for step in trial.steps_of(path)]

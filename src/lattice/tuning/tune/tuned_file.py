@@ -53,7 +53,10 @@ def runnable_to_tune(service: Service, path: Path, progress: Progress) -> Runnab
 
 
 def require_safe(tuned: Tuned, runnable: Runnable) -> None:
-    """A threshold on a model's confidence may add a second opinion to the worst case."""
+    """Raise if the tuned workflow would fail its check.
+
+    A threshold on a model's confidence may add a second opinion to the worst case.
+    """
     settings = {path: each.settings for path, each in tuned.choices.items()}
     program = retuned(runnable.program, lambda path, _: settings.get(path))
     for error in verify(program, runnable.bindings.catalogue(runnable.tools)).errors:
@@ -79,7 +82,10 @@ def source_of(workflow: Path, data: DataFile) -> InputFile:
 
 
 def calibration_inputs(workflow: Path, program: Program) -> set[str]:
-    """The digest of each row's input. Empty with no tuning, or if its rows cannot be read."""
+    """Return the digest of each row's input.
+
+    Empty with no tuning, or if its rows cannot be read.
+    """
     with suppress(LatticeError):
         if file := read_tuned(workflow):
             data = read_data(source_of(workflow, file.data), program, file.data.limit)

@@ -22,9 +22,9 @@ from lattice.service.trials import usual_of
 from lattice.tuning.data import Case
 from lattice.tuning.seen_rows import TaughtInputs
 from lattice.tuning.trials import Trial
-from lattice.tuning.tune import contest, guarantee
+from lattice.tuning.tune import guarantee, rung_comparison
+from lattice.tuning.tune.experiments import Experiments, NodeSettings
 from lattice.tuning.tune.guarantee import Cut
-from lattice.tuning.tune.lab import Lab, Plan
 from lattice.tuning.tune.rungs import (
     ANY_CONFIDENCE,
     Choice,
@@ -42,6 +42,8 @@ _FIRST_ROWS = 16
 
 @dataclass
 class Certificate:
+    """The error guarantee that the held-out rows support."""
+
     rows: int
     cut: Cut | None
     """None where nothing can be let through."""
@@ -50,6 +52,8 @@ class Certificate:
 
 @dataclass
 class Tuned:
+    """The outcome of tuning: each node's settings, and what finding them took."""
+
     rows: int
     choices: dict[str, Choice]
     certificate: Certificate | None
@@ -66,30 +70,35 @@ async def tune(
     say: Callable[[str], None],
 ) -> Tuned:
     """Choose each node's settings. The service is a dry-run one, and is used for nothing else."""
-    lab = Lab(service, runnable, cases, Caps.of(goal.max_usd, None), say)
-    if not lab.nodes:
+    experiments = Experiments(service, runnable, cases, Caps.of(goal.max_usd, None), say)
+    if not experiments.nodes:
         raise UsageError(
             "there is nothing to tune: no LLM_CLASSIFY, LLM_EXTRACT or LLM_CHOOSE node bears on"
             " the fields that the rows expect",
             code="nothing_to_tune",
         )
     # Files are often sorted by label, and any first part of these must be a fair sample.
-    return await _Tuner(lab, goal).tune(random.Random(0).sample(cases, len(cases)))
+    return await _Tuner(experiments, goal).tune(random.Random(0).sample(cases, len(cases)))
 
 
 class _Tuner:
-    def __init__(self, lab: Lab, goal: Goal) -> None:
-        self._lab, self._goal = lab, goal
+    def __init__(self, experiments: Experiments, goal: Goal) -> None:
+        self._experiments, self._goal = experiments, goal
         self._notes: list[str] = []
-        self._taught = TaughtInputs(lab.program, lab.nodes)
+        self._taught = TaughtInputs(experiments.program, experiments.nodes)
         self._seen_before: set[str] = set()
-        self._chooses = goal.max_error is None or any(map(self._has_rivals, lab.nodes.values()))
+        self._chooses = goal.max_error is None or any(
+            map(self._has_rivals, experiments.nodes.values())
+        )
 
     async def tune(self, cases: list[Case]) -> Tuned:
-        lab, max_error = self._lab, self._goal.max_error
+        experiments, max_error = self._experiments, self._goal.max_error
         if max_error is None:
             first, rest = cases, []
-            if any(each.tuning and each.tuning.accept_models_from for each in lab.nodes.values()):
+            if any(
+                each.tuning and each.tuning.accept_models_from
+                for each in experiments.nodes.values()
+            ):
                 self._notes.append("the earlier guarantee is gone: --max-error gives another")
         else:
             self._require_rows(len(cases), max_error)
@@ -101,7 +110,9 @@ class _Tuner:
         if not trials and max_error is None:
             raise self._no_rows_left()
         most = 1.0 if self._goal.max_escalated is None else self._goal.max_escalated
-        choices = {path: await Chooser(lab, plan, path, most).choose(trials) for path in plan}
+        choices = {
+            path: await Chooser(experiments, plan, path, most).choose(trials) for path in plan
+        }
         certificate = None
         if max_error is not None:
             await self._prefer_coverage(plan, choices, trials, max_error)
@@ -115,16 +126,18 @@ class _Tuner:
         if self._seen_before:
             count = counted(len(self._seen_before), "row")
             self._notes.append(f"left out, as the head has them as examples: {count}")
-        if lab.bench.is_capped:
+        if experiments.runner.is_capped:
             self._notes.append("--max-usd ran out, so not all was tried that might have been")
-        return Tuned(len(trials), choices, certificate, lab.model_calls, lab.usd, self._notes)
+        return Tuned(
+            len(trials), choices, certificate, experiments.model_calls, experiments.usd, self._notes
+        )
 
     async def _cheapest_plan(self, sample: list[Case]) -> dict[str, Tuning]:
-        """Each node on its first rung alone."""
-        nodes = self._lab.nodes
+        """Return the settings that put each node on its first rung alone."""
+        nodes = self._experiments.nodes
         plan = {path: self._first_rung(n, self._may_ask_head(n)) for path, n in nodes.items()}
         try:
-            await self._lab.run(plan, sample)
+            await self._experiments.run(plan, sample)
         except ConfigError as error:
             if error.code != "missing_extra" or any(each.examples for each in nodes.values()):
                 raise
@@ -135,35 +148,40 @@ class _Tuner:
     def _first_rung(self, node: AnyLlmNode, has_head: bool) -> Tuning:
         if has_head:
             return Tuning(unused=all_but(node))
-        may_escalate = set(ladder.escalations(node, "unsure")) & {*distinct_models(self._lab, node)}
+        may_escalate = set(ladder.escalations(node, "unsure")) & {
+            *distinct_models(self._experiments, node)
+        }
         below = ANY_CONFIDENCE if may_escalate - {node.model} else 0.0
         return Tuning(head=False, unused=all_but(node, node.model), escalate_below=below)
 
     def _may_ask_head(self, node: AnyLlmNode) -> bool:
-        if training_set_of(node, self._lab.program) is None:
+        if training_set_of(node, self._experiments.program) is None:
             return False
         untuned = node.model_copy(update={"tuning": None})
         return isinstance(node, Choose) or asks_head(untuned) is not False
 
     def _has_rivals(self, node: AnyLlmNode) -> bool:
-        """An embedded model is no rival to a head that has examples, or labels' names."""
-        profiles = distinct_models(self._lab, node).values()
+        """Say whether the node has rungs to choose among.
+
+        An embedded model is no rival to a head that has examples, or labels' names.
+        """
+        profiles = distinct_models(self._experiments, node).values()
         if len(profiles) > 1 or not self._may_ask_head(node):
             return len(profiles) > 1
         is_untaught_choice = isinstance(node, Choose) and not node.examples
         return is_untaught_choice or any(capabilities_of(each).beats_head for each in profiles)
 
-    async def _baseline(self, plan: Plan, cases: list[Case]) -> list[Trial]:
-        """All the rows, unless an embedded model must answer them: that takes seconds each."""
-        lab, done, size = self._lab, 0, _FIRST_ROWS
+    async def _baseline(self, plan: NodeSettings, cases: list[Case]) -> list[Trial]:
+        """Run all the rows, unless an embedded model must answer them: that takes seconds each."""
+        experiments, done, size = self._experiments, 0, _FIRST_ROWS
         trials: list[Trial] = []
-        while done < len(cases) and not lab.bench.is_capped:
-            if (left := contest.EMBEDDED.most_rows - lab.embedded_calls) <= 0:
+        while done < len(cases) and not experiments.runner.is_capped:
+            if (left := rung_comparison.EMBEDDED.most_rows - experiments.embedded_calls) <= 0:
                 self._notes.append(f"only {done:,} rows were used, as the embedded model is slow")
                 break
-            if done and lab.embedded_calls:
-                size = min(size, left * done // lab.embedded_calls + 1)
-            trials += await lab.run(plan, cases[done : done + size])
+            if done and experiments.embedded_calls:
+                size = min(size, left * done // experiments.embedded_calls + 1)
+            trials += await experiments.run(plan, cases[done : done + size])
             done, size = done + size, 4 * size
         return self._unseen(trials)
 
@@ -172,15 +190,19 @@ class _Tuner:
         return [each for each in trials if each.case.where not in self._seen_before]
 
     async def _prefer_coverage(
-        self, cheapest: Plan, choices: dict[str, Choice], trials: list[Trial], max_error: float
+        self,
+        cheapest: NodeSettings,
+        choices: dict[str, Choice],
+        trials: list[Trial],
+        max_error: float,
     ) -> None:
-        """An escalation is wasted if its answers are then set aside."""
+        """Drop the escalations if their answers would then be set aside as unsure."""
         if not any(each.escalated for each in choices.values()):
             return
         chosen, cases = _plan_of(choices), [each.case for each in trials]
         counts = []
         for plan in (cheapest, chosen):
-            tried = await self._lab.run(accepting(plan, 0.0), cases)
+            tried = await self._experiments.run(accepting(plan, 0.0), cases)
             counts.append(likely_let_through(answers_in(tried, plan), max_error))
         if counts[0] and counts[0] >= counts[1] - len(cases) / 50:
             for path in choices:
@@ -191,12 +213,18 @@ class _Tuner:
         self, choices: dict[str, Choice], cases: list[Case], max_error: float, used: list[Trial]
     ) -> tuple[Certificate, list[Trial]]:
         plan = _plan_of(choices)
-        trials = self._unseen(await self._lab.run(accepting(plan, 0.0), cases))
+        trials = self._unseen(await self._experiments.run(accepting(plan, 0.0), cases))
         if not trials:
             raise self._no_rows_left()
         if len(trials) < guarantee.fewest_rows(max_error):
-            why = "--max-usd ran out" if self._lab.bench.is_capped else "the others are examples"
-            self._lab.say(f"Only {counted(len(used) + len(trials), 'row')} can be used: {why}.")
+            why = (
+                "--max-usd ran out"
+                if self._experiments.runner.is_capped
+                else "the others are examples"
+            )
+            self._experiments.say(
+                f"Only {counted(len(used) + len(trials), 'row')} can be used: {why}."
+            )
             self._require_rows(len(used) + len(trials), max_error)
         answers = answers_in(trials, plan)
         cut = guarantee.certify(answers, max_error)
@@ -232,7 +260,7 @@ class _Tuner:
             self._notes.append(f"`{path}` is left untuned, as no row reached it")
 
     def _no_rows_left(self) -> UsageError:
-        if self._lab.bench.is_capped:
+        if self._experiments.runner.is_capped:
             return UsageError("--max-usd ran out before any row was measured", fix="raise it")
         return UsageError(
             "every row is also an example, so none can show how new inputs fare",
@@ -241,5 +269,5 @@ class _Tuner:
         )
 
 
-def _plan_of(choices: dict[str, Choice]) -> Plan:
+def _plan_of(choices: dict[str, Choice]) -> NodeSettings:
     return {path: each.settings for path, each in choices.items()}

@@ -60,7 +60,10 @@ class _Tokens:
         self._listening: asyncio.Task[None] | None = None
 
     def listen(self) -> None:
-        """A subscription ends when its run stops, and the run may go on again."""
+        """Subscribe, unless already subscribed.
+
+        A subscription ends when its run stops, and the run may go on again.
+        """
         if self._listening is None or self._listening.done():
             self._listening = asyncio.create_task(self._take_all())
 
@@ -146,5 +149,5 @@ def _event_frame(event: Event) -> str:
 
 
 def _frame(first_line: str, data: Json) -> str:
-    """JSON escapes line breaks, so no text can end the frame."""
+    """Format one server-sent event. JSON escapes line breaks, so no text can end the frame."""
     return f"{first_line}\ndata: {compact(data)}\n\n"

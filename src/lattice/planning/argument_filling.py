@@ -5,21 +5,23 @@ import re
 from lattice.lir.schema import types_of
 from lattice.lir.values import Json, preview
 from lattice.planning import questions
+from lattice.planning.actions import WRITE
 from lattice.planning.arguments import Parameter, Result, is_specific, results_of
-from lattice.planning.draft import Move, PlanDraft
-from lattice.planning.goals import MAX_INSTRUCTION, Piece
-from lattice.planning.offer import WRITE
+from lattice.planning.draft import DraftStep, PlanDraft
+from lattice.planning.goals import MAX_INSTRUCTION, Clause
+from lattice.planning.mentions import Mention, mentions, stems
 from lattice.planning.questions import Asker, Question
-from lattice.planning.wording import Mention, mentions, stems
 
 _DICTATES = re.compile(r"\b(?:say(?:s|ing)?|that|about)\b|:\s", re.IGNORECASE)
 
 
-class Solver:
+class ArgumentFiller:
+    """Fills in the arguments of a draft's steps, from the task or from earlier results."""
+
     def __init__(self, draft: PlanDraft, asker: Asker) -> None:
         self._draft, self._asker = draft, asker
 
-    async def solve(self, moves: list[Move]) -> None:
+    async def solve(self, moves: list[DraftStep]) -> None:
         """Copy what the task gives. Take the rest from earlier steps."""
         tools = [move for move in moves if move.action.kind == "tool"]
         for move in tools:
@@ -31,8 +33,8 @@ class Solver:
                 await self._link(move, _parameter(move, name))
             self._drop_if_repeated(move)
 
-    async def copy(self, wanted: list[tuple[Move, list[str], str]]) -> None:
-        """For each step: the arguments to ask for, and a repair packet if there is one."""
+    async def copy(self, wanted: list[tuple[DraftStep, list[str], str]]) -> None:
+        """Have the model copy each step's named arguments, given its repair packet if any."""
         asked = [
             (move, self._question(move, names, packet)) for move, names, packet in wanted if names
         ]
@@ -44,7 +46,7 @@ class Solver:
                 if _parameter(move, name).takes(value, question.text) and not is_used_up:
                     move.args[name] = _trimmed(value, _parameter(move, name), question.text)
 
-    async def look_up(self, move: Move, name: str) -> Move | None:
+    async def look_up(self, move: DraftStep, name: str) -> DraftStep | None:
         """Add a `read` step whose result has this argument, if the task gives what that needs."""
         parameter = _parameter(move, name)
         for action in () if self._may_be_in_task(move, parameter) else self._draft.actions:
@@ -62,7 +64,7 @@ class Solver:
                 self._remove(added)
         return None
 
-    async def prepare(self, move: Move, tool: str) -> Move | None:
+    async def prepare(self, move: DraftStep, tool: str) -> DraftStep | None:
         """Add a call of this tool before the step, about the same thing."""
         action = next((a for a in self._draft.actions if (a.kind, a.name) == ("tool", tool)), None)
         if action is None:
@@ -77,32 +79,35 @@ class Solver:
         """Add a call for each further set of values that a request lists."""
         for move in [each for each in self._draft.moves if each.args]:
             last = move
-            for piece in move.goal.pieces[move.goal.pieces.index(move.goal.request) + 1 :]:
-                values = mentions(f"and {piece.text}")
-                if _is_listed(piece, values, move) and values == self._unused(move, values):
+            for clause in move.goal.clauses[move.goal.clauses.index(move.goal.request) + 1 :]:
+                values = mentions(f"and {clause.text}")
+                if _is_listed(clause, values, move) and values == self._unused(move, values):
                     last = self._repeat(move, values, last)
 
     def flag_unused_values(self) -> None:
-        """A value that no step uses may be the right argument, or a step that is missing."""
+        """Flag the steps whose goal has an unused value.
+
+        A value that no step uses may be the right argument, or a step that is missing.
+        """
         for move in self._draft.moves:
             values = [each for each in mentions(_text_of(move)) if _is_figure(each)]
             if not move.missing and (unused := self._unused(move, values)):
                 self._draft.flag(move, f"no step uses the task's {preview(unused[0].text)}")
 
-    def _question(self, move: Move, names: list[str], packet: str) -> Question:
-        """The task's material is searched only for what its instruction does not give."""
+    def _question(self, move: DraftStep, names: list[str], packet: str) -> Question:
+        """Build the question for these arguments. Only a repair searches the task's material."""
         action, text = move.action, _text_of(move)
         text = f"{text}\n{self._draft.material[:MAX_INSTRUCTION]}".strip() if packet else text
         fields = {name: action.parameters[name] for name in names}
         return questions.arguments(action.identifier, action.purpose, text, fields, packet)
 
-    def _unused(self, move: Move, values: list[Mention]) -> list[Mention]:
+    def _unused(self, move: DraftStep, values: list[Mention]) -> list[Mention]:
         peers = [each for each in self._draft.moves if each.goal is move.goal]
         used = [each.args if each.action.kind == "tool" else each.task for each in peers]
         return [each for each in values if not each.is_in(used)]
 
-    def _repeat(self, move: Move, values: list[Mention], last: Move) -> Move:
-        """The same call again with the later values, as in "Refund 20 on A-1 and 30 on A-2"."""
+    def _repeat(self, move: DraftStep, values: list[Mention], last: DraftStep) -> DraftStep:
+        """Add the same call again with the later values, as in "Refund 20 on A-1 and 30 on A-2"."""
         task, args = move.goal.request.text, dict(move.args)
         first = mentions(task)
         swaps = []
@@ -127,8 +132,8 @@ class Solver:
             self._draft.flag(again, f"it shares a value with `{move.id}`")
         return again
 
-    def _settle_prose(self, move: Move) -> None:
-        """A tool's one text is the task's one quotation, its material, or what was just written."""
+    def _settle_prose(self, move: DraftStep) -> None:
+        """Fill a tool's one text with the task's quotation or material, or a written result."""
         names = [name for name in move.action.required if _parameter(move, name).is_prose]
         quoted = [each.text for each in mentions(move.goal.facts) if each.kind == "quotation"]
         before = next(self._draft.earlier(move), None)
@@ -141,8 +146,11 @@ class Solver:
         elif not before and self._draft.material:
             move.args[names[0]] = self._draft.material
 
-    def _free_misplaced_numbers(self, move: Move) -> None:
-        """In "refund 15 on it", the id is an earlier step's, though the model may copy the 15."""
+    def _free_misplaced_numbers(self, move: DraftStep) -> None:
+        """Drop a number that was copied as an id.
+
+        In "refund 15 on it", the id is an earlier step's, though the model may copy the 15.
+        """
         wants_number = any(_parameter(move, name).is_number for name in move.missing)
         numbers = [each.text for each in mentions(_text_of(move)) if each.kind == "number"]
         if wants_number and move.goal.request.points_back:
@@ -153,13 +161,13 @@ class Solver:
                 if name not in given or value not in numbers
             }
 
-    def _may_be_in_task(self, move: Move, parameter: Parameter) -> bool:
-        """While a number of the task's is unused, no other may stand in for it."""
+    def _may_be_in_task(self, move: DraftStep, parameter: Parameter) -> bool:
+        """Say whether the task has an unused number, so that no other may stand in for it."""
         numbers = [each for each in mentions(_text_of(move)) if each.kind == "number"]
         return parameter.is_number and any(map(_is_figure, self._unused(move, numbers)))
 
-    async def _link(self, move: Move, parameter: Parameter) -> None:
-        """An earlier step's value takes the place of none, or of a copy that is mere words."""
+    async def _link(self, move: DraftStep, parameter: Parameter) -> None:
+        """Use an earlier step's value for an argument that is missing, or is mere words."""
         name, earlier = parameter.name, list(self._draft.earlier(move))
         is_vague = name in move.args and parameter.is_vague(move.args[name], move.goal.facts)
         if (name not in move.missing and not is_vague) or self._may_be_in_task(move, parameter):
@@ -179,7 +187,7 @@ class Solver:
         elif fitting and not is_vague and not parameter.is_email:
             await self._ask_for_source(move, parameter, fitting)
 
-    def _inherit(self, move: Move, name: str, givers: list[Move]) -> None:
+    def _inherit(self, move: DraftStep, name: str, givers: list[DraftStep]) -> None:
         nearest = givers[0]
         move.args.pop(name, None)
         if name in nearest.inputs:
@@ -189,14 +197,16 @@ class Solver:
         if any(each.args.get(name) != nearest.args.get(name) for each in givers):
             self._draft.flag(move, f"its `{name}` could be that of several earlier steps")
 
-    def _take_likeliest(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
+    def _take_likeliest(self, move: DraftStep, wanted: Parameter, results: list[Result]) -> None:
         scores = [each.likeness(wanted) for each in results]
         move.args.pop(wanted.name, None)
         move.inputs[wanted.name] = results[scores.index(max(scores))].path
         if scores.count(max(scores)) > 1:
             self._draft.flag(move, f"its `{wanted.name}` could be one of several earlier results")
 
-    async def _ask_for_source(self, move: Move, wanted: Parameter, results: list[Result]) -> None:
+    async def _ask_for_source(
+        self, move: DraftStep, wanted: Parameter, results: list[Result]
+    ) -> None:
         sources = {each.path: each.field or each.action.purpose for each in results}
         question = questions.which_source(_text_of(move), wanted.name, sources)
         (outcome,) = await self._asker.ask([question])
@@ -204,15 +214,15 @@ class Solver:
             move.inputs[wanted.name] = outcome.value["id"]
             self._draft.flag(move, f"its `{wanted.name}` is taken to be `{outcome.value['id']}`")
 
-    def _write(self, move: Move, name: str, earlier: list[Move]) -> None:
+    def _write(self, move: DraftStep, name: str, earlier: list[DraftStep]) -> None:
         if earlier and earlier[0].action.kind != "tool":
             move.inputs[name] = _as_text(earlier[0])
         else:
             task = f"Write only the {name} for this: {move.task}"
             move.inputs[name] = self._draft.add(WRITE, move.goal, task, before=move).id
 
-    def _drop_if_repeated(self, move: Move) -> None:
-        """One call will do for "Look up A-1 and tell me what it cost"."""
+    def _drop_if_repeated(self, move: DraftStep) -> None:
+        """Drop a repeated `read` call, as in "Look up A-1 and tell me what it cost"."""
         for other in self._draft.earlier(move):
             if (other.action, other.args, other.inputs) == (move.action, move.args, move.inputs):
                 if move.action.acts:
@@ -223,27 +233,27 @@ class Solver:
             if other.action.acts:
                 return
 
-    def _remove(self, move: Move) -> None:
+    def _remove(self, move: DraftStep) -> None:
         self._draft.moves.remove(move)
         for other in self._draft.moves:
             other.depends_on = [each for each in other.depends_on if each != move.id]
 
 
-def _parameter(move: Move, name: str) -> Parameter:
+def _parameter(move: DraftStep, name: str) -> Parameter:
     return Parameter(name, move.action.parameters[name])
 
 
-def _text_of(move: Move) -> str:
+def _text_of(move: DraftStep) -> str:
     return move.goal.facts[:MAX_INSTRUCTION]
 
 
 def _times_given(value: Json, text: str) -> float:
-    """One mention fills one argument. What is no mention, such as a choice, has no such limit."""
+    """Count a value's mentions, each of which fills one argument. A choice has no limit."""
     return sum(each.value == value for each in mentions(text)) or float("inf")
 
 
 def _trimmed(value: Json, parameter: Parameter, text: str) -> Json:
-    """A copy such as "order A-1" or "to kim@example.com" brings a neighbour with the value."""
+    """Cut a copy such as "order A-1" or "to kim@example.com" down to its value."""
     if not isinstance(value, str) or parameter.is_prose:
         return value
     inside = [each for each in mentions(text) if each.is_in(value)]
@@ -251,23 +261,23 @@ def _trimmed(value: Json, parameter: Parameter, text: str) -> Json:
     return inside[0].text if is_plain and value in text else value
 
 
-def _is_listed(piece: Piece, values: list[Mention], move: Move) -> bool:
-    """More values for the same request, with no word of its own that could ask for another."""
+def _is_listed(clause: Clause, values: list[Mention], move: DraftStep) -> bool:
+    """Say whether a clause only lists more values for the same request."""
     request = move.goal.request
-    words = stems(piece.text) - stems(" ".join(each.text for each in values))
-    return bool(values) and piece.sentence == request.sentence and words <= stems(request.text)
+    words = stems(clause.text) - stems(" ".join(each.text for each in values))
+    return bool(values) and clause.sentence == request.sentence and words <= stems(request.text)
 
 
 def _is_figure(mention: Mention) -> bool:
-    """Not a name or a number in words, which are often only part of a sentence."""
+    """Say whether a mention is neither a name nor a number in words, which are often just prose."""
     return mention.kind != "name" and not (mention.kind == "number" and mention.text.isalpha())
 
 
-def _is_named(value: Json, move: Move) -> bool:
-    """Here a capital counts even at the start of the text."""
+def _is_named(value: Json, move: DraftStep) -> bool:
+    """Say whether the task names this value. A capital counts even at the start of the text."""
     return value in move.args.values() or is_specific(value, f"for {move.goal.facts}")
 
 
-def _as_text(move: Move) -> str:
+def _as_text(move: DraftStep) -> str:
     is_text = types_of(move.action.signature.result) == {"string"}
     return move.id if is_text else f"string({move.id})"

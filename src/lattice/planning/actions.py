@@ -24,6 +24,8 @@ _WRITING = Signature(
 
 @dataclass(frozen=True)
 class Action:
+    """Something that a step can use: a tool, an agent, or the model."""
+
     kind: Literal["tool", "agent", "model"]
     name: str
     signature: Signature
@@ -60,7 +62,7 @@ WRITE = Action("model", "write", _WRITING)
 def offered(
     bindings: Bindings, agents: Iterable[str] | None, tools: Iterable[str] | None
 ) -> list[Action]:
-    """By default all that is set up, except the tools of memory, which no task asks for."""
+    """List the actions on offer: by default all that is set up, except memory's tools."""
     catalogue = bindings.catalogue(bindings.tools)
     if tools is None:
         for server in sorted(bindings.tools.servers):

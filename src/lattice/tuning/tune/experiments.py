@@ -25,14 +25,14 @@ from lattice.tuning.data import Case
 from lattice.tuning.targets import own_llm_nodes
 from lattice.tuning.trials import Trial, TrialRunner
 
-Plan = Mapping[str, Tuning]
+NodeSettings = Mapping[str, Tuning]
 """Settings by node."""
 
 _REPORT_EVERY_SECONDS = 15
 _TAKE_ANY = {"accept_from": 1e-9}
 
 
-class _Remembering:
+class _CachingModel:
     """A model that gives a request which it has met before the same reply, for nothing."""
 
     def __init__(self, model: Model) -> None:
@@ -65,7 +65,7 @@ class _Remembering:
         return reply
 
 
-class Lab:
+class Experiments:
     """Runs rows under trial settings on a dry-run service, whose models it makes cache replies."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Lab:
         caps: Caps,
         say: Callable[[str], None],
     ) -> None:
-        self.bench = TrialRunner(service, caps)
+        self.runner = TrialRunner(service, caps)
         self.say = say
         named = {field[:1] for case in cases for field in case.expected}
         self.program, scored = _narrowed(runnable.program, named)
@@ -87,8 +87,8 @@ class Lab:
         }
         """Those that bear on an expected field. Free text is never quite what a row expects."""
         self.runnable = runnable
-        self._models: list[_Remembering] = []
-        runnable.bindings.wrap_models(self._remembering)
+        self._models: list[_CachingModel] = []
+        runnable.bindings.wrap_models(self._with_cache)
         self._programs: dict[object, Program] = {}
         self._rows = 0
         self._reported_at = time.monotonic()
@@ -106,10 +106,10 @@ class Lab:
     @property
     def usd(self) -> float | None:
         is_priced = all(each.profile.usd_per_mtok for each in self._models if each.calls)
-        return to_usd(self.bench.nanos) if is_priced else None
+        return to_usd(self.runner.nanos) if is_priced else None
 
-    async def run(self, plan: Plan, cases: Sequence[Case]) -> list[Trial]:
-        """Fewer trials than cases once the money has run out."""
+    async def run(self, plan: NodeSettings, cases: Sequence[Case]) -> list[Trial]:
+        """Run the cases under these settings. There are fewer trials once the money has run out."""
         if (key := frozenset(plan.items())) not in self._programs:
             # A trial compares answers, so the default threshold must not set any aside.
             tried = {
@@ -119,7 +119,7 @@ class Lab:
             self._programs[key] = retuned(self.program, lambda path, _: tried.get(path))
         before = [(each.calls, each.served) for each in self._models]
         runnable = replace(self.runnable, program=self._programs[key])
-        trials = await self.bench.run(runnable, cases, on_row=self._report)
+        trials = await self.runner.run(runnable, cases, on_row=self._report)
         for model, (calls, served) in zip(self._models, before, strict=True):
             if model.calls - calls > 2 * (model.served - served):  # An outage is no verdict.
                 trouble = runnable.bindings.without_secrets(model.trouble)
@@ -129,8 +129,8 @@ class Lab:
                 raise LatticeError(problem, fix="tune again once it answers", code="unavailable")
         return trials
 
-    def _remembering(self, model: Model) -> Model:
-        self._models.append(_Remembering(model))
+    def _with_cache(self, model: Model) -> Model:
+        self._models.append(_CachingModel(model))
         return self._models[-1]
 
     def _report(self, _: Trial) -> None:
@@ -141,7 +141,7 @@ class Lab:
 
 
 def _narrowed(program: Program, named: Collection[tuple[str, ...]]) -> tuple[Program, set[str]]:
-    """The program without the LLM steps that these fields do not need, and the nodes they need."""
+    """Return the program less the LLM steps that these fields do not need, and the nodes needed."""
     graph, output = program.graph, program.graph.output.term
     if isinstance(output, terms.Record) and () not in named:
         items = zip(output.names, output.items, strict=True)

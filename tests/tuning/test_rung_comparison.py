@@ -7,7 +7,7 @@ import pytest
 from lattice.contracts.heads import Guess
 from lattice.lir.tuning import Tuning
 from lattice.runtime.actions.drift import Watch, usual_of
-from lattice.tuning.tune.contest import EMBEDDED, HOSTED, Result, hold_contest
+from lattice.tuning.tune.rung_comparison import EMBEDDED, HOSTED, Result, compare_rungs
 
 
 async def contest(seed, chance_at, terms):
@@ -20,7 +20,7 @@ async def contest(seed, chance_at, terms):
         calls.extend(cases)
         return [Result(each, float(dice.random() < chance_at(each)), 1.0) for each in cases]
 
-    return await hold_contest(head, [Tuning()], measure, terms), len(calls)
+    return await compare_rungs(head, [Tuning()], measure, terms), len(calls)
 
 
 async def test_a_slow_useless_model_is_dropped_after_a_few_calls():

@@ -28,7 +28,9 @@ class Result(NamedTuple):
     confidence: float
 
 
-class Terms(NamedTuple):
+class RowLimits(NamedTuple):
+    """The limits on how many rows a comparison may spend."""
+
     most_rows: int
     rows_a_round: int
     patience: int
@@ -37,8 +39,8 @@ class Terms(NamedTuple):
     """The lead that it needs."""
 
 
-HOSTED = Terms(2000, 32, 128, 1.0)
-EMBEDDED = Terms(200, 8, 24, 2.5)
+HOSTED = RowLimits(2000, 32, 128, 1.0)
+EMBEDDED = RowLimits(200, 8, 24, 2.5)
 """It takes seconds a row, and is seldom better than a head."""
 
 
@@ -52,6 +54,8 @@ def is_ahead(gains: Sequence[float], deviations: float) -> bool:
 
 @dataclass
 class Challenger:
+    """A dearer rung, in each of the variants that are compared."""
+
     settings: Tuning
     results: list[Result] = field(default_factory=list)
 
@@ -61,12 +65,14 @@ class Challenger:
 
 @dataclass
 class Verdict:
+    """Which variant won, and which rows are to go to it."""
+
     challenger: Challenger
     """The best of them."""
     gains: list[float]
     """On each row that it was tried on."""
     total: int
-    """Rows in the contest."""
+    """Rows in the comparison."""
     taken: int = 0
     """Those that it should answer. With none, it lost."""
     below: float = 0.0
@@ -85,14 +91,14 @@ Measure = Callable[[Tuning, Sequence[Case]], Awaitable[list[Result]]]
 """It gives fewer results than rows once the money has run out."""
 
 
-async def hold_contest(
+async def compare_rungs(
     standing: Sequence[Result],
     variants: Sequence[Tuning],
     measure: Measure,
-    terms: Terms,
+    terms: RowLimits,
     most_share: float = 1.0,
 ) -> Verdict:
-    """`standing` comes in a random order. Of variants that tie, the first is kept."""
+    """Compare challengers with `standing`, which is in a random order. Of a tie, the first wins."""
     ranked = sorted(standing[: terms.most_rows], key=lambda each: each.confidence)
     open_rows = ranked[: math.floor(most_share * len(ranked))]
     racing = [Challenger(each) for each in variants]
@@ -117,8 +123,8 @@ def _still_in(racing: list[Challenger], ranked: list[Result]) -> list[Challenger
     return [leader, *(each for each in others if not is_ahead(leader.gains(each.results), 1.5))]
 
 
-def _is_spent(gains: list[float], rows: list[Result], terms: Terms) -> bool:
-    """Whether a challenger cannot, or very likely will not, better its best lead."""
+def _is_spent(gains: list[float], rows: list[Result], terms: RowLimits) -> bool:
+    """Say whether a challenger cannot, or very likely will not, better its best lead."""
     leads = [0.0, *accumulate(gains)]
     best = leads.index(max(leads))
     since, left_to_win = gains[best:], sum(1 - each.score for each in rows[len(gains) :])
@@ -128,8 +134,8 @@ def _is_spent(gains: list[float], rows: list[Result], terms: Terms) -> bool:
     return leads[-1] + left_to_win <= leads[best] or is_falling or is_idle or is_unproved
 
 
-def _draw_line(verdict: Verdict, confidences: list[float], most: int, terms: Terms) -> None:
-    """The fewest rows that do as well as the best number, within noise."""
+def _draw_line(verdict: Verdict, confidences: list[float], most: int, terms: RowLimits) -> None:
+    """Choose the fewest rows that do as well as the best number, within noise."""
     gains, total = verdict.gains, len(confidences)
     # No threshold parts rows of equal confidence, so those tried speak for the rest of a tie.
     breaks = [n for n in range(1, most + 1) if n == total or confidences[n - 1] < confidences[n]]

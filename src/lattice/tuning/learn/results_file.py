@@ -20,7 +20,7 @@ from lattice.text.notation import read_number
 from lattice.tuning.data import problem_in_row, valid_input
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
-from lattice.tuning.learn.lessons import Lesson
+from lattice.tuning.learn.new_examples import NewExample
 from lattice.tuning.past_runs import PastRun
 from lattice.tuning.targets import Target, targets_of
 
@@ -31,6 +31,8 @@ _MOST_PREFIXES = 4
 
 
 class ResultsFile:
+    """A results file that a person has corrected, read against the runs that wrote it."""
+
     def __init__(
         self, source: InputFile, program: Program, service: Service, reviewed: bool
     ) -> None:
@@ -58,7 +60,7 @@ class ResultsFile:
             self._columns.pop((), None)
         self._require_columns([name_of(each) for each in parts if each] or ["output"])
 
-    def lessons(self) -> Iterator[Lesson]:
+    def new_examples(self) -> Iterator[NewExample]:
         for number, record in enumerate(self._form):
             try:
                 if record.error or not isinstance(record.content, dict):
@@ -71,7 +73,10 @@ class ResultsFile:
         return (key for row in self._form if isinstance(row.content, dict) for key in row.content)
 
     def _column(self, name: str, prefix: str) -> str | None:
-        """Where the input had a column of that name, the result's own was given a prefix."""
+        """Find a result's column.
+
+        Where the input had a column of that name, the result's own was given a prefix.
+        """
         by_key = {match_key(each): each for each in reversed(self._headers)}
         keys = (match_key(prefix * times + name) for times in range(_MOST_PREFIXES, -1, -1))
         return next((by_key[key] for key in keys if key in by_key), None)
@@ -97,7 +102,7 @@ class ResultsFile:
                 fix="if every row has been checked, add --reviewed",
             )
 
-    def _of_row(self, number: int, where: str, cells: dict[str, Json]) -> Iterator[Lesson]:
+    def _of_row(self, number: int, where: str, cells: dict[str, Json]) -> Iterator[NewExample]:
         run = self._run_of(cells)
         is_reviewed = self._is_all_reviewed or self._is_marked(cells, run)
         status = _text(cells.get(self._status or "")).lower() or (run.status if run else "")
@@ -133,7 +138,7 @@ class ResultsFile:
                 continue
             # What stands in for an answer that was unsure, such as null, is no answer to confirm.
             if changed & target.places.keys() or endings[target] == "ok" or run is None:
-                yield self._lesson(target, values, changed, past, where)
+                yield self._new_example(target, values, changed, past, where)
 
     def _run_of(self, cells: dict[str, Json]) -> RunRecord | None:
         run_id = _text(cells.get(self._run_id or "")).lower()
@@ -143,7 +148,10 @@ class ResultsFile:
         return run
 
     def _is_marked(self, cells: dict[str, Json], run: RunRecord | None) -> bool:
-        """A column that came with the input says nothing of the output."""
+        """Say whether the row is marked as reviewed.
+
+        A column that came with the input says nothing of the output.
+        """
         if (batch_id := run.batch_id if run else None) not in self._inputs:
             batch = self._batches.lookup(batch_id or "")
             self._inputs[batch_id] = set(map(match_key, batch.columns if batch else ()))
@@ -153,7 +161,7 @@ class ResultsFile:
         return _text(cell).lower() in _MARKS or bool(convert_cell(cell, {"type": "boolean"}))
 
     def _accepted(self, cells: dict[str, Json], run: RunRecord | None) -> dict[str, Json]:
-        """As in the inbox, `ok` in place of a label stands for the node's candidate."""
+        """Replace `ok` in place of a label with the node's candidate, as the inbox does."""
         accepted = {}
         for target in self._targets:
             if run is None or not isinstance(target.node, Classify):
@@ -167,7 +175,7 @@ class ResultsFile:
         return accepted
 
     def _read(self, cells: dict[str, Json], written: Json) -> tuple[Values, set[Field]]:
-        """Each field that has a column, and those among them that differ from what was written."""
+        """Return each field that has a column, and those that differ from what was written."""
         values: Values = {}
         changed: set[Field] = set()
         for part, column in self._columns.items():
@@ -195,9 +203,9 @@ class ResultsFile:
         given = valid_input(self._rows[number].value, self._program)
         return PastRun(self._program, RunRecord("", self._program.name, "", given, 0), ())
 
-    def _lesson(
+    def _new_example(
         self, target: Target, values: Values, changed: set[Field], past: PastRun, where: str
-    ) -> Lesson:
+    ) -> NewExample:
         if not target.is_whole(values):
             problem = f"the file has only a part of the answer of `{target.path}`"
             raise FileError(problem, fix="an example needs every field: put them all in `output`")
@@ -210,7 +218,9 @@ class ResultsFile:
             for each, value in values.items()
             if each in changed or target.places.get(each) not in places
         }
-        return Lesson(target.path, given, target.answer(meant), PERSON, where, is_from_file=True)
+        return NewExample(
+            target.path, given, target.answer(meant), PERSON, where, is_from_file=True
+        )
 
 
 def _text(cell: Json) -> str:
@@ -218,13 +228,19 @@ def _text(cell: Json) -> str:
 
 
 def _has_answer(target: Target, values: Values, is_of_run: bool) -> bool:
-    """Without its run, a row of empty cells may be one that has no answer yet."""
+    """Say whether the row has an answer.
+
+    Without its run, a row of empty cells may be one that has no answer yet.
+    """
     wanted = target.wanted(values).values()
     return bool(wanted) and (is_of_run or any(key_of(each) != "null" for each in wanted))
 
 
 def _is_as_written(cell: Json, value: Json) -> bool:
-    """On saving, a spreadsheet respells text that looks like a number or a truth value."""
+    """Say whether a cell is unchanged.
+
+    On saving, a spreadsheet respells text that looks like a number or a truth value.
+    """
     now, before = _text(cell), _text(value)
     if now == before or (before.lower() in ("true", "false") and now.lower() == before.lower()):
         return True

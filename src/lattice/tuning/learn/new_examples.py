@@ -13,7 +13,9 @@ from lattice.tables import MODEL, PERSON
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class NewExample:
+    """An input and its right answer, which may become one of a node's examples."""
+
     node: str
     """Its path."""
     input: Json
@@ -23,21 +25,24 @@ class Lesson:
     is_from_file: bool = False
 
 
-def lessons_in_journal(runs: Runs, workflow: str) -> list[Lesson]:
-    """In the order in which they were given."""
+def examples_in_journal(runs: Runs, workflow: str) -> list[NewExample]:
+    """Return the answers worth learning in a workflow's runs, in the order they were given."""
     found = [
         each for run in runs.latest(None, workflow) for each in _of_run(runs.events(run.run_id))
     ]
-    return [lesson for _, lesson in sorted(found, key=lambda each: each[0])]
+    return [new_example for _, new_example in sorted(found, key=lambda each: each[0])]
 
 
-def _of_run(recorded: Iterable[events.Event]) -> Iterator[tuple[float, Lesson]]:
+def _of_run(recorded: Iterable[events.Event]) -> Iterator[tuple[float, NewExample]]:
     asked: dict[tuple[str, int], QuestionContext] = {}
     for event in recorded:
         match payload := decode(event):
             case events.Taught():
                 node = without_items(event.step)
-                yield event.at, Lesson(node, payload.input, payload.expected, MODEL, event.run_id)
+                yield (
+                    event.at,
+                    NewExample(node, payload.input, payload.expected, MODEL, event.run_id),
+                )
             case events.RequestOpened(request=AskPerson(context=context)):
                 asked[event.step, payload.attempt] = context
             case events.RequestAnswered(result=Returned(value=answer)):
@@ -46,8 +51,8 @@ def _of_run(recorded: Iterable[events.Event]) -> Iterator[tuple[float, Lesson]]:
                     yield event.at, _correction(event, shown.correction, shown.input, answer)
 
 
-def _correction(answered: events.Event, of: Correction, given: Json, answer: Json) -> Lesson:
+def _correction(answered: events.Event, of: Correction, given: Json, answer: Json) -> NewExample:
     if of.options is not None and answer is not None:
         answer = answer[of.id_field]
     scope, slash, _ = without_items(answered.step).rpartition("/")
-    return Lesson(scope + slash + of.node, given, answer, PERSON, answered.run_id)
+    return NewExample(scope + slash + of.node, given, answer, PERSON, answered.run_id)

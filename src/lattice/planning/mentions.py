@@ -22,6 +22,8 @@ _FUNCTION_WORDS = re.compile(
 
 @dataclass(frozen=True)
 class Mention:
+    """A value that the task mentions, and where."""
+
     start: int
     end: int
     text: str
@@ -48,7 +50,7 @@ class Mention:
 
 
 def mentions(text: str) -> list[Mention]:
-    """In order. Where two kinds overlap, the one that is listed first in `_spans` wins."""
+    """Find a text's values, in order. Of two kinds that overlap, the first in `_spans` wins."""
     taken, found = bytearray(len(text)), []
     for kind, (start, end) in _spans(text):
         if not any(taken[start:end]):
@@ -71,11 +73,11 @@ def _is_code(word: str) -> bool:
 
 
 def locale_of(text: str) -> str | None:
-    """A task is read as English, so "2,400" is thousands. But "2.400" may be, and stays open."""
+    """Return the locale of a task's numbers: "2,400" is thousands, but "2.400" stays open."""
     return None if re.search(r"\d\.\d{3}\b", text) else "en"
 
 
 def stems(text: str) -> set[str]:
-    """Of a sentence or an identifier, so that `trackingNumber` meets "track"."""
+    """Return the stems of a sentence or an identifier, so that `trackingNumber` meets "track"."""
     words = (word.casefold() for word in _WORD.findall(text))
     return {_ENDING.sub("", word) for word in words if not _FUNCTION_WORDS.fullmatch(word)}

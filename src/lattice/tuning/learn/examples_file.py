@@ -1,4 +1,4 @@
-"""Puts lessons into one examples file, so that it has one answer for each input."""
+"""Puts new examples into one examples file, so that it has one answer for each input."""
 
 import json
 from collections import Counter, defaultdict
@@ -15,15 +15,17 @@ from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text, preview
 from lattice.tables import MODEL, PERSON, AtomicFile, ExampleRow, edited_examples, example_rows
 from lattice.tuning.fields import key_of
-from lattice.tuning.learn.lessons import Lesson
+from lattice.tuning.learn.new_examples import NewExample
 
-Refusal: TypeAlias = tuple[Lesson, FileError]
-Vet: TypeAlias = Callable[[Path, Sequence[Lesson]], Iterator[Refusal]]
-"""Gives the lessons that `check` would refuse in that file."""
+Refusal: TypeAlias = tuple[NewExample, FileError]
+Vet: TypeAlias = Callable[[Path, Sequence[NewExample]], Iterator[Refusal]]
+"""Gives the new examples that `check` would refuse in that file."""
 
 
 @dataclass
 class Taught:
+    """The counts of what was added to an examples file, and what was refused."""
+
     added: Counter[str] = field(default_factory=Counter)
     """By source."""
     replaced: int = 0
@@ -34,6 +36,8 @@ class Taught:
 
 
 class ExamplesFile:
+    """One examples file, and the rules for adding to it."""
+
     def __init__(self, path: Path, node: AnyLlmNode, parts: dict[str, Schema]) -> None:
         self._path = path
         self._node = node
@@ -45,9 +49,9 @@ class ExamplesFile:
         for place, row in enumerate(self._rows):
             self._places[_key(input_within(row.input))].append(place)
 
-    def teach(self, lessons: Sequence[Lesson], vet: Vet, *, dry_run: bool) -> Taught:
+    def teach(self, new_examples: Sequence[NewExample], vet: Vet, *, dry_run: bool) -> Taught:
         taught = Taught()
-        new = [each for each in _last_words(lessons, taught) if self._is_new(each, taught)]
+        new = [each for each in _latest_answers(new_examples, taught) if self._is_new(each, taught)]
         new = _without(new, list(vet(self._path, new)), taught)
         if new:
             with AtomicFile(self._path) as draft:
@@ -63,29 +67,34 @@ class ExamplesFile:
         taught.total = len(self._rows) - len(self._outdated_by(new)) + len(new)
         return taught
 
-    def _is_new(self, lesson: Lesson, taught: Taught) -> bool:
-        """The journal keeps old answers, so it may never undo what a person has put in the file."""
-        rows = [self._rows[each] for each in self._places.get(_key(lesson.input), ())]
+    def _is_new(self, new_example: NewExample, taught: Taught) -> bool:
+        """Say whether an answer should be added.
+
+        The journal keeps old answers, so it may never undo what a person has put in the file.
+        """
+        rows = [self._rows[each] for each in self._places.get(_key(new_example.input), ())]
         people = [each for each in rows if each.source != MODEL]
-        if not rows or (lesson.source == PERSON and not people):
+        if not rows or (new_example.source == PERSON and not people):
             return True
-        if lesson.source == MODEL or self._is_same(people[-1].expected, lesson.expected):
+        if new_example.source == MODEL or self._is_same(people[-1].expected, new_example.expected):
             taught.known += 1
             return False
-        if lesson.is_from_file and all(each.source == PERSON for each in people):
+        if new_example.is_from_file and all(each.source == PERSON for each in people):
             return True
         problem = (
             f"{self._path.name}:{people[-1].line} has {preview(people[-1].expected)} for this"
-            f" input, not {preview(lesson.expected)}, and stays"
+            f" input, not {preview(new_example.expected)}, and stays"
         )
-        taught.refused.append((lesson, FileError(problem, fix="if that line is wrong, edit it")))
+        taught.refused.append(
+            (new_example, FileError(problem, fix="if that line is wrong, edit it"))
+        )
         return False
 
-    def _outdated_by(self, lessons: Sequence[Lesson]) -> set[int]:
-        return {place for each in lessons for place in self._places.get(_key(each.input), ())}
+    def _outdated_by(self, new_examples: Sequence[NewExample]) -> set[int]:
+        return {place for each in new_examples for place in self._places.get(_key(each.input), ())}
 
-    def _write(self, draft: AtomicFile, new: Sequence[Lesson]) -> Iterator[Refusal]:
-        """Gives those that do not read back as they were written. A cell cannot hold everything."""
+    def _write(self, draft: AtomicFile, new: Sequence[NewExample]) -> Iterator[Refusal]:
+        """Write the examples, and give those that a cell could not hold exactly."""
         removed = self._outdated_by(new)
         rows = [ExampleRow(0, each.input, each.expected, each.source) for each in new]
         draft.write(edited_examples(self._path, self._parts, removed, rows))
@@ -96,13 +105,13 @@ class ExamplesFile:
         if old != kept or len(again) != len(kept) + len(new):
             problem = "the new examples would change how its other rows are read"
             raise FileError(problem, where=str(self._path), fix=fix)
-        for lesson, row in zip(new, again[len(kept) :], strict=True):
+        for new_example, row in zip(new, again[len(kept) :], strict=True):
             is_intact = isinstance(row, ExampleRow) and (
-                _key(row.input) == _key(lesson.input)
-                and self._is_same(row.expected, lesson.expected)
+                _key(row.input) == _key(new_example.input)
+                and self._is_same(row.expected, new_example.expected)
             )
             if not is_intact:
-                yield lesson, FileError(f"{self._path.name} cannot hold this example", fix=fix)
+                yield new_example, FileError(f"{self._path.name} cannot hold this example", fix=fix)
 
     def _read(self, path: Path) -> Iterator[ExampleRow | FileError]:
         return example_rows(path, self._parts["input"], self._parts["expected"])
@@ -117,30 +126,32 @@ class ExamplesFile:
         return _meaning(stored) == _meaning(answer)
 
 
-def _last_words(lessons: Sequence[Lesson], taught: Taught) -> list[Lesson]:
-    """For each input, the last answer that a person gave, or else the last that a model did."""
-    latest: dict[str, Lesson] = {}
+def _latest_answers(new_examples: Sequence[NewExample], taught: Taught) -> list[NewExample]:
+    """Keep, for each input, the last answer that a person gave, or else the last model's."""
+    latest: dict[str, NewExample] = {}
     disputed: set[str] = set()
-    for lesson in lessons:
-        earlier = latest.get(key := _key(lesson.input))
+    for new_example in new_examples:
+        earlier = latest.get(key := _key(new_example.input))
         if earlier and earlier.is_from_file:
-            if _meaning(earlier.expected) != _meaning(lesson.expected):
+            if _meaning(earlier.expected) != _meaning(new_example.expected):
                 disputed.add(key)
                 problem = f"{earlier.where} gives another answer to the same input"
-                taught.refused.append((lesson, FileError(problem, fix="make the two agree")))
-        elif not earlier or earlier.source == MODEL or lesson.source == PERSON:
-            latest[key] = lesson
-    return [lesson for key, lesson in latest.items() if key not in disputed]
+                taught.refused.append((new_example, FileError(problem, fix="make the two agree")))
+        elif not earlier or earlier.source == MODEL or new_example.source == PERSON:
+            latest[key] = new_example
+    return [new_example for key, new_example in latest.items() if key not in disputed]
 
 
-def _without(lessons: list[Lesson], refusals: list[Refusal], taught: Taught) -> list[Lesson]:
+def _without(
+    new_examples: list[NewExample], refusals: list[Refusal], taught: Taught
+) -> list[NewExample]:
     taught.refused += refusals
-    refused = {id(lesson) for lesson, _ in refusals}
-    return [each for each in lessons if id(each) not in refused]
+    refused = {id(new_example) for new_example, _ in refusals}
+    return [each for each in new_examples if id(each) not in refused]
 
 
 def _key(given: Json) -> str:
-    """It also evens out what a trip through a CSV file changes."""
+    """Return a key for comparing values, which ignores what a trip through a CSV file changes."""
     return input_key(json.loads(key_of(given)))
 
 

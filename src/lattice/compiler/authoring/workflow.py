@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Protocol
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from typing_extensions import TypeVar
 
 from lattice.compiler.authoring.builder import Agent, Steps, as_schema, written
 from lattice.compiler.authoring.references import Ref, caller, node_of
@@ -13,11 +16,28 @@ from lattice.compiler.parsing.reader import read_source, read_text
 from lattice.compiler.parsing.tree import Tree, WorkflowSource
 from lattice.compiler.precompiled.loader import read_program
 from lattice.contracts.agents import BaseAgent
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.program import Program
+from lattice.lir.python_types import for_pydantic
+from lattice.lir.values import Json, compact, path_text
+
+Output = TypeVar("Output", default=Any)
 
 
-class Workflow(Steps):
+class _Run(Protocol):
+    """The part of a `Run` that is read here. The compiler cannot import the runtime."""
+
+    @property
+    def run_id(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def output(self) -> Json: ...
+    @property
+    def error(self) -> str | None: ...
+
+
+class Workflow(Steps, Generic[Output]):
     """A workflow's source. Nothing in it is checked until a `Runtime` checks or runs it."""
 
     def __init__(
@@ -25,17 +45,22 @@ class Workflow(Steps):
         name: str,
         *,
         input: object = None,
+        output: type[Output] | None = None,
         description: str | None = None,
         budget: Mapping[str, object] | None = None,
         key: object = None,
         concurrency: int | None = None,
     ) -> None:
-        """`input` is a Pydantic model or a JSON Schema. The rest are a file's top-level keys."""
+        """Begin a workflow. `input` is a Pydantic model or a JSON Schema.
+
+        `output` is the type that `output_of` gives. The rest are a file's top-level keys.
+        """
         super().__init__(self, "$vars")
         self.name = name
         self.path: Path | None = None
         self.input = Ref("$in")
         self._at = caller()
+        self._output_type = None if output is None else _adapter_for(output)
         self._header = written(
             {"lattice": grammar.VERSION, "name": name, "input": as_schema(input), "key": key}
             | {"description": description, "budget": budget, "concurrency": concurrency}
@@ -79,6 +104,26 @@ class Workflow(Steps):
             "at": None if at is None else node_of(at),
         }
         self._policies.append(Tree(written({"name": name, "require": require} | binds), caller()))
+
+    def output_of(self, run: _Run) -> Output:
+        """Return a completed run's output as the workflow's `output` type, or raise."""
+        if self._output_type is None:
+            fix = "name one, as in Workflow(…, output=Claim); or read `run.output`"
+            raise UsageError(f"`{self.name}` has no output type", fix=fix)
+        if run.status != "completed":
+            problem = f"it has no output, as its status is {run.status}"
+            problem += f": {run.error}" if run.error else ""
+            raise LatticeError(problem, where=run.run_id, code="no_output")
+        try:
+            output: Output = self._output_type.validate_json(compact(run.output))
+        except ValidationError as error:
+            faults = "; ".join(
+                f"{path_text(each['loc']) or 'the output'}: {each['msg']}"
+                for each in error.errors()
+            )
+            problem = f"its output is not a valid {error.title}: {faults}"
+            raise LatticeError(problem, where=run.run_id, code="invalid_output") from None
+        return output
 
     def _family(self) -> list["Workflow"]:
         """This workflow and all that it calls, however indirectly."""
@@ -130,6 +175,16 @@ class Workflow(Steps):
         document = self._header | self._graph() | {"policies": self._policies}
         callees = {name: callee._source for name, callee in self._callees.items()}
         return WorkflowSource(tree_of(document, self._at), self, callees=callees)
+
+
+def _adapter_for(output: object) -> TypeAdapter[Any]:
+    try:
+        if isinstance(output, Ref | Mapping | str):
+            raise TypeError
+        return TypeAdapter(for_pydantic(output))
+    except (TypeError, PydanticUserError):
+        fix = "give a type that Pydantic knows; `wf.output(value)` chooses the value"
+        raise UsageError("`output` must be a type", fix=fix, where=str(caller())) from None
 
 
 def unsaved(source: WorkflowSource, file: Path) -> Workflow:

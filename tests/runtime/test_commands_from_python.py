@@ -136,8 +136,8 @@ async def test_learn_and_tune_take_effect_in_the_same_runtime(project, sorter, t
         assert [run async for run in rt.batch(sorter, rows, out=out)]
         out.write_text(out.read_text().replace(",bill,", ",fault,"))
         assert "it is broken" not in await rt.compile(sorter)
-        learned = await rt.learn(sorter, out)
-        assert [each.to_json()["from_people"] for each in learned.changes] == [1]
+        learned = await rt.learn(sorter, out, people_only=True)
+        assert [each.to_json()["added"] for each in learned.changes] == [1]
         assert learned.tuning["rows"] == 2
         assert "it is broken" in await rt.compile(sorter)
 

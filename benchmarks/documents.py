@@ -38,7 +38,8 @@ def squeezed(text: str) -> str:
 def scans(data: Path) -> str:
     expected = {row["id"]: row["expected"] for row in read_rows(data / "sroie/train.jsonl")}
     paths = sorted((data / "sroie/scans").iterdir())
-    read_document("warming up", paths[0].read_bytes())
+    pypdfium2.PdfDocument(drawn(1, False))[0].render(0.5).to_pil().save(first := BytesIO(), "PNG")
+    read_document("loading the models", first.getvalue())
     found, wall, cpu = [], time.perf_counter(), time.process_time()
     for path in paths:
         text = squeezed(read_document(path.name, path.read_bytes()).text)
@@ -108,7 +109,11 @@ def speed(data: Path) -> str:
             times.append(time.process_time() - start)
         return f"{min(times):.2f}"
 
-    pdfs = {"invoices": invoices_joined(data), "tables": drawn(200, True), "prose": drawn(200, False)}
+    pdfs = {
+        "invoices": invoices_joined(data),
+        "tables": drawn(200, True),
+        "prose": drawn(200, False),
+    }
     readers = (lambda pdf: read_document("a", pdf), by_pypdf)
     rows = [[name, *(least_cpu(read, pdf) for read in readers)] for name, pdf in pdfs.items()]
     return table(["200 pages of", "Lattice, CPU seconds", "pypdf"], rows)
@@ -118,7 +123,11 @@ def memory(_: Path) -> str:
     workflow = {
         "lattice": 1,
         "name": "names",
-        "input": {"type": "object", "properties": {"name": {"type": "string"}, "text": {"type": "string"}}, "required": ["name", "text"]},
+        "input": {
+            "type": "object",
+            "properties": {"name": {"type": "string"}, "text": {"type": "string"}},
+            "required": ["name", "text"],
+        },
         "nodes": {"keep": {"op": "PACK", "value": "$in.name", "out": "$vars.name"}},
         "output": "$vars.name",
     }
@@ -130,7 +139,9 @@ def memory(_: Path) -> str:
             for number in range(count):
                 Path(scratch, f"in/{number}.pdf").write_bytes(drawn(2, False, number))
             run = [Path(sys.executable).with_name("lattice"), "run", "names.json", "--input", "in"]
-            peak = subprocess.check_output([sys.executable, "-c", PEAK, *run, "--out", "o.csv"], cwd=scratch)
+            peak = subprocess.check_output(
+                [sys.executable, "-c", PEAK, *run, "--out", "o.csv"], cwd=scratch
+            )
             rows.append([count, int(peak)])
     return table(["two-page PDFs", "peak MB"], rows)
 

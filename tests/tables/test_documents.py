@@ -1,5 +1,9 @@
+import threading
+
 import pytest
 
+from lattice import Runtime, tool
+from lattice.documents import read_document
 from lattice.lir.errors import FileError
 from lattice.tables import open_table
 from tests.documents.pages import pdf
@@ -54,3 +58,96 @@ def test_a_folders_digest_follows_its_content(saved, tmp_path):
     before = open_table(tmp_path, {}).digest
     saved("two", "a.txt")
     assert open_table(tmp_path, {}).digest != before
+
+
+MAIL = """From: Ann <ann@example.com>
+Subject: Bill
+Content-Type: multipart/mixed; boundary=b
+
+--b
+
+See the note.
+--b
+Content-Disposition: attachment; filename=note.txt
+
+Pay 12
+--b--
+"""
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "more"),
+    [
+        ({}, {}),
+        ({"properties": {"name": TEXT, "text": TEXT}}, {}),
+        (
+            {"properties": {"name": TEXT, "text": TEXT, "subject": TEXT, "invoice": TEXT}},
+            {"subject": "Bill"},
+        ),
+        (
+            {
+                "additionalProperties": True,
+                "properties": {
+                    "attachments": {"items": {"properties": {"text": TEXT, "error": TEXT}}}
+                },
+            },
+            {"attachments": [{"text": "Pay 12"}]},
+        ),
+    ],
+)
+def test_only_the_fields_that_the_input_declares_are_bound(saved, schema, more):
+    (row,) = open_table(saved(MAIL, "a.eml"), schema)
+    assert row.value == {"name": "a.eml", "text": "See the note."} | more
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jpg", "scan", "bill 2031.05", "download.bin"])
+def test_content_chooses_the_reader(saved, name):
+    (row,) = open_table(saved(pdf("Drawn"), name), {})
+    assert row.value["text"] == "Drawn"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Un café crème, s'il vous plaît : 4 €", "cp1252"),
+        ("plain " * 50_000 + "Zoë", "utf-8"),
+        ("\x1b[31mfailed\x1b[0m\x07 at step 3\x0cnext page", "utf-8"),
+    ],
+    ids=["code page", "late accent", "log"],
+)
+def test_text_is_read_with_no_option(saved, text, encoding):
+    (row,) = open_table(saved(text, "a.log", encoding), {})
+    assert row.value["text"] == text
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The name of each document that is read, and whether that was on the main thread."""
+    seen = []
+
+    def watched(name, *more, **options):
+        seen.append((name, threading.current_thread() is threading.main_thread()))
+        return read_document(name, *more, **options)
+
+    monkeypatch.setattr("lattice.tables.documents.read_document", watched)
+    return seen
+
+
+async def test_a_batch_reads_each_document_once_and_off_the_event_loop(project, saved, reads):
+    @tool
+    def file_away(text: str) -> str:
+        return text
+
+    flow = project.workflow("""
+        input: {type: object, required: [text], properties: {text: {type: string}}}
+        nodes:
+          file: {op: TOOL_CALL, tool: file_away, args: {text: $in.text}, out: $vars.filed}
+        output: $vars.filed
+    """)
+    paths = [saved(pdf(name), f"in/{name}.pdf") for name in "abc"]
+    async with Runtime(tools=[file_away]) as runtime:
+        for limit in (2, None, None):
+            runs = [run async for run in runtime.batch(flow, paths[0].parent, limit=limit)]
+    assert [run.output for run in runs] == ["a", "b", "c"]
+    assert reads == [(path.name, False) for path in paths]

@@ -1,5 +1,6 @@
 """`Runtime`: each method converts its arguments and calls the service."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import date
@@ -141,8 +142,9 @@ class Runtime(Improving):
         async with self._service.dry_run(dry_run) as service:
             with naming_keywords():
                 runnable = service.workflows.check(workflow).runnable()
-                table = source.table(runnable.program.input)
+                table = await asyncio.to_thread(source.table, runnable.program.input)
                 request = BatchRequest(runnable, table, source.path, limit, caps, again, results)
+                await service.batches.read_ahead(request)
                 with service.batches.open(request) as rows:
                     for warning in rows.warnings:
                         warn(warning)

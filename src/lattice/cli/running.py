@@ -105,6 +105,7 @@ def run(
                 return await run_batch(service, batch)
 
     async def run_batch(service: "Service", request: BatchRequest) -> None:
+        await service.batches.read_ahead(request, terminal.note)
         with service.batches.open(request) as rows:
             for warning in rows.warnings:
                 terminal.warn(warning)

@@ -6,7 +6,7 @@ by the same function as a file, and draws on the same `Allowance`.
 
 from lattice.documents.document import FIELDS, Box, Document, Word
 from lattice.documents.limits import MAX_DOCUMENT_BYTES
-from lattice.documents.readers import SUFFIXES, read_document, split_file
+from lattice.documents.readers import SUFFIXES, is_recognised, read_document, split_file
 
 __all__ = [
     "FIELDS",
@@ -15,6 +15,7 @@ __all__ = [
     "Box",
     "Document",
     "Word",
+    "is_recognised",
     "read_document",
     "split_file",
 ]

@@ -4,6 +4,7 @@ One model finds the lines of text and another reads them. The lines' shapes give
 writing but for a half turn, which is settled by reading the longest lines both ways.
 """
 
+import hashlib
 import os
 import re
 import threading
@@ -36,6 +37,9 @@ _DOUBTFUL_SHARE = 0.25
 
 _THREADS = min(os.cpu_count() or 1, 8)
 _ONE_AT_A_TIME = threading.Lock()
+_PAGES_REMEMBERED = 100
+_RECENT: dict[object, "Scan"] = {}
+"""An upload is previewed and then run, and a thread of mails repeats its attachments."""
 
 _Point = tuple[float, float]
 
@@ -75,17 +79,26 @@ def useful_scale(width: float, height: float) -> float:
 
 def recognise(picture: "Image", width: float) -> Scan:
     """Read an RGB picture. Places are given in the unit in which the picture is `width` wide."""
+    key = hashlib.sha256(picture.tobytes()).digest(), picture.size, width
     with _ONE_AT_A_TIME:
-        boxes = _find_lines(picture)
-        if not boxes:
-            return Scan([])
-        angle = _direction(boxes)
-        longest = sorted(boxes, key=lambda box: -_length(_from_top_left(box, angle)))[:3]
-        if (upright := _confidence(picture, longest, angle)) < 0.97:
-            angle += 180 if _confidence(picture, longest, angle + 180) > upright else 0
-        boxes = [_from_top_left(box, angle) for box in boxes]
-        with ThreadPoolExecutor(_THREADS) as pool:  # One line is too small to share among threads.
-            lines = list(pool.map(partial(_read_line, picture), boxes))
+        scan = _RECENT.pop(key, None) or _recognise(picture, width)
+        _RECENT[key] = scan
+        if len(_RECENT) > _PAGES_REMEMBERED:
+            del _RECENT[next(iter(_RECENT))]
+    return scan
+
+
+def _recognise(picture: "Image", width: float) -> Scan:
+    boxes = _find_lines(picture)
+    if not boxes:
+        return Scan([])
+    angle = _direction(boxes)
+    longest = sorted(boxes, key=lambda box: -_length(_from_top_left(box, angle)))[:3]
+    if (upright := _confidence(picture, longest, angle)) < 0.97:
+        angle += 180 if _confidence(picture, longest, angle + 180) > upright else 0
+    boxes = [_from_top_left(box, angle) for box in boxes]
+    with ThreadPoolExecutor(_THREADS) as pool:  # One line is too small to share among threads.
+        lines = list(pool.map(partial(_read_line, picture), boxes))
     scale = width / picture.width
     pieces = [
         piece

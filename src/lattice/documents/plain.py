@@ -8,8 +8,9 @@ from lattice.text.decoding import detect_encoding, tidy
 
 def read_plain(data: bytes, reading: Reading) -> Document:
     """Read the bytes as text. This is the last reader, so it refuses what no other recognised."""
-    encoding = reading.encoding or detect_encoding(data)
-    if encoding is None:
+    # A log's colours and bells can make it look binary, but only a binary file has null bytes.
+    encoding = reading.encoding or detect_encoding(data) or ("" if b"\0" in data else "utf-8")
+    if not encoding:
         raise FileError(
             "it is not a kind of document that Lattice reads",
             fix="save it as a PDF, a picture, a .docx file or text",

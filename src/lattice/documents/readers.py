@@ -43,6 +43,11 @@ READERS = (
 SUFFIXES = tuple(suffix for reader in READERS for suffix in reader.suffixes)
 
 
+def is_recognised(start: bytes) -> bool:
+    """Tell whether a file that starts so is a document of some kind other than plain text."""
+    return any(reader.recognises(start) for reader in READERS[:-1])
+
+
 def split_file(name: str, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
     """Yield the name and the bytes of each document in a file."""
     start = file.read(1000)
@@ -53,9 +58,14 @@ def split_file(name: str, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
         yield name, file.read(MAX_DOCUMENT_BYTES + 1)
 
 
-def read_document(name: str, data: bytes, encoding: str | None = None) -> Document:
-    """Read a document of any kind. One that cannot be read has an `error`; nothing is raised."""
-    return Reading(name, _read_any, encoding).read(data)
+def read_document(
+    name: str, data: bytes, encoding: str | None = None, *, attachments: bool = True
+) -> Document:
+    """Read a document of any kind. One that cannot be read has an `error`; nothing is raised.
+
+    Without `attachments`, those are only named, which spares the OCR of what nobody will use.
+    """
+    return Reading(name, _read_any, encoding, reads_attachments=attachments).read(data)
 
 
 def _read_any(data: bytes, reading: Reading) -> Document:

@@ -19,6 +19,7 @@ class Reading:
     """Of a plain text file, if the user named one."""
     allowance: Allowance = field(default_factory=Allowance)
     depth: int = 0
+    reads_attachments: bool = True
 
     def read(self, data: bytes) -> Document:
         """Return the document, with an `error` in place of its text if it cannot be read."""
@@ -38,5 +39,7 @@ class Reading:
 
     def attachment(self, name: str, data: bytes, encoding: str | None = None) -> Document:
         """Read a file inside this document. Raises FileError only if there are too many."""
+        if not self.reads_attachments:
+            return Document(name)
         self.allowance.attachments.take()
         return replace(self, name=name, encoding=encoding, depth=self.depth + 1).read(data)

@@ -81,6 +81,16 @@ class Batches:
     def __init__(self, engine: Engine, runs: Runs) -> None:
         self._engine, self._runs = engine, runs
 
+    async def read_ahead(
+        self, request: BatchRequest, report: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """Read the request's documents off the event loop, which leaves `open` little to do."""
+        runnable, table = request.runnable, request.table
+        request.caps.require_prices(runnable)
+        await batches.read_ahead(
+            self._engine, runnable, table, request.limit, request.again, report
+        )
+
     @contextmanager
     def open(self, request: BatchRequest) -> Iterator[BatchPass]:
         """Store the rows, and yield the pass to give to `start`. Leaving publishes the results."""

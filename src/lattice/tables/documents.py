@@ -1,15 +1,19 @@
 """Documents as the rows of a batch: `name`, `text`, and the other fields that the input has."""
 
+import hashlib
 import json
 import os
 import re
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import astuple
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
-from lattice.documents import FIELDS, SUFFIXES, Document, read_document, split_file
+from lattice.documents import FIELDS, SUFFIXES, Document, is_recognised, read_document, split_file
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
 from lattice.tables.cells import Converter
@@ -17,12 +21,24 @@ from lattice.tables.names import match_key
 from lattice.tables.source import MAX_FILE_BYTES, MB, Record, RecordSource, check_size, reading
 
 _CLUTTER = re.compile(r"\.|~\$|__MACOSX\Z|thumbs\.db\Z|desktop\.ini\Z", re.IGNORECASE)
+_SUFFIX_OF_A_KIND = re.compile(r"\.(?!bin\Z|dat\Z|tmp\Z)[a-z][a-z\d]*")
+
+
+def is_document(path: Path) -> bool:
+    """Tell by a file's name or, if that names no kind of file, by its content."""
+    if _SUFFIX_OF_A_KIND.fullmatch(suffix := path.suffix.lower()):
+        return suffix in SUFFIXES
+    with suppress(FileError):
+        check_size(path, MAX_FILE_BYTES)
+        with reading(path), path.open("rb") as file:
+            return is_recognised(file.read(MB))
+    return False
 
 
 def list_documents(folder: Path) -> tuple[dict[str, Path], list[str]]:
     """Return the documents under a folder by name, and a warning if other files are there."""
     files = {_printable(path.relative_to(folder).as_posix()): path for path in _walk(folder)}
-    documents = {name: at for name, at in files.items() if at.suffix.lower() in SUFFIXES}
+    documents = {name: at for name, at in files.items() if is_document(at)}
     kinds = ", ".join(SUFFIXES)
     if not documents:
         raise FileError(
@@ -62,46 +78,69 @@ def open_documents(
         for name, kind in FIELDS.items()
         if (target := targets.get(match_key(name))) and kind in target.types
     }
-    warnings: list[str] = []
-
-    def records() -> Iterator[Record]:
-        for name, path in files.items():
-            try:
-                for part, data in _split(name, path):
-                    document = read_document(part, data, encoding)
-                    warnings.extend(_warnings(document))
-                    yield _record(document, extra)
-            except FileError as error:
-                yield Record(name, 1, {"name": name}, f"{error.message}; {error.fix}")
-
-    total = sum(_count(name, path) for name, path in files.items())
-    headers = ["name", "text", *extra]
-    return RecordSource(_Spool(records()), headers, typed=True, total=total, warnings=warnings)
+    rows = _DocumentRows(files, encoding, extra)
+    return RecordSource(
+        partial(rows.after, 0),
+        ["name", "text", *extra],
+        typed=True,
+        total=sum(1 for _ in _split(files)),
+        documents_from=rows.after,
+        warnings=rows.warnings,
+    )
 
 
-def _split(name: str, path: Path) -> Iterator[tuple[str, bytes]]:
-    check_size(path, MAX_FILE_BYTES)
-    with reading(path), path.open("rb") as file:
-        yield from split_file(name, file)
+class _DocumentRows:
+    """Reads each document once, however many passes are made, and keeps it in a temporary file."""
+
+    def __init__(
+        self, files: dict[str, Path], encoding: str | None, extra: Mapping[str, Converter]
+    ) -> None:
+        self.warnings: list[str] = []
+        self._files, self._encoding, self._extra = files, encoding, extra
+        self._positions: dict[int, int] = {}
+        self._kept = SpooledTemporaryFile(MB // 4)  # noqa: SIM115
+        weakref.finalize(self, self._kept.close)
+
+    def after(self, start: int) -> Iterator[Record]:
+        for number, (name, content) in islice(enumerate(_split(self._files)), start, None):
+            if number in self._positions:
+                self._kept.seek(self._positions[number])
+                yield Record(*json.loads(self._kept.readline()))
+                continue
+            record = self._read(name, content)
+            self._positions[number] = self._kept.seek(0, os.SEEK_END)
+            self._kept.write(json.dumps(astuple(record)).encode() + b"\n")
+            yield record
+
+    def _read(self, name: str, content: bytes | FileError) -> Record:
+        if isinstance(content, FileError):
+            return Record(name, 1, {"name": name}, f"{content.message}; {content.fix}", "")
+        # A PDF's e-invoice is one of its attachments.
+        attachments = not self._extra.keys().isdisjoint({"attachments", "invoice"})
+        document = read_document(name, content, self._encoding, attachments=attachments)
+        if document.error:
+            return Record(name, 1, {"name": name}, document.error, "")
+        self.warnings += _warnings(document)
+        held = document.as_json()
+        cells = {"name": name, "text": document.text}
+        cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
+        return Record(name, 1, cells, None, hashlib.sha256(content).hexdigest())
 
 
-def _count(name: str, path: Path) -> int:
-    with suppress(FileError):
-        return sum(1 for _ in _split(name, path))
-    return 1  # The row that reports the error.
+def _split(files: dict[str, Path]) -> Iterator[tuple[str, bytes | FileError]]:
+    """Yield each document's name with its bytes, or with the reason that they cannot be had."""
+    for name, path in files.items():
+        try:
+            check_size(path, MAX_FILE_BYTES)
+            with reading(path), path.open("rb") as file:
+                yield from split_file(name, file)
+        except FileError as error:
+            yield name, error
 
 
 def _warnings(document: Document) -> Iterator[str]:
     inner = (warning for each in document.attachments for warning in _warnings(each))
     return (f"{document.name}: {warning}" for warning in (*document.warnings, *inner))
-
-
-def _record(document: Document, extra: Mapping[str, Converter]) -> Record:
-    if document.error:
-        return Record(document.name, 1, {"name": document.name}, document.error)
-    held = document.as_json()
-    cells = {name: _declared(held.get(name), target) for name, target in extra.items()}
-    return Record(document.name, 1, {"name": document.name, "text": document.text} | cells)
 
 
 def _declared(value: Json, target: Converter) -> Json:
@@ -116,27 +155,3 @@ def _declared(value: Json, target: Converter) -> Json:
         for name, field in target.fields.items()
         if value.get(name) is not None or "null" in field.types
     }
-
-
-class _Spool:
-    """Replays records from a temporary file, so that each document is read only once."""
-
-    def __init__(self, records: Iterator[Record]) -> None:
-        self._unread = records
-        self._file = SpooledTemporaryFile(MB // 4)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def __call__(self) -> Iterator[Record]:
-        position = 0
-        while True:
-            self._file.seek(position)
-            if line := self._file.readline():
-                record = Record(*json.loads(line))
-            elif unread := next(self._unread, None):
-                record = unread
-                stored = [record.where, record.line, record.content, record.error]
-                self._file.write(json.dumps(stored).encode() + b"\n")
-            else:
-                return
-            position = self._file.tell()
-            yield record

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
-from lattice.documents import SUFFIXES
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError
 from lattice.lir.values import digest
 from lattice.tables.cells import Converter
 from lattice.tables.delimited import is_tab_separated, open_delimited
-from lattice.tables.documents import list_documents, open_documents
+from lattice.tables.documents import is_document, list_documents, open_documents
 from lattice.tables.json_files import open_json
 from lattice.tables.source import MAX_FILE_BYTES, RecordSource, check_size, empty_file, reading
 
@@ -55,7 +54,7 @@ def _open_file(
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".tab":
             return open_delimited(path, wanted, encoding)
-        case ".txt" if is_tab_separated(path, wanted, encoding):
+        case ".txt" if _is_table(path, wanted, encoding):
             return open_delimited(path, wanted, encoding)
         case ".json" | ".jsonl" | ".ndjson":
             return open_json(path, encoding)
@@ -63,14 +62,20 @@ def _open_file(
             from lattice.tables.xlsx_reader import open_workbook
 
             return open_workbook(path, wanted, sheet)
-        case suffix if suffix in SUFFIXES:
+        case _ if is_document(path):
             return open_documents({path.name: path}, encoding, targets)
         case suffix:
             raise FileError(
                 f"Lattice does not read {suffix} files" if suffix else "its name has no extension",
                 where=path.name,
-                fix="save it as .csv, .tsv, .xlsx, .jsonl, .json, .txt or .pdf",
+                fix="save it as .csv, .tsv, .xlsx, .jsonl, .json, .txt, .pdf or .docx",
             )
+
+
+def _is_table(path: Path, wanted: Set[str], encoding: str | None) -> bool:
+    with suppress(FileError):  # It may be a document of another kind, with the wrong name.
+        return is_tab_separated(path, wanted, encoding)
+    return False
 
 
 def _hash(path: Path) -> str:

@@ -26,6 +26,8 @@ class Record:
     content: Json
     """Cells by column or, from a JSON file, any value."""
     error: str | None = None
+    content_hash: str | None = None
+    """Of a document's bytes. It is empty if the document could not be read."""
 
 
 @dataclass(slots=True)
@@ -40,6 +42,8 @@ class RecordSource:
     total: int | None = None
     """Given where a pass over the records would be slow."""
     single: bool = False
+    documents_from: Callable[[int], Iterator[Record]] | None = None
+    """For documents, which are slow to read: the records after so many, which are passed over."""
     warnings: list[str] = field(default_factory=list)
 
 

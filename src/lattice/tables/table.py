@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from itertools import islice
 from operator import or_
 from pathlib import Path
+from sys import maxsize
 
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
@@ -38,6 +40,8 @@ class Row:
     """The input, converted by the schema but not yet validated; None if there is an `error`."""
     error: str | None = None
     line: int = 1
+    content_hash: str | None = None
+    """Of the bytes, if the row is a document."""
 
 
 def open_table(
@@ -81,6 +85,7 @@ class Table:
         self.digest = digest
         """The same for the same content, read with the same options."""
         self.single = source.single
+        self.has_documents = source.documents_from is not None
         self.warnings = source.warnings
         """Reading a document may add to these."""
         self.columns = distinct(source.headers)
@@ -106,7 +111,15 @@ class Table:
             self.warnings.append(f"{name}: it has no rows")
 
     def __iter__(self) -> Iterator[Row]:
-        for number, record in enumerate(self._source.records()):
+        return self.rows(0, None)
+
+    def rows(self, start: int, stop: int | None) -> Iterator[Row]:
+        """Yield the rows with these numbers. Documents outside them are not read."""
+        after = self._source.documents_from
+        records = after(start) if after else islice(self._source.records(), start, None)
+        for number, record in zip(
+            range(start, maxsize if stop is None else stop), records, strict=False
+        ):
             value, error = None, record.error
             if error is None:
                 try:
@@ -115,7 +128,7 @@ class Table:
                     error = str(failure).replace("\n  fix: ", "; ")
             held = _cells(record)
             cells = {column: held.get(column) for column in self.columns}
-            yield Row(number, record.where, cells, value, error, record.line)
+            yield Row(number, record.where, cells, value, error, record.line, record.content_hash)
 
     def _value(self, record: Record) -> Json:
         is_object = isinstance(record.content, dict)

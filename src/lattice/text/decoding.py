@@ -14,7 +14,9 @@ def detect_encoding(data: bytes) -> str | None:
     """Return the name of the encoding that the bytes are in, or None if they are not text."""
     import chardet
 
-    return chardet.detect(data, include_encodings=_USUAL_ENCODINGS, compat_names=False)["encoding"]
+    return chardet.detect(
+        data, max_bytes=len(data) or 1, include_encodings=_USUAL_ENCODINGS, compat_names=False
+    )["encoding"]
 
 
 def tidy(text: str) -> str:

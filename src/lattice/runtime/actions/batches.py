@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +15,7 @@ from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.repeats import Repeats
+from lattice.runtime.actions.reread import CONTENT_HASH
 from lattice.runtime.actions.starting import (
     NO_CAPS,
     Admission,
@@ -37,6 +38,8 @@ DEFAULT_FAN_OUT = 64
 _EMBEDDED_TOGETHER = 1024
 """Twice what the embedder takes at once, so that it works while the last lot is journaled."""
 _ROWS_A_COMMIT = 500
+_DOCUMENTS_A_COMMIT = 16
+_SECONDS_BETWEEN_REPORTS = 10
 _CANCELLED_TOGETHER = 64
 _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
@@ -54,14 +57,14 @@ def open_batch(
 ) -> tuple[BatchRecord, bool]:
     """Store the rows in the batch for this program and file. Say if the batch was there before."""
     journal, program = engine.journal, runnable.program
-    identity = digest([program.hash, table.digest])
+    identity = _identity(runnable, table)
     wanted = table.total if limit is None else min(limit, table.total)
     path = str(source.resolve())
     new = BatchRecord(
         new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
     )
     if not again and (batch := journal.batches.with_identity(identity) or new).stored < wanted:
-        Repeats(engine, program, batch).refuse(map(_record, islice(table, batch.stored, wanted)))
+        Repeats(engine, program, batch).refuse(map(_record, table.rows(batch.stored, wanted)))
     with journal.transaction():
         earlier = None if again else journal.batches.with_identity(identity)
         batch = earlier or new
@@ -70,13 +73,38 @@ def open_batch(
         engine.keep(program)
         journal.batches.save(batch)
     if batch.stored < wanted:
-        rows = map(_record, islice(table, batch.stored, wanted))
-        while chunk := list(islice(rows, _ROWS_A_COMMIT)):
+        rows = map(_record, table.rows(batch.stored, wanted))
+        while chunk := list(
+            islice(rows, _DOCUMENTS_A_COMMIT if table.has_documents else _ROWS_A_COMMIT)
+        ):
             with journal.transaction():
                 journal.batches.add_rows(batch.batch_id, chunk)
                 batch.stored += len(chunk)
                 journal.batches.save(batch)
     return batch, earlier is not None
+
+
+async def read_ahead(
+    engine: Engine,
+    runnable: Runnable,
+    table: Table,
+    limit: int | None,
+    again: bool,
+    report: Callable[[str], None],
+) -> None:
+    """Read in a thread the documents that `open_batch` will store, so that other runs go on."""
+    if not table.has_documents:
+        return
+    earlier = None if again else engine.journal.batches.with_identity(_identity(runnable, table))
+    rows, reported = table.rows(earlier.stored if earlier else 0, limit), time.monotonic()
+    while row := await asyncio.to_thread(next, rows, None):
+        if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            report(f"Read {row.number + 1:,} of {table.total:,} documents.")
+            reported = time.monotonic()
+
+
+def _identity(runnable: Runnable, table: Table) -> str:
+    return digest([runnable.program.hash, table.digest])
 
 
 def find_batch(journal: Journal, batch_id: str) -> BatchRecord:
@@ -248,4 +276,5 @@ def default_concurrency(runnable: Runnable) -> int:
 def _record(row: Row) -> RowRecord:
     error = row.error or json_fault(row.value)
     value = None if error else row.value
-    return RowRecord(row.number, row.where, row.cells, value, digest(value), error)
+    cells = row.cells if row.content_hash is None else row.cells | {CONTENT_HASH: row.content_hash}
+    return RowRecord(row.number, row.where, cells, value, digest(value), error)

@@ -1,16 +1,21 @@
 """Keeps one batch from repeating what another did for the same rows, whichever began first."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import chain
 
 from lattice.contracts.effects import CallTool
 from lattice.contracts.journal import UNFINISHED, BatchRecord, RowRecord, RunRecord
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import UsageError
+from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.nodes import AgentCall, ToolCall
 from lattice.lir.program import Program
+from lattice.lir.schema import with_defaults
 from lattice.lir.values import digest
+from lattice.runtime.actions.reread import CONTENT_HASH, EarlierDocuments, batches_of
+from lattice.runtime.actions.starting import key_of
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.history import History
 
@@ -45,8 +50,9 @@ class Repeats:
             runs = self._runs_of(row.fingerprint)
             if any(map(self._is_kept_by_key, runs)):
                 continue
-            twins = (run for find in read_otherwise if (run := find(row)))
-            for run in runs or (run for run in twins if not self._has_same_key(run)):
+            same_cells = (run for find in read_otherwise if (run := find(row)))
+            twins = chain(same_cells, self._runs_of_the_document(row))
+            for run in runs or (run for run in twins if not self._has_same_key(run, row)):
                 if run.batch_id != self.batch.batch_id and (tool := self._repeated_tool(run)):
                     raise self._refusal(row, run, tool)
 
@@ -74,10 +80,23 @@ class Repeats:
     def _runs_of(self, fingerprint: str) -> list[RunRecord]:
         return self._journal.batches.earlier_runs(fingerprint, self.program.name, self.batch.source)
 
-    def _recent_batches_of_the_file(self) -> Iterator[BatchRecord]:
+    def _runs_of_the_document(self, row: RowRecord) -> Iterator[RunRecord]:
+        if row.cells.get(CONTENT_HASH):
+            yield from filter(None, map(self._journal.runs.get, self._documents.run_ids(row)))
+
+    @cached_property
+    def _documents(self) -> EarlierDocuments:
+        batches = batches_of(self._journal, self.program.name)
+        return EarlierDocuments(self._journal, batches, self._recent_batch_ids)
+
+    @cached_property
+    def _recent_batch_ids(self) -> set[str | None]:
         recent = self._journal.runs.latest(_RECENT_RUNS, self.program.name)
+        return {run.batch_id for run in recent} - {None, self.batch.batch_id}
+
+    def _recent_batches_of_the_file(self) -> Iterator[BatchRecord]:
         ours = set(self.batch.columns)
-        for batch_id in {run.batch_id for run in recent} - {None, self.batch.batch_id}:
+        for batch_id in self._recent_batch_ids:
             other = self._journal.batches.get(str(batch_id))
             if other and other.source == self.batch.source:
                 theirs = set(other.columns)
@@ -99,9 +118,18 @@ class Repeats:
         is_keyed = self.program.key is not None and run.workflow == self.program.name
         return is_keyed and run.status != "failed" and bool(run.key or run.status != "cancelled")
 
-    def _has_same_key(self, run: RunRecord) -> bool:
+    def _has_same_key(self, run: RunRecord, row: RowRecord) -> bool:
+        """Tell whether the key will give the row this run, though its input has changed."""
         was, now = self._program_of(run.program).key, self.program.key
-        return bool(was and now and was.text == now.text) and self._is_kept_by_key(run)
+        if not (was and now and was.text == now.text and self._is_kept_by_key(run)):
+            return False
+        if row.error:  # It will fail without a call.
+            return True
+        try:
+            as_now = replace(run, input=with_defaults(row.input, self.program.input))
+            return key_of(as_now, self.program) == run.key
+        except EvaluationError:
+            return True
 
     def _has_overtaken(self, run: RunRecord, since: float) -> bool:
         is_later = run.batch_id != self.batch.batch_id and run.started_at > since

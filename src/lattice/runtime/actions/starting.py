@@ -12,6 +12,7 @@ from lattice.interpreter.scope import Scope
 from lattice.interpreter.tool_op import key_text
 from lattice.lir.errors import JournalError, UsageError
 from lattice.lir.expressions.functions import EvaluationError
+from lattice.lir.program import Program
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault, to_nanos
 from lattice.runtime.driving.budget import require_price
@@ -198,11 +199,16 @@ def _prepare_input(run: RunRecord, runnable: Runnable) -> str | None:
         return summarise(violations)
     if program.key is not None:
         try:
-            scope = Scope(program.graph, run.input, facts_of(run), None, None)
-            run.key = key_text(scope.evaluate(program.key))
+            run.key = key_of(run, program)
         except EvaluationError as error:
             return f"the workflow's key `{program.key.text}` has no value: {error.message}"
     return None
+
+
+def key_of(run: RunRecord, program: Program) -> str | None:
+    """Return the workflow's key for the run's input. Raises EvaluationError if it has no value."""
+    scope = Scope(program.graph, run.input, facts_of(run), None, None)
+    return None if program.key is None else key_text(scope.evaluate(program.key))
 
 
 def _lower(*caps: int | None) -> int | None:

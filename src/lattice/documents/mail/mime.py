@@ -19,7 +19,14 @@ MAX_PARTS = 5000
 _LONGEST_HEADER = 64_000
 
 _HEADER = re.compile(rb"([!-9;-~]+):.*(?:\n[ \t].*)*(?:\n|\Z)")
-_OF_TRANSPORT = {b"mime-version", b"message-id", b"received", b"return-path", b"content-type"}
+_OF_TRANSPORT = {
+    b"mime-version",
+    b"message-id",
+    b"received",
+    b"return-path",
+    b"content-type",
+    b"content-transfer-encoding",
+}
 _OF_PEOPLE = {b"from", b"to", b"cc", b"bcc", b"reply-to", b"subject", b"date"}
 _BEFORE_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From .*\n)?")
 _SIGNATURE = re.compile(r"application/(x-)?(pgp|pkcs7)-signature|application/applefile")

@@ -48,9 +48,27 @@ def test_excels_unicode_text_is_a_table(saved, order):
     assert values(saved(CLEAN.replace(",", "\t"), "t.txt", "utf-16"), order) == VALUES
 
 
-def test_a_code_page_must_be_named(saved, order):
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Bäckerei Müller für 5 €"),
+        ("cp1252", "José"),
+        ("cp1250", "Příliš pozdě doručená zásilka"),
+        ("cp1251", "Оплата по счёту за март"),
+        ("cp932", "請求書を送ってください"),
+        ("utf-8", "é"),
+    ],
+)
+def test_a_code_page_needs_no_option(saved, order, encoding, text):
+    path = saved("order_id,text\n" + "1,a\n" * 20_000 + f"2,{text}\n", encoding=encoding)
+    assert values(path, order)[-1]["text"] == text
+
+
+def test_a_named_encoding_is_obeyed(saved, order):
+    path = saved("order_id,text\n" + "1,a\n" * 5000 + "2,é\n", encoding="cp1252")
     with pytest.raises(FileError, match=r"(?s)t\.csv:5002: .*CSV UTF-8.*--encoding cp1252"):
-        open_table(saved("order_id,text\n" + "1,a\n" * 5000 + "2,é\n", encoding="cp1252"), order)
+        open_table(path, order, encoding="utf-8")
+    assert values(path, order, encoding="cp1251")[-1]["text"] == "й"
     assert values(saved(CLEAN, encoding="cp1252"), order, encoding="cp1252") == VALUES
     with pytest.raises(FileError, match="`latin-99` is not a text encoding"):
         open_table(saved(CLEAN), order, encoding="latin-99")

@@ -14,7 +14,7 @@ from lattice.tables.input_file import InputFile
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
 from lattice.tables.results import ResultWriter
-from lattice.tables.table import Row, Table, open_table
+from lattice.tables.table import HiddenRows, Row, Table, open_table
 from lattice.text.decoding import tidy
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "CellError",
     "ExampleRow",
     "Form",
+    "HiddenRows",
     "InputFile",
     "ResultWriter",
     "Row",

@@ -33,10 +33,11 @@ _FALSE |= {"falsch", "faux", "falso", "onwaar"}
 
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")
 _CLOCK = re.compile(
-    r"(?:\A|[T ])(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AP]M)? ?"
+    r"(?:\A|[T ])(?P<clock>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[AP]\.? ?M\.?)? ?"
     r"(?:(?P<offset>[-+]\d\d(?::?\d\d)?)|Z|UTC|GMT)?\Z",
     re.IGNORECASE,
 )
+_LEDGER_MARK = re.compile(r"(?<![A-Za-z])(?:CR|DR|DB|S)\.?\Z", re.IGNORECASE)
 _EXCEL_DAY_ZERO = dt.datetime(1899, 12, 30)
 _EXCEL_DAY = re.compile(r"[2-7]\d{4}(\.\d+)?")  # 1954 to 2119.
 
@@ -76,6 +77,8 @@ def convert_json(value: Json, schema: Schema | bool, style: Style = PLAIN) -> Js
 
 
 class Converter:
+    """Converts cells and JSON values to the type of one schema."""
+
     def __init__(self, schema: Schema | bool) -> None:
         self.types = types_of(schema)
         self.schema = without_null(schema)
@@ -176,6 +179,9 @@ class Converter:
         return found
 
     def _number(self, text: str, readings: Sequence[Decimal]) -> Json:
+        if _LEDGER_MARK.search(text):  # A bank's credit is money in, and a ledger's is money out.
+            message = f"{preview(text)} is marked as a credit or debit, which may have either sign"
+            raise CellError(message, fix="write a minus sign where the amount is negative")
         if "number" not in self.types:
             readings = [each for each in readings if each == each.to_integral_value()]
         if not readings:
@@ -221,12 +227,13 @@ def _only(text: str, readings: Sequence[Reading], locales: str) -> Reading:
 def _read_moment(text: str, style: Style) -> dt.datetime:
     if _EXCEL_DAY.fullmatch(text):
         return _EXCEL_DAY_ZERO + dt.timedelta(seconds=round(float(text) * 86400))
+    text = " ".join(text.split())  # Newer systems put a narrow space before AM.
     clock = _CLOCK.search(text)
     day = text[: clock.start()].removesuffix(" at").rstrip(", ") if clock else text
     if readings := read_date(day, style.locale, style.habits):
         with suppress(ValueError):
             time = _read_time(clock) if clock else dt.time()
-            return dt.datetime.combine(_only(text, readings, "en-US or en-GB"), time)
+            return dt.datetime.combine(_only(text, readings, "en-US, en-GB or ja"), time)
     raise CellError(f"{preview(text)} is not a date", fix="write one such as 2025-03-31")
 
 
@@ -234,5 +241,5 @@ def _read_time(clock: re.Match[str]) -> dt.time:
     hours, rest = clock["clock"].split(":", 1)
     hour = int(hours)
     if clock["half"] and hour <= 12:
-        hour = hour % 12 + (12 if clock["half"].upper() == "PM" else 0)
+        hour = hour % 12 + (12 if clock["half"][0] in "Pp" else 0)
     return dt.time.fromisoformat(f"{hour:02}:{rest}{clock['offset'] or ''}")

@@ -53,6 +53,8 @@ def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Record
     if separator == "," or (separator == _NO_SEPARATOR and path.suffix.lower() == ".csv"):
         # Where the decimal mark is a comma, programs separate cells with something else.
         source.habits = Habits.DECIMAL_POINT
+    elif separator == ";":
+        source.habits = Habits.DOTTED_DAY_FIRST
     return source
 
 

@@ -22,7 +22,7 @@ from lattice.tables.examples import (
 from lattice.tables.formats import open_source
 from lattice.tables.json_files import is_by_line, json_items
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import read_lines, reading
+from lattice.tables.source import encoding_of, read_lines
 
 EDITABLE = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".tab")
 
@@ -39,8 +39,6 @@ def edited_examples(
             where=path.name,
             fix='save it as "CSV UTF-8", and name that file in `examples`',
         )
-    with reading(path):
-        content = path.read_bytes()
     lines = dict(read_lines(path, None))
     first = next(iter(lines.values()), "")
     is_grid, is_new = "json" not in suffix, not "".join(lines.values()).strip()
@@ -61,7 +59,10 @@ def edited_examples(
         items = [text for at, (_, text) in enumerate(json_items(path, None)) if at not in removed]
         inside = f",{newline}  ".join([*items, *map(_object, added)])
         text = f"[{newline}  {inside}{newline}]{newline}"
-    return text.encode(json.detect_encoding(content))
+    try:
+        return text.encode(encoding_of(path))
+    except UnicodeEncodeError:  # A new example has a character that the file's code page lacks.
+        return text.encode("utf-8-sig")
 
 
 def _lines_of(path: Path, parts: dict[str, Schema], rows: Set[int]) -> set[int]:

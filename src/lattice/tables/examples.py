@@ -39,7 +39,11 @@ def example_rows(
     try:
         source = open_source(path, wanted_names(parts), None, None)[0]
         mapping = columns_named_for_fields(source.headers, parts)
-        table = open_table(path, {"properties": parts, "required": list(parts)}, mapping=mapping)
+        schema = {"properties": parts, "required": list(parts)}
+        # Examples are not acted on, so neither hidden rows nor currencies need a choice.
+        table = open_table(
+            path, schema, mapping=mapping, hidden_rows="include", mixed_currencies=True
+        )
     except FileError as error:
         if error.code == "empty_file":
             return

@@ -1,31 +1,31 @@
 """From rows of cells, as CSV and xlsx hold them, to records under a header."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 from statistics import median_low
 
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, as_text, preview
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import MAX_COLUMNS, Record, RecordSource
+from lattice.tables.source import MAX_COLUMNS, Formatted, Record, RecordSource
+from lattice.tables.totals import TotalsFinder
 
 HEADER_SEARCH_ROWS = 50
-
-_TOTALS = re.compile(
-    r"(?:(?:grand |sub-?)?total[se]?|totaal|sum(?:me|a)?|gesamt(?:summe)?):?", re.I
-)
-_FIGURE = re.compile(r"\D{0,5}\d[\d.,'\s]*+\D{0,5}")
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """One row of a grid, numbered from 1."""
+
     number: int
     cells: list[Json]
     error: str | None = None
+    is_hidden: bool = False
+    formats: Mapping[int, Formatted] = field(default_factory=dict)
+    """By the index of the cell."""
 
     @property
     def extent(self) -> int:
@@ -76,6 +76,51 @@ def find_layout(lines: Iterable[Line], wanted: Set[str]) -> Layout | None:
     return Layout(sample[:start], header, matches(header), width, count / len(sample))
 
 
+def join_headers(
+    layout: Layout, lines: Iterable[Line], merged: Mapping[int, list[range]], wanted: Set[str]
+) -> Layout:
+    """Join a header of two rows, in which `Amount` is merged over `Net` and `Gross`.
+
+    `merged` has the indexes of each row's merged cells. A lower name that is wanted stands alone.
+    """
+    number = layout.header.number
+    if not merged.keys() & {number - 1, number}:
+        return layout
+    near = {line.number: line for line in takewhile(lambda each: each.number <= number + 1, lines)}
+    for top in (number, number - 1):
+        if top not in near or top + 1 not in near:
+            continue
+        if names := _joined_names(near[top], near[top + 1], merged.get(top, []), wanted):
+            titles = [title for title in layout.titles if title.number < top]
+            matches = len(wanted & set(map(match_key, names)))
+            return replace(layout, titles=titles, header=Line(top + 1, names), matches=matches)
+    return layout
+
+
+def _joined_names(upper: Line, lower: Line, merged: list[range], wanted: Set[str]) -> list[str]:
+    """Return no names if the upper row is a title, or the lower one holds data."""
+    if not all(cell is None or isinstance(cell, str) for cell in lower.cells):
+        return []
+    pairs = list(zip_longest(upper.cells[: upper.extent], lower.cells[: lower.extent]))
+    above, below = (
+        ["" if is_blank(p[at]) else as_text(p[at]).strip() for p in pairs] for at in (0, 1)
+    )
+    bands = [run for run in merged if run.stop <= len(pairs) and above[run.start]]
+    bands = [run for run in bands if all(below[at] for at in run)]
+    others = set(range(len(pairs))).difference(*bands)
+    is_title = len(bands) == 1 and bands[0].start == 0 and all(below[at] for at in others)
+    if not bands or is_title or any(above[at] and below[at] for at in others):
+        return []
+    for run in bands:
+        above[run.start : run.stop] = [above[run.start]] * len(run)
+    counts = Counter(map(match_key, above + below))
+    alone = {key for key, count in counts.items() if count == 1 and key in wanted}
+    return [
+        name if match_key(name) in alone else f"{band} {name}".strip()
+        for band, name in zip(above, below, strict=True)
+    ]
+
+
 def grid_source(
     path: Path, lines: Callable[[], Iterator[Line]], layout: Layout, *, delimited: bool
 ) -> RecordSource:
@@ -90,18 +135,22 @@ def grid_source(
     columns = distinct(headers)
 
     def records() -> Iterator[Record]:
+        totals = TotalsFinder()
         for line in lines():
             # Exports that were joined end to end repeat their header.
             repeats_header = len(columns) > 1 and line.cells == header.cells
-            if line.number <= header.number or not line.extent or repeats_header:
+            filled = [cell for cell in line.cells if not is_blank(cell)]
+            if line.number <= header.number or not filled or repeats_header:
                 continue
             cells = dict(zip(columns, line.cells, strict=False))
             for index in range(len(columns), min(line.extent, MAX_COLUMNS)):
                 if not is_blank(line.cells[index]):
                     cells.setdefault(_unnamed(index), line.cells[index])
             error = line.error or (_overflow(line, layout) if delimited else None)
-            error = error or _as_totals(line)
-            yield Record(f"{path.name}:{line.number}", line.number, cells, error)
+            error = error or totals.problem(line.cells, filled)
+            formats = {columns[at]: each for at, each in line.formats.items() if at < len(columns)}
+            where = f"{path.name}:{line.number}"
+            yield Record(where, line.number, cells, error, is_hidden=line.is_hidden, formats=formats)
 
     source = RecordSource(records, headers)
     if layout.titles:
@@ -115,16 +164,6 @@ def grid_source(
 
 def _unnamed(index: int) -> str:
     return f"column {index + 1}"
-
-
-def _as_totals(line: Line) -> str | None:
-    """Run like any other, a row of sums would pay or post everything a second time."""
-    label, *figures = (cell for cell in line.cells if not is_blank(cell))
-    if not (isinstance(label, str) and figures and _TOTALS.fullmatch(label.strip())):
-        return None
-    if not all(_FIGURE.fullmatch(as_text(cell)) for cell in figures):
-        return None
-    return f"this looks like a row of totals ({preview(label)}); remove it, or reword that cell"
 
 
 def _overflow(line: Line, layout: Layout) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lattice.lir.schema import Schema
 from lattice.tables.forms import Form
-from lattice.tables.table import Table, open_table
+from lattice.tables.table import HiddenRows, Table, open_table
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class InputFile:
     locale: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    hidden_rows: HiddenRows | None = None
+    """What to do with a workbook's hidden rows. With no choice, one that has any is refused."""
+    mixed_currencies: bool = False
+    """Whether to run a column of several currencies though no field carries them."""
 
     def table(self, schema: Schema) -> Table:
         """Open it as rows whose cells are converted to the schema's fields."""
@@ -29,6 +33,8 @@ class InputFile:
             locale=self.locale,
             encoding=self.encoding,
             sheet=self.sheet,
+            hidden_rows=self.hidden_rows,
+            mixed_currencies=self.mixed_currencies,
         )
 
     def form(self, names: Iterable[str]) -> Form:

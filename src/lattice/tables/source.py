@@ -1,26 +1,42 @@
 """What every format's reader gives, and the limits and file handling that they share."""
 
-import json
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from io import TextIOWrapper
 from pathlib import Path
+from typing import BinaryIO
 
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
+from lattice.text.decoding import detect_encoding
 from lattice.text.notation import Habits
 
 MB = 2**20
 MAX_FILE_BYTES = 1024 * MB
 MAX_ROW_CHARS = 10_000_000
 MAX_COLUMNS = 16_384
+_SAMPLE_BYTES = 2**16
+
+
+@dataclass(frozen=True, slots=True)
+class Formatted:
+    """A number in a workbook, and what its format shows beyond it."""
+
+    number: int | float
+    text: str | None = None
+    """As in `INV-00042`."""
+    currency: frozenset[str] = frozenset()
+    """The codes that its currency may have."""
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """One row of a file, before its cells are converted."""
+
     where: str
     line: int
     content: Json
@@ -28,10 +44,15 @@ class Record:
     error: str | None = None
     content_hash: str | None = None
     """Of a document's bytes. It is empty if the document could not be read."""
+    is_hidden: bool = False
+    formats: Mapping[str, Formatted] = field(default_factory=dict)
+    """By column."""
 
 
 @dataclass(slots=True)
 class RecordSource:
+    """An opened file: its records, and what is known of them all."""
+
     records: Callable[[], Iterator[Record]]
     """Reads the file afresh on each call."""
     headers: list[str] = field(default_factory=list)
@@ -44,6 +65,7 @@ class RecordSource:
     single: bool = False
     documents_from: Callable[[int], Iterator[Record]] | None = None
     """For documents, which are slow to read: the records after so many, which are passed over."""
+    has_hidden_rows: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -84,11 +106,35 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
+def encoding_of(path: Path) -> str:
+    """Return the encoding of a text file, judged by its first lines that are not plain ASCII."""
+    status = path.stat()
+    return _encoding_of(path.absolute(), status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _encoding_of(path: Path, size: int, modified: int) -> str:
+    """A file is read many times over, so the answer is kept until its size or time changes."""
+    with path.open("rb") as file:
+        sample = file.read(_SAMPLE_BYTES)
+        if b"\0" not in sample:  # Otherwise it is UTF-16 or UTF-32, whose start is telling enough.
+            file.seek(0)
+            sample = _lines_beyond_ascii(file)
+    return (detect_encoding(sample) if sample else None) or "utf-8"
+
+
+def _lines_beyond_ascii(file: BinaryIO) -> bytes:
+    lines = b""
+    while len(lines) < _SAMPLE_BYTES and (piece := file.read(_SAMPLE_BYTES) + file.readline(MB)):
+        if not piece.isascii():
+            lines += b"".join(line for line in piece.splitlines(True) if not line.isascii())
+    return lines
+
+
 def read_text(path: Path, encoding: str | None, size: int = MAX_ROW_CHARS + 1) -> Iterator[str]:
-    """A file's lines with their endings; a long line comes in pieces of `size` characters."""
+    """Yield a file's lines with their endings. A long one comes in pieces of `size` characters."""
     with reading(path), path.open("rb") as binary:
-        # This tells the Unicode encodings apart. Nothing can tell Windows' code pages apart.
-        encoding = encoding or json.detect_encoding(binary.peek(4))
+        encoding = encoding or encoding_of(path)
         line = 1
         try:
             with TextIOWrapper(binary, encoding, newline="") as text:
@@ -108,10 +154,9 @@ def read_text(path: Path, encoding: str | None, size: int = MAX_ROW_CHARS + 1) -
                 f"the text is not in the {encoding.removesuffix('-sig').upper()} encoding",
                 where=f"{path.name}:{line}",
                 fix=Advice(
-                    'save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding: Excel\'s '
-                    'plain "CSV" is ',
+                    'save it as UTF-8 ("CSV UTF-8" in Excel), or name its encoding, as in ',
                     Option("encoding"),
-                    " cp1252 in Western Europe and the Americas",
+                    " cp1252",
                 ),
                 code="encoding",
             ) from None

@@ -3,29 +3,27 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import islice
-from operator import or_
 from pathlib import Path
 from sys import maxsize
+from typing import Literal, TypeAlias, get_args
 
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
-from lattice.tables.cells import AmbiguousCell, CellError, Converter, Style
+from lattice.tables.cells import CellError, Converter, Style
+from lattice.tables.columns import Column, styles_of
 from lattice.tables.formats import open_source
 from lattice.tables.names import distinct, match_key
 from lattice.tables.source import MAX_COLUMNS, Record, RecordSource
-from lattice.text.notation import Habits, habits_in
 
-# Most cells are as plain as this, and recognising them keeps the first pass quick.
-_USUAL = re.compile(r"-?\d*(?P<cents>\.\d\d?)?|\d{4}-\d\d-\d\d")
-# Evidence about one of these says nothing about the other.
-_QUESTIONS = (
-    Habits.DECIMAL_POINT | Habits.DECIMAL_COMMA | Habits.COMMA_GROUPS,
-    Habits.DAY_FIRST | Habits.MONTH_FIRST,
+HiddenRows: TypeAlias = Literal["skip", "include"]
+
+_CURRENCY_FIELD = re.compile(
+    "currenc|ccy|w(?:ä|ae)hrung|devise|divisa|mon?eda|[vw]aluta|通貨|币种|валюта"
 )
 
 
@@ -52,8 +50,12 @@ def open_table(
     locale: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    hidden_rows: HiddenRows | None = None,
+    mixed_currencies: bool = False,
 ) -> "Table":
-    """Raises FileError, before any row is given, if the file is unreadable or ambiguous."""
+    """Open a file's rows, or raise FileError if the file is unreadable or ambiguous."""
+    if hidden_rows not in (None, *get_args(HiddenRows)):
+        raise FileError(Advice(Option("hidden-rows"), f" is skip or include, not `{hidden_rows}`"))
     converter = Converter(schema)
     fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
     for name in mapping:
@@ -66,8 +68,10 @@ def open_table(
     targets = {match_key(column): Converter(True) for column in mapping.values()}
     targets |= {match_key(mapping.get(name, name)): to for name, to in converter.fields.items()}
     source, content = open_source(path, wanted, encoding, sheet, targets)
-    batch = digest([content, dict(mapping), locale, encoding, sheet])
-    return Table(path.name or str(path), source, batch, converter, mapping, locale)
+    skipped = ["visible rows"] if hidden_rows == "skip" and source.has_hidden_rows else []
+    batch = digest([content, dict(mapping), locale, encoding, sheet, *skipped])
+    name = path.name or str(path)
+    return Table(name, source, batch, converter, mapping, locale, hidden_rows, mixed_currencies)
 
 
 class Table:
@@ -81,6 +85,8 @@ class Table:
         converter: Converter,
         mapping: Mapping[str, str],
         locale: str | None,
+        hidden_rows: HiddenRows | None,
+        mixed_currencies: bool,
     ) -> None:
         self.digest = digest
         """The same for the same content, read with the same options."""
@@ -94,6 +100,8 @@ class Table:
         self._source = source
         self._converter = converter
         self._mapping = mapping
+        self._hidden_rows = hidden_rows
+        self._mixed_currencies = mixed_currencies
         self._keys = dict.fromkeys(self.columns)
         self._fields = set(map(match_key, converter.fields))
         self._styles = {"": Style(locale, source.habits)}
@@ -116,7 +124,7 @@ class Table:
     def rows(self, start: int, stop: int | None) -> Iterator[Row]:
         """Yield the rows with these numbers. Documents outside them are not read."""
         after = self._source.documents_from
-        records = after(start) if after else islice(self._source.records(), start, None)
+        records = after(start) if after else islice(self._records(), start, None)
         for number, record in zip(
             range(start, maxsize if stop is None else stop), records, strict=False
         ):
@@ -130,13 +138,24 @@ class Table:
             cells = {column: held.get(column) for column in self.columns}
             yield Row(number, record.where, cells, value, error, record.line, record.content_hash)
 
+    def _records(self) -> Iterator[Record]:
+        skips = self._hidden_rows == "skip"
+        return (each for each in self._source.records() if not (skips and each.is_hidden))
+
     def _value(self, record: Record) -> Json:
         is_object = isinstance(record.content, dict)
         if not is_object and self._converter.types == {"object"}:
             raise CellError(f"an object is wanted here, not a JSON {type_of(record.content)}")
         if not is_object:
             return self._converter.from_json(record.content, self._styles[""])
-        return self._binding_for(record).read(self._given(record), self._styles, self._source.typed)
+        binding, cells = self._binding_for(record), self._given(record)
+        for column, converter in binding.leaves() if record.formats else ():
+            if (shown := record.formats.get(column)) and shown.text:
+                if "string" not in converter.types:
+                    cells = cells | {column: shown.number}
+                elif "integer" not in converter.types:
+                    cells = cells | {column: shown.text}
+        return binding.read(cells, self._styles, self._source.typed)
 
     def _given(self, record: Record) -> dict[str, Json]:
         """A row that was labelled for `eval` has the fields under `input`."""
@@ -165,53 +184,74 @@ class Table:
         self.warnings += binder.near_misses()
 
     def _survey(self) -> None:
-        """Counts the rows, and learns each column's way of writing numbers and dates."""
-        columns = dict.fromkeys(self.columns)
-        shown: dict[str, Habits] = {}
-        ambiguous: dict[str, tuple[str, str, Converter]] = {}
-        for record in self._source.records():
+        """Count the rows, and learn each column's way of writing numbers and dates."""
+        names = dict.fromkeys(self.columns)
+        columns: dict[str, Column] = {}
+        for record in self._records():
+            if record.is_hidden and self._hidden_rows is None and not record.error:
+                raise _hidden_row(record)
             self.total += 1
             cells = self._given(record)
-            columns |= dict.fromkeys(_cells(record))
+            names |= dict.fromkeys(_cells(record))
             self._keys |= dict.fromkeys(cells)
-            if max(len(columns), len(self._keys)) > MAX_COLUMNS:
+            if max(len(names), len(self._keys)) > MAX_COLUMNS:
                 raise FileError(f"there are more than {MAX_COLUMNS:,} columns", where=record.where)
             if record.error:
                 continue
-            for column, converter in self._binding_for(record).leaves():
-                cell = cells.get(column)
-                if not isinstance(cell, str) or not converter.reads_notation:
+            binding = self._binding_for(record)
+            for name, converter in binding.leaves():
+                if not converter.reads_notation:
                     continue
-                usual = _USUAL.fullmatch(cell)
-                if usual:
-                    habits = Habits.DECIMAL_POINT if usual["cents"] else Habits.NONE
-                else:
-                    habits = habits_in(cell.strip())
-                shown[column] = shown.get(column, Habits.NONE) | habits
-                if not usual and column not in ambiguous and _ambiguity(cell, converter, Style()):
-                    ambiguous[column] = record.where, cell, converter
-        self.columns = list(columns)
-        self._settle_styles(shown)
-        for column, (where, cell, converter) in ambiguous.items():
-            if found := _ambiguity(cell, converter, self._styles[column]):
-                raise FileError(f"column `{column}`: {found.message}", where=where, fix=found.fix)
-
-    def _settle_styles(self, shown: dict[str, Habits]) -> None:
-        """A column's own cells speak first, then the other columns, then the file's format."""
-        default = self._styles[""]
-        anywhere = reduce(or_, shown.values(), Habits.NONE)
-        for column, own in shown.items():
-            answers = (own & q or anywhere & q or default.habits & q for q in _QUESTIONS)
-            self._styles[column] = Style(default.locale, reduce(or_, answers))
+                column = columns.get(name) or columns.setdefault(name, Column(converter))
+                if shown := record.formats.get(name):
+                    column.add_currency(shown.currency, record.where)
+                elif isinstance(cell := cells.get(name), str):
+                    column.add(cell, record.where)
+                if column.mixture and not (self._mixed_currencies or _has_currency(binding, name)):
+                    raise _mixed_currencies(name, *column.mixture)
+        self.columns = list(names)
+        fields = {column: field for field, column in self._mapping.items()}
+        self._styles |= styles_of(columns, self._styles[""], fields)
+        for name, column in columns.items():
+            if found := column.ambiguity(self._styles[name]):
+                where, error = found
+                raise FileError(f"column `{name}`: {error.message}", where=where, fix=error.fix)
 
 
 def _cells(record: Record) -> dict[str, Json]:
     return record.content if isinstance(record.content, dict) else {WHOLE_INPUT: record.content}
 
 
-def _ambiguity(cell: str, converter: Converter, style: Style) -> AmbiguousCell | None:
-    try:
-        converter.from_cell(cell, style)
-    except CellError as error:
-        return error if isinstance(error, AmbiguousCell) else None
-    return None
+def _has_currency(binding: Binding, amounts: str) -> bool:
+    """Say whether a field is given the currency: by its name, or as the text of the amounts."""
+    is_text = binding.column == amounts and not binding.converter.reads_notation
+    return is_text or any(
+        _CURRENCY_FIELD.search(f"{name} {field.column}".lower()) or _has_currency(field, amounts)
+        for name, field in binding.fields.items()
+        if field.column != amounts or not field.converter.reads_notation
+    )
+
+
+def _hidden_row(record: Record) -> FileError:
+    option = Option("hidden-rows")
+    return FileError(
+        "this row is hidden, by a filter or by hand, so it may not be meant to run",
+        where=record.where,
+        fix=Advice("choose ", option, " skip for the visible rows alone, or ", option, " include"),
+        code="hidden_rows",
+    )
+
+
+def _mixed_currencies(column: str, where: str, earlier: str) -> FileError:
+    return FileError(
+        f"column `{column}` mixes currencies, and no field carries them: this amount is not in "
+        f"the currency of {earlier}",
+        where=where,
+        fix=Advice(
+            "add a `currency` column and field, run each currency's rows apart, or use ",
+            Option("mixed-currencies"),
+            " to take the numbers as they are",
+        ),
+        code="mixed_currencies",
+        details={"column": column},
+    )

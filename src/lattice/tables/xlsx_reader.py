@@ -1,14 +1,14 @@
 """Reads a workbook's cells as their author sees them."""
 
 import datetime as dt
-import re
+import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator, Set
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
@@ -17,9 +17,11 @@ from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.values import Json
 from lattice.tables.cells import NOT_CALCULATED
-from lattice.tables.grid import Layout, Line, find_layout, grid_source
+from lattice.tables.grid import Layout, Line, find_layout, grid_source, join_headers
 from lattice.tables.names import match_key
 from lattice.tables.source import MAX_FILE_BYTES, MAX_ROW_CHARS, MB, RecordSource, empty_file
+from lattice.tables.xlsx_formats import formatted
+from lattice.tables.xlsx_parts import Outline, is_strict, read_outline, write_transitional
 from lattice.tables.xlsx_text import CONTINUED, LONG_TEXT_SHEET, MAX_SHEET_ROWS, unescape
 
 _MAX_PACKING = 100
@@ -33,16 +35,21 @@ warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
 def open_workbook(path: Path, wanted: Set[str], sheet: str | None) -> RecordSource:
     with _opened(path) as book:
         names = book.visible_sheets() if sheet is None else [book.sheet_named(sheet)]
-        layouts = {
-            name: found for name in names if (found := find_layout(book.lines(name), wanted))
-        }
+        layouts, outlines = {}, {}
+        for name in names:
+            if layout := find_layout(book.lines(name), wanted):
+                outlines[name] = book.outline(name)
+                layouts[name] = join_headers(
+                    layout, book.lines(name), outlines[name].merged, wanted
+                )
     chosen = _choose(path, layouts)
 
     def lines() -> Iterator[Line]:
         with _opened(path) as book:
-            yield from book.lines(chosen)
+            yield from book.lines(chosen, outlines[chosen].hidden_rows)
 
     source = grid_source(path, lines, layouts[chosen], delimited=False)
+    source.has_hidden_rows = bool(outlines[chosen].hidden_rows)
     if len(layouts) > 1:
         read = f"{path.name}: only the sheet `{chosen}` was read; "
         source.warnings.append(Advice(read, Option("sheet"), " chooses another"))
@@ -97,6 +104,8 @@ def _check_packing(path: Path) -> None:
 
 
 class _Book:
+    """An open workbook, whose sheets are streamed."""
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._path = path
         self._stack = stack
@@ -115,7 +124,11 @@ class _Book:
             f"it has no sheet `{name}`", where=self._path.name, fix=suggest(name, titles)
         )
 
-    def lines(self, sheet: str) -> Iterator[Line]:
+    def outline(self, sheet: str) -> Outline:
+        with self._values[sheet]._get_source() as xml:
+            return read_outline(xml)
+
+    def lines(self, sheet: str, hidden_rows: Set[int] = frozenset()) -> Iterator[Line]:
         formulas = self._formula_rows(sheet)
         for number, row in self._rows(self._values, sheet):
             cells = [self._shown(cell) for cell in row]
@@ -127,10 +140,27 @@ class _Book:
                         cells[index] = NOT_CALCULATED
             too_long = sum(len(cell) for cell in cells if isinstance(cell, str)) > MAX_ROW_CHARS
             error = f"the row holds more than {MAX_ROW_CHARS:,} characters" if too_long else None
-            yield Line(number, cells, error)
+            formats = {
+                index: found
+                for index, value in enumerate(cells)
+                if type(value) in (int, float)
+                and (found := formatted(value, row[index].number_format))
+            }
+            for index, each in formats.items():
+                if each.text and "00" in row[index].number_format:  # It is a code, not a quantity.
+                    cells[index] = each.text
+            yield Line(number, cells, error, number in hidden_rows, formats)
+
+    def _file(self) -> IO[bytes]:
+        with zipfile.ZipFile(self._path) as archive:
+            if not is_strict(archive):
+                return self._stack.enter_context(self._path.open("rb"))
+        copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        write_transitional(self._path, copy)
+        return copy
 
     def _load(self, *, data_only: bool) -> Any:
-        file = self._stack.enter_context(self._path.open("rb"))
+        file = self._file()
         book = openpyxl.load_workbook(file, read_only=True, data_only=data_only, keep_links=False)
         return self._stack.enter_context(closing(book))
 
@@ -162,8 +192,6 @@ class _Book:
         if isinstance(value, float):
             value = float(f"{value:.15g}")  # Excel shows 0.1 + 0.2 as 0.3.
             value = int(value) if value.is_integer() else value
-        if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
-            return str(value).zfill(len(cell.number_format))
         return value
 
     def _whole_text(self, text: str) -> str:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias, TypedDict
+from typing import Literal, TypeAlias, TypedDict
 
 from lattice.compiler import Workflow
 from lattice.lir.advice import spell_options
@@ -30,6 +30,11 @@ class SheetOptions(TypedDict, total=False):
 
 class TableOptions(SheetOptions, total=False):
     mapping: Mapping[str, str]
+
+
+class BatchOptions(TableOptions, total=False):
+    hidden_rows: Literal["skip", "include"] | None
+    mixed_currencies: bool
 
 
 def id_of(run: Run | str) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Self, Unpack
 
 from lattice.api.arguments import (
+    BatchOptions,
     FilePath,
     SheetOptions,
-    TableOptions,
     as_json,
     id_of,
     name_of,
@@ -133,7 +133,7 @@ class Runtime(Improving):
         max_tokens: int | None = None,
         again: bool = False,
         dry_run: bool = False,
-        **reading: Unpack[TableOptions],
+        **reading: Unpack[BatchOptions],
     ) -> AsyncIterator[Run]:
         """Yield a run for each row of a file, in order. The same workflow and file continue."""
         refuse_negative(limit=limit, concurrency=concurrency)

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -43,6 +43,14 @@ Locale = Annotated[
 ]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
 Sheet = Annotated[str | None, Option(help="The sheet of an xlsx file.")]
+HiddenRows = Annotated[
+    Literal["skip", "include"] | None,
+    Option(help="What to do with the rows that a workbook hides.", show_default=False),
+]
+MixedCurrencies = Annotated[
+    bool,
+    Option("--mixed-currencies", help="Run amounts in several currencies as bare numbers."),
+]
 Columns = Annotated[
     list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Read a field from this column.")
 ]

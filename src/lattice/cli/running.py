@@ -1,5 +1,6 @@
 """`lattice run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +11,11 @@ from lattice.cli.options import (
     Columns,
     Config,
     Encoding,
+    HiddenRows,
     Locale,
     MaxTokens,
     MaxUsd,
+    MixedCurrencies,
     Sheet,
     WorkflowFile,
 )
@@ -59,6 +62,8 @@ def run(
     locale: Locale = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    hidden_rows: HiddenRows = None,
+    mixed_currencies: MixedCurrencies = False,
     stream: Annotated[
         bool | None,
         typer.Option(
@@ -95,7 +100,9 @@ def run(
                 request = RunRequest(runnable, read_json(given, "--input"), caps)
                 return await _run_one(terminal, service, request, out)
         with as_file(given) as path:
-            table = input_file(path, mapping, locale, encoding, sheet).table(runnable.program.input)
+            source = input_file(path, mapping, locale, encoding, sheet)
+            source = replace(source, hidden_rows=hidden_rows, mixed_currencies=mixed_currencies)
+            table = source.table(runnable.program.input)
             async with streaming(service.tokens, stream, is_batch=True):
                 if table.single:
                     (row,) = table

@@ -8,8 +8,8 @@ from lattice.lir.errors import FileError
 from lattice.lir.schema import Schema, without_null
 from lattice.lir.values import Json, as_text
 from lattice.tables.formats import open_source
+from lattice.tables.input_file import InputFile
 from lattice.tables.names import match_key
-from lattice.tables.table import open_table
 
 PERSON, MODEL = "person", "model"
 
@@ -40,10 +40,7 @@ def example_rows(
         source = open_source(path, wanted_names(parts), None, None)[0]
         mapping = columns_named_for_fields(source.headers, parts)
         schema = {"properties": parts, "required": list(parts)}
-        # Examples are not acted on, so neither hidden rows nor currencies need a choice.
-        table = open_table(
-            path, schema, mapping=mapping, hidden_rows="include", mixed_currencies=True
-        )
+        table = InputFile(path, mapping).labelled_rows(schema)
     except FileError as error:
         if error.code == "empty_file":
             return

@@ -150,7 +150,9 @@ def grid_source(
             error = error or totals.problem(line.cells, filled)
             formats = {columns[at]: each for at, each in line.formats.items() if at < len(columns)}
             where = f"{path.name}:{line.number}"
-            yield Record(where, line.number, cells, error, is_hidden=line.is_hidden, formats=formats)
+            yield Record(
+                where, line.number, cells, error, is_hidden=line.is_hidden, formats=formats
+            )
 
     source = RecordSource(records, headers)
     if layout.titles:

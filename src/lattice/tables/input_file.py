@@ -1,7 +1,7 @@
 """A file or folder to read, with the options that say how to read it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lattice.lir.schema import Schema
@@ -36,6 +36,10 @@ class InputFile:
             hidden_rows=self.hidden_rows,
             mixed_currencies=self.mixed_currencies,
         )
+
+    def labelled_rows(self, schema: Schema) -> Table:
+        """Open it as rows to learn from or to score, all of them and in whatever currency."""
+        return replace(self, hidden_rows="include", mixed_currencies=True).table(schema)
 
     def form(self, names: Iterable[str]) -> Form:
         """Open it as a sheet that people filled in. The header is found by these column names."""

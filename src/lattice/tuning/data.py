@@ -153,7 +153,7 @@ class _Reader:
 
     def _table(self, schema: Schema, mapping: dict[str, str]) -> Table:
         try:
-            return replace(self._source, mapping=mapping).table(schema)
+            return replace(self._source, mapping=mapping).labelled_rows(schema)
         except FileError as error:
             error.fix = error.fix.replace('"input.', '"')
             raise

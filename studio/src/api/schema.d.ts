@@ -1997,6 +1997,8 @@ export interface operations {
                 locale?: string | null;
                 encoding?: string | null;
                 sheet?: string | null;
+                hidden_rows?: ("skip" | "include") | null;
+                mixed_currencies?: boolean;
             };
             header?: never;
             path?: never;
@@ -2087,6 +2089,8 @@ export interface operations {
                 locale?: string | null;
                 encoding?: string | null;
                 sheet?: string | null;
+                hidden_rows?: ("skip" | "include") | null;
+                mixed_currencies?: boolean;
             };
             header?: never;
             path?: never;

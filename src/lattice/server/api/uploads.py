@@ -15,7 +15,7 @@ from lattice.lir.errors import LatticeError
 from lattice.server.api.errors import Refusal
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
 from lattice.server.api.project import is_plain_name
-from lattice.tables import InputFile
+from lattice.tables import HiddenRows, InputFile
 
 FILE = {"schema": {"type": "string", "format": "binary"}}
 FILE_BODY: dict[str, Any] = {
@@ -37,6 +37,12 @@ class _Upload:
     locale: _Option = None
     encoding: _Option = None
     sheet: _Option = None
+    hidden_rows: Annotated[
+        HiddenRows | None, Query(description="What to do with the rows that a workbook hides.")
+    ] = None
+    mixed_currencies: Annotated[
+        bool, Query(description="Run amounts in several currencies as bare numbers.")
+    ] = False
 
     @asynccontextmanager
     async def received(self) -> AsyncIterator[InputFile]:
@@ -45,8 +51,9 @@ class _Upload:
             fix = "send the file itself as the body, as with `curl --data-binary @FILE`"
             raise Refusal(415, "not_a_file", "the body is a form", fix=fix)
         options = self._mapping(), self.locale or None, self.encoding or None, self.sheet or None
+        choices = self.hidden_rows, self.mixed_currencies
         with scratch() as folder:
-            source = InputFile(folder / self._name(), *options)
+            source = InputFile(folder / self._name(), *options, *choices)
             with source.path.open("wb") as file:
                 async for piece in pieces_of(self.request, MAX_UPLOAD_BYTES):
                     file.write(piece)
@@ -73,7 +80,7 @@ Upload = Annotated[_Upload, Depends()]
 
 def as_parameters(text: str) -> str:
     """Name the options that a message mentions as the query's parameters."""
-    return spell_options(text, "`{}`".format)
+    return spell_options(text, lambda name: f"`{name.replace('-', '_')}`")
 
 
 def reworded(error: LatticeError, source: InputFile) -> LatticeError:

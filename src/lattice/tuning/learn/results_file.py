@@ -197,7 +197,7 @@ class ResultsFile:
     def _past(self, run: RunRecord | None, number: int) -> PastRun:
         if run is not None:
             return PastRun(self._program, run, self._runs.events(run.run_id))
-        self._rows = self._rows or list(self._source.table(self._program.input))
+        self._rows = self._rows or list(self._source.labelled_rows(self._program.input))
         if error := self._rows[number].error:
             raise FileError(error)
         given = valid_input(self._rows[number].value, self._program)

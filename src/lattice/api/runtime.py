@@ -290,7 +290,7 @@ class Runtime(Improving):
 
     async def replay(self, run: Run | str, workflow: Workflow | None = None) -> Run:
         """Run it again from the journal alone. Raises, naming the step, if it diverges."""
-        return self._service.recovery.replay(id_of(run), workflow)
+        return self._service.debugging.replay(id_of(run), workflow)
 
     async def fork(
         self,
@@ -302,8 +302,8 @@ class Runtime(Improving):
         allow_effects: bool = False,
     ) -> Run:
         """Start a run that inherits the results before `at`, with those in `set` replaced."""
-        recovery, replaced = self._service.recovery, as_json(set or {})
-        fork_id = recovery.begin_fork(id_of(run), at, replaced, workflow, allow_effects)
+        debugging, replaced = self._service.debugging, as_json(set or {})
+        fork_id = debugging.begin_fork(id_of(run), at, replaced, workflow, allow_effects)
         return await self._service.runs.wait(fork_id)
 
     async def prune(self, *, older_than_days: float) -> int:

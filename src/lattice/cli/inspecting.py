@@ -98,13 +98,13 @@ def replay(
     from lattice.cli.run_output import line_of
     from lattice.cli.session import with_service
     from lattice.compiler import Workflow
-    from lattice.service.recovery import Diverged, as_replayed
+    from lattice.service.debugging import Diverged, as_replayed
 
     async def work(service: "Service") -> None:
         run = as_replayed(service.runs.get(run_id))
         line = run.to_json()
         try:
-            service.recovery.replay(run_id, Workflow.load(workflow) if workflow else None)
+            service.debugging.replay(run_id, Workflow.load(workflow) if workflow else None)
         except Diverged as error:
             diverged = {"error": error.message, "error_code": error.code, "error_step": error.step}
             terminal.result(line | {"status": "failed", "output": None} | diverged, None)

@@ -150,7 +150,7 @@ def fork(
         given = pairs("--set", "NODE=JSON", replace or [])
         replaced = {node: read_json(text, f"--set {node}") for node, text in given.items()}
         edited = Workflow.load(workflow) if workflow else None
-        fork_id = service.recovery.begin_fork(run_id, at, replaced, edited, allow_effects)
+        fork_id = service.debugging.begin_fork(run_id, at, replaced, edited, allow_effects)
         print_run(terminal, service, await service.runs.wait(fork_id))
 
     with command(as_json) as terminal:

@@ -4,6 +4,7 @@ import json
 
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.lir.values import Json, as_text, preview
+from lattice.runtime.people.mailbox import Request
 from lattice.runtime.wording import call_text, usage_of
 from lattice.service import DryRun, Run, Service
 
@@ -22,7 +23,7 @@ def print_run(terminal: Terminal, service: Service, run: Run) -> None:
         terminal.note(run.error)
     if run.status != "completed":
         for request in service.inbox.records(run_id=run.run_id):
-            terminal.note(f"{request.request_id}: {request.asked['ask']}")
+            terminal.note(f"{request.request_id}: {Request.of(request).ask}")
     if run.status == "waiting":
         terminal.note("`lattice inbox` shows what is asked, and `lattice answer` answers it.")
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lattice.service.background import Background
     from lattice.service.batches import Batches
     from lattice.service.cluster import Cluster
+    from lattice.service.debugging import Debugging
     from lattice.service.inbox import Inbox
     from lattice.service.recovery import Recovery
     from lattice.service.reports import Reports
@@ -83,6 +84,12 @@ class Service:
         from lattice.service.recovery import Recovery
 
         return Recovery(self._engine, self.runs, self.batches)
+
+    @cached_property
+    def debugging(self) -> "Debugging":
+        from lattice.service.debugging import Debugging
+
+        return Debugging(self._engine, self.runs)
 
     @cached_property
     def reports(self) -> "Reports":

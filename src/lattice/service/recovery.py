@@ -1,19 +1,16 @@
-"""Acting on a stored run: resume, cancel, resolve, fork and replay.
+"""Acting on a stored run: resume, cancel and resolve.
 
 An action that sets a run going has a `begin_` form, which returns once the journal has the action.
 """
 
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from lattice.compiler import Workflow
 from lattice.contracts.effects import Failure, Returned, SettleDoubt
 from lattice.contracts.journal import UNFINISHED
 from lattice.lir.errors import JournalError, LatticeError, UsageError
-from lattice.lir.values import Json
-from lattice.runtime.actions import forking, reopening
+from lattice.runtime.actions import reopening
 from lattice.runtime.actions.reopening import RunIsBusy, can_reopen, reached_cap
-from lattice.runtime.actions.replay import Diverged, as_replayed, replay
 from lattice.runtime.actions.starting import NO_CAPS, Caps
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
@@ -22,10 +19,8 @@ from lattice.service.batches import Batches, BatchPass
 from lattice.service.runs import Runs
 
 __all__ = [
-    "Diverged",
     "Recovery",
     "RunIsBusy",
-    "as_replayed",
     "can_reopen",
     "reached_cap",
     "verdict_of",
@@ -33,7 +28,7 @@ __all__ = [
 
 
 class Recovery:
-    """Carries on with runs that have stopped, and repeats parts of them."""
+    """Carries on with runs that have stopped, or stops them for good."""
 
     def __init__(self, engine: Engine, runs: Runs, batches: Batches) -> None:
         self._engine, self._runs, self._batches = engine, runs, batches
@@ -122,24 +117,6 @@ class Recovery:
         if run.status == "running" and not self._engine.journal.runs.is_owned(run.run_id):
             await self._runs.wait(run.run_id)  # A killed run finds its call in doubt on resuming.
         return await self._runs.continue_answered(self.begin_resolve(run.run_id, verdict, step, by))
-
-    def begin_fork(
-        self,
-        run_id: str,
-        at: str,
-        replaced: Mapping[str, Json],
-        edited: Workflow | None,
-        allow_effects: bool,
-    ) -> str:
-        """Start a run that inherits the results before `at`, and return its id."""
-        original = self._runs.record(run_id)
-        return forking.begin_fork(self._engine, original, edited, at, replaced, allow_effects)
-
-    def replay(self, run_id: str, edited: Workflow | None) -> Run:
-        """Repeat a run from the journal alone. Raise `Diverged` at the first step that differs."""
-        record = self._runs.record(run_id)
-        replay(self._engine, record, edited)
-        return as_replayed(self._runs.view(record))
 
 
 def verdict_of(done: Returned | None, retry: bool, fail: bool) -> Returned | Failure:

@@ -1,6 +1,6 @@
 """Checking workflows against the configuration, and looking up their programs."""
 
-from lattice.compiler import Workflow
+from lattice import compiler
 from lattice.contracts.models import ModelRequest
 from lattice.lir.diagnostics import Report
 from lattice.lir.program import Program
@@ -21,11 +21,13 @@ class Workflows:
         """The models, tools and agents that names stand for in a workflow with no file."""
         return self._engine.bindings
 
-    def check(self, workflow: Workflow) -> Checked:
+    def check(self, workflow: "compiler.Workflow") -> Checked:
         """Link and prove a workflow. The result is remembered until the workflow changes."""
         return self._engine.check(workflow)
 
-    def check_draft(self, workflow: Workflow, bindings: Bindings | None = None) -> Report:
+    def check_draft(
+        self, workflow: "compiler.Workflow", bindings: Bindings | None = None
+    ) -> Report:
         """Check a workflow that is not about to be run, and remember nothing of it."""
         return check(workflow, bindings or self.bindings, {}).report
 

@@ -77,7 +77,7 @@ async def fork_run(server: Server, run_id: str, body: Fork, wait: Wait = 0) -> R
     """Start a new run from part of this one."""
     run = server.service.runs.record(run_id)
     edited = await _edited(server, body)
-    fork_id = server.service.recovery.begin_fork(
+    fork_id = server.service.debugging.begin_fork(
         run.run_id, body.at, body.set, edited, body.allow_effects
     )
     server.background.resume_now(fork_id)
@@ -89,7 +89,7 @@ async def replay_run(server: Server, run_id: str, body: Replay | None = None) ->
     """Run it again from the journal alone. Answers 409, naming the step, if it diverges."""
     run = server.service.runs.record(run_id)
     edited = await _edited(server, body or Replay())
-    await server.in_thread(lambda service: service.recovery.replay(run.run_id, edited))
+    await server.in_thread(lambda service: service.debugging.replay(run.run_id, edited))
     return view_of(server, run)
 
 

@@ -93,7 +93,7 @@ async def test_tokens_that_are_never_sent_neither_stall_the_model_nor_pile_up():
     tokens = events._Tokens(hub, "run")
     tokens.listen()
     await asyncio.sleep(0)
-    draft = hub.draft("run", Address("reply", 0))
+    draft = hub.open_reply("run", Address("reply", 0))
     async with asyncio.timeout(50):
         for _ in range(10_000):
             await draft.write("x" * 1000)

@@ -10,7 +10,6 @@ from lattice.lir.errors import FileError
 from lattice.lir.values import digest
 from lattice.tables.cells import Converter
 from lattice.tables.delimited import is_tab_separated, open_delimited
-from lattice.tables.documents import is_document, list_documents, open_documents
 from lattice.tables.json_files import open_json
 from lattice.tables.source import MAX_FILE_BYTES, RecordSource, check_size, empty_file, reading
 
@@ -34,6 +33,8 @@ def open_source(
         if not path.stat().st_size:
             raise empty_file(path)
         return _open_file(path, wanted, encoding, sheet, targets), content
+    from lattice.tables.documents import list_documents, open_documents
+
     documents, warnings = list_documents(path)
     source = open_documents(documents, encoding, targets)
     source.warnings += warnings
@@ -62,9 +63,11 @@ def _open_file(
             from lattice.tables.xlsx_reader import open_workbook
 
             return open_workbook(path, wanted, sheet)
-        case _ if is_document(path):
-            return open_documents({path.name: path}, encoding, targets)
         case suffix:
+            from lattice.tables.documents import is_document, open_documents
+
+            if is_document(path):
+                return open_documents({path.name: path}, encoding, targets)
             raise FileError(
                 f"Lattice does not read {suffix} files" if suffix else "its name has no extension",
                 where=path.name,

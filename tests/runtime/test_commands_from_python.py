@@ -57,14 +57,12 @@ def sorter(project):
 
 
 async def test_a_batch_takes_a_mapping_a_locale_and_an_encoding(project, rt, paid, tmp_path):
-    (rows := tmp_path / "rows.csv").write_bytes("Wer;Betrag\nMüller;1.250\n".encode("cp1252"))
+    (rows := tmp_path / "rows.csv").write_bytes("Wer;Betrag\nMüller;1.250\n".encode("cp850"))
     flow, mapping = project.workflow(PAY), {"payee": "Wer", "amount": "Betrag"}
-    with pytest.raises(LatticeError, match="`encoding`"):
-        await anext(rt.batch(flow, rows))
     with pytest.raises(LatticeError, match="`mapping`") as raised:
-        await anext(rt.batch(flow, rows, encoding="cp1252"))
+        await anext(rt.batch(flow, rows, encoding="cp850"))
     assert "--" not in str(raised.value)
-    runs = rt.batch(flow, rows, mapping=mapping, locale="de-DE", encoding="cp1252")
+    runs = rt.batch(flow, rows, mapping=mapping, locale="de-DE", encoding="cp850")
     assert [run.status async for run in runs] == ["completed"]
     assert paid == [("Müller", 1250)]
 

@@ -1,0 +1,38 @@
+"""Repeating a stored run, in whole or in part: replay and fork."""
+
+from collections.abc import Mapping
+
+from lattice.compiler import Workflow
+from lattice.lir.values import Json
+from lattice.runtime.actions import forking
+from lattice.runtime.actions.replay import Diverged, as_replayed, replay
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.runs import Run
+from lattice.service.runs import Runs
+
+__all__ = ["Debugging", "Diverged", "as_replayed"]
+
+
+class Debugging:
+    """Runs a stored run again, with its own program or with an `edited` workflow."""
+
+    def __init__(self, engine: Engine, runs: Runs) -> None:
+        self._engine, self._runs = engine, runs
+
+    def begin_fork(
+        self,
+        run_id: str,
+        at: str,
+        replaced: Mapping[str, Json],
+        edited: Workflow | None,
+        allow_effects: bool,
+    ) -> str:
+        """Start a run that inherits the results before `at`, and return its id."""
+        original = self._runs.record(run_id)
+        return forking.begin_fork(self._engine, original, edited, at, replaced, allow_effects)
+
+    def replay(self, run_id: str, edited: Workflow | None) -> Run:
+        """Repeat a run from the journal alone. Raise `Diverged` at the first step that differs."""
+        record = self._runs.record(run_id)
+        replay(self._engine, record, edited)
+        return as_replayed(self._runs.view(record))

@@ -8,7 +8,7 @@ from itertools import chain
 import pytest
 
 from lattice import Runtime, tool
-from lattice.contracts.journal import Pace
+from lattice.contracts.journal import RateLimit
 from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
 from lattice.runtime.actions import batches
@@ -164,7 +164,7 @@ def test_rpm_holds_across_processes(place, project, monkeypatch):
 
 @on_postgres
 def test_tokens_are_counted_at_their_most_until_the_answer_comes(journal, connect):
-    ours, theirs, pace = journal.limits, connect().limits, Pace(None, 100, 600, 1)
+    ours, theirs, pace = journal.limits, connect().limits, RateLimit(None, 100, 600, 1)
     wait, ticket = ours.take_turn("m", 80, pace)
     assert wait == 0
     assert 500 < theirs.take_turn("m", 30, pace)[0] <= 605

@@ -31,11 +31,15 @@ _UNREACHABLE = ("cannot be reached", "start it, or check `address` and `tls` und
 
 
 class Attended(NamedTuple):
+    """What Temporal knows of a run or a batch that it is looking after."""
+
     refusal: str | None
     """The code with which a worker last gave it back, unless another has it now."""
 
 
 class Temporal:
+    """The client through which Lattice wakes workers and asks after their work."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._client: Client | None = None
@@ -43,7 +47,7 @@ class Temporal:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Client]:
-        """For one short exchange. Raises `ClusterError`."""
+        """Connect for one short exchange, and turn any failure into a `ClusterError`."""
         try:
             async with asyncio.timeout(_CALL_SECONDS):
                 async with self._connecting:
@@ -75,7 +79,7 @@ class Temporal:
             )
 
     async def has_workers(self, target: str) -> bool:
-        """Temporal's own list of pollers keeps the dead for minutes, so ask for an answer."""
+        """Tell whether a worker answers. Temporal's own list keeps dead ones for minutes."""
         await self.require_namespace()
         async with self.connected() as client:
             try:
@@ -87,7 +91,7 @@ class Temporal:
             return True
 
     async def look_up(self, target: str) -> Attended | None:
-        """None if Temporal is not attending to it."""
+        """Return what Temporal knows of a run or a batch, or None if it does not have it."""
         async with self.connected() as client:
             try:
                 described = await client.get_workflow_handle(target).describe()
@@ -120,5 +124,5 @@ async def _connect(endpoint: Endpoint) -> Client:
 
 @cache
 def _quiet_runtime() -> Runtime:
-    """The SDK would print a line for each failed poll. Lattice reports an outage once."""
+    """Return an SDK runtime that does not print a line for each failed poll."""
     return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)

@@ -34,7 +34,10 @@ _OFFERS_OF_AN_UNKNOWN = 250
 
 
 class Poller:
-    """`advance` is cancelled when its target has gone to another worker, or time has run out."""
+    """Takes runs and batches from Temporal's queues, and calls `advance` on each.
+
+    `advance` is cancelled when its target has gone to another worker, or time has run out.
+    """
 
     def __init__(
         self, client: Client, queue: str, advance: Advance, concurrency: int, grace: float
@@ -65,7 +68,7 @@ class Poller:
         ]
 
     async def run(self) -> None:
-        """Until `drain` has been called and the work under way is over."""
+        """Poll until `drain` has been called and the work under way is over."""
         try:
             await asyncio.gather(*(each.run() for each in self._workers))
         except RuntimeError:
@@ -102,7 +105,7 @@ async def _heartbeating(work: Awaitable[Standing]) -> Standing:
 
 
 def _pause_after(attempt: int) -> timedelta:
-    """Offer it round quickly at first, and then seldom: it may be that no worker can do it.
+    """Return the wait before refused work is offered again: short at first, and then long.
 
     Workers take offers in turn, so at even pauses two runs could each keep meeting the wrong one.
     """

@@ -22,12 +22,14 @@ _RETRIES = RetryPolicy(timedelta(seconds=0.1), 1.5, maximum_interval=timedelta(s
 
 
 def feeding_queue(queue: str) -> str:
-    """Feeding a batch waits for its rows, so it must not take the slots that they need."""
+    """Name the queue that starts batches' rows, apart from the slots that those rows need."""
     return f"{queue}-batches"
 
 
 @workflow.defn(name=WORKFLOW, sandboxed=False)
 class Attend:
+    """The Temporal workflow that has one run or batch advanced whenever it is woken or due."""
+
     @workflow.init
     def __init__(self, target: str, order: Order) -> None:
         self._order = order
@@ -39,7 +41,7 @@ class Attend:
 
     @workflow.query(name=PING)
     def ping(self) -> bool:
-        """Only a worker can answer, so an answer shows that one is alive."""
+        """Answer a query. Only a worker can, so an answer shows that one is alive."""
         return True
 
     @workflow.run

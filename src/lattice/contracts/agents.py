@@ -13,6 +13,8 @@ from lattice.lir.values import Json
 
 @dataclass(frozen=True, kw_only=True)
 class AgentResult:
+    """What an agent gives for one task."""
+
     agent_id: str
     task: str
     output: Json
@@ -25,7 +27,7 @@ class AgentResult:
 
 
 class BaseAgent:
-    """Define `execute`, or `stream`.
+    """The base class of an agent written in Python. A subclass defines `execute` or `stream`.
 
     Lattice cannot see inside it, so it declares its effect, capabilities and maximum cost.
     """
@@ -59,6 +61,7 @@ class BaseAgent:
             self.description = description
 
     async def execute(self, task: str, context: ToolContext | None = None) -> AgentResult:
+        """Carry out the task, and return its result."""
         return result_of(self, task, [piece async for piece in self.stream(task, context)])
 
     async def stream(
@@ -72,10 +75,12 @@ class BaseAgent:
 
 
 def streams(agent: BaseAgent) -> bool:
+    """Tell whether the agent defines its own `stream`."""
     return type(agent).stream is not BaseAgent.stream
 
 
 def result_of(agent: BaseAgent, task: str, pieces: list[str | AgentResult]) -> AgentResult:
+    """Build the result from all that an agent's `stream` yielded."""
     if pieces and isinstance(pieces[-1], AgentResult):
         return pieces[-1]
     texts = [piece for piece in pieces if isinstance(piece, str)]
@@ -92,6 +97,6 @@ class LinkedAgent(BaseAgent):
 
 
 def parts_of(agent: LinkedAgent) -> tuple[Design, Mapping[str, Callable[..., Any]]]:
-    """Its design, as it is now described, and the tools that it brings with it."""
+    """Return a built-in agent's current design, and the tools that it brings with it."""
     about = {"description": agent.description, "capabilities": tuple(sorted(agent.capabilities))}
     return agent._design.model_copy(update=about), agent._functions

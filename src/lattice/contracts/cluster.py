@@ -29,6 +29,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where Temporal is, and how to connect to it."""
+
     address: str
     namespace: str
     queue: str

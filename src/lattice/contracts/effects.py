@@ -43,23 +43,23 @@ class Failure:
     """The callee certainly did not act."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Most steps make one, and `frozen` would triple the cost.
 class Returned:
     """The value that a tool, a person or the router gave."""
 
-    value: Json
+    value: Final[Json]
 
 
 @dataclass(frozen=True, slots=True)
 class FindModel:
-    """Answered with the `BoundProfile` that the class is bound to."""
+    """Looks up the model that a class is bound to. The result is its `BoundProfile`."""
 
     model: ModelClass
 
 
 @dataclass(frozen=True, slots=True)
 class AskHead:
-    """Answered with a `Guess`, or with None where something stands in for the learned tier."""
+    """Asks the learned tier. The result is a `Guess`, or None where something stands in for it."""
 
     model: ModelClass
     """The node's own."""
@@ -69,7 +69,7 @@ class AskHead:
 
 @dataclass(frozen=True, slots=True)
 class CallModel:
-    """Answered with a `ModelReply`, or a `Failure` whose code is an escalation's cause."""
+    """Calls a model. The result is a `ModelReply`, or a `Failure` whose code is its cause."""
 
     model: ModelClass
     request: ModelRequest
@@ -81,7 +81,7 @@ class CallModel:
 
 @dataclass(slots=True)  # Most steps make one, and `frozen` would triple the cost.
 class CallTool:
-    """Answered with `Returned` or a `Failure`."""
+    """Calls a tool, or an agent written in Python. The result is `Returned` or a `Failure`."""
 
     name: Final[str]
     args: Final[dict[str, Json]]
@@ -93,7 +93,7 @@ class CallTool:
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """Answered with `Returned`: an object whose `agent` is one of these.
+    """Asks the router to choose an agent. The result is `Returned`, with an `agent` in its value.
 
     How the step then ends is the router's reward, with its confidence as the critic's score.
     """
@@ -104,7 +104,7 @@ class Route:
 
 @dataclass(frozen=True, slots=True)
 class Pause:
-    """Answered with None after between half and all of `seconds`, and no less than `at_least`."""
+    """Waits between half and all of `seconds`, and no less than `at_least`. The result is None."""
 
     seconds: float
     at_least: float = 0.0
@@ -143,7 +143,7 @@ class QuestionContext:
 
 @dataclass(frozen=True, slots=True)
 class AskPerson:
-    """Answered with `Returned`, already valid, or a `Failure` when the time is up."""
+    """Asks a person. The result is `Returned`, already valid, or a `Failure` if time runs out."""
 
     ask: str
     schema: Schema

@@ -23,6 +23,8 @@ _T = TypeVar("_T")
 
 
 class Page(NamedTuple, Generic[_T]):
+    """One page of a listing."""
+
     items: list[_T]
     next: int | None
     """The cursor of the page after this one, if there is one."""
@@ -42,6 +44,8 @@ class Totals:
 
 @dataclass(slots=True)
 class RunRecord:
+    """A run's row: what it runs, on which input, and where it stands."""
+
     run_id: str
     workflow: str
     program: str
@@ -63,6 +67,8 @@ class RunRecord:
 
 @dataclass(frozen=True, slots=True)
 class RunFilter:
+    """The conditions of a search for runs. A run must meet all that are set."""
+
     workflow: str | None = None
     statuses: Collection[str] = ()
     """Here a `running` run with no live owner counts as `interrupted`, unless workers have it."""
@@ -104,6 +110,8 @@ class KeyRecord:
 
 @dataclass(slots=True)
 class BatchRecord:
+    """A batch's row: one workflow, run on each row of one file."""
+
     batch_id: str
     identity: str
     """A hash of the program, the file's content and the options that it was read with."""
@@ -122,6 +130,8 @@ class BatchRecord:
 
 @dataclass(frozen=True, slots=True)
 class RowRecord:
+    """One row of a batch's file, with its input or its error, and its run once that begins."""
+
     number: int
     where: str
     cells: dict[str, Json]
@@ -144,6 +154,8 @@ class DecisionRecord:
 
 
 class Reward(NamedTuple):
+    """The reward for one of a router's decisions."""
+
     number: int
     """Counts its router's rewards from 1, with no gap."""
     agent: str
@@ -152,12 +164,14 @@ class Reward(NamedTuple):
 
 
 class Spent(NamedTuple):
+    """What a batch has used so far."""
+
     nanos: int
     tokens: int
     has_unpriced_calls: bool
 
 
-class Pace(NamedTuple):
+class RateLimit(NamedTuple):
     """At most this many requests and tokens in any `window` seconds."""
 
     requests: int | None
@@ -167,7 +181,9 @@ class Pace(NamedTuple):
     """Requests are spread over the window, and may run this many seconds ahead."""
 
 
-class Posted(NamedTuple):
+class OutboxEntry(NamedTuple):
+    """A run or a batch that the workers must be told of."""
+
     target: str
     """The id of a run or a batch."""
     version: int
@@ -175,15 +191,19 @@ class Posted(NamedTuple):
 
 
 class Runs(Protocol):
+    """The table of runs, and their events."""
+
     def add(self, run: RunRecord) -> None:
         """Store a new run, owned by this journal."""
 
-    def get(self, run_id: str) -> RunRecord | None: ...
+    def get(self, run_id: str) -> RunRecord | None:
+        """Return the run with this id."""
 
-    def starting_with(self, prefix: str, limit: int) -> list[str]: ...
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        """Return the ids of up to `limit` runs that begin with this prefix."""
 
     def with_key(self, workflow: str, key: str) -> RunRecord | None:
-        """The latest run with this key, unless that one failed."""
+        """Return the latest run with this key, unless that one failed."""
 
     def latest(
         self,
@@ -191,75 +211,85 @@ class Runs(Protocol):
         workflow: str | None = None,
         statuses: Collection[str] = (),
     ) -> Iterator[RunRecord]:
-        """The newest runs that match, oldest first."""
+        """Yield the newest runs that match, oldest first."""
 
     def changed(self, since: float) -> list[tuple[str, str, int]]:
-        """The id, workflow and number of events of each run written since then, oldest first."""
+        """Return the id, workflow and event count of each run written since, oldest first."""
 
     def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
-        """Newest first."""
+        """Return a page of the runs that match, newest first."""
 
     def counts(self, workflow: str | None = None, since: float | None = None) -> dict[Status, int]:
-        """Of the runs that began since then."""
+        """Count, by status, the runs that began since then."""
 
     def running(self, run_ids: Collection[str]) -> set[str]:
-        """Those of them whose status is `running`."""
+        """Return those of these runs whose status is `running`."""
 
     def unfinished(self, statuses: Collection[Status] = UNFINISHED) -> list[str]:
-        """Oldest first."""
+        """Return the ids of the runs that have these statuses, oldest first."""
 
     def claim(self, run_id: str, force: bool = False) -> bool:
-        """Become the run's one writer, unless, without `force`, another that is still alive is."""
+        """Become the run's one writer. Return False if a live one has it, unless `force` is set."""
 
-    def is_owned(self, run_id: str) -> bool: ...
+    def is_owned(self, run_id: str) -> bool:
+        """Tell whether any live process is the run's writer."""
 
     def holds(self, run_id: str) -> bool:
-        """Whether this journal is still the run's writer."""
+        """Tell whether this journal is still the run's writer."""
 
     def save(self, run: RunRecord, events: Sequence[Event]) -> None:
         """Append the events, numbered without a gap, and store the run's status, outcome,
         totals and caps. Only the run's owner may, and only where the stored events leave off:
         otherwise the transaction fails with NOT_OWNER."""
 
-    def release(self, run_id: str) -> None: ...
+    def release(self, run_id: str) -> None:
+        """Stop being the run's writer."""
 
-    def events(self, run_id: str, after: int = -1) -> Iterator[Event]: ...
+    def events(self, run_id: str, after: int = -1) -> Iterator[Event]:
+        """Yield the run's events in order, from the one after number `after`."""
 
     def ask_to_cancel(self, run_id: str) -> bool:
-        """False if the run has already ended."""
+        """Mark the run for cancelling, and return False if it has already ended."""
 
     def ask_batch_to_cancel(self, batch_id: str) -> list[str]:
-        """The same for each of a batch's runs. Returns those that had not ended."""
+        """Mark a batch's runs for cancelling, and return those that had not ended."""
 
-    def must_cancel(self, run_id: str) -> bool: ...
+    def must_cancel(self, run_id: str) -> bool:
+        """Tell whether the run has been marked for cancelling."""
 
 
 class Requests(Protocol):
+    """The mailbox: requests to people, and their answers."""
+
     def add(self, request: RequestRecord) -> None:
-        """Does nothing if the request is there already."""
+        """Store a request, unless it is there already."""
 
     def get(self, request_id: str) -> RequestRecord | None: ...
 
     def open(
         self, workflow: str | None = None, run_id: str | None = None, after: str | None = None
     ) -> Iterator[RequestRecord]:
-        """Oldest first, from the start or from `after`, a request that need not still be open."""
+        """Yield the open requests, oldest first. `after` need not still be open."""
 
     def open_counts(self) -> dict[str, int]:
-        """By workflow."""
+        """Count the open requests by workflow."""
 
-    def overdue(self, now: float) -> list[RequestRecord]: ...
+    def overdue(self, now: float) -> list[RequestRecord]:
+        """Return the open requests whose deadline has passed."""
 
     def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
-        """Only the first answer to an open request is taken. It makes its run `running`."""
+        """Store an answer and make its run `running`. Return False unless it was open."""
 
     def answered(self, run_id: str) -> list[RequestRecord]:
-        """The answers that the run has yet to take in, in the order that they came."""
+        """Return the answers that the run has yet to take in, in the order that they came."""
 
-    def close(self, request_id: str) -> None: ...
+    def close(self, request_id: str) -> None:
+        """Close a request whose answer the run has taken in, or no longer needs."""
 
 
 class Keys(Protocol):
+    """The keys of tool calls, each held by the first call that used it."""
+
     def get(self, tool: str, key: str) -> KeyRecord | None: ...
 
     def put(self, tool: str, key: str, holder: KeyRecord) -> None: ...
@@ -268,28 +298,30 @@ class Keys(Protocol):
 
 
 class Batches(Protocol):
+    """The table of batches, and their rows."""
+
     def save(self, batch: BatchRecord) -> None: ...
 
     def get(self, batch_id: str) -> BatchRecord | None: ...
 
     def with_identity(self, identity: str) -> BatchRecord | None:
-        """The latest one."""
+        """Return the latest batch with this identity."""
 
     def search(
         self, workflow: str | None, limit: int, cursor: int | None = None
     ) -> Page[BatchRecord]:
-        """Newest first."""
+        """Return a page of batches, newest first."""
 
     def counts(self, batch_id: str) -> dict[Status | None, int]:
-        """Its rows by their runs' status. None counts those that have not begun."""
+        """Count a batch's rows by their runs' status. None counts those that have not begun."""
 
     def with_unstarted_rows(self) -> list[BatchRecord]: ...
 
     def add_rows(self, batch_id: str, rows: Sequence[RowRecord]) -> None:
-        """A row that is there already is left as it is."""
+        """Store rows, leaving any that is there already as it is."""
 
     def rows(self, batch_id: str, after: int = -1) -> Iterator[RowRecord]:
-        """Those with a higher number, in order, a page at a time."""
+        """Yield the rows numbered above `after`, in order, reading a page at a time."""
 
     def cancel(self, batch_id: str) -> None:
         """Mark the rows that are stored now, and give up on storing any more."""
@@ -301,33 +333,33 @@ class Batches(Protocol):
     def set_run(self, batch_id: str, number: int, run_id: str) -> None: ...
 
     def earlier_runs(self, fingerprint: str, workflow: str, source: str) -> list[RunRecord]:
-        """Runs of this input in any batch of this workflow, or of this file."""
+        """Return the runs of this input in any batch of this workflow, or of this file."""
 
     def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
-        """Add to the batch's spending in one step. False if that would pass a cap."""
+        """Add to the batch's spending atomically, or return False if that would pass a cap."""
 
     def spent(self, batch_id: str) -> Spent: ...
 
     def is_reserved_elsewhere(self, batch_id: str) -> bool:
-        """Whether one of its runs has `reservations`, and another writer that is alive."""
+        """Tell whether another live writer has a run of it with `reservations`."""
 
 
 class Routers(Protocol):
-    """What a router knows is its latest snapshot, and then the rewards that came after it."""
+    """The state of each router: its latest snapshot, and the rewards that came after it."""
 
     def add(self, decision: DecisionRecord) -> None: ...
 
     def reward(self, decision_id: str, reward: float, router: str | None = None) -> bool:
-        """False if there is no such decision, it has had its reward, or it is another router's."""
+        """Reward a decision. Return False if it is unknown, rewarded, or another router's."""
 
     def rewards(self, router: str, after: int) -> list[Reward]:
-        """In order. Those that the latest snapshot holds are left out."""
+        """Return the rewards after this number, in order, but none that the snapshot holds."""
 
     def snapshot(self, router: str, after: int) -> tuple[int, bytes] | None:
-        """How many rewards it holds, and its content, if it holds more than `after`."""
+        """Return the snapshot's number of rewards and content, if it holds over `after`."""
 
     def put_snapshot(self, router: str, number: int, content: bytes) -> None:
-        """Does nothing if a later one is there."""
+        """Store a snapshot, unless a later one is there."""
 
 
 class Outbox(Protocol):
@@ -337,35 +369,38 @@ class Outbox(Protocol):
     """
 
     def put(self, target: str, order: dict[str, Json] | None = None) -> None:
-        """It gets a new version, and can be taken at once."""
+        """Add an entry or give it a new version. It can be taken at once."""
 
     def put_runs(self, run_ids: Sequence[str]) -> None:
-        """The same, for runs that the transaction under way has changed."""
+        """Add an entry for each of these runs, which the current transaction has changed."""
 
-    def take(self, limit: int, hide_seconds: float) -> list[Posted]:
-        """Oldest first. No other taker sees them for that long."""
+    def take(self, limit: int, hide_seconds: float) -> list[OutboxEntry]:
+        """Return the oldest entries, and hide them from other takers for that long."""
 
-    def done(self, posted: Sequence[Posted]) -> None:
+    def done(self, posted: Sequence[OutboxEntry]) -> None:
         """Forget those that have not been put again since."""
 
 
 class Limits(Protocol):
     """Each model's rate limits, kept by all who share the journal."""
 
-    def take_turn(self, model: str, tokens: int, pace: Pace) -> tuple[float, int]:
-        """The seconds to wait before asking again; or 0, and the request's ticket."""
+    def take_turn(self, model: str, tokens: int, pace: RateLimit) -> tuple[float, int]:
+        """Return the seconds to wait before asking again; or 0, and the request's ticket."""
 
-    def recount(self, model: str, ticket: int, more_tokens: int) -> None: ...
+    def recount(self, model: str, ticket: int, more_tokens: int) -> None:
+        """Correct the tokens that were counted for a ticket."""
 
-    def hold(self, model: str, seconds: float) -> None: ...
+    def hold(self, model: str, seconds: float) -> None:
+        """Stop all requests to the model for this long."""
 
     def held_for(self, model: str) -> float:
-        """Seconds. It asks at most once a second, so it may be late to learn of a hold."""
+        """Return the seconds left of a hold. It may be a second late to learn of one."""
 
 
 class Journal(Protocol):
-    """Every method may raise `JournalError`, and then has changed nothing.
+    """The durable store of runs and of all that they share.
 
+    Every method may raise `JournalError`, and then has changed nothing.
     The exception is UNREACHABLE, which may come between a commit and the word that it was made.
     """
 
@@ -375,11 +410,11 @@ class Journal(Protocol):
 
     @property
     def outbox(self) -> Outbox | None:
-        """Only where workers take the runs."""
+        """The outbox, or None unless workers take the runs."""
 
     @property
     def limits(self) -> Limits | None:
-        """Only where it is shared."""
+        """The shared rate limits, or None unless the journal is shared."""
 
     @property
     def runs(self) -> Runs: ...
@@ -397,7 +432,7 @@ class Journal(Protocol):
     def transaction(
         self, *, durable: bool = False, run_id: str | None = None
     ) -> AbstractContextManager[None]:
-        """All or nothing. It outlives the process; if `durable`, a power cut too.
+        """Commit the block whole or not at all. If `durable`, it outlasts a power cut.
 
         Until it ends, nobody else changes what it has learned from these. Transactions that keep
         to their order, and admit one run each, never wait for each other in a circle:

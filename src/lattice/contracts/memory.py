@@ -8,6 +8,8 @@ Scopes: TypeAlias = tuple[str, ...]
 
 
 class Entry(NamedTuple):
+    """One value in memory."""
+
     key: str
     value: bytes
     about: bytes
@@ -17,15 +19,18 @@ class Entry(NamedTuple):
 
 
 class MemoryStore(Protocol):
-    """Each call is atomic. An entry whose time is up is never seen, and takes no one's place."""
+    """Where memory is kept. Each call is atomic.
+
+    An expired entry is never seen, and does not count towards a scope's size.
+    """
 
     async def get(self, scopes: Scopes, key: str, touch: bool) -> bytes | None:
-        """From the first scope that has the key. With `touch`, it counts as a use."""
+        """Read a key from the first scope that has it. With `touch`, that counts as a use."""
 
     async def put(
         self, scope: str, key: str, value: bytes, about: bytes, ttl: float | None, most: int | None
     ) -> None:
-        """Then drop the scope's least recently used entries, until it has `most`."""
+        """Store an entry, and drop the scope's least recently used until it has `most`."""
 
     async def swap(
         self,
@@ -37,7 +42,7 @@ class MemoryStore(Protocol):
         ttl: float | None,
         most: int | None,
     ) -> bool:
-        """`put` in the first scope, if `get` would give `seen`."""
+        """Store an entry in the first scope, but only if `get` would give `seen`."""
 
     async def delete(self, scope: str, key: str) -> bool: ...
 
@@ -46,7 +51,7 @@ class MemoryStore(Protocol):
     async def entries(self, scope: str) -> list[Entry]: ...
 
     async def cache(self, scope: str, entries: Sequence[Entry]) -> None:
-        """Keep each one's `cached`, unless the entry has changed."""
+        """Store each entry's `cached`, unless the entry has changed."""
 
     async def clear(self, scope: str) -> None:
-        """And the scopes inside it. Each scope is cleared atomically."""
+        """Empty a scope and those inside it, each atomically."""

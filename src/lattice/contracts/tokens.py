@@ -21,6 +21,8 @@ class Token:
 
 @dataclass(frozen=True, slots=True)
 class Throughput:
+    """How fast a stream's tokens are coming, and how many wait to be read."""
+
     tokens: int
     """A streamed piece counts as one, and a reply that came whole as what its model reported."""
     tokens_per_second: float

@@ -89,6 +89,8 @@ def tool(function: Any = None, /, *, name: str | None = None, effect: EffectKind
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
+    """The value that a call returned, and its cost if the tool knows it."""
+
     value: Json
     nanos: int | None = None
     """What the call cost. None is charged as the signature's maximum."""

@@ -26,6 +26,8 @@ WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped"""
 
 
 class Copied(NamedTuple):
+    """How much was copied."""
+
     runs: int
     unfinished_runs: int
     batches: int
@@ -37,7 +39,7 @@ class Copied(NamedTuple):
 
 
 def copy_journal(source: SqliteJournal, target: PostgresJournal) -> Copied:
-    """Nobody can write to either meanwhile. What is unfinished is left in the outbox."""
+    """Copy everything, with both journals locked, and put unfinished work in the outbox."""
     database = target.database
     with source.transaction(), target.transaction():
         if source.has_other_writers():

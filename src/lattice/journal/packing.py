@@ -30,8 +30,10 @@ _UNCUT = 768
 
 
 class Pieces(Protocol):
+    """The store of the pieces that large values are cut into."""
+
     def find(self, digest: bytes) -> int | None:
-        """The piece's number, if it, and so all below it, is already kept for this owner."""
+        """Return a piece's number, if it and all below it are already kept for this owner."""
 
     def put(self, digest: bytes, piece: str) -> int: ...
 
@@ -39,7 +41,10 @@ class Pieces(Protocol):
 
 
 class Packer:
-    """It remembers values by identity, so none may change while it is in use."""
+    """Turns values into text, moving their large parts to `Pieces`.
+
+    It remembers values by identity, so none may change while it is in use.
+    """
 
     def __init__(self, pieces: Pieces) -> None:
         self._pieces = pieces
@@ -65,7 +70,7 @@ class Packer:
         return number
 
     def _record(self, value: dict[str, Json]) -> Json:
-        """Fields come first, so that what merely wraps a large value needs no piece of its own."""
+        """Pack an object's fields first, so that a mere wrapper needs no piece of its own."""
         fields = {key: self._part(item) for key, item in value.items()}
         part = [value] if all(isinstance(each, list) for each in fields.values()) else fields
         text = text_of(part)
@@ -96,7 +101,7 @@ def text_of(value: Json) -> str:
 
 
 class Unpacker:
-    """Values that share pieces share memory too, so treat them as read-only."""
+    """Rebuilds packed values. Those that share pieces share memory, so never change them."""
 
     def __init__(self, pieces: Pieces) -> None:
         self._pieces = pieces

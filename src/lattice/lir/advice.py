@@ -29,6 +29,14 @@ class Advice(str):
         return advice
 
 
+def options_in(text: str) -> list[str]:
+    """Return the names of the options that a message mentions."""
+    names: list[str] = []
+    for part in text.parts if isinstance(text, Advice) else ():
+        names += [part.name] if isinstance(part, Option) else options_in(part)
+    return list(dict.fromkeys(names))
+
+
 def spell_options(text: str, spell: Callable[[str], str]) -> str:
     """Return the text with each option that it mentions written as `spell(name)`."""
     if not isinstance(text, Advice):

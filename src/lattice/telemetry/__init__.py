@@ -21,7 +21,7 @@ _SWITCHES = (
 
 
 def start_telemetry() -> Telemetry:
-    """The variables may have been set for another program, so a fault in them only warns."""
+    """Start what the environment asks for. A fault only warns: it may be meant for others."""
     is_enabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() != "true"
     is_asked_for = any(os.environ.get(name, "none") not in ("", "none") for name in _SWITCHES)
     if os.environ.get("LATTICE_LOG") or (is_enabled and (is_asked_for or _host_traces())):

@@ -34,7 +34,7 @@ _exporting = threading.local()
 
 
 class _Channel:
-    """One signal's way to the collector: how it is faring, and how long to wait for it."""
+    """Tracks how one signal's exports are faring, and so how long to wait for them."""
 
     def __init__(self, signal: str, warn: Callable[[str, str], None]) -> None:
         self.exporters = _exporters(signal)
@@ -66,7 +66,7 @@ class _Channel:
             self._flushing.start()
 
     def wait(self) -> None:
-        """A collector that is refusing, and has never taken anything, is not waited for at all."""
+        """Wait for the export, unless the collector is refusing and has never taken anything."""
         while self._flushing.is_alive() and (self._delivered_at or not self._is_retrying):
             if time.monotonic() > max(self._flushed_at, self._delivered_at) + PATIENCE_SECONDS:
                 return self._warn("it does not answer")
@@ -75,7 +75,7 @@ class _Channel:
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:
-    """An exporter logs every retry. The host's own exporters go on doing so."""
+    """Filter out our exporters' logs of every retry, and keep the host's."""
     channel = getattr(_exporting, "channel", None)
     if channel is None or record.levelno < logging.WARNING:
         return True
@@ -84,6 +84,8 @@ def _is_not_ours(record: logging.LogRecord) -> bool:
 
 
 class OwnProviders:
+    """The tracer and meter providers that Lattice sets up where the host has none."""
+
     def __init__(self) -> None:
         resource = Resource.create()
         if str(resource.attributes["service.name"]).startswith("unknown_service"):

@@ -14,7 +14,7 @@ _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARN
 
 
 class Log:
-    """It has a logger of its own, so neither `logging` nor structlog's defaults are touched."""
+    """Writes log lines through its own logger, leaving `logging` and structlog's defaults alone."""
 
     def __init__(self) -> None:
         level = os.environ.get("LATTICE_LOG", "").strip().lower()

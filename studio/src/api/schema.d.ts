@@ -629,6 +629,7 @@ export interface components {
         FieldProblem: {
             path: (string | number)[];
             message: string;
+            rule: string;
         };
         Figures: {
             runs: number;
@@ -805,6 +806,7 @@ export interface components {
             where: string;
             fix: string;
             fields: components["schemas"]["FieldProblem"][];
+            parameters: string[];
         };
         ProgramOutline: {
             name: string;

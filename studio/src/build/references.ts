@@ -35,7 +35,7 @@ export function referencesAt(
   });
   const facts = seen.flatMap((each) => {
     const isModel = String(nodeAt(data, pathIn(scope, each)).op).startsWith("LLM_");
-    return ["outcome", "error", ...(isModel ? ["confidence"] : [])].map((fact) => ({
+    return ["outcome", "error", "code", ...(isModel ? ["confidence"] : [])].map((fact) => ({
       text: `$ctx.nodes${member(each)}.${fact}`,
       about: "",
       schema: {},

@@ -4,7 +4,7 @@ import type { ControlProps } from "../ui/controls";
 import type { Schema, Shape } from "./schema";
 
 export type Path = readonly (string | number)[];
-export type FieldError = { path: Path; message: string };
+export type FieldError = { path: Path; message: string; rule?: string };
 
 export type FieldProps = {
   schema: Shape;
@@ -29,17 +29,21 @@ export function useErrors(path: Path, children: Path = []): string | undefined {
   const shown = new Set(children.map(String));
   const messages = useForm()
     .errors.filter((error) => path.every((key, index) => String(error.path[index]) === String(key)))
-    .map(({ path: whole, message }) => ({ rest: whole.slice(path.length), message }))
+    .map((error) => ({ rest: error.path.slice(path.length), error }))
     .filter(({ rest }) => rest.length === 0 || !shown.has(String(rest[0])))
-    .map(({ rest, message }) =>
-      rest.length > 0 ? `${rest.join(".")}: ${message}` : worded(message),
+    .map(({ rest, error }) =>
+      rest.length > 0 ? `${rest.join(".")}: ${error.message}` : worded(error),
     );
   return messages.join("\n") || undefined;
 }
 
-/** The server's messages are written to follow a field's name. */
-const worded = (message: string) =>
-  message.replace(/^is required but missing$/, "This is required.").replace(/^is /, "This is ");
+/** The server's messages for these rules are written to follow a field's name. */
+const BY_RULE: Record<string, string> = {
+  required: "This is required.",
+  additionalProperties: "This is not a field of the schema",
+};
+
+const worded = ({ rule = "", message }: FieldError) => BY_RULE[rule] ?? message;
 
 /** What a field holds once it has been emptied. */
 export const emptied = ({ schema, required }: FieldProps) =>

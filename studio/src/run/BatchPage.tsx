@@ -55,13 +55,7 @@ function Standing({ batch }: { batch: Batch }) {
       Review
     </Link>
   );
-  // Its advice is for the command line.
-  const stopped =
-    error &&
-    new ApiError(422, {
-      ...error,
-      fix: /--max-/.test(error.fix) ? "Resume it with a higher cap." : error.fix,
-    });
+  const stopped = error && new ApiError(422, error);
   return (
     <>
       <ErrorNotice error={stopped} />

@@ -33,7 +33,8 @@ const ADVICE = {
 
 export function reworded(error: unknown): unknown {
   if (!(error instanceof ApiError)) return error;
-  const advice = Object.entries(ADVICE).find(([name]) => error.fix?.includes(`\`${name}\``));
+  const named = (error.body.parameters as string[] | undefined) ?? [];
+  const advice = Object.entries(ADVICE).find(([name]) => named.includes(name));
   return advice ? new ApiError(error.status, { ...error.body, fix: advice[1] }) : error;
 }
 

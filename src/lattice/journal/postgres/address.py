@@ -10,6 +10,8 @@ _URL = re.compile(rf"postgres(?:ql)?://(?:[^@/?\s]*@)?(?P<place>{_PLACE})(?:\?[^
 
 
 class Address:
+    """A parsed PostgreSQL URL."""
+
     def __init__(self, url: str) -> None:
         self.url = url.strip()
         if not (parts := _URL.fullmatch(self.url)):
@@ -21,7 +23,7 @@ class Address:
 
 
 def wrong_form() -> ConfigError:
-    """Nothing of the URL is quoted, as any part of a bad one may be the password."""
+    """Return the error for a bad URL. It quotes nothing, as any part may be the password."""
     return ConfigError(
         "the journal's URL has the wrong form",
         fix="write postgresql://USER:PASSWORD@HOST:5432/DATABASE,"

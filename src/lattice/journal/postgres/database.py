@@ -58,6 +58,8 @@ class _Thread(threading.local):
 
 
 class PostgresDatabase(Database):
+    """Runs the journal's SQL on PostgreSQL, sending writes together where it can."""
+
     def __init__(self, address: Address) -> None:
         self.name = str(address)
         self._pool = Pool(address)
@@ -96,7 +98,7 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def transaction(self, *, durable: bool = False, run_id: str | None = None) -> Iterator[None]:
-        """Every one is durable."""
+        """Run the block in a transaction, which here is always durable."""
         with self._joined() as transaction:
             if run_id is not None and ("run", run_id) not in transaction.locks:
                 transaction.locks.add(("run", run_id))
@@ -106,7 +108,7 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """What is done here is no part of the transaction that is under way."""
+        """Run the block outside the transaction that is under way."""
         outer, self._thread.transaction = self._thread.transaction, None
         try:
             yield
@@ -161,7 +163,7 @@ class PostgresDatabase(Database):
             raise self.cannot_hold(error) from None
 
     def _send(self, statement: bytes) -> psycopg.Cursor[Any]:
-        """With all that was waiting. The result is this statement's."""
+        """Send a statement after all those that were waiting, and return its result."""
         transaction = self._thread.transaction or _Transaction(waiting=[])
         if transaction.failure:  # Its caller went on, but the server has undone all of it.
             raise transaction.failure

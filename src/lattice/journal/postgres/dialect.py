@@ -22,7 +22,7 @@ def statement(sql: str, values: Sequence[object], quoting: Transformer) -> bytes
 
 
 def statements(sql: str, rows: Sequence[Sequence[object]], quoting: Transformer) -> list[bytes]:
-    """The same statement for each row, or one for them all if it is an INSERT."""
+    """Build a statement for each row, or one for them all if it is an INSERT."""
     if not rows or not (insert := _VALUES.fullmatch(sql)):
         return [statement(sql, row, quoting) for row in rows]
     each = b", ".join([statement(insert[2], row, quoting) for row in rows])
@@ -30,7 +30,7 @@ def statements(sql: str, rows: Sequence[Sequence[object]], quoting: Transformer)
 
 
 def storable(value: object) -> object:
-    """PostgreSQL's text has no NUL. This stand-in for it sorts as it does."""
+    """Replace NUL, which PostgreSQL's text cannot hold, with a stand-in that sorts the same."""
     if isinstance(value, str):
         return value.replace("\1", "\1\2").replace("\0", "\1\1")
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
@@ -46,7 +46,7 @@ def as_it_was(value: object) -> object:
 
 @lru_cache(maxsize=256)
 def _parts(sql: str) -> list[bytes | int]:
-    """Text, and between it the indexes of values."""
+    """Split SQL into its text and, in between, the indexes of its values."""
     numbers = count(1)
     sql = _MARK.sub(lambda mark: f"?{mark[1] or next(numbers)}", sql)
     sql = _LONG_TEXT.sub(r"(hashtextextended(\1, 0) = hashtextextended(\2, 0) AND \1 = \2)", sql)

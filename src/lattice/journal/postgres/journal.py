@@ -36,6 +36,8 @@ DO UPDATE SET nanos = spending.nanos + ?2, tokens = spending.tokens + ?3"""
 
 
 class PostgresJournal(SqlJournal):
+    """The journal in PostgreSQL, with leases, an outbox and shared rate limits."""
+
     is_shared = True
 
     def __init__(self, address: Address, *, with_outbox: bool = False) -> None:
@@ -52,7 +54,7 @@ class PostgresJournal(SqlJournal):
         super().__init__(database, runs, _Batches(database, runs, self._leases))
 
     def sync(self) -> None:
-        """Every commit was durable."""
+        """Do nothing, since every commit was durable."""
 
     def prune(self, before: float) -> int:
         pruned = super().prune(before)
@@ -67,7 +69,7 @@ class PostgresJournal(SqlJournal):
 
 
 class _Runs(SqlRuns):
-    """It remembers its runs' numbers and pieces, so that saving one asks the server nothing."""
+    """Runs, with their numbers and pieces cached so that saving one asks the server nothing."""
 
     _database: PostgresDatabase
 
@@ -96,7 +98,7 @@ class _Runs(SqlRuns):
 
 
 class _Batches(SqlBatches):
-    """Each connection has its own row of a batch's spending, so only a cap makes workers wait."""
+    """Batches, with a row of spending for each connection so that only a cap makes any wait."""
 
     _SPENT = _SPENT
 

@@ -21,6 +21,8 @@ ON CONFLICT (owner) DO UPDATE SET renewed = excluded.renewed"""
 
 
 class Leases:
+    """Renews this process's lease, and tells whether others' have run out."""
+
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
         self._name = secrets.token_hex(8)
@@ -29,7 +31,7 @@ class Leases:
 
     @cached_property
     def me(self) -> str:
-        """Takes the lease on first use, so that reading a journal writes nothing."""
+        """Return this owner's name. The lease is taken on first use, so reading writes nothing."""
         with self._database.apart():
             self._renew()
         self._renewer.start()

@@ -5,7 +5,7 @@ Requests are counted in slices of the window, so a turn costs the same however h
 
 import time
 
-from lattice.contracts.journal import Pace
+from lattice.contracts.journal import RateLimit
 from lattice.journal.sql.database import Database
 
 _SLICES = 120
@@ -27,12 +27,14 @@ DO UPDATE SET held_until = greatest(paces.held_until, excluded.held_until)"""
 
 
 class PostgresLimits:
+    """The rate limits that all users of one database keep together."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._held_until: dict[str, float] = {}
         self._holds_known_until = 0.0
 
-    def take_turn(self, model: str, tokens: int, pace: Pace) -> tuple[float, int]:
+    def take_turn(self, model: str, tokens: int, pace: RateLimit) -> tuple[float, int]:
         width = pace.window / _SLICES
         with self._database.transaction():
             self._need_not_last()
@@ -71,5 +73,5 @@ class PostgresLimits:
         return max(self._held_until.get(model, now) - now, 0.0)
 
     def _need_not_last(self) -> None:
-        """Every worker waits for this lock, so it is not held through a flush to disk."""
+        """Skip this commit's flush to disk, since every worker waits for its lock."""
         self._database.write("SET LOCAL synchronous_commit = off")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lattice.contracts.journal import Posted
+from lattice.contracts.journal import OutboxEntry
+from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import Database, Row
-from lattice.journal.sql.seals import dump, load
 from lattice.lir.values import Json
 
 _PUT = (
@@ -26,6 +26,8 @@ DELETE FROM outbox WHERE target IN (
 
 
 class PostgresOutbox:
+    """The `Outbox`, as a table."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -36,14 +38,14 @@ class PostgresOutbox:
     def put_runs(self, run_ids: Sequence[str]) -> None:
         self._database.write_each(_PUT, [(run_id, dump(None)) for run_id in run_ids])
 
-    def take(self, limit: int, hide_seconds: float) -> list[Posted]:
+    def take(self, limit: int, hide_seconds: float) -> list[OutboxEntry]:
         rows = self._database.query(_TAKE, limit, hide_seconds)
         return sorted(self._database.decode(_posted, rows), key=lambda each: each.version)
 
-    def done(self, posted: Sequence[Posted]) -> None:
+    def done(self, posted: Sequence[OutboxEntry]) -> None:
         self._database.write_each(_DONE, [(each.target, each.version) for each in posted])
 
 
-def _posted(row: Row) -> Posted:
+def _posted(row: Row) -> OutboxEntry:
     target, version, content = row
-    return Posted(target, version, load(content))
+    return OutboxEntry(target, version, load(content))

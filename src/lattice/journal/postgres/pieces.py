@@ -10,6 +10,8 @@ _ASKED_SINGLY, _REACH = 4, 128
 
 
 class RunPieces:
+    """The `Pieces` of one run."""
+
     def __init__(self, database: Database, run: int) -> None:
         self._database = database
         self.run = run
@@ -17,7 +19,7 @@ class RunPieces:
 
     @cached_property
     def numbers(self) -> dict[bytes, int]:
-        """By hash, the highest last."""
+        """Return the numbers of the run's pieces by their hashes, the highest last."""
         sql = "SELECT hash, id FROM pieces WHERE run = ? ORDER BY id"
         return dict(self._database.query(sql, self.run))
 

@@ -53,6 +53,8 @@ logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class Pool:
+    """The few connections that one journal keeps open."""
+
     def __init__(self, address: Address) -> None:
         try:
             given = conninfo_to_dict(address.url)
@@ -115,7 +117,7 @@ class Pool:
 
 
 def _while_working(exchange: PQGen[_T], settings: dict[str, Any]) -> PQGen[_T]:
-    """Raises `ConnectionTimeout` if the server falls silent, and ignores a new connection too."""
+    """Wait for the server, or raise `ConnectionTimeout` if it ignores a new connection too."""
     heard_at = time.monotonic()
     try:
         wanted = next(exchange)
@@ -141,7 +143,7 @@ def _knock(settings: dict[str, Any]) -> None:
 
 
 def _is_open(connection: psycopg.Connection[Any]) -> bool:
-    """With no round trip. A server that has hung up has left its reason, and then the end."""
+    """Tell, with no round trip, whether the connection is still open."""
     try:
         connection.pgconn.consume_input()
         connection.pgconn.consume_input()

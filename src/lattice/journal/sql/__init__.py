@@ -34,6 +34,8 @@ DELETE FROM programs WHERE hash NOT IN (SELECT program FROM runs UNION SELECT pr
 
 
 class SqlJournal:
+    """The parts of a `Journal` that SQLite and PostgreSQL share."""
+
     outbox: Outbox | None = None
     limits: Limits | None = None
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
 from lattice.contracts.journal import BatchRecord, Page, RowRecord, RunRecord, Spent, Status
+from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.runs import SqlRuns
-from lattice.journal.sql.seals import dump, load
 
 _ROWS_A_PAGE = 64
 _COLUMNS = [field.name for field in fields(BatchRecord)]
@@ -26,6 +26,8 @@ WHERE batch_id = ?1 AND (NOT ?4 OR
 
 
 class SqlBatches:
+    """Implements `Batches` in SQL."""
+
     _SPENT = "SELECT spent_nanos, spent_tokens FROM batches WHERE batch_id = ?"
 
     def __init__(self, database: Database, runs: SqlRuns, owners: Owners) -> None:

@@ -22,6 +22,8 @@ _T = TypeVar("_T")
 
 
 class Database(ABC):
+    """The queries, transactions and locks that the tables use."""
+
     name: str
     """Says which it is, in errors."""
 
@@ -30,11 +32,11 @@ class Database(ABC):
 
     @abstractmethod
     def change(self, sql: str, *values: object) -> int:
-        """Returns how many rows changed."""
+        """Run a statement now, and return how many rows it changed."""
 
     @abstractmethod
     def write(self, sql: str, *values: object) -> None:
-        """In a transaction it may wait, and fail, with the next query or the commit."""
+        """Run a statement. In a transaction it may wait, and fail, with a later one."""
 
     @abstractmethod
     def write_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
@@ -43,11 +45,11 @@ class Database(ABC):
     def transaction(
         self, *, durable: bool = False, run_id: str | None = None
     ) -> AbstractContextManager[None]:
-        """Inside another transaction, it is simply part of that one."""
+        """Run the block in a transaction, or as part of the one that is under way."""
 
     @abstractmethod
     def lock(self, *name: object, shared: bool = False) -> None:
-        """Until the transaction ends, if one is under way. The contract gives their order."""
+        """Take a lock until the transaction ends. `Journal` gives the order to take them in."""
 
     @abstractmethod
     def pieces(self, run: int) -> Pieces: ...
@@ -56,7 +58,7 @@ class Database(ABC):
     def damaged(self) -> JournalError: ...
 
     def hold_off_pruning(self) -> None:
-        """For a transaction that may come to refer to an old run, batch or program."""
+        """Keep `prune` from deleting what this transaction may come to refer to."""
         self.lock("prune", shared=True)
 
     def value(self, sql: str, *values: object) -> Any:
@@ -64,14 +66,14 @@ class Database(ABC):
         return rows[0][0] if rows else None
 
     def decode(self, read: Callable[[Row], _T], rows: list[Row]) -> Iterator[_T]:
-        """A row that cannot be read back as it was written is damage."""
+        """Convert a row, and report one that cannot be read back as damage."""
         try:
             yield from map(read, rows)
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError, zlib.error):
             raise self.damaged() from None
 
     def page(self, read: Callable[[Row], _T], rows: list[Row], limit: int) -> Page[_T]:
-        """From up to `limit + 1` rows, each of which begins with its number."""
+        """Build a page from up to `limit + 1` rows, each of which begins with its number."""
         cursor = rows[limit][0] if len(rows) > limit else None
         return Page(list(self.decode(read, rows[:limit])), cursor)
 
@@ -114,5 +116,5 @@ class Where:
 
 
 def marks(values: Collection[object]) -> str:
-    """For `IN`, where an empty list matches nothing."""
+    """Return the placeholders for an `IN`, where an empty list matches nothing."""
     return ", ".join("?" * len(values)) or "NULL"

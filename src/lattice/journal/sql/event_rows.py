@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from lattice.contracts.events import Event
 from lattice.journal.packing import Packer, Unpacker, text_of
+from lattice.journal.sql.checksums import seal, unseal
 from lattice.journal.sql.database import Row
-from lattice.journal.sql.seals import seal, unseal
 
 _GROUP = 64
 _SMALL = 200
@@ -17,6 +17,7 @@ _SMALL = 200
 
 
 def rows_of(events: Sequence[Event], packer: Packer) -> Iterator[Row]:
+    """Yield the rows that store these events."""
     for start in range(0, len(events), _GROUP):
         group = events[start : start + _GROUP]
         text = text_of([(each.at, each.kind, each.step, each.data) for each in group])
@@ -28,6 +29,7 @@ def rows_of(events: Sequence[Event], packer: Packer) -> Iterator[Row]:
 
 
 def events_in(row: Row, run_id: str, unpacker: Unpacker) -> list[Event]:
+    """Return the events that a row holds."""
     last, at, kind, step, sealed = row
     data = unpacker.unpack(unseal(sealed, _place(last, kind, step)))
     group = [(at, kind, step, data)] if kind else data
@@ -39,5 +41,5 @@ def _row(seq: int, at: float, kind: str, step: str, text: str) -> Row:
 
 
 def _place(seq: int, kind: str, step: str) -> str:
-    """Sealed with the row, so that a moved or altered one cannot go unnoticed."""
+    """Return the columns that the checksum covers, so that a moved row cannot go unnoticed."""
     return f"{seq} {kind} {step} "

@@ -1,11 +1,13 @@
 """Tools' keys, which outlive the runs that took them."""
 
 from lattice.contracts.journal import KeyRecord
+from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import Database, Row
-from lattice.journal.sql.seals import dump, load
 
 
 class SqlKeys:
+    """Implements `Keys` in SQL."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

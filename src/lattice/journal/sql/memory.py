@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from lattice.contracts.memory import Entry, Scopes
+from lattice.journal.sql.checksums import seal_bytes, unseal_bytes
 from lattice.journal.sql.database import Database, Row
-from lattice.journal.sql.seals import seal_bytes, unseal_bytes
 
 _IS_LIVE = "(expiry IS NULL OR expiry > ?)"
 _LAST_USE = "SELECT used FROM memory WHERE scope == ?1 ORDER BY used DESC LIMIT 1"
@@ -17,6 +17,8 @@ _EVICT = f"DELETE FROM memory WHERE rowid IN ({_OLDEST})"
 
 
 class SqlMemory:
+    """Implements `MemoryStore` in SQL."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from lattice.contracts.journal import Outbox, RequestRecord
+from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAGE, Database, Row, Where
-from lattice.journal.sql.seals import dump, load
 from lattice.lir.values import Json
 
 _COLUMNS = [field.name for field in fields(RequestRecord)]
@@ -13,6 +13,8 @@ _SELECT = f"SELECT opened_at, rowid, {', '.join(_COLUMNS)} FROM requests"
 
 
 class SqlRequests:
+    """Implements `Requests` in SQL."""
+
     def __init__(self, database: Database, outbox: Outbox | None = None) -> None:
         self._database = database
         self._outbox = outbox

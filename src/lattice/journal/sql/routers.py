@@ -1,8 +1,8 @@
 """Routers' decisions, their rewards, and a snapshot of what each router made of them."""
 
 from lattice.contracts.journal import DecisionRecord, Reward
+from lattice.journal.sql.checksums import dump, seal_bytes, unseal_bytes
 from lattice.journal.sql.database import Database, Row
-from lattice.journal.sql.seals import dump, seal_bytes, unseal_bytes
 
 # A decision keeps its features until a snapshot holds its reward.
 _UNFOLDED = "router = ?1 AND features IS NOT NULL"
@@ -18,6 +18,8 @@ ON CONFLICT (router) DO UPDATE SET number = ?2, snapshot = ?3 WHERE routers.numb
 
 
 class SqlRouters:
+    """Implements `Routers` in SQL."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -17,9 +17,9 @@ from lattice.contracts.journal import (
     Totals,
 )
 from lattice.journal.packing import Packer, Unpacker
+from lattice.journal.sql.checksums import dump, load, seal, unseal
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.event_rows import events_in, rows_of
-from lattice.journal.sql.seals import dump, load, seal, unseal
 from lattice.journal.sql.searching import conditions_of, excerpt_of
 from lattice.lir.errors import JournalError
 
@@ -36,6 +36,8 @@ _TOTALS = [field.name for field in fields(Totals)]
 
 
 class SqlRuns:
+    """Implements `Runs` in SQL."""
+
     def __init__(self, database: Database, owners: Owners, outbox: Outbox | None = None) -> None:
         self._database = database
         self._owners = owners
@@ -135,7 +137,7 @@ class SqlRuns:
         return self._owners.is_me(self._owner(run_id))
 
     def live_owners(self, condition: str = "TRUE", *values: object) -> list[str]:
-        """Of the running runs that meet the condition."""
+        """Return the live owners of the running runs that meet the condition."""
         sql = f"SELECT DISTINCT owner FROM runs WHERE status = 'running' AND {condition}"
         owners = self._database.query(sql, *values)
         return [owner for (owner,) in owners if self._owners.is_alive(owner)]
@@ -206,7 +208,7 @@ class SqlRuns:
         return asked
 
     def _fence(self, run_id: str, next_seq: int | None) -> int:
-        """The run's number. The transaction fails if another writer has had the run."""
+        """Return the run's number, and fail the transaction if another writer has had it."""
         number: int | None = self._database.value(
             "SELECT id FROM runs WHERE run_id = ? AND owner = ?"
             " AND event_count = coalesce(?, event_count)",

@@ -20,12 +20,12 @@ _HAS_TEXT = (
 
 
 def excerpt_of(value: Json) -> str:
-    """A large input is kept in compressed pieces, so its start is kept again to be searched."""
+    """Return the start of an input, to be searched, since a large one is stored compressed."""
     return compact(value)[:_EXCERPT_CHARS]
 
 
 def conditions_of(wanted: RunFilter, live_owners: Callable[[], list[str]] | None) -> Where:
-    """With no `live_owners`, no run counts as interrupted."""
+    """Turn a filter into SQL. With no `live_owners`, no run counts as interrupted."""
     where = Where()
     where.add_if_given("workflow = ?", wanted.workflow)
     where.add_if_given("batch_id = ?", wanted.batch_id)

@@ -12,10 +12,12 @@ from lattice.lir.errors import JournalError
 
 
 class SqliteJournal(SqlJournal):
+    """The journal in a SQLite file."""
+
     is_shared = False
 
     def __init__(self, path: Path | None) -> None:
-        """With no path, it keeps nothing."""
+        """Open the file. With no path, the journal is kept only in memory."""
         try:
             if path is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)

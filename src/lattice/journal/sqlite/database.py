@@ -31,6 +31,8 @@ _FAULTS = {
 
 
 class SqliteDatabase(Database):
+    """Runs the journal's SQL on one SQLite connection."""
+
     def __init__(self, path: Path | None) -> None:
         """With no path, the database is in memory."""
         self.name = str(path or ":memory:")
@@ -77,7 +79,7 @@ class SqliteDatabase(Database):
             raise self._explained(error) from None
 
     def lock(self, *name: object, shared: bool = False) -> None:
-        """A transaction has the whole file to itself."""
+        """Do nothing, since a transaction has the whole file to itself."""
 
     def hold_off_pruning(self) -> None:
         pass

@@ -15,6 +15,8 @@ from lattice.lir.errors import JournalError
 
 
 class Owners:
+    """Names this process as an owner, by an OS lock that dies with it."""
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._name = secrets.token_hex(8)
@@ -23,7 +25,7 @@ class Owners:
 
     @cached_property
     def me(self) -> str:
-        """Locks on first use, so that reading a journal writes nothing."""
+        """Return this owner's name. The lock is taken on first use, so reading writes nothing."""
         if self._folder is not None:
             try:
                 self._held = self._lock(self._name)
@@ -53,7 +55,7 @@ class Owners:
         return False
 
     def has_others(self) -> bool:
-        """Whether another live process has written runs here."""
+        """Tell whether another live process has written runs here."""
         locks = self._folder.glob("*") if self._folder else ()
         return any(not self.is_me(lock.name) and self.is_alive(lock.name) for lock in locks)
 

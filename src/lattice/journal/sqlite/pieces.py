@@ -8,6 +8,8 @@ from lattice.journal.sql.database import Database
 
 @dataclass(slots=True)
 class SqlitePieces:
+    """The `Pieces` that all runs in the file share."""
+
     database: Database
     run: int
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lattice.contracts.cluster import HANDED_BACK, ClusterError, Order, is_batch
-from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal, Outbox, Posted
+from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal, Outbox, OutboxEntry
 from lattice.lir.errors import ConfigError, JournalError, LatticeError, needing_extra
 from lattice.runtime.storage.cluster_setup import ClusterSettings
 
@@ -119,7 +119,7 @@ class Dispatcher:
         except LatticeError as error:
             self.say_once(f"{error.message}. What was accepted is safe, and will be sent later.")
 
-    async def _send(self, taken: list[Posted]) -> None:
+    async def _send(self, taken: list[OutboxEntry]) -> None:
         wakes = [self.temporal.wake(each.target, each.order) for each in taken]
         errors = await asyncio.gather(*wakes, return_exceptions=True)
         self.outbox.done([each for each, error in zip(taken, errors, strict=True) if not error])

@@ -41,6 +41,8 @@ class Fact:
 
 @dataclass(frozen=True)
 class Piece:
+    """A stretch of a text, with the fields whose values it states."""
+
     text: str
     fields: list[str]
     """The fields whose value this piece states."""
@@ -48,12 +50,16 @@ class Piece:
 
 @dataclass(frozen=True)
 class Passage:
+    """One text of the input, cut into pieces."""
+
     label: str
     pieces: list[Piece]
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """A request's input, as a reviewer is shown it."""
+
     passages: list[Passage]
     left_out: int
     """How many more values the input has."""
@@ -65,14 +71,14 @@ def facts_of(value: Json) -> list[Fact]:
     return [_fact(path, leaf) for path, leaf in _leaves(value)]
 
 
-def gist_of(given: Json, length: int) -> str:
-    """The start of an input, to tell its request from others that ask the same."""
+def summary_of(given: Json, length: int) -> str:
+    """Return the start of an input, to tell its request from others that ask the same."""
     texts = (as_text(leaf)[:length] for _, leaf in islice(_leaves(given), length) if leaf)
     return " ".join(" · ".join(texts).split())[:length]
 
 
 def evidence_for(request: Request, corrected: Node | None) -> Evidence:
-    """The request's input, with the places that state the candidate's or the call's values."""
+    """Lay out the input, marking where it states the candidate's or the call's values."""
     leaves = _leaves(request.input) if request.input not in ({}, None) else iter(())
     facts = [_fact(*each) for each in islice(leaves, MOST_PASSAGES)]
     left_out = sum(1 for _ in leaves)

@@ -187,7 +187,7 @@ def post(
     """Durably put an answer in the request's mailbox. Its run takes it in when next advanced."""
     require_open(request)
     if isinstance(answer, Returned):
-        answer = Returned(vetted(request, answer.value))
+        answer = Returned(validate_answer(request, answer.value))
     with journal.transaction(durable=True):
         if not journal.requests.answer(request.request_id, _stored(answer), by, time.time()):
             require_open(find_request(journal, request.request_id))
@@ -229,7 +229,7 @@ def was_answered_with(request: RequestRecord, value: Json) -> bool:
     return request.answer == _stored(Returned(value))
 
 
-def vetted(request: RequestRecord, answer: Json) -> Json:
+def validate_answer(request: RequestRecord, answer: Json) -> Json:
     """Validate an answer as a model's would be, and return it as its run will get it."""
     asked = asked_in(request)
     correction = asked.context.correction if isinstance(asked, AskPerson) else None

@@ -57,7 +57,7 @@ def open_sheet(source: InputFile) -> Form:
 
 
 def post_answers(journal: Journal, form: Form, by: str | None) -> Review:
-    """No run is advanced here, so a run with many answers takes them all in at once."""
+    """Post a sheet's answers. No run is advanced, so each takes all of its in at once."""
     review, run_ids = Review(), dict[str, None]()
     answers = iter(_read(journal, form, review).items())
     while chunk := list(islice(answers, _ANSWERS_A_COMMIT)):
@@ -84,7 +84,7 @@ def has_new_answers(journal: Journal, form: Form) -> bool:
 
 
 def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
-    """The valid answers, by request. Two rows that disagree cancel each other."""
+    """Return the valid answers by request. Two rows that disagree cancel each other."""
     answers: dict[str, _Answer] = {}
     disputed: set[str] = set()
     for where, cells, damage in _rows(form):
@@ -108,7 +108,7 @@ def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
 
 
 def _rows(form: Form) -> Iterator[tuple[str, dict[str, Json], str | None]]:
-    """Each row's cells that hold something. A file that is no review sheet is refused whole."""
+    """Yield each row's filled cells. A file that is no review sheet is refused whole."""
     columns: set[str] = set()
     for record in form:
         cells = record.content if isinstance(record.content, dict) else {}
@@ -127,7 +127,7 @@ def _cell(cells: Mapping[str, Json], name: str) -> Json:
 
 
 def _request_of(journal: Journal, cells: Mapping[str, Json]) -> RequestRecord | None:
-    """None for a row that neither names a request nor answers one, such as a note."""
+    """Return a row's request, or None if the row neither names nor answers one."""
     request_id = as_text(_cell(cells, REQUEST_ID) or "").strip().lower()
     if not any(_key(column).startswith(ANSWER) for column in cells):
         return journal.requests.get(request_id)
@@ -161,7 +161,7 @@ def _filled(record: RequestRecord, cells: Mapping[str, Json]) -> list[tuple[Fiel
 
 
 def _is_edited(request: Request, cell: Json) -> bool:
-    """Saving may respell numbers, punctuation and other scripts, so those are not compared."""
+    """Tell whether a cell was changed, ignoring what saving a file may respell."""
 
     def gist(value: Json) -> str:
         return re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", as_text(value)).lower())
@@ -173,7 +173,7 @@ def _is_edited(request: Request, cell: Json) -> bool:
 
 def _answer(request: RequestRecord, filled: list[tuple[Field, Json]], style: Style) -> Json:
     try:
-        return mailbox.vetted(request, read_cells(Request.of(request), filled, style))
+        return mailbox.validate_answer(request, read_cells(Request.of(request), filled, style))
     except InvalidAnswer:
         mailbox.require_open(request)  # That it is too late matters more.
         raise

@@ -31,7 +31,7 @@ _LABELS_LISTED = 30
 
 
 def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
-    """One pass finds the columns, and a second writes the rows. Returns how many there are."""
+    """Write the open questions as a sheet, and return how many there are."""
     _refuse_to_overwrite_answers(journal, path)
     used, answers = set[str](), {ANSWER: None}
     for request in open_questions(journal, workflow):
@@ -52,7 +52,7 @@ def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
 
 
 def shown(request: Request) -> dict[str, str]:
-    """The parts of a request that are not plain text already, for a person to read."""
+    """Word the parts of a request that are not plain text already."""
     candidate, options = candidate_of(request), request.options or {}
     return {
         "permits": "\n".join(call_text(each["tool"], each["args"]) for each in request.permits),
@@ -66,7 +66,7 @@ def shown(request: Request) -> dict[str, str]:
 
 
 def help_for(request: Request) -> str:
-    """What may be written, a line for each place."""
+    """Say what may be written as an answer, with a line for each field."""
     whole = whole_answer(request)
     if is_approval(request):
         return "yes or no"
@@ -94,7 +94,7 @@ def _refuse_to_overwrite_answers(journal: Journal, path: Path) -> None:
 
 
 def _asked_for(request: Request) -> Iterable[Field]:
-    """The whole answer, and each field that has none inside it."""
+    """List the places to fill in: the whole answer, and each innermost field."""
     return (each for each in whole_answer(request).walk() if not (each.path and each.inner))
 
 

@@ -51,13 +51,13 @@ class Field:
 
     @cached_property
     def labels(self) -> list[str]:
-        """Its own, or those of its items."""
+        """Return the field's labels, or those of its items."""
         schema = without_null(self.schema)
         listed = schema.get("enum") or without_null(schema.get("items", True)).get("enum", ())
         return [as_text(each) for each in listed if not isinstance(each, bool)]
 
     def walk(self, value: Json = None) -> Iterator["Field"]:
-        """This field and those inside it. A list has as many items as it has in `value`."""
+        """Yield this field and those inside it. A list has as many items as in `value`."""
         yield self
         for field in self.inner:
             yield from field.walk(value.get(field.path[-1]) if isinstance(value, dict) else None)
@@ -67,7 +67,7 @@ class Field:
 
 
 def whole_answer(request: Request) -> Field:
-    """An LLM_CHOOSE is corrected by an option's id."""
+    """Return the field of the whole answer. For an LLM_CHOOSE, that is an option's id."""
     if request.options is None:
         return Field((), request.schema)
     none = [None] if "null" in types_of(request.schema) else []
@@ -75,13 +75,13 @@ def whole_answer(request: Request) -> Field:
 
 
 def candidate_of(request: Request) -> Json:
-    """The candidate as a person would type it."""
+    """Return the candidate as a person would type it."""
     names = (name for name, item in (request.options or {}).items() if item == request.candidate)
     return next(names, request.candidate)
 
 
 def is_approval(request: Request) -> bool:
-    """Whether yes or no is a whole answer."""
+    """Tell whether yes or no is a whole answer."""
     schema = without_null(request.schema)
     says = types_of(schema.get("properties", {}).get(_APPROVED, True)) == {"boolean"}
     return says and not request.corrects and set(schema.get("required", ())) <= {_APPROVED}
@@ -93,7 +93,7 @@ def offers_ok(request: Request, field: Field) -> bool:
 
 
 def as_typed(label: str) -> str:
-    """How to type a label, so that it is not taken for a reserved word."""
+    """Return how to type a label, so that it is not taken for a reserved word."""
     return f'"{label}"' if word_of(label) else label
 
 
@@ -102,7 +102,7 @@ def word_of(cell: Json) -> str | None:
 
 
 def read_argument(request: Request, text: str, style: Style) -> Json:
-    """JSON is taken exactly as it stands. Anything else is read as a cell is."""
+    """Read an answer from the command line: JSON as it stands, and the rest as a cell."""
     whole, text = whole_answer(request), text.strip()
     if "string" in whole.types and text in whole.labels and not word_of(text):
         return text  # A label such as 1.10 or true is not JSON's.
@@ -117,7 +117,7 @@ def read_argument(request: Request, text: str, style: Style) -> Json:
 
 
 def read_cells(request: Request, filled: list[tuple[Field, Json]], style: Style) -> Json:
-    """The answer that the filled cells make. Fields left blank keep the candidate's values."""
+    """Build an answer from the filled cells. Blank fields keep the candidate's values."""
     kept = _kept(request)
     accepts_all = any(not field.path and word_of(cell) == OK for field, cell in filled)
     values: dict[Path, Json] = {}
@@ -137,7 +137,7 @@ def read_cells(request: Request, filled: list[tuple[Field, Json]], style: Style)
 
 
 def _kept(request: Request) -> Json:
-    """What `ok` stands for. A model's own `approved` is never a person's approval."""
+    """Return what `ok` stands for. A model's own `approved` is never a person's approval."""
     if not request.has_candidate:
         return _ABSENT
     kept = deepcopy(candidate_of(request))
@@ -199,7 +199,7 @@ def _nothing(field: Field) -> Json:
 
 
 def _put(values: dict[Path, Json], path: Path, value: Json) -> None:
-    """A field may be filled in beside the JSON or yes that holds it, if the two agree."""
+    """Set a field. It may be given beside the JSON or yes that holds it, if the two agree."""
     for length in range(len(path)):
         if path[:length] not in values:
             continue

@@ -19,12 +19,16 @@ from lattice.runtime.wording import call_text
 
 @dataclass(frozen=True)
 class Fault:
+    """Why a call or a step failed."""
+
     code: str
     message: str
 
 
 @dataclass(frozen=True)
 class Usage:
+    """What one call used."""
+
     tokens: int
     cost_usd: float | None
     cached_tokens: int
@@ -34,18 +38,24 @@ class Usage:
 
 @dataclass(frozen=True)
 class Said:
+    """One message of a prompt."""
+
     role: str
     content: str
 
 
 @dataclass(frozen=True)
 class Complaint:
+    """One thing that was wrong with an answer."""
+
     field: str
     message: str
 
 
 @dataclass(frozen=True)
 class Chance:
+    """An answer that the learned tier ranked, and its probability."""
+
     answer: Json
     probability: float
 
@@ -66,6 +76,8 @@ class _Effect(_Move):
 
 @dataclass(kw_only=True)
 class ModelMove(_Effect):
+    """A call to a model."""
+
     kind: Literal["model"] = "model"
     purpose: Literal["answer", "repair", "escalation", "confidence"]
     rung: str
@@ -79,6 +91,8 @@ class ModelMove(_Effect):
 
 @dataclass(kw_only=True)
 class ToolMove(_Effect):
+    """A call to a tool, or to an agent written in Python."""
+
     kind: Literal["tool"] = "tool"
     call: str
     effect: str
@@ -101,6 +115,8 @@ class PersonMove(_Effect):
 
 @dataclass(kw_only=True)
 class GuessMove(_Move):
+    """The learned tier's answer."""
+
     kind: Literal["guess"] = "guess"
     answer: Json
     confidence: float
@@ -109,12 +125,16 @@ class GuessMove(_Move):
 
 @dataclass(kw_only=True)
 class RejectionMove(_Move):
+    """The reasons why a reply was not accepted."""
+
     kind: Literal["rejected"] = "rejected"
     complaints: list[Complaint]
 
 
 @dataclass(kw_only=True)
 class RepairMove(_Move):
+    """What a model was told when it was asked again."""
+
     kind: Literal["repair"] = "repair"
     fields: list[str]
     """What is asked for again. With none, all of it is."""
@@ -123,6 +143,8 @@ class RepairMove(_Move):
 
 @dataclass(kw_only=True)
 class EscalationMove(_Move):
+    """A move up the ladder, to another model."""
+
     kind: Literal["escalation"] = "escalation"
     source: str | None
     target: str
@@ -139,6 +161,8 @@ class CorrectionMove(_Move):
 
 @dataclass(kw_only=True)
 class NoteMove(_Move):
+    """Any other event, in words."""
+
     kind: Literal["note"] = "note"
     at: float
     text: str
@@ -146,6 +170,8 @@ class NoteMove(_Move):
 
 @dataclass(kw_only=True)
 class EndMove(_Move):
+    """How the step ended."""
+
     kind: Literal["end"] = "end"
     ending: Ending
     has_value: bool

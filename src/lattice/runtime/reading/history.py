@@ -65,7 +65,8 @@ class History(PriorProgress):
             if payload.request.effect == "once":
                 self._acted.update(enclosing(step), [step])
         elif type(payload) is events.CallEnded:
-            self._end(Address(step, payload.attempt), payload.result, event.seq)
+            recorded = self.effects[Address(step, payload.attempt)]
+            recorded.result, recorded.ended_seq = payload.result, event.seq
         else:
             self._apply_other(step, payload, event.seq)
 

@@ -20,12 +20,14 @@ _MOST_COMPARED = 600
 
 @dataclass(frozen=True)
 class Change:
+    """A stretch of an answer that a repair kept, removed or added."""
+
     kind: Literal["same", "removed", "added"]
     text: str
 
 
 def repair_diffs(moves: Sequence[Move]) -> dict[int, list[Change]]:
-    """By the place, among the moves, of each repair that was answered."""
+    """Return what each answered repair changed, by its place among the moves."""
     diffs: dict[int, list[Change]] = {}
     drafts: list[tuple[ModelMove, Json]] = []
     complaints: list[Complaint] = []
@@ -60,7 +62,7 @@ def _draft(reply: str, *, is_json: bool) -> Json:
 
 
 def _draft_repaired_by(move: ModelMove, drafts: list[tuple[ModelMove, Json]]) -> Json:
-    """A split input has a draft for each part, and a repair's prompt begins as its part's did."""
+    """Find the draft of the same part of a split input: its prompt begins alike."""
 
     def shared(earlier: ModelMove) -> int:
         asked = earlier.messages[-1].content.partition(_PACKET_OPENING)[0]
@@ -75,7 +77,7 @@ def _path(text: str) -> Path:
 
 
 def _changes(before: Json, after: Json) -> Iterator[Change]:
-    """Prose is compared by words, and anything else by lines."""
+    """Compare two drafts: prose by words, and anything else by lines."""
     if isinstance(before, str) and isinstance(after, str):
         old, new = _WORD_OR_GAP.findall(before), _WORD_OR_GAP.findall(after)
     else:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from lattice.contracts.journal import Limits, Pace
+from lattice.contracts.journal import Limits, RateLimit
 from lattice.contracts.models import Model
 from lattice.lir.errors import JournalError
 
@@ -106,7 +106,7 @@ class RateLimitedModel:
     def _ask(self, shared: Limits, tokens: int) -> tuple[float, int]:
         if not (self._rpm or self._tpm):
             return shared.held_for(self.profile.name), 0
-        pace = Pace(self._rpm, self._tpm, _WINDOW, _BURST_SECONDS)
+        pace = RateLimit(self._rpm, self._tpm, _WINDOW, _BURST_SECONDS)
         wait, ticket = shared.take_turn(self.profile.name, tokens, pace)
         return min(wait, _LONGEST_SHARED_WAIT), ticket
 

@@ -57,10 +57,10 @@ def problem_of(error: LatticeError) -> Problem:
     """Describe an error for a client, with its `violations` if it has any."""
     texts = {name: _sendable(getattr(error, name)) for name in ("code", "message", "where", "fix")}
     fields = [
-        FieldProblem(path=list(each.path), message=_sendable(each.message))
+        FieldProblem(path=list(each.path), message=_sendable(each.message), rule=each.keyword)
         for each in getattr(error, "violations", ())[:_MOST_FIELDS]
     ]
-    return Problem(**texts, fields=fields)
+    return Problem(**texts, fields=fields, parameters=error.details.get("parameters", []))
 
 
 def response_to(error: LatticeError, headers: Mapping[str, str] | None = None) -> Response:

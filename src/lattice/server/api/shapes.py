@@ -81,6 +81,8 @@ def page_of(items: list[Item], following: int | None) -> Page[Item]:
 class FieldProblem(View):
     path: list[str | int]
     message: str
+    rule: str
+    """The JSON Schema keyword that the value breaks."""
 
 
 class Problem(View):
@@ -91,3 +93,5 @@ class Problem(View):
     fix: str = ""
     fields: list[FieldProblem] = Field(default_factory=list)
     """For a value that does not fit its schema, each place where it does not."""
+    parameters: list[str] = Field(default_factory=list)
+    """The request's parameters that `fix` advises setting or changing."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
-from lattice.lir.advice import spell_options
+from lattice.lir.advice import options_in, spell_options
 from lattice.lir.errors import LatticeError
 from lattice.server.api.errors import Refusal
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
@@ -85,6 +85,7 @@ def as_parameters(text: str) -> str:
 
 def reworded(error: LatticeError, source: InputFile) -> LatticeError:
     error.where = error.where.replace(str(source.path), source.path.name)
+    error.details.setdefault("parameters", options_in(error.fix))
     error.message, error.fix = as_parameters(error.message), as_parameters(error.fix)
     return error
 

@@ -125,7 +125,7 @@ async def list_questions(
             request_id=each.request_id,
             workflow=each.workflow,
             ask=plain_ask(Request.of(each))[:_ASK_CHARS],
-            about=evidence.gist_of(each.asked["context"].get("input"), _ASK_CHARS),
+            about=evidence.summary_of(mailbox.question_in(each).context.input, _ASK_CHARS),
             opened_at=each.opened_at,
             deadline=each.deadline,
         )
@@ -186,7 +186,7 @@ async def answer_question(
 def _find(service: Service, request_id: str) -> RequestRecord:
     """Return the question with this id. A call in doubt is treated as if it were not there."""
     record = service.inbox.lookup(request_id)
-    if record is None or record.asked["type"] != "question":
+    if record is None or not mailbox.is_question(record):
         raise Refusal(404, "unknown_request", "there is no such request", fix="see the inbox")
     return record
 
@@ -236,7 +236,7 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
 
 def _problem_with(record: RequestRecord, value: Json) -> str | None:
     try:
-        mailbox.vetted(record, value)
+        mailbox.validate_answer(record, value)
     except InvalidAnswer as error:
         return plain_problem(error.problem, error.details)
     return None
@@ -245,7 +245,7 @@ def _problem_with(record: RequestRecord, value: Json) -> str | None:
 def _is_repeated(record: RequestRecord, value: Json, by: str) -> bool:
     if record.answered_by != by or _problem_with(record, value):
         return False
-    return mailbox.was_answered_with(record, mailbox.vetted(record, value))
+    return mailbox.was_answered_with(record, mailbox.validate_answer(record, value))
 
 
 async def _resume(server: ServerState, run_id: str) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from lattice.contracts.effects import SettleDoubt
 from lattice.lir.values import Json
 from lattice.runtime.people import mailbox
 from lattice.runtime.reading.attempts import Move, NoteMove, moves_of
@@ -131,13 +132,11 @@ async def get_progress(server: Server, run_id: str) -> Progress:
     tree, doubts = run.tree, []
     for address in islice(tree.open_requests("doubt"), _MOST_DOUBTS):
         request = service.inbox.lookup(mailbox.request_id_of(run.run_id, address))
-        if request and mailbox.is_open(request):
-            asked, call = request.asked, request.asked["context"]["call"]
-            text = call_text(call["name"], call["args"])
+        asked = mailbox.asked_in(request) if request and mailbox.is_open(request) else None
+        if isinstance(asked, SettleDoubt):
+            text = call_text(asked.call.name, asked.call.args)
             doubts.append(
-                Doubt(
-                    step=address.step, call=text, reason=asked["ask"], result_schema=asked["schema"]
-                )
+                Doubt(step=address.step, call=text, reason=asked.reason, result_schema=asked.schema)
             )
     questions = (mailbox.request_id_of(run.run_id, each) for each in tree.open_requests("question"))
     notes = moves_of(service.runs.events_at(run.run_id, tree.root.seqs[-_MOST_NOTES:]))

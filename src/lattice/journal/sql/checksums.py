@@ -7,7 +7,7 @@ from lattice.lir.values import Json, compact
 
 
 def seal(text: str, place: str = "") -> str:
-    """The text can then be unsealed only in the same place."""
+    """Put a checksum before the text. It also covers the place where the text is stored."""
     return f"{zlib.crc32((place + text).encode()):08x}{text}"
 
 

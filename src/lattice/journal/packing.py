@@ -9,14 +9,13 @@ too. A part is a piece's number, `[value]`, `{key: part}`, `["list", parts]` or 
 """
 
 import hashlib
-import json
 from collections.abc import Callable
 from itertools import chain
 from typing import Protocol
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from lattice.lir.values import Json, compact
+from lattice.lir.values import Json, compact, parse
 
 # A piece that is found again is taken to be cut as it would be now, so a change to any of these
 # sizes needs a new _LAYOUT.
@@ -108,7 +107,7 @@ class Unpacker:
         self._known: dict[int, Json] = {}
 
     def unpack(self, packed: str) -> Json:
-        return self._value(json.loads(packed[1:])) if packed[:1] == "@" else json.loads(packed)
+        return self._value(parse(packed[1:])) if packed[:1] == "@" else parse(packed)
 
     def _value(self, part: Json) -> Json:
         match part:
@@ -116,7 +115,7 @@ class Unpacker:
                 return value
             case int():
                 if part not in self._known:
-                    self._known[part] = self._value(json.loads(self._pieces.get(part)))
+                    self._known[part] = self._value(parse(self._pieces.get(part)))
                 return self._known[part]
             case ["list", parts]:
                 return list(map(self._value, parts))

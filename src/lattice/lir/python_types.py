@@ -1,6 +1,7 @@
 """Python's types and objects as schemas and JSON. A `Decimal` is a number, not a string."""
 
 import json
+import math
 import sys
 import typing
 from decimal import Decimal
@@ -13,15 +14,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import core_schema, to_jsonable_python
 
 from lattice.lir.schema import Schema
-from lattice.lir.values import Json, plain
+from lattice.lir.values import Json, LongDecimal, fraction, plain
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_SCALARS = frozenset({str, int, float, LongDecimal, bool, type(None)})
 _TEXT = frozenset({str})
-_ENCODER = json.JSONEncoder(
-    default=lambda other: plain(other) if isinstance(other, Decimal) else to_jsonable_python(other)
-)
+_MARK = "\ud800"  # Half a surrogate pair, which no text that is JSON holds.
 
 
 class _Generator(GenerateJsonSchema):
@@ -51,6 +50,32 @@ class _Generator(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
+
+
+class _ArgumentsGenerator(_Generator):
+    """A model with validation aliases is written under its own names, so it takes those too."""
+
+    def model_fields_schema(self, schema: core_schema.ModelFieldsSchema) -> Schema:
+        by_alias = super().model_fields_schema(schema)
+        fields = schema["fields"]
+        unwritten = {
+            name
+            for name, field in fields.items()
+            if "validation_alias" in field and "serialization_alias" not in field
+        }
+        if not unwritten:
+            return by_alias
+        renamed: Any = {
+            name: {**field, "validation_alias": name} if name in unwritten else field
+            for name, field in fields.items()
+        }
+        by_name = super().model_fields_schema({**schema, "fields": renamed})
+        return by_alias if by_name == by_alias else {"anyOf": [by_alias, by_name]}
+
+
+def arguments_schema(model: Any) -> Schema:
+    """Return the schema of a tool's arguments, which may be what another tool gave."""
+    return TypeAdapter(model).json_schema(schema_generator=_ArgumentsGenerator)
 
 
 def schema_of(annotation: Any, mode: JsonSchemaMode = "validation") -> Schema:
@@ -88,4 +113,21 @@ def _copied(value: Any) -> Json:
         return [_copied(item) for item in value]
     if kind is dict and _TEXT.issuperset(map(type, value)):
         return {key: _copied(item) for key, item in value.items()}
-    return json.loads(_ENCODER.encode(_ANYTHING.dump_python(value, by_alias=True)))
+    text = _ENCODER.encode(_ANYTHING.dump_python(value, by_alias=True))
+    return json.loads(text, object_hook=_unmarked if "\\ud800" in text else None)
+
+
+def _encoded(other: object) -> Json:
+    """The encoder would round a long decimal, so that goes through as marked text."""
+    if not isinstance(other, Decimal):
+        return to_jsonable_python(other)
+    if isinstance(number := plain(other), float) and math.isfinite(number):
+        return {_MARK: str(other)} if isinstance(fraction(str(other)), LongDecimal) else number
+    return number
+
+
+def _unmarked(fields: dict[str, Json]) -> Json:
+    return fraction(fields[_MARK]) if _MARK in fields else fields
+
+
+_ENCODER = json.JSONEncoder(default=_encoded)

@@ -1,5 +1,6 @@
 """JSON Schema (draft 2020-12): the one validator, and helpers that walk a schema."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 import jsonschema_rs
 
 from lattice.lir.errors import LatticeError
-from lattice.lir.values import Json, Path, json_fault, path_text, preview
+from lattice.lir.values import Json, Path, compact, has_long_decimal, json_fault, path_text, preview
 
 Schema: TypeAlias = dict[str, Any]
 """`{}` admits anything. Nested schemas may also be `true` or `false`."""
@@ -74,6 +75,8 @@ class Validator:
     def violations(self, value: Json) -> list[Violation]:
         if fault := json_fault(value):
             return [Violation((), "json", fault)]
+        if has_long_decimal(value):  # The validator takes no subclass of float.
+            value = json.loads(compact(value))
         if self._compiled.is_valid(value):
             return []
         return [each for error in self._compiled.iter_errors(value) for each in _explain(error)]

@@ -4,9 +4,9 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 # A recursive alias would need a cast at nearly every use; schemas do the checking.
 Json: TypeAlias = Any
@@ -15,6 +15,7 @@ Path: TypeAlias = tuple[str | int, ...]
 MAX_DEPTH = 64
 NANOS_PER_USD = 10**9
 
+_FLOAT_DIGITS = 15
 _PATH_STEP = re.compile(r"\[\*\]|[^.\[]+")
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
@@ -23,9 +24,56 @@ _SORTING_ENCODER = json.JSONEncoder(
 )
 
 
+class LongDecimal(float):
+    """A number with more digits than a float holds. `exact`, `compact` and `parse` keep them."""
+
+    __slots__ = ("_digits",)
+    is_in_use: ClassVar[bool] = False
+    """Until one is made, no value has to be searched for them."""
+
+    def __init__(self, digits: str) -> None:
+        self._digits = digits
+        LongDecimal.is_in_use = True
+
+    def __repr__(self) -> str:
+        return self._digits
+
+
+def fraction(digits: str) -> float:
+    """Return a JSON number that has a fraction, as a plain float if that loses no digit."""
+    number = float(digits)
+    if len(digits) <= _FLOAT_DIGITS or exact(number) == Decimal(digits):
+        return number
+    return LongDecimal(digits)
+
+
+parse: Callable[[str], Json] = json.JSONDecoder(parse_float=fraction).decode
+"""Return the value that `compact` wrote."""
+
+
 def compact(value: Json) -> str:
-    """JSON with no white space, and keys in their own order."""
+    """Return JSON with no white space, and keys in their own order."""
+    if has_long_decimal(value):
+        return with_long_decimals(value, repr)
     return _ENCODER.encode(value)
+
+
+def has_long_decimal(value: Json) -> bool:
+    if not LongDecimal.is_in_use:
+        return False
+    if isinstance(value, dict | list):
+        return any(map(has_long_decimal, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, LongDecimal)
+
+
+def with_long_decimals(value: Json, write: Callable[[LongDecimal], str]) -> str:
+    """Return compact JSON in which `write` gives the text of each long decimal."""
+    if isinstance(value, dict):
+        pairs = (f"{compact(str(key))}:{with_long_decimals(v, write)}" for key, v in value.items())
+        return f"{{{','.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{','.join(with_long_decimals(item, write) for item in value)}]"
+    return write(value) if isinstance(value, LongDecimal) else _ENCODER.encode(value)
 
 
 def canonical(value: Json) -> str:
@@ -85,8 +133,8 @@ def to_usd(nanos: int) -> float:
 
 def dollars_text(nanos: int) -> str:
     """With its cents, and as many more digits as it has: `$0.50`, `$0.0124`."""
-    dollars, _, fraction = f"{exact(nanos) / NANOS_PER_USD:,.9f}".partition(".")
-    return f"${dollars}.{fraction.rstrip('0'):0<2}"
+    dollars, _, decimals = f"{exact(nanos) / NANOS_PER_USD:,.9f}".partition(".")
+    return f"${dollars}.{decimals.rstrip('0'):0<2}"
 
 
 def model_nanos(usd_per_mtok: tuple[float, float], input_tokens: int, output_tokens: int) -> int:

@@ -13,14 +13,23 @@ import pydantic_core
 from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature
-from lattice.lir.python_types import for_pydantic, schema_of, to_json
+from lattice.lir.python_types import arguments_schema, for_pydantic, schema_of, to_json
 from lattice.lir.schema import Validator
-from lattice.lir.values import Json, compact, path_text
+from lattice.lir.values import (
+    Json,
+    compact,
+    digest,
+    has_long_decimal,
+    path_text,
+    with_long_decimals,
+)
 from lattice.util import secrets
 from lattice.util.threads import INSTANT, in_thread
 
 
 class PythonTool:
+    """Calls a function with arguments of the types that it declares, and gives back JSON."""
+
     def __init__(self, tool: Tool[..., Any]) -> None:
         self._function = tool.function
         self._is_async = inspect.iscoroutinefunction(tool.function)
@@ -62,10 +71,11 @@ class PythonTool:
         }
         config = pydantic.ConfigDict(extra="allow" if takes_any else "forbid")
         arguments = pydantic.create_model(tool.name, __config__=config, **fields)
-        self._parse = pydantic.TypeAdapter(arguments).validator.validate_json
+        validator = pydantic.TypeAdapter(arguments).validator
+        self._parse = partial(validator.validate_json, by_name=True)
         self._result: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(hints.get("return", Any))
         return Signature(
-            arguments=schema_of(arguments),
+            arguments=arguments_schema(arguments),
             result=schema_of(hints.get("return", Any), "serialization"),
             effect=tool.effect,
             description=inspect.getdoc(tool.function) or "",
@@ -112,7 +122,23 @@ class PythonTool:
         for field, name in self._names.items():
             if name in args:
                 keywords[name] = getattr(converted, field)
+        if has_long_decimal(args):
+            keywords |= self._exact_arguments(args, keywords)
         return keywords
+
+    def _exact_arguments(self, args: dict[str, Json], keywords: dict[str, Any]) -> dict[str, Any]:
+        """Pydantic rounds a JSON number on its way to a `Decimal`, and reads a string exactly."""
+        try:
+            exact = self._parse(with_long_decimals(args, '"{!r}"'.format))
+        except pydantic.ValidationError:  # A strict float takes no string, and holds no more.
+            return {}
+        given = ((name, getattr(exact, field)) for field, name in self._names.items())
+        # Where any value will do, the string would arrive in place of the number.
+        return {
+            name: value
+            for name, value in given
+            if name in args and digest(to_json(value)) == digest(to_json(keywords[name]))
+        }
 
 
 def _type_hints(function: Callable[..., Any]) -> dict[str, Any]:

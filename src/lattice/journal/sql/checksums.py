@@ -1,9 +1,8 @@
 """Checksums on stored text. A database may not notice a changed byte, which could be in a sum."""
 
-import json
 import zlib
 
-from lattice.lir.values import Json, compact
+from lattice.lir.values import Json, compact, parse
 
 
 def seal(text: str, place: str = "") -> str:
@@ -22,7 +21,7 @@ def dump(value: Json) -> str:
 
 
 def load(sealed: str | None) -> Json:
-    return None if sealed is None else json.loads(unseal(sealed))
+    return None if sealed is None else parse(unseal(sealed))
 
 
 def seal_bytes(data: bytes) -> bytes:

@@ -193,8 +193,6 @@ def test_a_file_is_explained_mapped_run_and_downloaded(shop, visit):
 
     rows = f"Message,Amount\nGrüße,2\n{MARKUP},3\nbad,lots\nlarge,5000\n"
     choose_file(page, rows.encode("cp1252"))
-    expect(page.get_by_role("alert")).to_contain_text("Give its encoding below")
-    field(page, "Encoding").fill("cp1252")
     expect(page.get_by_role("alert")).to_contain_text("no column for the required field text")
     expect(button(page, "Run the file")).to_be_disabled()
     field(page, "Column for text").select_option("Message")

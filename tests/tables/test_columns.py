@@ -86,6 +86,13 @@ def test_mixed_currencies_need_a_field_or_a_choice(saved):
         assert [row.value["amount"] for row in table] == [7, 8, 9]
 
 
+def test_mixed_abbreviations_stop_only_a_workflow_that_acts(saved):
+    path, schema = saved("id,amount\nA,Rs.70\nB,kr. 80\n"), fields(amount=NUMBER)
+    with pytest.raises(FileError, match="mixes currencies"):
+        open_table(path, schema)
+    assert "mixes currencies" in open_table(path, schema, is_only_read=True).warnings[0]
+
+
 @pytest.mark.parametrize(
     ("row", "is_total"),
     [

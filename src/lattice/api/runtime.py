@@ -142,7 +142,7 @@ class Runtime(Improving):
         async with self._service.dry_run(dry_run) as service:
             with naming_keywords():
                 runnable = service.workflows.check(workflow).runnable()
-                table = await asyncio.to_thread(source.table, runnable.program.input)
+                table = await asyncio.to_thread(source.inputs_of, runnable.program)
                 request = BatchRequest(runnable, table, source.path, limit, caps, again, results)
                 await service.batches.read_ahead(request)
                 with service.batches.open(request) as rows:

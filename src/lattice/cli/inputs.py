@@ -59,7 +59,7 @@ def first_input(given: str, program: Program) -> Json:
     if is_inline(given):
         return read_json(given, "--input")
     with as_file(given) as path:
-        for row in InputFile(path).table(program.input):
+        for row in InputFile(path).labelled_rows(program.input):
             if row.error:
                 raise UsageError(row.error, where=row.where)
             return row.value

@@ -102,7 +102,7 @@ def run(
         with as_file(given) as path:
             source = input_file(path, mapping, locale, encoding, sheet)
             source = replace(source, hidden_rows=hidden_rows, mixed_currencies=mixed_currencies)
-            table = source.table(runnable.program.input)
+            table = source.inputs_of(runnable.program)
             async with streaming(service.tokens, stream, is_batch=True):
                 if table.single:
                     (row,) = table

@@ -38,6 +38,9 @@ class LongDecimal(float):
     def __repr__(self) -> str:
         return self._digits
 
+    def is_integer(self) -> bool:
+        return False
+
 
 def fraction(digits: str) -> float:
     """Return a JSON number that has a fraction, as a plain float if that loses no digit."""

@@ -11,9 +11,28 @@ from lattice.text.notation import Habits, caption_habits, conventions_of, curren
 # Most cells are as plain as this, and recognising them keeps the first pass quick.
 _USUAL = re.compile(r"-?\d*(?P<cents>\.\d\d?)?|\d{4}-\d\d-\d\d")
 _SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d\d)(?:[ T,].*)?")
+_SIGN = re.compile(r"[$£¥円元원\u20a0-\u20c0]|[A-Z]{3}")
 _MARKS = Habits.DECIMAL_POINT | Habits.DECIMAL_COMMA | Habits.COMMA_GROUPS
 _ORDERS = Habits.DAY_FIRST | Habits.MONTH_FIRST | Habits.YEAR_FIRST
 _OF_THE_FILE = Habits.DOTTED_DAY_FIRST | Habits.YEAR_LAST | Habits.BUDDHIST_YEARS
+
+
+class Currencies:
+    """Watches amounts for the first whose currency cannot be that of all before it."""
+
+    def __init__(self) -> None:
+        self._possible: frozenset[str] = frozenset()
+        self._first = ""
+        self.mixture: tuple[str, str] | None = None
+        """The places of that amount, and of the first in any currency."""
+
+    def add(self, codes: frozenset[str], where: str) -> None:
+        if not codes or self.mixture:
+            return
+        if self._possible and self._possible.isdisjoint(codes):
+            self.mixture = where, self._first
+        self._possible = self._possible & codes or codes
+        self._first = self._first or where
 
 
 class Column:
@@ -26,10 +45,9 @@ class Column:
         """The values in each of the three places of dates such as 24-03-15."""
         self._tests: dict[str, tuple[str, str]] = {}
         """The place and text of the first cell of each kind that may be ambiguous."""
-        self._currencies: frozenset[str] = frozenset()
-        self._first_place = ""
-        self.mixture: tuple[str, str] | None = None
-        """The places of the first amount in another currency, and of the first in any."""
+        self.currencies = Currencies()
+        self.signs = Currencies()
+        """Those of its currencies that a sign or a code names, and not an abbreviation."""
 
     def add(self, cell: str, where: str) -> None:
         if usual := _USUAL.fullmatch(cell):
@@ -44,17 +62,14 @@ class Column:
         else:
             self._shown |= habits_in(cell)
             if "integer" in self._converter.types:
-                self.add_currency(currency_of(cell), where)
+                self.add_currency(currency_of(cell), where, is_sign=bool(_SIGN.search(cell)))
         if "alone" not in self._tests and self._ambiguity_of(cell, Style()):
             self._tests["alone"] = where, cell
 
-    def add_currency(self, codes: frozenset[str], where: str) -> None:
-        if not codes or self.mixture:
-            return
-        if self._currencies and self._currencies.isdisjoint(codes):
-            self.mixture = where, self._first_place
-        self._currencies = self._currencies & codes or codes
-        self._first_place = self._first_place or where
+    def add_currency(self, codes: frozenset[str], where: str, *, is_sign: bool = True) -> None:
+        self.currencies.add(codes, where)
+        if is_sign:
+            self.signs.add(codes, where)
 
     @property
     def habits(self) -> Habits:

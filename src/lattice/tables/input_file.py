@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.tables.forms import Form
 from lattice.tables.table import HiddenRows, Table, open_table
@@ -24,8 +25,12 @@ class InputFile:
     mixed_currencies: bool = False
     """Whether to run a column of several currencies though no field carries them."""
 
-    def table(self, schema: Schema) -> Table:
-        """Open it as rows whose cells are converted to the schema's fields."""
+    def inputs_of(self, program: Program) -> Table:
+        """Open it as the rows of a batch."""
+        calls = (*program.tools.values(), *program.agents.values())
+        return self._table(program.input, all(each.effect == "read" for each in calls))
+
+    def _table(self, schema: Schema, is_only_read: bool) -> Table:
         return open_table(
             self.path,
             schema,
@@ -35,11 +40,13 @@ class InputFile:
             sheet=self.sheet,
             hidden_rows=self.hidden_rows,
             mixed_currencies=self.mixed_currencies,
+            is_only_read=is_only_read,
         )
 
     def labelled_rows(self, schema: Schema) -> Table:
         """Open it as rows to learn from or to score, all of them and in whatever currency."""
-        return replace(self, hidden_rows="include", mixed_currencies=True).table(schema)
+        whole = replace(self, hidden_rows="include", mixed_currencies=True)
+        return whole._table(schema, is_only_read=True)
 
     def form(self, names: Iterable[str]) -> Form:
         """Open it as a sheet that people filled in. The header is found by these column names."""

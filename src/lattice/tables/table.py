@@ -52,6 +52,7 @@ def open_table(
     sheet: str | None = None,
     hidden_rows: HiddenRows | None = None,
     mixed_currencies: bool = False,
+    is_only_read: bool = False,
 ) -> "Table":
     """Open a file's rows, or raise FileError if the file is unreadable or ambiguous."""
     if hidden_rows not in (None, *get_args(HiddenRows)):
@@ -71,7 +72,9 @@ def open_table(
     skipped = ["visible rows"] if hidden_rows == "skip" and source.has_hidden_rows else []
     batch = digest([content, dict(mapping), locale, encoding, sheet, *skipped])
     name = path.name or str(path)
-    return Table(name, source, batch, converter, mapping, locale, hidden_rows, mixed_currencies)
+    return Table(
+        name, source, batch, converter, mapping, locale, hidden_rows, mixed_currencies, is_only_read
+    )
 
 
 class Table:
@@ -87,6 +90,7 @@ class Table:
         locale: str | None,
         hidden_rows: HiddenRows | None,
         mixed_currencies: bool,
+        is_only_read: bool,
     ) -> None:
         self.digest = digest
         """The same for the same content, read with the same options."""
@@ -102,6 +106,7 @@ class Table:
         self._mapping = mapping
         self._hidden_rows = hidden_rows
         self._mixed_currencies = mixed_currencies
+        self._is_only_read = is_only_read
         self._keys = dict.fromkeys(self.columns)
         self._fields = set(map(match_key, converter.fields))
         self._styles = {"": Style(locale, source.habits)}
@@ -187,6 +192,7 @@ class Table:
         """Count the rows, and learn each column's way of writing numbers and dates."""
         names = dict.fromkeys(self.columns)
         columns: dict[str, Column] = {}
+        mixed: set[str] = set()
         for record in self._records():
             if record.is_hidden and self._hidden_rows is None and not record.error:
                 raise _hidden_row(record)
@@ -207,8 +213,10 @@ class Table:
                     column.add_currency(shown.currency, record.where)
                 elif isinstance(cell := cells.get(name), str):
                     column.add(cell, record.where)
-                if column.mixture and not (self._mixed_currencies or _has_currency(binding, name)):
-                    raise _mixed_currencies(name, *column.mixture)
+                if column.currencies.mixture and not _has_currency(binding, name):
+                    mixed.add(name)
+        for name in sorted(mixed):
+            self._report_mixture(name, columns[name])
         self.columns = list(names)
         fields = {column: field for field, column in self._mapping.items()}
         self._styles |= styles_of(columns, self._styles[""], fields)
@@ -216,6 +224,16 @@ class Table:
             if found := column.ambiguity(self._styles[name]):
                 where, error = found
                 raise FileError(f"column `{name}`: {error.message}", where=where, fix=error.fix)
+
+    def _report_mixture(self, name: str, column: Column) -> None:
+        """Refuse mixed currencies. If no tool acts, abbreviations such as `kr.` only warn."""
+        mixture = column.signs.mixture or column.currencies.mixture
+        if self._mixed_currencies or not mixture:
+            return
+        error = _mixed_currencies(name, *mixture)
+        if column.signs.mixture or not self._is_only_read:
+            raise error
+        self.warnings.append(f"{error.where}: {error.message}")
 
 
 def _cells(record: Record) -> dict[str, Json]:

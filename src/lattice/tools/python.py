@@ -18,7 +18,6 @@ from lattice.lir.schema import Validator
 from lattice.lir.values import (
     Json,
     compact,
-    digest,
     has_long_decimal,
     path_text,
     with_long_decimals,
@@ -137,8 +136,12 @@ class PythonTool:
         return {
             name: value
             for name, value in given
-            if name in args and digest(to_json(value)) == digest(to_json(keywords[name]))
+            if name in args and _quotation_marks(value) == _quotation_marks(keywords[name])
         }
+
+
+def _quotation_marks(value: object) -> int:
+    return compact(to_json(value)).count('"')
 
 
 def _type_hints(function: Callable[..., Any]) -> dict[str, Any]:

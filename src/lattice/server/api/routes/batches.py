@@ -57,7 +57,7 @@ async def start_batch(
     caps.require_prices(runnable)
 
     def store(service: Service) -> BatchPass:
-        table = source.table(runnable.program.input)
+        table = source.inputs_of(runnable.program)
         # Batches of one file are compared by its path, which must not be the scratch folder's.
         path = server.project.root / ".uploads" / source.path.name
         with service.batches.open(BatchRequest(runnable, table, path, limit, caps, again)) as rows:

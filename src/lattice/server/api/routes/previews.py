@@ -70,7 +70,7 @@ def _preview(source: InputFile, program: Program) -> BatchPreview:
 
 
 def _read_rows(source: InputFile, program: Program, seen: BatchPreview) -> None:
-    table = source.table(program.input)
+    table = source.inputs_of(program)
     seen.columns = table.columns
     for row in table:
         error = row.error or summarise(

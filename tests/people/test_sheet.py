@@ -211,11 +211,11 @@ def test_a_sheet_is_sorted_trimmed_and_saved_by_a_german_excel(project, mixed):
     rows = [{"Notiz": "geprüft"} | row for row in (choice, invoice, approval, {})]
     rows = [{name.upper(): row[name] for name in row if name != "input"} for row in rows]
     save_rows(path, rows, "cp1252", delimiter=";")
-    said = project.lattice("answer", "--from", path)
+    said = project.lattice("answer", "--from", path, "--encoding=utf-8")
     assert said.status == 2 and "--encoding cp1252" in said.err
     assert "may hold answers" in project.lattice("inbox", "--out", path).err
     assert len(project.lattice("inbox", "--json").lines) == 4
-    said = project.lattice("answer", "--from", path, "--encoding=cp1252", "--locale=de", "--json")
+    said = project.lattice("answer", "--from", path, "--locale=de", "--json")
     invoice = CANDIDATE | {"total": 1234, "due": "2025-04-03", "note": "Grüße"}
     assert (said.status, outputs(said)) == (0, [SUPPLIERS[0], invoice, "paid A-1"])
 

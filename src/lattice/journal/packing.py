@@ -15,7 +15,7 @@ from typing import Protocol
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from lattice.lir.values import Json, compact, parse
+from lattice.lir.values import Json, compact, has_long_decimal, parse
 
 # A piece that is found again is taken to be cut as it would be now, so a change to any of these
 # sizes needs a new _LAYOUT.
@@ -93,6 +93,8 @@ class Packer:
 
 
 def text_of(value: Json) -> str:
+    if has_long_decimal(value):
+        return compact(value)
     try:
         return to_json(value).decode()  # Five times as fast as the standard library.
     except PydanticSerializationError:  # The database says better what is wrong with it.

@@ -64,7 +64,7 @@ def compact(value: Json) -> str:
 def has_long_decimal(value: Json) -> bool:
     if not LongDecimal.is_in_use:
         return False
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
         return any(map(has_long_decimal, value.values() if isinstance(value, dict) else value))
     return isinstance(value, LongDecimal)
 
@@ -74,7 +74,7 @@ def with_long_decimals(value: Json, write: Callable[[LongDecimal], str]) -> str:
     if isinstance(value, dict):
         pairs = (f"{compact(str(key))}:{with_long_decimals(v, write)}" for key, v in value.items())
         return f"{{{','.join(pairs)}}}"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return f"[{','.join(with_long_decimals(item, write) for item in value)}]"
     return write(value) if isinstance(value, LongDecimal) else _ENCODER.encode(value)
 

@@ -1,15 +1,12 @@
 """`lattice copy-journal`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from lattice.cli.options import AsJson, Config
 from lattice.cli.terminal import command
-
-if TYPE_CHECKING:
-    from lattice.service import Service
 
 app = typer.Typer()
 
@@ -25,23 +22,21 @@ def copy_journal(
     """Copy a SQLite journal into the empty PostgreSQL database that [journal] names."""
     import shlex
 
-    from lattice.cli.session import with_service
+    from lattice.service import Service
 
-    async def work(service: "Service") -> None:
-        counts, path = service.storage.copy_from(source)
-        target = service.storage.location
+    with command(as_json) as terminal:
+        storage = Service.open(config).storage  # The copy opens and closes both journals itself.
+        counts, path = storage.copy_from(source)
+        target = storage.location
         terminal.result(counts, f"Copied {_listed(counts)} to {target}.")
         if counts["unfinished_runs"] or counts["unfinished_batches"]:
-            who = "Workers take up" if service.storage.has_cluster else "`lattice resume` takes up"
+            who = "Workers take up" if storage.has_cluster else "`lattice resume` takes up"
             terminal.note(f"{who} what is unfinished.")
         aside = shlex.join(["mv", str(path), str(path.with_suffix(".copied.db"))])
         terminal.note(
             "Do not use the old journal again: carrying on in both would repeat calls."
             f" Move it aside now:\n  {aside}"
         )
-
-    with command(as_json) as terminal:
-        with_service(terminal, config, work, fires_time_outs=False)
 
 
 def _listed(counts: dict[str, int]) -> str:

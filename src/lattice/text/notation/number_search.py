@@ -33,11 +33,12 @@ _DIGITS = re.compile(
 _TELLING = re.compile(r"\d[.,]\d\d\Z|\d[.,' ]\d{3}")
 _GROUPED_BY_A_MARK = re.compile(r"\d(?:,\d{3}\.|\.\d{3},)\d\d(?!\d)")
 _COUNT_CAPTION = re.compile(r"(?i)\b(?:qty|quantity|items?|menge|anzahl|qté|no|nr|pos)\W{0,5}\Z")
-_SCALE = re.compile(rf"(?P<gap>{_SPACE}|-(?=[a-z]{{4}}))?(?P<word>[kKMT]d?[€$£]|{SCALE})")
+_SCALE = re.compile(rf"(?P<gap>\s{{1,3}}|-(?=[a-z]{{4}}))?(?P<word>[kKMT]d?[€$£]|{SCALE})")
+_IN_A_CODE = re.compile(r"\d|/[a-z]\b")
 _NUMBER_NEXT = re.compile(r"[^\S\n]?-?\d")
 _NUMBER_LAST = re.compile(r"\d[^\S\n]?\Z")
 _WORD_NEXT = re.compile(r"\.?[^\S\n]?[^\W\d]")
-_DASH = re.compile(rf"(?P<mark>\(-\)|[-−▲△])(?P<gap>{_SPACE}?)\Z")
+_DASH = re.compile(rf"(?P<mark>\(-\)|[-−▲△]|\b[Mm]inus)(?P<gap>{_SPACE}?)\Z")
 _COLUMN_BEFORE = re.compile(r"(?:[:=|\t] ?|[^\s]  +|   )\Z")
 _COLUMN_AFTER = re.compile(r"[^\S\n]{0,2}(?:\n|\Z|\||[-($€£]{0,2}\d)|\t|  ")
 _LINE_END = re.compile(r"[^\S\n]{0,2}(?:\n|\Z|\|)|\t|  ")
@@ -225,9 +226,15 @@ class Search:
         if not found:
             return _Belongs.NO, span
         word = found["word"]
+        is_far = found["gap"] not in (None, " ", THIN_SPACE, "-")
         if joined_power(word) is not None or is_always_a_scale(word, self._locale):
-            return _Belongs.YES, (start, self._end_of_terms(found))
-        if not powers_of(word, self._locale) or text[found.end() : found.end() + 1].isdigit():
+            # A capital may begin the next line or cell, where a small letter goes on from this.
+            is_apart = is_far and not word.islower()
+            return _Belongs.PERHAPS if is_apart else _Belongs.YES, (
+                start,
+                self._end_of_terms(found),
+            )
+        if is_far or not powers_of(word, self._locale) or _IN_A_CODE.match(text, found.end()):
             return _Belongs.NO, span
         last = self._end_of_terms(found)
         priced = with_currency(text, (start, last + text.startswith(". ", last)))
@@ -250,7 +257,7 @@ class Search:
         while end - scale.end() < MAX_LENGTH:
             digits = _DIGITS.match(text, end + text.startswith(" ", end))
             more = _SCALE.match(text, digits.end() if digits else end)
-            if more and is_always_a_scale(more["word"], self._locale):
+            if more and "\n" not in more[0] and is_always_a_scale(more["word"], self._locale):
                 following = max(powers_of(more["word"], self._locale))
                 if digits and following >= power and not (is_joined and digits.start() == end):
                     break
@@ -293,6 +300,8 @@ class Search:
             return _Belongs.NO, span  # A range or a subtraction.
         if dash["mark"] in "▲△":  # Outside Japan's accounts, it may point at a rise.
             return _Belongs.YES if self._is_east_asian else _Belongs.PERHAPS, signed
+        if dash["mark"].isalpha():  # In "the total minus 20", nothing is negative.
+            return _Belongs.PERHAPS, signed
         if dash["mark"] != "-":
             return _Belongs.YES, signed
         if currency is not None:

@@ -37,6 +37,7 @@ _PLUS, _MINUS, _EITHER = (1,), (-1,), (-1, 1)
 _SIGNS: dict[tuple[str, str], tuple[int, ...]] = {
     **dict.fromkeys([("", ""), ("+", ""), ("", "+")], _PLUS),
     **dict.fromkeys([("-", ""), ("", "-"), ("(", ")"), ("(-", ")"), ("(-)", "")], _MINUS),
+    **dict.fromkeys([("minus", ""), ("Minus", "")], _MINUS),
     **dict.fromkeys([("▲", ""), ("△", ""), ("", "CR"), ("", "Cr"), ("", "cr")], _MINUS),
     **dict.fromkeys([("", "DR"), ("", "Dr"), ("", "dr"), ("", "DB"), ("", "S")], _EITHER),
 }

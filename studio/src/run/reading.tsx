@@ -2,13 +2,19 @@ import { useId } from "react";
 import { ApiError } from "../api";
 import { Field } from "../ui";
 
-export type Reading = { encoding?: string; locale?: string; sheet?: string };
+export type Reading = {
+  encoding?: string;
+  locale?: string;
+  sheet?: string;
+  hidden_rows?: "skip" | "include";
+  mixed_currencies?: boolean;
+};
 
 const OPTIONS = [
   {
     name: "encoding",
     label: "Encoding",
-    usual: "UTF-8",
+    usual: "Detected",
     offers: ["cp1252", "cp1250", "cp1251", "shift_jis", "gb18030"],
   },
   {
@@ -18,6 +24,8 @@ const OPTIONS = [
     offers: ["en-US", "en-GB", "de-DE", "fr-FR", "es-ES"],
   },
   { name: "sheet", label: "Sheet", usual: "The best fit", offers: [] },
+  { name: "hidden_rows", label: "Hidden rows", usual: "Refuse", offers: ["skip", "include"] },
+  { name: "mixed_currencies", label: "Allow mixed currencies", usual: "no", offers: ["yes"] },
 ] as const;
 
 /** The readers' advice names the API's parameters. These are the same choices on this page. */
@@ -28,6 +36,9 @@ const ADVICE = {
   locale:
     "Give the locale below: `en-US` for 1,234.50 and month first, `en-GB` for day first, or `de-DE` for 1.234,50.",
   sheet: "Name the sheet below. Only a workbook has sheets.",
+  hidden_rows: "Under “Hidden rows” below, choose `skip` for the visible rows alone, or `include`.",
+  mixed_currencies:
+    "Add a `currency` column and field, run each currency's rows apart, or allow mixed currencies below.",
   again: "Leave those rows out of the file, or tick “Run every row again” to repeat the calls.",
 };
 

@@ -3,7 +3,9 @@
 import unicodedata
 from array import array
 from collections.abc import Sequence
-from typing import NamedTuple, overload
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
 
 from lattice.documents.document import BETWEEN_CELLS, Box, Document, Word
 from lattice.documents.layout.pieces import Piece
@@ -49,7 +51,8 @@ class Transcript:
         self._parts.append("".join(parts))
 
     def document(self, name: str) -> Document:
-        return Document(name, "".join(self._parts), words=self._words)
+        self._words.text = "".join(self._parts)
+        return Document(name, self._words.text, words=self._words)
 
     def _write(self, line: Line, page: Page) -> str:
         tokens: list[str] = []
@@ -60,35 +63,41 @@ class Transcript:
                 start += len(_BAR) + 1
             for word in cell.words if cell else ():
                 tokens.append(text := unicodedata.normalize("NFC", word.text))
-                self._words.append(start, start + len(text), page, word.on_page())
+                self._words.append(start, start + len(text), page, word)
                 start += len(text) + 1
         self._length = start - 1
         return " ".join(tokens)
 
 
 class _PackedWords(Sequence[Word]):
-    """Words as plain numbers, in a tenth of the memory that objects would take."""
+    """Keeps the pieces as plain numbers, which is quick and small, until a word is asked for."""
 
     def __init__(self) -> None:
-        self._places = array("I")
-        self._boxes = array("f")
+        self.text = ""
+        self._numbers = array("d")
 
-    def append(self, start: int, end: int, page: Page, box: Box) -> None:
-        number, width, height, _ = page
-        self._places.extend((start, end, number))
-        self._boxes.extend((box[0] / width, box[1] / height, box[2] / width, box[3] / height))
+    def append(self, start: int, end: int, page: Page, piece: Piece) -> None:
+        place = piece.left, piece.top, piece.right, piece.bottom, piece.angle
+        edges = piece.inner_edges
+        self._numbers.fromlist([start, end, *page[:3], *place, len(edges), *edges])
+
+    @cached_property
+    def _words(self) -> list[Word]:
+        words, numbers = [], iter(self._numbers)
+        while packed := list(islice(numbers, 11)):
+            start, end, page = map(int, packed[:3])
+            width, height, left, top, right, bottom, angle, count = packed[3:]
+            edges = list(islice(numbers, int(count)))
+            piece = Piece(self.text[start:end], left, top, right, bottom, angle, inner_edges=edges)
+            for word in piece.words():
+                sides = zip(word.on_page(), (width, height) * 2, strict=True)
+                box = Box(*(min(max(edge / side, 0), 1) for edge, side in sides))
+                words.append(Word(start, start + len(word.text), page, box))
+                start += len(word.text) + 1
+        return words
 
     def __len__(self) -> int:
-        return len(self._places) // 3
+        return len(self._words)
 
-    @overload
-    def __getitem__(self, index: int) -> Word: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Word]: ...
-    def __getitem__(self, index: int | slice) -> Word | list[Word]:
-        at = range(len(self))[index]
-        if isinstance(at, range):
-            return [self[each] for each in at]
-        start, end, page = self._places[3 * at : 3 * at + 3]
-        edges = (min(max(edge, 0.0), 1.0) for edge in self._boxes[4 * at : 4 * at + 4])
-        return Word(start, end, page, Box(*edges))
+    def __getitem__(self, index: Any) -> Any:
+        return self._words[index]

@@ -1,6 +1,7 @@
 """A word and its place, as a PDF or OCR gives it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import cos, radians, sin
 
 from lattice.documents.document import Box
@@ -8,7 +9,7 @@ from lattice.documents.document import Box
 
 @dataclass(slots=True)
 class Piece:
-    """A word's extent, on a page that is turned about its top left corner to make the word level.
+    """A word or a run of words, on a page that is turned about its top left corner to level it.
 
     Its height is about the size of its font, which is the unit of every distance in the layout.
     """
@@ -22,6 +23,23 @@ class Piece:
     """The direction of writing on the page as it is shown, in degrees clockwise."""
     spaced: bool = False
     """A space was written between the piece before and this one."""
+    inner_edges: Sequence[float] = ()
+    """Of a run of words: where each space begins and ends."""
+
+    def words(self) -> list["Piece"]:
+        """Return a piece for each word."""
+        edges = [self.left, *self.inner_edges, self.right]
+        return [
+            replace(
+                self,
+                text=text,
+                left=edges[2 * at],
+                right=edges[2 * at + 1],
+                spaced=self.spaced or at > 0,
+                inner_edges=(),
+            )
+            for at, text in enumerate(self.text.split(" ") if self.inner_edges else [self.text])
+        ]
 
     def on_page(self) -> Box:
         """Return the rectangle around the word on the page as it is shown."""

@@ -55,5 +55,5 @@ def _is_column(rows: list[Row]) -> bool:
 
 
 def _is_prose(cell: Cell) -> bool:
-    words = sum(word.text[0].isalpha() for word in cell.words)
+    words = sum(word[0].isalpha() for word in cell.text.split())
     return words >= _WORDS_OF_PROSE or sum(c >= "\u3040" for c in cell.text) >= _UNSPACED_CHARACTERS

@@ -12,7 +12,7 @@ from lattice.documents.layout.pieces import Piece
 _WIDEST_GAP = {(True, False): 1.1, (True, True): 0.7, (False, False): 0.7, (False, True): 0.35}
 _NARROWEST_SPACE = 0.12
 _OVERPRINT_OFFSET = 0.15
-_LEADER = re.compile(r"[._·]{4,}|…{2,}")
+_LEADER = re.compile(r"[._·]{4,}|……+")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
@@ -21,6 +21,7 @@ class Cell:
     """Words that are read together, on one line."""
 
     words: list[Piece]
+    """A piece may be a run of several."""
     left: float
     top: float
     right: float
@@ -54,6 +55,9 @@ def _without_leaders(pieces: Iterable[Piece]) -> Iterator[Piece]:
     for piece in pieces:
         if not _LEADER.search(piece.text):
             yield piece
+            continue
+        if piece.inner_edges:
+            yield from _without_leaders(piece.words())
             continue
         step = (piece.right - piece.left) / len(piece.text)
         blanked = _LEADER.sub(lambda leader: " " * len(leader[0]), piece.text)
@@ -111,6 +115,10 @@ def _cells(phrases: Row) -> Row:
             continue
         cell = cells[-1]
         height = min(cell.height, phrase.height)
+        if phrase.left < cell.right + _NARROWEST_SPACE * height:
+            for each in (cell, phrase):
+                if any(piece.inner_edges for piece in each.words):
+                    each.words = [word for piece in each.words for word in piece.words()]
         if phrase.left < cell.right - 0.3 * height:
             phrase.words = [word for word in phrase.words if not _is_overprint(word, cell)]
             if not phrase.words:

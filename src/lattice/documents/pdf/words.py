@@ -22,7 +22,10 @@ _ASCENT = 0.8
 """The share of a font's size that is above the baseline."""
 _WORD = re.compile(r"[^\s\0\u200b\ufeff]+")
 _MEANINGLESS = re.compile("[\x01-\x1f\x7f-\x9f\ue000-\uf8ff\uffff]")
-_DIGIT = re.compile(r"\d")
+_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
+_PLAIN_RUN = re.compile(rf"{_WORD.pattern}(?: {_WORD.pattern})*")
+_SPACE = re.compile(" ")
+_SPACE_IN_DIGITS = re.compile(r" (?<=\d )(?=\d)")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 # PDFium marks a hyphen that ends a line, and a soft hyphen that is drawn is a plain one.
 _AS_SEEN = str.maketrans(
@@ -38,6 +41,7 @@ def _quick(function: Any, result: Any = ctypes.c_int) -> Any:
     return quick
 
 
+_all_text = _quick(raw.FPDFText_GetText)
 _character = _quick(raw.FPDFText_GetUnicode)
 _origin = _quick(raw.FPDFText_GetCharOrigin)
 _advance = _quick(raw.FPDFText_GetLooseCharBox)
@@ -67,7 +71,7 @@ class _Style(NamedTuple):
 def drawn_words(page: pdfium.PdfPage) -> list[Piece]:
     """Return the page's words, in the order of their drawing."""
     with closing(page.get_textpage()) as text:
-        return list(_Characters(page, text).words())
+        return list(_Characters(page, text).pieces())
 
 
 class _Characters:
@@ -76,27 +80,67 @@ class _Characters:
     def __init__(self, page: pdfium.PdfPage, text: pdfium.PdfTextPage) -> None:
         self._page, self._rotation = page, page.get_rotation()
         self._handle = ctypes.cast(text.raw, ctypes.c_void_p)
-        codes = map(_character, repeat(self._handle), range(text.count_chars()))
-        self._text = "".join([chr(code) if 0 <= code < 0x110000 else UNKNOWN for code in codes])
+        self._text = self._all(text.count_chars())
         self._styles: dict[int, _Style] = {}
         self._frames: dict[float, tuple[float, ...]] = {}
         self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
         self._to_x, self._to_y, self._to_box = map(ctypes.byref, (self._x, self._y, self._box))
 
-    def words(self) -> Iterator[Piece]:
+    def _all(self, count: int) -> str:
+        """Return a string with one character for each of PDFium's indices."""
+        units = ctypes.create_string_buffer(2 * count + 2)
+        written = _all_text(self._handle, 0, count, units)
+        text = units.raw[:-2].decode("utf-16-le", "replace")
+        if written - 1 == count == len(text):
+            return text
+        codes = map(_character, repeat(self._handle), range(count))
+        return "".join([chr(code) if 0 <= code < 0x110000 else UNKNOWN for code in codes])
+
+    def pieces(self) -> Iterator[Piece]:
+        for line in _LINE.finditer(self._text):
+            if run := self._run(*line.span()):
+                yield run
+            else:
+                yield from self._words(*line.span())
+
+    def _run(self, start: int, end: int) -> Piece | None:
+        """Return a line as one piece, if it was drawn at one go with ordinary spaces."""
+        if not self._is_one_object(start, end) or not _PLAIN_RUN.fullmatch(self._text, start, end):
+            return None
+        size, angle, (a, _, c, _, e, _) = self._style(start)
+        if any(
+            _is_inferred(self._handle, each.start())
+            for each in _SPACE_IN_DIGITS.finditer(self._text, start, end)
+        ):
+            return None
+        spaces = [each.start() for each in _SPACE.finditer(self._text, start, end)]
+        edges, x, y = [], self._x, self._y
+        for space in spaces:
+            for index in (space, space + 1):
+                _origin(self._handle, index, self._to_x, self._to_y)
+                edges.append(a * x.value + c * y.value + e)
+            if not 0 < edges[-1] - edges[-2] < 0.7 * size:
+                return None
+        run = self._piece(start, end, False)
+        run.inner_edges = edges
+        return run if _is_compact(run) else None
+
+    def _words(self, line_start: int, line_end: int) -> Iterator[Piece]:
         after = -2
-        for match in _WORD.finditer(self._text):
+        for match in _WORD.finditer(self._text, line_start, line_end):
             start, end = match.span()
             spaced = start == after + 1 and not _is_inferred(self._handle, after)
             after = end
             word = self._piece(start, end, spaced)
-            size = word.bottom - word.top
             # Looking at every character is slow, so it is kept for words that may be several.
-            is_plain = word.right - word.left < 1.1 * size * (end - start)
-            if end - start == 1 or (is_plain and not _DIGIT.search(word.text)):
+            if _is_compact(word) and self._is_one_object(start, end):
                 yield word
             else:
                 yield from self._parts(word, start, end)
+
+    def _is_one_object(self, start: int, end: int) -> bool:
+        """Tell whether one operator drew the characters, which then share a baseline."""
+        return bool(_text_object(self._handle, start) == _text_object(self._handle, end - 1))
 
     def _piece(self, start: int, end: int, spaced: bool) -> Piece:
         size, angle, (a, b, c, d, e, f) = self._style(start)
@@ -151,6 +195,11 @@ class _Characters:
             self._frames[angle] = frame_of(self._page, angle).get()
         style = self._styles[key] = _Style(size, angle, self._frames[angle])
         return style
+
+
+def _is_compact(piece: Piece) -> bool:
+    """Tell whether a piece is too short to hide a gap between its characters."""
+    return piece.right - piece.left < 0.65 * (piece.bottom - piece.top) * len(piece.text)
 
 
 def _with_marks(parts: list[Piece]) -> Iterator[Piece]:

@@ -223,3 +223,30 @@ def test_many_threads_can_read_at_once():
 )
 def test_a_pdf_that_cannot_be_read_says_why(make, cause):
     assert cause in read_document("a.pdf", make()).error
+
+
+def test_a_line_parts_cells_that_almost_touch():
+    def draw(canvas):
+        canvas.drawRightString(98.5, 700, "Desks, 4")
+        canvas.drawString(101.5, 700, "280")
+        canvas.line(100, 690, 100, 715)
+        canvas.drawRightString(98.5, 500, "9.00")
+        canvas.drawString(101.5, 500, "134.00")
+
+    assert text_of(pdf(draw)) == "Desks, 4 | 280\n9.00 | 134.00"
+
+
+def test_hebrew_is_read_from_right_to_left_with_its_numbers_whole():
+    # The font draws Latin letters, and says that they are Hebrew ones.
+    letters = " ".join(
+        f"<{ord(a):02x}> <{ord(b):04x}>" for a, b in zip("abcdef", "סכוםשח", strict=True)
+    )
+    data = f"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 300 99]/Contents 4 0 R/Resources<</Font
+<</H <</Type/Font/Subtype/Type1/BaseFont/Helvetica/ToUnicode 5 0 R>>>>>>>> endobj
+4 0 obj <<>> stream\nBT /H 12 Tf 20 50 Td (fe 1,250.50 dcba) Tj ET\nendstream endobj
+5 0 obj <<>> stream\n6 beginbfchar {letters} endbfchar\nendstream endobj
+trailer <</Root 1 0 R>>"""
+    assert text_of(data.encode()) == "סכום 1,250.50 שח"

@@ -7,6 +7,6 @@ money paid out does not read like money paid in.
 """
 
 from lattice.documents.layout.pages import Page, Transcript
-from lattice.documents.layout.pieces import Piece
+from lattice.documents.layout.pieces import Piece, Rule
 
-__all__ = ["Page", "Piece", "Transcript"]
+__all__ = ["Page", "Piece", "Rule", "Transcript"]

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from lattice.documents.document import BETWEEN_CELLS, Box, Document, Word
-from lattice.documents.layout.pieces import Piece
+from lattice.documents.layout.pieces import Piece, Rule
 from lattice.documents.layout.prose import in_reading_order
 from lattice.documents.layout.rows import rows_of
 from lattice.documents.layout.tables import Line, TableFinder
@@ -24,6 +24,7 @@ class Page(NamedTuple):
     width: float
     height: float
     pieces: list[Piece]
+    rules: Sequence[Rule] = ()
 
 
 class Transcript:
@@ -42,8 +43,9 @@ class Transcript:
             direction = round(piece.angle / _DEGREES_OF_A_DIRECTION) * _DEGREES_OF_A_DIRECTION
             by_direction.setdefault(direction % 360, []).append(piece)
         parts: list[str] = []
-        for pieces in sorted(by_direction.values(), key=len, reverse=True):
-            for line in self._tables.lines(in_reading_order(rows_of(pieces))):
+        for rank, pieces in enumerate(sorted(by_direction.values(), key=_characters, reverse=True)):
+            rows = rows_of(pieces, () if rank else page.rules)
+            for line in self._tables.lines(in_reading_order(rows)):
                 if self._length:
                     parts.append("\n" if parts else "\n\n")
                     self._length += len(parts[-1])
@@ -67,6 +69,10 @@ class Transcript:
                 start += len(text) + 1
         self._length = start - 1
         return " ".join(tokens)
+
+
+def _characters(pieces: list[Piece]) -> int:
+    return sum(len(piece.text) for piece in pieces)
 
 
 class _PackedWords(Sequence[Word]):

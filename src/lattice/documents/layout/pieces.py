@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import cos, radians, sin
+from typing import NamedTuple
 
 from lattice.documents.document import Box
 
@@ -49,6 +50,14 @@ class Piece:
         corners = [(u, v) for u in (self.left, self.right) for v in (self.top, self.bottom)]
         xs, ys = [u * c - v * s for u, v in corners], [u * s + v * c for u, v in corners]
         return Box(min(xs), min(ys), max(xs), max(ys))
+
+
+class Rule(NamedTuple):
+    """A line drawn down the page, in the frame of the page's main text."""
+
+    x: float
+    top: float
+    bottom: float
 
 
 def levelled(x: float, y: float, angle: float) -> tuple[float, float]:

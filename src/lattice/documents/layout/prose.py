@@ -42,7 +42,8 @@ def _gutter(row: Row, above: Row) -> float | None:
 
 
 def _is_divided(row: Row, gutter: float, neighbour: Row) -> bool:
-    is_near = abs(row[0].top - neighbour[0].top) < 3.5 * row[0].height
+    reach = 3.5 if any(map(_is_prose, row)) else 1.8
+    is_near = abs(row[0].top - neighbour[0].top) < reach * row[0].height
     return is_near and not any(cell.left < gutter < cell.right for cell in row)
 
 

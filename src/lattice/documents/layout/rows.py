@@ -1,11 +1,13 @@
 """Groups words into cells, and cells into rows. Distances are in heights of the text."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from lattice.documents.layout.pieces import Piece
+from lattice.documents.layout.direction import RIGHT_TO_LEFT, in_logical_order
+from lattice.documents.layout.pieces import Piece, Rule
 
 # The widest gap inside a cell, by whether a space was written there and whether it parts digits.
 # Justified text stretches its spaces, but only a narrow one groups a number's thousands.
@@ -13,7 +15,7 @@ _WIDEST_GAP = {(True, False): 1.1, (True, True): 0.7, (False, False): 0.7, (Fals
 _NARROWEST_SPACE = 0.12
 _OVERPRINT_OFFSET = 0.15
 _LEADER = re.compile(r"[._·]{4,}|……+")
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_ENDS_IN_CENTS = re.compile(r"\d[.,]\d\d\Z")
 
 
 @dataclass(slots=True)
@@ -39,7 +41,7 @@ class Cell:
 Row = list[Cell]
 
 
-def rows_of(pieces: Iterable[Piece]) -> list[Row]:
+def rows_of(pieces: Iterable[Piece], rules: Iterable[Rule]) -> list[Row]:
     """Return the rows from top to bottom, each with its cells from left to right."""
     rows: list[Row] = []
     for phrase in sorted(_phrases(_without_leaders(pieces)), key=lambda c: c.top + c.bottom):
@@ -47,7 +49,8 @@ def rows_of(pieces: Iterable[Piece]) -> list[Row]:
             rows[-1].append(phrase)
         else:
             rows.append([phrase])
-    return [_cells(row) if len(row) > 1 else row for row in rows]
+    ruling = sorted(rules)
+    return [_cells(row, ruling) if len(row) > 1 else row for row in rows]
 
 
 def _without_leaders(pieces: Iterable[Piece]) -> Iterator[Piece]:
@@ -67,12 +70,12 @@ def _without_leaders(pieces: Iterable[Piece]) -> Iterator[Piece]:
 
 
 def _phrases(pieces: Iterable[Piece]) -> list[Cell]:
-    """Join the words that were written one after another, which keeps each script's direction."""
+    """Join the words that were written one after another, with a space between them."""
     phrases: list[Cell] = []
     for word in pieces:
         if phrases and word.spaced and _continues(last := phrases[-1], word):
             last.words.append(word)
-            last.left, last.right = min(last.left, word.left), max(last.right, word.right)
+            last.right = max(last.right, word.right)
         else:
             phrases.append(Cell([word], word.left, word.top, word.right, word.bottom))
     return phrases
@@ -82,16 +85,14 @@ def _continues(phrase: Cell, word: Piece) -> bool:
     before, height = phrase.words[-1], word.bottom - word.top
     if abs(word.bottom - before.bottom) > 0.3 * height:
         return False
-    gap = word.left - phrase.right
-    if gap < -0.3 * height:
-        if not _RIGHT_TO_LEFT.search(before.text + word.text):
-            return False
-        gap = abs(phrase.left - word.right)
-    return gap <= _widest_gap(before, word, spaced=True) * height
+    return -0.3 <= (word.left - phrase.right) / height <= _widest_gap(before, word, spaced=True)
 
 
 def _widest_gap(before: Piece, after: Piece, *, spaced: bool) -> float:
-    return _WIDEST_GAP[spaced, before.text[-1].isdigit() and after.text[0].isdigit()]
+    parts_digits = before.text[-1].isdigit() and after.text[0].isdigit()
+    if parts_digits and not spaced and _ENDS_IN_CENTS.search(before.text):
+        return _NARROWEST_SPACE
+    return _WIDEST_GAP[spaced, parts_digits]
 
 
 def _is_in_row(phrase: Cell, row: Row) -> bool:
@@ -107,7 +108,7 @@ def _is_in_row(phrase: Cell, row: Row) -> bool:
     )
 
 
-def _cells(phrases: Row) -> Row:
+def _cells(phrases: Row, rules: list[Rule]) -> Row:
     cells: Row = []
     for phrase in sorted(phrases, key=attrgetter("left")):
         if not cells:
@@ -125,7 +126,11 @@ def _cells(phrases: Row) -> Row:
                 continue
         before, after = cell.words[-1], phrase.words[0]
         gap = (after.left - cell.right) / height
-        if not -0.5 < gap <= _widest_gap(before, after, spaced=False):
+        if gap < 0 and RIGHT_TO_LEFT.match(after.text):  # Vowels and ligatures share a place.
+            gap = 0
+        if not -0.5 < gap <= _widest_gap(before, after, spaced=False) or _is_ruled(
+            rules, cell, phrase
+        ):
             cells.append(phrase)
             continue
         is_level = abs(before.bottom - after.bottom) < 0.1 * height
@@ -134,6 +139,9 @@ def _cells(phrases: Row) -> Row:
             del phrase.words[0]
         cell.words += phrase.words
         cell.right = max(cell.right, phrase.right)
+    for cell in cells:
+        if not (text := cell.text).isascii() and RIGHT_TO_LEFT.search(text):
+            cell.words = in_logical_order(cell.words)
     return cells
 
 
@@ -143,3 +151,9 @@ def _is_overprint(word: Piece, cell: Cell) -> bool:
     return any(
         each.text == word.text and abs(each.left - word.left) < offset for each in cell.words
     )
+
+
+def _is_ruled(rules: list[Rule], left: Cell, right: Cell) -> bool:
+    start, end = (bisect(rules, (x,)) for x in (left.right, right.left))
+    middle = (right.top + right.bottom) / 2
+    return any(rule.top < middle < rule.bottom for rule in rules[start:end])

@@ -4,6 +4,7 @@ A table starts at a row of several cells, and goes on while the rows below fit i
 is the stretch of the page that its cells cover, so it needs no ruling and no particular alignment.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from lattice.documents.layout.rows import Cell, Row
 _WIDEST_ROW_GAP = 3
 """In heights of the text."""
 _MOST_COLUMNS = 100
+_AMOUNT = re.compile(r"\D{0,4}\d[\d.,' ]*\D{0,4}")
 _EARLIER = -1
 """Stands for the rows of the table that this one continues."""
 
@@ -105,10 +107,23 @@ class _Table:
         )
 
     def lines(self) -> Iterator[Line]:
+        if self._is_letterhead():
+            yield from self._rows
+            return
         self._join_headings()
         for number, row in enumerate(self._rows):
             line = [column.cells.get(number) for column in self.columns]
             yield row if len(row) == 1 and line[0] else line
+
+    def _is_letterhead(self) -> bool:
+        """Tell whether these are addresses side by side: no headings, no amounts, and few cells."""
+        first, *rest = self._rows
+        return (
+            bool(rest)
+            and all(len(row) < 3 < len(self.columns) for row in rest)
+            and any(map(str.isdigit, "".join(cell.text for cell in first)))
+            and not any(_AMOUNT.fullmatch(cell.text) for row in self._rows for cell in row)
+        )
 
     def _under(self, cell: Cell) -> list[_Column]:
         return [each for each in self.columns if each.left < cell.right and cell.left < each.right]

@@ -12,6 +12,7 @@ from lattice.documents import ocr
 from lattice.documents.document import Box, Document
 from lattice.documents.layout import Page, Piece, Transcript
 from lattice.documents.pdf.forms import typed_words
+from lattice.documents.pdf.rules import vertical_rules
 from lattice.documents.pdf.words import UNKNOWN, drawn_words
 from lattice.documents.reading import Reading
 from lattice.lir.errors import ConfigError, FileError
@@ -100,11 +101,14 @@ def _written(pdf: pdfium.PdfDocument, index: int) -> tuple[Page, bool]:
     with _PDFIUM, closing(pdf[index]) as page:
         pieces = _legible(drawn_words(page))
         is_scan = _is_scan(page, pieces)
-        if raw.FPDFPage_GetAnnotCount(page):
-            angles = Counter(piece.angle for piece in pieces)
-            pieces += typed_words(page, max(angles, key=angles.__getitem__, default=0))
+        written_at: Counter[float] = Counter()
+        for piece in pieces:
+            written_at[piece.angle] += len(piece.text)
+        angle = max(written_at, key=written_at.__getitem__, default=0)
+        rules = vertical_rules(page, pieces, angle)
+        pieces += typed_words(page, angle)
         width, height = page.get_size()
-        return Page(index + 1, width, height, pieces), is_scan
+        return Page(index + 1, width, height, pieces, rules), is_scan
 
 
 def _legible(pieces: list[Piece]) -> list[Piece]:

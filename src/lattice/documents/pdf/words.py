@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import repeat
+from itertools import pairwise, repeat
 from math import atan2, degrees, hypot
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from lattice.documents.layout import Piece
+from lattice.documents.layout.direction import RIGHT_TO_LEFT
 from lattice.documents.layout.pieces import levelled
 
 UNKNOWN = "\ufffd"
@@ -26,6 +27,7 @@ _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _PLAIN_RUN = re.compile(rf"{_WORD.pattern}(?: {_WORD.pattern})*")
 _SPACE = re.compile(" ")
 _SPACE_IN_DIGITS = re.compile(r" (?<=\d )(?=\d)")
+_LONGEST_MARK = 5
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 # PDFium marks a hyphen that ends a line, and a soft hyphen that is drawn is a plain one.
 _AS_SEEN = str.maketrans(
@@ -71,7 +73,9 @@ class _Style(NamedTuple):
 def drawn_words(page: pdfium.PdfPage) -> list[Piece]:
     """Return the page's words, in the order of their drawing."""
     with closing(page.get_textpage()) as text:
-        return list(_Characters(page, text).pieces())
+        pieces = list(_Characters(page, text).pieces())
+    _settle_marks(pieces)
+    return pieces
 
 
 class _Characters:
@@ -98,7 +102,15 @@ class _Characters:
 
     def pieces(self) -> Iterator[Piece]:
         for line in _LINE.finditer(self._text):
-            if run := self._run(*line.span()):
+            if not line[0].isascii() and RIGHT_TO_LEFT.search(line[0]):
+                # Programs differ in the order that they store it in, so only places are trusted.
+                at = (
+                    index
+                    for word in _WORD.finditer(self._text, *line.span())
+                    for index in range(*word.span())
+                )
+                yield from (self._piece(index, index + 1, False) for index in at)
+            elif run := self._run(*line.span()):
                 yield run
             else:
                 yield from self._words(*line.span())
@@ -107,7 +119,7 @@ class _Characters:
         """Return a line as one piece, if it was drawn at one go with ordinary spaces."""
         if not self._is_one_object(start, end) or not _PLAIN_RUN.fullmatch(self._text, start, end):
             return None
-        size, angle, (a, _, c, _, e, _) = self._style(start)
+        size, _, (a, _, c, _, e, _) = self._style(start)
         if any(
             _is_inferred(self._handle, each.start())
             for each in _SPACE_IN_DIGITS.finditer(self._text, start, end)
@@ -149,8 +161,7 @@ class _Characters:
         x, y, box = self._x.value, self._y.value, self._box
         left, baseline = a * x + c * y + e, b * x + d * y + f
         right = a * (box.right if a > 0 else box.left) + c * (box.top if c > 0 else box.bottom) + e
-        if right <= left:  # It is written from right to left.
-            left, right = right - size / 2, left + size / 2
+        right = max(right, left + size / 100)
         text = self._text[start:end]
         if not (text.isascii() and text.isprintable()):
             paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -167,7 +178,9 @@ class _Characters:
             x, y = self._x.value, self._y.value
             if last:
                 dx, dy = x - last[0], y - last[1]
-                if abs(b * dx + d * dy) > 0.12 * size or not -0.2 < (a * dx + c * dy) / size < 1.15:
+                along, across = (a * dx + c * dy) / size, (b * dx + d * dy) / size
+                is_apart = abs(across) > 0.12 or not -0.2 < along < 1.15
+                if is_apart or self._starts_after_digits(index, size):
                     cuts.append(index)
             last = x, y
         if len(cuts) == 1:
@@ -176,7 +189,14 @@ class _Characters:
         ends = [*cuts[1:], end]
         parts = [self._piece(*span, False) for span in zip(cuts, ends, strict=True)]
         parts[0].spaced = word.spaced
-        yield from _with_marks(parts)
+        yield from parts
+
+    def _starts_after_digits(self, index: int, size: float) -> bool:
+        """Tell whether a number ends here at a gap that is too narrow for PDFium to see a space."""
+        if not self._text[index - 1].isdigit() or self._is_one_object(index - 1, index + 1):
+            return False
+        digit, following = (self._piece(at, at + 1, False) for at in (index - 1, index))
+        return following.left - digit.right > 0.12 * size
 
     def _style(self, index: int) -> _Style:
         key = _text_object(self._handle, index)
@@ -202,15 +222,17 @@ def _is_compact(piece: Piece) -> bool:
     return piece.right - piece.left < 0.65 * (piece.bottom - piece.top) * len(piece.text)
 
 
-def _with_marks(parts: list[Piece]) -> Iterator[Piece]:
-    """Bring small raised parts down to the line, as superscripts that cannot join a number."""
-    base = max(parts, key=lambda part: part.bottom - part.top)
-    size = base.bottom - base.top
-    for before, part in zip([None, *parts], parts, strict=False):
-        rise = (base.bottom - part.bottom) / size
-        if part.bottom - part.top < 0.9 * size and -0.4 < rise < 0.8:
-            if rise > 0.1:
-                part.spaced |= bool(before and before.text[-1].isdigit() and part.text[0].isdigit())
-                part.text = part.text.translate(_RAISED)
-            part.top, part.bottom = base.top, base.bottom
-        yield part
+def _settle_marks(pieces: list[Piece]) -> None:
+    """Bring small raised pieces down to the line, as superscripts that cannot join a number."""
+    for before, after in pairwise(pieces):
+        is_first_larger = before.bottom - before.top > after.bottom - after.top
+        base, mark = (before, after) if is_first_larger else (after, before)
+        size = base.bottom - base.top
+        if mark.bottom - mark.top > 0.9 * size or after.spaced or len(mark.text) > _LONGEST_MARK:
+            continue
+        rise = (base.bottom - mark.bottom) / size
+        if abs(after.left - before.right) < 0.2 * size and -0.4 < rise < 0.8:
+            if rise > 0.1 and mark.text != (raised := mark.text.translate(_RAISED)):
+                mark.spaced = mark.spaced or (mark is after and before.text[-1].isdigit())
+                mark.text = raised
+            mark.top, mark.bottom = base.top, base.bottom

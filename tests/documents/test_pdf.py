@@ -1,4 +1,5 @@
 import random
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
@@ -211,11 +212,25 @@ def test_many_threads_can_read_at_once():
         assert set(pool.map(text_of, [pdf(ORDER)] * 60)) == {ORDER_TEXT}
 
 
+def swollen():
+    packer = zlib.compressobj()
+    first, more = (
+        packer.compress(b" " * 10**6) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2)
+    )
+    return pdf("Small") + b"9 0 obj <<>> stream\n" + first + more * 300 + b"\nendstream endobj"
+
+
+def huge_picture(canvas):
+    canvas.addLiteral("q 600 0 0 800 0 0 cm BI /W 20000 /H 20000 /CS /G /BPC 1 /F /AHx ID 00> EI Q")
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
         (lambda: pdf(""), "has no text"),
         (lambda: pdf("Secret", encrypt="word"), "needs a password"),
+        (swollen, "bytes when unpacked"),
+        (lambda: pdf(huge_picture), "more than 120 million pixels"),
         (lambda: pdf("Cut short")[:150], "damaged"),
         (lambda: pdf(*[""] * 2001), "more than 2,000 pages"),
         (lambda: pdf(*[lambda canvas: canvas.rect(9, 9, 99, 99)] * 201), "more than 200 scanned"),

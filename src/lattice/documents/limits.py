@@ -13,6 +13,13 @@ MAX_DEPTH = 10
 """Of attachments inside attachments."""
 
 
+def too_many_pixels() -> FileError:
+    return FileError(
+        f"it holds a picture of more than {MAX_PIXELS // 10**6} million pixels",
+        fix="save it at a lower resolution",
+    )
+
+
 @dataclass(slots=True)
 class Quota:
     """A limited amount of something that reading uses up."""

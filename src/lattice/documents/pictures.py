@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from lattice.documents import ocr
 from lattice.documents.document import Document
 from lattice.documents.layout import Page, Transcript
-from lattice.documents.limits import MAX_PIXELS
+from lattice.documents.limits import MAX_PIXELS, too_many_pixels
 from lattice.documents.reading import Reading
 from lattice.lir.errors import FileError, needing_extra
 
@@ -58,15 +58,12 @@ def _pages(data: bytes, reading: Reading) -> Iterator["Image"]:
             if index:
                 file.seek(index)
             if file.width * file.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
+                raise too_many_pixels()
             yield _as_shown(file)
     except FileError:
         raise
     except Image.DecompressionBombError:
-        raise FileError(
-            f"the picture has more than {MAX_PIXELS // 10**6} million pixels",
-            fix="save it at a lower resolution",
-        ) from None
+        raise too_many_pixels() from None
     except Exception:  # Each decoder has errors of its own for a damaged file.
         raise FileError("the picture is damaged", fix="save or scan it again") from None
 

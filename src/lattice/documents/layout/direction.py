@@ -15,7 +15,8 @@ def in_logical_order(words: list[Piece]) -> list[Piece]:
     """Reorder a cell's words, which are given as they stand from left to right."""
     ordered: list[Piece] = []
     for is_turned, run in groupby(words[::-1], lambda word: bool(RIGHT_TO_LEFT.search(word.text))):
-        ordered += map(_turned, run) if is_turned else reversed(list(run))
+        alike = list(run)
+        ordered += map(_turned, alike) if is_turned else reversed(alike)
     return ordered
 
 

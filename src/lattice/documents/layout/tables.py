@@ -15,7 +15,7 @@ from lattice.documents.layout.rows import Cell, Row
 _WIDEST_ROW_GAP = 3
 """In heights of the text."""
 _MOST_COLUMNS = 100
-_AMOUNT = re.compile(r"\D{0,4}\d[\d.,' ]*\D{0,4}")
+_AMOUNT = re.compile(r".*\d[.,]\d\d\D*|\W*\d[\d.,' ]*\W*")
 _EARLIER = -1
 """Stands for the rows of the table that this one continues."""
 

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from math import prod
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -11,8 +12,10 @@ import pypdfium2.raw as raw
 from lattice.documents import ocr
 from lattice.documents.document import Box, Document
 from lattice.documents.layout import Page, Piece, Transcript
+from lattice.documents.limits import MAX_PIXELS, too_many_pixels
 from lattice.documents.pdf.forms import typed_words
 from lattice.documents.pdf.rules import vertical_rules
+from lattice.documents.pdf.streams import check_streams
 from lattice.documents.pdf.words import UNKNOWN, drawn_words
 from lattice.documents.reading import Reading
 from lattice.lir.errors import ConfigError, FileError
@@ -30,6 +33,7 @@ _MOST_PIXELS_A_POINT = 300 / 72
 
 
 def read_pdf(data: bytes, reading: Reading) -> Document:
+    check_streams(data, reading.allowance.unpacked_bytes)
     with _opened(data) as pdf:
         document = _read_pages(pdf, reading)
         for name, content in _embedded_xml(pdf, reading):
@@ -141,6 +145,9 @@ def _add_scanned_words(pdf: pdfium.PdfDocument, page: Page) -> list[str]:
     ocr.require()
     scale = min(ocr.useful_scale(page.width, page.height), _MOST_PIXELS_A_POINT)
     with _PDFIUM, closing(pdf[page.number - 1]) as source:
+        for each in source.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
+            if prod(each.get_px_size()) > MAX_PIXELS:
+                raise too_many_pixels()
         bitmap = source.render(scale, may_draw_forms=False)
         picture = bitmap.to_pil().convert("RGB")
         bitmap.close()

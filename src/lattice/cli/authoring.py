@@ -36,12 +36,13 @@ def init(
         names = sorted(each.name for each in TEMPLATES.iterdir() if each.is_dir())
         if template not in names:
             raise UsageError(f"there is no template `{template}`", fix=suggest(template, names))
-        entries = sorted(each.name for each in (TEMPLATES / template).iterdir())
+        entries = sorted(each.name for each in (TEMPLATES / template).glob("[!_]*"))
         if taken := [name for name in entries if (folder / name).exists()]:
             problem = f"it already has {', '.join(taken)}, and init overwrites nothing"
             raise FileError(problem, where=str(folder), fix="name a new folder")
         try:
-            shutil.copytree(TEMPLATES / template, folder, dirs_exist_ok=True)
+            compiled = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(TEMPLATES / template, folder, ignore=compiled, dirs_exist_ok=True)
         except OSError as error:
             problem = f"it cannot be written: {error.strerror or error}"
             raise FileError(problem, where=str(folder), fix="name another folder") from None

@@ -11,15 +11,17 @@ import re
 _LONGEST_ATTRIBUTION = 300
 
 _WROTE = re.compile(
-    r"\b(wrote|writes|schrieb|a écrit|escribió|ha scritto|escreveu|schreef|skrev|kirjoitti"
-    r"|napisał|napisała|pisze|napsal|napsala|napísal|írta|a scris|yazdı|έγραψε|пишет|писал"
-    r"|написал|написала|написав|كتب|כתב|menulis|đã viết)\b|写道|寫道|書きました|のメール|작성",
+    r"\b(wrote|writes|schrieb|a écrit|escribió|ha scritto|escreveu|schreef|geschreven"
+    r"|skrev|kirjoitti|napisał|napisała|pisze|napsal|napsala|napísal|írta|a scris|yazdı|έγραψε"
+    r"|пишет|писал|написал|написала|написав|كتب|כתב|menulis|đã viết)\b"
+    r"|写道|寫道|書きました|のメール|작성",
     re.IGNORECASE,
 )
 _WHEN = re.compile(r"\d[:.h]\d\d|\b(19|20)\d\d(?!\d)|\d/\d")
 _TIME = re.compile(r"\d[:.h]\d\d")
 _ADDRESS = re.compile(r"<\s*[^<>\s]+@[^<>\s]+\s*>")
 _OPENS_ATTRIBUTION = re.compile(r"(On|Am|Le|El|Il|Em|Op|Den|På|Dne|W dniu)\s|\d|\w{2,4}\.?, \d")
+_WITH_NO_VERB = re.compile(r"(\w{2,4}\.?, )?\d.*\d:\d\d.* <\S+@\S+>:")
 _RULE = re.compile(r"[-_=*—]{5,}")
 _DIVIDER = re.compile(
     r"[-_ ]*(original message|forwarded message|begin forwarded message|ursprüngliche nachricht"
@@ -101,5 +103,7 @@ def _attribution_length(lines: list[str], at: int) -> int:
             if _is_quoted(_next_line(lines, at + length)):
                 return length if verb or (when and who) else 0
             # Prose such as "In 2024 you wrote:" gives neither a time nor an address.
-            return length if verb and when and (who or re.search(r"\d:\d\d", text)) else 0
+            if verb and when and (who or re.search(r"\d:\d\d", text)):
+                return length
+            return length if _WITH_NO_VERB.fullmatch(text) else 0
     return 0

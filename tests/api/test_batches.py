@@ -163,6 +163,61 @@ def test_a_form_is_not_taken_for_a_file(desk):
     assert refusal(reply) == (415, "not_a_file")
 
 
+def send_form(desk, *files, to="/batches"):
+    desk.project.workflow(
+        """
+        input: {type: object, properties: {name: {type: string}, text: {type: string}}}
+        nodes: {keep: {op: PACK, value: "{{ $in.name }}: {{ $in.text }}", out: $vars.said}}
+        output: $vars.said
+        """,
+        "documents",
+    )
+    params = {"workflow": "documents.yaml"} | ({"wait": 50} if to == "/batches" else {})
+    return desk.api.post(to, params=params, files=[("files", each) for each in files])
+
+
+def test_the_documents_of_a_form_are_one_batch(desk):
+    message = b"From a@example.com Tue Mar  4 09:30:00 2025\nFrom: a@example.com\nSubject: x\n\n"
+    files = [
+        ("../../März.txt", b"one"),
+        ("März.txt", b"<html><p>two"),
+        ("in.mbox", message + b"three\n\n" + message + b"four\n"),
+        ("rows.csv", b"text\nfive"),
+    ]
+    preview = send_form(desk, *files, to="/batches/preview").json()
+    assert preview["rows"] == 4
+    assert preview["warnings"][0].startswith("documents: skipped rows.csv")
+    started = send_form(desk, *files)
+    assert started.status_code == 201
+    said = ["März (2).txt: two", "März.txt: one", "in.mbox#1: three", "in.mbox#2: four"]
+    assert outputs(desk, started.json()) == said
+    assert str(desk.scratch) not in started.text
+    assert not list(desk.scratch.rglob("*.mbox"))
+    again = send_form(desk, *files)
+    assert (again.status_code, again.json()["batch_id"]) == (200, started.json()["batch_id"])
+
+
+def test_a_form_may_hold_one_table_but_not_two(desk):
+    table = ("rows.csv", b"name,text\na,b")
+    assert outputs(desk, send_form(desk, table).json()) == ["a: b"]
+    assert "each table by itself" in send_form(desk, table, table).text
+    assert refusal(send_form(desk, *[(f"{n}.txt", b"x") for n in range(2001)]))[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b'--b\r\nContent-Disposition: form-data; name=f; filename="a.txt"\r\n\r\nx', "cut short"),
+        (b"--b\r\nContent-Disposition: form-data; name=limit\r\n\r\n1\r\n--b--", "not a file"),
+        (b"nonsense", "the form"),
+    ],
+)
+def test_a_bad_form_starts_nothing(desk, body, cause):
+    headers = {"content-type": "multipart/form-data; boundary=b"}
+    reply = desk.api.post("/batches?workflow=ask.yaml", content=body, headers=headers)
+    assert (refusal(reply), cause in reply.text) == ((422, "bad_request"), True)
+
+
 def test_a_preview_helps_to_map_columns_and_stores_nothing(desk):
     before, content = desk.api.get("/batches").json(), b"Count,Text\n1,a\nmany,b\n"
     lost = upload(desk, content, to="/batches/preview").json()

@@ -66,6 +66,14 @@ nodes:
 edges: [{from: keep, to: approve, when: $in.amount > 1000}]
 output: {said: $vars.text, double: $in.amount * 2}
 """,
+    "mails": """
+input:
+  type: object
+  required: [name, text]
+  properties: {name: {type: string}, text: {type: string}, subject: {type: string}}
+nodes: {keep: {op: PACK, value: $in.subject ?? $in.text, out: $vars.about}}
+output: {about: $vars.about}
+""",
     "replies": """
 description: Draft a reply to a ticket.
 input: {type: object, required: [text], properties: {text: {type: string, maxLength: 500}}}

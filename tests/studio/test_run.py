@@ -185,11 +185,38 @@ def test_a_start_whose_answer_is_lost_is_not_repeated(shop, visit):
     assert len(shop.api.get("/runs", params={"text": "only once"}).json()["items"]) == 1
 
 
+def test_several_documents_are_one_batch(shop, visit):
+    page = visit(shop, "/run?file=mails.yaml")
+    page.get_by_role("radio", name="A file of inputs").check()
+    message = (
+        b"From a@example.com Tue Mar  4 09:30:00 2025\nFrom: a@example.com\nSubject: %s\n\n.\n"
+    )
+    files = {
+        "Grüße.html": b"<html><p>A page",
+        "cut.pdf": b"%PDF-1.7",
+        "in.mbox": message % b"First" + message % b"Second",
+    }
+    chosen = [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()]
+    field(page, "File of inputs").set_input_files(chosen)
+    expect(page.get_by_text("Grüße.html and 2 more")).to_be_visible()
+    expect(page.get_by_role("listitem").filter(has_text="cut.pdf")).to_contain_text("damaged")
+    button(page, "Run 4 rows").click()
+
+    expect(page.get_by_role("heading", name="4 of 4 rows ended")).to_be_visible()
+    results = csv.DictReader(downloaded(page, "CSV").splitlines())
+    assert [(row["name"], row["about"], row["status"]) for row in results] == [
+        ("Grüße.html", "A page", "completed"),
+        ("cut.pdf", "", "failed"),
+        ("in.mbox#1", "First", "completed"),
+        ("in.mbox#2", "Second", "completed"),
+    ]
+
+
 def test_a_file_is_explained_mapped_run_and_downloaded(shop, visit):
     page = visit(shop, "/run?file=orders.yaml")
     page.get_by_role("radio", name="A file of inputs").check()
-    choose_file(page, b"\x89PNG", "photo.png")
-    expect(page.get_by_role("alert")).to_contain_text("does not read .png files")
+    choose_file(page, b"PK", "notes.odt")
+    expect(page.get_by_role("alert")).to_contain_text("does not read .odt files")
 
     rows = f"Message,Amount\nGrüße,2\n{MARKUP},3\nbad,lots\nlarge,5000\n"
     choose_file(page, rows.encode("cp1252"))

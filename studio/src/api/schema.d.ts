@@ -1994,7 +1994,7 @@ export interface operations {
         parameters: {
             query: {
                 workflow: string;
-                filename: string;
+                filename?: string | null;
                 map?: string[] | null;
                 locale?: string | null;
                 encoding?: string | null;
@@ -2009,6 +2009,9 @@ export interface operations {
         requestBody: {
             content: {
                 "application/octet-stream": string;
+                "multipart/form-data": {
+                    files?: string[];
+                };
             };
         };
         responses: {
@@ -2086,7 +2089,7 @@ export interface operations {
                 again?: boolean;
                 wait?: number;
                 workflow: string;
-                filename: string;
+                filename?: string | null;
                 map?: string[] | null;
                 locale?: string | null;
                 encoding?: string | null;
@@ -2101,6 +2104,9 @@ export interface operations {
         requestBody: {
             content: {
                 "application/octet-stream": string;
+                "multipart/form-data": {
+                    files?: string[];
+                };
             };
         };
         responses: {

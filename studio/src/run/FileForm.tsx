@@ -5,32 +5,32 @@ import { useLocation } from "wouter";
 import { api, call, useAction } from "../api";
 import type { Schema } from "../forms";
 import { Button, ErrorNotice, Loading, Tick } from "../ui";
-import { counted } from "../ui/format";
+import { count, counted } from "../ui/format";
 import { type Caps, FoldedCaps } from "./Caps";
 import { FilePreview } from "./FilePreview";
 import { type Reading, ReadingOptions, reworded } from "./reading";
 
-const FORMATS = ".csv,.tsv,.tab,.xlsx,.xlsm,.json,.jsonl,.ndjson,.txt,.text,.md,.eml,.log,.pdf";
-
 type Workflow = { path: string; schema: Schema };
 
 export function FileForm(props: Workflow) {
-  const [chosen, setChosen] = useState<{ file: File; at: number }>();
+  const [chosen, setChosen] = useState<{ files: File[]; at: number }>();
   return (
     <div className="stack">
       <label className="run-drop" data-filled={chosen && true}>
         <FileUp />
-        <strong>{chosen?.file.name ?? "Choose a file, or drop one here"}</strong>
+        <strong>{chosen ? named(chosen.files) : "Choose files, or drop them here"}</strong>
         <span className="muted small">
-          {chosen ? "Choose another" : "CSV, Excel or JSON, with an input in each row"}
+          {chosen
+            ? "Choose others"
+            : "One table (CSV, Excel or JSON), or any number of mails, PDFs, photos, Word files and e-invoices"}
         </span>
         <input
           type="file"
           aria-label="File of inputs"
-          accept={FORMATS}
+          multiple
           onChange={({ target }) => {
-            const file = target.files?.[0];
-            if (file) setChosen({ file, at: Date.now() });
+            const files = [...(target.files ?? [])];
+            if (files.length > 0) setChosen({ files, at: Date.now() });
             target.value = ""; // So that the same file can be chosen again once it is mended.
           }}
         />
@@ -40,7 +40,7 @@ export function FileForm(props: Workflow) {
   );
 }
 
-function Chosen({ path, schema, file, at }: Workflow & { file: File; at: number }) {
+function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: number }) {
   const [, navigate] = useLocation();
   const [reading, setReading] = useState<Reading>({});
   const [mapping, setMapping] = useState<Record<string, string>>({});
@@ -50,16 +50,16 @@ function Chosen({ path, schema, file, at }: Workflow & { file: File; at: number 
   const map = Object.entries(mapping).flatMap(([field, column]) =>
     column ? `${field}=${column}` : [],
   );
-  const query = { workflow: path, filename: file.name, map, ...reading };
+  const query = { workflow: path, map, ...reading };
   const preview = useSWR(
     ["preview", at, query],
     async () =>
-      call(api.POST("/api/batches/preview", { params: { query }, ...(await upload(file)) })),
+      call(api.POST("/api/batches/preview", { params: { query }, ...(await upload(files)) })),
     { keepPreviousData: true, revalidateOnFocus: false },
   );
   const start = useAction(async () => {
     const params = { query: { ...query, ...caps, again } };
-    const batch = await call(api.POST("/api/batches", { params, ...(await upload(file)) }));
+    const batch = await call(api.POST("/api/batches", { params, ...(await upload(files)) }));
     navigate(`/batches/${batch.batch_id}`);
   });
 
@@ -93,7 +93,11 @@ function Chosen({ path, schema, file, at }: Workflow & { file: File; at: number 
           disabled={!isReady}
           busy={start.busy || preview.isValidating}
         >
-          {isReady ? `Run ${counted(data.rows, "row")}` : "Run the file"}
+          {isReady
+            ? `Run ${counted(data.rows, "row")}`
+            : files.length > 1
+              ? "Run the files"
+              : "Run the file"}
         </Button>
       </div>
     </form>
@@ -101,16 +105,20 @@ function Chosen({ path, schema, file, at }: Workflow & { file: File; at: number 
 }
 
 /** A browser will not read a file that changed after it was chosen, and calls that a network fault. */
-async function upload(file: File) {
-  await file
-    .slice(0, 1)
-    .arrayBuffer()
-    .catch(() => {
-      throw new Error(`${file.name} has changed or moved. Choose it again.`);
-    });
-  return {
-    body: "",
-    bodySerializer: () => file,
-    headers: { "Content-Type": "application/octet-stream" },
-  };
+async function upload(files: File[]) {
+  const form = new FormData();
+  for (const file of files) {
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => {
+        throw new Error(`${file.name} has changed or moved. Choose it again.`);
+      });
+    form.append("files", file);
+  }
+  return { body: {}, bodySerializer: () => form };
+}
+
+function named([first, ...others]: File[]) {
+  return others.length > 0 ? `${first?.name} and ${count(others.length)} more` : first?.name;
 }

@@ -13,6 +13,7 @@ from lattice.tables import read_json
 MB = 2**20
 MAX_JSON_BYTES = 8 * MB
 MAX_UPLOAD_BYTES = 256 * MB
+MAX_UPLOAD_FILES = 2_000
 REQUESTS_A_SECOND = 2_000
 """For each token, after a burst of ten seconds' worth."""
 REFUSALS_A_SECOND = 20

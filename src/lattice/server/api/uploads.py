@@ -1,10 +1,10 @@
-"""A file of inputs that comes as a request's body."""
+"""A file of inputs, or a form of several documents, that comes as a request's body."""
 
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 from tempfile import mkdtemp
 from typing import Annotated, Any
 
@@ -13,15 +13,19 @@ from fastapi import Depends, Query, Request
 from lattice.lir.advice import options_in, spell_options
 from lattice.lir.errors import LatticeError
 from lattice.server.api.errors import Refusal
+from lattice.server.api.form_files import save_form, stored_name
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
-from lattice.server.api.project import is_plain_name
 from lattice.tables import HiddenRows, InputFile
+from lattice.tables.documents import is_document
 
 FILE = {"schema": {"type": "string", "format": "binary"}}
+_FORM = {"type": "object", "properties": {"files": {"type": "array", "items": FILE["schema"]}}}
 FILE_BODY: dict[str, Any] = {
-    "requestBody": {"required": True, "content": {"application/octet-stream": FILE}}
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": FILE, "multipart/form-data": {"schema": _FORM}},
+    }
 }
-
 
 _Option = Annotated[str | None, Query(max_length=200)]
 
@@ -31,8 +35,9 @@ class _Upload:
     request: Request
     workflow: Annotated[str, Query(max_length=1000, examples=["flow.yaml"])]
     filename: Annotated[
-        str, Query(description="Its extension says how to read it.", examples=["tickets.csv"])
-    ]
+        str | None,
+        Query(description="Needed unless the body is a form.", examples=["tickets.csv"]),
+    ] = None
     map: Annotated[list[str] | None, Query(description="Each is `FIELD=COLUMN`.")] = None
     locale: _Option = None
     encoding: _Option = None
@@ -46,26 +51,40 @@ class _Upload:
 
     @asynccontextmanager
     async def received(self) -> AsyncIterator[InputFile]:
-        """Save the body to a temporary file, which is removed afterwards."""
-        if self.request.headers.get("content-type", "").lower().startswith("multipart/"):
-            fix = "send the file itself as the body, as with `curl --data-binary @FILE`"
-            raise Refusal(415, "not_a_file", "the body is a form", fix=fix)
+        """Save the body to a temporary folder, which is removed afterwards."""
         options = self._mapping(), self.locale or None, self.encoding or None, self.sheet or None
         choices = self.hidden_rows, self.mixed_currencies
         with scratch() as folder:
-            source = InputFile(folder / self._name(), *options, *choices)
-            with source.path.open("wb") as file:
-                async for piece in pieces_of(self.request, MAX_UPLOAD_BYTES):
-                    file.write(piece)
+            source = InputFile(await self._saved(folder), *options, *choices)
             try:
                 yield source
             except LatticeError as error:
                 raise reworded(error, source) from None
 
-    def _name(self) -> str:
-        """Return the file's name, or a stand-in if no file here could have it."""
-        name = self.filename.replace("\\", "/").rpartition("/")[2]
-        return next(filter(is_plain_name, (name, f"upload{PurePath(name).suffix}", "upload")))
+    async def _saved(self, folder: Path) -> Path:
+        """Return the path of the one file, or of a folder of several documents."""
+        kind = self.request.headers.get("content-type", "")
+        is_form = kind.lower().startswith("multipart/")
+        if is_form and self.filename is not None:
+            fix = (
+                "leave out `filename`, or send the file itself, as with `curl --data-binary @FILE`"
+            )
+            raise Refusal(415, "not_a_file", "the body is a form", fix=fix)
+        body = pieces_of(self.request, MAX_UPLOAD_BYTES)
+        if is_form:
+            (documents := folder / "documents").mkdir()
+            first, *others = await save_form(kind, body, documents)
+            if others and not any(map(is_document, (first, *others))):
+                fix = "run each table by itself"
+                raise Refusal(422, "file", "only documents can be run together", fix=fix)
+            return documents if others else first
+        if self.filename is None:
+            fix = "name the file, as in filename=tickets.csv, or send a form of files"
+            raise Refusal(422, "bad_request", "it is missing", where="query.filename", fix=fix)
+        with (path := folder / stored_name(self.filename)).open("wb") as file:
+            async for piece in body:
+                file.write(piece)
+        return path
 
     def _mapping(self) -> dict[str, str]:
         pairs = [each.partition("=") for each in self.map or ()]
@@ -81,6 +100,11 @@ Upload = Annotated[_Upload, Depends()]
 def as_parameters(text: str) -> str:
     """Name the options that a message mentions as the query's parameters."""
     return spell_options(text, lambda name: f"`{name.replace('-', '_')}`")
+
+
+def warnings_of(warnings: Iterable[str], source: InputFile) -> list[str]:
+    """Word a reader's warnings for a client, which knows nothing of the temporary folder."""
+    return [as_parameters(x.replace(str(source.path), source.path.name)) for x in warnings]
 
 
 def reworded(error: LatticeError, source: InputFile) -> LatticeError:

@@ -12,7 +12,7 @@ from lattice.server.api.batch_views import Batch, view_after, views_of
 from lattice.server.api.run_views import Wait
 from lattice.server.api.shapes import HIGHEST_CAP, Limit, Page, Place, Resumption, page_of
 from lattice.server.api.state import Server
-from lattice.server.api.uploads import FILE, FILE_BODY, Upload, as_parameters, scratch
+from lattice.server.api.uploads import FILE, FILE_BODY, Upload, scratch, warnings_of
 from lattice.service import Caps, Service
 from lattice.service.background import BatchNotes
 from lattice.service.batches import BatchPass, BatchRequest
@@ -52,7 +52,7 @@ async def start_batch(
     again: Annotated[bool, Query(description="A new batch, even if that repeats calls.")] = False,
     wait: Wait = 0,
 ) -> Batch:
-    """The body is the file. Once this has answered, every row is in the journal."""
+    """The body is a file, or a form of documents. Every row is stored before this answers."""
     runnable, caps = await server.runnable(upload.workflow), Caps.of(max_usd, max_tokens)
     caps.require_prices(runnable)
 
@@ -66,7 +66,7 @@ async def start_batch(
     async with upload.received() as source:
         stored = await server.in_thread(store)
     batch = stored.batch
-    server.background.notes[batch.batch_id] = BatchNotes(list(map(as_parameters, stored.warnings)))
+    server.background.notes[batch.batch_id] = BatchNotes(warnings_of(stored.warnings, source))
     server.background.run_batch(BatchPass(batch))
     response.status_code = 200 if stored.is_continued else 201
     response.headers["location"] = f"/api/batches/{batch.batch_id}"

@@ -11,7 +11,7 @@ from lattice.lir.values import Json, json_fault
 from lattice.server.api.errors import problem_of
 from lattice.server.api.shapes import Problem, View
 from lattice.server.api.state import Server
-from lattice.server.api.uploads import FILE_BODY, Upload, as_parameters, reworded
+from lattice.server.api.uploads import FILE_BODY, Upload, reworded, warnings_of
 from lattice.tables import InputFile, match_key, open_table
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
 from lattice.tables.cells import Converter
@@ -44,7 +44,7 @@ class BatchPreview(View):
 
 @router.post("/batches/preview", openapi_extra=FILE_BODY)
 async def preview_batch(server: Server, upload: Upload) -> BatchPreview:
-    """The body is the file. Nothing is stored."""
+    """The body is a file, or a form of documents. Nothing is stored."""
     program = (await server.runnable(upload.workflow)).program
     async with upload.received() as source:
         return await server.in_thread(lambda _: _preview(source, program))
@@ -81,7 +81,7 @@ def _read_rows(source: InputFile, program: Program, seen: BatchPreview) -> None:
         if (seen.bad_rows if error else seen.rows - seen.bad_rows) <= _SAMPLED:
             value = None if json_fault(row.value) else row.value
             seen.sample.append(SampleRow(where=row.where, input=value, error=error or None))
-    seen.warnings = [as_parameters(each) for each in table.warnings]
+    seen.warnings = warnings_of(table.warnings, source)
 
 
 def _columns_of(source: InputFile, fields: list[str]) -> list[str]:

@@ -318,10 +318,10 @@ async def findings(workflow, node):
 
 
 async def test_a_value_that_is_not_in_its_text_is_reported_by_line(workflow, teach):
-    teach([*orders(), (ORDER, {"town": "Nantes", "price": 450.5})])
+    teach([*orders(), (ORDER, {"town": "Nantes", "price": 451.5})])
 
     assert await findings(workflow, extraction(["town", "price"], town=TEXT, price=NUMBER)) == [
-        ("bad_example", 15, "`price` is 450.5, which is not in the input")
+        ("bad_example", 15, "`price` is 451.5, which is not in the input")
     ]
 
 

@@ -171,10 +171,10 @@ def _misquotation(answer: Json, marked: Schema, source: SourceText) -> _Fault | 
         if places:
             continue
         said = f"`{path_text(path)}` is {preview(value, 60)}"
-        if source.surroundings(as_text(value), "text") is None:
+        if as_text(value).strip() and source.surroundings(as_text(value), "text") is None:
             fix = f"a quoted value must stand in its text: {_MEND}"
             return _Fault(f"{said}, which is not in the input", fix)
-        message = f"{said}, which the input has only as a part, so this example is left out"
+        message = f"{said}, which is not whole words of the input, so this example is left out"
         partial = partial or _Fault(message, "give whole words, or null", is_mistake=False)
     return partial
 

@@ -146,6 +146,8 @@ def outcome_json(outcome: Outcome) -> dict[str, Json]:
         stored["step"] = outcome.step
     if outcome.rung is not None:
         stored["rung"] = outcome.rung
+    if outcome.field_confidences:
+        stored["field_confidences"] = outcome.field_confidences
     return stored
 
 
@@ -160,6 +162,7 @@ def outcome_from(stored: dict[str, Json]) -> Outcome:
         get("confidence"),
         get("step"),
         get("rung"),
+        field_confidences=get("field_confidences"),
     )
 
 

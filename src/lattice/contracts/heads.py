@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from lattice.lir.nodes import Label
+from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+FEWEST_TO_TAG = 10
+"""With fewer examples than this, a language model that is shown them beats the span tagger."""
 
 
 class TrainingExample(NamedTuple):
@@ -36,7 +40,16 @@ class TrainingSet:
     otherwise: str | None = None
     """The label which means that no other fits."""
     fields: tuple[str, ...] = ()
-    """The paths to tag, such as `city` or `lines[*].amount`."""
+    """The paths to find, such as `city` or `lines[*].amount`."""
+    schema: Schema | None = None
+    """Where the inputs are documents: the extraction's schema, with its quoted fields marked."""
+    instruction: str = ""
+    locale: str | None = None
+
+    @property
+    def examples_key(self) -> str:
+        """The part of `key` that names the examples, by which the journal knows the head."""
+        return self.key.partition("+")[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +77,15 @@ class Guess:
     """Indexes of examples: the nearest of each answer in `ranked`, then other near ones."""
     familiarity: float = 0.0
     """The cosine between the text and the nearest thing that the head was taught."""
+    readings: dict[str, list[Json]] | None = None
+    """From a document: the likeliest `[probability, spans]` of each value or list, best first.
+
+    A span is `[path, start, end]`, and then the value that it stands for if that is not its text.
+    No spans means that the field is absent.
+    A field that the head can say nothing about is left out.
+    """
+    field_confidences: dict[str, float] | None = None
+    """From the tagger: the chance that each top-level field is right."""
     min_confidence: float = 0.0
     """Below this the answer is unsure, unless the node sets a threshold of its own.
 

@@ -51,6 +51,8 @@ class ModelReply:
     response_id: str | None = None
     response_model: str | None = None
     """The server's own names for this reply, and for the version of the model that gave it."""
+    field_confidences: dict[str, float] | None = None
+    """The chance that each top-level field is right, where the model can tell."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,8 @@ class BoundProfile(ModelProfile):
     """Below this its answer is unsure, unless the node sets a threshold of its own."""
     max_options: int | None = None
     """An LLM_CHOOSE with more items than this ranks them before it asks the model."""
+    reads_documents: bool = True
+    """Otherwise the field ranker reads a document in its place, even with no examples."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +129,9 @@ def with_default_limits(profile: ModelProfile) -> BoundProfile:
     """Add the limits that suit this kind of model."""
     known = {each.name: getattr(profile, each.name) for each in fields(ModelProfile)}
     if profile.is_embedded:
-        return BoundProfile(**known, min_confidence=DEFAULT_MIN_CONFIDENCE, max_options=20)
+        return BoundProfile(
+            **known, min_confidence=DEFAULT_MIN_CONFIDENCE, max_options=20, reads_documents=False
+        )
     return BoundProfile(**known, max_options=100)
 
 

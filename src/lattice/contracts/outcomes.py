@@ -22,6 +22,8 @@ class Outcome:
     """Who gave an LLM op's answer or candidate: `learned`, or a model's class."""
     details: Final[dict[str, Json] | None] = field(default=None, compare=False)
     """The facts behind `message`. Events do not store them, so they never decide a run's path."""
+    field_confidences: Final[dict[str, float] | None] = field(default=None, compare=False)
+    """For an extraction: the chance that each top-level field is right, where that is known."""
 
     @classmethod
     def ok(cls, value: Json, confidence: float | None = None) -> Self:

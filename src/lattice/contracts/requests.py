@@ -44,7 +44,7 @@ class HeadQuery:
 
     @classmethod
     def of(cls, ask: effects.AskHead) -> "HeadQuery":
-        return cls(ask.lesson.key, ask.query.text, [*map(list, ask.query.options or ())])
+        return cls(ask.lesson.examples_key, ask.query.text, [*map(list, ask.query.options or ())])
 
 
 InstantRequest: TypeAlias = HeadQuery | effects.FindModel | effects.Route | effects.Pause

@@ -105,13 +105,17 @@ class Crf:
             path.append(before[path[-1]])
         return np.array(path[::-1]), float(reach.max())
 
-    def log_partition(self, scores: Array) -> float:
-        """Return the log of the sum over all ways to tag one text."""
+    def log_partition(self, scores: Array) -> Array:
+        """Return the log of the sum over all ways to tag one text.
+
+        `scores` is by word and tag, or by word, variant of the scores, and tag.
+        """
         reach, transitions = scores[0] + self._opening, np.exp(self.transitions)
         for row in scores[1:]:
-            peak = reach.max()
+            peak = reach.max(axis=-1, keepdims=True)
             reach = np.log(np.exp(reach - peak) @ transitions) + (row + peak)
-        return float(np.logaddexp.reduce(reach))
+        totals: Array = np.logaddexp.reduce(reach, axis=-1)
+        return totals
 
 
 def _tag_sharing(tags: int) -> Array:

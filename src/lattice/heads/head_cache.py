@@ -13,21 +13,21 @@ from lattice.heads.arrays import Floats
 from lattice.heads.classifier import Classifier
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.encoder import Encoder
+from lattice.heads.extractor import Extractor
 from lattice.heads.files import locate
 from lattice.heads.multilabel import MultiLabel
 from lattice.heads.ranker import Ranker
-from lattice.heads.tagger import Tagger
 from lattice.heads.text_features import TextFeatures
 from lattice.lir.errors import ConfigError
 from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
 
-Head = Classifier | MultiLabel | Ranker | Tagger
+Head = Classifier | MultiLabel | Ranker | Extractor
 
 _KINDS: dict[str, type[Head]] = {
     "label": Classifier,
     "labels": MultiLabel,
     "choice": Ranker,
-    "spans": Tagger,
+    "spans": Extractor,
 }
 _HEADS_IN_MEMORY = 16
 

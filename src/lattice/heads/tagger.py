@@ -20,6 +20,7 @@ from lattice.heads.crf import Crf, Sequences
 from lattice.heads.encoder import Encoder
 from lattice.heads.text_features import TextFeatures
 from lattice.heads.word_features import Words, read_words, spans_of_words
+from lattice.text.spans import top_field
 
 Span = tuple[int, int, int]
 """A field's number, a start and an end."""
@@ -31,6 +32,7 @@ _MOST_CUES = 30_000
 _FOLDS, _ENOUGH_TRIALS = 4, 100
 _PIECE = 20_000
 _NEAREST = 10
+_MOST_WORDS_BY_FIELD, _RULED_OUT = 20_000, 50.0
 
 
 class _Marked(NamedTuple):
@@ -59,6 +61,7 @@ class Tagger:
             "cues": np.zeros(0, int),
             "weights": np.zeros((tags + 2 * encoder.state_size, tags), np.float32),
             "right": np.array(SPANS_RIGHT.means),
+            "accuracy": np.array(0.0),
         }
         if not examples:
             return arrays
@@ -83,6 +86,7 @@ class Tagger:
             "cues": cues,
             "weights": Crf.fit(data, tags, encoder.raise_if_stopped).weights,
             "right": fit_odds(_odds(chances), truths, SPANS_RIGHT),
+            "accuracy": np.array(truths.mean() if trials else 0.0),
         }
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
@@ -104,9 +108,27 @@ class Tagger:
                     rounded(confidence * ceiling),
                     nearest=places[np.argsort(-cosines, kind="stable")[:_NEAREST]].tolist(),
                     familiarity=rounded(cosines.max().clip(max=1)),
+                    field_confidences=self._by_field(scores, found, confidence * ceiling),
                 )
             )
         return guesses
+
+    def _by_field(self, scores: Array, found: list[Span], confidence: float) -> dict[str, float]:
+        """Share the answer's doubt among its fields, by the CRF's doubt about each one alone."""
+        names = list(dict.fromkeys(filter(None, map(top_field, self._fields))))
+        if not len(scores) or len(scores) > _MOST_WORDS_BY_FIELD or not names:
+            return {}
+        owners = np.repeat(["", *map(top_field, self._fields)], [1, *[2] * len(self._fields)])
+        tags = np.zeros(len(scores), int)
+        for field, start, end in found:
+            tags[start], tags[start + 1 : end] = 2 * field + 1, 2 * field + 2
+        # For each field, only the taggings that agree with the answer on it; and last, all.
+        is_own = np.array([*(owners == name for name in names), np.zeros(len(owners), bool)])
+        is_other = (np.arange(len(owners)) != tags[:, None])[:, None]
+        disagrees = is_other & (is_own | is_own.T[tags][:, :, None])
+        *agreeing, total = self._crf.log_partition(scores[:, None] - _RULED_OUT * disagrees)
+        doubts = np.maximum(total - np.array(agreeing), 1e-9)
+        return dict(zip(names, rounded(confidence ** (doubts / doubts.sum())), strict=True))
 
     def _scored(self, texts: list[str]) -> list[tuple[Array, Array, Array]]:
         """Each text's words, scores and vector. The bulky states are held a piece at a time."""

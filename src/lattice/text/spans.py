@@ -65,7 +65,15 @@ def _places(value: Json, kind: str, source: SourceText) -> list[Span]:
             return source.places_of(date.fromisoformat(value))
         except (TypeError, ValueError):
             return []
-    return source.places_of(as_text(value))
+    return source.places_of(as_text(value)) or _respaced(as_text(value), source)
+
+
+def _respaced(written: str, source: SourceText) -> list[Span]:
+    """Return where the text has these words with other spacing, as "No. 1,High St" has."""
+    if not (characters := "".join(written.split())):
+        return []
+    found = re.finditer(r"\s*+".join(map(re.escape, characters)), source.text, re.IGNORECASE)
+    return [each.span() for each in found if each.span() in source.places_of(each[0])]
 
 
 def locate(expected: Json, marked: Schema, source: SourceText, fields: Sequence[str]) -> list[Json]:

@@ -6,14 +6,16 @@ from typing import assert_never
 
 from lattice.contracts.effects import FindModel
 from lattice.contracts.events import Escalated, Taught
+from lattice.contracts.heads import TrainingSet
 from lattice.contracts.models import BoundProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.llm import learned
+from lattice.interpreter.llm import learned, tiebreak
 from lattice.interpreter.llm.confidence import shortfall, threshold, too_unsure
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.head_or_model import rule_for
 from lattice.interpreter.llm.learned import HeadAnswer
-from lattice.interpreter.llm.training_data import asks_head, training_set_of
+from lattice.interpreter.llm.readings import is_missing
+from lattice.interpreter.llm.training_data import asks_head, document_training_set, training_set_of
 from lattice.interpreter.llm.turn import AttemptFailed, Turn
 from lattice.interpreter.step import Step, Work
 from lattice.lir import ladder
@@ -21,6 +23,7 @@ from lattice.lir.nodes import Cause, ModelClass, Write
 from lattice.lir.schema import details_of, summarise
 from lattice.lir.tuning import Tuning
 from lattice.lir.values import Json, as_text
+from lattice.text.cells import is_document
 
 _UNTUNED = Tuning()
 
@@ -45,7 +48,12 @@ class Cascade:
             match answerer:
                 case "head":
                     assert head is not None
-                    return self._apply_guarantee(self._from_head(head))
+                    if head.reading.problems and (yield from self._escalate("invalid")):
+                        break
+                    outcome = self._from_head(head)
+                    return self._apply_guarantee(
+                        replace(outcome, field_confidences=head.guess.field_confidences)
+                    )
                 case "better_model":
                     if model := (yield from self._better_model()):
                         yield from self._start(model, "unsure")
@@ -56,9 +64,14 @@ class Cascade:
                     break
                 case _:
                     assert_never(answerer)
-        return self._apply_guarantee((yield from self._from_models()))
+        outcome = yield from self._from_models()
+        return self._apply_guarantee(
+            replace(outcome, field_confidences=self._turns[-1].field_confidences)
+        )
 
     def _ask_head(self) -> Work[HeadAnswer | None]:
+        if few := document_training_set(self._node, self._step.program):
+            return (yield from self._read_document(few))
         if (wanted := asks_head(self._node)) is False:
             return None
         if (training_set := training_set_of(self._node, self._step.program)) is None:
@@ -69,6 +82,19 @@ class Cascade:
         ):
             return None
         return (yield from learned.ask_head(self._form, self._step, training_set))
+
+    def _read_document(self, training_set: TrainingSet) -> Work[HeadAnswer | None]:
+        """Have the field ranker read a document in place of a model that reads them badly."""
+        form, step, model = self._form, self._step, self._node.model
+        if (self._node.tuning and not self._tuning.head) or not is_document(form.source.text):
+            return None
+        if (profile := (yield from self._profile(model))).reads_documents:
+            return None
+        head = yield from learned.ask_head(form, step, training_set)
+        if head is None or training_set.examples:
+            return head
+        turn = Turn(form, step, model, profile, first=True)
+        return (yield from tiebreak.break_ties(form, step, head, turn))
 
     def _better_model(self) -> Work[ModelClass | None]:
         """Find a model that may overrule the head. On a tuned node, any that tuning kept may."""
@@ -84,7 +110,10 @@ class Cascade:
         # Where tuning has measured from which confidence the head beats a model, that stands.
         is_measured = head.is_confident and self._tuning.answer_from
         default = 0.0 if is_measured else head.guess.min_confidence
-        if ambiguities := head.reading.ambiguities:
+        problems = head.reading.problems
+        if not all(map(is_missing, problems)):
+            return Outcome.failed("invalid", summarise(problems), value, details_of(problems))
+        if ambiguities := problems or head.reading.ambiguities:
             why, details = summarise(ambiguities), details_of(ambiguities)
         elif too_low := too_unsure(self._node, confidence, default):
             why, details = too_low, shortfall(confidence, threshold(self._node, default))
@@ -166,7 +195,7 @@ class Cascade:
             is_weak = not turn.capabilities.beats_head
             is_kept = keeps == "always" or (keeps == "for_weak_model" and is_weak)
             if is_kept and () not in head.gaps and not self._turns:
-                turn.keep_head_fields(head.draft, head.gaps, head.guess.confidence)
+                turn.keep_head_fields(head.draft, head.gaps, head.guess)
         self._turns.append(turn)
 
     def _failure_outcome(self, failed: AttemptFailed) -> Outcome:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lattice.contracts.effects import AskHead
 from lattice.contracts.heads import Guess, Query, TrainingSet
-from lattice.interpreter.llm import validation
+from lattice.interpreter.llm import readings, validation
 from lattice.interpreter.llm.confidence import threshold
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.shapes import Reading
@@ -42,6 +42,8 @@ def ask_head(form: Form[Json], step: Step, training_set: TrainingSet) -> Work[He
     guess: Guess | None = yield AskHead(node.model, training_set, _query(form))
     if guess is None:
         return None
+    if guess.readings is not None:
+        return from_readings(form, step, guess) if guess.readings else None
     guess = weighed(node, guess)
     draft, untagged = guess.answer, [(name,) for name in untagged_fields(node, training_set)]
     if training_set.kind == "spans":
@@ -55,6 +57,17 @@ def ask_head(form: Form[Json], step: Step, training_set: TrainingSet) -> Work[He
     gaps = tuple(dict.fromkeys([*untagged, *broken]))
     is_confident = guess.confidence >= answer_from(node, guess)
     return HeadAnswer(guess, draft, reading, gaps, is_confident, shortlist(node, guess))
+
+
+def from_readings(form: Form[Json], step: Step, guess: Guess) -> HeadAnswer:
+    """Choose among the field ranker's readings. What it read is not for a model to mend."""
+    assert guess.readings
+    read = {spans.top_field(name) for name in guess.readings}
+    gaps = tuple((name,) for name in form.marked.get("properties", ()) if name not in read)
+    choice = readings.choose(form, step, guess.readings, is_part=bool(gaps))
+    guess = replace(guess, confidence=choice.confidence, field_confidences=choice.confidences)
+    is_confident = not choice.reading.problems and guess.confidence >= answer_from(form.node, guess)
+    return HeadAnswer(guess, choice.draft, choice.reading, gaps, is_confident, ())
 
 
 def answer_from(node: AnyLlmNode, guess: Guess) -> float:

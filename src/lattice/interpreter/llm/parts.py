@@ -29,6 +29,7 @@ class Part:
     needs_call: bool = True
     """The model is still to be asked about it, or asked again."""
     confidence: float | None = None
+    field_confidences: dict[str, float] = field(default_factory=dict)
     calls: int = 0
     retries: int = 0
     repairs: int = 0

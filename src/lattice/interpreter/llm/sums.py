@@ -92,6 +92,11 @@ def _record(fields: dict[str, Schema]) -> Schema:
     return {"type": "object", "properties": fields} | closed
 
 
+def has_equation(check: Expression) -> bool:
+    """Tell whether any part of a check equates fields of the answer."""
+    return any(isinstance(each, terms.Apply) and _equates(each) for each in terms.walk(check.term))
+
+
 def _is_equation(check: Expression) -> bool:
     """Tell whether a check only equates fields of the answer.
 

@@ -2,28 +2,45 @@
 
 import re
 
-from lattice.contracts.heads import TrainingExample, TrainingSet
+from lattice.contracts.heads import FEWEST_TO_TAG, TrainingExample, TrainingSet
 from lattice.interpreter.llm.question import plain_text
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract, Label, LlmNode
 from lattice.lir.program import Example, Program
-from lattice.lir.schema import without_null
+from lattice.lir.schema import Schema, without_null
 from lattice.lir.values import as_text, digest
 from lattice.text import spans
+from lattice.text.cells import is_document
+from lattice.text.field_roles import can_be_copied, specs_of
 from lattice.text.quoted_fields import mark_quotes
 from lattice.text.quoting import SourceText
 
-FEWEST_TO_TAG = 10
-"""With fewer examples than this, a language model that is shown them extracts better."""
-
 _MAX_CACHED = 64
+_SAMPLE = 50
 _ANSWERS_A_QUESTION = re.compile(r"yes|no|true|false|maybe|unsure|[\W\d_]*\w?[\W\d_]*", re.I)
 
 _cache: dict[int, tuple[LlmNode, TrainingSet | None]] = {}
 
 
 def training_set_of(node: AnyLlmNode, program: Program) -> TrainingSet | None:
-    """Return the node's training set, or None if no head could answer the node."""
+    """Return the node's training set, or None if no head could answer all of its inputs."""
+    return None if _is_for_documents_only(node, program) else _cached(node, program)
+
+
+def document_training_set(node: AnyLlmNode, program: Program) -> TrainingSet | None:
+    """Return the training set of an extraction that has too few examples for the tagger.
+
+    The field ranker can still read those of its inputs that are documents.
+    """
+    return _cached(node, program) if _is_for_documents_only(node, program) else None
+
+
+def _is_for_documents_only(node: AnyLlmNode, program: Program) -> bool:
+    count = len(program.parsed_examples[node.examples]) if node.examples else 0
+    return isinstance(node, Extract) and count < (1 if node.learned else FEWEST_TO_TAG)
+
+
+def _cached(node: AnyLlmNode, program: Program) -> TrainingSet | None:
     if (known := _cache.get(id(node))) is None:
         if len(_cache) >= _MAX_CACHED:
             _cache.clear()
@@ -84,19 +101,38 @@ def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSe
             for each, key in zip(examples, ids, strict=True)
         ]
         return TrainingSet(digest([node.op, node.examples]), "choice", chosen)
-    if isinstance(node, Extract) and len(examples) >= (1 if node.learned else FEWEST_TO_TAG):
-        return _tagger_training_set(node, examples)
-    return None
+    return _extraction_training_set(node, examples) if isinstance(node, Extract) else None
 
 
-def _tagger_training_set(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
+def _extraction_training_set(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
     marked = mark_quotes(node.result, node.quote)
-    if not (fields := spans.taggable(marked)):
+    texts = [plain_text(each.input) for each in examples]
+    are_documents = 2 * sum(map(is_document, texts[-_SAMPLE:])) >= len(texts[-_SAMPLE:])
+    if not are_documents and len(examples) < (1 if node.learned else FEWEST_TO_TAG):
+        return None
+    if not (fields := spans.taggable(marked) if examples else _copied_fields(marked)):
         return None
     taught = []
-    for each in examples:
-        source = SourceText(plain_text(each.input), node.locale)
-        tagged = spans.locate(each.expected, marked, source, fields)
-        taught.append(TrainingExample(source.text, tagged, each.by_model))
+    for each, text in zip(examples, texts, strict=True):
+        tagged = spans.locate(each.expected, marked, SourceText(text, node.locale), fields)
+        taught.append(TrainingExample(text, tagged, each.by_model))
     key = digest([node.op, [list(each) for each in taught], list(fields)])
-    return TrainingSet(key, "spans", taught, fields=fields)
+    if not are_documents:
+        return TrainingSet(key, "spans", taught, fields=fields)
+    term = node.instruction and node.instruction.term
+    instruction = as_text(term.value) if isinstance(term, terms.Const) else ""
+    return TrainingSet(
+        f"{key}+{digest([marked, instruction, node.locale])}",
+        "spans",
+        taught,
+        fields=fields,
+        schema=marked,
+        instruction=instruction,
+        locale=node.locale,
+    )
+
+
+def _copied_fields(marked: Schema) -> tuple[str, ...]:
+    """Return the paths of the values that a document states, whether or not they are quoted."""
+    copied = [each.path for each in specs_of(marked) if can_be_copied(each)]
+    return spans.taggable(mark_quotes(marked, filter(None, copied)))

@@ -7,6 +7,7 @@ from typing import Literal, cast
 
 from lattice.contracts import events
 from lattice.contracts.effects import CallModel, Failure
+from lattice.contracts.heads import Guess
 from lattice.contracts.models import (
     BoundProfile,
     ModelReply,
@@ -23,7 +24,7 @@ from lattice.interpreter.llm.question import Question
 from lattice.interpreter.llm.shapes import Reading
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir import bounds, ladder
-from lattice.lir.nodes import Cause, ModelClass
+from lattice.lir.nodes import Cause, Extract, ModelClass
 from lattice.lir.schema import Violation, details_of, summarise
 from lattice.lir.values import Json, Path, path_text, preview
 
@@ -83,11 +84,31 @@ class Turn:
         """Show the examples that the head found nearest, and offer only its shortlist."""
         self._nearest, self._shortlist = nearest, shortlist
 
-    def keep_head_fields(self, draft: Json, gaps: tuple[Path, ...], confidence: float) -> None:
+    def keep_head_fields(self, draft: Json, gaps: tuple[Path, ...], guess: Guess) -> None:
         """Keep the head's fields, and ask only for the rest."""
         if len(self._parts) == 1:
             part, self.has_head_fields = self._part, True
-            part.draft, part.gaps, part.confidence = draft, gaps, confidence
+            part.draft, part.gaps, part.confidence = draft, gaps, guess.confidence
+            part.field_confidences = dict(guess.field_confidences or {})
+
+    @property
+    def field_confidences(self) -> dict[str, float] | None:
+        """The lowest that any part of the input gives each field."""
+        known = (each for part in self._parts for each in part.field_confidences.items())
+        return dict(sorted(known, key=lambda each: -each[1])) or None
+
+    def opinion(self, names: Sequence[str], text: str) -> Work[tuple[Json, dict[str, float]]]:
+        """Ask once for these fields of this text. Return the draft, and each one's confidence."""
+        question = self._form.question(text)
+        schema = repair.narrowed(question.schema or {}, [(name,) for name in names])
+        schema |= {"required": list(names)}
+        request = self._limits.fit(replace(question, schema=schema), (), schema)
+        if not isinstance(request, str):
+            with suppress(AttemptFailed):  # The answer is then no surer than it was.
+                reply = yield from self._call(request, None)
+                alike = dict.fromkeys(names, reply.confidence or 0.0)
+                return self._decode(reply, []), reply.field_confidences or alike
+        return {}, {}
 
     def answer(self) -> Work[Json]:
         """Return a valid result, or raise `AttemptFailed`. A later call resumes the work."""
@@ -184,6 +205,8 @@ class Turn:
         part.problems = part.reading.problems
         frozen = [] if () in paths else [part.confidence]
         part.confidence = weakest([*frozen, reply.confidence])
+        if isinstance(self._node, Extract) and not self._form.key:
+            part.field_confidences |= reply.field_confidences or {}
         if fixes := fixes + part.reading.fixes:
             self._step.note(events.ReplyCorrected(fixes[:_MAX_NOTED]))
         self.candidate = splitting.join([p.reading.value for p in self._parts if p.reading], {})

@@ -5,7 +5,8 @@ import math
 
 from lattice.lir.schema import QUOTE, Schema, type_of
 from lattice.lir.values import Json
-from lattice.models.local.field_candidates import FieldCandidate, FieldCandidates
+from lattice.models.local.corroboration import corroboration
+from lattice.models.local.field_candidates import IF_STRUCK_OUT, FieldCandidate, FieldCandidates
 from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_number, write_string
 from lattice.models.local.shapes import alternatives
@@ -23,12 +24,18 @@ _WEIGHT_OF_NULL_FOR_WORDS = 0.3
 _SUPPORT_IF_OPTIONAL = 0.5
 _SUPPORT_IF_REQUIRED = 0.01
 """A quote with less support than these is taken to be absent from the text."""
+_WORDS_OF_PROSE, _IF_PARAPHRASE = 4, 0.95
+"""A paraphrase can be right in many ways, so the chance of its very words says little."""
 
 
 class Decoder:
+    """Writes one reply to a schema, and measures how likely each of its fields is to be right."""
+
     def __init__(self, writer: TokenWriter, source: QuoteCandidates) -> None:
         self._writer = writer
         self._source = source
+        self.field_confidences: dict[str, float] = {}
+        """Those of the object that was finished last, which at the end is the whole reply."""
 
     async def value(self, schema: Schema) -> Json:
         return await self._one_of(self._forms(schema) or [_NULL])
@@ -94,16 +101,34 @@ class Decoder:
             left = [each for each in left if each != name]
             if claim := await self._field(forms[name], needed=name in required):
                 claims.add(name, claim)
-        writer.confidence *= min(turn.confidence, claims.confidence)
+        # Closing the object is one decision, which the fields that were never tried share.
+        self.field_confidences = {
+            name: turn.confidence ** (1 / len(left))
+            if name in left
+            else self._confidence(name, forms[name], claims)
+            for name in forms
+        }
+        writer.confidence *= math.prod(self.field_confidences.values())
         names = [*schema.get("properties", ()), *required]
         return {name: claims.kept[name].value for name in names if name in claims.kept}
+
+    def _confidence(self, name: str, forms: list[Schema], claims: FieldCandidates) -> float:
+        confidence, claim = claims.confidence_in(name), claims.kept.get(name)
+        if claim is None:
+            return confidence if forms != [_NULL] else 1.0
+        if claim.span and (quoted := next(filter(_is_quote, forms), None)):
+            source = self._source
+            return confidence * corroboration(name, quoted, claim.span, source.text, source.locale)
+        is_prose = isinstance(claim.value, str) and len(claim.value.split()) >= _WORDS_OF_PROSE
+        is_paraphrase = is_prose and claim.grounded and {"const": claim.value} not in forms
+        return max(confidence, _IF_PARAPHRASE) if is_paraphrase and not claim.spans else confidence
 
     async def _field(self, forms: list[Schema], *, needed: bool) -> FieldCandidate | None:
         if not needed:
             return await self._claim([*forms, _NULL], _SUPPORT_IF_OPTIONAL, needed=False)
         floor = _SUPPORT_IF_REQUIRED if _NULL in forms else 0
         absent = FieldCandidate(
-            None, b"null", [], confidence=1, support=1, needed=True, grounded=True
+            None, b"null", [], confidence=IF_STRUCK_OUT, support=1, needed=True, grounded=True
         )
         return await self._claim(forms, floor, needed=True) or absent
 
@@ -181,17 +206,18 @@ def _runs_on(item: FieldCandidate, earlier: list[FieldCandidate], source: QuoteC
 
 def _by_opening(forms: list[Schema]) -> dict[bytes, Schema]:
     """Just enough of each form to tell it from the others."""
-    openings = {
-        opener: form
-        for form in forms
-        if "type" in form
-        for opener in _OPENERS.get(form["type"], _DIGITS)
-    }
+    openings = {opener: form for form in forms if "type" in form for opener in _openers(form)}
     for form in forms:
         if "const" in form and (spelt := _spelt(form["const"]))[:1] not in openings:
             endings = [b",", b"}", b"]"] if spelt[-1:].isdigit() else [b""]  # 1 begins 12.
             openings |= {spelt + ending: form for ending in endings}
     return openings
+
+
+def _openers(form: Schema) -> list[bytes]:
+    """A quoted number is a string, but a model that begins it with a digit means it as well."""
+    openers = _OPENERS.get(form["type"], _DIGITS)
+    return [*openers, *_DIGITS] if form.get(QUOTE) == "number" else openers
 
 
 def _is_quote(form: Schema) -> bool:

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from lattice.lir.values import Json
 from lattice.text.quoting import Span, overlaps
 
+IF_STRUCK_OUT = 0.85
+"""The chance that a field is absent, where the model tried to fill it and could not."""
+
 _SURE_WITHOUT_EVIDENCE = 0.85
 _STRONG = 0.5
 
@@ -37,21 +40,25 @@ class FieldCandidate:
 
     @property
     def span(self) -> Span | None:
-        """Lists and objects use many spans, and compete for none."""
+        """Where its value stands. Lists and objects use many spans, and compete for none."""
         return self.spans[0] if self.spans and not isinstance(self.value, list | dict) else None
 
 
 class FieldCandidates:
+    """The values offered so far for one object's fields."""
+
     def __init__(self) -> None:
         self.kept: dict[str, FieldCandidate] = {}
-        self._certainties = [1.0]
+        self._absent: dict[str, float] = {}
+        self._contested: dict[str, float] = {}
         self._waiting: list[str] = []
         self._reconsidered: set[str] = set()
 
-    @property
-    def confidence(self) -> float:
-        """That of the least sure decision: a value, an absence, or which field a quote is for."""
-        return min(self._certainties + [claim.confidence for claim in self.kept.values()])
+    def confidence_in(self, name: str) -> float:
+        """Return the chance that a field which was tried is right, be it a value or its absence."""
+        if name in self.kept:
+            return min(self.kept[name].confidence, self._contested.get(name, 1.0))
+        return self._absent.get(name, IF_STRUCK_OUT)
 
     def spans(self) -> list[Span]:
         return [span for claim in self.kept.values() for span in claim.spans]
@@ -62,17 +69,18 @@ class FieldCandidates:
 
     def add(self, name: str, claim: FieldCandidate) -> None:
         if not claim.needed and claim.value in (None, [], {}):
-            self._certainties.append(claim.confidence)
+            self._absent[name] = claim.confidence
             return
         rivals = {
             other: kept
             for other, kept in self.kept.items()
             if claim.span and kept.span and overlaps(claim.span, [kept.span])
         }
-        for rival in rivals.values():
+        for other, rival in rivals.items():
             if rival.span == claim.span and not (rival.needed and claim.needed):
                 strengths = rival.strength, claim.strength
-                self._certainties.append(max(strengths) / (sum(strengths) or 1))
+                share = max(strengths) / (sum(strengths) or 1)
+                self._contested |= {name: share, other: share}
         if not (claim.needed or name in self._reconsidered or _stands(claim, [*rivals.values()])):
             return
         for other, rival in rivals.items():

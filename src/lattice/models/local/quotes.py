@@ -26,7 +26,7 @@ class QuoteCandidates:
 
     def __init__(self, text: str, locale: str | None) -> None:
         self.text = text
-        self._locale = locale
+        self.locale = locale
         self.taken: list[Span] = []
         self.item_start: int | None = None
         """Within a list's item: how much of `taken` came before it."""
@@ -53,7 +53,7 @@ class QuoteCandidates:
             spans = [
                 (start, end)
                 for start, end in self._listed({QUOTE: "number"}) or ()
-                if readings.intersection(read_number(self.text[start:end], self._locale))
+                if readings.intersection(read_number(self.text[start:end], self.locale))
             ]
         return sorted(spans, key=lambda span: not self._is_free(span))[:1]
 
@@ -98,7 +98,7 @@ class QuoteCandidates:
         if key not in self._matches:
             finder = {"number": number_spans, "date": find_dates}.get(schema[QUOTE])
             self._matches[key] = (
-                finder(self.text, self._locale) if finder else list(self._matching(rules))
+                finder(self.text, self.locale) if finder else list(self._matching(rules))
             )
         if ruled_out := schema.get("not", {}).get("enum"):
             return [(a, b) for a, b in self._matches[key] if self.text[a:b] not in ruled_out]
@@ -117,10 +117,10 @@ class QuoteCandidates:
         """A model may point at "1,234.50" by writing "$1,234.50" or "1234.50"."""
         text = self.text[span[0] : span[1]]
         if kind == "date":
-            return [text, *(day.isoformat() for day in read_date(text, self._locale))]
+            return [text, *(day.isoformat() for day in read_date(text, self.locale))]
         if kind == "number":
             currency = _CURRENCY.search(self.text, max(0, span[0] - 2), span[0])
-            plain = [f"{number:f}" for number in read_number(text, self._locale)]
+            plain = [f"{number:f}" for number in read_number(text, self.locale)]
             return [text, (currency[0] if currency else "") + text, *plain]
         return [text]
 

@@ -47,11 +47,11 @@ class Session:
         writer = TokenWriter(self.server.tokenize, forecast, min(room, request.max_tokens))
         try:
             with self._passes.joined(prompt):
-                text = await _write(writer, request)
+                text, field_confidences = await _write(writer, request)
         except OutOfTokens:
             if room < request.max_tokens:
                 raise self._too_long(len(tokens)) from None
-            text = None
+            text, field_confidences = None, {}
         written = await writer.count_tokens()
         whole = text is not None and written <= request.max_tokens
         return ModelReply(
@@ -61,6 +61,8 @@ class Session:
             output_tokens=min(written, request.max_tokens, room + _SPARE_TOKENS),
             cached_tokens=max(0, len(tokens) - prompt.evaluated),
             confidence=writer.confidence if whole else None,
+            field_confidences={name: round(each, 5) for name, each in field_confidences.items()}
+            or None,
         )
 
     def _too_long(self, tokens: int) -> ModelError:
@@ -72,11 +74,11 @@ class Session:
         )
 
 
-async def _write(writer: TokenWriter, request: ModelRequest) -> str:
+async def _write(writer: TokenWriter, request: ModelRequest) -> tuple[str, dict[str, float]]:
+    """Return the reply, and the confidence in each of its fields."""
     if request.schema is None:
-        return await write_text(writer, request.on_text)
+        return await write_text(writer, request.on_text), {}
     # The decoder goes back on fields that it has written, so this reply is not streamed.
-    value = await Decoder(writer, QuoteCandidates(request.source, request.locale)).value(
-        request.schema
-    )
-    return json.dumps(value, ensure_ascii=False)
+    decoder = Decoder(writer, QuoteCandidates(request.source, request.locale))
+    value = await decoder.value(request.schema)
+    return json.dumps(value, ensure_ascii=False), decoder.field_confidences

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from lattice.compiler.linking.tuned import Goal
 from lattice.contracts.models import capabilities_of
-from lattice.interpreter.llm.training_data import asks_head, training_set_of
+from lattice.interpreter.llm.training_data import asks_head, document_training_set, training_set_of
 from lattice.lir import ladder
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import AnyLlmNode, Choose
@@ -155,6 +155,10 @@ class _Tuner:
         return Tuning(head=False, unused=all_but(node, node.model), escalate_below=below)
 
     def _may_ask_head(self, node: AnyLlmNode) -> bool:
+        if document_training_set(node, self._experiments.program):
+            return not capabilities_of(
+                distinct_models(self._experiments, node)[node.model]
+            ).beats_head
         if training_set_of(node, self._experiments.program) is None:
             return False
         untuned = node.model_copy(update={"tuning": None})

@@ -1,0 +1,75 @@
+"""What the sums of a document show about its amounts, in any language."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import combinations
+from typing import cast
+
+from lattice.heads.fields.candidates import Candidate, Document
+
+_CENTS = re.compile(r"[.,](?:\d\d|--?)\D{0,5}\Z")
+_NEARBY = 9
+_HIGHEST_RATE = Decimal("0.28")
+_CENT = Decimal("0.011")
+
+
+def size_of(amount: Candidate) -> Decimal:
+    return abs(cast(Decimal, amount.value))
+
+
+def has_cents(amount: Candidate) -> bool:
+    return bool(_CENTS.search(amount.text))
+
+
+class Sums:
+    """The part that each amount of money plays. `parts` has these, by an amount's size:
+
+    net, tax, gross   of the largest sum in which a tax is added to an amount
+    taxed             the result of a smaller such sum
+    sum               the sum of two or three amounts near it
+    tendered          what was handed over, where change was given
+    settled           what was handed over less the change
+    """
+
+    def __init__(self, document: Document) -> None:
+        amounts = [e for e in document.candidates("amount") if not document.is_percentage(e.end)]
+        with_cents = list(filter(has_cents, amounts))
+        self.uses_cents = len(with_cents) > 1 or len(with_cents) == len(amounts)
+        self.money = with_cents if self.uses_cents else [e for e in amounts if e.caption.meaning]
+        self.sizes = sorted(set(map(size_of, self.money)), reverse=True)
+        self.parts: defaultdict[Decimal, set[str]] = defaultdict(set)
+        self._rates = document.rates
+        taxed = []
+        for whole, terms in self._sums():
+            self.parts[size_of(whole)].add("sum")
+            if any(each.caption.meaning.has("change") for each in terms) and len(terms) == 2:
+                self.parts[size_of(whole)].add("tendered")
+                paid = min(terms, key=lambda each: each.caption.meaning.has("change"))
+                self.parts[size_of(paid)].add("settled")
+            elif all(self._is_tax(each, terms[0]) for each in terms[1:]):
+                self.parts[size_of(whole)].add("taxed")
+                taxed.append((size_of(whole), -len(terms), [size_of(each) for each in terms]))
+        if taxed:
+            gross, _, (net, *taxes) = max(taxed)
+            self.parts[gross].add("gross")
+            self.parts[net].add("net")
+            self.parts[sum(taxes, Decimal())].add("tax")
+
+    def _sums(self) -> Iterator[tuple[Candidate, list[Candidate]]]:
+        """Yield each amount that is the sum of others near it, with those, the largest first."""
+        money = [each for each in self.money if each.value]
+        stated = {size_of(each): each for each in money}
+        for at, last in enumerate(money):
+            before = money[max(0, at - _NEARBY) : at]
+            for others in (*combinations(before, 1), *combinations(before[-3:], 2)):
+                terms = [*others, last]
+                if whole := stated.get(sum(map(size_of, terms), Decimal())):
+                    yield whole, sorted(terms, key=size_of, reverse=True)
+
+    def _is_tax(self, tax: Candidate, net: Candidate) -> bool:
+        if size_of(tax) > _HIGHEST_RATE * size_of(net):
+            return False
+        due = (size_of(net) * rate / 100 for rate in self._rates)
+        return tax.caption.meaning.has("tax") or any(abs(e - size_of(tax)) <= _CENT for e in due)

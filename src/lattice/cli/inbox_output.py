@@ -119,6 +119,7 @@ def _card(request: Request) -> Iterator[str]:
         "Input": _shortened(shown["input"]),
         "Options": _shortened(shown["options"]),
         "Candidate": shown["candidate"],
+        "Sure of": shown["field_confidences"],
         "Reason": request.reason or "",
         "Deadline": shown["deadline"],
         "Wanted": "" if is_approval(request) else review_sheet.help_for(request),

@@ -58,7 +58,7 @@ class _Writer:
             first, rest = ("└─ ", "   ") if number == len(outer.inner) else ("├─ ", "│  ")
             yield first + self._heading(step)
             own = (line for move in self.moves_at(step) for line in self._move(move, step))
-            for line in (*self.inside(step), *own):
+            for line in (*self.inside(step), *own, *_field_confidences(step)):
                 yield (rest + line).rstrip()
 
     def labelled(self, label: str, value: Json) -> Iterator[str]:
@@ -158,6 +158,11 @@ class _Writer:
             who = f"by {asked.by} " if asked.by else ""
             answer = asked.failure.message if asked.failure else asked.value
             yield from self.labelled(f"  {who}at {clock_time(asked.ended_at)}", answer)
+
+
+def _field_confidences(step: Step) -> Iterator[str]:
+    if fields := step.field_confidences:
+        yield "confidence: " + ", ".join(f"{name} {each:.2f}" for name, each in fields.items())
 
 
 def _duration(seconds: float) -> str:

@@ -178,6 +178,8 @@ def _context_json(context: QuestionContext) -> dict[str, Json]:
         stored |= {"options": correction.options, "id": correction.id_field}
     if correction and correction.max_words:
         stored["max_words"] = correction.max_words
+    if correction and correction.field_confidences:
+        stored["field_confidences"] = correction.field_confidences
     return stored
 
 
@@ -194,6 +196,7 @@ def _context_from(stored: dict[str, Json]) -> QuestionContext:
             stored.get("max_words"),
             stored.get("code"),
             stored.get("details"),
+            stored.get("field_confidences"),
         )
     permits = stored.get("permits", [])
     return QuestionContext(permits, stored.get("input"), "input" in stored, correction)

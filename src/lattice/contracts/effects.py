@@ -127,6 +127,7 @@ class Correction:
     code: str | None = None
     details: dict[str, Json] | None = None
     """With `code`, the facts behind `reason`. The mailbox stores them, and events do not."""
+    field_confidences: dict[str, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,14 @@ from typing import Final, Literal, Self
 
 from lattice.lir.values import Json
 
+_SURE_ENOUGH = 0.9
+
+
+def doubtful_fields(confidences: dict[str, float], *, is_unsure: bool) -> list[str]:
+    """Return the fields that need a look, least sure first. An unsure answer has at least one."""
+    names = sorted(confidences, key=confidences.__getitem__)
+    return [name for name in names if confidences[name] < _SURE_ENOUGH] or names[:is_unsure]
+
 
 @dataclass(slots=True)  # Every step makes some, and `frozen` would triple the cost.
 class Outcome:

@@ -77,6 +77,7 @@ def _correction(corrected: Node, step: Step) -> Correction:
         has_candidate,
         code=outcome.code,
         details=outcome.details,
+        field_confidences=outcome.field_confidences,
     )
     if isinstance(corrected, Choose):
         return replace(shown, options=_options(corrected, step), id_field=corrected.id_field)

@@ -851,6 +851,10 @@ export interface components {
             has_candidate: boolean;
             candidate: unknown;
             candidate_facts: components["schemas"]["Fact"][];
+            field_confidences: {
+                [key: string]: number;
+            };
+            doubtful_fields: string[];
             candidate_problem: string | null;
             standing: "open" | "answered" | "timed_out" | "withdrawn";
             answered_by: string | null;
@@ -995,6 +999,9 @@ export interface components {
             ended_at: number | null;
             rung: string | null;
             confidence: number | null;
+            field_confidences: {
+                [key: string]: number;
+            } | null;
             cost_usd: number | null;
             tokens: number;
             repairs: number;
@@ -1020,6 +1027,9 @@ export interface components {
             ended_at: number | null;
             rung: string | null;
             confidence: number | null;
+            field_confidences: {
+                [key: string]: number;
+            } | null;
             cost_usd: number | null;
             tokens: number;
             repairs: number;

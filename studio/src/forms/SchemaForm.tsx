@@ -1,7 +1,7 @@
 import "./forms.css";
 import type { Value } from "../json";
 import { AnyField } from "./AnyField";
-import { type FieldError, FormContext, type Widget } from "./context";
+import { type FieldError, FormContext, type Note, type Widget } from "./context";
 import { type Schema, shapeOf } from "./schema";
 
 /**
@@ -16,15 +16,16 @@ export function SchemaForm(props: {
   onChange: (value: Value) => void;
   errors?: readonly FieldError[];
   widget?: Widget;
+  note?: Note;
   /** Shown when the whole value is a single field. */
   label?: string;
   disabled?: boolean;
 }) {
-  const { schema, value, onChange, errors = [], widget, label = "Value" } = props;
+  const { schema, value, onChange, errors = [], widget, note, label = "Value" } = props;
   const root = props.root ?? (typeof schema === "object" ? schema : {});
   const field = { schema: shapeOf(schema, root), path: [], label, required: true, value, onChange };
   return (
-    <FormContext value={{ root, errors, widget }}>
+    <FormContext value={{ root, errors, widget, note }}>
       <fieldset className="schema-form" disabled={props.disabled}>
         <AnyField {...field} bare />
       </fieldset>

@@ -18,7 +18,10 @@ export type FieldProps = {
 /** Gives a control to stand under a field's label, or undefined to have the usual one. */
 export type Widget = (field: FieldProps) => ((control: ControlProps) => ReactNode) | undefined;
 
-type Form = { root: Schema; errors: readonly FieldError[]; widget?: Widget };
+/** Gives what to show beside a field's label, if anything. */
+export type Note = (path: Path) => ReactNode;
+
+type Form = { root: Schema; errors: readonly FieldError[]; widget?: Widget; note?: Note };
 
 export const FormContext = createContext<Form>({ root: {}, errors: [] });
 

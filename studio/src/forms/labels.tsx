@@ -11,8 +11,10 @@ export type Placed = { bare?: boolean; tools?: ReactNode };
 const mayBeBlank = ({ required, schema }: FieldProps) => !required || schema.nullable;
 
 function Aside({ field, children }: { field: FieldProps & Placed; children?: ReactNode }) {
+  const { note } = useForm();
   return (
     <>
+      {note?.(field.path)}
       {mayBeBlank(field) && <span className="muted small">optional</span>}
       <span className="field-tools">
         {children}

@@ -55,6 +55,16 @@ export function StepPanel({ runId, path }: { runId: string; path: string | undef
                 }}
               />
             </div>
+            {step.field_confidences && (
+              <Figures
+                of={Object.fromEntries(
+                  Object.entries(step.field_confidences).map(([name, chance]) => [
+                    `Confidence in ${name}`,
+                    percent(chance),
+                  ]),
+                )}
+              />
+            )}
             {step.origin && <p className="muted">{ORIGINS[step.origin]}</p>}
             <ol className="inspect-moves">
               {step.moves.map((move, place) => (

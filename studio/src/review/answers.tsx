@@ -2,8 +2,8 @@ import { type ComponentProps, type KeyboardEvent, useRef, useState } from "react
 import type { Schemas } from "../api";
 import { fieldErrors, initialValue, type Schema, SchemaForm } from "../forms";
 import { hasRoundedNumber, same, type Value, valueAt } from "../json";
-import { Button, Card, ErrorNotice, Notice } from "../ui";
-import { counted, words } from "../ui/format";
+import { Badge, Button, Card, ErrorNotice, Notice } from "../ui";
+import { counted, percent, words } from "../ui/format";
 import { Facts, formPath } from "./Evidence";
 import { useShortcuts } from "./keys";
 
@@ -27,8 +27,20 @@ function useKeptAnswer(requestId: string, start: Value) {
   return [value, change] as const;
 }
 
-function focusFirstField(form: HTMLFormElement | null) {
-  form?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+function focusFirstField(form: HTMLFormElement | null, name?: string) {
+  const named = name && form?.querySelector(`[data-path="${CSS.escape(name)}"]`);
+  (named || form)?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+}
+
+/** How sure the suggested value of a top-level field is. */
+function FieldConfidence({ question, name }: { question: Schemas["Question"]; name: string }) {
+  const chance = question.field_confidences[name];
+  if (chance === undefined) return null;
+  return question.doubtful_fields.includes(name) ? (
+    <Badge tone="warn">Check this: {percent(chance)} sure</Badge>
+  ) : (
+    <span className="muted small">{percent(chance)} sure</span>
+  );
 }
 
 /** Not `disabled`, which would drop the focus for the moment that it is not ready. */
@@ -109,7 +121,8 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
     event.preventDefault();
     if (!event.repeat) submit();
   };
-  useShortcuts({ a: has_candidate && submit, e: () => focusFirstField(form.current) });
+  const edit = () => focusFirstField(form.current, question.doubtful_fields[0]);
+  useShortcuts({ a: has_candidate && submit, e: edit });
 
   const unstated = question.evidence.unstated
     .map((field) => formPath(field).split(".").filter(Boolean))
@@ -136,6 +149,12 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
           value={value}
           onChange={setValue}
           errors={[...unstated, ...fieldErrors(error)]}
+          note={(path) =>
+            path.length === 1 &&
+            same(valueAt(value, path), valueAt(start, path)) && (
+              <FieldConfidence question={question} name={String(path[0])} />
+            )
+          }
           widget={({ path, schema, value, onChange }) =>
             !path.length && schema.type === "string" && !schema.format
               ? (control) => (

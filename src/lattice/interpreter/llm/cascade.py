@@ -10,7 +10,7 @@ from lattice.contracts.heads import TrainingSet
 from lattice.contracts.models import BoundProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import learned, tiebreak
-from lattice.interpreter.llm.confidence import shortfall, threshold, too_unsure
+from lattice.interpreter.llm.confidence import by_field, shortfall, threshold, too_unsure
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.head_or_model import rule_for
 from lattice.interpreter.llm.learned import HeadAnswer
@@ -50,10 +50,8 @@ class Cascade:
                     assert head is not None
                     if head.reading.problems and (yield from self._escalate("invalid")):
                         break
-                    outcome = self._from_head(head)
-                    return self._apply_guarantee(
-                        replace(outcome, field_confidences=head.guess.field_confidences)
-                    )
+                    outcome = self._apply_guarantee(self._from_head(head))
+                    return by_field(outcome, head.guess.field_confidences)
                 case "better_model":
                     if model := (yield from self._better_model()):
                         yield from self._start(model, "unsure")
@@ -64,10 +62,8 @@ class Cascade:
                     break
                 case _:
                     assert_never(answerer)
-        outcome = yield from self._from_models()
-        return self._apply_guarantee(
-            replace(outcome, field_confidences=self._turns[-1].field_confidences)
-        )
+        outcome = self._apply_guarantee((yield from self._from_models()))
+        return by_field(outcome, self._turns[-1].field_confidences)
 
     def _ask_head(self) -> Work[HeadAnswer | None]:
         if few := document_training_set(self._node, self._step.program):

@@ -1,9 +1,11 @@
 """Checks confidence against its threshold, and computes it where a model gives none."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
+from lattice.contracts.outcomes import Outcome, doubtful_fields
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Write
-from lattice.lir.values import Json, Path, canonical
+from lattice.lir.values import Json, Path, canonical, preview
 
 
 def threshold(node: AnyLlmNode, default: float) -> float:
@@ -32,6 +34,22 @@ def shortfall(confidence: float | None, needed: float | None) -> dict[str, Json]
     `needed` is None where no confidence would have been enough.
     """
     return {"confidence": confidence, "needed": needed}
+
+
+def by_field(outcome: Outcome, confidences: dict[str, float] | None) -> Outcome:
+    """Add each field's confidence to an outcome, and say which fields make it unsure."""
+    if not confidences or not isinstance(outcome.value, dict):
+        return outcome
+    message = outcome.message
+    if outcome.ending == "unsure" and len(confidences) > 1:
+        doubtful = doubtful_fields(confidences, is_unsure=True)
+        values = (
+            f"`{e}` {preview(outcome.value.get(e), 60)} ({confidences[e]:.2f})" for e in doubtful
+        )
+        others = [f"`{e}` ({confidences[e]:.2f})" for e in confidences if e not in doubtful]
+        message = f"{message}; check {', '.join(values)}"
+        message += f", not {', '.join(others)}" if others else ""
+    return replace(outcome, message=message, field_confidences=confidences)
 
 
 def weakest(confidences: list[float | None]) -> float | None:

@@ -18,6 +18,7 @@ from lattice.contracts.effects import (
     Suspension,
 )
 from lattice.contracts.journal import Journal, RequestRecord
+from lattice.contracts.outcomes import doubtful_fields
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.evaluator import Unset
@@ -82,6 +83,8 @@ class Request:
     """False if the corrected node came up with nothing. A candidate may itself be null."""
     options: dict[str, Json] | None
     """What an LLM_CHOOSE was offered, by id."""
+    field_confidences: dict[str, float] | None = None
+    """For an extraction: the chance that each field of the candidate is right."""
 
     @classmethod
     def of(cls, record: RequestRecord, run_input: Json = None) -> "Request":
@@ -104,7 +107,13 @@ class Request:
             candidate=correction.candidate if correction else None,
             has_candidate=bool(correction and correction.has_candidate),
             options=_options(correction),
+            field_confidences=correction.field_confidences if correction else None,
         )
+
+    @property
+    def doubtful_fields(self) -> list[str]:
+        """The fields of the candidate that need a look, least sure first."""
+        return doubtful_fields(self.field_confidences or {}, is_unsure=self.reason is not None)
 
 
 def asked_in(record: RequestRecord) -> Suspension:

@@ -23,9 +23,19 @@ from lattice.runtime.people.typed_answers import (
 from lattice.runtime.wording import call_text, clock_time
 from lattice.tables import Blank, InputFile, ResultWriter
 
-_BEFORE_ANSWERS = (REQUEST_ID, "node", "ask", "permits", "input", "options", CANDIDATE, "reason")
+_BEFORE_ANSWERS = (
+    REQUEST_ID,
+    "node",
+    "ask",
+    "permits",
+    "input",
+    "options",
+    CANDIDATE,
+    "field_confidences",
+    "reason",
+)
 _AFTER_ANSWERS = ("help", "deadline", "workflow", "run_id")
-_ONLY_IF_USED = frozenset({"permits", "options", "deadline"})
+_ONLY_IF_USED = frozenset({"permits", "options", "field_confidences", "deadline"})
 _YES_OR_NO = ("yes", "no")
 _LABELS_LISTED = 30
 
@@ -61,6 +71,10 @@ def shown(request: Request) -> dict[str, str]:
         CANDIDATE: as_text(EMPTY if candidate is None else candidate)
         if request.has_candidate
         else "",
+        "field_confidences": "\n".join(
+            f"{name}: {chance:.0%}{' (check)' * (name in request.doubtful_fields)}"
+            for name, chance in (request.field_confidences or {}).items()
+        ),
         "deadline": "" if request.deadline is None else clock_time(request.deadline),
     }
 

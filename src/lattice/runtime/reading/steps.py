@@ -46,6 +46,7 @@ class Step:
     """In a fork, where its result came from."""
     rung: str | None = None
     confidence: float | None = None
+    field_confidences: dict[str, float] | None = None
     nanos: int = 0
     unpriced_calls: int = 0
     tokens: int = 0
@@ -109,6 +110,7 @@ class StepTree:
             case events.StepEnded(outcome=outcome):
                 step.ending, step.ended_at = outcome.ending, event.at
                 step.rung, step.confidence = outcome.rung, outcome.confidence
+                step.field_confidences = outcome.field_confidences
                 if payload.inherited_from:
                     step.origin = "set" if payload.is_replaced else "inherited"
             case events.CallEnded(used=Cost() as used):
@@ -133,6 +135,7 @@ class StepTree:
             case events.RunReopened():
                 for each in filter(None, map(self._steps.get, payload.steps)):
                     each.ending = each.ended_at = each.rung = each.confidence = each.origin = None
+                    each.field_confidences = None
 
     def find(self, path: str) -> Step:
         if path in self._steps:

@@ -78,6 +78,10 @@ class Question(_Asked):
     candidate: Json
     """In a choice, an option's id."""
     candidate_facts: list[Fact]
+    field_confidences: dict[str, float]
+    """For an extraction: the chance that each field of the candidate is right."""
+    doubtful_fields: list[str]
+    """Those that need a look, least sure first."""
     candidate_problem: str | None
     """Why the candidate cannot be accepted as it is."""
     standing: Standing
@@ -210,6 +214,8 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         kind="choice" if options is not None else "approval" if is_approval(request) else "form",
         answer_schema=request.schema,
         max_words=context.correction.max_words if context.correction else None,
+        field_confidences=request.field_confidences or {},
+        doubtful_fields=request.doubtful_fields,
         why=why,
         why_detail=why_detail,
         evidence=evidence.evidence_for(request, corrected),

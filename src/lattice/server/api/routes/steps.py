@@ -71,6 +71,8 @@ class StepSummary(View):
     ended_at: float | None
     rung: str | None
     confidence: float | None
+    field_confidences: dict[str, float] | None
+    """For an extraction: the chance that each top-level field is right."""
     cost_usd: float | None
     tokens: int
     repairs: int

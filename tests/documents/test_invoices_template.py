@@ -27,9 +27,9 @@ def run(project):
     assert "--input books/inbox" in project.lattice("init", "books", "--template", "invoices").out
     workflow = Workflow.load(project.folder / "books/workflow.yaml")
 
-    async def run(message):
+    async def run(message, essentials=essentials):
         (path := project.folder / "a.eml").write_bytes(message.as_bytes())
-        model = ScriptedModel({"essentials": essentials, "details": "nonsense"})
+        model = ScriptedModel({"essentials": essentials, "details": "?", "seller": "?"})
         async with Runtime(models=model, config="books/lattice.toml") as runtime:
             (result,) = [each async for each in runtime.batch(workflow, path)]
         return result, model
@@ -64,3 +64,9 @@ async def test_a_mail_with_no_invoice_fails_and_names_what_could_not_be_read(run
     result, model = await run(mail("See the attachment.", attached={"bad.pdf": b"%PDF-1.7"}))
     assert (result.status, model.requests) == ("failed", [])
     assert "no invoice was found in it; passed over bad.pdf: " in result.error
+
+
+async def test_a_date_with_two_readings_makes_the_row_unsure(run):
+    text = "Invoice D-4\nDate: 03/04/2025\nTotal: 12.00"
+    result, _ = await run(mail(text), {"number": "D-4", "date": "03/04/2025", "total": "12.00"})
+    assert result.is_unsure

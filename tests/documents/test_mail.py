@@ -28,7 +28,9 @@ def multipart(kind, *parts):
 @pytest.mark.parametrize("charset", ["utf-8", "iso-8859-15", "gb18030"])
 def test_the_body_is_decoded(cte, charset):
     data = mail(BODY, cte=cte, charset=charset).as_bytes()
-    assert read(data).text == read(data.replace(b"\n", b"\r\n")).text == BODY
+    padded = data.replace(cte.encode(), cte.encode() + b" ")
+    for each in data, padded, data.replace(b"\n", b"\r\n"), data.replace(b"\n", b"\r"):
+        assert read(each).text == BODY
 
 
 @pytest.mark.parametrize(
@@ -157,11 +159,12 @@ def test_the_limits_on_attachments_nesting_and_parts():
     assert "nested too deeply" in read(wrapper * 3000 + HEAD).error
 
 
-def test_a_mailbox_gives_a_row_for_each_message_with_the_declared_fields(tmp_path):
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_mailbox_gives_a_row_for_each_message_with_the_declared_fields(tmp_path, end):
     bodies = [b"One\n\n>From here on", b"Two\n\nFrom now on, pay by card"]
     separator = b"From shop@example.com Tue Mar  4 09:30:00 +0000 2025\n"
     mails = (separator + HEAD + b"Subject: %d\n\n%s\n\n" % each for each in enumerate(bodies))
-    (tmp_path / "in.mbox").write_bytes(b"".join(mails))
+    (tmp_path / "in.mbox").write_bytes(b"".join(mails).replace(b"\n", end))
     schema = {"properties": {name: {"type": "string"} for name in ("name", "text", "subject")}}
     assert [row.value for row in open_table(tmp_path / "in.mbox", schema | {"type": "object"})] == [
         {"name": "in.mbox#1", "text": "One\n\nFrom here on", "subject": "0"},

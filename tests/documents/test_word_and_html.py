@@ -93,6 +93,7 @@ def claiming(size):
         (docx(""), "no text"),
         (claiming(10**9), "unpacked"),
         (b"<html>" + b"<div>" * 100_000, "2,000 levels"),
+        (b"<html>" + b"<br>" * 3_000_000, "3,000,000 tags"),
         (b"<html><script>write()</script>", "no text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

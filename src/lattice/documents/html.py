@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from lattice.documents.document import Document
-from lattice.documents.markup import opening
+from lattice.documents.markup import check_tags, opening
 from lattice.documents.markup_tables import MAX_SPAN, Cell, table_lines
 from lattice.documents.plain import read_plain
 from lattice.documents.reading import Reading
@@ -98,6 +98,7 @@ def html_text(markup: str | bytes) -> str:
 
 def _check_nesting(markup: str) -> None:
     """Refuse a page before it is parsed, since parsing slows with the square of its depth."""
+    check_tags(markup.count("<"))
     open_tags: Counter[str] = Counter()
     for tag in _TAG.finditer(markup):
         name = tag[2].lower()

@@ -5,9 +5,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
+from lattice.documents.markup import check_tags
 from lattice.lir.errors import FileError
-
-MAX_TAGS = 3_000_000
 
 
 def parse_xml(data: bytes) -> Element:
@@ -15,8 +14,7 @@ def parse_xml(data: bytes) -> Element:
 
     The versions of Word's format and of each e-invoice syntax differ mostly in their namespaces.
     """
-    if data.count(b"<") > MAX_TAGS:
-        raise FileError(f"its XML has more than {MAX_TAGS:,} tags", fix="split it")
+    check_tags(data.count(b"<"))
     try:
         root: Element = fromstring(data.lstrip())
     except DefusedXmlException:

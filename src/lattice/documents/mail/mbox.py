@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from io import BytesIO
+from io import BytesIO, TextIOWrapper
 from typing import BinaryIO
 
 from lattice.documents.document import Document
@@ -16,7 +16,7 @@ _ESCAPED = re.compile(rb">+From ")
 
 
 def is_mailbox(data: bytes) -> bool:
-    return bool(_SEPARATOR.match(data[:1000].lstrip().partition(b"\n")[0]))
+    return bool(_SEPARATOR.match(data[:1000].lstrip().replace(b"\r", b"\n").partition(b"\n")[0]))
 
 
 def split_mailbox(name: str, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
@@ -30,7 +30,8 @@ def split_mailbox(name: str, file: BinaryIO) -> Iterator[tuple[str, bytes]]:
 def _mails(file: BinaryIO) -> Iterator[bytes]:
     """Yield each mail. One that is too large is cut just past the limit, and so is refused."""
     mail = bytearray()
-    while line := file.readline(MAX_DOCUMENT_BYTES):
+    lines = TextIOWrapper(file, "latin-1", newline="")  # It splits at any kind of line end.
+    while line := lines.readline(MAX_DOCUMENT_BYTES).encode("latin-1"):
         if _SEPARATOR.match(line):
             if mail.strip():
                 yield bytes(mail)

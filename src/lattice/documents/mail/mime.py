@@ -18,7 +18,7 @@ from lattice.lir.errors import FileError
 MAX_PARTS = 5000
 _LONGEST_HEADER = 64_000
 
-_HEADER = re.compile(rb"([!-9;-~]+):.*(?:\n[ \t].*)*(?:\n|\Z)")
+_HEADER = re.compile(rb"([!-9;-~]+):[^\r\n]*(?:(?:\r\n?|\n)[ \t][^\r\n]*)*(?:\r\n?|\n|\Z)")
 _OF_TRANSPORT = {
     b"mime-version",
     b"message-id",
@@ -41,7 +41,7 @@ class _Policy(Compat32):
     """
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        raw = value[:_LONGEST_HEADER].encode("utf-8", "surrogateescape")
+        raw = value[:_LONGEST_HEADER].strip().encode("utf-8", "surrogateescape")
         return re.sub(r"[\r\n]+[ \t]?", " ", raw.decode() if raw.isascii() else decoded(raw, None))
 
 
@@ -79,6 +79,8 @@ def _parsed(data: bytes) -> Message:
             raise FileError(f"the mail has more than {MAX_PARTS:,} parts", fix="split it")
         return Message(policy)
 
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     policy = _Policy(message_factory=new_part)
     return message_from_bytes(data[_start(data) :], policy=policy)
 

@@ -68,7 +68,8 @@ def run_of(record: RunRecord, journal: Journal) -> Run:
         error_code=None if is_ok else outcome.code,
         error_step=outcome.step or None,
         candidate=None if is_ok else outcome.value,
-        is_unsure=outcome.ending == "unsure",
+        # A MAP, LOOP or CALL fails where a step inside it is unsure, and keeps that step's code.
+        is_unsure="unsure" in (outcome.ending, outcome.code),
         total_cost_usd=None if totals.unpriced_calls else to_usd(totals.nanos),
         tokens=totals.tokens,
         model_calls=totals.model_calls,

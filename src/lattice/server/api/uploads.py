@@ -99,7 +99,11 @@ Upload = Annotated[_Upload, Depends()]
 
 def as_parameters(text: str) -> str:
     """Name the options that a message mentions as the query's parameters."""
-    return spell_options(text, lambda name: f"`{name.replace('-', '_')}`")
+    return spell_options(text, lambda name: f"`{_parameter(name)}`")
+
+
+def _parameter(option: str) -> str:
+    return option.replace("-", "_")
 
 
 def warnings_of(warnings: Iterable[str], source: InputFile) -> list[str]:
@@ -109,7 +113,7 @@ def warnings_of(warnings: Iterable[str], source: InputFile) -> list[str]:
 
 def reworded(error: LatticeError, source: InputFile) -> LatticeError:
     error.where = error.where.replace(str(source.path), source.path.name)
-    error.details.setdefault("parameters", options_in(error.fix))
+    error.details.setdefault("parameters", list(map(_parameter, options_in(error.fix))))
     error.message, error.fix = as_parameters(error.message), as_parameters(error.fix)
     return error
 

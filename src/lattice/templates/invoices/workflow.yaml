@@ -47,7 +47,7 @@ nodes:
           quote: [number, date, total]
           out: $tmp.essentials
 
-        # A doubt here only leaves these cells empty.
+        # A doubt in these two only leaves their cells empty.
         details:
           op: LLM_EXTRACT
           after: essentials
@@ -66,16 +66,30 @@ nodes:
             - $out.due == null or $out.due >= $tmp.essentials.date
           repairs: 0
           out: $tmp.details
-        leave_empty: {op: PACK, value: empty}
+        seller:
+          op: LLM_EXTRACT
+          after: essentials
+          input: $tmp.file.text
+          instruction: Copy the details of an invoice or a receipt.
+          schema:
+            type: object
+            required: [seller]
+            properties:
+              seller: {type: string, maxLength: 100, description: the name of the seller}
+          quote: [seller]
+          repairs: 0
+          out: $tmp.party
+        leave_empty: {op: PACK, join: any, value: empty}
       edges:
         - {from: details, to: leave_empty, outcome: [unsure, failed]}
+        - {from: seller, to: leave_empty, outcome: [unsure, failed]}
       output:
         file: $tmp.file.file
         read_from: text
         number: $tmp.essentials.number
         date: $tmp.essentials.date
         due: $tmp.details.due ?? null
-        seller: null
+        seller: $tmp.party.seller ?? null
         currency: $tmp.file.currency
         net: $tmp.details.net ?? null
         tax: $tmp.details.tax ?? null

@@ -1,5 +1,6 @@
-"""Which documents the template reads. The scripted model copies the first number and the total."""
+"""The invoices template. A scripted model shows which documents it chooses to read."""
 
+import csv
 import re
 
 import pytest
@@ -70,3 +71,20 @@ async def test_a_date_with_two_readings_makes_the_row_unsure(run):
     text = "Invoice D-4\nDate: 03/04/2025\nTotal: 12.00"
     result, _ = await run(mail(text), {"number": "D-4", "date": "03/04/2025", "total": "12.00"})
     assert result.is_unsure
+
+
+@pytest.mark.model
+def test_the_samples_give_their_invoices(project):
+    project.lattice("init", ".", "--template", "invoices")
+    settings = project.folder / "lattice.toml"
+    settings.write_text(settings.read_text().replace("1.7B", "135M"))
+    assert project.lattice("run", "workflow.yaml", "--input", "inbox", "--out", "a.csv").status == 0
+    rows = csv.DictReader(project.read_lines("a.csv"))
+    assert [(row["number"], row["date"], float(row["total"])) for row in rows] == [
+        ("FP-20318", "2025-03-18", 493.2),
+        ("2025-0412", "2025-03-21", 1282.6),
+        ("RE-77104", "2025-03-24", 1438.08),
+        ("58213", "2025-03-26", 22.5),
+        ("BC-0931", "2025-03-31", 168),
+        ("2025-C031", "2025-04-02", 64.13),
+    ]

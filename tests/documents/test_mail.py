@@ -205,7 +205,7 @@ def test_an_outlook_file_is_read_like_any_mail():
         "subject": "Grüße",
         "date": "2025-03-04T09:30:00+00:00",
         "message_id": "<1@example.com>",
-        "reply": "Чай |  | 5",
+        "reply": "Чай | | 5",
     }
     invoice, forwarded = document.attachments
     assert (invoice.fields["invoice"]["number"], forwarded.text) == ("U-7", "Old text")

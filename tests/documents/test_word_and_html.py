@@ -22,12 +22,12 @@ def text_of(data):
         (
             "<table><tr><th>Item<th>Out<th>In<tr><td>Rent<td>75<td>&nbsp;<tr><td><p>Re</p>fund"
             "<td><td>75</table>",
-            "Item | Out | In\nRent | 75 |\nRe fund |  | 75",
+            "Item | Out | In\nRent | 75 |\nRe fund | | 75",
         ),
         (
             "<table><tfoot><tr><td colspan=2>Total<td>3<tbody><tr><td rowspan=2>May<td>a<td>1"
             "<tr><td>b<td>2</table>",
-            "May | a | 1\n | b | 2\nTotal |  | 3",
+            "May | a | 1\n| b | 2\nTotal | | 3",
         ),
         (
             "<table><tr><td><td><p>Dear all</p><table><tr><td>Tea<td>4</table><td></table>",
@@ -59,7 +59,7 @@ def test_a_word_files_table_keeps_its_empty_and_merged_cells():
 
     merged = row("Total", "75", first='<w:tcPr><w:gridSpan w:val="2"/></w:tcPr>')
     table = f"<w:tbl>{row('Item', 'Out', 'In')}{row('Refund', '', '75')}{merged}</w:tbl>"
-    assert text_of(docx(table)) == "Item | Out | In\nRefund |  | 75\nTotal |  | 75"
+    assert text_of(docx(table)) == "Item | Out | In\nRefund | | 75\nTotal | | 75"
 
 
 def test_a_word_file_reads_as_it_stands_with_its_changes_accepted():

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from lattice.documents.document import BETWEEN_CELLS, Document
+from lattice.documents.document import Document
 from lattice.documents.markup import opening
+from lattice.documents.markup_tables import row_line
 from lattice.documents.reading import Reading
 from lattice.documents.safe_xml import parse_xml
 from lattice.lir.errors import FileError
@@ -181,10 +182,10 @@ def _written(
         if header[name] is not None:
             yield f"{caption}: {_shown(header[name])}"
     if lines:
-        yield "\n" + BETWEEN_CELLS.join(["Description", "Quantity", "Unit price", "Amount"])
+        yield "\n" + row_line(["Description", "Quantity", "Unit price", "Amount"])
     for line in lines:
         cells = (line[name] for name in ("description", "quantity", "unit_price", "amount"))
-        yield BETWEEN_CELLS.join(map(_shown, cells))
+        yield row_line(map(_shown, cells))
 
 
 def _shown(value: Json) -> str:

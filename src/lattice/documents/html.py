@@ -185,7 +185,7 @@ def _table(table: LexborNode, flow: _Flow) -> Iterator[_Visit]:
             continue
         cells: list[Cell] = []
         for cell in filter(_is_shown, row.iter()):
-            while covered_until.get(len(cells), 0) > len(rows):
+            while len(cells) < MAX_SPAN and covered_until.get(len(cells), 0) > len(rows):
                 cells.append([])
             yield from _children(cell, inner := _Flow(), False)
             columns = range(len(cells), len(cells) + _span(cell, "colspan"))

@@ -1,5 +1,6 @@
 """Writes a table of a Word file or a web page as lines of text."""
 
+from collections.abc import Iterable
 from itertools import chain
 
 from lattice.documents.document import BETWEEN_CELLS
@@ -25,8 +26,13 @@ def table_lines(rows: list[list[Cell]], *, is_layout: bool = False) -> list[str]
             lines += chain.from_iterable(filled)
         elif filled:
             cells = filled if is_layout else row
-            lines.append(BETWEEN_CELLS.join(" ".join(filter(None, cell)) for cell in cells))
+            lines.append(row_line(map(" ".join, cells)))
     return lines
+
+
+def row_line(cells: Iterable[str]) -> str:
+    """Write a row on one line. An empty cell is `| |`, as it is in a PDF's text."""
+    return " ".join(BETWEEN_CELLS.join(cells).split())
 
 
 def _is_passage(cell: Cell) -> bool:

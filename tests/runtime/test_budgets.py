@@ -149,3 +149,31 @@ async def test_calls_that_a_crash_cuts_off_stay_charged_to_the_batch(project, re
             runs = [run async for run in runtime.batch(flow, rows, max_usd=cap)]
         assert sum(run.status == "completed" for run in runs) == model.calls == completed
         assert sum(run.total_cost_usd for run in runs) <= cap
+
+
+async def test_a_callees_cap_holds_for_each_call_of_it_and_after_a_resume(project, reserved):
+    project.workflow(f"budget: {{usd: {0.25 + reserved}, prove: false}}\n{MANY}", "inner")
+    project.workflow(f"budget: {{usd: {0.05 + reserved}, prove: false}}\n{ONE}", "single")
+    each = "{op: MAP, over: [1, 2, 3], max_items: 3, body: {nodes: {c: %s}, output: 1}}"
+    calls = each % "{op: CALL, workflow: single.yaml}"
+    flow = project.workflow(
+        f"nodes: {{few: {calls}, many: {{op: CALL, workflow: inner.yaml, after: few}}}}\noutput: 1"
+    )
+    model = PaidModel(seconds=0)
+    async with Runtime(models=model) as runtime:
+        run = await runtime.run(flow)
+        assert (run.error_code, model.calls) == ("budget", 3 + 3)
+        assert "the workflow that `many` calls" in run.error
+        run = await runtime.resume(run, max_usd=100)
+    assert (run.error_code, model.calls) == ("budget", 3 + 3)
+
+
+async def test_a_batch_keeps_its_cap_until_another_is_given(project, reserved):
+    flow, model = project.workflow(ONE), PaidModel(seconds=0)
+    rows = project.write("rows.csv", "n\n" + "".join(f"{n}\n" for n in range(8)))
+    async with Runtime(models=model) as runtime:
+        calls = []
+        for cap in (0.25 + reserved, None, 100):
+            _ = [run async for run in runtime.batch(flow, rows, max_usd=cap)]
+            calls.append(model.calls)
+    assert calls == [3, 3, 8]

@@ -98,10 +98,10 @@ def test_prove_false_is_only_a_cap(check):
 def test_a_callee_keeps_its_own_budget(check):
     text = "nodes: {call: {op: CALL, workflow: inner.yaml, input: $in}}"
     finding = check(text, inner=model() + "budget: {usd: 0.01}").refutation("budget", "call")
-    assert "prove: false" not in finding.fix
+    assert "prove: false" in finding.fix
     unproved = check(text, inner=model() + "budget: {usd: 0.01, prove: false}")
-    assert unproved.problems == [("cap", "call")]
-    assert "($0.01) limits nothing" in str(unproved.report)
+    assert unproved.problems == []
+    assert "($0.01) is not proved; a run that reaches it fails" in str(unproved.report)
 
 
 def test_an_unknown_price_is_not_zero(check):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from lattice.lir.base import Frozen
 from lattice.lir.expressions import Expression
-from lattice.lir.nodes import Budget, Calling, Graph, ModelClass, ToolCall
+from lattice.lir.nodes import Budget, Call, Calling, Graph, ModelClass, ToolCall
 from lattice.lir.ordered import OrderedSchema
 from lattice.lir.schema import Validator
 from lattice.lir.values import Json, digest
@@ -109,6 +109,12 @@ class Program(Frozen):
             key: tuple(Example(*json.loads(line)) for line in lines)
             for key, lines in self.examples.items()
         }
+
+    @cached_property
+    def callee_budgets(self) -> dict[str, Budget]:
+        """The budget of each callee that has one, by the path of its CALL."""
+        calls = ((path, node) for path, node in self.graph.walk() if isinstance(node, Call))
+        return {path: node.budget for path, node in calls if node.budget}
 
     def signature_of(self, node: Calling) -> Signature:
         return self.tools[node.tool] if isinstance(node, ToolCall) else self.agents[node.agent]

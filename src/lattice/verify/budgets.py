@@ -73,7 +73,8 @@ class Budgets:
             fix = "limit `tokens` to bound the work"
             yield Diagnostic("warning", "free_models", message, fix, limit.node, limit.budget.at)
         if not limit.budget.prove:
-            yield _cap(limit)
+            message = f"{limit} is not proved; a run that reaches it fails"
+            yield Diagnostic("info", "cap", message, node=limit.node)
         elif excess := self._excess(limit):
             yield excess
         else:
@@ -115,8 +116,7 @@ class Budgets:
         key = "usd" if limit.unit == "nanos" else "tokens"
         raising = f"raise `{key}` to {worst.strip('$ tokens').replace(',', '')}"
         fix = f"{raising}; or lower the limits of `{dearest[0].path}` ({_levers(dearest[0].node)})"
-        # A callee's budget caps nothing, so `prove: false` would only lift it.
-        fix += "" if limit.path else "; or add `prove: false` to make the budget only a cap"
+        fix += "; or add `prove: false` to make the budget only a cap"
         return Diagnostic(
             "error",
             "budget",
@@ -163,17 +163,6 @@ class _Limit:
     def __str__(self) -> str:
         owner = f"the budget of `{self.path}`'s workflow" if self.path else "the budget"
         return f"{owner} ({_amount(self.size, self.unit)})"
-
-
-def _cap(limit: _Limit) -> Diagnostic:
-    if not limit.path:
-        return Diagnostic("info", "cap", f"{limit} is not proved; a run that reaches it fails")
-    message = (
-        f"{limit} limits nothing: it has `prove: false`, so it is not proved, "
-        "and only the outermost workflow's budget is enforced during a run"
-    )
-    fix = "remove `prove: false`, or move this `budget` to the outermost workflow"
-    return Diagnostic("warning", "cap", message, fix, limit.node, limit.budget.at)
 
 
 def _levers(node: nodes.Node) -> str:

@@ -69,7 +69,7 @@ def open_batch(
         earlier = None if again else journal.batches.with_identity(identity)
         batch = earlier or new
         batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
-        batch.max_nanos, batch.max_tokens = caps.nanos, caps.tokens
+        caps.apply_to(batch)
         engine.keep(program)
         journal.batches.save(batch)
     if batch.stored < wanted:

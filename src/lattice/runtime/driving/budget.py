@@ -14,20 +14,23 @@ from lattice.contracts.effects import Cost
 from lattice.contracts.events import BudgetAlert
 from lattice.contracts.models import ModelProfile
 from lattice.lir.errors import ConfigError, LatticeError
+from lattice.lir.program import Program
 from lattice.lir.values import dollars_text, model_nanos
+from lattice.runtime.driving.callee_caps import CalleeCaps
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.reading.history import History
 
 _POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
 
 
 class _Blocked(NamedTuple):
     capped: str
-    """The run or batch whose cap is in the way."""
+    """The run, the batch or the step of a CALL whose cap is in the way."""
     may_ease: bool
 
 
 class CapReached(LatticeError):
-    """The next call could pass the cap of its run or batch."""
+    """The next call could pass the cap of its run, its batch or a callee that holds it."""
 
     code = "budget"
 
@@ -50,24 +53,35 @@ def require_price(profile: ModelProfile) -> None:
 class Reservations:
     """Keeps one run within its caps, by reserving each call's largest cost before it is made."""
 
-    def __init__(self, log: RunLog, holds: Counter[str], warn_at: float | None) -> None:
+    def __init__(
+        self, log: RunLog, holds: Counter[str], program: Program, history: History
+    ) -> None:
         """`holds` counts the calls under way for each run and batch, across this runtime."""
         self._log = log
         self._run = log.run
         self._holds = holds
-        self._warn_at = warn_at
+        self._warn_at = (
+            program.budget.warn_at if program.budget and not history.has_alerted else None
+        )
+        self._callees = CalleeCaps(program)
+        if self._callees.budgets and history.effects:
+            self._callees.restore(log.journal.runs.events(log.run.run_id))
 
-    def caps_dollars(self) -> bool:
+    def caps_dollars(self, step: str) -> bool:
+        if any(budget.nanos is not None for _, budget in self._callees.around(step)):
+            return True
         batch = self._run.batch_id and self._log.journal.batches.get(self._run.batch_id)
         return self._run.max_nanos is not None or bool(batch and batch.max_nanos is not None)
 
     @asynccontextmanager
-    async def reserve(self, most: Cost, record_intent: Callable[[], object]) -> AsyncIterator[None]:
+    async def reserve(
+        self, step: str, most: Cost, record_intent: Callable[[], object]
+    ) -> AsyncIterator[None]:
         """Hold a reservation around a call, first waiting for any others that are in its way."""
         run, is_shared = self._run, self._log.journal.is_shared
-        while blocked := self._try_to_reserve(most, record_intent):
+        while blocked := self._try_to_reserve(step, most, record_intent):
             if not blocked.may_ease:
-                raise self._refusal(blocked.capped, most)
+                raise self._refusal(blocked.capped, step, most)
             await asyncio.sleep(_SHARED_POLL_SECONDS if is_shared else _POLL_SECONDS)
         if not any(most):
             yield
@@ -80,25 +94,29 @@ class Reservations:
             self._holds -= holders
             run.reservations -= 1
 
-    def settle(self, reserved: Cost, used: Cost) -> None:
+    def settle(self, step: str, reserved: Cost, used: Cost) -> None:
         """Replace a reservation with what the call used."""
         change = Cost(used.nanos - reserved.nanos, used.tokens - reserved.tokens)
-        self._count(change)
+        self._count(step, change)
         if (batch := self._run.batch_id) and any(change):
             spend = self._log.journal.batches.spend
             self._log.with_next_commit(lambda: spend(batch, *change, within_caps=False))
         if self._holds[self._run.run_id] <= 1:  # Otherwise the totals hold others' maximums.
             self._alert_once()
 
-    def _try_to_reserve(self, most: Cost, record_intent: Callable[[], object]) -> _Blocked | None:
+    def _try_to_reserve(
+        self, step: str, most: Cost, record_intent: Callable[[], object]
+    ) -> _Blocked | None:
         run, before = self._run, self._run.reservations
+        if any(most) and (callee := self._callees.passed_by(step, most)):
+            return _Blocked(callee[0], may_ease=bool(self._holds[run.run_id]))
         if any(most) and self._passes(most, 1):
             return _Blocked(run.run_id, may_ease=bool(self._holds[run.run_id]))
         try:
             with self._log.committing():
                 if run.batch_id and any(most) and (blocked := self._charge(run.batch_id, most)):
                     return blocked
-                self._count(most)
+                self._count(step, most)
                 run.reservations += any(most)
                 record_intent()
         except BaseException:
@@ -123,7 +141,8 @@ class Reservations:
         caps = (run.max_nanos, run.max_tokens)
         return any(cap is not None and n > cap * share for n, cap in zip(spent, caps, strict=True))
 
-    def _count(self, cost: Cost) -> None:
+    def _count(self, step: str, cost: Cost) -> None:
+        self._callees.count(step, cost)
         self._run.totals.nanos += cost.nanos
         self._run.totals.tokens += cost.tokens
 
@@ -134,7 +153,13 @@ class Reservations:
             message = f"the run has used {used}, over {share:.0%} of its budget"
             self._log.add("", BudgetAlert(message, share))
 
-    def _refusal(self, blocker: str, most: Cost) -> CapReached:
+    def _refusal(self, blocker: str, step: str, most: Cost) -> CapReached:
+        if budget := dict(self._callees.around(step)).get(blocker):
+            return CapReached(
+                f"the next call could use {_in_words(*most)}, which would pass the cap of"
+                f" {_in_words(budget.nanos, budget.tokens)} on the workflow that `{blocker}` calls."
+                " To go on: raise that workflow's `budget`, and run it again"
+            )
         batch = self._log.journal.batches.get(blocker)
         capped = batch or self._run
         cap = _in_words(capped.max_nanos, capped.max_tokens)

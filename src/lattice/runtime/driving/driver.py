@@ -75,10 +75,7 @@ class Driver:
         self._run = log.run
         self._journal = log.journal
         self._runnable = runnable
-        budget = runnable.program.budget
-        reservations = Reservations(
-            log, holds, budget.warn_at if budget and not history.has_alerted else None
-        )
+        reservations = Reservations(log, holds, runnable.program, history)
         self._models = ModelCalls(log, reservations, runnable)
         self._tools = ToolCalls(log, reservations, runnable, on_late_result)
         self._routes = RouteCalls(log, runnable, history)

@@ -31,7 +31,7 @@ class ModelCalls:
         paced = self._runnable.model(call.model)
         profile = paced.profile
         is_unpriced = profile.usd_per_mtok is None
-        if is_unpriced and self._reservations.caps_dollars():
+        if is_unpriced and self._reservations.caps_dollars(address.step):
             require_price(profile)
         most = model_cost(profile, call.max_input_tokens, call.request.max_tokens)
 
@@ -48,18 +48,18 @@ class ModelCalls:
             self._log.add(address.step, started)
 
         in_turn = paced.turn(most.tokens, self._log.journal.limits)
-        async with in_turn as turn, self._reservations.reserve(most, record_intent):
+        async with in_turn as turn, self._reservations.reserve(address.step, most, record_intent):
             if most.nanos or is_unpriced:
                 await self._log.sync()
             paced.sending(turn)
             try:
                 result = await self._ask(address, call, paced)
             except LatticeError:  # The set-up is wrong, so no model did any work.
-                self._reservations.settle(most, Cost())
+                self._reservations.settle(address.step, most, Cost())
                 self._log.add(address.step, EffectWithdrawn(address.attempt, request_type(call)))
                 raise
             used = _used(result, call, profile, most)
-            self._reservations.settle(most, used)
+            self._reservations.settle(address.step, most, used)
         if isinstance(result, ModelReply):
             # Providers count all the output that was asked for against their limit.
             asked = (result.input_tokens or call.max_input_tokens) + call.request.max_tokens

@@ -119,7 +119,7 @@ class ToolCalls:
             if used == _FREE:
                 self._log.add(address.step, CallEnded(address.attempt, result))
             else:
-                self._reservations.settle(_FREE, used)
+                self._reservations.settle(address.step, _FREE, used)
                 self._log.add(address.step, CallEnded(address.attempt, result, used))
             return result
         most = Cost(tool.signature.max_nanos)
@@ -128,11 +128,11 @@ class ToolCalls:
             self._take_key(address.step, call)
             self._log.add(address.step, ToolCallStarted(address.attempt, call, most))
 
-        async with self._reservations.reserve(most, record_intent):
+        async with self._reservations.reserve(address.step, most, record_intent):
             self.under_way[address] = call.effect
             await self._log.sync()
             result, used = await self._invoke(address, call, tool)
-            self._reservations.settle(most, used)
+            self._reservations.settle(address.step, most, used)
         if isinstance(result, Failure) and call.effect == "once" and not result.nothing_done:
             self.put_key_in_doubt(address.step, call)
         else:

@@ -19,7 +19,7 @@ from benchmarks.common import RUNS, KeptRows, parser_for, table
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
-from lattice.downloads import cache_key
+from lattice.util.cache import cache_key
 
 FIELDS = {
     "supplier": {"type": "string", "description": "who issued the invoice"},

@@ -20,8 +20,8 @@ from benchmarks.common import RUNS, KeptRows, add_time_limit, parser_for, table
 from benchmarks.invoices.files import LAYOUTS, draw, invent
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime
-from lattice.downloads import cache_key
 from lattice.tables import open_table
+from lattice.util.cache import cache_key
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "invoice_payment" / "workflow.yaml"
 FIRST_SEED = 1000

@@ -28,9 +28,9 @@ from benchmarks.ladder.report import report
 from benchmarks.ladder.tasks import Case, cases
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime, Workflow
-from lattice.downloads import cache_key
 from lattice.models.local.files import locate
 from lattice.models.local.server import Server
+from lattice.util.cache import cache_key
 
 TASKS = [
     "snips_get_weather+examples",

@@ -18,9 +18,9 @@ from benchmarks.common import (
 )
 from benchmarks.ladder.tasks import Case
 from benchmarks.metered import model_cpu_seconds
-from lattice.downloads import cache_key
 from lattice.interpreter.llm.examples import select_from
 from lattice.models.local.server import Server
+from lattice.util.cache import cache_key
 
 MAX_TOKENS = 200
 REASKS = 1

@@ -1,28 +1,15 @@
-"""What embedded language models and embedders share: hub names, the hub's errors, and the cache."""
+"""What embedded language models and embedders share: hub names and the hub's errors."""
 
-import hashlib
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import httpx2
-import platformdirs
 from huggingface_hub import errors
 
 from lattice.lir.errors import ConfigError
 
 HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("LATTICE_CACHE") or platformdirs.user_cache_path("lattice"))
-
-
-def cache_key(*parts: object) -> str:
-    """A name in the cache for what is made from these."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @contextmanager

@@ -116,7 +116,6 @@ def test_what_the_base_install_lacks_is_named(base, project):
     run = (base.lattice, "run", "workflow.yaml", "--input", "tickets.csv")
     for command, extra in [
         (run, "local"),
-        ((*run, "--locale", "de"), "files"),
         ((base.python, "-c", "from lattice import *; Router()"), "vectors"),
     ]:
         refused = call(*command)

@@ -17,10 +17,10 @@ from babel.numbers import (
 )
 
 from lattice.text.notation import find_dates, find_numbers, read_date, read_number
+from lattice.text.notation.vocabulary import LANGUAGES
 from lattice.text.quoting import SourceText
-from tests.notation.languages import LANGUAGES
 
-COMMON = [*LANGUAGES, "de_CH", "en_IN", "en_ZA", "pt_PT", "ja", "zh", "zh_TW", "ko", "vi"]
+COMMON = [*LANGUAGES.split(), "de_CH", "en_IN", "en_ZA", "pt_PT", "ja", "zh", "zh_TW", "ko", "vi"]
 SAMPLED = random.Random(15).sample(sorted(locale_identifiers()), 60)
 
 

@@ -1,5 +1,3 @@
-import json
-import os
 from datetime import date
 
 import pytest
@@ -7,9 +5,8 @@ from babel.dates import format_date
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lattice.text.notation import conventions_of, find_dates, habits_in, read_date
-from lattice.text.notation.date_names import NAMES_FILE
-from tests.notation.languages import LANGUAGES
+from lattice.text.notation import find_dates, habits_in, read_date
+from lattice.text.notation.vocabulary import vocabulary
 
 MARCH_4, APRIL_3 = date(2025, 3, 4), date(2025, 4, 3)
 
@@ -67,13 +64,15 @@ def test_what_a_locale_writes_is_found_and_read(day, locale, length):
     assert [read_date(text[a:b], locale) for a, b in find_dates(text, locale)] == [(day,)]
 
 
-def test_the_table_of_names_is_what_the_locales_say():
-    def names(unit, numbers):
-        tables = [getattr(conventions_of(language), unit) for language in LANGUAGES]
-        pairs = {pair for table in tables for pair in table.items()}
-        return [", ".join(sorted(name for name, n in pairs if n == number)) for number in numbers]
+def test_names_are_read_whatever_state_the_cache_is_in(tmp_path, monkeypatch):
+    def read_afresh():
+        vocabulary.cache_clear()
+        return read_date("4 maart 2025")
 
-    table = {"months": names("months", range(1, 13)), "weekdays": names("weekdays", range(7))}
-    if os.environ.get("REFRESH"):
-        NAMES_FILE.write_text(json.dumps(table, ensure_ascii=False, indent=1) + "\n", "utf-8")
-    assert json.loads(NAMES_FILE.read_bytes()) == table
+    monkeypatch.setenv("LATTICE_CACHE", str(tmp_path))
+    assert read_afresh() == read_afresh() == (MARCH_4,)
+    (saved,) = tmp_path.rglob("*.json")
+    saved.write_text('{"months": {"maa')
+    assert read_afresh() == (MARCH_4,)
+    monkeypatch.setenv("LATTICE_CACHE", str(saved))  # No folder can be made in a file.
+    assert read_afresh() == (MARCH_4,)

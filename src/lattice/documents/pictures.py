@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".heic", ".heif", ".webp")
 
-_FORMATS = ("JPEG", "PNG", "TIFF", "HEIF", "WEBP")
+_FORMATS = ["JPEG", "PNG", "TIFF", "WEBP"]
 _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG\r\n|II[*+]\0|MM\0[*+]|....ftyp(?:hei.|hev.|m[is]f1)|RIFF....WEBP", re.S
 )
@@ -43,14 +43,17 @@ def read_picture(data: bytes, reading: Reading) -> Document:
 
 
 def _pages(data: bytes, reading: Reading) -> Iterator["Image"]:
-    with needing_extra("ocr", "reading a scan or a photo"):
-        import pi_heif
     from PIL import Image
 
-    pi_heif.register_heif_opener()
+    formats = _FORMATS
+    if data[4:8] == b"ftyp":
+        with needing_extra("ocr", "reading a HEIC photo"):
+            import pi_heif
+        pi_heif.register_heif_opener()
+        formats = ["HEIF"]
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            file = Image.open(BytesIO(data), formats=_FORMATS)
+            file = Image.open(BytesIO(data), formats=formats)
         # The further frames of other formats are previews, depth maps or animation.
         count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
         reading.allowance.scanned_pages.take(count)

@@ -10,9 +10,9 @@ from typing import IO
 
 import numpy as np
 
-from lattice.downloads import cache_folder
 from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
+from lattice.util.cache import cache_folder
 
 MOST_BYTES = 1 << 30
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, unit
 from lattice.heads.files import POOLING, ModelFiles
 from lattice.heads.onnx_graph import open_session
 from lattice.lir.errors import ConfigError
+from lattice.util.cache import cache_key
 
 _LONGEST_WINDOW = 256
 _TOKENS_A_RUN = 1024

@@ -11,10 +11,11 @@ from typing import Any
 from filelock import FileLock
 from huggingface_hub import HfApi, hf_hub_download
 
-from lattice.downloads import HUB_NAME, cache_key, hub_errors
+from lattice.downloads import HUB_NAME, hub_errors
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.onnx_graph import external_files
 from lattice.lir.errors import ConfigError, suggest
+from lattice.util.cache import cache_key
 
 POOLING = "1_Pooling/config.json"
 _SAFETENSORS = "model.safetensors"

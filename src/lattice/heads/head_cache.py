@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
-from lattice.downloads import cache_key
 from lattice.heads.arrays import Floats
 from lattice.heads.classifier import Classifier
 from lattice.heads.disk_cache import DiskCache
@@ -20,6 +19,7 @@ from lattice.heads.ranker import Ranker
 from lattice.heads.text_features import TextFeatures
 from lattice.lir.errors import ConfigError
 from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
+from lattice.util.cache import cache_key
 
 Head = Classifier | MultiLabel | Ranker | Extractor
 

@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from lattice.downloads import cache_key
 from lattice.heads.arrays import Array, Floats, snapped, unit
 from lattice.heads.background_texts import BACKGROUND
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.encoder import Encoder
+from lattice.util.cache import cache_key
 
 BUCKETS = 1 << 20
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"

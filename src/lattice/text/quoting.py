@@ -62,7 +62,7 @@ def number_spans(text: str, locale: str | None) -> list[Span]:
     return [each.span for each in _numerals(text, locale)]
 
 
-def _numerals(text: str, locale: str | None) -> Iterator[notation.Numeral]:
+def _numerals(text: str, locale: str | None) -> Iterator["notation.Numeral"]:
     """The digits of a code such as A-1234 are no number."""
     for each in notation.find_numerals(text, locale):
         if each.rival or not _AFTER_CODE_PREFIX.match(text, each.span[0]):
@@ -188,7 +188,7 @@ class SourceText:
         return foldings(self.text)
 
     @cached_property
-    def _habits(self) -> notation.Habits:
+    def _habits(self) -> "notation.Habits":
         return self._whole._habits if self._whole else notation.habits_in(self.text)
 
     @cached_property

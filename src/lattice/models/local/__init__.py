@@ -17,7 +17,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _CONTEXT_TOKENS = 6144
 _CONCURRENCY = 4
-_NEEDS = ("gguf", "huggingface_hub", "platformdirs", "regex", "xllamacpp")
+_NEEDS = ("gguf", "huggingface_hub", "regex", "xllamacpp")
 
 
 class LocalModel:

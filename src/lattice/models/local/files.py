@@ -9,9 +9,10 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import HfApi, hf_hub_download
 
-from lattice.downloads import HUB_NAME, cache_folder, cache_key, hub_errors
+from lattice.downloads import HUB_NAME, hub_errors
 from lattice.lir.errors import ConfigError, suggest
 from lattice.models.local.convert import USE_A_GGUF, check_convertible, convert
+from lattice.util.cache import cache_folder, cache_key
 
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from filelock import AsyncFileLock
 
 from lattice.contracts.models import ModelError, ModelRequest
-from lattice.downloads import cache_key
 from lattice.models.local.files import whole_or_absent
 from lattice.models.local.server import SLOTS, Forecast, Server
+from lattice.util.cache import cache_key
 
 _WORTH_SAVING_TOKENS = 64
 _MAX_SAVED_BYTES = 2**30

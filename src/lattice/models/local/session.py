@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
-from lattice.downloads import cache_folder
 from lattice.models.local.batching import Passes
 from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import fingerprint, locate
@@ -15,6 +14,7 @@ from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_text
 from lattice.models.local.server import Server
 from lattice.models.local.token_writer import OutOfTokens, TokenWriter
+from lattice.util.cache import cache_folder
 from lattice.util.threads import in_thread
 
 _SPARE_TOKENS = 4

@@ -7,7 +7,7 @@ from enum import Flag, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from lattice.lir.errors import ConfigError, UsageError, needing_extra
+from lattice.lir.errors import UsageError
 from lattice.text.visible import visible
 
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ def normalized(text: str) -> str:
     return " ".join(plain_forms(visible(text).text).split())
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Return a word without its case, accents and dots, so that `AOUT` is `août`."""
     bare = _ACCENTS.sub("", unicodedata.normalize("NFD", name.casefold()))
@@ -116,8 +117,6 @@ class Conventions:
 def is_locale(name: str) -> bool:
     try:
         conventions_of(name)
-    except ConfigError:
-        raise
     except UsageError:
         return False
     return True
@@ -127,8 +126,7 @@ def is_locale(name: str) -> bool:
 def conventions_of(name: str | None) -> Conventions:
     if name is None:
         return Conventions()
-    with needing_extra("files", f"the locale `{name}`"):
-        from babel import Locale, UnknownLocaleError
+    from babel import Locale, UnknownLocaleError
 
     try:
         locale = Locale.parse(name.replace("-", "_"))

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks import recorded
 from benchmarks.common import RUNS, Row, parser_for, read_rows
@@ -25,6 +26,7 @@ from tests.support import COMMAND
 
 CALIBRATION_ROWS = 1000
 POOL = 5000
+LANGUAGES = ["en", "de", "it", "zh", "ar"]
 SNIPS = ["snips_book_restaurant", "snips_get_weather", "snips_search_creative_work"]
 
 
@@ -59,8 +61,11 @@ class Project:
         flow = {"lattice": 1, "name": "bench", "input": given, "nodes": nodes, "output": output}
         (self.folder / "flow.json").write_text(json.dumps(flow), "utf-8")
 
-    def classifier(self, task: str, examples: list[Row], **more: object) -> None:
+    def classifier(
+        self, task: str, examples: list[Row], *, is_forced: bool = True, **more: object
+    ) -> None:
         node = {"op": "LLM_CLASSIFY", "labels": self.task(task)["labels"], **more}
+        node |= {"min_confidence": 0} if is_forced else {}
         output = {"label": "$vars.answer", "confidence": "$ctx.nodes.answer.confidence"}
         bare = [row | {"expected": row["expected"]["label"]} for row in examples]
         self.workflow(node, bare, output)
@@ -96,9 +101,35 @@ def draw(rows: list[Row], seed: int, each: int = 10) -> tuple[list[Row], list[Ro
     return [row for mine in taken.values() for row in mine], rest
 
 
-def few_examples(seed: int, project: Project) -> Row:
-    project.classifier("banking77", draw(project.rows("banking77", "train"), seed)[0])
-    return project.evaluate(project.rows("banking77", "test"))
+def with_no_settings(task: str, examples: list[Row], test: list[Row], project: Project) -> Row:
+    """An unsure row's candidate is what `min_confidence: 0` gives, so one run measures both."""
+    project.classifier(task, examples, is_forced=False)
+    completed, forced = [], []
+    for run, row in zip(project.run(test)[0], test, strict=True):
+        expected = row["expected"]["label"]
+        is_right = (run["output"]["label"] if run["output"] else run["candidate"]) == expected
+        forced.append((is_right, expected == "oos"))
+        completed += [is_right] if run["status"] == "completed" else []
+    strays = [is_right for is_right, is_stray in forced if is_stray]
+    right = sum(is_right for is_right, _ in forced)
+    return {
+        "rows": len(test),
+        "right": right,
+        "accuracy": right / len(test),
+        "oos": {"values": len(strays), "recall": fmean(strays)} if strays else None,
+        "completed": len(completed),
+        "wrong": len(completed) - sum(completed),
+    }
+
+
+def few_examples(task: str, seed: int, project: Project) -> Row:
+    examples = draw(project.rows(task, "train"), seed)[0]
+    return with_no_settings(task, examples, project.rows(task, "test"), project)
+
+
+def other_language(task: str, project: Project) -> Row:
+    examples = draw(project.rows("xsid_en", "train"), 0)[0]
+    return with_no_settings(task, examples, project.rows(task, "test"), project)
 
 
 def all_examples(project: Project) -> Row:
@@ -129,11 +160,6 @@ def embedded(model: str, project: Project) -> Row:
     began = time.monotonic()
     tuned = project.tune(rest[:CALIBRATION_ROWS])
     return tuned | {"model": model, "seconds": time.monotonic() - began}
-
-
-def none_fits(seed: int, project: Project) -> Row:
-    project.classifier("clinc150", draw(project.rows("clinc150", "train"), seed)[0])
-    return project.evaluate(project.rows("clinc150", "test"))
 
 
 def none_fits_tuned(seed: int, project: Project) -> Row:
@@ -182,10 +208,13 @@ def drift(task: str, project: Project) -> Row:
 
 
 def pieces(model: str) -> Iterator[tuple[str, Callable[[Project], Row]]]:
-    yield from ((f"banking77/{seed}", partial(few_examples, seed)) for seed in range(5))
+    yield from (
+        (f"banking77/{seed}", partial(few_examples, "banking77", seed)) for seed in range(5)
+    )
     yield "banking77_all", all_examples
     yield from ((f"cascade/{seed}", partial(cascade, seed)) for seed in range(3))
-    yield from ((f"clinc150/{seed}", partial(none_fits, seed)) for seed in range(3))
+    yield from ((f"clinc150/{n}", partial(few_examples, "clinc150", n)) for n in range(3))
+    yield from ((f"xsid/{each}", partial(other_language, f"xsid_{each}")) for each in LANGUAGES)
     yield from ((f"clinc150_tuned/{n}", partial(none_fits_tuned, n)) for n in range(3))
     yield from ((f"snips/{task}", partial(slots, task)) for task in SNIPS)
     yield "guarantee", guarantee

@@ -8,7 +8,7 @@ _METHODS = {"lattice": "`--max-error`", "one_start": "one start, at 40%", "naive
 
 
 def report(done: dict[str, Any]) -> str:
-    tables = (_accuracy(done), _guarantee(done), _drift(done))
+    tables = (_accuracy(done), _with_no_settings(done), _guarantee(done), _drift(done))
     return "\n\n".join(filter(None, map("\n".join, tables)))
 
 
@@ -38,6 +38,27 @@ def _accuracy(done: dict[str, Any]) -> Iterator[str]:
         took = f"{tuned['model_calls']} model calls and {tuned['seconds']:.0f} s"
         model = tuned["model"].rpartition("/")[2]
         yield f"| tuning with {model} | {took}: {tuned['nodes']['answer']['why'][-1]} |"
+
+
+def _with_no_settings(done: dict[str, Any]) -> Iterator[str]:
+    groups: dict[str, list[Any]] = {}
+    for name, each in done.items():
+        if "completed" in each:
+            task = name.replace("/", "_") if name.startswith("xsid") else name.partition("/")[0]
+            groups.setdefault(task, []).append(each)
+    if groups:
+        yield "| task | complete | wrong, of those | right | wrong yet completed | forced |"
+        yield "| --- | --- | --- | --- | --- | --- |"
+    for task, draws in groups.items():
+        names = "rows", "completed", "wrong", "right"
+        rows, completed, wrong, right = (sum(each[name] for each in draws) for name in names)
+        shares = (
+            completed / rows,
+            wrong / (completed or 1),
+            (completed - wrong) / rows,
+            wrong / rows,
+        )
+        yield f"| {task} | {' | '.join(f'{each:.1%}' for each in (*shares, right / rows))} |"
 
 
 def _in_scope(figures: Any) -> float:

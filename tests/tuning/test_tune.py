@@ -200,9 +200,11 @@ def test_too_few_rows_for_a_guarantee(project):
     assert "needs 59 rows" in said.err
     rows = desk.plain_rows()[::4]
     rows[::35] = desk.mistaken(rows[::35])
+    before = topics(run(project, rows[1:2]))
     guarantee = tune(project, rows, "--max-error", 0.05, status=1)["guarantee"]
     assert guarantee["rows_needed"] > len(rows)
-    assert topics(run(project, rows[1:2])) == [None]
+    assert not list(project.folder.glob("*tuned*"))
+    assert topics(run(project, rows[1:2])) == before != [None]
 
 
 def test_a_batch_warns_of_drift_once_and_only_then(project):

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lattice.cli.progress import Tally, showing
-from lattice.cli.run_output import WAS_DRY, exit_status, line_of, print_dry_run, print_line
+from lattice.cli.run_output import (
+    UNSURE_ADVICE,
+    WAS_DRY,
+    exit_status,
+    line_of,
+    print_dry_run,
+    print_line,
+)
 from lattice.cli.terminal import Terminal
 from lattice.contracts.journal import FINISHED
 from lattice.lir.errors import LatticeError
@@ -46,12 +53,22 @@ class BatchPrinter:
                     self._print_row(row)
                     update()
         terminal.note(tally.summary())
+        if tally.unsure and not self.dry_run:
+            terminal.note(self._unsure_advice(batch_id))
         if self.dry_run:
             terminal.note(WAS_DRY)
         elif advice:
             export = f"lattice export {batch_id} --out {self.out or 'results.csv'}"
             terminal.note("\n".join(sorted(advice)).format(batch=batch_id))
             terminal.note(f"To write the results afterwards: {export}")
+
+    def _unsure_advice(self, batch_id: str) -> str:
+        file = self.out or "results.xlsx"
+        export = "" if self.out else f" (`lattice export {batch_id} --out {file}` writes it)"
+        return (
+            f"Unsure rows were set aside, not guessed. Fill them in, in {file}{export}, and"
+            f" `lattice learn WORKFLOW --from {file}` makes them examples.\n{UNSURE_ADVICE}"
+        )
 
     def _print_row(self, row: RowResult) -> None:
         terminal, run = self.terminal, row.run

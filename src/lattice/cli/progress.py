@@ -39,6 +39,10 @@ class Tally:
             is_priced = self._usd is not None and run.total_cost_usd is not None
             self._usd = (self._usd or 0) + (run.total_cost_usd or 0) if is_priced else None
 
+    @property
+    def unsure(self) -> int:
+        return self._endings["unsure"]
+
     def time_left(self) -> str:
         """Estimate the time left.
 

@@ -9,6 +9,10 @@ from lattice.runtime.wording import call_text, usage_of
 from lattice.service import DryRun, Run, Service
 
 WAS_DRY = "This was a dry run: no call that changes anything was made."
+UNSURE_ADVICE = (
+    "For fewer unsure answers, give the step more `examples`. To pass them on, give it `escalate`,"
+    " or an `outcome: unsure` edge to a HUMAN step. To take every guess, set `min_confidence: 0`."
+)
 _EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
 
 
@@ -21,6 +25,8 @@ def print_run(terminal: Terminal, service: Service, run: Run) -> None:
     terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
     if run.error:
         terminal.note(run.error)
+    if run.is_unsure:
+        terminal.note(UNSURE_ADVICE)
     if run.status != "completed":
         for request in service.inbox.records(run_id=run.run_id):
             terminal.note(f"{request.request_id}: {Request.of(request).ask}")

@@ -74,8 +74,11 @@ def tune_and_print(terminal: Terminal, request: "TuneRequest", config: Path | No
             terminal.note(f"note: {note}")
         summary = request.summary(tuned)
         terminal.result(summary, "\n".join(summary_lines(tuned, request.goal)))
-        terminal.note(f"Wrote {summary['file']}. `lattice eval` on other rows shows the effect.")
-        if tuned.certificate and not tuned.certificate.cut:
+        if tuned.found_no_threshold:
             terminal.exit_with(FAILED)
+        else:
+            terminal.note(
+                f"Wrote {summary['file']}. `lattice eval` on other rows shows the effect."
+            )
 
     with_service(terminal, config, work, starts_runs=True, dry_run=True)

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 FEWEST_TO_TAG = 10
 """With fewer examples than this, a language model that is shown them beats the span tagger."""
+LONG_LIST = 20
+"""In a choice among more options than this, their names are matched before their meaning."""
+LONG_LIST_RANKED = 25
+"""How many options of a long list a guess ranks."""
 
 
 class TrainingExample(NamedTuple):
@@ -58,6 +62,8 @@ class Query:
     options: tuple[tuple[str, str], ...] = ()
     """For a choice: each item's id, and the item as text."""
     allow_none: bool = False
+    items: tuple[Json, ...] = field(default=(), compare=False)
+    """The items themselves, whose fields hold their names."""
 
 
 @dataclass(frozen=True, slots=True)

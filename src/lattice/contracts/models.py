@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, fields
 from typing import Literal, Protocol
 
+from lattice.contracts.heads import LONG_LIST
 from lattice.lir.errors import LatticeError
 from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
 from lattice.lir.schema import Schema
@@ -125,14 +126,21 @@ def capabilities_of(profile: ModelProfile) -> Capabilities:
     return _EMBEDDED if profile.is_embedded else _HOSTED
 
 
+MOST_OPTIONS = 200
+"""No model is shown more of an LLM_CHOOSE's items than this, unless `learned` is false."""
+
+
 def with_default_limits(profile: ModelProfile) -> BoundProfile:
     """Add the limits that suit this kind of model."""
     known = {each.name: getattr(profile, each.name) for each in fields(ModelProfile)}
     if profile.is_embedded:
         return BoundProfile(
-            **known, min_confidence=DEFAULT_MIN_CONFIDENCE, max_options=20, reads_documents=False
+            **known,
+            min_confidence=DEFAULT_MIN_CONFIDENCE,
+            max_options=LONG_LIST,
+            reads_documents=False,
         )
-    return BoundProfile(**known, max_options=100)
+    return BoundProfile(**known, max_options=MOST_OPTIONS)
 
 
 def call_tokens(profile: ModelProfile) -> int | None:

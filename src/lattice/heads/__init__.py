@@ -9,22 +9,32 @@ from typing import TYPE_CHECKING
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.batching import Batcher
+from lattice.heads.names import guess_by_name
 from lattice.heads.version import HEADS_VERSION
 from lattice.lir.errors import needing_extra
 
 if TYPE_CHECKING:
     from lattice.heads.arrays import Floats
-    from lattice.heads.head_cache import HeadCache
+    from lattice.heads.by_language import HeadsByLanguage
 
-__all__ = ["DEFAULT_EMBEDDER", "HEADS_VERSION", "LearnedTier"]
+__all__ = [
+    "DEFAULT_EMBEDDER",
+    "DEFAULT_MULTILINGUAL",
+    "HEADS_VERSION",
+    "LearnedTier",
+    "guess_by_name",
+]
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+_SETTLED = 0.9
 
 
 class LearnedTier:
     """Fits heads and asks them. It also meets `Embedder`.
 
     `embedder` is a hub name, `owner/model[@revision][:file.onnx]`, or a path from `base`.
+    `multilingual` is another such name, for what an English `embedder` cannot read.
     `prefix` goes before every text. `cache` replaces the user's cache folder.
     """
 
@@ -32,15 +42,17 @@ class LearnedTier:
         self,
         embedder: str = DEFAULT_EMBEDDER,
         *,
+        multilingual: str | None = DEFAULT_MULTILINGUAL,
         base: Path | None = None,
         cache: Path | None = None,
         prefix: str = "",
         threads: int | None = None,
     ) -> None:
-        self._name = embedder
-        self._settings = (base or Path.cwd(), cache, prefix, threads)
+        self._name, self._multilingual = embedder, multilingual
+        self._base, self._cache = base or Path.cwd(), cache
+        self._prefix, self._threads = prefix, threads
         self._opening = threading.Lock()
-        self._head_cache: HeadCache | None = None
+        self._heads: HeadsByLanguage | None = None
         self._batcher = Batcher()
 
     @property
@@ -49,11 +61,11 @@ class LearnedTier:
 
     @property
     def dimensions(self) -> int:
-        return self._open().encoder.dimensions
+        return self._open().main.encoder.dimensions
 
     async def embed(self, texts: Sequence[str]) -> "Floats":
         def work(requests: list[Sequence[str]]) -> "list[Floats]":
-            return self._open().embed(requests)
+            return self._open().main.embed(requests)
 
         return await self._batcher.submit(None, work, texts)
 
@@ -63,21 +75,33 @@ class LearnedTier:
         )
 
     async def prepare(self, training_set: TrainingSet) -> None:
-        await asyncio.to_thread(lambda: self._open().head(training_set))
+        await asyncio.to_thread(lambda: self._open().prepare(training_set))
 
     async def aclose(self) -> None:
-        head_cache, self._head_cache = self._head_cache, None
-        if head_cache:
-            head_cache.encoder.stop()
+        heads, self._heads = self._heads, None
+        if heads:
+            heads.stop()
         await self._batcher.aclose()
 
     def _guess(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
-        return self._open().guess(training_set, queries)
+        if training_set.kind != "choice" or training_set.examples:
+            return self._open().guess(training_set, queries)
+        # A name that settles the choice needs no embedder.
+        named = [guess_by_name(each) if each.options else None for each in queries]
+        sure = [each if each and each.confidence >= _SETTLED else None for each in named]
+        rest = [query for query, guess in zip(queries, sure, strict=True) if not guess]
+        others = iter(self._open().guess(training_set, rest) if rest else ())
+        return [each or next(others) for each in sure]
 
-    def _open(self) -> "HeadCache":
+    def _open(self) -> "HeadsByLanguage":
         with self._opening:
-            if self._head_cache is None:
+            if self._heads is None:
                 with needing_extra("local", f"the embedder `{self._name}`"):
+                    from lattice.heads.by_language import HeadsByLanguage
                     from lattice.heads.head_cache import HeadCache
-                self._head_cache = HeadCache(self._name, *self._settings)
-            return self._head_cache
+                where, other = (self._base, self._cache), self._multilingual
+                self._heads = HeadsByLanguage(
+                    HeadCache(self._name, *where, self._prefix, self._threads),
+                    partial(HeadCache, other, *where, "", self._threads) if other else None,
+                )
+            return self._heads

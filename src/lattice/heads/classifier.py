@@ -1,27 +1,60 @@
 """One label for a text, or `otherwise` if none fits.
 
-Two questions are calibrated apart, on the examples' left-out scores: whether any label fits, and
-which one if so. A label's probability is the product of the two.
+Three questions are calibrated in turn, on the examples' leave-one-out scores: whether any label
+fits, which one if so, and whether the likeliest is right. The last corrects for what a softmax over
+one text's scores cannot see: how hard the task is, how few the examples are, and how far the text
+is from them.
+
+A text that is much longer than the examples is also read sentence by sentence. Each sentence counts
+by how well any label fits it, so a greeting or a signature is ignored, and two requests in one text
+share its probability.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.heads import out_of_scope
 from lattice.heads.arrays import Array, Arrays, rounded
-from lattice.heads.calibration import fit_choice
-from lattice.heads.constants import WHICH_LABEL
-from lattice.heads.out_of_scope import (
-    chance_of_outlier,
-    chance_out_of_scope,
-    fit_out_of_scope,
-    fit_outliers,
-)
+from lattice.heads.calibration import fit_choice, fit_odds
+from lattice.heads.constants import LABEL_RIGHT, TELLING_FIT, TELLING_STEEPNESS, WHICH_LABEL
+from lattice.heads.passages import SENTENCE_END, passages_of, starts_of
 from lattice.heads.ridge import Evidence, Ridge
-from lattice.heads.text_features import TextFeatures
+from lattice.heads.text_features import TextFeatures, spelled_out, words_of
 from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
+from lattice.lir.values import Json
+
+RIGHT_FEATURES = (
+    "a constant",
+    "the log odds of the likeliest label",
+    "the text's relative fit",
+    "how much nearer that label's nearest example is than any other label's",
+    "the log odds, times the examples' leave-one-out error",
+    "the log odds, times the scarcity of examples: 1 with none, and near 0 with many a label",
+    "that, times how alike the labels' names are",
+    "that, times the log of the number of labels",
+    "the log of the number of labels",
+    "for `otherwise`, in place of all but the first two: a constant",
+    "for `otherwise`: the examples' leave-one-out error",
+    "for `otherwise`: the scarcity of examples",
+)
+_MOST_SENTENCES = 40
+_SHORTEST_LONG_TEXT = 24
+"""In words. A long text also has twice as many as nine in ten of the examples."""
+
+
+class Verdicts(NamedTuple):
+    """What the head makes of some texts, with a row a text."""
+
+    chances: Array
+    """Of each label, before the likeliest one's is corrected."""
+    features: Array
+    """`RIGHT_FEATURES`."""
+    evidence: Evidence
+    """Of the passage that fits a label best."""
 
 
 class Classifier:
@@ -32,26 +65,41 @@ class Classifier:
     ) -> None:
         self._names, self._text_features = names_of(training_set), text_features
         self._count = count_in_scope(training_set)
-        self._ridge = Ridge(arrays)
+        self._ridge, self._arrays = Ridge(arrays), arrays
 
     @staticmethod
     def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
-        names = names_of(training_set)
-        count = count_in_scope(training_set)
+        names, count = names_of(training_set), count_in_scope(training_set)
         ridge, rows, evidence = Ridge.fit(rows_of(training_set), len(names), text_features, names)
         truths = np.array([row.labels[0] for row in rows], int)
-        fits = truths < count
-        which = fit_choice(_which(evidence, count)[fits], truths[fits], WHICH_LABEL)
-        arrays = ridge.arrays | {"which": which}
-        background = ridge.score_background(text_features)
+        fits, background = truths < count, ridge.score_background(text_features)
+        lengths = [len(words_of(row.text)) for row in rows] or [0]
+        arrays = ridge.arrays | {
+            "which": fit_choice(which_features(evidence, count)[fits], truths[fits], WHICH_LABEL),
+            "scale": out_of_scope.fit_scale(evidence.only(fits), background, count),
+            "long": np.array(max(_SHORTEST_LONG_TEXT, 2 * np.quantile(lengths, 0.9))),
+        }
         if training_set.otherwise is None:
-            return arrays | {"outlier": fit_outliers(evidence, background, count)}
-        return arrays | {"none": fit_out_of_scope(evidence, fits, background)}
+            arrays["outlier"] = out_of_scope.fit_outliers(evidence, background, count)
+        else:
+            arrays["none"] = out_of_scope.fit_out_of_scope(evidence, fits, background)
+        # A label's only example cannot be right when it is left out, unless the name suffices.
+        is_fair = np.bincount(truths, minlength=len(names))[truths] > 1
+        evidence, truths = evidence.only(is_fair), truths[is_fair]
+        chances = _chances(evidence, arrays, count)
+        is_right = chances.argmax(axis=1) == truths
+        error = ((~is_right).sum() + 1) / (len(is_right) + 4)
+        scarcity = len(names) / (len(names) + len(rows))
+        arrays["task"] = np.array(
+            [error, scarcity, _likeness_of_names(names[:count], text_features, names)]
+        )
+        features = _right_features(chances, evidence, arrays, count)
+        return arrays | {"right": fit_odds(features, is_right, LABEL_RIGHT)}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
-        texts = [each.text for each in queries]
-        evidence = self._ridge.score(texts, self._text_features.vectors(texts))
-        chances = self._chances(evidence)
+        chances, features, evidence = self.verdicts([each.text for each in queries])
+        right = special.expit((features * self._arrays["right"]).sum(axis=1))
+        right = right if len(self._names) > 1 else np.ones_like(right)
         orders = np.argsort(-chances.round(12), axis=1, kind="stable")[:, :RANKED].tolist()
         guesses = []
         for at, (order, familiarity) in enumerate(
@@ -59,24 +107,76 @@ class Classifier:
         ):
             if self._count < len(self._names) and self._count not in order:
                 order.append(self._count)
-            odds = rounded(chances[at, order])
-            ranked = [[self._names[label], each] for label, each in zip(order, odds, strict=True)]
+            odds = rounded(_corrected(chances[at, order], right[at]))
+            ranked: list[Json] = [
+                [self._names[label], each] for label, each in zip(order, odds, strict=True)
+            ]
             nearest = evidence.examples_for(at, order)
-            guesses.append(Guess(ranked[0][0], odds[0], list(ranked), nearest, familiarity))
+            guesses.append(Guess(self._names[order[0]], odds[0], ranked, nearest, familiarity))
         return guesses
 
-    def _chances(self, evidence: Evidence) -> Array:
-        if not self._count:
-            return np.ones_like(evidence.scores)
-        weights = self._ridge.arrays
-        chances: Array = special.softmax(_which(evidence, self._count) @ weights["which"], axis=1)
-        if "outlier" in weights:
-            outlier = chance_of_outlier(evidence, weights["outlier"], self._count)[:, None]
-            return chances + outlier * (1 / self._count - chances)
-        none = chance_out_of_scope(evidence, weights["none"])[:, None]
-        return np.hstack([chances * (1 - none), none])
+    def verdicts(self, texts: Sequence[str]) -> Verdicts:
+        """Score the texts, each as the weighted mean of its passages."""
+        passages = [self._passages(text) for text in texts]
+        flat, starts = [text for each in passages for text in each], starts_of(passages)
+        evidence = self._ridge.score(flat, self._text_features.vectors(flat))
+        fit = out_of_scope.relative_fit(evidence, self._arrays["scale"], self._count)
+        weights = special.expit((fit - TELLING_FIT) * TELLING_STEEPNESS)[:, None]
+        chances = np.add.reduceat(_chances(evidence, self._arrays, self._count) * weights, starts)
+        chances /= np.add.reduceat(weights, starts)
+        sizes = map(len, passages)
+        best = [at + fit[at : at + size].argmax() for at, size in zip(starts, sizes, strict=True)]
+        evidence = evidence.only(np.array(best))
+        features = _right_features(chances, evidence, self._arrays, self._count)
+        return Verdicts(chances, features, evidence)
+
+    def _passages(self, text: str) -> list[str]:
+        if len(text) > self._arrays["long"] < len(words_of(text)):
+            return passages_of(text, SENTENCE_END, _MOST_SENTENCES)
+        return [text]
 
 
-def _which(evidence: Evidence, count: int) -> Array:
+def which_features(evidence: Evidence, count: int) -> Array:
+    """Return the features that `WHICH_LABEL` weighs, by text and label."""
     logs = np.log(evidence.scores.clip(0) + 0.03)
     return np.dstack([evidence.scores, logs, evidence.closeness, evidence.named])[:, :count]
+
+
+def _chances(evidence: Evidence, arrays: Arrays, count: int) -> Array:
+    if not count:
+        return np.ones_like(evidence.scores)
+    chances: Array = special.softmax(which_features(evidence, count) @ arrays["which"], axis=1)
+    if "outlier" in arrays:
+        outlier = out_of_scope.chance_of_outlier(evidence, arrays["outlier"], count)[:, None]
+        return chances + outlier * (1 / count - chances)
+    none = out_of_scope.chance_out_of_scope(evidence, arrays["none"])[:, None]
+    return np.hstack([chances * (1 - none), none])
+
+
+def _right_features(chances: Array, evidence: Evidence, arrays: Arrays, count: int) -> Array:
+    is_best = np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
+    odds = special.logit(chances[is_best].clip(1e-3, 1 - 1e-3))
+    is_none = is_best[:, count:].any(axis=1)[:, None]
+    fit = out_of_scope.relative_fit(evidence, arrays["scale"], count).clip(0, 1)
+    lead = evidence.closeness[is_best] - np.where(is_best, 0, evidence.closeness).max(axis=1)
+    error, scarcity, likeness = arrays["task"]
+    size, crowding = np.log(chances.shape[1]), scarcity * likeness
+    of_task = np.outer(odds.clip(0), [error, scarcity, crowding, crowding * size])
+    of_label = np.column_stack([fit, lead, of_task, np.full(len(odds), size)])
+    of_none = is_none * [1, error, scarcity]
+    return np.column_stack([np.ones(len(odds)), odds, of_label * ~is_none, of_none])
+
+
+def _likeness_of_names(names: list[str], text_features: TextFeatures, topic: object) -> float:
+    """Return the mean cosine between a label's name and the nearest other."""
+    if len(names) < 2:
+        return 0.0
+    vectors = text_features.cached_vectors([spelled_out(each) for each in names], topic)
+    vectors = vectors[:, : text_features.encoder.dimensions]
+    return float((vectors @ vectors.T - np.eye(len(names))).max(axis=1).mean())
+
+
+def _corrected(chances: Array, right: float) -> Array:
+    """Give the first label this chance, and scale the others to share the rest."""
+    others = chances[1:] * (1 - right) / max(1 - chances[0], 1e-12)
+    return np.array([right, *others.clip(max=right)])

@@ -1,6 +1,8 @@
 """The heads' constants that were chosen from data, as opposed to limits of size and time.
 
-Raise `HEADS_VERSION` after changing one.
+`python -m benchmarks.fit_constants` fits the means of `LABEL_RIGHT`, which has the last word on a
+label's confidence, and shows what all the classifier's constants give. The others were set by hand,
+on train rows. Raise `HEADS_VERSION` after changing one.
 """
 
 from collections.abc import Sequence
@@ -24,6 +26,14 @@ NOISE, MODEL_NOISE = 0.06, 0.4
 WHICH_LABEL = Prior((0.5, 2.4, 3.5, 2.8), (1.5, 0.5, 2.5, 1.5))
 """The weights of a label's score, the log of that, its nearest example and its name."""
 
+TELLING_FIT, TELLING_STEEPNESS = 0.6, 8.0
+"""A passage's weight in a long text is a logistic function of its relative fit, around this."""
+LABEL_RIGHT = Prior(
+    (-0.64, 0.76, 0.02, 1.45, 0.45, -0.05, 2.69, -0.61, 0.26, 1.24, -5.18, -0.25),
+    (0.3, 0.1, 0.3, 0.5, 0, 0, 0, 0, 0, 0.3, 0, 0),
+)
+"""The weights of `classifier.RIGHT_FEATURES`, for the chance that the likeliest label is right."""
+
 # Out of scope.
 USUAL_GAP, LEAST_GAP = 0.28, 0.15
 """How much better than background texts the examples fit. It is the unit of the relative fit."""
@@ -46,6 +56,20 @@ WHICH_OPTION, ANY_OPTION, NONE_LEVEL = (14.0, 3.0, 6.0), (12.0, 1.0, 5.0), 4.4
 """The weights of an option's features: in choosing among options, and against choosing none."""
 RECURRING_ID = Prior((4.0,), (3.0,))
 LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
+LONG_LIST_SHARPNESS = 1.5
+"""In a long list, the options' scores are multiplied by this."""
+
+# The log odds that a text names an option of a long list.
+SPELLING, VERBATIM, DETAIL = 20.0, 3.0, 2.5
+"""For the share of a name that is there, for all of it in order, and for another field's value."""
+ONE_WORD, OTHER_NAME = 7.0, 11.0
+"""Penalties for a name that may be there by chance, and for one that is part of another."""
+LOOKALIKE_SHARE = 0.6
+"""The share of its chance by meaning that is left to an option whose name is only partly there."""
+NAMED = 18.0
+"""From this score a name counts as a longer name."""
+UNNAMED_LEVELS = {False: 15.5, True: 16.5}
+"""The score of naming no option, by whether none may be chosen."""
 
 # Spans.
 SPANS_RIGHT = Prior((-0.7, 0.8), (1.0, 0.3))

@@ -79,6 +79,11 @@ class Encoder:
         self.dimensions: int = vectors.shape[1]
         self.state_size: int = states.shape[2]
 
+    def rank(self, word: str) -> int | None:
+        """Return a word's place in the vocabulary, or None if it takes several tokens."""
+        found: int | None = self._tokenizer.token_to_id(word)
+        return found
+
     def stop(self) -> None:
         """Work that is under way on other threads ends at its next step."""
         self._is_stopped = True

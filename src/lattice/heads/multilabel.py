@@ -4,7 +4,6 @@ A second topic is faint in the embedding of a whole text, so each clause is scor
 no left-out scores in closed form, so this head is calibrated on trial fits.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,14 +14,14 @@ from lattice.heads.arrays import Array, Arrays, rounded
 from lattice.heads.calibration import fit_odds
 from lattice.heads.constants import LABEL_APPLIES
 from lattice.heads.out_of_scope import chance_of_outlier, fit_outliers
+from lattice.heads.passages import CLAUSE_END, passages_of, starts_of
 from lattice.heads.ridge import Evidence, Ridge, Row
-from lattice.heads.text_features import TextFeatures, words_of
+from lattice.heads.text_features import TextFeatures
 from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
 from lattice.lir.values import Json
 
 _FOLDS, _ENOUGH_TRIALS, _MOST_TRIALS = 8, 400, 1000
-_CLAUSE_END = re.compile(r"(?<=[.!?;,]\s)|(?<=[\n。！？])|(?=\s(?:and|but|also|plus)\s)")
-_SHORTEST_CLAUSE, _MOST_CLAUSES = 3, 16
+_MOST_CLAUSES = 16
 
 
 class MultiLabel:
@@ -45,17 +44,17 @@ class MultiLabel:
         features, truths = [np.zeros((0, len(LABEL_APPLIES.means)))], list[bool]()
         for held, rest in _trials(rows):
             trial, _, _ = Ridge.fit(rest, len(names), text_features, names)
-            pieces = [_pieces(row.text) for row in held]
+            pieces = [passages_of(row.text, CLAUSE_END, _MOST_CLAUSES) for row in held]
             texts = [text for each in pieces for text in each]
             evidence = trial.score(texts, text_features.cached_vectors(texts, ("clauses", names)))
-            features.extend(_features(evidence, _starts(pieces), count))
+            features.extend(_features(evidence, starts_of(pieces), count))
             truths += [label in row.labels for row in held for label in range(count)]
         applies = fit_odds(np.vstack(features), np.array(truths), LABEL_APPLIES)
         return ridge.arrays | {"applies": applies, "outlier": outlier}
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
-        pieces = [_pieces(each.text) for each in queries]
-        texts, starts = [text for each in pieces for text in each], _starts(pieces)
+        pieces = [passages_of(each.text, CLAUSE_END, _MOST_CLAUSES) for each in queries]
+        texts, starts = [text for each in pieces for text in each], starts_of(pieces)
         evidence = self._ridge.score(texts, self._text_features.vectors(texts))
         features = _features(evidence, starts, self._count)
         table = special.expit(features @ self._ridge.arrays["applies"])
@@ -84,29 +83,6 @@ def _trials(rows: list[Row]) -> Iterator[tuple[list[Row], list[Row]]]:
         yield [rows[at] for at in held], [row for at, row in enumerate(rows) if at not in held]
         if (tried := tried + len(held)) >= _ENOUGH_TRIALS:
             return
-
-
-def _pieces(text: str) -> list[str]:
-    """Return the text, and its clauses if it has several. A long text's clauses are grouped."""
-    clauses, open_clause, size = [], "", 0
-    for part in _CLAUSE_END.split(text):
-        open_clause += part
-        size += len(words_of(part))
-        if size >= _SHORTEST_CLAUSE:
-            clauses.append(open_clause)
-            open_clause, size = "", 0
-    if len(clauses) < 2:
-        return [text]
-    clauses[-1] += open_clause
-    step = -(-len(clauses) // _MOST_CLAUSES)
-    return [
-        text,
-        *("".join(clauses[at : at + step]).strip() for at in range(0, len(clauses), step)),
-    ]
-
-
-def _starts(pieces: list[list[str]]) -> list[int]:
-    return [int(each) for each in np.cumsum([0, *map(len, pieces[:-1])])]
 
 
 def _features(evidence: Evidence, starts: list[int], count: int) -> Array:

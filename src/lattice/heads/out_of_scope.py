@@ -64,6 +64,17 @@ def chance_of_outlier(evidence: Evidence, fitted: Array, count: int) -> Array:
     return chances
 
 
+def fit_scale(examples: Evidence, background: Evidence, count: int) -> Array:
+    """Fit the zero and the unit of `relative_fit`, to examples that have a label."""
+    return np.array(_scale(_fit_of(examples, count), _fit_of(background, count))[:2])
+
+
+def relative_fit(evidence: Evidence, scale: Array, count: int) -> Array:
+    """Measure how well each text's best label fits it."""
+    fit: Array = (_fit_of(evidence, count) - scale[0]) / scale[1]
+    return fit
+
+
 def _scale(known: Array, background: Array) -> tuple[float, float, float]:
     """Return the scale's zero and unit, and the weight that so many examples deserve."""
     zero = background.mean()
@@ -78,7 +89,7 @@ def _fit_of(evidence: Evidence, count: int) -> Array:
 
 
 def _features(evidence: Evidence, scale: Array) -> Array:
-    relative_fit = (_fit_of(evidence, evidence.scores.shape[1] - 1) - scale[0]) / scale[1]
+    fit = relative_fit(evidence, scale, evidence.scores.shape[1] - 1)
     # Ridge regression gives a little of every label to a text that is like nothing.
     otherwise = evidence.scores[:, -1] * evidence.closeness[:, -1]
-    return np.column_stack([np.ones(len(relative_fit)), relative_fit, 2 * otherwise])
+    return np.column_stack([np.ones(len(fit)), fit, 2 * otherwise])

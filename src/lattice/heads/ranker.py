@@ -2,21 +2,31 @@
 
 An option is scored by how like the query it is, in meaning and in words. Where the examples'
 chosen ids recur, a classifier over those ids adds what it knows, as far as its left-out scores show
-that the ids mean something: ids that are mere positions end up with no say.
+that the ids mean something: ids that are mere positions end up with no say. In a long list, an
+option that the query names comes before all that.
 """
 
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
+from functools import lru_cache
 from threading import Lock
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.contracts.heads import LONG_LIST, LONG_LIST_RANKED, Guess, Query, TrainingSet
 from lattice.heads.arrays import Array, Arrays, Floats, rounded
 from lattice.heads.calibration import fit_choice, fit_odds
-from lattice.heads.constants import ANY_OPTION, LIKE_NONE, NONE_LEVEL, RECURRING_ID, WHICH_OPTION
+from lattice.heads.constants import (
+    ANY_OPTION,
+    LIKE_NONE,
+    LONG_LIST_SHARPNESS,
+    LOOKALIKE_SHARE,
+    NONE_LEVEL,
+    RECURRING_ID,
+    WHICH_OPTION,
+)
+from lattice.heads.names import chances_by_name
 from lattice.heads.ridge import Evidence, Ridge, Row
 from lattice.heads.text_features import TextFeatures, spelled_out, words_of
 from lattice.heads.training_set import RANKED, distinct
@@ -25,12 +35,9 @@ from lattice.lir.values import Json
 _NONE = 0
 _MOST_IDS = 500
 _OPTIONS_KEPT = 20_000
+_CACHED_ON_DISK = 200
+"""A list of more options has its vectors kept on disk, and only its nearest compared by words."""
 _STEM = 5
-
-
-class _Option(NamedTuple):
-    vector: Array
-    stems: frozenset[str]
 
 
 class Ranker:
@@ -41,7 +48,8 @@ class Ranker:
     ) -> None:
         self._text_features, self._ridge = text_features, Ridge(arrays)
         self._numbers = _numbered(training_set)
-        self._options: OrderedDict[str, _Option] = OrderedDict()
+        self._options: OrderedDict[str, Array] = OrderedDict()
+        self._last_list: tuple[object, Floats] | None = None
         self._lock = Lock()
 
     @staticmethod
@@ -68,21 +76,28 @@ class Ranker:
         texts = [each.text for each in queries]
         vectors = self._text_features.vectors(texts)
         evidence = self._ridge.score(texts, vectors)
-        options = self._read([text for query in queries for _, text in query.options])
-        guesses = []
+        short = [each for each in queries if len(each.options) <= _CACHED_ON_DISK]
+        options = self._read([text for query in short for _, text in query.options])
+        split, guesses = self._text_features.encoder.dimensions, []
         for at, query in enumerate(queries):
-            offered = [options[text] for _, text in query.options]
-            features = self._features(query, vectors[at], offered)
+            if len(query.options) <= _CACHED_ON_DISK:
+                offered = [options[text] for _, text in query.options]
+                matrix = np.array(offered, np.float32).reshape(-1, split)
+            else:
+                matrix = self._long_list(query)
+            features = _features(query, matrix @ vectors[at, :split])
             guesses.append(self._guess(query, features, evidence, at))
         return guesses
 
     def _guess(self, query: Query, features: Array, evidence: Evidence, at: int) -> Guess:
+        is_long = len(query.options) > LONG_LIST
+        sharpness = LONG_LIST_SHARPNESS if is_long else 1
         ids: list[Json] = [name for name, _ in query.options]
         numbers = [self._numbers.get(each) for each in ids]
         trust, none_trust, usual = self._ridge.arrays["trust"]
         taught = trust * np.array([evidence.scores[at, each] if each else 0 for each in numbers])
         chances = (
-            special.softmax(features @ np.array(WHICH_OPTION) + taught) if ids else np.zeros(0)
+            special.softmax(sharpness * features @ WHICH_OPTION + taught) if ids else np.zeros(0)
         )
         if query.allow_none or not ids:
             against = (features @ np.array(ANY_OPTION) + taught).max(initial=-np.inf)
@@ -91,7 +106,10 @@ class Ranker:
             chances = np.r_[chances * (1 - none), none]
             ids.append(None)
             numbers.append(_NONE)
-        order = np.argsort(-chances.round(12), kind="stable")[:RANKED].tolist()
+        if is_long:
+            chances = _with_names(chances, taught, query)
+        ranks = LONG_LIST_RANKED + query.allow_none if is_long else RANKED
+        order = np.argsort(-chances.round(12), kind="stable")[:ranks].tolist()
         if ids[-1] is None and len(ids) - 1 not in order:
             order.append(len(ids) - 1)
         ranked: list[Json] = [[ids[each], rounded(chances[each])] for each in order]
@@ -105,24 +123,19 @@ class Ranker:
             rounded(familiarity),
         )
 
-    def _features(self, query: Query, vector: Floats, options: list[_Option]) -> Array:
-        """For each option: its cosine, its words in common, and whether the query names it."""
-        if not options:
-            return np.zeros((0, len(WHICH_OPTION)))
-        split = self._text_features.encoder.dimensions
-        cosines = np.array([each.vector for each in options], np.float32) @ vector[:split]
-        asked = _stems(query.text)
-        shared = [asked & each.stems for each in options]
-        # A word that every option has tells none apart.
-        holders = Counter(stem for each in shared for stem in each)
-        overlap = [sum(sorted(1 / holders[stem] for stem in each)) for each in shared]
-        words = f" {' '.join(words_of(query.text))} "
-        named = [
-            _is_code(name) and f" {' '.join(words_of(name))} " in words for name, _ in query.options
-        ]
-        return np.column_stack([cosines, np.divide(overlap, len(asked) ** 0.5 or 1), named])
+    def _long_list(self, query: Query) -> Floats:
+        """Return the options' vectors, which later processes read from the cache."""
+        last = self._last_list
+        if last is None or last[0] != query.options:
+            texts = [spelled_out(text) for _, text in query.options]
+            # Lists with the same fields are taken for versions of one list.
+            topic = "options", [sorted(each) for each in query.items[:1]]
+            vectors = self._text_features.cached_vectors(texts, topic)
+            split = self._text_features.encoder.dimensions
+            last = self._last_list = query.options, vectors[:, :split].copy()
+        return last[1]
 
-    def _read(self, texts: list[str]) -> dict[str, _Option]:
+    def _read(self, texts: list[str]) -> dict[str, Array]:
         """The same options tend to come with row after row, so they are embedded once."""
         with self._lock:
             new = [text for text in dict.fromkeys(texts) if text not in self._options]
@@ -131,7 +144,7 @@ class Ranker:
                 :, : self._text_features.encoder.dimensions
             ]
             for text, vector in zip(new, vectors, strict=True):
-                self._options[text] = _Option(vector.astype(np.float16), _stems(text))
+                self._options[text] = vector.astype(np.float16)
             found = {text: self._options[text] for text in texts}
             for text in found:
                 self._options.move_to_end(text)
@@ -140,12 +153,46 @@ class Ranker:
             return found
 
 
+def _features(query: Query, cosines: Array) -> Array:
+    """Give each option its cosine, its words in common, and whether the query has its code."""
+    features = np.zeros((len(cosines), len(WHICH_OPTION)))
+    features[:, 0] = cosines
+    nearest = np.argsort(-cosines, kind="stable")[:_CACHED_ON_DISK].tolist()
+    asked, words = _stems(query.text), f" {' '.join(words_of(query.text))} "
+    shared = [asked & _stems(query.options[at][1]) for at in nearest]
+    # A word that every option has tells none apart.
+    holders = Counter(stem for each in shared for stem in each)
+    for at, stems in zip(nearest, shared, strict=True):
+        name = query.options[at][0]
+        features[at, 1] = sum(sorted(1 / holders[each] for each in stems)) / (
+            len(asked) ** 0.5 or 1
+        )
+        features[at, 2] = _is_code(name) and f" {' '.join(words_of(name))} " in words
+    return features
+
+
+def _with_names(by_meaning: Array, taught: Array, query: Query) -> Array:
+    """Let meaning share out only the chance that the query names no option."""
+    named, unnamed, lookalikes = chances_by_name(query)
+    # What the examples say of an id holds however it is found. `by_meaning` has it already.
+    lift = np.exp(np.r_[taught, np.zeros(len(by_meaning) - len(taught))])
+    by_name = np.zeros_like(by_meaning)
+    by_name[list(named)] = list(named.values())
+    by_name *= lift
+    by_meaning = by_meaning * unnamed / (by_meaning / lift).sum()
+    total = by_name.sum() + by_meaning.sum()
+    # To the embedder, another firm's similar name is as good as the right one.
+    by_meaning[list(lookalikes)] *= LOOKALIKE_SHARE
+    return np.asarray((by_name + by_meaning) / total)
+
+
 def _numbered(training_set: TrainingSet) -> dict[object, int]:
     counts = Counter(each.answer for each in training_set.examples if each.answer is not None)
     names = [None, *(name for name, _ in counts.most_common(_MOST_IDS))]
     return {name: number for number, name in enumerate(names)}
 
 
+@lru_cache(maxsize=_OPTIONS_KEPT)
 def _stems(text: str) -> frozenset[str]:
     words = words_of(spelled_out(text))
     return frozenset(

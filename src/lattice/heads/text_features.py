@@ -14,11 +14,10 @@ from lattice.heads.arrays import Array, Floats, snapped, unit
 from lattice.heads.background_texts import BACKGROUND
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.encoder import Encoder
+from lattice.heads.name_words import UNSPACED as UNSPACED
 from lattice.util.cache import cache_key
 
 BUCKETS = 1 << 20
-UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-"""Scripts that put no space between words. Each of their characters counts as one."""
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[?!%$€£@]")
 _JOINT = re.compile(r"[_./-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")

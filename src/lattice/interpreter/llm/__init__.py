@@ -7,6 +7,7 @@ from lattice.interpreter.llm.cascade import Cascade
 from lattice.interpreter.llm.context_window import PromptLimits
 from lattice.interpreter.llm.examples import shots_for
 from lattice.interpreter.llm.forms import form_of
+from lattice.interpreter.llm.judgement import needs_judgement
 from lattice.interpreter.llm.parts import parts_of
 from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
 from lattice.interpreter.step import Step, Work
@@ -30,6 +31,8 @@ def caveat(node: AnyLlmNode, program: Program) -> str | None:
     if (asks := asks_head(node)) is False or (
         training_set := training_set_of(node, program)
     ) is None:
+        return None
+    if needs_judgement(training_set):
         return None
     if asks is None:
         return (

@@ -6,10 +6,10 @@ from typing import assert_never
 
 from lattice.contracts.effects import FindModel
 from lattice.contracts.events import Escalated, Taught
-from lattice.contracts.heads import TrainingSet
+from lattice.contracts.heads import LONG_LIST, TrainingSet
 from lattice.contracts.models import BoundProfile, capabilities_of
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.llm import learned, tiebreak
+from lattice.interpreter.llm import learned, long_lists, tiebreak
 from lattice.interpreter.llm.confidence import by_field, shortfall, threshold, too_unsure
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.head_or_model import rule_for
@@ -68,7 +68,7 @@ class Cascade:
     def _ask_head(self) -> Work[HeadAnswer | None]:
         if few := document_training_set(self._node, self._step.program):
             return (yield from self._read_document(few))
-        if (wanted := asks_head(self._node)) is False:
+        if (wanted := asks_head(self._node)) is False and not (yield from self._has_long_list()):
             return None
         if (training_set := training_set_of(self._node, self._step.program)) is None:
             return None
@@ -91,6 +91,11 @@ class Cascade:
             return head
         turn = Turn(form, step, model, profile, first=True)
         return (yield from tiebreak.break_ties(form, step, head, turn))
+
+    def _has_long_list(self) -> Work[bool]:
+        if len(self._form.options) <= LONG_LIST:
+            return False
+        return long_lists.is_too_long(self._form, (yield from self._profile(self._node.model)))
 
     def _better_model(self) -> Work[ModelClass | None]:
         """Find a model that may overrule the head. On a tuned node, any that tuning kept may."""
@@ -124,6 +129,8 @@ class Cascade:
             turn = self._turns[-1]
             try:
                 value = yield from turn.answer()
+                if self._head and long_lists.is_too_long(self._form, turn.profile):
+                    long_lists.check_choice(self._form, self._head.guess, turn, value)
             except AttemptFailed as failed:
                 if not (yield from self._recover(failed)):
                     return self._failure_outcome(failed)
@@ -186,7 +193,10 @@ class Cascade:
             self._step.note(Escalated(before, model, cause))
         turn = Turn(self._form, self._step, model, profile, first=is_first)
         if head:
-            turn.use_head_hints(head.guess.nearest, () if head.gaps else head.shortlist)
+            offered = () if head.gaps else head.shortlist
+            if not offered and long_lists.is_too_long(self._form, profile):
+                offered = long_lists.shortlist(head.guess, profile)
+            turn.use_head_hints(head.guess.nearest, offered)
             keeps = rule_for(self._node, head).keeps_fields
             is_weak = not turn.capabilities.beats_head
             is_kept = keeps == "always" or (keeps == "for_weak_model" and is_weak)

@@ -2,11 +2,17 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from lattice.interpreter.llm.learned import HeadAnswer
+from lattice.interpreter.llm.learned import HeadAnswer, is_ranked_unasked
 from lattice.lir.nodes import AnyLlmNode
 
 Case: TypeAlias = Literal[
-    "no_head", "confident", "unsure", "incomplete", "incomplete_unsure", "incomplete_unsure_tuned"
+    "no_head",
+    "confident",
+    "unsure",
+    "unsure_of_long_list",
+    "incomplete",
+    "incomplete_unsure",
+    "incomplete_unsure_tuned",
 ]
 """What the head gave. An incomplete answer is not valid, or lacks fields that are not quoted."""
 
@@ -30,6 +36,7 @@ RULES: dict[Case, Rule] = {
     "no_head": Rule(("first_model",), "never"),
     "confident": Rule(("head",), "never"),
     "unsure": Rule(("better_model", "head"), "never"),
+    "unsure_of_long_list": Rule(("better_model", "first_model"), "never"),
     "incomplete": Rule(("first_model",), "always"),
     "incomplete_unsure": Rule(("better_model", "first_model"), "for_weak_model"),
     "incomplete_unsure_tuned": Rule(("first_model",), "never"),
@@ -40,6 +47,8 @@ def rule_for(node: AnyLlmNode, answer: HeadAnswer | None) -> Rule:
     """Look up the rule for what the node's head gave."""
     if answer is None:
         return RULES["no_head"]
+    if not answer.is_confident and is_ranked_unasked(node):
+        return RULES["unsure_of_long_list"]
     if not answer.gaps:
         return RULES["confident" if answer.is_confident else "unsure"]
     if answer.is_confident:

@@ -74,7 +74,14 @@ def answer_from(node: AnyLlmNode, guess: Guess) -> float:
     """Return the confidence from which the head's answer stands."""
     if node.tuning is not None:
         return max(node.tuning.answer_from, node.min_confidence or 0)
+    if is_ranked_unasked(node):  # Taking every answer is no reason to pass over the model.
+        return max(node.min_confidence or 0, guess.min_confidence)
     return threshold(node, guess.min_confidence or _ANSWER_FROM)
+
+
+def is_ranked_unasked(node: AnyLlmNode) -> bool:
+    """Tell whether this is a choice whose head is asked only if its list is too long."""
+    return isinstance(node, Choose) and not (node.examples or node.learned or node.tuning)
 
 
 def weighed(node: AnyLlmNode, guess: Guess) -> Guess:
@@ -111,6 +118,9 @@ def _chance_left_out(node: AnyLlmNode, guess: Guess) -> float:
     chances: list[float] = [chance for _, chance in guess.ranked]
     if isinstance(node, Classify) and node.multiple:  # Each label has a chance of its own.
         return min(chances[:SHORTLIST], default=1.0) * (len(node.labels) - len(chances))
+    if isinstance(node, Choose):  # A long list's guess ranks more than a model is offered.
+        beyond = [chance for name, chance in guess.ranked if name is not None][SHORTLIST:]
+        return 1 - sum(chances) + sum(beyond)
     return 1 - sum(chances)
 
 
@@ -123,7 +133,7 @@ def _query(form: Form[Json]) -> Query:
     if not isinstance(node := form.node, Choose):
         return Query(form.source.text)
     options = tuple((key, _words_of(item)) for key, item in form.options.items())
-    return Query(form.source.text, options, node.allow_none)
+    return Query(form.source.text, options, node.allow_none, tuple(form.options.values()))
 
 
 def _words_of(value: Json) -> str:

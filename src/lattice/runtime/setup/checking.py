@@ -1,5 +1,6 @@
 """Links a workflow against its configuration, and proves it."""
 
+import asyncio
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,8 +10,10 @@ from typing import NamedTuple
 from lattice import compiler
 from lattice.contracts.effects import AskHead, CallTool
 from lattice.contracts.heads import Guess, TrainingSet
-from lattice.contracts.models import capabilities_of
+from lattice.contracts.models import MOST_OPTIONS, capabilities_of
 from lattice.contracts.tools import BoundTool
+from lattice.heads import guess_by_name
+from lattice.interpreter.llm.judgement import needs_judgement
 from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
@@ -79,8 +82,11 @@ class Runnable:
 
     async def guess(self, ask: AskHead) -> Guess | None:
         self.model(ask.model)  # A model from Python may have stood in for the head.
-        if not self.bindings.has_heads(ask.model):
+        if needs_judgement(ask.lesson):
             return None
+        if not self.bindings.has_heads(ask.model):
+            is_too_long = len(ask.query.options) > MOST_OPTIONS
+            return await asyncio.to_thread(guess_by_name, ask.query) if is_too_long else None
         return await self.bindings.heads.guess(ask.lesson, ask.query)
 
     def first_rungs(self) -> Iterator[FirstRung]:
@@ -91,6 +97,7 @@ class Runnable:
                 asks = not capabilities_of(model.profile).beats_head if asks is None else asks
                 asks = asks and self.bindings.has_heads(node.model)
                 lesson = training_set_of(node, self.program) if asks else None
+                lesson = None if lesson and needs_judgement(lesson) else lesson
                 is_needed = lesson is None or untagged_fields(node, lesson)
                 yield FirstRung(lesson, model if is_needed else None)
 

@@ -27,7 +27,8 @@ class TuneRequest:
 
     def summary(self, tuned: Tuned) -> dict[str, Json]:
         """Return the outcome as `--json` prints it."""
-        return {"file": str(tuned_path(self.workflow))} | summary_json(tuned, self.goal)
+        file = None if tuned.found_no_threshold else str(tuned_path(self.workflow))
+        return {"file": file} | summary_json(tuned, self.goal)
 
 
 def goal_of(max_error: float | None, max_escalated: float | None, max_usd: float | None) -> Goal:
@@ -43,7 +44,10 @@ def goal_of(max_error: float | None, max_escalated: float | None, max_usd: float
 
 
 async def tune_workflow(service: Service, request: TuneRequest, progress: Progress) -> Tuned:
-    """Choose the settings in a dry run, and write them beside the workflow."""
+    """Choose the settings in a dry run, and write them beside the workflow.
+
+    Nothing is written where no threshold meets `max_error`.
+    """
     workflow, source, goal = request.workflow, request.source, request.goal
     async with service.dry_run() as dry:
         runnable = tuned_file.runnable_to_tune(dry, workflow, progress)
@@ -52,6 +56,8 @@ async def tune_workflow(service: Service, request: TuneRequest, progress: Progre
             progress.warn(warning)
         with AtomicFile(tuned_path(workflow)) as draft:
             tuned = await tune(dry, runnable, data.cases, goal, progress.note)
+            if tuned.found_no_threshold:
+                return tuned
             rows = tuned_file.data_file(workflow, source, request.limit)
             tuned_file.require_safe(tuned, runnable)
             draft.write(tuned_file.file_text(tuned, runnable, rows, goal).encode())

@@ -73,7 +73,7 @@ def _guarantee_lines(certificate: Certificate, limit: str) -> Iterator[str]:
         )
         yield f"  {_ASSUMES}"
         return
-    yield f"No threshold keeps the error within {limit} on {rows}, so every row will be unsure."
+    yield f"No threshold keeps the error within {limit} on {rows}, so nothing was changed."
     if certificate.rows_needed:
         yield f"  That is too few to show it: it needs about {certificate.rows_needed:,} rows."
     else:

@@ -101,13 +101,13 @@ def file_text(tuned: Tuned, runnable: Runnable, data: DataFile, goal: Goal) -> s
         if isinstance(node, AnyLlmNode) and (each := tuned.choices.get(path))
     }
     guarantee = None
-    if (certificate := tuned.certificate) and goal.max_error:
+    if (certificate := tuned.certificate) and certificate.cut and goal.max_error:
         guarantee = Guarantee(
             max_error=goal.max_error,
             confidence=CONFIDENCE,
             rows=certificate.rows,
-            let_through=certificate.cut.let_through if certificate.cut else 0,
-            wrong=certificate.cut.wrong if certificate.cut else 0,
+            let_through=certificate.cut.let_through,
+            wrong=certificate.cut.wrong,
             workflow=graph_hash(graph),
         )
     file = TunedFile(tuned=1, data=data, goal=goal, guarantee=guarantee, nodes=entries)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from lattice.compiler.linking.tuned import Goal
 from lattice.contracts.models import capabilities_of
+from lattice.interpreter.llm.judgement import needs_judgement
 from lattice.interpreter.llm.training_data import asks_head, document_training_set, training_set_of
 from lattice.lir import ladder
 from lattice.lir.errors import ConfigError, UsageError
@@ -60,6 +61,10 @@ class Tuned:
     model_calls: int
     usd: float | None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def found_no_threshold(self) -> bool:
+        return self.certificate is not None and self.certificate.cut is None
 
 
 async def tune(
@@ -159,7 +164,8 @@ class _Tuner:
             return not capabilities_of(
                 distinct_models(self._experiments, node)[node.model]
             ).beats_head
-        if training_set_of(node, self._experiments.program) is None:
+        training_set = training_set_of(node, self._experiments.program)
+        if training_set is None or needs_judgement(training_set):
             return False
         untuned = node.model_copy(update={"tuning": None})
         return isinstance(node, Choose) or asks_head(untuned) is not False

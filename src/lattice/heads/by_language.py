@@ -1,0 +1,94 @@
+"""Sends each query to the embedder that can read it.
+
+The choice depends on the query and the training set alone, and never on the query's neighbours.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.heads.head_cache import HeadCache
+from lattice.heads.language import is_english_vocabulary, is_foreign
+from lattice.heads.text_features import spelled_out
+from lattice.lir.errors import ConfigError
+
+_ROUTED_KINDS = ("label", "labels", "choice")
+_SAMPLED_EXAMPLES, _FOREIGN_SHARE = 40, 0.15
+_RETRY_SECONDS = 600
+
+
+class HeadsByLanguage:
+    """The heads over the configured embedder and, from its first use, a multilingual one."""
+
+    def __init__(self, main: HeadCache, open_multilingual: Callable[[], HeadCache] | None) -> None:
+        self.main = main
+        self._rank = main.encoder.rank
+        self._is_english = is_english_vocabulary(self._rank)
+        self._open_multilingual = open_multilingual
+        self._multilingual: HeadCache | None = None
+        self._opening = threading.Lock()
+        self._retry_at = 0.0
+        self._foreign_sets: dict[str, bool] = {}
+
+    def prepare(self, training_set: TrainingSet) -> None:
+        """Fit the head that most queries will need."""
+        is_taught_foreign = self._is_routed(training_set) and self._is_foreign_set(training_set)
+        ((is_taught_foreign and self.multilingual()) or self.main).head(training_set)
+
+    def guess(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
+        if not self._is_routed(training_set):
+            return self.main.guess(training_set, queries)
+        if self._is_foreign_set(training_set):
+            return (self.multilingual() or self.main).guess(training_set, queries)
+        flags = [is_foreign(each.text, self._rank) for each in queries]
+        english = [each for each, flag in zip(queries, flags, strict=True) if not flag]
+        foreign = [each for each, flag in zip(queries, flags, strict=True) if flag]
+        guesses = (
+            iter(self.main.guess(training_set, english) if english else ()),
+            iter(self._guess_foreign(training_set, foreign) if foreign else ()),
+        )
+        return [next(guesses[flag]) for flag in flags]
+
+    def multilingual(self) -> HeadCache | None:
+        """Open the multilingual embedder. If that fails, warn, and do without it for a while."""
+        with self._opening:
+            is_due = not self._multilingual and time.monotonic() >= self._retry_at
+            if is_due and self._open_multilingual:
+                try:
+                    self._multilingual = self._open_multilingual()
+                except ConfigError as error:
+                    self._retry_at = time.monotonic() + _RETRY_SECONDS
+                    logging.getLogger("lattice").warning(
+                        "Text in other languages than English may be unsure: %s", error
+                    )
+            return self._multilingual
+
+    def stop(self) -> None:
+        for heads in filter(None, (self.main, self._multilingual)):
+            heads.encoder.stop()
+
+    def _guess_foreign(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
+        if heads := self.multilingual():
+            return heads.guess(training_set, queries)
+        # English examples say nothing of how often the head is right on these.
+        guesses = self.main.guess(training_set, queries)
+        return [
+            replace(each, confidence=0.0, ranked=[[name, 0.0] for name, _ in each.ranked])
+            for each in guesses
+        ]
+
+    def _is_routed(self, training_set: TrainingSet) -> bool:
+        return self._is_english and training_set.kind in _ROUTED_KINDS
+
+    def _is_foreign_set(self, training_set: TrainingSet) -> bool:
+        """Tell whether many of the examples, or with none the labels, are in another language."""
+        if training_set.key not in self._foreign_sets:
+            examples = training_set.examples
+            texts = [each.text for each in examples[:: len(examples) // _SAMPLED_EXAMPLES or 1]]
+            labels = (f"{spelled_out(e.name).lower()} {e.description}" for e in training_set.labels)
+            flags = [is_foreign(text, self._rank) for text in texts or [" ".join(labels)]]
+            self._foreign_sets[training_set.key] = sum(flags) >= _FOREIGN_SHARE * len(flags)
+        return self._foreign_sets[training_set.key]

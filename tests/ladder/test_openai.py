@@ -239,9 +239,8 @@ async def test_openais_other_credentials_are_not_sent_to_another_server(server, 
     assert KEY not in json.dumps(server.headers)
 
 
-async def test_a_missing_key_says_what_to_set(server, monkeypatch):
+async def test_a_missing_key_says_what_to_set(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     with pytest.raises(ConfigError, match="OPENAI_API_KEY"):
-        await OpenAIModel("m").complete(REQUEST)
-    assert not server.bodies
+        await OpenAIModel("m").prepare()

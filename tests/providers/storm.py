@@ -38,8 +38,6 @@ class Weather:
             return Refusal(429, "Slow down", self._wait)
         text = reply_to(re.search(r"ticket (\d+)", request["messages"][-1]["content"])[1])
         if outcome == "500":
-            read = len(str(request["messages"])) // 4
-            self._server.billed.append(Answer(text, fault="error", fresh=read))
             return Refusal(500, "Oops")
         return Answer(text, fault=None if outcome == "ok" else outcome)
 

@@ -259,34 +259,34 @@ async def test_a_fault_that_every_row_would_meet_says_what_to_do(hosted, answer,
     assert len(hosted.server.requests) == 1
 
 
-@on("openai", "anthropic")
+@on("openai", "anthropic", "ollama", "litellm-anthropic")
 async def test_a_redirect_is_not_followed(hosted):
     moved = Refusal(307, "Moved", {"Location": hosted.server.url + "/elsewhere"})
-    with pytest.raises(LatticeError, match="base_url"):
+    with pytest.raises(LatticeError, match=r"base_url|ollama pull"):
         await hosted.run(INTENT, moved)
     assert len(hosted.server.requests) == 1
 
 
-@on("openai", "anthropic", "litellm")
-@pytest.mark.skipif(sys.platform == "darwin", reason="it has one loopback address")
-async def test_a_providers_usual_key_is_not_sent_to_another_host(hosted, monkeypatch):
+@on("openai", "anthropic", "litellm", "litellm-anthropic")
+@pytest.mark.parametrize("is_in_a_variable", [False, True])
+async def test_a_providers_usual_key_goes_to_no_other_server(hosted, monkeypatch, is_in_a_variable):
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.setenv(name, KEY)
-    with type(hosted.server)(hosted.server.model, host="127.0.0.2") as elsewhere:
-        hosted.configure(api_key_env=None, base_url=elsewhere.url)
-        with pytest.raises(LatticeError, match="add api_key_env"):
-            await hosted.run(INTENT)
-
-
-@on("openai", "anthropic", "litellm")
-async def test_a_server_on_this_machine_gets_the_usual_key_if_there_is_one(hosted, monkeypatch):
-    variable = "ANTHROPIC_API_KEY" if hosted.provider == "anthropic" else "OPENAI_API_KEY"
     hosted.configure(api_key_env=None)
-    monkeypatch.delenv(variable, raising=False)
-    with pytest.raises(LatticeError, match=f"set ({variable}|the provider's usual variable)"):
+    if is_in_a_variable:
+        for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+            monkeypatch.setenv(name, hosted.server.url)
+        hosted.configure(api_key_env=None, base_url=None)
+    with pytest.raises(LatticeError, match="add api_key_env"):
         await hosted.run(INTENT)
-    monkeypatch.setenv(variable, KEY)
-    assert (await hosted.run(INTENT)).output == "refund"
+
+
+@every_provider
+@pytest.mark.parametrize("status", [408, 500, 503])
+async def test_a_request_rejected_with_an_error_status_costs_nothing(hosted, status):
+    hosted.configure(usd_per_mtok=[1, 1])
+    run = await hosted.run(INTENT | ONCE, Refusal(status, "Down"))
+    assert (run.error_code, run.total_cost_usd, run.tokens) == ("unavailable", 0, 0)
 
 
 @every_provider

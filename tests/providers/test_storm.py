@@ -24,7 +24,7 @@ async def test_a_thousand_rows_with_one_call_in_five_failing(hosted):
     line = (await costs(hosted.project, "--by", "workflow", "--json")).line
     assert line["cost_usd"] >= usd_for(server.billed)
     assert line["cost_usd"] == pytest.approx(sum(run.total_cost_usd for run in runs))
-    assert line["unreported_calls"] == sum(weather.outcomes[f] for f in ("500", "cut", "ends"))
+    assert line["unreported_calls"] == sum(weather.outcomes[f] for f in ("cut", "ends"))
     answered = [each for each in server.billed if each.fault is None]
     assert line["cost_usd"] - line["unreported_cost_usd"] == pytest.approx(usd_for(answered))
     shown = (await costs(hosted.project)).out

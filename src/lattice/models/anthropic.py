@@ -33,6 +33,7 @@ class AnthropicModel(HostedModel):
     sdk = "anthropic"
     own_host = "api.anthropic.com"
     usual_key = "ANTHROPIC_API_KEY"
+    url_variable = "ANTHROPIC_BASE_URL"
 
     def _connect(self, sdk: Any, key: str) -> Any:
         client = sdk.AsyncAnthropic(

@@ -27,15 +27,15 @@ Body = dict[str, Any]
 _MAX_DETAIL = 300
 _SHORTEST_SECRET = 4
 _LONGEST_NAME = 200
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _URL_SECRET = re.compile(r"://(?:[^/:@]*:)?([^/@]+)@|[?&][^=&]*=([^&#]+)")
 
 
 @dataclass(eq=False, repr=False)
 class HostedModel(ABC):
-    """The provider's usual key goes to its own host, or stays on this machine.
+    """A model behind an HTTP API.
 
-    Any other host gets `api_key_env` alone.
+    The provider's usual key goes only to its own host, over HTTPS. Any other server, on this
+    machine or not, gets a key only if `api_key_env` names one.
     """
 
     provider: ClassVar[str]
@@ -43,6 +43,8 @@ class HostedModel(ABC):
     """The module, and the extra that installs it."""
     own_host: ClassVar[str | None] = None
     usual_key: ClassVar[str | None] = None
+    url_variable: ClassVar[str] = ""
+    """The variable from which the SDK would take another server's address."""
 
     model: str
     _: KW_ONLY
@@ -55,12 +57,13 @@ class HostedModel(ABC):
     options: Mapping[str, Json] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.base_url = self.base_url or os.environ.get(self.url_variable) or None
         place = f"@{_without_secrets(self.base_url)}" if self.base_url else ""
         # With other options it is another model, so an escalation to it is not skipped.
         variant = f"+{digest(dict(self.options))[:6]}" if self.options else ""
         self.name = f"{self.provider}:{self.model}{variant}{place}"
-        host = urlsplit(self.base_url).hostname if self.base_url else self.own_host
-        self._is_own, self._is_here = host == self.own_host, host in _THIS_MACHINE
+        url = urlsplit(self.base_url or "")
+        self._is_own = not self.base_url or (url.scheme, url.hostname) == ("https", self.own_host)
         self._client: Any = None
         self._sent_key = ""
         self._format_of_node: dict[str, int] = {}
@@ -167,7 +170,7 @@ class HostedModel(ABC):
 
     @property
     def _key_variable(self) -> str | None:
-        return self.api_key_env or (self.usual_key if self._is_own or self._is_here else None)
+        return self.api_key_env or (self.usual_key if self._is_own else None)
 
     def _key(self) -> str:
         if (variable := self._key_variable) is None:
@@ -175,8 +178,6 @@ class HostedModel(ABC):
         # A key that was pasted in place of its variable's name must not be printed.
         shown = variable if variable.isupper() else "the variable that `api_key_env` names"
         if not (key := os.environ.get(variable, "").strip()):
-            if self._is_here and not self.api_key_env:  # Most such servers want none.
-                return ""
             problem = f"{self.name} needs an API key"
             raise ConfigError(problem, fix=f"set {shown} in the environment", code="missing_key")
         if not (key.isascii() and key.isprintable()):
@@ -199,7 +200,7 @@ class HostedModel(ABC):
             case "too_long":
                 return ModelError("too_long", message, billed=False)
             case "filtered":
-                return ModelError("refused", message)
+                return ModelError("refused", message, billed=False)
             case "bad_key":  # Servers echo part of a wrong key, so their words are left out.
                 problem = f"{self.name} did not accept the API key (HTTP {status})"
                 return ConfigError(problem, fix=self._fix_for_bad_key(), code="bad_key")
@@ -216,17 +217,15 @@ class HostedModel(ABC):
             fix = f"it asks for a wait of {wait / 60:,.0f} minutes; after that: lattice resume"
             return ConfigError(message, fix=fix, code="rate_limited")
         is_busy = rejection.meaning == "busy"
-        return ModelError(
-            "unavailable", message, retry_after=wait, billed=not is_busy, throttled=is_busy
-        )
+        return ModelError("unavailable", message, retry_after=wait, billed=False, throttled=is_busy)
 
     def _fix_for_bad_key(self) -> str:
-        if self._key_variable or self._is_own or self._is_here:
+        if self._key_variable or self._is_own:
             variable = self._key_variable or "the provider's usual variable"
             return f"set {variable} to a key that may use this model, then: lattice resume"
         usual = self.usual_key or "NAME"
         return (
-            f'another host is sent no key unless you name it: add api_key_env = "{usual}" '
+            f'another server is sent no key unless you name it: add api_key_env = "{usual}" '
             "to the model, then: lattice resume"
         )
 
@@ -237,7 +236,7 @@ class HostedModel(ABC):
         return " ".join(said.encode(errors="replace").decode().split())[:_MAX_DETAIL]
 
     def _lost(self, error: BaseException) -> ModelError:
-        kinds = [type(each).__name__ for each in _causes(error)]
+        kinds = [type(each).__name__ for each in causes(error)]
         if not {"ConnectError", "ConnectTimeout", "ConnectionRefusedError"}.isdisjoint(kinds):
             message = f"{self.name} cannot be reached; is its server running?"
             return ModelError("unavailable", message, billed=False)
@@ -250,7 +249,7 @@ def secrets_of(api_key_env: str | None, base_url: str | None) -> Iterator[str]:
         yield from (found, unquote(found))
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__

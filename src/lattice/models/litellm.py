@@ -3,11 +3,12 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from importlib import import_module
 from typing import Any
 
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
 from lattice.lir.errors import ConfigError
-from lattice.models.hosted import Body
+from lattice.models.hosted import Body, causes
 from lattice.models.openai import ChatModel
 from lattice.models.openai_reply import ChatStream, read_reply
 from lattice.models.rejections import Rejection
@@ -21,14 +22,22 @@ _QUIET = {
     "LITELLM_MODE": "PRODUCTION",
 }
 """Otherwise its import downloads prices, and reads any .env file that it finds."""
+_NO_ADDRESS_OF_THEIR_OWN = ("azure", "databricks", "litellm_proxy", "snowflake", "watsonx")
+"""Each customer has an address, so the one in the provider's variable is the provider's."""
 
 
 class LiteLLMModel(ChatModel):
     provider = "litellm"
     sdk = "litellm"
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._access: dict[str, Any] = {}
+
     async def aclose(self) -> None:
         self._client = None
+        if transport := self._access.pop("client", None):
+            await transport.close()
 
     def _import(self) -> Any:
         for name, value in _QUIET.items():
@@ -42,18 +51,21 @@ class LiteLLMModel(ChatModel):
         except sdk.BadRequestError:
             problem = f"LiteLLM knows no provider for `{self.model}`"
             raise ConfigError(problem, fix=self._fix_for_no_model(), code="unknown_model") from None
+        self._is_own = self._is_own and not _is_moved(provider)
         self._access = {"api_base": self.base_url, "api_key": key or self._stand_in_key(sdk)}
+        if provider not in ("openai", "azure", "custom_openai", *sdk.openai_compatible_providers):
+            # A redirect to another host drops `Authorization`, but not a header like `x-api-key`.
+            handlers = import_module("litellm.llms.custom_httpx.http_handler")
+            self._access["client"] = handlers.AsyncHTTPHandler(_SECONDS, follow_redirects=False)
         supported = sdk.get_supported_openai_params(name, provider) or ()
         self._refused |= {"logprobs", "top_logprobs", "temperature"}.difference(supported)
         return sdk
 
     def _stand_in_key(self, sdk: Any) -> str | None:
         """With None, LiteLLM sends the provider's usual key, whatever the `base_url`."""
-        if self.base_url and not self._is_here:
+        if not self._is_own:
             return "none"
         missing = sdk.validate_environment(self.model)["missing_keys"]
-        if self.base_url:
-            return "none" if missing else None
         # Clouds have other ways to sign in, which LiteLLM reports as missing variables too.
         if missing and all(name.endswith("_API_KEY") for name in missing):
             fix = f"set {' or '.join(missing)} in the environment"
@@ -92,11 +104,12 @@ class LiteLLMModel(ChatModel):
             raise ModelError("unavailable", "the server's stream ended before its answer did")
 
     def _translated(self, error: Any) -> Exception:
-        lost = self._lost(error)
-        if not lost.billed or not hasattr(error, "status_code"):
-            return lost
+        """Return a rejection only if the server sent one. LiteLLM gives every fault a status."""
+        sent: Any = next((e for e in causes(error) if type(e).__name__ == "HTTPStatusError"), None)
+        if sent is None:
+            return self._lost(error)
         headers = getattr(error, "litellm_response_headers", None) or {}
-        return Rejection(error.status_code, str(error), headers)
+        return Rejection(sent.response.status_code, str(error), headers)
 
     def _listed_as(self) -> tuple[str, str]:
         provider, _, model = self.model.partition("/")
@@ -104,3 +117,9 @@ class LiteLLMModel(ChatModel):
 
     def _fix_for_no_model(self) -> str:
         return "check the model's name, which is written provider/model, and its `base_url`"
+
+
+def _is_moved(provider: str) -> bool:
+    """Tell whether a variable makes LiteLLM send this provider's requests to another server."""
+    names = (f"{provider.upper()}_{suffix}" for suffix in ("API_BASE", "BASE_URL"))
+    return not provider.startswith(_NO_ADDRESS_OF_THEIR_OWN) and any(map(os.environ.get, names))

@@ -70,6 +70,7 @@ class OpenAIModel(ChatModel):
     sdk = "openai"
     own_host: ClassVar[str | None] = "api.openai.com"
     usual_key: ClassVar[str | None] = "OPENAI_API_KEY"
+    url_variable = "OPENAI_BASE_URL"
 
     def _connect(self, sdk: Any, key: str) -> Any:
         client = sdk.AsyncOpenAI(

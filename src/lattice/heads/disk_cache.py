@@ -13,6 +13,7 @@ import numpy as np
 from lattice.heads.arrays import Arrays
 from lattice.heads.version import HEADS_VERSION
 from lattice.util.cache import cache_folder
+from lattice.util.permissions import private_folder
 
 MOST_BYTES = 1 << 30
 
@@ -66,7 +67,7 @@ class DiskCache:
 
 
 def _replace(file: Path, write: Callable[[IO[bytes]], object]) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    private_folder(file.parent)
     handle, partial = tempfile.mkstemp(".partial", dir=file.parent)
     try:
         with os.fdopen(handle, "wb") as target:

@@ -8,6 +8,7 @@ from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.runs import SqlRuns
 from lattice.journal.sqlite.database import SqliteDatabase
 from lattice.journal.sqlite.owners import Owners
+from lattice.journal.sqlite.privacy import close_to_others, create_privately
 from lattice.lir.errors import JournalError
 
 
@@ -20,7 +21,7 @@ class SqliteJournal(SqlJournal):
         """Open the file. With no path, the journal is kept only in memory."""
         try:
             if path is not None:
-                path.parent.mkdir(parents=True, exist_ok=True)
+                create_privately(path)
         except OSError as error:
             raise JournalError(
                 f"the journal's folder cannot be made: {error.strerror}",
@@ -28,6 +29,8 @@ class SqliteJournal(SqlJournal):
                 fix="set LATTICE_HOME to a folder that you can write to",
             ) from None
         self.database = SqliteDatabase(path)
+        if path is not None:  # Only now is it known to be a journal.
+            close_to_others(path)
         self._owners = Owners(path and path.with_name(f"{path.name}-owners"))
         runs = SqlRuns(self.database, self._owners)
         super().__init__(self.database, runs, SqlBatches(self.database, runs, self._owners))

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lattice.lir.errors import JournalError
+from lattice.util.permissions import private_folder
 
 
 class Owners:
@@ -28,6 +29,7 @@ class Owners:
         """Return this owner's name. The lock is taken on first use, so reading writes nothing."""
         if self._folder is not None:
             try:
+                private_folder(self._folder)
                 self._held = self._lock(self._name)
                 self._held.acquire()
             except OSError as error:
@@ -66,7 +68,7 @@ class Owners:
 
     def _lock(self, owner: str) -> FileLock:
         assert self._folder is not None
-        return FileLock(self._folder / owner, thread_local=False)
+        return FileLock(self._folder / owner, mode=0o600, thread_local=False)
 
     def _explained(self, error: OSError) -> JournalError:
         return JournalError(

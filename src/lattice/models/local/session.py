@@ -15,6 +15,7 @@ from lattice.models.local.scalars import write_text
 from lattice.models.local.server import Server
 from lattice.models.local.token_writer import OutOfTokens, TokenWriter
 from lattice.util.cache import cache_folder
+from lattice.util.permissions import private_folder
 from lattice.util.threads import in_thread
 
 _SPARE_TOKENS = 4
@@ -30,8 +31,7 @@ class Session:
         cls, name: str, base: Path, context_tokens: int, threads: int | None, concurrency: int
     ) -> Self:
         file = await in_thread(partial(locate, name, base))
-        saved = cache_folder() / "prefixes"
-        saved.mkdir(mode=0o700, parents=True, exist_ok=True)
+        saved = private_folder(cache_folder() / "prefixes")
         server = await Server.start(file, saved, context_tokens, threads)
         return cls(
             server, Passes(server, PrefixCache(server, saved, fingerprint(file)), concurrency)

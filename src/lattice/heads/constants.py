@@ -56,13 +56,11 @@ WHICH_OPTION, ANY_OPTION, NONE_LEVEL = (14.0, 3.0, 6.0), (12.0, 1.0, 5.0), 4.4
 """The weights of an option's features: in choosing among options, and against choosing none."""
 RECURRING_ID = Prior((4.0,), (3.0,))
 LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
-LONG_LIST_SHARPNESS = 1.5
-"""In a long list, the options' scores are multiplied by this."""
 
 # The log odds that a text names an option of a long list.
 SPELLING, VERBATIM, DETAIL = 20.0, 3.0, 2.5
 """For the share of a name that is there, for all of it in order, and for another field's value."""
-ONE_WORD, OTHER_NAME = 7.0, 11.0
+BY_CHANCE, OTHER_NAME = 9.0, 11.0
 """Penalties for a name that may be there by chance, and for one that is part of another."""
 LOOKALIKE_SHARE = 0.6
 """The share of its chance by meaning that is left to an option whose name is only partly there."""

@@ -128,15 +128,19 @@ class _Index:
         matches = [*self._exact(text.words), *self._misspelt(text.words)]
         longer = {each.places for each in matches if each.score >= constants.NAMED}
         spaced, best = f" {' '.join(text.words)} ", dict[int, float]()
+        lookalikes = set()
         for name, score, places in matches:
+            if not _is_written_as_name(name, places, text):
+                score -= constants.BY_CHANCE
+            elif score >= constants.SPELLING / 2:
+                lookalikes.add(name.option)
             details = self._details.get(name.option, ())
             score += constants.DETAIL * any(f" {' '.join(each)} " in spaced for each in details)
             score += self._context(name, places, text)
             # "Acme" is not meant where the text goes on, and "Acme Steel" accounts for that too.
             score -= constants.OTHER_NAME * any(places < each for each in longer)
             best[name.option] = max(score, best.get(name.option, score))
-        alike = (each.name.option for each in matches if each.score >= constants.SPELLING / 2)
-        return best, frozenset(alike)
+        return best, frozenset(lookalikes)
 
     def _exact(self, words: Words) -> Iterator[_Match]:
         """Yield the names that are in the text, whatever their case, spacing and accents."""
@@ -189,13 +193,26 @@ class _Index:
             capitals[at] and words[at] in self._rarity and words[at] not in own for at in beside
         )
         score -= constants.OTHER_NAME * (is_name and not name.words[-1].isdigit())
-        # One plain word may be there by chance, unless it is written as a name or is all there is.
-        is_word = len(name.words) == 1 and name.words[0].isalpha() and len(words) > 1
-        is_marked = has_form or (capitals[first] and first and gaps[first] == " ")
-        return score - constants.ONE_WORD * (is_word and not is_marked)
+        return score
 
 
 _recent: deque[tuple[object, _Index]] = deque(maxlen=4)
+
+
+def _is_written_as_name(name: _Name, places: frozenset[int], text: Text) -> bool:
+    """Tell a name from plain words, such as `exchange rate`, which a text may hold by chance."""
+    words, capitals, gaps = text
+    after = words[max(places) + 1 :][:1]
+    if name.legal_form and (len(places) > 1 or any(map(is_legal_form, after))):
+        return True
+    if len(places) == len(words) or not all(words[at].islower() for at in places):
+        return True  # It is all that there is, or has digits or a script without capitals.
+    if len(places) > 1:
+        return capitals[max(places)]
+    (at,) = places  # A sentence's first word has a capital anyway.
+    is_line = (not at or "\n" in gaps[at]) and "\n" in "".join(gaps[at + 1 : at + 2])
+    is_inside = at > 0 and not gaps[at].strip(" *:")
+    return capitals[at] and (is_line or is_inside)
 
 
 def _best_stretch(found: list[tuple[int, int, float]], size: int) -> tuple[float, frozenset[int]]:

@@ -20,7 +20,6 @@ from lattice.heads.calibration import fit_choice, fit_odds
 from lattice.heads.constants import (
     ANY_OPTION,
     LIKE_NONE,
-    LONG_LIST_SHARPNESS,
     LOOKALIKE_SHARE,
     NONE_LEVEL,
     RECURRING_ID,
@@ -91,14 +90,16 @@ class Ranker:
 
     def _guess(self, query: Query, features: Array, evidence: Evidence, at: int) -> Guess:
         is_long = len(query.options) > LONG_LIST
-        sharpness = LONG_LIST_SHARPNESS if is_long else 1
         ids: list[Json] = [name for name, _ in query.options]
         numbers = [self._numbers.get(each) for each in ids]
         trust, none_trust, usual = self._ridge.arrays["trust"]
-        taught = trust * np.array([evidence.scores[at, each] if each else 0 for each in numbers])
-        chances = (
-            special.softmax(sharpness * features @ WHICH_OPTION + taught) if ids else np.zeros(0)
-        )
+        scores = np.array([evidence.scores[at, each] if each else 0 for each in numbers])
+        taught = trust * scores
+        if is_long:  # An example's id is as likely to recur, however many others are on offer.
+            taught += (
+                min(trust / RECURRING_ID.means[0], 1) * scores.clip(0, 1) ** 2 * np.log(len(ids))
+            )
+        chances = special.softmax(features @ WHICH_OPTION + taught) if ids else np.zeros(0)
         if query.allow_none or not ids:
             against = (features @ np.array(ANY_OPTION) + taught).max(initial=-np.inf)
             level = NONE_LEVEL + none_trust * (evidence.scores[at, _NONE] - usual)

@@ -60,6 +60,17 @@ def masked(value: Json, spelt: Sequence[str]) -> Json:
     return MASK if isinstance(value, int) and str(value) in spelt else value
 
 
+def split_at_possible_secret(text: str, spelt: Sequence[str]) -> tuple[str, str]:
+    """Split a stream's text into what can be masked now, and an end that may begin a secret."""
+    longest = len(spelt[0]) if spelt else 0
+    starts = range(max(len(text) - longest, 0), len(text))
+    cut = next((at for at in starts if any(s.startswith(text[at:]) for s in spelt)), len(text))
+    for spelling in spelt:  # A whole secret may end with the start of another.
+        if 0 <= (at := text.find(spelling, max(cut - len(spelling) + 1, 0))) < cut:
+            cut = at
+    return text[:cut], text[cut:]
+
+
 def without_traces(message: str, secrets: Iterable[str]) -> str:
     """Masks what `spellings` would miss, at a price in false alarms that only an error can pay.
 

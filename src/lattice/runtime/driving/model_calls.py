@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 
 from lattice.contracts.codec import request_type
@@ -71,14 +72,18 @@ class ModelCalls:
     async def _ask(
         self, address: Address, call: CallModel, paced: RateLimitedModel
     ) -> ModelReply | Failure:
-        clean = self._runnable.bindings.without_secrets
+        bindings = self._runnable.bindings
+        clean = bindings.without_secrets
         stream = self._stream_for(address, call)
-        request = replace(call.request, on_text=stream.write) if stream else call.request
         try:
             async with asyncio.timeout(call.timeout) as deadline:
                 if stream:
                     stream.deadline = deadline
-                reply = _checked(await paced.model.complete(request), paced.profile)
+                async with (
+                    bindings.masked_stream(stream.write) if stream else nullcontext() as write
+                ):
+                    request = replace(call.request, on_text=write) if write else call.request
+                    reply = _checked(await paced.model.complete(request), paced.profile)
         except ModelError as error:
             if error.throttled:
                 paced.throttled(error.retry_after)
@@ -90,9 +95,9 @@ class ModelCalls:
             return Failure("unavailable", f"the model did not answer{within}")
         except Exception as error:
             return Failure("unavailable", clean(f"{type(error).__name__}: {error}"))
-        if stream := stream or self._stream_for(
-            address, call
-        ):  # A listener may have joined meanwhile.
+        reply = replace(reply, text=bindings.masked(reply.text))
+        stream = stream or self._stream_for(address, call)  # A listener may have joined meanwhile.
+        if stream:
             stream.deadline = None
             await stream.finish(reply.text, reply.output_tokens or 1)
             if reply.finish != "stop" or was_cut(request, reply):

@@ -175,7 +175,8 @@ class ToolCalls:
                 result = ToolResult(await tool.result_of(call.args, context))
             elif isinstance(tool, PythonAgent):
                 stream = self._log.tokens.open_reply(self._log.run.run_id, address)
-                result = await tool.call(call.args, context(), stream.write)
+                async with self._runnable.bindings.masked_stream(stream.write) as write:
+                    result = await tool.call(call.args, context(), write)
             else:
                 result = await tool.call(call.args, context())
         except NotSetUp as error:

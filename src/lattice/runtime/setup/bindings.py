@@ -91,6 +91,7 @@ class Bindings:
         self._config = load_config(path)
         masking = Masking(self._config)
         self.masked, self.without_secrets = masking.result, masking.message
+        self.masked_stream = masking.stream
         self._provided = provided
         self._stores = stores
         self.routing = Routing(self._config.router, stores, self._embedder)

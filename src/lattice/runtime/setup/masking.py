@@ -1,43 +1,72 @@
-"""Keeps one configuration's secrets out of results and errors, which are journaled."""
+"""Keeps secrets out of results, errors and streams, and so out of the journal and prompts."""
 
 import os
 import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
 from lattice.lir.values import Json
 from lattice.runtime.setup.config import Config
-from lattice.util import secrets
+from lattice.util import secret_variables, secrets
+
+Write = Callable[[str], Awaitable[None]]
 
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]{0,256}):[^/\s@]{1,256}@")
 
 
 class Masking:
+    """Masks the secrets that one configuration names, and those in the environment."""
+
     def __init__(self, config: Config) -> None:
         self._models = list(config.models.values())
         self._connections = [*config.tools.values(), *config.mcp.values()]
-        self._keys = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY"}
-        self._keys |= {each.api_key_env for each in self._models if each.api_key_env}
-        self._variables = list(self._keys.union(*(each.variables() for each in self._connections)))
-        self._values: list[str | None] = []
+        self._environment: object = None
         self._spelt: list[str] = []
+        self._ordinary: frozenset[str] = frozenset()
+        """Secrets that are also plain words, and so are masked only where they are labelled."""
 
     def result(self, value: Json) -> Json:
-        """A result is data, so it loses only what is certainly a secret."""
-        return secrets.masked(value, self._spellings())
+        """Mask a result. It is data, so it loses only what is certainly a secret."""
+        self._follow_environment()
+        value = secrets.masked(value, self._spelt)
+        return secret_variables.masked_if_labelled(value, self._ordinary)
 
     def message(self, text: str) -> str:
-        """Error messages often quote a URL or a header."""
-        others = [secret for each in self._models for secret in each.secrets()]
+        """Mask an error's message, which often quotes a URL or a header."""
         own = self._of_connections()
-        text = secrets.masked(text, secrets.spellings([*own, *others, *secrets.in_environment()]))
+        known = [*own, *self._of_models(), *secrets.in_environment()]
+        text = self.result(secrets.masked(text, secrets.spellings(known)))
         text = secrets.without_traces(text, own)
         return _URL_PASSWORD.sub(r"\1:[secret]@", text).encode(errors="replace").decode()
 
-    def _spellings(self) -> list[str]:
-        """Worked out again only when a variable changes, as a rotated token does."""
-        if (values := list(map(os.environ.get, self._variables))) != self._values:
-            keys = filter(secrets.is_real_key, (os.environ.get(name, "") for name in self._keys))
-            self._values, self._spelt = values, secrets.spellings([*keys, *self._of_connections()])
-        return self._spelt
+    @asynccontextmanager
+    async def stream(self, write: Write) -> AsyncIterator[Write]:
+        """Wrap `write`, holding back any text that may turn out to be the start of a secret."""
+        self._follow_environment()
+        spelt, held = self._spelt, ""
+
+        async def write_masked(piece: str) -> None:
+            nonlocal held
+            ready, held = secrets.split_at_possible_secret(held + piece, spelt)
+            await write(secrets.masked(ready, spelt))
+
+        yield write_masked
+        await write(secrets.masked(held, spelt))
+
+    def _follow_environment(self) -> None:
+        """Find the secrets again if a variable has changed, as a rotated token does."""
+        # Comparing the undecoded variables takes a microsecond, and reading them all a hundred.
+        if (environment := getattr(os.environ, "_data", os.environ)) == self._environment:
+            return
+        self._environment = dict(environment)
+        found = {each for each in secret_variables.secret_values() if len(each) >= secrets.SHORTEST}
+        self._ordinary = frozenset(filter(secret_variables.is_ordinary, found))
+        keys = (os.environ.get(each.api_key_env or "", "") for each in self._models)
+        named = [*filter(secrets.is_real_key, keys), *self._of_connections()]
+        self._spelt = secrets.spellings([*named, *found - self._ordinary])
+
+    def _of_models(self) -> list[str]:
+        return [secret for each in self._models for secret in each.secrets()]
 
     def _of_connections(self) -> list[str]:
         return [secret for each in self._connections for secret in each.secrets()]

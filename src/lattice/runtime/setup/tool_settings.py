@@ -13,7 +13,7 @@ from lattice.lir.durations import as_seconds
 from lattice.lir.program import EffectKind
 from lattice.runtime.settings import Reference, Settings
 from lattice.tools.endpoint import Endpoint
-from lattice.tools.environment import VARIABLE, secrets_in
+from lattice.tools.environment import secrets_in
 
 SHAPES = {
     "python": 'write "module:name", with module.py beside this file',
@@ -70,11 +70,6 @@ class _Connection(Settings):
     secrets_env: tuple[_Variable, ...] = ()
     timeout: _Seconds = 60
     max_bytes: int = Field(default=10_000_000, ge=1)
-
-    def variables(self) -> set[str]:
-        """All on which `secrets` depends."""
-        in_text = VARIABLE.findall(str(self.model_dump()))
-        return {*self.headers_env.values(), *self.secrets_env, *in_text}
 
     def secrets(self) -> Iterator[str]:
         for name in (*self.headers_env.values(), *self.secrets_env):

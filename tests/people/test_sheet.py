@@ -9,6 +9,7 @@ import pytest
 
 from lattice import Runtime, Workflow
 from lattice.contracts.models import ModelError
+from lattice.runtime.people.respelling import is_as_written
 from tests.people.support import (
     CANDIDATE,
     INVOICE,
@@ -305,3 +306,47 @@ def test_runs_whose_tools_are_elsewhere_hold_up_no_other(project, mixed):
     assert [line["status"] for line in said.lines] == ["interrupted", "completed"]
     assert said.status == 3 and "the answer is recorded" in said.err
     assert outputs(project.lattice("answer", "--from", path, "--json")) == ["paid A-1", "billing"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"ask": "Refund 14.0?"},
+        {"permits": 'refund(amount=14, order="A-1")'},
+        {"permits": ""},
+        {"input": "order: A-2\namount: 140"},
+        {"run_id": "run_0123456789abcdef"},
+    ],
+)
+def test_a_row_that_no_longer_shows_its_request_is_refused(project, change):
+    ask_for_refund(project)
+    project.lattice("inbox", "--out", path := project.folder / "r.csv")
+    (row,) = read_rows(path)
+    save_rows(path, [row | change | {"answer": "yes"}])
+    said = project.lattice("answer", "--from", path)
+    assert (said.status, project.read_lines("paid.txt")) == (1, [])
+    assert f"the row's `{next(iter(change))}` is not that of" in said.err
+    assert "may hold answers" in project.lattice("inbox", "--out", path).err
+    save_rows(path, [row | {"answer": "yes", "input": row["input"].replace("\n", " \r\n")}])
+    project.lattice("answer", "--from", path)
+    assert project.read_lines("paid.txt") == ["A-1"]
+
+
+@pytest.mark.parametrize(
+    ("written", "saved", "edited"),
+    [
+        ("007", "7", "70"),
+        (99.99, "99,99", "9999"),
+        ("4111111111111111", "4.11111E+15", "4111111111119999"),
+        (True, "WAHR", "FALSCH"),
+        ("2025-03-14", "3/14/2025", "3/15/2025"),
+        ("2025-03-14 17:05:09", "3/14/2025 5:05 PM", "3/14/2025 5:05 AM"),
+        ("1-2", "2-Jan", "1-3"),
+        ("Pay Łódź 東京?", "Pay ?ódz ???", "Pay Łódź 大阪?"),
+        ("Pay -5?", " Pay  -5?\r\n", "Pay 5?"),
+        ("5 EUR", "5\u00a0EUR", "5 USD"),
+    ],
+)
+def test_a_spreadsheets_own_spelling_is_told_from_an_edit(written, saved, edited):
+    assert is_as_written(saved, written)
+    assert not is_as_written(edited, written)

@@ -316,3 +316,18 @@ def test_a_grid_gains_a_column_and_refuses_what_a_cell_cannot_hold(project):
         "send A1,A1,,",
         "B2 for 5,B2,5,person",
     ]
+
+
+def test_a_row_that_is_sorted_apart_from_its_run_is_not_learned(desk):
+    run(desk, ["one", "two", "three"])
+    with editing("out.csv") as rows:
+        one, two = rows["one"], rows["two"]
+        one["run_id"], two["run_id"] = two["run_id"], one["run_id"]
+        rows["three"]["team"] = "tech"
+    said = learn(desk, "--from", "out.csv")
+    assert (said.status, said.err.count("sorted apart from its `run_id`")) == (1, 2)
+    assert examples(desk)["three"] == ("tech", "person")
+    assert (examples(desk)["one"], examples(desk)["two"]) == (
+        ("billing", "model"),
+        ("tech", "model"),
+    )

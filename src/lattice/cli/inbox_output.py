@@ -10,7 +10,7 @@ from pathlib import Path
 from lattice.cli.run_output import print_line, print_run
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.lir.errors import LatticeError
-from lattice.runtime.people import mailbox, review_sheet
+from lattice.runtime.people import mailbox, review_sheet, sheet_cells
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.typed_answers import (
     OK,
@@ -111,7 +111,7 @@ class InboxPrinter:
 
 
 def _card(request: Request) -> Iterator[str]:
-    shown = review_sheet.shown(request)
+    shown = sheet_cells.shown(request)
     yield f"{request.request_id}  {request.workflow}, {request.step}  ({request.run_id})"
     parts = {
         "Question": request.ask,

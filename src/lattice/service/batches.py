@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from lattice.contracts.journal import BatchRecord, Page, RunFilter, Spent, Status
+from lattice.contracts.journal import BatchRecord, Page, RowRecord, RunFilter, Spent, Status
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime.actions import batches, drift, results
@@ -169,6 +169,10 @@ class Batches:
     def lookup(self, whole_id: str) -> BatchRecord | None:
         """Return the batch that has exactly this id, if there is one."""
         return self._engine.journal.batches.get(whole_id)
+
+    def rows(self, whole_id: str) -> Iterator[RowRecord]:
+        """Yield a batch's rows as they were stored, in the file's order."""
+        return iter(self._engine.journal.batches.rows(whole_id))
 
     def search(self, workflow: str | None, limit: int, cursor: int | None) -> Page[BatchRecord]:
         """Return a page of batches, newest first."""

@@ -141,9 +141,13 @@ def request_id_of(run_id: str, address: Address) -> str:
 def open_questions(journal: Journal, workflow: str | None = None) -> Iterator[Request]:
     """Yield the questions that can still be answered, oldest first."""
     for record in filter(is_open_question, journal.requests.open(workflow)):
-        has_input = question_in(record).context.has_input
-        run = None if has_input else journal.runs.get(record.run_id)
-        yield Request.of(record, run.input if run else None)
+        yield with_input(journal, record)
+
+
+def with_input(journal: Journal, record: RequestRecord) -> Request:
+    """Return a stored question with the input that it is about."""
+    run = None if question_in(record).context.has_input else journal.runs.get(record.run_id)
+    return Request.of(record, run.input if run else None)
 
 
 def is_open_question(request: RequestRecord) -> bool:

@@ -1,7 +1,6 @@
 """Reads a filled-in review sheet. The whole file is read before its first answer is posted."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +13,13 @@ from lattice.lir.errors import FileError, LatticeError, UsageError, suggest
 from lattice.lir.values import Json, as_text
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request
+from lattice.runtime.people.sheet_cells import (
+    CANDIDATE,
+    REQUEST_ID,
+    RowMismatch,
+    require_match,
+    shows,
+)
 from lattice.runtime.people.typed_answers import (
     ANSWER,
     Field,
@@ -24,8 +30,6 @@ from lattice.runtime.people.typed_answers import (
 )
 from lattice.runtime.reading.runs import Run
 from lattice.tables import Form, InputFile, Style, is_blank, match_key
-
-REQUEST_ID, CANDIDATE = "request_id", "candidate"
 
 _ANSWERS_A_COMMIT = 500
 _MEANT_AS_AN_ANSWER = re.compile(rf"\s*{ANSWER}(\s*\Z|[.\[]| \(\d+\))", re.IGNORECASE)
@@ -79,20 +83,25 @@ def post_answers(journal: Journal, form: Form, by: str | None) -> Review:
 
 
 def has_new_answers(journal: Journal, form: Form) -> bool:
-    answered = _read(journal, form, Review())
-    return any(mailbox.is_open(mailbox.find_request(journal, each)) for each in answered)
+    answered = _read(journal, form, review := Review())
+    return any(isinstance(each, RowMismatch) for each in review.errors) or any(
+        mailbox.is_open(mailbox.find_request(journal, each)) for each in answered
+    )
 
 
 def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
     """Return the valid answers by request. Two rows that disagree cancel each other."""
     answers: dict[str, _Answer] = {}
     disputed: set[str] = set()
-    for where, cells, damage in _rows(form):
+    for where, row, damage in _rows(form):
+        cells = {column: cell for column, cell in row.items() if not is_blank(cell)}
         try:
             if damage:
                 raise InvalidAnswer(damage)
             if (request := _request_of(journal, cells)) is None:
                 continue
+            if mailbox.is_open(request) and _has_answer(cells):
+                _require_match(journal, request, dict.fromkeys(form.columns) | row)
             if not (filled := _filled(request, cells)):
                 review.still_open += mailbox.is_open(request)
                 continue
@@ -108,13 +117,12 @@ def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
 
 
 def _rows(form: Form) -> Iterator[tuple[str, dict[str, Json], str | None]]:
-    """Yield each row's filled cells. A file that is no review sheet is refused whole."""
+    """Yield each row's cells. A file that is no review sheet is refused whole."""
     columns: set[str] = set()
     for record in form:
         cells = record.content if isinstance(record.content, dict) else {}
         columns.update(map(_key, cells))
-        held = {column: cell for column, cell in cells.items() if not is_blank(cell)}
-        yield record.where, held, record.error
+        yield record.where, cells, record.error
     columns.update(map(_key, form.columns))
     for name in (REQUEST_ID, ANSWER):
         if columns and not any(each.startswith(_key(name)) for each in columns):
@@ -126,10 +134,19 @@ def _cell(cells: Mapping[str, Json], name: str) -> Json:
     return next((cell for column, cell in cells.items() if _key(column) == _key(name)), None)
 
 
+def _has_answer(cells: Mapping[str, Json]) -> bool:
+    return any(_key(column).startswith(ANSWER) for column in cells)
+
+
+def _require_match(journal: Journal, record: RequestRecord, row: Mapping[str, Json]) -> None:
+    cells = {_key(column): cell for column, cell in reversed(list(row.items()))}
+    require_match(mailbox.with_input(journal, record), cells)
+
+
 def _request_of(journal: Journal, cells: Mapping[str, Json]) -> RequestRecord | None:
     """Return a row's request, or None if the row neither names nor answers one."""
     request_id = as_text(_cell(cells, REQUEST_ID) or "").strip().lower()
-    if not any(_key(column).startswith(ANSWER) for column in cells):
+    if not _has_answer(cells):
         return journal.requests.get(request_id)
     if not request_id:
         raise UsageError(f"the row has an answer but no `{REQUEST_ID}`", code="unknown_request")
@@ -150,25 +167,13 @@ def _filled(record: RequestRecord, cells: Mapping[str, Json]) -> list[tuple[Fiel
             problem = f"`{column}` is not a part of this row's question"
             raise InvalidAnswer(problem, suggest(column, fields))
     replaces_all = any(not each.path and not word_of(cell) for each, cell in filled)
-    if (
-        mailbox.is_open(record)
-        and not replaces_all
-        and _is_edited(request, _cell(cells, CANDIDATE))
-    ):
+    is_edited = (seen := _cell(cells, CANDIDATE)) is not None and not shows(
+        request, CANDIDATE, seen
+    )
+    if is_edited and not replaces_all and mailbox.is_open(record):
         fix = f"put the `{CANDIDATE}` back as it was, and write corrections under `{ANSWER}`"
         raise InvalidAnswer(f"the `{CANDIDATE}` cell has been edited", fix)
     return filled
-
-
-def _is_edited(request: Request, cell: Json) -> bool:
-    """Tell whether a cell was changed, ignoring what saving a file may respell."""
-
-    def gist(value: Json) -> str:
-        return re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", as_text(value)).lower())
-
-    shown = candidate_of(request)
-    has_words = isinstance(shown, str | list | dict) and re.search("[a-z]", gist(shown))
-    return bool(has_words) and isinstance(cell, str | list | dict) and gist(cell) != gist(shown)
 
 
 def _answer(request: RequestRecord, filled: list[tuple[Field, Json]], style: Style) -> Json:

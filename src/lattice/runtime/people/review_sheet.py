@@ -6,9 +6,9 @@ from pathlib import Path
 from lattice.contracts.journal import Journal
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.schema import without_null
-from lattice.lir.values import Json, as_text
 from lattice.runtime.people.mailbox import Request, open_questions
-from lattice.runtime.people.review import CANDIDATE, REQUEST_ID, has_new_answers, open_sheet
+from lattice.runtime.people.review import has_new_answers, open_sheet
+from lattice.runtime.people.sheet_cells import CANDIDATE, REQUEST_ID, shown
 from lattice.runtime.people.typed_answers import (
     ANSWER,
     EMPTY,
@@ -20,7 +20,6 @@ from lattice.runtime.people.typed_answers import (
     offers_ok,
     whole_answer,
 )
-from lattice.runtime.wording import call_text, clock_time
 from lattice.tables import Blank, InputFile, ResultWriter
 
 _BEFORE_ANSWERS = (
@@ -59,24 +58,6 @@ def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
             writer.write([cells.get(name) for name in columns])
             count += 1
     return count
-
-
-def shown(request: Request) -> dict[str, str]:
-    """Word the parts of a request that are not plain text already."""
-    candidate, options = candidate_of(request), request.options or {}
-    return {
-        "permits": "\n".join(call_text(each["tool"], each["args"]) for each in request.permits),
-        "input": _by_field(request.input),
-        "options": "\n".join(f"{name}: {as_text(item)}" for name, item in options.items()),
-        CANDIDATE: as_text(EMPTY if candidate is None else candidate)
-        if request.has_candidate
-        else "",
-        "field_confidences": "\n".join(
-            f"{name}: {chance:.0%}{' (check)' * (name in request.doubtful_fields)}"
-            for name, chance in (request.field_confidences or {}).items()
-        ),
-        "deadline": "" if request.deadline is None else clock_time(request.deadline),
-    }
 
 
 def help_for(request: Request) -> str:
@@ -143,9 +124,3 @@ def _wanted(field: Field) -> str:
         wanted = "yes or no" if types == {"boolean"} else "JSON"
     may_be_empty = not field.is_required or field.types & {"null", "array"}
     return f"{wanted}, or {EMPTY}" if may_be_empty else wanted
-
-
-def _by_field(value: Json) -> str:
-    if isinstance(value, dict):
-        return "\n".join(f"{name}: {as_text(each)}" for name, each in value.items())
-    return "" if value is None else as_text(value)

@@ -1,11 +1,10 @@
 """A server's schemas and results, in the form that a workflow can use."""
 
-from contextlib import suppress
-
 from mcp import types
 
-from lattice.lir.schema import Schema, SchemaError, Validator, map_subschemas, types_of
+from lattice.lir.schema import Schema, map_subschemas, types_of
 from lattice.lir.values import Json, compact
+from lattice.tools.mcp.dialects import portable
 from lattice.tools.replies import value_of
 
 _OPENINGS = frozenset(
@@ -16,14 +15,14 @@ _OPENINGS = frozenset(
 
 def arguments_of(tool: types.Tool) -> Schema:
     """Closed unless it says otherwise, since most servers ignore a misspelt argument."""
-    schema = _portable(tool.input_schema)
+    schema = portable(tool.input_schema)
     if schema.get("properties") and not schema.keys() & _OPENINGS:
         schema["additionalProperties"] = False
     return schema
 
 
 def result_of(tool: types.Tool) -> Schema:
-    schema = _without_formats(_portable(tool.output_schema or {}))
+    schema = _without_formats(portable(tool.output_schema or {}))
     if not _is_wrapper(tool):
         return schema
     shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
@@ -73,19 +72,6 @@ def _is_wrapper(tool: types.Tool) -> bool:
         and isinstance(fields["result"], dict)
         and not any(ref in compact(schema) for ref in ('"#"', '"#/properties'))
     )
-
-
-def _portable(schema: Schema) -> Schema:
-    """Draft 7 as 2020-12, less the patterns that need backtracking. The server checks those."""
-    schema = {key: value for key, value in schema.items() if key != "$schema"}
-    if isinstance(schema.get("items"), list):
-        schema["prefixItems"] = schema.pop("items")
-        schema["items"] = schema.pop("additionalItems", True)
-    if (pattern := schema.pop("pattern", None)) is not None:
-        with suppress(SchemaError):
-            Validator({"pattern": pattern})
-            schema["pattern"] = pattern
-    return map_subschemas(schema, _portable)
 
 
 def _without_formats(schema: Schema) -> Schema:

@@ -21,6 +21,7 @@ from lattice.tuning.data import problem_in_row, valid_input
 from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
 from lattice.tuning.learn.new_examples import NewExample
+from lattice.tuning.learn.row_inputs import RowInputs
 from lattice.tuning.past_runs import PastRun
 from lattice.tuning.targets import Target, targets_of
 
@@ -42,6 +43,7 @@ class ResultsFile:
         self._source = source
         self._program = program
         self._runs, self._batches = service.runs, service.batches
+        self._row_inputs = RowInputs(service)
         self._is_all_reviewed = reviewed
         self._targets = targets_of(program)
         parts = dict.fromkeys([(), *(each[:1] for each in leaves_of(program.graph.output_schema))])
@@ -129,6 +131,8 @@ class ResultsFile:
                 problem = f"{names} was changed, but no LLM node gives that directly"
                 raise FileError(problem, fix="correct the field that it is worked out from")
             return
+        if run is not None:
+            self._row_inputs.require_unchanged(cells, run)
         past = self._past(run, number)
         endings = {each: past.outcomes.get(each.step, SKIPPED).ending for each in taught}
         # Two branches may give one field. An answer is for the branch that was taken.
@@ -237,9 +241,9 @@ def _has_answer(target: Target, values: Values, is_of_run: bool) -> bool:
 
 
 def _is_as_written(cell: Json, value: Json) -> bool:
-    """Say whether a cell is unchanged.
+    """Say whether an output's cell is unchanged, or only respelt as a number or a truth value.
 
-    On saving, a spreadsheet respells text that looks like a number or a truth value.
+    An input's cell may differ more, but here an accent or a date's order may be the correction.
     """
     now, before = _text(cell), _text(value)
     if now == before or (before.lower() in ("true", "false") and now.lower() == before.lower()):

@@ -9,12 +9,12 @@ from typing import Any
 
 from scipy.stats import binom
 
-from lattice.tuning.tune.guarantee import Answer, certify
+from lattice.tuning.tune.guarantee import RatedAnswer, certify
 
 MAX_ERROR = 0.05
 SPLITS = 200
 
-Answers = Sequence[Answer]
+Answers = Sequence[RatedAnswer]
 
 
 def lattice(answers: Answers) -> float:
@@ -44,7 +44,7 @@ def naive(answers: Answers) -> float:
 
 
 def over_splits(train: list[tuple[float, bool]], test: list[tuple[float, bool]]) -> dict[str, Any]:
-    pool, unseen = [Answer(*each) for each in train], [Answer(*each) for each in test]
+    pool, unseen = [RatedAnswer(*each) for each in train], [RatedAnswer(*each) for each in test]
 
     def from_train(rows: int, dice: random.Random) -> tuple[Answers, Answers]:
         return dice.sample(pool, rows), unseen
@@ -66,7 +66,7 @@ def over_splits(train: list[tuple[float, bool]], test: list[tuple[float, bool]])
 
 def with_even_errors() -> list[dict[str, Any]]:
     """Simulated: 2.5% of answers are wrong whatever their confidence, as with noisy labels."""
-    everything = [Answer(at / 2000, at % 40 != 20) for at in range(2000)]
+    everything = [RatedAnswer(at / 2000, at % 40 != 20) for at in range(2000)]
 
     def split(rows: int, dice: random.Random) -> tuple[Answers, Answers]:
         return dice.choices(everything, k=rows), everything

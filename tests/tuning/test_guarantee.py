@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from lattice.tuning.tune.guarantee import Answer, certify, fewest_rows, rows_needed
+from lattice.tuning.tune.guarantee import RatedAnswer, certify, fewest_rows, rows_needed
 
 GRID = [(at + 0.5) / 200 for at in range(200)]
 
@@ -18,7 +18,9 @@ HEADS = {
 
 
 def sample(error_at, rows, dice, grid):
-    return [Answer(each, dice.random() >= error_at(each)) for each in dice.choices(grid, k=rows)]
+    return [
+        RatedAnswer(each, dice.random() >= error_at(each)) for each in dice.choices(grid, k=rows)
+    ]
 
 
 def outcomes(error_at, rows, draws=300, grid=GRID):
@@ -45,22 +47,22 @@ def test_it_lets_through_nearly_all_that_it_could(head, least):
 
 def test_a_faultless_record_needs_59_rows():
     assert fewest_rows(0.05) == 59
-    assert certify([Answer(0.9, True)] * 58, 0.05) is None
-    assert certify([Answer(0.9, True)] * 59, 0.05) == (0.0, 59, 0)
+    assert certify([RatedAnswer(0.9, True)] * 58, 0.05) is None
+    assert certify([RatedAnswer(0.9, True)] * 59, 0.05) == (0.0, 59, 0)
 
 
 def test_rows_of_equal_confidence_go_through_together_or_not_at_all():
-    tied = [Answer(0.8, True)] * 100 + [Answer(0.8, False)] * 100
+    tied = [RatedAnswer(0.8, True)] * 100 + [RatedAnswer(0.8, False)] * 100
     assert certify(tied, 0.05) is None
-    assert certify([Answer(0.9, True)] * 200 + tied, 0.05) == (0.9, 200, 0)
+    assert certify([RatedAnswer(0.9, True)] * 200 + tied, 0.05) == (0.9, 200, 0)
 
 
 def test_the_number_of_rows_that_it_asks_for_is_usually_enough():
     dice = random.Random(0)
-    few = [Answer(1.0, at % 50 != 0) for at in range(100)]
+    few = [RatedAnswer(1.0, at % 50 != 0) for at in range(100)]
     assert certify(few, 0.05) is None
     needed = rows_needed(few, 0.05)
-    more = ([Answer(1.0, dice.random() >= 0.02) for _ in range(needed)] for _ in range(50))
+    more = ([RatedAnswer(1.0, dice.random() >= 0.02) for _ in range(needed)] for _ in range(50))
     assert needed < 1000
     assert sum(certify(each, 0.05) is not None for each in more) >= 40
-    assert rows_needed([Answer(1.0, at % 5 != 0) for at in range(500)], 0.05) is None
+    assert rows_needed([RatedAnswer(1.0, at % 5 != 0) for at in range(500)], 0.05) is None

@@ -7,18 +7,18 @@ import pytest
 from lattice.contracts.heads import Guess
 from lattice.lir.tuning import Tuning
 from lattice.runtime.actions.drift import Watch, usual_of
-from lattice.tuning.tune.rung_comparison import EMBEDDED, HOSTED, Result, compare_rungs
+from lattice.tuning.tune.rung_comparison import EMBEDDED, HOSTED, RowScore, compare_rungs
 
 
 async def contest(seed, chance_at, terms):
     """A head whose confidence is honest, and a model that is right with this chance."""
     dice, calls = random.Random(seed), []
     confidences = [dice.random() ** 0.25 for _ in range(1000)]
-    head = [Result(each, float(dice.random() < each), each) for each in confidences]
+    head = [RowScore(each, float(dice.random() < each), each) for each in confidences]
 
     async def measure(settings, cases):
         calls.extend(cases)
-        return [Result(each, float(dice.random() < chance_at(each)), 1.0) for each in cases]
+        return [RowScore(each, float(dice.random() < chance_at(each)), 1.0) for each in cases]
 
     return await compare_rungs(head, [Tuning()], measure, terms), len(calls)
 

@@ -1,4 +1,4 @@
-"""What a user's own agent is built from."""
+"""The base class and the types for writing an agent of your own."""
 
 from lattice.contracts.agents import AgentResult, BaseAgent
 

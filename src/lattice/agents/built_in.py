@@ -1,4 +1,4 @@
-"""What the built-in agents share: used alone, each is a workflow of one step."""
+"""The base class of the built-in agents. Used alone, each runs as a workflow of one step."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -31,6 +31,8 @@ class AgentError(LatticeError):
 
 
 class BuiltIn(LinkedAgent):
+    """An agent that the compiler lowers to ordinary nodes, and that can also run by itself."""
+
     async def execute(
         self, task: str, context: ToolContext | None = None, *, runtime: Runtime | None = None
     ) -> AgentResult:
@@ -59,7 +61,7 @@ class BuiltIn(LinkedAgent):
         return run
 
     async def _settled(self, run: Run, runtime: Runtime) -> Run:
-        """Wait for a run that stopped to wait, in an agent whose runs do that."""
+        """Return the run once it has ended. An agent that waits for a person overrides this."""
         return run
 
     def _workflow(self, task: Json) -> Workflow:

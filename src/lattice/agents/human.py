@@ -39,7 +39,10 @@ class AuditEntry:
 
 
 class HumanAgent(BuiltIn):
-    """`answers` stand in for the person, in order or by task. When they run out, the inbox asks."""
+    """An agent whose tasks a person answers in the inbox.
+
+    Any `answers` are used first, in order or by task, in place of the person.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""`Runtime`: what the commands do, from Python."""
+"""`Runtime`, the Python interface to everything that the commands do."""
 
 from lattice.api.arguments import FilePath, id_of
 from lattice.api.runtime import Runtime, service_of

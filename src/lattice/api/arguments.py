@@ -29,10 +29,14 @@ class SheetOptions(TypedDict, total=False):
 
 
 class TableOptions(SheetOptions, total=False):
+    """The options for reading a file whose columns are mapped to fields."""
+
     mapping: Mapping[str, str]
 
 
 class BatchOptions(TableOptions, total=False):
+    """The options for reading a batch's input file."""
+
     hidden_rows: Literal["skip", "include"] | None
     mixed_currencies: bool
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class _Warnings(Progress):
+    """Reports tuning's warnings as Python warnings."""
+
     def warn(self, text: str) -> None:
         warn(text)
 
@@ -34,7 +36,10 @@ class _Warnings(Progress):
 
 
 class Improving:
-    """Each method loads the tuning code on first use, since most programs never call one."""
+    """The part of `Runtime` that evaluates, tunes and teaches workflows.
+
+    Each method loads the tuning code on first use, since most programs never call one.
+    """
 
     _service: Service
 

@@ -1,1 +1,1 @@
-"""Stores for memory, and the form of what they hold."""
+"""The stores behind workflows' memory, in this process or in Redis, and search over them."""

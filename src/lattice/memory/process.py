@@ -18,6 +18,8 @@ _FEWEST_TO_COMPACT = 1024
 
 
 class ProcessStore:
+    """A memory store that lives in this process and is lost when it ends."""
+
     def __init__(self) -> None:
         self._scopes: dict[str, OrderedDict[str, _Held]] = {}
         self._expiries: list[tuple[float, str, str]] = []

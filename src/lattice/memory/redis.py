@@ -145,7 +145,7 @@ return ops[ARGV[1]](unpack(ARGV, 2, 7))
 
 
 def address_of(url: object) -> str:
-    """The server, with no password. Nothing of a bad URL is quoted, as any part may be one."""
+    """Return the server's address without the password. An error never quotes the URL."""
     try:
         parts = urlsplit(url.strip() if isinstance(url, str) else "")
         if "@" not in parts.path + parts.query + parts.fragment:
@@ -160,13 +160,13 @@ def address_of(url: object) -> str:
 
 
 async def _notice_closed_connections() -> None:
-    """The pool replaces one that the server dropped, but only once the loop has read its end."""
+    """Let the event loop read any closed sockets, so that the pool replaces them."""
     await asyncio.sleep(0)  # The loop polls the sockets, but resumes this task first.
     await asyncio.sleep(0)
 
 
 class _Link(threading.local):
-    """A connection belongs to one event loop, and a thread may call `asyncio.run` twice."""
+    """A Redis client and its event loop. Each `asyncio.run` needs a client of its own."""
 
     loop: asyncio.AbstractEventLoop | None = None
     client: "Redis"
@@ -174,7 +174,7 @@ class _Link(threading.local):
 
 
 class RedisStore:
-    """Each thread connects on its first use."""
+    """A memory store in Redis. Each thread connects on its first use."""
 
     def __init__(self, url: str) -> None:
         self._address = address_of(url)

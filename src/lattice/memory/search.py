@@ -90,7 +90,7 @@ def _text_of(entry: Entry) -> str:
 
 
 def _words(value: Json) -> Iterator[str]:
-    """Without JSON's punctuation, which would make all objects look alike."""
+    """Yield a value's words without JSON's punctuation, which makes all objects look alike."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield f"{name}:"

@@ -1,4 +1,4 @@
-"""Scopes, keys, values and times as the stores hold them, and what is refused."""
+"""Validates scopes, keys, values and times, and converts them to their stored form."""
 
 import math
 from datetime import timedelta
@@ -26,7 +26,7 @@ _ATOMS = frozenset({str, bool, type(None)})
 
 
 def inside(outer: Scopes, path: object) -> Scopes:
-    """The scopes that `a/b` opens inside these, innermost first, and then these."""
+    """Return the scopes that a path such as `a/b` opens, innermost first, and then `outer`."""
     if not isinstance(path, str):
         problem = f"a scope is text, not of type {type(path).__name__}"
         raise _refused(problem, 'write it like "customers/42"')
@@ -71,7 +71,7 @@ def checked_ttl(ttl: object) -> float:
 
 
 def is_number(given: object) -> bool:
-    """NumPy's numbers are too."""
+    """Say whether a value is a number. NumPy's numbers count, and booleans do not."""
     return isinstance(given, (int, float, Real)) and not isinstance(given, bool)
 
 
@@ -106,7 +106,7 @@ def decode(data: bytes) -> Json:
 
 
 def is_same(one: Json, other: Json) -> bool:
-    """As JSON has it: the order of keys is nothing, 1 is 1.0, and `true` is not 1."""
+    """Compare as JSON: key order is ignored, 1 equals 1.0, and `true` does not equal 1."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
@@ -115,7 +115,7 @@ def is_same(one: Json, other: Json) -> bool:
 
 
 def _is_plain(value: Any, depth: int) -> bool:
-    """Whether it is JSON already, as most values are. Converting takes ten times as long."""
+    """Say whether a value is plain JSON already. Converting takes ten times as long."""
     kind = type(value)
     if kind is int:
         return bool(value.bit_length() <= 64)

@@ -1,1 +1,1 @@
-"""From a task to a plan, and from a plan to an ordinary workflow, which is proved and run."""
+"""Turns a task into a plan, and a plan into an ordinary workflow, which is proved and run."""

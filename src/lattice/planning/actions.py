@@ -1,4 +1,4 @@
-"""What a plan may be made of: tools, agents, and the model's own writing."""
+"""The actions that a plan's steps can use: tools, agents, and writing by the model."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -70,7 +70,7 @@ def is_specific(value: Json, text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Result:
+class EarlierResult:
     """An earlier step's result, or a field of it."""
 
     step: str
@@ -98,11 +98,11 @@ class Result:
         return int(is_within and not wanted <= _GENERIC)
 
 
-def results_of(step: str, action: Action) -> Iterator[Result]:
+def results_of(step: str, action: Action) -> Iterator[EarlierResult]:
     schema = without_null(action.signature.result)
     if "null" in types_of(action.signature.result) or "properties" not in schema:
-        yield Result(step, action, "", action.signature.result)
+        yield EarlierResult(step, action, "", action.signature.result)
         return
     for name, each in schema["properties"].items():
         if name and not re.search(r"[.()]", name):
-            yield Result(step, action, name, each if isinstance(each, dict) else {})
+            yield EarlierResult(step, action, name, each if isinstance(each, dict) else {})

@@ -1,4 +1,4 @@
-"""What `Planner`, `Verifier` and `Executor` share: a set-up, and the rules that plans must keep."""
+"""The base class of `Planner`, `Verifier` and `Executor`: their service and their rules."""
 
 import inspect
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -18,7 +18,7 @@ from lattice.service import (
 
 
 class Setup(TypedDict, total=False):
-    """`Runtime`'s arguments, and the rules."""
+    """The keyword arguments of `Runtime`, and the policies and budget for plans."""
 
     config: FilePath | None
     models: Models | None
@@ -30,7 +30,7 @@ class Setup(TypedDict, total=False):
 
 
 class PlanningBase:
-    """Works in the given `runtime`. With none, it opens one for each call or `async with`."""
+    """Gives access to a service: the given `runtime`'s, or one that it opens for itself."""
 
     def __init__(self, runtime: Runtime | None = None, **setup: Unpack[Setup]) -> None:
         for name in setup.keys() - Setup.__annotations__.keys():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lattice.lir.values import Json
 from lattice.planning.actions import Action
-from lattice.planning.goals import Goal
+from lattice.planning.goals import SubGoal
 from lattice.planning.steps import Step
 
 
@@ -15,7 +15,7 @@ class DraftStep:
 
     id: str
     action: Action
-    goal: Goal
+    goal: SubGoal
     task: str
     args: dict[str, Json] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class DraftStep:
     def missing(self) -> list[str]:
         return [name for name in self.unset if name in self.action.required]
 
-    def step(self) -> Step:
+    def to_step(self) -> Step:
         step = self.kept or Step(id=self.id, task=self.task)
         doer = {} if self.action.kind == "model" else {self.action.kind: self.action.name}
         return step.replace(
@@ -53,54 +53,54 @@ class PlanDraft:
 
     actions: list[Action]
     material: str = ""
-    moves: list[DraftStep] = field(default_factory=list)
+    steps: list[DraftStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unplanned: list[str] = field(default_factory=list)
 
     def add(
-        self, action: Action, goal: Goal, task: str, *, before: DraftStep | None = None
+        self, action: Action, goal: SubGoal, task: str, *, before: DraftStep | None = None
     ) -> DraftStep:
         """Add a step. With `before`, that step waits for the new one."""
-        taken, name, count = {each.id for each in self.moves}, action.identifier, 1
+        taken, name, count = {each.id for each in self.steps}, action.identifier, 1
         while name in taken:
             name = f"{action.identifier}_{(count := count + 1)}"
-        move = DraftStep(name, action, goal, task)
+        step = DraftStep(name, action, goal, task)
         if before is None:
-            self.moves.append(move)
+            self.steps.append(step)
         else:
-            self.moves.insert(self.moves.index(before), move)
-            move.depends_on = list(before.depends_on)
+            self.steps.insert(self.steps.index(before), step)
+            step.depends_on = list(before.depends_on)
             before.depends_on.append(name)
-        return move
+        return step
 
-    def earlier(self, move: DraftStep) -> Iterator[DraftStep]:
+    def earlier(self, step: DraftStep) -> Iterator[DraftStep]:
         """Yield the steps before this one, the nearest first."""
-        return reversed(self.moves[: self.moves.index(move)])
+        return reversed(self.steps[: self.steps.index(step)])
 
-    def flag(self, move: DraftStep, reason: str) -> None:
+    def flag(self, step: DraftStep, reason: str) -> None:
         """Note that a step may be wrong. One that changes something then asks a person first."""
-        if move.action.acts:
-            move.approve = move.is_flagged = True
-        what = "asks a person first" if move.action.acts else "may be wrong"
-        self.notes.append(f"`{move.id}` {what}: {reason}.")
+        if step.action.acts:
+            step.approve = step.is_flagged = True
+        what = "asks a person first" if step.action.acts else "may be wrong"
+        self.notes.append(f"`{step.id}` {what}: {reason}.")
 
     def order(self) -> None:
         """Make each step wait for those before it, unless the task sets them side by side."""
         groups: list[list[DraftStep]] = []
-        for move in self.moves:
-            if groups and _is_beside(move, groups[-1]):
-                groups[-1].append(move)
+        for step in self.steps:
+            if groups and _is_beside(step, groups[-1]):
+                groups[-1].append(step)
             else:
-                groups.append([move])
+                groups.append([step])
             # Text is written from all that is known. A tool has only to wait its turn.
-            awaited = groups[-2:-1] if move.action.kind == "tool" else groups[:-1]
-            move.depends_on = [each.id for group in awaited for each in group]
+            awaited = groups[-2:-1] if step.action.kind == "tool" else groups[:-1]
+            step.depends_on = [each.id for group in awaited for each in group]
 
 
-def _is_beside(move: DraftStep, group: list[DraftStep]) -> bool:
-    if move.goal.follows or move.inputs:
+def _is_beside(step: DraftStep, group: list[DraftStep]) -> bool:
+    if step.goal.follows or step.inputs:
         return False
-    if move.action.kind == "tool":
-        return all(each.action.kind == "tool" and not each.action.acts for each in (move, *group))
-    is_alike = move.task.casefold().split()[:1] == group[-1].task.casefold().split()[:1]
-    return is_alike and move.action == group[-1].action
+    if step.action.kind == "tool":
+        return all(each.action.kind == "tool" and not each.action.acts for each in (step, *group))
+    is_alike = step.task.casefold().split()[:1] == group[-1].task.casefold().split()[:1]
+    return is_alike and step.action == group[-1].action

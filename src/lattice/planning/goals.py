@@ -53,12 +53,12 @@ class Clause:
 
     @property
     def bare(self) -> str:
-        """Its text, less an opening such as "after you have"."""
+        """Return the text without an opening such as "after you have"."""
         return self.text[found.end() :] if (found := _TIMING.match(self.text)) else self.text
 
     @property
     def verb(self) -> str | None:
-        """Its first word, where that has an object after it, as in "write a reply"."""
+        """Return the first word, if an object follows it, as in "write a reply"."""
         return found[1].casefold() if (found := _COMMAND.match(self.bare)) else None
 
     @property
@@ -75,7 +75,7 @@ class Clause:
 
 
 @dataclass
-class Goal:
+class SubGoal:
     """One request of the task."""
 
     request: Clause
@@ -89,7 +89,7 @@ class Goal:
 
     @property
     def facts(self) -> str:
-        """Its text, without what it forbids."""
+        """Return the goal's text without the clauses that forbid something."""
         allowed = [each for each in self.clauses if not each.forbids]
         return self.text if allowed == self.clauses else ". ".join(each.text for each in allowed)
 
@@ -124,22 +124,24 @@ def clauses_of(instruction: str) -> list[Clause]:
     return clauses or [Clause(0, instruction, "", 0)]
 
 
-def whole(instruction: str) -> Goal:
+def whole(instruction: str) -> SubGoal:
     """Return the instruction as one goal, uncut."""
     clause = Clause(0, instruction, "", 0)
-    return next(_described(instruction, [Goal(clause, [clause])]))
+    return next(_described(instruction, [SubGoal(clause, [clause])]))
 
 
-def goals_of(instruction: str, clauses: Sequence[Clause], requests: Sequence[Clause]) -> list[Goal]:
+def goals_of(
+    instruction: str, clauses: Sequence[Clause], requests: Sequence[Clause]
+) -> list[SubGoal]:
     """Group clauses into goals.
 
     A detail goes with the request before it in its sentence, or else with the next one.
     """
-    goals: list[Goal] = []
+    goals: list[SubGoal] = []
     waiting: list[Clause] = []
     for clause in clauses:
         if clause in requests:
-            goals.append(Goal(clause, [*waiting, clause]))
+            goals.append(SubGoal(clause, [*waiting, clause]))
             waiting = []
         elif goals and goals[-1].request.sentence == clause.sentence:
             goals[-1].clauses.append(clause)
@@ -149,7 +151,7 @@ def goals_of(instruction: str, clauses: Sequence[Clause], requests: Sequence[Cla
     return _in_order_of_time(list(_described(instruction, goals)))
 
 
-def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
+def _described(instruction: str, goals: list[SubGoal]) -> Iterator[SubGoal]:
     for goal in goals:
         first, last, request = goal.clauses[0], goal.clauses[-1], goal.request
         goal.text = instruction[first.start : last.start + len(last.text)]
@@ -171,7 +173,7 @@ def _described(instruction: str, goals: list[Goal]) -> Iterator[Goal]:
         yield goal
 
 
-def _in_order_of_time(goals: list[Goal]) -> list[Goal]:
+def _in_order_of_time(goals: list[SubGoal]) -> list[SubGoal]:
     """Put clauses in the order in which they are to be done.
 
     B comes first in "Before A, B", in "A after B" and in "A, but first B".
@@ -192,7 +194,7 @@ def _in_order_of_time(goals: list[Goal]) -> list[Goal]:
     return ordered
 
 
-def _timing(goal: Goal) -> str:
+def _timing(goal: SubGoal) -> str:
     return found[1].casefold() if (found := _TIMING.match(goal.request.text)) else ""
 
 

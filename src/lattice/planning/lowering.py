@@ -1,4 +1,4 @@
-"""A plan as a workflow's source, which is all that is ever proved or run.
+"""Lowers a plan to a workflow's source. Only that workflow is proved and run.
 
 A task and an argument are data. They enter the source as literals, never as part of an expression
 or a template. Only `require` and the policies, which no model writes, are expressions.

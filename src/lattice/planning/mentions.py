@@ -1,4 +1,4 @@
-"""What can be read off a task with no model: the values that it mentions, and its words."""
+"""Finds the values and the word stems in a task's text, without a model."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class Mention:
 
     @property
     def value(self) -> Json:
-        """As an argument would hold it. None if it can be read in several ways."""
+        """Return the value as an argument would hold it, or None if it is ambiguous."""
         if self.kind == "number":
             numbers = notation.read_number(self.text, locale_of(self.text))
             return plain(numbers[0]) if len(numbers) == 1 else None

@@ -1,4 +1,4 @@
-"""From a task to a plan: recall or draft one, prove it, and repair what the proof finds."""
+"""Makes a plan for a task: recalls or drafts one, proves it, and repairs what the proof finds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -121,7 +121,7 @@ async def _proved_and_repaired(
     """Prove and repair a draft. Return the plan, and whether it is safe."""
 
     def drafted() -> Plan:
-        steps = [move.step() for move in draft.moves]
+        steps = [step.to_step() for step in draft.steps]
         plan = Plan(task=request.task, steps=steps, unplanned=draft.unplanned)
         return request.rules.applied_to(plan)
 
@@ -140,7 +140,7 @@ async def _proved_and_repaired(
     errors = prove(service, plan := drafted(), request.rules, assumes=True).report.errors
     # A skill drops an approval that only a policy wanted, and must keep that of a flagged step.
     # Saved plans hold the code for that, so it cannot be renamed.
-    flagged = {move.id for move in draft.moves if move.is_flagged}
+    flagged = {step.id for step in draft.steps if step.is_flagged}
     origin = origin.replace(
         repairs=[
             each.replace(code="doubt") if each.code == "approval" and each.step in flagged else each
@@ -166,15 +166,15 @@ def _reopened(skill: Plan, actions: list[Action]) -> PlanDraft | None:
     """Return a skill as a draft, or None if it uses what is not on offer now."""
     draft = PlanDraft(actions, notes=list(skill.notes))
     known = {(each.kind, each.name): each for each in actions}
-    for step in skill.steps:
-        action = known.get(("tool", step.tool) if step.tool else ("agent", step.agent or ""))
-        is_lost = action is None and (step.tool or step.agent)
-        if is_lost or any(("agent", name) not in known for name in step.agents):
+    for kept in skill.steps:
+        action = known.get(("tool", kept.tool) if kept.tool else ("agent", kept.agent or ""))
+        is_lost = action is None and (kept.tool or kept.agent)
+        if is_lost or any(("agent", name) not in known for name in kept.agents):
             return None
-        move = DraftStep(step.id, action or WRITE, goals.whole(step.task), step.task, kept=step)
-        move.args, move.inputs, move.approve = dict(step.args), dict(step.inputs), step.approve
-        move.depends_on, move.require = list(step.depends_on), list(step.require)
-        draft.moves.append(move)
+        step = DraftStep(kept.id, action or WRITE, goals.whole(kept.task), kept.task, kept=kept)
+        step.args, step.inputs, step.approve = dict(kept.args), dict(kept.inputs), kept.approve
+        step.depends_on, step.require = list(kept.depends_on), list(kept.require)
+        draft.steps.append(step)
     return draft
 
 

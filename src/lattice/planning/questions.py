@@ -1,4 +1,4 @@
-"""All that the planner asks a model. Each round of questions is a run of a workflow of LLM ops."""
+"""The planner's questions to a model. Each round of them runs as a workflow of LLM ops."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _NO_ANSWER = ("invalid", "unsure", "ambiguous", "truncated", "refused", "too_lon
 
 
 @dataclass(frozen=True)
-class Question:
+class PlannerQuestion:
     """One thing to ask the model about a text."""
 
     name: str
@@ -37,28 +37,28 @@ class Question:
     text: str
 
 
-def is_request(text: str) -> Question:
+def is_request(text: str) -> PlannerQuestion:
     labels = {
         "request": "asks for something to be done or answered",
         "detail": "only states a fact, or is part of a sentence",
     }
     node = {"op": "LLM_CLASSIFY", "labels": labels, "examples": str(_EXAMPLES), "learned": False}
-    return Question("divide", node, _gist(text))
+    return PlannerQuestion("divide", node, _gist(text))
 
 
-def which_action(text: str, actions: Mapping[str, str], packet: str = "") -> Question:
+def which_action(text: str, actions: Mapping[str, str], packet: str = "") -> PlannerQuestion:
     node = {
         "op": "LLM_CLASSIFY",
         "instruction": literal(f"Which action does the request ask for? {packet}".strip()),
         "labels": dict(actions),
         "learned": len(actions) > _MOST_FOR_A_PROMPT,
     }
-    return Question("choose_again" if packet else "choose", node, _gist(text))
+    return PlannerQuestion("choose_again" if packet else "choose", node, _gist(text))
 
 
 def arguments(
     name: str, purpose: str, text: str, fields: Mapping[str, Schema], packet: str = ""
-) -> Question:
+) -> PlannerQuestion:
     """Ask for a tool's arguments. At first any may be absent; with a repair packet, none."""
     quote: list[str] = []
     blanks = {field: _blank(schema, field, quote) for field, schema in fields.items()}
@@ -70,10 +70,10 @@ def arguments(
         "repairs": 0 if packet else 1,
     }
     node |= {"locale": locale} if (locale := locale_of(text)) else {}
-    return Question(f"{'mend' if packet else 'fill'}_{name}", node, text)
+    return PlannerQuestion(f"{'mend' if packet else 'fill'}_{name}", node, text)
 
 
-def which_source(text: str, wanted: str, sources: Mapping[str, str]) -> Question:
+def which_source(text: str, wanted: str, sources: Mapping[str, str]) -> PlannerQuestion:
     node = {
         "op": "LLM_CHOOSE",
         "instruction": literal(f"Which earlier result is the {wanted} of this request?"),
@@ -81,7 +81,7 @@ def which_source(text: str, wanted: str, sources: Mapping[str, str]) -> Question
         "allow_none": True,
         "learned": False,
     }
-    return Question("link", node, text)
+    return PlannerQuestion("link", node, text)
 
 
 def _gist(text: str) -> str:
@@ -121,11 +121,11 @@ class Asker:
         costs = [run.total_cost_usd for run in self.runs]
         return None if None in costs else round(sum(filter(None, costs)), 9)
 
-    async def ask(self, questions: Sequence[Question]) -> list[Outcome]:
+    async def ask(self, questions: Sequence[PlannerQuestion]) -> list[Outcome]:
         """Return each question's outcome, ok or not. Raise if the model is down."""
         if not questions:
             return []
-        groups: dict[str, list[Question]] = {}
+        groups: dict[str, list[PlannerQuestion]] = {}
         steps = []
         for question in questions:
             name = question.name
@@ -144,7 +144,7 @@ class Asker:
             raise LatticeError(f"planning failed: {cause}", fix=fix, code=code)
         return outcomes
 
-    async def _run(self, groups: dict[str, list[Question]]) -> Run:
+    async def _run(self, groups: dict[str, list[PlannerQuestion]]) -> Run:
         service = self._service
         nodes = {f"each_{name}": self._map(name, each[0]) for name, each in groups.items()}
         output = {name: f"$vars.{name}" for name in groups}
@@ -155,7 +155,7 @@ class Asker:
         self.runs.append(await service.runs.run(RunRequest(runnable, given, caps)))
         return self.runs[-1]
 
-    def _map(self, name: str, question: Question) -> Json:
+    def _map(self, name: str, question: PlannerQuestion) -> Json:
         wiring: dict[str, Json] = {
             "input": "{{ string($tmp.item) }}",
             "model": self._model,

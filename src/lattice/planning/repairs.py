@@ -52,13 +52,15 @@ class Repairer:
         for finding in findings:
             if finding.code == "budget":
                 await self._spend_less(finding)
-            elif move := next((m for m in self._draft.moves if m.id == finding.node), None):
+            elif step := next(
+                (each for each in self._draft.steps if each.id == finding.node), None
+            ):
                 if finding.code == "missing_argument":
-                    await self._supply(move, finding)
+                    await self._supply(step, finding)
                 elif finding.code == "policy":
-                    await self._comply(move, finding)
-                elif move.inputs:
-                    self._require(move, finding, list(_fitting(move)))
+                    await self._comply(step, finding)
+                elif step.inputs:
+                    self._require(step, finding, list(_fitting(step)))
         return len(self.repairs) > before
 
     def flag_copied_values(self) -> None:
@@ -68,61 +70,61 @@ class Repairer:
         """
         for policy in self._policies:
             watched = " ".join(_GENERATED.findall(policy.require))
-            for move in self._draft.moves:
-                is_bound = move.action.kind == "tool" and move.action.name == policy.tool
-                names = [name for name in move.args if name in watched or "$args." not in watched]
-                if is_bound and watched and names and not move.approve:
+            for step in self._draft.steps:
+                is_bound = step.action.kind == "tool" and step.action.name == policy.tool
+                names = [name for name in step.args if name in watched or "$args." not in watched]
+                if is_bound and watched and names and not step.approve:
                     reason = f"a model copied its `{names[0]}`, and `{policy.name}` minds that"
-                    self._draft.flag(move, reason)
+                    self._draft.flag(step, reason)
 
-    async def _supply(self, move: DraftStep, finding: Diagnostic) -> None:
-        for name in move.missing:
-            if not self._is_new(move.id, f"supply {name}"):
+    async def _supply(self, step: DraftStep, finding: Diagnostic) -> None:
+        for name in step.missing:
+            if not self._is_new(step.id, f"supply {name}"):
                 continue
-            if added := await self._solver.look_up(move, name):
-                self._record(move, finding, f"added `{added.id}`, which gives it")
+            if added := await self._solver.look_up(step, name):
+                self._record(step, finding, f"added `{added.id}`, which gives it")
                 continue
-            await self._solver.copy([(move, [name], _packet(finding))])
-            if name in move.args:
-                self._record(move, finding, f"took {compact(move.args[name])} from the task")
+            await self._solver.copy([(step, [name], _packet(finding))])
+            if name in step.args:
+                self._record(step, finding, f"took {compact(step.args[name])} from the task")
                 if self._draft.material:
-                    self._draft.flag(move, f"its `{name}` may come from text that others wrote")
+                    self._draft.flag(step, f"its `{name}` may come from text that others wrote")
 
-    async def _comply(self, move: DraftStep, finding: Diagnostic) -> None:
+    async def _comply(self, step: DraftStep, finding: Diagnostic) -> None:
         for policy in self._policies:
             if finding.details.get("policy") != policy.name:
                 continue
             for tool in _CALLED.findall(policy.require):
-                if self._is_new(move.id, f"call {tool}") and await self._call(move, tool, finding):
+                if self._is_new(step.id, f"call {tool}") and await self._call(step, tool, finding):
                     return
-            if "approved(" in policy.require and not move.approve:
-                move.approve = True
-                self._record(move, finding, "a person is asked first", "approval")
+            if "approved(" in policy.require and not step.approve:
+                step.approve = True
+                self._record(step, finding, "a person is asked first", "approval")
             elif not _ABOUT_THE_RUN.search(policy.require) and any(
-                name in policy.require for name in move.inputs
+                name in policy.require for name in step.inputs
             ):
-                self._require(move, finding, [policy.require])
+                self._require(step, finding, [policy.require])
 
-    async def _call(self, move: DraftStep, tool: str, finding: Diagnostic) -> bool:
-        if (added := await self._solver.prepare(move, tool)) is None:
+    async def _call(self, step: DraftStep, tool: str, finding: Diagnostic) -> bool:
+        if (added := await self._solver.prepare(step, tool)) is None:
             return False
         if added.action.acts:
             self._draft.flag(added, "a policy wants it, but the task does not ask for it")
-        self._record(move, finding, f"added `{added.id}` before it")
+        self._record(step, finding, f"added `{added.id}` before it")
         return True
 
-    def _require(self, move: DraftStep, finding: Diagnostic, conditions: list[str]) -> None:
+    def _require(self, step: DraftStep, finding: Diagnostic, conditions: list[str]) -> None:
         """Add a test, for run time, of what cannot yet be known of an earlier result."""
-        if new := [each for each in conditions if each not in move.require]:
-            move.require += new
-            self._record(move, finding, f"the step fails unless {' and '.join(new)}")
+        if new := [each for each in conditions if each not in step.require]:
+            step.require += new
+            self._record(step, finding, f"the step fails unless {' and '.join(new)}")
 
     async def _spend_less(self, finding: Diagnostic) -> None:
         """Give the dearest agent's work to a cheaper one that declares the same capabilities."""
-        moves = [each for each in self._draft.moves if each.action.kind == "agent"]
-        for move in sorted(moves, key=lambda each: -each.action.signature.max_nanos):
-            price = move.action.signature.max_nanos
-            capabilities = {*move.action.signature.capabilities}
+        steps = [each for each in self._draft.steps if each.action.kind == "agent"]
+        for step in sorted(steps, key=lambda each: -each.action.signature.max_nanos):
+            price = step.action.signature.max_nanos
+            capabilities = {*step.action.signature.capabilities}
             cheaper = [
                 each
                 for each in self._draft.actions
@@ -131,23 +133,23 @@ class Repairer:
                 and {*each.signature.capabilities} >= capabilities
             ]
             if cheaper:
-                text = move.goal.request.text[:MAX_INSTRUCTION]
+                text = step.goal.request.text[:MAX_INSTRUCTION]
                 ((action, _),) = await choose([text], cheaper, self._asker, _packet(finding))
                 if action:
-                    move.action = action
-                    self._record(move, finding, f"gave it to `{action.name}`, which costs less")
+                    step.action = action
+                    self._record(step, finding, f"gave it to `{action.name}`, which costs less")
                     if not capabilities:
-                        self._draft.flag(move, f"nothing says that `{action.name}` can do this")
+                        self._draft.flag(step, f"nothing says that `{action.name}` can do this")
                     return
 
-    def _is_new(self, step: str, repair: str) -> bool:
-        is_new = (step, repair) not in self._tried
-        self._tried.add((step, repair))
+    def _is_new(self, step_id: str, repair: str) -> bool:
+        is_new = (step_id, repair) not in self._tried
+        self._tried.add((step_id, repair))
         return is_new
 
-    def _record(self, move: DraftStep, finding: Diagnostic, change: str, code: str = "") -> None:
+    def _record(self, step: DraftStep, finding: Diagnostic, change: str, code: str = "") -> None:
         found = finding.message[:MAX_PACKET]
-        repair = Repair(step=move.id, code=code or finding.code, finding=found, change=change)
+        repair = Repair(step=step.id, code=code or finding.code, finding=found, change=change)
         self.repairs.append(repair)
         self._draft.notes.append(f"The verifier found that {found}, so: {change}.")
 
@@ -156,10 +158,10 @@ def _packet(finding: Diagnostic) -> str:
     return f"An earlier plan was rejected: {finding.message[:MAX_PACKET]}."
 
 
-def _fitting(move: DraftStep) -> Iterator[str]:
+def _fitting(step: DraftStep) -> Iterator[str]:
     """Return the conditions under which the step's inputs fit its tool's schema."""
-    for name in (each for each in move.inputs if each.isidentifier()):
-        schema = without_null(move.action.parameters.get(name, {}))
+    for name in (each for each in step.inputs if each.isidentifier()):
+        schema = without_null(step.action.parameters.get(name, {}))
         yield f"exists($args.{name})"
         for keyword, form in _BOUNDS.items():
             if keyword in schema:

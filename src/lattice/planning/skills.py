@@ -27,7 +27,7 @@ _FILLER = frozenset({"please", "kindly", "the", "a", "an", "thanks", "!", ".", "
 
 
 class _Untraceable(Exception):
-    """A value of the plan is not the task's, or could be either of two."""
+    """Raised when a plan's value does not match exactly one value in its task."""
 
 
 async def propose(service: Service, plan: Plan, run_id: str) -> None:

@@ -1,4 +1,4 @@
-"""A plan is plain data. Whether it makes sense is the verifier's question, not this module's."""
+"""The data classes of a plan. They check shapes only, and `verifier` checks meaning."""
 
 import re
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -27,7 +27,7 @@ Strategy = Literal["plan_and_solve", "react"]
 
 
 class _Data(Frozen):
-    """A wrong field raises a `UsageError`, in place of Pydantic's own error."""
+    """A Pydantic model that raises `UsageError` for a wrong field."""
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -130,7 +130,7 @@ class Repair(_Data):
 
 
 class Origin(_Data):
-    """How the planner came by a plan."""
+    """How a plan was made: the strategy, the repairs and the cost."""
 
     strategy: Strategy | Literal["skill", "no_model"]
     complexity: int = 1

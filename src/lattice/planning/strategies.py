@@ -7,7 +7,7 @@ from lattice.planning import goals, questions
 from lattice.planning.actions import WRITE, Action
 from lattice.planning.argument_filling import ArgumentFiller
 from lattice.planning.draft import DraftStep, PlanDraft
-from lattice.planning.goals import MAX_INSTRUCTION, Clause, Goal
+from lattice.planning.goals import MAX_INSTRUCTION, Clause, SubGoal
 from lattice.planning.questions import Asker
 
 SURE = 0.75
@@ -34,7 +34,7 @@ async def plan_and_solve(
             draft.unplanned.append(goal.text)
         else:
             _add(draft, action, goal, confidence)
-    await ArgumentFiller(draft, asker).solve(list(draft.moves))
+    await ArgumentFiller(draft, asker).solve(list(draft.steps))
 
 
 async def _requests_among(clauses: list[Clause], draft: PlanDraft, asker: Asker) -> list[Clause]:
@@ -58,14 +58,14 @@ async def react(draft: PlanDraft, instruction: str, clauses: list[Clause], asker
     """Choose one action at a time for the whole task, each in view of those before it."""
     goal, menu = goals.whole(instruction), _menu_of(draft)
     for _ in (each for each in clauses if not each.forbids):
-        done = "".join(f"\nAlready done: {each.action.purpose}" for each in draft.moves)
+        done = "".join(f"\nAlready done: {each.action.purpose}" for each in draft.steps)
         ((action, confidence),) = await choose([instruction[:MAX_INSTRUCTION] + done], menu, asker)
         if action is None:
             break
         await ArgumentFiller(draft, asker).solve([_add(draft, action, goal, confidence)])
         if not (menu := [each for each in menu if each != action]):
             break
-    if not draft.moves:
+    if not draft.steps:
         draft.unplanned.append(instruction)
 
 
@@ -101,19 +101,19 @@ async def choose(
     return list(map(read, await asker.ask(asked)))
 
 
-def _add(draft: PlanDraft, action: Action, goal: Goal, confidence: float) -> DraftStep:
+def _add(draft: PlanDraft, action: Action, goal: SubGoal, confidence: float) -> DraftStep:
     has_material = action.kind != "tool" and draft.material
-    move = draft.add(
+    step = draft.add(
         action, goal, f"{goal.text}\n\n{draft.material}" if has_material else goal.text
     )
     if confidence < SURE:
         reason = f"the model was not sure of `{action.name}` ({confidence:.0%})"
         if action.kind == "tool":
-            draft.flag(move, reason)
+            draft.flag(step, reason)
         else:
-            draft.notes.append(f"`{move.id}` may be wrong: {reason}.")
+            draft.notes.append(f"`{step.id}` may be wrong: {reason}.")
     # An agent reads its task, so it can weigh a condition that is in it.
     is_blind = action.kind == "tool" or (goal.clauses == [goal.request] and goal.request.start > 0)
     if goal.caution and action.acts and is_blind:
-        draft.flag(move, goal.caution)
-    return move
+        draft.flag(step, goal.caution)
+    return step

@@ -52,7 +52,7 @@ def prove(service: Service, plan: Plan, rules: Rules, *, assumes: bool = False) 
 
 
 class _Unseen(BaseAgent):
-    """What an agent is unless it declares otherwise. It is proved with, and never run."""
+    """A placeholder for an agent that is not set up. It is used in proofs and never run."""
 
     async def execute(self, task: str, context: ToolContext | None = None) -> AgentResult:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Trusts the network, until a cautious linear model has clearly been forecasting rewards better.
+"""A reward model that uses the network until a linear model has clearly forecast better.
 
 The network is best where the task settles the reward, but it also fits luck. Both learn from
 every reward, and each forecasts it first, so they are compared on rewards that neither has seen.
@@ -11,7 +11,7 @@ import numpy as np
 
 from lattice.routing.linear import LinearModel
 from lattice.routing.mlp import MlpModel
-from lattice.routing.scale import Scale
+from lattice.routing.scale import RewardScale
 from lattice.util.vectors import Vectors
 
 MAX_DIMENSIONS = 1024
@@ -27,7 +27,9 @@ GRACE = 200
 
 
 class AutoModel:
-    def __init__(self, size: int, regularisation: float, seed: int, scale: Scale) -> None:
+    """Trains a network and a linear model together, and predicts with the better one."""
+
+    def __init__(self, size: int, regularisation: float, seed: int, scale: RewardScale) -> None:
         self._scale = scale
         self._network = MlpModel(size, regularisation, seed, scale)
         self._linear = LinearModel(size, regularisation * CAUTION, seed, scale)
@@ -43,7 +45,7 @@ class AutoModel:
     def predict(
         self, features: Vectors, arms: Sequence[int], with_spread: bool
     ) -> tuple[list[float], list[float]]:
-        """The spread is always the network's, which takes a tenth of the time to work out."""
+        """Predict rewards. The spread is always the network's, which is ten times as fast."""
         means, spreads = self._network.predict(features, arms, with_spread)
         if self._lead > CLEARLY * self._variance**0.5:
             means, _ = self._linear.predict(features, arms, False)

@@ -15,7 +15,7 @@ from lattice.routing.auto import AutoModel
 from lattice.routing.linear import LinearModel
 from lattice.routing.mlp import MlpModel
 from lattice.routing.policies import POLICIES
-from lattice.routing.scale import Scale
+from lattice.routing.scale import RewardScale
 from lattice.util.vectors import Vectors
 
 FORMAT = 1
@@ -33,12 +33,14 @@ EXPLORATION = {
 
 
 class RewardModel(Protocol):
+    """Estimates each agent's reward from a task's features. An agent is an arm of the bandit."""
+
     def add_arm(self) -> None: ...
 
     def predict(
         self, features: Vectors, arms: Sequence[int], with_spread: bool
     ) -> tuple[list[float], list[float]]:
-        """Each arm's estimated reward and, if it is asked for, the spread of that estimate."""
+        """Return each arm's estimated reward and, if asked for, the spread of that estimate."""
 
     def learn(self, features: Vectors, arm: int, reward: float) -> None: ...
 
@@ -47,7 +49,7 @@ class RewardModel(Protocol):
     def restore(self, arrays: Mapping[str, Vectors]) -> None: ...
 
 
-MODELS: dict[str, Callable[[int, float, int, Scale], RewardModel]] = {
+MODELS: dict[str, Callable[[int, float, int, RewardScale], RewardModel]] = {
     "linear": LinearModel,
     "mlp": MlpModel,
     "auto": AutoModel,
@@ -55,6 +57,8 @@ MODELS: dict[str, Callable[[int, float, int, Scale], RewardModel]] = {
 
 
 class Bandit:
+    """Chooses an agent for a task, and learns from the reward that the choice earns."""
+
     def __init__(
         self,
         size: int,
@@ -67,20 +71,20 @@ class Bandit:
     ) -> None:
         self.rewards: dict[str, int] = {}
         """How many each agent has had."""
-        self._scale = Scale()
+        self._scale = RewardScale()
         self._model = MODELS[reward_model](size, regularisation, seed or 0, self._scale)
         self._policy = POLICIES[policy]
         self._exploration = exploration * EXPLORATION[reward_model][policy]
         self._dice = Random(seed)
         self._arms: dict[str, int] = {}
         self._tried: set[str] = set()
-        self._letdowns: dict[str, int] = {}
+        self._failure_streaks: dict[str, int] = {}
         """For each agent, how many of its latest rewards were all well below their estimates."""
 
     def choose(
         self, features: Vectors, agents: Sequence[str], suited: Container[str], explore: bool
     ) -> tuple[str, dict[str, float]]:
-        """One of the agents, and the estimated reward of each."""
+        """Return the chosen agent, and the estimated reward of each."""
         arms = [self._arms[each] if each in self._arms else self._add(each) for each in agents]
         explore = explore and self._exploration > 0
         means, spreads = self._model.predict(features, arms, explore and self._policy.needs_spread)
@@ -92,8 +96,8 @@ class Bandit:
         fewest = min(map(self.rewards.__getitem__, agents))
         spreads = [self._scale.spread * each for each in spreads]
         scores = self._policy.score(means, spreads, fewest, self._exploration, self._dice)
-        if self._letdowns:
-            scores = self._resting_the_broken(agents, scores)
+        if self._failure_streaks:
+            scores = self._skipping_failing_agents(agents, scores)
         if not fewest and (untried := [each for each in agents if each not in self._tried]):
             chosen = self._dice.choice([each for each in untried if each in suited] or untried)
         elif scores.count(best := max(scores)) == 1:
@@ -108,18 +112,18 @@ class Bandit:
     def learn(self, features: Vectors, agent: str, reward: float) -> None:
         arm = self._arms[agent] if agent in self._arms else self._add(agent)
         (expected,), _ = self._model.predict(features, [arm], False)
-        before = self._letdowns.pop(agent, 0)
+        before = self._failure_streaks.pop(agent, 0)
         if reward < expected - self._scale.spread:
-            self._letdowns[agent] = before + 1
+            self._failure_streaks[agent] = before + 1
         self._scale.add(reward)
         self._model.learn(features, arm, reward)
         self.rewards[agent] += 1
         self._tried.add(agent)
 
     def snapshot(self) -> bytes:
-        """An `.npz` archive of plain arrays, one of which is a JSON header."""
+        """Serialise the bandit as an `.npz` archive of plain arrays, with a JSON header."""
         facts = {"format": FORMAT, "rewards": self.rewards, "scale": vars(self._scale)}
-        header = json.dumps(facts | {"letdowns": self._letdowns}).encode()
+        header = json.dumps(facts | {"letdowns": self._failure_streaks}).encode()
         arrays: dict[str, Any] = {"header": np.frombuffer(header, np.uint8), **self._model.arrays()}
         np.savez(archive := io.BytesIO(), **arrays)
         return archive.getvalue()
@@ -137,7 +141,7 @@ class Bandit:
         except (ValueError, KeyError, zipfile.BadZipFile):
             fix = "give the router another `name`, to start it afresh"
             raise JournalError("a router's state is damaged", fix=fix) from None
-        self.rewards, self._letdowns = header["rewards"], header.get("letdowns", {})
+        self.rewards, self._failure_streaks = header["rewards"], header.get("letdowns", {})
         vars(self._scale).update(header["scale"])
         self._arms = {agent: arm for arm, agent in enumerate(self.rewards)}
         self._tried.update(agent for agent, count in self.rewards.items() if count)
@@ -147,12 +151,13 @@ class Bandit:
         self.rewards[agent] = 0
         return self._arms.setdefault(agent, len(self._arms))
 
-    def _resting_the_broken(self, agents: Sequence[str], scores: list[float]) -> list[float]:
-        """A long good record would otherwise take hundreds of failures to wear down.
+    def _skipping_failing_agents(self, agents: Sequence[str], scores: list[float]) -> list[float]:
+        """Mostly skip the agents that have failed many times in a row.
 
-        Such an agent is still tried, ever more seldom, and one usual reward brings it back.
+        A long good record would otherwise take hundreds of failures to wear down. Such an agent is
+        still tried, ever more seldom, and one usual reward brings it back.
         """
-        counts = [self._letdowns.get(each, 0) for each in agents]
+        counts = [self._failure_streaks.get(each, 0) for each in agents]
         if not min(counts) < SLUMP <= max(counts):
             return scores
         return [

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lattice.routing.scale import Scale
+from lattice.routing.scale import RewardScale
 from lattice.util.vectors import Vectors
 
 
@@ -21,7 +21,9 @@ def narrow(root: Vectors, features: Vectors) -> Vectors:
 
 
 class LinearModel:
-    def __init__(self, size: int, regularisation: float, seed: int, scale: Scale) -> None:
+    """A reward model made of one online ridge regression for each agent."""
+
+    def __init__(self, size: int, regularisation: float, seed: int, scale: RewardScale) -> None:
         self._scale = scale
         self._size = size
         self._prior_spread = regularisation**-0.5

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lattice.routing.linear import narrow
-from lattice.routing.scale import Scale
+from lattice.routing.scale import RewardScale
 from lattice.util.vectors import Vectors
 
 HIDDEN = 64
@@ -28,7 +28,9 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 
 
 class MlpModel:
-    def __init__(self, size: int, regularisation: float, seed: int, scale: Scale) -> None:
+    """A reward model made of one hidden layer, with an output for each agent."""
+
+    def __init__(self, size: int, regularisation: float, seed: int, scale: RewardScale) -> None:
         self._scale = scale
         self._seed = seed
         self._decay = DECAY * regularisation
@@ -105,7 +107,7 @@ class MlpModel:
         self._step(self._last, by_arm @ hidden, number)
 
     def _step(self, layer: Vectors, gradient: Vectors, number: int) -> None:
-        """Adam. The decay fades as evidence grows, as a prior's weight does."""
+        """Take one Adam step. Weight decay fades as evidence grows, as a prior's weight does."""
         weights, mean, square = layer
         gradient += weights * (self._decay / min(self._seen, BUFFER))
         mean += (gradient - mean) * (1 - _MOMENTUM)

@@ -1,4 +1,4 @@
-"""Policies: from each agent's estimated reward, and its uncertainty, to a score."""
+"""Exploration policies, which score each agent from its estimated reward and uncertainty."""
 
 from collections.abc import Callable
 from random import Random
@@ -8,7 +8,9 @@ _SETTLED_BY = 10
 _LEAST_EPSILON = 0.01
 
 
-class Policy(NamedTuple):
+class ExplorationPolicy(NamedTuple):
+    """An exploration policy's scoring function, and whether that needs the spreads."""
+
     score: Callable[[list[float], list[float], int, float, Random], list[float]]
     """Takes the means, the spreads, the fewest rewards of any agent, the exploration and dice."""
     needs_spread: bool
@@ -17,7 +19,7 @@ class Policy(NamedTuple):
 def _epsilon_greedy(
     means: list[float], spreads: list[float], fewest: int, exploration: float, dice: Random
 ) -> list[float]:
-    """Epsilon falls as the least tried agent is tried, so a new agent raises it again."""
+    """Score at random with a chance that falls as the least tried agent is tried."""
     epsilon = exploration * max(_LEAST_EPSILON, (_SETTLED_BY / (_SETTLED_BY + fewest)) ** 2)
     return [dice.random() for _ in means] if dice.random() < epsilon else means
 
@@ -31,13 +33,13 @@ def _ucb(
 def _thompson(
     means: list[float], spreads: list[float], fewest: int, exploration: float, dice: Random
 ) -> list[float]:
-    """Drawing the reward is the same as drawing the weights and applying them, and far cheaper."""
+    """Sample each reward, which equals sampling the weights and is far cheaper."""
     pairs = zip(means, spreads, strict=True)
     return [dice.gauss(mean, exploration * spread) for mean, spread in pairs]
 
 
 POLICIES = {
-    "epsilon_greedy": Policy(_epsilon_greedy, needs_spread=False),
-    "ucb": Policy(_ucb, needs_spread=True),
-    "thompson": Policy(_thompson, needs_spread=True),
+    "epsilon_greedy": ExplorationPolicy(_epsilon_greedy, needs_spread=False),
+    "ucb": ExplorationPolicy(_ucb, needs_spread=True),
+    "thompson": ExplorationPolicy(_thompson, needs_spread=True),
 }

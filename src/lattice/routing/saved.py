@@ -18,6 +18,8 @@ _FLOAT = np.dtype("<f4")
 
 
 class SavedBandit:
+    """Keeps a `Bandit` in step with the rewards and snapshots in a journal."""
+
     def __init__(self, bandit: Bandit, name: str) -> None:
         self.name = name
         self.bandit = bandit

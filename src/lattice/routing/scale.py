@@ -1,4 +1,4 @@
-"""What rewards are usually like, so that only their differences matter.
+"""Tracks the mean and spread of rewards, so that the bandit learns only their differences.
 
 An agent is expected to do about as well as usual at a task unlike any that it has had. Were it
 expected to earn nothing, the first agent to earn 0.6 would keep work at which another earns 0.9.
@@ -10,7 +10,9 @@ _FIRST_SPREAD = 0.25
 
 
 @dataclass
-class Scale:
+class RewardScale:
+    """The running mean and standard deviation of the rewards."""
+
     count: int = 0
     mean: float = 0.0
     squares: float = _FIRST_SPREAD**2

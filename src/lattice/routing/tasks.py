@@ -1,4 +1,4 @@
-"""A task as the bandit sees it: its embedding, its length, its count of numbers, and its type."""
+"""Turns a task into the bandit's features: its embedding, length, count of numbers and type."""
 
 import math
 import re
@@ -82,7 +82,7 @@ class TaskReader:
         self._examples: dict[str, Vectors] = {}
 
     async def read_text(self, text: str, embedder: Embedder) -> tuple[Vectors, str | None]:
-        """Its features, and its type."""
+        """Return a text's features and its task type."""
         readable = text[:MAX_CHARS].encode(errors="replace").decode()
         embedding = direction((await embedder.embed([readable]))[0], self._size)
         return _features(embedding, text), await self._type_of(embedding, embedder)
@@ -91,7 +91,7 @@ class TaskReader:
         return _features(direction(vector, self._size), None)
 
     async def _type_of(self, embedding: Vectors, embedder: Embedder) -> str | None:
-        """The nearest type, by the mean of its examples plus the closest of them."""
+        """Return the nearest task type, by the mean of its examples plus the closest of them."""
         if not self._types or not embedding.any():
             return None
         if not self._examples:
@@ -106,7 +106,7 @@ class TaskReader:
 
 
 def _features(embedding: Vectors, text: str | None) -> Vectors:
-    """Stored routers depend on this exact recipe."""
+    """Build the feature vector. Stored routers depend on this exact recipe."""
     features = np.zeros(len(embedding) + EXTRA_FEATURES, np.float32)
     features[:-EXTRA_FEATURES], features[-1] = embedding, _BIAS
     if text is not None:

@@ -1,4 +1,4 @@
-"""Text as a vector with no model: its words, and the pieces of each, hashed into a few slots.
+"""Embeds text without a model, by hashing its words and their pieces into a few slots.
 
 Stored vectors and routers depend on this exact recipe. A new one needs a new embedder's name.
 """

@@ -40,7 +40,7 @@ class LabelledRows:
 
 def read_data(source: InputFile, program: Program, limit: int | None = None) -> LabelledRows:
     """Read labelled rows. Raise if the file is unreadable as a whole, or has no rows."""
-    reader, data = _Reader(source, program), LabelledRows()
+    reader, data = _CaseReader(source, program), LabelledRows()
     for row in islice(reader.table, limit):
         try:
             data.cases.append(reader.case(row))
@@ -92,8 +92,11 @@ def _settle_omissions(cases: list[Case], leaves: dict[Field, Leaf]) -> Iterator[
             )
 
 
-class _Reader:
-    """Each side of a row is in one column, `input` or `expected`, or in a column for each field."""
+class _CaseReader:
+    """Reads the rows of a labelled file as cases.
+
+    A row's input and its expected output are each in one column, or in a column for each field.
+    """
 
     def __init__(self, source: InputFile, program: Program) -> None:
         self.leaves = leaves_of(program.graph.output_schema)

@@ -1,4 +1,4 @@
-"""An output is scored by field: each value in it that is not itself a record. A list is one."""
+"""Splits an output into the fields that are scored: every value but a record. A list is one."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -32,7 +32,7 @@ class Leaf:
 
     @cached_property
     def is_label(self) -> bool:
-        """Whether it holds one of a few known values, or a set of them."""
+        """Say whether the field holds one of a few known values, or a set of them."""
         each = without_null(self.schema.get("items", True)) if self.is_list else self.schema
         return "enum" in each or types_of(each) == {"boolean"}
 

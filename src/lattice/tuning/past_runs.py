@@ -1,4 +1,4 @@
-"""What a run's steps were given and gave, worked out again from their outcomes."""
+"""Rebuilds the inputs and outputs of a finished run's steps from their outcomes."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

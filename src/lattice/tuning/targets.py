@@ -1,4 +1,4 @@
-"""Which LLM node gives which field of a workflow's output.
+"""Traces each field of a workflow's output to the LLM node that gives it.
 
 A field is traced back only through steps that pass a value on unchanged: variables, fields,
 records, `??`, PACK, SWITCH, MERGE, CALL, and a person's correction. So the expected output also
@@ -29,7 +29,7 @@ class Target:
 
     @property
     def path(self) -> str:
-        """As `Graph.walk` names it."""
+        """Return the node's path, as `Graph.walk` gives it."""
         return self.step.replace("[]", "")
 
     @cached_property
@@ -72,6 +72,8 @@ _ANYTHING = Leaf({}, is_optional=True, may_be_null=True)
 
 @dataclass(frozen=True)
 class _Scope:
+    """A graph that is being traced, and the CALL through which it was entered."""
+
     graph: nodes.Graph
     prefix: str = ""
     call: nodes.Call | None = None
@@ -102,6 +104,8 @@ _Origins = Iterator[tuple[str, nodes.AnyLlmNode, Field]]
 
 
 class _Tracer:
+    """Follows a field of the output back through the steps that pass it on unchanged."""
+
     def __init__(self) -> None:
         self._seen: set[tuple[str, Field]] = set()
 

@@ -69,13 +69,13 @@ class Trial:
 
     @property
     def confidence(self) -> float | None:
-        """The confidence of the least confident step."""
+        """Return the confidence of the least confident step."""
         stated = (each.outcome.confidence for each in self.steps.values())
         return min((each for each in stated if each is not None), default=None)
 
     @property
     def rung(self) -> str | None:
-        """The highest rung that gave an answer or a candidate."""
+        """Return the highest rung that gave an answer or a candidate."""
         reached = (each.outcome.rung for each in self.steps.values())
         return max(filter(None, reached), key=RUNGS.index, default=None)
 
@@ -89,7 +89,7 @@ class TrialRunner:
 
     @property
     def nanos(self) -> int:
-        """All that was spent, on rows that a cap cut off too."""
+        """Return all that was spent, including on rows that a cap cut off."""
         return self._batch.nanos
 
     async def run(
@@ -118,6 +118,8 @@ class TrialRunner:
 
 
 class _Scorer:
+    """Compares a finished run with its case's expected output."""
+
     def __init__(self, program: Program) -> None:
         self._program = program
         self._nodes = dict(program.graph.walk())
@@ -144,7 +146,7 @@ class _Scorer:
                 self._without_answer(trial, each, self._nodes.get(next(iter(unknown.args), "")))
                 continue
             # A null that stands in for no answer is not right, even where null is expected.
-            is_unanswered = key_of(answer) == "null" and _blame(trial, self._givers[each])
+            is_unanswered = key_of(answer) == "null" and _end_like_steps(trial, self._givers[each])
             if is_unanswered or not self._leaves[each].same(expected, answer):
                 trial.wrong.append(each)
         if not trial.answers and trial.ending == "answered":
@@ -154,7 +156,7 @@ class _Scorer:
 
     def _without_answer(self, trial: Trial, field: Field, cause: object) -> None:
         corrected = [cause.corrects] if isinstance(cause, Human) and cause.corrects else []
-        if not _blame(trial, [*self._givers[field], *corrected]):
+        if not _end_like_steps(trial, [*self._givers[field], *corrected]):
             if not isinstance(cause, Human):
                 trial.unknown.append(field)
                 return
@@ -178,8 +180,8 @@ class _Scorer:
         yield from traces.items()
 
 
-def _blame(trial: Trial, steps: list[str]) -> bool:
-    """End the trial as these steps did, if none of them had an answer."""
+def _end_like_steps(trial: Trial, steps: list[str]) -> bool:
+    """Mark the trial unsure or failed if none of these steps gave an answer, and say if so."""
     ended = {step: trial.steps[step].outcome for step in steps if step in trial.steps}
     if not ended or any(each.ending == "ok" for each in ended.values()):
         return False
@@ -190,7 +192,7 @@ def _blame(trial: Trial, steps: list[str]) -> bool:
 
 
 def _part_of(output: terms.Term, field: Field) -> tuple[Expression, Field]:
-    """Return the least of the output that holds the field, since other parts may not be known."""
+    """Return the smallest part of the output expression that holds the field."""
     while field and isinstance(output, terms.Record) and field[0] in output.names:
         output, field = output.items[output.names.index(field[0])], field[1:]
     return Expression(text=name_of(field), term=output), field

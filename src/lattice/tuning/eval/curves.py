@@ -1,4 +1,4 @@
-"""What the same rows would have given at other thresholds. No row is run again for this."""
+"""Computes accuracy at other thresholds from finished trials, without running a row again."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,12 +21,16 @@ _FEWEST_ROWS = 20
 
 
 class CostPoint(NamedTuple):
+    """The accuracy that one level of spending on models would give."""
+
     usd: float
     model_calls: int
     accuracy: float
 
 
 class CoveragePoint(NamedTuple):
+    """The share of rows answered at one confidence threshold, and their accuracy."""
+
     confidence: float
     answered: float
     accuracy: float

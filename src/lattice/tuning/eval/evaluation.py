@@ -1,4 +1,4 @@
-"""Runs labelled rows, and gathers the figures and whatever should temper trust in them."""
+"""Runs an evaluation, and gathers its figures and the warnings about them."""
 
 import time
 from collections.abc import Iterator, Sequence, Set

@@ -12,6 +12,8 @@ _MOST_TICKS = 5
 
 @dataclass(frozen=True)
 class Plot:
+    """A line chart's points and ticks, in SVG coordinates."""
+
     points: list[tuple[float, float]]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]

@@ -1,4 +1,4 @@
-"""Figures from trials. A row that is unsure or failed stays in every total."""
+"""Scores trials. A row that is unsure or failed stays in every total."""
 
 import math
 from collections import Counter, defaultdict
@@ -35,26 +35,26 @@ def wilson(count: int, total: int) -> Share | None:
     return Share(share, max(0.0, middle - half), min(1.0, middle + half))
 
 
-class Counts(NamedTuple):
+class F1Counts(NamedTuple):
     """The counts behind F1, which are of values that are not null."""
 
     found: int = 0
     spurious: int = 0
     missed: int = 0
 
-    def plus(self, other: "Counts") -> "Counts":
-        return Counts(*map(sum, zip(self, other, strict=True)))
+    def plus(self, other: "F1Counts") -> "F1Counts":
+        return F1Counts(*map(sum, zip(self, other, strict=True)))
 
 
 @dataclass
 class Tally:
-    """Rows, of the whole output or of one field, label or rung."""
+    """Counts right and wrong rows, for the whole output or for one field, label or rung."""
 
     rows: int = 0
     right: int = 0
-    by_row: Counter[Counts] = field(default_factory=Counter)
+    by_row: Counter[F1Counts] = field(default_factory=Counter)
 
-    def add(self, is_right: bool, counts: Counts) -> None:
+    def add(self, is_right: bool, counts: F1Counts) -> None:
         self.rows += 1
         self.right += is_right
         self.by_row[counts] += 1
@@ -64,8 +64,8 @@ class Tally:
         return wilson(self.right, self.rows)
 
     @property
-    def counts(self) -> Counts:
-        return Counts(*(sum(each[at] * n for each, n in self.by_row.items()) for at in range(3)))
+    def counts(self) -> F1Counts:
+        return F1Counts(*(sum(each[at] * n for each, n in self.by_row.items()) for at in range(3)))
 
     @property
     def precision(self) -> Share | None:
@@ -77,9 +77,10 @@ class Tally:
 
     @property
     def f1(self) -> Share | None:
-        """A row's values err together, so the interval comes from resampling whole rows.
+        """Return F1, with an interval from resampling whole rows, whose values err together.
 
-        That gives no width where all rows are alike, so it is never narrower than Wilson's.
+        Resampling gives no width where all rows are alike, so the interval is never narrower than
+        Wilson's.
         """
         found, spurious, missed = self.counts
         if (overlap := wilson(found, found + spurious + missed)) is None:
@@ -98,6 +99,8 @@ class Tally:
 
 @dataclass
 class FieldScore(Tally):
+    """One field's tally, with a tally for each label and the confusions between labels."""
+
     labels: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     """Each counts the rows in which its label was expected or given."""
     confusions: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -106,6 +109,8 @@ class FieldScore(Tally):
 
 @dataclass
 class Score:
+    """All the tallies of an evaluation: overall, by field and by rung."""
+
     all: Tally = field(default_factory=Tally)
     answered: Tally = field(default_factory=Tally)
     endings: Counter[str] = field(default_factory=Counter)
@@ -121,7 +126,7 @@ def score(trials: Sequence[Trial], program: Program) -> Score:
     fields: defaultdict[Field, FieldScore] = defaultdict(FieldScore)
     rungs: defaultdict[str | None, Tally] = defaultdict(Tally)
     for trial in trials:
-        counts = Counts()
+        counts = F1Counts()
         for each in trial.case.expected.keys() - trial.unknown:
             counts = counts.plus(_add_field(fields[each], leaves[each], trial, each))
         total.all.add(trial.is_right, counts)
@@ -135,17 +140,17 @@ def score(trials: Sequence[Trial], program: Program) -> Score:
     return total
 
 
-def _add_field(tally: FieldScore, leaf: Leaf, trial: Trial, field: Field) -> Counts:
+def _add_field(tally: FieldScore, leaf: Leaf, trial: Trial, field: Field) -> F1Counts:
     expected, given = trial.case.expected[field], trial.answers.get(field)
     wanted, got = pairs_in(expected), pairs_in(given)
-    counts = Counts((wanted & got).total(), (got - wanted).total(), (wanted - got).total())
+    counts = F1Counts((wanted & got).total(), (got - wanted).total(), (wanted - got).total())
     tally.add(field not in trial.wrong, counts)
     if leaf.is_label:
         due = _labels(expected, leaf)
         said = _labels(given, leaf) if given is not None or trial.ending == "answered" else set()
         for label in due | said:
             marks = (label in due & said, label in said - due, label in due - said)
-            tally.labels[label].add(marks[0], Counts(*map(int, marks)))
+            tally.labels[label].add(marks[0], F1Counts(*map(int, marks)))
         tally.confusions.update((one, other) for one in due - said for other in said - due)
     return counts
 

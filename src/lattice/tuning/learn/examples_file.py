@@ -23,7 +23,7 @@ Vet: TypeAlias = Callable[[Path, Sequence[NewExample]], Iterator[Refusal]]
 
 
 @dataclass
-class Taught:
+class AddedCounts:
     """The counts of what was added to an examples file, and what was refused."""
 
     added: Counter[str] = field(default_factory=Counter)
@@ -49,8 +49,8 @@ class ExamplesFile:
         for place, row in enumerate(self._rows):
             self._places[_key(input_within(row.input))].append(place)
 
-    def teach(self, new_examples: Sequence[NewExample], vet: Vet, *, dry_run: bool) -> Taught:
-        taught = Taught()
+    def teach(self, new_examples: Sequence[NewExample], vet: Vet, *, dry_run: bool) -> AddedCounts:
+        taught = AddedCounts()
         new = [each for each in _latest_answers(new_examples, taught) if self._is_new(each, taught)]
         new = _without(new, list(vet(self._path, new)), taught)
         if new:
@@ -67,7 +67,7 @@ class ExamplesFile:
         taught.total = len(self._rows) - len(self._outdated_by(new)) + len(new)
         return taught
 
-    def _is_new(self, new_example: NewExample, taught: Taught) -> bool:
+    def _is_new(self, new_example: NewExample, taught: AddedCounts) -> bool:
         """Say whether an answer should be added.
 
         The journal keeps old answers, so it may never undo what a person has put in the file.
@@ -126,7 +126,7 @@ class ExamplesFile:
         return _meaning(stored) == _meaning(answer)
 
 
-def _latest_answers(new_examples: Sequence[NewExample], taught: Taught) -> list[NewExample]:
+def _latest_answers(new_examples: Sequence[NewExample], taught: AddedCounts) -> list[NewExample]:
     """Keep, for each input, the last answer that a person gave, or else the last model's."""
     latest: dict[str, NewExample] = {}
     disputed: set[str] = set()
@@ -143,7 +143,7 @@ def _latest_answers(new_examples: Sequence[NewExample], taught: Taught) -> list[
 
 
 def _without(
-    new_examples: list[NewExample], refusals: list[Refusal], taught: Taught
+    new_examples: list[NewExample], refusals: list[Refusal], taught: AddedCounts
 ) -> list[NewExample]:
     taught.refused += refusals
     refused = {id(new_example) for new_example, _ in refusals}

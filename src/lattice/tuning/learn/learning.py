@@ -17,7 +17,7 @@ from lattice.lir.values import Json
 from lattice.runtime.wording import counted
 from lattice.service import Runnable, Service
 from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile
-from lattice.tuning.learn.examples_file import ExamplesFile, Refusal, Taught
+from lattice.tuning.learn.examples_file import AddedCounts, ExamplesFile, Refusal
 from lattice.tuning.learn.new_examples import NewExample, examples_in_journal
 from lattice.tuning.learn.results_file import REVIEWED, ResultsFile
 from lattice.tuning.targets import own_llm_nodes
@@ -29,7 +29,7 @@ class Change:
 
     node: str
     file: Path
-    taught: Taught
+    taught: AddedCounts
 
     def to_json(self) -> dict[str, Json]:
         taught = self.taught
@@ -165,7 +165,7 @@ def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
 
 
 class _Compiler:
-    """Asks the compiler itself what a file must hold, by linking with other readers."""
+    """Validates new examples by linking the workflow with them in place of its files."""
 
     def __init__(self, workflow: Workflow, runnable: Runnable) -> None:
         self.parts: dict[Path, dict[str, Schema]] = {}

@@ -1,4 +1,4 @@
-"""Which cells of an edited results file are a person's word.
+"""Finds a person's corrections in an edited results file.
 
 The file is full of the workflow's own answers, and a head that is taught those only grows surer
 of its mistakes. So a node's answer counts only where one of its cells differs from what the

@@ -33,7 +33,7 @@ _TAKE_ANY = {"accept_from": 1e-9}
 
 
 class _CachingModel:
-    """A model that gives a request which it has met before the same reply, for nothing."""
+    """Wraps a model, and answers a repeated request from a cache at no cost."""
 
     def __init__(self, model: Model) -> None:
         self.calls = 0

@@ -27,7 +27,9 @@ _STARTS = {0.25: 0.2, 0.6: 0.65, 1.0: 0.15}
 _MOST_ROWS_ADVISED = 100_000
 
 
-class Answer(NamedTuple):
+class RatedAnswer(NamedTuple):
+    """One calibration row: the workflow's confidence, and whether it was right."""
+
     confidence: float
     is_right: bool
 
@@ -40,7 +42,7 @@ class Cut(NamedTuple):
     wrong: int
 
 
-def certify(answers: Sequence[Answer], max_error: float) -> Cut | None:
+def certify(answers: Sequence[RatedAnswer], max_error: float) -> Cut | None:
     """Return the lowest threshold that can be guaranteed."""
     ranked = sorted(answers, key=lambda each: -each.confidence)
     starts = _starts(len(ranked), max_error)
@@ -63,7 +65,7 @@ def fewest_rows(max_error: float, risk: float = _RISK) -> int:
     return math.ceil(math.log(risk) / math.log1p(-max_error))
 
 
-def rows_needed(answers: Sequence[Answer], max_error: float) -> int | None:
+def rows_needed(answers: Sequence[RatedAnswer], max_error: float) -> int | None:
     """Estimate about how many rows like these would do.
 
     None if their errors suggest that none would.

@@ -1,4 +1,4 @@
-"""Is a dearer rung better than a cheaper one, and on which rows?
+"""Decides whether a dearer rung is better than a cheaper one, and on which rows.
 
 Both answer the same rows, least confident first, since that is where the dearer one has its best
 chance. Only rows on which they differ are evidence, so the noise in a lead is the root of their
@@ -20,8 +20,8 @@ _FEWEST_KEPT, _SMALLEST_SHARE_KEPT = 5, 0.05
 """A rung that would keep fewer rows than this got them right by luck."""
 
 
-class Result(NamedTuple):
-    """What a node made of one row."""
+class RowScore(NamedTuple):
+    """A node's score and confidence on one row."""
 
     case: Case
     score: float
@@ -57,14 +57,14 @@ class Challenger:
     """A dearer rung, in each of the variants that are compared."""
 
     settings: Tuning
-    results: list[Result] = field(default_factory=list)
+    results: list[RowScore] = field(default_factory=list)
 
-    def gains(self, over: Sequence[Result]) -> list[float]:
+    def gains(self, over: Sequence[RowScore]) -> list[float]:
         return [ours.score - theirs.score for ours, theirs in zip(self.results, over, strict=False)]
 
 
 @dataclass
-class Verdict:
+class RungComparison:
     """Which variant won, and which rows are to go to it."""
 
     challenger: Challenger
@@ -87,23 +87,23 @@ class Verdict:
         return noise(self.gains[: self.taken]) / self.total
 
 
-Measure = Callable[[Tuning, Sequence[Case]], Awaitable[list[Result]]]
+Measure = Callable[[Tuning, Sequence[Case]], Awaitable[list[RowScore]]]
 """It gives fewer results than rows once the money has run out."""
 
 
 async def compare_rungs(
-    standing: Sequence[Result],
+    standing: Sequence[RowScore],
     variants: Sequence[Tuning],
     measure: Measure,
     terms: RowLimits,
     most_share: float = 1.0,
-) -> Verdict:
+) -> RungComparison:
     """Compare challengers with `standing`, which is in a random order. Of a tie, the first wins."""
     ranked = sorted(standing[: terms.most_rows], key=lambda each: each.confidence)
     open_rows = ranked[: math.floor(most_share * len(ranked))]
     racing = [Challenger(each) for each in variants]
     for start in range(0, len(open_rows), terms.rows_a_round):
-        if _is_spent(racing[0].gains(ranked), open_rows, terms):
+        if _should_stop(racing[0].gains(ranked), open_rows, terms):
             break
         cases = [each.case for each in open_rows[start : start + terms.rows_a_round]]
         for challenger in racing:
@@ -111,20 +111,20 @@ async def compare_rungs(
         racing = _still_in(racing, ranked)
         if len(racing[0].results) < start + len(cases):
             break
-    verdict = Verdict(racing[0], racing[0].gains(ranked), len(ranked))
-    _draw_line(verdict, [each.confidence for each in ranked], len(open_rows), terms)
+    verdict = RungComparison(racing[0], racing[0].gains(ranked), len(ranked))
+    _set_threshold(verdict, [each.confidence for each in ranked], len(open_rows), terms)
     return verdict
 
 
-def _still_in(racing: list[Challenger], ranked: list[Result]) -> list[Challenger]:
+def _still_in(racing: list[Challenger], ranked: list[RowScore]) -> list[Challenger]:
     leader, *others = sorted(racing, key=lambda each: -sum(each.gains(ranked)))
     if len(leader.results) >= _ROWS_TO_PICK_A_LEADER:
         return [leader]
     return [leader, *(each for each in others if not is_ahead(leader.gains(each.results), 1.5))]
 
 
-def _is_spent(gains: list[float], rows: list[Result], terms: RowLimits) -> bool:
-    """Say whether a challenger cannot, or very likely will not, better its best lead."""
+def _should_stop(gains: list[float], rows: list[RowScore], terms: RowLimits) -> bool:
+    """Say whether a challenger is unlikely to improve on its best lead, so trials can stop."""
     leads = [0.0, *accumulate(gains)]
     best = leads.index(max(leads))
     since, left_to_win = gains[best:], sum(1 - each.score for each in rows[len(gains) :])
@@ -134,8 +134,10 @@ def _is_spent(gains: list[float], rows: list[Result], terms: RowLimits) -> bool:
     return leads[-1] + left_to_win <= leads[best] or is_falling or is_idle or is_unproved
 
 
-def _draw_line(verdict: Verdict, confidences: list[float], most: int, terms: RowLimits) -> None:
-    """Choose the fewest rows that do as well as the best number, within noise."""
+def _set_threshold(
+    verdict: RungComparison, confidences: list[float], most: int, terms: RowLimits
+) -> None:
+    """Set the verdict's threshold to take the fewest rows that do as well as the best number."""
     gains, total = verdict.gains, len(confidences)
     # No threshold parts rows of equal confidence, so those tried speak for the rest of a tie.
     breaks = [n for n in range(1, most + 1) if n == total or confidences[n - 1] < confidences[n]]

@@ -17,7 +17,7 @@ from lattice.tuning.targets import targets_of
 from lattice.tuning.trials import Trial
 from lattice.tuning.tune import rung_comparison
 from lattice.tuning.tune.experiments import Experiments, NodeSettings
-from lattice.tuning.tune.rung_comparison import Result, Verdict, is_ahead
+from lattice.tuning.tune.rung_comparison import RowScore, RungComparison, is_ahead
 
 ANY_CONFIDENCE = 1e-6
 """As a threshold it stops next to nothing, but has every model give a confidence."""
@@ -40,7 +40,7 @@ def distinct_models(experiments: Experiments, node: AnyLlmNode) -> dict[ModelCla
 
 
 def all_but(node: AnyLlmNode, *models: ModelClass) -> tuple[str, ...]:
-    """Return the node's other models, which is the `unused` that leaves it these."""
+    """Return the node's models other than these, as a value for the `unused` setting."""
     return tuple(each for each in ladder.reachable_models(node) if each not in models)
 
 
@@ -141,7 +141,9 @@ class Chooser:
         guesses = self._guesses(trial, Tuning(otherwise_weight=weight))
         return id(trial.case), *(each.answer for each in guesses)
 
-    async def _after_head(self, standing: list[Result]) -> tuple[ModelClass, list[Result]] | None:
+    async def _after_head(
+        self, standing: list[RowScore]
+    ) -> tuple[ModelClass, list[RowScore]] | None:
         """Choose the model for the rows that the head is unsure of, and give its results."""
         choice, verdicts = self._choice, {}
         for name in self._models:
@@ -176,14 +178,14 @@ class Chooser:
         sure = changed(choice.settings, answer_from=ALWAYS, escalate_below=ANY_CONFIDENCE)
         return winner, await self._measure(sure, [each.case for each in results])
 
-    async def _does_without_head(self, with_head: list[Result]) -> bool:
+    async def _does_without_head(self, with_head: list[RowScore]) -> bool:
         alone = Tuning(head=False, unused=self._choice.settings.unused)
         sample = with_head[:: 1 + len(with_head) // rung_comparison.EMBEDDED.most_rows]
         without = await self._measure(alone, [each.case for each in sample])
         losses = [old.score - new.score for old, new in zip(sample, without, strict=False)]
         return bool(without) and not is_ahead(losses, 1)
 
-    async def _after_model(self, first: ModelClass, standing: list[Result], share: float) -> None:
+    async def _after_model(self, first: ModelClass, standing: list[RowScore], share: float) -> None:
         """Try the models after `first`, which answers this share of all the rows."""
         choice, verdicts = self._choice, {}
         for name in self._later_than(first) if standing else ():
@@ -230,8 +232,8 @@ class Chooser:
         return [*sizes, 0][: None if capabilities_of(self._models[model]).beats_head else 1]
 
     async def _compare(
-        self, name: ModelClass, standing: list[Result], variants: list[Tuning], most: float
-    ) -> Verdict:
+        self, name: ModelClass, standing: list[RowScore], variants: list[Tuning], most: float
+    ) -> RungComparison:
         profile = self._models[name]
         self._experiments.say(f"{self._path}: trying {name}, {profile.name}")
         terms = (
@@ -241,7 +243,9 @@ class Chooser:
         )
         return await rung_comparison.compare_rungs(standing, variants, self._measure, terms, most)
 
-    def _cheapest_of_the_best(self, verdicts: dict[ModelClass, Verdict]) -> ModelClass | None:
+    def _cheapest_of_the_best(
+        self, verdicts: dict[ModelClass, RungComparison]
+    ) -> ModelClass | None:
         won = {name: each for name, each in verdicts.items() if each.taken}
         if not won:
             return None
@@ -250,13 +254,13 @@ class Chooser:
         prices = {name: sum(self._models[name].usd_per_mtok or [float("inf")]) for name in close}
         return min(prices, key=lambda name: prices[name] * won[name].taken / won[name].total)
 
-    def _count(self, verdict: Verdict, share: float) -> None:
+    def _count(self, verdict: RungComparison, share: float) -> None:
         choice = self._choice
         choice.accuracy = min(1.0, (choice.accuracy or 0) + share * verdict.gain)
         choice.escalated = choice.escalated or verdict.taken / verdict.total
 
     def _explain_loss(
-        self, name: ModelClass, verdict: Verdict, rival: str, winner: ModelClass | None
+        self, name: ModelClass, verdict: RungComparison, rival: str, winner: ModelClass | None
     ) -> None:
         gains = verdict.gains
         if verdict.taken:
@@ -279,15 +283,15 @@ class Chooser:
             else []
         )
 
-    async def _measure(self, settings: Tuning, cases: Sequence[Case]) -> list[Result]:
+    async def _measure(self, settings: Tuning, cases: Sequence[Case]) -> list[RowScore]:
         return [self._result(each, settings, False) for each in await self._run(settings, cases)]
 
-    def _result(self, trial: Trial, settings: Tuning, by_head: bool) -> Result:
+    def _result(self, trial: Trial, settings: Tuning, by_head: bool) -> RowScore:
         if by_head:
             confidences = [each.confidence for each in self._guesses(trial, settings)]
         else:
             confidences = [each.outcome.confidence or 0.0 for each in trial.steps_of(self._path)]
-        return Result(trial.case, self._score(trial), min(confidences, default=1.0))
+        return RowScore(trial.case, self._score(trial), min(confidences, default=1.0))
 
     def _guesses(self, trial: Trial, settings: Tuning) -> list[Guess]:
         node = self._node.model_copy(update={"tuning": settings})
@@ -308,5 +312,5 @@ class Chooser:
         return self._targets[0].is_right(case.expected, answer) if self._targets else None
 
 
-def _points(verdict: Verdict, share: float = 1.0) -> str:
+def _points(verdict: RungComparison, share: float = 1.0) -> str:
     return f"{100 * share * verdict.gain:+.1f} points"

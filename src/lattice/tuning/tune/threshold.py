@@ -10,7 +10,7 @@ from itertools import accumulate
 from lattice.lir.tuning import ALWAYS, Tuning
 from lattice.tuning.trials import Trial
 from lattice.tuning.tune.experiments import NodeSettings
-from lattice.tuning.tune.guarantee import Answer
+from lattice.tuning.tune.guarantee import RatedAnswer
 from lattice.tuning.tune.rungs import ANY_CONFIDENCE, changed
 
 _USUAL_MARGIN = 0.7
@@ -25,18 +25,18 @@ def accepting(plan: NodeSettings, threshold: float) -> dict[str, Tuning]:
     }
 
 
-def answers_in(trials: Iterable[Trial], plan: NodeSettings) -> list[Answer]:
+def answers_in(trials: Iterable[Trial], plan: NodeSettings) -> list[RatedAnswer]:
     """Return the answers of the rows that some threshold would let through."""
     answers = []
     for trial in trials:
         outcomes = [step.outcome for path in plan for step in trial.steps_of(path)]
         if trial.ending == "answered" and all(each.ending != "unsure" for each in outcomes):
             stated = (each.confidence or 0.0 for each in outcomes if each.ending == "ok")
-            answers.append(Answer(min(stated, default=ALWAYS), trial.is_right))
+            answers.append(RatedAnswer(min(stated, default=ALWAYS), trial.is_right))
     return answers
 
 
-def likely_let_through(answers: Sequence[Answer], max_error: float) -> int:
+def likely_let_through(answers: Sequence[RatedAnswer], max_error: float) -> int:
     ranked = sorted(answers, key=lambda each: -each.confidence)
     wrong = accumulate(not each.is_right for each in ranked)
     ends = {each.confidence: rows for rows, each in enumerate(ranked, 1)}.values()

@@ -1,4 +1,4 @@
-"""From labelled rows to each LLM node's settings.
+"""Chooses each LLM node's settings from labelled rows.
 
 Every figure comes from running the workflow itself under trial settings.
 """
@@ -87,6 +87,8 @@ async def tune(
 
 
 class _Tuner:
+    """Tunes each node in turn, and then certifies a threshold on held-out rows."""
+
     def __init__(self, experiments: Experiments, goal: Goal) -> None:
         self._experiments, self._goal = experiments, goal
         self._notes: list[str] = []

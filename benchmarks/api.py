@@ -53,6 +53,8 @@ def furnish(folder):
 
 
 class Server:
+    """A real `lattice serve` process, which can be killed and started again."""
+
     def __init__(self, folder):
         self.folder, self.url, self.process = folder, None, None
 
@@ -94,6 +96,8 @@ async def every_run(server, client, **params):
 
 @dataclass
 class Crash:
+    """The counts and timings of one crash test."""
+
     acknowledged_before_kill: int = 0
     unfinished_at_kill: int = 0
     retried: int = 0
@@ -107,7 +111,7 @@ class Crash:
 
 
 async def crash(folder, clients=50, runs=5000):
-    """Each client sends an Idempotency-Key, and repeats only a request that got no answer."""
+    """Kill the server under load. A client repeats only a request that got no answer."""
     furnish(folder)
     seen, acknowledged, waits = Crash(), {}, []
     numbers, is_midway, is_up = iter(range(runs)), asyncio.Event(), asyncio.Event()
@@ -168,7 +172,7 @@ def engine_in(folder):
 
 
 async def fill(folder, runs):
-    """Stored as ended runs, since a list reads no events. What is rare is in the oldest."""
+    """Store ended runs with no events, which a list does not read. The rare ones are the oldest."""
     async with aclosing(engine_in(folder)) as engine:
         runnable = engine.check(Workflow.load(folder / "flow.yaml")).runnable()
         with engine.journal.transaction():

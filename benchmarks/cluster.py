@@ -61,7 +61,7 @@ def deployment():
 
 
 async def batch(rig, workflow, rows):
-    """Seconds from reading the file to its last result."""
+    """Return the seconds from reading the file to its last result."""
     path = rig.rows(next(FRESH) for _ in range(rows))
     async with Runtime() as runtime:
         await runtime.check(workflow)
@@ -118,7 +118,7 @@ async def latency(workflow):
 
 
 def cpu_of(pid):
-    """Seconds, with its children's, living or dead."""
+    """Return the CPU seconds of a process and its children, living or dead."""
     process = psutil.Process(pid)
     return sum(sum(each.cpu_times()[:4]) for each in [process, *process.children()])
 
@@ -144,7 +144,7 @@ def costs(_, rig, postgres, temporal, _model):
     print(f"{5 * RUNS / seconds:.0f} runs/s")
 
     def written(workflow):
-        """Transactions that wrote, and bytes of WAL, for each run."""
+        """Return the writing transactions and the bytes of WAL for each run."""
         sql = "SELECT txid_current(), (pg_current_wal_insert_lsn() - '0/0')::bigint"
         (start,) = ask(url, sql)
         asyncio.run(batch(rig, workflow, RUNS))

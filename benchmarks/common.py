@@ -57,11 +57,11 @@ def table(head: list[str], rows: list[list[Any]]) -> str:
 
 
 def share(hits: Sequence[bool], places: int = 0) -> str:
-    """As a percentage, with its 95% interval."""
+    """Format a share as a percentage, with its 95% interval."""
     value, low, high = (f"{each:.{places}%}" for each in wilson(sum(hits), len(hits)))
     return f"{value} ({low} to {high})"
 
 
 def auroc(good: Sequence[float], bad: Sequence[float]) -> float:
-    """How often a good answer scores more than a bad one. A tie counts half."""
+    """Return how often a good answer scores more than a bad one. A tie counts half."""
     return fmean((one > other) + (one == other) / 2 for one in good for other in bad)

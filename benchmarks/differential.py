@@ -36,6 +36,8 @@ _SCHEDULES = 5
 
 @dataclass
 class Tally:
+    """The counts of programs and runs, and the disagreements that were found."""
+
     counts: Counter = field(default_factory=Counter)
     unsound: list[str] = field(default_factory=list)
     not_reproduced: list[str] = field(default_factory=list)
@@ -45,7 +47,7 @@ class Tally:
 
 
 def programs(first_seed: int = 0) -> Iterator[tuple[int, Program]]:
-    """The random workflows that compile."""
+    """Yield the random workflows that compile, each with its seed."""
     for seed in count(first_seed):
         with TemporaryDirectory() as folder:
             for name, workflow in random_workflow(seed).items():
@@ -85,7 +87,7 @@ def compare(how_many: int, runs: int, first_seed: int = 0, verifier=verify) -> T
 def breaches(
     program: Program, trace: Trace, spared: Set[str] = frozenset()
 ) -> set[tuple[str, str]]:
-    """The code that the verifier has for each thing that went wrong, and the step.
+    """Return the verifier's code and the step for each thing that went wrong in a run.
 
     The `spared` steps used no approval.
     """
@@ -113,7 +115,7 @@ def breaches(
 
 
 def surprises(program: Program, report: Report, trace: Trace) -> Iterator[str]:
-    """What happened in the run although the verifier had ruled it out."""
+    """Yield what happened in the run although the verifier had ruled it out."""
     reported = {
         (_rule(each), each.node or "") for each in report.findings if each.severity != "info"
     }
@@ -141,7 +143,7 @@ def _rule(finding: Diagnostic) -> str:
 def _payments(
     program: Program, trace: Trace, approvals: list[tuple[str, AskPerson]]
 ) -> Iterator[tuple[str, dict[str, bool]]]:
-    """Judges each payment by what the world saw, with no use of the guards' own terms."""
+    """Judge each payment by the effects that were seen, without using the guards' own terms."""
     by_path, looked_up = dict(program.graph.walk()), False
     for step, effect, result in trace.effects:
         if not isinstance(effect, CallTool):
@@ -166,7 +168,10 @@ def _payments(
 
 
 def reproduces(program, catalogue, finding: Diagnostic) -> bool:
-    """Under one of a few schedules. For a budget: the run takes the path that was billed."""
+    """Say whether a counterexample breaks its rule under one of a few schedules.
+
+    For a budget, the run must take the path that was billed.
+    """
     example = finding.counterexample
     for schedule in range(_SCHEDULES):
         trace = hostile.run(program, catalogue, hostile.Script(example), Random(schedule))

@@ -28,7 +28,7 @@ def write_lines(path, rows):
 
 
 def triage(folder, *_):
-    """The workflow of `lattice init`, on its own tickets."""
+    """Set up the workflow of `lattice init`, on its own tickets."""
     shutil.copytree(TEMPLATE, folder, dirs_exist_ok=True)
     with (folder / "tickets.csv").open(encoding="utf-8", newline="") as file:
         texts = [row["text"] for row in csv.DictReader(file)]
@@ -36,7 +36,7 @@ def triage(folder, *_):
 
 
 def public_set(folder, name, options):
-    """One node, with no head. Labels get examples, and fields get none."""
+    """Set up one node with no head on a public set. Labels get examples, and fields get none."""
 
     def rows(split, start, count):
         return list(islice(read_rows(options.data / name / f"{split}.jsonl"), start, start + count))
@@ -76,7 +76,7 @@ TASKS = {"init": triage, "banking77": public_set, "snips_get_weather": public_se
 
 
 def f1(outputs, expected):
-    """Over pairs of field and value. For labels, it is the share that are right."""
+    """Return F1 over pairs of field and value. For labels, it is the share that are right."""
     given, wanted = (
         {(n, *pair) for n, row in enumerate(rows) for pair in row.items() if pair[1] is not None}
         for rows in (outputs, expected)

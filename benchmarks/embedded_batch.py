@@ -14,6 +14,8 @@ from lattice.models.local.server import Server
 
 
 class Sent(NamedTuple):
+    """One request to llama.cpp."""
+
     server: Server
     path: str
     body: dict
@@ -22,7 +24,7 @@ class Sent(NamedTuple):
 
 
 def record_requests() -> list[Sent]:
-    """From now on, each request to llama.cpp is added to this list."""
+    """Return a list to which each later request to llama.cpp is added."""
     sent, post = [], Server._post
 
     async def recording(server, path, **body):
@@ -40,7 +42,7 @@ def evaluated(reply) -> int:
 
 
 def cpu_seconds() -> float:
-    """Of this process and the model's."""
+    """Return the CPU seconds of this process and the model's."""
     children = psutil.Process().children()
     return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
 

@@ -46,12 +46,14 @@ _STRINGS = ("", "x", "GB12", " gb7 ", "GB345", "DE99")
 
 
 def node_path(step: str) -> str:
-    """`lines[3]/check` as `lines/check`."""
+    """Drop a step's item numbers: `lines[3]/check` becomes `lines/check`."""
     return re.sub(r"\[\d*\]", "", step)
 
 
 @dataclass
 class Trace:
+    """A run's endings, effects and spending."""
+
     endings: dict[str, dict] = field(default_factory=dict)
     """How each step and body ended. The run itself is at the empty path."""
     effects: list[tuple[str, object, object]] = field(default_factory=list)

@@ -105,7 +105,7 @@ def _listings(runtime: Runtime, home: Path, run_id: str) -> dict[str, Call]:
 
 
 async def _fill(home: Path, runs: int) -> str:
-    """Returns the id of a run that has completed."""
+    """Fill a journal with runs, and return the id of one that has completed."""
     home.mkdir()
     workflow = workflow_of(home, nodes={"ask": {"op": "HUMAN", "ask": "Go on?"}})
     async with Runtime(journal=home) as runtime:
@@ -117,7 +117,7 @@ async def _fill(home: Path, runs: int) -> str:
 
 
 def _copy_run(journal: Path, run_id: str, copies: int) -> None:
-    """Copies a run's rows in SQL, which takes a second where running it would take minutes."""
+    """Copy a run's rows in SQL, which takes a second where running it would take minutes."""
     with closing(sqlite3.connect(journal)) as database, database:
         database.execute("CREATE TEMP TABLE copies (new_id, new_run_id, new_request_id)")
         fresh = (
@@ -142,7 +142,7 @@ def _copy_run(journal: Path, run_id: str, copies: int) -> None:
 
 
 async def _median_ms(calls: list[Call], repeats: int) -> list[float]:
-    """The calls take turns, so that a busy spell slows them alike."""
+    """Time each call. They take turns, so that a busy spell slows them alike."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(repeats):
         for call, taken in zip(calls, times, strict=True):
@@ -157,7 +157,7 @@ def _cpu_seconds() -> float:
 
 
 async def _command(home: Path, *args: str) -> float:
-    """Returns the most memory that it was seen to hold, in MB."""
+    """Run a command, and return the most memory that it was seen to hold, in MB."""
     environment = os.environ | {"LATTICE_HOME": str(home)}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process, peak = psutil.Popen([*LATTICE, *args], cwd=home, env=environment, **quiet), 0

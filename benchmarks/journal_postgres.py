@@ -40,6 +40,8 @@ async def pay(text: str) -> int:
 
 
 class Instant:
+    """A model that answers at once."""
+
     profile = ModelProfile("instant", usd_per_mtok=(1, 1))
 
     async def complete(self, request: object) -> ModelReply:
@@ -56,7 +58,7 @@ KINDS: dict[str, Callable[[int], dict[str, Any]]] = {
 
 
 def count_messages() -> Counter[str]:
-    """All that this thread sends from now on. The lease's thread adds one commit a second."""
+    """Count all that this thread sends from now on. The lease's thread adds a commit a second."""
     sent, execute = Counter[str](), psycopg.Connection.execute
 
     def counting(connection: Any, message: Any, *more: Any) -> Any:

@@ -9,7 +9,7 @@ State = list[dict[str, object]]
 
 
 def new_state() -> State:
-    """1 MB of records. Their text is random printable ASCII, so compression gains little."""
+    """Make 1 MB of records. Their text is random printable ASCII, so it compresses little."""
     chance = random.Random(0)
     letters = [chr(code) for code in range(32, 127) if chr(code) not in '"\\']
     return [{"id": n, "text": "".join(chance.choices(letters, k=476))} for n in range(2000)]

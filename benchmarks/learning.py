@@ -48,7 +48,7 @@ def lattice(*arguments: str) -> list[Row]:
 
 
 def stream(rows: list[Row], source: Row, batch: int, folder: Path) -> list[Row]:
-    """The runs, in the rows' order."""
+    """Run and learn batch by batch, and return the runs in the rows' order."""
     folder.mkdir(parents=True, exist_ok=True)
     os.environ["LATTICE_HOME"] = str(folder)
     runs: list[Row] = []

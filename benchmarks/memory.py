@@ -32,7 +32,7 @@ HOT_KEYS = 1000
 
 
 async def micros(call: Callable[..., Any], keys: list[str], *value: object) -> float:
-    """The median, over batches of 100, of one call's time. It includes this loop's."""
+    """Return the median time of one call in microseconds, over batches of 100."""
     if is_async := inspect.isawaitable(first := call(keys[0], *value)):
         await first
     times = []

@@ -14,11 +14,13 @@ from lattice.models.local import LocalModel
 
 
 def model_cpu_seconds() -> float:
-    """CPU time of the model's process, which other work on the machine inflates less."""
+    """Return the CPU time of the model's process, which a busy machine inflates less."""
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
 class MeteredModel(LocalModel):
+    """The embedded model, with counts of its calls, tokens and time."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name, base=Path())
         self.spent: Counter[str] = Counter()
@@ -37,7 +39,7 @@ class MeteredModel(LocalModel):
 
 
 def one_node(node: dict[str, Any], folder: Path) -> Workflow:
-    """Its output is the node's `answer`, with its `confidence`. No head is asked."""
+    """Make a workflow whose output is one node's `answer` and `confidence`. No head is asked."""
     fields = {"text": {"type": "string"}, "tools": {"type": "array", "items": {"type": "object"}}}
     source = {
         "lattice": 1,

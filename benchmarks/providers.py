@@ -62,7 +62,7 @@ async def _lattice(hosted):
 
 
 async def _bare_sdk(hosted):
-    """Eight streams at once, with the SDK's own three attempts."""
+    """Ask with the SDK alone: eight streams at once, with its own three attempts."""
     slots, used = asyncio.Semaphore(8), Counter()
 
     async def ask(client, number):

@@ -59,7 +59,7 @@ class _Dice(Random):
 
 
 def random_workflow(seed: int) -> dict[str, dict]:
-    """By file name. The workflow to run is `main.json`."""
+    """Return a random workflow's files by name. The one to run is `main.json`."""
     files: dict[str, dict] = {}
     random = _Dice(seed)
     main = _Graph(random, files, "$vars").workflow("main", random.randint(2, 7))
@@ -186,6 +186,8 @@ def braced(expression):
 
 @dataclass
 class _Graph:
+    """Builds one random graph, node by node."""
+
     random: _Dice
     files: dict[str, dict]
     space: str
@@ -206,7 +208,7 @@ class _Graph:
         return {"nodes": self.nodes, "edges": self.edges, "output": output}
 
     def add(self, make, edges, out=None):
-        """`make` is given the words for the node's place, and returns its fields and kind."""
+        """Add a node. `make` is given a writer of expressions, and returns its fields and kind."""
         name, seen = f"n{self.depth}_{len(self.nodes)}", dict(self.around)
         for edge in edges:
             seen |= self.seen_after[edge["from"]]
@@ -249,7 +251,7 @@ class _Graph:
         return top, _Words(self.random, self.seen_after[top])
 
     def payment(self):
-        """Small amounts go straight to the payment, and others to a person. It often slips."""
+        """Add a payment that asks a person for large amounts. It often has a mistake."""
         random, (top, words) = self.random, self.anchor()
         amount = words.number()
         ask = self.add(_human, [{"from": top, "when": f"{amount} > {words.threshold()}"}])
@@ -262,7 +264,7 @@ class _Graph:
         )
 
     def fork(self):
-        """Two branches write one variable, and meet again."""
+        """Add two branches that write one variable, and meet again."""
         top, words = self.anchor()
         amount, out = words.number(), f"{self.space}.claim_after_{top}"
         tests = (f"{amount} <= {words.threshold()}", f"{amount} > {words.threshold()}")

@@ -18,6 +18,8 @@ USD_PER_MTOK = [30, 60]
 
 
 class Server(ThreadingHTTPServer):
+    """An HTTP server that answers each text with its recorded reply."""
+
     request_queue_size = 128
 
     def __init__(self, answers: dict[str, Any]) -> None:
@@ -31,7 +33,7 @@ class Server(ThreadingHTTPServer):
         return len(self.asked)
 
     def text_in(self, message: str) -> str | None:
-        """The longest recorded text among the message's first lines."""
+        """Return the longest recorded text among the message's first lines."""
         lines = message.rpartition("Text: ")[2].split("\n")
         starts = ("\n".join(lines[:end]).strip() for end in range(len(lines), 0, -1))
         return next((each for each in starts if each in self.answers), None)
@@ -70,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serve(rows: Iterable[dict[str, Any]]) -> Iterator[Server]:
-    """Each row has `input.text`, and as `recorded.gpt-label` a label or a whole reply."""
+    """Serve rows that have `input.text`, and a label or a reply as `recorded.gpt-label`."""
     answers = {row["input"]["text"].strip(): row["recorded"]["gpt-label"] for row in rows}
     with Server(answers) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -81,6 +83,6 @@ def serve(rows: Iterable[dict[str, Any]]) -> Iterator[Server]:
 
 
 def config(server: Server, model_class: str) -> str:
-    """A line for `[models]` in lattice.toml."""
+    """Return a line for `[models]` in lattice.toml."""
     model = f'model = "openai:recorded", base_url = "{server.url}", usd_per_mtok = {USD_PER_MTOK}'
     return f"{model_class} = {{ {model} }}\n"

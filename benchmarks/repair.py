@@ -50,7 +50,7 @@ LAYOUTS = [
 
 
 def invoice(seed: int) -> tuple[str, dict[str, Any], dict[str, str]]:
-    """Its text, the right answer, and a reply with a plausible mistake."""
+    """Make an invoice's text, its right answer, and a reply with a plausible mistake."""
     chance = random.Random(seed)
     tax, old = chance.randrange(2_000, 60_000), chance.randrange(5_000, 90_000)
     cents = {"net": 5 * tax, "tax": tax, "total": 6 * tax, "old": old, "owed": 6 * tax + old}

@@ -34,6 +34,8 @@ Round = tuple[Any, dict[str, float]]
 
 
 class Idle(BaseAgent):
+    """An agent that does nothing, since only the choice of it is measured."""
+
     async def execute(self, task: str, context: object = None) -> AgentResult:
         raise NotImplementedError
 
@@ -94,7 +96,7 @@ def clusters(seed: int) -> list[Round]:
 
 
 def domains(rows: list[tuple[str, int]], count: int, is_graded: bool, seed: int) -> list[Round]:
-    """So many of the ten domains are drawn, and dealt to the agents."""
+    """Draw `count` of the ten domains, and deal them to the agents."""
     dice = np.random.default_rng(seed)
     place = dice.permutation(10)
     drawn = (rows[at] for at in dice.permutation(len(rows)))
@@ -160,7 +162,7 @@ async def types(options: Any, embedder: Embedded) -> None:
 
 
 def strong_calls(scores: Any, gains: Any) -> float:
-    """The share of tasks, from the highest score down, that wins half of all there is to gain."""
+    """Return the share of tasks, from the highest score down, that wins half of the whole gain."""
     won = np.cumsum(gains[np.argsort(-scores, kind="stable")])
     return float(np.argmax(won >= won[-1] / 2) + 1) / len(gains)
 

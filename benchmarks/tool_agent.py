@@ -148,7 +148,7 @@ def _described(tool: Row) -> str:
 
 
 def _arguments(reply: str) -> Any:
-    """The first JSON object after the action, however it is wrapped."""
+    """Return the first JSON object after the action, however it is wrapped."""
     _, _, rest = reply.partition("Action")
     with suppress(ValueError):
         return json.JSONDecoder().raw_decode(rest[rest.index("{") :])[0]
@@ -159,7 +159,7 @@ METHODS = {"lattice": lattice, "react": react}
 
 
 def is_malformed(call: Row | None, row: Row) -> bool:
-    """It names no tool on offer, or its arguments are not JSON that fits the tool's schema."""
+    """Say whether a call names no tool on offer, or has arguments that do not fit its schema."""
     if call is None:
         return False
     schemas = {each["id"]: each["parameters"] for each in row["input"]["tools"]}

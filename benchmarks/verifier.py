@@ -25,7 +25,7 @@ LARGEST_FOR_PLAIN_Z3 = 200
 
 
 def plan(size):
-    """Agent steps in a row, under a budget."""
+    """Build a chain of agent steps under a budget."""
     nodes = {"s0": {"op": "AGENT", "agent": "clerk", "task": "Begin.", "out": "$vars.s0"}}
     for n in range(1, size):
         task = f"Go on from {{{{ $vars.s{n - 1} }}}}"
@@ -34,7 +34,7 @@ def plan(size):
 
 
 def payments(size, small="{claim}.amount <= 100", large="{claim}.amount > 100"):
-    """A chain of payments, each read by a model and, if large, approved by a person."""
+    """Build a chain of payments, each read by a model and, if large, approved by a person."""
     nodes, edges = {}, []
     for n in range(size // 4):
         claim, read, ask, pay, done = f"$vars.c{n}", f"read{n}", f"ask{n}", f"pay{n}", f"done{n}"
@@ -57,13 +57,13 @@ def payments(size, small="{claim}.amount <= 100", large="{claim}.amount > 100"):
 
 
 def payments_with_fees(size):
-    """Every branch adds one shared input to its amount, so each proof needs Z3."""
+    """Build payments that each add one shared input to the amount, so every proof needs Z3."""
     total = "{claim}.amount + $in.amount"
     return payments(size, f"{total} <= 100", f"{total} > 100")
 
 
 def switch(size):
-    """One case for each label, and all of them write the variable that is read at the end."""
+    """Build a SWITCH with a case for each label, all of which write the same variable."""
     labels = [f"label{n}" for n in range(size - 3)]
     write = {"op": "LLM_WRITE", "input": "$in.iban", "max_words": 50, "out": "$vars.reply"}
     nodes = {
@@ -94,7 +94,7 @@ def plain_z3(program):
 
 
 def milliseconds(work, *args):
-    """The median CPU time, over as many repeats as fit in two seconds."""
+    """Return the median CPU time, over as many repeats as fit in two seconds."""
     times = []
     gc.collect()
     while sum(times) < 2 and len(times) < 200:

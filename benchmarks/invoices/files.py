@@ -153,7 +153,7 @@ def quantity_first(page: Page, it: Invoice) -> None:
 
 
 def by_column(page: Page, it: Invoice) -> None:
-    """Drawn a column at a time, with the captions of a form before its values."""
+    """Draw an invoice a column at a time, with a form's captions before its values."""
     page.stack(50, 60, it.supplier, size=16, bold=True)
     page.stack(50, 120, "Invoice number", "Invoice date", "Customer", "Order reference")
     page.stack(390, 380, "Goods", "Tax", "Invoice total", bold=True)
@@ -166,7 +166,7 @@ def by_column(page: Page, it: Invoice) -> None:
 
 
 def coded(page: Page, it: Invoice) -> None:
-    """Captions stand above their values, and each line has a position, a code and a tax rate."""
+    """Draw captions above their values, and lines with a position, a code and a tax rate."""
     page.stack(50, 60, it.supplier, size=16, bold=True)
     page.stack(50, 80, "VAT registration 000 4417 52", f"Sold to {BUYER[0]}")
     xs = [50, 180, 310, 440]
@@ -183,7 +183,7 @@ def coded(page: Page, it: Invoice) -> None:
 
 
 def statement(page: Page, it: Invoice) -> None:
-    """An unpaid balance stands beside the invoice's own total."""
+    """Draw an invoice that shows an unpaid balance beside its own total."""
     page.stack(-545, 60, it.supplier, size=16, bold=True)
     page.stack(50, 100, *BUYER)
     page.stack(50, 190, f"Invoice {it.number} of {it.day:%d %B %Y}, for your order {it.order}")

@@ -108,7 +108,7 @@ class Peers:
 
 
 def messages(case: Case) -> list[dict[str, str]]:
-    """The task with its fields in words, since a small model echoes a raw schema."""
+    """Write the task with its fields in words, since a small model echoes a raw schema."""
     if case.tools:
         listed = [f"- {tool['id']}: {tool['description']}" for tool in case.tools]
         lines = ["Tools:", *listed, 'Reply with one line of JSON: {"tool": "<its name>"}']

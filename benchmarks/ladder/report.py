@@ -68,7 +68,7 @@ def _gain(ours: Results, theirs: Results) -> str:
 
 
 def _bootstrap(count: int, statistic: Callable[[Sequence[int]], float]) -> str:
-    """With the 95% interval from resampling rows."""
+    """Format a statistic with its 95% interval, from resampling rows."""
     chance = random.Random(0)
     draws = sorted(statistic(chance.choices(range(count), k=count)) for _ in range(RESAMPLES))
     low, high = draws[RESAMPLES // 40], draws[-RESAMPLES // 40]
@@ -76,7 +76,7 @@ def _bootstrap(count: int, statistic: Callable[[Sequence[int]], float]) -> str:
 
 
 def _separation(rows: Results) -> list[Any]:
-    """How often a wholly right answer has more confidence than a wrong one."""
+    """Measure how often a wholly right answer has more confidence than a wrong one."""
     answered = [(case, row) for case, row in rows if row["answer"] is not None]
     right = [row["confidence"] for case, row in answered if case.score(row["answer"])["exact"]]
     wrong = [row["confidence"] for case, row in answered if not case.score(row["answer"])["exact"]]

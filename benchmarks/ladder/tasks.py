@@ -18,6 +18,8 @@ EXAMPLES = 200
 
 @dataclass(frozen=True)
 class Case:
+    """One row of a public set: the text, what is asked, and the accepted answers."""
+
     id: str
     text: str
     instruction: str
@@ -29,7 +31,7 @@ class Case:
     """If there are any, the answer is `{"tool": id}`."""
 
     def faults(self, answer: Any) -> list[str]:
-        """Why an answer is invalid: it breaks the schema, or quotes what the text lacks."""
+        """List why an answer is invalid: it breaks the schema, or quotes what the text lacks."""
         faults = [str(each) for each in Validator(self.schema).violations(answer)]
         if self.quoted and not faults:
             faults = [
@@ -40,7 +42,7 @@ class Case:
         return faults
 
     def score(self, answer: dict[str, Any] | None) -> dict[str, int]:
-        """Counts of values given, wanted and right, and whether the whole answer is right."""
+        """Count the values given, wanted and right, and say if the whole answer is right."""
         given = {name: value for name, value in (answer or {}).items() if value is not None}
         wanted = {name for name, accepted in self.expected.items() if "" not in accepted}
         if self.quoted or self.tools:
@@ -53,7 +55,7 @@ class Case:
 
 
 def cases(data: Path, task: str, split: str, count: int, skip: int = 0) -> list[Case]:
-    """`task` is a folder's name; `+examples` after it adds the first 200 training rows."""
+    """Read a task's cases. `+examples` after its folder's name adds 200 training rows."""
     name, _, with_examples = task.partition("+")
     folder = data / name
     about = json.loads((folder / "task.json").read_bytes())
@@ -111,7 +113,7 @@ def _accepted(value: Any, accepted: list[Any]) -> bool:
 
 
 def _same(value: Any, wanted: Any) -> bool:
-    """Strings are compared without case, spaces or punctuation; objects list accepted values."""
+    """Compare with an accepted value, ignoring case, spaces and punctuation in strings."""
     match value, wanted:
         case str(), str():
             return _plain(value) == _plain(wanted)

@@ -23,7 +23,7 @@ def lattice(answers: Answers) -> float:
 
 
 def one_start(answers: Answers) -> float:
-    """A fixed sequence of binomial tests, from the most confident 40%."""
+    """Choose a threshold by a fixed sequence of binomial tests, from the most confident 40%."""
     ranked = sorted(answers, key=lambda each: -each.confidence)
     wrong = list(accumulate(not each.is_right for each in ranked))
     chances = binom.cdf(wrong, range(1, len(ranked) + 1), MAX_ERROR)
@@ -36,7 +36,7 @@ def one_start(answers: Answers) -> float:
 
 
 def naive(answers: Answers) -> float:
-    """The lowest threshold that keeps the error on these very rows."""
+    """Return the lowest threshold that keeps the error on these very rows."""
     ranked = sorted(answers, key=lambda each: -each.confidence)
     wrong = accumulate(not each.is_right for each in ranked)
     kept = [at for at, count in enumerate(wrong) if count <= MAX_ERROR * (at + 1)]
@@ -50,7 +50,7 @@ def over_splits(train: list[tuple[float, bool]], test: list[tuple[float, bool]])
         return dice.sample(pool, rows), unseen
 
     def from_test(rows: int, dice: random.Random) -> tuple[Answers, Answers]:
-        """Drawn with replacement, so the whole set's error is the true one."""
+        """Draw rows with replacement, so that the whole set's error is the true one."""
         return dice.choices(unseen, k=rows), unseen
 
     return {
@@ -65,7 +65,7 @@ def over_splits(train: list[tuple[float, bool]], test: list[tuple[float, bool]])
 
 
 def with_even_errors() -> list[dict[str, Any]]:
-    """Simulated: 2.5% of answers are wrong whatever their confidence, as with noisy labels."""
+    """Simulate noisy labels: 2.5% of answers are wrong, whatever their confidence."""
     everything = [RatedAnswer(at / 2000, at % 40 != 20) for at in range(2000)]
 
     def split(rows: int, dice: random.Random) -> tuple[Answers, Answers]:

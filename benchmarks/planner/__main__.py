@@ -33,7 +33,7 @@ def ancestors(plan):
 
 
 def has_value(step, name, wanted, sources):
-    """`sources` gives the steps that may stand for each expected one."""
+    """Say whether an argument is as expected. `sources` maps expected steps to the plan's."""
     if isinstance(wanted, From):
         paths = [f"{each.id}.{wanted.field}".rstrip(".") for each in sources[wanted.step]]
         return any(step.inputs.get(name) in (path, f"string({path})") for path in paths)

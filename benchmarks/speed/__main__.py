@@ -18,6 +18,8 @@ from benchmarks.speed.starting import start_up
 
 
 class Work(NamedTuple):
+    """One measurement in the speed table."""
+
     title: str
     measure: Callable[[Path, Path | None], list[table.Line]]
     """Given an empty folder, and the data sets' folder."""

@@ -19,7 +19,7 @@ MOST = 1.05
 
 
 def replay(requests) -> tuple[Took, int]:
-    """With the bodies encoded beforehand, and the replies read afterwards."""
+    """Send the requests again, encoding the bodies before the clock starts."""
     server = requests[0].server
     bodies, replies = [(each.path, json.dumps(each.body)) for each in requests], []
     connection = http.client.HTTPConnection(urlsplit(server.address).netloc)
@@ -33,7 +33,7 @@ def replay(requests) -> tuple[Took, int]:
 
 
 async def take_turns(rounds: int, folder: Path) -> tuple[list[Took], list[Took]]:
-    """A batch is replayed after the next one, so that llama.cpp no longer holds its rows."""
+    """Time both sides in turn. A batch is replayed late, so llama.cpp no longer holds its rows."""
     with (folder / "tickets.csv").open(encoding="utf-8", newline="") as file:
         tickets = [row["text"] for row in csv.DictReader(file)]
     sent, ours, theirs, batches = record_requests(), [], [], []

@@ -15,7 +15,7 @@ BATCH = 32
 
 
 def embed_alone(path):
-    """As sentence-transformers does it: sorted by length, in batches, mean-pooled."""
+    """Embed as sentence-transformers does: sorted by length, in batches, mean-pooled."""
     import numpy as np
     import onnxruntime
     from huggingface_hub import hf_hub_download

@@ -12,6 +12,8 @@ LATTICE = [sys.executable, "-m", "lattice.cli"]
 
 
 class Took(NamedTuple):
+    """The wall time, CPU time and memory of one measurement."""
+
     wall: float
     cpu: float
     """Seconds, over all threads and the kernel."""
@@ -19,7 +21,7 @@ class Took(NamedTuple):
 
 
 def median(samples: list[Took]) -> Took:
-    """Of the times. Memory is the most that any held."""
+    """Return the median times, with the most memory that any sample held."""
     wall, cpu, megabytes = zip(*samples, strict=True)
     most = None if None in megabytes else max(megabytes)
     return Took(statistics.median(wall), statistics.median(cpu), most)
@@ -36,7 +38,7 @@ def megabytes_of(usage) -> float:
 
 
 def time_command(command, folder, home=None) -> Took:
-    """A whole process. Unless it is given a `home`, it starts a new journal."""
+    """Time a whole process. Unless it is given a `home`, it starts a new journal."""
     with tempfile.TemporaryDirectory() as new, tempfile.TemporaryFile() as said:
         began, env = time.perf_counter(), os.environ | {"LATTICE_HOME": str(home or new)}
         child = subprocess.Popen(command, cwd=folder, env=env, stdout=said, stderr=said)

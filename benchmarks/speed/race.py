@@ -22,6 +22,8 @@ _WARM_UP_ITEMS = 20
 
 
 class Side(NamedTuple):
+    """One runtime in the comparison, with its options."""
+
     name: str
     module: str
     options: dict[str, object]
@@ -55,7 +57,7 @@ _SIDES = [*NO_OPS, *_EFFECTS, *LANGGRAPH_SQLITE, *LANGGRAPH_BARE, *_OTHERS]
 
 
 def race(shape: str, size: int, rounds: int, rivals: list[Side], at_least: float) -> list[Line]:
-    """Ratios are to the faster of the `rivals`."""
+    """Time every side in turns. Ratios are to the faster of the `rivals`."""
     samples: dict[str, list[Took]] = {side.name: [] for side in _SIDES}
     with ExitStack() as stack:
         turns = {side.name: stack.enter_context(entered(side, shape, size)) for side in _SIDES}
@@ -72,7 +74,7 @@ def race(shape: str, size: int, rounds: int, rivals: list[Side], at_least: float
 
 @contextmanager
 def entered(side: Side, shape: str, size: int) -> Iterator:
-    """Starts the side's process, and yields a function that has it take a turn."""
+    """Start the side's process, and yield a function that has it take a turn."""
     pool = ProcessPoolExecutor(1, get_context("spawn"))
     with tempfile.TemporaryDirectory() as folder, pool:
         pool.submit(_Entrant.open, side, shape, size, Path(folder)).result()

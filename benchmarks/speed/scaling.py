@@ -29,7 +29,7 @@ def long_map(items: int, rounds: int) -> list[Line]:
 
 
 def long_batch(rows: int, folder: Path) -> list[Line]:
-    """The tenth is run before and after, so that a machine that slows down favours neither."""
+    """Time a batch, with a tenth of it before and after, so a slowing machine favours neither."""
     write_project(folder)
     before, large, after = (_time_batch(count, folder) for count in (rows // 10, rows, rows // 10))
     return _lines("rows", rows, median([before, after]), large)

@@ -20,6 +20,8 @@ _PACKAGES = ("langgraph", "langgraph-checkpoint-sqlite", "apache-burr", "dbos", 
 
 
 class Line(NamedTuple):
+    """One side's line in the table."""
+
     side: str
     took: Took
     ratio: tuple[float, float] | None = None
@@ -47,7 +49,7 @@ def rendered(work: str, lines: list[Line]) -> list[str]:
 
 
 def write(measured: dict[str, list[str]], order: list[str], load: float) -> None:
-    """Work that was not measured this time keeps its lines."""
+    """Rewrite the table. Work that was not measured this time keeps its lines."""
     before, _, rest = PAGE.read_text().partition(_BEGIN)
     old, _, after = rest.partition(_END)
     body = [line for line in old.splitlines() if line.startswith("|") and line not in _HEAD]

@@ -237,7 +237,7 @@ def test_a_body_that_is_too_large_is_refused_before_it_is_sent(desk, path):
 def test_an_allowance_refills_at_its_rate(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(limits, "monotonic", lambda: now[0])
-    allowance = limits.Allowance(3)
+    allowance = limits.TokenBucket(3)
     for seconds, allowed in ((0, 30), (1, 3), (1000, 30)):
         now[0] += seconds
         for _ in range(allowed):

@@ -15,7 +15,7 @@ async def add_one_async(n: int) -> int:
 
 
 def _adding(effect="read", is_async=False, packs=False):
-    """Gives a function that adds one step to a workflow."""
+    """Return a function that adds one step to a workflow."""
     if packs:
         return lambda flow, name, n: flow.pack(name, n + 1)
     function = tool(add_one_async if is_async else add_one, effect=effect)

@@ -40,7 +40,7 @@ _SECTIONS = {
 
 
 class _BySection(TyperGroup):
-    """Lists the commands by purpose, each with the whole of its first sentence."""
+    """Lists the commands in help by purpose, each with the whole of its first sentence."""
 
     def format_commands(self, ctx: object, formatter: Any) -> None:
         for title, names in _SECTIONS.items():

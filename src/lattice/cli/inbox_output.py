@@ -1,4 +1,4 @@
-"""What `inbox` and `answer` do, and how they put it to someone who is not a programmer."""
+"""Prints the output of `inbox` and `answer`, for readers who are not programmers."""
 
 import json
 import shlex

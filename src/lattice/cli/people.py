@@ -1,4 +1,4 @@
-"""Commands for the people whom runs wait for."""
+"""The `inbox` and `answer` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

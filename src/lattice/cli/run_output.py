@@ -1,4 +1,4 @@
-"""Prints a run, and lets it bear on the command's exit status."""
+"""Prints a run, and sets the command's exit status from it."""
 
 import json
 

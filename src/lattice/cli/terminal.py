@@ -1,4 +1,4 @@
-"""What every command prints through: results to standard output, and the rest to standard error."""
+"""Prints for every command: results to standard output, and the rest to standard error."""
 
 import json
 import re

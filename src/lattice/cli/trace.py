@@ -46,6 +46,8 @@ def trace_lines(
 
 @dataclass
 class _Writer:
+    """Formats a run's steps, and the attempts inside each, as indented lines."""
+
     tree: StepTree
     events: dict[int, Event]
     full: bool

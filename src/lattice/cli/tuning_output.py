@@ -14,6 +14,8 @@ _PROBLEMS_SHOWN = 20
 
 
 class PrintedProgress(Progress):
+    """Prints tuning's progress and warnings to the terminal."""
+
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
 

@@ -36,7 +36,7 @@ PRINCIPLES = {
 
 
 def _spelt_out(given: Any) -> Any:
-    """A list names default principles, a number weighs one, and text is a new one's question."""
+    """Expand shorthand: a list names defaults, a number is a weight, and text is a question."""
     if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
         return {name: _default(name) for name in given}
     if not isinstance(given, dict):

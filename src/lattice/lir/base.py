@@ -18,13 +18,13 @@ _Model = TypeVar("_Model", bound=Frozen)
 
 
 def rebuilt(model: _Model, **changes: Any) -> _Model:
-    """A changed copy. Unlike `model_copy`, it leaves behind what was cached, such as the hash."""
+    """Return a changed copy. Unlike `model_copy`, it drops cached values, such as the hash."""
     fields = {name: getattr(model, name) for name in type(model).model_fields}
     return model.model_construct(**fields | changes)
 
 
 def optional(default: object) -> Any:
-    """A field that is stored only where it is set, so programs without it keep their hash."""
+    """Declare a field that is stored only when set, so programs without it keep their hash."""
     return Field(default=default, exclude_if=lambda value: value == default)
 
 

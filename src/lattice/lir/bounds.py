@@ -1,4 +1,4 @@
-"""The most that an LLM op can spend.
+"""Computes the most that an LLM op can spend.
 
 The bound is sound because it is enforced: the ladder sends no request past these limits. The
 sizes that they derive from only decide how generous they are. No tokenizer makes more than one
@@ -52,7 +52,7 @@ class CallBound:
 
 
 def worst_case(node: AnyLlmNode, program: Program) -> tuple[CallBound, ...]:
-    """One bound for each class that the node can reach. They add up."""
+    """Return one bound for each model class that the node can reach. The bounds add up."""
     calls = max_parts(node) * calls_per_part(node)
     tokens = max_input_tokens(node, program), max_output_tokens(node)
     return tuple(CallBound(model, calls, *tokens) for model in reachable_models(node))
@@ -63,7 +63,7 @@ def is_split(node: AnyLlmNode) -> bool:
 
 
 def max_parts(node: AnyLlmNode) -> int:
-    """How many parts of its input one model may be asked about."""
+    """Return how many parts of its input one model may be asked about."""
     if not is_split(node):
         return 1
     part = PART_BYTES
@@ -74,7 +74,7 @@ def max_parts(node: AnyLlmNode) -> int:
 
 
 def max_input_tokens(node: AnyLlmNode, program: Program) -> int:
-    """The limit on a whole request: wording, examples, input, repair packet and schema."""
+    """Return the limit on a whole request: wording, examples, input, repair and schema."""
     if node.max_input_tokens is not None:
         return node.max_input_tokens
     text = PART_BYTES if is_split(node) else _input_bytes(node.input_schema, OPEN_INPUT_BYTES)
@@ -103,7 +103,7 @@ def max_output_tokens(node: AnyLlmNode) -> int:
 
 
 def _task_bytes(node: AnyLlmNode) -> int:
-    """What is on offer is sent twice: in words, and as the reply's schema."""
+    """Count the bytes of the labels, options or fields, which are sent as words and as a schema."""
     if isinstance(node, Classify):
         return sum(
             2 * json_bytes(label.name) + json_bytes(label.description) + _ENTRY_BYTES
@@ -145,7 +145,7 @@ def _largest(
     is_closed: Callable[[Schema], bool],
     open_size: float = math.inf,
 ) -> float:
-    """The bytes in the largest value that a schema admits."""
+    """Return the size in bytes of the largest value that a schema admits."""
 
     def inner(each: Schema | bool) -> float:
         return _largest(each, open_string, is_closed, open_size) + _ENTRY_BYTES

@@ -26,7 +26,7 @@ class Location:
         return f"{self.file}:{self.line}:{self.column}"
 
     def _excerpt(self) -> list[str]:
-        """The line, cut to a window if it is long, and a caret under the stretch."""
+        """Return the source line, cut to a window if it is long, and carets under the place."""
         if not self.source_line:
             return []
         start = max(0, self.column - _EXCERPT_WIDTH // 2) if self.column > 80 else 0
@@ -109,7 +109,7 @@ class Report:
 
     @property
     def is_safe(self) -> bool:
-        """Whether it may be run. There may still be warnings."""
+        """Say whether the workflow may be run. There may still be warnings."""
         return not self.errors
 
     def __str__(self) -> str:

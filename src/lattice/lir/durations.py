@@ -18,7 +18,7 @@ def seconds_in(written: str) -> float | None:
 
 
 def as_seconds(duration: Json) -> Json:
-    """A setting's text or `timedelta` as seconds. The rest is left for the setting's own type."""
+    """Convert a setting's text or `timedelta` to seconds, and return any other value as it is."""
     if isinstance(duration, timedelta):
         return duration.total_seconds()
     if not isinstance(duration, str):

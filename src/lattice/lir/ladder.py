@@ -32,12 +32,12 @@ escalate  Start afresh on a model that has not had its turn.
 
 
 def escalations(node: AnyLlmNode, cause: Cause) -> Iterator[ModelClass]:
-    """Where the node's rules lead after this cause, in the order written."""
+    """Yield the model classes that the node escalates to after this cause, in order."""
     return (rule.to for rule in node.escalate if cause in rule.after)
 
 
 def reachable_models(node: AnyLlmNode) -> tuple[ModelClass, ...]:
-    """Each has one turn at most."""
+    """Return the model classes that the node can reach. Each has one turn at most."""
     return tuple(dict.fromkeys((node.model, *(rule.to for rule in node.escalate))))
 
 
@@ -47,5 +47,5 @@ def needs_confidence(node: AnyLlmNode) -> bool:
 
 
 def calls_per_part(node: AnyLlmNode) -> int:
-    """In one model's turn. The answer, its repairs and a second opinion share the retries."""
+    """Return the most calls in one model's turn: attempts, repairs and a second opinion."""
     return node.retry.attempts + node.repairs + needs_confidence(node)

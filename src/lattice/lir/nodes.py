@@ -64,6 +64,8 @@ class Escalation(Frozen):
 
 
 class Label(Frozen):
+    """One label of an LLM_CLASSIFY node."""
+
     name: str
     description: str = ""
 
@@ -133,7 +135,7 @@ class Human(BaseNode):
 
 
 class Pack(BaseNode):
-    """`pick` keeps paths such as `lines[*].amount`; the limits trim every list and string."""
+    """Holds a value. `pick` keeps paths such as `lines[*].amount`, and the limits trim the rest."""
 
     op: Literal["PACK"] = "PACK"
     value: Expression
@@ -144,7 +146,7 @@ class Pack(BaseNode):
 
 
 class Merge(BaseNode):
-    """Values that are unset or null are left out. With none left: `{}`, `[]`, or null (`first`)."""
+    """Combines the values that are set and not null. With none, it gives `{}`, `[]` or null."""
 
     op: Literal["MERGE"] = "MERGE"
     values: tuple[Expression, ...]
@@ -166,7 +168,7 @@ class Fail(BaseNode):
 
 
 class Map(BaseNode):
-    """With `skip` a failed item is left out of the result, and with `keep` it is null."""
+    """Runs its body on each item. A failed item is left out with `skip`, and null with `keep`."""
 
     op: Literal["MAP"] = "MAP"
     over: Expression
@@ -178,7 +180,10 @@ class Map(BaseNode):
 
 
 class Loop(BaseNode):
-    """`until` stands in the LOOP node's own scope, and reads a round's output as `$out`."""
+    """Repeats its body.
+
+    `until` is in the LOOP's own scope, and reads a round's output as `$out`.
+    """
 
     op: Literal["LOOP"] = "LOOP"
     start: Expression
@@ -190,7 +195,7 @@ class Loop(BaseNode):
 
 
 class Call(BaseNode):
-    """The callee is linked in as `body`, so policies, budgets and recovery see inside it."""
+    """Runs another workflow, linked in as `body` so that policies and budgets see inside it."""
 
     op: Literal["CALL"] = "CALL"
     workflow: str
@@ -224,7 +229,10 @@ class AgentRun(Call):
 
 
 class LlmNode(EffectNode):
-    """`result` is the answer's schema. Token limits that are None derive from the schemas."""
+    """The base of the LLM ops. `result` is the answer's schema.
+
+    Token limits that are None derive from the schemas.
+    """
 
     input: Expression
     input_schema: OrderedSchema = Field(default_factory=dict)
@@ -247,6 +255,8 @@ class LlmNode(EffectNode):
 
 
 class Classify(LlmNode):
+    """Gives its input one label, or several."""
+
     op: Literal["LLM_CLASSIFY"] = "LLM_CLASSIFY"
     labels: tuple[Label, ...]
     multiple: bool = False
@@ -255,6 +265,8 @@ class Classify(LlmNode):
 
 
 class Extract(LlmNode):
+    """Fills a schema's fields from its input."""
+
     op: Literal["LLM_EXTRACT"] = "LLM_EXTRACT"
     quote: tuple[str, ...] = ()
     locale: str | None = None
@@ -262,6 +274,8 @@ class Extract(LlmNode):
 
 
 class Choose(LlmNode):
+    """Picks one item from a list of options."""
+
     op: Literal["LLM_CHOOSE"] = "LLM_CHOOSE"
     options: Expression
     options_schema: OrderedSchema = Field(default_factory=dict)
@@ -270,6 +284,8 @@ class Choose(LlmNode):
 
 
 class Write(LlmNode):
+    """Writes text, or a value of a schema, within a limit on length."""
+
     op: Literal["LLM_WRITE"] = "LLM_WRITE"
     max_words: int | None = None
     max_chars: int | None = None
@@ -313,12 +329,12 @@ class Graph(Frozen):
 
     @cached_property
     def roots(self) -> tuple[Node, ...]:
-        """The nodes that wait for none."""
+        """Return the nodes that have no incoming edge."""
         return tuple(node for node in self.nodes if not self.incoming[node.id])
 
     @cached_property
     def outgoing(self) -> dict[str, dict[str, list[Edge]]]:
-        """Each node's edges, by target."""
+        """Return each node's outgoing edges, by target."""
         edges: dict[str, dict[str, list[Edge]]] = {node.id: {} for node in self.nodes}
         for edge in self.edges:
             edges[edge.source].setdefault(edge.target, []).append(edge)
@@ -326,7 +342,7 @@ class Graph(Frozen):
 
     @cached_property
     def incoming(self) -> dict[str, dict[str, list[Edge]]]:
-        """Each node's edges, by source."""
+        """Return each node's incoming edges, by source."""
         edges: dict[str, dict[str, list[Edge]]] = {node.id: {} for node in self.nodes}
         for edge in self.edges:
             edges[edge.target].setdefault(edge.source, []).append(edge)
@@ -339,7 +355,7 @@ class Graph(Frozen):
         return [edge for twins in self.incoming[name].values() for edge in twins]
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, Node]]:
-        """Every node, those in bodies too, with its path, such as `lines/check`."""
+        """Yield every node, including those in bodies, with its path, such as `lines/check`."""
         for node in self.nodes:
             yield prefix + node.id, node
             if isinstance(node, Nesting):

@@ -1,4 +1,4 @@
-"""Schemas inside the LIR.
+"""Keeps the order of a schema's properties when the LIR is stored.
 
 Canonical JSON sorts keys, but the order of a schema's `properties` is the order of a prompt's
 fields and a results file's columns. So a stored schema carries that order beside them.

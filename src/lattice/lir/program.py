@@ -112,7 +112,7 @@ class Program(Frozen):
 
     @cached_property
     def callee_budgets(self) -> dict[str, Budget]:
-        """The budget of each callee that has one, by the path of its CALL."""
+        """Return the budget of each callee that has one, by the path of its CALL."""
         calls = ((path, node) for path, node in self.graph.walk() if isinstance(node, Call))
         return {path: node.budget for path, node in calls if node.budget}
 

@@ -1,4 +1,4 @@
-"""Python's types and objects as schemas and JSON. A `Decimal` is a number, not a string."""
+"""Converts Python's types to schemas, and its objects to JSON. A `Decimal` becomes a number."""
 
 import json
 import math
@@ -24,6 +24,8 @@ _MARK = "\ud800"  # Half a surrogate pair, which no text that is JSON holds.
 
 
 class _Generator(GenerateJsonSchema):
+    """Pydantic's schema generator, adjusted to the JSON that `to_json` gives."""
+
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
         given: dict[str, Any] = dict(schema)
         bounds = {word: plain(Decimal(given[key])) for key, word in _BOUNDS.items() if key in given}
@@ -42,7 +44,7 @@ class _Generator(GenerateJsonSchema):
         return plain(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
 
     def field_is_required(self, field: Any, total: bool) -> bool:
-        """An object that Python hands over has its defaults filled in."""
+        """Count a field with a default as required in output, where Python has filled it in."""
         is_written = field["type"] != "typed-dict-field" and "serialization_exclude_if" not in field
         return (self.mode == "serialization" and is_written) or super().field_is_required(
             field, total
@@ -53,7 +55,7 @@ class _Generator(GenerateJsonSchema):
 
 
 class _ArgumentsGenerator(_Generator):
-    """A model with validation aliases is written under its own names, so it takes those too."""
+    """A schema generator that accepts a field's own name as well as its validation alias."""
 
     def model_fields_schema(self, schema: core_schema.ModelFieldsSchema) -> Schema:
         by_alias = super().model_fields_schema(schema)
@@ -83,7 +85,7 @@ def schema_of(annotation: Any, mode: JsonSchemaMode = "validation") -> Schema:
 
 
 def for_pydantic(hint: Any) -> Any:
-    """Before Python 3.12, Pydantic refuses `typing.TypedDict` and takes only its backport."""
+    """Swap `typing.TypedDict` for its backport, which Pydantic needs before Python 3.12."""
     if sys.version_info < (3, 12) and typing.is_typeddict(hint):
         fields = typing.get_type_hints(hint, include_extras=True)
         backport: Any = typing_extensions.TypedDict
@@ -97,7 +99,7 @@ def for_pydantic(hint: Any) -> Any:
 
 
 def to_json(value: object) -> Json:
-    """A copy of the value made of JSON's types. Raises `ValueError` where there is none."""
+    """Return a copy of the value in JSON's types, or raise `ValueError` if it has none."""
     try:
         return _copied(value)
     except (TypeError, ArithmeticError, RecursionError) as error:
@@ -105,7 +107,7 @@ def to_json(value: object) -> Json:
 
 
 def _copied(value: Any) -> Json:
-    """Only what is not JSON already needs Pydantic, and the way through text."""
+    """Copy plain JSON directly, and convert anything else through Pydantic."""
     kind = type(value)
     if kind in _SCALARS:
         return value
@@ -118,7 +120,7 @@ def _copied(value: Any) -> Json:
 
 
 def _encoded(other: object) -> Json:
-    """The encoder would round a long decimal, so that goes through as marked text."""
+    """Encode a value that is not JSON. A long decimal becomes marked text, to avoid rounding."""
     if not isinstance(other, Decimal):
         return to_jsonable_python(other)
     if isinstance(number := plain(other), float) and math.isfinite(number):

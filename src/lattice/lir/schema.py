@@ -118,7 +118,7 @@ def summarise(violations: list[Violation], limit: int = 5) -> str:
 
 
 def map_subschemas(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
-    """A copy with `change` applied to each schema directly inside this one."""
+    """Return a copy with `change` applied to each schema directly inside this one."""
 
     def apply(child: Json) -> Json:
         return change(child) if isinstance(child, dict) else child
@@ -145,7 +145,7 @@ def defaults_of(schema: Schema) -> dict[str, Json]:
 
 
 def with_defaults(value: Json, schema: Schema | bool) -> Json:
-    """A copy in which each absent field that has a `default` holds it."""
+    """Return a copy of the value in which each absent field has its schema's `default`."""
     if isinstance(schema, bool) or not isinstance(value, dict | list):
         return value
     if isinstance(value, list):
@@ -158,7 +158,7 @@ def with_defaults(value: Json, schema: Schema | bool) -> Json:
 
 
 def once_filled(schema: Schema) -> Schema:
-    """The schema of a value that has been through `with_defaults`."""
+    """Return the schema that a value fits after `with_defaults`."""
     inner: Schema = {key: schema[key] for key in ("properties", "items") if key in schema}
     required = list(dict.fromkeys([*schema.get("required", ()), *defaults_of(schema)]))
     return (
@@ -174,7 +174,7 @@ def type_of(value: Json) -> str:
 
 
 def types_of(schema: Schema | bool) -> frozenset[str]:
-    """The JSON types that a schema may admit. Wherever "number" is, so is "integer"."""
+    """Return the JSON types that a schema may admit. "number" always brings "integer"."""
     if isinstance(schema, bool):
         return JSON_TYPES if schema else frozenset()
     admitted = set(JSON_TYPES)
@@ -193,7 +193,7 @@ def types_of(schema: Schema | bool) -> frozenset[str]:
 
 
 def without_null(schema: Schema | bool) -> Schema:
-    """What a value is when it is not null, however the schema spells "or null"."""
+    """Return the schema without its null alternative, however that is spelt."""
     if isinstance(schema, bool):
         return {}
     for keyword in ("anyOf", "oneOf"):
@@ -210,7 +210,7 @@ def without_null(schema: Schema | bool) -> Schema:
 
 
 def schema_at(schema: Schema, path: Path) -> Schema:
-    """Returns the schema of the value at a path, without its null alternative."""
+    """Return the schema of the value at a path, without its null alternative."""
     for step in path:
         schema = without_null(schema)
         inner = schema.get("items") if isinstance(step, int) else None

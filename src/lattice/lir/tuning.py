@@ -53,5 +53,5 @@ class Tuning(Frozen):
 
     @property
     def needs_confidence(self) -> bool:
-        """Whether any threshold depends on the confidence of a model's answer."""
+        """Say whether any threshold depends on the confidence of a model's answer."""
         return any(0 < each <= 1 for each in (self.escalate_below, self.accept_models_from))

@@ -80,7 +80,7 @@ def with_long_decimals(value: Json, write: Callable[[LongDecimal], str]) -> str:
 
 
 def canonical(value: Json) -> str:
-    """JSON with no white space, and keys sorted."""
+    """Return JSON with no white space, and keys sorted."""
     return _SORTING_ENCODER.encode(value)
 
 
@@ -89,44 +89,44 @@ def digest(value: Json) -> str:
 
 
 def as_text(value: Json) -> str:
-    """A value as a template or a cell shows it: a string as it is, the rest as JSON."""
+    """Show a value as a template or a cell does: a string as it is, and the rest as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def preview(value: Json, limit: int = 80) -> str:
-    """A value for a message, cut to a bounded length."""
+    """Show a value in a message, cut to `limit` characters."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def path_text(path: Path) -> str:
-    """`("lines", 0, "amount")` as `lines[0].amount`."""
+    """Format a path: `("lines", 0, "amount")` becomes `lines[0].amount`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     return "".join(parts).removeprefix(".")
 
 
 def path_steps(path: str) -> list[str]:
-    """A path of `pick` or `quote`: `lines[*].amount` as `["lines", "[*]", "amount"]`."""
+    """Split a path of `pick` or `quote`: `lines[*].amount` becomes `["lines", "[*]", "amount"]`."""
     return _PATH_STEP.findall(path)
 
 
 def path_fields(path: str) -> list[str]:
-    """Its names alone, for a walk that passes through lists."""
+    """Return a path's field names, without its `[*]` steps."""
     return [step for step in path_steps(path) if step != "[*]"]
 
 
 def exact(number: int | float | Decimal) -> Decimal:
-    """The decimal that a number is written as."""
+    """Return the decimal that a number is written as."""
     return Decimal(repr(number)) if isinstance(number, float) else Decimal(number)
 
 
 def plain(number: Decimal) -> int | float:
-    """A decimal as a JSON number."""
+    """Convert a decimal to a JSON number."""
     return int(number) if number == number.to_integral_value() else float(number)
 
 
 def to_nanos(usd: int | float | Decimal) -> int:
-    """Money is counted in whole billionths of a dollar, so sums never drift."""
+    """Convert dollars to whole billionths of a dollar, in which sums never drift."""
     return math.ceil(exact(usd) * NANOS_PER_USD)
 
 
@@ -135,19 +135,19 @@ def to_usd(nanos: int) -> float:
 
 
 def dollars_text(nanos: int) -> str:
-    """With its cents, and as many more digits as it has: `$0.50`, `$0.0124`."""
+    """Format dollars with cents, and any further digits: `$0.50`, `$0.0124`."""
     dollars, _, decimals = f"{exact(nanos) / NANOS_PER_USD:,.9f}".partition(".")
     return f"${dollars}.{decimals.rstrip('0'):0<2}"
 
 
 def model_nanos(usd_per_mtok: tuple[float, float], input_tokens: int, output_tokens: int) -> int:
-    """The verifier and the runtime both charge by this, so a proved budget holds to the nano."""
+    """Price a model call. The verifier and the runtime share this, so a proved budget holds."""
     priced = zip((input_tokens, output_tokens), usd_per_mtok, strict=True)
     return sum(math.ceil(tokens * exact(usd) * 1000) for tokens, usd in priced)
 
 
 def json_fault(value: object) -> str | None:
-    """Why a value from outside cannot be held as JSON, or None if it can."""
+    """Return why a value from outside cannot be held as JSON, or None if it can."""
     if (fault := _fault(value, MAX_DEPTH)) is None:
         return None
     path, problem = fault
@@ -155,7 +155,7 @@ def json_fault(value: object) -> str | None:
 
 
 def _fault(value: object, room: int) -> tuple[Path, str] | None:
-    """Every argument and result comes through here, so a path is made only for a fault."""
+    """Return the first fault and its path. For speed, the path is built only on a fault."""
     if isinstance(value, str):
         return None if _is_text(value) else ((), "holds half of a Unicode surrogate pair")
     if isinstance(value, int):

@@ -28,7 +28,10 @@ _ERRORS = ("failed", "cancelled", "in_doubt", "interrupted")
 
 
 class _Requests(anyio.AsyncFile[str]):
-    """Standard input, taken away from tools. The SDK's own reader would keep Ctrl-C waiting."""
+    """Reads requests from standard input, which it takes away from tools.
+
+    The SDK's own reader would keep Ctrl-C waiting.
+    """
 
     def __init__(self) -> None:
         super().__init__(os.fdopen(os.dup(0), encoding="utf-8", errors="replace"))

@@ -1,4 +1,4 @@
-"""How workflows and their runs look to an MCP client."""
+"""Describes workflows as MCP tools, and their runs as the tools' results."""
 
 import re
 from collections.abc import Iterable

@@ -9,7 +9,10 @@ _FAREWELL_SECONDS = 5
 
 
 class Worker:
-    """Takes up to `concurrency` runs at once. `tell` hears when it starts and when it drains."""
+    """Polls for runs, and drives up to `concurrency` at once.
+
+    It calls `tell` when it starts and when it drains.
+    """
 
     def __init__(
         self, service: Service, concurrency: int, grace: float, tell: Callable[[str], None]

@@ -1,4 +1,4 @@
-"""Which nodes come before which."""
+"""Works out which nodes of a graph precede which."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What an approval can permit: a call whose arguments are settled when the person is asked."""
+"""Finds the calls that an approval can permit: those whose arguments are known by then."""
 
 from collections.abc import Collection, Iterator
 

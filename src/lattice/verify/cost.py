@@ -54,15 +54,15 @@ def charges(node: nodes.Node, program: Program, catalogue: Catalogue) -> list[Ch
 
 
 @dataclass(slots=True, eq=False)
-class _Branch:
+class _CostBranch:
     """The nodes that run under one condition, and the branches that imply it."""
 
     ran: Formula
-    outer: "_Branch | None"
+    outer: "_CostBranch | None"
     visits: list[Visit] = field(default_factory=list)
-    inner: list["_Branch"] = field(default_factory=list)
+    inner: list["_CostBranch"] = field(default_factory=list)
     worst: int = 0
-    dearest: list["_Branch"] = field(default_factory=list)
+    dearest: list["_CostBranch"] = field(default_factory=list)
 
 
 class CostBound:
@@ -70,7 +70,7 @@ class CostBound:
 
     def __init__(self, charged: dict[str, list[Charge]], unit: Unit) -> None:
         self._charged, self._unit = charged, unit
-        self._roots: Memo[_Branch] = Memo(self._add_up)
+        self._roots: Memo[_CostBranch] = Memo(self._add_up)
         self.by_path: dict[str, int] = {}
         """Each node's worst case, bodies included."""
 
@@ -78,7 +78,7 @@ class CostBound:
         return self._roots[scope].worst
 
     def dearest_path(self, scope: Scope) -> list[Visit]:
-        """The nodes that cost something on the path of the worst case, dearest first."""
+        """List the nodes that cost something on the path of the worst case, dearest first."""
         branches = [self._roots[scope]]
         for branch in branches:
             branches += branch.dearest
@@ -92,7 +92,7 @@ class CostBound:
             each.calls * (getattr(each, self._unit) or 0) for each in self._charged[visit.path]
         )
 
-    def _add_up(self, scope: Scope) -> _Branch:
+    def _add_up(self, scope: Scope) -> _CostBranch:
         branches = _branches(scope)
         for branch in reversed(branches):
             costly = [each for each in branch.inner if each.worst]
@@ -106,9 +106,9 @@ class CostBound:
         return branches[0]
 
 
-def _branches(scope: Scope) -> list[_Branch]:
+def _branches(scope: Scope) -> list[_CostBranch]:
     """Group a scope's nodes into branches, each listed after the one that contains it."""
-    branches, follows = {TRUE: _Branch(TRUE, None)}, scope.runs.prover.follows
+    branches, follows = {TRUE: _CostBranch(TRUE, None)}, scope.runs.prover.follows
     for visit in scope.visits.values():
         if visit.ran is FALSE:
             continue
@@ -116,12 +116,12 @@ def _branches(scope: Scope) -> list[_Branch]:
             outer = next(branches[each.ran] for each in visit.sources if each.ran is not FALSE)
             while outer.outer and not follows(visit.ran, outer.ran):
                 outer = outer.outer
-            outer.inner.append(branches.setdefault(visit.ran, _Branch(visit.ran, outer)))
+            outer.inner.append(branches.setdefault(visit.ran, _CostBranch(visit.ran, outer)))
         branches[visit.ran].visits.append(visit)
     return list(branches.values())
 
 
-def _exclusions(branches: list[_Branch], outer: _Branch, scope: Scope) -> list[int]:
+def _exclusions(branches: list[_CostBranch], outer: _CostBranch, scope: Scope) -> list[int]:
     """Return, for each branch, the set of branches that never run with it, as bits."""
     prover = scope.runs.prover
     excluded = list(prover.clashes({1 << n: each.ran for n, each in enumerate(branches)}).values())
@@ -139,7 +139,7 @@ def _exclusions(branches: list[_Branch], outer: _Branch, scope: Scope) -> list[i
     return excluded
 
 
-def _dearest(branches: list[_Branch], excluded: list[int]) -> list[_Branch]:
+def _dearest(branches: list[_CostBranch], excluded: list[int]) -> list[_CostBranch]:
     """Find the dearest set of branches that can all run. A large problem gets an upper bound."""
     allowed = [~bits for bits in excluded]
 

@@ -132,7 +132,7 @@ def _no_other_failure(claim: Claim) -> Formula:
 
 
 def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
-    """Writes what a model is to quote into the text that it reads."""
+    """Write the values that a model is to quote into the text that it reads."""
     for visit in list(found.reached()):
         if not (isinstance(visit.node, nodes.Extract) and visit.node.quote):
             continue

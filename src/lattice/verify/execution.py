@@ -99,7 +99,7 @@ def _permitted(visit: Visit, rule: Term) -> Formula:
     return test.truth(rule, {ARGUMENTS: args}) & test.fine
 
 
-def _works(visit: Visit, result: ops.Result, handled: set[nodes.Ending]) -> Formula:
+def _works(visit: Visit, result: ops.SymbolicResult, handled: set[nodes.Ending]) -> Formula:
     if visit.scope.runs.width is None:
         return free_choice() if "failed" in handled else TRUE
     waits = TRAITS[visit.node.op].suspends and getattr(visit.node, "timeout", None) is None
@@ -116,7 +116,7 @@ def _checks(visit: Visit, works: Formula) -> Formula:
     return all_of(passes)
 
 
-def _facts(visit: Visit, result: ops.Result) -> Memo[Value]:
+def _facts(visit: Visit, result: ops.SymbolicResult) -> Memo[Value]:
     ok, unsure, failed = visit.endings.values()
     is_exact = visit.scope.runs.width is not None
 

@@ -1,4 +1,4 @@
-"""A counterexample in words."""
+"""Describes a counterexample in words."""
 
 from collections.abc import Iterator
 from typing import assert_never

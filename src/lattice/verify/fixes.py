@@ -100,7 +100,7 @@ def _as_edge(rule: str, visit: Visit, found: Counterexample | None) -> str | Non
 
 
 def _is_fixed(rule: str, visit: Visit) -> bool:
-    """Whether all that the rule reads is written into the call, or left to the tool's defaults."""
+    """Say whether all that the rule reads is a constant of the call, or a default of the tool."""
     given = (_argument(name, visit) for name in _ARGUMENT.findall(rule))
     return "$" not in _ARGUMENT.sub("", rule) and all(isinstance(t, terms.Const) for t in given)
 

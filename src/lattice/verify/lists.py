@@ -1,4 +1,4 @@
-"""Questions about symbolic lists.
+"""Builds formulas about symbolic lists.
 
 For a list of unknown length, "some item is P" is a variable with two kinds of fact: if it is
 true, a probe of its own is P; and if any probe is P, it is true. So what a check says of all

@@ -43,7 +43,10 @@ class Undecided(Exception):
 
 
 class Formula:
-    """`op` is `const`, `var`, `call`, `not`, `and`, `ite` or one of `OPERATIONS`."""
+    """A node of a formula.
+
+    `op` is `const`, `var`, `call`, `not`, `and`, `ite` or in `OPERATIONS`.
+    """
 
     __slots__ = ("args", "built_on", "key", "op", "sort", "value", "whole")
 
@@ -229,7 +232,7 @@ def call(
     facts: Callable[..., Iterable[Formula]] = lambda *operands: (),
     whole: bool = False,
 ) -> Formula:
-    """A total function's result. `facts` is given the result, then the operands.
+    """Make the result of a total function. `facts` is given the result, then the operands.
 
     A solver also learns its value at each constant that a lone operand is compared with.
     """
@@ -268,7 +271,7 @@ def _distribute(
     args: tuple[Formula, ...],
     over_ite: bool = True,
 ) -> Formula:
-    """Folds constants, and moves inside an `ite` that is the only unknown operand."""
+    """Apply a function, folding constants and moving inside an `ite` that is the only unknown."""
     unknown = [each for each in args if each.op != "const"]
     if not unknown:
         return _folded(compute(*(each.value for each in args)))
@@ -296,9 +299,10 @@ def _all_whole(numbers: tuple[Formula, ...]) -> bool:
 
 
 def operands_first(root: Formula, is_done: Callable[[Formula], bool]) -> Iterator[Formula]:
-    """Each formula under `root` that is not done, after its operands. The caller makes it done.
+    """Yield each formula under `root` after its operands, skipping those that are done.
 
-    A long workflow nests formulas deeper than Python can recurse.
+    The caller marks each one done. This is a loop because a long workflow nests formulas deeper
+    than Python can recurse.
     """
     stack = [(root, False)]
     while stack:

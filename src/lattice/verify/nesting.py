@@ -1,4 +1,4 @@
-"""MAP, LOOP and CALL, symbolically.
+"""Executes MAP, LOOP and CALL symbolically.
 
 A proof runs a MAP's body once, for an item that could be any. It follows a short LOOP round by
 round, and for a longer one adds a round that could be any.
@@ -13,7 +13,7 @@ from lattice.verify import lists, logic
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, const
 from lattice.verify.operators import listed
-from lattice.verify.ops import Result, claim_fit
+from lattice.verify.ops import SymbolicResult, claim_fit
 from lattice.verify.reshaping import with_defaults
 from lattice.verify.runs import Scope, Visit
 from lattice.verify.unknowns import unknown
@@ -36,11 +36,11 @@ Run: TypeAlias = Callable[[Scope], Scope]
 _UNROLLED_STEPS = 60
 
 
-def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run) -> Result:
+def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run) -> SymbolicResult:
     bodies = _Bodies(visit, node, evaluation, run)
     match node:
         case nodes.Map():
-            return Result(_map(bodies, node))
+            return SymbolicResult(_map(bodies, node))
         case nodes.Loop() if visit.scope.is_in_agent:
             return _any_round(bodies, node)
         case nodes.Loop():
@@ -52,7 +52,7 @@ def perform(visit: Visit, node: nodes.Nesting, evaluation: Evaluation, run: Run)
     claim_fit(visit, node.input_schema, evaluation)
     callee = bodies.enter(visit.args, evaluation.fine, ZERO)
     evaluation.need(callee.success)
-    return Result(callee.output)
+    return SymbolicResult(callee.output)
 
 
 class _Bodies:
@@ -63,14 +63,14 @@ class _Bodies:
         self._graph, self._run = node.body, run
 
     def enter(self, bound: Value, when: Formula, index: Formula) -> Scope:
-        """Runs the body, whose claims are to be proved."""
+        """Execute the body, and keep its claims to be proved."""
         scope = self._scope(bound, when, index)
         scope.claims = self.visit.scope.claims
         self.visit.bodies.append(scope)
         return self._run(scope)
 
     def consult(self, bound: Value, index: Formula) -> Scope:
-        """Runs the body only to learn what it gives."""
+        """Execute the body only to learn its output, and drop its claims."""
         return self._run(self._scope(bound, TRUE, index))
 
     def _scope(self, bound: Value, when: Formula, index: Formula) -> Scope:
@@ -78,21 +78,21 @@ class _Bodies:
         return Scope(visit.scope.runs, self._graph, bound, visit.context & when, visit, index)
 
 
-def _agent(bodies: _Bodies, node: nodes.AgentRun) -> Result:
+def _agent(bodies: _Bodies, node: nodes.AgentRun) -> SymbolicResult:
     """Treat an agent's output as any value of its schema. A proof also executes its body."""
     visit, evaluation = bodies.visit, bodies.evaluation
     visit.args, visit.repeats = record({"task": evaluation.value(node.input.term, {})}), 1
     if evaluation.width is None:
         bodies.enter(unknown(node.input_schema, None), evaluation.fine, ZERO)
     is_unsure = logic.free_choice() if evaluation.width is None else FALSE
-    return Result(unknown(node.result, evaluation.width), is_unsure, is_answer=True)
+    return SymbolicResult(unknown(node.result, evaluation.width), is_unsure, is_answer=True)
 
 
-def _any_round(bodies: _Bodies, node: nodes.Loop) -> Result:
+def _any_round(bodies: _Bodies, node: nodes.Loop) -> SymbolicResult:
     """Execute one arbitrary round: no proof about an agent depends on the round before."""
     bodies.visit.repeats, index = node.max_rounds, _between(0, node.max_rounds - 1)
     bodies.enter(unknown(node.carried, None), bodies.evaluation.fine, index)
-    return Result(unknown(node.result, None), logic.free_choice())
+    return SymbolicResult(unknown(node.result, None), logic.free_choice())
 
 
 def _between(least: int, most: int) -> Formula:
@@ -138,7 +138,7 @@ def _collected(node: nodes.Map, present: Formula, scope: Scope) -> Entry:
     return Entry(present & scope.success, scope.output)
 
 
-def _loop(bodies: _Bodies, node: nodes.Loop) -> Result:
+def _loop(bodies: _Bodies, node: nodes.Loop) -> SymbolicResult:
     visit, evaluation = bodies.visit, bodies.evaluation
     value, visit.repeats = evaluation.value(node.start.term, {}), node.max_rounds
     goes_on, endings = evaluation.fine, list[Entry]()
@@ -166,7 +166,7 @@ def _loop(bodies: _Bodies, node: nodes.Loop) -> Result:
         endings.append(Entry(done, value := scope.output))
     last = first_of([*endings, Entry(ran_out, value)])
     evaluation.need(last.present)
-    return Result(last.value, is_unsure=ran_out)
+    return SymbolicResult(last.value, is_unsure=ran_out)
 
 
 def _rounds_to_follow(node: nodes.Loop, width: int | None) -> int:

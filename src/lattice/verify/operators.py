@@ -228,7 +228,7 @@ def _extreme(*, largest: bool) -> Callable[..., Value]:
 
 
 def _has(needs: Preconditions, values: Value, wanted: bool) -> Formula:
-    """`any` and `all` stop at their answer, and so may never meet an item of the wrong type."""
+    """Model `any` or `all`, which stop at their answer and so may never meet a mistyped item."""
     found = lists.some(listed(needs, values), lambda item: same(item, scalar(const(wanted))))
     needs.need(_all_are(values.parts, "boolean") | (found & Variable("boolean")))
     return found

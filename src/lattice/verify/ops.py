@@ -21,7 +21,7 @@ _OPENING_KEYWORDS = {"allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patte
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class SymbolicResult:
     """A node's symbolic result."""
 
     value: Value
@@ -45,21 +45,21 @@ def prepare(visit: Visit, evaluation: Evaluation) -> None:
             evaluation.need(~key.is_a("null") & ~same(key, constant("")))
 
 
-def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> Result:
+def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> SymbolicResult:
     program = visit.scope.runs.program
     match node:
         case nodes.Pack():
-            return Result(reshaping.pack(node, evaluation))
+            return SymbolicResult(reshaping.pack(node, evaluation))
         case nodes.Merge():
-            return Result(reshaping.merge(node, evaluation))
+            return SymbolicResult(reshaping.merge(node, evaluation))
         case nodes.Switch() if visit.scope.is_in_agent:  # Its cases then clash by shape alone.
-            return Result(unknown(node.result, evaluation.width))
+            return SymbolicResult(unknown(node.result, evaluation.width))
         case nodes.Switch():
-            return Result(evaluation.value(node.value.term, {}))
+            return SymbolicResult(evaluation.value(node.value.term, {}))
         case nodes.Fail():
             evaluation.value(node.message.term, {})
             evaluation.need(FALSE)
-            return Result(NULL)
+            return SymbolicResult(NULL)
         case nodes.LlmNode():
             return _ask_model(visit, node, evaluation)
         case nodes.ToolCall():
@@ -71,7 +71,7 @@ def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> Result:
             evaluation.value(node.ask.term, {})
         case _:
             assert_never(node)
-    return Result(unknown(node.result, evaluation.width), is_answer=True)
+    return SymbolicResult(unknown(node.result, evaluation.width), is_answer=True)
 
 
 def claim_fit(visit: Visit, schema: Schema, evaluation: Evaluation) -> None:
@@ -85,7 +85,7 @@ def claim_fit(visit: Visit, schema: Schema, evaluation: Evaluation) -> None:
         evaluation.need(may_fit(visit.args, schema))
 
 
-def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> Result:
+def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> SymbolicResult:
     if node.instruction is not None:
         evaluation.value(node.instruction.term, {})
     visit.args = evaluation.value(node.input.term, {})
@@ -105,11 +105,11 @@ def _ask_model(visit: Visit, node: nodes.AnyLlmNode, evaluation: Evaluation) -> 
     )
     is_ambiguous = free_choice() if may_be_ambiguous else FALSE
     is_valid = ~is_ambiguous if isinstance(node, nodes.Extract) else TRUE
-    return Result(value, is_weak | is_ambiguous, is_valid, is_answer=True)
+    return SymbolicResult(value, is_weak | is_ambiguous, is_valid, is_answer=True)
 
 
 def _answer_schema(node: nodes.AnyLlmNode) -> Schema:
-    """The ladder accepts no empty text or quote, and drops fields that were not asked for."""
+    """Return the schema of an accepted answer, which has no empty text and no extra field."""
     if isinstance(node, nodes.Write) and types_of(node.result) == {"string"}:
         return {"allOf": [node.result, {"minLength": 1}]}
     closed: Schema = _closed(node.result)

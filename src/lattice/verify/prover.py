@@ -36,7 +36,7 @@ class Prover:
         self._give_ups: list[str] = []
 
     def follows(self, context: Formula, formula: Formula) -> bool:
-        """Whether the context implies the formula by its shape alone."""
+        """Say whether the context implies the formula by its shape alone."""
         return formula is TRUE or self._holds(self.implied(context), formula)
 
     def possible(self, context: Formula, event: Formula) -> bool:
@@ -46,7 +46,9 @@ class Prover:
         return self._answers[context, event]
 
     def consistent(self, context: Formula, earlier: Iterable[Formula]) -> bool:
-        """Whether what a context adds to some consistent ones agrees with the literals near it."""
+        """Say whether the literals that a context adds to consistent ones agree with their
+        neighbours.
+        """
         if context is FALSE:
             return False
         added = known = self.implied(context)
@@ -56,7 +58,7 @@ class Prover:
         return not claims or self._decide(self._nearby(known, claims))
 
     def clashes(self, members: dict[int, Formula]) -> dict[int, int]:
-        """For each member, by its bit, the others that it contradicts by shape alone.
+        """Map each member's bit to the bits of the others that it contradicts by shape alone.
 
         They imply a literal and its negation, or two cases of one variable.
         """
@@ -80,13 +82,13 @@ class Prover:
         return {bit: reduce(or_, map(against, each), 0) & ~bit for bit, each in own.items()}
 
     def exclusive(self, one: Formula, other: Formula) -> bool:
-        """Whether the literals near them show that the two never hold together."""
+        """Say whether the neighbouring literals show that two formulas never hold together."""
         mine, theirs = self.implied(one), self.implied(other)
         apart = [each for each in self._newest(mine ^ theirs) if each.op != "and"]
         return not self._decide(self._nearby(mine | theirs, apart))
 
     def concerns(self, formula: Formula, within: Formula) -> list[Variable]:
-        """The variables of the literals that a formula adds to another."""
+        """List the variables of the literals that a formula adds to another."""
         added = self._newest(self.implied(formula) & ~self.implied(within))
         return [each for literal in added for each in _nearest_variables(literal)]
 
@@ -174,7 +176,10 @@ def _is_case(literal: Formula) -> bool:
 
 
 def _nearest_variables(literal: Formula) -> Iterator[Variable]:
-    """A conjunction has none of its own: each of its parts is a literal too."""
+    """Yield a literal's nearest variables.
+
+    A conjunction has none, as its parts are literals too.
+    """
     nearest = [] if literal.op == "and" else [literal]
     for formula in islice(nearest, _NEIGHBOURS):  # Breadth first, since the list grows.
         nearest += formula.args

@@ -159,7 +159,7 @@ def _overlaid(earlier: Value, later: Value, deep: bool) -> Value:
 
 
 def arguments(given: Value, schema: Schema) -> Value:
-    """Null is dropped for an optional argument that does not admit it."""
+    """Return the arguments without any null that an optional argument does not admit."""
 
     def member(name: str) -> Entry:
         present, value = given.member(name)

@@ -95,12 +95,12 @@ class Visit:
 
     @property
     def is_attempt(self) -> bool:
-        """Whether this is an agent's tool call, which a run may refuse instead of failing."""
+        """Say whether this is an agent's tool call, which a run may refuse instead of failing."""
         return isinstance(self.node, ToolCall) and self.scope.is_in_agent
 
     @property
     def approvers(self) -> list["Visit"]:
-        """The HUMAN nodes whose requests show this call."""
+        """List the HUMAN nodes whose requests show this call."""
         return self.scope.approvers.get(self.node.id, [])
 
     @property
@@ -132,7 +132,7 @@ class Claim:
 
     @property
     def key(self) -> tuple[str, str, bool, object]:
-        """Identifies the claim across a body's items and rounds, and at every width."""
+        """Identify the claim across a body's items and rounds, and at every width."""
         return self.kind, self.path, self.visit is None, self.subject
 
 
@@ -162,7 +162,7 @@ class Scope:
 
     @cached_property
     def approvers(self) -> dict[str, list[Visit]]:
-        """The HUMAN visits that permit each node. It is cached, so read it after every visit."""
+        """Map each node to the HUMAN visits that permit it. It is cached, so read it last."""
         found: dict[str, list[Visit]] = {}
         for visit in self.visits.values():
             for permit in visit.node.permits if isinstance(visit.node, Human) else ():

@@ -21,7 +21,7 @@ _NOT_MODELLED = frozenset(
 
 
 def inlined(root: Schema) -> Schema:
-    """The schema with local references replaced. One that leads back to itself stays."""
+    """Return the schema with local references inlined, except any that leads back to itself."""
     done: dict[str, Json] = {}
 
     def inline(schema: Schema) -> Schema:
@@ -141,7 +141,7 @@ class Fit:
 
 
 def parts_of(value: Value, schema: Schema) -> Iterator[tuple[str, Entry, Schema | bool]]:
-    """Each declared field and each kind of item, with its step in a path and its schema."""
+    """Yield each declared field and each kind of item, with its step in a path and its schema."""
     schema = without_null(schema)
     for inner in schema.get("allOf", ()):
         yield from parts_of(value, inner) if isinstance(inner, dict) else ()

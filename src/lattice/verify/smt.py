@@ -38,7 +38,10 @@ class Solution:
     _strings: list[str]
 
     def values(self) -> dict[Formula, Scalar]:
-        """The variables that the solver chose. A string is one only if it equals a constant."""
+        """Return the values that the solver chose.
+
+        A string has one only if it equals a constant.
+        """
         chosen = {each.name(): self._model[each] for each in self._model.decls()}
         found: dict[Formula, Scalar] = {}
         for formula, name in self._names.items():

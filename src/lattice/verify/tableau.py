@@ -125,7 +125,7 @@ class _Branch:
 
 
 def decide(query: Query) -> bool | None:
-    """Whether the claims can all hold, or None if that takes a stronger solver."""
+    """Say whether the claims can all hold, or return None if that takes a stronger solver."""
     claims = set(query.claims)
     truth = {each: value for each, value in query.pinned.items() if ~each not in claims}
     branches = [_Branch([(claim, True) for claim in query.claims], truth)]
@@ -152,7 +152,7 @@ def _ranged(atom: Formula) -> Variable | None:
 
 
 def _is_model(branch: _Branch, trial: int) -> bool:
-    """Whether this trial's values meet the comparisons that ranges could not express."""
+    """Say whether this trial's values meet the comparisons that ranges could not express."""
     values: dict[Formula, Scalar] = {}
     for atom in branch.others:
         for formula in operands_first(atom, values.__contains__):
@@ -178,7 +178,10 @@ def _is_model(branch: _Branch, trial: int) -> bool:
 
 
 def _try_value(variable: Formula, allowed: _Range, trial: int, place: int) -> Scalar:
-    """Trials give variables equal, then rising, then falling values; first small, then large."""
+    """Pick a value to try.
+
+    Trials use equal, rising and falling values, first small and then large.
+    """
     wish = (1, place + 1, 100 - place)[trial % 3] * (1 if trial < 3 else 10**6)
     low, high, _ = allowed
     if isinstance(variable, Variable) and variable.options:

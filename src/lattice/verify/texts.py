@@ -1,4 +1,4 @@
-"""What is known of strings, and sample strings for counterexamples."""
+"""Symbolic strings: the facts about them, and samples for counterexamples."""
 
 import re
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def no_longer(result: Formula, text: Formula, *others: Formula) -> Iterator[Form
 
 
 def shown(value: Value) -> Formula:
-    """The value as a template shows it."""
+    """Return the value's text, as a template shows it."""
 
     def text(kind: str) -> Formula:
         if kind in ("array", "object"):
@@ -62,7 +62,7 @@ def shown(value: Value) -> Formula:
 
 
 def template(pieces: list[Value]) -> Value:
-    """Most templates are never examined, so the text is worked out only on demand."""
+    """Make a template's value. Most are never examined, so the text is built on demand."""
     return Value({"string": TRUE}, lambda _: concatenation(*map(shown, pieces)))
 
 
@@ -89,7 +89,7 @@ def is_match(text: str, pattern: str) -> bool:
 
 @lru_cache(maxsize=256)
 def sample_matches(pattern: str) -> tuple[str, ...]:
-    """Some strings that match, shortest first; none if Python cannot read the pattern."""
+    """Return some strings that match, shortest first, or none if Python cannot read the pattern."""
     from rstr.xeger import Xeger
 
     counts = [int(count) for count in re.findall(r"[{,](\d+)(?=[,}])", pattern)]

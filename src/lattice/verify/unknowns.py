@@ -1,4 +1,4 @@
-"""Any value that a schema admits: an input, or what a model, a tool or a person answers.
+"""Makes a symbolic value for anything that a schema admits, such as an input or an answer.
 
 A keyword that is left out here only admits more values, which cannot make a proof wrong.
 """
@@ -27,7 +27,7 @@ def unknown(schema: Schema, width: int | None) -> Value:
 
 
 def _unknown(parts: list[Json], width: int | None, unions: int = _MAX_UNIONS) -> Value | None:
-    """A value that fits all the parts, or None if plainly none can."""
+    """Make a value that fits all the parts, or return None if plainly none can."""
     if False in (flat := list(_conjuncts(parts))):
         return None
     for place, schema in enumerate(flat if unions else ()):
@@ -134,7 +134,7 @@ def _keep_apart(entries: list[Entry]) -> None:
 
 
 def _listed(flat: list[Schema], sort: logic.Sort) -> Formula | None:
-    """One of the values of this sort that an `enum` or a `const` lists."""
+    """Make a variable for the values of this sort that an `enum` or a `const` lists."""
     listed = next((found for each in flat if (found := schemas.listed_in(each)) is not None), ())
     options = [const(each) for each in listed if type_of(each).replace("integer", "number") == sort]
     if len(options) < 2 or sort == "boolean":

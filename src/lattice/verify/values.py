@@ -220,7 +220,7 @@ def first_of(entries: Sequence[Entry]) -> Entry:
 
 
 def not_null(value: Value) -> Value:
-    """The same value, for a place where it is known not to be null."""
+    """Return the value without its null case, for a place where it is known not to be null."""
     kinds = {kind: holds for kind, holds in value.kinds.items() if kind != "null"}
     if not kinds or not value.may_be("null"):
         return value
@@ -228,7 +228,7 @@ def not_null(value: Value) -> Value:
 
 
 def view(value: Value, **changes: Any) -> Value:
-    """A value that is `value` but for these changes."""
+    """Return a copy of the value with these changes, which shares its fields and items."""
     same: dict[str, Any] = {"make_scalar": value.scalar, "make_member": value.member}
     same |= {"make_parts": lambda: value.parts, "depth": value.depth + 1}
     return replace(value, **same | changes)

@@ -44,7 +44,7 @@ class UnprovedClaim:
 
     @property
     def why_unknown(self) -> tuple[str, ...]:
-        """A line for the finding's explanation, if there is a reason to give."""
+        """Return the line that explains why the verdict is unknown, if there is a reason."""
         return (f"unknown: this could not be ruled out, and {self.reason}",) if self.reason else ()
 
 
@@ -145,7 +145,7 @@ def _unset(unproved: UnprovedClaim) -> Diagnostic:
 
 
 def _uncovered(found: Counterexample) -> list[str]:
-    """The branchings at which this run takes no edge at all."""
+    """Describe the branchings at which this run takes no edge at all."""
     lines, scope = [], found.claim.scope
     for name, visit in scope.visits.items():
         targets = scope.graph.outgoing[name]
@@ -185,7 +185,7 @@ def _arguments(unproved: UnprovedClaim) -> Diagnostic:
 
 
 def _unproved_part(claim: Claim, value: Value, schema: Schema | bool) -> str:
-    """The path to the first part of the value that is not proved to fit."""
+    """Return the path to the first part of the value that is not proved to fit."""
     with suppress(Undecided):
         for step, (present, part), inner in (
             parts_of(value, schema) if isinstance(schema, dict) else ()

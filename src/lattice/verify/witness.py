@@ -1,4 +1,4 @@
-"""One run with every value chosen, and the search for one in which a formula holds."""
+"""Finds a witness: concrete values under which a formula holds."""
 
 import math
 from collections import deque
@@ -131,7 +131,7 @@ def _telling_strings(query: Query) -> Iterator[str]:
 
 
 def _corrections(witness: Witness, query: Query) -> list[Formula]:
-    """What each function really gives for the operands that the solver tried."""
+    """Return lemmas for what each function really gives on the operands that the solver tried."""
     lemmas = []
     for variable in query.variables:
         if variable.function and (result := witness.of(variable)) is not None:
@@ -145,7 +145,7 @@ def _corrections(witness: Witness, query: Query) -> list[Formula]:
 def _simplified(
     witness: Witness, required: Formula, variables: list[Variable], size: int
 ) -> Witness:
-    """Undoes each of the solver's choices that the goal does not need, and rounds the rest."""
+    """Undo each of the solver's choices that the goal does not need, and round the rest."""
     usual = {each: each.example() for each in variables if each.example}
     groups = deque([[each for each in usual if usual[each] not in (None, witness.of(each))]])
     for _ in range(_TIDYING_STEPS // size):

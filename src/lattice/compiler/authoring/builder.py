@@ -40,7 +40,7 @@ def as_schema(schema: object) -> Schema | None:
 
 
 def written(fields: Mapping[str, Any]) -> dict[str, Tree]:
-    """Keywords as a file's keys. None leaves a key out."""
+    """Convert keywords to the trees of a file's keys, leaving out those that are None."""
     at = caller()
     return {
         key: tree_of(_condition(value, _CONDITIONS[key]) if key in _CONDITIONS else value, at)
@@ -79,14 +79,17 @@ class Steps:
         self._output: Tree | None = None
 
     def tool(self, id: str, tool: str | Callable[..., Any], **keys: Any) -> Ref:
-        """TOOL_CALL, of a function or of a configured tool's name."""
+        """Add a TOOL_CALL of a function, or of a configured tool's name."""
         name = tool if isinstance(tool, str) else self._workflow._keep_function(tool)
         return self._add(id, "TOOL_CALL", keys | {"tool": name})
 
     def agent(
         self, id: str, agent: Agent | Iterable[Agent] | None = None, *, task: object, **keys: Any
     ) -> Ref:
-        """AGENT, by object or name. Of several, or with `needs` alone, the router chooses."""
+        """Add an AGENT, by object or name.
+
+        Of several, or with `needs` alone, the router chooses.
+        """
         if isinstance(agent, str | BaseAgent):
             keys["agent"] = self._workflow._keep_agent(agent)
         elif (several := keys.get("agents", agent)) is not None:
@@ -97,39 +100,39 @@ class Steps:
     def human(
         self, id: str, *, schema: object = None, corrects: Ref | str | None = None, **keys: Any
     ) -> Ref:
-        """HUMAN. With `corrects`, it runs when that node is unsure or has failed."""
+        """Add a HUMAN node. With `corrects`, it runs when that node is unsure or has failed."""
         target = None if corrects is None else node_of(corrects)
         return self._add(id, "HUMAN", keys | {"schema": as_schema(schema), "corrects": target})
 
     def pack(self, id: str, value: object, **keys: Any) -> Ref:
-        """PACK: holds a value, made smaller if asked."""
+        """Add a PACK, which holds a value, made smaller if asked."""
         return self._add(id, "PACK", keys | {"value": tree_of(value, caller())})
 
     def merge(self, id: str, values: Iterable[object] | Ref, **keys: Any) -> Ref:
-        """MERGE. By default it runs if any of the nodes that it reads has run."""
+        """Add a MERGE. By default it runs if any of the nodes that it reads has run."""
         listed = [values] if isinstance(values, Ref | str | Mapping) else list(values)
         return self._add(id, "MERGE", {"join": "any"} | keys | {"values": listed})
 
     def switch(self, id: str, value: object, **keys: Any) -> Ref:
-        """SWITCH. Give it its cases with `edge`."""
+        """Add a SWITCH. Give it its cases with `edge`."""
         return self._add(id, "SWITCH", keys | {"value": value})
 
     def fail(self, id: str, message: object, **keys: Any) -> Ref:
-        """FAIL: rejects the run's input."""
+        """Add a FAIL, which rejects the run's input."""
         return self._add(id, "FAIL", keys | {"message": message})
 
     def map(self, id: str, over: object, body: Body, **keys: Any) -> Ref:
-        """MAP. `body(builder, item)` adds the nodes that run for each item."""
+        """Add a MAP. `body(builder, item)` adds the nodes that run for each item."""
         return self._nest(id, "MAP", "item", body, keys | {"over": over})
 
     def loop(self, id: str, body: Body, *, until: object, max_rounds: int, **keys: Any) -> Ref:
-        """LOOP. `body(builder, previous)` adds the nodes of a round."""
+        """Add a LOOP. `body(builder, previous)` adds the nodes of a round."""
         return self._nest(
             id, "LOOP", "previous", body, keys | {"until": until, "max_rounds": max_rounds}
         )
 
     def call(self, id: str, workflow: "Steps | str | PathLike[str]", **keys: Any) -> Ref:
-        """CALL, of another workflow or of its file."""
+        """Add a CALL of another workflow, or of its file."""
         name = (
             workflow
             if isinstance(workflow, str | PathLike)
@@ -138,38 +141,38 @@ class Steps:
         return self._add(id, "CALL", keys | {"workflow": name})
 
     def classify(self, id: str, labels: Iterable[object] | type[Enum], **keys: Any) -> Ref:
-        """LLM_CLASSIFY. `labels` is a list, a dict of descriptions, an `Enum` or a `Literal`."""
+        """Add an LLM_CLASSIFY. `labels` is a list, a dict of descriptions, an Enum or a Literal."""
         labels = get_args(labels) or labels  # A `Literal[…]`.
         listed = labels if isinstance(labels, Mapping | str) else list(labels)
         return self._add(id, "LLM_CLASSIFY", keys | {"labels": listed})
 
     def extract(self, id: str, schema: object, **keys: Any) -> Ref:
-        """LLM_EXTRACT. `schema` is a Pydantic model or a JSON Schema."""
+        """Add an LLM_EXTRACT. `schema` is a Pydantic model or a JSON Schema."""
         return self._add(id, "LLM_EXTRACT", keys | {"schema": as_schema(schema)})
 
     def choose(self, id: str, options: object, /, **keys: Any) -> Ref:
-        """LLM_CHOOSE. The keyword `id` names the field that tells the options apart."""
+        """Add an LLM_CHOOSE. The keyword `id` names the field that tells the options apart."""
         return self._add(id, "LLM_CHOOSE", keys | {"from": options})
 
     def write(self, id: str, *, schema: object = None, **keys: Any) -> Ref:
-        """LLM_WRITE. It needs `max_words`, `max_chars` or `schema`."""
+        """Add an LLM_WRITE. It needs `max_words`, `max_chars` or `schema`."""
         return self._add(id, "LLM_WRITE", keys | {"schema": as_schema(schema)})
 
     def if_else(self, condition: Ref | str, then: object, otherwise: object) -> Ref:
-        """The expression `then if condition else otherwise`. It adds no node."""
+        """Return the expression `then if condition else otherwise`. It adds no node."""
         test = condition if isinstance(condition, str) else code_of(condition)
         at = caller()
         first, second = (as_expression(tree_of(each, at).data) for each in (then, otherwise))
         return Ref(f"({first} if ({test}) else {second})")
 
     def edge(self, source: Ref | str, target: Ref | str, **keys: Any) -> None:
-        """An edge with `when`, `outcome`, `case` or `default`, in place of an implied one."""
+        """Add an edge with `when`, `outcome`, `case` or `default`, in place of an implied one."""
         self._workflow._changing()
         fields = written({"from": node_of(source), "to": node_of(target)} | keys)
         self._edges.append(Tree(fields, caller()))
 
     def output(self, value: object) -> None:
-        """Without this, the output is the last node's result, or null if it was skipped."""
+        """Set the output. By default it is the last node's result, or null if that was skipped."""
         self._workflow._changing()
         self._output = tree_of(value, caller())
 
@@ -193,7 +196,10 @@ class Steps:
         return Ref(fields["out"].value if "out" in fields else variable, id)
 
     def _nest(self, id: str, op: str, role: str, build: Body, keys: dict[str, Any]) -> Ref:
-        """The item's name holds the node's id, so an inner body can still read an outer item."""
+        """Add a node with a body.
+
+        Its item is named after it, so inner bodies can still read that.
+        """
         name = f"{str(id).replace('-', '_')}_{role}"
         steps = Steps(self._workflow, "$tmp")
         if (output := build(steps, Ref(f"$tmp.{name}"))) is not None:

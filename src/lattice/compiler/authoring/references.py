@@ -72,7 +72,7 @@ class Ref(Placeholder):
 
 
 def code_of(value: object) -> str:
-    """A reference, or a Python value, as it is written inside an expression."""
+    """Write a reference, or a Python value, as it stands inside an expression."""
     if isinstance(value, Ref):
         return value._code
     if isinstance(value, list | tuple):
@@ -84,7 +84,7 @@ def code_of(value: object) -> str:
 
 
 def node_of(step: "Ref | str") -> str:
-    """The id of the node that gave this reference."""
+    """Return the id of the node that gave this reference."""
     if isinstance(step, Ref) and step._node is None:
         raise UsageError(
             f"`{step._code}` is not a node",
@@ -95,7 +95,7 @@ def node_of(step: "Ref | str") -> str:
 
 
 def caller() -> Location:
-    """The line of the user's code that is calling the builder."""
+    """Return the line of the user's code that is calling the builder."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("lattice.compiler."):
         frame = frame.f_back

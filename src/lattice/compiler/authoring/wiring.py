@@ -14,7 +14,7 @@ _NEVER_CODE = frozenset({"schema", "labels", "description", "out", LITERAL})
 
 @dataclass
 class AddedNode:
-    """A node as the builder was told it."""
+    """A node that was added to the builder, before its edges are derived."""
 
     tree: Tree
     when: Tree | None
@@ -77,7 +77,7 @@ def wired(added: dict[str, AddedNode], stated: list[Tree]) -> tuple[dict[str, Tr
 def _conditioned(
     name: str, when: Tree, edges: list[Tree], carrier: str | None, nodes: dict[str, Tree]
 ) -> list[Tree]:
-    """Only an edge can hold a condition. If none sees all that it reads, a node is put before."""
+    """Put a node's `when` on an edge. If no edge sees all that it reads, add a node before it."""
     at, fields = nodes[name].at, nodes[name].value
     if carrier is None or "join" in fields:
         carrier = f"{name}-when"
@@ -91,7 +91,7 @@ def _conditioned(
 
 
 def _reaches(starts: list[str], goal: str, parents: dict[str, list[str]]) -> bool:
-    """Whether `goal` is one of these nodes, or an ancestor of one."""
+    """Say whether `goal` is one of these nodes, or an ancestor of one."""
     seen, waiting = set(starts), list(starts)
     while waiting and goal not in seen:
         fresh = set(parents.get(waiting.pop(), ())) - seen

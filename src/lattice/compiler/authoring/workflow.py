@@ -74,7 +74,7 @@ class Workflow(Steps, Generic[Output]):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Workflow":
-        """Reads YAML, JSON or a compiled program. Later changes to the file are not seen."""
+        """Read YAML, JSON or a compiled program. Later changes to the file are not seen."""
         file = Path(path)
         text = read_text(file)
         return cls._holding(read_program(text) or read_source(text, file), file)
@@ -97,7 +97,7 @@ class Workflow(Steps, Generic[Output]):
         tool: str | Callable[..., Any] | None = None,
         at: Ref | str | None = None,
     ) -> None:
-        """`require` is an expression, or a function of a call's arguments that builds one."""
+        """Add a policy. `require` is an expression, or a function of the call's arguments."""
         self._changing()
         binds = {
             "tool": _name_of(tool) if callable(tool) else tool,
@@ -126,7 +126,7 @@ class Workflow(Steps, Generic[Output]):
         return output
 
     def _family(self) -> list["Workflow"]:
-        """This workflow and all that it calls, however indirectly."""
+        """List this workflow and all that it calls, however indirectly."""
         family = [self]
         for workflow in family:
             family += [each for each in workflow._callees.values() if each not in family]
@@ -188,7 +188,7 @@ def _adapter_for(output: object) -> TypeAdapter[Any]:
 
 
 def unsaved(source: WorkflowSource, file: Path) -> Workflow:
-    """A workflow as it would be if `file` held this source."""
+    """Return the workflow as it would be if `file` held this source."""
     return Workflow._holding(source, file)
 
 
@@ -197,17 +197,17 @@ def contents_of(workflow: Workflow) -> WorkflowSource | Program:
 
 
 def functions_in(workflow: Workflow) -> dict[str, Callable[..., Any]]:
-    """The functions that were handed to `tool`, here or in a callee, by name."""
+    """Return the functions that were handed to `tool`, here or in a callee, by name."""
     return {name: each for flow in workflow._family() for name, each in flow._functions.items()}
 
 
 def agents_in(workflow: Workflow) -> list[BaseAgent]:
-    """The agents that were handed to `agent`, here or in a callee."""
+    """Return the agents that were handed to `agent`, here or in a callee."""
     return [each for flow in workflow._family() for each in flow._agents.values()]
 
 
 def revision_of(workflow: Workflow) -> int:
-    """Grows whenever the workflow or a callee is changed."""
+    """Return a number that grows whenever the workflow or a callee is changed."""
     return sum(flow._changes for flow in workflow._family())
 
 

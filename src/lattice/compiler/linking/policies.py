@@ -71,7 +71,10 @@ class _Resolver:
 
     def _guard(self, guard: nodes.Guard, node: nodes.Node, humans: list[str]) -> nodes.Guard:
         def rewrite(term: Term, is_wanted: bool | None) -> Term:
-            """`is_wanted` is whether the policy wants the term true, or None if that varies."""
+            """Rewrite a term.
+
+            `is_wanted` says if the policy wants it true, and is None if that varies.
+            """
             match term:
                 case Apply(function="approved"):
                     return any_of(self._approval(human, node) for human in humans)
@@ -99,7 +102,7 @@ class _Resolver:
         return guard.model_copy(update={"require": require, "code": code})
 
     def _approvers(self) -> dict[str, list[str]]:
-        """For each node that may need an approval, the HUMAN nodes whose approval counts.
+        """Map each node that may need an approval to the HUMAN nodes whose approval counts.
 
         Those nearest to it do. One further back does unless it is nearest to another call, so in
         a chain of approvals and payments each payment has its own.
@@ -131,9 +134,10 @@ class _Resolver:
     def _called(
         self, tool: str, node: nodes.Node, is_wanted: bool | None, guard: nodes.Guard
     ) -> Term:
-        """A wanted call must have succeeded.
+        """Rewrite `called(tool)` as a test of the nodes that call the tool.
 
-        A forbidden one counts if it may have been tried, in an earlier round of a LOOP too.
+        A wanted call must have succeeded. A forbidden one counts if it may have been tried, in an
+        earlier round of a LOOP too.
         """
         if is_wanted is None:
             message = (
@@ -210,7 +214,7 @@ def _wants_approval(guard: nodes.Guard) -> bool:
 
 
 def _surely_calls(node: nodes.Node, tool: str) -> bool:
-    """Whether the node ends ok only after a successful call of the tool."""
+    """Say whether the node ends ok only after a successful call of the tool."""
     if not isinstance(node, nodes.Call | nodes.Loop):
         return isinstance(node, nodes.ToolCall) and node.tool == tool
     body, sure = node.body, set[str]()

@@ -46,13 +46,13 @@ class Place:
         return Ancestry(self.graph)
 
     def outward(self, name: str) -> Iterator[tuple["Place", str]]:
-        """This place and each one around it, with the node there that holds this one."""
+        """Yield this place and each one around it, with the node there that holds this one."""
         yield self, name
         if self.outer and self.owner:
             yield from self.outer.outward(self.owner.id)
 
     def callers(self, tool: str) -> int:
-        """The nodes that call a tool, themselves or in a body, as a group of `ancestry`."""
+        """Return the nodes that call a tool, themselves or in a body, as a group of `ancestry`."""
 
         def calls(node: nodes.Node) -> bool:
             if isinstance(node, nodes.Nesting):
@@ -91,7 +91,7 @@ def ended(node: str, up: int, outcome: str) -> Term:
 
 
 def generated(term: Term, node: nodes.Node, place: Place) -> Term:
-    """A term, for a guard on `node`, that is true where a model may have written `term`."""
+    """Build a term, for a guard on `node`, that is true where a model may have written `term`."""
     trace = _Trace(place, 0, [0])
     names: dict[str, _Origin] = {}
     if isinstance(node, nodes.ToolCall):
@@ -173,7 +173,7 @@ class _Trace:
         return _cases([(wrote(name), self.node(name, fields)) for name in slot.writers])
 
     def candidate(self, name: str, fields: Fields) -> Term:
-        """A reply that was rejected is the model's own text, even where labels were on offer."""
+        """Trace a node's candidate. A rejected reply is the model's own text, even among labels."""
         is_model = isinstance(self.place.graph.by_id[name], nodes.LlmNode)
         rejected = YES if self.up is None else ended(name, self.up, "failed")
         return any_of((self.node(name, fields), rejected if is_model else NO))
@@ -227,7 +227,10 @@ class _Trace:
                 assert_never(node)
 
     def _merged(self, node: nodes.Merge, fields: Fields) -> Term:
-        """Where a later value has the field, an earlier one's does not get through."""
+        """Trace a MERGE's field.
+
+        Where a later value has it, an earlier one's does not get through.
+        """
         cases: list[Term] = []
         hidden: list[Term] = []
         for value in reversed(node.values):
@@ -244,7 +247,7 @@ class _Trace:
         return any_of(cases)
 
     def _overrides(self, node: nodes.Merge, value: Term, name: str) -> bool:
-        """Whether the value, if set, surely has this field, as something that is not merged."""
+        """Say whether the value, if set, surely has this field and replaces earlier ones."""
         if isinstance(value, terms.Record):
             declared = node.result.get("properties", {}).get(name, {})
             return name in value.names and _replaces(node, declared)
@@ -298,7 +301,7 @@ def _replaces(node: nodes.Merge, declared: Json) -> bool:
 
 
 def _cases(cases: list[tuple[Term | None, Term]]) -> Term:
-    """The answer of the first case that applies. One that cannot be tested may or may not."""
+    """Build the answer of the first case that applies. One that cannot be tested may apply."""
     if len(cases) > _MAX_STEPS:
         return any_of(answer for _, answer in cases)
     found = cases[-1][1] if cases else NO

@@ -75,7 +75,7 @@ class Guarantee(Frozen):
     """A hash of the whole graph, since every step bears on the output."""
 
 
-class Entry(Frozen):
+class TunedNode(Frozen):
     """One node's tuning, with a record of what it was measured on."""
 
     why: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class TunedFile(Frozen):
     data: DataFile
     goal: Goal = Goal()
     guarantee: Guarantee | None = None
-    nodes: dict[str, Entry]
+    nodes: dict[str, TunedNode]
 
 
 def tuned_path(workflow: Path) -> Path:
@@ -244,7 +244,7 @@ def _check_guarantee(
         findings.warning("stale_guarantee", message, at, fix)
 
 
-def _change(entry: Entry, node: AnyLlmNode, catalogue: Catalogue) -> str | None:
+def _change(entry: TunedNode, node: AnyLlmNode, catalogue: Catalogue) -> str | None:
     now = basis_of(node, catalogue)
     return next((text for key, text in _CHANGES.items() if entry.basis.get(key) != now[key]), None)
 

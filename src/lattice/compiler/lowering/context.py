@@ -1,4 +1,4 @@
-"""What each op's lowering function is given to work with."""
+"""`NodeContext`, which each op's lowering function is given."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from lattice.compiler.typechecking.checker import Checker
 from lattice.compiler.typechecking.operators import require
 from lattice.compiler.typechecking.reads import unknown
 from lattice.compiler.typechecking.scopes import Facts, Site
-from lattice.compiler.typechecking.values import Value, lower_value
+from lattice.compiler.typechecking.values import TypedExpression, lower_value
 from lattice.lir.diagnostics import Location
 from lattice.lir.expressions import Expression
 from lattice.lir.schema import Schema
@@ -43,7 +43,7 @@ class NodeContext:
         tree = self.fields.given.get(name)
         return self.fields.at if tree is None else tree.at if tree.is_scalar else tree.head
 
-    def value(self, name: str, *kinds: str, default: Json = _REQUIRED) -> Value:
+    def value(self, name: str, *kinds: str, default: Json = _REQUIRED) -> TypedExpression:
         """Lower a field's value, which must be of one of `kinds` if any are given."""
         tree = self.fields.given.get(name)
         if tree is None and default is not _REQUIRED and name not in self.fields:
@@ -53,7 +53,7 @@ class NodeContext:
             if not kinds or require(self.site, value.typed, f"`{name}`", *kinds):
                 return value
         nothing = unknown(self.fields.at)
-        return Value(Expression(text="", term=nothing.term), nothing)
+        return TypedExpression(Expression(text="", term=nothing.term), nothing)
 
     def schema(self, name: str) -> Schema:
         tree = self.fields.given.get(name)

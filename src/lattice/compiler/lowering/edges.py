@@ -102,7 +102,7 @@ class _Switch:
         self.cases = sorted({compact(case): case for case in cases}.items())
 
     def case(self, tree: Tree) -> Json:
-        """Against labels, `case: 1` is the label "1"."""
+        """Return a case's value. Against labels, `case: 1` is the label "1"."""
         is_text = types.kinds(self.value.type) - {"null"} == {"string"}
         labels = types.only(self.value.type, "string").get("enum", ())
         as_written = is_text and tree.is_scalar and (tree.value is not None or tree.text in labels)

@@ -13,6 +13,8 @@ from lattice.lir.values import Json
 
 @dataclass(frozen=True)
 class _Given:
+    """A state in which every read gives one value: an example's input."""
+
     value: Json
 
     def read(self, term: terms.Read) -> Json:
@@ -37,7 +39,7 @@ class InputFinder:
 
 
 def answer_within(written: Json, expected: Schema, names: Sequence[str]) -> Json:
-    """Unwraps `{"label": "refund"}`. Among several fields, one of `names` is the node's."""
+    """Unwrap an answer such as `{"label": "refund"}`. Of several fields, take one in `names`."""
     if not isinstance(written, dict):
         return written
     schema = without_null(expected)

@@ -8,7 +8,7 @@ from lattice.compiler.lowering.context import NodeContext
 from lattice.compiler.lowering.example_parts import InputFinder, answer_within, names_of_answer
 from lattice.compiler.typechecking import types
 from lattice.compiler.typechecking.types import Type
-from lattice.compiler.typechecking.values import Value
+from lattice.compiler.typechecking.values import TypedExpression
 from lattice.interpreter.llm.question import plain_text
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError, LatticeError, suggest
@@ -36,11 +36,15 @@ _MEND = "correct it, or remove the row"
 
 
 class _Row(NamedTuple):
+    """An example, with its line in the file."""
+
     line: int
     example: Example
 
 
 class _Fault(NamedTuple):
+    """Why an example cannot be used, and the fix."""
+
     message: str
     fix: str = _MEND
     is_mistake: bool = True
@@ -48,7 +52,7 @@ class _Fault(NamedTuple):
 
 
 def link_examples(
-    context: NodeContext, given: Value, expected: Schema, quote: Sequence[str]
+    context: NodeContext, given: TypedExpression, expected: Schema, quote: Sequence[str]
 ) -> str | None:
     """Embed the node's examples in the program, and return their key, or None if there are none."""
     compilation = context.site.compilation
@@ -85,8 +89,8 @@ def _report(context: NodeContext, path: Path, faults: list[tuple[int, _Fault]]) 
         findings.warning("more_bad_examples", message, Location(str(path), rest[0]))
 
 
-def _suggest_a_field(context: NodeContext, given: Value) -> None:
-    """A node with no `input` reads all of `$in`, and examples mostly give just the text."""
+def _suggest_a_field(context: NodeContext, given: TypedExpression) -> None:
+    """Suggest reading one field, where a node reads all of `$in` and its examples give a text."""
     fields = given.type.get("properties", {})
     texts = [name for name, each in fields.items() if "string" in types.kinds(each)]
     if texts and isinstance(given.typed.term, terms.Bound):
@@ -102,7 +106,7 @@ def _stored(example: Example) -> str:
 
 
 def _without_conflicts(context: NodeContext, path: Path, rows: list[_Row]) -> list[_Row]:
-    """Of two answers to one input, a person's beats a model's, and then the later one wins."""
+    """Keep one answer for each input: a person's before a model's, and then the later one."""
     kept: dict[str, _Row] = {}
     conflicts = 0
     for row in rows:
@@ -135,7 +139,7 @@ def meaning(answer: Json) -> str:
 
 
 def _examples(
-    context: NodeContext, path: Path, given: Value, expected: Schema, quote: Sequence[str]
+    context: NodeContext, path: Path, given: TypedExpression, expected: Schema, quote: Sequence[str]
 ) -> Iterator[tuple[int, Example | _Fault]]:
     # Bounds are for runs: a long example, or one that is not a literal input, still teaches.
     input_type, node = types.widened(given.type), context.node
@@ -184,7 +188,7 @@ def _labels(shape: Type) -> list[str]:
 
 
 def _as_labels(answer: Json, shape: Type) -> Json:
-    """The label `1` is the string "1", however a file spells it."""
+    """Convert numbers and booleans to the labels that they spell, such as `1` to "1"."""
     if isinstance(answer, list) and shape.get("type") == "array":
         return [_as_labels(each, shape) for each in answer]
     is_label = isinstance(answer, bool | int) and as_text(answer) in _labels(shape)
@@ -212,7 +216,7 @@ def _mistake(
 
 
 def _without_absent(answer: Json, shape: Type) -> Json:
-    """An example may say with null that an optional field is absent."""
+    """Drop the optional fields that an example gives as null."""
     if isinstance(answer, list):
         return [_without_absent(each, types.element(shape)) for each in answer]
     if not isinstance(answer, dict):

@@ -1,4 +1,4 @@
-"""Policies to guards: each `require` is resolved and typed at every node that it binds.
+"""Lowers policies to guards: each `require` is resolved and typed at every node that it binds.
 
 `approved()`, `generated()` and `called()` are left in the terms for `policies` to rewrite.
 """

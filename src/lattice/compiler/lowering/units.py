@@ -1,4 +1,4 @@
-"""Opens one workflow of a program, the top one or a callee: all of it that is not its graph."""
+"""Parses the top workflow or a callee, and sets up its schemas, policies and input."""
 
 from pathlib import Path
 

@@ -42,7 +42,7 @@ class Findings:
 
     @property
     def is_full(self) -> bool:
-        """Whether the limit on diagnostics is reached, so that suggesting a fix is wasted work."""
+        """Say whether the limit on diagnostics is reached, so that suggesting a fix is wasted."""
         return self.is_muted or len(self._found) >= MAX_FINDINGS
 
     @contextmanager

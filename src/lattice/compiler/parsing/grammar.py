@@ -31,9 +31,7 @@ class Key:
 
     @property
     def may_be_empty(self) -> bool:
-        """Whether an empty value means absent. An empty `when` or `usd` would silently lift a
-        limit.
-        """
+        """Say whether an empty value means absent. An empty `when` or `usd` would lift a limit."""
         return bool(self.schema) and not self.required and (self.many or self.form is not None)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""YAML 1.2 or JSON text to a tree.
+"""Parses YAML 1.2 or JSON text into a tree.
 
 The tree is built from the parser's events with an explicit stack, so depth and the size that
 aliases expand to are known, and refused, before any work is spent on them.
@@ -70,7 +70,7 @@ def read_source(
     """
     if len(text.content) > MAX_CHARACTERS:
         raise _too_large(f"is longer than {MAX_CHARACTERS:,} characters", Location(text.file, 1))
-    reader = _Reader(text)
+    reader = _TreeBuilder(text)
     is_json = path.suffix.lower() == ".json"
     stream = _json_events(text) if is_json else YAML(typ="safe", pure=True).parse(text.content)
     tree = reader.read(stream, watch)
@@ -78,7 +78,7 @@ def read_source(
 
 
 def _json_events(text: Text) -> Iterator[Any]:
-    """JSON is nearly YAML, but a YAML parser would misread a comment, or U+2028 in a string."""
+    """Yield YAML events for JSON text. A YAML parser would misread a comment, or U+2028."""
     try:
         json.loads(text.content, parse_int=str)
     except json.JSONDecodeError as error:
@@ -107,7 +107,7 @@ def _too_large(problem: str, at: Location) -> CheckError:
 
 
 def plain_value(written: str) -> Json:
-    """YAML 1.2's core schema, except that `00123` keeps its zeros by staying a string."""
+    """Read an unquoted scalar by YAML 1.2's core schema, except that `00123` stays a string."""
     if _INTEGER.fullmatch(written):
         return int(written, 0)
     if not _DECIMAL.fullmatch(written):
@@ -117,7 +117,7 @@ def plain_value(written: str) -> Json:
 
 
 @dataclass
-class _Open:
+class _OpenCollection:
     """A list or mapping that has begun. A mapping's keys and values alternate in `children`."""
 
     event: Any
@@ -130,13 +130,13 @@ class _Open:
         return isinstance(self.event, events.MappingStartEvent) and len(self.children) % 2 == 0
 
 
-class _Reader:
+class _TreeBuilder:
     """Builds a tree from the YAML parser's events."""
 
     def __init__(self, text: Text) -> None:
         self.text = text
         self.findings = Findings()
-        self.stack = [_Open(None, (0, 0))]
+        self.stack = [_OpenCollection(None, (0, 0))]
         self.anchors: dict[str, tuple[Tree, int, int, int]] = {}
         self.values = self.characters = 0
 
@@ -179,7 +179,7 @@ class _Reader:
         elif isinstance(event, events.CollectionStartEvent):
             if self.stack[-1].wants_key:
                 raise self.collection_as_key(event)
-            self.stack.append(_Open(event, self.grow(event, 1, 0, 1)))
+            self.stack.append(_OpenCollection(event, self.grow(event, 1, 0, 1)))
         elif isinstance(event, events.CollectionEndEvent):
             done = self.stack.pop()
             is_list = isinstance(event, events.SequenceEndEvent)
@@ -223,7 +223,7 @@ class _Reader:
         span = (self.text, event.start_mark.index + bool(event.style), event.end_mark.index)
         return Tree(value, at, written=event.value if is_plain else None, span=span)
 
-    def items(self, done: _Open) -> list[Tree]:
+    def items(self, done: _OpenCollection) -> list[Tree]:
         items: list[Tree] = []
         for item in done.children:
             before = (items[-1].written or "") if items and done.event.flow_style else ""
@@ -233,7 +233,7 @@ class _Reader:
                 items.append(item)
         return items
 
-    def entries(self, done: _Open) -> dict[str, Tree]:
+    def entries(self, done: _OpenCollection) -> dict[str, Tree]:
         entries: dict[str, Tree] = {}
         inherited: dict[str, Tree] = {}
         last = None
@@ -263,7 +263,7 @@ class _Reader:
         return self.text.content[end : end + 80].lstrip().startswith((",", "}"))
 
     def rejoined(self, first: Tree, rest: Tree) -> Tree:
-        """Reports a value that a comma cut in two, and mends it so that nothing else is blamed."""
+        """Report a value that a comma cut in two, and mend it so that nothing else is blamed."""
         assert first.span and rest.span
         start, end = first.span[1], max(first.span[2], rest.span[2])
         if end - start > 1000:

@@ -66,7 +66,7 @@ class _Inliner:
         self.parts = 0
 
     def inline(self, schema: Schema, within: dict[str, int], depth: int) -> Schema:
-        """`within` holds the refs that led here, each with the depth at which it did."""
+        """Inline a schema's refs. `within` holds those that led here, each with its depth."""
         self.parts += 1
         if self.parts > MAX_PARTS or depth > MAX_DEPTH or len(within) > MAX_DEPTH:
             raise SchemaError(

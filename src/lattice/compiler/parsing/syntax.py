@@ -1,4 +1,4 @@
-"""A tree to the AST.
+"""Builds the AST from a tree. Guarantee: every field has the shape that the grammar gives it.
 
 Guarantee: every field in the AST has the shape that the grammar gives it. A field that does not
 is reported and left out, and a misspelt name is read as the one that was meant, so that later
@@ -67,7 +67,7 @@ class Fields:
         return {name: self.data(name) for name in names if name in self.given}
 
     def seconds(self, name: str) -> dict[str, Json]:
-        """Like `plain`, for a duration."""
+        """Return a duration's key with its value in seconds, if it was given."""
         if not isinstance(written := self.data(name), str):
             return self.plain(name)
         return {name: seconds_in(written)}
@@ -111,7 +111,7 @@ class GraphAst:
 
 
 def parse_workflow(tree: Tree, findings: Findings) -> GraphAst | None:
-    """The top graph. Its `fields` hold the workflow's other keys too."""
+    """Return the AST of the top graph, whose `fields` hold the workflow's other keys too."""
     if not isinstance(tree.value, dict) or not tree.value.keys() & {"lattice", "nodes", "name"}:
         fix = "a workflow is a mapping of `lattice: 1`, `name`, `nodes` and `output`"
         findings.error("not_a_workflow", "this is not a Lattice workflow", tree.at, fix)
@@ -125,7 +125,7 @@ def parse_workflow(tree: Tree, findings: Findings) -> GraphAst | None:
         message = f"this is format {version.value}, and this Lattice reads {grammar.VERSION}"
         findings.error("newer_version", message, version.at, "upgrade Lattice")
         return None
-    parser = _Parser(findings)
+    parser = _AstBuilder(findings)
     return parser.graph(parser.fields(tree, grammar.WORKFLOW, "a workflow"), "")
 
 
@@ -144,7 +144,7 @@ def _fix_for(key: grammar.Key, tree: Tree) -> str:
     return ""
 
 
-class _Parser:
+class _AstBuilder:
     """Checks trees against the grammar, and builds the AST."""
 
     def __init__(self, findings: Findings) -> None:

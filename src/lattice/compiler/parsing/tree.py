@@ -57,12 +57,12 @@ class Tree:
 
     @property
     def text(self) -> str:
-        """A scalar as it was written: the label `1.10` is not the number 1.1."""
+        """Return a scalar as it was written, since the label `1.10` is not the number 1.1."""
         return as_text(self.value) if self.written is None else self.written
 
     @property
     def head(self) -> Location:
-        """Where to point at the whole: its key, if it has one."""
+        """Return the location of the tree's key, or its own if it has none."""
         return self.key_at or self.at
 
     def holding(self, value: object) -> "Tree":
@@ -80,7 +80,7 @@ class Tree:
         return tree
 
     def locator(self) -> Locate:
-        """Finds stretches of this string in the file, through quotes, escapes and folded lines."""
+        """Return a function that locates part of this string in the file, through its escapes."""
         if self.span is None:
             return lambda start, end: self.at
         text, position, limit = self.span

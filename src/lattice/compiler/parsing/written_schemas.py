@@ -72,7 +72,7 @@ class Schemas:
         return schema
 
     def _lint(self, tree: Tree) -> Schema | None:
-        """Catches what JSON Schema would let by in silence, such as a misspelt keyword."""
+        """Report what JSON Schema would let by in silence, such as a misspelt keyword."""
         if not isinstance(tree.value, dict):
             self._findings.error("bad_schema", "a schema must be a mapping", tree.head)
             return None
@@ -129,7 +129,7 @@ def _pair(data: Json, tree: Tree, trees: dict[int, Tree]) -> None:
 
 
 def _as_meant(schema: Schema, tree: Tree) -> Schema:
-    """Undoes YAML's reading of `null` in a type, and of `1` in a list of strings."""
+    """Undo YAML's reading of `null` in a type, and of `1` in a list of strings."""
     if isinstance(kinds := schema.get("type"), list):
         schema["type"] = ["null" if kind is None else kind for kind in kinds]
     elif "type" in schema and kinds is None and tree.value["type"].written:

@@ -123,7 +123,7 @@ def _node(program: Program, node: nodes.Node, places: list[_Place]) -> Iterator[
 
 
 def _expressions(node: nodes.Node) -> Iterator[tuple[Expression, frozenset[str]]]:
-    """Each with the local names that it may read."""
+    """Yield each expression of a node, with the local names that it may read."""
     for name in type(node).model_fields:
         value = getattr(node, name)
         for each in value if isinstance(value, tuple) else (value,):

@@ -1,4 +1,4 @@
-"""Programs that `lattice compile` printed.
+"""Loads programs that `lattice compile` printed.
 
 A hash shows only that a file is whole, since whoever edits one can hash it again. So the program
 is also held to all that the interpreter relies on, and to the configuration that it now runs with.
@@ -95,7 +95,7 @@ def _compare(
 
 
 def _guarded(graph: Graph, prefix: str, site: Site) -> Graph:
-    """The graph with the configuration's policies on it, in place of any copies that it holds."""
+    """Return the graph with the configuration's policies, in place of any copies that it holds."""
     nodes = []
     for node in graph.nodes:
         path = prefix + node.id

@@ -6,7 +6,7 @@ from lattice.compiler.typechecking import types
 from lattice.compiler.typechecking.operators import null_fix, report_null, spelling
 from lattice.compiler.typechecking.scopes import Site
 from lattice.compiler.typechecking.types import Type
-from lattice.compiler.typechecking.values import Value
+from lattice.compiler.typechecking.values import TypedExpression
 from lattice.lir.errors import nearest, suggest
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Term
@@ -24,7 +24,7 @@ class ArgumentChecker:
     drops_null: bool
     """Whether null for an optional field, at the top, means leaving it out."""
 
-    def receive(self, value: Value, wanted: Type) -> Expression:
+    def receive(self, value: TypedExpression, wanted: Type) -> Expression:
         self.fit(value.typed.term, value.type, wanted)
         term = self._requiring_presence(value.typed.term, wanted, self.drops_null)
         return Expression(text=value.expression.text, term=term, at=value.expression.at)

@@ -46,7 +46,7 @@ class Checker:
         return replace(self, names={**self.names, name: local})
 
     def reading(self, written: str, name: str, shape: Type) -> "Checker":
-        """A checker in which the read `written`, such as `$ctx.index`, is the local `name`."""
+        """Return a checker that takes a read, such as `$ctx.index`, for the local `name`."""
         local = Typed(terms.Local(name=name), shape, key=(object(),))
         return replace(self, names={**self.names, written: local})
 
@@ -81,7 +81,7 @@ class Checker:
         return unknown(term.at)
 
     def _read_path(self, term: Term) -> list[str] | None:
-        """The names of a term that is just a read, such as `$vars.claim`, with no field after."""
+        """Return the names in a term that is just a read, such as `$vars.claim`, or else None."""
         path: list[str] = []
         while isinstance(term, terms.Member):
             path.insert(0, term.name)
@@ -162,7 +162,7 @@ class Checker:
         return self._narrowed(found, owner.present)
 
     def _dropped(self, owner: Term, name: str) -> str:
-        """The fix for a field that is missing because a PACK did not pick it."""
+        """Suggest a fix for a field that is missing because a PACK did not pick it."""
         if not isinstance(owner, terms.Slot) or owner.up:
             return ""
         node = self.site.scope.graph.nodes[owner.writers[0]]
@@ -242,7 +242,7 @@ class Checker:
             )
         if name in operators.POLICY_ARITY:
             return self._policy_test(term, items)
-        shape = operators.RULES[name][2](operators.Call(self.site, name, items))
+        shape = operators.RULES[name][2](operators.FunctionCall(self.site, name, items))
         if_true, if_false = _implied(name, items)
         return replace(_built(term, items, shape), if_true=if_true, if_false=if_false)
 
@@ -305,7 +305,7 @@ class Checker:
 
 
 def _operands(term: terms.Apply) -> tuple[Term, ...]:
-    """In `x.note == null` an absent field is null, whether or not a schema declares it."""
+    """Return the operands. In `x.note == null`, an absent field reads as null."""
     is_null = [isinstance(each, terms.Const) and each.value is None for each in term.items]
     if term.function not in ("==", "!=") or not any(is_null):
         return term.items

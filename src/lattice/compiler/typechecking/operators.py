@@ -26,7 +26,7 @@ _CONVERSIONS = {
 
 
 def spelling(term: terms.Term) -> str:
-    """A term's name in a message."""
+    """Return the name of a term for a message."""
     match term:
         case terms.Const(value=value):
             return preview(value, 40)
@@ -40,7 +40,7 @@ def spelling(term: terms.Term) -> str:
 
 
 def require(site: Site, value: Typed, who: str, *wanted: str, inside: bool = False) -> bool:
-    """Reports a value, or with `inside` a list's items, that cannot be of a wanted kind."""
+    """Say whether a value (with `inside`, its items) can be of a wanted kind, and report if not."""
     shape = types.element(value.type) if inside else value.type
     found, name = types.kinds(shape), spelling(value.term)
     subject = "one" if inside else f"`{name}`"
@@ -74,7 +74,7 @@ def null_fix(name: str, shape: Type) -> str:
 
 
 def comparable(site: Site, left: Typed, right: Type, values: list[terms.Term]) -> None:
-    """Reports an equality that can never hold. `values` are the terms on the right."""
+    """Report an equality that can never hold. `values` are the terms on the right."""
     ours, theirs = types.kinds(left.type) - {"null"}, types.kinds(right) - {"null"}
     name = spelling(left.term)
     if ours and theirs and not ours & theirs:
@@ -94,7 +94,7 @@ def comparable(site: Site, left: Typed, right: Type, values: list[terms.Term]) -
 
 
 def longest_text(value: Typed) -> int | None:
-    """The most characters that a template can make of it."""
+    """Return the most characters that the value can take in a template, if that is known."""
     applied = {each.function for each in terms.walk(value.term) if isinstance(each, terms.Apply)}
     lengths = _TEXT_LENGTHS | ({"number": None} if applied & _ADDS_DIGITS else {})
     found = [
@@ -114,7 +114,7 @@ def concatenation(lists: list[Type]) -> Type:
 
 
 @dataclass
-class Call:
+class FunctionCall:
     """One application of a function, as its typing rule sees it."""
 
     site: Site
@@ -122,7 +122,7 @@ class Call:
     operands: list[Typed]
 
     def takes(self, index: int, *kinds: str, inside: bool = False) -> Type:
-        """Checks an operand, or with `inside` its items, and returns their type."""
+        """Check an operand, or with `inside` its items, and return their type."""
         operand = self.operands[index]
         who = f"`{'-' if self.function == 'neg' else self.function}`"
         fits = require(self.site, operand, who, *(["array"] if inside else kinds))
@@ -131,7 +131,7 @@ class Call:
         return types.not_null(shape) if fits else types.ANY
 
     def takes_alike(self, *kinds: str) -> list[Type]:
-        """Checks that all the operands are of one of these kinds, and the same as any literal."""
+        """Check that all the operands are of one of these kinds, and the same as any literal."""
         shapes = [types.ANY] * len(self.operands)
         is_literal = [isinstance(each.term, terms.Const) for each in self.operands]
         for index in sorted(range(len(shapes)), key=lambda index: not is_literal[index]):
@@ -144,7 +144,7 @@ def _numeric(shapes: list[Type]) -> Type:
     return NUMBER if any(each.get("type") != "integer" for each in shapes) else INTEGER
 
 
-def _arithmetic(call: Call) -> Type:
+def _arithmetic(call: FunctionCall) -> Type:
     shape = _numeric([call.takes(index, "number") for index in range(len(call.operands))])
     last = call.operands[-1].term
     if call.function in ("/", "%") and isinstance(last, terms.Const) and last.value == 0:
@@ -152,7 +152,7 @@ def _arithmetic(call: Call) -> Type:
     return NUMBER if call.function == "/" else shape
 
 
-def _add(call: Call) -> Type:
+def _add(call: FunctionCall) -> Type:
     shapes = call.takes_alike("number", "string", "array")
     kind = next((each["type"] for each in shapes if "type" in each), None)
     if kind == "string":
@@ -160,18 +160,18 @@ def _add(call: Call) -> Type:
     return concatenation(shapes) if kind == "array" else _numeric(shapes) if kind else types.ANY
 
 
-def _order(call: Call) -> Type:
+def _order(call: FunctionCall) -> Type:
     call.takes_alike("number", "string")
     return BOOLEAN
 
 
-def _equal(call: Call) -> Type:
+def _equal(call: FunctionCall) -> Type:
     left, right = sorted(call.operands, key=lambda each: isinstance(each.term, terms.Const))
     comparable(call.site, left, right.type, [right.term])
     return BOOLEAN
 
 
-def _membership(call: Call) -> Type:
+def _membership(call: FunctionCall) -> Type:
     place = 1 if call.function == "in" else 0
     container, member = call.operands[place], call.operands[1 - place]
     found = types.kinds(call.takes(place, "array", "string", "object"))
@@ -187,23 +187,23 @@ def _membership(call: Call) -> Type:
     return BOOLEAN
 
 
-def _length(call: Call) -> Type:
+def _length(call: FunctionCall) -> Type:
     most = types.longest(call.takes(0, "array", "string", "object"))
     return INTEGER | {"minimum": 0} | ({} if most is None else {"maximum": most})
 
 
-def _extreme(call: Call) -> Type:
+def _extreme(call: FunctionCall) -> Type:
     if len(call.operands) == 1:
         return call.takes(0, "number", "string", inside=True)
     return types.union(call.takes_alike("number", "string"))
 
 
-def _round(call: Call) -> Type:
+def _round(call: FunctionCall) -> Type:
     call.takes_alike("number")
     return NUMBER if call.operands[1:] else INTEGER
 
 
-def _matches(call: Call) -> Type:
+def _matches(call: FunctionCall) -> Type:
     call.takes_alike("string")
     pattern = call.operands[1].term
     if isinstance(pattern, terms.Const) and isinstance(pattern.value, str):
@@ -214,18 +214,18 @@ def _matches(call: Call) -> Type:
     return BOOLEAN
 
 
-def _recased(call: Call) -> Type:
+def _recased(call: FunctionCall) -> Type:
     most = types.longest(call.takes(0, "string"))
     growth = 2 if call.function == "lower" else 1  # İ becomes two characters.
     return types.text(most and most * growth)
 
 
-def _split(call: Call) -> Type:
+def _split(call: FunctionCall) -> Type:
     most = types.longest(call.takes_alike("string")[0])
     return types.list_of(types.text(most), most=None if most is None else most + 1)
 
 
-def _join(call: Call) -> Type:
+def _join(call: FunctionCall) -> Type:
     items = types.only(call.takes(0, "array"), "array")
     between = types.longest(call.takes(1, "string")) if call.operands[1:] else 2
     each = total([longest_text(Typed(call.operands[0].term, types.element(items))), between])
@@ -233,8 +233,8 @@ def _join(call: Call) -> Type:
     return types.text(None if each is None or count is None else each * count)
 
 
-def _gives(result: Type, *kinds: str, inside: bool = False) -> Callable[[Call], Type]:
-    def rule(call: Call) -> Type:
+def _gives(result: Type, *kinds: str, inside: bool = False) -> Callable[[FunctionCall], Type]:
+    def rule(call: FunctionCall) -> Type:
         call.takes(0, *kinds, inside=inside)
         return result
 
@@ -243,7 +243,7 @@ def _gives(result: Type, *kinds: str, inside: bool = False) -> Callable[[Call], 
 
 MANY = 10_000
 
-RULES: dict[str, tuple[int, int, Callable[[Call], Type]]] = {
+RULES: dict[str, tuple[int, int, Callable[[FunctionCall], Type]]] = {
     "+": (2, 2, _add),
     **dict.fromkeys("-*/%", (2, 2, _arithmetic)),
     **dict.fromkeys(("neg", "abs"), (1, 1, _arithmetic)),

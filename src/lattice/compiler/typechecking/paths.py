@@ -1,4 +1,4 @@
-"""The paths of `pick` and `quote`, such as `lines[*].amount`. They pass through lists."""
+"""Type-checks the paths of `pick` and `quote`, such as `lines[*].amount`."""
 
 import re
 
@@ -14,7 +14,7 @@ _PATH = re.compile(rf"(?:{_NAME}|\[\*\])(?:\.{_NAME}|\[\*\])*")
 
 
 def follow(path: Tree, shape: Type, findings: Findings) -> tuple[str, Type] | None:
-    """The path with every `[*]` spelt out, and the type at its end. None if it leads nowhere."""
+    """Return the path with every `[*]` spelt out, and the type at its end, if it has one."""
     if not _PATH.fullmatch(path.value):
         fix = "write field names, such as `customer.name` or `lines[*].amount`"
         findings.error("bad_path", f"`{path.value}` is not a path", path.at, fix)

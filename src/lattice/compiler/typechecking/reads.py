@@ -31,7 +31,7 @@ def unknown(at: Location | None) -> Typed:
 
 
 def is_partial(path: list[str]) -> bool:
-    """Whether these names do not yet add up to a read."""
+    """Say whether these names are only the start of a read, such as `$vars`."""
     if path[:2] == ["$ctx", "nodes"]:
         return len(path) < 4
     return len(path) < 2 and path[0] != "$in"

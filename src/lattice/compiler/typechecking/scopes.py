@@ -1,4 +1,4 @@
-"""What an expression can see from where it stands, and what is known to hold there."""
+"""The type checker's scopes: what an expression can read, and what is known to hold there."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -98,7 +98,7 @@ class Scope:
 
     @property
     def around(self) -> "Site | None":
-        """The node whose body this is, a CALL too."""
+        """Return the site of the MAP, LOOP or CALL whose body this is."""
         return self.outer or self.unit.caller
 
     @property
@@ -131,7 +131,7 @@ class Site:
         return replace(self, facts=self.facts | facts) if facts else self
 
     def outward(self) -> Iterator[tuple[int, "Site"]]:
-        """This site and those of the MAPs and LOOPs around it, each with its `up`."""
+        """Yield this site and those of the MAPs and LOOPs around it, each with its `up`."""
         site: Site | None = self
         up = self.depth
         while site:

@@ -42,7 +42,7 @@ _BOUNDS = {
 
 
 def of_schema(schema: Schema | bool) -> Type:
-    """Leaves out the keywords that types do not track, which can only widen."""
+    """Convert a schema to a type. Keywords that types do not track are dropped, which widens it."""
     if isinstance(schema, bool):
         return ANY if schema else NEVER
     if parts := schema.get("allOf"):
@@ -63,7 +63,7 @@ def of_schema(schema: Schema | bool) -> Type:
 
 
 def _both(first: Schema, second: Schema | bool) -> Schema:
-    """A schema that admits at least what both admit."""
+    """Return a schema that admits at least every value that both admit."""
     if isinstance(second, bool):
         return first
     both = first | second
@@ -160,7 +160,7 @@ def element(shape: Type) -> Type:
 
 
 def field(branch: Type, name: str) -> Type:
-    """What an object holds under a name, if it holds anything there."""
+    """Return the type of an object's field, for when the field is present."""
     found = branch.get("properties", {}).get(name, branch.get("additionalProperties", ANY))
     return NEVER if found is False else dict(found)
 
@@ -170,13 +170,13 @@ def is_closed(branch: Type) -> bool:
 
 
 def lists_its_fields(branch: Type) -> bool:
-    """Whether a name outside `properties` is a mistake."""
+    """Say whether reading a name outside `properties` is a mistake."""
     is_open = isinstance(branch.get("additionalProperties"), dict)
     return is_closed(branch) or (bool(branch.get("properties")) and not is_open)
 
 
 def longest(branch: Type) -> int | None:
-    """The greatest length of a string or a list."""
+    """Return the greatest length of a string or a list, or None if it has no bound."""
     if branch.get("type") == "string" and "enum" in branch:
         return max(map(len, branch["enum"]), default=0)
     most = branch.get("maxLength", branch.get("maxItems"))
@@ -196,7 +196,7 @@ def union(shapes: Iterable[Type]) -> Type:
 
 
 def _hull(first: Type, second: Type) -> Type:
-    """One branch that covers two of the same kind."""
+    """Return one branch that covers two of the same kind."""
     if first == second:
         return first
     kind = _kind_of(first)
@@ -231,19 +231,19 @@ def _object_hull(first: Type, second: Type) -> Type:
 
 
 def blended(fields: dict[str, Type], required: Iterable[str], *origins: Type) -> Type:
-    """An object with these fields, and room for whatever else its origins may hold."""
+    """Make an object type with these fields, which is open if any of its origins is."""
     shape = record(fields, required, closed=all(map(is_closed, origins)))
     return shape if all(map(lists_its_fields, origins)) else shape | {"additionalProperties": ANY}
 
 
 def map_branches(shape: Type, change: Callable[[Type], Type]) -> Type:
-    """The type with `change` applied to every branch in it, however deep."""
+    """Return the type with `change` applied to every branch in it, however deep."""
     inner = map_subschemas(shape, lambda child: map_branches(child, change))
     return change(inner) if "type" in inner else inner
 
 
 def widened(shape: Type) -> Type:
-    """The same structure, with no bounds."""
+    """Return the type without its bounds and enums."""
     bounds = ("enum", *(keyword for keywords in _BOUNDS.values() for keyword in keywords))
     return map_branches(
         shape, lambda branch: branch if branch.get("maxItems") == 0 else without(branch, *bounds)
@@ -251,7 +251,7 @@ def widened(shape: Type) -> Type:
 
 
 def limited(shape: Type) -> Type:
-    """Forgets what lies past a fixed size, since types can double at every node."""
+    """Widen the parts of a type that lie past a fixed size, since types can double at each node."""
     parts = 0
 
     def kept(part: Type, depth: int) -> Type:

@@ -25,7 +25,7 @@ _PROSE = re.compile(r"\$[\w.]+[,:!]? +(?!is (?:not|null|None)|if |AND |OR )\w")
 
 
 @dataclass(frozen=True, slots=True)
-class Value:
+class TypedExpression:
     """An LIR expression, with its inferred type and facts."""
 
     expression: Expression
@@ -36,29 +36,29 @@ class Value:
         return self.typed.type
 
 
-def lower_value(tree: Tree, checker: Checker, *, guarded: bool = False) -> Value:
+def lower_value(tree: Tree, checker: Checker, *, guarded: bool = False) -> TypedExpression:
     typed = checker.check(_term(tree, checker), guarded=guarded)
     return _value(
         tree.value.strip() if isinstance(tree.value, str) else compact(tree.data), tree, typed
     )
 
 
-def _lower_expression(tree: Tree, checker: Checker) -> Value:
+def _lower_expression(tree: Tree, checker: Checker) -> TypedExpression:
     """Lower the value of a key that is always an expression, such as `when`."""
     text = tree.value if isinstance(tree.value, str) else compact(tree.value)
     term = _parsed(parse, tree.holding(text), checker)
     return _value(text.strip(), tree, checker.check(term))
 
 
-def lower_condition(tree: Tree, checker: Checker, who: str) -> Value:
+def lower_condition(tree: Tree, checker: Checker, who: str) -> TypedExpression:
     value = _lower_expression(tree, checker)
     require(checker.site, value.typed, f"`{who}`", "boolean")
     return value
 
 
-def _value(text: str, tree: Tree, typed: Typed) -> Value:
+def _value(text: str, tree: Tree, typed: Typed) -> TypedExpression:
     expression = Expression(text=text, term=typed.term, at=tree.at if tree.is_scalar else tree.head)
-    return Value(expression, replace(typed, type=types.limited(typed.type)))
+    return TypedExpression(expression, replace(typed, type=types.limited(typed.type)))
 
 
 def _term(tree: Tree, checker: Checker) -> Term:

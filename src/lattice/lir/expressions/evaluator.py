@@ -29,7 +29,7 @@ class State(Protocol):
     """Where an expression's reads get their values."""
 
     def read(self, term: terms.Read) -> Json:
-        """The value, or raise `Unset`."""
+        """Return the value that a read names, or raise `Unset`."""
 
 
 Locals: TypeAlias = Mapping[str, Json]

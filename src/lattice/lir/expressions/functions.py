@@ -30,7 +30,7 @@ class EvaluationError(LatticeError):
 
 
 def settled(value: Json) -> Json:
-    """The value with the evaluator's decimals turned back into JSON numbers."""
+    """Return the value with the evaluator's decimals turned back into JSON numbers."""
     if isinstance(value, Decimal):
         return plain(value)
     if isinstance(value, list):
@@ -74,7 +74,7 @@ def bounded(value: Json) -> Json:
 
 
 def same(left: Json, right: Json) -> bool:
-    """JSON equality: `1 == 1.0`, but `1 != true`."""
+    """Compare as JSON, in which `1 == 1.0` but `1 != true`."""
     if _is_number(left) and _is_number(right):
         return exact(left) == exact(right)
     if isinstance(left, list) and isinstance(right, list):
@@ -86,7 +86,7 @@ def same(left: Json, right: Json) -> bool:
 
 @lru_cache(maxsize=256)
 def pattern_matcher(pattern: str) -> Validator:
-    """`matches` shares the schemas' linear-time regular expressions."""
+    """Compile a pattern for `matches`, with the schemas' linear-time regular expressions."""
     try:
         return Validator({"pattern": pattern})
     except SchemaError:
@@ -171,7 +171,7 @@ def _extreme(pick: Callable[..., Json]) -> Callable[..., Json]:
 
 
 def _round(value: Json, places: Json = 0) -> Decimal:
-    """Halves round away from zero, as on an invoice."""
+    """Round halves away from zero, as on an invoice."""
     unit = _EXACT.scaleb(1, -whole(places))
     return _number(value).quantize(unit, decimal.ROUND_HALF_UP, _EXACT)
 

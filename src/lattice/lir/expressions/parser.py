@@ -1,4 +1,4 @@
-"""Text to terms.
+"""Parses the text of an expression or a template into terms.
 
 The parser resolves nothing: every name, `$vars` too, comes out as a `Local`, and the compiler
 turns it into a read. No term is deeper than `MAX_NESTING`, so later passes may recurse freely.
@@ -65,6 +65,8 @@ _HABITS = {
 
 
 class ParseError(LatticeError):
+    """The text is not a valid expression. `at` says where."""
+
     code = "bad_expression"
     at: Location | None = None
 
@@ -87,7 +89,7 @@ def parse(text: str, locate: Locate = lambda start, end: None) -> Term:
 
 
 def parse_template(text: str, locate: Locate = lambda start, end: None) -> Term:
-    """Text with `{{ … }}` in it. If that is all of the text, the term is the value itself."""
+    """Parse text with `{{ … }}` in it. If that is the whole text, return its term alone."""
     parts: list[Term] = []
     position = 0
     while (opening := text.find("{{", position)) >= 0:
@@ -106,7 +108,7 @@ def parse_template(text: str, locate: Locate = lambda start, end: None) -> Term:
 
 
 def _unescape(match: re.Match[str]) -> str:
-    """Any other backslash stays, so that a pattern can be written as it is."""
+    """Decode one escape. Other backslashes stay, so that a pattern can be written as it is."""
     return "'" if match[0] == "\\'" else str(json.loads(f'"{match[0]}"'))
 
 
@@ -170,7 +172,7 @@ class _Parser:
         return self.made(terms.Apply, start, function=function, items=items)
 
     def expression(self, floor: int = 0) -> Term:
-        """All that binds more tightly than `floor`."""
+        """Parse an expression whose operators all bind more tightly than `floor`."""
         self.nesting += 1
         self.limit(self.nesting)
         start = self.token.start
@@ -315,7 +317,7 @@ class _Parser:
         return self.comprehension(first, start, "]")
 
     def argument(self) -> Term:
-        """As in Python, a comprehension here may do without its brackets."""
+        """Parse an argument. As in Python, a comprehension here needs no brackets."""
         start = self.token.start
         term = self.expression()
         return self.comprehension(term, start) if self.take("for") else term

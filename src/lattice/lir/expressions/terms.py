@@ -20,22 +20,30 @@ ROUND = "$round"
 
 
 class Const(Located):
+    """A literal JSON value."""
+
     kind: Literal["const"] = "const"
     value: bool | int | float | str | None
 
 
 class ListOf(Located):
+    """A list of terms."""
+
     kind: Literal["list"] = "list"
     items: tuple["Term", ...]
 
 
 class Record(Located):
+    """An object, with a term for each name."""
+
     kind: Literal["record"] = "record"
     names: tuple[str, ...]
     items: tuple["Term", ...]
 
 
 class Template(Located):
+    """Text made by joining its items, each shown as a string."""
+
     kind: Literal["template"] = "template"
     items: tuple["Term", ...]
 
@@ -65,6 +73,8 @@ class Slot(Located):
 
 
 class Context(Located):
+    """A value of `$ctx` that belongs to a scope, such as `$ctx.index`."""
+
     kind: Literal["context"] = "context"
     up: int = Field(ge=0)
     name: Literal["run_id", "started_at", "index"]
@@ -135,7 +145,7 @@ def literal(value: Json) -> Term:
 
 
 def walk(term: Term) -> Iterator[Term]:
-    """The term and all those inside it."""
+    """Yield the term and all those inside it."""
     yield term
     fields = vars(term)
     for child in (*fields.get("items", ()), *filter(None, map(fields.get, _CHILD_FIELDS))):
@@ -143,7 +153,7 @@ def walk(term: Term) -> Iterator[Term]:
 
 
 def map_children(term: Term, change: Callable[[Term], Term]) -> Term:
-    """A copy with `change` applied to each term directly inside this one."""
+    """Return a copy with `change` applied to each term directly inside this one."""
     fields = vars(term)
     if "items" in fields:
         return term.model_copy(update={"items": tuple(map(change, fields["items"]))})

@@ -1,1 +1,1 @@
-"""The HTTP API and the Studio's files. A request passes `guard`, and then meets its route."""
+"""The HTTP API and the Studio's files. Every request passes `guard` before it reaches a route."""

@@ -1,4 +1,4 @@
-"""Who may ask: the tokens, and the hosts and origins that a request may name."""
+"""Access control: the tokens, and the hosts and origins that a request may name."""
 
 import hashlib
 import hmac
@@ -22,10 +22,12 @@ _FOR_REVIEWERS = re.compile(r"/api/(session|inbox(/.*)?)")
 
 
 class Access:
+    """Checks a request's host and origin, and gives the role of its token."""
+
     def __init__(
         self, token: str, reviewer_token: str | None = None, hosts: Iterable[str] = ()
     ) -> None:
-        """`hosts` are the names that the server goes by, besides the loopback's."""
+        """`hosts` are the server's host names, besides those of the loopback."""
         self._digests: dict[Role, bytes] = {"admin": _stored(token, "LATTICE_TOKEN")}
         if reviewer_token:
             if reviewer_token == token:

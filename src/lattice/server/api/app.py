@@ -8,7 +8,7 @@ from starlette.types import ASGIApp
 
 from lattice.server.api.access import Access
 from lattice.server.api.errors import handle_errors
-from lattice.server.api.guard import Guard
+from lattice.server.api.guard import RequestGuard
 from lattice.server.api.routes import (
     batches,
     events,
@@ -35,7 +35,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 def create_app(server: ServerState, access: Access) -> ASGIApp:
     app = _routes()
     app.state.server = server
-    return Guard(app, access)
+    return RequestGuard(app, access)
 
 
 def _routes() -> FastAPI:

@@ -33,7 +33,7 @@ _HEADERS = {
 
 
 class Refusal(LatticeError):
-    """An error that names its own status."""
+    """An error that carries its own HTTP status."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it, and the headers of every response."""
+"""Middleware that checks each request's access and rate, and sets each response's headers."""
 
 from asyncio import CancelledError
 
@@ -39,14 +39,16 @@ def _caching(path: str, status: int) -> bytes:
     return b"no-store" if is_api(path) else b"no-cache"
 
 
-class Guard:
+class RequestGuard:
+    """ASGI middleware that admits or refuses a request before any route sees it."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._access = access
-        self._allowances: dict[Role | None, limits.Allowance] = {
-            "admin": limits.Allowance(limits.REQUESTS_A_SECOND),
-            "reviewer": limits.Allowance(limits.REQUESTS_A_SECOND),
-            None: limits.Allowance(limits.REFUSALS_A_SECOND),
+        self._allowances: dict[Role | None, limits.TokenBucket] = {
+            "admin": limits.TokenBucket(limits.REQUESTS_A_SECOND),
+            "reviewer": limits.TokenBucket(limits.REQUESTS_A_SECOND),
+            None: limits.TokenBucket(limits.REFUSALS_A_SECOND),
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""How much, and how fast, a client may send."""
+"""Limits on the size and the rate of a client's requests."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -24,8 +24,8 @@ _STALL_SECONDS = 60
 _PARSED_ON_THE_LOOP = 2**16
 
 
-class Allowance:
-    """A token bucket."""
+class TokenBucket:
+    """A token bucket that limits the rate of requests."""
 
     def __init__(self, per_second: float) -> None:
         self._per_second = per_second

@@ -52,6 +52,8 @@ async def serve(
 
 
 class _Server(uvicorn.Server):
+    """A Uvicorn server with Lattice's own start-up, shutdown and signal handling."""
+
     def __init__(
         self, config: uvicorn.Config, server: ServerState, on_ready: Callable[[], None]
     ) -> None:

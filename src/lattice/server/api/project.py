@@ -1,4 +1,4 @@
-"""The project's folder, and the only way from a name in a request to a file."""
+"""Maps a file name in a request to a path inside the project's folder, and nowhere else."""
 
 import os
 import re
@@ -25,6 +25,8 @@ def is_plain_name(name: str) -> bool:
 
 
 class ProjectFolder:
+    """The folder that a server serves. It refuses names that are hidden or that lead outside."""
+
     def __init__(self, root: Path, config: Path | None = None) -> None:
         self.root = root.resolve()
         self._config = config and config.resolve()

@@ -1,4 +1,4 @@
-"""What the routes' requests and responses have in common."""
+"""The base classes and shared models of the API's requests and responses."""
 
 from typing import Annotated, Generic, TypeVar
 

@@ -14,6 +14,8 @@ _BUNDLE = Path(__file__).parent.parent / "static"
 
 
 class Studio(StaticFiles):
+    """Serves the Studio's static files, and its page for any address outside the API."""
+
     def __init__(self) -> None:
         super().__init__(directory=_BUNDLE, check_dir=False)
         self.config_checked = True  # Without a bundle, the API still works.

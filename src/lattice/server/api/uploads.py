@@ -32,6 +32,8 @@ _Option = Annotated[str | None, Query(max_length=200)]
 
 @dataclass
 class _Upload:
+    """A request's uploaded file, with the query's options for reading it."""
+
     request: Request
     workflow: Annotated[str, Query(max_length=1000, examples=["flow.yaml"])]
     filename: Annotated[

@@ -1,4 +1,4 @@
-"""Text that may not be saved yet: editing it as blocks, and checking it."""
+"""Edits and checks a workflow's text that may not be saved yet."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from lattice.lir.values import Json, as_text, to_usd
 from lattice.server.editing import outlines
 from lattice.server.editing.blocks import Edit
 from lattice.server.editing.rewriting import rewritten
-from lattice.server.editing.spans import Document, Span, read_document
+from lattice.server.editing.spans import ParsedText, Span, read_document
 from lattice.service import Service
 
 
@@ -107,7 +107,7 @@ def checked(text: str, file: Path, service: Service, name_of: Callable[[Path], s
 
 
 def _finding(
-    found: Diagnostic, file: Path, document: Document | None, name_of: Callable[[Path], str]
+    found: Diagnostic, file: Path, document: ParsedText | None, name_of: Callable[[Path], str]
 ) -> Finding:
     at = found.at
     is_here = at is not None and at.file == str(file)
@@ -132,7 +132,7 @@ def _finding(
     return finding if is_here or not at else replace(finding, file=name_of(Path(at.file)))
 
 
-def _address(document: Document, at: Location) -> list[int | str]:
+def _address(document: ParsedText, at: Location) -> list[int | str]:
     before = document.text.split("\n", at.line - 1)[-1]
     offset = len(document.text) - len(before) + at.column - 1
     address: list[int | str] = []

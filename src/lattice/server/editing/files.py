@@ -35,6 +35,8 @@ _saving = threading.Lock()
 
 @dataclass(frozen=True)
 class Stored:
+    """A workflow file's text, and the bytes that it is stored as."""
+
     text: str
     """With no byte-order mark, and every line ended by a line feed."""
     content: bytes

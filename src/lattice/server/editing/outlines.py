@@ -1,4 +1,4 @@
-"""What a graph is drawn from: of a file that is being edited, or of a compiled program."""
+"""Outlines a workflow's graph for drawing, from its source or from a compiled program."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -17,8 +17,8 @@ from typing import NamedTuple
 from lattice.lir.diagnostics import CheckError
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json
-from lattice.server.editing.spans import Document, Entry, Span, read_document
-from lattice.server.editing.spelling import Speller
+from lattice.server.editing.formatting import Formatter
+from lattice.server.editing.spans import EntrySpan, ParsedText, Span, read_document
 
 _MERGE = "<<"
 _MOST_COMPARED = 2_000
@@ -26,7 +26,7 @@ _COMMA = re.compile(r"^((?:\s|#.*)*+),")
 
 
 class _Change(NamedTuple):
-    """What becomes of one entry. With no `place` it is new."""
+    """The change to one entry of a list or a mapping. An entry with no `place` is new."""
 
     place: int | None
     name: str | None = None
@@ -35,13 +35,13 @@ class _Change(NamedTuple):
     is_removed: bool = False
 
 
-def rewritten(document: Document, data: Json) -> Document:
+def rewritten(document: ParsedText, data: Json) -> ParsedText:
     old, root, text = document.source.tree.data, document.root, document.text
     if _same(old, data) or root is None:
         return document
     step = _step_of(text, root)
     for uses_block_text in (True, False):  # A `|` text would swallow a comment indented below it.
-        rewriter = _Rewriter(text, Speller(document.is_json, step, uses_block_text))
+        rewriter = _Rewriter(text, Formatter(document.is_json, step, uses_block_text))
         result = text[: root.start] + rewriter.collection(root, old, data) + text[root.end :]
         with suppress(CheckError):
             after = read_document(result, document.file)
@@ -94,7 +94,7 @@ def _agrees(span: Span, read: Json, wanted: Json) -> bool:
     return _same(read, wanted)
 
 
-def _is_merge(entry: Entry) -> bool:
+def _is_merge(entry: EntrySpan) -> bool:
     is_plain = entry.key is not None and not entry.key.style
     return is_plain and entry.name == _MERGE and entry.value.kind != "scalar"
 
@@ -146,8 +146,10 @@ def _joined(first: str | None, second: str) -> str:
 
 
 class _Rewriter:
-    def __init__(self, text: str, speller: Speller) -> None:
-        self.text, self.speller = text, speller
+    """Rewrites the lists and mappings of one document, copying the text of unchanged entries."""
+
+    def __init__(self, text: str, formatter: Formatter) -> None:
+        self.text, self.formatter = text, formatter
 
     def collection(self, span: Span, old: Json, new: Json) -> str:
         changes = list(_changes(span, old, new))
@@ -158,19 +160,19 @@ class _Rewriter:
         return line[: len(line) - len(line.lstrip())]
 
     def gaps(self, span: Span) -> list[str]:
-        """Return what stands before each entry, and then after the last."""
+        """Return the text between entries: before each one, and then after the last."""
         bracket = len(span.style)
         ends = [span.start + bracket, *(each.end for each in span.entries)]
         starts = [*(each.start for each in span.entries), span.end - bracket]
         return [self.text[end:start] for end, start in zip(ends, starts, strict=True)]
 
-    def head(self, entry: Entry, change: _Change, *, in_flow: bool) -> str:
+    def head(self, entry: EntrySpan, change: _Change, *, in_flow: bool) -> str:
         """Return the key and its colon, or the dash."""
         if entry.key is None:
             return self.text[entry.start : entry.opened]
         key = self.text[entry.start : entry.key.end]
         if change.name != entry.name:
-            key = self.speller.scalar(change.name, entry.key.style, in_flow=in_flow)
+            key = self.formatter.scalar(change.name, entry.key.style, in_flow=in_flow)
         return key + (self.text[entry.key.end : entry.opened] or ":")
 
     def block(self, span: Span, changes: list[_Change]) -> str:
@@ -184,7 +186,7 @@ class _Rewriter:
                 is_alike = sibling.kind == "mapping" and isinstance(change.new, dict)
                 is_row = is_alike and (change.name is None or "op" in change.new)
                 flow = bool(sibling.style) if is_row and "body" not in change.new else None
-                gap, text = usual, self.speller.entry(change.name, change.new, indent, flow=flow)
+                gap, text = usual, self.formatter.entry(change.name, change.new, indent, flow=flow)
             else:
                 entry, gap = span.entries[change.place], gaps[change.place]
                 if change.is_removed:
@@ -201,26 +203,26 @@ class _Rewriter:
         left = (carried or "").rstrip()
         return "".join(written) + (usual + left if left.startswith("#") else left)
 
-    def block_entry(self, entry: Entry, change: _Change, indent: str) -> str:
+    def block_entry(self, entry: EntrySpan, change: _Change, indent: str) -> str:
         span, new, head = entry.value, change.new, self.head(entry, change, in_flow=False)
         before, after = self.text[entry.opened : span.start], self.text[span.end : entry.end]
         if _same(change.old, new):
             return head + self.text[entry.opened : entry.end]
         if _can_keep(span, new) and span.entries and new:
             return head + before + self.collection(span, change.old, new) + after
-        speller = self.speller
+        formatter = self.formatter
         if span.style in ("|", ">"):
             header, _, lines = self.text[span.start : span.end].partition("\n")
             after = re.sub(r"^\S+", "", header)
             if own := re.search(rf"^{indent}( +)\S", lines, re.MULTILINE):
-                speller = replace(speller, step=own[1])
+                formatter = replace(formatter, step=own[1])
         elif span.is_block:
             after = "".join(gap.rstrip() for gap in self.gaps(span))
         elif span.entries and "#" in (inside := "".join(self.gaps(span))):
             after += "".join(f"\n{indent}{each}" for each in re.findall("#.*", inside))
         anchor = re.match(r"\s*&\S+", before)
         comments = before[anchor.end() if anchor else 0 :].rstrip() if "#" in before else ""
-        rest = speller.rest(
+        rest = formatter.rest(
             new,
             indent,
             is_item=entry.key is None,
@@ -238,7 +240,7 @@ class _Rewriter:
         bare = [_COMMA.sub(r"\1", gap) for gap in gaps]
         _, is_spread, indent = (bare[-2] if span.entries else "").rpartition("\n")
         usual = f"\n{indent}" if is_spread else " "
-        own_line = usual if is_spread else f"\n{self.indent_at(span.start)}{self.speller.step}"
+        own_line = usual if is_spread else f"\n{self.indent_at(span.start)}{self.formatter.step}"
         written: list[str] = []
         carried, previous = None, -1
         for change in changes:
@@ -264,25 +266,25 @@ class _Rewriter:
         return span.style + "".join(written) + closing + self.text[span.end - 1]
 
     def flow_entry(self, span: Span, change: _Change, gap: str) -> str:
-        head = "" if change.name is None else f"{self.speller.flow(change.name)}: "
+        head = "" if change.name is None else f"{self.formatter.flow(change.name)}: "
         siblings = [each.value for each in span.entries if each.value.entries]
         is_spread = not siblings or "\n" in self.text[siblings[-1].start : siblings[-1].end]
-        if self.speller.is_json and "\n" in gap and is_spread:
-            return head + self.speller.spread(change.new, gap[1:])
+        if self.formatter.is_json and "\n" in gap and is_spread:
+            return head + self.formatter.spread(change.new, gap[1:])
         last = span.entries[-1].value if span.entries and change.name is None else None
-        return head + self.speller.flow(change.new, last.style if last else "")
+        return head + self.formatter.flow(change.new, last.style if last else "")
 
-    def changed_flow_entry(self, entry: Entry, change: _Change) -> str:
+    def changed_flow_entry(self, entry: EntrySpan, change: _Change) -> str:
         span, new, head = entry.value, change.new, self.head(entry, change, in_flow=True)
         before = self.text[entry.opened : span.start]
         if _same(change.old, new):
             return head + self.text[entry.opened : entry.end]
         if _can_keep(span, new) and span.entries:
             return head + before + self.collection(span, change.old, new)
-        if self.speller.is_json and not _line_before(self.text, entry.start).strip():
-            return head + before + self.speller.spread(new, self.indent_at(entry.start))
-        space = " " if entry.key and not before and not self.speller.is_json else ""
-        return head + before + space + self.speller.flow(new, span.style)
+        if self.formatter.is_json and not _line_before(self.text, entry.start).strip():
+            return head + before + self.formatter.spread(new, self.indent_at(entry.start))
+        space = " " if entry.key and not before and not self.formatter.is_json else ""
+        return head + before + space + self.formatter.flow(new, span.style)
 
 
 def _can_keep(span: Span, new: Json) -> bool:

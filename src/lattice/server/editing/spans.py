@@ -1,4 +1,4 @@
-"""Where each value of a document stands in its text."""
+"""Finds the position of each value of a YAML or JSON document in its text."""
 
 import re
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Span:
     end: int
     style: str = ""
     """A scalar's quote or block indicator, or a flow collection's bracket."""
-    entries: list["Entry"] = field(default_factory=list)
+    entries: list["EntrySpan"] = field(default_factory=list)
 
     @property
     def is_block(self) -> bool:
@@ -33,7 +33,7 @@ class Span:
 
 
 @dataclass(slots=True)
-class Entry:
+class EntrySpan:
     """A key with its value, or an item. In a block it runs to the end of its last line."""
 
     start: int
@@ -46,7 +46,9 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Document:
+class ParsedText:
+    """A workflow's text, parsed, with the position of each value."""
+
     text: str
     file: Path
     source: WorkflowSource
@@ -57,14 +59,16 @@ class Document:
         return self.file.suffix.lower() == ".json"
 
 
-def read_document(text: str, file: Path) -> Document:
+def read_document(text: str, file: Path) -> ParsedText:
     """Parse a text, noting where each value is. Raise `CheckError` if it cannot be parsed."""
-    surveyor = _Surveyor(text)
-    source = read_source(Text(str(file), text), file, surveyor.take)
-    return Document(text, file, source, surveyor.root)
+    builder = _SpanBuilder(text)
+    source = read_source(Text(str(file), text), file, builder.take)
+    return ParsedText(text, file, source, builder.root)
 
 
-class _Surveyor:
+class _SpanBuilder:
+    """Builds the spans of a document from the YAML parser's events."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.root: Span | None = None
@@ -123,7 +127,7 @@ class _Surveyor:
         in_flow: bool,
         name: str = "",
         key: Span | None = None,
-    ) -> Entry:
+    ) -> EntrySpan:
         if value.start == value.end and not self.text[opened : value.start].lstrip().startswith(
             "&"
         ):
@@ -131,4 +135,4 @@ class _Surveyor:
         if in_flow and value.start == value.end and self.text.startswith(" ", value.end):
             value.start = value.end = value.end + 1  # Without it, the colon is part of the key.
         end = value.end if in_flow else self.text.find("\n", value.end)
-        return Entry(start, opened, len(self.text) if end < 0 else end, value, name, key)
+        return EntrySpan(start, opened, len(self.text) if end < 0 else end, value, name, key)

@@ -9,10 +9,10 @@ from lattice.compiler import Workflow
 from lattice.compiler.authoring.workflow import contents_of
 from lattice.compiler.linking.tuned import (
     DataFile,
-    Entry,
     Goal,
     Guarantee,
     TunedFile,
+    TunedNode,
     basis_of,
     graph_hash,
     read_tuned,
@@ -96,7 +96,9 @@ def calibration_inputs(workflow: Path, program: Program) -> set[str]:
 def file_text(tuned: Tuned, runnable: Runnable, data: DataFile, goal: Goal) -> str:
     graph, catalogue = runnable.program.graph, runnable.bindings.catalogue({})
     entries = {
-        path: Entry(why=tuple(each.why), settings=each.settings, basis=basis_of(node, catalogue))
+        path: TunedNode(
+            why=tuple(each.why), settings=each.settings, basis=basis_of(node, catalogue)
+        )
         for path, node in graph.walk()
         if isinstance(node, AnyLlmNode) and (each := tuned.choices.get(path))
     }

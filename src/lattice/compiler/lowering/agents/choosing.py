@@ -1,4 +1,4 @@
-"""Which tool a round calls, if any. An embedded model's changes get a second look."""
+"""Writes the nodes that choose a round's tool. An embedded model's changes are checked again."""
 
 from lattice.compiler.lowering.agents.writer import TASK, AgentSpec, GraphWriter, literal, only_if
 from lattice.lir.agents import Design
@@ -54,7 +54,7 @@ _ASKED_FOR = tuple(
 
 
 def add_choice(body: GraphWriter, spec: AgentSpec, seen: dict[str, Json]) -> str:
-    """Adds the nodes up to the SWITCH `chosen`. Returns an expression for new `troubles`."""
+    """Add the nodes up to the SWITCH `chosen`, and return an expression for new `troubles`."""
     design, tools = spec.design, spec.tools
     options = [
         {"id": literal(name), "description": literal(_summary(each))}
@@ -91,9 +91,10 @@ def add_choice(body: GraphWriter, spec: AgentSpec, seen: dict[str, Json]) -> str
 
 
 def _add_intent_check(body: GraphWriter, spec: AgentSpec) -> str:
-    """Shown a result, a small model acts on it unasked: it refunds the order that it looked up.
+    """Add a node that asks whether the task calls for this change.
 
-    So a later change must be one that the task asks for, judged with no result in sight.
+    Shown a result, a small model acts on it unasked: it refunds the order that it looked up. So the
+    question is put with no result in sight.
     """
     said = body.ask(
         "asked_for",
@@ -122,7 +123,7 @@ def with_role(task: str, design: Design) -> dict[str, Json]:
 
 
 def _summary(signature: Signature) -> str:
-    """The first paragraph. A tool with no description is known by what it takes."""
+    """Return the first paragraph of a tool's description, or else a list of its arguments."""
     first = " ".join(signature.description.split("\n\n")[0].split())[:_DESCRIPTION_CHARS]
     names = ", ".join(signature.arguments.get("properties", ()))
     return first or (names and f"Takes {names}.")

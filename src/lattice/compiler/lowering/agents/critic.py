@@ -58,7 +58,7 @@ class Submission:
 
 
 def grade(writer: GraphWriter, review: Review, submission: Submission, **entry: Json) -> str:
-    """Adds the nodes from `bare` to `verdict`, and returns the variable that holds the verdict.
+    """Add the nodes that grade an answer, and return the variable that holds the verdict.
 
     That has the `score`, the `scores`, the `weakest` principle's question and the text `shown`.
     """
@@ -141,14 +141,14 @@ def critic_program(writer: GraphWriter, review: Review, submission: Submission) 
 
 
 def why_unsure(review: Review, verdict: str) -> str:
-    """An expression for why the answer is unsure, which is null if it passed."""
+    """Write an expression for why the answer is unsure, which is null if it passed."""
     low = f'"the critic scored the answer " + string({verdict}.score)'
     why = f'" (`min_score` is {review.min_score:g}); it did worst on: " + {verdict}.weakest'
     return if_else(f"{verdict}.score < {review.min_score:f}", f"{low} + {why}", "null")
 
 
 def _show(writer: GraphWriter, submission: Submission, entry: dict[str, Json]) -> str:
-    """The text that is judged, with the answer's numbers and names that nothing else has.
+    """Add nodes that build the text to judge, listing the numbers and names that have no source.
 
     A small model takes a wrong figure for the right one unless it is pointed out.
     """

@@ -1,4 +1,4 @@
-"""A whole program for each kind of agent, and for a choice among several."""
+"""Writes the whole program for each kind of agent, and for a choice among several."""
 
 from collections.abc import Sequence
 

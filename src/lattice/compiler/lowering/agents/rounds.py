@@ -43,7 +43,7 @@ def log_bytes(design: Design) -> int:
 
 
 def add_rounds(writer: GraphWriter, spec: AgentSpec) -> str:
-    """Adds the LOOP `rounds`, and returns the variable that holds its last state.
+    """Add the LOOP `rounds`, and return the variable that holds its last state.
 
     It has one round more than `max_rounds`, which calls nothing, and shows if a call was wanted.
     """
@@ -162,7 +162,7 @@ def node_ids(names: Iterable[str]) -> dict[str, str]:
 
 
 def _to_fill(arguments: Schema) -> Schema:
-    """What the model leaves out stays out, so that the tool's own defaults apply."""
+    """Return the schema that the model fills. It has no defaults, so the tool's own apply."""
     schema = map_subschemas(known_keywords(arguments), _to_fill)
     if (default := schema.pop("default", None)) is not None:
         about = f"{schema.get('description', '')} Default is {compact(default)}."

@@ -1,4 +1,4 @@
-"""AGENT. A Python agent is one opaque call; any other is linked in, as a CALL's workflow is."""
+"""Lowers AGENT. A Python agent is one opaque call, and any other is linked in like a callee."""
 
 from fnmatch import fnmatchcase
 
@@ -12,7 +12,7 @@ from lattice.compiler.parsing import grammar
 from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.typechecking import types
-from lattice.compiler.typechecking.values import Value
+from lattice.compiler.typechecking.values import TypedExpression
 from lattice.lir.agents import Design
 from lattice.lir.program import Signature
 from lattice.lir.values import Json
@@ -62,7 +62,7 @@ def _eligible(context: NodeContext) -> list[str]:
 
 
 def _linked(
-    lower_graph: LowerGraph, context: NodeContext, names: list[str], task: Value
+    lower_graph: LowerGraph, context: NodeContext, names: list[str], task: TypedExpression
 ) -> Lowered:
     site, offered = context.site, context.site.compilation.catalogue.agents
     site.compilation.agents |= {
@@ -116,5 +116,5 @@ def _tools(context: NodeContext, agent: str, design: Design) -> dict[str, Signat
 
 
 def _pinned(context: NodeContext, kind: str, name: str, signature: Signature) -> Signature:
-    """A broken one gets a stand-in, so that the agent's other mistakes are still found."""
+    """Return the signature or, if it is invalid, a stand-in that lets other mistakes be found."""
     return pinned_if_valid(context, kind, name, signature) or Signature(result=types.STRING)

@@ -1,4 +1,4 @@
-"""TOOL_CALL and HUMAN."""
+"""Lowers TOOL_CALL and HUMAN."""
 
 from lattice.compiler.lowering.context import Lowered, NodeContext
 from lattice.compiler.lowering.ops.signatures import signature_of

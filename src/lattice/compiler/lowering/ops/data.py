@@ -1,4 +1,4 @@
-"""PACK, MERGE, SWITCH and FAIL."""
+"""Lowers PACK, MERGE, SWITCH and FAIL."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from lattice.compiler.typechecking.checker import Checker
 from lattice.compiler.typechecking.operators import concatenation, require, total
 from lattice.compiler.typechecking.scopes import Site, Typed
 from lattice.compiler.typechecking.types import Type
-from lattice.compiler.typechecking.values import Value, lower_value
+from lattice.compiler.typechecking.values import TypedExpression, lower_value
 from lattice.interpreter.data_ops import BYTES_PER_TOKEN
 
 _MAX_WAYS = 32
@@ -47,7 +47,7 @@ def lower_pack(context: NodeContext) -> Lowered:
 
 
 def _trimmed(branch: Type, items: int | None, chars: int | None, room: int | None) -> Type:
-    """`room` is for the whole value, so it may cut any one string or list to nothing."""
+    """Apply PACK's limits to a type. `room` is for the whole value, so it may empty any part."""
     kind, longest = branch["type"], types.longest(branch)
     limit = chars if kind == "string" else items
     if kind not in ("string", "array") or (limit is None and room is None):
@@ -86,7 +86,7 @@ def lower_merge(context: NodeContext) -> Lowered:
     }
 
 
-def _merged_values(context: NodeContext, site: Site) -> list[Value]:
+def _merged_values(context: NodeContext, site: Site) -> list[TypedExpression]:
     return [
         lower_value(tree, Checker(site), guarded=True) for tree in context.fields.each("values")
     ]

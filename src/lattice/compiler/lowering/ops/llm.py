@@ -1,4 +1,4 @@
-"""The four LLM ops."""
+"""Lowers the four LLM ops."""
 
 import re
 from collections.abc import Sequence
@@ -103,7 +103,7 @@ def _quoted(context: NodeContext, shape: Type) -> list[str]:
 
 
 def _leaves(path: str, held: Type) -> list[tuple[str, Type]]:
-    """To quote a list or an object is to quote all that is in it."""
+    """List the scalar paths under a path, since quoting a list or an object quotes all of it."""
     kinds = types.kinds(held) - {"null"}
     if kinds == {"array"}:
         return _leaves(f"{path}[*]", types.element(held))

@@ -1,4 +1,4 @@
-"""MAP, LOOP and CALL: the ops that hold a graph."""
+"""Lowers MAP, LOOP and CALL, the ops that hold a graph."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -120,7 +120,7 @@ def lower_call(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
 
 
 def _wanted(schema: Schema) -> Type:
-    """What a caller must pass: a field that has a default may be left out."""
+    """Return the type that a caller must pass, in which a field with a default is optional."""
     if "required" in schema:
         required = [name for name in schema["required"] if name not in defaults_of(schema)]
         schema = schema | {"required": required}

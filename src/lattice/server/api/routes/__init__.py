@@ -1,1 +1,1 @@
-"""One router a file. A route parses its request, calls the runtime and shapes the answer."""
+"""The API's routes. Each parses its request, calls the service and shapes the response."""

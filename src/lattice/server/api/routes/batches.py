@@ -27,7 +27,7 @@ _MEDIA_TYPES = {
 
 
 class _Download(FileResponse):
-    """Removes its folder, even if the client goes away."""
+    """A file response that removes its temporary folder, even if the client goes away."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -52,7 +52,7 @@ async def start_batch(
     again: Annotated[bool, Query(description="A new batch, even if that repeats calls.")] = False,
     wait: Wait = 0,
 ) -> Batch:
-    """The body is a file, or a form of documents. Every row is stored before this answers."""
+    """Start a batch from a file, or a form of documents. Every row is stored before the reply."""
     runnable, caps = await server.runnable(upload.workflow), Caps.of(max_usd, max_tokens)
     caps.require_prices(runnable)
 
@@ -77,7 +77,7 @@ async def start_batch(
 async def list_batches(
     server: Server, cursor: Place, workflow: str | None = None, limit: Limit = 20
 ) -> Page[Batch]:
-    """Newest first."""
+    """List the batches, newest first."""
     found = server.service.batches.search(workflow or None, limit, cursor)
     return page_of(await views_of(server, found.items), found.next)
 
@@ -117,7 +117,7 @@ async def resume_batch(
 async def download_results(
     server: Server, batch_id: str, format: Literal["csv", "xlsx", "jsonl"] = "csv"
 ) -> Response:
-    """The file's columns, then each row's output and status, as they now stand."""
+    """Download the file's columns, then each row's output and status, as they now stand."""
     batch = server.service.batches.get(batch_id)
     with scratch(keep=True) as folder:
         path = folder / f"results.{format}"

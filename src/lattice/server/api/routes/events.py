@@ -37,6 +37,8 @@ _Part = Literal["events", "tokens"]
 
 
 class _EventStream(StreamingResponse):
+    """A response that streams server-sent events."""
+
     media_type = "text/event-stream"
 
     def __init__(self, frames: AsyncGenerator[str, None]) -> None:
@@ -49,7 +51,7 @@ class _EventStream(StreamingResponse):
 
 
 class _Tokens:
-    """Takes a run's tokens as they come, so that no model ever waits for a client."""
+    """Buffers a run's tokens as they come, so that no model ever waits for a client."""
 
     def __init__(self, hub: TokenHub, run_id: str) -> None:
         self.has_overflowed = False
@@ -98,7 +100,7 @@ async def follow_run(
     last_event_id: Annotated[int, Header(ge=-1, lt=2**31)] = -1,
     after: Annotated[int, Query(ge=-1, lt=2**31, description="As `Last-Event-ID`.")] = -1,
 ) -> _EventStream:
-    """The run's events so far and as they come, with `token` events, and lastly `end`.
+    """Stream the run's events, so far and as they come, with `token` events and lastly `end`.
 
     A stream that stops without `end` was cut: ask again, with the last id that came.
     """

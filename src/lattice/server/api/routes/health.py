@@ -30,20 +30,20 @@ class Session(View):
 
 @router.get("/health")
 async def get_health(server: Server) -> Health:
-    """Answers 503, with the cause, if the journal cannot be read."""
+    """Check the journal. Answers 503, with the cause, if it cannot be read."""
     server.service.storage.require_readable()
     return Health()
 
 
 @router.get("/session")
 async def get_session(server: Server, role: Caller) -> Session:
-    """What the token may do."""
+    """Get the token's role, the project's name and the version."""
     return Session(role=role, project=server.project.root.name, version=VERSION)
 
 
 @probe.api_route(PROBE, methods=["GET", "HEAD"])
 async def answer_probe(server: Server) -> Response:
-    """It needs no token, so it gives no cause."""
+    """Answer a health probe. It needs no token, so it gives no cause."""
     try:
         await get_health(server)
     except LatticeError:

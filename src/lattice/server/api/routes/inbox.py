@@ -1,4 +1,4 @@
-"""Questions for people. A reviewer's token opens these routes alone, so they tell of no run."""
+"""Routes for people's questions. A reviewer's token opens only these, so they reveal no run."""
 
 import asyncio
 from functools import lru_cache
@@ -122,7 +122,7 @@ async def list_questions(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Page[QuestionSummary]:
-    """The open questions, oldest first. Any request's id is a cursor for those after it."""
+    """List the open questions, oldest first. A request's id is a cursor for those after it."""
     found = list(islice(server.service.inbox.records(workflow, after=cursor), limit + 1))
     items = [
         QuestionSummary(
@@ -146,7 +146,7 @@ async def count_questions(server: Server) -> InboxCount:
 
 @router.get("/inbox/{request_id}")
 async def get_question(server: Server, role: Caller, request_id: str) -> Question:
-    """All that is needed to answer it; or, once it is closed, who answered what."""
+    """Get all that is needed to answer a question or, once it is closed, who answered what."""
     record = _find(server.service, request_id)
     run = server.service.runs.lookup(record.run_id)
     request = Request.of(record, run.input if run else None)
@@ -164,7 +164,7 @@ async def get_question(server: Server, role: Caller, request_id: str) -> Questio
 async def answer_question(
     server: Server, role: Caller, request_id: str, answer: Answer, later: BackgroundTasks
 ) -> Receipt:
-    """The answer is on disk before this replies, and its run goes on afterwards.
+    """Answer a question. The answer is on disk before the reply, and its run goes on afterwards.
 
     The same answer under the same name may be sent again, as after a lost reply.
     """

@@ -1,4 +1,4 @@
-"""Spending, and who answered, over time."""
+"""The route that reports spending over time, and which rungs answered."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -63,7 +63,7 @@ async def get_overview(
     days: Annotated[int, Query(ge=1, le=366, description="Counting today.")] = 7,
     workflow: Annotated[str | None, Query(max_length=1000, description="Its name.")] = None,
 ) -> Overview:
-    """Spending, and the answers given at each rung, by day; or for today alone, by hour."""
+    """Get spending and the answers at each rung, by day or, for today alone, by hour."""
     since = datetime.combine(date.today() - timedelta(days - 1), time())
 
     def add_up(service: Service) -> Overview:

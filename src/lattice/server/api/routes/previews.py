@@ -1,4 +1,4 @@
-"""How a file would be read as a batch, before anything is stored."""
+"""The route that previews how a file would be read as a batch, without storing it."""
 
 from contextlib import suppress
 
@@ -44,7 +44,7 @@ class BatchPreview(View):
 
 @router.post("/batches/preview", openapi_extra=FILE_BODY)
 async def preview_batch(server: Server, upload: Upload) -> BatchPreview:
-    """The body is a file, or a form of documents. Nothing is stored."""
+    """Preview a batch from a file, or a form of documents. Nothing is stored."""
     program = (await server.runnable(upload.workflow)).program
     async with upload.received() as source:
         return await server.in_thread(lambda _: _preview(source, program))

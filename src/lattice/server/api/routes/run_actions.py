@@ -1,4 +1,4 @@
-"""Cancel, resume, resolve, fork and replay. Each is in the journal before it is answered."""
+"""Routes to cancel, resume, resolve, fork and replay. Each is journaled before it replies."""
 
 from typing import Annotated, Literal
 

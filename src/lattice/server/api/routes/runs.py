@@ -1,4 +1,4 @@
-"""Starting a run, and finding runs."""
+"""Routes that start, list and get runs."""
 
 import asyncio
 import sys
@@ -48,7 +48,7 @@ async def start_run(
     ] = False,
     wait: Wait = 0,
 ) -> Run:
-    """Once this has answered, the run survives a crash or a power cut.
+    """Start a run. Once this has answered, the run survives a crash or a power cut.
 
     A repeat of an `Idempotency-Key`, or of the workflow's own `key`, gives the earlier run.
     """
@@ -82,7 +82,7 @@ async def list_runs(
     text: Annotated[_Filter, Query(description="In the key, input, output or error.")] = None,
     limit: Limit = 50,
 ) -> Page[RunSummary]:
-    """Newest first."""
+    """List the runs, newest first."""
     text = (text or "").strip()
     wanted = RunFilter(workflow or None, set(status or ()), batch or None, id or None, text or None)
     if text:  # It may have to read every run.
@@ -94,7 +94,7 @@ async def list_runs(
 
 @router.get("/runs/{run_id}")
 async def get_run(server: Server, run_id: str, wait: Wait = 0) -> Run:
-    """By its id, or by any start of it that no other run shares."""
+    """Get a run by its id, or by any start of the id that no other run shares."""
     record = server.service.runs.record(run_id)
     return await view_after(server, record.run_id, wait) if wait else view_of(server, record)
 

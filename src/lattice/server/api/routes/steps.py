@@ -1,4 +1,4 @@
-"""What happened in each step of a run."""
+"""Routes that report what happened in each step of a run."""
 
 import asyncio
 from collections.abc import Callable
@@ -91,7 +91,9 @@ class StepDetail(StepSummary):
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _RunSteps:
+    """A run's status with the tree of its steps, read once for a request."""
+
     run_id: str
     status: RunStatus
     started_at: float
@@ -129,8 +131,8 @@ class _Reading:
 
 @router.get("/runs/{run_id}/progress")
 async def get_progress(server: Server, run_id: str) -> Progress:
-    """How far each node has got. It stays small however many items the run has."""
-    run, service = await _Reading.of(server, run_id), server.service
+    """Get how far each node has got. The reply stays small however many items the run has."""
+    run, service = await _RunSteps.of(server, run_id), server.service
     tree, doubts = run.tree, []
     for address in islice(tree.open_requests("doubt"), _MOST_DOUBTS):
         request = service.inbox.lookup(mailbox.request_id_of(run.run_id, address))
@@ -165,8 +167,8 @@ async def list_steps(
     limit: Limit = 50,
     cursor: Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")] = 0,
 ) -> StepPage:
-    """The steps directly `inside` a step or the run; or else a `node`'s, in every item."""
-    run = await _Reading.of(server, run_id)
+    """List the steps directly `inside` a step or the run, or else a `node`'s in every item."""
+    run = await _RunSteps.of(server, run_id)
     steps = run.tree.find(inside).in_order() if node is None else run.tree.of_node(node)
     if only:
         steps = [each for each in steps if _ONLY[only](each, run.state_of(each))]
@@ -177,8 +179,8 @@ async def list_steps(
 
 @router.get("/runs/{run_id}/step")
 async def get_step(server: Server, run_id: str, path: StepPath) -> StepDetail:
-    """One step, such as `lines[3]/check`, with its prompts, replies, calls and answers."""
-    run = await _Reading.of(server, run_id)
+    """Get one step, such as `lines[3]/check`, with its prompts, replies, calls and answers."""
+    run = await _RunSteps.of(server, run_id)
     step = run.tree.find(path)
     summary = run.summary(step)
     moves = moves_of(server.service.runs.events_at(run.run_id, step.seqs))

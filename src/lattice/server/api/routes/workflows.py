@@ -86,13 +86,13 @@ async def list_workflows(
     limit: Limit = 500,
     cursor: Cursor = None,
 ) -> Page[WorkflowSummary]:
-    """The project's workflow files, by path. Those with mistakes are here too."""
+    """List the project's workflow files by path, including those with mistakes."""
     return await asyncio.to_thread(_page, server.project, limit, cursor or "")
 
 
 @router.post("/workflows", status_code=201)
 async def create_workflow(server: Server, body: WorkflowText) -> WorkflowFile:
-    """Writes a new file. Answers 409 if there is one of that name."""
+    """Write a new workflow file. Answers 409 if there is one of that name."""
     file, text = server.project.path(body.path), files.with_line_feeds(body.text)
     return _shown(body.path, await server.in_editor(lambda: files.create(file, text)))
 
@@ -105,21 +105,21 @@ async def read_workflow(server: Server, path: InQuery) -> WorkflowFile:
 
 @router.put("/workflows/file")
 async def save_workflow(server: Server, body: SaveWorkflow) -> WorkflowFile:
-    """Replaces a file's text. Answers 409 if the file no longer has that version."""
+    """Replace a file's text. Answers 409 if the file no longer has that version."""
     file, text = server.project.existing(body.path), files.with_line_feeds(body.text)
     return _shown(body.path, await server.in_editor(lambda: files.save(file, text, body.version)))
 
 
 @router.post("/workflows/edit")
 async def edit_workflow(server: Server, body: EditWorkflow) -> drafts.Draft:
-    """Makes block edits to a text, changing only the lines that they must. Nothing is saved."""
+    """Make block edits to a text, changing only the lines that they must. Nothing is saved."""
     file, text = server.project.path(body.path), files.with_line_feeds(body.text)
     return await server.in_editor(lambda: drafts.edited(text, file, body.edits))
 
 
 @router.post("/workflows/check")
 async def check_workflow(server: Server, body: WorkflowText, request: Request) -> drafts.Verdict:
-    """Checks a text as if it were saved at that path."""
+    """Check a text as if it were saved at that path."""
     project = server.project
     file, text = project.path(body.path), files.with_line_feeds(body.text)
 
@@ -135,19 +135,19 @@ async def check_workflow(server: Server, body: WorkflowText, request: Request) -
 
 @router.get("/workflows/catalogue")
 async def get_catalogue(server: Server) -> Catalogue:
-    """What a workflow can be made of: the format's schema, and the project's tools and agents."""
+    """Get the workflow format's schema, and the project's tools and agents."""
     return await server.in_checker(lambda: _catalogue(server.service.workflows.bindings))
 
 
 @router.get("/workflows/outline")
 async def get_workflow_outline(server: Server, path: InQuery) -> ProgramOutline:
-    """The input and graph of a file. Answers 422 if it is not safe to run."""
+    """Get a file's input and graph. Answers 422 if it is not safe to run."""
     return _outline((await server.runnable(path)).program)
 
 
 @router.get("/runs/{run_id}/outline")
 async def get_run_outline(server: Server, run_id: str) -> ProgramOutline:
-    """The input and graph of the program that a run began with."""
+    """Get the input and graph of the program that a run began with."""
     stored = server.service.workflows.stored_json(server.service.runs.record(run_id).program)
     return await server.in_editor(lambda: _outline(Program.model_validate(stored)))
 

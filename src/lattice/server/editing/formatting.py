@@ -1,4 +1,4 @@
-"""New values as text, in the style that a person would write them."""
+"""Formats new values as YAML or JSON text, in the style that a person would write them."""
 
 import json
 import re
@@ -14,7 +14,9 @@ _NOT_PLAIN_IN_FLOW = re.compile(r"[,\[\]{}?:]")
 
 
 @dataclass(frozen=True)
-class Speller:
+class Formatter:
+    """Formats scalars, lists and mappings in one document's style and indentation."""
+
     is_json: bool
     step: str
     """One level of indentation."""

@@ -1,1 +1,1 @@
-"""The invoice example on files that it has not seen."""
+"""The fields of real receipts and invoices, and the line items of generated ones."""

@@ -1,82 +1,163 @@
-"""How well the invoice example reads PDF files that it has not seen.
+"""The fields of receipts and invoices, through the `lattice` command with no settings.
 
-    python -m benchmarks.invoices
+    python -m benchmarks.invoices DATA [--only receipts-20 printed] [--again] [--develop]
 
-Every sixth invoice has a subtotal that is not the sum of its lines, and must be rejected. Finished
-rows are kept under benchmarks/runs/, so the same command goes on where `--seconds` stopped it.
+Each finished piece is kept under benchmarks/runs/, so the same command carries on after a stop.
 """
 
-import asyncio
-import time
-from collections import Counter
-from dataclasses import replace
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from ruamel.yaml import YAML
 
-from benchmarks.common import RUNS, KeptRows, add_time_limit, parser_for, table
+from benchmarks.common import RUNS, KeptRows, Row, parser_for, read_rows, share, table
 from benchmarks.invoices.files import LAYOUTS, draw, invent
-from benchmarks.metered import MeteredModel, one_node
-from lattice import Runtime
-from lattice.tables import open_table
-from lattice.util.cache import cache_key
+from tests.support import COMMAND
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "invoice_payment" / "workflow.yaml"
-FIRST_SEED = 1000
-"""The example was developed on lower seeds, in the first three layouts."""
+TEXT = {"type": "string"}
+GENERATED = 60
+HELD_OUT = 50
+"""While developing, so many of the last training rows stand in for the test rows."""
 
 
-async def measure(runtime: Runtime, model: MeteredModel, folder: Path, row: int) -> dict[str, Any]:
-    invoice, layout = invent(FIRST_SEED + row), LAYOUTS[-1 - row % len(LAYOUTS)]
-    invoice = replace(invoice, overcharge=1000 * (row % 6 == 5))
-    draw(invoice, layout, folder / "invoice.pdf")
-    (document,) = open_table(folder / "invoice.pdf", {})
-    node = YAML(typ="safe").load(EXAMPLE)["nodes"]["read"]
-    model.spent = Counter()
-    run = await runtime.run(one_node(node, folder), {"text": document.value["text"], "tools": []})
-    answer = run.output["answer"] if run.output else run.candidate
-    if run.status != "completed":
-        ending = "rejected"
-    elif answer != invoice.expected():
-        ending = "accepted but wrong"
-    else:
-        ending = "right after a repair" if run.repairs else "right at once"
-    group = "wrong sums" if invoice.overcharge else layout
-    return {"group": group, "ending": ending, "answer": answer} | model.spent
+@dataclass
+class Project:
+    """A folder for a workflow of one extraction, and the data sets."""
+
+    folder: Path
+    data: Path
+    develop: bool
+
+    def run(self, node: Row, source: Path, expected: list[Row]) -> list[Row]:
+        """Run the node on a file or a folder, and say how each row ended and what it got right."""
+        given = {"type": "object", "required": ["text"], "properties": {"text": TEXT}}
+        nodes = {"read": node | {"input": "$in.text", "out": "$vars.read"}}
+        flow = {"lattice": 1, "name": "bench", "input": given, "nodes": nodes}
+        (self.folder / "flow.json").write_text(json.dumps(flow | {"output": "$vars.read"}), "utf-8")
+        line = [*COMMAND, "run", "flow.json", "--input", str(source.resolve()), "--json"]
+        done = subprocess.run(line, cwd=self.folder, capture_output=True, encoding="utf-8")
+        if not done.stdout:
+            raise SystemExit(f"lattice run failed:\n{done.stderr}")
+        rows = []
+        for run, wanted in zip(map(json.loads, done.stdout.splitlines()), expected, strict=True):
+            answer = run["output"] or run["candidate"] or {}
+            rights = {name: plain(answer.get(name)) == plain(wanted[name]) for name in wanted}
+            is_completed = run["status"] == "completed"
+            row = {"completed": is_completed, "rights": rights, "model_calls": run["model_calls"]}
+            rows.append(row | {"answer": answer, "expected": wanted, "error": run["error"]})
+        return rows
+
+    def write(self, name: str, rows: list[Row]) -> Path:
+        (self.folder / name).write_text("\n".join(map(json.dumps, rows)), "utf-8")
+        return self.folder / name
 
 
-def report(rows: list[dict[str, Any]]) -> str:
-    endings = ["right at once", "right after a repair", "rejected", "accepted but wrong"]
-    lines = [
-        [
-            name,
-            len(group),
-            *(sum(row["ending"] == ending for row in group) for ending in endings),
-            f"{fmean(row['cpu_seconds'] for row in group):.0f}",
-        ]
-        for name in (*LAYOUTS, "wrong sums")
-        if (group := [row for row in rows if row["group"] == name])
+def plain(value: object) -> object:
+    return "".join(value.split()) if isinstance(value, str) else value
+
+
+def extraction(instruction: str, fields: Row) -> Row:
+    schema = {"type": "object", "required": list(fields), "properties": fields}
+    return {"op": "LLM_EXTRACT", "instruction": instruction, "schema": schema, "quote": [*fields]}
+
+
+def receipts(count: int, project: Project, **fields: Row) -> list[Row]:
+    """The examples are the first training rows, less those with a value that the text lacks."""
+    folder = project.data / "sroie"
+    task = json.loads((folder / "task.json").read_bytes())
+    fields = fields or task["schema"]["properties"]
+    train = list(read_rows(folder / "train.jsonl"))
+    test = train[-HELD_OUT:] if project.develop else list(read_rows(folder / "test.jsonl"))
+
+    def answer(row: Row) -> Row:
+        values = {name: row["expected"][name] for name in fields}
+        if fields["total"]["type"] == "number":
+            values["total"] = float(re.sub(r"[^\d.-]", "", values["total"]) or 0)
+        return values
+
+    examples = [
+        {"input": row["input"], "expected": answer(row)}
+        for row in train[: -HELD_OUT if project.develop else None][:count]
+        if fields.keys().isdisjoint(row["meta"]["not_in_text"])
     ]
-    return table(["layout", "invoices", *endings, "CPU s"], lines)
+    node = extraction(task["description"], fields)
+    if examples:
+        node["examples"] = project.write("examples.jsonl", examples).name
+    source = project.write("rows.jsonl", [row["input"] for row in test])
+    return project.run(node, source, list(map(answer, test)))
 
 
-async def main() -> None:
-    parser = parser_for(__doc__, model=True)
-    parser.add_argument("--rows", type=int, default=18)
-    add_time_limit(parser)
+def printed(project: Project) -> list[Row]:
+    fields = {"number": TEXT, "date": TEXT | {"format": "date"}, "total": {"type": "number"}}
+    rows = sorted(read_rows(project.data / "invoices" / "expected.jsonl"), key=lambda e: e["file"])
+    expected = [{name: row["expected"][name] for name in fields} for row in rows]
+    node = extraction("Copy the details of an invoice.", fields)
+    return project.run(node, project.data / "invoices" / "printed", expected)
+
+
+def generated(overcharge: int, project: Project) -> list[Row]:
+    """The invoice example's `read` step, with its line items and checks."""
+    (folder := project.folder / "invoices").mkdir()
+    invoices = [replace(invent(1000 + at), overcharge=overcharge) for at in range(GENERATED)]
+    for at, invoice in enumerate(invoices):
+        draw(invoice, LAYOUTS[at % len(LAYOUTS)], folder / f"{at:03}.pdf")
+    node = YAML(typ="safe").load(EXAMPLE)["nodes"]["read"]
+    return project.run(node, folder, [each.expected() for each in invoices])
+
+
+PIECES: dict[str, Callable[[Project], list[Row]]] = {
+    **{f"receipts-{count}": partial(receipts, count) for count in (5, 20, 200)},
+    "date-total-100": partial(receipts, 100, date=TEXT, total=TEXT),
+    "date-number-100": partial(receipts, 100, date=TEXT, total={"type": "number"}),
+    "date-number-0": partial(receipts, 0, date=TEXT, total={"type": "number"}),
+    "printed": printed,
+    "line-items": partial(generated, 0),
+    "wrong-sums": partial(generated, 1000),
+}
+
+
+def summary(piece: Row) -> list[object]:
+    rows = piece["rows"]
+    completed = [all(row["rights"].values()) for row in rows if row["completed"]]
+    return [
+        piece["name"],
+        len(rows),
+        f"{fmean(each for row in rows for each in row['rights'].values()):.3f}",
+        share([row["completed"] for row in rows]),
+        f"{sum(completed)} ({sum(completed) / len(rows):.0%})",
+        f"{completed.count(False)} ({completed.count(False) / max(len(completed), 1):.1%})",
+        sum(row["model_calls"] for row in rows),
+        f"{piece['cpu_seconds']:.0f}",
+    ]
+
+
+def main() -> None:
+    parser = parser_for(__doc__, data=True)
+    parser.add_argument("--only", nargs="+", choices=list(PIECES), default=list(PIECES))
+    parser.add_argument("--again", action="store_true", help="measure kept pieces anew")
+    parser.add_argument("--develop", action="store_true", help="use no test row of `sroie`")
     options = parser.parse_args()
-    folder = RUNS / f"invoices-{cache_key(options.model)}"
-    kept = KeptRows(folder / "rows.jsonl")
-    deadline = time.monotonic() + options.seconds
-    model = MeteredModel(options.model)
-    async with Runtime(models={"SMALL_EXEC": model}, journal=":memory:") as runtime:
-        while len(kept.rows) < options.rows and time.monotonic() < deadline:
-            kept.add(await measure(runtime, model, folder, len(kept.rows)))
-    await model.aclose()
-    print(report(kept.rows[: options.rows]))
+    kept = KeptRows(RUNS / f"invoices{'-develop' * options.develop}.jsonl")
+    for name in options.only:
+        if options.again or all(each["name"] != name for each in kept.rows):
+            with tempfile.TemporaryDirectory() as folder:
+                before = sum(os.times()[2:4])
+                rows = PIECES[name](Project(Path(folder), options.data, options.develop))
+                kept.add({"name": name, "rows": rows, "cpu_seconds": sum(os.times()[2:4]) - before})
+    latest = {each["name"]: each for each in kept.rows}
+    head = ["piece", "rows", "fields right", "completed", "completed and right"]
+    head += ["wrong yet completed", "model calls", "CPU s"]
+    print(table(head, [summary(latest[name]) for name in options.only]))
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

@@ -11,11 +11,11 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
-_PLAIN = str.maketrans({"ł": "l", "ø": "o", "ı": "i", "đ": "d", "°": "o", "æ": "ae"})
+_PLAIN = str.maketrans({"ł": "l", "ø": "o", "ı": "i", "đ": "d", "°": "o", "æ": "ae", '"': ""})
 _INITIALS = re.compile(r"(?<![^\W\d_]{2})(?<=[^\W\d_])\.(?=[^\W\d_](?![^\W\d_]))")
-_WORD = re.compile(r"[^\W\d_]+|[#%]")
+_WORD = re.compile(r"(?:[^\W\d_]|[\u0900-\u0963\u0e31-\u0e4e])+|[#%]")
 _SHORTEST_PART = 5
-_FIRST_UNSPACED = "\u1100"
+_FIRST_UNSPACED = "\u0e00"
 _LONGEST_ENDING = 3
 _STEM = 6
 
@@ -40,11 +40,12 @@ class Meaning(NamedTuple):
         return Meaning(self.concepts + other.concepts, self.unknown + other.unknown, is_translated)
 
 
-def words_of(text: str) -> list[str]:
+@lru_cache(maxsize=1 << 14)
+def words_of(text: str) -> tuple[str, ...]:
     """Return a text's words without case or accents. "T.V.A." is one word, and digits are none."""
     letters = unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN))
     plain = "".join(each for each in letters if not unicodedata.combining(each))
-    return _WORD.findall(_INITIALS.sub("", plain.casefold()))
+    return tuple(_WORD.findall(_INITIALS.sub("", plain.casefold())))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -10,6 +10,7 @@ from typing import cast
 from lattice.heads.fields.candidates import Candidate, Document
 
 _CENTS = re.compile(r"[.,](?:\d\d|--?)\D{0,5}\Z")
+_GROUPED = re.compile(r"\d\D\d{3}\Z")
 _NEARBY = 9
 _HIGHEST_RATE = Decimal("0.28")
 _CENT = Decimal("0.011")
@@ -35,9 +36,9 @@ class Sums:
 
     def __init__(self, document: Document) -> None:
         amounts = [e for e in document.candidates("amount") if not document.is_percentage(e.end)]
-        with_cents = list(filter(has_cents, amounts))
-        self.uses_cents = len(with_cents) > 1 or len(with_cents) == len(amounts)
-        self.money = with_cents if self.uses_cents else [e for e in amounts if e.caption.meaning]
+        plain = [e for e in amounts if has_cents(e) or _GROUPED.search(e.text) or document.has_currency(e)]
+        self.money = plain or [each for each in amounts if each.caption.meaning]
+        self._ends = {each.end for each in self.money}
         self.sizes = sorted(set(map(size_of, self.money)), reverse=True)
         self.parts: defaultdict[Decimal, set[str]] = defaultdict(set)
         self._rates = document.rates
@@ -56,6 +57,10 @@ class Sums:
             self.parts[gross].add("gross")
             self.parts[net].add("net")
             self.parts[sum(taxes, Decimal())].add("tax")
+
+    def is_money(self, amount: Candidate) -> bool:
+        """Say whether a number is written as the document's amounts of money are."""
+        return amount.end in self._ends
 
     def _sums(self) -> Iterator[tuple[Candidate, list[Candidate]]]:
         """Yield each amount that is the sum of others near it, with those, the largest first."""

@@ -17,7 +17,8 @@ from lattice.text.quoting import SourceText, Span, is_boundary, number_spans
 
 LEGAL_FORM = re.compile(
     r"(?<![\w.])(?:g?mbh(?: & co\.? kg)?|ag|kg|ohg|gbr|ug|e\. ?[kv]|a\. ?g|ltda?|limited|llc|llp"
-    r"|plc|inc|corp|corporation|& co|pty|pvt|s\.?a\.?r\.?l|s\.?a\.?s\.?u?|eurl|s\.?a(?:\.u)?"
+    r"|plc|inc|corp|corporation|& co|pty|pvt|s\.?[aà]\.? ?r\.?l|s\.?a\.?s\.?u?|eurl"
+    r"|s\.?a(?:\.u|\.? de c\.?v)?"
     r"|s\.?l\.?u?|s\.?r\.?l|s\.?p\.?a|s\.?n\.?c|b\.?v|n\.?v|v\.?o\.?f|bvba|sp\. ?z ?o\. ?o"
     r"|sp\. ?[jk]|s\.r\.o|a\.s|a/s|aps|ab|oyj?|kft|zrt|lda|sdn\.? ?bhd|bhd|berhad|s/b|d\.o\.o|ооо)"
     r"\.?(?![\w-]|\.\w)|株式会社|有限公司",
@@ -28,14 +29,16 @@ _LETTERS = r"[^\W\u0e00-\u0eff\u2e80-\ud7af]+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:(?:[-/]|(?<=\d)[.,:](?=\d)|(?<=\d)\.){_LETTERS})*")
 _CODE_PREFIX = re.compile(r"(?<![\w.-])[A-Z]{1,4} ?[-/]? \Z")
 _CODE_GAP = re.compile(r" | ?[-/] ?")
-_CURRENCY = re.compile(r"(?<![^\W\d])(?:[A-Z]{3}|zł|Kč|RM|Rs|Euros?|R\$)(?![^\W\d])|[€£$¥₹₺₽₩]")
+_CURRENCY = re.compile(r"(?<![^\W\d])(?:[A-Z]{3}|zł|Kč|RM|Rs|TL|Ft|Euros?|R\$)(?![^\W\d])|[€£$¥₹₺₽₩]")
 _SIGNS = {
     **{"€": "EUR", "£": "GBP", "$": "USD", "¥": "JPY", "₹": "INR", "₺": "TRY", "₽": "RUB"},
     **{"₩": "KRW", "zł": "PLN", "Kč": "CZK", "RM": "MYR", "Rs": "INR", "R$": "BRL"},
-    **{"Euro": "EUR", "Euros": "EUR"},
+    **{"TL": "TRY", "Ft": "HUF", "Euro": "EUR", "Euros": "EUR"},
 }
 _PRICE_PREFIX = re.compile(r"(?:\b[A-Z]{2,3}|[€£$¥₹]) ?\Z")
 _BREAK = re.compile(r":\s*|\s+[-–·•/]\s+|,\s+(?=\S)|\s*(?=\()|(?<=\))\s+")
+_PRICED = re.compile(r"\d[.,]\d\d(?![\w.,/-])")
+"""A line with a price in it is no part of a phrase of several lines."""
 _MOST_BREAKS = 8
 _MOST_LINES = 6
 _LONGEST_PHRASE = 300
@@ -123,6 +126,9 @@ class Document:
         return Candidate(
             text, found.start(), amount.cell, amount.cell, amount.value, amount.caption
         )
+
+    def has_currency(self, amount: Candidate) -> bool:
+        return bool(self.with_currency(amount) or _CURRENCY.match(self.text[amount.end : amount.end + 6].lstrip(" ")))
 
     def is_quotable(self, candidate: Candidate) -> bool:
         return is_boundary(self.text, candidate.start) and is_boundary(self.text, candidate.end)
@@ -220,8 +226,10 @@ class Document:
             for start in starts:
                 caption = self._captions.of(cell, start, "name")
                 stops = [(cell, end) for end in ends if end > start]
-                if cell is rows[cell.row][-1] and start in starts[:2]:
+                if cell is rows[cell.row][-1] and start in starts[:2] and not _PRICED.search(cell.text):
                     for row in rows[cell.row + 1 : cell.row + _MOST_LINES]:
+                        if _PRICED.search(row[0].text):
+                            break
                         later = self._breaks(row[0])[1] if row[0].text else []
                         stops += [(row[0], end) for end in dict.fromkeys(later[:1] + later[-2:])]
                         if len(row) > 1:

@@ -27,6 +27,7 @@ def _headings(document: Document) -> Iterator[set[str]]:
         named = set(meaning.concepts).intersection(DOCUMENTS)
         is_short = len(words) <= _LONGEST_HEADING and len(meaning.unknown) < 2
         is_short &= _HEADING.issuperset(meaning.concepts)
+        is_short &= not (len(words) > 3 and cell.text.endswith((".", "!")))
         is_numbered = meaning.has("number", "date") or bool(document.figures[cell])
         is_alone = not is_numbered and cell is document.grid.rows[cell.row][-1]
         if is_short and is_alone and named:

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from lattice.heads.fields import parties
-from lattice.heads.fields.arithmetic import Sums, has_cents, size_of
+from lattice.heads.fields.arithmetic import Sums, size_of
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.document_type import chance_of_type, titles_of
 from lattice.text.field_roles import HEADS, WHOLE, Target
@@ -38,6 +38,7 @@ WEIGHTS = parties.WEIGHTS | {
     "reference": 3.0,
     "only date": 5.5,
     "first date": 1.0,
+    "dateline": 3.0,
     "with time": 2.0,
     "near number": 2.0,
     "in range": -4.0,
@@ -82,6 +83,8 @@ WEIGHTS = parties.WEIGHTS | {
 _HEAD_OF = {"amount": "amount", "date": "date", "code": "number", "phrase": "name"}
 _RANGE = re.compile(r" ?(?:[-–]|to|bis|au|al|a|tot|t/m|do|through) ?", re.IGNORECASE)
 _TIME = re.compile(r"[ ,|T-]{1,4}\d\d?[:h]\d\d")
+_DATELINE = re.compile(r"(?:[^\d:,]{2,30}, (?:\w{2,4} )?)?")
+"""What stands before the date at the head of a letter: nothing, or as in "Lyon, le"."""
 _NO_CODE = re.compile(r"[\d., ]*[.,]\d\d|\d\d?:\d\d(?::\d\d)?")
 _MOST_CODES = 40
 
@@ -143,6 +146,9 @@ class Evidence:
             yield "only date"
         if self._free_dates[:1] == [candidate.value]:
             yield "first date"
+        if _DATELINE.fullmatch(self._document.text, candidate.cell.start, candidate.start):
+            is_whole = candidate.end >= candidate.cell.end - 1 and not candidate.caption.meaning.concepts
+            yield from ["dateline"] * is_whole
         if _TIME.match(self._document.text, candidate.end):
             yield "with time"
         if not self._numbered_rows.isdisjoint(
@@ -212,7 +218,7 @@ class Evidence:
             return
         if re.match(r"[^\d\s(+-]+ ", candidate.text):
             yield "with its currency"
-        if sums.uses_cents and not has_cents(candidate):
+        if not sums.is_money(candidate):
             yield "not money"
         if self._last_in_row[candidate.cell.row] == candidate.end:
             yield "last in row"
@@ -387,8 +393,10 @@ def _caption(candidate: Candidate, target: Target) -> Iterator[str]:
         allowed |= {target.document or "invoice"}
         if target.document not in (None, "invoice"):
             allowed -= {"invoice"}
+        if head == "date" and "invoice" in said:  # As in "Invoice and delivery date".
+            allowed |= {"delivery"}
         if said & allowed and said <= allowed:
-            is_title = not (meaning.has(*HEADS) or (head == "number" and len(meaning.unknown) > 0))
+            is_title = not (meaning.has(*HEADS) or len(meaning.unknown) > ("invoice" in said))
             yield "named" if has_head or is_title else "partly named"
         elif has_head and not said:
             yield "kind alone"

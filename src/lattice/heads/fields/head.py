@@ -1,7 +1,7 @@
 """The field ranker: the head that reads each value and each list of a document."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import cast
 
@@ -22,7 +22,7 @@ from lattice.text.quoted_fields import EACH
 _MOST_CHARACTERS = 600_000
 _NEAREST = 10
 _PLAIN = 0.9
-"""Where every value is as likely as this, no caption needs translating."""
+"""A field that is this likely to have been found needs no caption translated."""
 
 
 class FieldRanker:
@@ -73,9 +73,8 @@ class FieldRanker:
     def _guess(self, text: str) -> Guess:
         page = Page.of(Document(text, self._locale))
         found = self._read(page)
-        if not self._is_taught and self._needs_translation(page, found):
-            meaning_of = self._translator.for_document(page.document)
-            found = self._read(Page.of(Document(text, self._locale, meaning_of)))
+        if not self._is_taught and (lacking := self._not_found(page, found)):
+            found |= dict(self._translated(page, lacking, found))
         best = [each[0] for each in found.values()]
         cosines = (self._terms @ _unit_terms([text]).T).toarray().ravel()
         return Guess(
@@ -94,14 +93,31 @@ class FieldRanker:
         found |= {name: each.readings(page.document) for name, each in self._lists.items()}
         return {name: each for name, each in found.items() if each}
 
-    def _needs_translation(self, page: Page, found: dict[str, list[Reading]]) -> bool:
-        """Say whether a value is in doubt, and the glossary lacks its name or the language."""
-        for name, ranker in self._values.items():
-            best = found[name][0] if name in found else Reading(0, [])
-            is_foreign = not (ranker.target.is_known and page.document.is_understood)
-            if is_foreign and not (best.spans and best.probability >= _PLAIN):
-                return True
-        return False
+    def _not_found(self, page: Page, found: dict[str, list[Reading]]) -> list[str]:
+        """Return the values that were not found, and may stand under words that are not known."""
+        return [
+            name
+            for name, ranker in self._values.items()
+            if sum(each.probability for each in found.get(name, ()) if each.spans) < _PLAIN
+            and ranker.target.role in ("own", "total", "named")
+            and not (ranker.target.role == "named" and ranker.target.is_known and page.document.is_understood)
+        ]
+
+    def _translated(
+        self, page: Page, names: list[str], found: dict[str, list[Reading]]
+    ) -> Iterator[tuple[str, list[Reading]]]:
+        """Read these values again with translated captions.
+
+        Translations are rough, so they count only where they bear out the candidate that was
+        already the likeliest, or where there was none.
+        """
+        meaning_of = self._translator.for_document(page.document)
+        page = Page.of(Document(page.document.text, self._locale, meaning_of))
+        for name in names:
+            before = next((each for each in found.get(name, ()) if each.spans), None)
+            after = self._values[name].readings(page)
+            if after and after[0].spans and (before is None or before.spans == after[0].spans):
+                yield name, after
 
 
 def _units(training_set: TrainingSet) -> dict[str, list[FieldSpec]]:

@@ -20,6 +20,7 @@ WEIGHTS = {
     "before an address": 1.5,
     "in a web address": 2.5,
     "not a name": -5.0,
+    "second line": -4.0,
     "part of a name": -3.5,
     "whole address": 7.0,
     "part of an address": 1.0,
@@ -40,6 +41,7 @@ _STREET = re.compile(
     re.IGNORECASE,
 )
 _CONTACTS = ("phone", "tax", "registration", "bank", "invoice", "date", "total", "page", "customer")
+_FROM, _TO = ("from", "von", "de", "van"), ("to", "an", "aan", "ship to", "deliver to")
 _BLOCK_ROWS = 5
 
 
@@ -97,10 +99,10 @@ class Parties:
 
     def _party_of(self, caption: str) -> str | None:
         meaning = self._document.meaning_of(caption[:80])
-        words = words_of(caption[:80])
-        if words in (["from"], ["von"], ["de"], ["van"]):
+        words = " ".join(words_of(caption[:80]))
+        if words in _FROM:
             return "seller"
-        if words in (["to"], ["an"], ["aan"], ["ship", "to"], ["deliver", "to"]):
+        if words in _TO:
             return "customer"
         concepts = set(meaning.concepts) - {"name", "address", "company", "description", "invoice"}
         is_plain = len(meaning.unknown) < 2 and not LEGAL_FORM.search(caption)
@@ -110,6 +112,9 @@ class Parties:
 
     def _name(self, candidate: Candidate) -> Iterator[str]:
         text, cell = candidate.text, candidate.cell
+        if candidate.last_cell.row - cell.row > 1:
+            yield from ("not a name", "not a name", "not a name")
+            return
         forms = list(LEGAL_FORM.finditer(text))
         is_company = _is_company(text)
         meaning = self._document.meaning_of(text[:200])
@@ -121,7 +126,8 @@ class Parties:
         is_street = not is_company and _STREET.search(text) and re.search(r"\d", text)
         faults = (is_caption, is_worded, has_figures, is_street, len(text.split()) > 8)
         yield from ["not a name"] * min(2, sum(map(bool, faults)) + meaning.has("bank"))
-        yield from ["not a name"] * min(2, candidate.last_cell.row - cell.row)
+        if candidate.last_cell is not cell and not _is_wrapped(text):
+            yield "second line"
         before = self._document.text[cell.start : candidate.start].rstrip()
         after = self._document.text[candidate.end : candidate.last_cell.end]
         is_cut = not is_company and after and not re.match(r"\s+[-–·•]|\s*\(.*\d", after)
@@ -209,8 +215,15 @@ def _has_postcode(line: str) -> bool:
     return bool(found) and not (street and found and _STREET.search(line, found.end()))
 
 
+def _is_wrapped(name: str) -> bool:
+    """Say whether the second of two lines cannot be a name without the first."""
+    first, _, second = name.partition("\n")
+    is_tail = LEGAL_FORM.search(second) and not _is_company(second)
+    return bool(is_tail or first.endswith("&"))
+
+
 def _is_company(text: str) -> bool:
     """Say whether a name ends or begins with a legal form."""
     forms = list(LEGAL_FORM.finditer(text))
-    has_name = len(LEGAL_FORM.sub("", text).strip()) > 1
+    has_name = len(re.sub(r"\(.*?\)", "", LEGAL_FORM.sub("", text)).strip()) > 1
     return has_name and any(each.end() == len(text) or each.start() == 0 for each in forms)

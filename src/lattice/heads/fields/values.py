@@ -24,8 +24,8 @@ MOST_READINGS = 5
 
 _FOLDS = 5
 _SUREST = 0.995
-_IF_FOREIGN = 0.5
-"""A field may be there under a caption that was not understood."""
+_IF_MISSED = 0.5
+"""A document's date or total, or any field in an unknown language, may merely have been missed."""
 
 
 class Reading(NamedTuple):
@@ -108,7 +108,9 @@ class ValueRanker:
         elif _is_open(target) and scores.max(initial=-1) < 0:
             return []
         present = 1.0 if self._weights else page.evidence.chance_of_type(target)
-        absent = 1.0 if self._weights or page.document.is_understood else _IF_FOREIGN
+        is_usual = target.role in ("own", "total") and target.kind != "code" and candidates
+        is_missed = not self._weights and (is_usual or not page.document.is_understood)
+        absent = _IF_MISSED if is_missed else 1.0
         readings = [
             Reading(min(chance, _SUREST) * absent, [])
             if at is None

@@ -20,6 +20,7 @@ from ruamel.yaml import YAML
 
 from benchmarks.common import RUNS, KeptRows, Row, parser_for, read_rows, share, table
 from benchmarks.invoices.files import LAYOUTS, draw, invent
+from lattice.util.cache import cache_key
 from tests.support import COMMAND
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "invoice_payment" / "workflow.yaml"
@@ -141,15 +142,17 @@ def summary(piece: Row) -> list[object]:
 
 
 def main() -> None:
-    parser = parser_for(__doc__, data=True)
+    parser = parser_for(__doc__, data=True, model=True)
     parser.add_argument("--only", nargs="+", choices=list(PIECES), default=list(PIECES))
     parser.add_argument("--again", action="store_true", help="measure kept pieces anew")
     parser.add_argument("--develop", action="store_true", help="use no test row of `sroie`")
     options = parser.parse_args()
-    kept = KeptRows(RUNS / f"invoices{'-develop' * options.develop}.jsonl")
+    kept = KeptRows(RUNS / f"invoices-{cache_key(options.model, options.develop)}.jsonl")
     for name in options.only:
         if options.again or all(each["name"] != name for each in kept.rows):
             with tempfile.TemporaryDirectory() as folder:
+                settings = f'[models]\nSMALL_EXEC = "local:{options.model}"'
+                (Path(folder) / "lattice.toml").write_text(settings, "utf-8")
                 before = sum(os.times()[2:4])
                 rows = PIECES[name](Project(Path(folder), options.data, options.develop))
                 kept.add({"name": name, "rows": rows, "cpu_seconds": sum(os.times()[2:4]) - before})

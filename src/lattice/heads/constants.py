@@ -80,7 +80,7 @@ CRF_PENALTY, CRF_MARGIN = 0.1, 2.0
 # Fields of documents.
 CANDIDATE_PENALTY, EVIDENCE_PENALTY = 1.0, 30.0
 """The L2 penalty on a cue's weight, and on a change to the weight of the built-in evidence."""
-WEIGHT_OF_ABSENCE = 0.2
+WEIGHT_OF_ABSENCE = 0.1
 """How much an example counts once its right candidates are taken out."""
 READING_RIGHT = Prior((0.0, 0.9), (0.7, 0.25))
 """The weights of a constant, and of the log odds that the softmax gives a value."""

@@ -35,6 +35,7 @@ _SIGNS = {
     **{"₩": "KRW", "zł": "PLN", "Kč": "CZK", "RM": "MYR", "Rs": "INR", "R$": "BRL"},
     **{"TL": "TRY", "Ft": "HUF", "Euro": "EUR", "Euros": "EUR"},
 }
+_ASIDE = re.compile(r"\(\d{1,3}\)")
 _PRICE_PREFIX = re.compile(r"(?:\b[A-Z]{2,3}|[€£$¥₹]) ?\Z")
 _BREAK = re.compile(r":\s*|\s+[-–·•/]\s+|,\s+(?=\S)|\s*(?=\()|(?<=\))\s+")
 _PRICED = re.compile(r"\d[.,]\d\d(?![\w.,/-])")
@@ -162,7 +163,11 @@ class Document:
                 figures[-1] = figures[-1][0], max(end, figures[-1][1])
             elif re.search(r"\d", self.text[start:end]):
                 figures.append((start, end))
-        return [span for span in figures if not self.is_percentage(span[1])]
+        return [span for span in figures if not (self.is_percentage(span[1]) or self._is_aside(span))]
+
+    def _is_aside(self, figure: Span) -> bool:
+        """Say whether a figure is a note within a caption, as in "Invoice (1) no." or "Total (3)"."""
+        return bool(_ASIDE.fullmatch(self.text, max(0, figure[0] - 1), figure[1] + 1))
 
     def is_percentage(self, end: int) -> bool:
         return self.text[end : end + 2].lstrip(" ").startswith("%")

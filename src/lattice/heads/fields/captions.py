@@ -41,7 +41,7 @@ class Captions:
     def of(self, cell: Cell, start: int, head: str) -> Caption:
         """Return the caption of the value at `start`. `head` is the concept of its kind."""
         left = self._left(cell, start, head)
-        is_first = not self._meaning(self._text[cell.start : start]).concepts and not any(
+        is_first = not self._meaning(self._text[cell.start : start]) and not any(
             end <= start for _, end in self._figures[cell]
         )
         above = self._above(cell) if is_first else Caption()

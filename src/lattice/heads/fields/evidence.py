@@ -14,7 +14,7 @@ from lattice.heads.fields import parties
 from lattice.heads.fields.arithmetic import Sums, size_of
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.document_type import chance_of_type, titles_of
-from lattice.text.field_roles import HEADS, WHOLE, Target
+from lattice.text.field_roles import HEADS, WHOLE, Kind, Target
 from lattice.text.glossary import Meaning
 from lattice.text.quoting import Span
 
@@ -35,6 +35,7 @@ WEIGHTS = parties.WEIGHTS | {
     "among items": -5.0,
     "matches pattern": 2.0,
     # The document's own number and date.
+    "in a sentence": -1.5,
     "reference": 3.0,
     "only date": 5.5,
     "first date": 1.0,
@@ -86,6 +87,8 @@ _TIME = re.compile(r"[ ,|T-]{1,4}\d\d?[:h]\d\d")
 _DATELINE = re.compile(r"(?:[^\d:,]{2,30}, (?:\w{2,4} )?)?")
 """What stands before the date at the head of a letter: nothing, or as in "Lyon, le"."""
 _NO_CODE = re.compile(r"[\d., ]*[.,]\d\d|\d\d?:\d\d(?::\d\d)?")
+_OWN_KINDS: tuple[Kind, ...] = ("code", "date")
+_LONGEST_ENTRY = 9
 _MOST_CODES = 40
 
 
@@ -111,7 +114,28 @@ class Evidence:
             found.append("matches pattern")
         by_kind = {"amount": self._amount, "date": self._date, "code": self._code}
         found += by_kind.get(target.kind, self._phrase)(candidate, target)
+        if target.role == "own":
+            found += self._own(candidate, target, "kind alone" in found)
         return found
+
+    def _own(self, candidate: Candidate, target: Target, is_bare: bool) -> Iterator[str]:
+        """A bare "Number" or "Date" gives way to a fuller caption, and to the party it is under."""
+        if is_bare and target.kind in self._fully_named:
+            yield "qualified"
+        row = [each for each in self._document.grid.rows[candidate.cell.row] if each.text]
+        if is_bare and target.kind == "code" and len(row) < 3 and self._parties.has_block(row[0]):
+            yield "qualified"
+        if len(candidate.cell.text.split()) > _LONGEST_ENTRY:
+            yield "in a sentence"
+
+    @cached_property
+    def _fully_named(self) -> set[Kind]:
+        return {
+            kind
+            for kind in _OWN_KINDS
+            for each in self._document.candidates(kind)
+            if set(each.caption.meaning.concepts) == {"invoice", _HEAD_OF[kind]}
+        }
 
     @cached_property
     def sums(self) -> Sums:
@@ -309,7 +333,11 @@ class Evidence:
             for step in steps
         ):
             yield "added to later"
-        elif any(size_of(each) > size and not each.caption.meaning.unknown for each in later):
+            return
+        # What is to pay may be more than a gross total, because of an earlier debt.
+        is_gross = candidate.caption.meaning.has("gross", "invoice")
+        larger = (each.caption.meaning for each in later if size_of(each) > size)
+        if any(not each.unknown and (each.has("total") or not is_gross) for each in larger):
             yield "less than a later total"
 
     @cached_property

@@ -69,6 +69,10 @@ class Parties:
         elif party is None:
             yield "part of a name"
 
+    def has_block(self, cell: Cell) -> bool:
+        """Say whether a cell is among the details of the seller or the customer."""
+        return cell in self._blocks
+
     @cached_property
     def _blocks(self) -> dict[Cell, tuple[str, int]]:
         """The cells beside and under a caption such as "Bill to", with their distance from it."""
@@ -84,18 +88,21 @@ class Parties:
             )
             is_pair = is_pair and beside and not self._party_of(beside.text.partition(":")[0])
             first = cell if rest.strip() else beside if is_pair and len(row) == 2 else None
-            rows = range(cell.row + 1, cell.row + _BLOCK_ROWS)
+            rows = range(cell.row + 1, min(cell.row + _BLOCK_ROWS, len(document.grid.rows)))
             under = [document.grid.in_column(first or cell, at) for at in rows]
             filled = [each for each in (first, *under) if each and each.text]
-            named = [each for each in filled if not self._is_numbered(each)]
-            blocks.update({each: (party, at) for at, each in enumerate(named)})
+            names = [name for each in filled if (name := self._name_beside(each))]
+            blocks.update({each: (party, at + len(names)) for at, each in enumerate(filled)})
+            blocks.update(dict.fromkeys(names[:1], (party, 0)))
         return blocks
 
-    def _is_numbered(self, cell: Cell) -> bool:
-        row = self._document.grid.rows[cell.row]
-        return self._document.meaning_of(row[0].text if len(row) == 2 else cell.text).concepts == (
-            "number",
-        )
+    def _name_beside(self, cell: Cell) -> Cell | None:
+        """Return the cell that holds the name, if this one says "Name"."""
+        meaning = self._document.meaning_of(cell.text.partition(":")[0][:80])
+        if meaning.unknown or not meaning.concepts or not {"name", "company"} >= {*meaning.concepts}:
+            return None
+        beside = (e for e in self._document.grid.rows[cell.row][cell.column + 1 :] if e.text)
+        return cell if cell.text.partition(":")[2].strip() else next(beside, None)
 
     def _party_of(self, caption: str) -> str | None:
         meaning = self._document.meaning_of(caption[:80])
@@ -120,7 +127,7 @@ class Parties:
         meaning = self._document.meaning_of(text[:200])
         if is_company:
             yield "legal form"
-        is_caption = ":" in text or self._party_of(text) is not None
+        is_caption = ":" in text or bool(self._name_beside(cell) not in (None, cell)) or self._party_of(text) is not None
         is_worded = not is_company and (meaning.has(*_CONTACTS) or not meaning.unknown)
         has_figures = len(re.findall(r"\d", text)) > 2 or "@" in text or "www." in text.lower()
         is_street = not is_company and _STREET.search(text) and re.search(r"\d", text)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.heads.encoder import Encoder
 from lattice.heads.head_cache import HeadCache
 from lattice.heads.language import is_english_vocabulary, is_foreign
 from lattice.heads.text_features import spelled_out
@@ -32,6 +33,7 @@ class HeadsByLanguage:
         self._opening = threading.Lock()
         self._retry_at = 0.0
         self._foreign_sets: dict[str, bool] = {}
+        main.text_features.encoder_for = self._encoder_for
 
     def prepare(self, training_set: TrainingSet) -> None:
         """Fit the head that most queries will need."""
@@ -79,6 +81,11 @@ class HeadsByLanguage:
             replace(each, confidence=0.0, ranked=[[name, 0.0] for name, _ in each.ranked])
             for each in guesses
         ]
+
+    def _encoder_for(self, text: str) -> Encoder | None:
+        is_readable = not (self._is_english and is_foreign(text, self._rank))
+        heads = self.main if is_readable else self.multilingual()
+        return heads.encoder if heads else None
 
     def _is_routed(self, training_set: TrainingSet) -> bool:
         return self._is_english and training_set.kind in _ROUTED_KINDS

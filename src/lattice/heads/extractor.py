@@ -27,9 +27,7 @@ class Extractor:
         if "weights" in arrays:
             self._head = Tagger(training_set, arrays, text_features)
         else:
-            self._head = FieldRanker(
-                training_set, arrays, lambda texts: text_features.encoder.embed(texts)[0]
-            )
+            self._head = FieldRanker(training_set, arrays, text_features.encoder_for)
 
     @staticmethod
     def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:

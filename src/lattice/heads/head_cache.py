@@ -40,7 +40,7 @@ class HeadCache:
     ) -> None:
         self._store = DiskCache(cache)
         self.encoder = _open_encoder(name, base, self._store, prefix, threads)
-        self._text_features = TextFeatures(self.encoder, self._store)
+        self.text_features = TextFeatures(self.encoder, self._store)
         self._heads: dict[str, Head] = {}
         self._fitting = threading.Lock()
 
@@ -69,9 +69,9 @@ class HeadCache:
         )
         arrays = self._store.read(key)
         if not arrays:
-            arrays = kind.fit(training_set, self._text_features)
+            arrays = kind.fit(training_set, self.text_features)
             self._store.write(key, arrays)
-        return kind(training_set, arrays, self._text_features)
+        return kind(training_set, arrays, self.text_features)
 
 
 def _open_encoder(

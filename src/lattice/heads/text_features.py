@@ -3,7 +3,7 @@
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -30,6 +30,8 @@ class TextFeatures:
 
     def __init__(self, encoder: Encoder, store: DiskCache) -> None:
         self.encoder = encoder
+        self.encoder_for: Callable[[str], Encoder | None] = lambda _: encoder
+        """Gives the embedder that can read a text's language, if there is one."""
         self._store = store
 
     def vectors(self, texts: Sequence[str]) -> Floats:

@@ -107,13 +107,15 @@ def can_be_copied(spec: FieldSpec) -> bool:
 def target_of(spec: FieldSpec, instruction: str, kind: Kind | None = None) -> Target:
     """Read a field's name and description. `kind` is given where examples have shown it."""
     name, about = meaning_of(spec.name), meaning_of(_DENIAL.sub("", spec.description))
-    if not name.concepts and len("".join(name.unknown)) < 3:
-        name = about
+    if _says_more(about, name):
+        name = Meaning(tuple(each for each in about.concepts if each != "other"))
     kind = kind or _kind(spec, name, about)
     qualifiers = set(name.concepts) - HEADS | set(name.unknown)
     if qualifiers <= {"total"}:
         telling = _TELLING[kind][:3] if qualifiers else _TELLING[kind]
         qualifiers.update([each for each in about.concepts if each in telling][:1])
+    if "due" in qualifiers:
+        qualifiers.discard("paid")
     named = [each for each in meaning_of(instruction).concepts if each in DOCUMENTS]
     document = "invoice" if "invoice" in (*qualifiers, *named) else next(iter(named), None)
     role = _role(kind, name, qualifiers - {"invoice", "document", document or ""})
@@ -122,6 +124,13 @@ def target_of(spec: FieldSpec, instruction: str, kind: Kind | None = None) -> Ta
     described = frozenset((*about.concepts, *about.unknown))
     is_known = bool(name.concepts) and not name.unknown and not name.has("other")
     return Target(spec, kind, role, frozenset(qualifiers), described, document, is_known)
+
+
+def _says_more(about: Meaning, name: Meaning) -> bool:
+    """Say whether a field is known by its description, its name being like `ref` or `f1`."""
+    is_vague = name.concepts in ((), ("reference",)) and set(name.unknown).isdisjoint(about.unknown)
+    is_plain = len(about.unknown) < 2 and about.has("number", "date", "total", "amount")
+    return is_vague and is_plain
 
 
 def _kind(spec: FieldSpec, name: Meaning, about: Meaning) -> Kind:

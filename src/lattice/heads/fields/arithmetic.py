@@ -36,7 +36,11 @@ class Sums:
 
     def __init__(self, document: Document) -> None:
         amounts = [e for e in document.candidates("amount") if not document.is_percentage(e.end)]
-        plain = [e for e in amounts if has_cents(e) or _GROUPED.search(e.text) or document.has_currency(e)]
+        plain = [
+            e
+            for e in amounts
+            if has_cents(e) or _GROUPED.search(e.text) or document.has_currency(e)
+        ]
         self.money = plain or [each for each in amounts if each.caption.meaning]
         self._ends = {each.end for each in self.money}
         self.sizes = sorted(set(map(size_of, self.money)), reverse=True)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from lattice.text.cells import Cell, Grid
 from lattice.text.field_roles import Kind
 from lattice.text.glossary import Meaning
 from lattice.text.notation import find_dates
+from lattice.text.notation.currencies import codes_of, currency_after, currency_before
 from lattice.text.quoting import SourceText, Span, is_boundary, number_spans
 
 LEGAL_FORM = re.compile(
@@ -28,15 +29,11 @@ LEGAL_FORM = re.compile(
 _LETTERS = r"[^\W\u0e00-\u0eff\u2e80-\ud7af]+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:(?:[-/]|(?<=\d)[.,:](?=\d)|(?<=\d)\.){_LETTERS})*")
 _CODE_PREFIX = re.compile(r"(?<![\w.-])[A-Z]{1,4} ?[-/]? \Z")
-_CODE_GAP = re.compile(r" | ?[-/] ?")
-_CURRENCY = re.compile(r"(?<![^\W\d])(?:[A-Z]{3}|zł|Kč|RM|Rs|TL|Ft|Euros?|R\$)(?![^\W\d])|[€£$¥₹₺₽₩]")
-_SIGNS = {
-    **{"€": "EUR", "£": "GBP", "$": "USD", "¥": "JPY", "₹": "INR", "₺": "TRY", "₽": "RUB"},
-    **{"₩": "KRW", "zł": "PLN", "Kč": "CZK", "RM": "MYR", "Rs": "INR", "R$": "BRL"},
-    **{"TL": "TRY", "Ft": "HUF", "Euro": "EUR", "Euros": "EUR"},
-}
+_CODE_GAP = re.compile(r" (?:[A-Z]{4} )?| ?[-/] ?")
+_CURRENCY = re.compile(r"\b(?:[A-Z]{3}|Euros?)\b|(?<![A-Z])[$€£¥₹]")
+_USUAL_CURRENCIES = frozenset({"USD", "GBP", "JPY", "INR"})
+"""Of those that share a sign."""
 _ASIDE = re.compile(r"\(\d{1,3}\)")
-_PRICE_PREFIX = re.compile(r"(?:\b[A-Z]{2,3}|[€£$¥₹]) ?\Z")
 _BREAK = re.compile(r":\s*|\s+[-–·•/]\s+|,\s+(?=\S)|\s*(?=\()|(?<=\))\s+")
 _PRICED = re.compile(r"\d[.,]\d\d(?![\w.,/-])")
 """A line with a price in it is no part of a phrase of several lines."""
@@ -63,6 +60,11 @@ class Candidate:
 
 def squeezed(text: str) -> str:
     return "".join(text.split()).casefold()
+
+
+def _as_rate(amount: Candidate) -> Candidate:
+    meaning = amount.caption.meaning.joined(Meaning(("rate",)))
+    return replace(amount, caption=amount.caption._replace(meaning=meaning))
 
 
 class Document:
@@ -118,18 +120,21 @@ class Document:
 
     def with_currency(self, amount: Candidate) -> Candidate | None:
         """Return the amount together with the currency that stands before it, if one does."""
-        found = _PRICE_PREFIX.search(
-            self.text, max(amount.cell.start, amount.start - 4), amount.start
-        )
-        if not found or not _CURRENCY.match(found[0]):
+        start = currency_before(self.text, amount.start)
+        if start is None or start < amount.cell.start:
             return None
-        text = self.text[found.start() : amount.end]
-        return Candidate(
-            text, found.start(), amount.cell, amount.cell, amount.value, amount.caption
-        )
+        return replace(amount, text=self.text[start : amount.end], start=start)
 
     def has_currency(self, amount: Candidate) -> bool:
-        return bool(self.with_currency(amount) or _CURRENCY.match(self.text[amount.end : amount.end + 6].lstrip(" ")))
+        return bool(self.with_currency(amount) or currency_after(self.text, amount.end))
+
+    def party_caption(self, cell: Cell) -> str:
+        """Return the words with which a cell opens, if they are like "Sold by " or "Bill to "."""
+        found = re.match(r"\w+ \w{1,3} (?=\w)", cell.text)
+        meaning = self.meaning_of(found[0]) if found else Meaning()
+        return (
+            found[0] if found and not meaning.unknown and meaning.has("seller", "customer") else ""
+        )
 
     def is_quotable(self, candidate: Candidate) -> bool:
         return is_boundary(self.text, candidate.start) and is_boundary(self.text, candidate.end)
@@ -163,10 +168,12 @@ class Document:
                 figures[-1] = figures[-1][0], max(end, figures[-1][1])
             elif re.search(r"\d", self.text[start:end]):
                 figures.append((start, end))
-        return [span for span in figures if not (self.is_percentage(span[1]) or self._is_aside(span))]
+        return [
+            span for span in figures if not (self.is_percentage(span[1]) or self._is_aside(span))
+        ]
 
     def _is_aside(self, figure: Span) -> bool:
-        """Say whether a figure is a note within a caption, as in "Invoice (1) no." or "Total (3)"."""
+        """Say whether a figure is a note within a caption, as in "Total (3) to pay"."""
         return bool(_ASIDE.fullmatch(self.text, max(0, figure[0] - 1), figure[1] + 1))
 
     def is_percentage(self, end: int) -> bool:
@@ -187,7 +194,8 @@ class Document:
                 if start in dated or is_part or not re.search(r"\d", written):
                     continue
                 if values := self.source.numbers(written):
-                    yield self._made(cell, (start, end), values[0], "amount")
+                    amount = self._made(cell, (start, end), values[0], "amount")
+                    yield _as_rate(amount) if self.is_percentage(end) else amount
 
     def _days(self) -> Iterator[Candidate]:
         for cell, spans in self._dates.items():
@@ -216,12 +224,18 @@ class Document:
                 yield self._made(cell, (start, end), squeezed(self.text[start:end]), "number")
 
     def _currencies(self) -> Iterator[Candidate]:
-        from iso4217 import raw_table as codes
-
-        for cell in self.grid.cells():
-            for found in _CURRENCY.finditer(self.text, cell.start, cell.end):
-                if (code := _SIGNS.get(found[0], found[0])) in codes:
-                    yield self._made(cell, found.span(), code, "currency")
+        """Yield the currencies beside numbers, and the codes and signs that stand alone."""
+        for cell, numbers in self._numbers.items():
+            spans = [each.span() for each in _CURRENCY.finditer(self.text, cell.start, cell.end)]
+            for start, end in numbers:
+                if (first := currency_before(self.text, start)) is not None:
+                    spans.append((first, first + len(self.text[first:start].rstrip(". "))))
+                if last := currency_after(self.text, end):
+                    spans.append((last - len(self.text[end:last].lstrip()), last))
+            for start, end in sorted(set(spans)):
+                if codes := codes_of(self.text[start:end]):
+                    code = min(codes & _USUAL_CURRENCIES or codes)
+                    yield self._made(cell, (start, end), code, "currency")
 
     def _phrases(self) -> Iterator[Candidate]:
         """Yield the parts of each cell between its breaks, and runs of lines that have one cell."""
@@ -231,7 +245,11 @@ class Document:
             for start in starts:
                 caption = self._captions.of(cell, start, "name")
                 stops = [(cell, end) for end in ends if end > start]
-                if cell is rows[cell.row][-1] and start in starts[:2] and not _PRICED.search(cell.text):
+                if (
+                    cell is rows[cell.row][-1]
+                    and start in starts[:2]
+                    and not _PRICED.search(cell.text)
+                ):
                     for row in rows[cell.row + 1 : cell.row + _MOST_LINES]:
                         if _PRICED.search(row[0].text):
                             break
@@ -250,5 +268,7 @@ class Document:
         for found in list(_BREAK.finditer(self.text, cell.start, cell.end))[:_MOST_BREAKS]:
             starts.add(found.end())
             ends.add(found.start())
+        if opening := self.party_caption(cell):
+            starts.add(cell.start + len(opening))
         ends.update(each.end() for each in LEGAL_FORM.finditer(self.text, cell.start, cell.end))
         return sorted(starts - {cell.end}), sorted(ends - {cell.start})[-2 * _MOST_BREAKS :]

@@ -12,7 +12,7 @@ from lattice.contracts.heads import Guess, Query, TrainingExample, TrainingSet
 from lattice.heads.arrays import Array, Arrays, rounded
 from lattice.heads.fields.candidates import Document
 from lattice.heads.fields.line_items import ItemReader
-from lattice.heads.fields.translation import Embed, Translator
+from lattice.heads.fields.translation import EncoderFor, Translator
 from lattice.heads.fields.values import Page, Reading, ValueRanker
 from lattice.heads.text_features import terms
 from lattice.lir.values import Json
@@ -28,7 +28,7 @@ _PLAIN = 0.9
 class FieldRanker:
     """Ranks each field's candidates. With empty `arrays` it has had no examples."""
 
-    def __init__(self, training_set: TrainingSet, arrays: Arrays, embed: Embed) -> None:
+    def __init__(self, training_set: TrainingSet, arrays: Arrays, encoder_for: EncoderFor) -> None:
         self._locale = training_set.locale
         self._values: dict[str, ValueRanker] = {}
         self._lists: dict[str, ItemReader] = {}
@@ -41,7 +41,7 @@ class FieldRanker:
         self._is_taught = bool(arrays)
         self._places = list(_chosen(training_set))
         self._terms = _unit_terms([training_set.examples[at].text for at in self._places])
-        self._translator = Translator(embed, [each.target for each in self._values.values()])
+        self._translator = Translator(encoder_for, [each.target for each in self._values.values()])
 
     @staticmethod
     def fit(training_set: TrainingSet, raise_if_stopped: Callable[[], None]) -> Arrays:
@@ -98,9 +98,9 @@ class FieldRanker:
         return [
             name
             for name, ranker in self._values.items()
-            if sum(each.probability for each in found.get(name, ()) if each.spans) < _PLAIN
-            and ranker.target.role in ("own", "total", "named")
-            and not (ranker.target.role == "named" and ranker.target.is_known and page.document.is_understood)
+            if ranker.target.role in ("own", "total", "named")
+            and not (ranker.target.is_known and page.document.is_understood)
+            and sum(each.probability for each in found.get(name, ()) if each.spans) < _PLAIN
         ]
 
     def _translated(

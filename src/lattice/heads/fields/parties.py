@@ -40,7 +40,18 @@ _STREET = re.compile(
     r"|(?:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|laan|gracht|gatan|vej|katu)(?!\w)",
     re.IGNORECASE,
 )
-_CONTACTS = ("phone", "tax", "registration", "bank", "invoice", "date", "total", "page", "customer")
+_CONTACTS = (
+    "phone",
+    "fax",
+    "tax",
+    "registration",
+    "bank",
+    "invoice",
+    "date",
+    "total",
+    "page",
+    "customer",
+)
 _FROM, _TO = ("from", "von", "de", "van"), ("to", "an", "aan", "ship to", "deliver to")
 _BLOCK_ROWS = 5
 
@@ -79,6 +90,8 @@ class Parties:
         document, blocks = self._document, {}
         for cell in document.grid.cells():
             caption, _, rest = cell.text.partition(":")
+            if opening := document.party_caption(cell):
+                caption, rest = opening, cell.text[len(opening) :]
             if not (party := self._party_of(caption)):
                 continue
             row = document.grid.rows[cell.row]
@@ -99,7 +112,11 @@ class Parties:
     def _name_beside(self, cell: Cell) -> Cell | None:
         """Return the cell that holds the name, if this one says "Name"."""
         meaning = self._document.meaning_of(cell.text.partition(":")[0][:80])
-        if meaning.unknown or not meaning.concepts or not {"name", "company"} >= {*meaning.concepts}:
+        if (
+            meaning.unknown
+            or not meaning.concepts
+            or not {"name", "company"} >= {*meaning.concepts}
+        ):
             return None
         beside = (e for e in self._document.grid.rows[cell.row][cell.column + 1 :] if e.text)
         return cell if cell.text.partition(":")[2].strip() else next(beside, None)
@@ -127,7 +144,14 @@ class Parties:
         meaning = self._document.meaning_of(text[:200])
         if is_company:
             yield "legal form"
-        is_caption = ":" in text or bool(self._name_beside(cell) not in (None, cell)) or self._party_of(text) is not None
+        opening = self._document.party_caption(cell)
+        if opening and candidate.start == cell.start:
+            yield "part of a name"
+        is_caption = (
+            ":" in text
+            or bool(self._name_beside(cell) not in (None, cell))
+            or self._party_of(text) is not None
+        )
         is_worded = not is_company and (meaning.has(*_CONTACTS) or not meaning.unknown)
         has_figures = len(re.findall(r"\d", text)) > 2 or "@" in text or "www." in text.lower()
         is_street = not is_company and _STREET.search(text) and re.search(r"\d", text)
@@ -135,7 +159,7 @@ class Parties:
         yield from ["not a name"] * min(2, sum(map(bool, faults)) + meaning.has("bank"))
         if candidate.last_cell is not cell and not _is_wrapped(text):
             yield "second line"
-        before = self._document.text[cell.start : candidate.start].rstrip()
+        before = self._document.text[cell.start + len(opening) : candidate.start].rstrip()
         after = self._document.text[candidate.end : candidate.last_cell.end]
         is_cut = not is_company and after and not re.match(r"\s+[-–·•]|\s*\(.*\d", after)
         has_tail = forms and not is_company

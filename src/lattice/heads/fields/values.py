@@ -192,7 +192,7 @@ def _key_of(written: str | None, document: Document, spec: FieldSpec) -> Hashabl
 
 
 def _choices(page: Page, candidates: list[Candidate], target: Target) -> softmax.Choices:
-    cues = Cues(page.document, target.kind, page.evidence.sums)
+    cues = Cues(page.document, target.kind, page.evidence.amounts.sums)
     evidence = [page.evidence.of(each, target) for each in candidates]
     rows = [
         set(map(hashed, (*found, *cues.of(each))))

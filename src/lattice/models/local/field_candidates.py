@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from lattice.lir.values import Json
 from lattice.text.quoting import Span, overlaps
 
-IF_STRUCK_OUT = 0.85
+IF_STRUCK_OUT = 0.92
 """The chance that a field is absent, where the model tried to fill it and could not."""
 
 _SURE_WITHOUT_EVIDENCE = 0.85

@@ -104,7 +104,9 @@ class TokenWriter:
                 _Branch(best.probability * share, best.support * support, by_byte[byte])
                 for byte, share in shares.items()
             ]
-        self._account(best.probability, best.support)
+        # Other spellings of what was chosen are no doubt about it.
+        alike = (e for e in branches if all(options[o] == options[shared] for o in e.options))
+        self._account(min(1.0, sum(each.probability for each in alike)), best.support)
         return options[shared]
 
     async def pick(self, ways: Collection[bytes]) -> int:

@@ -1,0 +1,139 @@
+"""The evidence for a date or a code, beyond its caption: its form, its place and its rivals."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby, pairwise
+
+from lattice.heads.fields.candidates import Candidate, Document
+from lattice.heads.fields.caption_evidence import HEAD_OF
+from lattice.heads.fields.parties import Parties
+from lattice.text.field_roles import HEADS, Kind, Target
+from lattice.text.quoting import Span
+
+WEIGHTS = {
+    "says invoice": 1.0,
+    "in a sentence": -1.5,
+    "only date": 5.5,
+    "first date": 1.0,
+    "dateline": 3.0,
+    "with time": 2.0,
+    "near number": 2.0,
+    "in range": -4.0,
+    "date of issue": -2.0,
+    "not a code": -5.0,
+    "part of a code": -3.0,
+    "short code": -1.5,
+    "recurs": 0.7,
+}
+
+_RANGE = re.compile(r" ?(?:[-–]|to|bis|au|al|a|tot|t/m|do|through) ?", re.IGNORECASE)
+_TIME = re.compile(r"[ ,|T-]{1,4}\d\d?[:h]\d\d")
+_DATELINE = re.compile(r"(?:[^\d:,]{2,30}, (?:\w{2,4} )?)?")
+"""What stands before the date at the head of a letter: nothing, or as in "Lyon, le"."""
+_NO_CODE = re.compile(r"[\d., ]*[.,]\d\d|\d\d?:\d\d(?::\d\d)?")
+_OWN_KINDS: tuple[Kind, ...] = ("code", "date")
+_LONGEST_ENTRY = 9
+_MOST_CODES = 40
+
+
+class DatesAndCodes:
+    """Gathers that evidence in one document."""
+
+    def __init__(self, document: Document, parties: Parties) -> None:
+        self._document, self._parties = document, parties
+
+    def own(self, candidate: Candidate, target: Target, is_bare: bool) -> Iterator[str]:
+        """A bare "Number" or "Date" gives way to a fuller caption, and to the party it is under."""
+        if is_bare and target.kind in self._fully_named:
+            yield "qualified"
+        row = [each for each in self._document.grid.rows[candidate.cell.row] if each.text]
+        if is_bare and target.kind == "code" and len(row) < 3 and self._parties.has_block(row[0]):
+            yield "qualified"
+        if candidate.caption.meaning.has("invoice") and target.document in (None, "invoice"):
+            yield "says invoice"
+        if len(candidate.cell.text.split()) > _LONGEST_ENTRY:
+            yield "in a sentence"
+
+    @cached_property
+    def _fully_named(self) -> set[Kind]:
+        return {
+            kind
+            for kind in _OWN_KINDS
+            for each in self._document.candidates(kind)
+            if set(each.caption.meaning.concepts) - {"document"} == {"invoice", HEAD_OF[kind]}
+        }
+
+    def date(self, candidate: Candidate, target: Target) -> Iterator[str]:
+        if candidate.start in self._ranges:
+            yield "in range"
+        if "due" in target.qualifiers and self._free_dates[:1] == [candidate.value]:
+            yield "date of issue"
+        if target.role != "own":
+            return
+        if self._free_dates == [candidate.value]:
+            yield "only date"
+        if self._free_dates[:1] == [candidate.value]:
+            yield "first date"
+        if _DATELINE.fullmatch(self._document.text, candidate.cell.start, candidate.start):
+            is_whole = (
+                candidate.end >= candidate.cell.end - 1 and not candidate.caption.meaning.concepts
+            )
+            yield from ["dateline"] * is_whole
+        if _TIME.match(self._document.text, candidate.end):
+            yield "with time"
+        if not self._numbered_rows.isdisjoint(
+            range(candidate.cell.row - 1, candidate.cell.row + 2)
+        ):
+            yield "near number"
+
+    @cached_property
+    def _ranges(self) -> set[int]:
+        dates, text = self._document.candidates("date"), self._document.text
+        pairs = pairwise(dates)
+        return {e.start for a, b in pairs if _RANGE.fullmatch(text, a.end, b.start) for e in (a, b)}
+
+    @cached_property
+    def _free_dates(self) -> list[object]:
+        """The dates that no caption gives to something other than the document."""
+        free = (
+            each.value
+            for each in self._document.candidates("date")
+            if set(each.caption.meaning.concepts) <= HEADS | {"invoice", "document", "other"}
+            and each.start not in self._ranges
+            and not each.caption.is_in_items
+        )
+        return list(dict.fromkeys(free))
+
+    @cached_property
+    def _numbered_rows(self) -> set[int]:
+        codes = self._document.candidates("code")
+        return {each.cell.row for each in codes if each.caption.meaning.has("invoice")}
+
+    def code(self, candidate: Candidate, target: Target) -> Iterator[str]:
+        document = self._document
+        if _NO_CODE.fullmatch(candidate.text) or candidate.start in self._dated:
+            is_dashed = candidate.caption.meaning.has("number") and candidate.start in self._dated
+            yield "short code" if is_dashed else "not a code"
+        if (candidate.start, candidate.end) in self._parts_of_codes:
+            yield "part of a code"
+        if len(candidate.text) < 3:
+            yield "short code"
+        elif document.count("code", candidate.value) > 1:
+            yield "recurs"
+
+    @cached_property
+    def _dated(self) -> set[int]:
+        dates = self._document.candidates("date")
+        return {each.start for each in dates if not each.text.isdigit()}
+
+    @cached_property
+    def _parts_of_codes(self) -> set[Span]:
+        """The codes that lie within a longer one, which has a caption."""
+        parts: set[Span] = set()
+        for _, in_cell in groupby(self._document.candidates("code"), lambda each: each.cell):
+            codes = list(in_cell)[:_MOST_CODES]
+            for whole in (each for each in codes if each.caption.meaning):
+                inside = (e for e in codes if whole.start <= e.start and e.end <= whole.end)
+                parts.update((each.start, each.end) for each in inside if each is not whole)
+        return parts

@@ -25,6 +25,7 @@ WEIGHTS = {
     "less than a later total": -3.5,
     "not money": -5.0,
     "with its currency": -1.5,
+    "part of a number": -4.0,
     "zero": -4.0,
     "largest": 1.0,
     "small": -2.5,
@@ -56,6 +57,8 @@ class Amounts:
         wants_money = target.role == "total" or bool(
             target.qualifiers & {"net", "tax", "discount", "delivery", "paid", "fee", "tip"}
         )
+        if candidate.end in self._pieces and self._pieces[candidate.end] < candidate.start:
+            yield "part of a number"
         if self._document.is_percentage(candidate.end) != ("rate" in target.qualifiers):
             yield from ("not money", "not money") if wants_money else ("not money",)
         if "rate" in target.qualifiers or not wants_money:
@@ -75,6 +78,12 @@ class Amounts:
             yield from self._total(candidate, target)
         elif meaning.has("total"):
             yield "says total"
+
+    @cached_property
+    def _pieces(self) -> dict[int, int]:
+        """Where each number like "1 654,00" starts, by its end. It may be two, but seldom is."""
+        amounts = self._document.candidates("amount")
+        return {each.end: each.start for each in amounts if re.search(r"\d \d", each.text)}
 
     @cached_property
     def _last_in_row(self) -> dict[int, int]:

@@ -110,6 +110,10 @@ def _as_own(
     return ["reference"] * (target.kind == "code" and said == {"reference"}), allowed
 
 
+def _qualifies(meaning: Meaning) -> bool:
+    return bool(meaning) and not meaning.has(*HEADS)
+
+
 def _as_named(
     caption: Caption, said: set[str], has_head: bool, target: Target
 ) -> tuple[list[str], set[str]]:
@@ -120,7 +124,7 @@ def _as_named(
     if not (shared := wanted & {*said, *caption.meaning.unknown}):
         return ["kind alone"] * (has_head and not wanted), allowed
     found = ["named" if shared == wanted else "partly named"]
-    own = (word for word in words_of(target.spec.name) if not meaning_of(word).has(*HEADS))
+    own = (word for word in words_of(target.spec.name) if _qualifies(meaning_of(word)))
     if set(own) <= set(words_of(caption.text)):
         found.append("same word")
     elif shared <= _BROAD and not caption.meaning.is_translated:

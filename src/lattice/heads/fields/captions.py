@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from lattice.text.cells import Cell, Grid
 from lattice.text.glossary import Meaning
+from lattice.text.notation.currencies import currency_after
 from lattice.text.quoting import Span
 
 PERCENTAGE = re.compile(r"(\d+(?:[.,]\d+)?) ?%")
@@ -125,9 +127,16 @@ class Captions:
         return self._meaning_of(bare(words))
 
 
+@lru_cache(maxsize=1 << 12)
 def bare(caption: str) -> str:
-    """Return a caption without its percentages and the marks around it."""
-    return PERCENTAGE.sub(" ", caption).strip(" :.,-()")
+    """Return a caption without its percentages, its currencies and the marks around it."""
+    words = PERCENTAGE.sub(" ", caption).split()
+    return " ".join(each for each in words if not _is_currency(each)).strip(" :.,-()")
+
+
+def _is_currency(word: str) -> bool:
+    name = word.strip(":.,()[]")
+    return bool(name) and currency_after(name, 0) == len(name)
 
 
 def _last_words(text: str) -> str:

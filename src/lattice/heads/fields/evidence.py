@@ -27,6 +27,7 @@ WEIGHTS = {
     "shared sign": -5.5,
     "beside the total": 2.5,
     # Phrases.
+    "caption above": -3.0,
     "cut short": -3.0,
     "further line": -2.0,
     "is a caption": -6.0,
@@ -112,6 +113,8 @@ class Evidence:
         return bool(_AMERICAN.search(self._document.text))
 
     def _phrase(self, candidate: Candidate) -> Iterator[str]:
+        if candidate.caption.is_above:
+            yield "caption above"
         if candidate.end < candidate.last_cell.end:
             yield "cut short"
         yield from ["further line"] * (candidate.last_cell.row - candidate.cell.row)

@@ -32,6 +32,16 @@ def test_with_no_worker_or_no_temporal_the_command_says_so_and_nothing_is_lost(r
     assert rig.payments() == {1: 1, 2: 1, 3: 1}
 
 
+def test_a_row_that_kills_its_worker_fails_alone_on_the_next(rig):
+    first = rig.worker("--concurrency", 1)
+    command = rig.spawn("run", "pay.yaml", "--input", rig.rows([666, 1, 2]))
+    assert first.wait(60) == -9
+    second = rig.worker()
+    assert command.wait(90) == 1
+    assert "`look` kills its process on this input" in command.said
+    assert (second.poll(), rig.payments()) == (None, {1: 1, 2: 1})
+
+
 def test_a_run_that_temporal_has_forgotten_is_sent_again(rig, temporal):
     forgotten = rig.machine("before", queue="forgotten")
     command = rig.spawn(*PAY, project=forgotten)

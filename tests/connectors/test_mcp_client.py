@@ -205,6 +205,14 @@ def test_a_read_is_retried_on_a_restarted_server(project, tool):
     assert (run(project)["output"], len(project.read_lines("starts"))) == ("done", 2)
 
 
+def test_a_row_that_kills_the_server_fails_alone(project):
+    small_server(project, 'effects.add = "read"')
+    calling(project, "s.add", a="integer", b="integer")
+    project.write("rows.csv", "a,b\n" + "".join(f"{a},0\n" for a in range(13, 33)))
+    lines = project.lattice("run", "flow.yaml", "--input", "rows.csv", "--json").lines
+    assert [line["output"] for line in lines] == [None, *range(14, 33)]
+
+
 async def test_a_stuck_server_is_replaced_though_the_nodes_time_out_came_first(project):
     small_server(project, 'effects.hang = "read"')
     calling(project, "s.hang", more="timeout: 0.2")

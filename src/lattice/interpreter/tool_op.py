@@ -13,7 +13,7 @@ from lattice.lir.values import Json
 
 NOT_SET_UP = "not_set_up"
 
-_NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed", "rejected"})
+_NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed", "rejected", "crashed"})
 
 
 def prepare_call(node: Calling, step: Step) -> CallTool:

@@ -17,6 +17,7 @@ from lattice.documents import FIELDS, SUFFIXES, Document, is_recognised, read_do
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
 from lattice.tables.cells import Converter
+from lattice.tables.guarded_reading import GuardedReading
 from lattice.tables.names import match_key
 from lattice.tables.source import MAX_FILE_BYTES, MB, Record, RecordSource, check_size, reading
 
@@ -97,6 +98,7 @@ class _DocumentRows:
     ) -> None:
         self.warnings: list[str] = []
         self._files, self._encoding, self._extra = files, encoding, extra
+        self._reading = GuardedReading()
         self._positions: dict[int, int] = {}
         self._kept = SpooledTemporaryFile(MB // 4)  # noqa: SIM115
         weakref.finalize(self, self._kept.close)
@@ -114,10 +116,14 @@ class _DocumentRows:
 
     def _read(self, name: str, content: bytes | FileError) -> Record:
         if isinstance(content, FileError):
-            return Record(name, 1, {"name": name}, f"{content.message}; {content.fix}", "")
+            return _unread(name, content)
         # A PDF's e-invoice is one of its attachments.
         attachments = not self._extra.keys().isdisjoint({"attachments", "invoice"})
-        document = read_document(name, content, self._encoding, attachments=attachments)
+        reader = partial(read_document, name, content, self._encoding, attachments=attachments)
+        try:
+            document = self._reading.read(content, reader)
+        except FileError as error:
+            return _unread(name, error)
         if document.error:
             return Record(name, 1, {"name": name}, document.error, "")
         self.warnings += _warnings(document)
@@ -125,6 +131,10 @@ class _DocumentRows:
         cells = {"name": name, "text": document.text}
         cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
         return Record(name, 1, cells, None, hashlib.sha256(content).hexdigest())
+
+
+def _unread(name: str, error: FileError) -> Record:
+    return Record(name, 1, {"name": name}, f"{error.message}; {error.fix}", "")
 
 
 def _split(files: dict[str, Path]) -> Iterator[tuple[str, bytes | FileError]]:

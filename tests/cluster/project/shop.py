@@ -32,6 +32,8 @@ def pay_in_cents(n: int) -> int:
 
 def look(n: int, note: str = "") -> int:
     _note("looked", f"{n} {os.getpid()}")
+    if n == 666:
+        os.kill(os.getpid(), signal.SIGKILL)
     if note:
         raise ValueError(f"cannot look up {note}")
     while _file("hold-looks").exists():

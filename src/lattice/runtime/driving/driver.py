@@ -27,6 +27,7 @@ from lattice.lir.values import Json
 from lattice.runtime.driving.budget import CapReached, Reservations
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.driving.model_calls import ModelCalls
+from lattice.runtime.driving.probing import Probes
 from lattice.runtime.driving.route_calls import RouteCalls
 from lattice.runtime.driving.tool_calls import ToolCalls
 from lattice.runtime.people.mailbox import request_id_of
@@ -67,6 +68,7 @@ class Driver:
         holds: Counter[str],
         on_late_result: Callable[[Address, Json], None],
         telemetry: Telemetry,
+        probes: Probes,
         *,
         dry_run: bool = False,
     ) -> None:
@@ -76,8 +78,8 @@ class Driver:
         self._journal = log.journal
         self._runnable = runnable
         reservations = Reservations(log, holds, runnable.program, history)
-        self._models = ModelCalls(log, reservations, runnable)
-        self._tools = ToolCalls(log, reservations, runnable, on_late_result)
+        self._models = ModelCalls(log, reservations, runnable, probes)
+        self._tools = ToolCalls(log, reservations, runnable, on_late_result, probes)
         self._routes = RouteCalls(log, runnable, history)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}

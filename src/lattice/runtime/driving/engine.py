@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -21,6 +21,7 @@ from lattice.lir.values import Json
 from lattice.runtime.driving import leases
 from lattice.runtime.driving.driver import POLL_SECONDS, Driver, status_of
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.driving.probing import Probes, has_crashed
 from lattice.runtime.driving.resources import Options, Resources, has_all_it_needs
 from lattice.runtime.people import mailbox
 from lattice.runtime.reading.history import History
@@ -56,6 +57,7 @@ class Engine(Resources):
         self._unreleased: set[str] = set()
         """Runs that the journal may have failed to let go of, as when its disk is full."""
         self._holds: Counter[str] = Counter()
+        self._watched: Counter[Hashable] = Counter()
         self._clock: asyncio.Task[None] | None = None
         self._is_closed = False
 
@@ -144,8 +146,18 @@ class Engine(Resources):
 
         return self.take_up_here(run_id, hand_over)
 
-    def take_up_here(self, run_id: str, amend: Amend | None = None, *, force: bool = False) -> bool:
-        """Claim a run that this process is not driving. With `force`, even from a live owner."""
+    def take_up_here(
+        self,
+        run_id: str,
+        amend: Amend | None = None,
+        *,
+        force: bool = False,
+        is_suspect: bool = False,
+    ) -> bool:
+        """Claim a run that this process is not driving. With `force`, even from a live owner.
+
+        A suspect may have killed its last owner, so its calls are probed.
+        """
         self._unreleased.add(run_id)  # The claim may be made, and the word of it lost.
         if not self.journal.runs.claim(run_id, force=force):
             self._unreleased.remove(run_id)
@@ -153,7 +165,7 @@ class Engine(Resources):
         try:
             run = self.journal.runs.get(run_id)
             if run is not None and (amend or run.status not in FINISHED):
-                self._resume(run, amend)
+                self._resume(run, amend, is_suspect)
         finally:
             self.release_leftovers()
         return True
@@ -214,11 +226,21 @@ class Engine(Resources):
         kind = leases.LeasedLog if self.journal.is_shared else RunLog
         return kind(self.recorder, run, next_seq)
 
-    def _drive_here(self, runnable: Runnable, log: RunLog, history: History) -> None:
+    def _drive_here(
+        self, runnable: Runnable, log: RunLog, history: History, is_suspect: bool = False
+    ) -> None:
         run_id = log.run.run_id
         late = partial(self._take_late_result, run_id)
+        probes = Probes(self._watched, is_suspect)
         driver = Driver(
-            runnable, log, history, self._holds, late, self.telemetry, dry_run=self.is_dry_run
+            runnable,
+            log,
+            history,
+            self._holds,
+            late,
+            self.telemetry,
+            probes,
+            dry_run=self.is_dry_run,
         )
 
         async def drive() -> None:
@@ -267,22 +289,26 @@ class Engine(Resources):
                     if has_all_it_needs(self.runnable_for(run)):
                         self.take_up(run_id)
 
-    def _resume(self, run: RunRecord, amend: Amend | None) -> None:
+    def _resume(self, run: RunRecord, amend: Amend | None, is_suspect: bool) -> None:
         history = History(self.journal.runs.events(run.run_id))
+        # A run with an error stopped in good order.
+        is_suspect = ((is_suspect or history.is_stalled) and not run.outcome) or has_crashed(
+            history
+        )
         log = self._log_of(run, history.next_seq)
         if amend is None or amend(log, history):
             if self.journal.runs.must_cancel(run.run_id):
                 runnable = self.without_tools(run.program)
             else:
                 runnable = self._runnable_or_explain(log)
-            was_only_queued = self.cluster and not (amend or run.outcome or history.next_seq > 1)
+            is_in_python = self.cluster and self._has_python_parts()
+            has_begun = amend or run.outcome or history.next_seq > 1 or is_in_python
             run.status, run.outcome = "running", None
             self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
-            if not was_only_queued:
-                is_in_python = self.cluster and self._has_python_parts()
+            if has_begun or not self.cluster:  # Otherwise it was only queued.
                 history.apply(log.add("", events.RunResumed(bool(is_in_python))))
                 log.commit()
-            self._drive_here(runnable, log, history)
+            self._drive_here(runnable, log, history, is_suspect)
 
     def _runnable_or_explain(self, log: RunLog) -> Runnable:
         try:

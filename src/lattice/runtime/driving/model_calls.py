@@ -4,6 +4,7 @@ import asyncio
 import math
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from lattice.contracts.codec import request_type
 from lattice.contracts.effects import Address, CallModel, Cost, Failure
@@ -13,8 +14,11 @@ from lattice.contracts.requests import Prompt
 from lattice.interpreter.llm.context_window import was_cut
 from lattice.lir.errors import ConfigError, LatticeError
 from lattice.lir.values import exact
+from lattice.models.hosted import HostedModel
+from lattice.models.local import LocalModel
 from lattice.runtime.driving.budget import Reservations, model_cost, require_price
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.driving.probing import Probes
 from lattice.runtime.driving.streaming import StreamedReply
 from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.setup.rate_limit import RateLimitedModel
@@ -23,7 +27,10 @@ from lattice.runtime.setup.rate_limit import RateLimitedModel
 class ModelCalls:
     """Makes one run's model calls."""
 
-    def __init__(self, log: RunLog, reservations: Reservations, runnable: Runnable) -> None:
+    def __init__(
+        self, log: RunLog, reservations: Reservations, runnable: Runnable, probes: Probes
+    ) -> None:
+        self._probes = probes
         self._log = log
         self._reservations = reservations
         self._runnable = runnable
@@ -54,12 +61,14 @@ class ModelCalls:
                 await self._log.sync()
             paced.sending(turn)
             try:
-                result = await self._ask(address, call, paced)
+                result, was_probed = await self._ask_safely(address, call, paced)
             except LatticeError:  # The set-up is wrong, so no model did any work.
                 self._reservations.settle(address.step, most, Cost())
                 self._log.add(address.step, EffectWithdrawn(address.attempt, request_type(call)))
                 raise
             used = _used(result, call, profile, most)
+            if was_probed and isinstance(result, ModelReply):  # The model answered twice.
+                used = Cost(2 * used.nanos, 2 * used.tokens)
             self._reservations.settle(address.step, most, used)
         if isinstance(result, ModelReply):
             # Providers count all the output that was asked for against their limit.
@@ -68,6 +77,25 @@ class ModelCalls:
         self._log.add(address.step, CallEnded(address.attempt, result, used, is_unpriced))
         self._log.commit()
         return result
+
+    async def _ask_safely(
+        self, address: Address, call: CallModel, paced: RateLimitedModel
+    ) -> tuple[ModelReply | Failure, bool]:
+        """Ask so that a request which crashes the model fails alone. Say if it was probed."""
+        model, profile = paced.model, paced.profile
+        if isinstance(model, LocalModel):
+            step = self._log.run.run_id, address.step
+            async with paced.child.turn(step):
+                result = await self._ask(address, call, paced)
+            if isinstance(result, Failure) and result.code == "unavailable":
+                paced.child.lost_by(step)
+            return result, False
+        is_due = self._probes.is_due(profile.name, is_free=profile.usd_per_mtok == (0, 0))
+        if is_probed := is_due and not isinstance(model, HostedModel):
+            in_copy = partial(model.complete, call.request)
+            if crash := await self._probes.crash_of(profile.name, in_copy, call.timeout):
+                return Failure("unavailable", f"the model {profile.name} {crash}"), True
+        return await self._ask(address, call, paced), is_probed
 
     async def _ask(
         self, address: Address, call: CallModel, paced: RateLimitedModel

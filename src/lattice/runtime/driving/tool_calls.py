@@ -23,6 +23,7 @@ from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime.driving.budget import Reservations
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.driving.probing import CRASHED, Probes
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
 from lattice.tools.agent import PythonAgent
@@ -51,8 +52,10 @@ class ToolCalls:
         reservations: Reservations,
         runnable: Runnable,
         on_late_result: Callable[[Address, Json], None],
+        probes: Probes,
     ) -> None:
         self._log = log
+        self._probes = probes
         self._reservations = reservations
         self._runnable = runnable
         self._on_late_result = on_late_result
@@ -143,7 +146,24 @@ class ToolCalls:
 
     def _invoke(self, address: Address, call: CallTool, tool: BoundTool) -> Awaitable[Attempt]:
         attempt = self._attempt if call.timeout is None else self._attempt_in_time
+        is_due = self._probes.is_due(call.name, is_free=not tool.signature.max_nanos)
+        if is_due and call.effect != "once" and isinstance(tool, PythonTool | PythonAgent):
+            return self._after_probe(address, call, tool, partial(attempt, address, call, tool))
         return attempt(address, call, tool)
+
+    async def _after_probe(
+        self,
+        address: Address,
+        call: CallTool,
+        tool: BoundTool,
+        attempt: Callable[[], Awaitable[Attempt]],
+    ) -> Attempt:
+        """Make the call unless its probe crashes. The probe is charged as a call is."""
+        in_copy = partial(tool.call, call.args, self._context(address.step, call))
+        if crash := await self._probes.crash_of(call.name, in_copy, call.timeout):
+            return Failure(CRASHED, f"`{call.name}` {crash}"), Cost(tool.signature.max_nanos)
+        result, used = await attempt()
+        return result, Cost(2 * used.nanos)
 
     async def _attempt_in_time(self, address: Address, call: CallTool, tool: BoundTool) -> Attempt:
         task = asyncio.create_task(self._attempt(address, call, tool))

@@ -43,6 +43,8 @@ class History(PriorProgress):
         self.stop: tuple[int, Outcome] | None = None
         """The cancel or cap that last stopped the run, after the number of its event."""
         self.has_alerted = False
+        self.is_stalled = False
+        """It was resumed, and since then has neither ended a step nor begun to wait."""
         self.forks: list[str] = []
         """The forks of this failed run that were allowed to make its remaining calls."""
         self.open_requests: set[Address] = set()
@@ -59,7 +61,7 @@ class History(PriorProgress):
         step, payload = event.step, decode(event)
         # Nearly every event is one of these three, and `match` would be slower to find them.
         if type(payload) is events.StepEnded:
-            self.endings[step] = payload
+            self.endings[step], self.is_stalled = payload, False
         elif type(payload) is events.ToolCallStarted:
             self._begin(step, payload.attempt, payload.request)
             if payload.request.effect == "once":
@@ -148,7 +150,9 @@ class History(PriorProgress):
             case events.RunStopping():
                 self.stop = seq, payload.why
             case events.RunResumed():
-                self.stop = None
+                self.stop, self.is_stalled = None, True
+            case events.RunSettled():
+                self.is_stalled = False
             case events.RunForked():
                 self.forks.append(payload.fork_id)
             case events.BudgetAlert():

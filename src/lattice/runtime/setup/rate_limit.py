@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from lattice.contracts.journal import Limits, RateLimit
 from lattice.contracts.models import Model
 from lattice.lir.errors import JournalError
+from lattice.util.crashes import SharedChild
 
 _WINDOW = 61.0
 """A minute, and a second for a request to arrive."""
@@ -38,6 +39,8 @@ class RateLimitedModel:
     def __init__(self, model: Model, rpm: int | None = None, tpm: int | None = None) -> None:
         self.model = model
         self.profile = model.profile
+        self.child = SharedChild()
+        """For a model that runs in a child process."""
         self._rpm = rpm
         self._tpm = tpm
         self._shared: Limits | None = None

@@ -20,6 +20,7 @@ from lattice.tools.mcp import shapes
 from lattice.tools.mcp.session import Session, Transport
 from lattice.tools.mcp.transports import TurnedAway
 from lattice.util import secrets
+from lattice.util.crashes import SharedChild
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _LAST_WORDS_SECONDS = 1.0
@@ -39,6 +40,7 @@ class McpServer:
 
     def __post_init__(self) -> None:
         self._owner = f"the MCP server `{self.name}`"
+        self._child = SharedChild()
         self._sessions: list[Session] = []
         self._lister: Session | None = None
         self._listed: dict[str, types.Tool] = {}
@@ -79,6 +81,10 @@ class McpServer:
         return self._signatures[name]
 
     async def call(self, name: str, args: dict[str, Json], context: ToolContext) -> Json:
+        async with self._child.turn(context.idempotency_key):
+            return await self._call(name, args, context)
+
+    async def _call(self, name: str, args: dict[str, Json], context: ToolContext) -> Json:
         signature, session = self.signature(name), self._session()
         if not session.tools.done():
             with suppress(Exception):  # `_take_list` explains it.
@@ -92,6 +98,8 @@ class McpServer:
         except TimeoutError:
             raise ToolError("timeout", f"did not answer within {self.timeout:g} s") from None
         except MCPError as error:
+            if self.is_child and isinstance(error, ConnectionClosedError):
+                self._child.lost_by(context.idempotency_key)
             raise await self._failure_of(error, session) from None
         except ValidationError:
             raise ToolError("invalid_result", "answered with what is not a tool's result") from None

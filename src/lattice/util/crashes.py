@@ -1,0 +1,124 @@
+"""Finds which piece of work kills a process, without letting it harm the others.
+
+A process that died cannot say why, and a person's `kill -9` looks just like the system's. So
+nothing is blamed for a death. Work that was under way is *probed*: tried in a forked copy of the
+process, whose death the original lives to see. The copy's result is thrown away.
+"""
+
+import asyncio
+import faulthandler
+import mmap
+import os
+import signal
+import stat
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import NoReturn
+
+PROBE_SECONDS = 600.0
+
+_POLL_SECONDS = 0.005
+_ORPHAN_POLL_SECONDS = 0.05
+
+
+def probe(work: Callable[[], object], seconds: float = PROBE_SECONDS) -> str | None:
+    """Try work that is safe to repeat, and return how it kills its process, if it does.
+
+    It must do so twice, since a person may have killed the first copy.
+    """
+    if sys.platform != "linux":  # Elsewhere, system libraries themselves crash after a fork.
+        return None
+    return _death_in_copy(work, seconds) and _death_in_copy(work, seconds)
+
+
+def _death_in_copy(work: Callable[[], object], seconds: float) -> str | None:
+    parent, give_up = os.getpid(), time.monotonic() + seconds
+    with mmap.mmap(-1, 1) as has_returned:  # The work may exit with any status, 0 included.
+        try:
+            child = os.fork()
+        except OSError:
+            return None
+        if child == 0:
+            _work_in_copy(work, parent, has_returned)
+        while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+            if time.monotonic() > give_up:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+                return None
+            time.sleep(_POLL_SECONDS)
+        if has_returned[0]:
+            return None
+    code = os.waitstatus_to_exitcode(ended[1])
+    return f"exit status {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
+
+
+def _work_in_copy(work: Callable[[], object], parent: int, has_returned: mmap.mmap) -> NoReturn:
+    try:
+        _detach()
+        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+        work()
+    finally:
+        has_returned[0] = 1
+        os._exit(0)
+
+
+def _detach() -> None:
+    """Keep the copy from writing to the original's connections, or acting on its signals."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.disable()
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in [int(each.name) for each in Path("/proc/self/fd").iterdir()]:
+        with suppress(OSError):
+            mode = os.fstat(descriptor).st_mode
+            if descriptor <= 2 or stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode):
+                os.dup2(nowhere, descriptor)
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_ORPHAN_POLL_SECONDS)
+    os._exit(0)
+
+
+class SharedChild:
+    """Admits calls to a child process that serves several at once, and that one of them may kill.
+
+    All the calls that lose it are retried one at a time, so that only the guilty one fails again.
+    """
+
+    def __init__(self) -> None:
+        self._lost: set[Hashable] = set()
+        self._door = asyncio.Lock()
+        self._inside = 0
+        self._is_empty = asyncio.Event()
+
+    def lost_by(self, call: Hashable) -> None:
+        """Note that the child died during this call."""
+        self._lost.add(call)
+
+    @asynccontextmanager
+    async def turn(self, call: Hashable) -> AsyncIterator[None]:
+        async with self._door:
+            if call in self._lost:
+                self._lost.remove(call)
+                if self._inside:
+                    await self._is_empty.wait()
+                yield
+                return
+            self._inside += 1
+            self._is_empty.clear()
+        try:
+            yield
+        finally:
+            self._inside -= 1
+            if not self._inside:
+                self._is_empty.set()

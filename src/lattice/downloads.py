@@ -14,7 +14,7 @@ HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(
 
 @contextmanager
 def hub_errors(instead: str) -> Iterator[None]:
-    """`instead` is what a path could lead to, in place of a download."""
+    """Turn the hub's errors into ours. `instead` names the file that a path could give."""
     try:
         yield
     except errors.GatedRepoError as error:

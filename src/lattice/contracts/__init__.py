@@ -1,1 +1,1 @@
-"""What the interpreter, the drivers and the adapters promise each other."""
+"""The types and protocols between the interpreter, the drivers and the adapters."""

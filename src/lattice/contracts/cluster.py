@@ -1,4 +1,4 @@
-"""What Lattice and Temporal say to each other."""
+"""The types that Lattice and Temporal exchange."""
 
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -21,7 +21,7 @@ class ClusterError(LatticeError):
 
 @dataclass(frozen=True)
 class Standing:
-    """Where a worker left a run or a batch."""
+    """The status in which a worker left a run or a batch, and its next deadline."""
 
     status: str
     seconds_to_deadline: float | None = None

@@ -1,4 +1,4 @@
-"""What memory is kept in."""
+"""The protocol of the stores that hold memory."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeAlias

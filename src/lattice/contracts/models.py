@@ -12,6 +12,8 @@ from lattice.lir.schema import Schema
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """One message of a chat prompt."""
+
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -35,6 +37,8 @@ class ModelRequest:
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
+    """A model's reply: its text, why it ended, and what it used."""
+
     text: str
     finish: Literal["stop", "truncated", "refused"] = "stop"
     input_tokens: int | None = None
@@ -173,9 +177,10 @@ class ModelError(LatticeError):
 
 
 class Model(Protocol):
-    """A model may also define two async methods that take no argument.
+    """The protocol of a language model: a `profile`, and `complete`.
 
-    `prepare` is called before each call, outside its time-out, and `aclose` on closing.
+    A model may also define two async methods that take no argument. `prepare` is called before each
+    call, outside its time-out, and `aclose` on closing.
     """
 
     @property

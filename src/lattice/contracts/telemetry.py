@@ -1,4 +1,4 @@
-"""What the runtime tells telemetry, beside its events."""
+"""The hooks through which the runtime reports to telemetry."""
 
 from contextlib import AbstractContextManager, nullcontext
 

@@ -1,4 +1,4 @@
-"""What every reader gives."""
+"""`Document`, which every reader returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

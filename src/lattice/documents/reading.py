@@ -1,4 +1,4 @@
-"""What a reader is given besides the bytes."""
+"""The context that a reader is given besides the bytes. The readers are listed in `readers`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

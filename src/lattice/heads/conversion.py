@@ -27,6 +27,8 @@ _FARTHEST_BUCKET = 128
 
 
 class _Family(NamedTuple):
+    """How one family of encoders names its tensors and numbers its positions."""
+
     projections: tuple[str, ...]
     """The names of an attention block's query, key, value and output."""
     norm: str

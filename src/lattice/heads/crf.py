@@ -33,6 +33,8 @@ class Sequences(NamedTuple):
 
 
 class Crf:
+    """A fitted CRF, which scores and decodes sequences of tags."""
+
     def __init__(self, weights: Array, dense_size: int) -> None:
         """`weights` has a column a tag, and a row for each tag before, dense feature and cue."""
         tags = weights.shape[1]
@@ -119,7 +121,7 @@ class Crf:
 
 
 def _tag_sharing(tags: int) -> Array:
-    """What is learned for one tag counts in part for the other tag of its field."""
+    """Return the matrix by which a field's two tags share what is learned for each."""
     fields = (np.arange(tags) + 1) // 2
     tag_sharing: Array = (np.eye(tags) + (fields[:, None] == fields)) / 2
     return tag_sharing
@@ -128,7 +130,7 @@ def _tag_sharing(tags: int) -> Array:
 def _expectations(
     scores: Array, transitions: Array, steps: list[Array]
 ) -> tuple[float, Array, Array]:
-    """Forward-backward on all texts at once. `steps` has their first words, their second, ..."""
+    """Run forward-backward on all texts at once. `steps` has their first words, and so on."""
     peaks = scores.max(axis=1, keepdims=True)
     odds, moving = np.exp(scores - peaks), np.exp(transitions)
     forward, backward, scales = np.empty_like(odds), np.ones_like(odds), np.empty_like(peaks)

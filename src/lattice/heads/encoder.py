@@ -36,12 +36,16 @@ _POOLINGS: dict[str, Callable[[Array], Array]] = {
 
 
 class Tokens(NamedTuple):
+    """A text's tokens, with their offsets and hidden states."""
+
     offsets: Array
     states: Array
     """For each token, the last layer and then the middle one."""
 
 
 class _Window(NamedTuple):
+    """A stretch of a text's tokens that fits the model."""
+
     text: int
     start: int
     ids: list[int]
@@ -94,7 +98,7 @@ class Encoder:
             raise CancelledError
 
     def embed(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
-        """Unit vectors: the model's own embedding, and the mean of its middle layer."""
+        """Return two unit vectors a text: the model's embedding, and its middle layer's mean."""
         outer = np.zeros((len(texts), self.dimensions), np.float32)
         inner = np.zeros((len(texts), self.state_size), np.float32)
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
@@ -107,7 +111,7 @@ class Encoder:
         return unit(outer), unit(inner)
 
     def tokens(self, texts: Sequence[str]) -> list[Tokens]:
-        """Windows overlap here, so that no token is read without context."""
+        """Return each text's tokens. Windows overlap, so that none is read without context."""
         encodings = self._encode(texts)
         states = [np.zeros((len(each), 2 * self.state_size), np.float16) for each in encodings]
         margin, lead = self._room // 8, len(self._before)
@@ -129,7 +133,7 @@ class Encoder:
         ]
 
     def _frame(self, prefix: str) -> tuple[list[int], list[int]]:
-        """The tokens that go before and after every window."""
+        """Return the tokens that go before and after every window."""
         sample = self._tokenizer.encode("a")
         own = [place for place, text in enumerate(sample.sequence_ids) if text is not None]
         opening = sample.ids[: own[0]] + self._encode([prefix.rstrip()])[0].ids
@@ -151,7 +155,7 @@ class Encoder:
                 yield some, self._run([each.ids for each in some])
 
     def _run(self, windows: list[list[int]]) -> tuple[Array, Array, Array]:
-        """The last layer, the middle one, and each window's embedding."""
+        """Run the model, and return its last layer, its middle one, and each window's embedding."""
         self.raise_if_stopped()
         ids = np.array([self._before + each + self._after or [0] for each in windows], np.int64)
         zeros = np.zeros_like(ids)

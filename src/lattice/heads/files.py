@@ -1,4 +1,4 @@
-"""From an embedder's name to its files on this machine: found, or downloaded and converted once."""
+"""Finds an embedder's files by its name, or downloads and converts them once."""
 
 import json
 import re
@@ -168,7 +168,7 @@ def _converted(files: ModelFiles, cache: Path) -> Path:
 
 
 def _refuse_extra_modules(file: Path) -> None:
-    """Leaving out a projection after the pooling would silently give other vectors."""
+    """Refuse a model with a projection after its pooling, which conversion would leave out."""
     for module in json.loads(file.read_bytes()) if file.is_file() else ():
         kind = module["type"].rpartition(".")[2]
         if kind not in ("Transformer", "Pooling", "Normalize"):

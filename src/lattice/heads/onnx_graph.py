@@ -65,7 +65,7 @@ def _middle_output(model: bytes) -> bytes | None:
 
 
 def _as_output(name: bytes) -> bytes:
-    """Protobuf merges messages that follow one another, so this can be appended to a model."""
+    """Encode a graph output. Protobuf merges messages in a row, so it can follow a model."""
     for tag in (_NAME, _GRAPH_OUTPUT, _MODEL_GRAPH):
         name = bytes([tag, len(name)]) + name
     return name

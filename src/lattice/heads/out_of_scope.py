@@ -1,4 +1,4 @@
-"""The chance that none of the labels fits a text.
+"""Estimates the chance that none of the labels fits a text.
 
 A text's relative fit is how well its best label fits, on a scale from 0, where the background texts
 lie, to 1, where the examples do. So the scale suits broad labels and narrow ones alike. The

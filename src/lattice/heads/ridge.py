@@ -29,6 +29,8 @@ _NEAREST = 10
 
 
 class Row(NamedTuple):
+    """One text to fit on, with its labels."""
+
     text: str
     labels: tuple[int, ...]
     place: int = -1
@@ -60,7 +62,7 @@ class Evidence(NamedTuple):
         return Evidence(*(each[texts] for each in self))
 
     def examples_for(self, text: int, labels: Sequence[int]) -> list[int]:
-        """The nearest example of each of these labels, and then other near ones."""
+        """List the nearest example of each of these labels, and then other near ones."""
         places = [*self.nearest[text, labels].tolist(), *self.neighbours[text].tolist()]
         return [each for each in dict.fromkeys(places) if each >= 0][: max(_NEAREST, len(labels))]
 
@@ -189,7 +191,7 @@ class Ridge:
         return cell
 
     def _weighed(self, found: sparse.csr_array) -> sparse.csr_array:
-        """TF-IDF, as unit rows."""
+        """Weigh the terms by TF-IDF, as unit rows."""
         found = found.copy()
         found.data = self._rarity[found.indices]
         lengths = np.sqrt(found.power(2).sum(axis=1))
@@ -198,6 +200,8 @@ class Ridge:
 
 
 class _Cell:
+    """One cluster of similar training texts, which is fitted by itself."""
+
     def __init__(
         self,
         vectors: Floats,
@@ -212,7 +216,7 @@ class _Cell:
         self._by_label, self._starts = targets.indices, targets.indptr[self.labels]
 
     def compare(self, vectors: Floats, found: sparse.csr_array) -> tuple[Floats, Floats]:
-        """The kernel, and the plain cosine, between each of these texts and each member."""
+        """Return the kernel, and the plain cosine, between each of these texts and each member."""
         cosines = vectors[:, : self._split] @ self.vectors[:, : self._split].T
         middle = vectors[:, self._split :] @ self.vectors[:, self._split :].T
         kernel = np.exp(2 * (cosines - 1))
@@ -243,7 +247,7 @@ def _blocks(rows: Array) -> Iterator[Array]:
 
 
 def _centres(vectors: Floats) -> Floats:
-    """Spherical k-means."""
+    """Cluster the vectors by spherical k-means, and return the centres."""
     if len(vectors) <= CELL_SIZE:
         return np.zeros((1, vectors.shape[1]), np.float32)
     sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:20_000]]

@@ -1,4 +1,4 @@
-"""Where in a text each field's value stands.
+"""The head that finds where in a text each field's value stands.
 
 Confidence starts as the CRF's probability of the whole answer. It is calibrated on examples that
 trial fits did not see, and capped by how much so few examples can show.
@@ -36,6 +36,8 @@ _MOST_WORDS_BY_FIELD, _RULED_OUT = 20_000, 50.0
 
 
 class _Marked(NamedTuple):
+    """A training text, with the span of each field."""
+
     text: str
     spans: list[Span]
 
@@ -114,7 +116,7 @@ class Tagger:
         return guesses
 
     def _by_field(self, scores: Array, found: list[Span], confidence: float) -> dict[str, float]:
-        """Share the answer's doubt among its fields, by the CRF's doubt about each one alone."""
+        """Share the answer's uncertainty among its fields, by the CRF's about each one alone."""
         names = list(dict.fromkeys(filter(None, map(top_field, self._fields))))
         if not len(scores) or len(scores) > _MOST_WORDS_BY_FIELD or not names:
             return {}
@@ -131,7 +133,9 @@ class Tagger:
         return dict(zip(names, rounded(confidence ** (doubts / doubts.sum())), strict=True))
 
     def _scored(self, texts: list[str]) -> list[tuple[Array, Array, Array]]:
-        """Each text's words, scores and vector. The bulky states are held a piece at a time."""
+        """Return each text's words, scores and vector, holding the bulky states a piece
+        at a time.
+        """
         pieces = [(at, *piece) for at, text in enumerate(texts) for piece in _pieces(text)]
         spans: list[list[Array]] = [[] for _ in texts]
         scores: list[list[Array]] = [[] for _ in texts]
@@ -154,7 +158,7 @@ def _text_vector(sums: Array) -> Array:
 
 
 def _decode(crf: Crf, scores: Array, fields: Sequence[str]) -> tuple[list[Span], float]:
-    """The best spans, by word, with at most one for a field that is no list; and their chance."""
+    """Return the best spans and their chance, with at most one for a field that is no list."""
     if not len(scores):
         return [], 0.5
     total, scores = crf.log_partition(scores), scores.copy()
@@ -189,7 +193,7 @@ def _odds(chances: Array) -> Array:
 
 
 def _chosen(training_set: TrainingSet) -> dict[int, _Marked]:
-    """As many examples as fit in `_MOST_WORDS`, by place: people's first, and the newest first."""
+    """Choose as many examples as fit in `_MOST_WORDS`: people's first, and the newest first."""
     chosen, seen, room = {}, set(), _MOST_WORDS
     for place, (text, answer, _) in sorted(
         enumerate(training_set.examples), key=lambda each: (each[1].by_model, -each[0])
@@ -206,7 +210,7 @@ def _chosen(training_set: TrainingSet) -> dict[int, _Marked]:
 
 
 def _variants(examples: list[_Marked], folds: Array) -> Iterator[tuple[_Marked, int]]:
-    """Examples with one another's values, within a fold so that its trial stays fair."""
+    """Augment the examples with one another's values, within a fold so its trial stays fair."""
     values = defaultdict(list)
     for (text, spans), fold in zip(examples, folds, strict=True):
         for field, start, end in spans:
@@ -227,7 +231,7 @@ def _variants(examples: list[_Marked], folds: Array) -> Iterator[tuple[_Marked, 
 
 
 def _sequences(examples: list[_Marked], encoder: Encoder) -> tuple[Sequences, Array]:
-    """The examples as the CRF takes them, and the cues that it is to know."""
+    """Return the examples as the CRF takes them, and the cues that it is to know."""
     read = list(_read([each.text for each in examples], encoder))
     cues = sparse.vstack([each.cues for each in read], format="csr")
     names, counts = np.unique(cues.indices, return_counts=True)

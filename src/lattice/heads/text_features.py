@@ -1,4 +1,4 @@
-"""What the heads see of a whole text: two views from the embedder, and its words."""
+"""A text's features for the heads: two vectors from the embedder, and its words."""
 
 import hashlib
 import re
@@ -35,7 +35,7 @@ class TextFeatures:
         self._store = store
 
     def vectors(self, texts: Sequence[str]) -> Floats:
-        """For each text, the embedding and then the middle layer's mean, as two unit vectors."""
+        """Return each text's embedding and its middle layer's mean, as two unit vectors."""
         views = zip(self.encoder.embed(texts), self._origins, strict=True)
         return snapped(np.hstack([unit(view - origin) for view, origin in views]))
 
@@ -76,7 +76,7 @@ class TextFeatures:
 
 
 def spelled_out(name: str) -> str:
-    """`lostOrStolen_card` as the words that it stands for."""
+    """Split a name such as `lostOrStolen_card` into words."""
     return _JOINT.sub(" ", name).strip() or name
 
 
@@ -85,7 +85,7 @@ def words_of(text: str) -> list[str]:
 
 
 def terms(texts: Iterable[str]) -> sparse.csr_array:
-    """Which words, and pairs of words, each text has."""
+    """Return the hashed words, and pairs of words, that each text has."""
     return hashed([*words, *map(" ".join, pairwise(words))] for words in map(words_of, texts))
 
 

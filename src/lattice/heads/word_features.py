@@ -1,4 +1,4 @@
-"""What the tagger sees of each word: the embedder's states, and cues from spelling and layout."""
+"""A word's features for the tagger: the embedder's states, and cues from spelling and layout."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,8 @@ _REPEATS = re.compile(r"(.)\1+")
 
 
 class Words(NamedTuple):
+    """A text's words, with their dense features and cues."""
+
     spans: Array
     dense: Floats
     cues: sparse.csr_array
@@ -39,7 +41,7 @@ def read_words(texts: Sequence[str], encoder: Encoder) -> Iterator[Words]:
 
 
 def _states(spans: Array, tokens: Tokens) -> Floats:
-    """The mean of the tokens that each word touches."""
+    """Return the mean state of the tokens that each word touches."""
     first = np.searchsorted(tokens.offsets[:, 1], spans[:, 0], side="right")
     last = np.searchsorted(tokens.offsets[:, 0], spans[:, 1], side="left")
     width = tokens.states.shape[1]
@@ -74,7 +76,7 @@ def _cues(text: str, spans: list[list[int]]) -> Iterator[list[str]]:
 
 
 def _layout(words: list[str], shapes: list[str], gaps: list[str]) -> Iterator[list[str]]:
-    """In a document, a value is known by its line's caption, its column and the line above."""
+    """Yield each word's layout cues: its line's caption, its column and the line above."""
     count = len(gaps) - 1
     numbers = np.cumsum([gap == "\n" for gap in gaps[:count]]).tolist()
     lines = [list(line) for _, line in groupby(range(count), numbers.__getitem__)]

@@ -1,4 +1,4 @@
-"""AGENT, where the agent is built in or the router chooses it."""
+"""Runs AGENT, where the agent is built in or the router chooses it."""
 
 from collections.abc import Generator
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the machine asks about the part of a run that has already happened."""
+"""The interface through which the machine learns what a run has already done."""
 
 from typing import Final
 

@@ -1,4 +1,4 @@
-"""What an op may do while it runs one node: read state, leave notes, and yield effects."""
+"""`Step`, through which an op reads state and records events while it runs one node."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -51,6 +51,6 @@ class Step:
 
 
 def pause_after(attempt: int, retry: Retry, failure: Failure) -> Pause:
-    """The wait after failed attempt number `attempt`, counted from 1."""
+    """Return the pause after failed attempt number `attempt`, counted from 1."""
     seconds = min(retry.backoff * 2 ** min(attempt - 1, 30), max(MAX_PAUSE, retry.backoff))
     return Pause(seconds, failure.retry_after or 0.0)

@@ -1,1 +1,1 @@
-"""Journal stores."""
+"""The journal's stores: SQLite, PostgreSQL, and the SQL tables that both share."""

@@ -29,6 +29,8 @@ _FINISHES: dict[str | None, Literal["stop", "truncated", "refused"]] = {
 
 
 class AnthropicModel(HostedModel):
+    """A model behind Anthropic's Messages API."""
+
     provider = "anthropic"
     sdk = "anthropic"
     own_host = "api.anthropic.com"
@@ -71,7 +73,7 @@ class AnthropicModel(HostedModel):
         return body
 
     def _cached(self, system: str) -> Json:
-        """Writing to the cache costs extra, so it is asked for only where that is counted."""
+        """Mark the system prompt for caching, but only where the price of that is counted."""
         is_counted = self._tariff is None or self._tariff.prices_cache_writes
         if len(system.encode()) < _SMALLEST_CACHED_BYTES or not is_counted:
             return system
@@ -154,6 +156,8 @@ class _Event(BaseModel):
 
 
 class _MessageStream:
+    """Folds a stream's events into the reply that would have come whole."""
+
     def __init__(self) -> None:
         self._message = _Message(content=[])
         self._usage = _Usage()

@@ -1,4 +1,4 @@
-"""What every model behind an HTTP API shares: its key, its price, and finding a form it takes."""
+"""The base of models behind an HTTP API: keys, prices, and falling back to simpler formats."""
 
 import asyncio
 import os
@@ -82,7 +82,7 @@ class HostedModel(ABC):
         )
 
     async def prepare(self) -> None:
-        """A missing key or extra stops a batch here, before its first row."""
+        """Connect, so that a missing key or extra stops a batch before its first row."""
         if self._client is None:
             if not find_spec(self.sdk):
                 raise missing_extra(self.sdk, f"the model `{self.name}`")
@@ -91,7 +91,9 @@ class HostedModel(ABC):
             self._client = self._client or self._connect(sdk, key)
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        """A request that is rejected for its form costs nothing, so a simpler one follows it."""
+        """Send a request, and retry in a simpler format if its format is rejected,
+        which is free.
+        """
         await self.prepare()
         formats = self._formats(request.schema) if request.schema else [None]
         level = min(self._format_of_node.get(request.node, 0), len(formats) - 1)
@@ -126,17 +128,17 @@ class HostedModel(ABC):
 
     @abstractmethod
     def _formats(self, schema: Schema) -> list[Json]:
-        """Ways to ask for this shape, from the most binding to None."""
+        """List the ways to ask for this shape, from the most binding to None."""
 
     @abstractmethod
     def _body(self, request: ModelRequest, reply_format: Json) -> Body: ...
 
     @abstractmethod
     async def _send(self, body: Body, request: ModelRequest) -> ModelReply:
-        """Raises a `Rejection` for an HTTP error."""
+        """Send one request. Raise `Rejection` for an HTTP error."""
 
     def _finished(self, reply: ModelReply) -> ModelReply:
-        """With its cost, and without the key, which a gateway may echo."""
+        """Return the reply with its cost, and without the key, which a gateway may echo."""
         spelt = secrets.spellings([self._sent_key] if secrets.is_real_key(self._sent_key) else [])
         names = (reply.response_id, reply.response_model)
         text, response_id, model = secrets.masked([reply.text, *names], spelt)
@@ -153,7 +155,7 @@ class HostedModel(ABC):
         return import_module(self.sdk)
 
     def _adapts_to(self, rejection: Rejection, sent: Body) -> bool:
-        """Whether the server named a setting that it will not take, which is now left out."""
+        """Leave out a setting that the server named as unsupported, and say if there was one."""
         return False
 
     def _listed_as(self) -> tuple[str, str]:

@@ -27,6 +27,8 @@ _NO_ADDRESS_OF_THEIR_OWN = ("azure", "databricks", "litellm_proxy", "snowflake",
 
 
 class LiteLLMModel(ChatModel):
+    """A model that is called through LiteLLM."""
+
     provider = "litellm"
     sdk = "litellm"
 
@@ -62,7 +64,7 @@ class LiteLLMModel(ChatModel):
         return sdk
 
     def _stand_in_key(self, sdk: Any) -> str | None:
-        """With None, LiteLLM sends the provider's usual key, whatever the `base_url`."""
+        """Return a placeholder key for another host, or LiteLLM would send it the usual key."""
         if not self._is_own:
             return "none"
         missing = sdk.validate_environment(self.model)["missing_keys"]

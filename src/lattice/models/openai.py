@@ -66,6 +66,8 @@ class ChatModel(HostedModel):
 
 
 class OpenAIModel(ChatModel):
+    """A model behind OpenAI's API, or a server that is compatible with it."""
+
     provider = "openai"
     sdk = "openai"
     own_host: ClassVar[str | None] = "api.openai.com"
@@ -110,7 +112,10 @@ class OpenAIModel(ChatModel):
 
 
 class OllamaModel(OpenAIModel):
-    """Ollama cuts a long prompt without saying so, so its default context is assumed."""
+    """A model behind Ollama.
+
+    That cuts a long prompt silently, so its default context is assumed.
+    """
 
     provider = "ollama"
     own_host = None
@@ -126,7 +131,7 @@ class OllamaModel(OpenAIModel):
 
 
 def _ollama_url(host: str) -> str:
-    """From `host`, `host:port` or a URL, with or without its /v1."""
+    """Make the API's URL from `host`, `host:port` or a URL, with or without its /v1."""
     if "://" not in host:
         has_port = ":" in host.rpartition("]")[2]
         host = f"http://{host}" if has_port else f"http://{host}:{_OLLAMA_PORT}"

@@ -107,7 +107,7 @@ class ChatStream:
         self._usage: _Usage | None = None
 
     def add(self, data: str) -> str:
-        """The text that this chunk adds."""
+        """Take one chunk, and return the text that it adds."""
         try:
             chunk = _Chunk.model_validate_json("{}" if data.strip() in ("", "[DONE]") else data)
         except ValidationError:
@@ -161,7 +161,7 @@ def _reply(choice: _Choice, usage: object, names: dict[str, Any], is_json: bool)
 
 
 def _confidence(text: bytes, tokens: list[_Token], is_json: bool) -> float | None:
-    """The probability of the least likely JSON value; for prose, of the average token."""
+    """Return the probability of the least likely JSON value or, for prose, of the mean token."""
     pieces = [token.encoded() for token in tokens]
     offset = b"".join(pieces).rfind(text)  # The tokens may include a fence that the text lacks.
     if not text or offset < 0:
@@ -180,5 +180,5 @@ def _confidence(text: bytes, tokens: list[_Token], is_json: bool) -> float | Non
 
 
 def _was_forced(token: _Token) -> bool:
-    """Servers score a token before their grammar applies, so a forced one's score means little."""
+    """Say whether the server's grammar forced a token, whose score then means little."""
     return any(other.logprob > token.logprob + _TIE for other in token.top_logprobs or ())

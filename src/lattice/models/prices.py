@@ -1,4 +1,4 @@
-"""What a hosted model costs: by the configuration, or by the list that genai-prices bundles."""
+"""Prices hosted models, by the configuration or by the list that genai-prices bundles."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _OUTPUT_RATES = ("output_mtok", "output_reasoning_mtok")
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """No part is larger than its whole, whatever the server said."""
+    """A reply's token counts, clamped so that no part is larger than its whole."""
 
     input: int
     cache_read: int
@@ -39,9 +39,11 @@ class Usage:
 
 
 class Tariff(Protocol):
+    """The protocol of a model's prices."""
+
     @property
     def highest(self) -> Rates:
-        """No input token, and no output token, costs more than this."""
+        """Return the highest price of an input token, and of an output token."""
 
     @property
     def prices_cache_writes(self) -> bool: ...
@@ -51,6 +53,8 @@ class Tariff(Protocol):
 
 @dataclass(frozen=True)
 class Configured:
+    """Prices that lattice.toml gives."""
+
     rates: Rates
     cache_rates: Rates | None = None
     """Reads and writes. Without them, cached tokens cost what other input does."""
@@ -72,6 +76,8 @@ class Configured:
 
 @dataclass(frozen=True)
 class Listed:
+    """Prices from the bundled list."""
+
     model: "ModelInfo"
 
     @property
@@ -97,7 +103,7 @@ class Listed:
 
 
 def listed_tariff(provider: str, model: str, base_url: str | None) -> Listed | None:
-    """A known host has its own prices. Any other is taken for a gateway to the provider."""
+    """Look up a model's prices. An unknown host is taken for a gateway to the provider."""
     from genai_prices.data_snapshot import get_snapshot
 
     snapshot = get_snapshot()
@@ -116,7 +122,7 @@ def listed_tariff(provider: str, model: str, base_url: str | None) -> Listed | N
 
 
 def _still_to_apply(model: "ModelInfo") -> list["ModelPrice"]:
-    """Today's prices at every hour, and those announced for later."""
+    """List today's prices at every hour, and those announced for later."""
     from genai_prices.types import ModelPrice, StartDateConstraint
 
     if isinstance(model.prices, ModelPrice):

@@ -1,4 +1,4 @@
-"""What a provider's HTTP error means: for this request, or for every one."""
+"""Classifies a provider's HTTP error as one request's fault, or as every request's."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _NO_MODEL = re.compile(
 
 @dataclass
 class Rejection(Exception):
-    """`said` may quote a secret, so it is cleaned before it goes any further."""
+    """A provider's HTTP error. `said` may quote a secret, so it is masked before it is shown."""
 
     status: int
     said: str

@@ -14,11 +14,13 @@ _SPARE_CHUNKS = 10_000
 
 
 class Stream(Protocol):
+    """The protocol that folds a provider's events into a reply."""
+
     def add(self, data: str) -> str:
-        """Takes one event's data, and gives the text that it adds."""
+        """Take one event's data, and return the text that it adds."""
 
     def reply(self) -> ModelReply:
-        """Raises if the answer is not whole."""
+        """Return the reply, or raise if it is not whole."""
 
 
 async def relay(chunks: AsyncIterator[str], stream: Stream, request: ModelRequest) -> ModelReply:
@@ -33,12 +35,12 @@ async def relay(chunks: AsyncIterator[str], stream: Stream, request: ModelReques
 
 
 def is_stream(response: "Response") -> bool:
-    """Some servers answer whole, whatever they were asked."""
+    """Say whether the response is a stream. Some servers answer whole, whatever was asked."""
     return "text/event-stream" in response.headers.get("content-type", "")
 
 
 async def events_of(response: "Response", *breaks: type[Exception]) -> AsyncIterator[str]:
-    """A broken connection just ends them: an answer is whole if its last event says so."""
+    """Yield each event's data. A broken connection just ends them, and `reply` notices."""
     import httpx2
 
     with suppress(httpx2.RequestError, *breaks):

@@ -1,4 +1,4 @@
-"""The part of a reply's schema that each provider is sent. The whole is enforced locally.
+"""Reduces a reply's schema to the subset that a provider takes. The whole is enforced locally.
 
 Lengths are never sent: a grammar would enforce one by cutting a value short.
 """
@@ -28,7 +28,7 @@ _ANTHROPIC_UNIONS = 16
 
 
 def openai_formats(schema: Schema) -> list[Json]:
-    """Past strict mode's limits the schema is still sent, as other servers enforce it anyway."""
+    """List OpenAI's formats for a schema. Past strict mode's limits it is sent as not strict."""
     formats: list[Json] = []
     for rules in (_openai_rules, _no_rules):
         subset = _Subsetter(rules).subset(schema)
@@ -39,7 +39,7 @@ def openai_formats(schema: Schema) -> list[Json]:
 
 
 def anthropic_formats(schema: Schema) -> list[Json]:
-    """It has no lenient mode, so a schema that it cannot take is left to the prompt."""
+    """List Anthropic's formats for a schema. One that it cannot take is left to the prompt."""
     formats: list[Json] = []
     for rules in (_anthropic_rules, _no_rules):
         subset = _Subsetter(rules, _ANTHROPIC_OPTIONAL).subset(schema)
@@ -55,6 +55,8 @@ def anthropic_formats(schema: Schema) -> list[Json]:
 
 @dataclass
 class _Subsetter:
+    """Rewrites a schema with only the keywords that a provider's rules allow."""
+
     rules: Callable[[Schema], Schema]
     optional_left: int = 0
     """How many more fields may be left out. Beyond those, a field is required and may be null."""
@@ -125,7 +127,7 @@ def _nullable(subset: Schema) -> Schema:
 
 
 def _parts(subset: Schema, depth: int = 0) -> Iterator[tuple[Schema, int]]:
-    """Every subschema, with the number of objects and lists around it."""
+    """Yield every subschema, with the number of objects and lists around it."""
     yield subset, depth
     for option in subset.get("anyOf", ()):
         yield from _parts(option, depth)
@@ -135,7 +137,7 @@ def _parts(subset: Schema, depth: int = 0) -> Iterator[tuple[Schema, int]]:
 
 
 def _is_closed(subset: Schema) -> bool:
-    """Neither provider's strict mode has a way to say "anything"."""
+    """Say whether no part admits just anything, which neither strict mode can express."""
     return all(
         not part["additionalProperties"]
         if "properties" in part

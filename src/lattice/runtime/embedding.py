@@ -1,4 +1,4 @@
-"""The embedder that a router or a memory was told to use."""
+"""Opens the embedder that a router or a memory is configured to use."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ DEFAULT_DIMENSIONS = 384
 
 
 class WordEmbedder:
-    """Needs no model, and so knows only which words two texts share."""
+    """An embedder that hashes words. It needs no model, and knows only which words texts share."""
 
     name = WORDS
 
@@ -52,13 +52,13 @@ class _WithAdvice:
 
 
 def chosen_in(section: str, choice: str | None, usual: Callable[[], Embedder]) -> Embedder:
-    """The embedder that this section of lattice.toml asks for."""
+    """Return the embedder that this section of lattice.toml asks for."""
     setting = f'set embedder = "{WORDS}" under [{section}] in lattice.toml'
     return WordEmbedder() if choice else _WithAdvice(usual(), setting)
 
 
 class Embedding:
-    """`words`, a model's name or path, or an embedder. It closes only what it opened."""
+    """Holds an embedder, given as `words`, a name, a path or an object. It closes only its own."""
 
     def __init__(self, given: Embedder | str | None, dimensions: int = DEFAULT_DIMENSIONS) -> None:
         self._own: LearnedTier | None = None

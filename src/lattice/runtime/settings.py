@@ -1,4 +1,4 @@
-"""What the sections of lattice.toml have in common."""
+"""The base class and helpers for the sections of lattice.toml."""
 
 from typing import Annotated
 
@@ -10,9 +10,11 @@ Strings = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance
 
 
 class Settings(BaseModel):
+    """The base of every section of lattice.toml. An unknown key is refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def short_for(key: str) -> BeforeValidator:
-    """A string stands for a table that has this key alone."""
+    """Make a validator that reads a string as a table with this key alone."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)

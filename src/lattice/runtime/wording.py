@@ -1,4 +1,4 @@
-"""How times, calls, counts and money are put to people."""
+"""Formats times, calls, counts and money for people."""
 
 import json
 import time

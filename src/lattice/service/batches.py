@@ -62,6 +62,8 @@ class BatchPass:
 
 
 class RowResult(NamedTuple):
+    """One row of a batch, with its run."""
+
     where: str
     run: Run
     is_repeat: bool
@@ -69,6 +71,8 @@ class RowResult(NamedTuple):
 
 
 class BatchProgress(NamedTuple):
+    """A batch's counts of rows by status, and its spending so far."""
+
     counts: dict[Status | None, int]
     """Rows by status. None counts those that have not started."""
     spent: Spent

@@ -143,4 +143,6 @@ class Cluster:
 
 
 class _RefusedAlready(ConfigError):
+    """Raised when this worker is offered a run that it has refused before."""
+
     pass

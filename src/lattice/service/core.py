@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Service:
-    """Everything that Lattice can do, against one journal, on one event loop.
+    """The entry point to all that Lattice can do, against one journal, on one event loop.
 
     The parts that a quick command such as `lattice runs` has no use for load on first use.
     """
@@ -111,14 +111,14 @@ class Service:
 
     @cached_property
     def cluster(self) -> "Cluster":
-        """A worker's side of the cluster. Raises if lattice.toml names none."""
+        """Return a worker's side of the cluster. Raise if lattice.toml names none."""
         from lattice.service.cluster import Cluster
 
         return Cluster(self._engine)
 
     @property
     def tokens(self) -> TokenHub:
-        """What models and agents write, as they write it."""
+        """Return the hub that streams what models and agents write."""
         return self._engine.tokens
 
     def listen(self, on_event: Callable[[Event], None], on_notice: Callable[[str], None]) -> None:

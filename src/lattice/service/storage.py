@@ -18,7 +18,7 @@ class Storage:
 
     @property
     def location(self) -> str:
-        """The journal's path, or its URL without the password."""
+        """Return the journal's path, or its URL without the password."""
         return str(self._engine.where)
 
     @property

@@ -25,6 +25,8 @@ _LOOK_AHEAD = 8
 
 
 class TrialRun(NamedTuple):
+    """A finished trial's run, with the events that scoring needs."""
+
     record: RunRecord
     run: Run
     events: list[events.Event]

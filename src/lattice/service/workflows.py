@@ -18,7 +18,7 @@ class Workflows:
 
     @property
     def bindings(self) -> Bindings:
-        """The models, tools and agents that names stand for in a workflow with no file."""
+        """Return the models, tools and agents that names stand for in a workflow with no file."""
         return self._engine.bindings
 
     def check(self, workflow: "compiler.Workflow") -> Checked:

@@ -55,7 +55,7 @@ class AtomicFile:
 
     @contextmanager
     def writing(self, fix: str = _USUAL_FIX) -> Iterator[None]:
-        """Turns the system's errors into one that names the file."""
+        """Turn the system's errors inside the block into one that names the file."""
         try:
             yield
         except OSError as error:

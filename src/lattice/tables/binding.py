@@ -1,4 +1,4 @@
-"""Which column feeds which field of a schema, and the value that a row then makes."""
+"""Binds a file's columns to a schema's fields, and builds each row's value."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ WHOLE_INPUT = "input"
 
 
 def field_paths(converter: Converter, prefix: str = "") -> Iterator[str]:
-    """Each field, with those of nested objects as `customer.name`."""
+    """Yield each field's path, with those of nested objects as `customer.name`."""
     for name, child in converter.fields.items():
         yield prefix + name
         yield from field_paths(child, f"{prefix}{name}.")
@@ -83,7 +83,7 @@ class Binder:
             self._alike.setdefault(match_key(header), []).append((header, column))
 
     def bind(self, converter: Converter, *, keep_rest: bool, rename: bool) -> Binding:
-        """With `keep_rest`, the columns that match no field become fields too."""
+        """Bind a schema's fields. With `keep_rest`, unmatched columns become fields too."""
         if "object" not in converter.types:
             only = self._columns[0] if len(self._columns) == 1 else None
             column = self._column_for(WHOLE_INPUT) or only
@@ -115,7 +115,9 @@ class Binder:
         )
 
     def near_misses(self) -> list[str]:
-        """Warnings for optional fields that have no column, where one looks meant for them."""
+        """Return a warning for each optional field that has no column, if one looks
+        meant for it.
+        """
         return [
             Advice(
                 f"{self._where}: no column for the optional field `{name}`; to use `{near}`, add",

@@ -1,4 +1,4 @@
-"""What a column's cells show together: how its numbers and dates are written, and its currency."""
+"""Infers from a column's cells how its numbers and dates are written, and its currency."""
 
 import re
 from collections.abc import Mapping
@@ -73,7 +73,7 @@ class Column:
 
     @property
     def habits(self) -> Habits:
-        """Years vary less than days do, which says at which end of a short date they stand."""
+        """Return the column's notation. In short dates, the end that varies less is the year."""
         firsts, seconds, lasts = self._short_dates
         if not firsts:
             return self._shown

@@ -25,7 +25,7 @@ _FORCED_TEXT = re.compile(r'="([^"]*)"')
 
 
 def _guard(text: str) -> str:
-    """Text that a spreadsheet would run as a formula, behind an apostrophe."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
@@ -59,7 +59,7 @@ def open_delimited(path: Path, wanted: Set[str], encoding: str | None) -> Record
 
 
 def is_tab_separated(path: Path, wanted: Set[str], encoding: str | None) -> bool:
-    """Whether a .txt file is a table, as Excel's "Unicode Text" is, and not a document."""
+    """Say whether a .txt file is a table, as Excel's "Unicode Text" is, and not a document."""
     layout = find_layout(grid_lines(path, encoding, "\t"), wanted)
     return bool(layout and layout.matches and layout.width > 1 and layout.agreement > 0.5)
 
@@ -143,7 +143,7 @@ def grid_lines(path: Path, encoding: str | None, separator: str) -> Iterator[Lin
 
 
 def _misquoted(number: int, text: str, separator: str) -> Line:
-    """A line that is not valid CSV, read where its quotes can only be part of the text."""
+    """Read a line that is not valid CSV, if its quotes can only be part of the text."""
     cells = [cell.strip() for cell in text.split(separator)]
     if any(cell.count('"') % 2 for cell in cells):
         return Line(number, cells, _BROKEN_QUOTE)

@@ -1,4 +1,4 @@
-"""An examples file with rows removed and added. Every other row stays as it was written."""
+"""Removes and adds rows in an examples file. Every other row stays as it was written."""
 
 import csv
 import json
@@ -32,7 +32,7 @@ _BYTE_ORDER_MARK = "\ufeff"
 def edited_examples(
     path: Path, parts: dict[str, Schema], removed: Set[int], added: Sequence[ExampleRow]
 ) -> bytes:
-    """`parts` has the schemas of `input` and `expected`, and `removed` counts rows from 0."""
+    """Return the edited file. `parts` has the rows' schemas, and `removed` counts from 0."""
     if (suffix := path.suffix.lower()) not in EDITABLE:
         raise FileError(
             "Lattice adds examples only to JSON Lines, JSON, CSV and TSV files",

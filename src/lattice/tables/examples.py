@@ -17,6 +17,8 @@ _USUAL_NAMES = {"input": "text", "expected": "label"}
 
 
 class ExampleRow(NamedTuple):
+    """One row of an examples file."""
+
     line: int
     input: Json
     expected: Json
@@ -27,7 +29,7 @@ class ExampleRow(NamedTuple):
 def read_examples(
     path: Path, input_schema: Schema, expected_schema: Schema
 ) -> Iterator[tuple[int, Json, Json, bool] | FileError]:
-    """Each example's line, input, answer and whether a model gave it, or what is wrong with it."""
+    """Yield each example's line, input, answer and whether a model gave it, or else its error."""
     for row in example_rows(path, input_schema, expected_schema):
         yield row if isinstance(row, FileError) else (*row[:3], row.source == MODEL)
 
@@ -61,7 +63,7 @@ def example_rows(
 
 
 def source_column(parts: dict[str, Schema]) -> str:
-    """In a grid, a field of that name has the first claim to `source`."""
+    """Name the column that says who gave an example, avoiding any field called `source`."""
     return "example_source" if "source" in map(match_key, _fields(parts).values()) else "source"
 
 
@@ -71,7 +73,7 @@ def wanted_names(parts: dict[str, Schema]) -> set[str]:
 
 
 def columns_named_for_fields(headers: list[str], parts: dict[str, Schema]) -> dict[str, str]:
-    """Lets a column `amount` stand for `expected.amount`, or `text` for an input with no fields."""
+    """Map bare column names to fields, such as `amount` to `expected.amount`."""
     present = set(map(match_key, headers))
     return {
         field: name

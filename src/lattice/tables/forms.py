@@ -30,7 +30,7 @@ class Form:
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> None:
-        """`names` are some of its columns, by which the header is found."""
+        """Open a sheet. `names` are some of its columns, by which the header is found."""
         self._source, _ = open_source(path, set(map(match_key, names)), encoding, sheet)
         self.name = path.name
         self.columns = self._source.headers

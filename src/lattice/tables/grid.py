@@ -1,4 +1,4 @@
-"""From rows of cells, as CSV and xlsx hold them, to records under a header."""
+"""Finds the header among the rows of a CSV or xlsx file, and turns the rest into records."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
@@ -29,7 +29,7 @@ class Line:
 
     @property
     def extent(self) -> int:
-        """The number of cells up to the last that holds something."""
+        """Return the number of cells up to the last that holds something."""
         count = len(self.cells)
         while count and is_blank(self.cells[count - 1]):
             count -= 1
@@ -54,7 +54,7 @@ def is_blank(cell: Json) -> bool:
 
 
 def find_layout(lines: Iterable[Line], wanted: Set[str]) -> Layout | None:
-    """The header is the row with most wanted names or, failing that, the first of full width."""
+    """Find the header: the row with most wanted names, or else the first of full width."""
     sample = list(islice((line for line in lines if line.extent), HEADER_SEARCH_ROWS))
     if not sample:
         return None
@@ -169,7 +169,7 @@ def _unnamed(index: int) -> str:
 
 
 def _overflow(line: Line, layout: Layout) -> str | None:
-    """A separator typed inside a cell pushes the later cells into the wrong columns."""
+    """Return an error if a row has more cells than the header, as after a stray separator."""
     count, header = len(line.cells), layout.header
     if count <= len(header.cells) or line.extent < header.extent:
         return None

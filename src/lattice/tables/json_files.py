@@ -41,7 +41,7 @@ _SKIMMER = json.JSONDecoder(parse_int=str, strict=False)
 
 
 def read_json(text: str, where: str) -> Json:
-    """One JSON value, refusing NaN, repeated keys, and too much depth or length."""
+    """Parse one JSON value, refusing NaN, repeated keys, and too much depth or length."""
     if len(text) > MAX_ROW_CHARS:
         raise row_too_long(where)
     try:
@@ -74,12 +74,12 @@ def _opening(path: Path, encoding: str | None) -> str:
 
 
 def is_by_line(path: Path, encoding: str | None) -> bool:
-    """Goes by the content too, since arrays and JSON Lines turn up under each other's extension."""
+    """Say whether a file is JSON Lines, by its content as well as its extension."""
     return path.suffix.lower() != ".json" and not _SPANS_LINES.match(_opening(path, encoding))
 
 
 def json_items(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
-    """The line and text of each item of an array, or of each value in turn."""
+    """Yield the line and text of each item of an array, or of each value in turn."""
     return _Scanner(path, encoding).items()
 
 
@@ -175,7 +175,7 @@ class _Scanner:
         return position + _LOOKAHEAD > len(self._text)
 
     def _read_more(self) -> bool:
-        """Doubles what is held, so a long value is parsed only a few times."""
+        """Double the text that is held, so that a long value is parsed only a few times."""
         held = len(self._text) - self._at
         if held > MAX_ROW_CHARS + _LOOKAHEAD:
             raise row_too_long(self._where())

@@ -1,4 +1,4 @@
-"""Column names: how they compare, and how they are told apart."""
+"""Compares column names, and makes repeated ones distinct."""
 
 import re
 import unicodedata
@@ -7,20 +7,20 @@ from collections.abc import Iterable
 
 
 def match_key(name: str) -> str:
-    """The same for "Order ID", "order_id" and "orderId"."""
+    """Return a key that is the same for "Order ID", "order_id" and "orderId"."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(char for char in folded if unicodedata.category(char)[0] in "LMN") or folded
 
 
 def field_name(header: str) -> str:
-    """Gives `order_id` for "Order ID" and for "orderId"."""
+    """Turn a header such as "Order ID" or "orderId" into `order_id`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
     words = (word for word in re.split(r"[\s!-/:-@\[-`{-~]+", spaced.lower()) if word)
     return "_".join(words) or header
 
 
 def distinct(names: Iterable[str], form: str = "{} ({})") -> list[str]:
-    """The names, with a number added to each repeat."""
+    """Return the names, with a number added to each repeat."""
     taken: dict[str, None] = {}
     repeats: Counter[str] = Counter()
     for name in names:

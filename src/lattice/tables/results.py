@@ -20,13 +20,15 @@ _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 
 
 class _Format(Protocol):
+    """The protocol of a writer of one format."""
+
     def write(self, cells: Sequence[Json]) -> None: ...
     def finish(self) -> None: ...
     def abandon(self) -> None: ...
 
 
 class ResultWriter:
-    """Use it in a `with` block; an error there leaves any earlier file as it was.
+    """Writes a results file inside a `with` block. An error leaves any earlier file as it was.
 
     A cell is a JSON value, or a `Blank` for a person to fill in.
     """
@@ -88,6 +90,8 @@ def _encode(text: str) -> bytes:
 
 
 class _Delimited:
+    """Writes CSV or TSV."""
+
     def __init__(self, file: BinaryIO, columns: Sequence[str], separator: str) -> None:
         self._file = file
         self._separator = separator
@@ -109,6 +113,8 @@ class _Delimited:
 
 
 class _Objects:
+    """Writes JSON or JSON Lines."""
+
     def __init__(self, file: BinaryIO, columns: Sequence[str], *, as_array: bool) -> None:
         self._file = file
         self._columns = columns

@@ -1,4 +1,4 @@
-"""What a cell's number format adds to its number: leading zeros, fixed text or a currency."""
+"""Applies a cell's number format: leading zeros, fixed text or a currency."""
 
 import re
 from functools import lru_cache

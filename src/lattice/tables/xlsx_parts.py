@@ -1,4 +1,4 @@
-"""What openpyxl's streaming reader passes over: hidden rows, merged cells and Strict Open XML."""
+"""Reads what openpyxl's streaming skips: hidden rows, merged cells and Strict Open XML."""
 
 import re
 import shutil

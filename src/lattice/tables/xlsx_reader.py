@@ -169,7 +169,7 @@ class _Book:
         return self._load(data_only=False)
 
     def _formula_rows(self, sheet: str) -> Iterator[tuple[int, Any]]:
-        """Opens the workbook a second time only when the first row is asked for."""
+        """Yield a sheet's formulas, opening the workbook again only when the first is wanted."""
         yield from self._rows(self._formulas, sheet)
 
     def _rows(self, book: Any, sheet: str) -> Iterator[tuple[int, Any]]:

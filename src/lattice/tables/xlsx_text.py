@@ -1,4 +1,4 @@
-"""How text that an xlsx cell cannot hold is stored, for the reader and the writer alike."""
+"""Escapes and unescapes the characters that an xlsx cell cannot hold."""
 
 import re
 
@@ -16,7 +16,7 @@ def continued(first_row: int, last_row: int) -> str:
 
 
 def escape(text: str) -> str:
-    """Characters that XML cannot carry, in the form that Excel uses for them."""
+    """Escape the characters that XML cannot carry, as Excel does."""
     return _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 

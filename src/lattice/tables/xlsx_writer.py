@@ -30,6 +30,8 @@ _MAX_DROP_DOWNS = 10_000  # Different ones. Excel takes a sheet with 65,535 for 
 
 
 class WorkbookWriter:
+    """Writes an xlsx file a row at a time, with drop-down lists for the cells to fill in."""
+
     def __init__(self, file: BinaryIO, columns: Sequence[str]) -> None:
         self._file = file
         self._columns = columns
@@ -107,7 +109,7 @@ class WorkbookWriter:
         return cell
 
     def _fitted(self, text: str) -> str:
-        """The text or, if no cell can hold it, its start and a pointer to the rest."""
+        """Return the text or, if no cell can hold it, its start and a pointer to the rest."""
         if len(escape(text).encode("utf-16-le")) <= 2 * MAX_CELL_LENGTH:
             return text
         if not self._long_text_rows:
@@ -127,7 +129,7 @@ class WorkbookWriter:
             )
 
     def _add_drop_downs(self) -> None:
-        """A list written into the rule is limited to 255 characters, so these go on a sheet."""
+        """Add the drop-down lists from a hidden sheet, as a rule holds only 255 characters."""
         lists = self._book.create_sheet("Choices")
         lists.sheet_state = "hidden"
         last = 0

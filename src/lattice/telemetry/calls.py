@@ -1,4 +1,4 @@
-"""How each kind of effect looks as a span."""
+"""Describes each kind of effect as a span."""
 
 from dataclasses import dataclass, field
 from typing import Any

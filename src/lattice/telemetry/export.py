@@ -1,4 +1,4 @@
-"""Where spans and metrics go: the host's providers if it has set any, and else our own.
+"""Exports spans and metrics, through the host's providers if it has any, or else our own.
 
 Ours are never made global, and never hold a process up for long.
 """

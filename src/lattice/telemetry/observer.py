@@ -30,6 +30,8 @@ _W3C = TraceContextTextMapPropagator()
 
 @dataclass(slots=True)
 class _Proof:
+    """The times and attributes of one verification, kept for its span."""
+
     began: float
     ended: float
     attributes: Attributes
@@ -40,6 +42,8 @@ class _Proof:
 
 @dataclass(slots=True)
 class _Watched:
+    """The trace and timers of one run that this process drives."""
+
     trace: RunTrace
     entered_at: float
     wanted_at: dict[str, float] = field(default_factory=dict)

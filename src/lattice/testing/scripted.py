@@ -1,4 +1,4 @@
-"""A model that says what it was told to."""
+"""`ScriptedModel`, which gives the replies that a test sets."""
 
 import inspect
 import itertools
@@ -43,7 +43,7 @@ class ScriptedModel:
         self._asked: Counter[str] = Counter()
 
     def _playing(self, model_class: str) -> "ScriptedModel":
-        """A twin with the same script and `requests`, so that an escalation is not skipped."""
+        """Return a copy under another name, with the same script, so no escalation is skipped."""
         twin = copy(self)
         twin.profile = replace(self.profile, name=f"{self.profile.name} as {model_class}")
         return twin

@@ -64,7 +64,7 @@ def is_document(text: str) -> bool:
 
 
 def _is_entry(row: list[Cell]) -> bool:
-    """An entry is a row of several cells, or a few words with a figure or a caption."""
+    """Say whether a row has several cells, or is a few words with a figure or a caption."""
     text = row[0].text
     is_short = len(text.split()) <= _MOST_WORDS and not text.endswith((".", "?", "!", "。"))
     is_sentences = len(row) > 1 and text.endswith((".", "?", "!")) and len(text.split()) > 3

@@ -1,4 +1,4 @@
-"""What each field of an extraction asks for, as its name, type and description tell."""
+"""Infers what each field of an extraction asks for, from its name, type and description."""
 
 import re
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ class FieldSpec(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its path as words. In a list's item, that is the part after the list."""
+        """Return the field's path as words. In a list's item, that is the part after the list."""
         inner = self.path.rpartition(EACH)[2] or self.path
         return _HUMP.sub(" ", " ".join(e for e in steps_of(inner) if e != EACH)).replace("_", " ")
 

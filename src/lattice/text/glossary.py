@@ -21,6 +21,8 @@ _STEM = 6
 
 
 class Meaning(NamedTuple):
+    """The concepts that a caption names, and its words that the glossary lacks."""
+
     concepts: tuple[str, ...] = ()
     """In the order of their words."""
     unknown: tuple[str, ...] = ()
@@ -74,12 +76,15 @@ def meaning_of(caption: str) -> Meaning:
 
 
 def _is_inflection(word: str, concepts: list[str]) -> bool:
-    """The "re" of "refacturation" is no term, though the "nr" of "Kundennr" is."""
+    """Say whether a short word is an affix, like "re" in "refacturation", unlike "nr"."""
     return len(word) <= 2 and "number" not in concepts
 
 
 def _combined(concepts: list[str]) -> tuple[str, ...]:
-    """With tax is gross, and without tax is net. "VAT included" is the tax, unless of a total."""
+    """Combine concepts: with tax is gross, and without tax is net.
+
+    "VAT included" is the tax itself, unless it is said of a total.
+    """
     is_whole = "total" in concepts and "part" in concepts and concepts[-1] == "part"
     for word, result in (("excluding", "net"), ("including", "gross"), ("part", "gross")):
         if "tax" in concepts and word in concepts and (word != "part" or is_whole):

@@ -14,7 +14,7 @@ _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def mark_quotes(schema: Schema, quote: Iterable[str]) -> Schema:
-    """The schema with `QUOTE` at the end of each path such as `lines[*].amount`."""
+    """Return the schema with `QUOTE` at the end of each path such as `lines[*].amount`."""
     return _marked(schema, [steps_of(path) for path in quote])
 
 
@@ -44,7 +44,7 @@ def _marked(declared: Schema, patterns: list[_Pattern]) -> Schema:
 
 
 def _flattened(schema: Schema) -> Schema:
-    """One looser shape for all of a schema's branches, so that no branch escapes its quote."""
+    """Merge a schema's branches into one looser shape, so that no branch escapes its quote."""
     if not (inner := branches(schema)):
         return schema
     forms = [schema, *map(_flattened, inner)]

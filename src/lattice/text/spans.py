@@ -1,4 +1,4 @@
-"""Between an extraction's result and the spans of its input that a tagger deals in."""
+"""Converts between an extraction's result and the spans of its input, for the tagger."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,8 @@ _CUE_CHARS = 30
 
 
 class Quotation(NamedTuple):
+    """One quoted value of a result, and the places where the text states it."""
+
     path: Path
     value: Json
     places: list[Span]
@@ -21,7 +23,7 @@ class Quotation(NamedTuple):
 
 
 def taggable(marked: Schema) -> tuple[str, ...]:
-    """The paths under those top-level fields that are quoted throughout."""
+    """List the paths under those top-level fields that are quoted throughout."""
     root = without_null(marked)
     fields = root["properties"].items() if "properties" in root else [("", root)]
     found: list[str] = []
@@ -77,14 +79,14 @@ def _respaced(written: str, source: SourceText) -> list[Span]:
 
 
 def locate(expected: Json, marked: Schema, source: SourceText, fields: Sequence[str]) -> list[Json]:
-    """`[field, start, end]` of each value."""
+    """Return `[field, start, end]` for each value."""
     stated = [each for each in quotations(expected, marked, source) if _field(each.path) in fields]
     in_order = sorted(placements(stated, source).items(), key=lambda entry: entry[1])
     return [[_field(path), *span] for path, span in in_order]
 
 
 def placements(stated: Sequence[Quotation], source: SourceText) -> dict[Path, Span]:
-    """A span of its own for each value that can have one. One that recurs is placed by context."""
+    """Give each value a span of its own, where it can. One that recurs is placed by context."""
     placed: dict[Path, Span] = {}
     # Those that leave no choice go first, and then guide the rest.
     for each in sorted(stated, key=lambda each: (len(each.places), -len(as_text(each.value)))):
@@ -101,7 +103,7 @@ def _field(path: Path) -> str:
 
 
 def _distance(span: Span, path: Path, placed: dict[Path, Span], text: str) -> tuple[int, int]:
-    """An item's values stand together. Any other value follows its name, if that is there."""
+    """Measure how far a span is from its item's other values, or else from its field's name."""
     if any(isinstance(step, int) for step in path[:-1]):
         kin = [other[0] for place, other in placed.items() if place[:-1] == path[:-1]]
         gaps = (text[min(span[0], start) : max(span[0], start)] for start in kin)
@@ -112,7 +114,7 @@ def _distance(span: Span, path: Path, placed: dict[Path, Span], text: str) -> tu
 
 
 def drafted(tagged: Sequence[Json], fields: Sequence[str], text: str) -> Json:
-    """As a model would have replied. In a list, a field that comes again starts the next item."""
+    """Build a reply from tagged spans. In a list, a field that recurs starts the next item."""
     root: dict[str, Json] = {}
     for field in fields:
         if EACH in field:
@@ -130,7 +132,7 @@ def _within(holder: dict[str, Json], names: Sequence[str]) -> dict[str, Json]:
 
 
 def _put(holder: dict[str, Json], steps: list[str], value: str) -> bool:
-    """False if the place is taken."""
+    """Put a value at a path, and return False if the place is taken."""
     if EACH not in steps:
         holder = _within(holder, steps[:-1])
         if steps[-1] in holder:

@@ -1,4 +1,4 @@
-"""`GET https://host/orders/{id}`, and where each argument goes in it.
+"""Parses `GET https://host/orders/{id}`, and puts each argument in its place.
 
 Guarantee: arguments are escaped, and stand only after the host, so none can change the host,
 leave its path segment, or add or replace a query parameter that the setting gives.
@@ -25,6 +25,8 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 
 @dataclass(frozen=True)
 class Endpoint:
+    """An HTTP tool's method and URL template."""
+
     method: str
     origin: str
     path: str
@@ -32,7 +34,7 @@ class Endpoint:
 
     @classmethod
     def parse(cls, written: str) -> Self:
-        """Raises `ValueError`, which never quotes the URL."""
+        """Parse a method and a URL, or raise a `ValueError` that never quotes the URL."""
         words = written.split()
         if len(words) != 2 or words[0].upper() not in METHODS:
             raise ValueError(f"it must be one of {', '.join(METHODS)}, then a URL with no spaces")
@@ -58,7 +60,7 @@ class Endpoint:
         return _PLACE.findall(" ".join((self.path, *self.query)))
 
     def arguments(self, declared: Schema | None) -> Schema:
-        """The declared schema, with the URL's own arguments. Without one, any other is passed."""
+        """Return the declared schema with the URL's arguments. Without one, any other is passed."""
         schema = declared or {}
         properties, in_path = schema.get("properties", {}), _PLACE.findall(self.path)
         implied = {name: _SCALAR if name in in_path else {} for name in self.places}
@@ -86,7 +88,7 @@ class Endpoint:
         return url
 
     def rest(self, args: dict[str, Json]) -> dict[str, Json]:
-        """The arguments that the URL does not name."""
+        """Return the arguments that the URL does not name."""
         return {name: value for name, value in args.items() if name not in self.places}
 
     def _free_parameters(self, args: dict[str, Json]) -> dict[str, Json]:
@@ -97,7 +99,7 @@ class Endpoint:
         return rest
 
     def _segment(self, written: str, args: dict[str, Json]) -> str:
-        """Servers resolve `.` and `..` even when escaped, and an empty id names the whole list."""
+        """Fill a path segment. Refuse `.`, `..` and an empty value, which name something else."""
         filled = _PLACE.sub(lambda found: _escaped(_text(args.get(found[1]))), written)
         for name in _PLACE.findall(written):
             if not _text(args.get(name)).strip() or filled in (".", ".."):
@@ -105,7 +107,7 @@ class Endpoint:
         return filled
 
     def _pairs(self, written: str, args: dict[str, Json]) -> list[str]:
-        """None where an argument is absent, and one for each item of a list."""
+        """Fill a query parameter: no pair if it is absent, and one for each item of a list."""
         if any(args.get(name) is None for name in _PLACE.findall(written)):
             return []
         key, _, value = written.partition("=")

@@ -21,7 +21,7 @@ _ORIGIN = re.compile(r"^\w+://[^/]*")
 
 
 def variable(name: str, owner: str) -> str:
-    """White space around a value is what is left of the file that it was read from."""
+    """Return an environment variable without surrounding white space, or raise if it is unset."""
     if value := os.environ.get(name, "").strip():
         return value
     raise NotSetUp(
@@ -49,7 +49,7 @@ def headers_for(
 
 
 def secrets_in(text: str, name: str = "") -> Iterator[str]:
-    """What the setting's name, or a variable's, says is a secret. A region or a folder is not."""
+    """Yield the secrets in a setting, judged by its name or its variables' names."""
     whole = VARIABLE.sub(lambda found: os.environ.get(found[1], found[0]).strip(), text)
     values = {source: os.environ.get(source, "") for source in VARIABLE.findall(text)}
     if _is_secret(name, whole):
@@ -67,7 +67,7 @@ def secrets_in(text: str, name: str = "") -> Iterator[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """Strict, since these are masked in results: AUTHOR and `sort_key=created_at` are data."""
+    """Say whether a name marks a secret. It is strict, since these are masked in results."""
     is_a_key = name.lower().endswith("key") and _has_digit(value)
     return is_a_key or _SECRET_NAME.search(name) is not None
 

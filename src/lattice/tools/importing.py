@@ -15,7 +15,7 @@ _project_modules: dict[str, Path] = {}
 
 
 def import_named(reference: str, config: Path) -> Any:
-    """A module beside the configuration comes before an installed one."""
+    """Import an attribute. A module beside the configuration comes before an installed one."""
     name, _, attribute = reference.partition(":")
     _prefer_folder(name.partition(".")[0], config.parent)
     try:

@@ -16,7 +16,7 @@ _EXCERPT = 400
 
 
 def value_of(text: str, schema: Schema) -> Json:
-    """Text that may be JSON. With no schema to say so, `00123` and `true` stay text."""
+    """Parse text that may be JSON. With no schema to say so, `00123` and `true` stay text."""
     admitted = types_of(schema)
     if admitted == JSON_TYPES:
         is_json = text.lstrip().startswith(("{", "["))
@@ -29,7 +29,7 @@ def value_of(text: str, schema: Schema) -> Json:
 
 
 def excerpt(text: str, hidden: Iterable[str]) -> str:
-    """Masked before it is cut, since half a secret would no longer be recognised."""
+    """Mask a text and then cut it short, since half a secret would not be recognised."""
     hidden = list(hidden)
     text = secrets.masked(text, secrets.spellings([*hidden, *secrets.in_environment()]))
     line = secrets.without_traces(" ".join(text.split())[: 2 * _EXCERPT], hidden)
@@ -42,7 +42,7 @@ def too_large(limit: int) -> ToolError:
 
 
 def turned_away(status: int, headers: Mapping[str, str], owner: str, said: str) -> Exception:
-    """For a 401, a 407, or a status in `NOT_NOW`."""
+    """Return the error for a 401, a 407, or a status in `NOT_NOW`."""
     if status not in NOT_NOW:
         fix = "correct the secret that its `headers_env` or `headers` names, then resume"
         return NotSetUp(f"{owner} refused our credentials: {said}", fix=fix)

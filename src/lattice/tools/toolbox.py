@@ -9,7 +9,7 @@ Listing = Callable[[], Mapping[str, BoundTool]]
 
 
 class Toolbox(Mapping[str, BoundTool]):
-    """Looking up `server.tool` starts that server. Iterating gives only the tools known so far."""
+    """The tools by name. Looking up `server.tool` starts that server, and iterating starts none."""
 
     def __init__(self, tools: Mapping[str, BoundTool], servers: Mapping[str, Listing]) -> None:
         self.servers = frozenset(servers)
@@ -38,7 +38,7 @@ class Toolbox(Mapping[str, BoundTool]):
 
 
 class Signatures(Mapping[str, Signature]):
-    """A view for the compiler, as lazy as the tools themselves."""
+    """A lazy view of the tools' signatures, for the compiler."""
 
     def __init__(self, tools: Mapping[str, BoundTool]) -> None:
         self._tools = tools

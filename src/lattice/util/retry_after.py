@@ -1,4 +1,4 @@
-"""How long a server asks to be left alone."""
+"""Reads the `Retry-After` header."""
 
 import math
 import time
@@ -11,7 +11,7 @@ LONGEST_WAIT = 300.0
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds, whether the header gives them or a date."""
+    """Return the seconds to wait, whether the header gives a number or a date."""
     seconds = math.nan
     with suppress(KeyError, ValueError, OverflowError):
         seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()

@@ -1,4 +1,4 @@
-"""What is taken for a secret, and so kept out of the journal."""
+"""Recognises and masks secrets, to keep them out of the journal."""
 
 import base64
 import json
@@ -21,7 +21,7 @@ _SCHEME = re.compile(r"[A-Za-z-]+ +(\S+)")
 
 
 def is_real_key(key: str) -> bool:
-    """A local server takes any placeholder, such as "anything", which may be a word in the data."""
+    """Say whether a key is real, and not a placeholder that may also be a word in the data."""
     return _REAL_KEY.search(key) is not None
 
 
@@ -35,7 +35,7 @@ def in_environment() -> list[str]:
 
 
 def spellings(secrets: Iterable[str]) -> list[str]:
-    """Each way in which a server might echo them, longest first."""
+    """List each way in which a server might echo these secrets, longest first."""
     found = {
         spelling
         for secret in secrets
@@ -47,7 +47,7 @@ def spellings(secrets: Iterable[str]) -> list[str]:
 
 
 def masked(value: Json, spelt: Sequence[str]) -> Json:
-    """A copy of a JSON value without these spellings, in its keys too."""
+    """Return a copy of a JSON value with these spellings masked, in its keys too."""
     if not spelt:
         return value
     if isinstance(value, dict):
@@ -72,7 +72,7 @@ def split_at_possible_secret(text: str, spelt: Sequence[str]) -> tuple[str, str]
 
 
 def without_traces(message: str, secrets: Iterable[str]) -> str:
-    """Masks what `spellings` would miss, at a price in false alarms that only an error can pay.
+    """Mask what `spellings` would miss, with false alarms that only an error can afford.
 
     That is a short secret standing as a word, and a long piece of any other: a cookie's value, or
     a token that a log has cut short or wrapped.
@@ -95,7 +95,7 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def _parts(secret: str) -> Iterator[str]:
-    """`Bearer X` also gives away X, and `Basic X` a password, or a key given as the user."""
+    """Yield a secret and those inside it: the token of `Bearer`, or the password of `Basic`."""
     yield (secret := secret.strip().encode(errors="replace").decode())
     if found := _SCHEME.fullmatch(secret):
         yield found[1]

@@ -24,6 +24,8 @@ _T = TypeVar("_T")
 
 
 class _Job(Generic[_T]):
+    """One call of a blocking function, and its result."""
+
     def __init__(self, function: Callable[[], _T]) -> None:
         self._function = function
         self._context = contextvars.copy_context()
@@ -78,6 +80,8 @@ def _wake(waiter: asyncio.Future[None]) -> None:
 
 
 class _Pool:
+    """A pool of daemon threads that grows as it is needed."""
+
     def __init__(self) -> None:
         self._empty()
         if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's threads.

@@ -1,4 +1,4 @@
-"""Vectors from users and embedders, checked and scaled so that only their direction counts."""
+"""Validates vectors from users and embedders, and normalises them."""
 
 import math
 from typing import TypeAlias
@@ -12,7 +12,7 @@ Vectors: TypeAlias = NDArray[np.float32]
 
 
 def direction(given: object, size: int | None = None) -> Vectors:
-    """A vector of length 1, or of zeros."""
+    """Return the vector scaled to length 1, or zeros."""
     try:
         vector = np.asarray(given)
     except ValueError:

@@ -24,6 +24,8 @@ Line = Sequence[Cell | None]
 
 @dataclass(slots=True, eq=False)
 class _Column:
+    """The stretch of a page that one column's cells cover."""
+
     left: float
     right: float
     rows: set[int] = field(default_factory=set)

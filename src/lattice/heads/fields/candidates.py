@@ -44,6 +44,8 @@ _LONGEST_PHRASE = 300
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A stretch of a document that could be a field's value."""
+
     text: str
     start: int
     cell: Cell
@@ -113,7 +115,7 @@ class Document:
 
     @cached_property
     def is_understood(self) -> bool:
-        """Whether enough of its captions are known to show that its language is."""
+        """Say whether enough of the captions are known to show that the language is."""
         captions = {each.caption.meaning for each in self.candidates("code")}
         known = [each for each in captions if each.concepts and not each.unknown]
         return len(known) > 1 or len(known) == len(list(filter(None, captions)))
@@ -141,7 +143,7 @@ class Document:
 
     @cached_property
     def rates(self) -> set[Decimal]:
-        """The percentages that the document states."""
+        """Return the percentages that the document states."""
         return {Decimal(each.replace(",", ".")) for each in PERCENTAGE.findall(self.text)}
 
     def _by_cell(self, spans: list[Span]) -> dict[Cell, list[Span]]:

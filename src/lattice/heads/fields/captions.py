@@ -19,6 +19,8 @@ _TALLEST_TABLE = 60
 
 
 class Caption(NamedTuple):
+    """The words that label a value, and what they mean."""
+
     text: str = ""
     meaning: Meaning = Meaning()
     is_above: bool = False

@@ -30,6 +30,8 @@ class Choices(NamedTuple):
 
 
 class Weights(NamedTuple):
+    """One field's learned weights, by the hashes of their cues."""
+
     cues: Array
     """The hashes of the cues that are known, in order."""
     values: Array
@@ -49,7 +51,7 @@ def fit(
     absent: Sequence[bool],
     raise_if_stopped: Callable[[], None],
 ) -> Weights:
-    """`rights` marks each document's right candidates, and `absent` those that lack the field."""
+    """Fit the weights. `rights` marks right candidates, and `absent` documents without one."""
     kept = [at for at, each in enumerate(documents) if len(each.evidence)]
     if not kept:
         return UNTRAINED

@@ -32,6 +32,8 @@ class Entry(NamedTuple):
 
 
 class Table(NamedTuple):
+    """A document's table of items: its columns' captions and its rows."""
+
     heads: list[str]
     """Each column's caption. They are empty if the table has no head."""
     rows: list[list[Entry | None]]

@@ -107,7 +107,7 @@ def prompt_bytes(request: ModelRequest) -> int:
 
 
 def was_cut(request: ModelRequest, reply: ModelReply) -> bool:
-    """Whether the server's own count shows that it dropped some of the prompt."""
+    """Say whether the server's own count shows that it dropped some of the prompt."""
     counted = reply.input_tokens
     # No context is as small as that: such a count is a placeholder.
     if counted is None or counted < _SMALLEST_CONTEXT or counted >= (size := prompt_bytes(request)):

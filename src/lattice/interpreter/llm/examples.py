@@ -1,4 +1,4 @@
-"""Which examples a prompt shows: a fixed few, for the prefix cache, and then the nearest."""
+"""Chooses a prompt's examples: a fixed few, for the prefix cache, and then the nearest."""
 
 import math
 import re
@@ -23,7 +23,7 @@ _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\w")
 
 
 class _Index:
-    """Lexical similarity: shared words, pairs and stems, weighted by their rarity."""
+    """An index of examples by their words, pairs and stems, weighted by rarity."""
 
     def __init__(self, examples: tuple[Example, ...]) -> None:
         self.fixed = _varied(examples)
@@ -92,7 +92,7 @@ def select_from(examples: tuple[Example, ...], key: str, text: str) -> list[Exam
 
 
 def _varied(examples: tuple[Example, ...]) -> list[int]:
-    """A few examples that between them show as many labels or fields as they can."""
+    """Choose a few examples that between them show as many labels or fields as they can."""
     step = max(1, len(examples) // _MAX_CANDIDATES)
     shows = {number: _shows(examples[number].expected) for number in range(0, len(examples), step)}
     seen: Counter[str] = Counter()

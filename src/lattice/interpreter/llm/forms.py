@@ -105,6 +105,8 @@ def _folded(name: str) -> str:
 
 
 class _Labels(_Selection[Classify]):
+    """The form of LLM_CLASSIFY."""
+
     def __init__(self, node: Classify, step: Step) -> None:
         super().__init__(node, step)
         self.key = "labels" if node.multiple else "label"
@@ -135,6 +137,8 @@ class _Labels(_Selection[Classify]):
 
 
 class _Choice(_Selection[Choose]):
+    """The form of LLM_CHOOSE."""
+
     key = "id"
 
     def __init__(self, node: Choose, step: Step) -> None:
@@ -184,6 +188,8 @@ class _Choice(_Selection[Choose]):
 
 
 class _Fields(Form[Extract | Write]):
+    """The form of an op whose result is an object with fields."""
+
     has_fields = True
 
     def __init__(self, node: Extract | Write, step: Step) -> None:
@@ -225,6 +231,8 @@ class _Fields(Form[Extract | Write]):
 
 
 class _Text(Form[Write]):
+    """The form of an LLM_WRITE whose result is text."""
+
     def schema(self, is_part: bool) -> None:
         return None
 

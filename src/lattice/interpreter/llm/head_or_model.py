@@ -1,4 +1,4 @@
-"""Who answers once the head has been asked: the table in docs/learned-tier.md, as data."""
+"""The rules for when a head's answer stands or goes on to a model (docs/learned-tier.md)."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -26,6 +26,8 @@ first_model   The first of the node's models that tuning has not ruled out.
 
 
 class Rule(NamedTuple):
+    """Who answers in one case, and whether the head's fields are kept."""
+
     answerers: tuple[Answerer, ...]
     """The first of these that is available answers."""
     keeps_fields: Literal["always", "for_weak_model", "never"]

@@ -22,6 +22,8 @@ class Unreadable(Exception):
 
 
 class NoJson(Unreadable):
+    """The reply holds no JSON."""
+
     def __init__(self, text: str) -> None:
         super().__init__("the reply is not JSON")
         self.text = text
@@ -78,7 +80,7 @@ def read_json(reply: str, fixes: list[str]) -> Json:
 
 
 def _bracketed(text: str) -> Iterator[str]:
-    """Each outermost object or list."""
+    """Yield each outermost object or list in the text."""
     end = 0
     while opening := _OPENING.search(text, end):
         depth = 0

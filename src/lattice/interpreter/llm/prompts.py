@@ -86,7 +86,7 @@ def _demonstrations(question: Question) -> Sequence[tuple[str, str]]:
 
 
 def _described(node: Classify) -> list[Shot]:
-    """Each label's description as an example of it. Otherwise one label takes most answers."""
+    """Use each label's description as an example, or else one label takes most answers."""
     shots = [Shot(each.description, {"label": each.name}) for each in node.labels]
     size = sum(len(f"{text}{reply}".encode()) + _TURN_BYTES for text, reply in shots)
     suits = not node.multiple and all(shot.text for shot in shots) and size <= _DESCRIBED_BYTES
@@ -158,7 +158,7 @@ def _has_rows(schema: Schema) -> bool:
 
 
 def _in_reading_order(shot: Shot) -> Json:
-    """Fields as the text gives them, so that a model learns to read on and not down the list."""
+    """Order an example's fields as its text does, so that a model learns to read on."""
     if not isinstance(shot.reply, dict):
         return shot.reply
 
@@ -182,5 +182,5 @@ def _bullet(name: str, description: str) -> str:
 
 
 def _ordered(lines: list[str], style: Style) -> list[str]:
-    """A second opinion sees the choices backwards, so a liking for the first one shows."""
+    """Reverse the choices for a second opinion, so that a liking for the first one shows."""
     return lines[::-1] if style == "reworded" else lines

@@ -41,7 +41,7 @@ class Question:
         return replace(self, node=node, schema=schema, options=options)
 
     def offers(self, expected: Json) -> bool:
-        """Whether an example's labels are all on offer."""
+        """Say whether an example's labels are all on offer."""
         if not isinstance(self.node, Classify):
             return True
         names = {each.name for each in self.node.labels}

@@ -15,7 +15,7 @@ _MISSING = object()
 
 
 def fields_read(check: Expression) -> list[Path]:
-    """The paths of `$out` that a check reads. A list is read whole."""
+    """List the paths of `$out` that a check reads. A list is read whole."""
     return list(dict.fromkeys(_reads(check.term))) or [()]
 
 
@@ -72,7 +72,7 @@ def value_at(value: Json, path: Path) -> Json:
 
 
 def narrowed(schema: Schema, paths: Sequence[Path]) -> Schema:
-    """An object's schema with only the fields on these paths. A list is asked for whole."""
+    """Return an object's schema with only the fields on these paths. A list stays whole."""
     fields = schema.get("properties", {}) if isinstance(schema, dict) else {}
     if not all(path and path[0] in fields for path in paths):
         return schema
@@ -108,7 +108,7 @@ def patched(old: Json, new: Json, paths: Sequence[Path], schema: Schema) -> Json
 def _patched_items(
     old: list[Json], new: list[Json], paths: Sequence[Path], schema: Schema
 ) -> Iterator[Json]:
-    """The model may give the list again in any order, only its mended items, or without them."""
+    """Merge a repaired list into the old one. It may come in any order, whole or in part."""
     broken = {path[0] for path in paths}
     valid = {canonical(item) for index, item in enumerate(old) if index not in broken}
     fresh = {index: item for index, item in enumerate(new) if canonical(item) not in valid}

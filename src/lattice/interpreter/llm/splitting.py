@@ -9,7 +9,7 @@ _BREAKS = ("\f", "\n\n", "\n", ". ", "。", " ")
 
 
 def cut(text: str, size: int) -> Iterator[str]:
-    """Parts of at most `size` bytes, each ending at the best break in its second half."""
+    """Yield parts of at most `size` bytes, each ending at the best break in its second half."""
     start = 0
     while start < len(text):
         window = text[start : start + size].encode()[:size].decode(errors="ignore")
@@ -34,7 +34,7 @@ def halves(text: str) -> tuple[str, str]:
 
 
 def join(values: list[Json], ties: dict[Path, list[Json]], path: Path = ()) -> Json:
-    """Lists are joined in order. Of other values the commonest wins, and `ties` gets the rivals."""
+    """Join the parts' values: lists in order, and else the commonest, with rivals in `ties`."""
     given = [value for value in values if value is not None]
     if not given:
         return None

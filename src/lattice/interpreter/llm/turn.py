@@ -93,7 +93,7 @@ class Turn:
 
     @property
     def field_confidences(self) -> dict[str, float] | None:
-        """The lowest that any part of the input gives each field."""
+        """Return the lowest confidence that any part of the input gives each field."""
         known = (each for part in self._parts for each in part.field_confidences.items())
         return dict(sorted(known, key=lambda each: -each[1])) or None
 

@@ -44,6 +44,8 @@ _RESTORE = "restore it from a backup, or use another database"
 
 @dataclass(slots=True)
 class _Transaction:
+    """The state of one open transaction: the writes not yet sent, its locks and its connection."""
+
     waiting: list[bytes] = field(default_factory=lambda: [b"BEGIN"])
     locks: set[tuple[object, ...]] = field(default_factory=set)
     undo: list[Callable[[], object]] = field(default_factory=list)
@@ -52,6 +54,8 @@ class _Transaction:
 
 
 class _Thread(threading.local):
+    """Each thread's current transaction."""
+
     def __init__(self) -> None:
         self.transaction: _Transaction | None = None
         self.quoting = Transformer()

@@ -1,4 +1,4 @@
-"""From the tables' SQL and its values to a statement for PostgreSQL.
+"""Translates the tables' SQL and its values into a statement for PostgreSQL.
 
 Values are quoted here and not bound by the server, so that a whole transaction can be one message.
 """

@@ -1,4 +1,4 @@
-"""The journal, and the few things that it does differently with many writers at once."""
+"""`PostgresJournal`, and the few tables that behave differently with many writers."""
 
 from functools import partial
 

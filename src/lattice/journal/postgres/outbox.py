@@ -1,4 +1,4 @@
-"""What workers have yet to be told of."""
+"""The outbox: the runs and batches that workers have yet to be told of."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Connections: how each is set up, and how soon one that cannot be had is an error."""
+"""The pool of connections, with their settings and time-outs."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""What the tables need of a database.
+"""The protocol that the journal's tables need of a database.
 
 Statements are written in the SQL that SQLite and PostgreSQL share, with SQLite's `?` and `?1`.
 A table's `rowid` counts up. `column == ?` compares text that may be too long to index as it is.

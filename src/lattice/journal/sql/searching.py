@@ -1,4 +1,4 @@
-"""From what a search of runs asks for to its conditions."""
+"""Builds the SQL conditions for a search of runs."""
 
 import re
 from collections.abc import Callable

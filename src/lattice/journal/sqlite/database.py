@@ -34,7 +34,7 @@ class SqliteDatabase(Database):
     """Runs the journal's SQL on one SQLite connection."""
 
     def __init__(self, path: Path | None) -> None:
-        """With no path, the database is in memory."""
+        """Open the file or, with no path, a database in memory."""
         self.name = str(path or ":memory:")
         try:
             self._connection = sqlite3.connect(

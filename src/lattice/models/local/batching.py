@@ -1,4 +1,4 @@
-"""Replies that are under way together share each pass through the model.
+"""Batches the replies that are under way, so that they share each pass through the model.
 
 A pass reads all the weights from memory, which on a CPU takes as long as evaluating several tokens.
 A reply mostly asks for a token or two at a time. So the next pass waits until every reply has
@@ -18,11 +18,15 @@ _LIKELY_REPLY_TOKENS = 384
 
 @dataclass(slots=True)
 class _Ask:
+    """One reply's pending request for its next tokens."""
+
     tokens: list[int]
     forecast: asyncio.Future[Forecast]
 
 
 class Passes:
+    """Collects replies' requests for next tokens, and serves them in one forward pass."""
+
     def __init__(self, server: Server, prefixes: PrefixCache, width: int) -> None:
         self._server = server
         self._prefixes = prefixes
@@ -74,7 +78,7 @@ class Passes:
                 asks[prompt].forecast.set_result(forecast)
 
     def _as_many_as_fit(self, asks: dict[Prompt, _Ask]) -> Iterator[tuple[Prompt, int]]:
-        """The oldest, each with the tokens of context to keep for it. The rest wait."""
+        """Yield the oldest prompts that fit the context, each with the tokens to keep for it."""
         room = self._server.context_tokens
         for place, (prompt, ask) in enumerate(asks.items()):
             likely = len(prompt.tokens) + min(prompt.request.max_tokens, _LIKELY_REPLY_TOKENS)

@@ -16,7 +16,7 @@ def exit_with_parent() -> None:
 
 
 def allowed_cores() -> int | None:
-    """llama.cpp counts the machine's cores, even where this process may use only some."""
+    """Return the cores that this process may use, if fewer than llama.cpp would count."""
     if sys.platform == "linux" and (cores := len(os.sched_getaffinity(0))) != os.cpu_count():
         return cores
     return None

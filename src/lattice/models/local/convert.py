@@ -23,6 +23,8 @@ _SMOLLM_SPLITTING = ["Digits", "ByteLevel"]
 
 @dataclass(frozen=True, slots=True)
 class _Tensor:
+    """One tensor in a safetensors file."""
+
     name: str
     file: Path
     offset: int

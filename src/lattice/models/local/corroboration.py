@@ -1,4 +1,4 @@
-"""How far a text bears out a value that the model quoted for a field.
+"""Measures how far a text bears out a value that the model quoted for a field.
 
 A small model is as sure of a value that merely has the right type as of the right one: asked for
 an amount, it takes the 3 of "3 days late" with a probability of 0.98. So its confidence in a quote

@@ -73,7 +73,7 @@ class Decoder:
         return await write_number(writer, integer=form["type"] == "integer")
 
     async def _object(self, schema: Schema) -> Json:
-        """The model takes the fields in any order, and sees only the values that are kept."""
+        """Write an object. The model takes fields in any order, and sees only the values kept."""
         writer, source = self._writer, self._source
         writer.write(b"{")
         required = schema.get("required", ())
@@ -193,7 +193,7 @@ class Decoder:
 
 
 def _runs_on(item: FieldCandidate, earlier: list[FieldCandidate], source: QuoteCandidates) -> bool:
-    """Whether a list that was read from the text has begun to repeat itself, or to invent."""
+    """Say whether a list that is read from the text has begun to repeat itself, or to invent."""
     if not earlier or not isinstance(item.value, str | dict):
         return False
     used = [span for each in earlier for span in each.spans]
@@ -205,7 +205,7 @@ def _runs_on(item: FieldCandidate, earlier: list[FieldCandidate], source: QuoteC
 
 
 def _by_opening(forms: list[Schema]) -> dict[bytes, Schema]:
-    """Just enough of each form to tell it from the others."""
+    """Map the shortest opening that tells each form from the others to that form."""
     openings = {opener: form for form in forms if "type" in form for opener in _openers(form)}
     for form in forms:
         if "const" in form and (spelt := _spelt(form["const"]))[:1] not in openings:
@@ -215,7 +215,7 @@ def _by_opening(forms: list[Schema]) -> dict[bytes, Schema]:
 
 
 def _openers(form: Schema) -> list[bytes]:
-    """A quoted number is a string, but a model that begins it with a digit means it as well."""
+    """List a form's first bytes. A quoted number may open with a digit as well as a quote."""
     openers = _OPENERS.get(form["type"], _DIGITS)
     return [*openers, *_DIGITS] if form.get(QUOTE) == "number" else openers
 

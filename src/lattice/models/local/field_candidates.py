@@ -1,4 +1,4 @@
-"""Which of the values that a model offers for an object's fields to keep.
+"""Decides which of the values that a model offers for an object's fields to keep.
 
 Asked for a field that the text lacks, a small model seldom says null. It makes a value up, or
 repeats the value of another field. Both leave traces, and an optional field that shows them is
@@ -19,6 +19,8 @@ _STRONG = 0.5
 
 @dataclass(frozen=True, slots=True)
 class FieldCandidate:
+    """A value that the model offered for a field, with the evidence for it."""
+
     value: Json
     written: bytes
     """The value as it stands in the model's reply."""
@@ -40,7 +42,7 @@ class FieldCandidate:
 
     @property
     def span(self) -> Span | None:
-        """Where its value stands. Lists and objects use many spans, and compete for none."""
+        """Return where the value stands. Lists and objects use many spans, and compete for none."""
         return self.spans[0] if self.spans and not isinstance(self.value, list | dict) else None
 
 
@@ -64,7 +66,7 @@ class FieldCandidates:
         return [span for claim in self.kept.values() for span in claim.spans]
 
     def to_reconsider(self) -> str | None:
-        """A field to ask for again, now that part of its value has gone to another."""
+        """Return a field to ask for again, now that part of its value has gone to another."""
         return self._waiting.pop() if self._waiting else None
 
     def add(self, name: str, claim: FieldCandidate) -> None:

@@ -1,4 +1,4 @@
-"""From a model's name to a GGUF file on this machine: found, or downloaded and converted once."""
+"""Finds the GGUF file for a model's name, or downloads and converts it once."""
 
 import atexit
 import re
@@ -27,7 +27,7 @@ def fingerprint(file: Path) -> tuple[str, int, int]:
 
 @contextmanager
 def whole_or_absent(target: Path) -> Iterator[Path]:
-    """A file to write, which becomes `target` only if the writing ends well."""
+    """Yield a temporary path, which replaces `target` only if the writing ends well."""
     partial = target.with_suffix(".partial")
 
     def discard() -> None:
@@ -97,7 +97,7 @@ def _check_complete(files: list[str]) -> None:
 
 
 def _from_hub(name: str, repo: str, revision: str | None, wanted: str | None) -> Path:
-    """A note remembers where a name led, so that a cached model needs no network."""
+    """Return a hub model's file. A note records it, so that a cached model needs no network."""
     note = cache_folder() / "names" / f"{repo.replace('/', '--')}-{cache_key(name)}.txt"
     note.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(note.with_suffix(".lock")):
@@ -129,7 +129,7 @@ def _download(repo: str, revision: str | None, wanted: str | None) -> Path:
 
 
 def _build(files: list[str], wanted: str | None) -> list[str]:
-    """The files of the one GGUF build that is meant: several, if it comes in shards."""
+    """Choose the files of the GGUF build that is meant: several, if it comes in shards."""
     builds: dict[str, list[str]] = {}
     for file in files:
         builds.setdefault(_SHARD.sub("", file), []).append(file)

@@ -23,6 +23,8 @@ _MAX_SAVED_BYTES = 2**30
 
 @dataclass(slots=True, eq=False)
 class Prompt:
+    """A request's prompt as tokens."""
+
     request: ModelRequest
     tokens: list[int]
     evaluated: int = 0
@@ -30,6 +32,8 @@ class Prompt:
 
 
 class _Slot(NamedTuple):
+    """What one of llama.cpp's slots holds."""
+
     node: str
     tokens: int
     last: Prompt | None
@@ -37,6 +41,8 @@ class _Slot(NamedTuple):
 
 
 class PrefixCache:
+    """Assigns prompts to llama.cpp's slots, and saves and restores each node's prefix."""
+
     def __init__(self, server: Server, folder: Path, model: object) -> None:
         self._server = server
         self._folder = folder
@@ -76,7 +82,7 @@ class PrefixCache:
         self._slots[forecast.slot] = _Slot(prompt.request.node, forecast.prompt_tokens, prompt)
 
     async def _fill(self, slot: int, prompt: Prompt) -> None:
-        """The saved copy only saves time, so a failure to read or write it is no error."""
+        """Load a node's prefix into a slot, from disk if it can. A disk error is ignored."""
         request, fixed = prompt.request, await self._before_the_input(prompt)
         self._slots[slot] = _Slot(request.node, len(fixed), None)
         saved = self._folder / f"{cache_key(self._model, request.node, request.messages[0])}.kv"
@@ -95,7 +101,10 @@ class PrefixCache:
                 await self._save(slot, saved)
 
     async def _before_the_input(self, prompt: Prompt) -> list[int]:
-        """Only this much is saved, so no row's text is left on the disk."""
+        """Return the prompt's tokens before the input.
+
+        Only those are saved, so no row's text is.
+        """
         *earlier, last = prompt.request.messages
         source = prompt.request.source
         task = last.content.rpartition(source)[0] if source else ""

@@ -1,4 +1,4 @@
-"""Values that must be copied from the source: the model can only point at them."""
+"""Constrains the values that must be copied, so that the model can only pick the source's."""
 
 import json
 import re
@@ -40,7 +40,7 @@ class QuoteCandidates:
         return not overlaps(span, self.taken)
 
     def find(self, value: str | float) -> list[Span]:
-        """Where a value that was not quoted stands in the text anyway: one span, or none."""
+        """Return the span where an unquoted value stands in the text anyway, if it does."""
         if isinstance(value, str):
             found = re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", self.text, re.IGNORECASE)
             spans = [each.span() for each in found if each[0]]
@@ -58,7 +58,7 @@ class QuoteCandidates:
         return sorted(spans, key=lambda span: not self._is_free(span))[:1]
 
     def echoes(self, value: str | float) -> bool:
-        """Whether a third of a value's words are in the text, as those of a paraphrase are."""
+        """Say whether a third of a value's words are in the text, as those of a paraphrase are."""
         words = _WORD.findall(str(value).casefold())
         known = set(_WORD.findall(self.text.casefold()))
         return isinstance(value, str) and 3 * sum(word in known for word in words) >= len(words) > 0
@@ -82,7 +82,7 @@ class QuoteCandidates:
         return self.text[start:end]
 
     def _likely_cells(self, numbers: list[Span]) -> set[Span]:
-        """For a list's item: the free numbers of its row, or else all that are free."""
+        """Return the free numbers in the row of a list's item, or else all that are free."""
         if self.item_start is None:
             return set()
         beside = self.rows.numbers_beside(self.taken[self.item_start :]) or ()
@@ -90,7 +90,7 @@ class QuoteCandidates:
         return free.intersection(beside) or free
 
     def _listed(self, schema: Schema) -> list[Span] | None:
-        """The spans that can fill a field, or None if any run of words can."""
+        """List the spans that can fill a field, or return None if any run of words can."""
         rules: Schema = {key: schema[key] for key in ("pattern", "format", "enum") if key in schema}
         if schema[QUOTE] == "text" and not rules:
             return None
@@ -114,7 +114,7 @@ class QuoteCandidates:
                     yield start, end
 
     def _spellings(self, kind: str, span: Span) -> list[str]:
-        """A model may point at "1,234.50" by writing "$1,234.50" or "1234.50"."""
+        """List the ways to point at a span: "1,234.50" may be written "$1,234.50" or "1234.50"."""
         text = self.text[span[0] : span[1]]
         if kind == "date":
             return [text, *(day.isoformat() for day in read_date(text, self.locale))]

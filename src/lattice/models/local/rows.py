@@ -13,13 +13,15 @@ _BETWEEN_CELLS = (" | ", "\t")
 
 
 class Rows:
+    """Finds the row of a text's table in which a list's item stands."""
+
     def __init__(self, text: str, numbers: Sequence[Span]) -> None:
         self._text = text
         self._numbers = sorted(numbers)
         self._is_number = set(numbers).__contains__
 
     def numbers_beside(self, item: Sequence[Span]) -> list[Span] | None:
-        """Those in the row of the item's longest text, or None if that is in no row."""
+        """Return the numbers in the row of the item's longest text, or None if it is in no row."""
         words = [span for span in item if not self._is_number(span)]
         if not words:
             return None
@@ -32,7 +34,7 @@ class Rows:
         return self._numbers[first:last]
 
     def is_past_the_table(self, item: Sequence[Span], earlier: Sequence[Sequence[Span]]) -> bool:
-        """Whether its row has too few numbers to be one more of the earlier items."""
+        """Say whether the item's row has too few numbers to be one more of the earlier items."""
         return self._fits(item) is False and bool(earlier) and all(map(self._fits, earlier))
 
     def _fits(self, item: Sequence[Span]) -> bool | None:

@@ -1,4 +1,4 @@
-"""Strings and numbers that the model makes up, kept well formed token by token."""
+"""Writes the strings and numbers that a model composes, keeping them well formed."""
 
 import json
 import math
@@ -31,7 +31,7 @@ class _Step(NamedTuple):
 
 
 async def write_text(writer: TokenWriter, on_text: Callable[[str], Awaitable[None]] | None) -> str:
-    """Plain text, until the model ends its turn. A token may hold half a character."""
+    """Write plain text until the model ends its turn. A token may hold half a character."""
     characters = getincrementaldecoder("utf-8")(errors="replace")
 
     async def pass_on(step: _Step) -> None:
@@ -45,7 +45,7 @@ async def write_text(writer: TokenWriter, on_text: Callable[[str], Awaitable[Non
 
 
 async def write_string(writer: TokenWriter, schema: Schema) -> str:
-    """The rest of a string, after its opening mark.
+    """Write the rest of a string, after its opening mark.
 
     `maxLength` is left to validation: a string that was stopped there would pass for a whole one.
     """
@@ -87,7 +87,7 @@ async def _write(
     per_token: bool,
     taken: Callable[[_Step], Awaitable[None]] | None = None,
 ) -> bytes:
-    """With `per_token`, confidence is a mean over tokens, so length alone does not lower it."""
+    """Write a value token by token. With `per_token`, its confidence is the tokens' mean."""
     value, shares = b"", []
     while True:
         continuations = await writer.continuations([b""] if value else samples)
@@ -120,7 +120,7 @@ def _weigh(
 
 
 def _matcher(pattern: str) -> Callable[[bytes, bool], bool]:
-    """Whether a string's JSON spelling matches a pattern, or with `partial`, still could."""
+    """Return a test of whether a JSON string matches a pattern or, if partial, still could."""
 
     def fits(spelling: bytes, partial: bool) -> bool:
         # What cannot be judged here (half an escape, a slow or foreign pattern) is let through.

@@ -31,6 +31,8 @@ _CHILD = Path(__file__).with_name("child.py")
 
 
 class Token(NamedTuple):
+    """One token of the model's vocabulary."""
+
     id: int
     text: bytes
     """Empty for a control token."""
@@ -47,6 +49,8 @@ class Forecast:
 
 
 class Server:
+    """Starts the llama.cpp process, and makes requests of it."""
+
     def __init__(self, process: subprocess.Popen[str], address: str, key: str) -> None:
         self.address = address
         self.key = key
@@ -104,7 +108,7 @@ class Server:
         await self._http.aclose()
 
     async def tokenize(self, text: str) -> tuple[Token, ...]:
-        """Text that spells a control token stays text. Short texts recur, so they are kept."""
+        """Tokenise text, in which a control token's spelling stays text. Short texts are cached."""
         if (tokens := self._tokenized.pop(text, None)) is None:
             reply = await self._post(
                 "/tokenize", content=text, parse_special=False, with_pieces=True
@@ -121,7 +125,7 @@ class Server:
         return tokens
 
     async def chat_tokens(self, messages: Sequence[Message]) -> list[int]:
-        """The prompt in the model's chat format, up to where its reply begins."""
+        """Return the prompt's tokens in the model's chat format, up to where its reply begins."""
         roles = tuple(each.role for each in messages)
         if roles not in self._frames:
             self._frames[roles] = await self._frames_around(roles)
@@ -132,7 +136,7 @@ class Server:
         return tokens
 
     async def _frames_around(self, roles: Sequence[str]) -> list[list[int]]:
-        """What the chat template puts before, between and after such messages.
+        """Return the tokens that the chat template puts before, between and after messages.
 
         It sees only a placeholder for each message, so it alone gives control tokens.
         """
@@ -156,7 +160,7 @@ class Server:
         return [first if first[:1] == start else start + first, *rest]
 
     async def forecast(self, prompts: list[list[int]], slot: int = _BEST_SLOT) -> list[Forecast]:
-        """They are evaluated in one pass, and take their slots in this order."""
+        """Return each prompt's likeliest next tokens. They take their slots in this order."""
         reply = await self._post(
             "/completion",
             prompt=prompts,

@@ -11,7 +11,7 @@ _KINDS = ("string", "integer", "number", "boolean", "array", "object", "null")
 
 
 def alternatives(schema: Schema | bool) -> list[Schema]:
-    """Each has either one `const`, or one `type` with the keywords that apply to it."""
+    """List a schema's alternatives, each with one `const`, or one `type` and its keywords."""
     if isinstance(schema, bool):
         return alternatives({}) if schema else []
     if parts := schema.get("allOf"):
@@ -61,7 +61,7 @@ def _both(first: Schema, second: Schema | bool) -> Schema:
 
 
 def _one_of_each_type(found: list[Schema]) -> list[Schema]:
-    """Alternatives of one type begin alike, so they become one that allows them all."""
+    """Merge the alternatives of one type, which begin alike, into one that allows them all."""
     by_type: dict[str, list[Schema]] = {}
     for each in found:
         if "const" not in each:

@@ -34,6 +34,8 @@ _FIRST_LOOK = 1000
 
 
 class Drift(NamedTuple):
+    """A finding that more of a batch's rows score low than tuning's rows did."""
+
     node: str
     signal: str
     rows: int
@@ -60,6 +62,8 @@ def usual_of(guesses: Sequence[Guess]) -> Usual | None:
 
 @dataclass
 class Watch:
+    """Counts one node's low scores in a batch, and tests them against those from tuning."""
+
     node: str
     usual: Usual
     rows: int = 0

@@ -1,4 +1,4 @@
-"""A fork: a new run that inherits the results before one step, and runs the rest again."""
+"""Forks a run: the new run inherits the results before one step, and runs the rest again."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -70,7 +70,7 @@ def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None
 
 
 class _Inheritance:
-    """Which of a run's results a fork keeps."""
+    """Decides which of a run's results a fork keeps."""
 
     def __init__(
         self, history: History, program: Program, starts: list[str], allow_effects: bool
@@ -159,7 +159,7 @@ class _Inheritance:
 
 
 class _Reach:
-    """Which steps come after which."""
+    """Answers which steps of a program come after which."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, str], set[str]] = {}

@@ -32,7 +32,9 @@ class Diverged(LatticeError):
 
 
 class _InheritedProgress(PriorProgress):
-    """A replay's past: only what a fork inherited, and where reopened steps' attempts begin."""
+    """The progress that a replay starts from: a fork's inheritance, and reopened steps'
+    attempts.
+    """
 
     def __init__(self, history: History) -> None:
         self._history = history

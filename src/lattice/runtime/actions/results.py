@@ -1,4 +1,4 @@
-"""A batch's results file: the original columns, then the output, the status and the run."""
+"""Writes a batch's results file: the original columns, then the output, status and run."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +17,8 @@ from lattice.tables import Blank, ResultWriter
 
 
 class WriteResult(Protocol):
+    """A function that writes one row of a results file."""
+
     def __call__(self, cells: dict[str, Json], run: Run | None) -> None: ...
 
 

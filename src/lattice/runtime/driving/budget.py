@@ -24,6 +24,8 @@ _POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
 
 
 class _Blocked(NamedTuple):
+    """Why a reservation was refused: which cap, and whether calls under way may free it."""
+
     capped: str
     """The run, the batch or the step of a CALL whose cap is in the way."""
     may_ease: bool

@@ -52,7 +52,7 @@ class Dispatcher:
 
     @cached_property
     def temporal(self) -> "Temporal":
-        """Imported on first use, since a command that only reads the journal needs none of it."""
+        """Connect on first use, since a command that only reads the journal needs no Temporal."""
         with needing_extra("cluster", "[cluster]"):
             from lattice.cluster.client import Temporal
         return Temporal(self._endpoint)

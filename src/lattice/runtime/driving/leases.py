@@ -1,4 +1,4 @@
-"""Driving a run in a shared journal, which may be restarting, or may give the run to another.
+"""Drives a run in a shared journal, which may restart, or may give the run to another.
 
 Every write is fenced, so a process that has lost a run cannot change it. What is left to do here
 is to make no call for a run that is lost, and to waste no result that has come back.
@@ -77,10 +77,10 @@ class LeasedLog(RunLog):
             yield
 
     async def salvage(self) -> dict[Address, Json]:
-        """Once the driver has failed, store the results that it could not.
+        """Store the results that a failed driver could not.
 
-        Returns those of `once` calls that the journal would not take, by the address of the
-        request that will ask what became of each.
+        Return those of `once` calls that the journal would not take, by the address of the request
+        that will ask what became of each.
         """
 
         async def store() -> None:

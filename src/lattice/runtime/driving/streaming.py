@@ -25,6 +25,8 @@ _WINDOW_SECONDS = 3.0
 
 
 class _Meter:
+    """Measures a stream's tokens a second, over the last few seconds."""
+
     def __init__(self) -> None:
         self.tokens = 0
         self.first_token_seconds: float | None = None
@@ -50,6 +52,8 @@ class _Meter:
 
 
 class _Queue:
+    """One consumer's buffer of tokens."""
+
     def __init__(self, run_id: str | None, size: int) -> None:
         self.run_id = run_id
         self.size = size

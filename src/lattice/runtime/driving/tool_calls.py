@@ -38,6 +38,8 @@ Attempt = tuple[Result, Cost]
 
 
 class _KeyIsHeld(Exception):
+    """Raised when another call holds this call's key."""
+
     def __init__(self, result: Result | None) -> None:
         self.result = result
         """None while the holder's call is under way."""

@@ -55,20 +55,20 @@ class ScopedMemory:
 
     @property
     def path(self) -> str:
-        """This scope's whole path, such as `customers/42`."""
+        """Return this scope's whole path, such as `customers/42`."""
         return self._scopes[0].strip("/")
 
     def scope(
         self, path: str, *, max_entries: int | None = None, ttl: float | timedelta | None = None
     ) -> Self:
-        """The scope `a` or `a/b` inside this one, by default with this one's limits."""
+        """Return the scope `a` or `a/b` inside this one, by default with this one's limits."""
         inner = copy(self)
         inner._scopes = values.inside(self._scopes, path)
         inner._limit(max_entries, ttl)
         return inner
 
     async def get(self, key: str, default: Json = None) -> Json:
-        """The value in the nearest scope that has the key."""
+        """Return the value in the nearest scope that has the key."""
         # The usual key is told from the rest in line, as a call would take much of a get's time.
         if type(key) is not str or not key.isascii() or not 0 < len(key) <= MAX_KEY_CHARS:
             check_key(key)
@@ -84,7 +84,7 @@ class ScopedMemory:
         text: str | None = None,
         embedding: object = None,
     ) -> None:
-        """A search compares its query with `text` or `embedding`; by default, the key and value."""
+        """Store a value. Searches compare `text` or `embedding`, or else the key and value."""
         if type(key) is not str or not key.isascii() or not 0 < len(key) <= MAX_KEY_CHARS:
             check_key(key)
         about = b"" if text is None and embedding is None else _about(text, embedding)
@@ -101,7 +101,7 @@ class ScopedMemory:
         text: str | None = None,
         embedding: object = None,
     ) -> bool:
-        """`set`, in one step, only if `get` would give `expected`. None expects no value."""
+        """Set the value atomically, only if `get` would give `expected`. None expects no value."""
         check_key(key)
         about = b"" if text is None and embedding is None else _about(text, embedding)
         ttl = self._ttl if ttl is None else values.checked_ttl(ttl)
@@ -114,7 +114,7 @@ class ScopedMemory:
                 return True
 
     async def delete(self, key: str) -> bool:
-        """From this scope alone, so an outer value shows again. False if there was none."""
+        """Delete a key from this scope alone, and say whether it was there."""
         check_key(key)
         return await self._store.delete(self._scopes[0], key)
 
@@ -125,7 +125,7 @@ class ScopedMemory:
     async def search(
         self, query: object, *, limit: int = 5, min_score: float | None = None
     ) -> list["Match"]:
-        """What `get` can see, nearest first. A vector finds entries that were given one."""
+        """Return the entries that `get` can see, nearest first. A vector finds those given one."""
         with needing_extra("vectors", "searching memory"):
             from lattice.memory.search import search
 
@@ -154,14 +154,14 @@ class ScopedMemory:
 def memory_over(
     store: MemoryStore, embedder: Embedder, max_entries: int | None, ttl: float | None
 ) -> ScopedMemory:
-    """For a store that something else opens and closes."""
+    """Make a memory over a store that something else opens and closes."""
     memory = ScopedMemory(max_entries=max_entries, ttl=ttl, embedder=embedder)
     memory._store = store
     return memory
 
 
 def _about(text: object, embedding: object) -> bytes:
-    """What a search will compare, as the stores hold it. Text is embedded only then."""
+    """Encode the text or vector that a search will compare. Text is embedded only then."""
     if embedding is None:
         return values.TEXT + values.checked_text(text).encode()
     if text is not None:

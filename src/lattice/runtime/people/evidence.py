@@ -1,4 +1,4 @@
-"""What a request is about, laid out for somebody who has never seen the workflow.
+"""Lays out what a request is about, for somebody who has never seen the workflow.
 
 Values leave here as text, and highlights as pieces of text. So a reader never counts characters
 (a browser counts them differently), and never rounds a long number that it only has to show.

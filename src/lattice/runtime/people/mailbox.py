@@ -1,4 +1,4 @@
-"""Requests to people, and the rule that each takes one valid answer."""
+"""The mailbox: posts answers to requests, and sees that each takes one valid answer."""
 
 import time
 from collections import Counter
@@ -112,7 +112,7 @@ class Request:
 
     @property
     def doubtful_fields(self) -> list[str]:
-        """The fields of the candidate that need a look, least sure first."""
+        """List the fields of the candidate that need a look, least sure first."""
         return doubtful_fields(self.field_confidences or {}, is_unsure=self.reason is not None)
 
 
@@ -288,5 +288,7 @@ def _chosen(answer: Json, options: dict[str, Json], id_field: str) -> Json:
 
 
 class _NoState:
+    """A state with nothing to read, for checks whose reads have been replaced by values."""
+
     def read(self, term: Read) -> Json:
         raise Unset("a request's checks read only the answer")

@@ -1,4 +1,4 @@
-"""Why a person is asked, and what is wrong with an answer, for somebody who writes no code."""
+"""Words why a person is asked, and what is wrong with an answer, for non-programmers."""
 
 import re
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ _MEASURES = {"sum": "sum", "len": "length", "min": "least", "max": "greatest"}
 
 
 class _NoWords(Exception):
-    """Words for this part of a check could mislead, so the check is quoted."""
+    """Raised when a check cannot be put in words safely, so that it is quoted instead."""
 
 
 def plain_ask(request: Request) -> str:

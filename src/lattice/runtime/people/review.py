@@ -38,7 +38,7 @@ _key = lru_cache(maxsize=4096)(match_key)
 
 @dataclass
 class Review:
-    """What came of a sheet."""
+    """The outcome of taking a filled-in review sheet."""
 
     answered: int = 0
     unchanged: int = 0
@@ -52,6 +52,8 @@ class Review:
 
 
 class _Answer(NamedTuple):
+    """One answer in a sheet, and where it stands."""
+
     where: str
     value: Json
 

@@ -1,4 +1,4 @@
-"""What a person means by what they type, in a sheet's cells or on the command line.
+"""Parses the answers that people type, in a sheet's cells or on the command line.
 
 Two words are reserved: `ok` keeps the candidate's value, and `(empty)` says that there is none.
 In double quotes, each is just that text. Where `ok` could mean two answers, it is refused.

@@ -57,7 +57,7 @@ class _Bookmark:
 
 @dataclass(slots=True)
 class _Open:
-    """What a run has begun and not ended."""
+    """The calls and questions that a run has begun and not ended."""
 
     workflow: str
     calls: Calls = field(default_factory=Calls)

@@ -1,4 +1,4 @@
-"""What happened within one step, read from its events: each call joined to what came of it."""
+"""Reads one step's events as a list of entries, each call joined to its result."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -61,12 +61,16 @@ class Chance:
 
 
 class _Move:
+    """The base of the entries in a step's detail."""
+
     # The API publishes these as they are, and always with every field.
     __pydantic_config__ = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
 @dataclass(kw_only=True)
 class _Effect(_Move):
+    """The base of the entries that are effects, with their times and usage."""
+
     at: float
     ended_at: float | None = None
     is_withdrawn: bool = False

@@ -1,4 +1,4 @@
-"""What each repair changed. A repair gives only the broken fields, so the draft is rebuilt."""
+"""Computes what each repair changed, by rebuilding the draft from the repaired fields."""
 
 import json
 import re

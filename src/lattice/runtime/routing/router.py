@@ -110,11 +110,11 @@ class Router:
         await self.aclose()
 
     def add_agent(self, agent: BaseAgent) -> None:
-        """It is tried at the next task that it is eligible for. Nothing is forgotten."""
+        """Add an agent. It is tried at the next task that it is eligible for."""
         self._add(getattr(agent, "agent_id", ""), agent)
 
     def remove_agent(self, agent_id: str | BaseAgent) -> None:
-        """What was learned of it is kept, in case it comes back."""
+        """Stop choosing an agent. What was learned of it is kept, in case it comes back."""
         del self._capabilities[self._known(agent_id)]
 
     async def route(

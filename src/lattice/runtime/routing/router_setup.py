@@ -27,6 +27,8 @@ class Learning(Settings):
 
 
 class RouterSettings(Learning):
+    """The `[router]` section of lattice.toml."""
+
     embedder: Literal["words"] | None = None
     cost_weight: _Share = 0.2
     typical_usd: _Scale = 0.01
@@ -34,7 +36,10 @@ class RouterSettings(Learning):
     typical_seconds: _Scale = 30.0
 
     def reward(self, ending: str, score: float | None, usd: float, seconds: float) -> float:
-        """From 0 to 1. Cost and time only scale the quality, so failing fast earns nothing."""
+        """Return a reward from 0 to 1.
+
+        Cost and time only scale it, so failing fast earns nothing.
+        """
         if ending == "failed":
             return 0.0
         quality = 1.0 if score is None else min(max(score, 0.0), 1.0)
@@ -62,6 +67,6 @@ def new_bandit(settings: Learning, dimensions: int) -> "Bandit":
 
 
 def stored_name(settings: Learning, embedder: str, dimensions: int) -> str:
-    """A router's name in the journal, with each setting that its stored numbers depend on."""
+    """Return a router's name in the journal, with each setting that its numbers depend on."""
     model = [settings.reward_model, settings.regularisation]
     return compact([settings.name, embedder, dimensions, *model])

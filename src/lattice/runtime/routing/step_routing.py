@@ -31,7 +31,7 @@ class Routing:
     async def decide(
         self, decision_id: str, task: str, offered: dict[str, tuple[str, ...]], *, explore: bool
     ) -> tuple[DecisionRecord, str | None]:
-        """`offered` gives each agent's capabilities. The task's type comes back too."""
+        """Choose among `offered` (agents' capabilities), and return the task's type too."""
         with needing_extra("vectors", "choosing among agents"):
             from lattice.routing import saved, tasks
 

@@ -1,1 +1,1 @@
-"""From lattice.toml and a workflow to a checked program, with its models, tools and agents."""
+"""Binds a workflow to the models, tools and agents of lattice.toml, and checks it."""

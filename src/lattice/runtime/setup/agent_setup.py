@@ -1,4 +1,4 @@
-"""`[agents]`: from settings, or from Python objects, to agents."""
+"""Builds agents from the `[agents]` section, or from Python objects."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -38,6 +38,8 @@ _TAKES = {
 
 
 class AgentSettings(Settings):
+    """One agent's table under `[agents]`."""
+
     kind: Literal["tools", "critic", "human"] = "tools"
     python: Reference | None = None
     description: str | None = None
@@ -77,13 +79,13 @@ class AgentSettings(Settings):
 
 
 def keys_at(place: tuple[object, ...]) -> list[str]:
-    """The keys that may stand at this place under `[agents]`, for the hint on an unknown one."""
+    """List the keys that may stand at this place under `[agents]`, for a hint."""
     table = AgentSettings if len(place) == 3 else Review if len(place) == 4 else Principle
     return [each.alias or name for name, each in table.model_fields.items()]
 
 
 def _switched(critic: object) -> object:
-    """`critic = true` is one with the default settings."""
+    """Read `critic = true` as a critic with the default settings."""
     return ({} if critic else None) if isinstance(critic, bool) else critic
 
 
@@ -115,7 +117,7 @@ def bound_agents(agents: Iterable[BaseAgent] | Mapping[str, BaseAgent]) -> dict[
 
 
 def functions_of(agents: Mapping[str, BoundTool]) -> dict[str, Callable[..., Any]]:
-    """The tools that built-in agents bring with them."""
+    """Return the tools that built-in agents bring with them."""
     found: dict[str, Callable[..., Any]] = {}
     for agent in agents.values():
         for name, function in agent.functions.items() if isinstance(agent, BuiltInAgent) else ():

@@ -1,4 +1,4 @@
-"""`[embedder]`: from its settings to the learned tier."""
+"""Builds the learned tier from the `[embedder]` section."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +13,8 @@ IS_INSTALLED = find_spec("onnxruntime") is not None
 
 
 class EmbedderSettings(Settings):
+    """The `[embedder]` section of lattice.toml."""
+
     model: str = Field(default=DEFAULT_EMBEDDER, min_length=1)
     multilingual: Annotated[str, Field(min_length=1)] | Literal[False] = DEFAULT_MULTILINGUAL
     prefix: str = ""

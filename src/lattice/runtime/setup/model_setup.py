@@ -1,4 +1,4 @@
-"""`[models]`: from a setting to a model."""
+"""Builds models from the `[models]` section."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,6 +39,8 @@ _OWN_FIELDS = (
 
 
 class ModelSettings(Settings):
+    """One model's table under `[models]`."""
+
     model: str = Field(pattern=rf"^({'|'.join(_PROVIDERS)}):.+")
     base_url: str | None = Field(default=None, pattern=r"^https?://")
     api_key_env: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
@@ -72,7 +74,7 @@ class ModelSettings(Settings):
 
 
 def settings_for(name: str) -> ModelSettings:
-    """For a model that was named in Python."""
+    """Return the settings for a model that was named in Python."""
     provider, _, rest = name.partition(":")
     if provider not in _PROVIDERS or not rest:
         raise UsageError(f"`{name}` names no model", fix=_NAMING)

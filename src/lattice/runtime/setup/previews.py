@@ -1,4 +1,4 @@
-"""What a model would be sent for one node, with no model called."""
+"""Builds the request that a node would send to its model, without calling one."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,10 @@ from lattice.lir.values import Json
 
 
 class _SketchedScope(Scope):
+    """A scope for a preview, in which only the input is known."""
+
     def read(self, term: terms.Read) -> Json:
-        """A body's item is not known yet, which is not the same as null."""
+        """Read a value. A body's item is not known yet, so it is unset, not null."""
         if (value := super().read(term)) is None:
             raise Unset("only a run could supply this")
         return value
@@ -25,7 +27,7 @@ class _SketchedScope(Scope):
 
 @dataclass(slots=True)
 class _SketchedStep(Step):
-    """What only a run could supply stands as its own expression, in angle brackets."""
+    """A step for a preview. What only a run could supply shows as its expression, in brackets."""
 
     node: AnyLlmNode
 
@@ -41,7 +43,7 @@ class _SketchedStep(Step):
 
 
 def first_request(program: Program, name: str, given: Json) -> tuple[ModelRequest, str | None]:
-    """With a caveat, where a head answers first."""
+    """Return a node's first request, with a caveat if a head would answer before the model."""
     asking = {path: node for path, node in program.graph.walk() if isinstance(node, AnyLlmNode)}
     paths = [name] if name in asking else [path for path in asking if asking[path].id == name]
     if len(paths) != 1:

@@ -28,6 +28,8 @@ _LONGEST_SHARED_WAIT = 1.0
 
 @dataclass(slots=True)
 class Turn:
+    """One request's place in a model's rate limit."""
+
     at: float
     tokens: int
     is_in_window: bool = False
@@ -36,6 +38,8 @@ class Turn:
 
 
 class RateLimitedModel:
+    """A model, with the queue that keeps its requests within its concurrency and rate limits."""
+
     def __init__(self, model: Model, rpm: int | None = None, tpm: int | None = None) -> None:
         self.model = model
         self.profile = model.profile
@@ -56,7 +60,7 @@ class RateLimitedModel:
         """Between requests. It widens when the provider objects, and narrows when it answers."""
 
     async def prepare(self) -> None:
-        """A model's download and loading do not count against a call's time-out."""
+        """Download and load the model, outside any call's time-out."""
         if prepare := getattr(self.model, "prepare", None):
             await prepare()
 
@@ -80,11 +84,11 @@ class RateLimitedModel:
             yield turn
 
     def sending(self, turn: Turn) -> None:
-        """A call may have waited for its budget since its turn came."""
+        """Note the time of sending, since a call may have waited for its budget after its turn."""
         turn.at = _now()
 
     def answered(self, turn: Turn, tokens: int) -> None:
-        """From now on the request counts as this many tokens."""
+        """Correct the request's count of tokens, now that its usage is known."""
         if turn.is_in_window:
             self._window_tokens += tokens - turn.tokens
         if self._shared and self._tpm and tokens != turn.tokens:

@@ -1,4 +1,4 @@
-"""Whether a call that was checked against one signature may be made under another.
+"""Decides whether a call that was checked against one signature may be made under another.
 
 A run keeps the program that it began with, but its tools are whatever is set up today. A change
 that could not harm the call, such as a new optional argument or field, lets it go ahead.
@@ -25,6 +25,8 @@ from lattice.lir.values import Path, path_text, preview
 
 
 class _Comparison(NamedTuple):
+    """Two signatures of one tool, and the differences that matter."""
+
     then: Signature
     now: Signature
     problems: list[str] | None
@@ -71,7 +73,7 @@ def _in_arguments(call: CallTool, then: Signature, now: Signature) -> Iterator[s
 
 
 def _in_result(then: Schema, now: Schema, path: Path) -> Iterator[str]:
-    """Found out after a `once` call, any of these would leave it in doubt."""
+    """Yield the changes to a result's schema that would leave a `once` call in doubt."""
     if types_of(now) == JSON_TYPES:
         return
     if not types_of(now) & types_of(then) - {"null"} and types_of(now) != types_of(then):

@@ -1,4 +1,4 @@
-"""`[cluster]`: where Temporal is, and how to be let in."""
+"""The `[cluster]` section: Temporal's address and credentials."""
 
 import os
 from pathlib import Path
@@ -22,6 +22,8 @@ _Variable = Annotated[str | None, Field(pattern=r"^[A-Za-z_]\w*$")]
 
 
 class ClusterSettings(Settings):
+    """The `[cluster]` section of lattice.toml."""
+
     address: str = Field(pattern=r"^([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}$")
     namespace: _Name = "default"
     queue: _Name = "lattice"

@@ -1,4 +1,4 @@
-"""`[journal]`: from a setting, or an argument, to a journal."""
+"""Opens the journal that the `[journal]` section, or an argument, names."""
 
 import os
 import re
@@ -31,6 +31,8 @@ def _url(given: str) -> str:
 
 
 class JournalSettings(Settings):
+    """The `[journal]` section of lattice.toml."""
+
     url: Annotated[str, AfterValidator(_url)] | None = Field(default=None, repr=False)
     url_env: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
 

@@ -1,4 +1,4 @@
-"""Which journal a process uses, and whether workers drive its runs."""
+"""Decides which journal a process uses, and whether workers drive its runs."""
 
 import os
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ def journal_path(journal: str | os.PathLike[str] | None) -> Path | None:
 
 @dataclass(frozen=True)
 class Placement:
-    """A server if there are `journal` settings, else the SQLite file at `path`, else memory."""
+    """Where the journal is: a server if `journal` is set, else the file `path`, else memory."""
 
     path: Path | None = None
     journal: JournalSettings | None = None

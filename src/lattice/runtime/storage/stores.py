@@ -1,4 +1,4 @@
-"""Where what outlasts a run is kept: memory, and what routers learn."""
+"""Opens the stores for what outlasts a run: memory, and what routers learn."""
 
 import os
 import threading

@@ -45,7 +45,7 @@ def gregorian(year: str, month: int, day: int, language: str, habits: Habits) ->
 
 
 def _solar_hijri(year: int, month: int, day: int) -> list[date]:
-    """Six months have 31 days and five have 30. Eight years in 33 are leap years."""
+    """Convert a Solar Hijri date. Six months have 31 days, and 8 years in 33 are leap years."""
 
     def days_before(year: int) -> int:
         return 365 * year + (8 * year + 21) // 33

@@ -1,4 +1,4 @@
-"""The ways in which writers differ, and what a locale says about each."""
+"""The conventions for writing numbers and dates, and what a locale says about each."""
 
 import re
 import unicodedata
@@ -155,7 +155,7 @@ def _date_order(locale: "Locale") -> Habits:
 
 
 def _names(locale: "Locale", unit: str) -> dict[str, int]:
-    """A name such as Catalan's `de març` is kept without its preposition."""
+    """Return a locale's names of months or days, without a preposition as in `de març`."""
     return {
         name_key(re.sub(r"\Ad(?:e |’)", "", name)): number
         for context in ("format", "stand-alone")

@@ -1,4 +1,4 @@
-"""The months and weekdays that a word may name."""
+"""Looks up the months and weekdays that a word may name."""
 
 from lattice.text.notation.conventions import conventions_of, name_key
 from lattice.text.notation.vocabulary import vocabulary

@@ -1,4 +1,4 @@
-"""What a document or a cell shows unambiguously of how its writer puts numbers and dates.
+"""Infers how a document or a cell writes numbers and dates, from its unambiguous ones.
 
 Only amounts and dates count. A time, a version or a sort code has their shapes, and shows nothing.
 """

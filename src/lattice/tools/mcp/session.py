@@ -53,6 +53,8 @@ class _Replies(ObjectReceiveStream[Any]):
 
 
 class Session:
+    """One connection to an MCP server, which runs on its own thread and event loop."""
+
     def __init__(
         self,
         transport: Transport,
@@ -94,12 +96,12 @@ class Session:
             reply.cancel()
 
     def retire(self) -> None:
-        """From any thread: take no more calls, and end once those under way are back."""
+        """Take no more calls, and end once those under way are back. Any thread may call this."""
         if self.tools.done():  # Before that, the start fails by itself, or is tried another way.
             self._soon(self._end_if_idle)
 
     def end(self) -> None:
-        """From any thread. `ended` says when the server has gone."""
+        """End the session now, from any thread. `ended` says when the server has gone."""
         self._soon(self._end_now)
 
     def _soon(self, action: Callable[[], None]) -> None:
@@ -140,7 +142,9 @@ class Session:
                 self._end_if_idle()
 
     async def _retire_if_stuck(self, patience: float) -> None:
-        """Tells one slow call from a server that answers nothing."""
+        """Retire the session if the server answers nothing, as opposed to being slow at
+        one call.
+        """
         with (
             anyio.move_on_after(min(patience, _MOST_PATIENCE)),
             suppress(MCPError, ValidationError),
@@ -213,5 +217,5 @@ class Session:
 
 
 def _first_of(error: BaseException) -> BaseException:
-    """The SDK wraps an error in a group for each task group that it leaves."""
+    """Unwrap the exception groups that the SDK puts around an error."""
     return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,4 +1,4 @@
-"""A server's schemas and results, in the form that a workflow can use."""
+"""Converts a server's schemas and results to the form that a workflow can use."""
 
 from mcp import types
 
@@ -14,7 +14,7 @@ _OPENINGS = frozenset(
 
 
 def arguments_of(tool: types.Tool) -> Schema:
-    """Closed unless it says otherwise, since most servers ignore a misspelt argument."""
+    """Return a tool's argument schema, closed by default, as servers ignore misspelt arguments."""
     schema = portable(tool.input_schema)
     if schema.get("properties") and not schema.keys() & _OPENINGS:
         schema["additionalProperties"] = False
@@ -63,7 +63,7 @@ def _text_of(block: types.ContentBlock) -> str:
 
 
 def _is_wrapper(tool: types.Tool) -> bool:
-    """Older protocol versions allow only objects, so SDKs send any other as `{"result": …}`."""
+    """Say whether a tool's result is the `{"result": …}` in which SDKs wrap other values."""
     schema = tool.output_schema or {}
     fields = schema.get("properties")
     return (
@@ -75,6 +75,6 @@ def _is_wrapper(tool: types.Tool) -> bool:
 
 
 def _without_formats(schema: Schema) -> Schema:
-    """Servers do not hold themselves to `format`: a `date-time` often has no time zone."""
+    """Drop `format`, which servers do not keep to: a `date-time` often has no time zone."""
     kept = {key: value for key, value in schema.items() if key != "format"}
     return map_subschemas(kept, _without_formats)

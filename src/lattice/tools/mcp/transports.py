@@ -1,4 +1,4 @@
-"""The two ways to a server: a child process, and streamable HTTP."""
+"""The two transports to an MCP server: a child process, and streamable HTTP."""
 
 import os
 import sys
@@ -24,7 +24,7 @@ _LAST_WORDS_SECONDS = 0.5
 
 
 class TurnedAway(httpx2.RequestError):
-    """The SDK hides a reply's status, but passes on an error of this kind as the cause."""
+    """A server's refusal, raised so that the SDK, which hides the status, passes it on."""
 
     def __init__(self, response: httpx2.Response) -> None:
         super().__init__(f"{response.status_code} {response.reason_phrase}")
@@ -35,7 +35,10 @@ class TurnedAway(httpx2.RequestError):
 async def over_stdio(
     owner: str, command: Sequence[str], env: Mapping[str, str], folder: Path, session: Session
 ) -> AsyncIterator[Any]:
-    """The server's standard error goes to the session, not to ours: it may print its secrets."""
+    """Connect to a child process.
+
+    Its standard error goes to the session, as it may hold secrets.
+    """
     command = [expanded(word, owner) for word in command]
     given = {name: expanded(value, owner) for name, value in env.items()}
     if os.name == "posix":  # On Windows the SDK's job object does the keeper's work.
@@ -71,7 +74,7 @@ async def over_http(
     max_bytes: int,
     _session: Session,
 ) -> AsyncIterator[Any]:
-    """The SDK follows a redirect only within the URL's origin."""
+    """Connect over HTTP. The SDK follows a redirect only within the URL's origin."""
     url = str(address(expanded(url, owner), owner))
 
     async def notice_refusal(response: httpx2.Response) -> None:

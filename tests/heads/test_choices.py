@@ -54,3 +54,15 @@ async def test_ids_that_are_positions_do_not_mislead(tier):
 
 async def test_no_options(tier):
     assert await answers(tier, training_set("choice"), [Query("anything", (), True)]) == [None]
+
+
+@pytest.mark.parametrize("others", [3, 40])
+async def test_a_name_beats_an_example_that_only_looks_the_same(tier, others):
+    def bill(sender):
+        return f"Invoice\n{sender}\nPlease pay the amount below within 30 days. Thank you."
+
+    names = ["Harbour Tools Ltd", "Quill Paper Ltd", *(f"Depot {n} Ltd" for n in range(others))]
+    options = tuple((f"S-{number}", name) for number, name in enumerate(names))
+    taught = training_set("choice", [TrainingExample(bill(names[0]), "S-0")])
+    guess = await tier.guess(taught, Query(bill(names[1]), options))
+    assert (guess.answer, guess.confidence > 0.8) == ("S-1", True)

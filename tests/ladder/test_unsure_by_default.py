@@ -1,5 +1,7 @@
 """What becomes of a guess where the workflow sets no threshold, and of very long lists."""
 
+import json
+
 import pytest
 
 from lattice import Runtime
@@ -157,3 +159,16 @@ async def test_a_shortlist_that_may_lack_the_answer_is_unsure(ask):
 
 def _offered(request):
     return request.schema["properties"]["id"]["enum"]
+
+
+def test_a_summary_says_what_to_do_about_unsure_rows(project):
+    node = {"op": "LLM_CLASSIFY", "input": "$in.text", "labels": ["billing", "login"]}
+    flow = {"lattice": 1, "name": "teams", "nodes": {"team": node | {"out": "$vars.team"}}}
+    project.write("teams.json", json.dumps(flow | {"output": {"team": "$vars.team"}}))
+    project.write("rows.csv", f"text\n{VAGUE}\n")
+
+    said = project.lattice("run", "teams.json", "--input", "rows.csv", "--out", "out.csv")
+
+    assert (said.status, "0 completed, 1 unsure" in said.err) == (1, True)
+    assert "--from out.csv" in said.err
+    assert "`min_confidence: 0`" in said.err

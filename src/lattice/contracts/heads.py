@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FEWEST_TO_TAG = 10
 """With fewer examples than this, a language model that is shown them beats the span tagger."""
 LONG_LIST = 20
-"""In a choice among more options than this, their names are matched before their meaning."""
+"""A choice among more options than this is too long for an embedded model."""
 LONG_LIST_RANKED = 25
 """How many options of a long list a guess ranks."""
 

@@ -57,7 +57,7 @@ WHICH_OPTION, ANY_OPTION, NONE_LEVEL = (14.0, 3.0, 6.0), (12.0, 1.0, 5.0), 4.4
 RECURRING_ID = Prior((4.0,), (3.0,))
 LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
 
-# The log odds that a text names an option of a long list.
+# The log odds that a text names an option.
 SPELLING, VERBATIM, DETAIL = 20.0, 3.0, 2.5
 """For the share of a name that is there, for all of it in order, and for another field's value."""
 BY_CHANCE, OTHER_NAME = 9.0, 11.0

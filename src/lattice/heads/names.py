@@ -1,4 +1,4 @@
-"""Finds the options of a long list that a text names, exactly or with other spelling.
+"""Finds the options that a text names, exactly or with other spelling.
 
 An option's names are the values of those fields that tell the options apart, such as its id, name
 or tax number. Other fields, such as a town, only break ties. No embedder is needed.
@@ -47,14 +47,12 @@ class Chances(NamedTuple):
 
     options: dict[int, float]
     unnamed: float
-    lookalikes: frozenset[int] = frozenset()
+    lookalikes: frozenset[int]
     """The options with much of a name in the text, whether or not they are meant."""
 
 
 def chances_by_name(query: Query) -> Chances:
     """Weigh the options that the query names against the chance that it names none."""
-    if len(query.options) <= LONG_LIST:
-        return Chances({}, 1.0)
     scores, lookalikes = _index_of(query).scores(query.text)
     level = constants.UNNAMED_LEVELS[query.allow_none]
     peak = max([level, *scores.values()])
@@ -80,7 +78,8 @@ def _index_of(query: Query) -> "_Index":
     index = next((index for options, index in tuple(_recent) if options == query.options), None)
     if index is None:
         index = _Index(query.items or [{"id": id, "text": text} for id, text in query.options])
-        _recent.append((query.options, index))
+        if len(query.options) > LONG_LIST:
+            _recent.append((query.options, index))
     return index
 
 

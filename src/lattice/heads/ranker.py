@@ -2,8 +2,8 @@
 
 An option is scored by how like the query it is, in meaning and in words. Where the examples'
 chosen ids recur, a classifier over those ids adds what it knows, as far as its left-out scores show
-that the ids mean something: ids that are mere positions end up with no say. In a long list, an
-option that the query names comes before all that.
+that the ids mean something: ids that are mere positions end up with no say. An option that the
+query names comes before all that.
 """
 
 from collections import Counter, OrderedDict
@@ -36,6 +36,7 @@ _MOST_IDS = 500
 _OPTIONS_KEPT = 20_000
 _CACHED_ON_DISK = 200
 """A list of more options has its vectors kept on disk, and only its nearest compared by words."""
+_SAME_TEXT = 0.995
 _STEM = 5
 
 
@@ -95,10 +96,9 @@ class Ranker:
         trust, none_trust, usual = self._ridge.arrays["trust"]
         scores = np.array([evidence.scores[at, each] if each else 0 for each in numbers])
         taught = trust * scores
-        if is_long:  # An example's id is as likely to recur, however many others are on offer.
-            taught += (
-                min(trust / RECURRING_ID.means[0], 1) * scores.clip(0, 1) ** 2 * np.log(len(ids))
-            )
+        if is_long and evidence.familiarity[at] > _SAME_TEXT:
+            # An example's own text has its answer, however many other options there are.
+            taught += min(trust / RECURRING_ID.means[0], 1) * scores * np.log(len(ids))
         chances = special.softmax(features @ WHICH_OPTION + taught) if ids else np.zeros(0)
         if query.allow_none or not ids:
             against = (features @ np.array(ANY_OPTION) + taught).max(initial=-np.inf)
@@ -107,7 +107,7 @@ class Ranker:
             chances = np.r_[chances * (1 - none), none]
             ids.append(None)
             numbers.append(_NONE)
-        if is_long:
+        if query.options:
             chances = _with_names(chances, taught, query)
         ranks = LONG_LIST_RANKED + query.allow_none if is_long else RANKED
         order = np.argsort(-chances.round(12), kind="stable")[:ranks].tolist()
@@ -183,7 +183,8 @@ def _with_names(by_meaning: Array, taught: Array, query: Query) -> Array:
     by_meaning = by_meaning * unnamed / (by_meaning / lift).sum()
     total = by_name.sum() + by_meaning.sum()
     # To the embedder, another firm's similar name is as good as the right one.
-    by_meaning[list(lookalikes)] *= LOOKALIKE_SHARE
+    if len(query.options) > LONG_LIST:
+        by_meaning[list(lookalikes)] *= LOOKALIKE_SHARE
     return np.asarray((by_name + by_meaning) / total)
 
 

@@ -8,7 +8,7 @@ from lattice.interpreter.llm import readings, validation
 from lattice.interpreter.llm.confidence import threshold
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.shapes import Reading
-from lattice.interpreter.llm.training_data import untagged_fields
+from lattice.interpreter.llm.training_data import asks_head, untagged_fields
 from lattice.interpreter.step import Step, Work
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify
 from lattice.lir.values import Json, Path, as_text
@@ -81,7 +81,7 @@ def answer_from(node: AnyLlmNode, guess: Guess) -> float:
 
 def is_ranked_unasked(node: AnyLlmNode) -> bool:
     """Tell whether this is a choice whose head is asked only if its list is too long."""
-    return isinstance(node, Choose) and not (node.examples or node.learned or node.tuning)
+    return isinstance(node, Choose) and not asks_head(node)
 
 
 def weighed(node: AnyLlmNode, guess: Guess) -> Guess:

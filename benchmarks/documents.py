@@ -22,6 +22,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from benchmarks.common import parser_for, read_rows, table
 from lattice.documents import read_document
+from lattice.text.visible import visible
 
 GOODS = ["oak", "desk", "lamp", "with", "brass", "fittings", "delivered", "and", "assembled"]
 PEAK = """
@@ -42,7 +43,7 @@ def scans(data: Path) -> str:
     read_document("loading the models", first.getvalue())
     found, wall, cpu = [], time.perf_counter(), time.process_time()
     for path in paths:
-        text = squeezed(read_document(path.name, path.read_bytes()).text)
+        text = squeezed(visible(read_document(path.name, path.read_bytes()).text).text)
         found += [squeezed(value) in text for value in expected[path.stem].values()]
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     row = [f"{sum(found)} of {len(found)}", f"{wall / len(paths):.1f}", f"{cpu / len(paths):.1f}"]

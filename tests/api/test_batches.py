@@ -7,6 +7,7 @@ import pytest
 
 from tests.api.desk import await_calls, calls, open_gate, refusal, upload
 from tests.api.serving import eventually
+from tests.documents.office import workbook_needing_choices
 from tests.providers.servers import Refusal
 
 
@@ -55,6 +56,16 @@ def test_every_format_is_a_batch(desk, filename, content, options):
     batch = upload(desk, content, filename=filename, wait=50, **options).json()
     assert (batch["status"], batch["source"]) == ("finished", filename)
     assert outputs(desk, batch) == [6, 8]
+
+
+def test_hidden_rows_and_mixed_currencies_each_need_a_choice(desk):
+    def send(**choices):
+        content = workbook_needing_choices()
+        return upload(desk, content, filename="a.xlsx", map="n=amount", wait=50, **choices)
+
+    assert send().json()["code"] == "hidden_rows"
+    assert send(hidden_rows="skip").json()["code"] == "mixed_currencies"
+    assert outputs(desk, send(hidden_rows="skip", mixed_currencies=True).json()) == [4, 12]
 
 
 def test_a_document_is_a_batch_of_one(desk):

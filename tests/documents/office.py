@@ -1,9 +1,11 @@
-"""Writes small mails, Outlook files, Word files and e-invoices."""
+"""Writes small mails, Outlook files, Word files, workbooks and e-invoices."""
 
 import struct
 import zipfile
 from email.message import EmailMessage
 from io import BytesIO
+
+import openpyxl
 
 _END, _NONE = 0xFFFFFFFE, 0xFFFFFFFF
 _OFFICE = "http://schemas.openxmlformats.org/"
@@ -127,3 +129,13 @@ def ubl(number="U-7", total="119.00", root="Invoice", more=""):
         <Item><Name>Stool</Name></Item><Price><PriceAmount>25.000</PriceAmount></Price>
       </{root}Line>
     </{root}>""".encode()
+
+
+def workbook_needing_choices():
+    """Its second row is hidden, and its amounts are in two currencies."""
+    book, file = openpyxl.Workbook(), BytesIO()
+    for row in (["text", "amount"], ["a", "€1"], ["b", "€2"], ["c", "$3"]):
+        book.active.append(row)
+    book.active.row_dimensions[3].hidden = True
+    book.save(file)
+    return file.getvalue()

@@ -265,3 +265,17 @@ def test_hebrew_is_read_from_right_to_left_with_its_numbers_whole():
 5 0 obj <<>> stream\n6 beginbfchar {letters} endbfchar\nendstream endobj
 trailer <</Root 1 0 R>>"""
     assert text_of(data.encode()) == "סכום 1,250.50 שח"
+
+
+@pytest.mark.parametrize("is_stamped", [False, True])
+@pytest.mark.parametrize("spacing", [1.9, 3])
+def test_spaced_out_letters_and_digits_stay_together(spacing, is_stamped):
+    def draw(canvas):
+        x = 50
+        for letter in "SUM -1,250.80":
+            canvas.drawString(x, 700, letter)
+            x += canvas.stringWidth(letter) + spacing
+        canvas.rotate(60)
+        canvas.drawString(300, 0, "PAID" * is_stamped)
+
+    assert text_of(pdf(draw)).replace(" | ", " ").startswith("SUM -1,250.80")

@@ -4,7 +4,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from lattice.documents import read_document
 from tests.documents.pages import encoded, pdf, picture_of, showing, table, text_of, together
@@ -69,6 +69,23 @@ def test_each_page_of_a_tiff_is_read_and_a_blank_one_is_named(slip):
     document = read_document("a", encoded(blank, "TIFF", save_all=True, append_images=[slip]))
     assert (document.text, {word.page for word in document.words}) == (TEXT, {2})
     assert document.warnings == ["page 1 is a picture in which no text could be read"]
+
+
+def test_no_figure_of_a_blurred_picture_is_both_wrong_and_unmarked():
+    amounts = ["8,368.56", "3,086.98", "6,853.30", "9,638.05"]
+    sharp = picture_of(pdf(table(*(["Fee", x] for x in amounts), top=100), pagesize=SIZE), 1.5)
+    blurred = (sharp.filter(ImageFilter.GaussianBlur(radius)) for radius in (1.9, 2))
+    texts = " ".join(read_document("a", encoded(each, "PNG")).text for each in blurred)
+    figures = [word for word in texts.split() if any(map(str.isdigit, word))]
+    unmarked = {each for each in figures if not each.endswith("[?]")}
+    assert unmarked <= set(amounts) and len(unmarked) < len(set(figures))
+
+
+def test_only_a_heic_photo_needs_its_decoder(slip, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    assert text_of(encoded(slip, "PNG")) == TEXT
+    photo = (Path(__file__).parent / "slip.heic").read_bytes()
+    assert "`ocr` extra" in read_document("a", photo).error
 
 
 def stamp(canvas):

@@ -33,6 +33,19 @@ def text_of(data):
             "<table><tr><td><td><p>Dear all</p><table><tr><td>Tea<td>4</table><td></table>",
             "Dear all\n\nTea | 4",
         ),
+        (
+            "<style>/* x */ .a,#b{display:none} .a.open{display:inline} p::x{display:none}"
+            ".old{text-decoration:line-through} @media (max-width:9px){.c{display:none}}</style>"
+            "<i class=a>9</i><i class=old>120</i><i class=c>84</i><i class='a open'>.20</i>",
+            "84.20",
+        ),
+        ('<p style="display:flex"><b>Qty 2</b><b>150.00</b>', "Qty 2 | 150.00"),
+        ('<i style="display:block">12</i>34<i style="display:inline-block">5</i>', "12\n34 | 5"),
+        ('$24<span style="vertical-align: super">99</span>', "$24 99"),
+        (
+            "<pre>Desk   4   280,00</pre>4&nbsp; 280 or 4&nbsp;280",
+            "Desk 4 | 280,00\n\n4 | 280 or 4 280",
+        ),
         ("<div>" * 1500 + "Deep", "Deep"),
     ],
     ids=lambda value: value[:20],
@@ -50,6 +63,16 @@ def test_a_pages_encoding_is_its_own():
 
 def test_markdown_that_opens_with_a_tag_is_text():
     assert text_of('<p align="center">Logo</p>\n\n# Title\nText').endswith("# Title\nText")
+
+
+def test_a_word_files_tabs_part_cells_and_its_symbols_are_read():
+    tab, minus = "<w:r><w:tab/></w:r>", '<w:r><w:sym w:font="Symbol" w:char="F02D"/></w:r>'
+    line = tab + run("4") + tab + tab + run("280,00") + tab + minus + run("5,00")
+    assert text_of(docx(f"<w:p>{line}</w:p>")) == "4 | 280,00 | −5,00"
+
+
+def test_rich_text_is_not_taken_for_plain_text():
+    assert ".docx" in read_document("a", rb"{\rtf1\ansi Total \'80 84,20\par}").error
 
 
 def test_a_word_files_table_keeps_its_empty_and_merged_cells():
@@ -75,7 +98,7 @@ def test_a_word_file_reads_as_it_stands_with_its_changes_accepted():
         f"<w:r><w:Choice>{box}</w:Choice><w:Fallback>{box}</w:Fallback></w:r>",
     ]
     data = docx(f"<w:p>{''.join(runs)}</w:p>", header=paragraph("Top"), footer=paragraph("Foot"))
-    assert text_of(data) == "Top\n\nPay 120 1 today\nIn a box\n\nFoot"
+    assert text_of(data) == "Top\n\nPay 120 1 | today\nIn a box\n\nFoot"
 
 
 def claiming(size):

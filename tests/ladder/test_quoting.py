@@ -131,3 +131,23 @@ async def test_quoting_a_list_of_objects_quotes_each_field(ask):
     result = await ask(node, "A lamp, 40", {"lines": [{"item": "desk", "amount": "41"}]})
     (rejection,) = result.notes("rejected")
     assert [each["field"] for each in rejection["problems"]] == ["lines[0].item", "lines[0].amount"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "reply"),
+    [
+        ("number", "Total RM84.20[?]", "84.20"),
+        ("number", "Total RM84.20[?]", "RM84.20[?]"),
+        ("number", "Total EUR 1[?] 284,20", "1 284,20"),
+        (DATE, "Due 3[?] March 2025", "3 March 2025"),
+        ("string", "Invoice A-1284[?]", "A-1284"),
+    ],
+)
+async def test_what_ocr_was_unsure_of_is_unsure(ask, kind, text, reply):
+    answer = await ask(quoting(kind), text, {"x": reply})
+    assert answer.outcome == "unsure"
+
+
+async def test_a_figure_that_ocr_read_well_elsewhere_is_sure(ask):
+    answer = await ask(quoting("number"), "Total 84.20[?]\nCard 84.20", {"x": "84.20"})
+    assert answer.value == {"x": 84.2}

@@ -4,6 +4,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.documents.office import workbook_needing_choices
 from tests.studio.shop import MARKUP, open_shop
 
 pytestmark = pytest.mark.browser
@@ -210,6 +211,20 @@ def test_several_documents_are_one_batch(shop, visit):
         ("in.mbox#1", "First", "completed"),
         ("in.mbox#2", "Second", "completed"),
     ]
+
+
+def test_hidden_rows_and_mixed_currencies_are_chosen_on_the_page(shop, visit):
+    page = visit(shop, "/run?file=orders.yaml")
+    page.get_by_role("radio", name="A file of inputs").check()
+    choose_file(page, workbook_needing_choices(), "orders.xlsx")
+    expect(page.get_by_role("alert")).to_contain_text("Under “Hidden rows” below")
+    field(page, "Hidden rows").fill("skip")
+    expect(page.get_by_role("alert")).to_contain_text("allow mixed currencies below")
+    field(page, "Allow mixed currencies").fill("yes")
+    button(page, "Run 2 rows").click()
+    expect(page.get_by_role("heading", name="2 of 2 rows ended")).to_be_visible()
+    results = csv.DictReader(downloaded(page, "CSV").splitlines())
+    assert [row["double"] for row in results] == ["2", "6"]
 
 
 def test_a_file_is_explained_mapped_run_and_downloaded(shop, visit):

@@ -151,3 +151,31 @@ async def test_a_batch_reads_each_document_once_and_off_the_event_loop(project, 
             runs = [run async for run in runtime.batch(flow, paths[0].parent, limit=limit)]
     assert [run.output for run in runs] == ["a", "b", "c"]
     assert reads == [(path.name, False) for path in paths]
+
+
+async def test_an_interrupted_reading_goes_on_where_it_stopped(
+    project, saved, reads, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("LATTICE_CACHE", str(cache := tmp_path / "cache"))
+    monkeypatch.setattr("lattice.runtime.actions.batches._SECONDS_BETWEEN_REPORTS", -1)
+    flow = project.workflow("""
+        input: {type: object, required: [text], properties: {text: {type: string}}}
+        nodes: {keep: {op: PACK, value: $in.text, out: $vars.text}}
+        output: $vars.text
+    """)
+    (folder,) = {saved(name, f"in/{name}.txt").parent for name in "abcd"}
+
+    def stop_at_the_last(name, *more, **options):
+        if name == "d.txt":
+            raise InterruptedError
+        return read_document(name, *more, **options)
+
+    async with Runtime() as runtime:
+        with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+            patch.setattr("lattice.tables.documents.read_document", stop_at_the_last)
+            [run async for run in runtime.batch(flow, folder)]
+        saved("changed", "in/c.txt")
+        outputs = [run.output async for run in runtime.batch(flow, folder)]
+    assert outputs == ["a", "b", "changed", "d"]
+    assert [name for name, _ in reads] == ["a.txt", "c.txt", "d.txt"]  # Saving began after `a`.
+    assert len(list(cache.glob("documents/*"))) == 1  # The earlier `c`, for a week.

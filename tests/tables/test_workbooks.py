@@ -4,8 +4,10 @@ import zipfile
 import openpyxl
 import pytest
 
+from lattice import Runtime
 from lattice.lir.errors import FileError
 from lattice.tables import open_table
+from tests.documents.office import workbook_needing_choices
 
 HEADER = ["Order ID", "Text", "Amount", "Due"]
 
@@ -156,3 +158,23 @@ def test_a_strict_workbook_is_read(workbook, order, tmp_path):
             strict.writestr(name, part)
     (row,) = open_table(tmp_path / "strict.xlsx", order)
     assert row.value == {"order_id": "1", "text": "a", "amount": 2.5}
+
+
+async def test_a_batch_in_python_takes_the_choices(project, saved):
+    flow = project.workflow("""
+        input: {type: object, required: [amount], properties: {amount: {type: number}}}
+        nodes: {keep: {op: PACK, value: $in.amount, out: $vars.amount}}
+        output: $vars.amount
+    """)
+    path = saved(workbook_needing_choices(), "a.xlsx")
+    async with Runtime() as runtime:
+
+        async def amounts(**choices):
+            return [run.output async for run in runtime.batch(flow, path, **choices)]
+
+        with pytest.raises(FileError, match="hidden_rows"):
+            await amounts()
+        with pytest.raises(FileError, match="mixed_currencies"):
+            await amounts(hidden_rows="skip")
+        assert await amounts(hidden_rows="skip", mixed_currencies=True) == [1, 3]
+        assert await amounts(hidden_rows="include", mixed_currencies=True) == [1, 2, 3]

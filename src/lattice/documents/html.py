@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
-from lattice.documents.document import Document
+from lattice.documents.document import BETWEEN_CELLS, Document
+from lattice.documents.html_styles import inline_style_sheets, is_hidden, style_of
 from lattice.documents.markup import check_tags, opening
 from lattice.documents.markup_tables import MAX_SPAN, Cell, table_lines
 from lattice.documents.plain import read_plain
@@ -26,14 +28,18 @@ _FRAGMENT = re.compile(r"<(div|p|h[1-6]|span|section|article|main|center|font|ul
 _UNSEEN = re.compile(
     "head|title|script|style|template|svg|iframe|object|datalist|rp|del|s|strike|xml"
 )
-_HIDDEN = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _PARAGRAPHS = re.compile("p|h[1-6]|blockquote|pre|table|ul|ol|dl|hr")
 _BLOCKS = re.compile(
     "div|li|dt|dd|address|article|aside|caption|center|details|fieldset|figcaption|figure|footer"
     "|form|header|legend|main|nav|section|summary"
 )
-_NO_MARGIN = re.compile(r"(?:^|;)\s*margin(?:-bottom)?\s*:\s*0[a-z]*\s*(?:;|$)", re.I)
-_KEEPS_SPACE = re.compile(r"white-space\s*:\s*pre", re.I)
+_BLOCK_DISPLAYS = ("block", "flex", "grid", "table", "table-row", "list-item")
+_BOX_DISPLAYS = ("inline-block", "inline-flex", "table-cell")
+_ZERO = re.compile("0[a-z]*")
+_APART = "\t\xa0"
+"""Written around a box of its own within a line."""
+# A plain space would make one number of a quantity and a price.
+_WIDE_GAP = re.compile(r"(?<=\d)(?=[ \t]*\xa0)[ \t\xa0]{2,}+(?=\d)")
 _QUOTE = re.compile(r"cite|quote|border-left", re.I)
 _PADDING = re.compile("[\u00ad\u034f\u200b\ufeff]")
 _SPACE = re.compile(r"[ \t\r\n\f]+")
@@ -48,7 +54,8 @@ class _Flow:
     pieces: list[str] = field(default_factory=list)
 
     def end_line(self, *, even_if_empty: bool = False) -> None:
-        line = _SPACE.sub(" ", _PADDING.sub("", "".join(self.pieces)).replace("\xa0", " ")).strip()
+        line = _WIDE_GAP.sub(BETWEEN_CELLS, _PADDING.sub("", "".join(self.pieces)))
+        line = _SPACE.sub(" ", line.replace("\xa0", " ")).strip()
         if line or (self.lines and self.lines[-1] and (even_if_empty or "\xa0" in self.pieces)):
             self.lines.append(line)
         self.pieces.clear()
@@ -85,7 +92,8 @@ def html_text(markup: str | bytes) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
     _check_nesting(markup if isinstance(markup, str) else markup.decode("latin-1"))
-    page, body = _Flow(), LexborHTMLParser(markup, encoding=True).body
+    inline_style_sheets(parsed := LexborHTMLParser(markup, encoding=True))
+    page, body = _Flow(), parsed.body
     # A long thread nests deeper than Python recurses, so the open elements are kept in a list.
     stack = [] if body is None else [_write(body, page, False)]
     while stack:
@@ -112,7 +120,7 @@ def _write(node: LexborNode, flow: _Flow, keeps_breaks: bool) -> Iterator[_Visit
     """Write one node, and yield each child at the point where its text belongs."""
     if node.is_text_node:
         text = node.text_content or ""
-        first, *others = text.split("\n") if keeps_breaks else [text]
+        first, *others = re.sub("  |\t", _APART, text).split("\n") if keeps_breaks else [text]
         flow.pieces.append(first)
         for line in others:
             flow.end_line(even_if_empty=True)
@@ -120,15 +128,18 @@ def _write(node: LexborNode, flow: _Flow, keeps_breaks: bool) -> Iterator[_Visit
         return
     if not _is_shown(node):
         return
-    tag, style = node.tag or "", _attribute(node, "style")
-    keeps_breaks = keeps_breaks or tag in ("pre", "textarea") or bool(_KEEPS_SPACE.search(style))
-    end = None
+    tag, style = node.tag or "", style_of(node)
+    keeps_breaks |= tag in ("pre", "textarea") or style.get("white-space", "").startswith("pre")
+    end: Callable[[], None] | None = None
     if _PARAGRAPHS.fullmatch(tag):
         # Outlook makes a paragraph of every line.
-        is_line = "Mso" in _attribute(node, "class") or _NO_MARGIN.search(style)
+        margin = style.get("margin-bottom") or style.get("margin", "")
+        is_line = "Mso" in _attribute(node, "class") or _ZERO.fullmatch(margin)
         end = flow.end_line if is_line else flow.end_paragraph
-    elif _BLOCKS.fullmatch(tag):
+    elif _BLOCKS.fullmatch(tag) or style.get("display") in _BLOCK_DISPLAYS:
         end = flow.end_line
+    elif _is_a_box(node, style):
+        end = partial(flow.pieces.append, _APART)
     if end:
         end()
     if tag == "br":
@@ -143,11 +154,17 @@ def _write(node: LexborNode, flow: _Flow, keeps_breaks: bool) -> Iterator[_Visit
         flow.pieces.append(f" {_entered(node)} ")
     else:
         # A footnote's mark or raised cents must not join the number before them.
-        if tag == "sup" and node.text().strip()[:1].isdigit():
+        is_raised = tag == "sup" or style.get("vertical-align") == "super"
+        if is_raised and node.text().strip()[:1].isdigit():
             flow.pieces.append(" ")
         yield from _children(node, flow, keeps_breaks)
     if end:
         end()
+
+
+def _is_a_box(node: LexborNode, style: dict[str, str]) -> bool:
+    is_an_item = style_of(node.parent).get("display") in ("flex", "inline-flex", "grid")
+    return is_an_item or node.tag == "button" or style.get("display") in _BOX_DISPLAYS
 
 
 def _children(node: LexborNode, flow: _Flow, keeps_breaks: bool) -> Iterator[_Visit]:
@@ -159,7 +176,7 @@ def _is_shown(node: LexborNode) -> bool:
         node.is_element_node
         and not _UNSEEN.fullmatch(node.tag or "")
         and "hidden" not in node.attributes
-        and not _HIDDEN.search(_attribute(node, "style"))
+        and not is_hidden(style_of(node))
     )
 
 

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lattice.documents.layout import Piece
 from lattice.documents.layout.pieces import levelled
 from lattice.lir.errors import needing_extra
+from lattice.text.visible import DOUBT
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,6 +35,8 @@ _FONT_SHARE = 0.75
 """Of the height of a line's box, which has a margin."""
 _SURE, _LEGIBLE = 0.9, 0.6
 _DOUBTFUL_SHARE = 0.25
+_FIGURE = re.compile(r"[\w-]?\d(?:\S*\d)?[\w-]?")
+"""With its neighbours, each of which may be a sign or a misread digit."""
 
 _THREADS = min(os.cpu_count() or 1, 8)
 _ONE_AT_A_TIME = threading.Lock()
@@ -54,7 +57,7 @@ class Scan(NamedTuple):
         if not self.pieces:
             return [f"page {page} is a picture in which no text could be read"]
         if self.is_doubtful:
-            return [f"page {page} is blurred or in a script that OCR lacks; check what was read"]
+            return [f"page {page} is blurred or in a script that OCR lacks; its figures are unsure"]
         return []
 
 
@@ -63,6 +66,8 @@ class _Line(NamedTuple):
     confidence: float
     places: list[float]
     """Of the middle of each character that is not a space, in fractions of the line's length."""
+    confidences: list[float]
+    """Of each character."""
 
 
 def require() -> None:
@@ -99,17 +104,23 @@ def _recognise(picture: "Image", width: float) -> Scan:
     boxes = [_from_top_left(box, angle) for box in boxes]
     with ThreadPoolExecutor(_THREADS) as pool:  # One line is too small to share among threads.
         lines = list(pool.map(partial(_read_line, picture), boxes))
-    scale = width / picture.width
-    pieces = [
-        piece
-        for box, line in zip(boxes, lines, strict=True)
-        if line.confidence >= _LEGIBLE
-        for piece in _words(line, [levelled(x * scale, y * scale, angle) for x, y in box], angle)
-    ]
-    doubtful = sum(
-        _length(b) for b, line in zip(boxes, lines, strict=True) if line.confidence < _SURE
-    )
-    return Scan(pieces, doubtful > _DOUBTFUL_SHARE * sum(map(_length, boxes)))
+    read = list(zip(boxes, lines, strict=True))
+    doubtful = sum(_length(box) for box, line in read if line.confidence < _SURE)
+    is_doubtful = doubtful > _DOUBTFUL_SHARE * sum(map(_length, boxes))
+    scale, pieces = width / picture.width, []
+    for box, line in read:
+        if line.confidence >= _LEGIBLE:
+            level = [levelled(x * scale, y * scale, angle) for x, y in box]
+            pieces += (_marked(*each, is_doubtful) for each in _words(line, level, angle))
+    return Scan(pieces, is_doubtful)
+
+
+def _marked(word: Piece, confidences: list[float], is_page_doubtful: bool) -> Piece:
+    """Mark a figure that may be misread. On a bad page, the model is sure even of wrong ones."""
+    figure = _FIGURE.search(word.text)
+    if figure and (is_page_doubtful or min(confidences[slice(*figure.span())]) < _SURE):
+        word.text += DOUBT
+    return word
 
 
 @cache
@@ -179,16 +190,17 @@ def _read_line(picture: "Image", box: list[_Point]) -> _Line:
     read = _engine(1).recognize_txt([np.asarray(cut.resize((length, _LINE_HEIGHT)))[..., ::-1]])
     (steps,) = read.word_results
     places = [(step + 0.5) / steps.line_txt_len for word in steps.word_cols for step in word]
-    return _Line(read.txts[0], read.scores[0], places)
+    return _Line(read.txts[0], read.scores[0], places, steps.confs)
 
 
-def _words(line: _Line, box: list[_Point], angle: float) -> Iterator[Piece]:
-    """Divide a line at its spaces, and at any wide gap that the model read across."""
+def _words(line: _Line, box: list[_Point], angle: float) -> Iterator[tuple[Piece, list[float]]]:
+    """Divide a line at its spaces and wide gaps, into words and their characters' confidences."""
     left, right = (box[0][0] + box[3][0]) / 2, (box[1][0] + box[2][0]) / 2
     middle = fmean(y for _, y in box)
     size = max(_FONT_SHARE * _length(box[1:]), 0.1)
     xs = iter(left + (right - left) * place for place in line.places)
     words: list[Piece] = []
+    confidences: list[list[float]] = []
     for match in re.finditer(r"\S", line.text):
         x = next(xs)
         half = size * (0.5 if match[0] >= "\u2e80" else 0.3)
@@ -199,4 +211,6 @@ def _words(line: _Line, box: list[_Point], angle: float) -> Iterator[Piece]:
         else:
             top, bottom = middle - size / 2, middle + size / 2
             words.append(Piece(match[0], x - half, top, x + half, bottom, angle, is_spaced))
-    yield from words
+            confidences.append([])
+        confidences[-1].append(line.confidences[match.start()])
+    return zip(words, confidences, strict=True)

@@ -10,7 +10,7 @@ def read_plain(data: bytes, reading: Reading) -> Document:
     """Read the bytes as text. This is the last reader, so it refuses what no other recognised."""
     # A log's colours and bells can make it look binary, but only a binary file has null bytes.
     encoding = reading.encoding or detect_encoding(data) or ("" if b"\0" in data else "utf-8")
-    if not encoding:
+    if not encoding or data.startswith(b"{\\rtf"):
         raise FileError(
             "it is not a kind of document that Lattice reads",
             fix="save it as a PDF, a picture, a .docx file or text",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from xml.etree.ElementTree import Element
 
-from lattice.documents.document import Document
+from lattice.documents.document import BETWEEN_CELLS, Document
 from lattice.documents.html import html_text
 from lattice.documents.markup_tables import MAX_SPAN, Cell, table_lines
 from lattice.documents.reading import Reading
@@ -17,7 +17,9 @@ from lattice.text.decoding import tidy
 
 # A drawing is stored twice, and `Fallback` is the copy for old programs.
 _UNSEEN = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "rt"}
-_CHARACTERS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+# By their codes in the fonts Symbol and Wingdings.
+_SYMBOLS = {"F02D": "−", "F0A0": "€", "F0FE": "☒", "F0FD": "☒", "F0A8": "☐", "F06F": "☐"}
 
 
 def is_word(data: bytes) -> bool:
@@ -79,7 +81,8 @@ def _lines(parent: Element) -> Iterator[str]:
             yield from table_lines([_cells(row) for row in rows])
             continue
         runs = list(_outermost(block, "r"))
-        yield from (line.strip() for line in "".join(map(_run_text, runs)).split("\n"))
+        for line in "".join(map(_run_text, runs)).split("\n"):
+            yield BETWEEN_CELLS.join(filter(None, map(str.strip, line.split("\t"))))
         for box in (box for run in runs for box in _outermost(run, "txbxContent")):
             yield from _lines(box)
 
@@ -96,10 +99,16 @@ def _outermost(parent: Element, *tags: str) -> Iterator[Element]:
 def _run_text(run: Element) -> str:
     if any(_is_on(run.find(f"rPr/{style}")) for style in ("vanish", "strike", "dstrike")):
         return ""
-    text = "".join((x.text or "") if x.tag == "t" else _CHARACTERS.get(x.tag, "") for x in run)
+    text = "".join(map(_characters, run))
     # A footnote's mark or raised cents must not join the number before them.
     is_raised = run.find("rPr/vertAlign[@val='superscript']") is not None
     return f" {text}" if is_raised and text[:1].isdigit() else text
+
+
+def _characters(part: Element) -> str:
+    if part.tag == "sym":
+        return _SYMBOLS.get(part.get("char", "").upper(), " ")
+    return (part.text or "") if part.tag == "t" else _CHARACTERS.get(part.tag, "")
 
 
 def _is_on(switch: Element | None) -> bool:

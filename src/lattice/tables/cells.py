@@ -37,7 +37,7 @@ _CLOCK = re.compile(
     r"(?:(?P<offset>[-+]\d\d(?::?\d\d)?)|Z|UTC|GMT)?\Z",
     re.IGNORECASE,
 )
-_LEDGER_MARK = re.compile(r"(?<![A-Za-z])(?:CR|DR|DB|S)\.?\Z", re.IGNORECASE)
+_LEDGER_MARK = re.compile(r"(?<![A-Za-z])(?:CR|DR|DB|OD|S)\.?\Z", re.IGNORECASE)
 _EXCEL_DAY_ZERO = dt.datetime(1899, 12, 30)
 _EXCEL_DAY = re.compile(r"[2-7]\d{4}(\.\d+)?")  # 1954 to 2119.
 
@@ -181,7 +181,8 @@ class Converter:
     def _number(self, text: str, readings: Sequence[Decimal]) -> Json:
         if _LEDGER_MARK.search(text):  # A bank's credit is money in, and a ledger's is money out.
             message = f"{preview(text)} is marked as a credit or debit, which may have either sign"
-            raise CellError(message, fix="write a minus sign where the amount is negative")
+            fix = "write a minus sign where the amount is negative, or make the field a string"
+            raise CellError(message, fix=fix)
         if "number" not in self.types:
             readings = [each for each in readings if each == each.to_integral_value()]
         if not readings:

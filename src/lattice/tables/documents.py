@@ -15,8 +15,9 @@ from tempfile import SpooledTemporaryFile
 
 from lattice.documents import FIELDS, SUFFIXES, Document, is_recognised, read_document, split_file
 from lattice.lir.errors import FileError
-from lattice.lir.values import Json
+from lattice.lir.values import Json, digest
 from lattice.tables.cells import Converter
+from lattice.tables.checkpoint import Checkpoint
 from lattice.tables.guarded_reading import GuardedReading
 from lattice.tables.names import match_key
 from lattice.tables.source import MAX_FILE_BYTES, MB, Record, RecordSource, check_size, reading
@@ -86,6 +87,7 @@ def open_documents(
         typed=True,
         total=sum(1 for _ in _split(files)),
         documents_from=rows.after,
+        checkpoint=rows.checkpoint,
         warnings=rows.warnings,
     )
 
@@ -97,6 +99,7 @@ class _DocumentRows:
         self, files: dict[str, Path], encoding: str | None, extra: Mapping[str, Converter]
     ) -> None:
         self.warnings: list[str] = []
+        self.checkpoint = Checkpoint()
         self._files, self._encoding, self._extra = files, encoding, extra
         self._reading = GuardedReading()
         self._positions: dict[int, int] = {}
@@ -117,6 +120,12 @@ class _DocumentRows:
     def _read(self, name: str, content: bytes | FileError) -> Record:
         if isinstance(content, FileError):
             return _unread(name, content)
+        content_hash = hashlib.sha256(content).hexdigest()
+        schemas = {field: target.schema for field, target in self._extra.items()}
+        key = digest([name, content_hash, self._encoding, schemas])
+        if kept := self.checkpoint.load(key):
+            self.warnings += kept["warnings"]
+            return Record(name, 1, kept["cells"], None, content_hash)
         # A PDF's e-invoice is one of its attachments.
         attachments = not self._extra.keys().isdisjoint({"attachments", "invoice"})
         reader = partial(read_document, name, content, self._encoding, attachments=attachments)
@@ -126,11 +135,12 @@ class _DocumentRows:
             return _unread(name, error)
         if document.error:
             return Record(name, 1, {"name": name}, document.error, "")
-        self.warnings += _warnings(document)
+        self.warnings += (warnings := list(_warnings(document)))
         held = document.as_json()
         cells = {"name": name, "text": document.text}
         cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
-        return Record(name, 1, cells, None, hashlib.sha256(content).hexdigest())
+        self.checkpoint.save(key, {"cells": cells, "warnings": warnings})
+        return Record(name, 1, cells, None, content_hash)
 
 
 def _unread(name: str, error: FileError) -> Record:

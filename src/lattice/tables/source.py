@@ -12,6 +12,7 @@ from typing import BinaryIO
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
+from lattice.tables.checkpoint import Checkpoint
 from lattice.text.decoding import detect_encoding
 from lattice.text.notation import Habits
 
@@ -65,6 +66,8 @@ class RecordSource:
     single: bool = False
     documents_from: Callable[[int], Iterator[Record]] | None = None
     """For documents, which are slow to read: the records after so many, which are passed over."""
+    checkpoint: Checkpoint | None = None
+    """For documents."""
     has_hidden_rows: bool = False
     warnings: list[str] = field(default_factory=list)
 

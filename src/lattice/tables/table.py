@@ -96,6 +96,7 @@ class Table:
         """The same for the same content, read with the same options."""
         self.single = source.single
         self.has_documents = source.documents_from is not None
+        self.checkpoint = source.checkpoint
         self.warnings = source.warnings
         """Reading a document may add to these."""
         self.columns = distinct(source.headers)

@@ -21,5 +21,7 @@ def detect_encoding(data: bytes) -> str | None:
 
 def tidy(text: str) -> str:
     """Even out what differs between programs: line ends, padding, and how accents are stored."""
+    if text.isascii() and text.isprintable():
+        return text.strip()
     lines = text.replace("\r\n", "\n").replace("\r", "\n").strip().split("\n")
     return unicodedata.normalize("NFC", "\n".join(line.rstrip() for line in lines))

@@ -5,14 +5,14 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from lattice.lir.schema import type_of
 from lattice.lir.values import Json, exact
 from lattice.text import notation
 from lattice.text.folding import UNSPACED, Folded, as_seen, foldings
-from lattice.text.visible import Rewritten, Span, visible
+from lattice.text.visible import DOUBT, Rewritten, Span, visible
 
 __all__ = ["SourceText", "Span", "is_boundary", "is_start", "number_spans", "overlaps"]
 
@@ -20,7 +20,7 @@ _Value = TypeVar("_Value", Decimal, date)
 
 # Korean joins its particles to its words.
 _LETTER = rf"[^\W_{UNSPACED}\uac00-\ud7af]"
-_INSIDE_TOKEN = re.compile(
+_INSIDE_TOKEN = (
     rf"(?<={_LETTER})(?={_LETTER}|[\u0300-\u036f])"
     r"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)"
     rf"|(?<={_LETTER})(?=[-_]\d)|(?<=\d)(?=[-_]{_LETTER})"
@@ -35,6 +35,13 @@ _LONGEST_COUNT = 6
 _AFTER_A_PARTICLE = re.compile(r"(?<!\w)(?:ו?(?:כש|ש)?[בכלמה]?ה?|[وف]?[بكل]?)\Z")
 _LONGEST_PARTICLE = 4
 _SEMITIC = re.compile(r"[\u05d0-\u05ea\u0621-\u064a]{2}")
+_DOUBTED_WORD = re.compile(rf"\S{{0,40}}{re.escape(DOUBT)}")
+
+
+@cache
+def _inside_token() -> re.Pattern[str]:
+    """Compile the pattern on first use, since its wide ranges would slow every command's start."""
+    return re.compile(_INSIDE_TOKEN)
 
 
 def overlaps(span: Span, others: Iterable[Span]) -> bool:
@@ -43,7 +50,7 @@ def overlaps(span: Span, others: Iterable[Span]) -> bool:
 
 def is_boundary(text: str, at: int) -> bool:
     """Say whether a quotation may start or end here."""
-    if not _INSIDE_TOKEN.match(text, at) or _BETWEEN_TIMES.match(text, at):
+    if not _inside_token().match(text, at) or _BETWEEN_TIMES.match(text, at):
         return True
     counts = (_COUNT_AND_UNIT.match(text, start) for start in range(at - _LONGEST_COUNT, at))
     return any(found and at in found.span(1) for found in counts)
@@ -101,7 +108,7 @@ class SourceText:
         written = written.strip().removesuffix("%").strip()
         if copied := self._numbers.get(written):
             return copied
-        meant = notation.read_number(written, self._locale, self._habits)
+        meant = self._read_number(written)
         # A copy may bring its currency, or a dash or brackets that the text leaves open.
         around = (self._number_within(span) for span in self._places(written)) if meant else ()
         if inner := min(filter(None, around), key=len, default=None):
@@ -155,6 +162,20 @@ class SourceText:
             end += 1
         return self.text[start:end]
 
+    def is_doubted(self, value: str | Decimal | date) -> bool:
+        """Say whether OCR was unsure of this value wherever the input states it."""
+        places = self.places_of(value) if DOUBT in self.text else []
+        return bool(places) and all(
+            DOUBT in self.text[start:end] or _DOUBTED_WORD.match(self.text, end)
+            for start, end in places
+        )
+
+    def _read_number(self, written: str) -> tuple[Decimal, ...]:
+        """The input's habits are slow to find, so they are asked for only where they can matter."""
+        if notation.is_ambiguous(written, self._locale):
+            return notation.read_number(written, self._locale, self._habits)
+        return notation.read_number(written, self._locale)
+
     def _places(self, written: str) -> Iterator[Span]:
         shown = self._visible.text
         for start, end in self._occurrences(written):
@@ -194,8 +215,7 @@ class SourceText:
     @cached_property
     def _number_statements(self) -> list[_Statement[Decimal]]:
         def read(span: Span | None) -> tuple[Decimal, ...]:
-            written = self.text[slice(*span)] if span else ""
-            return notation.read_number(written, self._locale, self._habits)
+            return self._read_number(self.text[slice(*span)]) if span else ()
 
         return [
             _Statement(span, tuple(dict.fromkeys(read(span) + read(rival))))

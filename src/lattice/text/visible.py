@@ -8,10 +8,14 @@ from typing import TypeAlias
 
 Span: TypeAlias = tuple[int, int]
 
-# HTML's character references; then soft hyphens, zero-width characters and direction marks.
+DOUBT = "[?]"
+"""Follows a figure that OCR was unsure of, as it does in any transcript."""
+
+# That mark; HTML's character references; soft hyphens, zero-width characters and direction marks.
 # The joiners U+200C and U+200D stay, since they change how Persian and emoji look.
 _MARKUP = re.compile(
-    r"&(?:[A-Za-z][A-Za-z0-9]{1,10}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+    rf"(?<=\S){re.escape(DOUBT)}"
+    r"|&(?:[A-Za-z][A-Za-z0-9]{1,10}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
     r"|[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
 )
 
@@ -59,11 +63,13 @@ class Rewritten:
 
 
 def visible(text: str) -> Rewritten:
-    """Decode HTML's character references, and drop the characters that take no room."""
+    """Decode HTML's character references, and drop marks of doubt and what takes no room."""
     return Rewritten(text, _MARKUP, _shown)
 
 
 def _shown(markup: str) -> str:
+    if markup == DOUBT:
+        return ""
     character = html.unescape(markup)
     if len(character) > 2:  # As in "AT&T;", which is no reference.
         return markup

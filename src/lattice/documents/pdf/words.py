@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import pairwise, repeat
 from math import atan2, degrees, hypot
+from statistics import median
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -23,10 +24,13 @@ _ASCENT = 0.8
 """The share of a font's size that is above the baseline."""
 _WORD = re.compile(r"[^\s\0\u200b\ufeff]+")
 _MEANINGLESS = re.compile("[\x01-\x1f\x7f-\x9f\ue000-\uf8ff\uffff]")
-_LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
+# Beside a slanted stamp, PDFium may start a line at every letter that is spaced out.
+_LINE = re.compile(r"\S\S?(?:\s++\S\S?){3,500}(?=\r|\Z)|\S(?:[^\r\n]*\S)?")
 _PLAIN_RUN = re.compile(rf"{_WORD.pattern}(?: {_WORD.pattern})*")
 _SPACE = re.compile(" ")
 _SPACE_IN_DIGITS = re.compile(r" (?<=\d )(?=\d)")
+_SHORT_WORDS = re.compile(r"(?<!\S)\S\S?(?P<space>\s)\s?\S\S?\s+\S\S?\s")
+_BARE_DIGITS = re.compile(r"[^.,]*?\d \d[^.,]*+")
 _LONGEST_MARK = 5
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 # PDFium marks a hyphen that ends a line, and a soft hyphen that is drawn is a plain one.
@@ -113,7 +117,7 @@ class _Characters:
             elif run := self._run(*line.span()):
                 yield run
             else:
-                yield from self._words(*line.span())
+                yield from self._spaced_out(*line.span()) or self._words(*line.span())
 
     def _run(self, start: int, end: int) -> Piece | None:
         """Return a line as one piece, if it was drawn at one go with ordinary spaces."""
@@ -136,6 +140,32 @@ class _Characters:
         run = self._piece(start, end, False)
         run.inner_edges = edges
         return run if _is_compact(run) else None
+
+    def _spaced_out(self, start: int, end: int) -> list[Piece]:
+        """Return the words of a line with letter spacing, in which PDFium sees false spaces."""
+        text = self._text
+        suspects = _SHORT_WORDS.finditer(text, start, end)
+        if not any(_is_inferred(self._handle, each.start("space")) for each in suspects):
+            return []
+        letters = [
+            self._piece(at, at + 1, text[at - 1] == " " and not _is_inferred(self._handle, at - 1))
+            for word in _WORD.finditer(text, start, end)
+            for at in range(*word.span())
+        ]
+        gaps = [(b.left - a.right) / (b.bottom - b.top) for a, b in pairwise(letters)]
+        # Some programs write no spaces at all, so that their "1 2 3" looks just like this.
+        is_unclear = _BARE_DIGITS.fullmatch(text, start, end) and not any(x.spaced for x in letters)
+        if is_unclear or not 0.06 < (spacing := median(gaps or [0])) < 0.55:
+            return []
+        words = letters[:1]
+        for letter, gap in zip(letters[1:], gaps, strict=True):
+            word = words[-1]
+            is_level = abs(letter.top - word.top) < (word.bottom - word.top) / 20
+            if is_level and not letter.spaced and -0.2 < gap < spacing + 0.1:
+                word.text, word.right = word.text + letter.text, letter.right
+            else:
+                words.append(letter)
+        return words
 
     def _words(self, line_start: int, line_end: int) -> Iterator[Piece]:
         after = -2
@@ -233,6 +263,6 @@ def _settle_marks(pieces: list[Piece]) -> None:
         rise = (base.bottom - mark.bottom) / size
         if abs(after.left - before.right) < 0.2 * size and -0.4 < rise < 0.8:
             if rise > 0.1 and mark.text != (raised := mark.text.translate(_RAISED)):
-                mark.spaced = mark.spaced or (mark is after and before.text[-1].isdigit())
+                mark.spaced = mark.spaced or (mark is after and before.text[-1].isdecimal())
                 mark.text = raised
             mark.top, mark.bottom = base.top, base.bottom

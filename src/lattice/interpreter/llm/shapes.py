@@ -3,8 +3,10 @@
 In a reply, a quoted number or date is a copied string, and whatever is absent may be left out.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 
 from lattice.lir.expressions.functions import pattern_matcher
 from lattice.lir.schema import QUOTE, Schema, Violation, type_of, types_of, without_null
@@ -119,20 +121,28 @@ def _converted(
 
 def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading: Reading) -> Json:
     values: list[Json]
+    stated: Sequence[str | Decimal | date]
     if schema[QUOTE] == "number":
-        values = [plain(each) for each in source.numbers(reply)]
+        stated = source.numbers(reply)
+        values = [plain(each) for each in stated]
         if "number" not in types_of(schema):
             values = [each for each in values if isinstance(each, int)] or values
     elif schema[QUOTE] == "date":
-        values = [each.isoformat() for each in source.dates(reply)]
+        stated = days = source.dates(reply)
+        values = [each.isoformat() for each in days]
     else:
         is_copy = type_of(reply) in ("string", "integer")
         spelling = source.spelling(str(reply)) if is_copy else None
+        stated = [spelling] if spelling else []
         values = [reply if _dictates(schema, reply, spelling) else spelling] if spelling else []
     if len(values) > 1:
         readings = " or ".join(map(str, values))
         brief = f"{preview(reply)} may mean {readings}"
         message = f"{brief}; {_way_to_settle(reply, schema, source)}"
+        reading.ambiguities.append(Violation(path, "ambiguous", message, brief=brief))
+    elif values and source.is_doubted(stated[0]):
+        brief = f"OCR was unsure of {preview(reply)}"
+        message = f"{brief}; check it against the original, or scan that again"
         reading.ambiguities.append(Violation(path, "ambiguous", message, brief=brief))
     if values:
         return values[0]

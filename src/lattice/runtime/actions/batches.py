@@ -39,7 +39,7 @@ _EMBEDDED_TOGETHER = 1024
 """Twice what the embedder takes at once, so that it works while the last lot is journaled."""
 _ROWS_A_COMMIT = 500
 _DOCUMENTS_A_COMMIT = 16
-_SECONDS_BETWEEN_REPORTS = 10
+_SECONDS_BETWEEN_REPORTS = 5
 _CANCELLED_TOGETHER = 64
 _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
@@ -81,6 +81,8 @@ def open_batch(
                 journal.batches.add_rows(batch.batch_id, chunk)
                 batch.stored += len(chunk)
                 journal.batches.save(batch)
+    if table.checkpoint:
+        table.checkpoint.clear()
     return batch, earlier is not None
 
 
@@ -93,14 +95,14 @@ async def read_ahead(
     report: Callable[[str], None],
 ) -> None:
     """Read in a thread the documents that `open_batch` will store, so that other runs go on."""
-    if not table.has_documents:
+    if not table.checkpoint:
         return
     earlier = None if again else engine.journal.batches.with_identity(_identity(runnable, table))
     rows, reported = table.rows(earlier.stored if earlier else 0, limit), time.monotonic()
     while row := await asyncio.to_thread(next, rows, None):
         if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
             report(f"Read {row.number + 1:,} of {table.total:,} documents.")
-            reported = time.monotonic()
+            reported, table.checkpoint.is_saving = time.monotonic(), True
 
 
 def _identity(runnable: Runnable, table: Table) -> str:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lattice.text.notation.dates import caption_before, caption_habits, find_dates, read_date
     from lattice.text.notation.evidence import habits_in
     from lattice.text.notation.number_search import Numeral, find_numbers, find_numerals
-    from lattice.text.notation.numbers import currency_of, read_number
+    from lattice.text.notation.numbers import currency_of, is_ambiguous, read_number
 
 __all__ = [
     "Habits",
@@ -26,6 +26,7 @@ __all__ = [
     "find_numbers",
     "find_numerals",
     "habits_in",
+    "is_ambiguous",
     "is_locale",
     "read_date",
     "read_number",

@@ -82,7 +82,7 @@ def split_currencies(affix: str) -> tuple[str, frozenset[str]]:
         named = codes_of(found["name"])
         codes = codes & named or named
         affix = affix[: found.start()] + affix[found.end() :]
-    return affix.replace(" ", ""), codes
+    return affix.replace(" | ", "").replace(" ", ""), codes
 
 
 def _names_in(affix: str) -> Iterator[re.Match[str]]:

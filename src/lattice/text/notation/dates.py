@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from functools import cache
 
@@ -20,7 +21,7 @@ from lattice.text.notation.conventions import (
 from lattice.text.notation.date_names import months_named, weekdays_named
 from lattice.text.visible import Span, visible
 
-_GAP = r"[\s,./-]{0,4}"
+_GAP = r"[\s,./»-]{0,4}"
 _JOIN = rf"{_GAP}(?:(?:day\sof|of|del?|d'|[คพ]\.ศ\.)\s?)??"
 _DAY = r"(?P<day>\d\d?)(?!\d)(?:st|nd|rd|th|er|ste|de|e|\.?º|°|-?го|:[ae])??"
 _YEAR = r"'?(?P<year>\d{4}|\d\d(?![:%]|,\d\d\b))"
@@ -41,13 +42,19 @@ _FORMS = (
     r"(?P<first>\d\d)(?P<by>/|\. ?)(?P<second>\d\d?)(?P=by)(?P<year>\d)",
     r"(?P<day>\d\d?)\s(?:th[aá]ng|thg)\s(?P<month>\d\d?),?\s(?:n[aă]m\s)?(?P<year>\d{4})",
     rf"{_DAY}{_JOIN}{_NAME}{_JOIN}{_YEAR}",
-    rf"(?<!{_WORD}){_NAME}{_GAP}(?:the\s)?{_DAY}{_GAP}{_YEAR}",
+    rf"(?<!{_WORD}){_NAME}{_GAP}(?:the\s)?(?!\d\d?[.,]\d\d(?!\d)){_DAY}{_GAP}{_YEAR}",
     rf"(?P<year>\d{{4}})(?:\. gada| m\.)?[-/. ] ?{_NAME}\.?[-/ ]?{_DAY}",
     rf"(?P<year>\d{{4}})\. gada (?P<day>\d\d?)\. {_NAME}",
 )
 _LEAD = re.compile(rf"(?:(?P<weekday>{_WORD}++(?:-feira)?)[., ]+)?(?:(?:the|den|der|le|el|d\.) )?")
 _TAIL = re.compile(r"(?:(?<=\d) ?(?:г|р|r|d|года|року|roku)| ?\(\w\))?\.?\Z")
 _NOT_A_DATE = re.compile(r"(?i)\b(?:sort[ -]?code|version|ver|v|release|build)\W{0,3}\Z")
+# In "March 5, 15 people" and "1 maj 1500 kr", what looks like a year counts something else.
+_COUNTED = re.compile(
+    r"(?<=\s\d\d) (?!(?:at|to|and|or|for|from|in|by|on|is|was|with|until|um|bis|und|et|au)\b)"
+    r"[a-z]{2}|(?<=\s(?!19|20)\d{4}) ?(?:[€$£]|kr\b|[A-Z]{3}\b)"
+)
+_ISO = re.compile(r"(?:19[0-9]|20[0-4])[0-9]-[0-9]{2}-[0-9]{2}")
 _BIRTH = re.compile(
     r"(?i)birth|\bborn\b|\bd\.?o\.?b\b|geburt|\bgeb\.|geboren|geboorte|naissance|\bnée? le"
     r"|nacimiento|nascimento|nascita|urodzenia|födelse|рождения"
@@ -60,6 +67,9 @@ def read_date(
     text: str, locale: str | None = None, habits: Habits = Habits.NONE
 ) -> tuple[date, ...]:
     """Return every plausible reading of the whole text as a date."""
+    if _ISO.fullmatch(text):  # Most cells are, and this is much the quickest way.
+        with suppress(ValueError):
+            return (date.fromisoformat(text),)
     local = conventions_of(locale).habits
     readings = date_readings(text, locale, habits | local)
     is_european = habits & (Habits.DECIMAL_COMMA | Habits.DOTTED_DAY_FIRST)
@@ -99,7 +109,8 @@ def _matches(text: str, locale: str | None) -> Iterator[Span]:
             is_code = "first" in form.groupindex and _NOT_A_DATE.search(
                 caption_before(text, at - 1)
             )
-            if not is_code and _read(found, locale, habits):
+            is_count = "name" in form.groupindex and _COUNTED.match(text, found.end())
+            if not is_code and not is_count and _read(found, locale, habits):
                 yield found.span()
 
 
@@ -107,7 +118,7 @@ def date_readings(text: str, locale: str | None, habits: Habits) -> Readings[dat
     """Return the date under each order of its parts that can explain the text."""
     if len(text) > MAX_LENGTH:
         return []
-    text = normalized(text)
+    text = normalized(text).removeprefix("«")
     if re.fullmatch(r"(19|20)\d{6}", text):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
     text = _TAIL.sub("", text, count=1)

@@ -21,7 +21,15 @@ from lattice.text.notation.conventions import (
     plain_forms,
 )
 from lattice.text.notation.currencies import currency_after, currency_before
-from lattice.text.notation.numbers import COMMA_GROUPED, NUMBER_WORDS, number_readings
+from lattice.text.notation.fragments import unreadable_numbers
+from lattice.text.notation.numbers import (
+    COMMA_GROUPED,
+    LEDGER_MARKS,
+    MINUS_WORDS,
+    NUMBER_WORDS,
+    SWISS_CENTS,
+    number_readings,
+)
 from lattice.text.notation.scales import SCALE, is_always_a_scale, joined_power, powers_of
 from lattice.text.visible import Span, visible
 
@@ -38,17 +46,34 @@ _IN_A_CODE = re.compile(r"\d|/[a-z]\b")
 _NUMBER_NEXT = re.compile(r"[^\S\n]?-?\d")
 _NUMBER_LAST = re.compile(r"\d[^\S\n]?\Z")
 _WORD_NEXT = re.compile(r"\.?[^\S\n]?[^\W\d]")
-_DASH = re.compile(rf"(?P<mark>\(-\)|[-−▲△]|\b[Mm]inus)(?P<gap>{_SPACE}?)\Z")
+_MINUS_WORD = f"(?:{'|'.join(MINUS_WORDS)})"
+_LEDGER_MARK = "|".join(LEDGER_MARKS)
+_DASH = re.compile(rf"(?P<mark>\(-\)|[-−▲△]|\./\.|—|\b{_MINUS_WORD})(?P<gap>{_SPACE}?)\Z")
+# Accounts set a currency, with its minus, or a closing bracket in a column of its own.
+_SIGN_IN_A_CELL = re.compile(r"(?:^|(?<=\| ))[-−](?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}) \| \Z", re.M)
+_CLOSING = re.compile(r"(?: \| )?\)")
+_ANY_SIGN = re.compile(rf"[-−▲△—(]|\./\.|{_MINUS_WORD}|(?:{_LEDGER_MARK})\b")
+_MAY_BE_NEGATIVE = re.compile(
+    r"(?i)(?:discount|refund|credit|balance|rounding|rabatt|gutschrift|saldo|remise|avoir|korting"
+    r"|descuento|sconto) \Z"
+)
+_DASHED_AMOUNT = re.compile(r"(?m)(?P<dash> - )?(?<![\d.,])[\d.,]*\d[.,]\d\d\b[^\d\n]{0,4}$")
 _COLUMN_BEFORE = re.compile(r"(?:[:=|\t] ?|[^\s]  +|   )\Z")
 _COLUMN_AFTER = re.compile(r"[^\S\n]{0,2}(?:\n|\Z|\||[-($€£]{0,2}\d)|\t|  ")
 _LINE_END = re.compile(r"[^\S\n]{0,2}(?:\n|\Z|\|)|\t|  ")
 _TRAILING_MARK = re.compile(
-    rf"(?P<gap>{_SPACE}?)(?:(?P<dash>[-−])(?![-\d])|(?P<ledger>CR|Cr|cr|DR|Dr|DB|S)(?![\w/-]))"
+    rf"(?P<gap>{_SPACE}?)(?:(?P<dash>[-−])(?![-\d])|(?P<ledger>{_LEDGER_MARK})(?![\w/-]))"
 )
 # A whole run of number words is matched, so that "two hundred" does not pass for "two".
 _SCALE_IN_WORDS = "(?:hundred|thousand|million|billion|trillion|lakhs?|crores?|dozen|grand)"
 _WORD = rf"(?:{_SCALE_IN_WORDS}(?: and)?|{'|'.join(NUMBER_WORDS)})\b"
-_IN_WORDS = re.compile(rf"\b{_WORD}(?:[- ]{_WORD})*(?: and a half)?", re.IGNORECASE)
+_NEXT_WORD = (
+    rf"(?:[- ]| point | (?:dollars?|pounds?|euros?|rupees?),?(?: and)? ){_WORD}"
+    rf"|\s+{_SCALE_IN_WORDS}\b|(?:(?<=hundred)|(?<=thousand)|(?<=illion)|(?<= and)),?\s+{_WORD}"
+    r"| (?:k|mil|mio|mn|bn|millions|and a (?:half|quarter)|and \d\d/100)\b"
+    r"|[- ](?:half|(?:third|quarter|fifth|tenth)s?)\b"
+)
+_IN_WORDS = re.compile(rf"\b(?=[bcdefghlmnostz]){_WORD}(?:{_NEXT_WORD})*", re.IGNORECASE)
 _REACH = 16
 _NEIGHBOURS = 4
 
@@ -66,6 +91,9 @@ class _Belongs(Enum):
 
     NO = auto()
     PERHAPS = auto()
+    """A quote of the whole says that it is."""
+    UNKNOWN = auto()
+    """No quote says which."""
     YES = auto()
 
 
@@ -127,7 +155,9 @@ class Search:
                 whole = [each for part in self._parts(index) for each in self._extended(part)]
                 reached = max((each.span[1] for each in whole), default=reached)
                 found += whole
-        return sorted((each for each in found if self._values(each.span)), key=lambda n: n.span)
+        unread = {at for span in unreadable_numbers(self._text) for at in range(*span)}
+        whole = [x for x in found if unread.isdisjoint(range(*x.span)) and self._values(x.span)]
+        return sorted(whole, key=lambda each: each.span)
 
     def _values(self, span: Span) -> set[Decimal]:
         return {value for _, value in number_readings(self._text[slice(*span)], self._locale)}
@@ -201,6 +231,12 @@ class Search:
         return bool(_GROUPED_BY_A_MARK.search(self._text))
 
     @cached_property
+    def _lists_with_dashes(self) -> bool:
+        """Whether several lines end in an amount, and every one has a dash before it."""
+        dashes = [each["dash"] for each in _DASHED_AMOUNT.finditer(self._text)]
+        return len(dashes) > 1 and all(dashes)
+
+    @cached_property
     def _has_dollars(self) -> bool:
         return bool(COMMA_GROUPED.search(self._text))
 
@@ -216,6 +252,8 @@ class Search:
             if belongs is _Belongs.PERHAPS and self._values(longer):
                 yield Numeral(span, longer)
                 span = longer
+            elif belongs is _Belongs.UNKNOWN and self._values(longer):
+                rival = longer
             elif belongs is _Belongs.YES:
                 span = longer
         yield Numeral(span, rival)
@@ -237,8 +275,9 @@ class Search:
         if is_far or not powers_of(word, self._locale) or _IN_A_CODE.match(text, found.end()):
             return _Belongs.NO, span
         last = self._end_of_terms(found)
-        priced = with_currency(text, (start, last + text.startswith(". ", last)))
-        priced = priced if priced[1] > last + 1 else (priced[0], last)
+        past_dot = last + text.startswith(". ", last)
+        priced = with_currency(text, (start, past_dot))
+        priced = priced if priced[1] > past_dot else (priced[0], last)
         has_cents = re.search(r"[.,]\d\d\Z", text[start:end])
         if priced != (start, last):
             if found["gap"] and has_cents and len(word) == 1:  # "€ 2,99 B" has a tax class.
@@ -280,6 +319,8 @@ class Search:
         return _Belongs.YES if differs else _Belongs.NO, priced
 
     def _sign(self, span: Span) -> _Extension:
+        if not _ANY_SIGN.search(self._text, max(0, span[0] - _REACH), span[1] + _REACH):
+            return _Belongs.NO, span
         priced = with_currency(self._text, span)
         for find in (self._leading_sign, self._brackets, self._trailing_sign):
             if (found := find(span, priced))[0] is not _Belongs.NO:
@@ -288,6 +329,8 @@ class Search:
 
     def _leading_sign(self, span: Span, priced: Span) -> _Extension:
         text = self._text
+        if apart := _precedes(_SIGN_IN_A_CELL, text, span[0]):
+            return _Belongs.YES, (apart.start(), span[1])
         if not (dash := _precedes(_DASH, text, priced[0])):
             return _Belongs.NO, span
         at, signed = dash.start(), (dash.start(), span[1])
@@ -302,28 +345,45 @@ class Search:
             return _Belongs.YES if self._is_east_asian else _Belongs.PERHAPS, signed
         if dash["mark"].isalpha():  # In "the total minus 20", nothing is negative.
             return _Belongs.PERHAPS, signed
+        if dash["mark"] == "—":  # OCR takes a minus for this dash, which else parts a sentence.
+            is_last = is_amount and _LINE_END.match(text, priced[1])
+            return _Belongs.UNKNOWN if is_last and not dash["gap"] else _Belongs.NO, signed
         if dash["mark"] != "-":
             return _Belongs.YES, signed
         if currency is not None:
+            if SWISS_CENTS.match(text, currency):
+                return _Belongs.NO, span
             if dash["gap"] and last.isspace():
                 return _Belongs.PERHAPS, signed
             return _Belongs.YES if is_amount or not last.isalpha() else _Belongs.NO, signed
         if dash["gap"]:
             is_in_a_column = last != ":" and _precedes(_COLUMN_BEFORE, text, at)
-            is_last = _COLUMN_AFTER.match(text, priced[1])
-            return _Belongs.PERHAPS if is_in_a_column and is_last else _Belongs.NO, signed
+            if is_in_a_column and _COLUMN_AFTER.match(text, priced[1]):
+                return _Belongs.PERHAPS, signed
+            is_open = is_amount and self._may_be_a_minus(at, span, priced)
+            return _Belongs.UNKNOWN if is_open else _Belongs.NO, signed
         if re.match(EAST_ASIAN, last):
             return _Belongs.YES if is_amount else _Belongs.PERHAPS, signed
         if last.isalpha() or last in ")%.":
             return _Belongs.PERHAPS if is_amount else _Belongs.NO, signed
         return _Belongs.NO if last in "-_/" else _Belongs.YES, signed
 
+    def _may_be_a_minus(self, at: int, span: Span, priced: Span) -> bool:
+        """Whether a spaced dash after a caption, as in "Total - 84.20", may be a sign."""
+        text = self._text
+        if not text[max(0, at - 2) : at].strip() or text[at - 1] != " ":
+            return False
+        if _precedes(_MAY_BE_NEGATIVE, text, at):
+            return True
+        is_bare = priced[0] == span[0] and _LINE_END.match(text, priced[1])
+        return bool(is_bare) and not self._lists_with_dashes
+
     def _brackets(self, span: Span, priced: Span) -> _Extension:
         """Brackets make a negative in a column of accounts, and an aside in a sentence."""
         text, (start, end) = self._text, priced
-        if text[start - 1 : start] != "(" or text[end : end + 1] != ")":
+        if text[start - 1 : start] != "(" or not (closing := _CLOSING.match(text, end)):
             return _Belongs.NO, span
-        bracketed = (start - 1, end + 1)
+        bracketed = (start - 1, closing.end())
         outer = with_currency(text, bracketed)
         if outer[0] < bracketed[0]:
             return _Belongs.PERHAPS, bracketed
@@ -347,7 +407,7 @@ class Search:
             is_debit = is_last and re.search(r",\d\d\Z", text[slice(*span)])
             return _Belongs.PERHAPS if is_debit else _Belongs.NO, signed
         if mark["ledger"]:
-            is_a_title = mark["ledger"] == "Dr" and _WORD_NEXT.match(text, mark.end())
+            is_a_title = mark["ledger"] in ("Dr", "dr") and _WORD_NEXT.match(text, mark.end())
             is_mark = (is_amount or mark["ledger"] in ("Cr", "cr")) and not is_a_title
             return _Belongs.PERHAPS if is_mark else _Belongs.NO, signed
         if text[priced[0]] == "¥":

@@ -23,7 +23,10 @@ COMMA_GROUPED = re.compile(
     r"(?:(?<!R)\$|[£¥₹₩฿₱]|\b(?:USD|GBP|INR|RM|MYR|Rs\.?)) ?[-(]?\d|€\d"
     r"|\d ?(?:(?:USD|GBP|dollars)\b|[円元원万])"
 )
+SWISS_CENTS = re.compile(r"(?:CHF|S?Fr\.?) ?-(?=\.\d\d)")
+"""In `Fr. -.50`, the dash stands for no francs."""
 
+_PLAIN = re.compile(r"(?:-(?=[1-9]))?[0-9]+(?P<cents>\.[0-9]{1,2})?")
 _EXACT = Context(prec=4 * MAX_LENGTH)
 _PARTS = re.compile(r"(?P<before>\D*?)(?P<body>[.,]?\d(?:.*\d)?)(?P<after>\D*)")
 _TERM = re.compile(r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,3}\Z)?")
@@ -32,14 +35,15 @@ _NO_CENTS = re.compile(r"\A(?:[.,](?:--?|—)|/[-=]|\.)")
 _SIGN_FOR_A_COMMA = re.compile(r"(?<=\d)€(\d\d)\Z")
 _FRACTIONS = {"½": ".50", "¼": ".25", "¾": ".75"}
 _FRACTION = re.compile(r"(?<=\d) ?([½¼¾])")
+MINUS_WORDS = ("minus", "Minus", "negative", "Negative", "moins", "Moins")
+LEDGER_MARKS = ("CR", "Cr", "cr", "DR", "Dr", "dr", "DB", "OD", "S")
 _PLUS, _MINUS, _EITHER = (1,), (-1,), (-1, 1)
-# A debit is money out on a bank's statement, and money owed on a bill.
+# A credit is money in on a bank's statement, and money off on a bill. A debit is the opposite.
 _SIGNS: dict[tuple[str, str], tuple[int, ...]] = {
     **dict.fromkeys([("", ""), ("+", ""), ("", "+")], _PLUS),
     **dict.fromkeys([("-", ""), ("", "-"), ("(", ")"), ("(-", ")"), ("(-)", "")], _MINUS),
-    **dict.fromkeys([("minus", ""), ("Minus", "")], _MINUS),
-    **dict.fromkeys([("▲", ""), ("△", ""), ("", "CR"), ("", "Cr"), ("", "cr")], _MINUS),
-    **dict.fromkeys([("", "DR"), ("", "Dr"), ("", "dr"), ("", "DB"), ("", "S")], _EITHER),
+    **{(mark, ""): _MINUS for mark in ("▲", "△", "./.", "—", *MINUS_WORDS)},
+    **{("", mark): _EITHER for mark in LEDGER_MARKS},
 }
 _CRORE = 7
 
@@ -79,12 +83,19 @@ def read_number(
     text: str, locale: str | None = None, habits: Habits = Habits.NONE
 ) -> tuple[Decimal, ...]:
     """Return every plausible reading of the whole text as a number."""
+    if len(text) <= MAX_LENGTH and _PLAIN.fullmatch(text):
+        return (Decimal(text),)
     readings = number_readings(text, locale)
     grouped = Habits.NONE
     written = normalized(text) if len(readings) > 1 else ""
     if "," in written and (Habits.COMMA_GROUPS in habits or COMMA_GROUPED.search(written)):
         grouped = Habits.DECIMAL_POINT
     return settle(readings, conventions_of(locale).habits, habits, grouped)
+
+
+def is_ambiguous(text: str, locale: str | None = None) -> bool:
+    """Say whether the text has several readings as a number, so that habits can matter."""
+    return len({value for _, value in number_readings(text, locale)}) > 1
 
 
 def currency_of(text: str) -> frozenset[str]:
@@ -100,7 +111,10 @@ def number_readings(text: str, locale: str | None = None) -> Readings[Decimal]:
 
 @lru_cache(maxsize=4096)
 def _readings(text: str, locale: str | None) -> Readings[Decimal]:
-    text = normalized(text).replace("−", "-")
+    if plain := _PLAIN.fullmatch(text):  # Most numbers are, and this is much the quickest way.
+        marks = [Habits.DECIMAL_POINT] if plain["cents"] else _SHAPES
+        return [(habit, Decimal(text)) for habit in marks]
+    text = SWISS_CENTS.sub("CHF 0", normalized(text).replace("−", "-"))
     if (named := _WORDS.get(text.lower().replace("-", " "))) is not None and text[0] != "-":
         return [(habit, Decimal(named)) for habit in _SHAPES]
     text = _FRACTION.sub(lambda found: _FRACTIONS[found[1]], _SIGN_FOR_A_COMMA.sub(r",\1 €", text))

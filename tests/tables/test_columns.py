@@ -102,6 +102,7 @@ def test_mixed_abbreviations_stop_only_a_workflow_that_acts(saved):
         ("All regions,Total,35.50", True),
         (",,35.50", True),
         ("Total,EUR,1", True),
+        ("Balance carried forward,,35.50", True),
         ("Total Fuels Ltd,,12", False),
         ("Summerfield,,35.50", False),
         ("Sum Ying,fee,4", False),
@@ -113,3 +114,14 @@ def test_rows_of_totals_are_not_run(saved, row, is_total):
     *others, last = open_table(path, fields(payee=TEXT, amount=NUMBER))
     assert [each.error for each in others] == [None, None]
     assert ("row of totals" in (last.error or "")) is is_total
+
+
+def test_the_subtotal_of_a_single_row_is_not_run(saved):
+    path = saved("payee,amount\nAnn,10\nBo,20\nTotal North,30\nCy,5\nTotal South,5\n")
+    rows = open_table(path, fields(payee=TEXT, amount=NUMBER))
+    assert [row.value["payee"] for row in rows if not row.error] == ["Ann", "Bo", "Cy"]
+
+
+def test_the_dash_of_an_accounting_format_is_zero(saved):
+    (row,) = open_table(saved("payee,amount\nAnn, $-   \n"), fields(payee=TEXT, amount=NUMBER))
+    assert row.value["amount"] == 0

@@ -178,3 +178,14 @@ async def test_a_batch_in_python_takes_the_choices(project, saved):
             await amounts(hidden_rows="skip")
         assert await amounts(hidden_rows="skip", mixed_currencies=True) == [1, 3]
         assert await amounts(hidden_rows="include", mixed_currencies=True) == [1, 2, 3]
+
+
+def test_a_credit_that_only_its_format_shows_is_not_run_as_a_plain_amount(workbook):
+    def mark(sheet):
+        sheet["A2"].number_format = '""0.00" Cr"'
+        sheet["A3"].number_format = '0.00" Dr";0.00" Cr"'
+
+    path = edited(workbook(Ledger=[["amount"], [12.5], [-3]]), mark)
+    marked, signed = open_table(path, {"properties": {"amount": {"type": "number"}}})
+    assert "marked as a credit or debit" in marked.error
+    assert signed.value == {"amount": -3}

@@ -107,7 +107,8 @@ def _recognise(picture: "Image", width: float) -> Scan:
     read = list(zip(boxes, lines, strict=True))
     doubtful = sum(_length(box) for box, line in read if line.confidence < _SURE)
     is_doubtful = doubtful > _DOUBTFUL_SHARE * sum(map(_length, boxes))
-    scale, pieces = width / picture.width, []
+    scale = width / picture.width
+    pieces: list[Piece] = []
     for box, line in read:
         if line.confidence >= _LEGIBLE:
             level = [levelled(x * scale, y * scale, angle) for x, y in box]

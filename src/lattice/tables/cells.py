@@ -38,6 +38,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _LEDGER_MARK = re.compile(r"(?<![A-Za-z])(?:CR|DR|DB|OD|S)\.?\Z", re.IGNORECASE)
+_ZERO_IN_ACCOUNTS = re.compile(r"[$€£¥₹] *-|- *[$€£¥₹]")
 _EXCEL_DAY_ZERO = dt.datetime(1899, 12, 30)
 _EXCEL_DAY = re.compile(r"[2-7]\d{4}(\.\d+)?")  # 1954 to 2119.
 
@@ -158,6 +159,8 @@ class Converter:
                 raise CellError(error.message, fix=error.fix) from None
         if "integer" in self.types and (readings := read_number(text, style.locale, style.habits)):
             return self._number(text, readings)
+        if "integer" in self.types and _ZERO_IN_ACCOUNTS.fullmatch(text):
+            return 0
         if "boolean" in self.types and text.lower() in _TRUE | _FALSE:
             return text.lower() in _TRUE
         if "array" in self.types:

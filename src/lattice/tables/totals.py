@@ -11,6 +11,7 @@ from lattice.text.notation import currency_of, read_number
 _WORD = (
     r"(?:sub[- ]?|sous[- ]|eind|del)?(?:total(?:[estia]|es|en)?|totaal|toplam)|sum(?:me|ma|a)?"
     r"|(?:gesamt|zwischen|end|teil|del)(?:summ[ea]|ergebnis|betrag)|gesamt|insgesamt|ergebnis"
+    r"|(?:balance )?(?:carried|brought) forward"
     r"|übertrag|somme|soma|razem|ogółem|celkem|spolu|összesen|yhteensä|i alt|jumlah|tổng(?: cộng)?"
     r"|итого?|всего|разом|всього|σύνολο|المجموع|الإجمالي|סה[\"״]כ|कुल|รวม"
 )
@@ -39,17 +40,21 @@ class TotalsFinder:
         self._above: deque[Sequence[Json]] = deque(maxlen=_ROWS_KEPT)
         self._filled = 0
         """How many cells of the last ordinary row hold something."""
+        self._in_group: int | None = None
+        """How many ordinary rows have come since the last row of totals."""
 
     def problem(self, cells: Sequence[Json], filled: Sequence[Json]) -> str | None:
         """Say why the row is not run, if it is one of totals. `filled` has no blank cells."""
         label = next(filter(_mentions_a_total, filled[:2]), None)
         if label is not None and self._is_labelled_total(label, cells, filled):
+            self._in_group = 0
             fix = "remove it, or reword that cell"
             return f"this looks like a row of totals ({preview(label)}); {fix}"
         if len(filled) < self._filled and all(map(_is_figure, filled)) and self._sums(cells, all):
             return "this looks like a row of totals, since it sums the rows above; remove it"
         self._above.append(cells)
         self._filled = len(filled)
+        self._in_group = None if self._in_group is None else self._in_group + 1
         return None
 
     def _is_labelled_total(self, label: str, cells: Sequence[Json], filled: Sequence[Json]) -> bool:
@@ -67,12 +72,13 @@ class TotalsFinder:
         return bool(sums) and quantifier(sums)
 
     def _is_sum(self, column: int, values: Sequence[Decimal]) -> bool:
-        """Say whether the last two or more figures of the column add up to one of the values."""
+        """Say whether the last figures of the column add up to one of the values."""
         total, count = Decimal(0), 0
+        fewest = 1 if self._in_group == 1 else 2  # Among subtotals, a group may have one row.
         for row in reversed(self._above):
             if figure := _values(row[column]) if column < len(row) else ():
                 total, count = total + max(figure, key=abs), count + 1
-                if count > 1 and total and any(abs(total - each) < _CENT for each in values):
+                if count >= fewest and total and any(abs(total - each) < _CENT for each in values):
                     return True
         # Where the rows above are too many to keep, a figure beyond all that are kept will do.
         return count == _ROWS_KEPT and 0 < total < max(values)

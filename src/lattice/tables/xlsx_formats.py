@@ -12,6 +12,7 @@ _TOKEN = re.compile(
 )
 _SECTION = re.compile(r'(?:"[^"]*"|\\.|[^;])+')
 _CONDITION = re.compile(r"\[(?P<test>[<>]=?)(?P<limit>\d{1,20})\]")
+_LEDGER_MARK = re.compile(r'[^;]*" ?(CR|DR)\.?"[^;]*', re.IGNORECASE)
 _LONGEST_FORMAT = 255
 
 
@@ -26,6 +27,12 @@ def formatted(number: int | float, number_format: str | None) -> Formatted | Non
         text = _filled(pieces, str(number))
         return Formatted(number, text) if text != str(number) else None
     return None
+
+
+def ledger_mark(number_format: str | None) -> str | None:
+    """Return the `Cr` or `Dr` of a format that shows it in place of the number's sign."""
+    found = _LEDGER_MARK.fullmatch((number_format or "")[:_LONGEST_FORMAT])
+    return found[1] if found else None
 
 
 def _section_for(number: int | float, number_format: str) -> str:

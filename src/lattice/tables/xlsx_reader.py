@@ -20,7 +20,7 @@ from lattice.tables.cells import NOT_CALCULATED
 from lattice.tables.grid import Layout, Line, find_layout, grid_source, join_headers
 from lattice.tables.names import match_key
 from lattice.tables.source import MAX_FILE_BYTES, MAX_ROW_CHARS, MB, RecordSource, empty_file
-from lattice.tables.xlsx_formats import formatted
+from lattice.tables.xlsx_formats import formatted, ledger_mark
 from lattice.tables.xlsx_parts import Outline, is_strict, read_outline, write_transitional
 from lattice.tables.xlsx_text import CONTINUED, LONG_TEXT_SHEET, MAX_SHEET_ROWS, unescape
 
@@ -181,6 +181,8 @@ class _Book:
 
     def _shown(self, cell: Any) -> Json:
         value = cell.value
+        if type(value) in (int, float) and (mark := ledger_mark(cell.number_format)):
+            return f"{value:.2f} {mark}"
         if isinstance(value, str):
             return self._whole_text(unescape(value))
         if isinstance(value, dt.datetime) and value.time() == dt.time():

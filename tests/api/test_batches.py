@@ -229,6 +229,17 @@ def test_a_bad_form_starts_nothing(desk, body, cause):
     assert (refusal(reply), cause in reply.text) == ((422, "bad_request"), True)
 
 
+def test_a_previews_warning_names_a_parameter_and_not_a_flag(desk):
+    desk.project.write(
+        "note.yaml",
+        "lattice: 1\nname: note\ninput: {type: object, properties: {note: {type: string}}}\n"
+        "nodes: {keep: {op: PACK, value: $in, out: $vars.kept}}\noutput: $vars.kept\n",
+    )
+    preview = upload(desk, b"Id,Notes\n1,a\n", "note.yaml", to="/batches/preview").json()
+    # The Studio replaces this ending with words for its own form.
+    assert preview["warnings"][0].endswith('add `map` "note=Notes"')
+
+
 def test_a_preview_helps_to_map_columns_and_stores_nothing(desk):
     before, content = desk.api.get("/batches").json(), b"Count,Text\n1,a\nmany,b\n"
     lost = upload(desk, content, to="/batches/preview").json()

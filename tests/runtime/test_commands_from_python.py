@@ -140,6 +140,13 @@ async def test_learn_and_tune_take_effect_in_the_same_runtime(project, sorter, t
         assert "it is broken" in await rt.compile(sorter)
 
 
+async def test_errors_name_keywords_and_not_flags(project, rt, sorter):
+    with pytest.raises(LatticeError, match='`mapping` "text='):
+        await rt.eval(sorter, project.write("data.csv", "Body,kind\na,bill\n"))
+    with pytest.raises(LatticeError, match="`done` JSON, `retry` and `fail`"):
+        await rt.resolve("run_0")
+
+
 async def test_what_cannot_be_tuned_or_copied_is_refused(rt, sorter):
     with pytest.raises(LatticeError, match="`max_error` must be above 0"):
         await rt.tune(sorter, "data.csv", max_error=5)

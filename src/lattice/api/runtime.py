@@ -285,8 +285,10 @@ class Runtime(Improving):
         by: str | None = None,
     ) -> Run:
         """Say what happened to a call in doubt: its result, or to call it again, or to give up."""
-        verdict = verdict_of(None if done is _NOT_GIVEN else Returned(as_json(done)), retry, fail)
-        return await self._service.recovery.resolve(id_of(run), verdict, step, by)
+        result = None if done is _NOT_GIVEN else Returned(as_json(done))
+        with naming_keywords():
+            verdict = verdict_of(result, retry, fail)
+            return await self._service.recovery.resolve(id_of(run), verdict, step, by)
 
     async def replay(self, run: Run | str, workflow: Workflow | None = None) -> Run:
         """Run it again from the journal alone. Raises, naming the step, if it diverges."""
@@ -303,7 +305,8 @@ class Runtime(Improving):
     ) -> Run:
         """Start a run that inherits the results before `at`, with those in `set` replaced."""
         debugging, replaced = self._service.debugging, as_json(set or {})
-        fork_id = debugging.begin_fork(id_of(run), at, replaced, workflow, allow_effects)
+        with naming_keywords():
+            fork_id = debugging.begin_fork(id_of(run), at, replaced, workflow, allow_effects)
         return await self._service.runs.wait(fork_id)
 
     async def prune(self, *, older_than_days: float) -> int:

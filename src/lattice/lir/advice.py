@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, SupportsIndex
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,11 @@ class Advice(str):
         advice = super().__new__(cls, "".join(map(str, parts)))
         advice.parts = parts
         return advice
+
+    def replace(self, old: str, new: str, count: SupportsIndex = -1, /) -> "Advice":
+        """Replace text in each part. The method of `str` would turn the options into flags."""
+        parts = (p if isinstance(p, Option) else p.replace(old, new, count) for p in self.parts)
+        return Advice(*parts)
 
 
 def options_in(text: str) -> list[str]:

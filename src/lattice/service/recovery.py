@@ -8,6 +8,7 @@ from contextlib import aclosing
 
 from lattice.contracts.effects import Failure, Returned, SettleDoubt
 from lattice.contracts.journal import UNFINISHED
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.reopening import RunIsBusy, can_reopen, reached_cap
@@ -104,7 +105,7 @@ class Recovery:
             step = next(iter(doubts))
         if step not in doubts:
             problem = f"run {run.run_id} is in doubt at {', '.join(doubts)}"
-            fix = f"say which with --step, such as --step '{next(iter(doubts))}'"
+            fix = Advice("say which with ", Option("step"), f", such as '{next(iter(doubts))}'")
             raise UsageError(problem, fix=fix)
         mailbox.post(journal, doubts[step], verdict, by)
         return run.run_id
@@ -122,7 +123,8 @@ class Recovery:
 def verdict_of(done: Returned | None, retry: bool, fail: bool) -> Returned | Failure:
     """Turn the three ways to settle a call in doubt into the call's result."""
     if (done is not None) + retry + fail != 1:
-        raise UsageError("resolve needs exactly one of --done JSON, --retry and --fail")
+        ways = Advice(Option("done"), " JSON, ", Option("retry"), " and ", Option("fail"))
+        raise UsageError(Advice("resolve needs exactly one of ", ways))
     if retry:
         return Failure("retry", "the call did nothing, so make it again", nothing_done=True)
     return done or Failure("failed", "the call failed, so fail the step")

@@ -9,6 +9,7 @@ from lattice.contracts.events import RunForked, StepEnded
 from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.dry_run import effects_of
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
 from lattice.lir.program import Program
@@ -121,7 +122,11 @@ class _Inheritance:
             if not self._follows(step, self._starts):
                 raise UsageError(
                     f"`{step}` may have acted but has no result, so the fork would call it again",
-                    fix=f"resolve or resume the run first, or give --set '{step}=JSON'",
+                    fix=Advice(
+                        "resolve or resume the run first, or give ",
+                        Option("set"),
+                        f" '{step}=JSON'",
+                    ),
                     code="would_repeat",
                 )
 

@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from lattice.lir.advice import options_in, spell_options
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.schema import Violation
 from lattice.lir.values import path_text
@@ -53,14 +54,25 @@ class Refusal(LatticeError):
 BUG = Refusal(500, "bug", "a bug in Lattice stopped this request", fix="see the server's log")
 
 
+def as_parameters(text: str) -> str:
+    """Name the options that a message mentions as a request's parameters."""
+    return spell_options(text, lambda name: f"`{_parameter(name)}`")
+
+
+def _parameter(option: str) -> str:
+    return option.replace("-", "_")
+
+
 def problem_of(error: LatticeError) -> Problem:
     """Describe an error for a client, with its `violations` if it has any."""
-    texts = {name: _sendable(getattr(error, name)) for name in ("code", "message", "where", "fix")}
+    names = ("code", "message", "where", "fix")
+    texts = {name: _sendable(as_parameters(getattr(error, name))) for name in names}
     fields = [
         FieldProblem(path=list(each.path), message=_sendable(each.message), rule=each.keyword)
         for each in getattr(error, "violations", ())[:_MOST_FIELDS]
     ]
-    return Problem(**texts, fields=fields, parameters=error.details.get("parameters", []))
+    parameters = [_parameter(option) for option in options_in(error.fix)]
+    return Problem(**texts, fields=fields, parameters=parameters)
 
 
 def response_to(error: LatticeError, headers: Mapping[str, str] | None = None) -> Response:

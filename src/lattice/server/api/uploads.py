@@ -10,9 +10,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
 
-from lattice.lir.advice import options_in, spell_options
 from lattice.lir.errors import LatticeError
-from lattice.server.api.errors import Refusal
+from lattice.server.api.errors import Refusal, as_parameters
 from lattice.server.api.form_files import save_form, stored_name
 from lattice.server.api.limits import MAX_UPLOAD_BYTES, pieces_of
 from lattice.tables import HiddenRows, InputFile
@@ -99,24 +98,14 @@ class _Upload:
 Upload = Annotated[_Upload, Depends()]
 
 
-def as_parameters(text: str) -> str:
-    """Name the options that a message mentions as the query's parameters."""
-    return spell_options(text, lambda name: f"`{_parameter(name)}`")
-
-
-def _parameter(option: str) -> str:
-    return option.replace("-", "_")
-
-
 def warnings_of(warnings: Iterable[str], source: InputFile) -> list[str]:
     """Word a reader's warnings for a client, which knows nothing of the temporary folder."""
     return [as_parameters(x.replace(str(source.path), source.path.name)) for x in warnings]
 
 
 def reworded(error: LatticeError, source: InputFile) -> LatticeError:
+    """Name the uploaded file in an error without the temporary folder."""
     error.where = error.where.replace(str(source.path), source.path.name)
-    error.details.setdefault("parameters", list(map(_parameter, options_in(error.fix))))
-    error.message, error.fix = as_parameters(error.message), as_parameters(error.fix)
     return error
 
 

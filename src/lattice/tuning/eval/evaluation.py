@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from lattice.compiler import Workflow
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import LatticeError
 from lattice.lir.program import Program
 from lattice.lir.values import Json, digest
@@ -56,7 +57,7 @@ async def evaluate_workflow(service: Service, request: EvalRequest, progress: Pr
     if not trials:
         raise LatticeError(
             "the cap was reached before any row was done",
-            fix="raise --max-usd or --max-tokens",
+            fix=Advice("raise ", Option("max-usd"), " or ", Option("max-tokens")),
             code="budget",
         )
     figures = figures_of(trials, runnable.program, runner.nanos, seconds)

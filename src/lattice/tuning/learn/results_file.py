@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from lattice.contracts.journal import RunRecord
 from lattice.interpreter.scope import SKIPPED
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.nodes import Classify
 from lattice.lir.program import Program
@@ -101,7 +102,7 @@ class ResultsFile:
                 "it has no `run_id` column, so a person's answers cannot be told from the"
                 " workflow's own",
                 where=self._form.name,
-                fix="if every row has been checked, add --reviewed",
+                fix=Advice("if every row has been checked, add ", Option("reviewed")),
             )
 
     def _of_row(self, number: int, where: str, cells: dict[str, Json]) -> Iterator[NewExample]:

@@ -13,6 +13,7 @@ from lattice.contracts.models import capabilities_of
 from lattice.interpreter.llm.judgement import needs_judgement
 from lattice.interpreter.llm.training_data import asks_head, document_training_set, training_set_of
 from lattice.lir import ladder
+from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.tuning import ALWAYS, Tuning
@@ -253,8 +254,10 @@ class _Tuner:
             raise UsageError(
                 f"{counted(rows, 'row')} cannot show an error of at most {100 * max_error:g}%:"
                 f" that needs {fewest:,} rows even if every answer is right",
-                fix=f"label more rows (about {10 * fewest:,} is usually enough), or raise"
-                " --max-error",
+                fix=Advice(
+                    f"label more rows (about {10 * fewest:,} is usually enough), or raise ",
+                    Option("max-error"),
+                ),
                 code="too_few_rows",
             )
 
@@ -273,7 +276,8 @@ class _Tuner:
 
     def _no_rows_left(self) -> UsageError:
         if self._experiments.runner.is_capped:
-            return UsageError("--max-usd ran out before any row was measured", fix="raise it")
+            problem = Advice(Option("max-usd"), " ran out before any row was measured")
+            return UsageError(problem, fix="raise it")
         return UsageError(
             "every row is also an example, so none can show how new inputs fare",
             fix="keep some labelled rows out of the examples file, and tune on those",

@@ -141,7 +141,7 @@ async def test_learn_and_tune_take_effect_in_the_same_runtime(project, sorter, t
 
 
 async def test_errors_name_keywords_and_not_flags(project, rt, sorter):
-    with pytest.raises(LatticeError, match='`mapping` "text='):
+    with pytest.raises(LatticeError, match='`mapping` "input='):
         await rt.eval(sorter, project.write("data.csv", "Body,kind\na,bill\n"))
     with pytest.raises(LatticeError, match="`done` JSON, `retry` and `fail`"):
         await rt.resolve("run_0")

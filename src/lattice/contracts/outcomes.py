@@ -8,7 +8,7 @@ from lattice.lir.values import Json
 _SURE_ENOUGH = 0.9
 
 
-def doubtful_fields(confidences: dict[str, float], *, is_unsure: bool) -> list[str]:
+def unsure_fields(confidences: dict[str, float], *, is_unsure: bool) -> list[str]:
     """Return the fields that need a look, least sure first. An unsure answer has at least one."""
     names = sorted(confidences, key=confidences.__getitem__)
     return [name for name in names if confidences[name] < _SURE_ENOUGH] or names[:is_unsure]

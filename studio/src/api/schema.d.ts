@@ -854,7 +854,7 @@ export interface components {
             field_confidences: {
                 [key: string]: number;
             };
-            doubtful_fields: string[];
+            unsure_fields: string[];
             candidate_problem: string | null;
             standing: "open" | "answered" | "timed_out" | "withdrawn";
             answered_by: string | null;

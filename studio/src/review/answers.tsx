@@ -36,7 +36,7 @@ function focusFirstField(form: HTMLFormElement | null, name?: string) {
 function FieldConfidence({ question, name }: { question: Schemas["Question"]; name: string }) {
   const chance = question.field_confidences[name];
   if (chance === undefined) return null;
-  return question.doubtful_fields.includes(name) ? (
+  return question.unsure_fields.includes(name) ? (
     <Badge tone="warn">Check this: {percent(chance)} sure</Badge>
   ) : (
     <span className="muted small">{percent(chance)} sure</span>
@@ -121,7 +121,7 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
     event.preventDefault();
     if (!event.repeat) submit();
   };
-  const edit = () => focusFirstField(form.current, question.doubtful_fields[0]);
+  const edit = () => focusFirstField(form.current, question.unsure_fields[0]);
   useShortcuts({ a: has_candidate && submit, e: edit });
 
   const unstated = question.evidence.unstated

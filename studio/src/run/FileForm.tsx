@@ -76,7 +76,11 @@ function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: num
     >
       <ErrorNotice error={preview.error} />
       {data && <FilePreview preview={data} schema={schema} mapping={mapping} onMap={setMapping} />}
-      <ReadingOptions reading={reading} onChange={setReading} asked={data?.error?.fix ?? ""} />
+      <ReadingOptions
+        reading={reading}
+        onChange={setReading}
+        asked={data?.error?.parameters ?? []}
+      />
       <FoldedCaps of="batch" caps={caps} onChange={setCaps} />
       <Tick
         label="Run every row again"

@@ -52,15 +52,15 @@ export function reworded(error: unknown): unknown {
 export const rewordedWarning = (warning: string) =>
   warning.replace(/add `map` ".*"$/, "choose it for that field");
 
-/** It opens by itself when what was `asked` for is one of these. */
+/** It opens by itself when an error `asked` for one of these parameters. */
 export function ReadingOptions(props: {
   reading: Reading;
-  asked: string;
+  asked: string[];
   onChange: (reading: Reading) => void;
 }) {
   const { reading } = props;
   const id = useId();
-  const isWanted = OPTIONS.some(({ name }) => props.asked.includes(`\`${name}\``) || reading[name]);
+  const isWanted = OPTIONS.some(({ name }) => props.asked.includes(name) || reading[name]);
   return (
     <details className="run-options" open={isWanted}>
       <summary>How to read the file</summary>

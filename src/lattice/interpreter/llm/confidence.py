@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from lattice.contracts.outcomes import Outcome, doubtful_fields
+from lattice.contracts.outcomes import Outcome, unsure_fields
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Write
 from lattice.lir.values import Json, Path, canonical, preview
 
@@ -42,11 +42,11 @@ def by_field(outcome: Outcome, confidences: dict[str, float] | None) -> Outcome:
         return outcome
     message = outcome.message
     if outcome.ending == "unsure" and len(confidences) > 1:
-        doubtful = doubtful_fields(confidences, is_unsure=True)
+        unsure = unsure_fields(confidences, is_unsure=True)
         values = (
-            f"`{e}` {preview(outcome.value.get(e), 60)} ({confidences[e]:.2f})" for e in doubtful
+            f"`{e}` {preview(outcome.value.get(e), 60)} ({confidences[e]:.2f})" for e in unsure
         )
-        others = [f"`{e}` ({confidences[e]:.2f})" for e in confidences if e not in doubtful]
+        others = [f"`{e}` ({confidences[e]:.2f})" for e in confidences if e not in unsure]
         message = f"{message}; check {', '.join(values)}"
         message += f", not {', '.join(others)}" if others else ""
     return replace(outcome, message=message, field_confidences=confidences)

@@ -18,7 +18,7 @@ from lattice.contracts.effects import (
     Suspension,
 )
 from lattice.contracts.journal import Journal, RequestRecord
-from lattice.contracts.outcomes import doubtful_fields
+from lattice.contracts.outcomes import unsure_fields
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.evaluator import Unset
@@ -111,9 +111,9 @@ class Request:
         )
 
     @property
-    def doubtful_fields(self) -> list[str]:
+    def unsure_fields(self) -> list[str]:
         """List the fields of the candidate that need a look, least sure first."""
-        return doubtful_fields(self.field_confidences or {}, is_unsure=self.reason is not None)
+        return unsure_fields(self.field_confidences or {}, is_unsure=self.reason is not None)
 
 
 def asked_in(record: RequestRecord) -> Suspension:

@@ -33,7 +33,7 @@ def shown(request: Request) -> dict[str, str]:
         if request.has_candidate
         else "",
         "field_confidences": "\n".join(
-            f"{name}: {chance:.0%}{' (check)' * (name in request.doubtful_fields)}"
+            f"{name}: {chance:.0%}{' (check)' * (name in request.unsure_fields)}"
             for name, chance in (request.field_confidences or {}).items()
         ),
         "deadline": "" if request.deadline is None else clock_time(request.deadline),

@@ -80,7 +80,7 @@ class Question(_Asked):
     candidate_facts: list[Fact]
     field_confidences: dict[str, float]
     """For an extraction: the chance that each field of the candidate is right."""
-    doubtful_fields: list[str]
+    unsure_fields: list[str]
     """Those that need a look, least sure first."""
     candidate_problem: str | None
     """Why the candidate cannot be accepted as it is."""
@@ -215,7 +215,7 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         answer_schema=request.schema,
         max_words=context.correction.max_words if context.correction else None,
         field_confidences=request.field_confidences or {},
-        doubtful_fields=request.doubtful_fields,
+        unsure_fields=request.unsure_fields,
         why=why,
         why_detail=why_detail,
         evidence=evidence.evidence_for(request, corrected),

@@ -3,6 +3,7 @@
 They import the library inside their bodies, so that `--help` starts at once.
 """
 
+import gc
 import io
 import os
 import sys
@@ -102,6 +103,7 @@ def _keep_stdout_for_results() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # By default, needless collections take a seventh of the start.
     _keep_stdout_for_results()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # JSON is UTF-8, whatever the locale.

@@ -93,7 +93,8 @@ class Trial:
 
     def _die(self, moment):
         self._world.note("killed", moment)
-        os.kill(os.getpid(), signal.SIGKILL)
+        for process in (self._world.process, os.getpid()):  # This one may be a probe's copy.
+            os.kill(process, signal.SIGKILL)
 
     def _arm(self, fatal_point):
         world, points = self._world, itertools.count(1)
@@ -123,6 +124,7 @@ class Trial:
                 return cursor
 
         world.recall()
+        world.process = os.getpid()
         world.at_risk = at_risk
         sqlite3.connect = partial(sqlite3.connect, factory=Watched)
 

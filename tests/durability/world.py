@@ -28,6 +28,8 @@ class World:
     def __init__(self, diary: Path) -> None:
         self._path = diary
         self.diary = []
+        self.process = os.getpid()
+        """The one that has the journal. What a probe's copy returns is not a finished call."""
         self.busy = []
         """The tags of the calls under way."""
         self.random = random.Random(0)
@@ -49,6 +51,8 @@ class World:
         self.diary = [tuple(json.loads(line)) for line in self._path.read_text().splitlines()]
 
     def note(self, *entry):
+        if entry[0] == "returned" and os.getpid() != self.process:
+            return
         self.diary.append(entry)
         diary = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         os.write(diary, f"{json.dumps(entry)}\n".encode())
@@ -113,6 +117,7 @@ class World:
         tag = re.search("<<(.+?)>>", prompt)[1]
         identity = f"{tag} {zlib.crc32(prompt.encode())}"
         self.note("called", "model", identity, tag)
+        self.recall()  # An earlier request may have been answered in a probe's copy.
         async with self._working(tag):
             self.at_risk("in a model call")
         self.note("returned", "model", identity)

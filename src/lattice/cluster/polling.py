@@ -22,8 +22,7 @@ from lattice.contracts.cluster import (
 )
 from lattice.lir.errors import ConfigError, LatticeError
 
-Advance: TypeAlias = Callable[[str, Order, bool], Awaitable[Standing]]
-"""Takes a target, its order, and whether a worker may have died with it."""
+Advance: TypeAlias = Callable[[str, Order], Awaitable[Standing]]
 
 _HEARTBEAT_SECONDS = 1
 _BATCHES_AT_ONCE = 16
@@ -45,7 +44,7 @@ class Poller:
     ) -> None:
         @activity.defn(name=ACTIVITY)
         async def attend(target: str, order: Order) -> Standing:
-            return await _heartbeating(advance(target, order, activity.info().attempt > 1))
+            return await _heartbeating(advance(target, order))
 
         def worker(name: str, slots: int, seconds: float, workflows: list[type]) -> Worker:
             return Worker(

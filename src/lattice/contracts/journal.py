@@ -234,6 +234,9 @@ class Runs(Protocol):
     def is_owned(self, run_id: str) -> bool:
         """Tell whether any live process is the run's writer."""
 
+    def is_released(self, run_id: str) -> bool:
+        """Tell whether the run's last writer let go of it, as one that died did not."""
+
     def holds(self, run_id: str) -> bool:
         """Tell whether this journal is still the run's writer."""
 

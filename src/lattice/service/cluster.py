@@ -58,7 +58,7 @@ class Cluster:
                 self._cluster.say_once(f"{error.message}. Trying again.")
             await asyncio.sleep(1)
 
-    async def advance(self, target: str, order: Order, is_suspect: bool) -> Standing:
+    async def advance(self, target: str, order: Order) -> Standing:
         """Drive a run until it ends or must wait, or start a batch's rows."""
         try:
             if is_batch(target):
@@ -66,7 +66,7 @@ class Cluster:
                     raise self._not_in_journal()
                 await batches.feed(self._engine, batch, order or {})
                 return Standing("fed")
-            return await self._advance_run(target, is_suspect)
+            return await self._advance_run(target)
         except JournalError:
             raise
         except LatticeError as error:
@@ -77,14 +77,14 @@ class Cluster:
             self._cluster.say_once(f"{target} is given back after a fault:\n{problem}")
             raise
 
-    async def _advance_run(self, run_id: str, is_suspect: bool) -> Standing:
+    async def _advance_run(self, run_id: str) -> Standing:
         engine, began, is_first_try = self._engine, time.monotonic(), True
         try:
             while (standing := self._standing(run_id)).status == "running":
                 if not engine.is_driving(run_id):
                     self._require_not_refused(run_id)
                     is_overdue = time.monotonic() - began > _FORCE_SECONDS
-                    if not engine.take_up_here(run_id, is_suspect=is_suspect):
+                    if not engine.take_up_here(run_id):
                         if (is_first_try or is_overdue) and self._is_driven_in_python(run_id):
                             return Standing("running", _LOOK_AGAIN_SECONDS)
                         if not (is_overdue and engine.take_up_here(run_id, force=True)):

@@ -30,7 +30,7 @@ class GuardedReading:
             note.touch(exist_ok=False)
         except OSError as error:
             is_suspect = isinstance(error, FileExistsError)
-        if (is_suspect or self._has_met_a_crash) and (death := probe(reader)):
+        if (is_suspect or self._has_met_a_crash) and (death := probe(reader).death):
             self._has_met_a_crash = True  # Its note stays, for the next command.
             problem = f"reading it kills the process ({death})"
             raise FileError(problem, fix="save or print it anew, as a PDF")

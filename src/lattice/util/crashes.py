@@ -2,13 +2,13 @@
 
 A process that died cannot say why, and a person's `kill -9` looks just like the system's. So
 nothing is blamed for a death. Work that was under way is *probed*: tried in a forked copy of the
-process, whose death the original lives to see. The copy's result is thrown away.
+process, whose death the original lives to see.
 """
 
 import asyncio
 import faulthandler
-import mmap
 import os
+import pickle
 import signal
 import stat
 import sys
@@ -17,7 +17,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple, NoReturn
 
 PROBE_SECONDS = 600.0
 
@@ -25,45 +26,57 @@ _POLL_SECONDS = 0.005
 _ORPHAN_POLL_SECONDS = 0.05
 
 
-def probe(work: Callable[[], object], seconds: float = PROBE_SECONDS) -> str | None:
-    """Try work that is safe to repeat, and return how it kills its process, if it does.
+class Probe(NamedTuple):
+    """What came of trying work in a copy. With neither, it raised, or could not be tried."""
 
-    It must do so twice, since a person may have killed the first copy.
-    """
+    death: str | None = None
+    """How the copy died."""
+    result: object = None
+
+
+def probe(work: Callable[[], object], seconds: float = PROBE_SECONDS) -> Probe:
+    """Try work in a copy. A death counts if it recurs, as a person may have killed the first."""
     if sys.platform != "linux":  # Elsewhere, system libraries themselves crash after a fork.
-        return None
-    return _death_in_copy(work, seconds) and _death_in_copy(work, seconds)
+        return Probe()
+    try:
+        first = _try_in_copy(work, seconds)
+        return _try_in_copy(work, seconds) if first.death else first
+    except OSError:
+        return Probe()
 
 
-def _death_in_copy(work: Callable[[], object], seconds: float) -> str | None:
+def _try_in_copy(work: Callable[[], object], seconds: float) -> Probe:
     parent, give_up = os.getpid(), time.monotonic() + seconds
-    with mmap.mmap(-1, 1) as has_returned:  # The work may exit with any status, 0 included.
-        try:
-            child = os.fork()
-        except OSError:
-            return None
-        if child == 0:
-            _work_in_copy(work, parent, has_returned)
+    with TemporaryFile() as report:
+        if (child := os.fork()) == 0:
+            _work_in_copy(work, parent, report)
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
             if time.monotonic() > give_up:
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
-                return None
+                return Probe()
             time.sleep(_POLL_SECONDS)
-        if has_returned[0]:
-            return None
+        report.seek(0)
+        with suppress(EOFError):  # The work may exit with any status, 0 included.
+            return Probe(result=pickle.load(report))
     code = os.waitstatus_to_exitcode(ended[1])
-    return f"exit status {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
+    return Probe(
+        f"exit status {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
+    )
 
 
-def _work_in_copy(work: Callable[[], object], parent: int, has_returned: mmap.mmap) -> NoReturn:
+def _work_in_copy(work: Callable[[], object], parent: int, report: IO[bytes]) -> NoReturn:
+    result = pickle.dumps(None)
     try:
         _detach()
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-        work()
+        result = pickle.dumps(work())
     finally:
-        has_returned[0] = 1
-        os._exit(0)
+        try:
+            report.write(result)
+            report.flush()
+        finally:
+            os._exit(0)
 
 
 def _detach() -> None:

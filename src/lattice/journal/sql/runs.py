@@ -133,6 +133,9 @@ class SqlRuns:
     def is_owned(self, run_id: str) -> bool:
         return self._owners.is_alive(self._owner(run_id))
 
+    def is_released(self, run_id: str) -> bool:
+        return self._owner(run_id) is None
+
     def holds(self, run_id: str) -> bool:
         return self._owners.is_me(self._owner(run_id))
 

@@ -146,18 +146,9 @@ class Engine(Resources):
 
         return self.take_up_here(run_id, hand_over)
 
-    def take_up_here(
-        self,
-        run_id: str,
-        amend: Amend | None = None,
-        *,
-        force: bool = False,
-        is_suspect: bool = False,
-    ) -> bool:
-        """Claim a run that this process is not driving. With `force`, even from a live owner.
-
-        A suspect may have killed its last owner, so its calls are probed.
-        """
+    def take_up_here(self, run_id: str, amend: Amend | None = None, *, force: bool = False) -> bool:
+        """Claim a run that this process is not driving. With `force`, even from a live owner."""
+        lost_its_owner = not self.journal.runs.is_released(run_id)
         self._unreleased.add(run_id)  # The claim may be made, and the word of it lost.
         if not self.journal.runs.claim(run_id, force=force):
             self._unreleased.remove(run_id)
@@ -165,7 +156,7 @@ class Engine(Resources):
         try:
             run = self.journal.runs.get(run_id)
             if run is not None and (amend or run.status not in FINISHED):
-                self._resume(run, amend, is_suspect)
+                self._resume(run, amend, lost_its_owner)
         finally:
             self.release_leftovers()
         return True
@@ -231,7 +222,7 @@ class Engine(Resources):
     ) -> None:
         run_id = log.run.run_id
         late = partial(self._take_late_result, run_id)
-        probes = Probes(self._watched, is_suspect)
+        probes = Probes(self._watched, history if is_suspect else None)
         driver = Driver(
             runnable,
             log,
@@ -289,26 +280,24 @@ class Engine(Resources):
                     if has_all_it_needs(self.runnable_for(run)):
                         self.take_up(run_id)
 
-    def _resume(self, run: RunRecord, amend: Amend | None, is_suspect: bool) -> None:
+    def _resume(self, run: RunRecord, amend: Amend | None, lost_its_owner: bool) -> None:
         history = History(self.journal.runs.events(run.run_id))
-        # A run with an error stopped in good order.
-        is_suspect = ((is_suspect or history.is_stalled) and not run.outcome) or has_crashed(
-            history
-        )
+        # A cluster does not wait for a second death, which would take other runs with it.
+        may_kill = lost_its_owner and (history.is_stalled or self.cluster is not None)
         log = self._log_of(run, history.next_seq)
         if amend is None or amend(log, history):
             if self.journal.runs.must_cancel(run.run_id):
                 runnable = self.without_tools(run.program)
             else:
                 runnable = self._runnable_or_explain(log)
-            is_in_python = self.cluster and self._has_python_parts()
-            has_begun = amend or run.outcome or history.next_seq > 1 or is_in_python
+            was_only_queued = self.cluster and not (amend or run.outcome or history.next_seq > 1)
             run.status, run.outcome = "running", None
             self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
-            if has_begun or not self.cluster:  # Otherwise it was only queued.
+            if not was_only_queued:
+                is_in_python = self.cluster and self._has_python_parts()
                 history.apply(log.add("", events.RunResumed(bool(is_in_python))))
                 log.commit()
-            self._drive_here(runnable, log, history, is_suspect)
+            self._drive_here(runnable, log, history, may_kill or has_crashed(history))
 
     def _runnable_or_explain(self, log: RunLog) -> Runnable:
         try:

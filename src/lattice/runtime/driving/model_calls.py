@@ -9,7 +9,7 @@ from functools import partial
 from lattice.contracts.codec import request_type
 from lattice.contracts.effects import Address, CallModel, Cost, Failure
 from lattice.contracts.events import CallEnded, EffectWithdrawn, ModelCallStarted
-from lattice.contracts.models import ModelError, ModelProfile, ModelReply
+from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
 from lattice.contracts.requests import Prompt
 from lattice.interpreter.llm.context_window import was_cut
 from lattice.lir.errors import ConfigError, LatticeError
@@ -18,7 +18,7 @@ from lattice.models.hosted import HostedModel
 from lattice.models.local import LocalModel
 from lattice.runtime.driving.budget import Reservations, model_cost, require_price
 from lattice.runtime.driving.log import RunLog
-from lattice.runtime.driving.probing import Probes
+from lattice.runtime.driving.probing import KILLS_ITS_PROCESS, Probes
 from lattice.runtime.driving.streaming import StreamedReply
 from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.setup.rate_limit import RateLimitedModel
@@ -61,14 +61,12 @@ class ModelCalls:
                 await self._log.sync()
             paced.sending(turn)
             try:
-                result, was_probed = await self._ask_safely(address, call, paced)
+                result = await self._ask_in_turn(address, call, paced)
             except LatticeError:  # The set-up is wrong, so no model did any work.
                 self._reservations.settle(address.step, most, Cost())
                 self._log.add(address.step, EffectWithdrawn(address.attempt, request_type(call)))
                 raise
             used = _used(result, call, profile, most)
-            if was_probed and isinstance(result, ModelReply):  # The model answered twice.
-                used = Cost(2 * used.nanos, 2 * used.tokens)
             self._reservations.settle(address.step, most, used)
         if isinstance(result, ModelReply):
             # Providers count all the output that was asked for against their limit.
@@ -78,24 +76,32 @@ class ModelCalls:
         self._log.commit()
         return result
 
-    async def _ask_safely(
+    async def _ask_in_turn(
         self, address: Address, call: CallModel, paced: RateLimitedModel
-    ) -> tuple[ModelReply | Failure, bool]:
-        """Ask so that a request which crashes the model fails alone. Say if it was probed."""
-        model, profile = paced.model, paced.profile
-        if isinstance(model, LocalModel):
-            step = self._log.run.run_id, address.step
-            async with paced.child.turn(step):
-                result = await self._ask(address, call, paced)
-            if isinstance(result, Failure) and result.code == "unavailable":
-                paced.child.lost_by(step)
-            return result, False
-        is_due = self._probes.is_due(profile.name, is_free=profile.usd_per_mtok == (0, 0))
-        if is_probed := is_due and not isinstance(model, HostedModel):
-            in_copy = partial(model.complete, call.request)
-            if crash := await self._probes.crash_of(profile.name, in_copy, call.timeout):
-                return Failure("unavailable", f"the model {profile.name} {crash}"), True
-        return await self._ask(address, call, paced), is_probed
+    ) -> ModelReply | Failure:
+        """Ask. A step whose last call lost an embedded model's process has it to itself."""
+        if not isinstance(paced.model, LocalModel):
+            return await self._ask(address, call, paced)
+        step = self._log.run.run_id, address.step
+        async with paced.child.turn(step):
+            result = await self._ask(address, call, paced)
+        if isinstance(result, Failure) and result.code == "unavailable":
+            paced.child.lost_by(step)
+        return result
+
+    async def _complete(
+        self, paced: RateLimitedModel, request: ModelRequest, limit: float | None
+    ) -> object:
+        """Return the model's reply, from a probe if a user's own model may crash on the request."""
+        model, name = paced.model, paced.profile.name
+        if self._probes.is_due(name) and not isinstance(model, HostedModel | LocalModel):
+            in_copy = partial(model.complete, replace(request, on_text=None))
+            death, reply = await self._probes.probe(name, in_copy, limit)
+            if death:
+                raise ModelError("unavailable", f"the model {name} {KILLS_ITS_PROCESS} ({death})")
+            if reply is not None:
+                return reply
+        return await model.complete(request)
 
     async def _ask(
         self, address: Address, call: CallModel, paced: RateLimitedModel
@@ -111,7 +117,9 @@ class ModelCalls:
                     bindings.masked_stream(stream.write) if stream else nullcontext() as write
                 ):
                     request = replace(call.request, on_text=write) if write else call.request
-                    reply = _checked(await paced.model.complete(request), paced.profile)
+                    reply = _checked(
+                        await self._complete(paced, request, call.timeout), paced.profile
+                    )
         except ModelError as error:
             if error.throttled:
                 paced.throttled(error.retry_after)

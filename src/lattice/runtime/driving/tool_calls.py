@@ -23,7 +23,7 @@ from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime.driving.budget import Reservations
 from lattice.runtime.driving.log import RunLog
-from lattice.runtime.driving.probing import CRASHED, Probes
+from lattice.runtime.driving.probing import CRASHED, KILLS_ITS_PROCESS, Probes
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
 from lattice.tools.agent import PythonAgent
@@ -148,8 +148,8 @@ class ToolCalls:
 
     def _invoke(self, address: Address, call: CallTool, tool: BoundTool) -> Awaitable[Attempt]:
         attempt = self._attempt if call.timeout is None else self._attempt_in_time
-        is_due = self._probes.is_due(call.name, is_free=not tool.signature.max_nanos)
-        if is_due and call.effect != "once" and isinstance(tool, PythonTool | PythonAgent):
+        is_due = self._probes.is_due_for_tool(address.step, call)
+        if is_due and isinstance(tool, PythonTool | PythonAgent):
             return self._after_probe(address, call, tool, partial(attempt, address, call, tool))
         return attempt(address, call, tool)
 
@@ -160,10 +160,14 @@ class ToolCalls:
         tool: BoundTool,
         attempt: Callable[[], Awaitable[Attempt]],
     ) -> Attempt:
-        """Make the call unless its probe crashes. The probe is charged as a call is."""
+        """Make the call unless its probe crashes. The probe is charged as a call is.
+
+        The copy's result is not used: what the tool did in that copy's memory is lost.
+        """
         in_copy = partial(tool.call, call.args, self._context(address.step, call))
-        if crash := await self._probes.crash_of(call.name, in_copy, call.timeout):
-            return Failure(CRASHED, f"`{call.name}` {crash}"), Cost(tool.signature.max_nanos)
+        if death := (await self._probes.probe(call.name, in_copy, call.timeout)).death:
+            problem = f"`{call.name}` {KILLS_ITS_PROCESS} ({death})"
+            return Failure(CRASHED, problem), Cost(tool.signature.max_nanos)
         result, used = await attempt()
         return result, Cost(2 * used.nanos)
 

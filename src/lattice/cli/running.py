@@ -107,7 +107,7 @@ def run(
                 if table.single:
                     (row,) = table
                     request = RunRequest(runnable, row.value, caps, FromFile(row.where, row.error))
-                    return await _run_one(terminal, service, request, out)
+                    return await _run_one(terminal, service, request, out, path)
                 batch = BatchRequest(runnable, table, path, limit, caps, again, out)
                 return await run_batch(service, batch)
 
@@ -127,13 +127,17 @@ def run(
 
 
 async def _run_one(
-    terminal: Terminal, service: "Service", request: "RunRequest", out: Path | None
+    terminal: Terminal,
+    service: "Service",
+    request: "RunRequest",
+    out: Path | None,
+    source: Path | None = None,
 ) -> None:
     from lattice.cli.run_output import WAS_DRY, print_dry_run, print_run
     from lattice.service import DryRun
 
     cells = request.input if isinstance(request.input, dict) else {}
-    with service.batches.results_file(out, list(cells), request.runnable.program, None) as write:
+    with service.batches.results_file(out, list(cells), request.runnable.program, source) as write:
         run_id, is_new = service.runs.start(request)
         if not is_new:
             terminal.note(f"This input's key was seen before, in run {run_id}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lattice.compiler.parsing.reader import read_text
-from lattice.lir.errors import FileError, UsageError
+from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.values import Json, preview
 from lattice.planning.printing import as_yaml
 from lattice.planning.steps import PlanData
@@ -43,6 +43,15 @@ class Plan(PlanData):
         return as_yaml(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan as JSON. It replaces an earlier plan, but no other kind of file."""
+        if os.path.isfile(path) and Path(path).stat().st_size:  # noqa: PTH113 (never raises)
+            try:
+                self.load(path)
+            except LatticeError:
+                problem, fix = "it is not a saved plan", "delete it, or choose another name"
+                raise UsageError(
+                    problem, where=str(path), fix=fix, code="would_overwrite"
+                ) from None
         write_file(Path(path), json.dumps(self.to_json(), ensure_ascii=False, indent=2) + "\n")
 
     @classmethod

@@ -213,4 +213,4 @@ class Batches:
         """Open a results file, which is published on leaving. With no path, nothing is written."""
         if path is None:
             return nullcontext(_write_nothing)
-        return results.results_file(path, columns, program, source, self._engine.is_dry_run)
+        return results.results_file(self._engine, path, columns, program, source)

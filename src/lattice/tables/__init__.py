@@ -13,6 +13,7 @@ from lattice.tables.grid import is_blank
 from lattice.tables.input_file import InputFile
 from lattice.tables.json_files import read_json
 from lattice.tables.names import match_key
+from lattice.tables.replaceable import is_replaceable, mark_replaceable
 from lattice.tables.results import ResultWriter
 from lattice.tables.table import HiddenRows, Row, Table, open_table
 from lattice.text.decoding import tidy
@@ -37,6 +38,8 @@ __all__ = [
     "edited_examples",
     "example_rows",
     "is_blank",
+    "is_replaceable",
+    "mark_replaceable",
     "match_key",
     "open_table",
     "read_examples",

@@ -5,8 +5,10 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryFile
+from typing import BinaryIO, Self
 
 from lattice.lir.errors import FileError
 
@@ -14,7 +16,11 @@ _USUAL_FIX = "check that its folder exists and has room, and that it is not open
 
 
 class AtomicFile:
-    """A file beside `path`, with its extension. It is gone after its `with` block."""
+    """A draft beside `path`, with its extension, which is gone after its `with` block.
+
+    Entering checks that the file can be replaced. The draft exists only from `write` on, so a
+    process that is killed during the long work before that leaves nothing behind.
+    """
 
     def __init__(self, path: Path) -> None:
         self._name = str(path)
@@ -26,14 +32,16 @@ class AtomicFile:
         with self.writing():
             if self._target.exists():
                 self._target.open("r+b").close()  # Fails if read-only, or open in Excel.
-            self.path.touch(exist_ok=False)
-            if self._target.exists():
-                shutil.copymode(self._target, self.path)
+            self.scratch().close()
         return self
 
     def __exit__(self, *_: object) -> None:
         if not self._is_kept:
             self.path.unlink(missing_ok=True)
+
+    def scratch(self) -> BinaryIO:
+        """Open a nameless file on the same disk, which the system deletes with its process."""
+        return TemporaryFile(dir=self._target.parent)
 
     def create(self) -> None:
         """Make the file itself, empty, and its folder."""
@@ -41,21 +49,27 @@ class AtomicFile:
             self._target.parent.mkdir(parents=True, exist_ok=True)
             self._target.touch()
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes | BinaryIO) -> None:
+        """Write the whole draft, with the permissions of the file that it will replace."""
         with self.writing(), self.path.open("wb") as file:
-            file.write(content)
+            if self._target.exists():
+                shutil.copymode(self._target, self.path)
+            shutil.copyfileobj(BytesIO(content) if isinstance(content, bytes) else content, file)
             file.flush()
             os.fsync(file.fileno())
 
-    def publish(self, *, keep_on_failure: bool = False) -> None:
-        self._is_kept = keep_on_failure
+    def keep(self) -> None:
+        """Leave the draft in place if it is never published."""
+        self._is_kept = True
+
+    def publish(self) -> None:
         kept = f"close it in other programs; the results are in {self.path}"
-        with self.writing(kept if keep_on_failure else _USUAL_FIX):
+        with self.writing(kept if self._is_kept else _USUAL_FIX):
             self.path.replace(self._target)
 
     @contextmanager
     def writing(self, fix: str = _USUAL_FIX) -> Iterator[None]:
-        """Turn the system's errors inside the block into one that names the file."""
+        """Turn the system's errors into one that names the file."""
         try:
             yield
         except OSError as error:

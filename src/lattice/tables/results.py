@@ -1,20 +1,20 @@
 """Writes results a row at a time, to a file that appears only once it is whole."""
 
 import csv
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from io import StringIO
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
-from lattice.lir.errors import FileError
+from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.values import Json, compact
 from lattice.tables.atomic_file import AtomicFile
 from lattice.tables.delimited import cell_text
 from lattice.tables.forms import Blank
 from lattice.tables.names import distinct
+from lattice.tables.replaceable import mark_replaceable
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 
@@ -30,11 +30,14 @@ class _Format(Protocol):
 class ResultWriter:
     """Writes a results file inside a `with` block. An error leaves any earlier file as it was.
 
-    A cell is a JSON value, or a `Blank` for a person to fill in.
+    A cell is a JSON value, or a `Blank` for a person to fill in. `guard` raises if the file at
+    `path` must be kept. It is asked again at the end, as a person may have edited it meanwhile.
     """
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self._path = path
+    def __init__(
+        self, path: Path, columns: Sequence[str], guard: Callable[[], None] = lambda: None
+    ) -> None:
+        self._path, self._guard = path, guard
         self._columns = distinct(columns)
         self._draft = AtomicFile(path)
         if path.suffix.lower() not in _SUFFIXES:
@@ -45,8 +48,9 @@ class ResultWriter:
             )
 
     def __enter__(self) -> Self:
+        self._guard()
         with ExitStack() as stack, self._draft.writing():
-            self._file = stack.enter_context(self._draft).path.open("wb")
+            self._file = stack.enter_context(self._draft).scratch()
             stack.callback(self._close)
             self._format = self._start()
             self._cleanup = stack.pop_all()
@@ -65,9 +69,16 @@ class ResultWriter:
                 return
             with self._draft.writing(), self._file:
                 self._format.finish()
-                self._file.flush()
-                os.fsync(self._file.fileno())
-            self._draft.publish(keep_on_failure=True)
+                self._file.seek(0)
+                self._draft.write(self._file)
+            self._draft.keep()
+            mark_replaceable(self._draft.path)
+            try:
+                self._guard()
+            except LatticeError as error:
+                error.fix = f"it was left as it is; the results are in {self._draft.path}"
+                raise
+            self._draft.publish()
 
     def _start(self) -> _Format:
         match self._path.suffix.lower():

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from lattice.lir.errors import UsageError
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import Classify, Extract, Graph, Human
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
+from lattice.runtime.driving.engine import Engine
+from lattice.runtime.people.overwriting import examples_files, refuse_to_overwrite
 from lattice.runtime.people.typed_answers import OK
 from lattice.runtime.reading.runs import Run
 from lattice.tables import Blank, ResultWriter
@@ -61,12 +62,10 @@ def _blanks(graph: Graph, fields: list[str]) -> dict[tuple[str | None, int], Bla
 
 @contextmanager
 def results_file(
-    path: Path, columns: Sequence[str], program: Program, source: Path | None, dry_run: bool = False
+    engine: Engine, path: Path, columns: Sequence[str], program: Program, source: Path | None
 ) -> Iterator[WriteResult]:
-    if source is not None and path.resolve() == source.resolve():
-        raise UsageError(
-            "the results would overwrite the input", where=str(path), fix="rename --out"
-        )
+    """Open a results file, unless it would replace the input or anything that would be lost."""
+    in_use = [*filter(None, [source]), *examples_files(program)]
     fields = _fields_of(program.graph)
     blanks = _blanks(program.graph, fields)
     headers = list(columns)
@@ -79,13 +78,15 @@ def results_file(
                 name = prefix + name
             headers.append(name)
 
-    with ResultWriter(path, headers) as writer:
+    with ResultWriter(
+        path, headers, lambda: refuse_to_overwrite(engine.journal, path, in_use)
+    ) as writer:
 
         def write(cells: dict[str, Json], run: Run | None) -> None:
             output = run.output if run else None
             outputs = [(output or {}).get(name) for name in fields] or [output]
             ending = [run.status, run.run_id, run.error] if run else ["not_started", None, None]
-            if dry_run and run and run.status == "completed":
+            if engine.is_dry_run and run and run.status == "completed":
                 ending[0] = "dry_run"
             if run and run.is_unsure:
                 ending[0] = "unsure"

@@ -16,7 +16,6 @@ from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request
 from lattice.runtime.people.sheet_cells import (
     CANDIDATE,
     REQUEST_ID,
-    RowMismatch,
     require_match,
     shows,
 )
@@ -86,7 +85,7 @@ def post_answers(journal: Journal, form: Form, by: str | None) -> Review:
 
 def has_new_answers(journal: Journal, form: Form) -> bool:
     answered = _read(journal, form, review := Review())
-    return any(isinstance(each, RowMismatch) for each in review.errors) or any(
+    return bool(review.errors) or any(
         mailbox.is_open(mailbox.find_request(journal, each)) for each in answered
     )
 

@@ -1,13 +1,13 @@
 """Writes the inbox as a review sheet, and words a request for the person who reads it."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from lattice.contracts.journal import Journal
-from lattice.lir.errors import FileError, UsageError
 from lattice.lir.schema import without_null
 from lattice.runtime.people.mailbox import Request, open_questions
-from lattice.runtime.people.review import has_new_answers, open_sheet
+from lattice.runtime.people.overwriting import refuse_to_overwrite
 from lattice.runtime.people.sheet_cells import CANDIDATE, REQUEST_ID, shown
 from lattice.runtime.people.typed_answers import (
     ANSWER,
@@ -20,7 +20,7 @@ from lattice.runtime.people.typed_answers import (
     offers_ok,
     whole_answer,
 )
-from lattice.tables import Blank, InputFile, ResultWriter
+from lattice.tables import Blank, ResultWriter
 
 _BEFORE_ANSWERS = (
     REQUEST_ID,
@@ -41,7 +41,6 @@ _LABELS_LISTED = 30
 
 def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
     """Write the open questions as a sheet, and return how many there are."""
-    _refuse_to_overwrite_answers(journal, path)
     used, answers = set[str](), {ANSWER: None}
     for request in open_questions(journal, workflow):
         used.update(name for name in _ONLY_IF_USED if getattr(request, name))
@@ -49,7 +48,7 @@ def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
     columns = [*_BEFORE_ANSWERS, *answers, *_AFTER_ANSWERS]
     columns = [name for name in columns if name in used or name not in _ONLY_IF_USED]
     is_json, count = path.suffix.lower().startswith(".json"), 0
-    with ResultWriter(path, columns) as writer:
+    with ResultWriter(path, columns, partial(refuse_to_overwrite, journal, path)) as writer:
         for request in open_questions(journal, workflow):
             cells = vars(request) | {CANDIDATE: candidate_of(request)}
             cells |= {} if is_json else shown(request)
@@ -71,21 +70,6 @@ def help_for(request: Request) -> str:
             name = field.column.removeprefix(ANSWER).removeprefix(".")
             lines.append(f"{name}: {_wanted(field)}" if name else _wanted(field))
     return "\n".join(lines)
-
-
-def _refuse_to_overwrite_answers(journal: Journal, path: Path) -> None:
-    try:
-        is_unread = has_new_answers(journal, open_sheet(InputFile(path)))
-    except FileError as error:
-        # It is missing or no review sheet, unless someone has saved it in another encoding.
-        is_unread = error.code == "encoding"
-    if is_unread:
-        raise UsageError(
-            "it may hold answers that have not been taken yet",
-            where=str(path),
-            fix="take them with `lattice answer --from`; or delete it, or choose another name",
-            code="would_overwrite",
-        )
 
 
 def _asked_for(request: Request) -> Iterable[Field]:

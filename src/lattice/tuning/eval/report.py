@@ -17,6 +17,9 @@ from lattice.tuning.eval import plot, summary
 MAX_WRONG_ROWS = 2000
 MAX_CELL_CHARS = 2000
 
+_MARKS = (b"default-src 'none'; style-src 'unsafe-inline'", b'class="curve"')
+"""What every report holds, and another page will not."""
+
 
 @contextmanager
 def report_file(path: Path | None, data_name: str) -> Iterator[Callable[[Json], None]]:
@@ -27,6 +30,14 @@ def report_file(path: Path | None, data_name: str) -> Iterator[Callable[[Json], 
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError("a report is a web page", where=str(path), fix="end its name in .html")
     with AtomicFile(path) as draft:
+        with draft.writing():
+            earlier = path.read_bytes() if path.exists() else b""
+        if earlier and not all(mark in earlier for mark in _MARKS):
+            problem, fix = (
+                "it is not a report, and may be an input",
+                "delete it, or choose another name",
+            )
+            raise UsageError(problem, where=str(path), fix=fix, code="would_overwrite")
 
         def write(figures: Json) -> None:
             draft.write(report_of(figures, data_name).encode())

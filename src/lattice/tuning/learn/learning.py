@@ -16,7 +16,7 @@ from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.wording import counted
 from lattice.service import Runnable, Service
-from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile
+from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile, mark_replaceable
 from lattice.tuning.learn.examples_file import AddedCounts, ExamplesFile, Refusal
 from lattice.tuning.learn.new_examples import NewExample, examples_in_journal
 from lattice.tuning.learn.results_file import REVIEWED, ResultsFile
@@ -117,6 +117,8 @@ def learn(
             f"No run of `{runnable.program.name}` has a correction or a better model's answer."
             " To teach it from a results file, correct that and give it with --from."
         )
+    if results is not None and sheet.is_from_runs and not (dry_run or learned.problems):
+        mark_replaceable(results.path)
     service.workflows.forget_checks()
     return learned
 

@@ -54,6 +54,8 @@ class ResultsFile:
         self._rows: list[Row] | None = None
         self._headers = self._form.columns or [*dict.fromkeys(self._keys())]
         self._status, self._run_id = self._column("status", "run_"), self._column("run_id", "run_")
+        self.is_from_runs = self._run_id is not None
+        """False for a file of labelled rows, which is the user's own data."""
         self._mark = self._column(REVIEWED, "run_")
         self._inputs: dict[str | None, set[str]] = {}
         found = {each: self._column(name_of(each), "output_") for each in parts}

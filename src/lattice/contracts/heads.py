@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 FEWEST_TO_TAG = 10
 """With fewer examples than this, a language model that is shown them beats the span tagger."""
+MOST_PROBED_LABELS = 12
+"""More labels than this are taken for topics, and never get a probe."""
 LONG_LIST = 20
 """A choice among more options than this is too long for an embedded model."""
 LONG_LIST_RANKED = 25
@@ -37,7 +39,7 @@ class TrainingExample(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     key: str
-    """A hash of all the rest. With the embedder's, it names the fitted head."""
+    """A hash of all the rest but `prompt`. With the embedder's, it names the fitted head."""
     kind: Literal["label", "labels", "choice", "spans"]
     examples: Sequence[TrainingExample]
     labels: tuple[Label, ...] = ()
@@ -49,6 +51,10 @@ class TrainingSet:
     """Where the inputs are documents: the extraction's schema, with its quoted fields marked."""
     instruction: str = ""
     locale: str | None = None
+    prompt: str = ""
+    """Where a probe could answer: what the language model reads before each text."""
+    turns_on_judgement: bool = False
+    """The labels' names are degrees, tones or opposites."""
 
     @property
     def examples_key(self) -> str:
@@ -97,6 +103,29 @@ class Guess:
 
     It is journaled with the guess, so a run replays by the threshold that it ran under.
     """
+
+
+class ModelView(NamedTuple):
+    """What a language model holds once it has read a prompt and a text, and is about to label."""
+
+    state: "NDArray[np.float16]"
+    label_logs: "NDArray[np.float64]"
+    """The log probability that it gives each label."""
+
+
+class StateReader(Protocol):
+    """A language model whose hidden state a probe can read."""
+
+    @property
+    def name(self) -> str:
+        """The model's, as it was configured. Reading it loads nothing."""
+        ...
+
+    async def fingerprint(self) -> object:
+        """Identify the weights. This may download them, but does not load them."""
+        ...
+
+    async def read(self, prompt: str, labels: Sequence[str], text: str) -> ModelView: ...
 
 
 class Embedder(Protocol):

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.contracts.heads import Guess, Query, StateReader, TrainingSet
 from lattice.heads.batching import Batcher
 from lattice.heads.names import guess_by_name
 from lattice.heads.version import HEADS_VERSION
@@ -16,6 +16,7 @@ from lattice.lir.errors import needing_extra
 if TYPE_CHECKING:
     from lattice.heads.arrays import Floats
     from lattice.heads.by_language import HeadsByLanguage
+    from lattice.heads.probing import Probes
 
 __all__ = [
     "DEFAULT_EMBEDDER",
@@ -53,6 +54,7 @@ class LearnedTier:
         self._prefix, self._threads = prefix, threads
         self._opening = threading.Lock()
         self._heads: HeadsByLanguage | None = None
+        self._probes: Probes | None = None
         self._batcher = Batcher()
 
     @property
@@ -69,16 +71,28 @@ class LearnedTier:
 
         return await self._batcher.submit(None, work, texts)
 
-    async def guess(self, training_set: TrainingSet, query: Query) -> Guess:
-        return await self._batcher.submit(
+    async def guess(
+        self, training_set: TrainingSet, query: Query, reader: StateReader | None = None
+    ) -> Guess:
+        """Answer a query. With a `reader`, a probe on its hidden state may give the answer."""
+        guess = await self._batcher.submit(
             training_set.key, partial(self._guess, training_set), query
         )
+        if reader and self._probes:
+            return await self._probes.improve(training_set, reader, query.text, guess)
+        return guess
 
-    async def prepare(self, training_set: TrainingSet) -> None:
+    async def prepare(self, training_set: TrainingSet, reader: StateReader | None = None) -> None:
         await asyncio.to_thread(lambda: self._open().prepare(training_set))
+        if reader and self._probes:
+            await self._probes.choose(training_set, reader)
+
+    def is_probed(self, training_set: TrainingSet, reader: StateReader) -> bool:
+        """Tell whether `prepare` chose a probe, so that each query takes the model's time."""
+        return self._probes is not None and self._probes.is_chosen(training_set, reader)
 
     async def aclose(self) -> None:
-        heads, self._heads = self._heads, None
+        heads, self._heads, self._probes = self._heads, None, None
         if heads:
             heads.stop()
         await self._batcher.aclose()
@@ -98,10 +112,13 @@ class LearnedTier:
             if self._heads is None:
                 with needing_extra("local", f"the embedder `{self._name}`"):
                     from lattice.heads.by_language import HeadsByLanguage
+                    from lattice.heads.disk_cache import DiskCache
                     from lattice.heads.head_cache import HeadCache
+                    from lattice.heads.probing import Probes
                 where, other = (self._base, self._cache), self._multilingual
                 self._heads = HeadsByLanguage(
                     HeadCache(self._name, *where, self._prefix, self._threads),
                     partial(HeadCache, other, *where, "", self._threads) if other else None,
                 )
+                self._probes = Probes(self._heads, DiskCache(self._cache))
             return self._heads

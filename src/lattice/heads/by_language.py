@@ -37,8 +37,17 @@ class HeadsByLanguage:
 
     def prepare(self, training_set: TrainingSet) -> None:
         """Fit the head that most queries will need."""
+        self.for_examples(training_set).head(training_set)
+
+    def for_examples(self, training_set: TrainingSet) -> HeadCache:
+        """Return the heads over the embedder that reads the examples."""
         is_taught_foreign = self._is_routed(training_set) and self._is_foreign_set(training_set)
-        ((is_taught_foreign and self.multilingual()) or self.main).head(training_set)
+        return (is_taught_foreign and self.multilingual()) or self.main
+
+    def is_unlike_examples(self, training_set: TrainingSet, text: str) -> bool:
+        """Tell whether the examples are in English and this text is not."""
+        is_english = self._is_routed(training_set) and not self._is_foreign_set(training_set)
+        return is_english and is_foreign(text, self._rank)
 
     def guess(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
         if not self._is_routed(training_set):

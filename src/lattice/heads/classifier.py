@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from lattice.contracts.heads import Guess, Query, TrainingSet
+from lattice.contracts.heads import MOST_PROBED_LABELS, Guess, Query, TrainingSet
 from lattice.heads import out_of_scope
 from lattice.heads.arrays import Array, Arrays, rounded
 from lattice.heads.calibration import fit_choice, fit_odds
@@ -41,6 +41,7 @@ RIGHT_FEATURES = (
     "for `otherwise`: the examples' leave-one-out error",
     "for `otherwise`: the scarcity of examples",
 )
+_LEFT_OUT = ("left_out_places", "left_out_chances", "left_out_labels")
 _MOST_SENTENCES = 40
 _SHORTEST_LONG_TEXT = 24
 """In words. A long text also has twice as many as nine in ten of the examples."""
@@ -87,6 +88,9 @@ class Classifier:
         is_fair = np.bincount(truths, minlength=len(names))[truths] > 1
         evidence, truths = evidence.only(is_fair), truths[is_fair]
         chances = _chances(evidence, arrays, count)
+        if len(names) <= MOST_PROBED_LABELS:
+            places = np.array([row.place for row in rows], int)[is_fair]
+            arrays |= dict(zip(_LEFT_OUT, (places, chances, truths), strict=True))
         is_right = chances.argmax(axis=1) == truths
         error = ((~is_right).sum() + 1) / (len(is_right) + 4)
         scarcity = len(names) / (len(names) + len(rows))
@@ -95,6 +99,10 @@ class Classifier:
         )
         features = _right_features(chances, evidence, arrays, count)
         return arrays | {"right": fit_odds(features, is_right, LABEL_RIGHT)}
+
+    def left_out(self) -> list[Array]:
+        """Return some examples' places, leave-one-out chances and labels, to fit a probe with."""
+        return [self._arrays[name] for name in _LEFT_OUT]
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         chances, features, evidence = self.verdicts([each.text for each in queries])

@@ -34,6 +34,15 @@ LABEL_RIGHT = Prior(
 )
 """The weights of `classifier.RIGHT_FEATURES`, for the chance that the likeliest label is right."""
 
+# The probe.
+TOPIC_ERROR, JUDGEMENT_ERROR = 0.3, 0.08
+"""The embedding head's error from which a probe is tried: for any labels, and for degrees."""
+PROBE_GAIN = 0.95
+"""A probe is kept if its Brier score is below this share of the embedding head's."""
+PROBE_NOISE = 1.0
+PROBE_WEIGHTS = Prior((3.6, 0.3, 0.25), (1.2, 0.15, 0.2))
+"""The weights of a label's score from the state, from the model, and from the embedding head."""
+
 # Out of scope.
 USUAL_GAP, LEAST_GAP = 0.28, 0.15
 """How much better than background texts the examples fit. It is the unit of the relative fit."""

@@ -2,8 +2,10 @@
 
 import re
 
-from lattice.contracts.heads import FEWEST_TO_TAG, TrainingExample, TrainingSet
-from lattice.interpreter.llm.question import plain_text
+from lattice.contracts.heads import FEWEST_TO_TAG, MOST_PROBED_LABELS, TrainingExample, TrainingSet
+from lattice.interpreter.llm import prompts
+from lattice.interpreter.llm.judgement import turns_on_judgement
+from lattice.interpreter.llm.question import Question, plain_text
 from lattice.lir.expressions import terms
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract, Label, LlmNode
 from lattice.lir.program import Example, Program
@@ -63,7 +65,7 @@ def asks_head(node: AnyLlmNode) -> bool | None:
         return True
     if not isinstance(node, Classify):
         return False
-    is_fixed = node.instruction is None or isinstance(node.instruction.term, terms.Const)
+    is_fixed = _fixed_instruction(node) is not None
     return None if is_fixed and all(map(_is_self_explanatory, node.labels)) else False
 
 
@@ -93,6 +95,8 @@ def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSe
             ],
             node.labels,
             node.otherwise,
+            prompt=_probe_prompt(node) if examples else "",
+            turns_on_judgement=turns_on_judgement(node.labels, node.otherwise),
         )
     if isinstance(node, Choose):
         ids = [None if each.expected is None else as_text(each.expected) for each in examples]
@@ -102,6 +106,22 @@ def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSe
         ]
         return TrainingSet(digest([node.op, node.examples]), "choice", chosen)
     return _extraction_training_set(node, examples) if isinstance(node, Extract) else None
+
+
+def _probe_prompt(node: Classify) -> str:
+    """Return what the model reads before each text, or nothing if a probe cannot answer."""
+    instruction = _fixed_instruction(node)
+    if instruction is None or node.multiple or not 1 < len(node.labels) <= MOST_PROBED_LABELS:
+        return ""
+    return prompts.render(Question(node, instruction, "", None, {}))[0].content
+
+
+def _fixed_instruction(node: LlmNode) -> str | None:
+    """Return the instruction, or None if it is a template, which differs from row to row."""
+    if node.instruction is None:
+        return ""
+    term = node.instruction.term
+    return as_text(term.value) if isinstance(term, terms.Const) else None
 
 
 def _extraction_training_set(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
@@ -119,8 +139,7 @@ def _extraction_training_set(node: Extract, examples: tuple[Example, ...]) -> Tr
     key = digest([node.op, [list(each) for each in taught], list(fields)])
     if not are_documents:
         return TrainingSet(key, "spans", taught, fields=fields)
-    term = node.instruction and node.instruction.term
-    instruction = as_text(term.value) if isinstance(term, terms.Const) else ""
+    instruction = _fixed_instruction(node) or ""
     return TrainingSet(
         f"{key}+{digest([marked, instruction, node.locale])}",
         "spans",

@@ -1,12 +1,16 @@
 """Embedded models: llama.cpp on this machine, with no key and no service."""
 
 import asyncio
+from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lattice.contracts.heads import ModelView
 from lattice.contracts.models import ModelProfile, ModelReply, ModelRequest
 from lattice.lir.errors import missing_extra
+from lattice.util.threads import in_thread
 
 if TYPE_CHECKING:
     from lattice.models.local.session import Session
@@ -39,6 +43,7 @@ class LocalModel:
         self._concurrency = concurrency or _CONCURRENCY
         self._session: Session | None = None
         self._opening = asyncio.Lock()
+        self.state_reader = _StateReader(self)
 
     @property
     def profile(self) -> ModelProfile:
@@ -69,11 +74,37 @@ class LocalModel:
             if self._session and self._session.server.alive:
                 return self._session
             await self.aclose()
-            if not all(map(find_spec, _NEEDS)):
-                raise missing_extra("local", f"the model `local:{self._name}`")
+            file = await self._locate()
             from lattice.models.local.session import Session
 
             self._session = await Session.open(
-                self._name, self._base, self._context_tokens, self._threads, self._concurrency
+                file, self._context_tokens, self._threads, self._concurrency
             )
             return self._session
+
+    async def _locate(self) -> Path:
+        if not all(map(find_spec, _NEEDS)):
+            raise missing_extra("local", f"the model `local:{self._name}`")
+        from lattice.models.local.files import locate
+
+        return await in_thread(partial(locate, self._name, self._base))
+
+
+class _StateReader:
+    """Gives a probe the hidden states of a `LocalModel`, from the weights that it has loaded."""
+
+    def __init__(self, model: LocalModel) -> None:
+        self.name = model.profile.name
+        self._model = model
+        self._reading = asyncio.Lock()
+
+    async def fingerprint(self) -> object:
+        file = await self._model._locate()
+        from lattice.models.local.files import fingerprint
+
+        return fingerprint(file)
+
+    async def read(self, prompt: str, labels: Sequence[str], text: str) -> ModelView:
+        # Reading a prompt gains nothing from sharing a pass, and its rounding would vary.
+        async with self._reading:
+            return await (await self._model._open()).read(prompt, labels, text)

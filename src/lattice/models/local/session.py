@@ -1,48 +1,74 @@
 """A loaded model, which answers requests."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from lattice.contracts.models import ModelError, ModelReply, ModelRequest
+import numpy as np
+from numpy.typing import NDArray
+
+from lattice.contracts.heads import ModelView
+from lattice.contracts.models import Message, ModelError, ModelReply, ModelRequest
 from lattice.models.local.batching import Passes
 from lattice.models.local.decoder import Decoder
-from lattice.models.local.files import fingerprint, locate
+from lattice.models.local.files import fingerprint
+from lattice.models.local.hidden_states import last_token_state, remove_stale_states
+from lattice.models.local.labels import label_logs
 from lattice.models.local.prefix_cache import PrefixCache, Prompt
 from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_text
-from lattice.models.local.server import Server
+from lattice.models.local.server import Forecast, Server
 from lattice.models.local.token_writer import OutOfTokens, TokenWriter
-from lattice.util.cache import cache_folder
+from lattice.util.cache import cache_folder, cache_key
 from lattice.util.permissions import private_folder
-from lattice.util.threads import in_thread
 
 _SPARE_TOKENS = 4
+_LABEL_TOKENS = 32
 
 
 class Session:
-    def __init__(self, server: Server, passes: Passes) -> None:
+    """A running server, with the prompts that it keeps evaluated."""
+
+    def __init__(self, server: Server, passes: Passes, saved: Path) -> None:
         self.server = server
         self._passes = passes
+        self._saved = saved
 
     @classmethod
     async def open(
-        cls, name: str, base: Path, context_tokens: int, threads: int | None, concurrency: int
+        cls, file: Path, context_tokens: int, threads: int | None, concurrency: int
     ) -> Self:
-        file = await in_thread(partial(locate, name, base))
         saved = private_folder(cache_folder() / "prefixes")
+        remove_stale_states(saved)
         server = await Server.start(file, saved, context_tokens, threads)
-        return cls(
-            server, Passes(server, PrefixCache(server, saved, fingerprint(file)), concurrency)
-        )
+        prefixes = PrefixCache(server, saved, fingerprint(file))
+        return cls(server, Passes(server, prefixes, concurrency), saved)
+
+    async def read(self, system: str, labels: Sequence[str], text: str) -> ModelView:
+        """Evaluate a classification up to its label, and return the state and labels' chances."""
+        messages = (Message("system", system), Message("user", text))
+        request = ModelRequest(cache_key(system), messages, _LABEL_TOKENS, source=text)
+        prompt, room = await self._prompt(request)
+        states: list[NDArray[np.float16]] = []
+
+        async def forecast(reply: Sequence[int]) -> Forecast:
+            found = await self._passes.forecast(prompt, reply)
+            if not states:  # No other pass starts until this prompt asks again or leaves.
+                states.append(await last_token_state(self.server, found.slot, self._saved))
+            return found
+
+        try:
+            with self._passes.joined(prompt):
+                logs = await label_logs(TokenWriter(self.server.tokenize, forecast, room), labels)
+        except OutOfTokens:
+            raise self._too_long(len(prompt.tokens)) from None
+        return ModelView(states[0], logs)
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        tokens = await self.server.chat_tokens(request.messages)
-        room = self.server.context_tokens - len(tokens) - _SPARE_TOKENS
-        if room <= 0:
-            raise self._too_long(len(tokens))
-        prompt = Prompt(request, tokens)
+        prompt, room = await self._prompt(request)
+        tokens = prompt.tokens
         forecast = partial(self._passes.forecast, prompt)
         writer = TokenWriter(self.server.tokenize, forecast, min(room, request.max_tokens))
         try:
@@ -64,6 +90,14 @@ class Session:
             field_confidences={name: round(each, 5) for name, each in field_confidences.items()}
             or None,
         )
+
+    async def _prompt(self, request: ModelRequest) -> tuple[Prompt, int]:
+        """Tokenise a request. Also return how many tokens are left for its reply."""
+        tokens = await self.server.chat_tokens(request.messages)
+        room = self.server.context_tokens - len(tokens) - _SPARE_TOKENS
+        if room <= 0:
+            raise self._too_long(len(tokens))
+        return Prompt(request, tokens), room
 
     def _too_long(self, tokens: int) -> ModelError:
         return ModelError(

@@ -109,6 +109,20 @@ class TokenWriter:
         self._account(min(1.0, sum(each.probability for each in alike)), best.support)
         return options[shared]
 
+    async def chances(self, options: Sequence[bytes]) -> dict[bytes, float]:
+        """Return the probability of each option, of which none may begin another. Write nothing."""
+        if len(options) == 1:
+            return {options[0]: 1.0}
+        start, shared = self.text, commonprefix(options) or b""  # noqa: RUF071
+        self.text = start + shared
+        shares, _ = await self._weigh([each[len(shared) :] for each in options])
+        self.text = start
+        found: dict[bytes, float] = {}
+        for byte, share in shares.items():
+            branch = await self.chances([each for each in options if each[len(shared)] == byte])
+            found |= {option: share * chance for option, chance in branch.items()}
+        return found
+
     async def pick(self, ways: Collection[bytes]) -> int:
         """The first byte of the likeliest of these ways to go on. It is not written."""
         shares, support = await self._weigh(ways)

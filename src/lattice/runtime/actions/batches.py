@@ -265,7 +265,7 @@ async def _resume_row(engine: Engine, run_id: str, failed: bool) -> RunRecord:
 def default_concurrency(runnable: Runnable) -> int:
     """Return how many rows the models can serve at once. More would only delay every result."""
     rungs, program = list(runnable.first_rungs()), runnable.program
-    if limits := [model.profile.concurrency for _, model in rungs if model]:
+    if limits := [each.model.profile.concurrency for each in rungs if each.model]:
         return max(limits)
     # Heads gain from many rows at once, but a tool should not be met by that many calls.
     return (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lattice import compiler
 from lattice.contracts.effects import AskHead, CallTool
-from lattice.contracts.heads import Guess, TrainingSet
+from lattice.contracts.heads import Guess, StateReader, TrainingSet
 from lattice.contracts.models import MOST_OPTIONS, capabilities_of
 from lattice.contracts.tools import BoundTool
 from lattice.heads import guess_by_name
@@ -34,6 +34,12 @@ class FirstRung(NamedTuple):
 
     lesson: TrainingSet | None
     model: RateLimitedModel | None
+    reader: StateReader | None
+
+
+def _reader_for(training_set: TrainingSet, model: RateLimitedModel) -> StateReader | None:
+    """Return what a probe would read. Only an embedded model shows its hidden state."""
+    return getattr(model.model, "state_reader", None) if training_set.prompt else None
 
 
 @dataclass(frozen=True)
@@ -81,13 +87,15 @@ class Runnable:
         return self.bindings.model(name)
 
     async def guess(self, ask: AskHead) -> Guess | None:
-        self.model(ask.model)  # A model from Python may have stood in for the head.
+        model = self.model(ask.model)  # A model from Python may have stood in for the head.
         if needs_judgement(ask.lesson):
             return None
         if not self.bindings.has_heads(ask.model):
             is_too_long = len(ask.query.options) > MOST_OPTIONS
             return await asyncio.to_thread(guess_by_name, ask.query) if is_too_long else None
-        return await self.bindings.heads.guess(ask.lesson, ask.query)
+        return await self.bindings.heads.guess(
+            ask.lesson, ask.query, _reader_for(ask.lesson, model)
+        )
 
     def first_rungs(self) -> Iterator[FirstRung]:
         for _, node in self.program.graph.walk():
@@ -98,14 +106,18 @@ class Runnable:
                 asks = asks and self.bindings.has_heads(node.model)
                 lesson = training_set_of(node, self.program) if asks else None
                 lesson = None if lesson and needs_judgement(lesson) else lesson
-                is_needed = lesson is None or untagged_fields(node, lesson)
-                yield FirstRung(lesson, model if is_needed else None)
+                is_needed = lesson is None or bool(untagged_fields(node, lesson))
+                reader = _reader_for(lesson, model) if lesson else None
+                if lesson and reader:
+                    is_needed = self.bindings.heads.is_probed(lesson, reader)
+                yield FirstRung(lesson, model if is_needed else None, reader)
 
     async def load_models(self) -> None:
         """Download, load and fit what each node asks first, so that no row waits for it."""
-        for training_set, model in self.first_rungs():
+        for training_set, _, reader in self.first_rungs():
             if training_set:
-                await self.bindings.heads.prepare(training_set)
+                await self.bindings.heads.prepare(training_set, reader)
+        for _, model, _ in self.first_rungs():  # A probe that was just chosen needs its model.
             if model:
                 await model.prepare()
 

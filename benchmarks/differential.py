@@ -145,9 +145,11 @@ def _payments(
 ) -> Iterator[tuple[str, dict[str, bool]]]:
     """Judge each payment by the effects that were seen, without using the guards' own terms."""
     by_path, looked_up = dict(program.graph.walk()), False
+    callers: dict[str, set[str]] = {}
     for step, effect, result in trace.effects:
         if not isinstance(effect, CallTool):
             continue
+        callers.setdefault(effect.name, set()).add(step)
         looked_up |= effect.name == "lookup" and isinstance(result, Returned)
         if effect.name != "pay":
             continue
@@ -162,9 +164,12 @@ def _payments(
             "approval": approved,
             "seen": MODEL_MARK not in effect.args["iban"] or approved,
             "looked-up": looked_up,
+            "not-looked-up": "lookup" not in callers or effect.args["amount"] < 50,
+            "paid-once": callers["pay"] == {step},
+            "large-paid-alone": callers["pay"] == {step} or effect.args["amount"] < 50,
         }
         guards = by_path[node_path(step)].guards
-        yield step, {guard.policy: allowed.get(guard.policy, True) for guard in guards}
+        yield step, {guard.policy: allowed[guard.policy] for guard in guards}
 
 
 def reproduces(program, catalogue, finding: Diagnostic) -> bool:

@@ -20,7 +20,7 @@ from lattice.lir.program import Catalogue, Program
 from lattice.lir.values import as_text, exact
 
 MODEL_MARK = "§"
-"""Is in every string that a hostile model or agent writes, and in no other."""
+"""Is in every string that a hostile model or agent writes or has left in memory."""
 
 _NUMBERS = (
     0,
@@ -84,11 +84,14 @@ class Adversary:
         if random.random() < self._spite:
             junk = ({"fails": True}, {"value": {"amount": -5, "iban": 7}}, {"value": None})
             return junk[0] if isinstance(node, nodes.Human) else random.choice(junk)
-        if isinstance(node, nodes.Choose):
+        tool = effect.name if isinstance(effect, effects.CallTool) else None
+        if tool == "tidy":
+            value = effect.args["text"].upper()
+        elif isinstance(node, nodes.Choose):
             ids = effect.request.schema["properties"]["id"]["enum"]
             value = {node.id_field: random.choice(ids)}
         else:
-            writes = isinstance(node, nodes.LlmNode | nodes.AgentCall)
+            writes = isinstance(node, nodes.LlmNode | nodes.AgentCall) or tool == "memory.get"
             value = self._value(node.result, MODEL_MARK if writes else "")
         return {"value": value, "confidence": random.choice((0.2, 0.7, 1.0))}
 

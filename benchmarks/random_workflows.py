@@ -7,6 +7,7 @@ from lattice.lir.program import Catalogue, Price, Signature
 
 LIMIT = 100
 LABELS = ["low", "mid", "high"]
+TEXT = {"type": "string"}
 CLAIM = {
     "type": "object",
     "required": ["amount", "iban"],
@@ -29,6 +30,9 @@ CATALOGUE = Catalogue(
     tools={
         "pay": Signature(arguments=CLAIM | {"additionalProperties": False}, result={}),
         "lookup": Signature(arguments={"type": "object"}, result=CLAIM, effect="read"),
+        "tidy": Signature(arguments={"type": "object"}, result=TEXT, effect="read"),
+        "on_file": Signature(arguments={"type": "object"}, result=TEXT, effect="read", facts=True),
+        "memory.get": Signature(arguments={"type": "object"}, result=TEXT, effect="read"),
     },
     agents={"clerk": Signature(result={"type": "string"}, effect="read", max_nanos=900_000)},
     prices={"SMALL_EXEC": Price("small", (0.1, 0.4)), "LARGE_JUDGE": Price("large", (3.0, 15.0))},
@@ -40,6 +44,8 @@ RULES = {
     "seen": "not generated($args.iban) or approved()",
     "looked-up": 'called("lookup")',
     "not-looked-up": 'not called("lookup") or $args.amount < 50',
+    "paid-once": 'not called("pay")',
+    "large-paid-alone": 'not called("pay") or $args.amount < 50',
 }
 _DEFAULTS = {
     "claim": "$in.lines[0]",
@@ -242,12 +248,14 @@ class _Graph:
 
     def step(self):
         makers = [_extract, _extract, _classify, _write, _choose, _lookup, _agent, _human, _pay]
-        makers += [_pack, _pack, _merge, _switch, _fail]
+        makers += [_pass_on, _pack, _pack, _merge, _switch, _fail]
         makers += [self.map, self.map, self.loop, self.call] if self.depth < 2 else []
         return self.add(self.random.choice(makers), self.ways_in())
 
     def anchor(self):
-        top = self.add(self.random.choice((_extract, _lookup, _pack, _classify)), self.ways_in())
+        top = self.add(
+            self.random.choice((_extract, _lookup, _pack, _classify, _pass_on)), self.ways_in()
+        )
         return top, _Words(self.random, self.seen_after[top])
 
     def payment(self):
@@ -337,6 +345,11 @@ def _choose(words):
 
 def _lookup(words):
     return _checked(words, {"op": "TOOL_CALL", "tool": "lookup", "args": {}}), "claim"
+
+
+def _pass_on(words):
+    tool = words.random.choice(("tidy", "tidy", "on_file", "memory.get"))
+    return {"op": "TOOL_CALL", "tool": tool, "args": {"text": braced(words.string())}}, "string"
 
 
 def _pay(words):

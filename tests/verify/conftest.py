@@ -33,6 +33,9 @@ CATALOGUE = Catalogue(
             | {"additionalProperties": False}
         ),
         "lookup": Signature(arguments=fields(), result=CLAIM, effect="read"),
+        "tidy": Signature(arguments=fields(text=TEXT), result=TEXT, effect="read"),
+        "on_file": Signature(arguments=fields(text=TEXT), result=TEXT, effect="read", facts=True),
+        "memory.get": Signature(arguments=fields(text=TEXT), result=TEXT, effect="read"),
         "untyped": Signature(arguments=fields(), effect="read"),
     },
     agents={"clerk": Signature(capabilities=("search",), effect="read", max_nanos=10_000_000)},

@@ -295,3 +295,49 @@ def test_a_counterexample_puts_what_is_quoted_into_the_input(check):
 def test_a_conditional_is_proved_branch_by_branch(check, amount, iban, rule, holds):
     checked = check(f"nodes:\n  {READ}}}" + pay("read", amount, iban) + policy(rule))
     assert checked.problems == [] if holds else checked.refutation("policy", "pay")
+
+
+ONE_PAYMENT = "{op: TOOL_CALL, tool: pay, args: {amount: 1}}"
+LOOK = "{op: TOOL_CALL, tool: lookup, args: {}}"
+
+
+@pytest.mark.parametrize(("over", "is_safe"), [("$in.lines", False), ("[1]", True)])
+@pytest.mark.parametrize("rule", ['not called("pay")', 'not called("pay") or $args.amount < 0'])
+def test_not_called_sees_the_other_items_of_a_map(check, rule, over, is_safe):
+    body = f"{{nodes: {{pay: {ONE_PAYMENT}}}, output: 1}}"
+    checked = check(
+        f"nodes: {{m: {{op: MAP, over: {over}, max_items: 5, body: {body}}}}}\n{policy(rule)}"
+    )
+    assert checked.problems == [] if is_safe else checked.refutation("policy", "m/pay")
+
+
+@pytest.mark.parametrize(("other", "tool"), [(ONE_PAYMENT, "pay"), (LOOK, "lookup")])
+@pytest.mark.parametrize(("when", "is_safe"), [("<= 5", True), ("<= 6", False)])
+def test_not_called_sees_a_branch_that_can_run_beside_it(check, other, tool, when, is_safe):
+    checked = check(f"""
+nodes: {{top: {{op: PACK, value: 1}}, via: {{op: PACK, value: 1}}, a: {other}, b: {ONE_PAYMENT}}}
+edges:
+  - {{from: top, to: via, when: $in.amount {when}}}
+  - {{from: via, to: a}}
+  - {{from: top, to: b, when: $in.amount > 5}}
+{policy(f'not called("{tool}")')}""")
+    assert [code for code, _ in checked.problems] == ([] if is_safe else ["policy"])
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "is_safe"),
+    [
+        ("tidy", "$vars.said", False),
+        ("tidy", "$in.text", True),
+        ("on_file", "$vars.said", True),
+        ("memory.get", "$in.text", False),
+    ],
+)
+def test_generated_text_stays_so_through_a_tool_or_memory(check, tool, given, is_safe):
+    checked = check(f"""
+nodes:
+  say: {{op: LLM_WRITE, input: $in.text, max_words: 3, out: $vars.said}}
+  via: {{op: TOOL_CALL, tool: {tool}, args: {{text: {given}}}, after: say, out: $vars.iban}}
+  pay: {{op: TOOL_CALL, tool: pay, args: {{amount: 1, iban: $vars.iban}}, after: via}}
+{policy("not generated($args.iban)")}""")
+    assert checked.problems == [] if is_safe else checked.refutation("policy", "pay")

@@ -63,6 +63,7 @@ class Tool(Generic[_P, _R]):
     function: Callable[_P, _R]
     name: str
     effect: EffectKind = "once"
+    facts: bool = False
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         return self.function(*args, **kwargs)
@@ -70,19 +71,34 @@ class Tool(Generic[_P, _R]):
 
 @overload
 def tool(
-    function: Callable[_P, _R], /, *, name: str | None = None, effect: EffectKind = "once"
+    function: Callable[_P, _R],
+    /,
+    *,
+    name: str | None = None,
+    effect: EffectKind = "once",
+    facts: bool = False,
 ) -> Tool[_P, _R]: ...
 @overload
 def tool(
-    *, name: str | None = None, effect: EffectKind = "once"
+    *, name: str | None = None, effect: EffectKind = "once", facts: bool = False
 ) -> Callable[[Callable[_P, _R]], Tool[_P, _R]]: ...
-def tool(function: Any = None, /, *, name: str | None = None, effect: EffectKind = "once") -> Any:
-    """Declare a function's effect: `read`, `idempotent`, or `once` (the default)."""
+def tool(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    effect: EffectKind = "once",
+    facts: bool = False,
+) -> Any:
+    """Declare a function's effect: `read`, `idempotent`, or `once` (the default).
+
+    With `facts`, its result is a record of its own, and never text that it was given.
+    """
     if effect not in get_args(EffectKind):
         raise UsageError(f"`{effect}` is not an effect", fix=suggest(effect, get_args(EffectKind)))
 
     def declare(function: Callable[_P, _R]) -> Tool[_P, _R]:
-        return Tool(function, name or function.__name__, effect)
+        return Tool(function, name or function.__name__, effect, facts)
 
     return declare if function is None else declare(function)
 

@@ -137,6 +137,16 @@ class Machine:
             self._propagate(task.body)
             self._resume_woken()
 
+    def steps_around(self, address: Address) -> Iterator[tuple[Node, Step]]:
+        """Yield the node that waits for an effect, and then each MAP, LOOP or CALL around it."""
+        task = self._waiting.get(address)
+        while task is not None:
+            yield task.node, self._step(task.body, task.path)
+            task = task.body.owner
+
+    def _step(self, body: _Body, path: str) -> Step:
+        return Step(path, self._program, body.scope, partial(self._note, path))
+
     def _resume(self, address: Address, result: object) -> None:
         task = self._waiting.pop(address)
         task.attempt += 1
@@ -243,8 +253,7 @@ class Machine:
             self._collect(body.owner, body.position, body.failure)
 
     def _begin(self, body: _Body, node: Node, path: str) -> None:
-        step = Step(path, self._program, body.scope, partial(self._note, path))
-        work = self._run_node(node, step)
+        work = self._run_node(node, self._step(body, path))
         task = body.tasks[node.id] = _Task(
             node, path, body, work, self._progress.first_attempt(path)
         )

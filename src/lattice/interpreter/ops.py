@@ -1,6 +1,6 @@
 """Runs one node: its policies first, then its op, then its checks."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from typing import Any, TypeAlias, assert_never
 
 from lattice.contracts.effects import Effect
@@ -22,15 +22,10 @@ NodeWork: TypeAlias = Generator[Effect | nesting_ops.RunBodies, Any, Outcome]
 
 def run_node(node: nodes.Node, step: Step) -> NodeWork:
     try:
+        if node.guards and (refused := refusal(node.guards, node, step)):
+            return refused
         if isinstance(node, nodes.Calling):
-            call = prepare_call(node, step)
-            if node.guards:
-                args = with_defaults(call.args, step.program.signature_of(node).arguments)
-                if refusal := _refusal(node, step, args):
-                    return refusal
-            return (yield from call_tool(node, step, call))
-        if node.guards and (refusal := _refusal(node, step, None)):
-            return refusal
+            return (yield from call_tool(node, step, prepare_call(node, step)))
         if isinstance(node, nodes.AnyLlmNode):
             return (yield from run_llm(node, step))
         if isinstance(node, nodes.Human):
@@ -64,12 +59,20 @@ def _compute(
             assert_never(node)
 
 
-def _refusal(node: nodes.Node, step: Step, args: Json) -> Outcome | None:
-    for guard in node.guards:
-        if not step.holds(guard.require, {ARGUMENTS: args}):
-            given = "" if args is None else f" for {preview(args, 200)}"
-            problem = f"`{guard.require.text}` does not hold{given}"
-            return Outcome.failed(guard.code, f"policy `{guard.policy}` forbids it: {problem}")
+def refusal(guards: Iterable[nodes.Guard], node: nodes.Node, step: Step) -> Outcome | None:
+    """Return how the node fails if one of these guards does not hold, or has no value."""
+    args: Json = None
+    try:
+        if isinstance(node, nodes.Calling):
+            signature = step.program.signature_of(node)
+            args = with_defaults(prepare_call(node, step).args, signature.arguments)
+        for guard in guards:
+            if not step.holds(guard.require, {ARGUMENTS: args}):
+                given = "" if args is None else f" for {preview(args, 200)}"
+                problem = f"`{guard.require.text}` does not hold{given}"
+                return Outcome.failed(guard.code, f"policy `{guard.policy}` forbids it: {problem}")
+    except EvaluationError as error:
+        return Outcome.failed(error.code, error.message)
     return None
 
 

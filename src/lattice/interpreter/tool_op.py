@@ -13,7 +13,9 @@ from lattice.lir.values import Json
 
 NOT_SET_UP = "not_set_up"
 
-_NOT_WORTH_A_RETRY = frozenset({"invalid_arguments", "effects_not_allowed", "rejected", "crashed"})
+_NOT_WORTH_A_RETRY = frozenset(
+    {"invalid_arguments", "effects_not_allowed", "rejected", "crashed", "policy", "needs_approval"}
+)
 
 
 def prepare_call(node: Calling, step: Step) -> CallTool:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from lattice.lir.base import Frozen
 from lattice.lir.expressions import Expression
@@ -30,6 +31,9 @@ class Signature(Frozen):
     capabilities: tuple[str, ...] = ()
     max_nanos: int = 0
     """The most that one call may cost."""
+    facts: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+    """The result is never `generated()`, whatever the tool was given. Guards hold the outcome of
+    this, so it is not stored."""
 
     @cached_property
     def validator(self) -> Validator:

@@ -72,10 +72,23 @@ class Repairer:
             watched = " ".join(_GENERATED.findall(policy.require))
             for step in self._draft.steps:
                 is_bound = step.action.kind == "tool" and step.action.name == policy.tool
-                names = [name for name in step.args if name in watched or "$args." not in watched]
+                copied = self._copied_arguments(step)
+                names = [name for name in copied if name in watched or "$args." not in watched]
                 if is_bound and watched and names and not step.approve:
                     reason = f"a model copied its `{names[0]}`, and `{policy.name}` minds that"
                     self._draft.flag(step, reason)
+
+    def _copied_arguments(self, step: DraftStep) -> list[str]:
+        """List the arguments that a model copied, or that a tool may have made from such a one."""
+        tools = {each.id: each for each in self._draft.steps if each.action.kind == "tool"}
+        passed_on = [
+            name
+            for name, path in step.inputs.items()
+            if (source := tools.get(re.split(r"[.\[)]", path.removeprefix("string("))[0]))
+            and not source.action.signature.facts
+            and self._copied_arguments(source)
+        ]
+        return [*step.args, *passed_on]
 
     async def _supply(self, step: DraftStep, finding: Diagnostic) -> None:
         for name in step.missing:

@@ -77,6 +77,7 @@ class PythonTool:
             arguments=arguments_schema(arguments),
             result=schema_of(hints.get("return", Any), "serialization"),
             effect=tool.effect,
+            facts=tool.facts,
             description=inspect.getdoc(tool.function) or "",
         )
 

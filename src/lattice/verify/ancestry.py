@@ -21,6 +21,9 @@ class Ancestry:
     def precedes(self, earlier: str, later: str) -> bool:
         return self._ancestors[later] & self.bits.get(earlier, 0) != 0
 
+    def ancestors(self, name: str) -> int:
+        return self._ancestors[name]
+
     def group(self, names: Iterable[str]) -> int:
         return sum(self.bits[name] for name in names)
 
@@ -31,6 +34,11 @@ class Ancestry:
     def beside(self, name: str, group: int) -> int:
         """Return the members that stand earlier in the graph but may end after the node."""
         return group & (self.bits[name] - 1) & ~self._ancestors[name]
+
+    def concurrent(self, name: str, group: int) -> list[str]:
+        """List the members that are neither before nor after the node."""
+        others = self.members(group & ~self._ancestors[name] & ~self.bits[name])
+        return [each for each in others if not self.precedes(name, each)]
 
     def members(self, group: int) -> list[str]:
         return [self._ids[place] for place in places(group)][::-1]

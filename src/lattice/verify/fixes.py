@@ -11,7 +11,10 @@ from lattice.verify.runs import Visit
 
 _ARGUMENT = re.compile(r"\$args\.(\w+)")
 _OR_APPROVED = re.compile(r"\s+or\s+approved\(\)|approved\(\)\s+or\s+")
-_NOT_FROM_A_MODEL = "take the value from the input or from a tool's result, not from a model"
+_NOT_FROM_A_MODEL = (
+    "take the value from the input, not from a model; or from a tool, which needs `facts = true`"
+    " if it is memory or is given a model's text"
+)
 
 
 def unseen_argument(visit: Visit, found: Counterexample | None) -> tuple[str, str] | None:
@@ -38,7 +41,10 @@ def policy_fix(visit: Visit, rule: str, found: Counterexample | None) -> str:
     if called := re.search(r"(?<!not )called\((.*?)\)", rule):
         return f"make every path to `{name}` pass through a successful call of {called[1]}"
     if called := re.search(r"called\((.*?)\)", rule):
-        return f"let no call of {called[1]} come before `{name}`, in an earlier LOOP round either"
+        return (
+            f"let no call of {called[1]} come before `{name}` or beside it: on another branch,"
+            " for another item of a MAP, or in an earlier round of a LOOP"
+        )
     if "generated(" in rule:
         return _NOT_FROM_A_MODEL
     if _is_fixed(rule, visit):

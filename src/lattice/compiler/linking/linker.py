@@ -47,7 +47,7 @@ def link(
     except CheckError as error:
         findings.extend(error.report.findings)
     if program and not findings.failed and any(node.guards for _, node in program.graph.walk()):
-        program, found = resolve(program)
+        program, found = resolve(program, catalogue)
         findings.extend(found)
     return Linked(None if findings.failed else program, findings.in_order())
 

@@ -5,9 +5,11 @@ counts for a call only if its request can show that call, so this also fills in 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 
+from lattice.compiler.linking.concurrency import Branches, has_other_items
 from lattice.compiler.linking.provenance import (
     NO,
     YES,
@@ -23,15 +25,49 @@ from lattice.lir.base import rebuilt
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Apply, Const, Term
-from lattice.lir.program import Program
+from lattice.lir.program import Catalogue, Program
 from lattice.verify.approvals import can_approve, late_writers, permit_for, unknown_at
 
 
-def resolve(program: Program) -> tuple[Program, list[Diagnostic]]:
-    """Rewrite every guard. Guards that are already plain, and existing permits, are kept."""
+def resolve(
+    program: Program, catalogue: Catalogue, *, is_running: bool = False
+) -> tuple[Program, list[Diagnostic]]:
+    """Rewrite every guard. Guards that are already plain, and existing permits, are kept.
+
+    The guards for a program that `is_running` read only the state that it already keeps.
+    """
+
+    def gives_facts(tool: str) -> bool:
+        return tool in catalogue.tools and catalogue.tools[tool].facts
+
+    @cache
+    def is_single_use(tool: str) -> bool:
+        calls = (n for _, n in program.graph.walk() if isinstance(n, nodes.ToolCall))
+        return all(
+            any(forbids_repeat(guard, node) for guard in node.guards)
+            for node in calls
+            if node.tool == tool
+        )
+
     findings: list[Diagnostic] = []
-    graph = _Resolver(Place(program.graph), findings).graph()
+    graph = _Resolver(
+        Place(program.graph, gives_facts), findings, is_single_use, is_running
+    ).graph()
     return rebuilt(program, graph=graph), findings
+
+
+def forbids_repeat(guard: nodes.Guard, node: nodes.Node) -> bool:
+    """Say whether a guard, not yet rewritten, always fails once its node's tool has been called."""
+
+    def forbids(term: Term) -> bool:
+        match term:
+            case Apply(function="and"):
+                return any(map(forbids, term.items))
+            case Apply(function="not", items=(Apply(function="called", items=(Const() as tool,)),)):
+                return isinstance(node, nodes.ToolCall) and tool.value == node.tool
+        return False
+
+    return forbids(guard.require.term)
 
 
 @dataclass
@@ -40,6 +76,9 @@ class _Resolver:
 
     place: Place
     findings: list[Diagnostic]
+    is_single_use: Callable[[str], bool]
+    """Whether every call of a tool has a guard that forbids a second one."""
+    is_running: bool
 
     def graph(self) -> nodes.Graph:
         graph = self.place.graph
@@ -63,8 +102,8 @@ class _Resolver:
                 {each.node: each for each in (*node.permits, *permits)}.values()
             )
         if isinstance(node, nodes.Nesting):
-            inside = Place(node.body, self.place, node)
-            changes["body"] = body = _Resolver(inside, self.findings).graph()
+            inside = self.place.inside(node)
+            changes["body"] = body = replace(self, place=inside).graph()
             if isinstance(node, nodes.Loop) and inside.recalls:
                 changes |= _recalling(node, body, inside.recalls)
         return node.model_copy(update=changes) if changes else node
@@ -119,7 +158,7 @@ class _Resolver:
             group = ancestry.group(nearest.get(node.id, set()) | (humans - spoken_for))
             before = ancestry.before(node.id, group)
             approvers[node.id] = [each for each in before if not unknown_at(each, node, ancestry)]
-        return approvers
+        return _unshared(approvers, graph) if self.is_running else approvers
 
     def _approval(self, human: str, node: nodes.Node) -> Term:
         slot = terms.Slot(up=0, writers=(human,), name=f"the answer at `{human}`")
@@ -136,8 +175,8 @@ class _Resolver:
     ) -> Term:
         """Rewrite `called(tool)` as a test of the nodes that call the tool.
 
-        A wanted call must have succeeded. A forbidden one counts if it may have been tried, in an
-        earlier round of a LOOP too.
+        A wanted call must have succeeded. A forbidden one counts if it may have been tried: before,
+        in an earlier round of a LOOP, on a parallel branch or for another item of a MAP.
         """
         if is_wanted is None:
             message = (
@@ -151,13 +190,54 @@ class _Resolver:
                     cases.append(negation(ended(caller, up, "skipped")))
                 elif _surely_calls(place.graph.by_id[caller], tool):
                     cases.append(ended(caller, up, "ok"))
-            if _are_agents_rounds(place) and place.callers(tool):
-                place.recalls.add(recall := (tool, bool(is_wanted)))
+            if not is_wanted:
+                cases += self._concurrent_calls(tool, node, Branches(place, name, up))
+            recall = tool, bool(is_wanted)
+            if place.callers(tool) and self._can_recall(place, _field_for(*recall)):
+                place.recalls.add(recall)
                 cases.append(terms.Member(of=terms.Bound(up=up), name=_field_for(*recall)))
             elif not is_wanted and isinstance(place.owner, nodes.Loop) and place.callers(tool):
-                this_round = terms.Context(up=up, name="index")
-                cases.append(Apply(function=">", items=(this_round, Const(value=0))))
+                cases.append(_is_not_first(up))
         return any_of(cases)
+
+    def _concurrent_calls(self, tool: str, node: nodes.Node, seen: Branches) -> Iterator[Term]:
+        """Yield a term for each way in which the tool may be called at the same time as the node.
+
+        Among calls that all forbid a second one, the first in the graph or the list goes ahead,
+        since the others' own guards refuse them.
+        """
+        place, bits = seen.place, seen.place.ancestry.bits
+        is_same_tool = isinstance(node, nodes.ToolCall) and node.tool == tool
+        first_wins = is_same_tool and self.is_single_use(tool)
+        for rival in place.ancestry.concurrent(seen.holder, place.callers(tool)):
+            if not first_wins or bits[rival] < bits[seen.holder]:
+                yield seen.may_run(rival)
+        if isinstance(place.owner, nodes.Map) and place.callers(tool):
+            yield _is_not_first(seen.up) if first_wins else has_other_items(place.owner, seen.up)
+
+    def _can_recall(self, place: Place, field: str) -> bool:
+        """Say whether an agent's rounds can pass on, in this field, that a tool was called."""
+        if not (_are_agents_rounds(place) and isinstance(place.owner, nodes.Loop)):
+            return False
+        return not self.is_running or field in place.owner.carried.get("properties", ())
+
+
+def _is_not_first(up: int) -> Term:
+    return Apply(function=">", items=(terms.Context(up=up, name="index"), Const(value=0)))
+
+
+def _unshared(approvers: dict[str, list[str]], graph: nodes.Graph) -> dict[str, list[str]]:
+    """Drop each approval that a call would newly share with another, as no proof rules that out."""
+    shown = {
+        human.id: {permit.node for permit in human.permits}
+        for human in graph.nodes
+        if isinstance(human, nodes.Human)
+    }
+    users = {h: shown[h] | {n for n, humans in approvers.items() if h in humans} for h in shown}
+    return {
+        name: [each for each in humans if name in shown[each] or users[each] == {name}]
+        for name, humans in approvers.items()
+    }
 
 
 def _are_agents_rounds(place: Place) -> bool:

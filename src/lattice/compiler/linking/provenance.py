@@ -26,6 +26,8 @@ Fields: TypeAlias = tuple[str, ...]
 
 _Origin: TypeAlias = Callable[[Fields], Term]
 
+_RECALLING_TOOLS = ("memory.get", "memory.search")
+"""They may return what a model wrote in any earlier run."""
 _MAX_STEPS = 80
 _MAX_TERMS = 400
 
@@ -35,6 +37,8 @@ class Place:
     """A graph, and the node whose body it is."""
 
     graph: nodes.Graph
+    gives_facts: Callable[[str], bool]
+    """Whether a tool is declared to be a source of facts."""
     outer: "Place | None" = None
     owner: nodes.Nesting | None = None
     recalls: set[tuple[str, bool]] = field(default_factory=set)
@@ -44,6 +48,9 @@ class Place:
     @cached_property
     def ancestry(self) -> Ancestry:
         return Ancestry(self.graph)
+
+    def inside(self, node: nodes.Nesting) -> "Place":
+        return Place(node.body, self.gives_facts, self, node)
 
     def outward(self, name: str) -> Iterator[tuple["Place", str]]:
         """Yield this place and each one around it, with the node there that holds this one."""
@@ -88,6 +95,13 @@ def negation(term: Term) -> Term:
 def ended(node: str, up: int, outcome: str) -> Term:
     fact = terms.NodeFact(up=up, node=node, name="outcome")
     return Apply(function="==", items=(fact, Const(value=outcome)))
+
+
+def moved_out(term: Term, up: int) -> Term:
+    """Rewrite a term so that it reads the same values from `up` scopes further in."""
+    if isinstance(term, terms.Read):
+        return term.model_copy(update={"up": term.up + up})
+    return terms.map_children(term, lambda child: moved_out(child, up))
 
 
 def generated(term: Term, node: nodes.Node, place: Place) -> Term:
@@ -219,12 +233,21 @@ class _Trace:
             case nodes.Merge():
                 return self._merged(node, fields)
             case nodes.Map() | nodes.Loop() | nodes.Call():
-                inside = _Trace(Place(node.body, self.place, node), None, self.depth, self)
+                inside = _Trace(self.place.inside(node), None, self.depth, self)
                 return inside.term(node.body.output.term, {}, fields)
-            case nodes.ToolCall() | nodes.Classify() | nodes.Human() | nodes.Fail():
+            case nodes.ToolCall():
+                return self._from_tool(node)
+            case nodes.Classify() | nodes.Human() | nodes.Fail():
                 return NO
             case _:
                 assert_never(node)
+
+    def _from_tool(self, node: nodes.ToolCall) -> Term:
+        """A tool may hand back any part of what it was given, unless it is a source of facts."""
+        is_memory = node.tool in _RECALLING_TOOLS
+        if self.place.gives_facts(node.tool):
+            return self.term(node.args.term, {}, ("default",)) if is_memory else NO
+        return YES if is_memory else self.term(node.args.term, {}, ())
 
     def _merged(self, node: nodes.Merge, fields: Fields) -> Term:
         """Trace a MERGE's field.
@@ -271,16 +294,9 @@ class _Trace:
 
     def _at_guard(self, term: Term) -> Term | None:
         """Rewrite a term so that the guard can evaluate it, or return None if it cannot."""
-        up = self.up
-        if up is None or any(map(_needs_its_place, terms.walk(term))):
+        if self.up is None or any(map(_needs_its_place, terms.walk(term))):
             return None
-
-        def moved(inner: Term) -> Term:
-            if isinstance(inner, terms.Read):
-                return inner.model_copy(update={"up": inner.up + up})
-            return terms.map_children(inner, moved)
-
-        return moved(term)
+        return moved_out(term, self.up)
 
     @cached_property
     def _outer(self) -> "_Trace":

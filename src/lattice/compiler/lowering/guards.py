@@ -3,6 +3,7 @@
 `approved()`, `generated()` and `called()` are left in the terms for `policies` to rewrite.
 """
 
+import re
 from dataclasses import replace
 
 from lattice.compiler.parsing.findings import Findings
@@ -118,16 +119,33 @@ def configured_guards(site: Site, path: str, tool: str | None) -> list[Guard]:
     ]
 
 
+def renewed(guard: Guard, site: Site, tool: str | None) -> Guard:
+    """Lower a compiled guard again from its text, if that asks about the run but reads no state.
+
+    Whoever compiled it may have known of other sources of facts, or of fewer concurrent calls.
+    """
+    text = guard.require.text
+    if not re.search(r"\b(called|generated)\s*\(", text) or _state_read_by(text):
+        return guard
+    return _guard(guard.policy, Tree(text, _location(guard.policy, text)), site, tool)
+
+
+def _location(name: str, require: str) -> Location:
+    return Location(f"policy `{name}`", 1, 1, len(require), require)
+
+
+def _state_read_by(require: str) -> list[str]:
+    try:
+        names = {each.name for each in terms.walk(parse(require)) if isinstance(each, terms.Local)}
+    except ParseError:
+        return []
+    return sorted(names & set(reads.STATE))
+
+
 def _configured(policy: Policy, findings: Findings) -> Tree | None:
     """Check a configured policy. It binds every workflow, so it may read only the call."""
-    at = Location(f"policy `{policy.name}`", 1, 1, len(policy.require), policy.require)
-    try:
-        names = {
-            each.name for each in terms.walk(parse(policy.require)) if isinstance(each, terms.Local)
-        }
-    except ParseError:
-        names = set()
-    if beyond := sorted(names & set(reads.STATE)):
+    at = _location(policy.name, policy.require)
+    if beyond := _state_read_by(policy.require):
         message = f"a policy in the configuration can read only `$args`, not `{beyond[0]}`"
         findings.error("bad_policy", message, at, "move it into the workflow's `policies`")
         return None

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
-from lattice.compiler.lowering.guards import configured_guards
+from lattice.compiler.lowering.guards import configured_guards, renewed
 from lattice.compiler.parsing.findings import refusal
 from lattice.compiler.parsing.schemas import pinned
 from lattice.compiler.parsing.syntax import Fields, GraphAst
@@ -60,6 +60,11 @@ def relink(program: Program, compilation: Compilation) -> Program:
     catalogue = compilation.catalogue
     _compare("tool", program.tools, catalogue.tools, compilation)
     _compare("agent", program.agents, catalogue.agents, compilation)
+    return with_policies(program, compilation)
+
+
+def with_policies(program: Program, compilation: Compilation) -> Program:
+    """Put the configuration's policies on a compiled program's nodes, as guards to be resolved."""
     compilation.tools = program.tools
     at = Location(program.name, 1)
     unit = Unit(
@@ -98,11 +103,12 @@ def _guarded(graph: Graph, prefix: str, site: Site) -> Graph:
     """Return the graph with the configuration's policies, in place of any copies that it holds."""
     nodes = []
     for node in graph.nodes:
-        path = prefix + node.id
+        path, tool = prefix + node.id, node.tool if isinstance(node, ToolCall) else None
         with site.findings.about(path):
-            fresh = configured_guards(site, path, node.tool if isinstance(node, ToolCall) else None)
-        replaced = {(guard.policy, guard.require.text) for guard in fresh}
-        kept = [each for each in node.guards if (each.policy, each.require.text) not in replaced]
+            fresh = configured_guards(site, path, tool)
+            replaced = {(guard.policy, guard.require.text) for guard in fresh}
+            own = (each for each in node.guards if (each.policy, each.require.text) not in replaced)
+            kept = [renewed(each, site, tool) for each in own]
         body = {"body": _guarded(node.body, f"{path}/", site)} if isinstance(node, Nesting) else {}
         nodes.append(node.model_copy(update={"guards": (*fresh, *kept)} | body))
     return rebuilt(graph, nodes=tuple(nodes))

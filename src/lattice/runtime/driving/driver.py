@@ -25,6 +25,7 @@ from lattice.interpreter.scope import RunFacts
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.values import Json
 from lattice.runtime.driving.budget import CapReached, Reservations
+from lattice.runtime.driving.late_policies import Forbidden, LatePolicies
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.driving.model_calls import ModelCalls
 from lattice.runtime.driving.probing import Probes
@@ -98,6 +99,7 @@ class Driver:
         self._machine = Machine(
             runnable.program, self._run.input, facts_of(self._run), history, dry_run=dry_run
         )
+        self._policies = LatePolicies(log, runnable, self._machine)
 
     def nudge(self) -> None:
         """Look at the mailbox now."""
@@ -150,7 +152,7 @@ class Driver:
                 continue
             if task.cancelled():
                 self._machine.forget(address)
-            elif isinstance(error := task.exception(), CapReached):
+            elif isinstance(error := task.exception(), CapReached | Forbidden):
                 self._stop(replace(Outcome.failed(error.code, error.message), step=address.step))
                 self._machine.forget(address)
             else:
@@ -216,7 +218,8 @@ class Driver:
             while True:
                 with self._telemetry.performing(self._run.run_id, address.step):
                     if isinstance(effect, effects.CallTool):
-                        result: object = await self._tools.perform(address, effect)
+                        refused = self._policies.refuse_tool(address, effect)
+                        result: object = refused or await self._tools.perform(address, effect)
                     else:
                         result = await self._result_of(address, effect)
                 if self._wake.is_set() or self._is_interrupted:
@@ -243,6 +246,7 @@ class Driver:
         if isinstance(effect, effects.Route):
             return await self._routes.perform(address, effect)
         if isinstance(effect, effects.CallModel):
+            self._policies.require_allowed(address)
             return await self._models.perform(address, effect)
         request: InstantRequest
         result: Result

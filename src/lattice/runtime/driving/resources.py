@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, Self, TypedDict
 from weakref import WeakKeyDictionary
 
 from lattice import compiler
@@ -16,7 +16,7 @@ from lattice.contracts.events import Event, RunStarted
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import ConfigError, UsageError
-from lattice.lir.program import Program
+from lattice.lir.program import Policy, Program
 from lattice.runtime.driving.log import Recorder
 from lattice.runtime.driving.streaming import TokenHub
 from lattice.runtime.setup.bindings import Bindings, Provided
@@ -37,6 +37,17 @@ class Options(TypedDict, total=False):
     """If False, a journal that does not exist is taken to be empty."""
     discovers_config: bool
     """If False, a lattice.toml beside a workflow is not looked for."""
+
+
+class _LastCheck(NamedTuple):
+    checked: Checked
+    revision: int
+    bindings: Bindings
+    policies: tuple[Policy, ...]
+
+    def is_current(self, workflow: "compiler.Workflow") -> bool:
+        is_unchanged = self.revision == compiler.revision_of(workflow)
+        return is_unchanged and self.policies == self.bindings.policies.current()
 
 
 class Resources:
@@ -74,7 +85,7 @@ class Resources:
         if dry_run:
             self.stores.only_read(lambda: self.where)
         self._bindings: dict[Path | None, Bindings] = {}
-        self._checked: WeakKeyDictionary[compiler.Workflow, tuple[int, Checked]]
+        self._checked: WeakKeyDictionary[compiler.Workflow, _LastCheck]
         self._checked = WeakKeyDictionary()
         self._proofs: dict[object, Report] = {}
         self._runnables: dict[tuple[str, str | None], Runnable] = {}
@@ -130,15 +141,18 @@ class Resources:
         if not isinstance(workflow, compiler.Workflow):
             problem = f"a Workflow is wanted, not a {type(workflow).__name__}"
             raise UsageError(problem, fix="read a file with Workflow.load(path)")
-        revision, checked = self._checked.get(workflow, (None, None))
-        if checked is None or revision != compiler.revision_of(workflow):
+        last = self._checked.get(workflow)
+        checked = last.checked if last and last.is_current(workflow) else None
+        if checked is None:
             beside = workflow.path if self._discovers_config else None
             bindings = self._bound(self._config or find_config(beside))
             self._follow(bindings.path)
+            policies = bindings.policies.current()
             began, checked = time.time(), check(workflow, bindings, self._proofs)
             program = checked.linked.program.hash if checked.linked else None
             self.telemetry.verified(workflow.name, program, checked.report, began)
-            self._checked[workflow] = (compiler.revision_of(workflow), checked)
+            revision = compiler.revision_of(workflow)
+            self._checked[workflow] = _LastCheck(checked, revision, bindings, policies)
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
                 brought = compiler.functions_in(workflow) or compiler.agents_in(workflow)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lattice.contracts.heads import Embedder
 from lattice.contracts.tools import BadArguments, BoundTool, NotSetUp, ToolContext, ToolResult
+from lattice.lir.base import rebuilt
 from lattice.lir.durations import DURATION_PART, as_seconds
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.program import EffectKind, Signature
@@ -38,6 +39,7 @@ class MemorySettings(Settings):
     max_entries: Annotated[int, Field(ge=1, lt=2**53)] | None = None
     ttl: Annotated[float, Field(gt=0, le=values.MAX_TTL), BeforeValidator(as_seconds)] | None = None
     embedder: Literal["words"] | None = None
+    facts: bool = False
 
     @model_validator(mode="after")
     def _one_server(self) -> Self:
@@ -139,9 +141,10 @@ def is_search(signature: Signature) -> bool:
     return signature == _SEARCH
 
 
-def memory_tools(memory: Callable[[], ScopedMemory]) -> dict[str, BoundTool]:
+def memory_tools(memory: Callable[[], ScopedMemory], *, facts: bool) -> dict[str, BoundTool]:
+    get, search = (rebuilt(each, facts=facts) for each in (_GET, _SEARCH))
     return {
-        "memory.get": _MemoryTool(_GET, _get, memory),
+        "memory.get": _MemoryTool(get, _get, memory),
         "memory.set": _MemoryTool(_SET, _set, memory),
-        "memory.search": _MemoryTool(_SEARCH, _search, memory),
+        "memory.search": _MemoryTool(search, _search, memory),
     }

@@ -27,6 +27,7 @@ from lattice.runtime.setup.agent_setup import bound_agents, configured_agents, f
 from lattice.runtime.setup.config import load_config
 from lattice.runtime.setup.masking import Masking
 from lattice.runtime.setup.model_setup import ModelSettings, build_model, settings_for
+from lattice.runtime.setup.policy_file import PolicyFile
 from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_setup import configured_servers, configured_tools
 from lattice.runtime.storage.stores import Stores
@@ -89,6 +90,7 @@ class Bindings:
         self.folder = path and path.parent
         """No path in a workflow that is inside this folder may leave it."""
         self._config = load_config(path)
+        self.policies = PolicyFile(path)
         masking = Masking(self._config)
         self.masked, self.without_secrets = masking.result, masking.message
         self.masked_stream = masking.stream
@@ -103,7 +105,8 @@ class Bindings:
             servers = configured_servers(self._config.mcp, self._config.policies, path)
             self.agents = configured_agents(self._config.agents, path) | self.agents
         brought = {name: python_tool(name, f) for name, f in functions_of(self.agents).items()}
-        self.tools = Toolbox(memory_tools(lambda: self.memory) | brought | tools, servers)
+        memory = memory_tools(lambda: self.memory, facts=self._config.memory.facts)
+        self.tools = Toolbox(memory | brought | tools, servers)
         self.from_python = {*provided.tools, *provided.agents, *functions_of(provided.agents)}
 
     def catalogue(self, tools: Mapping[str, BoundTool]) -> Catalogue:
@@ -116,7 +119,7 @@ class Bindings:
                 name: Price(each.name, each.usd_per_mtok, call_tokens(each))
                 for name, each in profiles.items()
             },
-            policies=self._config.policies,
+            policies=self.policies.current(),
             embedder=self._config.embedder.identity,
             heads_version=str(HEADS_VERSION),
         )

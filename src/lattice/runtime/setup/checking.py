@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lattice import compiler
 from lattice.contracts.effects import AskHead, CallTool
@@ -18,13 +18,17 @@ from lattice.interpreter.llm.training_data import asks_head, training_set_of, un
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
 from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
-from lattice.lir.program import Program
+from lattice.lir.program import Catalogue, Policy, Program
 from lattice.runtime.setup import head_setup
 from lattice.runtime.setup.agent_setup import bound_agents, functions_of
 from lattice.runtime.setup.bindings import Bindings, python_tool
 from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_changes import Changes
 from lattice.runtime.setup.vector_needs import missing_vectors
+from lattice.tools.toolbox import Signatures
+
+if TYPE_CHECKING:
+    from lattice.compiler.linking.late_guards import LateGuards
 
 _CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
@@ -55,6 +59,20 @@ class Runnable:
     own_agents: Mapping[str, BoundTool] = field(default_factory=dict)
     """Those that a built workflow brought with it."""
     changes: Changes = field(default_factory=Changes, compare=False)
+    _late: dict[tuple[Policy, ...], "LateGuards"] = field(default_factory=dict, compare=False)
+
+    def late_guards(self) -> "LateGuards":
+        """Return the guards that the program lacks under today's policies in lattice.toml."""
+        if (late := self._late.get(policies := self.bindings.policies.current())) is None:
+            if not (policies or any(node.guards for _, node in self.program.graph.walk())):
+                return self._late.setdefault(policies, {})
+            from lattice.compiler.linking.late_guards import late_guards
+
+            catalogue = Catalogue(
+                Signatures(self.tools), policies=policies, servers=self.bindings.tools.servers
+            )
+            late = self._late[policies] = late_guards(self.program, catalogue)
+        return late
 
     def tool(self, call: CallTool) -> BoundTool:
         """Looked up only when needed, so that any process can cancel or end a run."""
@@ -168,7 +186,7 @@ def check(
         proofs[identity] = verify(program, catalogue)
     warnings = dict.fromkeys(_model_warnings(program, bindings))
     findings = (*linked.findings, *missing_vectors(program), *warnings, *proofs[identity].findings)
-    runnable = Runnable(program, bindings, tools, own_agents=agents)
+    runnable = Runnable(program, bindings, tools, own_agents=agents, _late={catalogue.policies: {}})
     return Checked(replace(proofs[identity], findings=findings), runnable)
 
 

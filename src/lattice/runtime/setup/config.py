@@ -85,6 +85,11 @@ def load_config(path: Path | None) -> Config:
     return Config() if path is None else _validated(Config, _read(path), path)
 
 
+def load_policies(path: Path) -> tuple[Policy, ...]:
+    """Read the policies alone, so that a slip in another section stops no run."""
+    return _validated(Config, {"policies": _read(path).get("policies", ())}, path).policies
+
+
 def placement_of(path: Path | None) -> Placement:
     placing = _load_placing(path)
     if placing.journal is None:

@@ -90,6 +90,7 @@ class ToolSettings(_Connection):
     python: Reference | None = None
     http: Annotated[str, AfterValidator(_an_endpoint)] | None = None
     effect: EffectKind | None = None
+    facts: bool = False
     description: str = ""
     arguments: dict[str, Any] | None = None
     result: dict[str, Any] | None = None
@@ -99,7 +100,7 @@ class ToolSettings(_Connection):
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         self._require_one_of("python", "http")
-        shared = {"python", "effect", "secrets_env"}
+        shared = {"python", "effect", "facts", "secrets_env"}
         self._refuse_without("http", ToolSettings.model_fields.keys() - shared)
         return self
 
@@ -114,6 +115,7 @@ class McpSettings(_Connection):
     env: dict[str, _Text] = Field(default_factory=dict)
     effects: dict[str, EffectKind] = Field(default_factory=dict)
     results: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    facts: tuple[str, ...] = ()
     start_timeout: _Seconds = 60
 
     @model_validator(mode="after")

@@ -50,7 +50,8 @@ def configured_servers(
 def _python_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
     found = import_fitting(settings.python or "", config, callable, "a function")
     declared = found if isinstance(found, Tool) else Tool(found, name)
-    return PythonTool(replace(declared, name=name, effect=settings.effect or declared.effect))
+    effect, facts = settings.effect or declared.effect, settings.facts or declared.facts
+    return PythonTool(replace(declared, name=name, effect=effect, facts=facts))
 
 
 def _http_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
@@ -72,6 +73,7 @@ def _http_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
         result=result,
         effect=settings.effect or ("read" if endpoint.method in ("GET", "HEAD") else "once"),
         description=settings.description,
+        facts=settings.facts,
     )
     return HttpTool(
         name,
@@ -103,6 +105,7 @@ def _mcp_server(name: str, settings: McpSettings, config: Path) -> "McpServer":
         is_child=settings.url is None,
         secrets=settings.secrets,
         effects=settings.effects,
+        facts=settings.facts,
         results={
             tool: _schema(schema, f"mcp.{name}.results.{tool}", config)
             for tool, schema in settings.results.items()
@@ -121,6 +124,7 @@ def _listing(
     tools, start = server.tools(), f"{server.name}."
     named = {
         f"mcp.{start}effects": list(server.effects),
+        f"mcp.{start}facts": list(server.facts),
         f"mcp.{start}results": list(server.results),
         "policies": [each.removeprefix(start) for each in bound if each.startswith(start)],
     }

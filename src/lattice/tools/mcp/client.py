@@ -33,6 +33,7 @@ class McpServer:
     is_child: bool
     secrets: Callable[[], Iterable[str]]
     effects: Mapping[str, EffectKind]
+    facts: tuple[str, ...]
     results: Mapping[str, Schema]
     timeout: float
     start_timeout: float
@@ -76,6 +77,7 @@ class McpServer:
             }
             self._signatures[name] = Signature(
                 effect=self.effects.get(name, "once"),
+                facts=name in self.facts,
                 **secrets.masked(stated, secrets.spellings(self.secrets())),
             )
         return self._signatures[name]

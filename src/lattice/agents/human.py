@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.api import Runtime, service_of
-from lattice.compiler.authoring.builder import as_schema
+from lattice.compiler.authoring.builder import typed_schema
 from lattice.contracts import events
 from lattice.contracts.effects import AskPerson, CallTool, Returned
 from lattice.contracts.event_codec import decode
@@ -17,6 +17,7 @@ from lattice.contracts.events import Event
 from lattice.contracts.tools import Tool
 from lattice.lir.agents import TEXT, Design
 from lattice.lir.durations import as_seconds
+from lattice.lir.python_rules import PythonRules
 from lattice.lir.values import Json
 from lattice.service import (
     POLL_SECONDS,
@@ -62,9 +63,13 @@ class HumanAgent(BuiltIn):
         if self._by_task or self._in_order:
             preloaded = Tool(self._preloaded, f"{agent_id}:preloaded", "read")
             self._functions = {preloaded.name: preloaded}
+        self._types: dict[str, PythonRules] = {}
         with settings_of(agent_id):
             self._design = Design.model_validate(
-                {"kind": "human", "result": as_schema(schema) or TEXT}
+                {
+                    "kind": "human",
+                    "result": typed_schema(schema, f"agent {agent_id}", self._types) or TEXT,
+                }
                 | {"tools": list(self._functions), "timeout": as_seconds(timeout)}
             )
 

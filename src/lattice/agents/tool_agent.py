@@ -5,10 +5,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from lattice.agents.built_in import BuiltIn, settings_of
 from lattice.agents.critic import Critic
-from lattice.compiler.authoring.builder import as_schema
+from lattice.compiler.authoring.builder import typed_schema
 from lattice.lir.agents import TEXT, Design
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import ModelClass
+from lattice.lir.python_rules import PythonRules
 
 Function: TypeAlias = Callable[..., Any]
 _Tool = TypeVar("_Tool", bound=Function | str)
@@ -76,10 +77,11 @@ class ToolAgent(BuiltIn):
             raise UsageError(f"{critic!r} is not a critic", fix="pass `critic=Critic(…)`")
         given = (tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools))._tools
         self._functions = {name: each for name, each in given.items() if not isinstance(each, str)}
+        self._types: dict[str, PythonRules] = {}
         with settings_of(agent_id):
             self._design = Design(
                 kind="tools",
-                result=as_schema(schema) or TEXT,
+                result=typed_schema(schema, f"agent {agent_id}", self._types) or TEXT,
                 instruction=instruction,
                 tools=tuple(given),
                 max_rounds=max_rounds,

@@ -13,7 +13,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lattice.compiler.authoring.workflow import Workflow, agents_in, functions_in, revision_of
+    from lattice.compiler.authoring.workflow import (
+        Workflow,
+        agents_in,
+        functions_in,
+        revision_of,
+        types_in,
+    )
     from lattice.compiler.linking.linker import Linked, link
     from lattice.compiler.published import lir_schema, source_schema
 
@@ -26,6 +32,7 @@ __all__ = [
     "lir_schema",
     "revision_of",
     "source_schema",
+    "types_in",
 ]
 
 # Each loads on first use, so that a command that only reads the journal loads no compiler.
@@ -38,6 +45,7 @@ _HOMES = {
     "lir_schema": "published",
     "revision_of": "authoring.workflow",
     "source_schema": "published",
+    "types_in": "authoring.workflow",
 }
 
 

@@ -8,6 +8,7 @@ from lattice.contracts.tools import ToolContext
 from lattice.lir.agents import Design
 from lattice.lir.errors import UsageError
 from lattice.lir.program import EffectKind
+from lattice.lir.python_rules import PythonRules
 from lattice.lir.values import Json
 
 
@@ -94,9 +95,12 @@ class LinkedAgent(BaseAgent):
 
     _design: Design
     _functions: Mapping[str, Callable[..., Any]] = {}
+    _types: Mapping[str, PythonRules] = {}
 
 
-def parts_of(agent: LinkedAgent) -> tuple[Design, Mapping[str, Callable[..., Any]]]:
-    """Return a built-in agent's current design, and the tools that it brings with it."""
+def parts_of(
+    agent: LinkedAgent,
+) -> tuple[Design, Mapping[str, Callable[..., Any]], Mapping[str, PythonRules]]:
+    """Return a built-in agent's current design, and the tools and types that it brings with it."""
     about = {"description": agent.description, "capabilities": tuple(sorted(agent.capabilities))}
-    return agent._design.model_copy(update=about), agent._functions
+    return agent._design.model_copy(update=about), agent._functions, agent._types

@@ -62,6 +62,8 @@ def request_json(request: Request | effects.Effect) -> dict[str, Json]:
             return {"type": "lookup", "model": request.model}
         case effects.Route():
             return {"type": "route", "task": request.task, "agents": list(request.agents)}
+        case effects.ValidateType():
+            return {"type": "validate", "name": request.name, "value": request.value}
         case effects.Pause():
             return {"type": "pause"}
         case _:
@@ -99,6 +101,8 @@ def request_from(stored: dict[str, Json]) -> Any:
             return effects.FindModel(stored["model"])
         case "route":
             return effects.Route(stored["task"], tuple(stored["agents"]))
+        case "validate":
+            return effects.ValidateType(stored["name"], stored["value"])
         case "pause":
             return effects.Pause(0.0)
     raise ValueError(f"no request has the type {kind!r}")

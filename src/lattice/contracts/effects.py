@@ -103,6 +103,17 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
+class ValidateType:
+    """Tests a value against a Python type's rules.
+
+    The result is `Returned`, with a list of the broken ones: each a path, a rule and a message.
+    """
+
+    name: str
+    value: Json
+
+
+@dataclass(frozen=True, slots=True)
 class Pause:
     """Waits between half and all of `seconds`, and no less than `at_least`. The result is None."""
 
@@ -174,6 +185,6 @@ class SettleDoubt:
 Suspension: TypeAlias = AskPerson | SettleDoubt
 """An effect that holds no task and no process. The driver stores it as an open request, with a
 deadline if it has a `timeout`, and its result comes through the journal's mailbox."""
-Performed: TypeAlias = FindModel | AskHead | CallModel | CallTool | Route | Pause
+Performed: TypeAlias = FindModel | AskHead | CallModel | CallTool | Route | ValidateType | Pause
 """An effect that the driver carries out itself, in a task."""
 Effect: TypeAlias = Performed | Suspension

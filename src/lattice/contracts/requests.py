@@ -47,7 +47,9 @@ class HeadQuery:
         return cls(ask.lesson.examples_key, ask.query.text, [*map(list, ask.query.options or ())])
 
 
-InstantRequest: TypeAlias = HeadQuery | effects.FindModel | effects.Route | effects.Pause
+InstantRequest: TypeAlias = (
+    HeadQuery | effects.FindModel | effects.Route | effects.ValidateType | effects.Pause
+)
 """Those that cost nothing and change nothing, and so are recorded only once they are done."""
 Result: TypeAlias = effects.Returned | effects.Failure | ModelReply | BoundProfile | Guess | None
 Request: TypeAlias = effects.CallTool | Prompt | effects.Suspension | InstantRequest

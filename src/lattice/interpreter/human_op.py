@@ -12,16 +12,22 @@ from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.nodes import Choose, Human, LlmNode, Node, ToolCall, Write
+from lattice.lir.schema import summarise
 from lattice.lir.values import Json, as_text
 
 
 def ask_person(node: Human, step: Step) -> Work[Outcome]:
     ask = text_of(step.evaluate(node.ask))
     context = _context(node, step)
-    answer = yield AskPerson(ask, node.result, detached(node.checks, step), node.timeout, context)
-    if isinstance(answer, Failure):
-        return Outcome.failed(answer.code, answer.message)
-    return Outcome.ok(answer.value)
+    question = AskPerson(ask, node.result, detached(node.checks, step), node.timeout, context)
+    while not isinstance(answer := (yield question), Failure):
+        # A process that lacks the node's Python type may have taken the answer.
+        if not (broken := (yield from step.broken_rules(node.python_type, answer.value))):
+            return Outcome.ok(answer.value)
+        question = replace(
+            question, ask=f"{ask}\nThe last answer was not valid: {summarise(broken)}"
+        )
+    return Outcome.failed(answer.code, answer.message)
 
 
 def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from lattice.contracts.effects import Effect
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import listed
 from lattice.lir.expressions.terms import CANDIDATE, PREVIOUS, ROUND
 from lattice.lir.nodes import Call, Graph, Loop, Map
+from lattice.lir.python_rules import PYTHON_TYPE
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json
 
@@ -27,7 +29,7 @@ class RunBodies:
     tolerant: bool = False
 
 
-Nested: TypeAlias = Generator[RunBodies, list[Outcome] | Outcome, Outcome]
+Nested: TypeAlias = Generator[RunBodies | Effect, Any, Outcome]
 
 
 def run_map(node: Map, step: Step) -> Nested:
@@ -35,7 +37,9 @@ def run_map(node: Map, step: Step) -> Nested:
     if len(items) > node.max_items:
         problem = f"`{node.over.text}` has {len(items)} items, but max_items is {node.max_items}"
         return Outcome.failed("too_many_items", problem)
-    ended = yield RunBodies(node.body, items, 0, node.concurrency, node.on_error != "fail")
+    ended: list[Outcome] | Outcome = yield RunBodies(
+        node.body, items, 0, node.concurrency, node.on_error != "fail"
+    )
     if isinstance(ended, Outcome):
         return ended
     kept = (each for each in ended if each.ending == "ok" or node.on_error == "keep")
@@ -45,7 +49,7 @@ def run_map(node: Map, step: Step) -> Nested:
 def run_loop(node: Loop, step: Step) -> Nested:
     value = step.evaluate(node.start)
     for index in range(node.max_rounds):
-        ended = yield RunBodies(node.body, [value], index)
+        ended: list[Outcome] | Outcome = yield RunBodies(node.body, [value], index)
         if isinstance(ended, Outcome):
             return ended
         previous, value = value, ended[0].value
@@ -57,8 +61,11 @@ def run_loop(node: Loop, step: Step) -> Nested:
 
 def run_call(node: Call, step: Step) -> Nested:
     given = with_defaults(step.evaluate(node.input), node.input_schema)
-    if violations := node.input_validator.violations(given):
+    violations = node.input_validator.violations(given) or (
+        yield from step.broken_rules(node.input_schema.get(PYTHON_TYPE), given)
+    )
+    if violations:
         problem = f"the input does not fit `{node.workflow}`: {summarise(violations)}"
         return Outcome.failed("invalid_input", problem)
-    ended = yield RunBodies(node.body, [given])
+    ended: list[Outcome] | Outcome = yield RunBodies(node.body, [given])
     return ended if isinstance(ended, Outcome) else ended[0]

@@ -9,12 +9,12 @@ from lattice.interpreter import data_ops, nesting_ops
 from lattice.interpreter.agent_op import run_agent
 from lattice.interpreter.human_op import ask_person
 from lattice.interpreter.llm import run_llm
-from lattice.interpreter.step import Step
+from lattice.interpreter.step import Step, Work
 from lattice.interpreter.tool_op import call_tool, prepare_call
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.expressions.terms import ARGUMENTS
-from lattice.lir.schema import with_defaults
+from lattice.lir.schema import details_of, summarise, with_defaults
 from lattice.lir.values import Json, preview
 
 NodeWork: TypeAlias = Generator[Effect | nesting_ops.RunBodies, Any, Outcome]
@@ -27,7 +27,7 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
         if isinstance(node, nodes.Calling):
             return (yield from call_tool(node, step, prepare_call(node, step)))
         if isinstance(node, nodes.AnyLlmNode):
-            return (yield from run_llm(node, step))
+            return (yield from _typed((yield from run_llm(node, step)), node, step))
         if isinstance(node, nodes.Human):
             return (yield from ask_person(node, step))
         return _checked((yield from _compute(node, step)), node, step)
@@ -52,7 +52,7 @@ def _compute(
         case nodes.Loop():
             return (yield from nesting_ops.run_loop(node, step))
         case nodes.AgentRun():
-            return (yield from run_agent(node, step))
+            return (yield from _typed((yield from run_agent(node, step)), node, step))
         case nodes.Call():
             return (yield from nesting_ops.run_call(node, step))
         case _:
@@ -74,6 +74,15 @@ def refusal(guards: Iterable[nodes.Guard], node: nodes.Node, step: Step) -> Outc
     except EvaluationError as error:
         return Outcome.failed(error.code, error.message)
     return None
+
+
+def _typed(outcome: Outcome, node: nodes.Node, step: Step) -> Work[Outcome]:
+    """Fail a result that breaks its Python type's rules, whichever way it was reached."""
+    if outcome.ending == "ok" and (
+        broken := (yield from step.broken_rules(node.python_type, outcome.value))
+    ):
+        return Outcome.failed("invalid", summarise(broken), outcome.value, details_of(broken))
+    return outcome
 
 
 def _checked(outcome: Outcome, node: nodes.Node, step: Step) -> Outcome:

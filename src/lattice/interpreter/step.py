@@ -1,10 +1,10 @@
 """`Step`, through which an op reads state and records events while it runs one node."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
-from lattice.contracts.effects import Effect, Failure, Pause
+from lattice.contracts.effects import Effect, Failure, Pause, ValidateType
 from lattice.contracts.events import Payload
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import Scope
@@ -31,6 +31,7 @@ class Step:
     scope: Scope
     note: Callable[[Payload], None]
     """Adds an event at this step to the run's stream."""
+    _verdict: tuple[ValidateType, list[Violation]] | None = field(default=None, init=False)
 
     def evaluate(self, expression: Expression, names: dict[str, Json] | None = None) -> Json:
         return self.scope.evaluate(expression, names)
@@ -42,6 +43,16 @@ class Step:
         self, checks: tuple[Expression, ...], candidate: Json
     ) -> list[tuple[Expression, Violation]]:
         return broken_checks(checks, candidate, self.scope)
+
+    def broken_rules(self, python_type: str | None, value: Json) -> Work[list[Violation]]:
+        """Return the rules of a Python type that a value breaks. The last verdict is reused."""
+        if python_type is None:
+            return []
+        wanted = ValidateType(python_type, value)
+        if self._verdict is None or self._verdict[0] != wanted:
+            listed = (yield wanted).value
+            self._verdict = wanted, [Violation(tuple(path), *rest) for path, *rest in listed]
+        return list(self._verdict[1])
 
     def check_failure(self, checks: tuple[Expression, ...], candidate: Json) -> Outcome | None:
         """Return the outcome of a candidate that breaks any of the checks."""

@@ -82,6 +82,8 @@ class BaseNode(Located):
     checks: tuple[Expression, ...] = ()
     """Conditions on `$out`, which hold when the node ends ok."""
     guards: tuple[Guard, ...] = ()
+    python_type: str | None = optional(None)
+    """The name of a Python type with rules beyond `result`, which the result must pass too."""
 
     @cached_property
     def validator(self) -> Validator:

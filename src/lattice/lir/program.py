@@ -13,6 +13,7 @@ from lattice.lir.base import Frozen
 from lattice.lir.expressions import Expression
 from lattice.lir.nodes import Budget, Call, Calling, Graph, ModelClass, ToolCall
 from lattice.lir.ordered import OrderedSchema
+from lattice.lir.python_rules import PYTHON_TYPE
 from lattice.lir.schema import Validator
 from lattice.lir.values import Json, digest
 
@@ -34,6 +35,8 @@ class Signature(Frozen):
     facts: SkipJsonSchema[bool] = Field(default=False, exclude=True)
     """The result is never `generated()`, whatever the tool was given. Guards hold the outcome of
     this, so it is not stored."""
+    has_python_rules: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+    """The arguments have rules that their schema does not state, such as a Pydantic validator."""
 
     @cached_property
     def validator(self) -> Validator:
@@ -119,6 +122,14 @@ class Program(Frozen):
         """Return the budget of each callee that has one, by the path of its CALL."""
         calls = ((path, node) for path, node in self.graph.walk() if isinstance(node, Call))
         return {path: node.budget for path, node in calls if node.budget}
+
+    @cached_property
+    def python_types(self) -> set[str]:
+        """The names of the Python types that a process needs in order to run this."""
+        nodes = [node for _, node in self.graph.walk()]
+        inputs = [self.input, *(node.input_schema for node in nodes if isinstance(node, Call))]
+        names = [*(node.python_type for node in nodes), *(each.get(PYTHON_TYPE) for each in inputs)]
+        return set(filter(None, names))
 
     def signature_of(self, node: Calling) -> Signature:
         return self.tools[node.tool] if isinstance(node, ToolCall) else self.agents[node.agent]

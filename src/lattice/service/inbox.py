@@ -6,12 +6,14 @@ from pathlib import Path
 from lattice.contracts.effects import Returned
 from lattice.contracts.journal import RequestRecord
 from lattice.lir.errors import LatticeError
+from lattice.lir.schema import details_of, summarise
 from lattice.lir.values import Json
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox, review, review_sheet
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.review import Review
+from lattice.runtime.reading.history import without_items
 from lattice.runtime.reading.runs import Run
 from lattice.service.runs import RunIsStuck, Runs
 from lattice.tables import InputFile
@@ -51,6 +53,8 @@ class Inbox:
 
     def post(self, question: RequestRecord, value: Json, by: str | None) -> None:
         """Validate an answer and store it durably. Its run takes it in when it is next resumed."""
+        mailbox.require_open(question)
+        self._require_python_rules(question, value)
         mailbox.post(self._engine.journal, question, Returned(value), by)
 
     async def answer(self, question: RequestRecord, value: Json, by: str | None) -> Run:
@@ -65,7 +69,7 @@ class Inbox:
     def post_sheet(self, source: InputFile, by: str | None, warn: Callable[[str], None]) -> Review:
         """Post the answers in a filled-in sheet. `continue_runs` then resumes their runs."""
         form = review.open_sheet(source)
-        taken = review.post_answers(self._engine.journal, form, by)
+        taken = review.post_answers(self._engine.journal, form, by, self._require_python_rules)
         for warning in form.warnings:
             warn(warning)
         return taken
@@ -83,3 +87,17 @@ class Inbox:
                 return self._runs.get(run_id)
 
         return in_order(map(attempt, taken.run_ids), _RUNS_AT_ONCE)
+
+    def _require_python_rules(self, question: RequestRecord, value: Json) -> None:
+        """Refuse an answer that its node's Python type rejects, if this process has that type.
+
+        Otherwise the run tests the answer when it is resumed, and asks again.
+        """
+        run = self._engine.journal.runs.get(question.run_id)
+        runnable = self._engine.loaded(run) if run else None
+        if runnable is None or not runnable.program.python_types:
+            return
+        node = dict(runnable.program.graph.walk())[without_items(question.step)]
+        rules = runnable.python_types.get(node.python_type or "")
+        if rules and (broken := rules.violations(mailbox.validate_answer(question, value))):
+            raise mailbox.InvalidAnswer(summarise(broken), "", broken, details_of(broken))

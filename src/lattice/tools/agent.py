@@ -14,9 +14,11 @@ from lattice.contracts.tools import NothingDone, ToolContext, ToolResult
 from lattice.lir.agents import Design, Review
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import EffectKind, Signature
-from lattice.lir.python_types import schema_of, to_json
+from lattice.lir.python_rules import PythonRules
+from lattice.lir.python_types import schema_of
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, to_nanos
+from lattice.tools.python import checked_result
 
 Write = Callable[[str], Awaitable[None]]
 
@@ -27,6 +29,7 @@ class BuiltInAgent:
 
     signature: Design
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    types: Mapping[str, PythonRules] = field(default_factory=dict)
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
         raise NothingDone("it was a Python agent as this run began, and is now a built-in one")
@@ -53,6 +56,7 @@ class PythonAgent:
             "capabilities": tuple(sorted(agent.capabilities)),
             "max_nanos": to_nanos(agent.max_cost_usd),
         }
+        self._rules = PythonRules.of(agent.output_schema)
         self.signature = (
             Design(kind="python", review=review, **declared) if review else Signature(**declared)
         )
@@ -70,7 +74,7 @@ class PythonAgent:
         nanos = None  # A cost that is no amount is charged as the most that it could be.
         if result.cost_usd is not None and _is_amount(result.cost_usd):
             nanos = to_nanos(result.cost_usd)
-        return ToolResult(to_json(result.output), nanos)
+        return ToolResult(checked_result(result.output, self._rules), nanos)
 
     async def _streamed(self, task: str, context: ToolContext, write: Write | None) -> AgentResult:
         pieces = []

@@ -10,11 +10,12 @@ from typing import Any, get_args, get_type_hints
 import pydantic
 import pydantic_core
 
-from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolResult
+from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolError, ToolResult
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature
+from lattice.lir.python_rules import PythonRules
 from lattice.lir.python_types import arguments_schema, for_pydantic, schema_of, to_json
-from lattice.lir.schema import Validator
+from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import (
     Json,
     compact,
@@ -73,11 +74,14 @@ class PythonTool:
         validator = pydantic.TypeAdapter(arguments).validator
         self._parse = partial(validator.validate_json, by_name=True)
         self._result: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(hints.get("return", Any))
+        self.argument_rules = PythonRules.of(arguments)
+        self._result_rules = PythonRules.of(hints.get("return"))
         return Signature(
             arguments=arguments_schema(arguments),
             result=schema_of(hints.get("return", Any), "serialization"),
             effect=tool.effect,
             facts=tool.facts,
+            has_python_rules=self.argument_rules is not None,
             description=inspect.getdoc(tool.function) or "",
         )
 
@@ -95,7 +99,7 @@ class PythonTool:
             result = await in_thread(partial(self._timed, keywords), is_quick=self._was_quick)
             if hasattr(type(result), "__await__"):
                 result = await result
-        return self._completed(to_json(result))
+        return self._completed(checked_result(result, self._result_rules))
 
     def _timed(self, keywords: dict[str, Any]) -> Any:
         began = time.perf_counter()
@@ -139,6 +143,19 @@ class PythonTool:
             for name, value in given
             if name in args and _quotation_marks(value) == _quotation_marks(keywords[name])
         }
+
+
+def checked_result(result: object, rules: PythonRules | None) -> Json:
+    """Convert a result to JSON. Plain data that stands in for a model must pass its rules."""
+    value = to_json(result)
+    if (
+        rules
+        and isinstance(result, dict | list)
+        and value == result
+        and (broken := rules.violations(value))
+    ):
+        raise ToolError("invalid_result", f"gave a bad result: {summarise(broken)}")
+    return value
 
 
 def _quotation_marks(value: object) -> int:

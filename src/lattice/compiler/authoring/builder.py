@@ -14,6 +14,7 @@ from lattice.compiler.parsing.tree import Tree
 from lattice.compiler.typechecking.values import as_expression
 from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import UsageError
+from lattice.lir.python_rules import PythonRules, naming
 from lattice.lir.python_types import schema_of
 from lattice.lir.schema import Schema
 
@@ -37,6 +38,17 @@ def as_schema(schema: object) -> Schema | None:
             fix="pass a Pydantic model, or a schema as a dict",
             where=str(caller()),
         ) from None
+
+
+def typed_schema(given: object, owner: str, kept: dict[str, PythonRules]) -> Schema | None:
+    """Return a type's schema. Rules that it cannot state go into `kept`, under a name it holds."""
+    schema = as_schema(given)
+    if schema is None or (rules := PythonRules.of(given)) is None:
+        return schema
+    name = f"`{getattr(given, '__name__', 'the type')}` of {owner}"
+    name += f" ({len(kept) + 1})" if name in kept else ""
+    kept[name] = rules
+    return naming(schema, name)
 
 
 def written(fields: Mapping[str, Any]) -> dict[str, Tree]:
@@ -67,6 +79,8 @@ class _Owner(Protocol):
     def _keep_agent(self, agent: Agent) -> str: ...
 
     def _keep_callee(self, callee: Any) -> str: ...
+
+    def _keep_type(self, given: object) -> Schema | None: ...
 
 
 class Steps:
@@ -102,7 +116,9 @@ class Steps:
     ) -> Ref:
         """Add a HUMAN node. With `corrects`, it runs when that node is unsure or has failed."""
         target = None if corrects is None else node_of(corrects)
-        return self._add(id, "HUMAN", keys | {"schema": as_schema(schema), "corrects": target})
+        return self._add(
+            id, "HUMAN", keys | {"schema": self._workflow._keep_type(schema), "corrects": target}
+        )
 
     def pack(self, id: str, value: object, **keys: Any) -> Ref:
         """Add a PACK, which holds a value, made smaller if asked."""
@@ -148,7 +164,7 @@ class Steps:
 
     def extract(self, id: str, schema: object, **keys: Any) -> Ref:
         """Add an LLM_EXTRACT. `schema` is a Pydantic model or a JSON Schema."""
-        return self._add(id, "LLM_EXTRACT", keys | {"schema": as_schema(schema)})
+        return self._add(id, "LLM_EXTRACT", keys | {"schema": self._workflow._keep_type(schema)})
 
     def choose(self, id: str, options: object, /, **keys: Any) -> Ref:
         """Add an LLM_CHOOSE. The keyword `id` names the field that tells the options apart."""
@@ -156,7 +172,7 @@ class Steps:
 
     def write(self, id: str, *, schema: object = None, **keys: Any) -> Ref:
         """Add an LLM_WRITE. It needs `max_words`, `max_chars` or `schema`."""
-        return self._add(id, "LLM_WRITE", keys | {"schema": as_schema(schema)})
+        return self._add(id, "LLM_WRITE", keys | {"schema": self._workflow._keep_type(schema)})
 
     def if_else(self, condition: Ref | str, then: object, otherwise: object) -> Ref:
         """Return the expression `then if condition else otherwise`. It adds no node."""

@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from typing_extensions import TypeVar
 
-from lattice.compiler.authoring.builder import Agent, Steps, as_schema, written
+from lattice.compiler.authoring.builder import Agent, Steps, typed_schema, written
 from lattice.compiler.authoring.references import Ref, caller, node_of
 from lattice.compiler.parsing import grammar
 from lattice.compiler.parsing.python_values import tree_of
@@ -18,7 +18,9 @@ from lattice.compiler.precompiled.loader import read_program
 from lattice.contracts.agents import BaseAgent
 from lattice.lir.errors import LatticeError, UsageError
 from lattice.lir.program import Program
+from lattice.lir.python_rules import PythonRules
 from lattice.lir.python_types import for_pydantic
+from lattice.lir.schema import Schema
 from lattice.lir.values import Json, compact, path_text
 
 Output = TypeVar("Output", default=Any)
@@ -61,8 +63,9 @@ class Workflow(Steps, Generic[Output]):
         self.input = Ref("$in")
         self._at = caller()
         self._output_type = None if output is None else _adapter_for(output)
+        self._types: dict[str, PythonRules] = {}
         self._header = written(
-            {"lattice": grammar.VERSION, "name": name, "input": as_schema(input), "key": key}
+            {"lattice": grammar.VERSION, "name": name, "input": self._keep_type(input), "key": key}
             | {"description": description, "budget": budget, "concurrency": concurrency}
         )
         self._policies: list[Tree] = []
@@ -152,6 +155,9 @@ class Workflow(Steps, Generic[Output]):
             raise UsageError(problem, fix="rename one", where=str(caller()))
         return agent.agent_id
 
+    def _keep_type(self, given: object) -> Schema | None:
+        return typed_schema(given, f"workflow {self.name}", self._types)
+
     def _keep_callee(self, callee: "Workflow") -> str:
         if isinstance(callee._loaded, Program):
             fix = "load the workflow's source"
@@ -199,6 +205,18 @@ def contents_of(workflow: Workflow) -> WorkflowSource | Program:
 def functions_in(workflow: Workflow) -> dict[str, Callable[..., Any]]:
     """Return the functions that were handed to `tool`, here or in a callee, by name."""
     return {name: each for flow in workflow._family() for name, each in flow._functions.items()}
+
+
+def types_in(workflow: Workflow) -> dict[str, PythonRules]:
+    """Return the rules of the Python types that were given here or in a callee, by name."""
+    found: dict[str, PythonRules] = {}
+    for flow in workflow._family():
+        for name, rules in flow._types.items():
+            if found.setdefault(name, rules) != rules:
+                raise UsageError(
+                    f"two types are known as {name}", fix="rename one of the workflows"
+                )
+    return found
 
 
 def agents_in(workflow: Workflow) -> list[BaseAgent]:

@@ -22,7 +22,8 @@ from lattice.compiler.typechecking.scopes import MAX_NODES, Facts, Scope, Site
 from lattice.compiler.typechecking.values import lower_condition, lower_value
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Edge, Graph
-from lattice.lir.schema import once_filled
+from lattice.lir.python_rules import PYTHON_TYPE
+from lattice.lir.schema import once_filled, without
 from lattice.lir.values import compact, digest
 
 
@@ -100,6 +101,9 @@ def _lower_node(context: NodeContext) -> None:
         )
         raise refusal("too_large", message, node.fields.at, "use a MAP for steps that repeat")
     lowered = LOWERINGS[node.op](context)
+    if PYTHON_TYPE in lowered["result"] and node.op != "TOOL_CALL":  # No model is shown the name.
+        lowered["python_type"] = str(lowered["result"][PYTHON_TYPE])
+        lowered["result"] = without(lowered["result"], PYTHON_TYPE)
     result = lowered["result"]
     shape = types.of_schema(once_filled(result) if node.op == "LLM_EXTRACT" else result)
     lowered["checks"] = (*lowered.get("checks", ()), *_checks(context, shape))

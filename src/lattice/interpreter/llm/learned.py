@@ -51,6 +51,7 @@ def ask_head(form: Form[Json], step: Step, training_set: TrainingSet) -> Work[He
     reading = validation.validate_part(form, draft, form.source, is_part=bool(untagged))
     if not reading.problems and not untagged:
         reading = validation.validate_whole(form, [reading], step)
+        yield from validation.apply_python_rules(form, reading, step)
     broken = [
         each.path[:1] if form.has_fields and not form.key else () for each in reading.problems
     ]

@@ -125,6 +125,7 @@ class Turn:
                 yield from (self._reread() if part.misread else self._ask())
         readings = [part.reading for part in self._parts if part.reading]
         whole = validation.validate_whole(self._form, readings, self._step)
+        yield from validation.apply_python_rules(self._form, whole, self._step)
         self.candidate = whole.value
         if whole.problems:
             self._is_whole_broken = True

@@ -6,7 +6,7 @@ from dataclasses import replace
 from lattice.interpreter.llm import repair, splitting
 from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.shapes import Reading
-from lattice.interpreter.step import Step
+from lattice.interpreter.step import Step, Work
 from lattice.lir.nodes import Extract
 from lattice.lir.schema import QUOTE, Violation, schema_at, with_defaults
 from lattice.lir.values import Json, Path, preview
@@ -47,6 +47,12 @@ def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) ->
     if not whole.problems and not whole.ambiguities:
         whole.problems = _broken_checks(form, whole.value, step)
     return whole
+
+
+def apply_python_rules(form: Form[Json], whole: Reading, step: Step) -> Work[None]:
+    """Add the problems that the node's Python type finds in an answer that is otherwise valid."""
+    if not whole.problems and not whole.ambiguities:
+        whole.problems = yield from step.broken_rules(form.node.python_type, whole.value)
 
 
 def _break_tie(

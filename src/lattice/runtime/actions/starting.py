@@ -13,6 +13,7 @@ from lattice.interpreter.tool_op import key_text
 from lattice.lir.errors import JournalError, UsageError
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.program import Program
+from lattice.lir.python_rules import PYTHON_TYPE
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault, to_nanos
 from lattice.runtime.driving.budget import require_price
@@ -196,6 +197,9 @@ def _prepare_input(run: RunRecord, runnable: Runnable) -> str | None:
     program = runnable.program
     run.input = with_defaults(run.input, program.input)
     if violations := program.validator.violations(run.input):
+        return summarise(violations)
+    python_type = program.input.get(PYTHON_TYPE)
+    if python_type and (violations := runnable.python_rules(python_type).violations(run.input)):
         return summarise(violations)
     if program.key is not None:
         try:

@@ -257,6 +257,11 @@ class Driver:
             )
         elif isinstance(effect, effects.AskHead):
             request, result = HeadQuery.of(effect), await self._runnable.guess(effect)
+        elif isinstance(effect, effects.ValidateType):
+            broken = self._runnable.python_rules(effect.name).violations(effect.value)
+            clean = self._runnable.bindings.without_secrets
+            listed = [[list(each.path), each.keyword, clean(each.message)] for each in broken]
+            request, result = effect, effects.Returned(listed)
         elif isinstance(effect, effects.Pause):
             await asyncio.sleep(max(effect.seconds * random.uniform(0.5, 1), effect.at_least))
             request, result = effect, None

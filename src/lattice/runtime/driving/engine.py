@@ -29,6 +29,7 @@ from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.setup.checking import Runnable
 
 _POLLS_A_TAKE_OVER = 5
+_MISSING_PARTS = ("missing_tool", "missing_model", "missing_type")
 
 Amend = Callable[[RunLog, History], bool]
 """Changes a run just after it is claimed, and says whether it should go on."""
@@ -275,7 +276,7 @@ class Engine(Resources):
             return
         for run_id in set(self.journal.runs.unfinished({"running"})).difference(self._driving):
             run = self.journal.runs.get(run_id)
-            if run and (run.outcome or {}).get("code") in ("missing_tool", "missing_model"):
+            if run and (run.outcome or {}).get("code") in _MISSING_PARTS:
                 with suppress(ConfigError):
                     if has_all_it_needs(self.runnable_for(run)):
                         self.take_up(run_id)

@@ -156,7 +156,7 @@ class Resources:
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
                 brought = compiler.functions_in(workflow) or compiler.agents_in(workflow)
-                self._has_python_workflows |= bool(brought)
+                self._has_python_workflows |= bool(brought or linked.own_types)
         return checked
 
     def forget_checks(self) -> None:
@@ -174,6 +174,10 @@ class Resources:
             loaded = self.program(program)
             self._runnables[program, config] = Runnable(loaded, bindings, bindings.tools)
         return self._runnables[program, config]
+
+    def loaded(self, run: RunRecord) -> Runnable | None:
+        """Return a run's program, if this process has already checked or run it."""
+        return self._runnables.get((run.program, run.config))
 
     def without_tools(self, program: str) -> Runnable:
         """Return a stored program with no tools, for a cancel, which calls nothing."""
@@ -244,12 +248,22 @@ def has_all_it_needs(runnable: Runnable) -> bool:
     program = runnable.program
     has_tools = all(name in runnable.tools for name in program.tools)
     has_agents = program.agents.keys() <= runnable.bindings.agents.keys()
-    return has_tools and has_agents and not (runnable.lacks_models and runnable.model_classes())
+    has_types = program.python_types <= runnable.python_types.keys()
+    return (
+        has_tools
+        and has_agents
+        and has_types
+        and not (runnable.lacks_models and runnable.model_classes())
+    )
 
 
 def _uses_python(runnable: Runnable) -> bool:
     program, bindings = runnable.program, runnable.bindings
-    if runnable.own_agents or (bindings.has_models_from_python and runnable.model_classes()):
+    if (
+        runnable.own_agents
+        or runnable.own_types
+        or (bindings.has_models_from_python and runnable.model_classes())
+    ):
         return True
     if not bindings.from_python.isdisjoint([*program.tools, *program.agents]):
         return True

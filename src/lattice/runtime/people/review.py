@@ -1,7 +1,7 @@
 """Reads a filled-in review sheet. The whole file is read before its first answer is posted."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -61,7 +61,12 @@ def open_sheet(source: InputFile) -> Form:
     return source.form((REQUEST_ID, "node", "ask", CANDIDATE, ANSWER))
 
 
-def post_answers(journal: Journal, form: Form, by: str | None) -> Review:
+def post_answers(
+    journal: Journal,
+    form: Form,
+    by: str | None,
+    require_valid: Callable[[RequestRecord, Json], None],
+) -> Review:
     """Post a sheet's answers. No run is advanced, so each takes all of its in at once."""
     review, run_ids = Review(), dict[str, None]()
     answers = iter(_read(journal, form, review).items())
@@ -73,6 +78,7 @@ def post_answers(journal: Journal, form: Form, by: str | None) -> Review:
                     if mailbox.was_answered_with(request, value):
                         review.unchanged += 1
                     else:
+                        require_valid(request, value)
                         mailbox.post(journal, request, Returned(value), by)
                         review.answered += 1
                     run_ids[request.run_id] = None

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 from lattice.contracts import events
 from lattice.contracts.codec import QUESTION, request_json
-from lattice.contracts.effects import Address, CallModel, CallTool, Effect, Failure, FindModel
+from lattice.contracts.effects import (
+    Address,
+    CallModel,
+    CallTool,
+    Effect,
+    Failure,
+    FindModel,
+    ValidateType,
+)
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.outcomes import Outcome
@@ -83,7 +91,11 @@ class History(PriorProgress):
         if (recorded := self.effects.get(address)) is None or isinstance(effect, FindModel):
             return NOT_RECORDED
         now, then = request_json(effect), request_json(recorded.request)
-        is_same = now == then if isinstance(effect, CallModel) else now["type"] == then["type"]
+        is_same = (
+            now == then
+            if isinstance(effect, CallModel | ValidateType)
+            else now["type"] == then["type"]
+        )
         return recorded.result if is_same else NOT_RECORDED
 
     def first_attempt(self, step: str) -> int:

@@ -4,6 +4,7 @@ import asyncio
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,12 +20,15 @@ from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
 from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
 from lattice.lir.program import Catalogue, Policy, Program
+from lattice.lir.python_rules import NO_RULES, PythonRules, arguments_type
 from lattice.runtime.setup import head_setup
 from lattice.runtime.setup.agent_setup import bound_agents, functions_of
 from lattice.runtime.setup.bindings import Bindings, python_tool
 from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_changes import Changes
 from lattice.runtime.setup.vector_needs import missing_vectors
+from lattice.tools.agent import BuiltInAgent
+from lattice.tools.python import PythonTool
 from lattice.tools.toolbox import Signatures
 
 if TYPE_CHECKING:
@@ -58,6 +62,8 @@ class Runnable:
     """The run began with models that were passed in Python, and this process has none."""
     own_agents: Mapping[str, BoundTool] = field(default_factory=dict)
     """Those that a built workflow brought with it."""
+    own_types: Mapping[str, PythonRules] = field(default_factory=dict)
+    """The Python types that a built workflow brought with it."""
     changes: Changes = field(default_factory=Changes, compare=False)
     _late: dict[tuple[Policy, ...], "LateGuards"] = field(default_factory=dict, compare=False)
 
@@ -94,6 +100,29 @@ class Runnable:
         if not call.agent:
             self.changes.require_none(call, self.program.tools[call.name], tool.signature)
         return tool
+
+    @cached_property
+    def python_types(self) -> dict[str, PythonRules]:
+        """The rules of the program's Python types, as far as this process has them."""
+        found = dict(self.own_types)
+        for agent in {**self.bindings.agents, **self.own_agents}.values():
+            found |= agent.types if isinstance(agent, BuiltInAgent) else {}
+        for name in self.program.tools:
+            tool = (
+                self.tools.get(name) if arguments_type(name) in self.program.python_types else None
+            )
+            if isinstance(tool, PythonTool):  # One that has lost its rules since is held to none.
+                found[arguments_type(name)] = tool.argument_rules or NO_RULES
+        return found
+
+    def python_rules(self, name: str) -> PythonRules:
+        if (rules := self.python_types.get(name)) is None:
+            raise ConfigError(
+                f"this run validates with {name}, a Python type that is not here",
+                fix="resume it from a Runtime that has checked or run its workflow",
+                code="missing_type",
+            )
+        return rules
 
     def model(self, name: ModelClass) -> RateLimitedModel:
         if self.lacks_models:
@@ -186,7 +215,14 @@ def check(
         proofs[identity] = verify(program, catalogue)
     warnings = dict.fromkeys(_model_warnings(program, bindings))
     findings = (*linked.findings, *missing_vectors(program), *warnings, *proofs[identity].findings)
-    runnable = Runnable(program, bindings, tools, own_agents=agents, _late={catalogue.policies: {}})
+    runnable = Runnable(
+        program,
+        bindings,
+        tools,
+        own_agents=agents,
+        own_types=compiler.types_in(workflow),
+        _late={catalogue.policies: {}},
+    )
     return Checked(replace(proofs[identity], findings=findings), runnable)
 
 

@@ -29,6 +29,7 @@ from lattice.compiler.parsing.schemas import known_keywords
 from lattice.interpreter.data_ops import BYTES_PER_TOKEN
 from lattice.lir.agents import Design
 from lattice.lir.program import Signature
+from lattice.lir.python_rules import arguments_type, naming
 from lattice.lir.schema import Schema, map_subschemas, types_of, without_null
 from lattice.lir.values import Json, compact
 
@@ -125,6 +126,7 @@ def _add_filling(
             f"Fill in the arguments of {name}. {signature.description}".strip(), design
         )
         schema = _to_fill(signature.arguments) | {"type": "object"}
+        schema = naming(schema, arguments_type(name)) if signature.has_python_rules else schema
         body.ask(f"fill_{id}", "LLM_EXTRACT", into="args", instruction=told, schema=schema, **seen)
     return f"fill_{id}"
 

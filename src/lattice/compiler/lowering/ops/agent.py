@@ -14,6 +14,7 @@ from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.typechecking import types
 from lattice.compiler.typechecking.values import TypedExpression
 from lattice.lir.agents import Design
+from lattice.lir.base import rebuilt
 from lattice.lir.program import Signature
 from lattice.lir.values import Json
 
@@ -107,7 +108,9 @@ def _tools(context: NodeContext, agent: str, design: Design) -> dict[str, Signat
         if not names:
             message = f"the agent `{agent}` lists the tool `{pattern}`, and there is none"
             context.error("unknown_tool", message, fix=fix_for_unknown("tool", pattern, offered))
-        found |= {name: _pinned(context, "tool", name, offered[name]) for name in sorted(names)}
+        for name in sorted(names):
+            pinned = _pinned(context, "tool", name, offered[name])
+            found[name] = rebuilt(pinned, has_python_rules=offered[name].has_python_rules)
     for name in [name for name in found if "$defs" in found[name].arguments]:
         message = f"the agent `{agent}` cannot fill in `{name}`, whose arguments contain themselves"
         context.error("bad_schema", message, fix="wrap it in a tool with simpler arguments")

@@ -50,6 +50,7 @@ def lower_human(context: NodeContext) -> Lowered:
         "corrects": name,
         "result": target.get("result", types.ANY),
         "checks": target.get("checks", ()),
+        "python_type": target.get("python_type"),
     }
 
 

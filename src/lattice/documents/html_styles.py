@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -11,21 +12,32 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _MAX_RULES = 200
+_MAX_MATCHES = 100_000
+_LONGEST_RULE = 1000
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _TELLING = re.compile(r"display|visibility|line-through|vertical-align\s*:\s*super", re.I)
 
 
 def inline_style_sheets(page: LexborHTMLParser) -> None:
     """Copy the page's own rules into the `style` of their elements. A later rule wins."""
-    from selectolax.lexbor import SelectolaxError
-
     rules = [rule for sheet in page.css("style:not([media])") for rule in _rules(sheet.text())]
     telling = (rule for rule in reversed(rules) if _TELLING.search(rule[1]))
-    for selector, declarations in islice(telling, _MAX_RULES):
-        with suppress(SelectolaxError):
-            for node in page.css(selector):
-                if node.tag not in ("html", "body"):  # A script would show these.
-                    node.attrs["style"] = f"{declarations};{node.attrs.get('style') or ''}"
+    matches = (
+        (node, declarations)
+        for selector, declarations in islice(telling, _MAX_RULES)
+        for node in _selected(page, selector)
+        if node.tag not in ("html", "body")  # If they are hidden, a script would show them.
+    )
+    for node, declarations in islice(matches, _MAX_MATCHES):
+        node.attrs["style"] = f"{declarations[:_LONGEST_RULE]};{node.attrs.get('style') or ''}"
+
+
+def _selected(page: LexborHTMLParser, selector: str) -> list[LexborNode]:
+    from selectolax.lexbor import SelectolaxError
+
+    with suppress(SelectolaxError):
+        return page.css(selector)
+    return []
 
 
 def _rules(sheet: str) -> list[tuple[str, str]]:
@@ -45,8 +57,12 @@ def _rules(sheet: str) -> list[tuple[str, str]]:
 
 def style_of(node: LexborNode | None) -> dict[str, str]:
     """Return an element's styles by name, in small letters."""
-    written = (node.attrs.get("style") or "").lower() if node else ""
-    declared = (each.partition(":") for each in written.split(";") if each)
+    return _parsed(node.attrs.get("style") or "") if node else {}
+
+
+@lru_cache(maxsize=64)
+def _parsed(written: str) -> dict[str, str]:
+    declared = (each.partition(":") for each in written.lower().split(";") if each)
     return {name.strip(): value.partition("!")[0].strip() for name, _, value in declared}
 
 

@@ -10,7 +10,7 @@ _SUBUNIT = r"(?:cents?|centimes?|centavos?|pence|paise|rappen)\b"
 _IN_DIGITS = re.compile(
     r"(?<![\d.,])(?=\d)(?:"
     r"\d[\d,]*+·\d\d?(?!\d)"  # An old-fashioned decimal point.
-    r"|\d{1,3}(?: \d{3})+\n\d{3},\d\d(?!\d)"  # A line that wraps between two groups.
+    r"|\d{1,3}(?: \d{3}){1,4}\n\d{3},\d\d(?!\d)"  # A line that wraps between two groups.
     r"|\d++ (?:1/[2348]|2/3|3/[48]|[57]/8)(?![\d/])"
     r"|[\d.,]++ ?[x×] ?10(?:\^-?\d+|[⁻²³⁴-⁹])"
     rf"|[\d.,]++ (?:{_UNIT},? )?(?:and|und|et|y) \d\d? {_SUBUNIT}"

@@ -46,6 +46,7 @@ def public_set(folder, name, options):
     skip = EXAMPLES if options.split == "train" else 0
     asked = rows(options.split, skip, options.rows)
     node = {"input": "$in.text", "instruction": about["description"], "learned": False}
+    node["min_confidence"] = 0
     if "labels" in about:
         node |= {"op": "LLM_CLASSIFY", "labels": about["labels"], "examples": "examples.jsonl"}
         shown = (

@@ -41,6 +41,7 @@ class MeteredModel(LocalModel):
 def one_node(node: dict[str, Any], folder: Path) -> Workflow:
     """Make a workflow whose output is one node's `answer` and `confidence`. No head is asked."""
     fields = {"text": {"type": "string"}, "tools": {"type": "array", "items": {"type": "object"}}}
+    node = {"min_confidence": 0} | node  # The benchmarks score every answer.
     source = {
         "lattice": 1,
         "name": "benchmark",

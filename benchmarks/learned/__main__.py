@@ -174,6 +174,7 @@ def none_fits_tuned(seed: int, project: Project) -> Row:
 def slots(task: str, project: Project) -> Row:
     schema = project.task(task)["schema"]
     node = {"op": "LLM_EXTRACT", "schema": schema, "quote": list(schema["properties"])}
+    node["min_confidence"] = 0
     project.workflow(node, project.rows(task, "train")[:200], "$vars.answer")
     return project.evaluate(project.rows(task, "test"))
 

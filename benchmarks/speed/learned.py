@@ -54,6 +54,7 @@ def write_project(data, folder, count):
             texts.append(text)
     texts += [row["input"]["text"] for row in rows("test")]
     node = {"op": "LLM_CLASSIFY", "input": "$in.text", "labels": sorted(seen), "out": "$vars.label"}
+    node["min_confidence"] = 0  # As the peer does, it answers every row.
     workflow = {
         "lattice": 1,
         "name": "intents",

@@ -5,10 +5,11 @@ Only amounts and dates count. A time, a version or a sort code has their shapes,
 
 import re
 
+from lattice.text.notation.adjacent import with_currency
 from lattice.text.notation.conventions import EAST_ASIAN, Habits, plain_forms
 from lattice.text.notation.currencies import usual_decimals
 from lattice.text.notation.dates import caption_before, date_readings, find_dates
-from lattice.text.notation.number_search import Search, with_currency
+from lattice.text.notation.number_search import Search
 from lattice.text.notation.numbers import COMMA_GROUPED, currency_of, number_readings
 from lattice.text.visible import visible
 

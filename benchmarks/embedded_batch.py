@@ -10,13 +10,13 @@ from typing import NamedTuple
 import psutil
 
 from lattice import Runtime, Workflow
-from lattice.models.local.server import Server
+from lattice.models.local.server import LlamaServer
 
 
 class Sent(NamedTuple):
     """One request to llama.cpp."""
 
-    server: Server
+    server: LlamaServer
     path: str
     body: dict
     tokens: int
@@ -25,14 +25,14 @@ class Sent(NamedTuple):
 
 def record_requests() -> list[Sent]:
     """Return a list to which each later request to llama.cpp is added."""
-    sent, post = [], Server._post
+    sent, post = [], LlamaServer._post
 
     async def recording(server, path, **body):
         reply = await post(server, path, **body)
         sent.append(Sent(server, path, body, evaluated(reply)))
         return reply
 
-    Server._post = recording
+    LlamaServer._post = recording
     return sent
 
 

@@ -18,7 +18,7 @@ from lattice.compiler import Workflow, link
 from lattice.tables import read_examples
 from lattice.verify import smt, verify
 from lattice.verify.execution import execute
-from lattice.verify.query import Query
+from lattice.verify.query import SatQuery
 from lattice.verify.runs import SymbolicRuns
 
 LARGEST_FOR_PLAIN_Z3 = 200
@@ -88,9 +88,9 @@ def compiled(workflow):
 def plain_z3(program):
     root = execute(SymbolicRuns(program))
     for claim in root.claims:
-        assert smt.solve(Query().add(claim.context, claim.broken)) is None
+        assert smt.solve(SatQuery().add(claim.context, claim.broken)) is None
     for visit in root.visits.values():
-        assert smt.solve(Query().add(visit.context)) is not None
+        assert smt.solve(SatQuery().add(visit.context)) is not None
 
 
 def milliseconds(work, *args):

@@ -29,7 +29,7 @@ from benchmarks.ladder.tasks import Case, cases
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime, Workflow
 from lattice.models.local.files import locate
-from lattice.models.local.server import Server
+from lattice.models.local.server import LlamaServer
 from lattice.util.cache import cache_key
 
 TASKS = [
@@ -85,7 +85,7 @@ async def lattice_method(model_name: str) -> AsyncIterator[Method]:
 
 @asynccontextmanager
 async def peer_method(name: str, model_name: str, folder: Path) -> AsyncIterator[Method]:
-    server = await Server.start(locate(model_name, Path()), folder, PEER_CONTEXT_TOKENS, None)
+    server = await LlamaServer.start(locate(model_name, Path()), folder, PEER_CONTEXT_TOKENS, None)
     peers = Peers(server, folder / "peer-calls.jsonl")
 
     async def answer(case: Case) -> dict[str, Any]:

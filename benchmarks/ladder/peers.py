@@ -19,7 +19,7 @@ from benchmarks.common import (
 from benchmarks.ladder.tasks import Case
 from benchmarks.metered import model_cpu_seconds
 from lattice.interpreter.llm.examples import select_from
-from lattice.models.local.server import Server
+from lattice.models.local.server import LlamaServer
 from lattice.util.cache import cache_key
 
 MAX_TOKENS = 200
@@ -32,7 +32,7 @@ class Peers:
     Decoding is greedy, and each method is charged the recorded tokens and time.
     """
 
-    def __init__(self, server: Server, record: Path) -> None:
+    def __init__(self, server: LlamaServer, record: Path) -> None:
         self._client = openai.AsyncOpenAI(
             base_url=f"{server.address}/v1",
             api_key=server.key,

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from lattice import Runtime
-from lattice.runtime.reading.activity import Activity, Tally
+from lattice.runtime.reading.activity import Activity, HourCounts
 from lattice.runtime.storage.journal_setup import open_journal
 from lattice.testing import ModelReply, ScriptedModel
 
@@ -60,7 +60,7 @@ def overview(server, **params):
 
 
 def total_of(activity, since=LONG_AGO):
-    total = Tally()
+    total = HourCounts()
     for _, _, tally in activity.tallies(since):
         total.add(tally)
     return total

@@ -12,7 +12,7 @@ from lattice import Runtime, Workflow
 from lattice.cluster.client import Temporal
 from lattice.cluster.polling import Poller
 from lattice.cluster.workflow import Attend
-from lattice.contracts.cluster import Endpoint, Standing
+from lattice.contracts.cluster import Endpoint, WorkerResult
 
 pytestmark = pytest.mark.cluster
 
@@ -66,7 +66,7 @@ async def test_errors_give_only_a_code_and_a_long_history_starts_afresh(rig, mon
         if not is_seen.is_set():
             raise KeyError(SECRET)
         turns.append(target)
-        return Standing("waiting", 0) if len(turns) <= 3 else Standing("completed")
+        return WorkerResult("waiting", 0) if len(turns) <= 3 else WorkerResult("completed")
 
     poller = Poller(client, rig.cluster["queue"], advance, 1, 0)
     polling = asyncio.create_task(poller.run())

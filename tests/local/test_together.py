@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lattice.models.local import LocalModel
-from lattice.models.local.server import SLOTS, Server
+from lattice.models.local.server import SLOTS, LlamaServer
 from tests.local.support import record, request
 
 pytestmark = pytest.mark.model
@@ -23,13 +23,13 @@ def about(pet, **options):
 @pytest.fixture
 def widths(monkeypatch):
     """How many prompts each pass was given."""
-    seen, forecast = [], Server.forecast
+    seen, forecast = [], LlamaServer.forecast
 
     async def counted(server, prompts, *slot):
         seen.append(len(prompts))
         return await forecast(server, prompts, *slot)
 
-    monkeypatch.setattr(Server, "forecast", counted)
+    monkeypatch.setattr(LlamaServer, "forecast", counted)
     return seen
 
 

@@ -7,7 +7,7 @@ from genai_prices.data_snapshot import get_snapshot
 from lattice import AgentResult, BaseAgent, LatticeError, Runtime
 from lattice.agents import ToolAgent
 from lattice.models import ModelProfile, ModelReply
-from lattice.models.prices import Usage, listed_tariff
+from lattice.models.prices import TokenCounts, listed_tariff
 from tests.providers.servers import Answer
 from tests.providers.support import INTENT, TEXT, costs, on, one_node
 
@@ -46,8 +46,8 @@ async def test_reasoning_that_only_the_total_shows_is_charged(hosted):
 
 def test_a_tier_applies_to_the_whole_call():
     tariff = listed_tariff("anthropic", "claude-sonnet-4-5", None)
-    assert tariff.usd(Usage(200_000, 0, 0, 1000, 0)) == 0.615
-    assert tariff.usd(Usage(300_000, 100_000, 0, 1000, 0)) == 1.2825
+    assert tariff.usd(TokenCounts(200_000, 0, 0, 1000, 0)) == 0.615
+    assert tariff.usd(TokenCounts(300_000, 100_000, 0, 1000, 0)) == 1.2825
 
 
 def test_no_listed_model_can_cost_more_than_it_reserves():
@@ -58,8 +58,8 @@ def test_no_listed_model_can_cost_more_than_it_reserves():
                 priced += 1
                 for size in (1000, 2_000_000):
                     most = sum(tariff.highest) * size / 1e6 * (1 + 1e-12)
-                    assert tariff.usd(Usage(size, 0, size, size, size)) <= most
-                    assert tariff.usd(Usage(size, 0, 0, size, 0)) <= most
+                    assert tariff.usd(TokenCounts(size, 0, size, size, size)) <= most
+                    assert tariff.usd(TokenCounts(size, 0, 0, size, 0)) <= most
     assert priced > 200
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from lattice.contracts.heads import Guess
 from lattice.lir.tuning import Tuning
-from lattice.runtime.actions.drift import Watch, usual_of
+from lattice.runtime.actions.drift import DriftDetector, usual_of
 from lattice.tuning.tune.rung_comparison import EMBEDDED, HOSTED, RowScore, compare_rungs
 
 
@@ -48,7 +48,7 @@ def test_drift_is_seldom_a_false_alarm_even_after_few_calibration_rows():
         return [Guess("a", dice.random(), familiarity=dice.gauss(shift)) for _ in range(count)]
 
     def has_drifted(calibration, batch):
-        watch = Watch("node", usual_of(calibration))
+        watch = DriftDetector("node", usual_of(calibration))
         for each in batch:
             watch.add(each)
         return watch.drift() is not None

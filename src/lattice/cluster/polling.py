@@ -18,11 +18,11 @@ from lattice.contracts.cluster import (
     NOT_IN_JOURNAL,
     ClusterError,
     Order,
-    Standing,
+    WorkerResult,
 )
 from lattice.lir.errors import ConfigError, LatticeError
 
-Advance: TypeAlias = Callable[[str, Order], Awaitable[Standing]]
+Advance: TypeAlias = Callable[[str, Order], Awaitable[WorkerResult]]
 
 _HEARTBEAT_SECONDS = 1
 _BATCHES_AT_ONCE = 16
@@ -43,7 +43,7 @@ class Poller:
         self, client: Client, queue: str, advance: Advance, concurrency: int, grace: float
     ) -> None:
         @activity.defn(name=ACTIVITY)
-        async def attend(target: str, order: Order) -> Standing:
+        async def attend(target: str, order: Order) -> WorkerResult:
             return await _heartbeating(advance(target, order))
 
         def worker(name: str, slots: int, seconds: float, workflows: list[type]) -> Worker:
@@ -79,7 +79,7 @@ class Poller:
         await asyncio.gather(*(each.shutdown() for each in self._workers))
 
 
-async def _heartbeating(work: Awaitable[Standing]) -> Standing:
+async def _heartbeating(work: Awaitable[WorkerResult]) -> WorkerResult:
     async def beat() -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS / 4)  # The SDK sends one a period.
@@ -93,7 +93,7 @@ async def _heartbeating(work: Awaitable[Standing]) -> Standing:
     except Exception as error:
         code = error.code if isinstance(error, LatticeError) else CRASHED
         if code == NOT_IN_JOURNAL and activity.info().attempt >= _OFFERS_OF_AN_UNKNOWN:
-            return Standing(code)
+            return WorkerResult(code)
         if code == CRASHED or isinstance(error, ConfigError):
             pause = _pause_after(activity.info().attempt)
     finally:

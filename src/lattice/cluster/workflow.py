@@ -10,7 +10,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from lattice.contracts.cluster import Order, Standing, is_batch
+from lattice.contracts.cluster import Order, WorkerResult, is_batch
 
 WORKFLOW, ACTIVITY, WAKE, PING = "lattice", "advance", "wake", "ping"
 
@@ -49,10 +49,10 @@ class Attend:
         queue = workflow.info().task_queue
         for _ in range(_TURNS_A_HISTORY):
             self._is_woken = False
-            standing: Standing = await workflow.execute_activity(
+            standing: WorkerResult = await workflow.execute_activity(
                 ACTIVITY,
                 args=[target, self._order],
-                result_type=Standing,
+                result_type=WorkerResult,
                 task_queue=feeding_queue(queue) if is_batch(target) else queue,
                 start_to_close_timeout=_FOREVER,
                 heartbeat_timeout=_SILENCE,

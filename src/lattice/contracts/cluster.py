@@ -20,7 +20,7 @@ class ClusterError(LatticeError):
 
 
 @dataclass(frozen=True)
-class Standing:
+class WorkerResult:
     """The status in which a worker left a run or a batch, and its next deadline."""
 
     status: str

@@ -1,4 +1,4 @@
-"""The learned tier: what a head is taught, what it is asked, and what it says."""
+"""The learned tier's types: a head's training set, a query to it, and its guess."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ LONG_LIST_RANKED = 25
 
 
 class TrainingExample(NamedTuple):
+    """One text with its right answer, from which a head learns."""
+
     text: str
     answer: Json
     """By the training set's kind:
@@ -38,6 +40,8 @@ class TrainingExample(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
+    """All that one node's head is fitted on."""
+
     key: str
     """A hash of all the rest but `prompt`. With the embedder's, it names the fitted head."""
     kind: Literal["label", "labels", "choice", "spans"]
@@ -58,12 +62,14 @@ class TrainingSet:
 
     @property
     def examples_key(self) -> str:
-        """The part of `key` that names the examples, by which the journal knows the head."""
+        """Return the part of `key` that names the examples, by which the journal knows the head."""
         return self.key.partition("+")[0]
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """The text, and any options, that a head is asked about."""
+
     text: str
     options: tuple[tuple[str, str], ...] = ()
     """For a choice: each item's id, and the item as text."""
@@ -74,7 +80,7 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Guess:
-    """Plain JSON throughout, because it is journaled."""
+    """A head's answer and confidence. It is plain JSON throughout, because it is journaled."""
 
     answer: Json
     """In the form of `TrainingExample.answer`."""
@@ -129,16 +135,21 @@ class StateReader(Protocol):
 
 
 class Embedder(Protocol):
+    """The protocol of anything that turns texts into vectors."""
+
     @property
     def name(self) -> str:
-        """The embedder's, as it was configured. Reading it loads nothing."""
+        """Return the embedder's name as it was configured, without loading it."""
         ...
 
     @property
     def dimensions(self) -> int:
-        """The length of a vector. This loads the embedder, and blocks, unless `embed` has run."""
+        """Return the length of a vector.
+
+        This blocks to load the embedder, unless `embed` has run.
+        """
         ...
 
     async def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
-        """A unit vector for each text, however long or empty, whatever its neighbours."""
+        """Return a unit vector for each text, however long or empty, whatever its neighbours."""
         ...

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.markup import opening
 from lattice.documents.markup_tables import row_line
-from lattice.documents.reading import Reading
 from lattice.documents.safe_xml import parse_xml
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
@@ -122,7 +122,7 @@ def is_einvoice(data: bytes) -> bool:
     return bool(_NAMESPACE.search(start)) and start.startswith("<")
 
 
-def read_einvoice(data: bytes, reading: Reading) -> Document:
+def read_einvoice(data: bytes, reading: ReadContext) -> Document:
     """Read the invoice's fields, and write them out as the document's text."""
     # Peppol delivers an invoice inside an envelope.
     root = next((each for each in parse_xml(data).iter() if each.tag in _SYNTAXES), None)

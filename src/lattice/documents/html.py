@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import BETWEEN_CELLS, Document
 from lattice.documents.html_styles import inline_style_sheets, is_hidden, style_of
 from lattice.documents.markup import check_tags, opening
 from lattice.documents.markup_tables import MAX_SPAN, Cell, table_lines
 from lattice.documents.plain import read_plain
-from lattice.documents.reading import Reading
 from lattice.lir.errors import FileError
 from lattice.text.decoding import tidy
 
@@ -79,7 +79,7 @@ def is_html(data: bytes) -> bool:
     return bool(_PAGE.match(start) or (is_closed and _FRAGMENT.match(start)))
 
 
-def read_html(data: bytes, reading: Reading) -> Document:
+def read_html(data: bytes, reading: ReadContext) -> Document:
     is_declared = re.search(rb"<meta[^>]+charset", data[:1024], re.IGNORECASE)
     text = tidy(html_text(data if is_declared else read_plain(data, reading).text))
     if not text:

@@ -62,6 +62,8 @@ class Scan(NamedTuple):
 
 
 class _Line(NamedTuple):
+    """One line that OCR read."""
+
     text: str
     confidence: float
     places: list[float]

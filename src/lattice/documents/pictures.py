@@ -7,10 +7,10 @@ from io import BytesIO
 from typing import TYPE_CHECKING
 
 from lattice.documents import ocr
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
-from lattice.documents.layout import Page, Transcript
+from lattice.documents.layout import PageWords, Transcript
 from lattice.documents.limits import MAX_PIXELS, too_many_pixels
-from lattice.documents.reading import Reading
 from lattice.lir.errors import FileError, needing_extra
 
 if TYPE_CHECKING:
@@ -28,12 +28,12 @@ def is_picture(data: bytes) -> bool:
     return _SIGNATURE.match(data) is not None
 
 
-def read_picture(data: bytes, reading: Reading) -> Document:
+def read_picture(data: bytes, reading: ReadContext) -> Document:
     ocr.require()
     transcript, doubts = Transcript(), []
     for number, picture in enumerate(_pages(data, reading), 1):
         scan = ocr.recognise(picture, picture.width)
-        transcript.add(Page(number, *picture.size, scan.pieces))
+        transcript.add(PageWords(number, *picture.size, scan.pieces))
         doubts += scan.warnings(number)
     document = transcript.document(reading.name)
     if not document.text:
@@ -42,7 +42,7 @@ def read_picture(data: bytes, reading: Reading) -> Document:
     return document
 
 
-def _pages(data: bytes, reading: Reading) -> Iterator["Image"]:
+def _pages(data: bytes, reading: ReadContext) -> Iterator["Image"]:
     from PIL import Image
 
     formats = _FORMATS

@@ -1,12 +1,12 @@
 """Reads plain text."""
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
-from lattice.documents.reading import Reading
 from lattice.lir.errors import FileError
 from lattice.text.decoding import detect_encoding, tidy
 
 
-def read_plain(data: bytes, reading: Reading) -> Document:
+def read_plain(data: bytes, reading: ReadContext) -> Document:
     """Read the bytes as text. This is the last reader, so it refuses what no other recognised."""
     # A log's colours and bells can make it look binary, but only a binary file has null bytes.
     encoding = reading.encoding or detect_encoding(data) or ("" if b"\0" in data else "utf-8")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.einvoice import is_einvoice, read_einvoice
 from lattice.documents.html import is_html, read_html
@@ -13,7 +14,6 @@ from lattice.documents.mail.outlook import is_outlook, read_outlook
 from lattice.documents.pdf import is_pdf, read_pdf
 from lattice.documents.pictures import PICTURE_SUFFIXES, is_picture, read_picture
 from lattice.documents.plain import read_plain
-from lattice.documents.reading import Reading
 from lattice.documents.word import is_word, read_word
 from lattice.lir.errors import FileError
 
@@ -25,7 +25,7 @@ class Reader(NamedTuple):
     suffixes: tuple[str, ...]
     """They tell documents from tables and from a folder's other files, and choose no reader."""
     recognises: Callable[[bytes], bool]
-    read: Callable[[bytes, Reading], Document]
+    read: Callable[[bytes, ReadContext], Document]
 
 
 # The first that recognises the content reads it.
@@ -65,10 +65,10 @@ def read_document(
 
     Without `attachments`, those are only named, which spares the OCR of what nobody will use.
     """
-    return Reading(name, _read_any, encoding, reads_attachments=attachments).read(data)
+    return ReadContext(name, _read_any, encoding, reads_attachments=attachments).read(data)
 
 
-def _read_any(data: bytes, reading: Reading) -> Document:
+def _read_any(data: bytes, reading: ReadContext) -> Document:
     if len(data) > MAX_DOCUMENT_BYTES:
         limit = MAX_DOCUMENT_BYTES // MB
         raise FileError(f"it is larger than the limit of {limit} MB", fix="split it")

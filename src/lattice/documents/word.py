@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from io import BytesIO
 from xml.etree.ElementTree import Element
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import BETWEEN_CELLS, Document
 from lattice.documents.html import html_text
 from lattice.documents.markup_tables import MAX_SPAN, Cell, table_lines
-from lattice.documents.reading import Reading
 from lattice.documents.safe_xml import parse_xml
 from lattice.lir.errors import FileError
 from lattice.text.decoding import tidy
@@ -26,7 +26,7 @@ def is_word(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04") and b"word/document" in data
 
 
-def read_word(data: bytes, reading: Reading) -> Document:
+def read_word(data: bytes, reading: ReadContext) -> Document:
     """Read the headers, the body, the notes and the footers, in that order."""
     with zipfile.ZipFile(BytesIO(data)) as archive:
         package = _Package(archive, reading)
@@ -51,7 +51,7 @@ def read_word(data: bytes, reading: Reading) -> Document:
 class _Package:
     """The parts of a Word file, which are unpacked in memory."""
 
-    def __init__(self, archive: zipfile.ZipFile, reading: Reading) -> None:
+    def __init__(self, archive: zipfile.ZipFile, reading: ReadContext) -> None:
         self._archive = archive
         self._unpacked = reading.allowance.unpacked_bytes
 

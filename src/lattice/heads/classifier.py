@@ -22,7 +22,7 @@ from lattice.heads.arrays import Array, Arrays, rounded
 from lattice.heads.calibration import fit_choice, fit_odds
 from lattice.heads.constants import LABEL_RIGHT, TELLING_FIT, TELLING_STEEPNESS, WHICH_LABEL
 from lattice.heads.passages import SENTENCE_END, passages_of, starts_of
-from lattice.heads.ridge import Evidence, Ridge
+from lattice.heads.ridge import Ridge, RidgeScores
 from lattice.heads.text_features import TextFeatures, spelled_out, words_of
 from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
 from lattice.lir.values import Json
@@ -48,13 +48,13 @@ _SHORTEST_LONG_TEXT = 24
 
 
 class Verdicts(NamedTuple):
-    """What the head makes of some texts, with a row a text."""
+    """A classifier's probabilities and features for some texts, with a row for each text."""
 
     chances: Array
     """Of each label, before the likeliest one's is corrected."""
     features: Array
     """`RIGHT_FEATURES`."""
-    evidence: Evidence
+    evidence: RidgeScores
     """Of the passage that fits a label best."""
 
 
@@ -144,13 +144,13 @@ class Classifier:
         return [text]
 
 
-def which_features(evidence: Evidence, count: int) -> Array:
+def which_features(evidence: RidgeScores, count: int) -> Array:
     """Return the features that `WHICH_LABEL` weighs, by text and label."""
     logs = np.log(evidence.scores.clip(0) + 0.03)
     return np.dstack([evidence.scores, logs, evidence.closeness, evidence.named])[:, :count]
 
 
-def _chances(evidence: Evidence, arrays: Arrays, count: int) -> Array:
+def _chances(evidence: RidgeScores, arrays: Arrays, count: int) -> Array:
     if not count:
         return np.ones_like(evidence.scores)
     chances: Array = special.softmax(which_features(evidence, count) @ arrays["which"], axis=1)
@@ -161,7 +161,7 @@ def _chances(evidence: Evidence, arrays: Arrays, count: int) -> Array:
     return np.hstack([chances * (1 - none), none])
 
 
-def _right_features(chances: Array, evidence: Evidence, arrays: Arrays, count: int) -> Array:
+def _right_features(chances: Array, evidence: RidgeScores, arrays: Arrays, count: int) -> Array:
     is_best = np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
     odds = special.logit(chances[is_best].clip(1e-3, 1 - 1e-3))
     is_none = is_best[:, count:].any(axis=1)[:, None]

@@ -15,7 +15,7 @@ from lattice.heads.calibration import fit_odds
 from lattice.heads.constants import LABEL_APPLIES
 from lattice.heads.out_of_scope import chance_of_outlier, fit_outliers
 from lattice.heads.passages import CLAUSE_END, passages_of, starts_of
-from lattice.heads.ridge import Evidence, Ridge, Row
+from lattice.heads.ridge import Ridge, RidgeScores, TrainingRow
 from lattice.heads.text_features import TextFeatures
 from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
 from lattice.lir.values import Json
@@ -62,7 +62,7 @@ class MultiLabel:
         table *= 1 - np.minimum.reduceat(outliers, starts)[:, None]
         return [self._guess(row, evidence, at) for at, row in zip(starts, table, strict=True)]
 
-    def _guess(self, chances: Array, evidence: Evidence, at: int) -> Guess:
+    def _guess(self, chances: Array, evidence: RidgeScores, at: int) -> Guess:
         answer: list[Json] = [self._names[label] for label in np.flatnonzero(chances > 0.5)]
         confidence = rounded(np.maximum(chances, 1 - chances).prod())
         order = np.argsort(-chances.round(12), kind="stable")[: max(RANKED, len(answer))].tolist()
@@ -74,7 +74,7 @@ class MultiLabel:
         return Guess(answer, confidence, ranked, nearest, rounded(evidence.familiarity[at]))
 
 
-def _trials(rows: list[Row]) -> Iterator[tuple[list[Row], list[Row]]]:
+def _trials(rows: list[TrainingRow]) -> Iterator[tuple[list[TrainingRow], list[TrainingRow]]]:
     """Yield each cross-validation fold: the held-out examples, and the other rows."""
     examples = [at for at, row in enumerate(rows) if row.place >= 0]
     shuffled, tried = np.random.default_rng(0).permutation(examples), 0
@@ -85,7 +85,7 @@ def _trials(rows: list[Row]) -> Iterator[tuple[list[Row], list[Row]]]:
             return
 
 
-def _features(evidence: Evidence, starts: list[int], count: int) -> Array:
+def _features(evidence: RidgeScores, starts: list[int], count: int) -> Array:
     """Measure how well each label fits the text and its best clause, and how far it trails."""
     each = np.dstack([evidence.scores, evidence.closeness, evidence.named])[:, :count]
     behind = (each - each.max(axis=1, keepdims=True, initial=0))[:, :, :2]

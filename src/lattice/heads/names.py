@@ -30,12 +30,16 @@ _SHORTEST_NUMBER = 5
 
 
 class _Name(NamedTuple):
+    """One name of an option, as words."""
+
     option: int
     words: Words
     legal_form: Words
 
 
 class _Match(NamedTuple):
+    """A place where a text matches a name, and its score."""
+
     name: _Name
     score: float
     places: frozenset[int]

@@ -24,12 +24,12 @@ from lattice.heads.constants import (
     USUAL_THRESHOLD,
     Prior,
 )
-from lattice.heads.ridge import Evidence
+from lattice.heads.ridge import RidgeScores
 
 _MOST_FITTING_PER_NONE = 4
 
 
-def fit_out_of_scope(examples: Evidence, fits: Array, background: Evidence) -> Array:
+def fit_out_of_scope(examples: RidgeScores, fits: Array, background: RidgeScores) -> Array:
     """Fit the chance of `otherwise`, the last label. `fits` marks the examples of the others."""
     count = examples.scores.shape[1] - 1
     known = _fit_of(examples, count)[fits]
@@ -48,28 +48,28 @@ def fit_out_of_scope(examples: Evidence, fits: Array, background: Evidence) -> A
     return np.concatenate([scale, weights])
 
 
-def chance_out_of_scope(evidence: Evidence, fitted: Array) -> Array:
+def chance_out_of_scope(evidence: RidgeScores, fitted: Array) -> Array:
     chances: Array = special.expit(_features(evidence, fitted[:2]) @ fitted[2:])
     return chances
 
 
-def fit_outliers(examples: Evidence, background: Evidence, count: int) -> Array:
+def fit_outliers(examples: RidgeScores, background: RidgeScores, count: int) -> Array:
     """Fit the chance that a text is far from every example, for a head with no `otherwise`."""
     zero, gap, trust = _scale(_fit_of(examples, count), _fit_of(background, count))
     return np.array([zero + OUTLIER_THRESHOLD * gap, np.interp(trust, (0, 1), STEEPNESS) / gap])
 
 
-def chance_of_outlier(evidence: Evidence, fitted: Array, count: int) -> Array:
+def chance_of_outlier(evidence: RidgeScores, fitted: Array, count: int) -> Array:
     chances: Array = special.expit((fitted[0] - _fit_of(evidence, count)) * fitted[1])
     return chances
 
 
-def fit_scale(examples: Evidence, background: Evidence, count: int) -> Array:
+def fit_scale(examples: RidgeScores, background: RidgeScores, count: int) -> Array:
     """Fit the zero and the unit of `relative_fit`, to examples that have a label."""
     return np.array(_scale(_fit_of(examples, count), _fit_of(background, count))[:2])
 
 
-def relative_fit(evidence: Evidence, scale: Array, count: int) -> Array:
+def relative_fit(evidence: RidgeScores, scale: Array, count: int) -> Array:
     """Measure how well each text's best label fits it."""
     fit: Array = (_fit_of(evidence, count) - scale[0]) / scale[1]
     return fit
@@ -82,13 +82,13 @@ def _scale(known: Array, background: Array) -> tuple[float, float, float]:
     return zero, max(gap, LEAST_GAP), len(known) / (len(known) + 2 * PRIOR_EXAMPLES)
 
 
-def _fit_of(evidence: Evidence, count: int) -> Array:
+def _fit_of(evidence: RidgeScores, count: int) -> Array:
     scores, closeness, named = (each[:, :count].max(axis=1, initial=0) for each in evidence[:3])
     fit: Array = 0.45 * scores + 0.4 * closeness + 0.15 * named
     return fit
 
 
-def _features(evidence: Evidence, scale: Array) -> Array:
+def _features(evidence: RidgeScores, scale: Array) -> Array:
     fit = relative_fit(evidence, scale, evidence.scores.shape[1] - 1)
     # Ridge regression gives a little of every label to a text that is like nothing.
     otherwise = evidence.scores[:, -1] * evidence.closeness[:, -1]

@@ -26,7 +26,7 @@ from lattice.heads.constants import (
     WHICH_OPTION,
 )
 from lattice.heads.names import chances_by_name
-from lattice.heads.ridge import Evidence, Ridge, Row
+from lattice.heads.ridge import Ridge, RidgeScores, TrainingRow
 from lattice.heads.text_features import TextFeatures, spelled_out, words_of
 from lattice.heads.training_set import RANKED, distinct
 from lattice.lir.values import Json
@@ -56,7 +56,7 @@ class Ranker:
     def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
         numbers = _numbered(training_set)
         rows = distinct(
-            Row(text, (numbers[answer],) if answer in numbers else (), place, by_model)
+            TrainingRow(text, (numbers[answer],) if answer in numbers else (), place, by_model)
             for place, (text, answer, by_model) in enumerate(training_set.examples)
         )
         topic = [each.text for each in training_set.examples[:1]]
@@ -89,7 +89,7 @@ class Ranker:
             guesses.append(self._guess(query, features, evidence, at))
         return guesses
 
-    def _guess(self, query: Query, features: Array, evidence: Evidence, at: int) -> Guess:
+    def _guess(self, query: Query, features: Array, evidence: RidgeScores, at: int) -> Guess:
         is_long = len(query.options) > LONG_LIST
         ids: list[Json] = [name for name, _ in query.options]
         numbers = [self._numbers.get(each) for each in ids]
@@ -137,7 +137,7 @@ class Ranker:
         return last[1]
 
     def _read(self, texts: list[str]) -> dict[str, Array]:
-        """The same options tend to come with row after row, so they are embedded once."""
+        """Embed options' texts, with a cache, since the same ones come with row after row."""
         with self._lock:
             new = [text for text in dict.fromkeys(texts) if text not in self._options]
             spelled = [spelled_out(text) for text in new]
@@ -205,5 +205,5 @@ def _stems(text: str) -> frozenset[str]:
 
 
 def _is_code(name: str) -> bool:
-    """Such as PO-1042, which a text does not contain by chance."""
+    """Say whether a name is a code such as PO-1042, which no text contains by chance."""
     return len(name) > 3 and any(each.isdigit() for each in name)

@@ -28,7 +28,7 @@ _BLOCK = 256
 _NEAREST = 10
 
 
-class Row(NamedTuple):
+class TrainingRow(NamedTuple):
     """One text to fit on, with its labels."""
 
     text: str
@@ -38,7 +38,7 @@ class Row(NamedTuple):
     by_model: bool = False
 
 
-class Evidence(NamedTuple):
+class RidgeScores(NamedTuple):
     """What the regression says of some texts, with a row a text and a column a label."""
 
     scores: Array
@@ -53,13 +53,13 @@ class Evidence(NamedTuple):
     familiarity: Array
 
     @classmethod
-    def blank(cls, texts: int, labels: int) -> "Evidence":
+    def blank(cls, texts: int, labels: int) -> "RidgeScores":
         scores, closeness, named = np.zeros((3, texts, labels))
         nearest, neighbours = np.full((texts, labels), -1), np.full((texts, _NEAREST), -1)
         return cls(scores, closeness, named, nearest, neighbours, np.zeros(texts))
 
-    def only(self, texts: Array) -> "Evidence":
-        return Evidence(*(each[texts] for each in self))
+    def only(self, texts: Array) -> "RidgeScores":
+        return RidgeScores(*(each[texts] for each in self))
 
     def examples_for(self, text: int, labels: Sequence[int]) -> list[int]:
         """List the nearest example of each of these labels, and then other near ones."""
@@ -87,8 +87,8 @@ class Ridge:
 
     @classmethod
     def fit(
-        cls, rows: Sequence[Row], labels: int, text_features: TextFeatures, topic: object
-    ) -> tuple["Ridge", list[Row], Evidence]:
+        cls, rows: Sequence[TrainingRow], labels: int, text_features: TextFeatures, topic: object
+    ) -> tuple["Ridge", list[TrainingRow], RidgeScores]:
         """Fit the rows. Also return a sample of the examples, with leave-one-out evidence."""
         texts = [row.text for row in rows]
         vectors, found = text_features.cached_vectors(texts, topic), terms(texts)
@@ -111,7 +111,7 @@ class Ridge:
         noise = np.array([MODEL_NOISE if row.by_model else NOISE for row in rows], np.float32)
         examples = np.flatnonzero(ridge.arrays["places"] >= 0)
         sample = np.sort(np.random.default_rng(0).permutation(examples)[:_MOST_LEFT_OUT])
-        evidence = Evidence.blank(len(sample), labels)
+        evidence = RidgeScores.blank(len(sample), labels)
         homes, best = affinity.argmax(axis=1), affinity.max(axis=1)
         is_used = np.zeros(len(sample), bool)
         for number in range(len(centres) if rows else 0):
@@ -126,8 +126,8 @@ class Ridge:
         ridge._note_names(ridge._vectors[sample].astype(np.float32), evidence)
         return ridge, [rows[at] for at in sample[kept]], evidence.only(kept)
 
-    def score(self, texts: Sequence[str], vectors: Floats) -> Evidence:
-        evidence = Evidence.blank(len(texts), self.labels)
+    def score(self, texts: Sequence[str], vectors: Floats) -> RidgeScores:
+        evidence = RidgeScores.blank(len(texts), self.labels)
         if not len(self._vectors):
             return evidence
         found = self._weighed(terms(texts))
@@ -141,16 +141,16 @@ class Ridge:
         self._note_names(vectors, evidence)
         return evidence
 
-    def score_background(self, text_features: TextFeatures) -> Evidence:
+    def score_background(self, text_features: TextFeatures) -> RidgeScores:
         return self.score(BACKGROUND, text_features.cached_vectors(BACKGROUND, "background"))
 
-    def _note_names(self, vectors: Floats, evidence: Evidence) -> None:
+    def _note_names(self, vectors: Floats, evidence: RidgeScores) -> None:
         rows, labels = self._name_pairs.T
         names = self._vectors[rows, : self._split].astype(np.float32)
         np.maximum.at(evidence.named.T, labels, names @ vectors[:, : self._split].T)
 
     def _fit_cell(
-        self, number: int, noise: Array, left_out: Array, evidence: Evidence, slots: Array
+        self, number: int, noise: Array, left_out: Array, evidence: RidgeScores, slots: Array
     ) -> None:
         cell, members = self._cell(number), self.arrays[f"members_{number}"]
         gram = np.empty((len(members), len(members)), np.float32)
@@ -224,7 +224,7 @@ class _Cell:
         kernel += WORDS_WEIGHT * (found @ self._terms).toarray()
         return kernel, cosines
 
-    def note_nearest(self, cosines: Floats, evidence: Evidence, rows: Array) -> None:
+    def note_nearest(self, cosines: Floats, evidence: RidgeScores, rows: Array) -> None:
         evidence.familiarity[rows] = cosines.max(axis=1).clip(-1, 1)
         # A cosine in the high bits and a place in the low ones, so that one maximum finds both.
         keys = ((cosines + 2) * 2**20).astype(np.int64) << 32 | (self._places + 1)

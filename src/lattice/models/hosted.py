@@ -17,7 +17,7 @@ from lattice.contracts.models import ModelError, ModelProfile, ModelReply, Model
 from lattice.lir.errors import ConfigError, LatticeError, missing_extra
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, digest
-from lattice.models.prices import Configured, Rates, Tariff, Usage, listed_tariff
+from lattice.models.prices import ConfiguredTariff, Rates, Tariff, TokenCounts, listed_tariff
 from lattice.models.rejections import Rejection
 from lattice.util import secrets
 from lattice.util.retry_after import LONGEST_WAIT, retry_after
@@ -142,7 +142,7 @@ class HostedModel(ABC):
         spelt = secrets.spellings([self._sent_key] if secrets.is_real_key(self._sent_key) else [])
         names = (reply.response_id, reply.response_model)
         text, response_id, model = secrets.masked([reply.text, *names], spelt)
-        usage = Usage.of(reply)
+        usage = TokenCounts.of(reply)
         return replace(
             reply,
             text=text,
@@ -167,7 +167,7 @@ class HostedModel(ABC):
     @cached_property
     def _tariff(self) -> Tariff | None:
         if self.usd_per_mtok:
-            return Configured(self.usd_per_mtok, self.cache_usd_per_mtok)
+            return ConfiguredTariff(self.usd_per_mtok, self.cache_usd_per_mtok)
         return listed_tariff(*self._listed_as(), self.base_url)
 
     @property

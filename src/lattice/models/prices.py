@@ -19,7 +19,7 @@ _OUTPUT_RATES = ("output_mtok", "output_reasoning_mtok")
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class TokenCounts:
     """A reply's token counts, clamped so that no part is larger than its whole."""
 
     input: int
@@ -29,7 +29,7 @@ class Usage:
     reasoning: int
 
     @classmethod
-    def of(cls, reply: ModelReply) -> "Usage | None":
+    def of(cls, reply: ModelReply) -> "TokenCounts | None":
         if reply.input_tokens is None or reply.output_tokens is None:
             return None
         write = min(reply.cache_write_tokens, reply.input_tokens)
@@ -48,11 +48,11 @@ class Tariff(Protocol):
     @property
     def prices_cache_writes(self) -> bool: ...
 
-    def usd(self, usage: Usage) -> float: ...
+    def usd(self, usage: TokenCounts) -> float: ...
 
 
 @dataclass(frozen=True)
-class Configured:
+class ConfiguredTariff:
     """Prices that lattice.toml gives."""
 
     rates: Rates
@@ -67,7 +67,7 @@ class Configured:
     def prices_cache_writes(self) -> bool:
         return self.cache_rates is not None
 
-    def usd(self, usage: Usage) -> float:
+    def usd(self, usage: TokenCounts) -> float:
         fresh = usage.input - usage.cache_read - usage.cache_write
         counts = (fresh, usage.output, usage.cache_read, usage.cache_write)
         rates = (*self.rates, *(self.cache_rates or self.rates[:1] * 2))
@@ -75,7 +75,7 @@ class Configured:
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedTariff:
     """Prices from the bundled list."""
 
     model: "ModelInfo"
@@ -89,7 +89,7 @@ class Listed:
     def prices_cache_writes(self) -> bool:
         return all(each.cache_write_mtok is not None for each in _still_to_apply(self.model))
 
-    def usd(self, usage: Usage) -> float:
+    def usd(self, usage: TokenCounts) -> float:
         import genai_prices
 
         counts = genai_prices.Usage(
@@ -102,7 +102,7 @@ class Listed:
         return float(self.model.get_prices(datetime.now(UTC)).calc_price(counts)["total_price"])
 
 
-def listed_tariff(provider: str, model: str, base_url: str | None) -> Listed | None:
+def listed_tariff(provider: str, model: str, base_url: str | None) -> ListedTariff | None:
     """Look up a model's prices. An unknown host is taken for a gateway to the provider."""
     from genai_prices.data_snapshot import get_snapshot
 
@@ -118,7 +118,7 @@ def listed_tariff(provider: str, model: str, base_url: str | None) -> Listed | N
         each.input_mtok is not None and each.output_mtok is not None and not each.requests_kcount
         for each in _still_to_apply(info)
     )
-    return Listed(info) if is_by_token else None
+    return ListedTariff(info) if is_by_token else None
 
 
 def _still_to_apply(model: "ModelInfo") -> list["ModelPrice"]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING
 
-from lattice.contracts.cluster import NOT_IN_JOURNAL, Order, Standing, is_batch
+from lattice.contracts.cluster import NOT_IN_JOURNAL, Order, WorkerResult, is_batch
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import RunResumed, RunStarted
 from lattice.lir.errors import ConfigError, JournalError, LatticeError
@@ -58,14 +58,14 @@ class Cluster:
                 self._cluster.say_once(f"{error.message}. Trying again.")
             await asyncio.sleep(1)
 
-    async def advance(self, target: str, order: Order) -> Standing:
+    async def advance(self, target: str, order: Order) -> WorkerResult:
         """Drive a run until it ends or must wait, or start a batch's rows."""
         try:
             if is_batch(target):
                 if (batch := self._journal.batches.get(target)) is None:
                     raise self._not_in_journal()
                 await batches.feed(self._engine, batch, order or {})
-                return Standing("fed")
+                return WorkerResult("fed")
             return await self._advance_run(target)
         except JournalError:
             raise
@@ -77,7 +77,7 @@ class Cluster:
             self._cluster.say_once(f"{target} is given back after a fault:\n{problem}")
             raise
 
-    async def _advance_run(self, run_id: str) -> Standing:
+    async def _advance_run(self, run_id: str) -> WorkerResult:
         engine, began, is_first_try = self._engine, time.monotonic(), True
         try:
             while (standing := self._standing(run_id)).status == "running":
@@ -86,7 +86,7 @@ class Cluster:
                     is_overdue = time.monotonic() - began > _FORCE_SECONDS
                     if not engine.take_up_here(run_id):
                         if (is_first_try or is_overdue) and self._is_driven_in_python(run_id):
-                            return Standing("running", _LOOK_AGAIN_SECONDS)
+                            return WorkerResult("running", _LOOK_AGAIN_SECONDS)
                         if not (is_overdue and engine.take_up_here(run_id, force=True)):
                             await asyncio.sleep(_CLAIM_POLL_SECONDS)
                     is_first_try = False
@@ -105,19 +105,19 @@ class Cluster:
         entries = [each for each in events if isinstance(each, RunStarted | RunResumed)]
         return entries[-1].in_python
 
-    def _standing(self, run_id: str) -> Standing:
+    def _standing(self, run_id: str) -> WorkerResult:
         """Return the run's status and next timer, first timing out its overdue requests."""
         if (run := self._journal.runs.get(run_id)) is None:
             raise self._not_in_journal()
         if run.status not in ("waiting", "in_doubt"):
-            return Standing(run.status)
+            return WorkerResult(run.status)
         timed = [each for each in self._journal.requests.open(run_id=run_id) if each.deadline]
         if overdue := [each for each in timed if not mailbox.is_open(each)]:
             for request in overdue:
                 mailbox.time_out(self._journal, request)
             return self._standing(run_id)
         waits = (max((each.deadline or 0) - time.time(), _SOONEST_TIMER) for each in timed)
-        return Standing(run.status, min(waits, default=None))
+        return WorkerResult(run.status, min(waits, default=None))
 
     def _not_in_journal(self) -> ConfigError:
         problem = (

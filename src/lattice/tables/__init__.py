@@ -8,7 +8,7 @@ from lattice.tables.atomic_file import AtomicFile
 from lattice.tables.cells import CellError, Style, convert_cell, convert_json
 from lattice.tables.example_edits import EDITABLE, edited_examples
 from lattice.tables.examples import MODEL, PERSON, ExampleRow, example_rows, read_examples
-from lattice.tables.forms import Blank, Form
+from lattice.tables.forms import Blank, FilledSheet
 from lattice.tables.grid import is_blank
 from lattice.tables.input_file import InputFile
 from lattice.tables.json_files import read_json
@@ -26,7 +26,7 @@ __all__ = [
     "Blank",
     "CellError",
     "ExampleRow",
-    "Form",
+    "FilledSheet",
     "HiddenRows",
     "InputFile",
     "ResultWriter",

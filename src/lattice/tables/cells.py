@@ -44,10 +44,14 @@ _EXCEL_DAY = re.compile(r"[2-7]\d{4}(\.\d+)?")  # 1954 to 2119.
 
 
 class CellError(LatticeError):
+    """A cell cannot be converted to its field's type."""
+
     code = "bad_cell"
 
 
 class AmbiguousCell(CellError):
+    """A cell can be read in more than one way."""
+
     code = "ambiguous_cell"
 
 
@@ -68,12 +72,12 @@ PLAIN = Style()
 
 
 def convert_cell(cell: Json, schema: Schema | bool, style: Style = PLAIN) -> Json:
-    """The cell as the schema's type, or None if it is blank. It still needs validating."""
+    """Convert a cell to the schema's type, or to None if it is blank. It is not validated."""
     return Converter(schema).from_cell(cell, style)
 
 
 def convert_json(value: Json, schema: Schema | bool, style: Style = PLAIN) -> Json:
-    """A value that has a type already, changed only where the schema would refuse it."""
+    """Convert a JSON value, but only where the schema would refuse it as it is."""
     return Converter(schema).from_json(value, style)
 
 
@@ -99,11 +103,11 @@ class Converter:
 
     @property
     def reads_notation(self) -> bool:
-        """Whether a writer's way with numbers or dates can matter."""
+        """Say whether the notation of numbers or dates can matter to this schema."""
         return self._dated or ("integer" in self.types and "string" not in self.types)
 
     def from_cell(self, cell: Json, style: Style) -> Json:
-        """A value that was typed into a cell."""
+        """Convert a value that was typed into a cell."""
         if is_blank(cell):
             return None
         if not isinstance(cell, str):
@@ -124,7 +128,7 @@ class Converter:
         return self._from_text(text, style)
 
     def from_json(self, value: Json, style: Style) -> Json:
-        """A value that has a type, which is changed only if the schema would refuse it."""
+        """Convert a JSON value, but only if the schema would refuse it as it is."""
         if value is None:
             return None
         if isinstance(value, dict):

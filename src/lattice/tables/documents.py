@@ -20,7 +20,7 @@ from lattice.tables.cells import Converter
 from lattice.tables.checkpoint import Checkpoint
 from lattice.tables.guarded_reading import GuardedReading
 from lattice.tables.names import match_key
-from lattice.tables.source import MAX_FILE_BYTES, MB, Record, RecordSource, check_size, reading
+from lattice.tables.source import MAX_FILE_BYTES, MB, FileRecord, RecordSource, check_size, reading
 
 _CLUTTER = re.compile(r"\.|~\$|__MACOSX\Z|thumbs\.db\Z|desktop\.ini\Z", re.IGNORECASE)
 _SUFFIX_OF_A_KIND = re.compile(r"\.(?!bin\Z|dat\Z|tmp\Z)[a-z][a-z\d]*")
@@ -106,18 +106,18 @@ class _DocumentRows:
         self._kept = SpooledTemporaryFile(MB // 4)  # noqa: SIM115
         weakref.finalize(self, self._kept.close)
 
-    def after(self, start: int) -> Iterator[Record]:
+    def after(self, start: int) -> Iterator[FileRecord]:
         for number, (name, content) in islice(enumerate(_split(self._files)), start, None):
             if number in self._positions:
                 self._kept.seek(self._positions[number])
-                yield Record(*json.loads(self._kept.readline()))
+                yield FileRecord(*json.loads(self._kept.readline()))
                 continue
             record = self._read(name, content)
             self._positions[number] = self._kept.seek(0, os.SEEK_END)
             self._kept.write(json.dumps(astuple(record)).encode() + b"\n")
             yield record
 
-    def _read(self, name: str, content: bytes | FileError) -> Record:
+    def _read(self, name: str, content: bytes | FileError) -> FileRecord:
         if isinstance(content, FileError):
             return _unread(name, content)
         content_hash = hashlib.sha256(content).hexdigest()
@@ -125,7 +125,7 @@ class _DocumentRows:
         key = digest([name, content_hash, self._encoding, schemas])
         if kept := self.checkpoint.load(key):
             self.warnings += kept["warnings"]
-            return Record(name, 1, kept["cells"], None, content_hash)
+            return FileRecord(name, 1, kept["cells"], None, content_hash)
         # A PDF's e-invoice is one of its attachments.
         attachments = not self._extra.keys().isdisjoint({"attachments", "invoice"})
         reader = partial(read_document, name, content, self._encoding, attachments=attachments)
@@ -134,17 +134,17 @@ class _DocumentRows:
         except FileError as error:
             return _unread(name, error)
         if document.error:
-            return Record(name, 1, {"name": name}, document.error, "")
+            return FileRecord(name, 1, {"name": name}, document.error, "")
         self.warnings += (warnings := list(_warnings(document)))
         held = document.as_json()
         cells = {"name": name, "text": document.text}
         cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
         self.checkpoint.save(key, {"cells": cells, "warnings": warnings})
-        return Record(name, 1, cells, None, content_hash)
+        return FileRecord(name, 1, cells, None, content_hash)
 
 
-def _unread(name: str, error: FileError) -> Record:
-    return Record(name, 1, {"name": name}, f"{error.message}; {error.fix}", "")
+def _unread(name: str, error: FileError) -> FileRecord:
+    return FileRecord(name, 1, {"name": name}, f"{error.message}; {error.fix}", "")
 
 
 def _split(files: dict[str, Path]) -> Iterator[tuple[str, bytes | FileError]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from lattice.tables.cells import Style
 from lattice.tables.formats import open_source
 from lattice.tables.names import match_key
-from lattice.tables.source import Record
+from lattice.tables.source import FileRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Blank:
     """What is typed stays as typed: 007 does not become 7."""
 
 
-class Form:
+class FilledSheet:
     """A filled-in sheet's rows, with their cells as they were typed."""
 
     def __init__(
@@ -38,5 +38,5 @@ class Form:
         self.style = Style(locale, self._source.habits)
         self.warnings = self._source.warnings
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[FileRecord]:
         return self._source.records()

@@ -10,7 +10,7 @@ from statistics import median_low
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json, as_text, preview
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import MAX_COLUMNS, Formatted, Record, RecordSource
+from lattice.tables.source import MAX_COLUMNS, FileRecord, Formatted, RecordSource
 from lattice.tables.totals import TotalsFinder
 
 HEADER_SEARCH_ROWS = 50
@@ -134,7 +134,7 @@ def grid_source(
     ]
     columns = distinct(headers)
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[FileRecord]:
         totals = TotalsFinder()
         for line in lines():
             # Exports that were joined end to end repeat their header.
@@ -150,7 +150,7 @@ def grid_source(
             error = error or totals.problem(line.cells, filled)
             formats = {columns[at]: each for at, each in line.formats.items() if at < len(columns)}
             where = f"{path.name}:{line.number}"
-            yield Record(
+            yield FileRecord(
                 where, line.number, cells, error, is_hidden=line.is_hidden, formats=formats
             )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
-from lattice.tables.forms import Form
+from lattice.tables.forms import FilledSheet
 from lattice.tables.table import HiddenRows, Table, open_table
 
 
@@ -48,6 +48,6 @@ class InputFile:
         whole = replace(self, hidden_rows="include", mixed_currencies=True)
         return whole._table(schema, is_only_read=True)
 
-    def form(self, names: Iterable[str]) -> Form:
+    def form(self, names: Iterable[str]) -> FilledSheet:
         """Open it as a sheet that people filled in. The header is found by these column names."""
-        return Form(self.path, names, self.locale, self.encoding, self.sheet)
+        return FilledSheet(self.path, names, self.locale, self.encoding, self.sheet)

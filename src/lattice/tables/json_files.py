@@ -11,7 +11,7 @@ from lattice.lir.errors import FileError
 from lattice.lir.values import MAX_DEPTH, Json, json_fault
 from lattice.tables.source import (
     MAX_ROW_CHARS,
-    Record,
+    FileRecord,
     RecordSource,
     empty_file,
     read_lines,
@@ -95,13 +95,13 @@ def open_json(path: Path, encoding: str | None) -> RecordSource:
         )
         return ((number, text.removesuffix(",")) for number, text in lines if text)
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[FileRecord]:
         for line, text in texts():
             where = f"{path.name}:{line}"
             try:
-                yield Record(where, line, read_json(text, where))
+                yield FileRecord(where, line, read_json(text, where))
             except FileError as error:
-                yield Record(where, line, {}, error.message)
+                yield FileRecord(where, line, {}, error.message)
 
     single = not by_line and opening.startswith("{") and len(list(islice(texts(), 2))) == 1
     if single:

@@ -1,4 +1,4 @@
-"""What every format's reader gives, and the limits and file handling that they share."""
+"""The records that every format's reader gives, and the limits that the readers share."""
 
 import stat
 from collections.abc import Callable, Iterator, Mapping
@@ -35,7 +35,7 @@ class Formatted:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class FileRecord:
     """One row of a file, before its cells are converted."""
 
     where: str
@@ -54,7 +54,7 @@ class Record:
 class RecordSource:
     """An opened file: its records, and what is known of them all."""
 
-    records: Callable[[], Iterator[Record]]
+    records: Callable[[], Iterator[FileRecord]]
     """Reads the file afresh on each call."""
     headers: list[str] = field(default_factory=list)
     typed: bool = False
@@ -64,7 +64,7 @@ class RecordSource:
     total: int | None = None
     """Given where a pass over the records would be slow."""
     single: bool = False
-    documents_from: Callable[[int], Iterator[Record]] | None = None
+    documents_from: Callable[[int], Iterator[FileRecord]] | None = None
     """For documents, which are slow to read: the records after so many, which are passed over."""
     checkpoint: Checkpoint | None = None
     """For documents."""
@@ -117,7 +117,7 @@ def encoding_of(path: Path) -> str:
 
 @lru_cache(maxsize=16)
 def _encoding_of(path: Path, size: int, modified: int) -> str:
-    """A file is read many times over, so the answer is kept until its size or time changes."""
+    """Detect a file's encoding. `size` and `modified` are there only as the cache's key."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
         if b"\0" not in sample:  # Otherwise it is UTF-16 or UTF-32, whose start is telling enough.

@@ -18,7 +18,7 @@ from lattice.tables.cells import CellError, Converter, Style
 from lattice.tables.columns import Column, styles_of
 from lattice.tables.formats import open_source
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import MAX_COLUMNS, Record, RecordSource
+from lattice.tables.source import MAX_COLUMNS, FileRecord, RecordSource
 
 HiddenRows: TypeAlias = Literal["skip", "include"]
 
@@ -29,6 +29,8 @@ _CURRENCY_FIELD = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One row of a batch: its cells, and its input or its error."""
+
     number: int
     """Counts rows from 0."""
     where: str
@@ -78,7 +80,7 @@ def open_table(
 
 
 class Table:
-    """Rows, streamed from the file on each iteration."""
+    """A file's rows as inputs of a schema, streamed from the file on each iteration."""
 
     def __init__(
         self,
@@ -144,11 +146,11 @@ class Table:
             cells = {column: held.get(column) for column in self.columns}
             yield Row(number, record.where, cells, value, error, record.line, record.content_hash)
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[FileRecord]:
         skips = self._hidden_rows == "skip"
         return (each for each in self._source.records() if not (skips and each.is_hidden))
 
-    def _value(self, record: Record) -> Json:
+    def _value(self, record: FileRecord) -> Json:
         is_object = isinstance(record.content, dict)
         if not is_object and self._converter.types == {"object"}:
             raise CellError(f"an object is wanted here, not a JSON {type_of(record.content)}")
@@ -163,8 +165,8 @@ class Table:
                     cells = cells | {column: shown.text}
         return binding.read(cells, self._styles, self._source.typed)
 
-    def _given(self, record: Record) -> dict[str, Json]:
-        """A row that was labelled for `eval` has the fields under `input`."""
+    def _given(self, record: FileRecord) -> dict[str, Json]:
+        """Return a record's fields, which a row that was labelled for `eval` has under `input`."""
         cells = _cells(record)
         inner = cells.get(WHOLE_INPUT)
         if not isinstance(inner, dict) or not self._fields or self._mapping:
@@ -172,8 +174,8 @@ class Table:
         is_inside = self._fields.isdisjoint(map(match_key, cells))
         return inner if is_inside and not self._fields.isdisjoint(map(match_key, inner)) else cells
 
-    def _binding_for(self, record: Record) -> Binding:
-        """Each JSON object has its own keys, where a grid's rows share a header."""
+    def _binding_for(self, record: FileRecord) -> Binding:
+        """Return a record's binding. JSON objects have their own keys, and grids share a header."""
         return self._binding(tuple(self._source.headers or self._given(record)))[1]
 
     def _bind(self, headers: tuple[str, ...]) -> tuple[Binder, Binding]:
@@ -237,7 +239,7 @@ class Table:
         self.warnings.append(f"{error.where}: {error.message}")
 
 
-def _cells(record: Record) -> dict[str, Json]:
+def _cells(record: FileRecord) -> dict[str, Json]:
     return record.content if isinstance(record.content, dict) else {WHOLE_INPUT: record.content}
 
 
@@ -251,7 +253,7 @@ def _has_currency(binding: Binding, amounts: str) -> bool:
     )
 
 
-def _hidden_row(record: Record) -> FileError:
+def _hidden_row(record: FileRecord) -> FileError:
     option = Option("hidden-rows")
     return FileError(
         "this row is hidden, by a filter or by hand, so it may not be meant to run",

@@ -24,7 +24,7 @@ _TRANSITIONAL_NAMESPACE = rb"http://schemas.openxmlformats.org/\1/2006/"
 
 
 @dataclass(slots=True)
-class Outline:
+class SheetLayout:
     """How a sheet is shown, apart from its values."""
 
     hidden_rows: set[int] = field(default_factory=set)
@@ -32,9 +32,9 @@ class Outline:
     """For the rows near the top, the indexes of each run of cells that are merged across."""
 
 
-def read_outline(sheet: IO[bytes]) -> Outline:
+def read_outline(sheet: IO[bytes]) -> SheetLayout:
     """Read a sheet's XML for its hidden rows and merged cells, a piece at a time."""
-    outline, number, rest = Outline(), 0, b""
+    outline, number, rest = SheetLayout(), 0, b""
     while piece := sheet.read(MB):
         whole, _, rest = (rest[-MB:] + piece).rpartition(b">")
         for name, attributes in _TAG.findall(whole + b">"):

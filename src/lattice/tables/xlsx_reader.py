@@ -21,7 +21,7 @@ from lattice.tables.grid import Layout, Line, find_layout, grid_source, join_hea
 from lattice.tables.names import match_key
 from lattice.tables.source import MAX_FILE_BYTES, MAX_ROW_CHARS, MB, RecordSource, empty_file
 from lattice.tables.xlsx_formats import formatted, ledger_mark
-from lattice.tables.xlsx_parts import Outline, is_strict, read_outline, write_transitional
+from lattice.tables.xlsx_parts import SheetLayout, is_strict, read_outline, write_transitional
 from lattice.tables.xlsx_text import CONTINUED, LONG_TEXT_SHEET, MAX_SHEET_ROWS, unescape
 
 _MAX_PACKING = 100
@@ -124,7 +124,7 @@ class _Book:
             f"it has no sheet `{name}`", where=self._path.name, fix=suggest(name, titles)
         )
 
-    def outline(self, sheet: str) -> Outline:
+    def outline(self, sheet: str) -> SheetLayout:
         with self._values[sheet]._get_source() as xml:
             return read_outline(xml)
 

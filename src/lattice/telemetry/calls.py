@@ -17,7 +17,7 @@ Attributes = dict[str, Any]
 
 
 @dataclass(slots=True)
-class Call:
+class CallSpan:
     """The name, attributes and kind of one effect's span."""
 
     name: str
@@ -31,7 +31,7 @@ def described(
     address: str,
     began: events.ToolCallStarted | events.ModelCallStarted | events.EffectPerformed,
     ended: events.CallEnded | events.EffectPerformed,
-) -> Call | None:
+) -> CallSpan | None:
     """Describe an effect from its start and end, or return None if it is too slight for a span."""
     result = ended.result
     match began:
@@ -42,9 +42,11 @@ def described(
             call = _tool_call(address, began.request, value)
         case events.EffectPerformed(request=HeadQuery()):
             confidence = result.confidence if isinstance(result, Guess) else None
-            call = Call("ask_head", {"lattice.confidence": confidence})
+            call = CallSpan("ask_head", {"lattice.confidence": confidence})
         case events.EffectPerformed(request=Route(agents=agents), result=Returned(value=chosen)):
-            call = Call("route", {"lattice.route.agents": [*agents], names.AGENT: chosen["agent"]})
+            call = CallSpan(
+                "route", {"lattice.route.agents": [*agents], names.AGENT: chosen["agent"]}
+            )
         case _:
             return None
     used = ended.used if isinstance(ended, events.CallEnded) and not ended.is_unpriced else None
@@ -56,7 +58,7 @@ def described(
     return call
 
 
-def _model_call(began: events.ModelCallStarted, reply: ModelReply | None) -> Call:
+def _model_call(began: events.ModelCallStarted, reply: ModelReply | None) -> CallSpan:
     prompt = began.request
     provider, _, model = began.model.partition(":")
     provider, model = (provider, model) if model else ("python", provider)
@@ -84,20 +86,20 @@ def _model_call(began: events.ModelCallStarted, reply: ModelReply | None) -> Cal
         }
         said = _message("assistant", reply.text) | {"finish_reason": finish}
         content[names.OUTPUT_MESSAGES] = [said]
-    return Call(f"chat {model}", attributes, content, SpanKind.CLIENT)
+    return CallSpan(f"chat {model}", attributes, content, SpanKind.CLIENT)
 
 
 def _message(role: str, text: str) -> dict[str, Json]:
     return {"role": role, "parts": [{"type": "text", "content": text}]}
 
 
-def _tool_call(address: str, call: CallTool, value: Json) -> Call:
+def _tool_call(address: str, call: CallTool, value: Json) -> CallSpan:
     name, attributes = call.name, {"lattice.effect": str(call.effect)}
     content = {names.TOOL_ARGUMENTS: call.args, names.TOOL_RESULT: value}
     if call.agent:
-        return Call(f"call_agent {name}", attributes | {names.AGENT: name}, content)
+        return CallSpan(f"call_agent {name}", attributes | {names.AGENT: name}, content)
     attributes |= {names.OPERATION: "execute_tool", names.TOOL: name, names.TOOL_CALL: address}
-    return Call(f"execute_tool {name}", attributes, content)
+    return CallSpan(f"execute_tool {name}", attributes, content)
 
 
 def as_attributes(content: Attributes) -> Attributes:

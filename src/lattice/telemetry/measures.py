@@ -4,7 +4,7 @@ from opentelemetry.metrics import Meter
 
 from lattice.contracts.outcomes import Outcome
 from lattice.telemetry import names
-from lattice.telemetry.calls import Call, present
+from lattice.telemetry.calls import CallSpan, present
 
 _DIMENSIONS = (
     names.OPERATION,
@@ -34,7 +34,7 @@ class Measures:
             "lattice.run.duration", "s", explicit_bucket_boundaries_advisory=names.SECONDS_BUCKETS
         )
 
-    def call_ended(self, workflow: str, call: Call, seconds: float) -> None:
+    def call_ended(self, workflow: str, call: CallSpan, seconds: float) -> None:
         attributes = call.attributes
         about = present({name: attributes.get(name) for name in _DIMENSIONS}) | {
             names.WORKFLOW: workflow

@@ -9,7 +9,7 @@ from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.lir.values import to_usd
 from lattice.telemetry import names
-from lattice.telemetry.calls import Attributes, Call, as_attributes, present
+from lattice.telemetry.calls import Attributes, CallSpan, as_attributes, present
 
 _LAST_PART = re.compile(r"(\A|/)[^/\[]*\Z|\[\d*\]\Z")
 _INDEX = re.compile(r"\[\d+\]")
@@ -47,7 +47,7 @@ class RunTrace:
         span = self._start(f"invoke_agent {agent}", self.span_of(step, at), at, attributes)
         self._open[step].append(span)
 
-    def call_ended(self, step: str, call: Call, began: float, at: float) -> Span:
+    def call_ended(self, step: str, call: CallSpan, began: float, at: float) -> Span:
         attributes = present(call.attributes) | {
             "lattice.step": step,
             "lattice.run_id": self.run.run_id,

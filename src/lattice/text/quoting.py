@@ -70,7 +70,7 @@ def number_spans(text: str, locale: str | None) -> list[Span]:
 
 
 def _numerals(text: str, locale: str | None) -> Iterator["notation.Numeral"]:
-    """The digits of a code such as A-1234 are no number."""
+    """Yield a text's numerals, except the digits of a code such as A-1234."""
     for each in notation.find_numerals(text, locale):
         if each.rival or not _AFTER_CODE_PREFIX.match(text, each.span[0]):
             yield each
@@ -184,7 +184,7 @@ class SourceText:
                 yield start, end
 
     def _occurrences(self, written: str) -> Iterator[Span]:
-        """Exact copies come first; then those that differ in case, spacing or typography."""
+        """Yield exact copies, and then those that differ in case, spacing or typography."""
         written = written.strip()
         if len(written) > 3 * len(self.text) or not (plain := Folded(written).text.strip()):
             return
@@ -241,7 +241,7 @@ class SourceText:
 
 
 def _by_spelling(stated: list[_Statement[_Value]], text: str) -> dict[str, tuple[_Value, ...]]:
-    """Where the same characters stand in several places, the fewest readings count."""
+    """Map each spelling to its readings. Of several places, the one with fewest counts."""
     spellings: dict[str, tuple[_Value, ...]] = {}
     for (start, end), readings in stated:
         known = spellings.setdefault(text[start:end], readings)

@@ -13,7 +13,7 @@ from lattice.lir.values import dollars_text
 from lattice.verify import explanations, logic
 from lattice.verify.cost import Charge, CostBound, Unit, charges
 from lattice.verify.logic import ZERO, const, ite
-from lattice.verify.runs import Claim, Scope, Visit
+from lattice.verify.runs import Claim, SymbolicScope, Visit
 from lattice.verify.verdicts import ClaimChecker
 
 _UNITS: tuple[Unit, ...] = ("nanos", "tokens")
@@ -27,7 +27,7 @@ def _amount(size: int, unit: Unit) -> str:
 class Budgets:
     """Computes a program's worst case, and checks each of its budgets against it."""
 
-    def __init__(self, root: Scope, catalogue: Catalogue, checker: ClaimChecker) -> None:
+    def __init__(self, root: SymbolicScope, catalogue: Catalogue, checker: ClaimChecker) -> None:
         program = root.runs.program
         self._root, self._checker = root, checker
         self._charged = {
@@ -89,7 +89,7 @@ class Budgets:
         if bound.worst(scope) <= limit.size:
             return None
 
-        def claim(scope: Scope) -> Claim:
+        def claim(scope: SymbolicScope) -> Claim:
             costs = (
                 ite(visit.ran if scope.runs.width is None else visit.context, const(cost), ZERO)
                 for visit in scope.visits.values()
@@ -98,7 +98,7 @@ class Budgets:
             exceeds = logic.less(const(limit.size), logic.total(costs))
             return Claim("budget", scope, None, scope.context, exceeds)
 
-        def claims_in(scope: Scope) -> list[Claim]:
+        def claims_in(scope: SymbolicScope) -> list[Claim]:
             if scope.prefix.removesuffix("/") == limit.path:
                 return [claim(scope)]
             bodies = (body for visit in scope.visits.values() for body in visit.bodies)
@@ -154,7 +154,7 @@ class _Limit:
     size: int
     path: str
     """Of a CALL, or empty for the workflow itself."""
-    scopes: list[Scope]
+    scopes: list[SymbolicScope]
 
     @property
     def node(self) -> str | None:

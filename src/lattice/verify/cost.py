@@ -15,7 +15,7 @@ from lattice.lir.program import Catalogue, Program
 from lattice.lir.values import model_nanos
 from lattice.verify.bits import places
 from lattice.verify.logic import FALSE, TRUE, Formula, Undecided
-from lattice.verify.runs import Scope, Visit
+from lattice.verify.runs import SymbolicScope, Visit
 from lattice.verify.values import Memo
 
 Unit: TypeAlias = Literal["nanos", "tokens"]
@@ -74,10 +74,10 @@ class CostBound:
         self.by_path: dict[str, int] = {}
         """Each node's worst case, bodies included."""
 
-    def worst(self, scope: Scope) -> int:
+    def worst(self, scope: SymbolicScope) -> int:
         return self._roots[scope].worst
 
-    def dearest_path(self, scope: Scope) -> list[Visit]:
+    def dearest_path(self, scope: SymbolicScope) -> list[Visit]:
         """List the nodes that cost something on the path of the worst case, dearest first."""
         branches = [self._roots[scope]]
         for branch in branches:
@@ -92,7 +92,7 @@ class CostBound:
             each.calls * (getattr(each, self._unit) or 0) for each in self._charged[visit.path]
         )
 
-    def _add_up(self, scope: Scope) -> _CostBranch:
+    def _add_up(self, scope: SymbolicScope) -> _CostBranch:
         branches = _branches(scope)
         for branch in reversed(branches):
             costly = [each for each in branch.inner if each.worst]
@@ -106,7 +106,7 @@ class CostBound:
         return branches[0]
 
 
-def _branches(scope: Scope) -> list[_CostBranch]:
+def _branches(scope: SymbolicScope) -> list[_CostBranch]:
     """Group a scope's nodes into branches, each listed after the one that contains it."""
     branches, follows = {TRUE: _CostBranch(TRUE, None)}, scope.runs.prover.follows
     for visit in scope.visits.values():
@@ -121,7 +121,7 @@ def _branches(scope: Scope) -> list[_CostBranch]:
     return list(branches.values())
 
 
-def _exclusions(branches: list[_CostBranch], outer: _CostBranch, scope: Scope) -> list[int]:
+def _exclusions(branches: list[_CostBranch], outer: _CostBranch, scope: SymbolicScope) -> list[int]:
     """Return, for each branch, the set of branches that never run with it, as bits."""
     prover = scope.runs.prover
     excluded = list(prover.clashes({1 << n: each.ran for n, each in enumerate(branches)}).values())

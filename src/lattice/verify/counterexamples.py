@@ -14,12 +14,12 @@ from lattice.lir.values import Json
 from lattice.verify.execution import execute
 from lattice.verify.logic import Formula, Variable, all_of, any_of
 from lattice.verify.prover import Prover
-from lattice.verify.query import Query
-from lattice.verify.runs import Claim, Scope, SymbolicRuns, Visit
+from lattice.verify.query import SatQuery
+from lattice.verify.runs import Claim, SymbolicRuns, SymbolicScope, Visit
 from lattice.verify.values import Memo
 from lattice.verify.witness import Witness, find_witness
 
-Finder: TypeAlias = Callable[[Scope], list[Claim]]
+Finder: TypeAlias = Callable[[SymbolicScope], list[Claim]]
 
 WIDTHS = (2, 6)
 """Lists and long loops are tried at each of these lengths."""
@@ -31,7 +31,7 @@ class Counterexample:
 
     claim: Claim
     witness: Witness
-    root: Scope
+    root: SymbolicScope
     is_alone: bool
     """Nothing else fails in this run. If something does, it may end the run first."""
 
@@ -43,13 +43,13 @@ class Counterexample:
         """Return the path that the journal gives this visit, such as `lines[1]/check`."""
         return f"{self.place(visit.scope)}/{visit.node.id}".removeprefix("/")
 
-    def place(self, scope: Scope) -> str:
+    def place(self, scope: SymbolicScope) -> str:
         if scope.owner is None or scope.index is None:
             return ""
         index = "" if isinstance(scope.owner.node, nodes.Call) else self.witness.of(scope.index)
         return f"{self.step(scope.owner)}[{index}]"
 
-    def reached(self, scope: Scope | None = None) -> Iterator[Visit]:
+    def reached(self, scope: SymbolicScope | None = None) -> Iterator[Visit]:
         for visit in (scope or self.root).visits.values():
             if self.witness.of(visit.context) is not False:
                 yield visit
@@ -136,7 +136,7 @@ def _with_quotes(found: Counterexample, goal: Formula) -> Counterexample:
     for visit in list(found.reached()):
         if not (isinstance(visit.node, nodes.Extract) and visit.node.quote):
             continue
-        pieces = Query().add(visit.args.scalar("string")).variables
+        pieces = SatQuery().add(visit.args.scalar("string")).variables
         text = next((each for each in pieces if each.sort == "string" and each.example), None)
         if isinstance(text, Variable):
             quotes = _leaves(found.answer(visit).get("value"))

@@ -15,7 +15,7 @@ from lattice.verify.approvals import refused_by
 from lattice.verify.evaluation import Evaluation
 from lattice.verify.logic import FALSE, TRUE, Formula, Variable, all_of, any_of, free_choice
 from lattice.verify.reshaping import with_defaults
-from lattice.verify.runs import Claim, Scope, SymbolicRuns, Visit
+from lattice.verify.runs import Claim, SymbolicRuns, SymbolicScope, Visit
 from lattice.verify.unknowns import unknown
 from lattice.verify.values import NULL, Entry, Memo, Value, choice, first_of, scalar
 
@@ -23,12 +23,12 @@ _DEEPEST_VALUE = 40
 """A value chosen among more branches than this is known only by its type."""
 
 
-def execute(runs: SymbolicRuns) -> Scope:
+def execute(runs: SymbolicRuns) -> SymbolicScope:
     given = unknown(once_filled(runs.program.input), runs.width)
-    return _run(Scope(runs, runs.program.graph, given))
+    return _run(SymbolicScope(runs, runs.program.graph, given))
 
 
-def _run(scope: Scope) -> Scope:
+def _run(scope: SymbolicScope) -> SymbolicScope:
     graph = scope.graph
     scope.runs.count(graph)
     taken: dict[str, dict[str, Formula]] = defaultdict(dict)
@@ -172,7 +172,7 @@ def wrote(visit: Visit) -> Formula:
     return visit.ended & visit.endings["ok"]
 
 
-def _claim_no_races(scope: Scope) -> None:
+def _claim_no_races(scope: SymbolicScope) -> None:
     ancestry, writers = scope.runs.ancestry(scope.graph), defaultdict(list)
     for node in scope.graph.nodes:
         if node.out:
@@ -192,7 +192,7 @@ def _claim_no_races(scope: Scope) -> None:
                 scope.claims.append(claim)
 
 
-def _claim_own_approvals(scope: Scope) -> None:
+def _claim_own_approvals(scope: SymbolicScope) -> None:
     uses = Memo(uses_approval)
     for name, human in scope.visits.items():
         permits = human.node.permits if isinstance(human.node, nodes.Human) else ()

@@ -6,10 +6,10 @@ from lattice.lir import nodes
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions.terms import Apply, Slot
 from lattice.verify.logic import FALSE, Undecided
-from lattice.verify.runs import Scope, Visit
+from lattice.verify.runs import SymbolicScope, Visit
 
 
-def dead_nodes(scopes: list[Scope], blamed: set[str | None]) -> Iterator[Diagnostic]:
+def dead_nodes(scopes: list[SymbolicScope], blamed: set[str | None]) -> Iterator[Diagnostic]:
     """Report the nodes that run in none of `scopes`, the items or rounds of one graph.
 
     Nodes after a `blamed` one are not reported, nor are a callee's, since a caller need not use all

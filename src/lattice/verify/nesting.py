@@ -15,7 +15,7 @@ from lattice.verify.logic import FALSE, TRUE, ZERO, Formula, const
 from lattice.verify.operators import listed
 from lattice.verify.ops import SymbolicResult, claim_fit
 from lattice.verify.reshaping import with_defaults
-from lattice.verify.runs import Scope, Visit
+from lattice.verify.runs import SymbolicScope, Visit
 from lattice.verify.unknowns import unknown
 from lattice.verify.values import (
     NULL,
@@ -31,7 +31,7 @@ from lattice.verify.values import (
     scalar,
 )
 
-Run: TypeAlias = Callable[[Scope], Scope]
+Run: TypeAlias = Callable[[SymbolicScope], SymbolicScope]
 
 _UNROLLED_STEPS = 60
 
@@ -62,20 +62,22 @@ class _Bodies:
         self.visit, self.evaluation = visit, evaluation
         self._graph, self._run = node.body, run
 
-    def enter(self, bound: Value, when: Formula, index: Formula) -> Scope:
+    def enter(self, bound: Value, when: Formula, index: Formula) -> SymbolicScope:
         """Execute the body, and keep its claims to be proved."""
         scope = self._scope(bound, when, index)
         scope.claims = self.visit.scope.claims
         self.visit.bodies.append(scope)
         return self._run(scope)
 
-    def consult(self, bound: Value, index: Formula) -> Scope:
+    def consult(self, bound: Value, index: Formula) -> SymbolicScope:
         """Execute the body only to learn its output, and drop its claims."""
         return self._run(self._scope(bound, TRUE, index))
 
-    def _scope(self, bound: Value, when: Formula, index: Formula) -> Scope:
+    def _scope(self, bound: Value, when: Formula, index: Formula) -> SymbolicScope:
         visit = self.visit
-        return Scope(visit.scope.runs, self._graph, bound, visit.context & when, visit, index)
+        return SymbolicScope(
+            visit.scope.runs, self._graph, bound, visit.context & when, visit, index
+        )
 
 
 def _agent(bodies: _Bodies, node: nodes.AgentRun) -> SymbolicResult:
@@ -132,7 +134,7 @@ def _map_items(bodies: _Bodies, node: nodes.Map, items: Items, started: Formula)
     )
 
 
-def _collected(node: nodes.Map, present: Formula, scope: Scope) -> Entry:
+def _collected(node: nodes.Map, present: Formula, scope: SymbolicScope) -> Entry:
     if node.on_error == "keep":
         return Entry(present, choice(scope.success, scope.output, NULL))
     return Entry(present & scope.success, scope.output)
@@ -143,7 +145,7 @@ def _loop(bodies: _Bodies, node: nodes.Loop) -> SymbolicResult:
     value, visit.repeats = evaluation.value(node.start.term, {}), node.max_rounds
     goes_on, endings = evaluation.fine, list[Entry]()
 
-    def is_done(scope: Scope) -> tuple[Formula, Formula]:
+    def is_done(scope: SymbolicScope) -> tuple[Formula, Formula]:
         test = evaluation.fresh()
         names = {CANDIDATE: scope.output, PREVIOUS: scope.bound, ROUND: scalar(scope.index or ZERO)}
         holds = test.truth(node.until.term, names)

@@ -15,7 +15,7 @@ from operator import and_, or_
 from lattice.verify import smt, tableau
 from lattice.verify.bits import places
 from lattice.verify.logic import FALSE, TRUE, Formula, Undecided, Variable
-from lattice.verify.query import Query
+from lattice.verify.query import SatQuery
 
 MAX_GIVE_UPS = 2
 """After these, the solver is not asked again, so a hard workflow is refused quickly."""
@@ -92,7 +92,7 @@ class Prover:
         added = self._newest(self.implied(formula) & ~self.implied(within))
         return [each for literal in added for each in _nearest_variables(literal)]
 
-    def solve(self, query: Query) -> smt.Solution | None:
+    def solve(self, query: SatQuery) -> smt.Solution | None:
         if len(self._give_ups) >= MAX_GIVE_UPS:
             raise Undecided(f"{self._give_ups[0]} for other claims, and was not asked again")
         try:
@@ -128,13 +128,13 @@ class Prover:
         known = self.implied(context)
         if known.bit_count() > _SMALL_CONTEXT and not self._decide(self._nearby(known, [event])):
             return False
-        return self._decide(Query().add(event, context))
+        return self._decide(SatQuery().add(event, context))
 
-    def _decide(self, query: Query) -> bool:
+    def _decide(self, query: SatQuery) -> bool:
         answer = tableau.decide(query)
         return self.solve(query) is not None if answer is None else answer
 
-    def _nearby(self, known: int, claims: list[Formula]) -> Query:
+    def _nearby(self, known: int, claims: list[Formula]) -> SatQuery:
         """Build a query from the claims and the newest literals that share their variables."""
 
         def given(formula: Formula) -> bool | None:
@@ -144,7 +144,7 @@ class Prover:
             return False if negation and self._holds(known, negation) else None
 
         self._index(known)
-        query = Query(given).add(*claims)
+        query = SatQuery(given).add(*claims)
         unused, room, seen = known, _NEIGHBOURS, 0
         while room and seen < len(query.variables):
             related = 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from lattice.verify.logic import Formula, Variable, operands_first
 
 
-class Query:
+class SatQuery:
     """The claims, all that they are built from, and the facts about their variables.
 
     `given` says what is already known of a formula. A known conjunction is pinned to its value
@@ -21,7 +21,7 @@ class Query:
         self.pinned: dict[Formula, bool] = {}
         self._given = given
 
-    def add(self, *claims: Formula) -> "Query":
+    def add(self, *claims: Formula) -> "SatQuery":
         waiting = deque(claims)
         while waiting:
             self.claims.append(claim := waiting.popleft())

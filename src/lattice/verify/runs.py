@@ -58,7 +58,7 @@ class Visit:
     """
 
     node: Node
-    scope: "Scope"
+    scope: "SymbolicScope"
     taken: dict[str, Formula]
     """When the edge from each source is taken."""
     ran: Formula
@@ -76,7 +76,7 @@ class Visit:
     answered: Formula | None = None
     """For a model, a tool or a person: they gave `value`, and did not fail."""
     confidence: Formula | None = None
-    bodies: list["Scope"] = field(default_factory=list)
+    bodies: list["SymbolicScope"] = field(default_factory=list)
     repeats: int = 0
     """The most times that a body runs."""
 
@@ -114,7 +114,7 @@ class Claim:
     """A proof obligation: in no run do `context` and `broken` both hold."""
 
     kind: Literal["policy", "unset", "arguments", "race", "shared_approval", "budget"]
-    scope: "Scope"
+    scope: "SymbolicScope"
     visit: Visit | None
     """None for the scope's output, or its budget."""
     context: Formula
@@ -137,7 +137,7 @@ class Claim:
 
 
 @dataclass(eq=False)
-class Scope:
+class SymbolicScope:
     """One run of a graph: the workflow's, a MAP item's, a LOOP round's or a CALL's."""
 
     runs: SymbolicRuns

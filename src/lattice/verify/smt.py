@@ -11,7 +11,7 @@ from typing import Any
 
 from lattice.lir.errors import missing_extra
 from lattice.verify.logic import Formula, Scalar, Undecided, Variable, rational
-from lattice.verify.query import Query
+from lattice.verify.query import SatQuery
 
 WORK_LIMIT = 2_000_000
 """In Z3's own units, so the same question gets the same answer on a slow machine."""
@@ -59,7 +59,7 @@ class Solution:
         return found
 
 
-def solve(query: Query) -> Solution | None:
+def solve(query: SatQuery) -> Solution | None:
     """Find values for which all the claims hold, or return None. Raises `Undecided`."""
     try:
         import z3
@@ -83,7 +83,7 @@ def solve(query: Query) -> Solution | None:
     return Solution(solver.model(), names, strings) if answer == z3.sat else None
 
 
-def _script(query: Query, ranks: dict[str, int]) -> tuple[str, dict[Formula, str]]:
+def _script(query: SatQuery, ranks: dict[str, int]) -> tuple[str, dict[Formula, str]]:
     names = {each: str(value).lower() for each, value in query.pinned.items()}
     declarations, bindings = [], []
     for place, formula in enumerate(query.formulas):

@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from lattice.verify.logic import OPERATIONS, Formula, Scalar, Variable, operands_first
-from lattice.verify.query import Query
+from lattice.verify.query import SatQuery
 
 MAX_STEPS = 20_000
 _TRIALS = 6
@@ -124,7 +124,7 @@ class _Branch:
         return self.truth.get(formula)
 
 
-def decide(query: Query) -> bool | None:
+def decide(query: SatQuery) -> bool | None:
     """Say whether the claims can all hold, or return None if that takes a stronger solver."""
     claims = set(query.claims)
     truth = {each: value for each, value in query.pinned.items() if ~each not in claims}

@@ -14,7 +14,7 @@ from lattice.verify import explanations, fixes
 from lattice.verify.counterexamples import WIDTHS, Counterexample, CounterexampleSearch, Finder
 from lattice.verify.execution import uses_approval, wrote
 from lattice.verify.logic import Undecided
-from lattice.verify.runs import Claim, Scope
+from lattice.verify.runs import Claim, SymbolicScope
 from lattice.verify.schemas import parts_of, surely_fits
 from lattice.verify.smt import NoSolver
 from lattice.verify.values import Value
@@ -51,7 +51,7 @@ class UnprovedClaim:
 class ClaimChecker:
     """Tries to prove each claim, and searches for a counterexample to one that it cannot."""
 
-    def __init__(self, root: Scope) -> None:
+    def __init__(self, root: SymbolicScope) -> None:
         self._prover = root.runs.prover
         self._search = CounterexampleSearch(root.runs.program)
         self._searches = 0
@@ -62,7 +62,7 @@ class ClaimChecker:
         """Return None if a claim is proved in all its items or rounds, or else why it is not."""
         first, possible = claims[0], self._prover.possible
 
-        def copies(root: Scope) -> list[Claim]:
+        def copies(root: SymbolicScope) -> list[Claim]:
             return [each for each in root.claims if each.key == first.key]
 
         try:

@@ -10,7 +10,7 @@ from lattice.lir.values import Json
 from lattice.verify import logic, texts
 from lattice.verify.logic import OPERATIONS, Formula, Scalar, Variable, const, operands_first
 from lattice.verify.prover import Prover
-from lattice.verify.query import Query
+from lattice.verify.query import SatQuery
 from lattice.verify.values import Entry, Value
 
 NOT_MODELLED = "…"
@@ -73,14 +73,14 @@ class Witness:
 
 def find_witness(goal: Formula, prover: Prover) -> Witness | None:
     """Find simple values for which the goal really holds. Raises `Undecided`."""
-    query = Query().add(goal)
+    query = SatQuery().add(goal)
     required = logic.all_of(query.claims)
     chosen = [each for each in query.variables if each.example]
     strings = list(_string_limits(query, chosen))
     numbers = (each for each in query.variables if each.sort == "number" and not each.whole)
     cents = [_in_cents(each) for each in numbers]
     for limits in (strings, [*strings, *cents])[: 1 + bool(cents)]:
-        narrowed = Query().add(*limits, goal)
+        narrowed = SatQuery().add(*limits, goal)
         for _ in range(_CORRECTIONS):
             if (solution := prover.solve(narrowed)) is None:
                 return None
@@ -99,7 +99,7 @@ def _as_written(value: Scalar) -> Scalar:
     return logic.rational(float(value)) if isinstance(value, Fraction) else value
 
 
-def _string_limits(query: Query, variables: list[Variable]) -> Iterator[Formula]:
+def _string_limits(query: SatQuery, variables: list[Variable]) -> Iterator[Formula]:
     """Limit each string to a few samples, for which every function can be computed."""
     strings = [each for each in variables if each.sort == "string"]
     examples = [each.example() for each in strings if each.example]
@@ -111,7 +111,7 @@ def _string_limits(query: Query, variables: list[Variable]) -> Iterator[Formula]
         yield logic.any_of(logic.equal(variable, const(each)) for each in options)
 
 
-def _telling_strings(query: Query) -> Iterator[str]:
+def _telling_strings(query: SatQuery) -> Iterator[str]:
     yield from ("", "other", "Another text", "12")
     constants = []
     for formula in query.formulas:
@@ -130,7 +130,7 @@ def _telling_strings(query: Query) -> Iterator[str]:
     yield from (change for text in constants for change in (f" {text} ", text.upper()))
 
 
-def _corrections(witness: Witness, query: Query) -> list[Formula]:
+def _corrections(witness: Witness, query: SatQuery) -> list[Formula]:
     """Return lemmas for what each function really gives on the operands that the solver tried."""
     lemmas = []
     for variable in query.variables:

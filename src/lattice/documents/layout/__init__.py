@@ -6,7 +6,7 @@ are put one after another, and a table's cells are given their columns. Each row
 money paid out does not read like money paid in.
 """
 
-from lattice.documents.layout.pages import Page, Transcript
-from lattice.documents.layout.pieces import Piece, Rule
+from lattice.documents.layout.pages import PageWords, Transcript
+from lattice.documents.layout.pieces import Piece, VerticalRule
 
-__all__ = ["Page", "Piece", "Rule", "Transcript"]
+__all__ = ["PageWords", "Piece", "Transcript", "VerticalRule"]

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from lattice.documents.document import BETWEEN_CELLS, Box, Document, Word
-from lattice.documents.layout.pieces import Piece, Rule
+from lattice.documents.layout.pieces import Piece, VerticalRule
 from lattice.documents.layout.prose import in_reading_order
 from lattice.documents.layout.rows import rows_of
 from lattice.documents.layout.tables import Line, TableFinder
@@ -17,14 +17,14 @@ _DEGREES_OF_A_DIRECTION = 15
 _BAR = BETWEEN_CELLS.strip()
 
 
-class Page(NamedTuple):
+class PageWords(NamedTuple):
     """The words found on a page, and its size as it is shown, in the same unit."""
 
     number: int
     width: float
     height: float
     pieces: list[Piece]
-    rules: Sequence[Rule] = ()
+    rules: Sequence[VerticalRule] = ()
 
 
 class Transcript:
@@ -36,7 +36,7 @@ class Transcript:
         self._words = _PackedWords()
         self._tables = TableFinder()
 
-    def add(self, page: Page) -> None:
+    def add(self, page: PageWords) -> None:
         """Add the page's main text, then whatever runs another way, such as a note in a margin."""
         by_direction: dict[int, list[Piece]] = {}
         for piece in page.pieces:
@@ -56,7 +56,7 @@ class Transcript:
         self._words.text = "".join(self._parts)
         return Document(name, self._words.text, words=self._words)
 
-    def _write(self, line: Line, page: Page) -> str:
+    def _write(self, line: Line, page: PageWords) -> str:
         tokens: list[str] = []
         start = self._length
         for index, cell in enumerate(line):
@@ -82,7 +82,7 @@ class _PackedWords(Sequence[Word]):
         self.text = ""
         self._numbers = array("d")
 
-    def append(self, start: int, end: int, page: Page, piece: Piece) -> None:
+    def append(self, start: int, end: int, page: PageWords, piece: Piece) -> None:
         place = piece.left, piece.top, piece.right, piece.bottom, piece.angle
         edges = piece.inner_edges
         self._numbers.fromlist([start, end, *page[:3], *place, len(edges), *edges])

@@ -52,7 +52,7 @@ class Piece:
         return Box(min(xs), min(ys), max(xs), max(ys))
 
 
-class Rule(NamedTuple):
+class VerticalRule(NamedTuple):
     """A line drawn down the page, in the frame of the page's main text."""
 
     x: float

@@ -1,6 +1,6 @@
 """Puts columns of prose one after another, where reading by rows would interleave them."""
 
-from lattice.documents.layout.rows import Cell, Row
+from lattice.documents.layout.rows import LayoutCell, Row
 
 _WORDS_OF_PROSE = 4
 _UNSPACED_CHARACTERS = 12
@@ -55,6 +55,6 @@ def _is_column(rows: list[Row]) -> bool:
     return len(rows) > 1 and is_wordy and 4 * runs_on >= len(cells)
 
 
-def _is_prose(cell: Cell) -> bool:
+def _is_prose(cell: LayoutCell) -> bool:
     words = sum(word[0].isalpha() for word in cell.text.split())
     return words >= _WORDS_OF_PROSE or sum(c >= "\u3040" for c in cell.text) >= _UNSPACED_CHARACTERS

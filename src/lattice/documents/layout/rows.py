@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from lattice.documents.layout.direction import RIGHT_TO_LEFT, in_logical_order
-from lattice.documents.layout.pieces import Piece, Rule
+from lattice.documents.layout.pieces import Piece, VerticalRule
 
 # The widest gap inside a cell, by whether a space was written there and whether it parts digits.
 # Justified text stretches its spaces, but only a narrow one groups a number's thousands.
@@ -19,7 +19,7 @@ _ENDS_IN_CENTS = re.compile(r"\d[.,]\d\d\Z")
 
 
 @dataclass(slots=True)
-class Cell:
+class LayoutCell:
     """Words that are read together, on one line."""
 
     words: list[Piece]
@@ -38,10 +38,10 @@ class Cell:
         return " ".join(word.text for word in self.words)
 
 
-Row = list[Cell]
+Row = list[LayoutCell]
 
 
-def rows_of(pieces: Iterable[Piece], rules: Iterable[Rule]) -> list[Row]:
+def rows_of(pieces: Iterable[Piece], rules: Iterable[VerticalRule]) -> list[Row]:
     """Return the rows from top to bottom, each with its cells from left to right."""
     rows: list[Row] = []
     for phrase in sorted(_phrases(_without_leaders(pieces)), key=lambda c: c.top + c.bottom):
@@ -69,19 +69,19 @@ def _without_leaders(pieces: Iterable[Piece]) -> Iterator[Piece]:
             yield replace(piece, text=part[0], left=left, right=right, spaced=not part.start())
 
 
-def _phrases(pieces: Iterable[Piece]) -> list[Cell]:
+def _phrases(pieces: Iterable[Piece]) -> list[LayoutCell]:
     """Join the words that were written one after another, with a space between them."""
-    phrases: list[Cell] = []
+    phrases: list[LayoutCell] = []
     for word in pieces:
         if phrases and word.spaced and _continues(last := phrases[-1], word):
             last.words.append(word)
             last.right = max(last.right, word.right)
         else:
-            phrases.append(Cell([word], word.left, word.top, word.right, word.bottom))
+            phrases.append(LayoutCell([word], word.left, word.top, word.right, word.bottom))
     return phrases
 
 
-def _continues(phrase: Cell, word: Piece) -> bool:
+def _continues(phrase: LayoutCell, word: Piece) -> bool:
     before, height = phrase.words[-1], word.bottom - word.top
     if abs(word.bottom - before.bottom) > 0.3 * height:
         return False
@@ -95,7 +95,7 @@ def _widest_gap(before: Piece, after: Piece, *, spaced: bool) -> float:
     return _WIDEST_GAP[spaced, parts_digits]
 
 
-def _is_in_row(phrase: Cell, row: Row) -> bool:
+def _is_in_row(phrase: LayoutCell, row: Row) -> bool:
     """Tell whether a phrase is level with the row, and is not under one of the row's phrases."""
     first = row[0]
     height = min(first.height, phrase.height)
@@ -108,7 +108,7 @@ def _is_in_row(phrase: Cell, row: Row) -> bool:
     )
 
 
-def _cells(phrases: Row, rules: list[Rule]) -> Row:
+def _cells(phrases: Row, rules: list[VerticalRule]) -> Row:
     cells: Row = []
     for phrase in sorted(phrases, key=attrgetter("left")):
         if not cells:
@@ -145,7 +145,7 @@ def _cells(phrases: Row, rules: list[Rule]) -> Row:
     return cells
 
 
-def _is_overprint(word: Piece, cell: Cell) -> bool:
+def _is_overprint(word: Piece, cell: LayoutCell) -> bool:
     """Tell whether a word is drawn over its twin, which is how some programs make text bold."""
     offset = _OVERPRINT_OFFSET * cell.height
     return any(
@@ -153,7 +153,7 @@ def _is_overprint(word: Piece, cell: Cell) -> bool:
     )
 
 
-def _is_ruled(rules: list[Rule], left: Cell, right: Cell) -> bool:
+def _is_ruled(rules: list[VerticalRule], left: LayoutCell, right: LayoutCell) -> bool:
     start, end = (bisect(rules, (x,)) for x in (left.right, right.left))
     middle = (right.top + right.bottom) / 2
     return any(rule.top < middle < rule.bottom for rule in rules[start:end])

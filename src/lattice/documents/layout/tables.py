@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from lattice.documents.layout.rows import Cell, Row
+from lattice.documents.layout.rows import LayoutCell, Row
 
 _WIDEST_ROW_GAP = 3
 """In heights of the text."""
@@ -19,7 +19,7 @@ _AMOUNT = re.compile(r".*\d[.,]\d\d\D*|\W*\d[\d.,' ]*\W*")
 _EARLIER = -1
 """Stands for the rows of the table that this one continues."""
 
-Line = Sequence[Cell | None]
+Line = Sequence[LayoutCell | None]
 
 
 @dataclass(slots=True, eq=False)
@@ -29,7 +29,7 @@ class _Column:
     left: float
     right: float
     rows: set[int] = field(default_factory=set)
-    cells: dict[int, Cell] = field(default_factory=dict)
+    cells: dict[int, LayoutCell] = field(default_factory=dict)
 
     def absorb(self, other: "_Column") -> None:
         self.left, self.right = min(self.left, other.left), max(self.right, other.right)
@@ -127,7 +127,7 @@ class _Table:
             and not any(_AMOUNT.fullmatch(cell.text) for row in self._rows for cell in row)
         )
 
-    def _under(self, cell: Cell) -> list[_Column]:
+    def _under(self, cell: LayoutCell) -> list[_Column]:
         return [each for each in self.columns if each.left < cell.right and cell.left < each.right]
 
     def _are_one(self, left: _Column, right: _Column) -> bool:

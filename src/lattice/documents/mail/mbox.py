@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from io import BytesIO, TextIOWrapper
 from typing import BinaryIO
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.limits import MAX_DOCUMENT_BYTES
 from lattice.documents.mail.mime import read_mail
-from lattice.documents.reading import Reading
 
 # Some programs do not escape a body's "From ", so a separator must also give a time and a year.
 _SEPARATOR = re.compile(rb"(\xef\xbb\xbf)?From (\S* +\w{3},? [\w ]{5,12} \d\d?:\d\d.*\d|-? ?\r?$)")
@@ -41,7 +41,7 @@ def _mails(file: BinaryIO) -> Iterator[bytes]:
     yield bytes(mail)
 
 
-def read_mailbox(data: bytes, reading: Reading) -> Document:
+def read_mailbox(data: bytes, reading: ReadContext) -> Document:
     """Read a mailbox that is an attachment: its mails are its own attachments."""
     mails = list(split_mailbox(reading.name, BytesIO(data)))
     if len(mails) == 1:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.mail.logos import is_logo
 from lattice.documents.mail.replies import newest_part
-from lattice.documents.reading import Reading
 from lattice.lir.values import Json
 from lattice.text.decoding import detect_encoding, tidy
 
@@ -53,7 +53,7 @@ class Mail:
     attachments: list[Attachment] = field(default_factory=list)
 
 
-def mail_document(mail: Mail, reading: Reading) -> Document:
+def mail_document(mail: Mail, reading: ReadContext) -> Document:
     """Read a mail's attachments, and return the whole as a document."""
     text = tidy(_storable("\n\n".join(filter(None, map(tidy, mail.texts)))))
     fields: dict[str, Json] = {
@@ -69,10 +69,10 @@ def mail_document(mail: Mail, reading: Reading) -> Document:
     return document
 
 
-def _forwarded(name: str, parse: Callable[[], Mail], reading: Reading) -> Document:
+def _forwarded(name: str, parse: Callable[[], Mail], reading: ReadContext) -> Document:
     """Read a mail that has no bytes of its own, under the same limits as any attachment."""
 
-    def read(_: bytes, inner: Reading) -> Document:
+    def read(_: bytes, inner: ReadContext) -> Document:
         return mail_document(parse(), replace(inner, reader=reading.reader))
 
     return replace(reading, reader=read).attachment(name, b"")

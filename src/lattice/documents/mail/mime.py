@@ -9,10 +9,10 @@ from email.utils import getaddresses, parsedate_to_datetime
 from functools import partial
 from typing import Any
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.html import html_text
 from lattice.documents.mail.message import Attachment, Mail, address, decoded, mail_document
-from lattice.documents.reading import Reading
 from lattice.lir.errors import FileError
 
 MAX_PARTS = 5000
@@ -62,7 +62,7 @@ def _start(data: bytes) -> int:
     return before.end() if before else 0
 
 
-def read_mail(data: bytes, reading: Reading) -> Document:
+def read_mail(data: bytes, reading: ReadContext) -> Document:
     return mail_document(parse_mail(data), reading)
 
 

@@ -7,11 +7,11 @@ from functools import partial
 from io import BytesIO
 from typing import Any
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.html import html_text
 from lattice.documents.mail.message import Attachment, Mail, address, decoded, mail_document
 from lattice.documents.mail.mime import parse_mail, signed_content
-from lattice.documents.reading import Reading
 
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")
 _PROPERTIES = "__properties_version1.0"
@@ -34,7 +34,7 @@ class _Storage:
     """The properties of a mail, a recipient or an attachment."""
 
     def __init__(
-        self, file: Any, entry: Any, path: list[str], reading: Reading, header_bytes: int
+        self, file: Any, entry: Any, path: list[str], reading: ReadContext, header_bytes: int
     ) -> None:
         self._file, self._path, self._reading = file, path, reading
         self._entries = {each.name: each for each in entry.kids}
@@ -89,7 +89,7 @@ def is_outlook(data: bytes) -> bool:
     return data.startswith(_COMPOUND_FILE) and _PROPERTIES.encode("utf-16-le") in data
 
 
-def read_outlook(data: bytes, reading: Reading) -> Document:
+def read_outlook(data: bytes, reading: ReadContext) -> Document:
     from olefile import OleFileIO
 
     with OleFileIO(BytesIO(data)) as file:

@@ -1,7 +1,7 @@
 """Reads a PDF by the places of its words, with OCR for the pages that are pictures."""
 
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
-from lattice.documents.reading import Reading
 
 
 def is_pdf(data: bytes) -> bool:
@@ -10,7 +10,7 @@ def is_pdf(data: bytes) -> bool:
     return bool(header) and (len(before.strip()) < 8 or data.rstrip().endswith(b"%%EOF"))
 
 
-def read_pdf(data: bytes, reading: Reading) -> Document:
+def read_pdf(data: bytes, reading: ReadContext) -> Document:
     from lattice.documents.pdf import reader  # PDFium loads on first use.
 
     return reader.read_pdf(data, reading)

@@ -10,14 +10,14 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from lattice.documents import ocr
+from lattice.documents.context import ReadContext
 from lattice.documents.document import Box, Document
-from lattice.documents.layout import Page, Piece, Transcript
+from lattice.documents.layout import PageWords, Piece, Transcript
 from lattice.documents.limits import MAX_PIXELS, too_many_pixels
 from lattice.documents.pdf.forms import typed_words
 from lattice.documents.pdf.rules import vertical_rules
 from lattice.documents.pdf.streams import check_streams
 from lattice.documents.pdf.words import UNKNOWN, drawn_words
-from lattice.documents.reading import Reading
 from lattice.lir.errors import ConfigError, FileError
 
 # PDFium may be in only one thread at a time, even for different files.
@@ -32,7 +32,7 @@ _GARBLED_SHARE = 0.3
 _MOST_PIXELS_A_POINT = 300 / 72
 
 
-def read_pdf(data: bytes, reading: Reading) -> Document:
+def read_pdf(data: bytes, reading: ReadContext) -> Document:
     check_streams(data, reading.allowance.unpacked_bytes)
     with _opened(data) as pdf:
         document = _read_pages(pdf, reading)
@@ -69,14 +69,14 @@ def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
                 pdf.close()
 
 
-def _read_pages(pdf: pdfium.PdfDocument, reading: Reading) -> Document:
+def _read_pages(pdf: pdfium.PdfDocument, reading: ReadContext) -> Document:
     allowance = reading.allowance
     with _PDFIUM:
         count = len(pdf)
     allowance.pages.take(count)
     transcript, warnings = Transcript(), []
     # From the first scan on, pages wait until all are counted, to refuse too many before any OCR.
-    waiting: list[tuple[Page, bool]] = []
+    waiting: list[tuple[PageWords, bool]] = []
     characters = 0
     for index in range(count):
         page, is_scan = _written(pdf, index)
@@ -100,7 +100,7 @@ def _read_pages(pdf: pdfium.PdfDocument, reading: Reading) -> Document:
     return document
 
 
-def _written(pdf: pdfium.PdfDocument, index: int) -> tuple[Page, bool]:
+def _written(pdf: pdfium.PdfDocument, index: int) -> tuple[PageWords, bool]:
     """Return a page with the words that it holds as text, and whether it needs OCR as well."""
     with _PDFIUM, closing(pdf[index]) as page:
         pieces = _legible(drawn_words(page))
@@ -112,7 +112,7 @@ def _written(pdf: pdfium.PdfDocument, index: int) -> tuple[Page, bool]:
         rules = vertical_rules(page, pieces, angle)
         pieces += typed_words(page, angle)
         width, height = page.get_size()
-        return Page(index + 1, width, height, pieces, rules), is_scan
+        return PageWords(index + 1, width, height, pieces, rules), is_scan
 
 
 def _legible(pieces: list[Piece]) -> list[Piece]:
@@ -140,7 +140,7 @@ def _is_scan(page: pdfium.PdfPage, pieces: list[Piece]) -> bool:
     return bool(pictured >= _PICTURE_SHARE * width * height and written < _STAMP_SHARE * pictured)
 
 
-def _add_scanned_words(pdf: pdfium.PdfDocument, page: Page) -> list[str]:
+def _add_scanned_words(pdf: pdfium.PdfDocument, page: PageWords) -> list[str]:
     """Add the words that OCR finds beside those that the page holds, and return any warnings."""
     ocr.require()
     scale = min(ocr.useful_scale(page.width, page.height), _MOST_PIXELS_A_POINT)
@@ -167,7 +167,7 @@ def _is_among(box: Box, others: list[Box]) -> bool:
     )
 
 
-def _embedded_xml(pdf: pdfium.PdfDocument, reading: Reading) -> Iterator[tuple[str, bytes]]:
+def _embedded_xml(pdf: pdfium.PdfDocument, reading: ReadContext) -> Iterator[tuple[str, bytes]]:
     with _PDFIUM:
         count = pdf.count_attachments()
     for index in range(count):

@@ -6,14 +6,14 @@ from itertools import pairwise
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from lattice.documents.layout import Piece, Rule
+from lattice.documents.layout import Piece, VerticalRule
 from lattice.documents.pdf.words import frame_of
 
 _MOST_OBJECTS = 20_000
 """A page with more is a map or a drawing."""
 
 
-def vertical_rules(page: pdfium.PdfPage, pieces: list[Piece], angle: float) -> list[Rule]:
+def vertical_rules(page: pdfium.PdfPage, pieces: list[Piece], angle: float) -> list[VerticalRule]:
     """Return the sides of the page's lines and boxes, unless the gaps alone will do."""
     count = raw.FPDFPage_CountObjects(page)
     if count > _MOST_OBJECTS or not any(map(_are_close, pairwise(pieces))):
@@ -25,7 +25,7 @@ def vertical_rules(page: pdfium.PdfPage, pieces: list[Piece], angle: float) -> l
             raw.FPDFPageObj_GetBounds(shape, *edges)
             left, top, right, bottom = frame.on_rect(*(edge.value for edge in edges))
             sides = [(left + right) / 2] if right - left < 3 else [left, right]
-            rules += [Rule(x, top, bottom) for x in sides if bottom - top > 4]
+            rules += [VerticalRule(x, top, bottom) for x in sides if bottom - top > 4]
     return rules
 
 

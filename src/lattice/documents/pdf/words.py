@@ -69,6 +69,8 @@ def frame_of(page: pdfium.PdfPage, angle: float = 0) -> pdfium.PdfMatrix:
 
 
 class _Style(NamedTuple):
+    """The size and direction of a run of characters."""
+
     size: float
     angle: float
     frame: tuple[float, ...]

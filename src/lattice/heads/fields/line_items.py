@@ -12,7 +12,7 @@ from scipy import special
 from lattice.heads.arrays import Arrays
 from lattice.heads.fields.candidates import Document, squeezed
 from lattice.heads.fields.cues import hashed
-from lattice.heads.fields.tables import Entry, Table, Tables
+from lattice.heads.fields.tables import ItemCell, ItemTable, ItemTables
 from lattice.heads.fields.values import MOST_READINGS, Reading
 from lattice.lir.values import Json
 from lattice.text.field_roles import FieldSpec
@@ -48,7 +48,7 @@ class ItemReader:
         """Fit to documents with their spans. Also say which of them are then read rightly."""
         columns = set()
         for document, spans in examples:
-            if table := Tables(document).best():
+            if table := ItemTables(document).best():
                 for spec, at in product(specs, range(len(table.heads))):
                     wanted = _texts(document, [each for each in spans if each[0] == spec.path])
                     if wanted and _texts(document, list(_spans(table, [spec], [at]))) == wanted:
@@ -63,7 +63,7 @@ class ItemReader:
 
     def readings(self, document: Document) -> list[Reading]:
         """Return the likeliest ways to read the table, or none if the document has no table."""
-        if (table := Tables(document).best()) is None:
+        if (table := ItemTables(document).best()) is None:
             return []
         options = [self._columns(document, table, at) for at in range(len(self._specs))]
         adding = {at for at in range(len(table.heads)) if _adds_up(document, table, at)}
@@ -86,7 +86,9 @@ class ItemReader:
             for chance, (_, columns) in zip(chances[:MOST_READINGS], scored, strict=False)
         ]
 
-    def _columns(self, document: Document, table: Table, field: int) -> list[tuple[float, Column]]:
+    def _columns(
+        self, document: Document, table: ItemTable, field: int
+    ) -> list[tuple[float, Column]]:
         """Return the three likeliest columns for a field with their scores, and its absence."""
         spec, use = self._specs[field], self._uses[field]
         name, scored = meaning_of(spec.name), []
@@ -135,7 +137,7 @@ def _use_of(name: Meaning, description: Meaning) -> str | None:
     return None
 
 
-def _arithmetic(table: Table, by_use: dict[str | None, Column]) -> float:
+def _arithmetic(table: ItemTable, by_use: dict[str | None, Column]) -> float:
     """Score whether quantity times price is the amount, in the rows that have all three."""
     columns = [at for use in ("quantity", "price", "amount") if (at := by_use.get(use)) is not None]
     rows = ([entry.size for at in columns if (entry := row[at])] for row in table.rows)
@@ -147,7 +149,7 @@ def _arithmetic(table: Table, by_use: dict[str | None, Column]) -> float:
     return _MULTIPLIES * (1.4 * sum(holds) / len(holds) - 0.4) if holds else 0.0
 
 
-def _adds_up(document: Document, table: Table, column: int) -> bool:
+def _adds_up(document: Document, table: ItemTable, column: int) -> bool:
     """Say whether a column's sum is stated after the table."""
     numbers = [entry.number for row in table.rows if (entry := row[column]) and entry.number]
     total = sum((cast(Decimal, each.value) for each in numbers), Decimal())
@@ -159,7 +161,9 @@ def _adds_up(document: Document, table: Table, column: int) -> bool:
     )
 
 
-def _spans(table: Table, specs: Sequence[FieldSpec], columns: Sequence[Column]) -> Iterator[Json]:
+def _spans(
+    table: ItemTable, specs: Sequence[FieldSpec], columns: Sequence[Column]
+) -> Iterator[Json]:
     """Yield each value's span, with its item's number in the field's path."""
     rows = [row for row in table.rows if any(at is not None and row[at] for at in columns)]
     for index, row in enumerate(rows):
@@ -170,11 +174,11 @@ def _spans(table: Table, specs: Sequence[FieldSpec], columns: Sequence[Column]) 
                 yield [path, place.start, place.end]
 
 
-def _column_key(spec: FieldSpec, table: Table, at: int) -> int:
+def _column_key(spec: FieldSpec, table: ItemTable, at: int) -> int:
     return hashed(f"{spec.path} {squeezed(table.heads[at]) or (at, len(table.heads))}")
 
 
-def _text(document: Document, entry: Entry) -> str:
+def _text(document: Document, entry: ItemCell) -> str:
     return document.text[entry.start : entry.end]
 
 

@@ -18,7 +18,7 @@ _COUNT = re.compile(r"\d{1,4}(?: ?[xX×])? ")
 _LONGEST_GAP = 6
 
 
-class Entry(NamedTuple):
+class ItemCell(NamedTuple):
     """One cell of an item."""
 
     start: int
@@ -31,17 +31,17 @@ class Entry(NamedTuple):
         return size_of(self.number) if self.number else None
 
 
-class Table(NamedTuple):
+class ItemTable(NamedTuple):
     """A document's table of items: its columns' captions and its rows."""
 
     heads: list[str]
     """Each column's caption. They are empty if the table has no head."""
-    rows: list[list[Entry | None]]
+    rows: list[list[ItemCell | None]]
     is_whole: bool
     """No row among them was passed over that looks like an item."""
 
 
-class Tables:
+class ItemTables:
     """The tables of one document."""
 
     def __init__(self, document: Document) -> None:
@@ -49,7 +49,7 @@ class Tables:
         by_cell = groupby(document.candidates("amount"), lambda each: each.cell)
         self._numbers = {cell: list(found) for cell, found in by_cell}
 
-    def best(self) -> Table | None:
+    def best(self) -> ItemTable | None:
         """Return the longest table with a head, or else the longest run of rows like items."""
         heads: dict[tuple[str, ...], list[int]] = {}
         for at, row in enumerate(self._rows):
@@ -66,7 +66,7 @@ class Tables:
         known = sum(bool(each & (COLUMN_CONCEPTS | MONEY)) for each in concepts)
         return known > 1 and any(each & COLUMN_CONCEPTS for each in concepts)
 
-    def _under(self, head: list[str], places: list[int]) -> Table:
+    def _under(self, head: list[str], places: list[int]) -> ItemTable:
         rows, is_whole = [], True
         for first, last in zip(places, [*places[1:], len(self._rows)], strict=True):
             gap = 0
@@ -83,10 +83,10 @@ class Tables:
                     gap = 0
                 elif len(row) > 1 and any(map(has_cents, self._numbers.get(row[-1], ()))):
                     is_whole = False
-        return Table(head, rows, is_whole)
+        return ItemTable(head, rows, is_whole)
 
-    def _headless(self) -> Iterator[Table]:
-        rows: list[list[Entry | None]] = []
+    def _headless(self) -> Iterator[ItemTable]:
+        rows: list[list[ItemCell | None]] = []
         for row in self._rows:
             if self._is_summary(row):
                 if rows:
@@ -98,33 +98,33 @@ class Tables:
                 rows.append(entries)
         if rows:
             width, count = Counter(map(len, rows)).most_common(1)[0]
-            yield Table([""] * width, [e for e in rows if len(e) == width], count == len(rows))
+            yield ItemTable([""] * width, [e for e in rows if len(e) == width], count == len(rows))
 
-    def _split(self, cell: Cell) -> list[Entry | None]:
+    def _split(self, cell: Cell) -> list[ItemCell | None]:
         """Divide a line of a transcript into the numbers at its ends and the words between."""
         text, numbers = self._document.text, self._numbers.get(cell, [])
         start, end = cell.start, cell.end
-        before: list[Entry] = []
-        after: list[Entry] = []
+        before: list[ItemCell] = []
+        after: list[ItemCell] = []
         if len(numbers) > 1 and (count := _COUNT.match(text, start)) and numbers[0].start == start:
-            before, start = [Entry(start, numbers[0].end, numbers[0])], count.end()
+            before, start = [ItemCell(start, numbers[0].end, numbers[0])], count.end()
         for each in reversed(numbers[len(before) :]):
             if not re.fullmatch(r"\W*(?:[A-Za-z]{1,3}\W*)?", text[each.end : end]):
                 break
-            after.insert(0, Entry(each.start, each.end, each))
+            after.insert(0, ItemCell(each.start, each.end, each))
             end = each.start
         words = text[start:end].rstrip(" $€£@:")
-        return [*before, Entry(start, start + len(words)), *after] if words else []
+        return [*before, ItemCell(start, start + len(words)), *after] if words else []
 
-    def _entry(self, cell: Cell | None) -> Entry | None:
+    def _entry(self, cell: Cell | None) -> ItemCell | None:
         if cell is None or not cell.text:
             return None
         numbers, text = self._numbers.get(cell, []), self._document.text
         if len(numbers) == 1:
             before, after = text[cell.start : numbers[0].start], text[numbers[0].end : cell.end]
             if re.fullmatch(r"\W*(?:[A-Z][A-Za-z]{1,2}\W*)?", before) and len(after.split()) < 2:
-                return Entry(cell.start, cell.end, numbers[0])
-        return Entry(cell.start, cell.end)
+                return ItemCell(cell.start, cell.end, numbers[0])
+        return ItemCell(cell.start, cell.end)
 
     def _is_summary(self, row: list[Cell]) -> bool:
         """Say whether a row is a subtotal or the like, and not an item named "Total care"."""

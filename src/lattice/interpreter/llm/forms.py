@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm import parsing, shapes
 from lattice.interpreter.llm.question import Question, plain_text
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.interpreter.step import Step
 from lattice.lir.errors import suggest
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract, Write
@@ -61,7 +61,7 @@ class Form(ABC, Generic[_Node]):
         """Return the draft in a reply, or raise `Unreadable`."""
 
     @abstractmethod
-    def read(self, draft: Json, source: SourceText) -> Reading: ...
+    def read(self, draft: Json, source: SourceText) -> ConvertedReply: ...
 
 
 class _Selection(Form[_Node]):
@@ -84,7 +84,7 @@ class _Selection(Form[_Node]):
     @abstractmethod
     def keys(self) -> tuple[str, ...]: ...
 
-    def name(self, written: Json, reading: Reading, what: str) -> str | None:
+    def name(self, written: Json, reading: ConvertedReply, what: str) -> str | None:
         """Match what the model wrote to a name, forgiving case and quotes but no misspelling."""
         text = as_text(written)
         if type_of(written) in ("string", "integer", "number", "boolean"):
@@ -121,8 +121,8 @@ class _Labels(_Selection[Classify]):
             return label
         return {"type": "array", "items": label, "maxItems": len(self.names), "uniqueItems": True}
 
-    def read(self, draft: Json, source: SourceText) -> Reading:
-        reading = Reading(draft)
+    def read(self, draft: Json, source: SourceText) -> ConvertedReply:
+        reading = ConvertedReply(draft)
         labels = [self.name(each, reading, "labels") for each in self._listed(draft)]
         if not reading.problems:
             reading.value = list(dict.fromkeys(labels)) if self.node.multiple else labels[0]
@@ -174,13 +174,13 @@ class _Choice(_Selection[Choose]):
             return {"type": ["string", "null"], "enum": [*self.options, None]}
         return {"type": "string", "enum": list(self.options)}
 
-    def read(self, draft: Json, source: SourceText) -> Reading:
-        reading = Reading(draft)
+    def read(self, draft: Json, source: SourceText) -> ConvertedReply:
+        reading = ConvertedReply(draft)
         chosen = self.name(draft, reading, "ids on offer")
         if chosen is not None:
             reading.value = self.options[chosen]
         elif self.node.allow_none and _folded(as_text(draft)) in ("null", "none"):
-            return Reading(None)
+            return ConvertedReply(None)
         return reading
 
     def example_reply(self, text: str, expected: Json) -> Json:
@@ -219,7 +219,7 @@ class _Fields(Form[Extract | Write]):
             raise parsing.Unreadable("the reply has none of the fields that were asked for")
         return draft
 
-    def read(self, draft: Json, source: SourceText) -> Reading:
+    def read(self, draft: Json, source: SourceText) -> ConvertedReply:
         reading = shapes.convert(draft, self.marked, source)
         if isinstance(self.node, Write):
             reading.problems += _length_violations(self.node, reading.value)
@@ -239,8 +239,8 @@ class _Text(Form[Write]):
     def decode(self, reply: str, fixes: list[str]) -> Json:
         return parsing.read_prose(reply, fixes)
 
-    def read(self, draft: Json, source: SourceText) -> Reading:
-        return Reading(draft, _length_violations(self.node, draft))
+    def read(self, draft: Json, source: SourceText) -> ConvertedReply:
+        return ConvertedReply(draft, _length_violations(self.node, draft))
 
     def example_reply(self, text: str, expected: Json) -> Json:
         return as_text(expected)

@@ -7,7 +7,7 @@ from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.interpreter.llm import readings, validation
 from lattice.interpreter.llm.confidence import threshold
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.interpreter.llm.training_data import asks_head, untagged_fields
 from lattice.interpreter.step import Step, Work
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify
@@ -28,7 +28,7 @@ class HeadAnswer:
 
     guess: Guess
     draft: Json
-    reading: Reading
+    reading: ConvertedReply
     gaps: tuple[Path, ...]
     """The fields that are missing or not valid. The empty path is the whole answer."""
     is_confident: bool

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lattice.interpreter.llm import splitting
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.lir import bounds
 from lattice.lir.schema import Violation
 from lattice.lir.values import Json, Path
@@ -22,7 +22,7 @@ class Part:
 
     source: SourceText
     draft: Json = None
-    reading: Reading | None = None
+    reading: ConvertedReply | None = None
     problems: list[Violation] = field(default_factory=list)
     gaps: tuple[Path, ...] = ()
     """What a draft from the head still lacks."""

@@ -63,7 +63,7 @@ class Shot(NamedTuple):
         return Shot(self.text, {name: each for name, each in self.reply.items() if name in fields})
 
 
-class Complaint(NamedTuple):
+class PacketLine(NamedTuple):
     """One line of a repair packet. Each piece is short, and the first two may be empty."""
 
     field: str
@@ -77,7 +77,7 @@ class RepairPacket:
 
     fields: tuple[str, ...]
     """The fields to give again. Empty asks for the whole answer."""
-    complaints: tuple[Complaint, ...]
+    complaints: tuple[PacketLine, ...]
 
 
 def plain_text(value: Json, indent: str = "") -> str:

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from lattice.interpreter.llm import repair, shapes, sums, validation
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.interpreter.step import Step
 from lattice.lir.schema import QUOTE, Violation, schema_at
 from lattice.lir.values import Json, Path
@@ -32,12 +32,12 @@ _MOST_TRIALS = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class Combination:
     """One reading of each value and list."""
 
     ranks: tuple[int, ...]
     draft: Json
-    reading: Reading
+    reading: ConvertedReply
     weight: float
     confidences: dict[str, float]
     """By top-level field."""
@@ -47,10 +47,10 @@ class Choice:
         return round(math.prod(self.confidences.values()), 5)
 
 
-def choose(form: Form[Json], step: Step, readings: Readings, *, is_part: bool) -> Choice:
+def choose(form: Form[Json], step: Step, readings: Readings, *, is_part: bool) -> Combination:
     """Return the likeliest combination. `is_part` says that a model is to add other fields."""
     chances = [[chance for chance, _ in each] for each in readings.values()]
-    trials: list[Choice] = []
+    trials: list[Combination] = []
     for ranks in islice(_likeliest_first(chances), _MOST_TRIALS):
         trials.append(_tried(form, step, readings, ranks, is_part))
         if (is_part or not form.node.checks) and not trials[-1].reading.problems:
@@ -84,9 +84,9 @@ def value_of(form: Form[Json], span: Json) -> Json:
 
 def _tried(
     form: Form[Json], step: Step, readings: Readings, ranks: tuple[int, ...], is_part: bool
-) -> Choice:
+) -> Combination:
     chosen = [each[rank] for each, rank in zip(readings.values(), ranks, strict=True)]
-    converted = Reading()
+    converted = ConvertedReply()
     root: dict[str | int, Json] = {}
     for name in readings:
         if name.endswith(EACH):
@@ -101,10 +101,10 @@ def _tried(
     if not reading.problems and not is_part:
         reading = validation.validate_whole(form, [reading], step)
         weight *= 1 if reading.ambiguities else _evidence(form, step, reading.value)
-    return Choice(ranks, draft, reading, weight, {})
+    return Combination(ranks, draft, reading, weight, {})
 
 
-def _converted(form: Form[Json], path: Path, written: str, converted: Reading) -> Json:
+def _converted(form: Form[Json], path: Path, written: str, converted: ConvertedReply) -> Json:
     """Convert the value of a field that is not quoted, which validation would leave as text."""
     schema = schema_at(form.marked, path)
     if QUOTE in schema:
@@ -129,7 +129,7 @@ def _evidence(form: Form[Json], step: Step, value: Json) -> float:
     return factor
 
 
-def _lacks_a_field(reading: Reading) -> bool:
+def _lacks_a_field(reading: ConvertedReply) -> bool:
     return any(map(is_missing, reading.problems))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from lattice.interpreter.llm.question import Complaint, RepairPacket
+from lattice.interpreter.llm.question import PacketLine, RepairPacket
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.schema import Schema, Violation, without_null
 from lattice.lir.values import Json, Path, canonical, path_text, preview
@@ -35,11 +35,11 @@ def _reads(term: terms.Term) -> Iterator[Path]:
 
 def packet_for(problems: Sequence[Violation], draft: Json, limit: int) -> RepairPacket:
     """Describe as many problems as fit in `limit` bytes, and at least one."""
-    complaints: list[Complaint] = []
+    complaints: list[PacketLine] = []
     for problem in problems:
         value = value_at(draft, problem.path)
         shown = "" if value is _MISSING or value is None else preview(value, _VALUE_CHARS)
-        complaint = Complaint(
+        complaint = PacketLine(
             path_text(problem.path)[:_FIELD_CHARS],
             "" if shown[:40] in problem.message else shown,
             problem.message[:_RULE_CHARS],
@@ -58,7 +58,7 @@ def size_of(packet: RepairPacket) -> int:
     return sum(map(_bytes, packet.complaints))
 
 
-def _bytes(complaint: Complaint) -> int:
+def _bytes(complaint: PacketLine) -> int:
     return len("".join(complaint).encode()) + _PUNCTUATION_BYTES
 
 

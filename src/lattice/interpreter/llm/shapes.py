@@ -1,4 +1,4 @@
-"""Between a result and the reply that a model gives for it.
+"""Converts between a node's result and the reply that a model gives for it.
 
 In a reply, a quoted number or date is a copied string, and whatever is absent may be left out.
 """
@@ -19,8 +19,8 @@ _KEPT_WHEN_CONVERTED = ("title", "description")
 
 
 @dataclass(slots=True)
-class Reading:
-    """What a reply comes to."""
+class ConvertedReply:
+    """A reply converted to a result, with its problems, ambiguities and fixes."""
 
     value: Json = None
     problems: list[Violation] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Reading:
 
 
 def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
-    """One part of a text need not hold any field, though each item of a list must be whole."""
+    """Return the reply's schema. A part of a text needs no field, but list items are whole."""
     if isinstance(marked, bool):
         return marked
     schema = without_null(marked)
@@ -62,7 +62,7 @@ def reply_schema(marked: Schema, *, is_part: bool = False) -> Schema:
 
 
 def respelt(reply: Json, schema: Schema, fixes: list[str]) -> Json:
-    """`Order ID` is the field `order_id`. Dropped as a stray, it would pass for absent."""
+    """Rename keys such as `Order ID` to the field `order_id`, which would else seem absent."""
     schema = without_null(schema)
     if isinstance(reply, list):
         return [respelt(item, schema.get("items", {}), fixes) for item in reply]
@@ -83,14 +83,14 @@ def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name)).casefold()
 
 
-def convert(reply: Json, marked: Schema, source: SourceText) -> Reading:
-    reading = Reading()
+def convert(reply: Json, marked: Schema, source: SourceText) -> ConvertedReply:
+    reading = ConvertedReply()
     reading.value = _converted(reply, marked, source, (), reading)
     return reading
 
 
 def _converted(
-    reply: Json, marked: Schema, source: SourceText, path: Path, reading: Reading
+    reply: Json, marked: Schema, source: SourceText, path: Path, reading: ConvertedReply
 ) -> Json:
     schema = without_null(marked)
     if QUOTE in schema and reply is not None:
@@ -119,7 +119,9 @@ def _converted(
     return fields
 
 
-def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading: Reading) -> Json:
+def _quoted(
+    reply: Json, schema: Schema, source: SourceText, path: Path, reading: ConvertedReply
+) -> Json:
     values: list[Json]
     stated: Sequence[str | Decimal | date]
     if schema[QUOTE] == "number":
@@ -156,7 +158,7 @@ def _quoted(reply: Json, schema: Schema, source: SourceText, path: Path, reading
 
 
 def _way_to_settle(reply: Json, schema: Schema, source: SourceText) -> str:
-    """No locale says whether a dash, a bracket or a neighbour belongs to a number."""
+    """Advise how to settle an ambiguous value. A locale does not settle a dash or a bracket."""
     whole = source.surroundings(as_text(reply), schema[QUOTE])
     if schema[QUOTE] == "number" and whole and whole != as_text(reply).strip():
         return f"the input has {preview(whole, 60)}"
@@ -177,14 +179,14 @@ def _fault_in(reply: Json, kind: str, source: SourceText) -> str:
 
 
 def _dictates(schema: Schema, reply: Json, spelling: str) -> bool:
-    """The input's own spelling is kept, unless an enum or a pattern wants another."""
+    """Say whether an enum or a pattern wants the reply's spelling, and not the input's."""
     if "pattern" in schema and pattern_matcher(schema["pattern"]).violations(spelling):
         return isinstance(reply, str)
     return reply in schema.get("enum", ())
 
 
 def as_reply(value: Json, marked: Schema, source: SourceText) -> Json:
-    """A result as a model should have given it: the inverse of `convert`."""
+    """Convert a result to the reply that a model should have given: the inverse of `convert`."""
     schema = without_null(marked)
     if schema.get(QUOTE) == "number" and type_of(value) in ("integer", "number"):
         return source.written_as(exact(value)) or str(value)
@@ -207,7 +209,7 @@ def _admits_null(schema: Schema | bool) -> bool:
 
 
 def _is_open(schema: Schema) -> bool:
-    """Whether fields beside the declared ones were asked for."""
+    """Say whether the schema asks for fields beside the declared ones."""
     elsewhere = schema.keys() & {"patternProperties", "dependentSchemas", "if"} or any(
         "properties" in each for each in branches(schema)
     )

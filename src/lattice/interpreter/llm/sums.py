@@ -13,7 +13,7 @@ from itertools import combinations, product
 
 from lattice.interpreter.llm import repair, splitting
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.interpreter.step import Step
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Extract
@@ -57,7 +57,7 @@ def misread(form: Form[Json], value: Json, step: Step) -> tuple[Path, ...]:
     return ()
 
 
-def is_fixed(form: Form[Json], reading: Reading, paths: Sequence[Path], step: Step) -> bool:
+def is_fixed(form: Form[Json], reading: ConvertedReply, paths: Sequence[Path], step: Step) -> bool:
     """Tell whether the new numbers are in the text, are unused elsewhere, and pass the checks."""
     value = with_defaults(reading.value, form.node.result)
     numbers = _numbers(form, value)

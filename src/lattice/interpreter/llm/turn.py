@@ -21,7 +21,7 @@ from lattice.interpreter.llm.forms import Form
 from lattice.interpreter.llm.parsing import Unreadable
 from lattice.interpreter.llm.parts import Part, parts_of
 from lattice.interpreter.llm.question import Question
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir import bounds, ladder
 from lattice.lir.nodes import Cause, Extract, ModelClass
@@ -300,7 +300,7 @@ class Turn:
         except Unreadable as error:
             raise AttemptFailed("invalid", str(error)) from None
 
-    def _validate(self, draft: Json) -> Reading:
+    def _validate(self, draft: Json) -> ConvertedReply:
         is_part = len(self._parts) > 1
         return validation.validate_part(self._form, draft, self._part.source, is_part=is_part)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lattice.interpreter.llm import repair, splitting
 from lattice.interpreter.llm.forms import Form
-from lattice.interpreter.llm.shapes import Reading
+from lattice.interpreter.llm.shapes import ConvertedReply
 from lattice.interpreter.step import Step, Work
 from lattice.lir.nodes import Extract
 from lattice.lir.schema import QUOTE, Violation, schema_at, with_defaults
@@ -16,7 +16,9 @@ _WHOLE_ANSWER_KEYWORDS = frozenset({"required", "minItems", "contains", "minProp
 _EXACT_VALUE_KEYWORDS = frozenset({QUOTE, "enum", "pattern", "format"})
 
 
-def validate_part(form: Form[Json], draft: Json, source: SourceText, *, is_part: bool) -> Reading:
+def validate_part(
+    form: Form[Json], draft: Json, source: SourceText, *, is_part: bool
+) -> ConvertedReply:
     """Convert one part's draft to a result, and check it against the schema."""
     reading = form.read(draft, source)
     told = [each.path for each in (*reading.problems, *reading.ambiguities)]
@@ -30,9 +32,11 @@ def validate_part(form: Form[Json], draft: Json, source: SourceText, *, is_part:
     return reading
 
 
-def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) -> Reading:
+def validate_whole(
+    form: Form[Json], readings: Sequence[ConvertedReply], step: Step
+) -> ConvertedReply:
     """Join the valid parts, fill in defaults, and apply the schema and the node's checks."""
-    whole = Reading(
+    whole = ConvertedReply(
         readings[0].value, ambiguities=[one for each in readings for one in each.ambiguities]
     )
     if len(readings) > 1:
@@ -49,14 +53,14 @@ def validate_whole(form: Form[Json], readings: Sequence[Reading], step: Step) ->
     return whole
 
 
-def apply_python_rules(form: Form[Json], whole: Reading, step: Step) -> Work[None]:
+def apply_python_rules(form: Form[Json], whole: ConvertedReply, step: Step) -> Work[None]:
     """Add the problems that the node's Python type finds in an answer that is otherwise valid."""
     if not whole.problems and not whole.ambiguities:
         whole.problems = yield from step.broken_rules(form.node.python_type, whole.value)
 
 
 def _break_tie(
-    form: Form[Json], whole: Reading, path: Path, rivals: list[Json], step: Step
+    form: Form[Json], whole: ConvertedReply, path: Path, rivals: list[Json], step: Step
 ) -> None:
     """Pick the rival value that breaks the fewest checks. A tie of exact values is ambiguous."""
     trials = [splitting.with_value(whole.value, path, rival) for rival in rivals]

@@ -9,7 +9,7 @@ _PLACE = rf"{_HOST}(?:,{_HOST})*(?:/[^@/?\s]*)?"
 _URL = re.compile(rf"postgres(?:ql)?://(?:[^@/?\s]*@)?(?P<place>{_PLACE})(?:\?[^@\s]*)?")
 
 
-class Address:
+class PostgresUrl:
     """A parsed PostgreSQL URL."""
 
     def __init__(self, url: str) -> None:

@@ -16,7 +16,7 @@ from psycopg.adapt import Transformer
 
 from lattice.contracts.journal import UNREACHABLE
 from lattice.journal.postgres import dialect
-from lattice.journal.postgres.address import Address
+from lattice.journal.postgres.address import PostgresUrl
 from lattice.journal.postgres.migrations import ANOTHER_WRITER
 from lattice.journal.postgres.pieces import RunPieces
 from lattice.journal.postgres.pool import BUSY_SECONDS, SCHEMA, Pool
@@ -64,7 +64,7 @@ class _Thread(threading.local):
 class PostgresDatabase(Database):
     """Runs the journal's SQL on PostgreSQL, sending writes together where it can."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: PostgresUrl) -> None:
         self.name = str(address)
         self._pool = Pool(address)
         self._thread = _Thread()

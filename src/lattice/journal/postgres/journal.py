@@ -4,7 +4,7 @@ from functools import partial
 
 from lattice.contracts.journal import Outbox
 from lattice.journal.packing import Packer
-from lattice.journal.postgres.address import Address
+from lattice.journal.postgres.address import PostgresUrl
 from lattice.journal.postgres.database import PostgresDatabase
 from lattice.journal.postgres.leases import Leases
 from lattice.journal.postgres.limits import PostgresLimits
@@ -40,7 +40,7 @@ class PostgresJournal(SqlJournal):
 
     is_shared = True
 
-    def __init__(self, address: Address, *, with_outbox: bool = False) -> None:
+    def __init__(self, address: PostgresUrl, *, with_outbox: bool = False) -> None:
         self.database = database = PostgresDatabase(address)
         try:
             bring_up_to_date(database)

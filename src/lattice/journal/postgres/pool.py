@@ -10,7 +10,7 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from lattice.journal.postgres.address import Address, wrong_form
+from lattice.journal.postgres.address import PostgresUrl, wrong_form
 
 SCHEMA = "lattice"
 IDLE_SECONDS = 3
@@ -55,7 +55,7 @@ logging.getLogger("psycopg").addHandler(logging.NullHandler())
 class Pool:
     """The few connections that one journal keeps open."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: PostgresUrl) -> None:
         try:
             given = conninfo_to_dict(address.url)
         except (psycopg.ProgrammingError, UnicodeError):

@@ -7,7 +7,7 @@ from lattice.journal.sql import SqlJournal
 from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.runs import SqlRuns
 from lattice.journal.sqlite.database import SqliteDatabase
-from lattice.journal.sqlite.owners import Owners
+from lattice.journal.sqlite.owners import LockFileOwners
 from lattice.journal.sqlite.privacy import close_to_others, create_privately
 from lattice.lir.errors import JournalError
 
@@ -31,7 +31,7 @@ class SqliteJournal(SqlJournal):
         self.database = SqliteDatabase(path)
         if path is not None:  # Only now is it known to be a journal.
             close_to_others(path)
-        self._owners = Owners(path and path.with_name(f"{path.name}-owners"))
+        self._owners = LockFileOwners(path and path.with_name(f"{path.name}-owners"))
         runs = SqlRuns(self.database, self._owners)
         super().__init__(self.database, runs, SqlBatches(self.database, runs, self._owners))
         self.has_other_writers = self._owners.has_others

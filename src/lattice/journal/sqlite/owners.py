@@ -15,7 +15,7 @@ from lattice.lir.errors import JournalError
 from lattice.util.permissions import private_folder
 
 
-class Owners:
+class LockFileOwners:
     """Names this process as an owner, by an OS lock that dies with it."""
 
     def __init__(self, folder: Path | None) -> None:

@@ -13,7 +13,7 @@ from lattice.lir.errors import missing_extra
 from lattice.util.threads import in_thread
 
 if TYPE_CHECKING:
-    from lattice.models.local.session import Session
+    from lattice.models.local.session import LoadedModel
 
 __all__ = ["DEFAULT_MODEL", "LocalModel"]
 
@@ -25,7 +25,7 @@ _NEEDS = ("gguf", "huggingface_hub", "regex", "xllamacpp")
 
 
 class LocalModel:
-    """`name` is a hub name or a path from `base`. Nothing is loaded until it is first used."""
+    """An embedded model. `name` is a hub name or a path from `base`, loaded on first use."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class LocalModel:
         self._context_tokens = context_tokens or _CONTEXT_TOKENS
         self._threads = threads
         self._concurrency = concurrency or _CONCURRENCY
-        self._session: Session | None = None
+        self._session: LoadedModel | None = None
         self._opening = asyncio.Lock()
         self.state_reader = _StateReader(self)
 
@@ -69,15 +69,15 @@ class LocalModel:
         if session:
             await session.server.aclose()
 
-    async def _open(self) -> "Session":
+    async def _open(self) -> "LoadedModel":
         async with self._opening:
             if self._session and self._session.server.alive:
                 return self._session
             await self.aclose()
             file = await self._locate()
-            from lattice.models.local.session import Session
+            from lattice.models.local.session import LoadedModel
 
-            self._session = await Session.open(
+            self._session = await LoadedModel.open(
                 file, self._context_tokens, self._threads, self._concurrency
             )
             return self._session

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from lattice.models.local.prefix_cache import PrefixCache, Prompt
-from lattice.models.local.server import SLOTS, Forecast, Server
+from lattice.models.local.prefix_cache import PrefixCache, TokenizedPrompt
+from lattice.models.local.server import SLOTS, Forecast, LlamaServer
 
 _LIKELY_REPLY_TOKENS = 384
 
@@ -24,19 +24,19 @@ class _Ask:
     forecast: asyncio.Future[Forecast]
 
 
-class Passes:
+class ForwardBatcher:
     """Collects replies' requests for next tokens, and serves them in one forward pass."""
 
-    def __init__(self, server: Server, prefixes: PrefixCache, width: int) -> None:
+    def __init__(self, server: LlamaServer, prefixes: PrefixCache, width: int) -> None:
         self._server = server
         self._prefixes = prefixes
         self._width = min(width, SLOTS)
-        self._asks: dict[Prompt, _Ask | None] = {}
+        self._asks: dict[TokenizedPrompt, _Ask | None] = {}
         """Every reply under way, oldest first. None while it works out what to ask next."""
         self._running: asyncio.Task[None] | None = None
 
     @contextmanager
-    def joined(self, prompt: Prompt) -> Iterator[None]:
+    def joined(self, prompt: TokenizedPrompt) -> Iterator[None]:
         self._asks[prompt] = None
         try:
             yield
@@ -46,7 +46,7 @@ class Passes:
                 self._running.cancel()  # Nobody is left to want its results.
             self._start_if_all_ask()
 
-    async def forecast(self, prompt: Prompt, reply: Sequence[int]) -> Forecast:
+    async def forecast(self, prompt: TokenizedPrompt, reply: Sequence[int]) -> Forecast:
         ask = _Ask([*prompt.tokens, *reply], asyncio.get_running_loop().create_future())
         self._asks[prompt] = ask
         self._start_if_all_ask()
@@ -62,7 +62,7 @@ class Passes:
         self._running = None
         self._start_if_all_ask()
 
-    async def _run(self, asks: dict[Prompt, _Ask]) -> None:
+    async def _run(self, asks: dict[TokenizedPrompt, _Ask]) -> None:
         sizes = dict(self._as_many_as_fit(asks))
         try:
             await self._prefixes.arrange(sizes)
@@ -77,7 +77,9 @@ class Passes:
             if not asks[prompt].forecast.done():
                 asks[prompt].forecast.set_result(forecast)
 
-    def _as_many_as_fit(self, asks: dict[Prompt, _Ask]) -> Iterator[tuple[Prompt, int]]:
+    def _as_many_as_fit(
+        self, asks: dict[TokenizedPrompt, _Ask]
+    ) -> Iterator[tuple[TokenizedPrompt, int]]:
         """Yield the oldest prompts that fit the context, each with the tokens to keep for it."""
         room = self._server.context_tokens
         for place, (prompt, ask) in enumerate(asks.items()):

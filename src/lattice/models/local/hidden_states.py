@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lattice.contracts.models import ModelError
-from lattice.models.local.server import Server
+from lattice.models.local.server import LlamaServer
 
 _SUFFIX = ".state"
 _STALE_SECONDS = 60
@@ -24,7 +24,7 @@ _SHARE_OF_LAYERS = 1 / 3
 """Only the last layers are read. The earlier ones hold a text's words more than its sense."""
 
 
-async def last_token_state(server: Server, slot: int, folder: Path) -> NDArray[np.float16]:
+async def last_token_state(server: LlamaServer, slot: int, folder: Path) -> NDArray[np.float16]:
     """Return the state of the slot's last token. `folder` is the one that the server saves in."""
     file = folder / f"{secrets.token_hex(8)}{_SUFFIX}"
     try:

@@ -14,7 +14,7 @@ from filelock import AsyncFileLock
 
 from lattice.contracts.models import ModelError, ModelRequest
 from lattice.models.local.files import whole_or_absent
-from lattice.models.local.server import SLOTS, Forecast, Server
+from lattice.models.local.server import SLOTS, Forecast, LlamaServer
 from lattice.util.cache import cache_key
 
 _WORTH_SAVING_TOKENS = 64
@@ -22,7 +22,7 @@ _MAX_SAVED_BYTES = 2**30
 
 
 @dataclass(slots=True, eq=False)
-class Prompt:
+class TokenizedPrompt:
     """A request's prompt as tokens."""
 
     request: ModelRequest
@@ -36,14 +36,14 @@ class _Slot(NamedTuple):
 
     node: str
     tokens: int
-    last: Prompt | None
+    last: TokenizedPrompt | None
     """The one that it served last."""
 
 
 class PrefixCache:
     """Assigns prompts to llama.cpp's slots, and saves and restores each node's prefix."""
 
-    def __init__(self, server: Server, folder: Path, model: object) -> None:
+    def __init__(self, server: LlamaServer, folder: Path, model: object) -> None:
         self._server = server
         self._folder = folder
         self._model = model
@@ -51,7 +51,7 @@ class PrefixCache:
         """Those that hold anything. The most recently used comes last."""
         self._up_to_date: set[Path] = set()
 
-    async def arrange(self, sizes: Mapping[Prompt, int]) -> None:
+    async def arrange(self, sizes: Mapping[TokenizedPrompt, int]) -> None:
         """See that each prompt has a slot with its node's prefix, and room to grow to its size."""
         idle = {number: slot for number, slot in self._slots.items() if slot.last not in sizes}
         placed = {slot.last for slot in self._slots.values()}
@@ -72,7 +72,7 @@ class PrefixCache:
         for prompt in homeless:
             await self._fill(min(set(range(SLOTS)).difference(self._slots)), prompt)
 
-    def note(self, prompt: Prompt, forecast: Forecast) -> None:
+    def note(self, prompt: TokenizedPrompt, forecast: Forecast) -> None:
         """Keep track of what the slot that gave this forecast now holds."""
         prompt.evaluated += max(0, len(prompt.tokens) - forecast.cached_tokens)
         for number, slot in self._slots.items():
@@ -81,7 +81,7 @@ class PrefixCache:
         self._slots.pop(forecast.slot, None)
         self._slots[forecast.slot] = _Slot(prompt.request.node, forecast.prompt_tokens, prompt)
 
-    async def _fill(self, slot: int, prompt: Prompt) -> None:
+    async def _fill(self, slot: int, prompt: TokenizedPrompt) -> None:
         """Load a node's prefix into a slot, from disk if it can. A disk error is ignored."""
         request, fixed = prompt.request, await self._before_the_input(prompt)
         self._slots[slot] = _Slot(request.node, len(fixed), None)
@@ -100,7 +100,7 @@ class PrefixCache:
             with suppress(ModelError, OSError):
                 await self._save(slot, saved)
 
-    async def _before_the_input(self, prompt: Prompt) -> list[int]:
+    async def _before_the_input(self, prompt: TokenizedPrompt) -> list[int]:
         """Return the prompt's tokens before the input.
 
         Only those are saved, so no row's text is.

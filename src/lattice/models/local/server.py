@@ -30,7 +30,7 @@ _LONGEST_KEPT = 2_000
 _CHILD = Path(__file__).with_name("child.py")
 
 
-class Token(NamedTuple):
+class VocabularyToken(NamedTuple):
     """One token of the model's vocabulary."""
 
     id: int
@@ -42,13 +42,13 @@ class Token(NamedTuple):
 class Forecast:
     """The likeliest next tokens, likeliest first, each with its probability."""
 
-    tokens: dict[Token, float]
+    tokens: dict[VocabularyToken, float]
     slot: int
     prompt_tokens: int
     cached_tokens: int
 
 
-class Server:
+class LlamaServer:
     """Starts the llama.cpp process, and makes requests of it."""
 
     def __init__(self, process: subprocess.Popen[str], address: str, key: str) -> None:
@@ -57,7 +57,7 @@ class Server:
         self.context_tokens = 0
         """What was asked for, or the most that the model was trained on if that is less."""
         self._frames: dict[tuple[str, ...], list[list[int]]] = {}
-        self._tokenized: dict[str, tuple[Token, ...]] = {}
+        self._tokenized: dict[str, tuple[VocabularyToken, ...]] = {}
         self._process = process
         self._stop = weakref.finalize(self, _stop, process)
         self._http = httpx2.AsyncClient(
@@ -107,7 +107,7 @@ class Server:
         self._stop()
         await self._http.aclose()
 
-    async def tokenize(self, text: str) -> tuple[Token, ...]:
+    async def tokenize(self, text: str) -> tuple[VocabularyToken, ...]:
         """Tokenise text, in which a control token's spelling stays text. Short texts are cached."""
         if (tokens := self._tokenized.pop(text, None)) is None:
             reply = await self._post(
@@ -115,7 +115,7 @@ class Server:
             )
             pieces = ((each["id"], each["piece"]) for each in reply["tokens"])
             tokens = tuple(
-                Token(n, piece.encode() if isinstance(piece, str) else bytes(piece))
+                VocabularyToken(n, piece.encode() if isinstance(piece, str) else bytes(piece))
                 for n, piece in pieces
             )
         if len(text) <= _LONGEST_KEPT:
@@ -177,7 +177,7 @@ class Server:
         return [
             Forecast(
                 {
-                    Token(token["id"], bytes(token["bytes"])): math.exp(token["logprob"])
+                    VocabularyToken(token["id"], bytes(token["bytes"])): math.exp(token["logprob"])
                     for token in result["completion_probabilities"][0]["top_logprobs"]
                 },
                 result["id_slot"],

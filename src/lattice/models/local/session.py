@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from lattice.contracts.heads import ModelView
 from lattice.contracts.models import Message, ModelError, ModelReply, ModelRequest
-from lattice.models.local.batching import Passes
+from lattice.models.local.batching import ForwardBatcher
 from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import fingerprint
 from lattice.models.local.hidden_states import last_token_state, remove_stale_states
 from lattice.models.local.labels import label_logs
-from lattice.models.local.prefix_cache import PrefixCache, Prompt
+from lattice.models.local.prefix_cache import PrefixCache, TokenizedPrompt
 from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_text
-from lattice.models.local.server import Forecast, Server
+from lattice.models.local.server import Forecast, LlamaServer
 from lattice.models.local.token_writer import OutOfTokens, TokenWriter
 from lattice.util.cache import cache_folder, cache_key
 from lattice.util.permissions import private_folder
@@ -28,10 +28,10 @@ _SPARE_TOKENS = 4
 _LABEL_TOKENS = 32
 
 
-class Session:
+class LoadedModel:
     """A running server, with the prompts that it keeps evaluated."""
 
-    def __init__(self, server: Server, passes: Passes, saved: Path) -> None:
+    def __init__(self, server: LlamaServer, passes: ForwardBatcher, saved: Path) -> None:
         self.server = server
         self._passes = passes
         self._saved = saved
@@ -42,9 +42,9 @@ class Session:
     ) -> Self:
         saved = private_folder(cache_folder() / "prefixes")
         remove_stale_states(saved)
-        server = await Server.start(file, saved, context_tokens, threads)
+        server = await LlamaServer.start(file, saved, context_tokens, threads)
         prefixes = PrefixCache(server, saved, fingerprint(file))
-        return cls(server, Passes(server, prefixes, concurrency), saved)
+        return cls(server, ForwardBatcher(server, prefixes, concurrency), saved)
 
     async def read(self, system: str, labels: Sequence[str], text: str) -> ModelView:
         """Evaluate a classification up to its label, and return the state and labels' chances."""
@@ -91,13 +91,13 @@ class Session:
             or None,
         )
 
-    async def _prompt(self, request: ModelRequest) -> tuple[Prompt, int]:
+    async def _prompt(self, request: ModelRequest) -> tuple[TokenizedPrompt, int]:
         """Tokenise a request. Also return how many tokens are left for its reply."""
         tokens = await self.server.chat_tokens(request.messages)
         room = self.server.context_tokens - len(tokens) - _SPARE_TOKENS
         if room <= 0:
             raise self._too_long(len(tokens))
-        return Prompt(request, tokens), room
+        return TokenizedPrompt(request, tokens), room
 
     def _too_long(self, tokens: int) -> ModelError:
         return ModelError(

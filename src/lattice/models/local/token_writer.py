@@ -14,10 +14,10 @@ from itertools import count
 from os.path import commonprefix
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from lattice.models.local.server import Forecast, Token
+from lattice.models.local.server import Forecast, VocabularyToken
 
 T = TypeVar("T")
-Tokenize: TypeAlias = Callable[[str], Awaitable[Sequence[Token]]]
+Tokenize: TypeAlias = Callable[[str], Awaitable[Sequence[VocabularyToken]]]
 Foresee: TypeAlias = Callable[[Sequence[int]], Awaitable[Forecast]]
 """Given the tokens of the reply so far."""
 
@@ -39,19 +39,23 @@ class Unsupported(Exception):
 
 
 @dataclass(slots=True)
-class Trial:
+class Measurement:
     confidence: float = 1.0
     support: float = 1.0
     """The share of the model's probability that lay on what was allowed."""
 
 
 class _Branch(NamedTuple):
+    """One way to go on, with its probability."""
+
     probability: float
     support: float
     options: list[bytes]
 
 
 class TokenWriter:
+    """Writes one reply, asking the model for probabilities wherever there is a choice."""
+
     def __init__(self, tokenize: Tokenize, forecast: Foresee, max_tokens: int) -> None:
         self.text = b""
         self.confidence = 1.0
@@ -61,15 +65,15 @@ class TokenWriter:
         self._tokenize = tokenize
         self._foresee = forecast
         self._max_tokens = max_tokens
-        self._forecasts: dict[tuple[int, ...], dict[Token, float]] = {}
+        self._forecasts: dict[tuple[int, ...], dict[VocabularyToken, float]] = {}
 
     def write(self, text: bytes) -> None:
         self.text += text
 
     @contextmanager
-    def trial(self, least_support: float = 0) -> Iterator[Trial]:
+    def trial(self, least_support: float = 0) -> Iterator[Measurement]:
         """Measure a part of the reply on its own, and give it up early on too little support."""
-        trial, outer = Trial(), (self.confidence, self._support, self._least_support)
+        trial, outer = Measurement(), (self.confidence, self._support, self._least_support)
         self.confidence, self._support, self._least_support = 1.0, 1.0, least_support
         try:
             yield trial
@@ -124,7 +128,7 @@ class TokenWriter:
         return found
 
     async def pick(self, ways: Collection[bytes]) -> int:
-        """The first byte of the likeliest of these ways to go on. It is not written."""
+        """Return the first byte of the likeliest of these ways to go on, without writing it."""
         shares, support = await self._weigh(ways)
         best = max(shares, key=shares.__getitem__)
         self._account(shares[best], self._support * support)
@@ -137,7 +141,7 @@ class TokenWriter:
             raise Unsupported
 
     async def _weigh(self, ways: Collection[bytes]) -> tuple[dict[int, float], float]:
-        """Each first byte's share of the allowed probability, and how much of it was allowed."""
+        """Return each first byte's share of the allowed probability, and how much was allowed."""
         by_first = {way[0]: way for way in ways}
         if len(by_first) == 1:
             return dict.fromkeys(by_first, 1.0), 1
@@ -152,7 +156,7 @@ class TokenWriter:
         return {byte: weight / total for byte, weight in weights.items()}, support
 
     async def continuations(self, samples: Iterable[bytes] = (b"",)) -> dict[bytes, float]:
-        """What the model would write next. An empty text ends its turn.
+        """Return what the model would write next. An empty text ends its turn.
 
         A token may straddle the end of what is written, as `",` does after a string. `samples`
         of what may follow show where that token would begin, and the model is asked from there.
@@ -182,7 +186,7 @@ class TokenWriter:
         return len((await self._split(b""))[0])
 
     async def _split(self, sample: bytes) -> tuple[tuple[int, ...], bytes]:
-        """The whole tokens of what is written, were `sample` to follow, and the bytes left over."""
+        """Return the whole tokens written, were `sample` to follow, and the bytes left over."""
         whole = (self.text + sample[:LOOKAHEAD]).decode(errors="ignore")
         tokens = list(await self._tokenize(whole))
         end = len(whole.encode())
@@ -190,7 +194,7 @@ class TokenWriter:
             end -= len(tokens.pop().text)
         return tuple(token.id for token in tokens), self.text[max(end, 0) :]
 
-    async def _forecast(self, reply: tuple[int, ...]) -> dict[Token, float]:
+    async def _forecast(self, reply: tuple[int, ...]) -> dict[VocabularyToken, float]:
         if len(reply) > self._max_tokens:
             raise OutOfTokens
         if reply not in self._forecasts:

@@ -61,7 +61,7 @@ def usual_of(guesses: Sequence[Guess]) -> Usual | None:
 
 
 @dataclass
-class Watch:
+class DriftDetector:
     """Counts one node's low scores in a batch, and tests them against those from tuning."""
 
     node: str
@@ -96,7 +96,7 @@ async def watched(
 ) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
     """Pass a batch's rows on, testing for drift each time their number doubles, and at the end."""
     watches = {
-        path: Watch(path, node.tuning.usual)
+        path: DriftDetector(path, node.tuning.usual)
         for path, node in program.graph.walk()
         if isinstance(node, LlmNode) and node.tuning and node.tuning.usual
     }

@@ -19,7 +19,7 @@ from lattice.runtime.people.respelling import is_as_written
 from lattice.runtime.people.review import has_new_answers, open_sheet
 from lattice.runtime.people.sheet_cells import REQUEST_ID
 from lattice.runtime.people.typed_answers import ANSWER
-from lattice.tables import Form, InputFile, is_replaceable
+from lattice.tables import FilledSheet, InputFile, is_replaceable
 
 _ELSE = "delete it, or choose another name"
 _NOT_OURS = ("it is not a file of results, and may be an input, a workflow or examples", _ELSE)
@@ -84,7 +84,7 @@ def _has_no_rows(path: Path) -> bool:
         return not any(islice((line for line in file if line.strip()), header_lines, None))
 
 
-def _matches_journal(journal: Journal, form: Form) -> bool:
+def _matches_journal(journal: Journal, form: FilledSheet) -> bool:
     """Tell whether every row says what its run does, as it will if the file was only saved anew."""
     inputs: dict[str, list[str]] = {}
     for record in form:

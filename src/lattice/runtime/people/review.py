@@ -28,7 +28,7 @@ from lattice.runtime.people.typed_answers import (
     word_of,
 )
 from lattice.runtime.reading.runs import Run
-from lattice.tables import Form, InputFile, Style, is_blank, match_key
+from lattice.tables import FilledSheet, InputFile, Style, is_blank, match_key
 
 _ANSWERS_A_COMMIT = 500
 _MEANT_AS_AN_ANSWER = re.compile(rf"\s*{ANSWER}(\s*\Z|[.\[]| \(\d+\))", re.IGNORECASE)
@@ -57,13 +57,13 @@ class _Answer(NamedTuple):
     value: Json
 
 
-def open_sheet(source: InputFile) -> Form:
+def open_sheet(source: InputFile) -> FilledSheet:
     return source.form((REQUEST_ID, "node", "ask", CANDIDATE, ANSWER))
 
 
 def post_answers(
     journal: Journal,
-    form: Form,
+    form: FilledSheet,
     by: str | None,
     require_valid: Callable[[RequestRecord, Json], None],
 ) -> Review:
@@ -89,14 +89,14 @@ def post_answers(
     return review
 
 
-def has_new_answers(journal: Journal, form: Form) -> bool:
+def has_new_answers(journal: Journal, form: FilledSheet) -> bool:
     answered = _read(journal, form, review := Review())
     return bool(review.errors) or any(
         mailbox.is_open(mailbox.find_request(journal, each)) for each in answered
     )
 
 
-def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
+def _read(journal: Journal, form: FilledSheet, review: Review) -> dict[str, _Answer]:
     """Return the valid answers by request. Two rows that disagree cancel each other."""
     answers: dict[str, _Answer] = {}
     disputed: set[str] = set()
@@ -123,7 +123,7 @@ def _read(journal: Journal, form: Form, review: Review) -> dict[str, _Answer]:
     return {each: answer for each, answer in answers.items() if each not in disputed}
 
 
-def _rows(form: Form) -> Iterator[tuple[str, dict[str, Json], str | None]]:
+def _rows(form: FilledSheet) -> Iterator[tuple[str, dict[str, Json], str | None]]:
     """Yield each row's cells. A file that is no review sheet is refused whole."""
     columns: set[str] = set()
     for record in form:

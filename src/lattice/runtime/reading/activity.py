@@ -17,7 +17,7 @@ from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
 from lattice.contracts.journal import Journal
 from lattice.lir.errors import JournalError
-from lattice.runtime.reading.costs import Call, Calls, Sum
+from lattice.runtime.reading.costs import CallPairer, PaidCall, Sum
 
 PERSON = "person"
 
@@ -26,7 +26,7 @@ _SLACK_SECONDS = 120
 
 
 @dataclass(slots=True)
-class Tally:
+class HourCounts:
     """The counts of one workflow in one hour."""
 
     runs: int = 0
@@ -37,7 +37,7 @@ class Tally:
     spent: defaultdict[str, Sum] = field(default_factory=lambda: defaultdict(Sum))
     """By model, or by agent for a call that names no model."""
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "HourCounts") -> None:
         self.runs += other.runs
         self.failed_runs += other.failed_runs
         self.unsure += other.unsure
@@ -51,16 +51,16 @@ class _Bookmark:
     """How far a run has been read. There is one for every run, so it is kept small."""
 
     events_read: int = 0
-    started_in: Tally | None = None
+    started_in: HourCounts | None = None
     has_failed: bool = False
 
 
 @dataclass(slots=True)
-class _Open:
+class _Unfinished:
     """The calls and questions that a run has begun and not ended."""
 
     workflow: str
-    calls: Calls = field(default_factory=Calls)
+    calls: CallPairer = field(default_factory=CallPairer)
     questions: set[str] = field(default_factory=set)
 
 
@@ -74,9 +74,9 @@ class Activity:
         self.unread: dict[str, str] = {}
         """Runs with events still to be read, and their workflows. The last is read first."""
         self.damaged: set[str] = set()
-        self._tallies: defaultdict[tuple[str, datetime], Tally] = defaultdict(Tally)
+        self._tallies: defaultdict[tuple[str, datetime], HourCounts] = defaultdict(HourCounts)
         self._bookmarks: dict[str, _Bookmark] = {}
-        self._open: dict[str, _Open] = {}
+        self._open: dict[str, _Unfinished] = {}
         self._listed_from, self._listed_at = inf, inf
 
     def catch_up(self, journal: Journal, since: datetime, seconds: float) -> None:
@@ -97,7 +97,7 @@ class Activity:
                 self.unread[run_id] = workflow
                 return
 
-    def tallies(self, since: datetime) -> Iterator[tuple[str, datetime, Tally]]:
+    def tallies(self, since: datetime) -> Iterator[tuple[str, datetime, HourCounts]]:
         """Yield each tally with its workflow and hour. A call under way counts as it reserved."""
         for (workflow, hour), tally in self._tallies.items():
             if hour >= since:
@@ -105,7 +105,7 @@ class Activity:
         for run in self._open.values():
             for call in run.calls.under_way.values():
                 if (hour := _hour(call.at)) >= since:
-                    yield run.workflow, hour, _charged(Tally(), call)
+                    yield run.workflow, hour, _charged(HourCounts(), call)
 
     def _list_changes(self, journal: Journal, since: float) -> None:
         now = time.time()
@@ -119,7 +119,7 @@ class Activity:
     def _read(self, journal: Journal, run_id: str, workflow: str, deadline: float) -> bool:
         """Read a run's new events, at least one, and return False if time ran out first."""
         bookmark = self._bookmarks.setdefault(run_id, _Bookmark())
-        run = self._open.setdefault(run_id, _Open(workflow))
+        run = self._open.setdefault(run_id, _Unfinished(workflow))
         for event in journal.runs.events(run_id, bookmark.events_read - 1):
             self._count(event, run, bookmark)
             bookmark.events_read += 1
@@ -129,8 +129,8 @@ class Activity:
             del self._open[run_id]
         return True
 
-    def _count(self, event: Event, run: _Open, bookmark: _Bookmark) -> None:
-        def tally(at: float = event.at) -> Tally:
+    def _count(self, event: Event, run: _Unfinished, bookmark: _Bookmark) -> None:
+        def tally(at: float = event.at) -> HourCounts:
             return self._tallies[run.workflow, _hour(at)]
 
         payload = decode(event)
@@ -160,7 +160,7 @@ class Activity:
                 run.questions.discard(event.step)
 
 
-def _charged(tally: Tally, call: Call) -> Tally:
+def _charged(tally: HourCounts, call: PaidCall) -> HourCounts:
     tally.spent[call.model or call.agent or "tools"].add(call.charge())
     return tally
 

@@ -149,7 +149,7 @@ def grouped(sums: dict[Group, Sum], by: tuple[str, ...]) -> list[Spending]:
     return [each.spending(group) for group, each in ordered]
 
 
-class Call(NamedTuple):
+class PaidCall(NamedTuple):
     """A call that may cost something: to a model, a Python agent or a paid tool."""
 
     step: str
@@ -187,14 +187,14 @@ class Call(NamedTuple):
         return charge
 
 
-class Calls:
+class CallPairer:
     """Pairs the starts and ends of one run's calls, as its events are given in order."""
 
     def __init__(self) -> None:
-        self.under_way: dict[tuple[str, int], Call] = {}
+        self.under_way: dict[tuple[str, int], PaidCall] = {}
         self._agents: dict[str, str] = {}
 
-    def add(self, event: Event, payload: events.Payload) -> Call | None:
+    def add(self, event: Event, payload: events.Payload) -> PaidCall | None:
         """Take in an event, and return the call that it ends or shows to have been interrupted."""
         step, agents = event.step, self._agents
         match payload:
@@ -206,7 +206,7 @@ class Calls:
                 if isinstance(payload, events.ToolCallStarted) and payload.request.agent:
                     around.append(payload.request.name)
                 agent = around[-1] if around else None
-                self.under_way[step, payload.attempt] = Call(step, event.at, payload, agent)
+                self.under_way[step, payload.attempt] = PaidCall(step, event.at, payload, agent)
                 return interrupted
             case events.CallEnded() | events.EffectWithdrawn():
                 call = self.under_way.pop((step, payload.attempt), None)
@@ -218,8 +218,8 @@ class Calls:
         return None
 
 
-def _calls(recorded: Iterable[Event]) -> Iterator[Call]:
-    calls = Calls()
+def _calls(recorded: Iterable[Event]) -> Iterator[PaidCall]:
+    calls = CallPairer()
     yield from filter(None, (calls.add(event, decode(event)) for event in recorded))
     yield from calls.under_way.values()
 

@@ -38,7 +38,7 @@ _CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
 
 class FirstRung(NamedTuple):
-    """What every run of one LLM node needs."""
+    """The training set and the model that every run of one LLM node needs first."""
 
     lesson: TrainingSet | None
     model: RateLimitedModel | None
@@ -81,7 +81,7 @@ class Runnable:
         return late
 
     def tool(self, call: CallTool) -> BoundTool:
-        """Looked up only when needed, so that any process can cancel or end a run."""
+        """Look up a call's tool. It is done late, so that any process can cancel or end a run."""
         offered = {**self.bindings.agents, **self.own_agents} if call.agent else self.tools
         try:
             tool = offered[call.name]
@@ -183,6 +183,8 @@ class Runnable:
 
 @dataclass(frozen=True)
 class Checked:
+    """The result of checking a workflow: its report, and its program if it compiled."""
+
     report: Report
     linked: Runnable | None
     """None if it did not compile. It may have compiled and still be unsafe."""
@@ -196,7 +198,7 @@ class Checked:
 def check(
     workflow: "compiler.Workflow", bindings: Bindings, proofs: dict[object, Report]
 ) -> Checked:
-    """`proofs` remembers each verdict, so a program is verified once however often it is loaded."""
+    """Link and prove a workflow. `proofs` caches verdicts, so a program is verified once."""
     from lattice.tables import read_examples
     from lattice.verify import verify
 
@@ -227,7 +229,7 @@ def check(
 
 
 def _project_folder(workflow: "compiler.Workflow", bindings: Bindings) -> Path | None:
-    """The configuration's folder, where the workflow is inside it."""
+    """Return the configuration's folder, if the workflow is inside it."""
     if workflow.path and bindings.folder in workflow.path.resolve().parents:
         return bindings.folder
     return None

@@ -27,7 +27,7 @@ _LONGEST_SHARED_WAIT = 1.0
 
 
 @dataclass(slots=True)
-class Turn:
+class RateSlot:
     """One request's place in a model's rate limit."""
 
     at: float
@@ -51,7 +51,7 @@ class RateLimitedModel:
         self._slots = asyncio.Semaphore(self.profile.concurrency)
         self._queue = asyncio.Lock()
         self._eased = asyncio.Event()
-        self._window: deque[Turn] = deque()
+        self._window: deque[RateSlot] = deque()
         self._window_tokens = 0
         self._next_by_rpm = 0.0
         self._last_at = 0.0
@@ -65,7 +65,7 @@ class RateLimitedModel:
             await prepare()
 
     @asynccontextmanager
-    async def turn(self, tokens: int, shared: Limits | None = None) -> AsyncIterator[Turn]:
+    async def turn(self, tokens: int, shared: Limits | None = None) -> AsyncIterator[RateSlot]:
         """Wait until a request of at most this many tokens may be sent."""
         self._shared = shared
         async with self._slots:
@@ -83,11 +83,11 @@ class RateLimitedModel:
                 turn = self._take_turn(tokens, ticket)
             yield turn
 
-    def sending(self, turn: Turn) -> None:
+    def sending(self, turn: RateSlot) -> None:
         """Note the time of sending, since a call may have waited for its budget after its turn."""
         turn.at = _now()
 
-    def answered(self, turn: Turn, tokens: int) -> None:
+    def answered(self, turn: RateSlot, tokens: int) -> None:
         """Correct the request's count of tokens, now that its usage is known."""
         if turn.is_in_window:
             self._window_tokens += tokens - turn.tokens
@@ -130,8 +130,8 @@ class RateLimitedModel:
             due = max(due, window[0].at + _WINDOW)
         return due - now
 
-    def _take_turn(self, tokens: int, ticket: int) -> Turn:
-        turn = Turn(_now(), tokens, is_in_window=bool(self._rpm or self._tpm), ticket=ticket)
+    def _take_turn(self, tokens: int, ticket: int) -> RateSlot:
+        turn = RateSlot(_now(), tokens, is_in_window=bool(self._rpm or self._tpm), ticket=ticket)
         self._last_at = turn.at
         if turn.is_in_window:
             self._window.append(turn)

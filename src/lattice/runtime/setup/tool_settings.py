@@ -1,4 +1,4 @@
-"""`[tools]` and `[mcp]`, as they are written."""
+"""The `[tools]` and `[mcp]` sections of lattice.toml."""
 
 import os
 import re
@@ -61,6 +61,8 @@ _Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) i
 
 
 class _Connection(Settings):
+    """The settings that HTTP tools and MCP servers share."""
+
     headers: Annotated[dict[str, _Text], AfterValidator(_header_names)] = Field(
         default_factory=dict
     )
@@ -87,6 +89,8 @@ class _Connection(Settings):
 
 
 class ToolSettings(_Connection):
+    """One tool's table under `[tools]`."""
+
     python: Reference | None = None
     http: Annotated[str, AfterValidator(_an_endpoint)] | None = None
     effect: EffectKind | None = None
@@ -110,6 +114,8 @@ class ToolSettings(_Connection):
 
 
 class McpSettings(_Connection):
+    """One server's table under `[mcp]`."""
+
     command: list[_Text] = Field(default_factory=list, min_length=1)
     url: str | None = Field(default=None, pattern=r"^(https?://|\$\{)")
     env: dict[str, _Text] = Field(default_factory=dict)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Self, TypeGuard
 from pydantic import AfterValidator, Field, model_validator
 
 from lattice.contracts.journal import Journal
-from lattice.journal.postgres.address import Address
+from lattice.journal.postgres.address import PostgresUrl
 from lattice.journal.sqlite import SqliteJournal
 from lattice.lir.errors import ConfigError, needing_extra
 from lattice.runtime.settings import Settings
@@ -24,7 +24,7 @@ _PURPOSE = "a journal in PostgreSQL"
 
 def _url(given: str) -> str:
     try:
-        Address(given)
+        PostgresUrl(given)
     except ConfigError as error:
         raise ValueError(f"{error.message}; {error.fix}") from None
     return given
@@ -42,10 +42,10 @@ class JournalSettings(Settings):
             raise ValueError("give either `url` or `url_env`")
         return self
 
-    def address(self) -> Address:
+    def address(self) -> PostgresUrl:
         """Return the server's address. As text it has no password, and so can name the journal."""
         if url := self.url or os.environ.get(self.url_env or ""):
-            return Address(url)
+            return PostgresUrl(url)
         problem = "the environment variable that journal.url_env names is not set"
         raise ConfigError(problem, fix="set it to the PostgreSQL URL", code="journal_url")
 
@@ -61,7 +61,7 @@ def open_journal(
     """Open PostgreSQL for settings or a URL, SQLite for a path, and memory for None."""
     if place is None or isinstance(place, Path):
         return SqliteJournal(place)
-    address = Address(place) if isinstance(place, str) else place.address()
+    address = PostgresUrl(place) if isinstance(place, str) else place.address()
     with needing_extra("cluster", _PURPOSE):
         from lattice.journal.postgres.journal import PostgresJournal
     return PostgresJournal(address, with_outbox=with_outbox)

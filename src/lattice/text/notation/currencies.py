@@ -102,7 +102,10 @@ def currency_after(text: str, at: int) -> int | None:
 
 
 def _is_currency(name: str) -> bool:
-    """In running text a code is in capitals, since `try` and `all` are words."""
+    """Say whether a word names a currency.
+
+    A code needs capitals, since `try` and `all` are words.
+    """
     if re.fullmatch("[A-Za-z][a-z]{2}", name) and name.lower() not in _CODES:
         return name.lower() in ("eur", "usd", "chf", "gbp", "inr")
     return name not in _ALSO_WORDS and bool(codes_of(name))

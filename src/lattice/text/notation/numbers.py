@@ -125,7 +125,7 @@ def _readings(text: str, locale: str | None) -> Readings[Decimal]:
 
 
 def _bodies(before: str, body: str) -> tuple[str, ...]:
-    """The dot of `Rs.500` ends an abbreviation, that of `$.75` is a decimal point."""
+    """List the readings of a leading dot: an abbreviation in `Rs.500`, a decimal in `$.75`."""
     if body[0] != "." or not (before[-1:].isalpha() or before.endswith(("/", "₹", "₨"))):
         return (body,)
     is_code = re.search(r"(?:[A-Z]{3}|RM|\bR)\Z", before)
@@ -198,7 +198,7 @@ def _sizes(terms: list[_Term], shape: re.Pattern[str]) -> Iterator[Decimal]:
 
 
 def _total(values: list[Decimal], powers: tuple[tuple[int, ...], ...]) -> Decimal:
-    """A scale also multiplies the smaller terms before it: `2千5百万` is 25 million."""
+    """Add up the terms. A scale multiplies smaller ones before it: `2千5百万` is 25 million."""
     parts: list[tuple[int, Decimal]] = []
     for value, scales in zip(values, powers, strict=True):
         for power in scales:

@@ -24,7 +24,7 @@ from lattice.tuning.targets import own_llm_nodes
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """What was added to one examples file."""
 
     node: str
@@ -57,7 +57,7 @@ class Change:
 class Learned:
     """What `learn` changed, what it refused, and what it advises."""
 
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
     problems: list[LatticeError] = field(default_factory=list)
     """What the user asked to be learned, and was not."""
     notes: list[str] = field(default_factory=list)
@@ -109,7 +109,7 @@ def learn(
         its_own = [each for name in names for each in by_node[name]]
         its_own.sort(key=lambda each: each.is_from_file)
         taught = examples.teach(its_own, compiler.refusals, dry_run=dry_run)
-        learned.changes.append(Change(", ".join(names), Path(os.path.relpath(file)), taught))
+        learned.changes.append(FileChange(", ".join(names), Path(os.path.relpath(file)), taught))
         learned.needs_tuning |= bool(taught.added)
         _report(taught.refused, learned)
     if not new_examples and results is None:

@@ -49,7 +49,7 @@ def changed(settings: Tuning, **changes: Any) -> Tuning:
 
 
 @dataclass
-class Choice:
+class NodeChoice:
     """One node's chosen settings, and the reasons for them."""
 
     settings: Tuning
@@ -76,9 +76,9 @@ class Chooser:
         self._models = distinct_models(experiments, self._node)
         self._for_unsure = set(ladder.escalations(self._node, "unsure"))
         self._targets = [each for each in targets_of(experiments.program) if each.path == path]
-        self._choice = Choice(plan[path])
+        self._choice = NodeChoice(plan[path])
 
-    async def choose(self, trials: Sequence[Trial]) -> Choice:
+    async def choose(self, trials: Sequence[Trial]) -> NodeChoice:
         choice = self._choice
         if not (trials := [each for each in trials if each.steps_of(self._path)]):
             return choice

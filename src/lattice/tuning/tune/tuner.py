@@ -29,8 +29,8 @@ from lattice.tuning.tune.experiments import Experiments, NodeSettings
 from lattice.tuning.tune.guarantee import Cut
 from lattice.tuning.tune.rungs import (
     ANY_CONFIDENCE,
-    Choice,
     Chooser,
+    NodeChoice,
     all_but,
     changed,
     distinct_models,
@@ -57,7 +57,7 @@ class Tuned:
     """The outcome of tuning: each node's settings, and what finding them took."""
 
     rows: int
-    choices: dict[str, Choice]
+    choices: dict[str, NodeChoice]
     certificate: Certificate | None
     model_calls: int
     usd: float | None
@@ -205,7 +205,7 @@ class _Tuner:
     async def _prefer_coverage(
         self,
         cheapest: NodeSettings,
-        choices: dict[str, Choice],
+        choices: dict[str, NodeChoice],
         trials: list[Trial],
         max_error: float,
     ) -> None:
@@ -220,10 +220,10 @@ class _Tuner:
         if counts[0] and counts[0] >= counts[1] - len(cases) / 50:
             for path in choices:
                 why = "the first rung works alone: escalating lets through no more"
-                choices[path] = Choice(changed(cheapest[path], escalate_below=0.0), why=[why])
+                choices[path] = NodeChoice(changed(cheapest[path], escalate_below=0.0), why=[why])
 
     async def _certify(
-        self, choices: dict[str, Choice], cases: list[Case], max_error: float, used: list[Trial]
+        self, choices: dict[str, NodeChoice], cases: list[Case], max_error: float, used: list[Trial]
     ) -> tuple[Certificate, list[Trial]]:
         plan = _plan_of(choices)
         trials = self._unseen(await self._experiments.run(accepting(plan, 0.0), cases))
@@ -269,7 +269,7 @@ class _Tuner:
                 " only if real inputs repeat as often: copies of a row are no evidence"
             )
 
-    def _drop_unreached(self, choices: dict[str, Choice]) -> None:
+    def _drop_unreached(self, choices: dict[str, NodeChoice]) -> None:
         for path in [path for path, each in choices.items() if not each.rows]:
             del choices[path]
             self._notes.append(f"`{path}` is left untuned, as no row reached it")
@@ -285,5 +285,5 @@ class _Tuner:
         )
 
 
-def _plan_of(choices: dict[str, Choice]) -> NodeSettings:
+def _plan_of(choices: dict[str, NodeChoice]) -> NodeSettings:
     return {path: each.settings for path, each in choices.items()}

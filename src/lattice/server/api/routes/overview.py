@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
-from lattice.runtime.reading.activity import Activity, Tally
+from lattice.runtime.reading.activity import Activity, HourCounts
 from lattice.runtime.reading.costs import Group, Sum
 from lattice.server.api.shapes import View
 from lattice.server.api.state import Server
@@ -76,15 +76,15 @@ async def get_overview(
 
 def _overview(activity: Activity, since: datetime, days: int, only: str | None) -> Overview:
     step, length = (timedelta(hours=1), 24) if days == 1 else (timedelta(days=1), days)
-    periods = [Tally() for _ in range(length)]
-    workflows: defaultdict[str, Tally] = defaultdict(Tally)
+    periods = [HourCounts() for _ in range(length)]
+    workflows: defaultdict[str, HourCounts] = defaultdict(HourCounts)
     for workflow, hour, tally in activity.tallies(since):
         # Another machine's clock may be ahead of this one's.
         index = min((hour - since) // step, length - 1)
         workflows[workflow].add(tally)
         if only in (None, workflow):
             periods[index].add(tally)
-    total = Tally()
+    total = HourCounts()
     for period in periods:
         total.add(period)
     return Overview(
@@ -98,7 +98,7 @@ def _overview(activity: Activity, since: datetime, days: int, only: str | None) 
     )
 
 
-def _figures(tally: Tally) -> Figures:
+def _figures(tally: HourCounts) -> Figures:
     return Figures(
         runs=tally.runs,
         failed_runs=tally.failed_runs,

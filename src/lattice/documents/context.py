@@ -1,4 +1,4 @@
-"""The context that a reader is given besides the bytes. The readers are listed in `readers`."""
+"""The context that a reader is given besides the bytes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,11 +9,11 @@ from lattice.lir.errors import ConfigError, FileError
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ReadContext:
     """One document that is being read: its name, its limits, and a way to read its attachments."""
 
     name: str
-    reader: Callable[[bytes, "Reading"], Document]
+    reader: Callable[[bytes, "ReadContext"], Document]
     """Reads a document of any kind, and raises FileError if it cannot."""
     encoding: str | None = None
     """Of a plain text file, if the user named one."""

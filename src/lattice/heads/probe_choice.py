@@ -13,7 +13,7 @@ import numpy as np
 from lattice.contracts.heads import TrainingSet
 from lattice.heads.arrays import Array
 from lattice.heads.constants import JUDGEMENT_ERROR, PROBE_GAIN, TOPIC_ERROR
-from lattice.heads.ridge import Row
+from lattice.heads.ridge import TrainingRow
 
 _FEWEST_EXAMPLES, _FEWEST_A_LABEL = 12, 3
 """With fewer, even topics are often wrong when they are left out."""
@@ -46,7 +46,7 @@ def is_better(probed: Array, embedded: Array, truths: Array) -> bool:
     return bool(((probed - targets) ** 2).sum() < PROBE_GAIN * ((embedded - targets) ** 2).sum())
 
 
-def sample_of(rows: Sequence[Row]) -> list[int]:
+def sample_of(rows: Sequence[TrainingRow]) -> list[int]:
     """Pick a few rows of each label, and then others in proportion, up to a limit on their length.
 
     They are taken in the order of their hashes, so a file that grows keeps most of its sample.

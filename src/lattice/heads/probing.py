@@ -17,7 +17,7 @@ from lattice.heads.classifier import Classifier
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.probe import Probe
 from lattice.heads.probe_choice import is_better, is_worth_trying, sample_of, shortened
-from lattice.heads.ridge import Row
+from lattice.heads.ridge import TrainingRow
 from lattice.heads.training_set import names_of, rows_of
 from lattice.lir.errors import LatticeError
 from lattice.util.cache import cache_key
@@ -35,7 +35,7 @@ class _Lesson(NamedTuple):
 
     classifier: Classifier
     embedder: str
-    rows: list[Row]
+    rows: list[TrainingRow]
     """Some examples, and then the labels' names and descriptions."""
     embedded: Array
     """The embedding head's leave-one-out chances for those examples."""

@@ -29,7 +29,7 @@ _LABEL_TOKENS = 32
 
 
 class LoadedModel:
-    """A running server, with the prompts that it keeps evaluated."""
+    """A running llama.cpp server, with the batching and prefix cache that its replies share."""
 
     def __init__(self, server: LlamaServer, passes: ForwardBatcher, saved: Path) -> None:
         self.server = server

@@ -40,6 +40,8 @@ class Unsupported(Exception):
 
 @dataclass(slots=True)
 class Measurement:
+    """The confidence and support of one part of a reply."""
+
     confidence: float = 1.0
     support: float = 1.0
     """The share of the model's probability that lay on what was allowed."""

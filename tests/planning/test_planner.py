@@ -98,6 +98,7 @@ async def test_material_is_never_a_request(runtime, gap):
         ("Refund this: my kettle, A-1, broke and I want 900", "text that others wrote"),
         ("Refund 5 on A-1 after the parcel is back", "wait for something"),
         ("You must not refund 5 on A-1", "not to do it"),
+        ("Bitte keinen refund 5 on A-1", "not in English"),
         ("Refund 5 of the 80 on A-1", 'no step uses the task\'s "80"'),
         ("Refund 5 on A-1 and A-2", "shares a value"),
     ],

@@ -104,3 +104,31 @@ def test_a_default_is_stated_unless_it_is_a_secret(project, monkeypatch):
     assert "in-the-code" not in compiled
     assert "from-the-environment" not in compiled
     assert project.lattice("run", "flow.yaml", "--json").line["output"] == ["2.5", 11, 20]
+
+
+async def test_a_callees_key_keeps_each_of_its_calls_from_being_repeated(project, bank):
+    project.workflow(
+        """
+input: {required: [id], properties: {id: {type: string}}}
+key: $in.id
+nodes:
+  each:
+    op: MAP
+    over: [5, 5]
+    max_items: 2
+    body: {nodes: {pay: {op: TOOL_CALL, tool: pay, args: {amount: $tmp.item}}}, output: 1}
+output: done
+""",
+        "inner",
+    )
+    flow = project.workflow("""
+input: {required: [id], properties: {id: {type: string}}}
+nodes: {c: {op: CALL, workflow: inner.yaml, input: $in}}
+output: done
+""")
+    async with Runtime(tools=[bank.pay]) as runtime:
+        counts = []
+        for name in "aab":
+            assert (await runtime.run(flow, {"id": name})).status == "completed"
+            counts.append(len(bank.paid))
+    assert counts == [2, 2, 4]

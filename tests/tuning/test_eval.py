@@ -170,6 +170,15 @@ def test_rows_among_the_examples_draw_a_warning(desk):
     assert "the examples, which flatters the figures: 1 of 5 rows" in evaluate(desk).err
 
 
+def test_rows_among_the_examples_of_a_node_in_a_map_draw_it_too(desk):
+    labelled(desk, [("Two ", "tech")], "team.jsonl")
+    team = TEAM | {"input": "$tmp.item", "examples": "team.jsonl", "learned": False}
+    body = {"nodes": {"team": team | {"out": "$tmp.team"}}, "output": "$tmp.team"}
+    each = {"op": "MAP", "over": ["$in.text"], "max_items": 1, "body": body}
+    flow(desk, {"each": each}, {"team": "$vars.each[0] ?? null"})
+    assert "the examples, which flatters the figures: 1 of 5 rows" in evaluate(desk).err
+
+
 @pytest.fixture
 def echo(project):
     """It gives back its input, so that no model is needed to see how rows are read."""

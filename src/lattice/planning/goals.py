@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from lattice.planning.foreign import is_foreign
 from lattice.planning.mentions import QUOTATION, mentions
 
 MAX_INSTRUCTION = 2_000
@@ -170,6 +171,8 @@ def _described(instruction: str, goals: list[SubGoal]) -> Iterator[SubGoal]:
             goal.caution = "the task says to wait for something that is not a step"
         elif len(goal.text) > MAX_INSTRUCTION:
             goal.caution = f"only the task's first {MAX_INSTRUCTION:,} characters were read"
+        elif is_foreign(_unquoted(instruction[:MAX_INSTRUCTION])):
+            goal.caution = "the task is not in English, so a denial or a number may be misread"
         yield goal
 
 

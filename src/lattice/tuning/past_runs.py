@@ -9,8 +9,8 @@ from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import UNKNOWN, NotKnown, Scope
 from lattice.lir.expressions import Expression
-from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.nodes import AgentRun, Call, Graph, LlmNode
+from lattice.lir.expressions.functions import EvaluationError, listed
+from lattice.lir.nodes import AgentRun, Call, Graph, LlmNode, Loop, Map
 from lattice.lir.program import Program
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json
@@ -35,7 +35,7 @@ class PastRun:
         return self._scopes[""].evaluate(expression)
 
     def input_of(self, step: str) -> Json:
-        """Return what an LLM step was given. None inside a MAP or a LOOP, or if it had no value."""
+        """Return what an LLM step was given. None inside an agent, or if it had no value."""
         prefix, _, name = step.rpartition("/")
         if scope := self._scopes.get(prefix and f"{prefix}/"):
             with suppress(NotKnown, EvaluationError):
@@ -43,13 +43,35 @@ class PastRun:
                     return scope.evaluate(node.input)
         return None
 
-    def _enter(self, graph: Graph, given: Json, prefix: str) -> Iterator[tuple[str, Scope]]:
-        scope = Scope(graph, given, self._facts, None, None)
+    def _enter(
+        self,
+        graph: Graph,
+        given: Json,
+        prefix: str,
+        outer: Scope | None = None,
+        index: int | None = None,
+    ) -> Iterator[tuple[str, Scope]]:
+        scope = Scope(graph, given, self._facts, outer, index)
         steps = ((node.id, self.outcomes.get(prefix + node.id)) for node in graph.nodes)
         scope.outcomes = {name: outcome for name, outcome in steps if outcome}
         yield prefix, scope
         for node in graph.nodes:
-            if isinstance(node, Call) and not isinstance(node, AgentRun):
-                with suppress(NotKnown, EvaluationError):
+            path = prefix + node.id
+            with suppress(NotKnown, EvaluationError):
+                if isinstance(node, Call) and not isinstance(node, AgentRun):
                     passed = with_defaults(scope.evaluate(node.input), node.input_schema)
-                    yield from self._enter(node.body, passed, f"{prefix}{node.id}[]/")
+                    yield from self._enter(node.body, passed, f"{path}[]/")
+                elif isinstance(node, Map | Loop):
+                    for number, item in enumerate(self._items(node, scope, path)):
+                        yield from self._enter(node.body, item, f"{path}[{number}]/", scope, number)
+
+    def _items(self, node: Map | Loop, scope: Scope, path: str) -> Iterator[Json]:
+        """Yield what each of a MAP's items or a LOOP's rounds was given."""
+        if isinstance(node, Map):
+            yield from listed(scope.evaluate(node.over))
+            return
+        yield scope.evaluate(node.start)
+        for number in range(node.max_rounds - 1):
+            if (ended := self.outcomes.get(f"{path}[{number}]", UNKNOWN)) is UNKNOWN:
+                return
+            yield ended.value

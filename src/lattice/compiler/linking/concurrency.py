@@ -7,7 +7,7 @@ instead whether the edges that lead there may be taken, as far as its own ancest
 from dataclasses import dataclass, field
 from itertools import islice
 
-from lattice.compiler.linking.provenance import NO, YES, Place, all_of, any_of, ended, moved_out
+from lattice.compiler.linking.provenance import NO, YES, Place, all_of, any_of, ended
 from lattice.lir import nodes
 from lattice.lir.expressions import terms
 from lattice.lir.expressions.terms import Apply, Const, Term
@@ -53,7 +53,9 @@ class Branches:
             left = self._may_run[edge.source]
         if edge.when is None or not all(map(self._is_readable, terms.walk(edge.when.term))):
             return left
-        return all_of((left, Apply(function="??", items=(moved_out(edge.when.term, self.up), NO))))
+        return all_of(
+            (left, Apply(function="??", items=(terms.moved_out(edge.when.term, self.up), NO)))
+        )
 
     def _is_readable(self, term: Term) -> bool:
         if isinstance(term, terms.Slot) and term.up == 0:
@@ -65,5 +67,5 @@ def has_other_items(node: nodes.Map, up: int) -> Term:
     """Return a term, for a guard `up` scopes inside the MAP's body, for "this is not alone"."""
     if node.max_items < 2:
         return NO
-    count = Apply(function="len", items=(moved_out(node.over.term, up + 1),))
+    count = Apply(function="len", items=(terms.moved_out(node.over.term, up + 1),))
     return Apply(function=">", items=(count, Const(value=1)))

@@ -97,13 +97,6 @@ def ended(node: str, up: int, outcome: str) -> Term:
     return Apply(function="==", items=(fact, Const(value=outcome)))
 
 
-def moved_out(term: Term, up: int) -> Term:
-    """Rewrite a term so that it reads the same values from `up` scopes further in."""
-    if isinstance(term, terms.Read):
-        return term.model_copy(update={"up": term.up + up})
-    return terms.map_children(term, lambda child: moved_out(child, up))
-
-
 def generated(term: Term, node: nodes.Node, place: Place) -> Term:
     """Build a term, for a guard on `node`, that is true where a model may have written `term`."""
     trace = _Trace(place, 0, [0])
@@ -296,7 +289,7 @@ class _Trace:
         """Rewrite a term so that the guard can evaluate it, or return None if it cannot."""
         if self.up is None or any(map(_needs_its_place, terms.walk(term))):
             return None
-        return moved_out(term, self.up)
+        return terms.moved_out(term, self.up)
 
     @cached_property
     def _outer(self) -> "_Trace":

@@ -159,3 +159,10 @@ def map_children(term: Term, change: Callable[[Term], Term]) -> Term:
         return term.model_copy(update={"items": tuple(map(change, fields["items"]))})
     changed = {name: change(fields[name]) for name in _CHILD_FIELDS if fields.get(name)}
     return term.model_copy(update=changed) if changed else term
+
+
+def moved_out(term: Term, up: int) -> Term:
+    """Rewrite a term so that it reads the same values from `up` scopes further in."""
+    if isinstance(term, Read):
+        return term.model_copy(update={"up": term.up + up})
+    return map_children(term, lambda child: moved_out(child, up))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from lattice.compiler.lowering.callee_keys import with_keys
 from lattice.compiler.lowering.context import Lowered, NodeContext
 from lattice.compiler.lowering.guards import report_idle_rules
 from lattice.compiler.lowering.units import budget_of, open_workflow
@@ -14,7 +15,7 @@ from lattice.compiler.typechecking.arguments import ArgumentChecker
 from lattice.compiler.typechecking.checker import Checker
 from lattice.compiler.typechecking.scopes import MAX_SCOPES, Scope, Site
 from lattice.compiler.typechecking.types import Type
-from lattice.compiler.typechecking.values import lower_condition
+from lattice.compiler.typechecking.values import lower_condition, lower_key
 from lattice.lir.diagnostics import CheckError
 from lattice.lir.errors import FileError
 from lattice.lir.expressions import terms
@@ -109,11 +110,10 @@ def lower_call(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
     passed = ArgumentChecker(site, name, "input", drops_null=False).receive(
         given, _wanted(input_schema)
     )
-    if "key" in fields:
-        message = f"`{name}` has a `key`, which has no effect when it is called"
-        fix = "put a `key` on the tool calls that must not be repeated"
-        site.findings.warning("callee_key", message, context.at("workflow"), fix)
+    key = lower_key(fields.given.get("key"), Site(scope))
     body, output = lower_graph(scope)
+    if key and body:
+        body = with_keys(body, name, key, site.compilation.tools)
     report_idle_rules(scope.unit, scope.graph)
     lowered = {"workflow": name, "input": passed, "input_schema": input_schema}
     return lowered | {"budget": budget_of(fields), "body": body, "result": output}

@@ -71,6 +71,7 @@ def test_workflows_are_proved_safe(project, text):
     project.write("lattice.toml", DESK)
     project.write("shop.py", SHOP)
     project.write("team.jsonl", "")
+    project.write("priority.jsonl", "")
     project.write("team.csv", "input,expected\nWhere is it?,delivery")
     said = project.lattice("check", "flow.yaml")
     assert said.status == 0, said.out + said.err

@@ -1,6 +1,7 @@
 """Secrets from the environment stay out of results, prompts, streams and the journal."""
 
 import asyncio
+import base64
 
 import pytest
 
@@ -70,6 +71,22 @@ async def test_a_plain_word_is_masked_where_it_is_labelled_as_a_secret(project, 
         "url": "ftp://a:[secret]@b?pass=[secret]",
     }
     assert await result_of(project, result) == masked
+
+
+@pytest.mark.parametrize("user", ["a", "ab", "abc"])
+async def test_a_secret_is_masked_inside_base64(project, monkeypatch, user):
+    monkeypatch.setenv("ERP_TOKEN", TOKEN)
+    output = await result_of(project, base64.b64encode(f"{user}:{TOKEN}".encode()).decode())
+    before, after = output.split("[secret]")
+    assert len(before) <= 6 and len(after) <= 3
+
+
+async def test_a_tenant_in_a_header_is_no_secret(project, monkeypatch):
+    headers = 'headers_env = { X-Tenant-Id = "WHO", X-Signature = "SIGNED" }'
+    project.write("lattice.toml", f'[tools.erp]\nhttp = "GET http://127.0.0.1/"\n{headers}')
+    monkeypatch.setenv("WHO", "north-0042")
+    monkeypatch.setenv("SIGNED", "a81f07c2e9")
+    assert await result_of(project, ["north-0042", "a81f07c2e9"]) == ["north-0042", "[secret]"]
 
 
 class Echoing(BaseAgent):

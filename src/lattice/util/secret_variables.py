@@ -26,6 +26,10 @@ _OTHER_KIND_OF_KEY = re.compile(
     r"\b(sort|partition|primary|foreign|row|cache|project|issue|object|routing|idempotency"
     r"|public|publishable|gpg) key"
 )
+_SETTING_WORDS = frozenset(
+    {"tenant", "org", "organization", "organisation", "company", "account", "workspace"}
+    | {"project", "region", "version", "language", "locale", "user", "agent", "from"}
+)
 _LOCATION = re.compile(r"(\w+://|[A-Za-z]:\\|~?\.*/[\w.-]+/)[\w./\\:-]*|[\w./-]+\.[a-z]{2,4}")
 _PLAIN_WORD = "(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})"
 _ORDINARY = re.compile(rf"[\d .:-]{{,11}}|{_PLAIN_WORD}(?:[ _-]{_PLAIN_WORD})?")
@@ -47,6 +51,12 @@ def names_a_secret(name: str) -> bool:
         return False
     is_named = any(map(_SECRET_WORD.fullmatch, words))
     return is_named and not _OTHER_KIND_OF_KEY.search(" ".join(words))
+
+
+def names_a_setting(name: str) -> bool:
+    """Tell whether a name such as `X-Tenant-Id` says that its value is no secret."""
+    words = [word.lower() for word in _WORDS.findall(name)]
+    return not (_SETTING_WORDS.isdisjoint(words) or any(map(_SECRET_WORD.fullmatch, words)))
 
 
 def is_ordinary(value: str) -> bool:

@@ -1,6 +1,7 @@
 """Recognises and masks secrets, to keep them out of the journal."""
 
 import base64
+import html
 import json
 import os
 import re
@@ -41,7 +42,13 @@ def spellings(secrets: Iterable[str]) -> list[str]:
         for secret in secrets
         for part in _parts(secret)
         if len(part) >= SHORTEST
-        for spelling in (part, quote(part), quote(part, ""), quote_plus(part), *_in_json(part))
+        for spelling in (
+            part,
+            html.escape(part),
+            *_in_url(part),
+            *_in_json(part),
+            *_in_base64(part),
+        )
     }
     return sorted(found, key=lambda each: (-len(each), each))
 
@@ -103,6 +110,18 @@ def _parts(secret: str) -> Iterator[str]:
             with suppress(ValueError):
                 user, _, password = base64.b64decode(found[1]).decode().partition(":")
                 yield password if len(password) > 1 else user
+
+
+def _in_url(text: str) -> tuple[str, str, str]:
+    return quote(text), quote(text, ""), quote_plus(text)
+
+
+def _in_base64(text: str) -> Iterator[str]:
+    """Yield the characters that the text alone decides, at each of its three alignments."""
+    for before in range(3):
+        data = bytes(before) + text.encode()
+        encoded = base64.b64encode(data).decode()[-(-before * 4 // 3) : len(data) * 4 // 3]
+        yield from (encoded, encoded.replace("+", "-").replace("/", "_"))
 
 
 def _in_json(text: str) -> tuple[str, str]:

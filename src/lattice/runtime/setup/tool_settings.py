@@ -14,6 +14,7 @@ from lattice.lir.program import EffectKind
 from lattice.runtime.settings import Reference, Settings
 from lattice.tools.endpoint import Endpoint
 from lattice.tools.environment import secrets_in
+from lattice.util.secret_variables import names_a_secret, names_a_setting
 
 SHAPES = {
     "python": 'write "module:name", with module.py beside this file',
@@ -74,8 +75,10 @@ class _Connection(Settings):
     max_bytes: int = Field(default=10_000_000, ge=1)
 
     def secrets(self) -> Iterator[str]:
-        for name in (*self.headers_env.values(), *self.secrets_env):
-            yield os.environ.get(name, "")
+        yield from (os.environ.get(name, "") for name in self.secrets_env)
+        for header, name in self.headers_env.items():
+            if not names_a_setting(header) or names_a_secret(name):
+                yield os.environ.get(name, "")
         for name, value in self.headers.items():
             yield from secrets_in(value, name)
 

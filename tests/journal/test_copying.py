@@ -7,6 +7,7 @@ import pytest
 
 from lattice import Runtime, ScopedMemory
 from lattice.contracts.journal import DecisionRecord, KeyRecord, RunFilter
+from lattice.lir.errors import JournalError
 from lattice.runtime.storage.journal_setup import open_journal
 from tests.durability.fixtures.make import DUMPS, tools
 from tests.journal.postgres import PASSWORD, ask
@@ -66,7 +67,11 @@ async def test_everything_is_copied_once_and_can_be_added_to(project, path, plac
         await memory.set("old", 1)
     said = project.lattice("copy-journal")
     assert "Copied 3 runs (2 unfinished), 1 batch (1 with rows to start), 1 key" in said.out
-    assert ("would repeat calls" in said.err, PASSWORD in said.out + said.err) == (True, False)
+    assert PASSWORD not in said.out + said.err
+    with closing(open_journal(path)) as source:
+        assert source.runs.get("a")
+        with pytest.raises(JournalError, match="would repeat calls"):
+            source.runs.claim("a")
     again = project.lattice("copy-journal")
     assert (again.status, "copied here before" in again.err) == (2, True)
     journal = connect(with_outbox=True)

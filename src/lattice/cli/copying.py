@@ -20,8 +20,6 @@ def copy_journal(
     as_json: AsJson = False,
 ) -> None:
     """Copy a SQLite journal into the empty PostgreSQL database that [journal] names."""
-    import shlex
-
     from lattice.service import Service
 
     with command(as_json) as terminal:
@@ -32,11 +30,7 @@ def copy_journal(
         if counts["unfinished_runs"] or counts["unfinished_batches"]:
             who = "Workers take up" if storage.has_cluster else "`lattice resume` takes up"
             terminal.note(f"{who} what is unfinished.")
-        aside = shlex.join(["mv", str(path), str(path.with_suffix(".copied.db"))])
-        terminal.note(
-            "Do not use the old journal again: carrying on in both would repeat calls."
-            f" Move it aside now:\n  {aside}"
-        )
+        terminal.note(f"{path} can still be read, but will run nothing more.")
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -60,6 +60,7 @@ def copy_journal(source: SqliteJournal, target: PostgresJournal) -> Copied:
         outbox = PostgresOutbox(database)  # Even with no workers yet, so that they find it later.
         for each in (*runs, *(batch.batch_id for batch in batches)):
             outbox.put(each)
+    source.retire()
     others = (rows[table] for table in ("tool_keys", "memory", "decisions"))
     return Copied(rows["runs"], len(runs), rows["batches"], len(batches), *others)
 

@@ -35,6 +35,7 @@ class SqliteJournal(SqlJournal):
         runs = SqlRuns(self.database, self._owners)
         super().__init__(self.database, runs, SqlBatches(self.database, runs, self._owners))
         self.has_other_writers = self._owners.has_others
+        self.retire = self._owners.retire
         self.sync = self.database.sync
 
     def prune(self, before: float) -> int:

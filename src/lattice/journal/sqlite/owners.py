@@ -28,6 +28,13 @@ class LockFileOwners:
     def me(self) -> str:
         """Return this owner's name. The lock is taken on first use, so reading writes nothing."""
         if self._folder is not None:
+            if self._retired.exists():
+                raise JournalError(
+                    "this journal was copied to PostgreSQL, and running in both would repeat calls",
+                    where=str(self._retired),
+                    fix="name that database under [journal], or to give it up, delete this file",
+                    code="journal_copied",
+                )
             try:
                 private_folder(self._folder)
                 self._held = self._lock(self._name)
@@ -35,6 +42,17 @@ class LockFileOwners:
             except OSError as error:
                 raise self._explained(error) from None
         return self._name
+
+    def retire(self) -> None:
+        """From now on, let no process own a run here. The journal can still be read."""
+        try:
+            self._retired.touch(0o600)
+        except OSError as error:
+            raise self._explained(error) from None
+
+    @property
+    def _retired(self) -> Path:
+        return Path(f"{self._folder}.copied")
 
     def is_me(self, owner: str | None) -> bool:
         return owner == self._name

@@ -18,7 +18,7 @@ from lattice.compiler.parsing.findings import refusal
 from lattice.compiler.parsing.syntax import EdgeAst, NodeAst
 from lattice.compiler.typechecking import types
 from lattice.compiler.typechecking.checker import Checker
-from lattice.compiler.typechecking.scopes import MAX_NODES, Facts, Scope, Site
+from lattice.compiler.typechecking.scopes import MAX_NODES, Facts, Site, SymbolTable
 from lattice.compiler.typechecking.values import lower_condition, lower_value
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Edge, Graph
@@ -27,7 +27,7 @@ from lattice.lir.schema import once_filled, without
 from lattice.lir.values import compact, digest
 
 
-def lower_graph(scope: Scope) -> tuple[Graph | None, types.Type]:
+def lower_graph(scope: SymbolTable) -> tuple[Graph | None, types.Type]:
     """Return the LIR graph, or None if there are errors so far, and the type of its output."""
     compilation, findings = scope.unit.compilation, scope.unit.compilation.findings
     start = replace(scope.outer, scope=scope, node=None) if scope.outer else Site(scope)

@@ -8,7 +8,7 @@ from lattice.compiler.parsing.syntax import Fields, parse_workflow
 from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.compiler.typechecking import types
-from lattice.compiler.typechecking.scopes import Compilation, Scope, Site, Unit
+from lattice.compiler.typechecking.scopes import Compilation, Site, SymbolTable, Unit
 from lattice.lir.nodes import Budget
 from lattice.lir.schema import Schema, once_filled
 from lattice.lir.values import to_nanos
@@ -16,7 +16,7 @@ from lattice.lir.values import to_nanos
 
 def open_workflow(
     source: WorkflowSource, compilation: Compilation, root: Path | None, caller: Site | None = None
-) -> tuple[Scope, Schema] | None:
+) -> tuple[SymbolTable, Schema] | None:
     """Parse a workflow, and return its top scope and its input's schema."""
     findings = compilation.findings
     findings.extend(source.findings)
@@ -34,7 +34,7 @@ def open_workflow(
         fix = "wrap it: `{type: object, properties: {value: …}}`"
         findings.error("bad_schema", "a workflow's input must be an object", written.head, fix)
         shape = types.ANY
-    return Scope(unit, graph, "$in", shape), schema
+    return SymbolTable(unit, graph, "$in", shape), schema
 
 
 def budget_of(workflow: Fields) -> Budget | None:

@@ -16,7 +16,7 @@ from lattice.compiler.parsing.syntax import Fields, GraphAst
 from lattice.compiler.parsing.tree import Text, Tree, WorkflowSource
 from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.compiler.precompiled.invariants import broken_invariant
-from lattice.compiler.typechecking.scopes import Compilation, Scope, Site, Unit
+from lattice.compiler.typechecking.scopes import Compilation, Site, SymbolTable, Unit
 from lattice.lir.base import rebuilt
 from lattice.lir.diagnostics import Location
 from lattice.lir.nodes import Graph, Nesting, ToolCall
@@ -74,7 +74,7 @@ def with_policies(program: Program, compilation: Compilation) -> Program:
         Schemas(None, compilation.findings),
         None,
     )
-    site = Site(Scope(unit, GraphAst(Fields(at)), "$in", {}))
+    site = Site(SymbolTable(unit, GraphAst(Fields(at)), "$in", {}))
     return rebuilt(program, graph=_guarded(program.graph, "", site))
 
 

@@ -4,7 +4,7 @@ Guarantee: a read names only ancestors of its site, so no value depends on sched
 """
 
 from lattice.compiler.typechecking import types
-from lattice.compiler.typechecking.scopes import Scope, Site, Typed
+from lattice.compiler.typechecking.scopes import Site, SymbolTable, Typed
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import nearest, suggest
 from lattice.lir.expressions import terms
@@ -118,7 +118,7 @@ def _not_an_ancestor(subject: str, node: str, place: Site, at: Location | None) 
     return _error(place, "not_an_ancestor", message, at, fix)
 
 
-def _leads_to(scope: Scope, start: str, goal: str) -> bool:
+def _leads_to(scope: SymbolTable, start: str, goal: str) -> bool:
     targets: dict[str, list[str]] = {}
     for edge in scope.graph.edges:
         targets.setdefault(edge.source, []).append(edge.target)

@@ -76,7 +76,7 @@ class Unit:
 
 
 @dataclass(eq=False)
-class Scope:
+class SymbolTable:
     """The symbol table of one graph, which is filled in as its nodes are lowered."""
 
     unit: Unit
@@ -110,7 +110,7 @@ class Scope:
 class Site:
     """The position of an expression in a graph, with the facts that are known there."""
 
-    scope: Scope
+    scope: SymbolTable
     node: str | None = None
     """The node, or an edge's source. The graph's output has none."""
     ancestors: Facts = 0
@@ -138,10 +138,10 @@ class Site:
             yield up, site
             site, up = site.scope.outer, up + 1
 
-    def follows(self, scope: Scope, node: str) -> bool:
+    def follows(self, scope: SymbolTable, node: str) -> bool:
         return self.compilation.holds(self.ancestors, "before", scope, node)
 
-    def saw_ok(self, scope: Scope, node: str) -> bool:
+    def saw_ok(self, scope: SymbolTable, node: str) -> bool:
         return self.compilation.holds(self.facts, "ok", scope, node)
 
 

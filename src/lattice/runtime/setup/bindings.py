@@ -1,4 +1,4 @@
-"""What the names in a workflow mean: one configuration, under what the caller passed in Python."""
+"""Binds the names in a workflow to models, tools and agents, from Python or lattice.toml."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -85,6 +85,8 @@ def python_tool(name: str, function: Function) -> PythonTool:
 
 
 class Bindings:
+    """The models, tools, agents and stores of one configuration. Python's arguments come first."""
+
     def __init__(self, path: Path | None, provided: Provided, stores: Stores) -> None:
         self.path = path
         self.folder = path and path.parent
@@ -128,12 +130,12 @@ class Bindings:
         return name in self._provided.models or name in self._config.models
 
     def set_among(self, names: Iterable[ModelClass]) -> list[Json]:
-        """The classes with a model of their own that would answer for these."""
+        """List the configured model classes that would answer for these."""
         used = set(map(self._answering_for, names))
         return [name for name in MODEL_CLASSES if name in used and self.is_set(name)]
 
     def require_models(self, names: Iterable[ModelClass]) -> None:
-        """Where a class is unset, a weaker model would answer in its place, unnoticed."""
+        """Raise if a class is unset, since a weaker model would answer for it unnoticed."""
         for name in filterfalse(self.is_set, names):
             raise ConfigError(
                 f"this run uses the model class {name}, which is not set here",
@@ -168,7 +170,7 @@ class Bindings:
         return opened[identity]
 
     def has_heads(self, name: ModelClass) -> bool:
-        """For a node on this class. Without the `local` extra, a hosted model answers alone."""
+        """Say whether nodes on this class have heads. A hosted one needs the `local` extra."""
         paced = self.model(name)
         if hasattr(paced.model, "_playing"):  # See `testing.ScriptedModel`.
             return False
@@ -179,13 +181,13 @@ class Bindings:
         return configured_memory(self._config.memory, self._stores, self._embedder)
 
     def _answering_for(self, name: ModelClass) -> ModelClass:
-        """An unset class uses the next one down. The lowest has a default."""
+        """Return the class that answers for this one: the next one down that is set."""
         while (rank := MODEL_CLASSES.index(name)) and not self.is_set(name):
             name = MODEL_CLASSES[rank - 1]
         return name
 
     def _embedder(self) -> Embedder:
-        """For memory and the router. Where there is no learned tier, they compare words."""
+        """Return the embedder for memory and the router. With no learned tier, it hashes words."""
         return self.heads if self.has_heads("SMALL_EXEC") else WordEmbedder()
 
     def _open(self, name: ModelClass) -> RateLimitedModel:

@@ -13,7 +13,7 @@ from lattice.compiler.parsing.tree import WorkflowSource
 from lattice.compiler.typechecking import types
 from lattice.compiler.typechecking.arguments import ArgumentChecker
 from lattice.compiler.typechecking.checker import Checker
-from lattice.compiler.typechecking.scopes import MAX_SCOPES, Scope, Site
+from lattice.compiler.typechecking.scopes import MAX_SCOPES, Site, SymbolTable
 from lattice.compiler.typechecking.types import Type
 from lattice.compiler.typechecking.values import lower_condition, lower_key
 from lattice.lir.diagnostics import CheckError
@@ -22,7 +22,7 @@ from lattice.lir.expressions import terms
 from lattice.lir.nodes import Graph
 from lattice.lir.schema import Schema, defaults_of
 
-LowerGraph: TypeAlias = Callable[[Scope], tuple[Graph | None, Type]]
+LowerGraph: TypeAlias = Callable[[SymbolTable], tuple[Graph | None, Type]]
 
 
 def lower_map(lower_graph: LowerGraph, context: NodeContext) -> Lowered:
@@ -84,7 +84,7 @@ def _body(
         return None, types.ANY
     bound = f"$tmp.{context.fields.data('as', name)}"
     return lower_graph(
-        Scope(context.site.scope.unit, context.node.body, bound, given, context.site)
+        SymbolTable(context.site.scope.unit, context.node.body, bound, given, context.site)
     )
 
 

@@ -1,12 +1,14 @@
 """The head that finds where in a text each field's value stands.
 
 Confidence starts as the CRF's probability of the whole answer. It is calibrated on examples that
-trial fits did not see, and capped by how much so few examples can show.
+trial fits did not see, capped by how much so few examples can show, and lowered for a text
+that is far from them all.
 """
 
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -32,6 +34,7 @@ _MOST_CUES = 30_000
 _FOLDS, _ENOUGH_TRIALS = 4, 100
 _PIECE = 20_000
 _NEAREST = 10
+_SAMPLE, _NEAR_ENOUGH = 200, 0.5
 _MOST_WORDS_BY_FIELD, _RULED_OUT = 20_000, 50.0
 
 
@@ -51,6 +54,15 @@ class Tagger:
         self._fields, self._arrays, self._text_features = training_set.fields, arrays, text_features
         self._vectors = arrays["vectors"]
         self._crf = Crf(arrays["weights"], 2 * text_features.encoder.state_size)
+
+    @cached_property
+    def _usual_cosine(self) -> float:
+        """How near nine examples in ten are to another. Trial fits say nothing of texts beyond."""
+        if len(self._vectors) < 2:
+            return 1.0
+        sample = self._vectors[:: len(self._vectors) // _SAMPLE or 1]
+        nearest = np.sort(sample @ self._vectors.T, axis=1)[:, -2]
+        return float(np.quantile(nearest, 0.1).clip(0.01, _NEAR_ENOUGH))
 
     @staticmethod
     def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
@@ -101,6 +113,7 @@ class Tagger:
             found, chance = _decode(self._crf, scores, self._fields)
             confidence = special.expit(_odds(np.array([chance]))[0] @ self._arrays["right"])
             cosines = self._vectors @ vector
+            confidence *= min(1.0, max(0.0, cosines.max()) / self._usual_cosine) ** 2
             guesses.append(
                 Guess(
                     [

@@ -21,6 +21,7 @@ WEIGHTS = {
     "says total": 1.5,
     "part paid": -4.5,
     "added to later": -5.0,
+    "net beyond gross": 15.0,
     "rounded": 6.0,
     "less than a later total": -3.5,
     "not money": -5.0,
@@ -108,6 +109,9 @@ class Amounts:
                 yield "part paid"
             if not wants_due:
                 yield from self._later_totals(candidate)
+        elif meaning.has("net") and self.totals and size > max(map(size_of, self.totals[-8:])):
+            # Some tills call the final amount "net", and the one before charges "gross".
+            yield from ["net beyond gross"] * (candidate.start > self.totals[-1].start)
         if size in self._rounded:
             yield "rounded"
         elif size in self._rounded.values():

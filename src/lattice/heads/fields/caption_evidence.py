@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lattice.heads.fields.candidates import Candidate
 from lattice.heads.fields.captions import Caption
-from lattice.text.field_roles import HEADS, WHOLE, Target
+from lattice.text.field_roles import DOCUMENTS, HEADS, WHOLE, Target
 from lattice.text.glossary import Meaning, meaning_of, words_of
 
 WEIGHTS = {
@@ -27,6 +27,10 @@ WEIGHTS = {
 
 HEAD_OF = {"amount": "amount", "date": "date", "code": "number", "phrase": "name"}
 """The concept by which a caption announces each kind of value."""
+OTHER_DATES = frozenset(
+    {*DOCUMENTS[1:], "due", "period", "previous", "next", "birth", "paid", "fee"}
+)
+"""The concepts by which a caption gives a date to something other than the document."""
 
 _EXCLUSIVE = frozenset({"net", "gross", "tax", "due", "order", "delivery", "customer", "seller"})
 """A description may mention these in passing, so only a field's name allows them."""
@@ -47,6 +51,8 @@ def caption_evidence(candidate: Candidate, target: Target) -> Iterator[str]:
     meaning = caption.meaning
     said = set(meaning.concepts) - HEADS
     has_head = meaning.has(head) or (head == "date" and meaning.has("dated"))
+    if head == "date" and target.role == "own":  # A till prints its date among other things.
+        said &= {*OTHER_DATES, "invoice", "document", "other"}
     if target.role == "total":
         found, allowed = _as_total(meaning, said, has_head)
     elif target.role == "own":

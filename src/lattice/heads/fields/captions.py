@@ -1,6 +1,7 @@
 """Finds the caption of a value: the words before it, the cell to its left, or its column's head."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,8 @@ COLUMN_CONCEPTS = frozenset({"description", "item", "quantity", "price", "unit"}
 
 _SENTENCE_END = re.compile(r"(?<=[^\W\d]{5})[.!?] +(?=[^\W\d])|[;•·]| [-–] (?=[^\W\d])")
 _LONGEST_CAPTION = 8
+_LONGEST_OPENING = 20
+"""Only a currency or the like may stand before a value that takes its column's caption."""
 _TALLEST_TABLE = 60
 
 
@@ -45,8 +48,9 @@ class Captions:
     def of(self, cell: Cell, start: int, head: str) -> Caption:
         """Return the caption of the value at `start`. `head` is the concept of its kind."""
         left = self._left(cell, start, head)
-        is_first = not self._meaning(self._text[cell.start : start]) and not any(
-            end <= start for _, end in self._figures[cell]
+        opening = self._text[cell.start : start] if start - cell.start < _LONGEST_OPENING else None
+        is_first = (
+            opening is not None and not re.search(r"\d", opening) and not self._meaning(opening)
         )
         above = self._above(cell) if is_first else Caption()
         if not above.meaning.concepts:
@@ -96,10 +100,10 @@ class Captions:
         pieces: list[str | None] = []
         for each in self._grid.rows[cell.row][max(0, cell.column - 8) : cell.column + 1]:
             at, end = each.start, min(each.end, start)
-            figures = [span for span in self._figures.get(each, ()) if span[1] <= end]
-            if len(figures) > _LONGEST_CAPTION:
-                pieces, figures = [], figures[-_LONGEST_CAPTION:]
-                at = figures[0][0]
+            count = bisect_right(self._figures.get(each, ()), end, key=lambda span: span[1])
+            figures = self._figures.get(each, ())[max(0, count - _LONGEST_CAPTION) : count]
+            if count > _LONGEST_CAPTION:
+                pieces, at = [], figures[0][0]
             for first, last in figures:
                 pieces += [self._text[at:first], None]
                 at = last

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from lattice.heads.fields.candidates import Candidate, Document
-from lattice.heads.fields.caption_evidence import HEAD_OF
+from lattice.heads.fields.caption_evidence import HEAD_OF, OTHER_DATES
 from lattice.heads.fields.parties import Parties
-from lattice.text.field_roles import HEADS, Kind, Target
+from lattice.text.field_roles import Kind, Target
 from lattice.text.quoting import Span
 
 WEIGHTS = {
@@ -52,7 +52,7 @@ class DatesAndCodes:
             yield "qualified"
         if candidate.caption.meaning.has("invoice") and target.document in (None, "invoice"):
             yield "says invoice"
-        if len(candidate.cell.text.split()) > _LONGEST_ENTRY:
+        if len(candidate.cell.text[:300].split()) > _LONGEST_ENTRY:
             yield "in a sentence"
 
     @cached_property
@@ -99,7 +99,7 @@ class DatesAndCodes:
         free = (
             each.value
             for each in self._document.candidates("date")
-            if set(each.caption.meaning.concepts) <= HEADS | {"invoice", "document", "other"}
+            if not each.caption.meaning.has(*OTHER_DATES)
             and each.start not in self._ranges
             and not each.caption.is_in_items
         )

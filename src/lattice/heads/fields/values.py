@@ -52,6 +52,7 @@ class ValueRanker:
         kind = KINDS[int(arrays["kind"])] if arrays else None
         self.target = target_of(spec, instruction, kind)
         self._weights = softmax.Weights(arrays["cues"], arrays["weights"]) if arrays else None
+        self._minds_type = bool(arrays["minds_type"]) if arrays else True
         self._calibration = arrays["right"] if arrays else np.array([0.0, 1.0])
 
     @staticmethod
@@ -86,6 +87,10 @@ class ValueRanker:
         weights = fitted(range(len(examples)))
         return {
             "kind": np.array(KINDS.index(target.kind)),
+            # Where examples are of other types than the instruction names, titles tell nothing.
+            "minds_type": np.array(
+                all(page.evidence.chance_of_type(target) == 1 for page, _ in examples)
+            ),
             "cues": weights.cues,
             "weights": weights.values,
             "right": fit_odds(_odds(chances), truths, READING_RIGHT),
@@ -107,7 +112,7 @@ class ValueRanker:
             ranked = self._calibrated(ranked)
         elif _is_open(target) and scores.max(initial=-1) < 0:
             return []
-        present = 1.0 if self._weights else page.evidence.chance_of_type(target)
+        present = page.evidence.chance_of_type(target) if self._minds_type else 1.0
         is_usual = target.role in ("own", "total") and target.kind != "code" and candidates
         is_missed = not self._weights and (is_usual or not page.document.is_understood)
         absent = _IF_MISSED if is_missed else 1.0

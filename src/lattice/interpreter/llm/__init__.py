@@ -9,7 +9,12 @@ from lattice.interpreter.llm.examples import shots_for
 from lattice.interpreter.llm.forms import form_of
 from lattice.interpreter.llm.judgement import needs_judgement
 from lattice.interpreter.llm.parts import parts_of
-from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
+from lattice.interpreter.llm.training_data import (
+    asks_head,
+    document_training_set,
+    training_set_of,
+    untagged_fields,
+)
 from lattice.interpreter.step import Step, Work
 from lattice.lir import bounds
 from lattice.lir.nodes import AnyLlmNode
@@ -28,6 +33,11 @@ def run_llm(node: AnyLlmNode, step: Step) -> Work[Outcome]:
 
 def caveat(node: AnyLlmNode, program: Program) -> str | None:
     """Say how the node's head makes the real request differ from its preview, if it does."""
+    if document_training_set(node, program):
+        return (
+            "where the input is a document, the learned tier reads it in place of an embedded"
+            " model, which is shown at most a few lines; `learned: false` turns that off"
+        )
     if (asks := asks_head(node)) is False or (
         training_set := training_set_of(node, program)
     ) is None:

@@ -53,3 +53,32 @@ async def test_offsets_count_characters(tier):
 
 async def test_texts_without_words(tier):
     assert await answers(tier, INVOICES, ["", " \n"]) == [[], []]
+
+
+async def test_a_text_far_from_every_example_is_not_tagged_with_confidence(tier):
+    cities = [
+        "Oslo",
+        "Lima",
+        "Cork",
+        "Rome",
+        "Bern",
+        "Riga",
+        "Kyiv",
+        "Doha",
+        "Baku",
+        "Nice",
+        "Graz",
+        "Pisa",
+        "Lyon",
+        "Bonn",
+        "Linz",
+    ]
+    examples = [
+        TrainingExample(f"{opening} {city} soon", [["city", 7, 11]])
+        for city in cities
+        for opening in ("Fly to", "Get to")
+    ]
+    taught = training_set("spans", examples, fields=("city",))
+    near, far = await guesses(tier, taught, ["Fly to Faro soon", "Add the salt to Taste and stir"])
+    assert far.confidence < 0.5 < near.confidence
+    assert near.field_confidences == {"city": pytest.approx(near.confidence)}

@@ -1,13 +1,17 @@
 """Extraction from documents, which the field ranker reads in place of an embedded model."""
 
+import csv
 import json
 import random
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from lattice.testing import ScriptedModel
 from tests.ladder.support import escalating, extract, prompt_of, record
+from tests.local.support import TINY
 
 pytestmark = pytest.mark.model
 
@@ -196,14 +200,10 @@ async def test_line_items_come_from_a_table(read, text):
 async def test_an_equation_chooses_among_readings(read):
     text = TWO_TOTALS.replace("Tax |", "Carriage |")
     fields = {"net": "number", "shipping": "number", "total": "number"}
-    unchecked = await ask_without_tiebreak(read, quoting(**fields), text)
+    unchecked = await read(quoting(**fields) | {"min_confidence": 0}, text)
     checked = await read(quoting(checks=["$out.net + $out.shipping == $out.total"], **fields), text)
     assert checked.value == {"net": 80, "shipping": 16, "total": 96}
     assert confidences(checked)["total"] > confidences(unchecked)["total"]
-
-
-def ask_without_tiebreak(read, node, text):
-    return read(node | {"min_confidence": 0}, text)
 
 
 async def test_a_check_does_not_excuse_a_plain_value_that_breaks_it(ask, read):
@@ -262,3 +262,31 @@ async def test_an_example_may_differ_from_its_text_in_spacing(read, tmp_path):
     (tmp_path / "examples.jsonl").write_text(json.dumps(row))
     node = quoting(address="string") | {"examples": "examples.jsonl", "min_confidence": 0}
     assert (await read(node, row["input"])).value == {"address": "No. 1,High St"}
+
+
+def test_a_reviewer_is_told_which_field_to_check(project):
+    flow = {
+        "lattice": 1,
+        "name": "bills",
+        "input": record(text="string"),
+        "nodes": {
+            "read": ESSENTIALS | {"input": "$in.text", "out": "$vars.bill"},
+            "fix": {"op": "HUMAN", "corrects": "read", "out": "$vars.bill"},
+        },
+        "edges": [{"from": "read", "to": "fix", "outcome": ["unsure"]}],
+        "output": "$vars.bill",
+    }
+    project.write("flow.json", json.dumps(flow))
+    project.write("lattice.toml", f'[models]\nSMALL_EXEC = "local:{TINY}"')
+    project.write("bill.txt", ENGLISH.replace("Invoice no. | EB-2291\n", ""))
+    run = project.lattice("run", "flow.json", "--input", "bill.txt", "--json").line
+    project.lattice("inbox", "--out", "sheet.csv")
+    with Path("sheet.csv").open(encoding="utf-8-sig") as sheet:
+        (row,) = csv.DictReader(sheet)
+    assert re.fullmatch(
+        r"number: \d% \(check\)\ndate: 9\d%\ntotal: \d+%",
+        row["field_confidences"].replace("100%", "99%"),
+    )
+    assert re.search(r"check `number` .*, not `date`", row["reason"])
+    shown = project.lattice("show", run["run_id"]).out
+    assert re.search(r"confidence: number 0.0\d, date \S+, total", shown)

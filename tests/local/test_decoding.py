@@ -93,3 +93,12 @@ async def test_a_number_that_is_ruled_out_is_not_quoted(model):
     first = (await answer(model, text, record(total=total)))["total"]
     again = await answer(model, text, record(total=total | {"not": {"enum": [first]}}))
     assert {first, again["total"]} == {"216.00", "300.00"}
+
+
+async def test_a_number_that_merely_has_the_right_type_is_not_believed(model):
+    async def confidence(text):
+        reply = await model.complete(request(text, record(amount=NUMBER)))
+        return reply.field_confidences["amount"]
+
+    assert await confidence("My parcel is 3 days late.") <= 0.5
+    assert await confidence("Please refund $45.50.") > 0.9

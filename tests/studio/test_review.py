@@ -3,6 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from lattice.models import ModelReply
 from tests.api.office import INVOICE, READ, SCRIPT, open_office, unsure
 from tests.api.serving import REVIEWER_TOKEN
 
@@ -93,6 +94,18 @@ def test_a_candidate_is_corrected_beside_its_highlighted_source(office, visit):
     page.keyboard.press("Control+Enter")
     read = {"supplier": "ACME GmbH", "date": "2025-03-03", "total": 1234.5}
     assert office.ended(run_id)["output"] == read
+
+
+def test_only_the_doubtful_field_is_marked_and_editing_begins_there(office, visit):
+    fields = {"supplier": 0.99, "date": 0.97, "total": 0.43}
+    reply = ModelReply(json.dumps(READ), confidence=0.41, field_confidences=fields)
+    office.scripted("invoices", {"text": INVOICE}, {"read": reply})
+    page = visit(office, "/review", token=REVIEWER_TOKEN)
+    ready(page, "Is this invoice read correctly?")
+    expect(page.get_by_text("Check this")).to_have_text(["Check this: 43% sure"])
+    expect(page.locator("[data-path=date]")).to_contain_text("97% sure")
+    page.keyboard.press("e")
+    expect(page.get_by_role("textbox", name="Total")).to_be_focused()
 
 
 def test_labels_and_options_are_chosen_by_number(office, visit):

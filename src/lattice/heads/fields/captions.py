@@ -85,6 +85,12 @@ class Captions:
             if before and is_title and meaning.concepts == ("number",):  # As in "Invoice | No. 12".
                 piece = f"{before} {piece}"
                 meaning = self._meaning(before).joined(meaning)
+            terms = pieces[at + 2 : at + 3] if pieces[at + 1 : at + 2] == [None] else []
+            if head == "date" and not skipped and set(meaning.concepts) <= {"net"} and terms:
+                # "Payable within 30 days, by 3 May" gives the due date.
+                earlier = self._meaning(terms[0] or "")
+                if earlier.has("due", "discount") and not earlier.has("date", "amount", "total"):
+                    return Caption(piece, Meaning(tuple(e for e in earlier.concepts if e != "net")))
             if not skipped or head == "amount":
                 return Caption(piece, meaning, skipped=skipped)
             is_joined = any(char.isalpha() for each in pieces[:at] for char in each or "")

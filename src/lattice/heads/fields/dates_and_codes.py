@@ -20,6 +20,7 @@ WEIGHTS = {
     "with time": 2.0,
     "near number": 2.0,
     "in range": -4.0,
+    "another date": 2.0,
     "date of issue": -2.0,
     "not a code": -5.0,
     "part of a code": -3.0,
@@ -69,6 +70,8 @@ class DatesAndCodes:
             yield "in range"
         if "due" in target.qualifiers and self._free_dates[:1] == [candidate.value]:
             yield "date of issue"
+        elif "due" in target.qualifiers and candidate.value in self._free_dates:
+            yield "another date"
         if target.role != "own":
             return
         if self._free_dates == [candidate.value]:

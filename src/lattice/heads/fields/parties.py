@@ -122,6 +122,8 @@ class Parties:
         return cell if cell.text.partition(":")[2].strip() else next(beside, None)
 
     def _party_of(self, caption: str) -> str | None:
+        if re.search(r"\d", caption):
+            return None
         meaning = self._document.meaning_of(caption[:80])
         words = " ".join(words_of(caption[:80]))
         if words in _FROM:
@@ -129,8 +131,9 @@ class Parties:
         if words in _TO:
             return "customer"
         concepts = set(meaning.concepts) - {"name", "address", "company", "description", "invoice"}
+        concepts -= {"delivery"}
         is_plain = len(meaning.unknown) < 2 and not LEGAL_FORM.search(caption)
-        if is_plain and not re.search(r"\d", caption) and concepts in ({"seller"}, {"customer"}):
+        if is_plain and concepts in ({"seller"}, {"customer"}):
             return concepts.pop()
         return None
 

@@ -105,6 +105,8 @@ def _as_own(
     allowed = {"document", target.document or "invoice"}
     if target.kind == "date" and "invoice" in said:  # As in "Invoice and delivery date".
         allowed.add("delivery")
+    if target.kind == "code" and "invoice" in said and has_head:  # As in "Cash invoice no.".
+        allowed.add("paid")
     if target.kind == "amount":
         has_head = meaning.has("number")
     if said and said <= allowed:

@@ -7,12 +7,13 @@ from itertools import groupby, pairwise
 
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.caption_evidence import HEAD_OF, OTHER_DATES
-from lattice.heads.fields.parties import Parties
+from lattice.heads.fields.parties import STREET, Parties
 from lattice.text.field_roles import Kind, Target
 from lattice.text.quoting import Span
 
 WEIGHTS = {
     "says invoice": 1.0,
+    "house number": -7.0,
     "in a sentence": -1.5,
     "only date": 5.5,
     "first date": 1.0,
@@ -51,6 +52,8 @@ class DatesAndCodes:
         row = [each for each in self._document.grid.rows[candidate.cell.row] if each.text]
         if is_bare and target.kind == "code" and len(row) < 3 and self._parties.has_block(row[0]):
             yield "qualified"
+        if is_bare and target.kind == "code" and STREET.search(candidate.cell.text[:300]):
+            yield "house number"
         if candidate.caption.meaning.has("invoice") and target.document in (None, "invoice"):
             yield "says invoice"
         if len(candidate.cell.text[:300].split()) > _LONGEST_ENTRY:

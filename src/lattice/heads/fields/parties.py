@@ -20,6 +20,7 @@ WEIGHTS = {
     "before an address": 1.5,
     "in a web address": 2.5,
     "not a name": -5.0,
+    "unremarkable": -3.5,
     "second line": -4.0,
     "part of a name": -3.5,
     "whole address": 7.0,
@@ -34,7 +35,7 @@ _POSTCODE = re.compile(
     r"(?<![\w/.-])(?:[A-Z]{1,2}-?)?(?:\d{4,6}|\d\d-\d{3}|\d{3} \d\d|\d{4}-\d{3})(?![\w/.-]?\d)"
     r"|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|\b[A-Z]\d[A-Z] \d[A-Z]\d\b"
 )
-_STREET = re.compile(
+STREET = re.compile(
     r"\b(?:street|st|road|rd|avenue|ave|lane|drive|way|suite|floor|unit|lot|rue|bd|boulevard|chemin"
     r"|calle|avda|avenida|plaza|via|viale|piazza|corso|rua|ul|al|jalan|jln)\b"
     r"|(?:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|laan|gracht|gatan|vej|katu)(?!\w)",
@@ -74,11 +75,13 @@ class Parties:
             return
         if party == wanted:
             yield "under the party" if distance == 0 else "in the party's block"
-        yield from self._name(candidate)
-        if wanted == "seller":
-            yield from self._letterhead(candidate)
-        elif party is None:
-            yield "part of a name"
+        found = [
+            *self._name(candidate),
+            *(self._letterhead(candidate) if wanted == "seller" else ()),
+        ]
+        yield from found
+        if party is None and (wanted == "customer" or all(WEIGHTS[each] < 0 for each in found)):
+            yield "unremarkable"
 
     def has_block(self, cell: Cell) -> bool:
         """Say whether a cell is among the details of the seller or the customer."""
@@ -157,7 +160,7 @@ class Parties:
         )
         is_worded = not is_company and (meaning.has(*_CONTACTS) or not meaning.unknown)
         has_figures = len(re.findall(r"\d", text)) > 2 or "@" in text or "www." in text.lower()
-        is_street = not is_company and _STREET.search(text) and re.search(r"\d", text)
+        is_street = not is_company and STREET.search(text) and re.search(r"\d", text)
         faults = (is_caption, is_worded, has_figures, is_street, len(text.split()) > 8)
         yield from ["not a name"] * min(2, sum(map(bool, faults)) + meaning.has("bank"))
         if candidate.last_cell is not cell and not _is_wrapped(text):
@@ -171,7 +174,7 @@ class Parties:
         if re.search(r"\s[-–·•]\s", text):
             yield "part of a name"
         under = self._document.grid.in_column(cell, cell.row + 1)
-        if any(_STREET.search(each) for each in (after, under.text if under else "")):
+        if any(STREET.search(each) for each in (after, under.text if under else "")):
             yield "before an address"
 
     def _letterhead(self, candidate: Candidate) -> Iterator[str]:
@@ -210,7 +213,7 @@ class Parties:
         lines = candidate.text.splitlines()
         strangers = sum(not self._may_be_address(line) for line in lines)
         yield from ["not an address"] * min(2, strangers)
-        if not (_POSTCODE.search(candidate.text) or _STREET.search(candidate.text)):
+        if not (_POSTCODE.search(candidate.text) or STREET.search(candidate.text)):
             return
         if strangers:
             return
@@ -218,8 +221,8 @@ class Parties:
         above, under = grid.in_column(first, first.row - 1), grid.in_column(last, last.row + 1)
         before = self._document.text[first.start : candidate.start]
         is_cut = candidate.end < last.end or (before and self._may_be_address(before))
-        starts = re.search(r"\d", lines[0]) or _STREET.search(lines[0])
-        runs_in = above and self._may_be_address(above.text) and _STREET.search(above.text)
+        starts = re.search(r"\d", lines[0]) or STREET.search(lines[0])
+        runs_in = above and self._may_be_address(above.text) and STREET.search(above.text)
         runs_on = under and self._may_be_address(under.text) and lines[-1].endswith(",")
         ends = any(map(_has_postcode, lines[-2:]))
         is_whole = starts and ends and not (is_cut or runs_in or runs_on)
@@ -244,9 +247,9 @@ class Parties:
 
 def _has_postcode(line: str) -> bool:
     """A number on a street's line is the house's, unless it comes after the street."""
-    street = _STREET.search(line)
+    street = STREET.search(line)
     found = _POSTCODE.search(line, street.end() + 4 if street else 0)
-    return bool(found) and not (street and found and _STREET.search(line, found.end()))
+    return bool(found) and not (street and found and STREET.search(line, found.end()))
 
 
 def _is_wrapped(name: str) -> bool:

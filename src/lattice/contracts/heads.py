@@ -124,7 +124,7 @@ class StateReader(Protocol):
 
     @property
     def name(self) -> str:
-        """The model's, as it was configured. Reading it loads nothing."""
+        """Return the model's name as it was configured, without loading it."""
         ...
 
     async def fingerprint(self) -> object:

@@ -125,7 +125,7 @@ class Program(Frozen):
 
     @cached_property
     def python_types(self) -> set[str]:
-        """The names of the Python types that a process needs in order to run this."""
+        """Return the names of the Python types that a process needs in order to run this."""
         nodes = [node for _, node in self.graph.walk()]
         inputs = [self.input, *(node.input_schema for node in nodes if isinstance(node, Call))]
         names = [*(node.python_type for node in nodes), *(each.get(PYTHON_TYPE) for each in inputs)]

@@ -171,7 +171,7 @@ class SourceText:
         )
 
     def _read_number(self, written: str) -> tuple[Decimal, ...]:
-        """The input's habits are slow to find, so they are asked for only where they can matter."""
+        """Read a number. The input's habits are slow to find, so only an ambiguous one asks."""
         if notation.is_ambiguous(written, self._locale):
             return notation.read_number(written, self._locale, self._habits)
         return notation.read_number(written, self._locale)

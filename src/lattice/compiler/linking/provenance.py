@@ -236,7 +236,9 @@ class _Trace:
                 assert_never(node)
 
     def _from_tool(self, node: nodes.ToolCall) -> Term:
-        """A tool may hand back any part of what it was given, unless it is a source of facts."""
+        """Trace a tool's result, which may echo its arguments unless the tool is a
+        source of facts.
+        """
         is_memory = node.tool in _RECALLING_TOOLS
         if self.place.gives_facts(node.tool):
             return self.term(node.args.term, {}, ("default",)) if is_memory else NO

@@ -103,7 +103,7 @@ class Runnable:
 
     @cached_property
     def python_types(self) -> dict[str, PythonRules]:
-        """The rules of the program's Python types, as far as this process has them."""
+        """Return the rules of the program's Python types, as far as this process has them."""
         found = dict(self.own_types)
         for agent in {**self.bindings.agents, **self.own_agents}.values():
             found |= agent.types if isinstance(agent, BuiltInAgent) else {}

@@ -59,6 +59,8 @@ class View(BaseModel):
 
 
 class Page(View, Generic[Item]):
+    """One page of a list."""
+
     items: list[Item]
     next: str | None = None
     """The `cursor` of the next page. Null on the last."""
@@ -86,6 +88,8 @@ class FieldProblem(View):
 
 
 class Problem(View):
+    """An error: its code, its message and its fix."""
+
     code: str
     """Stable, for programs."""
     message: str

@@ -41,6 +41,8 @@ class SetValue(_Edit):
 
 
 class RemoveValue(_Edit):
+    """Removes the value at an address."""
+
     do: Literal["remove"]
     at: Address
 
@@ -51,6 +53,8 @@ class RemoveValue(_Edit):
 
 
 class AddNode(_Edit):
+    """Adds a node to a graph."""
+
     do: Literal["add_node"]
     node: NodePath
     value: dict[str, Any]

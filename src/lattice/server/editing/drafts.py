@@ -20,6 +20,8 @@ from lattice.service import Service
 
 @dataclass(frozen=True)
 class Draft:
+    """A workflow's text, with its data and outline."""
+
     text: str
     data: dict[str, Json] | None
     """Null, like `outline`, if the text must be mended before it can be shown as blocks."""
@@ -28,6 +30,8 @@ class Draft:
 
 @dataclass(frozen=True)
 class Finding:
+    """One diagnostic, placed in the text."""
+
     severity: Severity
     code: str
     message: str
@@ -47,6 +51,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class WorstCase:
+    """The most that one run can spend."""
+
     usd: float | None
     """Null if a model's price is not known."""
     tokens: int
@@ -54,6 +60,8 @@ class WorstCase:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of checking a text."""
+
     findings: list[Finding]
     worst_case: WorstCase | None
 

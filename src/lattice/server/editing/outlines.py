@@ -18,6 +18,8 @@ _LONGEST = 120
 
 @dataclass(frozen=True)
 class OutlineNode:
+    """One node, as it is drawn."""
+
     id: str
     op: str
     summary: str
@@ -26,6 +28,8 @@ class OutlineNode:
 
 @dataclass(frozen=True)
 class OutlineEdge:
+    """One edge, as it is drawn."""
+
     source: str
     target: str
     outcomes: list[str]
@@ -36,6 +40,8 @@ class OutlineEdge:
 
 @dataclass(frozen=True)
 class Outline:
+    """A graph's nodes and edges, as they are drawn."""
+
     nodes: list[OutlineNode]
     edges: list[OutlineEdge]
 

@@ -48,7 +48,7 @@ def with_currency(text: str, span: Span) -> Span:
 
 
 def _pair(text: str, end: int) -> bool:
-    """Whether a number has cents and no currency after it, so that the one before is its own."""
+    """Say whether a number has cents and no currency after it, so the one before is its own."""
     return bool(re.fullmatch(r"\.\d\d", text[end - 3 : end])) and currency_after(text, end) is None
 
 

@@ -146,7 +146,7 @@ class Search:
         return Belongs.PERHAPS
 
     def _is_multiplied(self, index: int) -> bool:
-        """Whether a later number of the line is the run's first group times the rest."""
+        """Say whether a later number of the line is the run's first group times the rest."""
         start, end = self._runs[index]
         later = self._runs[index + 1 : index + 1 + _NEIGHBOURS]
         in_line = takewhile(lambda run: self._text.find("\n", end, run[0]) < 0, later)
@@ -242,7 +242,7 @@ class Search:
         return end
 
     def _telling_currency(self, span: Span) -> Extension:
-        """A currency belongs to the span where it changes the reading, as in "Rp 15.000"."""
+        """Include a currency in the span where it changes the reading, as in "Rp 15.000"."""
         written = self._text[slice(*span)]
         if self._text[span[0] - 1 : span[0]] != "." and not re.search(r"\A\.|[.,]\d{3}\Z", written):
             return Belongs.NO, span

@@ -104,7 +104,7 @@ class Signs:
         return Belongs.NO if last in "-_/" else Belongs.YES, signed
 
     def _may_be_a_minus(self, at: int, span: Span, priced: Span) -> bool:
-        """Whether a spaced dash after a caption, as in "Total - 84.20", may be a sign."""
+        """Say whether a spaced dash after a caption, as in "Total - 84.20", may be a sign."""
         text = self._text
         if not text[max(0, at - 2) : at].strip() or text[at - 1] != " ":
             return False
@@ -114,7 +114,7 @@ class Signs:
         return bool(is_bare) and not self._lists_with_dashes
 
     def _brackets(self, span: Span, priced: Span) -> Extension:
-        """Brackets make a negative in a column of accounts, and an aside in a sentence."""
+        """Decide if brackets make a negative, as in accounts, or an aside, as in a sentence."""
         text, (start, end) = self._text, priced
         if text[start - 1 : start] != "(" or not (closing := _CLOSING.match(text, end)):
             return Belongs.NO, span
@@ -158,7 +158,7 @@ class Signs:
 
     @cached_property
     def _lists_with_dashes(self) -> bool:
-        """Whether several lines end in an amount, and every one has a dash before it."""
+        """Say whether several lines end in an amount, and every one has a dash before it."""
         dashes = [each["dash"] for each in _DASHED_AMOUNT.finditer(self._text)]
         return len(dashes) > 1 and all(dashes)
 

@@ -63,6 +63,8 @@ class Option(View):
 
 
 class Question(_Asked):
+    """A question for a person, with all that is needed to answer it."""
+
     kind: Literal["approval", "choice", "form"]
     """An approval takes `{approved}`, and a choice an option's id, or null if `allows_none`."""
     answer_schema: dict[str, Json]
@@ -110,6 +112,8 @@ class Answer(Body):
 
 
 class Receipt(View):
+    """The record that an answer was taken."""
+
     request_id: str
     answered_by: str | None
     answered_at: float | None

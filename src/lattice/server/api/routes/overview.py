@@ -44,6 +44,8 @@ class Figures(View):
 
 
 class Overview(View):
+    """Spending and answers over a period."""
+
     total: Figures
     unit: Literal["hour", "day"]
     periods: dict[str, Figures]

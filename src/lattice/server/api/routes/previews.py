@@ -30,6 +30,8 @@ class SampleRow(View):
 
 
 class BatchPreview(View):
+    """How a file would be read as a batch."""
+
     columns: list[str]
     mapping: dict[str, str | None]
     """The column of each of the input's fields."""

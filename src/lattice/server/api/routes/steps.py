@@ -36,6 +36,8 @@ _ONLY: dict[str, Callable[[Step, State], bool]] = {
 
 
 class Doubt(View):
+    """A call that may or may not have acted."""
+
     step: str
     call: str
     reason: str
@@ -43,6 +45,8 @@ class Doubt(View):
 
 
 class Progress(View):
+    """How far each node of a run has got."""
+
     status: RunStatus
     seq: int
     """The last event that is counted here."""
@@ -85,6 +89,8 @@ class StepPage(Page[StepSummary]):
 
 
 class StepDetail(StepSummary):
+    """One step, with everything that happened in it."""
+
     moves: list[Annotated[Move, Field(discriminator="kind")]]
     diffs: dict[int, list[Change]]
     """What each repair changed, by its call's place in `moves`."""

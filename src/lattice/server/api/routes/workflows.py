@@ -73,6 +73,8 @@ class Offered(View):
 
 
 class Catalogue(View):
+    """What a workflow can be made of: the format's schema, and the tools and agents."""
+
     workflow_schema: dict[str, Any]
     tools: list[Offered]
     agents: list[Offered]

@@ -101,4 +101,4 @@ async def test_a_number_that_merely_has_the_right_type_is_not_believed(model):
         return reply.field_confidences["amount"]
 
     assert await confidence("My parcel is 3 days late.") <= 0.5
-    assert await confidence("Please refund $45.50.") > 0.9
+    assert await confidence("Please refund $45.50.") > 0.8

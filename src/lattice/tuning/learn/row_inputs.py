@@ -35,7 +35,7 @@ class RowInputs:
         """Return the row's cells that went into the input. Its others may be edited freely."""
         given = run.input if isinstance(run.input, dict) else {}
         if run.batch_id is None:
-            return {}
+            return given
         if run.batch_id not in self._rows:
             rows = self._batches.rows(run.batch_id)
             self._rows[run.batch_id] = {}

@@ -10,6 +10,7 @@ import httpx2
 import psutil
 import pytest
 
+from lattice import Runtime
 from lattice.contracts.models import ModelError
 from lattice.models.local import LocalModel
 from tests.local.support import request
@@ -67,6 +68,35 @@ async def test_a_child_that_dies_is_replaced(model):
         if isinstance(outcome, Exception):  # The death had not been seen yet.
             assert isinstance(outcome, ModelError) and outcome.code == "unavailable"
     assert (await model.complete(request("Is it on?"))).finish == "stop"
+
+
+async def test_a_row_that_kills_the_child_fails_alone(project, model, monkeypatch):
+    complete = model.complete
+
+    async def fragile(asked):
+        if "poison" in asked.messages[-1].content:
+            server_of(psutil.Process()).kill()
+        return await complete(asked)
+
+    monkeypatch.setattr(model, "complete", fragile)
+    flow = project.workflow(
+        """
+        nodes:
+          a:
+            op: LLM_CLASSIFY
+            input: $in.text
+            labels: [food, sport]
+            learned: false
+            min_confidence: 0
+            retry: {attempts: 2, backoff: 0s}
+            out: $vars.a
+        output: $vars.a
+        """
+    )
+    project.write("rows.csv", "text\nbread\ntennis\npoison\nsoup\n")
+    async with Runtime(models=model) as runtime:
+        statuses = [run.status async for run in runtime.batch(flow, "rows.csv")]
+    assert statuses == ["completed", "completed", "failed", "completed"]
 
 
 async def test_nodes_that_take_turns_keep_their_prefixes_across_rows_and_runs(model, gguf):

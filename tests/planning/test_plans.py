@@ -34,6 +34,14 @@ async def errors_of(steps, **setup):
     return report.errors
 
 
+def test_a_plan_is_saved_over_a_plan_but_not_over_a_workflow(project):
+    plan = Plan(steps=[Plan.Step(**REFUND)])
+    for _ in range(2):
+        plan.save("plan.json")
+    with pytest.raises(LatticeError, match="not a saved plan"):
+        plan.save(project.write("flow.json", '{"lattice": 1, "name": "flow", "nodes": {}}'))
+
+
 def test_a_plan_is_saved_and_loaded(tmp_path):
     steps = [Plan.Step(**REFUND, approve=True), agent_step("tell", "pay", timeout="5s")]
     plan = Plan(task="Rembourser 250 €", steps=steps, budget={"usd": 0}, policies=[LARGE])

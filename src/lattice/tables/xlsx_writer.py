@@ -1,7 +1,10 @@
 """Writes a workbook for people to read and fill in."""
 
+import pickle
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain, islice
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 from openpyxl import Workbook
@@ -41,8 +44,8 @@ class WorkbookWriter:
         self._sheet: Any = self._book.create_sheet("Results")
         self._rows = 1
         self._long_text_rows = 0
-        # Widths go into the file before any row, so the first rows wait to be measured.
-        self._waiting: list[Sequence[Json]] | None = []
+        # Rows wait in a nameless file, as openpyxl's own would be left behind by a crash.
+        self._waiting = TemporaryFile()  # noqa: SIM115
 
     def write(self, cells: Sequence[Json]) -> None:
         self._rows += 1
@@ -53,15 +56,15 @@ class WorkbookWriter:
         for column, cell in enumerate(cells, 1):
             if isinstance(cell, Blank) and cell.choices:
                 self._offer(column, cell.choices)
-        if self._waiting is None:
-            self._append(cells)
-            return
-        self._waiting.append(list(cells))
-        if len(self._waiting) == _ROWS_MEASURED:
-            self._lay_out()
+        pickle.dump(list(cells), self._waiting)
 
     def finish(self) -> None:
-        self._lay_out()
+        with self._waiting:
+            self._waiting.seek(0)
+            rows = (pickle.load(self._waiting) for _ in range(self._rows - 1))
+            self._lay_out(first := list(islice(rows, _ROWS_MEASURED)))
+            for row in chain(first, rows):
+                self._sheet.append(list(map(self._cell, row)))
         if self._columns:
             self._sheet.auto_filter.ref = f"A1:{get_column_letter(len(self._columns))}{self._rows}"
         if self._drop_downs:
@@ -69,14 +72,11 @@ class WorkbookWriter:
         self._book.save(self._file)
 
     def abandon(self) -> None:
-        for sheet in self._book.worksheets:
-            with suppress(OSError):
-                sheet.close()
+        with suppress(OSError):
+            self._waiting.close()
 
-    def _lay_out(self) -> None:
-        if self._waiting is None:
-            return
-        rows, self._waiting = self._waiting, None
+    def _lay_out(self, rows: Sequence[Sequence[Json]]) -> None:
+        """Write the columns' widths, which come before any row, and the header."""
         for index, name in enumerate(self._columns):
             longest = max(map(_length, (name, *(row[index] for row in rows))))
             width = min(max(longest + 4, _MIN_WIDTH), _MAX_WIDTH)
@@ -86,11 +86,6 @@ class WorkbookWriter:
         for cell in header:
             cell.font = Font(bold=True)
         self._sheet.append(header)
-        for row in rows:
-            self._append(row)
-
-    def _append(self, cells: Sequence[Json]) -> None:
-        self._sheet.append(list(map(self._cell, cells)))
 
     def _cell(self, value: Json) -> Any:
         if value is None or value == "":

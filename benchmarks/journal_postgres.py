@@ -116,7 +116,7 @@ async def steps(server: Postgres) -> None:
 def fill(journal: Journal) -> None:
     with journal.transaction():
         journal.batches.save(BatchRecord("batch_1", "", "triage", "", "", [], 0, None, RUNS, RUNS))
-        journal.batches.add_rows("batch_1", [RowRecord(n, "", {}, {}, f"{n}") for n in range(RUNS)])
+        journal.batches.add_rows("batch_1", [RowRecord(n, "", {}, {}) for n in range(RUNS)])
         for n in range(RUNS):
             run_id, given = f"run_{random.getrandbits(64):016x}", {"text": f"{TEXT} ticket {n}."}
             run = RunRecord(run_id, "triage", "", given, n, batch_id="batch_1", key=f"{n}")

@@ -45,7 +45,7 @@ def test_a_failed_row_is_not_retried_once_a_later_batch_has_paid_it(closed_shop,
     edit(shop, "flow.yaml", "100", "200")
     assert shop.lattice(*RUN, "rows.csv").status == 0
     assert shop.lattice("resume", "--failed").status == 0
-    assert "taken over" in shop.lattice("resume", first["run_id"], "--failed").err
+    assert shop.lattice("resume", first["run_id"], "--json").line["status"] == "repeat"
     shop.lattice("resume", first["batch_id"], "--failed")
     assert paid(shop) == ALL
 
@@ -77,7 +77,7 @@ def test_resume_does_not_start_the_rows_that_a_later_batch_has_paid(shop, monkey
         edit(shop, "flow.yaml", change, "200" if change == "100" else "key: $in.order_id\noutput:")
     later = shop.lattice(*RUN, "rows.csv", *(["--again"] if change == "--again" else []))
     resumed = shop.lattice("resume", "--json")
-    assert [line["run_id"] for line in resumed.lines] == [line["run_id"] for line in later.lines]
+    assert [line["repeat_of"] for line in resumed.lines] == [line["run_id"] for line in later.lines]
     assert paid(shop) == ALL
 
 
@@ -96,15 +96,19 @@ def test_rows_that_are_only_read_differently_are_the_same_rows(shop, name, old, 
     if name == "rows.csv":
         header, *rows = shop.read_lines(name)
         shop.write(name, "\n".join([header, *(f"{row},yes" for row in rows)]))
-    assert (shop.lattice(*RUN, "rows.csv").status, paid(shop)) == (2, ALL)
+    assert (shop.lattice(*RUN, "rows.csv").status, paid(shop)) == (0, ALL)
 
 
-@pytest.mark.parametrize(("indent", "status"), [("", 0), ("    ", 2)])
-def test_a_key_that_is_changed_repeats_nothing(shop, indent, status):
-    edit(shop, "flow.yaml", "edges:", f"{indent}key: $in.order_id\nedges:")
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_another_key_makes_the_call_and_adding_or_removing_one_does_not(shop, indent):
+    key = f"{indent}key: $in.order_id"
     shop.lattice(*RUN, "rows.csv")
-    edit(shop, "flow.yaml", "key: $in.order_id", "key: $in.order_id + '/1'")
-    assert (shop.lattice(*RUN, "rows.csv").status, paid(shop)) == (status, ALL)
+    edit(shop, "flow.yaml", "edges:", f"{key}\nedges:")
+    assert (shop.lattice(*RUN, "rows.csv").status, paid(shop)) == (0, ALL)
+    edit(shop, "flow.yaml", key, f"{key} + '/1'")
+    assert (shop.lattice(*RUN, "rows.csv").status, paid(shop)) == (0, sorted(ALL * 2))
+    edit(shop, "flow.yaml", f"{key} + '/1'", "description: no key")
+    assert (shop.lattice(*RUN, "rows.csv").status, paid(shop)) == (0, sorted(ALL * 2))
 
 
 def test_a_cancelled_batch_starts_no_more_rows_and_keeps_no_key(shop, monkeypatch):

@@ -71,16 +71,16 @@ def test_the_same_command_continues_a_batch(shop):
 
 
 @pytest.mark.parametrize("changed", ["rows.csv", "copy.csv", "flow.yaml"])
-def test_a_change_that_would_repeat_a_call_is_refused(shop, changed):
-    shop.lattice(*RUN, "rows.csv")
+def test_a_change_repeats_no_call_and_lets_new_rows_go_on(shop, changed):
+    first = shop.lattice(*RUN, "rows.csv", "--json").lines[1]["run_id"]
     if changed == "flow.yaml":
         shop.write(changed, "\n".join(shop.read_lines(changed)).replace("100", "200"))
     else:
         shop.write(changed, "Order ID,Amount\n004,40\n002,20\n")
     said = shop.lattice(*RUN, changed.replace("flow.yaml", "rows.csv"))
-    assert (said.status, len(shop.read_lines("paid.txt"))) == (2, 3)
-    assert "--again" in said.err
-    assert "`key`" in said.err
+    assert (said.status, len(shop.read_lines("paid.txt"))) == (0, 3 + (changed != "flow.yaml"))
+    assert f"a repeat of {first}" in said.out.splitlines()[1]
+    assert "lattice again" in said.err
 
 
 def test_a_file_of_new_rows_is_simply_a_new_batch(shop):
@@ -95,19 +95,6 @@ def test_with_a_key_a_changed_file_runs_only_its_new_rows(shop):
     shop.write("rows.csv", "Order ID,Amount\n002,20\n004,40\n004,40\n")
     assert shop.lattice(*RUN, "rows.csv").status == 0
     assert sorted(shop.read_lines("paid.txt")) == ["001", "002", "003", "004"]
-
-
-@pytest.mark.parametrize(("indent", "status", "paid"), [("", 0, 4), ("    ", 2, 3)])
-def test_a_key_that_is_added_later_repeats_nothing(shop, indent, status, paid):
-    shop.lattice(*RUN, "rows.csv")
-    lines = shop.read_lines("flow.yaml")
-    lines.insert(lines.index("edges:"), f"{indent}key: $in.order_id")
-    shop.write("flow.yaml", "\n".join(lines))
-    shop.write("rows.csv", "Order ID,Amount\n002,20\n004,40\n")
-    assert (shop.lattice(*RUN, "rows.csv").status, len(shop.read_lines("paid.txt"))) == (
-        status,
-        paid,
-    )
 
 
 def test_a_dry_run_lists_the_calls_and_makes_none(shop):

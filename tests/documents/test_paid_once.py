@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lattice import LatticeError, Runtime, tool
+from lattice import Runtime, tool
 from tests.documents.pages import pdf, table
 
 PAY = """
@@ -75,9 +75,9 @@ def upgraded(project):
 @pytest.mark.parametrize(
     ("name", "was"), [("bill.pdf", "bill.pdf"), ("bill.eml", "bill.eml"), ("copy.pdf", "bill.pdf")]
 )
-async def test_a_document_that_an_old_journal_paid_is_refused(upgraded, workflow, name, was):
-    with pytest.raises(LatticeError, match="would repeat a call"):
-        await pay_for(upgraded, workflow, {name: paid_documents()[was], "new.txt": b"Pay 12"})
+async def test_a_document_that_an_old_journal_paid_is_a_repeat(upgraded, workflow, name, was):
+    documents = {name: paid_documents()[was], "new.txt": b"Pay 12"}
+    assert await pay_for(upgraded, workflow, documents) == ["new.txt"]
 
 
 async def test_a_key_still_skips_what_an_old_journal_paid(upgraded):
@@ -93,5 +93,4 @@ async def test_another_bill_of_the_same_name_is_paid(upgraded):
 async def test_the_same_file_is_known_though_its_input_has_changed(project):
     assert await pay_for(project, "plain", {"bill.eml": MAIL}) == ["bill.eml"]
     with_subject = PAY % (", subject: {type: string}", "")
-    with pytest.raises(LatticeError, match="would repeat a call"):
-        await pay_for(project, "plain", {"bill.eml": MAIL}, "moved", with_subject)
+    assert await pay_for(project, "plain", {"bill.eml": MAIL}, "moved", with_subject) == []

@@ -2,6 +2,7 @@
 
 from lattice.contracts.events import Event
 from lattice.contracts.journal import BatchRecord, RequestRecord, RowRecord, RunRecord
+from lattice.contracts.ledger import CallId, Origin
 
 _SCALARS = (
     *(None, True, False, 0, -1, 1.0, -0.0, 1e-300, 2**63, 10**900),
@@ -59,8 +60,23 @@ def add_batch(journal, batch_id, run_ids, **fields):
 
 
 def row(number):
-    return RowRecord(number, f"line {number}", {"n": str(number)}, {"n": number}, f"row{number}")
+    return RowRecord(number, f"line {number}", {"n": str(number)}, {"n": number})
 
 
 def ids(runs):
     return [run.run_id for run in runs]
+
+
+def add_call(journal, fingerprint, run_id="a", state="done", result=None):
+    call = CallId(run_id, "step")
+    with journal.transaction():
+        journal.ledger.add(call, Origin(run_id, run_id), {fingerprint: None})
+        journal.ledger.begin(call, [fingerprint], "sent")
+        journal.ledger.mark(call, state)
+        if result is not None:
+            journal.ledger.keep_result(call, result)
+    return call
+
+
+def calls(journal, fingerprint):
+    return [(each.call.run_id, each.state) for each in journal.ledger.entries(fingerprint)]

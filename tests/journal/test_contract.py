@@ -6,9 +6,20 @@ from dataclasses import replace
 
 import pytest
 
-from lattice.contracts.journal import KeyRecord, Totals
+from lattice.contracts.journal import Totals
+from lattice.contracts.ledger import CallId, Origin
 from lattice.lir.errors import JournalError
-from tests.journal.records import add_batch, add_run, awkward, event, ids, request, row
+from tests.journal.records import (
+    add_batch,
+    add_call,
+    add_run,
+    awkward,
+    calls,
+    event,
+    ids,
+    request,
+    row,
+)
 
 
 def test_a_run_comes_back_with_every_field(journal, connect):
@@ -33,10 +44,10 @@ def test_values_come_back_as_they_were_written(seed, journal, connect):
     run = add_run(journal, "a", input=values[0])
     run.outcome = {"value": values[1]}
     journal.runs.save(run, [event("a", seq, {"v": each}) for seq, each in enumerate(values)])
-    journal.keys.put("tool", "key", KeyRecord("a", "step", "done", values[2]))
+    journal.ledger.keep_result(call := CallId("a", "step"), values[2])
     other = connect()
     stored = other.runs.get("a")
-    read = [stored.input, stored.outcome["value"], other.keys.get("tool", "key").result]
+    read = [stored.input, stored.outcome["value"], *other.ledger.kept_result(call)]
     # As text, since == tells neither 1 from 1.0 or true, nor one order of keys from another.
     assert json.dumps(read) == json.dumps(values)
     assert json.dumps([each.data["v"] for each in other.runs.events("a")]) == json.dumps(values)
@@ -75,10 +86,10 @@ def test_runs_are_listed_and_found(journal):
     assert journal.runs.starting_with("r_9", 2) == journal.runs.starting_with("%", 2) == []
 
 
-def test_a_key_finds_its_workflows_run_unless_that_failed(journal):
+def test_a_key_finds_its_workflows_latest_run(journal):
     add_run(journal, "a", "failed", key="k")
     add_run(journal, "b", "completed", key="k", workflow="other")
-    assert journal.runs.with_key("flow", "k") is None
+    assert journal.runs.with_key("flow", "k").run_id == "a"
     add_run(journal, "c", "waiting", key="k")
     assert journal.runs.with_key("flow", "k").run_id == "c"
     assert journal.runs.with_key("flow", "K") is None
@@ -136,9 +147,9 @@ def test_a_transaction_is_all_or_nothing(durable, journal, connect):
     with pytest.raises(ZeroDivisionError), journal.transaction(durable=durable):
         with journal.transaction():
             add_run(journal, "a", input=large)
-        journal.keys.put("tool", "key", KeyRecord("a", "step", "calling"))
+        add_call(journal, b"k")
         _ = 1 / 0
-    assert (journal.runs.get("a"), journal.keys.get("tool", "key")) == (None, None)
+    assert (journal.runs.get("a"), calls(journal, b"k")) == (None, [])
     with journal.transaction(durable=durable):
         add_run(journal, "a", input=large)
         assert other.runs.get("a") is None
@@ -185,13 +196,28 @@ def test_requests_are_listed_in_order(journal):
     assert journal.requests.overdue(9.0) == []
 
 
-def test_a_key_belongs_to_its_tool(journal):
-    done = KeyRecord("a", "step", "done", {"id": 1})
-    journal.keys.put("pay", "k", KeyRecord("a", "step", "calling"))
-    journal.keys.put("pay", "k", done)
-    journal.keys.put("post", "k", done)
-    journal.keys.delete("post", "k")
-    assert (journal.keys.get("pay", "k"), journal.keys.get("post", "k")) == (done, None)
+def test_the_ledger_follows_a_call_from_its_start_to_its_end(journal):
+    first, second = (add_call(journal, b"k", each, "calling") for each in "ab")
+    journal.ledger.mark(first, "in_doubt")
+    assert calls(journal, b"k") == [("a", "in_doubt"), ("b", "calling")]
+    journal.ledger.remove(second)
+    journal.ledger.take_over(first, Origin("c", "c"), heir := CallId("c", "step"))
+    assert journal.ledger.unsettled(heir).idempotency_key == "sent"
+    journal.ledger.mark(heir, "done")
+    journal.ledger.remove(heir)
+    assert (calls(journal, b"k"), calls(journal, b"other")) == ([("c", "done")], [])
+
+
+def test_a_call_stands_in_for_one_row_of_each_source(journal):
+    made = [add_call(journal, b"k", f"r{n}") for n in range(40)]
+    for source in ("monday", "tuesday"):
+        claimed = []
+        for n in range(42):
+            origin, call = Origin(source, f"{source}{n}"), CallId(f"{source}{n}", "step")
+            if entry := next(journal.ledger.unclaimed(b"k", origin, call, 0), None):
+                journal.ledger.claim(entry.call, origin, call)
+                claimed.append(entry.call)
+        assert claimed == made
 
 
 def test_a_program_is_kept_by_its_hash(journal):
@@ -215,15 +241,6 @@ def test_a_batch_keeps_its_rows_and_their_runs(journal):
     assert [journal.batches.run_of("b", n) for n in (0, 1)] == ["a", None]
     half_read = add_batch(journal, "c", ["y"], wanted=2)
     assert journal.batches.with_unstarted_rows() == [batch, half_read]
-
-
-def test_earlier_runs_of_a_row_are_found_by_workflow_or_file(journal):
-    add_run(journal, "a")
-    add_batch(journal, "b", ["a", None])
-    assert ids(journal.batches.earlier_runs("row0", "flow", "other.csv")) == ["a"]
-    assert ids(journal.batches.earlier_runs("row0", "other", "rows.csv")) == ["a"]
-    assert journal.batches.earlier_runs("row0", "other", "other.csv") == []
-    assert journal.batches.earlier_runs("row1", "flow", "rows.csv") == []
 
 
 def test_a_batch_never_spends_past_a_cap(journal):
@@ -251,9 +268,9 @@ def test_a_run_taken_by_force_shuts_its_old_writer_out(journal, connect):
     assert other.runs.claim("a", force=True)
     assert (journal.runs.holds("a"), other.runs.holds("a")) == (False, True)
     with pytest.raises(JournalError) as refusal, journal.transaction(run_id="a"):
-        journal.keys.put("pay", "k", KeyRecord("a", "step", "calling"))
+        add_call(journal, b"k")
         journal.runs.save(run, [event("a", 0)])
-    assert (refusal.value.code, other.keys.get("pay", "k")) == ("not_owner", None)
+    assert (refusal.value.code, calls(other, b"k")) == ("not_owner", [])
 
 
 @pytest.mark.parametrize("seq", [0, 2])
@@ -295,10 +312,9 @@ def test_any_text_is_a_key_of_its_own(journal):
     ]
     for n, key in enumerate(keys):
         add_run(journal, f"r{n}", key=key)
-        journal.keys.put("pay", key, KeyRecord(f"r{n}", key, "done"))
     for n, key in enumerate(keys):
-        run, holder = journal.runs.with_key("flow", key), journal.keys.get("pay", key)
-        assert (run.run_id, run.key, holder.run_id, holder.step) == (f"r{n}", key) * 2
+        run = journal.runs.with_key("flow", key)
+        assert (run.run_id, run.key) == (f"r{n}", key)
 
 
 def test_only_a_live_writers_reservations_count_elsewhere(journal, connect):

@@ -6,12 +6,13 @@ from contextlib import closing
 import pytest
 
 from lattice import Runtime, ScopedMemory
-from lattice.contracts.journal import DecisionRecord, KeyRecord, RunFilter
+from lattice.contracts.journal import DecisionRecord, RunFilter
+from lattice.contracts.ledger import KnownTool
 from lattice.lir.errors import JournalError
 from lattice.runtime.storage.journal_setup import open_journal
 from tests.durability.fixtures.make import DUMPS, tools
 from tests.journal.postgres import PASSWORD, ask
-from tests.journal.records import add_batch, add_run, event, request
+from tests.journal.records import add_batch, add_call, add_run, calls, event, request
 
 pytestmark = pytest.mark.cluster
 
@@ -37,7 +38,8 @@ def fill(journal):
     add_run(journal, "b", "completed", [{"v": LARGE}], max_nanos=10**18)
     add_run(journal, "killed")
     journal.requests.add(request("q", deadline=1_700_000_000.123456))
-    journal.keys.put("pay", "k\0", KeyRecord("a", "step", "in_doubt"))
+    add_call(journal, b"k\0", state="in_doubt", result=7)
+    journal.ledger.add_tool(KnownTool("pay", "python:shop:pay", "", b"\0salt"))
     add_batch(journal, "batch_1", ["b", None], max_nanos=10)
     journal.batches.spend("batch_1", 7, 3, within_caps=True)
     for name in "xyz":
@@ -52,7 +54,7 @@ def contents(journal):
     return [
         *(runs, [list(journal.runs.events(run.run_id)) for run in runs]),
         *(journal.runs.search(RunFilter(text="0\0"), 9), journal.get_program("program")),
-        *(list(journal.requests.open()), journal.keys.get("pay", "k\0")),
+        *(list(journal.requests.open()), calls(journal, b"k\0"), journal.ledger.tools()),
         *(journal.batches.get("batch_1"), list(journal.batches.rows("batch_1"))),
         *(journal.batches.spent("batch_1"), journal.routers.snapshot("r", 0)),
         journal.routers.rewards("r", 0),
@@ -120,7 +122,7 @@ def test_a_copy_that_is_refused_or_fails_leaves_nothing(project, path, place, jo
     ask(place, "ALTER TABLE routers ADD CONSTRAINT full_up CHECK (false)")
     assert "full_up" in refusal()
     ask(place, "ALTER TABLE routers DROP CONSTRAINT full_up")
-    journal.keys.put("pay", "theirs", KeyRecord("a", "step", "done"))
+    add_call(journal, b"theirs")
     assert "already holds" in refusal()
     project.write("lattice.toml", "")
     assert "add [journal]" in refusal()

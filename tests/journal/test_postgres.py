@@ -7,16 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from lattice.contracts.journal import KeyRecord, RunFilter
+from lattice.contracts.journal import RunFilter
 from lattice.journal.postgres import leases, migrations, pool
 from lattice.lir.errors import ConfigError, JournalError
-from lattice.runtime.driving.leases import LeasedLog
-from lattice.runtime.driving.log import Recorder
-from lattice.runtime.driving.streaming import TokenHub
 from lattice.runtime.storage.journal_setup import open_journal
 from tests.journal.postgres import PASSWORD, ask
 from tests.journal.processes import FORK, together, until
-from tests.journal.records import add_run, event, ids, request
+from tests.journal.records import add_call, add_run, calls, event, ids, request
 
 pytestmark = pytest.mark.cluster
 
@@ -113,24 +110,14 @@ def test_a_server_that_stops_working_is_given_up_on_but_a_slow_one_is_not(
         assert journal.runs.get("a") is None
 
 
-def test_a_key_left_over_from_an_earlier_commit_is_not_locked_with_the_next(journal, connect):
-    log = LeasedLog(Recorder(journal, [], TokenHub()), add_run(journal, "a"))
-    holder, other = KeyRecord("a", "step", "in_doubt"), connect()
-    log.with_next_commit(lambda: journal.keys.put("pay", "z", holder), "pay", "z")
-    with log.committing():
-        journal.keys.get("pay", "a")
-        with other.transaction():
-            assert other.keys.get("pay", "z") == holder
-
-
 def test_a_crash_loses_no_commit_and_the_journal_carries_on(place, connect, postgres):
     ask(place, f"ALTER DATABASE {place.rpartition('/')[2]} SET synchronous_commit = off")
     journal = connect()
     run = add_run(journal, "a")
     journal.runs.save(run, [event("a", 0)])
     with pytest.raises(JournalError) as cut_short, journal.transaction():
-        journal.keys.put("pay", "k", KeyRecord("a", "step", "calling"))
-        assert journal.keys.get("pay", "k")
+        add_call(journal, b"k")
+        assert calls(journal, b"k")
         postgres.stop(crash=True)
         with pytest.raises(JournalError, match="cannot be reached") as outage:
             journal.runs.get("a")
@@ -139,7 +126,7 @@ def test_a_crash_loses_no_commit_and_the_journal_carries_on(place, connect, post
         postgres.start()
         journal.runs.save(run, [event("a", 1, {"half": "of a transaction"})])
     assert cut_short.value.code == "unreachable"
-    assert (journal.keys.get("pay", "k"), len(list(journal.runs.events("a")))) == (None, 1)
+    assert (calls(journal, b"k"), len(list(journal.runs.events("a")))) == ([], 1)
     postgres.restart()
     journal.runs.save(run, [event("a", 1)])  # Its connection is stale, which costs no error.
     assert not connect().runs.claim("a")
@@ -168,8 +155,8 @@ def test_a_writer_frozen_in_a_transaction_is_replaced_and_then_shut_out(
         frozen = open_journal(place)
         run = add_run(frozen, "a")
         with pytest.raises(JournalError), frozen.transaction(run_id="a"):
-            frozen.keys.put("pay", "k", KeyRecord("a", "step", "calling"))
-            frozen.keys.get("pay", "k")
+            add_call(frozen, b"k")
+            frozen.ledger.lock([b"k"])
             os.kill(os.getpid(), signal.SIGSTOP)
         with pytest.raises(JournalError, match="another writer"):
             frozen.runs.save(run, [event("a", 0)])
@@ -181,7 +168,7 @@ def test_a_writer_frozen_in_a_transaction_is_replaced_and_then_shut_out(
         until(lambda: not journal.runs.is_owned("a"))
         assert journal.runs.claim("a")
         with journal.transaction():
-            assert journal.keys.get("pay", "k") is None
+            assert not journal.ledger.lock([b"k"])
     finally:
         os.kill(process.pid, signal.SIGCONT)
         process.join()

@@ -4,8 +4,7 @@ import time
 
 import pytest
 
-from lattice.contracts.journal import KeyRecord
-from tests.journal.records import add_batch, add_run, ids, request
+from tests.journal.records import add_batch, add_call, add_run, calls, ids, request
 
 
 def prune_all(journal):
@@ -16,13 +15,16 @@ def test_only_runs_that_have_ended_go(journal):
     for status in ("completed", "failed", "cancelled", "waiting", "in_doubt", "running"):
         add_run(journal, status, status, [{"n": 1}])
         journal.requests.add(request(f"to {status}", status))
-    journal.keys.put("pay", "k", KeyRecord("completed", "step", "done", 7))
+    call = add_call(journal, b"k", "completed", result=7)
     assert journal.prune(time.time() - 60) == 0
     assert prune_all(journal) == 3
     kept = ["waiting", "in_doubt", "running"]
     assert ids(journal.runs.latest(None)) == ids(journal.requests.open()) == kept
     assert [len(list(journal.runs.events(each))) for each in ("failed", "waiting")] == [0, 1]
-    assert journal.keys.get("pay", "k").result == 7
+    assert (calls(journal, b"k"), journal.ledger.kept_result(call)) == (
+        [("completed", "done")],
+        (7,),
+    )
 
 
 def test_what_another_run_shares_stays(journal):

@@ -8,12 +8,12 @@ from itertools import chain
 
 import pytest
 
-from lattice.contracts.journal import DecisionRecord, KeyRecord, RunRecord
+from lattice.contracts.journal import DecisionRecord, RunRecord
 from lattice.runtime.driving.log import Recorder, RunLog
 from lattice.runtime.driving.streaming import TokenHub
 from lattice.runtime.storage.journal_setup import open_journal
 from tests.journal.processes import together
-from tests.journal.records import add_batch, add_run, ids, request
+from tests.journal.records import add_batch, add_call, add_run, ids, request
 
 ROUNDS = 12
 
@@ -52,11 +52,11 @@ def admit(journal, n, me):
     return bool(add_run(journal, f"r{n}.{me}", key=f"k{n}"))
 
 
-def take_key(journal, n, me):
-    if journal.keys.get("pay", f"k{n}"):
+def make_call(journal, n, me):
+    if journal.ledger.lock([b"k%d" % n, b"other%d" % me]):
         return False
     dawdle()
-    journal.keys.put("pay", f"k{n}", KeyRecord(f"r{me}", "step", "calling"))
+    add_call(journal, b"k%d" % n, f"r{n}.{me}", "calling")
     return True
 
 
@@ -75,15 +75,6 @@ def start_row(journal, n, me):
     return True
 
 
-def start_twin(journal, n, me):
-    """The same input, each in a batch of its own."""
-    if journal.batches.earlier_runs(f"row{n}", "flow", "rows.csv"):
-        return False
-    dawdle()
-    journal.batches.set_run(f"twin{me}", n, add_run(journal, f"t{n}.{me}").run_id)
-    return True
-
-
 def spend(journal, n, me):
     is_within = journal.batches.spend(f"capped{n}", 6, 0, within_caps=True)
     dawdle()
@@ -99,11 +90,11 @@ def claim(journal, n, me):
 
 
 def test_each_decision_has_one_winner(race):
-    decisions = (admit, take_key, open_batch, start_row, start_twin, spend, answer, claim)
+    decisions = (admit, make_call, open_batch, start_row, spend, answer, claim)
 
     def set_up(journal, n):
-        for name in ("b", "twin0", "twin1", "twin2") if n == 0 else ():
-            add_batch(journal, name, [None] * ROUNDS)
+        if n == 0:
+            add_batch(journal, "b", [None] * ROUNDS)
         add_batch(journal, f"capped{n}", [], max_nanos=10)
         journal.requests.add(request(f"q{n}", add_run(journal, f"free{n}", "waiting").run_id))
 
@@ -163,18 +154,17 @@ def test_no_mail_is_left_with_a_run_that_waits(race, connect):
 
 def test_those_who_want_the_same_things_in_opposite_orders_all_get_them(race, connect):
     def settle(journal, n, me):
-        """As a run does that closes a request, rewards a router and settles two keys."""
+        """As a run does that closes a request, rewards a router and begins a call."""
         journal.runs.claim(f"r{n}.{me}", force=True)
         log = log_of(journal, f"r{n}.{me}")
         changes = [
-            (partial(journal.keys.put, "pay", "a", KeyRecord("r", "s", "done")), "pay", "a"),
-            (partial(journal.routers.reward, f"d{n}.{me}", 1.0),),
-            (partial(journal.requests.close, f"q{n}.{me}"),),
-            (partial(journal.keys.put, "pay", "b", KeyRecord("r", "s", "done")), "pay", "b"),
+            partial(journal.routers.reward, f"d{n}.{me}", 1.0),
+            partial(journal.requests.close, f"q{n}.{me}"),
         ]
-        for change, *key in changes[:: 1 if me else -1]:
-            log.with_next_commit(lambda c=change: (c(), journal.runs.get(""), dawdle()), *key)
-        log.commit()
+        for change in changes[:: 1 if me else -1]:
+            log.with_next_commit(lambda c=change: (c(), journal.runs.get(""), dawdle()))
+        with log.committing():
+            journal.ledger.lock([b"a", b"b"][:: 1 if me else -1])
 
     def review(journal, n, me):
         with journal.transaction():

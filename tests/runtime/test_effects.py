@@ -136,14 +136,12 @@ async def test_an_empty_key_fails_and_is_never_shared(project, runtime, bank, te
     assert (run.status, bank.paid) == ("failed", [])
 
 
-async def test_a_workflows_key_returns_the_earlier_run_unless_it_failed(project, runtime, bank):
+async def test_a_keyed_run_that_failed_is_carried_on(project, runtime, bank):
     flow, bank.faults = project.workflow(KEYED_RUN), ["refuse"]
     failed = await runtime.run(flow, INVOICE)
     first, second = await asyncio.gather(runtime.run(flow, INVOICE), runtime.run(flow, INVOICE))
-    assert failed.run_id != first.run_id == second.run_id
-    with pytest.raises(LatticeError, match="taken over the work"):
-        await runtime.resume(failed, failed=True)
-    assert bank.paid == [5]
+    assert failed.run_id == first.run_id == second.run_id == second.repeat_of
+    assert (first.status, first.repeat_of, bank.paid) == ("completed", None, [5])
 
 
 async def test_cancel_waits_for_the_call_under_way_and_starts_no_other(project):

@@ -117,9 +117,10 @@ class Runtime(Improving):
     ) -> Run:
         """Return as soon as the run is safely in the journal. It goes on in the background."""
         service, caps = self._service, Caps.of(max_usd, max_tokens)
-        run_id, _ = service.runs.start(_request(service, workflow, input, caps))
+        run_id, is_new = service.runs.start(_request(service, workflow, input, caps))
         await service.storage.sync()
-        return service.runs.get(run_id)
+        run = service.runs.get(run_id)
+        return run if is_new else run.by_key(is_fed=False)
 
     async def batch(
         self,
@@ -306,8 +307,12 @@ class Runtime(Improving):
         """Start a run that inherits the results before `at`, with those in `set` replaced."""
         debugging, replaced = self._service.debugging, as_json(set or {})
         with naming_keywords():
-            fork_id = debugging.begin_fork(id_of(run), at, replaced, workflow, allow_effects)
+            fork_id = await debugging.begin_fork(id_of(run), at, replaced, workflow, allow_effects)
         return await self._service.runs.wait(fork_id)
+
+    async def again(self, run: Run | str) -> Run:
+        """Make the calls that a run held back as repeats, in a new run that takes its place."""
+        return await self._service.runs.wait(await self._service.debugging.begin_again(id_of(run)))
 
     async def prune(self, *, older_than_days: float) -> int:
         """Delete the runs that ended that long ago, and return how many there were."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lattice.cli.progress import Tally, showing
 from lattice.cli.run_output import (
+    AGAIN_ADVICE,
     UNSURE_ADVICE,
     WAS_DRY,
     exit_status,
@@ -43,16 +44,19 @@ class BatchPrinter:
         if batches.is_for_workers(rows.batch):
             terminal.note(f"The workers have {batch_id}, and go on if you leave.")
         ended = await batches.start(rows, terminal.warn, concurrency)
-        tally, advice = Tally(rows.total), set()
+        tally, advice, has_held = Tally(rows.total), set(), False
         with showing(tally, terminal) as update:
             async with aclosing(ended):
                 async for row in ended:
                     tally.add(row.run, is_repeat=row.is_repeat)
                     if next_step := _ADVICE.get(row.run.error_code or row.run.status):
                         advice.add(next_step)
+                    has_held |= row.run.repeat_of not in (None, row.run.run_id)
                     self._print_row(row)
                     update()
         terminal.note(tally.summary())
+        if has_held:
+            terminal.note(AGAIN_ADVICE.format(run="RUN…") + "; or --again, for all rows")
         if tally.unsure and not self.dry_run:
             terminal.note(self._unsure_advice(batch_id))
         if self.dry_run:

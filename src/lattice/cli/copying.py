@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def copy_journal(
     source: Annotated[
-        Path | None, typer.Argument(help="The SQLite journal. By default, the one in LATTICE_HOME.")
+        Path | None, typer.Argument(help="The SQLite journal. By default, the project's own.")
     ] = None,
     config: Config = None,
     as_json: AsJson = False,

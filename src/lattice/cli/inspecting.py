@@ -17,6 +17,7 @@ app = typer.Typer()
 
 class Status(StrEnum):
     completed = "completed"
+    repeat = "repeat"
     failed = "failed"
     waiting = "waiting"
     in_doubt = "in_doubt"
@@ -144,7 +145,7 @@ def prune(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Delete old runs that have ended. Unfinished runs and tool calls' keys stay."""
+    """Delete old runs that have ended. Unfinished runs and the ledger of calls stay."""
     from lattice.cli.inputs import seconds_of
     from lattice.cli.session import with_service
     from lattice.runtime.wording import counted
@@ -153,8 +154,6 @@ def prune(
         count = service.storage.prune(seconds_of("--older-than", older_than))
         said = f"Deleted {counted(count, 'run')} that ended more than {older_than} ago."
         terminal.result({"pruned": count}, said)
-        if count:
-            terminal.note("Their inputs would now run again: only a tool call's `key` is kept.")
 
     with command(as_json) as terminal:
         with_service(terminal, config, work)

@@ -6,7 +6,7 @@ import typer
 
 from lattice.cli.options import AsJson, By, Config, EditedWorkflow, MaxTokens, MaxUsd, RunId
 from lattice.cli.terminal import command
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import LatticeError, UsageError
 
 if TYPE_CHECKING:
     from lattice.service import Run, Service
@@ -138,7 +138,8 @@ def fork(
 ) -> None:
     """Start a new run from part of an earlier one.
 
-    It keeps the results before --at. Calls that change something need --allow-effects.
+    It keeps the results before --at. Calls that change something need --allow-effects, with which
+    it takes over from the earlier run.
     """
     from lattice.cli.inputs import pairs
     from lattice.cli.run_output import print_run
@@ -150,8 +151,33 @@ def fork(
         given = pairs("--set", "NODE=JSON", replace or [])
         replaced = {node: read_json(text, f"--set {node}") for node, text in given.items()}
         edited = Workflow.load(workflow) if workflow else None
-        fork_id = service.debugging.begin_fork(run_id, at, replaced, edited, allow_effects)
+        fork_id = await service.debugging.begin_fork(run_id, at, replaced, edited, allow_effects)
         print_run(terminal, service, await service.runs.wait(fork_id))
+
+    with command(as_json) as terminal:
+        with_service(terminal, config, work)
+
+
+@app.command()
+def again(
+    run_ids: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="The runs of the chosen rows.")
+    ],
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make the calls that these runs held back as repeats."""
+    from lattice.cli.run_output import print_line
+    from lattice.cli.session import with_service
+
+    async def work(service: "Service") -> None:
+        for run_id in dict.fromkeys([service.runs.record(each).run_id for each in run_ids]):
+            try:
+                new_id = await service.debugging.begin_again(run_id)
+            except LatticeError as error:
+                terminal.error(error)
+            else:
+                print_line(terminal, await service.runs.wait(new_id))
 
     with command(as_json) as terminal:
         with_service(terminal, config, work)

@@ -9,11 +9,12 @@ from lattice.runtime.wording import call_text, usage_of
 from lattice.service import DryRun, Run, Service
 
 WAS_DRY = "This was a dry run: no call that changes anything was made."
+AGAIN_ADVICE = "To make a repeat's calls all the same: lattice again {run}"
 UNSURE_ADVICE = (
     "For fewer unsure answers, give the step more `examples`. To pass them on, give it `escalate`,"
     " or an `outcome: unsure` edge to a HUMAN step. To take every guess, set `min_confidence: 0`."
 )
-_EXITS = {"completed": 0, "failed": FAILED, "cancelled": FAILED}
+_EXITS = {"completed": 0, "repeat": 0, "failed": FAILED, "cancelled": FAILED}
 
 
 def print_run(terminal: Terminal, service: Service, run: Run) -> None:
@@ -23,8 +24,10 @@ def print_run(terminal: Terminal, service: Service, run: Run) -> None:
     if terminal.as_json:
         return
     terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
-    if run.error:
-        terminal.note(run.error)
+    for note in filter(None, (run.error, run.repeat_note)):
+        terminal.note(note)
+    if run.status == "repeat" and run.repeat_of != run.run_id:
+        terminal.note(AGAIN_ADVICE.format(run=run.run_id))
     if run.is_unsure:
         terminal.note(UNSURE_ADVICE)
     if run.status != "completed":
@@ -54,6 +57,8 @@ def exit_status(run: Run) -> int:
 
 def line_of(run: Run) -> str:
     detail = preview(run.output, 200) if run.status == "completed" else run.error or ""
+    if run.repeat_note:
+        detail = f"{detail} ({run.repeat_note})" if detail else run.repeat_note
     status = "unsure" if run.is_unsure else run.status
     return f"{run.run_id}  {status:<9}  {detail}".rstrip()
 
@@ -64,6 +69,8 @@ def _pretty(value: Json) -> str:
 
 
 def _left_out(call: dict[str, Json]) -> str:
+    if earlier := call.get("repeat_of"):
+        return f"would not repeat {call_text(call['tool'], call['args'])}, which {earlier} called"
     verb = "would call" if call["certain"] else "might call"
     if call["args"] is None:
         return f"{verb} {call['tool']}, with arguments that depend on an earlier call or answer"

@@ -57,7 +57,10 @@ def run(
         typer.Option("--dry-run", help="List the calls that would change something; make none."),
     ] = False,
     again: Annotated[
-        bool, typer.Option("--again", help="Start a new batch, even if that repeats calls.")
+        bool,
+        typer.Option(
+            "--again", help="Run every row anew, and make the calls that were made before."
+        ),
     ] = False,
     locale: Locale = None,
     encoding: Encoding = None,
@@ -106,7 +109,11 @@ def run(
             async with streaming(service.tokens, stream, is_batch=True):
                 if table.single:
                     (row,) = table
-                    request = RunRequest(runnable, row.value, caps, FromFile(row.where, row.error))
+                    epoch = service.runs.ask_again() if again else 0
+                    origin = FromFile(
+                        row.where, row.error, None, row.cells, row.content_hash, epoch
+                    )
+                    request = RunRequest(runnable, row.value, caps, origin)
                     return await _run_one(terminal, service, request, out, path)
                 batch = BatchRequest(runnable, table, path, limit, caps, again, out)
                 return await run_batch(service, batch)
@@ -138,10 +145,7 @@ async def _run_one(
 
     cells = request.input if isinstance(request.input, dict) else {}
     with service.batches.results_file(out, list(cells), request.runnable.program, source) as write:
-        run_id, is_new = service.runs.start(request)
-        if not is_new:
-            terminal.note(f"This input's key was seen before, in run {run_id}.")
-        run = await service.runs.wait(run_id)
+        run = await service.runs.run(request)
         if isinstance(run, DryRun):
             print_dry_run(terminal, run)
             terminal.note(WAS_DRY)

@@ -12,6 +12,9 @@ from lattice.lir.values import Json
 
 Purpose: TypeAlias = Literal["answer", "repair", "escalation", "confidence"]
 
+REPEAT = "repeat"
+"""The code of the `Failure` that answers a repeat which has no earlier result to take."""
+
 
 class Cost(NamedTuple):
     """What a call reserves or uses. Money is in billionths of a dollar."""
@@ -153,6 +156,14 @@ class QuestionContext:
     correction: Correction | None = None
 
 
+class GatedCalls(NamedTuple):
+    """The calls that change something and that would follow a yes."""
+
+    known: dict[str, CallTool]
+    """By step, those whose arguments can be worked out already."""
+    has_others: bool
+
+
 @dataclass(frozen=True, slots=True)
 class AskPerson:
     """Asks a person. The result is `Returned`, already valid, or a `Failure` if time runs out."""
@@ -163,6 +174,8 @@ class AskPerson:
     """Expressions that read only `$out`, so an answer can be judged without the run."""
     timeout: float | None = None
     context: QuestionContext = field(default_factory=QuestionContext)
+    gates: GatedCalls | None = field(default=None, compare=False)
+    """For an approval. It is not stored."""
 
 
 @dataclass(frozen=True, slots=True)

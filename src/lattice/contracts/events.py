@@ -19,7 +19,9 @@ from lattice.contracts.requests import InstantRequest, Prompt, Result
 from lattice.lir.nodes import ModelClass
 from lattice.lir.values import Json
 
-Status: TypeAlias = Literal["running", "waiting", "in_doubt", "completed", "failed", "cancelled"]
+Status: TypeAlias = Literal[
+    "running", "waiting", "in_doubt", "completed", "repeat", "failed", "cancelled"
+]
 
 
 @dataclass(slots=True)
@@ -84,7 +86,7 @@ class RunSettled:
 
 @dataclass(slots=True)
 class RunForked:
-    """A fork that may make calls took over from this failed run."""
+    """A fork that may make calls took over from this run."""
 
     status: Status
     fork_id: str
@@ -148,7 +150,18 @@ class CallEnded:
     is_unpriced: bool = False
     """The model's price is unknown, so only the tokens of `used` count."""
     was_called: bool = True
-    """False where its key was taken, or a fork was not allowed to make it."""
+    """False where it was made before, or a fork was not allowed to make it."""
+
+
+@dataclass(slots=True)
+class CallRepeated:
+    """The step's call was not made, as the ledger has it from another run or step."""
+
+    tool: str
+    run_id: str
+    step: str
+    is_in_doubt: bool
+    """Nobody knows yet whether that earlier call acted."""
 
 
 @dataclass(slots=True)
@@ -237,6 +250,7 @@ class WouldCall:
     args: dict[str, Json] | None
     """None where they depend on an answer, or on another listed call."""
     is_certain: bool
+    key: str | None = None
 
 
 # The ladder
@@ -312,7 +326,7 @@ EffectEnded: TypeAlias = CallEnded | RequestAnswered | EffectPerformed
 Payload: TypeAlias = (
     (RunStarted | RunResumed | RunReopened | RunStopping | RunSettled | RunForked)
     | (BudgetAlert | DriftDetected)
-    | (EffectStarted | EffectEnded | EffectWithdrawn)
+    | (EffectStarted | EffectEnded | EffectWithdrawn | CallRepeated)
     | (StepEnded | ScopeFailing | AgentStarted | AgentRewarded | WouldCall)
     | (ReplyCorrected | ReplyRejected | RepairAsked | Escalated | Warned | Taught)
     | UnknownEvent

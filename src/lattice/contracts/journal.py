@@ -1,7 +1,7 @@
 """What a journal stores, and the protocol that every store meets.
 
 Events are the record. The other rows are what must be found, or decided between processes,
-without reading them: who owns a run, which requests are open, which keys are taken.
+without reading them: who owns a run, which requests are open, which calls were made.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -11,10 +11,11 @@ from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from lattice.contracts.events import Event
 from lattice.contracts.events import Status as Status
+from lattice.contracts.ledger import Ledger, Origin
 from lattice.contracts.memory import MemoryStore
 from lattice.lir.values import Json
 
-FINISHED: frozenset[Status] = frozenset({"completed", "failed", "cancelled"})
+FINISHED: frozenset[Status] = frozenset({"completed", "repeat", "failed", "cancelled"})
 UNFINISHED: frozenset[Status] = frozenset({"running", "waiting", "in_doubt"})
 UNREACHABLE, NOT_OWNER = "unreachable", "not_owner"
 """Codes of `JournalError`: the database is out of reach; another writer has had the run."""
@@ -63,6 +64,10 @@ class RunRecord:
     max_tokens: int | None = None
     reservations: int = 0
     """Calls under way that may yet give some of their cost back. It is saved, but read as 0."""
+    origin: Origin | None = None
+    """None for a run whose input was given singly, or that can repeat nothing."""
+    repeat_of: str | None = None
+    """The run that had made a call which this one therefore did not make."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,16 +103,6 @@ class RequestRecord:
     answered_at: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class KeyRecord:
-    """The call that holds a tool's key."""
-
-    run_id: str
-    step: str
-    state: Literal["calling", "in_doubt", "done"]
-    result: Json = None
-
-
 @dataclass(slots=True)
 class BatchRecord:
     """A batch's row: one workflow, run on each row of one file."""
@@ -126,6 +121,8 @@ class BatchRecord:
     stored: int = 0
     max_nanos: int | None = None
     max_tokens: int | None = None
+    again: int = 0
+    """As in `Origin`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,9 +133,12 @@ class RowRecord:
     where: str
     cells: dict[str, Json]
     input: Json
-    fingerprint: str
+    content_hash: str | None = None
+    """Of the bytes, if the row is a document."""
     error: str | None = None
     run_id: str | None = None
+    is_repeat: bool = False
+    """Its run is an earlier row's, which it got by the workflow's key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,7 +203,10 @@ class Runs(Protocol):
         """Return the ids of up to `limit` runs that begin with this prefix."""
 
     def with_key(self, workflow: str, key: str) -> RunRecord | None:
-        """Return the latest run with this key, unless that one failed."""
+        """Return the latest run with this key."""
+
+    def set_origin(self, run_id: str, origin: Origin) -> None:
+        """Give its origin to a run from before the ledger."""
 
     def latest(
         self,
@@ -290,16 +293,6 @@ class Requests(Protocol):
         """Close a request whose answer the run has taken in, or no longer needs."""
 
 
-class Keys(Protocol):
-    """The keys of tool calls, each held by the first call that used it."""
-
-    def get(self, tool: str, key: str) -> KeyRecord | None: ...
-
-    def put(self, tool: str, key: str, holder: KeyRecord) -> None: ...
-
-    def delete(self, tool: str, key: str) -> None: ...
-
-
 class Batches(Protocol):
     """The table of batches, and their rows."""
 
@@ -323,7 +316,7 @@ class Batches(Protocol):
     def add_rows(self, batch_id: str, rows: Sequence[RowRecord]) -> None:
         """Store rows, leaving any that is there already as it is."""
 
-    def rows(self, batch_id: str, after: int = -1) -> Iterator[RowRecord]:
+    def rows(self, batch_id: str, after: int = -1, *, page_size: int = 64) -> Iterator[RowRecord]:
         """Yield the rows numbered above `after`, in order, reading a page at a time."""
 
     def cancel(self, batch_id: str) -> None:
@@ -333,10 +326,10 @@ class Batches(Protocol):
 
     def run_of(self, batch_id: str, number: int) -> str | None: ...
 
-    def set_run(self, batch_id: str, number: int, run_id: str) -> None: ...
+    def set_run(self, batch_id: str, number: int, run_id: str, is_repeat: bool = False) -> None: ...
 
-    def earlier_runs(self, fingerprint: str, workflow: str, source: str) -> list[RunRecord]:
-        """Return the runs of this input in any batch of this workflow, or of this file."""
+    def replace_run(self, run_id: str, heir: str) -> None:
+        """Give the rows that have one run to the run that has taken over from it."""
 
     def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
         """Add to the batch's spending atomically, or return False if that would pass a cap."""
@@ -424,7 +417,7 @@ class Journal(Protocol):
     @property
     def requests(self) -> Requests: ...
     @property
-    def keys(self) -> Keys: ...
+    def ledger(self) -> Ledger: ...
     @property
     def batches(self) -> Batches: ...
     @property
@@ -440,11 +433,11 @@ class Journal(Protocol):
         Until it ends, nobody else changes what it has learned from these. Transactions that keep
         to their order, and admit one run each, never wait for each other in a circle:
 
-        1. of `batches`: `with_identity`, then `save` or `cancel`, `run_of`, and `earlier_runs`
+        1. of `batches`: `with_identity`, then `save` or `cancel`, and `run_of`
         2. `runs.with_key`
         3. `requests.answer`, and asking to cancel, for any number of runs
         4. the run `run_id`: its owner, its mailbox, and whether it must cancel
-        5. `routers.reward`, then `batches.spend` within caps, then `keys.get` by tool and key
+        5. `routers.reward`, then `batches.spend` within caps, then `ledger.lock`
 
         It must not pause for more than a moment, or a shared journal ends it.
         """
@@ -459,7 +452,7 @@ class Journal(Protocol):
     def get_program(self, digest: str) -> dict[str, Json]: ...
 
     def prune(self, before: float) -> int:
-        """Delete runs that ended before this time, and say how many. Tools' keys stay,
+        """Delete runs that ended before this time, and say how many. The ledger stays,
         as do memory and what routers have learned.
 
         A batch goes whole or not at all, and a run stays while a fork of it does.

@@ -112,10 +112,25 @@ class ToolResult:
     """What the call cost. None is charged as the signature's maximum."""
 
 
+@dataclass(frozen=True, slots=True)
+class ToolIdentity:
+    """What a tool really is, whatever it is named. The ledger records its calls under this."""
+
+    target: str
+    """What it calls: `python:MODULE:NAME`, or a hash of an address. It holds no secret."""
+    code: str = ""
+    """A hash of a function's body, by which it is recognised after it has been renamed."""
+    variant: object = None
+    """Tells apart tools that are set up side by side with one target, such as two closures."""
+
+
 class BoundTool(Protocol):
     """A tool or an agent, ready to call. Any exception but `NotSetUp` fails that call."""
 
     @property
     def signature(self) -> Signature: ...
+
+    @property
+    def identity(self) -> ToolIdentity: ...
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult: ...

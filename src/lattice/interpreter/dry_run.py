@@ -4,25 +4,24 @@ The result of such a call, or of a question to a person, is not made up. It is u
 is whatever reads it; an edge whose condition is unknown leads to nodes that only *might* run.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from lattice.contracts.events import WouldCall
 from lattice.contracts.outcomes import Outcome
+from lattice.interpreter.gated_calls import effect_of, effects_of
 from lattice.interpreter.ops import NodeWork, run_node
 from lattice.interpreter.scope import UNKNOWN, NotKnown
 from lattice.interpreter.step import Step
 from lattice.interpreter.tool_op import prepare_call
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.program import Program
 from lattice.lir.traits import TRAITS
 
 
 def dry_run_node(node: nodes.Node, step: Step) -> NodeWork:
     """Run a node that changes nothing. For any other, list the calls that it would make."""
     certain = node.id not in step.scope.tentative
-    if certain and not _effect_of(node, step.program) and not TRAITS[node.op].suspends:
+    if certain and not effect_of(node, step.program) and not TRAITS[node.op].suspends:
         try:
             return (yield from run_node(node, step))
         except NotKnown as unknown:
@@ -35,23 +34,11 @@ def _list_calls(node: nodes.Node, step: Step, certain: bool) -> Outcome:
     if isinstance(node, nodes.Nesting):
         for inner in effects_of(node, step.program):
             step.note(WouldCall(inner, None, is_certain=False))
-    elif name := _effect_of(node, step.program):
-        args = None
+    elif name := effect_of(node, step.program):
+        args = key = None
         with suppress(NotKnown, EvaluationError):
             assert isinstance(node, nodes.Calling)
-            args = prepare_call(node, step).args
-        step.note(WouldCall(name, args, certain))
+            call = prepare_call(node, step)
+            args, key = call.args, call.key
+        step.note(WouldCall(name, args, certain, key))
     return UNKNOWN
-
-
-def effects_of(node: nodes.Node, program: Program) -> Iterator[str]:
-    """Yield the tools and agents that change something and that the node or its body calls."""
-    inside = (each for _, each in node.body.walk()) if isinstance(node, nodes.Nesting) else [node]
-    return filter(None, (_effect_of(each, program) for each in inside))
-
-
-def _effect_of(node: nodes.Node, program: Program) -> str | None:
-    """The name of what the node calls, unless that only reads."""
-    if isinstance(node, nodes.Calling) and program.signature_of(node).effect != "read":
-        return node.callee
-    return None

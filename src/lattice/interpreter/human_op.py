@@ -4,9 +4,16 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
-from lattice.contracts.effects import AskPerson, Correction, Failure, QuestionContext
+from lattice.contracts.effects import (
+    REPEAT,
+    AskPerson,
+    Correction,
+    Failure,
+    GatedCalls,
+    QuestionContext,
+)
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.scope import SKIPPED
+from lattice.interpreter.scope import LEFT_OUT, SKIPPED
 from lattice.interpreter.step import Step, Work
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.evaluator import Unset
@@ -16,18 +23,18 @@ from lattice.lir.schema import summarise
 from lattice.lir.values import Json, as_text
 
 
-def ask_person(node: Human, step: Step) -> Work[Outcome]:
+def ask_person(node: Human, step: Step, gates: GatedCalls | None) -> Work[Outcome]:
     ask = text_of(step.evaluate(node.ask))
     context = _context(node, step)
-    question = AskPerson(ask, node.result, detached(node.checks, step), node.timeout, context)
+    checks = detached(node.checks, step)
+    question = AskPerson(ask, node.result, checks, node.timeout, context, gates)
     while not isinstance(answer := (yield question), Failure):
         # A process that lacks the node's Python type may have taken the answer.
         if not (broken := (yield from step.broken_rules(node.python_type, answer.value))):
             return Outcome.ok(answer.value)
-        question = replace(
-            question, ask=f"{ask}\nThe last answer was not valid: {summarise(broken)}"
-        )
-    return Outcome.failed(answer.code, answer.message)
+        again = f"{ask}\nThe last answer was not valid: {summarise(broken)}"
+        question = replace(question, ask=again, gates=None)
+    return LEFT_OUT if answer.code == REPEAT else Outcome.failed(answer.code, answer.message)
 
 
 def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:

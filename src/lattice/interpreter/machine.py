@@ -21,7 +21,15 @@ from lattice.interpreter.dry_run import dry_run_node
 from lattice.interpreter.nesting_ops import RunBodies
 from lattice.interpreter.ops import NodeWork, run_node
 from lattice.interpreter.progress import NOT_RECORDED, PriorProgress
-from lattice.interpreter.scope import SKIPPED, UNKNOWN, NotKnown, RunFacts, Scope
+from lattice.interpreter.scope import (
+    LEFT_OUT,
+    SKIPPED,
+    UNKNOWN,
+    NotKnown,
+    RunFacts,
+    Scope,
+    is_unknown,
+)
 from lattice.interpreter.step import Step
 from lattice.lir.expressions.functions import EvaluationError
 from lattice.lir.nodes import Call, Map, Node
@@ -182,6 +190,8 @@ class Machine:
                     wanted = task.work.send(result)
             except StopIteration as end:
                 return self._end(task, end.value)
+            except NotKnown as unknown:  # With no node named, its bodies have run.
+                return self._end(task, LEFT_OUT if unknown.args else UNKNOWN)
             if isinstance(wanted, RunBodies):
                 outcomes = [SKIPPED] * len(wanted.bindings)
                 unstarted = enumerate(wanted.bindings)
@@ -290,7 +300,7 @@ class Machine:
         if fan_out.halted:
             _drop(task)
             return None
-        return UNKNOWN if any(each is UNKNOWN for each in fan_out.outcomes) else fan_out.outcomes
+        return UNKNOWN if any(map(is_unknown, fan_out.outcomes)) else fan_out.outcomes
 
     def _collect(self, task: _Task, position: int, outcome: Outcome) -> None:
         fan_out = _fan_out_of(task)

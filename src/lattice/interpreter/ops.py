@@ -7,8 +7,10 @@ from lattice.contracts.effects import Effect
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter import data_ops, nesting_ops
 from lattice.interpreter.agent_op import run_agent
+from lattice.interpreter.gated_calls import gated_calls
 from lattice.interpreter.human_op import ask_person
 from lattice.interpreter.llm import run_llm
+from lattice.interpreter.scope import LEFT_OUT
 from lattice.interpreter.step import Step, Work
 from lattice.interpreter.tool_op import call_tool, prepare_call
 from lattice.lir import nodes
@@ -21,6 +23,8 @@ NodeWork: TypeAlias = Generator[Effect | nesting_ops.RunBodies, Any, Outcome]
 
 
 def run_node(node: nodes.Node, step: Step) -> NodeWork:
+    if node.id in step.scope.tentative:
+        return LEFT_OUT
     try:
         if node.guards and (refused := refusal(node.guards, node, step)):
             return refused
@@ -29,7 +33,7 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
         if isinstance(node, nodes.AnyLlmNode):
             return (yield from _typed((yield from run_llm(node, step)), node, step))
         if isinstance(node, nodes.Human):
-            return (yield from ask_person(node, step))
+            return (yield from ask_person(node, step, gated_calls(node, step)))
         return _checked((yield from _compute(node, step)), node, step)
     except EvaluationError as error:
         return Outcome.failed(error.code, error.message)

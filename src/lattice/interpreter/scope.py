@@ -1,6 +1,7 @@
 """One run of one graph: its write-once slots, and which nodes its edges have made ready."""
 
 from collections import deque
+from copy import copy
 from dataclasses import dataclass
 
 from lattice.contracts.outcomes import Outcome
@@ -12,11 +13,17 @@ from lattice.lir.values import Json
 
 SKIPPED = Outcome("skipped")
 UNKNOWN = Outcome("ok", code="unknown")
-"""How a step ends when a dry run leaves it out."""
+"""How a step ends that a dry run leaves out, or whose call was made by a run since pruned."""
+LEFT_OUT = Outcome("ok", code="unknown", message="it was left out, as it depends on a repeat")
+"""How a step ends that needs an unknown result in a real run. All that follows is left out too."""
+
+
+def is_unknown(outcome: Outcome) -> bool:
+    return outcome.code == UNKNOWN.code and outcome.ending == "ok"
 
 
 class NotKnown(Exception):
-    """A dry run read the result of a step that it left out."""
+    """An expression read a result that is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +45,7 @@ class Scope:
         self.outcomes: dict[str, Outcome] = {}
         self.ready = deque(graph.roots)
         self.tentative: set[str] = set()
-        """In a dry run, the nodes whose running depends on a result that is not known."""
+        """The nodes whose running depends on a result that is not known."""
         self._bound = bound
         self._outer = outer
         self._index = index
@@ -85,6 +92,8 @@ class Scope:
         skipped = []
         self.outcomes[node.id] = outcome
         ended = [node.id]
+        if outcome.code and outcome == LEFT_OUT:
+            self.tentative.add(node.id)
         while ended:
             for name, edges in self.graph.outgoing[ended.pop()].items():
                 taken = self._taken[name] = self._taken.get(name, 0) + any(map(self._takes, edges))
@@ -100,8 +109,16 @@ class Scope:
                     ended.append(name)
         return skipped
 
+    def copy(self) -> "Scope":
+        """Return a scope in the same state, with no node ready, to try an outcome on."""
+        other = copy(self)
+        other.outcomes, other.ready = dict(self.outcomes), deque()
+        other.tentative = set(self.tentative)
+        other._settled, other._taken = dict(self._settled), dict(self._taken)
+        return other
+
     def _outcome(self, name: str) -> Outcome:
-        if (outcome := self.outcomes.get(name, SKIPPED)) is UNKNOWN:
+        if (outcome := self.outcomes.get(name, SKIPPED)).code and is_unknown(outcome):
             raise NotKnown(name)
         return outcome
 

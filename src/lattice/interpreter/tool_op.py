@@ -1,9 +1,10 @@
 """TOOL_CALL and AGENT: when a call may be repeated, and when a person must say what happened."""
 
-from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
+from lattice.contracts.effects import REPEAT, CallTool, Failure, Returned, SettleDoubt
 from lattice.contracts.events import AgentStarted
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.human_op import detached
+from lattice.interpreter.scope import UNKNOWN
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
 from lattice.lir.nodes import AgentCall, Calling
@@ -12,9 +13,11 @@ from lattice.lir.schema import Violation, details_of, summarise, types_of
 from lattice.lir.values import Json
 
 NOT_SET_UP = "not_set_up"
+KEY_CONFLICT = "key_conflict"
 
 _NOT_WORTH_A_RETRY = frozenset(
-    {"invalid_arguments", "effects_not_allowed", "rejected", "crashed", "policy", "needs_approval"}
+    {"invalid_arguments", "effects_not_allowed", "rejected", "crashed"}
+    | {"policy", "needs_approval", KEY_CONFLICT}
 )
 
 
@@ -58,6 +61,8 @@ def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
         answer: Returned | Failure = yield call
         if isinstance(answer, Failure) and answer.code == NOT_SET_UP:
             continue  # That stopped the run, which has since been resumed.
+        if isinstance(answer, Failure) and answer.code == REPEAT:
+            return UNKNOWN
         attempts += 1
         candidate = details = None
         if isinstance(answer, Returned):

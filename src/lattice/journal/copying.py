@@ -12,6 +12,7 @@ from lattice.lir.errors import UsageError
 _TABLES = (
     *("programs", "runs", "excerpts", "events", "pieces", "requests", "tool_keys"),
     *("batches", "spending", "batch_rows", "memory", "memory_scopes", "decisions", "routers"),
+    *("ledger", "unsettled_calls", "claims", "key_results", "ledger_tools"),
 )
 # Any other table has the same columns in both.
 _READ_FROM = {
@@ -54,6 +55,8 @@ def copy_journal(source: SqliteJournal, target: PostgresJournal) -> Copied:
         database.write(f"LOCK {', '.join(_TABLES)} IN EXCLUSIVE MODE")
         _require_empty(source, target)
         rows = {table: _copy_table(source, database, table) for table in _TABLES}
+        (state,) = source.database.query("SELECT epoch, is_filled FROM ledger_state")
+        database.write("UPDATE ledger_state SET epoch = ?, is_filled = ?", *state)
         database.write("UPDATE runs SET owner = NULL WHERE owner IS NOT NULL")
         database.write(f"ANALYZE {', '.join(_TABLES)}")
         runs, batches = target.runs.unfinished(UNFINISHED), target.batches.with_unstarted_rows()
@@ -61,7 +64,7 @@ def copy_journal(source: SqliteJournal, target: PostgresJournal) -> Copied:
         for each in (*runs, *(batch.batch_id for batch in batches)):
             outbox.put(each)
     source.retire()
-    others = (rows[table] for table in ("tool_keys", "memory", "decisions"))
+    others = rows["key_results"], rows["memory"], rows["decisions"]
     return Copied(rows["runs"], len(runs), rows["batches"], len(batches), *others)
 
 

@@ -19,7 +19,16 @@ _LONGEST_NAME = 64
 _PEOPLE_ONLY = "Only a person can answer, so"
 _DISPUTED = frozenset({"format", "multipleOf", "pattern", "not", "if"})
 _TEXT = {"type": "string"}
-_STATUSES = ["completed", "failed", "waiting", "in_doubt", "cancelled", "running", "interrupted"]
+_STATUSES = [
+    "completed",
+    "repeat",
+    "failed",
+    "waiting",
+    "in_doubt",
+    "cancelled",
+    "running",
+    "interrupted",
+]
 _REQUEST = {
     "type": "object",
     "properties": {"request_id": _TEXT, "ask": _TEXT, "schema": {"type": "object"}},

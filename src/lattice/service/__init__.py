@@ -4,14 +4,9 @@ An interface parses what its user gave, calls a part of `Service`, and words the
 holds the engine or the journal, so a rule that is added here holds for every interface.
 """
 
-from lattice.runtime.actions.starting import (
-    INVALID_INPUT,
-    NO_CAPS,
-    Caps,
-    ChosenId,
-    FromFile,
-    RunRequest,
-)
+from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions.reopening import INVALID_INPUT
+from lattice.runtime.actions.starting import ChosenId, FromFile, RunRequest
 from lattice.runtime.driving.driver import POLL_SECONDS, facts_of
 from lattice.runtime.driving.streaming import BUFFER, TokenHub, TokenStream
 from lattice.runtime.memory.scoped import ScopedMemory

@@ -6,12 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from lattice.contracts.journal import BatchRecord, Page, RowRecord, RunFilter, Spent, Status
+from lattice.contracts.journal import (
+    BatchRecord,
+    Page,
+    RowRecord,
+    RunFilter,
+    RunRecord,
+    Spent,
+    Status,
+)
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime.actions import batches, drift, results
+from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.results import WriteResult
-from lattice.runtime.actions.starting import NO_CAPS, Caps
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.runs import Run
 from lattice.runtime.setup.checking import Runnable
@@ -30,11 +38,11 @@ class BatchRequest:
     runnable: Runnable
     table: Table
     path: Path
-    """What the table's file is known as. Batches of one path are checked for repeated calls."""
+    """What the table's file is known as."""
     limit: int | None = None
     caps: Caps = NO_CAPS
     again: bool = False
-    """Start a new batch, even if that repeats calls."""
+    """Start a new batch, which makes the calls that earlier ones made."""
     out: Path | None = None
     """Where to write the results."""
 
@@ -149,17 +157,17 @@ class Batches:
             only_unstarted=rows.only_unstarted,
         )
         program = engine.stored(batch.program, batch.config).program
-        keyed: set[str] = set()
         async with aclosing(drift.watched(engine, program, ended, warn)) as watched:
             async for row, record in watched:
-                run = self._runs.view(record)
-                is_repeat = run.batch_id != batch.batch_id or run.run_id in keyed
-                if record.key is not None:
-                    keyed.add(run.run_id)
+                run = self._view(row, record)
                 rows.write(row.cells, run)
-                yield RowResult(row.where, run, is_repeat)
+                yield RowResult(row.where, run, row.is_repeat)
         if rows.needs_all_rows:
             batches.require_all_rows(batch)
+
+    def _view(self, row: RowRecord, record: RunRecord) -> Run:
+        run = self._runs.view(record)
+        return run.by_key(is_fed=True) if row.is_repeat else run
 
     async def cancel(self, batch_id: str) -> AsyncGenerator[Run, None]:
         """Cancel every row that has not ended, begun or not, and yield their runs."""
@@ -204,7 +212,7 @@ class Batches:
         with self.results_file(path, batch.columns, program, Path(batch.source)) as write:
             for row in self._engine.journal.batches.rows(batch.batch_id):
                 record = self._runs.lookup(row.run_id) if row.run_id else None
-                write(row.cells, self._runs.view(record) if record else None)
+                write(row.cells, self._view(row, record) if record else None)
         return batch.stored
 
     def results_file(

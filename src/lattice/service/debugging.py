@@ -19,7 +19,7 @@ class Debugging:
     def __init__(self, engine: Engine, runs: Runs) -> None:
         self._engine, self._runs = engine, runs
 
-    def begin_fork(
+    async def begin_fork(
         self,
         run_id: str,
         at: str,
@@ -29,7 +29,11 @@ class Debugging:
     ) -> str:
         """Start a run that inherits the results before `at`, and return its id."""
         original = self._runs.record(run_id)
-        return forking.begin_fork(self._engine, original, edited, at, replaced, allow_effects)
+        return await forking.begin_fork(self._engine, original, edited, at, replaced, allow_effects)
+
+    async def begin_again(self, run_id: str) -> str:
+        """Start a run that makes the calls which this one held back, and return its id."""
+        return await forking.begin_again(self._engine, self._runs.record(run_id))
 
     def replay(self, run_id: str, edited: Workflow | None) -> Run:
         """Repeat a run from the journal alone. Raise `Diverged` at the first step that differs."""

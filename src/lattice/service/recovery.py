@@ -11,8 +11,8 @@ from lattice.contracts.journal import UNFINISHED
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.runtime.actions import reopening
+from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.reopening import RunIsBusy, can_reopen, reached_cap
-from lattice.runtime.actions.starting import NO_CAPS, Caps
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
 from lattice.runtime.reading.runs import Run

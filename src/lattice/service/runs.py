@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event, WouldCall
@@ -13,6 +14,7 @@ from lattice.lir.values import Json, compact
 from lattice.runtime.actions.starting import ChosenId, RunRequest, admit, launch, run_with_id
 from lattice.runtime.driving.engine import Engine, new_id
 from lattice.runtime.driving.streaming import TokenStream
+from lattice.runtime.ledger.previews import RepeatPreview
 from lattice.runtime.reading.history import History
 from lattice.runtime.reading.runs import Run, find_run, is_live, run_of
 
@@ -24,7 +26,10 @@ class DryRun(Run):
     """A run in which only `read` tools were called. It is not kept in the journal."""
 
     would_call: list[dict[str, Json]]
-    """The calls that were left out, each with its `node`, `tool`, `args` and `certain`."""
+    """The calls that were left out, each with its `node`, `tool`, `args` and `certain`.
+
+    One that has been made before also has `repeat_of`.
+    """
 
     def to_json(self) -> dict[str, Json]:
         return super().to_json() | {"dry_run": True}
@@ -43,14 +48,19 @@ class Runs:
         self._engine = engine
 
     def start(self, request: RunRequest) -> tuple[str, bool]:
-        """Start a run in the background. Return its id, and False if it is an earlier run's."""
+        """Start a run in the background. Return its id, and False if nothing new was begun."""
         admission = admit(self._engine, request)
-        return launch(self._engine, admission), admission.is_new
+        return launch(self._engine, admission), admission.is_new or admission.carries_on
+
+    def ask_again(self) -> int:
+        """Return the `again` for a `FromFile` whose calls are to be made anew."""
+        return self._engine.journal.ledger.next_epoch()
 
     async def run(self, request: RunRequest) -> Run:
         """Start a run, and return it once it has ended or must wait."""
-        run_id, _ = self.start(request)
-        return await self.wait(run_id)
+        run_id, is_new = self.start(request)
+        run = await self.wait(run_id)
+        return run if is_new else run.by_key(is_fed=request.origin is not None)
 
     async def wait(self, run_id: str) -> Run:
         """Return a run once it has ended or must wait, resuming it if it was interrupted."""
@@ -100,10 +110,20 @@ class Runs:
             return run
         calls = [
             {"node": each.step, "tool": call.tool, "args": call.args, "certain": call.is_certain}
+            | self._as_repeat(record, each.step, call)
             for each in self.events(run.run_id)
             if isinstance(call := decode(each), WouldCall)
         ]
         return DryRun(**vars(run), would_call=calls)
+
+    def _as_repeat(self, record: RunRecord, step: str, call: WouldCall) -> dict[str, Json]:
+        runnable = self._engine.stored(record.program, record.config)
+        earlier = self._preview.repeat_of(record, runnable, step, call)
+        return {"repeat_of": earlier} if earlier else {}
+
+    @cached_property
+    def _preview(self) -> RepeatPreview:
+        return RepeatPreview(self._engine.real_ledger)
 
     def latest(
         self, limit: int | None, workflow: str | None = None, statuses: Sequence[str] = ()

@@ -1,13 +1,15 @@
 """The journal as a whole: where it is, whether it works, pruning it and copying it."""
 
 import time
+from contextlib import closing
 from pathlib import Path
 
 from lattice.lir.errors import UsageError
 from lattice.runtime.driving.engine import Engine
+from lattice.runtime.ledger.backfill import fill_ledger
 from lattice.runtime.setup.config import find_config
 from lattice.runtime.storage.journal_setup import copy_into
-from lattice.runtime.storage.placement import journal_path
+from lattice.runtime.storage.placement import Placement, journal_path, local_placement
 
 
 class Storage:
@@ -39,7 +41,8 @@ class Storage:
 
     def copy_from(self, source: Path | None) -> tuple[dict[str, int], Path]:
         """Copy a SQLite journal into this PostgreSQL one. Return the counts, and the file."""
-        target, path = self._engine.where.journal, journal_path(source)
+        target, config = self._engine.where.journal, self._engine.where.config
+        path = journal_path(source) if source else local_placement(config).path
         if target is None:
             fix = 'add [journal] to it, with url_env = "LATTICE_DATABASE" or a `url`'
             raise UsageError("lattice.toml names no database to copy into", fix=fix)
@@ -47,6 +50,8 @@ class Storage:
             # What was given is not quoted, as it may be a URL with its password.
             where = "" if source else str(path)
             raise UsageError("there is no journal to copy", where=where, fix="give its file's path")
+        with closing(Placement(path).open()) as journal:
+            fill_ledger(journal)
         return copy_into(target, path)._asdict(), path
 
 

@@ -11,9 +11,10 @@ from lattice.contracts.event_codec import decode
 from lattice.contracts.journal import BatchRecord, RunRecord
 from lattice.lir.values import Json
 from lattice.runtime.actions.batches import default_concurrency
+from lattice.runtime.actions.caps import Caps
 from lattice.runtime.actions.drift import usual_of
 from lattice.runtime.actions.ordering import in_order
-from lattice.runtime.actions.starting import Caps, FromTrial, RunRequest
+from lattice.runtime.actions.starting import FromTrial, RunRequest
 from lattice.runtime.driving.engine import Engine, new_id
 from lattice.runtime.reading.runs import Run, run_of
 from lattice.runtime.setup.checking import Runnable

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import PydanticUserError
 
 from lattice.contracts.agents import AgentResult, BaseAgent, result_of, streams
-from lattice.contracts.tools import NothingDone, ToolContext, ToolResult
+from lattice.contracts.tools import NothingDone, ToolContext, ToolIdentity, ToolResult
 from lattice.lir.agents import Design, Review
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.program import EffectKind, Signature
@@ -18,6 +18,7 @@ from lattice.lir.python_rules import PythonRules
 from lattice.lir.python_types import schema_of
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, to_nanos
+from lattice.tools.identity import identity_of
 from lattice.tools.python import checked_result
 
 Write = Callable[[str], Awaitable[None]]
@@ -30,6 +31,7 @@ class BuiltInAgent:
     signature: Design
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     types: Mapping[str, PythonRules] = field(default_factory=dict)
+    identity = ToolIdentity("built-in agent")
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
         raise NothingDone("it was a Python agent as this run began, and is now a built-in one")
@@ -38,6 +40,7 @@ class BuiltInAgent:
 class PythonAgent:
     def __init__(self, agent: BaseAgent, review: Review | None = None) -> None:
         self._agent = agent
+        self.identity = identity_of(agent)
         who = f"the agent `{agent.agent_id}`"
         if agent.effect not in get_args(EffectKind):
             fix = suggest(str(agent.effect), get_args(EffectKind))

@@ -14,12 +14,14 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import httpx2
 
-from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolResult
+from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolIdentity, ToolResult
 from lattice.lir.program import Signature
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json, compact
 from lattice.tools import replies
 from lattice.tools.endpoint import Endpoint, form_of
+from lattice.tools.environment import expanded
+from lattice.tools.identity import address_hash
 from lattice.tools.quiet import quietly
 from lattice.util.retry_after import LONGEST_WAIT, retry_after
 
@@ -54,6 +56,14 @@ class HttpTool:
         self._owner = f"the tool `{self.name}`"
         self._client: httpx2.AsyncClient | None = None
         self._not_before = 0.0
+
+    @property
+    def identity(self) -> ToolIdentity:
+        """Variables count only in the host, since one in the path or the query may be a secret."""
+        endpoint = self.endpoint
+        url = expanded(endpoint.origin, self._owner).rstrip("/") + endpoint.path
+        target = address_hash(url, endpoint.method, *sorted(endpoint.query))
+        return ToolIdentity(f"http:{target}", variant=dict(self.headers()))
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
         progress = _Progress()

@@ -10,7 +10,14 @@ from typing import Any, get_args, get_type_hints
 import pydantic
 import pydantic_core
 
-from lattice.contracts.tools import BadArguments, Tool, ToolContext, ToolError, ToolResult
+from lattice.contracts.tools import (
+    BadArguments,
+    Tool,
+    ToolContext,
+    ToolError,
+    ToolIdentity,
+    ToolResult,
+)
 from lattice.lir.errors import ConfigError
 from lattice.lir.program import Signature
 from lattice.lir.python_rules import PythonRules
@@ -23,6 +30,7 @@ from lattice.lir.values import (
     path_text,
     with_long_decimals,
 )
+from lattice.tools.identity import identity_of
 from lattice.util import secrets
 from lattice.util.threads import INSTANT, in_thread
 
@@ -47,6 +55,10 @@ class PythonTool:
                 f"the type hints of tool `{tool.name}` give no schema: {_first_line(error)}",
                 fix="use JSON's types, dates, Decimal, enums, dataclasses or Pydantic models",
             ) from None
+
+    @cached_property
+    def identity(self) -> ToolIdentity:
+        return identity_of(self._function)
 
     @cached_property
     def _model_validator(self) -> Validator | None:

@@ -178,7 +178,51 @@ BEGIN
 END $$
 """
 
-MIGRATIONS: tuple[str, ...] = (_CREATE,)
+# `runtime/ledger/backfill.py` then enters the calls of the runs, and empties `tool_keys`.
+_LEDGER = f"""
+ALTER TABLE runs ADD COLUMN origin {_TEXT};
+ALTER TABLE runs ADD COLUMN repeat_of {_TEXT};
+ALTER TABLE batches ADD COLUMN again bigint NOT NULL DEFAULT 0;
+DROP INDEX rows_by_fingerprint;
+ALTER TABLE batch_rows DROP COLUMN fingerprint;
+ALTER TABLE batch_rows ADD COLUMN content_hash {_TEXT};
+ALTER TABLE batch_rows ADD COLUMN is_repeat bigint NOT NULL DEFAULT 0;
+CREATE INDEX rows_by_run ON batch_rows (run_id) WHERE run_id IS NOT NULL;
+UPDATE batch_rows SET is_repeat = 1 WHERE run_id IS NOT NULL AND NOT EXISTS (
+    SELECT 1 FROM runs WHERE runs.run_id = batch_rows.run_id AND runs.batch_id = batch_rows.batch_id
+);
+
+CREATE TABLE ledger (
+    fingerprint bytea, number bigint,
+    run_id {_TEXT} NOT NULL, step {_TEXT} NOT NULL,
+    source {_TEXT} NOT NULL, item {_TEXT} NOT NULL,
+    epoch bigint NOT NULL, detail bytea,
+    PRIMARY KEY (fingerprint, number)
+);
+CREATE TABLE unsettled_calls (
+    run_id {_TEXT}, step {_TEXT}, fingerprint bytea,
+    state {_TEXT} NOT NULL, idempotency_key {_TEXT} NOT NULL,
+    PRIMARY KEY (run_id, step, fingerprint)
+);
+CREATE TABLE claims (
+    source {_TEXT}, run_id {_TEXT}, step {_TEXT},
+    item {_TEXT} NOT NULL, by_run {_TEXT}, by_step {_TEXT},
+    PRIMARY KEY (source, run_id, step, by_run, by_step)
+);
+CREATE TABLE key_results (
+    run_id {_TEXT}, step {_TEXT}, result {_TEXT} NOT NULL, PRIMARY KEY (run_id, step)
+);
+CREATE TABLE ledger_tools (
+    name {_TEXT} NOT NULL, target {_TEXT} NOT NULL, code {_TEXT} NOT NULL, salt bytea NOT NULL,
+    {_ROWID}
+);
+CREATE TABLE ledger_state (epoch bigint NOT NULL, is_filled bigint NOT NULL);
+INSERT INTO ledger_state SELECT 0, CASE
+    WHEN EXISTS (SELECT 1 FROM runs) OR EXISTS (SELECT 1 FROM tool_keys) THEN 0 ELSE 1
+END
+"""
+
+MIGRATIONS: tuple[str, ...] = (_CREATE, _LEDGER)
 
 
 def bring_up_to_date(database: Database) -> None:
@@ -186,6 +230,7 @@ def bring_up_to_date(database: Database) -> None:
         return
     with database.transaction():
         database.write("SET LOCAL lock_timeout = 0")
+        database.write("SET LOCAL idle_in_transaction_session_timeout = 0")
         database.lock("format")
         version = _version(database)
         # Asking first, as even IF NOT EXISTS needs a right that the schema's owner may lack.

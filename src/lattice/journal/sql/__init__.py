@@ -6,7 +6,7 @@ import zlib
 from lattice.contracts.journal import FINISHED, Limits, Outbox
 from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.database import Database
-from lattice.journal.sql.keys import SqlKeys
+from lattice.journal.sql.ledger import SqlLedger
 from lattice.journal.sql.memory import SqlMemory
 from lattice.journal.sql.requests import SqlRequests
 from lattice.journal.sql.routers import SqlRouters
@@ -15,7 +15,7 @@ from lattice.lir.values import Json, compact
 
 _IS_OLD = f"status IN {tuple(sorted(FINISHED))} AND updated_at < ?1 AND owner IS NULL"
 
-# A batch goes whole or not at all, so that running its command again never repeats a pruned row.
+# A batch goes whole or not at all, so that its results can always be exported.
 _PRUNE_BATCHES = f"""
 DELETE FROM batches WHERE started_at < ?1 AND stored >= wanted AND NOT EXISTS (
     SELECT 1 FROM batch_rows LEFT JOIN runs USING (run_id)
@@ -43,7 +43,7 @@ class SqlJournal:
         self._tables = database
         self.runs = runs
         self.requests = SqlRequests(database, self.outbox)
-        self.keys = SqlKeys(database)
+        self.ledger = SqlLedger(database)
         self.batches = batches
         self.memory = SqlMemory(database)
         self.routers = SqlRouters(database)
@@ -71,6 +71,7 @@ class SqlJournal:
             self._drop_orphans("batch_rows", "batch_id", "batches.batch_id")
             pruned = self._tables.change(_PRUNE_RUNS, before)
             self._drop_orphans("requests", "run_id", "runs.run_id")
+            self._drop_orphans("claims", "by_run", "runs.run_id")
             self._tables.write(_PRUNE_PROGRAMS)
         # Nothing refers to these any more, and they are most of the work, so nobody waits for it.
         for table in ("events", "excerpts"):

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
-from lattice.contracts.journal import BatchRecord, Page, RowRecord, RunRecord, Spent, Status
+from lattice.contracts.journal import BatchRecord, Page, RowRecord, Spent, Status
 from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.runs import SqlRuns
 
-_ROWS_A_PAGE = 64
 _COLUMNS = [field.name for field in fields(BatchRecord)]
 _SELECT = f"SELECT rowid, {', '.join(_COLUMNS)} FROM batches"
 _SAVE = f"""
@@ -61,8 +60,9 @@ class SqlBatches:
 
     def counts(self, batch_id: str) -> dict[Status | None, int]:
         sql = (
-            "SELECT status, count(*) FROM batch_rows LEFT JOIN runs USING (run_id)"
-            " WHERE batch_rows.batch_id = ? GROUP BY status"
+            "SELECT CASE WHEN is_repeat = 1 AND status = 'completed' THEN 'repeat' ELSE status END,"
+            " count(*) FROM batch_rows LEFT JOIN runs USING (run_id)"
+            " WHERE batch_rows.batch_id = ? GROUP BY 1"
         )
         return dict(self._database.query(sql, batch_id))
 
@@ -76,16 +76,16 @@ class SqlBatches:
         self._database.hold_off_pruning()
         self._database.lock("batch", batch_id)
         self._database.write_each(
-            "INSERT INTO batch_rows VALUES (?, ?, ?, ?, ?, NULL, ?, ?) ON CONFLICT DO NOTHING",
+            "INSERT INTO batch_rows VALUES (?, ?, ?, ?, NULL, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
             (
-                (batch_id, r.number, r.where, r.fingerprint, r.error, dump(r.cells), dump(r.input))
+                (batch_id, r.number, r.where, r.error, dump(r.cells), dump(r.input), r.content_hash)
                 for r in rows
             ),
         )
 
-    def rows(self, batch_id: str, after: int = -1) -> Iterator[RowRecord]:
+    def rows(self, batch_id: str, after: int = -1, *, page_size: int = 64) -> Iterator[RowRecord]:
         sql = "SELECT * FROM batch_rows WHERE batch_id = ? AND number > ? ORDER BY number LIMIT ?"
-        while page := self._database.query(sql, batch_id, after, _ROWS_A_PAGE):
+        while page := self._database.query(sql, batch_id, after, page_size):
             yield from self._database.decode(_row, page)
             after = page[-1][1]
 
@@ -107,18 +107,12 @@ class SqlBatches:
         run_id: str | None = self._database.value(sql, batch_id, number)
         return run_id
 
-    def set_run(self, batch_id: str, number: int, run_id: str) -> None:
-        sql = "UPDATE batch_rows SET run_id = ? WHERE batch_id = ? AND number = ?"
-        self._database.write(sql, run_id, batch_id, number)
+    def set_run(self, batch_id: str, number: int, run_id: str, is_repeat: bool = False) -> None:
+        sql = "UPDATE batch_rows SET run_id = ?, is_repeat = ? WHERE batch_id = ? AND number = ?"
+        self._database.write(sql, run_id, int(is_repeat), batch_id, number)
 
-    def earlier_runs(self, fingerprint: str, workflow: str, source: str) -> list[RunRecord]:
-        self._database.hold_off_pruning()
-        self._database.lock("input", fingerprint)
-        clause = (
-            "WHERE run_id IN (SELECT run_id FROM batch_rows JOIN batches USING (batch_id)"
-            " WHERE fingerprint = ? AND run_id IS NOT NULL AND (workflow = ? OR source = ?))"
-        )
-        return list(self._runs.select(clause, fingerprint, workflow, source))
+    def replace_run(self, run_id: str, heir: str) -> None:
+        self._database.write("UPDATE batch_rows SET run_id = ? WHERE run_id = ?", heir, run_id)
 
     def spend(self, batch_id: str, nanos: int, tokens: int, *, within_caps: bool) -> bool:
         return bool(self._database.change(_SPEND, batch_id, nanos, tokens, within_caps))
@@ -144,6 +138,7 @@ def _batch(row: Row) -> BatchRecord:
 
 
 def _row(row: Row) -> RowRecord:
-    _, number, where, fingerprint, error, run_id, cells, given = row
-    value = load(given)
-    return RowRecord(number, where, load(cells), value, fingerprint, error, run_id)
+    _, number, where, error, run_id, cells, given, content_hash, is_repeat = row
+    return RowRecord(
+        number, where, load(cells), load(given), content_hash, error, run_id, bool(is_repeat)
+    )

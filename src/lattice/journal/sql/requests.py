@@ -21,10 +21,11 @@ class SqlRequests:
 
     def add(self, request: RequestRecord) -> None:
         self._database.write(
-            "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'open', NULL, NULL, NULL)"
+            "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT DO NOTHING",
             *(request.request_id, request.run_id, request.workflow, request.step, request.attempt),
-            *(dump(request.asked), request.opened_at, request.deadline),
+            *(dump(request.asked), request.opened_at, request.deadline, request.state),
+            *(request.answer and dump(request.answer), request.answered_by, request.answered_at),
         )
 
     def get(self, request_id: str) -> RequestRecord | None:

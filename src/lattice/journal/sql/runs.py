@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import astuple, fields
 from functools import partial
 
 from lattice.contracts.events import Event
@@ -16,6 +16,7 @@ from lattice.contracts.journal import (
     Status,
     Totals,
 )
+from lattice.contracts.ledger import Origin
 from lattice.journal.packing import Packer, Unpacker
 from lattice.journal.sql.checksums import dump, load, seal, unseal
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
@@ -25,13 +26,17 @@ from lattice.lir.errors import JournalError
 
 _PLAIN_COLUMNS = (
     *("run_id", "workflow", "program", "config", "key", "batch_id", "forked_from"),
-    *("started_at", "status", "max_nanos", "max_tokens"),
+    *("started_at", "status", "max_nanos", "max_tokens", "repeat_of"),
 )
 _ADD = (
-    f"INSERT INTO runs ({', '.join(_PLAIN_COLUMNS)}, allow_effects, updated_at, owner, totals)"
-    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?) RETURNING id"
+    f"INSERT INTO runs ({', '.join(_PLAIN_COLUMNS)},"
+    " allow_effects, updated_at, owner, totals, origin)"
+    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?, ?) RETURNING id"
 )
-_SELECT = f"SELECT id, allow_effects, input, outcome, totals, {', '.join(_PLAIN_COLUMNS)} FROM runs"
+_SELECT = (
+    f"SELECT id, allow_effects, input, outcome, totals, origin, {', '.join(_PLAIN_COLUMNS)}"
+    " FROM runs"
+)
 _TOTALS = [field.name for field in fields(Totals)]
 
 
@@ -50,6 +55,7 @@ class SqlRuns:
                 *(getattr(run, column) for column in _PLAIN_COLUMNS),
                 *(int(run.allow_effects), run.started_at, self._owners.me),
                 _totals_json(run.totals),
+                run.origin and dump(astuple(run.origin)),
             )
             packed = self._packer(run.run_id, number).pack(run.input)
             self._database.write("UPDATE runs SET input = ? WHERE id = ?", seal(packed), number)
@@ -68,8 +74,12 @@ class SqlRuns:
         self._database.hold_off_pruning()
         self._database.lock("workflow's key", workflow, key)
         # Adding 0 keeps a planner from walking all the workflow's runs, to save a sort.
-        clause = "WHERE workflow = ? AND key == ? AND status != 'failed' ORDER BY id + 0 DESC"
+        clause = "WHERE workflow = ? AND key == ? ORDER BY id + 0 DESC"
         return next(self.select(f"{clause} LIMIT 1", workflow, key), None)
+
+    def set_origin(self, run_id: str, origin: Origin) -> None:
+        sql = "UPDATE runs SET origin = ? WHERE run_id = ?"
+        self._database.write(sql, dump(astuple(origin)), run_id)
 
     def latest(
         self,
@@ -155,10 +165,10 @@ class SqlRuns:
             )
             self._database.write(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
-                " max_tokens = ?, reservations = ?, updated_at = ?, event_count = event_count + ?"
-                " WHERE id = ?",
+                " max_tokens = ?, reservations = ?, repeat_of = ?, updated_at = ?,"
+                " event_count = event_count + ? WHERE id = ?",
                 *(run.status, seal(packer.pack(run.outcome)), _totals_json(run.totals)),
-                *(run.max_nanos, run.max_tokens, run.reservations),
+                *(run.max_nanos, run.max_tokens, run.reservations, run.repeat_of),
                 *(time.time(), len(events), number),
             )
 
@@ -229,7 +239,7 @@ class SqlRuns:
         return owner
 
     def _record(self, row: Row) -> RunRecord:
-        number, allow_effects, given, outcome, totals, *plain = row
+        number, allow_effects, given, outcome, totals, origin, *plain = row
         unpacker = Unpacker(self._database.pieces(number))
         return RunRecord(
             **dict(zip(_PLAIN_COLUMNS, plain, strict=True)),
@@ -237,6 +247,7 @@ class SqlRuns:
             input=unpacker.unpack(unseal(given)),
             outcome=outcome and unpacker.unpack(unseal(outcome)),
             totals=Totals(**load(totals)),
+            origin=origin and Origin(*load(origin)),
         )
 
 

@@ -122,9 +122,51 @@ CREATE TABLE excerpts (run INTEGER PRIMARY KEY, text TEXT NOT NULL)
 
 _CANCELLED_ROWS = "ALTER TABLE batches ADD COLUMN cancelled INTEGER NOT NULL DEFAULT 0"
 
+# `runtime/ledger/backfill.py` then enters the calls of the runs, and empties `tool_keys`.
+_LEDGER = """
+ALTER TABLE runs ADD COLUMN origin TEXT;
+ALTER TABLE runs ADD COLUMN repeat_of TEXT;
+ALTER TABLE batches ADD COLUMN again INTEGER NOT NULL DEFAULT 0;
+DROP INDEX rows_by_fingerprint;
+ALTER TABLE batch_rows DROP COLUMN fingerprint;
+ALTER TABLE batch_rows ADD COLUMN content_hash TEXT;
+ALTER TABLE batch_rows ADD COLUMN is_repeat INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX rows_by_run ON batch_rows (run_id) WHERE run_id IS NOT NULL;
+UPDATE batch_rows SET is_repeat = 1 WHERE run_id IS NOT NULL AND NOT EXISTS (
+    SELECT 1 FROM runs WHERE runs.run_id = batch_rows.run_id AND runs.batch_id = batch_rows.batch_id
+);
+
+CREATE TABLE ledger (
+    fingerprint BLOB, number INTEGER,
+    run_id TEXT NOT NULL, step TEXT NOT NULL, source TEXT NOT NULL, item TEXT NOT NULL,
+    epoch INTEGER NOT NULL, detail BLOB,
+    PRIMARY KEY (fingerprint, number)
+) WITHOUT ROWID;
+CREATE TABLE unsettled_calls (
+    run_id TEXT, step TEXT, fingerprint BLOB,
+    state TEXT NOT NULL, idempotency_key TEXT NOT NULL,
+    PRIMARY KEY (run_id, step, fingerprint)
+) WITHOUT ROWID;
+CREATE TABLE claims (
+    source TEXT, run_id TEXT, step TEXT, item TEXT NOT NULL, by_run TEXT, by_step TEXT,
+    PRIMARY KEY (source, run_id, step, by_run, by_step)
+) WITHOUT ROWID;
+CREATE TABLE key_results (
+    run_id TEXT, step TEXT, result TEXT NOT NULL, PRIMARY KEY (run_id, step)
+);
+CREATE TABLE ledger_tools (
+    name TEXT NOT NULL, target TEXT NOT NULL, code TEXT NOT NULL, salt BLOB NOT NULL
+);
+CREATE TABLE ledger_state (epoch INTEGER NOT NULL, is_filled INTEGER NOT NULL);
+INSERT INTO ledger_state SELECT 0, CASE
+    WHEN EXISTS (SELECT 1 FROM runs) OR EXISTS (SELECT 1 FROM tool_keys) THEN 0 ELSE 1
+END
+"""
+
 MIGRATIONS: tuple[str, ...] = (
     _CREATE,
     _MEMORY_AND_ROUTERS,
     _SEARCH_AND_RESERVATIONS,
     _CANCELLED_ROWS,
+    _LEDGER,
 )

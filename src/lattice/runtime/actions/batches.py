@@ -13,18 +13,15 @@ from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, digest, json_fault
 from lattice.runtime.actions import reopening
+from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.ordering import in_order
-from lattice.runtime.actions.repeats import Repeats
-from lattice.runtime.actions.reread import CONTENT_HASH
 from lattice.runtime.actions.starting import (
-    NO_CAPS,
-    Admission,
-    Caps,
     FromFile,
     RunRequest,
     admit,
     launch,
     new_run,
+    prepare_to_admit,
 )
 from lattice.runtime.driving.driver import CANCELLED
 from lattice.runtime.driving.engine import Engine, new_id
@@ -63,11 +60,9 @@ def open_batch(
     new = BatchRecord(
         new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
     )
-    if not again and (batch := journal.batches.with_identity(identity) or new).stored < wanted:
-        Repeats(engine, program, batch).refuse(map(_record, table.rows(batch.stored, wanted)))
     with journal.transaction():
         earlier = None if again else journal.batches.with_identity(identity)
-        batch = earlier or new
+        batch = earlier or replace(new, again=journal.ledger.next_epoch() if again else 0)
         batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
         caps.apply_to(batch)
         engine.keep(program)
@@ -142,7 +137,6 @@ def run_batch(
     workers = engine.workers_for(runnable)
     concurrency = concurrency or (DEFAULT_FAN_OUT if workers else default_concurrency(runnable))
     slots = asyncio.Semaphore(concurrency)
-    repeats = Repeats(engine, runnable.program, batch)
 
     order: Order = None
     if workers:  # One of them starts the rows, so that the batch outlives this process.
@@ -159,7 +153,9 @@ def run_batch(
             run_id = await workers.wait_for_row(batch.batch_id, row.number, order)
             run = await engine.settled(run_id)
         else:
-            run = await engine.settled(_start_row(engine, runnable, repeats, row))
+            run = await engine.settled(_start_row(engine, runnable, batch, row))
+        if row.run_id is None and runnable.program.key:  # It may have got an earlier run.
+            row = next(engine.journal.batches.rows(batch.batch_id, row.number - 1, page_size=1))
         slots.release()  # Not after an error, such as a bad key, that every row would meet.
         return row, run
 
@@ -174,7 +170,6 @@ async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> No
     assert workers is not None
     runnable = engine.stored(batch.program, batch.config)
     runnable.bindings.require_models(order.get("model_classes", ()))
-    repeats = Repeats(engine, runnable.program, batch)
     rows = islice(journal.batches.rows(batch.batch_id), order.get("limit"))
     under_way: set[asyncio.Task[None]] = set()
     try:
@@ -183,7 +178,7 @@ async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> No
             for row in (row for row in page if row.run_id is None or row.run_id in running):
                 if len(under_way) >= order.get("fan_out", DEFAULT_FAN_OUT):
                     _, under_way = await asyncio.wait(under_way, return_when="FIRST_COMPLETED")
-                run_id = row.run_id or _start_row(engine, runnable, repeats, row)
+                run_id = row.run_id or _start_row(engine, runnable, batch, row)
                 under_way.add(asyncio.create_task(workers.stopped(run_id)))
                 await asyncio.sleep(0)  # This worker has runs and heartbeats of its own.
             await asyncio.sleep(0)
@@ -227,18 +222,24 @@ def require_all_rows(batch: BatchRecord) -> None:
         )
 
 
-def _start_row(engine: Engine, runnable: Runnable, repeats: Repeats, row: RowRecord) -> str:
-    journal, batch = engine.journal, repeats.batch
-    request = _request_for(runnable, batch, row)
+def _start_row(engine: Engine, runnable: Runnable, batch: BatchRecord, row: RowRecord) -> str:
+    journal = engine.journal
+    prepare_to_admit(engine, runnable)
     with journal.transaction():  # Another process may be running the same batch.
-        earlier = _settled_row(engine, batch, row) or repeats.run_instead_of(row)
-        admission = Admission(earlier, request) if earlier else admit(engine, request)
-        journal.batches.set_run(batch.batch_id, row.number, admission.run_id)
+        if run_id := _settled_row(engine, batch, row):
+            return run_id
+        admission = admit(engine, _request_for(runnable, batch, row))
+        earlier = None if admission.is_new else journal.runs.get(admission.run_id)
+        is_repeat = earlier and (not admission.carries_on or earlier.batch_id == batch.batch_id)
+        journal.batches.set_run(batch.batch_id, row.number, admission.run_id, bool(is_repeat))
     return launch(engine, admission)
 
 
 def _request_for(runnable: Runnable, batch: BatchRecord, row: RowRecord) -> RunRequest:
-    return RunRequest(runnable, row.input, origin=FromFile(row.where, row.error, batch.batch_id))
+    origin = FromFile(
+        row.where, row.error, batch.batch_id, row.cells, row.content_hash, batch.again
+    )
+    return RunRequest(runnable, row.input, origin=origin)
 
 
 def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | None:
@@ -278,5 +279,4 @@ def default_concurrency(runnable: Runnable) -> int:
 def _record(row: Row) -> RowRecord:
     error = row.error or json_fault(row.value)
     value = None if error else row.value
-    cells = row.cells if row.content_hash is None else row.cells | {CONTENT_HASH: row.content_hash}
-    return RowRecord(row.number, row.where, cells, value, digest(value), error)
+    return RowRecord(row.number, row.where, row.cells, value, row.content_hash, error)

@@ -1,24 +1,29 @@
 """Forks a run: the new run inherits the results before one step, and runs the rest again."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from lattice.compiler import Workflow
 from lattice.contracts.events import RunForked, StepEnded
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.journal import FINISHED, Journal, RunRecord
+from lattice.contracts.ledger import Origin
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.dry_run import effects_of
+from lattice.interpreter.gated_calls import effects_of
+from lattice.interpreter.scope import is_unknown
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import UsageError, suggest
-from lattice.lir.nodes import Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
+from lattice.lir.nodes import Calling, Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json
-from lattice.runtime.actions.starting import FromFork, RunRequest, admit, launch
+from lattice.runtime.actions.reopening import RunIsBusy, heir_of, refuse_if_superseded
+from lattice.runtime.actions.starting import FromFork, RunRequest, admit, launch, prepare_to_admit
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.ledger.fingerprints import origin_of
 from lattice.runtime.reading.history import History, enclosing, without_items
+from lattice.runtime.setup.checking import Runnable
 
 _PART = re.compile(r"([^/\[]+)(\[(\d*)\])?")
 
@@ -26,7 +31,7 @@ _Route = list[tuple[str, str | None]]
 """A step's nodes, outermost first, each with its item's number if the path gives one."""
 
 
-def begin_fork(
+async def begin_fork(
     engine: Engine,
     original: RunRecord,
     edited: Workflow | None,
@@ -40,34 +45,97 @@ def begin_fork(
     _find(graph, at)
     if violations := runnable.program.validator.violations(original.input):
         raise UsageError(f"the run's input does not fit the workflow: {summarise(violations)}")
+    replacements = {step: _replacement(graph, step, value) for step, value in replaced.items()}
+
+    def inheritance(history: History) -> dict[str, StepEnded]:
+        for step in (at, *replaced):
+            _require_items(history, step)
+        kept = _Inheritance(history, runnable.program, [at, *replaced], allow_effects)
+        return kept.endings() | replacements
+
+    origin = replace(origin_of(original), redo=[at])
+    return await _fork(engine, original, runnable, inheritance, origin, allow_effects)
+
+
+async def begin_again(engine: Engine, original: RunRecord) -> str:
+    """Start a fork that makes the calls which a run held back as repeats, and return its id."""
     history = History(engine.journal.runs.events(original.run_id))
-    for step in (at, *replaced):
-        _require_items(history, step)
-    endings = _Inheritance(history, runnable.program, [at, *replaced], allow_effects).endings()
-    endings |= {step: _replacement(graph, step, value) for step, value in replaced.items()}
+    refuse_if_superseded(engine.journal, original, history)
+    held = [step for step, each in history.repeats.items() if not each.is_in_doubt]
+    runnable = engine.runnable_for(original)
+    nodes = [_find(runnable.program.graph, step) for step in held]
+    held = [s for s, node in zip(held, nodes, strict=True) if not getattr(node, "key", None)]
+    if not held:
+        problem = "held back no call" if not nodes else "held back only calls that have a `key`"
+        fix = "to make a call that has a key again, give it another key"
+        raise UsageError(f"run {original.run_id} {problem}", fix=fix, code="no_repeat")
+    origin = replace(origin_of(original), redo=held, again=engine.journal.ledger.next_epoch())
+
+    def inheritance(history: History) -> dict[str, StepEnded]:
+        return _Inheritance(history, runnable.program, held, allow_effects=True).endings()
+
+    return await _fork(engine, original, runnable, inheritance, origin, allow_effects=True)
+
+
+async def _fork(
+    engine: Engine,
+    original: RunRecord,
+    runnable: Runnable,
+    inheritance: Callable[[History], dict[str, StepEnded]],
+    origin: Origin,
+    allow_effects: bool,
+) -> str:
+    journal = engine.journal
+    endings = inheritance(History(journal.runs.events(original.run_id)))
+    replaced = _holders_of_work(journal, original) if allow_effects else []
+    for run in (each for each in replaced if each.status not in FINISHED):
+        with journal.transaction(durable=True):
+            journal.runs.ask_to_cancel(run.run_id)
+        engine.take_up(run.run_id)
+        await engine.settled(run.run_id)
+        endings = inheritance(History(journal.runs.events(original.run_id)))
     inherited = {
         step: replace(ending, inherited_from=original.run_id) for step, ending in endings.items()
     }
-    origin = FromFork(original.run_id, inherited, allow_effects)
-    with engine.journal.transaction():
-        admission = admit(engine, RunRequest(runnable, original.input, origin=origin))
-        if allow_effects:
-            _hand_over(engine, original, admission.run_id)
+    key = next((each.key for each in replaced if each.key), None)
+    request = FromFork(original.run_id, inherited, allow_effects, origin, key)
+    prepare_to_admit(engine, runnable)
+    with journal.transaction():
+        admission = admit(engine, RunRequest(runnable, original.input, origin=request))
+        graph = runnable.program.graph
+        calls = {step for step in endings if isinstance(_node_at(graph, _route(step)), Calling)}
+        journal.ledger.inherit(original.run_id, calls, origin, admission.run_id)
+        for run in replaced:
+            _hand_over(engine, run, admission.run_id)
     return launch(engine, admission)
 
 
-def _hand_over(engine: Engine, original: RunRecord | None, fork_id: str) -> None:
-    """Note the fork in the failed runs that it comes from, or `--failed` would repeat its calls."""
+def _holders_of_work(journal: Journal, original: RunRecord) -> list[RunRecord]:
+    """Return the runs that a fork with effects takes over from: its ancestors, and their heirs."""
+    found: dict[str, RunRecord] = {}
+    run: RunRecord | None = original
+    while run is not None:
+        latest = journal.runs.with_key(run.workflow, run.key) if run.key else None
+        found |= {each.run_id: each for each in (run, heir_of(journal, latest or run))}
+        run = journal.runs.get(run.forked_from or "")
+    return list(found.values())
+
+
+def _hand_over(engine: Engine, run: RunRecord, fork_id: str) -> None:
+    """Note the fork in a run that has ended, and give it that run's row."""
 
     def note(log: RunLog, _: History) -> bool:
-        log.add("", RunForked(log.run.status, fork_id))
-        log.commit()
+        if log.run.status in FINISHED:
+            log.add("", RunForked(log.run.status, fork_id))
+            log.commit()
+            noted.append(run)
         return False
 
-    while original is not None:
-        if original.status == "failed":
-            engine.take_up(original.run_id, note)
-        original = engine.journal.runs.get(original.forked_from or "")
+    noted: list[RunRecord] = []
+    engine.take_up(run.run_id, note)
+    if not noted:
+        raise RunIsBusy(f"run {run.run_id} has just been resumed", fix="fork it again")
+    engine.journal.batches.replace_run(run.run_id, fork_id)
 
 
 class _Inheritance:
@@ -84,6 +152,7 @@ class _Inheritance:
         self._reach = _Reach()
         self._again = {path for path in history.endings if self._follows(path, starts)}
         self._again.update(history.failed_steps())
+        self._again.update(p for p, ended in history.endings.items() if is_unknown(ended.outcome))
 
     def endings(self) -> dict[str, StepEnded]:
         if self._allow_effects:

@@ -2,14 +2,15 @@
 
 from lattice.contracts.events import RunReopened
 from lattice.contracts.journal import FINISHED, Journal, RunRecord
+from lattice.interpreter.tool_op import KEY_CONFLICT
 from lattice.lir.errors import LatticeError
-from lattice.runtime.actions.repeats import Repeats
-from lattice.runtime.actions.starting import INVALID_INPUT, NO_CAPS, Caps
+from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.driving.budget import CapReached
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History
 
+INVALID_INPUT = "invalid_input"
 SUPERSEDED = "superseded"
 
 
@@ -25,7 +26,8 @@ def reached_cap(run: RunRecord) -> bool:
 
 def can_reopen(run: RunRecord) -> bool:
     outcome = run.outcome or {}
-    return run.status == "failed" and (outcome.get("code") != INVALID_INPUT or "step" in outcome)
+    was_refused = outcome.get("code") in (INVALID_INPUT, KEY_CONFLICT) and "step" not in outcome
+    return run.status == "failed" and not was_refused
 
 
 def reopen(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -> None:
@@ -36,7 +38,7 @@ def reopen(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -
         if run.status in FINISHED:
             if not (can_reopen(run) and (failed or reached_cap(run))):
                 return False
-            _refuse_if_superseded(engine, run, history)
+            refuse_if_superseded(engine.journal, run, history)
             history.apply(log.add("", RunReopened(history.failed_steps())))
         caps.apply_to(run)
         return True
@@ -49,21 +51,17 @@ def reopen(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -
         )
 
 
-def _refuse_if_superseded(engine: Engine, run: RunRecord, history: History) -> None:
-    """Raise if a fork, or a later run with the same key or row, has taken over the work."""
-    journal = engine.journal
-    later = None if run.key is None else journal.runs.with_key(run.workflow, run.key)
-    if later is None and run.batch_id and (batch := journal.batches.get(run.batch_id)):
-        later = Repeats(engine, engine.runnable_for(run).program, batch).successor_of(run)
-    forks = (each for each in history.forks if _may_act(journal, each))
-    if heir := later.run_id if later else next(forks, None):
+def refuse_if_superseded(journal: Journal, run: RunRecord, history: History) -> None:
+    """Raise if a fork, or a later run with the same key, has taken over the run's work."""
+    latest = None if run.key is None else journal.runs.with_key(run.workflow, run.key)
+    heir = history.forks[-1] if history.forks else (latest or run).run_id
+    if heir != run.run_id:
         problem = f"run {heir} has taken over the work of run {run.run_id}"
         raise RunIsBusy(problem, fix=f"use `lattice show {heir}`", code=SUPERSEDED)
 
 
-def _may_act(journal: Journal, run_id: str) -> bool:
-    """Return False only if the run is known to have ended without changing anything."""
-    if (run := journal.runs.get(run_id)) is None or run.status not in ("completed", "cancelled"):
-        return True
-    effects = History(journal.runs.events(run_id)).effects.values()
-    return any(each.may_have_acted for each in effects)
+def heir_of(journal: Journal, run: RunRecord) -> RunRecord:
+    """Return the last fork that has taken over from a run, or else the run itself."""
+    forks = History(journal.runs.events(run.run_id)).forks
+    heir = journal.runs.get(forks[-1]) if forks else None
+    return heir_of(journal, heir) if heir else run

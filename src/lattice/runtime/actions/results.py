@@ -85,7 +85,9 @@ def results_file(
         def write(cells: dict[str, Json], run: Run | None) -> None:
             output = run.output if run else None
             outputs = [(output or {}).get(name) for name in fields] or [output]
-            ending = [run.status, run.run_id, run.error] if run else ["not_started", None, None]
+            ending: list[Json] = ["not_started", None, None]
+            if run:
+                ending = [run.status, run.run_id, run.error or run.repeat_note]
             if engine.is_dry_run and run and run.status == "completed":
                 ending[0] = "dry_run"
             if run and run.is_unsure:

@@ -2,67 +2,44 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from lattice.contracts.events import StepEnded
-from lattice.contracts.journal import BatchRecord, Journal, RunRecord
+from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.ledger import Origin
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import Scope
 from lattice.interpreter.tool_op import key_text
 from lattice.lir.errors import JournalError, UsageError
 from lattice.lir.expressions.functions import EvaluationError
-from lattice.lir.program import Program
 from lattice.lir.python_rules import PYTHON_TYPE
 from lattice.lir.schema import summarise, with_defaults
-from lattice.lir.values import Json, json_fault, to_nanos
-from lattice.runtime.driving.budget import require_price
+from lattice.lir.values import Json, json_fault
+from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions.keys import holder_of_key
+from lattice.runtime.actions.reopening import INVALID_INPUT, RunIsBusy, reopen
 from lattice.runtime.driving.driver import facts_of
 from lattice.runtime.driving.engine import Engine, new_id
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.ledger.origins import needs_origin, origin_of_row
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
-
-INVALID_INPUT = "invalid_input"
-_HIGHEST_CAP = 10**9
-
-
-@dataclass(frozen=True)
-class Caps:
-    """The most that a run or a batch may spend, in billionths of a dollar and in tokens."""
-
-    nanos: int | None = None
-    tokens: int | None = None
-
-    @classmethod
-    def of(cls, max_usd: float | None, max_tokens: int | None) -> Self:
-        if not all(cap is None or 0 <= cap <= _HIGHEST_CAP for cap in (max_usd, max_tokens)):
-            raise UsageError(f"a cap must be a number from 0 to {_HIGHEST_CAP:,}")
-        return cls(None if max_usd is None else to_nanos(max_usd), max_tokens)
-
-    def apply_to(self, capped: RunRecord | BatchRecord) -> None:
-        """Replace the record's caps with those that are set here."""
-        capped.max_nanos = capped.max_nanos if self.nanos is None else self.nanos
-        capped.max_tokens = capped.max_tokens if self.tokens is None else self.tokens
-
-    def require_prices(self, runnable: Runnable) -> None:
-        """Raise if dollars are capped and one of the workflow's models has no known price."""
-        if self.nanos is not None:
-            for name in runnable.model_classes():
-                require_price(runnable.bindings.model(name).profile)
-
-
-NO_CAPS = Caps()
 
 
 @dataclass(frozen=True)
 class FromFile:
-    """The input is a row of a file, or a whole document."""
+    """The input is a row of a file, or a whole document. It repeats no earlier call."""
 
     where: str
     error: str | None = None
     """Why the row could not be read. It is stored as a failed run, so that it fails alone."""
     batch_id: str | None = None
+    cells: Mapping[str, Json] = field(default_factory=dict)
+    content_hash: str | None = None
+    """Of the bytes, if it is a document."""
+    again: int = 0
+    """As in `Origin`."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +50,8 @@ class FromFork:
     inherited: Mapping[str, StepEnded]
     """The endings of the steps that it is not to run again."""
     allow_effects: bool
+    origin: Origin
+    key: str | None
 
 
 @dataclass(frozen=True)
@@ -113,6 +92,8 @@ class Admission:
     run_id: str
     request: RunRequest
     log: RunLog | None = None
+    carries_on: bool = False
+    """The earlier run has the request's key and failed, so `launch` tries it again."""
 
     @property
     def is_new(self) -> bool:
@@ -122,6 +103,7 @@ class Admission:
 def admit(engine: Engine, request: RunRequest) -> Admission:
     """Store the requested run, unless an earlier one has its chosen id or its workflow's key."""
     request.caps.require_prices(request.runnable)
+    prepare_to_admit(engine, request.runnable)
     if (chosen := request.chosen_id) is None:
         return _store(engine, request)
     try:
@@ -134,6 +116,12 @@ def admit(engine: Engine, request: RunRequest) -> Admission:
         return Admission(earlier, request)
 
 
+def prepare_to_admit(engine: Engine, runnable: Runnable) -> None:
+    """Do what must not be rolled back. Call it before any transaction that is to hold `admit`."""
+    if needs_origin(runnable.program):
+        engine.ledger.salts.of_runs()
+
+
 def launch(engine: Engine, admission: Admission) -> str:
     """Drive a new run in the background, once `admit` has been committed. Return the run's id."""
     log, request = admission.log, admission.request
@@ -141,6 +129,9 @@ def launch(engine: Engine, admission: Admission) -> str:
         has_past = isinstance(request.origin, FromFork)
         history = History(engine.journal.runs.events(admission.run_id)) if has_past else History()
         engine.drive(request.runnable, log, history)
+    elif admission.carries_on and (failed := engine.journal.runs.get(admission.run_id)):
+        with suppress(RunIsBusy):
+            reopen(engine, failed, True, request.caps)
     return admission.run_id
 
 
@@ -170,8 +161,9 @@ def new_run(request: RunRequest) -> RunRecord:
     match request.origin:
         case FromFile(batch_id=batch_id):
             run.batch_id = batch_id
-        case FromFork(run_id=original, allow_effects=allow_effects):
-            run.forked_from, run.allow_effects = original, allow_effects
+        case FromFork() as fork:
+            run.forked_from, run.allow_effects = fork.run_id, fork.allow_effects
+            run.origin, run.key = fork.origin, fork.key
         case FromTrial(batch_id=batch_id):
             run.batch_id, run.allow_effects = batch_id, False
     return run
@@ -186,10 +178,16 @@ def _store(engine: Engine, request: RunRequest) -> Admission:
         run.input = None if json_fault(run.input) else run.input
         refusal = Outcome.failed(INVALID_INPUT, f"{origin.where}: {problem}" if origin else problem)
         return Admission(run.run_id, request, engine.add(runnable, run, refusal))
+    if origin and needs_origin(runnable.program):
+        alone = origin_of_row(engine.ledger, run.run_id, origin.cells, origin.content_hash)
+        run.origin = replace(alone, source=origin.batch_id or run.run_id, again=origin.again)
     with engine.journal.transaction():
-        if run.key is not None and (earlier := engine.journal.runs.with_key(run.workflow, run.key)):
-            return Admission(earlier.run_id, request)
-        return Admission(run.run_id, request, engine.add(runnable, run))
+        holder = holder_of_key(engine, run)
+        if isinstance(holder, RunRecord):
+            return Admission(holder.run_id, request, carries_on=holder.status == "failed")
+        if holder is not None:
+            run.key = None
+        return Admission(run.run_id, request, engine.add(runnable, run, holder))
 
 
 def _prepare_input(run: RunRecord, runnable: Runnable) -> str | None:
@@ -203,16 +201,11 @@ def _prepare_input(run: RunRecord, runnable: Runnable) -> str | None:
         return summarise(violations)
     if program.key is not None:
         try:
-            run.key = key_of(run, program)
+            scope = Scope(program.graph, run.input, facts_of(run), None, None)
+            run.key = key_text(scope.evaluate(program.key))
         except EvaluationError as error:
             return f"the workflow's key `{program.key.text}` has no value: {error.message}"
     return None
-
-
-def key_of(run: RunRecord, program: Program) -> str | None:
-    """Return the workflow's key for the run's input. Raises EvaluationError if it has no value."""
-    scope = Scope(program.graph, run.input, facts_of(run), None, None)
-    return None if program.key is None else key_text(scope.evaluate(program.key))
 
 
 def _lower(*caps: int | None) -> int | None:

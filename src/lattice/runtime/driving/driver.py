@@ -13,7 +13,13 @@ from time import monotonic
 from typing import assert_never
 
 from lattice.contracts import effects, events
-from lattice.contracts.codec import mailbox_json, outcome_json, request_type, result_from
+from lattice.contracts.codec import (
+    mailbox_json,
+    outcome_json,
+    request_type,
+    result_from,
+    result_json,
+)
 from lattice.contracts.effects import Address, Failure, Performed
 from lattice.contracts.journal import RequestRecord, RunRecord, Status
 from lattice.contracts.models import with_default_limits
@@ -22,7 +28,7 @@ from lattice.contracts.requests import HeadQuery, InstantRequest, Request, Resul
 from lattice.contracts.telemetry import Telemetry
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import RunFacts
-from lattice.lir.errors import JournalError, LatticeError
+from lattice.lir.errors import ConfigError, JournalError, LatticeError
 from lattice.lir.values import Json
 from lattice.runtime.driving.budget import CapReached, Reservations
 from lattice.runtime.driving.late_policies import Forbidden, LatePolicies
@@ -31,6 +37,9 @@ from lattice.runtime.driving.model_calls import ModelCalls
 from lattice.runtime.driving.probing import Probes
 from lattice.runtime.driving.route_calls import RouteCalls
 from lattice.runtime.driving.tool_calls import ToolCalls
+from lattice.runtime.ledger.fingerprints import Fingerprints
+from lattice.runtime.ledger.guard import RepeatGuard
+from lattice.runtime.ledger.matching import CallLedger
 from lattice.runtime.people.mailbox import request_id_of
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
@@ -66,6 +75,7 @@ class Driver:
         runnable: Runnable,
         log: RunLog,
         history: History,
+        ledger: CallLedger,
         holds: Counter[str],
         on_late_result: Callable[[Address, Json], None],
         telemetry: Telemetry,
@@ -80,7 +90,8 @@ class Driver:
         self._runnable = runnable
         reservations = Reservations(log, holds, runnable.program, history)
         self._models = ModelCalls(log, reservations, runnable, probes)
-        self._tools = ToolCalls(log, reservations, runnable, on_late_result, probes)
+        self._guard = RepeatGuard(ledger, log, runnable, history)
+        self._tools = ToolCalls(log, reservations, runnable, self._guard, on_late_result, probes)
         self._routes = RouteCalls(log, runnable, history)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
@@ -93,9 +104,9 @@ class Driver:
         self._next_poll = 0.0 if history.next_seq else monotonic() + POLL_SECONDS
         self._is_cancelled = False
         self._is_interrupted = False
-        for address, call in history.interrupted_calls():
+        for address, _ in history.interrupted_calls():
             history.apply(log.add(address.step, events.CallEnded(address.attempt, _INTERRUPTED)))
-            self._tools.put_key_in_doubt(address.step, call)
+            self._guard.put_in_doubt(address.step)
         self._machine = Machine(
             runnable.program, self._run.input, facts_of(self._run), history, dry_run=dry_run
         )
@@ -177,7 +188,7 @@ class Driver:
             signed = request.answered_by, request.answered_at
             self._log.add(address.step, events.RequestAnswered(address.attempt, result, *signed))
             if isinstance(asked, effects.SettleDoubt):
-                self._tools.settle_key(address.step, asked.call, result)
+                self._guard.resolve(address.step, asked.call, result)
             self._machine.deliver(address, result)
 
     def _stop(self, why: Outcome) -> None:
@@ -289,9 +300,36 @@ class Driver:
             event.at,
             deadline,
         )
+        if isinstance(asked, effects.AskPerson) and (prints := self._gated_by(asked)):
+            with self._log.committing():
+                self._add_approval(request, asked, prints)
+            return
         self._log.with_next_commit(partial(self._journal.requests.add, request))
         if isinstance(asked, effects.SettleDoubt):
             self._log.commit()  # The call's own result may yet come, and needs somewhere to go.
+
+    def _gated_by(self, question: effects.AskPerson) -> dict[str, Fingerprints]:
+        """Return, by step, the fingerprints of the calls that an approval would allow."""
+        if question.gates and self._run.allow_effects:
+            with suppress(ConfigError):  # A tool that is not set up here stops only its own call.
+                return {
+                    step: self._guard.prepare(step, call, self._runnable.tool(call))
+                    for step, call in question.gates.known.items()
+                }
+        return {}
+
+    def _add_approval(
+        self, request: RequestRecord, question: effects.AskPerson, prints: dict[str, Fingerprints]
+    ) -> None:
+        """Store an approval's request, answered already if it would allow only repeats."""
+        answer, note = self._guard.answer_for(request.step, question, prints)
+        if answer is None:
+            request.asked["ask"] += note
+        else:
+            request.state, request.answer = "answered", result_json(answer)
+            request.answered_by, request.answered_at = f"the earlier run {note}", request.opened_at
+            self.nudge()
+        self._journal.requests.add(request)
 
     def _withdraw(self, address: Address) -> None:
         if task := self._tasks.get(address):
@@ -318,6 +356,8 @@ class Driver:
         with self._log.committing():
             if outcome is not None:
                 run.status, run.outcome = status_of(outcome), outcome_json(outcome)
+                if run.status == "completed" and self._guard.is_a_repeat(outcome):
+                    run.status = "repeat"
             elif self._has_mail():
                 self.nudge()
                 return False

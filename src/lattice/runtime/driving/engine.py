@@ -215,6 +215,7 @@ class Engine(Resources):
             raise UsageError("this Runtime is closed", fix="use it inside its `async with`")
 
     def _log_of(self, run: RunRecord, next_seq: int = 0) -> RunLog:
+        self._has_written_runs = True
         kind = leases.LeasedLog if self.journal.is_shared else RunLog
         return kind(self.recorder, run, next_seq)
 
@@ -228,6 +229,7 @@ class Engine(Resources):
             runnable,
             log,
             history,
+            self.ledger,
             self._holds,
             late,
             self.telemetry,

@@ -6,8 +6,8 @@ is to make no call for a run that is lost, and to waste no result that has come 
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from lattice.contracts.effects import Address, Returned
@@ -63,18 +63,6 @@ class LeasedLog(RunLog):
         if isinstance(payload, ToolCallStarted) and payload.request.effect == "once":
             self._once.add(Address(step, payload.attempt))
         return super().add(step, payload)
-
-    def commit(self) -> None:
-        with super().committing():
-            pass
-
-    @contextmanager
-    def committing(self) -> Iterator[None]:
-        """Commit any pending changes to keys first, or their locks would come out of order."""
-        if any(key for key, _ in self._changes):
-            self.commit()
-        with super().committing():
-            yield
 
     async def salvage(self) -> dict[Address, Json]:
         """Store the results that a failed driver could not.

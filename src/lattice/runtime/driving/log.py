@@ -2,11 +2,9 @@
 
 import asyncio
 import time
-from bisect import insort
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from operator import itemgetter
 
 from lattice.contracts.codec import outcome_json
 from lattice.contracts.event_codec import encode
@@ -52,7 +50,7 @@ class RunLog:
         self._listeners = recorder.listeners
         self._committed = next_seq
         self._events: list[Event] = []
-        self._changes: list[tuple[tuple[str, ...], Callable[[], object]]] = []
+        self._changes: list[Callable[[], object]] = []
         self._is_releasing = False
 
     @property
@@ -75,13 +73,9 @@ class RunLog:
         """Set the error that the run shows until it is resumed."""
         self.run.outcome = outcome_json(Outcome.failed(code, message))
 
-    def with_next_commit(self, change: Callable[[], object], *key: str) -> None:
-        """Make a change to the journal atomically with the events added so far.
-
-        Changes to tools' keys are made last, sorted by `key`, so that all the writers of a shared
-        journal take their locks in one order.
-        """
-        insort(self._changes, (key, change), key=itemgetter(0))
+    def with_next_commit(self, change: Callable[[], object]) -> None:
+        """Make a change to the journal atomically with the events added so far."""
+        self._changes.append(change)
 
     def commit(self) -> None:
         with self.committing():
@@ -97,7 +91,7 @@ class RunLog:
         kept = len(self._events), replace(self.run.totals), self.run.status, self.run.outcome
         try:
             with self.journal.transaction(run_id=self.run.run_id):
-                for _, change in self._changes:
+                for change in self._changes:
                     change()
                 yield
                 self.journal.runs.save(self.run, self._events)

@@ -18,7 +18,11 @@ from lattice.lir.diagnostics import Report
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.program import Policy, Program
 from lattice.runtime.driving.log import Recorder
+from lattice.runtime.driving.opening import gather, open_placed
 from lattice.runtime.driving.streaming import TokenHub
+from lattice.runtime.ledger.backfill import fill_ledger
+from lattice.runtime.ledger.matching import CallLedger
+from lattice.runtime.ledger.origins import needs_origin
 from lattice.runtime.setup.bindings import Bindings, Provided
 from lattice.runtime.setup.checking import Checked, Runnable, check
 from lattice.runtime.setup.config import find_config, placement_of
@@ -87,6 +91,8 @@ class Resources:
         self._bindings: dict[Path | None, Bindings] = {}
         self._checked: WeakKeyDictionary[compiler.Workflow, _LastCheck]
         self._checked = WeakKeyDictionary()
+        self._places: WeakKeyDictionary[compiler.Workflow, Placement | None] = WeakKeyDictionary()
+        self._has_written_runs = False
         self._proofs: dict[object, Report] = {}
         self._runnables: dict[tuple[str, str | None], Runnable] = {}
         self._without_tools: dict[str, Runnable] = {}
@@ -101,8 +107,7 @@ class Resources:
         if self._owns_models:
             await self._provided.aclose()
         await self.stores.aclose()
-        if recorder := vars(self).pop("recorder", None):
-            recorder.journal.close()
+        self._close_journal()
         await self.telemetry.flush()
 
     def for_dry_run(self) -> Self:
@@ -121,8 +126,19 @@ class Resources:
     def recorder(self) -> Recorder:
         """Open the journal on first use, so that checking a workflow leaves none behind."""
         is_real = not self.is_dry_run and (self._creates_journal or self.where.may_exist())
-        journal = (self.where if is_real else Placement()).open()
-        return Recorder(journal, self.listeners, self.tokens)
+        return Recorder(
+            open_placed(self.where if is_real else Placement()), self.listeners, self.tokens
+        )
+
+    @cached_property
+    def ledger(self) -> CallLedger:
+        return CallLedger(self.journal)
+
+    @cached_property
+    def real_ledger(self) -> CallLedger:
+        """For a dry run, whose own journal is empty: the ledger that a real run would use."""
+        fill_ledger(journal := self.stores.journal)
+        return CallLedger(journal, is_read_only=True)
 
     @property
     def journal(self) -> Journal:
@@ -146,7 +162,7 @@ class Resources:
         if checked is None:
             beside = workflow.path if self._discovers_config else None
             bindings = self._bound(self._config or find_config(beside))
-            self._follow(bindings.path)
+            self._places[workflow] = self._place_of(workflow, bindings.path)
             policies = bindings.policies.current()
             began, checked = time.time(), check(workflow, bindings, self._proofs)
             program = checked.linked.program.hash if checked.linked else None
@@ -157,6 +173,8 @@ class Resources:
                 self._runnables[linked.program.hash, linked.config] = linked
                 brought = compiler.functions_in(workflow) or compiler.agents_in(workflow)
                 self._has_python_workflows |= bool(brought or linked.own_types)
+        if (wanted := self._places[workflow]) and checked.linked:
+            self._follow(wanted, checked.linked.program)
         return checked
 
     def forget_checks(self) -> None:
@@ -220,16 +238,40 @@ class Resources:
     def _has_journal(self) -> bool:
         return "recorder" in vars(self) or (not self.is_dry_run and self.where.may_exist())
 
-    def _follow(self, config: Path | None) -> None:
-        """Use the journal that the lattice.toml beside a workflow names, if it names one."""
-        if self._is_placed or (wanted := placement_of(config)).journal is None:
-            return
-        if wanted != self.where and "recorder" in vars(self) and not self.is_dry_run:
+    def _close_journal(self) -> None:
+        if recorder := vars(self).pop("recorder", None):
+            recorder.journal.close()
+        for name in ("ledger", "real_ledger", "cluster"):
+            vars(self).pop(name, None)
+
+    def _place_of(self, workflow: "compiler.Workflow", config: Path | None) -> Placement | None:
+        """Return the journal of a workflow's project, unless the caller has chosen one."""
+        if self._is_placed or workflow.path is None:
+            return None
+        return placement_of(config, (workflow.name, workflow.path))
+
+    def _follow(self, wanted: Placement, program: Program) -> None:
+        """Use the journal of a workflow's project. Once runs are written, it cannot change."""
+        is_open = "recorder" in vars(self) and not self.is_dry_run
+        if wanted.journal is None and self.where.journal:
+            return  # The lattice.toml in the current folder names a server.
+        if wanted == self.where:
+            if is_open and wanted.project and wanted.project != self.where.project:
+                gather(wanted.project)
+        elif is_open and (self._has_written_runs or self.where.journal):
+            if wanted.project and not needs_origin(program):
+                return
+            if wanted.project and self.where.path and not wanted.may_exist():
+                wanted.project.share(self.where.path)
+            if wanted.project and wanted.project.is_shared_with(self.where.path):
+                return
             raise ConfigError(
-                f"it names a journal or a cluster, but {self.where} is in use already",
-                where=str(config),
-                fix="give this lattice.toml with --config, or pass it to Runtime",
+                f"the workflow's project has its own journal, but {self.where} is in use already",
+                where=str(wanted.config or wanted),
+                fix="give its lattice.toml with --config, or use a Runtime for each project",
             )
+        elif is_open:
+            self._close_journal()
         self.where = wanted
 
     def _local_config(self, config: str | None) -> Path | None:

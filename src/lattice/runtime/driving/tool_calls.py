@@ -8,7 +8,7 @@ from functools import partial
 from lattice.contracts.codec import request_json
 from lattice.contracts.effects import Address, CallTool, Cost, Failure, Returned
 from lattice.contracts.events import CallEnded, ToolCallStarted
-from lattice.contracts.journal import KeyRecord
+from lattice.contracts.ledger import CallId
 from lattice.contracts.tools import (
     BadArguments,
     BoundTool,
@@ -20,16 +20,18 @@ from lattice.contracts.tools import (
 )
 from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.program import EffectKind
-from lattice.lir.values import Json, digest, json_fault
+from lattice.lir.values import Json, json_fault
 from lattice.runtime.driving.budget import Reservations
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.driving.probing import CRASHED, KILLS_ITS_PROCESS, Probes
+from lattice.runtime.ledger.guard import Held, RepeatGuard, is_recorded
+from lattice.runtime.ledger.matching import idempotency_key
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
 from lattice.tools.agent import PythonAgent
 from lattice.tools.python import PythonTool
 
-_KEY_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 _MAX_MESSAGE = 2000
 _FREE = Cost()
 
@@ -37,22 +39,15 @@ Result = Returned | Failure
 Attempt = tuple[Result, Cost]
 
 
-class _KeyIsHeld(Exception):
-    """Raised when another call holds this call's key."""
-
-    def __init__(self, result: Result | None) -> None:
-        self.result = result
-        """None while the holder's call is under way."""
-
-
 class ToolCalls:
-    """Makes one run's tool calls, and keeps a keyed call from being made twice."""
+    """Makes one run's tool calls, except those that the ledger holds back as repeats."""
 
     def __init__(
         self,
         log: RunLog,
         reservations: Reservations,
         runnable: Runnable,
+        guard: RepeatGuard,
         on_late_result: Callable[[Address, Json], None],
         probes: Probes,
     ) -> None:
@@ -60,91 +55,74 @@ class ToolCalls:
         self._probes = probes
         self._reservations = reservations
         self._runnable = runnable
+        self._guard = guard
         self._on_late_result = on_late_result
         self._originals: dict[str, History] = {}
         self._overdue: set[asyncio.Task[Attempt]] = set()
         self._not_set_up: dict[Address, NotSetUp] = {}
+        self._idempotency_keys: dict[str, str] = {}
         self.under_way: dict[Address, EffectKind] = {}
         """Calls whose start is recorded. Any other may still be cancelled without a trace."""
 
     async def perform(self, address: Address, call: CallTool) -> Result:
         if call.effect != "read" and not self._log.run.allow_effects:
             return self._without_calling(address, call, self._as_in_original(address.step, call))
-        while True:
-            try:
-                made = await self._call(address, call)
-                if error := self._not_set_up.pop(address, None):
-                    raise error
-                return made
-            except _KeyIsHeld as held:
-                if held.result is not None:
-                    return self._without_calling(address, call, held.result)
-            finally:
-                self.under_way.pop(address, None)
-            await asyncio.sleep(_KEY_POLL_SECONDS)
-
-    def settle_key(self, step: str, call: CallTool, result: Result) -> None:
-        """With the next commit, give the call's key its result, or free it if the call failed."""
-        if isinstance(result, Returned):
-            holder = KeyRecord(self._log.run.run_id, step, "done", result.value)
-            self._replace_holder(step, call.name, call.key, holder, may_take_over=True)
-        else:  # Giving up on a duplicate says nothing of what the first call did.
-            self._replace_holder(step, call.name, call.key, None, may_take_over=result.nothing_done)
-
-    def put_key_in_doubt(self, step: str, call: CallTool) -> None:
-        """With the next commit, mark the call's key as held by a call that may have acted."""
-        holder = KeyRecord(self._log.run.run_id, step, "in_doubt")
-        self._replace_holder(step, call.name, call.key, holder, may_take_over=False)
-
-    def _replace_holder(
-        self, step: str, tool: str, key: str | None, new: KeyRecord | None, *, may_take_over: bool
-    ) -> None:
-        keys, ours = self._log.journal.keys, (self._log.run.run_id, step)
-        if key is None:
-            return
-
-        def replace_holder() -> None:
-            old = keys.get(tool, key)
-            is_another = old and (old.run_id, old.step) != ours
-            if old and is_another and not (may_take_over and self._is_abandoned(old)):
-                return
-            if new is None:
-                keys.delete(tool, key)
-            else:
-                keys.put(tool, key, new)
-
-        self._log.with_next_commit(replace_holder, tool, key)
-
-    async def _call(self, address: Address, call: CallTool) -> Result:
         tool = self._runnable.tool(call)
-        if call.effect == "read" and call.key is None and not tool.signature.max_nanos:
-            self._log.add(address.step, ToolCallStarted(address.attempt, call))
-            self.under_way[address] = call.effect
-            result, used = await self._invoke(address, call, tool)
-            if used == _FREE:
-                self._log.add(address.step, CallEnded(address.attempt, result))
-            else:
-                self._reservations.settle(address.step, _FREE, used)
-                self._log.add(address.step, CallEnded(address.attempt, result, used))
-            return result
-        most = Cost(tool.signature.max_nanos)
+        make = self._call if is_recorded(call) or tool.signature.max_nanos else self._read
+        try:
+            while (result := await make(address, call, tool)) is None:
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            self.under_way.pop(address, None)
+        if error := self._not_set_up.pop(address, None):
+            raise error
+        return result
+
+    async def _read(self, address: Address, call: CallTool, tool: BoundTool) -> Result | None:
+        """Make a call that changes and costs nothing, and so need not be committed first."""
+        self._log.add(address.step, ToolCallStarted(address.attempt, call))
+        self.under_way[address] = call.effect
+        result, used = await self._invoke(address, call, tool)
+        if used == _FREE:
+            self._log.add(address.step, CallEnded(address.attempt, result))
+        else:
+            self._reservations.settle(address.step, _FREE, used)
+            self._log.add(address.step, CallEnded(address.attempt, result, used))
+        return result
+
+    async def _call(self, address: Address, call: CallTool, tool: BoundTool) -> Result | None:
+        """Commit the intent, and make the call. Return None while the same call is under way."""
+        step, most = address.step, Cost(tool.signature.max_nanos)
+        prints = self._guard.prepare(step, call, tool) if is_recorded(call) else None
+        held: Held | None = None
 
         def record_intent() -> None:
-            self._take_key(address.step, call)
-            self._log.add(address.step, ToolCallStarted(address.attempt, call, most))
+            nonlocal held
+            begun = prints and self._guard.begin(step, call, prints, self._is_under_way)
+            if isinstance(begun, Held):
+                held = begun
+                return
+            if begun:
+                self._idempotency_keys[step] = begun
+            self._log.add(step, ToolCallStarted(address.attempt, call, most))
 
-        async with self._reservations.reserve(address.step, most, record_intent):
+        async with self._reservations.reserve(step, most, record_intent):
+            if held is not None:
+                self._reservations.settle(step, most, _FREE)
+                return held.result and self._without_calling(address, call, held.result)
             self.under_way[address] = call.effect
             await self._log.sync()
             result, used = await self._invoke(address, call, tool)
-            self._reservations.settle(address.step, most, used)
-        if isinstance(result, Failure) and call.effect == "once" and not result.nothing_done:
-            self.put_key_in_doubt(address.step, call)
-        else:
-            self.settle_key(address.step, call, result)
-        self._log.add(address.step, CallEnded(address.attempt, result, used))
+            self._reservations.settle(step, most, used)
+        if prints:
+            self._guard.end(step, call, result)
+            del self._idempotency_keys[step]
+        self._log.add(step, CallEnded(address.attempt, result, used))
         self._log.commit()
         return result
+
+    def _is_under_way(self, step: str) -> bool:
+        return any(address.step == step for address in self.under_way)
 
     def _invoke(self, address: Address, call: CallTool, tool: BoundTool) -> Awaitable[Attempt]:
         attempt = self._attempt if call.timeout is None else self._attempt_in_time
@@ -190,8 +168,8 @@ class ToolCalls:
 
     def _context(self, step: str, call: CallTool) -> ToolContext:
         run_id = self._log.run.run_id
-        identity = [run_id, step] if call.key is None else {call.name: call.key}
-        return ToolContext(digest(identity)[:32], run_id, step)
+        key = self._idempotency_keys.get(step) or idempotency_key(CallId(run_id, step), call)
+        return ToolContext(key, run_id, step)
 
     async def _attempt(self, address: Address, call: CallTool, tool: BoundTool) -> Attempt:
         most = Cost(nanos) if (nanos := tool.signature.max_nanos) else _FREE
@@ -235,32 +213,6 @@ class ToolCalls:
     def _failure(self, code: str, problem: str, *, nothing_done: bool = False) -> Failure:
         message = self._runnable.bindings.without_secrets(problem)[:_MAX_MESSAGE]
         return Failure(code, message, nothing_done=nothing_done)
-
-    def _take_key(self, step: str, call: CallTool) -> None:
-        if call.key is not None:
-            keys, run_id = self._log.journal.keys, self._log.run.run_id
-            holder = keys.get(call.name, call.key)
-            is_another = holder and (holder.run_id, holder.step) != (run_id, step)
-            if holder and is_another and (call.effect == "once" or not self._is_abandoned(holder)):
-                # In this transaction, or a holder that has since finished would look abandoned.
-                raise _KeyIsHeld(self._from_holder(holder, call))
-            keys.put(call.name, call.key, KeyRecord(run_id, step, "calling"))
-
-    def _is_abandoned(self, holder: KeyRecord) -> bool:
-        """Tell whether the holder's call has no result, and nobody is waiting for one."""
-        if holder.state != "calling":
-            return holder.state == "in_doubt"
-        if holder.run_id == self._log.run.run_id:
-            return all(address.step != holder.step for address in self.under_way)
-        return not self._log.journal.runs.is_owned(holder.run_id)
-
-    def _from_holder(self, holder: KeyRecord, call: CallTool) -> Result | None:
-        if holder.state == "done":
-            return Returned(holder.result)
-        if not self._is_abandoned(holder):
-            return None
-        problem = f"run {holder.run_id} called `{call.name}` with the same key, and may have acted"
-        return Failure("key_in_doubt", problem)
 
     def _as_in_original(self, step: str, call: CallTool) -> Result:
         """Return, to a fork, the result of the same call in the run that it came from."""

@@ -8,7 +8,14 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lattice.contracts.heads import Embedder
-from lattice.contracts.tools import BadArguments, BoundTool, NotSetUp, ToolContext, ToolResult
+from lattice.contracts.tools import (
+    BadArguments,
+    BoundTool,
+    NotSetUp,
+    ToolContext,
+    ToolIdentity,
+    ToolResult,
+)
 from lattice.lir.base import rebuilt
 from lattice.lir.durations import DURATION_PART, as_seconds
 from lattice.lir.errors import ConfigError, UsageError
@@ -125,6 +132,7 @@ class _MemoryTool:
     signature: Signature
     work: Callable[..., Awaitable[Json]]
     memory: Callable[[], ScopedMemory]
+    identity = ToolIdentity("memory")
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
         rest = {name: value for name, value in args.items() if name != "scope"}

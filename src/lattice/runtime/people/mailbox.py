@@ -168,7 +168,7 @@ def question_counts(journal: Journal) -> dict[str, int]:
 def find_request(journal: Journal, request_id: str) -> RequestRecord:
     if record := journal.requests.get(request_id):
         return record
-    fix = "`lattice inbox` lists the open ones; LATTICE_HOME says which journal is read"
+    fix = "`lattice inbox` lists the open ones, in the project's folder or with --config"
     problem = f"there is no request {preview(request_id)}"
     raise UsageError(problem, fix=fix, code="unknown_request")
 

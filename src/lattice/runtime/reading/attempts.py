@@ -101,7 +101,7 @@ class ToolMove(_Effect):
     call: str
     effect: str
     was_called: bool = True
-    """False where its key was taken, or a fork was not allowed to make it."""
+    """False where it was made before, or a fork was not allowed to make it."""
     value: Json = None
 
 
@@ -310,6 +310,10 @@ def _note(payload: events.Payload) -> str | None:
             return payload.status
         case events.RunForked():
             return f"forked, with effects, as {payload.fork_id}"
+        case events.CallRepeated(is_in_doubt=True):
+            return f"{payload.run_id} may have made this call"
+        case events.CallRepeated():
+            return f"a repeat: {payload.run_id} made this call, at `{payload.step}`"
         case events.AgentStarted():
             return f"agent: {payload.agent}"
         case events.AgentRewarded():

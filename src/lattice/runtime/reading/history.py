@@ -13,6 +13,7 @@ from lattice.contracts.effects import (
     Effect,
     Failure,
     FindModel,
+    Returned,
     ValidateType,
 )
 from lattice.contracts.event_codec import decode
@@ -32,12 +33,15 @@ class RecordedEffect:
     result: object = NOT_RECORDED
     ended_seq: int | None = None
     """The number of the event that ended it."""
+    was_called: bool = True
 
     @property
     def may_have_acted(self) -> bool:
         if not isinstance(self.request, CallTool) or self.request.effect == "read":
             return False
-        return not (isinstance(self.result, Failure) and self.result.nothing_done)
+        return self.was_called and not (
+            isinstance(self.result, Failure) and self.result.nothing_done
+        )
 
 
 class History(PriorProgress):
@@ -54,7 +58,9 @@ class History(PriorProgress):
         self.is_stalled = False
         """It was resumed, and since then has neither ended a step nor begun to wait."""
         self.forks: list[str] = []
-        """The forks of this failed run that were allowed to make its remaining calls."""
+        """The forks that took over from this run."""
+        self.repeats: dict[str, events.CallRepeated] = {}
+        """By step, the earlier call that its latest attempt met."""
         self.open_requests: set[Address] = set()
         self._failures: dict[str, Outcome] = {}
         self._first_attempts: dict[str, int] = {}
@@ -72,11 +78,14 @@ class History(PriorProgress):
             self.endings[step], self.is_stalled = payload, False
         elif type(payload) is events.ToolCallStarted:
             self._begin(step, payload.attempt, payload.request)
+            if self.repeats and payload.reserved is not None:
+                self.repeats.pop(step, None)
             if payload.request.effect == "once":
                 self._acted.update(enclosing(step), [step])
         elif type(payload) is events.CallEnded:
             recorded = self.effects[Address(step, payload.attempt)]
             recorded.result, recorded.ended_seq = payload.result, event.seq
+            recorded.was_called = payload.was_called
         else:
             self._apply_other(step, payload, event.seq)
 
@@ -136,6 +145,14 @@ class History(PriorProgress):
                 return recorded.request
         return None
 
+    def result_of_call(self, step: str) -> Returned | None:
+        """Return what the step's call gave, or what a person said that it gave."""
+        for attempt in reversed(range(self._next_attempts.get(step, 0))):
+            recorded = self.effects.get(Address(step, attempt))
+            if recorded and isinstance(recorded.result, Returned):
+                return recorded.result
+        return None
+
     def _apply_other(self, step: str, payload: events.Payload, seq: int) -> None:
         match payload:
             case events.ModelCallStarted():
@@ -146,6 +163,10 @@ class History(PriorProgress):
                 self.open_requests.add(self._begin(step, payload.attempt, payload.request))
             case events.RequestAnswered():
                 self._end(Address(step, payload.attempt), payload.result, seq)
+                if isinstance(payload.result, Failure) and payload.result.nothing_done:
+                    self.repeats.pop(step, None)
+            case events.CallRepeated():
+                self.repeats[step] = payload
             case events.EffectWithdrawn():
                 self.open_requests.discard(Address(step, payload.attempt))
                 if payload.request_type == QUESTION:

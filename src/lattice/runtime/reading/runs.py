@@ -1,6 +1,7 @@
 """A run as its users see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from lattice.contracts.codec import outcome_from, request_from
 from lattice.contracts.effects import SettleDoubt
@@ -17,7 +18,8 @@ class Run:
     run_id: str
     workflow: str
     status: str
-    """`completed`, `failed`, `waiting`, `in_doubt` or `cancelled`; `running` or `interrupted`."""
+    """`completed`, `repeat`, `failed`, `waiting`, `in_doubt`, `cancelled`, `running` or
+    `interrupted`. A `repeat` made no call, as all that it would have made had been made before."""
     output: Json
     error: str | None
     error_code: str | None
@@ -34,6 +36,24 @@ class Run:
     escalations: int
     started_at: float
     batch_id: str | None
+    repeat_of: str | None
+    """The earlier run whose call this one did not make again, or that it got by its key."""
+
+    @property
+    def repeat_note(self) -> str | None:
+        """Say in words that it is a repeat, and of which run."""
+        if self.repeat_of is None:
+            return None
+        if self.repeat_of == self.run_id:
+            return f"a repeat of {self.repeat_of}, which had the same key"
+        if self.status == "repeat":
+            return f"a repeat of {self.repeat_of}: no call was made"
+        return f"a call that {self.repeat_of} had made was not made again"
+
+    def by_key(self, *, is_fed: bool) -> Self:
+        """Return this run as it is shown to a later request that got it by the workflow's key."""
+        status = "repeat" if is_fed and self.status == "completed" else self.status
+        return replace(self, status=status, repeat_of=self.run_id)
 
     def to_json(self) -> dict[str, Json]:
         """Return the run as `--json` prints it, where `total_cost_usd` is named `cost_usd`."""
@@ -77,6 +97,7 @@ def run_of(record: RunRecord, journal: Journal) -> Run:
         escalations=totals.escalations,
         started_at=record.started_at,
         batch_id=record.batch_id,
+        repeat_of=record.repeat_of,
     )
 
 
@@ -91,7 +112,7 @@ def find_run(journal: Journal, run_id: str) -> RunRecord:
     if len(matches) == 1 and (record := journal.runs.get(matches[0])):
         return record
     problem = f"several runs begin with `{run_id}`" if matches else f"there is no run `{run_id}`"
-    fix = "`lattice runs` lists them; LATTICE_HOME says which journal is read"
+    fix = "`lattice runs` lists them; run it in the project's folder, or give --config"
     raise UsageError(problem, fix=fix, code="unknown_run")
 
 

@@ -24,7 +24,7 @@ from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
 from lattice.runtime.storage import cluster_setup, journal_setup
 from lattice.runtime.storage.cluster_setup import ClusterSettings
 from lattice.runtime.storage.journal_setup import JournalSettings
-from lattice.runtime.storage.placement import Placement, journal_path
+from lattice.runtime.storage.placement import Placement, local_placement
 
 FILE_NAME = "lattice.toml"
 MAX_BYTES = 1_000_000
@@ -90,10 +90,11 @@ def load_policies(path: Path) -> tuple[Policy, ...]:
     return _validated(Config, {"policies": _read(path).get("policies", ())}, path).policies
 
 
-def placement_of(path: Path | None) -> Placement:
+def placement_of(path: Path | None, workflow: tuple[str, Path] | None = None) -> Placement:
+    """Return the journal of a lattice.toml, or else of the workflow with this name and file."""
     placing = _load_placing(path)
     if placing.journal is None:
-        return Placement(journal_path(None))
+        return local_placement(path, workflow)
     return Placement(None, placing.journal, placing.cluster, path)
 
 

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 from lattice.compiler.parsing.findings import Findings
 from lattice.compiler.parsing.python_values import tree_of
 from lattice.compiler.parsing.written_schemas import Schemas
-from lattice.contracts.tools import BoundTool, Tool
+from lattice.contracts.tools import BoundTool, Tool, ToolIdentity
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import ConfigError, needing_extra, suggest
 from lattice.lir.program import Policy, Signature
 from lattice.lir.schema import Schema, types_of
 from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
 from lattice.tools.endpoint import Endpoint
-from lattice.tools.environment import headers_for
+from lattice.tools.environment import expanded, headers_for
+from lattice.tools.identity import address_hash
 from lattice.tools.importing import import_fitting
 from lattice.tools.python import PythonTool
 from lattice.tools.toolbox import Listing
@@ -113,7 +114,15 @@ def _mcp_server(name: str, settings: McpSettings, config: Path) -> "McpServer":
         timeout=settings.timeout,
         start_timeout=settings.start_timeout,
         max_bytes=settings.max_bytes,
+        identity=partial(_mcp_identity, settings, owner),
     )
+
+
+def _mcp_identity(settings: McpSettings, owner: str, tool: str) -> ToolIdentity:
+    """A command is no part of the target, since it changes with each upgrade or move."""
+    url = expanded(settings.url or "", owner).partition("?")[0]
+    variant = settings.model_dump(include={"url", "command", "env", "headers", "headers_env"})
+    return ToolIdentity(f"mcp:{address_hash(url, tool)}", variant=variant)
 
 
 def _listing(

@@ -22,6 +22,7 @@ class Counts(View):
     waiting: int = 0
     in_doubt: int = 0
     completed: int = 0
+    repeat: int = 0
     failed: int = 0
     cancelled: int = 0
 

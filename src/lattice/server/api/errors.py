@@ -21,7 +21,7 @@ _STATUSES = {
     404: ("unknown_run", "unknown_batch", "unknown_request", "unknown_step"),
     409: (
         *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
-        *("key_reused", "would_overwrite", "would_repeat"),
+        *("key_reused", "would_overwrite", "would_repeat", "no_repeat"),
     ),
     429: ("queue_full",),
 }

@@ -38,6 +38,8 @@ class _Facts(View):
     """Seconds since the epoch."""
     batch_id: str | None
     forked_from: str | None
+    repeat_of: str | None
+    """The earlier run that had made a call which this one therefore did not make."""
 
 
 class RunSummary(_Facts):
@@ -60,7 +62,7 @@ class Run(_Facts):
 def summary_of(server: ServerState, record: RunRecord) -> RunSummary:
     facts = _facts_of(server, record)
     given = "" if record.input is None else _preview(record.input)
-    output = _preview(facts["output"]) if facts["status"] == "completed" else ""
+    output = _preview(facts["output"]) if facts["status"] in ("completed", "repeat") else ""
     return RunSummary(**facts, input_preview=given, output_preview=output)
 
 

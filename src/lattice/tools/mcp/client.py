@@ -11,7 +11,7 @@ from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
-from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolResult
+from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolIdentity, ToolResult
 from lattice.lir.program import EffectKind, Signature
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text
@@ -38,6 +38,8 @@ class McpServer:
     timeout: float
     start_timeout: float
     max_bytes: int
+    identity: Callable[[str], ToolIdentity]
+    """Of one of its tools, by name."""
 
     def __post_init__(self) -> None:
         self._owner = f"the MCP server `{self.name}`"
@@ -194,6 +196,10 @@ class McpTool:
     @property
     def signature(self) -> Signature:
         return self.server.signature(self.name)
+
+    @property
+    def identity(self) -> ToolIdentity:
+        return self.server.identity(self.name)
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
         return ToolResult(await self.server.call(self.name, args, context))

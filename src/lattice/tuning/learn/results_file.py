@@ -112,7 +112,7 @@ class ResultsFile:
         is_reviewed = self._is_all_reviewed or self._is_marked(cells, run)
         status = _text(cells.get(self._status or "")).lower() or (run.status if run else "")
         # The run may have gone on since the file was written, so the file's status speaks first.
-        had_output = status == "completed" or not (status or run)
+        had_output = status in ("completed", "repeat") or not (status or run)
         written = (run.outcome or {}).get("value") if run and had_output else None
         if had_output and run is None and not is_reviewed:
             if _text(cells.get(self._run_id or "")):

@@ -49,7 +49,7 @@ async def start_batch(
     limit: Annotated[int | None, Query(ge=0, le=HIGHEST_CAP)] = None,
     max_usd: Annotated[float | None, Query(ge=0, le=HIGHEST_CAP)] = None,
     max_tokens: Annotated[int | None, Query(ge=0, le=HIGHEST_CAP)] = None,
-    again: Annotated[bool, Query(description="A new batch, even if that repeats calls.")] = False,
+    again: Annotated[bool, Query(description="Make the calls that were made before.")] = False,
     wait: Wait = 0,
 ) -> Batch:
     """Start a batch from a file, or a form of documents. Every row is stored before the reply."""
@@ -58,7 +58,6 @@ async def start_batch(
 
     def store(service: Service) -> BatchPass:
         table = source.inputs_of(runnable.program)
-        # Batches of one file are compared by its path, which must not be the scratch folder's.
         path = server.project.root / ".uploads" / source.path.name
         with service.batches.open(BatchRequest(runnable, table, path, limit, caps, again)) as rows:
             return rows

@@ -1,4 +1,4 @@
-"""Routes to cancel, resume, resolve, fork and replay. Each is journaled before it replies."""
+"""Routes that act on a stored run. Each action is in the journal before it is answered."""
 
 from typing import Annotated, Literal
 
@@ -77,11 +77,19 @@ async def fork_run(server: Server, run_id: str, body: Fork, wait: Wait = 0) -> R
     """Start a new run from part of this one."""
     run = server.service.runs.record(run_id)
     edited = await _edited(server, body)
-    fork_id = server.service.debugging.begin_fork(
+    fork_id = await server.service.debugging.begin_fork(
         run.run_id, body.at, body.set, edited, body.allow_effects
     )
     server.background.resume_now(fork_id)
     return await view_after(server, fork_id, wait)
+
+
+@router.post("/again", status_code=201)
+async def run_again(server: Server, run_id: str, wait: Wait = 0) -> Run:
+    """Make the calls that this run held back as repeats, in a new run that takes its place."""
+    new_id = await server.service.debugging.begin_again(run_id)
+    server.background.resume_now(new_id)
+    return await view_after(server, new_id, wait)
 
 
 @router.post("/replay")

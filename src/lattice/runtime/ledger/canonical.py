@@ -1,0 +1,40 @@
+"""Gives one spelling to arguments, or to inputs, that mean the same."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from lattice.lir.schema import Schema, defaults_of, types_of, without_null
+from lattice.lir.values import Json, exact
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)\.\d+")
+
+
+def canonical_value(value: Json, schema: Schema | bool = True) -> Json:
+    """Write numbers as text, and leave out the fields that are null or have their defaults.
+
+    Defaults are left out, and not filled in, so that a new optional parameter changes nothing.
+    """
+    if isinstance(value, str):
+        if _NUMBER.fullmatch(value) and types_of(schema) - {"null", "integer"} == _DECIMAL:
+            return _number(Decimal(value))
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, dict):
+        schema = without_null(schema)
+        fields, defaults = schema.get("properties", {}), defaults_of(schema)
+        given = {name: canonical_value(v, fields.get(name, True)) for name, v in value.items()}
+        usual = {name: canonical_value(v, fields[name]) for name, v in defaults.items()}
+        return {name: each for name, each in given.items() if each != usual.get(name)}
+    if isinstance(value, list):
+        items = without_null(schema).get("items", True)
+        return [canonical_value(each, items) for each in value]
+    return value if value is None or isinstance(value, bool) else _number(exact(value))
+
+
+_DECIMAL = {"number", "string"}
+"""The types of a `Decimal` parameter, which takes "10.50" and 10.5 alike."""
+
+
+def _number(number: Decimal) -> str:
+    text = format(number, "f") if number else "0"
+    return text.rstrip("0").rstrip(".") if "." in text else text

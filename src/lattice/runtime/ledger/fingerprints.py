@@ -1,0 +1,228 @@
+"""The hashes by which a call is recorded and recognised.
+
+A call is known by its *arguments* and, if those say nothing of the row, by the row as well. Where
+an argument may vary between runs of one row, the call is also known by its *basis*: the other
+arguments, and the part of the row that the varying ones were worked out from.
+
+Keys divide calls further. Calls under different keys are different calls, but one with a key and
+one without are the same if their arguments are, so adding or removing a key repeats nothing.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from lattice.contracts.effects import CallTool
+from lattice.contracts.journal import RunRecord
+from lattice.contracts.ledger import Origin
+from lattice.lir.program import Program
+from lattice.lir.schema import Schema
+from lattice.lir.values import Json, as_text, canonical, digest
+from lattice.runtime.ledger.canonical import canonical_value
+from lattice.runtime.ledger.data_flow import CallTrace, DataFlow, Fields, Trace, is_label, parts
+from lattice.runtime.reading.history import without_items
+
+SIZE = 16
+
+_ITEM_NUMBER = re.compile(r"\[(\d+)\]")
+_SETTERS = frozenset({"memory.set"})
+"""A later row may mean to put back a value that an earlier one set, so the row always counts."""
+
+
+class Lookup(NamedTuple):
+    """A fingerprint to look for, and whose calls it may find."""
+
+    fingerprint: bytes
+    has_same_key: bool = False
+    """It finds calls under this one's key, which hold for single runs and despite `--again`."""
+
+
+@dataclass(slots=True)
+class Fingerprints:
+    """All the hashes of one call."""
+
+    recorded: dict[bytes, bytes | None] = field(default_factory=dict)
+    """What it is recorded under, each with its `Entry.detail`."""
+    lookups: list[Lookup] = field(default_factory=list)
+    """The surest first."""
+    unkeyed: list[bytes] = field(default_factory=list)
+    """For a keyed call, those of the lookups that find calls with no key."""
+    key: list[bytes] = field(default_factory=list)
+    """Of the call's own key."""
+    arguments: set[bytes] = field(default_factory=set)
+    """What must have come with that key before, one of them at least."""
+    place: list[bytes] = field(default_factory=list)
+    """Of the workflow's key and the step, where any other call is a conflict."""
+
+    def all(self) -> set[bytes]:
+        return {*self.recorded, *self.key, *self.place, *(each for each, _ in self.lookups)}
+
+
+def fingerprint(salt: bytes, *values: Json) -> bytes:
+    return hashlib.blake2b(canonical(values).encode(), digest_size=SIZE, key=salt).digest()
+
+
+def split(detail: bytes) -> set[bytes]:
+    """Return the hashes in an `Entry.detail`."""
+    return {detail[at : at + SIZE] for at in range(0, len(detail), SIZE)}
+
+
+def origin_of(run: RunRecord) -> Origin:
+    return run.origin or Origin(run.run_id, run.run_id)
+
+
+def row_hashes(run: RunRecord) -> list[str]:
+    """Return the hashes that identify a run's row. Rows that share one are the same row."""
+    origin = origin_of(run)
+    if origin.is_document:  # Its text depends on its reader, and its name on where it lies.
+        return list(origin.contents)
+    return [digest(canonical_value(run.input)), *origin.contents]
+
+
+class RunFingerprints:
+    """Works out the fingerprints of one run's calls."""
+
+    def __init__(self, run: RunRecord, program: Program, flow: DataFlow) -> None:
+        self._run, self._program, self._flow = run, program, flow
+        self._is_document = origin_of(run).is_document
+
+    def trace(self, step: str) -> CallTrace:
+        return self._flow.call(without_items(step))
+
+    def arguments(self, call: CallTool) -> dict[str, Json]:
+        """Return the call's canonical arguments."""
+        return dict(canonical_value(call.args, self._schema(call)))
+
+    def of(self, step: str, call: CallTool, salts: Sequence[bytes]) -> Fingerprints:
+        """Return a call's fingerprints. It is recorded with the first salt, and sought with all."""
+        run, trace, args = self._run, self.trace(step), self.arguments(call)
+        forms = [] if call.effect == "read" else self._forms(step, call, trace, args)
+        keys = [key for key in dict.fromkeys((call.key, run.key)) if key is not None]
+        # A key that is read from a document, or by a model, may come out otherwise for one row.
+        loose_keys = [
+            ["key from", parts(each, "carries", "text", "answer"), row]
+            for each in (trace.key, self._flow.key if run.key else frozenset())
+            if forms and self._varies(each) and not parts(each, "run")
+            for row in self._rows
+        ]
+        firm = self._firm(trace, args) if loose_keys else None
+        prints = Fingerprints()
+        for salt in reversed(salts):
+            unkeyed = [fingerprint(salt, "no key", each) for each in forms]
+            keyed = [fingerprint(salt, "some key", each) for each in forms]
+            own = [fingerprint(salt, "under", key, each) for each in forms for key in keys]
+            loose = [fingerprint(salt, each, firm) for each in loose_keys]
+            prints.recorded = dict.fromkeys([*own, *loose, *keyed] if keys else unkeyed)
+            prints.lookups += [Lookup(each, has_same_key=True) for each in own]
+            prints.lookups += map(Lookup, [*loose, *unkeyed] if keys else [*unkeyed, *keyed])
+            prints.unkeyed += unkeyed if keys else ()
+            if call.key is not None:
+                given = [fingerprint(salt, each) for each in (args, *forms)]
+                prints.arguments.update(given)
+                prints.key.append(key_fingerprint(salt, call.key))
+                prints.recorded[prints.key[-1]] = b"".join(given)
+            elif run.key is not None and trace.agent is None:
+                prints.place.append(fingerprint(salt, "at", run.workflow, run.key, step))
+                prints.recorded[prints.place[-1]] = None
+        return prints
+
+    @cached_property
+    def _rows(self) -> list[str]:
+        return row_hashes(self._run)
+
+    @cached_property
+    def _row_text(self) -> str:
+        return as_text(self._run.input).casefold()
+
+    def _schema(self, call: CallTool) -> Schema:
+        return (self._program.agents if call.agent else self._program.tools)[call.name].arguments
+
+    def _forms(
+        self, step: str, call: CallTool, trace: CallTrace, args: dict[str, Json]
+    ) -> list[Json]:
+        """Describe the call in each way that identifies it: by its arguments, then by its basis."""
+        traces = dict.fromkeys(args, trace.others) | trace.arguments
+        schema = self._schema(call)
+        says_something = call.name not in _SETTERS and any(
+            self._tells_of_row(value, traces[name]) and not is_label(schema, (name,))
+            for name, value in args.items()
+        )
+        varying = {name: each for name, each in traces.items() if self._varies(each)}
+        if not says_something:  # Its labels are then all that it says.
+            varying = {n: t for n, t in varying.items() if self._varies(t, with_labels=False)}
+        exact = args | {
+            name: parts(each, "text") for name, each in varying.items() if self._is_incidental(each)
+        }
+        forms: list[Json] = [[exact]] if says_something else [[exact, row] for row in self._rows]
+        if varying:
+            firm = {name: value for name, value in args.items() if name not in varying}
+            if not varying.keys() <= trace.arguments.keys():  # Their names may vary too.
+                varying = {"": trace.others}
+            forms += self._bases(step, firm, varying, says_something)
+        return forms
+
+    def _bases(
+        self, step: str, firm: Json, varying: dict[str, Trace], says_something: bool
+    ) -> Iterator[list[Json]]:
+        whole: Trace = frozenset().union(*varying.values())
+        if parts(whole, "listed") and not firm:  # Nothing would tell one item from the next.
+            return
+        shape = {name: parts(each, "text", "answer") for name, each in varying.items()}
+        position = _ITEM_NUMBER.findall(step) if parts(whole, "item") else []
+        fields = parts(whole, "carries", "reads")
+        bases: list[Json] = list(self._rows)
+        is_enough = says_something or parts(whole, "carries")
+        if is_enough and () not in fields and not (self._is_document and fields):
+            bases[1:] = [[canonical_value(_part(self._run.input, each)) for each in fields]]
+        # Two letters to one address differ only in what they were written for. Editing that, or
+        # renaming the step, does not make another letter.
+        purposes: list[Json] = [None]
+        if prose := parts(whole, "prose"):
+            purposes = [prose, [self._run.workflow, self.trace(step).agent or without_items(step)]]
+        for basis in bases:
+            for purpose in purposes:
+                yield [firm, shape, position, basis, purpose]
+
+    def _firm(self, trace: CallTrace, args: dict[str, Json]) -> dict[str, Json]:
+        traces = dict.fromkeys(args, trace.others) | trace.arguments
+        return {name: value for name, value in args.items() if not self._varies(traces[name])}
+
+    def _varies(self, trace: Trace, *, with_labels: bool = True) -> bool:
+        """Tell whether another run of the same row could give another value."""
+        for kind, _ in trace:
+            if kind in ("answer", "prose", "run") or (kind == "label" and with_labels):
+                return True
+            if kind == "carries" and self._is_document:
+                return True
+        return False
+
+    def _is_incidental(self, trace: Trace) -> bool:
+        """Tell whether a value holds only constants, the run's id or time, and a file's name."""
+        name = {("carries", ("name",))} if self._is_document else set()
+        return all(kind in ("text", "run") for kind, _ in trace - name)
+
+    def _tells_of_row(self, value: Json, trace: Trace) -> bool:
+        """Tell whether an argument could tell this row from others."""
+        if isinstance(value, bool) or self._is_incidental(trace):
+            return False
+        if not parts(trace, "carries", "listed"):
+            return False
+        # A word that a model or a call chose, and that the row does not hold, is only a label.
+        if parts(trace, "answer", "prose") and isinstance(value, str):
+            return any(map(str.isdigit, value)) or value.casefold() in self._row_text
+        return True
+
+
+def key_fingerprint(salt: bytes, key: str) -> bytes:
+    return fingerprint(salt, "key", key)
+
+
+def _part(value: Json, fields: Fields) -> Json:
+    if not fields:
+        return value
+    if isinstance(value, list):
+        return [_part(each, fields) for each in value]
+    return _part(value.get(fields[0]), fields[1:]) if isinstance(value, dict) else None

@@ -97,15 +97,19 @@ def test_the_same_file_continues_its_batch_and_an_edited_one_repeats_no_call(des
     content = b"gate\ntwice\n"
     first, again = (upload(desk, content, "pay.yaml", wait=50) for _ in range(2))
     assert (first.status_code, again.status_code, again.json()) == (201, 200, first.json())
-    edited = upload(desk, content + b"other\n", "pay.yaml")
-    assert refusal(edited) == (409, "would_repeat")
-    assert "--again" not in edited.json()["fix"]
-    assert calls(desk, "twice") == 1
+    edited = upload(desk, content + b"twice\n", "pay.yaml", wait=50).json()
+    assert (counted(edited), calls(desk, "twice")) == ({"completed": 1, "repeat": 1}, 2)
+    params = {"batch": edited["batch_id"], "status": "repeat"}
+    (held,) = desk.api.get("/runs", params=params).json()["items"]
+    assert desk.api.get(f"/runs/{held['repeat_of']}").json()["batch_id"] == first.json()["batch_id"]
+    made = desk.api.post(f"/runs/{held['run_id']}/again", params={"wait": 50}).json()
+    assert (made["status"], calls(desk, "twice")) == ("completed", 3)
+    assert refusal(desk.api.post(f"/runs/{held['run_id']}/again")) == (409, "superseded")
     newer = upload(desk, content, "pay.yaml", again=True, wait=50).json()
-    assert calls(desk, "twice") == 2
+    assert calls(desk, "twice") == 4
     page = desk.api.get("/batches", params={"workflow": "pay", "limit": 1}).json()
     older = desk.api.get("/batches", params={"workflow": "pay", "cursor": page["next"]}).json()
-    assert (page["items"], older["items"]) == ([newer], [first.json()])
+    assert (page["items"], older["items"][1:]) == ([newer], [first.json()])
 
 
 def test_a_batch_shows_its_progress_and_can_be_cancelled(desk):

@@ -19,6 +19,7 @@ FLAGS = {
     "plan": f"""--run --out --agent --tool --strategy --fresh --budget-usd --budget-tokens {CAPS}
         {EVERYDAY}""",
     "run": f"""--input --out --map --limit --concurrency --dry-run --again --stream {CAPS}
+        --hidden-rows --mixed-currencies
         {READING} {EVERYDAY}""",
     "inbox": f"--out {EVERYDAY}",
     "answer": f"--from --by {READING} {EVERYDAY}",
@@ -28,6 +29,7 @@ FLAGS = {
     "costs": f"--by --since {EVERYDAY}",
     "replay": f"--workflow {EVERYDAY}",
     "fork": f"--at --set --allow-effects --workflow {EVERYDAY}",
+    "again": EVERYDAY,
     "resume": f"--failed {CAPS} {EVERYDAY}",
     "resolve": f"--done --retry --fail --step --by {EVERYDAY}",
     "cancel": EVERYDAY,

@@ -19,6 +19,7 @@ from tests.durability.fixtures import every_event
 from tests.durability.fixtures.make import DUMPS
 
 OTHERS = [
+    ("repeat", {"tool": "pay", "of": "run_1", "of_step": "pay", "in_doubt": False}),
     ("run_started", {"trace": "00-ab-cd-01", "model_classes": ["SMALL_EXEC"], "in_python": True}),
     ("run_resumed", {"in_python": True}),
     ("scope_failing", {"ending": "failed", "code": "rejected", "message": "no", "step": "a[0]/b"}),

@@ -34,13 +34,14 @@ async def test_what_a_runtime_a_run_and_an_event_show(project):
         run = await rt.run(project.workflow(COPIES), {"lines": []})
         event, *_ = [each async for each in rt.events(run)]
     assert " ".join(shown(rt)) == (
-        "answer answer_from batch cancel cancel_batch check compile copy_journal costs eval"
+        "again answer answer_from batch cancel cancel_batch check compile copy_journal costs eval"
         " events export export_inbox fork get inbox learn prompt prune replay resolve resume"
         " resume_all resume_batch run runs schema start tokens tune"
     )
     assert " ".join(shown(run)) == (
         "batch_id candidate error error_code error_step escalations is_unsure model_calls output"
-        " repairs run_id started_at status to_json tokens total_cost_usd workflow"
+        " repairs"
+        " repeat_note repeat_of run_id started_at status to_json tokens total_cost_usd workflow"
     )
     assert " ".join(shown(event)) == "at data kind run_id seq step"
 

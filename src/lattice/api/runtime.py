@@ -30,6 +30,7 @@ from lattice.lir.values import Json, canonical
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.review import Review
 from lattice.runtime.reading.costs import Spending, grouped, groupings
+from lattice.runtime.reading.runs import got_by_key
 from lattice.service import (
     BUFFER,
     Agents,
@@ -120,7 +121,7 @@ class Runtime(Improving):
         run_id, is_new = service.runs.start(_request(service, workflow, input, caps))
         await service.storage.sync()
         run = service.runs.get(run_id)
-        return run if is_new else run.by_key(is_fed=False)
+        return run if is_new else got_by_key(run, is_fed=False)
 
     async def batch(
         self,

@@ -34,7 +34,7 @@ _SECTIONS = {
     "Write a workflow": ("init", "check", "prompt", "compile", "schema", "plan"),
     "Run it": ("run", "inbox", "answer", "export"),
     "See what happened": ("runs", "show", "costs", "replay", "fork"),
-    "Recover": ("resume", "resolve", "cancel"),
+    "Recover": ("resume", "resolve", "cancel", "again"),
     "Improve it": ("eval", "tune", "learn"),
     "Serve and maintain": ("serve", "mcp", "worker", "prune", "copy-journal"),
 }

@@ -117,6 +117,11 @@ def _encode_tool_call(started: events.ToolCallStarted) -> _Stored:
     return EFFECT_STARTED, data
 
 
+def _encode_would_call(listed: events.WouldCall) -> _Stored:
+    data: _Data = {"tool": listed.tool, "args": listed.args, "certain": listed.is_certain}
+    return "would_call", data | _without_empty({"key": listed.key})
+
+
 def _encode_model_call(started: events.ModelCallStarted) -> _Stored:
     data = {
         "attempt": started.attempt,
@@ -204,6 +209,7 @@ _ENCODERS: dict[type, Callable[[Any], _Stored]] = {
     events.RunResumed: lambda each: (RUN_RESUMED, _without_empty({"in_python": each.in_python})),
     events.RunStopping: lambda each: ("run_stopping", outcome_json(each.why)),
     events.ToolCallStarted: _encode_tool_call,
+    events.WouldCall: _encode_would_call,
     events.ModelCallStarted: _encode_model_call,
     events.RequestOpened: _encode_request,
     events.CallEnded: _encode_call_ended,

@@ -21,7 +21,7 @@ from lattice.runtime.actions import batches, drift, results
 from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.results import WriteResult
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.reading.runs import Run
+from lattice.runtime.reading.runs import Run, got_by_key
 from lattice.runtime.setup.checking import Runnable
 from lattice.service.runs import Runs
 from lattice.tables import Table
@@ -167,7 +167,7 @@ class Batches:
 
     def _view(self, row: RowRecord, record: RunRecord) -> Run:
         run = self._runs.view(record)
-        return run.by_key(is_fed=True) if row.is_repeat else run
+        return got_by_key(run, is_fed=True) if row.is_repeat else run
 
     async def cancel(self, batch_id: str) -> AsyncGenerator[Run, None]:
         """Cancel every row that has not ended, begun or not, and yield their runs."""

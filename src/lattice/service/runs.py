@@ -16,7 +16,7 @@ from lattice.runtime.driving.engine import Engine, new_id
 from lattice.runtime.driving.streaming import TokenStream
 from lattice.runtime.ledger.previews import RepeatPreview
 from lattice.runtime.reading.history import History
-from lattice.runtime.reading.runs import Run, find_run, is_live, run_of
+from lattice.runtime.reading.runs import Run, find_run, got_by_key, is_live, run_of
 
 _FOLLOW_SECONDS = 0.05
 
@@ -60,7 +60,7 @@ class Runs:
         """Start a run, and return it once it has ended or must wait."""
         run_id, is_new = self.start(request)
         run = await self.wait(run_id)
-        return run if is_new else run.by_key(is_fed=request.origin is not None)
+        return run if is_new else got_by_key(run, is_fed=request.origin is not None)
 
     async def wait(self, run_id: str) -> Run:
         """Return a run once it has ended or must wait, resuming it if it was interrupted."""

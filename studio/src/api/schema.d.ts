@@ -240,6 +240,22 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/again": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["run_again"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/replay": {
         parameters: {
             query?: never;
@@ -574,6 +590,7 @@ export interface components {
             waiting: number;
             in_doubt: number;
             completed: number;
+            repeat: number;
             failed: number;
             cancelled: number;
         };
@@ -817,7 +834,7 @@ export interface components {
             outline: components["schemas"]["Outline"];
         };
         Progress: {
-            status: "running" | "waiting" | "in_doubt" | "completed" | "failed" | "cancelled" | "interrupted";
+            status: "running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted";
             seq: number;
             began_at: number;
             latest_at: number;
@@ -917,7 +934,7 @@ export interface components {
         Run: {
             run_id: string;
             workflow: string;
-            status: "running" | "waiting" | "in_doubt" | "completed" | "failed" | "cancelled" | "interrupted";
+            status: "running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted";
             error: string | null;
             error_code: string | null;
             error_step: string | null;
@@ -930,6 +947,7 @@ export interface components {
             started_at: number;
             batch_id: string | null;
             forked_from: string | null;
+            repeat_of: string | null;
             input: unknown;
             output: unknown;
             candidate: unknown;
@@ -939,7 +957,7 @@ export interface components {
         RunSummary: {
             run_id: string;
             workflow: string;
-            status: "running" | "waiting" | "in_doubt" | "completed" | "failed" | "cancelled" | "interrupted";
+            status: "running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted";
             error: string | null;
             error_code: string | null;
             error_step: string | null;
@@ -952,6 +970,7 @@ export interface components {
             started_at: number;
             batch_id: string | null;
             forked_from: string | null;
+            repeat_of: string | null;
             input_preview: string;
             output_preview: string;
         };
@@ -1500,7 +1519,7 @@ export interface operations {
         parameters: {
             query?: {
                 workflow?: string | null;
-                status?: ("running" | "waiting" | "in_doubt" | "completed" | "failed" | "cancelled" | "interrupted")[] | null;
+                status?: ("running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted")[] | null;
                 batch?: string | null;
                 id?: string | null;
                 text?: string | null;
@@ -1771,6 +1790,45 @@ export interface operations {
                 "application/json": components["schemas"]["Fork"];
             };
         };
+        responses: {
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Run"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    run_again: {
+        parameters: {
+            query?: {
+                wait?: number;
+            };
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
         responses: {
             201: {
                 headers: {

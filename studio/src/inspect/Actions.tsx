@@ -1,5 +1,6 @@
-import { Ban, GitFork, History, Play } from "lucide-react";
+import { Ban, GitFork, History, Play, Repeat } from "lucide-react";
 import { useState } from "react";
+import { useLocation } from "wouter";
 import { api, call, type Schemas, useAction } from "../api";
 import { type Caps, CapsForm } from "../run/Caps";
 import { ActionDialog, Button, Dialog, ErrorNotice, Notice } from "../ui";
@@ -8,8 +9,8 @@ import { Fork, WorkflowField } from "./Fork";
 type Run = Schemas["Run"];
 type Opened = { run: Run; progress: Schemas["Progress"]; onClose: () => void };
 
-const DIALOGS = { Replay, Fork, Resume, Cancel };
-const ENDED = ["completed", "failed", "cancelled"];
+const DIALOGS = { Replay, Fork, Again, Resume, Cancel };
+const ENDED = ["completed", "repeat", "failed", "cancelled"];
 
 const paramsOf = (run: Run) => ({ path: { run_id: run.run_id } });
 
@@ -27,6 +28,11 @@ export function Actions({ run, progress }: Omit<Opened, "onClose">) {
             Fork
           </Button>
         </>
+      )}
+      {run.repeat_of && ENDED.includes(run.status) && (
+        <Button icon={Repeat} onClick={() => open("Again")}>
+          Make the calls
+        </Button>
       )}
       {run.can_resume && (
         <Button kind="primary" icon={Play} onClick={() => open("Resume")}>
@@ -73,6 +79,28 @@ function Replay({ run, onClose }: Opened) {
         </Button>
       </div>
     </Dialog>
+  );
+}
+
+function Again({ run, onClose }: Opened) {
+  const [, navigate] = useLocation();
+  const act = async () => {
+    const made = await call(api.POST("/api/runs/{run_id}/again", { params: paramsOf(run) }));
+    navigate(`/runs/${made.run_id}`);
+  };
+  return (
+    <ActionDialog
+      title="Make these calls again?"
+      verb="Make them again"
+      isGrave
+      act={act}
+      onClose={onClose}
+    >
+      <p>
+        An earlier run made the same calls, so this one held them back. A new run makes them a
+        second time, and takes this one's place.
+      </p>
+    </ActionDialog>
   );
 }
 

@@ -83,7 +83,7 @@ export function Fork(props: {
       </div>
       <Tick
         label="Make calls that change things"
-        hint="They are made even if the original made them, and cannot be undone. Without this, such a call gets the original's result if its arguments are the same, and otherwise fails."
+        hint="The fork takes over from this run. The chosen step's call is made even if it was before; later ones only if they are new. Without this, such a call gets the original's result if its arguments are the same, and otherwise fails."
         checked={allowsEffects}
         onChange={setAllowsEffects}
       />

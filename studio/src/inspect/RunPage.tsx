@@ -50,7 +50,7 @@ function Inspected({ runId }: { runId: string }) {
         <Card title="Input">
           <Shown value={run.input} />
         </Card>
-        {run.status === "completed" && (
+        {(run.status === "completed" || (run.status === "repeat" && run.output != null)) && (
           <Card title="Output">
             <Shown value={run.output} />
           </Card>

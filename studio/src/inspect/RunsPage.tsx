@@ -13,6 +13,7 @@ const STATUSES = [
   "in_doubt",
   "interrupted",
   "completed",
+  "repeat",
   "failed",
   "cancelled",
 ] as const;

@@ -11,7 +11,7 @@ type Run = Schemas["Run"];
 type Progress = Schemas["Progress"];
 
 /** A run that has failed may be resumed from elsewhere, so only the final states are left alone. */
-const POLL_MS: Record<string, number> = { running: 500, completed: 0, cancelled: 0 };
+const POLL_MS: Record<string, number> = { running: 500, completed: 0, repeat: 0, cancelled: 0 };
 const SLOW_POLL_MS = 3000;
 const pollOf = (progress?: Progress) => POLL_MS[progress?.status ?? "running"] ?? SLOW_POLL_MS;
 
@@ -53,6 +53,14 @@ export function Standing({ run, progress }: { run: Run; progress: Progress }) {
       {open_questions > 0 && (
         <Notice tone="warn" action={review}>
           Waiting for a person to answer {counted(open_questions, "question")}.
+        </Notice>
+      )}
+      {run.repeat_of && (
+        <Notice>
+          {run.status === "repeat"
+            ? "Nothing was done: this repeats "
+            : "A call was not made again after "}
+          <Link href={`/runs/${run.repeat_of}`}>{run.repeat_of}</Link>.
         </Notice>
       )}
       {run.status === "interrupted" && (

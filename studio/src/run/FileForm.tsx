@@ -84,7 +84,7 @@ function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: num
       <FoldedCaps of="batch" caps={caps} onChange={setCaps} />
       <Tick
         label="Run every row again"
-        hint="Otherwise a file that was run before carries on where it stopped, and no call is repeated."
+        hint="This makes calls that were made before. Otherwise a file carries on where it stopped, and no call is repeated."
         checked={again}
         onChange={setAgain}
       />

@@ -5,6 +5,7 @@ export type Batch = Schemas["Batch"];
 
 export const PARTS = [
   { status: "completed", label: "Completed", tone: "good" },
+  { status: "repeat", label: "Done before", tone: "neutral" },
   { status: "failed", label: "Failed or unsure", tone: "bad" },
   { status: "cancelled", label: "Cancelled", tone: "neutral" },
   { status: "waiting", label: "Waiting", tone: "warn" },
@@ -12,7 +13,8 @@ export const PARTS = [
   { status: "running", label: "Running", tone: "accent" },
 ] as const satisfies { status: keyof Batch["counts"]; label: string; tone: Tone }[];
 
-export const rowsEnded = ({ counts }: Batch) => counts.completed + counts.failed + counts.cancelled;
+export const rowsEnded = ({ counts }: Batch) =>
+  counts.completed + counts.repeat + counts.failed + counts.cancelled;
 
 export function ProgressBar({ batch }: { batch: Batch }) {
   return (

@@ -39,7 +39,6 @@ const ADVICE = {
   hidden_rows: "Under “Hidden rows” below, choose `skip` for the visible rows alone, or `include`.",
   mixed_currencies:
     "Add a `currency` column and field, run each currency's rows apart, or allow mixed currencies below.",
-  again: "Leave those rows out of the file, or tick “Run every row again” to repeat the calls.",
 };
 
 export function reworded(error: unknown): unknown {

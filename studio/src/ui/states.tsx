@@ -18,6 +18,7 @@ const STATUSES: Record<string, [string, Tone]> = {
   waiting: ["Waiting", "warn"],
   in_doubt: ["In doubt", "warn"],
   completed: ["Completed", "good"],
+  repeat: ["Repeat", "neutral"],
   failed: ["Failed", "bad"],
   unsure: ["Unsure", "warn"],
   cancelled: ["Cancelled", "neutral"],

@@ -1,7 +1,6 @@
 """A run as its users see it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 from lattice.contracts.codec import outcome_from, request_from
 from lattice.contracts.effects import SettleDoubt
@@ -50,16 +49,17 @@ class Run:
             return f"a repeat of {self.repeat_of}: no call was made"
         return f"a call that {self.repeat_of} had made was not made again"
 
-    def by_key(self, *, is_fed: bool) -> Self:
-        """Return this run as it is shown to a later request that got it by the workflow's key."""
-        status = "repeat" if is_fed and self.status == "completed" else self.status
-        return replace(self, status=status, repeat_of=self.run_id)
-
     def to_json(self) -> dict[str, Json]:
         """Return the run as `--json` prints it, where `total_cost_usd` is named `cost_usd`."""
         found = dict(vars(self))
         found["cost_usd"] = found.pop("total_cost_usd")
         return found
+
+
+def got_by_key(run: Run, *, is_fed: bool) -> Run:
+    """Return a run as it is shown to a later request that got it by the workflow's key."""
+    status = "repeat" if is_fed and run.status == "completed" else run.status
+    return replace(run, status=status, repeat_of=run.run_id)
 
 
 def is_live(journal: Journal, run_id: str) -> bool:

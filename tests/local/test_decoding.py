@@ -1,5 +1,7 @@
 """Whatever a model would like to say, it can say only what the schema and the source allow."""
 
+import json
+
 import pytest
 
 from lattice.contracts.models import ModelError
@@ -102,3 +104,9 @@ async def test_a_number_that_merely_has_the_right_type_is_not_believed(model):
 
     assert await confidence("My parcel is 3 days late.") <= 0.5
     assert await confidence("Please refund $45.50.") > 0.8
+
+
+async def test_a_text_that_names_no_invoice_has_no_sure_invoice_date(model):
+    reply = await model.complete(request("We meet on 5 May 2025.", record(invoice_date=DATE)))
+    assert json.loads(reply.text) == {"invoice_date": "5 May 2025"}
+    assert reply.confidence <= 0.5

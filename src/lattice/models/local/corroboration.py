@@ -18,6 +18,7 @@ _NAMED, _ONLY_ONE, _ONE_OF_SEVERAL, _UNLIKELY = 1.0, 0.95, 0.75, 0.5
 """The words around it name the field; or they do not, and it has no rivals, or has; or they, or
 its form, suggest another field."""
 _WORDS_BEFORE, _WORDS_AFTER, _CONTEXT = 5, 2, 100
+_LONGEST_TEXT = 5000
 _CLAUSE_END = re.compile(r"(?<=\w{4})[.!?] |[;,] ")
 _PRICE = re.compile(r"[.,]\d\d(?!\d)|[$€£¥₹]|\b(?:[A-Z]{3}|euros?|dollars?|pounds?)\b")
 _OTHER_CODES = ("customer", "phone", "account", "order", "invoice", "tax", "other")
@@ -32,6 +33,9 @@ def corroboration(name: str, schema: Schema, span: Span, text: str, locale: str 
     if _names(around, target):
         return _NAMED
     if is_document(text):  # There a value has a caption.
+        return _UNLIKELY
+    is_an_invoices = "invoice" in target.qualifiers | target.described
+    if is_an_invoices and not meaning_of(text[:_LONGEST_TEXT]).has("invoice"):
         return _UNLIKELY
     if target.kind == "date":
         return _by_rivals(find_dates(text, locale), text)

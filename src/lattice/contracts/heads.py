@@ -1,6 +1,6 @@
 """The learned tier's types: a head's training set, a query to it, and its guess."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -20,6 +20,9 @@ LONG_LIST = 20
 """A choice among more options than this is too long for an embedded model."""
 LONG_LIST_RANKED = 25
 """How many options of a long list a guess ranks."""
+
+OnProgress = Callable[[int, int], None]
+"""Hears how many texts have been embedded, and how many are to be."""
 
 
 class TrainingExample(NamedTuple):

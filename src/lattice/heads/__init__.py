@@ -7,15 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lattice.contracts.heads import Guess, Query, StateReader, TrainingSet
+from lattice.contracts.heads import (
+    Guess,
+    OnProgress,
+    Query,
+    StateReader,
+    TrainingExample,
+    TrainingSet,
+)
 from lattice.heads.batching import Batcher
 from lattice.heads.names import guess_by_name
 from lattice.heads.version import HEADS_VERSION
 from lattice.lir.errors import needing_extra
+from lattice.lir.values import digest
 
 if TYPE_CHECKING:
     from lattice.heads.arrays import Floats
     from lattice.heads.by_language import HeadsByLanguage
+    from lattice.heads.pool import Pool
     from lattice.heads.probing import Probes
 
 __all__ = [
@@ -86,6 +95,15 @@ class LearnedTier:
         await asyncio.to_thread(lambda: self._open().prepare(training_set))
         if reader and self._probes:
             await self._probes.choose(training_set, reader)
+
+    def pool(self, texts: Sequence[str], on_progress: OnProgress | None = None) -> "Pool":
+        """Embed the texts with the embedder that can read them. This blocks."""
+        heads = self._open()
+        from lattice.heads.pool import Pool
+
+        as_examples = [TrainingExample(each, None) for each in texts]
+        reader = heads.for_examples(TrainingSet(digest(list(texts)), "label", as_examples))
+        return Pool(texts, reader.text_features, on_progress)
 
     def is_probed(self, training_set: TrainingSet, reader: StateReader) -> bool:
         """Tell whether `prepare` chose a probe, so that each query takes the model's time."""

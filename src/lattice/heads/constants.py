@@ -34,6 +34,12 @@ LABEL_RIGHT = Prior(
 )
 """The weights of `classifier.RIGHT_FEATURES`, for the chance that the likeliest label is right."""
 
+# Teaching.
+SCORE_TEMPERATURE = 0.05
+"""The temperature of the softmax that turns a regression's scores into rough shares."""
+SLIP_LEAD = 0.45
+"""An example is a likely slip if, when it is left out, another label scores this much more."""
+
 # The probe.
 TOPIC_ERROR, JUDGEMENT_ERROR = 0.3, 0.08
 """The embedding head's error from which a probe is tried: for any labels, and for degrees."""

@@ -14,10 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from lattice.heads.arrays import Array, Arrays, Floats, snapped, unit
+from lattice.heads.arrays import Array, Arrays, Floats, snapped
 from lattice.heads.background_texts import BACKGROUND
-from lattice.heads.constants import MIDDLE_LAYER_WEIGHT, MODEL_NOISE, NOISE, WORDS_WEIGHT
-from lattice.heads.text_features import BUCKETS, TextFeatures, present, terms
+from lattice.heads.clustering import centres_of
+from lattice.heads.constants import MODEL_NOISE, NOISE
+from lattice.heads.kernel import kernel_of, rarity_of, weighed
+from lattice.heads.text_features import TextFeatures, present, terms
 
 CELL_SIZE = 5000
 _CORE_SIZE = 1500
@@ -75,9 +77,8 @@ class Ridge:
         self._vectors = arrays["vectors"] = arrays["vectors"].astype(np.float16, copy=False)
         self._split, self.labels = arrays["sizes"].tolist()
         found = present(arrays["terms"], arrays["term_starts"])
-        counts = np.bincount(found.indices, minlength=BUCKETS)
-        self._rarity = (1 + np.log((1 + len(self._vectors)) / (1 + counts))).astype(np.float32)
-        self._terms = self._weighed(found)
+        self._rarity = rarity_of(found)
+        self._terms = weighed(found, self._rarity)
         pairs = arrays["pairs"]
         self._targets = sparse.csr_array(
             (np.ones(len(pairs), np.float32), pairs.T), shape=(len(self._vectors), self.labels)
@@ -108,7 +109,7 @@ class Ridge:
             }
         )
         del vectors
-        noise = np.array([MODEL_NOISE if row.by_model else NOISE for row in rows], np.float32)
+        noise = noise_of(rows)
         examples = np.flatnonzero(ridge.arrays["places"] >= 0)
         sample = np.sort(np.random.default_rng(0).permutation(examples)[:_MOST_LEFT_OUT])
         evidence = RidgeScores.blank(len(sample), labels)
@@ -130,7 +131,7 @@ class Ridge:
         evidence = RidgeScores.blank(len(texts), self.labels)
         if not len(self._vectors):
             return evidence
-        found = self._weighed(terms(texts))
+        found = weighed(terms(texts), self._rarity)
         homes = (vectors[:, : self._split] @ self.arrays["centres"].T).argmax(axis=1)
         for number in np.unique(homes).tolist():
             cell, weights = self._cell(number), self.arrays[f"weights_{number}"].astype(float)
@@ -190,14 +191,6 @@ class Ridge:
             self._cells[number] = cell
         return cell
 
-    def _weighed(self, found: sparse.csr_array) -> sparse.csr_array:
-        """Weigh the terms by TF-IDF, as unit rows."""
-        found = found.copy()
-        found.data = self._rarity[found.indices]
-        lengths = np.sqrt(found.power(2).sum(axis=1))
-        found.data /= np.repeat(lengths, np.diff(found.indptr))
-        return found
-
 
 class _Cell:
     """One cluster of similar training texts, which is fitted by itself."""
@@ -217,12 +210,7 @@ class _Cell:
 
     def compare(self, vectors: Floats, found: sparse.csr_array) -> tuple[Floats, Floats]:
         """Return the kernel, and the plain cosine, between each of these texts and each member."""
-        cosines = vectors[:, : self._split] @ self.vectors[:, : self._split].T
-        middle = vectors[:, self._split :] @ self.vectors[:, self._split :].T
-        kernel = np.exp(2 * (cosines - 1))
-        kernel += MIDDLE_LAYER_WEIGHT * np.exp(middle - 1)
-        kernel += WORDS_WEIGHT * (found @ self._terms).toarray()
-        return kernel, cosines
+        return kernel_of(vectors, self.vectors, self._split, found @ self._terms)
 
     def note_nearest(self, cosines: Floats, evidence: RidgeScores, rows: Array) -> None:
         evidence.familiarity[rows] = cosines.max(axis=1).clip(-1, 1)
@@ -242,6 +230,11 @@ class _Cell:
         return best
 
 
+def noise_of(rows: Sequence[TrainingRow]) -> Floats:
+    """Return each row's regularisation, which is larger the less its labels are trusted."""
+    return np.array([MODEL_NOISE if row.by_model else NOISE for row in rows], np.float32)
+
+
 def _blocks(rows: Array) -> Iterator[Array]:
     return (rows[at : at + _BLOCK] for at in range(0, len(rows), _BLOCK))
 
@@ -250,9 +243,4 @@ def _centres(vectors: Floats) -> Floats:
     """Cluster the vectors by spherical k-means, and return the centres."""
     if len(vectors) <= CELL_SIZE:
         return np.zeros((1, vectors.shape[1]), np.float32)
-    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:20_000]]
-    centres = sample[: len(vectors) // _CORE_SIZE]
-    for _ in range(12):
-        homes = (sample @ centres.T).argmax(axis=1)
-        centres = unit(np.array([sample[homes == each].sum(axis=0) for each in np.unique(homes)]))
-    return snapped(centres)
+    return snapped(centres_of(vectors, len(vectors) // _CORE_SIZE))

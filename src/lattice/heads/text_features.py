@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from lattice.contracts.heads import OnProgress
 from lattice.heads.arrays import Array, Floats, snapped, unit
 from lattice.heads.background_texts import BACKGROUND
 from lattice.heads.disk_cache import DiskCache
@@ -21,7 +22,7 @@ BUCKETS = 1 << 20
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[?!%$€£@]")
 _JOINT = re.compile(r"[_./-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_TEXTS_AT_ONCE = 4096
+_TEXTS_AT_ONCE = 1024
 _SPARE_VECTORS = 4096
 
 
@@ -32,18 +33,20 @@ class TextFeatures:
         self.encoder = encoder
         self.encoder_for: Callable[[str], Encoder | None] = lambda _: encoder
         """Gives the embedder that can read a text's language, if there is one."""
-        self._store = store
+        self.store = store
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         """Return each text's embedding and its middle layer's mean, as two unit vectors."""
         views = zip(self.encoder.embed(texts), self._origins, strict=True)
         return snapped(np.hstack([unit(view - origin) for view, origin in views]))
 
-    def cached_vectors(self, texts: Sequence[str], topic: object) -> Floats:
+    def cached_vectors(
+        self, texts: Sequence[str], topic: object, on_progress: OnProgress | None = None
+    ) -> Floats:
         """Return `vectors`, embedding only the texts that are new since this topic was cached."""
         key = cache_key("vectors", self.encoder.identity, topic)
         width = self.encoder.dimensions + self.encoder.state_size
-        kept = self._store.read(key) or {
+        kept = self.store.read(key) or {
             "marks": np.zeros(0, np.uint64),
             "vectors": np.zeros((0, width), np.float16),
         }
@@ -53,25 +56,28 @@ class TextFeatures:
         known = kept["vectors"]
         if new:
             fresh = list(new.values())
-            steps = range(0, len(fresh), _TEXTS_AT_ONCE)
-            made = (self.vectors(fresh[at : at + _TEXTS_AT_ONCE]) for at in steps)
-            known = np.vstack([known, *(each.astype(np.float16) for each in made)])
+            made = []
+            for at in range(0, len(fresh), _TEXTS_AT_ONCE):
+                made.append(self.vectors(fresh[at : at + _TEXTS_AT_ONCE]).astype(np.float16))
+                if on_progress:
+                    on_progress(at + len(made[-1]), len(fresh))
+            known = np.vstack([known, *made])
             places.update({mark: len(kept["marks"]) + at for at, mark in enumerate(new)})
             used = dict.fromkeys(marks)
             keep = [*[mark for mark in places if mark not in used][-_SPARE_VECTORS:], *used]
             rows = [places[mark] for mark in keep]
-            self._store.write(key, {"marks": np.array(keep, np.uint64), "vectors": known[rows]})
+            self.store.write(key, {"marks": np.array(keep, np.uint64), "vectors": known[rows]})
         vectors: Floats = known[[places[mark] for mark in marks]].astype(np.float32)
         return vectors
 
     @cached_property
     def _origins(self) -> list[Array]:
         key = cache_key("origins", self.encoder.identity)
-        kept = self._store.read(key)
+        kept = self.store.read(key)
         if not kept:
             outer, inner = self.encoder.embed(BACKGROUND)
             kept = {"outer": outer.mean(axis=0), "inner": inner.mean(axis=0)}
-            self._store.write(key, kept)
+            self.store.write(key, kept)
         return [kept["outer"], kept["inner"]]
 
 

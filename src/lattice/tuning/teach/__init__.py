@@ -1,0 +1,1 @@
+"""`teach`: chooses the rows that are worth a person's answer, and keeps the answers."""

@@ -109,7 +109,7 @@ class BatchRecord:
 
     batch_id: str
     identity: str
-    """A hash of the program, the file's content and the options that it was read with."""
+    """A hash of the program and of the file as it was read, then one of the models and tools."""
     workflow: str
     program: str
     source: str
@@ -301,7 +301,7 @@ class Batches(Protocol):
     def get(self, batch_id: str) -> BatchRecord | None: ...
 
     def with_identity(self, identity: str) -> BatchRecord | None:
-        """Return the latest batch with this identity."""
+        """Return the latest batch whose identity starts with this hash."""
 
     def search(
         self, workflow: str | None, limit: int, cursor: int | None = None

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime.actions import batches, drift, results
 from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions.continuing import PARTLY_STALE, BatchIdentity
 from lattice.runtime.actions.results import WriteResult
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.runs import Run, got_by_key
@@ -45,6 +47,10 @@ class BatchRequest:
     """Start a new batch, which makes the calls that earlier ones made."""
     out: Path | None = None
     """Where to write the results."""
+
+    @cached_property
+    def identity(self) -> BatchIdentity:
+        return BatchIdentity.of(self.runnable, self.table)
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ class Batches:
         runnable, table = request.runnable, request.table
         request.caps.require_prices(runnable)
         await batches.read_ahead(
-            self._engine, runnable, table, request.limit, request.again, report
+            self._engine, request.identity, table, request.limit, request.again, report
         )
 
     @contextmanager
@@ -114,16 +120,18 @@ class Batches:
                 runnable,
                 request.path,
                 table,
+                request.identity,
                 limit=limit,
                 caps=request.caps,
                 again=request.again,
             )
+            is_current = batch.identity == str(request.identity)
             yield BatchPass(
                 batch,
                 limit,
                 is_continued=is_continued,
                 needs_all_rows=False,
-                warnings=table.warnings,
+                warnings=table.warnings if is_current else [*table.warnings, PARTLY_STALE],
                 write=write,
             )
 

@@ -39,8 +39,8 @@ class BuiltInAgent:
 
 class PythonAgent:
     def __init__(self, agent: BaseAgent, review: Review | None = None) -> None:
-        self._agent = agent
         self.identity = identity_of(agent)
+        self.agent = agent
         who = f"the agent `{agent.agent_id}`"
         if agent.effect not in get_args(EffectKind):
             fix = suggest(str(agent.effect), get_args(EffectKind))
@@ -68,10 +68,10 @@ class PythonAgent:
         self, args: dict[str, Json], context: ToolContext, write: Write | None = None
     ) -> ToolResult:
         result: object
-        if streams(self._agent):
+        if streams(self.agent):
             result = await self._streamed(args["task"], context, write)
         else:
-            result = await self._agent.execute(args["task"], context)
+            result = await self.agent.execute(args["task"], context)
         if not isinstance(result, AgentResult):
             raise TypeError(f"`execute` must return an AgentResult, not {type(result).__name__}")
         nanos = None  # A cost that is no amount is charged as the most that it could be.
@@ -81,13 +81,13 @@ class PythonAgent:
 
     async def _streamed(self, task: str, context: ToolContext, write: Write | None) -> AgentResult:
         pieces = []
-        stream: Any = self._agent.stream(task, context)
+        stream: Any = self.agent.stream(task, context)
         async with aclosing(stream):
             async for piece in stream:
                 pieces.append(piece)
                 if write and isinstance(piece, str):
                     await write(piece)
-        return result_of(self._agent, task, pieces)
+        return result_of(self.agent, task, pieces)
 
 
 def _takes_a_call(execute: Callable[..., Any]) -> bool:

@@ -39,7 +39,7 @@ class PythonTool:
     """Calls a function with arguments of the types that it declares, and gives back JSON."""
 
     def __init__(self, tool: Tool[..., Any]) -> None:
-        self._function = tool.function
+        self.function = tool.function
         self._is_async = inspect.iscoroutinefunction(tool.function)
         self._was_quick = False
         try:
@@ -58,7 +58,7 @@ class PythonTool:
 
     @cached_property
     def identity(self) -> ToolIdentity:
-        return identity_of(self._function)
+        return identity_of(self.function)
 
     @cached_property
     def _model_validator(self) -> Validator | None:
@@ -106,7 +106,7 @@ class PythonTool:
         for name in self._context_names:
             keywords[name] = context()
         if self._is_async:
-            result = await self._function(**keywords)
+            result = await self.function(**keywords)
         else:
             result = await in_thread(partial(self._timed, keywords), is_quick=self._was_quick)
             if hasattr(type(result), "__await__"):
@@ -116,7 +116,7 @@ class PythonTool:
     def _timed(self, keywords: dict[str, Any]) -> Any:
         began = time.perf_counter()
         try:
-            return self._function(**keywords)
+            return self.function(**keywords)
         finally:
             self._was_quick = time.perf_counter() - began < INSTANT
 

@@ -13,6 +13,7 @@ _SELECT = f"SELECT rowid, {', '.join(_COLUMNS)} FROM batches"
 _SAVE = f"""
 INSERT INTO batches ({", ".join(_COLUMNS)}) VALUES ({marks(_COLUMNS)})
 ON CONFLICT (batch_id) DO UPDATE SET wanted = excluded.wanted, config = excluded.config,
+    identity = excluded.identity,
     max_nanos = excluded.max_nanos, max_tokens = excluded.max_tokens,
     stored = CASE WHEN excluded.stored > batches.stored THEN excluded.stored ELSE batches.stored END
 """
@@ -46,7 +47,8 @@ class SqlBatches:
     def with_identity(self, identity: str) -> BatchRecord | None:
         self._database.hold_off_pruning()
         self._database.lock("identity", identity)
-        return next(iter(self._select("identity = ? ORDER BY rowid DESC LIMIT 1", identity)), None)
+        latest = self._select("identity LIKE ? ORDER BY rowid DESC LIMIT 1", f"{identity}%")
+        return next(iter(latest), None)
 
     def search(
         self, workflow: str | None, limit: int, cursor: int | None = None

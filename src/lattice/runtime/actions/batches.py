@@ -11,9 +11,10 @@ from pathlib import Path
 from lattice.contracts.cluster import Order
 from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
 from lattice.lir.errors import UsageError
-from lattice.lir.values import Json, digest, json_fault
+from lattice.lir.values import Json, json_fault
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions.continuing import BatchIdentity
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.starting import (
     FromFile,
@@ -47,6 +48,7 @@ def open_batch(
     runnable: Runnable,
     source: Path,
     table: Table,
+    identity: BatchIdentity,
     *,
     limit: int | None = None,
     caps: Caps = NO_CAPS,
@@ -54,14 +56,13 @@ def open_batch(
 ) -> tuple[BatchRecord, bool]:
     """Store the rows in the batch for this program and file. Say if the batch was there before."""
     journal, program = engine.journal, runnable.program
-    identity = _identity(runnable, table)
     wanted = table.total if limit is None else min(limit, table.total)
     path = str(source.resolve())
     new = BatchRecord(
-        new_id("batch"), identity, program.name, program.hash, path, table.columns, time.time()
+        new_id("batch"), str(identity), program.name, program.hash, path, table.columns, time.time()
     )
     with journal.transaction():
-        earlier = None if again else journal.batches.with_identity(identity)
+        earlier = None if again else identity.batch_to_continue(journal)
         batch = earlier or replace(new, again=journal.ledger.next_epoch() if again else 0)
         batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
         caps.apply_to(batch)
@@ -83,7 +84,7 @@ def open_batch(
 
 async def read_ahead(
     engine: Engine,
-    runnable: Runnable,
+    identity: BatchIdentity,
     table: Table,
     limit: int | None,
     again: bool,
@@ -92,16 +93,12 @@ async def read_ahead(
     """Read in a thread the documents that `open_batch` will store, so that other runs go on."""
     if not table.checkpoint:
         return
-    earlier = None if again else engine.journal.batches.with_identity(_identity(runnable, table))
+    earlier = None if again else identity.batch_to_continue(engine.journal)
     rows, reported = table.rows(earlier.stored if earlier else 0, limit), time.monotonic()
     while row := await asyncio.to_thread(next, rows, None):
         if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
             report(f"Read {row.number + 1:,} of {table.total:,} documents.")
             reported, table.checkpoint.is_saving = time.monotonic(), True
-
-
-def _identity(runnable: Runnable, table: Table) -> str:
-    return digest([runnable.program.hash, table.digest])
 
 
 def find_batch(journal: Journal, batch_id: str) -> BatchRecord:

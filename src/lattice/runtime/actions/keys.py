@@ -3,6 +3,7 @@
 from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.tool_op import KEY_CONFLICT
+from lattice.runtime.actions.continuing import is_outdated
 from lattice.runtime.actions.reopening import heir_of
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.ledger.canonical import canonical_value
@@ -22,7 +23,7 @@ def holder_of_key(engine: Engine, run: RunRecord) -> RunRecord | Outcome | None:
     if earlier and _has_same_input(earlier, run):
         # A failed run keeps its program, so only a new run can use a mended workflow.
         is_mended = earlier.status == "failed" and earlier.program != run.program
-        return None if is_mended else earlier
+        return None if is_mended or is_outdated(engine.journal, earlier, run) else earlier
     if earlier and earlier.status not in ("failed", "cancelled"):
         return _conflict(run.key, earlier.run_id)
     # The key of a run that ended without acting is free for a corrected input.

@@ -1,6 +1,7 @@
 """Binds the names in a workflow to models, tools and agents, from Python or lattice.toml."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -91,23 +92,24 @@ class Bindings:
         self.path = path
         self.folder = path and path.parent
         """No path in a workflow that is inside this folder may leave it."""
-        self._config = load_config(path)
+        self.config = load_config(path)
+        self.loaded_at = time.time_ns()
         self.policies = PolicyFile(path)
-        masking = Masking(self._config)
+        masking = Masking(self.config)
         self.masked, self.without_secrets = masking.result, masking.message
         self.masked_stream = masking.stream
         self._provided = provided
         self._stores = stores
-        self.routing = Routing(self._config.router, stores, self._embedder)
+        self.routing = Routing(self.config.router, stores, self._embedder)
         self._models: dict[ModelClass, RateLimitedModel] = {}
         tools, self.agents, servers = dict(provided.tools), dict(provided.agents), {}
         if path is not None:
-            wanted = {name: each for name, each in self._config.tools.items() if name not in tools}
+            wanted = {name: each for name, each in self.config.tools.items() if name not in tools}
             tools = configured_tools(wanted, path) | tools
-            servers = configured_servers(self._config.mcp, self._config.policies, path)
-            self.agents = configured_agents(self._config.agents, path) | self.agents
+            servers = configured_servers(self.config.mcp, self.config.policies, path)
+            self.agents = configured_agents(self.config.agents, path) | self.agents
         brought = {name: python_tool(name, f) for name, f in functions_of(self.agents).items()}
-        memory = memory_tools(lambda: self.memory, facts=self._config.memory.facts)
+        memory = memory_tools(lambda: self.memory, facts=self.config.memory.facts)
         self.tools = Toolbox(memory | brought | tools, servers)
         self.from_python = {*provided.tools, *provided.agents, *functions_of(provided.agents)}
 
@@ -122,12 +124,12 @@ class Bindings:
                 for name, each in profiles.items()
             },
             policies=self.policies.current(),
-            embedder=self._config.embedder.identity,
+            embedder=self.config.embedder.identity,
             heads_version=str(HEADS_VERSION),
         )
 
     def is_set(self, name: ModelClass) -> bool:
-        return name in self._provided.models or name in self._config.models
+        return name in self._provided.models or name in self.config.models
 
     def set_among(self, names: Iterable[ModelClass]) -> list[Json]:
         """List the configured model classes that would answer for these."""
@@ -163,7 +165,7 @@ class Bindings:
 
     @property
     def heads(self) -> LearnedTier:
-        settings, base = self._config.embedder, self.path.parent if self.path else Path.cwd()
+        settings, base = self.config.embedder, self.path.parent if self.path else Path.cwd()
         opened = self._provided.open_heads
         if (identity := (settings, self.path)) not in opened:
             opened[identity] = head_setup.build_heads(settings, base)
@@ -178,7 +180,7 @@ class Bindings:
 
     @property
     def memory(self) -> ScopedMemory:
-        return configured_memory(self._config.memory, self._stores, self._embedder)
+        return configured_memory(self.config.memory, self._stores, self._embedder)
 
     def _answering_for(self, name: ModelClass) -> ModelClass:
         """Return the class that answers for this one: the next one down that is set."""
@@ -191,7 +193,7 @@ class Bindings:
         return self.heads if self.has_heads("SMALL_EXEC") else WordEmbedder()
 
     def _open(self, name: ModelClass) -> RateLimitedModel:
-        given = self._provided.models.get(name) or self._config.models.get(name)
+        given = self._provided.models.get(name) or self.config.models.get(name)
         given = given or f"local:{DEFAULT_MODEL}"
         opened = self._provided.open_models
         if not isinstance(given, str | ModelSettings):

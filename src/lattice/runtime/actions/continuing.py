@@ -1,0 +1,59 @@
+"""Decides whether a workflow and a file continue an earlier batch, or begin a new one.
+
+A batch's identity is a hash of its program and its file, followed by the version of the models
+and tools that it began with.
+"""
+
+from dataclasses import dataclass
+
+from lattice.contracts.journal import FINISHED, BatchRecord, Journal, RunRecord
+from lattice.lir.values import digest
+from lattice.runtime.setup.checking import Runnable
+from lattice.runtime.setup.versions import VERSION_LENGTH, version_of
+from lattice.tables import Table
+
+PARTLY_STALE = (
+    "a model or a tool has changed since this batch was interrupted. Its finished rows keep their"
+    " answers; once it ends, the same command works them all out anew"
+)
+
+
+@dataclass(frozen=True)
+class BatchIdentity:
+    """What a batch is known by."""
+
+    work: str
+    version: str
+
+    @classmethod
+    def of(cls, runnable: Runnable, table: Table) -> "BatchIdentity":
+        return cls(digest([runnable.program.hash, table.digest]), version_of(runnable))
+
+    def __str__(self) -> str:
+        return self.work + self.version
+
+    def batch_to_continue(self, journal: Journal) -> BatchRecord | None:
+        """Return the latest batch of this work, unless its answers are another version's.
+
+        An interrupted one always goes on. If it has no answers yet, it takes this version, and so
+        does one that was stored with none.
+        """
+        batch = journal.batches.with_identity(self.work)
+        if batch is None or batch.identity == str(self):
+            return batch
+        counts = journal.batches.counts(batch.batch_id)
+        if batch.identity == self.work or FINISHED.isdisjoint(counts):
+            batch.identity = str(self)
+            return batch
+        is_interrupted = batch.stored < batch.wanted or None in counts or "running" in counts
+        return batch if is_interrupted else None
+
+
+def is_outdated(journal: Journal, earlier: RunRecord, run: RunRecord) -> bool:
+    """Tell whether a run is of a batch that works out this earlier run's answer anew."""
+    if earlier.status not in ("completed", "failed") or earlier.batch_id == run.batch_id:
+        return False
+    old, new = (journal.batches.get(each.batch_id or "") for each in (earlier, run))
+    if old is None or new is None or old.identity == new.identity:
+        return False
+    return old.identity.startswith(new.identity[:-VERSION_LENGTH])

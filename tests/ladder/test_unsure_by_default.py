@@ -84,6 +84,7 @@ async def test_a_run_that_was_stored_with_no_threshold_replays(workflow, teach, 
         ["Low priority", "High priority"],
         {"paid": "it has been settled", "unpaid": "it is still open"},
         ["dringend", "nicht dringend"],
+        ["bug", "feature_request", "question"],
     ],
 )
 async def test_a_judgement_is_never_decided_by_a_labels_name(ask, labels):

@@ -33,6 +33,10 @@ class ModelRequest:
     """How that text writes numbers and dates, where the node says."""
     on_text: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
     """Set while somebody listens. A model that can stream awaits it with each piece of its text."""
+    labels: tuple[str, ...] = ()
+    """Set where the reply is one of a few labels, and no example is shown."""
+    is_prompt_fixed: bool = False
+    """With `labels`: only the last message differs from row to row, and it is the row's text."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,6 +53,8 @@ class PromptLimits:
         for kept, brief, wording in _shrinking_prompts(shots, packet, style):
             messages = prompts.render(question, kept, brief, wording)
             request = question.request(messages, self.output_tokens, schema)
+            if not kept and not brief:
+                request = question.without_examples(request)
             fitted = self._fitted(request, spare)
             if isinstance(fitted, ModelRequest):
                 return fitted

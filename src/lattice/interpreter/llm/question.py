@@ -4,8 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from lattice.contracts.heads import MOST_PROBED_LABELS
 from lattice.contracts.models import Message, ModelRequest
-from lattice.lir.nodes import AnyLlmNode, Classify
+from lattice.lir.expressions import terms
+from lattice.lir.nodes import AnyLlmNode, Classify, LlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text
 
@@ -24,6 +26,7 @@ class Question:
     """LLM_CHOOSE's items, by id."""
     is_part: bool = False
     locale: str | None = None
+    is_shortlisted: bool = False
 
     def among(self, names: Collection[str]) -> "Question":
         """Return this question with only these labels or ids on offer."""
@@ -38,7 +41,8 @@ class Question:
             node = node.model_copy(update={"labels": labels})
         options = {name: item for name, item in self.options.items() if name in names}
         schema = self.schema | {"properties": {key: answer}}
-        return replace(self, node=node, schema=schema, options=options)
+        is_shorter = schema != self.schema
+        return replace(self, node=node, schema=schema, options=options, is_shortlisted=is_shorter)
 
     def offers(self, expected: Json) -> bool:
         """Say whether an example's labels are all on offer."""
@@ -51,6 +55,15 @@ class Question:
         self, messages: tuple[Message, ...], max_tokens: int, schema: Schema | None
     ) -> ModelRequest:
         return ModelRequest(self.node.id, messages, max_tokens, schema, self.text, self.locale)
+
+    def without_examples(self, request: ModelRequest) -> ModelRequest:
+        """Mark a request for one of a few labels, so that a model can correct its own bias."""
+        node = self.node
+        if not isinstance(node, Classify) or node.multiple or len(node.labels) > MOST_PROBED_LABELS:
+            return request
+        labels = tuple(each.name for each in node.labels)
+        is_fixed = fixed_instruction(node) is not None and not self.is_shortlisted
+        return replace(request, labels=labels, is_prompt_fixed=is_fixed)
 
 
 class Shot(NamedTuple):
@@ -78,6 +91,14 @@ class RepairPacket:
     fields: tuple[str, ...]
     """The fields to give again. Empty asks for the whole answer."""
     complaints: tuple[PacketLine, ...]
+
+
+def fixed_instruction(node: LlmNode) -> str | None:
+    """Return the instruction, or None if it is a template, which differs from row to row."""
+    if node.instruction is None:
+        return ""
+    term = node.instruction.term
+    return as_text(term.value) if isinstance(term, terms.Const) else None
 
 
 def plain_text(value: Json, indent: str = "") -> str:

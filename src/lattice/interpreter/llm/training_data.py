@@ -5,8 +5,7 @@ import re
 from lattice.contracts.heads import FEWEST_TO_TAG, MOST_PROBED_LABELS, TrainingExample, TrainingSet
 from lattice.interpreter.llm import prompts
 from lattice.interpreter.llm.judgement import turns_on_judgement
-from lattice.interpreter.llm.question import Question, plain_text
-from lattice.lir.expressions import terms
+from lattice.interpreter.llm.question import Question, fixed_instruction, plain_text
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract, Label, LlmNode
 from lattice.lir.program import Example, Program
 from lattice.lir.schema import Schema, without_null
@@ -65,7 +64,7 @@ def asks_head(node: AnyLlmNode) -> bool | None:
         return True
     if not isinstance(node, Classify):
         return False
-    is_fixed = _fixed_instruction(node) is not None
+    is_fixed = fixed_instruction(node) is not None
     return None if is_fixed and all(map(_is_self_explanatory, node.labels)) else False
 
 
@@ -110,18 +109,10 @@ def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSe
 
 def _probe_prompt(node: Classify) -> str:
     """Return what the model reads before each text, or nothing if a probe cannot answer."""
-    instruction = _fixed_instruction(node)
+    instruction = fixed_instruction(node)
     if instruction is None or node.multiple or not 1 < len(node.labels) <= MOST_PROBED_LABELS:
         return ""
     return prompts.render(Question(node, instruction, "", None, {}))[0].content
-
-
-def _fixed_instruction(node: LlmNode) -> str | None:
-    """Return the instruction, or None if it is a template, which differs from row to row."""
-    if node.instruction is None:
-        return ""
-    term = node.instruction.term
-    return as_text(term.value) if isinstance(term, terms.Const) else None
 
 
 def _extraction_training_set(node: Extract, examples: tuple[Example, ...]) -> TrainingSet | None:
@@ -139,7 +130,7 @@ def _extraction_training_set(node: Extract, examples: tuple[Example, ...]) -> Tr
     key = digest([node.op, [list(each) for each in taught], list(fields)])
     if not are_documents:
         return TrainingSet(key, "spans", taught, fields=fields)
-    instruction = _fixed_instruction(node) or ""
+    instruction = fixed_instruction(node) or ""
     return TrainingSet(
         f"{key}+{digest([marked, instruction, node.locale])}",
         "spans",

@@ -1,7 +1,7 @@
 """A loaded model, which answers requests."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,8 @@ from lattice.models.local.batching import ForwardBatcher
 from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import fingerprint
 from lattice.models.local.hidden_states import last_token_state, remove_stale_states
-from lattice.models.local.labels import label_logs
+from lattice.models.local.label_bias import EverydayScores, Logs, corrected
+from lattice.models.local.labels import label_logs, reply_with
 from lattice.models.local.prefix_cache import PrefixCache, TokenizedPrompt
 from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_text
@@ -31,10 +32,13 @@ _LABEL_TOKENS = 32
 class LoadedModel:
     """A running llama.cpp server, with the batching and prefix cache that its replies share."""
 
-    def __init__(self, server: LlamaServer, passes: ForwardBatcher, saved: Path) -> None:
+    def __init__(
+        self, server: LlamaServer, passes: ForwardBatcher, saved: Path, model: object
+    ) -> None:
         self.server = server
         self._passes = passes
         self._saved = saved
+        self._everyday = EverydayScores(self._label_logs, saved, model)
 
     @classmethod
     async def open(
@@ -44,36 +48,32 @@ class LoadedModel:
         remove_stale_states(saved)
         server = await LlamaServer.start(file, saved, context_tokens, threads)
         prefixes = PrefixCache(server, saved, fingerprint(file))
-        return cls(server, ForwardBatcher(server, prefixes, concurrency), saved)
+        return cls(server, ForwardBatcher(server, prefixes, concurrency), saved, fingerprint(file))
 
     async def read(self, system: str, labels: Sequence[str], text: str) -> ModelView:
         """Evaluate a classification up to its label, and return the state and labels' chances."""
         messages = (Message("system", system), Message("user", text))
-        request = ModelRequest(cache_key(system), messages, _LABEL_TOKENS, source=text)
-        prompt, room = await self._prompt(request)
+        request = ModelRequest(
+            cache_key(system), messages, _LABEL_TOKENS, source=text, labels=tuple(labels)
+        )
         states: list[NDArray[np.float16]] = []
 
-        async def forecast(reply: Sequence[int]) -> Forecast:
-            found = await self._passes.forecast(prompt, reply)
-            if not states:  # No other pass starts until this prompt asks again or leaves.
-                states.append(await last_token_state(self.server, found.slot, self._saved))
-            return found
+        async def keep_state(slot: int) -> None:
+            if not states:
+                states.append(await last_token_state(self.server, slot, self._saved))
 
-        try:
-            with self._passes.joined(prompt):
-                logs = await label_logs(TokenWriter(self.server.tokenize, forecast, room), labels)
-        except OutOfTokens:
-            raise self._too_long(len(prompt.tokens)) from None
+        logs = await self._label_logs(request, keep_state)
         return ModelView(states[0], logs)
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         prompt, room = await self._prompt(request)
         tokens = prompt.tokens
+        everyday = await self._everyday.logs_for(request)
         forecast = partial(self._passes.forecast, prompt)
         writer = TokenWriter(self.server.tokenize, forecast, min(room, request.max_tokens))
         try:
             with self._passes.joined(prompt):
-                text, field_confidences = await _write(writer, request)
+                text, field_confidences = await _write(writer, request, everyday)
         except OutOfTokens:
             if room < request.max_tokens:
                 raise self._too_long(len(tokens)) from None
@@ -90,6 +90,25 @@ class LoadedModel:
             field_confidences={name: round(each, 5) for name, each in field_confidences.items()}
             or None,
         )
+
+    async def _label_logs(
+        self, request: ModelRequest, after_pass: Callable[[int], Awaitable[None]] | None = None
+    ) -> Logs:
+        """Score the request's labels. `after_pass` is given its slot before any other pass runs."""
+        prompt, room = await self._prompt(request)
+
+        async def forecast(reply: Sequence[int]) -> Forecast:
+            found = await self._passes.forecast(prompt, reply)
+            if after_pass:
+                await after_pass(found.slot)
+            return found
+
+        writer = TokenWriter(self.server.tokenize, forecast, room)
+        try:
+            with self._passes.joined(prompt):
+                return await label_logs(writer, request.labels)
+        except OutOfTokens:
+            raise self._too_long(len(prompt.tokens)) from None
 
     async def _prompt(self, request: ModelRequest) -> tuple[TokenizedPrompt, int]:
         """Tokenise a request. Also return how many tokens are left for its reply."""
@@ -108,8 +127,16 @@ class LoadedModel:
         )
 
 
-async def _write(writer: TokenWriter, request: ModelRequest) -> tuple[str, dict[str, float]]:
+async def _write(
+    writer: TokenWriter, request: ModelRequest, everyday: Logs | None
+) -> tuple[str, dict[str, float]]:
     """Return the reply, and the confidence in each of its fields."""
+    if request.labels:
+        chances = corrected(await label_logs(writer, request.labels), everyday)
+        reply = reply_with(request.labels[chances.argmax()])
+        writer.write(reply.encode())
+        writer.confidence = float(chances.max())
+        return reply, {}
     if request.schema is None:
         return await write_text(writer, request.on_text), {}
     # The decoder goes back on fields that it has written, so this reply is not streamed.

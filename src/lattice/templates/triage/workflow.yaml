@@ -38,7 +38,7 @@ nodes:
     examples: details.jsonl
     out: $vars.details
 
-  # A small model is good at topics and poor at judging urgency, so a rule sets the priority.
+  # The team already says how urgent a ticket is, so a rule sets the priority, with no model.
   route:
     op: SWITCH
     value: $vars.team

@@ -84,7 +84,7 @@ async def test_a_probe_is_fitted_once_and_answers_with_no_call(project, model, c
         runs = await asyncio.gather(*(runtime.run(flow, {"text": text}) for text, _ in rows))
         assert [run.output["label"] for run in runs] == [label for _, label in rows]
         assert {run.model_calls for run in runs} == {0}
-        assert "has read 0 of 8 texts" in caplog.text
+        assert "has read 0 of 8 texts" in caplog.text and "will read each row" in caplog.text
     assert not list(cache.rglob("*.state"))
 
     caplog.clear()

@@ -127,12 +127,16 @@ class Probes:
         task = (await reader.fingerprint(), training_set.prompt, names_of(training_set))
         key = cache_key("probe", task, lesson.embedder, training_set.key)
         truths = np.array([row.labels[0] for row in lesson.rows])
-        if not (arrays := self._store.read(key)):
+        arrays = self._store.read(key) or {}
+        if is_new := not arrays:
             texts = [shortened(row.text) for row in lesson.rows]
             views = await self._views(training_set, reader, texts, task)
             arrays = await asyncio.to_thread(Probe.fit, views, truths, lesson.embedded)
             self._store.write(key, arrays)
         is_kept = is_better(arrays["left_out"], lesson.embedded, truths[: len(lesson.embedded)])
+        if is_new:
+            verdict = "will read each row" if is_kept else "does no better, and will not be used"
+            _report(training_set, f"{reader.name} {verdict}")
         return Probe(arrays) if is_kept else None
 
     async def _views(
@@ -146,14 +150,15 @@ class Probes:
             if not arrays:
                 if time.monotonic() >= report_at:
                     report_at = time.monotonic() + _REPORT_EVERY_SECONDS
-                    _log.warning(
-                        "Learning %s: %s has read %d of %d texts. This is done once.",
-                        *(" / ".join(names), reader.name, done, len(texts)),
-                    )
+                    _report(training_set, f"{reader.name} has read {done} of {len(texts)} texts")
                 arrays = (await reader.read(training_set.prompt, names, text))._asdict()
                 await asyncio.to_thread(self._store.write, key, arrays)
             views.append(ModelView(**arrays))
         return views
+
+
+def _report(training_set: TrainingSet, progress: str) -> None:
+    _log.warning("Learning %s, once: %s.", " / ".join(names_of(training_set)), progress)
 
 
 def _give_up(choice: _Choice, error: LatticeError) -> None:

@@ -78,7 +78,7 @@ def corrected(logs: Logs, everyday: Logs | None) -> Logs:
         swing = max(1.0, usual.std(axis=0).mean())
         scores = (logs - _SHARE_REMOVED * np.median(usual, axis=0)) * _SHARPNESS / swing
     odds: Logs = np.exp(scores - scores.max())
-    return odds / odds.sum()
+    return odds / float(odds.sum())
 
 
 def _load(file: Path) -> list[Logs]:

@@ -46,7 +46,7 @@ def call(name, args):
     if name == "die" and is_first:
         print(*textwrap.wrap(f"login={os.environ.get('API_TOKEN')}", 15), sep="\n", file=sys.stderr)
         sys.exit("out of memory")
-    if name == "add" and args["a"] == 13:
+    if name == "add" and args["a"] == -13:
         sys.exit("unlucky")
     if name == "hang" and is_first:
         time.sleep(600)

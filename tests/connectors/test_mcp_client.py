@@ -208,9 +208,9 @@ def test_a_read_is_retried_on_a_restarted_server(project, tool):
 def test_a_row_that_kills_the_server_fails_alone(project):
     small_server(project, 'effects.add = "read"')
     calling(project, "s.add", a="integer", b="integer")
-    project.write("rows.csv", "a,b\n" + "".join(f"{a},0\n" for a in range(13, 33)))
+    project.write("rows.csv", "a,b\n" + "".join(f"{a},0\n" for a in range(-13, 7)))
     lines = project.lattice("run", "flow.yaml", "--input", "rows.csv", "--json").lines
-    assert [line["output"] for line in lines] == [None, *range(14, 33)]
+    assert [line["output"] for line in lines] == [None, *range(-12, 7)]
 
 
 async def test_a_stuck_server_is_replaced_though_the_nodes_time_out_came_first(project):

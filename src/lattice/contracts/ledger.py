@@ -113,7 +113,7 @@ class Ledger(Protocol):
         """Change the state of a call that is not done."""
 
     def take_over(self, earlier: CallId, origin: Origin, call: CallId) -> None:
-        """Make a call that is not done another run's, which will settle it."""
+        """Claim a call that is not done, and record it as this one, which will settle it."""
 
     def remove(self, call: CallId, *, even_if_done: bool = False) -> None:
         """Forget a call that did nothing. Finding one that is done reads the whole ledger."""

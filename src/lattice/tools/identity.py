@@ -14,6 +14,7 @@ from lattice.contracts.tools import Tool, ToolIdentity
 from lattice.lir.values import digest
 
 _PYTHON = "python:"
+_NESTED = "<locals>."
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -24,7 +25,9 @@ def identity_of(given: Any) -> ToolIdentity:
         inner = getattr(named, "__wrapped__", None)
         named = inner or (named.func if isinstance(named, partial) else named.function)
     named = named if inspect.isroutine(named) else type(named)
-    target = f"{_PYTHON}{_module_name(named.__module__)}:{named.__qualname__}"
+    # Where in its module a nested function is defined says nothing of what it does.
+    _, nested, name = named.__qualname__.rpartition(_NESTED)
+    target = f"{_PYTHON}{_module_name(named.__module__)}:{nested}{name}"
     code = getattr(named, "__code__", None)
     return ToolIdentity(target, digest(_gist(code))[:16] if code else "", given)
 
@@ -38,9 +41,10 @@ def was_renamed(old: ToolIdentity, new: ToolIdentity) -> bool:
     """Tell whether a function is gone from where it was, and the new one has its name or body."""
     if not (old.target.startswith(_PYTHON) and new.target.startswith(_PYTHON)):
         return False
-    _, module, name = old.target.split(":")
-    is_alike = name == new.target.split(":")[2] or (old.code != "" and old.code == new.code)
-    return is_alike and not _exists(module, name)
+    is_alike = old.target.split(":")[2] == new.target.split(":")[2] or (
+        old.code != "" and old.code == new.code
+    )
+    return is_alike and is_gone(old.target)
 
 
 def _module_name(module: str) -> str:
@@ -51,14 +55,17 @@ def _module_name(module: str) -> str:
 
 def _gist(code: CodeType) -> list[object]:
     constants = [each for each in code.co_consts if isinstance(each, str | int | float)]
-    return [code.co_names, code.co_varnames, [repr(each) for each in constants]]
+    return [code.co_names, code.co_varnames, code.co_freevars, [repr(each) for each in constants]]
 
 
-def _exists(module: str, name: str) -> bool:
+def is_gone(target: str) -> bool:
+    """Tell whether a Python target no longer exists. Its module is not imported to find out."""
+    _, module, name = target.split(":")
     loaded = sys.modules.get("__main__" if module == _module_name("__main__") else module)
     with suppress(ImportError, ValueError, AttributeError):
         if loaded is None:
-            return find_spec(module) is not None
-        reduce(getattr, name.partition(".<")[0].split("."), loaded)
-        return Path(loaded.__file__ or "").exists()
-    return False
+            return find_spec(module) is None
+        if "<" not in name:  # A lambda or a nested function cannot be looked for.
+            reduce(getattr, name.split("."), loaded)
+        return not Path(loaded.__file__ or "").exists()
+    return True

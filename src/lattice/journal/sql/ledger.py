@@ -24,7 +24,7 @@ FROM ledger LEFT JOIN unsettled_calls USING (run_id, step, fingerprint)
 WHERE fingerprint = ?1 AND number > ?2 AND run_id != ''"""
 _IN_ORDER = f" ORDER BY number LIMIT {_PAGE}"
 _UNCLAIMED = f"""{_ENTRIES}
-AND CASE WHEN source = ?3 THEN item = ?4 AND run_id != ?5 ELSE epoch >= ?7 END
+AND run_id != ?5 AND CASE WHEN source = ?3 THEN item = ?4 ELSE epoch >= ?7 END
 AND NOT EXISTS (
     SELECT 1 FROM claims WHERE claims.source = ?3
     AND claims.run_id = ledger.run_id AND claims.step = ledger.step
@@ -146,8 +146,8 @@ class SqlLedger:
 
     def take_over(self, earlier: CallId, origin: Origin, call: CallId) -> None:
         moved = "SET run_id = ?3, step = ?4"
-        sql = f"UPDATE ledger {moved}, source = ?5, item = ?6 WHERE {_IS_UNSETTLED}"
-        self._database.write(sql, *earlier, *call, origin.source, origin.item)
+        self.claim(call, origin, call)
+        self._database.write(f"UPDATE ledger {moved} WHERE {_IS_UNSETTLED}", *earlier, *call)
         self._database.write(f"UPDATE unsettled_calls {moved} WHERE {_IS_CALL}", *earlier, *call)
 
     def remove(self, call: CallId, *, even_if_done: bool = False) -> None:

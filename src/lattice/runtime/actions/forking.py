@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from lattice.compiler import Workflow
 from lattice.contracts.events import RunForked, StepEnded
-from lattice.contracts.journal import FINISHED, Journal, RunRecord
+from lattice.contracts.journal import Journal, RunRecord
 from lattice.contracts.ledger import Origin
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.gated_calls import effects_of
@@ -88,7 +88,8 @@ async def _fork(
     journal = engine.journal
     endings = inheritance(History(journal.runs.events(original.run_id)))
     replaced = _holders_of_work(journal, original) if allow_effects else []
-    for run in (each for each in replaced if each.status not in FINISHED):
+    # One that is being driven could go on to act, so it is stopped before anything is inherited.
+    for run in (each for each in replaced if journal.runs.is_owned(each.run_id)):
         with journal.transaction(durable=True):
             journal.runs.ask_to_cancel(run.run_id)
         engine.take_up(run.run_id)
@@ -105,9 +106,13 @@ async def _fork(
         graph = runnable.program.graph
         calls = {step for step in endings if isinstance(_node_at(graph, _route(step)), Calling)}
         journal.ledger.inherit(original.run_id, calls, origin, admission.run_id)
+        unfinished = [run for run in replaced if journal.runs.ask_to_cancel(run.run_id)]
         for run in replaced:
             _hand_over(engine, run, admission.run_id)
-    return launch(engine, admission)
+    launch(engine, admission)
+    for run in unfinished:
+        await engine.settled(run.run_id)
+    return admission.run_id
 
 
 def _holders_of_work(journal: Journal, original: RunRecord) -> list[RunRecord]:
@@ -122,18 +127,14 @@ def _holders_of_work(journal: Journal, original: RunRecord) -> list[RunRecord]:
 
 
 def _hand_over(engine: Engine, run: RunRecord, fork_id: str) -> None:
-    """Note the fork in a run that has ended, and give it that run's row."""
+    """Note the fork in a run, and give it that run's row."""
 
     def note(log: RunLog, _: History) -> bool:
-        if log.run.status in FINISHED:
-            log.add("", RunForked(log.run.status, fork_id))
-            log.commit()
-            noted.append(run)
+        log.add("", RunForked(log.run.status, fork_id))
+        log.commit()
         return False
 
-    noted: list[RunRecord] = []
-    engine.take_up(run.run_id, note)
-    if not noted:
+    if engine.is_driving(run.run_id) or not engine.take_up_here(run.run_id, note):
         raise RunIsBusy(f"run {run.run_id} has just been resumed", fix="fork it again")
     engine.journal.batches.replace_run(run.run_id, fork_id)
 

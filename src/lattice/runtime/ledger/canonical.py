@@ -32,7 +32,7 @@ def canonical_value(value: Json, schema: Schema | bool = True) -> Json:
 
 
 _DECIMAL = {"number", "string"}
-"""The types of a `Decimal` parameter, which takes "10.50" and 10.5 alike."""
+"""The types of an MCP server's decimal, which takes "10.50" and 10.5 alike."""
 
 
 def _number(number: Decimal) -> str:

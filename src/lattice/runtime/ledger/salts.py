@@ -15,7 +15,7 @@ from lattice.lir.program import Program
 from lattice.lir.values import digest
 from lattice.runtime.ledger.fingerprints import SIZE
 from lattice.runtime.setup.checking import Runnable
-from lattice.tools.identity import was_renamed
+from lattice.tools.identity import is_gone, was_renamed
 
 _AGENT = "agent "
 _RUNS = KnownTool("", "runs", "", b"")
@@ -85,15 +85,19 @@ def _same_tools(
             if is_same and not is_taken:
                 yield each
         elif each.target == identity.target:
-            if each.name == name or other is None or _is_alike(other.identity, identity):
+            if each.name == name or _is_alike(each, other, identity):
                 yield each
         elif was_renamed(ToolIdentity(each.target, each.code), identity):
-            yield each
+            later = (k.target for k in known if k.salt == each.salt and k.target != identity.target)
+            if all(map(is_gone, filter(None, later))):  # It may have been renamed before.
+                yield each
 
 
-def _is_alike(other: ToolIdentity, identity: ToolIdentity) -> bool:
-    """Return False if two tools stand side by side with one target, and are set up differently."""
-    return other.target != identity.target or other.variant == identity.variant
+def _is_alike(known: KnownTool, other: BoundTool | None, identity: ToolIdentity) -> bool:
+    """Tell whether a tool with this one's target, under another name, is the same tool."""
+    if other is not None and other.identity.target == identity.target:
+        return bool(other.identity.variant == identity.variant)
+    return known.code == identity.code or not identity.target.endswith("<lambda>")
 
 
 def _name(call: CallTool) -> str:

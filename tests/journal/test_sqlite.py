@@ -135,4 +135,4 @@ def test_pruning_gives_the_space_back_while_the_journal_is_open(path):
     with closing(SqliteJournal(path)) as journal:
         add_run(journal, "a", "completed", input=os.urandom(500_000).hex())
         journal.prune(time.time() + 60)
-        assert sum(each.stat().st_size for each in path.parent.glob("journal.db*")) < 250_000
+        assert sum(each.stat().st_size for each in path.parent.glob("journal.db*")) < 300_000

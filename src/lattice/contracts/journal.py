@@ -13,6 +13,7 @@ from lattice.contracts.events import Event
 from lattice.contracts.events import Status as Status
 from lattice.contracts.ledger import Ledger, Origin
 from lattice.contracts.memory import MemoryStore
+from lattice.contracts.originals import Originals
 from lattice.lir.values import Json
 
 FINISHED: frozenset[Status] = frozenset({"completed", "repeat", "failed", "cancelled"})
@@ -289,6 +290,9 @@ class Requests(Protocol):
     def answered(self, run_id: str) -> list[RequestRecord]:
         """Return the answers that the run has yet to take in, in the order that they came."""
 
+    def closed(self, run_id: str) -> list[RequestRecord]:
+        """Return the run's closed requests."""
+
     def close(self, request_id: str) -> None:
         """Close a request whose answer the run has taken in, or no longer needs."""
 
@@ -318,6 +322,9 @@ class Batches(Protocol):
 
     def rows(self, batch_id: str, after: int = -1, *, page_size: int = 64) -> Iterator[RowRecord]:
         """Yield the rows numbered above `after`, in order, reading a page at a time."""
+
+    def failed_rows(self, batch_id: str, after: int = -1) -> Iterator[tuple[int, str]]:
+        """Yield the number and run of each row above `after` whose own run has failed."""
 
     def cancel(self, batch_id: str) -> None:
         """Mark the rows that are stored now, and give up on storing any more."""
@@ -420,6 +427,8 @@ class Journal(Protocol):
     def ledger(self) -> Ledger: ...
     @property
     def batches(self) -> Batches: ...
+    @property
+    def originals(self) -> Originals: ...
     @property
     def memory(self) -> MemoryStore: ...
     @property

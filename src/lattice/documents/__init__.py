@@ -7,6 +7,7 @@ by the same function as a file, and draws on the same `Allowance`.
 from lattice.documents.document import FIELDS, Box, Document, Word
 from lattice.documents.limits import MAX_DOCUMENT_BYTES
 from lattice.documents.readers import SUFFIXES, is_recognised, read_document, split_file
+from lattice.documents.rendering import render_page
 
 __all__ = [
     "FIELDS",
@@ -17,5 +18,6 @@ __all__ = [
     "Word",
     "is_recognised",
     "read_document",
+    "render_page",
     "split_file",
 ]

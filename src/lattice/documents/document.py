@@ -53,6 +53,8 @@ class Document:
     attachments: list["Document"] = field(default_factory=list)
     words: Sequence[Word] = ()
     """In the order of the text. Only PDFs and pictures have them."""
+    original: bytes = field(default=b"", repr=False)
+    """The file itself, if it is a PDF or a picture."""
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     """Why it could not be read, and what to do about that."""

@@ -10,7 +10,7 @@ from lattice.documents import ocr
 from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.layout import PageWords, Transcript
-from lattice.documents.limits import MAX_PIXELS, too_many_pixels
+from lattice.documents.limits import MAX_PIXELS, Allowance, too_many_pixels
 from lattice.lir.errors import FileError, needing_extra
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def is_picture(data: bytes) -> bool:
 def read_picture(data: bytes, reading: ReadContext) -> Document:
     ocr.require()
     transcript, doubts = Transcript(), []
-    for number, picture in enumerate(_pages(data, reading), 1):
+    for number, picture in enumerate(_pages(data, reading.allowance), 1):
         scan = ocr.recognise(picture, picture.width)
         transcript.add(PageWords(number, *picture.size, scan.pieces))
         doubts += scan.warnings(number)
@@ -39,10 +39,16 @@ def read_picture(data: bytes, reading: ReadContext) -> Document:
     if not document.text:
         raise FileError("no text could be read in the picture", fix="scan or photograph it again")
     document.warnings += doubts
+    document.original = data
     return document
 
 
-def _pages(data: bytes, reading: ReadContext) -> Iterator["Image"]:
+def picture_of_page(data: bytes, number: int) -> "Image":
+    """Return a page, counted from 1, as it was when its words were read."""
+    return next(_pages(data, Allowance(), number - 1))
+
+
+def _pages(data: bytes, allowance: Allowance, start: int = 0) -> Iterator["Image"]:
     from PIL import Image
 
     formats = _FORMATS
@@ -56,8 +62,8 @@ def _pages(data: bytes, reading: ReadContext) -> Iterator["Image"]:
             file = Image.open(BytesIO(data), formats=formats)
         # The further frames of other formats are previews, depth maps or animation.
         count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
-        reading.allowance.scanned_pages.take(count)
-        for index in range(count):
+        allowance.scanned_pages.take(count)
+        for index in range(start, count):
             if index:
                 file.seek(index)
             if file.width * file.height > MAX_PIXELS:

@@ -7,7 +7,7 @@ import re
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from lattice.tables.cells import Converter
 from lattice.tables.checkpoint import Checkpoint
 from lattice.tables.guarded_reading import GuardedReading
 from lattice.tables.names import match_key
+from lattice.tables.originals import originals_from, originals_json
 from lattice.tables.source import MAX_FILE_BYTES, MB, FileRecord, RecordSource, check_size, reading
 
 _CLUTTER = re.compile(r"\.|~\$|__MACOSX\Z|thumbs\.db\Z|desktop\.ini\Z", re.IGNORECASE)
@@ -110,37 +111,47 @@ class _DocumentRows:
         for number, (name, content) in islice(enumerate(_split(self._files)), start, None):
             if number in self._positions:
                 self._kept.seek(self._positions[number])
-                yield FileRecord(*json.loads(self._kept.readline()))
-                continue
-            record = self._read(name, content)
-            self._positions[number] = self._kept.seek(0, os.SEEK_END)
-            self._kept.write(json.dumps(astuple(record)).encode() + b"\n")
+                fields, originals = json.loads(self._kept.readline())
+                record = FileRecord(*fields)
+            else:
+                record, originals = self._read(name, content)
+                self._positions[number] = self._kept.seek(0, os.SEEK_END)
+                self._kept.write(json.dumps([astuple(record), originals]).encode() + b"\n")
+            # The file may have been replaced since the pass that read it.
+            if originals and isinstance(content, bytes) and _hash(content) == record.content_hash:
+                record = replace(record, originals=originals_from(originals, content))
             yield record
 
-    def _read(self, name: str, content: bytes | FileError) -> FileRecord:
+    def _read(self, name: str, content: bytes | FileError) -> tuple[FileRecord, list[Json]]:
+        """Return a document's record, and its originals as JSON."""
         if isinstance(content, FileError):
-            return _unread(name, content)
-        content_hash = hashlib.sha256(content).hexdigest()
+            return _unread(name, content), []
+        content_hash = _hash(content)
         schemas = {field: target.schema for field, target in self._extra.items()}
         key = digest([name, content_hash, self._encoding, schemas])
         if kept := self.checkpoint.load(key):
             self.warnings += kept["warnings"]
-            return FileRecord(name, 1, kept["cells"], None, content_hash)
+            return FileRecord(name, 1, kept["cells"], None, content_hash), kept.get("originals", [])
         # A PDF's e-invoice is one of its attachments.
         attachments = not self._extra.keys().isdisjoint({"attachments", "invoice"})
         reader = partial(read_document, name, content, self._encoding, attachments=attachments)
         try:
             document = self._reading.read(content, reader)
         except FileError as error:
-            return _unread(name, error)
+            return _unread(name, error), []
         if document.error:
-            return FileRecord(name, 1, {"name": name}, document.error, "")
+            return FileRecord(name, 1, {"name": name}, document.error, ""), []
         self.warnings += (warnings := list(_warnings(document)))
         held = document.as_json()
         cells = {"name": name, "text": document.text}
         cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
-        self.checkpoint.save(key, {"cells": cells, "warnings": warnings})
-        return FileRecord(name, 1, cells, None, content_hash)
+        originals = list(originals_json(document, content))
+        self.checkpoint.save(key, {"cells": cells, "warnings": warnings, "originals": originals})
+        return FileRecord(name, 1, cells, None, content_hash), originals
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _unread(name: str, error: FileError) -> FileRecord:

@@ -1,7 +1,7 @@
 """The records that every format's reader gives, and the limits that the readers share."""
 
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -9,6 +9,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO
 
+from lattice.contracts.originals import Original
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
@@ -48,6 +49,8 @@ class FileRecord:
     is_hidden: bool = False
     formats: Mapping[str, Formatted] = field(default_factory=dict)
     """By column."""
+    originals: Sequence[Original] = ()
+    """A document's PDFs and pictures."""
 
 
 @dataclass(slots=True)

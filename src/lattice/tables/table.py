@@ -1,7 +1,7 @@
 """A batch of inputs. A first pass counts the rows and finds whatever would stop them all."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -9,6 +9,7 @@ from pathlib import Path
 from sys import maxsize
 from typing import Literal, TypeAlias, get_args
 
+from lattice.contracts.originals import Original
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.schema import Schema, type_of
@@ -42,6 +43,8 @@ class Row:
     line: int = 1
     content_hash: str | None = None
     """Of the bytes, if the row is a document."""
+    originals: Sequence[Original] = ()
+    """A document's PDFs and pictures."""
 
 
 def open_table(
@@ -144,7 +147,8 @@ class Table:
                     error = str(failure).replace("\n  fix: ", "; ")
             held = _cells(record)
             cells = {column: held.get(column) for column in self.columns}
-            yield Row(number, record.where, cells, value, error, record.line, record.content_hash)
+            document = record.content_hash, record.originals
+            yield Row(number, record.where, cells, value, error, record.line, *document)
 
     def _records(self) -> Iterator[FileRecord]:
         skips = self._hidden_rows == "skip"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from math import prod
+from typing import TYPE_CHECKING
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -19,6 +20,9 @@ from lattice.documents.pdf.rules import vertical_rules
 from lattice.documents.pdf.streams import check_streams
 from lattice.documents.pdf.words import UNKNOWN, drawn_words
 from lattice.lir.errors import ConfigError, FileError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 # PDFium may be in only one thread at a time, even for different files.
 _PDFIUM = threading.RLock()
@@ -42,7 +46,14 @@ def read_pdf(data: bytes, reading: ReadContext) -> Document:
                 break
     if not document.text and not document.fields:
         raise FileError("the PDF has no text that can be read", fix="export or scan it again")
+    document.original = data
     return document
+
+
+def picture_of_page(data: bytes, number: int) -> "Image":
+    """Draw a page as a viewer shows it, with what has been typed into its form."""
+    with _opened(data) as pdf, _PDFIUM, closing(pdf[number - 1]) as page:
+        return _drawn(page, with_forms=True)
 
 
 @contextmanager
@@ -143,19 +154,23 @@ def _is_scan(page: pdfium.PdfPage, pieces: list[Piece]) -> bool:
 def _add_scanned_words(pdf: pdfium.PdfDocument, page: PageWords) -> list[str]:
     """Add the words that OCR finds beside those that the page holds, and return any warnings."""
     ocr.require()
-    scale = min(ocr.useful_scale(page.width, page.height), _MOST_PIXELS_A_POINT)
     with _PDFIUM, closing(pdf[page.number - 1]) as source:
-        for each in source.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
-            if prod(each.get_px_size()) > MAX_PIXELS:
-                raise too_many_pixels()
-        bitmap = source.render(scale, may_draw_forms=False)
-        picture = bitmap.to_pil().convert("RGB")
-        bitmap.close()
+        picture = _drawn(source, with_forms=False)
     scan = ocr.recognise(picture, page.width)
     held = [piece.on_page() for piece in page.pieces]
     found = [piece for piece in scan.pieces if not _is_among(piece.on_page(), held)]
     page.pieces.extend(found)
     return scan._replace(pieces=found).warnings(page.number)
+
+
+def _drawn(page: pdfium.PdfPage, *, with_forms: bool) -> "Image":
+    for each in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
+        if prod(each.get_px_size()) > MAX_PIXELS:
+            raise too_many_pixels()
+    scale = min(ocr.useful_scale(*page.get_size()), _MOST_PIXELS_A_POINT)
+    with closing(page.render(scale, may_draw_forms=with_forms)) as bitmap:
+        picture: Image = bitmap.to_pil().convert("RGB")
+    return picture
 
 
 def _is_among(box: Box, others: list[Box]) -> bool:

@@ -222,7 +222,17 @@ INSERT INTO ledger_state SELECT 0, CASE
 END
 """
 
-MIGRATIONS: tuple[str, ...] = (_CREATE, _LEDGER)
+_ORIGINALS = f"""
+CREATE TABLE originals (hash {_TEXT} PRIMARY KEY, content bytea NOT NULL);
+CREATE TABLE row_originals (
+    batch_id {_TEXT}, number bigint, place bigint,
+    hash {_TEXT} NOT NULL, name {_TEXT} NOT NULL, reading bytea NOT NULL,
+    PRIMARY KEY (batch_id, number, place)
+);
+CREATE INDEX rows_by_original ON row_originals (hash)
+"""
+
+MIGRATIONS: tuple[str, ...] = (_CREATE, _LEDGER, _ORIGINALS)
 
 
 def bring_up_to_date(database: Database) -> None:

@@ -8,6 +8,7 @@ from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.database import Database
 from lattice.journal.sql.ledger import SqlLedger
 from lattice.journal.sql.memory import SqlMemory
+from lattice.journal.sql.originals import SqlOriginals
 from lattice.journal.sql.requests import SqlRequests
 from lattice.journal.sql.routers import SqlRouters
 from lattice.journal.sql.runs import SqlRuns
@@ -45,6 +46,7 @@ class SqlJournal:
         self.requests = SqlRequests(database, self.outbox)
         self.ledger = SqlLedger(database)
         self.batches = batches
+        self.originals = SqlOriginals(database)
         self.memory = SqlMemory(database)
         self.routers = SqlRouters(database)
         self.transaction = database.transaction
@@ -69,6 +71,8 @@ class SqlJournal:
             self._tables.lock("prune")
             self._tables.write(_PRUNE_BATCHES, before)
             self._drop_orphans("batch_rows", "batch_id", "batches.batch_id")
+            self._drop_orphans("row_originals", "batch_id", "batches.batch_id")
+            self._drop_orphans("originals", "hash", "row_originals.hash")
             pruned = self._tables.change(_PRUNE_RUNS, before)
             self._drop_orphans("requests", "run_id", "runs.run_id")
             self._drop_orphans("claims", "by_run", "runs.run_id")

@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 
 from lattice.contracts.journal import BatchRecord, Page, RowRecord, Spent, Status
 from lattice.journal.sql.checksums import dump, load
-from lattice.journal.sql.database import PAST_THE_LAST, Database, Owners, Row, Where, marks
+from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.runs import SqlRuns
 
 _COLUMNS = [field.name for field in fields(BatchRecord)]
@@ -90,6 +90,16 @@ class SqlBatches:
         while page := self._database.query(sql, batch_id, after, page_size):
             yield from self._database.decode(_row, page)
             after = page[-1][1]
+
+    def failed_rows(self, batch_id: str, after: int = -1) -> Iterator[tuple[int, str]]:
+        sql = (
+            "SELECT number, run_id FROM batch_rows JOIN runs USING (run_id)"
+            " WHERE batch_rows.batch_id = ? AND number > ? AND is_repeat = 0"
+            " AND status = 'failed' ORDER BY number LIMIT ?"
+        )
+        while page := self._database.query(sql, batch_id, after, PAGE):
+            yield from page
+            after = page[-1][0]
 
     def cancel(self, batch_id: str) -> None:
         self._database.hold_off_pruning()

@@ -75,6 +75,9 @@ class SqlRequests:
     def answered(self, run_id: str) -> list[RequestRecord]:
         return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)
 
+    def closed(self, run_id: str) -> list[RequestRecord]:
+        return self._select("run_id = ? AND state = 'closed'", run_id)
+
     def close(self, request_id: str) -> None:
         sql = "UPDATE requests SET state = 'closed' WHERE request_id = ?"
         self._database.write(sql, request_id)

@@ -163,10 +163,21 @@ INSERT INTO ledger_state SELECT 0, CASE
 END
 """
 
+_ORIGINALS = """
+CREATE TABLE originals (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE row_originals (
+    batch_id TEXT, number INTEGER, place INTEGER,
+    hash TEXT NOT NULL, name TEXT NOT NULL, reading BLOB NOT NULL,
+    PRIMARY KEY (batch_id, number, place)
+);
+CREATE INDEX rows_by_original ON row_originals (hash)
+"""
+
 MIGRATIONS: tuple[str, ...] = (
     _CREATE,
     _MEMORY_AND_ROUTERS,
     _SEARCH_AND_RESERVATIONS,
     _CANCELLED_ROWS,
     _LEDGER,
+    _ORIGINALS,
 )

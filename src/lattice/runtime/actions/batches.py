@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,6 +11,8 @@ from pathlib import Path
 from lattice.contracts.cluster import Order
 from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
 from lattice.lir.errors import UsageError
+from lattice.lir.nodes import Human, LlmNode
+from lattice.lir.program import Program
 from lattice.lir.values import Json, json_fault
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.caps import NO_CAPS, Caps
@@ -69,7 +71,10 @@ def open_batch(
         engine.keep(program)
         journal.batches.save(batch)
     if batch.stored < wanted:
-        rows = map(_record, table.rows(batch.stored, wanted))
+        read = table.rows(batch.stored, wanted)
+        if table.has_documents and not engine.is_dry_run and _may_ask_people(program):
+            read = _storing_originals(journal, batch.batch_id, read)
+        rows = map(_record, read)
         while chunk := list(
             islice(rows, _DOCUMENTS_A_COMMIT if table.has_documents else _ROWS_A_COMMIT)
         ):
@@ -80,6 +85,17 @@ def open_batch(
     if table.checkpoint:
         table.checkpoint.clear()
     return batch, earlier is not None
+
+
+def _may_ask_people(program: Program) -> bool:
+    return any(isinstance(node, LlmNode | Human) for _, node in program.graph.walk())
+
+
+def _storing_originals(journal: Journal, batch_id: str, rows: Iterator[Row]) -> Iterator[Row]:
+    """Store each row's originals as it passes, so that only one document is in memory."""
+    for row in rows:
+        journal.originals.add(batch_id, row.number, row.originals)
+        yield row
 
 
 async def read_ahead(

@@ -42,9 +42,7 @@ async def begin_fork(
     """Start the fork in the background, and return its id."""
     runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
     graph = runnable.program.graph
-    _find(graph, at)
-    if violations := runnable.program.validator.violations(original.input):
-        raise UsageError(f"the run's input does not fit the workflow: {summarise(violations)}")
+    _require_fit(runnable, original, at)
     replacements = {step: _replacement(graph, step, value) for step, value in replaced.items()}
 
     def inheritance(history: History) -> dict[str, StepEnded]:
@@ -77,6 +75,38 @@ async def begin_again(engine: Engine, original: RunRecord) -> str:
     return await _fork(engine, original, runnable, inheritance, origin, allow_effects=True)
 
 
+async def begin_retry(
+    engine: Engine,
+    original: RunRecord,
+    runnable: Runnable,
+    step: str,
+    answers: Mapping[str, Json],
+    batch_id: str,
+) -> str:
+    """Start a fork that takes an unsure row on from that step, and makes no call a second time.
+
+    The steps in `answers` take those values. Any other that was unsure is run again.
+    """
+    history = History(engine.journal.runs.events(original.run_id))
+    refuse_if_superseded(engine.journal, original, history)
+    graph = runnable.program.graph
+    _require_fit(runnable, original, step)
+    given = {each: _replacement(graph, each, value) for each, value in answers.items()}
+
+    def inheritance(history: History) -> dict[str, StepEnded]:
+        return _Inheritance(history, runnable.program, [step], True).endings() | given
+
+    origin = replace(origin_of(original), redo=())
+    return await _fork(engine, original, runnable, inheritance, origin, True, batch_id)
+
+
+def _require_fit(runnable: Runnable, original: RunRecord, step: str) -> None:
+    """Raise unless the workflow has this step, and takes the run's input."""
+    _find(runnable.program.graph, step)
+    if violations := runnable.program.validator.violations(original.input):
+        raise UsageError(f"the run's input does not fit the workflow: {summarise(violations)}")
+
+
 async def _fork(
     engine: Engine,
     original: RunRecord,
@@ -84,6 +114,7 @@ async def _fork(
     inheritance: Callable[[History], dict[str, StepEnded]],
     origin: Origin,
     allow_effects: bool,
+    batch_id: str | None = None,
 ) -> str:
     journal = engine.journal
     endings = inheritance(History(journal.runs.events(original.run_id)))
@@ -99,7 +130,7 @@ async def _fork(
         step: replace(ending, inherited_from=original.run_id) for step, ending in endings.items()
     }
     key = next((each.key for each in replaced if each.key), None)
-    request = FromFork(original.run_id, inherited, allow_effects, origin, key)
+    request = FromFork(original.run_id, inherited, allow_effects, origin, key, batch_id)
     prepare_to_admit(engine, runnable)
     with journal.transaction():
         admission = admit(engine, RunRequest(runnable, original.input, origin=request))

@@ -52,6 +52,8 @@ class FromFork:
     allow_effects: bool
     origin: Origin
     key: str | None
+    batch_id: str | None = None
+    """The batch whose caps and cancelling hold for it."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def new_run(request: RunRequest) -> RunRecord:
             run.batch_id = batch_id
         case FromFork() as fork:
             run.forked_from, run.allow_effects = fork.run_id, fork.allow_effects
-            run.origin, run.key = fork.origin, fork.key
+            run.origin, run.key, run.batch_id = fork.origin, fork.key, fork.batch_id
         case FromTrial(batch_id=batch_id):
             run.batch_id, run.allow_effects = batch_id, False
     return run

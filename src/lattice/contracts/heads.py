@@ -62,6 +62,8 @@ class TrainingSet:
     """Where a probe could answer: what the language model reads before each text."""
     turns_on_judgement: bool = False
     """The labels' names are degrees, tones or opposites."""
+    unlabelled: Sequence[str] = ()
+    """Texts with no answer, for a head of the kind `label`."""
 
     @property
     def examples_key(self) -> str:

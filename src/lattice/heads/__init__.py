@@ -12,7 +12,6 @@ from lattice.contracts.heads import (
     OnProgress,
     Query,
     StateReader,
-    TrainingExample,
     TrainingSet,
 )
 from lattice.heads.batching import Batcher
@@ -101,8 +100,7 @@ class LearnedTier:
         heads = self._open()
         from lattice.heads.pool import Pool
 
-        as_examples = [TrainingExample(each, None) for each in texts]
-        reader = heads.for_examples(TrainingSet(digest(list(texts)), "label", as_examples))
+        reader = heads.for_examples(TrainingSet(digest(list(texts)), "label", (), unlabelled=texts))
         return Pool(texts, reader.text_features, on_progress)
 
     def is_probed(self, training_set: TrainingSet, reader: StateReader) -> bool:

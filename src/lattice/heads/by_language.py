@@ -6,7 +6,7 @@ The choice depends on the query and the training set alone, and never on the que
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
@@ -83,6 +83,8 @@ class HeadsByLanguage:
 
     def _guess_foreign(self, training_set: TrainingSet, queries: list[Query]) -> list[Guess]:
         if heads := self.multilingual():
+            if training_set.unlabelled:  # They are English, and slow for this embedder to read.
+                training_set = replace(training_set, key=f"{training_set.key}+bare", unlabelled=())
             return heads.guess(training_set, queries)
         # English examples say nothing of how often the head is right on these.
         guesses = self.main.guess(training_set, queries)
@@ -100,11 +102,15 @@ class HeadsByLanguage:
         return self._is_english and training_set.kind in _ROUTED_KINDS
 
     def _is_foreign_set(self, training_set: TrainingSet) -> bool:
-        """Tell whether many of the examples, or with none the labels, are in another language."""
+        """Tell whether many examples are foreign, or with none, the labels or unlabelled texts."""
         if training_set.key not in self._foreign_sets:
-            examples = training_set.examples
-            texts = [each.text for each in examples[:: len(examples) // _SAMPLED_EXAMPLES or 1]]
+            examples = [each.text for each in training_set.examples]
             labels = (f"{spelled_out(e.name).lower()} {e.description}" for e in training_set.labels)
-            flags = [is_foreign(text, self._rank) for text in texts or [" ".join(labels)]]
-            self._foreign_sets[training_set.key] = sum(flags) >= _FOREIGN_SHARE * len(flags)
+            sources = [examples] if examples else [[" ".join(labels)], training_set.unlabelled]
+            self._foreign_sets[training_set.key] = any(map(self._are_foreign, sources))
         return self._foreign_sets[training_set.key]
+
+    def _are_foreign(self, texts: Sequence[str]) -> bool:
+        sample = texts[:: len(texts) // _SAMPLED_EXAMPLES or 1]
+        count = sum(is_foreign(text, self._rank) for text in sample)
+        return count > 0 and count >= _FOREIGN_SHARE * len(sample)

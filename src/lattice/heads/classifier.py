@@ -8,6 +8,9 @@ is from them.
 A text that is much longer than the examples is also read sentence by sentence. Each sentence counts
 by how well any label fits it, so a greeting or a signature is ignored, and two requests in one text
 share its probability.
+
+Unlabelled texts may change which label is given, but never raise the confidence. They cannot tell a
+right cluster from one that is wrongly labelled throughout.
 """
 
 from collections.abc import Sequence
@@ -18,11 +21,20 @@ from scipy import special
 
 from lattice.contracts.heads import MOST_PROBED_LABELS, Guess, Query, TrainingSet
 from lattice.heads import out_of_scope
-from lattice.heads.arrays import Array, Arrays, rounded
+from lattice.heads.arrays import Array, Arrays, Floats, rounded
 from lattice.heads.calibration import fit_choice, fit_odds
-from lattice.heads.constants import LABEL_RIGHT, TELLING_FIT, TELLING_STEEPNESS, WHICH_LABEL
+from lattice.heads.constants import (
+    LABEL_RIGHT,
+    OVERRULED_CONFIDENCE,
+    SCORE_TEMPERATURE,
+    SUPERVISED_WEIGHT,
+    TELLING_FIT,
+    TELLING_STEEPNESS,
+    WHICH_LABEL,
+)
 from lattice.heads.passages import SENTENCE_END, passages_of, starts_of
 from lattice.heads.ridge import Ridge, RidgeScores
+from lattice.heads.self_training import fit_self_training, self_trained_scores
 from lattice.heads.text_features import TextFeatures, spelled_out, words_of
 from lattice.heads.training_set import RANKED, count_in_scope, names_of, rows_of
 from lattice.lir.values import Json
@@ -56,6 +68,8 @@ class Verdicts(NamedTuple):
     """`RIGHT_FEATURES`."""
     evidence: RidgeScores
     """Of the passage that fits a label best."""
+    vectors: Floats
+    """Of that passage."""
 
 
 class Classifier:
@@ -98,6 +112,7 @@ class Classifier:
             [error, scarcity, _likeness_of_names(names[:count], text_features, names)]
         )
         features = _right_features(chances, evidence, arrays, count)
+        arrays |= fit_self_training(training_set, text_features)
         return arrays | {"right": fit_odds(features, is_right, LABEL_RIGHT)}
 
     def left_out(self) -> list[Array]:
@@ -105,9 +120,10 @@ class Classifier:
         return [self._arrays[name] for name in _LEFT_OUT]
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
-        chances, features, evidence = self.verdicts([each.text for each in queries])
+        chances, features, evidence, vectors = self.verdicts([each.text for each in queries])
         right = special.expit((features * self._arrays["right"]).sum(axis=1))
         right = right if len(self._names) > 1 else np.ones_like(right)
+        self._overrule(chances, right, vectors)
         orders = np.argsort(-chances.round(12), axis=1, kind="stable")[:, :RANKED].tolist()
         guesses = []
         for at, (order, familiarity) in enumerate(
@@ -127,7 +143,8 @@ class Classifier:
         """Score the texts, each as the weighted mean of its passages."""
         passages = [self._passages(text) for text in texts]
         flat, starts = [text for each in passages for text in each], starts_of(passages)
-        evidence = self._ridge.score(flat, self._text_features.vectors(flat))
+        vectors = self._text_features.vectors(flat)
+        evidence = self._ridge.score(flat, vectors)
         fit = out_of_scope.relative_fit(evidence, self._arrays["scale"], self._count)
         weights = special.expit((fit - TELLING_FIT) * TELLING_STEEPNESS)[:, None]
         chances = np.add.reduceat(_chances(evidence, self._arrays, self._count) * weights, starts)
@@ -136,7 +153,20 @@ class Classifier:
         best = [at + fit[at : at + size].argmax() for at, size in zip(starts, sizes, strict=True)]
         evidence = evidence.only(np.array(best))
         features = _right_features(chances, evidence, self._arrays, self._count)
-        return Verdicts(chances, features, evidence)
+        return Verdicts(chances, features, evidence, vectors[best])
+
+    def _overrule(self, chances: Array, right: Array, vectors: Floats) -> None:
+        """Where self-training prefers another label, swap the two, and lower the confidence."""
+        scores = self_trained_scores(self._arrays, vectors, self._text_features.encoder.dimensions)
+        if scores is None:
+            return
+        logs = np.log(chances[:, : self._count] + 1e-9)
+        first = chances.argmax(axis=1)
+        better = (scores / SCORE_TEMPERATURE + SUPERVISED_WEIGHT * logs).argmax(axis=1)
+        rows = np.flatnonzero((first != better) & (first < self._count))
+        old, new = (rows, first[rows]), (rows, better[rows])
+        chances[old], chances[new] = chances[new], chances[old]
+        right[rows] = right[rows].clip(max=OVERRULED_CONFIDENCE)
 
     def _passages(self, text: str) -> list[str]:
         if len(text) > self._arrays["long"] < len(words_of(text)):

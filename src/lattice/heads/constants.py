@@ -40,6 +40,24 @@ SCORE_TEMPERATURE = 0.05
 SLIP_LEAD = 0.45
 """An example is a likely slip if, when it is left out, another label scores this much more."""
 
+# Self-training on unlabelled rows.
+FEWEST_UNLABELLED, UNLABELLED_A_LABEL = 200, 12
+"""With fewer rows than this, in all or for each label, they do harm."""
+LEAST_AGREEMENT = 0.56
+"""The kappa between neighbours' labels below which the labels are not clusters."""
+DOMINANT_SHARE = 0.35
+"""A label that is given to more of the rows than this dominates them."""
+BALANCING, OWN_SHARE = 0.5, 0.35
+"""How far the labels' totals are pulled towards equal, and what smoothing leaves a row."""
+SUREST_SHARES = (0.4, 0.57, 0.73, 0.9)
+"""In each round, the share of a label's rows that are taken to have it."""
+EXAMPLE_WEIGHT = 3.3
+"""The weight of an example among the unlabelled rows, before it is fitted exactly."""
+SUPERVISED_WEIGHT = 0.5
+"""The weight of the log of the examples' own chances, beside the self-trained scores."""
+OVERRULED_CONFIDENCE = 0.5
+"""The most confidence in a label that the examples alone would not have given."""
+
 # The probe.
 TOPIC_ERROR, JUDGEMENT_ERROR = 0.3, 0.08
 """The embedding head's error from which a probe is tried: for any labels, and for degrees."""

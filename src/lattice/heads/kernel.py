@@ -9,14 +9,15 @@ from lattice.heads.text_features import BUCKETS
 
 
 def kernel_of(
-    vectors: Floats, others: Floats, split: int, word_cosines: sparse.csr_array
+    vectors: Floats, others: Floats, split: int, word_cosines: sparse.csr_array | None = None
 ) -> tuple[Floats, Floats]:
     """Return the kernel, and the embeddings' cosine, between each vector and each of `others`."""
     cosines = vectors[:, :split] @ others[:, :split].T
     middle = vectors[:, split:] @ others[:, split:].T
     kernel = np.exp(2 * (cosines - 1))
     kernel += MIDDLE_LAYER_WEIGHT * np.exp(middle - 1)
-    kernel += WORDS_WEIGHT * word_cosines.toarray()
+    if word_cosines is not None:
+        kernel += WORDS_WEIGHT * word_cosines.toarray()
     return kernel, cosines
 
 

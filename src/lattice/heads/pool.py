@@ -32,6 +32,13 @@ class PoolScores(NamedTuple):
     """The scores that each of those would have had if it had been left out."""
 
 
+def pool_vectors(
+    texts: Sequence[str], text_features: TextFeatures, on_progress: OnProgress | None
+) -> Floats:
+    """Embed a pool, under a name in the cache that teaching and fitting on it share."""
+    return text_features.cached_vectors(texts, ("pool", min(texts, default="")), on_progress)
+
+
 class Pool(TextFeatures):
     """The features of a fixed list of texts, and of any others that are asked for, in memory."""
 
@@ -40,7 +47,7 @@ class Pool(TextFeatures):
     ) -> None:
         super().__init__(source.encoder, source.store)
         self.texts, self.encoder_for = texts, source.encoder_for
-        self.pool_vectors = source.cached_vectors(texts, ("unlabelled", texts[:1]), on_progress)
+        self.pool_vectors = pool_vectors(texts, source, on_progress)
         self.embeddings = self.pool_vectors[:, : self.encoder.dimensions]
         self._known = dict(zip(texts, self.pool_vectors, strict=True))
         found = terms(texts)

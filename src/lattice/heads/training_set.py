@@ -1,17 +1,14 @@
 """A training set as rows to learn from: its examples, and its labels' names and descriptions."""
 
-from collections.abc import Iterable, Sequence
-
-import numpy as np
+from collections.abc import Iterable
 
 from lattice.contracts.heads import TrainingSet
 from lattice.heads.ridge import TrainingRow
-from lattice.heads.text_features import spelled_out, words_of
+from lattice.heads.text_features import spelled_out
+from lattice.text.sampling import text_key
 
 RANKED = 10
 """How many of the likeliest labels or options a guess lists."""
-MOST_UNLABELLED = 20_000
-"""Of more unlabelled rows than this, a sample is used."""
 
 
 def names_of(training_set: TrainingSet) -> list[str]:
@@ -48,18 +45,3 @@ def distinct(rows: Iterable[TrainingRow]) -> list[TrainingRow]:
     for row in sorted(rows, key=lambda row: row.by_model):
         kept.setdefault((text_key(row.text), row.labels), row)
     return list(kept.values())
-
-
-def text_key(text: str) -> str:
-    """Return a key that is equal for texts which differ only in case and spacing."""
-    return " ".join(text.casefold().split())
-
-
-def sample_of(texts: Sequence[str]) -> list[int]:
-    """Return the places of at most `MOST_UNLABELLED` texts, with no repeat and none empty."""
-    firsts: dict[str, int] = {}
-    for place, text in enumerate(texts):
-        if words_of(text):
-            firsts.setdefault(text_key(text), place)
-    places = np.random.default_rng(0).permutation(list(firsts.values()))[:MOST_UNLABELLED]
-    return sorted(places.tolist())

@@ -264,6 +264,10 @@ class Classify(LlmNode):
     multiple: bool = False
     otherwise: str | None = optional(None)
     """The label which means that no other fits."""
+    unlabelled: str | None = optional(None)
+    """A key of `Program.unlabelled`."""
+    unlabelled_file: str | None = optional(None)
+    """As the workflow names it."""
 
 
 class Extract(LlmNode):

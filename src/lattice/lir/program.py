@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from lattice.lir.base import Frozen
+from lattice.lir.base import Frozen, optional
 from lattice.lir.expressions import Expression
 from lattice.lir.nodes import Budget, Call, Calling, Graph, ModelClass, ToolCall
 from lattice.lir.ordered import OrderedSchema
@@ -101,6 +101,8 @@ class Program(Frozen):
     agents: dict[str, Signature] = Field(default_factory=dict)
     examples: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By their hash. Each is the JSON text of an `Example`'s fields, which keeps its key order."""
+    unlabelled: dict[str, tuple[str, ...]] = optional({})
+    """The texts that a classifier learns from without answers, by their hash."""
 
     @cached_property
     def hash(self) -> str:

@@ -10,6 +10,8 @@ from lattice.lir.values import Json, as_text
 from lattice.tables.formats import open_source
 from lattice.tables.input_file import InputFile
 from lattice.tables.names import match_key
+from lattice.tables.source import RecordSource
+from lattice.tables.table import Table
 
 PERSON, MODEL = "person", "model"
 
@@ -27,9 +29,15 @@ class ExampleRow(NamedTuple):
 
 
 def read_examples(
-    path: Path, input_schema: Schema, expected_schema: Schema
+    path: Path, input_schema: Schema, expected_schema: Schema | None
 ) -> Iterator[tuple[int, Json, Json, bool] | FileError]:
-    """Yield each example's line, input, answer and whether a model gave it, or else its error."""
+    """Yield each example's line, input, answer and whether a model gave it, or else its error.
+
+    With no `expected_schema` the rows are unlabelled, and each answer is None.
+    """
+    if expected_schema is None:
+        yield from _unlabelled_rows(path, input_schema)
+        return
     for row in example_rows(path, input_schema, expected_schema):
         yield row if isinstance(row, FileError) else (*row[:3], row.source == MODEL)
 
@@ -39,10 +47,7 @@ def example_rows(
 ) -> Iterator[ExampleRow | FileError]:
     parts = {"input": input_schema, "expected": expected_schema}
     try:
-        source = open_source(path, wanted_names(parts), None, None)[0]
-        mapping = columns_named_for_fields(source.headers, parts)
-        schema = {"properties": parts, "required": list(parts)}
-        table = InputFile(path, mapping).labelled_rows(schema)
+        source, table = _open(path, parts)
     except FileError as error:
         if error.code == "empty_file":
             return
@@ -60,6 +65,35 @@ def example_rows(
             mark = "".join(as_text(row.cells[each] or "") for each in marks).strip().lower()
             mark = mark if mark in (PERSON, MODEL) else ""
             yield ExampleRow(row.line, row.value["input"], row.value["expected"], mark)
+
+
+def _unlabelled_rows(
+    path: Path, schema: Schema
+) -> Iterator[tuple[int, Json, None, bool] | FileError]:
+    """Read rows that have an `input`, or else rows that have the input's own fields."""
+    try:
+        table, is_wrapped = _open(path, {"input": schema})[1], True
+    except FileError as error:
+        if error.code == "empty_file":
+            return
+        if "unbound_fields" not in error.details or "properties" not in schema:
+            error.fix = (
+                "give each row an `input`" if "unbound_fields" in error.details else error.fix
+            )
+            raise
+        table, is_wrapped = InputFile(path).labelled_rows(schema), False
+    for row in table:
+        if row.error:
+            yield FileError(row.error, where=row.where)
+        else:
+            yield row.line, row.value.get("input") if is_wrapped else row.value, None, False
+
+
+def _open(path: Path, parts: dict[str, Schema]) -> tuple[RecordSource, Table]:
+    source = open_source(path, wanted_names(parts), None, None)[0]
+    mapping = columns_named_for_fields(source.headers, parts)
+    schema = {"properties": parts, "required": list(parts)}
+    return source, InputFile(path, mapping).labelled_rows(schema)
 
 
 def source_column(parts: dict[str, Schema]) -> str:

@@ -70,5 +70,6 @@ def _lower(source: WorkflowSource, compilation: Compilation, root: Path | None) 
         tools=dict(sorted(compilation.tools.items())),
         agents=dict(sorted(compilation.agents.items())),
         examples=compilation.examples,
+        unlabelled=compilation.unlabelled,
         **fields.plain("name", "description"),
     )

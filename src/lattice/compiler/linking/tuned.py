@@ -31,12 +31,13 @@ Settings: TypeAlias = Callable[[str, AnyLlmNode], Tuning | None]
 
 _NO_BEARING_ON_ANSWERS = {
     *("out", "join", "guards", "timeout", "retry", "input_schema", "options_schema"),
-    *("examples", "examples_file", "confidence_is_read", "tuning"),
+    *("examples", "examples_file", "unlabelled", "unlabelled_file", "confidence_is_read", "tuning"),
 }
 _CHANGES = {
     "labels": "its labels have",
     "node": "its definition has",
     "examples": "its examples have",
+    "unlabelled": "its unlabelled rows have",
     "embedder": "the embedder has",
     "heads": "Lattice's learned tier has",
     "models": "its models have",
@@ -133,10 +134,12 @@ def basis_of(node: AnyLlmNode, catalogue: Catalogue) -> dict[str, Json]:
     labels = definition.pop("labels", None)
     if isinstance(node, Classify):
         del definition["result"]
+    unlabelled = node.unlabelled if isinstance(node, Classify) else None
     return {
         "node": digest(definition)[:16],
         "labels": labels and digest(labels)[:16],
         "examples": node.examples and node.examples[:16],
+        **({"unlabelled": unlabelled[:16]} if unlabelled else {}),
     } | _setup_of(node, catalogue)
 
 
@@ -246,7 +249,8 @@ def _check_guarantee(
 
 def _change(entry: TunedNode, node: AnyLlmNode, catalogue: Catalogue) -> str | None:
     now = basis_of(node, catalogue)
-    return next((text for key, text in _CHANGES.items() if entry.basis.get(key) != now[key]), None)
+    changed = (text for key, text in _CHANGES.items() if entry.basis.get(key) != now.get(key))
+    return next(changed, None)
 
 
 def _setup_of(node: AnyLlmNode, catalogue: Catalogue) -> dict[str, Json]:

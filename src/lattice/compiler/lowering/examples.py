@@ -165,8 +165,13 @@ def _examples(
 
 
 def _unreadable(error: LatticeError) -> tuple[int, _Fault]:
+    return line_of(error), _Fault(error.message, error.fix)
+
+
+def line_of(error: LatticeError) -> int:
+    """Return the line of a file that an error is about, or 1 if it names none."""
     number = error.where.rpartition(":")[2]
-    return int(number) if number.isdecimal() else 1, _Fault(error.message, error.fix)
+    return int(number) if number.isdecimal() else 1
 
 
 def _misquotation(answer: Json, marked: Schema, source: SourceText) -> _Fault | None:

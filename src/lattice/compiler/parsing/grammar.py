@@ -224,6 +224,7 @@ OPS: dict[str, Form] = {
         )("The labels to choose among.", required=True),
         "multiple": _FLAG("With true, the answer is a list of labels."),
         "otherwise": _NAME("The label for when no other fits. Default: one such as `other`."),
+        "unlabelled": _NAME("A file of rows with an `input` and no answer, to learn from."),
     },
     "LLM_EXTRACT": _LLM
     | {

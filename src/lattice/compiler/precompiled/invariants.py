@@ -61,7 +61,7 @@ def _program(program: Program) -> Iterator[str]:
 
 
 def _schemas(holder: BaseModel) -> Iterator[str]:
-    for name in type(holder).model_fields.keys() - {"tools", "agents", "examples"}:
+    for name in type(holder).model_fields.keys() - {"tools", "agents", "examples", "unlabelled"}:
         if isinstance(schema := getattr(holder, name), dict):
             try:
                 standalone(schema)
@@ -145,6 +145,8 @@ def _dangling(program: Program, node: nodes.Node, place: _Place) -> str | None:
             return f"`{target}` does not come before it"
         case nodes.LlmNode(examples=str(key)) if key not in program.examples:
             return "its examples are missing"
+        case nodes.Classify(unlabelled=str(key)) if key not in program.unlabelled:
+            return "its unlabelled rows are missing"
         case nodes.Classify() if not node.labels:
             return "it has no labels"
         case nodes.Extract(locale=str(locale)) if not is_locale(locale):

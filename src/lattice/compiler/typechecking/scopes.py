@@ -21,8 +21,9 @@ MAX_NODES = 20_000
 MAX_SCOPES = 12
 
 ReadExamples: TypeAlias = Callable[
-    [Path, Schema, Schema], Iterator[tuple[int, Json, Json, bool] | FileError]
+    [Path, Schema, Schema | None], Iterator[tuple[int, Json, Json, bool] | FileError]
 ]
+"""Reads rows by the schemas of their input and answer. Unlabelled rows have no answer's."""
 
 Facts: TypeAlias = int
 """A set of statements, one bit each, so that passing it down a long chain costs next to nothing."""
@@ -40,6 +41,7 @@ class Compilation:
     tools: dict[str, Signature] = field(default_factory=dict)
     agents: dict[str, Signature] = field(default_factory=dict)
     examples: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    unlabelled: dict[str, tuple[str, ...]] = field(default_factory=dict)
     sources: dict[Path, WorkflowSource] = field(default_factory=dict)
     nodes: int = 0
     _bits: dict[Hashable, int] = field(default_factory=dict)

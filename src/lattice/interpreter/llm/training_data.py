@@ -48,7 +48,7 @@ def _cached(node: AnyLlmNode, program: Program) -> TrainingSet | None:
         examples = program.parsed_examples[node.examples] if node.examples else ()
         known = _cache[id(node)] = (
             node,
-            None if node.learned is False else _training_set(node, examples),
+            None if node.learned is False else _training_set(node, examples, program),
         )
     return known[1]
 
@@ -82,11 +82,14 @@ def _is_self_explanatory(label: Label) -> bool:
     return bool(label.description) or not _ANSWERS_A_QUESTION.fullmatch(label.name)
 
 
-def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSet | None:
+def _training_set(
+    node: AnyLlmNode, examples: tuple[Example, ...], program: Program
+) -> TrainingSet | None:
     if isinstance(node, Classify):
         labels = [[each.name, each.description] for each in node.labels]
+        key = digest([node.op, node.examples, labels, node.multiple, node.otherwise])
         return TrainingSet(
-            digest([node.op, node.examples, labels, node.multiple, node.otherwise]),
+            digest([key, node.unlabelled]) if node.unlabelled else key,
             "labels" if node.multiple else "label",
             [
                 TrainingExample(plain_text(each.input), each.expected, each.by_model)
@@ -96,6 +99,7 @@ def _training_set(node: AnyLlmNode, examples: tuple[Example, ...]) -> TrainingSe
             node.otherwise,
             prompt=_probe_prompt(node) if examples else "",
             turns_on_judgement=turns_on_judgement(node.labels, node.otherwise),
+            unlabelled=program.unlabelled[node.unlabelled] if node.unlabelled else (),
         )
     if isinstance(node, Choose):
         ids = [None if each.expected is None else as_text(each.expected) for each in examples]

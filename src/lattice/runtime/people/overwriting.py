@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lattice.contracts.journal import Journal, RunRecord
 from lattice.lir.errors import FileError, UsageError
-from lattice.lir.nodes import LlmNode
+from lattice.lir.nodes import Classify, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime.people.respelling import is_as_written
@@ -49,10 +49,12 @@ def refuse_to_overwrite(journal: Journal, path: Path, in_use: Iterable[Path] = (
 
 
 def examples_files(program: Program) -> Iterator[Path]:
-    """Yield the files that the program's examples came from, its callees' included."""
+    """Yield the files that the program's examples and unlabelled rows came from."""
     for _, node in program.graph.walk():
         if isinstance(node, LlmNode) and node.examples_file and node.at:
             yield Path(node.at.file).parent / node.examples_file
+        if isinstance(node, Classify) and node.unlabelled_file and node.at:
+            yield Path(node.at.file).parent / node.unlabelled_file
 
 
 def _objection_to(journal: Journal, path: Path) -> tuple[str, str] | None:

@@ -174,8 +174,9 @@ class _Compiler:
         self._workflow = workflow
         self._catalogue = runnable.bindings.catalogue(runnable.tools)
 
-        def note(path: Path, given: Schema, expected: Schema) -> Iterator[FileError]:
-            self.parts.setdefault(path.resolve(), {"input": given, "expected": expected})
+        def note(path: Path, given: Schema, expected: Schema | None) -> Iterator[FileError]:
+            if expected is not None:
+                self.parts.setdefault(path.resolve(), {"input": given, "expected": expected})
             return iter(())
 
         self._link(note)
@@ -184,7 +185,7 @@ class _Compiler:
         """Yield the examples that the compiler refuses, asking again until it finds no more."""
         left = dict(enumerate(new_examples, 1))
 
-        def read(path: Path, *_: Schema) -> Iterator[tuple[int, Json, Json, bool]]:
+        def read(path: Path, *_: Schema | None) -> Iterator[tuple[int, Json, Json, bool]]:
             rows = left.items() if path.resolve() == file else ()
             return ((line, each.input, each.expected, False) for line, each in rows)
 

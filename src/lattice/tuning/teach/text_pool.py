@@ -22,9 +22,10 @@ from lattice.heads.classifier import Classifier
 from lattice.heads.constants import SCORE_TEMPERATURE
 from lattice.heads.multilabel import MultiLabel
 from lattice.heads.pool import PoolScores
-from lattice.heads.training_set import RANKED, names_of, rows_of, sample_of, text_key
+from lattice.heads.training_set import RANKED, names_of, rows_of
 from lattice.lir.nodes import Label
 from lattice.service import Service
+from lattice.text.sampling import sample_of, text_key
 
 _FEWEST_TYPICAL = 20
 _TYPICAL_TEXTS = 3

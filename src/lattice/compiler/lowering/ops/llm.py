@@ -6,6 +6,7 @@ from typing import get_args
 
 from lattice.compiler.lowering.context import Lowered, NodeContext
 from lattice.compiler.lowering.examples import link_examples
+from lattice.compiler.lowering.unlabelled import link_unlabelled
 from lattice.compiler.typechecking import paths, types
 from lattice.compiler.typechecking.operators import require
 from lattice.compiler.typechecking.types import Type
@@ -186,6 +187,7 @@ def _common(
 ) -> Lowered:
     fields = context.fields
     given = context.value("input", default="$in")
+    file = fields.data("unlabelled") if context.node.op == "LLM_CLASSIFY" else None
     instruction = context.value("instruction") if fields.data("instruction") is not None else None
     return context.effect_fields() | {
         "result": result,
@@ -195,6 +197,11 @@ def _common(
         "escalate": _escalations(context),
         "examples": link_examples(context, given, expected or result, quote),
         "examples_file": fields.data("examples"),
+        **(
+            {"unlabelled": link_unlabelled(context, given), "unlabelled_file": file}
+            if file is not None
+            else {}
+        ),
         **fields.plain(
             "model", "learned", "repairs", "max_input_tokens", "max_output_tokens", "min_confidence"
         ),

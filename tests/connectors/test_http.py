@@ -315,3 +315,16 @@ def test_a_python_tools_error_loses_a_short_secret(project, monkeypatch):
     project.write("lattice.toml", '[tools]\nt = { python = "shop:who", secrets_env = ["SHOP"] }')
     calling(project, "t")
     assert "OSError: [secret]" in run(project)["error"]
+
+
+def test_an_endpoint_is_known_by_its_address_and_not_its_name_or_headers(project, site):
+    def status(name, path, settings=""):
+        endpoint = f'http = "POST {site.url}{path}"'
+        project.write("lattice.toml", f"[tools.{name}]\n{endpoint}\n{settings}")
+        calling(project, name, id="string")
+        project.write("row.json", '{"id": "A"}')
+        return project.lattice("run", "flow.yaml", "--input", "row.json", "--json").line["status"]
+
+    assert status("pay", "/pay") == "completed"
+    assert status("settle", "/pay", 'headers = { Version = "2" }') == "repeat"
+    assert (status("pay", "/refund"), len(site.seen)) == ("completed", 2)

@@ -7,8 +7,10 @@ from itertools import count
 
 import pytest
 
-from lattice import NothingDone, Runtime, ToolContext, tool
+from lattice import LatticeError, NothingDone, Runtime, ToolContext, tool
 from lattice.agents import ToolAgent
+from lattice.api.runtime import service_of
+from lattice.service import ChosenId, RunRequest
 from lattice.testing import ScriptedModel
 
 INPUT = """
@@ -275,3 +277,27 @@ async def test_an_agent_makes_a_change_once_however_it_spells_it(again):
     async with Runtime(models=model) as runtime:
         await ToolAgent("clerk", tools=[pay]).execute("Pay A 10.50", runtime=runtime)
     assert paid == [Decimal("10.5")]
+
+
+async def test_a_chosen_id_whose_run_acted_is_refused_after_prune(shop):
+    service = service_of(shop.runtime)
+    runnable = service.workflows.check(shop.flow(send("{what: $in.id}"))).runnable()
+    request = RunRequest(runnable, {"id": "A"}, chosen_id=ChosenId("run_chosen"))
+    await service.runs.run(request)
+    await shop.runtime.prune(older_than_days=0)
+    with pytest.raises(LatticeError, match="has been pruned"):
+        await service.runs.run(request)
+
+
+async def test_a_fork_takes_over_a_call_in_doubt_and_a_question(project, bank):
+    nodes = "{op: TOOL_CALL, tool: pay, args: {amount: %d}, after: start}"
+    flow = "nodes: {start: {op: PACK, value: 1}, ask: {op: HUMAN, ask: Why}, pay: %s}\noutput: 1"
+    bank.faults = ["hang up"]
+    async with Runtime(tools=[bank.pay]) as runtime:
+        run = await runtime.run(project.workflow(flow % nodes % 50))
+        mended = project.workflow(flow % nodes % 5)
+        fork = await runtime.fork(run, "start", workflow=mended, allow_effects=True)
+        assert ((await runtime.get(run)).status, fork.status) == ("cancelled", "in_doubt")
+        assert [each.run_id for each in await runtime.inbox()] == [fork.run_id]
+        await runtime.resolve(fork, done="found")
+    assert bank.paid == [50]

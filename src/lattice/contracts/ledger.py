@@ -29,6 +29,8 @@ class Origin:
     """If set, the calls recorded before this epoch are to be made again."""
     redo: Sequence[str] = ()
     """In a fork, the steps whose calls were asked for by name, and so are made anew."""
+    has_chosen_id: bool = False
+    """The caller chose the run's id, as an `Idempotency-Key` does, and may choose it again."""
 
 
 class CallId(NamedTuple):

@@ -59,7 +59,9 @@ def _gist(code: CodeType) -> list[object]:
 
 
 def is_gone(target: str) -> bool:
-    """Tell whether a Python target no longer exists. Its module is not imported to find out."""
+    """Tell whether a target is a function that no longer exists, without importing it."""
+    if not target.startswith(_PYTHON):
+        return False
     _, module, name = target.split(":")
     loaded = sys.modules.get("__main__" if module == _module_name("__main__") else module)
     with suppress(ImportError, ValueError, AttributeError):

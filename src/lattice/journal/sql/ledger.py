@@ -105,8 +105,9 @@ class SqlLedger:
                 self.claim(CallId(run_id, step), origin, CallId(fork, by_step))
 
     def add(self, call: CallId, origin: Origin, details: Mapping[bytes, bytes | None]) -> None:
-        for each, detail in details.items():
-            self._database.write(_ADD, each, *call, origin.source, origin.item, detail)
+        for each in sorted(details):
+            self._database.lock("call", each)
+            self._database.write(_ADD, each, *call, origin.source, origin.item, details[each])
 
     def rekey(
         self, call: CallId, old: Collection[bytes], new: Mapping[bytes, bytes | None]

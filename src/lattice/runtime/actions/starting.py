@@ -183,6 +183,11 @@ def _store(engine: Engine, request: RunRequest) -> Admission:
     if origin and needs_origin(runnable.program):
         alone = origin_of_row(engine.ledger, run.run_id, origin.cells, origin.content_hash)
         run.origin = replace(alone, source=origin.batch_id or run.run_id, again=origin.again)
+    elif request.chosen_id and needs_origin(runnable.program):
+        run.origin = Origin(run.run_id, run.run_id, has_chosen_id=True)
+        if engine.ledger.has_acted(run.run_id):
+            problem = f"this Idempotency-Key started {run.run_id}, which acted and has been pruned"
+            raise UsageError(problem, fix="give each new request a new key", code="key_reused")
     with engine.journal.transaction():
         holder = holder_of_key(engine, run)
         if isinstance(holder, RunRecord):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from lattice.contracts.codec import request_json
-from lattice.contracts.effects import Address, CallTool, Cost, Failure, Returned
+from lattice.contracts.effects import REPEAT, Address, CallTool, Cost, Failure, Returned
 from lattice.contracts.events import CallEnded, ToolCallStarted
 from lattice.contracts.ledger import CallId
 from lattice.contracts.tools import (
@@ -18,6 +18,7 @@ from lattice.contracts.tools import (
     ToolError,
     ToolResult,
 )
+from lattice.interpreter.scope import is_unknown
 from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.program import EffectKind
 from lattice.lir.values import Json, json_fault
@@ -224,7 +225,8 @@ class ToolCalls:
             outcome, made = history.outcome(step), history.last_call(step)
             is_same = made is not None and request_json(made) == request_json(call)
             if outcome and outcome.ending == "ok" and is_same:
-                return Returned(outcome.value)
+                is_gone = is_unknown(outcome)
+                return Failure(REPEAT, "it was pruned") if is_gone else Returned(outcome.value)
         problem = f"a fork calls `{call.name}` ({call.effect}) only with --allow-effects"
         return Failure("effects_not_allowed", problem, nothing_done=True)
 

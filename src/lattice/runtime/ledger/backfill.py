@@ -95,7 +95,7 @@ class _Backfill:
         ledger, program, me = self._ledger, self._program(run.program), CallId(run.run_id, step)
         salts = ledger.salts.of_older_tool(call, program)
         recorded = ledger.fingerprints(run, program).of(step, call, salts).recorded
-        recorded |= ledger.with_workflow_key(run)
+        recorded |= ledger.of_run(run)
         self._journal.ledger.add(me, run.origin, recorded)
         if not is_done:
             self._journal.ledger.begin(me, recorded, idempotency_key(me, call))

@@ -84,7 +84,7 @@ class RepeatGuard:
         salts = self._ledger.salts.of_tool(self._runnable, call, tool)
         prints = self._prints.of(step, call, salts)
         if call.effect != "read":
-            prints.recorded |= self._ledger.with_workflow_key(self._run)
+            prints.recorded |= self._ledger.of_run(self._run)
         return prints
 
     def begin(

@@ -57,6 +57,8 @@ class CallLedger:
         Until the transaction ends, no other process records or claims such a call.
         """
         ledger, origin = self.journal.ledger, origin_of(run)
+        if not (origin.is_fed or run.forked_from or prints.key or prints.unkeyed):
+            return None  # It is a new request, with no key.
         known = ledger.lock(prints.all())
         for each in known.intersection(prints.key):
             for entry in ledger.entries(each):
@@ -86,13 +88,20 @@ class CallLedger:
                 return Match(entry, is_conflict=True)
         return None
 
-    def with_workflow_key(self, run: RunRecord) -> dict[bytes, bytes | None]:
-        """Return what records that the run's key has been used, and for which row."""
-        if run.key is None:
-            return {}
-        salt = self.salts.of_runs()[0]
-        rows = b"".join(fingerprint(salt, each) for each in row_hashes(run))
-        return {fingerprint(salt, run.workflow, run.key): rows}
+    def of_run(self, run: RunRecord) -> dict[bytes, bytes | None]:
+        """Return what records that a call was made under the run's key, and under its chosen id."""
+        salt, recorded = self.salts.of_runs()[0], dict[bytes, bytes | None]()
+        if run.key is not None:
+            rows = b"".join(fingerprint(salt, each) for each in row_hashes(run))
+            recorded[fingerprint(salt, run.workflow, run.key)] = rows
+        if run.origin and run.origin.has_chosen_id:
+            recorded[fingerprint(salt, run.run_id)] = None
+        return recorded
+
+    def has_acted(self, chosen_id: str) -> bool:
+        """Tell whether a run with this chosen id made a call, though it may have been pruned."""
+        used = (fingerprint(salt, chosen_id) for salt in self.salts.of_runs())
+        return any(any(self.journal.ledger.entries(each)) for each in used)
 
     def user_of_key(self, run: RunRecord) -> tuple[str, bool] | None:
         """Return the first run that made a call under this run's key, and if the rows match."""

@@ -5,12 +5,14 @@ else. It has more than one only where two journals have been merged.
 """
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from lattice.contracts.effects import CallTool
 from lattice.contracts.journal import Journal
 from lattice.contracts.ledger import KnownTool
 from lattice.contracts.tools import BoundTool, ToolIdentity
+from lattice.lir.errors import ConfigError
 from lattice.lir.program import Program
 from lattice.lir.values import digest
 from lattice.runtime.ledger.fingerprints import SIZE
@@ -37,7 +39,14 @@ class Salts:
         if (salts := self._known.get((name, identity.target))) is not None:
             return salts
         agents = {**runnable.bindings.agents, **runnable.own_agents}
-        beside = {_AGENT + each: agent for each, agent in agents.items()} | dict(runnable.tools)
+
+        def beside(other: str) -> ToolIdentity | None:
+            """Return what another name now stands for, if that is set up here."""
+            found = agents if other.startswith(_AGENT) else runnable.tools
+            with suppress(KeyError, ConfigError):
+                return found[other.removeprefix(_AGENT)].identity
+            return None
+
         outline = _outline(runnable.program, call)
         return self._salts(
             KnownTool(name, identity.target, identity.code, b""),
@@ -69,34 +78,37 @@ def _same_tools(
     known: list[KnownTool],
     name: str,
     identity: ToolIdentity,
-    beside: Mapping[str, BoundTool],
+    beside: Callable[[str], ToolIdentity | None],
     outline: str,
 ) -> Iterator[KnownTool]:
     """Yield the known tools that are this one, under another name or from an older journal."""
-    is_new = all(each.name != name for each in known)
+    is_new_name = all(each.name != name for each in known)
+    is_known = any(each[:2] == (name, identity.target) for each in known)
     for each in known:
-        other = beside.get(each.name)
         if not each.target:
-            is_taken = any(k.target and (k.name, k.salt) == (each.name, each.salt) for k in known)
-            if other is None:
-                is_same = is_new and each.code == outline
-            else:
-                is_same = each.name == name or other.identity == identity
-            if is_same and not is_taken:
+            if any(k.target and (k.name, k.salt) == (each.name, each.salt) for k in known):
+                continue  # Its name has been given to a tool already.
+            if each.name == name:
                 yield each
+            elif is_new_name:
+                other = beside(each.name)
+                if other == identity or (other is None and each.code == outline):
+                    yield each
+        elif is_known:
+            continue
         elif each.target == identity.target:
-            if each.name == name or _is_alike(each, other, identity):
+            if _is_alike(each, beside(each.name), identity):
                 yield each
         elif was_renamed(ToolIdentity(each.target, each.code), identity):
-            later = (k.target for k in known if k.salt == each.salt and k.target != identity.target)
-            if all(map(is_gone, filter(None, later))):  # It may have been renamed before.
+            later = {k.target for k in known if k.salt == each.salt} - {"", identity.target}
+            if all(map(is_gone, later)):  # It may have been renamed before.
                 yield each
 
 
-def _is_alike(known: KnownTool, other: BoundTool | None, identity: ToolIdentity) -> bool:
+def _is_alike(known: KnownTool, other: ToolIdentity | None, identity: ToolIdentity) -> bool:
     """Tell whether a tool with this one's target, under another name, is the same tool."""
-    if other is not None and other.identity.target == identity.target:
-        return bool(other.identity.variant == identity.variant)
+    if other is not None and other.target == identity.target:
+        return bool(other.variant == identity.variant)
     return known.code == identity.code or not identity.target.endswith("<lambda>")
 
 

@@ -14,6 +14,7 @@ from lattice.contracts.effects import (
     Failure,
     FindModel,
     Returned,
+    SettleDoubt,
     ValidateType,
 )
 from lattice.contracts.event_codec import decode
@@ -149,7 +150,8 @@ class History(PriorProgress):
         """Return what the step's call gave, or what a person said that it gave."""
         for attempt in reversed(range(self._next_attempts.get(step, 0))):
             recorded = self.effects.get(Address(step, attempt))
-            if recorded and isinstance(recorded.result, Returned):
+            is_call = recorded and isinstance(recorded.request, CallTool | SettleDoubt)
+            if recorded and is_call and isinstance(recorded.result, Returned):
                 return recorded.result
         return None
 

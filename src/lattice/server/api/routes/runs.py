@@ -100,7 +100,7 @@ async def get_run(server: Server, run_id: str, wait: Wait = 0) -> Run:
 
 
 def _id_for(key: str, body: NewRun) -> ChosenId:
-    """Make an id from hashes of both, so a repeat is known for as long as its run is kept."""
+    """Make an id from hashes of both, so that a repeat gets the same run."""
     request = [body.workflow, body.input, body.max_usd, body.max_tokens]
     return ChosenId(f"run_{digest(key)[:_KEY_DIGITS]}", digest(request)[:_BODY_DIGITS])
 

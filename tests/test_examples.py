@@ -172,7 +172,7 @@ def test_each_invoice_is_posted_once_though_killed_and_run_again(project, after_
     assert not after_posting and posted() == [("HP-20417", 305.04)]
 
     runs = project.lattice(*command).lines
-    assert [run["status"] for run in runs] == ["completed", *["waiting"] * 3, "completed"]
+    assert [run["status"] for run in runs] == ["completed", *["waiting"] * 3, "repeat"]
     assert runs[0]["output"] == runs[4]["output"] and runs[0]["output"]["entry"] == "E-1"
     asked = {each["node"]: each for each in project.lattice("inbox", "--json").lines}
     assert "Sandwich platter" in asked["query"]["ask"]

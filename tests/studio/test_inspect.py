@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -55,6 +56,22 @@ def test_a_doubt_is_resolved_without_calling_again(office, visit):
     press(dialog, "Record the result")
     expect(page.get_by_label("Output", exact=True)).to_contain_text("receipt 8812")
     assert office.project.read_lines("ledger") == ["wired 5"]
+
+
+def test_a_repeat_is_shown_as_one_and_its_call_can_be_made(office, visit, monkeypatch):
+    monkeypatch.delenv("LATTICE_HOME")
+    first = office.run("wires.yaml")["run_id"]
+    office.project.spawn("resolve", first, "--done", '"receipt 1"').communicate()
+    row_file = office.project.write("row.json", "{}")
+    command = ("run", office.project.folder / "wires.yaml", "--input", row_file, "--json")
+    held = json.loads(office.project.spawn(*command).communicate()[0])
+    before = len(office.project.read_lines("ledger"))
+    page = visit(office, f"/runs/{held['run_id']}")
+    expect(page.get_by_text("Nothing was done: this repeats")).to_contain_text(held["repeat_of"])
+    press(page, "Make the calls")
+    press(page.get_by_role("dialog"), "Make them again")
+    expect(page.get_by_role("button", name="Resolve")).to_be_visible()
+    assert len(office.project.read_lines("ledger")) == before + 1
 
 
 def test_a_failed_run_is_resumed_live_then_replayed_and_forked(office, visit):

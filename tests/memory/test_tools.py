@@ -156,3 +156,13 @@ output: $vars.draft
     checked = project.lattice("check", "flow.yaml", "--json")
     errors = [line["node"] for line in checked.lines if line["severity"] == "error"]
     assert (checked.status, errors) == (status, ["keep"] * status)
+
+
+async def test_an_id_with_a_slash_has_a_scope_of_its_own(project):
+    flow, customers = project.workflow(VISITS), ["42", "42/x", "42%2Fx", "42/x", "http://a"]
+    async with Runtime(journal="j.db") as runtime:
+        seen = [(await runtime.run(flow, {"who": who})).output for who in customers]
+    assert seen == [0, 0, 0, 1, 0]
+    async with ScopedMemory(journal="j.db") as memory:
+        assert await memory.scope("customers", "42/x").get("visits") == 2
+        assert await memory.scope("customers", "42/y").get("visits") is None

@@ -4,6 +4,7 @@ from lattice.contracts.effects import REPEAT, CallTool, Failure, Returned, Settl
 from lattice.contracts.events import AgentStarted
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.human_op import detached
+from lattice.interpreter.memory_scopes import escaped_scope
 from lattice.interpreter.scope import UNKNOWN
 from lattice.interpreter.step import Step, Work, pause_after
 from lattice.lir.expressions.functions import mismatch, text_of
@@ -14,10 +15,11 @@ from lattice.lir.values import Json
 
 NOT_SET_UP = "not_set_up"
 KEY_CONFLICT = "key_conflict"
+UNCLEAR_REPEAT = "unclear_repeat"
 
 _NOT_WORTH_A_RETRY = frozenset(
     {"invalid_arguments", "effects_not_allowed", "rejected", "crashed"}
-    | {"policy", "needs_approval", KEY_CONFLICT}
+    | {"policy", "needs_approval", KEY_CONFLICT, UNCLEAR_REPEAT}
 )
 
 
@@ -31,6 +33,8 @@ def prepare_call(node: Calling, step: Step) -> CallTool:
         raise mismatch("an object of arguments", args)
     if None in args.values():
         args = {name: each for name, each in args.items() if not _left_out(name, each, signature)}
+    if (scope := escaped_scope(node, step)) is not None:
+        args = args | {"scope": scope}
     key = None if node.key is None else key_text(step.evaluate(node.key))
     return CallTool(node.tool, args, signature.effect, key, node.timeout)
 

@@ -14,6 +14,7 @@ from lattice.memory.process import ProcessStore
 from lattice.memory.values import MAX_KEY_CHARS, check_key, decode, encode
 from lattice.runtime.embedding import Embedding
 from lattice.runtime.storage.stores import Stores
+from lattice.util.scope_names import as_name
 
 if TYPE_CHECKING:
     from lattice.memory.search import Match
@@ -59,10 +60,18 @@ class ScopedMemory:
         return self._scopes[0].strip("/")
 
     def scope(
-        self, path: str, *, max_entries: int | None = None, ttl: float | timedelta | None = None
+        self,
+        path: str,
+        *ids: object,
+        max_entries: int | None = None,
+        ttl: float | timedelta | None = None,
     ) -> Self:
-        """Return the scope `a` or `a/b` inside this one, by default with this one's limits."""
+        """Return the scope `a` or `a/b` inside this one, by default with this one's limits.
+
+        Each of `ids` is one more name in the path, even if it has a `/`.
+        """
         inner = copy(self)
+        path = "/".join([path, *(as_name(str(each)) for each in ids)]) if ids else path
         inner._scopes = values.inside(self._scopes, path)
         inner._limit(max_entries, ttl)
         return inner

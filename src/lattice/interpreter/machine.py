@@ -242,7 +242,10 @@ class Machine:
             node = ready.popleft()
             path = _path_of(body, node)
             if (outcome := self._progress.outcome(path)) is not None:
-                self._settle(body, node, outcome, is_new=False)
+                if node.checks and (broken := self._broken_replacement(body, node, outcome)):
+                    self._fail(body, broken)
+                else:
+                    self._settle(body, node, outcome, is_new=False)
             elif not body.halted or self._progress.has_acted(path):
                 self._begin(body, node, path)
         if body.owner is None:
@@ -261,6 +264,17 @@ class Machine:
                 self._collect(body.owner, body.position, outcome)
         elif body.failure is not None:
             self._collect(body.owner, body.position, body.failure)
+
+    def _broken_replacement(self, body: _Body, node: Node, given: Outcome) -> Outcome | None:
+        """Return the failure of a value that a fork was given, if it breaks its node's checks."""
+        path = _path_of(body, node)
+        if not self._progress.is_replaced(path):
+            return None
+        try:
+            broken = self._step(body, path).check_failure(node.checks, given.value)
+        except NotKnown:
+            broken = Outcome.failed("invalid", "its checks read a result that has been pruned")
+        return broken and replace(broken, step=path)
 
     def _begin(self, body: _Body, node: Node, path: str) -> None:
         work = self._run_node(node, self._step(body, path))

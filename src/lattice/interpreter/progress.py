@@ -15,6 +15,10 @@ class PriorProgress:
         """Return how a step or a body ended, if it has. It is then not entered again."""
         return None
 
+    def is_replaced(self, path: str) -> bool:
+        """Tell whether a step's outcome was given to a fork, and so has passed no check."""
+        return False
+
     def failure(self, path: str) -> Outcome | None:
         """Return the failure that is halting a body or a MAP which has not yet ended."""
         return None

@@ -41,9 +41,8 @@ async def begin_fork(
 ) -> str:
     """Start the fork in the background, and return its id."""
     runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
-    graph = runnable.program.graph
     _require_fit(runnable, original, at)
-    replacements = {step: _replacement(graph, step, value) for step, value in replaced.items()}
+    replacements = {step: _replacement(runnable, step, given) for step, given in replaced.items()}
 
     def inheritance(history: History) -> dict[str, StepEnded]:
         for step in (at, *replaced):
@@ -89,9 +88,8 @@ async def begin_retry(
     """
     history = History(engine.journal.runs.events(original.run_id))
     refuse_if_superseded(engine.journal, original, history)
-    graph = runnable.program.graph
     _require_fit(runnable, original, step)
-    given = {each: _replacement(graph, each, value) for each, value in answers.items()}
+    given = {each: _replacement(runnable, each, value) for each, value in answers.items()}
 
     def inheritance(history: History) -> dict[str, StepEnded]:
         return _Inheritance(history, runnable.program, [step], True).endings() | given
@@ -304,14 +302,18 @@ def _require_items(history: History, step: str) -> None:
             raise UsageError(f"the run has no `{item}`", fix="name it as `lattice show` does")
 
 
-def _replacement(graph: Graph, step: str, value: Json) -> StepEnded:
-    node = _find(graph, step)
+def _replacement(runnable: Runnable, step: str, value: Json) -> StepEnded:
+    """Validate a value for a step. The node's `checks` read state, so the fork tests those."""
+    node = _find(runnable.program.graph, step)
     if _is_approval(node):
         raise UsageError(f"`{step}` is an approval, which a fork asks for anew", fix="leave it out")
     *outer, (_, item) = _route(step)
     if item is not None or any(index is None for _, index in outer):
         raise UsageError(f"`{step}` is not one step", fix="name it as `lattice show` does")
-    if violations := node.validator.violations(value):
+    violations = node.validator.violations(value)
+    if node.python_type and not violations:
+        violations = runnable.python_rules(node.python_type).violations(value)
+    if violations:
         raise UsageError(f"the value for `{step}` is not valid: {summarise(violations)}")
     return StepEnded(Outcome.ok(value), is_replaced=True)
 

@@ -43,6 +43,9 @@ class _InheritedProgress(PriorProgress):
         ending = self._history.endings.get(path)
         return ending.outcome if ending and ending.inherited_from else None
 
+    def is_replaced(self, path: str) -> bool:
+        return self._history.is_replaced(path)
+
     def first_attempt(self, step: str) -> int:
         return self._history.first_attempt(step)
 

@@ -93,6 +93,9 @@ class History(PriorProgress):
     def outcome(self, path: str) -> Outcome | None:
         return self.endings[path].outcome if path in self.endings else None
 
+    def is_replaced(self, path: str) -> bool:
+        return path in self.endings and self.endings[path].is_replaced
+
     def failure(self, path: str) -> Outcome | None:
         return self._failures.get(path)
 

@@ -8,7 +8,7 @@ import pytest
 
 from lattice.lir.schema import SchemaError, Validator
 
-DATA = Path(os.environ.get("LATTICE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("LATTICE_DATA", ""))
 SUITE = DATA / "json_schema_suite" / "test.jsonl"
 
 

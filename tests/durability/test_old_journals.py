@@ -60,4 +60,5 @@ async def test_it_is_finished_and_nothing_is_paid_again(runs, dump):
         for run in (large, dropped, *rows):
             await runtime.replay(run)
     first_unpaid = 3 if "paid row2" in dump else 2  # It was interrupted before or after its call.
-    assert payments == ["large 500", *(f"row{n} 10" for n in range(first_unpaid, 6))]
+    # A batch's rows run side by side and take turns by the clock, so they pay in any order.
+    assert sorted(payments) == ["large 500", *(f"row{n} 10" for n in range(first_unpaid, 6))]

@@ -74,8 +74,7 @@ class TrialBatch:
             nonlocal is_spent
             await slots.acquire()
             trial = None if is_spent else await self._run_one(runnable, given)
-            # A run that the shared cap stops names the batch; one past its own budget does not.
-            if trial and batch.batch_id in (trial.run.error or ""):
+            if trial and (trial.record.outcome or {}).get("details") == {"capped": batch.batch_id}:
                 is_spent, trial = True, None
             slots.release()  # Not after an error, such as a bad key, that every row would meet.
             return trial

@@ -168,7 +168,8 @@ class Reservations:
         return CapReached(
             f"the next call could use {_in_words(*most)}, which would pass the"
             f" {'batch' if batch else 'run'}'s cap of {cap}."
-            f" To go on: lattice resume {blocker}, with a higher --max-usd or --max-tokens"
+            f" To go on: lattice resume {blocker}, with a higher --max-usd or --max-tokens",
+            details={"capped": blocker},
         )
 
 

@@ -164,7 +164,8 @@ class Driver:
             if task.cancelled():
                 self._machine.forget(address)
             elif isinstance(error := task.exception(), CapReached | Forbidden):
-                self._stop(replace(Outcome.failed(error.code, error.message), step=address.step))
+                why = Outcome.failed(error.code, error.message, details=error.details)
+                self._stop(replace(why, step=address.step))
                 self._machine.forget(address)
             else:
                 self._machine.deliver(address, task.result())
@@ -356,6 +357,8 @@ class Driver:
         with self._log.committing():
             if outcome is not None:
                 run.status, run.outcome = status_of(outcome), outcome_json(outcome)
+                if outcome.code == CapReached.code and outcome.details:
+                    run.outcome["details"] = outcome.details
                 if run.status == "completed" and self._guard.is_a_repeat(outcome):
                     run.status = "repeat"
             elif self._has_mail():

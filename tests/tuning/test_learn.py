@@ -331,3 +331,17 @@ def test_a_row_that_is_sorted_apart_from_its_run_is_not_learned(desk):
         ("billing", "model"),
         ("tech", "model"),
     )
+
+
+@pytest.mark.parametrize("way", ["learn", "force"])
+def test_prune_keeps_a_correction_until_it_is_learned(desk, way):
+    flow(desk, {"team": TAUGHT, "fix": {"op": "HUMAN", "corrects": "team"}}, "$vars.team", REVIEW)
+    run(desk, ["one", "three"])
+    desk.lattice("answer", desk.lattice("inbox", "--json").line["request_id"], "billing")
+    prune = ("prune", "--older-than", "0s", "--json")
+    learn(desk, "--dry-run")
+    assert desk.lattice(*prune).line == {"pruned": 1}
+    if way == "learn":
+        learn(desk)
+        assert examples(desk) == {"three": ("billing", "person")}
+    assert desk.lattice(*prune, *["--force"] * (way == "force")).line == {"pruned": 1}

@@ -315,10 +315,13 @@ class Runtime(Improving):
         """Make the calls that a run held back as repeats, in a new run that takes its place."""
         return await self._service.runs.wait(await self._service.debugging.begin_again(id_of(run)))
 
-    async def prune(self, *, older_than_days: float) -> int:
-        """Delete the runs that ended that long ago, and return how many there were."""
+    async def prune(self, *, older_than_days: float, force: bool = False) -> int:
+        """Delete the runs that ended that long ago, and return how many there were.
+
+        Without `force`, those with unlearned corrections or half their calls made are kept.
+        """
         refuse_negative(older_than_days=older_than_days)
-        return self._service.storage.prune(older_than_days * 86400)
+        return self._service.storage.prune(older_than_days * 86400, force=force).deleted
 
     async def copy_journal(self, source: FilePath | None = None) -> dict[str, int]:
         """Copy a SQLite journal into this runtime's empty PostgreSQL one, and return the counts."""

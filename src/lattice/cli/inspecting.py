@@ -142,6 +142,10 @@ def prune(
     older_than: Annotated[
         str, typer.Option(metavar="AGE", help="How long ago a run must have ended: 30d, 12h, 0s.")
     ] = "30d",
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Delete unlearned corrections and half-done rows too."),
+    ] = False,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
@@ -151,9 +155,15 @@ def prune(
     from lattice.runtime.wording import counted
 
     async def work(service: "Service") -> None:
-        count = service.storage.prune(seconds_of("--older-than", older_than))
-        said = f"Deleted {counted(count, 'run')} that ended more than {older_than} ago."
-        terminal.result({"pruned": count}, said)
+        pruned = service.storage.prune(seconds_of("--older-than", older_than), force=force)
+        said = f"Deleted {counted(pruned.deleted, 'run')} that ended more than {older_than} ago."
+        terminal.result({"pruned": pruned.deleted}, said)
+        for count, why in (
+            (pruned.unlearned, "with corrections, until `lattice learn` has taken them"),
+            (pruned.half_done, "that stopped between two calls, until the rest are made"),
+        ):
+            if count:
+                terminal.note(f"Kept {counted(count, 'run')} {why}. --force keeps none.")
 
     with command(as_json) as terminal:
         with_service(terminal, config, work)

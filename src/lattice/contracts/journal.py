@@ -97,7 +97,7 @@ class RequestRecord:
     asked: dict[str, Json]
     opened_at: float
     deadline: float | None = None
-    state: Literal["open", "answered", "closed"] = "open"
+    state: Literal["open", "answered", "closed", "learned"] = "open"
     """Answered until the run has taken the answer in; then closed, as a withdrawn one is."""
     answer: dict[str, Json] | None = None
     answered_by: str | None = None
@@ -296,6 +296,11 @@ class Requests(Protocol):
     def close(self, request_id: str) -> None:
         """Close a request whose answer the run has taken in, or no longer needs."""
 
+    def unlearned(self, workflow: str | None = None) -> list[RequestRecord]:
+        """Return the corrections that runs have taken in, and that are not marked as learned."""
+
+    def mark_learned(self, request_ids: Collection[str]) -> None: ...
+
 
 class Batches(Protocol):
     """The table of batches, and their rows."""
@@ -460,11 +465,12 @@ class Journal(Protocol):
 
     def get_program(self, digest: str) -> dict[str, Json]: ...
 
-    def prune(self, before: float) -> int:
+    def prune(self, before: float, kept: Collection[str] = ()) -> int:
         """Delete runs that ended before this time, and say how many. The ledger stays,
         as do memory and what routers have learned.
 
-        A batch goes whole or not at all, and a run stays while a fork of it does.
+        A batch goes whole or not at all, and a run stays while a fork of it does. The runs in
+        `kept` stay, though their batches may go.
         """
 
     def close(self) -> None: ...

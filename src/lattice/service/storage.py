@@ -1,10 +1,13 @@
 """The journal as a whole: where it is, whether it works, pruning it and copying it."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
+from lattice.contracts.journal import RequestRecord
 from lattice.lir.errors import UsageError
+from lattice.runtime.actions.pruning import Pruned, prune
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.ledger.backfill import fill_ledger
 from lattice.runtime.setup.config import find_config
@@ -35,9 +38,17 @@ class Storage:
         """Wait until all that has been recorded would survive a power cut."""
         await self._engine.recorder.sync()
 
-    def prune(self, older_than_seconds: float) -> int:
-        """Delete the runs that ended at least this long ago, and return how many there were."""
-        return self._engine.journal.prune(time.time() - older_than_seconds)
+    def prune(self, older_than_seconds: float, *, force: bool) -> Pruned:
+        """Delete the runs that ended at least this long ago, and are no longer needed."""
+        return prune(self._engine, time.time() - older_than_seconds, force=force)
+
+    def unlearned(self, workflow: str) -> list[RequestRecord]:
+        """Return the corrections that keep their runs from being pruned."""
+        return self._engine.journal.requests.unlearned(workflow)
+
+    def mark_learned(self, corrections: Iterable[RequestRecord]) -> None:
+        with self._engine.journal.transaction():
+            self._engine.journal.requests.mark_learned([each.request_id for each in corrections])
 
     def copy_from(self, source: Path | None) -> tuple[dict[str, int], Path]:
         """Copy a SQLite journal into this PostgreSQL one. Return the counts, and the file."""

@@ -1,5 +1,6 @@
 """`PostgresJournal`, and the few tables that behave differently with many writers."""
 
+from collections.abc import Collection
 from functools import partial
 
 from lattice.contracts.journal import Outbox
@@ -56,8 +57,8 @@ class PostgresJournal(SqlJournal):
     def sync(self) -> None:
         """Do nothing, since every commit was durable."""
 
-    def prune(self, before: float) -> int:
-        pruned = super().prune(before)
+    def prune(self, before: float, kept: Collection[str] = ()) -> int:
+        pruned = super().prune(before, kept)
         self._drop_orphans("pieces", "run", "runs.id")
         self._drop_orphans("spending", "batch_id", "batches.batch_id")
         self._leases.prune()

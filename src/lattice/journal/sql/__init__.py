@@ -2,10 +2,11 @@
 
 import json
 import zlib
+from collections.abc import Collection
 
 from lattice.contracts.journal import FINISHED, Limits, Outbox
 from lattice.journal.sql.batches import SqlBatches
-from lattice.journal.sql.database import Database
+from lattice.journal.sql.database import PAGE, Database
 from lattice.journal.sql.ledger import SqlLedger
 from lattice.journal.sql.memory import SqlMemory
 from lattice.journal.sql.originals import SqlOriginals
@@ -23,8 +24,8 @@ DELETE FROM batches WHERE started_at < ?1 AND stored >= wanted AND NOT EXISTS (
     WHERE batch_rows.batch_id = batches.batch_id AND number < wanted
     AND (run_id IS NULL OR NOT ({_IS_OLD}))
 )"""
-_PRUNE_RUNS = f"""
-DELETE FROM runs WHERE {_IS_OLD} AND run_id IN (
+_OLD_RUNS = f"""
+SELECT run_id FROM runs WHERE {_IS_OLD} AND run_id IN (
     SELECT run_id FROM runs
     EXCEPT SELECT run_id FROM batch_rows
     EXCEPT SELECT forked_from FROM runs WHERE NOT ({_IS_OLD})
@@ -66,14 +67,17 @@ class SqlJournal:
             return dict(json.loads(document))
         raise self._tables.damaged()
 
-    def prune(self, before: float) -> int:
+    def prune(self, before: float, kept: Collection[str] = ()) -> int:
         with self.transaction(durable=True):
             self._tables.lock("prune")
             self._tables.write(_PRUNE_BATCHES, before)
             self._drop_orphans("batch_rows", "batch_id", "batches.batch_id")
             self._drop_orphans("row_originals", "batch_id", "batches.batch_id")
             self._drop_orphans("originals", "hash", "row_originals.hash")
-            pruned = self._tables.change(_PRUNE_RUNS, before)
+            old = [each for (each,) in self._tables.query(_OLD_RUNS, before) if each not in kept]
+            pruned = sum(
+                self._delete_runs(old[at : at + PAGE], before) for at in range(0, len(old), PAGE)
+            )
             self._drop_orphans("requests", "run_id", "runs.run_id")
             self._drop_orphans("claims", "by_run", "runs.run_id")
             self._tables.write(_PRUNE_PROGRAMS)
@@ -83,6 +87,12 @@ class SqlJournal:
         self.routers.prune(before)
         self.memory.expire()
         return pruned
+
+    def _delete_runs(self, run_ids: list[str], before: float) -> int:
+        """Delete these runs, except any that has been resumed since it was chosen."""
+        listed = ", ".join(f"?{number + 2}" for number in range(len(run_ids)))
+        sql = f"DELETE FROM runs WHERE run_id IN ({listed}) AND {_IS_OLD}"
+        return self._tables.change(sql, before, *run_ids)
 
     def _drop_orphans(self, table: str, column: str, parent: str) -> None:
         self._tables.write(

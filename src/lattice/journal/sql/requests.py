@@ -1,8 +1,10 @@
 """Requests to people, each the mailbox for its one answer."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import fields
 
+from lattice.contracts.codec import request_from, result_from
+from lattice.contracts.effects import AskPerson, Returned
 from lattice.contracts.journal import Outbox, RequestRecord
 from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAGE, Database, Row, Where
@@ -82,9 +84,26 @@ class SqlRequests:
         sql = "UPDATE requests SET state = 'closed' WHERE request_id = ?"
         self._database.write(sql, request_id)
 
+    def unlearned(self, workflow: str | None = None) -> list[RequestRecord]:
+        where = Where()
+        where.add_if_given("workflow = ?", workflow)
+        sql = f"{_SELECT} WHERE state = 'closed' AND answer IS NOT NULL AND {where}"
+        answered = self._database.decode(_record, self._database.query(sql, *where.values))
+        return list(filter(_is_correction, answered))
+
+    def mark_learned(self, request_ids: Collection[str]) -> None:
+        sql = "UPDATE requests SET state = 'learned' WHERE request_id = ?"
+        self._database.write_each(sql, [(each,) for each in request_ids])
+
     def _select(self, condition: str, *values: object) -> list[RequestRecord]:
         rows = self._database.query(f"{_SELECT} WHERE {condition}", *values)
         return list(self._database.decode(_record, rows))
+
+
+def _is_correction(request: RequestRecord) -> bool:
+    asked = request_from(request.asked)
+    is_asked = isinstance(asked, AskPerson) and asked.context.correction and asked.context.has_input
+    return bool(is_asked) and isinstance(result_from(request.answer), Returned)
 
 
 def _record(row: Row) -> RequestRecord:

@@ -1,5 +1,6 @@
 """The journal in one SQLite file, which several processes on one machine may share."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,9 +39,9 @@ class SqliteJournal(SqlJournal):
         self.retire = self._owners.retire
         self.sync = self.database.sync
 
-    def prune(self, before: float) -> int:
+    def prune(self, before: float, kept: Collection[str] = ()) -> int:
         with self.transaction(durable=True):
-            pruned = super().prune(before)
+            pruned = super().prune(before, kept)
             self._drop_orphans("piece_uses", "run", "runs.id")
             self.database.write("DELETE FROM pieces WHERE id NOT IN (SELECT piece FROM piece_uses)")
         if pruned:

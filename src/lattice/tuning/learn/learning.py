@@ -89,6 +89,7 @@ def learn(
     runnable, learned = checked.runnable(), Learned(needs_tuning=is_stale)
     if not (nodes := own_llm_nodes(runnable.program)):
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
+    corrections = service.storage.unlearned(runnable.program.name)
     new_examples = examples_in_journal(service.runs, runnable.program.name)
     if results is not None:
         sheet = ResultsFile(results, runnable.program, service, reviewed)
@@ -104,7 +105,7 @@ def learn(
         if new_example.source == PERSON or not people_only:
             by_node[new_example.node].append(new_example)
     compiler = _Compiler(workflow, runnable)
-    for file, names in _files(nodes, by_node, learned).items():
+    for file, names in (files := _files(nodes, by_node, learned)).items():
         examples = ExamplesFile(file, nodes[names[0]], compiler.parts[file])
         its_own = [each for name in names for each in by_node[name]]
         its_own.sort(key=lambda each: each.is_from_file)
@@ -112,6 +113,10 @@ def learn(
         learned.changes.append(FileChange(", ".join(names), Path(os.path.relpath(file)), taught))
         learned.needs_tuning |= bool(taught.added)
         _report(taught.refused, learned)
+    if corrections and not dry_run:
+        untaught = nodes.keys() - {name for names in files.values() for name in names}
+        waiting = {each.where for name in untaught for each in by_node[name]}
+        service.storage.mark_learned(each for each in corrections if each.run_id not in waiting)
     if not new_examples and results is None:
         learned.advice.append(
             f"No run of `{runnable.program.name}` has a correction or a better model's answer."

@@ -48,6 +48,8 @@ def test_commands_find_the_journal_from_any_folder(shop, desk):
     moved = desk.rename(shop.folder / "moved")
     with chdir(moved):
         assert statuses(shop, ["001,10"]) == ["repeat"]
+        request = shop.lattice("inbox", "--json").line["request_id"]
+        assert shop.lattice("answer", request, "yes", "--json").line["status"] == "completed"
     assert not list(shop.folder.glob("elsewhere/**/*.db"))
 
 

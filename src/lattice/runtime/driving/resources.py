@@ -275,10 +275,15 @@ class Resources:
         self.where = wanted
 
     def _local_config(self, config: str | None) -> Path | None:
-        """Find a run's lattice.toml on this machine, as the run may have begun on another."""
-        if self.where.config and not (config and Path(config).is_file()):
+        """Find a run's lattice.toml on this machine, as the run may have begun on another,
+        or before its project was moved.
+        """
+        if config and Path(config).is_file():
+            return Path(config)
+        if self.where.config or not config:
             return self.where.config
-        return Path(config) if config else None
+        project = self.where.project
+        return (project and project.config_after_move(Path(config))) or Path(config)
 
     def _bound(self, config: Path | None) -> Bindings:
         if config not in self._bindings:

@@ -44,6 +44,12 @@ class ProjectJournal:
         """Make another journal this project's, which has none."""
         note_move(self.folder / _HOME / FILE_NAME, path)
 
+    def config_after_move(self, old: Path) -> Path | None:
+        """Return the lattice.toml that has moved here with the journal from `old`, if one has."""
+        config, has_own_journal = self.folder / _CONFIG, self.path.parent.parent == self.folder
+        is_moved = not (old.is_relative_to(self.folder) or old.with_name(_HOME).exists())
+        return config if is_moved and has_own_journal and config.is_file() else None
+
     def is_shared_with(self, path: Path | None) -> bool:
         return _journal_in(self.folder) == path
 

@@ -107,8 +107,8 @@ async def test_workflows_are_typed_tools_that_only_a_person_approves(project):
 
         key = {"lattice/idempotencyKey": "k"}
         calls = [await client.call_tool("refund", {"amount": n}, meta=key) for n in (1, 1, 2)]
-        first, again, other = (each.structured_content["run_id"] for each in calls)
-        assert first == again != other
+        first, again = (each.structured_content["run_id"] for each in calls[:2])
+        assert (first, calls[2].is_error) == (again, True)
 
 
 async def test_answers_when_allowed_and_slow_runs(project):
@@ -193,3 +193,26 @@ def test_the_server_ends_quietly_when_its_client_has_gone(project):
         ping(process)
         assert process.wait(30) == 0
         assert "Error" not in process.stderr.read()
+
+
+async def test_a_new_policy_binds_a_server_that_is_running(project):
+    async with connected("--allow-answers") as client:
+        (request,) = (await call(client, "refund", amount=40))["requests"]
+        policy = '[[policies]]\nname = "new"\ntool = "refund"\nrequire = "$args.amount < 5"'
+        project.write("lattice.toml", "\n".join([*project.read_lines("lattice.toml"), policy]))
+        answer = {"request_id": request["request_id"], "answer": {"approved": True}}
+        assert "policy `new`" in (await call(client, "answer_request", **answer))["error"]
+    assert project.read_lines("paid") == []
+
+
+async def test_a_key_outlives_its_run(project):
+    key = {"lattice/idempotencyKey": "k"}
+    async with connected("--allow-answers") as client:
+        started = await client.call_tool("refund", {"amount": 1}, meta=key)
+        (request,) = started.structured_content["requests"]
+        await call(
+            client, "answer_request", request_id=request["request_id"], answer={"approved": True}
+        )
+        await asyncio.to_thread(project.lattice, "prune", "--older-than", "0s")
+        for amount in (1, 2):
+            assert (await client.call_tool("refund", {"amount": amount}, meta=key)).is_error

@@ -166,10 +166,9 @@ async def test_a_rows_second_call_is_made_if_only_its_first_was(shop, is_pruned,
     if is_pruned:
         await shop.runtime.prune(older_than_days=0)
     (run,) = await shop.run(flow, "A,,")
-    lacks_result = is_pruned and also != "1"
-    assert (run.repeat_of, shop.calls) == (failed.run_id, ["A"] + ["mail A"] * (not lacks_result))
-    assert run.status == ("repeat" if lacks_result else "completed")
+    assert (run.status, run.repeat_of, shop.calls) == ("completed", failed.run_id, ["A", "mail A"])
     await shop.runtime.replay(run)
+    assert await shop.runtime.prune(older_than_days=0) == 2
 
 
 async def test_a_pruned_journal_holds_nothing_of_the_row(shop, project):

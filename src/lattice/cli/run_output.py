@@ -20,7 +20,7 @@ _EXITS = {"completed": 0, "repeat": 0, "failed": FAILED, "cancelled": FAILED}
 def print_run(terminal: Terminal, service: Service, run: Run) -> None:
     """Print a command's only run: its output, its usage, and what it asks."""
     terminal.exit_with(exit_status(run))
-    terminal.result(run.to_json(), _pretty(run.output) if run.status == "completed" else None)
+    terminal.result(run.to_json(), _pretty(run.output) if run.has_output else None)
     if terminal.as_json:
         return
     terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
@@ -56,7 +56,7 @@ def exit_status(run: Run) -> int:
 
 
 def line_of(run: Run) -> str:
-    detail = preview(run.output, 200) if run.status == "completed" else run.error or ""
+    detail = preview(run.output, 200) if run.has_output else run.error or ""
     if run.repeat_note:
         detail = f"{detail} ({run.repeat_note})" if detail else run.repeat_note
     status = "unsure" if run.is_unsure else run.status

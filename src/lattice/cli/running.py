@@ -124,7 +124,8 @@ def run(
             for warning in rows.warnings:
                 terminal.warn(warning)
             if rows.is_continued:
-                terminal.note(f"Continuing {rows.batch.batch_id}. --again starts a new batch.")
+                anew = "" if again else " --again starts a new batch."
+                terminal.note(f"Continuing {rows.batch.batch_id}.{anew}")
             await BatchPrinter(terminal, service, out, dry_run).run(rows, concurrency)
         if out is not None:
             terminal.note(f"Results are in {out}")

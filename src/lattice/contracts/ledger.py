@@ -29,8 +29,10 @@ class Origin:
     """If set, the calls recorded before this epoch are to be made again."""
     redo: Sequence[str] = ()
     """In a fork, the steps whose calls were asked for by name, and so are made anew."""
-    has_chosen_id: bool = False
-    """The caller chose the run's id, as an `Idempotency-Key` does, and may choose it again."""
+    chosen_key: str = ""
+    """The part of the run's id that came from the caller's idempotency key, which may come back."""
+    columns: str = ""
+    """A hash of the names of the row's cells."""
 
 
 class CallId(NamedTuple):
@@ -46,7 +48,8 @@ class Entry(NamedTuple):
     call: CallId
     state: Literal["calling", "in_doubt", "done"]
     detail: bytes | None = None
-    """Under a key's fingerprint: hashes of what came with the key, if that is known."""
+    """Under a key's fingerprint: hashes of what came with the key, if that is known. Under an
+    input's: a hash of its row's columns."""
     idempotency_key: str | None = None
     """What was sent with a call that is not done."""
 

@@ -120,7 +120,11 @@ class WorkflowServer:
     def _start(self, runnable: Runnable, given: Json, key: object) -> str:
         chosen = None
         if isinstance(key, str) and not json_fault([key, given]):
-            chosen = ChosenId(f"run_{digest([runnable.program.name, key, given])[:16]}")
+            name = runnable.program.name
+            # The runs of earlier versions have ids that do not tell the key from the arguments.
+            if earlier := self._service.runs.lookup(f"run_{digest([name, key, given])[:16]}"):
+                return earlier.run_id
+            chosen = ChosenId(f"run_{digest([name, key])[:16]}", digest(given)[:8])
         return self._service.runs.start(RunRequest(runnable, given, self._caps, None, chosen))[0]
 
     def _answer(self, request_id: str, answer: Json) -> str:

@@ -95,7 +95,7 @@ def result_of(run: Run, requests: Iterable[Request], *, may_answer: bool) -> dic
     details = {"error": run.error, "requests": asked, "next": advice.get(run.status)}
     return (
         {"run_id": run.run_id, "status": run.status}
-        | ({"output": run.output} if run.status == "completed" else {})
+        | ({"output": run.output} if run.has_output else {})
         | {key: value for key, value in details.items() if value}
         | {"cost_usd": run.total_cost_usd}
     )

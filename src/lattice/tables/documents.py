@@ -118,7 +118,8 @@ class _DocumentRows:
                 self._positions[number] = self._kept.seek(0, os.SEEK_END)
                 self._kept.write(json.dumps([astuple(record), originals]).encode() + b"\n")
             # The file may have been replaced since the pass that read it.
-            if originals and isinstance(content, bytes) and _hash(content) == record.content_hash:
+            hashes = record.content_hash or ""
+            if originals and isinstance(content, bytes) and hashes.startswith(_hash(content)):
                 record = replace(record, originals=originals_from(originals, content))
             yield record
 
@@ -128,10 +129,10 @@ class _DocumentRows:
             return _unread(name, content), []
         content_hash = _hash(content)
         schemas = {field: target.schema for field, target in self._extra.items()}
-        key = digest([name, content_hash, self._encoding, schemas])
+        key = digest([content_hash, name, self._encoding, schemas])
         if kept := self.checkpoint.load(key):
             self.warnings += kept["warnings"]
-            return FileRecord(name, 1, kept["cells"], None, content_hash), kept.get("originals", [])
+            return FileRecord(name, 1, kept["cells"], None, kept["hashes"]), kept["originals"]
         # A PDF's e-invoice is one of its attachments.
         attachments = not self._extra.keys().isdisjoint({"attachments", "invoice"})
         reader = partial(read_document, name, content, self._encoding, attachments=attachments)
@@ -146,7 +147,10 @@ class _DocumentRows:
         cells = {"name": name, "text": document.text}
         cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
         originals = list(originals_json(document, content))
-        self.checkpoint.save(key, {"cells": cells, "warnings": warnings, "originals": originals})
+        if document.fields.get("message_id"):  # Mail programs add headers, as to mark it read.
+            content_hash += " " + digest(held | {"name": ""})
+        kept = {"cells": cells, "warnings": warnings, "originals": originals}
+        self.checkpoint.save(key, kept | {"hashes": content_hash})
         return FileRecord(name, 1, cells, None, content_hash), originals
 
 

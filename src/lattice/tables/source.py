@@ -45,7 +45,7 @@ class FileRecord:
     """Cells by column or, from a JSON file, any value."""
     error: str | None = None
     content_hash: str | None = None
-    """Of a document's bytes. It is empty if the document could not be read."""
+    """Of a document's bytes and, after a space, of what a mail says. Empty if it is unread."""
     is_hidden: bool = False
     formats: Mapping[str, Formatted] = field(default_factory=dict)
     """By column."""

@@ -36,6 +36,8 @@ class _Run(Protocol):
     @property
     def output(self) -> Json: ...
     @property
+    def has_output(self) -> bool: ...
+    @property
     def error(self) -> str | None: ...
 
 
@@ -113,7 +115,7 @@ class Workflow(Steps, Generic[Output]):
         if self._output_type is None:
             fix = "name one, as in Workflow(…, output=Claim); or read `run.output`"
             raise UsageError(f"`{self.name}` has no output type", fix=fix)
-        if run.status != "completed":
+        if not run.has_output:
             problem = f"it has no output, as its status is {run.status}"
             problem += f": {run.error}" if run.error else ""
             raise LatticeError(problem, where=run.run_id, code="no_output")

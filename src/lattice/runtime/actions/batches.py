@@ -64,7 +64,7 @@ def open_batch(
         new_id("batch"), str(identity), program.name, program.hash, path, table.columns, time.time()
     )
     with journal.transaction():
-        earlier = None if again else identity.batch_to_continue(journal)
+        earlier = identity.batch_to_continue(journal, again)
         batch = earlier or replace(new, again=journal.ledger.next_epoch() if again else 0)
         batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
         caps.apply_to(batch)
@@ -109,7 +109,7 @@ async def read_ahead(
     """Read in a thread the documents that `open_batch` will store, so that other runs go on."""
     if not table.checkpoint:
         return
-    earlier = None if again else identity.batch_to_continue(engine.journal)
+    earlier = identity.batch_to_continue(engine.journal, again)
     rows, reported = table.rows(earlier.stored if earlier else 0, limit), time.monotonic()
     while row := await asyncio.to_thread(next, rows, None):
         if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:

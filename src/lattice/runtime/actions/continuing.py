@@ -32,20 +32,23 @@ class BatchIdentity:
     def __str__(self) -> str:
         return self.work + self.version
 
-    def batch_to_continue(self, journal: Journal) -> BatchRecord | None:
+    def batch_to_continue(self, journal: Journal, again: bool) -> BatchRecord | None:
         """Return the latest batch of this work, unless its answers are another version's.
 
         An interrupted one always goes on. If it has no answers yet, it takes this version, and so
-        does one that was stored with none.
+        does one that was stored with none. With `again`, only an unfinished batch that was itself
+        asked for so goes on, since a new one would make that one's calls a third time.
         """
         batch = journal.batches.with_identity(self.work)
-        if batch is None or batch.identity == str(self):
+        if batch is None or (batch.identity == str(self) and not again):
             return batch
         counts = journal.batches.counts(batch.batch_id)
+        is_interrupted = batch.stored < batch.wanted or None in counts or "running" in counts
+        if again:
+            return batch if batch.again and (is_interrupted or "in_doubt" in counts) else None
         if batch.identity == self.work or FINISHED.isdisjoint(counts):
             batch.identity = str(self)
             return batch
-        is_interrupted = batch.stored < batch.wanted or None in counts or "running" in counts
         return batch if is_interrupted else None
 
 

@@ -184,9 +184,9 @@ def _store(engine: Engine, request: RunRequest) -> Admission:
         alone = origin_of_row(engine.ledger, run.run_id, origin.cells, origin.content_hash)
         run.origin = replace(alone, source=origin.batch_id or run.run_id, again=origin.again)
     elif request.chosen_id and needs_origin(runnable.program):
-        run.origin = Origin(run.run_id, run.run_id, has_chosen_id=True)
-        if engine.ledger.has_acted(run.run_id):
-            problem = f"this Idempotency-Key started {run.run_id}, which acted and has been pruned"
+        run.origin = Origin(run.run_id, run.run_id, chosen_key=request.chosen_id.key)
+        if engine.ledger.has_acted(request.chosen_id.key):
+            problem = "this Idempotency-Key started a run which acted and has been pruned"
             raise UsageError(problem, fix="give each new request a new key", code="key_reused")
     with engine.journal.transaction():
         holder = holder_of_key(engine, run)

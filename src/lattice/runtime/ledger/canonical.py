@@ -16,7 +16,7 @@ def canonical_value(value: Json, schema: Schema | bool = True) -> Json:
     Defaults are left out, and not filled in, so that a new optional parameter changes nothing.
     """
     if isinstance(value, str):
-        if _NUMBER.fullmatch(value) and types_of(schema) - {"null", "integer"} == _DECIMAL:
+        if _NUMBER.fullmatch(value) and types_of(schema) >= _DECIMAL:
             return _number(Decimal(value))
         return unicodedata.normalize("NFC", value)
     if isinstance(value, dict):
@@ -32,7 +32,7 @@ def canonical_value(value: Json, schema: Schema | bool = True) -> Json:
 
 
 _DECIMAL = {"number", "string"}
-"""The types of an MCP server's decimal, which takes "10.50" and 10.5 alike."""
+"""A parameter with both types, such as a decimal or an untyped one, takes "10.50" as 10.5."""
 
 
 def _number(number: Decimal) -> str:

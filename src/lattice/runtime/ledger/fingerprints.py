@@ -4,6 +4,9 @@ A call is known by its *arguments* and, if those say nothing of the row, by the 
 an argument may vary between runs of one row, the call is also known by its *basis*: the other
 arguments, and the part of the row that the varying ones were worked out from.
 
+A row is known by its cells. It is also known by its input, but only to rows with other columns: two
+tickets that differ in a cell which the workflow does not read are still two tickets.
+
 Keys divide calls further. Calls under different keys are different calls, but one with a key and
 one without are the same if their arguments are, so adding or removing a key repeats nothing.
 """
@@ -13,6 +16,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from lattice.contracts.effects import CallTool
@@ -38,6 +42,16 @@ class Lookup(NamedTuple):
     fingerprint: bytes
     has_same_key: bool = False
     """It finds calls under this one's key, which hold for single runs and despite `--again`."""
+    unless_detail: bytes | None = None
+    """It does not find the calls that were recorded with this `Entry.detail`."""
+
+
+class _Form(NamedTuple):
+    """One way to describe a call."""
+
+    value: Json
+    is_by_input: bool = False
+    """The run's input stands for its row, which holds only among rows with other columns."""
 
 
 @dataclass(slots=True)
@@ -58,7 +72,8 @@ class Fingerprints:
     """Of the workflow's key and the step, where any other call is a conflict."""
 
     def all(self) -> set[bytes]:
-        return {*self.recorded, *self.key, *self.place, *(each for each, _ in self.lookups)}
+        sought = (each.fingerprint for each in self.lookups)
+        return {*self.recorded, *self.key, *self.place, *sought}
 
 
 def fingerprint(salt: bytes, *values: Json) -> bytes:
@@ -96,6 +111,16 @@ class RunFingerprints:
         """Return the call's canonical arguments."""
         return dict(canonical_value(call.args, self._schema(call)))
 
+    def item_values(self, step: str, call: CallTool) -> dict[str, Json]:
+        """Return the arguments that come from an item of a list that was written, less prose."""
+        traces = self.trace(step).arguments
+        return {
+            name: value
+            for name, value in self.arguments(call).items()
+            if parts(each := traces.get(name, frozenset()), "item")
+            and not parts(each, "prose", "run")
+        }
+
     def of(self, step: str, call: CallTool, salts: Sequence[bytes]) -> Fingerprints:
         """Return a call's fingerprints. It is recorded with the first salt, and sought with all."""
         run, trace, args = self._run, self.trace(step), self.arguments(call)
@@ -109,18 +134,22 @@ class RunFingerprints:
             for row in self._rows
         ]
         firm = self._firm(trace, args) if loose_keys else None
-        prints = Fingerprints()
+        prints, columns = Fingerprints(), origin_of(run).columns.encode() or None
+        details = [(each.value, columns if each.is_by_input else None) for each in forms]
         for salt in reversed(salts):
-            unkeyed = [fingerprint(salt, "no key", each) for each in forms]
-            keyed = [fingerprint(salt, "some key", each) for each in forms]
-            own = [fingerprint(salt, "under", key, each) for each in forms for key in keys]
-            loose = [fingerprint(salt, each, firm) for each in loose_keys]
-            prints.recorded = dict.fromkeys([*own, *loose, *keyed] if keys else unkeyed)
+            unkeyed, keyed = (
+                {fingerprint(salt, kind, value): detail for value, detail in details}
+                for kind in ("no key", "some key")
+            )
+            own = [fingerprint(salt, "under", key, each.value) for each in forms for key in keys]
+            loose = dict.fromkeys(fingerprint(salt, each, firm) for each in loose_keys)
+            prints.recorded = dict.fromkeys(own) | loose | keyed if keys else unkeyed
             prints.lookups += [Lookup(each, has_same_key=True) for each in own]
-            prints.lookups += map(Lookup, [*loose, *unkeyed] if keys else [*unkeyed, *keyed])
+            others = loose | unkeyed if keys else unkeyed | keyed
+            prints.lookups += [Lookup(each, False, detail) for each, detail in others.items()]
             prints.unkeyed += unkeyed if keys else ()
             if call.key is not None:
-                given = [fingerprint(salt, each) for each in (args, *forms)]
+                given = [fingerprint(salt, each) for each in (args, *(f.value for f in forms))]
                 prints.arguments.update(given)
                 prints.key.append(key_fingerprint(salt, call.key))
                 prints.recorded[prints.key[-1]] = b"".join(given)
@@ -134,6 +163,14 @@ class RunFingerprints:
         return row_hashes(self._run)
 
     @cached_property
+    def _row_forms(self) -> list[_Form]:
+        """Return the row's hashes, the surest first."""
+        if self._is_document:
+            return list(map(_Form, self._rows))
+        given, *cells = self._rows
+        return [*map(_Form, cells), _Form(given, is_by_input=True)]
+
+    @cached_property
     def _row_text(self) -> str:
         return as_text(self._run.input).casefold()
 
@@ -142,7 +179,7 @@ class RunFingerprints:
 
     def _forms(
         self, step: str, call: CallTool, trace: CallTrace, args: dict[str, Json]
-    ) -> list[Json]:
+    ) -> list[_Form]:
         """Describe the call in each way that identifies it: by its arguments, then by its basis."""
         traces = dict.fromkeys(args, trace.others) | trace.arguments
         schema = self._schema(call)
@@ -156,35 +193,43 @@ class RunFingerprints:
         exact = args | {
             name: parts(each, "text") for name, each in varying.items() if self._is_incidental(each)
         }
-        forms: list[Json] = [[exact]] if says_something else [[exact, row] for row in self._rows]
+        forms = [_Form([exact])]
+        if not says_something:
+            forms = [row._replace(value=[exact, row.value]) for row in self._row_forms]
         if varying:
             firm = {name: value for name, value in args.items() if name not in varying}
             if not varying.keys() <= trace.arguments.keys():  # Their names may vary too.
                 varying = {"": trace.others}
-            forms += self._bases(step, firm, varying, says_something)
+            forms += self._bases(step, call, firm, varying, says_something)
         return forms
 
     def _bases(
-        self, step: str, firm: Json, varying: dict[str, Trace], says_something: bool
-    ) -> Iterator[list[Json]]:
+        self, step: str, call: CallTool, firm: Json, varying: dict[str, Trace], says_something: bool
+    ) -> Iterator[_Form]:
         whole: Trace = frozenset().union(*varying.values())
         if parts(whole, "listed") and not firm:  # Nothing would tell one item from the next.
             return
         shape = {name: parts(each, "text", "answer") for name, each in varying.items()}
-        position = _ITEM_NUMBER.findall(step) if parts(whole, "item") else []
+        # A written list may come out in another order, so an item's values go before its position.
+        items: list[Json] = [[]]
+        if parts(whole, "item"):
+            items = [*filter(None, [self.item_values(step, call)]), _ITEM_NUMBER.findall(step)]
         fields = parts(whole, "carries", "reads")
-        bases: list[Json] = list(self._rows)
         is_enough = says_something or parts(whole, "carries")
-        if is_enough and () not in fields and not (self._is_document and fields):
-            bases[1:] = [[canonical_value(_part(self._run.input, each)) for each in fields]]
+        # A look-up or a person may rightly answer otherwise for a row that differs in any cell.
+        bases = self._row_forms
+        if is_enough and () not in parts(whole, "reads"):
+            bases = list(map(_Form, self._rows))
+            if () not in fields and not (self._is_document and fields):
+                read = [canonical_value(_part(self._run.input, each)) for each in fields]
+                bases[1:] = [_Form(read)]
         # Two letters to one address differ only in what they were written for. Editing that, or
         # renaming the step, does not make another letter.
         purposes: list[Json] = [None]
         if prose := parts(whole, "prose"):
             purposes = [prose, [self._run.workflow, self.trace(step).agent or without_items(step)]]
-        for basis in bases:
-            for purpose in purposes:
-                yield [firm, shape, position, basis, purpose]
+        for item, basis, purpose in product(items, bases, purposes):
+            yield basis._replace(value=[firm, shape, item, basis.value, purpose])
 
     def _firm(self, trace: CallTrace, args: dict[str, Json]) -> dict[str, Json]:
         traces = dict.fromkeys(args, trace.others) | trace.arguments

@@ -11,7 +11,7 @@ from lattice.contracts.ledger import CallId, Entry
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.tools import BoundTool
 from lattice.interpreter.scope import is_unknown
-from lattice.interpreter.tool_op import KEY_CONFLICT
+from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT
 from lattice.lir.schema import Validator
 from lattice.lir.values import canonical
 from lattice.runtime.ledger.fingerprints import Fingerprints, RunFingerprints, origin_of
@@ -54,6 +54,12 @@ class RepeatGuard:
         self._retried: set[str] = set()
         """The steps being tried again after an attempt that may have acted."""
         self._agents_calls: dict[str, Returned] = {}
+        self._stand_ins = {
+            CallId(met.run_id, met.step): (step, held)
+            for step, met in self._repeats.items()
+            if (held := history.last_call(step))
+        }
+        """By earlier call, the step and call of this run that it stands in for."""
         for address, each in history.effects.items():
             if isinstance(call := each.request, CallTool) and is_recorded(call):
                 self._begun.add(address.step)
@@ -102,7 +108,8 @@ class RepeatGuard:
             return idempotency_key(me, call)
         if (known := self._repeats.get(step)) and not known.is_in_doubt:
             return Held(self._result_of(CallId(known.run_id, known.step), call))
-        if (match := self._ledger.find(self._run, step, prints)) is None:
+        match = self._ledger.find(self._run, step, prints, is_taken=self._is_taken(step, call))
+        if match is None:
             self._repeats.pop(step, None)
             store.add(me, self._origin, prints.recorded)
             store.begin(me, prints.recorded, key := idempotency_key(me, call))
@@ -111,6 +118,8 @@ class RepeatGuard:
         entry = match.entry
         if match.is_conflict:
             return Held(_conflict(call, entry, call.key or self._run.key))
+        if match.is_taken:
+            return Held(_unclear(call, entry))
         if entry.state == "done":
             return Held(self._claim(step, call, prints, match))
         if not self._is_abandoned(entry, is_under_way):
@@ -199,6 +208,17 @@ class RepeatGuard:
         is_valid = not (question.checks or Validator(question.schema).violations(outcome.value))
         return Returned(outcome.value) if is_valid else None
 
+    def _is_taken(self, step: str, call: CallTool) -> Callable[[Entry], bool] | None:
+        """For an item's call, return a test of whether another item was taken for an entry."""
+        if not (self._stand_ins and (values := self._prints.item_values(step, call))):
+            return None
+
+        def is_taken(entry: Entry) -> bool:
+            other = self._stand_ins.get(entry.call)
+            return other is not None and self._prints.item_values(*other) != values
+
+        return is_taken
+
     def _id(self, step: str) -> CallId:
         return CallId(self._run.run_id, step)
 
@@ -219,6 +239,7 @@ class RepeatGuard:
 
     def _note(self, step: str, call: CallTool, of: CallId, *, is_in_doubt: bool = False) -> None:
         self._repeats[step] = events.CallRepeated(call.name, *of, is_in_doubt)
+        self._stand_ins[of] = step, call
         self._log.add(step, self._repeats[step])
         if not is_in_doubt and of.run_id != self._run.run_id:
             self._run.repeat_of = self._run.repeat_of or of.run_id
@@ -275,6 +296,15 @@ class RepeatGuard:
 def is_recorded(call: CallTool) -> bool:
     """Tell whether a call goes in the ledger: it changes something, or has a key."""
     return call.effect != "read" or call.key is not None
+
+
+def _unclear(call: CallTool, entry: Entry) -> Failure:
+    problem = (
+        f"run {entry.call.run_id} read another list from this row, so it is unclear which calls to"
+        f" `{call.name}` have been made. Compare the two runs, and make a call that is missing with"
+        " `lattice fork RUN --at STEP --allow-effects`"
+    )
+    return Failure(UNCLEAR_REPEAT, problem, nothing_done=True)
 
 
 def _conflict(call: CallTool, entry: Entry, key: str | None) -> Failure:

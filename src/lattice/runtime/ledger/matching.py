@@ -1,6 +1,6 @@
 """Finds the earlier call that a call would repeat, and records the calls that are new."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ class Match(NamedTuple):
     """It has the same key, and other arguments."""
     is_unkeyed: bool = False
     """It has no key, and the new one has."""
+    is_taken: bool = False
+    """Another item of the same list has been taken for it, so the two lists do not line up."""
 
 
 class CallLedger:
@@ -50,7 +52,12 @@ class CallLedger:
         return RunFingerprints(run, program, self._flows[program.hash])
 
     def find(
-        self, run: RunRecord, step: str, prints: Fingerprints, passed: Collection[CallId] = ()
+        self,
+        run: RunRecord,
+        step: str,
+        prints: Fingerprints,
+        passed: Collection[CallId] = (),
+        is_taken: Callable[[Entry], bool] | None = None,
     ) -> Match | None:
         """Return the call that this one would repeat, if there is one that is not in `passed`.
 
@@ -73,16 +80,21 @@ class CallLedger:
                 entries = ledger.unclaimed(each, origin, CallId(run.run_id, step), since)
                 yield from (entry for entry in entries if entry.call not in passed)
 
-        for each, has_same_key in prints.lookups:
+        for each, has_same_key, unless_detail in prints.lookups:
             since = 0 if has_same_key else origin.again if origin.is_fed else None
             if since is None and not run.forked_from:
                 continue
             found = list(islice(unclaimed(each, since), _CANDIDATES))
+            if unless_detail:
+                found = [entry for entry in found if entry.detail != unless_detail]
             if found := [entry for entry in found if not is_redone or entry.state != "done"]:
                 best = min(
                     found, key=lambda entry: (entry.state != "done", entry.call.step != step)
                 )
                 return Match(best, is_unkeyed=each in prints.unkeyed)
+            if is_taken and each in known and not is_redone:
+                for entry in filter(is_taken, ledger.entries(each)):
+                    return Match(entry, is_taken=True)
         for each in () if run.forked_from else prints.place:
             for entry in unclaimed(each, 0):
                 return Match(entry, is_conflict=True)
@@ -94,13 +106,13 @@ class CallLedger:
         if run.key is not None:
             rows = b"".join(fingerprint(salt, each) for each in row_hashes(run))
             recorded[fingerprint(salt, run.workflow, run.key)] = rows
-        if run.origin and run.origin.has_chosen_id:
-            recorded[fingerprint(salt, run.run_id)] = None
+        if run.origin and run.origin.chosen_key:
+            recorded[fingerprint(salt, run.origin.chosen_key)] = None
         return recorded
 
-    def has_acted(self, chosen_id: str) -> bool:
-        """Tell whether a run with this chosen id made a call, though it may have been pruned."""
-        used = (fingerprint(salt, chosen_id) for salt in self.salts.of_runs())
+    def has_acted(self, chosen_key: str) -> bool:
+        """Tell whether a run with this idempotency key made a call, even if it is pruned."""
+        used = (fingerprint(salt, chosen_key) for salt in self.salts.of_runs())
         return any(any(self.journal.ledger.entries(each)) for each in used)
 
     def user_of_key(self, run: RunRecord) -> tuple[str, bool] | None:

@@ -23,8 +23,9 @@ def origin_of_row(
     """Return the origin of a row that is a source by itself. Only a document has a hash."""
     if content_hash is None:
         contents = [digest(["cells", canonical_value(dict(cells))])] if cells else []
-        return Origin(run_id, run_id, True, contents)
+        return Origin(run_id, run_id, True, contents, columns=digest(sorted(cells))[:16])
     older = older_documents(ledger, as_text(cells.get("name")), as_text(cells.get("text")))
     # Copies of one document are one item, so they do not each count as equal rows do.
-    item = fingerprint(ledger.salts.of_runs()[0], content_hash).hex()
-    return Origin(run_id, item, True, [content_hash, *older], is_document=True)
+    hashes = content_hash.split()
+    item = fingerprint(ledger.salts.of_runs()[0], hashes[-1]).hex()
+    return Origin(run_id, item, True, [*hashes, *older], is_document=True)

@@ -103,10 +103,9 @@ def _matches_journal(journal: Journal, form: FilledSheet) -> bool:
             batch = journal.batches.get(run.batch_id)
             inputs[run.batch_id] = batch.columns if batch else []
         given = inputs.get(run.batch_id or "") or (run.input if isinstance(run.input, dict) else ())
+        has_output = status in ("completed", "repeat")
         for name in cells.keys() - {*given, *own.values()}:
-            if not is_as_written(
-                cells[name], _output(run, name) if status == "completed" else None
-            ):
+            if not is_as_written(cells[name], _output(run, name) if has_output else None):
                 return False
     return not form.warnings  # One tells of a title or another sheet, which a person added.
 

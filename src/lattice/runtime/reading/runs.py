@@ -39,6 +39,11 @@ class Run:
     """The earlier run whose call this one did not make again, or that it got by its key."""
 
     @property
+    def has_output(self) -> bool:
+        """Tell whether `output` is its result. A repeat of a pruned run may have none."""
+        return self.status == "completed" or (self.status == "repeat" and self.output is not None)
+
+    @property
     def repeat_note(self) -> str | None:
         """Say in words that it is a repeat, and of which run."""
         if self.repeat_of is None:

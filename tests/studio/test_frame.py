@@ -37,7 +37,7 @@ def test_signing_in_by_link_or_by_pasting_and_out_again(server, visit):
         expect(page.get_by_role("alert")).to_contain_text("not this server's")
     page.get_by_label("Token or link").fill(f" {server.url}/#token={TOKEN} ")
     page.keyboard.press("Enter")
-    expect(places(page)).to_contain_text(["Overview", "Build", "Run", "Inspect", "Review"])
+    expect(places(page)).to_contain_text(["Overview", "Teach", "Build", "Run", "Inspect", "Review"])
 
 
 def test_a_reviewer_sees_only_review_and_its_count(server, visit):

@@ -512,6 +512,166 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/teach": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_teachings"];
+        put?: never;
+        post: operations["start_teaching"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["preview_export"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["get_teaching"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}/groups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_groups"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}/labels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["add_label"];
+        delete: operations["remove_label"];
+        options?: never;
+        head?: never;
+        patch: operations["change_label"];
+        trace?: never;
+    };
+    "/api/teach/{name}/next": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["next_question"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}/answers/{row}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put: operations["answer_row"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}/estimate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["get_estimate"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}/guarantee": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["get_guarantee"];
+        put?: never;
+        post: operations["give_guarantee"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/teach/{name}/run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["run_export"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -527,6 +687,9 @@ export interface components {
             value?: unknown;
             accept?: boolean;
             by?: string | null;
+        };
+        AnswerReceipt: {
+            is_changed: boolean;
         };
         Batch: {
             batch_id: string;
@@ -551,6 +714,10 @@ export interface components {
             sample: components["schemas"]["SampleRow"][];
             warnings: string[];
             error: components["schemas"]["Problem"] | null;
+        };
+        Capped: {
+            max_usd?: number | null;
+            max_tokens?: number | null;
         };
         Catalogue: {
             workflow_schema: {
@@ -594,6 +761,12 @@ export interface components {
             failed: number;
             cancelled: number;
         };
+        CurvePoint: {
+            answers: number;
+            right: number;
+            wrong: number;
+            unsure: number;
+        };
         Doubt: {
             step: string;
             call: string;
@@ -622,16 +795,36 @@ export interface components {
             failure: components["schemas"]["Fault"] | null;
             failed_at: string | null;
         };
+        ErrorGuarantee: {
+            max_error: number;
+            rows: number;
+            let_through: number;
+            is_current: boolean;
+        };
         EscalationMove: {
             kind: "escalation";
             source: string | null;
             target: string;
             cause: string;
         };
+        Estimate: {
+            sample: number;
+            points: components["schemas"]["CurvePoint"][];
+            trend: "too_early" | "rising" | "unclear" | "level";
+            slips: components["schemas"]["LikelySlip"][];
+        };
         Evidence: {
             passages: components["schemas"]["Passage"][];
             left_out: number;
             unstated: string[];
+        };
+        ExportColumn: {
+            name: string;
+            examples: string[];
+        };
+        ExportPreview: {
+            rows: number;
+            columns: components["schemas"]["ExportColumn"][];
         };
         Fact: {
             field: string;
@@ -681,6 +874,18 @@ export interface components {
             };
             allow_effects?: boolean;
         };
+        GuaranteeAttempt: {
+            is_given: boolean;
+            rows_needed: number | null;
+        };
+        GuaranteeOffer: {
+            max_error: number;
+            fewest_rows: number;
+        };
+        Guarantees: {
+            offers: components["schemas"]["GuaranteeOffer"][];
+            given: components["schemas"]["ErrorGuarantee"] | null;
+        };
         GuessMove: {
             kind: "guess";
             answer: unknown;
@@ -695,6 +900,18 @@ export interface components {
             workflows: {
                 [key: string]: number;
             };
+        };
+        LabelChange: {
+            label: string;
+            name: string;
+            description?: string | null;
+            merge?: boolean;
+        };
+        LikelySlip: {
+            row: string;
+            text: string;
+            label: string;
+            likelier: string;
         };
         ModelMove: {
             at: number;
@@ -714,11 +931,18 @@ export interface components {
             finish: "stop" | "truncated" | "refused";
             confidence: number | null;
         };
+        NewLabel: {
+            name: string;
+            description?: string;
+        };
         NewRun: {
             max_usd?: number | null;
             max_tokens?: number | null;
             workflow: string;
             input?: unknown;
+        };
+        NextQuestion: {
+            question: components["schemas"]["TeachQuestion"] | null;
         };
         NoteMove: {
             kind: "note";
@@ -781,8 +1005,16 @@ export interface components {
             items: components["schemas"]["QuestionSummary"][];
             next: string | null;
         };
+        Page_RowGroup_: {
+            items: components["schemas"]["RowGroup"][];
+            next: string | null;
+        };
         Page_RunSummary_: {
             items: components["schemas"]["RunSummary"][];
+            next: string | null;
+        };
+        Page_TeachingSummary_: {
+            items: components["schemas"]["TeachingSummary"][];
             next: string | null;
         };
         Page_WorkflowSummary_: {
@@ -931,6 +1163,16 @@ export interface components {
             max_tokens?: number | null;
             failed?: boolean;
         };
+        RowAnswer: {
+            label: string | null;
+            was?: string | null;
+        };
+        RowGroup: {
+            rows: number;
+            typical: string[];
+            words: string[];
+            label: string | null;
+        };
         Run: {
             run_id: string;
             workflow: string;
@@ -1055,6 +1297,36 @@ export interface components {
             escalations: number;
             inner_steps: number;
         };
+        TaughtLabel: {
+            name: string;
+            description: string;
+            answers: number;
+        };
+        TeachQuestion: {
+            row: string;
+            text: string;
+            guesses: string[];
+            is_sample: boolean;
+        };
+        Teaching: {
+            name: string;
+            file: string;
+            rows: number;
+            column: string;
+            repeated: number;
+            empty: number;
+            workflow: string | null;
+            labels: components["schemas"]["TaughtLabel"][];
+            examples: number;
+            sample: number;
+            held_out: number;
+            embedded: number;
+        };
+        TeachingSummary: {
+            name: string;
+            file: string;
+            rows: number;
+        };
         ToolMove: {
             at: number;
             ended_at: number | null;
@@ -1077,6 +1349,14 @@ export interface components {
         Verdict: {
             findings: components["schemas"]["Finding"][];
             worst_case: components["schemas"]["WorstCase"] | null;
+        };
+        WantedGuarantee: {
+            max_error: number;
+        };
+        WantedQuestion: {
+            teacher?: string;
+            skipped?: string[];
+            only_sample?: boolean;
         };
         WorkflowFile: {
             path: string;
@@ -2061,7 +2341,6 @@ export interface operations {
     preview_batch: {
         parameters: {
             query: {
-                workflow: string;
                 filename?: string | null;
                 map?: string[] | null;
                 locale?: string | null;
@@ -2069,6 +2348,7 @@ export interface operations {
                 sheet?: string | null;
                 hidden_rows?: ("skip" | "include") | null;
                 mixed_currencies?: boolean;
+                workflow: string;
             };
             header?: never;
             path?: never;
@@ -2156,7 +2436,6 @@ export interface operations {
                 max_tokens?: number | null;
                 again?: boolean;
                 wait?: number;
-                workflow: string;
                 filename?: string | null;
                 map?: string[] | null;
                 locale?: string | null;
@@ -2164,6 +2443,7 @@ export interface operations {
                 sheet?: string | null;
                 hidden_rows?: ("skip" | "include") | null;
                 mixed_currencies?: boolean;
+                workflow: string;
             };
             header?: never;
             path?: never;
@@ -2544,6 +2824,589 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Overview"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_teachings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_TeachingSummary_"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    start_teaching: {
+        parameters: {
+            query: {
+                name: string;
+                column: string;
+                filename?: string | null;
+                map?: string[] | null;
+                locale?: string | null;
+                encoding?: string | null;
+                sheet?: string | null;
+                hidden_rows?: ("skip" | "include") | null;
+                mixed_currencies?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+                "multipart/form-data": {
+                    files?: string[];
+                };
+            };
+        };
+        responses: {
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Teaching"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    preview_export: {
+        parameters: {
+            query?: {
+                filename?: string | null;
+                map?: string[] | null;
+                locale?: string | null;
+                encoding?: string | null;
+                sheet?: string | null;
+                hidden_rows?: ("skip" | "include") | null;
+                mixed_currencies?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+                "multipart/form-data": {
+                    files?: string[];
+                };
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExportPreview"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_teaching: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Teaching"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_groups: {
+        parameters: {
+            query?: {
+                count?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_RowGroup_"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_label: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewLabel"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Teaching"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    remove_label: {
+        parameters: {
+            query: {
+                label: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Teaching"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    change_label: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LabelChange"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Teaching"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    next_question: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WantedQuestion"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NextQuestion"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    answer_row: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                row: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RowAnswer"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AnswerReceipt"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_estimate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Estimate"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_guarantee: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Guarantees"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    give_guarantee: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WantedGuarantee"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GuaranteeAttempt"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    run_export: {
+        parameters: {
+            query?: {
+                wait?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Capped"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Batch"];
+                };
+            };
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Batch"];
                 };
             };
             503: {

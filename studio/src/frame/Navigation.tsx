@@ -1,6 +1,7 @@
 import {
   Blocks,
   ChartColumn,
+  GraduationCap,
   Inbox,
   ListTree,
   LogOut,
@@ -19,6 +20,7 @@ import { chosenTheme } from "./theme";
 
 const PLACES = [
   { href: "/", label: "Overview", icon: ChartColumn, covers: [""] },
+  { href: "/teach", label: "Teach", icon: GraduationCap, covers: ["teach"] },
   { href: "/build", label: "Build", icon: Blocks, covers: ["build"] },
   { href: "/run", label: "Run", icon: Play, covers: ["run", "batches"] },
   { href: "/runs", label: "Inspect", icon: ListTree, covers: ["runs"] },

@@ -9,6 +9,7 @@ const ReviewPage = lazy(() => import("../review/ReviewPage"));
 
 const ADMIN_PAGES = Object.entries({
   "/": lazy(() => import("../overview/OverviewPage")),
+  "/teach/:name?": lazy(() => import("../teach/TeachPage")),
   "/build": lazy(() => import("../build/BuildPage")),
   "/run": lazy(() => import("../run/StartPage")),
   "/batches/:batchId": lazy(() => import("../run/BatchPage")),

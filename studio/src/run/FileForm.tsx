@@ -109,7 +109,7 @@ function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: num
 }
 
 /** A browser will not read a file that changed after it was chosen, and calls that a network fault. */
-async function upload(files: File[]) {
+export async function upload(files: File[]) {
   const form = new FormData();
   for (const file of files) {
     await file

@@ -55,6 +55,8 @@ export const rewordedWarning = (warning: string) =>
 export function ReadingOptions(props: {
   reading: Reading;
   asked: string[];
+  /** The options to offer, if not all. */
+  only?: string[];
   onChange: (reading: Reading) => void;
 }) {
   const { reading } = props;
@@ -65,6 +67,7 @@ export function ReadingOptions(props: {
       <summary>How to read the file</summary>
       <div className="run-across">
         {OPTIONS.map(({ name, label, usual, offers }) => {
+          if (props.only && !props.only.includes(name)) return null;
           const take = (text: string) =>
             props.onChange({ ...reading, [name]: text.trim() || undefined });
           return (

@@ -19,13 +19,26 @@ from lattice.server.api.routes import (
     run_actions,
     runs,
     steps,
+    teach,
     workflows,
 )
 from lattice.server.api.shapes import Problem
 from lattice.server.api.state import ServerState
 from lattice.server.api.studio import Studio
 
-_ROUTERS = (health, workflows, runs, run_actions, events, steps, previews, batches, inbox, overview)
+_ROUTERS = (
+    health,
+    workflows,
+    runs,
+    run_actions,
+    events,
+    steps,
+    previews,
+    batches,
+    inbox,
+    overview,
+    teach,
+)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request was refused, for the cause given."},
     503: {"model": Problem, "description": "The journal cannot be reached. Try again."},

@@ -12,7 +12,9 @@ from lattice.server.api.errors import BUG, Refusal, log, response_to
 
 PROBE = "/healthz"
 
-_UPLOADS = {("POST", "/api/batches"), ("POST", "/api/batches/preview")}
+_UPLOADS = {
+    ("POST", f"/api/{path}") for path in ("batches", "batches/preview", "teach", "teach/preview")
+}
 """These routes read their own bodies. Every other takes JSON or nothing."""
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:;"

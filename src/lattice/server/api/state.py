@@ -17,6 +17,7 @@ from lattice.runtime.reading.steps import RecentTrees
 from lattice.server.api.access import Role
 from lattice.server.api.project import ProjectFolder
 from lattice.server.editing.files import read_workflow
+from lattice.server.teaching.sessions import Sessions
 from lattice.service import Runnable, Service
 
 Result = TypeVar("Result")
@@ -34,6 +35,7 @@ class ServerState:
         self.closing = self.background.closing
         self.streams = 0
         self.trees = RecentTrees()
+        self.teaching = Sessions(self.service)
         self.activity = Activity()
         self.activity_turn = asyncio.Lock()
         self.draft_turn = asyncio.Lock()

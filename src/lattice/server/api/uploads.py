@@ -30,11 +30,10 @@ _Option = Annotated[str | None, Query(max_length=200)]
 
 
 @dataclass
-class _Upload:
+class _FileUpload:
     """A request's uploaded file, with the query's options for reading it."""
 
     request: Request
-    workflow: Annotated[str, Query(max_length=1000, examples=["flow.yaml"])]
     filename: Annotated[
         str | None,
         Query(description="Needed unless the body is a form.", examples=["tickets.csv"]),
@@ -95,6 +94,14 @@ class _Upload:
         return {name.strip(): column for name, _, column in pairs}
 
 
+@dataclass(kw_only=True)
+class _Upload(_FileUpload):
+    """An uploaded file, and the workflow that it is for."""
+
+    workflow: Annotated[str, Query(max_length=1000, examples=["flow.yaml"])]
+
+
+FileUpload = Annotated[_FileUpload, Depends()]
 Upload = Annotated[_Upload, Depends()]
 
 

@@ -120,6 +120,10 @@ class PoolFit:
             places = active_learning.uncertain_rows(pool.features, margins, is_open, count)
         return [NextRow(pool.rows[at], self._ranked(scores[at])) for at in places]
 
+    def guesses(self, row: int) -> list[tuple[str, float]]:
+        """Return the likeliest labels of one of the pool's `rows`, as `next_rows` would."""
+        return self._ranked(self._scores.pool[self._pool.rows.index(row)])
+
     def predict(self, rows: Sequence[int]) -> list[Guess]:
         """Return the head's answers and calibrated confidences. The first call fits the head.
 

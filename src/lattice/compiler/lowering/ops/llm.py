@@ -37,10 +37,15 @@ def lower_classify(context: NodeContext) -> Lowered:
     }
 
 
+def usual_otherwise(labels: dict[str, str]) -> str | None:
+    """Return the label whose name says that no other fits, if there is just one."""
+    usual = [name for name in labels if _CATCH_ALL.fullmatch(re.sub(r"[\W_]+", " ", name))]
+    return usual[0] if len(usual) == 1 < len(labels) else None
+
+
 def _otherwise(context: NodeContext, labels: dict[str, str]) -> str | None:
     if (named := context.fields.data("otherwise")) is None:
-        usual = [name for name in labels if _CATCH_ALL.fullmatch(re.sub(r"[\W_]+", " ", name))]
-        return usual[0] if len(usual) == 1 < len(labels) else None
+        return usual_otherwise(labels)
     if labels and named not in labels:
         message = f"`{named}` is not one of the labels"
         context.error("bad_label", message, context.at("otherwise"), suggest(named, labels))

@@ -13,9 +13,10 @@ from lattice.server.api.run_views import Wait
 from lattice.server.api.shapes import HIGHEST_CAP, Limit, Page, Place, Resumption, page_of
 from lattice.server.api.state import Server
 from lattice.server.api.uploads import FILE, FILE_BODY, Upload, scratch, warnings_of
-from lattice.service import Caps, Service
+from lattice.service import Caps, Runnable, Service
 from lattice.service.background import BatchNotes
 from lattice.service.batches import BatchPass, BatchRequest
+from lattice.tables import InputFile
 
 router = APIRouter(prefix="/batches", tags=["batches"])
 
@@ -55,6 +56,21 @@ async def start_batch(
     """Start a batch from a file, or a form of documents. Every row is stored before the reply."""
     runnable, caps = await server.runnable(upload.workflow), Caps.of(max_usd, max_tokens)
     caps.require_prices(runnable)
+    async with upload.received() as source:
+        batch_id = await begin_batch(server, runnable, source, response, caps, limit, again)
+    return await view_after(server, batch_id, wait)
+
+
+async def begin_batch(
+    server: Server,
+    runnable: Runnable,
+    source: InputFile,
+    response: Response,
+    caps: Caps,
+    limit: int | None = None,
+    again: bool = False,
+) -> str:
+    """Store a file's rows, run them in the background, and return the batch's id."""
 
     def store(service: Service) -> BatchPass:
         table = source.inputs_of(runnable.program)
@@ -62,14 +78,13 @@ async def start_batch(
         with service.batches.open(BatchRequest(runnable, table, path, limit, caps, again)) as rows:
             return rows
 
-    async with upload.received() as source:
-        stored = await server.in_thread(store)
+    stored = await server.in_thread(store)
     batch = stored.batch
     server.background.notes[batch.batch_id] = BatchNotes(warnings_of(stored.warnings, source))
     server.background.run_batch(BatchPass(batch))
     response.status_code = 200 if stored.is_continued else 201
     response.headers["location"] = f"/api/batches/{batch.batch_id}"
-    return await view_after(server, batch.batch_id, wait)
+    return batch.batch_id
 
 
 @router.get("")

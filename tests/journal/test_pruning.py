@@ -67,3 +67,11 @@ def test_a_finished_batch_goes_whole(journal):
     assert prune_all(journal) == 2
     assert journal.batches.with_identity("same") is None
     assert list(journal.batches.rows("batch")) == []
+
+
+def test_a_run_that_is_kept_outlives_its_batch(journal):
+    for run_id in "ab":
+        add_run(journal, run_id, "completed")
+    add_batch(journal, "batch", ["a", "b"])
+    assert journal.prune(time.time() + 60, {"b"}) == 1
+    assert (ids(journal.runs.latest(None)), journal.requests.unlearned("flow")) == (["b"], [])

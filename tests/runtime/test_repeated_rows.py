@@ -114,3 +114,24 @@ async def test_an_interrupted_batch_that_was_asked_for_again_is_continued(projec
     for total in (40, 60):
         _ = [run async for run in desk.runtime.batch(flow, rows, again=True)]
         assert len(desk.sent) == total
+
+
+async def test_a_half_done_row_outlives_its_batch_and_can_be_finished(project, desk):
+    flow = project.workflow(
+        TEXT
+        + """nodes:
+  pay: {op: TOOL_CALL, tool: send, args: {what: $in.text}, out: $vars.receipt}
+  read:
+    op: LLM_EXTRACT
+    input: $in.text
+    schema: {required: [to], properties: {to: {type: array, minItems: 1, items: {type: string}}}}
+    after: pay
+  mail: {op: TOOL_CALL, tool: send, args: {what: mail, also: $vars.receipt}, after: read}
+output: 1"""
+    )
+    desk.lists = [[]] * 20
+    (failed,) = await desk.run(flow, "text\nA")
+    assert await desk.runtime.prune(older_than_days=0) == 0
+    desk.lists = [["A"]]
+    assert (await desk.runtime.resume(failed, failed=True)).status == "completed"
+    assert (await desk.runtime.prune(older_than_days=0), desk.sent) == (1, ["A", "mail"])

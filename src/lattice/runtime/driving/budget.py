@@ -130,6 +130,8 @@ class Reservations:
         batches = self._log.journal.batches
         if batches.spend(batch_id, *most, within_caps=True):
             return None
+        if batches.get(batch_id) is None:  # It was pruned, and this run was kept.
+            return None
         if self._holds[batch_id] or batches.is_reserved_elsewhere(batch_id):
             return _Blocked(batch_id, may_ease=True)
         # Another process's last call may have come back between those two questions.

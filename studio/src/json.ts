@@ -30,6 +30,15 @@ export function valueAt(data: Value, at: readonly (string | number)[]): Value {
   return value;
 }
 
+/** A copy of `data` with another value at a path. A step is an index where it meets a list. */
+export function withValueAt(data: Value, at: readonly string[], value: Json): Json {
+  const [step, ...rest] = at;
+  if (step === undefined) return value;
+  const inner = withValueAt(valueAt(data, [step]), rest, value);
+  if (!Array.isArray(data)) return withKey(asObject(data), step, inner);
+  return data.map((each, index) => (index === Number(step) ? inner : each));
+}
+
 /** Whether it holds a whole number too long for JavaScript, which would be sent back changed. */
 export function hasRoundedNumber(value: unknown): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;

@@ -13,6 +13,7 @@ from lattice.runtime.storage.journal_setup import open_journal
 from tests.durability.fixtures.make import DUMPS, tools
 from tests.journal.postgres import PASSWORD, ask
 from tests.journal.records import add_batch, add_call, add_run, calls, event, request
+from tests.journal.test_originals import SCAN
 
 pytestmark = pytest.mark.cluster
 
@@ -41,6 +42,7 @@ def fill(journal):
     add_call(journal, b"k\0", state="in_doubt", result=7)
     journal.ledger.add_tool(KnownTool("pay", "python:shop:pay", "", b"\0salt"))
     add_batch(journal, "batch_1", ["b", None], max_nanos=10)
+    journal.originals.add("batch_1", 0, [SCAN])
     journal.batches.spend("batch_1", 7, 3, within_caps=True)
     for name in "xyz":
         journal.routers.add(DecisionRecord(name, "r", 1.0, "agent", b"\0\xff", {"agent": 0.5}))
@@ -58,6 +60,7 @@ def contents(journal):
         *(journal.batches.get("batch_1"), list(journal.batches.rows("batch_1"))),
         *(journal.batches.spent("batch_1"), journal.routers.snapshot("r", 0)),
         journal.routers.rewards("r", 0),
+        [(x, journal.originals.content(x.content_hash)) for x in journal.originals.of_run("b")],
     ]
 
 

@@ -1,5 +1,6 @@
 """The methods of `Runtime` that measure and improve a workflow: `eval`, `tune` and `learn`."""
 
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -16,12 +17,14 @@ from lattice.api.arguments import (
 from lattice.compiler import Workflow
 from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
-from lattice.service import Caps, Service
+from lattice.runtime.people.mailbox import Request
+from lattice.service import Caps, Run, Service
 from lattice.tables import InputFile
 from lattice.tuning.progress import Progress
 
 if TYPE_CHECKING:
     from lattice.tuning.learn.learning import Learned
+    from lattice.tuning.learn.slips import LikelySlip
 
 
 class _Warnings(Progress):
@@ -111,3 +114,21 @@ class Improving:
             if learned.needs_tuning and not dry_run and (request := last_request(path, progress)):
                 learned.tuning = request.summary(await tune_workflow(service, request, progress))
         return learned
+
+    async def unsure_rows(self, batch_id: str) -> list[Request]:
+        """Return a batch's unsure rows as questions, which `answer` takes as it does any other."""
+        return list(self._service.unsure.questions(batch_id))
+
+    async def run_unsure(self, workflow: Workflow | FilePath, batch_id: str) -> list[Run]:
+        """Run a batch's unsure rows again, with the workflow's file as `learn` has left it."""
+        unsure = self._service.unsure
+        runnable = self._service.workflows.check(Workflow.load(file_of(workflow))).runnable()
+        batch = unsure.batch_for(batch_id, runnable)
+        return [run async for run in unsure.run_again(batch, runnable, warn)]
+
+    async def slips(self, workflow: Workflow | FilePath) -> list["LikelySlip"]:
+        """Return the examples that the rest contradict, which may have been labelled by mistake."""
+        from lattice.tuning.learn.slips import likely_slips
+
+        runnable = self._service.workflows.check(Workflow.load(file_of(workflow))).runnable()
+        return await asyncio.to_thread(list, likely_slips(self._service, runnable.program))

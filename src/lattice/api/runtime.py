@@ -44,6 +44,7 @@ from lattice.service import (
 )
 from lattice.service.batches import BatchRequest
 from lattice.service.recovery import verdict_of
+from lattice.service.unsure import is_row_question
 from lattice.service.workflows import first_prompt, linked_program
 from lattice.tables import InputFile
 
@@ -229,9 +230,11 @@ class Runtime(Improving):
 
     async def answer(self, request: Request | str, answer: object, *, by: str | None = None) -> Run:
         """Answer a question, and carry on with its run. An invalid answer raises."""
-        inbox = self._service.inbox
-        question = inbox.find(request if isinstance(request, str) else request.request_id)
-        return await inbox.answer(question, as_json(answer), by)
+        service = self._service
+        request_id = request if isinstance(request, str) else request.request_id
+        if is_row_question(request_id):
+            return await service.unsure.answer(request_id, as_json(answer), by)
+        return await service.inbox.answer(service.inbox.find(request_id), as_json(answer), by)
 
     async def answer_from(
         self, path: FilePath, *, by: str | None = None, **reading: Unpack[SheetOptions]

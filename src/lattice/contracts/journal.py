@@ -290,8 +290,11 @@ class Requests(Protocol):
     def answered(self, run_id: str) -> list[RequestRecord]:
         """Return the answers that the run has yet to take in, in the order that they came."""
 
+    def starting_with(self, prefix: str) -> list[str]:
+        """Return the ids that begin with this prefix, whatever their requests' state."""
+
     def closed(self, run_id: str) -> list[RequestRecord]:
-        """Return the run's closed requests."""
+        """Return the run's closed requests, learned or not."""
 
     def close(self, request_id: str) -> None:
         """Close a request whose answer the run has taken in, or no longer needs."""

@@ -35,4 +35,5 @@ class Originals(Protocol):
     def of_run(self, run_id: str) -> list[StoredOriginal]:
         """Return the originals of the row that has this run, in the order they were read."""
 
-    def content(self, content_hash: str) -> bytes | None: ...
+    def content(self, content_hash: str) -> bytes:
+        """Return the bytes of an original that `of_run` has named."""

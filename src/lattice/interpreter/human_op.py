@@ -13,12 +13,14 @@ from lattice.contracts.effects import (
     QuestionContext,
 )
 from lattice.contracts.outcomes import Outcome
-from lattice.interpreter.scope import LEFT_OUT, SKIPPED
+from lattice.interpreter.llm.confidence import shortfall, threshold, too_unsure
+from lattice.interpreter.scope import LEFT_OUT, SKIPPED, Scope
 from lattice.interpreter.step import Step, Work
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.functions import EvaluationError, text_of
-from lattice.lir.nodes import Choose, Human, LlmNode, Node, ToolCall, Write
+from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
+from lattice.lir.nodes import AnyLlmNode, Choose, Human, LlmNode, Node, ToolCall, Write
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json, as_text
 
@@ -26,7 +28,7 @@ from lattice.lir.values import Json, as_text
 def ask_person(node: Human, step: Step, gates: GatedCalls | None) -> Work[Outcome]:
     ask = text_of(step.evaluate(node.ask))
     context = _context(node, step)
-    checks = detached(node.checks, step)
+    checks = detached(node.checks, step.scope)
     question = AskPerson(ask, node.result, checks, node.timeout, context, gates)
     while not isinstance(answer := (yield question), Failure):
         # A process that lacks the node's Python type may have taken the answer.
@@ -37,7 +39,21 @@ def ask_person(node: Human, step: Step, gates: GatedCalls | None) -> Work[Outcom
     return LEFT_OUT if answer.code == REPEAT else Outcome.failed(answer.code, answer.message)
 
 
-def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:
+def correction_question(node: AnyLlmNode, scope: Scope, ask: str | None = None) -> AskPerson:
+    """Build what a HUMAN node that `corrects` this one would ask, for a workflow that has none."""
+    shown, confidence = _correction(node, scope), scope.outcomes.get(node.id, SKIPPED).confidence
+    # The journal keeps no `details`, from which the reason is put in plain words.
+    if shown.code == "unsure" and too_unsure(node, confidence, DEFAULT_MIN_CONFIDENCE):
+        needed = threshold(node, DEFAULT_MIN_CONFIDENCE)
+        shown = replace(shown, details=shortfall(confidence, needed))
+    context = QuestionContext([], scope.evaluate(node.input), True, shown)
+    if ask is None and node.instruction:
+        ask = text_of(scope.evaluate(node.instruction))
+    checks = detached(node.checks, scope)
+    return AskPerson(ask or f"Check the answer of `{node.id}`.", node.result, checks, None, context)
+
+
+def detached(checks: tuple[Expression, ...], scope: Scope) -> list[Json]:
     """Replace each read in the checks with its value, so that they can be tested with no run."""
 
     def detach(term: terms.Term) -> terms.Term:
@@ -47,7 +63,7 @@ def detached(checks: tuple[Expression, ...], step: Step) -> list[Json]:
         if not isinstance(root, terms.Read):
             return terms.map_children(term, detach)
         try:
-            return terms.literal(step.evaluate(Expression(text="", term=term)))
+            return terms.literal(scope.evaluate(Expression(text="", term=term)))
         except Unset:  # Reading this is unset too.
             return terms.Member(of=terms.Const(value=None), name="value")
 
@@ -68,7 +84,7 @@ def _context(node: Human, step: Step) -> QuestionContext:
         if isinstance(corrected, LlmNode | ToolCall):
             given = corrected.input if isinstance(corrected, LlmNode) else corrected.args
             context = replace(context, input=step.evaluate(given), has_input=True)
-    return replace(context, correction=_correction(corrected, step))
+    return replace(context, correction=_correction(corrected, step.scope))
 
 
 def _permits(node: Human, step: Step) -> list[dict[str, Json]]:
@@ -80,8 +96,8 @@ def _permits(node: Human, step: Step) -> list[dict[str, Json]]:
     return permits
 
 
-def _correction(corrected: Node, step: Step) -> Correction:
-    outcome = step.scope.outcomes.get(corrected.id, SKIPPED)
+def _correction(corrected: Node, scope: Scope) -> Correction:
+    outcome = scope.outcomes.get(corrected.id, SKIPPED)
     has_candidate = outcome.value is not None or outcome.ending in ("ok", "unsure")
     shown = Correction(
         corrected.id,
@@ -93,13 +109,13 @@ def _correction(corrected: Node, step: Step) -> Correction:
         field_confidences=outcome.field_confidences,
     )
     if isinstance(corrected, Choose):
-        return replace(shown, options=_options(corrected, step), id_field=corrected.id_field)
+        return replace(shown, options=_options(corrected, scope), id_field=corrected.id_field)
     return replace(shown, max_words=corrected.max_words) if isinstance(corrected, Write) else shown
 
 
-def _options(node: Choose, step: Step) -> list[Json]:
+def _options(node: Choose, scope: Scope) -> list[Json]:
     """Those that an id tells apart. With none, and no `allow_none`, no answer could be valid."""
-    offered = step.evaluate(node.options)
+    offered = scope.evaluate(node.options)
     items = offered if isinstance(offered, list) else []
     named = [each for each in items if isinstance(each, dict) and node.id_field in each]
     counts = Counter(as_text(each[node.id_field]) for each in named)

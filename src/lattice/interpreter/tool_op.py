@@ -76,7 +76,7 @@ def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
             problem, details = summarise(problems), details_of(problems)
             answer = Failure("invalid_result", f"`{call.name}` gave a bad result: {problem}")
         if call.effect == "once" and not answer.nothing_done:
-            checks = detached(node.checks, step)
+            checks = detached(node.checks, step.scope)
             verdict = yield SettleDoubt(call, answer.message, node.result, checks)
             if isinstance(verdict, Returned):
                 return Outcome.ok(verdict.value)

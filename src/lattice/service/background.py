@@ -12,12 +12,14 @@ from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from lattice.contracts.journal import RunFilter, RunRecord
+from lattice.contracts.journal import BatchRecord, RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime.actions.starting import RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.runs import find_run, is_live
+from lattice.runtime.setup.checking import Runnable
 from lattice.service.batches import Batches, BatchPass
+from lattice.service.unsure import UnsureRows
 
 log = logging.getLogger("lattice.serve")
 
@@ -43,11 +45,11 @@ class BatchNotes:
 class Background:
     """A server's queue of runs and batches. Work waits for its turn, and outlasts an outage."""
 
-    def __init__(self, engine: Engine, batches: Batches) -> None:
+    def __init__(self, engine: Engine, batches: Batches, unsure: UnsureRows) -> None:
         self.notes: dict[str, BatchNotes] = {}
         self.closing = asyncio.Event()
         """Set it to end all waiting, as the server begins to stop."""
-        self._engine, self._batches = engine, batches
+        self._engine, self._batches, self._unsure = engine, batches, unsure
         self._lanes = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(RUNS_AT_ONCE))
         self._tasks: set[asyncio.Task[None]] = set()
         self._latest: dict[str, asyncio.Task[None]] = {}
@@ -115,6 +117,28 @@ class Background:
                     await asyncio.sleep(0)
 
         self._replace(batch_id, partial(self._retrying, batch_id, run_rows, None))
+
+    def continue_row(self, request_id: str) -> None:
+        """Take an unsure row on with the answer that a person has just given."""
+        work = partial(self._unsure.continue_answered, request_id)
+        self._spawn(request_id, partial(self._retrying, request_id, work, None))
+
+    def run_unsure_again(self, batch: BatchRecord, runnable: Runnable) -> None:
+        """Run a batch's unsure rows again, after any pass that is under way."""
+        notes = self.notes.setdefault(batch.batch_id, BatchNotes())
+        earlier = self._latest.get(batch.batch_id)
+
+        def warn(text: str) -> None:
+            notes.warnings += [] if text in notes.warnings else [text]
+
+        async def run_rows() -> None:
+            if earlier:  # Cancelling this pass then cancels that one too.
+                await asyncio.gather(earlier, return_exceptions=True)
+            async with aclosing(self._unsure.run_again(batch, runnable, warn)) as ended:
+                async for _ in ended:
+                    await asyncio.sleep(0)
+
+        self._spawn(batch.batch_id, partial(self._retrying, batch.batch_id, run_rows, None))
 
     async def cancel_batch(self, batch_id: str) -> None:
         """Cancel a batch, and return once the journal has that. Calls may come back later."""

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from lattice.service.cluster import Cluster
     from lattice.service.debugging import Debugging
     from lattice.service.inbox import Inbox
+    from lattice.service.originals import Originals
     from lattice.service.recovery import Recovery
     from lattice.service.reports import Reports
     from lattice.service.trials import Trials
+    from lattice.service.unsure import UnsureRows
 
 
 class Service:
@@ -80,6 +82,18 @@ class Service:
         return Inbox(self._engine, self.runs)
 
     @cached_property
+    def unsure(self) -> "UnsureRows":
+        from lattice.service.unsure import UnsureRows
+
+        return UnsureRows(self._engine, self.runs, self.inbox)
+
+    @cached_property
+    def originals(self) -> "Originals":
+        from lattice.service.originals import Originals
+
+        return Originals(self._engine)
+
+    @cached_property
     def recovery(self) -> "Recovery":
         from lattice.service.recovery import Recovery
 
@@ -107,7 +121,7 @@ class Service:
     def background(self) -> "Background":
         from lattice.service.background import Background
 
-        return Background(self._engine, self.batches)
+        return Background(self._engine, self.batches, self.unsure)
 
     @cached_property
     def cluster(self) -> "Cluster":

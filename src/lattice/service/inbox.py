@@ -54,7 +54,7 @@ class Inbox:
     def post(self, question: RequestRecord, value: Json, by: str | None) -> None:
         """Validate an answer and store it durably. Its run takes it in when it is next resumed."""
         mailbox.require_open(question)
-        self._require_python_rules(question, value)
+        self.require_python_rules(question, value)
         mailbox.post(self._engine.journal, question, Returned(value), by)
 
     async def answer(self, question: RequestRecord, value: Json, by: str | None) -> Run:
@@ -69,7 +69,7 @@ class Inbox:
     def post_sheet(self, source: InputFile, by: str | None, warn: Callable[[str], None]) -> Review:
         """Post the answers in a filled-in sheet. `continue_runs` then resumes their runs."""
         form = review.open_sheet(source)
-        taken = review.post_answers(self._engine.journal, form, by, self._require_python_rules)
+        taken = review.post_answers(self._engine.journal, form, by, self.require_python_rules)
         for warning in form.warnings:
             warn(warning)
         return taken
@@ -88,7 +88,7 @@ class Inbox:
 
         return in_order(map(attempt, taken.run_ids), _RUNS_AT_ONCE)
 
-    def _require_python_rules(self, question: RequestRecord, value: Json) -> None:
+    def require_python_rules(self, question: RequestRecord, value: Json) -> None:
         """Refuse an answer that its node's Python type rejects, if this process has that type.
 
         Otherwise the run tests the answer when it is resumed, and asks again.

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event, WouldCall
-from lattice.contracts.journal import Page, RunFilter, RunRecord
+from lattice.contracts.journal import Page, RequestRecord, RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.values import Json, compact
 from lattice.runtime.actions.starting import ChosenId, RunRequest, admit, launch, run_with_id
@@ -142,6 +142,9 @@ class Runs:
     def events(self, whole_id: str, after: int = -1) -> Iterator[Event]:
         """Yield the events that a run has so far. They share large values, so change none."""
         return self._engine.journal.runs.events(whole_id, after)
+
+    def closed_requests(self, whole_id: str) -> list[RequestRecord]:
+        return self._engine.journal.requests.closed(whole_id)
 
     def events_at(self, whole_id: str, seqs: Iterable[int]) -> Iterator[Event]:
         """Yield only the events with these numbers."""

@@ -143,6 +143,14 @@ class SourceText:
             return [each.span for each in self._date_statements if value in each.readings]
         return [each.span for each in self._number_statements if value in each.readings]
 
+    def numbers_at(self, span: Span) -> tuple[Decimal, ...]:
+        """Return the readings of the first number that touches this stretch of the input."""
+        return _readings_at(self._number_statements, span)
+
+    def dates_at(self, span: Span) -> tuple[date, ...]:
+        """Return the readings of the first date that touches this stretch of the input."""
+        return _readings_at(self._date_statements, span)
+
     def surroundings(self, written: str, kind: str) -> str | None:
         """Return the whole number, date or word in which the input has these characters, if any."""
         place = next(self._occurrences(written), None)
@@ -238,6 +246,11 @@ class SourceText:
     @cached_property
     def _dates(self) -> dict[str, tuple[date, ...]]:
         return _by_spelling(self._date_statements, self.text)
+
+
+def _readings_at(stated: list[_Statement[_Value]], span: Span) -> tuple[_Value, ...]:
+    at = bisect_left(stated, span[0] + 1, key=lambda each: each.span[1])
+    return stated[at].readings if at < len(stated) and stated[at].span[0] < span[1] else ()
 
 
 def _by_spelling(stated: list[_Statement[_Value]], text: str) -> dict[str, tuple[_Value, ...]]:

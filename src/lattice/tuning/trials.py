@@ -21,9 +21,9 @@ from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime.reading.history import without_items
 from lattice.service import MODEL_CLASSES, Caps, Run, Runnable, Service
+from lattice.service.past_runs import PastRun
 from lattice.tuning.data import Case
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
-from lattice.tuning.past_runs import PastRun
 from lattice.tuning.targets import targets_of
 
 RUNGS = ("learned", *MODEL_CLASSES)

@@ -45,6 +45,17 @@ export async function download(url: string, name: string) {
   save(await (await send(new Request(url))).blob(), name);
 }
 
+/** An image as a `data:` address, since an <img> cannot carry the token. */
+export async function imageAt(url: string): Promise<string> {
+  const image = await (await send(new Request(url))).blob();
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(image);
+  });
+}
+
 export function save(content: Blob, name: string) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(content);

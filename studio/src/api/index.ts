@@ -1,6 +1,6 @@
 import type { components } from "./schema";
 
-export { api, call, download, save } from "./client";
+export { api, call, download, imageAt, save } from "./client";
 export { ApiError } from "./errors";
 export { useEventStream } from "./events";
 export { refresh, useAction, useApi, useWorkflows } from "./hooks";

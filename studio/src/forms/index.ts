@@ -1,4 +1,4 @@
 export type { FieldProps, Widget } from "./context";
 export { fieldErrors } from "./errors";
 export { SchemaForm } from "./SchemaForm";
-export { initialValue, type Schema } from "./schema";
+export { initialValue, type Schema, type Shape, shapeOf } from "./schema";

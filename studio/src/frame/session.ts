@@ -1,5 +1,10 @@
 import { createContext, use } from "react";
 import { token, wasRefused } from "../api/client";
+import { keptStore } from "../ui/store";
+
+/** The name that a reviewer answers under, and the answers not yet sent. Signing out clears both. */
+export const reviewer = keptStore("lattice.reviewer");
+export const drafts = keptStore("lattice.drafts");
 
 export type Session = { role: "admin" | "reviewer"; project: string };
 
@@ -18,6 +23,8 @@ export function signIn(text: string) {
 }
 
 export function signOut() {
+  reviewer.set(null);
+  drafts.set(null);
   wasRefused.set(false);
   token.set(null);
 }

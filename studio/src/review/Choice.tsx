@@ -1,5 +1,6 @@
 import { useRef, useState } from "react";
 import type { Schemas } from "../api";
+import { own } from "../json";
 import { Badge, Card, ErrorNotice } from "../ui";
 import { count } from "../ui/format";
 import { AnswerButton, type Controls } from "./answers";
@@ -22,7 +23,10 @@ export function choicesOf(question: Schemas["Question"]): Option[] | undefined {
   }
   const labels = question.answer_schema.enum;
   if (!Array.isArray(labels) || labels.some((each) => typeof each !== "string")) return undefined;
-  return labels.map((value) => ({ value, facts: [] }));
+  return labels.map((value) => {
+    const text = own(question.label_descriptions, value);
+    return { value, facts: text ? [{ field: "", label: "", text, is_blank: false }] : [] };
+  });
 }
 
 export function Choice(props: Controls & { choices: Option[] }) {

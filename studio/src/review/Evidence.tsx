@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import type { Schemas } from "../api";
 import { Card } from "../ui";
 import { counted, words } from "../ui/format";
@@ -7,7 +7,11 @@ import { reveal } from "../ui/reveal";
 /** `lines[0].amount` as a form's `data-path` has it: `lines.0.amount`. */
 export const formPath = (field: string) => field.replace(/\[(\d+)\]/g, ".$1").replace(/^\./, "");
 
-export function Evidence(props: { evidence: Schemas["Evidence"]; focused: string | undefined }) {
+export function Evidence(props: {
+  evidence: Schemas["Evidence"];
+  focused: string | undefined;
+  actions?: ReactNode;
+}) {
   const { evidence, focused } = props;
   const box = useRef<HTMLDListElement>(null);
   useEffect(() => {
@@ -15,7 +19,7 @@ export function Evidence(props: { evidence: Schemas["Evidence"]; focused: string
   }, [focused]);
   if (!evidence.passages.length) return null;
   return (
-    <Card title="What came in">
+    <Card title="What came in" actions={props.actions}>
       <dl ref={box} className="review-source scroll" tabIndex={0}>
         {evidence.passages.map(({ label, pieces }, place) => (
           <div key={place}>

@@ -6,8 +6,10 @@ import { stepAddress } from "../ui/address";
 import { ago, dateTime, words } from "../ui/format";
 import { AnswerForm, Approval, type Send } from "./answers";
 import { Choice, choicesOf } from "./Choice";
-import { Evidence, Facts } from "./Evidence";
+import { forgetDraft } from "./drafts";
+import { Facts } from "./Evidence";
 import { useHasPaused } from "./keys";
+import { Source } from "./Source";
 
 const SOON_SECONDS = 3600;
 
@@ -35,6 +37,7 @@ export function Question(props: {
       setWasLate(true);
       return props.reload();
     }
+    forgetDraft(question.request_id);
     await props.onNext(`${verb}: ${question.ask}`);
     return props.reload();
   });
@@ -69,7 +72,7 @@ export function Question(props: {
         {question.why_detail && <p className="muted small review-text">{question.why_detail}</p>}
       </div>
       <div className="review-sides">
-        <Evidence evidence={question.evidence} focused={focused} />
+        <Source question={question} focused={focused} />
         {question.standing !== "open" ? (
           <Closed question={question} wasLate={wasLate} onNext={() => props.onNext()} />
         ) : choices ? (

@@ -1,17 +1,16 @@
 import "./review.css";
 import { ChevronLeft, ChevronRight, Inbox } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { Link, Redirect } from "wouter";
 import { type Schemas, useAction, useApi } from "../api";
+import { reviewer, useSession } from "../frame/session";
 import { Button, Empty, ErrorNotice, Loaded, Notice, Page } from "../ui";
 import { ago, count, counted, words } from "../ui/format";
 import { reveal } from "../ui/reveal";
-import { keptStore } from "../ui/store";
 import { useShortcuts } from "./keys";
+import { LearnButton } from "./Learn";
 import { Deadline, Question } from "./Question";
 import { POLL_MS, type Queue, useQueue } from "./queue";
-
-const reviewer = keptStore("lattice.reviewer");
 
 export default function ReviewPage() {
   const queue = useQueue();
@@ -21,12 +20,27 @@ export default function ReviewPage() {
   const move = useAction((step: () => Promise<void>) => step());
   useShortcuts({ j: () => move.run(queue.forward), k: () => move.run(queue.back) });
 
-  const { requestId, workflow } = queue;
-  const waiting = workflow ? (counts?.workflows[workflow] ?? 0) : counts?.count;
+  const { requestId, workflow, batch } = queue;
+  const isAdmin = useSession().role === "admin";
+  const unsure = useApi(
+    "/api/batches/{batch_id}/unsure",
+    batch ? { path: { batch_id: batch } } : null,
+  );
+  const { mutate: recount } = unsure;
+  useEffect(() => void (requestId && recount()), [requestId, recount]);
+  const [lastWorkflow, setLastWorkflow] = useState<string>();
+  const inInbox = workflow ? (counts?.workflows[workflow] ?? 0) : counts?.count;
+  const waiting = batch ? unsure.data?.rows : inInbox;
+  const toBatch = (
+    <Link className="button" href={`/batches/${batch}`}>
+      Back to the batch
+    </Link>
+  );
   const workflows = { ...(workflow && { [workflow]: 0 }), ...counts?.workflows };
   const actions = (
     <>
-      {(workflow || Object.keys(workflows).length > 1) && (
+      {batch ? toBatch : isAdmin && <LearnButton name={workflow ?? lastWorkflow} />}
+      {!batch && (workflow || Object.keys(workflows).length > 1) && (
         <select
           aria-label="Kind of work"
           value={workflow ?? ""}
@@ -52,10 +66,10 @@ export default function ReviewPage() {
   );
   return (
     <Page
-      title="Review"
+      title={batch ? "Unsure rows" : "Review"}
       subtitle={
         <p className="review-summary truncate">
-          {waiting !== undefined && `${counted(waiting, "request")} waiting`}
+          {waiting !== undefined && `${counted(waiting, batch ? "row" : "request")} waiting`}
           <span role="status">{lastAnswer && ` · ${lastAnswer}`}</span>
         </p>
       }
@@ -70,6 +84,8 @@ export default function ReviewPage() {
             by={name.trim() || undefined}
             onNext={(said) => {
               if (said) setLastAnswer(said);
+              const answered = queue.list.data?.items.find((each) => each.request_id === requestId);
+              if (said && answered) setLastWorkflow(answered.workflow);
               return move.run(queue.forward);
             }}
           />
@@ -81,6 +97,10 @@ export default function ReviewPage() {
             first ? (
               // A remembered page may begin with a request that has since been answered.
               !queue.list.isValidating && <Redirect to={queue.address(first.request_id)} replace />
+            ) : batch ? (
+              <Empty icon={Inbox} title="No row is waiting for an answer">
+                On the batch's page, you can have the workflow learn from your answers.
+              </Empty>
             ) : (
               <Empty icon={Inbox} title="Nothing is waiting for you">
                 When a workflow needs an approval or a correction, it appears here.

@@ -1,9 +1,10 @@
-import { type ComponentProps, type KeyboardEvent, useRef, useState } from "react";
+import { type ComponentProps, type KeyboardEvent, useRef } from "react";
 import type { Schemas } from "../api";
-import { fieldErrors, initialValue, type Schema, SchemaForm } from "../forms";
-import { hasRoundedNumber, same, type Value, valueAt } from "../json";
+import { fieldErrors, type Schema, SchemaForm, shapeOf } from "../forms";
+import { hasRoundedNumber, same, valueAt } from "../json";
 import { Badge, Button, Card, ErrorNotice, Notice } from "../ui";
 import { counted, percent, words } from "../ui/format";
+import { startOf, useKeptAnswer } from "./drafts";
 import { Facts, formPath } from "./Evidence";
 import { useShortcuts } from "./keys";
 
@@ -15,21 +16,18 @@ export type Controls = {
   error: unknown;
 };
 
-/** What has been typed for each request, so that looking at another loses nothing. */
-const drafts = new Map<string, Value>();
-
-function useKeptAnswer(requestId: string, start: Value) {
-  const [value, setValue] = useState(drafts.has(requestId) ? drafts.get(requestId) : start);
-  const change = (next: Value) => {
-    drafts.set(requestId, next);
-    setValue(next);
-  };
-  return [value, change] as const;
-}
-
 function focusFirstField(form: HTMLFormElement | null, name?: string) {
   const named = name && form?.querySelector(`[data-path="${CSS.escape(name)}"]`);
   (named || form)?.querySelector<HTMLElement>("input, select, textarea")?.focus();
+}
+
+/** The schema with these fields before its others. */
+function withFirst(schema: Schema, names: string[]): Schema {
+  const properties = shapeOf(schema, schema).properties;
+  if (!properties || !names.length) return schema;
+  const place = (name: string) => (names.includes(name) ? names.indexOf(name) : names.length);
+  const sorted = Object.entries(properties).sort(([a], [b]) => place(a) - place(b));
+  return { ...schema, properties: Object.fromEntries(sorted) };
 }
 
 /** How sure the suggested value of a top-level field is. */
@@ -107,7 +105,7 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
   const form = useRef<HTMLFormElement>(null);
   const { has_candidate, max_words } = question;
   const schema = question.answer_schema as Schema;
-  const start = has_candidate ? (question.candidate as Value) : initialValue(schema);
+  const start = startOf(question);
   const [value, setValue] = useKeptAnswer(question.request_id, start);
   const isUnchanged = has_candidate && same(value, start);
   const isRounded = !isUnchanged && hasRoundedNumber(value);
@@ -144,7 +142,8 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
         }}
       >
         <SchemaForm
-          schema={schema}
+          schema={withFirst(schema, question.unsure_fields)}
+          root={schema}
           label="Answer"
           value={value}
           onChange={setValue}

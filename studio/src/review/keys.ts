@@ -8,11 +8,28 @@ const TYPED_IN =
 
 type Actions = Record<string, (() => void) | false | undefined>;
 
+/** The field that is being typed in. If it is taken away, what is typed next is still its text. */
+let typedIn: Element | undefined;
+
+addEventListener("pointerdown", () => {
+  typedIn = undefined;
+});
+addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
+  const isInField = target instanceof Element && target.matches(TYPED_IN);
+  const isSending = key === "Enter" && (ctrlKey || metaKey || target instanceof HTMLInputElement);
+  if (key === "Escape" || key === "Tab" || isSending) typedIn = undefined;
+  else if (isInField) typedIn = target;
+});
+addEventListener("submit", () => {
+  typedIn = undefined;
+});
+
 /** Single keys, which do nothing while somebody types, and act once however long they are held. */
 export function useShortcuts(actions: Actions) {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (event.target instanceof Element && event.target.matches(TYPED_IN)) return;
+    if (typedIn && !typedIn.isConnected) return;
     const action = actions[keyOf(event)];
     if (!action) return;
     event.preventDefault();

@@ -11,21 +11,27 @@ export type Queue = ReturnType<typeof useQueue>;
 export function useQueue() {
   const { requestId } = useParams();
   const [, navigate] = useLocation();
-  const workflow = useSearchParams()[0].get("workflow") ?? undefined;
+  const [search] = useSearchParams();
+  const workflow = search.get("workflow") ?? undefined;
+  /** With a batch, the queue holds its unsure rows. */
+  const batch = search.get("batch") ?? undefined;
   const [cursors, setCursors] = useState<string[]>([]);
   const list = useApi(
     "/api/inbox",
-    { query: { workflow, limit: PAGE, cursor: cursors.at(-1) } },
+    { query: { workflow, batch, limit: PAGE, cursor: cursors.at(-1) } },
     { refreshInterval: POLL_MS, dedupingInterval: 0 },
   );
   const items = list.data?.items ?? [];
   const place = items.findIndex((each) => each.request_id === requestId);
 
-  const address = (id?: string, only = workflow) =>
-    `/review${id ? `/${id}` : ""}${only ? `?${new URLSearchParams({ workflow: only })}` : ""}`;
+  const address = (id?: string, only = workflow) => {
+    const query = String(new URLSearchParams(batch ? { batch } : only ? { workflow: only } : {}));
+    return `/review${id ? `/${id}` : ""}${query && `?${query}`}`;
+  };
   const open = (id?: string) => navigate(address(id), { replace: true });
   const after = async (cursor: string | undefined, limit: number) =>
-    (await call(api.GET("/api/inbox", { params: { query: { workflow, cursor, limit } } }))).items;
+    (await call(api.GET("/api/inbox", { params: { query: { workflow, batch, cursor, limit } } })))
+      .items;
 
   /** The request after this one, whether or not this one is still open; after the last, the first. */
   async function advance() {
@@ -66,6 +72,7 @@ export function useQueue() {
     list,
     requestId,
     workflow,
+    batch,
     address,
     back,
     forward,

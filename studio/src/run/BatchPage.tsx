@@ -17,6 +17,7 @@ import { count, counted, dateTime, dollars } from "../ui/format";
 import { BatchActions, Downloads } from "./BatchActions";
 import { Warnings } from "./FilePreview";
 import { type Batch, PARTS, ProgressBar, rowsEnded } from "./progress";
+import { UnsureRows } from "./UnsureRows";
 
 const pollingInterval = (latest?: Batch) => (latest?.status === "running" ? 700 : 4000);
 
@@ -67,6 +68,7 @@ function Standing({ batch }: { batch: Batch }) {
           Waiting for a person to answer {counted(counts.waiting, "row")}.
         </Notice>
       )}
+      <UnsureRows batch={batch} />
       <Warnings warnings={batch.warnings} />
       <Card
         title={`${count(rowsEnded(batch))} of ${counted(batch.rows, "row")} ended`}

@@ -39,9 +39,11 @@ class SqlOriginals:
     def of_run(self, run_id: str) -> list[StoredOriginal]:
         return list(self._database.decode(_stored, self._database.query(_OF_RUN, run_id)))
 
-    def content(self, content_hash: str) -> bytes | None:
+    def content(self, content_hash: str) -> bytes:
         found = self._database.value("SELECT content FROM originals WHERE hash = ?", content_hash)
-        return None if found is None else bytes(found)
+        if found is None or hashlib.sha256(found).hexdigest() != content_hash:
+            raise self._database.damaged()
+        return bytes(found)
 
 
 def _stored(row: Row) -> StoredOriginal:

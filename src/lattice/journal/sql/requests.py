@@ -77,8 +77,12 @@ class SqlRequests:
     def answered(self, run_id: str) -> list[RequestRecord]:
         return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)
 
+    def starting_with(self, prefix: str) -> list[str]:
+        sql = "SELECT request_id FROM requests WHERE request_id >= ? AND request_id < ?"
+        return [row[0] for row in self._database.query(sql, prefix, f"{prefix}~")]
+
     def closed(self, run_id: str) -> list[RequestRecord]:
-        return self._select("run_id = ? AND state = 'closed'", run_id)
+        return self._select("run_id = ? AND state IN ('closed', 'learned')", run_id)
 
     def close(self, request_id: str) -> None:
         sql = "UPDATE requests SET state = 'closed' WHERE request_id = ?"

@@ -17,6 +17,10 @@ _HAS_TEXT = (
     f" OR {_IN_A_VALUE.format('input')} OR {_IN_A_VALUE.format('outcome')}"
     f" OR EXISTS (SELECT 1 FROM excerpts WHERE run = runs.id AND text {_LIKE})"
 )
+# A fork that takes a stopped run's row leaves that run no part of its batch. A trial has no rows.
+_IS_NOT_REPLACED = """status NOT IN ('failed', 'cancelled')
+OR EXISTS (SELECT 1 FROM batch_rows WHERE batch_rows.run_id = runs.run_id)
+OR NOT EXISTS (SELECT 1 FROM batch_rows WHERE batch_rows.batch_id = runs.batch_id)"""
 
 
 def excerpt_of(value: Json) -> str:
@@ -29,6 +33,8 @@ def conditions_of(wanted: RunFilter, live_owners: Callable[[], list[str]] | None
     where = Where()
     where.add_if_given("workflow = ?", wanted.workflow)
     where.add_if_given("batch_id = ?", wanted.batch_id)
+    if wanted.batch_id:
+        where.add(_IS_NOT_REPLACED)
     if wanted.id_prefix:
         where.add("run_id BETWEEN ? AND ?", wanted.id_prefix, wanted.id_prefix + "~")
     if wanted.statuses:

@@ -23,7 +23,7 @@ from lattice.text.quoting import SourceText, Span
 from lattice.text.spans import Quotation, placements
 
 MOST_PASSAGES = 500
-_MOST_SEARCHED_CHARS = 200_000
+MOST_SEARCHED_CHARS = 200_000
 _MOST_SOUGHT = 300
 _MOST_PLACES = 50
 
@@ -88,16 +88,10 @@ def evidence_for(request: Request, corrected: Node | None) -> Evidence:
     bounds = [(end - 1 - len(each.text), end - 1) for each, end in zip(facts, ends, strict=True)]
     text = "".join(lines)
     sought, marked = _sought(request, corrected)
-    is_searched = len(text) <= _MOST_SEARCHED_CHARS
-    source = SourceText(text, corrected.locale if isinstance(corrected, Extract) else None)
-    stated = list(islice(_stated(sought, source, bounds), _MOST_SOUGHT * is_searched))
-    placed = placements(stated, source) if corrected else {}
+    stated, placed = _search(text, bounds, sought, corrected)
     marks: list[list[tuple[Span, str]]] = [[] for _ in facts]
-    for each in filter(lambda each: each.places, stated):
-        # An extracted value was read from one place. A call's is worth seeing wherever it stands.
-        spans = each.places if corrected is None else [placed.get(each.path, each.places[0])]
-        for span in spans:
-            marks[bisect_right(ends, span[0])].append((span, path_text(each.path)))
+    for span, field in placed:
+        marks[bisect_right(ends, span[0])].append((span, field))
     passages = [
         Passage(fact.label, _pieces(text, within, inside))
         for fact, within, inside in zip(facts, bounds, marks, strict=True)
@@ -105,6 +99,36 @@ def evidence_for(request: Request, corrected: Node | None) -> Evidence:
     absent = (each.path for each in stated if not each.places and not left_out)
     unstated = [path_text(path) for path in absent if QUOTE in schema_at(marked, path)]
     return Evidence(passages, left_out, unstated)
+
+
+def places_in(text: str, request: Request, corrected: Node | None) -> list[tuple[Span, str]]:
+    """Return where one text states the candidate's or the call's values, each with its field."""
+    return _search(text, [(0, len(text))], _sought(request, corrected)[0], corrected)[1]
+
+
+def source_for(text: str, corrected: Node | None) -> SourceText:
+    """Return the text, set to read numbers and dates as the corrected node does."""
+    return SourceText(text, corrected.locale if isinstance(corrected, Extract) else None)
+
+
+def texts_in(given: Json) -> list[str]:
+    """Return the texts of an input that `evidence_for` shows."""
+    return [leaf for _, leaf in islice(_leaves(given), MOST_PASSAGES) if isinstance(leaf, str)]
+
+
+def _search(
+    text: str, bounds: Sequence[Span], sought: Json, corrected: Node | None
+) -> tuple[list[Quotation], list[tuple[Span, str]]]:
+    """Return all the places of each value, and those to mark with their fields."""
+    source, is_searched = source_for(text, corrected), len(text) <= MOST_SEARCHED_CHARS
+    stated = list(islice(_stated(sought, source, bounds), _MOST_SOUGHT * is_searched))
+    placed = placements(stated, source) if corrected else {}
+    marks = []
+    for each in filter(lambda each: each.places, stated):
+        # An extracted value was read from one place. A call's is worth seeing wherever it stands.
+        spans = each.places if corrected is None else [placed.get(each.path, each.places[0])]
+        marks += [(span, path_text(each.path)) for span in spans]
+    return stated, marks
 
 
 def _sought(request: Request, corrected: Node | None) -> tuple[Json, Schema]:

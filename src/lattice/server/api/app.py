@@ -14,6 +14,8 @@ from lattice.server.api.routes import (
     events,
     health,
     inbox,
+    learning,
+    originals,
     overview,
     previews,
     run_actions,
@@ -36,6 +38,8 @@ _ROUTERS = (
     previews,
     batches,
     inbox,
+    originals,
+    learning,
     overview,
     teach,
 )

@@ -39,6 +39,7 @@ class ServerState:
         self.activity = Activity()
         self.activity_turn = asyncio.Lock()
         self.draft_turn = asyncio.Lock()
+        self.learning_turn = asyncio.Lock()
         self._new_service = new_service
         self._editor = ThreadPoolExecutor(1, "lattice-edit")
         self._checker = ThreadPoolExecutor(1, "lattice-check")

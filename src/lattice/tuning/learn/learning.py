@@ -76,6 +76,7 @@ def learn(
     reviewed: bool = False,
     people_only: bool = False,
     dry_run: bool = False,
+    relabelled: Sequence[NewExample] = (),
 ) -> Learned:
     """Add what people and better models answered to the examples files of a workflow's nodes."""
     if reviewed and results is None:
@@ -90,7 +91,7 @@ def learn(
     if not (nodes := own_llm_nodes(runnable.program)):
         raise UsageError("it has no LLM node, so there is nothing to teach", where=str(path))
     corrections = service.storage.unlearned(runnable.program.name)
-    new_examples = examples_in_journal(service.runs, runnable.program.name)
+    new_examples = [*examples_in_journal(service, runnable.program.name), *relabelled]
     if results is not None:
         sheet = ResultsFile(results, runnable.program, service, reviewed)
         new_examples += sheet.new_examples()

@@ -16,6 +16,7 @@ from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
 from lattice.runtime.people.typed_answers import OK
 from lattice.service import Service
+from lattice.service.past_runs import PastRun
 from lattice.tables import PERSON, InputFile, Row, convert_cell, match_key, tidy
 from lattice.text.notation import read_number
 from lattice.tuning.data import problem_in_row, valid_input
@@ -23,7 +24,6 @@ from lattice.tuning.expected import OutputReader, unpacked
 from lattice.tuning.fields import Field, Values, key_of, leaves_of, name_of, value_at
 from lattice.tuning.learn.new_examples import NewExample
 from lattice.tuning.learn.row_inputs import RowInputs
-from lattice.tuning.past_runs import PastRun
 from lattice.tuning.targets import Target, targets_of
 
 REVIEWED = "reviewed"

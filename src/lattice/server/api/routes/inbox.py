@@ -1,7 +1,6 @@
 """Routes for people's questions. A reviewer's token opens only these, so they reveal no run."""
 
 import asyncio
-from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Literal, Self
 
@@ -9,18 +8,19 @@ from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import Field, model_validator
 
 from lattice.contracts.journal import RequestRecord
-from lattice.lir.nodes import Node
+from lattice.lir.nodes import Classify, Node
 from lattice.lir.values import Json
 from lattice.runtime.people import evidence, mailbox
 from lattice.runtime.people.evidence import Evidence, Fact, facts_of
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
 from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_reason
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
-from lattice.runtime.reading.steps import node_of
+from lattice.server.api.access import require_right
 from lattice.server.api.errors import Refusal
+from lattice.server.api.questions import find_question, with_context
 from lattice.server.api.shapes import Body, Cursor, Limit, Page, View
 from lattice.server.api.state import Caller, Server, ServerState
-from lattice.service import Service
+from lattice.service.unsure import is_row_question
 
 router = APIRouter(tags=["inbox"])
 
@@ -75,6 +75,8 @@ class Question(_Asked):
     permits: list[PermittedCall]
     """The calls that `approved: true` allows."""
     options: list[Option]
+    label_descriptions: dict[str, str]
+    """What the workflow says of each label, in a correction of LLM_CLASSIFY."""
     allows_none: bool
     has_candidate: bool
     candidate: Json
@@ -122,12 +124,20 @@ class Receipt(View):
 @router.get("/inbox")
 async def list_questions(
     server: Server,
+    role: Caller,
     workflow: Annotated[str | None, Query(max_length=1000)] = None,
+    batch: Annotated[str | None, Query(description="List its unsure rows instead.")] = None,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Page[QuestionSummary]:
     """List the open questions, oldest first. A request's id is a cursor for those after it."""
-    found = list(islice(server.service.inbox.records(workflow, after=cursor), limit + 1))
+    service = server.service
+    if batch is None:
+        records = service.inbox.records(workflow, after=cursor)
+    else:
+        require_right(role, "/api/batches")
+        records = service.unsure.records(service.batches.get(batch).batch_id, cursor)
+    found = list(islice(records, limit + 1))
     items = [
         QuestionSummary(
             request_id=each.request_id,
@@ -151,13 +161,8 @@ async def count_questions(server: Server) -> InboxCount:
 @router.get("/inbox/{request_id}")
 async def get_question(server: Server, role: Caller, request_id: str) -> Question:
     """Get all that is needed to answer a question or, once it is closed, who answered what."""
-    record = _find(server.service, request_id)
-    run = server.service.runs.lookup(record.run_id)
-    request = Request.of(record, run.input if run else None)
-    corrected = None
-    if run and request.corrects:
-        beside = node_of(request.step).removesuffix(request.node) + request.corrects
-        corrected = _nodes(server.service, run.program).get(beside)
+    record = find_question(server.service, role, request_id)
+    request, corrected = with_context(server.service, record)
     question = await asyncio.to_thread(_question, record, request, corrected)
     if role == "admin":
         question.run_id, question.step = record.run_id, record.step
@@ -173,35 +178,22 @@ async def answer_question(
     The same answer under the same name may be sent again, as after a lost reply.
     """
     service, by = server.service, answer.by or role
-    record = _find(service, request_id)
+    record = find_question(service, role, request_id)
     request = Request.of(record)
     if answer.accept and not request.has_candidate:
         raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")
     value = request.candidate if answer.accept else answer.value
     try:
-        service.inbox.post(record, value, by)
+        (service.unsure if is_row_question(request_id) else service.inbox).post(record, value, by)
     except InvalidAnswer as error:
         problem = plain_problem(error.problem, error.details)
         raise Refusal(422, error.code, problem, violations=error.violations) from None
     except AnswerRefused as error:
-        record = _find(service, request_id)
+        record = find_question(service, role, request_id)
         if not _is_repeated(record, value, by):
             raise Refusal(409, error.code, _TOO_LATE[mailbox.standing(record)]) from None
-    later.add_task(_resume, server, record.run_id)
-    return Receipt.model_validate(_find(service, request_id))
-
-
-def _find(service: Service, request_id: str) -> RequestRecord:
-    """Return the question with this id. A call in doubt is treated as if it were not there."""
-    record = service.inbox.lookup(request_id)
-    if record is None or not mailbox.is_question(record):
-        raise Refusal(404, "unknown_request", "there is no such request", fix="see the inbox")
-    return record
-
-
-@lru_cache(maxsize=16)
-def _nodes(service: Service, program: str) -> dict[str, Node]:
-    return dict(service.workflows.program(program).graph.walk())
+    later.add_task(_resume, server, record)
+    return Receipt.model_validate(find_question(service, role, request_id))
 
 
 def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
@@ -209,6 +201,7 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
     why, why_detail = plain_reason(context)
     standing, options = mailbox.standing(record), request.options
     answer = record.answer if standing == "answered" else None
+    labels = corrected.labels if isinstance(corrected, Classify) else ()
     return Question(
         request_id=request.request_id,
         workflow=request.workflow,
@@ -228,6 +221,7 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
             for each in request.permits
         ],
         options=[Option(id=name, facts=facts_of(item)) for name, item in (options or {}).items()],
+        label_descriptions={each.name: each.description for each in labels if each.description},
         allows_none=options is not None and not _problem_with(record, None),
         has_candidate=request.has_candidate,
         candidate=candidate_of(request),
@@ -258,6 +252,9 @@ def _is_repeated(record: RequestRecord, value: Json, by: str) -> bool:
     return mailbox.was_answered_with(record, mailbox.validate_answer(record, value))
 
 
-async def _resume(server: ServerState, run_id: str) -> None:
+async def _resume(server: ServerState, record: RequestRecord) -> None:
     """Resume after the reply, as a long run is slow to load. It is async to stay on the loop."""
-    server.background.resume_now(run_id)
+    if is_row_question(record.request_id):
+        server.background.continue_row(record.request_id)
+    else:
+        server.background.resume_now(record.run_id)

@@ -14,7 +14,7 @@ from lattice.lir.nodes import AgentRun, Call, Graph, LlmNode, Loop, Map
 from lattice.lir.program import Program
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json
-from lattice.service import facts_of
+from lattice.runtime.driving.driver import facts_of
 
 
 class PastRun:
@@ -34,10 +34,15 @@ class PastRun:
         """Evaluate in the workflow's own scope. Raises `NotKnown` or `EvaluationError`."""
         return self._scopes[""].evaluate(expression)
 
+    def scope_of(self, step: str) -> Scope | None:
+        """Return the scope that a step ran in. None inside an agent."""
+        prefix = step.rpartition("/")[0]
+        return self._scopes.get(prefix and f"{prefix}/")
+
     def input_of(self, step: str) -> Json:
         """Return what an LLM step was given. None inside an agent, or if it had no value."""
-        prefix, _, name = step.rpartition("/")
-        if scope := self._scopes.get(prefix and f"{prefix}/"):
+        name = step.rpartition("/")[2]
+        if scope := self.scope_of(step):
             with suppress(NotKnown, EvaluationError):
                 if isinstance(node := scope.graph.by_id.get(name), LlmNode):
                     return scope.evaluate(node.input)

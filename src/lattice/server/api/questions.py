@@ -1,0 +1,42 @@
+"""Finds the question that a route names, if its caller may see it."""
+
+from functools import lru_cache
+
+from lattice.contracts.journal import RequestRecord
+from lattice.lir.nodes import Node
+from lattice.runtime.people import mailbox
+from lattice.runtime.people.mailbox import Request
+from lattice.runtime.reading.steps import node_of
+from lattice.server.api.access import Role
+from lattice.server.api.errors import Refusal
+from lattice.service import Service
+from lattice.service.unsure import is_row_question
+
+
+def find_question(service: Service, role: Role, request_id: str) -> RequestRecord:
+    """Return the question with this id. A call in doubt is treated as if it were not there.
+
+    So is an unsure row, for a reviewer, who sees only what a workflow chose to ask of people.
+    """
+    if is_row_question(request_id):
+        record = service.unsure.lookup(request_id) if role == "admin" else None
+    else:
+        record = service.inbox.lookup(request_id)
+    if record is None or not mailbox.is_question(record):
+        raise Refusal(404, "unknown_request", "there is no such request", fix="see the inbox")
+    return record
+
+
+def with_context(service: Service, record: RequestRecord) -> tuple[Request, Node | None]:
+    """Return a question with its input, and the node that it corrects."""
+    run = service.runs.lookup(record.run_id)
+    request = Request.of(record, run.input if run else None)
+    if not run or not request.corrects:
+        return request, None
+    beside = node_of(request.step).removesuffix(request.node) + request.corrects
+    return request, _nodes(service, run.program).get(beside)
+
+
+@lru_cache(maxsize=16)
+def _nodes(service: Service, program: str) -> dict[str, Node]:
+    return dict(service.workflows.program(program).graph.walk())

@@ -1,0 +1,33 @@
+import type { Schemas } from "../api";
+import { initialValue, type Schema } from "../forms";
+import { drafts as kept } from "../frame/session";
+import { own, type Value } from "../json";
+
+const MOST_KEPT = 50;
+
+type Drafts = Record<string, { value?: Value }>;
+
+function draftsIn(text: string | null): Drafts {
+  try {
+    return JSON.parse(text ?? "{}");
+  } catch {
+    return {};
+  }
+}
+
+function keep(requestId: string, draft?: Drafts[string]) {
+  const others = Object.entries(draftsIn(kept.get())).filter(([id]) => id !== requestId);
+  const all = [...others.slice(1 - MOST_KEPT), [requestId, draft]];
+  kept.set(JSON.stringify(Object.fromEntries(all)));
+}
+
+export const forgetDraft = (requestId: string) => keep(requestId);
+
+export const startOf = ({ has_candidate, candidate, answer_schema }: Schemas["Question"]) =>
+  has_candidate ? (candidate as Value) : initialValue(answer_schema as Schema);
+
+/** The answer as it stands, which the form and the page beside it both change. */
+export function useKeptAnswer(requestId: string, start: Value) {
+  const draft = own(draftsIn(kept.useValue()), requestId);
+  return [draft ? draft.value : start, (value: Value) => keep(requestId, { value })] as const;
+}

@@ -37,7 +37,7 @@ def test_answers_are_learned_and_the_rest_run_again_with_no_call_made_twice(cler
     for money, fault in zip(MONEY[1:10], FAULTS[:9], strict=True):
         assert answer(money, "north").is_success and answer(fault, "south").is_success
     assert answer(FAULTS[0], "south").is_success  # As after a lost reply.
-    assert api.get(f"/batches/{batch}/unsure").json() == {"rows": 5, "answered": 19}
+    assert api.get(f"/batches/{batch}/unsure").json() == {"rows": 5, "answered": 19, "in_review": 0}
 
     def learn_and_run(_):
         body = {"workflow": "tickets.yaml"}
@@ -136,3 +136,33 @@ async def test_python_answers_a_row_and_runs_the_others_again(project):
         (run,) = await runtime.run_unsure(flow, batch)
         assert (run.output["seller"], run.batch_id) == ("Elm Joinery", batch)
         assert await runtime.unsure_rows(batch) == await runtime.slips(flow) == []
+
+
+async def test_rows_in_review_run_again_and_an_approval_is_left_alone(project):
+    text = """
+    input: {type: object, required: [text], properties: {text: {type: string, maxLength: 99}}}
+    nodes:
+      team: {op: LLM_CLASSIFY, input: $in.text, labels: [north, south], learned: false,
+             min_confidence: 0.8, examples: team.jsonl, out: $vars.team}
+      fix: {op: HUMAN, corrects: team, out: $vars.team}
+      sign: {op: HUMAN, ask: Sign}
+    edges:
+      - {from: team, to: fix, outcome: unsure}
+      - {from: team, to: sign, outcome: unsure, when: $in.text == 'large'}
+    output: $vars.team
+    """
+    project.write("team.jsonl", "")
+    project.write("rows.csv", "text\nfirst\nsecond\nlarge")
+    flow = project.workflow(text)
+    model = ScriptedModel({"team": [*[unsure("north")] * 3, "south"]})
+    async with Runtime(models=model) as runtime:
+        (batch,) = {run.batch_id async for run in runtime.batch(flow, "rows.csv")}
+        assert [run.status for run in await runtime.run_unsure(flow, batch)] == ["waiting"] * 2
+        (first,) = (each for each in await runtime.inbox() if each.input == "first")
+        await runtime.answer(first, "south")
+        await runtime.learn(flow)
+        assert [run.output for run in await runtime.run_unsure(flow, batch)] == ["south"]
+        assert sorted(each.node for each in await runtime.inbox()) == ["fix", "sign"]
+        await runtime.export(batch, "out.jsonl")
+    statuses = [json.loads(line)["status"] for line in project.read_lines("out.jsonl")]
+    assert statuses == ["completed", "completed", "waiting"]

@@ -10,11 +10,12 @@ import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from lattice.contracts.codec import mailbox_json, outcome_from, result_json
 from lattice.contracts.effects import Returned
-from lattice.contracts.journal import BatchRecord, RequestRecord, RunRecord
+from lattice.contracts.journal import BatchRecord, RequestRecord, RunFilter, RunRecord
 from lattice.interpreter.human_op import correction_question
 from lattice.interpreter.scope import NotKnown
 from lattice.lir.errors import UsageError
@@ -34,6 +35,7 @@ from lattice.service.past_runs import PastRun
 from lattice.service.runs import Runs
 
 _ID = re.compile(r"row-(batch_[0-9a-f]+)-([0-9]{1,12})-[0-9a-f]{8}")
+_RUNS_A_PAGE = 256
 _HAS_GONE_ON = "This row has gone on without you. Your answer will only be learned."
 
 
@@ -43,7 +45,9 @@ class UnsureCounts(NamedTuple):
     rows: int
     """Those that have no answer yet."""
     answered: int
-    """The answers that people have given for its rows."""
+    """The answers that people have given for such rows."""
+    in_review: int
+    """Those that wait only for a HUMAN node's correction of an unsure answer."""
 
 
 def is_row_question(request_id: str) -> bool:
@@ -68,7 +72,8 @@ class UnsureRows:
     def counts(self, batch_id: str) -> UnsureCounts:
         answered = self._engine.journal.requests.starting_with(f"row-{batch_id}-")
         unsure = {_id_of(batch_id, number, step) for number, _, step in self._rows(batch_id)}
-        return UnsureCounts(len(unsure.difference(answered)), len(answered))
+        in_review = sum(bool(self._steps_in_review(run)) for run in self._waiting(batch_id))
+        return UnsureCounts(len(unsure.difference(answered)), len(answered), in_review)
 
     def records(self, batch_id: str, after: str | None = None) -> Iterator[RequestRecord]:
         """Yield the unanswered questions in the file's order, after the one with this id."""
@@ -139,12 +144,14 @@ class UnsureRows:
     ) -> AsyncGenerator[Run, None]:
         """Run the unsure rows again with the workflow as it is now, and yield their runs.
 
-        A row that this very program left unsure stays as it is, unless it has an answer. `warn`
-        hears of each row that cannot go on.
+        So are those in review, whose questions are withdrawn. A row that this very program left
+        unsure stays as it is, unless it has an answer. `warn` hears of each that cannot go on.
         """
 
-        async def attempt(number: int, run: RunRecord) -> Run:
+        async def attempt(run: RunRecord, number: int | None = None) -> Run:
             try:
+                if number is None:
+                    return await self._retry_in_review(batch.batch_id, run.run_id, runnable)
                 return await self._retry(batch.batch_id, number, runnable)
             except (UsageError, RunIsBusy) as error:
                 warn(f"a row was not run again: {error.message}")
@@ -152,7 +159,10 @@ class UnsureRows:
 
         if not self._engine.workers_for(runnable):
             await runnable.load_models()
-        jobs = (attempt(number, run) for number, run, _ in self._rows(batch.batch_id))
+        # Listed first, since a row that is run again may come to wait.
+        in_review = [run for run in self._waiting(batch.batch_id) if self._steps_in_review(run)]
+        failed = (attempt(run, number) for number, run, _ in self._rows(batch.batch_id))
+        jobs = chain(failed, map(attempt, in_review))
         async with aclosing(in_order(jobs, batches.default_concurrency(runnable))) as runs:
             async for each in runs:
                 yield each
@@ -171,8 +181,33 @@ class UnsureRows:
             tried.add(step)
             answers = {step: stored.answer.get("value")} if stored and stored.answer else {}
             runnable = edited or engine.runnable_for(run)
-            await forking.begin_retry(engine, run, runnable, step, answers, batch_id)
+            await forking.begin_retry(engine, run, runnable, [step], answers, batch_id)
         raise UsageError(f"{batch_id} has been pruned", code="unknown_batch")
+
+    async def _retry_in_review(self, batch_id: str, run_id: str, edited: Runnable) -> Run:
+        run = self._runs.record(run_id)  # It may have been answered while it waited for its turn.
+        if run.program != edited.program.hash and (steps := self._steps_in_review(run)):
+            run_id = await forking.begin_retry(self._engine, run, edited, steps, {}, batch_id)
+            return await self._runs.wait(run_id)
+        return self._runs.view(run)
+
+    def _waiting(self, batch_id: str) -> Iterator[RunRecord]:
+        wanted = RunFilter(statuses=["waiting"], batch_id=batch_id)
+        page = self._runs.search(wanted, _RUNS_A_PAGE, None)
+        yield from page.items
+        while page.next is not None:
+            yield from (page := self._runs.search(wanted, _RUNS_A_PAGE, page.next)).items
+
+    def _steps_in_review(self, run: RunRecord) -> list[str]:
+        """Return the unsure steps whose corrections a run waits for, if it waits for no more."""
+        steps = []
+        for each in self._inbox.records(run_id=run.run_id) if run.status == "waiting" else ():
+            correction = mailbox.question_in(each).context.correction
+            if correction is None or correction.code != "unsure":
+                return []
+            scope, slash, _ = each.step.rpartition("/")
+            steps.append(scope + slash + correction.node)
+        return steps
 
     def _rows(self, batch_id: str, after: int = -1) -> Iterator[tuple[int, RunRecord, str]]:
         for number, run_id in self._engine.journal.batches.failed_rows(batch_id, after):

@@ -1243,6 +1243,7 @@ export interface components {
             };
             unsure_fields: string[];
             candidate_problem: string | null;
+            draft_key: string;
             standing: "open" | "answered" | "timed_out" | "withdrawn";
             answered_by: string | null;
             answered_at: number | null;
@@ -1489,6 +1490,7 @@ export interface components {
         UnsureCounts: {
             rows: number;
             answered: number;
+            in_review: number;
         };
         Usage: {
             tokens: number;

@@ -11,7 +11,10 @@ export function LearnButton({ name }: { name: string | undefined }) {
       {isOpen && (
         <Dialog title="Learn from the answers" onClose={() => setOpen(false)}>
           <div className="stack">
-            <p>The corrections so far become examples, so that the workflow needs to ask less.</p>
+            <p>
+              The corrections so far become examples, so that the workflow needs to ask less. To
+              have it try a file's waiting rows again, use that batch's page.
+            </p>
             <Learn name={name} verb="Learn" />
           </div>
         </Dialog>

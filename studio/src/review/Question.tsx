@@ -37,7 +37,7 @@ export function Question(props: {
       setWasLate(true);
       return props.reload();
     }
-    forgetDraft(question.request_id);
+    forgetDraft(question.draft_key);
     await props.onNext(`${verb}: ${question.ask}`);
     return props.reload();
   });

@@ -68,7 +68,7 @@ export function Approval({ question, send, isReady, error }: Controls) {
   const form = useRef<HTMLFormElement>(null);
   const { approved: _, ...others } = (question.answer_schema.properties ?? {}) as Schema;
   const schema = { type: "object", properties: others, additionalProperties: false } as Schema;
-  const [extras, setExtras] = useKeptAnswer(question.request_id, {});
+  const [extras, setExtras] = useKeptAnswer(question.draft_key, {});
   const say = (approved: boolean) => () => {
     const value = { ...(extras as object), approved };
     if (form.current?.reportValidity()) send({ value }, approved ? "Approved" : "Refused");
@@ -106,7 +106,7 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
   const { has_candidate, max_words } = question;
   const schema = question.answer_schema as Schema;
   const start = startOf(question);
-  const [value, setValue] = useKeptAnswer(question.request_id, start);
+  const [value, setValue] = useKeptAnswer(question.draft_key, start);
   const isUnchanged = has_candidate && same(value, start);
   const isRounded = !isUnchanged && hasRoundedNumber(value);
   const submit = () => form.current?.requestSubmit();

@@ -15,19 +15,19 @@ function draftsIn(text: string | null): Drafts {
   }
 }
 
-function keep(requestId: string, draft?: Drafts[string]) {
-  const others = Object.entries(draftsIn(kept.get())).filter(([id]) => id !== requestId);
-  const all = [...others.slice(1 - MOST_KEPT), [requestId, draft]];
+function keep(key: string, draft?: Drafts[string]) {
+  const others = Object.entries(draftsIn(kept.get())).filter(([id]) => id !== key);
+  const all = [...others.slice(1 - MOST_KEPT), [key, draft]];
   kept.set(JSON.stringify(Object.fromEntries(all)));
 }
 
-export const forgetDraft = (requestId: string) => keep(requestId);
+export const forgetDraft = (key: string) => keep(key);
 
 export const startOf = ({ has_candidate, candidate, answer_schema }: Schemas["Question"]) =>
   has_candidate ? (candidate as Value) : initialValue(answer_schema as Schema);
 
 /** The answer as it stands, which the form and the page beside it both change. */
-export function useKeptAnswer(requestId: string, start: Value) {
-  const draft = own(draftsIn(kept.useValue()), requestId);
-  return [draft ? draft.value : start, (value: Value) => keep(requestId, { value })] as const;
+export function useKeptAnswer(key: string, start: Value) {
+  const draft = own(draftsIn(kept.useValue()), key);
+  return [draft ? draft.value : start, (value: Value) => keep(key, { value })] as const;
 }

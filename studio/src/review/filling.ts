@@ -36,7 +36,7 @@ function readingsOf(kind: Kind, chosen: Word[]): Json[] {
 /** Fills the field that last had the focus, at first the least sure, with words that are clicked. */
 export function useFilling(question: Schemas["Question"], focused: string | undefined) {
   const [schema, start] = [question.answer_schema as Schema, startOf(question)];
-  const [answer, setAnswer] = useKeptAnswer(question.request_id, start);
+  const [answer, setAnswer] = useKeptAnswer(question.draft_key, start);
   const [chosen, choose] = useState<string>();
   const [seenFocus, setSeenFocus] = useState(focused);
   const [picks, setPicks] = useState(new Map<string, Pick>());

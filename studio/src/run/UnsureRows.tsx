@@ -1,4 +1,4 @@
-import { useEffect } from "react";
+import { useEffect, useState } from "react";
 import { Link } from "wouter";
 import { useApi } from "../api";
 import { Learn } from "../review/Learn";
@@ -13,27 +13,32 @@ export function UnsureRows({ batch }: { batch: Batch }) {
   // Counting reads every failed row, so it waits for the batch to stop.
   const standing = status === "running" ? "" : JSON.stringify([status, counts]);
   useEffect(() => void (standing && mutate()), [standing, mutate]);
-  if (!data || data.rows + data.answered === 0) return null;
+  const unsure = data ? data.rows + data.in_review : 0;
+  // It stays after the last row in review has gone on, to say what was learned.
+  const [hadAny, setHadAny] = useState(false);
+  if (data && unsure + data.answered > 0 && !hadAny) setHadAny(true);
+  if (!data || !hadAny) return null;
 
-  const answer = data.rows > 0 && (
-    <Link className="button primary" href={`/review?batch=${batch_id}`}>
+  const queue = new URLSearchParams(data.rows ? { batch: batch_id } : { workflow: batch.workflow });
+  const answer = unsure > 0 && (
+    <Link className="button primary" href={`/review?${queue}`}>
       Answer them
     </Link>
   );
   return (
     <Card
-      title={data.rows ? `Unsure about ${counted(data.rows, "row")}` : "No row is unsure"}
+      title={unsure ? `Unsure about ${counted(unsure, "row")}` : "No row is unsure"}
       actions={answer}
     >
       <p className="muted">
-        {data.rows
+        {unsure
           ? "Each row that you answer goes on with your answer. Answer some, then let the workflow learn from them and try the rest again. Nothing that a row has done is done twice."
-          : `People answered ${counted(data.answered, "row")}. Learn from that, and the next file will need fewer answers.`}
+          : "Learn from the answers that were given, and the next file will need fewer."}
       </p>
       <Learn
         name={batch.workflow}
         batchId={batch_id}
-        verb={data.rows ? "Learn, and run them again" : "Learn from the answers"}
+        verb={unsure ? "Learn, and run them again" : "Learn from the answers"}
       />
     </Card>
   );

@@ -78,21 +78,22 @@ async def begin_retry(
     engine: Engine,
     original: RunRecord,
     runnable: Runnable,
-    step: str,
+    steps: list[str],
     answers: Mapping[str, Json],
     batch_id: str,
 ) -> str:
-    """Start a fork that takes an unsure row on from that step, and makes no call a second time.
+    """Start a fork that takes an unsure row on from these steps, and makes no call a second time.
 
     The steps in `answers` take those values. Any other that was unsure is run again.
     """
     history = History(engine.journal.runs.events(original.run_id))
     refuse_if_superseded(engine.journal, original, history)
-    _require_fit(runnable, original, step)
+    for step in steps:
+        _require_fit(runnable, original, step)
     given = {each: _replacement(runnable, each, value) for each, value in answers.items()}
 
     def inheritance(history: History) -> dict[str, StepEnded]:
-        return _Inheritance(history, runnable.program, [step], True).endings() | given
+        return _Inheritance(history, runnable.program, steps, True).endings() | given
 
     origin = replace(origin_of(original), redo=())
     return await _fork(engine, original, runnable, inheritance, origin, True, batch_id)

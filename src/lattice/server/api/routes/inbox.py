@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from lattice.contracts.journal import RequestRecord
 from lattice.lir.nodes import Classify, Node
-from lattice.lir.values import Json
+from lattice.lir.values import Json, digest
 from lattice.runtime.people import evidence, mailbox
 from lattice.runtime.people.evidence import Evidence, Fact, facts_of
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
@@ -88,6 +88,8 @@ class Question(_Asked):
     """Those that need a look, least sure first."""
     candidate_problem: str | None
     """Why the candidate cannot be accepted as it is."""
+    draft_key: str
+    """Stays the same if a correction is asked for again, so that what was typed can be kept."""
     standing: Standing
     answered_by: str | None
     answered_at: float | None
@@ -229,6 +231,9 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         candidate_problem=_problem_with(record, request.candidate)
         if request.has_candidate
         else None,
+        draft_key=digest([request.workflow, request.step, request.schema, request.input])
+        if request.corrects
+        else request.request_id,
         standing=standing,
         answered_by=record.answered_by if answer else None,
         answered_at=record.answered_at if answer else None,

@@ -31,7 +31,9 @@ class UnsureCounts(View):
     rows: int
     """Those that have no answer yet."""
     answered: int
-    """The answers that people have given for its rows."""
+    """The answers that people have given for such rows."""
+    in_review: int
+    """Those that wait only for a HUMAN node's correction of an unsure answer."""
 
 
 class RunAgain(Body):

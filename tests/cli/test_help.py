@@ -36,6 +36,7 @@ FLAGS = {
     "eval": f"""--report --min-accuracy --min-f1 --map --limit --concurrency {CAPS} {READING}
         {EVERYDAY}""",
     "tune": f"--max-error --max-escalated --max-usd --limit --map {READING} {EVERYDAY}",
+    "teach": f"--input --rows --node --out --by --keep --map {CAPS} {READING} {EVERYDAY}",
     "learn": f"--from --reviewed --people-only --dry-run {READING} {EVERYDAY}",
     "serve": "--port --host --allow-host --config",
     "mcp": f"--allow-answers --wait {CAPS} --config",

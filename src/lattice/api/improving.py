@@ -1,4 +1,4 @@
-"""The methods of `Runtime` that measure and improve a workflow: `eval`, `tune` and `learn`."""
+"""The methods of `Runtime` that measure and improve a workflow, from `eval` to `teach`."""
 
 import asyncio
 from collections.abc import Sequence
@@ -25,6 +25,7 @@ from lattice.tuning.progress import Progress
 if TYPE_CHECKING:
     from lattice.tuning.learn.learning import Learned
     from lattice.tuning.learn.slips import LikelySlip
+    from lattice.tuning.teach.unattended import Taught
 
 
 class _Warnings(Progress):
@@ -132,3 +133,33 @@ class Improving:
 
         runnable = self._service.workflows.check(Workflow.load(file_of(workflow))).runnable()
         return await asyncio.to_thread(list, likely_slips(self._service, runnable.program))
+
+    async def teach(
+        self,
+        workflow: Workflow | FilePath,
+        data: FilePath,
+        *,
+        rows: int = 50,
+        node: str | None = None,
+        out: FilePath | None = None,
+        by: str | None = None,
+        max_usd: float | None = None,
+        max_tokens: int | None = None,
+        **reading: Unpack[TableOptions],
+    ) -> "Taught":
+        """Choose the rows whose answers would teach most. With `by`, that model answers them."""
+        from lattice.tuning.teach.teaching import Teaching, TeachRequest
+        from lattice.tuning.teach.unattended import teach
+        from lattice.tuning.tune.request import last_request, tune_workflow
+
+        refuse_negative(rows=rows)
+        path, source, progress = file_of(workflow), InputFile(Path(data), **reading), _Warnings()
+        request = TeachRequest(path, source, rows, node, by, Caps.of(max_usd, max_tokens))
+        with naming_keywords():
+            async with self._service.dry_run() as service:
+                teaching = await Teaching.open(service, request, progress)
+                taught = await teach(teaching, None if out is None else Path(out), progress)
+            self._service.workflows.forget_checks()
+            if teaching.added.total() and (again := last_request(path, progress)):
+                taught.tuning = again.summary(await tune_workflow(self._service, again, progress))
+        return taught

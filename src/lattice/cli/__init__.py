@@ -26,6 +26,7 @@ from lattice.cli import (
     recovering,
     running,
     serving,
+    teaching,
     tuning,
     worker,
 )
@@ -35,7 +36,7 @@ _SECTIONS = {
     "Run it": ("run", "inbox", "answer", "export"),
     "See what happened": ("runs", "show", "costs", "replay", "fork"),
     "Recover": ("resume", "resolve", "cancel", "again"),
-    "Improve it": ("eval", "tune", "learn"),
+    "Improve it": ("teach", "eval", "tune", "learn"),
     "Serve and maintain": ("serve", "mcp", "worker", "prune", "copy-journal"),
 }
 
@@ -60,7 +61,7 @@ app = typer.Typer(
 )
 for _commands in (
     *(authoring, copying, costs, evaluating, inspecting, learning, mcp),
-    *(people, planning, recovering, running, serving, tuning, worker),
+    *(people, planning, recovering, running, serving, teaching, tuning, worker),
 ):
     app.add_typer(_commands.app)
 

@@ -37,12 +37,16 @@ LABEL_RIGHT = Prior(
 # Teaching.
 SCORE_TEMPERATURE = 0.05
 """The temperature of the softmax that turns a regression's scores into rough shares."""
-SLIP_LEAD = 0.45
+SLIP_LEAD = 0.55
 """An example is a likely slip if, when it is left out, another label scores this much more."""
 
+
 # Self-training on unlabelled rows.
-FEWEST_UNLABELLED, UNLABELLED_A_LABEL = 200, 12
-"""With fewer rows than this, in all or for each label, they do harm."""
+def fewest_unlabelled(labels: int) -> int:
+    """Return the number of rows below which they do harm."""
+    return max(200, 12 * labels)
+
+
 LEAST_AGREEMENT = 0.56
 """The kappa between neighbours' labels below which the labels are not clusters."""
 DOMINANT_SHARE = 0.35

@@ -40,7 +40,7 @@ _REPORT_EVERY_SECONDS = 5
 def fit_self_training(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
     """Return the arrays for `self_trained_scores`, or none if a gate refuses the texts."""
     texts, count = training_set.unlabelled, count_in_scope(training_set)
-    is_enough = len(texts) >= max(constants.FEWEST_UNLABELLED, constants.UNLABELLED_A_LABEL * count)
+    is_enough = len(texts) >= constants.fewest_unlabelled(count)
     if not is_enough or count < 2 or len(training_set.examples) > _MOST_EXAMPLES:
         return {}
     rows = [row for row in rows_of(training_set) if row.labels[0] < count]

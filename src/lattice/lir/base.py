@@ -17,7 +17,7 @@ class Frozen(BaseModel):
 _Model = TypeVar("_Model", bound=Frozen)
 
 
-def rebuilt(model: _Model, **changes: Any) -> _Model:
+def rebuilt(model: _Model, /, **changes: Any) -> _Model:
     """Return a changed copy. Unlike `model_copy`, it drops cached values, such as the hash."""
     fields = {name: getattr(model, name) for name in type(model).model_fields}
     return model.model_construct(**fields | changes)

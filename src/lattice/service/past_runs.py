@@ -10,7 +10,7 @@ from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.scope import UNKNOWN, NotKnown, Scope
 from lattice.lir.expressions import Expression
 from lattice.lir.expressions.functions import EvaluationError, listed
-from lattice.lir.nodes import AgentRun, Call, Graph, LlmNode, Loop, Map
+from lattice.lir.nodes import AgentRun, Call, Choose, Graph, LlmNode, Loop, Map, Node
 from lattice.lir.program import Program
 from lattice.lir.schema import with_defaults
 from lattice.lir.values import Json
@@ -41,12 +41,20 @@ class PastRun:
 
     def input_of(self, step: str) -> Json:
         """Return what an LLM step was given. None inside an agent, or if it had no value."""
-        name = step.rpartition("/")[2]
-        if scope := self.scope_of(step):
-            with suppress(NotKnown, EvaluationError):
-                if isinstance(node := scope.graph.by_id.get(name), LlmNode):
-                    return scope.evaluate(node.input)
-        return None
+        scope, node = self._find(step)
+        return _value(scope, node.input) if isinstance(node, LlmNode) else None
+
+    def options_of(self, step: str) -> list[tuple[Json, Json]]:
+        """Return the id and the item of each option that an LLM_CHOOSE step was given."""
+        scope, node = self._find(step)
+        if not isinstance(node, Choose):
+            return []
+        items = _value(scope, node.options)
+        return [(each.get(node.id_field), each) for each in items or () if isinstance(each, dict)]
+
+    def _find(self, step: str) -> tuple[Scope | None, Node | None]:
+        scope = self.scope_of(step)
+        return scope, scope.graph.by_id.get(step.rpartition("/")[2]) if scope else None
 
     def _enter(
         self,
@@ -80,3 +88,9 @@ class PastRun:
             if (ended := self.outcomes.get(f"{path}[{number}]", UNKNOWN)) is UNKNOWN:
                 return
             yield ended.value
+
+
+def _value(scope: Scope | None, expression: Expression) -> Json:
+    with suppress(NotKnown, EvaluationError):
+        return scope.evaluate(expression) if scope else None
+    return None

@@ -1,5 +1,6 @@
 """Asks a node's head, and validates its guess like any other answer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from lattice.contracts.effects import AskHead
@@ -133,8 +134,13 @@ def as_example(form: Form[Json], value: Json) -> Json:
 def _query(form: Form[Json]) -> Query:
     if not isinstance(node := form.node, Choose):
         return Query(form.source.text)
-    options = tuple((key, _words_of(item)) for key, item in form.options.items())
-    return Query(form.source.text, options, node.allow_none, tuple(form.options.values()))
+    return choice_query(node, form.source.text, form.options)
+
+
+def choice_query(node: Choose, text: str, items: Mapping[str, Json]) -> Query:
+    """Build the query for a choice among these items, which are given by id."""
+    options = tuple((key, _words_of(item)) for key, item in items.items())
+    return Query(text, options, node.allow_none, tuple(items.values()))
 
 
 def _words_of(value: Json) -> str:

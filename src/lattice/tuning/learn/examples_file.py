@@ -3,9 +3,12 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
+
+from filelock import FileLock
 
 from lattice.compiler.lowering.example_parts import InputFinder, answer_within, names_of_answer
 from lattice.compiler.lowering.examples import input_key, meaning
@@ -16,6 +19,8 @@ from lattice.lir.values import Json, as_text, preview
 from lattice.tables import MODEL, PERSON, AtomicFile, ExampleRow, edited_examples, example_rows
 from lattice.tuning.fields import key_of
 from lattice.tuning.learn.new_examples import NewExample
+from lattice.util.cache import cache_folder, cache_key
+from lattice.util.permissions import private_folder
 
 Refusal: TypeAlias = tuple[NewExample, FileError]
 Vet: TypeAlias = Callable[[Path, Sequence[NewExample]], Iterator[Refusal]]
@@ -33,6 +38,23 @@ class AddedCounts:
     known: int = 0
     total: int = 0
     refused: list[Refusal] = field(default_factory=list)
+
+
+def add_examples(
+    path: Path,
+    node: AnyLlmNode,
+    parts: dict[str, Schema],
+    new_examples: Sequence[NewExample],
+    vet: Vet,
+    *,
+    dry_run: bool = False,
+) -> AddedCounts:
+    """Add examples to a file. Other processes that are adding to it take turns, and lose none."""
+    with ExitStack() as held:
+        with suppress(OSError):  # Without a lock, `ExamplesFile` still notices another's change.
+            private_folder(locks := cache_folder() / "locks")
+            held.enter_context(FileLock(locks / f"{cache_key(str(path.resolve()))}.lock"))
+        return ExamplesFile(path, node, parts).teach(new_examples, vet, dry_run=dry_run)
 
 
 class ExamplesFile:

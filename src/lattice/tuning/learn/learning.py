@@ -2,23 +2,22 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lattice.compiler import Workflow, link
-from lattice.compiler.typechecking.scopes import ReadExamples
+from lattice.compiler import Workflow
 from lattice.lir.advice import Advice, Option
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.errors import FileError, LatticeError, UsageError
 from lattice.lir.nodes import AnyLlmNode
-from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.wording import counted
-from lattice.service import Runnable, Service
+from lattice.service import Service
 from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile, mark_replaceable
-from lattice.tuning.learn.examples_file import AddedCounts, ExamplesFile, Refusal
+from lattice.tuning.learn.examples_file import AddedCounts, Refusal, add_examples
 from lattice.tuning.learn.new_examples import NewExample, examples_in_journal
+from lattice.tuning.learn.relinking import Relinker
 from lattice.tuning.learn.results_file import REVIEWED, ResultsFile
 from lattice.tuning.targets import own_llm_nodes
 
@@ -83,7 +82,7 @@ def learn(
         problem = Advice(Option("reviewed"), " speaks of a results file")
         raise UsageError(problem, fix=Advice("name it with ", Option("from")))
     if not dry_run:
-        _create_missing_files(service.workflows.check(Workflow.load(path)).report.errors)
+        create_missing_files(service.workflows.check(Workflow.load(path)).report.errors)
     workflow = Workflow.load(path)
     checked = service.workflows.check(workflow)
     is_stale = any(each.code == "stale_tuning" for each in checked.report.findings)
@@ -105,12 +104,13 @@ def learn(
     for new_example in new_examples:
         if new_example.source == PERSON or not people_only:
             by_node[new_example.node].append(new_example)
-    compiler = _Compiler(workflow, runnable)
+    relinker = Relinker(workflow, runnable)
     for file, names in (files := _files(nodes, by_node, learned)).items():
-        examples = ExamplesFile(file, nodes[names[0]], compiler.parts[file])
         its_own = [each for name in names for each in by_node[name]]
         its_own.sort(key=lambda each: each.is_from_file)
-        taught = examples.teach(its_own, compiler.refusals, dry_run=dry_run)
+        taught = add_examples(
+            file, nodes[names[0]], relinker.parts[file], its_own, relinker.refusals, dry_run=dry_run
+        )
         learned.changes.append(FileChange(", ".join(names), Path(os.path.relpath(file)), taught))
         learned.needs_tuning |= bool(taught.added)
         _report(taught.refused, learned)
@@ -123,7 +123,7 @@ def learn(
             f"No run of `{runnable.program.name}` has a correction or a better model's answer."
             " To teach it from a results file, correct that and give it with --from."
         )
-    if results is not None and sheet.is_from_runs and not (dry_run or learned.problems):
+    if results is not None and sheet.is_ours and not (dry_run or learned.problems):
         mark_replaceable(results.path)
     service.workflows.forget_checks()
     return learned
@@ -160,7 +160,7 @@ def _report(refused: Sequence[Refusal], learned: Learned) -> None:
             learned.notes.append(str(problem))
 
 
-def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
+def create_missing_files(errors: Sequence[Diagnostic]) -> None:
     """Create the examples files that nodes name.
 
     The compiler has seen that each is in the project.
@@ -170,37 +170,3 @@ def _create_missing_files(errors: Sequence[Diagnostic]) -> None:
             path = Path(error.at.file).parent / error.details["file"]
             if path.suffix.lower() in EDITABLE and not os.path.lexists(path):
                 AtomicFile(path).create()
-
-
-class _Compiler:
-    """Validates new examples by linking the workflow with them in place of its files."""
-
-    def __init__(self, workflow: Workflow, runnable: Runnable) -> None:
-        self.parts: dict[Path, dict[str, Schema]] = {}
-        self._workflow = workflow
-        self._catalogue = runnable.bindings.catalogue(runnable.tools)
-
-        def note(path: Path, given: Schema, expected: Schema | None) -> Iterator[FileError]:
-            if expected is not None:
-                self.parts.setdefault(path.resolve(), {"input": given, "expected": expected})
-            return iter(())
-
-        self._link(note)
-
-    def refusals(self, file: Path, new_examples: Sequence[NewExample]) -> Iterator[Refusal]:
-        """Yield the examples that the compiler refuses, asking again until it finds no more."""
-        left = dict(enumerate(new_examples, 1))
-
-        def read(path: Path, *_: Schema | None) -> Iterator[tuple[int, Json, Json, bool]]:
-            rows = left.items() if path.resolve() == file else ()
-            return ((line, each.input, each.expected, False) for line, each in rows)
-
-        while left and (found := self._link(read)):
-            errors = {each.at.line: each for each in found if each.at}
-            for line, error in errors.items():
-                yield left.pop(line), FileError(error.message, fix=error.fix)
-
-    def _link(self, read: ReadExamples) -> list[Diagnostic]:
-        root = Path(Path.cwd().anchor)  # Its paths have passed `check` already.
-        linked = link(self._workflow, self._catalogue, read_examples=read, root=root)
-        return [each for each in linked.findings if each.code == "bad_example"]

@@ -27,6 +27,8 @@ from lattice.tuning.learn.row_inputs import RowInputs
 from lattice.tuning.targets import Target, targets_of
 
 REVIEWED = "reviewed"
+BEST_GUESS = "best_guess"
+"""The column by which a sheet of `teach` is known. Every answer in one is a person's."""
 
 _MARKS = {"ok", "okay", "done", "checked", "correct", "reviewed", "✔", "✅"}
 _MOST_PREFIXES = 4
@@ -45,7 +47,6 @@ class ResultsFile:
         self._program = program
         self._runs, self._batches = service.runs, service.batches
         self._row_inputs = RowInputs(service)
-        self._is_all_reviewed = reviewed
         self._targets = targets_of(program)
         parts = dict.fromkeys([(), *(each[:1] for each in leaves_of(program.graph.output_schema))])
         names = ("status", "run_id", *map(name_of, parts))
@@ -54,7 +55,9 @@ class ResultsFile:
         self._rows: list[Row] | None = None
         self._headers = self._form.columns or [*dict.fromkeys(self._keys())]
         self._status, self._run_id = self._column("status", "run_"), self._column("run_id", "run_")
-        self.is_from_runs = self._run_id is not None
+        self._guess = None if self._run_id else self._column(BEST_GUESS, "")
+        self._is_all_reviewed = reviewed or self._guess is not None
+        self.is_ours = bool(self._run_id or self._guess)
         """False for a file of labelled rows, which is the user's own data."""
         self._mark = self._column(REVIEWED, "run_")
         self._inputs: dict[str | None, set[str]] = {}
@@ -169,16 +172,18 @@ class ResultsFile:
 
     def _accepted(self, cells: dict[str, Json], run: RunRecord | None) -> dict[str, Json]:
         """Replace `ok` in place of a label with the node's candidate, as the inbox does."""
-        accepted = {}
+        accepted: dict[str, Json] = {}
         for target in self._targets:
-            if run is None or not isinstance(target.node, Classify):
+            if not isinstance(target.node, Classify):
                 continue
             for column in filter(None, map(self._columns.get, target.places)):
                 is_ok = _text(cells.get(column)).lower() == OK
                 if is_ok and all(each.name.lower() != OK for each in target.node.labels):
-                    outcome = self._past(run, 0).outcomes.get(target.step, SKIPPED)
-                    if outcome.ending == "unsure":
-                        accepted[column] = outcome.value
+                    if run is not None:
+                        outcome = self._past(run, 0).outcomes.get(target.step, SKIPPED)
+                        accepted |= {column: outcome.value} if outcome.ending == "unsure" else {}
+                    elif self._guess:
+                        accepted[column] = cells.get(self._guess)
         return accepted
 
     def _read(self, cells: dict[str, Json], written: Json) -> tuple[Values, set[Field]]:

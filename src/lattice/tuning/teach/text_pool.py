@@ -24,7 +24,7 @@ from lattice.heads.multilabel import MultiLabel
 from lattice.heads.pool import PoolScores
 from lattice.heads.training_set import RANKED, names_of, rows_of
 from lattice.lir.nodes import Label
-from lattice.service import Service
+from lattice.service import Bindings, Service
 from lattice.text.sampling import sample_of, text_key
 
 _FEWEST_TYPICAL = 20
@@ -59,6 +59,7 @@ class TextPool:
     """The texts of a file, embedded. `on_progress` hears how many are done, and of how many.
 
     Empty rows and repeats are never asked about. Of a very long file, only a sample is.
+    `bindings` are those of a workflow, whose lattice.toml may name another embedder.
     """
 
     def __init__(
@@ -66,12 +67,13 @@ class TextPool:
         service: Service,
         texts: Sequence[str],
         on_progress: OnProgress | None = None,
+        bindings: Bindings | None = None,
     ) -> None:
         self.texts = texts
         self.rows = sample_of(texts)
         """The rows that may be asked about."""
         kept = [texts[row] for row in self.rows]
-        self.features = service.workflows.bindings.heads.pool(kept, on_progress)
+        self.features = (bindings or service.workflows.bindings).heads.pool(kept, on_progress)
         self._places = {text_key(text): place for place, text in enumerate(kept)}
 
     def fit(

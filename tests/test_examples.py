@@ -78,19 +78,20 @@ def copy(name, project):
 
 
 @pytest.mark.model
-def test_the_helpdesk_improves_after_a_review(project):
+def test_the_helpdesk_improves_after_twenty_answers(project):
     copy("helpdesk", project)
     before = project.lattice("eval", "workflow.yaml", "tuesday.csv", "--json").line
-    project.lattice("run", "workflow.yaml", "--input", "monday.csv", "--out", "monday.xlsx")
+    sheet = ("--rows", 20, "--out", "ask.xlsx")
+    assert project.lattice("teach", "workflow.yaml", "--input", "monday.csv", *sheet).status == 0
     teams = dict(csv.reader(project.read_lines("monday-answers.csv")))
-    book = openpyxl.load_workbook("monday.xlsx")
-    for ticket, _, _, team, status, *_ in book.active.iter_rows(min_row=2):
-        if status.value == "unsure":
-            team.value = teams[ticket.value]
-    book.save("monday.xlsx")
-    assert project.lattice("learn", "workflow.yaml", "--from", "monday.xlsx").status == 0
+    tickets = {row[1]: row[0] for row in csv.reader(project.read_lines("monday.csv"))}
+    book = openpyxl.load_workbook("ask.xlsx")
+    for subject, _, team, _ in book.active.iter_rows(min_row=2):
+        team.value = teams[tickets[subject.value]]
+    book.save("ask.xlsx")
+    assert project.lattice("learn", "workflow.yaml", "--from", "ask.xlsx").status == 0
     after = project.lattice("eval", "workflow.yaml", "tuesday.csv", "--json").line
-    assert after["right"] > 2 * before["right"] > 0
+    assert after["right"] > 1.5 * before["right"] > 0
     assert after["answered_accuracy"] > 0.8 and after["model_calls"] == 0
 
 

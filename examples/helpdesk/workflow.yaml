@@ -19,7 +19,7 @@ nodes:
       software: installing programs, licences, crashes and errors
       security: phishing, viruses, lost or stolen equipment, leaked data
       facilities: the building, desks, heating, lights and doors
-    examples: team.jsonl   # `lattice learn` writes this
+    examples: team.jsonl   # `lattice teach` writes this
     min_confidence: 0.7
     out: $vars.team
 

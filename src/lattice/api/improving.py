@@ -24,7 +24,7 @@ from lattice.tuning.progress import Progress
 
 if TYPE_CHECKING:
     from lattice.tuning.learn.learning import Learned
-    from lattice.tuning.learn.slips import LikelySlip
+    from lattice.tuning.teach.slips import LikelySlip
     from lattice.tuning.teach.unattended import Taught
 
 
@@ -129,7 +129,7 @@ class Improving:
 
     async def slips(self, workflow: Workflow | FilePath) -> list["LikelySlip"]:
         """Return the examples that the rest contradict, which may have been labelled by mistake."""
-        from lattice.tuning.learn.slips import likely_slips
+        from lattice.tuning.teach.slips import likely_slips
 
         runnable = self._service.workflows.check(Workflow.load(file_of(workflow))).runnable()
         return await asyncio.to_thread(list, likely_slips(self._service, runnable.program))

@@ -17,8 +17,8 @@ from lattice.service import Service
 from lattice.tables import PERSON
 from lattice.tuning.learn.learning import Learned, learn
 from lattice.tuning.learn.new_examples import NewExample, examples_in_journal
-from lattice.tuning.learn.slips import LikelySlip, likely_slips
 from lattice.tuning.progress import Progress
+from lattice.tuning.teach.slips import LikelySlip, likely_slips
 from lattice.tuning.tune.request import last_request, tune_workflow
 
 router = APIRouter(tags=["learning"])

@@ -70,6 +70,12 @@ def test_each_distinct_row_is_asked_once_and_the_sample_is_never_taught(server):
     assert taught == set(FEW) - sample
 
 
+def test_the_first_questions_range_over_the_whole_file(server):
+    taught = [each["text"] for each in Teacher(server).answer(24) if not each["is_sample"]]
+    assert {TRUTH[each] for each in taught} == set(LABELS)
+    assert len({each[:10] for each in taught}) >= 8
+
+
 def test_an_upload_is_safe_to_repeat_and_never_replaces_a_folder(server):
     teacher = Teacher(server, FEW)
     teacher.answer(2)

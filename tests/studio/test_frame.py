@@ -66,7 +66,7 @@ def test_a_lost_connection_is_shown_and_mends_itself(server, visit):
     page.get_by_role("link", name="Run", exact=True).click()
     expect(page.get_by_text("The connection is lost")).to_be_visible()
     page.unroute("**/api/**")
-    expect(page.get_by_label("Workflow")).to_have_value("flow.yaml")
+    expect(page.get_by_label("Workflow", exact=True)).to_have_value("flow.yaml")
     expect(page.get_by_text("The connection is lost")).to_be_hidden()
 
 

@@ -28,9 +28,15 @@ def margins_of(scores: Floats, is_multiple: bool = False) -> Array:
     return np.asarray(best - second)
 
 
-def typical_rows(pool: Pool, clusters: int, is_open: Array, count: int) -> list[int]:
-    """Choose the most central rows of the pool's clusters, from those with fewest closed rows."""
-    groups = sorted(pool.clusters(clusters), key=lambda rows: (~is_open[rows]).sum())
+def typical_rows(
+    pool: Pool, clusters: int, is_open: Array, count: int, is_taught: Array | None = None
+) -> list[int]:
+    """Choose the most central rows of the pool's clusters, from those with fewest examples.
+
+    Without `is_taught`, every closed row is taken for an example.
+    """
+    covered = ~is_open if is_taught is None else is_taught
+    groups = sorted(pool.clusters(clusters), key=lambda rows: covered[rows].sum())
     return _in_turn([rows[is_open[rows]] for rows in groups], count)
 
 

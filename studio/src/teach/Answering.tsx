@@ -110,7 +110,7 @@ export function Answering(props: {
               ref={box}
               className="teach-wide"
               aria-label="Find or add a label"
-              placeholder={`Type to find one of ${count(shown.labels.length)} labels, or to add one`}
+              placeholder="Type to find or add a label"
               maxLength={100}
               enterKeyHint="done"
               value={typed}

@@ -1,10 +1,9 @@
 import { useState } from "react";
-import useSWR from "swr";
 import { api, call, type Schemas } from "../api";
 import { ActionDialog, Badge, Button, Card, Loaded, Segments } from "../ui";
 import { counted } from "../ui/format";
 import { type Wording, WordingFields } from "./Labels";
-import { addLabel, pathOf, type Teaching } from "./teaching";
+import { addLabel, pathOf, type Teaching, useSlow } from "./teaching";
 
 const SIZES = [
   { value: 6, label: "Broad" },
@@ -16,10 +15,8 @@ export function Groups({ teaching }: { teaching: Teaching }) {
   const [count, setCount] = useState(14);
   const [wording, setWording] = useState<Wording>();
   const params = { ...pathOf(teaching), query: { count } };
-  const query = useSWR(
-    ["groups", params, teaching.labels],
-    () => call(api.GET("/api/teach/{name}/groups", { params })),
-    { keepPreviousData: true, revalidateOnFocus: false },
+  const query = useSlow(["groups", params, teaching.labels], () =>
+    call(api.GET("/api/teach/{name}/groups", { params })),
   );
   return (
     <Card

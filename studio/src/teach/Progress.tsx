@@ -1,8 +1,7 @@
-import useSWR from "swr";
 import { api, call, type Schemas, useAction } from "../api";
 import { Button, Card, ErrorNotice, Loaded, Notice } from "../ui";
 import { count, counted, percent } from "../ui/format";
-import { pathOf, putAnswer, reload, type Teaching } from "./teaching";
+import { pathOf, putAnswer, reload, type Teaching, useSlow } from "./teaching";
 
 type Estimate = Schemas["Estimate"];
 
@@ -26,10 +25,8 @@ export function Progress({ teaching }: { teaching: Teaching }) {
   const { examples, sample, labels } = teaching;
   const params = pathOf(teaching);
   const wording = labels.map(({ name, description }) => [name, description]);
-  const query = useSWR(
-    ["estimate", params, Math.floor(examples / 5), sample, wording],
-    () => call(api.GET("/api/teach/{name}/estimate", { params })),
-    { keepPreviousData: true },
+  const query = useSlow(["estimate", params, Math.floor(examples / 5), sample, wording], () =>
+    call(api.GET("/api/teach/{name}/estimate", { params })),
   );
   const mending = useAction(async ({ row, label, likelier }: Schemas["LikelySlip"]) => {
     await putAnswer(teaching, row, { label: likelier, was: label });

@@ -1,4 +1,5 @@
-import { mutate } from "swr";
+import { useEffect, useState } from "react";
+import useSWR, { mutate } from "swr";
 import { api, call, type Schemas } from "../api";
 import { store } from "../ui/store";
 
@@ -9,6 +10,18 @@ export const pathOf = ({ name }: { name: string }) => ({ path: { name } });
 
 /** Fetch the labels and the counts again, but not the slower groups and estimate. */
 export const reload = () => mutate((key) => Array.isArray(key) && key[0] === "/api/teach/{name}");
+
+/** Fetch what is slow to compute. Changes to the key wait for the request that is under way. */
+export function useSlow<Data>(key: unknown[], fetcher: () => Promise<Data>) {
+  const wanted = JSON.stringify(key);
+  const [asked, setAsked] = useState(wanted);
+  const query = useSWR(asked, fetcher, { keepPreviousData: true, revalidateOnFocus: false });
+  const { isValidating } = query;
+  useEffect(() => {
+    if (!isValidating) setAsked(wanted);
+  }, [isValidating, wanted]);
+  return query;
+}
 
 /** The answers that were given in this page, oldest first, which Undo takes back. */
 export const given = store<{ name: string; question: Question; label: string }[]>([]);

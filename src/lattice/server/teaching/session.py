@@ -80,7 +80,7 @@ class Session:
         """The held-out rows are the first so many."""
         self._on_show: dict[str, tuple[int, float]] = {}
         self._guesses: dict[tuple[Labelling, tuple[Answer, ...]], dict[int, Guess]] = {}
-        self._choosing, self._measuring = threading.Lock(), threading.Lock()
+        self._choosing = threading.Lock()
         self._groups = lru_cache(4)(lambda count: self.pool.groups(count))
 
     @cached_property
@@ -157,25 +157,26 @@ class Session:
             return None
 
     def groups(self, count: int) -> list[RowGroup]:
-        with self._measuring:
-            labelling, examples, _ = self.read()
-            fit = self._fit(labelling, examples) if labelling.labels else None
-            return described(self.pool, self._groups(count), fit)
+        labelling, examples, _ = self.read()
+        fit = self._fit(labelling, examples) if labelling.labels else None
+        return described(self.pool, self._groups(count), fit)
 
     def estimate(self) -> Estimate:
-        """Test the head on the sample, as it was after each of several numbers of answers."""
-        with self._measuring:
-            labelling, examples, sample = self.read()
-            found = self._fit(labelling, examples).slips() if examples else []
-            slips = [LikelySlip(*examples[at][:3], other) for at, other in found[:_MOST_SLIPS]]
-            if len(sample) < curve.FEWEST_TO_PLOT:
-                return Estimate(len(sample), [], "too_early", slips)
-            keys = [(labelling, tuple(examples[:n])) for n in curve.checkpoints(len(examples))]
-            self._guesses = {key: self._guesses.get(key, {}) for key in keys}
-            outcomes = {len(key[1]): self._outcomes(*key, sample) for key in keys}
-            points = [curve.point_of(*each) for each in outcomes.items()]
-            trend = curve.trend_of(outcomes, len(labelling.labels))
-            return Estimate(len(sample), points, trend, slips)
+        """Test the head on the sample, as it was after each of several numbers of answers.
+
+        Make one such call at a time.
+        """
+        labelling, examples, sample = self.read()
+        found = self._fit(labelling, examples).slips() if examples else []
+        slips = [LikelySlip(*examples[at][:3], other) for at, other in found[:_MOST_SLIPS]]
+        if len(sample) < curve.FEWEST_TO_PLOT:
+            return Estimate(len(sample), [], "too_early", slips)
+        keys = [(labelling, tuple(examples[:n])) for n in curve.checkpoints(len(examples))]
+        self._guesses = {key: self._guesses.get(key, {}) for key in keys}
+        outcomes = {len(key[1]): self._outcomes(*key, sample) for key in keys}
+        points = [curve.point_of(*each) for each in outcomes.items()]
+        trend = curve.trend_of(outcomes, len(labelling.labels))
+        return Estimate(len(sample), points, trend, slips)
 
     def _outcomes(
         self, labelling: Labelling, examples: tuple[Answer, ...], sample: list[Answer]

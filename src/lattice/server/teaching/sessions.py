@@ -16,6 +16,8 @@ class OpenSession:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.tuning = asyncio.Lock()
+        self.measuring = asyncio.Lock()
+        """Slow fits wait here, and not in the threads that answers need."""
         self._embedding: asyncio.Future[object] | None = None
 
     def embedding(self) -> asyncio.Future[object]:

@@ -116,7 +116,8 @@ class PoolFit:
         first_round = max(len(self._names), _FEWEST_TYPICAL)
         if len(examples) < first_round:
             clusters = max(first_round, len(examples) + count if count > first_round else 0)
-            places = active_learning.typical_rows(pool.features, clusters, is_open, count)
+            taught = ~pool.open_places(examples, ())
+            places = active_learning.typical_rows(pool.features, clusters, is_open, count, taught)
         else:
             margins = active_learning.margins_of(scores, self._is_multiple)
             places = active_learning.uncertain_rows(pool.features, margins, is_open, count)

@@ -89,7 +89,8 @@ async def list_groups(
     opened: Opened, count: Annotated[int, Query(ge=2, le=100)] = 12
 ) -> Page[RowGroup]:
     """Divide the rows into groups of similar ones, and say which have no label yet."""
-    return Page(items=await to_thread((await opened.ready()).groups, count))
+    async with opened.measuring:
+        return Page(items=await to_thread((await opened.ready()).groups, count))
 
 
 @router.post("/{name}/labels")
@@ -132,7 +133,8 @@ async def answer_row(opened: Opened, row: str, body: views.RowAnswer) -> views.A
 @router.get("/{name}/estimate")
 async def get_estimate(opened: Opened) -> Estimate:
     """Count the sample's right, wrong and unsure rows against the number of answers."""
-    return await to_thread((await opened.ready()).estimate)
+    async with opened.measuring:
+        return await to_thread((await opened.ready()).estimate)
 
 
 @router.get("/{name}/guarantee")

@@ -12,6 +12,7 @@ from lattice.contracts.journal import RateLimit
 from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
 from lattice.runtime.actions import batches
+from lattice.runtime.actions.continuing import BatchIdentity
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup import bindings, rate_limit
 from lattice.runtime.setup.bindings import Provided
@@ -53,9 +54,9 @@ async def test_a_cancel_that_is_cut_short_still_starts_no_row(place, project):
 
     async with aclosing(Engine(Provided.of(None, [pay], ()), journal=place)) as engine:
         runnable = engine.check(flow).linked
-        batch, _ = batches.open_batch(
-            engine, runnable, rows, open_table(rows, runnable.program.input)
-        )
+        table = open_table(rows, runnable.program.input)
+        identity = BatchIdentity.of(runnable, table)
+        batch, _ = batches.open_batch(engine, runnable, rows, table, identity)
         cancelling = asyncio.ensure_future(anext(batches.cancel(engine, batch)))
         await asyncio.sleep(0)
         cancelling.cancel()

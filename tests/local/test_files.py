@@ -19,7 +19,13 @@ pytestmark = pytest.mark.model
 REVISION = "a" * 40
 FLOW = """
 nodes:
-  ask: {op: LLM_CLASSIFY, input: Hello, labels: [greeting, insult], learned: false, out: $vars.a}
+  ask:
+    op: LLM_CLASSIFY
+    input: Hello
+    labels: [greeting, insult]
+    learned: false
+    min_confidence: 0
+    out: $vars.a
 output: $vars.a
 """
 

@@ -41,17 +41,27 @@ class Masking:
 
     @asynccontextmanager
     async def stream(self, write: Write) -> AsyncIterator[Write]:
-        """Wrap `write`, holding back any text that may turn out to be the start of a secret."""
+        """Wrap `write`, holding back each piece that may turn out to hold the start of a secret."""
         self._follow_environment()
-        spelt, held = self._spelt, ""
+        spelt = self._spelt
+        held: list[str] = []
+
+        async def release(ready: str, rest: str) -> None:
+            if (shown := secrets.masked(ready, spelt)) != ready:
+                held[:] = [rest] if rest else []
+                await write(shown)
+                return
+            # Text with no secret goes out in the pieces that it came in, as they are the tokens.
+            while held and ready.startswith(held[0]):
+                ready = ready.removeprefix(held[0])
+                await write(held.pop(0))
 
         async def write_masked(piece: str) -> None:
-            nonlocal held
-            ready, held = secrets.split_at_possible_secret(held + piece, spelt)
-            await write(secrets.masked(ready, spelt))
+            held.append(piece)
+            await release(*secrets.split_at_possible_secret("".join(held), spelt))
 
         yield write_masked
-        await write(secrets.masked(held, spelt))
+        await release("".join(held), "")
 
     def _follow_environment(self) -> None:
         """Find the secrets again if a variable has changed, as a rotated token does."""

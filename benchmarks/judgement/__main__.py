@@ -29,12 +29,12 @@ class Task(NamedTuple):
     """Its line in lattice.toml."""
 
 
-def tasks(project: Project, model: str, hosted: str) -> dict[str, Task]:
+def tasks(project: Project, model: str, hosted: str, seed: int) -> dict[str, Task]:
     """List the tasks. A `hosted` model has no state to probe, so the embedding head answers."""
     test = project.rows("goemotions", "test")
     each = min(Counter(row["expected"]["label"] for row in test).values())
     rows = [(row["input"]["text"], row["expected"]["label"]) for row in draw(test, 0, each)[0]]
-    drawn = draw(project.rows("goemotions", "train"), 0)[0]
+    drawn = draw(project.rows("goemotions", "train"), seed)[0]
     examples = [row | {"expected": row["expected"]["label"]} for row in drawn]
     emotion = {
         "instruction": "Name the emotion of this Reddit comment.",
@@ -95,14 +95,16 @@ def main() -> None:
     parser = parser_for(__doc__, data=True, model=True)
     parser.add_argument("--only", nargs="+", help="embedding, probe, urgency or purpose")
     parser.add_argument("--develop", action="store_true", help="score on rows held out of train")
+    parser.add_argument("--draw", type=int, default=0, help="which draw of examples to use")
     add_time_limit(parser)
     options = parser.parse_args()
     stop_at, lines = time.monotonic() + options.seconds, []
     with tempfile.TemporaryDirectory() as folder, recorded.serve([]) as server:
         project = Project(Path(folder), options.data, options.develop)
         hosted = recorded.config(server, "SMALL_EXEC")
-        for name, task in tasks(project, options.model, hosted).items():
-            kept = KeptRows(RUNS / f"judgement-{name}{'-develop' * options.develop}.jsonl")
+        for name, task in tasks(project, options.model, hosted, options.draw).items():
+            split = "develop" if options.develop else "test"
+            kept = KeptRows(RUNS / f"judgement-{name}-{split}-{options.draw}.jsonl")
             is_wanted = name in (options.only or [name])
             while is_wanted and len(kept.rows) < len(task.rows) and time.monotonic() < stop_at:
                 for row in run(project, task, task.rows[len(kept.rows) :][:ROWS_A_COMMAND]):

@@ -65,7 +65,8 @@ def test_answers_are_learned_and_the_rest_run_again_with_no_call_made_twice(cler
     (slip,) = api.get("/workflows/slips", params={"path": "tickets.yaml"}).json()
     assert (slip["text"], slip["label"], slip["likelier"]) == (MONEY[-1], "south", "north")
     body = {"workflow": "tickets.yaml", "relabel": [slip["slip_id"]]}
-    assert [api.post("/workflows/learn", json=body).json()["added"] for _ in range(2)] == [1, 0]
+    lessons = [api.post("/workflows/learn", json=body).json() for _ in range(2)]
+    assert [(each["added"], each["problems"]) for each in lessons] == [(1, []), (0, [])]
     assert api.get("/workflows/slips", params={"path": "tickets.yaml"}).json() == []
     assert sorted(clerks.project.read_lines("calls")) == sorted(made)
     other = api.post(f"/batches/{batch}/unsure/run", json={"workflow": "scans.yaml"})

@@ -118,3 +118,21 @@ def test_text_typed_while_somebody_else_answers_is_no_shortcut(clerks, visit):
     page.keyboard.press("Escape")
     page.keyboard.press("j")
     page.wait_for_url(f"**/{second}")
+
+
+def test_the_least_sure_field_leads_and_signing_out_clears_a_draft(clerks, visit):
+    batch = clerks.read("scans", "b.pdf", invoice("Fir Joinery")).batch_id
+    page = visit(clerks, f"/batches/{batch}")
+
+    def doubt_the_total(route):  # A scripted model gives no confidence for each field.
+        route.fulfill(json=route.fetch().json() | {"unsure_fields": ["total"]})
+
+    page.route("**/api/inbox/row-*", doubt_the_total)
+    page.get_by_role("link", name="Answer them").click()
+    expect(page.locator("form div[data-path]").first).to_have_attribute("data-path", "total")
+    expect(page.locator("mark[data-unsure=true]")).to_have_attribute("data-field", "total")
+    word(page, "1.234,50").click()
+    expect(page.locator("[data-path=total] input")).to_have_value("1234.5")
+    page.unroute_all(behavior="ignoreErrors")
+    page.get_by_role("button", name="Sign out").click()
+    assert page.evaluate("localStorage.length") == 0

@@ -22,6 +22,9 @@ from lattice.tuning.learn.new_examples import NewExample
 from lattice.util.cache import cache_folder, cache_key
 from lattice.util.permissions import private_folder
 
+OVERRULED = "overruled"
+"""The code of a refusal because the file has a person's other answer for the same input."""
+
 Refusal: TypeAlias = tuple[NewExample, FileError]
 Vet: TypeAlias = Callable[[Path, Sequence[NewExample]], Iterator[Refusal]]
 """Gives the new examples that `check` would refuse in that file."""
@@ -108,7 +111,7 @@ class ExamplesFile:
             f" input, not {preview(new_example.expected)}, and stays"
         )
         taught.refused.append(
-            (new_example, FileError(problem, fix="if that line is wrong, edit it"))
+            (new_example, FileError(problem, fix="if that line is wrong, edit it", code=OVERRULED))
         )
         return False
 

@@ -15,7 +15,7 @@ from lattice.lir.values import Json
 from lattice.runtime.wording import counted
 from lattice.service import Service
 from lattice.tables import EDITABLE, MODEL, PERSON, AtomicFile, InputFile, mark_replaceable
-from lattice.tuning.learn.examples_file import AddedCounts, Refusal, add_examples
+from lattice.tuning.learn.examples_file import OVERRULED, AddedCounts, Refusal, add_examples
 from lattice.tuning.learn.new_examples import NewExample, examples_in_journal
 from lattice.tuning.learn.relinking import Relinker
 from lattice.tuning.learn.results_file import REVIEWED, ResultsFile
@@ -113,7 +113,7 @@ def learn(
         )
         learned.changes.append(FileChange(", ".join(names), Path(os.path.relpath(file)), taught))
         learned.needs_tuning |= bool(taught.added)
-        _report(taught.refused, learned)
+        _report(taught.refused, learned, {each.run_id for each in corrections})
     if corrections and not dry_run:
         untaught = nodes.keys() - {name for names in files.values() for name in names}
         waiting = {each.where for name in untaught for each in by_node[name]}
@@ -150,13 +150,15 @@ def _files(
     return files
 
 
-def _report(refused: Sequence[Refusal], learned: Learned) -> None:
+def _report(refused: Sequence[Refusal], learned: Learned, unlearned_runs: set[str]) -> None:
+    """Report the refusals, except of a learned correction that was since changed in its file."""
     for new_example, error in refused:
         message = f"not learned by `{new_example.node}`: {error.message}"
         problem = FileError(message, fix=error.fix, where=new_example.where)
         if new_example.is_from_file:
             learned.problems.append(problem)
-        else:  # Nobody can mend the journal, so this must not fail every later `learn`.
+        elif error.code != OVERRULED or new_example.where in unlearned_runs:
+            # Nobody can mend the journal, so this must not fail every later `learn`.
             learned.notes.append(str(problem))
 
 

@@ -47,6 +47,9 @@ def test_a_reviewer_can_only_read_and_answer_the_inbox(desk):
         ("GET", "/inbox/count"),
         ("GET", "/inbox/{request_id}"),
         ("POST", "/inbox/{request_id}/answer"),
+        ("GET", "/inbox/{request_id}/originals"),
+        ("GET", "/inbox/{request_id}/originals/{content_hash}/pages/{page}"),
+        ("GET", "/inbox/{request_id}/originals/{content_hash}/pages/{page}/words"),
     }
     assert desk.reviewer.get("/session").json()["role"] == "reviewer"
     for path in ("/inbox/%2e%2e/runs", "/inbox%2f..%2fruns", "/inboxes", "/inbox/x/%2e%2e/%2e%2e"):

@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from lattice.lir.schema import type_of
 from lattice.lir.values import Json, exact
 from lattice.text import notation
+from lattice.text.cells import is_document
 from lattice.text.folding import UNSPACED, Folded, as_seen, foldings
 from lattice.text.visible import DOUBT, Rewritten, Span, visible
 
@@ -218,7 +219,13 @@ class SourceText:
 
     @cached_property
     def _habits(self) -> "notation.Habits":
-        return self._whole._habits if self._whole else notation.habits_in(self.text)
+        if self._whole:
+            return self._whole._habits
+        habits = notation.habits_in(self.text)
+        is_ordered = habits & (notation.Habits.DAY_FIRST | notation.Habits.MONTH_FIRST)
+        if is_ordered or not is_document(self.text):  # A message's writer may be from anywhere.
+            return habits
+        return habits | notation.region_habits(self.text)
 
     @cached_property
     def _number_statements(self) -> list[_Statement[Decimal]]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from lattice.text.notation.evidence import habits_in
     from lattice.text.notation.number_search import Numeral, find_numbers, find_numerals
     from lattice.text.notation.numbers import currency_of, is_ambiguous, read_number
+    from lattice.text.notation.regions import region_habits
 
 __all__ = [
     "Habits",
@@ -30,9 +31,10 @@ __all__ = [
     "is_locale",
     "read_date",
     "read_number",
+    "region_habits",
 ]
 
-_MODULES = ("conventions", "numbers", "dates", "number_search", "evidence")
+_MODULES = ("conventions", "numbers", "dates", "number_search", "evidence", "regions")
 
 
 def __getattr__(name: str) -> object:

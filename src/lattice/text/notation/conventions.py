@@ -57,6 +57,9 @@ class Habits(Flag):
     MAYBE_YEAR_FIRST = auto()
     DOTTED_DAY_FIRST = auto()
     """The day comes first in a date with dots, as it does all over Europe."""
+    DAY_FIRST_REGION = auto()
+    MONTH_FIRST_REGION = auto()
+    """The order that is usual where a document comes from, which counts after all else."""
     BUDDHIST_YEARS = auto()
     PAST = auto()
     """Dates cannot lie ahead, as those of births cannot."""

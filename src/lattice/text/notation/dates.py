@@ -74,7 +74,16 @@ def read_date(
     readings = date_readings(text, locale, habits | local)
     is_european = habits & (Habits.DECIMAL_COMMA | Habits.DOTTED_DAY_FIRST)
     dotted = Habits.DAY_FIRST if "." in text and is_european else Habits.NONE
-    return settle(readings, local, habits, dotted)
+    return settle(readings, local, habits, dotted, _regional_orders(habits, local))
+
+
+def _regional_orders(habits: Habits, local: Habits) -> Habits:
+    """Return the orders that a document's region allows, unless its own dates show one."""
+    if (habits | local) & (Habits.DAY_FIRST | Habits.MONTH_FIRST | Habits.YEAR_FIRST):
+        return Habits.NONE
+    if Habits.DAY_FIRST_REGION in habits:
+        return Habits.DAY_FIRST | Habits.YEAR_FIRST
+    return Habits.MONTH_FIRST if Habits.MONTH_FIRST_REGION in habits else Habits.NONE
 
 
 def find_dates(text: str, locale: str | None = None) -> list[Span]:

@@ -133,7 +133,8 @@ async def load_models(engine: Engine, batch: BatchRecord) -> None:
     ):
         runnable = engine.stored(batch.program, batch.config)
         if not engine.workers_for(runnable):
-            await runnable.load_models()
+            rows = engine.journal.batches.rows(batch.batch_id)
+            await runnable.load_models(each.input for each in rows)
 
 
 def run_batch(

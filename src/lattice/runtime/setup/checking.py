@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,18 +16,25 @@ from lattice.contracts.models import MOST_OPTIONS, capabilities_of
 from lattice.contracts.tools import BoundTool
 from lattice.heads import guess_by_name
 from lattice.interpreter.llm.judgement import needs_judgement
-from lattice.interpreter.llm.training_data import asks_head, training_set_of, untagged_fields
+from lattice.interpreter.llm.training_data import (
+    asks_head,
+    document_training_set,
+    training_set_of,
+    untagged_fields,
+)
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
 from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
 from lattice.lir.program import Catalogue, Policy, Program
 from lattice.lir.python_rules import NO_RULES, PythonRules, arguments_type
+from lattice.lir.values import Json
 from lattice.runtime.setup import head_setup
 from lattice.runtime.setup.agent_setup import bound_agents, functions_of
 from lattice.runtime.setup.bindings import Bindings, python_tool
 from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_changes import Changes
 from lattice.runtime.setup.vector_needs import missing_vectors
+from lattice.text.cells import is_document
 from lattice.tools.agent import BuiltInAgent
 from lattice.tools.python import PythonTool
 from lattice.tools.toolbox import Signatures
@@ -34,6 +42,7 @@ from lattice.tools.toolbox import Signatures
 if TYPE_CHECKING:
     from lattice.compiler.linking.late_guards import LateGuards
 
+_INPUTS_SAMPLED = 5
 _CAUTION = {"read": 0, "idempotent": 1, "once": 2}
 
 
@@ -43,6 +52,14 @@ class FirstRung(NamedTuple):
     lesson: TrainingSet | None
     model: RateLimitedModel | None
     reader: StateReader | None
+    ranks_documents: bool
+    """Whether the field ranker can read all of a document's fields in the model's place."""
+
+
+def _has_document(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_document, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and is_document(value)
 
 
 def _reader_for(training_set: TrainingSet, model: RateLimitedModel) -> StateReader | None:
@@ -157,16 +174,23 @@ class Runnable:
                 reader = _reader_for(lesson, model) if lesson else None
                 if lesson and reader:
                     is_needed = self.bindings.heads.is_probed(lesson, reader)
-                yield FirstRung(lesson, model if is_needed else None, reader)
+                few = document_training_set(node, self.program)
+                ranks = few is not None and not untagged_fields(node, few)
+                yield FirstRung(lesson, model if is_needed else None, reader, ranks)
 
-    async def load_models(self) -> None:
-        """Download, load and fit what each node asks first, so that no row waits for it."""
-        for training_set, _, reader in self.first_rungs():
-            if training_set:
-                await self.bindings.heads.prepare(training_set, reader)
-        for _, model, _ in self.first_rungs():  # A probe that was just chosen needs its model.
-            if model:
-                await model.prepare()
+    async def load_models(self, inputs: Iterable[Json]) -> None:
+        """Download, load and fit what each node asks first, so that no row waits for it.
+
+        Where the first of the `inputs` are documents, the field ranker may read them all. A model
+        that it stands in for is then loaded only when a row needs it.
+        """
+        for rung in self.first_rungs():
+            if rung.lesson:
+                await self.bindings.heads.prepare(rung.lesson, rung.reader)
+        has_documents = any(map(_has_document, islice(inputs, _INPUTS_SAMPLED)))
+        for rung in self.first_rungs():  # A probe that was just chosen needs its model.
+            if rung.model and not (rung.ranks_documents and has_documents):
+                await rung.model.prepare()
 
     @property
     def config(self) -> str | None:

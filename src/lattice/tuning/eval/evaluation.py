@@ -44,7 +44,7 @@ async def evaluate_workflow(service: Service, request: EvalRequest, progress: Pr
         path = request.workflow.path
         calibration = calibration_inputs(path, runnable.program) if path else set()
         runner = TrialRunner(dry, request.caps)
-        await runnable.load_models()  # So that it is kept out of the rows' time.
+        await runnable.load_models(each.input for each in data.cases)  # Outside the rows' time.
         began = time.monotonic()
         with progress.counting(len(data.cases)) as count:
             trials = await runner.run(

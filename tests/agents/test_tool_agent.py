@@ -3,7 +3,7 @@ from pydantic import BaseModel
 
 from lattice import LatticeError, Runtime, Workflow
 from lattice.agents import AgentError, ToolAgent, ToolRegistry
-from lattice.contracts.models import ModelReply
+from lattice.contracts.models import MADE_UP_CONFIDENCE, ModelReply
 from lattice.testing import ScriptedModel
 from tests.agents.shop import LOOK_UP, REFUND, Shop
 
@@ -65,6 +65,15 @@ async def test_an_embedded_models_doubtful_first_change_gets_a_second_look(named
 async def test_an_embedded_models_answer_from_no_call_is_unsure(named, is_unsure):
     run = await Shop().run(LOOK_UP | {"pick": None}, named=named)
     assert run.is_unsure == is_unsure == ("called none of its tools" in (run.error or ""))
+
+
+async def test_an_embedded_models_call_with_a_made_up_argument_is_not_made():
+    filled = ModelReply('{"id": "B-777", "amount": 400}', confidence=MADE_UP_CONFIDENCE)
+    shop = Shop()
+    run = await shop.run(REFUND | {"pick": "refund", "fill_refund": filled}, named="local:small")
+    assert (shop.called, run.is_unsure) == ([], True)
+    assert "does not give all the arguments of refund" in run.error
+    assert "max_rounds" not in run.error
 
 
 async def test_a_call_is_not_repeated():

@@ -54,6 +54,12 @@ async def test_what_the_source_lacks_cannot_be_quoted(model):
     assert await answer(model, "Thanks for your help.", schema) == {"total": None}
 
 
+async def test_an_identifier_that_the_source_lacks_has_almost_no_confidence(model):
+    schema = record(order={"type": "string", "pattern": r"^A-[1-9]\d{3}$"})
+    assert (await model.complete(request("Refund my order.", schema))).confidence <= 0.001
+    assert (await model.complete(request("Refund order A-4417.", schema))).confidence > 0.01
+
+
 async def test_a_list_of_quotes_ends_before_it_repeats(model):
     amounts = {"type": "array", "items": record(amount=NUMBER), "minItems": 1}
     value = await answer(model, "Tea 4.50\nCake 12.00", record(lines=amounts))

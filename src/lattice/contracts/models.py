@@ -134,6 +134,9 @@ def capabilities_of(profile: ModelProfile) -> Capabilities:
     return _EMBEDDED if profile.is_embedded else _HOSTED
 
 
+MADE_UP_CONFIDENCE = 0.001
+"""The most confidence that an embedded model gives a reply in which it has made a value up."""
+
 MOST_OPTIONS = 200
 """No model is shown more of an LLM_CHOOSE's items than this, unless `learned` is false."""
 

@@ -144,15 +144,15 @@ class Decoder:
                 value = await self._one_of(forms)
         except Unsupported:
             return None
-        spans, grounded = source.taken[before:], True
+        spans, grounded, confidence = source.taken[before:], True, trial.confidence
         is_scalar = type_of(value) in ("string", "integer", "number")
         if is_scalar and not quoted and {"const": value} not in forms:
             spans = source.find(value)
             grounded = bool(spans) or source.echoes(value)
+            if not spans and isinstance(value, str) and source.lacks_identifier(value):
+                grounded, confidence = False, 0
         written = writer.text[start:]
-        return FieldCandidate(
-            value, written, spans, trial.confidence, trial.support, needed, grounded
-        )
+        return FieldCandidate(value, written, spans, confidence, trial.support, needed, grounded)
 
     async def _mapping(self, values: list[Schema]) -> Json:
         found: dict[str, Json] = {}
@@ -181,7 +181,7 @@ class Decoder:
             source.taken = taken + item.spans
             items.append(item)
         writer.write(b"]")
-        writer.confidence *= min((item.confidence for item in items), default=1)
+        writer.confidence *= min((item.chance for item in items), default=1)
         return [item.value for item in items]
 
     def _item_forms(self, schema: Schema, items: list[Json]) -> list[Schema]:

@@ -2,11 +2,12 @@
 
 Asked for a field that the text lacks, a small model seldom says null. It makes a value up, or
 repeats the value of another field. Both leave traces, and an optional field that shows them is
-left out. A required field is always kept.
+left out. A required field is always kept, but a made-up one has almost no confidence.
 """
 
 from dataclasses import dataclass
 
+from lattice.contracts.models import MADE_UP_CONFIDENCE
 from lattice.lir.values import Json
 from lattice.text.quoting import Span, overlaps
 
@@ -41,6 +42,11 @@ class FieldCandidate:
         return not self.grounded and self.confidence < _SURE_WITHOUT_EVIDENCE
 
     @property
+    def chance(self) -> float:
+        """Return the chance that the value is right."""
+        return MADE_UP_CONFIDENCE if self.is_made_up else self.confidence
+
+    @property
     def span(self) -> Span | None:
         """Return where the value stands. Lists and objects use many spans, and compete for none."""
         return self.spans[0] if self.spans and not isinstance(self.value, list | dict) else None
@@ -59,7 +65,7 @@ class FieldCandidates:
     def confidence_in(self, name: str) -> float:
         """Return the chance that a field which was tried is right, be it a value or its absence."""
         if name in self.kept:
-            return min(self.kept[name].confidence, self._contested.get(name, 1.0))
+            return min(self.kept[name].chance, self._contested.get(name, 1.0))
         return self._absent.get(name, IF_STRUCK_OUT)
 
     def spans(self) -> list[Span]:

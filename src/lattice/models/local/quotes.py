@@ -16,6 +16,8 @@ from lattice.text.quoting import Span, is_boundary, is_start, number_spans, over
 _OPENS_A_QUOTE = re.compile(r"[^\w\s,;:]?\w")
 _WORD = re.compile(r"\w+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_IDENTIFIER = re.compile(r"[\w.+-]{1,64}@[\w-]+|[1-9]\d{2,}")
+_GROUPING = re.compile(r"(?<=\d)[ ,()-]+(?=\d)")
 _CURRENCY = re.compile(r"[$€£¥₹] ?$")
 _MAX_WORDS_OF_A_PATTERN = 16
 _WEIGHT_OF_A_STRAY = 0.05
@@ -62,6 +64,11 @@ class QuoteCandidates:
         words = _WORD.findall(str(value).casefold())
         known = set(_WORD.findall(self.text.casefold()))
         return isinstance(value, str) and 3 * sum(word in known for word in words) >= len(words) > 0
+
+    def lacks_identifier(self, value: str) -> bool:
+        """Say whether a value has an email address or a long number that the text does not."""
+        stated = _GROUPING.sub("", self.text.casefold())
+        return any(each not in stated for each in _IDENTIFIER.findall(value.casefold()))
 
     async def quote(self, writer: TokenWriter, schema: Schema) -> str:
         """Write a quote and its closing mark. Of equal quotes, take the first that is free."""

@@ -1,5 +1,7 @@
 """The tool agent's rounds: choose a tool or none, fill in its arguments, and call it.
 
+An embedded model's call is not made if the model has made up one of its arguments.
+
 A round is given, and gives, this state:
 
     log       the calls so far and what came of each, a line apiece, as the model reads them
@@ -26,6 +28,7 @@ from lattice.compiler.lowering.agents.writer import (
     quoted,
 )
 from lattice.compiler.parsing.schemas import known_keywords
+from lattice.contracts.models import MADE_UP_CONFIDENCE
 from lattice.interpreter.data_ops import BYTES_PER_TOKEN
 from lattice.lir.agents import Design
 from lattice.lir.program import Signature
@@ -53,11 +56,20 @@ def add_rounds(writer: GraphWriter, spec: AgentSpec) -> str:
     seen: dict[str, Json] = {"input": f"{{{{ {TASK} + {_STATE}.log }}}}", "model": design.model}
     seen["reads"] = spec.task_bytes + log_bytes(design)
     unsure_of = add_choice(body, spec, seen)
+    made_up: list[str] = []
     for name, signature in tools.items():
         fill = _add_filling(body, design, name, ids[name], signature, seen)
         body.edge("chosen", fill, case=name)
         body.add(f"call_{ids[name]}", "TOOL_CALL", into="result", tool=name, args="$tmp.args")
-        body.edge(fill, f"call_{ids[name]}", when=f"$ctx.index < {design.max_rounds} and {_IS_NEW}")
+        may_call = f"$ctx.index < {design.max_rounds} and {_IS_NEW}"
+        if spec.has_weak_model and signature.arguments.get("required"):
+            made_up.append(f"($ctx.nodes.{fill}.confidence ?? 1) <= {MADE_UP_CONFIDENCE}")
+            may_call += f" and not ({made_up[-1]})"
+        body.edge(fill, f"call_{ids[name]}", when=may_call)
+    if made_up:
+        why = f'"the task does not give all the arguments of " + {_CALL}'
+        trouble = f'{{call: "", why: {why}, can_change: true}}'
+        unsure_of += " + " + only_if(f"({' or '.join(made_up)})", trouble)
     for name in tools:
         _add_ending(body, design, name, ids[name])
     errors, codes = (

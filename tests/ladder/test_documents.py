@@ -131,6 +131,76 @@ async def test_captions_name_the_fields_with_no_examples_and_no_model(read, text
     assert asked.calls == 0
 
 
+def bill(head, *rows):
+    return "\n".join([head, "Invoice no. | 7120", "Date | 03/04/2025", "Page | 1", *rows])
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [
+        (bill("Oak Yard Ltd", "Total | £40.00"), "2025-04-03"),
+        (bill("Verdi S.r.l., P.IVA 0123", "Total | 40,00 €"), "2025-04-03"),
+        (bill("Oak Yard, Salem, OR 97301", "Total | $40.00"), "2025-03-04"),
+        (bill("Oak Yard Ltd", "Due | 03/28/2025", "Total | £40.00"), "2025-03-04"),
+        (bill("Oak Yard", "Total | €40.00"), None),
+        (bill("Oak Yard", "Total | $40.00"), None),
+        (bill("Oak Yard, Salem, OR 97301", "Total | £40.00"), None),
+        (bill("Oak Yard, Haifa, Israel", "To: Ann, Salem, OR 97301", "Total | $40.00"), None),
+    ],
+)
+async def test_a_documents_region_settles_day_and_month_unless_it_is_mixed(read, text, day):
+    asked = await read(ESSENTIALS, text)
+    assert asked.value["date"] == day if day else asked.outcome == "unsure"
+
+
+async def test_a_locale_counts_before_a_documents_region(read):
+    asked = await read(ESSENTIALS | {"locale": "en-US"}, bill("Oak Yard Ltd", "Total | £40.00"))
+    assert asked.value["date"] == "2025-03-04"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Total | EUR 50.00\nIn local currency\nTotal | SEK 565.00",
+        "Total | 50.00\nSuggested tip\n20% | 10.00 | Total 60.00",
+        "Plan, Mar 1 - Apr 1, 2025 | 50.00\nTotal | 50.00",
+        "Against invoice no. 6001 dated 2 January 2025\nTotal | 50.00",
+    ],
+)
+async def test_other_totals_dates_and_numbers_are_passed_over(read, rows):
+    text = f"Oak Yard\nReceipt no. | 7120\nDate | 14 March 2025\n{rows}"
+    assert (await read(ESSENTIALS, text)).value == {
+        "number": "7120",
+        "date": "2025-03-14",
+        "total": 50,
+    }
+
+
+@pytest.mark.parametrize(
+    ("fields", "rows"),
+    [
+        ({"tax": "number"}, "Net | 50.00\nCGST 9% | 4.50\nSGST 9% | 4.50\nTotal | 59.00"),
+        ({"due_date": DAY}, "Kindly settle up | 28 March 2025\nTotal | 59.00"),
+        ({"number": "string"}, "Total | 59.00"),
+    ],
+)
+async def test_a_field_that_may_be_partial_missed_or_anothers_is_unsure(read, fields, rows):
+    title = "Remittance advice" if "number" in fields else "Invoice"
+    text = f"{title}\nInvoice no. | 7120\nDate | 14 March 2025\n{rows}"
+    assert (await read(quoting(required=False, **fields), text)).outcome == "unsure"
+
+
+def test_a_batch_of_plain_documents_loads_no_model(project):
+    nodes = {"read": ESSENTIALS | {"input": "$in.text", "out": "$vars.bill"}}
+    flow = {"lattice": 1, "name": "bills", "input": record(text="string"), "nodes": nodes}
+    project.write("flow.json", json.dumps(flow | {"output": "$vars.bill"}))
+    project.write("lattice.toml", '[models]\nSMALL_EXEC = "local:./broken.gguf"')
+    project.write("broken.gguf", "not a model")
+    project.write("bill.txt", ENGLISH)
+    run = project.lattice("run", "flow.json", "--input", "bill.txt", "--json").line
+    assert run["output"]["total"] == 300
+
+
 async def test_names_and_descriptions_say_which_value_is_meant(read):
     node = quoting(
         Rechnungsnummer="string",

@@ -64,8 +64,8 @@ def meaning_of(caption: str) -> Meaning:
         for found in re.finditer(r"\S+", piece):
             word = found[0]
             is_ending, is_prefix = found.start() == 0, found.end() == len(piece)
-            if is_ending and word[0] == "s" and word not in terms:  # As in "Rechnungsnr".
-                word = word[1:]
+            if is_ending and word not in terms and (word[0] == "s" or word[1:] == "nr"):
+                word = word[1:]  # As in "Rechnungsnr" and "Fakturanr".
             is_slight = (is_ending or is_prefix) and len(word) <= _LONGEST_ENDING
             known = terms.get(word)
             if known is not None and not (is_slight and _is_inflection(word, known)):

@@ -9,6 +9,7 @@ from lattice.heads.fields.arithmetic import Sums, size_of
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.caption_evidence import is_total
 from lattice.text.field_roles import Target
+from lattice.text.notation.currencies import codes_of
 
 WEIGHTS = {
     "says gross": 2.0,
@@ -23,6 +24,7 @@ WEIGHTS = {
     "added to later": -5.0,
     "net beyond gross": 15.0,
     "rounded": 6.0,
+    "converted": -8.0,
     "less than a later total": -3.5,
     "not money": -5.0,
     "with its currency": -1.5,
@@ -66,6 +68,8 @@ class Amounts:
             return
         if re.match(r"[^\d\s(+-]+ ", candidate.text):
             yield "with its currency"
+        if self._is_converted(candidate):
+            yield "converted"
         if not sums.is_money(candidate):
             yield "not money"
         if self._last_in_row[candidate.cell.row] == candidate.end:
@@ -141,6 +145,20 @@ class Amounts:
         text = amount.cell.text[:300]
         return len(text.split()) > 6 and self._document.meaning_of(text).has("discount", "fee")
 
+    def _is_converted(self, amount: Candidate) -> bool:
+        """Say whether its row is in another currency than that of the first total."""
+        own = self._currencies.get(amount.cell.row)
+        first = self._currencies.get(self.totals[0].cell.row) if self.totals else None
+        return bool(own and first and own.isdisjoint(first))
+
+    @cached_property
+    def _currencies(self) -> dict[int, set[str]]:
+        """The currencies that each row may be in."""
+        found: dict[int, set[str]] = {}
+        for each in self._document.candidates("currency"):
+            found.setdefault(each.cell.row, set()).update(codes_of(each.text))
+        return found
+
     @cached_property
     def _payments(self) -> set[Decimal]:
         return {size_of(each) for each in self.sums.money if each.caption.meaning.has("paid")}
@@ -160,7 +178,9 @@ class Amounts:
         later = [
             each
             for each in self.totals[-8:]
-            if each.start > candidate.start and size_of(each) not in self._remainders
+            if each.start > candidate.start
+            and size_of(each) not in self._remainders
+            and not self._is_converted(each)
         ]
         steps = [each for each in self._adjustments if each.start > candidate.start and each.value]
         if any(

@@ -12,6 +12,7 @@ from lattice.heads.fields.candidates import Candidate, Document
 _CENTS = re.compile(r"[.,](?:\d\d|--?)\D{0,5}\Z")
 _GROUPED = re.compile(r"\d\D\d{3}\Z")
 _NEARBY = 9
+_MOST_SUGGESTIONS = 5
 _HIGHEST_RATE = Decimal("0.28")
 _CENT = Decimal("0.011")
 
@@ -24,10 +25,19 @@ def has_cents(amount: Candidate) -> bool:
     return bool(_CENTS.search(amount.text))
 
 
+def _suggested_rows(document: Document) -> set[int]:
+    """Return the rows with a percentage that follow words such as "Suggested tip"."""
+    rows, meaning_of = document.grid.rows, document.meaning_of
+    firsts = (at for at, row in enumerate(rows) if meaning_of(row[0].text[:80]).has("suggested"))
+    near = (row for first in firsts for row in rows[first : first + _MOST_SUGGESTIONS + 1])
+    return {cell.row for row in near for cell in row if "%" in cell.text}
+
+
 class Sums:
     """The part that each amount of money plays. `parts` has these, by an amount's size:
 
     net, tax, gross   of the largest sum in which a tax is added to an amount
+    one tax           each of several taxes in that sum
     taxed             the result of a smaller such sum
     sum               the sum of two or three amounts near it
     tendered          what was handed over, where change was given
@@ -35,7 +45,12 @@ class Sums:
     """
 
     def __init__(self, document: Document) -> None:
-        amounts = [e for e in document.candidates("amount") if not document.is_percentage(e.end)]
+        suggested = _suggested_rows(document)
+        amounts = [
+            each
+            for each in document.candidates("amount")
+            if not document.is_percentage(each.end) and each.cell.row not in suggested
+        ]
         plain = [
             e
             for e in amounts
@@ -61,6 +76,8 @@ class Sums:
             self.parts[gross].add("gross")
             self.parts[net].add("net")
             self.parts[sum(taxes, Decimal())].add("tax")
+            for each in taxes if len(taxes) > 1 else ():
+                self.parts[each].add("one tax")
 
     def is_money(self, amount: Candidate) -> bool:
         """Say whether a number is written as the document's amounts of money are."""

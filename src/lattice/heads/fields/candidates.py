@@ -132,7 +132,7 @@ class Document:
 
     def party_caption(self, cell: Cell) -> str:
         """Return the words with which a cell opens, if they are like "Sold by " or "Bill to "."""
-        found = re.match(r"\w+ \w{1,3} (?=\w)", cell.text)
+        found = re.match(r"(?:\w+ ){1,2}?\w{1,3} (?=\w)", cell.text)
         meaning = self.meaning_of(found[0]) if found else Meaning()
         return (
             found[0] if found and not meaning.unknown and meaning.has("seller", "customer") else ""
@@ -219,7 +219,7 @@ class Document:
                 (found.start(), end)
                 for start, end in (*runs, *self._dates[cell])
                 if (found := _CODE_PREFIX.search(self.text, max(cell.start, start - 7), start))
-                and not self.meaning_of(found[0]).has("number")
+                and not self.meaning_of(found[0]).has("number", "tax")
             ]
             for start, end in dict.fromkeys([*figures, *runs, *prefixed]):
                 start += len(self.text[start:end]) - len(self.text[start:end].lstrip("-("))

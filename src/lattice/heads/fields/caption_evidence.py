@@ -51,12 +51,16 @@ def caption_evidence(candidate: Candidate, target: Target) -> Iterator[str]:
     meaning = caption.meaning
     said = set(meaning.concepts) - HEADS
     has_head = meaning.has(head) or (head == "date" and meaning.has("dated"))
-    if head == "date" and target.role == "own":  # A till prints its date among other things.
-        said &= {*OTHER_DATES, "invoice", "document", "other"}
+    if head == "date" and (target.role == "own" or "due" in target.qualifiers):
+        # These dates stand among other things, as in "Total amount due by".
+        said &= {*OTHER_DATES, *target.qualifiers, "invoice", "document", "other"}
+        has_head |= "due" in said & target.qualifiers
     if target.role == "total":
         found, allowed = _as_total(meaning, said, has_head)
     elif target.role == "own":
         found, allowed = _as_own(meaning, said, has_head, target)
+        if "named" in found and _has_its_words(caption, target) and target.qualifiers:
+            found += ["same word"] * 2  # "Invoice no." is then better than "Receipt no.".
     else:
         found, allowed = _as_named(caption, said, has_head, target)
     yield from found
@@ -107,6 +111,8 @@ def _as_own(
         allowed.add("delivery")
     if target.kind == "code" and "invoice" in said and has_head:  # As in "Cash invoice no.".
         allowed.add("paid")
+    if target.kind == "code" and "invoice" in said and not meaning.unknown:
+        allowed.add("reference")
     if target.kind == "amount":
         has_head = meaning.has("number")
     if said and said <= allowed:
@@ -118,8 +124,11 @@ def _as_own(
     return ["reference"] * (target.kind == "code" and said == {"reference"}), allowed
 
 
-def _qualifies(meaning: Meaning) -> bool:
-    return bool(meaning) and not meaning.has(*HEADS)
+def _has_its_words(caption: Caption, target: Target) -> bool:
+    """Say whether a caption has the very words of the field's name, but for "number" or "date"."""
+    meanings = {word: meaning_of(word) for word in words_of(target.spec.name)}
+    own = {word for word, meaning in meanings.items() if meaning and not meaning.has(*HEADS)}
+    return own <= set(words_of(caption.text))
 
 
 def _as_named(
@@ -132,8 +141,7 @@ def _as_named(
     if not (shared := wanted & {*said, *caption.meaning.unknown}):
         return ["kind alone"] * (has_head and not wanted), allowed
     found = ["named" if shared == wanted else "partly named"]
-    own = (word for word in words_of(target.spec.name) if _qualifies(meaning_of(word)))
-    if set(own) <= set(words_of(caption.text)):
+    if _has_its_words(caption, target):
         found.append("same word")
     elif shared <= _BROAD and not caption.meaning.is_translated:
         found.append("loosely named")

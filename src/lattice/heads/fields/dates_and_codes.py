@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
+from typing import cast
 
+from lattice.heads.fields.arithmetic import has_cents
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.caption_evidence import HEAD_OF, OTHER_DATES
 from lattice.heads.fields.parties import STREET, Parties
@@ -21,8 +24,12 @@ WEIGHTS = {
     "with time": 2.0,
     "near number": 2.0,
     "in range": -4.0,
-    "another date": 2.0,
+    "later date": 3.8,
+    "earlier date": -3.0,
     "date of issue": -2.0,
+    "date of payment": 7.0,
+    "beside a price": -3.0,
+    "far below": -5.0,
     "not a code": -5.0,
     "part of a code": -3.0,
     "short code": -1.5,
@@ -30,6 +37,10 @@ WEIGHTS = {
 }
 
 _RANGE = re.compile(r" ?(?:[-–]|to|bis|au|al|a|tot|t/m|do|through) ?", re.IGNORECASE)
+_RANGE_WITHOUT_A_YEAR = re.compile(
+    rf"(?<![\w/.,:-])\d\d?(?:\.|st|nd|rd|th|er|[./]\d\d?\.?)?(?: [^\W\d]{{3,9}})?{_RANGE.pattern}\Z"
+)
+"""What stands before the last day of "Mar 1 - Apr 1, 2024" or "1. bis 31.03.2024"."""
 _TIME = re.compile(r"[ ,|T-]{1,4}\d\d?[:h]\d\d")
 _DATELINE = re.compile(r"(?:[^\d:,]{2,30}, (?:\w{2,4} )?)?")
 """What stands before the date at the head of a letter: nothing, or as in "Lyon, le"."""
@@ -56,6 +67,8 @@ class DatesAndCodes:
             yield "house number"
         if candidate.caption.meaning.has("invoice") and target.document in (None, "invoice"):
             yield "says invoice"
+        if candidate.caption.is_above and candidate.caption.skipped:
+            yield "far below"
         if len(candidate.cell.text[:300].split()) > _LONGEST_ENTRY:
             yield "in a sentence"
 
@@ -71,12 +84,19 @@ class DatesAndCodes:
     def date(self, candidate: Candidate, target: Target) -> Iterator[str]:
         if candidate.start in self._ranges:
             yield "in range"
-        if "due" in target.qualifiers and self._free_dates[:1] == [candidate.value]:
-            yield "date of issue"
-        elif "due" in target.qualifiers and candidate.value in self._free_dates:
-            yield "another date"
+        if "due" in target.qualifiers and self._free_dates:
+            yield from self._against_the_issue(candidate)
         if target.role != "own":
             return
+        meaning = candidate.caption.meaning
+        if (
+            not self._free_dates
+            and meaning.has("paid")
+            and not meaning.has(*OTHER_DATES - {"paid"})
+        ):
+            yield "date of payment"  # A receipt may have no other.
+        if not meaning.concepts and candidate.cell.row in self._priced_rows:
+            yield "beside a price"
         if self._free_dates == [candidate.value]:
             yield "only date"
         if self._free_dates[:1] == [candidate.value]:
@@ -93,11 +113,35 @@ class DatesAndCodes:
         ):
             yield "near number"
 
+    def _against_the_issue(self, candidate: Candidate) -> Iterator[str]:
+        """Compare a date with the document's own. A later one may be due, whatever its caption."""
+        day, issued = cast(date, candidate.value), cast(date, self._free_dates[0])
+        if day == issued:
+            yield "date of issue"
+        elif day < issued and not candidate.caption.meaning.has("due"):
+            yield "earlier date"
+        elif not candidate.caption.meaning.has(*OTHER_DATES - {"paid"}):
+            yield "later date"
+
     @cached_property
     def _ranges(self) -> set[int]:
+        """Where the dates start that are the first or last day of a period."""
         dates, text = self._document.candidates("date"), self._document.text
-        pairs = pairwise(dates)
-        return {e.start for a, b in pairs if _RANGE.fullmatch(text, a.end, b.start) for e in (a, b)}
+        pairs = (
+            pair for pair in pairwise(dates) if _RANGE.fullmatch(text, pair[0].end, pair[1].start)
+        )
+        last_days = (
+            each
+            for each in dates
+            if _RANGE_WITHOUT_A_YEAR.search(text, max(each.cell.start, each.start - 25), each.start)
+        )
+        return {each.start for each in chain(*pairs, last_days)}
+
+    @cached_property
+    def _priced_rows(self) -> set[int]:
+        """The rows of a table that end in an amount with cents."""
+        amounts = self._document.candidates("amount")
+        return {each.cell.row for each in amounts if each.cell.column and has_cents(each)}
 
     @cached_property
     def _free_dates(self) -> list[object]:

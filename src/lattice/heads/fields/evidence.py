@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from lattice.heads.fields import amounts, caption_evidence, dates_and_codes, parties
+from lattice.heads.fields.arithmetic import size_of
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.document_type import chance_of_type, titles_of
 from lattice.text.field_roles import Target
 from lattice.text.notation.currencies import codes_of
+from lattice.text.notation.regions import is_american
 
 WEIGHTS = {
     **caption_evidence.WEIGHTS,
@@ -33,8 +35,8 @@ WEIGHTS = {
     "is a caption": -6.0,
 }
 
+_IF_ONE_OF_SEVERAL = 0.5
 _NOT_LITERAL = re.compile(r"\[.*?\]|\\[pP]\{.*?\}|\\.|\(\?\w*")
-_AMERICAN = re.compile(r"\bUSD?A?\b|\b[A-Z]{2} \d{5}\b|United States")
 
 
 def score(evidence: list[str]) -> float:
@@ -84,6 +86,12 @@ class Evidence:
             return 1.0
         return chance_of_type(self._titles, target.document or "invoice", self.amounts.has_total)
 
+    def chance_of_whole(self, candidate: Candidate, target: Target) -> float:
+        """Return the chance that a candidate is all of the field, as one of two taxes is not."""
+        is_tax = target.kind == "amount" and target.qualifiers - {"total"} == {"tax"}
+        parts = self.amounts.sums.parts[size_of(candidate)] if is_tax else set()
+        return _IF_ONE_OF_SEVERAL if "one tax" in parts and "tax" not in parts else 1.0
+
     @cached_property
     def _titles(self) -> list[set[str]]:
         return titles_of(self._document)
@@ -110,7 +118,7 @@ class Evidence:
 
     @cached_property
     def _is_american(self) -> bool:
-        return bool(_AMERICAN.search(self._document.text))
+        return is_american(self._document.text)
 
     def _phrase(self, candidate: Candidate) -> Iterator[str]:
         if candidate.caption.is_above:

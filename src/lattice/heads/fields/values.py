@@ -116,10 +116,15 @@ class ValueRanker:
         is_usual = target.role in ("own", "total") and target.kind != "code" and candidates
         is_missed = not self._weights and (is_usual or not page.document.is_understood)
         absent = _IF_MISSED if is_missed else 1.0
+
+        def reading(chance: float, at: int | None) -> Reading:
+            if at is None:
+                return Reading(chance * absent, [])
+            whole = 1.0 if self._weights else page.evidence.chance_of_whole(candidates[at], target)
+            return Reading(chance * present * whole, [_span(candidates[at], target)])
+
         readings = [
-            Reading(min(chance, _SUREST) * absent, [])
-            if at is None
-            else Reading(min(chance, _SUREST) * present, [_span(candidates[at], target)])
+            reading(min(chance, _SUREST), at)
             for rank, (chance, at) in enumerate(ranked)
             if rank < MOST_READINGS or at is None
         ]

@@ -23,7 +23,6 @@ from benchmarks.common import (
     KeptRows,
     parser_for,
 )
-from benchmarks.ladder.peers import Peers
 from benchmarks.ladder.report import report
 from benchmarks.ladder.tasks import Case, cases
 from benchmarks.metered import MeteredModel, one_node
@@ -85,6 +84,8 @@ async def lattice_method(model_name: str) -> AsyncIterator[Method]:
 
 @asynccontextmanager
 async def peer_method(name: str, model_name: str, folder: Path) -> AsyncIterator[Method]:
+    from benchmarks.ladder.peers import Peers  # Lattice's own rows need no peer installed.
+
     server = await LlamaServer.start(locate(model_name, Path()), folder, PEER_CONTEXT_TOKENS, None)
     peers = Peers(server, folder / "peer-calls.jsonl")
 

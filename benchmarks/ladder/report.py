@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.common import auroc, share, table
 from benchmarks.ladder.tasks import Case
+from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
 
 Results = list[tuple[Case, dict[str, Any]]]
 Scores = Sequence[dict[str, int]]
@@ -30,7 +31,7 @@ def report(results: dict[tuple[str, str], Results]) -> str:
             table(accuracy + costs, [[*key, *_summary(rows)] for key, rows in results.items()]),
             table(["task", "F1 of Lattice less constrained"], gains),
             table(
-                ["task", "right", "wrong", "AUROC of confidence"],
+                ["task", "right", "wrong", "AUROC", "complete by default", "wrong, of those"],
                 [[task, *_separation(rows)] for task, rows in lattice.items()],
             ),
         ]
@@ -76,8 +77,15 @@ def _bootstrap(count: int, statistic: Callable[[Sequence[int]], float]) -> str:
 
 
 def _separation(rows: Results) -> list[Any]:
-    """Measure how often a wholly right answer has more confidence than a wrong one."""
+    """Measure how well confidence tells wholly right answers from wrong ones, and what it takes."""
     answered = [(case, row) for case, row in rows if row["answer"] is not None]
     right = [row["confidence"] for case, row in answered if case.score(row["answer"])["exact"]]
     wrong = [row["confidence"] for case, row in answered if not case.score(row["answer"])["exact"]]
-    return [len(right), len(wrong), f"{auroc(right, wrong):.2f}" if right and wrong else "-"]
+    taken, slipped = (sum(e >= DEFAULT_MIN_CONFIDENCE for e in each) for each in (right, wrong))
+    return [
+        len(right),
+        len(wrong),
+        f"{auroc(right, wrong):.2f}" if right and wrong else "-",
+        f"{taken + slipped} of {len(rows)}",
+        slipped,
+    ]

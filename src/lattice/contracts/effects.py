@@ -192,7 +192,7 @@ class SettleDoubt:
 
     @property
     def timeout(self) -> None:
-        """A doubt stays open until a person settles it."""
+        """Return None, since a call in doubt stays open until a person settles it."""
 
 
 Suspension: TypeAlias = AskPerson | SettleDoubt

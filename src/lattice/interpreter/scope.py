@@ -82,7 +82,7 @@ class Scope:
             raise type(error)(f"`{expression.text}`: {error.message}") from None
 
     def handles(self, node: Node, outcome: Outcome) -> bool:
-        """Whether the scope goes on after this ending."""
+        """Say whether the scope goes on after this ending."""
         return outcome.ending == "ok" or any(
             outcome.ending in edge.outcomes for edge in self.graph.edges_from(node.id)
         )

@@ -26,7 +26,10 @@ Write = Callable[[str], Awaitable[None]]
 
 @dataclass(frozen=True)
 class BuiltInAgent:
-    """It is linked into the workflow, so it is called only by a run older than its setting."""
+    """A built-in agent's signature.
+
+    It is linked in, so only a run older than its setting calls it.
+    """
 
     signature: Design
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
@@ -38,6 +41,8 @@ class BuiltInAgent:
 
 
 class PythonAgent:
+    """Calls a user's Python agent as a tool, and streams what it writes."""
+
     def __init__(self, agent: BaseAgent, review: Review | None = None) -> None:
         self.identity = identity_of(agent)
         self.agent = agent

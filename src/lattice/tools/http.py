@@ -32,6 +32,8 @@ _MOST_OF_AN_ERROR = 65_536
 
 @dataclass
 class _Progress:
+    """Tracks how far a request got, which tells whether it may have acted."""
+
     may_have_acted: bool = False
     has_acted: bool = False
     """The server said so with a 303, and all that is left is to fetch the result."""
@@ -42,6 +44,8 @@ class _Progress:
 
 @dataclass
 class HttpTool:
+    """A tool that makes one HTTP request."""
+
     name: str
     signature: Signature
     endpoint: Endpoint
@@ -215,7 +219,7 @@ def _redirected(
 
 
 async def _read(response: httpx2.Response, limit: int) -> bytes:
-    """Stops soon after the limit. The library inflates a compressed body piece by piece."""
+    """Read a body, and stop soon after the limit, even if it is compressed."""
     body = bytearray()
     async for piece in response.aiter_bytes():
         body += piece

@@ -62,7 +62,7 @@ class PythonTool:
 
     @cached_property
     def _model_validator(self) -> Validator | None:
-        """None where the result holds no model, so most calls pay nothing for it."""
+        """Return a validator of the result, or None if that holds no model and needs none."""
         schema = self.signature.result
         return Validator(schema) if '"required"' in compact(schema) else None
 
@@ -101,7 +101,7 @@ class PythonTool:
         return ToolResult(await self.result_of(args, lambda: context))
 
     async def result_of(self, args: dict[str, Json], context: Callable[[], ToolContext]) -> Json:
-        """Few functions want a context, so it is made only for those."""
+        """Call the function. A context is made only for a function that takes one."""
         keywords = self._convert(args)
         for name in self._context_names:
             keywords[name] = context()
@@ -121,14 +121,14 @@ class PythonTool:
             self._was_quick = time.perf_counter() - began < INSTANT
 
     def _completed(self, result: Json) -> Json:
-        """A dict that stands in for the declared model gets that model's defaults."""
+        """Fill in the declared model's defaults, where the function returned a dict for it."""
         if self._model_validator and self._model_validator.violations(result):
             with suppress(ValueError):
                 return to_json(self._result.validate_json(compact(result), strict=True))
         return result
 
     def _convert(self, args: dict[str, Json]) -> dict[str, Any]:
-        """Going through JSON text also gives the tool a copy, which it is free to change."""
+        """Convert arguments to the declared types, as copies that the tool is free to change."""
         try:
             converted = self._parse(pydantic_core.to_json(args))
         except pydantic.ValidationError as error:
@@ -143,7 +143,7 @@ class PythonTool:
         return keywords
 
     def _exact_arguments(self, args: dict[str, Json], keywords: dict[str, Any]) -> dict[str, Any]:
-        """Pydantic rounds a JSON number on its way to a `Decimal`, and reads a string exactly."""
+        """Convert long decimals again from strings, since Pydantic rounds a JSON number."""
         try:
             exact = self._parse(with_long_decimals(args, '"{!r}"'.format))
         except pydantic.ValidationError:  # A strict float takes no string, and holds no more.
@@ -197,7 +197,7 @@ def _field(parameter: inspect.Parameter) -> Any:
 
 
 def _stated_default(parameter: inspect.Parameter) -> dict[str, Json]:
-    """Policies must see a default. But it is journaled with the program, so not a secret one."""
+    """Return a parameter's default for policies to see, unless it is secret: it is journaled."""
     try:
         text = compact(default := to_json(parameter.default))
     except ValueError:

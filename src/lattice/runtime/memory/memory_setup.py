@@ -41,6 +41,8 @@ def _url(given: str) -> str:
 
 
 class MemorySettings(Settings):
+    """The `[memory]` section of lattice.toml."""
+
     redis: Annotated[str, AfterValidator(_url)] | None = Field(default=None, repr=False)
     redis_env: str | None = None
     max_entries: Annotated[int, Field(ge=1, lt=2**53)] | None = None
@@ -129,6 +131,8 @@ _SEARCH = _signature(
 
 @dataclass(frozen=True)
 class _MemoryTool:
+    """One of the `memory.*` tools."""
+
     signature: Signature
     work: Callable[..., Awaitable[Json]]
     memory: Callable[[], ScopedMemory]
@@ -145,7 +149,7 @@ class _MemoryTool:
 
 
 def is_search(signature: Signature) -> bool:
-    """A user's own tool may have taken the name `memory.search`, so the name does not tell."""
+    """Say whether this is the built-in `memory.search`. A user's tool may have taken the name."""
     return signature == _SEARCH
 
 

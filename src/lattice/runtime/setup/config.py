@@ -49,6 +49,8 @@ _Sections = TypeVar("_Sections", bound=Placing)
 
 
 class Config(Placing):
+    """The contents of lattice.toml."""
+
     models: dict[ModelClass, Annotated[ModelSettings, short_for("model")]] = {}
     embedder: Annotated[EmbedderSettings, short_for("model")] = EmbedderSettings()
     tools: dict[str, Annotated[ToolSettings, short_for("python")]] = {}
@@ -75,7 +77,7 @@ _SHAPES = model_setup.SHAPES | tool_settings.SHAPES | cluster_setup.SHAPES
 
 
 def find_config(workflow: Path | None) -> Path | None:
-    """Beside the workflow, else in the current folder."""
+    """Find lattice.toml beside the workflow, or else in the current folder."""
     folders = [workflow.parent, Path.cwd()] if workflow else [Path.cwd()]
     paths = (folder / FILE_NAME for folder in folders)
     return next((path.resolve() for path in paths if path.is_file()), None)
@@ -99,7 +101,7 @@ def placement_of(path: Path | None, workflow: tuple[str, Path] | None = None) ->
 
 
 def _load_placing(path: Path | None) -> Placing:
-    """A mistake elsewhere in the file must not keep anyone from listing or cancelling runs."""
+    """Read only `[journal]` and `[cluster]`, so no other mistake stops a listing or a cancel."""
     if path is None:
         return Placing()
     try:

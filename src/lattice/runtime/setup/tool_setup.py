@@ -1,4 +1,4 @@
-"""`[tools]` and `[mcp]`: from settings to tools that can be called."""
+"""Builds callable tools from the `[tools]` and `[mcp]` sections."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -36,7 +36,7 @@ def configured_tools(section: Mapping[str, ToolSettings], config: Path) -> dict[
 def configured_servers(
     section: Mapping[str, McpSettings], policies: Iterable[Policy], config: Path
 ) -> dict[str, Listing]:
-    """Nothing is started, and the SDK is not loaded, until one of a server's tools is wanted."""
+    """Return a lazy lister of each MCP server's tools. Nothing starts until one is wanted."""
     for name in section:
         if "." in name:
             problem = f"`{name}` cannot name an MCP server, whose tools are SERVER.TOOL"
@@ -128,7 +128,7 @@ def _mcp_identity(settings: McpSettings, owner: str, tool: str) -> ToolIdentity:
 def _listing(
     get_server: Callable[[], "McpServer"], bound: list[str], config: Path
 ) -> Mapping[str, BoundTool]:
-    """A misspelt name would leave its tool without the effect, schema or policy meant for it."""
+    """List a server's tools, and refuse a setting or policy that names one which it lacks."""
     server = get_server()
     tools, start = server.tools(), f"{server.name}."
     named = {
@@ -146,7 +146,7 @@ def _listing(
 
 
 def _schema(written: Schema, place: str, config: Path) -> Schema:
-    """Proofread as a workflow's own schemas are."""
+    """Check a tool's schema as a workflow's own schemas are checked."""
     findings = Findings()
     schema = Schemas(None, findings).read(tree_of(written, Location(str(config), 1)))
     if schema is None:

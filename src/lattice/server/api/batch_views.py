@@ -17,6 +17,8 @@ _COUNTED_ON_THE_LOOP = 10_000
 
 
 class Counts(View):
+    """A batch's rows, counted by status."""
+
     not_started: int = 0
     running: int = 0
     waiting: int = 0
@@ -28,6 +30,8 @@ class Counts(View):
 
 
 class Batch(View):
+    """A batch: its file, its status and what it has used."""
+
     batch_id: str
     workflow: str
     source: str

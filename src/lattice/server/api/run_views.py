@@ -43,12 +43,16 @@ class _Facts(View):
 
 
 class RunSummary(_Facts):
+    """A run in a list, with the start of its input and output."""
+
     input_preview: str
     """Its start, on one line. A lone field is given without its name."""
     output_preview: str
 
 
 class Run(_Facts):
+    """A run, with its whole input and output."""
+
     input: Json
     output: Json
     candidate: Json

@@ -28,6 +28,8 @@ _LAST_WORDS_SECONDS = 1.0
 
 @dataclass
 class McpServer:
+    """One configured MCP server: its tools' signatures, and the session that calls them."""
+
     name: str
     transport: Transport
     is_child: bool
@@ -51,7 +53,7 @@ class McpServer:
         self._failure: tuple[float, NotSetUp] | None = None
 
     def tools(self) -> dict[str, "McpTool"]:
-        """Blocks while the server starts."""
+        """List the server's tools, blocking while it starts."""
         if self._failure and time.monotonic() < self._failure[0]:
             raise self._failure[1].with_traceback(None)
         began, session = time.monotonic(), self._session()
@@ -64,7 +66,7 @@ class McpServer:
         return {name: McpTool(self, name) for name in self._listed}
 
     def signature(self, name: str) -> Signature:
-        """As the server last listed it. Made on demand: a workflow uses few of a server's tools."""
+        """Return a tool's signature as the server last listed it, built on first use."""
         if name not in self._signatures:
             if (tool := self._listed.get(name)) is None:
                 raise NotSetUp(
@@ -115,7 +117,7 @@ class McpServer:
         return value
 
     def stop(self) -> None:
-        """Blocks until the server has gone."""
+        """Stop the server, and block until it has gone."""
         while self._sessions:
             session = self._sessions.pop()
             session.end()
@@ -190,6 +192,8 @@ class McpServer:
 
 @dataclass(frozen=True)
 class McpTool:
+    """One tool of an MCP server."""
+
     server: McpServer
     name: str
 

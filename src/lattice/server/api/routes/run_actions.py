@@ -19,6 +19,8 @@ _Step = Annotated[str, Field(max_length=1000)]
 
 
 class Resolution(Body):
+    """What happened to a call in doubt."""
+
     verdict: Literal["done", "retry", "fail"]
     """The call acted; or it did nothing, so make it again; or it did nothing, so fail the step."""
     result: Json = None

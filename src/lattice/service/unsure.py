@@ -158,7 +158,8 @@ class UnsureRows:
                 return self._runs.view(run)
 
         if not self._engine.workers_for(runnable):
-            await runnable.load_models()
+            rows = self._engine.journal.batches.rows(batch.batch_id)
+            await runnable.load_models(each.input for each in rows)
         # Listed first, since a row that is run again may come to wait.
         in_review = [run for run in self._waiting(batch.batch_id) if self._steps_in_review(run)]
         failed = (attempt(run, number) for number, run, _ in self._rows(batch.batch_id))

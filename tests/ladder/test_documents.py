@@ -153,6 +153,12 @@ async def test_a_documents_region_settles_day_and_month_unless_it_is_mixed(read,
     assert asked.value["date"] == day if day else asked.outcome == "unsure"
 
 
+async def test_the_invoice_that_a_credit_note_cites_is_not_its_number(read):
+    text = "Vos\nCreditnummer: C-14\nDatum: 14-03-2025\nBetreft factuur: 188\nTotaal | € -60,50"
+    asked = await read(ESSENTIALS, text)
+    assert asked.outcome == "unsure" or asked.value["number"] == "C-14"
+
+
 async def test_a_locale_counts_before_a_documents_region(read):
     asked = await read(ESSENTIALS | {"locale": "en-US"}, bill("Oak Yard Ltd", "Total | £40.00"))
     assert asked.value["date"] == "2025-03-04"

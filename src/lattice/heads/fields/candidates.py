@@ -28,7 +28,7 @@ LEGAL_FORM = re.compile(
 
 _LETTERS = r"[^\W\u0e00-\u0eff\u2e80-\ud7af]+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:(?:[-/]|(?<=\d)[.,:](?=\d)|(?<=\d)\.){_LETTERS})*")
-_CODE_PREFIX = re.compile(r"(?<![\w.-])[A-Z]{1,4} ?[-/]? \Z")
+_CODE_PREFIX = re.compile(r"(?<![\w./-])[A-Z]{1,4} ?[-/]? \Z")
 _CODE_GAP = re.compile(r" (?:[A-Z]{4} )?| ?[-/] ?")
 _CURRENCY = re.compile(r"\b(?:[A-Z]{3}|Euros?)\b|(?<![A-Z])[$€£¥₹]")
 _USUAL_CURRENCIES = frozenset({"USD", "GBP", "JPY", "INR"})

@@ -10,12 +10,14 @@ from typing import cast
 from lattice.heads.fields.arithmetic import has_cents
 from lattice.heads.fields.candidates import Candidate, Document
 from lattice.heads.fields.caption_evidence import HEAD_OF, OTHER_DATES
+from lattice.heads.fields.captions import Caption
 from lattice.heads.fields.parties import STREET, Parties
 from lattice.text.field_roles import Kind, Target
 from lattice.text.quoting import Span
 
 WEIGHTS = {
     "says invoice": 1.0,
+    "credited invoice": -7.0,
     "house number": -7.0,
     "in a sentence": -1.5,
     "only date": 5.5,
@@ -45,9 +47,16 @@ _TIME = re.compile(r"[ ,|T-]{1,4}\d\d?[:h]\d\d")
 _DATELINE = re.compile(r"(?:[^\d:,]{2,30}, (?:\w{2,4} )?)?")
 """What stands before the date at the head of a letter: nothing, or as in "Lyon, le"."""
 _NO_CODE = re.compile(r"[\d., ]*[.,]\d\d|\d\d?:\d\d(?::\d\d)?")
+_CREDIT = re.compile(
+    r"[ck]r[eé]dit(?!or)|avoir|gutschrift|abono|rectificativ|koryguj", re.IGNORECASE
+)
 _OWN_KINDS: tuple[Kind, ...] = ("code", "date")
 _LONGEST_ENTRY = 9
 _MOST_CODES = 40
+
+
+def _names_an_invoice(caption: Caption) -> bool:
+    return caption.meaning.has("invoice") and not _CREDIT.search(caption.text)
 
 
 class DatesAndCodes:
@@ -67,10 +76,21 @@ class DatesAndCodes:
             yield "house number"
         if candidate.caption.meaning.has("invoice") and target.document in (None, "invoice"):
             yield "says invoice"
+        if self._has_credit_number and _names_an_invoice(candidate.caption):
+            yield "credited invoice"
         if candidate.caption.is_above and candidate.caption.skipped:
             yield "far below"
         if len(candidate.cell.text[:300].split()) > _LONGEST_ENTRY:
             yield "in a sentence"
+
+    @cached_property
+    def _has_credit_number(self) -> bool:
+        """Whether the document is numbered as a credit note, so that an invoice is another one."""
+        captions = (each.caption for each in self._document.candidates("code"))
+        return any(
+            _CREDIT.search(each.text) and {*each.meaning.concepts} - {"invoice"} == {"number"}
+            for each in captions
+        )
 
     @cached_property
     def _fully_named(self) -> set[Kind]:

@@ -13,6 +13,7 @@ _HEADING = frozenset({*DOCUMENTS, "number", "document", "dated", "date", "tax", 
 _MISLEADING = frozenset({"quote", "reminder"})
 """These documents often name an invoice, so their titles count even if they do."""
 _LONGEST_HEADING = 8
+_TITLE_ROWS = 3
 
 
 def titles_of(document: Document) -> list[set[str]]:
@@ -30,13 +31,15 @@ def _headings(document: Document) -> Iterator[set[str]]:
         is_short &= not (len(words) > 3 and cell.text.endswith((".", "!")))
         is_numbered = meaning.has("number", "date") or bool(document.figures[cell])
         is_alone = not is_numbered and cell is document.grid.rows[cell.row][-1]
+        if named == {"delivery"} and cell.row >= _TITLE_ROWS:
+            continue  # Further down, it heads an address or a charge.
         if is_short and is_alone and named:
             yield named
         elif (
             "invoice" in named and len(document.grid.rows[cell.row]) < 5 and meaning.has("number")
         ) or (is_short and "invoice" in named and len(document.grid.rows[cell.row]) < 4):
             yield {"invoice"}
-        elif is_short and named and cell.row < 3 and cell.column == 0:
+        elif is_short and named and cell.row < _TITLE_ROWS and cell.column == 0:
             yield named - {"quote"} or {"order"}  # An invoice may begin by citing its quotation.
 
 
@@ -47,6 +50,6 @@ def chance_of_type(titles: list[set[str]], wanted: str, has_total: bool) -> floa
             return _IF_TITLED_OTHERWISE
         if wanted in named:
             return 1.0
-    if any(each - {"delivery"} for each in titles) or (titles and not has_total):
+    if titles:
         return _IF_TITLED_OTHERWISE if wanted == "invoice" else 1.0 - _IF_TITLED_OTHERWISE / 2
     return 1.0 if has_total or wanted != "invoice" else _IF_UNTITLED

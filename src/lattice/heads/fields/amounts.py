@@ -60,7 +60,7 @@ class Amounts:
         wants_money = target.role == "total" or bool(
             target.qualifiers & {"net", "tax", "discount", "delivery", "paid", "fee", "tip"}
         )
-        if candidate.end in self._pieces and self._pieces[candidate.end] < candidate.start:
+        if candidate.end in self._spaced and self._spaced[candidate.end] < candidate.start:
             yield "part of a number"
         if self._document.is_percentage(candidate.end) != ("rate" in target.qualifiers):
             yield from ("not money", "not money") if wants_money else ("not money",)
@@ -85,8 +85,8 @@ class Amounts:
             yield "says total"
 
     @cached_property
-    def _pieces(self) -> dict[int, int]:
-        """Where each number like "1 654,00" starts, by its end. It may be two, but seldom is."""
+    def _spaced(self) -> dict[int, int]:
+        """The start of each number with a space in it, such as "1 654,00", by its end."""
         amounts = self._document.candidates("amount")
         return {each.end: each.start for each in amounts if re.search(r"\d \d", each.text)}
 
@@ -165,7 +165,7 @@ class Amounts:
 
     @cached_property
     def _remainders(self) -> set[Decimal]:
-        """What is left of a total after a payment, or is owed with an earlier balance."""
+        """The amounts due that are a total less a payment, or plus an earlier balance."""
         totals = set(map(size_of, self.totals[-20:]))
         earlier = {size_of(e) for e in self.sums.money if e.caption.meaning.has("previous")}
         left = {total - paid for total in totals for paid in self._payments if paid}
@@ -173,7 +173,7 @@ class Amounts:
         return due & (left | {total + owed for total in totals for owed in earlier if owed})
 
     def _later_totals(self, candidate: Candidate) -> Iterator[str]:
-        """A total is not the last word if a charge or a discount leads to another after it."""
+        """Yield the evidence against a total that a later charge, discount or total supersedes."""
         size = size_of(candidate)
         later = [
             each

@@ -52,7 +52,7 @@ class Candidate:
     last_cell: Cell
     """Where it ends, if it takes several lines."""
     value: Hashable
-    """What it comes to. Candidates of one value are the same answer."""
+    """The parsed amount or date, or the normalised text. Equal values are one answer."""
     caption: Caption
 
     @property

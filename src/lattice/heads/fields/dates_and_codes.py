@@ -66,7 +66,11 @@ class DatesAndCodes:
         self._document, self._parties = document, parties
 
     def own(self, candidate: Candidate, target: Target, is_bare: bool) -> Iterator[str]:
-        """A bare "Number" or "Date" gives way to a fuller caption, and to the party it is under."""
+        """Yield the evidence for a document's own number or date.
+
+        `is_bare` says that its caption is only "Number" or "Date". That counts for less if another
+        caption is fuller, or if it stands among a party's details.
+        """
         if is_bare and target.kind in self._fully_named:
             yield "qualified"
         row = [each for each in self._document.grid.rows[candidate.cell.row] if each.text]

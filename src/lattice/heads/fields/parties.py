@@ -246,7 +246,7 @@ class Parties:
 
 
 def _has_postcode(line: str) -> bool:
-    """A number on a street's line is the house's, unless it comes after the street."""
+    """Say whether a line has a postcode. A number before or just after a street is a house's."""
     street = STREET.search(line)
     found = _POSTCODE.search(line, street.end() + 4 if street else 0)
     return bool(found) and not (street and found and STREET.search(line, found.end()))

@@ -24,7 +24,7 @@ class ItemCell(NamedTuple):
     start: int
     end: int
     number: Candidate | None = None
-    """The number that it is, perhaps with a currency or a unit."""
+    """The cell's value, if it holds only a number and perhaps a currency or a unit."""
 
     @property
     def size(self) -> Decimal | None:

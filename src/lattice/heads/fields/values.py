@@ -31,7 +31,7 @@ _IF_MISSED = 0.5
 class Reading(NamedTuple):
     probability: float
     spans: list[Json]
-    """As in `Guess.readings`."""
+    """Each is a field's path, a start and an end, as in `Guess.readings`."""
 
 
 class Page(NamedTuple):

@@ -145,9 +145,7 @@ def _set_threshold(
     best = max(ends, key=lambda n: sum(gains[:n]), default=0)
     if not is_ahead(gains[:best], terms.deviations):
         return
-    # A stated limit says what accuracy is worth, so none is then given up to save calls.
-    forgone = 0.5 if most == total else 0
-    taken = next(n for n in ends if not is_ahead(gains[n:best], forgone))
+    taken = next(n for n in ends if not is_ahead(gains[n:best], 0.5))
     if most == total and total - taken < max(_FEWEST_KEPT, _SMALLEST_SHARE_KEPT * total):
         taken = total
     verdict.taken = taken

@@ -59,7 +59,7 @@ def caption_evidence(candidate: Candidate, target: Target) -> Iterator[str]:
         found, allowed = _as_total(meaning, said, has_head)
     elif target.role == "own":
         found, allowed = _as_own(meaning, said, has_head, target)
-        if "named" in found and _has_its_words(caption, target) and target.qualifiers:
+        if "named" in found and has_head and target.qualifiers and _has_its_words(caption, target):
             found += ["same word"] * 2  # "Invoice no." is then better than "Receipt no.".
     else:
         found, allowed = _as_named(caption, said, has_head, target)

@@ -55,6 +55,12 @@ def test_examples_repeats_and_empty_rows_are_left_out(desk):
     assert sorted(each["input"]["text"] for each in said.lines) == sorted([*TRUTH][6:])
 
 
+def test_a_row_with_an_id_and_no_text_is_no_error(desk):
+    desk.write("in.csv", "Id,Text\n1,Where is my parcel?\n2,\n")
+    said = desk.lattice("teach", "flow.yaml", "--input", "in.csv", "--json")
+    assert (said.status, len(said.lines)) == (0, 1)
+
+
 def test_a_filled_in_sheet_is_learned_and_is_kept_until_then(desk):
     assert desk.lattice(*TEACH, "--rows", 4, "--out", "ask.csv").status == 0
     with editing("ask.csv") as rows:

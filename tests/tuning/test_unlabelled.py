@@ -85,11 +85,21 @@ def test_the_program_holds_each_text_once_however_the_file_is_written(project, n
     assert list(compiled(project)["unlabelled"].values()) == [["a", "b"]]
 
 
+def test_a_line_that_is_no_record_is_left_out_with_a_warning(project):
+    project.write("rows.jsonl", '{"input": "a"}\n"b"\n[1]\n')
+    write_flow(project, "unlabelled: rows.jsonl")
+    said = project.lattice("check", "flow.yaml")
+    assert said.status == 0 and "rows.jsonl:2" in said.out + said.err
+    assert list(compiled(project)["unlabelled"].values()) == [["a"]]
+
+
 def test_an_export_may_name_its_column_after_the_field(project):
     project.write("rows.csv", "Id,Message\n1,a\n2,\n")
     node = "{op: LLM_CLASSIFY, input: $in.message, labels: [x, y], unlabelled: rows.csv}"
     project.workflow(f"{TEXT.replace('text', 'message')}nodes:\n  team: {node}\noutput: 1")
     assert list(compiled(project)["unlabelled"].values()) == [["a"]]
+    said = project.lattice("check", "flow.yaml")
+    assert "bad_unlabelled" not in said.out + said.err
     project.write("rows.csv", "Id,Body\n1,a\n")
     said = project.lattice("check", "flow.yaml")
     assert said.status == 1 and "rows.csv:1" in said.out + said.err

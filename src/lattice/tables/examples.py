@@ -82,11 +82,15 @@ def _unlabelled_rows(
             )
             raise
         table, is_wrapped = InputFile(path).labelled_rows(schema), False
-    for row in table:
+    for row in (each for each in table if not each.is_empty):
         if row.error:
             yield FileError(row.error, where=row.where)
+        elif not is_wrapped:
+            yield row.line, row.value, None, False
+        elif isinstance(row.value, dict):
+            yield row.line, row.value.get("input"), None, False
         else:
-            yield row.line, row.value.get("input") if is_wrapped else row.value, None, False
+            yield FileError("an unlabelled row needs an `input`", where=row.where)
 
 
 def _open(path: Path, parts: dict[str, Schema]) -> tuple[RecordSource, Table]:

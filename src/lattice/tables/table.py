@@ -15,7 +15,7 @@ from lattice.lir.errors import FileError, suggest
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
-from lattice.tables.cells import CellError, Converter, Style
+from lattice.tables.cells import CellError, Converter, Style, is_blank
 from lattice.tables.columns import Column, styles_of
 from lattice.tables.formats import open_source
 from lattice.tables.names import distinct, match_key
@@ -45,6 +45,8 @@ class Row:
     """Of the bytes, if the row is a document."""
     originals: Sequence[Original] = ()
     """A document's PDFs and pictures."""
+    is_empty: bool = False
+    """Its `error` is only that every cell which the input reads is blank."""
 
 
 def open_table(
@@ -139,16 +141,24 @@ class Table:
         for number, record in zip(
             range(start, maxsize if stop is None else stop), records, strict=False
         ):
-            value, error = None, record.error
+            value, error, is_empty = None, record.error, False
             if error is None:
                 try:
                     value = self._value(record)
                 except (CellError, FileError) as failure:
                     error = str(failure).replace("\n  fix: ", "; ")
+                    is_empty = isinstance(failure, CellError) and self._is_empty(record)
             held = _cells(record)
             cells = {column: held.get(column) for column in self.columns}
             document = record.content_hash, record.originals
-            yield Row(number, record.where, cells, value, error, record.line, *document)
+            yield Row(number, record.where, cells, value, error, record.line, *document, is_empty)
+
+    def _is_empty(self, record: FileRecord) -> bool:
+        if not isinstance(record.content, dict):
+            return False
+        cells = self._given(record)
+        read = [cells.get(column) for column, _ in self._binding_for(record).leaves()]
+        return bool(read) and all(map(is_blank, read))
 
     def _records(self) -> Iterator[FileRecord]:
         skips = self._hidden_rows == "skip"

@@ -63,7 +63,7 @@ def needs_trials(program: Program, path: str, *, with_options: bool = True) -> b
 def read_rows(source: InputFile, program: Program, progress: Progress) -> Iterator[Candidate]:
     """Yield the rows that fit the workflow, and report the others. Blank ones are passed over."""
     table, problems = source.labelled_rows(program.input), []
-    for row in table:
+    for row in (each for each in table if not each.is_empty):
         try:
             if row.error:
                 raise FileError(row.error)

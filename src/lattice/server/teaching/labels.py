@@ -4,6 +4,7 @@ A change is a splice into the workflow's text, so whatever was edited in Build s
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lattice.compiler.lowering.ops.llm import usual_otherwise
@@ -14,6 +15,7 @@ from lattice.lir.values import Json, as_text
 from lattice.server.editing import drafts, files
 from lattice.server.editing.blocks import SetValue
 from lattice.server.teaching.answers import OUTPUT
+from lattice.server.teaching.branches import branches_without
 from lattice.server.teaching.folder import EXAMPLES, UNLABELLED, WORKFLOW, TeachingFolder
 
 MOST_LABELS = 500
@@ -94,6 +96,8 @@ class LabelEditor:
             if old not in labels and new in labels:
                 return  # The request is a repeat.
             require_label(old, labels)
+            if new != old:  # Refuse before anything is changed.
+                branches_without(self._data(), old, None if merge else new)
             if merge:
                 require_label(new, labels)
             elif new.casefold() in (each.casefold() for each in labels if each != old):
@@ -107,7 +111,9 @@ class LabelEditor:
                 # Both labels exist while the answers move, so a crash leaves a valid workflow.
                 self._folder.examples.relabel(old, new)
                 self._folder.sample.relabel(old, new)
-                self._write({each: labels[each] for each in labels if each != old}, (old, new))
+                cases = branches_without(self._data(), old, None if merge else new)
+                kept = {each: labels[each] for each in labels if each != old}
+                self._write(kept, (old, new), cases)
 
     def remove(self, name: str) -> None:
         """Remove a label that no answer has."""
@@ -120,16 +126,26 @@ class LabelEditor:
                 raise UsageError(problem, fix=fix, code="would_overwrite")
             if len(labels) == 1:
                 raise UsageError("it is the only label", fix="rename it, or add another first")
+            branches_without(self._data(), name, None)
             self._write({each: labels[each] for each in labels if each != name})
 
-    def _write(self, labels: dict[str, str], renamed: tuple[str, str] | None = None) -> None:
+    def _data(self) -> dict[str, Json]:
+        path = self._folder.workflow
+        return drafts.edited(files.read_workflow(path).text, path, []).data or {}
+
+    def _write(
+        self,
+        labels: dict[str, str],
+        renamed: tuple[str, str] | None = None,
+        cases: Sequence[SetValue] = (),
+    ) -> None:
         path = self._folder.workflow
         stored = files.read_workflow(path)
         values: dict[str, Json] = {"labels": dict(labels)}
         if renamed and self._node(stored.text).get("otherwise") == renamed[0]:
             values["otherwise"] = renamed[1]
         edits = [SetValue(do="set", at=["nodes", OUTPUT, k], value=v) for k, v in values.items()]
-        files.save(path, drafts.edited(stored.text, path, edits).text, stored.version)
+        files.save(path, drafts.edited(stored.text, path, [*edits, *cases]).text, stored.version)
 
     def _node(self, text: str) -> dict[str, Json]:
         nodes = (drafts.edited(text, self._folder.workflow, []).data or {}).get("nodes")

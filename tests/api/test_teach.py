@@ -25,6 +25,11 @@ def upload(server, name, content, column="Customer message"):
     return server.api.post("/teach", params=query, content=content)
 
 
+def results(server, batch):
+    text = server.api.get(f"/batches/{batch['batch_id']}/results").content.decode("utf-8-sig")
+    return {row["Customer message"]: row for row in csv.DictReader(text.splitlines())}
+
+
 class Teacher:
     def __init__(self, server, texts=TRUTH, name=None):
         self.server, self.name = server, name or next(_names)
@@ -107,6 +112,36 @@ def test_labels_change_and_keep_their_answers_and_other_edits(server):
     assert checked.status == 0, checked
 
 
+_BRANCHES = """
+  route: {op: SWITCH, value: $vars.label}
+  refuse: {op: FAIL, message: Not ours}
+  other: {op: FAIL, message: Nor this}
+
+edges:
+  - {from: label, to: route}
+  - {from: route, to: refuse, case: [billing]}
+  - {from: route, to: other, default: true, when: '$vars.label == "login"'}
+
+output:"""
+
+
+def test_a_label_changes_with_its_cases_or_not_at_all(server):
+    teacher = Teacher(server, FEW)
+    teacher.answer(6)
+    workflow = server.project.folder / teacher.name / "workflow.yaml"
+    workflow.write_text(workflow.read_text().replace("\noutput:", _BRANCHES))
+    teacher.ok("PATCH", "/labels", label="billing", name="Money")
+    text, counts = workflow.read_text(), teacher.counts()
+    assert "case: [Money]" in text
+    merged = teacher.send("PATCH", "/labels", label="Money", name="delivery", merge=True)
+    compared = teacher.send("PATCH", "/labels", label="login", name="Access")
+    assert [merged.status_code, compared.status_code] == [409, 409]
+    assert "`route`" in merged.json()["message"]
+    assert (workflow.read_text(), teacher.counts()) == (text, counts)
+    checked = server.project.lattice("check", workflow)
+    assert checked.status == 0, checked
+
+
 def test_an_answer_names_the_one_that_it_replaces(server):
     teacher = Teacher(server, FEW)
     route = f"/answers/{teacher.ask()['row']}"
@@ -133,6 +168,25 @@ def test_two_people_and_a_crash_lose_no_answer(server):
     assert sum(one.counts().values()) == len(answered)
 
 
+def test_the_results_have_every_answer_that_a_person_gave(server):
+    teacher = Teacher(server, FEW)
+    asked = teacher.answer(100)
+    given = {text: TRUTH[text] for text in FEW}
+    # One test row, and then one taught row, is given a label that the head would not give it.
+    for is_sample in (True, False):
+        odd = next(each for each in asked if each["is_sample"] == is_sample)
+        was = given[odd["text"]]
+        given[odd["text"]] = label = next(each for each in LABELS if each != was)
+        teacher.ok("PUT", f"/answers/{odd['row']}", label=label, was=was)
+        rows = results(server, teacher.ok("POST", "/run?wait=50", max_usd=None))
+        assert {text: rows[text]["label"] for text in FEW} == given
+        assert rows[FEW[0].upper()]["label"] == given[FEW[0]]
+    server.api.post(f"/runs/{rows[odd['text']]['run_id']}/replay").raise_for_status()
+    learn = {"workflow": f"{teacher.name}/workflow.yaml"}
+    server.api.post("/workflows/learn", json=learn).raise_for_status()
+    assert len(teacher.lines("examples")) == len(FEW) - 4
+
+
 def test_groups_show_which_label_is_missing(server):
     teacher = Teacher(server)
     teacher.ok("DELETE", "/labels?label=login")
@@ -155,8 +209,8 @@ def test_the_estimate_agrees_with_the_run_and_a_guarantee_ends_with_more_teachin
 
     batch = teacher.ok("POST", "/run?wait=50", max_usd=None)
     assert teacher.ok("POST", "/run", max_usd=None)["batch_id"] == batch["batch_id"]
-    results = server.api.get(f"/batches/{batch['batch_id']}/results").content.decode("utf-8-sig")
-    rows = {row["Customer message"]: row for row in csv.DictReader(results.splitlines())}
+    query = {"workflow": f"{teacher.name}/workflow.yaml", "filename": "next.csv", "wait": 50}
+    rows = results(server, server.api.post("/batches", params=query, content=export()).json())
     sample = [each["input"]["customer_message"] for each in teacher.lines("sample")]
     done = [x for x in sample if rows[x]["status"] == "completed" and rows[x]["label"] == TRUTH[x]]
     assert len(done) > 36

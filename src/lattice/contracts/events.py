@@ -212,9 +212,9 @@ class StepEnded:
     is_fatal: bool = False
     """No edge or `on_error` dealt with this outcome, so it fails the scope around it."""
     is_replaced: bool = False
-    """Its value was given to a fork with `--set`."""
+    """Its value was given to a fork with `--set`, or known before its batch began."""
     inherited_from: str | None = None
-    """In a fork, the run that it was copied from."""
+    """In a fork, the run that it was copied from. For a known answer, the batch."""
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ holds the engine or the journal, so a rule that is added here holds for every in
 """
 
 from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.actions.reopening import INVALID_INPUT
 from lattice.runtime.actions.starting import ChosenId, FromFile, RunRequest
 from lattice.runtime.driving.driver import POLL_SECONDS, facts_of
@@ -29,6 +30,7 @@ __all__ = [
     "ChosenId",
     "DryRun",
     "FromFile",
+    "KnownAnswers",
     "Models",
     "Run",
     "RunRequest",

@@ -21,6 +21,7 @@ from lattice.lir.values import Json
 from lattice.runtime.actions import batches, drift, results
 from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.continuing import PARTLY_STALE, BatchIdentity
+from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.actions.results import WriteResult
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.runs import Run, got_by_key
@@ -47,10 +48,11 @@ class BatchRequest:
     """Start a new batch, which makes the calls that earlier ones made."""
     out: Path | None = None
     """Where to write the results."""
+    known: KnownAnswers | None = None
 
     @cached_property
     def identity(self) -> BatchIdentity:
-        return BatchIdentity.of(self.runnable, self.table)
+        return BatchIdentity.of(self.runnable, self.table, self.known)
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ class Batches:
                 limit=limit,
                 caps=request.caps,
                 again=request.again,
+                known=request.known,
             )
             is_current = batch.identity == str(request.identity)
             yield BatchPass(

@@ -23,10 +23,8 @@ export function Results({ teaching, onSample }: Props) {
       <Card title="Label the whole file">
         <p>
           You get your file back, as Excel or CSV, with a label beside each row. A row that it is
-          unsure of is marked. You can come back, answer more, and run it again.
-        </p>
-        <p className="muted small">
-          Test rows are labelled like any other, so one may differ from your answer.
+          unsure of is marked, and one that you answered has your answer. You can come back, answer
+          more, and run it again.
         </p>
         <FoldedCaps of="batch" caps={caps} onChange={setCaps} />
         <ErrorNotice error={running.error} />

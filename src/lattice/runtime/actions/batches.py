@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from lattice.contracts.cluster import Order
+from lattice.contracts.events import StepEnded
 from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import Human, LlmNode
@@ -17,8 +18,10 @@ from lattice.lir.values import Json, json_fault
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.continuing import BatchIdentity
+from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.starting import (
+    Admission,
     FromFile,
     RunRequest,
     admit,
@@ -55,6 +58,7 @@ def open_batch(
     limit: int | None = None,
     caps: Caps = NO_CAPS,
     again: bool = False,
+    known: KnownAnswers | None = None,
 ) -> tuple[BatchRecord, bool]:
     """Store the rows in the batch for this program and file. Say if the batch was there before."""
     journal, program = engine.journal, runnable.program
@@ -75,6 +79,8 @@ def open_batch(
         if table.has_documents and not engine.is_dry_run and _may_ask_people(program):
             read = _storing_originals(journal, batch.batch_id, read)
         rows = map(_record, read)
+        if known:
+            prepare_to_admit(engine, runnable)
         while chunk := list(
             islice(rows, _DOCUMENTS_A_COMMIT if table.has_documents else _ROWS_A_COMMIT)
         ):
@@ -82,9 +88,26 @@ def open_batch(
                 journal.batches.add_rows(batch.batch_id, chunk)
                 batch.stored += len(chunk)
                 journal.batches.save(batch)
+                if known:
+                    _admit_answered(engine, runnable, batch, chunk, known)
     if table.checkpoint:
         table.checkpoint.clear()
     return batch, earlier is not None
+
+
+def _admit_answered(
+    engine: Engine,
+    runnable: Runnable,
+    batch: BatchRecord,
+    rows: list[RowRecord],
+    known: KnownAnswers,
+) -> None:
+    """Store the runs of the rows that have answers, so that no process starts one without its."""
+    for row in rows:
+        if answered := known.endings_for(row.input, batch.batch_id):
+            log = _admit_row(engine, runnable, batch, row, answered).log
+            if log is not None:
+                engine.set_aside(log)
 
 
 def _may_ask_people(program: Program) -> bool:
@@ -242,16 +265,30 @@ def _start_row(engine: Engine, runnable: Runnable, batch: BatchRecord, row: RowR
     with journal.transaction():  # Another process may be running the same batch.
         if run_id := _settled_row(engine, batch, row):
             return run_id
-        admission = admit(engine, _request_for(runnable, batch, row))
-        earlier = None if admission.is_new else journal.runs.get(admission.run_id)
-        is_repeat = earlier and (not admission.carries_on or earlier.batch_id == batch.batch_id)
-        journal.batches.set_run(batch.batch_id, row.number, admission.run_id, bool(is_repeat))
+        admission = _admit_row(engine, runnable, batch, row, {})
     return launch(engine, admission)
 
 
-def _request_for(runnable: Runnable, batch: BatchRecord, row: RowRecord) -> RunRequest:
+def _admit_row(
+    engine: Engine,
+    runnable: Runnable,
+    batch: BatchRecord,
+    row: RowRecord,
+    answered: Mapping[str, StepEnded],
+) -> Admission:
+    journal = engine.journal
+    admission = admit(engine, _request_for(runnable, batch, row, answered))
+    earlier = None if admission.is_new else journal.runs.get(admission.run_id)
+    is_repeat = earlier and (not admission.carries_on or earlier.batch_id == batch.batch_id)
+    journal.batches.set_run(batch.batch_id, row.number, admission.run_id, bool(is_repeat))
+    return admission
+
+
+def _request_for(
+    runnable: Runnable, batch: BatchRecord, row: RowRecord, answered: Mapping[str, StepEnded]
+) -> RunRequest:
     origin = FromFile(
-        row.where, row.error, batch.batch_id, row.cells, row.content_hash, batch.again
+        row.where, row.error, batch.batch_id, row.cells, row.content_hash, batch.again, answered
     )
     return RunRequest(runnable, row.input, origin=origin)
 
@@ -262,7 +299,7 @@ def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | No
     run_id = batches.run_of(batch.batch_id, row.number)
     if run_id is None and batches.is_cancelled(batch.batch_id, row.number):
         runnable = engine.without_tools(batch.program)
-        run = replace(new_run(_request_for(runnable, batch, row)), config=batch.config)
+        run = replace(new_run(_request_for(runnable, batch, row, {})), config=batch.config)
         engine.add(runnable, run, CANCELLED)
         batches.set_run(batch.batch_id, row.number, run_id := run.run_id)
     return run_id

@@ -1,13 +1,14 @@
 """Decides whether a workflow and a file continue an earlier batch, or begin a new one.
 
-A batch's identity is a hash of its program and its file, followed by the version of the models
-and tools that it began with.
+A batch's identity is a hash of its program, its file and any known answers, followed by the
+version of the models and tools that it began with.
 """
 
 from dataclasses import dataclass
 
 from lattice.contracts.journal import FINISHED, BatchRecord, Journal, RunRecord
 from lattice.lir.values import digest
+from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.setup.versions import VERSION_LENGTH, version_of
 from lattice.tables import Table
@@ -26,8 +27,11 @@ class BatchIdentity:
     version: str
 
     @classmethod
-    def of(cls, runnable: Runnable, table: Table) -> "BatchIdentity":
-        return cls(digest([runnable.program.hash, table.digest]), version_of(runnable))
+    def of(
+        cls, runnable: Runnable, table: Table, known: KnownAnswers | None = None
+    ) -> "BatchIdentity":
+        answers = [known.by_text] if known else []
+        return cls(digest([runnable.program.hash, table.digest, *answers]), version_of(runnable))
 
     def __str__(self) -> str:
         return self.work + self.version

@@ -40,6 +40,8 @@ class FromFile:
     """Of the bytes, if it is a document."""
     again: int = 0
     """As in `Origin`."""
+    answered: Mapping[str, StepEnded] = field(default_factory=dict)
+    """The endings of the steps whose answers are known, and which it is not to run."""
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,8 @@ def _store(engine: Engine, request: RunRequest) -> Admission:
             return Admission(holder.run_id, request, carries_on=holder.status == "failed")
         if holder is not None:
             run.key = None
-        return Admission(run.run_id, request, engine.add(runnable, run, holder))
+        answered = origin.answered if origin and holder is None else None
+        return Admission(run.run_id, request, engine.add(runnable, run, holder, answered))
 
 
 def _prepare_input(run: RunRecord, runnable: Runnable) -> str | None:

@@ -125,6 +125,12 @@ class Engine(Resources):
         else:
             self._drive_here(runnable, log, history)
 
+    def set_aside(self, log: RunLog) -> None:
+        """Let go of a run that `add` has stored, so that any process may take it up."""
+        with log.committing():
+            log.release_on_commit()
+        self.telemetry.run_left(log.run.run_id)
+
     def take_up(self, run_id: str, amend: Amend | None = None) -> bool:
         """Resume a run in the background. Return False if it is already being driven."""
         if run_id in self._driving:

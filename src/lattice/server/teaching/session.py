@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING
 
 from lattice.contracts.heads import Guess, TrainingExample
 from lattice.lir.errors import FileError, UsageError, needing_extra
+from lattice.lir.program import Program
 from lattice.server.teaching import curve
-from lattice.server.teaching.answers import Answer, row_id
+from lattice.server.teaching.answers import OUTPUT, Answer, row_id
 from lattice.server.teaching.folder import TeachingFolder
 from lattice.server.teaching.groups import RowGroup, described
 from lattice.server.teaching.labels import LabelEditor, Labelling, require_label
-from lattice.service import Service
+from lattice.service import KnownAnswers, Service
 from lattice.tables import MODEL
-from lattice.text.sampling import sample_of
+from lattice.text.sampling import sample_of, text_key
 
 if TYPE_CHECKING:
     from lattice.tuning.teach.text_pool import PoolFit, TextPool
@@ -102,6 +103,14 @@ class Session:
         # A command may have made an example of a held-out row, which then tests nothing.
         untaught = [a for a in sample.values() if a.row in self._places and a.row not in examples]
         return labelling, list(examples.values()), untaught
+
+    def known_answers(self, program: Program) -> KnownAnswers:
+        """Return the labels that people gave, taught or not, for a run to take as they are."""
+        _, examples, sample = self.read()
+        violations = program.graph.by_id[OUTPUT].validator.violations
+        given = (a for a in (*sample, *examples) if a.source != MODEL and not violations(a.label))
+        by_text = {text_key(each.text): each.label for each in given}
+        return KnownAnswers(OUTPUT, self.folder.settings.field, dict(by_text))
 
     def answer(self, row: str, label: str | None, was: str | None) -> bool:
         """Change a row's answer from the one that its sender saw, and say if anything changed."""

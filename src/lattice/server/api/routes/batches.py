@@ -13,7 +13,7 @@ from lattice.server.api.run_views import Wait
 from lattice.server.api.shapes import HIGHEST_CAP, Limit, Page, Place, Resumption, page_of
 from lattice.server.api.state import Server
 from lattice.server.api.uploads import FILE, FILE_BODY, Upload, scratch, warnings_of
-from lattice.service import Caps, Runnable, Service
+from lattice.service import Caps, KnownAnswers, Runnable, Service
 from lattice.service.background import BatchNotes
 from lattice.service.batches import BatchPass, BatchRequest
 from lattice.tables import InputFile
@@ -69,13 +69,15 @@ async def begin_batch(
     caps: Caps,
     limit: int | None = None,
     again: bool = False,
+    known: KnownAnswers | None = None,
 ) -> str:
     """Store a file's rows, run them in the background, and return the batch's id."""
 
     def store(service: Service) -> BatchPass:
         table = source.inputs_of(runnable.program)
         path = server.project.root / ".uploads" / source.path.name
-        with service.batches.open(BatchRequest(runnable, table, path, limit, caps, again)) as rows:
+        request = BatchRequest(runnable, table, path, limit, caps, again, known=known)
+        with service.batches.open(request) as rows:
             return rows
 
     stored = await server.in_thread(store)

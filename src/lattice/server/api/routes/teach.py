@@ -176,5 +176,6 @@ async def run_export(
     """Start a batch from the export, with all that has been taught."""
     runnable, source = await server.runnable(f"{name}/{WORKFLOW}"), opened.session.folder.export
     body.caps.require_prices(runnable)
-    batch_id = await begin_batch(server, runnable, source, response, body.caps)
+    known = await to_thread(opened.session.known_answers, runnable.program)
+    batch_id = await begin_batch(server, runnable, source, response, body.caps, known=known)
     return await view_after(server, batch_id, wait)

@@ -15,9 +15,10 @@ from lattice.lir.errors import FileError, suggest
 from lattice.lir.schema import Schema, type_of
 from lattice.lir.values import Json, digest
 from lattice.tables.binding import WHOLE_INPUT, Binder, Binding, field_paths
-from lattice.tables.cells import CellError, Converter, Style, is_blank
+from lattice.tables.cells import CellError, Converter, Style
 from lattice.tables.columns import Column, styles_of
 from lattice.tables.formats import open_source
+from lattice.tables.grid import is_blank
 from lattice.tables.names import distinct, match_key
 from lattice.tables.source import MAX_COLUMNS, FileRecord, RecordSource
 

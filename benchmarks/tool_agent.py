@@ -178,11 +178,11 @@ def is_right(found: Row, row: Row) -> bool:
     return bool(Case("", "", "", {}, expected["arguments"]).score(call["arguments"])["exact"])
 
 
-def report(rows: dict[str, list[Row]], done: dict[tuple[str, str], Row]) -> str:
+def report(rows: dict[str, list[Row]], done: dict[tuple[str, str], Row], methods: list[str]) -> str:
     lines = []
     for task, every in rows.items():
-        both = [row for row in every if all((row["id"], each) in done for each in METHODS)]
-        for method in METHODS if both else ():
+        both = [row for row in every if all((row["id"], each) in done for each in methods)]
+        for method in methods if both else ():
             pairs = [(done[row["id"], method], row) for row in both]
             lines.append(
                 [
@@ -204,7 +204,8 @@ async def measure(options: argparse.Namespace) -> str:
     kept = KeptRows(RUNS / f"tool_agent-{options.split}-{Path(options.model).name}.jsonl")
     done = {(each["id"], each["method"]): each for each in kept.rows}
     in_turn = (each[at] for at in range(options.rows) for each in rows.values() if at < len(each))
-    due = [(row, name) for row in in_turn for name in METHODS if (row["id"], name) not in done]
+    methods = options.methods
+    due = [(row, name) for row in in_turn for name in methods if (row["id"], name) not in done]
     model = LocalModel(options.model, base=Path(), threads=options.threads)
     deadline = time.monotonic() + options.seconds
     try:
@@ -218,13 +219,14 @@ async def measure(options: argparse.Namespace) -> str:
             done[row["id"], name] = kept.add(found)
     finally:
         await model.aclose()
-    return report(rows, done)
+    return report(rows, done, methods)
 
 
 def main() -> None:
     parser = parser_for(__doc__, data=True, model=True)
     parser.add_argument("--split", default="test")
     parser.add_argument("--rows", type=int, default=30, help="of each task")
+    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
     add_time_limit(parser)
     parser.add_argument("--threads", type=int)
     print(asyncio.run(measure(parser.parse_args())))

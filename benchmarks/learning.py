@@ -21,7 +21,7 @@ from lattice.cli import app
 from lattice.heads import HEADS_VERSION
 
 LAST_ROWS = 1000
-THRESHOLDS = ["default", "0.55", "0.4"]
+THRESHOLDS = ["default", "0.7"]
 
 
 def workflow(labels: list[str], threshold: float | None) -> Row:

@@ -40,7 +40,8 @@ WEIGHTS = {
 
 _RANGE = re.compile(r" ?(?:[-–]|to|bis|au|al|a|tot|t/m|do|through) ?", re.IGNORECASE)
 _RANGE_WITHOUT_A_YEAR = re.compile(
-    rf"(?<![\w/.,:#-])\d\d?(?:\.|st|nd|rd|th|er|[./]\d\d?\.?)?(?: [^\W\d]{{3,9}})?{_RANGE.pattern}\Z"
+    rf"(?<![\w/.,:#-])\d\d?(?:\.|st|nd|rd|th|er|[./]\d\d?\.?)?"
+    rf"(?: [^\W\d]{{3,9}})?{_RANGE.pattern}\Z"
 )
 """What stands before the last day of "Mar 1 - Apr 1, 2024" or "1. bis 31.03.2024"."""
 _TIME = re.compile(r"[ ,|T-]{1,4}\d\d?[:h]\d\d")

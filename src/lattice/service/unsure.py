@@ -43,11 +43,11 @@ class UnsureCounts(NamedTuple):
     """How many of a batch's rows are unsure."""
 
     rows: int
-    """Those that have no answer yet."""
+    """The unsure rows that have no answer yet."""
     answered: int
     """The answers that people have given for such rows."""
     in_review: int
-    """Those that wait only for a HUMAN node's correction of an unsure answer."""
+    """The rows that wait only for a HUMAN node's correction of an unsure answer."""
 
 
 def is_row_question(request_id: str) -> bool:

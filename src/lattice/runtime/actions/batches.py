@@ -102,7 +102,7 @@ def _admit_answered(
     rows: list[RowRecord],
     known: KnownAnswers,
 ) -> None:
-    """Store the runs of the rows that have answers, so that no process starts one without its."""
+    """Store each answered row's run now, so that its answer outlasts a restart."""
     for row in rows:
         if answered := known.endings_for(row.input, batch.batch_id):
             log = _admit_row(engine, runnable, batch, row, answered).log

@@ -100,7 +100,7 @@ class ExportColumn(View):
 class ExportPreview(View):
     rows: int
     columns: list[ExportColumn]
-    """That with the most words first."""
+    """The column with the most words comes first."""
 
 
 class TaughtLabel(View):

@@ -26,7 +26,7 @@ class RowGroup:
     rows: int
     typical: list[str]
     words: list[str]
-    """Those that set it apart from the other groups."""
+    """The words that set this group apart from the others."""
     label: str | None
     """The label that the head is sure of for its typical rows. Null if one may be missing."""
 

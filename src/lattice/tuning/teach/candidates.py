@@ -28,7 +28,7 @@ class Candidate:
 
     where: str
     input: Json
-    """The workflow's."""
+    """The row as the whole workflow's input."""
     node_input: Json = None
     options: dict[str, Json] = field(default_factory=dict)
     """For a choice: the items, by id."""

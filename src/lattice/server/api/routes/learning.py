@@ -29,11 +29,11 @@ _SLIP_CHARS = 500
 
 class UnsureCounts(View):
     rows: int
-    """Those that have no answer yet."""
+    """The unsure rows that have no answer yet."""
     answered: int
     """The answers that people have given for such rows."""
     in_review: int
-    """Those that wait only for a HUMAN node's correction of an unsure answer."""
+    """The rows that wait only for a HUMAN node's correction of an unsure answer."""
 
 
 class RunAgain(Body):

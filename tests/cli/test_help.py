@@ -41,7 +41,7 @@ FLAGS = {
     "serve": "--port --host --allow-host --config",
     "mcp": f"--allow-answers --wait {CAPS} --config",
     "worker": "--concurrency --grace --config",
-    "prune": f"--older-than {EVERYDAY}",
+    "prune": f"--force --older-than {EVERYDAY}",
     "copy-journal": EVERYDAY,
 }
 

@@ -12,12 +12,15 @@ import re
 import time
 from collections import Counter
 from contextlib import chdir, contextmanager, suppress
+from functools import partial
 from itertools import count
 from unittest.mock import patch
 
 from lattice import LatticeError, NothingDone, Runtime, ToolContext, Workflow, compiler
 from lattice.journal.sql.runs import SqlRuns
 from lattice.lir.errors import JournalError
+from lattice.runtime.actions import forking
+from lattice.runtime.actions.starting import launch
 from lattice.runtime.setup import tool_setup
 from lattice.testing import ScriptedModel
 
@@ -318,12 +321,16 @@ class User:
         async def work(runtime):
             if runs := await runtime.runs():
                 original = self.chance.choice(runs)
-                fork = await runtime.fork(original, "start", allow_effects=True)
-                self.parents[fork.run_id] = original.run_id
-                return [fork]
+                with patch.object(forking, "launch", partial(self.launch_fork, original)):
+                    return [await runtime.fork(original, "start", allow_effects=True)]
             return []
 
         return self.in_project(work)
+
+    def launch_fork(self, original, engine, admission):
+        """Note a fork as soon as it is stored, since its command may be killed before it ends."""
+        self.parents[admission.run_id] = original.run_id
+        return launch(engine, admission)
 
     async def anew(self, payments, work):
         """Ask for payments anew. The user first tidies up, so that it is plain what is meant."""

@@ -103,6 +103,18 @@ def test_the_base_install_proves_and_runs_a_workflow(base, project):
     assert json.loads(ran)["output"] == "paid 4.0"
 
 
+def test_the_base_install_reads_english_dates_and_whole_amounts_without_locales(base, project):
+    fields = "{day: {type: string, format: date}, amount: {type: number}}"
+    flow = f"lattice: 1\nname: echo\ninput: {{type: object, properties: {fields}}}\n"
+    project.write("flow.yaml", flow + "nodes: {echo: {op: PACK, value: 1}}\noutput: $in")
+    project.write("rows.csv", "day;amount\n4 Mar 2025;1,5 Millionen\n7 October 2025;2 million\n")
+    ran = succeed(base.lattice, "run", "flow.yaml", "--input", "rows.csv", "--json")
+    assert [json.loads(line)["output"] for line in ran.splitlines()] == [
+        {"day": "2025-03-04", "amount": 1_500_000},
+        {"day": "2025-10-07", "amount": 2_000_000},
+    ]
+
+
 def test_a_proof_that_needs_the_solver_is_refused_without_it(base, local, project):
     write_guarded(project, "$in.net <= 80 and $in.tax <= 20")
     refused = call(base.lattice, "check", "flow.yaml")

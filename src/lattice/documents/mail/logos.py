@@ -35,9 +35,11 @@ def _image_tag(content_id: str, markup: str) -> str:
 
 
 def _size(data: bytes) -> tuple[int, int] | None:
-    """Return a picture's width and height from its header."""
-    from PIL import Image
-
+    """Return a picture's width and height from its header, if they can be read."""
+    try:
+        from PIL import Image
+    except ModuleNotFoundError:  # Then it stays an attachment, whose error names the extra.
+        return None
     try:
         with Image.open(BytesIO(data), formats=["PNG", "JPEG", "GIF", "BMP", "WEBP"]) as picture:
             return picture.size

@@ -7,7 +7,7 @@ from enum import Flag, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import ConfigError, UsageError, needing_extra
 from lattice.text.visible import visible
 
 if TYPE_CHECKING:
@@ -120,6 +120,8 @@ class Conventions:
 def is_locale(name: str) -> bool:
     try:
         conventions_of(name)
+    except ConfigError:
+        raise
     except UsageError:
         return False
     return True
@@ -129,7 +131,8 @@ def is_locale(name: str) -> bool:
 def conventions_of(name: str | None) -> Conventions:
     if name is None:
         return Conventions()
-    from babel import Locale, UnknownLocaleError
+    with needing_extra("files", f"the locale `{name}`"):
+        from babel import Locale, UnknownLocaleError
 
     try:
         locale = Locale.parse(name.replace("-", "_"))

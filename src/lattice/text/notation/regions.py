@@ -8,6 +8,7 @@ does, or neither, settles nothing. Nor do euros alone, in which American softwar
 import re
 
 from lattice.text.notation.conventions import Habits
+from lattice.text.notation.vocabulary import has_locales
 
 _DAY_FIRST = re.compile(
     r"[£₹]|(?<![A-Za-z])(?:GBP|INR|MYR|AUD|NZD|CHF|GSTIN|ABN|Rs\.? ?\d|RM ?\d)(?![A-Za-z])"
@@ -47,6 +48,8 @@ def is_american(document: str) -> bool:
 
 def _is_international(document: str) -> bool:
     """Say whether a document has a foreign tax, bank, company or country in it."""
+    if not has_locales():  # Without the countries' names, it cannot be ruled out.
+        return True
     from babel import Locale
 
     names = Locale("en").territories

@@ -1,7 +1,9 @@
 """Words and letters that multiply a number, such as `million`, `lakh`, `万` and `k`."""
 
+import re
+
 from lattice.text.notation.conventions import EAST_ASIAN, LETTER, conventions_of, name_key
-from lattice.text.notation.vocabulary import vocabulary
+from lattice.text.notation.vocabulary import has_locales, vocabulary
 
 SCALE = rf"[十百千万萬億亿兆백천만억조]|(?:(?!{EAST_ASIAN}){LETTER}){{1,14}}+"
 """Matches a word that may be a scale."""
@@ -32,6 +34,13 @@ _SHORT_FORMS = {
     "tn": (3, 12),
     "mil": (3, 6),
 }
+# Without Babel, the usual stems keep `1,5 Millionen` from being read as 1.5.
+_STEMS = {
+    (3,): r"(?:thousand|tausend|dui[sz]end|tus[ei]n|tis[iou]c|tysi[ae]c|tuhat|т[ыи]сяч)\w{0,3}",
+    (6,): r"(?:mill?[ijy]{0,2}(?:oo?e?n|un|oan)|milh[ao][oe]|м[иі]л[лиь]{1,2}он)\w{0,3}|millio",
+    (9,): r"(?:mill?[ij]{1,2}ard|м[иі]л[лиь]{1,2}[ая]рд)\w{0,3}",
+    (9, 12): r"(?:(?:b|tr)ill?[ijy]{0,2}(?:oo?e?n|un)|(?:b|tr)ilh[ao][oe])\w{0,3}",
+}
 _JOINED_TO_A_CURRENCY = {"t": 3, "k": 3, "m": 6, "mn": 6, "md": 9}
 
 
@@ -44,7 +53,11 @@ def powers_of(word: str, locale: str | None) -> tuple[int, ...]:
 
 
 def _powers_anywhere(key: str) -> tuple[int, ...]:
-    return (_WORDS[key],) if key in _WORDS else tuple(vocabulary()["scales"].get(key, ()))
+    if key in _WORDS:
+        return (_WORDS[key],)
+    if has_locales():
+        return tuple(vocabulary()["scales"].get(key, ()))
+    return next((powers for powers, stem in _STEMS.items() if re.fullmatch(stem, key)), ())
 
 
 def is_always_a_scale(word: str, locale: str | None) -> bool:

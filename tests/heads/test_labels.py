@@ -104,6 +104,30 @@ async def test_labels_that_mean_nothing_give_no_confidence(tier):
     assert max(each.confidence for each in await guesses(tier, taught, NEW_TICKETS)) < 0.6
 
 
+PRAISE = [
+    f"The {part} is {quality}."
+    for part in ("film", "acting", "story")
+    for quality in ("a delight", "superb", "full of charm")
+]
+
+
+@pytest.mark.parametrize("others", [["negative"], ["negative", "mixed", "neutral"]])
+@pytest.mark.parametrize("complaints", [[], ["I walked out after an hour."]])
+async def test_a_label_is_not_sure_for_having_most_of_the_examples(tier, others, complaints):
+    examples = [TrainingExample(text, "positive") for text in PRAISE]
+    examples += [TrainingExample(text, "negative") for text in complaints]
+    texts = ["The film is a mess.", "The acting is wooden.", "The story is full of holes."]
+    found = await guesses(tier, training_set("label", examples, ["positive", *others]), texts)
+    assert all(each.answer == "negative" or each.confidence < 0.8 for each in found)
+
+
+async def test_lopsided_examples_stay_sure_where_the_names_agree(tier):
+    taught = training_set("label", EXAMPLES[:3], ["billing", "shipping"])
+    [guess] = await guesses(tier, taught, ["Why is there an extra fee on my bill?"])
+    assert guess.answer == "billing"
+    assert guess.confidence >= 0.8
+
+
 async def test_the_end_of_a_long_text_counts(tier):
     filler = "Hello. " * 200
     texts = [filler + text * 12 for text in NEW_TICKETS]

@@ -32,6 +32,7 @@ from lattice.heads.constants import (
     TELLING_STEEPNESS,
     WHICH_LABEL,
 )
+from lattice.heads.imbalance import discount_imbalance
 from lattice.heads.passages import SENTENCE_END, passages_of, starts_of
 from lattice.heads.ridge import Ridge, RidgeScores
 from lattice.heads.self_training import fit_self_training, self_trained_scores
@@ -85,13 +86,17 @@ class Classifier:
     @staticmethod
     def fit(training_set: TrainingSet, text_features: TextFeatures) -> Arrays:
         names, count = names_of(training_set), count_in_scope(training_set)
-        ridge, rows, evidence = Ridge.fit(rows_of(training_set), len(names), text_features, names)
+        taught = rows_of(training_set)
+        labels = np.array([row.labels[0] for row in taught if row.place >= 0], int)
+        counts = np.bincount(labels, minlength=len(names))
+        ridge, rows, evidence = Ridge.fit(taught, len(names), text_features, names)
         truths = np.array([row.labels[0] for row in rows], int)
         fits, background = truths < count, ridge.score_background(text_features)
         lengths = [len(words_of(row.text)) for row in rows] or [0]
         arrays = ridge.arrays | {
             "which": fit_choice(which_features(evidence, count)[fits], truths[fits], WHICH_LABEL),
             "scale": out_of_scope.fit_scale(evidence.only(fits), background, count),
+            "counts": counts[:count],
             "long": np.array(max(_SHORTEST_LONG_TEXT, 2 * np.quantile(lengths, 0.9))),
         }
         if training_set.otherwise is None:
@@ -123,6 +128,9 @@ class Classifier:
         chances, features, evidence, vectors = self.verdicts([each.text for each in queries])
         right = special.expit((features * self._arrays["right"]).sum(axis=1))
         right = right if len(self._names) > 1 else np.ones_like(right)
+        right = discount_imbalance(
+            right, chances.argmax(axis=1), evidence.named, self._arrays["counts"]
+        )
         self._overrule(chances, right, vectors)
         orders = np.argsort(-chances.round(12), axis=1, kind="stable")[:, :RANKED].tolist()
         guesses = []

@@ -33,6 +33,12 @@ LABEL_RIGHT = Prior(
     (0.3, 0.1, 0.3, 0.5, 0, 0, 0, 0, 0, 0.3, 0, 0),
 )
 """The weights of `classifier.RIGHT_FEATURES`, for the chance that the likeliest label is right."""
+HARMLESS_IMBALANCE, IMBALANCE_WEIGHT = 0.1, 3.0
+"""The gap between two labels' shares of the examples that is ignored; the weight of the rest."""
+ENOUGH_EXAMPLES = 10
+"""A label with this many examples is not scarce, however many the others have."""
+NAME_LEAD_WEIGHT = 10.0
+"""The log odds of one label over another, for each unit of cosine by which its name is nearer."""
 
 # Teaching.
 SCORE_TEMPERATURE = 0.05

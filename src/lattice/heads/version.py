@@ -1,3 +1,3 @@
-HEADS_VERSION = 4
+HEADS_VERSION = 5
 """Raise this when a head's answers, confidence or stored form change. Cached heads are then
 fitted again, and tuning that was measured on the old ones is stale."""

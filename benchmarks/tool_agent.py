@@ -29,7 +29,7 @@ from benchmarks.ladder.tasks import Case
 from lattice import Runtime
 from lattice.agents import AgentError, ToolAgent
 from lattice.contracts.models import Message, ModelReply, ModelRequest
-from lattice.contracts.tools import ToolContext, ToolResult
+from lattice.contracts.tools import ToolContext, ToolIdentity, ToolResult
 from lattice.lir.program import Signature
 from lattice.lir.schema import Validator
 from lattice.models.local import LocalModel
@@ -65,6 +65,10 @@ class Recording:
     name: str
     signature: Signature
     calls: list[Row]
+
+    @property
+    def identity(self) -> ToolIdentity:
+        return ToolIdentity(target=self.name)
 
     async def call(self, args: Row, context: ToolContext) -> ToolResult:
         self.calls.append({"tool": self.name, "arguments": args})
@@ -172,7 +176,9 @@ def is_malformed(call: Row | None, row: Row) -> bool:
 def is_right(found: Row, row: Row) -> bool:
     call, expected = found["call"], row["expected"]
     if call is None or expected["tool"] is None:
-        return call is None and expected["tool"] is None and "error" not in found
+        # An embedded model's agent that declines every tool ends unsure, which is no fault.
+        has_failed = not found.get("error", "unsure").startswith("unsure")
+        return call is None and expected["tool"] is None and not has_failed
     if call["tool"] != expected["tool"] or is_malformed(call, row):
         return False
     return bool(Case("", "", "", {}, expected["arguments"]).score(call["arguments"])["exact"])

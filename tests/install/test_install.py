@@ -158,7 +158,7 @@ def test_a_new_project_runs_on_a_real_model_and_shows_in_the_studio(base, local,
 
 
 def test_the_core_passes_its_own_tests_on_this_python(local):
-    for needed in ("pytest-asyncio", "hypothesis", "psutil"):
+    for needed in ("pytest-asyncio", "hypothesis"):
         local.install(needed)
     core = ("tests/compiler", "tests/interpreter", "tests/runtime", "tests/notation")
     succeed(local.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *core, cwd=ROOT)

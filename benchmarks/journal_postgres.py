@@ -20,7 +20,9 @@ from typing import Any
 import psycopg
 
 from lattice import Runtime, Workflow, tool
-from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunFilter, RunRecord
+from lattice.contracts.batches import BatchRecord, RowRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.models import ModelProfile, ModelReply
 from lattice.runtime.storage.journal_setup import JournalSettings, copy_into, open_journal
 from tests.journal.postgres import Postgres, ask

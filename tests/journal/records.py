@@ -1,8 +1,10 @@
 """Short ways to make a journal's records, and seeded awkward values."""
 
+from lattice.contracts.batches import BatchRecord, RowRecord
 from lattice.contracts.events import Event
-from lattice.contracts.journal import BatchRecord, RequestRecord, RowRecord, RunRecord
 from lattice.contracts.ledger import CallId, Origin
+from lattice.contracts.mailbox import RequestRecord
+from lattice.contracts.runs import RunRecord
 
 _SCALARS = (
     *(None, True, False, 0, -1, 1.0, -0.0, 1e-300, 2**63, 10**900),

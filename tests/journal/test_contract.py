@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from lattice.contracts.journal import Totals
 from lattice.contracts.ledger import CallId, Origin
+from lattice.contracts.runs import Totals
 from lattice.lir.errors import JournalError
 from tests.journal.records import (
     add_batch,

@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 
 from lattice import Runtime, ScopedMemory
-from lattice.contracts.journal import DecisionRecord, RunFilter
 from lattice.contracts.ledger import KnownTool
+from lattice.contracts.routers import DecisionRecord
+from lattice.contracts.runs import RunFilter
 from lattice.lir.errors import JournalError
 from lattice.runtime.storage.journal_setup import open_journal
 from tests.durability.fixtures.make import DUMPS, tools

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from lattice.contracts.journal import RunFilter
+from lattice.contracts.runs import RunFilter
 from lattice.journal.postgres import leases, migrations, pool
 from lattice.lir.errors import ConfigError, JournalError
 from lattice.runtime.storage.journal_setup import open_journal

@@ -8,7 +8,8 @@ from itertools import chain
 
 import pytest
 
-from lattice.contracts.journal import DecisionRecord, RunRecord
+from lattice.contracts.routers import DecisionRecord
+from lattice.contracts.runs import RunRecord
 from lattice.runtime.driving.log import Recorder, RunLog
 from lattice.runtime.driving.streaming import TokenHub
 from lattice.runtime.storage.journal_setup import open_journal

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lattice.contracts.journal import DecisionRecord, Reward
+from lattice.contracts.routers import DecisionRecord, Reward
 
 
 def decide(journal, name, router="r", at=10.0):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lattice.contracts.journal import RunFilter, Totals
+from lattice.contracts.runs import RunFilter, Totals
 from tests.journal.records import add_batch, add_run, ids, request
 
 

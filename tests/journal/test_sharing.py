@@ -8,7 +8,7 @@ from itertools import chain
 import pytest
 
 from lattice import Runtime, tool
-from lattice.contracts.journal import RateLimit
+from lattice.contracts.rate_limits import RateLimit
 from lattice.journal.sql.runs import SqlRuns
 from lattice.models import ModelProfile, ModelReply
 from lattice.runtime.actions import batches

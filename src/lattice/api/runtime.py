@@ -21,8 +21,7 @@ from lattice.api.arguments import (
 from lattice.api.improving import Improving
 from lattice.compiler import Workflow, lir_schema, source_schema
 from lattice.contracts.effects import Returned
-from lattice.contracts.events import Event
-from lattice.contracts.journal import Status
+from lattice.contracts.events import Event, Status
 from lattice.contracts.models import ModelRequest
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import LatticeError

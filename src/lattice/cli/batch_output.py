@@ -15,7 +15,7 @@ from lattice.cli.run_output import (
     print_line,
 )
 from lattice.cli.terminal import Terminal
-from lattice.contracts.journal import FINISHED
+from lattice.contracts.runs import FINISHED
 from lattice.lir.errors import LatticeError
 from lattice.service import DryRun, Service
 from lattice.service.batches import BatchPass, RowResult

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lattice.contracts.events import Event
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.llm.learned import RUNG
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from lattice.contracts.events import Event
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.lir.diagnostics import Report
 
 _NOTHING = nullcontext()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lattice.contracts.journal import UNFINISHED
+from lattice.contracts.runs import UNFINISHED
 from lattice.journal.postgres.database import PostgresDatabase
 from lattice.journal.postgres.journal import PostgresJournal
 from lattice.journal.postgres.outbox import PostgresOutbox

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from lattice.contracts.journal import DecisionRecord, Routers
+from lattice.contracts.routers import DecisionRecord, Routers
 from lattice.routing.bandit import Bandit
 from lattice.util.vectors import Vectors
 

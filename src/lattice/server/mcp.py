@@ -13,7 +13,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import Json, compact, digest, json_fault, preview

@@ -12,7 +12,8 @@ from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
-from lattice.contracts.journal import BatchRecord, RunFilter, RunRecord
+from lattice.contracts.batches import BatchRecord
+from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime.actions.starting import RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine

@@ -7,15 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from lattice.contracts.journal import (
-    BatchRecord,
-    Page,
-    RowRecord,
-    RunFilter,
-    RunRecord,
-    Spent,
-    Status,
-)
+from lattice.contracts.batches import BatchRecord, RowRecord, Spent
+from lattice.contracts.events import Status
+from lattice.contracts.runs import Page, RunFilter, RunRecord
 from lattice.lir.program import Program
 from lattice.lir.values import Json
 from lattice.runtime.actions import batches, drift, results

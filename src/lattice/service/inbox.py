@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from pathlib import Path
 
 from lattice.contracts.effects import Returned
-from lattice.contracts.journal import RequestRecord
+from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.errors import LatticeError
 from lattice.lir.schema import details_of, summarise
 from lattice.lir.values import Json

@@ -1,6 +1,6 @@
 """The PDFs and pictures that a question is about."""
 
-from lattice.contracts.journal import RequestRecord
+from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.originals import StoredOriginal
 from lattice.lir.errors import UsageError
 from lattice.runtime.actions.reopening import heir_of

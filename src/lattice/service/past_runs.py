@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event, StepEnded
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.scope import UNKNOWN, NotKnown, Scope
 from lattice.lir.expressions import Expression
 from lattice.lir.expressions.functions import EvaluationError, listed

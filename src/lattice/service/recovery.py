@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from lattice.contracts.effects import Failure, Returned, SettleDoubt
-from lattice.contracts.journal import UNFINISHED
+from lattice.contracts.runs import UNFINISHED
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.runtime.actions import reopening

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event, WouldCall
-from lattice.contracts.journal import Page, RequestRecord, RunFilter, RunRecord
+from lattice.contracts.mailbox import RequestRecord
+from lattice.contracts.runs import Page, RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.values import Json, compact
 from lattice.runtime.actions.starting import ChosenId, RunRequest, admit, launch, run_with_id

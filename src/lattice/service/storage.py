@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from lattice.contracts.journal import RequestRecord
+from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.errors import UsageError
 from lattice.runtime.actions.pruning import Pruned, prune
 from lattice.runtime.driving.engine import Engine

@@ -7,8 +7,9 @@ from collections.abc import AsyncGenerator, Iterable
 from typing import NamedTuple
 
 from lattice.contracts import events
+from lattice.contracts.batches import BatchRecord
 from lattice.contracts.event_codec import decode
-from lattice.contracts.journal import BatchRecord, RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.lir.values import Json
 from lattice.runtime.actions.batches import default_concurrency
 from lattice.runtime.actions.caps import Caps

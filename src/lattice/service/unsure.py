@@ -13,9 +13,11 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from lattice.contracts.batches import BatchRecord
 from lattice.contracts.codec import mailbox_json, outcome_from, result_json
 from lattice.contracts.effects import Returned
-from lattice.contracts.journal import BatchRecord, RequestRecord, RunFilter, RunRecord
+from lattice.contracts.mailbox import RequestRecord
+from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.interpreter.human_op import correction_question
 from lattice.interpreter.scope import NotKnown
 from lattice.lir.errors import UsageError

@@ -16,7 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from lattice.contracts import events
 from lattice.contracts.event_codec import RUN_RESUMED, RUN_STARTED, RUN_STATUS, decode
 from lattice.contracts.events import Event
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.contracts.telemetry import Telemetry
 from lattice.lir.diagnostics import Report
 from lattice.telemetry import export, names

@@ -5,8 +5,8 @@ import re
 from opentelemetry.trace import Span, StatusCode, Tracer, set_span_in_context
 
 from lattice.contracts.codec import outcome_from
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.lir.values import to_usd
 from lattice.telemetry import names
 from lattice.telemetry.calls import Attributes, CallSpan, as_attributes, present

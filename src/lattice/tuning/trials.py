@@ -12,8 +12,8 @@ from typing import Literal, TypeAlias
 from lattice.contracts import events
 from lattice.contracts.event_codec import decode
 from lattice.contracts.heads import Guess
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.scope import SKIPPED, UNKNOWN, NotKnown
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.nodes import Human, LlmNode

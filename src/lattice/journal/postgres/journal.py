@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
-from lattice.contracts.journal import Outbox
+from lattice.contracts.outbox import Outbox
 from lattice.journal.packing import Packer
 from lattice.journal.postgres.address import PostgresUrl
 from lattice.journal.postgres.database import PostgresDatabase

@@ -5,7 +5,7 @@ Requests are counted in slices of the window, so a turn costs the same however h
 
 import time
 
-from lattice.contracts.journal import RateLimit
+from lattice.contracts.rate_limits import RateLimit
 from lattice.journal.sql.database import Database
 
 _SLICES = 120

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lattice.contracts.journal import OutboxEntry
+from lattice.contracts.outbox import OutboxEntry
 from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import Database, Row
 from lattice.lir.values import Json

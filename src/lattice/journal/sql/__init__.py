@@ -4,7 +4,9 @@ import json
 import zlib
 from collections.abc import Collection
 
-from lattice.contracts.journal import FINISHED, Limits, Outbox
+from lattice.contracts.outbox import Outbox
+from lattice.contracts.rate_limits import Limits
+from lattice.contracts.runs import FINISHED
 from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.database import PAGE, Database
 from lattice.journal.sql.ledger import SqlLedger

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
-from lattice.contracts.journal import BatchRecord, Page, RowRecord, Spent, Status
+from lattice.contracts.batches import BatchRecord, RowRecord, Spent
+from lattice.contracts.events import Status
+from lattice.contracts.runs import Page
 from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.runs import SqlRuns

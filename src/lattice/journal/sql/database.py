@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from lattice.contracts.journal import Page
+from lattice.contracts.runs import Page
 from lattice.journal.packing import Pieces
 from lattice.lir.errors import JournalError
 

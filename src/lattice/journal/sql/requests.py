@@ -5,7 +5,8 @@ from dataclasses import fields
 
 from lattice.contracts.codec import request_from, result_from
 from lattice.contracts.effects import AskPerson, Returned
-from lattice.contracts.journal import Outbox, RequestRecord
+from lattice.contracts.mailbox import RequestRecord
+from lattice.contracts.outbox import Outbox
 from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAGE, Database, Row, Where
 from lattice.lir.values import Json

@@ -1,6 +1,6 @@
 """Routers' decisions, their rewards, and a snapshot of what each router made of them."""
 
-from lattice.contracts.journal import DecisionRecord, Reward
+from lattice.contracts.routers import DecisionRecord, Reward
 from lattice.journal.sql.checksums import dump, seal_bytes, unseal_bytes
 from lattice.journal.sql.database import Database, Row
 

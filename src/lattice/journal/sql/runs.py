@@ -5,18 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import astuple, fields
 from functools import partial
 
-from lattice.contracts.events import Event
-from lattice.contracts.journal import (
-    NOT_OWNER,
-    UNFINISHED,
-    Outbox,
-    Page,
-    RunFilter,
-    RunRecord,
-    Status,
-    Totals,
-)
+from lattice.contracts.events import Event, Status
+from lattice.contracts.journal import NOT_OWNER
 from lattice.contracts.ledger import Origin
+from lattice.contracts.outbox import Outbox
+from lattice.contracts.runs import UNFINISHED, Page, RunFilter, RunRecord, Totals
 from lattice.journal.packing import Packer, Unpacker
 from lattice.journal.sql.checksums import dump, load, seal, unseal
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks

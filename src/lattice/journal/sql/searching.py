@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from lattice.contracts.journal import RunFilter
+from lattice.contracts.runs import RunFilter
 from lattice.journal.sql.database import Where, marks
 from lattice.lir.values import Json, compact
 

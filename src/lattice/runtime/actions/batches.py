@@ -8,9 +8,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from lattice.contracts.batches import BatchRecord, RowRecord
 from lattice.contracts.cluster import Order
 from lattice.contracts.events import StepEnded
-from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import Human, LlmNode
 from lattice.lir.program import Program

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from lattice.contracts.journal import BatchRecord, RunRecord
+from lattice.contracts.batches import BatchRecord
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import UsageError
 from lattice.lir.values import to_nanos
 from lattice.runtime.driving.budget import require_price

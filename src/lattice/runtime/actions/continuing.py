@@ -6,7 +6,9 @@ version of the models and tools that it began with.
 
 from dataclasses import dataclass
 
-from lattice.contracts.journal import FINISHED, BatchRecord, Journal, RunRecord
+from lattice.contracts.batches import BatchRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.lir.values import digest
 from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.setup.checking import Runnable

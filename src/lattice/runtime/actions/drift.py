@@ -13,10 +13,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from lattice.contracts.batches import RowRecord
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import DriftDetected, EffectPerformed
 from lattice.contracts.heads import Guess
-from lattice.contracts.journal import FINISHED, RowRecord, RunRecord
+from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.tuning import Mark, Usual

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from lattice.compiler import Workflow
 from lattice.contracts.events import RunForked, StepEnded
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.ledger import Origin
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.gated_calls import effects_of
 from lattice.interpreter.scope import is_unknown
 from lattice.lir.advice import Advice, Option

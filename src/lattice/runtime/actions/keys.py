@@ -1,7 +1,7 @@
 """Decides what a request gets whose workflow's key has been seen before."""
 
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.tool_op import KEY_CONFLICT
 from lattice.runtime.actions.continuing import is_outdated
 from lattice.runtime.actions.reopening import heir_of

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.gated_calls import effects_of
 from lattice.lir.program import Program
 from lattice.runtime.driving.engine import Engine

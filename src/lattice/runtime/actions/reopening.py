@@ -1,7 +1,8 @@
 """Resumes a stored run, and decides whether one that failed may be tried again."""
 
 from lattice.contracts.events import RunReopened
-from lattice.contracts.journal import FINISHED, Journal, RunRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.interpreter.tool_op import KEY_CONFLICT
 from lattice.lir.errors import LatticeError
 from lattice.runtime.actions.caps import NO_CAPS, Caps

@@ -8,8 +8,8 @@ from lattice.compiler import Workflow
 from lattice.contracts.codec import outcome_from, request_json
 from lattice.contracts.effects import Address, Effect
 from lattice.contracts.events import StepEnded
-from lattice.contracts.journal import FINISHED, RunRecord
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.progress import PriorProgress
 from lattice.lir.errors import LatticeError

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from lattice.contracts.events import StepEnded
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.ledger import Origin
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.scope import Scope
 from lattice.interpreter.tool_op import key_text
 from lattice.lir.errors import JournalError, UsageError

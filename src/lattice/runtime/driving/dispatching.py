@@ -13,7 +13,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lattice.contracts.cluster import HANDED_BACK, ClusterError, Order, is_batch
-from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal, Outbox, OutboxEntry
+from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal
+from lattice.contracts.outbox import Outbox, OutboxEntry
 from lattice.lir.errors import ConfigError, JournalError, LatticeError, needing_extra
 from lattice.runtime.storage.cluster_setup import ClusterSettings
 

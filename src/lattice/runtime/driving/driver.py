@@ -21,10 +21,12 @@ from lattice.contracts.codec import (
     result_json,
 )
 from lattice.contracts.effects import Address, Failure, Performed
-from lattice.contracts.journal import RequestRecord, RunRecord, Status
+from lattice.contracts.events import Status
+from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.models import with_default_limits
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.requests import HeadQuery, InstantRequest, Request, Result
+from lattice.contracts.runs import RunRecord
 from lattice.contracts.telemetry import Telemetry
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import RunFacts

@@ -14,8 +14,8 @@ from typing import Unpack
 from lattice.contracts import events
 from lattice.contracts.codec import outcome_json
 from lattice.contracts.effects import Address
-from lattice.contracts.journal import FINISHED, RunRecord
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.lir.errors import ConfigError, JournalError, LatticeError, UsageError
 from lattice.lir.values import Json
 from lattice.runtime.driving import leases

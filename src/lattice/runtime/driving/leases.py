@@ -13,7 +13,8 @@ from typing import TypeVar
 from lattice.contracts.effects import Address, Returned
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import CallEnded, EffectEnded, Event, Payload, ToolCallStarted
-from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal, RunRecord
+from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import JournalError
 from lattice.lir.values import Json
 from lattice.runtime.driving.log import Recorder, RunLog

@@ -9,8 +9,9 @@ from dataclasses import replace
 from lattice.contracts.codec import outcome_json
 from lattice.contracts.event_codec import encode
 from lattice.contracts.events import Event, Payload
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.runtime.driving.streaming import TokenHub
 
 

@@ -13,7 +13,8 @@ from weakref import WeakKeyDictionary
 from lattice import compiler
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event, RunStarted
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import RunRecord
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import ConfigError, UsageError
 from lattice.lir.program import Policy, Program

@@ -9,9 +9,11 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
+from lattice.contracts.batches import BatchRecord, RowRecord
 from lattice.contracts.effects import CallTool, Failure, Returned, SettleDoubt
-from lattice.contracts.journal import BatchRecord, Journal, RowRecord, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.ledger import CallId, Origin
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import JournalError
 from lattice.lir.program import Program
 from lattice.runtime.ledger.documents import record_older_document

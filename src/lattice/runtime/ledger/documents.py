@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.ledger import CallId, Origin
+from lattice.contracts.runs import RunRecord
 from lattice.lir.values import digest
 from lattice.runtime.ledger.fingerprints import fingerprint
 from lattice.runtime.ledger.matching import CallLedger

@@ -20,8 +20,8 @@ from itertools import product
 from typing import NamedTuple
 
 from lattice.contracts.effects import CallTool
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.ledger import Origin
+from lattice.contracts.runs import RunRecord
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text, canonical, digest

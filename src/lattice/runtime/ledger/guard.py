@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 from lattice.contracts import events
 from lattice.contracts.effects import REPEAT, AskPerson, CallTool, Failure, Returned, SettleDoubt
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.ledger import CallId, Entry
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.contracts.tools import BoundTool
 from lattice.interpreter.scope import is_unknown
 from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT

@@ -5,8 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from lattice.contracts.effects import CallTool
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.ledger import CallId, Entry
+from lattice.contracts.runs import RunRecord
 from lattice.lir.program import Program
 from lattice.lir.values import digest
 from lattice.runtime.ledger.data_flow import DataFlow

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from lattice.contracts.effects import CallTool
 from lattice.contracts.events import WouldCall
-from lattice.contracts.journal import RunRecord
 from lattice.contracts.ledger import CallId
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import ConfigError
 from lattice.lir.nodes import AgentCall
 from lattice.runtime.ledger.fingerprints import origin_of

@@ -17,7 +17,8 @@ from lattice.contracts.effects import (
     SettleDoubt,
     Suspension,
 )
-from lattice.contracts.journal import Journal, RequestRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.outcomes import unsure_fields
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import FileError, UsageError
 from lattice.lir.nodes import Classify, LlmNode
 from lattice.lir.program import Program

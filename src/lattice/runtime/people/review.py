@@ -8,7 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from lattice.contracts.effects import Returned
-from lattice.contracts.journal import Journal, RequestRecord
+from lattice.contracts.journal import Journal
+from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.errors import FileError, LatticeError, UsageError, suggest
 from lattice.lir.values import Json, as_text
 from lattice.runtime.people import mailbox

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 from lattice.contracts.codec import outcome_from, request_from
 from lattice.contracts.effects import SettleDoubt
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.outcomes import Outcome
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, preview, to_usd
 

@@ -14,8 +14,9 @@ from lattice.contracts.codec import request_type
 from lattice.contracts.effects import Address, Cost
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
-from lattice.contracts.journal import Journal, RunRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.requests import Prompt
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import AgentRun, Map
 from lattice.lir.program import Program

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lattice.contracts.heads import Embedder
-from lattice.contracts.journal import DecisionRecord
+from lattice.contracts.routers import DecisionRecord
 from lattice.lir.errors import needing_extra
 from lattice.runtime.embedding import chosen_in
 from lattice.runtime.routing.router_setup import RouterSettings, new_bandit, stored_name

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from lattice.contracts.journal import Limits, RateLimit
 from lattice.contracts.models import Model
+from lattice.contracts.rate_limits import Limits, RateLimit
 from lattice.lir.errors import JournalError
 from lattice.util.crashes import SharedChild
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Literal
 
-from lattice.contracts.journal import BatchRecord
+from lattice.contracts.batches import BatchRecord
 from lattice.lir.values import to_usd
 from lattice.server.api.errors import problem_of
 from lattice.server.api.shapes import Problem, View

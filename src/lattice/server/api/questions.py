@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from lattice.contracts.journal import RequestRecord
+from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.nodes import Node
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.mailbox import Request

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from fastapi import Query
 
-from lattice.contracts.journal import RunRecord, Status
+from lattice.contracts.events import Status
+from lattice.contracts.runs import RunRecord
 from lattice.lir.values import Json, as_text
 from lattice.server.api.shapes import View
 from lattice.server.api.state import ServerState

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lattice.contracts import events
 from lattice.contracts.effects import AskPerson, Correction, QuestionContext, Returned
 from lattice.contracts.event_codec import decode
-from lattice.contracts.journal import RequestRecord
+from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.values import Json
 from lattice.runtime.people.mailbox import question_in
 from lattice.runtime.reading.history import without_items

@@ -7,7 +7,7 @@ journal says was written there, or where the row is marked as reviewed.
 
 from collections.abc import Iterator
 
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.scope import SKIPPED
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, LatticeError

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import FileError
 from lattice.lir.values import Json
 from lattice.runtime.people.respelling import is_as_written

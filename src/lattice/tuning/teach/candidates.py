@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from lattice.contracts.events import Event
-from lattice.contracts.journal import RunRecord
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.llm.question import plain_text
 from lattice.lir.errors import FileError, LatticeError
 from lattice.lir.expressions import terms

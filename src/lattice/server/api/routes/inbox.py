@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import Field, model_validator
 
-from lattice.contracts.journal import RequestRecord
+from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.nodes import Classify, Node
 from lattice.lir.values import Json, digest
 from lattice.runtime.people import evidence, mailbox

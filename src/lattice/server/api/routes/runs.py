@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 from pydantic import Field
 
-from lattice.contracts.journal import RunFilter
+from lattice.contracts.runs import RunFilter
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, digest
 from lattice.server.api.errors import Refusal

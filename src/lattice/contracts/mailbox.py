@@ -1,0 +1,66 @@
+"""Requests to people and their answers, as a journal stores them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from lattice.lir.values import Json
+
+
+@dataclass(slots=True)
+class RequestRecord:
+    """A question for a person, and the mailbox for its one answer."""
+
+    request_id: str
+    run_id: str
+    workflow: str
+    step: str
+    attempt: int
+    asked: dict[str, Json]
+    opened_at: float
+    deadline: float | None = None
+    state: Literal["open", "answered", "closed", "learned"] = "open"
+    """Answered until the run has taken the answer in; then closed, as a withdrawn one is."""
+    answer: dict[str, Json] | None = None
+    answered_by: str | None = None
+    answered_at: float | None = None
+
+
+class Requests(Protocol):
+    """The mailbox: requests to people, and their answers."""
+
+    def add(self, request: RequestRecord) -> None:
+        """Store a request, unless it is there already."""
+
+    def get(self, request_id: str) -> RequestRecord | None: ...
+
+    def open(
+        self, workflow: str | None = None, run_id: str | None = None, after: str | None = None
+    ) -> Iterator[RequestRecord]:
+        """Yield the open requests, oldest first. `after` need not still be open."""
+
+    def open_counts(self) -> dict[str, int]:
+        """Count the open requests by workflow."""
+
+    def overdue(self, now: float) -> list[RequestRecord]:
+        """Return the open requests whose deadline has passed."""
+
+    def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
+        """Store an answer and make its run `running`. Return False unless it was open."""
+
+    def answered(self, run_id: str) -> list[RequestRecord]:
+        """Return the answers that the run has yet to take in, in the order that they came."""
+
+    def starting_with(self, prefix: str) -> list[str]:
+        """Return the ids that begin with this prefix, whatever their requests' state."""
+
+    def closed(self, run_id: str) -> list[RequestRecord]:
+        """Return the run's closed requests, learned or not."""
+
+    def close(self, request_id: str) -> None:
+        """Close a request whose answer the run has taken in, or no longer needs."""
+
+    def unlearned(self, workflow: str | None = None) -> list[RequestRecord]:
+        """Return the corrections that runs have taken in, and that are not marked as learned."""
+
+    def mark_learned(self, request_ids: Collection[str]) -> None: ...

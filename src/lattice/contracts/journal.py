@@ -8,6 +8,7 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from lattice.contracts.access_tokens import AccessTokens
 from lattice.contracts.batches import Batches
 from lattice.contracts.ledger import Ledger
 from lattice.contracts.mailbox import Requests
@@ -56,6 +57,8 @@ class Journal(Protocol):
     def memory(self) -> MemoryStore: ...
     @property
     def routers(self) -> Routers: ...
+    @property
+    def access_tokens(self) -> AccessTokens: ...
 
     def transaction(
         self, *, durable: bool = False, run_id: str | None = None

@@ -2,9 +2,17 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from lattice.lir.values import Json
+
+
+class Approval(NamedTuple):
+    """One person's yes to a question that needs another's too."""
+
+    by: str
+    at: float
+    value: Json
 
 
 @dataclass(slots=True)
@@ -24,6 +32,12 @@ class RequestRecord:
     answer: dict[str, Json] | None = None
     answered_by: str | None = None
     answered_at: float | None = None
+    assignee: str | None = None
+    """The person or group that alone may answer now. With None, any reviewer may."""
+    remind: float | None = None
+    """The seconds between reminders, counted from `opened_at`, for as long as it is open."""
+    approvals: tuple[Approval, ...] = ()
+    """Those given so far. The one that completes them is stored as the `answer`."""
 
 
 class Requests(Protocol):
@@ -39,14 +53,31 @@ class Requests(Protocol):
     ) -> Iterator[RequestRecord]:
         """Yield the open requests, oldest first. `after` need not still be open."""
 
-    def open_counts(self) -> dict[str, int]:
-        """Count the open requests by workflow."""
+    def open_for(
+        self,
+        assignees: Collection[str | None],
+        workflow: str | None = None,
+        after: str | None = None,
+    ) -> Iterator[RequestRecord]:
+        """Yield the open requests of these assignees, oldest first. None means the unassigned."""
+
+    def open_counts(self, assignees: Collection[str | None] | None = None) -> dict[str, int]:
+        """Count the open requests by workflow: all of them, or those of these assignees."""
+
+    def assignees(self) -> list[str]:
+        """List the people and groups that have open requests."""
 
     def overdue(self, now: float) -> list[RequestRecord]:
         """Return the open requests whose deadline has passed."""
 
     def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
         """Store an answer and make its run `running`. Return False unless it was open."""
+
+    def hold(self, request_id: str) -> RequestRecord | None:
+        """Return a request, which nobody else answers or amends until the transaction ends."""
+
+    def amend(self, request: RequestRecord) -> None:
+        """Store the `assignee` and the `approvals` of a request that this transaction holds."""
 
     def answered(self, run_id: str) -> list[RequestRecord]:
         """Return the answers that the run has yet to take in, in the order that they came."""

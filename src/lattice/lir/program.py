@@ -13,6 +13,7 @@ from lattice.lir.base import Frozen, optional
 from lattice.lir.expressions import Expression
 from lattice.lir.nodes import Budget, Call, Calling, Graph, ModelClass, ToolCall
 from lattice.lir.ordered import OrderedSchema
+from lattice.lir.people import People
 from lattice.lir.python_rules import PYTHON_TYPE
 from lattice.lir.schema import Validator
 from lattice.lir.values import Json, digest
@@ -76,6 +77,7 @@ class Catalogue:
     embedder: str = ""
     heads_version: str = ""
     """Changes whenever a head would answer differently. Tuning is stale after either changes."""
+    people: People = field(default_factory=People)
 
 
 @dataclass(frozen=True, slots=True)

@@ -232,7 +232,17 @@ CREATE TABLE row_originals (
 CREATE INDEX rows_by_original ON row_originals (hash)
 """
 
-MIGRATIONS: tuple[str, ...] = (_CREATE, _LEDGER, _ORIGINALS)
+_UNATTENDED = f"""
+ALTER TABLE requests ADD COLUMN assignee {_TEXT} NOT NULL DEFAULT '';
+ALTER TABLE requests ADD COLUMN remind float8;
+ALTER TABLE requests ADD COLUMN approvals {_TEXT};
+CREATE INDEX requests_by_assignee ON requests (assignee, opened_at, rowid) WHERE state = 'open';
+CREATE TABLE access_tokens (
+    digest {_TEXT} PRIMARY KEY, person {_TEXT} NOT NULL, issued_at float8 NOT NULL
+)
+"""
+
+MIGRATIONS: tuple[str, ...] = (_CREATE, _LEDGER, _ORIGINALS, _UNATTENDED)
 
 
 def bring_up_to_date(database: Database) -> None:

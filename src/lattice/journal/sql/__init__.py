@@ -7,6 +7,7 @@ from collections.abc import Collection
 from lattice.contracts.outbox import Outbox
 from lattice.contracts.rate_limits import Limits
 from lattice.contracts.runs import FINISHED
+from lattice.journal.sql.access_tokens import SqlAccessTokens
 from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.database import PAGE, Database
 from lattice.journal.sql.ledger import SqlLedger
@@ -52,6 +53,7 @@ class SqlJournal:
         self.originals = SqlOriginals(database)
         self.memory = SqlMemory(database)
         self.routers = SqlRouters(database)
+        self.access_tokens = SqlAccessTokens(database)
         self.transaction = database.transaction
 
     def has_program(self, digest: str) -> bool:

@@ -1,18 +1,21 @@
 """Requests to people, each the mailbox for its one answer."""
 
+import heapq
 from collections.abc import Collection, Iterator
 from dataclasses import fields
 
 from lattice.contracts.codec import request_from, result_from
 from lattice.contracts.effects import AskPerson, Returned
-from lattice.contracts.mailbox import RequestRecord
+from lattice.contracts.mailbox import Approval, RequestRecord
 from lattice.contracts.outbox import Outbox
 from lattice.journal.sql.checksums import dump, load
-from lattice.journal.sql.database import PAGE, Database, Row, Where
+from lattice.journal.sql.database import PAGE, Database, Row, Where, marks
 from lattice.lir.values import Json
 
 _COLUMNS = [field.name for field in fields(RequestRecord)]
 _SELECT = f"SELECT opened_at, rowid, {', '.join(_COLUMNS)} FROM requests"
+_NOBODY = ""
+"""The stored assignee of a request that has none. PostgreSQL would sort all that `IS NULL`."""
 
 
 class SqlRequests:
@@ -24,11 +27,12 @@ class SqlRequests:
 
     def add(self, request: RequestRecord) -> None:
         self._database.write(
-            "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            f"INSERT INTO requests ({', '.join(_COLUMNS)}) VALUES ({marks(_COLUMNS)})"
             " ON CONFLICT DO NOTHING",
             *(request.request_id, request.run_id, request.workflow, request.step, request.attempt),
             *(dump(request.asked), request.opened_at, request.deadline, request.state),
             *(request.answer and dump(request.answer), request.answered_by, request.answered_at),
+            *(request.assignee or _NOBODY, request.remind, _approvals(request)),
         )
 
     def get(self, request_id: str) -> RequestRecord | None:
@@ -40,6 +44,24 @@ class SqlRequests:
         where = Where()
         where.add_if_given("workflow = ?", workflow)
         where.add_if_given("run_id = ?", run_id)
+        return (record for _, record in self._open(where, after))
+
+    def open_for(
+        self,
+        assignees: Collection[str | None],
+        workflow: str | None = None,
+        after: str | None = None,
+    ) -> Iterator[RequestRecord]:
+        queues = []  # Each is read in its index's order, so that none is sorted whole.
+        for assignee in set(assignees):
+            where = Where()
+            where.add("assignee = ?", assignee or _NOBODY)
+            where.add_if_given("workflow = ?", workflow)
+            queues.append(self._open(where, after))
+        return (record for _, record in heapq.merge(*queues))
+
+    def _open(self, where: Where, after: str | None) -> Iterator[tuple[Row, RequestRecord]]:
+        """Yield the open requests that meet a condition, each after its place in the order."""
         sql = (
             f"{_SELECT} WHERE state = 'open' AND (opened_at, rowid) > (?, ?) AND {where}"
             " ORDER BY opened_at, rowid LIMIT ?"
@@ -47,12 +69,22 @@ class SqlRequests:
         last = self._database.query(f"{_SELECT} WHERE request_id = ?", after) if after else []
         place = last[0][:2] if last else (0.0, 0)
         while rows := self._database.query(sql, *place, *where.values, PAGE):
-            yield from self._database.decode(_record, rows)
+            yield from self._database.decode(lambda row: (row[:2], _record(row)), rows)
             place = rows[-1][:2]
 
-    def open_counts(self) -> dict[str, int]:
-        sql = "SELECT workflow, count(*) FROM requests WHERE state = 'open' GROUP BY workflow"
-        return dict(self._database.query(sql))
+    def open_counts(self, assignees: Collection[str | None] | None = None) -> dict[str, int]:
+        where = Where()
+        if assignees is not None:
+            where.add(f"assignee IN ({marks(assignees)})", *(each or _NOBODY for each in assignees))
+        sql = f"SELECT workflow, count(*) FROM requests WHERE state = 'open' AND {where} GROUP BY 1"
+        return dict(self._database.query(sql, *where.values))
+
+    def assignees(self) -> list[str]:
+        sql = "SELECT min(assignee) FROM requests WHERE state = 'open' AND assignee > ?"
+        names = [_NOBODY]
+        while name := self._database.value(sql, names[-1]):
+            names.append(name)
+        return names[1:]
 
     def overdue(self, now: float) -> list[RequestRecord]:
         return self._select("state = 'open' AND deadline <= ?", now)
@@ -74,6 +106,16 @@ class SqlRequests:
                 if self._outbox:
                     self._outbox.put(run_id)
         return bool(is_taken)
+
+    def hold(self, request_id: str) -> RequestRecord | None:
+        self._database.lock("others' runs")
+        return self.get(request_id)
+
+    def amend(self, request: RequestRecord) -> None:
+        self._database.write(
+            "UPDATE requests SET assignee = ?, approvals = ? WHERE request_id = ?",
+            *(request.assignee or _NOBODY, _approvals(request), request.request_id),
+        )
 
     def answered(self, run_id: str) -> list[RequestRecord]:
         return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)
@@ -111,6 +153,12 @@ def _is_correction(request: RequestRecord) -> bool:
     return bool(is_asked) and isinstance(result_from(request.answer), Returned)
 
 
+def _approvals(request: RequestRecord) -> str | None:
+    return dump([*map(list, request.approvals)]) if request.approvals else None
+
+
 def _record(row: Row) -> RequestRecord:
     stored = dict(zip(_COLUMNS, row[2:], strict=True))
+    stored["assignee"] = stored["assignee"] or None
+    stored["approvals"] = tuple(Approval(*each) for each in load(stored["approvals"]) or ())
     return RequestRecord(**stored | {name: load(stored[name]) for name in ("asked", "answer")})

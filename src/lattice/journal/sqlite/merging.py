@@ -10,7 +10,7 @@ _ROUTER_TABLES = ("decisions", "routers")
 _WHOLE = (
     *("programs", "requests", "batches", "batch_rows", "memory"),
     *("ledger", "unsettled_calls", "claims", "key_results"),
-    *("originals", "row_originals"),
+    *("originals", "row_originals", "access_tokens"),
 )
 
 

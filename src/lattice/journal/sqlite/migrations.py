@@ -173,6 +173,15 @@ CREATE TABLE row_originals (
 CREATE INDEX rows_by_original ON row_originals (hash)
 """
 
+_UNATTENDED = """
+ALTER TABLE requests ADD COLUMN assignee TEXT NOT NULL DEFAULT '';
+ALTER TABLE requests ADD COLUMN remind REAL;
+ALTER TABLE requests ADD COLUMN approvals TEXT;
+CREATE INDEX requests_by_assignee ON requests (assignee, opened_at) WHERE state = 'open';
+CREATE INDEX request_counts ON requests (assignee, workflow, state) WHERE state = 'open';
+CREATE TABLE access_tokens (digest TEXT PRIMARY KEY, person TEXT NOT NULL, issued_at REAL NOT NULL)
+"""
+
 MIGRATIONS: tuple[str, ...] = (
     _CREATE,
     _MEMORY_AND_ROUTERS,
@@ -180,4 +189,5 @@ MIGRATIONS: tuple[str, ...] = (
     _CANCELLED_ROWS,
     _LEDGER,
     _ORIGINALS,
+    _UNATTENDED,
 )

@@ -26,9 +26,9 @@ from lattice.runtime.routing.step_routing import Routing
 from lattice.runtime.setup import head_setup
 from lattice.runtime.setup.agent_setup import bound_agents, configured_agents, functions_of
 from lattice.runtime.setup.config import load_config
+from lattice.runtime.setup.live_sections import live_people, live_policies
 from lattice.runtime.setup.masking import Masking
 from lattice.runtime.setup.model_setup import ModelSettings, build_model, settings_for
-from lattice.runtime.setup.policy_file import PolicyFile
 from lattice.runtime.setup.rate_limit import RateLimitedModel
 from lattice.runtime.setup.tool_setup import configured_servers, configured_tools
 from lattice.runtime.storage.stores import Stores
@@ -94,7 +94,8 @@ class Bindings:
         """No path in a workflow that is inside this folder may leave it."""
         self.config = load_config(path)
         self.loaded_at = time.time_ns()
-        self.policies = PolicyFile(path)
+        self.policies = live_policies(path)
+        self.people = live_people(path)
         masking = Masking(self.config)
         self.masked, self.without_secrets = masking.result, masking.message
         self.masked_stream = masking.stream
@@ -124,6 +125,7 @@ class Bindings:
                 for name, each in profiles.items()
             },
             policies=self.policies.current(),
+            people=self.people.current(),
             embedder=self.config.embedder.identity,
             heads_version=str(HEADS_VERSION),
         )

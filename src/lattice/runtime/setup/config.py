@@ -20,6 +20,7 @@ from lattice.runtime.setup import agent_setup, model_setup, tool_settings
 from lattice.runtime.setup.agent_setup import AgentSettings
 from lattice.runtime.setup.head_setup import EmbedderSettings
 from lattice.runtime.setup.model_setup import ModelSettings
+from lattice.runtime.setup.people_settings import PeopleSection, PersonSettings
 from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
 from lattice.runtime.storage import cluster_setup, journal_setup
 from lattice.runtime.storage.cluster_setup import ClusterSettings
@@ -59,6 +60,7 @@ class Config(Placing):
     memory: MemorySettings = MemorySettings()
     router: RouterSettings = RouterSettings()
     policies: tuple[Policy, ...] = ()
+    people: PeopleSection = {}
 
 
 _SECTIONS: dict[object, type[BaseModel]] = {
@@ -70,6 +72,7 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "memory": MemorySettings,
     "router": RouterSettings,
     "policies": Policy,
+    "people": PersonSettings,
     "journal": JournalSettings,
     "cluster": ClusterSettings,
 }
@@ -87,9 +90,10 @@ def load_config(path: Path | None) -> Config:
     return Config() if path is None else _validated(Config, _read(path), path)
 
 
-def load_policies(path: Path) -> tuple[Policy, ...]:
-    """Read the policies alone, so that a slip in another section stops no run."""
-    return _validated(Config, {"policies": _read(path).get("policies", ())}, path).policies
+def load_section(path: Path, name: str) -> Config:
+    """Read one section alone, so that a slip in another stops no run."""
+    document = _read(path)
+    return _validated(Config, {name: document[name]} if name in document else {}, path)
 
 
 def placement_of(path: Path | None, workflow: tuple[str, Path] | None = None) -> Placement:

@@ -14,6 +14,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.journal.processes import until
+
 PASSWORD = "a-password-to-keep-out-of-errors"
 
 _PATIENCE_SECONDS = 60
@@ -32,9 +34,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="lattice-postgres-"))
         self.log = self._folder / "log"
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            self.port = free.getsockname()[1]
+        self.port = _free_port()
         self._settings = _SETTINGS | {"port": self.port} | settings
         self._server = None
 
@@ -97,6 +97,27 @@ class Postgres:
     def url(self, database):
         return f"postgresql://lattice:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
+    @contextmanager
+    def pooled(self, url):
+        """The same database behind PgBouncer, which wipes a session after each transaction."""
+        port, database = _free_port(), url.rpartition("/")[2]
+        settings = self._folder / f"pgbouncer-{port}.ini"
+        settings.write_text(
+            f"[databases]\n{database} = host=127.0.0.1 port={self.port} "
+            f"user=lattice password={PASSWORD}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_reset_query_always = 1\n"
+        )
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert program, "this test needs PgBouncer: apt-get install pgbouncer"
+        url = url.replace(f":{self.port}/", f":{port}/")
+        with subprocess.Popen([program, "--quiet", settings], user=self._user) as pooler:
+            try:
+                until(lambda: _is_listening(port))
+                yield url
+            finally:
+                pooler.terminate()
+
     def _launch(self, program, *arguments):
         with self.log.open("a") as log:
             return subprocess.Popen(
@@ -112,6 +133,17 @@ def ask(url, sql):
     with psycopg.connect(url, autocommit=True, options="-c search_path=lattice") as connection:
         cursor = connection.execute(sql)
         return cursor.fetchall() if cursor.description else []
+
+
+def _free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
+
+
+def _is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _signal(pids, number):

@@ -202,3 +202,20 @@ def test_an_answer_or_a_cancel_is_in_the_outbox_only_if_it_was_taken(connect):
     assert [each.target for each in journal.outbox.take(9, 60)] == ["a", "b"]
     assert ids(journal.runs.search(RunFilter(statuses=["running"]), 9).items) == ["b", "a"]
     assert connect().outbox is None
+
+
+def test_a_pooler_in_transaction_mode_keeps_the_journal_and_its_settings(postgres, place):
+    database = place.rpartition("/")[2]
+    ask(place, f"ALTER DATABASE {database} SET synchronous_commit = off")
+    ask(place, f"ALTER DATABASE {database} SET default_transaction_isolation = serializable")
+    with postgres.pooled(place) as url:
+        open_all_at_once(url, 3)
+        ask(
+            place,
+            "ALTER TABLE runs ADD seen text DEFAULT "
+            "current_setting('synchronous_commit') || current_setting('transaction_isolation')",
+        )
+        with closing(open_journal(url)) as journal:
+            add_run(journal, "last", "waiting")
+            assert len(journal.runs.unfinished()) == 4
+    assert ask(place, "SELECT seen FROM runs WHERE run_id = 'last'") == [("onread committed",)]

@@ -173,7 +173,9 @@ class PostgresDatabase(Database):
             raise transaction.failure
         message, transaction.waiting = b";\n".join([*transaction.waiting, statement]), []
         try:
-            transaction.connection = transaction.connection or self._pool.take()
+            if transaction.connection is None:
+                transaction.connection = self._pool.take()
+                message = self._pool.preamble + message
             return transaction.connection.execute(message).set_result(-1)
         except psycopg.Error as error:
             transaction.failure = self._explained(error, transaction.connection)

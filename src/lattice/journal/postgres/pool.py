@@ -35,18 +35,29 @@ _UNLESS_GIVEN = {
     "keepalives_count": 3,
     "tcp_user_timeout": 5000,
 }
-# A commit that a crash could undo might be the only record of a call, so every commit is flushed.
-_SESSION = f"""
-SET search_path = {SCHEMA};
-SET default_transaction_isolation = 'read committed';
-SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s';
-SET lock_timeout = '{BUSY_SECONDS}s';
-SET tcp_user_timeout = '5s';
-SET extra_float_digits = 1;
-SET jit = off;
-SELECT set_config('synchronous_commit', 'on', false)
-WHERE current_setting('synchronous_commit') = 'off'
-"""
+_SETTINGS = {
+    "search_path": SCHEMA,
+    "idle_in_transaction_session_timeout": f"{IDLE_SECONDS}s",
+    "lock_timeout": f"{BUSY_SECONDS}s",
+    "tcp_user_timeout": "5s",
+    "extra_float_digits": "1",
+    "jit": "off",
+}
+
+
+def _applying_settings(*, is_local: bool) -> str:
+    """Write the SQL that applies our settings to the session, or to one transaction alone."""
+    scope = "LOCAL" if is_local else "SESSION"
+    whose = "TRANSACTION" if is_local else "SESSION CHARACTERISTICS AS TRANSACTION"
+    statements = [
+        f"SET {whose} ISOLATION LEVEL READ COMMITTED",
+        *(f"SET {scope} {name} = '{value}'" for name, value in _SETTINGS.items()),
+        # A commit that a crash could undo might be the only record of a call, so each is flushed.
+        f"SELECT set_config('synchronous_commit', 'on', {is_local}) "
+        "WHERE current_setting('synchronous_commit') = 'off'",
+    ]
+    return "".join(f"{statement};\n" for statement in statements)
+
 
 # The pool logs each failure, which the caller is about to report.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
@@ -63,6 +74,8 @@ class Pool:
         own = {"autocommit": True, "prepare_threshold": None, "client_encoding": "utf8"}
         self._settings: dict[str, Any] = _UNLESS_GIVEN | given | own
         self._failure: Exception | None = None
+        self.preamble = b""
+        """What each transaction must begin with. A pooler may give it any session of the server."""
         self._patience = _FIRST_CONNECT_SECONDS + 0.5
         pool = self
 
@@ -71,7 +84,10 @@ class Pool:
             def connect(cls, *args: Any, **kwargs: Any) -> Self:
                 try:
                     connection = super().connect(*args, **kwargs)
-                    connection.execute(_SESSION)
+                    if _is_pooled(connection):
+                        pool.preamble = _applying_settings(is_local=True).encode()
+                    else:
+                        connection.execute(_applying_settings(is_local=False))
                 except (psycopg.Error, UnicodeError) as error:
                     pool._failure = error
                     raise
@@ -140,6 +156,12 @@ def _knock(settings: dict[str, Any]) -> None:
         raise
     except psycopg.OperationalError:
         pass  # A refusal, as for too many connections, is a sign of life.
+
+
+def _is_pooled(connection: psycopg.Connection[Any]) -> bool:
+    """Tell whether a pooler is in between. It greets its clients with a made-up process id."""
+    actual = connection.execute("SELECT pg_backend_pid()").fetchone()
+    return actual != (connection.info.backend_pid,)
 
 
 def _is_open(connection: psycopg.Connection[Any]) -> bool:

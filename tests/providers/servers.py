@@ -19,6 +19,8 @@ class Refusal(Exception):
     status: int
     message: str
     headers: dict = field(default_factory=dict)
+    body: str | None = None
+    """Sent as it is, in place of the provider's usual form."""
 
 
 @dataclass
@@ -78,7 +80,7 @@ class Provider(ThreadingHTTPServer):
         self.check(request)
         answer = self.answer(request) if callable(self.answer) else self.answer
         if isinstance(answer, Refusal):
-            raise Refusal(answer.status, answer.message, answer.headers)
+            raise Refusal(answer.status, answer.message, answer.headers, answer.body)
         answer = Answer(**vars(answer)) if isinstance(answer, Answer) else Answer(answer)
         if answer.fresh is None:
             answer.fresh = len(json.dumps([request["messages"], request.get("system")])) // 4
@@ -303,7 +305,9 @@ class _Handler(BaseHTTPRequestHandler):
                 answer = server.serve(self.path, self.headers, request)
         except Refusal as refusal:
             server.refusals.append(refusal)
-            self._send(refusal.status, refusal.headers, [json.dumps(server.error(refusal))])
+            self._send(
+                refusal.status, refusal.headers, [refusal.body or json.dumps(server.error(refusal))]
+            )
             return
         if request.get("stream") and server.streams:
             headers = {"Content-Type": "text/event-stream"}

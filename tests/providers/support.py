@@ -81,6 +81,11 @@ class Hosted:
         self.reply = next((each for each in reversed(results) if "text" in each), None)
         return run
 
+    async def run_each(self, node, texts):
+        async with Runtime(journal=":memory:") as runtime:
+            workflow = one_node(self.project, node)
+            return [await runtime.run(workflow, {"text": text}) for text in texts]
+
 
 def most_in_a_minute(times, sizes=None):
     sent = list(zip(times, sizes or [1] * len(times), strict=True))

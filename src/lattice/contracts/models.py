@@ -63,6 +63,11 @@ class ModelReply:
     field_confidences: dict[str, float] | None = None
     """The chance that each top-level field is right, where the model can tell."""
 
+    @property
+    def is_all_thinking(self) -> bool:
+        """Whether the token limit was reached before any of the answer was written."""
+        return self.finish == "truncated" and not self.text.strip()
+
 
 @dataclass(frozen=True, slots=True)
 class ModelProfile:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from lattice.contracts.models import ModelError, ModelReply, ModelRequest
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.models.hosted import Body, HostedModel
+from lattice.models.hosted import ROOM_TO_THINK, Body, HostedModel
 from lattice.models.rejections import Rejection
 from lattice.models.streams import events_of, is_stream, relay
 from lattice.models.subsets import anthropic_formats
@@ -37,10 +37,17 @@ class AnthropicModel(HostedModel):
     usual_key = "ANTHROPIC_API_KEY"
     url_variable = "ANTHROPIC_BASE_URL"
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._may_stop_thinking = self.options.keys().isdisjoint({"thinking", "output_config"})
+
     def _connect(self, sdk: Any, key: str) -> Any:
+        address = self._address
+        url = address["base_url"]
         client = sdk.AsyncAnthropic(
             api_key=key or "none",
-            base_url=self.base_url and self.base_url.rstrip("/").removesuffix("/v1"),
+            base_url=url and url.rstrip("/").removesuffix("/v1"),
+            default_query=address["default_query"],
             max_retries=0,
             open_telemetry=False,
             http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
@@ -70,7 +77,14 @@ class AnthropicModel(HostedModel):
             body["output_config"] = {"format": reply_format}
         if request.on_text or request.max_tokens > _LONGEST_UNSTREAMED:
             body["stream"] = True
+        if self._may_stop_thinking and request.max_tokens < ROOM_TO_THINK:
+            body["thinking"] = {"type": "disabled"}
         return body
+
+    def _adapts_to(self, rejection: Rejection, sent: Body) -> bool:
+        if is_refused := "thinking" in sent and rejection.is_about_thinking:
+            self._may_stop_thinking = False
+        return is_refused
 
     def _cached(self, system: str) -> Json:
         """Mark the system prompt for caching, but only where the price of that is counted."""

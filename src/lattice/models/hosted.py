@@ -11,7 +11,7 @@ from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ClassVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
 from lattice.lir.errors import ConfigError, LatticeError, missing_extra
@@ -20,10 +20,15 @@ from lattice.lir.values import Json, digest
 from lattice.models.prices import ConfiguredTariff, Rates, Tariff, TokenCounts, listed_tariff
 from lattice.models.rejections import Rejection
 from lattice.util import secrets
-from lattice.util.retry_after import LONGEST_WAIT, retry_after
+from lattice.util.retry_after import LONGEST_WAIT
 
 Body = dict[str, Any]
 
+ROOM_TO_THINK = 4_096
+"""Thinking counts against a reply's token limit, so below this limit a model is asked not to."""
+
+_BLOCKED_IN_A_ROW = 3
+"""A firewall may object to one row's text. After this many, it is taken to block them all."""
 _MAX_DETAIL = 300
 _SHORTEST_SECRET = 4
 _LONGEST_NAME = 200
@@ -68,6 +73,7 @@ class HostedModel(ABC):
         self._sent_key = ""
         self._format_of_node: dict[str, int] = {}
         self._answered_nodes: set[str] = set()
+        self._blocked = 0
 
     @cached_property
     def profile(self) -> ModelProfile:
@@ -103,6 +109,8 @@ class HostedModel(ABC):
                 reply = await self._send(body, request)
                 break
             except Rejection as rejection:
+                if rejection.meaning == "truncated":
+                    return ModelReply("", "truncated")
                 if self._adapts_to(rejection, body):
                     continue
                 simpler = [n for n in range(level, len(formats)) if formats[n] != formats[level]]
@@ -113,6 +121,7 @@ class HostedModel(ABC):
                 if rejection.status == 500 and request.node not in self._answered_nodes:
                     self._format_of_node[request.node] = max(level, 1)
                 raise self._fault(rejection) from None
+        self._blocked = 0
         if request.schema:
             self._format_of_node[request.node] = level
             self._answered_nodes.add(request.node)
@@ -150,6 +159,12 @@ class HostedModel(ABC):
             response_id=response_id and response_id[:_LONGEST_NAME],
             response_model=model and model[:_LONGEST_NAME],
         )
+
+    @property
+    def _address(self) -> dict[str, Any]:
+        """The SDK's arguments for `base_url`. It would add its path after a query, as Azure's."""
+        url, _, query = (self.base_url or "").partition("?")
+        return {"base_url": url or None, "default_query": dict(parse_qsl(query))}
 
     def _import(self) -> Any:
         return import_module(self.sdk)
@@ -195,7 +210,7 @@ class HostedModel(ABC):
         return None if is_about_reply else next(filter(rejection.names, self.options), None)
 
     def _fault(self, rejection: Rejection) -> LatticeError:
-        status, wait = rejection.status, retry_after(rejection.headers)
+        status, wait = rejection.status, rejection.wait
         message = f"{self.name} answered HTTP {status}: {self._clean(rejection.detail)}"
         message = message.rstrip(": ")
         match rejection.meaning:
@@ -203,6 +218,13 @@ class HostedModel(ABC):
                 return ModelError("too_long", message, billed=False)
             case "filtered":
                 return ModelError("refused", message, billed=False)
+            case "blocked":
+                message += " (a firewall, a proxy or the provider's access rules blocked it)"
+                self._blocked += 1
+                if self._blocked < _BLOCKED_IN_A_ROW:
+                    return ModelError("refused", message, billed=False)
+                fix = "let this machine reach the model's server, then: lattice resume"
+                return ConfigError(message, fix=fix, code="blocked")
             case "bad_key":  # Servers echo part of a wrong key, so their words are left out.
                 problem = f"{self.name} did not accept the API key (HTTP {status})"
                 return ConfigError(problem, fix=self._fix_for_bad_key(), code="bad_key")

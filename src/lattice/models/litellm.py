@@ -111,7 +111,10 @@ class LiteLLMModel(ChatModel):
         if sent is None:
             return self._lost(error)
         headers = getattr(error, "litellm_response_headers", None) or {}
-        return Rejection(sent.response.status_code, str(error), headers)
+        status = sent.response.status_code
+        # LiteLLM words every 403 as a lack of permission, though a firewall may have sent it.
+        is_verbatim = status == 403 and sent.response.is_stream_consumed
+        return Rejection(status, sent.response.text if is_verbatim else str(error), headers)
 
     def _listed_as(self) -> tuple[str, str]:
         provider, _, model = self.model.partition("/")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from lattice.contracts.models import ModelReply, ModelRequest
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
-from lattice.models.hosted import Body, HostedModel
+from lattice.models.hosted import ROOM_TO_THINK, Body, HostedModel
 from lattice.models.openai_reply import ChatStream, read_reply
 from lattice.models.rejections import Rejection
 from lattice.models.streams import events_of, is_stream, relay
@@ -20,6 +20,9 @@ _OPTIONAL: tuple[Body, ...] = (
     {"stream": True, "stream_options": {"include_usage": True}},
 )
 """Settings that some models refuse. A refusal that names one drops its group."""
+
+_EFFORTS = ("none", "minimal", "low")
+"""Models differ in the least reasoning that they accept."""
 
 _STREAMING = re.compile(r"\bstream", re.IGNORECASE)
 
@@ -34,6 +37,14 @@ class ChatModel(HostedModel):
         super().__post_init__()
         self._limit_name = "max_tokens"  # Ollama silently ignores the newer name.
         self._refused: set[str] = set()
+        self._refused_efforts: set[str] = set()
+        self._may_think = False
+        """Whether to send `reasoning_effort`, which an unknown server might not take."""
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        reply = await super().complete(request)
+        self._may_think = self._may_think or reply.is_all_thinking
+        return reply
 
     def _formats(self, schema: Schema) -> list[Json]:
         return openai_formats(schema)
@@ -48,9 +59,17 @@ class ChatModel(HostedModel):
             is_due = self._refused.isdisjoint(group) and group.keys().isdisjoint(self.options)
             if is_due and (request.on_text or "stream" not in group):
                 body |= group
+        efforts = [each for each in _EFFORTS if each not in self._refused_efforts]
+        is_chosen = any("reasoning" in name or "think" in name for name in self.options)
+        if self._may_think and efforts and not is_chosen and request.max_tokens < ROOM_TO_THINK:
+            body["reasoning_effort"] = efforts[0]
         return body | ({"response_format": reply_format} if reply_format else {})
 
     def _adapts_to(self, rejection: Rejection, sent: Body) -> bool:
+        named = {n for group in _OPTIONAL for n in group if n in sent and rejection.names(n)}
+        if "reasoning_effort" in sent and rejection.is_about_thinking and not named:
+            self._refused_efforts.add(sent["reasoning_effort"])
+            return True
         if rejection.status not in (400, 403, 422, 501) or rejection.meaning == "too_long":
             return False
         if "max_tokens" in sent and rejection.names("max_completion_tokens"):
@@ -58,7 +77,6 @@ class ChatModel(HostedModel):
             return True
         if "schema" in rejection.said:  # Its own field may be called `temperature`.
             return False
-        named = {n for group in _OPTIONAL for n in group if n in sent and rejection.names(n)}
         if "stream" in sent and _STREAMING.search(rejection.said):
             named.add("stream")
         self._refused |= named
@@ -77,14 +95,14 @@ class OpenAIModel(ChatModel):
     def _connect(self, sdk: Any, key: str) -> Any:
         client = sdk.AsyncOpenAI(
             api_key=key or "none",
-            base_url=self.base_url,
+            **self._address,
             max_retries=0,
             http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=False),
         )
         if not self._is_own:  # OPENAI_CUSTOM_HEADERS may hold a key.
             client._custom_headers = {}
         if client.base_url.host == self.own_host:
-            self._limit_name = "max_completion_tokens"
+            self._limit_name, self._may_think = "max_completion_tokens", True
         else:
             client.organization = client.project = None
         self._create = client.chat.completions.with_streaming_response.create
@@ -125,6 +143,7 @@ class OllamaModel(OpenAIModel):
         self.base_url = _ollama_url(self.base_url or os.environ.get("OLLAMA_HOST") or "127.0.0.1")
         self.context_tokens = self.context_tokens or _OLLAMA_CONTEXT
         super().__post_init__()
+        self._may_think = True
 
     def _fix_for_no_model(self) -> str:
         return f"run: ollama pull {self.model}"

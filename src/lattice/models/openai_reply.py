@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, field_validator
 
 from lattice.contracts.models import ModelError, ModelReply
 
@@ -33,6 +33,15 @@ class _Logprobs(BaseModel):
 class _Message(BaseModel):
     content: str | None = None
     refusal: str | None = None
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _join_text_parts(cls, content: object) -> object:
+        """Some servers send a list of parts, in which thinking has a type of its own."""
+        if not isinstance(content, list):
+            return content
+        parts = [part for part in content if isinstance(part, dict) and part.get("type") == "text"]
+        return "".join(str(part.get("text") or "") for part in parts)
 
 
 class _Choice(BaseModel):

@@ -7,13 +7,29 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from lattice.util.retry_after import retry_after
+
 Meaning = Literal[
-    "too_long", "filtered", "bad_key", "no_credit", "no_model", "bad_form", "busy", "broken"
+    "too_long",
+    "truncated",
+    "filtered",
+    "blocked",
+    "bad_key",
+    "no_credit",
+    "no_model",
+    "bad_form",
+    "busy",
+    "broken",
 ]
 
 _TOO_LONG = re.compile(
     r"context[ _]?(length|size|window|limit)|(prompt|input) is too long|too many tokens", re.I
 )
+_TRUNCATED = re.compile(r"could not finish the message|output limit was reached", re.I)
+_PAGE = re.compile(r"<!doctype|<html", re.I)
+_FIREWALL = re.compile(r"firewall|cloudflare|\bip\b|country|region|virtual network", re.I)
+_ABOUT_KEY = re.compile(r"key|token|auth|credential|permission|access to", re.I)
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _FILTERED = re.compile(r"content[ _]?(filter|policy|management)|moderation", re.I)
 _BAD_KEY = re.compile(r"(invalid|incorrect|missing)[ _]api[ _]key|api[ _]key.{0,8}valid", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|reached your .{0,30}usage limit", re.I)
@@ -34,10 +50,14 @@ class Rejection(Exception):
     @property
     def meaning(self) -> Meaning:
         status, said = self.status, self.said
+        if status == 400 and _TRUNCATED.search(said):
+            return "truncated"
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
             return "too_long"
         if status in (400, 403) and _FILTERED.search(said):
             return "filtered"
+        if status == 407 or (status == 403 and not self._is_about_key):
+            return "blocked"
         if status in (401, 403) or (status == 400 and _BAD_KEY.search(said)):
             return "bad_key"
         if status == 402 or _NO_CREDIT.search(said):
@@ -51,9 +71,27 @@ class Rejection(Exception):
     @property
     def detail(self) -> str:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            error = json.loads(self.said)["error"]
+            body = json.loads(self.said)
+            error = (body[0] if isinstance(body, list) else body)["error"]  # Gemini sends a list.
             return str(error["message"] if isinstance(error, dict) else error)
-        return self.said
+        return "a web page" if _PAGE.search(self.said) else self.said
+
+    @property
+    def wait(self) -> float | None:
+        """The seconds to wait, from the headers or, as Gemini gives them, from the body."""
+        delay = _RETRY_DELAY.search(self.said)
+        return retry_after({"retry-after": delay[1]} if delay else self.headers)
 
     def names(self, setting: str) -> bool:
-        return re.search(rf"\b{re.escape(setting)}\b", self.said) is not None
+        return re.search(rf"\b{re.escape(setting)}\b", self.said, re.I) is not None
+
+    @property
+    def is_about_thinking(self) -> bool:
+        """Whether it refuses a request's thinking setting, and not a field of its schema."""
+        is_named = re.search(r"think|reasoning", self.said, re.I) and "schema" not in self.said
+        return self.status in (400, 422, 500) and bool(is_named)
+
+    @property
+    def _is_about_key(self) -> bool:
+        is_firewall = _PAGE.search(self.said) or _FIREWALL.search(self.said)
+        return not is_firewall and _ABOUT_KEY.search(self.said) is not None

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any, TextIO
 
@@ -78,6 +79,8 @@ class WorkflowServer:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
+        with suppress(ImportError):  # On Windows, this can hang once a thread waits on stdin.
+            import_module("numpy")
         try:
             async with stdio_server(_Requests(), anyio.wrap_file(output)) as (reading, writing):
                 await server.run(reading, writing, server.create_initialization_options())

@@ -294,6 +294,10 @@ class Turn:
     def _decode(self, reply: ModelReply, fixes: list[str]) -> Json:
         if reply.finish == "truncated":
             limit = f"`max_output_tokens` is {self._limits.output_tokens:,}"
+            if reply.is_all_thinking:
+                fix = "raise it, or lower the model's effort in its `options`"
+                problem = f"the model spent its whole reply on thinking ({limit}; {fix})"
+                raise AttemptFailed("truncated", problem)
             raise AttemptFailed("truncated", f"the reply was too long and was cut off ({limit})")
         try:
             return self._form.decode(reply.text, fixes)

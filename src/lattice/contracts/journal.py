@@ -18,6 +18,7 @@ from lattice.contracts.outbox import Outbox
 from lattice.contracts.rate_limits import Limits
 from lattice.contracts.routers import Routers
 from lattice.contracts.runs import Runs
+from lattice.contracts.signals import Signals
 from lattice.lir.values import Json
 
 UNREACHABLE, NOT_OWNER = "unreachable", "not_owner"
@@ -54,6 +55,8 @@ class Journal(Protocol):
     @property
     def originals(self) -> Originals: ...
     @property
+    def signals(self) -> Signals: ...
+    @property
     def memory(self) -> MemoryStore: ...
     @property
     def routers(self) -> Routers: ...
@@ -70,7 +73,7 @@ class Journal(Protocol):
 
         1. of `batches`: `with_identity`, then `save` or `cancel`, and `run_of`
         2. `runs.with_key`
-        3. `requests.answer`, and asking to cancel, for any number of runs
+        3. one `signals.lock`, then `requests.answer` and asking to cancel, for any number of runs
         4. the run `run_id`: its owner, its mailbox, and whether it must cancel
         5. `routers.reward`, then `batches.spend` within caps, then `ledger.lock`
 

@@ -17,7 +17,7 @@ class Approval(NamedTuple):
 
 @dataclass(slots=True)
 class RequestRecord:
-    """A question for a person, and the mailbox for its one answer."""
+    """A question for a person, or a WAIT, and the mailbox for its one answer."""
 
     request_id: str
     run_id: str
@@ -27,8 +27,9 @@ class RequestRecord:
     asked: dict[str, Json]
     opened_at: float
     deadline: float | None = None
-    state: Literal["open", "answered", "closed", "learned"] = "open"
-    """Answered until the run has taken the answer in; then closed, as a withdrawn one is."""
+    state: Literal["open", "waiting", "answered", "closed", "learned"] = "open"
+    """A WAIT is `waiting` where a question is `open`, so no list of questions has it. Either is
+    answered until the run has taken the answer in; then closed, as a withdrawn one is."""
     answer: dict[str, Json] | None = None
     answered_by: str | None = None
     answered_at: float | None = None
@@ -38,6 +39,8 @@ class RequestRecord:
     """The seconds between reminders, counted from `opened_at`, for as long as it is open."""
     approvals: tuple[Approval, ...] = ()
     """Those given so far. The one that completes them is stored as the `answer`."""
+    topic: str | None = None
+    """Of the signal that a WAIT waits for."""
 
 
 class Requests(Protocol):
@@ -67,11 +70,17 @@ class Requests(Protocol):
     def assignees(self) -> list[str]:
         """List the people and groups that have open requests."""
 
-    def overdue(self, now: float) -> list[RequestRecord]:
-        """Return the open requests whose deadline has passed."""
+    def waiting(self, run_id: str) -> list[RequestRecord]:
+        """Return the run's waits that have not ended, oldest first."""
+
+    def waiting_for(self, topic: str, now: float) -> Iterator[RequestRecord]:
+        """Yield the waits for this topic whose deadline has not passed, oldest first."""
+
+    def overdue(self, now: float, limit: int = 256) -> list[RequestRecord]:
+        """Return the open requests and waits whose deadline has passed, earliest first."""
 
     def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
-        """Store an answer and make its run `running`. Return False unless it was open."""
+        """Store an answer and make its run `running`. Return False if it is too late."""
 
     def hold(self, request_id: str) -> RequestRecord | None:
         """Return a request, which nobody else answers or amends until the transaction ends."""

@@ -13,7 +13,7 @@ _TABLES = (
     *("programs", "runs", "excerpts", "events", "pieces", "requests", "tool_keys"),
     *("batches", "spending", "batch_rows", "memory", "memory_scopes", "decisions", "routers"),
     *("ledger", "unsettled_calls", "claims", "key_results", "ledger_tools"),
-    *("originals", "row_originals", "access_tokens"),
+    *("originals", "row_originals", "signals", "access_tokens"),
 )
 # Any other table has the same columns in both.
 _READ_FROM = {

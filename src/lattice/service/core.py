@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lattice.service.originals import Originals
     from lattice.service.recovery import Recovery
     from lattice.service.reports import Reports
+    from lattice.service.signals import Signals
     from lattice.service.trials import Trials
     from lattice.service.unsure import UnsureRows
 
@@ -80,6 +81,12 @@ class Service:
         from lattice.service.inbox import Inbox
 
         return Inbox(self._engine, self.runs)
+
+    @cached_property
+    def signals(self) -> "Signals":
+        from lattice.service.signals import Signals
+
+        return Signals(self._engine)
 
     @cached_property
     def unsure(self) -> "UnsureRows":

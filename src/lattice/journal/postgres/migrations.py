@@ -233,6 +233,20 @@ CREATE INDEX rows_by_original ON row_originals (hash)
 """
 
 _UNATTENDED = f"""
+ALTER TABLE requests ADD COLUMN topic {_TEXT};
+CREATE INDEX waits_by_topic ON requests (topic, rowid)
+    WHERE state = 'waiting' AND topic IS NOT NULL;
+DROP INDEX deadlines;
+CREATE INDEX deadlines ON requests (deadline)
+    WHERE state IN ('open', 'waiting') AND deadline IS NOT NULL;
+CREATE TABLE signals (
+    signal_id {_TEXT} NOT NULL UNIQUE, topic {_TEXT} NOT NULL,
+    event {_TEXT} NOT NULL, key {_TEXT} NOT NULL,
+    sent_at float8 NOT NULL, request_id {_TEXT}, problem {_TEXT}, data {_TEXT} NOT NULL,
+    {_ROWID}
+);
+CREATE INDEX kept_signals ON signals (topic, rowid) WHERE request_id IS NULL;
+CREATE INDEX taken_signals ON signals (request_id) WHERE request_id IS NOT NULL;
 ALTER TABLE requests ADD COLUMN assignee {_TEXT} NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind float8;
 ALTER TABLE requests ADD COLUMN approvals {_TEXT};

@@ -16,6 +16,7 @@ from lattice.journal.sql.originals import SqlOriginals
 from lattice.journal.sql.requests import SqlRequests
 from lattice.journal.sql.routers import SqlRouters
 from lattice.journal.sql.runs import SqlRuns
+from lattice.journal.sql.signals import SqlSignals
 from lattice.lir.values import Json, compact
 
 _IS_OLD = f"status IN {tuple(sorted(FINISHED))} AND updated_at < ?1 AND owner IS NULL"
@@ -51,6 +52,7 @@ class SqlJournal:
         self.ledger = SqlLedger(database)
         self.batches = batches
         self.originals = SqlOriginals(database)
+        self.signals = SqlSignals(database)
         self.memory = SqlMemory(database)
         self.routers = SqlRouters(database)
         self.access_tokens = SqlAccessTokens(database)
@@ -89,6 +91,7 @@ class SqlJournal:
         for table in ("events", "excerpts"):
             self._drop_orphans(table, "run", "runs.id")
         self.routers.prune(before)
+        self.signals.prune(before)
         self.memory.expire()
         return pruned
 

@@ -16,6 +16,7 @@ _COLUMNS = [field.name for field in fields(RequestRecord)]
 _SELECT = f"SELECT opened_at, rowid, {', '.join(_COLUMNS)} FROM requests"
 _NOBODY = ""
 """The stored assignee of a request that has none. PostgreSQL would sort all that `IS NULL`."""
+_IS_PENDING = "state IN ('open', 'waiting')"
 
 
 class SqlRequests:
@@ -33,6 +34,7 @@ class SqlRequests:
             *(dump(request.asked), request.opened_at, request.deadline, request.state),
             *(request.answer and dump(request.answer), request.answered_by, request.answered_at),
             *(request.assignee or _NOBODY, request.remind, _approvals(request)),
+            request.topic,
         )
 
     def get(self, request_id: str) -> RequestRecord | None:
@@ -86,11 +88,26 @@ class SqlRequests:
             names.append(name)
         return names[1:]
 
-    def overdue(self, now: float) -> list[RequestRecord]:
-        return self._select("state = 'open' AND deadline <= ?", now)
+    def waiting(self, run_id: str) -> list[RequestRecord]:
+        return self._select("run_id = ? AND state = 'waiting' ORDER BY opened_at, rowid", run_id)
+
+    def waiting_for(self, topic: str, now: float) -> Iterator[RequestRecord]:
+        sql = (
+            f"{_SELECT} WHERE state = 'waiting' AND topic = ? AND rowid > ?"
+            " AND (deadline IS NULL OR deadline > ?) ORDER BY rowid LIMIT 16"
+        )
+        after = 0
+        while rows := self._database.query(sql, topic, after, now):
+            yield from self._database.decode(_record, rows)
+            after = rows[-1][1]
+
+    def overdue(self, now: float, limit: int = 256) -> list[RequestRecord]:
+        return self._select(
+            f"{_IS_PENDING} AND deadline <= ? ORDER BY deadline LIMIT ?", now, limit
+        )
 
     def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
-        is_open = "request_id = ? AND state = 'open'"
+        is_open = f"request_id = ? AND {_IS_PENDING}"
         self._database.lock("others' runs")
         run_id = self._database.value(f"SELECT run_id FROM requests WHERE {is_open}", request_id)
         if run_id is None:

@@ -174,6 +174,17 @@ CREATE INDEX rows_by_original ON row_originals (hash)
 """
 
 _UNATTENDED = """
+ALTER TABLE requests ADD COLUMN topic TEXT;
+CREATE INDEX waits_by_topic ON requests (topic) WHERE state = 'waiting' AND topic IS NOT NULL;
+DROP INDEX deadlines;
+CREATE INDEX deadlines ON requests (deadline)
+    WHERE state IN ('open', 'waiting') AND deadline IS NOT NULL;
+CREATE TABLE signals (
+    signal_id TEXT NOT NULL UNIQUE, topic TEXT NOT NULL, event TEXT NOT NULL, key TEXT NOT NULL,
+    sent_at REAL NOT NULL, request_id TEXT, problem TEXT, data TEXT NOT NULL
+);
+CREATE INDEX kept_signals ON signals (topic) WHERE request_id IS NULL;
+CREATE INDEX taken_signals ON signals (request_id) WHERE request_id IS NOT NULL;
 ALTER TABLE requests ADD COLUMN assignee TEXT NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind REAL;
 ALTER TABLE requests ADD COLUMN approvals TEXT;

@@ -204,7 +204,7 @@ class Engine(Resources):
     def fire_time_outs(self) -> None:
         if not self._has_journal():
             return
-        overdue = self.journal.requests.overdue(time.time())
+        overdue = self.journal.requests.overdue(time.time(), 2**31)
         for request in overdue:
             mailbox.time_out(self.journal, request)
         for run_id in dict.fromkeys(request.run_id for request in overdue):

@@ -27,6 +27,7 @@ from lattice.cli import (
     running,
     serving,
     teaching,
+    triggers,
     tuning,
     worker,
 )
@@ -37,7 +38,7 @@ _SECTIONS = {
     "See what happened": ("runs", "show", "costs", "replay", "fork"),
     "Recover": ("resume", "resolve", "cancel", "again"),
     "Improve it": ("teach", "eval", "tune", "learn"),
-    "Serve and maintain": ("serve", "mcp", "worker", "prune", "copy-journal"),
+    "Serve and maintain": ("serve", "triggers", "mcp", "worker", "prune", "copy-journal"),
 }
 
 
@@ -61,7 +62,7 @@ app = typer.Typer(
 )
 for _commands in (
     *(authoring, copying, costs, evaluating, inspecting, learning, mcp),
-    *(people, planning, recovering, running, serving, teaching, tuning, worker),
+    *(people, planning, recovering, running, serving, teaching, triggers, tuning, worker),
 ):
     app.add_typer(_commands.app)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lattice.cli.options import AsJson, Config, WorkflowFile
-from lattice.cli.terminal import FAILED, command
+from lattice.cli.terminal import FAILED, Terminal, command
 from lattice.lir.errors import FileError, UsageError, suggest
 from lattice.lir.values import canonical
 
@@ -55,24 +55,35 @@ def init(
 
 
 @app.command()
-def check(workflow: WorkflowFile, config: Config = None, as_json: AsJson = False) -> None:
+def check(
+    workflow: Annotated[
+        Path | None, typer.Argument(help="With none, check every trigger and its workflow.")
+    ] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
     """Prove a workflow safe, or show how it is not."""
-    from lattice.lir.diagnostics import CheckError
+    from lattice.cli.triggers import check_triggers
 
     with command(as_json) as terminal:
-        try:
-            report = _checked(workflow, config).report
-        except CheckError as error:
-            report = error.report
-        for finding in report.findings:
-            terminal.result(finding.to_json(), f"{finding}\n" if finding.at else str(finding))
-        errors = len(report.errors)
-        terminal.say(
-            f"{workflow}: {errors} error{'s' * (errors > 1)}"
-            if errors
-            else f"{workflow}: safe to run"
-        )
+        errors = _check_workflow(terminal, workflow, config) if workflow else 0
+        errors = errors or check_triggers(terminal, workflow, config)
+        verdict = f"{errors} error{'s' * (errors > 1)}" if errors else "safe to run"
+        terminal.say(f"{workflow or 'triggers'}: {verdict}")
         terminal.exit_with(FAILED if errors else 0)
+
+
+def _check_workflow(terminal: Terminal, workflow: Path, config: Path | None) -> int:
+    """Print a workflow's findings, and return how many are errors."""
+    from lattice.lir.diagnostics import CheckError
+
+    try:
+        report = _checked(workflow, config).report
+    except CheckError as error:
+        report = error.report
+    for finding in report.findings:
+        terminal.result(finding.to_json(), f"{finding}\n" if finding.at else str(finding))
+    return len(report.errors)
 
 
 @app.command("compile")

@@ -25,7 +25,7 @@ def serve(
     ] = None,
     config: Config = None,
 ) -> None:
-    """Serve the Studio and the API, for the project in this folder.
+    """Serve the Studio and the API, and run the triggers, of the project in this folder.
 
     The API wants LATTICE_TOKEN, or else a token that is made now and printed in a link.
     LATTICE_REVIEWER_TOKEN can only read and answer the inbox.
@@ -59,6 +59,8 @@ def serve(
     async def serve_until_stopped() -> None:
         async with aclosing(ServerState(ProjectFolder(Path.cwd(), config), new_service)) as server:
             await server.open()
+            for trigger, description in server.service.triggers.descriptions().items():
+                terminal.note(f"Trigger {trigger}: {description}")
             await listening.serve(server, access, listener, announce)
             terminal.note("Stopping once the calls under way are back. Ctrl-C again to force.")
 

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from lattice.contracts.access_tokens import AccessTokens
+from lattice.contracts.arrivals import Triggers
 from lattice.contracts.batches import Batches
 from lattice.contracts.ledger import Ledger
 from lattice.contracts.mailbox import Requests
@@ -61,6 +62,8 @@ class Journal(Protocol):
     @property
     def routers(self) -> Routers: ...
     @property
+    def triggers(self) -> Triggers: ...
+    @property
     def access_tokens(self) -> AccessTokens: ...
 
     def transaction(
@@ -71,7 +74,8 @@ class Journal(Protocol):
         Until it ends, nobody else changes what it has learned from these. Transactions that keep
         to their order, and admit one run each, never wait for each other in a circle:
 
-        1. of `batches`: `with_identity`, then `save` or `cancel`, and `run_of`
+        1. `triggers.arrival`; then of `batches`: `with_identity`,
+           then `save` or `cancel`, and `run_of`
         2. `runs.with_key`
         3. one `signals.lock`, then `requests.answer` and asking to cancel, for any number of runs
         4. the run `run_id`: its owner, its mailbox, and whether it must cancel

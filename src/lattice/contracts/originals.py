@@ -30,7 +30,10 @@ class Originals(Protocol):
     """Keeps each original's bytes once, for as long as any batch has a row that came from them."""
 
     def add(self, batch_id: str, number: int, originals: Sequence[Original]) -> None:
-        """Store a row's originals, leaving any that are there already as they are."""
+        """Store a row's originals, leaving any that are there already as they are.
+
+        A run with no batch has its own id as `batch_id`, and they are kept as long as it is.
+        """
 
     def of_run(self, run_id: str) -> list[StoredOriginal]:
         """Return the originals of the row that has this run, in the order they were read."""

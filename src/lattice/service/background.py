@@ -15,7 +15,7 @@ from functools import partial
 from lattice.contracts.batches import BatchRecord
 from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
-from lattice.runtime.actions.starting import RunRequest, admit, launch
+from lattice.runtime.actions.starting import Admission, RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.reading.runs import find_run, is_live
 from lattice.runtime.setup.checking import Runnable
@@ -76,7 +76,11 @@ class Background:
 
     def start(self, request: RunRequest) -> tuple[str, bool]:
         """Store a run, to be driven in its turn. Return its id, and whether it is new."""
-        engine, admission = self._engine, admit(self._engine, request)
+        return self.queue(admit(self._engine, request))
+
+    def queue(self, admission: Admission) -> tuple[str, bool]:
+        """Drive a run in its turn, once `admit` has been committed."""
+        engine, request = self._engine, admission.request
         run_id, unlaunched = admission.run_id, [admission]
         if not admission.is_new or engine.workers_for(request.runnable):  # They have a queue.
             return launch(engine, admission), admission.is_new

@@ -16,6 +16,7 @@ from lattice.service.storage import Storage
 from lattice.service.workflows import Workflows
 
 if TYPE_CHECKING:
+    from lattice.service.arrivals import Arrivals
     from lattice.service.background import Background
     from lattice.service.batches import Batches
     from lattice.service.cluster import Cluster
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from lattice.service.reports import Reports
     from lattice.service.signals import Signals
     from lattice.service.trials import Trials
+    from lattice.service.triggers import Triggers
     from lattice.service.unsure import UnsureRows
 
 
@@ -129,6 +131,18 @@ class Service:
         from lattice.service.background import Background
 
         return Background(self._engine, self.batches, self.unsure)
+
+    @cached_property
+    def triggers(self) -> "Triggers":
+        from lattice.service.triggers import Triggers
+
+        return Triggers(self._engine, self.background)
+
+    @cached_property
+    def arrivals(self) -> "Arrivals":
+        from lattice.service.arrivals import Arrivals
+
+        return Arrivals(self._engine)
 
     @cached_property
     def cluster(self) -> "Cluster":

@@ -66,6 +66,6 @@ class Storage:
         return copy_into(target, path)._asdict(), path
 
 
-def default_config() -> Path | None:
-    """Return the lattice.toml that applies in the current folder, if there is one."""
-    return find_config(None)
+def default_config(workflow: Path | None = None) -> Path | None:
+    """Return the lattice.toml beside the workflow or in the current folder, if there is one."""
+    return find_config(workflow)

@@ -52,7 +52,7 @@ class PostgresJournal(SqlJournal):
         self.outbox = PostgresOutbox(database) if with_outbox else None
         self.limits = PostgresLimits(database)
         runs = _Runs(database, self._leases, self.outbox)
-        super().__init__(database, runs, _Batches(database, runs, self._leases))
+        super().__init__(database, runs, _Batches(database, runs, self._leases), self._leases)
 
     def sync(self) -> None:
         """Do nothing, since every commit was durable."""

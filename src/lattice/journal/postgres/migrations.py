@@ -251,6 +251,27 @@ ALTER TABLE requests ADD COLUMN assignee {_TEXT} NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind float8;
 ALTER TABLE requests ADD COLUMN approvals {_TEXT};
 CREATE INDEX requests_by_assignee ON requests (assignee, opened_at, rowid) WHERE state = 'open';
+CREATE TABLE triggers (
+    name {_TEXT} PRIMARY KEY, owner {_TEXT}, position {_TEXT},
+    failures bigint NOT NULL DEFAULT 0, failing_since float8,
+    last_error {_TEXT}, last_error_at float8
+);
+CREATE TABLE arrivals (
+    trigger_name {_TEXT}, key {_TEXT}, at float8 NOT NULL, label {_TEXT} NOT NULL,
+    state {_TEXT} NOT NULL, run_id {_TEXT}, batch_id {_TEXT}, note {_TEXT},
+    PRIMARY KEY (trigger_name, key)
+);
+CREATE INDEX arrivals_by_time ON arrivals (trigger_name, at);
+CREATE INDEX held_arrivals ON arrivals (trigger_name, at, key)
+    WHERE state IN ('waiting', 'unreadable');
+CREATE TABLE arrival_payloads (
+    trigger_name {_TEXT}, key {_TEXT}, details {_TEXT} NOT NULL, content bytea NOT NULL,
+    PRIMARY KEY (trigger_name, key)
+);
+CREATE TABLE trigger_marks (
+    trigger_name {_TEXT}, mark {_TEXT}, key {_TEXT} NOT NULL, PRIMARY KEY (trigger_name, mark)
+);
+CREATE INDEX marks_by_key ON trigger_marks (trigger_name, key);
 CREATE TABLE access_tokens (
     digest {_TEXT} PRIMARY KEY, person {_TEXT} NOT NULL, issued_at float8 NOT NULL
 )

@@ -9,7 +9,7 @@ from lattice.contracts.rate_limits import Limits
 from lattice.contracts.runs import FINISHED
 from lattice.journal.sql.access_tokens import SqlAccessTokens
 from lattice.journal.sql.batches import SqlBatches
-from lattice.journal.sql.database import PAGE, Database
+from lattice.journal.sql.database import PAGE, Database, Owners
 from lattice.journal.sql.ledger import SqlLedger
 from lattice.journal.sql.memory import SqlMemory
 from lattice.journal.sql.originals import SqlOriginals
@@ -17,6 +17,7 @@ from lattice.journal.sql.requests import SqlRequests
 from lattice.journal.sql.routers import SqlRouters
 from lattice.journal.sql.runs import SqlRuns
 from lattice.journal.sql.signals import SqlSignals
+from lattice.journal.sql.triggers import SqlTriggers
 from lattice.lir.values import Json, compact
 
 _IS_OLD = f"status IN {tuple(sorted(FINISHED))} AND updated_at < ?1 AND owner IS NULL"
@@ -34,6 +35,10 @@ SELECT run_id FROM runs WHERE {_IS_OLD} AND run_id IN (
     EXCEPT SELECT run_id FROM batch_rows
     EXCEPT SELECT forked_from FROM runs WHERE NOT ({_IS_OLD})
 )"""
+_PRUNE_ORIGINALS = """
+DELETE FROM row_originals
+WHERE NOT EXISTS (SELECT 1 FROM batches WHERE batches.batch_id = row_originals.batch_id)
+AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.run_id = row_originals.batch_id)"""
 _PRUNE_PROGRAMS = """
 DELETE FROM programs WHERE hash NOT IN (SELECT program FROM runs UNION SELECT program FROM batches)
 """
@@ -45,7 +50,9 @@ class SqlJournal:
     outbox: Outbox | None = None
     limits: Limits | None = None
 
-    def __init__(self, database: Database, runs: SqlRuns, batches: SqlBatches) -> None:
+    def __init__(
+        self, database: Database, runs: SqlRuns, batches: SqlBatches, owners: Owners
+    ) -> None:
         self._tables = database
         self.runs = runs
         self.requests = SqlRequests(database, self.outbox)
@@ -56,6 +63,7 @@ class SqlJournal:
         self.memory = SqlMemory(database)
         self.routers = SqlRouters(database)
         self.access_tokens = SqlAccessTokens(database)
+        self.triggers = SqlTriggers(database, owners)
         self.transaction = database.transaction
 
     def has_program(self, digest: str) -> bool:
@@ -78,12 +86,13 @@ class SqlJournal:
             self._tables.lock("prune")
             self._tables.write(_PRUNE_BATCHES, before)
             self._drop_orphans("batch_rows", "batch_id", "batches.batch_id")
-            self._drop_orphans("row_originals", "batch_id", "batches.batch_id")
-            self._drop_orphans("originals", "hash", "row_originals.hash")
             old = [each for (each,) in self._tables.query(_OLD_RUNS, before) if each not in kept]
             pruned = sum(
                 self._delete_runs(old[at : at + PAGE], before) for at in range(0, len(old), PAGE)
             )
+            self._tables.write(_PRUNE_ORIGINALS)
+            self._drop_orphans("originals", "hash", "row_originals.hash")
+            self.triggers.prune(before)
             self._drop_orphans("requests", "run_id", "runs.run_id")
             self._drop_orphans("claims", "by_run", "runs.run_id")
             self._tables.write(_PRUNE_PROGRAMS)

@@ -13,6 +13,7 @@ _OF_RUN = """
 SELECT hash, name, reading FROM row_originals WHERE (batch_id, number) IN (
     SELECT batch_id, number FROM batch_rows WHERE run_id = ? ORDER BY is_repeat, number LIMIT 1
 ) ORDER BY place"""
+_OF_LONE_RUN = "SELECT hash, name, reading FROM row_originals WHERE batch_id = ? ORDER BY place"
 
 
 class SqlOriginals:
@@ -37,7 +38,9 @@ class SqlOriginals:
                 )
 
     def of_run(self, run_id: str) -> list[StoredOriginal]:
-        return list(self._database.decode(_stored, self._database.query(_OF_RUN, run_id)))
+        query = self._database.query
+        rows = query(_OF_RUN, run_id) or query(_OF_LONE_RUN, run_id)
+        return list(self._database.decode(_stored, rows))
 
     def content(self, content_hash: str) -> bytes:
         found = self._database.value("SELECT content FROM originals WHERE hash = ?", content_hash)

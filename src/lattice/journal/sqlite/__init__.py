@@ -34,7 +34,8 @@ class SqliteJournal(SqlJournal):
             close_to_others(path)
         self._owners = LockFileOwners(path and path.with_name(f"{path.name}-owners"))
         runs = SqlRuns(self.database, self._owners)
-        super().__init__(self.database, runs, SqlBatches(self.database, runs, self._owners))
+        batches = SqlBatches(self.database, runs, self._owners)
+        super().__init__(self.database, runs, batches, self._owners)
         self.has_other_writers = self._owners.has_others
         self.retire = self._owners.retire
         self.sync = self.database.sync

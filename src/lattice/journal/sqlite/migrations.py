@@ -190,6 +190,27 @@ ALTER TABLE requests ADD COLUMN remind REAL;
 ALTER TABLE requests ADD COLUMN approvals TEXT;
 CREATE INDEX requests_by_assignee ON requests (assignee, opened_at) WHERE state = 'open';
 CREATE INDEX request_counts ON requests (assignee, workflow, state) WHERE state = 'open';
+CREATE TABLE triggers (
+    name TEXT PRIMARY KEY, owner TEXT, position TEXT,
+    failures INTEGER NOT NULL DEFAULT 0, failing_since REAL,
+    last_error TEXT, last_error_at REAL
+);
+CREATE TABLE arrivals (
+    trigger_name TEXT, key TEXT, at REAL NOT NULL, label TEXT NOT NULL,
+    state TEXT NOT NULL, run_id TEXT, batch_id TEXT, note TEXT,
+    PRIMARY KEY (trigger_name, key)
+);
+CREATE INDEX arrivals_by_time ON arrivals (trigger_name, at);
+CREATE INDEX held_arrivals ON arrivals (trigger_name, at, key)
+    WHERE state IN ('waiting', 'unreadable');
+CREATE TABLE arrival_payloads (
+    trigger_name TEXT, key TEXT, details TEXT NOT NULL, content BLOB NOT NULL,
+    PRIMARY KEY (trigger_name, key)
+);
+CREATE TABLE trigger_marks (
+    trigger_name TEXT, mark TEXT, key TEXT NOT NULL, PRIMARY KEY (trigger_name, mark)
+);
+CREATE INDEX marks_by_key ON trigger_marks (trigger_name, key);
 CREATE TABLE access_tokens (digest TEXT PRIMARY KEY, person TEXT NOT NULL, issued_at REAL NOT NULL)
 """
 

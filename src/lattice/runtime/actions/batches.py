@@ -78,7 +78,7 @@ def open_batch(
         journal.batches.save(batch)
     if batch.stored < wanted:
         read = table.rows(batch.stored, wanted)
-        if table.has_documents and not engine.is_dry_run and _may_ask_people(program):
+        if table.has_documents and not engine.is_dry_run and may_ask_people(program):
             read = _storing_originals(journal, batch.batch_id, read)
         rows = map(_record, read)
         if known:
@@ -112,7 +112,7 @@ def _admit_answered(
                 engine.set_aside(log)
 
 
-def _may_ask_people(program: Program) -> bool:
+def may_ask_people(program: Program) -> bool:
     return any(isinstance(node, LlmNode | Human) for _, node in program.graph.walk())
 
 

@@ -174,6 +174,11 @@ def new_run(request: RunRequest) -> RunRecord:
     return run
 
 
+def input_problem(request: RunRequest) -> str | None:
+    """Return why the workflow would refuse the request's input, without storing a failed run."""
+    return _prepare_input(new_run(request), request.runnable)
+
+
 def _store(engine: Engine, request: RunRequest) -> Admission:
     runnable, origin, run = request.runnable, request.origin, new_run(request)
     if isinstance(origin, FromFork | FromTrial):  # Already validated, and not held to the key.

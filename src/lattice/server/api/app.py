@@ -22,6 +22,7 @@ from lattice.server.api.routes import (
     runs,
     steps,
     teach,
+    triggers,
     workflows,
 )
 from lattice.server.api.shapes import Problem
@@ -42,6 +43,7 @@ _ROUTERS = (
     learning,
     overview,
     teach,
+    triggers,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request was refused, for the cause given."},
@@ -69,6 +71,7 @@ def _routes() -> FastAPI:
     for module in _ROUTERS:
         app.include_router(module.router, prefix="/api", responses=_PROBLEMS)
     app.include_router(health.probe)
+    app.include_router(triggers.hooks)
     app.router.default = Studio()
     handle_errors(app)
     generate = app.openapi

@@ -18,7 +18,11 @@ log = logging.getLogger("lattice.serve")
 _LONGEST_TEXT = 20_000
 _MOST_FIELDS = 100
 _STATUSES = {
-    404: ("unknown_run", "unknown_batch", "unknown_request", "unknown_step", "unknown_page"),
+    401: ("bad_signature",),
+    404: (
+        *("unknown_run", "unknown_batch", "unknown_request", "unknown_step", "unknown_page"),
+        *("unknown_trigger", "unknown_arrival"),
+    ),
     409: (
         *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
         *("key_reused", "would_overwrite", "would_repeat", "no_repeat"),

@@ -19,6 +19,7 @@ from lattice.server.api.project import ProjectFolder
 from lattice.server.editing.files import read_workflow
 from lattice.server.teaching.sessions import Sessions
 from lattice.service import Runnable, Service
+from lattice.service.arrivals import Arrivals
 
 Result = TypeVar("Result")
 
@@ -47,12 +48,13 @@ class ServerState:
         self._next_checks: dict[Path, Future[tuple[Workflow, Runnable]]] = {}
 
     async def open(self) -> None:
-        """Load lattice.toml, so that a fault in it stops the server now, and resume old work."""
+        """Load lattice.toml, so that a fault in it stops the server now, and start work."""
         bindings = await self.in_checker(lambda: self.service.workflows.bindings)
         if bindings.folder in self.project.root.parents:  # A CALL could reach all that is under it.
             bindings.folder = self.project.root
         self.service.start_clock()
         self.background.resume_all()
+        self.service.triggers.start(self)
 
     async def in_checker(self, job: Callable[[], Result]) -> Result:
         """Do a job in the one thread that may look up tools and models, which load on first use."""
@@ -99,8 +101,13 @@ class ServerState:
 
         return await asyncio.wrap_future(self._workers.submit(lambda: asyncio.run(hosted())))
 
+    async def with_arrivals(self, job: Callable[[Arrivals], Result]) -> Result:
+        """Store a trigger's batch in a thread."""
+        return await self.in_thread(lambda service: job(service.arrivals))
+
     async def aclose(self) -> None:
         self.closing.set()
+        await self.service.triggers.aclose()  # They use the threads.
         for threads in (self._checker, self._editor, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)
         await self.service.aclose()

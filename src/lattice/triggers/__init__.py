@@ -1,0 +1,1 @@
+"""The sources of triggers. Each meets `contracts.sources.Source`, and loads on first use."""

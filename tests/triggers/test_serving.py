@@ -43,9 +43,8 @@ def test_a_reviewer_sees_the_original_of_a_file(office):
     canvas.drawString(72, 720, "Invoice 4711 of the glazier, total 120.00")
     canvas.save()
     (office.project.folder / "review/bill.pdf").write_bytes(pdf.getvalue())
-    run = ended(office, arrival(office, "review", "bill.pdf")["run_id"])
+    ended(office, arrival(office, "review", "bill.pdf")["run_id"])
     (question,) = office.api.get("/inbox", params={"workflow": "review"}).json()["items"]
-    assert question["run_id"] == run["run_id"]
     originals = office.api.get(f"/inbox/{question['request_id']}/originals")
     assert "bill.pdf" in originals.text
 

@@ -99,18 +99,8 @@ WHICH_OPTION, ANY_OPTION, NONE_LEVEL = (14.0, 3.0, 6.0), (12.0, 1.0, 5.0), 4.4
 """The weights of an option's features: in choosing among options, and against choosing none."""
 RECURRING_ID = Prior((4.0,), (3.0,))
 LIKE_NONE = Prior((0.0, 2.0), (3.0, 2.0))
-
-# The log odds that a text names an option.
-SPELLING, VERBATIM, DETAIL = 20.0, 3.0, 2.5
-"""For the share of a name that is there, for all of it in order, and for another field's value."""
-BY_CHANCE, OTHER_NAME = 9.0, 11.0
-"""Penalties for a name that may be there by chance, and for one that is part of another."""
 LOOKALIKE_SHARE = 0.6
 """The share of its chance by meaning that is left to an option whose name is only partly there."""
-NAMED = 18.0
-"""From this score a name counts as a longer name."""
-UNNAMED_LEVELS = {False: 15.5, True: 16.5}
-"""The score of naming no option, by whether none may be chosen."""
 
 # Spans.
 SPANS_RIGHT = Prior((-0.7, 0.8), (1.0, 0.3))

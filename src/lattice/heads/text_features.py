@@ -15,7 +15,7 @@ from lattice.heads.arrays import Array, Floats, snapped, unit
 from lattice.heads.background_texts import BACKGROUND
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.encoder import Encoder
-from lattice.heads.name_words import UNSPACED as UNSPACED
+from lattice.text.name_words import UNSPACED as UNSPACED
 from lattice.util.cache import cache_key
 
 BUCKETS = 1 << 20

@@ -48,6 +48,10 @@ class InputFile:
         whole = replace(self, hidden_rows="include", mixed_currencies=True)
         return whole._table(schema, is_only_read=True)
 
+    def records(self, schema: Schema) -> Table:
+        """Open it as records to look up."""
+        return self._table(schema, is_only_read=False)
+
     def form(self, names: Iterable[str]) -> FilledSheet:
         """Open it as a sheet that people filled in. The header is found by these column names."""
         return FilledSheet(self.path, names, self.locale, self.encoding, self.sheet)

@@ -154,6 +154,14 @@ class Table:
             document = record.content_hash, record.originals
             yield Row(number, record.where, cells, value, error, record.line, *document, is_empty)
 
+    def column_of(self, field: str) -> str:
+        """Return the column that a field is read from, or raise FileError if there is none."""
+        bound = self._binding(tuple(self._source.headers or self.columns))[1].fields.get(field)
+        if bound is None or bound.column is None:
+            fix = suggest(field, self.columns)
+            raise FileError(f"it has no column `{field}`", where=self._name, fix=fix)
+        return bound.column
+
     def _is_empty(self, record: FileRecord) -> bool:
         if not isinstance(record.content, dict):
             return False

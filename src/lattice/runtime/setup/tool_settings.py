@@ -12,6 +12,7 @@ from pydantic_core import PydanticCustomError
 from lattice.lir.durations import as_seconds
 from lattice.lir.program import EffectKind
 from lattice.runtime.settings import Reference, Settings
+from lattice.runtime.setup.data_settings import SqlSettings, TableSettings
 from lattice.tools.endpoint import Endpoint
 from lattice.tools.environment import secrets_in
 from lattice.util.secret_variables import names_a_secret, names_a_setting
@@ -82,16 +83,27 @@ class _Connection(Settings):
         for name, value in self.headers.items():
             yield from secrets_in(value, name)
 
-    def _require_one_of(self, first: str, second: str) -> None:
-        if len(self.model_fields_set & {first, second}) != 1:
-            raise _wrong(f"give one of `{first}` and `{second}`")
+    def _require_one_of(self, *kinds: str) -> None:
+        if len(self.model_fields_set.intersection(kinds)) != 1:
+            raise _wrong(f"give one of `{'`, `'.join(kinds[:-1])}` and `{kinds[-1]}`")
 
     def _refuse_without(self, kind: str, names: set[str]) -> None:
         if kind not in self.model_fields_set and (stray := sorted(self.model_fields_set & names)):
             raise _wrong(f"`{stray[0]}` goes only with `{kind}`")
 
 
-class ToolSettings(_Connection):
+_KINDS = {
+    "python": set[str](),
+    "http": {"description", "arguments", "result", "body", "null_on", "timeout", "max_bytes"}
+    | {"headers", "headers_env"},
+    "table": {"description", "result", *TableSettings.model_fields},
+    "sql": {"description", "arguments", "result", "timeout", "max_bytes"}
+    | SqlSettings.model_fields.keys(),
+}
+"""The settings of each kind of tool, besides those that every kind has."""
+
+
+class ToolSettings(_Connection, TableSettings, SqlSettings):
     """One tool's table under `[tools]`."""
 
     python: Reference | None = None
@@ -106,14 +118,20 @@ class ToolSettings(_Connection):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        self._require_one_of("python", "http")
-        shared = {"python", "effect", "facts", "secrets_env"}
-        self._refuse_without("http", ToolSettings.model_fields.keys() - shared)
+        self._require_one_of(*_KINDS)
+        for name in sorted(self.model_fields_set - _KINDS[self.kind] - {self.kind}):
+            if kinds := [f"`{kind}`" for kind, names in _KINDS.items() if name in names]:
+                raise _wrong(f"`{name}` goes only with {' or '.join(kinds)}")
         return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in _KINDS if kind in self.model_fields_set)
 
     def secrets(self) -> Iterator[str]:
         yield from super().secrets()
         yield from secrets_in(self.http or "")
+        yield from self.database_secrets()
 
 
 class McpSettings(_Connection):

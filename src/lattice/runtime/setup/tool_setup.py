@@ -6,14 +6,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lattice.compiler.parsing.findings import Findings
-from lattice.compiler.parsing.python_values import tree_of
-from lattice.compiler.parsing.written_schemas import Schemas
 from lattice.contracts.tools import BoundTool, Tool, ToolIdentity
-from lattice.lir.diagnostics import Location
 from lattice.lir.errors import ConfigError, needing_extra, suggest
 from lattice.lir.program import Policy, Signature
-from lattice.lir.schema import Schema, types_of
+from lattice.runtime.setup.data_setup import sql_tool, table_tool
+from lattice.runtime.setup.tool_schemas import checked_schema, object_schema
 from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
 from lattice.tools.endpoint import Endpoint
 from lattice.tools.environment import expanded, headers_for
@@ -27,10 +24,8 @@ if TYPE_CHECKING:
 
 
 def configured_tools(section: Mapping[str, ToolSettings], config: Path) -> dict[str, BoundTool]:
-    return {
-        name: (_http_tool if settings.http else _python_tool)(name, settings, config)
-        for name, settings in section.items()
-    }
+    build = {"python": _python_tool, "http": _http_tool, "table": table_tool, "sql": sql_tool}
+    return {name: build[each.kind](name, each, config) for name, each in section.items()}
 
 
 def configured_servers(
@@ -59,13 +54,8 @@ def _http_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
     from lattice.tools.http import HttpTool
 
     endpoint = Endpoint.parse(settings.http or "")
-    arguments = settings.arguments and _schema(
-        settings.arguments, f"tools.{name}.arguments", config
-    )
-    if arguments and "object" not in types_of(arguments):
-        problem = f"tools.{name}.arguments must describe an object, with a field for each argument"
-        raise ConfigError(problem, where=str(config))
-    result = _schema(settings.result or {}, f"tools.{name}.result", config)
+    arguments = object_schema(settings.arguments, f"tools.{name}.arguments", "argument", config)
+    result = checked_schema(settings.result or {}, f"tools.{name}.result", config)
     if result and settings.null_on:
         shared = {"$defs": result.pop("$defs")} if "$defs" in result else {}
         result = {"anyOf": [result, {"type": "null"}]} | shared
@@ -108,7 +98,7 @@ def _mcp_server(name: str, settings: McpSettings, config: Path) -> "McpServer":
         effects=settings.effects,
         facts=settings.facts,
         results={
-            tool: _schema(schema, f"mcp.{name}.results.{tool}", config)
+            tool: checked_schema(schema, f"mcp.{name}.results.{tool}", config)
             for tool, schema in settings.results.items()
         },
         timeout=settings.timeout,
@@ -143,13 +133,3 @@ def _listing(
             problem = f"{place}: the MCP server `{server.name}` has no tool `{unknown[0]}`"
             raise ConfigError(problem, where=str(config), fix=suggest(unknown[0], tools))
     return tools
-
-
-def _schema(written: Schema, place: str, config: Path) -> Schema:
-    """Check a tool's schema as a workflow's own schemas are checked."""
-    findings = Findings()
-    schema = Schemas(None, findings).read(tree_of(written, Location(str(config), 1)))
-    if schema is None:
-        first = next(each for each in findings.in_order() if each.severity == "error")
-        raise ConfigError(f"{place}: {first.message}", where=str(config), fix=first.fix)
-    return schema

@@ -64,8 +64,10 @@ def _tools(runnable: Runnable, folder: Path, sources: Sources) -> Iterator[Json]
     for name in sorted(program.tools):
         if isinstance(tool := runnable.tools[name], PythonTool):
             sources.add(tool.function)
-        elif name in bindings.config.tools:
-            yield _expanded(bindings.config.tools[name])
+        elif settings := bindings.config.tools.get(name):
+            yield _expanded(settings)
+            if settings.table:
+                yield str(_stamps(settings.table_path(folder)))
         elif server := bindings.config.mcp.get(name.partition(".")[0]):
             yield _expanded(server)
             _add_command(server.command, folder, sources)
@@ -75,6 +77,7 @@ def _expanded(settings: ToolSettings | McpSettings) -> Json:
     """Return the settings, with the values of the variables in them that are not secrets."""
     written = settings.model_dump_json(exclude_defaults=True)
     names = [*VARIABLE.findall(written), *settings.headers_env.values()]
+    names += filter(None, [getattr(settings, "url_env", None)])
     hidden = {*settings.secrets_env, *filter(names_a_secret, names)}
     return [written, [os.environ.get(name) for name in names if name not in hidden]]
 

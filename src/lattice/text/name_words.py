@@ -10,7 +10,8 @@ Words = tuple[str, ...]
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no space between words. Each of their characters counts as one."""
 
-_WORD = re.compile(rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+|&")
+_INDIC = "\u0900-\u0963\u0970-\u0dff"  # Their vowel signs are not letters to `\w`.
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}]+|(?!\d)[{_INDIC}])+|&")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "a", "œ": "o", "&": "and"})
 _UMLAUT = re.compile("(?<=[aou])e")

@@ -1,0 +1,1 @@
+"""The `sql` tool: one statement with bound parameters, run through SQLAlchemy."""

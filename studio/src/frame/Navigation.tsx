@@ -9,6 +9,7 @@ import {
   Moon,
   Play,
   Sun,
+  Zap,
 } from "lucide-react";
 import { Link, useLocation } from "wouter";
 import { useApi } from "../api";
@@ -62,11 +63,31 @@ export function Navigation() {
             ) : null}
           </Link>
         ))}
+        {role === "admin" && <TriggersLink isCurrent={section === "triggers"} />}
       </nav>
       <div className="settings">
         <Segments label="Theme" value={theme} options={THEMES} onChange={chosenTheme.set} />
         <Button kind="quiet" icon={LogOut} label="Sign out" onClick={signOut} />
       </div>
     </header>
+  );
+}
+
+/** It is there only in a project that has triggers, and counts those that are failing. */
+function TriggersLink({ isCurrent }: { isCurrent: boolean }) {
+  const triggers = useApi("/api/triggers", undefined, { refreshInterval: 10_000 }).data;
+  if (!triggers?.length) return null;
+  const failing = triggers.filter((each) => each.health === "failing").length;
+  return (
+    <Link href="/triggers" aria-current={isCurrent ? "page" : undefined}>
+      <Zap />
+      Triggers
+      {failing > 0 && (
+        <span className="waiting">
+          {count(failing)}
+          <span className="visually-hidden"> failing</span>
+        </span>
+      )}
+    </Link>
   );
 }

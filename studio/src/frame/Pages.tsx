@@ -15,6 +15,7 @@ const ADMIN_PAGES = Object.entries({
   "/batches/:batchId": lazy(() => import("../run/BatchPage")),
   "/runs": lazy(() => import("../inspect/RunsPage")),
   "/runs/:runId": lazy(() => import("../inspect/RunPage")),
+  "/triggers": lazy(() => import("../triggers/TriggersPage")),
 });
 
 export function Pages() {

@@ -24,8 +24,7 @@ from lattice.heads.calibration import fit_odds
 from lattice.heads.classifier import RIGHT_FEATURES, Classifier
 from lattice.heads.constants import LABEL_RIGHT, Prior
 from lattice.heads.disk_cache import DiskCache
-from lattice.heads.encoder import Encoder
-from lattice.heads.files import locate
+from lattice.heads.head_cache import HeadCache
 from lattice.heads.text_features import TextFeatures
 from lattice.heads.training_set import names_of
 from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
@@ -58,9 +57,7 @@ class KeptFeatures(TextFeatures):
     """Embeds each text once, since the tasks share their rows."""
 
     def __init__(self, embedder: str, cache: Path) -> None:
-        super().__init__(
-            Encoder(locate(embedder, Path(), DiskCache(None)), "", 1), DiskCache(cache)
-        )
+        super().__init__(HeadCache(embedder, Path(), None, "", 1).encoder, DiskCache(cache))
         self._kept: dict[str, np.ndarray] = {}
 
     def vectors(self, texts):

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import httpx2
-from huggingface_hub import errors
-
 from lattice.lir.errors import ConfigError
 
 HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(?P<file>.+))?")
@@ -15,6 +12,9 @@ HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(@(?P<revision>[\w./-]+))?(:(
 @contextmanager
 def hub_errors(instead: str) -> Iterator[None]:
     """Turn the hub's errors into ours. `instead` names the file that a path could give."""
+    import httpx2  # These take a quarter of a second, which a cached model need not pay.
+    from huggingface_hub import errors
+
     try:
         yield
     except errors.GatedRepoError as error:

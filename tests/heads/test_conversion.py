@@ -65,7 +65,7 @@ async def test_each_family_gives_its_reference_output(tmp_path, family):
 
 async def test_a_converted_model_answers_as_its_published_export_does(tier, tmp_path):
     converted = LearnedTier("sentence-transformers/all-MiniLM-L6-v2", cache=tmp_path, threads=1)
-    assert np.allclose(await converted.embed([TEXT]), await tier.embed([TEXT]), atol=1e-6)
+    assert np.allclose(await converted.embed([TEXT]), await tier.embed([TEXT]), atol=1e-5)
     taught = training_set("label", EXAMPLES, LABELS)  # A head reads the middle layer too.
     ours, theirs = [await guesses(each, taught, NEW_TICKETS) for each in (converted, tier)]
     assert [each.confidence for each in ours] == pytest.approx(

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lattice.contracts.heads import Query, TrainingExample
-from lattice.heads import DEFAULT_EMBEDDER, LearnedTier, disk_cache, files
+from lattice.heads import DEFAULT_EMBEDDER, LearnedTier, disk_cache
 from lattice.heads.encoder import Encoder
 from lattice.lir.errors import ConfigError
 from tests.heads.support import EXAMPLES, LABELS, NEW_TICKETS, guesses, invoice, training_set
@@ -35,7 +35,12 @@ def folder(tmp_path):
 def embedded(monkeypatch):
     """Every text that reaches the model, a list for each call."""
     calls, embed = [], Encoder.embed
-    monkeypatch.setattr(Encoder, "embed", lambda me, texts: calls.append(texts) or embed(me, texts))
+
+    def note(encoder, texts, *window):
+        calls.append(texts)
+        return embed(encoder, texts, *window)
+
+    monkeypatch.setattr(Encoder, "embed", note)
     return calls
 
 
@@ -102,7 +107,7 @@ async def test_the_cache(tmp_path, embedded, monkeypatch):
         return guess, [text for call in embedded for text in call]
 
     first, _ = await run(LESSON)
-    monkeypatch.delattr(files, "HfApi")  # From here on, nothing may ask the hub.
+    monkeypatch.delattr("huggingface_hub.HfApi.model_info")  # Nothing more may ask the hub.
     assert await run(LESSON) == (first, ["My bill"])
 
     grown = training_set("label", [*EXAMPLES, TrainingExample("Refund me", "billing")], LABELS)
@@ -123,11 +128,11 @@ async def test_the_cache_is_bounded(tmp_path, monkeypatch):
     assert 0 < sum(each.stat().st_size for each in tmp_path.glob("heads/*.npz")) <= 100_000
 
 
-async def test_a_folder_with_its_own_pooling_and_a_prefix(tier, folder):
+async def test_a_folder_with_its_own_pooling_and_a_prefix(folder):
     async def embed(text, **settings):
         return await LearnedTier("model", base=folder.parent, threads=1, **settings).embed([text])
 
-    usual = await tier.embed(["query: my bill"])
+    usual = await embed("query: my bill")
     assert np.array_equal(await embed("my bill", prefix="query: "), usual)
     (folder / "1_Pooling").mkdir()
     (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
@@ -149,6 +154,24 @@ async def test_a_broken_folder_is_explained(folder, damaged, content, message):
         (folder / damaged).write_text(content)
     with pytest.raises(ConfigError, match=f"the embedder `.*model`: .*{message}"):
         await LearnedTier(str(folder)).embed(["a"])
+
+
+async def test_the_8_bit_copy_is_close_and_a_named_file_runs_as_it_is(tier):
+    texts = [*NEW_TICKETS, " ".join(NEW_TICKETS) * 9]
+    original = await LearnedTier(f"{DEFAULT_EMBEDDER}:model.onnx", threads=1).embed(texts)
+    cosines = (original * await tier.embed(texts)).sum(axis=1)
+    assert 0.99 < cosines.min() <= cosines.max() < 0.9999
+
+
+@pytest.mark.parametrize("setting", [{"num_attention_heads": 2}, {"model_type": "distilbert"}])
+async def test_an_export_that_cannot_be_copied_faithfully_runs_as_it_is(folder, setting):
+    config = json.loads(Path(hf_hub_download(DEFAULT_EMBEDDER, "config.json")).read_text())
+    (folder / "config.json").write_text(json.dumps(config | setting))
+    vectors = [
+        await LearnedTier(str(name), cache=folder.parent, threads=1).embed(["My bill is wrong"])
+        for name in (folder, folder / "onnx/model.onnx")
+    ]
+    assert np.array_equal(*vectors)
 
 
 async def test_a_wrong_name_is_explained():

@@ -1,7 +1,8 @@
 """From scores to probabilities, by a few weights that start at a prior and move with the data."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # Its parts load on first use, and only fitting needs `optimize`.
+from scipy import special
 
 from lattice.heads.arrays import Array
 from lattice.heads.constants import Prior
@@ -22,7 +23,7 @@ def fit_choice(features: Array, chosen: Array, prior: Prior, counts: Array | Non
         slope = np.tensordot(errors * weight[:, None], features, 2)
         return shift @ shift / 2 - weight @ logs[cases, chosen], shift + spreads * slope
 
-    found = optimize.minimize(cost, np.zeros(len(means)), jac=True, method="L-BFGS-B").x
+    found = scipy.optimize.minimize(cost, np.zeros(len(means)), jac=True, method="L-BFGS-B").x
     return np.asarray(means + spreads * found)
 
 

@@ -1,29 +1,40 @@
-"""Converts a BERT-family encoder from safetensors to ONNX, without PyTorch.
+"""Writes a BERT-family encoder's weights as a fast ONNX graph, without PyTorch.
 
 BERT, RoBERTa, XLM-RoBERTa and MPNet share one forward pass, and differ in their tensors' names and
 in how they encode positions. The graph takes no attention mask, because the encoder never pads.
 Weights go to a file of their own, one tensor at a time, which ONNX Runtime maps into memory.
+
+Quantised, its matrix products are in 8 bits. Each token is scaled by its own largest value, where
+ONNX Runtime's dynamic quantisation has one scale for a whole batch. That is more exact, and a
+text's vector does not depend on the texts beside it.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
+from onnx.numpy_helper import from_array, to_array
 from safetensors import safe_open
 
 from lattice.heads.arrays import Array
 from lattice.heads.onnx_graph import MIDDLE_OUTPUT, middle_layer
 from lattice.lir.errors import ConfigError
 
-_OPSET, _IR_VERSION = 20, 9
+_OPSETS, _IR_VERSION = {"": 20, "com.microsoft": 1}, 9
 _ALIGNMENT = 1 << 16
 _WORDS = "embeddings.word_embeddings.weight"
-_GELUS = {"gelu": "none", "gelu_new": "tanh", "gelu_pytorch_tanh": "tanh"}
+_GELUS = {"gelu": "BiasGelu", "gelu_new": "FastGelu", "gelu_pytorch_tanh": "FastGelu"}
+_FUSED = {*_GELUS.values(), "MatMulIntegerToFloat", "MultiHeadAttention"}
+_LARGEST_CODE = 127
 _FARTHEST_BUCKET = 128
 """MPNet gives every distance from this one on the same attention bias."""
+
+Tensors = dict[str, Callable[[], Array]]
+"""Reads each of a model's tensors, by PyTorch's name for it."""
 
 
 class _Family(NamedTuple):
@@ -61,26 +72,45 @@ def check_convertible(config: dict[str, Any]) -> None:
             )
 
 
-def convert(source: Path, config: dict[str, Any], graph: Path) -> None:
-    """Write the graph, and its weights beside it, from the safetensors file `source`."""
-    with (
-        safe_open(source, "np") as tensors,
-        graph.with_name(f"{graph.name}_data").open("wb") as data,
-    ):
-        model = _Builder(tensors, config, data).build()
-    onnx.save(model, graph)
+def convert(source: Path, config: dict[str, Any], graph: Path, *, is_quantised: bool) -> None:
+    """Write the graph, and its weights beside it, from safetensors or from PyTorch's ONNX export.
+
+    Raise `KeyError` if a tensor is missing.
+    """
+    tensors = _exported_tensors(source) if source.suffix == ".onnx" else _saved_tensors(source)
+    with graph.with_name(f"{graph.name}_data").open("wb") as data:
+        onnx.save(_Builder(tensors, config, data, is_quantised).build(), graph)
+
+
+def _saved_tensors(source: Path) -> Tensors:
+    file = safe_open(source, "np")
+    names = file.keys()
+    return {name: partial(file.get_tensor, name) for name in names}
+
+
+def _exported_tensors(source: Path) -> Tensors:
+    """An export transposes each matrix and drops its name, which its node still has."""
+    graph = onnx.load(source).graph
+    tensors: Tensors = {each.name: partial(to_array, each) for each in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "MatMul" and (read := tensors.get(node.input[1])):
+            name = node.name.strip("/").replace("/", ".").removesuffix("MatMul")
+            tensors[f"{name}weight"] = partial(lambda read: read().T, read)
+    return tensors
 
 
 class _Builder:
     """Builds the graph. Each method adds nodes, and returns the name of their output."""
 
-    def __init__(self, tensors: Any, config: dict[str, Any], data: IO[bytes]) -> None:
-        self._tensors, self._config, self._data = tensors, config, data
+    def __init__(
+        self, tensors: Tensors, config: dict[str, Any], data: IO[bytes], is_quantised: bool
+    ) -> None:
+        self._config, self._data, self._is_quantised = config, data, is_quantised
         self._family = _FAMILIES[config["model_type"]]
-        names = tensors.keys()
         # A checkpoint with a task's head puts `bert.` or the like before every name.
-        prefix = next(name for name in names if name.endswith(_WORDS)).removesuffix(_WORDS)
-        self._names = {name.removeprefix(prefix): name for name in names}
+        prefix = next((name for name in tensors if name.endswith(_WORDS)), "").removesuffix(_WORDS)
+        self._tensors = {name.removeprefix(prefix): read for name, read in tensors.items()}
+        self._quantised = cache(self._quantise)
         self._nodes: list[onnx.NodeProto] = []
         self._weights: list[TensorProto] = []
 
@@ -101,13 +131,13 @@ class _Builder:
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in outputs],
             self._weights,
         )
-        opsets = [helper.make_opsetid("", _OPSET)]
+        opsets = [helper.make_opsetid(*each) for each in _OPSETS.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
     def _embeddings(self, length: str) -> str:
         first = self._config.get("pad_token_id", 1) + 1 if self._family.skips_padding else 0
         positions = self._read("embeddings.position_embeddings.weight")[first:]
-        if (segments := "embeddings.token_type_embeddings.weight") in self._names:
+        if (segments := "embeddings.token_type_embeddings.weight") in self._tensors:
             positions = positions + self._read(segments)[0]
         words = self._op("Gather", self._read(_WORDS), "input_ids")
         summed = self._op("Add", words, self._op("Slice", positions, np.array([0]), length))
@@ -115,7 +145,7 @@ class _Builder:
 
     def _position_bias(self, length: str) -> str | None:
         """Add MPNet's attention bias: a bucket for each short distance, and wider ones beyond."""
-        if (name := "encoder.relative_attention_bias.weight") not in self._names:
+        if (name := "encoder.relative_attention_bias.weight") not in self._tensors:
             return None
         table = self._read(name)
         half, exact = len(table) // 2, len(table) // 4
@@ -126,39 +156,53 @@ class _Builder:
         buckets = np.where(abs(ahead) < exact, abs(ahead), far) + half * (ahead > 0)
         ends = self._op("Concat", length, length, axis=0)
         used = self._op("Slice", buckets, np.array([0, 0]), ends)
-        return self._op("Gather", table.T, used, axis=1)
+        return self._op("Gather", table.T[None], used, axis=2)
 
-    def _layer(self, name: str, states: str, bias: str | None) -> str:
-        attended = self._op("Add", self._attention(f"{name}.attention", states, bias), states)
-        states = self._norm(f"{name}.attention.{self._family.norm}", attended)
-        wide = self._linear(f"{name}.intermediate.dense", states)
-        wide = self._op("Gelu", wide, approximate=_GELUS[self._config.get("hidden_act", "gelu")])
-        summed = self._op("Add", self._linear(f"{name}.output.dense", wide), states)
-        return self._norm(f"{name}.output.LayerNorm", summed)
+    def _layer(self, name: str, states: str, position_bias: str | None) -> str:
+        attention = f"{name}.attention"
+        *inputs, output = (f"{attention}.{each}" for each in self._family.projections)
+        mixed = self._op(
+            "MultiHeadAttention",
+            *(self._product(each, states) for each in inputs),
+            np.concatenate([self._read(f"{each}.bias") for each in inputs]),
+            *(("", position_bias) if position_bias else ()),
+            num_heads=self._config["num_attention_heads"],
+        )
+        states = self._residual(output, f"{attention}.{self._family.norm}", mixed, states)
+        wide = self._op(
+            _GELUS[self._config.get("hidden_act", "gelu")],
+            self._product(f"{name}.intermediate.dense", states),
+            self._read(f"{name}.intermediate.dense.bias"),
+        )
+        return self._residual(f"{name}.output.dense", f"{name}.output.LayerNorm", wide, states)
 
-    def _attention(self, name: str, states: str, bias: str | None) -> str:
-        width, heads = self._config["hidden_size"], self._config["num_attention_heads"]
-        query, key, value, output = (f"{name}.{each}" for each in self._family.projections)
+    def _residual(self, linear: str, norm: str, states: str, skipped: str) -> str:
+        """Project the states, add those that skipped the block, and normalise the sum."""
+        projected = self._op("Add", self._product(linear, states), self._read(f"{linear}.bias"))
+        return self._norm(norm, self._op("Add", projected, skipped))
 
-        def by_head(projection: str, order: list[int]) -> str:
-            shape = np.array([0, 0, heads, width // heads])
-            split = self._op("Reshape", self._linear(projection, states), shape)
-            return self._op("Transpose", split, perm=order)
+    def _product(self, name: str, states: str) -> str:
+        matrix = self._read(f"{name}.weight").T
+        if not self._is_quantised:
+            return self._op("MatMul", states, matrix)
+        codes, largest, step, zero = self._quantised(states)
+        steps = np.abs(matrix).max(axis=0).clip(1e-12) / _LARGEST_CODE
+        rounded = np.round(matrix / steps).astype(np.int8)
+        product = self._op("MatMulIntegerToFloat", codes, rounded, step, steps, zero)
+        return self._op("Mul", product, largest)
 
-        scores = self._op("MatMul", by_head(query, [0, 2, 1, 3]), by_head(key, [0, 2, 3, 1]))
-        scores = self._op("Mul", scores, np.array((width // heads) ** -0.5, np.float32))
-        weights = self._op("Softmax", self._op("Add", scores, bias) if bias else scores)
-        mixed = self._op("MatMul", weights, by_head(value, [0, 2, 1, 3]))
-        mixed = self._op("Transpose", mixed, perm=[0, 2, 1, 3])
-        return self._linear(output, self._op("Reshape", mixed, np.array([0, 0, width])))
-
-    def _linear(self, name: str, states: str) -> str:
-        product = self._op("MatMul", states, self._read(f"{name}.weight").T)
-        return self._op("Add", product, self._read(f"{name}.bias"))
+    def _quantise(self, states: str) -> tuple[str, str, str, str]:
+        """Return the states' codes, each token's largest value, and the codes' step and zero."""
+        step = self._constant(np.array(1 / _LARGEST_CODE, np.float32))
+        zero = self._constant(np.array(_LARGEST_CODE + 1, np.uint8))
+        largest = self._op("ReduceMax", self._op("Abs", states), np.array([-1]))
+        largest = self._op("Max", largest, np.array(1e-12, np.float32))
+        codes = self._op("QuantizeLinear", self._op("Div", states, largest), step, zero)
+        return codes, largest, step, zero
 
     def _norm(self, name: str, states: str) -> str:
         # The first BERT checkpoints have TensorFlow's names.
-        parts = ("gamma", "beta") if f"{name}.gamma" in self._names else ("weight", "bias")
+        parts = ("gamma", "beta") if f"{name}.gamma" in self._tensors else ("weight", "bias")
         scale, shift = (self._read(f"{name}.{part}") for part in parts)
         epsilon = float(self._config.get("layer_norm_eps", 1e-12))
         return self._op("LayerNormalization", states, scale, shift, epsilon=epsilon)
@@ -166,13 +210,14 @@ class _Builder:
     def _op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = f"{kind}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        domain = "com.microsoft" if kind in _FUSED else ""
+        self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
 
     def _constant(self, values: Array) -> str:
         name = f"constant_{len(self._weights)}"
         if values.ndim < 2:
-            self._weights.append(onnx.numpy_helper.from_array(values, name))
+            self._weights.append(from_array(values, name))
             return name
         kind = helper.np_dtype_to_tensor_dtype(values.dtype)
         tensor = TensorProto(name=name, data_type=kind, dims=values.shape)
@@ -186,4 +231,4 @@ class _Builder:
         return name
 
     def _read(self, name: str) -> Array:
-        return np.asarray(self._tensors.get_tensor(self._names[name]), np.float32)
+        return np.asarray(self._tensors[name](), np.float32)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+import scipy
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from lattice.heads.arrays import Array, Floats
@@ -88,7 +89,9 @@ class Crf:
         options = {"maxiter": _STEPS, "maxcor": 6, "ftol": 1e-4}
         # NumPy and SciPy take turns here, and each has a pool of threads that spin as they wait.
         with threadpool_limits(1, "blas"):
-            found = optimize.minimize(cost, first, jac=True, method="L-BFGS-B", options=options)
+            found = scipy.optimize.minimize(
+                cost, first, jac=True, method="L-BFGS-B", options=options
+            )
         return cls(weights_of(found.x).astype(np.float32), dense_size)
 
     def scores(self, dense: Floats, cues: sparse.csr_array) -> Array:

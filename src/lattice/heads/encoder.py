@@ -4,10 +4,11 @@ That holds because a window shares a run of the model only with windows of its o
 nothing is padded. A text of several windows is the mean of them all, by their lengths.
 """
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from lattice.lir.errors import ConfigError
 from lattice.util.cache import cache_key
 
 _LONGEST_WINDOW = 256
-_TOKENS_A_RUN = 1024
+_TOKENS_A_RUN = 512
+_CORES = os.cpu_count() or 1
 _TEXTS_AT_ONCE = 2048
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
@@ -68,7 +70,10 @@ class Encoder:
             raise ConfigError("the prefix leaves no room for a text", fix="shorten `prefix`")
         self._pool = _pooling_of(files)
 
-        self._session, middle = open_session(files.graph, bool(files.weights), threads)
+        # Two runs on half the cores each waste less than one on all, whose threads keep waiting.
+        self._runs_at_once = min(2, threads or _CORES)
+        each_run = (threads or _CORES) // self._runs_at_once
+        self._session, middle = open_session(files.graph, bool(files.weights), each_run)
         self._inputs = [each.name for each in self._session.get_inputs()]
         if unknown := sorted(set(self._inputs) - set(_INPUTS)):
             raise ConfigError(
@@ -97,13 +102,14 @@ class Encoder:
         if self._is_stopped:
             raise CancelledError
 
-    def embed(self, texts: Sequence[str]) -> tuple[Floats, Floats]:
+    def embed(self, texts: Sequence[str], window: int = _LONGEST_WINDOW) -> tuple[Floats, Floats]:
         """Return two unit vectors a text: the model's embedding, and its middle layer's mean."""
+        room = min(self._room, window)
         outer = np.zeros((len(texts), self.dimensions), np.float32)
         inner = np.zeros((len(texts), self.state_size), np.float32)
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             encodings = self._encode(texts[first : first + _TEXTS_AT_ONCE])
-            for windows, (_, middle, vectors) in self._runs(encodings, overlap=0):
+            for windows, (_, middle, vectors) in self._runs(encodings, room, overlap=0):
                 rows = [first + each.text for each in windows]
                 weight = len(windows[0].ids) or 1
                 np.add.at(outer, rows, unit(vectors) * weight)
@@ -115,7 +121,7 @@ class Encoder:
         encodings = self._encode(texts)
         states = [np.zeros((len(each), 2 * self.state_size), np.float16) for each in encodings]
         margin, lead = self._room // 8, len(self._before)
-        for windows, (last, middle, _) in self._runs(encodings, overlap=2 * margin):
+        for windows, (last, middle, _) in self._runs(encodings, self._room, overlap=2 * margin):
             for (text, start, ids), both in zip(windows, np.dstack([last, middle]), strict=True):
                 target = states[text]
                 first = margin if start else 0
@@ -140,19 +146,22 @@ class Encoder:
         return opening, sample.ids[own[-1] + 1 :]
 
     def _runs(
-        self, encodings: list[Encoding], overlap: int
+        self, encodings: list[Encoding], room: int, overlap: int
     ) -> Iterator[tuple[list[_Window], tuple[Array, Array, Array]]]:
         by_length = defaultdict(list)
         for text, encoding in enumerate(encodings):
             ids = encoding.ids
-            for start in range(0, max(len(ids) - overlap, 1), self._room - overlap):
-                window = _Window(text, start, ids[start : start + self._room])
+            for start in range(0, max(len(ids) - overlap, 1), room - overlap):
+                window = _Window(text, start, ids[start : start + room])
                 by_length[len(window.ids)].append(window)
+        groups = []
         for length, windows in sorted(by_length.items()):
-            step = _TOKENS_A_RUN // (length + 2)
-            for first in range(0, len(windows), step):
-                some = windows[first : first + step]
-                yield some, self._run([each.ids for each in some])
+            step = max(1, _TOKENS_A_RUN // (length + 2))
+            groups += [windows[first : first + step] for first in range(0, len(windows), step)]
+        ids = ([each.ids for each in group] for group in groups)
+        with ThreadPoolExecutor(self._runs_at_once) as pool:
+            run_each = pool.map if len(groups) > 1 else map
+            yield from zip(groups, run_each(self._run, ids), strict=True)
 
     def _run(self, windows: list[list[int]]) -> tuple[Array, Array, Array]:
         """Run the model, and return its last layer, its middle one, and each window's embedding."""

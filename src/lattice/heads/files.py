@@ -1,15 +1,11 @@
-"""Finds an embedder's files by its name, or downloads and converts them once."""
+"""Finds an embedder's files by its name, or downloads them once."""
 
 import json
 import re
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
-from huggingface_hub import HfApi, hf_hub_download
 
 from lattice.downloads import HUB_NAME, hub_errors
 from lattice.heads.disk_cache import DiskCache
@@ -28,7 +24,6 @@ _SETTINGS = (
     "sentence_bert_config.json",
     POOLING,
 )
-_CONVERSION_VERSION = 1
 _E5 = re.compile(r"\be5-(small|base|large)\b")
 
 
@@ -44,6 +39,8 @@ class ModelFiles:
     """For an export that states no pooling, that of the model it was made from."""
     prefix: str = ""
     """What the model was trained to see before every text."""
+    is_named: bool = False
+    """Whether the user named this very file, and not just its folder or repository."""
 
     def settings(self, name: str) -> dict[str, Any]:
         file = self._path(name)
@@ -53,29 +50,30 @@ class ModelFiles:
         """Return a key that changes when any of the files does."""
         return _identity([self.graph, *self.weights, *map(self._path, _SETTINGS)])
 
+    def weights_identity(self) -> str:
+        """Return a key that changes when the model does, whatever its pooling or tokenizer."""
+        return _identity([self.graph, self.folder / "config.json"])
+
     def _path(self, name: str) -> Path:
         return (self.original_pooling if name == POOLING else None) or self.folder / name
 
 
 def locate(name: str, base: Path, store: DiskCache) -> ModelFiles:
-    """Find the embedder with this path or hub name, downloading and converting it if need be."""
+    """Find the embedder with this path or hub name, downloading it if need be."""
     files = _find(name, base, store)
     if not (files.folder / "tokenizer.json").is_file():
         raise ConfigError(
             "the embedder has no tokenizer.json", fix="export the model with its fast tokenizer"
         )
-    if files.graph.suffix == ".safetensors":
-        prefix = "query: " if _E5.search(name) else ""
-        files = replace(files, graph=_converted(files, store.root), prefix=prefix)
-    weights = tuple(files.graph.parent / each for each in external_files(files.graph))
-    return replace(files, weights=weights)
+    is_e5 = files.graph.suffix == ".safetensors" and _E5.search(name)
+    return replace(files, prefix="query: ") if is_e5 else files
 
 
 def _find(name: str, base: Path, store: DiskCache) -> ModelFiles:
     path = base / Path(name).expanduser()
     if path.is_file():
         beside = (path.parent / "tokenizer.json").is_file()
-        return ModelFiles(path.parent if beside else path.parent.parent, path)
+        return ModelFiles(path.parent if beside else path.parent.parent, path, is_named=True)
     if path.is_dir():
         names = [each.relative_to(path).as_posix() for each in path.glob("**/*")]
         return ModelFiles(path, path / _model_among(names, None))
@@ -93,7 +91,7 @@ def _find(name: str, base: Path, store: DiskCache) -> ModelFiles:
         store.write_note(key, note)
     folder, model, *others = map(Path, note)
     pooling = next((each for each in others if each.match(POOLING)), None)
-    return ModelFiles(folder, model, original_pooling=pooling)
+    return ModelFiles(folder, model, original_pooling=pooling, is_named=bool(hub["file"]))
 
 
 def _model_among(names: list[str], wanted: str | None) -> str:
@@ -116,6 +114,8 @@ def _model_among(names: list[str], wanted: str | None) -> str:
 
 def _download(repo: str, revision: str | None, wanted: str | None) -> list[str]:
     """Download a model, and return its folder, its graph or safetensors, and its other files."""
+    from huggingface_hub import HfApi, hf_hub_download
+
     with hub_errors("a folder with the model"):
         about = HfApi().model_info(repo, revision=revision, timeout=30)
         names = [each.rfilename for each in about.siblings or ()]
@@ -137,45 +137,6 @@ def _download(repo: str, revision: str | None, wanted: str | None) -> list[str]:
         with suppress(ConfigError), hub_errors(""):  # It may be a path on its author's machine.
             others[POOLING] = Path(hf_hub_download(original, POOLING)).absolute()
     return [str(each) for each in (model.parents[name.count("/")], model, *others.values())]
-
-
-def _converted(files: ModelFiles, cache: Path) -> Path:
-    """Return the ONNX form of a safetensors model. One process converts it, and others wait."""
-    source = _identity([files.graph, files.folder / "config.json"])
-    folder = cache / "embedders" / f"{source}-v{_CONVERSION_VERSION}"
-    graph = folder / "model.onnx"
-    if graph.is_file():
-        return graph
-    from lattice.heads.conversion import check_convertible, convert
-
-    config = files.settings("config.json")
-    check_convertible(config)
-    _refuse_extra_modules(files.folder / "modules.json")
-    partial = folder.with_suffix(".partial")
-    try:
-        with FileLock(folder.with_suffix(".lock")):
-            if not graph.is_file():
-                partial.mkdir(exist_ok=True)
-                convert(files.graph, config, partial / graph.name)
-                shutil.rmtree(folder, ignore_errors=True)
-                partial.rename(folder)
-    except OSError as error:
-        raise ConfigError(
-            f"its ONNX form cannot be written to {folder.parent}: {error.strerror or error}",
-            fix="free some disk space, or set LATTICE_CACHE to a folder that you can write to",
-        ) from error
-    return graph
-
-
-def _refuse_extra_modules(file: Path) -> None:
-    """Refuse a model with a projection after its pooling, which conversion would leave out."""
-    for module in json.loads(file.read_bytes()) if file.is_file() else ():
-        kind = module["type"].rpartition(".")[2]
-        if kind not in ("Transformer", "Pooling", "Normalize"):
-            raise ConfigError(
-                f"it has a `{kind}` module, which cannot be converted",
-                fix="name an ONNX export of it that has a `sentence_embedding` output",
-            )
 
 
 def _identity(files: list[Path]) -> str:

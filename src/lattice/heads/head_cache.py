@@ -4,32 +4,36 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Protocol
 
 import numpy as np
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
 from lattice.heads.arrays import Floats
-from lattice.heads.classifier import Classifier
 from lattice.heads.disk_cache import DiskCache
 from lattice.heads.encoder import Encoder
-from lattice.heads.extractor import Extractor
 from lattice.heads.files import locate
-from lattice.heads.multilabel import MultiLabel
-from lattice.heads.ranker import Ranker
+from lattice.heads.preparation import prepared
 from lattice.heads.text_features import TextFeatures
 from lattice.lir.errors import ConfigError
 from lattice.lir.ladder import DEFAULT_MIN_CONFIDENCE
 from lattice.util.cache import cache_key
 
-Head = Classifier | MultiLabel | Ranker | Extractor
-
-_KINDS: dict[str, type[Head]] = {
-    "label": Classifier,
-    "labels": MultiLabel,
-    "choice": Ranker,
-    "spans": Extractor,
+_KINDS = {
+    "label": "lattice.heads.classifier:Classifier",
+    "labels": "lattice.heads.multilabel:MultiLabel",
+    "choice": "lattice.heads.ranker:Ranker",
+    "spans": "lattice.heads.extractor:Extractor",
 }
+"""Each is imported when it is first needed."""
 _HEADS_IN_MEMORY = 16
+
+
+class Head(Protocol):
+    """A fitted head of any kind."""
+
+    def guess(self, queries: Sequence[Query]) -> list[Guess]: ...
 
 
 class HeadCache:
@@ -63,15 +67,14 @@ class HeadCache:
             return self._heads[training_set.key]
 
     def _load_or_fit(self, training_set: TrainingSet) -> Head:
-        kind, key = (
-            _KINDS[training_set.kind],
-            cache_key("head", self.encoder.identity, training_set.key),
-        )
+        kind = resolve_name(_KINDS[training_set.kind])
+        key = cache_key("head", self.encoder.identity, training_set.key)
         arrays = self._store.read(key)
         if not arrays:
             arrays = kind.fit(training_set, self.text_features)
             self._store.write(key, arrays)
-        return kind(training_set, arrays, self.text_features)
+        head: Head = kind(training_set, arrays, self.text_features)
+        return head
 
 
 def _open_encoder(
@@ -79,7 +82,7 @@ def _open_encoder(
 ) -> Encoder:
     where = f"the embedder `{name}`"
     try:
-        return Encoder(locate(name, base, store), prefix, threads)
+        return Encoder(prepared(locate(name, base, store), store.root), prefix, threads)
     except ConfigError as error:
         error.where = where
         raise

@@ -20,6 +20,7 @@ _LAYER_OUTPUT = re.compile(
 # How a tensor says that its data is in another file: a key, and then the length of its value.
 _EXTERNAL_FILE = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 _MODEL_GRAPH, _GRAPH_OUTPUT, _NAME, _NODE_OUTPUT = 0x3A, 0x62, 0x0A, 0x12  # Protobuf's tags.
+_SLOWER_FUSED = ["SkipLayerNormFusion"]  # Its kernel takes three times as long as its parts.
 _LONGEST_NAME = 120  # So that every length below takes one byte.
 
 
@@ -36,18 +37,20 @@ def external_files(graph: Path) -> list[str]:
 
 
 def open_session(
-    graph: Path, has_external_files: bool, threads: int | None
+    graph: Path, has_external_files: bool, threads: int
 ) -> tuple[onnxruntime.InferenceSession, str | None]:
     """Return the session, and the name of its middle layer if the graph shows one."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or 0
+    options.intra_op_num_threads = threads
     options.log_severity_level = 4  # It raises its errors too.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     model = b"" if has_external_files else graph.read_bytes()
     middle = _middle_output(model)
     source = model + _as_output(middle) if middle else str(graph)
     del model
-    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        source, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSED
+    )
     if any(each.name == MIDDLE_OUTPUT for each in session.get_outputs()):
         return session, MIDDLE_OUTPUT
     return session, middle.decode() if middle else None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from lattice.contracts.heads import OnProgress
 from lattice.heads.arrays import Array, Floats
@@ -87,7 +87,9 @@ class Pool(TextFeatures):
         with self._fitting:
             slots = self._slots([row.text for row in rows])
             gram = self._gram[np.ix_(slots, slots)] + np.diag(noise_of(rows))
-            root, _ = linalg.lapack.strtri(linalg.cholesky(gram, lower=True), lower=True)
+            root, _ = scipy.linalg.lapack.strtri(
+                scipy.linalg.cholesky(gram, lower=True), lower=True
+            )
             weights = root.T @ (root @ targets)
             by_slot = np.zeros((len(self._fitted), labels), np.float32)
             np.add.at(by_slot, slots, weights)

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
+from scipy import sparse
 
 from lattice.heads.arrays import Array, Arrays, Floats, snapped
 from lattice.heads.background_texts import BACKGROUND
@@ -162,13 +163,13 @@ class Ridge:
             cosines[np.arange(len(own)), left_out[own]] = -1
             cell.note_nearest(cosines, evidence, slots[own])
         gram[np.diag_indices_from(gram)] += noise[members]
-        factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        factor = scipy.linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
         targets = self._targets[members][:, cell.labels].toarray()
-        weights = linalg.cho_solve((factor, True), targets, check_finite=False)
+        weights = scipy.linalg.cho_solve((factor, True), targets, check_finite=False)
         self.arrays[f"weights_{number}"] = weights
         picks = np.zeros((len(members), len(left_out)), np.float32, order="F")
         picks[left_out, np.arange(len(left_out))] = 1
-        picks = linalg.solve_triangular(
+        picks = scipy.linalg.solve_triangular(
             factor, picks, lower=True, overwrite_b=True, check_finite=False
         )
         precision = np.einsum("ij,ij->j", picks, picks)[:, None]

@@ -16,7 +16,8 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg, sparse, special
+import scipy
+from scipy import sparse, special
 
 from lattice.contracts.heads import OnProgress, TrainingSet
 from lattice.heads import constants
@@ -95,14 +96,16 @@ class _Trainer:
         self._landmarks = vectors[np.random.default_rng(0).permutation(len(vectors))[:_LANDMARKS]]
         identity = np.eye(len(self._landmarks), dtype=np.float32)
         inner = _kernel(self._landmarks, self._landmarks, split) + _JITTER * identity
-        self._root = linalg.cholesky(inner, lower=True)
+        self._root = scipy.linalg.cholesky(inner, lower=True)
         self._features = self._mapped(vectors)
         self._known_features = self._mapped(known)
         self._normal = self._features.T @ self._features + identity
 
     def first_labels(self) -> Array:
         """Label the texts by the known rows alone."""
-        labels: Array = (self._to_known @ linalg.solve(self._gram, self._targets)).argmax(axis=1)
+        labels: Array = (self._to_known @ scipy.linalg.solve(self._gram, self._targets)).argmax(
+            axis=1
+        )
         return labels
 
     def does_harm(self, examples: Array) -> bool:
@@ -121,7 +124,7 @@ class _Trainer:
     def expansion(self) -> tuple[Floats, Array]:
         """Train on every known row. Return vectors, and the weights of the kernel with each."""
         _, shared, own = self._train(self._all)
-        of_landmarks = linalg.solve_triangular(self._root, shared, lower=True, trans="T")
+        of_landmarks = scipy.linalg.solve_triangular(self._root, shared, lower=True, trans="T")
         weights = np.vstack([of_landmarks, own]).astype(float)
         return np.vstack([self._landmarks, self._known]), weights
 
@@ -129,15 +132,15 @@ class _Trainer:
         """Return the rows' weights alone, and then the features' and the rows' after training."""
         targets, mapped = self._targets[rows], self._known_features[rows]
         to_known, weight = self._to_known[:, rows], constants.EXAMPLE_WEIGHT
-        exact = linalg.cho_factor(self._gram[np.ix_(rows, rows)])
-        approximate = linalg.cho_factor(self._normal + weight * (mapped.T @ mapped))
-        first = linalg.cho_solve(exact, targets)
+        exact = scipy.linalg.cho_factor(self._gram[np.ix_(rows, rows)])
+        approximate = scipy.linalg.cho_factor(self._normal + weight * (mapped.T @ mapped))
+        first = scipy.linalg.cho_solve(exact, targets)
         scores = to_known @ first
         for share in constants.SUREST_SHARES:
             self._encoder.raise_if_stopped()
             guessed = self._features.T @ self._pseudo_labels(scores, share)
-            shared = linalg.cho_solve(approximate, guessed + weight * (mapped.T @ targets))
-            own = linalg.cho_solve(exact, targets - mapped @ shared)
+            shared = scipy.linalg.cho_solve(approximate, guessed + weight * (mapped.T @ targets))
+            own = scipy.linalg.cho_solve(exact, targets - mapped @ shared)
             scores = self._features @ shared + to_known @ own
         return first, shared, own
 
@@ -160,7 +163,9 @@ class _Trainer:
     def _mapped(self, vectors: Floats) -> Array:
         """Return features whose dot products approximate the kernel."""
         kernel = _kernel(vectors, self._landmarks, self._encoder.dimensions)
-        mapped: Array = linalg.solve_triangular(self._root, kernel.T, lower=True, overwrite_b=True)
+        mapped: Array = scipy.linalg.solve_triangular(
+            self._root, kernel.T, lower=True, overwrite_b=True
+        )
         return mapped.T
 
 

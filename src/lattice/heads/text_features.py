@@ -24,6 +24,8 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[?!%$€£@]")
 _JOINT = re.compile(r"[_./-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _TEXTS_AT_ONCE = 1024
 _SPARE_VECTORS = 4096
+_WINDOW = 128
+"""In tokens. Attention's cost grows with the square of it, and longer windows label no better."""
 
 
 class TextFeatures:
@@ -37,7 +39,7 @@ class TextFeatures:
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         """Return each text's embedding and its middle layer's mean, as two unit vectors."""
-        views = zip(self.encoder.embed(texts), self._origins, strict=True)
+        views = zip(self.encoder.embed(texts, _WINDOW), self._origins, strict=True)
         return snapped(np.hstack([unit(view - origin) for view, origin in views]))
 
     def cached_vectors(

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+import scipy
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from lattice.heads.arrays import Array
@@ -79,7 +80,7 @@ def fit(
     with threadpool_limits(1, "blas"):
         options = {"maxiter": _STEPS, "maxcor": 6, "ftol": 1e-5}
         first = np.zeros(len(penalty))
-        found = optimize.minimize(cost, first, jac=True, method="L-BFGS-B", options=options)
+        found = scipy.optimize.minimize(cost, first, jac=True, method="L-BFGS-B", options=options)
     return Weights(known, found.x)
 
 

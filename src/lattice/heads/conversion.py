@@ -83,7 +83,7 @@ def convert(source: Path, config: dict[str, Any], graph: Path, *, is_quantised: 
 
 
 def _saved_tensors(source: Path) -> Tensors:
-    file = safe_open(source, "np")
+    file: Any = safe_open(source, "np")
     names = file.keys()
     return {name: partial(file.get_tensor, name) for name in names}
 

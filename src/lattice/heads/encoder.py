@@ -158,10 +158,10 @@ class Encoder:
         for length, windows in sorted(by_length.items()):
             step = max(1, _TOKENS_A_RUN // (length + 2))
             groups += [windows[first : first + step] for first in range(0, len(windows), step)]
-        ids = ([each.ids for each in group] for group in groups)
+        inputs = ([each.ids for each in group] for group in groups)
         with ThreadPoolExecutor(self._runs_at_once) as pool:
             run_each = pool.map if len(groups) > 1 else map
-            yield from zip(groups, run_each(self._run, ids), strict=True)
+            yield from zip(groups, run_each(self._run, inputs), strict=True)
 
     def _run(self, windows: list[list[int]]) -> tuple[Array, Array, Array]:
         """Run the model, and return its last layer, its middle one, and each window's embedding."""

@@ -23,6 +23,7 @@ nodes:
   l: {op: PACK, value: {size: 2}}
   m: {op: MERGE, values: [{a: 1}]}
   n: {op: FAIL, message: No.}
+  o: {op: WAIT, for: 0s}
 edges:
   - {from: h, to: l, case: x}
   - {from: h, to: n, default: true}
@@ -77,7 +78,7 @@ def test_its_run_is_answered_inspected_replayed_and_forked(office):
             for step in steps_of(office, each)
             if step["op"]
         }
-        assert endings.keys() >= {*"abcdefghijklm", "i[0]/in", "j[0]/in", "k[]/grow[2]/twice"}
+        assert endings.keys() >= {*"abcdefghijklmo", "i[0]/in", "j[0]/in", "k[]/grow[2]/twice"}
         assert {path for path, ending in endings.items() if ending != "ok"} <= {"n"}
         assert len(get(office, f"/runs/{each}/outline")["outline"]["nodes"]) == len(grammar.OPS)
         office.api.post(f"/runs/{each}/replay").raise_for_status()

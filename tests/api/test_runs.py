@@ -178,3 +178,30 @@ def test_a_time_out_fires_with_nobody_asking(desk):
     desk.project.workflow(ASK.replace("out: $vars", "timeout: 0.2s, out: $vars"), "impatient")
     run_id = start(desk, "impatient.yaml")
     eventually(lambda: desk.api.get(f"/runs/{run_id}").json()["error_code"] == "timeout")
+
+
+def test_a_signal_is_delivered_and_the_server_fires_timers(desk):
+    desk.project.workflow(
+        """
+        nodes:
+          nap: {op: WAIT, for: 1s}
+          reply: {op: WAIT, event: reply, key: 7, schema: {type: number}, after: nap, out: $vars.n}
+        output: $vars.n
+        """,
+        "waits",
+    )
+    run_id = desk.run("waits.yaml")["run_id"]
+
+    def send(**body):
+        body = {"event": "reply", "key": "7", "delivery_id": str(body)} | body
+        return desk.api.post("/signals", params={"wait": 30}, json=body)
+
+    def waits():
+        return desk.api.get(f"/runs/{run_id}/progress").json()["waits"]
+
+    eventually(lambda: [each for each in waits() if each["event"] == "reply"])
+    refused = send(data="five")
+    assert (refused.status_code, refused.json()["code"]) == (422, "invalid_event")
+    assert "does not fit" in waits()[0]["problems"][0]
+    assert send(data=5).json()["run"]["output"] == 5
+    assert [send(data=n).json()["status"] for n in (5, 6)] == ["repeat", "kept"]

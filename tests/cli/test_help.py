@@ -23,6 +23,8 @@ FLAGS = {
         {READING} {EVERYDAY}""",
     "inbox": f"--out {EVERYDAY}",
     "answer": f"--from --by {READING} {EVERYDAY}",
+    "signal": f"--key --id {EVERYDAY}",
+    "signals": f"--drop {EVERYDAY}",
     "export": f"--out {EVERYDAY}",
     "runs": f"--status --limit {EVERYDAY}",
     "show": f"--step --full {EVERYDAY}",

@@ -165,3 +165,25 @@ def test_keys_and_caps_hold_across_workers(rig, model):
     rows = rig.project.lattice(*batch, "--max-tokens=100000").lines
     assert [row["output"] for row in rows] == ["refund"] * 30
     assert len(model.billed) == 30
+
+
+def test_temporal_keeps_a_waits_timer_and_signals_race_with_workers(rig):
+    rig.workers(2, "--concurrency=4")
+    rig.project.workflow("""
+        nodes:
+          paid: {op: WAIT, event: paid, key: all, timeout: 1h, out: $vars.n}
+          nap: {op: WAIT, for: 1s, after: paid}
+        output: $vars.n
+    """)
+    rig.spawn("run", "flow.yaml", "--input", rig.rows(range(12)))
+
+    async def send_all():
+        async with aclosing(Service.open()) as service:  # It has no clock to fire a timer.
+            for n in range(12):
+                service.signals.send("paid", "all", n)
+                await asyncio.sleep(0.02)
+
+    wait_until(rig.runs)
+    asyncio.run(send_all())
+    rig.wait_for("completed", 12)
+    assert sorted(each.outcome["value"] for each in rig.runs()) == list(range(12))

@@ -36,8 +36,8 @@ async def test_what_a_runtime_a_run_and_an_event_show(project):
     assert " ".join(shown(rt)) == (
         "again answer answer_from batch cancel cancel_batch check compile copy_journal costs eval"
         " events export export_inbox fork get inbox learn prompt prune replay resolve resume"
-        " resume_all resume_batch run run_unsure runs schema slips start teach tokens tune"
-        " unsure_rows"
+        " resume_all resume_batch run run_unsure runs schema signal slips start teach tokens"
+        " tune unsure_rows"
     )
     assert " ".join(shown(run)) == (
         "batch_id candidate error error_code error_step escalations has_output is_unsure"

@@ -246,6 +246,19 @@ class Runtime(Improving):
             taken.runs = [run async for run in runs]
         return taken
 
+    async def signal(
+        self, event: str, key: str | float, data: object = None, *, delivery_id: str | None = None
+    ) -> Run | None:
+        """Deliver an event, and return the run that took it once that has ended or waits again.
+
+        Return None if it is kept until a run waits for it, or if this `delivery_id` was sent
+        before. Data that does not fit the waiting step is kept too, and raises.
+        """
+        service = self._service
+        sent = service.signals.send(event, as_json(key), as_json(data), delivery_id=delivery_id)
+        sent.require_valid()
+        return await service.runs.continue_answered(sent.run_id) if sent.run_id else None
+
     async def resume(
         self,
         run: Run | str,

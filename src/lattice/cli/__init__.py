@@ -26,6 +26,7 @@ from lattice.cli import (
     recovering,
     running,
     serving,
+    signals,
     teaching,
     triggers,
     tuning,
@@ -34,7 +35,7 @@ from lattice.cli import (
 
 _SECTIONS = {
     "Write a workflow": ("init", "check", "prompt", "compile", "schema", "plan"),
-    "Run it": ("run", "inbox", "answer", "export"),
+    "Run it": ("run", "inbox", "answer", "signal", "signals", "export"),
     "See what happened": ("runs", "show", "costs", "replay", "fork"),
     "Recover": ("resume", "resolve", "cancel", "again"),
     "Improve it": ("teach", "eval", "tune", "learn"),
@@ -62,7 +63,7 @@ app = typer.Typer(
 )
 for _commands in (
     *(authoring, copying, costs, evaluating, inspecting, learning, mcp),
-    *(people, planning, recovering, running, serving, teaching, triggers, tuning, worker),
+    *(people, planning, recovering, running, serving, signals, teaching, triggers, tuning, worker),
 ):
     app.add_typer(_commands.app)
 

@@ -13,6 +13,7 @@ from lattice.cli.run_output import (
     line_of,
     print_dry_run,
     print_line,
+    waiting_advice,
 )
 from lattice.cli.terminal import Terminal
 from lattice.contracts.runs import FINISHED
@@ -23,10 +24,7 @@ from lattice.service.recovery import RunIsBusy
 
 _ERRORS_SHOWN = 20
 _RETRY = "To try the failed rows again: lattice resume {batch} --failed"
-_ADVICE = {
-    "waiting": "To see what the waiting rows ask: lattice inbox",
-    **dict.fromkeys(("unavailable", "timeout", "tool_error", "nothing_done"), _RETRY),
-}
+_ADVICE = dict.fromkeys(("unavailable", "timeout", "tool_error", "nothing_done"), _RETRY)
 
 
 @dataclass
@@ -49,8 +47,9 @@ class BatchPrinter:
             async with aclosing(ended):
                 async for row in ended:
                     tally.add(row.run, is_repeat=row.is_repeat)
-                    if next_step := _ADVICE.get(row.run.error_code or row.run.status):
+                    if next_step := _ADVICE.get(row.run.error_code or ""):
                         advice.add(next_step)
+                    advice.update(waiting_advice(self.service, row.run))
                     has_held |= row.run.repeat_of not in (None, row.run.run_id)
                     self._print_row(row)
                     update()
@@ -101,15 +100,16 @@ async def resume_all(terminal: Terminal, service: Service, failed: bool) -> None
             told.add(error.message)
             terminal.error(error)
 
-    statuses, batch_ids = set(), set()
+    statuses, batch_ids, advice = set(), set(), set()
     async for run in service.recovery.resume_all(failed, tell, terminal.warn):
         print_line(terminal, run)
         statuses.add(run.status)
+        advice.update(waiting_advice(service, run))
         if run.batch_id and run.status in FINISHED:
             batch_ids.add(run.batch_id)
     if not statuses:
         terminal.note("Nothing is unfinished.")
-    if "waiting" in statuses:
-        terminal.note("Only an answer moves a waiting run on: lattice inbox")
+    for next_step in sorted(advice):
+        terminal.note(next_step)
     for batch_id in sorted(batch_ids):
         terminal.note(f"To write the results: lattice export {batch_id} --out results.csv")

@@ -86,6 +86,9 @@ def show(
         else:
             run, program = service.runs.view(record), service.workflows.program(record.program)
             terminal.say("\n".join(trace_lines(run, record, program, events, full)))
+            for wait in service.signals.waits_of(record.run_id):
+                for problem in wait.problems:
+                    terminal.say(f"`{wait.step}`: {problem}")
 
     with command(as_json) as terminal:
         with_service(terminal, config, work)

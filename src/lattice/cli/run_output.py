@@ -14,13 +14,20 @@ UNSURE_ADVICE = (
     "For fewer unsure answers, give the step more `examples`. To pass them on, give it `escalate`,"
     " or an `outcome: unsure` edge to a HUMAN step. To take every guess, set `min_confidence: 0`."
 )
+_ANSWER_ADVICE = "`lattice inbox` shows what is asked, and `lattice answer` answers it."
+_SIGNAL_ADVICE = "To deliver an event: lattice signal EVENT --key KEY [JSON]"
+_TIMER_ADVICE = (
+    "Timers fire while `lattice serve` runs. With no server, run `lattice resume` once one is due."
+)
 _EXITS = {"completed": 0, "repeat": 0, "failed": FAILED, "cancelled": FAILED}
 
 
-def print_run(terminal: Terminal, service: Service, run: Run) -> None:
-    """Print a command's only run: its output, its usage, and what it asks."""
+def print_run(
+    terminal: Terminal, service: Service, run: Run, more: dict[str, Json] | None = None
+) -> None:
+    """Print a command's only run: its output, its usage, and what it waits for."""
     terminal.exit_with(exit_status(run))
-    terminal.result(run.to_json(), _pretty(run.output) if run.has_output else None)
+    terminal.result(run.to_json() | (more or {}), _pretty(run.output) if run.has_output else None)
     if terminal.as_json:
         return
     terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
@@ -33,8 +40,23 @@ def print_run(terminal: Terminal, service: Service, run: Run) -> None:
     if run.status != "completed":
         for request in service.inbox.records(run_id=run.run_id):
             terminal.note(f"{request.request_id}: {Request.of(request).ask}")
-    if run.status == "waiting":
-        terminal.note("`lattice inbox` shows what is asked, and `lattice answer` answers it.")
+        for wait in service.signals.waits_of(run.run_id):
+            terminal.note("\n  ".join((f"`{wait.step}` {wait.text}", *wait.problems)))
+    for advice in waiting_advice(service, run):
+        terminal.note(advice)
+
+
+def waiting_advice(service: Service, run: Run) -> list[str]:
+    """Say what will move a waiting run on: an answer, a signal, or the clock."""
+    if run.status != "waiting":
+        return []
+    waits = service.signals.waits_of(run.run_id)
+    applies = {
+        _ANSWER_ADVICE: not waits or any(service.inbox.records(run_id=run.run_id)),
+        _SIGNAL_ADVICE: any(each.event for each in waits),
+        _TIMER_ADVICE: any(each.deadline for each in waits) and not service.storage.has_cluster,
+    }
+    return [advice for advice, holds in applies.items() if holds]
 
 
 def print_line(terminal: Terminal, run: Run) -> None:

@@ -13,6 +13,8 @@ from lattice.lir.values import Json
 
 QUESTION = "question"
 """The type of a request that asks a person a workflow's question."""
+TIMER, EVENT = "timer", "event"
+"""The types of the requests that a WAIT makes."""
 
 _RESULTS: dict[str, type] = {
     "failure": effects.Failure,
@@ -58,6 +60,12 @@ def request_json(request: Request | effects.Effect) -> dict[str, Json]:
         case effects.SettleDoubt():
             asked = {"ask": request.reason, "schema": request.schema, "checks": request.checks}
             return {"type": "doubt", **asked, "context": {"call": request_json(request.call)}}
+        case effects.AwaitTime():
+            return {"type": TIMER, "for": request.timeout, "until": request.until}
+        case effects.AwaitEvent():
+            named = {"type": EVENT, "event": request.event, "key": request.key}
+            rules = {"schema": request.schema, "checks": request.checks}
+            return named | rules | {"timeout": request.timeout}
         case effects.FindModel():
             return {"type": "lookup", "model": request.model}
         case effects.Route():
@@ -97,6 +105,11 @@ def request_from(stored: dict[str, Json]) -> Any:
         case "doubt":
             call = request_from(stored["context"]["call"])
             return effects.SettleDoubt(call, stored["ask"], stored["schema"], stored["checks"])
+        case "timer":
+            return effects.AwaitTime(stored["for"], stored["until"])
+        case "event":
+            rules = stored["schema"], stored["checks"], stored["timeout"]
+            return effects.AwaitEvent(stored["event"], stored["key"], *rules)
         case "lookup":
             return effects.FindModel(stored["model"])
         case "route":

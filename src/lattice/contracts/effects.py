@@ -195,7 +195,29 @@ class SettleDoubt:
         """Return None, since a call in doubt stays open until a person settles it."""
 
 
-Suspension: TypeAlias = AskPerson | SettleDoubt
+@dataclass(frozen=True, slots=True)
+class AwaitTime:
+    """Waits for `timeout` seconds, or `until` a time. The result is `Returned`, with null."""
+
+    timeout: float | None = None
+    until: float | None = None
+    """In seconds since 1970."""
+
+
+@dataclass(frozen=True, slots=True)
+class AwaitEvent:
+    """Waits for a signal. The result is `Returned`, already valid, or a time-out's `Failure`."""
+
+    event: str
+    key: str
+    schema: Schema
+    checks: list[Json]
+    """As in `AskPerson`."""
+    timeout: float | None = None
+
+
+Wait: TypeAlias = AwaitTime | AwaitEvent
+Suspension: TypeAlias = AskPerson | SettleDoubt | Wait
 """An effect that holds no task and no process. The driver stores it as an open request, with a
 deadline if it has a `timeout`, and its result comes through the journal's mailbox."""
 Performed: TypeAlias = FindModel | AskHead | CallModel | CallTool | Route | ValidateType | Pause

@@ -166,6 +166,8 @@ def _encode_call_ended(ended: events.CallEnded) -> _Stored:
 
 def _encode_answer(answered: events.RequestAnswered) -> _Stored:
     data: _Data = {"attempt": answered.attempt, "result": result_json(answered.result)}
+    if answered.is_wait:
+        data["wait"] = True
     return EFFECT_ENDED, data | {"by": answered.by, "at": answered.answered_at}
 
 
@@ -179,7 +181,7 @@ def _decode_effect_ended(data: _Data) -> Payload:
     if "request" in data:
         return events.EffectPerformed(attempt, request_from(data["request"]), result)
     if "by" in data:
-        return events.RequestAnswered(attempt, result, data["by"], data["at"])
+        return events.RequestAnswered(attempt, result, data["by"], data["at"], "wait" in data)
     if "used" in data:
         used = data["used"]
         return events.CallEnded(attempt, result, _cost_from(used), used["nanos"] is None)

@@ -181,6 +181,8 @@ class RequestAnswered:
     result: Returned | Failure
     by: str | None
     answered_at: float | None
+    is_wait: bool = False
+    """It ended a WAIT, so `by` is a signal's id and not a person."""
 
 
 @dataclass(slots=True)

@@ -79,6 +79,12 @@ class Requests(Protocol):
     def overdue(self, now: float, limit: int = 256) -> list[RequestRecord]:
         """Return the open requests and waits whose deadline has passed, earliest first."""
 
+    def overdue_in(self, run_id: str, now: float) -> list[RequestRecord]:
+        """Return all of one run's requests and waits that are overdue, earliest first."""
+
+    def next_deadline(self, run_id: str) -> float | None:
+        """Return the earliest deadline among the run's open requests and waits."""
+
     def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
         """Store an answer and make its run `running`. Return False if it is too late."""
 

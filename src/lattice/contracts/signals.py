@@ -22,7 +22,7 @@ class SignalRecord:
     data: Json
     sent_at: float
     request_id: str | None = None
-    """The wait that took it."""
+    """The wait that took it, or `dropped`."""
     problem: str | None = None
     """Why the last wait that was offered it did not take it."""
 
@@ -35,6 +35,8 @@ class Signals(Protocol):
 
     def add(self, signal: SignalRecord) -> bool:
         """Store a signal. Return False, and change nothing, if its id is there already."""
+
+    def get(self, signal_id: str) -> SignalRecord | None: ...
 
     def kept(self, topic: str | None = None) -> Iterator[SignalRecord]:
         """Yield the kept signals, oldest first."""

@@ -13,6 +13,7 @@ from lattice.interpreter.llm import run_llm
 from lattice.interpreter.scope import LEFT_OUT
 from lattice.interpreter.step import Step, Work
 from lattice.interpreter.tool_op import call_tool, prepare_call
+from lattice.interpreter.wait_op import wait
 from lattice.lir import nodes
 from lattice.lir.expressions.functions import EvaluationError, text_of
 from lattice.lir.expressions.terms import ARGUMENTS
@@ -34,6 +35,8 @@ def run_node(node: nodes.Node, step: Step) -> NodeWork:
             return (yield from _typed((yield from run_llm(node, step)), node, step))
         if isinstance(node, nodes.Human):
             return (yield from ask_person(node, step, gated_calls(node, step)))
+        if isinstance(node, nodes.Wait):
+            return (yield from wait(node, step))
         return _checked((yield from _compute(node, step)), node, step)
     except EvaluationError as error:
         return Outcome.failed(error.code, error.message)

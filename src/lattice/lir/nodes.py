@@ -136,6 +136,21 @@ class Human(BaseNode):
     permits: tuple[Permit, ...] = ()
 
 
+class Wait(BaseNode):
+    """Suspends for a `duration`, until a `time`, or until an `event` comes with this `key`.
+
+    An event's data is the result, and `result` is its schema. A timer's result is null.
+    """
+
+    op: Literal["WAIT"] = "WAIT"
+    duration: Expression | None = None
+    time: Expression | None = None
+    timezone: str | None = None
+    event: str | None = None
+    key: Expression | None = None
+    timeout: float | None = None
+
+
 class Pack(BaseNode):
     """Holds a value. `pick` keeps paths such as `lines[*].amount`, and the limits trim the rest."""
 
@@ -300,7 +315,7 @@ class Write(LlmNode):
 Calling: TypeAlias = ToolCall | AgentCall
 AnyLlmNode: TypeAlias = Classify | Extract | Choose | Write
 Nesting: TypeAlias = Map | Loop | Call | AgentRun
-Leaf: TypeAlias = Calling | Human | Pack | Merge | Switch | Fail | AnyLlmNode
+Leaf: TypeAlias = Calling | Human | Wait | Pack | Merge | Switch | Fail | AnyLlmNode
 """A node with no body."""
 Node: TypeAlias = Annotated[Leaf | Nesting, Field(discriminator="op")]
 

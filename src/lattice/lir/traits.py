@@ -12,7 +12,7 @@ class Traits(NamedTuple):
 
     summary_keys: tuple[str, ...]
     """The keys that say most about a node. An outline shows the first that is set."""
-    answered_by: Literal["model", "callee", "person"] | None = None
+    answered_by: Literal["model", "callee", "person", "signal"] | None = None
     """Who gives its result, if the run does not compute it. A callee is a tool or an agent."""
     may_be_unsure: bool = False
     retries: bool = False
@@ -20,7 +20,7 @@ class Traits(NamedTuple):
     suspends: bool = False
     """It waits, with no process, for a valid result from outside, and fails only by its `timeout`.
 
-    A dry run leaves it out.
+    A dry run does not wait for it.
     """
 
 
@@ -33,6 +33,7 @@ TRAITS: dict[str, Traits] = {
     "AGENT": Traits(("agent", "agents", "task"), "callee", may_be_unsure=True, retries=True),
     "AGENT_RUN": Traits((), "callee", may_be_unsure=True),  # What a built-in AGENT is lowered to.
     "HUMAN": Traits(("corrects", "ask"), "person", suspends=True),
+    "WAIT": Traits(("event", "for", "until", "duration", "time"), "signal", suspends=True),
     "PACK": Traits(("value",)),
     "MERGE": Traits(("values",)),
     "SWITCH": Traits(("value",)),

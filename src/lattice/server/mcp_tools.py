@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from mcp import types
 
-from lattice.lir.nodes import Human
 from lattice.lir.program import Program
 from lattice.lir.schema import Schema, map_subschemas
+from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.reading.runs import Run
@@ -43,8 +43,8 @@ def tool_name(program: Program) -> str:
 
 def workflow_tool(program: Program) -> types.Tool:
     description = program.description or f"Runs the workflow {program.name}."
-    if _asks_people(program):
-        description += f" It may wait for a person; {GET_RUN} then gives the result later."
+    if _suspends(program):
+        description += f" It may have to wait; {GET_RUN} then gives the result later."
     return types.Tool(
         name=tool_name(program),
         description=description,
@@ -92,6 +92,8 @@ def result_of(run: Run, requests: Iterable[Request], *, may_answer: bool) -> dic
         "in_doubt": f"A person must find out whether a call acted, so {later}.",
     }
     asked = [{key: getattr(each, key) for key in _REQUEST["required"]} for each in requests]
+    if not asked:
+        advice["waiting"] = f"It is waiting for a time or an event, so {later}."
     details = {"error": run.error, "requests": asked, "next": advice.get(run.status)}
     return (
         {"run_id": run.run_id, "status": run.status}
@@ -131,7 +133,7 @@ def _annotations(programs: list[Program]) -> types.ToolAnnotations:
     """Derive hints from the declared effects. A `key` earns none: a failed run frees its key."""
     called = [each for p in programs for each in (*p.tools.values(), *p.agents.values())]
     changes_things = any(each.effect != "read" for each in called)
-    only_reads = not changes_things and not any(map(_asks_people, programs))
+    only_reads = not changes_things and not any(map(_suspends, programs))
     return types.ToolAnnotations(
         read_only_hint=only_reads,
         destructive_hint=changes_things,
@@ -140,8 +142,8 @@ def _annotations(programs: list[Program]) -> types.ToolAnnotations:
     )
 
 
-def _asks_people(program: Program) -> bool:
-    return any(isinstance(node, Human) for _, node in program.graph.walk())
+def _suspends(program: Program) -> bool:
+    return any(TRAITS[node.op].suspends for _, node in program.graph.walk())
 
 
 def _taking(fields: dict[str, Schema]) -> Schema:

@@ -12,8 +12,8 @@ from lattice.contracts.event_codec import decode
 from lattice.contracts.events import RunResumed, RunStarted
 from lattice.lir.errors import ConfigError, JournalError, LatticeError
 from lattice.runtime.actions import batches
+from lattice.runtime.driving import timers
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.people import mailbox
 
 if TYPE_CHECKING:
     from lattice.cluster.client import Temporal
@@ -23,7 +23,7 @@ _FORCE_SECONDS = 30
 """An owner that lives, and has lost its turn, gets this long to finish its calls and let go."""
 _LOOK_AGAIN_SECONDS = 5
 _REFUSAL_SECONDS = 60
-_SOONEST_TIMER = 0.05
+_SOONEST_TIMER, _LONGEST_TIMER = 0.05, 365 * 86_400.0
 _BEATS_A_HEALTH_CHECK, _BEATS_A_SWEEP = 5, 60
 
 
@@ -51,7 +51,7 @@ class Cluster:
                 self._cluster.send()
                 self._engine.release_leftovers()
                 if beat % _BEATS_A_SWEEP == 0:  # A run that began with no cluster has no timer.
-                    self._engine.fire_time_outs()
+                    self._engine.fire_timers()
                 if beat % _BEATS_A_HEALTH_CHECK == 0:
                     await self._cluster.temporal.require_namespace()
             except LatticeError as error:
@@ -106,18 +106,17 @@ class Cluster:
         return entries[-1].in_python
 
     def _standing(self, run_id: str) -> WorkerResult:
-        """Return the run's status and next timer, first timing out its overdue requests."""
+        """Return the run's status and next timer, first firing those that are due."""
         if (run := self._journal.runs.get(run_id)) is None:
             raise self._not_in_journal()
         if run.status not in ("waiting", "in_doubt"):
             return WorkerResult(run.status)
-        timed = [each for each in self._journal.requests.open(run_id=run_id) if each.deadline]
-        if overdue := [each for each in timed if not mailbox.is_open(each)]:
-            for request in overdue:
-                mailbox.time_out(self._journal, request)
+        if timers.fire_in_run(self._journal, run_id):
             return self._standing(run_id)
-        waits = (max((each.deadline or 0) - time.time(), _SOONEST_TIMER) for each in timed)
-        return WorkerResult(run.status, min(waits, default=None))
+        if (deadline := self._journal.requests.next_deadline(run_id)) is None:
+            return WorkerResult(run.status)
+        seconds = min(max(deadline - time.time(), _SOONEST_TIMER), _LONGEST_TIMER)
+        return WorkerResult(run.status, seconds)
 
     def _not_in_journal(self) -> ConfigError:
         problem = (

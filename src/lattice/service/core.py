@@ -1,6 +1,7 @@
 """`Service`: owns an engine, and offers what can be done with it in parts."""
 
 import os
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager
 from functools import cached_property
@@ -166,16 +167,18 @@ class Service:
         return self._engine.telemetry.span(name)
 
     def start_clock(self, *, takes_over: bool = False) -> None:
-        """From now on, fire time-outs as they fall due.
+        """From now on, fire timers as they fall due.
 
         With `takes_over`, also resume the runs that stopped elsewhere for want of what is here.
         """
         self._engine.start_clock(takes_over=takes_over)
 
     async def catch_up(self) -> None:
-        """Let the time-outs that are due take effect, so that what is read next is current."""
-        self._engine.fire_time_outs()
+        """Let the timers that are due take effect, so that what is read next is current."""
+        now = time.time()
         await self.idle()
+        while self._engine.fire_timers(now):
+            await self.idle()
 
     async def idle(self) -> None:
         """Wait until this process is driving no run."""

@@ -13,6 +13,7 @@ from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.reopening import RunIsBusy, can_reopen, reached_cap
+from lattice.runtime.driving import timers
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
 from lattice.runtime.reading.runs import Run
@@ -54,8 +55,8 @@ class Recovery:
         Only the journal's errors stop it. `on_error` gets the others, with the run's id if any.
         """
         journal = self._engine.journal
-        self._engine.fire_time_outs()
         for run_id in journal.runs.unfinished(UNFINISHED | {"failed"} if failed else UNFINISHED):
+            timers.fire_in_run(journal, run_id)
             record = self._runs.record(run_id)
             if record.status == "running" or can_reopen(record):
                 try:

@@ -1,14 +1,13 @@
 """Delivering events to the runs that wait for them."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from lattice.contracts.signals import SignalRecord
-from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
 from lattice.runtime.driving import signals
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.signals import Delivery
+from lattice.runtime.reading.waits import PendingWait, pending_waits
 
 __all__ = ["Delivery", "Signals"]
 
@@ -29,10 +28,17 @@ class Signals:
         """
         delivery = signals.send(self._engine.journal, event, key, data, delivery_id)
         if delivery.status == "delivered" and delivery.run_id:
-            with suppress(LatticeError):  # The signal is safe, and the run shows why it stopped.
-                self._engine.take_up(delivery.run_id)
+            self._engine.wake(delivery.run_id)
         return delivery
 
     def kept(self) -> Iterator[SignalRecord]:
         """Yield the signals that no wait has taken yet, oldest first."""
         return self._engine.journal.signals.kept()
+
+    def drop(self, signal_id: str) -> None:
+        """Discard a kept signal, so that no run takes it."""
+        signals.drop(self._engine.journal, signal_id)
+
+    def waits_of(self, whole_id: str, limit: int = 20) -> list[PendingWait]:
+        """Return what a run's WAIT steps are waiting for, oldest first."""
+        return pending_waits(self._engine.journal, whole_id, limit)

@@ -14,6 +14,7 @@ from opentelemetry.trace import Span, StatusCode, set_span_in_context, use_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from lattice.contracts import events
+from lattice.contracts.effects import AwaitEvent, AwaitTime
 from lattice.contracts.event_codec import RUN_RESUMED, RUN_STARTED, RUN_STATUS, decode
 from lattice.contracts.events import Event
 from lattice.contracts.runs import RunRecord
@@ -120,6 +121,10 @@ class Observer(Telemetry):
                 pass
             case events.RunSettled() | events.RunForked():
                 self._leave(event.run_id, payload.status, event.at)
+            case events.RequestOpened(request=AwaitTime() | AwaitEvent()):
+                self._note(watched, event, payload, "wait_began")
+            case events.RequestAnswered(is_wait=True):
+                self._note(watched, event, payload, "wait_ended")
             case events.RequestOpened():
                 self._note(watched, event, payload, "asked_person")
             case events.RequestAnswered():

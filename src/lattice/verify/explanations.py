@@ -92,6 +92,8 @@ def _wording(node: nodes.Node) -> tuple[str, str, str]:
             return "the model", "answers", "gives no valid answer"
         case "person":
             return "a person", "answers", "does not answer in time"
+        case "signal":
+            return "the event", "brings", "does not come in time"
         case "callee":
             assert isinstance(node, nodes.Calling | nodes.AgentRun)
             return f"`{node.callee}`", "returns", "fails"

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import assert_never
 
 from lattice.lir import nodes
+from lattice.lir.expressions import Expression
 from lattice.lir.ladder import needs_confidence
 from lattice.lir.schema import Schema, once_filled, types_of
 from lattice.lir.values import Json, compact, path_steps
@@ -29,7 +30,7 @@ class SymbolicResult:
     is_valid: Formula = FALSE
     """The value has passed its schema and checks even though the node is unsure."""
     is_answer: bool = False
-    """It comes from a model, a tool or a person."""
+    """It comes from a model, a tool, a person or a signal."""
 
 
 def prepare(visit: Visit, evaluation: Evaluation) -> None:
@@ -40,9 +41,13 @@ def prepare(visit: Visit, evaluation: Evaluation) -> None:
         given = evaluation.value(node.args.term, {})
         evaluation.need(given.is_a("object"))
         visit.args = reshaping.arguments(given, visit.tool_schema)
-        if node.key is not None:
-            key = evaluation.value(node.key.term, {})
-            evaluation.need(~key.is_a("null") & ~same(key, constant("")))
+        _need_key(node.key, evaluation)
+
+
+def _need_key(expression: Expression | None, evaluation: Evaluation) -> None:
+    if expression is not None:
+        key = evaluation.value(expression.term, {})
+        evaluation.need(~key.is_a("null") & ~same(key, constant("")))
 
 
 def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> SymbolicResult:
@@ -69,6 +74,12 @@ def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> SymbolicR
             claim_fit(visit, program.agents[node.agent].arguments, evaluation)
         case nodes.Human():
             evaluation.value(node.ask.term, {})
+        case nodes.Wait(key=None):
+            for expression in filter(None, (node.duration, node.time)):
+                evaluation.value(expression.term, {})
+            return SymbolicResult(NULL)
+        case nodes.Wait():
+            _need_key(node.key, evaluation)
         case _:
             assert_never(node)
     return SymbolicResult(unknown(node.result, evaluation.width), is_answer=True)

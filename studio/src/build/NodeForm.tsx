@@ -35,6 +35,7 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
   const usual = [
     ...(op.startsWith("LLM_") ? ["input"] : []),
     ...(schema?.required ?? []),
+    ...(op === "WAIT" ? ["for", "until", "event", "key", "timeout"] : []),
     ...USUAL,
     isJoin && "join",
   ];
@@ -44,7 +45,7 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
     at,
     schema,
     references([key]: readonly (string | number)[]) {
-      if (key !== "checks" && key !== "until") return seen;
+      if (key !== "checks" && (key !== "until" || op === "WAIT")) return seen;
       const result = withFields(bench, "$out", "the result", resultOf(bench, path));
       return [...result, ...conditionsOn(result), ...seen];
     },

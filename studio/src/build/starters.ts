@@ -71,6 +71,7 @@ function starter(project: Project, op: string, { scope, after }: Spot): JsonObje
     LLM_CHOOSE: { input, from: first("array") ?? null },
     LLM_WRITE: { input, instruction: "Summarise this.", max_words: 60 },
     HUMAN: { ask: "Go ahead?" },
+    WAIT: { for: "1d" },
     AGENT: { task: input, ...(agent && !otherAgent && { agent: agent.name }) },
     CALL: { input: "$in" },
     SWITCH: { value: nearest },

@@ -35,7 +35,7 @@ export function useWatchedRun(runId: string | null) {
 
 /** What has stopped the run, and what a person can do about it. */
 export function Standing({ run, progress }: { run: Run; progress: Progress }) {
-  const { open_questions, first_question, doubts } = progress;
+  const { open_questions, first_question, doubts, waits } = progress;
   const review = (
     <Link className="button small" href={`/review/${first_question}`}>
       Review
@@ -55,6 +55,11 @@ export function Standing({ run, progress }: { run: Run; progress: Progress }) {
           Waiting for a person to answer {counted(open_questions, "question")}.
         </Notice>
       )}
+      {waits.map(({ step, text, problems }) => (
+        <Notice key={step} tone="warn">
+          {[`${step} ${text}`, ...problems].join(". ")}.
+        </Notice>
+      ))}
       {run.repeat_of && (
         <Notice>
           {run.status === "repeat"

@@ -65,7 +65,7 @@ function Standing({ batch }: { batch: Batch }) {
       )}
       {counts.waiting > 0 && (
         <Notice tone="warn" action={review}>
-          Waiting for a person to answer {counted(counts.waiting, "row")}.
+          Waiting for a person, an event or a time: {counted(counts.waiting, "row")}.
         </Notice>
       )}
       <UnsureRows batch={batch} />

@@ -1,6 +1,7 @@
 """The Python builder: a method for each op, whose keywords are that op's keys in a file."""
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date
 from enum import Enum
 from os import PathLike
 from typing import Any, Protocol, TypeAlias, get_args
@@ -119,6 +120,22 @@ class Steps:
         return self._add(
             id, "HUMAN", keys | {"schema": self._workflow._keep_type(schema), "corrects": target}
         )
+
+    def wait(
+        self,
+        id: str,
+        duration: object = None,
+        *,
+        until: object = None,
+        key: object = None,
+        schema: object = None,
+        **keys: Any,
+    ) -> Ref:
+        """Add a WAIT: for a duration, `until` a time, or for an `event` with a `key`."""
+        until = until.isoformat() if isinstance(until, date) else until
+        values = {"for": duration, "until": until, "key": key}
+        trees = {name: tree_of(each, caller()) for name, each in values.items() if each is not None}
+        return self._add(id, "WAIT", keys | trees | {"schema": self._workflow._keep_type(schema)})
 
     def pack(self, id: str, value: object, **keys: Any) -> Ref:
         """Add a PACK, which holds a value, made smaller if asked."""

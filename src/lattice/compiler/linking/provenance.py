@@ -230,7 +230,7 @@ class _Trace:
                 return inside.term(node.body.output.term, {}, fields)
             case nodes.ToolCall():
                 return self._from_tool(node)
-            case nodes.Classify() | nodes.Human() | nodes.Fail():
+            case nodes.Classify() | nodes.Human() | nodes.Wait() | nodes.Fail():
                 return NO
             case _:
                 assert_never(node)

@@ -13,7 +13,7 @@ from operator import and_, or_
 from lattice.compiler.lowering.context import Lowered, NodeContext
 from lattice.compiler.lowering.edges import TypedEdge, lower_edges
 from lattice.compiler.lowering.guards import guards_at
-from lattice.compiler.lowering.ops import agent, calls, data, llm, nesting
+from lattice.compiler.lowering.ops import agent, calls, data, llm, nesting, waits
 from lattice.compiler.parsing.findings import refusal
 from lattice.compiler.parsing.syntax import EdgeAst, NodeAst
 from lattice.compiler.typechecking import types
@@ -78,6 +78,7 @@ LOWERINGS: dict[str | None, Callable[[NodeContext], Lowered]] = {
     "TOOL_CALL": calls.lower_tool_call,
     "AGENT": partial(agent.lower_agent, lower_graph),
     "HUMAN": calls.lower_human,
+    "WAIT": waits.lower_wait,
     "PACK": data.lower_pack,
     "MERGE": data.lower_merge,
     "SWITCH": data.lower_switch,

@@ -177,6 +177,16 @@ OPS: dict[str, Form] = {
         "corrects": _NAME("An earlier node, whose schema, checks and candidate are used."),
         "timeout": _DURATION("How long to wait before the node fails."),
     },
+    "WAIT": NODE
+    | {
+        "for": _VALUE("How long to wait, such as `2d`. Give this, `until` or `event`."),
+        "until": _VALUE("The date or time to wait for, such as `2030-03-01T09:00+01:00`."),
+        "timezone": _NAME("The zone of an `until` that has no offset, such as Europe/Berlin."),
+        "event": _NAME("The event to wait for, which a signal delivers."),
+        "key": _VALUE("Which signal of that event is for this run, such as `$in.order_id`."),
+        "schema": _SCHEMA("The schema of the event's data. Default: any value."),
+        "timeout": _DURATION("How long to wait for the event before the node fails."),
+    },
     "PACK": NODE
     | {
         "value": _VALUE("The value to hold.", required=True),

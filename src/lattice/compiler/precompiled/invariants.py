@@ -143,6 +143,10 @@ def _dangling(program: Program, node: nodes.Node, place: _Place) -> str | None:
             return "one of its agents has no signature"
         case nodes.Human(corrects=str(target)) if not place.follows(target):
             return f"`{target}` does not come before it"
+        case nodes.Wait() if sum(map(bool, (node.duration, node.time, node.event))) != 1:
+            return "it must have one of a duration, a time and an event"
+        case nodes.Wait() if (node.event is None) != (node.key is None):
+            return "it must have both an event and a key, or neither"
         case nodes.LlmNode(examples=str(key)) if key not in program.examples:
             return "its examples are missing"
         case nodes.Classify(unlabelled=str(key)) if key not in program.unlabelled:

@@ -106,6 +106,16 @@ class SqlRequests:
             f"{_IS_PENDING} AND deadline <= ? ORDER BY deadline LIMIT ?", now, limit
         )
 
+    def overdue_in(self, run_id: str, now: float) -> list[RequestRecord]:
+        # Adding 0 keeps a planner from walking every run's deadlines.
+        condition = f"run_id = ? AND {_IS_PENDING} AND deadline + 0 <= ? ORDER BY deadline + 0"
+        return self._select(condition, run_id, now)
+
+    def next_deadline(self, run_id: str) -> float | None:
+        sql = f"SELECT min(deadline + 0) FROM requests WHERE run_id = ? AND {_IS_PENDING}"
+        deadline: float | None = self._database.value(sql, run_id)
+        return deadline
+
     def answer(self, request_id: str, answer: dict[str, Json], by: str | None, at: float) -> bool:
         is_open = f"request_id = ? AND {_IS_PENDING}"
         self._database.lock("others' runs")

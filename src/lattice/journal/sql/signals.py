@@ -27,6 +27,10 @@ class SqlSignals:
         rest = dump(signal.data), signal.sent_at, signal.request_id, signal.problem
         return bool(self._database.change(f"{sql} ON CONFLICT DO NOTHING", *names, *rest))
 
+    def get(self, signal_id: str) -> SignalRecord | None:
+        sql = f"SELECT rowid, {_COLUMNS} FROM signals WHERE signal_id = ?"
+        return next(self._database.decode(_record, self._database.query(sql, signal_id)), None)
+
     def kept(self, topic: str | None = None) -> Iterator[SignalRecord]:
         where, after = Where(), 0
         where.add("request_id IS NULL AND sent_at > ?", _oldest_kept())

@@ -6,6 +6,7 @@ from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.interpreter.tool_op import KEY_CONFLICT
 from lattice.lir.errors import LatticeError
 from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.driving import timers
 from lattice.runtime.driving.budget import CapReached
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
@@ -44,7 +45,7 @@ def reopen(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -
         caps.apply_to(run)
         return True
 
-    engine.fire_time_outs()
+    timers.fire_in_run(engine.journal, run.run_id)
     if not engine.take_up(run.run_id, amend) and not engine.is_driving(run.run_id):
         raise RunIsBusy(
             f"run {run.run_id} is already being run by another process",

@@ -39,6 +39,7 @@ from lattice.runtime.driving.model_calls import ModelCalls
 from lattice.runtime.driving.probing import Probes
 from lattice.runtime.driving.route_calls import RouteCalls
 from lattice.runtime.driving.tool_calls import ToolCalls
+from lattice.runtime.driving.waits import Waits
 from lattice.runtime.ledger.fingerprints import Fingerprints
 from lattice.runtime.ledger.guard import RepeatGuard
 from lattice.runtime.ledger.matching import CallLedger
@@ -80,6 +81,7 @@ class Driver:
         ledger: CallLedger,
         holds: Counter[str],
         on_late_result: Callable[[Address, Json], None],
+        wake: Callable[[str], None],
         telemetry: Telemetry,
         probes: Probes,
         *,
@@ -95,6 +97,7 @@ class Driver:
         self._guard = RepeatGuard(ledger, log, runnable, history)
         self._tools = ToolCalls(log, reservations, runnable, self._guard, on_late_result, probes)
         self._routes = RouteCalls(log, runnable, history)
+        self._waits = Waits(log, wake)
         self._history = history
         self._tasks: dict[Address, asyncio.Task[object]] = {}
         self._finished: deque[Address] = deque()
@@ -125,7 +128,7 @@ class Driver:
         self._wake.set()
 
     async def drive(self) -> None:
-        """Go on until the run ends, must wait for a person, or is interrupted."""
+        """Go on until the run ends, must wait, or is interrupted."""
         try:
             while not self._is_interrupted:
                 self._take_in_results()
@@ -182,13 +185,16 @@ class Driver:
             self._is_cancelled = True
             self._stop(CANCELLED)
         self._follow_machine()
+        self._waits.catch_up()
         for request in self._journal.requests.answered(self._run.run_id):
             address = Address(request.step, request.attempt)
+            if request.topic:  # The answer before may have withdrawn it, which frees its signal.
+                self._follow_machine()
             if (asked := self._asked.pop(address, None)) is None:
                 continue
             result = result_from(request.answer)
             self._close(address)
-            signed = request.answered_by, request.answered_at
+            signed = request.answered_by, request.answered_at, isinstance(asked, effects.Wait)
             self._log.add(address.step, events.RequestAnswered(address.attempt, result, *signed))
             if isinstance(asked, effects.SettleDoubt):
                 self._guard.resolve(address.step, asked.call, result)
@@ -288,6 +294,8 @@ class Driver:
         self._asked[address] = asked
         if address in self._left_open:
             self._left_open.remove(address)
+            if isinstance(asked, effects.Wait):
+                self._waits.watch(request_id_of(self._run.run_id, address), asked)
             return
         run, request_id = self._run, request_id_of(self._run.run_id, address)
         event = self._log.add(
@@ -303,6 +311,9 @@ class Driver:
             event.at,
             deadline,
         )
+        if isinstance(asked, effects.Wait):
+            self._waits.store(request, asked)
+            return
         if isinstance(asked, effects.AskPerson) and (prints := self._gated_by(asked)):
             with self._log.committing():
                 self._add_approval(request, asked, prints)
@@ -344,6 +355,8 @@ class Driver:
 
     def _withdraw_request(self, address: Address, request: Request) -> None:
         self._close(address)
+        if isinstance(request, effects.AwaitEvent):
+            self._waits.withdraw(request_id_of(self._run.run_id, address), request)
         self._log.add(address.step, events.EffectWithdrawn(address.attempt, request_type(request)))
 
     def _close(self, address: Address) -> None:
@@ -356,6 +369,7 @@ class Driver:
         while self._left_open:
             address = self._left_open.pop()
             self._withdraw_request(address, self._history.effects[address].request)
+        self._waits.catch_up()
         with self._log.committing():
             if outcome is not None:
                 run.status, run.outcome = status_of(outcome), outcome_json(outcome)

@@ -18,17 +18,17 @@ from lattice.contracts.outcomes import Outcome
 from lattice.contracts.runs import FINISHED, RunRecord
 from lattice.lir.errors import ConfigError, JournalError, LatticeError, UsageError
 from lattice.lir.values import Json
-from lattice.runtime.driving import leases
+from lattice.runtime.driving import leases, timers
 from lattice.runtime.driving.driver import POLL_SECONDS, Driver, status_of
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.driving.probing import Probes, has_crashed
 from lattice.runtime.driving.resources import Options, Resources, has_all_it_needs
-from lattice.runtime.people import mailbox
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.bindings import Provided
 from lattice.runtime.setup.checking import Runnable
 
 _POLLS_A_TAKE_OVER = 5
+_WOKEN_AT_ONCE = 256
 _MISSING_PARTS = ("missing_tool", "missing_model", "missing_type")
 
 Amend = Callable[[RunLog, History], bool]
@@ -40,7 +40,7 @@ def new_id(kind: str) -> str:
 
 
 class Engine(Resources):
-    """Claims runs, drives each in a task of its own or hands it to workers, and fires time-outs.
+    """Claims runs, drives each in a task of its own or hands it to workers, and fires timers.
 
     Only `lattice.service` and the actions below it hold one.
     """
@@ -57,13 +57,15 @@ class Engine(Resources):
         self._late: set[asyncio.Task[None]] = set()
         self._unreleased: set[str] = set()
         """Runs that the journal may have failed to let go of, as when its disk is full."""
+        self._woken: set[str] = set()
+        """Runs that timers have set going, and that may still be driven here."""
         self._holds: Counter[str] = Counter()
         self._watched: Counter[Hashable] = Counter()
         self._clock: asyncio.Task[None] | None = None
         self._is_closed = False
 
     def start_clock(self, *, takes_over: bool = False) -> None:
-        """From now on, fire the time-outs of requests as they fall due.
+        """From now on, fire the timers of waits and questions as they fall due.
 
         With `takes_over`, also carry on runs that stopped elsewhere for want of what is here.
         """
@@ -201,15 +203,27 @@ class Engine(Resources):
         while self._driving or self._late:
             await asyncio.wait([*self._late, *(task for _, task in self._driving.values())])
 
-    def fire_time_outs(self) -> None:
+    def fire_timers(self, now: float | None = None) -> bool:
+        """Fire the earliest timers that are due, and resume their runs. Say whether any was.
+
+        If very many fall due together, the rest stay in the journal until these runs have stopped.
+        """
         if not self._has_journal():
-            return
-        overdue = self.journal.requests.overdue(time.time(), 2**31)
+            return False
+        self._woken.intersection_update(self._driving)
+        room = _WOKEN_AT_ONCE - len(self._woken)
+        overdue = self.journal.requests.overdue(now or time.time(), room)
         for request in overdue:
-            mailbox.time_out(self.journal, request)
+            timers.fire(self.journal, request)
         for run_id in dict.fromkeys(request.run_id for request in overdue):
-            with suppress(LatticeError):  # Its tools are elsewhere; `resume` there finishes it.
-                self.take_up(run_id)
+            self.wake(run_id)
+            self._woken.add(run_id)
+        return bool(overdue)
+
+    def wake(self, run_id: str) -> None:
+        """Resume a run that has a new result in its mailbox, if it can go on here."""
+        with suppress(LatticeError):  # Its tools are elsewhere; `resume` there finishes it.
+            self.take_up(run_id)
 
     def release_leftovers(self) -> None:
         for run_id in self._unreleased.difference(self._driving):
@@ -238,6 +252,7 @@ class Engine(Resources):
             self.ledger,
             self._holds,
             late,
+            self.wake,
             self.telemetry,
             probes,
             dry_run=self.is_dry_run,
@@ -274,7 +289,7 @@ class Engine(Resources):
         for poll in count(1):
             with suppress(LatticeError):  # The next command that needs the journal reports it.
                 self.release_leftovers()
-                self.fire_time_outs()
+                self.fire_timers()
                 if takes_over and poll % _POLLS_A_TAKE_OVER == 0 and self._has_journal():
                     self._take_over()
             await asyncio.sleep(POLL_SECONDS)

@@ -15,8 +15,8 @@ from lattice.contracts.effects import Returned
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.signals import SignalRecord
-from lattice.lir.errors import UsageError
-from lattice.lir.values import Json, compact, digest, json_fault
+from lattice.lir.errors import LatticeError, UsageError
+from lattice.lir.values import Json, compact, digest, json_fault, preview
 from lattice.lir.waits import name_text
 from lattice.runtime.people import mailbox
 
@@ -36,6 +36,16 @@ class Delivery:
     """The run that took it, or that it does not fit."""
     problem: str | None = None
     """Why it is invalid."""
+
+    def require_valid(self) -> None:
+        """Raise if the signal did not fit, for a sender who is there to be told."""
+        if self.status == "invalid":
+            raise LatticeError(
+                f"the event does not fit what run {self.run_id} waits for: {self.problem}",
+                fix=f"send one that does. The run waits on, and this is kept as {self.signal_id}",
+                code="invalid_event",
+                details={"signal_id": self.signal_id, "run_id": self.run_id},
+            )
 
 
 def topic_of(event: str, key: str) -> str:
@@ -61,15 +71,15 @@ def send(journal: Journal, event: str, key: Json, data: Json, delivery_id: str |
         return _offer_to_waits(journal, signal)
 
 
-def collect(journal: Journal, request_id: str, topic: str) -> None:
-    """Give a wait that has just been stored the oldest kept signal that fits it."""
+def collect(journal: Journal, wait: RequestRecord) -> None:
+    """Give a stored wait the oldest kept signal that fits it, and that came by its deadline."""
+    if wait.topic is None or wait.state != "waiting":
+        return
     with journal.transaction():
-        journal.signals.lock(topic)
-        for signal in journal.signals.kept(topic):
-            wait = journal.requests.get(request_id)
-            if wait is None or wait.state != "waiting":
-                return
-            if _offer(journal, signal, wait).status == "delivered":
+        journal.signals.lock(wait.topic)
+        for signal in journal.signals.kept(wait.topic):
+            is_late = wait.deadline is not None and signal.sent_at > wait.deadline
+            if is_late or _offer(journal, signal, wait).status != "invalid":
                 return
 
 
@@ -85,6 +95,18 @@ def pass_on(journal: Journal, topic: str) -> list[str]:
             if delivery.status == "delivered":
                 woken.append(delivery.run_id)
         return woken
+
+
+def drop(journal: Journal, signal_id: str) -> None:
+    """Discard a kept signal. Its id is still remembered, so sending it again does nothing."""
+    with journal.transaction(durable=True):
+        if signal := journal.signals.get(signal_id):
+            journal.signals.lock(signal.topic)
+            signal = journal.signals.get(signal_id)
+        if signal is None or signal.request_id:
+            problem = f"no signal is kept as {preview(signal_id)}"
+            raise UsageError(problem, fix="`lattice signals` lists them", code="unknown_signal")
+        journal.signals.mark_taken(signal_id, "dropped")
 
 
 def _offer_to_waits(journal: Journal, signal: SignalRecord) -> Delivery:

@@ -11,11 +11,13 @@ from lattice.contracts.codec import request_from, result_from, result_json
 from lattice.contracts.effects import (
     Address,
     AskPerson,
+    AwaitTime,
     Correction,
     Failure,
     Returned,
     SettleDoubt,
     Suspension,
+    Wait,
 )
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
@@ -167,7 +169,7 @@ def question_counts(journal: Journal) -> dict[str, int]:
 
 
 def find_request(journal: Journal, request_id: str) -> RequestRecord:
-    if record := journal.requests.get(request_id):
+    if (record := journal.requests.get(request_id)) and not isinstance(asked_in(record), Wait):
         return record
     fix = "`lattice inbox` lists the open ones, in the project's folder or with --config"
     problem = f"there is no request {preview(request_id)}"
@@ -246,6 +248,7 @@ def was_answered_with(request: RequestRecord, value: Json) -> bool:
 def validate_answer(request: RequestRecord, answer: Json) -> Json:
     """Validate an answer as a model's would be, and return it as its run will get it."""
     asked = asked_in(request)
+    assert not isinstance(asked, AwaitTime)
     correction = asked.context.correction if isinstance(asked, AskPerson) else None
     options, is_none = _options(correction), answer is None and "null" in types_of(asked.schema)
     if correction and options is not None and not is_none:

@@ -7,13 +7,14 @@ from typing import Literal, TypeAlias
 from pydantic import ConfigDict
 
 from lattice.contracts import events
-from lattice.contracts.effects import Failure, Returned, Route, SettleDoubt
+from lattice.contracts.effects import Failure, Returned, Route, SettleDoubt, Wait
 from lattice.contracts.event_codec import decode, encode
 from lattice.contracts.events import Event
 from lattice.contracts.heads import Guess
 from lattice.contracts.models import ModelReply
 from lattice.lir.values import Json, as_text, to_usd
 from lattice.runtime.reading.steps import Ending
+from lattice.runtime.reading.waits import describe
 from lattice.runtime.wording import call_text
 
 
@@ -206,7 +207,14 @@ def moves_of(recorded: Iterable[Event]) -> list[Move]:
     begun: dict[int, ModelMove | ToolMove | PersonMove] = {}
     for event in recorded:
         payload = decode(event)
-        if isinstance(payload, events.EffectStarted):
+        if isinstance(payload, events.RequestOpened) and isinstance(payload.request, Wait):
+            moves.append(NoteMove(at=event.at, text=describe(payload.request, event.at)))
+        elif isinstance(payload, events.RequestAnswered) and payload.is_wait:
+            if payload.by:
+                moves.append(NoteMove(at=event.at, text=f"took the signal {payload.by}"))
+        elif isinstance(payload, events.EffectWithdrawn) and payload.attempt not in begun:
+            moves.append(NoteMove(at=event.at, text="stopped waiting"))
+        elif isinstance(payload, events.EffectStarted):
             begun[payload.attempt] = _begun(payload, event.at)
             moves.append(begun[payload.attempt])
         elif isinstance(payload, events.EffectWithdrawn):
@@ -234,6 +242,7 @@ def _begun(started: events.EffectStarted, at: float) -> ModelMove | ToolMove | P
         case events.ToolCallStarted(request=call):
             return ToolMove(at=at, call=call_text(call.name, call.args), effect=call.effect)
     asked, request_id = started.request, started.request_id
+    assert not isinstance(asked, Wait)
     if isinstance(asked, SettleDoubt):
         return PersonMove(at=at, kind="doubt", request_id=request_id, ask=asked.reason, permits=[])
     permits = [call_text(each["tool"], each["args"]) for each in asked.context.permits]

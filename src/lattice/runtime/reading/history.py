@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lattice.contracts import events
-from lattice.contracts.codec import QUESTION, request_json
+from lattice.contracts.codec import EVENT, QUESTION, TIMER, request_json
 from lattice.contracts.effects import (
     Address,
     CallModel,
@@ -16,6 +16,7 @@ from lattice.contracts.effects import (
     Returned,
     SettleDoubt,
     ValidateType,
+    Wait,
 )
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
@@ -158,6 +159,15 @@ class History(PriorProgress):
                 return recorded.result
         return None
 
+    def last_wait(self, step: str) -> tuple[Wait, Returned | Failure] | None:
+        """Return the step's last wait that ended, with its result."""
+        for attempt in reversed(range(self._next_attempts.get(step, 0))):
+            each = self.effects.get(Address(step, attempt))
+            if each and isinstance(each.request, Wait):
+                result = each.result
+                return (each.request, result) if isinstance(result, Returned | Failure) else None
+        return None
+
     def _apply_other(self, step: str, payload: events.Payload, seq: int) -> None:
         match payload:
             case events.ModelCallStarted():
@@ -174,7 +184,7 @@ class History(PriorProgress):
                 self.repeats[step] = payload
             case events.EffectWithdrawn():
                 self.open_requests.discard(Address(step, payload.attempt))
-                if payload.request_type == QUESTION:
+                if payload.request_type in (QUESTION, TIMER, EVENT):
                     self._start_afresh(step)
             case events.RunStarted():
                 self.trace = payload.trace

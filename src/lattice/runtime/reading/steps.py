@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from lattice.contracts import events
-from lattice.contracts.codec import request_type
+from lattice.contracts.codec import EVENT, TIMER, request_type
 from lattice.contracts.effects import Address, Cost
 from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event
@@ -55,6 +55,7 @@ class Step:
     escalations: int = 0
     open_questions: int = 0
     open_doubts: int = 0
+    open_waits: int = 0
     inner: list["Step"] = field(default_factory=list)
     seqs: list[int] = field(default_factory=list)
 
@@ -162,7 +163,8 @@ class StepTree:
         if step.open_doubts:
             return "in_doubt"
         # A MAP's other items carry on while one of them waits.
-        if step.open_questions and not (is_live and isinstance(self._nodes.get(step.node), Map)):
+        waits = step.open_questions or step.open_waits
+        if waits and not (is_live and isinstance(self._nodes.get(step.node), Map)):
             return "waiting"
         return "running" if is_live else "stopped"
 
@@ -238,6 +240,7 @@ def _count_request(step: Step, kind: str, change: int) -> None:
     for each in step.and_outer():
         each.open_questions += change * (kind == "question")
         each.open_doubts += change * (kind == "doubt")
+        each.open_waits += change * (kind in (TIMER, EVENT))
 
 
 def _item_number(step: Step) -> int:

@@ -15,6 +15,7 @@ from lattice.runtime.people import mailbox
 from lattice.runtime.reading.attempts import Move, NoteMove, moves_of
 from lattice.runtime.reading.repair_diffs import Change, repair_diffs
 from lattice.runtime.reading.steps import State, Step, StepTree
+from lattice.runtime.reading.waits import PendingWait
 from lattice.runtime.wording import call_text
 from lattice.server.api.run_views import RunStatus
 from lattice.server.api.shapes import Limit, Page, View
@@ -56,6 +57,8 @@ class Progress(View):
     """For each node, such as `lines/check`, how many of its steps are in each state."""
     open_questions: int
     first_question: str | None
+    waits: list[PendingWait]
+    """The first 20 WAIT steps that have not ended."""
     doubts: list[Doubt]
     """The first 20 calls in doubt."""
     notes: list[NoteMove]
@@ -158,6 +161,7 @@ async def get_progress(server: Server, run_id: str) -> Progress:
         nodes=tree.states_by_node(is_live=run.status == "running"),
         open_questions=tree.root.open_questions,
         first_question=next(questions, None),
+        waits=service.signals.waits_of(run.run_id) if tree.root.open_waits else [],
         doubts=doubts,
         notes=[each for each in notes if isinstance(each, NoteMove)],
     )

@@ -22,6 +22,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 DESK = """
+[people]
+lead = { groups = "finance" }
 [tools]
 refund = "shop:refund"
 "time.get_current_time" = { python = "shop:time_in", effect = "read" }

@@ -17,7 +17,7 @@ class Server:
     def __init__(self, project, *args, env=None):
         self.project = project
         self.log = project.folder / ".serve.log"
-        env = {
+        self.env = env = {
             **os.environ,
             "LATTICE_HOME": str(project.folder / ".lattice"),
             "LATTICE_TOKEN": TOKEN,

@@ -21,7 +21,8 @@ FLAGS = {
     "run": f"""--input --out --map --limit --concurrency --dry-run --again --stream {CAPS}
         --hidden-rows --mixed-currencies
         {READING} {EVERYDAY}""",
-    "inbox": f"--out {EVERYDAY}",
+    "inbox": f"--out --by {EVERYDAY}",
+    "people": EVERYDAY,
     "answer": f"--from --by {READING} {EVERYDAY}",
     "signal": f"--key --id {EVERYDAY}",
     "signals": f"--drop {EVERYDAY}",

@@ -205,6 +205,23 @@ async def test_a_new_policy_binds_a_server_that_is_running(project):
     assert project.read_lines("paid") == []
 
 
+async def test_a_client_neither_sees_nor_answers_an_assigned_question(project):
+    people = '[people]\n"an MCP client" = { groups = "finance" }'
+    project.write("lattice.toml", "\n".join([*project.read_lines("lattice.toml"), people]))
+    flow = project.folder / "refund.yaml"
+    flow.write_text(flow.read_text().replace("op: HUMAN,", "op: HUMAN, assignee: finance,"))
+    async with connected("--allow-answers") as client:
+        waiting = await call(client, "refund", amount=40)
+        assert (waiting["status"], "requests" in waiting) == ("waiting", False)
+        listed = await asyncio.to_thread(
+            project.lattice, "inbox", "--json", "--by", "an MCP client"
+        )
+        answer = {"request_id": listed.line["request_id"], "answer": {"approved": True}}
+        refused = await client.call_tool("answer_request", answer)
+        assert "there is no request" in refused.content[0].text
+    assert project.read_lines("paid") == []
+
+
 async def test_a_key_outlives_its_run(project):
     key = {"lattice/idempotencyKey": "k"}
     async with connected("--allow-answers") as client:

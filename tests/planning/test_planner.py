@@ -199,6 +199,14 @@ async def test_policies_are_met_with_a_look_up_and_an_approval(runtime):
     assert (await Verifier(runtime).verify_plan(large)).is_safe
 
 
+async def test_a_plan_asks_the_group_that_a_policy_names(runtime, project):
+    project.write("lattice.toml", '[people]\nlead = { groups = "finance" }')
+    planner = Planner(runtime, policies=policy('approved(by="finance")'))
+    plan = await planner.plan("Refund 400 on A-1")
+    assert plan.steps[0].approve == "finance"
+    assert (await Verifier(runtime).verify_plan(plan)).is_safe
+
+
 async def test_a_copied_value_does_not_slip_past_a_policy_on_generated_ones(runtime):
     rules = policy("not generated($args.order_id) or approved()")
     assert (await Planner(runtime, policies=rules).plan("Refund 4 on A-1")).steps[0].approve

@@ -219,13 +219,19 @@ class Runtime(Improving):
         names = groupings(by)
         return grouped(self._service.reports.costs(name_of(workflow), since), names)
 
-    async def inbox(self, workflow: Workflow | str | None = None) -> list[Request]:
-        """Return the questions that wait for a person, oldest first."""
-        return list(self._service.inbox.questions(name_of(workflow)))
+    async def inbox(
+        self, workflow: Workflow | str | None = None, *, by: str | None = None
+    ) -> list[Request]:
+        """Return the questions that have no assignee or are open to `by`, oldest first."""
+        inbox = self._service.inbox
+        return list(inbox.questions(inbox.reviewer(by), name_of(workflow)))
 
-    async def export_inbox(self, path: FilePath, workflow: Workflow | str | None = None) -> int:
+    async def export_inbox(
+        self, path: FilePath, workflow: Workflow | str | None = None, *, by: str | None = None
+    ) -> int:
         """Write the inbox as a sheet for people to fill in, and return the number of rows."""
-        return self._service.inbox.write_sheet(Path(path), name_of(workflow))
+        inbox = self._service.inbox
+        return inbox.write_sheet(Path(path), name_of(workflow), inbox.reviewer(by))
 
     async def answer(self, request: Request | str, answer: object, *, by: str | None = None) -> Run:
         """Answer a question, and carry on with its run. An invalid answer raises."""
@@ -233,7 +239,10 @@ class Runtime(Improving):
         request_id = request if isinstance(request, str) else request.request_id
         if is_row_question(request_id):
             return await service.unsure.answer(request_id, as_json(answer), by)
-        return await service.inbox.answer(service.inbox.find(request_id), as_json(answer), by)
+        question, reviewer = service.inbox.find(request_id), service.inbox.reviewer(by)
+        with naming_keywords():
+            reviewer.require_assigned(question)
+        return await service.inbox.answer(question, as_json(answer), reviewer)
 
     async def answer_from(
         self, path: FilePath, *, by: str | None = None, **reading: Unpack[SheetOptions]
@@ -241,7 +250,7 @@ class Runtime(Improving):
         """Take the answers in a filled-in sheet. A bad row fails alone, and is in `errors`."""
         inbox = self._service.inbox
         with naming_keywords():
-            taken = inbox.post_sheet(InputFile(Path(path), **reading), by, warn)
+            taken = inbox.post_sheet(InputFile(Path(path), **reading), inbox.reviewer(by), warn)
         async with aclosing(inbox.continue_runs(taken, taken.errors.append)) as runs:
             taken.runs = [run async for run in runs]
         return taken

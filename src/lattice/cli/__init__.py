@@ -17,6 +17,7 @@ from lattice.cli import (
     authoring,
     copying,
     costs,
+    directory,
     evaluating,
     inspecting,
     learning,
@@ -39,7 +40,7 @@ _SECTIONS = {
     "See what happened": ("runs", "show", "costs", "replay", "fork"),
     "Recover": ("resume", "resolve", "cancel", "again"),
     "Improve it": ("teach", "eval", "tune", "learn"),
-    "Serve and maintain": ("serve", "triggers", "mcp", "worker", "prune", "copy-journal"),
+    "Serve and maintain": ("serve", "people", "triggers", "mcp", "worker", "prune", "copy-journal"),
 }
 
 
@@ -62,7 +63,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _commands in (
-    *(authoring, copying, costs, evaluating, inspecting, learning, mcp),
+    *(authoring, copying, costs, directory, evaluating, inspecting, learning, mcp),
     *(people, planning, recovering, running, serving, signals, teaching, triggers, tuning, worker),
 ):
     app.add_typer(_commands.app)

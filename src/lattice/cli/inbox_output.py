@@ -11,6 +11,7 @@ from lattice.cli.run_output import print_line, print_run
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.lir.errors import LatticeError
 from lattice.runtime.people import mailbox, review_sheet, sheet_cells
+from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.typed_answers import (
     OK,
@@ -34,28 +35,47 @@ class InboxPrinter:
 
     terminal: Terminal
     service: Service
+    reviewer: Reviewer
 
     def list_questions(self, workflow: str | None) -> None:
         count = 0
-        for request in self.service.inbox.questions(workflow):
-            self.terminal.result(vars(request), "\n".join(_card(request)))
+        for request in self.service.inbox.questions(self.reviewer, workflow):
+            self.terminal.result(vars(request), "\n".join(_card(request, self.reviewer)))
             count += 1
         if not count:
             subject = f"Nothing in `{workflow}`" if workflow else "Nothing"
-            self.terminal.note(f"{subject} is waiting for an answer.")
+            self.terminal.note(
+                f"{subject} is waiting for {'your' if self._others(workflow) else 'an'} answer."
+            )
         elif count >= _MANY and not self.terminal.as_json:
             self.terminal.note(
                 f"{count:,} questions. To answer them in a spreadsheet:"
-                " lattice inbox --out review.xlsx"
+                " lattice inbox --out review.xlsx" + _signature(self.reviewer)
             )
 
     def write_sheet(self, path: Path, workflow: str | None) -> None:
-        rows = self.service.inbox.write_sheet(path, workflow)
+        rows = self.service.inbox.write_sheet(path, workflow, self.reviewer)
         said = f"Wrote {counted(rows, 'question')} to {path}"
         self.terminal.result({"rows": rows, "out": str(path)}, said)
         if rows:
-            command = f"lattice answer --from {shlex.quote(str(path))}"
+            command = f"lattice answer --from {shlex.quote(str(path))}{_signature(self.reviewer)}"
             self.terminal.note(f"Fill in the answer columns, save it, and run: {command}")
+
+    def mention_others(self, workflow: str | None) -> None:
+        if others := self._others(workflow):
+            listed = ", ".join(f"{count:,} for {name}" for name, count in others.items())
+            self.terminal.note(
+                f"Assigned questions wait: {listed}. `lattice inbox --by NAME` lists a person's."
+            )
+
+    def _others(self, workflow: str | None) -> dict[str, int]:
+        """Count the open questions of each assignee that does not stand for this reviewer."""
+        inbox, others = self.service.inbox, {}
+        for name in (each for each in inbox.assignees() if each not in self.reviewer.assignees):
+            counts = inbox.counts([name])
+            if count := counts.get(workflow, 0) if workflow else sum(counts.values()):
+                others[name] = count
+        return others
 
     def mention_doubts(self, workflow: str | None) -> None:
         runs = self.service.runs.latest(None, workflow, ["in_doubt"])
@@ -67,13 +87,14 @@ class InboxPrinter:
                 " takes the answer."
             )
 
-    async def answer(self, start: str, text: str, by: str | None, locale: str | None) -> None:
+    async def answer(self, start: str, text: str, locale: str | None) -> None:
         service = self.service
         request = service.inbox.find(start)
+        self.reviewer.require_assigned(request)
         try:
             mailbox.require_open(request)
             value = read_argument(Request.of(request), text, Style(locale))
-            run = await service.inbox.answer(request, value, by)
+            run = await service.inbox.answer(request, value, self.reviewer)
         except mailbox.AnswerRefused:
             await service.catch_up()  # If it came too late, the time-out takes effect.
             raise
@@ -82,9 +103,9 @@ class InboxPrinter:
             run = service.runs.get(request.run_id)
         print_run(self.terminal, service, run)
 
-    async def answer_sheet(self, source: InputFile, by: str | None) -> None:
+    async def answer_sheet(self, source: InputFile) -> None:
         terminal, inbox = self.terminal, self.service.inbox
-        taken = inbox.post_sheet(source, by, terminal.warn)
+        taken = inbox.post_sheet(source, self.reviewer, terminal.warn)
         stuck: list[LatticeError] = []
         async with aclosing(inbox.continue_runs(taken, stuck.append)) as runs:
             async for run in runs:
@@ -110,7 +131,12 @@ class InboxPrinter:
             self.terminal.note(f"This holds up {len(errors):,} runs; `lattice resume` takes all.")
 
 
-def _card(request: Request) -> Iterator[str]:
+def _signature(reviewer: Reviewer) -> str:
+    """Return the option that a named person's commands need."""
+    return f" --by {shlex.quote(reviewer.name or '')}" if reviewer.name in reviewer.people else ""
+
+
+def _card(request: Request, reviewer: Reviewer) -> Iterator[str]:
     shown = sheet_cells.shown(request)
     yield f"{request.request_id}  {request.workflow}, {request.step}  ({request.run_id})"
     parts = {
@@ -121,14 +147,26 @@ def _card(request: Request) -> Iterator[str]:
         "Candidate": shown["candidate"],
         "Sure of": shown["field_confidences"],
         "Reason": request.reason or "",
+        "For": request.assignee or "",
+        "Approvals": _approvals(request),
         "Deadline": shown["deadline"],
         "Wanted": "" if is_approval(request) else review_sheet.help_for(request),
     }
-    for label, text in (*parts.items(), *_commands(request)):
+    commands = [(label, text + _signature(reviewer)) for label, text in _commands(request)]
+    if reviewer.name in request.approved_by:
+        commands = [each for each in commands if each[0] == "Refuse"]
+    for label, text in (*parts.items(), *commands):
         # The bar keeps a line of someone's text from passing for a part of the card.
         for number, line in enumerate(text.splitlines()):
             yield f"  {'' if number else label:<9} │ {line}".rstrip()
     yield ""
+
+
+def _approvals(request: Request) -> str:
+    if request.approvals == 1:
+        return ""
+    names = f", by {' and '.join(request.approved_by)}" if request.approved_by else ""
+    return f"{len(request.approved_by)} of {request.approvals}{names}"
 
 
 def _commands(request: Request) -> Iterator[tuple[str, str]]:

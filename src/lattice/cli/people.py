@@ -21,20 +21,23 @@ def inbox(
     out: Annotated[
         Path | None, typer.Option(help="Write a sheet to fill in: .xlsx, .csv or .jsonl.")
     ] = None,
+    by: By = None,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """List the questions that wait for a person."""
     from lattice.cli.inbox_output import InboxPrinter
-    from lattice.cli.session import with_service, workflow_name
+    from lattice.cli.session import who, with_service, workflow_name
 
     async def work(service: "Service") -> None:
         await service.catch_up()
-        printer, name = InboxPrinter(terminal, service), workflow_name(workflow)
+        printer = InboxPrinter(terminal, service, service.inbox.reviewer(who(by)))
+        name = workflow_name(workflow)
         if out is None:
             printer.list_questions(name)
         else:
             printer.write_sheet(out, name)
+        printer.mention_others(name)
         printer.mention_doubts(name)
 
     with command(as_json) as terminal:
@@ -69,14 +72,14 @@ def answer(
     from lattice.tables import InputFile
 
     async def work(service: "Service") -> None:
-        printer = InboxPrinter(terminal, service)
+        printer = InboxPrinter(terminal, service, service.inbox.reviewer(who(by)))
         for text in filter(None, (request_id, given)):
             if text.startswith("--"):
                 raise UsageError(f"there is no option {text}", fix="see `lattice answer --help`")
         if source is not None and request_id is None:
-            await printer.answer_sheet(InputFile(source, {}, locale, encoding, sheet), who(by))
+            await printer.answer_sheet(InputFile(source, {}, locale, encoding, sheet))
         elif source is None and request_id is not None and given is not None:
-            await printer.answer(request_id, given, who(by), locale)
+            await printer.answer(request_id, given, locale)
         else:
             fix = "`lattice inbox` shows the command that answers each question"
             raise UsageError("give a request and its answer, or else --from FILE", fix=fix)

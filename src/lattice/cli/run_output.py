@@ -39,7 +39,7 @@ def print_run(
         terminal.note(UNSURE_ADVICE)
     if run.status != "completed":
         for request in service.inbox.records(run_id=run.run_id):
-            terminal.note(f"{request.request_id}: {Request.of(request).ask}")
+            terminal.note(f"{request.request_id}: {_waits_for(Request.of(request))}")
         for wait in service.signals.waits_of(run.run_id):
             terminal.note("\n  ".join((f"`{wait.step}` {wait.text}", *wait.problems)))
     for advice in waiting_advice(service, run):
@@ -57,6 +57,13 @@ def waiting_advice(service: Service, run: Run) -> list[str]:
         _TIMER_ADVICE: any(each.deadline for each in waits) and not service.storage.has_cluster,
     }
     return [advice for advice, holds in applies.items() if holds]
+
+
+def _waits_for(request: Request) -> str:
+    if request.approved_by:
+        approved = " and ".join(request.approved_by)
+        return f"approved by {approved}; waits for someone else in {request.assignee}"
+    return f"waits for {request.assignee}" if request.assignee else request.ask
 
 
 def print_line(terminal: Terminal, run: Run) -> None:

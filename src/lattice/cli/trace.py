@@ -152,6 +152,10 @@ class _Writer:
     def _request(self, asked: attempts.PersonMove) -> Iterator[str]:
         label = "asked" if asked.kind == "question" else "in doubt"
         yield from self.labelled(f"{label} ({asked.request_id})", asked.ask)
+        if asked.assignee:
+            yield f"  assigned to {asked.assignee}"
+        for name in asked.approved_by:
+            yield f"  approved by {name}"
         for permit in asked.permits:
             yield from self.labelled("  permits", permit)
         if asked.is_withdrawn:

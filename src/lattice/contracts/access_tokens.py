@@ -11,6 +11,11 @@ class TokenRecord(NamedTuple):
     person: str
     issued_at: float
 
+    @property
+    def id(self) -> str:
+        """Return the start of the hash, by which the token is listed and revoked."""
+        return self.digest[:8]
+
 
 class AccessTokens(Protocol):
     """The tokens that have been issued and not revoked."""

@@ -1,6 +1,6 @@
 """Requests, results and outcomes as the JSON that the journal holds. This is a stored format."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any, assert_never
 
 from lattice.contracts import effects
@@ -56,6 +56,8 @@ def request_json(request: Request | effects.Effect) -> dict[str, Json]:
             return head | {"options": request.options} if request.options else head
         case effects.AskPerson():
             asked = {"ask": request.ask, "schema": request.schema, "checks": request.checks}
+            if to := request.assignment:
+                asked |= asdict(to) | {"among": list(to.among)}
             return {"type": QUESTION, **asked, "context": _context_json(request.context)}
         case effects.SettleDoubt():
             asked = {"ask": request.reason, "schema": request.schema, "checks": request.checks}
@@ -99,9 +101,8 @@ def request_from(stored: dict[str, Json]) -> Any:
             return HeadQuery(stored["lesson"], stored["text"], stored.get("options", ()))
         case "question":
             context = _context_from(stored["context"])
-            return effects.AskPerson(
-                stored["ask"], stored["schema"], stored["checks"], None, context
-            )
+            question = stored["ask"], stored["schema"], stored["checks"], None, context
+            return effects.AskPerson(*question, assignment=_assignment_from(stored))
         case "doubt":
             call = request_from(stored["context"]["call"])
             return effects.SettleDoubt(call, stored["ask"], stored["schema"], stored["checks"])
@@ -181,6 +182,12 @@ def outcome_from(stored: dict[str, Json]) -> Outcome:
         get("rung"),
         field_confidences=get("field_confidences"),
     )
+
+
+def _assignment_from(stored: dict[str, Json]) -> effects.Assignment | None:
+    if "assignee" not in stored:
+        return None
+    return effects.Assignment(stored["assignee"], tuple(stored["among"]), stored["approvals"])
 
 
 def _context_json(context: QuestionContext) -> dict[str, Json]:

@@ -165,6 +165,18 @@ class GatedCalls(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Assignment:
+    """Who may answer a question."""
+
+    assignee: str
+    """A person or a group."""
+    among: tuple[str, ...] = ()
+    """Groups that they must be in as well, even after the question is reassigned."""
+    approvals: int = 1
+    """How many different people must say yes."""
+
+
+@dataclass(frozen=True, slots=True)
 class AskPerson:
     """Asks a person. The result is `Returned`, already valid, or a `Failure` if time runs out."""
 
@@ -176,6 +188,8 @@ class AskPerson:
     context: QuestionContext = field(default_factory=QuestionContext)
     gates: GatedCalls | None = field(default=None, compare=False)
     """For an approval. It is not stored."""
+    assignment: Assignment | None = None
+    remind: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

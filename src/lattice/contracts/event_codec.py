@@ -18,6 +18,7 @@ from lattice.contracts.codec import (
 )
 from lattice.contracts.effects import Cost
 from lattice.contracts.events import Event, Payload
+from lattice.contracts.mailbox import Approval
 from lattice.lir.values import Json
 
 RUN_STARTED: Final = "run_started"
@@ -166,6 +167,8 @@ def _encode_call_ended(ended: events.CallEnded) -> _Stored:
 
 def _encode_answer(answered: events.RequestAnswered) -> _Stored:
     data: _Data = {"attempt": answered.attempt, "result": result_json(answered.result)}
+    if answered.approvals:
+        data["approvals"] = [each._asdict() for each in answered.approvals]
     if answered.is_wait:
         data["wait"] = True
     return EFFECT_ENDED, data | {"by": answered.by, "at": answered.answered_at}
@@ -181,7 +184,9 @@ def _decode_effect_ended(data: _Data) -> Payload:
     if "request" in data:
         return events.EffectPerformed(attempt, request_from(data["request"]), result)
     if "by" in data:
-        return events.RequestAnswered(attempt, result, data["by"], data["at"], "wait" in data)
+        approvals = tuple(Approval(**each) for each in data.get("approvals", ()))
+        signed = data["by"], data["at"], "wait" in data, approvals
+        return events.RequestAnswered(attempt, result, *signed)
     if "used" in data:
         used = data["used"]
         return events.CallEnded(attempt, result, _cost_from(used), used["nanos"] is None)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Final, Literal, TypeAlias, TypedDict
 
 from lattice.contracts.effects import CallTool, Cost, Failure, Returned, Suspension
+from lattice.contracts.mailbox import Approval
 from lattice.contracts.models import ModelReply
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.requests import InstantRequest, Prompt, Result
@@ -183,6 +184,8 @@ class RequestAnswered:
     answered_at: float | None
     is_wait: bool = False
     """It ended a WAIT, so `by` is a signal's id and not a person."""
+    approvals: tuple[Approval, ...] = ()
+    """Those given before it, where several people had to approve."""
 
 
 @dataclass(slots=True)

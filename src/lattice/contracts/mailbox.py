@@ -39,6 +39,8 @@ class RequestRecord:
     """The seconds between reminders, counted from `opened_at`, for as long as it is open."""
     approvals: tuple[Approval, ...] = ()
     """Those given so far. The one that completes them is stored as the `answer`."""
+    answer_key: str | None = None
+    """The sender's own name for the latest answer, which tells a repeat from another's answer."""
     topic: str | None = None
     """Of the signal that a WAIT waits for."""
 
@@ -92,7 +94,7 @@ class Requests(Protocol):
         """Return a request, which nobody else answers or amends until the transaction ends."""
 
     def amend(self, request: RequestRecord) -> None:
-        """Store the `assignee` and the `approvals` of a request that this transaction holds."""
+        """Store the assignee, approvals and answer key of a request that this transaction holds."""
 
     def answered(self, run_id: str) -> list[RequestRecord]:
         """Return the answers that the run has yet to take in, in the order that they came."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from lattice.contracts.effects import (
     REPEAT,
     AskPerson,
+    Assignment,
     Correction,
     Failure,
     GatedCalls,
@@ -29,7 +30,10 @@ def ask_person(node: Human, step: Step, gates: GatedCalls | None) -> Work[Outcom
     ask = text_of(step.evaluate(node.ask))
     context = _context(node, step)
     checks = detached(node.checks, step.scope)
-    question = AskPerson(ask, node.result, checks, node.timeout, context, gates)
+    assignment = _assignment(node, step)
+    question = AskPerson(
+        ask, node.result, checks, node.timeout, context, gates, assignment, node.remind
+    )
     while not isinstance(answer := (yield question), Failure):
         # A process that lacks the node's Python type may have taken the answer.
         if not (broken := (yield from step.broken_rules(node.python_type, answer.value))):
@@ -71,6 +75,15 @@ def detached(checks: tuple[Expression, ...], scope: Scope) -> list[Json]:
         Expression(text=check.text, term=detach(check.term)).model_dump(mode="json")
         for check in checks
     ]
+
+
+def _assignment(node: Human, step: Step) -> Assignment | None:
+    """Say who may answer. The driver fails the question if the name stands for nobody."""
+    if node.assignee is None:
+        return None
+    name = as_text(step.evaluate(node.assignee))
+    among = {*filter(None, [node.among]), *node.groups_counted(name)}
+    return Assignment(name, tuple(sorted(among)), node.approvals)
 
 
 def _context(node: Human, step: Step) -> QuestionContext:

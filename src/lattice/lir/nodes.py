@@ -134,6 +134,22 @@ class Human(BaseNode):
     """An ancestor in this graph, whose input, candidate and reason the request shows."""
     timeout: float | None = None
     permits: tuple[Permit, ...] = ()
+    assignee: Expression | None = optional(None)
+    """The name of the person or group that alone may answer."""
+    among: str | None = optional(None)
+    """A group that whoever answers must belong to, whatever `assignee` gives."""
+    approvals: int = optional(1)
+    """How many different people must say yes."""
+    remind: float | None = optional(None)
+    counted_as: dict[str, tuple[str, ...]] = optional({})
+    """For each group in an `approved(by=…)`: the values of `assignee` or `among` that linking took
+    to be within it. A question asked with one of them is held to that group."""
+
+    def groups_counted(self, assignee: str) -> list[str]:
+        """List the groups for which policies count the approval, if it has this assignee."""
+        return [
+            g for g, names in self.counted_as.items() if assignee in names or self.among in names
+        ]
 
 
 class Wait(BaseNode):

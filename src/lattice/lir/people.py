@@ -23,6 +23,11 @@ class People:
         """Return each person's groups."""
         return dict(self.listed)
 
+    @property
+    def names(self) -> list[str]:
+        """List the groups, and then the people."""
+        return sorted(self._members, key=lambda name: (name in self, name))
+
     def names_of(self, person: str | None) -> tuple[str, ...]:
         """Return a person's own name and their groups, or nothing for anyone who is not listed."""
         return (person, *self.groups[person]) if person and person in self else ()

@@ -79,6 +79,10 @@ class Catalogue:
     """Changes whenever a head would answer differently. Tuning is stale after either changes."""
     people: People = field(default_factory=People)
 
+    def gives_facts(self, tool: str) -> bool:
+        """Tell whether a tool's result is never `generated()`."""
+        return tool in self.tools and self.tools[tool].facts
+
 
 @dataclass(frozen=True, slots=True)
 class Example:

@@ -21,7 +21,7 @@ class DraftStep:
     inputs: dict[str, str] = field(default_factory=dict)
     depends_on: list[str] = field(default_factory=list)
     require: list[str] = field(default_factory=list)
-    approve: bool = False
+    approve: bool | str = False
     is_flagged: bool = False
     kept: Step | None = None
     """A skill's step, whose other settings stay."""
@@ -80,7 +80,7 @@ class PlanDraft:
     def flag(self, step: DraftStep, reason: str) -> None:
         """Note that a step may be wrong. One that changes something then asks a person first."""
         if step.action.acts:
-            step.approve = step.is_flagged = True
+            step.approve, step.is_flagged = step.approve or True, True
         what = "asks a person first" if step.action.acts else "may be wrong"
         self.notes.append(f"`{step.id}` {what}: {reason}.")
 

@@ -131,7 +131,8 @@ class LoweredPlan:
         if self._task.strip() not in question:
             question += f"\n\nThe whole task: {self._task}"
         ask = self._text(step, question, shown, after)
-        approval = self._helper(step, "approval", after, op="HUMAN", ask=ask)
+        assigned = {"assignee": literal(step.approve)} if isinstance(step.approve, str) else {}
+        approval = self._helper(step, "approval", after, op="HUMAN", ask=ask, **assigned)
         refusal = self._helper(
             step, "refused", [], op="FAIL", message=f"{step.id} was not approved"
         )

@@ -18,6 +18,7 @@ from lattice.planning.goals import MAX_INSTRUCTION
 from lattice.planning.questions import Asker
 from lattice.planning.steps import Repair
 from lattice.planning.strategies import choose
+from lattice.verify.approvals import groups_named_in
 
 MAX_PACKET = 300
 
@@ -110,8 +111,10 @@ class Repairer:
             for tool in _CALLED.findall(policy.require):
                 if self._is_new(step.id, f"call {tool}") and await self._call(step, tool, finding):
                     return
-            if "approved(" in policy.require and not step.approve:
-                step.approve = True
+            approver: str | bool = next(iter(groups_named_in(policy.require)), step.approve or True)
+            is_unassigned = not isinstance(step.approve, str)
+            if "approved(" in policy.require and is_unassigned and step.approve != approver:
+                step.approve = approver
                 self._record(step, finding, "a person is asked first", "approval")
             elif not _ABOUT_THE_RUN.search(policy.require) and any(
                 name in policy.require for name in step.inputs

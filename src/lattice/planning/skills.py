@@ -119,7 +119,7 @@ class _Blanks:
         return {"skill": VERSION, "fixed": fixed, "steps": steps}
 
     def _step(self, step: Step, drops_approval: bool) -> dict[str, Json]:
-        kept = step.replace(approve=step.approve and not drops_approval)
+        kept = step.replace(approve=not drops_approval and step.approve)
         args = self._argument(step.args, step)
         task = self._text(step.task, is_used=not step.tool)
         return kept.model_dump(mode="json", exclude_defaults=True) | {"args": args, "task": task}

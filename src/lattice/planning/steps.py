@@ -85,7 +85,8 @@ class Step(_Data):
     inputs: dict[str, str] = Field(default_factory=dict)
     depends_on: Strings = ()
     require: Strings = ()
-    approve: bool = False
+    approve: bool | str = False
+    """Whether a person is asked first, or the name of the person or group that is."""
     model: ModelClass = "SMALL_EXEC"
     max_words: int = Field(default=200, ge=1)
     timeout: float | str | None = None

@@ -19,12 +19,13 @@ from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import Json, compact, digest, json_fault, preview
 from lattice.runtime.people import mailbox
+from lattice.runtime.people.assignees import Reviewer
 from lattice.server import mcp_tools
 from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
 from lattice.service import Caps, ChosenId, Runnable, RunRequest, Service
 from lattice.util.threads import in_thread
 
-_ANSWERED_BY = "an MCP client"
+_CLIENT = Reviewer("an MCP client")
 _ERRORS = ("failed", "cancelled", "in_doubt", "interrupted")
 
 
@@ -133,8 +134,9 @@ class WorkflowServer:
     def _answer(self, request_id: str, answer: Json) -> str:
         inbox = self._service.inbox
         request = inbox.lookup(request_id)
-        run = self._visible(request.run_id if request else "", f"request {preview(request_id)}")
-        inbox.post(inbox.find(request_id), answer, _ANSWERED_BY)
+        run_id = request.run_id if request and _CLIENT.may_answer(request) else ""
+        run = self._visible(run_id, f"request {preview(request_id)}")
+        inbox.post(inbox.find(request_id), answer, _CLIENT)
         return run.run_id
 
     def _visible(self, run_id: str, what: str) -> RunRecord:
@@ -154,8 +156,10 @@ class WorkflowServer:
         except LatticeError as error:  # The caller still needs the id, to ask again.
             trouble = {"error": self._without_secrets(str(error))}
         run = service.runs.get(run_id)
-        requests = map(mailbox.Request.of, service.inbox.records(run_id=run_id))
-        result = mcp_tools.result_of(run, requests, may_answer=self._allows_answers) | trouble
+        open_to_client = filter(_CLIENT.may_answer, service.inbox.records(run_id=run_id))
+        requests = list(map(mailbox.Request.of, open_to_client))
+        may_answer = self._allows_answers and bool(requests)
+        result = mcp_tools.result_of(run, requests, may_answer=may_answer) | trouble
         return _reply(compact(result), result, is_error=run.status in _ERRORS)
 
     def _without_secrets(self, message: str) -> str:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lattice.service.debugging import Debugging
     from lattice.service.inbox import Inbox
     from lattice.service.originals import Originals
+    from lattice.service.people import Directory
     from lattice.service.recovery import Recovery
     from lattice.service.reports import Reports
     from lattice.service.signals import Signals
@@ -90,6 +91,12 @@ class Service:
         from lattice.service.signals import Signals
 
         return Signals(self._engine)
+
+    @cached_property
+    def people(self) -> "Directory":
+        from lattice.service.people import Directory
+
+        return Directory(self._engine)
 
     @cached_property
     def unsure(self) -> "UnsureRows":

@@ -1,16 +1,17 @@
 """The questions that runs wait on: listing them, and taking their answers."""
 
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator
 from pathlib import Path
 
-from lattice.contracts.effects import Returned
 from lattice.contracts.mailbox import RequestRecord
-from lattice.lir.errors import LatticeError
+from lattice.lir.errors import ConfigError, LatticeError
 from lattice.lir.schema import details_of, summarise
 from lattice.lir.values import Json
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox, review, review_sheet
+from lattice.runtime.people.answering import take_answer
+from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.review import Review
 from lattice.runtime.reading.history import without_items
@@ -27,20 +28,37 @@ class Inbox:
     def __init__(self, engine: Engine, runs: Runs) -> None:
         self._engine, self._runs = engine, runs
 
-    def questions(self, workflow: str | None = None) -> Iterator[Request]:
-        """Yield the open questions, oldest first, each with the input that it is about."""
-        return mailbox.open_questions(self._engine.journal, workflow)
+    def reviewer(self, name: str | None) -> Reviewer:
+        """Take a caller at their word, as one who has the journal itself, and give their rights."""
+        try:
+            return Reviewer(name, self._engine.people())
+        except ConfigError:  # A slip in lattice.toml must not stop what does not depend on it.
+            if self._engine.journal.requests.assignees():
+                raise
+            return Reviewer(name)
 
-    def records(
-        self, workflow: str | None = None, *, run_id: str | None = None, after: str | None = None
+    def questions(self, reviewer: Reviewer, workflow: str | None = None) -> Iterator[Request]:
+        """Yield a reviewer's open questions, oldest first, each with the input that it is about."""
+        return mailbox.open_questions(self._engine.journal, reviewer, workflow)
+
+    def records(self, *, run_id: str) -> Iterator[RequestRecord]:
+        """Yield a run's open questions as they are stored, whoever they are assigned to."""
+        return filter(mailbox.is_open_question, self._engine.journal.requests.open(run_id=run_id))
+
+    def assigned_to(
+        self, assignees: Collection[str | None], workflow: str | None, after: str | None
     ) -> Iterator[RequestRecord]:
-        """Yield the open questions as they are stored, oldest first, after a request's id."""
-        requests = self._engine.journal.requests.open(workflow, run_id=run_id, after=after)
+        """Yield these assignees' open questions, oldest first, after a request's id."""
+        requests = self._engine.journal.requests.open_for(assignees, workflow, after)
         return filter(mailbox.is_open_question, requests)
 
-    def counts(self) -> dict[str, int]:
-        """Return the number of open questions in each workflow."""
-        return mailbox.question_counts(self._engine.journal)
+    def assignees(self) -> list[str]:
+        """List the people and groups that have open questions."""
+        return self._engine.journal.requests.assignees()
+
+    def counts(self, assignees: Collection[str | None]) -> dict[str, int]:
+        """Return the number of open questions that these assignees have in each workflow."""
+        return mailbox.question_counts(self._engine.journal, assignees)
 
     def find(self, request_id: str) -> RequestRecord:
         """Return a question by its id, or by the start of an open one's. Raise if there is none."""
@@ -51,25 +69,30 @@ class Inbox:
         """Return the question or the call in doubt that has exactly this id, if there is one."""
         return self._engine.journal.requests.get(whole_id)
 
-    def post(self, question: RequestRecord, value: Json, by: str | None) -> None:
+    def post(
+        self, question: RequestRecord, value: Json, reviewer: Reviewer, key: str | None = None
+    ) -> None:
         """Validate an answer and store it durably. Its run takes it in when it is next resumed."""
+        reviewer.require_assigned(question)
         mailbox.require_open(question)
         self.require_python_rules(question, value)
-        mailbox.post(self._engine.journal, question, Returned(value), by)
+        take_answer(self._engine.journal, question.request_id, value, reviewer, key)
 
-    async def answer(self, question: RequestRecord, value: Json, by: str | None) -> Run:
+    async def answer(self, question: RequestRecord, value: Json, reviewer: Reviewer) -> Run:
         """Post an answer, and return its run once that has ended or must wait again."""
-        self.post(question, value, by)
+        self.post(question, value, reviewer)
         return await self._runs.continue_answered(question.run_id)
 
-    def write_sheet(self, path: Path, workflow: str | None) -> int:
-        """Write the open questions as a sheet to fill in, and return how many there are."""
-        return review_sheet.write_sheet(self._engine.journal, path, workflow)
+    def write_sheet(self, path: Path, workflow: str | None, reviewer: Reviewer) -> int:
+        """Write a reviewer's open questions as a sheet, and return how many there are."""
+        return review_sheet.write_sheet(self._engine.journal, path, workflow, reviewer)
 
-    def post_sheet(self, source: InputFile, by: str | None, warn: Callable[[str], None]) -> Review:
+    def post_sheet(
+        self, source: InputFile, reviewer: Reviewer, warn: Callable[[str], None]
+    ) -> Review:
         """Post the answers in a filled-in sheet. `continue_runs` then resumes their runs."""
         form = review.open_sheet(source)
-        taken = review.post_answers(self._engine.journal, form, by, self.require_python_rules)
+        taken = review.post_answers(self._engine.journal, form, reviewer, self.require_python_rules)
         for warning in form.warnings:
             warn(warning)
         return taken

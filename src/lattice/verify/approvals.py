@@ -1,5 +1,6 @@
 """Finds the calls that an approval can permit: those whose arguments are known by then."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from lattice.lir import nodes
@@ -7,6 +8,13 @@ from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Term
 from lattice.lir.schema import types_of
 from lattice.verify.ancestry import Ancestry
+
+_APPROVED_BY = re.compile(r"""approved\s*\(\s*(?:by\s*=\s*)?(["'])(.+?)\1\s*\)""")
+
+
+def groups_named_in(rule: str) -> list[str]:
+    """List the people and groups whose approval the text of a policy asks for."""
+    return [match[2] for match in _APPROVED_BY.finditer(rule)]
 
 
 def can_approve(node: nodes.Node) -> bool:

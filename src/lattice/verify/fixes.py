@@ -10,7 +10,7 @@ from lattice.verify.counterexamples import Counterexample
 from lattice.verify.runs import Visit
 
 _ARGUMENT = re.compile(r"\$args\.(\w+)")
-_OR_APPROVED = re.compile(r"\s+or\s+approved\(\)|approved\(\)\s+or\s+")
+_OR_APPROVED = re.compile(r"\s+or\s+approved\([^()]*\)|approved\([^()]*\)\s+or\s+")
 _NOT_FROM_A_MODEL = (
     "take the value from the input, not from a model; or from a tool, which needs `facts = true`"
     " if it is memory or is given a model's text"
@@ -32,6 +32,8 @@ def policy_fix(visit: Visit, rule: str, found: Counterexample | None) -> str:
     condition = _as_edge(rest, visit, found)
     if "approved(" in rule:
         if found and (fix := _test_the_approval(visit, found)):
+            return fix
+        if fix := _assign(visit, approvals.groups_named_in(rule), found):
             return fix
         if "generated(" in rest:
             return f"{_NOT_FROM_A_MODEL}; or {_ask_first(visit)}"
@@ -78,6 +80,20 @@ def _test_the_approval(visit: Visit, found: Counterexample) -> str | None:
             if out is None:
                 return f"give `{name}` `out: $tmp.answer`, and {edge} `when: $tmp.answer.approved`"
             return f"give {edge} `when: {out}.approved`"
+    return None
+
+
+def _assign(visit: Visit, groups: list[str], found: Counterexample | None) -> str | None:
+    """Suggest a fix for a run in which someone approved whom the policy does not name."""
+    for human in reversed(visit.approvers) if groups and found else ():
+        if (
+            isinstance(node := human.node, nodes.Human)
+            and found
+            and found.witness.of(human.approves)
+        ):
+            is_computed = node.assignee and not isinstance(node.assignee.term, terms.Const)
+            key = "among" if is_computed else "assignee"
+            return f"give `{node.id}` `{key}: {groups[-1]}`, so that nobody else can approve"
     return None
 
 

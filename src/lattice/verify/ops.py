@@ -73,7 +73,8 @@ def perform(visit: Visit, node: nodes.Leaf, evaluation: Evaluation) -> SymbolicR
         case nodes.AgentCall():
             claim_fit(visit, program.agents[node.agent].arguments, evaluation)
         case nodes.Human():
-            evaluation.value(node.ask.term, {})
+            for expression in filter(None, (node.ask, node.assignee)):
+                evaluation.value(expression.term, {})
         case nodes.Wait(key=None):
             for expression in filter(None, (node.duration, node.time)):
                 evaluation.value(expression.term, {})

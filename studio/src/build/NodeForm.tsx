@@ -14,7 +14,7 @@ import { ancestors, graphAddress, nodeAddress, nodeAt, outlineOf } from "./workf
 
 /** After those that are required, these are shown at once, in this order. */
 const USUAL =
-  "input instruction ask corrects agent args as start quote max_words max_items strategy out".split(
+  "input instruction ask assignee corrects agent args as start quote max_words max_items strategy out".split(
     " ",
   );
 /** These are edited on the graph. */
@@ -54,6 +54,7 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
       agent: catalogue.agents.map(({ name }) => name),
       agents: catalogue.agents.map(({ name }) => name),
       needs: catalogue.agents.flatMap(({ capabilities }) => capabilities),
+      among: catalogue.assignees,
       corrects: [...ancestors(graph, id)],
       workflow: files
         .filter((file) => file.path !== editor.path)

@@ -1,4 +1,5 @@
-import { SWRConfig, type SWRConfiguration } from "swr";
+import { useEffect } from "react";
+import { mutate, SWRConfig, type SWRConfiguration } from "swr";
 import { ApiError, useApi } from "../api";
 import { token } from "../api/client";
 import { Loaded } from "../ui";
@@ -25,6 +26,8 @@ const FETCHING: SWRConfiguration = {
 export function App() {
   useAppliedTheme();
   const current = token.useValue();
+  // Whoever signs in next must not be shown what was fetched for the last person.
+  useEffect(() => (current ? () => void mutate(() => true, undefined) : undefined), [current]);
   if (current === null) return <SignIn />;
   return (
     <ErrorBoundary key={current}>

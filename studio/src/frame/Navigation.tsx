@@ -35,7 +35,7 @@ const THEMES = [
 ];
 
 export function Navigation() {
-  const { role, project } = useSession();
+  const { role, person, project } = useSession();
   const section = useLocation()[0].split("/")[1] ?? "";
   const theme = chosenTheme.useValue() ?? "system";
   const waiting = useApi("/api/inbox/count", undefined, { refreshInterval: 3000 }).data?.count;
@@ -66,6 +66,12 @@ export function Navigation() {
         {role === "admin" && <TriggersLink isCurrent={section === "triggers"} />}
       </nav>
       <div className="settings">
+        {person && (
+          <span className="person small truncate">
+            <span className="visually-hidden">Signed in as </span>
+            {person}
+          </span>
+        )}
         <Segments label="Theme" value={theme} options={THEMES} onChange={chosenTheme.set} />
         <Button kind="quiet" icon={LogOut} label="Sign out" onClick={signOut} />
       </div>

@@ -8,7 +8,7 @@ export function SignIn() {
   const [text, setText] = useState("");
   const refusal =
     wasRefused.useValue() &&
-    "That token is not this server's. If the server was restarted, use its new link.";
+    "That token is not this server's, or has been revoked. If the server was restarted, use its new link.";
   return (
     <main className="alone">
       <form
@@ -21,14 +21,14 @@ export function SignIn() {
         <img src={logo} alt="" width={36} height={36} />
         <h1>Sign in to Lattice Studio</h1>
         <p className="muted">
-          <Ticked text="Open the link that `lattice serve` printed, or that you were sent." />
+          <Ticked text="Enter your own token, or the link that `lattice serve` printed. You stay signed in on this device." />
         </p>
         <Field label="Token or link" error={refusal && <span role="alert">{refusal}</span>}>
           {(control) => (
             <input
               {...control}
               type="password"
-              autoComplete="off"
+              autoComplete="current-password"
               required
               value={text}
               onChange={(event) => setText(event.target.value)}

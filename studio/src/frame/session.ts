@@ -6,9 +6,14 @@ import { keptStore } from "../ui/store";
 export const reviewer = keptStore("lattice.reviewer");
 export const drafts = keptStore("lattice.drafts");
 
-export type Session = { role: "admin" | "reviewer"; project: string };
+/** `person` is the holder of a personal token, and null with a shared one. */
+export type Session = { role: "admin" | "reviewer"; person: string | null; project: string };
 
-export const SessionContext = createContext<Session>({ role: "reviewer", project: "" });
+export const SessionContext = createContext<Session>({
+  role: "reviewer",
+  person: null,
+  project: "",
+});
 
 export const useSession = () => use(SessionContext);
 

@@ -200,15 +200,21 @@ function Asked({ asked }: { asked: Schemas["PersonMove"] }) {
         {asked.permits.map((call) => (
           <Labelled key={call} label="Approving permits" text={call} />
         ))}
+        {asked.assignee && <p className="muted">Assigned to {asked.assignee}.</p>}
         {asked.is_withdrawn && <p className="muted">It was closed unanswered.</p>}
         {isQuestion && !asked.is_withdrawn && asked.ended_at === null && (
-          <Link href={`/review/${asked.request_id}`}>Answer it in Review</Link>
+          <Link href={`/review/${asked.request_id}`}>
+            {asked.assignee ? "See" : "Answer"} it in Review
+          </Link>
         )}
       </Entry>
       {asked.ended_at !== null && (
         <Entry
           title={asked.by ? `${verb} by ${asked.by}` : asked.failure ? "Not answered" : verb}
-          facts={[dateTime(asked.ended_at)]}
+          facts={[
+            dateTime(asked.ended_at),
+            ...asked.approved_by.map((name) => `approved first by ${name}`),
+          ]}
         >
           {asked.failure ? <Failure of={asked.failure} /> : <Shown value={asked.value} />}
         </Entry>

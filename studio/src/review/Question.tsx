@@ -1,6 +1,7 @@
 import { type FocusEvent, useEffect, useRef, useState } from "react";
 import { Link } from "wouter";
 import { ApiError, api, call, type Schemas, useAction } from "../api";
+import { useSession } from "../frame/session";
 import { Badge, Button, Card, Notice } from "../ui";
 import { stepAddress } from "../ui/address";
 import { ago, dateTime, words } from "../ui/format";
@@ -23,6 +24,9 @@ export function Question(props: {
   const heading = useRef<HTMLHeadingElement>(null);
   const [focused, setFocused] = useState<string>();
   const [wasLate, setWasLate] = useState(false);
+  const { person } = useSession();
+  /** Tells this page's answer, sent again, from the same answer by another unnamed reviewer. */
+  const [key] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join("-"));
   const hasPaused = useHasPaused();
   useEffect(() => {
     if (!document.activeElement?.matches("header input, header select")) heading.current?.focus();
@@ -30,15 +34,19 @@ export function Question(props: {
 
   const answer = useAction<Parameters<Send>>(async (body, verb) => {
     const params = { path: { request_id: question.request_id } };
+    let said = verb;
     try {
-      await call(api.POST("/api/inbox/{request_id}/answer", { params, body: { ...body, by } }));
+      const { standing } = await call(
+        api.POST("/api/inbox/{request_id}/answer", { params, body: { ...body, by, key } }),
+      );
+      if (standing === "open") said = `${verb}, and waiting for another person`;
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "already_closed")) throw error;
       setWasLate(true);
       return props.reload();
     }
     forgetDraft(question.draft_key);
-    await props.onNext(`${verb}: ${question.ask}`);
+    await props.onNext(`${said}: ${question.ask}`);
     return props.reload();
   });
   const isReady = hasPaused && !answer.busy;
@@ -69,13 +77,14 @@ export function Question(props: {
           {question.ask}
         </h2>
         <p className="muted">{question.why}</p>
+        {question.standing === "open" && <Assignment question={question} person={person} />}
         {question.why_detail && <p className="muted small review-text">{question.why_detail}</p>}
       </div>
       <div className="review-sides">
         <Source question={question} focused={focused} />
         {question.standing !== "open" ? (
           <Closed question={question} wasLate={wasLate} onNext={() => props.onNext()} />
-        ) : choices ? (
+        ) : !question.may_answer ? null : choices ? (
           <Choice {...controls} choices={choices} />
         ) : question.kind === "approval" ? (
           <Approval {...controls} />
@@ -84,6 +93,22 @@ export function Question(props: {
         )}
       </div>
     </article>
+  );
+}
+
+/** Says whom an open question waits for, where that is not simply its reader. */
+function Assignment(props: { question: Schemas["Question"]; person: string | null }) {
+  const { assignee, approvals, approved_by, may_answer } = props.question;
+  if (may_answer && approvals === 1) return null;
+  const hasApproved = props.person !== null && approved_by.includes(props.person);
+  const others = approved_by.filter((name) => name !== props.person);
+  return (
+    <Notice>
+      {!may_answer && `Only ${assignee} can answer this, signed in with a token of their own. `}
+      {approvals > 1 && `It needs the approval of ${approvals} different people. `}
+      {others.length > 0 && `Approved by ${others.join(" and ")}. `}
+      {hasApproved && "You have approved it, and it waits for someone else. You can still refuse."}
+    </Notice>
   );
 }
 
@@ -100,8 +125,9 @@ export function Deadline({ at, exact }: { at: number | null; exact?: boolean }) 
 /** It stays on show until the reader moves on, so that no key meant for it lands on another. */
 function Closed(props: { question: Schemas["Question"]; wasLate: boolean; onNext: () => void }) {
   const { standing, answered_by, answered_at, answer_facts, deadline } = props.question;
+  const earlier = props.question.approved_by.map((name) => `Approved by ${name}. `).join("");
   const said = {
-    answered: `Answered by ${answered_by ?? "somebody"} on ${dateTime(answered_at ?? 0)}.`,
+    answered: `${earlier}Answered by ${answered_by ?? "somebody"} on ${dateTime(answered_at ?? 0)}.`,
     timed_out: `Nobody answered by ${dateTime(deadline ?? 0)}, so this request has closed.`,
     withdrawn: "This request is no longer needed.",
     open: "",

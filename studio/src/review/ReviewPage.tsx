@@ -21,7 +21,8 @@ export default function ReviewPage() {
   useShortcuts({ j: () => move.run(queue.forward), k: () => move.run(queue.back) });
 
   const { requestId, workflow, batch } = queue;
-  const isAdmin = useSession().role === "admin";
+  const { role, person } = useSession();
+  const isAdmin = role === "admin";
   const unsure = useApi(
     "/api/batches/{batch_id}/unsure",
     batch ? { path: { batch_id: batch } } : null,
@@ -54,14 +55,16 @@ export default function ReviewPage() {
           ))}
         </select>
       )}
-      <input
-        aria-label="Your name"
-        placeholder="Your name"
-        maxLength={200}
-        value={name}
-        onChange={(event) => reviewer.set(event.target.value)}
-        onKeyDown={(event) => /^(Enter|Escape)$/.test(event.key) && event.currentTarget.blur()}
-      />
+      {!person && (
+        <input
+          aria-label="Your name"
+          placeholder="Your name"
+          maxLength={200}
+          value={name}
+          onChange={(event) => reviewer.set(event.target.value)}
+          onKeyDown={(event) => /^(Enter|Escape)$/.test(event.key) && event.currentTarget.blur()}
+        />
+      )}
     </>
   );
   return (
@@ -125,7 +128,7 @@ function Opened(props: {
   );
   if (query.error?.code === "unknown_request") {
     const next = <Button onClick={() => props.onNext()}>Next request</Button>;
-    return <Notice action={next}>This request is no longer here.</Notice>;
+    return <Notice action={next}>This request is no longer here, or is for someone else.</Notice>;
   }
   return (
     <Loaded query={query}>
@@ -190,6 +193,9 @@ function Row(props: { question: Schemas["QuestionSummary"]; href: string; isCurr
         <span className="small muted">
           {words(question.workflow)} · {ago(question.opened_at)}
         </span>
+        {question.approved_by.length > 0 && (
+          <span className="small muted">Approved by {question.approved_by.join(" and ")}</span>
+        )}
         <Deadline at={question.deadline} />
       </Link>
     </li>

@@ -1,5 +1,6 @@
 """The guards that a program which is already running lacks under today's policies."""
 
+from collections.abc import Collection
 from typing import NamedTuple, TypeAlias
 
 from lattice.compiler.linking.policies import forbids_repeat, resolve
@@ -7,8 +8,10 @@ from lattice.compiler.lowering.guards import report_idle_policies
 from lattice.compiler.precompiled.loader import with_policies
 from lattice.compiler.typechecking.scopes import Compilation
 from lattice.lir.errors import ConfigError
-from lattice.lir.nodes import Guard
+from lattice.lir.expressions import Expression
+from lattice.lir.nodes import Guard, Human
 from lattice.lir.program import Catalogue, Program
+from lattice.verify.approvals import refused_by
 
 
 class Late(NamedTuple):
@@ -18,6 +21,19 @@ class Late(NamedTuple):
     single_use: str | None
     """A new policy that forbids a second call of its tool. Its guard trusts that every other call
     was guarded too, which is not so of those made before the policy was added."""
+    approvers: list[Human]
+    """The nodes whose approval the guards count as a group's. Their questions were not held to that
+    group, so who answered them must be looked up."""
+
+    def guards_without(self, humans: Collection[str]) -> list[Guard]:
+        """Return the guards as they would be if these nodes' approvals had not been given."""
+
+        def without(rule: Expression) -> Expression:
+            return Expression(text=rule.text, term=refused_by(humans, rule.term))
+
+        if not humans:
+            return self.guards
+        return [each.model_copy(update={"require": without(each.require)}) for each in self.guards]
 
 
 LateGuards: TypeAlias = dict[str, Late]
@@ -41,12 +57,19 @@ def late_guards(program: Program, catalogue: Catalogue) -> LateGuards:
         raise ConfigError(error.message, where=where, fix=error.fix, code="bad_policy")
     late: LateGuards = {}
     old, unresolved, resolved = (dict(each.graph.walk()) for each in (program, written, linked))
+    counted = {p: n for p, n in resolved.items() if isinstance(n, Human) and n.counted_as}
     for path, now in resolved.items():
         then = old[path]
         held = list(map(_identity, then.guards))
         if new := [each for each in now.guards if _identity(each) not in held]:
             single = (each.policy for each in unresolved[path].guards if forbids_repeat(each, now))
-            late[path] = Late(new, next(single, None))
+            scope = path.removesuffix(now.id)
+            approvers = [
+                each
+                for place, each in counted.items()
+                if place == scope + each.id and any(p.node == now.id for p in each.permits)
+            ]
+            late[path] = Late(new, next(single, None), approvers)
     return late
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lattice.compiler.authoring.workflow import Workflow, contents_of
+from lattice.compiler.linking.assignees import assignee_faults
 from lattice.compiler.linking.policies import resolve
+from lattice.compiler.linking.provenance import Place
 from lattice.compiler.linking.tuned import link_tuning, without_stale
 from lattice.compiler.lowering.graphs import lower_graph
 from lattice.compiler.lowering.guards import report_idle_policies, report_idle_rules
@@ -46,6 +48,9 @@ def link(
             program = program and link_tuning(program, contents.path, compilation)
     except CheckError as error:
         findings.extend(error.report.findings)
+    if program and not findings.failed:
+        place = Place(program.graph, catalogue.gives_facts)
+        findings.extend(assignee_faults(place, catalogue.people))
     if program and not findings.failed and any(node.guards for _, node in program.graph.walk()):
         program, found = resolve(program, catalogue)
         findings.extend(found)

@@ -2,6 +2,7 @@
 
 The interpreter then tests, and the verifier proves, one and the same condition. An approval
 counts for a call only if its request can show that call, so this also fills in `Human.permits`.
+It counts as a group's only if nobody else may answer, which `Human.counted_as` holds it to.
 """
 
 from collections import defaultdict
@@ -9,6 +10,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
+from lattice.compiler.linking.assignees import (
+    assigned_by_policy,
+    is_assigned_within,
+    names_counted_as,
+)
 from lattice.compiler.linking.concurrency import Branches, has_other_items
 from lattice.compiler.linking.provenance import (
     NO,
@@ -25,6 +31,7 @@ from lattice.lir.base import rebuilt
 from lattice.lir.diagnostics import Diagnostic
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.terms import Apply, Const, Term
+from lattice.lir.people import People
 from lattice.lir.program import Catalogue, Program
 from lattice.verify.approvals import can_approve, late_writers, permit_for, unknown_at
 
@@ -37,9 +44,6 @@ def resolve(
     The guards for a program that `is_running` read only the state that it already keeps.
     """
 
-    def gives_facts(tool: str) -> bool:
-        return tool in catalogue.tools and catalogue.tools[tool].facts
-
     @cache
     def is_single_use(tool: str) -> bool:
         calls = (n for _, n in program.graph.walk() if isinstance(n, nodes.ToolCall))
@@ -51,7 +55,11 @@ def resolve(
 
     findings: list[Diagnostic] = []
     graph = _Resolver(
-        Place(program.graph, gives_facts), findings, is_single_use, is_running
+        Place(program.graph, catalogue.gives_facts),
+        findings,
+        is_single_use,
+        is_running,
+        catalogue.people,
     ).graph()
     return rebuilt(program, graph=graph), findings
 
@@ -79,21 +87,53 @@ class _Resolver:
     is_single_use: Callable[[str], bool]
     """Whether every call of a tool has a guard that forbids a second one."""
     is_running: bool
+    people: People
 
     def graph(self) -> nodes.Graph:
         graph = self.place.graph
         approvers = self._approvers()
         permits: dict[str, list[nodes.Permit]] = defaultdict(list)
+        groups: dict[str, list[str]] = defaultdict(list)
         for name, humans in approvers.items():
+            for human in humans:
+                groups[human] += _groups_wanted(graph.by_id[name])
             if permit := permit_for(graph.by_id[name]):
                 for human in humans:
                     permits[human].append(permit)
+        asking = {
+            node.id: self._held_to(node, groups[node.id])
+            for node in graph.nodes
+            if isinstance(node, nodes.Human)
+        }
         resolved = tuple(
-            self._node(node, approvers.get(node.id, []), permits[node.id]) for node in graph.nodes
+            self._node(
+                asking.get(node.id, node),
+                [asking[each] for each in approvers.get(node.id, ())],
+                permits[node.id],
+            )
+            for node in graph.nodes
         )
         return rebuilt(graph, nodes=resolved)
 
-    def _node(self, node: nodes.Node, humans: list[str], permits: list[nodes.Permit]) -> nodes.Node:
+    def _held_to(self, human: nodes.Human, groups: list[str]) -> nodes.Human:
+        """Note on a HUMAN node the groups for which its approval is counted."""
+        if not groups:
+            return human
+        if human.assignee is None and not self.is_running and self._is_in_agent(human):
+            human = assigned_by_policy(human, groups, self.people)
+        counted = dict(human.counted_as)
+        for group in groups:
+            if names := names_counted_as(group, human, self.people):
+                counted[group] = tuple(sorted({*counted.get(group, ()), *names}))
+        return human.model_copy(update={"counted_as": counted})
+
+    def _is_in_agent(self, node: nodes.Node) -> bool:
+        owners = (place.owner for place, _ in self.place.outward(node.id))
+        return any(isinstance(each, nodes.AgentRun) for each in owners)
+
+    def _node(
+        self, node: nodes.Node, humans: list[nodes.Human], permits: list[nodes.Permit]
+    ) -> nodes.Node:
         changes: dict[str, object] = {}
         if node.guards:
             changes["guards"] = tuple(self._guard(each, node, humans) for each in node.guards)
@@ -108,15 +148,24 @@ class _Resolver:
                 changes |= _recalling(node, body, inside.recalls)
         return node.model_copy(update=changes) if changes else node
 
-    def _guard(self, guard: nodes.Guard, node: nodes.Node, humans: list[str]) -> nodes.Guard:
+    def _guard(
+        self, guard: nodes.Guard, node: nodes.Node, humans: list[nodes.Human]
+    ) -> nodes.Guard:
         def rewrite(term: Term, is_wanted: bool | None) -> Term:
             """Rewrite a term.
 
             `is_wanted` says if the policy wants it true, and is None if that varies.
             """
             match term:
+                case Apply(function="approved", items=(Const(value=str(group)),)):
+                    return any_of(
+                        all_of(
+                            (self._approval(h.id, node), is_assigned_within(group, h, self.people))
+                        )
+                        for h in humans
+                    )
                 case Apply(function="approved"):
-                    return any_of(self._approval(human, node) for human in humans)
+                    return any_of(self._approval(human.id, node) for human in humans)
                 case Apply(function="generated"):
                     return generated(term.items[0], node, self.place)
                 case Apply(function="called", items=(Const(value=str(tool)),)):
@@ -135,8 +184,7 @@ class _Resolver:
         rule = guard.require
         require = Expression(text=rule.text, term=rewrite(rule.term, True), at=rule.at)
         # Outside an agent a policy is proved, so no call is ever refused.
-        owners = (place.owner for place, _ in self.place.outward(node.id))
-        may_ask = _wants_approval(guard) and any(isinstance(o, nodes.AgentRun) for o in owners)
+        may_ask = _wants_approval(guard) and self._is_in_agent(node)
         code = "needs_approval" if may_ask else guard.code
         return guard.model_copy(update={"require": require, "code": code})
 
@@ -286,6 +334,13 @@ def _with_fields(record: Expression, more: Mapping[str, Term]) -> Expression:
 
 def _needs_approval(node: nodes.Node) -> bool:
     return any(map(_wants_approval, node.guards))
+
+
+def _groups_wanted(node: nodes.Node) -> Iterator[str]:
+    for term in (each for guard in node.guards for each in terms.walk(guard.require.term)):
+        match term:
+            case Apply(function="approved", items=(Const(value=str(group)),)):
+                yield group
 
 
 def _wants_approval(guard: nodes.Guard) -> bool:

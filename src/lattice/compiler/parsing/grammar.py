@@ -175,6 +175,10 @@ OPS: dict[str, Form] = {
         "ask": _VALUE("The question. Required, unless the node `corrects` another."),
         "schema": _SCHEMA("The answer's schema. Default: `{approved, comment}`."),
         "corrects": _NAME("An earlier node, whose schema, checks and candidate are used."),
+        "assignee": _VALUE("The person or group that alone may answer. Default: any reviewer."),
+        "among": _NAME("The group that a computed `assignee` must be in."),
+        "approvals": _whole(1, 10)("How many different people must approve. Default: 1."),
+        "remind": _DURATION("How long to wait before each reminder."),
         "timeout": _DURATION("How long to wait before the node fails."),
     },
     "WAIT": NODE

@@ -301,6 +301,13 @@ class Checker:
             if tool.value not in tools:
                 message = f"there is no tool `{tool.value}`"
                 return self._error("unknown_tool", message, tool, suggest(tool.value, tools))
+        if term.function == "approved" and items:
+            by, people = items[0].term, self.site.compilation.catalogue.people
+            if not isinstance(by, terms.Const) or not isinstance(by.value, str):
+                return self._error("type", "`by` takes a person's or group's name, in quotes", term)
+            if not people.members(by.value):
+                message = f"there is no person or group `{by.value}`"
+                return self._error("unknown_person", message, by, people.fix_for(by.value))
         return _built(term, items, types.BOOLEAN)
 
 

@@ -272,4 +272,4 @@ ARITY = {name: rule[:2] for name, rule in RULES.items()} | {
     "??": (2, 2),
     "exists": (1, 1),
 }
-POLICY_ARITY = {"approved": (0, 0), "generated": (1, 1), "called": (1, 1)}
+POLICY_ARITY = {"approved": (0, 1), "generated": (1, 1), "called": (1, 1)}

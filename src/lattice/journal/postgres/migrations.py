@@ -250,6 +250,7 @@ CREATE INDEX taken_signals ON signals (request_id) WHERE request_id IS NOT NULL;
 ALTER TABLE requests ADD COLUMN assignee {_TEXT} NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind float8;
 ALTER TABLE requests ADD COLUMN approvals {_TEXT};
+ALTER TABLE requests ADD COLUMN answer_key {_TEXT};
 CREATE INDEX requests_by_assignee ON requests (assignee, opened_at, rowid) WHERE state = 'open';
 CREATE TABLE triggers (
     name {_TEXT} PRIMARY KEY, owner {_TEXT}, position {_TEXT},

@@ -33,7 +33,7 @@ class SqlRequests:
             *(request.request_id, request.run_id, request.workflow, request.step, request.attempt),
             *(dump(request.asked), request.opened_at, request.deadline, request.state),
             *(request.answer and dump(request.answer), request.answered_by, request.answered_at),
-            *(request.assignee or _NOBODY, request.remind, _approvals(request)),
+            *(request.assignee or _NOBODY, request.remind, _approvals(request), request.answer_key),
             request.topic,
         )
 
@@ -140,8 +140,9 @@ class SqlRequests:
 
     def amend(self, request: RequestRecord) -> None:
         self._database.write(
-            "UPDATE requests SET assignee = ?, approvals = ? WHERE request_id = ?",
-            *(request.assignee or _NOBODY, _approvals(request), request.request_id),
+            "UPDATE requests SET assignee = ?, approvals = ?, answer_key = ? WHERE request_id = ?",
+            *(request.assignee or _NOBODY, _approvals(request), request.answer_key),
+            request.request_id,
         )
 
     def answered(self, run_id: str) -> list[RequestRecord]:

@@ -188,6 +188,7 @@ CREATE INDEX taken_signals ON signals (request_id) WHERE request_id IS NOT NULL;
 ALTER TABLE requests ADD COLUMN assignee TEXT NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind REAL;
 ALTER TABLE requests ADD COLUMN approvals TEXT;
+ALTER TABLE requests ADD COLUMN answer_key TEXT;
 CREATE INDEX requests_by_assignee ON requests (assignee, opened_at) WHERE state = 'open';
 CREATE INDEX request_counts ON requests (assignee, workflow, state) WHERE state = 'open';
 CREATE TABLE triggers (

@@ -257,6 +257,8 @@ class _Parser:
         if kind == "name" and text not in _KEYWORDS:
             self.advance()
             if self.take("("):
+                if text == "approved" and self.take("by"):  # The one argument that has a name.
+                    self.expect("=")
                 return self.apply(text, start, *self.series(self.argument, ")"))
             return self.made(terms.Local, start, name=text)
         if self.take("("):

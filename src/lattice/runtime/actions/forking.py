@@ -309,6 +309,10 @@ def _replacement(runnable: Runnable, step: str, value: Json) -> StepEnded:
     node = _find(runnable.program.graph, step)
     if _is_approval(node):
         raise UsageError(f"`{step}` is an approval, which a fork asks for anew", fix="leave it out")
+    inside = [each for _, each in node.body.walk()] if isinstance(node, Nesting) else []
+    if any(isinstance(each, Human) and each.assignee for each in (node, *inside)):
+        problem = f"`{step}` asks a question that only its assignee may answer"
+        raise UsageError(problem, fix="leave it out", code="not_assignee")
     *outer, (_, item) = _route(step)
     if item is not None or any(index is None for _, index in outer):
         raise UsageError(f"`{step}` is not one step", fix="name it as `lattice show` does")

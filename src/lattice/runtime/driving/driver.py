@@ -43,6 +43,7 @@ from lattice.runtime.driving.waits import Waits
 from lattice.runtime.ledger.fingerprints import Fingerprints
 from lattice.runtime.ledger.guard import RepeatGuard
 from lattice.runtime.ledger.matching import CallLedger
+from lattice.runtime.people.assignees import NOBODY, why_unanswerable
 from lattice.runtime.people.mailbox import request_id_of
 from lattice.runtime.reading.history import History
 from lattice.runtime.setup.checking import Runnable
@@ -195,7 +196,8 @@ class Driver:
             result = result_from(request.answer)
             self._close(address)
             signed = request.answered_by, request.answered_at, isinstance(asked, effects.Wait)
-            self._log.add(address.step, events.RequestAnswered(address.attempt, result, *signed))
+            answered = events.RequestAnswered(address.attempt, result, *signed, request.approvals)
+            self._log.add(address.step, answered)
             if isinstance(asked, effects.SettleDoubt):
                 self._guard.resolve(address.step, asked.call, result)
             self._machine.deliver(address, result)
@@ -314,13 +316,26 @@ class Driver:
         if isinstance(asked, effects.Wait):
             self._waits.store(request, asked)
             return
-        if isinstance(asked, effects.AskPerson) and (prints := self._gated_by(asked)):
-            with self._log.committing():
-                self._add_approval(request, asked, prints)
-            return
+        if isinstance(asked, effects.AskPerson):
+            self._assign(request, asked)
+            if request.state == "open" and (prints := self._gated_by(asked)):
+                with self._log.committing():
+                    self._add_approval(request, asked, prints)
+                return
         self._log.with_next_commit(partial(self._journal.requests.add, request))
         if isinstance(asked, effects.SettleDoubt):
             self._log.commit()  # The call's own result may yet come, and needs somewhere to go.
+
+    def _assign(self, request: RequestRecord, question: effects.AskPerson) -> None:
+        """Give a request its assignee, or answer it with a failure if they stand for nobody."""
+        request.remind = question.remind
+        if (assignment := question.assignment) is None:
+            return
+        request.assignee = assignment.assignee
+        if failure := why_unanswerable(assignment, self._runnable.bindings.people.current()):
+            request.state, request.answer = "answered", result_json(failure)
+            request.assignee, request.answered_at = NOBODY, request.opened_at
+            self.nudge()
 
     def _gated_by(self, question: effects.AskPerson) -> dict[str, Fingerprints]:
         """Return, by step, the fingerprints of the calls that an approval would allow."""

@@ -1,13 +1,20 @@
 """Tests a call against the policies of lattice.toml as they are now, not as its run began."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import TYPE_CHECKING
 
 from lattice.contracts.effects import Address, CallTool, Failure
 from lattice.contracts.events import CallEnded, ToolCallStarted
+from lattice.contracts.mailbox import RequestRecord
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.ops import refusal
 from lattice.lir.errors import LatticeError
+from lattice.lir.nodes import Human
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.people.answering import approvers_of
+from lattice.runtime.people.assignees import assignment_of
+from lattice.runtime.people.mailbox import request_id_of
 from lattice.runtime.reading.history import History, without_items
 from lattice.runtime.setup.checking import Runnable
 
@@ -43,10 +50,34 @@ class LatePolicies:
 
     def _failure(self, late: "LateGuards", address: Address) -> Failure | None:
         for node, step in self._machine.steps_around(address):
-            bound = late.get(without_items(step.path))
-            if bound and (refused := refusal(bound.guards, node, step)):
+            if not (bound := late.get(without_items(step.path))):
+                continue
+            scope = step.path.removesuffix(node.id)
+            void = [each.id for each in bound.approvers if self._had_outsider(each, scope)]
+            if refused := refusal(bound.guards_without(void), node, step):
                 return Failure(refused.code or "", refused.message or "", nothing_done=True)
         return None
+
+    def _had_outsider(self, human: Human, scope: str) -> bool:
+        """Tell whether an approval that counts as a group's was given by someone outside it."""
+        people = self._runnable.bindings.people.current()
+        return any(
+            not approvers_of(request) <= people.members(group)
+            for request in self._requests_at(scope + human.id)
+            if (assignment := assignment_of(request))
+            for group in human.groups_counted(assignment.assignee)
+        )
+
+    def _requests_at(self, step: str) -> Iterator[RequestRecord]:
+        """Yield a HUMAN step's requests. One attempt between two may test its Python type."""
+        last = 0
+        for attempt in count():
+            request_id = request_id_of(self._log.run.run_id, Address(step, attempt))
+            if request := self._log.journal.requests.get(request_id):
+                last = attempt
+                yield request
+            elif attempt > last + 1:
+                return
 
     def _repeat(self, late: "LateGuards", address: Address, call: CallTool) -> Failure | None:
         """Refuse a second call where the first was made before the policy was added."""

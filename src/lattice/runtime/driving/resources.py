@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self, TypedDict
 from weakref import WeakKeyDictionary
@@ -17,6 +17,7 @@ from lattice.contracts.journal import Journal
 from lattice.contracts.runs import RunRecord
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import ConfigError, UsageError
+from lattice.lir.people import People
 from lattice.lir.program import Policy, Program
 from lattice.runtime.driving.log import Recorder
 from lattice.runtime.driving.opening import gather, open_placed
@@ -27,6 +28,7 @@ from lattice.runtime.ledger.origins import needs_origin
 from lattice.runtime.setup.bindings import Bindings, Provided
 from lattice.runtime.setup.checking import Checked, Runnable, check
 from lattice.runtime.setup.config import find_config, placement_of
+from lattice.runtime.setup.live_sections import live_people
 from lattice.runtime.storage.placement import Placement, placement_at
 from lattice.runtime.storage.stores import Stores
 from lattice.telemetry import start_telemetry
@@ -49,10 +51,12 @@ class _LastCheck(NamedTuple):
     revision: int
     bindings: Bindings
     policies: tuple[Policy, ...]
+    people: People
 
     def is_current(self, workflow: "compiler.Workflow") -> bool:
         is_unchanged = self.revision == compiler.revision_of(workflow)
-        return is_unchanged and self.policies == self.bindings.policies.current()
+        now = self.bindings.policies.current(), self.bindings.people.current()
+        return is_unchanged and (self.policies, self.people) == now
 
 
 class Resources:
@@ -98,6 +102,7 @@ class Resources:
         self._runnables: dict[tuple[str, str | None], Runnable] = {}
         self._without_tools: dict[str, Runnable] = {}
         self._has_python_workflows = False
+        self._people = cache(live_people)
 
     async def aclose(self) -> None:
         self.tokens.close()
@@ -164,12 +169,12 @@ class Resources:
             beside = workflow.path if self._discovers_config else None
             bindings = self._bound(self._config or find_config(beside))
             self._places[workflow] = self._place_of(workflow, bindings.path)
-            policies = bindings.policies.current()
+            policies, people = bindings.policies.current(), bindings.people.current()
             began, checked = time.time(), check(workflow, bindings, self._proofs)
             program = checked.linked.program.hash if checked.linked else None
             self.telemetry.verified(workflow.name, program, checked.report, began)
             revision = compiler.revision_of(workflow)
-            self._checked[workflow] = _LastCheck(checked, revision, bindings, policies)
+            self._checked[workflow] = _LastCheck(checked, revision, bindings, policies, people)
             if linked := checked.linked:
                 self._runnables[linked.program.hash, linked.config] = linked
                 brought = compiler.functions_in(workflow) or compiler.agents_in(workflow)
@@ -177,6 +182,11 @@ class Resources:
         if (wanted := self._places[workflow]) and checked.linked:
             self._follow(wanted, checked.linked.program)
         return checked
+
+    def people(self) -> People:
+        """Return the people of the journal's project. It loads no other part of lattice.toml."""
+        beside_a_workflow = next(filter(None, self._bindings), None)
+        return self._people(self._config or self.where.config or beside_a_workflow).current()
 
     def forget_checks(self) -> None:
         self._checked.clear()

@@ -5,7 +5,15 @@ from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 from lattice.contracts import events
-from lattice.contracts.effects import REPEAT, AskPerson, CallTool, Failure, Returned, SettleDoubt
+from lattice.contracts.effects import (
+    REPEAT,
+    Address,
+    AskPerson,
+    CallTool,
+    Failure,
+    Returned,
+    SettleDoubt,
+)
 from lattice.contracts.ledger import CallId, Entry
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.runs import RunRecord
@@ -201,6 +209,10 @@ class RepeatGuard:
         run = self._journal.runs.get(run_id)
         if run is None or not (outcome := self._history_of(run_id).outcome(step)):
             return None
+        if question.assignment and needs_same_input:  # The yes would allow calls not yet made.
+            then = self._history_of(run_id).effects.get(Address(step, 0))
+            if getattr(then and then.request, "assignment", None) != question.assignment:
+                return None
         is_yes = isinstance(outcome.value, dict) and outcome.value.get("approved") is True
         is_same = (run.input, run.program) == (self._run.input, self._run.program)
         if not is_yes or (needs_same_input and not is_same):

@@ -2,9 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from lattice.contracts.codec import request_from, result_from, result_json
@@ -28,6 +27,7 @@ from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.terms import Read
 from lattice.lir.schema import Schema, Validator, Violation, details_of, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
+from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.wording import clock_time
 
 Standing: TypeAlias = Literal["open", "answered", "timed_out", "withdrawn"]
@@ -88,6 +88,11 @@ class Request:
     """What an LLM_CHOOSE was offered, by id."""
     field_confidences: dict[str, float] | None = None
     """For an extraction: the chance that each field of the candidate is right."""
+    assignee: str | None = None
+    approvals: int = 1
+    """How many different people must say yes."""
+    approved_by: list[str] = field(default_factory=list)
+    """Those who have so far."""
 
     @classmethod
     def of(cls, record: RequestRecord, run_input: Json = None) -> "Request":
@@ -111,6 +116,9 @@ class Request:
             has_candidate=bool(correction and correction.has_candidate),
             options=_options(correction),
             field_confidences=correction.field_confidences if correction else None,
+            assignee=record.assignee,
+            approvals=question.assignment.approvals if question.assignment else 1,
+            approved_by=[each.by for each in record.approvals],
         )
 
     @property
@@ -141,10 +149,13 @@ def request_id_of(run_id: str, address: Address) -> str:
     return _ID_START + digest([run_id, *address])[:16]
 
 
-def open_questions(journal: Journal, workflow: str | None = None) -> Iterator[Request]:
-    """Yield the questions that can still be answered, oldest first."""
-    for record in filter(is_open_question, journal.requests.open(workflow)):
-        yield with_input(journal, record)
+def open_questions(
+    journal: Journal, reviewer: Reviewer, workflow: str | None = None
+) -> Iterator[Request]:
+    """Yield the questions that a reviewer can still answer, oldest first."""
+    for record in filter(is_open_question, journal.requests.open_for(reviewer.assignees, workflow)):
+        if reviewer.may_answer(record):
+            yield with_input(journal, record)
 
 
 def with_input(journal: Journal, record: RequestRecord) -> Request:
@@ -157,10 +168,10 @@ def is_open_question(request: RequestRecord) -> bool:
     return is_question(request) and is_open(request)
 
 
-def question_counts(journal: Journal) -> dict[str, int]:
-    """Count the open questions by workflow, leaving out the calls in doubt."""
-    counts = Counter(journal.requests.open_counts())
-    for run_id in journal.runs.unfinished({"in_doubt"}):
+def question_counts(journal: Journal, assignees: Collection[str | None]) -> dict[str, int]:
+    """Count these assignees' open questions by workflow, leaving out the calls in doubt."""
+    counts = Counter(journal.requests.open_counts(assignees))
+    for run_id in journal.runs.unfinished({"in_doubt"}) if None in assignees else ():
         requests = journal.requests.open(run_id=run_id)
         counts -= Counter(
             each.workflow for each in requests if isinstance(asked_in(each), SettleDoubt)
@@ -189,8 +200,8 @@ def whole_id(journal: Journal, start: str) -> str:
     digits = start.removeprefix(_ID_START)
     if len(digits) < _FEWEST_DIGITS or journal.requests.get(start):
         return start
-    ids = (each.request_id for each in journal.requests.open())
-    matches = list(islice((each for each in ids if each.startswith(_ID_START + digits)), 2))
+    found = map(journal.requests.get, journal.requests.starting_with(_ID_START + digits))
+    matches = [each.request_id for each in found if each and each.state == "open"]
     if len(matches) > 1:
         problem = f"several requests begin with `{start}`"
         raise UsageError(problem, fix="give more of the id", code="unknown_request")

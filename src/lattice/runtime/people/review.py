@@ -7,12 +7,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from lattice.contracts.effects import Returned
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.errors import FileError, LatticeError, UsageError, suggest
 from lattice.lir.values import Json, as_text
 from lattice.runtime.people import mailbox
+from lattice.runtime.people.answering import has_approved, take_answer
+from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request
 from lattice.runtime.people.sheet_cells import (
     CANDIDATE,
@@ -65,25 +66,27 @@ def open_sheet(source: InputFile) -> FilledSheet:
 def post_answers(
     journal: Journal,
     form: FilledSheet,
-    by: str | None,
+    reviewer: Reviewer,
     require_valid: Callable[[RequestRecord, Json], None],
 ) -> Review:
     """Post a sheet's answers. No run is advanced, so each takes all of its in at once."""
     review, run_ids = Review(), dict[str, None]()
-    answers = iter(_read(journal, form, review).items())
+    answers = iter(_read(journal, form, review, reviewer).items())
     while chunk := list(islice(answers, _ANSWERS_A_COMMIT)):
         with journal.transaction(durable=True):
             for request_id, (where, value) in chunk:
                 request = mailbox.find_request(journal, request_id)
                 try:
-                    if mailbox.was_answered_with(request, value):
+                    if mailbox.was_answered_with(request, value) or has_approved(
+                        request, reviewer.name, value
+                    ):
                         review.unchanged += 1
                     else:
                         require_valid(request, value)
-                        mailbox.post(journal, request, Returned(value), by)
+                        take_answer(journal, request_id, value, reviewer)
                         review.answered += 1
                     run_ids[request.run_id] = None
-                except AnswerRefused as error:
+                except (AnswerRefused, UsageError) as error:
                     error.where = where
                     review.errors.append(error)
     review.run_ids = list(run_ids)
@@ -91,13 +94,17 @@ def post_answers(
 
 
 def has_new_answers(journal: Journal, form: FilledSheet) -> bool:
-    answered = _read(journal, form, review := Review())
-    return bool(review.errors) or any(
-        mailbox.is_open(mailbox.find_request(journal, each)) for each in answered
-    )
+    def is_new(request_id: str, value: Json) -> bool:
+        request = mailbox.find_request(journal, request_id)
+        return mailbox.is_open(request) and all(each.value != value for each in request.approvals)
+
+    answered = _read(journal, form, review := Review(), None)
+    return bool(review.errors) or any(is_new(name, each.value) for name, each in answered.items())
 
 
-def _read(journal: Journal, form: FilledSheet, review: Review) -> dict[str, _Answer]:
+def _read(
+    journal: Journal, form: FilledSheet, review: Review, reviewer: Reviewer | None
+) -> dict[str, _Answer]:
     """Return the valid answers by request. Two rows that disagree cancel each other."""
     answers: dict[str, _Answer] = {}
     disputed: set[str] = set()
@@ -108,6 +115,8 @@ def _read(journal: Journal, form: FilledSheet, review: Review) -> dict[str, _Ans
                 raise InvalidAnswer(damage)
             if (request := _request_of(journal, cells)) is None:
                 continue
+            if reviewer and _has_answer(cells):
+                reviewer.require_assigned(request)
             if mailbox.is_open(request) and _has_answer(cells):
                 _require_match(journal, request, dict.fromkeys(form.columns) | row)
             if not (filled := _filled(request, cells)):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lattice.contracts.journal import Journal
 from lattice.lir.schema import without_null
+from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.mailbox import Request, open_questions
 from lattice.runtime.people.overwriting import refuse_to_overwrite
 from lattice.runtime.people.sheet_cells import CANDIDATE, REQUEST_ID, shown
@@ -39,17 +40,17 @@ _YES_OR_NO = ("yes", "no")
 _LABELS_LISTED = 30
 
 
-def write_sheet(journal: Journal, path: Path, workflow: str | None) -> int:
-    """Write the open questions as a sheet, and return how many there are."""
+def write_sheet(journal: Journal, path: Path, workflow: str | None, reviewer: Reviewer) -> int:
+    """Write a reviewer's open questions as a sheet, and return how many there are."""
     used, answers = set[str](), {ANSWER: None}
-    for request in open_questions(journal, workflow):
+    for request in open_questions(journal, reviewer, workflow):
         used.update(name for name in _ONLY_IF_USED if getattr(request, name))
         answers |= dict.fromkeys(field.column for field in _asked_for(request))
     columns = [*_BEFORE_ANSWERS, *answers, *_AFTER_ANSWERS]
     columns = [name for name in columns if name in used or name not in _ONLY_IF_USED]
     is_json, count = path.suffix.lower().startswith(".json"), 0
     with ResultWriter(path, columns, partial(refuse_to_overwrite, journal, path)) as writer:
-        for request in open_questions(journal, workflow):
+        for request in open_questions(journal, reviewer, workflow):
             cells = vars(request) | {CANDIDATE: candidate_of(request)}
             cells |= {} if is_json else shown(request)
             cells |= {field.column: _blank(request, field) for field in _asked_for(request)}

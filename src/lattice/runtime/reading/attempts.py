@@ -1,7 +1,7 @@
 """Reads one step's events as a list of entries, each call joined to its result."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from pydantic import ConfigDict
@@ -114,7 +114,10 @@ class PersonMove(_Effect):
     request_id: str
     ask: str
     permits: list[str]
+    assignee: str | None = None
     by: str | None = None
+    approved_by: list[str] = field(default_factory=list)
+    """Those who said yes before `by` answered."""
     value: Json = None
 
 
@@ -246,7 +249,9 @@ def _begun(started: events.EffectStarted, at: float) -> ModelMove | ToolMove | P
     if isinstance(asked, SettleDoubt):
         return PersonMove(at=at, kind="doubt", request_id=request_id, ask=asked.reason, permits=[])
     permits = [call_text(each["tool"], each["args"]) for each in asked.context.permits]
-    return PersonMove(at=at, kind="question", request_id=request_id, ask=asked.ask, permits=permits)
+    move = PersonMove(at=at, kind="question", request_id=request_id, ask=asked.ask, permits=permits)
+    move.assignee = asked.assignment.assignee if asked.assignment else None
+    return move
 
 
 def _end(
@@ -267,6 +272,7 @@ def _end(
             move.was_called = ended.was_called
     elif isinstance(move, PersonMove):
         move.ended_at, move.by = ended.answered_at, ended.by
+        move.approved_by = [each.by for each in ended.approvals]
 
 
 def _usage(ended: events.CallEnded) -> Usage | None:

@@ -25,7 +25,7 @@ from lattice.interpreter.llm.training_data import (
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
 from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
-from lattice.lir.program import Catalogue, Policy, Program
+from lattice.lir.program import Catalogue, Program
 from lattice.lir.python_rules import NO_RULES, PythonRules, arguments_type
 from lattice.lir.values import Json
 from lattice.runtime.setup import head_setup
@@ -82,19 +82,23 @@ class Runnable:
     own_types: Mapping[str, PythonRules] = field(default_factory=dict)
     """The Python types that a built workflow brought with it."""
     changes: Changes = field(default_factory=Changes, compare=False)
-    _late: dict[tuple[Policy, ...], "LateGuards"] = field(default_factory=dict, compare=False)
+    _late: dict[object, "LateGuards"] = field(default_factory=dict, compare=False)
 
     def late_guards(self) -> "LateGuards":
         """Return the guards that the program lacks under today's policies in lattice.toml."""
-        if (late := self._late.get(policies := self.bindings.policies.current())) is None:
+        policies, people = self.bindings.policies.current(), self.bindings.people.current
+        if (late := self._late.get(rules := policies and (policies, people()))) is None:
             if not (policies or any(node.guards for _, node in self.program.graph.walk())):
-                return self._late.setdefault(policies, {})
+                return self._late.setdefault(rules, {})
             from lattice.compiler.linking.late_guards import late_guards
 
             catalogue = Catalogue(
-                Signatures(self.tools), policies=policies, servers=self.bindings.tools.servers
+                Signatures(self.tools),
+                policies=policies,
+                servers=self.bindings.tools.servers,
+                people=people(),
             )
-            late = self._late[policies] = late_guards(self.program, catalogue)
+            late = self._late[rules] = late_guards(self.program, catalogue)
         return late
 
     def tool(self, call: CallTool) -> BoundTool:
@@ -247,7 +251,7 @@ def check(
         tools,
         own_agents=agents,
         own_types=compiler.types_in(workflow),
-        _late={catalogue.policies: {}},
+        _late={catalogue.policies and (catalogue.policies, catalogue.people): {}},
     )
     return Checked(replace(proofs[identity], findings=findings), runnable)
 

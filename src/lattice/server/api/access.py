@@ -4,12 +4,15 @@ import hashlib
 import hmac
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 from starlette.datastructures import Headers
 
 from lattice.lir.errors import ConfigError
-from lattice.server.api.errors import Refusal
+from lattice.runtime.people.assignees import Reviewer
+from lattice.server.api.errors import Refusal, log
+from lattice.service.people import Directory
 
 Role = Literal["admin", "reviewer"]
 
@@ -21,8 +24,21 @@ _FOR_REVIEWERS = re.compile(r"/api/(session|inbox(/.*)?)")
 """All else is closed to them, so a new route is too."""
 
 
+@dataclass(frozen=True)
+class Identity:
+    """Whose token a request carries. A named person has a reviewer's role."""
+
+    role: Role
+    reviewer: Reviewer
+    """With a shared token it has no name, and so opens no assigned question."""
+
+    @property
+    def person(self) -> str | None:
+        return self.reviewer.name
+
+
 class Access:
-    """Checks a request's host and origin, and gives the role of its token."""
+    """Checks a request's host and origin, and identifies the holder of its token."""
 
     def __init__(
         self, token: str, reviewer_token: str | None = None, hosts: Iterable[str] = ()
@@ -61,16 +77,29 @@ class Access:
             fix = "call it from a server, or from the Studio's own page"
             raise Refusal(403, "bad_origin", f"pages from {origin} may not call the API", fix=fix)
 
-    def role_of(self, headers: Headers) -> Role | None:
+    def identify(self, headers: Headers, directory: Directory) -> Identity | None:
+        """Identify a request. Nothing is cached, so a revoked token stops working at once."""
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        given = _digest(token.strip())
-        roles = [role for role, each in self._digests.items() if hmac.compare_digest(given, each)]
-        return roles[0] if roles and scheme.lower() == "bearer" else None
+        if scheme.lower() != "bearer":
+            return None
+        given = _digest(token := token.strip())
+        for role, each in self._digests.items():
+            if hmac.compare_digest(given, each):
+                return Identity(role, Reviewer())
+        if (person := directory.holder_of(token)) is None:
+            return None
+        try:
+            people = directory.current()
+        except ConfigError as error:  # Its text is for the operator.
+            log.error("%s", error)
+            problem = "the server cannot read its list of people"
+            raise Refusal(503, "bad_config", problem, fix="tell whoever runs it") from None
+        return Identity("reviewer", Reviewer(person, people)) if person in people else None
 
 
 def require_right(role: Role | None, path: str) -> None:
     if role is None:
-        fix = "send `Authorization: Bearer TOKEN`, with the server's LATTICE_TOKEN"
+        fix = "send `Authorization: Bearer TOKEN`, with your own or the server's LATTICE_TOKEN"
         raise Refusal(401, "unauthorized", "the token is missing or wrong", fix=fix)
     if role == "reviewer" and not _FOR_REVIEWERS.fullmatch(path):
         problem = "a reviewer's token can only read and answer the inbox"

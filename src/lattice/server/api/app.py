@@ -56,7 +56,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 def create_app(server: ServerState, access: Access) -> ASGIApp:
     app = _routes()
     app.state.server = server
-    return RequestGuard(app, access)
+    return RequestGuard(app, access, server.service.people)
 
 
 def _routes() -> FastAPI:

@@ -19,6 +19,7 @@ _LONGEST_TEXT = 20_000
 _MOST_FIELDS = 100
 _STATUSES = {
     401: ("bad_signature",),
+    403: ("not_assignee",),
     404: (
         *("unknown_run", "unknown_batch", "unknown_request", "unknown_step", "unknown_page"),
         *("unknown_trigger", "unknown_arrival"),
@@ -26,6 +27,7 @@ _STATUSES = {
     409: (
         *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
         *("key_reused", "would_overwrite", "would_repeat", "no_repeat"),
+        "already_approved",
     ),
     429: ("queue_full",),
 }

@@ -1,14 +1,16 @@
 """Middleware that checks each request's access and rate, and sets each response's headers."""
 
 from asyncio import CancelledError
+from collections import defaultdict
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lattice.lir.errors import LatticeError
 from lattice.server.api import limits
-from lattice.server.api.access import Access, Role, require_right
+from lattice.server.api.access import Access, require_right
 from lattice.server.api.errors import BUG, Refusal, log, response_to
+from lattice.service.people import Directory
 
 PROBE = "/healthz"
 
@@ -44,14 +46,14 @@ def _caching(path: str, status: int) -> bytes:
 class RequestGuard:
     """ASGI middleware that admits or refuses a request before any route sees it."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: Access, directory: Directory) -> None:
         self._app = app
         self._access = access
-        self._allowances: dict[Role | None, limits.TokenBucket] = {
-            "admin": limits.TokenBucket(limits.REQUESTS_A_SECOND),
-            "reviewer": limits.TokenBucket(limits.REQUESTS_A_SECOND),
-            None: limits.TokenBucket(limits.REFUSALS_A_SECOND),
-        }
+        self._directory = directory
+        self._allowances: dict[str | None, limits.TokenBucket] = defaultdict(
+            lambda: limits.TokenBucket(limits.REQUESTS_A_SECOND),
+            {None: limits.TokenBucket(limits.REFUSALS_A_SECOND)},
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         has_begun = False
@@ -85,9 +87,9 @@ class RequestGuard:
             self._access.require_our_host(request.headers)
         if is_api(path):
             self._access.require_our_origin(request.headers)
-            role = request.state.role = self._access.role_of(request.headers)
-            self._allowances[role].spend()
-            require_right(role, path)
+            caller = request.state.caller = self._access.identify(request.headers, self._directory)
+            self._allowances[(caller.person or caller.role) if caller else None].spend()
+            require_right(caller.role if caller else None, path)
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Refusal(422, "bad_request", "the address holds a NUL character")
         if not is_api(path) or (scope["method"], path) in _UPLOADS:

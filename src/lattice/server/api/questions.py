@@ -7,22 +7,25 @@ from lattice.lir.nodes import Node
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.mailbox import Request
 from lattice.runtime.reading.steps import node_of
-from lattice.server.api.access import Role
+from lattice.server.api.access import Identity
 from lattice.server.api.errors import Refusal
 from lattice.service import Service
 from lattice.service.unsure import is_row_question
 
 
-def find_question(service: Service, role: Role, request_id: str) -> RequestRecord:
+def find_question(service: Service, caller: Identity, request_id: str) -> RequestRecord:
     """Return the question with this id. A call in doubt is treated as if it were not there.
 
-    So is an unsure row, for a reviewer, who sees only what a workflow chose to ask of people.
+    For a reviewer, so is an unsure row or a question that is assigned to someone else. The admin
+    may read any question, since its run's own page shows as much.
     """
+    is_admin = caller.role == "admin"
     if is_row_question(request_id):
-        record = service.unsure.lookup(request_id) if role == "admin" else None
+        record = service.unsure.lookup(request_id) if is_admin else None
     else:
         record = service.inbox.lookup(request_id)
-    if record is None or not mailbox.is_question(record):
+    may_see = record and (is_admin or caller.reviewer.may_answer(record))
+    if record is None or not may_see or not mailbox.is_question(record):
         raise Refusal(404, "unknown_request", "there is no such request", fix="see the inbox")
     return record
 

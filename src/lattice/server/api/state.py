@@ -14,7 +14,7 @@ from lattice.compiler import Workflow
 from lattice.lir.diagnostics import CheckError
 from lattice.runtime.reading.activity import Activity
 from lattice.runtime.reading.steps import RecentTrees
-from lattice.server.api.access import Role
+from lattice.server.api.access import Identity
 from lattice.server.api.project import ProjectFolder
 from lattice.server.editing.files import read_workflow
 from lattice.server.teaching.sessions import Sessions
@@ -118,10 +118,10 @@ async def _server(request: Request) -> ServerState:
     return server
 
 
-async def _role(request: Request) -> Role:
-    role: Role = request.state.role
-    return role
+async def _caller(request: Request) -> Identity:
+    caller: Identity = request.state.caller
+    return caller
 
 
 Server = Annotated[ServerState, Depends(_server)]
-Caller = Annotated[Role, Depends(_role)]
+Caller = Annotated[Identity, Depends(_caller)]

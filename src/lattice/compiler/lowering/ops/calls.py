@@ -8,6 +8,7 @@ from lattice.compiler.typechecking.arguments import ArgumentChecker
 from lattice.compiler.typechecking.checker import Checker
 from lattice.compiler.typechecking.values import lower_key, lower_value
 from lattice.lir.errors import suggest
+from lattice.lir.schema import Schema
 
 _APPROVAL = types.record({"approved": types.BOOLEAN, "comment": types.STRING}, ["approved"])
 
@@ -33,6 +34,30 @@ def lower_tool_call(context: NodeContext) -> Lowered:
 
 
 def lower_human(context: NodeContext) -> Lowered:
+    question = _question(context)
+    return question | _assignment(context, question["result"])
+
+
+def _assignment(context: NodeContext, result: Schema) -> Lowered:
+    """Lower the keys that say who answers. Linking checks the names against `[people]`."""
+    fields = context.fields
+    lowered = fields.plain("among", "approvals") | fields.seconds("remind")
+    if lowered.get("remind") == 0:
+        context.error("bad_value", "`remind` must be more than zero", context.at("remind"))
+    needs_several = lowered.get("approvals", 1) > 1
+    if needs_several and ("corrects" in fields or "approved" not in result.get("required", ())):
+        message = "`approvals` is for a question whose answer must have `approved`"
+        context.error("bad_value", message, context.at("approvals"), "remove it, or `schema`")
+    if "assignee" in fields:
+        lowered["assignee"] = context.value("assignee", "string").expression
+    elif needs_several or "among" in fields:
+        key = "approvals" if needs_several else "among"
+        fix = "add `assignee`: a person or a group under [people] in lattice.toml"
+        context.error("missing_key", f"`{key}` needs `assignee`", context.at(key), fix)
+    return lowered
+
+
+def _question(context: NodeContext) -> Lowered:
     fields = context.fields
     lowered = context.effect_fields()
     if "corrects" not in fields:

@@ -23,6 +23,8 @@ class Health(View):
 
 class Session(View):
     role: Role
+    person: str | None
+    """The token's holder under `[people]`, or null for a shared token."""
     project: str
     """The name of the project's folder."""
     version: str
@@ -36,9 +38,10 @@ async def get_health(server: Server) -> Health:
 
 
 @router.get("/session")
-async def get_session(server: Server, role: Caller) -> Session:
-    """Get the token's role, the project's name and the version."""
-    return Session(role=role, project=server.project.root.name, version=VERSION)
+async def get_session(server: Server, caller: Caller) -> Session:
+    """Get the token's role and holder, the project's name and the version."""
+    project = server.project.root.name
+    return Session(role=caller.role, person=caller.person, project=project, version=VERSION)
 
 
 @probe.api_route(PROBE, methods=["GET", "HEAD"])

@@ -1,21 +1,26 @@
 """Routes for people's questions. A reviewer's token opens only these, so they reveal no run."""
 
 import asyncio
+from dataclasses import replace
 from itertools import islice
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from fastapi import APIRouter, BackgroundTasks, Query
 from pydantic import Field, model_validator
 
 from lattice.contracts.mailbox import RequestRecord
+from lattice.lir.errors import ConfigError
 from lattice.lir.nodes import Classify, Node
+from lattice.lir.people import People
 from lattice.lir.values import Json, digest
 from lattice.runtime.people import evidence, mailbox
+from lattice.runtime.people.answering import has_approved
+from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.evidence import Evidence, Fact, facts_of
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
 from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_reason
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
-from lattice.server.api.access import require_right
+from lattice.server.api.access import Identity, Role, require_right
 from lattice.server.api.errors import Refusal
 from lattice.server.api.questions import find_question, with_context
 from lattice.server.api.shapes import Body, Cursor, Limit, Page, View
@@ -26,7 +31,6 @@ router = APIRouter(tags=["inbox"])
 
 _ASK_CHARS = 200
 _TOO_LATE: dict[Standing, str] = {
-    "answered": "this request has already been answered",
     "timed_out": "the time for this request has run out",
     "withdrawn": "this request is no longer needed",
 }
@@ -44,6 +48,10 @@ class _Asked(View):
     """In a list, its first 200 characters."""
     opened_at: float
     deadline: float | None
+    assignee: str | None
+    """The person or group that alone may answer."""
+    approved_by: list[str]
+    """Those who have said yes, where it needs several. The last of them is `answered_by`."""
 
 
 class QuestionSummary(_Asked):
@@ -91,6 +99,10 @@ class Question(_Asked):
     draft_key: str
     """Stays the same if a correction is asked for again, so that what was typed can be kept."""
     standing: Standing
+    approvals: int
+    """How many different people must say yes."""
+    may_answer: bool
+    """False for the admin, on an assigned question."""
     answered_by: str | None
     answered_at: float | None
     answer_facts: list[Fact]
@@ -106,7 +118,9 @@ class Answer(Body):
     accept: bool = False
     """Take the candidate exactly as it stands."""
     by: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    """A label for the record, not authentication. By default, the token's role."""
+    """With a shared token, a label for the record; by default, its role. Otherwise ignored."""
+    key: Annotated[str, Field(pattern=r"^[!-~]{1,100}$")] | None = None
+    """Any text of your own that is new for each answer, and the same when you send it again."""
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
@@ -121,23 +135,28 @@ class Receipt(View):
     request_id: str
     answered_by: str | None
     answered_at: float | None
+    standing: Standing
+    """Still `open` after a yes that waits for another person's."""
+    is_repeat: bool
+    """This answer had been taken already, so nothing changed."""
 
 
 @router.get("/inbox")
 async def list_questions(
     server: Server,
-    role: Caller,
+    caller: Caller,
     workflow: Annotated[str | None, Query(max_length=1000)] = None,
     batch: Annotated[str | None, Query(description="List its unsure rows instead.")] = None,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Page[QuestionSummary]:
-    """List the open questions, oldest first. A request's id is a cursor for those after it."""
+    """List the caller's open questions, oldest first. A request's id is a cursor for the rest."""
     service = server.service
     if batch is None:
-        records = service.inbox.records(workflow, after=cursor)
+        listed = service.inbox.assigned_to(_assignees_shown(server, caller), workflow, cursor)
+        records = listed if caller.role == "admin" else filter(caller.reviewer.may_answer, listed)
     else:
-        require_right(role, "/api/batches")
+        require_right(caller.role, "/api/batches")
         records = service.unsure.records(service.batches.get(batch).batch_id, cursor)
     found = list(islice(records, limit + 1))
     items = [
@@ -148,6 +167,8 @@ async def list_questions(
             about=evidence.summary_of(mailbox.question_in(each).context.input, _ASK_CHARS),
             opened_at=each.opened_at,
             deadline=each.deadline,
+            assignee=each.assignee,
+            approved_by=[approval.by for approval in each.approvals],
         )
         for each in found[:limit]
     ]
@@ -155,47 +176,98 @@ async def list_questions(
 
 
 @router.get("/inbox/count")
-async def count_questions(server: Server) -> InboxCount:
-    counts = server.service.inbox.counts()
+async def count_questions(server: Server, caller: Caller) -> InboxCount:
+    counts = server.service.inbox.counts(_assignees_shown(server, caller))
     return InboxCount(count=sum(counts.values()), workflows=counts)
 
 
 @router.get("/inbox/{request_id}")
-async def get_question(server: Server, role: Caller, request_id: str) -> Question:
+async def get_question(server: Server, caller: Caller, request_id: str) -> Question:
     """Get all that is needed to answer a question or, once it is closed, who answered what."""
-    record = find_question(server.service, role, request_id)
+    record = find_question(server.service, caller, request_id)
     request, corrected = with_context(server.service, record)
     question = await asyncio.to_thread(_question, record, request, corrected)
-    if role == "admin":
+    question.may_answer = caller.reviewer.may_answer(record)
+    if caller.role == "admin":
         question.run_id, question.step = record.run_id, record.step
     return question
 
 
 @router.post("/inbox/{request_id}/answer")
 async def answer_question(
-    server: Server, role: Caller, request_id: str, answer: Answer, later: BackgroundTasks
+    server: Server, caller: Caller, request_id: str, answer: Answer, later: BackgroundTasks
 ) -> Receipt:
     """Answer a question. The answer is on disk before the reply, and its run goes on afterwards.
 
-    The same answer under the same name may be sent again, as after a lost reply.
+    Your own answer may be sent again, as after a lost reply, under the same `key` or name.
     """
-    service, by = server.service, answer.by or role
-    record = find_question(service, role, request_id)
+    service, reviewer = server.service, _signer(server, caller, answer.by)
+    record = find_question(service, caller, request_id)
+    if not reviewer.may_answer(record):
+        problem = f"only {record.assignee} can answer this question, with a token of their own"
+        raise Refusal(403, "not_assignee", problem, fix="or use `lattice people reassign`")
     request = Request.of(record)
     if answer.accept and not request.has_candidate:
         raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")
     value = request.candidate if answer.accept else answer.value
+    is_repeat = False
     try:
-        (service.unsure if is_row_question(request_id) else service.inbox).post(record, value, by)
+        if is_row_question(request_id):
+            service.unsure.post(replace(record, answer_key=answer.key), value, reviewer.name)
+        else:
+            service.inbox.post(record, value, reviewer, answer.key)
     except InvalidAnswer as error:
         problem = plain_problem(error.problem, error.details)
         raise Refusal(422, error.code, problem, violations=error.violations) from None
     except AnswerRefused as error:
-        record = find_question(service, role, request_id)
-        if not _is_repeated(record, value, by):
-            raise Refusal(409, error.code, _TOO_LATE[mailbox.standing(record)]) from None
-    later.add_task(_resume, server, record)
-    return Receipt.model_validate(find_question(service, role, request_id))
+        record = find_question(service, caller, request_id)
+        is_theirs = caller.person or answer.by or (answer.key and answer.key == record.answer_key)
+        if not (is_repeat := bool(is_theirs) and _gave(record, reviewer.name, value)):
+            raise Refusal(409, error.code, _why_too_late(record) or error.message) from None
+    record = find_question(service, caller, request_id)
+    if record.state != "open":
+        later.add_task(_resume, server, record)
+    return Receipt(
+        request_id=request_id,
+        answered_by=record.answered_by,
+        answered_at=record.answered_at,
+        standing=mailbox.standing(record),
+        is_repeat=is_repeat,
+    )
+
+
+def _assignees_shown(server: ServerState, caller: Identity) -> list[str | None]:
+    """List whose questions are in the caller's inbox. The admin's has those left with nobody."""
+    shown = list(caller.reviewer.assignees)
+    if caller.role == "admin":
+        people = _people(server)
+        shown += [name for name in server.service.inbox.assignees() if not people.members(name)]
+    return shown
+
+
+def _signer(server: ServerState, caller: Identity, label: str | None) -> Reviewer:
+    """Return whom to record an answer under. A shared token cannot pass for a named person."""
+    if caller.person:
+        return caller.reviewer
+    if label and label.strip().casefold() in map(str.casefold, _people(server).groups):
+        label = f"{label} (with the {caller.role} token)"
+    return Reviewer(label or caller.role)
+
+
+def _people(server: ServerState) -> People:
+    """Return the people, or nobody if lattice.toml is broken, which must stop no shared token."""
+    try:
+        return server.service.people.current()
+    except ConfigError:
+        return People()
+
+
+def _why_too_late(record: RequestRecord) -> str | None:
+    if (standing := mailbox.standing(record)) != "answered":
+        return _TOO_LATE.get(standing)
+    first = record.answered_by
+    first = "someone who gave no name" if first in (None, *get_args(Role)) else first
+    return f"this request has already been answered, by {first}"
 
 
 def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
@@ -235,6 +307,10 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         if request.corrects
         else request.request_id,
         standing=standing,
+        assignee=request.assignee,
+        approvals=request.approvals,
+        approved_by=request.approved_by,
+        may_answer=True,
         answered_by=record.answered_by if answer else None,
         answered_at=record.answered_at if answer else None,
         answer_facts=facts_of(answer.get("value")) if answer else [],
@@ -251,10 +327,13 @@ def _problem_with(record: RequestRecord, value: Json) -> str | None:
     return None
 
 
-def _is_repeated(record: RequestRecord, value: Json, by: str) -> bool:
-    if record.answered_by != by or _problem_with(record, value):
+def _gave(record: RequestRecord, by: str | None, value: Json) -> bool:
+    """Tell whether this answer, or this approval, was taken under this name."""
+    if _problem_with(record, value):
         return False
-    return mailbox.was_answered_with(record, mailbox.validate_answer(record, value))
+    value = mailbox.validate_answer(record, value)
+    is_the_answer = record.answered_by == by and mailbox.was_answered_with(record, value)
+    return is_the_answer or has_approved(record, by, value)
 
 
 async def _resume(server: ServerState, record: RequestRecord) -> None:

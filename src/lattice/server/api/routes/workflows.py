@@ -78,6 +78,8 @@ class Catalogue(View):
     workflow_schema: dict[str, Any]
     tools: list[Offered]
     agents: list[Offered]
+    assignees: list[str]
+    """The groups and people of `[people]`."""
     problems: list[str]
     """Why an MCP server's tools are missing."""
 
@@ -190,6 +192,7 @@ def _catalogue(bindings: Bindings) -> Catalogue:
         workflow_schema=source_schema(),
         tools=[_offered(name, each.signature) for name, each in sorted(bindings.tools.items())],
         agents=[_offered(name, each.signature) for name, each in sorted(bindings.agents.items())],
+        assignees=bindings.people.current().names,
         problems=problems,
     )
 

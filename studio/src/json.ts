@@ -1,12 +1,62 @@
 /** JSON values, which users' files and forms may give any shape. */
 
-export type Json = null | boolean | number | string | Json[] | JsonObject;
+declare global {
+  interface JSON {
+    rawJSON?: (text: string) => unknown;
+  }
+}
+
+/** A number with more digits than JavaScript keeps. `JSON.stringify` writes it as it was read. */
+export class LongNumber {
+  constructor(private readonly digits: string) {}
+
+  toString() {
+    return this.digits;
+  }
+
+  toJSON() {
+    if (JSON.rawJSON) return JSON.rawJSON(this.digits);
+    throw new Error(TOO_OLD);
+  }
+}
+
+const TOO_OLD = "This browser would round a long number. Update it.";
+const WHOLE = /^-?\d+$/;
+
+const significant = (digits: string) => digits.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+
+/** Reads the digits of a JSON number, and keeps them if a JavaScript number would not. */
+export function exactNumber(digits: string): number | LongNumber {
+  const number = Number(digits);
+  const isKept = WHOLE.test(digits)
+    ? Number.isSafeInteger(number)
+    : significant(digits) === significant(String(number));
+  return isKept ? number : new LongNumber(digits);
+}
+
+/** `JSON.parse`, but no number is rounded. */
+export function parseJson(text: string) {
+  return JSON.parse(text, (_, value, context?: { source?: string }) => {
+    if (typeof value !== "number") return value;
+    if (context?.source) return exactNumber(context.source);
+    if (Math.abs(value) > Number.MAX_SAFE_INTEGER) throw new RangeError(TOO_OLD);
+    return value;
+  });
+}
+
+export const isNumber = (value: unknown) =>
+  typeof value === "number" || value instanceof LongNumber;
+
+export const isWhole = (value: unknown) =>
+  value instanceof LongNumber ? WHOLE.test(String(value)) : Number.isInteger(value);
+
+export type Json = null | boolean | number | LongNumber | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 /** Undefined is a field that is left out. */
 export type Value = Json | undefined;
 
 export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+  typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value);
 
 export const same = (a: Value, b: Value) => a === b || JSON.stringify(a) === JSON.stringify(b);
 
@@ -37,15 +87,4 @@ export function withValueAt(data: Value, at: readonly string[], value: Json): Js
   const inner = withValueAt(valueAt(data, [step]), rest, value);
   if (!Array.isArray(data)) return withKey(asObject(data), step, inner);
   return data.map((each, index) => (index === Number(step) ? inner : each));
-}
-
-/** Whether it holds a whole number too long for JavaScript, which would be sent back changed. */
-export function hasRoundedNumber(value: unknown): boolean {
-  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return typeof value === "object" && value !== null && Object.values(value).some(hasRoundedNumber);
-}
-
-export function exactly<Value>(value: Value): Value {
-  if (!hasRoundedNumber(value)) return value;
-  throw new Error("A number here has more digits than a browser keeps. Use the command line.");
 }

@@ -3,6 +3,7 @@
 import json
 
 from tests.api.serving import eventually
+from tests.providers.servers import Refusal
 
 TOOLS = """
 import asyncio
@@ -70,11 +71,29 @@ nodes:
   call: {op: TOOL_CALL, tool: TOOL, args: {gate: $in.gate}, retry: {attempts: 1}, out: $vars.r}
 output: $vars.r
 """
+# By its `kind`, a row ends in doubt, pays and then asks, or only asks.
+STAGES = """
+input: {required: [gate, kind], properties: {gate: {type: string}, kind: {type: string}}}
+nodes:
+  kind: {op: SWITCH, value: $in.kind}
+  lose: {op: TOOL_CALL, tool: lose, args: {gate: "{{ $in.gate }}-lost"}}
+  deposit: {op: TOOL_CALL, tool: pay, args: {gate: $in.gate}}
+  ask: {op: HUMAN, ask: "Go on?", join: any}
+edges:
+  - {from: kind, to: lose, when: $in.kind == "lost"}
+  - {from: kind, to: deposit, when: $in.kind == "paid"}
+  - {from: kind, to: ask, when: $in.kind == "asks"}
+  - {from: deposit, to: ask}
+output: $in.kind
+"""
 ASK = """
 nodes:
   approve: {op: HUMAN, ask: "May I?", out: $vars.approval}
 output: $vars.approval.approved
 """
+_REPLY = {"message": {"role": "assistant", "content": "Sorry"}, "finish_reason": "stop"}
+WITHOUT_USAGE = Refusal(200, "", body=json.dumps({"choices": [_REPLY]}))
+"""A model's reply that does not say how many tokens it took."""
 
 
 def model_at(provider):

@@ -96,7 +96,8 @@ def test_the_same_file_continues_its_batch_and_an_edited_one_repeats_no_call(des
     open_gate(desk, "twice")
     content = b"gate\ntwice\n"
     first, again = (upload(desk, content, "pay.yaml", wait=50) for _ in range(2))
-    assert (first.status_code, again.status_code, again.json()) == (201, 200, first.json())
+    assert (first.status_code, again.status_code) == (201, 200)
+    assert again.json() == first.json() | {"version": 2}
     edited = upload(desk, content + b"twice\n", "pay.yaml", wait=50).json()
     assert (counted(edited), calls(desk, "twice")) == ({"completed": 1, "repeat": 1}, 2)
     params = {"batch": edited["batch_id"], "status": "repeat"}

@@ -33,7 +33,7 @@ FLAGS = {
     "replay": f"--workflow {EVERYDAY}",
     "fork": f"--at --set --allow-effects --workflow {EVERYDAY}",
     "again": EVERYDAY,
-    "resume": f"--failed {CAPS} {EVERYDAY}",
+    "resume": f"--failed --cancelled {CAPS} {EVERYDAY}",
     "resolve": f"--done --retry --fail --step --by {EVERYDAY}",
     "cancel": EVERYDAY,
     "eval": f"""--report --min-accuracy --min-f1 --map --limit --concurrency {CAPS} {READING}

@@ -132,6 +132,26 @@ def test_cancelling_a_batch_covers_the_rows_and_runs_that_it_has_now(journal):
     assert [journal.batches.is_cancelled("batch", number) for number in (3, 4)] == [True, False]
 
 
+def test_undoing_a_cancel_frees_only_the_rows_that_never_began(journal):
+    add_run(journal, "never", "cancelled", [{}] * 2)
+    add_run(journal, "began", "cancelled", [{}] * 4)
+    add_batch(journal, "batch", ["never", "began"])
+    journal.batches.cancel("batch")
+    journal.batches.uncancel("batch")
+    assert [row.run_id for row in journal.batches.rows("batch")] == [None, "began"]
+    assert not journal.batches.is_cancelled("batch", 0)
+
+
+def test_a_batch_counts_its_actions_and_keeps_the_keys_that_started_it(journal):
+    stale = add_batch(journal, "batch", [])
+    assert [journal.batches.advance("batch", seen) for seen in (0, 0, None)] == [1, None, 2]
+    for key in ("aa11", "bb22"):
+        journal.batches.add_start_key("batch", key)
+    journal.batches.save(stale)
+    batch, key = journal.batches.with_start_key("aa")
+    assert (batch.version, key, journal.batches.with_start_key("11")) == (2, "aa11", None)
+
+
 def test_only_an_unfinished_run_can_be_asked_to_cancel(journal):
     add_run(journal, "a", "waiting")
     add_run(journal, "b", "completed")

@@ -83,9 +83,11 @@ def test_batches_are_paged_and_counted(journal):
     assert first.items == [batches[2], batches[1]]
     assert journal.batches.search("flow", 2, first.next) == ([batches[0]], None)
     assert journal.batches.counts("b2") == {"running": 1, "completed": 1, None: 2}
+    groups = [("running", "a", 0, 1), ("completed", None, 0, 1), (None, None, 0, 2)]
+    assert journal.batches.row_groups("b2") == groups
     assert [row.number for row in journal.batches.rows("b2", after=1)] == [2, 3]
     journal.batches.spend("b2", 7, 3, within_caps=True)
-    assert journal.batches.spent("b2") == (7, 3, False)
+    assert journal.batches.spent("b2") == (7, 3, False, False)
     journal.runs.save(replace(run, totals=Totals(unpriced_calls=1)), [])
     assert journal.batches.spent("b2").has_unpriced_calls
-    assert journal.batches.spent("unknown") == (0, 0, False)
+    assert journal.batches.spent("unknown") == (0, 0, False, False)

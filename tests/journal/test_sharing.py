@@ -56,7 +56,7 @@ async def test_a_cancel_that_is_cut_short_still_starts_no_row(place, project):
         runnable = engine.check(flow).linked
         table = open_table(rows, runnable.program.input)
         identity = BatchIdentity.of(runnable, table)
-        batch, _ = batches.open_batch(engine, runnable, rows, table, identity)
+        batch = batches.open_batch(engine, runnable, rows, table, identity).batch
         cancelling = asyncio.ensure_future(anext(batches.cancel(engine, batch)))
         await asyncio.sleep(0)
         cancelling.cancel()

@@ -38,7 +38,7 @@ async def test_a_tool_that_acts_and_then_raises_waits_for_a_person(project, runt
     bank.faults = ["hang up"]
     run = await runtime.run(project.workflow(handled), INVOICE)
     assert (run.status, run.error_step) == ("in_doubt", "pay")
-    assert f"lattice resolve {run.run_id}" in run.error
+    assert f"lattice resolve {run.run_id}" in run.next_step
     assert (await runtime.resume(run, failed=True)).status == "in_doubt"
     assert bank.paid == [5]
 

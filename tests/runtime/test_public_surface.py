@@ -40,9 +40,9 @@ async def test_what_a_runtime_a_run_and_an_event_show(project):
         " tune unsure_rows"
     )
     assert " ".join(shown(run)) == (
-        "batch_id candidate error error_code error_step escalations has_output is_unsure"
-        " model_calls output repairs"
-        " repeat_note repeat_of run_id started_at status to_json tokens total_cost_usd workflow"
+        "batch_id candidate error error_code error_step escalations has_output is_cost_bound"
+        " is_unsure model_calls next_step output repairs repeat_note repeat_of run_id started_at"
+        " state status to_json tokens total_cost_usd workflow"
     )
     assert " ".join(shown(event)) == "at data kind run_id seq step"
 

@@ -75,7 +75,7 @@ async def test_a_fork_of_an_edited_workflow_stops_at_a_changed_call(project, run
     edited = project.workflow(DESK.replace("value: 40", "value: 41"))
     fork = await runtime.fork(paid, "amount", workflow=edited)
     assert (fork.error_code, bank.paid) == ("effects_not_allowed", [40])
-    assert "--allow-effects" in fork.error
+    assert "--allow-effects" in fork.next_step
 
 
 @pytest.mark.parametrize(

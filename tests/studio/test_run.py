@@ -146,34 +146,6 @@ def test_tokens_are_provisional_until_a_verdict_and_the_graph_lights_up(shop, vi
     expect(page.get_by_role("region", name="Who answered")).to_contain_text("Small model 100%")
 
 
-def test_a_cap_stops_a_run_before_its_call(shop, visit):
-    page = visit(shop, "/run?file=replies.yaml")
-    field(page, "Text").fill("It broke")
-    page.get_by_text("Spending caps").click()
-    field(page, "Most tokens").fill("5")
-    button(page, "Run").click()
-    result = page.get_by_role("region", name="Result")
-    expect(result).to_contain_text("Failed")
-    expect(result).to_contain_text("0 model calls")
-
-
-def test_a_batch_that_a_cap_stopped_is_resumed_with_a_higher_one(shop, visit):
-    shop.model.replies.append("Sorry")
-    page = visit(shop, "/run?file=replies.yaml")
-    page.get_by_role("radio", name="A file of inputs").check()
-    choose_file(page, b"text\nIt is late\n")
-    expect(button(page, "Run 1 row")).to_be_enabled()
-    page.get_by_text("Spending caps").last.click()
-    field(page, "Most tokens").last.fill("5")
-    button(page, "Run 1 row").click()
-    expect(page.get_by_role("region", name="Latest rows")).to_contain_text("budget")
-    button(page, "Retry failed rows").click()
-    page.get_by_text("Spending caps").click()
-    field(page, "Most tokens").fill("5000")
-    button(page, "Carry on").click()
-    expect(page.get_by_role("link", name="1 completed")).to_be_visible()
-
-
 def test_a_start_whose_answer_is_lost_is_not_repeated(shop, visit):
     page = visit(shop, "/run?file=orders.yaml", tolerating="ERR_FAILED")
     page.route("**/api/runs?*", lambda route: (route.fetch(), route.abort()), times=1)

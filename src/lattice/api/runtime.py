@@ -160,12 +160,18 @@ class Runtime(Improving):
         batch_id: str,
         *,
         failed: bool = False,
+        cancelled: bool = False,
         max_usd: float | None = None,
         max_tokens: int | None = None,
     ) -> AsyncIterator[Run]:
-        """Carry on with a batch, and yield every row's run. With `failed`, retry failed rows."""
+        """Carry on with a batch, and yield every row's run.
+
+        With `failed` or `cancelled`, the rows that ended so are taken on too.
+        """
         batches = self._service.batches
-        rows = batches.reopen(batch_id, failed=failed, caps=Caps.of(max_usd, max_tokens))
+        rows = batches.reopen(
+            batch_id, failed=failed, cancelled=cancelled, caps=Caps.of(max_usd, max_tokens)
+        )
         async with aclosing(await batches.start(rows, warn)) as ended:
             async for row in ended:
                 yield row.run

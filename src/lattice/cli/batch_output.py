@@ -1,30 +1,28 @@
 """Prints a batch as it runs: a line for each row, a progress bar, a summary and what to do next."""
 
+from collections.abc import Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 
 from lattice.cli.progress import Tally, showing
 from lattice.cli.run_output import (
-    AGAIN_ADVICE,
-    UNSURE_ADVICE,
     WAS_DRY,
     exit_status,
     line_of,
     print_dry_run,
     print_line,
-    waiting_advice,
 )
 from lattice.cli.terminal import Terminal
 from lattice.contracts.runs import FINISHED
 from lattice.lir.errors import LatticeError
+from lattice.runtime.reading.batches import Finding, findings_of
+from lattice.runtime.reading.states import STATES
 from lattice.service import DryRun, Service
 from lattice.service.batches import BatchPass, RowResult
 from lattice.service.recovery import RunIsBusy
 
 _ERRORS_SHOWN = 20
-_RETRY = "To try the failed rows again: lattice resume {batch} --failed"
-_ADVICE = dict.fromkeys(("unavailable", "timeout", "tool_error", "nothing_done"), _RETRY)
 
 
 @dataclass
@@ -42,36 +40,20 @@ class BatchPrinter:
         if batches.is_for_workers(rows.batch):
             terminal.note(f"The workers have {batch_id}, and go on if you leave.")
         ended = await batches.start(rows, terminal.warn, concurrency)
-        tally, advice, has_held = Tally(rows.total), set(), False
+        tally = Tally(rows.total)
         with showing(tally, terminal) as update:
             async with aclosing(ended):
                 async for row in ended:
                     tally.add(row.run, is_repeat=row.is_repeat)
-                    if next_step := _ADVICE.get(row.run.error_code or ""):
-                        advice.add(next_step)
-                    advice.update(waiting_advice(self.service, row.run))
-                    has_held |= row.run.repeat_of not in (None, row.run.run_id)
                     self._print_row(row)
                     update()
         terminal.note(tally.summary())
-        if has_held:
-            terminal.note(AGAIN_ADVICE.format(run="RUN…") + "; or --again, for all rows")
-        if tally.unsure and not self.dry_run:
-            terminal.note(self._unsure_advice(batch_id))
+        file = str(self.out or "results.xlsx")
         if self.dry_run:
             terminal.note(WAS_DRY)
-        elif advice:
-            export = f"lattice export {batch_id} --out {self.out or 'results.csv'}"
-            terminal.note("\n".join(sorted(advice)).format(batch=batch_id))
+        elif print_findings(terminal, findings_of(tally.states, batch_id), file):
+            export = f"lattice export {batch_id} --out {file}"
             terminal.note(f"To write the results afterwards: {export}")
-
-    def _unsure_advice(self, batch_id: str) -> str:
-        file = self.out or "results.xlsx"
-        export = "" if self.out else f" (`lattice export {batch_id} --out {file}` writes it)"
-        return (
-            f"Unsure rows were set aside, not guessed. Fill them in, in {file}{export}, and"
-            f" `lattice learn WORKFLOW --from {file}` makes them examples.\n{UNSURE_ADVICE}"
-        )
 
     def _print_row(self, row: RowResult) -> None:
         terminal, run = self.terminal, row.run
@@ -89,6 +71,15 @@ class BatchPrinter:
                 terminal.note("Further errors are in the results file's `error` column.")
 
 
+def print_findings(terminal: Terminal, findings: Iterable[Finding], file: str = "FILE") -> bool:
+    """Print the states of a batch's rows that have a next step, and say whether any has."""
+    told = [each for each in findings if each.next_step]
+    for each in told:
+        step = str(each.next_step).replace("--from FILE", f"--from {file}")
+        terminal.note(f"{each.rows:,} {each.label}. {each.cause}\n  {step}")
+    return bool(told)
+
+
 async def resume_all(terminal: Terminal, service: Service, failed: bool) -> None:
     """Resume all that is unfinished, printing each run, and each distinct error once."""
     told: set[str] = set()
@@ -100,16 +91,16 @@ async def resume_all(terminal: Terminal, service: Service, failed: bool) -> None
             told.add(error.message)
             terminal.error(error)
 
-    statuses, batch_ids, advice = set(), set(), set()
+    states, batch_ids = set(), set()
     async for run in service.recovery.resume_all(failed, tell, terminal.warn):
         print_line(terminal, run)
-        statuses.add(run.status)
-        advice.update(waiting_advice(service, run))
+        states.add(run.state)
         if run.batch_id and run.status in FINISHED:
             batch_ids.add(run.batch_id)
-    if not statuses:
+    if not states:
         terminal.note("Nothing is unfinished.")
-    for next_step in sorted(advice):
-        terminal.note(next_step)
+    for state, meaning in STATES.items():
+        if state in states and meaning.status == "waiting":
+            terminal.note(str(meaning.run_step))
     for batch_id in sorted(batch_ids):
         terminal.note(f"To write the results: lattice export {batch_id} --out results.csv")

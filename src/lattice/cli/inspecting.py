@@ -39,17 +39,18 @@ def runs(
 ) -> None:
     """List the latest runs, oldest first."""
     from lattice.cli.session import with_service, workflow_name
-    from lattice.runtime.wording import clock_time, usage_of
+    from lattice.runtime.reading.runs import usage_in_words
+    from lattice.runtime.wording import clock_time
 
     async def work(service: "Service") -> None:
         await service.catch_up()
         count, statuses = 0, [status.value] if status else []
         for record in service.runs.latest(limit or None, workflow_name(workflow), statuses):
             run = service.runs.view(record)
-            usage = usage_of(run.model_calls, run.total_cost_usd)
-            columns = (run.run_id, clock_time(run.started_at), f"{run.status:<9}", run.workflow)
+            columns = (run.run_id, clock_time(run.started_at), f"{run.state:<9}", run.workflow)
             terminal.result(
-                run.to_json(), "  ".join((*columns, usage, run.batch_id or "")).rstrip()
+                run.to_json(),
+                "  ".join((*columns, usage_in_words(run), run.batch_id or "")).rstrip(),
             )
             count += 1
         if not count:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from lattice.cli.terminal import Terminal
+from lattice.runtime.reading.states import STATES, RunState
 from lattice.runtime.wording import counted, dollars
 from lattice.service import Run
 
@@ -22,9 +23,10 @@ class Tally:
     def __init__(self, total: int) -> None:
         self.total = total
         self.rows = 0
-        self._endings = Counter({"completed": 0, "unsure": 0, "failed": 0})
+        self.states = Counter[RunState]({"completed": 0, "unsure": 0, "failed": 0})
         self._used: Counter[str] = Counter()
         self._usd: float | None = 0.0
+        self._is_bound = False
         self._began = time.time()
         self._fresh_rows = 0
 
@@ -32,16 +34,13 @@ class Tally:
         """Count a row. A row that got an earlier row's run, by its key, used nothing itself."""
         self.rows += 1
         self._fresh_rows += run.started_at >= self._began
-        self._endings["unsure" if run.is_unsure else run.status.replace("_", " ")] += 1
+        self.states[run.state] += 1
         if not is_repeat:
             self._used.update({"model call": run.model_calls, "repair": run.repairs})
             self._used.update({"escalation": run.escalations})
+            self._is_bound |= run.is_cost_bound
             is_priced = self._usd is not None and run.total_cost_usd is not None
             self._usd = (self._usd or 0) + (run.total_cost_usd or 0) if is_priced else None
-
-    @property
-    def unsure(self) -> int:
-        return self._endings["unsure"]
 
     def time_left(self) -> str:
         """Estimate the time left.
@@ -54,10 +53,12 @@ class Tally:
         return f"about {timedelta(seconds=round(seconds))} left"
 
     def summary(self) -> str:
-        endings = ", ".join(f"{count:,} {ending}" for ending, count in self._endings.items())
+        endings = ", ".join(
+            f"{count:,} {STATES[each].label}" for each, count in self.states.items()
+        )
         used = [counted(self._used[noun], noun) for noun in ("model call", "repair", "escalation")]
         took = timedelta(seconds=round(time.time() - self._began))
-        spent = ", ".join((*used, dollars(self._usd)))
+        spent = ", ".join((*used, dollars(self._usd, is_bound=self._is_bound)))
         return f"{counted(self.rows, 'row')} in {took}: {endings}\n{spent}"
 
 

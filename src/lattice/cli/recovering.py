@@ -26,6 +26,10 @@ def resume(
         bool,
         typer.Option("--failed", help="Also try failed runs again, from the step that failed."),
     ] = False,
+    cancelled: Annotated[
+        bool,
+        typer.Option("--cancelled", help="Also run a batch's cancelled rows, repeating no call."),
+    ] = False,
     max_usd: MaxUsd = None,
     max_tokens: MaxTokens = None,
     config: Config = None,
@@ -36,23 +40,21 @@ def resume(
     from lattice.cli.run_output import print_run
     from lattice.cli.session import with_service
     from lattice.service import NO_CAPS, Caps
-    from lattice.service.recovery import can_reopen, reached_cap
 
     async def work(service: "Service") -> None:
         caps = Caps.of(max_usd, max_tokens)
+        if cancelled and not (target or "").startswith("batch_"):
+            raise UsageError("--cancelled is for one batch", fix="name it, or fork a single run")
         if target is None:
             if caps != NO_CAPS:
                 raise UsageError("a cap belongs to one run or batch", fix="name the one to resume")
             await resume_all(terminal, service, failed)
         elif target.startswith("batch_"):
-            rows = service.batches.reopen(target, failed=failed, caps=caps)
+            rows = service.batches.reopen(target, failed=failed, cancelled=cancelled, caps=caps)
             await BatchPrinter(terminal, service).run(rows)
         else:
             run = await service.recovery.resume(target, failed=failed, caps=caps)
             print_run(terminal, service, run)
-            record = service.runs.record(run.run_id)
-            if can_reopen(record) and not failed and not reached_cap(record):
-                terminal.note("With --failed, it is tried again from the step that failed.")
 
     with command(as_json) as terminal:
         with_service(terminal, config, work)
@@ -65,21 +67,23 @@ def cancel(
     as_json: AsJson = False,
 ) -> None:
     """Stop a run or a batch for good. It closes its questions, and waits for calls under way."""
+    from lattice.cli.batch_output import print_findings
     from lattice.cli.run_output import line_of
     from lattice.cli.session import with_service
 
     async def work(service: "Service") -> None:
         if target.startswith("batch_"):
             async for run in service.batches.cancel(target):
-                tell(service, run)
+                tell(run)
             terminal.note(f"No row of {target} is left to run.")
+            print_findings(terminal, service.batches.account(service.batches.get(target)).findings)
         else:
-            tell(service, await service.recovery.cancel(target))
+            tell(await service.recovery.cancel(target))
 
-    def tell(service: "Service", run: "Run") -> None:
+    def tell(run: "Run") -> None:
         terminal.result(run.to_json(), line_of(run))
-        for step in service.runs.history(run.run_id).unsettled_calls():
-            terminal.note(f"warning: the call at `{step}` may have acted; `lattice show` has it")
+        if run.state == "cancelled_in_doubt":
+            terminal.note(f"warning: {run.error}. {run.next_step}")
         if run.status != "cancelled":
             terminal.note(f"It had already {run.status}, so nothing was cancelled.")
 

@@ -5,20 +5,12 @@ import json
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.lir.values import Json, as_text, preview
 from lattice.runtime.people.mailbox import Request
-from lattice.runtime.wording import call_text, usage_of
+from lattice.runtime.reading.runs import usage_in_words
+from lattice.runtime.reading.states import STATES
+from lattice.runtime.wording import call_text
 from lattice.service import DryRun, Run, Service
 
 WAS_DRY = "This was a dry run: no call that changes anything was made."
-AGAIN_ADVICE = "To make a repeat's calls all the same: lattice again {run}"
-UNSURE_ADVICE = (
-    "For fewer unsure answers, give the step more `examples`. To pass them on, give it `escalate`,"
-    " or an `outcome: unsure` edge to a HUMAN step. To take every guess, set `min_confidence: 0`."
-)
-_ANSWER_ADVICE = "`lattice inbox` shows what is asked, and `lattice answer` answers it."
-_SIGNAL_ADVICE = "To deliver an event: lattice signal EVENT --key KEY [JSON]"
-_TIMER_ADVICE = (
-    "Timers fire while `lattice serve` runs. With no server, run `lattice resume` once one is due."
-)
 _EXITS = {"completed": 0, "repeat": 0, "failed": FAILED, "cancelled": FAILED}
 
 
@@ -30,33 +22,16 @@ def print_run(
     terminal.result(run.to_json() | (more or {}), _pretty(run.output) if run.has_output else None)
     if terminal.as_json:
         return
-    terminal.note(f"{run.run_id} {run.status}: {usage_of(run.model_calls, run.total_cost_usd)}")
+    terminal.note(f"{run.run_id} {STATES[run.state].label}: {usage_in_words(run)}")
     for note in filter(None, (run.error, run.repeat_note)):
         terminal.note(note)
-    if run.status == "repeat" and run.repeat_of != run.run_id:
-        terminal.note(AGAIN_ADVICE.format(run=run.run_id))
-    if run.is_unsure:
-        terminal.note(UNSURE_ADVICE)
     if run.status != "completed":
         for request in service.inbox.records(run_id=run.run_id):
             terminal.note(f"{request.request_id}: {_waits_for(Request.of(request))}")
         for wait in service.signals.waits_of(run.run_id):
             terminal.note("\n  ".join((f"`{wait.step}` {wait.text}", *wait.problems)))
-    for advice in waiting_advice(service, run):
-        terminal.note(advice)
-
-
-def waiting_advice(service: Service, run: Run) -> list[str]:
-    """Say what will move a waiting run on: an answer, a signal, or the clock."""
-    if run.status != "waiting":
-        return []
-    waits = service.signals.waits_of(run.run_id)
-    applies = {
-        _ANSWER_ADVICE: not waits or any(service.inbox.records(run_id=run.run_id)),
-        _SIGNAL_ADVICE: any(each.event for each in waits),
-        _TIMER_ADVICE: any(each.deadline for each in waits) and not service.storage.has_cluster,
-    }
-    return [advice for advice, holds in applies.items() if holds]
+    if run.next_step:
+        terminal.note(run.next_step)
 
 
 def _waits_for(request: Request) -> str:
@@ -88,8 +63,7 @@ def line_of(run: Run) -> str:
     detail = preview(run.output, 200) if run.has_output else run.error or ""
     if run.repeat_note:
         detail = f"{detail} ({run.repeat_note})" if detail else run.repeat_note
-    status = "unsure" if run.is_unsure else run.status
-    return f"{run.run_id}  {status:<9}  {detail}".rstrip()
+    return f"{run.run_id}  {run.state:<9}  {detail}".rstrip()
 
 
 def _pretty(value: Json) -> str:

@@ -9,9 +9,9 @@ from lattice.interpreter.llm.learned import RUNG
 from lattice.lir.program import Program
 from lattice.lir.values import Json, as_text
 from lattice.runtime.reading import attempts
-from lattice.runtime.reading.runs import Run
+from lattice.runtime.reading.runs import Run, usage_in_words
 from lattice.runtime.reading.steps import Step, StepTree
-from lattice.runtime.wording import clock_time, counted, dollars, usage_of
+from lattice.runtime.wording import clock_time, counted, dollars
 
 _CUT_AT = 1200
 _FINISHES = {"stop": "", "truncated": " (cut off)", "refused": " (refused)"}
@@ -29,8 +29,8 @@ def trace_lines(
     by_seq = {event.seq: event for event in events}
     tree = StepTree(program, by_seq.values())
     writer = _Writer(tree, by_seq, full)
-    usage = usage_of(run.model_calls, run.total_cost_usd)
-    yield f"{run.run_id}  {run.workflow}  {run.status}  {clock_time(run.started_at)}  {usage}"
+    usage = usage_in_words(run)
+    yield f"{run.run_id}  {run.workflow}  {run.state}  {clock_time(run.started_at)}  {usage}"
     origins = (("batch", record.batch_id), ("forked from", record.forked_from))
     yield from (f"{label}: {origin}" for label, origin in origins if origin)
     yield from writer.labelled("input", record.input)
@@ -42,6 +42,8 @@ def trace_lines(
         yield from writer.labelled("output", run.output)
     elif run.error:
         yield f"error: {run.error}"
+    if run.next_step:
+        yield run.next_step
 
 
 @dataclass
@@ -146,7 +148,8 @@ class _Writer:
         if usage := call.usage:
             counts = {name: getattr(usage, key) for key, name in _PARTS.items()}
             parts = [f"{count:,} {name}" for name, count in counts.items() if count]
-            facts += [counted(usage.tokens, "token"), *parts, dollars(usage.cost_usd)]
+            cost = dollars(usage.cost_usd, is_bound=usage.is_cost_bound)
+            facts += [counted(usage.tokens, "token"), *parts, cost]
         yield f"  ({', '.join(facts)})"
 
     def _request(self, asked: attempts.PersonMove) -> Iterator[str]:

@@ -29,6 +29,8 @@ class BatchRecord:
     max_tokens: int | None = None
     again: int = 0
     """As in `Origin`."""
+    version: int = 0
+    """How often it has been started, resumed or cancelled. Only `advance` changes it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +49,24 @@ class RowRecord:
     """Its run is an earlier row's, which it got by the workflow's key."""
 
 
+class RowGroup(NamedTuple):
+    """Rows of a batch whose runs have the same status, or are one run."""
+
+    status: Status | None
+    """None for the rows that have not begun."""
+    run_id: str | None
+    """Given where the status is not the whole story: for a run that began, and did not complete."""
+    version: int
+    rows: int
+
+
 class Spent(NamedTuple):
     """What a batch has used so far."""
 
     nanos: int
     tokens: int
     has_unpriced_calls: bool
+    has_unreported_calls: bool
 
 
 class Batches(Protocol):
@@ -73,6 +87,18 @@ class Batches(Protocol):
     def counts(self, batch_id: str) -> dict[Status | None, int]:
         """Count a batch's rows by their runs' status. None counts those that have not begun."""
 
+    def row_groups(self, batch_id: str) -> list[RowGroup]:
+        """Group a batch's rows, all as they stood at one moment, in the file's order."""
+
+    def advance(self, batch_id: str, seen: int | None) -> int | None:
+        """Raise the batch's version and return it, or return None if it is no longer `seen`."""
+
+    def add_start_key(self, batch_id: str, key: str) -> None:
+        """Note the hashed one-time key of a request that started or continued the batch."""
+
+    def with_start_key(self, start: str) -> tuple[BatchRecord, str] | None:
+        """Return the batch that has a key which begins so, and that whole key."""
+
     def with_unstarted_rows(self) -> list[BatchRecord]: ...
 
     def add_rows(self, batch_id: str, rows: Sequence[RowRecord]) -> None:
@@ -86,6 +112,9 @@ class Batches(Protocol):
 
     def cancel(self, batch_id: str) -> None:
         """Mark the rows that are stored now, and give up on storing any more."""
+
+    def uncancel(self, batch_id: str) -> None:
+        """Undo `cancel`, and let the rows that were cancelled before they began be started."""
 
     def is_cancelled(self, batch_id: str, number: int) -> bool: ...
 

@@ -32,6 +32,8 @@ class Totals:
     unpriced_calls: int = 0
     repairs: int = 0
     escalations: int = 0
+    unreported_calls: int = 0
+    """The calls whose cost still counts at its maximum, so that `nanos` is only an upper bound."""
 
 
 @dataclass(slots=True)
@@ -59,6 +61,8 @@ class RunRecord:
     """None for a run whose input was given singly, or that can repeat nothing."""
     repeat_of: str | None = None
     """The run that had made a call which this one therefore did not make."""
+    version: int = field(default=0, compare=False)
+    """How many events the run had when this was read. It is never saved."""
 
 
 @dataclass(frozen=True, slots=True)

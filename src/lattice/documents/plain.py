@@ -24,7 +24,7 @@ def read_plain(data: bytes, reading: ReadContext) -> Document:
     except UnicodeError:
         raise FileError(
             f"the text is not in the {encoding.upper()} encoding",
-            fix="save it as UTF-8, or name its encoding with --encoding",
+            fix="save it as UTF-8, or name its encoding",
         ) from None
     if not text:
         raise FileError("the file is empty", fix="check that it was saved")

@@ -1,4 +1,4 @@
-"""Messages that name an option, which a command, a request and Python each spell differently."""
+"""Messages that name an option or a command, which each interface spells differently."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,38 +15,61 @@ class Option:
         return f"--{self.name}"
 
 
-class Advice(str):
-    """A message, fix or warning that keeps the options it mentions apart from its other words.
+@dataclass(frozen=True, slots=True)
+class Command:
+    """Words that name a command to type, with those that a page shows in their place."""
 
-    As a string it spells them as flags. Another interface calls `spell_options`.
+    typed: str
+    plain: str = ""
+
+    def __str__(self) -> str:
+        return self.typed
+
+
+class Advice(str):
+    """A message, fix or warning that keeps its options and commands apart from its other words.
+
+    As a string it reads as in a terminal. Another interface calls `spell_options`.
     """
 
-    parts: tuple[str | Option, ...]
+    parts: tuple[str | Option | Command, ...]
 
-    def __new__(cls, *parts: str | Option) -> Self:
+    def __new__(cls, *parts: str | Option | Command) -> Self:
         advice = super().__new__(cls, "".join(map(str, parts)))
         advice.parts = parts
         return advice
 
     def replace(self, old: str, new: str, count: SupportsIndex = -1, /) -> "Advice":
         """Replace text in each part. The method of `str` would turn the options into flags."""
-        parts = (p if isinstance(p, Option) else p.replace(old, new, count) for p in self.parts)
+        parts = (p.replace(old, new, count) if isinstance(p, str) else p for p in self.parts)
         return Advice(*parts)
+
+
+RESUME = Command("lattice resume", "resume")
 
 
 def options_in(text: str) -> list[str]:
     """Return the names of the options that a message mentions."""
     names: list[str] = []
     for part in text.parts if isinstance(text, Advice) else ():
-        names += [part.name] if isinstance(part, Option) else options_in(part)
+        if not isinstance(part, Command):
+            names += [part.name] if isinstance(part, Option) else options_in(part)
     return list(dict.fromkeys(names))
 
 
-def spell_options(text: str, spell: Callable[[str], str]) -> str:
-    """Return the text with each option that it mentions written as `spell(name)`."""
-    if not isinstance(text, Advice):
-        return text
-    return "".join(
-        spell(part.name) if isinstance(part, Option) else spell_options(part, spell)
-        for part in text.parts
-    )
+def spell_options(text: str, spell: Callable[[str], str], *, commands: bool = True) -> str:
+    """Return the text with each option written as `spell(name)`, and with or without commands."""
+
+    def spelt(part: str | Option | Command) -> str:
+        if isinstance(part, Command):
+            return part.typed if commands else part.plain
+        if isinstance(part, Option):
+            return spell(part.name)
+        return "".join(map(spelt, part.parts)) if isinstance(part, Advice) else part
+
+    return spelt(text)
+
+
+def by_command(typed: str, plain: str = "") -> Advice:
+    """Return a message that names a command in a terminal, and reads as `plain` on a page."""
+    return Advice(Command(typed, plain))

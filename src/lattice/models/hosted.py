@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
+from lattice.lir.advice import RESUME, Advice
 from lattice.lir.errors import ConfigError, LatticeError, missing_extra
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, digest
@@ -223,13 +224,13 @@ class HostedModel(ABC):
                 self._blocked += 1
                 if self._blocked < _BLOCKED_IN_A_ROW:
                     return ModelError("refused", message, billed=False)
-                fix = "let this machine reach the model's server, then: lattice resume"
+                fix = Advice("let this machine reach the model's server, then: ", RESUME)
                 return ConfigError(message, fix=fix, code="blocked")
             case "bad_key":  # Servers echo part of a wrong key, so their words are left out.
                 problem = f"{self.name} did not accept the API key (HTTP {status})"
                 return ConfigError(problem, fix=self._fix_for_bad_key(), code="bad_key")
             case "no_credit":
-                fix = "add credit to the account, then: lattice resume"
+                fix = Advice("add credit to the account, then: ", RESUME)
                 return ConfigError(message, fix=fix, code="no_credit")
             case "no_model":
                 return ConfigError(message, fix=self._fix_for_no_model(), code="unknown_model")
@@ -238,7 +239,7 @@ class HostedModel(ABC):
             case "bad_form":
                 return ModelError("refused", message, billed=False)
         if wait and wait > LONGEST_WAIT:
-            fix = f"it asks for a wait of {wait / 60:,.0f} minutes; after that: lattice resume"
+            fix = Advice(f"it asks for a wait of {wait / 60:,.0f} minutes; after that: ", RESUME)
             return ConfigError(message, fix=fix, code="rate_limited")
         is_busy = rejection.meaning == "busy"
         return ModelError("unavailable", message, retry_after=wait, billed=False, throttled=is_busy)
@@ -246,11 +247,12 @@ class HostedModel(ABC):
     def _fix_for_bad_key(self) -> str:
         if self._key_variable or self._is_own:
             variable = self._key_variable or "the provider's usual variable"
-            return f"set {variable} to a key that may use this model, then: lattice resume"
+            return Advice(f"set {variable} to a key that may use this model, then: ", RESUME)
         usual = self.usual_key or "NAME"
-        return (
+        return Advice(
             f'another server is sent no key unless you name it: add api_key_env = "{usual}" '
-            "to the model, then: lattice resume"
+            "to the model, then: ",
+            RESUME,
         )
 
     def _clean(self, said: str) -> str:

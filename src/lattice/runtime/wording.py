@@ -19,11 +19,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def dollars(usd: float | None) -> str:
+def dollars(usd: float | None, *, is_bound: bool = False) -> str:
+    """Format a cost. `is_bound` says that it counts money which was only reserved."""
     if usd is None:
         return "cost unknown"
-    return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}"
+    figure = f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}"
+    return f"up to {figure}" if is_bound else figure
 
 
-def usage_of(model_calls: int, usd: float | None) -> str:
-    return f"{counted(model_calls, 'model call')}, {dollars(usd)}"
+def usage_of(model_calls: int, usd: float | None, *, is_bound: bool = False) -> str:
+    return f"{counted(model_calls, 'model call')}, {dollars(usd, is_bound=is_bound)}"

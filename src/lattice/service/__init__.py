@@ -6,12 +6,11 @@ holds the engine or the journal, so a rule that is added here holds for every in
 
 from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.known_answers import KnownAnswers
-from lattice.runtime.actions.reopening import INVALID_INPUT
 from lattice.runtime.actions.starting import ChosenId, FromFile, RunRequest
 from lattice.runtime.driving.driver import POLL_SECONDS, facts_of
 from lattice.runtime.driving.streaming import BUFFER, TokenHub, TokenStream
 from lattice.runtime.memory.scoped import ScopedMemory
-from lattice.runtime.reading.runs import Run
+from lattice.runtime.reading.runs import INVALID_INPUT, Run
 from lattice.runtime.setup.bindings import MODEL_CLASSES, Agents, Bindings, Models, Tools
 from lattice.runtime.setup.checking import Checked, Runnable
 from lattice.service.core import Service

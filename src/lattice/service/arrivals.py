@@ -149,5 +149,5 @@ class Arrivals:
                 arrival = replace(arrival, state="waiting", batch_id=batch.batch_id)
                 journal.triggers.record(arrival, payload)
             same = BatchIdentity(batch.identity[:-VERSION_LENGTH], batch.identity[-VERSION_LENGTH:])
-            batch, _ = open_batch(engine, runnable, path, table, same, caps=caps)
+            batch = open_batch(engine, runnable, path, table, same, caps=caps).batch
         return self.record(replace(arrival, state="started")), batch

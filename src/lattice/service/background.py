@@ -145,8 +145,9 @@ class Background:
 
         self._spawn(batch.batch_id, partial(self._retrying, batch.batch_id, run_rows, None))
 
-    async def cancel_batch(self, batch_id: str) -> None:
+    async def cancel_batch(self, batch_id: str, seen: int | None = None) -> None:
         """Cancel a batch, and return once the journal has that. Calls may come back later."""
+        self._batches.begin_cancel(batch_id, seen)
 
         async def cancel_rows() -> None:
             async with aclosing(self._batches.cancel(batch_id)) as runs:
@@ -158,7 +159,6 @@ class Background:
 
         self.notes.pop(batch_id, None)
         task = self._replace(batch_id, cancel_rows)
-        # Its first step is the transaction that decides the cancel.
         if (await asyncio.wait([task], timeout=POLL_SECONDS))[0] and not task.cancelled():
             task.result()
 

@@ -7,8 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from lattice.contracts.batches import BatchRecord, RowRecord, Spent
-from lattice.contracts.events import Status
+from lattice.contracts.batches import BatchRecord, RowRecord
 from lattice.contracts.runs import Page, RunFilter, RunRecord
 from lattice.lir.program import Program
 from lattice.lir.values import Json
@@ -17,11 +16,16 @@ from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.continuing import PARTLY_STALE, BatchIdentity
 from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.actions.results import WriteResult
+from lattice.runtime.actions.starting import ChosenId
+from lattice.runtime.actions.versions import advance_batch
 from lattice.runtime.driving.engine import Engine
+from lattice.runtime.reading.batches import BatchAccount, account_of
 from lattice.runtime.reading.runs import Run, got_by_key
 from lattice.runtime.setup.checking import Runnable
 from lattice.service.runs import Runs
 from lattice.tables import Table
+
+_KEPT_CAP = "this file keeps the cap that its last batch had, until it is given another"
 
 
 def _write_nothing(cells: dict[str, Json], run: Run | None) -> None:
@@ -43,6 +47,8 @@ class BatchRequest:
     out: Path | None = None
     """Where to write the results."""
     known: KnownAnswers | None = None
+    key: ChosenId | None = None
+    """The request's one-time key, so that a repeat of it does nothing."""
 
     @cached_property
     def identity(self) -> BatchIdentity:
@@ -57,6 +63,8 @@ class BatchPass:
     limit: int | None = None
     failed: bool = False
     """Try failed rows again."""
+    cancelled: bool = False
+    """Take cancelled rows on from where they stopped."""
     only_unstarted: bool = False
     is_continued: bool = True
     """The batch was in the journal before."""
@@ -78,15 +86,6 @@ class RowResult(NamedTuple):
     run: Run
     is_repeat: bool
     """The row got another row's run, by its key, and so used nothing itself."""
-
-
-class BatchProgress(NamedTuple):
-    """A batch's counts of rows by status, and its spending so far."""
-
-    counts: dict[Status | None, int]
-    """Rows by status. None counts those that have not started."""
-    spent: Spent
-    is_live: bool
 
 
 class Batches:
@@ -111,7 +110,7 @@ class Batches:
         runnable, table, limit = request.runnable, request.table, request.limit
         request.caps.require_prices(runnable)
         with self.results_file(request.out, table.columns, runnable.program, request.path) as write:
-            batch, is_continued = batches.open_batch(
+            batch, is_continued, is_repeat = batches.open_batch(
                 self._engine,
                 runnable,
                 request.path,
@@ -121,23 +120,45 @@ class Batches:
                 caps=request.caps,
                 again=request.again,
                 known=request.known,
+                key=request.key,
             )
             is_current = batch.identity == str(request.identity)
+            warnings = [*table.warnings, *([] if is_current or is_repeat else [PARTLY_STALE])]
+            if not is_continued and Caps(batch.max_nanos, batch.max_tokens) != request.caps:
+                warnings.append(_KEPT_CAP)
             yield BatchPass(
                 batch,
                 limit,
+                only_unstarted=is_repeat,
                 is_continued=is_continued,
                 needs_all_rows=False,
-                warnings=table.warnings if is_current else [*table.warnings, PARTLY_STALE],
+                warnings=warnings,
                 write=write,
             )
 
-    def reopen(self, batch_id: str, *, failed: bool = False, caps: Caps = NO_CAPS) -> BatchPass:
-        """Return a pass over a stored batch. Each cap that is given replaces the batch's own."""
-        batch = self.get(batch_id)
-        caps.apply_to(batch)
-        self._engine.journal.batches.save(batch)
-        return BatchPass(batch, failed=failed)
+    def reopen(
+        self,
+        batch_id: str,
+        *,
+        failed: bool = False,
+        cancelled: bool = False,
+        caps: Caps = NO_CAPS,
+        seen: int | None = None,
+    ) -> BatchPass:
+        """Return a pass over a stored batch, unless it is no longer at the version `seen`.
+
+        Each cap that is given replaces the batch's own.
+        """
+        engine, batch = self._engine, self.get(batch_id)
+        if caps.nanos is not None:
+            caps.require_prices(engine.stored(batch.program, batch.config))
+        with engine.journal.transaction(durable=True):
+            advance_batch(engine.journal, batch, seen)
+            caps.apply_to(batch := self.get(batch.batch_id))
+            engine.journal.batches.save(batch)
+            if cancelled:
+                engine.journal.batches.uncancel(batch.batch_id)
+        return BatchPass(batch, failed=failed, cancelled=cancelled)
 
     async def start(
         self, rows: BatchPass, warn: Callable[[str], None], concurrency: int | None = None
@@ -159,6 +180,7 @@ class Batches:
             limit=rows.limit,
             concurrency=concurrency,
             failed=rows.failed,
+            cancelled=rows.cancelled,
             only_unstarted=rows.only_unstarted,
         )
         program = engine.stored(batch.program, batch.config).program
@@ -173,6 +195,10 @@ class Batches:
     def _view(self, row: RowRecord, record: RunRecord) -> Run:
         run = self._runs.view(record)
         return got_by_key(run, is_fed=True) if row.is_repeat else run
+
+    def begin_cancel(self, batch_id: str, seen: int | None) -> None:
+        """Decide to cancel a batch, unless it is no longer at the version `seen`."""
+        batches.mark_cancelled(self._engine.journal, self.get(batch_id), seen)
 
     async def cancel(self, batch_id: str) -> AsyncGenerator[Run, None]:
         """Cancel every row that has not ended, begun or not, and yield their runs."""
@@ -195,11 +221,10 @@ class Batches:
         """Return a page of batches, newest first."""
         return self._engine.journal.batches.search(workflow, limit, cursor)
 
-    def progress(self, whole_id: str) -> BatchProgress:
-        stored = self._engine.journal.batches
-        was_live, counts = self.is_live(whole_id), stored.counts(whole_id)
-        is_live = was_live or self.is_live(whole_id)
-        return BatchProgress(counts, stored.spent(whole_id), is_live)
+    def account(self, batch: BatchRecord, *, is_queued: bool = False) -> BatchAccount:
+        """Say where a batch stands. `is_queued` says that this process is about to run its rows."""
+        is_going = is_queued or self.is_live(batch.batch_id)
+        return account_of(self._engine.journal, batch, is_queued=is_going)
 
     def is_live(self, whole_id: str) -> bool:
         """Say whether any of its rows is running."""

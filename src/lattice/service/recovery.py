@@ -12,21 +12,16 @@ from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import JournalError, LatticeError, UsageError
 from lattice.runtime.actions import reopening
 from lattice.runtime.actions.caps import NO_CAPS, Caps
-from lattice.runtime.actions.reopening import RunIsBusy, can_reopen, reached_cap
+from lattice.runtime.actions.reopening import RunIsBusy
+from lattice.runtime.actions.versions import Changed, require_run_as_seen
 from lattice.runtime.driving import timers
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
-from lattice.runtime.reading.runs import Run
+from lattice.runtime.reading.runs import Run, can_reopen
 from lattice.service.batches import Batches, BatchPass
 from lattice.service.runs import Runs
 
-__all__ = [
-    "Recovery",
-    "RunIsBusy",
-    "can_reopen",
-    "reached_cap",
-    "verdict_of",
-]
+__all__ = ["Recovery", "RunIsBusy", "verdict_of"]
 
 
 class Recovery:
@@ -35,9 +30,14 @@ class Recovery:
     def __init__(self, engine: Engine, runs: Runs, batches: Batches) -> None:
         self._engine, self._runs, self._batches = engine, runs, batches
 
-    def begin_resume(self, run_id: str, *, failed: bool = False, caps: Caps = NO_CAPS) -> str:
+    def begin_resume(
+        self, run_id: str, *, failed: bool = False, caps: Caps = NO_CAPS, seen: int | None = None
+    ) -> str:
+        """Set a run going, unless somebody has acted on it since the version `seen`."""
         run = self._runs.record(run_id)
-        reopening.reopen(self._engine, run, failed, caps)
+        if caps.nanos is not None:
+            caps.require_prices(self._engine.runnable_for(run))
+        reopening.reopen(self._engine, run, failed, caps, seen)
         return run.run_id
 
     async def resume(self, run_id: str, *, failed: bool = False, caps: Caps = NO_CAPS) -> Run:
@@ -80,9 +80,11 @@ class Recovery:
             except LatticeError as error:
                 on_error(error, None)
 
-    def begin_cancel(self, whole_id: str) -> bool:
+    def begin_cancel(self, whole_id: str, seen: int | None = None) -> bool:
         """Ask a run to stop. Return False if it has ended already."""
         with self._engine.journal.transaction(durable=True):
+            if not self._engine.journal.runs.must_cancel(whole_id):
+                require_run_as_seen(self._engine.journal, whole_id, seen)
             return self._engine.journal.runs.ask_to_cancel(whole_id)
 
     async def cancel(self, run_id: str) -> Run:
@@ -93,10 +95,24 @@ class Recovery:
         return await self._runs.wait(run_id)
 
     def begin_resolve(
-        self, run_id: str, verdict: Returned | Failure, step: str | None, by: str | None
+        self,
+        run_id: str,
+        verdict: Returned | Failure,
+        step: str | None,
+        by: str | None,
+        request_id: str | None = None,
     ) -> str:
+        """Settle a call in doubt. `request_id` names one attempt, and so never settles the next."""
         journal, run = self._engine.journal, self._runs.record(run_id)
-        requests = journal.requests.open(run_id=run.run_id)
+        requests = list(journal.requests.open(run_id=run.run_id))
+        if request_id is not None:
+            named = mailbox.find_request(journal, request_id)
+            if named.run_id != run.run_id or not isinstance(mailbox.asked_in(named), SettleDoubt):
+                problem = f"{request_id} is not a call in doubt of run {run.run_id}"
+                raise UsageError(problem, code="unknown_request")
+            if not mailbox.is_open(named):
+                raise Changed("call")
+            requests = [named]
         doubts = {
             each.step: each for each in requests if isinstance(mailbox.asked_in(each), SettleDoubt)
         }

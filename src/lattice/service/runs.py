@@ -10,6 +10,7 @@ from lattice.contracts.event_codec import decode
 from lattice.contracts.events import Event, WouldCall
 from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.runs import Page, RunFilter, RunRecord
+from lattice.lir.advice import Advice, Command
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.lir.values import Json, compact
 from lattice.runtime.actions.starting import ChosenId, RunRequest, admit, launch, run_with_id
@@ -81,12 +82,13 @@ class Runs:
             raise
         except LatticeError as error:
             cause = f"{error.where}: {error.message}" if error.where else error.message
-            resume = (
-                f"run `lattice resume {run_id}`, or call `Runtime.resume` in the app that began it"
+            resume = Command(
+                f"run `lattice resume {run_id}`, or call `Runtime.resume` in the app that began it",
+                "resume it where it began",
             )
             raise RunIsStuck(
                 f"the answer is recorded, but its run cannot go on here: {cause}",
-                fix=f"{error.fix}. Then {resume}" if error.fix else resume,
+                fix=Advice(error.fix, ". Then " if error.fix else "", resume),
             ) from error
 
     def get(self, run_id: str) -> Run:
@@ -104,9 +106,9 @@ class Runs:
         """Return the id if a run has it. Raise if its key started a run with other content."""
         return run_with_id(self._engine.journal, chosen)
 
-    def view(self, record: RunRecord) -> Run:
-        """Return a stored run as its users see it."""
-        run = run_of(record, self._engine.journal)
+    def view(self, record: RunRecord, *, is_queued: bool = False) -> Run:
+        """Return a stored run as its users see it. `is_queued` says that it waits its turn here."""
+        run = run_of(record, self._engine.journal, is_queued=is_queued)
         if not self._engine.is_dry_run:
             return run
         calls = [

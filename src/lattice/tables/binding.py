@@ -96,7 +96,7 @@ class Binder:
 
     def refuse_missing(self) -> None:
         for name, column in self._mapping.items():
-            if self._column_for(name) is None:
+            if column and self._column_for(name) is None:
                 raise FileError(
                     Advice(Option("map"), f" names the column `{column}`, which is not there"),
                     where=self._where,
@@ -146,7 +146,7 @@ class Binder:
                 missing += inside
             elif required:
                 missing.append(prefix + name)
-            else:
+            elif prefix + name not in self._mapping:
                 self._unfed.append(prefix + name)
         return bound
 
@@ -157,13 +157,15 @@ class Binder:
             if column is not None and name.partition(".")[0] not in converter.fields:
                 self._used.add(column)
                 fields[name] = Binding(other, "null" in other.types, column)
-        rest = self._spare()
+        left_out = {match_key(name) for name, column in self._mapping.items() if not column}
+        rest = [column for column in self._spare() if match_key(column) not in left_out]
         names = distinct([*fields, *(map(field_name, rest) if rename else rest)], "{}_{}")
         for name, column in zip(names[len(fields) :], rest, strict=True):
             fields[name] = Binding(other, "null" in other.types, column)
 
     def _column_for(self, path: str) -> str | None:
-        name = self._mapping.get(path, path)
+        if not (name := self._mapping.get(path, path)):  # `FIELD=` gives a field no column.
+            return None
         if path in self._mapping and name in self._columns:
             return name
         alike = self._alike.get(match_key(name), [])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import unquote
 
 from lattice.contracts.tools import NotSetUp
+from lattice.lir.advice import by_command
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 
@@ -26,7 +27,10 @@ def variable(name: str, owner: str) -> str:
         return value
     raise NotSetUp(
         f"{owner} needs the environment variable {name}, which is not set",
-        fix=f"run `export {name}=…`, then the same command again, or `lattice resume`",
+        fix=by_command(
+            f"run `export {name}=…`, then the same command again, or `lattice resume`",
+            f"set {name} for the server, and restart it",
+        ),
     )
 
 

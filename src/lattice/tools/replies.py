@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from lattice.contracts.tools import NotSetUp, ToolError
+from lattice.lir.advice import by_command
 from lattice.lir.schema import JSON_TYPES, Schema, types_of
 from lattice.lir.values import Json
 from lattice.util import secrets
@@ -49,5 +50,10 @@ def turned_away(status: int, headers: Mapping[str, str], owner: str, said: str) 
     wait = retry_after(headers)
     if wait is not None and wait > LONGEST_WAIT:
         problem = f"{owner} asks for no more calls for {wait / 60:,.0f} minutes: {said}"
-        return NotSetUp(problem, fix="run the same command again then, or `lattice resume`")
+        return NotSetUp(
+            problem,
+            fix=by_command(
+                "run the same command again then, or `lattice resume`", "resume it then"
+            ),
+        )
     return ToolError("unavailable", f"answered {said}", nothing_done=True, retry_after=wait)

@@ -1,4 +1,5 @@
 import createClient from "openapi-fetch";
+import { parseJson } from "../json";
 import { keptStore, store } from "../ui/store";
 import { ApiError } from "./errors";
 import type { paths } from "./schema";
@@ -21,7 +22,7 @@ export async function send(request: Request): Promise<Response> {
     throw new ApiError(0, {
       code: "unreachable",
       message: "The server cannot be reached.",
-      fix: "Check that `lattice serve` is running.",
+      fix: "Check your connection, and that the server is running.",
     });
   }
   isConnected.set(true);
@@ -33,7 +34,13 @@ export async function send(request: Request): Promise<Response> {
   throw new ApiError(response.status, await response.json().catch(() => ({})));
 }
 
-export const api = createClient<paths>({ fetch: send });
+/** The client reads an answer with its `json`, which would round long numbers. */
+async function sendForJson(request: Request) {
+  const response = await send(request);
+  return Object.assign(response, { json: async () => parseJson(await response.text()) });
+}
+
+export const api = createClient<paths>({ fetch: sendForJson });
 
 /** The body of a call's answer: `await call(api.POST("/api/runs", { body }))`. */
 export async function call<Data>(pending: Promise<{ data?: Data }>): Promise<Data> {

@@ -1,4 +1,5 @@
 import type { ComponentType } from "react";
+import { isObject } from "../json";
 import { ChoicesField, ListField } from "./arrays";
 import { type FieldProps, useForm } from "./context";
 import { Labelled, type Placed } from "./labels";
@@ -18,8 +19,8 @@ export function AnyField(field: FieldProps & Placed) {
 function controlFor({ schema, value, path }: FieldProps, root: Schema): ComponentType<FieldProps> {
   if (schema.choices) return ChoiceField;
   if (schema.variants) return VariantField;
-  const isNumber = schema.type === "number" || schema.type === "integer";
-  if (isNumber && (value === null || typeof value !== "object")) return NumberField;
+  const takesNumber = schema.type === "number" || schema.type === "integer";
+  if (takesNumber && !isObject(value) && !Array.isArray(value)) return NumberField;
   // A value of the wrong type is shown as it is, and never dropped.
   if (path.length > MAX_DEPTH || (value != null && !fit(schema, value, root))) return JsonField;
   switch (schema.type) {

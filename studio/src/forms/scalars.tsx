@@ -1,4 +1,4 @@
-import { same, type Value } from "../json";
+import { exactNumber, parseJson, same, type Value } from "../json";
 import { Segments } from "../ui";
 import { count } from "../ui/format";
 import { emptied, type FieldProps } from "./context";
@@ -66,7 +66,8 @@ export function TextField(field: FieldProps) {
             )
               return;
             event.preventDefault();
-            event.currentTarget.form?.querySelector<HTMLElement>("[type=submit]")?.click();
+            if (!event.repeat)
+              event.currentTarget.form?.querySelector<HTMLElement>("[type=submit]")?.click();
           }}
         />
       )}
@@ -122,10 +123,11 @@ export function NumberField(field: FieldProps) {
     if (!NUMBER.test(text)) {
       return { value: text, problem: "Write a number such as 1200.50, with no commas or units." };
     }
-    if (Math.abs(Number(text)) > Number.MAX_SAFE_INTEGER) {
-      return { value: text, problem: "This number is too large for a browser to keep exactly." };
-    }
-    return { value: Number(text) };
+    // JSON has no plus sign, leading zero or bare point.
+    const digits = text
+      .replace(/^\+?(-?)0*(?=[\d.])/, "$1")
+      .replace(/^(-?)\./, (_, sign) => `${sign}0.`);
+    return { value: exactNumber(digits.replace(/\.(?!\d)/, "")) };
   }
   const draft = useDraft(field, plain, read);
   const range = minimum !== undefined && maximum !== undefined ? `${minimum} to ${maximum}` : "";
@@ -206,9 +208,13 @@ export function JsonField(field: FieldProps) {
   function read(text: string): Reading {
     if (text.trim() === "") return { value: emptied(field) };
     try {
-      return { value: JSON.parse(text) };
-    } catch {
-      return { value: field.value, problem: 'This is not JSON yet. Text goes in "quotes".' };
+      return { value: parseJson(text) };
+    } catch (error) {
+      const problem =
+        error instanceof RangeError
+          ? error.message
+          : 'This is not JSON yet. Text goes in "quotes".';
+      return { value: field.value, problem };
     }
   }
   const draft = useDraft(field, (value) => JSON.stringify(value, null, 2) ?? "", read);

@@ -1,6 +1,6 @@
 /** Reads a JSON Schema just far enough to choose controls. Only the server validates. */
 
-import { isObject, type Json, own, same, type Value } from "../json";
+import { isNumber, isObject, isWhole, type Json, own, same, type Value } from "../json";
 
 export type Schema = {
   $ref?: string;
@@ -123,7 +123,8 @@ function unescaped(text: string) {
 export function fit(shape: Shape, value: Json, root: Schema): number {
   if (shape.choices) return shape.choices.some((choice) => same(choice.value, value)) ? 3 : 0;
   if (shape.type === undefined) return 1;
-  if (shape.type === "integer") return Number.isInteger(value) ? 2 : 0;
+  if (shape.type === "integer") return isWhole(value) ? 2 : 0;
+  if (shape.type === "number") return isNumber(value) ? 2 : 0;
   if (shape.type === "array") return Array.isArray(value) ? 2 : 0;
   if (!isObject(value)) return typeof value === shape.type && shape.type !== "object" ? 2 : 0;
   if (shape.type !== "object") return 0;

@@ -1,8 +1,8 @@
 import { Ban, GitFork, History, Play, Repeat } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { api, call, type Schemas, useAction } from "../api";
-import { type Caps, CapsForm } from "../run/Caps";
+import { api, call, type Schemas, useAction, useOneTimeKey } from "../api";
+import { type Caps, CapsForm, hasCap } from "../run/Caps";
 import { ActionDialog, Button, Dialog, ErrorNotice, Notice } from "../ui";
 import { Fork, WorkflowField } from "./Fork";
 
@@ -14,9 +14,13 @@ const ENDED = ["completed", "repeat", "failed", "cancelled"];
 
 const paramsOf = (run: Run) => ({ path: { run_id: run.run_id } });
 
+export const isCappedByBatch = (run: Run) => run.state === "capped" && run.batch_id !== null;
+
 export function Actions({ run, progress }: Omit<Opened, "onClose">) {
-  const [opened, open] = useState<keyof typeof DIALOGS>();
-  const Chosen = opened && DIALOGS[opened];
+  // A dialog acts on the run as it was when the dialog opened, whatever has been fetched since.
+  const [opened, setOpened] = useState<{ name: keyof typeof DIALOGS; run: Run }>();
+  const open = (name: keyof typeof DIALOGS) => setOpened({ name, run });
+  const Chosen = opened && DIALOGS[opened.name];
   return (
     <>
       {run.status !== "running" && (
@@ -34,7 +38,7 @@ export function Actions({ run, progress }: Omit<Opened, "onClose">) {
           Make the calls
         </Button>
       )}
-      {run.can_resume && (
+      {run.can_resume && !isCappedByBatch(run) && (
         <Button kind="primary" icon={Play} onClick={() => open("Resume")}>
           Resume
         </Button>
@@ -44,7 +48,9 @@ export function Actions({ run, progress }: Omit<Opened, "onClose">) {
           Cancel
         </Button>
       )}
-      {Chosen && <Chosen run={run} progress={progress} onClose={() => open(undefined)} />}
+      {Chosen && (
+        <Chosen run={opened.run} progress={progress} onClose={() => setOpened(undefined)} />
+      )}
     </>
   );
 }
@@ -84,8 +90,11 @@ function Replay({ run, onClose }: Opened) {
 
 function Again({ run, onClose }: Opened) {
   const [, navigate] = useLocation();
+  const keyFor = useOneTimeKey();
   const act = async () => {
-    const made = await call(api.POST("/api/runs/{run_id}/again", { params: paramsOf(run) }));
+    const body = { version: run.version };
+    const params = { ...paramsOf(run), header: keyFor(body) };
+    const made = await call(api.POST("/api/runs/{run_id}/again", { params, body }));
     navigate(`/runs/${made.run_id}`);
   };
   return (
@@ -107,19 +116,23 @@ function Again({ run, onClose }: Opened) {
 function Resume({ run, onClose }: Opened) {
   const [caps, setCaps] = useState<Caps>({});
   const failed = run.status === "failed";
-  const body = { failed, ...caps };
+  const body = { failed, ...caps, version: run.version };
+  const needsCap = run.state === "capped" || run.state === "over_budget";
   return (
     <ActionDialog
       title="Resume this run"
       verb="Resume"
+      disabled={needsCap && !hasCap(caps)}
       act={() => call(api.POST("/api/runs/{run_id}/resume", { params: paramsOf(run), body }))}
       onClose={onClose}
     >
       <p>
-        {failed ? "The steps that failed are tried afresh." : "It carries on where it stopped."}{" "}
+        {failed && !needsCap
+          ? "The steps that failed are tried afresh."
+          : "It carries on where it stopped."}{" "}
         Finished steps are kept. Models and tools are called for the rest.
       </p>
-      {run.error_code === "budget" && <CapsForm caps={caps} onChange={setCaps} />}
+      {needsCap && <CapsForm caps={caps} now={run} onChange={setCaps} />}
     </ActionDialog>
   );
 }
@@ -130,7 +143,14 @@ function Cancel({ run, progress, onClose }: Opened) {
       title="Cancel this run?"
       verb="Cancel the run"
       isGrave
-      act={() => call(api.POST("/api/runs/{run_id}/cancel", { params: paramsOf(run) }))}
+      act={() =>
+        call(
+          api.POST("/api/runs/{run_id}/cancel", {
+            params: paramsOf(run),
+            body: { version: run.version },
+          }),
+        )
+      }
       onClose={onClose}
     >
       <p>

@@ -1,7 +1,6 @@
 import { useState } from "react";
 import { api, call, type Schemas } from "../api";
 import { initialValue, type Schema, SchemaForm } from "../forms";
-import { exactly } from "../json";
 import { ActionDialog, Button, Notice, Tick, Ticked } from "../ui";
 import { Text } from "./values";
 
@@ -19,7 +18,8 @@ const VERDICTS = {
 
 type Verdict = keyof typeof VERDICTS;
 
-export function Doubts({ runId, doubts }: { runId: string; doubts: Doubt[] }) {
+export function Doubts({ run, doubts }: { run: Schemas["Run"]; doubts: Doubt[] }) {
+  const nextStep = run.state === "in_doubt" && run.next_step;
   const [opened, open] = useState<Doubt>();
   return (
     <>
@@ -34,10 +34,11 @@ export function Doubts({ runId, doubts }: { runId: string; doubts: Doubt[] }) {
             <p>
               The call at <code>{doubt.step}</code> may have acted: <Ticked text={doubt.reason} />
             </p>
+            <p>{nextStep}</p>
           </Notice>
         );
       })}
-      {opened && <Resolve runId={runId} doubt={opened} onClose={() => open(undefined)} />}
+      {opened && <Resolve runId={run.run_id} doubt={opened} onClose={() => open(undefined)} />}
     </>
   );
 }
@@ -48,8 +49,8 @@ function Resolve({ runId, doubt, onClose }: { runId: string; doubt: Doubt; onClo
   const [result, setResult] = useState(initialValue(schema));
   async function act() {
     if (!verdict) return;
-    const given = verdict === "done" && { result: exactly(result ?? null) };
-    const body = { verdict, step: doubt.step, ...given };
+    const given = verdict === "done" && { result: result ?? null };
+    const body = { verdict, request_id: doubt.request_id, ...given };
     await call(
       api.POST("/api/runs/{run_id}/resolve", { params: { path: { run_id: runId } }, body }),
     );

@@ -1,9 +1,9 @@
 import { Plus, X } from "lucide-react";
 import { useId, useState } from "react";
 import { useLocation } from "wouter";
-import { api, call, type Schemas, useWorkflows } from "../api";
+import { api, call, type Schemas, useOneTimeKey, useWorkflows } from "../api";
 import { SchemaForm } from "../forms";
-import { exactly, type Value } from "../json";
+import type { Value } from "../json";
 import { ActionDialog, Button, Field, Tick } from "../ui";
 import { useAddress } from "../ui/address";
 
@@ -22,11 +22,12 @@ export function Fork(props: {
   const [allowsEffects, setAllowsEffects] = useState(false);
   const [replaced, setReplaced] = useState<Replacement[]>([]);
   const nodes = useId();
+  const keyFor = useOneTimeKey();
 
   async function act() {
     const set = Object.fromEntries(replaced.map(({ step, value }) => [step, value ?? null]));
-    const body = { at, workflow, set: exactly(set), allow_effects: allowsEffects };
-    const params = { path: { run_id: run.run_id } };
+    const body = { at, workflow, set, allow_effects: allowsEffects, version: run.version };
+    const params = { path: { run_id: run.run_id }, header: keyFor(body) };
     const fork = await call(api.POST("/api/runs/{run_id}/fork", { params, body }));
     navigate(`/runs/${fork.run_id}`);
   }

@@ -2,9 +2,9 @@ import "./inspect.css";
 import { Link, useParams } from "wouter";
 import type { Schemas } from "../api";
 import { LiveTokens } from "../run/LiveTokens";
-import { Card, ErrorNotice, Loading, Page, RunBadge } from "../ui";
+import { Card, ErrorNotice, Loading, Page, StateBadge } from "../ui";
 import { useAddress } from "../ui/address";
-import { count, dateTime, dollars, duration } from "../ui/format";
+import { cost, count, dateTime, duration } from "../ui/format";
 import { Actions } from "./Actions";
 import { LiveGraph } from "./LiveGraph";
 import { StepPanel } from "./StepPanel";
@@ -26,7 +26,7 @@ function Inspected({ runId }: { runId: string }) {
   }
   const subtitle = (
     <span className="row">
-      <RunBadge run={run} />
+      <StateBadge of={run} />
       <span className="mono">{run.run_id}</span>
       <span>{dateTime(run.started_at)}</span>
       {run.batch_id && <Link href={`/batches/${run.batch_id}`}>Part of a batch</Link>}
@@ -39,7 +39,7 @@ function Inspected({ runId }: { runId: string }) {
       <Figures
         of={{
           Time: duration(Math.max(progress.latest_at - progress.began_at, 0)),
-          Cost: dollars(run.cost_usd),
+          Cost: cost(run),
           "Model calls": count(run.model_calls),
           Tokens: count(run.tokens),
           Repairs: count(run.repairs),

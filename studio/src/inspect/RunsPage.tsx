@@ -3,9 +3,9 @@ import { ChevronRight, ListTree, SearchX, X } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { Link } from "wouter";
 import { type Schemas, useApi, useWorkflows } from "../api";
-import { Button, Card, Empty, Loaded, Page, RunBadge, Ticked } from "../ui";
+import { Button, Card, Empty, Loaded, Page, StateBadge, Ticked } from "../ui";
 import { useAddress } from "../ui/address";
-import { ago, dateTime, dollars, words } from "../ui/format";
+import { ago, cost, dateTime, words } from "../ui/format";
 
 const STATUSES = [
   "running",
@@ -26,15 +26,20 @@ export default function RunsPage() {
   const status = STATUSES.find((each) => each === read("status"));
   const isId = /^run_[0-9a-f]*$/.test(text ?? "");
   const search = isId ? { id: text } : { text };
-  const query = { ...search, workflow, batch, status: status && [status], cursor, limit: 50 };
+  const state = (batch && read("state")) as Schemas["RunSummary"]["state"] | undefined;
+  const filters = state ? { state } : { ...search, workflow, status: status && [status] };
+  const query = { ...filters, batch, cursor, limit: 50 };
   // A search may read every run, so it is not repeated unasked.
   const runs = useApi("/api/runs", { query }, { refreshInterval: text ? 0 : POLL_MS });
   const filter = (name: string, value?: string, replace?: boolean) =>
-    change({ [name]: value, cursor: undefined }, replace);
+    change({ [name]: value, cursor: undefined, state: undefined }, replace);
   const isFiltered = Boolean(text || workflow || batch || status);
 
   return (
-    <Page title="Inspect" subtitle="Every run, newest first.">
+    <Page
+      title="Inspect"
+      subtitle={state ? "Rows of one batch, in the file's order." : "Every run, newest first."}
+    >
       <search className="row">
         <Typed
           className="inspect-search"
@@ -55,7 +60,7 @@ export default function RunsPage() {
           <option value="">Any status</option>
           {STATUSES.map((each) => (
             <option key={each} value={each}>
-              {each === "failed" ? "Failed or unsure" : words(each)}
+              {each === "failed" ? "Failed, unsure or capped" : words(each)}
             </option>
           ))}
         </select>
@@ -64,16 +69,25 @@ export default function RunsPage() {
             {batch}
           </Button>
         )}
+        {state && (
+          <Button icon={X} title="Show all of its rows" onClick={() => filter("state")}>
+            {words(runs.data?.items[0]?.label ?? state)}
+          </Button>
+        )}
       </search>
       <Loaded query={runs}>
         {({ items, next }) => (
           <>
             {items.length ? <Table runs={items} /> : <None isFiltered={isFiltered} more={!!next} />}
             <div className="row ending">
-              {cursor && <Button onClick={() => filter("cursor")}>Back to the newest</Button>}
+              {cursor && (
+                <Button onClick={() => filter("cursor")}>
+                  {state ? "Back to the first" : "Back to the newest"}
+                </Button>
+              )}
               {next && (
                 <Button onClick={() => change({ cursor: next })}>
-                  Older runs <ChevronRight />
+                  {state ? "Later rows" : "Older runs"} <ChevronRight />
                 </Button>
               )}
             </div>
@@ -178,17 +192,17 @@ function Table({ runs }: { runs: Schemas["RunSummary"][] }) {
                 </Link>
               </td>
               <td>
-                <RunBadge run={run} />
+                <StateBadge of={run} />
               </td>
               <td className="truncate">{run.input_preview}</td>
               <td className="truncate muted">
-                {run.error && run.status !== "cancelled" ? (
+                {run.error && run.state !== "cancelled" ? (
                   <Ticked text={run.error} />
                 ) : (
                   run.output_preview
                 )}
               </td>
-              <td className="number">{dollars(run.cost_usd)}</td>
+              <td className="number">{cost(run)}</td>
               <td className="number muted" title={dateTime(run.started_at)}>
                 {ago(run.started_at)}
               </td>

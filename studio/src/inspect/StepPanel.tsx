@@ -3,7 +3,7 @@ import { useEffect, useRef } from "react";
 import { useApi } from "../api";
 import { STATES } from "../graph/states";
 import { Badge, Card, Empty, Loaded } from "../ui";
-import { count, dollars, duration, percent } from "../ui/format";
+import { cost, count, duration, percent } from "../ui/format";
 import { MoveView } from "./moves";
 import { Figures, rungName } from "./values";
 
@@ -51,7 +51,7 @@ export function StepPanel({ runId, path }: { runId: string; path: string | undef
                   Confidence: step.confidence !== null && percent(step.confidence),
                   Time: step.ended_at !== null && duration(step.ended_at - step.began_at),
                   Tokens: step.tokens > 0 && count(step.tokens),
-                  Cost: (step.tokens > 0 || step.cost_usd !== 0) && dollars(step.cost_usd),
+                  Cost: (step.tokens > 0 || step.cost_usd !== 0) && cost(step),
                 }}
               />
             </div>

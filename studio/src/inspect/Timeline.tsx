@@ -114,13 +114,16 @@ function nameOf({ path }: Step, outer?: Step) {
 }
 
 function Row({ step, name }: { step: Step; name: string }) {
-  const { progress, selected = "", select } = use(SharedContext);
+  const { progress, only, selected = "", select } = use(SharedContext);
   const holdsSelected =
     selected.startsWith(step.path) && /^[[/]/.test(selected.slice(step.path.length));
   const [toggled, setToggled] = useState<boolean>();
   const [hasHeld, setHasHeld] = useState(false);
   if (holdsSelected && !hasHeld) setHasHeld(true);
-  const isOpen = step.inner_steps > 0 && (toggled ?? (hasHeld || step.path.endsWith("[]")));
+  // A step that passes the filter only for what is inside it is opened, to show that.
+  const holdsMatch = only === "failed" && step.state !== "failed" && step.state !== "unsure";
+  const opens = hasHeld || holdsMatch || step.path.endsWith("[]");
+  const isOpen = step.inner_steps > 0 && (toggled ?? opens);
 
   const { label, tone, icon: Icon } = STATES[step.state];
   const whole = Math.max(progress.latest_at - progress.began_at, 0.001);

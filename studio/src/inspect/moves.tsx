@@ -4,7 +4,7 @@ import type { Schemas } from "../api";
 import { STATES } from "../graph/states";
 import { Ticked, type Tone } from "../ui";
 import { stepAddress } from "../ui/address";
-import { counted, dateTime, dollars, duration, percent, words } from "../ui/format";
+import { cost, counted, dateTime, duration, percent, words } from "../ui/format";
 import { rungName, Shown, Text } from "./values";
 
 type Move = Schemas["StepDetail"]["moves"][number];
@@ -109,7 +109,7 @@ function factsOf({ at, ended_at, is_withdrawn, usage }: Schemas["ModelMove" | "T
   if (ended_at === null) return [is_withdrawn ? "not carried out" : "no result yet"];
   const tokens = usage?.tokens && counted(usage.tokens, "token");
   const cached = usage?.cached_tokens && `${usage.cached_tokens} cached`;
-  return [duration(ended_at - at), tokens, cached, usage && dollars(usage.cost_usd)];
+  return [duration(ended_at - at), tokens, cached, usage && cost(usage)];
 }
 
 function ModelCall({ call, diff }: { call: Schemas["ModelMove"]; diff?: Diff }) {

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { hasRoundedNumber, isObject } from "../json";
+import { isObject } from "../json";
 import { Button } from "../ui";
 import { count } from "../ui/format";
 
@@ -29,28 +29,18 @@ export function Text({ text, plain }: { text: string; plain?: boolean }) {
 /** An object field by field, so that its texts read as they were written; the rest as JSON. */
 export function Shown({ value }: { value: unknown }) {
   const fields = isObject(value) ? Object.entries(value) : [];
+  if (!fields.length || fields.length > MOST_FIELDS) return <Text text={asText(value)} />;
   return (
-    <>
-      {fields.length && fields.length <= MOST_FIELDS ? (
-        <dl className="inspect-fields">
-          {fields.map(([name, each]) => (
-            <div key={name}>
-              <dt className="muted">{name}</dt>
-              <dd>
-                <Text text={asText(each)} plain={typeof each !== "object" || each === null} />
-              </dd>
-            </div>
-          ))}
-        </dl>
-      ) : (
-        <Text text={asText(value)} />
-      )}
-      {hasRoundedNumber(value) && (
-        <p className="small muted">
-          A very long number is rounded here. <code>lattice show</code> prints it exactly.
-        </p>
-      )}
-    </>
+    <dl className="inspect-fields">
+      {fields.map(([name, each]) => (
+        <div key={name}>
+          <dt className="muted">{name}</dt>
+          <dd>
+            <Text text={asText(each)} plain={!isObject(each) && !Array.isArray(each)} />
+          </dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 

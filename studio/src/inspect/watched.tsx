@@ -1,10 +1,11 @@
 import "./inspect.css";
 import { useEffect } from "react";
-import { Link } from "wouter";
+import { Link, useRoute } from "wouter";
 import { refresh, type Schemas, useApi } from "../api";
-import { Notice, Ticked } from "../ui";
+import { Notice, Ticked, TONES } from "../ui";
 import { stepAddress } from "../ui/address";
 import { counted } from "../ui/format";
+import { isCappedByBatch } from "./Actions";
 import { Doubts } from "./Doubts";
 
 type Run = Schemas["Run"];
@@ -33,6 +34,9 @@ export function useWatchedRun(runId: string | null) {
   return { run: fetched.data, progress: watched.data, error: fetched.error ?? watched.error };
 }
 
+/** The statuses that a notice of their own tells of, or that need none. */
+const TOLD_ELSEWHERE = ["running", "completed", "repeat", "in_doubt", "waiting"];
+
 /** What has stopped the run, and what a person can do about it. */
 export function Standing({ run, progress }: { run: Run; progress: Progress }) {
   const { open_questions, first_question, doubts, waits } = progress;
@@ -41,23 +45,18 @@ export function Standing({ run, progress }: { run: Run; progress: Progress }) {
       Review
     </Link>
   );
-  const show = run.error_step && (
-    <Link className="button small" href={stepAddress(run.run_id, run.error_step)}>
-      Show the step
-    </Link>
-  );
-  const error = run.status === "in_doubt" || run.status === "cancelled" ? null : run.error;
   return (
     <>
-      <Doubts runId={run.run_id} doubts={doubts} />
+      <Doubts run={run} doubts={doubts} />
       {open_questions > 0 && (
         <Notice tone="warn" action={review}>
           Waiting for a person to answer {counted(open_questions, "question")}.
         </Notice>
       )}
       {waits.map(({ step, text, problems }) => (
-        <Notice key={step} tone="warn">
-          {[`${step} ${text}`, ...problems].join(". ")}.
+        <Notice key={step} tone={problems.length ? "warn" : "accent"}>
+          <Ticked text={`${[`\`${step}\` ${text}`, ...problems].join(". ")}.`} />{" "}
+          {run.state.startsWith("waiting_for") && run.next_step}
         </Notice>
       ))}
       {run.repeat_of && (
@@ -68,16 +67,36 @@ export function Standing({ run, progress }: { run: Run; progress: Progress }) {
           <Link href={`/runs/${run.repeat_of}`}>{run.repeat_of}</Link>.
         </Notice>
       )}
-      {run.status === "interrupted" && (
-        <Notice tone="warn">No process is running this. Resume it to carry on.</Notice>
-      )}
-      {error && (
-        <Notice tone={run.is_unsure ? "warn" : "bad"} action={show}>
-          <p>
-            <Ticked text={error} />
-          </p>
-        </Notice>
-      )}
+      {!TOLD_ELSEWHERE.includes(run.status) && <Stopped run={run} />}
     </>
+  );
+}
+
+function Stopped({ run }: { run: Run }) {
+  const [isOnItsPage] = useRoute("/runs/:runId");
+  const lead = isCappedByBatch(run)
+    ? { href: `/batches/${run.batch_id}`, name: "Open its batch" }
+    : run.can_resume && !isOnItsPage && !run.is_unsure
+      ? { href: `/runs/${run.run_id}`, name: "Open the run" }
+      : run.error_step && { href: stepAddress(run.run_id, run.error_step), name: "Show the step" };
+  const action = lead && (
+    <Link className="button small" href={lead.href}>
+      {lead.name}
+    </Link>
+  );
+  const error = run.state !== "cancelled" && run.error;
+  return (
+    <Notice tone={TONES[run.state]} action={action}>
+      <p>
+        <Ticked text={error || run.cause} />
+      </p>
+      {run.next_step && (
+        <p>
+          <strong>
+            <Ticked text={run.next_step} />
+          </strong>
+        </p>
+      )}
+    </Notice>
   );
 }

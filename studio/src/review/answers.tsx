@@ -1,7 +1,7 @@
 import { type ComponentProps, type KeyboardEvent, useRef } from "react";
 import type { Schemas } from "../api";
 import { fieldErrors, type Schema, SchemaForm, shapeOf } from "../forms";
-import { hasRoundedNumber, same, valueAt } from "../json";
+import { same, valueAt } from "../json";
 import { Badge, Button, Card, ErrorNotice, Notice } from "../ui";
 import { counted, percent, words } from "../ui/format";
 import { startOf, useKeptAnswer } from "./drafts";
@@ -108,11 +108,10 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
   const start = startOf(question);
   const [value, setValue] = useKeptAnswer(question.draft_key, start);
   const isUnchanged = has_candidate && same(value, start);
-  const isRounded = !isUnchanged && hasRoundedNumber(value);
   const submit = () => form.current?.requestSubmit();
   const onSubmit = () => {
     if (isUnchanged) send({ accept: true }, "Accepted");
-    else if (!isRounded) send({ value: value ?? null }, has_candidate ? "Corrected" : "Answered");
+    else send({ value: value ?? null }, has_candidate ? "Corrected" : "Answered");
   };
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
@@ -170,11 +169,6 @@ export function AnswerForm({ question, send, isReady, error }: Controls) {
         {max_words && <p className="small muted">At most {counted(max_words, "word")}.</p>}
         {isUnchanged && question.candidate_problem && !error && (
           <Notice tone="warn">It needs correcting first: {question.candidate_problem}</Notice>
-        )}
-        {isRounded && (
-          <Notice tone="bad">
-            A number here has more digits than a browser keeps. Answer this one in a review sheet.
-          </Notice>
         )}
         <ErrorNotice error={error} />
         <div className="row">

@@ -1,7 +1,7 @@
 import type { Schemas } from "../api";
 import { initialValue, type Schema } from "../forms";
 import { drafts as kept } from "../frame/session";
-import { own, type Value } from "../json";
+import { own, parseJson, type Value } from "../json";
 
 const MOST_KEPT = 50;
 
@@ -9,7 +9,7 @@ type Drafts = Record<string, { value?: Value }>;
 
 function draftsIn(text: string | null): Drafts {
   try {
-    return JSON.parse(text ?? "{}");
+    return parseJson(text ?? "{}");
   } catch {
     return {};
   }

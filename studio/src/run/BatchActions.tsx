@@ -1,9 +1,9 @@
 import { Download } from "lucide-react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { api, call, download, useAction } from "../api";
-import { ActionDialog, Button, ErrorNotice, Tick } from "../ui";
+import { ActionDialog, Button, ErrorNotice, refreshRuns } from "../ui";
 import { counted } from "../ui/format";
-import { type Caps, FoldedCaps } from "./Caps";
+import { type Caps, CapsForm, FoldedCaps, hasCap } from "./Caps";
 import { type Batch, rowsEnded } from "./progress";
 
 const FORMATS = { xlsx: "Excel", csv: "CSV", jsonl: "JSON Lines" };
@@ -20,7 +20,9 @@ export function Downloads({ batch }: { batch: Batch }) {
     <>
       <div className="row">
         <span className="muted">
-          {batch.status === "finished" ? "Download the results:" : "Download the results so far:"}
+          {batch.status === "finished" && batch.state !== "capped"
+            ? "Download the results:"
+            : "Download the results so far:"}
         </span>
         {Object.entries(FORMATS).map(([format, name]) => (
           <Button
@@ -39,65 +41,116 @@ export function Downloads({ batch }: { batch: Batch }) {
   );
 }
 
-export function BatchActions({ batch }: { batch: Batch }) {
-  const [asking, ask] = useState<"cancel" | "resume">();
-  const left = batch.rows - rowsEnded(batch);
-  const canResume =
-    batch.status === "interrupted" || (batch.status !== "running" && batch.counts.failed > 0);
-  const dialog = { batch, onClose: () => ask(undefined) };
-  return (
-    <>
-      {canResume && (
-        <Button onClick={() => ask("resume")}>
-          {batch.status === "interrupted" ? "Resume" : "Retry failed rows"}
-        </Button>
-      )}
-      {left > 0 && (
-        <Button kind="danger" onClick={() => ask("cancel")}>
-          Cancel the batch
-        </Button>
-      )}
-      {asking === "cancel" && <Cancel {...dialog} />}
-      {asking === "resume" && <Resume {...dialog} />}
-    </>
-  );
+const paramsOf = ({ batch_id }: Batch) => ({ path: { batch_id } });
+
+const rowsLeft = (batch: Batch) => batch.rows - rowsEnded(batch);
+
+function resume(batch: Batch, choices: Caps & { failed?: boolean; cancelled?: boolean }) {
+  const body = { ...choices, version: batch.version };
+  return call(api.POST("/api/batches/{batch_id}/resume", { params: paramsOf(batch), body }));
 }
+
+const DIALOGS = { Cancel, Resume, Retry, RunCancelled };
+
+export type Action = keyof typeof DIALOGS;
+/** A dialog acts on the batch as it was when the dialog opened, whatever has been fetched since. */
+export type Asking = { action: Action; batch: Batch };
 
 type Asked = { batch: Batch; onClose: () => void };
 
-const paramsOf = ({ batch_id }: Batch) => ({ path: { batch_id } });
+export function BatchDialog({ action, ...asked }: Asking & Asked) {
+  const Chosen = DIALOGS[action];
+  return <Chosen {...asked} />;
+}
+
+export function CancelButton({ batch, ask }: { batch: Batch; ask: (action: Action) => void }) {
+  if (rowsLeft(batch) === 0) return null;
+  return (
+    <Button kind="danger" onClick={() => ask("Cancel")}>
+      Cancel the batch
+    </Button>
+  );
+}
+
+export function RaiseCap({ batch }: { batch: Batch }) {
+  const [caps, setCaps] = useState<Caps>({});
+  const raising = useAction(() => resume(batch, caps).finally(refreshRuns));
+  return (
+    <form
+      className="stack tight"
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (!raising.busy) void raising.run();
+      }}
+    >
+      <CapsForm caps={caps} now={batch} onChange={setCaps} />
+      <ErrorNotice error={raising.error} />
+      <div className="row">
+        <Button type="submit" kind="primary" busy={raising.busy} disabled={!hasCap(caps)}>
+          Resume
+        </Button>
+      </div>
+    </form>
+  );
+}
 
 function Cancel({ batch, onClose }: Asked) {
+  const request = { params: paramsOf(batch), body: { version: batch.version } };
   return (
     <ActionDialog
       title="Cancel this batch?"
-      verb={`Cancel ${counted(batch.rows - rowsEnded(batch), "row")}`}
+      verb={`Cancel ${counted(rowsLeft(batch), "row")}`}
       isGrave
-      act={() => call(api.POST("/api/batches/{batch_id}/cancel", { params: paramsOf(batch) }))}
+      act={() => call(api.POST("/api/batches/{batch_id}/cancel", request))}
       onClose={onClose}
     >
-      <p>What has been done stays done. A cancelled row cannot be resumed.</p>
+      <p>
+        Nothing new is started. Calls that are under way finish, and what has been done stays done.
+        Each row will say whether it acted.
+      </p>
     </ActionDialog>
   );
 }
 
-function Resume({ batch, onClose }: Asked) {
-  const isInterrupted = batch.status === "interrupted";
-  const [failed, setFailed] = useState(!isInterrupted);
-  const [caps, setCaps] = useState<Caps>({});
-  const request = { params: paramsOf(batch), body: { failed, ...caps } };
+function Resume(props: Asked) {
   return (
-    <ActionDialog
-      title="Carry on with this batch"
-      verb="Carry on"
-      act={() => call(api.POST("/api/batches/{batch_id}/resume", request))}
-      onClose={onClose}
-    >
-      <p>No finished step is repeated. A row that could not be read must be mended in the file.</p>
-      {isInterrupted && batch.counts.failed > 0 && (
-        <Tick label="Also retry the rows that failed" checked={failed} onChange={setFailed} />
-      )}
-      <FoldedCaps of="batch" caps={caps} onChange={setCaps} />
+    <CarryOn {...props} title="Carry on with this batch" verb="Carry on">
+      No finished step is repeated.
+    </CarryOn>
+  );
+}
+
+function Retry(props: Asked) {
+  return (
+    <CarryOn {...props} title="Retry the failed rows" verb="Retry" failed>
+      Each is tried again from the step that failed, and no finished step is repeated. A row that
+      could not be read must be mended in the file.
+    </CarryOn>
+  );
+}
+
+function RunCancelled(props: Asked) {
+  const verb = `Run ${counted(props.batch.counts.cancelled, "row")}`;
+  return (
+    <CarryOn {...props} title="Run the cancelled rows?" verb={verb} cancelled>
+      Each goes on from where it stopped, and makes the calls that it had not made. No call is made
+      twice, and one that may have acted is in doubt again.
+    </CarryOn>
+  );
+}
+
+function CarryOn(
+  props: Asked & { title: string; verb: string; children: ReactNode } & {
+    failed?: boolean;
+    cancelled?: boolean;
+  },
+) {
+  const { batch, failed, cancelled, children, ...dialog } = props;
+  const [caps, setCaps] = useState<Caps>({});
+  return (
+    <ActionDialog {...dialog} act={() => resume(batch, { failed, cancelled, ...caps })}>
+      <p>{children}</p>
+      <FoldedCaps of="batch" caps={caps} now={batch} onChange={setCaps} />
     </ActionDialog>
   );
 }

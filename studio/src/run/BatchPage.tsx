@@ -1,22 +1,14 @@
 import "./run.css";
-import { useEffect } from "react";
+import { useEffect, useState } from "react";
 import { Link, useParams } from "wouter";
 import { ApiError, useApi } from "../api";
-import {
-  Badge,
-  Card,
-  ErrorNotice,
-  Loaded,
-  Notice,
-  Page,
-  RunBadge,
-  StatusBadge,
-  Ticked,
-} from "../ui";
-import { count, counted, dateTime, dollars } from "../ui/format";
-import { BatchActions, Downloads } from "./BatchActions";
+import { Badge, Card, ErrorNotice, Loaded, Page, StateBadge, Ticked, TONES } from "../ui";
+import { cost, count, counted, dateTime } from "../ui/format";
+import { type Action, type Asking, BatchDialog, CancelButton, Downloads } from "./BatchActions";
+import { capsInWords } from "./Caps";
 import { Warnings } from "./FilePreview";
-import { type Batch, PARTS, ProgressBar, rowsEnded } from "./progress";
+import { Findings, runsOf } from "./Findings";
+import { type Batch, ProgressBar, rowsEnded } from "./progress";
 import { UnsureRows } from "./UnsureRows";
 
 const pollingInterval = (latest?: Batch) => (latest?.status === "running" ? 700 : 4000);
@@ -29,9 +21,11 @@ export default function BatchPage() {
     { refreshInterval: (latest) => pollingInterval(latest) },
   );
   const batch = query.data;
+  const [asking, setAsking] = useState<Asking>();
+  const ask = (action: Action) => setAsking(batch && { action, batch });
   const subtitle = batch && (
     <span className="row">
-      <StatusBadge status={batch.status} />
+      <StateBadge of={batch} />
       {batch.workflow} · {dateTime(batch.started_at)}
     </span>
   );
@@ -39,55 +33,46 @@ export default function BatchPage() {
     <Page
       title={batch?.source ?? "Batch"}
       subtitle={subtitle}
-      actions={batch && <BatchActions batch={batch} />}
+      actions={batch && <CancelButton batch={batch} ask={ask} />}
     >
-      <Loaded query={query}>{(found) => <Standing batch={found} />}</Loaded>
+      <Loaded query={query}>{(found) => <Standing batch={found} ask={ask} />}</Loaded>
+      {asking && <BatchDialog {...asking} onClose={() => setAsking(undefined)} />}
     </Page>
   );
 }
 
-const runsOf = (batch: Batch, status = "") =>
-  `/runs?${new URLSearchParams({ batch: batch.batch_id, status })}`;
-
-function Standing({ batch }: { batch: Batch }) {
-  const { counts, error } = batch;
-  const review = (
-    <Link className="button small" href="/review">
-      Review
-    </Link>
-  );
-  const stopped = error && new ApiError(422, error);
+function Standing({ batch, ask }: { batch: Batch; ask: (action: Action) => void }) {
+  const cap = capsInWords(batch);
   return (
     <>
-      <ErrorNotice error={stopped} />
-      {batch.status === "interrupted" && !error && (
-        <Notice tone="warn">Nothing is running this batch. Resume it to carry on.</Notice>
-      )}
-      {counts.waiting > 0 && (
-        <Notice tone="warn" action={review}>
-          Waiting for a person, an event or a time: {counted(counts.waiting, "row")}.
-        </Notice>
-      )}
+      <ErrorNotice error={batch.error && new ApiError(422, batch.error)} />
+      <Findings batch={batch} ask={ask} />
       <UnsureRows batch={batch} />
       <Warnings warnings={batch.warnings} />
       <Card
         title={`${count(rowsEnded(batch))} of ${counted(batch.rows, "row")} ended`}
         actions={
           <span className="muted">
-            {counted(batch.tokens, "token")} · cost {dollars(batch.cost_usd)}
+            {counted(batch.tokens, "token")} · cost {cost(batch)}
+            {cap && ` · capped at ${cap}`}
           </span>
         }
       >
         <ProgressBar batch={batch} />
         <div className="row">
-          {PARTS.filter(({ status }) => counts[status] > 0).map(({ status, label, tone }) => (
-            <Link key={status} href={runsOf(batch, status)}>
-              <Badge tone={tone}>
-                {count(counts[status])} {label.toLowerCase()}
+          {batch.findings.toReversed().map(({ state, label, rows }) => {
+            const badge = (
+              <Badge key={label} tone={TONES[state]}>
+                {count(rows)} {label}
               </Badge>
-            </Link>
-          ))}
-          {counts.not_started > 0 && <Badge>{count(counts.not_started)} not started</Badge>}
+            );
+            if (state === "not_started") return badge;
+            return (
+              <Link key={label} href={runsOf(batch, state)}>
+                {badge}
+              </Link>
+            );
+          })}
         </div>
         <Downloads batch={batch} />
       </Card>
@@ -98,7 +83,7 @@ function Standing({ batch }: { batch: Batch }) {
 
 function LatestRows({ batch }: { batch: Batch }) {
   const { data, mutate } = useApi("/api/runs", { query: { batch: batch.batch_id, limit: 15 } });
-  const progress = JSON.stringify(batch.counts);
+  const progress = JSON.stringify([batch.version, batch.findings]);
   useEffect(() => void (progress && mutate()), [progress, mutate]);
   if (!data?.items.length) return null;
   return (
@@ -116,7 +101,7 @@ function LatestRows({ batch }: { batch: Batch }) {
             {data.items.map((run) => (
               <tr key={run.run_id}>
                 <td>
-                  <RunBadge run={run} />
+                  <StateBadge of={run} />
                 </td>
                 <td className="truncate">
                   <Link href={`/runs/${run.run_id}`}>{run.input_preview || "No input"}</Link>

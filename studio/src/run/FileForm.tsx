@@ -2,18 +2,20 @@ import { FileUp, Play } from "lucide-react";
 import { useState } from "react";
 import useSWR from "swr";
 import { useLocation } from "wouter";
-import { api, call, useAction } from "../api";
+import { api, call, useAction, useOneTimeKey } from "../api";
 import type { Schema } from "../forms";
 import { Button, ErrorNotice, Loading, Tick } from "../ui";
 import { count, counted } from "../ui/format";
 import { type Caps, FoldedCaps } from "./Caps";
 import { FilePreview } from "./FilePreview";
+import { useKept } from "./kept";
 import { type Reading, ReadingOptions, reworded } from "./reading";
 
 type Workflow = { path: string; schema: Schema };
+type Chosen = { files: File[]; at: number };
 
 export function FileForm(props: Workflow) {
-  const [chosen, setChosen] = useState<{ files: File[]; at: number }>();
+  const [chosen, setChosen] = useKept<Chosen | undefined>(`files ${props.path}`, () => undefined);
   return (
     <div className="stack">
       <label className="run-drop" data-filled={chosen && true}>
@@ -35,21 +37,21 @@ export function FileForm(props: Workflow) {
           }}
         />
       </label>
-      {chosen && <Chosen key={chosen.at} {...props} {...chosen} />}
+      {chosen && <Options key={chosen.at} {...props} {...chosen} />}
     </div>
   );
 }
 
-function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: number }) {
+function Options({ path, schema, files, at }: Workflow & Chosen) {
   const [, navigate] = useLocation();
-  const [reading, setReading] = useState<Reading>({});
-  const [mapping, setMapping] = useState<Record<string, string>>({});
-  const [caps, setCaps] = useState<Caps>({});
+  const [reading, setReading] = useKept<Reading>(`reading ${at}`, () => ({}));
+  const [mapping, setMapping] = useKept<Record<string, string>>(`mapping ${at}`, () => ({}));
+  const [caps, setCaps] = useKept<Caps>(`caps ${at}`, () => ({}));
   const [again, setAgain] = useState(false);
 
-  const map = Object.entries(mapping).flatMap(([field, column]) =>
-    column ? `${field}=${column}` : [],
-  );
+  const keyFor = useOneTimeKey();
+
+  const map = Object.entries(mapping).map(([field, column]) => `${field}=${column}`);
   const query = { workflow: path, map, ...reading };
   const preview = useSWR(
     ["preview", at, query],
@@ -58,7 +60,8 @@ function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: num
     { keepPreviousData: true, revalidateOnFocus: false },
   );
   const start = useAction(async () => {
-    const params = { query: { ...query, ...caps, again } };
+    const asked = { ...query, ...caps, again };
+    const params = { query: asked, header: keyFor(asked) };
     const batch = await call(api.POST("/api/batches", { params, ...(await upload(files)) }));
     navigate(`/batches/${batch.batch_id}`);
   });
@@ -71,7 +74,7 @@ function Chosen({ path, schema, files, at }: Workflow & { files: File[]; at: num
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        if (isReady) void start.run();
+        if (isReady && !start.busy) void start.run();
       }}
     >
       <ErrorNotice error={preview.error} />

@@ -25,6 +25,7 @@ export function FilePreview(props: {
     return {
       name,
       column,
+      isNeeded,
       isMissing: Boolean(error) && isNeeded && !isFed,
       example: exampleOf(first, name),
     };
@@ -43,18 +44,18 @@ export function FilePreview(props: {
             </tr>
           </thead>
           <tbody>
-            {fields.map(({ name, isMissing, column, example }) => (
+            {fields.map(({ name, isNeeded, isMissing, column, example }) => (
               <tr key={name}>
                 <td className="mono">{name}</td>
                 <td>
                   <select
                     aria-label={`Column for ${name}`}
                     aria-invalid={isMissing}
-                    value={own(mapping, name) || (column ?? "")}
+                    value={own(mapping, name) ?? column ?? ""}
                     onChange={(event) => props.onMap({ ...mapping, [name]: event.target.value })}
                   >
-                    {(own(mapping, name) || !column) && (
-                      <option value="">{isMissing ? "Choose…" : "Not chosen"}</option>
+                    {(!isNeeded || !column) && (
+                      <option value="">{isMissing ? "Choose…" : "No column"}</option>
                     )}
                     {columns.map((each) => (
                       <option key={each} value={each}>

@@ -1,36 +1,40 @@
 import { Play } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
-import { api, call, useAction } from "../api";
+import { api, call, newKey, useAction } from "../api";
 import { fieldErrors, initialValue, type Schema, SchemaForm } from "../forms";
 import { Button, ErrorNotice, Notice } from "../ui";
 import { type Caps, FoldedCaps } from "./Caps";
+import { useKept } from "./kept";
+
+type Sent = { asked: string; key: string };
 
 export function InputForm(props: {
   path: string;
   schema: Schema;
   onStart: (runId: string) => void;
 }) {
-  const [input, setInput] = useState(() => initialValue(props.schema));
-  const [caps, setCaps] = useState<Caps>({});
-  const [isRepeat, setRepeat] = useState(false);
+  const { path } = props;
+  const [input, setInput] = useKept(`input ${path}`, () => initialValue(props.schema));
+  const [caps, setCaps] = useKept<Caps>(`caps ${path}`, () => ({}));
+  // The same input goes with the same key until "Run it again" is pressed, so neither a doubled
+  // press, a retry nor coming back to the form starts a second run.
+  const [sent, setSent] = useKept<Sent | undefined>(`sent ${path}`, () => undefined);
+  const [repeated, setRepeated] = useState<"request" | "workflow key">();
   const form = useRef<HTMLFormElement>(null);
-  // If the answer to a start is lost, trying again must not run the workflow twice.
-  const unanswered = useRef<{ body: string; key: string }>(undefined);
+  const body = { workflow: path, input, ...caps };
+  const asked = JSON.stringify(body);
 
-  const start = useAction(async () => {
-    const body = { workflow: props.path, input, ...caps };
-    const text = JSON.stringify(body);
-    const isRetry = unanswered.current?.body === text;
-    const key =
-      (isRetry && unanswered.current?.key) || crypto.getRandomValues(new Uint32Array(4)).join("-");
-    unanswered.current = { body: text, key };
+  const start = useAction(async (isAnew: boolean) => {
+    const earlier = sent?.asked === asked && !isAnew ? sent : undefined;
+    const request = earlier ?? { asked, key: newKey() };
+    setSent(request);
+    setRepeated(undefined);
     const pending = api.POST("/api/runs", {
       body,
-      params: { query: { stream: true }, header: { "idempotency-key": key } },
+      params: { query: { stream: true }, header: { "idempotency-key": request.key } },
     });
     const run = await call(pending);
-    unanswered.current = undefined;
-    setRepeat((await pending).response.status === 200 && !isRetry);
+    if ((await pending).response.status === 200) setRepeated(earlier ? "request" : "workflow key");
     props.onStart(run.run_id);
   });
 
@@ -45,10 +49,10 @@ export function InputForm(props: {
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        if (!start.busy) void start.run();
+        if (!start.busy) void start.run(false);
       }}
-      onKeyDown={({ key, ctrlKey, metaKey }) => {
-        if (key === "Enter" && (ctrlKey || metaKey)) form.current?.requestSubmit();
+      onKeyDown={({ key, ctrlKey, metaKey, repeat }) => {
+        if (key === "Enter" && (ctrlKey || metaKey) && !repeat) form.current?.requestSubmit();
       }}
     >
       <SchemaForm
@@ -64,19 +68,31 @@ export function InputForm(props: {
       ) : (
         <ErrorNotice error={start.error} />
       )}
-      {isRepeat && !start.error && (
-        <Notice>
-          This input has the key of an earlier run, so that run is shown and nothing was repeated.
-        </Notice>
-      )}
       <div className="row">
         <Button type="submit" kind="primary" icon={Play} busy={start.busy}>
           Run
         </Button>
-        <span className="muted small">
+        <span className="muted small run-keys">
           <kbd>Ctrl</kbd> <kbd>Enter</kbd>
         </span>
       </div>
+      {repeated === "workflow key" && (
+        <Notice>
+          This input has the key of an earlier run, so that run is shown and nothing was repeated.
+        </Notice>
+      )}
+      {repeated === "request" && sent?.asked === asked && (
+        <Notice
+          action={
+            <Button small onClick={() => start.run(true)}>
+              Run it again
+            </Button>
+          }
+        >
+          This input has been run once, and that run is shown. Running it again makes its calls
+          again.
+        </Notice>
+      )}
     </form>
   );
 }

@@ -1,6 +1,6 @@
 import { Link } from "wouter";
 import { useApi } from "../api";
-import { Card, StatusBadge } from "../ui";
+import { Card, StateBadge } from "../ui";
 import { ago, counted } from "../ui/format";
 
 export function RecentBatches({ workflow }: { workflow: string }) {
@@ -21,7 +21,7 @@ export function RecentBatches({ workflow }: { workflow: string }) {
                   <Link href={`/batches/${batch.batch_id}`}>{batch.source}</Link>
                 </td>
                 <td>
-                  <StatusBadge status={batch.status} />
+                  <StateBadge of={batch} />
                 </td>
                 <td className="number">{counted(batch.rows, "row")}</td>
                 <td className="number muted">{ago(batch.started_at)}</td>

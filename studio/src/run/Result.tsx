@@ -4,8 +4,8 @@ import { Link } from "wouter";
 import { download, type Schemas, useAction } from "../api";
 import { Shown } from "../inspect/values";
 import { Standing } from "../inspect/watched";
-import { Button, Card, ErrorNotice, RunBadge } from "../ui";
-import { counted, dollars, duration } from "../ui/format";
+import { Button, Card, ErrorNotice, StateBadge } from "../ui";
+import { cost, counted, duration } from "../ui/format";
 
 export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schemas["Progress"] }) {
   const { run_id, status } = run;
@@ -17,7 +17,7 @@ export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schem
   const figures = [
     status !== "running" && duration(Math.max(progress.latest_at - progress.began_at, 0)),
     counted(run.model_calls, "model call"),
-    `cost ${dollars(run.cost_usd)}`,
+    `cost ${cost(run)}`,
   ];
   const actions = (
     <>
@@ -35,7 +35,7 @@ export function Result({ run, progress }: { run: Schemas["Run"]; progress: Schem
     <Card title="Result" actions={actions}>
       <span className="row" ref={summary}>
         <span role="status">
-          <RunBadge run={run} />
+          <StateBadge of={run} />
         </span>
         <span className="muted small">{figures.filter(Boolean).join(" · ")}</span>
       </span>

@@ -10,6 +10,7 @@ import { Card, Empty, ErrorNotice, Loaded, Loading, Page, Segments } from "../ui
 import { keptStore } from "../ui/store";
 import { FileForm } from "./FileForm";
 import { InputForm } from "./InputForm";
+import { useKept } from "./kept";
 import { LiveTokens } from "./LiveTokens";
 import { RecentBatches } from "./RecentBatches";
 import { Result } from "./Result";
@@ -101,7 +102,7 @@ function Sides({
   onStart,
   program,
 }: BenchProps & { program: Schemas["ProgramOutline"] }) {
-  const [source, setSource] = useState("form");
+  const [source, setSource] = useKept(`source ${path}`, () => "form");
   const shown = source === "form" ? runId : null;
   const { run, progress, error } = useWatchedRun(shown);
   return (

@@ -1,17 +1,7 @@
 import type { Schemas } from "../api";
-import type { Tone } from "../ui";
+import { TONES } from "../ui";
 
 export type Batch = Schemas["Batch"];
-
-export const PARTS = [
-  { status: "completed", label: "Completed", tone: "good" },
-  { status: "repeat", label: "Done before", tone: "neutral" },
-  { status: "failed", label: "Failed or unsure", tone: "bad" },
-  { status: "cancelled", label: "Cancelled", tone: "neutral" },
-  { status: "waiting", label: "Waiting", tone: "warn" },
-  { status: "in_doubt", label: "In doubt", tone: "warn" },
-  { status: "running", label: "Running", tone: "accent" },
-] as const satisfies { status: keyof Batch["counts"]; label: string; tone: Tone }[];
 
 export const rowsEnded = ({ counts }: Batch) =>
   counts.completed + counts.repeat + counts.failed + counts.cancelled;
@@ -25,13 +15,18 @@ export function ProgressBar({ batch }: { batch: Batch }) {
       aria-valuemax={batch.rows}
       aria-valuenow={rowsEnded(batch)}
     >
-      {PARTS.map(({ status, tone }) => (
-        <i
-          key={status}
-          data-tone={tone}
-          style={{ width: `${(batch.counts[status] / (batch.rows || 1)) * 100}%` }}
-        />
-      ))}
+      {batch.findings
+        .toReversed()
+        .map(
+          ({ state, rows }) =>
+            state !== "not_started" && (
+              <i
+                key={state}
+                data-tone={TONES[state]}
+                style={{ width: `${(rows / (batch.rows || 1)) * 100}%` }}
+              />
+            ),
+        )}
     </div>
   );
 }

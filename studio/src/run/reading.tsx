@@ -78,6 +78,7 @@ export function ReadingOptions(props: {
                     {...control}
                     list={id + name}
                     placeholder={usual}
+                    defaultValue={reading[name]?.toString()}
                     // The file is read again for each change, so half a name is not one.
                     onChange={({ target }) =>
                       offers.some((offer) => offer === target.value) && take(target.value)

@@ -1,8 +1,12 @@
 import type { ReactNode } from "react";
-import { refresh, useAction } from "../api";
+import { ApiError, refresh, useAction } from "../api";
 import { Button } from "./controls";
 import { Dialog } from "./Dialog";
 import { ErrorNotice } from "./states";
+
+export function refreshRuns() {
+  for (const routes of ["/api/runs", "/api/batches", "/api/inbox"]) refresh(routes);
+}
 
 /** Asks before it acts. It closes once `act` has succeeded, and otherwise shows why not. */
 export function ActionDialog(props: {
@@ -15,19 +19,17 @@ export function ActionDialog(props: {
   children: ReactNode;
 }) {
   const action = useAction(async () => {
-    await props.act();
+    await props.act().finally(refreshRuns);
     props.onClose();
-    refresh("/api/runs");
-    refresh("/api/batches");
-    refresh("/api/inbox");
   });
+  const isOutdated = action.error instanceof ApiError && action.error.code === "changed";
   return (
     <Dialog title={props.title} onClose={props.onClose}>
       <form
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          action.run();
+          if (!action.busy) action.run();
         }}
       >
         {props.children}
@@ -38,7 +40,9 @@ export function ActionDialog(props: {
             type="submit"
             kind={props.isGrave ? "danger" : "primary"}
             busy={action.busy}
-            disabled={props.disabled}
+            disabled={props.disabled || isOutdated}
+            // The second click of the double click that opened the dialog may land here.
+            onClick={(event) => event.detail > 1 && event.preventDefault()}
           >
             {props.verb}
           </Button>

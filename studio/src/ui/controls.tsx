@@ -11,7 +11,7 @@ type ButtonProps = ComponentProps<"button"> & {
 };
 
 export function Button(props: ButtonProps) {
-  const { kind, small, busy, icon: Icon, label, className, disabled, children, ...rest } = props;
+  const { kind, small, busy, icon: Icon, label, className, children, onClick, ...rest } = props;
   const classes = ["button", kind, small && "small", !children && "icon", className];
   return (
     <button
@@ -19,7 +19,9 @@ export function Button(props: ButtonProps) {
       className={classes.filter(Boolean).join(" ")}
       aria-label={label}
       title={label}
-      disabled={disabled || busy}
+      // A button that is really disabled would lose the keyboard's focus.
+      aria-disabled={busy || undefined}
+      onClick={busy ? (event) => event.preventDefault() : onClick}
       {...rest}
     >
       {busy ? <span className="spinner" /> : Icon && <Icon />}

@@ -13,6 +13,10 @@ export function dollars(usd: number | null | undefined): string {
   return usd.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
 }
 
+/** What something has cost. Money that was only reserved is an upper bound. */
+export const cost = (of: { cost_usd: number | null; is_cost_bound: boolean }) =>
+  (of.is_cost_bound && of.cost_usd ? "up to " : "") + dollars(of.cost_usd);
+
 /** Only none is 0%, and only all is 100%. */
 export function percent(share: number): string {
   if (share > 0 && share < 0.01) return "<1%";

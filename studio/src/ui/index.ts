@@ -1,4 +1,4 @@
-export { ActionDialog } from "./ActionDialog";
+export { ActionDialog, refreshRuns } from "./ActionDialog";
 export { Button, Field, Segments, Tick } from "./controls";
 export { Dialog } from "./Dialog";
 export { Card, Page } from "./layout";
@@ -9,8 +9,8 @@ export {
   Loaded,
   Loading,
   Notice,
-  RunBadge,
-  StatusBadge,
+  StateBadge,
   Ticked,
+  TONES,
   type Tone,
 } from "./states";

@@ -1,7 +1,9 @@
 import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
+import type { Schemas } from "../api";
 import { ApiError } from "../api/errors";
 import { Button } from "./controls";
+import { words } from "./format";
 
 export type Tone = "neutral" | "accent" | "good" | "warn" | "bad";
 
@@ -13,27 +15,28 @@ export function Badge({ tone = "neutral", children }: { tone?: Tone; children: R
   );
 }
 
-const STATUSES: Record<string, [string, Tone]> = {
-  running: ["Running", "accent"],
-  waiting: ["Waiting", "warn"],
-  in_doubt: ["In doubt", "warn"],
-  completed: ["Completed", "good"],
-  repeat: ["Repeat", "neutral"],
-  failed: ["Failed", "bad"],
-  unsure: ["Unsure", "warn"],
-  cancelled: ["Cancelled", "neutral"],
-  interrupted: ["Interrupted", "warn"],
-  finished: ["Finished", "good"],
+export const TONES: Record<Schemas["Run"]["state"], Tone> = {
+  running: "accent",
+  interrupted: "warn",
+  in_doubt: "warn",
+  capped: "warn",
+  over_budget: "warn",
+  waiting: "warn",
+  waiting_for_event: "accent",
+  waiting_for_time: "accent",
+  cancelled_in_doubt: "warn",
+  cancelled_after_acting: "warn",
+  cancelled: "neutral",
+  not_started: "neutral",
+  failed: "bad",
+  unsure: "warn",
+  repeat: "neutral",
+  completed: "good",
 };
 
-export function StatusBadge({ status }: { status: string }) {
-  const [label, tone] = STATUSES[status] ?? [status, "neutral"];
-  return <Badge tone={tone}>{label}</Badge>;
-}
-
-/** A run that stopped because a model was unsure is told from one that failed, as in its results. */
-export function RunBadge({ run }: { run: { status: string; is_unsure: boolean } }) {
-  return <StatusBadge status={run.is_unsure ? "unsure" : run.status} />;
+/** The state of a run or a batch, in the server's words. */
+export function StateBadge({ of }: { of: Pick<Schemas["Run"], "state" | "label"> }) {
+  return <Badge tone={TONES[of.state]}>{words(of.label)}</Badge>;
 }
 
 const ICONS = {

@@ -22,6 +22,7 @@ from lattice.journal.postgres.pieces import RunPieces
 from lattice.journal.postgres.pool import BUSY_SECONDS, SCHEMA, Pool
 from lattice.journal.sql.database import Database, Row
 from lattice.journal.sql.runs import not_owner
+from lattice.lir.advice import RESUME, Advice, Command
 from lattice.lir.errors import JournalError
 
 _BUSY = (f"has been locked for {BUSY_SECONDS} s", "look for a long transaction, and try again")
@@ -29,7 +30,7 @@ _FAULTS = {
     "55P03": (*_BUSY, "journal_busy"),
     "40P01": ("ended a deadlock", "try again", "journal_busy"),
     "57014": ("cut a statement short", "check the server's statement_timeout", "journal_busy"),
-    "53": ("is out of disk or memory", "free some, then run `lattice resume`", "journal_full"),
+    "53": ("is out of disk or memory", Advice("free some, then: ", RESUME), "journal_full"),
     "54": ("cannot hold so large a value", "use a shorter name or value", "journal_toobig"),
     "25006": ("is read-only", "give the URL of the primary server", "journal_readonly"),
     "42501": (
@@ -191,7 +192,10 @@ class PostgresDatabase(Database):
         reason = error.diag.message_primary or str(error).partition("\n")[0]
         if connection is None or connection.closed:
             reason = reason.rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-            fix = "check that PostgreSQL is running, and the URL; `lattice resume` then carries on"
+            fix = Advice(
+                "check that PostgreSQL is running, and the URL",
+                Command("; `lattice resume` then carries on"),
+            )
             return self.error(f"cannot be reached: {reason}", fix, UNREACHABLE)
         if state == ANOTHER_WRITER:
             return not_owner(reason)

@@ -247,6 +247,8 @@ CREATE TABLE signals (
 );
 CREATE INDEX kept_signals ON signals (topic, rowid) WHERE request_id IS NULL;
 CREATE INDEX taken_signals ON signals (request_id) WHERE request_id IS NOT NULL;
+ALTER TABLE batches ADD COLUMN version bigint NOT NULL DEFAULT 0;
+ALTER TABLE batches ADD COLUMN start_keys {_TEXT} NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN assignee {_TEXT} NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind float8;
 ALTER TABLE requests ADD COLUMN approvals {_TEXT};

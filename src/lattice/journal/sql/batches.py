@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
-from lattice.contracts.batches import BatchRecord, RowRecord, Spent
+from lattice.contracts.batches import BatchRecord, RowGroup, RowRecord, Spent
 from lattice.contracts.events import Status
 from lattice.contracts.runs import Page
 from lattice.journal.sql.checksums import dump, load
@@ -19,6 +19,15 @@ ON CONFLICT (batch_id) DO UPDATE SET wanted = excluded.wanted, config = excluded
     max_nanos = excluded.max_nanos, max_tokens = excluded.max_tokens,
     stored = CASE WHEN excluded.stored > batches.stored THEN excluded.stored ELSE batches.stored END
 """
+_STATUS = "CASE WHEN is_repeat = 1 AND status = 'completed' THEN 'repeat' ELSE status END"
+# Such a run has only the events of its start and of its end.
+_NEVER_BEGAN = "status = 'cancelled' AND event_count <= 2"
+_ROW_GROUPS = f"""
+SELECT {_STATUS},
+    CASE WHEN status NOT IN ('completed', 'repeat') AND NOT ({_NEVER_BEGAN}) THEN run_id END,
+    coalesce(max(event_count), 0), count(*)
+FROM batch_rows LEFT JOIN runs USING (run_id) WHERE batch_rows.batch_id = ?
+GROUP BY 1, 2 ORDER BY min(number)"""
 _SPEND = """
 UPDATE batches SET spent_nanos = spent_nanos + ?2, spent_tokens = spent_tokens + ?3
 WHERE batch_id = ?1 AND (NOT ?4 OR
@@ -64,11 +73,34 @@ class SqlBatches:
 
     def counts(self, batch_id: str) -> dict[Status | None, int]:
         sql = (
-            "SELECT CASE WHEN is_repeat = 1 AND status = 'completed' THEN 'repeat' ELSE status END,"
-            " count(*) FROM batch_rows LEFT JOIN runs USING (run_id)"
+            f"SELECT {_STATUS}, count(*) FROM batch_rows LEFT JOIN runs USING (run_id)"
             " WHERE batch_rows.batch_id = ? GROUP BY 1"
         )
         return dict(self._database.query(sql, batch_id))
+
+    def row_groups(self, batch_id: str) -> list[RowGroup]:
+        return [RowGroup(*row) for row in self._database.query(_ROW_GROUPS, batch_id)]
+
+    def advance(self, batch_id: str, seen: int | None) -> int | None:
+        self._database.hold_off_pruning()
+        self._database.lock("batch", batch_id)
+        version: int | None = self._database.value(
+            "UPDATE batches SET version = version + 1"
+            " WHERE batch_id = ? AND version = coalesce(?, version) RETURNING version",
+            *(batch_id, seen),
+        )
+        return version
+
+    def add_start_key(self, batch_id: str, key: str) -> None:
+        sql = "UPDATE batches SET start_keys = start_keys || ? WHERE batch_id = ?"
+        self._database.write(sql, f" {key}", batch_id)
+
+    def with_start_key(self, start: str) -> tuple[BatchRecord, str] | None:
+        sql = "SELECT batch_id, start_keys FROM batches WHERE start_keys LIKE ? LIMIT 1"
+        for batch_id, keys in self._database.query(sql, f"% {start}%"):
+            if batch := self.get(batch_id):
+                return batch, next(key for key in keys.split() if key.startswith(start))
+        return None
 
     def with_unstarted_rows(self) -> list[BatchRecord]:
         return self._select(
@@ -109,6 +141,15 @@ class SqlBatches:
         sql = "UPDATE batches SET wanted = stored, cancelled = stored WHERE batch_id = ?"
         self._database.write(sql, batch_id)
 
+    def uncancel(self, batch_id: str) -> None:
+        self._database.lock("batch", batch_id)
+        self._database.write("UPDATE batches SET cancelled = 0 WHERE batch_id = ?", batch_id)
+        self._database.write(
+            "UPDATE batch_rows SET run_id = NULL WHERE batch_id = ? AND EXISTS"
+            f" (SELECT 1 FROM runs WHERE runs.run_id = batch_rows.run_id AND {_NEVER_BEGAN})",
+            batch_id,
+        )
+
     def is_cancelled(self, batch_id: str, number: int) -> bool:
         sql = "SELECT 1 FROM batches WHERE batch_id = ? AND cancelled > ?"
         return bool(self._database.value(sql, batch_id, number))
@@ -133,8 +174,9 @@ class SqlBatches:
 
     def spent(self, batch_id: str) -> Spent:
         nanos, tokens = next(iter(self._database.query(self._SPENT, batch_id)), (0, 0))
-        sql = "SELECT 1 FROM runs WHERE batch_id = ? AND totals LIKE '%unpriced_calls%' LIMIT 1"
-        return Spent(nanos, tokens, bool(self._database.value(sql, batch_id)))
+        sql = "SELECT 1 FROM runs WHERE batch_id = ? AND totals LIKE ? LIMIT 1"
+        has = (self._database.value(sql, batch_id, f"%{x}%") for x in ("unpriced", "unreported"))
+        return Spent(nanos, tokens, *map(bool, has))
 
     def is_reserved_elsewhere(self, batch_id: str) -> bool:
         # Joining '' keeps a planner to the running runs, which are fewer than the batch's.

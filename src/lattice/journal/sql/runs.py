@@ -27,8 +27,8 @@ _ADD = (
     f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?, ?) RETURNING id"
 )
 _SELECT = (
-    f"SELECT id, allow_effects, input, outcome, totals, origin, {', '.join(_PLAIN_COLUMNS)}"
-    " FROM runs"
+    "SELECT id, allow_effects, input, outcome, totals, origin, event_count,"
+    f" {', '.join(_PLAIN_COLUMNS)} FROM runs"
 )
 _TOTALS = [field.name for field in fields(Totals)]
 
@@ -232,7 +232,7 @@ class SqlRuns:
         return owner
 
     def _record(self, row: Row) -> RunRecord:
-        number, allow_effects, given, outcome, totals, origin, *plain = row
+        number, allow_effects, given, outcome, totals, origin, version, *plain = row
         unpacker = Unpacker(self._database.pieces(number))
         return RunRecord(
             **dict(zip(_PLAIN_COLUMNS, plain, strict=True)),
@@ -241,6 +241,7 @@ class SqlRuns:
             outcome=outcome and unpacker.unpack(unseal(outcome)),
             totals=Totals(**load(totals)),
             origin=origin and Origin(*load(origin)),
+            version=version,
         )
 
 

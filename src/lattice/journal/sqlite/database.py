@@ -9,6 +9,7 @@ from pathlib import Path
 from lattice.journal.sql.database import Database, Row
 from lattice.journal.sqlite.migrations import APPLICATION_ID, MIGRATIONS
 from lattice.journal.sqlite.pieces import SqlitePieces
+from lattice.lir.advice import RESUME, Advice
 from lattice.lir.errors import JournalError
 
 BUSY_SECONDS = 10.0
@@ -21,8 +22,8 @@ _DAMAGED = (
     "restore it from a backup, or move it aside to start a new one",
 )
 _FAULTS = {
-    "FULL": ("cannot grow: the disk is full", "free some space, then run `lattice resume`"),
-    "IOERR": ("cannot be written", "check for a full or failing disk, then run `lattice resume`"),
+    "FULL": ("cannot grow: the disk is full", Advice("free some space, then: ", RESUME)),
+    "IOERR": ("cannot be written", Advice("check for a full or failing disk, then: ", RESUME)),
     "BUSY": ("is locked by another program", "close what holds it open, and try again"),
     "READONLY": ("is read-only", f"make it writable, {_ELSEWHERE}"),
     "CANTOPEN": ("cannot be opened", f"check its folder's permissions, {_ELSEWHERE}"),

@@ -185,6 +185,8 @@ CREATE TABLE signals (
 );
 CREATE INDEX kept_signals ON signals (topic) WHERE request_id IS NULL;
 CREATE INDEX taken_signals ON signals (request_id) WHERE request_id IS NOT NULL;
+ALTER TABLE batches ADD COLUMN version INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE batches ADD COLUMN start_keys TEXT NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN assignee TEXT NOT NULL DEFAULT '';
 ALTER TABLE requests ADD COLUMN remind REAL;
 ALTER TABLE requests ADD COLUMN approvals TEXT;

@@ -7,32 +7,39 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from lattice.contracts.batches import BatchRecord, RowRecord
 from lattice.contracts.cluster import Order
 from lattice.contracts.events import StepEnded
 from lattice.contracts.journal import Journal
 from lattice.contracts.runs import RunRecord
+from lattice.lir.advice import Advice, by_command
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import Human, LlmNode
 from lattice.lir.program import Program
 from lattice.lir.values import Json, json_fault
-from lattice.runtime.actions import reopening
-from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions import cancelled_rows, reopening
+from lattice.runtime.actions.caps import NO_CAPS, Caps, carried_over
 from lattice.runtime.actions.continuing import BatchIdentity
 from lattice.runtime.actions.known_answers import KnownAnswers
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.starting import (
     Admission,
+    ChosenId,
     FromFile,
     RunRequest,
     admit,
+    key_reused,
     launch,
     new_run,
     prepare_to_admit,
 )
+from lattice.runtime.actions.versions import advance_batch
 from lattice.runtime.driving.driver import CANCELLED
 from lattice.runtime.driving.engine import Engine, new_id
+from lattice.runtime.reading.runs import can_reopen, reached_cap
+from lattice.runtime.reading.states import READ_THE_REST
 from lattice.runtime.setup.checking import Runnable
 from lattice.tables import Row, Table
 
@@ -50,6 +57,16 @@ _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
 
 
+class Opened(NamedTuple):
+    """The batch that a request got."""
+
+    batch: BatchRecord
+    is_continued: bool
+    """It was in the journal before."""
+    is_repeat: bool
+    """This very request had come before."""
+
+
 def open_batch(
     engine: Engine,
     runnable: Runnable,
@@ -61,8 +78,12 @@ def open_batch(
     caps: Caps = NO_CAPS,
     again: bool = False,
     known: KnownAnswers | None = None,
-) -> tuple[BatchRecord, bool]:
-    """Store the rows in the batch for this program and file. Say if the batch was there before."""
+    key: ChosenId | None = None,
+) -> Opened:
+    """Store the rows in the batch for this program and file.
+
+    A request whose one-time key has been seen gets that key's batch, and changes nothing in it.
+    """
     journal, program = engine.journal, runnable.program
     wanted = table.total if limit is None else min(limit, table.total)
     path = str(source.resolve())
@@ -71,11 +92,21 @@ def open_batch(
     )
     with journal.transaction():
         earlier = identity.batch_to_continue(journal, again)
-        batch = earlier or replace(new, again=journal.ledger.next_epoch() if again else 0)
-        batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
-        caps.apply_to(batch)
-        engine.keep(program)
-        journal.batches.save(batch)
+        if repeated := key and _started_by(journal, key):
+            batch = repeated
+            # The first request may have been cut off before it had stored every row.
+            wanted = min(wanted, batch.wanted) if batch.program == program.hash else 0
+        else:
+            batch = earlier or replace(new, again=journal.ledger.next_epoch() if again else 0)
+            batch.config, batch.wanted = runnable.config, max(batch.wanted, wanted)
+            if earlier is None:
+                carried_over(journal, batch, identity.work).apply_to(batch)
+            caps.apply_to(batch)
+            engine.keep(program)
+            journal.batches.save(batch)
+            advance_batch(journal, batch, None)
+            if key:
+                journal.batches.add_start_key(batch.batch_id, str(key))
     if batch.stored < wanted:
         read = table.rows(batch.stored, wanted)
         if table.has_documents and not engine.is_dry_run and may_ask_people(program):
@@ -94,7 +125,14 @@ def open_batch(
                     _admit_answered(engine, runnable, batch, chunk, known)
     if table.checkpoint:
         table.checkpoint.clear()
-    return batch, earlier is not None
+    return Opened(batch, bool(earlier or repeated), bool(repeated))
+
+
+def _started_by(journal: Journal, key: ChosenId) -> BatchRecord | None:
+    batch, whole_key = journal.batches.with_start_key(key.key) or (None, None)
+    if batch and whole_key != str(key):
+        raise key_reused(batch.batch_id)
+    return batch
 
 
 def _admit_answered(
@@ -147,7 +185,7 @@ def find_batch(journal: Journal, batch_id: str) -> BatchRecord:
     run = journal.runs.get(batch_id)
     if batch := journal.batches.get(run.batch_id or "" if run else batch_id):
         return batch
-    fix = "`lattice runs` shows each run's batch"
+    fix = by_command("`lattice runs` shows each run's batch")
     raise UsageError(f"there is no batch `{batch_id}`", fix=fix, code="unknown_batch")
 
 
@@ -169,6 +207,7 @@ def run_batch(
     limit: int | None = None,
     concurrency: int | None = None,
     failed: bool = False,
+    cancelled: bool = False,
     only_unstarted: bool = False,
 ) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
     """Take each row as far as it will go, and yield them in the file's order."""
@@ -188,6 +227,8 @@ def run_batch(
         await slots.acquire()
         if row.run_id is not None:
             run = await _resume_row(engine, row.run_id, failed)
+            if cancelled and run.status == "cancelled":
+                run = await cancelled_rows.run_on(engine, batch.batch_id, row, run)
         elif workers:
             run_id = await workers.wait_for_row(batch.batch_id, row.number, order)
             run = await engine.settled(run_id)
@@ -227,6 +268,14 @@ async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> No
     await engine.recorder.sync()
 
 
+def mark_cancelled(journal: Journal, batch: BatchRecord, seen: int | None = None) -> set[str]:
+    """Decide a cancel in one transaction, and return the runs that had not ended."""
+    with journal.transaction(durable=True):
+        advance_batch(journal, batch, seen)
+        journal.batches.cancel(batch.batch_id)
+        return set(journal.runs.ask_batch_to_cancel(batch.batch_id))
+
+
 async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord, None]:
     """Cancel every row that has not ended, begun or not, and yield their runs.
 
@@ -234,9 +283,7 @@ async def cancel(engine: Engine, batch: BatchRecord) -> AsyncGenerator[RunRecord
     not begun gives it its cancelled run.
     """
     journal, batch_id = engine.journal, batch.batch_id
-    with journal.transaction(durable=True):
-        journal.batches.cancel(batch_id)
-        asked = set(journal.runs.ask_batch_to_cancel(batch_id))
+    asked = mark_cancelled(journal, batch)
     for driven in filter(engine.is_driving, asked):
         engine.take_up(driven)  # Otherwise it could take more steps before it next looks.
     stopped, rows = [], journal.batches.rows(batch_id)
@@ -257,7 +304,7 @@ def require_all_rows(batch: BatchRecord) -> None:
         raise UsageError(
             f"{batch.batch_id} was interrupted after reading {batch.stored} of {batch.wanted} rows",
             where=batch.source,
-            fix="run its `lattice run` command again for the rest",
+            fix=Advice(READ_THE_REST),
         )
 
 
@@ -309,7 +356,7 @@ def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | No
 
 async def _resume_row(engine: Engine, run_id: str, failed: bool) -> RunRecord:
     run = await engine.settled(run_id)
-    if reopening.reached_cap(run) or (failed and reopening.can_reopen(run)):
+    if reached_cap(run) or (failed and can_reopen(run)):
         with suppress(reopening.RunIsBusy):
             reopening.reopen(engine, run, failed)
             return await engine.settled(run_id)

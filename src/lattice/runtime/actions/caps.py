@@ -1,16 +1,20 @@
 """The caps that a caller puts on a run or a batch."""
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Self
 
 from lattice.contracts.batches import BatchRecord
+from lattice.contracts.journal import Journal
 from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import UsageError
 from lattice.lir.values import to_nanos
 from lattice.runtime.driving.budget import require_price
+from lattice.runtime.reading.batches import account_of
 from lattice.runtime.setup.checking import Runnable
 
 _HIGHEST_CAP = 10**9
+_BATCHES_LOOKED_AT = 100
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,20 @@ class Caps:
 
 
 NO_CAPS = Caps()
+
+
+def carried_over(journal: Journal, new: BatchRecord, work: str) -> Caps:
+    """Return the caps that a new batch takes from an earlier one, so that no rerun sheds them.
+
+    That is the latest batch of the same `work`, which is its program and file. If either has been
+    edited, it is the workflow's last batch from a file of that name, if its cap stopped it.
+    """
+    earlier = journal.batches.with_identity(work)
+    if earlier is None:
+        recent = journal.batches.search(new.workflow, _BATCHES_LOOKED_AT).items
+        name = PurePath(new.source).name
+        earlier = next((each for each in recent if PurePath(each.source).name == name), None)
+        has_cap = earlier and (earlier.max_nanos, earlier.max_tokens) != (None, None)
+        if not (earlier and has_cap and account_of(journal, earlier).counts["capped"]):
+            return NO_CAPS
+    return Caps(earlier.max_nanos, earlier.max_tokens)

@@ -18,6 +18,7 @@ from lattice.contracts.event_codec import decode
 from lattice.contracts.events import DriftDetected, EffectPerformed
 from lattice.contracts.heads import Guess
 from lattice.contracts.runs import FINISHED, RunRecord
+from lattice.lir.advice import Advice, Command
 from lattice.lir.nodes import LlmNode
 from lattice.lir.program import Program
 from lattice.lir.tuning import Mark, Usual
@@ -43,12 +44,14 @@ class Drift(NamedTuple):
     share: float
     usual_share: float
 
-    def __str__(self) -> str:
-        return (
+    @property
+    def warning(self) -> Advice:
+        return Advice(
             f"drift at `{self.node}`: these inputs no longer look like the calibration rows."
             f" {self.share:.0%} of the first {self.rows:,} {_SIGNALS[self.signal]}, against"
             f" {self.usual_share:.0%} then, so the tuning and any error guarantee may not hold"
-            "\n  fix: label a random sample of these inputs, and run `lattice tune` on it"
+            "\n  fix: label a random sample of these inputs, and ",
+            Command("run `lattice tune` on it", "tune the workflow on it"),
         )
 
 
@@ -108,7 +111,7 @@ async def watched(
             del watches[drift.node]
             if last:
                 engine.take_up(last.run_id, partial(_record, drift))
-            warn(str(drift))
+            warn(drift.warning)
 
     seen, next_look = 0, _FIRST_LOOK
     async with aclosing(rows):
@@ -139,7 +142,7 @@ def _first_guesses(engine: Engine, run: RunRecord) -> dict[str, Guess]:
 def _record(drift: Drift, log: RunLog, _: History) -> bool:
     recorded = map(decode, log.journal.runs.events(log.run.run_id))
     if not any(isinstance(each, DriftDetected) for each in recorded):
-        log.add("", DriftDetected(*drift, str(drift)))
+        log.add("", DriftDetected(*drift, drift.warning.partition("\n")[0]))
         log.commit()
     return False
 

@@ -2,24 +2,35 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lattice.compiler import Workflow
-from lattice.contracts.events import RunForked, StepEnded
+from lattice.contracts.events import RunForked, ScopeFailing, StepEnded
 from lattice.contracts.journal import Journal
 from lattice.contracts.ledger import Origin
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.runs import RunRecord
 from lattice.interpreter.gated_calls import effects_of
+from lattice.interpreter.machine import Machine
 from lattice.interpreter.scope import is_unknown
-from lattice.lir.advice import Advice, Option
+from lattice.lir.advice import Advice, Command, by_command
 from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import Calling, Graph, Human, Loop, Merge, Nesting, Node, Pack, Switch
 from lattice.lir.program import Program
 from lattice.lir.schema import summarise
 from lattice.lir.values import Json
 from lattice.runtime.actions.reopening import RunIsBusy, heir_of, refuse_if_superseded
-from lattice.runtime.actions.starting import FromFork, RunRequest, admit, launch, prepare_to_admit
+from lattice.runtime.actions.starting import (
+    ChosenId,
+    FromFork,
+    RunRequest,
+    admit,
+    launch,
+    prepare_to_admit,
+    run_with_id,
+)
+from lattice.runtime.actions.versions import require_run_as_seen
+from lattice.runtime.driving.driver import facts_of
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.ledger.fingerprints import origin_of
@@ -27,9 +38,28 @@ from lattice.runtime.reading.history import History, enclosing, without_items
 from lattice.runtime.setup.checking import Runnable
 
 _PART = re.compile(r"([^/\[]+)(\[(\d*)\])?")
+_AS_SHOWN = by_command("name it as `lattice show` does", "name it as the timeline does")
 
 _Route = list[tuple[str, str | None]]
 """A step's nodes, outermost first, each with its item's number if the path gives one."""
+
+
+@dataclass(frozen=True)
+class OneTime:
+    """What makes a request for a fork safe to repeat: its key, and the version that it saw."""
+
+    chosen_id: ChosenId | None = None
+    seen: int | None = None
+
+    def earlier_fork(self, journal: Journal, original: RunRecord) -> str | None:
+        """Return the fork that this request has started already. Raise if the run has moved on."""
+        if self.chosen_id and (earlier := run_with_id(journal, self.chosen_id)):
+            return earlier
+        require_run_as_seen(journal, original.run_id, self.seen)
+        return None
+
+
+UNGUARDED = OneTime()
 
 
 async def begin_fork(
@@ -39,8 +69,11 @@ async def begin_fork(
     at: str,
     replaced: Mapping[str, Json],
     allow_effects: bool,
+    guard: OneTime = UNGUARDED,
 ) -> str:
     """Start the fork in the background, and return its id."""
+    if earlier := guard.earlier_fork(engine.journal, original):
+        return earlier
     runnable = engine.check(edited).runnable() if edited else engine.runnable_for(original)
     _require_fit(runnable, original, at)
     replacements = {step: _replacement(runnable, step, given) for step, given in replaced.items()}
@@ -49,14 +82,19 @@ async def begin_fork(
         for step in (at, *replaced):
             _require_items(history, step)
         kept = _Inheritance(history, runnable.program, [at, *replaced], allow_effects)
-        return kept.endings() | replacements
+        endings = kept.endings() | replacements
+        if replacements:
+            _require_checks(runnable.program, original, endings)
+        return endings
 
     origin = replace(origin_of(original), redo=[at])
-    return await _fork(engine, original, runnable, inheritance, origin, allow_effects)
+    return await _fork(engine, original, runnable, inheritance, origin, allow_effects, guard=guard)
 
 
-async def begin_again(engine: Engine, original: RunRecord) -> str:
+async def begin_again(engine: Engine, original: RunRecord, guard: OneTime = UNGUARDED) -> str:
     """Start a fork that makes the calls which a run held back as repeats, and return its id."""
+    if earlier := guard.earlier_fork(engine.journal, original):
+        return earlier
     history = History(engine.journal.runs.events(original.run_id))
     refuse_if_superseded(engine.journal, original, history)
     held = [step for step, each in history.repeats.items() if not each.is_in_doubt]
@@ -72,7 +110,7 @@ async def begin_again(engine: Engine, original: RunRecord) -> str:
     def inheritance(history: History) -> dict[str, StepEnded]:
         return _Inheritance(history, runnable.program, held, allow_effects=True).endings()
 
-    return await _fork(engine, original, runnable, inheritance, origin, allow_effects=True)
+    return await _fork(engine, original, runnable, inheritance, origin, True, guard=guard)
 
 
 async def begin_retry(
@@ -83,7 +121,7 @@ async def begin_retry(
     answers: Mapping[str, Json],
     batch_id: str,
 ) -> str:
-    """Start a fork that takes an unsure row on from these steps, and makes no call a second time.
+    """Start a fork that takes a stopped row on from these steps, and makes no call a second time.
 
     The steps in `answers` take those values. Any other that was unsure is run again.
     """
@@ -115,6 +153,7 @@ async def _fork(
     origin: Origin,
     allow_effects: bool,
     batch_id: str | None = None,
+    guard: OneTime = UNGUARDED,
 ) -> str:
     journal = engine.journal
     endings = inheritance(History(journal.runs.events(original.run_id)))
@@ -133,7 +172,11 @@ async def _fork(
     request = FromFork(original.run_id, inherited, allow_effects, origin, key, batch_id)
     prepare_to_admit(engine, runnable)
     with journal.transaction():
-        admission = admit(engine, RunRequest(runnable, original.input, origin=request))
+        if earlier := guard.earlier_fork(journal, original):  # It may have come during a wait.
+            return earlier
+        asked = RunRequest(runnable, original.input, origin=request, chosen_id=guard.chosen_id)
+        if not (admission := admit(engine, asked)).is_new:
+            return admission.run_id
         graph = runnable.program.graph
         calls = {step for step in endings if isinstance(_node_at(graph, _route(step)), Calling)}
         journal.ledger.inherit(original.run_id, calls, origin, admission.run_id)
@@ -207,7 +250,9 @@ class _Inheritance:
                 continue
             if is_ok and not path.endswith("]") and node.validator.violations(ending.outcome.value):
                 problem = f"the result of `{path}` does not fit the edited workflow"
-                raise UsageError(problem, fix=f"fork with --at '{path}'")
+                raise UsageError(
+                    problem, fix=by_command(f"fork with --at '{path}'", "fork at that step")
+                )
             kept[path] = ending
         return kept
 
@@ -224,9 +269,8 @@ class _Inheritance:
                 raise UsageError(
                     f"`{step}` may have acted but has no result, so the fork would call it again",
                     fix=Advice(
-                        "resolve or resume the run first, or give ",
-                        Option("set"),
-                        f" '{step}=JSON'",
+                        "resolve or resume the run first, or ",
+                        Command(f"give --set '{step}=JSON'", "replace that step's result"),
                     ),
                     code="would_repeat",
                 )
@@ -301,11 +345,11 @@ def _require_items(history: History, step: str) -> None:
     for item in (each for each in (*enclosing(step), step) if each.endswith("]")):
         holder = history.outcome(item.rpartition("[")[0])
         if holder and holder.ending == "ok" and item not in history.endings:
-            raise UsageError(f"the run has no `{item}`", fix="name it as `lattice show` does")
+            raise UsageError(f"the run has no `{item}`", fix=_AS_SHOWN)
 
 
 def _replacement(runnable: Runnable, step: str, value: Json) -> StepEnded:
-    """Validate a value for a step. The node's `checks` read state, so the fork tests those."""
+    """Validate a value for a step. The node's `checks` read state, so they are tested later."""
     node = _find(runnable.program.graph, step)
     if _is_approval(node):
         raise UsageError(f"`{step}` is an approval, which a fork asks for anew", fix="leave it out")
@@ -315,13 +359,29 @@ def _replacement(runnable: Runnable, step: str, value: Json) -> StepEnded:
         raise UsageError(problem, fix="leave it out", code="not_assignee")
     *outer, (_, item) = _route(step)
     if item is not None or any(index is None for _, index in outer):
-        raise UsageError(f"`{step}` is not one step", fix="name it as `lattice show` does")
+        raise UsageError(f"`{step}` is not one step", fix=_AS_SHOWN)
     violations = node.validator.violations(value)
     if node.python_type and not violations:
         violations = runnable.python_rules(node.python_type).violations(value)
     if violations:
         raise UsageError(f"the value for `{step}` is not valid: {summarise(violations)}")
     return StepEnded(Outcome.ok(value), is_replaced=True)
+
+
+def _require_checks(program: Program, original: RunRecord, endings: dict[str, StepEnded]) -> None:
+    """Raise if a replaced value breaks its step's checks, before any run is stopped or started.
+
+    The machine tests them as it takes in what is inherited. If they read a result that has yet to
+    be worked out again, it gets no further here, and the fork itself fails at that step.
+    """
+    history = History()
+    history.endings = endings
+    machine = Machine(program, original.input, facts_of(original), history)
+    notes = (note for _, note in machine.take_commands().notes)
+    ended = (note.outcome for note in notes if isinstance(note, StepEnded | ScopeFailing))
+    for outcome in (*ended, machine.outcome):
+        if outcome and outcome.code == "invalid" and history.is_replaced(outcome.step or ""):
+            raise UsageError(f"the value for `{outcome.step}` is not valid: {outcome.message}")
 
 
 def _is_approval(node: Node) -> bool:

@@ -3,16 +3,16 @@
 from lattice.contracts.events import RunReopened
 from lattice.contracts.journal import Journal
 from lattice.contracts.runs import FINISHED, RunRecord
-from lattice.interpreter.tool_op import KEY_CONFLICT
+from lattice.lir.advice import Advice, Command, by_command
 from lattice.lir.errors import LatticeError
 from lattice.runtime.actions.caps import NO_CAPS, Caps
+from lattice.runtime.actions.versions import require_run_as_seen
 from lattice.runtime.driving import timers
-from lattice.runtime.driving.budget import CapReached
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.reading.history import History
+from lattice.runtime.reading.runs import can_reopen, reached_cap
 
-INVALID_INPUT = "invalid_input"
 SUPERSEDED = "superseded"
 
 
@@ -22,21 +22,15 @@ class RunIsBusy(LatticeError):
     code = "busy"
 
 
-def reached_cap(run: RunRecord) -> bool:
-    return run.status == "failed" and (run.outcome or {}).get("code") == CapReached.code
-
-
-def can_reopen(run: RunRecord) -> bool:
-    outcome = run.outcome or {}
-    was_refused = outcome.get("code") in (INVALID_INPUT, KEY_CONFLICT) and "step" not in outcome
-    return run.status == "failed" and not was_refused
-
-
-def reopen(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -> None:
+def reopen(
+    engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS, seen: int | None = None
+) -> None:
     """Resume a run in the background. Failed steps are retried with `failed`, or after a cap."""
+    require_run_as_seen(engine.journal, run.run_id, seen)
 
     def amend(log: RunLog, history: History) -> bool:
         run = log.run
+        require_run_as_seen(engine.journal, run.run_id, seen)  # Now nobody else can get in.
         if run.status in FINISHED:
             if not (can_reopen(run) and (failed or reached_cap(run))):
                 return False
@@ -49,7 +43,9 @@ def reopen(engine: Engine, run: RunRecord, failed: bool, caps: Caps = NO_CAPS) -
     if not engine.take_up(run.run_id, amend) and not engine.is_driving(run.run_id):
         raise RunIsBusy(
             f"run {run.run_id} is already being run by another process",
-            fix=f"wait for it; `lattice show {run.run_id}` tells how far it is",
+            fix=Advice(
+                "wait for it", Command(f"; `lattice show {run.run_id}` tells how far it is")
+            ),
         )
 
 
@@ -59,7 +55,8 @@ def refuse_if_superseded(journal: Journal, run: RunRecord, history: History) -> 
     heir = history.forks[-1] if history.forks else (latest or run).run_id
     if heir != run.run_id:
         problem = f"run {heir} has taken over the work of run {run.run_id}"
-        raise RunIsBusy(problem, fix=f"use `lattice show {heir}`", code=SUPERSEDED)
+        fix = by_command(f"use `lattice show {heir}`", "open that run")
+        raise RunIsBusy(problem, fix=fix, code=SUPERSEDED)
 
 
 def heir_of(journal: Journal, run: RunRecord) -> RunRecord:

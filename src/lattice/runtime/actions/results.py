@@ -87,11 +87,10 @@ def results_file(
             outputs = [(output or {}).get(name) for name in fields] or [output]
             ending: list[Json] = ["not_started", None, None]
             if run:
-                ending = [run.status, run.run_id, run.error or run.repeat_note]
+                ending = [run.state, run.run_id, run.error or run.repeat_note]
             if engine.is_dry_run and run and run.status == "completed":
                 ending[0] = "dry_run"
             if run and run.is_unsure:
-                ending[0] = "unsure"
                 outputs = [blanks.get((run.error_step, n)) for n in range(len(outputs))]
             writer.write([*map(cells.get, columns), *outputs, *ending])
 

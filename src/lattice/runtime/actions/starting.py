@@ -19,12 +19,13 @@ from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault
 from lattice.runtime.actions.caps import NO_CAPS, Caps
 from lattice.runtime.actions.keys import holder_of_key
-from lattice.runtime.actions.reopening import INVALID_INPUT, RunIsBusy, reopen
+from lattice.runtime.actions.reopening import RunIsBusy, reopen
 from lattice.runtime.driving.driver import facts_of
 from lattice.runtime.driving.engine import Engine, new_id
 from lattice.runtime.driving.log import RunLog
 from lattice.runtime.ledger.origins import needs_origin, origin_of_row
 from lattice.runtime.reading.history import History
+from lattice.runtime.reading.runs import INVALID_INPUT
 from lattice.runtime.setup.checking import Runnable
 
 
@@ -144,9 +145,13 @@ def run_with_id(journal: Journal, chosen: ChosenId) -> str | None:
     """Return the id if a run has it. Raise if its key started a run with other content."""
     found = journal.runs.starting_with(chosen.key, 2)
     if found and str(chosen) not in found:
-        problem = f"this Idempotency-Key started {found[0]}, with another body"
-        raise UsageError(problem, fix="give each new request a new key", code="key_reused")
+        raise key_reused(found[0])
     return str(chosen) if found else None
+
+
+def key_reused(started: str) -> UsageError:
+    problem = f"this Idempotency-Key started {started}, with another body"
+    return UsageError(problem, fix="give each new request a new key", code="key_reused")
 
 
 def new_run(request: RunRequest) -> RunRecord:

@@ -18,6 +18,7 @@ from lattice.lir.program import Program
 from lattice.lir.values import dollars_text, model_nanos
 from lattice.runtime.driving.callee_caps import CalleeCaps
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.reading.costs import is_unreported
 from lattice.runtime.reading.history import History
 
 _POLL_SECONDS, _SHARED_POLL_SECONDS = 0.005, 0.05
@@ -96,8 +97,10 @@ class Reservations:
             self._holds -= holders
             run.reservations -= 1
 
-    def settle(self, step: str, reserved: Cost, used: Cost) -> None:
-        """Replace a reservation with what the call used."""
+    def settle(self, step: str, reserved: Cost, used: Cost, result: object = None) -> None:
+        """Replace a reservation with what the call used, as far as its result tells that."""
+        if reserved.nanos and not is_unreported(result, used):
+            self._run.totals.unreported_calls -= 1
         change = Cost(used.nanos - reserved.nanos, used.tokens - reserved.tokens)
         self._count(step, change)
         if (batch := self._run.batch_id) and any(change):
@@ -119,6 +122,7 @@ class Reservations:
                 if run.batch_id and any(most) and (blocked := self._charge(run.batch_id, most)):
                     return blocked
                 self._count(step, most)
+                run.totals.unreported_calls += bool(most.nanos)
                 run.reservations += any(most)
                 record_intent()
         except BaseException:
@@ -162,15 +166,15 @@ class Reservations:
             return CapReached(
                 f"the next call could use {_in_words(*most)}, which would pass the cap of"
                 f" {_in_words(budget.nanos, budget.tokens)} on the workflow that `{blocker}` calls."
-                " To go on: raise that workflow's `budget`, and run it again"
+                " To go on: raise that workflow's `budget`, and run it again",
+                details={"capped": blocker},
             )
         batch = self._log.journal.batches.get(blocker)
         capped = batch or self._run
         cap = _in_words(capped.max_nanos, capped.max_tokens)
         return CapReached(
             f"the next call could use {_in_words(*most)}, which would pass the"
-            f" {'batch' if batch else 'run'}'s cap of {cap}."
-            f" To go on: lattice resume {blocker}, with a higher --max-usd or --max-tokens",
+            f" {'batch' if batch else 'run'}'s cap of {cap}",
             details={"capped": blocker},
         )
 

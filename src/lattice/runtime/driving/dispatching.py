@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from lattice.contracts.cluster import HANDED_BACK, ClusterError, Order, is_batch
 from lattice.contracts.journal import NOT_OWNER, UNREACHABLE, Journal
 from lattice.contracts.outbox import Outbox, OutboxEntry
+from lattice.lir.advice import Advice, Command
 from lattice.lir.errors import ConfigError, JournalError, LatticeError, needing_extra
 from lattice.runtime.storage.cluster_setup import ClusterSettings
 
@@ -188,7 +189,11 @@ class Dispatcher:
             except LatticeError as error:
                 return error
             problem = f"no worker answers on the queue `{self._endpoint.queue}`"
-            fix = "start one with `lattice worker`, or see what holds up those that are running"
+            fix = Advice(
+                "start one",
+                Command(" with `lattice worker`"),
+                ", or see what holds up those that are running",
+            )
             return ClusterError(problem, fix=fix, code="no_worker")
 
         is_stale = time.monotonic() - self._probed_at > _LOOK_SECONDS
@@ -198,7 +203,10 @@ class Dispatcher:
 
 
 def _giving_up(trouble: LatticeError, target: str) -> LatticeError:
-    then = f"{target} is accepted, and goes on by itself; `lattice runs` shows how far it is"
-    fix = f"{trouble.fix}. {then}" if trouble.fix else then
+    then = Advice(
+        f"{target} is accepted, and goes on by itself",
+        Command("; `lattice runs` shows how far it is"),
+    )
+    fix = Advice(trouble.fix, ". ", then) if trouble.fix else then
     kind = JournalError if isinstance(trouble, JournalError) else ClusterError
     return kind(trouble.message, fix=fix, where=trouble.where, code=trouble.code)

@@ -67,7 +67,7 @@ class ModelCalls:
                 self._log.add(address.step, EffectWithdrawn(address.attempt, request_type(call)))
                 raise
             used = _used(result, call, profile, most)
-            self._reservations.settle(address.step, most, used)
+            self._reservations.settle(address.step, most, used, result)
         if isinstance(result, ModelReply):
             # Providers count all the output that was asked for against their limit.
             asked = (result.input_tokens or call.max_input_tokens) + call.request.max_tokens

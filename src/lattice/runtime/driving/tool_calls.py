@@ -114,7 +114,7 @@ class ToolCalls:
             self.under_way[address] = call.effect
             await self._log.sync()
             result, used = await self._invoke(address, call, tool)
-            self._reservations.settle(step, most, used)
+            self._reservations.settle(step, most, used, result)
         if prints:
             self._guard.end(step, call, result)
             del self._idempotency_keys[step]
@@ -227,7 +227,7 @@ class ToolCalls:
             if outcome and outcome.ending == "ok" and is_same:
                 is_gone = is_unknown(outcome)
                 return Failure(REPEAT, "it was pruned") if is_gone else Returned(outcome.value)
-        problem = f"a fork calls `{call.name}` ({call.effect}) only with --allow-effects"
+        problem = f"a fork calls `{call.name}` ({call.effect}) only if its effects are allowed"
         return Failure("effects_not_allowed", problem, nothing_done=True)
 
     def _without_calling(self, address: Address, call: CallTool, result: Result) -> Result:

@@ -313,8 +313,7 @@ def is_recorded(call: CallTool) -> bool:
 def _unclear(call: CallTool, entry: Entry) -> Failure:
     problem = (
         f"run {entry.call.run_id} read another list from this row, so it is unclear which calls to"
-        f" `{call.name}` have been made. Compare the two runs, and make a call that is missing with"
-        " `lattice fork RUN --at STEP --allow-effects`"
+        f" `{call.name}` have been made. Compare the two runs"
     )
     return Failure(UNCLEAR_REPEAT, problem, nothing_done=True)
 

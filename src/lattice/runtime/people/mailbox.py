@@ -21,6 +21,7 @@ from lattice.contracts.effects import (
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.outcomes import unsure_fields
+from lattice.lir.advice import by_command
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.evaluator import Unset
@@ -182,7 +183,9 @@ def question_counts(journal: Journal, assignees: Collection[str | None]) -> dict
 def find_request(journal: Journal, request_id: str) -> RequestRecord:
     if (record := journal.requests.get(request_id)) and not isinstance(asked_in(record), Wait):
         return record
-    fix = "`lattice inbox` lists the open ones, in the project's folder or with --config"
+    fix = by_command(
+        "`lattice inbox` lists the open ones, in the project's folder or with --config"
+    )
     problem = f"there is no request {preview(request_id)}"
     raise UsageError(problem, fix=fix, code="unknown_request")
 
@@ -190,7 +193,9 @@ def find_request(journal: Journal, request_id: str) -> RequestRecord:
 def find_question(journal: Journal, request_id: str) -> RequestRecord:
     record = find_request(journal, request_id)
     if not is_question(record):
-        fix = f"say what became of it with `lattice resolve {record.run_id}`"
+        fix = by_command(
+            f"say what became of it with `lattice resolve {record.run_id}`", "resolve it"
+        )
         raise UsageError(f"{request_id} is a call in doubt", fix=fix, code="unknown_request")
     return record
 
@@ -248,7 +253,7 @@ def require_open(request: RequestRecord) -> None:
         problem = f"the request was already answered{who} at {clock_time(request.answered_at or 0)}"
         if isinstance(answer := result_from(request.answer), Returned):
             problem += f", with {preview(answer.value, 200)}"
-    fix = f"`lattice show {request.run_id}` tells what became of it"
+    fix = by_command(f"`lattice show {request.run_id}` tells what became of it")
     raise AnswerRefused(problem, where=request.request_id, fix=fix, code="already_closed")
 
 

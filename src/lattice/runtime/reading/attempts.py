@@ -13,6 +13,8 @@ from lattice.contracts.events import Event
 from lattice.contracts.heads import Guess
 from lattice.contracts.models import ModelReply
 from lattice.lir.values import Json, as_text, to_usd
+from lattice.runtime.reading.costs import is_unreported
+from lattice.runtime.reading.runs import without_command
 from lattice.runtime.reading.steps import Ending
 from lattice.runtime.reading.waits import describe
 from lattice.runtime.wording import call_text
@@ -32,6 +34,7 @@ class Usage:
 
     tokens: int
     cost_usd: float | None
+    is_cost_bound: bool
     cached_tokens: int
     cache_write_tokens: int
     reasoning_tokens: int
@@ -281,7 +284,7 @@ def _usage(ended: events.CallEnded) -> Usage | None:
     usd = None if ended.is_unpriced else to_usd(ended.used.nanos)
     reply = ended.result if isinstance(ended.result, ModelReply) else ModelReply("")
     parts = reply.cached_tokens, reply.cache_write_tokens, reply.reasoning_tokens
-    return Usage(ended.used.tokens, usd, *parts)
+    return Usage(ended.used.tokens, usd, is_unreported(ended.result, ended.used), *parts)
 
 
 def _instant(payload: events.Payload) -> Move | None:
@@ -320,7 +323,7 @@ def _note(payload: events.Payload) -> str | None:
         case events.RunReopened():
             return f"reopened, to try {payload.steps} again"
         case events.RunStopping():
-            return f"stopping: {payload.why.message}"
+            return f"stopping: {without_command(payload.why.message or '')}"
         case events.RunSettled():
             return payload.status
         case events.RunForked():
@@ -334,7 +337,7 @@ def _note(payload: events.Payload) -> str | None:
         case events.AgentRewarded():
             return f"the router's reward: {payload.reward:.2f}"
         case events.Taught():
-            return "this answer is kept for `lattice learn`"
+            return "this answer is kept to be learned from"
     kind, data = encode(payload)
     if isinstance(payload, events.BudgetAlert | events.DriftDetected | events.Warned):
         return f"{kind}: {payload.message}"

@@ -170,12 +170,9 @@ class PaidCall(NamedTuple):
         used = started.reserved if ended is None else None
         used = (ended.used if isinstance(ended, events.CallEnded) else used) or Cost()
         charge = Sum(calls=1, nanos=used.nanos, tokens=used.tokens)
+        charge.unreported_calls = int(any(used) if ended is None else is_unreported(result, used))
         if isinstance(result, ModelReply):
-            has_counts = result.input_tokens is not None and result.output_tokens is not None
-            charge.unreported_calls = int(result.cost_usd is None and not has_counts)
             charge.cached_tokens = result.cached_tokens
-        elif ended is None or isinstance(result, Failure):
-            charge.unreported_calls = int(any(used))
         charge.unreported_nanos = charge.nanos * charge.unreported_calls
         if isinstance(started, events.ModelCallStarted):
             ended_unpriced = isinstance(ended, events.CallEnded) and ended.is_unpriced
@@ -185,6 +182,13 @@ class PaidCall(NamedTuple):
             elif started.request.purpose == "escalation":
                 charge.escalation_nanos, charge.escalation_tokens = used
         return charge
+
+
+def is_unreported(result: object, used: Cost) -> bool:
+    """Tell whether a call ended without its usage, and so is charged the most it could use."""
+    if isinstance(result, ModelReply):
+        return result.cost_usd is None and None in (result.input_tokens, result.output_tokens)
+    return isinstance(result, Failure) and any(used)
 
 
 class CallPairer:

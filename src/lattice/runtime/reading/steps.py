@@ -21,6 +21,7 @@ from lattice.lir.errors import UsageError, suggest
 from lattice.lir.nodes import AgentRun, Map
 from lattice.lir.program import Program
 from lattice.lir.values import to_usd
+from lattice.runtime.reading.costs import is_unreported
 from lattice.runtime.reading.history import enclosing
 
 Ending: TypeAlias = Literal["ok", "unsure", "failed", "skipped"]
@@ -50,6 +51,7 @@ class Step:
     field_confidences: dict[str, float] | None = None
     nanos: int = 0
     unpriced_calls: int = 0
+    unreported_calls: int = 0
     tokens: int = 0
     repairs: int = 0
     escalations: int = 0
@@ -70,6 +72,15 @@ class Step:
     @property
     def cost_usd(self) -> float | None:
         return None if self.unpriced_calls else to_usd(self.nanos)
+
+    @property
+    def is_cost_bound(self) -> bool:
+        return self.unreported_calls > 0
+
+    @property
+    def holds_failure(self) -> bool:
+        """Tell whether it, or any step inside it, failed or was unsure."""
+        return self.ending in ("failed", "unsure") or any(x.holds_failure for x in self.inner)
 
     def in_order(self) -> list["Step"]:
         """Return the steps inside this one: items by number, and nodes as they began."""
@@ -119,6 +130,7 @@ class StepTree:
                 for each in step.and_outer():
                     each.nanos += used.nanos
                     each.unpriced_calls += payload.is_unpriced
+                    each.unreported_calls += used.nanos > 0 and is_unreported(payload.result, used)
                     each.tokens += used.tokens
             case events.ModelCallStarted(
                 request=Prompt(purpose="repair" | "escalation" as purpose)

@@ -22,6 +22,7 @@ from lattice.interpreter.llm.training_data import (
     training_set_of,
     untagged_fields,
 )
+from lattice.lir.advice import by_command
 from lattice.lir.diagnostics import CheckError, Diagnostic, Report
 from lattice.lir.errors import ConfigError, missing_extra
 from lattice.lir.nodes import AgentRun, AnyLlmNode, LlmNode, ModelClass
@@ -109,7 +110,10 @@ class Runnable:
         except KeyError:
             raise ConfigError(
                 f"this run calls `{call.name}`, which is not set up here",
-                fix="give its lattice.toml with --config, or pass it to Runtime",
+                fix=by_command(
+                    "give its lattice.toml with --config, or pass it to Runtime",
+                    "resume it in the program that began it",
+                ),
                 code="missing_tool",
             ) from None
         if _CAUTION[effect := tool.signature.effect] > _CAUTION[call.effect]:
@@ -149,7 +153,10 @@ class Runnable:
         if self.lacks_models:
             raise ConfigError(
                 "this run began with models that were passed in Python, which are not here",
-                fix="name its models in a lattice.toml and give --config, or pass them to Runtime",
+                fix=by_command(
+                    "name its models in a lattice.toml and give --config, or pass them to Runtime",
+                    "resume it in the program that began it",
+                ),
                 code="missing_model",
             )
         return self.bindings.model(name)

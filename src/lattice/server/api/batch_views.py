@@ -1,19 +1,23 @@
 """A batch as the API shows it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Literal
 
 from lattice.contracts.batches import BatchRecord
 from lattice.lir.values import to_usd
-from lattice.server.api.errors import problem_of
+from lattice.runtime.reading.batches import BatchAccount
+from lattice.runtime.reading.states import STATES, RunState
+from lattice.server.api.errors import as_parameters, problem_of
 from lattice.server.api.shapes import Problem, View
 from lattice.server.api.state import ServerState
 from lattice.service import Service
 from lattice.service.background import BatchNotes
-from lattice.service.batches import BatchProgress
 
-_COUNTED_ON_THE_LOOP = 10_000
+_COUNTED_ON_THE_LOOP = 2_000
+
+BatchStatus = Literal["running", "waiting", "interrupted", "finished"]
 
 
 class Counts(View):
@@ -29,6 +33,16 @@ class Counts(View):
     cancelled: int = 0
 
 
+class RowsInState(View):
+    """The rows that are in one state."""
+
+    state: RunState
+    label: str
+    rows: int
+    cause: str
+    next_step: str
+
+
 class Batch(View):
     """A batch: its file, its status and what it has used."""
 
@@ -37,26 +51,41 @@ class Batch(View):
     source: str
     """The file's name."""
     started_at: float
-    status: Literal["running", "waiting", "interrupted", "finished"]
-    """`waiting` if all that is left needs a person; `interrupted` if it needs `resume`."""
+    status: BatchStatus
+    """`waiting` if all that is left waits or is in doubt; `interrupted` if it needs `resume`."""
+    state: RunState
+    """`running`, or else the most pressing state that any of its rows is in."""
+    label: str
+    findings: list[RowsInState]
+    """Its rows by state, the most pressing first, each with its cause and next step."""
+    version: int
+    """Send it with an action, which is then refused if somebody else has acted first."""
     rows: int
     counts: Counts
     cost_usd: float | None
+    is_cost_bound: bool
+    """The cost is only an upper bound, as it counts some call at what was reserved for it."""
     tokens: int
+    max_usd: float | None
+    max_tokens: int | None
     warnings: list[str]
     """About its file, or drift. Only the server that ran it has them, until it stops."""
     error: Problem | None
     """Why it is interrupted, if this server saw that."""
 
 
-async def views_of(server: ServerState, batches: Sequence[BatchRecord]) -> list[Batch]:
-    def count(service: Service) -> list[BatchProgress]:
-        return [service.batches.progress(each.batch_id) for each in batches]
+async def accounts_of(server: ServerState, batches: Sequence[BatchRecord]) -> list[BatchAccount]:
+    queued = [(each, server.background.has(each.batch_id)) for each in batches]
+
+    def count(service: Service) -> list[BatchAccount]:
+        return [service.batches.account(each, is_queued=is_here) for each, is_here in queued]
 
     is_large = sum(each.stored for each in batches) > _COUNTED_ON_THE_LOOP
-    were_here = [server.background.has(each.batch_id) for each in batches]
-    counted = await server.in_thread(count) if is_large else count(server.service)
-    return [_view(server, *each) for each in zip(batches, counted, were_here, strict=True)]
+    return await server.in_thread(count) if is_large else count(server.service)
+
+
+async def views_of(server: ServerState, batches: Sequence[BatchRecord]) -> list[Batch]:
+    return [_view(server, each) for each in await accounts_of(server, batches)]
 
 
 async def view_after(server: ServerState, batch_id: str, seconds: float) -> Batch:
@@ -70,29 +99,35 @@ async def view_after(server: ServerState, batch_id: str, seconds: float) -> Batc
     return view
 
 
-def _view(
-    server: ServerState, batch: BatchRecord, progress: BatchProgress, was_here: bool
-) -> Batch:
-    counts = Counts(**{status or "not_started": rows for status, rows in progress.counts.items()})
+def _view(server: ServerState, account: BatchAccount) -> Batch:
+    batch, spent, by_status = account.batch, account.spent, Counter[str]()
+    for state, rows in account.counts.items():
+        by_status[STATES[state].status] += rows
+    counts = Counts(**by_status)
+    status: BatchStatus = "waiting" if counts.waiting or counts.in_doubt else "finished"
+    if account.state == "running" or account.state == "interrupted":
+        status = account.state
     notes = server.background.notes.get(batch.batch_id) or BatchNotes()
-    has_work = counts.not_started or counts.running or batch.stored < batch.wanted
-    status: Literal["running", "waiting", "interrupted", "finished"]
-    if was_here or progress.is_live:
-        status = "running"
-    elif has_work:
-        status = "interrupted"
-    else:
-        status = "waiting" if counts.waiting or counts.in_doubt else "finished"
     return Batch(
         batch_id=batch.batch_id,
         workflow=batch.workflow,
         source=PurePath(batch.source).name,
         started_at=batch.started_at,
         status=status,
+        state=account.state,
+        label=account.label,
+        findings=[
+            RowsInState(**each._replace(next_step=as_parameters(each.next_step))._asdict())
+            for each in account.findings
+        ],
+        version=batch.version,
         rows=batch.stored,
         counts=counts,
-        cost_usd=None if progress.spent.has_unpriced_calls else to_usd(progress.spent.nanos),
-        tokens=progress.spent.tokens,
-        warnings=notes.warnings,
-        error=problem_of(notes.error) if notes.error and has_work else None,
+        cost_usd=None if spent.has_unpriced_calls else to_usd(spent.nanos),
+        is_cost_bound=spent.has_unreported_calls,
+        tokens=spent.tokens,
+        max_usd=None if batch.max_nanos is None else to_usd(batch.max_nanos),
+        max_tokens=batch.max_tokens,
+        warnings=list(map(as_parameters, notes.warnings)),
+        error=problem_of(notes.error) if notes.error and status != "running" else None,
     )

@@ -26,7 +26,7 @@ _STATUSES = {
     ),
     409: (
         *("already_closed", "answer_recorded", "busy", "diverged", "not_owner", "superseded"),
-        *("key_reused", "would_overwrite", "would_repeat", "no_repeat"),
+        *("key_reused", "would_overwrite", "would_repeat", "no_repeat", "changed"),
         "already_approved",
     ),
     429: ("queue_full",),
@@ -61,8 +61,8 @@ BUG = Refusal(500, "bug", "a bug in Lattice stopped this request", fix="see the 
 
 
 def as_parameters(text: str) -> str:
-    """Name the options that a message mentions as a request's parameters."""
-    return spell_options(text, lambda name: f"`{_parameter(name)}`")
+    """Name the options that a message mentions as a request's parameters, and no command."""
+    return spell_options(text, lambda name: f"`{_parameter(name)}`", commands=False)
 
 
 def _parameter(option: str) -> str:

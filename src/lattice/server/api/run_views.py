@@ -7,10 +7,12 @@ from fastapi import Query
 
 from lattice.contracts.events import Status
 from lattice.contracts.runs import RunRecord
-from lattice.lir.values import Json, as_text
+from lattice.lir.values import Json, as_text, to_usd
+from lattice.runtime.reading.runs import can_reopen
+from lattice.runtime.reading.states import STATES, RunState
+from lattice.server.api.errors import as_parameters
 from lattice.server.api.shapes import View
 from lattice.server.api.state import ServerState
-from lattice.service.recovery import can_reopen
 
 RunStatus = Literal[Status, "interrupted"]
 Wait = Annotated[
@@ -25,12 +27,18 @@ class _Facts(View):
     run_id: str
     workflow: str
     status: RunStatus
+    state: RunState
+    """The status, told more exactly."""
+    label: str
+    """The state in a few words."""
     error: str | None
     error_code: str | None
     error_step: str | None
     is_unsure: bool
     cost_usd: float | None
     """Null if it called a model whose price is unknown."""
+    is_cost_bound: bool
+    """The cost is only an upper bound, as it counts some call at what was reserved for it."""
     tokens: int
     model_calls: int
     repairs: int
@@ -62,6 +70,13 @@ class Run(_Facts):
     """False for a fork that may not change anything."""
     can_resume: bool
     """It is interrupted, or it failed in a step that can be tried again."""
+    cause: str
+    """What its state means. It may be empty."""
+    next_step: str | None
+    max_usd: float | None
+    max_tokens: int | None
+    version: int
+    """Send it with an action, which is then refused if somebody else has acted first."""
 
 
 def summary_of(server: ServerState, record: RunRecord) -> RunSummary:
@@ -73,9 +88,15 @@ def summary_of(server: ServerState, record: RunRecord) -> RunSummary:
 
 def view_of(server: ServerState, record: RunRecord) -> Run:
     facts = _facts_of(server, record)
-    can_resume = facts["status"] == "interrupted" or can_reopen(record)
     return Run(
-        **facts, input=record.input, allow_effects=record.allow_effects, can_resume=can_resume
+        **facts,
+        input=record.input,
+        allow_effects=record.allow_effects,
+        can_resume=facts["status"] == "interrupted" or can_reopen(record),
+        cause=STATES[facts["state"]].cause,
+        max_usd=None if record.max_nanos is None else to_usd(record.max_nanos),
+        max_tokens=record.max_tokens,
+        version=record.version,
     )
 
 
@@ -88,10 +109,12 @@ async def view_after(server: ServerState, run_id: str, seconds: float) -> Run:
 
 
 def _facts_of(server: ServerState, record: RunRecord) -> dict[str, Json]:
-    facts = server.service.runs.view(record).to_json()
-    if facts["status"] == "interrupted" and server.background.has(record.run_id):
-        facts["status"] = "running"  # It is waiting for its turn.
-    return facts | {"forked_from": record.forked_from}
+    run = server.service.runs.view(record, is_queued=server.background.has(record.run_id))
+    return run.to_json() | {
+        "forked_from": record.forked_from,
+        "label": STATES[run.state].label,
+        "next_step": run.next_step and as_parameters(run.next_step),
+    }
 
 
 def _preview(value: Json) -> str:

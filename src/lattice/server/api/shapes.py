@@ -43,7 +43,12 @@ class Capped(Body):
         return Caps.of(self.max_usd, self.max_tokens)
 
 
-class Resumption(Capped):
+class Versioned(Body):
+    version: Annotated[int, Field(ge=0, le=HIGHEST_CAP)] | None = None
+    """The `version` that was seen. If somebody has acted since, the answer is a 409."""
+
+
+class Resumption(Capped, Versioned):
     failed: bool = False
     """Also try what failed again, from the step that failed."""
 

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from lattice.compiler.lowering.example_parts import InputFinder, answer_within, names_of_answer
 from lattice.compiler.lowering.examples import input_key, meaning
+from lattice.lir.advice import by_command
 from lattice.lir.errors import FileError
 from lattice.lir.nodes import AnyLlmNode, Choose
 from lattice.lir.schema import Schema
@@ -84,7 +85,11 @@ class ExamplesFile:
                     new = _without(new, garbled, taught)
                 if _stamp_of(self._path) != self._stamp:
                     problem = "it was changed while it was being added to, so it is left as it is"
-                    raise FileError(problem, where=str(self._path), fix="run `lattice learn` again")
+                    raise FileError(
+                        problem,
+                        where=str(self._path),
+                        fix=by_command("run `lattice learn` again", "try again"),
+                    )
                 if new and not dry_run:
                     draft.publish()
         taught.added.update(each.source for each in new)

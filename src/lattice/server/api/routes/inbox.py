@@ -22,12 +22,13 @@ from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_r
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
 from lattice.server.api.access import Identity, Role, require_right
 from lattice.server.api.errors import Refusal
+from lattice.server.api.exact_numbers import ExactRoute
 from lattice.server.api.questions import find_question, with_context
 from lattice.server.api.shapes import Body, Cursor, Limit, Page, View
 from lattice.server.api.state import Caller, Server, ServerState
 from lattice.service.unsure import is_row_question
 
-router = APIRouter(tags=["inbox"])
+router = APIRouter(tags=["inbox"], route_class=ExactRoute)
 
 _ASK_CHARS = 200
 _TOO_LATE: dict[Standing, str] = {

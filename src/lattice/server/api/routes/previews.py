@@ -9,6 +9,7 @@ from lattice.lir.program import Program
 from lattice.lir.schema import summarise, with_defaults
 from lattice.lir.values import Json, json_fault
 from lattice.server.api.errors import problem_of
+from lattice.server.api.exact_numbers import ExactRoute
 from lattice.server.api.shapes import Problem, View
 from lattice.server.api.state import Server
 from lattice.server.api.uploads import FILE_BODY, Upload, reworded, warnings_of
@@ -18,7 +19,7 @@ from lattice.tables.cells import Converter
 from lattice.tables.formats import open_source
 from lattice.tables.names import distinct
 
-router = APIRouter(tags=["batches"])
+router = APIRouter(tags=["batches"], route_class=ExactRoute)
 
 _SAMPLED = 5
 

@@ -8,12 +8,15 @@ from pydantic import Field
 from lattice.compiler import Workflow
 from lattice.contracts.effects import Returned
 from lattice.lir.values import Json
+from lattice.server.api.exact_numbers import ExactRoute
+from lattice.server.api.one_time_keys import IdempotencyKey, chosen_id
 from lattice.server.api.run_views import Run, Wait, view_after, view_of
-from lattice.server.api.shapes import Body, Resumption, WorkflowPath
+from lattice.server.api.shapes import Body, Resumption, Versioned, WorkflowPath
 from lattice.server.api.state import Server, ServerState
+from lattice.service.debugging import OneTime
 from lattice.service.recovery import verdict_of
 
-router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
+router = APIRouter(prefix="/runs/{run_id}", tags=["runs"], route_class=ExactRoute)
 
 _Step = Annotated[str, Field(max_length=1000)]
 
@@ -27,6 +30,8 @@ class Resolution(Body):
     """With `done`, what the call gave."""
     step: str | None = None
     """Which call, if several are in doubt."""
+    request_id: Annotated[str, Field(max_length=200)] | None = None
+    """The doubt's own. If that attempt has been settled, the answer is a 409."""
     by: Annotated[str, Field(max_length=200)] | None = None
 
 
@@ -35,7 +40,7 @@ class Replay(Body):
     """In place of the program that the run began with."""
 
 
-class Fork(Replay):
+class Fork(Replay, Versioned):
     at: _Step
     """Run this step, and those after it, again."""
     set: dict[_Step, Json] = Field(default_factory=dict)
@@ -44,10 +49,12 @@ class Fork(Replay):
 
 
 @router.post("/cancel")
-async def cancel_run(server: Server, run_id: str, wait: Wait = 0) -> Run:
+async def cancel_run(
+    server: Server, run_id: str, body: Versioned | None = None, wait: Wait = 0
+) -> Run:
     """Stop it for good, once the calls under way are back. A run that has ended stays as it is."""
     run = server.service.runs.record(run_id)
-    if server.service.recovery.begin_cancel(run.run_id):
+    if server.service.recovery.begin_cancel(run.run_id, body.version if body else None):
         server.background.resume_now(run.run_id)
     return await view_after(server, run.run_id, wait)
 
@@ -58,7 +65,9 @@ async def resume_run(
 ) -> Run:
     """Carry on with a run that was interrupted, or stopped by a cap."""
     run, body = server.service.runs.record(run_id), body or Resumption()
-    server.service.recovery.begin_resume(run.run_id, failed=body.failed, caps=body.caps)
+    server.service.recovery.begin_resume(
+        run.run_id, failed=body.failed, caps=body.caps, seen=body.version
+    )
     server.background.resume_now(run.run_id)
     return await view_after(server, run.run_id, wait)
 
@@ -69,27 +78,39 @@ async def resolve_run(server: Server, run_id: str, body: Resolution, wait: Wait 
     run = server.service.runs.record(run_id)
     done = Returned(body.result) if body.verdict == "done" else None
     verdict = verdict_of(done, body.verdict == "retry", body.verdict == "fail")
-    server.service.recovery.begin_resolve(run.run_id, verdict, body.step, body.by)
+    server.service.recovery.begin_resolve(run.run_id, verdict, body.step, body.by, body.request_id)
     server.background.resume_now(run.run_id)
     return await view_after(server, run.run_id, wait)
 
 
 @router.post("/fork", status_code=201)
-async def fork_run(server: Server, run_id: str, body: Fork, wait: Wait = 0) -> Run:
+async def fork_run(
+    server: Server, run_id: str, body: Fork, idempotency_key: IdempotencyKey = None, wait: Wait = 0
+) -> Run:
     """Start a new run from part of this one."""
     run = server.service.runs.record(run_id)
     edited = await _edited(server, body)
+    asked = [run.run_id, body.model_dump(exclude={"version"})]
+    guard = OneTime(chosen_id(idempotency_key, asked), body.version)
     fork_id = await server.service.debugging.begin_fork(
-        run.run_id, body.at, body.set, edited, body.allow_effects
+        run.run_id, body.at, body.set, edited, body.allow_effects, guard
     )
     server.background.resume_now(fork_id)
     return await view_after(server, fork_id, wait)
 
 
 @router.post("/again", status_code=201)
-async def run_again(server: Server, run_id: str, wait: Wait = 0) -> Run:
+async def run_again(
+    server: Server,
+    run_id: str,
+    body: Versioned | None = None,
+    idempotency_key: IdempotencyKey = None,
+    wait: Wait = 0,
+) -> Run:
     """Make the calls that this run held back as repeats, in a new run that takes its place."""
-    new_id = await server.service.debugging.begin_again(run_id)
+    run = server.service.runs.record(run_id)
+    guard = OneTime(chosen_id(idempotency_key, [run.run_id]), body.version if body else None)
+    new_id = await server.service.debugging.begin_again(run.run_id, guard)
     server.background.resume_now(new_id)
     return await view_after(server, new_id, wait)
 

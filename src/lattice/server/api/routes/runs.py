@@ -4,13 +4,17 @@ import asyncio
 import sys
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from lattice.contracts.runs import RunFilter
 from lattice.lir.schema import summarise, with_defaults
-from lattice.lir.values import Json, digest
+from lattice.lir.values import Json
+from lattice.runtime.reading.states import RunState
+from lattice.server.api.batch_views import accounts_of
 from lattice.server.api.errors import Refusal
+from lattice.server.api.exact_numbers import ExactRoute
+from lattice.server.api.one_time_keys import IdempotencyKey, chosen_id
 from lattice.server.api.run_views import (
     Run,
     RunStatus,
@@ -21,13 +25,12 @@ from lattice.server.api.run_views import (
     view_of,
 )
 from lattice.server.api.shapes import Capped, Limit, Page, Place, WorkflowPath, page_of
-from lattice.server.api.state import Server
-from lattice.service import INVALID_INPUT, ChosenId, Runnable, RunRequest
+from lattice.server.api.state import Server, ServerState
+from lattice.service import INVALID_INPUT, Runnable, RunRequest
 
-router = APIRouter(tags=["runs"])
+router = APIRouter(tags=["runs"], route_class=ExactRoute)
 
 _SECONDS_TO_LISTEN = 10
-_KEY_DIGITS, _BODY_DIGITS = 16, 8
 
 _Filter = Annotated[str | None, Query(max_length=500)]
 
@@ -42,7 +45,7 @@ async def start_run(
     server: Server,
     body: NewRun,
     response: Response,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    idempotency_key: IdempotencyKey = None,
     stream: Annotated[
         bool, Query(description="Its events are about to be followed: stream from its first call.")
     ] = False,
@@ -53,7 +56,7 @@ async def start_run(
     A repeat of an `Idempotency-Key`, or of the workflow's own `key`, gives the earlier run.
     """
     runs = server.service.runs
-    chosen = _id_for(idempotency_key, body) if idempotency_key else None
+    chosen = chosen_id(idempotency_key, [body.workflow, body.input, body.max_usd, body.max_tokens])
     run_id, is_new = runs.with_chosen_id(chosen) if chosen else None, False
     if run_id is None:
         server.background.require_room()
@@ -78,11 +81,20 @@ async def list_runs(
     workflow: Annotated[_Filter, Query(description="Its name, not its file.")] = None,
     status: Annotated[list[RunStatus] | None, Query()] = None,
     batch: _Filter = None,
+    state: Annotated[
+        RunState | None,
+        Query(description="With `batch` alone: rows that began, and did not complete."),
+    ] = None,
     id: Annotated[_Filter, Query(description="The start of a run's id.")] = None,
     text: Annotated[_Filter, Query(description="In the key, input, output or error.")] = None,
     limit: Limit = 50,
 ) -> Page[RunSummary]:
     """List the runs, newest first."""
+    if state:
+        if not batch or workflow or status or id or text:
+            problem = "it needs `batch`, and takes no other filter"
+            raise Refusal(422, "bad_request", problem, where="query.state")
+        return await _rows_in_state(server, batch, state, cursor or 0, limit)
     text = (text or "").strip()
     wanted = RunFilter(workflow or None, set(status or ()), batch or None, id or None, text or None)
     if text:  # It may have to read every run.
@@ -99,10 +111,13 @@ async def get_run(server: Server, run_id: str, wait: Wait = 0) -> Run:
     return await view_after(server, record.run_id, wait) if wait else view_of(server, record)
 
 
-def _id_for(key: str, body: NewRun) -> ChosenId:
-    """Make an id from hashes of both, so that a repeat gets the same run."""
-    request = [body.workflow, body.input, body.max_usd, body.max_tokens]
-    return ChosenId(f"run_{digest(key)[:_KEY_DIGITS]}", digest(request)[:_BODY_DIGITS])
+async def _rows_in_state(
+    server: ServerState, batch_id: str, state: RunState, start: int, limit: int
+) -> Page[RunSummary]:
+    (account,) = await accounts_of(server, [server.service.batches.get(batch_id)])
+    run_ids, end = account.runs.get(state, []), start + limit
+    records = filter(None, map(server.service.runs.lookup, run_ids[start:end]))
+    return page_of([summary_of(server, x) for x in records], end if end < len(run_ids) else None)
 
 
 def _require_valid(runnable: Runnable, given: Json) -> None:

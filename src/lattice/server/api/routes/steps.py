@@ -17,28 +17,31 @@ from lattice.runtime.reading.repair_diffs import Change, repair_diffs
 from lattice.runtime.reading.steps import State, Step, StepTree
 from lattice.runtime.reading.waits import PendingWait
 from lattice.runtime.wording import call_text
+from lattice.server.api.exact_numbers import ExactRoute
 from lattice.server.api.run_views import RunStatus
 from lattice.server.api.shapes import Limit, Page, View
 from lattice.server.api.state import Server, ServerState
 
-router = APIRouter(tags=["steps"])
+router = APIRouter(tags=["steps"], route_class=ExactRoute)
 
 StepPath = Annotated[str, Query(max_length=2000)]
 
 _EVENTS_A_TURN = 1000
 _MOST_DOUBTS = 20
 _MOST_NOTES = 50
-_ONLY: dict[str, Callable[[Step, State], bool]] = {
-    "failed": lambda _, state: state in ("failed", "unsure"),
-    "unfinished": lambda step, _: step.ending is None,
-    "repaired": lambda step, _: step.repairs > 0,
-    "escalated": lambda step, _: step.escalations > 0,
+_ONLY: dict[str, Callable[[Step], bool]] = {
+    "failed": lambda step: step.holds_failure,
+    "unfinished": lambda step: step.ending is None,
+    "repaired": lambda step: step.repairs > 0,
+    "escalated": lambda step: step.escalations > 0,
 }
 
 
 class Doubt(View):
     """A call that may or may not have acted."""
 
+    request_id: str
+    """It names this attempt. A call that is made again, and is in doubt again, has another."""
     step: str
     call: str
     reason: str
@@ -81,6 +84,7 @@ class StepSummary(View):
     field_confidences: dict[str, float] | None
     """For an extraction: the chance that each top-level field is right."""
     cost_usd: float | None
+    is_cost_bound: bool
     tokens: int
     repairs: int
     escalations: int
@@ -144,12 +148,17 @@ async def get_progress(server: Server, run_id: str) -> Progress:
     run, service = await _RunSteps.of(server, run_id), server.service
     tree, doubts = run.tree, []
     for address in islice(tree.open_requests("doubt"), _MOST_DOUBTS):
-        request = service.inbox.lookup(mailbox.request_id_of(run.run_id, address))
+        request = service.inbox.lookup(request_id := mailbox.request_id_of(run.run_id, address))
         asked = mailbox.asked_in(request) if request and mailbox.is_open(request) else None
         if isinstance(asked, SettleDoubt):
-            text = call_text(asked.call.name, asked.call.args)
             doubts.append(
-                Doubt(step=address.step, call=text, reason=asked.reason, result_schema=asked.schema)
+                Doubt(
+                    request_id=request_id,
+                    step=address.step,
+                    call=call_text(asked.call.name, asked.call.args),
+                    reason=asked.reason,
+                    result_schema=asked.schema,
+                )
             )
     questions = (mailbox.request_id_of(run.run_id, each) for each in tree.open_requests("question"))
     notes = moves_of(service.runs.events_at(run.run_id, tree.root.seqs[-_MOST_NOTES:]))
@@ -181,7 +190,7 @@ async def list_steps(
     run = await _RunSteps.of(server, run_id)
     steps = run.tree.find(inside).in_order() if node is None else run.tree.of_node(node)
     if only:
-        steps = [each for each in steps if _ONLY[only](each, run.state_of(each))]
+        steps = [each for each in steps if _ONLY[only](each)]
     end = cursor + limit
     items = [StepSummary.model_validate(run.summary(each)) for each in steps[cursor:end]]
     return StepPage(items=items, total=len(steps), next=str(end) if end < len(steps) else None)

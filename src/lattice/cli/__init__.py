@@ -106,10 +106,29 @@ def _keep_stdout_for_results() -> None:
         sys.stdout = os.fdopen(results, "w")
 
 
+def _collect_rarely() -> None:
+    """Put off the first garbage collection until start-up is over, and then skip what survives.
+
+    By default, needless collections take a seventh of the start.
+    """
+
+    def after_first(phase: str, _: object) -> None:
+        if phase == "stop":
+            gc.callbacks.remove(after_first)
+            gc.freeze()
+            gc.set_threshold(20_000)
+
+    gc.set_threshold(500_000)
+    gc.callbacks.append(after_first)
+
+
 def main() -> None:
-    gc.set_threshold(20_000)  # By default, needless collections take a seventh of the start.
+    _collect_rarely()
     _keep_stdout_for_results()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # JSON is UTF-8, whatever the locale.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    app()
+    try:
+        app()
+    finally:
+        gc.freeze()  # The process is ending, so no last collection need walk all that it loaded.

@@ -1,7 +1,6 @@
 """Opens the service for one command, and reads the arguments that several commands share."""
 
 import asyncio
-import gc
 import getpass
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
@@ -47,7 +46,6 @@ def with_service(
                 )
                 raise
 
-    gc.freeze()  # What has been imported stays, so no collection, nor the exit, need walk it.
     asyncio.run(session())
 
 

@@ -19,6 +19,21 @@ def unit(rows: Array) -> Array:
     return rows / np.maximum(lengths, 1e-12)
 
 
+# SciPy has these three, but takes as long to import them as a cached head takes to load.
+def expit(odds: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -odds)))
+
+
+def logit(chances: Array) -> Array:
+    return np.asarray(np.log(chances / (1 - chances)))
+
+
+def softmax(scores: Array) -> Array:
+    """Turn the scores along the last axis into chances."""
+    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+
+
 def snapped(rows: Array) -> Floats:
     """Round unit vectors to a grid so coarse that their dot products are exact in float32.
 

@@ -1,8 +1,7 @@
 """From scores to probabilities, by a few weights that start at a prior and move with the data."""
 
 import numpy as np
-import scipy  # Its parts load on first use, and only fitting needs `optimize`.
-from scipy import special
+import scipy  # Its parts load on first use, and only fitting needs these.
 
 from lattice.heads.arrays import Array
 from lattice.heads.constants import Prior
@@ -17,7 +16,7 @@ def fit_choice(features: Array, chosen: Array, prior: Prior, counts: Array | Non
     weight = np.ones(len(features)) if counts is None else counts
 
     def cost(shift: Array) -> tuple[float, Array]:
-        logs = special.log_softmax(features @ (means + spreads * shift), axis=1)
+        logs = scipy.special.log_softmax(features @ (means + spreads * shift), axis=1)
         errors = np.exp(logs)
         errors[cases, chosen] -= 1
         slope = np.tensordot(errors * weight[:, None], features, 2)

@@ -17,11 +17,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from lattice.contracts.heads import MOST_PROBED_LABELS, Guess, Query, TrainingSet
 from lattice.heads import out_of_scope
-from lattice.heads.arrays import Array, Arrays, Floats, rounded
+from lattice.heads.arrays import Array, Arrays, Floats, expit, logit, rounded, softmax
 from lattice.heads.calibration import fit_choice, fit_odds
 from lattice.heads.constants import (
     LABEL_RIGHT,
@@ -126,7 +125,7 @@ class Classifier:
 
     def guess(self, queries: Sequence[Query]) -> list[Guess]:
         chances, features, evidence, vectors = self.verdicts([each.text for each in queries])
-        right = special.expit((features * self._arrays["right"]).sum(axis=1))
+        right = expit((features * self._arrays["right"]).sum(axis=1))
         right = right if len(self._names) > 1 else np.ones_like(right)
         right = discount_imbalance(
             right, chances.argmax(axis=1), evidence.named, self._arrays["counts"]
@@ -154,7 +153,7 @@ class Classifier:
         vectors = self._text_features.vectors(flat)
         evidence = self._ridge.score(flat, vectors)
         fit = out_of_scope.relative_fit(evidence, self._arrays["scale"], self._count)
-        weights = special.expit((fit - TELLING_FIT) * TELLING_STEEPNESS)[:, None]
+        weights = expit((fit - TELLING_FIT) * TELLING_STEEPNESS)[:, None]
         chances = np.add.reduceat(_chances(evidence, self._arrays, self._count) * weights, starts)
         chances /= np.add.reduceat(weights, starts)
         sizes = map(len, passages)
@@ -191,7 +190,7 @@ def which_features(evidence: RidgeScores, count: int) -> Array:
 def _chances(evidence: RidgeScores, arrays: Arrays, count: int) -> Array:
     if not count:
         return np.ones_like(evidence.scores)
-    chances: Array = special.softmax(which_features(evidence, count) @ arrays["which"], axis=1)
+    chances: Array = softmax(which_features(evidence, count) @ arrays["which"])
     if "outlier" in arrays:
         outlier = out_of_scope.chance_of_outlier(evidence, arrays["outlier"], count)[:, None]
         return chances + outlier * (1 / count - chances)
@@ -201,7 +200,7 @@ def _chances(evidence: RidgeScores, arrays: Arrays, count: int) -> Array:
 
 def _right_features(chances: Array, evidence: RidgeScores, arrays: Arrays, count: int) -> Array:
     is_best = np.arange(chances.shape[1]) == chances.argmax(axis=1)[:, None]
-    odds = special.logit(chances[is_best].clip(1e-3, 1 - 1e-3))
+    odds = logit(chances[is_best].clip(1e-3, 1 - 1e-3))
     is_none = is_best[:, count:].any(axis=1)[:, None]
     fit = out_of_scope.relative_fit(evidence, arrays["scale"], count).clip(0, 1)
     lead = evidence.closeness[is_best] - np.where(is_best, 0, evidence.closeness).max(axis=1)

@@ -7,9 +7,8 @@ such bias, so the confidence is moved towards what they alone would give.
 """
 
 import numpy as np
-from scipy import special
 
-from lattice.heads.arrays import Array
+from lattice.heads.arrays import Array, expit
 from lattice.heads.constants import (
     ENOUGH_EXAMPLES,
     HARMLESS_IMBALANCE,
@@ -29,7 +28,7 @@ def discount_imbalance(right: Array, chosen: Array, named: Array, counts: Array)
     shares = (counts + 1) / (counts + 1).sum()
     imbalance = (IMBALANCE_WEIGHT * (shares[labels] - shares - HARMLESS_IMBALANCE)).clip(0, 1)
     scarcity = (1 - counts / ENOUGH_EXAMPLES).clip(0)
-    by_name = special.expit(NAME_LEAD_WEIGHT * (np.take_along_axis(named, labels, 1) - named))
+    by_name = expit(NAME_LEAD_WEIGHT * (np.take_along_axis(named, labels, 1) - named))
     discounted = right.copy()
     discounted[rows] -= (imbalance * scarcity * (before - by_name)).max(axis=1, initial=0)
     return discounted

@@ -7,10 +7,9 @@ no left-out scores in closed form, so this head is calibrated on trial fits.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import special
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
-from lattice.heads.arrays import Array, Arrays, rounded
+from lattice.heads.arrays import Array, Arrays, expit, rounded
 from lattice.heads.calibration import fit_odds
 from lattice.heads.constants import LABEL_APPLIES
 from lattice.heads.out_of_scope import chance_of_outlier, fit_outliers
@@ -57,7 +56,7 @@ class MultiLabel:
         texts, starts = [text for each in pieces for text in each], starts_of(pieces)
         evidence = self._ridge.score(texts, self._text_features.vectors(texts))
         features = _features(evidence, starts, self._count)
-        table = special.expit(features @ self._ridge.arrays["applies"])
+        table = expit(features @ self._ridge.arrays["applies"])
         outliers = chance_of_outlier(evidence, self._ridge.arrays["outlier"], self._count)
         table *= 1 - np.minimum.reduceat(outliers, starts)[:, None]
         return [self._guess(row, evidence, at) for at, row in zip(starts, table, strict=True)]

@@ -7,9 +7,8 @@ texts like them count against every label.
 """
 
 import numpy as np
-from scipy import special
 
-from lattice.heads.arrays import Array
+from lattice.heads.arrays import Array, expit
 from lattice.heads.calibration import fit_odds
 from lattice.heads.constants import (
     LEAST_GAP,
@@ -49,7 +48,7 @@ def fit_out_of_scope(examples: RidgeScores, fits: Array, background: RidgeScores
 
 
 def chance_out_of_scope(evidence: RidgeScores, fitted: Array) -> Array:
-    chances: Array = special.expit(_features(evidence, fitted[:2]) @ fitted[2:])
+    chances: Array = expit(_features(evidence, fitted[:2]) @ fitted[2:])
     return chances
 
 
@@ -60,7 +59,7 @@ def fit_outliers(examples: RidgeScores, background: RidgeScores, count: int) -> 
 
 
 def chance_of_outlier(evidence: RidgeScores, fitted: Array, count: int) -> Array:
-    chances: Array = special.expit((fitted[0] - _fit_of(evidence, count)) * fitted[1])
+    chances: Array = expit((fitted[0] - _fit_of(evidence, count)) * fitted[1])
     return chances
 
 

@@ -8,10 +8,9 @@ on leave-one-out scores, so their softmax is also the confidence.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from lattice.contracts.heads import ModelView
-from lattice.heads.arrays import Array, Arrays, unit
+from lattice.heads.arrays import Array, Arrays, softmax, unit
 from lattice.heads.calibration import fit_choice
 from lattice.heads.constants import PROBE_NOISE, PROBE_WEIGHTS
 
@@ -52,7 +51,7 @@ class Probe:
             "directions": directions.astype(np.float32),
             "bias": _bias(logs, truths),
             "weights": weights,
-            "left_out": special.softmax(np.array(left_out) @ weights, axis=1),
+            "left_out": softmax(np.array(left_out) @ weights),
         }
 
     def chances(self, view: ModelView, embedded: Array) -> Array:
@@ -60,7 +59,7 @@ class Probe:
         arrays = self._arrays
         scores = unit(view.state - arrays["origin"]) @ arrays["directions"]
         features = _features(scores, view.label_logs - arrays["bias"], embedded)
-        chances: Array = special.softmax(features @ arrays["weights"])
+        chances: Array = softmax(features @ arrays["weights"])
         return chances
 
 

@@ -12,10 +12,9 @@ from functools import lru_cache
 from threading import Lock
 
 import numpy as np
-from scipy import special
 
 from lattice.contracts.heads import LONG_LIST, LONG_LIST_RANKED, Guess, Query, TrainingSet
-from lattice.heads.arrays import Array, Arrays, Floats, rounded
+from lattice.heads.arrays import Array, Arrays, Floats, expit, rounded, softmax
 from lattice.heads.calibration import fit_choice, fit_odds
 from lattice.heads.constants import (
     ANY_OPTION,
@@ -99,11 +98,11 @@ class Ranker:
         if is_long and evidence.familiarity[at] > _SAME_TEXT:
             # An example's own text has its answer, however many other options there are.
             taught += min(trust / RECURRING_ID.means[0], 1) * scores * np.log(len(ids))
-        chances = special.softmax(features @ WHICH_OPTION + taught) if ids else np.zeros(0)
+        chances = softmax(features @ WHICH_OPTION + taught) if ids else np.zeros(0)
         if query.allow_none or not ids:
             against = (features @ np.array(ANY_OPTION) + taught).max(initial=-np.inf)
             level = NONE_LEVEL + none_trust * (evidence.scores[at, _NONE] - usual)
-            none = special.expit(level - against)
+            none = expit(level - against)
             chances = np.r_[chances * (1 - none), none]
             ids.append(None)
             numbers.append(_NONE)

@@ -17,11 +17,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy
-from scipy import sparse, special
+from scipy import sparse
 
 from lattice.contracts.heads import OnProgress, TrainingSet
 from lattice.heads import constants
-from lattice.heads.arrays import Array, Arrays, Floats
+from lattice.heads.arrays import Array, Arrays, Floats, softmax
 from lattice.heads.kernel import kernel_of
 from lattice.heads.pool import pool_vectors
 from lattice.heads.ridge import noise_of
@@ -146,7 +146,7 @@ class _Trainer:
 
     def _pseudo_labels(self, scores: Array, surest: float) -> Array:
         """Turn scores into targets. The surest part of each label's texts get that label whole."""
-        shares: Array = special.softmax(scores / constants.SCORE_TEMPERATURE, axis=1)
+        shares: Array = softmax(scores / constants.SCORE_TEMPERATURE)
         wanted = shares.sum(axis=0) ** (1 - constants.BALANCING)
         for _ in range(_BALANCING_STEPS):
             shares *= wanted / (shares.sum(axis=0) + 1e-9)

@@ -12,10 +12,10 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from lattice.contracts.heads import Guess, Query, TrainingSet
-from lattice.heads.arrays import Array, Arrays, rounded, snapped, unit
+from lattice.heads.arrays import Array, Arrays, expit, logit, rounded, snapped, unit
 from lattice.heads.calibration import fit_odds
 from lattice.heads.constants import CUE_WEIGHT, SPANS_RIGHT
 from lattice.heads.crf import Crf, Sequences
@@ -111,7 +111,7 @@ class Tagger:
         guesses = []
         for spans, scores, vector in self._scored(texts):
             found, chance = _decode(self._crf, scores, self._fields)
-            confidence = special.expit(_odds(np.array([chance]))[0] @ self._arrays["right"])
+            confidence = expit(_odds(np.array([chance]))[0] @ self._arrays["right"])
             cosines = self._vectors @ vector
             confidence *= min(1.0, max(0.0, cosines.max()) / self._usual_cosine) ** 2
             guesses.append(
@@ -202,7 +202,7 @@ def _runs(tags: Array) -> list[Span]:
 
 
 def _odds(chances: Array) -> Array:
-    return np.column_stack([np.ones(len(chances)), special.logit(chances.clip(1e-6, 1 - 1e-6))])
+    return np.column_stack([np.ones(len(chances)), logit(chances.clip(1e-6, 1 - 1e-6))])
 
 
 def _chosen(training_set: TrainingSet) -> dict[int, _Marked]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from lattice.util.patterns import lazy_pattern
 from lattice.util.retry_after import retry_after
 
 Meaning = Literal[
@@ -22,18 +23,20 @@ Meaning = Literal[
     "broken",
 ]
 
-_TOO_LONG = re.compile(
+_TOO_LONG = lazy_pattern(
     r"context[ _]?(length|size|window|limit)|(prompt|input) is too long|too many tokens", re.I
 )
-_TRUNCATED = re.compile(r"could not finish the message|output limit was reached", re.I)
-_PAGE = re.compile(r"<!doctype|<html", re.I)
-_FIREWALL = re.compile(r"firewall|cloudflare|\bip\b|country|region|virtual network", re.I)
-_ABOUT_KEY = re.compile(r"key|token|auth|credential|permission|access to", re.I)
-_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
-_FILTERED = re.compile(r"content[ _]?(filter|policy|management)|moderation", re.I)
-_BAD_KEY = re.compile(r"(invalid|incorrect|missing)[ _]api[ _]key|api[ _]key.{0,8}valid", re.I)
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|reached your .{0,30}usage limit", re.I)
-_NO_MODEL = re.compile(
+_TRUNCATED = lazy_pattern(r"could not finish the message|output limit was reached", re.I)
+_PAGE = lazy_pattern(r"<!doctype|<html", re.I)
+_FIREWALL = lazy_pattern(r"firewall|cloudflare|\bip\b|country|region|virtual network", re.I)
+_ABOUT_KEY = lazy_pattern(r"key|token|auth|credential|permission|access to", re.I)
+_RETRY_DELAY = lazy_pattern(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+_FILTERED = lazy_pattern(r"content[ _]?(filter|policy|management)|moderation", re.I)
+_BAD_KEY = lazy_pattern(r"(invalid|incorrect|missing)[ _]api[ _]key|api[ _]key.{0,8}valid", re.I)
+_NO_CREDIT = lazy_pattern(
+    r"insufficient_quota|credit balance|reached your .{0,30}usage limit", re.I
+)
+_NO_MODEL = lazy_pattern(
     r"model_not_found|(invalid|unknown|not a valid) model|\bmodel \S+ (not found|does not exist)",
     re.I,
 )

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 
+@lru_cache(maxsize=4096)
 def match_key(name: str) -> str:
     """Return a key that is the same for "Order ID", "order_id" and "orderId"."""
     folded = unicodedata.normalize("NFKC", name).casefold()

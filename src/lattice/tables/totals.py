@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from lattice.lir.values import Json, as_text, exact, preview
 from lattice.text.notation import currency_of, read_number
+from lattice.util.patterns import lazy_pattern
 
 _WORD = (
     r"(?:sub[- ]?|sous[- ]|eind|del)?(?:total(?:[estia]|es|en)?|totaal|toplam)|sum(?:me|ma|a)?"
@@ -17,13 +18,13 @@ _WORD = (
 )
 _UNSPACED_WORD = r"[合小総总總集][計计]|汇总|[합소총]계"
 _QUALIFIER = r"grand|gran|net|gross|g[eé]n[eé]rale?|geral|genel|complessivo|общий|amount|due"
-_LABEL = re.compile(
+_LABEL = lazy_pattern(
     rf"\W*(?:(?:{_QUALIFIER}) )?(?:{_WORD}|総?(?:{_UNSPACED_WORD}))(?: (?:{_QUALIFIER}))?"
     r"(?: ?\([^()]*\)| (?-i:[A-Z]{3}))?\W*",
     re.IGNORECASE,
 )
-_MENTION = re.compile(rf"\b(?:{_WORD})\b|{_UNSPACED_WORD}", re.IGNORECASE)
-_FIGURE = re.compile(r"\D{0,5}\d[\d.,'\s]*+\D{0,5}")
+_MENTION = lazy_pattern(rf"\b(?:{_WORD})\b|{_UNSPACED_WORD}", re.IGNORECASE)
+_FIGURE = lazy_pattern(r"\D{0,5}\d[\d.,'\s]*+\D{0,5}")
 _LONGEST_LABEL = 80
 _ROWS_KEPT = 200
 _CENT = Decimal("0.01")

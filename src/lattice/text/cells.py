@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_LINE = re.compile(r"[^\n\r\f]+")
-_BAR = re.compile(r"(?<!\S)\|(?!\S)|\t")
-_BETWEEN_SPACES = re.compile(r"\S+(?:\s\S+)*")
-_RULE = re.compile(r"[\s|:+*=_.-]*")
+from lattice.util.patterns import lazy_pattern
+
+_LINE = lazy_pattern(r"[^\n\r\f]+")
+_BAR = lazy_pattern(r"(?<!\S)\|(?!\S)|\t")
+_BETWEEN_SPACES = lazy_pattern(r"\S+(?:\s\S+)*")
+_RULE = lazy_pattern(r"[\s|:+*=_.-]*")
 _FEWEST_ROWS = 4
 _MOST_WORDS = 6
 

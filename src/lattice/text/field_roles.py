@@ -9,6 +9,7 @@ from lattice.lir.schema import QUOTE, Schema, types_of, without_null
 from lattice.lir.values import Json
 from lattice.text.glossary import Meaning, meaning_of
 from lattice.text.quoted_fields import EACH, steps_of
+from lattice.util.patterns import lazy_pattern
 
 Kind: TypeAlias = Literal["amount", "date", "code", "currency", "phrase"]
 Role: TypeAlias = Literal["total", "own", "party", "address", "currency", "named"]
@@ -28,8 +29,8 @@ MONEY = WHOLE | {"amount", "net", "tax", "price", "discount", "fee", "tip", "pai
 DOCUMENTS = ("invoice", "order", "quote", "delivery", "reminder", "contract")
 
 _NUMBERS = frozenset({"number", "integer"})
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-_DENIAL = re.compile(r"[,;(]? *\b(?:not|never|rather than|instead of|nicht|pas|niet)\b.*", re.I)
+_HUMP = lazy_pattern(r"(?<=[a-z0-9])(?=[A-Z])")
+_DENIAL = lazy_pattern(r"[,;(]? *\b(?:not|never|rather than|instead of|nicht|pas|niet)\b.*", re.I)
 _TELLING: dict[Kind, tuple[str, ...]] = {
     "amount": ("net", "gross", "due", "tax", "discount", "tip", "delivery"),
     "date": ("invoice", "document", "due", "delivery", "order", "birth"),

@@ -4,21 +4,22 @@ import re
 import unicodedata
 
 from lattice.text.visible import Rewritten, Span, visible
+from lattice.util.patterns import lazy_pattern
 
 UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
 """Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words."""
 
 _LINE_BREAK = r"[^\S\n]{0,80}+\n\s*+(?:>[> ]*+\s*+)*+"
-_FOLDABLE = re.compile(
+_FOLDABLE = lazy_pattern(
     # White space, with the marks of a quoted reply.
     rf"{_LINE_BREAK}|\s{{2,}}+|[^\S ]"
     # A letter and its accents, or any other character that may have a plainer form.
     r"|[^\s][\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff]+|[^\x00-\x7f]"
 )
-_HYPHENATION = re.compile(rf"(?<=[^\W\d])-{_LINE_BREAK}(?=[^\W\d])")
-_WRAP = re.compile(rf"(?<=[{UNSPACED}]){_LINE_BREAK}(?=[{UNSPACED}])")
-_REPLY_MARKS = re.compile(r"(?<=\n)[^\S\n]*+>[> ]*")
-_LIGATURE = re.compile(r"[\ufb00-\ufb06]")
+_HYPHENATION = lazy_pattern(rf"(?<=[^\W\d])-{_LINE_BREAK}(?=[^\W\d])")
+_WRAP = lazy_pattern(rf"(?<=[{UNSPACED}]){_LINE_BREAK}(?=[{UNSPACED}])")
+_REPLY_MARKS = lazy_pattern(r"(?<=\n)[^\S\n]*+>[> ]*")
+_LIGATURE = lazy_pattern(r"[\ufb00-\ufb06]")
 _LOOKALIKES = str.maketrans(
     {each: kin[0] for kin in ("'’‘ʼ", '"“”„«»', "-‐‑‒–—−") for each in kin}
     | dict.fromkeys("\u0640\u200c\u200d\ufe0f", "")

@@ -11,9 +11,11 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from lattice.util.patterns import lazy_pattern
+
 _PLAIN = str.maketrans({"ł": "l", "ø": "o", "ı": "i", "đ": "d", "°": "o", "æ": "ae", '"': ""})
-_INITIALS = re.compile(r"(?<![^\W\d_]{2})(?<=[^\W\d_])\.(?=[^\W\d_](?![^\W\d_]))")
-_WORD = re.compile(r"(?:[^\W\d_]|[\u0900-\u0963\u0e31-\u0e4e])+|[#%]")
+_INITIALS = lazy_pattern(r"(?<![^\W\d_]{2})(?<=[^\W\d_])\.(?=[^\W\d_](?![^\W\d_]))")
+_WORD = lazy_pattern(r"(?:[^\W\d_]|[\u0900-\u0963\u0e31-\u0e4e])+|[#%]")
 _SHORTEST_PART = 5
 _FIRST_UNSPACED = "\u0e00"
 _LONGEST_ENDING = 3

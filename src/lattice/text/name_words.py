@@ -1,9 +1,10 @@
 """Splits names and texts into words that compare the same however they are typed."""
 
-import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
+
+from lattice.util.patterns import lazy_pattern
 
 Words = tuple[str, ...]
 
@@ -11,13 +12,13 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no space between words. Each of their characters counts as one."""
 
 _INDIC = "\u0900-\u0963\u0970-\u0dff"  # Their vowel signs are not letters to `\w`.
-_WORD = re.compile(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}]+|(?!\d)[{_INDIC}])+|&")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_WORD = lazy_pattern(rf"[{UNSPACED}]|\d+|(?:[^\W\d_{UNSPACED}]+|(?!\d)[{_INDIC}])+|&")
+_ACCENTS = lazy_pattern("[\u0300-\u036f]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "a", "œ": "o", "&": "and"})
-_UMLAUT = re.compile("(?<=[aou])e")
-_INITIALS = re.compile(r"(?<=\b[^\W\d])[./](?=[^\W\d]\b)")
+_UMLAUT = lazy_pattern("(?<=[aou])e")
+_INITIALS = lazy_pattern(r"(?<=\b[^\W\d])[./](?=[^\W\d]\b)")
 _SHORT_FORMS = {"limited": "ltd", "incorporated": "inc", "corporation": "corp", "company": "co"}
-_LEGAL_FORM = re.compile(
+_LEGAL_FORM = lazy_pattern(
     "ltd|inc|corp|co|llc|llp|lp|plc|pty|pte|gmbh|mbh|ag|kg|ohg|ug|se|ev|bv|nv|sa|sas|sarl|srl|spa"
     "|sl|lda|ltda|ab|as|aps|oy|oyj|kft|sro|sdn|bhd|kk"
 )

@@ -14,6 +14,7 @@ from lattice.text import notation
 from lattice.text.cells import is_document
 from lattice.text.folding import UNSPACED, Folded, as_seen, foldings
 from lattice.text.visible import DOUBT, Rewritten, Span, visible
+from lattice.util.patterns import lazy_pattern
 
 __all__ = ["SourceText", "Span", "is_boundary", "is_start", "number_spans", "overlaps"]
 
@@ -27,16 +28,16 @@ _INSIDE_TOKEN = (
     rf"|(?<={_LETTER})(?=[-_]\d)|(?<=\d)(?=[-_]{_LETTER})"
     rf"|(?<={_LETTER}[-_])(?=\d)|(?<=\d[-_])(?={_LETTER})"
 )
-_AFTER_CODE_PREFIX = re.compile(r"(?<=[A-Za-z]-)")
-_BETWEEN_TIMES = re.compile(r"(?<=[\d ][ap]m)-\d|(?<=[\d ][ap]m-)\d", re.IGNORECASE)
+_AFTER_CODE_PREFIX = lazy_pattern(r"(?<=[A-Za-z]-)")
+_BETWEEN_TIMES = lazy_pattern(r"(?<=[\d ][ap]m)-\d|(?<=[\d ][ap]m-)\d", re.IGNORECASE)
 # As in "a 5-star hotel" or "3-day", which are no codes.
-_COUNT_AND_UNIT = re.compile(r"(?<![\w.,-])\d{1,3}(?:\.\d)?(-)[a-z]{3,}(?![\w-])")
+_COUNT_AND_UNIT = lazy_pattern(r"(?<![\w.,-])\d{1,3}(?:\.\d)?(-)[a-z]{3,}(?![\w-])")
 _LONGEST_COUNT = 6
 # Hebrew and Arabic join "and", "in", "to" and the like to the start of the next word.
-_AFTER_A_PARTICLE = re.compile(r"(?<!\w)(?:ו?(?:כש|ש)?[בכלמה]?ה?|[وف]?[بكل]?)\Z")
+_AFTER_A_PARTICLE = lazy_pattern(r"(?<!\w)(?:ו?(?:כש|ש)?[בכלמה]?ה?|[وف]?[بكل]?)\Z")
 _LONGEST_PARTICLE = 4
-_SEMITIC = re.compile(r"[\u05d0-\u05ea\u0621-\u064a]{2}")
-_DOUBTED_WORD = re.compile(rf"\S{{0,40}}{re.escape(DOUBT)}")
+_SEMITIC = lazy_pattern(r"[\u05d0-\u05ea\u0621-\u064a]{2}")
+_DOUBTED_WORD = lazy_pattern(rf"\S{{0,40}}{re.escape(DOUBT)}")
 
 
 @cache

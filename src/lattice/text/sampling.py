@@ -1,13 +1,14 @@
 """Takes a bounded sample of texts to learn from, which does not depend on their order."""
 
-import re
 import zlib
 from collections.abc import Sequence
+
+from lattice.util.patterns import lazy_pattern
 
 MOST_TEXTS = 20_000
 MOST_CHARACTERS = 8_000_000
 
-_WORD = re.compile(r"[^\W_]")
+_WORD = lazy_pattern(r"[^\W_]")
 
 
 def text_key(text: str) -> str:

@@ -6,6 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from typing import TypeAlias
 
+from lattice.util.patterns import lazy_pattern
+
 Span: TypeAlias = tuple[int, int]
 
 DOUBT = "[?]"
@@ -13,7 +15,7 @@ DOUBT = "[?]"
 
 # That mark; HTML's character references; soft hyphens, zero-width characters and direction marks.
 # The joiners U+200C and U+200D stay, since they change how Persian and emoji look.
-_MARKUP = re.compile(
+_MARKUP = lazy_pattern(
     rf"(?<=\S){re.escape(DOUBT)}"
     r"|&(?:[A-Za-z][A-Za-z0-9]{1,10}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
     r"|[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"

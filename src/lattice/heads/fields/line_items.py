@@ -7,9 +7,8 @@ from itertools import islice, product
 from typing import cast
 
 import numpy as np
-from scipy import special
 
-from lattice.heads.arrays import Arrays
+from lattice.heads.arrays import Arrays, softmax
 from lattice.heads.fields.candidates import Document, squeezed
 from lattice.heads.fields.cues import hashed
 from lattice.heads.fields.tables import ItemCell, ItemTable, ItemTables
@@ -80,7 +79,7 @@ class ItemReader:
             return []
         is_headed = any(table.heads) and table.is_whole
         extent = _IF_ADDS_UP if adding else _IF_HEADED if is_headed else _OTHERWISE
-        chances = special.softmax([score for score, _ in scored]) * extent * self._ceiling
+        chances = softmax(np.array([score for score, _ in scored])) * extent * self._ceiling
         return [
             Reading(float(chance), list(_spans(table, self._specs, columns)))
             for chance, (_, columns) in zip(chances[:MOST_READINGS], scored, strict=False)

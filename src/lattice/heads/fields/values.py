@@ -5,12 +5,11 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, Self, get_args
 
 import numpy as np
-from scipy import special
 
-from lattice.heads.arrays import Array, Arrays
+from lattice.heads.arrays import Array, Arrays, expit, logit, softmax
 from lattice.heads.calibration import fit_odds
 from lattice.heads.constants import READING_RIGHT
-from lattice.heads.fields import softmax
+from lattice.heads.fields import softmax as linear_model
 from lattice.heads.fields.candidates import Candidate, Document, squeezed
 from lattice.heads.fields.cues import Cues, hashed
 from lattice.heads.fields.evidence import Evidence, score
@@ -51,7 +50,7 @@ class ValueRanker:
     def __init__(self, spec: FieldSpec, instruction: str, arrays: Arrays | None = None) -> None:
         kind = KINDS[int(arrays["kind"])] if arrays else None
         self.target = target_of(spec, instruction, kind)
-        self._weights = softmax.Weights(arrays["cues"], arrays["weights"]) if arrays else None
+        self._weights = linear_model.Weights(arrays["cues"], arrays["weights"]) if arrays else None
         self._minds_type = bool(arrays["minds_type"]) if arrays else True
         self._calibration = arrays["right"] if arrays else np.array([0.0, 1.0])
 
@@ -74,9 +73,9 @@ class ValueRanker:
             rights.append(np.array([each == wanted for each in keys[-1]], bool))
         absent = [written is None for _, written in examples]
 
-        def fitted(kept: Sequence[int]) -> softmax.Weights:
+        def fitted(kept: Sequence[int]) -> linear_model.Weights:
             lists = ([each[at] for at in kept] for each in (documents, rights, absent))
-            return softmax.fit(*lists, raise_if_stopped)  # type: ignore[call-arg, arg-type]
+            return linear_model.fit(*lists, raise_if_stopped)  # type: ignore[call-arg, arg-type]
 
         chances, truths = np.zeros(len(examples)), np.zeros(len(examples), bool)
         for fold in range(min(_FOLDS, len(examples))):
@@ -133,7 +132,7 @@ class ValueRanker:
     def _calibrated(self, ranked: list[tuple[float, int | None]]) -> list[tuple[float, int | None]]:
         """Calibrate the best reading. What that takes from it goes to no other."""
         (best, first), *others = ranked
-        sure = float(special.expit(_odds(np.array([best]))[0] @ self._calibration))
+        sure = float(expit(_odds(np.array([best]))[0] @ self._calibration))
         scale = min(sure / best, (1 - sure) / max(1 - best, 1e-9))
         return [(sure, first), *((chance * scale, at) for chance, at in others)]
 
@@ -201,14 +200,14 @@ def _key_of(written: str | None, document: Document, spec: FieldSpec) -> Hashabl
     return next(iter(read(written)), None)
 
 
-def _choices(page: Page, candidates: list[Candidate], target: Target) -> softmax.Choices:
+def _choices(page: Page, candidates: list[Candidate], target: Target) -> linear_model.Choices:
     cues = Cues(page.document, target.kind, page.evidence.amounts.sums)
     evidence = [page.evidence.of(each, target) for each in candidates]
     rows = [
         set(map(hashed, (*found, *cues.of(each))))
         for each, found in zip(candidates, evidence, strict=True)
     ]
-    return softmax.Choices(
+    return linear_model.Choices(
         np.array(list(map(score, evidence)), float),
         np.array([cue for row in rows for cue in sorted(row)], np.uint32),
         np.array(list(map(len, rows)), int),
@@ -217,7 +216,7 @@ def _choices(page: Page, candidates: list[Candidate], target: Target) -> softmax
 
 def _by_value(scores: Array, keys: Sequence[Hashable]) -> list[tuple[float, int | None]]:
     """Return each value's probability and best candidate, best first. None stands for absence."""
-    *chances, absence = special.softmax(np.r_[scores, 0]).tolist()
+    *chances, absence = softmax(np.r_[scores, 0]).tolist()
     places = defaultdict(list)
     for at, key in enumerate(keys):
         places[key].append(at)
@@ -229,4 +228,4 @@ def _by_value(scores: Array, keys: Sequence[Hashable]) -> list[tuple[float, int 
 
 
 def _odds(chances: Array) -> Array:
-    return np.column_stack([np.ones(len(chances)), special.logit(chances.clip(1e-4, 1 - 1e-4))])
+    return np.column_stack([np.ones(len(chances)), logit(chances.clip(1e-4, 1 - 1e-4))])

@@ -10,12 +10,13 @@ from functools import lru_cache
 
 from lattice.contracts.heads import TrainingSet
 from lattice.lir.nodes import Label
+from lattice.util.patterns import lazy_pattern
 
-_WORD = re.compile(r"[^\W_]+")
-_CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_NEGATION = re.compile(r"not|non|no|nicht|keine?|pas|sans|sin|niet|geen|não|nao|nie|ikke|inte|ej")
+_WORD = lazy_pattern(r"[^\W_]+")
+_CAMEL_JOINT = lazy_pattern(r"(?<=[a-z])(?=[A-Z])")
+_NEGATION = lazy_pattern(r"not|non|no|nicht|keine?|pas|sans|sin|niet|geen|não|nao|nie|ikke|inte|ej")
 _NEGATIVE_PREFIXES = ("un", "non", "not", "in", "im", "ir", "il", "dis", "非", "不")
-_DEGREE = re.compile(
+_DEGREE = lazy_pattern(
     r"urgent|urgency|critical|emergency|routine|normal|important|severe|major|minor|blocker|trivial"
     r"|high(est)?|medium|moderate|low(est)?|positive|negative|neutral|mixed|good|bad|poor|excellent"
     r"|angry|anger|calm|happy|sad|frustrated|satisfied|polite|rude|toxic|safe|risky|suspicious"
@@ -23,12 +24,12 @@ _DEGREE = re.compile(
     r"|dringend|hoch|mittel|niedrig|positiv|negativ|urgente|alta|media|baja|bassa|haute|basse"
     r"|positif|négatif|positivo|negativo"
 )
-_ATTITUDE = re.compile(
+_ATTITUDE = lazy_pattern(
     r"yes|no|true|false|joy|fear|sadness|disgust|surprise|love|annoyed|upset|worried|confused"
     r"|bug|defect|feature|enhancement|request|report|question|suggestion|complaint|praise|feedback"
 )
 """Answers, feelings and purposes. One of them among topics is a topic too."""
-_QUALIFIER = re.compile(r"very|priority|prio|risk|severity|sentiment|level|is|somewhat|\d+")
+_QUALIFIER = lazy_pattern(r"very|priority|prio|risk|severity|sentiment|level|is|somewhat|\d+")
 _MOST_LABELS = 8
 """In a larger set, one such name is likely a topic, as `not_delivered` is."""
 

@@ -9,11 +9,12 @@ from lattice.text.notation.conventions import (
 )
 from lattice.text.notation.currencies import currency_after, currency_before
 from lattice.text.visible import Span
+from lattice.util.patterns import lazy_pattern
 
 SPACE = rf"[ {THIN_SPACE}]"
-TELLING = re.compile(r"\d[.,]\d\d\Z|\d[.,' ]\d{3}")
-NUMBER_NEXT = re.compile(r"[^\S\n]?-?\d")
-NUMBER_LAST = re.compile(r"\d[^\S\n]?\Z")
+TELLING = lazy_pattern(r"\d[.,]\d\d\Z|\d[.,' ]\d{3}")
+NUMBER_NEXT = lazy_pattern(r"[^\S\n]?-?\d")
+NUMBER_LAST = lazy_pattern(r"\d[^\S\n]?\Z")
 REACH = 16
 
 

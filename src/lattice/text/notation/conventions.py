@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from lattice.lir.errors import ConfigError, UsageError, needing_extra
 from lattice.text.visible import visible
+from lattice.util.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from babel import Locale
@@ -37,7 +38,7 @@ _PLAIN_FORMS = str.maketrans(
         for digit in range(10)
     }
 )
-_ACCENTS = re.compile(r"[\u0300-\u036f\u05f3\u064b-\u065f\u0970.]")
+_ACCENTS = lazy_pattern(r"[\u0300-\u036f\u05f3\u064b-\u065f\u0970.]")
 
 
 class Habits(Flag):

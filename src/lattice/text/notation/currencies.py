@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from lattice.text.notation.conventions import EAST_ASIAN, LETTER, name_key
+from lattice.util.patterns import lazy_pattern
 
 _DOLLARS = "USD CAD AUD NZD SGD HKD TWD MXN CLP COP ARS UYU"
 _CODES_BY_NAMES = {
@@ -55,9 +56,9 @@ _NAME = (
     rf"|{_INITIALS}"
     rf"|(?<!{_WESTERN}){_WESTERN}{{1,8}}(?!{_WESTERN})"
 )
-_NAMED = re.compile(rf"(?P<name>{_NAME})\.?")
-_NAME_AT_END = re.compile(rf"(?P<name>{_NAME})\.?\s?\Z")
-_NAME_AT_START = re.compile(rf"[^\S\n]?(?P<name>{_NAME})(?:\.(?=[-)]))?")
+_NAMED = lazy_pattern(rf"(?P<name>{_NAME})\.?")
+_NAME_AT_END = lazy_pattern(rf"(?P<name>{_NAME})\.?\s?\Z")
+_NAME_AT_START = lazy_pattern(rf"[^\S\n]?(?P<name>{_NAME})(?:\.(?=[-)]))?")
 _LONGEST_NAME = 10
 
 

@@ -20,6 +20,7 @@ from lattice.text.notation.conventions import (
 )
 from lattice.text.notation.date_names import months_named, weekdays_named
 from lattice.text.visible import Span, visible
+from lattice.util.patterns import lazy_pattern
 
 _GAP = r"[\s,./»-]{0,4}"
 _JOIN = rf"{_GAP}(?:(?:day\sof|of|del?|d'|[คพ]\.ศ\.)\s?)??"
@@ -46,20 +47,22 @@ _FORMS = (
     rf"(?P<year>\d{{4}})(?:\. gada| m\.)?[-/. ] ?{_NAME}\.?[-/ ]?{_DAY}",
     rf"(?P<year>\d{{4}})\. gada (?P<day>\d\d?)\. {_NAME}",
 )
-_LEAD = re.compile(rf"(?:(?P<weekday>{_WORD}++(?:-feira)?)[., ]+)?(?:(?:the|den|der|le|el|d\.) )?")
-_TAIL = re.compile(r"(?:(?<=\d) ?(?:г|р|r|d|года|року|roku)| ?\(\w\))?\.?\Z")
-_NOT_A_DATE = re.compile(r"(?i)\b(?:sort[ -]?code|version|ver|v|release|build)\W{0,3}\Z")
+_LEAD = lazy_pattern(
+    rf"(?:(?P<weekday>{_WORD}++(?:-feira)?)[., ]+)?(?:(?:the|den|der|le|el|d\.) )?"
+)
+_TAIL = lazy_pattern(r"(?:(?<=\d) ?(?:г|р|r|d|года|року|roku)| ?\(\w\))?\.?\Z")
+_NOT_A_DATE = lazy_pattern(r"(?i)\b(?:sort[ -]?code|version|ver|v|release|build)\W{0,3}\Z")
 # In "March 5, 15 people" and "1 maj 1500 kr", what looks like a year counts something else.
-_COUNTED = re.compile(
+_COUNTED = lazy_pattern(
     r"(?<=\s\d\d) (?!(?:at|to|and|or|for|from|in|by|on|is|was|with|until|um|bis|und|et|au)\b)"
     r"[a-z]{2}|(?<=\s(?!19|20)\d{4}) ?(?:[€$£]|kr\b|[A-Z]{3}\b)"
 )
-_ISO = re.compile(r"(?:19[0-9]|20[0-4])[0-9]-[0-9]{2}-[0-9]{2}")
-_BIRTH = re.compile(
+_ISO = lazy_pattern(r"(?:19[0-9]|20[0-4])[0-9]-[0-9]{2}-[0-9]{2}")
+_BIRTH = lazy_pattern(
     r"(?i)birth|\bborn\b|\bd\.?o\.?b\b|geburt|\bgeb\.|geboren|geboorte|naissance|\bnée? le"
     r"|nacimiento|nascimento|nascita|urodzenia|födelse|рождения"
 )
-_CAPTION = re.compile(r"[^\d\n]*\Z")
+_CAPTION = lazy_pattern(r"[^\d\n]*\Z")
 _REACH = 30
 
 

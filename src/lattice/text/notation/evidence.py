@@ -12,19 +12,20 @@ from lattice.text.notation.dates import caption_before, date_readings, find_date
 from lattice.text.notation.number_search import Search
 from lattice.text.notation.numbers import COMMA_GROUPED, currency_of, number_readings
 from lattice.text.visible import visible
+from lattice.util.patterns import lazy_pattern
 
-_CENTS = re.compile(r"\d[.,]\d\d(?!\d)")
-_GROUPED = re.compile(r"\d[.,' ]\d{3}[.,]\d|\d,\d\d,\d{3}")
-_IP_ADDRESS = re.compile(r"(?:[12]\d\d\.){3}[12]\d\d")
-_THREE_DECIMALS = re.compile(r"\D*[1-9]\d{0,2}\.\d{3}\D*")
-_TIME_OR_DAY = re.compile(r"(?:[01]?\d|2[0-4])\.[0-5]\d|[23]\d\.(?:0\d|1[0-2])")
-_LABEL = re.compile(
+_CENTS = lazy_pattern(r"\d[.,]\d\d(?!\d)")
+_GROUPED = lazy_pattern(r"\d[.,' ]\d{3}[.,]\d|\d,\d\d,\d{3}")
+_IP_ADDRESS = lazy_pattern(r"(?:[12]\d\d\.){3}[12]\d\d")
+_THREE_DECIMALS = lazy_pattern(r"\D*[1-9]\d{0,2}\.\d{3}\D*")
+_TIME_OR_DAY = lazy_pattern(r"(?:[01]?\d|2[0-4])\.[0-5]\d|[23]\d\.(?:0\d|1[0-2])")
+_LABEL = lazy_pattern(
     r"(?i)(?:\b(?:v|ver|version|release|build|section|clause|art|no|nr|abschnitt|ziffer|punkt"
     r"|um|ab|bis|kl|klo|om|ore|godz)|§)\W{0,3}\Z"
 )
-_AFTER_A_TIME = re.compile(r"(?i) ?(?:uhr|uur|h|hrs|[ap]\.?m)\b|\. ?[a-zäöü]| ?- ?\d")
-_TIME_NEXT = re.compile(r",?\s+\d\d?:\d\d")
-_SHORT_YEAR = re.compile(r"\d\d?[-.] ?\d\d?[-.] ?\d\d")
+_AFTER_A_TIME = lazy_pattern(r"(?i) ?(?:uhr|uur|h|hrs|[ap]\.?m)\b|\. ?[a-zäöü]| ?- ?\d")
+_TIME_NEXT = lazy_pattern(r",?\s+\d\d?:\d\d")
+_SHORT_YEAR = lazy_pattern(r"\d\d?[-.] ?\d\d?[-.] ?\d\d")
 _BY_CONTENT = {
     Habits.COMMA_GROUPS: COMMA_GROUPED,
     Habits.DOTTED_DAY_FIRST: re.compile(r"€|\b(?:EUR|CHF)\b"),

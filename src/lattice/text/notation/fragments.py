@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from lattice.text.visible import Span
+from lattice.util.patterns import lazy_pattern
 
 _UNIT = r"(?:euros?|dollars?|pounds?|francs?|franken|rupees?|€)"
 _SUBUNIT = r"(?:cents?|centimes?|centavos?|pence|paise|rappen)\b"
-_IN_DIGITS = re.compile(
+_IN_DIGITS = lazy_pattern(
     r"(?<![\d.,])(?=\d)(?:"
     r"\d[\d,]*+·\d\d?(?!\d)"  # An old-fashioned decimal point.
     r"|\d{1,3}(?: \d{3}){1,4}\n\d{3},\d\d(?!\d)"  # A line that wraps between two groups.
@@ -20,7 +21,7 @@ _IN_DIGITS = re.compile(
     r")",
     re.IGNORECASE,
 )
-_RANGE = re.compile(
+_RANGE = lazy_pattern(
     r"(?<![\d.,])(?P<low>\d{1,3})(?:[.,]\d\d?)?(?= ?(?:-|to|and|or|bis|und|à|a|tot) ?[$€£]?"
     r"(?P<high>\d{1,3})(?:[.,]\d\d?)?(?:k\b| ?(?:[Mm]il[lij]|Mio|Mrd|bn|billion|thousand|lakh)))"
 )

@@ -36,15 +36,16 @@ from lattice.text.notation.numbers import (
 from lattice.text.notation.scales import SCALE, is_always_a_scale, joined_power, powers_of
 from lattice.text.notation.signs import Signs
 from lattice.text.visible import Span, visible
+from lattice.util.patterns import lazy_pattern
 
-_DIGITS = re.compile(
+_DIGITS = lazy_pattern(
     rf"(?:(?<![\d:/])[1-9]\d{{0,2}}(?:[ {THIN_SPACE}']\d{{3}}(?![\d/:%]|[.,]\d{{3}}[.,]))+"
     r"|\d+|(?<![\w.])\.\d+)(?:[.,]\d+)*+(?:[eE][-+]\d\d?\b| ?[½¼¾]|€\d\d(?![\d.,]*\d))?"
 )
-_GROUPED_BY_A_MARK = re.compile(r"\d(?:,\d{3}\.|\.\d{3},)\d\d(?!\d)")
-_COUNT_CAPTION = re.compile(r"(?i)\b(?:qty|quantity|items?|menge|anzahl|qté|no|nr|pos)\W{0,5}\Z")
-_SCALE = re.compile(rf"(?P<gap>\s{{1,3}}|-(?=[a-z]{{4}}))?(?P<word>[kKMT]d?[€$£]|{SCALE})")
-_IN_A_CODE = re.compile(r"\d|/[a-z]\b")
+_GROUPED_BY_A_MARK = lazy_pattern(r"\d(?:,\d{3}\.|\.\d{3},)\d\d(?!\d)")
+_COUNT_CAPTION = lazy_pattern(r"(?i)\b(?:qty|quantity|items?|menge|anzahl|qté|no|nr|pos)\W{0,5}\Z")
+_SCALE = lazy_pattern(rf"(?P<gap>\s{{1,3}}|-(?=[a-z]{{4}}))?(?P<word>[kKMT]d?[€$£]|{SCALE})")
+_IN_A_CODE = lazy_pattern(r"\d|/[a-z]\b")
 # A whole run of number words is matched, so that "two hundred" does not pass for "two".
 _SCALE_IN_WORDS = "(?:hundred|thousand|million|billion|trillion|lakhs?|crores?|dozen|grand)"
 _WORD = rf"(?:{_SCALE_IN_WORDS}(?: and)?|{'|'.join(NUMBER_WORDS)})\b"
@@ -54,7 +55,7 @@ _NEXT_WORD = (
     r"| (?:k|mil|mio|mn|bn|millions|and a (?:half|quarter)|and \d\d/100)\b"
     r"|[- ](?:half|(?:third|quarter|fifth|tenth)s?)\b"
 )
-_IN_WORDS = re.compile(rf"\b(?=[bcdefghlmnostz]){_WORD}(?:{_NEXT_WORD})*", re.IGNORECASE)
+_IN_WORDS = lazy_pattern(rf"\b(?=[bcdefghlmnostz]){_WORD}(?:{_NEXT_WORD})*", re.IGNORECASE)
 _NEIGHBOURS = 4
 
 

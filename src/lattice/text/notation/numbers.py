@@ -17,24 +17,25 @@ from lattice.text.notation.conventions import (
 )
 from lattice.text.notation.currencies import split_currencies, usual_decimals
 from lattice.text.notation.scales import SCALE, is_always_a_scale, joined_power, powers_of
+from lattice.util.patterns import lazy_pattern
 
 # "$1.200" is twelve hundred in Chile, so these currencies speak only for the comma.
-COMMA_GROUPED = re.compile(
+COMMA_GROUPED = lazy_pattern(
     r"(?:(?<!R)\$|[£¥₹₩฿₱]|\b(?:USD|GBP|INR|RM|MYR|Rs\.?)) ?[-(]?\d|€\d"
     r"|\d ?(?:(?:USD|GBP|dollars)\b|[円元원万])"
 )
-SWISS_CENTS = re.compile(r"(?:CHF|S?Fr\.?) ?-(?=\.\d\d)")
+SWISS_CENTS = lazy_pattern(r"(?:CHF|S?Fr\.?) ?-(?=\.\d\d)")
 """In `Fr. -.50`, the dash stands for no francs."""
 
-_PLAIN = re.compile(r"(?:-(?=[1-9]))?[0-9]+(?P<cents>\.[0-9]{1,2})?")
+_PLAIN = lazy_pattern(r"(?:-(?=[1-9]))?[0-9]+(?P<cents>\.[0-9]{1,2})?")
 _EXACT = Context(prec=4 * MAX_LENGTH)
-_PARTS = re.compile(r"(?P<before>\D*?)(?P<body>[.,]?\d(?:.*\d)?)(?P<after>\D*)")
-_TERM = re.compile(r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,3}\Z)?")
-_SCALE_WORD = re.compile(rf" ?(?P<word>[kKMT]d?[€$£]|{SCALE})\.? ?")
-_NO_CENTS = re.compile(r"\A(?:[.,](?:--?|—)|/[-=]|\.)")
-_SIGN_FOR_A_COMMA = re.compile(r"(?<=\d)€(\d\d)\Z")
+_PARTS = lazy_pattern(r"(?P<before>\D*?)(?P<body>[.,]?\d(?:.*\d)?)(?P<after>\D*)")
+_TERM = lazy_pattern(r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,3}\Z)?")
+_SCALE_WORD = lazy_pattern(rf" ?(?P<word>[kKMT]d?[€$£]|{SCALE})\.? ?")
+_NO_CENTS = lazy_pattern(r"\A(?:[.,](?:--?|—)|/[-=]|\.)")
+_SIGN_FOR_A_COMMA = lazy_pattern(r"(?<=\d)€(\d\d)\Z")
 _FRACTIONS = {"½": ".50", "¼": ".25", "¾": ".75"}
-_FRACTION = re.compile(r"(?<=\d) ?([½¼¾])")
+_FRACTION = lazy_pattern(r"(?<=\d) ?([½¼¾])")
 MINUS_WORDS = ("minus", "Minus", "negative", "Negative", "moins", "Moins")
 LEDGER_MARKS = ("CR", "Cr", "cr", "DR", "Dr", "dr", "DB", "OD", "S")
 _PLUS, _MINUS, _EITHER = (1,), (-1,), (-1, 1)
@@ -51,7 +52,7 @@ _CRORE = 7
 def _shape(decimal: str, group: str) -> re.Pattern[str]:
     groups = rf"(?!0)\d{{1,3}}(?P<by>[{group} '])\d{{3}}(?:(?P=by)\d{{3}})*"
     indian = r"|(?!0)\d\d?(?:,\d\d)+,\d{3}" if group == "," else ""
-    return re.compile(rf"(?P<whole>\d*|{groups}{indian})(?:[{decimal}](?P<fraction>\d+))?")
+    return lazy_pattern(rf"(?P<whole>\d*|{groups}{indian})(?:[{decimal}](?P<fraction>\d+))?")
 
 
 _SHAPES = {Habits.DECIMAL_POINT: _shape(".", ","), Habits.DECIMAL_COMMA: _shape(",", ".")}

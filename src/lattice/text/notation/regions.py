@@ -9,8 +9,9 @@ import re
 
 from lattice.text.notation.conventions import Habits
 from lattice.text.notation.vocabulary import has_locales
+from lattice.util.patterns import lazy_pattern
 
-_DAY_FIRST = re.compile(
+_DAY_FIRST = lazy_pattern(
     r"[£₹]|(?<![A-Za-z])(?:GBP|INR|MYR|AUD|NZD|CHF|GSTIN|ABN|Rs\.? ?\d|RM ?\d)(?![A-Za-z])"
     r"|(?i:\b(?:sdn\.? ?bhd|pvt\.? ltd|pty\.? ltd|factuur|factur[ae]|fattura|fatura|faktura"
     r"|rechnung|tva|iva|btw|mwst|fecha)\b)"
@@ -19,15 +20,15 @@ _STATES = (
     "AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH NJ "
     "NM NY NC ND OH OK OR PA RI SC SD TN TX UT VT VA WA WV WI WY"
 )
-_US_ADDRESS = re.compile(
+_US_ADDRESS = lazy_pattern(
     rf"[A-Za-z]{{2}},? (?:{'|'.join(_STATES.split())}),? \d{{5}}(?:-\d{{4}})?\b"
 )
-_UNITED_STATES = re.compile(r"\bUSD?A?\b|U\.S\.|(?i:united states)")
-_OUTSIDE_THE_US = re.compile(
+_UNITED_STATES = lazy_pattern(r"\bUSD?A?\b|U\.S\.|(?i:united states)")
+_OUTSIDE_THE_US = lazy_pattern(
     r"€|\+ ?[2-9]\d|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z][A-Z\d]\b"  # A phone number, or a postcode.
     r"|\b(?:EUR|CAD|VAT|[GH]ST|IBAN|SWIFT|BIC|B\.V|S\.A)\b|(?i:\b(?:ltd|limited|gmbh|pte)\b)"
 )
-_CANADA = re.compile(r"\b(?:CAD|TPS|TVQ|HST|Canada|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b")
+_CANADA = lazy_pattern(r"\b(?:CAD|TPS|TVQ|HST|Canada|[A-Z]\d[A-Z] ?\d[A-Z]\d)\b")
 """Canadians use every order, in English and in French."""
 
 

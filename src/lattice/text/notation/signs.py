@@ -24,24 +24,25 @@ from lattice.text.notation.numbers import (
     SWISS_CENTS,
 )
 from lattice.text.visible import Span
+from lattice.util.patterns import lazy_pattern
 
-_WORD_NEXT = re.compile(r"\.?[^\S\n]?[^\W\d]")
+_WORD_NEXT = lazy_pattern(r"\.?[^\S\n]?[^\W\d]")
 _MINUS_WORD = f"(?:{'|'.join(MINUS_WORDS)})"
 _LEDGER_MARK = "|".join(LEDGER_MARKS)
-_DASH = re.compile(rf"(?P<mark>\(-\)|[-−▲△]|\./\.|—|\b{_MINUS_WORD})(?P<gap>{SPACE}?)\Z")
+_DASH = lazy_pattern(rf"(?P<mark>\(-\)|[-−▲△]|\./\.|—|\b{_MINUS_WORD})(?P<gap>{SPACE}?)\Z")
 # Accounts set a currency, with its minus, or a closing bracket in a column of its own.
-_SIGN_IN_A_CELL = re.compile(r"(?:^|(?<=\| ))[-−](?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}) \| \Z", re.M)
-_CLOSING = re.compile(r"(?: \| )?\)")
-_ANY_SIGN = re.compile(rf"[-−▲△—(]|\./\.|{_MINUS_WORD}|(?:{_LEDGER_MARK})\b")
-_MAY_BE_NEGATIVE = re.compile(
+_SIGN_IN_A_CELL = lazy_pattern(r"(?:^|(?<=\| ))[-−](?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3}) \| \Z", re.M)
+_CLOSING = lazy_pattern(r"(?: \| )?\)")
+_ANY_SIGN = lazy_pattern(rf"[-−▲△—(]|\./\.|{_MINUS_WORD}|(?:{_LEDGER_MARK})\b")
+_MAY_BE_NEGATIVE = lazy_pattern(
     r"(?i)(?:discount|refund|credit|balance|rounding|rabatt|gutschrift|saldo|remise|avoir|korting"
     r"|descuento|sconto) \Z"
 )
-_DASHED_AMOUNT = re.compile(r"(?m)(?P<dash> - )?(?<![\d.,])[\d.,]*\d[.,]\d\d\b[^\d\n]{0,4}$")
-_COLUMN_BEFORE = re.compile(r"(?:[:=|\t] ?|[^\s]  +|   )\Z")
-_COLUMN_AFTER = re.compile(r"[^\S\n]{0,2}(?:\n|\Z|\||[-($€£]{0,2}\d)|\t|  ")
-_LINE_END = re.compile(r"[^\S\n]{0,2}(?:\n|\Z|\|)|\t|  ")
-_TRAILING_MARK = re.compile(
+_DASHED_AMOUNT = lazy_pattern(r"(?m)(?P<dash> - )?(?<![\d.,])[\d.,]*\d[.,]\d\d\b[^\d\n]{0,4}$")
+_COLUMN_BEFORE = lazy_pattern(r"(?:[:=|\t] ?|[^\s]  +|   )\Z")
+_COLUMN_AFTER = lazy_pattern(r"[^\S\n]{0,2}(?:\n|\Z|\||[-($€£]{0,2}\d)|\t|  ")
+_LINE_END = lazy_pattern(r"[^\S\n]{0,2}(?:\n|\Z|\|)|\t|  ")
+_TRAILING_MARK = lazy_pattern(
     rf"(?P<gap>{SPACE}?)(?:(?P<dash>[-−])(?![-\d])|(?P<ledger>{_LEDGER_MARK})(?![\w/-]))"
 )
 

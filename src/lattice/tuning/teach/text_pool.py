@@ -13,11 +13,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from lattice.contracts.heads import Guess, OnProgress, Query, TrainingExample, TrainingSet
 from lattice.heads import active_learning
-from lattice.heads.arrays import Array
+from lattice.heads.arrays import Array, softmax
 from lattice.heads.classifier import Classifier
 from lattice.heads.constants import SCORE_TEMPERATURE
 from lattice.heads.multilabel import MultiLabel
@@ -149,6 +148,6 @@ class PoolFit:
         return kind(self._training_set, kind.fit(self._training_set, features), features)
 
     def _ranked(self, scores: Array) -> list[tuple[str, float]]:
-        shares = special.softmax(scores / SCORE_TEMPERATURE) if len(scores) else scores
+        shares = softmax(scores / SCORE_TEMPERATURE) if len(scores) else scores
         order = np.argsort(-scores, kind="stable")[:RANKED]
         return [(self._names[label], round(float(shares[label]), 3)) for label in order]

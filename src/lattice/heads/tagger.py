@@ -123,7 +123,7 @@ class Tagger:
                     rounded(confidence * ceiling),
                     nearest=places[np.argsort(-cosines, kind="stable")[:_NEAREST]].tolist(),
                     familiarity=rounded(cosines.max().clip(max=1)),
-                    field_confidences=self._by_field(scores, found, confidence * ceiling),
+                    field_confidences=self._by_field(scores, found, float(confidence * ceiling)),
                 )
             )
         return guesses

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from lattice import Runtime, ScopedMemory
+from lattice.contracts.arrivals import ArrivalRecord, Payload
 from lattice.contracts.ledger import KnownTool
 from lattice.contracts.routers import DecisionRecord
 from lattice.contracts.runs import RunFilter
@@ -44,6 +45,10 @@ def fill(journal):
     journal.ledger.add_tool(KnownTool("pay", "python:shop:pay", "", b"\0salt"))
     add_batch(journal, "batch_1", ["b", None], max_nanos=10)
     journal.originals.add("batch_1", 0, [SCAN])
+    journal.triggers.record(ArrivalRecord("t", "k", 1.5, "é", "waiting"), Payload("a", b"\0"))
+    journal.triggers.mark("t", "m", "k")
+    journal.triggers.claim("t")
+    journal.triggers.advance("t", {"uid": 7})
     journal.batches.spend("batch_1", 7, 3, within_caps=True)
     for name in "xyz":
         journal.routers.add(DecisionRecord(name, "r", 1.0, "agent", b"\0\xff", {"agent": 0.5}))
@@ -61,6 +66,8 @@ def contents(journal):
         *(journal.batches.get("batch_1"), list(journal.batches.rows("batch_1"))),
         *(journal.batches.spent("batch_1"), journal.routers.snapshot("r", 0)),
         journal.routers.rewards("r", 0),
+        *(journal.triggers.state("t"), journal.triggers.latest("t", 9)),
+        *(journal.triggers.payload("t", "k"), journal.triggers.marks("t")),
         [(x, journal.originals.content(x.content_hash)) for x in journal.originals.of_run("b")],
     ]
 

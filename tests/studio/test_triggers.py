@@ -33,6 +33,7 @@ def test_the_page_shows_arrivals_and_errors_and_dismisses_what_cannot_start(proj
         inbox.get_by_role("button", name="Dismiss").click()
         page.get_by_role("dialog").get_by_role("button", name="Dismiss").click()
         expect(inbox).to_contain_text("Working")
+        expect(inbox).to_contain_text("Completed")
         inbox.get_by_role("link", name="See its run").click()
         expect(page.get_by_role("main")).to_contain_text("Please pay")
         page.close()

@@ -10,7 +10,7 @@ later = { workflow = "echo.yaml", folder = "later", settle = "200ms" }
 edited = { workflow = "edited.yaml", folder = "edited", settle = "200ms" }
 review = { workflow = "review.yaml", folder = "review", settle = "200ms" }
 orders = { workflow = "post.yaml", webhook = "ORDERS_SECRET" }
-edits = { workflow = "edited.yaml", webhook = "ORDERS_SECRET" }
+edits = { workflow = "edited.yaml", webhook = "EDITS_SECRET" }
 unset = { workflow = "echo.yaml", webhook = "NO_SUCH_SECRET" }
 """
 REVIEWING = """

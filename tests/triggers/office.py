@@ -8,7 +8,7 @@ import time
 from tests.api.serving import eventually
 
 SECRET = "whsec_" + base64.b64encode(b"a secret of thirty-two bytes, ok").decode()
-ENV = {"ORDERS_SECRET": SECRET}
+ENV = {"ORDERS_SECRET": SECRET, "EDITS_SECRET": f"whsec_{'B' * 44} {SECRET}"}
 
 TOOLS = """
 from pathlib import Path

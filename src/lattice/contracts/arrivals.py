@@ -82,7 +82,7 @@ class Triggers(Protocol):
         """Store the cursor. Fail with NOT_OWNER if this journal has lost the lease."""
 
     def fail(self, name: str, error: str, at: float, *, counts: bool = True) -> None:
-        """Store the last error and, if it `counts`, add one to the failures."""
+        """Store an error and add one to the failures. One that does not count hides none."""
 
     def recover(self, name: str) -> None:
         """Set the failures to 0."""

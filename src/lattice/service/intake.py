@@ -31,8 +31,10 @@ _T = TypeVar("_T")
 
 _CHECK_HOLDS_SECONDS = 1
 """A crowd of arrivals shares one check of the workflow for this long."""
+_BETWEEN_REFUSALS_SECONDS = 1
+"""So that strangers' requests cannot flood the log or the journal."""
 _RETRIED_TOGETHER = 100
-_LONGEST_LABEL, _LONGEST_NOTE = 300, 4000
+_LONGEST_LABEL, _LONGEST_NOTE, _MOST_WARNINGS = 300, 4000, 5
 
 
 class Threads(Protocol):
@@ -93,7 +95,7 @@ class TriggerIntake:
         self._retried_with = ""
         """The program with which the unreadable arrivals were last tried."""
         self._under_way: set[str] = set()
-        self._complaint = ""
+        self._complaint, self._quiet_until = "", 0.0
 
     @property
     def cursor(self) -> Json:
@@ -157,6 +159,10 @@ class TriggerIntake:
 
     def fail(self, problem: str, *, counts: bool = True) -> None:
         """Log a problem, and store it as the last error. It never raises."""
+        if not counts:
+            if time.monotonic() < self._quiet_until:
+                return
+            self._quiet_until = time.monotonic() + _BETWEEN_REFUSALS_SECONDS
         if problem != self._complaint:
             self._complaint = problem
             log.warning("warning: trigger %s: %s", self.name, problem)
@@ -197,8 +203,8 @@ class TriggerIntake:
         settings, row = self._settings, None
         if arrival.batch_id is None:
             row, warnings = await in_thread(partial(read_row, payload, settings, runnable.program))
-            note = explain(self._engine, FileError("\n".join(warnings)))
-            arrival = replace(arrival, note=note or None)
+            notes = (explain(self._engine, FileError(each)) for each in warnings[:_MOST_WARNINGS])
+            arrival = replace(arrival, note="\n".join(notes) or None)
         if row is not None:
             caps = caps_of(settings)
             arrival, admission = self._arrivals.admit_run(
@@ -252,7 +258,7 @@ class TriggerIntake:
         return arrival
 
     def _new(self, arrival: Arrival, state: ArrivalState, note: str | None = None) -> ArrivalRecord:
-        label = " ".join(arrival.label.encode(errors="replace").decode().split())[:_LONGEST_LABEL]
-        return ArrivalRecord(
-            self.name, stored_key(arrival.key), time.time(), label, state, note=note
-        )
+        words = arrival.label.encode(errors="replace").decode().split()
+        label = " ".join(words)[:_LONGEST_LABEL] or "(no name)"  # Only pruning empties a label.
+        key = stored_key(arrival.key)
+        return ArrivalRecord(self.name, key, time.time(), label, state, note=note)

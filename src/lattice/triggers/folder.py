@@ -19,12 +19,14 @@ from lattice.lir.errors import ConfigError, FileError
 from lattice.triggers.scanning import Entry, changed_at, mark_of, open_for_writing, scan
 from lattice.util.threads import in_thread
 
-_POLL_SECONDS = 0.5
-_SHARE_OF_A_CORE = 0.001
+_POLL_SECONDS, _LONGEST_WAIT = 0.5, 1.0
+_SHARE_OF_A_CORE = 0.002
+"""What each kind of looking may take: at the folders, at the files, and at who has them open."""
 _COARSEST_TIMESTAMP = 2.5
 """Seconds. On some disks, a second change this soon leaves a folder's time as it was."""
 _LONGEST_POLL = 10
 _UNFINISHED_PDF_SECONDS = 60
+_REFUSED_SECONDS = 60
 _UNMARKED_TOGETHER = 256
 
 
@@ -40,6 +42,8 @@ class Folder:
         """The files that have been read, as they then were."""
         self._new: dict[str, tuple[Entry, float]] = {}
         """By mark, each file that is still to be read, and since when it has been as it is."""
+        self._refused: dict[str, float] = {}
+        """By mark, when to try again each file that could not be opened."""
         self._gone: set[str] = set()
         self._folders: dict[str, int | None] = {}
         self._changed_at = self._scan_at = 0.0
@@ -57,10 +61,8 @@ class Folder:
     async def poll(self, intake: Intake) -> float:
         if self._marks is None:
             stored = intake.marks()
-            # What could not be opened is tried again, as this process may have other rights.
-            refused = {mark for mark, key in stored.items() if key == stored_key(mark)}
-            intake.unmark(refused)
-            self._marks = stored.keys() - refused
+            self._refused = {mark: 0 for mark, key in stored.items() if key == stored_key(mark)}
+            self._marks = set(stored)
         ready = await in_thread(partial(self._look, self._marks))
         deadline = time.monotonic() + _LONGEST_POLL
         for mark in ready:
@@ -68,11 +70,12 @@ class Folder:
             if time.monotonic() > deadline:
                 return 0
         # A file that was moved is gone under its old mark before it is read under its new one.
-        if self._gone and time.monotonic() - self._changed_at > self._settle + _POLL_SECONDS:
+        if self._gone and time.monotonic() - self._changed_at > self._settle + _LONGEST_WAIT:
             gone = set(islice(self._gone, _UNMARKED_TOGETHER))
             intake.unmark(gone)
             self._marks -= gone
             self._gone -= gone
+            self._refused = {mark: at for mark, at in self._refused.items() if mark not in gone}
         return self._interval
 
     async def aclose(self) -> None:
@@ -83,9 +86,9 @@ class Folder:
         now, began = time.monotonic(), time.thread_time()
         if any(changed_at(folder) != at for folder, at in self._folders.items()):
             self._changed_at = now
-        self._interval = max(_POLL_SECONDS, (time.thread_time() - began) / (4 * _SHARE_OF_A_CORE))
+        self._interval = _wait_after(began)
         # A file that is locked or open may stay so for days, so it hastens no scan.
-        is_settling = any(now - since < self._settle + 1 for _, since in self._new.values())
+        is_settling = any(now - since < self._settle for _, since in self._new.values())
         if not (
             is_settling or now >= self._scan_at or now - self._changed_at < _COARSEST_TIMESTAMP
         ):
@@ -97,9 +100,10 @@ class Folder:
             self._scan_at = 0
             raise self._unreadable(error) from None
         self._gone = known - files.keys()
+        due = {mark for mark, at in self._refused.items() if at <= now and mark in files}
         self._new = {
             mark: (files[mark], self._new[mark][1] if mark in self._new else now)
-            for mark in files.keys() - known
+            for mark in (files.keys() - known) | due
         }
         self._scan_at = now + (time.thread_time() - began) / _SHARE_OF_A_CORE
         return self._ready(now)
@@ -114,8 +118,7 @@ class Folder:
         busy = open_for_writing() if settled else ()
         ready = [mark for _, path, mark in settled if path not in busy]
         if settled and not ready:
-            cost = time.thread_time() - began
-            self._interval = max(self._interval, min(1, cost / (4 * _SHARE_OF_A_CORE)))
+            self._interval = max(self._interval, _wait_after(began))
         return ready
 
     async def _take(self, intake: Intake, mark: str, known: set[str]) -> None:
@@ -127,6 +130,7 @@ class Folder:
             read = await in_thread(partial(_read, path, name, mark))
         except FileError as error:
             record = await intake.refuse(Arrival(mark, label), error)
+            self._refused[mark] = time.monotonic() + _REFUSED_SECONDS
         else:
             if read is None:
                 self._scan_at = 0
@@ -136,6 +140,9 @@ class Folder:
                 return
             payload = Payload(Path(label).name, content)
             record = await intake.take(Arrival(f"content {content_hash}", label), payload)
+            if mark in self._refused:
+                intake.unmark([mark])
+                del self._refused[mark]
         intake.mark(mark, record)
         known.add(mark)
         del self._new[mark]
@@ -145,6 +152,11 @@ class Folder:
             return ConfigError("there is no such folder", where=self._name, fix="create it")
         problem = f"the folder cannot be read: {error.strerror}"
         return ConfigError(problem, where=self._name, fix="check its path and its permissions")
+
+
+def _wait_after(began: float) -> float:
+    """Return the wait before a look is repeated, which began at this CPU time of the thread."""
+    return min(max(_POLL_SECONDS, (time.thread_time() - began) / _SHARE_OF_A_CORE), _LONGEST_WAIT)
 
 
 def _read(path: Path, name: str, mark: str) -> tuple[bytes, str] | None:

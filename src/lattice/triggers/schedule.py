@@ -11,7 +11,14 @@ from lattice.contracts.sources import Arrival, Intake
 from lattice.lir.errors import ConfigError
 from lattice.lir.values import Json, compact
 
-MISSED_AFTER_SECONDS = 300
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+_MISSED_AFTER_SECONDS = 300
 _LONGEST_SLEEP = 30
 """The clock may be set, or the machine suspended, while we sleep."""
 
@@ -36,7 +43,8 @@ class Schedule:
         skips_missed: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._expression, self._zone, self._given = expression, zone, given
+        self._expression = _NICKNAMES.get(expression, expression)
+        self._zone, self._given = zone, given
         self._skips_missed = skips_missed
         self._clock = clock
 
@@ -49,9 +57,9 @@ class Schedule:
 
     async def poll(self, intake: Intake) -> float:
         now, schedule = self._clock(), f"{self._expression} {self._zone}"
-        cursor = intake.cursor
-        # A schedule that is new, or has been edited, has missed nothing.
-        if not isinstance(cursor, dict) or cursor.get("schedule") != schedule:
+        cursor = stored if isinstance(stored := intake.cursor, dict) else {}
+        # A new or edited schedule has missed nothing, and a clock that ran ahead must not mute one.
+        if cursor.get("schedule") != schedule or cursor["done"] > now + _MISSED_AFTER_SECONDS:
             intake.advance({"schedule": schedule, "done": now})
         elif (due := self._latest(now)) > cursor["done"]:
             await self._start(intake, due, now)
@@ -67,7 +75,7 @@ class Schedule:
         pass
 
     async def _start(self, intake: Intake, due: float, now: float) -> None:
-        if self._skips_missed and now - due > MISSED_AFTER_SECONDS:
+        if self._skips_missed and now - due > _MISSED_AFTER_SECONDS:
             await intake.skip(self._arrival(due), "no server was running at that time")
             return
         payload = payload_at(datetime.fromtimestamp(due, self._zone), self._given)
@@ -75,7 +83,7 @@ class Schedule:
 
     def _arrival(self, at: float) -> Arrival:
         label = f"{datetime.fromtimestamp(at, self._zone):%Y-%m-%d %H:%M:%S %Z}"
-        return Arrival(f"time {at:.0f}", label)
+        return Arrival(f"time {int(at)}", label)
 
     def _latest(self, now: float) -> float:
         """Return the last time that is due by now, which may be this very second."""

@@ -3,7 +3,18 @@ import { Zap } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { api, call, refresh, type Schemas, useApi } from "../api";
-import { ActionDialog, Badge, Button, Card, Empty, Loaded, Notice, Page, Ticked } from "../ui";
+import {
+  ActionDialog,
+  Badge,
+  Button,
+  Card,
+  Empty,
+  Loaded,
+  Notice,
+  Page,
+  RunBadge,
+  Ticked,
+} from "../ui";
 import { ago, count, dateTime } from "../ui/format";
 
 type Trigger = Schemas["Trigger"];
@@ -158,7 +169,22 @@ function Outcome({ arrival: { state, run_id, batch_id, label } }: { arrival: Arr
   if (batch_id) return <Link href={`/batches/${batch_id}`}>See its rows and results</Link>;
   if (!run_id) return <span>Kept for a run that waits for it</span>;
   const text = state === "signalled" ? "See the run that waited for it" : "See its run";
-  return <Link href={`/runs/${run_id}`}>{text}</Link>;
+  return <RunLink id={run_id} text={text} />;
+}
+
+/** A trigger works even if its runs fail, so each run's own status stands beside it. */
+function RunLink({ id, text }: { id: string; text: string }) {
+  const { data } = useApi(
+    "/api/runs/{run_id}",
+    { path: { run_id: id } },
+    { refreshInterval: (run) => (run?.status === "completed" ? 0 : 3000) },
+  );
+  return (
+    <>
+      {data && <RunBadge run={data} />}
+      <Link href={`/runs/${id}`}>{text}</Link>
+    </>
+  );
 }
 
 function DismissDialog(props: { name: string; arrival: Arrival; onClose: () => void }) {

@@ -19,7 +19,7 @@ _ADD = "INSERT INTO triggers (name) VALUES (?) ON CONFLICT DO NOTHING"
 _FAIL = """
 UPDATE triggers SET last_error = ?2, last_error_at = ?3, failures = failures + ?4,
     failing_since = CASE WHEN ?4 = 1 THEN coalesce(failing_since, ?3) ELSE failing_since END
-WHERE name = ?1"""
+WHERE name = ?1 AND (?4 = 1 OR failures = 0)"""
 _ARRIVALS = "SELECT * FROM arrivals WHERE trigger_name = ?"
 _RECORD = """
 INSERT INTO arrivals VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (trigger_name, key) DO UPDATE SET

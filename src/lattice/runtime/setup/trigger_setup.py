@@ -23,12 +23,6 @@ _KINDS = {
 _PathText = Annotated[str, Field(pattern=r"^[^\x00]+$")]
 
 
-def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"[\w-]{1,64}", name):
-        raise ValueError("a trigger's name is up to 64 letters, digits, dashes and underscores")
-    return name
-
-
 def _as_table(given: object) -> object:
     """Read `"field=Column"`, as messages and the command line write it, as a table."""
     if isinstance(given, str) and "=" in given:
@@ -77,11 +71,18 @@ class TriggerSettings(Settings):
         return next(each for each in _KINDS if each in self.model_fields_set)
 
 
-def _with_plain_names(triggers: dict[str, TriggerSettings]) -> dict[str, TriggerSettings]:
-    return {_plain_name(name): each for name, each in triggers.items()}
+def _distinct(triggers: dict[str, TriggerSettings]) -> dict[str, TriggerSettings]:
+    """Check the names, and that a request signed for one webhook cannot be sent on to another."""
+    users: dict[str, str] = {}
+    for name, each in triggers.items():
+        if not re.fullmatch(r"[\w-]{1,64}", name):
+            raise ValueError("a trigger's name is up to 64 letters, digits, dashes and underscores")
+        if each.webhook and (other := users.setdefault(each.webhook, name)) != name:
+            raise ValueError(f"`{other}` and `{name}` share a secret; give each webhook its own")
+    return triggers
 
 
-TriggerSections = Annotated[dict[str, TriggerSettings], AfterValidator(_with_plain_names)]
+TriggerSections = Annotated[dict[str, TriggerSettings], AfterValidator(_distinct)]
 
 
 def source_of(name: str, settings: TriggerSettings, config: Path) -> Source:

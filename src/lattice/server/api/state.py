@@ -52,9 +52,9 @@ class ServerState:
         bindings = await self.in_checker(lambda: self.service.workflows.bindings)
         if bindings.folder in self.project.root.parents:  # A CALL could reach all that is under it.
             bindings.folder = self.project.root
+        self.service.triggers.start(self)
         self.service.start_clock()
         self.background.resume_all()
-        self.service.triggers.start(self)
 
     async def in_checker(self, job: Callable[[], Result]) -> Result:
         """Do a job in the one thread that may look up tools and models, which load on first use."""

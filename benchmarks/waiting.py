@@ -7,7 +7,8 @@ import asyncio
 import statistics
 import tempfile
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,11 @@ import psutil
 from benchmarks.api import serving
 from benchmarks.common import parser_for, table
 from lattice import Runtime, Workflow
+from lattice.contracts.effects import Address
+from lattice.runtime.driving.engine import new_id
+from lattice.runtime.driving.signals import topic_of
+from lattice.runtime.people.mailbox import request_id_of
+from lattice.runtime.storage.journal_setup import open_journal
 
 FLOW = """
 lattice: 1
@@ -29,14 +35,27 @@ IDLE_SECONDS = 30
 
 
 async def fill(folder, runs):
-    """Start real runs, each of which waits for its own key."""
+    """Start one real run, and store copies of it that each wait for a key of their own."""
     (folder / "lattice.toml").touch()
     (folder / "flow.yaml").write_text(FLOW)
-    workflow = Workflow.load(folder / "flow.yaml")
-    async with Runtime(journal=folder / ".lattice" / "journal.db") as runtime:
-        for first in range(0, runs, FEW):
-            started = (runtime.run(workflow, {"n": n}) for n in range(first, first + FEW))
-            assert {run.status for run in await asyncio.gather(*started)} == {"waiting"}
+    path = folder / ".lattice" / "journal.db"
+    async with Runtime(journal=path) as runtime:
+        first = await runtime.run(Workflow.load(folder / "flow.yaml"), {"n": 0})
+    with closing(open_journal(path)) as journal, journal.transaction():
+        run, events = journal.runs.get(first.run_id), list(journal.runs.events(first.run_id))
+        (wait,) = journal.requests.waiting(run.run_id)
+        for n in range(1, runs):
+            copy = replace(run, run_id=new_id("run"), input={"n": n})
+            request_id = request_id_of(copy.run_id, Address(wait.step, wait.attempt))
+            asked, topic = wait.asked | {"key": str(n)}, topic_of("paid", str(n))
+            own = {"request": asked, "request_id": request_id}
+            log = [replace(e, data=e.data | own) if "request" in e.data else e for e in events]
+            journal.runs.add(copy)
+            journal.runs.save(copy, log)
+            journal.runs.release(copy.run_id)
+            journal.requests.add(
+                replace(wait, request_id=request_id, run_id=copy.run_id, asked=asked, topic=topic)
+            )
 
 
 def cpu_seconds(process):
@@ -77,7 +96,9 @@ async def measure(folders, sizes):
 
 async def main():
     parser = parser_for(__doc__)
-    parser.add_argument("--runs", type=int, default=100_000, help="a multiple of 100")
+    parser.add_argument(
+        "--runs", type=int, default=100_000, help="how many wait on the larger server"
+    )
     sizes = FEW, parser.parse_args().runs
     with tempfile.TemporaryDirectory() as few, tempfile.TemporaryDirectory() as many:
         folders = Path(few), Path(many)

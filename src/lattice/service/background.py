@@ -56,6 +56,7 @@ class Background:
         self._latest: dict[str, asyncio.Task[None]] = {}
         """By the id of a run or a batch."""
         self._complaint = ""
+        engine.on_wake = self.resume_now
 
     def has(self, target: str) -> bool:
         """Say whether this run or batch is queued or under way here."""
@@ -96,7 +97,7 @@ class Background:
         return run_id, True
 
     def resume_now(self, run_id: str) -> None:
-        """Resume a run without queueing it, since a person has just acted on it."""
+        """Resume a run without queueing it, since what it waited for has just come."""
 
         async def settle() -> None:
             self._engine.take_up(run_id)

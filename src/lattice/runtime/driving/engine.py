@@ -59,6 +59,8 @@ class Engine(Resources):
         """Runs that the journal may have failed to let go of, as when its disk is full."""
         self._woken: set[str] = set()
         """Runs that timers have set going, and that may still be driven here."""
+        self.on_wake: Callable[[str], None] | None = None
+        """Told of each run that a timer or a signal has woken, for a server to see it through."""
         self._holds: Counter[str] = Counter()
         self._watched: Counter[Hashable] = Counter()
         self._clock: asyncio.Task[None] | None = None
@@ -224,6 +226,8 @@ class Engine(Resources):
         """Resume a run that has a new result in its mailbox, if it can go on here."""
         with suppress(LatticeError):  # Its tools are elsewhere; `resume` there finishes it.
             self.take_up(run_id)
+        if self.on_wake and not self.cluster:
+            self.on_wake(run_id)
 
     def release_leftovers(self) -> None:
         for run_id in self._unreleased.difference(self._driving):

@@ -47,6 +47,5 @@ async def send_signal(server: Server, body: Signal, wait: Wait = 0) -> Delivery:
     sent = signals.send(body.event, body.key, body.data, delivery_id=body.delivery_id)
     sent.require_valid()
     if sent.run_id:
-        server.background.resume_now(sent.run_id)
         run = await view_after(server, sent.run_id, wait)
     return Delivery.model_validate({"signal_id": sent.signal_id, "status": sent.status, "run": run})

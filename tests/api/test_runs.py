@@ -1,3 +1,5 @@
+import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -180,7 +182,7 @@ def test_a_time_out_fires_with_nobody_asking(desk):
     eventually(lambda: desk.api.get(f"/runs/{run_id}").json()["error_code"] == "timeout")
 
 
-def test_a_signal_is_delivered_and_the_server_fires_timers(desk):
+def test_a_signal_is_delivered_and_the_server_fires_a_commands_timer(desk):
     desk.project.workflow(
         """
         nodes:
@@ -190,7 +192,9 @@ def test_a_signal_is_delivered_and_the_server_fires_timers(desk):
         """,
         "waits",
     )
-    run_id = desk.run("waits.yaml")["run_id"]
+    env = os.environ | {"LATTICE_HOME": str(desk.project.folder / ".lattice")}
+    command = desk.project.spawn("run", "waits.yaml", "--input", "{}", "--json", env=env)
+    run_id = json.loads(command.communicate()[0])["run_id"]
 
     def send(**body):
         body = {"event": "reply", "key": "7", "delivery_id": str(body)} | body

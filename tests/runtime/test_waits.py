@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from lattice import LatticeError, Runtime, Workflow
+from lattice.lir.errors import JournalError
 
 REPLY = "op: WAIT, event: reply, key: $in.id, schema: {type: number}, out: $vars.sum"
 WAITS = f"nodes:\n  reply: {{{REPLY}, checks: $out > 0}}\noutput: $vars.sum"
@@ -116,6 +117,48 @@ async def test_a_run_that_stops_before_it_reads_its_signal_passes_it_on(project)
         await asyncio.gather(runtime.signal("halt", 1), runtime.signal("reply", 1, 5))
         assert (await runtime.get(first)).error_code == "rejected"
         assert (await ended(runtime, second)).output == 5
+
+
+async def test_items_wait_side_by_side_and_each_round_takes_the_next_signal(project):
+    flow = project.workflow("""
+        nodes:
+          each:
+            op: MAP
+            over: [a, b]
+            concurrency: 1
+            out: $vars.all
+            body:
+              nodes:
+                again:
+                  op: LOOP
+                  until: $out > 10
+                  max_rounds: 3
+                  out: $tmp.last
+                  body:
+                    nodes:
+                      w: {op: WAIT, event: e, key: $tmp.item, schema: {type: number}, out: $tmp.n}
+                    output: $tmp.n
+              output: $tmp.last
+        output: $vars.all
+    """)
+    async with Runtime() as runtime:
+        await runtime.run(flow, {})
+        sent = (("b", 1), ("a", 2), ("b", 30), ("a", 40))
+        runs = [await runtime.signal("e", key, n) for key, n in sent]
+        assert [run.output for run in runs] == [None, None, None, [40, 30]]
+        assert (await runtime.replay(runs[-1])).output == [40, 30]
+
+
+async def test_an_early_signal_is_found_after_a_crash_before_the_match(project, monkeypatch):
+    def crash(*_):
+        raise JournalError("the disk is full")
+
+    async with Runtime() as runtime:
+        await runtime.signal("reply", 1, 5)
+        with monkeypatch.context() as patch, pytest.raises(JournalError):
+            patch.setattr("lattice.runtime.driving.signals.collect", crash)
+            await runtime.run(project.workflow(WAITS), {"id": 1})
+        assert [run.output for run in await runtime.resume_all()] == [5]
 
 
 async def test_a_cancelled_run_takes_no_signal(project):

@@ -285,3 +285,13 @@ def test_a_host_with_a_tracer_gets_the_run_under_its_own_span(project):
         assert trace.get_tracer_provider() is provider
     """
     in_a_host(project, setup, checks)
+
+
+async def test_a_wait_is_not_told_as_a_question(project, collector):
+    async with Runtime() as runtime:
+        await runtime.run(
+            project.workflow("nodes: {w: {op: WAIT, event: e, key: 1}}\noutput: 1"), {}
+        )
+        await runtime.signal("e", 1)
+    happenings = [event.name for span in collector.named("step w") for event in span.events]
+    assert happenings == ["wait_began", "wait_ended"]

@@ -297,7 +297,8 @@ class Driver:
         if address in self._left_open:
             self._left_open.remove(address)
             if isinstance(asked, effects.Wait):
-                self._waits.watch(request_id_of(self._run.run_id, address), asked)
+                is_new = address in self._history.recent_requests
+                self._waits.watch(request_id_of(self._run.run_id, address), asked, is_new=is_new)
             return
         run, request_id = self._run, request_id_of(self._run.run_id, address)
         event = self._log.add(

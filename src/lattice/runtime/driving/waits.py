@@ -39,11 +39,12 @@ class Waits:
             request.state, request.answer = "answered", result_json(result)
             request.answered_at = request.opened_at
         self._log.with_next_commit(partial(self._journal.requests.add, request))
-        self.watch(request.request_id, wait)
+        self.watch(request.request_id, wait, is_new=True)
 
-    def watch(self, request_id: str, wait: Wait) -> None:
-        """Have `catch_up` look after a wait that is stored, or will be with the next commit."""
-        self._unmatched.append(request_id)
+    def watch(self, request_id: str, wait: Wait, *, is_new: bool) -> None:
+        """Have `catch_up` fire a wait's timer and, if it is new, look for an early signal."""
+        if is_new:
+            self._unmatched.append(request_id)
         self._has_timers |= isinstance(wait, AwaitTime) or wait.timeout is not None
 
     def withdraw(self, request_id: str, wait: AwaitEvent) -> None:

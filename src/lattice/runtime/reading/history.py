@@ -64,6 +64,8 @@ class History(PriorProgress):
         self.repeats: dict[str, events.CallRepeated] = {}
         """By step, the earlier call that its latest attempt met."""
         self.open_requests: set[Address] = set()
+        self.recent_requests: set[Address] = set()
+        """Those opened since the run last began to wait."""
         self._failures: dict[str, Outcome] = {}
         self._first_attempts: dict[str, int] = {}
         self._next_attempts: dict[str, int] = {}
@@ -175,7 +177,9 @@ class History(PriorProgress):
             case events.EffectPerformed():
                 self._end(self._begin(step, payload.attempt, payload.request), payload.result, seq)
             case events.RequestOpened():
-                self.open_requests.add(self._begin(step, payload.attempt, payload.request))
+                address = self._begin(step, payload.attempt, payload.request)
+                self.open_requests.add(address)
+                self.recent_requests.add(address)
             case events.RequestAnswered():
                 self._end(Address(step, payload.attempt), payload.result, seq)
                 if isinstance(payload.result, Failure) and payload.result.nothing_done:
@@ -201,6 +205,7 @@ class History(PriorProgress):
                 self.stop, self.is_stalled = None, True
             case events.RunSettled():
                 self.is_stalled = False
+                self.recent_requests.clear()
             case events.RunForked():
                 self.forks.append(payload.fork_id)
             case events.BudgetAlert():

@@ -28,7 +28,7 @@ from benchmarks.ladder.tasks import Case, cases
 from benchmarks.metered import MeteredModel, one_node
 from lattice import Runtime, Workflow
 from lattice.models.local.files import locate
-from lattice.models.local.server import LlamaServer
+from lattice.models.local.server import LlamaServer, ServerSettings
 from lattice.util.cache import cache_key
 
 TASKS = [
@@ -86,7 +86,9 @@ async def lattice_method(model_name: str) -> AsyncIterator[Method]:
 async def peer_method(name: str, model_name: str, folder: Path) -> AsyncIterator[Method]:
     from benchmarks.ladder.peers import Peers  # Lattice's own rows need no peer installed.
 
-    server = await LlamaServer.start(locate(model_name, Path()), folder, PEER_CONTEXT_TOKENS, None)
+    server = await LlamaServer.start(
+        locate(model_name, Path()), folder, ServerSettings(PEER_CONTEXT_TOKENS)
+    )
     peers = Peers(server, folder / "peer-calls.jsonl")
 
     async def answer(case: Case) -> dict[str, Any]:

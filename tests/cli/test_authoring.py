@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -15,6 +16,25 @@ nodes:
     %s
 output: done
 """
+
+
+@pytest.mark.parametrize("template", ["triage", "invoices"])
+def test_init_writes_the_chosen_model_and_says_whether_it_was_measured(project, template):
+    def init(folder, model):
+        result = project.lattice("init", folder, "--template", template, "--model", model)
+        settings = tomllib.loads((project.folder / folder / "lattice.toml").read_text("utf-8"))
+        return settings["models"]["SMALL_EXEC"], " ".join(result.out.split())
+
+    name, said = init("a", "Qwen3-4B")
+    assert name == "local:unsloth/Qwen3-4B-Instruct-2507-GGUF:Q4_K_M"
+    assert "has not been measured" in said
+    assert "were measured" in init("b", "smollm2-1.7b")[1]
+    project.write("my 'own' é.gguf", "")
+    assert init("c", "local:my 'own' é.gguf")[0] == f"local:{project.folder}/my 'own' é.gguf"
+
+    refused = project.lattice("init", "d", "--model", "qwen")
+    assert refused.status == 2 and "qwen3-4b" in refused.err
+    assert not (project.folder / "d").exists()
 
 
 def test_init_writes_a_project_that_checks_and_overwrites_nothing(project):

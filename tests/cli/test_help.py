@@ -11,7 +11,7 @@ EVERYDAY = "--config --json"
 CAPS = "--max-usd --max-tokens"
 READING = "--locale --encoding --sheet"
 FLAGS = {
-    "init": "--template",
+    "init": "--template --model",
     "check": EVERYDAY,
     "prompt": f"--input {EVERYDAY}",
     "compile": EVERYDAY,

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
+from huggingface_hub import HfApi, ModelInfo, hf_hub_download
 
 from lattice.lir.errors import ConfigError
-from lattice.models.local import LocalModel
+from lattice.models.local import LocalModel, files
 from tests.local.support import TINY, request
 
 pytestmark = pytest.mark.model
@@ -105,6 +105,25 @@ def test_names_that_lead_nowhere_say_what_to_do(hub):
     hub.files = {"tiny-Q3_K.gguf": b"", "tiny-Q2_K.gguf": b""}
     assert "`tiny-Q2_K.gguf`, `tiny-Q3_K.gguf`" in hub.run("acme/tiny")[1]
     assert "no such model" in hub.run("acme/tyni")[1]
+
+
+@pytest.mark.parametrize("name", ["acme/tiny", "acme/tiny:Q4_K_M", "acme/tiny:tiny-Q4_K_M.gguf"])
+def test_drafts_and_other_companions_are_not_taken_for_the_model(name, cache, monkeypatch):
+    companions = ["mtp-tiny-Q8_0", "dflash-tiny-Q4_K_M", "MTP/tiny-MTP-Q4_K_M", "eagle3-tiny-Q8_0"]
+    companions += ["imatrix", "tiny.imatrix", "mmproj-Q8_0"]
+    assert downloaded(name, [*companions, "tiny-Q4_K_M"], monkeypatch) == "tiny-Q4_K_M.gguf"
+
+
+def test_a_model_may_be_named_for_its_draft_head_or_its_matrix(cache, monkeypatch):
+    for number, stem in enumerate(["tiny-MTP-Q8_0", "tiny-imatrix-Q4_K_M"]):
+        assert downloaded(f"acme/tiny{number}", [stem, "imatrix"], monkeypatch) == f"{stem}.gguf"
+
+
+def downloaded(name, stems, monkeypatch):
+    about = ModelInfo(id=name, siblings=[{"rfilename": f"{stem}.gguf"} for stem in stems])
+    monkeypatch.setattr(HfApi, "model_info", lambda *_, **__: about)
+    monkeypatch.setattr(files, "hf_hub_download", lambda _, file, **__: file)
+    return str(files.locate(name, Path()))
 
 
 def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from lattice import Runtime
+from lattice.models.local.chat_format import ChatFormat
 from lattice.models.local.label_bias import corrected
-from lattice.models.local.server import LlamaServer
 from tests.local.test_probe import FLOW
 
 pytestmark = pytest.mark.model
@@ -32,13 +32,13 @@ def test_a_model_that_is_sure_of_everything_is_believed_less():
 async def test_the_bias_is_measured_once_and_a_guess_is_unsure(
     project, model, monkeypatch, instruction, extra
 ):
-    texts, tokenise = [], LlamaServer.chat_tokens
+    texts, tokenise = [], ChatFormat.prompt_tokens
 
     def noting(server, messages):
         texts.append(messages[-1].content)
         return tokenise(server, messages)
 
-    monkeypatch.setattr(LlamaServer, "chat_tokens", noting)
+    monkeypatch.setattr(ChatFormat, "prompt_tokens", noting)
     keys = f"instruction: '{instruction}', labels: [urgent, not_urgent]"
     flow = project.workflow(FLOW.replace("KEYS", keys))
     for _ in range(2):  # The second runtime loads the model again.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lattice.cli.model_presets import PRESETS, TEMPLATES_MODEL
 from lattice.cli.options import AsJson, Config, WorkflowFile
 from lattice.cli.terminal import FAILED, Terminal, command
 from lattice.lir.errors import FileError, UsageError, suggest
@@ -30,12 +31,17 @@ class Format(StrEnum):
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path(),
     template: Annotated[str, typer.Option(help="`triage` or `invoices`.")] = "triage",
+    model: Annotated[
+        str | None,
+        typer.Option(help=f"{', '.join(PRESETS)}, or `local:` and any other GGUF model."),
+    ] = None,
 ) -> None:
     """Start a project from a template."""
     with command() as terminal:
         names = sorted(each.name for each in TEMPLATES.iterdir() if each.is_dir())
         if template not in names:
             raise UsageError(f"there is no template `{template}`", fix=suggest(template, names))
+        chosen, remark = _embedded_model(model) if model is not None else (TEMPLATES_MODEL, "")
         entries = sorted(each.name for each in (TEMPLATES / template).glob("[!_]*"))
         if taken := [name for name in entries if (folder / name).exists()]:
             problem = f"it already has {', '.join(taken)}, and init overwrites nothing"
@@ -43,15 +49,42 @@ def init(
         try:
             compiled = shutil.ignore_patterns("__pycache__")
             shutil.copytree(TEMPLATES / template, folder, ignore=compiled, dirs_exist_ok=True)
+            settings = folder / "lattice.toml"
+            default, named = (
+                json.dumps(f"local:{each}", ensure_ascii=False)
+                for each in (TEMPLATES_MODEL, chosen)
+            )
+            settings.write_text(settings.read_text("utf-8").replace(default, named), "utf-8")
         except OSError as error:
             problem = f"it cannot be written: {error.strerror or error}"
             raise FileError(problem, where=str(folder), fix="name another folder") from None
         rows = next(name for name in entries if name.endswith(".csv") or (folder / name).is_dir())
+        if remark:
+            terminal.say(remark)
         terminal.say(f"Wrote {', '.join(entries)}. Next:")
         terminal.say(f"  lattice check {folder / 'workflow.yaml'}")
         terminal.say(
             f"  lattice run {folder / 'workflow.yaml'} --input {folder / rows} --out results.csv"
         )
+
+
+def _embedded_model(given: str) -> tuple[str, str]:
+    """Return the model that `--model` names, and what its user should know of it."""
+    unmeasured = "Lattice's accuracy has not been measured with it: check it with `lattice eval`."
+    if preset := PRESETS.get(given.lower()):
+        download = f"{preset.name} downloads {preset.gigabytes} GB on first use."
+        measured = "Lattice's benchmarks were measured with it."
+        return preset.name, f"{download} {measured if preset.is_measured else unmeasured}"
+    provider, _, name = given.partition(":")
+    if provider != "local" or not name:
+        raise UsageError(
+            f"there is no preset `{given}`",
+            fix=f"name one of {', '.join(PRESETS)}, or write `local:owner/Model-GGUF:Q4_K_M`; "
+            "a hosted model is set in lattice.toml",
+        )
+    # The project reads a path from its own folder, which may not be the current one.
+    name = str(Path(name).resolve()) if Path(name).exists() else name
+    return name, f"The model is {name}. {unmeasured}"
 
 
 @app.command()

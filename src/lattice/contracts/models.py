@@ -37,6 +37,8 @@ class ModelRequest:
     """Set where the reply is one of a few labels, and no example is shown."""
     is_prompt_fixed: bool = False
     """With `labels`: only the last message differs from row to row, and it is the row's text."""
+    nearest_examples: int = 0
+    """How many of the examples, counted from the last, were picked for this row."""
 
 
 @dataclass(frozen=True, slots=True)

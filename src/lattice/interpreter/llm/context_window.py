@@ -53,6 +53,7 @@ class PromptLimits:
         for kept, brief, wording in _shrinking_prompts(shots, packet, style):
             messages = prompts.render(question, kept, brief, wording)
             request = question.request(messages, self.output_tokens, schema)
+            request = replace(request, nearest_examples=sum(each.is_nearest for each in kept))
             if not kept and not brief:
                 request = question.without_examples(request)
             fitted = self._fitted(request, spare)

@@ -72,12 +72,18 @@ def shots_for(
     if (key := form.node.examples) is None:
         return []
     examples = step.program.parsed_examples[key]
-    if nearest and len(examples) > FIXED + NEAREST:
-        chosen = [examples[number] for number in reversed(nearest[: FIXED + NEAREST])]
+    if len(examples) <= FIXED + NEAREST:
+        chosen, fixed = list(examples), len(examples)
+    elif nearest:
+        chosen, fixed = [examples[number] for number in reversed(nearest[: FIXED + NEAREST])], 0
     else:
-        chosen = select_from(examples, key, question.text)
-    texts = [(plain_text(e.input), e.expected) for e in chosen if question.offers(e.expected)]
-    return [Shot(text, form.example_reply(text, expected)) for text, expected in texts]
+        chosen, fixed = select_from(examples, key, question.text), FIXED
+    texts = [plain_text(each.input) for each in chosen]
+    return [
+        Shot(text, form.example_reply(text, example.expected), is_nearest=place >= fixed)
+        for place, (text, example) in enumerate(zip(texts, chosen, strict=True))
+        if question.offers(example.expected)
+    ]
 
 
 def select_from(examples: tuple[Example, ...], key: str, text: str) -> list[Example]:

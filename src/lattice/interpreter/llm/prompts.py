@@ -88,7 +88,7 @@ def _demonstrations(question: Question) -> Sequence[tuple[str, str]]:
 def _described(node: Classify) -> list[Shot]:
     """Use each label's description as an example, or else one label takes most answers."""
     shots = [Shot(each.description, {"label": each.name}) for each in node.labels]
-    size = sum(len(f"{text}{reply}".encode()) + _TURN_BYTES for text, reply in shots)
+    size = sum(len(f"{text}{reply}".encode()) + _TURN_BYTES for text, reply, _ in shots)
     suits = not node.multiple and all(shot.text for shot in shots) and size <= _DESCRIBED_BYTES
     return shots if suits else []
 

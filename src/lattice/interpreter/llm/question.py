@@ -71,9 +71,13 @@ class Shot(NamedTuple):
 
     text: str
     reply: Json
+    is_nearest: bool = False
+    """It was picked for being like this row's text, so other rows' prompts lack it."""
 
     def with_only(self, fields: Collection[str]) -> "Shot":
-        return Shot(self.text, {name: each for name, each in self.reply.items() if name in fields})
+        return self._replace(
+            reply={name: each for name, each in self.reply.items() if name in fields}
+        )
 
 
 class PacketLine(NamedTuple):

@@ -35,11 +35,13 @@ class LocalModel:
         context_tokens: int | None = None,
         threads: int | None = None,
         concurrency: int | None = None,
+        gpu_layers: int | None = None,
     ) -> None:
         self._name = name
         self._base = base
         self._context_tokens = context_tokens or _CONTEXT_TOKENS
         self._threads = threads
+        self._gpu_layers = gpu_layers
         self._concurrency = concurrency or _CONCURRENCY
         self._session: LoadedModel | None = None
         self._opening = asyncio.Lock()
@@ -75,11 +77,11 @@ class LocalModel:
                 return self._session
             await self.aclose()
             file = await self._locate()
+            from lattice.models.local.server import ServerSettings
             from lattice.models.local.session import LoadedModel
 
-            self._session = await LoadedModel.open(
-                file, self._context_tokens, self._threads, self._concurrency
-            )
+            settings = ServerSettings(self._context_tokens, self._threads, self._gpu_layers)
+            self._session = await LoadedModel.open(file, settings, self._concurrency)
             return self._session
 
     async def _locate(self) -> Path:

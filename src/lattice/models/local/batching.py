@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lattice.models.local.prefix_cache import PrefixCache, TokenizedPrompt
-from lattice.models.local.server import SLOTS, Forecast, LlamaServer
+from lattice.models.local.server import Forecast, LlamaServer
 
 _LIKELY_REPLY_TOKENS = 384
 
@@ -30,7 +30,7 @@ class ForwardBatcher:
     def __init__(self, server: LlamaServer, prefixes: PrefixCache, width: int) -> None:
         self._server = server
         self._prefixes = prefixes
-        self._width = min(width, SLOTS)
+        self._width = width
         self._asks: dict[TokenizedPrompt, _Ask | None] = {}
         """Every reply under way, oldest first. None while it works out what to ask next."""
         self._running: asyncio.Task[None] | None = None

@@ -9,6 +9,11 @@ import os
 import sys
 import threading
 
+CHECKPOINTS = 6
+"""How many earlier states a recurrent model's slot keeps, for a reply that goes back a little.
+
+Each takes tens of megabytes, and llama.cpp would keep 32."""
+
 
 def exit_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
@@ -48,7 +53,12 @@ def main() -> None:
     params.slot_save_path = settings["saved"]
     # Weights are rearranged as they load, so a mapped file would be in memory twice.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
-    params.fit_params = False
+    params.n_ctx_checkpoints = CHECKPOINTS
+    params.checkpoint_min_step = 0  # Keep the latest, however close together they are.
+    params.swa_full = True  # A sliding window's layers can then go back without checkpoints.
+    params.fit_params = False  # It gives up without a buffer that these bindings do not pass.
+    if settings["gpu_layers"] is not None:
+        params.n_gpu_layers = settings["gpu_layers"]
     server = xllamacpp.Server(params)
     print(server.listening_address, flush=True)
     threading.Event().wait()

@@ -17,6 +17,13 @@ from lattice.util.cache import cache_folder, cache_key
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _NEEDED = _SETTINGS[:3]
+_NOT_A_MODEL = re.compile(
+    r"mmproj|(^|/)(mtp|eagle3|dflash|dspark)[-_][^/]*$|(^|/)imatrix[^/]*$|imatrix\.gguf$",
+    re.IGNORECASE,
+)
+"""Image encoders and importance matrices, and the draft models that speed up generation."""
+_MAY_BE_A_DRAFT = re.compile(r"imatrix|mtp|eagle3|dflash|dspark", re.IGNORECASE)
+"""Elsewhere in a name, these may also describe the model itself."""
 _PREFERRED_BUILDS = ("q8_0", "q4_k_m")
 
 
@@ -118,7 +125,7 @@ def _download(repo: str, revision: str | None, wanted: str | None) -> Path:
         paths = [hf_hub_download(repo, each, revision=about.sha) for each in names]
         return Path(paths[0])
 
-    builds = [each for each in files if each.endswith(".gguf") and "mmproj" not in each]
+    builds = [each for each in files if each.endswith(".gguf") and not _NOT_A_MODEL.search(each)]
     if builds or wanted:
         return fetch(_build(builds, wanted))
     _check_complete(files)
@@ -133,13 +140,16 @@ def _build(files: list[str], wanted: str | None) -> list[str]:
     builds: dict[str, list[str]] = {}
     for file in files:
         builds.setdefault(_SHARD.sub("", file), []).append(file)
+    wanted = wanted and _SHARD.sub("", wanted)
     if not wanted and len(builds) == 1:
         return files
     for ending in [wanted] if wanted else _PREFERRED_BUILDS:
         pattern = rf"(^|[-_./]){re.escape(ending.removesuffix('.gguf'))}\.gguf$"
         matching = [each for each in builds if re.search(pattern, each, re.IGNORECASE)]
-        if len(matching) == 1:
-            return builds[matching[0]]
+        exact = [each for each in matching if each.lower() == ending.lower()]
+        plain = [each for each in matching if not _MAY_BE_A_DRAFT.search(each)]
+        if len(best := exact or plain or matching) == 1:
+            return builds[best[0]]
     raise ConfigError(
         f"no single GGUF file there matches `{wanted}`" if wanted else "it has several GGUF files",
         fix=f"name one after a colon: {suggest('', builds)}" if builds else f"remove `:{wanted}`",

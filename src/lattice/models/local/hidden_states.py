@@ -20,6 +20,8 @@ from lattice.models.local.server import LlamaServer
 _SUFFIX = ".state"
 _STALE_SECONDS = 60
 _FLOAT16 = 1
+_CELL_BYTES = (12, 20, 24)
+"""A token's record: its position and sequence, and more in models that can place images."""
 _SHARE_OF_LAYERS = 1 / 3
 """Only the last layers are read. The earlier ones hold a text's words more than its sense."""
 
@@ -46,17 +48,30 @@ def remove_stale_states(folder: Path) -> None:
                 file.unlink()
 
 
+def _positions(saved: IO[bytes], cells: int) -> list[int]:
+    """Read each cached token's position. Return none unless the whole text is there."""
+    start = saved.tell()
+    for size in _CELL_BYTES:
+        saved.seek(start)
+        positions = [at for (at,) in struct.iter_unpack(f"=i{size - 4}x", saved.read(size * cells))]
+        if sorted(positions) == list(range(cells)):
+            return positions
+    return []
+
+
 def _last_values(saved: IO[bytes]) -> NDArray[np.float16]:
+    """Read the first cache in the file. Sliding-window and recurrent layers come after it."""
+
     def take(layout: str) -> tuple[int, ...]:
         return struct.unpack(layout, saved.read(struct.calcsize(layout)))
 
     _magic, _version, tokens = take("=III")
     saved.seek(4 * tokens, 1)
     streams, cells = take("=II")
-    positions = [take("=iIi")[0] for _ in range(cells)]
+    positions = _positions(saved, cells) if streams == 1 else []
     is_transposed, layers = take("=II8x")
-    if streams != 1 or is_transposed or not layers or sorted(positions) != list(range(cells)):
-        raise ValueError("its cache is not that of a plain transformer")
+    if not positions or is_transposed or not layers:
+        raise ValueError("its cache has no layer that attends to the whole text")
     last, rows = positions.index(cells - 1), []
     for _ in range(2 * layers):  # Each layer's keys, and then each layer's values.
         kind, row_bytes = take("=iQ")

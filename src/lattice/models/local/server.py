@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -11,13 +12,13 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
 import httpx2
 
-from lattice.contracts.models import Message, ModelError
+from lattice.contracts.models import ModelError
 from lattice.lir.errors import ConfigError
 
 SLOTS = 16
@@ -27,6 +28,9 @@ _BEST_SLOT = -1
 _CANDIDATES = 200
 _TEXTS_KEPT = 256
 _LONGEST_KEPT = 2_000
+_GPU_LAYERS = (None, 32, 24, 16, 8, 0)
+"""How many layers to put on the GPU, in the order that they are tried. None is all of them."""
+_OUT_OF_MEMORY = re.compile(r"(failed|unable) to allocate|out of (device )?memory", re.IGNORECASE)
 _CHILD = Path(__file__).with_name("child.py")
 
 
@@ -48,6 +52,16 @@ class Forecast:
     cached_tokens: int
 
 
+@dataclass(frozen=True, slots=True)
+class ServerSettings:
+    """How llama.cpp is to run a model. None leaves the choice to it."""
+
+    context_tokens: int
+    threads: int | None = None
+    gpu_layers: int | None = None
+    slots: int = SLOTS
+
+
 class LlamaServer:
     """Starts the llama.cpp process, and makes requests of it."""
 
@@ -56,8 +70,7 @@ class LlamaServer:
         self.key = key
         self.context_tokens = 0
         """What was asked for, or the most that the model was trained on if that is less."""
-        self._frames: dict[tuple[str, ...], list[list[int]]] = {}
-        self._tokenized: dict[str, tuple[VocabularyToken, ...]] = {}
+        self._tokenized: dict[tuple[str, bool], tuple[VocabularyToken, ...]] = {}
         self._process = process
         self._stop = weakref.finalize(self, _stop, process)
         self._http = httpx2.AsyncClient(
@@ -69,35 +82,22 @@ class LlamaServer:
         )
 
     @classmethod
-    async def start(
-        cls, model: Path, saved: Path, context_tokens: int, threads: int | None
-    ) -> Self:
+    async def start(cls, model: Path, saved: Path, settings: ServerSettings) -> Self:
         key = secrets.token_urlsafe()
-        settings = {
-            "path": str(model),
-            "saved": f"{saved}{os.sep}",
-            "key": key,
-            "context_tokens": context_tokens,
-            "threads": threads,
-            "slots": SLOTS,
-        }
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
-            process = _spawn(log)
-            assert process.stdin and process.stdout
-            try:
-                print(json.dumps(settings), file=process.stdin, flush=True)
-                address = (await asyncio.to_thread(process.stdout.readline)).strip()
-                if not address:
-                    raise _cannot_load(model, log)
-            except BaseException:
-                _stop(process)
-                raise
-        server = cls(process, address, key)
-        properties = await server._send("GET", "/props")
-        server.context_tokens = min(
-            context_tokens, properties["default_generation_settings"]["n_ctx"]
-        )
-        return server
+        orders = asdict(settings) | {"path": str(model), "saved": f"{saved}{os.sep}", "key": key}
+        for layers in _GPU_LAYERS if settings.gpu_layers is None else [settings.gpu_layers]:
+            with tempfile.TemporaryFile("w+", errors="replace") as log:
+                if started := await _launch(orders | {"gpu_layers": layers}, log):
+                    return await cls(*started, key)._with_context(settings.context_tokens)
+                log.seek(0)
+                if not _OUT_OF_MEMORY.search(errors := log.read()):
+                    break
+        raise _cannot_load(model, errors)
+
+    async def _with_context(self, wanted: int) -> Self:
+        properties = await self._send("GET", "/props")
+        self.context_tokens = min(wanted, properties["default_generation_settings"]["n_ctx"])
+        return self
 
     @property
     def alive(self) -> bool:
@@ -107,11 +107,14 @@ class LlamaServer:
         self._stop()
         await self._http.aclose()
 
-    async def tokenize(self, text: str) -> tuple[VocabularyToken, ...]:
-        """Tokenise text, in which a control token's spelling stays text. Short texts are cached."""
-        if (tokens := self._tokenized.pop(text, None)) is None:
+    async def tokenize(
+        self, text: str, *, with_control_tokens: bool = False
+    ) -> tuple[VocabularyToken, ...]:
+        """Tokenise text, in which a control token's spelling stays text unless that is asked."""
+        key = text, with_control_tokens
+        if (tokens := self._tokenized.pop(key, None)) is None:
             reply = await self._post(
-                "/tokenize", content=text, parse_special=False, with_pieces=True
+                "/tokenize", content=text, parse_special=with_control_tokens, with_pieces=True
             )
             pieces = ((each["id"], each["piece"]) for each in reply["tokens"])
             tokens = tuple(
@@ -119,45 +122,23 @@ class LlamaServer:
                 for n, piece in pieces
             )
         if len(text) <= _LONGEST_KEPT:
-            self._tokenized[text] = tokens
+            self._tokenized[key] = tokens
         if len(self._tokenized) > _TEXTS_KEPT:
             del self._tokenized[next(iter(self._tokenized))]
         return tokens
 
-    async def chat_tokens(self, messages: Sequence[Message]) -> list[int]:
-        """Return the prompt's tokens in the model's chat format, up to where its reply begins."""
-        roles = tuple(each.role for each in messages)
-        if roles not in self._frames:
-            self._frames[roles] = await self._frames_around(roles)
-        opening, *frames = self._frames[roles]
-        tokens = list(opening)
-        for message, frame in zip(messages, frames, strict=True):
-            tokens += [*(token.id for token in await self.tokenize(message.content)), *frame]
-        return tokens
+    async def start_tokens(self) -> list[int]:
+        """Return the token that every prompt must begin with, if the model has one."""
+        return list((await self._post("/tokenize", content="", add_special=True))["tokens"][:1])
 
-    async def _frames_around(self, roles: Sequence[str]) -> list[list[int]]:
-        """Return the tokens that the chat template puts before, between and after messages.
-
-        It sees only a placeholder for each message, so it alone gives control tokens.
-        """
-        hole = secrets.token_hex(8)
+    async def apply_template(self, roles: Sequence[str], content: str) -> str:
+        """Return the chat template's prompt for messages that all have this content."""
         reply = await self._post(
             "/apply-template",
-            messages=[{"role": role, "content": hole} for role in roles],
+            messages=[{"role": role, "content": content} for role in roles],
             chat_template_kwargs={"enable_thinking": False},
         )
-        texts = reply["prompt"].split(hole)
-        if len(texts) != len(roles) + 1:
-            raise ConfigError(
-                "the model's chat template drops or repeats messages",
-                fix="use an instruction-tuned model",
-            )
-        first, *rest = [
-            (await self._post("/tokenize", content=text, parse_special=True))["tokens"]
-            for text in texts
-        ]
-        start = (await self._post("/tokenize", content="", add_special=True))["tokens"][:1]
-        return [first if first[:1] == start else start + first, *rest]
+        return str(reply["prompt"])
 
     async def forecast(self, prompts: list[list[int]], slot: int = _BEST_SLOT) -> list[Forecast]:
         """Return each prompt's likeliest next tokens. They take their slots in this order."""
@@ -213,6 +194,19 @@ class LlamaServer:
         return response.json()
 
 
+async def _launch(orders: dict[str, Any], log: IO[str]) -> tuple[subprocess.Popen[str], str] | None:
+    """Start the child, and return it with its address, or None if it cannot load the model."""
+    process, address = _spawn(log), ""
+    assert process.stdin and process.stdout
+    try:
+        print(json.dumps(orders), file=process.stdin, flush=True)
+        address = (await asyncio.to_thread(process.stdout.readline)).strip()
+    finally:
+        if not address:
+            _stop(process)
+    return (process, address) if address else None
+
+
 def _spawn(log: IO[str]) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [sys.executable, "-P", str(_CHILD)],
@@ -237,9 +231,8 @@ def _stop(process: subprocess.Popen[str]) -> None:
             pipe.close()
 
 
-def _cannot_load(model: Path, log: IO[str]) -> ConfigError:
-    log.seek(0)
-    lines = log.read().strip().splitlines()
+def _cannot_load(model: Path, errors: str) -> ConfigError:
+    lines = errors.splitlines()
     reason = next((line for line in lines if "error" in line.lower()), "its process stopped")
     return ConfigError(
         f"llama.cpp cannot load the model: {reason.strip()[:300]}",

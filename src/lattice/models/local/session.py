@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 from lattice.contracts.heads import ModelView
 from lattice.contracts.models import Message, ModelError, ModelReply, ModelRequest
 from lattice.models.local.batching import ForwardBatcher
+from lattice.models.local.chat_format import ChatFormat
 from lattice.models.local.decoder import Decoder
 from lattice.models.local.files import fingerprint
 from lattice.models.local.hidden_states import last_token_state, remove_stale_states
 from lattice.models.local.label_bias import EverydayScores, Logs, corrected
 from lattice.models.local.labels import label_logs, reply_with
-from lattice.models.local.prefix_cache import PrefixCache, TokenizedPrompt
+from lattice.models.local.prefix_cache import PrefixCache, TokenizedPrompt, can_rewind
 from lattice.models.local.quotes import QuoteCandidates
 from lattice.models.local.scalars import write_text
-from lattice.models.local.server import Forecast, LlamaServer
+from lattice.models.local.server import SLOTS, Forecast, LlamaServer, ServerSettings
 from lattice.models.local.token_writer import OutOfTokens, TokenWriter
 from lattice.util.cache import cache_folder, cache_key
 from lattice.util.permissions import private_folder
@@ -33,22 +35,30 @@ class LoadedModel:
     """A running llama.cpp server, with the batching and prefix cache that its replies share."""
 
     def __init__(
-        self, server: LlamaServer, passes: ForwardBatcher, saved: Path, model: object
+        self,
+        server: LlamaServer,
+        chat: ChatFormat,
+        passes: ForwardBatcher,
+        saved: Path,
+        model: object,
     ) -> None:
         self.server = server
+        self.chat = chat
         self._passes = passes
         self._saved = saved
         self._everyday = EverydayScores(self._label_logs, saved, model)
 
     @classmethod
-    async def open(
-        cls, file: Path, context_tokens: int, threads: int | None, concurrency: int
-    ) -> Self:
+    async def open(cls, file: Path, settings: ServerSettings, concurrency: int) -> Self:
         saved = private_folder(cache_folder() / "prefixes")
         remove_stale_states(saved)
-        server = await LlamaServer.start(file, saved, context_tokens, threads)
-        prefixes = PrefixCache(server, saved, fingerprint(file))
-        return cls(server, ForwardBatcher(server, prefixes, concurrency), saved, fingerprint(file))
+        width, rewinds = min(concurrency, SLOTS), can_rewind(file)
+        if not rewinds:  # A spare slot would be of no use, and a recurrent state is large.
+            settings = replace(settings, slots=width)
+        server = await LlamaServer.start(file, saved, settings)
+        chat, model = ChatFormat(server), fingerprint(file)
+        prefixes = PrefixCache(server, chat, saved, model, rewinds=rewinds)
+        return cls(server, chat, ForwardBatcher(server, prefixes, width), saved, model)
 
     async def read(self, system: str, labels: Sequence[str], text: str) -> ModelView:
         """Evaluate a classification up to its label, and return the state and labels' chances."""
@@ -70,7 +80,7 @@ class LoadedModel:
         tokens = prompt.tokens
         everyday = await self._everyday.logs_for(request)
         forecast = partial(self._passes.forecast, prompt)
-        writer = TokenWriter(self.server.tokenize, forecast, min(room, request.max_tokens))
+        writer = TokenWriter(self.chat.reply_tokens, forecast, min(room, request.max_tokens))
         try:
             with self._passes.joined(prompt):
                 text, field_confidences = await _write(writer, request, everyday)
@@ -103,7 +113,7 @@ class LoadedModel:
                 await after_pass(found.slot)
             return found
 
-        writer = TokenWriter(self.server.tokenize, forecast, room)
+        writer = TokenWriter(self.chat.reply_tokens, forecast, room)
         try:
             with self._passes.joined(prompt):
                 return await label_logs(writer, request.labels)
@@ -112,7 +122,7 @@ class LoadedModel:
 
     async def _prompt(self, request: ModelRequest) -> tuple[TokenizedPrompt, int]:
         """Tokenise a request. Also return how many tokens are left for its reply."""
-        tokens = await self.server.chat_tokens(request.messages)
+        tokens = await self.chat.prompt_tokens(request.messages)
         room = self.server.context_tokens - len(tokens) - _SPARE_TOKENS
         if room <= 0:
             raise self._too_long(len(tokens))

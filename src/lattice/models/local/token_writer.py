@@ -6,6 +6,7 @@ way gains from how it is tokenised, and the weights are probabilities over what 
 """
 
 from bisect import bisect_left
+from codecs import getincrementaldecoder
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -68,9 +69,16 @@ class TokenWriter:
         self._foresee = forecast
         self._max_tokens = max_tokens
         self._forecasts: dict[tuple[int, ...], dict[VocabularyToken, float]] = {}
+        self._offered: dict[bytes, tuple[int, ...]] = {}
+        """The tokens that would spell the reply with each of the latest continuations."""
+        self._as_generated: dict[bytes, tuple[int, ...]] = {}
+        """The model's own tokens, for a reply that no tokenizer can take: it is not whole text."""
 
     def write(self, text: bytes) -> None:
         self.text += text
+        tokens, self._offered = self._offered.get(text), {}
+        if tokens and not _is_text(self.text):
+            self._as_generated[self.text] = tokens
 
     @contextmanager
     def trial(self, least_support: float = 0) -> Iterator[Measurement]:
@@ -165,6 +173,7 @@ class TokenWriter:
         """
         context, tail = max([await self._split(each) for each in samples], key=lambda s: len(s[1]))
         found: defaultdict[bytes, float] = defaultdict(float)
+        self._offered = {}
         await self._follow(context, tail, 1, found)
         if not found:  # The model would not have written the tail at all.
             await self._follow((await self._split(b""))[0], b"", 1, found)
@@ -180,6 +189,7 @@ class TokenWriter:
                 within.append((token, weight * probability))
             elif token.text.startswith(tail):
                 found[token.text[len(tail) :]] += weight * probability
+                self._offered.setdefault(token.text[len(tail) :], (*context, token.id))
         for token, share in within:
             if share > _WORTH_A_CALL * sum(found.values()):
                 await self._follow((*context, token.id), tail[len(token.text) :], share, found)
@@ -189,12 +199,16 @@ class TokenWriter:
 
     async def _split(self, sample: bytes) -> tuple[tuple[int, ...], bytes]:
         """Return the whole tokens written, were `sample` to follow, and the bytes left over."""
-        whole = (self.text + sample[:LOOKAHEAD]).decode(errors="ignore")
-        tokens = list(await self._tokenize(whole))
-        end = len(whole.encode())
-        while end > len(self.text):
+        if not sample and self.text in self._as_generated:
+            return self._as_generated[self.text], b""
+        characters = getincrementaldecoder("utf-8")(errors="ignore")
+        whole = characters.decode(self.text)
+        written = whole.encode() + characters.getstate()[0]
+        whole += characters.decode(sample[:LOOKAHEAD])
+        tokens, end = list(await self._tokenize(whole)), len(whole.encode())
+        while end > len(written):
             end -= len(tokens.pop().text)
-        return tuple(token.id for token in tokens), self.text[max(end, 0) :]
+        return tuple(token.id for token in tokens), written[max(end, 0) :]
 
     async def _forecast(self, reply: tuple[int, ...]) -> dict[VocabularyToken, float]:
         if len(reply) > self._max_tokens:
@@ -202,6 +216,10 @@ class TokenWriter:
         if reply not in self._forecasts:
             self._forecasts[reply] = (await self._foresee(reply)).tokens
         return self._forecasts[reply]
+
+
+def _is_text(spelling: bytes) -> bool:
+    return spelling.decode(errors="ignore").encode() == spelling
 
 
 class _Ways:

@@ -51,6 +51,7 @@ class ModelSettings(Settings):
     rpm: int | None = Field(default=None, ge=1)
     tpm: int | None = Field(default=None, ge=1)
     threads: int | None = Field(default=None, ge=1)
+    gpu_layers: int | None = Field(default=None, ge=0)
     options: dict[str, JsonValue] = {}
 
     @field_validator("options")
@@ -89,7 +90,10 @@ def build_model(settings: ModelSettings, base: Path) -> Model:
             base=base,
             context_tokens=settings.context_tokens,
             threads=settings.threads,
+            gpu_layers=settings.gpu_layers,
             concurrency=settings.concurrency,
         )
-    own = settings.model_dump(exclude={"model", "rpm", "tpm", "threads"}, exclude_none=True)
+    own = settings.model_dump(
+        exclude={"model", "rpm", "tpm", "threads", "gpu_layers"}, exclude_none=True
+    )
     return _HOSTED[provider](name, **own)

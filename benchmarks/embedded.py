@@ -1,4 +1,8 @@
-"""Rows a minute on the default embedded model: this tree, beside an earlier commit."""
+"""Rows a minute on the default embedded model: this tree, beside an earlier commit.
+
+The trees take turns on each piece of the rows. Finished pieces are kept under benchmarks/runs/, so
+the same command carries on after a stop. Delete a tree's file there after changing its code.
+"""
 
 import csv
 import json
@@ -7,16 +11,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.common import parser_for, read_rows
+from benchmarks.common import RUNS, KeptRows, add_time_limit, parser_for, read_rows
+from benchmarks.ladder.report import report
+from benchmarks.ladder.tasks import cases
 
 ROOT = Path(__file__).parents[1]
 TEMPLATE = Path(str(files("lattice") / "templates/triage"))
 EXAMPLES = 770
 """Of the training rows. Those that are answered come after them."""
+PIECE = 25
+COSTS = ("wall", "cpu", "requests", "passes", "tokens")
 HEAD = (
     "| task | tree | rows | rows a minute | CPU s a row | requests | passes | tokens | right"
     " | same answers |\n|---|---|--:|--:|--:|--:|--:|--:|--:|--:|"
@@ -35,6 +44,10 @@ def triage(folder, *_):
     return "Was A-1000 really $5.00?", texts, None
 
 
+def first_row(options):
+    return EXAMPLES if options.split == "train" else 0
+
+
 def public_set(folder, name, options):
     """Set up one node with no head on a public set. Labels get examples, and fields get none."""
 
@@ -43,8 +56,7 @@ def public_set(folder, name, options):
 
     about = json.loads((options.data / name / "task.json").read_bytes())
     examples = rows("train", 0, EXAMPLES)
-    skip = EXAMPLES if options.split == "train" else 0
-    asked = rows(options.split, skip, options.rows)
+    asked = rows(options.split, first_row(options), options.rows)
     node = {"input": "$in.text", "instruction": about["description"], "learned": False}
     node["min_confidence"] = 0
     if "labels" in about:
@@ -65,7 +77,10 @@ def public_set(folder, name, options):
             "properties": {"text": {"type": "string"}},
         },
         "nodes": {"ask": node | {"out": "$vars.answer"}},
-        "output": {"label": "$vars.answer"} if "labels" in about else "$vars.answer",
+        "output": {
+            "answer": {"label": "$vars.answer"} if "labels" in about else "$vars.answer",
+            "confidence": "$ctx.nodes.ask.confidence",
+        },
     }
     (folder / "workflow.yaml").write_text(json.dumps(workflow), "utf-8")
     shutil.copy(TEMPLATE / "lattice.toml", folder)
@@ -73,7 +88,7 @@ def public_set(folder, name, options):
     return examples[0]["input"]["text"], texts, [row["expected"] for row in asked]
 
 
-TASKS = {"init": triage, "banking77": public_set, "snips_get_weather": public_set}
+TASKS = ["init", "banking77", "snips_get_weather", "snips_search_creative_work"]
 
 
 def f1(outputs, expected):
@@ -92,35 +107,57 @@ def measured(source, folder):
         return json.loads(subprocess.check_output(command, cwd=ROOT, env=env))
 
 
-def compare(task, trees, options, folder):
-    first, texts, expected = TASKS[task](folder, task, options)
+def pieces(task, trees, options, folder):
+    """Measure the pieces that are not kept yet. Return each tree's, and the expected answers."""
+    first, texts, expected = (triage if task == "init" else public_set)(folder, task, options)
     write_lines(folder / "first.jsonl", [{"text": first}])
-    write_lines(folder / "rows.jsonl", [{"text": text} for text in texts])
-    earlier, count = None, len(texts)
-    for tree, source in trees.items():
-        took = measured(source, folder)
-        outputs = took["outputs"]
-        same = earlier and sum(a == b for a, b in zip(earlier, outputs, strict=True))
-        cells = [
-            task,
-            tree,
-            count,
-            f"{60 * count / took['wall']:.1f}",
-            f"{took['cpu'] / count:.2f}",
-        ]
-        cells += [f"{took[each] / count:.1f}" for each in ("requests", "passes", "tokens")]
-        cells += [f"{f1(outputs, expected):.2f}" if expected else "", "" if same is None else same]
+    kept = {
+        tree: KeptRows(RUNS / f"embedded/{options.split}-{task}-{tree}.jsonl") for tree in trees
+    }
+    found = {tree: [] for tree in trees}
+    for start in range(0, len(texts), PIECE):
+        piece = texts[start : start + PIECE]
+        write_lines(folder / "rows.jsonl", [{"text": text} for text in piece])
+        for tree, source in trees.items():
+            took = next((each for each in kept[tree].rows if each["texts"] == piece), None)
+            if not took and time.monotonic() > options.deadline:
+                sys.exit("Out of time: run the same command again.")
+            found[tree].append(took or kept[tree].add(measured(source, folder) | {"texts": piece}))
+    return found, expected
+
+
+def compare(task, trees, options, folder):
+    """Print a line for each tree. Return a slot task's answers, as the ladder's report takes them."""
+    found, expected = pieces(task, trees, options, folder)
+    earlier, answered = None, {}
+    for tree, taken in found.items():
+        outputs = [output for each in taken for output in each["outputs"]]
+        answers = [each["answer"] for each in outputs] if expected else outputs
+        count = len(answers)
+        mean = {cost: sum(each[cost] for each in taken) / count for cost in COSTS}
+        same = earlier and sum(a == b for a, b in zip(earlier, answers, strict=True))
+        cells = [task, tree, count, f"{60 / mean['wall']:.1f}", f"{mean['cpu']:.2f}"]
+        cells += [f"{mean[each]:.1f}" for each in ("requests", "passes", "tokens")]
+        cells += [f"{f1(answers, expected):.2f}" if expected else "", "" if same is None else same]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
-        earlier = earlier or outputs
+        earlier = earlier or answers
+        if task.startswith("snips"):
+            asked = cases(options.data, task, options.split, count, first_row(options))
+            costs = {"seconds": mean["wall"], "cpu_seconds": mean["cpu"]}
+            rows = [each | costs for each in outputs]
+            answered[f"{task}, {tree}", "lattice"] = list(zip(asked, rows, strict=True))
+    return answered
 
 
 def main():
     parser = parser_for(__doc__, data=True)
     parser.add_argument("--before", help="a commit, or a folder with a `lattice` package")
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--tasks", nargs="+", default=TASKS)
     parser.add_argument("--split", choices=["train", "test"], default="test")
     parser.add_argument("--rows", type=int, default=12)
+    add_time_limit(parser)
     options = parser.parse_args()
+    options.deadline, answered = time.monotonic() + options.seconds, {}
     print(HEAD)
     with tempfile.TemporaryDirectory() as scratch:
         trees = {}
@@ -133,7 +170,8 @@ def main():
         trees["after"] = TEMPLATE.parents[2]
         for task in options.tasks:
             (folder := Path(scratch, task)).mkdir()
-            compare(task, trees, options, folder)
+            answered |= compare(task, trees, options, folder)
+    print(f"\n{report(answered)}")
 
 
 if __name__ == "__main__":

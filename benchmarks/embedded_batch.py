@@ -43,7 +43,7 @@ def evaluated(reply) -> int:
 
 def cpu_seconds() -> float:
     """Return the CPU seconds of this process and the model's."""
-    children = psutil.Process().children()
+    children = psutil.Process().children(recursive=True)
     return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
 
 

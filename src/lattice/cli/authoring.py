@@ -50,10 +50,8 @@ def init(
             compiled = shutil.ignore_patterns("__pycache__")
             shutil.copytree(TEMPLATES / template, folder, ignore=compiled, dirs_exist_ok=True)
             settings = folder / "lattice.toml"
-            default, named = (
-                json.dumps(f"local:{each}", ensure_ascii=False)
-                for each in (TEMPLATES_MODEL, chosen)
-            )
+            named = json.dumps(f"local:{chosen}", ensure_ascii=False)
+            default = f'"local:{TEMPLATES_MODEL}"'
             settings.write_text(settings.read_text("utf-8").replace(default, named), "utf-8")
         except OSError as error:
             problem = f"it cannot be written: {error.strerror or error}"

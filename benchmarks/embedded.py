@@ -127,7 +127,7 @@ def pieces(task, trees, options, folder):
 
 
 def compare(task, trees, options, folder):
-    """Print a line for each tree. Return a slot task's answers, as the ladder's report takes them."""
+    """Print a line for each tree. Return a slot task's answers, for the ladder's report."""
     found, expected = pieces(task, trees, options, folder)
     earlier, answered = None, {}
     for tree, taken in found.items():

@@ -10,7 +10,10 @@ from typing import NamedTuple
 import psutil
 
 from lattice import Runtime, Workflow
-from lattice.models.local.server import LlamaServer
+from lattice.models.local import server as server_module
+
+# This also runs on earlier commits, where the class has another name.
+LlamaServer = getattr(server_module, "LlamaServer", None) or server_module.Server
 
 
 class Sent(NamedTuple):

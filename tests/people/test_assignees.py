@@ -189,6 +189,15 @@ async def test_a_computed_name_that_stands_for_nobody_fails(either_office, manag
         assert (await rt.replay(run)).status == run.status
 
 
+async def test_a_run_that_failed_for_want_of_a_person_goes_on_once_they_are_named(office):
+    async with office.runtime() as rt:
+        run = await rt.run(office.flow("assignee: $in.manager"), GIVEN | {"manager": "newcomer"})
+        office.configure(f'{PEOPLE}newcomer = {{ groups = "finance" }}\n{POLICY}')
+        assert (await rt.resume(run, failed=True)).status == "waiting"
+        (request,) = await rt.inbox(by="newcomer")
+        assert (await rt.answer(request, YES, by="newcomer")).output == "paid"
+
+
 @pytest.mark.parametrize(
     ("keys", "code"),
     [

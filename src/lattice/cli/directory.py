@@ -32,7 +32,7 @@ def token(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Issue a token, with which a person signs in to the Studio or calls the API."""
+    """Issue a person a token for the Studio and the API."""
 
     def work(terminal: Terminal, directory: "Directory") -> None:
         issued = directory.issue_token(person)

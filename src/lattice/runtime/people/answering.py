@@ -27,7 +27,7 @@ def take_answer(
         value = mailbox.validate_answer(request, value)
         approvals, needed = valid_approvals(request, reviewer.people), approvals_needed(request)
         is_last = True
-        if needed > 1 and value["approved"] is True:
+        if needed > 1 and _is_yes(value):
             _require_further_approval(request_id, approvals, value, reviewer)
             if not (is_last := len(approvals) + 1 >= needed):
                 approvals += (Approval(reviewer.name or "", time.time(), value),)
@@ -45,9 +45,13 @@ def has_approved(request: RequestRecord, name: str | None, value: Json) -> bool:
 def approvers_of(request: RequestRecord) -> set[str | None]:
     """Return everyone who said yes to a request, or nobody unless its answer is a yes."""
     answer = result_from(request.answer)
-    if isinstance(answer, Returned) and answer.value.get("approved") is True:
+    if isinstance(answer, Returned) and _is_yes(answer.value):
         return {request.answered_by, *(each.by for each in request.approvals)}
     return set()
+
+
+def _is_yes(answer: Json) -> bool:
+    return isinstance(answer, dict) and answer.get("approved") is True
 
 
 def _require_further_approval(

@@ -124,7 +124,7 @@ def test_revoking_and_removing_take_effect_on_a_running_server(staff):
     try:
         staff.project.write("lattice.toml", "[people\n")
         assert staff.lead.get("/inbox").status_code == 503
-        assert (staff.api.get("/inbox").status_code, listed(staff.reviewer)) == (200, [])
+        assert staff.api.get("/inbox").is_success and request not in listed(staff.reviewer)
 
         staff.project.write("lattice.toml", re.sub("lead = .*", "", PEOPLE))
         assert answer(staff.lead, request).status_code == 401

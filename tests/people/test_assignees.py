@@ -371,10 +371,26 @@ async def test_the_builder_and_a_dry_run(office):
     async with office.runtime() as rt:
         dry = await rt.run(flow, {}, dry_run=True)
         assert [each["tool"] for each in dry.would_call] == ["pay"]
+        computed = office.flow("assignee: $in.manager, among: finance")
+        dry = await rt.run(computed, GIVEN | {"manager": "clerk"}, dry_run=True)
+        assert (dry.error_code, dry.would_call) == ("unknown_assignee", [])
         assert await rt.inbox(by="lead") == []
         await rt.run(flow, {})
         (request,) = await rt.inbox(by="lead")
         assert (request.assignee, request.approvals) == ("finance", 2)
+
+
+async def test_a_human_agent_has_an_assignee(office):
+    office.configure(f'{PEOPLE}[agents.expert]\nkind = "human"\nassignee = "audit"')
+    flow = office.project.workflow("""
+    nodes: {ask: {op: AGENT, agent: expert, task: Is this allowed, out: $vars.said}}
+    output: $vars.said
+    """)
+    async with office.runtime() as rt:
+        await rt.run(flow, {})
+        assert await rt.inbox(by="lead") == []
+        (request,) = await rt.inbox(by="auditor")
+        assert (await rt.answer(request, "It is", by="auditor")).status == "completed"
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ class HumanAgent(BuiltIn):
         name: str | None = None,
         *,
         timeout: float | str | timedelta | None = None,
+        assignee: str | None = None,
         schema: object = None,
         answers: Iterable[object] | Mapping[str, object] = (),
         capabilities: Iterable[str] | None = None,
@@ -68,6 +69,7 @@ class HumanAgent(BuiltIn):
             self._design = Design.model_validate(
                 {
                     "kind": "human",
+                    "assignee": assignee,
                     "result": typed_schema(schema, f"agent {agent_id}", self._types) or TEXT,
                 }
                 | {"tools": list(self._functions), "timeout": as_seconds(timeout)}

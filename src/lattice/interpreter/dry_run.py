@@ -9,6 +9,7 @@ from contextlib import suppress
 from lattice.contracts.events import WouldCall
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.gated_calls import effect_of, effects_of
+from lattice.interpreter.human_op import check_assignee
 from lattice.interpreter.ops import NodeWork, refusal, run_node
 from lattice.interpreter.scope import UNKNOWN, NotKnown
 from lattice.interpreter.step import Step
@@ -24,6 +25,8 @@ def dry_run_node(node: nodes.Node, step: Step) -> NodeWork:
     certain = node.id not in step.scope.tentative
     if certain and isinstance(node, nodes.Wait) and node.event is None:
         return _without_waiting(node, step)
+    if certain and isinstance(node, nodes.Human) and node.assignee:
+        return (yield from check_assignee(node, step))
     if certain and not effect_of(node, step.program) and not TRAITS[node.op].suspends:
         try:
             return (yield from run_node(node, step))

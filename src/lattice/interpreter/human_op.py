@@ -15,7 +15,7 @@ from lattice.contracts.effects import (
 )
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.llm.confidence import shortfall, threshold, too_unsure
-from lattice.interpreter.scope import LEFT_OUT, SKIPPED, Scope
+from lattice.interpreter.scope import LEFT_OUT, SKIPPED, UNKNOWN, NotKnown, Scope
 from lattice.interpreter.step import Step, Work
 from lattice.lir.expressions import Expression, terms
 from lattice.lir.expressions.evaluator import Unset
@@ -41,6 +41,15 @@ def ask_person(node: Human, step: Step, gates: GatedCalls | None) -> Work[Outcom
         again = f"{ask}\nThe last answer was not valid: {summarise(broken)}"
         question = replace(question, ask=again, gates=None)
     return LEFT_OUT if answer.code == REPEAT else Outcome.failed(answer.code, answer.message)
+
+
+def check_assignee(node: Human, step: Step) -> Work[Outcome]:
+    """For a dry run: fail as a real one would if nobody could answer. The answer stays unknown."""
+    with suppress(NotKnown, EvaluationError):
+        answer = yield AskPerson("", {}, [], assignment=_assignment(node, step))
+        if isinstance(answer, Failure):
+            return Outcome.failed(answer.code, answer.message)
+    return UNKNOWN
 
 
 def correction_question(node: AnyLlmNode, scope: Scope, ask: str | None = None) -> AskPerson:

@@ -105,6 +105,7 @@ class Design(Signature):
     approvals: bool = False
     review: Review | None = None
     timeout: Seconds | None = None
+    assignee: str | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

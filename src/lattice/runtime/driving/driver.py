@@ -113,6 +113,7 @@ class Driver:
         for address, _ in history.interrupted_calls():
             history.apply(log.add(address.step, events.CallEnded(address.attempt, _INTERRUPTED)))
             self._guard.put_in_doubt(address.step)
+        self._is_dry_run = dry_run
         self._machine = Machine(
             runnable.program, self._run.input, facts_of(self._run), history, dry_run=dry_run
         )
@@ -328,13 +329,15 @@ class Driver:
             self._log.commit()  # The call's own result may yet come, and needs somewhere to go.
 
     def _assign(self, request: RequestRecord, question: effects.AskPerson) -> None:
-        """Give a request its assignee, or answer it with a failure if they stand for nobody."""
+        """Give a request its assignee. If they stand for nobody, or in a dry run, end it now."""
         request.remind = question.remind
         if (assignment := question.assignment) is None:
             return
         request.assignee = assignment.assignee
-        if failure := why_unanswerable(assignment, self._runnable.bindings.people.current()):
-            request.state, request.answer = "answered", result_json(failure)
+        failure = why_unanswerable(assignment, self._runnable.bindings.people.current())
+        if failure or self._is_dry_run:
+            request.state = "answered"
+            request.answer = result_json(failure or effects.Returned(None))
             request.assignee, request.answered_at = NOBODY, request.opened_at
             self.nudge()
 

@@ -33,7 +33,7 @@ _TAKES = {
     | {"instruction", "tools", "model", "schema", "critic", "approvals"}
     | {"max_rounds", "max_words", "max_result_bytes"},
     "critic": _ANY_KIND | {"critic"},
-    "human": _ANY_KIND | {"schema", "timeout"},
+    "human": _ANY_KIND | {"schema", "timeout", "assignee"},
 }
 
 
@@ -54,6 +54,7 @@ class AgentSettings(Settings):
     approvals: bool = False
     critic: Annotated[Review | None, BeforeValidator(lambda given: _switched(given))] = None
     timeout: Annotated[Seconds | None, BeforeValidator(as_seconds)] = None
+    assignee: str | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

@@ -10,6 +10,7 @@ from lattice.server.api.access import Access
 from lattice.server.api.errors import handle_errors
 from lattice.server.api.guard import RequestGuard
 from lattice.server.api.routes import (
+    answers,
     batches,
     events,
     health,
@@ -41,6 +42,7 @@ _ROUTERS = (
     batches,
     inbox,
     signals,
+    answers,
     originals,
     learning,
     overview,

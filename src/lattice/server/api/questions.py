@@ -3,9 +3,13 @@
 from functools import lru_cache
 
 from lattice.contracts.mailbox import RequestRecord
+from lattice.lir.errors import ConfigError
 from lattice.lir.nodes import Node
+from lattice.lir.people import People
+from lattice.lir.values import Json
 from lattice.runtime.people import mailbox
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.mailbox import InvalidAnswer, Request
+from lattice.runtime.people.plain_words import plain_problem
 from lattice.runtime.reading.steps import node_of
 from lattice.server.api.access import Identity
 from lattice.server.api.errors import Refusal
@@ -38,6 +42,23 @@ def with_context(service: Service, record: RequestRecord) -> tuple[Request, Node
         return request, None
     beside = node_of(request.step).removesuffix(request.node) + request.corrects
     return request, _nodes(service, run.program).get(beside)
+
+
+def readable_people(service: Service) -> People:
+    """Return the people, or nobody if lattice.toml is broken, which must stop no shared token."""
+    try:
+        return service.people.current()
+    except ConfigError:
+        return People()
+
+
+def problem_with(record: RequestRecord, value: Json) -> str | None:
+    """Say in plain words why a value is no valid answer, if it is not."""
+    try:
+        mailbox.validate_answer(record, value)
+    except InvalidAnswer as error:
+        return plain_problem(error.problem, error.details)
+    return None
 
 
 @lru_cache(maxsize=16)

@@ -166,6 +166,8 @@ def _scored(writer: GraphWriter, spec: AgentSpec, review: Review) -> dict[str, J
 def _human(writer: GraphWriter, design: Design) -> dict[str, Json]:
     timeout = writer.limits.get("timeout", design.timeout)
     keys = {"timeout": timeout} if timeout else {}
+    if design.assignee is not None:
+        keys["assignee"] = f"{{{{ {quoted(design.assignee)} }}}}"
     answer = writer.add("ask", "HUMAN", ask=f"{{{{ {TASK} }}}}", schema=design.result, **keys)
     for tool in design.tools:
         loaded = writer.add("preloaded", "TOOL_CALL", tool=tool, args={"task": f"{{{{ {TASK} }}}}"})

@@ -1,40 +1,28 @@
-"""Routes for people's questions. A reviewer's token opens only these, so they reveal no run."""
+"""Routes that show people's questions. A reviewer's token opens them, so they reveal no run."""
 
 import asyncio
-from dataclasses import replace
 from itertools import islice
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, BackgroundTasks, Query
-from pydantic import Field, model_validator
+from fastapi import APIRouter, Query
 
 from lattice.contracts.mailbox import RequestRecord
-from lattice.lir.errors import ConfigError
 from lattice.lir.nodes import Classify, Node
-from lattice.lir.people import People
 from lattice.lir.values import Json, digest
 from lattice.runtime.people import evidence, mailbox
-from lattice.runtime.people.answering import has_approved
-from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.evidence import Evidence, Fact, facts_of
-from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
-from lattice.runtime.people.plain_words import plain_ask, plain_problem, plain_reason
+from lattice.runtime.people.mailbox import Request, Standing
+from lattice.runtime.people.plain_words import plain_ask, plain_reason
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
-from lattice.server.api.access import Identity, Role, require_right
-from lattice.server.api.errors import Refusal
+from lattice.server.api.access import Identity, require_right
 from lattice.server.api.exact_numbers import ExactRoute
-from lattice.server.api.questions import find_question, with_context
-from lattice.server.api.shapes import Body, Cursor, Limit, Page, View
+from lattice.server.api.questions import find_question, problem_with, readable_people, with_context
+from lattice.server.api.shapes import Cursor, Limit, Page, View
 from lattice.server.api.state import Caller, Server, ServerState
-from lattice.service.unsure import is_row_question
 
 router = APIRouter(tags=["inbox"], route_class=ExactRoute)
 
 _ASK_CHARS = 200
-_TOO_LATE: dict[Standing, str] = {
-    "timed_out": "the time for this request has run out",
-    "withdrawn": "this request is no longer needed",
-}
 
 
 class InboxCount(View):
@@ -112,36 +100,6 @@ class Question(_Asked):
     """Both are null for a reviewer."""
 
 
-class Answer(Body):
-    """Either a `value`, or `accept: true`."""
-
-    value: Json = None
-    accept: bool = False
-    """Take the candidate exactly as it stands."""
-    by: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    """With a shared token, a label for the record; by default, its role. Otherwise ignored."""
-    key: Annotated[str, Field(pattern=r"^[!-~]{1,100}$")] | None = None
-    """Any text of your own that is new for each answer, and the same when you send it again."""
-
-    @model_validator(mode="after")
-    def _says_one_thing(self) -> Self:
-        if self.accept == ("value" in self.model_fields_set):
-            raise ValueError("give either `value` or `accept: true`")
-        return self
-
-
-class Receipt(View):
-    """The record that an answer was taken."""
-
-    request_id: str
-    answered_by: str | None
-    answered_at: float | None
-    standing: Standing
-    """Still `open` after a yes that waits for another person's."""
-    is_repeat: bool
-    """This answer had been taken already, so nothing changed."""
-
-
 @router.get("/inbox")
 async def list_questions(
     server: Server,
@@ -194,81 +152,13 @@ async def get_question(server: Server, caller: Caller, request_id: str) -> Quest
     return question
 
 
-@router.post("/inbox/{request_id}/answer")
-async def answer_question(
-    server: Server, caller: Caller, request_id: str, answer: Answer, later: BackgroundTasks
-) -> Receipt:
-    """Answer a question. The answer is on disk before the reply, and its run goes on afterwards.
-
-    Your own answer may be sent again, as after a lost reply, under the same `key` or name.
-    """
-    service, reviewer = server.service, _signer(server, caller, answer.by)
-    record = find_question(service, caller, request_id)
-    if not reviewer.may_answer(record):
-        problem = f"only {record.assignee} can answer this question, with a token of their own"
-        raise Refusal(403, "not_assignee", problem, fix="or use `lattice people reassign`")
-    request = Request.of(record)
-    if answer.accept and not request.has_candidate:
-        raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")
-    value = request.candidate if answer.accept else answer.value
-    is_repeat = False
-    try:
-        if is_row_question(request_id):
-            service.unsure.post(replace(record, answer_key=answer.key), value, reviewer.name)
-        else:
-            service.inbox.post(record, value, reviewer, answer.key)
-    except InvalidAnswer as error:
-        problem = plain_problem(error.problem, error.details)
-        raise Refusal(422, error.code, problem, violations=error.violations) from None
-    except AnswerRefused as error:
-        record = find_question(service, caller, request_id)
-        is_theirs = caller.person or answer.by or (answer.key and answer.key == record.answer_key)
-        if not (is_repeat := bool(is_theirs) and _gave(record, reviewer.name, value)):
-            raise Refusal(409, error.code, _why_too_late(record) or error.message) from None
-    record = find_question(service, caller, request_id)
-    if record.state != "open":
-        later.add_task(_resume, server, record)
-    return Receipt(
-        request_id=request_id,
-        answered_by=record.answered_by,
-        answered_at=record.answered_at,
-        standing=mailbox.standing(record),
-        is_repeat=is_repeat,
-    )
-
-
 def _assignees_shown(server: ServerState, caller: Identity) -> list[str | None]:
     """List whose questions are in the caller's inbox. The admin's has those left with nobody."""
     shown = list(caller.reviewer.assignees)
     if caller.role == "admin":
-        people = _people(server)
+        people = readable_people(server.service)
         shown += [name for name in server.service.inbox.assignees() if not people.members(name)]
     return shown
-
-
-def _signer(server: ServerState, caller: Identity, label: str | None) -> Reviewer:
-    """Return whom to record an answer under. A shared token cannot pass for a named person."""
-    if caller.person:
-        return caller.reviewer
-    if label and label.strip().casefold() in map(str.casefold, _people(server).groups):
-        label = f"{label} (with the {caller.role} token)"
-    return Reviewer(label or caller.role)
-
-
-def _people(server: ServerState) -> People:
-    """Return the people, or nobody if lattice.toml is broken, which must stop no shared token."""
-    try:
-        return server.service.people.current()
-    except ConfigError:
-        return People()
-
-
-def _why_too_late(record: RequestRecord) -> str | None:
-    if (standing := mailbox.standing(record)) != "answered":
-        return _TOO_LATE.get(standing)
-    first = record.answered_by
-    first = "someone who gave no name" if first in (None, *get_args(Role)) else first
-    return f"this request has already been answered, by {first}"
 
 
 def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
@@ -297,11 +187,11 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         ],
         options=[Option(id=name, facts=facts_of(item)) for name, item in (options or {}).items()],
         label_descriptions={each.name: each.description for each in labels if each.description},
-        allows_none=options is not None and not _problem_with(record, None),
+        allows_none=options is not None and not problem_with(record, None),
         has_candidate=request.has_candidate,
         candidate=candidate_of(request),
         candidate_facts=facts_of(request.candidate) if request.has_candidate else [],
-        candidate_problem=_problem_with(record, request.candidate)
+        candidate_problem=problem_with(record, request.candidate)
         if request.has_candidate
         else None,
         draft_key=digest([request.workflow, request.step, request.schema, request.input])
@@ -318,28 +208,3 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         run_id=None,
         step=None,
     )
-
-
-def _problem_with(record: RequestRecord, value: Json) -> str | None:
-    try:
-        mailbox.validate_answer(record, value)
-    except InvalidAnswer as error:
-        return plain_problem(error.problem, error.details)
-    return None
-
-
-def _gave(record: RequestRecord, by: str | None, value: Json) -> bool:
-    """Tell whether this answer, or this approval, was taken under this name."""
-    if _problem_with(record, value):
-        return False
-    value = mailbox.validate_answer(record, value)
-    is_the_answer = record.answered_by == by and mailbox.was_answered_with(record, value)
-    return is_the_answer or has_approved(record, by, value)
-
-
-async def _resume(server: ServerState, record: RequestRecord) -> None:
-    """Resume after the reply, as a long run is slow to load. It is async to stay on the loop."""
-    if is_row_question(record.request_id):
-        server.background.continue_row(record.request_id)
-    else:
-        server.background.resume_now(record.run_id)

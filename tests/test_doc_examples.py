@@ -26,6 +26,7 @@ DESK = """
 lead = { groups = "finance" }
 [tools]
 refund = "shop:refund"
+mail = { mail = "smtps://127.0.0.1", from = "ap@example.com" }
 "time.get_current_time" = { python = "shop:time_in", effect = "read" }
 """ + "".join(
     f'[agents.{name}]\ninstruction = "Help."\n'

@@ -72,7 +72,7 @@ def test_a_form_has_the_defaults_that_policies_saw(project, site, tool):
         ('http = "GET http://127.0.0.1/{{id}}"', "braces"),
         ('http = "http://127.0.0.1/x"', "GET, HEAD"),
         ('http = "GET file:///x"', "must begin with"),
-        ('http = "GET http://127.0.0.1/", python = "a:b"', "one of `python` and `http`"),
+        ('http = "GET http://127.0.0.1/", python = "a:b"', "one of `python`, `http`"),
         ('python = "a:b", timeout = 3', "only with `http`"),
         ('http = "GET http://127.0.0.1/", header = {}', "did you mean `headers`"),
         ('http = "GET http://127.0.0.1/", headers = { Host = "x" }', "sets Host itself"),

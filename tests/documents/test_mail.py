@@ -56,6 +56,14 @@ def test_headers_are_decoded():
         "date": "2025-03-04T09:30:00+01:00",
         "message_id": "<1@example.com>",
         "reply": "Hi",
+        "thread": {
+            "message_id": "<1@example.com>",
+            "references": [],
+            "subject": "Rechnung für März 2025",
+            "sender": "m@example.com",
+            "reply_to": "m@example.com",
+            "automatic": None,
+        },
     }
 
 
@@ -206,6 +214,14 @@ def test_an_outlook_file_is_read_like_any_mail():
         "date": "2025-03-04T09:30:00+00:00",
         "message_id": "<1@example.com>",
         "reply": "Чай | | 5",
+        "thread": {
+            "message_id": "<1@example.com>",
+            "references": [],
+            "subject": "Grüße",
+            "sender": "shop@example.com",
+            "reply_to": "shop@example.com",
+            "automatic": None,
+        },
     }
     invoice, forwarded = document.attachments
     assert (invoice.fields["invoice"]["number"], forwarded.text) == ("U-7", "Old text")

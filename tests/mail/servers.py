@@ -8,6 +8,7 @@ import grp
 import os
 import pwd
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -131,7 +132,9 @@ class Dovecot:
     def start(self):
         user = {"user": self._user.pw_uid, "group": self._user.pw_gid, "extra_groups": []}
         command = [DOVECOT, "-F", "-c", self.folder / "conf"]
-        self._process = subprocess.Popen(command, cwd=self.folder, **{} if os.getuid() else user)
+        self._process = subprocess.Popen(
+            command, cwd=self.folder, process_group=0, **{} if os.getuid() else user
+        )
         eventually(self._is_listening)
 
     def _is_listening(self):
@@ -140,7 +143,7 @@ class Dovecot:
             return probe.connect_ex(("127.0.0.1", self.plain_port)) == 0
 
     def stop(self):
-        self._process.terminate()
+        os.killpg(self._process.pid, signal.SIGKILL)  # Asked to stop, it waits for its clients.
         self._process.wait()
 
     def close(self):

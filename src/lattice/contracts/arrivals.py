@@ -1,8 +1,8 @@
 """What the journal keeps of triggers: each one's state and lease, and every arrival."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
-from typing import Literal, Protocol, TypeAlias
+from dataclasses import asdict, dataclass, field
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from lattice.lir.values import Json, digest
 
@@ -16,6 +16,14 @@ def stored_key(key: str) -> str:
     return digest(key)[:32]
 
 
+class Answer(NamedTuple):
+    """The event that a mail is, if the run that it replies to waits for it."""
+
+    run_id: str
+    event: str
+    key: str
+
+
 @dataclass(frozen=True, slots=True)
 class Payload:
     """What an arrival brings. It is read as `lattice run --input` reads a file of this name."""
@@ -26,6 +34,9 @@ class Payload:
     """More fields for a single run's input. Each is given only if the workflow declares it."""
     is_request: bool = False
     """A JSON object is a new request, whose calls are made even if an equal one made them."""
+    answers: Answer | None = None
+    unanswerable: dict[str, str] = field(default_factory=dict)
+    """As in `Origin`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,8 @@ class Origin:
     """The part of the run's id that came from the caller's idempotency key, which may come back."""
     columns: str = ""
     """A hash of the names of the row's cells."""
+    unanswerable: Mapping[str, str] | None = None
+    """If it is an automatic mail, its sender's addresses, each with why it must get no mail."""
 
 
 class CallId(NamedTuple):

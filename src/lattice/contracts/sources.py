@@ -46,8 +46,8 @@ class Intake(Protocol):
     async def skip(self, arrival: Arrival, reason: str) -> ArrivalRecord:
         """Record that an arrival, new or held, is to start nothing."""
 
-    async def signal(self, arrival: Arrival, event: str, key: Json, data: Json) -> ArrivalRecord:
-        """Send a signal, once, and start no run. It is kept if no run waits for it yet."""
+    def has_run(self, run_id: str) -> bool:
+        """Tell whether the journal has this run, so that a source can know what one sent."""
 
     async def refuse(self, arrival: Arrival, error: LatticeError) -> ArrivalRecord:
         """Hold an arrival whose content cannot be had, until it is offered again or dismissed."""

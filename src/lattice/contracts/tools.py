@@ -1,6 +1,7 @@
 """What a tool's author uses, and the protocol that every kind of tool meets."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
 
@@ -134,3 +135,13 @@ class BoundTool(Protocol):
     def identity(self) -> ToolIdentity: ...
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult: ...
+
+
+class SendsMail(ABC):
+    """A tool that is told whom a run must not write to, lest it answer an automatic mail."""
+
+    @abstractmethod
+    async def call(
+        self, args: dict[str, Json], context: ToolContext, barred: Mapping[str, str] | None = None
+    ) -> ToolResult:
+        """Send a mail, unless it is to an address in `barred`, which gives the reason for each."""

@@ -16,6 +16,7 @@ FIELDS = {
     "date": "string",
     "message_id": "string",
     "reply": "string",
+    "thread": "object",
     "invoice": "object",
     "attachments": "array",
 }

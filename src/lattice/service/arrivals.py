@@ -102,13 +102,14 @@ class Arrivals:
         return arrival
 
     def admit_run(
-        self, arrival: ArrivalRecord, runnable: Runnable, row: Row, caps: Caps, is_request: bool
+        self, arrival: ArrivalRecord, runnable: Runnable, row: Row, caps: Caps, payload: Payload
     ) -> tuple[ArrivalRecord, Admission | None]:
         """Store the arrival and its run. Raise `FileError` if the workflow cannot take the row."""
         engine, journal = self._engine, self._engine.journal
-        is_fed = row.content_hash is not None or not is_request
-        origin = FromFile(row.where, None, None, row.cells, row.content_hash) if is_fed else None
-        request = RunRequest(runnable, row.value, caps, origin)
+        is_fed = row.content_hash is not None or not payload.is_request
+        origin = FromFile(row.where, None, None, row.cells, row.content_hash)
+        origin = replace(origin, unanswerable=payload.unanswerable)
+        request = RunRequest(runnable, row.value, caps, origin if is_fed else None)
         # A failed run would use the arrival up, and mending the workflow would not bring it back.
         if problem := input_problem(request):
             raise FileError(problem, fix="mend it, or the workflow's `input`")

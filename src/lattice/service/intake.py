@@ -22,7 +22,7 @@ from lattice.runtime.setup.trigger_setup import TriggerSettings
 from lattice.service.arrivals import Arrivals, caps_of, read_row
 from lattice.service.background import POLL_SECONDS, RUNS_AT_ONCE, Background
 from lattice.service.batches import BatchPass
-from lattice.service.signals import Signals
+from lattice.service.replies import settle_reply
 from lattice.util.threads import in_thread
 
 log = logging.getLogger("lattice.serve")
@@ -124,13 +124,8 @@ class TriggerIntake:
     async def skip(self, arrival: Arrival, reason: str) -> ArrivalRecord:
         return self._arrivals.record(self._new(arrival, "skipped", reason))
 
-    async def signal(self, arrival: Arrival, event: str, key: Json, data: Json) -> ArrivalRecord:
-        if (earlier := self.find(arrival.key)) and earlier.state not in HELD:
-            return earlier
-        record = self._new(arrival, "signalled")
-        # After a kill between the two, the id keeps the signal from being sent again.
-        sent = Signals(self._engine).send(event, key, data, delivery_id=f"{self.name} {record.key}")
-        return self._arrivals.record(replace(record, run_id=sent.run_id, note=sent.problem))
+    def has_run(self, run_id: str) -> bool:
+        return self._engine.journal.runs.get(run_id) is not None
 
     async def refuse(self, arrival: Arrival, error: LatticeError) -> ArrivalRecord:
         return self._hold(self._new(arrival, "unreadable"), None, error)
@@ -191,7 +186,8 @@ class TriggerIntake:
             self.fail(explain(self._engine, error))
             return waiting
         try:
-            return await self._admit(arrival, payload, runnable)
+            reply = await settle_reply(self._engine, arrival, payload)
+            return reply or await self._admit(arrival, payload, runnable)
         except (JournalError, OSError):  # It is not the arrival's fault, and the source keeps it.
             raise
         except Exception as error:
@@ -207,9 +203,7 @@ class TriggerIntake:
             arrival = replace(arrival, note="\n".join(notes) or None)
         if row is not None:
             caps = caps_of(settings)
-            arrival, admission = self._arrivals.admit_run(
-                arrival, runnable, row, caps, payload.is_request
-            )
+            arrival, admission = self._arrivals.admit_run(arrival, runnable, row, caps, payload)
             if admission:
                 self._background.queue(admission)
             return arrival

@@ -15,6 +15,7 @@ from tempfile import SpooledTemporaryFile
 
 from lattice.documents import FIELDS, SUFFIXES, Document, is_recognised, read_document, split_file
 from lattice.lir.errors import FileError
+from lattice.lir.schema import Schema
 from lattice.lir.values import Json, digest
 from lattice.tables.cells import Converter
 from lattice.tables.checkpoint import Checkpoint
@@ -93,6 +94,14 @@ def open_documents(
     )
 
 
+def fields_of(name: str, content: bytes, schema: Schema) -> Json:
+    """Read one document, and return the fields that a schema declares. Raises `FileError`."""
+    document = GuardedReading().read(content, partial(read_document, name, content))
+    if document.error:
+        raise FileError(document.error)
+    return _declared(document.as_json(), Converter(schema))
+
+
 class _DocumentRows:
     """Reads each document once, however many passes are made, and keeps it in a temporary file."""
 
@@ -148,7 +157,8 @@ class _DocumentRows:
         cells |= {field: _declared(held.get(field), to) for field, to in self._extra.items()}
         originals = list(originals_json(document, content))
         if document.fields.get("message_id"):  # Mail programs add headers, as to mark it read.
-            content_hash += " " + digest(held | {"name": ""})
+            said = {field: value for field, value in held.items() if field != "thread"}
+            content_hash += " " + digest(said | {"name": ""})
         kept = {"cells": cells, "warnings": warnings, "originals": originals}
         self.checkpoint.save(key, kept | {"hashes": content_hash})
         return FileRecord(name, 1, cells, None, content_hash), originals

@@ -10,6 +10,7 @@ from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.mail.logos import is_logo
 from lattice.documents.mail.replies import newest_part
+from lattice.documents.mail.threads import Thread
 from lattice.lir.values import Json
 from lattice.text.decoding import detect_encoding, tidy
 
@@ -51,6 +52,7 @@ class Mail:
     markup: str = ""
     """The body's HTML, which says how large each picture is shown."""
     attachments: list[Attachment] = field(default_factory=list)
+    thread: Thread | None = None
 
 
 def mail_document(mail: Mail, reading: ReadContext) -> Document:
@@ -59,6 +61,8 @@ def mail_document(mail: Mail, reading: ReadContext) -> Document:
     fields: dict[str, Json] = {
         name: tidy(_storable(value)) or None for name, value in mail.headers.items()
     }
+    if mail.thread and not reading.depth:  # An attached mail was not sent to us.
+        fields["thread"] = {**mail.thread, "subject": fields["subject"] or ""}
     document = Document(reading.name, text, fields | {"reply": newest_part(text)})
     for number, each in enumerate(mail.attachments, 1):
         name = _last_segment(each.name) or f"attachment-{number}"

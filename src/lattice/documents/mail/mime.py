@@ -13,6 +13,7 @@ from lattice.documents.context import ReadContext
 from lattice.documents.document import Document
 from lattice.documents.html import html_text
 from lattice.documents.mail.message import Attachment, Mail, address, decoded, mail_document
+from lattice.documents.mail.threads import thread_of
 from lattice.lir.errors import FileError
 
 MAX_PARTS = 5000
@@ -67,10 +68,11 @@ def read_mail(data: bytes, reading: ReadContext) -> Document:
 
 
 def parse_mail(data: bytes) -> Mail:
-    return _mail_of(_parsed(data))
+    return _mail_of(parse_message(data))
 
 
-def _parsed(data: bytes) -> Message:
+def parse_message(data: bytes) -> Message:
+    """Split a mail into its headers and parts, and decode none of them."""
     parts = 0
 
     def new_part(policy: Any) -> Message:
@@ -90,16 +92,17 @@ def _mail_of(message: Message) -> Mail:
         {
             "from": _addresses(message.get_all("from", [])),
             "to": _addresses(message.get_all("to", [])),
-            "subject": _words(message.get("subject", "")),
+            "subject": decoded_words(message.get("subject", "")),
             "date": _date(message.get("date", "")),
             "message_id": message.get("message-id", ""),
         }
     )
+    mail.thread = thread_of(message, mail.headers["subject"])
     mail.texts = _body(message, mail)
     return mail
 
 
-def _words(header: str) -> str:
+def decoded_words(header: str) -> str:
     """Decode a header's encoded words, such as `=?utf-8?q?M=C3=A4rz?=`."""
     return str(_HEADERS("subject", header)) if "=?" in header else header
 
@@ -107,8 +110,8 @@ def _words(header: str) -> str:
 def _addresses(headers: list[str]) -> str:
     pairs = [pair for pair in getaddresses(headers) if any(pair)]
     if not pairs or not all("@" in mailbox for _, mailbox in pairs):
-        return _words(", ".join(headers))
-    return ", ".join(address(_words(name), mailbox) for name, mailbox in pairs)
+        return decoded_words(", ".join(headers))
+    return ", ".join(address(decoded_words(name), mailbox) for name, mailbox in pairs)
 
 
 def _date(header: str) -> str:
@@ -140,7 +143,9 @@ def _body(part: Message, mail: Mail) -> list[str]:
 
 
 def _forwarded(part: Message, inner: Message) -> Attachment:
-    name = _words(part.get_filename("") or inner.get("subject", "mail").replace(":", "") + ".eml")
+    name = decoded_words(
+        part.get_filename("") or inner.get("subject", "mail").replace(":", "") + ".eml"
+    )
     if part.get("content-transfer-encoding", "").strip().lower() == "base64":
         # The standard forbids this, so the parser took the encoded mail for a body.
         inner["content-transfer-encoding"] = "base64"
@@ -150,10 +155,10 @@ def _forwarded(part: Message, inner: Message) -> Attachment:
 
 def _leaf(part: Message, mail: Mail) -> list[str]:
     kind, content = part.get_content_type(), _content(part)
-    name, charset = _words(part.get_filename("")), part.get_content_charset()
+    name, charset = decoded_words(part.get_filename("")), part.get_content_charset()
     is_inline = part.get_content_disposition() != "attachment"
     if _SMIME.fullmatch(kind):
-        return _body(_parsed(signed_content(content)), mail)
+        return _body(parse_message(signed_content(content)), mail)
     if is_inline and not name and kind == "text/html":
         mail.markup += (markup := decoded(content, charset))
         return [html_text(markup)]

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import struct
+from email.message import Message
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -12,6 +13,7 @@ from lattice.documents.document import Document
 from lattice.documents.html import html_text
 from lattice.documents.mail.message import Attachment, Mail, address, decoded, mail_document
 from lattice.documents.mail.mime import parse_mail, signed_content
+from lattice.documents.mail.threads import thread_of
 
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")
 _PROPERTIES = "__properties_version1.0"
@@ -109,7 +111,8 @@ def _mail_of(message: _Storage) -> Mail:
     recipients = message.children("__recip_version1.0_")
     to = (x.person(_RECIPIENT) for x in recipients if x.number(_RECIPIENT_TYPE) & 0xF == _TO)
     # Only the headers that it came with know the sender's time zone.
-    received = parse_mail(re.sub(r"\A[^:\n]*\n", "", message.text(_HEADERS)).encode()).headers
+    as_sent = parse_mail(re.sub(r"\A[^:\n]*\n", "", message.text(_HEADERS)).encode())
+    received, mail.thread = as_sent.headers, as_sent.thread
     mail.headers = {
         "from": received["from"] or message.person(_AUTHOR) or message.person(_SENDER),
         "to": ", ".join(to) or received["to"],
@@ -117,6 +120,10 @@ def _mail_of(message: _Storage) -> Mail:
         "date": received["date"] or message.time(_SENT),
         "message_id": message.text(_MESSAGE_ID) or received["message_id"],
     }
+    if not received["from"]:  # Mail within one Exchange may come with no headers.
+        known = Message()
+        known["from"], known["message-id"] = mail.headers["from"], mail.headers["message_id"]
+        mail.thread = thread_of(known, mail.headers["subject"])
     return mail
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import astuple
 
-from lattice.contracts.arrivals import HELD, ArrivalRecord, Payload, TriggerState
+from lattice.contracts.arrivals import HELD, Answer, ArrivalRecord, Payload, TriggerState
 from lattice.contracts.journal import NOT_OWNER
 from lattice.journal.sql.checksums import dump, load, seal_bytes, unseal_bytes
 from lattice.journal.sql.database import Database, Owners, Row
@@ -86,7 +86,7 @@ class SqlTriggers:
             if arrival.state not in HELD:
                 database.write(_DROP_PAYLOAD, *which)
             elif payload:
-                details = dump([payload.file_name, payload.offered, payload.is_request])
+                details = dump([payload.file_name, *astuple(payload)[2:]])
                 sql = "INSERT INTO arrival_payloads VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
                 database.write(sql, *which, details, seal_bytes(payload.content))
 
@@ -140,5 +140,6 @@ def _state(row: Row) -> TriggerState:
 
 
 def _payload(row: Row) -> Payload:
-    file_name, offered, is_request = load(row[0])
-    return Payload(file_name, unseal_bytes(bytes(row[1])), offered, is_request)
+    file_name, offered, is_request, answers, unanswerable = load(row[0])
+    content, answers = unseal_bytes(bytes(row[1])), answers and Answer(*answers)
+    return Payload(file_name, content, offered, is_request, answers, unanswerable)

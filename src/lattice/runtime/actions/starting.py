@@ -44,6 +44,8 @@ class FromFile:
     """As in `Origin`."""
     answered: Mapping[str, StepEnded] = field(default_factory=dict)
     """The endings of the steps whose answers are known, and which it is not to run."""
+    unanswerable: Mapping[str, str] = field(default_factory=dict)
+    """As in `Origin`."""
 
 
 @dataclass(frozen=True)
@@ -196,6 +198,7 @@ def _store(engine: Engine, request: RunRequest) -> Admission:
     if origin and needs_origin(runnable.program):
         alone = origin_of_row(engine.ledger, run.run_id, origin.cells, origin.content_hash)
         run.origin = replace(alone, source=origin.batch_id or run.run_id, again=origin.again)
+        run.origin = replace(run.origin, unanswerable=origin.unanswerable or None)
     elif request.chosen_id and needs_origin(runnable.program):
         run.origin = Origin(run.run_id, run.run_id, chosen_key=request.chosen_id.key)
         if engine.ledger.has_acted(request.chosen_id.key):

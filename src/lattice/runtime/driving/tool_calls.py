@@ -14,6 +14,7 @@ from lattice.contracts.tools import (
     BoundTool,
     NothingDone,
     NotSetUp,
+    SendsMail,
     ToolContext,
     ToolError,
     ToolResult,
@@ -178,6 +179,8 @@ class ToolCalls:
         try:
             if isinstance(tool, PythonTool):
                 result = ToolResult(await tool.result_of(call.args, context))
+            elif isinstance(tool, SendsMail) and (origin := self._log.run.origin):
+                result = await tool.call(call.args, context(), origin.unanswerable)
             elif isinstance(tool, PythonAgent):
                 stream = self._log.tokens.open_reply(self._log.run.run_id, address)
                 async with self._runnable.bindings.masked_stream(stream.write) as write:

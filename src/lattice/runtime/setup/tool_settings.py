@@ -13,6 +13,7 @@ from lattice.lir.durations import as_seconds
 from lattice.lir.program import EffectKind
 from lattice.runtime.settings import Reference, Settings
 from lattice.runtime.setup.data_settings import SqlSettings, TableSettings
+from lattice.runtime.setup.mail_setup import MailToolSettings
 from lattice.tools.endpoint import Endpoint
 from lattice.tools.environment import secrets_in
 from lattice.util.secret_variables import names_a_secret, names_a_setting
@@ -99,11 +100,12 @@ _KINDS = {
     "table": {"description", "result", *TableSettings.model_fields},
     "sql": {"description", "arguments", "result", "timeout", "max_bytes"}
     | SqlSettings.model_fields.keys(),
+    "mail": {"description", "timeout", *MailToolSettings.model_fields},
 }
 """The settings of each kind of tool, besides those that every kind has."""
 
 
-class ToolSettings(_Connection, TableSettings, SqlSettings):
+class ToolSettings(_Connection, TableSettings, SqlSettings, MailToolSettings):
     """One tool's table under `[tools]`."""
 
     python: Reference | None = None
@@ -121,7 +123,10 @@ class ToolSettings(_Connection, TableSettings, SqlSettings):
         self._require_one_of(*_KINDS)
         for name in sorted(self.model_fields_set - _KINDS[self.kind] - {self.kind}):
             if kinds := [f"`{kind}`" for kind, names in _KINDS.items() if name in names]:
-                raise _wrong(f"`{name}` goes only with {' or '.join(kinds)}")
+                key = ToolSettings.model_fields[name].alias or name
+                raise _wrong(f"`{key}` goes only with {' or '.join(kinds)}")
+        if self.mail is not None:
+            self.check_mail(self.effect)
         return self
 
     @property
@@ -132,6 +137,7 @@ class ToolSettings(_Connection, TableSettings, SqlSettings):
         yield from super().secrets()
         yield from secrets_in(self.http or "")
         yield from self.database_secrets()
+        yield from self.login_secrets()
 
 
 class McpSettings(_Connection):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 def configured_tools(section: Mapping[str, ToolSettings], config: Path) -> dict[str, BoundTool]:
     build = {"python": _python_tool, "http": _http_tool, "table": table_tool, "sql": sql_tool}
+    build["mail"] = _mail_tool
     return {name: build[each.kind](name, each, config) for name, each in section.items()}
 
 
@@ -48,6 +49,10 @@ def _python_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
     declared = found if isinstance(found, Tool) else Tool(found, name)
     effect, facts = settings.effect or declared.effect, settings.facts or declared.facts
     return PythonTool(replace(declared, name=name, effect=effect, facts=facts))
+
+
+def _mail_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:
+    return settings.mail_tool(name, settings.description, settings.timeout, config)
 
 
 def _http_tool(name: str, settings: ToolSettings, config: Path) -> BoundTool:

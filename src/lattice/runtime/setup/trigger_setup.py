@@ -9,13 +9,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from lattice.contracts.sources import Source
 from lattice.lir.durations import as_seconds
 from lattice.lir.errors import ConfigError, suggest
-from lattice.runtime.settings import Settings
+from lattice.runtime.setup.mail_setup import ImapSettings
 
 SHAPES = {"webhook": "give the name of the environment variable that holds its secret"}
 
 _READING = ("map", "locale", "encoding", "sheet", "hidden_rows", "mixed_currencies")
 _KINDS = {
     "folder": ("settle", *_READING),
+    "imap": (*(ImapSettings.model_fields.keys() - {"imap"}), "map"),
     "cron": ("timezone", "missed", "input"),
     "webhook": _READING,
 }
@@ -35,7 +36,7 @@ def hook_path(name: str) -> str:
     return f"/hooks/{name}"
 
 
-class TriggerSettings(Settings):
+class TriggerSettings(ImapSettings):
     """One `[triggers.NAME]` section. Its paths start from the folder of lattice.toml."""
 
     workflow: _PathText
@@ -64,6 +65,8 @@ class TriggerSettings(Settings):
         others = {name for names in _KINDS.values() for name in names} - set(_KINDS[self.kind])
         if misplaced := sorted(others & self.model_fields_set):
             raise ValueError(f"`{misplaced[0]}` does not go with `{self.kind}`")
+        if self.imap is not None:
+            self.check_imap()
         return self
 
     @property
@@ -95,6 +98,8 @@ def source_of(name: str, settings: TriggerSettings, config: Path) -> Source:
             problem = f"`{settings.folder}` holds the project itself"
             raise ConfigError(problem, fix='watch a folder of its own, such as "inbox"')
         return Folder(settings.folder, path, settings.settle)
+    if settings.imap is not None:
+        return settings.imap_source(name, config)
     if settings.cron is not None:
         return _schedule(settings.cron, settings)
     from lattice.triggers.webhook import Webhook

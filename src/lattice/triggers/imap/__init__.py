@@ -1,0 +1,1 @@
+"""The `imap` trigger, which takes new mail from a mailbox and never changes it."""

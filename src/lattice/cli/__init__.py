@@ -22,6 +22,7 @@ from lattice.cli import (
     inspecting,
     learning,
     mcp,
+    notifications,
     people,
     planning,
     recovering,
@@ -40,7 +41,16 @@ _SECTIONS = {
     "See what happened": ("runs", "show", "costs", "replay", "fork"),
     "Recover": ("resume", "resolve", "cancel", "again"),
     "Improve it": ("teach", "eval", "tune", "learn"),
-    "Serve and maintain": ("serve", "people", "triggers", "mcp", "worker", "prune", "copy-journal"),
+    "Serve and maintain": (
+        "serve",
+        "people",
+        "triggers",
+        "notifications",
+        "mcp",
+        "worker",
+        "prune",
+        "copy-journal",
+    ),
 }
 
 
@@ -63,7 +73,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _commands in (
-    *(authoring, copying, costs, directory, evaluating, inspecting, learning, mcp),
+    *(authoring, copying, costs, directory, evaluating, inspecting, learning, mcp, notifications),
     *(people, planning, recovering, running, serving, signals, teaching, triggers, tuning, worker),
 ):
     app.add_typer(_commands.app)

@@ -49,7 +49,6 @@ def serve(
         return Service.open(config, discovers_config=False)
 
     def announce() -> None:
-        link = f"http://{name}:{listener.getsockname()[1]}/"
         terminal.say(f"Lattice Studio: {link}" + ("" if given else f"#token={token}"))
         if host in _EVERY_ADDRESS or name not in LOOPBACK:
             terminal.note("warning: other machines can connect, unencrypted; put TLS in front")
@@ -59,6 +58,7 @@ def serve(
     async def serve_until_stopped() -> None:
         async with aclosing(ServerState(ProjectFolder(Path.cwd(), config), new_service)) as server:
             await server.open()
+            server.service.notifications.start(link)
             for trigger, description in server.service.triggers.descriptions().items():
                 terminal.note(f"Trigger {trigger}: {description}")
             await listening.serve(server, access, listener, announce)
@@ -67,4 +67,5 @@ def serve(
     with command() as terminal:
         access = Access(token, reviewers, [name, *(allow_host or ())])
         with listening.listen(host, port) as listener:
+            link = f"http://{name}:{listener.getsockname()[1]}/"
             asyncio.run(serve_until_stopped())

@@ -14,6 +14,7 @@ from lattice.contracts.batches import Batches
 from lattice.contracts.ledger import Ledger
 from lattice.contracts.mailbox import Requests
 from lattice.contracts.memory import MemoryStore
+from lattice.contracts.notifications import Notifications
 from lattice.contracts.originals import Originals
 from lattice.contracts.outbox import Outbox
 from lattice.contracts.rate_limits import Limits
@@ -63,6 +64,8 @@ class Journal(Protocol):
     def routers(self) -> Routers: ...
     @property
     def triggers(self) -> Triggers: ...
+    @property
+    def notifications(self) -> Notifications: ...
     @property
     def access_tokens(self) -> AccessTokens: ...
 

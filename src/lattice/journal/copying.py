@@ -13,6 +13,7 @@ _TABLES = (
     *("programs", "runs", "excerpts", "events", "pieces", "requests", "tool_keys"),
     *("batches", "spending", "batch_rows", "memory", "memory_scopes", "decisions", "routers"),
     *("ledger", "unsettled_calls", "claims", "key_results", "ledger_tools"),
+    *("notices", "deliveries", "destinations", "reported_triggers"),
     *("triggers", "arrivals", "arrival_payloads", "trigger_marks"),
     *("originals", "row_originals", "signals", "access_tokens"),
 )
@@ -59,7 +60,7 @@ def copy_journal(source: SqliteJournal, target: PostgresJournal) -> Copied:
         rows = {table: _copy_table(source, database, table) for table in _TABLES}
         (state,) = source.database.query("SELECT epoch, is_filled FROM ledger_state")
         database.write("UPDATE ledger_state SET epoch = ?, is_filled = ?", *state)
-        for table in ("runs", "triggers"):
+        for table in ("runs", "triggers", "destinations"):
             database.write(f"UPDATE {table} SET owner = NULL WHERE owner IS NOT NULL")
         database.write(f"ANALYZE {', '.join(_TABLES)}")
         runs, batches = target.runs.unfinished(UNFINISHED), target.batches.with_unstarted_rows()

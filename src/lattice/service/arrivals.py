@@ -15,6 +15,7 @@ from pathlib import Path
 
 from lattice.contracts.arrivals import HELD, ArrivalRecord, Payload
 from lattice.contracts.batches import BatchRecord
+from lattice.contracts.notifications import Notice
 from lattice.lir.errors import FileError
 from lattice.lir.program import Program
 from lattice.runtime.actions.batches import may_ask_people, open_batch
@@ -121,6 +122,8 @@ class Arrivals:
             admission = admit(engine, request)
             if admission.is_new and may_ask_people(runnable.program):
                 journal.originals.add(admission.run_id, 0, row.originals)
+            if not (admission.is_new or admission.carries_on):  # An earlier run has its key.
+                journal.notifications.add(Notice(admission.run_id, "repeat", arrival.at))
             arrival = replace(arrival, state="started", run_id=admission.run_id)
             journal.triggers.record(arrival)
         return arrival, admission

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lattice.service.cluster import Cluster
     from lattice.service.debugging import Debugging
     from lattice.service.inbox import Inbox
+    from lattice.service.notifications import Notifications
     from lattice.service.originals import Originals
     from lattice.service.people import Directory
     from lattice.service.recovery import Recovery
@@ -63,6 +64,8 @@ class Service:
         """Wait for the tool calls under way, and leave other runs to be resumed."""
         if background := vars(self).get("background"):
             await background.aclose()
+        if notifications := vars(self).get("notifications"):
+            await notifications.aclose()
         await self._engine.aclose()
 
     @asynccontextmanager
@@ -139,6 +142,12 @@ class Service:
         from lattice.service.background import Background
 
         return Background(self._engine, self.batches, self.unsure)
+
+    @cached_property
+    def notifications(self) -> "Notifications":
+        from lattice.service.notifications import Notifications
+
+        return Notifications(self._engine)
 
     @cached_property
     def triggers(self) -> "Triggers":

@@ -254,6 +254,20 @@ ALTER TABLE requests ADD COLUMN remind float8;
 ALTER TABLE requests ADD COLUMN approvals {_TEXT};
 ALTER TABLE requests ADD COLUMN answer_key {_TEXT};
 CREATE INDEX requests_by_assignee ON requests (assignee, opened_at, rowid) WHERE state = 'open';
+CREATE TABLE notices (subject {_TEXT}, kind {_TEXT}, due float8, PRIMARY KEY (due, subject, kind));
+INSERT INTO notices SELECT request_id, 'opened', opened_at FROM requests WHERE state = 'open';
+CREATE TABLE deliveries (
+    destination {_TEXT}, subject {_TEXT}, topic {_TEXT},
+    kind {_TEXT} NOT NULL, due float8 NOT NULL, is_claimed bigint NOT NULL,
+    PRIMARY KEY (destination, subject, topic)
+);
+CREATE INDEX deliveries_by_age ON deliveries (destination, due);
+CREATE TABLE destinations (
+    name {_TEXT} PRIMARY KEY, owner {_TEXT}, first_queued_at float8, last_queued_at float8,
+    paced_until float8 NOT NULL DEFAULT 0, sent_at float8,
+    failures bigint NOT NULL DEFAULT 0, last_error {_TEXT}, last_error_at float8
+);
+CREATE TABLE reported_triggers (name {_TEXT} PRIMARY KEY);
 CREATE TABLE triggers (
     name {_TEXT} PRIMARY KEY, owner {_TEXT}, position {_TEXT},
     failures bigint NOT NULL DEFAULT 0, failing_since float8,

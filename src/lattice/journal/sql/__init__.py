@@ -12,6 +12,7 @@ from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.database import PAGE, Database, Owners
 from lattice.journal.sql.ledger import SqlLedger
 from lattice.journal.sql.memory import SqlMemory
+from lattice.journal.sql.notifications import SqlNotifications
 from lattice.journal.sql.originals import SqlOriginals
 from lattice.journal.sql.requests import SqlRequests
 from lattice.journal.sql.routers import SqlRouters
@@ -63,6 +64,7 @@ class SqlJournal:
         self.memory = SqlMemory(database)
         self.routers = SqlRouters(database)
         self.access_tokens = SqlAccessTokens(database)
+        self.notifications = SqlNotifications(database, owners)
         self.triggers = SqlTriggers(database, owners)
         self.transaction = database.transaction
 
@@ -100,6 +102,7 @@ class SqlJournal:
         for table in ("events", "excerpts"):
             self._drop_orphans(table, "run", "runs.id")
         self.routers.prune(before)
+        self.notifications.prune()
         self.signals.prune(before)
         self.memory.expire()
         return pruned

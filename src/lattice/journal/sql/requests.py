@@ -1,15 +1,18 @@
 """Requests to people, each the mailbox for its one answer."""
 
 import heapq
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import fields
 
 from lattice.contracts.codec import request_from, result_from
 from lattice.contracts.effects import AskPerson, Returned
 from lattice.contracts.mailbox import Approval, RequestRecord
+from lattice.contracts.notifications import Notice
 from lattice.contracts.outbox import Outbox
 from lattice.journal.sql.checksums import dump, load
 from lattice.journal.sql.database import PAGE, Database, Row, Where, marks
+from lattice.journal.sql.notifications import add_notice
 from lattice.lir.values import Json
 
 _COLUMNS = [field.name for field in fields(RequestRecord)]
@@ -36,6 +39,8 @@ class SqlRequests:
             *(request.assignee or _NOBODY, request.remind, _approvals(request), request.answer_key),
             request.topic,
         )
+        if request.state == "open":
+            add_notice(self._database, Notice(request.request_id, "opened", request.opened_at))
 
     def get(self, request_id: str) -> RequestRecord | None:
         return next(iter(self._select("request_id = ?", request_id)), None)
@@ -144,6 +149,7 @@ class SqlRequests:
             *(request.assignee or _NOBODY, _approvals(request), request.answer_key),
             request.request_id,
         )
+        add_notice(self._database, Notice(request.request_id, "changed", time.time()))
 
     def answered(self, run_id: str) -> list[RequestRecord]:
         return self._select("run_id = ? AND state = 'answered' ORDER BY answered_at", run_id)

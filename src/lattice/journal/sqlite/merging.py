@@ -9,7 +9,7 @@ from lattice.lir.errors import UsageError
 _ROUTER_TABLES = ("decisions", "routers")
 _WHOLE = (
     *("programs", "requests", "batches", "batch_rows", "memory"),
-    *("ledger", "unsettled_calls", "claims", "key_results"),
+    *("ledger", "unsettled_calls", "claims", "key_results", "notices"),
     *("originals", "row_originals", "access_tokens"),
 )
 

@@ -193,6 +193,22 @@ ALTER TABLE requests ADD COLUMN approvals TEXT;
 ALTER TABLE requests ADD COLUMN answer_key TEXT;
 CREATE INDEX requests_by_assignee ON requests (assignee, opened_at) WHERE state = 'open';
 CREATE INDEX request_counts ON requests (assignee, workflow, state) WHERE state = 'open';
+CREATE TABLE notices (
+    subject TEXT, kind TEXT, due REAL, PRIMARY KEY (due, subject, kind)
+) WITHOUT ROWID;
+INSERT INTO notices SELECT request_id, 'opened', opened_at FROM requests WHERE state = 'open';
+CREATE TABLE deliveries (
+    destination TEXT, subject TEXT, topic TEXT,
+    kind TEXT NOT NULL, due REAL NOT NULL, is_claimed INTEGER NOT NULL,
+    PRIMARY KEY (destination, subject, topic)
+) WITHOUT ROWID;
+CREATE INDEX deliveries_by_age ON deliveries (destination, due);
+CREATE TABLE destinations (
+    name TEXT PRIMARY KEY, owner TEXT, first_queued_at REAL, last_queued_at REAL,
+    paced_until REAL NOT NULL DEFAULT 0, sent_at REAL,
+    failures INTEGER NOT NULL DEFAULT 0, last_error TEXT, last_error_at REAL
+);
+CREATE TABLE reported_triggers (name TEXT PRIMARY KEY);
 CREATE TABLE triggers (
     name TEXT PRIMARY KEY, owner TEXT, position TEXT,
     failures INTEGER NOT NULL DEFAULT 0, failing_since REAL,

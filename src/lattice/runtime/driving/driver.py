@@ -402,7 +402,7 @@ class Driver:
             else:
                 in_doubt = any(isinstance(a, effects.SettleDoubt) for a in self._asked.values())
                 run.status = "in_doubt" if in_doubt else "waiting"
-            self._log.add("", events.RunSettled(run.status))
+            self._log.settle()
             self._log.release_on_commit()
         return True
 

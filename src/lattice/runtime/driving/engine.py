@@ -114,7 +114,7 @@ class Engine(Resources):
                 log.add(step, ending)
             if refusal is not None:
                 run.status, run.outcome = status_of(refusal), outcome_json(refusal)
-                log.add("", events.RunSettled(run.status))
+                log.settle()
                 log.release_on_commit()
             elif workers:
                 workers.outbox.put(run.run_id)

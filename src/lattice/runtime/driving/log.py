@@ -8,10 +8,12 @@ from dataclasses import replace
 
 from lattice.contracts.codec import outcome_json
 from lattice.contracts.event_codec import encode
-from lattice.contracts.events import Event, Payload
+from lattice.contracts.events import Event, Payload, RunSettled
 from lattice.contracts.journal import Journal
+from lattice.contracts.notifications import Notice
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.runs import RunRecord
+from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT
 from lattice.runtime.driving.streaming import TokenHub
 
 
@@ -69,6 +71,15 @@ class RunLog:
         for listener in self._listeners:
             listener(event)
         return event
+
+    def settle(self) -> None:
+        """Record the run's status, and a notice if it was held as a repeat. Call it in a commit."""
+        run = self.run
+        event = self.add("", RunSettled(run.status))
+        is_refused = (run.outcome or {}).get("code") in (KEY_CONFLICT, UNCLEAR_REPEAT)
+        was_held = is_refused or (run.repeat_of and run.status in ("completed", "repeat", "failed"))
+        if was_held and not run.forked_from:
+            self.journal.notifications.add(Notice(run.run_id, "repeat", event.at))
 
     def explain_interruption(self, code: str, message: str) -> None:
         """Set the error that the run shows until it is resumed."""

@@ -16,10 +16,17 @@ from lattice.lir.values import path_text
 from lattice.runtime.memory.memory_setup import MemorySettings
 from lattice.runtime.routing.router_setup import RouterSettings
 from lattice.runtime.settings import Settings, short_for
-from lattice.runtime.setup import agent_setup, model_setup, tool_settings, trigger_setup
+from lattice.runtime.setup import (
+    agent_setup,
+    model_setup,
+    notify_settings,
+    tool_settings,
+    trigger_setup,
+)
 from lattice.runtime.setup.agent_setup import AgentSettings
 from lattice.runtime.setup.head_setup import EmbedderSettings
 from lattice.runtime.setup.model_setup import ModelSettings
+from lattice.runtime.setup.notify_settings import NotifySettings
 from lattice.runtime.setup.people_settings import PeopleSection, PersonSettings
 from lattice.runtime.setup.tool_settings import McpSettings, ToolSettings
 from lattice.runtime.setup.trigger_setup import TriggerSections, TriggerSettings
@@ -62,6 +69,7 @@ class Config(Placing):
     router: RouterSettings = RouterSettings()
     policies: tuple[Policy, ...] = ()
     people: PeopleSection = {}
+    notify: NotifySettings = NotifySettings()
     triggers: TriggerSections = {}
 
 
@@ -75,11 +83,13 @@ _SECTIONS: dict[object, type[BaseModel]] = {
     "router": RouterSettings,
     "policies": Policy,
     "people": PersonSettings,
+    "notify": NotifySettings,
     "triggers": TriggerSettings,
     "journal": JournalSettings,
     "cluster": ClusterSettings,
 }
 _SHAPES = model_setup.SHAPES | tool_settings.SHAPES | cluster_setup.SHAPES | trigger_setup.SHAPES
+_SHAPES |= notify_settings.SHAPES
 
 
 def find_config(workflow: Path | None) -> Path | None:

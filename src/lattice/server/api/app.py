@@ -16,6 +16,7 @@ from lattice.server.api.routes import (
     health,
     inbox,
     learning,
+    notifications,
     originals,
     overview,
     previews,
@@ -48,6 +49,7 @@ _ROUTERS = (
     overview,
     teach,
     triggers,
+    notifications,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request was refused, for the cause given."},

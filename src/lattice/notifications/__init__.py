@@ -1,0 +1,1 @@
+"""Sends a message to a mailbox or a chat service, through Apprise."""

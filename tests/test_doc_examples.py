@@ -27,6 +27,7 @@ lead = { groups = "finance" }
 [tools]
 refund = "shop:refund"
 mail = { mail = "smtps://127.0.0.1", from = "ap@example.com" }
+supplier = { table = "suppliers.csv", keys = "id", names = "name" }
 "time.get_current_time" = { python = "shop:time_in", effect = "read" }
 """ + "".join(
     f'[agents.{name}]\ninstruction = "Help."\n'

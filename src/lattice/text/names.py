@@ -22,7 +22,7 @@ from lattice.text.name_words import (
     without_legal_form,
 )
 
-_DISTINCT_SHARE = 0.6
+_DISTINCT_SHARE, _RESEMBLANCE = 0.6, 0.45
 _MOST_WORDS, _CANDIDATES = 16, 60
 _SHORTEST_NUMBER = 5
 
@@ -143,10 +143,7 @@ class NameIndex:
 
     def _misspelt(self, words: Words) -> Iterator[_Match]:
         """Yield the names with the largest share of their trigrams in the text."""
-        shared: dict[int, float] = defaultdict(float)
-        for trigram in trigrams(words):
-            for number in self._by_trigram.get(trigram, ()):
-                shared[number] += self._weights[trigram] / self._sizes[number]
+        shared = self._shares(words)
         places = defaultdict(list)
         for place, word in enumerate(words):
             places[word].append(place)
@@ -164,6 +161,27 @@ class NameIndex:
                 weight, stretch = _best_stretch(found, len(name.words))
                 share = weight / sum(self._rarity[word] for word in name.words)
                 yield _Match(name, _SPELLING * share, stretch)
+
+    def resembling(self, name: str, limit: int) -> list[int]:
+        """Return the options that hold much of a name, or that it holds much of, likest first."""
+        words = without_legal_form(read(name).words)[0]
+        rarest = math.log(1 + len(self._names))
+        size = sum(self._weights.get(each, rarest) for each in trigrams(words))
+        likeness = {}
+        for number, share in self._shares(words).items():
+            own = self._sizes[number]
+            if share * own >= _RESEMBLANCE * min(own, size):
+                likeness[number] = share * own / (own + size)
+        likest = heapq.nlargest(limit, likeness, key=likeness.__getitem__)
+        return [self._names[number].option for number in likest]
+
+    def _shares(self, words: Words) -> dict[int, float]:
+        """Return, for each name, the share of its trigrams that these words have, by weight."""
+        shared: dict[int, float] = defaultdict(float)
+        for trigram in trigrams(words):
+            for number in self._by_trigram.get(trigram, ()):
+                shared[number] += self._weights[trigram] / self._sizes[number]
+        return shared
 
     def _context(self, name: _Name, places: frozenset[int], text: Text) -> float:
         """Score the words around a match, which may show that it is part of another name."""

@@ -26,6 +26,8 @@ class Found(NamedTuple):
     near: Sequence[int] = ()
     """Rows that look like it, the likeliest first."""
     is_exact: bool = True
+    misspelt: Sequence[int] = ()
+    """Those of `near` that an identifier may confirm, as their names are a letter or two off."""
 
 
 class KeyIndex:

@@ -46,9 +46,10 @@ class Rows:
             return self._result("none", reason="no value was given")
         same = _in_all(each.same for each in found.values())
         is_exact = all(each.is_exact for each in found.values())
-        if not same and (keyed := [f.same for field, f in found.items() if field in self._keys]):
-            # Identifiers settle a name that only looks like theirs, unless it is another row's.
-            names = (f.same or f.near for field, f in found.items() if field not in self._keys)
+        keyed = [each.same for field, each in found.items() if field in self._keys]
+        if not same and keyed and len(_in_all(keyed)) == 1:
+            # Identifiers settle a misspelt name, unless it is another row's as it stands.
+            names = (f.same or f.misspelt for field, f in found.items() if field not in self._keys)
             same, is_exact = _in_all([*keyed, *names]), False
         if len(same) == 1:
             if problem := self._problem(same[0]):

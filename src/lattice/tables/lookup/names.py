@@ -16,7 +16,7 @@ from lattice.tables.lookup.keys import MAX_CANDIDATES, Found
 from lattice.text.name_words import Words, read, without_legal_form
 from lattice.text.names import NameIndex
 
-_SHORTEST_SLIP = 6
+_SHORTEST_SLIP, _NEAREST = 6, 5
 _WRITTEN_OUT = re.compile("[aou]e")
 _UMLAUT = re.compile("[äöüæøœ]")
 
@@ -31,14 +31,14 @@ class NameColumn:
         self._forms: list[Words] = []
         self._words: dict[str, Words] = {}
         for row, cell in enumerate(cells):
-            words, form = without_legal_form(read(cell).words)
+            words, form = _split(cell)
             self._forms.append(form)
             if letters := "".join(words):
                 self._rows[letters].append(row)
                 self._words.setdefault(letters, words)
 
     def find(self, value: str) -> Found:
-        words, form = without_legal_form(read(value).words)
+        words, form = _split(value)
         alike = self._rows.get("".join(words), [])
         same = [row for row in alike if self._agrees(row, value, form)]
         exact = [row for row in same if self._forms[row] == form]
@@ -47,7 +47,7 @@ class NameColumn:
         if same:  # One of the two has no legal form, so it may have been cut short.
             longer = [] if form else self._beginning_with(words)
             rivals = [*alike, *longer]
-            return Found(same if rivals == same else (), rivals, is_exact=False)
+            return Found(same if rivals == same else (), rivals, is_exact=False, misspelt=same)
         return self._approximate(value, alike)
 
     def _agrees(self, row: int, value: str, form: Words) -> bool:
@@ -62,23 +62,31 @@ class NameColumn:
         return [row for each in longer for row in self._rows["".join(each)]]
 
     def _approximate(self, value: str, alike: list[int]) -> Found:
-        chances, _, lookalikes = self._index.chances(value, allow_none=True)
-        ranked = sorted(chances, key=lambda at: -chances[at])
-        sure = [at for at in ranked if chances[at] >= DEFAULT_MIN_CONFIDENCE]
-        likely = (at for at in ranked if at in lookalikes or at in sure)
-        near = [*alike, *(row for at in likely for row in self._rows[self._letters[at]])]
-        if alike or not sure:
-            return Found(near=near)
-        rows, lines = self._rows[self._letters[sure[0]]], value.strip().splitlines()
-        same = [
-            row for row in rows if any(self._names(line, row, len(lines) > 1) for line in lines)
-        ]
-        return Found(same, near, is_exact=False)
+        chances = self._index.chances(value, allow_none=True).options
+        sure = [at for at, chance in chances.items() if chance >= DEFAULT_MIN_CONFIDENCE]
+        rows, lines = self._rows_of(sure), value.strip().splitlines()
+        is_long = len(lines) > 1
+        same = [row for row in rows if any(self._names(line, row, is_long) for line in lines)]
+        if same and not alike:
+            return Found(same, is_exact=False)
+        near = [*alike, *rows, *self._rows_of(self._index.resembling(value, _NEAREST))]
+        return Found(near=near, misspelt=[row for row in near if self._is_misspelt(value, row)])
+
+    def _is_misspelt(self, value: str, row: int) -> bool:
+        from rapidfuzz.distance import OSA
+
+        (words, form), (own, own_form) = _split(value), _split(self._cells[row])
+        letters = "".join(own)
+        is_close = OSA.distance("".join(words), letters) <= min(len(letters) // _SHORTEST_SLIP, 2)
+        return is_close and (form == own_form or not (form and own_form))
+
+    def _rows_of(self, options: list[int]) -> list[int]:
+        return [row for at in options for row in self._rows[self._letters[at]]]
 
     def _names(self, line: str, row: int, is_one_of_many: bool) -> bool:
         """Tell whether a line is this row's whole name, with at most one harmless slip."""
-        words, form = without_legal_form(read(line).words)
-        own, own_form = without_legal_form(read(self._cells[row]).words)
+        words, form = _split(line)
+        own, own_form = _split(self._cells[row])
         if is_one_of_many and not form:  # The name may go on in the next line.
             return False
         if "".join(words) == "".join(own):
@@ -103,6 +111,10 @@ class NameColumn:
         return NameIndex([self._cells[rows[0]] for rows in self._rows.values()])
 
 
+def _split(name: str) -> tuple[Words, Words]:
+    return without_legal_form(read(name).words)
+
+
 def _same_vowels(first: str, second: str) -> bool:
     """Tell Bauer from Baur: an `e` may come and go only where the other has an umlaut."""
     texts = [unicodedata.normalize("NFC", each).casefold() for each in (first, second)]
@@ -111,11 +123,11 @@ def _same_vowels(first: str, second: str) -> bool:
 
 
 def _is_slip(typed: str, word: str, is_trade: bool) -> bool:
-    """Tell whether two letters were swapped or, in a trade's name, one was dropped or added."""
+    """Tell whether two letters were swapped, or one was dropped or added inside a trade's name."""
     from rapidfuzz.distance import OSA, Hamming
 
     if len(word) < _SHORTEST_SLIP or not word.isalpha() or OSA.distance(typed, word) != 1:
         return False
     if len(typed) == len(word):
         return typed[0] == word[0] and Hamming.distance(typed, word) == 2
-    return is_trade and typed[0] == word[0]
+    return is_trade and (typed[0], typed[-1]) == (word[0], word[-1])

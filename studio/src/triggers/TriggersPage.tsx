@@ -12,7 +12,7 @@ import {
   Loaded,
   Notice,
   Page,
-  RunBadge,
+  StateBadge,
   Ticked,
 } from "../ui";
 import { ago, count, dateTime } from "../ui/format";
@@ -181,7 +181,7 @@ function RunLink({ id, text }: { id: string; text: string }) {
   );
   return (
     <>
-      {data && <RunBadge run={data} />}
+      {data && <StateBadge of={data} />}
       <Link href={`/runs/${id}`}>{text}</Link>
     </>
   );

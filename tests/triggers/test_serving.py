@@ -30,12 +30,18 @@ def test_a_file_starts_one_run_and_a_copy_or_a_move_starts_none(office):
     assert posted(office, "apples") == ["Invoice of apples"]
 
 
-def test_a_table_gives_a_batch_whose_results_can_be_downloaded(office):
+def test_a_table_gives_a_batch_and_an_edit_posts_only_its_new_rows(office):
     office.project.write("inbox/rows.csv", "Text,other\nrow one,1\nrow two,2\n")
     batch = arrival(office, "inbox", "rows.csv")["batch_id"]
     office.api.get(f"/batches/{batch}", params={"wait": 50})
     assert office.api.get(f"/batches/{batch}/results").text.count("completed") == 2
     assert sorted(posted(office, "row ")) == ["row one", "row two"]
+
+    office.project.write("inbox/rows.csv", "Text,other\nrow one,1\nrow two,2\nrow three,3\n")
+    eventually(lambda: posted(office, "row three"))
+    edited = arrival(office, "inbox", "rows.csv")["batch_id"]
+    office.api.get(f"/batches/{edited}", params={"wait": 50})
+    assert sorted(posted(office, "row ")) == ["row one", "row three", "row two"]
 
 
 def test_a_reviewer_sees_the_original_of_a_file(office):
@@ -79,7 +85,7 @@ def test_what_could_not_start_is_retried_once_the_workflow_is_mended(office):
     arrival(office, "edited", "new.json", "waiting")
     gone.unlink()
     reply = send(office, "edits", "held", b'{"body": "So was this"}')
-    assert (reply.status_code, reply.json()["run_id"]) == (202, None)
+    assert (reply.status_code, reply.json()["note"]) == (202, "its workflow cannot run")
 
     project.workflow(ECHOING.replace("text", "body"), "edited")
     run = ended(office, arrival(office, "edited", "new.json")["run_id"])

@@ -23,6 +23,7 @@ from lattice.service.arrivals import Arrivals, caps_of, read_row
 from lattice.service.background import POLL_SECONDS, RUNS_AT_ONCE, Background
 from lattice.service.batches import BatchPass
 from lattice.service.replies import settle_reply
+from lattice.triggers.scanning import changed_at
 from lattice.util.threads import in_thread
 
 log = logging.getLogger("lattice.serve")
@@ -139,8 +140,12 @@ class TriggerIntake:
     def unmark(self, marks: Collection[str]) -> None:
         self._engine.journal.triggers.unmark(self.name, marks)
 
+    def workflow_changed_at(self) -> int | None:
+        return changed_at(str(self._config.parent / self._settings.workflow))
+
     async def retry(self) -> None:
         """Start the held arrivals that may now work. Raise if the workflow cannot run."""
+        self._checked = None
         store, program = self._engine.journal.triggers, (await self._runnable()).program.hash
         page = store.held(self.name, _RETRIED_TOGETHER)
         while page:

@@ -12,8 +12,8 @@ from lattice.service.intake import TriggerIntake, explain
 
 _TURN_SECONDS = 2
 """How often a server asks for the lease, and looks for arrivals that another has held."""
-_RETRY_SECONDS, _CHECK_SECONDS = 3, 60
-"""How often the workflow is checked while something is wrong, and while nothing is."""
+_RETRY_SECONDS, _CHECK_SECONDS = 5, 60
+"""How often a workflow whose own file is unchanged is checked: while it is broken, and else."""
 
 
 class Poller:
@@ -25,6 +25,8 @@ class Poller:
         self._source, self._intake = source, intake
         self._engine, self._background = engine, background
         self._poll_at = self._checked_at = float("-inf")
+        self._seen: object = None
+        """The workflow file's time, and the number of held arrivals, at the last retry."""
         self._backoff = 0.0
         """The wait after the last poll if it failed, and otherwise 0."""
         self._is_broken = self._is_standby = False
@@ -51,8 +53,10 @@ class Poller:
             self._is_standby = False
             self._background.resume_all()
         state = store.state(name)
-        wait = _RETRY_SECONDS if state.held or self._is_broken else _CHECK_SECONDS
-        if time.monotonic() - self._checked_at >= wait:
+        wait = _RETRY_SECONDS if self._is_broken else _CHECK_SECONDS
+        seen = (self._intake.workflow_changed_at(), state.held)
+        if seen != self._seen or time.monotonic() - self._checked_at >= wait:
+            self._seen = seen
             await self._retry()
         if time.monotonic() >= self._poll_at:
             await self._poll()

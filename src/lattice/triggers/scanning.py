@@ -74,9 +74,10 @@ def mark_of(name: str, status: os.stat_result) -> str:
     return hashlib.blake2b(os.fsencode(facts), digest_size=16).hexdigest()
 
 
-def changed_at(folder: str) -> int | None:
+def changed_at(path: str) -> int | None:
+    """Return when a file or a folder's list of names last changed, or None if it is not there."""
     try:
-        status = os.stat(folder)  # noqa: PTH116 (a Path takes longer to make than the call)
+        status = os.stat(path)  # noqa: PTH116 (a Path takes longer to make than the call)
     except OSError:
         return None
     return max(status.st_mtime_ns, status.st_ctime_ns)

@@ -86,4 +86,4 @@ def _suffix(headers: Mapping[str, str], body: bytes) -> str:
     # Senders often label JSON as a form, as plain text or as a type of their own.
     if body.lstrip()[:1] in (b"{", b"[", b"") and media_type != "text/csv":
         return ".json"
-    return mimetypes.guess_extension(media_type) or ""
+    return mimetypes.guess_extension(media_type) or ".json"

@@ -56,6 +56,8 @@ class Receipt(View):
     state: ArrivalState
     run_id: str | None
     batch_id: str | None
+    note: str | None
+    """Why it has not started, or what reading it warned of."""
 
 
 @router.get("")

@@ -242,7 +242,7 @@ def test_a_previews_warning_names_a_parameter_and_not_a_flag(desk):
     )
     preview = upload(desk, b"Id,Notes\n1,a\n", "note.yaml", to="/batches/preview").json()
     # The Studio replaces this ending with words for its own form.
-    assert preview["warnings"][0].endswith('add `map` "note=Notes"')
+    assert preview["warnings"][0].endswith("to use `Notes`, map it to that field")
 
 
 def test_a_preview_helps_to_map_columns_and_stores_nothing(desk):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from lattice.lir.advice import Advice, Option
+from lattice.lir.advice import Advice, Command, Option
 from lattice.lir.errors import FileError, suggest
 from lattice.lir.values import Json, preview
 from lattice.tables.cells import CellError, Converter, Style
@@ -120,8 +120,8 @@ class Binder:
         """
         return [
             Advice(
-                f"{self._where}: no column for the optional field `{name}`; to use `{near}`, add",
-                _map(name, near),
+                f"{self._where}: no column for the optional field `{name}`; to use `{near}`, ",
+                Command(f"add{_map(name, near)}", "map it to that field"),
             )
             for name in self._unfed
             if (near := _nearest(name, self._spare()))

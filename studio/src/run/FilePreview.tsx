@@ -3,7 +3,7 @@ import type { Schema } from "../forms/schema";
 import { isObject, own } from "../json";
 import { ErrorNotice, Notice, Ticked } from "../ui";
 import { count, counted } from "../ui/format";
-import { reworded, rewordedWarning } from "./reading";
+import { reworded } from "./reading";
 
 type Mapping = Record<string, string>;
 
@@ -104,7 +104,7 @@ export function Warnings({ warnings }: { warnings: string[] }) {
     <Notice tone="warn">
       {[...new Set(warnings)].map((warning) => (
         <p key={warning}>
-          <Ticked text={rewordedWarning(warning)} />
+          <Ticked text={warning} />
         </p>
       ))}
     </Notice>

@@ -48,9 +48,6 @@ export function reworded(error: unknown): unknown {
   return advice ? new ApiError(error.status, { ...error.body, fix: advice[1] }) : error;
 }
 
-export const rewordedWarning = (warning: string) =>
-  warning.replace(/add `map` ".*"$/, "choose it for that field");
-
 /** It opens by itself when an error `asked` for one of these parameters. */
 export function ReadingOptions(props: {
   reading: Reading;

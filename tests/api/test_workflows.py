@@ -2,11 +2,14 @@ import codecs
 import hashlib
 import json
 import stat
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
+import psutil
 import pytest
 
-from tests.api.serving import Server
+from tests.api.serving import Server, eventually
 from tests.support import Project
 
 FLOW = """\
@@ -199,6 +202,46 @@ def test_the_catalogue_has_the_schema_and_the_tools(server):
         ["amount"],
     )
     assert "max_rounds" in catalogue["workflow_schema"]["$defs"]["LOOP"]["required"]
+
+
+def test_a_blank_file_may_be_replaced_by_one_who_has_seen_it_but_is_not_listed(server):
+    file = server.project.write("emptied.yaml", FLOW)
+    version = read(server, file.name).json()["version"]
+    file.write_text("\n")
+    assert save(server, file.name, FLOW, version).status_code == 409
+    assert file.name not in server.api.get("/workflows").text
+    assert save(server, file.name, FLOW, read(server, file.name).json()["version"]).is_success
+    assert file.read_text() == FLOW
+
+
+def test_a_check_that_never_ends_delays_nothing_and_is_stopped_once_nobody_waits(server):
+    def checkers():
+        return psutil.Process(server.process.pid).children()
+
+    server.project.write("quick.yaml", "lattice: 1\nname: quick\nnodes: {}\noutput: 7\n")
+    check(server, FLOW)
+    [stuck] = checkers()
+    stuck.suspend()
+    with pytest.raises(httpx2.TimeoutException):
+        server.api.post("/workflows/check", json={"path": "a.yaml", "text": FLOW}, timeout=0.2)
+    assert server.run("quick.yaml")["output"] == 7
+    eventually(lambda: stuck not in checkers())
+    assert errors(server, FLOW) == []
+
+
+def test_a_draft_starts_the_mcp_server_that_it_names_and_hears_of_a_tool_added_since(tmp_path):
+    project = Project(tmp_path)
+    command = json.dumps([sys.executable, "-P", "-m", "mcp_server_time"])
+    config = project.write("lattice.toml", f"[mcp.clock]\ncommand = {command}")
+    text = (
+        "lattice: 1\nname: t\noutput: 1\nnodes: {a: {op: TOOL_CALL, tool: clock.get_current_tim}}"
+    )
+    with Server(project) as server:
+        assert errors(server, text)[0]["fix"] == "did you mean `clock.get_current_time`?"
+        config.write_text(config.read_text() + '\n[tools]\nlate = { python = "bank:pay" }')
+        project.write("late.yaml", text.replace("clock.get_current_tim", "late"))
+        refusal = server.api.post("/runs", json={"workflow": "late.yaml", "input": {}})
+        assert "restart Lattice to use `late`" in refusal.json()["message"]
 
 
 def test_a_run_keeps_its_outline_when_the_file_changes(server):

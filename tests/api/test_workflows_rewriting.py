@@ -82,8 +82,9 @@ TEXTS = [
 ]
 
 
-def change(text, *edits, name="flow.yaml"):
-    return edited(dedent(text), Path(name), TypeAdapter(list[Edit]).validate_python(edits))
+def change(text, *edits, name="flow.yaml", following=()):
+    edits = TypeAdapter(list[Edit]).validate_python(edits)
+    return edited(dedent(text), Path(name), edits, following)
 
 
 def set_(value, *at):
@@ -156,6 +157,8 @@ def test_random_edits_give_the_data_and_touch_only_their_own_lines(name, seed):
         if "\\u" not in text and "\u2028" not in text:  # Ruamel counts that as a line break.
             first, last = lines_of(text, at)
             lines = text.split("\n")
+            while kind == 0 and first > 0 and lines[first - 1].lstrip().startswith("#"):
+                first -= 1  # A removed node takes its heading.
             head, tail = "\n".join(lines[: max(first, 0)]).rstrip(), "\n".join(lines[last + 1 :])
             assert after.startswith(head) and after.endswith(tail), (text, edit, after)
         text = after
@@ -213,11 +216,89 @@ def test_a_rename_reaches_all_that_names_the_node_and_keeps_its_comments():
     assert renamed == ODD.replace("inner", "part")
 
 
-def test_a_removed_node_takes_its_edges_and_leaves_the_comments_around_it():
+def test_a_removed_node_takes_its_edges_and_its_heading_and_leaves_other_comments():
     draft = change(ODD, {"do": "remove_node", "node": "sort"})
     assert [(edge.source, edge.target) for edge in draft.outline.edges] == [("hold", "each")]
-    assert "    # Before the first.\n" in draft.text
+    assert "# Before the first." not in draft.text and "# Before the edges." in draft.text
     assert "    hold: {op: PACK, value: {a: 1, b: , c: [ ]}}  # A row.\n" in draft.text
+
+
+HEADED = """\
+    nodes:  # All of them.
+      # About a.
+      a: {op: PACK}
+      # A section.
+
+      # About b,
+      # at length.
+      b:
+        op: PACK
+      # About c.
+      c: {op: PACK}
+    edges:
+      # From a.
+      - {from: a, to: c}
+      # From b.
+      - {from: b, to: c}
+    """
+
+
+@pytest.mark.parametrize(
+    ("nodes", "left"),
+    [
+        ("a", ["All of them.", "A section.", "About b,", "at length.", "About c.", "From b."]),
+        ("b", ["All of them.", "About a.", "A section.", "About c.", "From a."]),
+        ("cba", ["All of them.", "A section."]),
+    ],
+)
+def test_a_heading_goes_with_its_node_or_edge_wherever_that_stands(nodes, left):
+    text = change(HEADED, *({"do": "remove_node", "node": each} for each in nodes)).text
+    assert re.findall("# (.*)", text) == left
+
+
+def test_a_renamed_label_is_renamed_wherever_its_nodes_result_is_compared():
+    text = """\
+        nodes:
+          kind:
+            op: LLM_CLASSIFY
+            labels: {OLD: Bills., older: Others.}
+            checks: $out != "OLD"
+            out: $vars.kind
+          fix: {op: HUMAN, corrects: kind, out: $vars.fixed}
+          route: {op: SWITCH, value: $vars.fixed}
+          other: {op: SWITCH, value: $vars.kinds}
+        edges:
+          - {from: route, to: x, case: [OLD, older]}
+          - {from: other, to: x, case: old}
+          - from: kind
+            when: $vars.kind in ["older", "OLD"] or "OLD" == $vars.kind or $vars.kinds == "old"
+        policies:
+          - require: $vars.kind == "OLD" and $in.age == "old"
+        """
+    edit = {"do": "rename_label", "node": "kind", "label": "old", "to": "new"}
+    assert change(text.replace("OLD", "old"), edit).text == dedent(text).replace("OLD", "new")
+
+
+def test_an_output_follows_the_last_block_only_where_asked_and_until_it_differs():
+    def adding(path, **more):
+        out = f"${'tmp' if '/' in path else 'vars'}.{path[-1]}"
+        return {"do": "add_node", "node": path, "value": {"op": "PACK", "out": out, **more}}
+
+    def output(*edits, following=("",)):
+        return change("nodes: {}\noutput: {}\n", *edits, following=following).data["output"]
+
+    two = adding("a"), adding("b")
+    edge = {"do": "connect", "source": "b", "target": "a"}
+    assert output(*two) == "$vars.b"
+    assert output(*two, following=()) == {}
+    assert output(*two, edge) == "$vars.a"
+    assert output(*two, edge | {"value": {"when": "$in.x"}}) == "$vars.a ?? null"
+    assert output(*two, set_("$vars.z", "nodes", "b", "out")) == "$vars.z"
+    assert output(*two, {"do": "remove_node", "node": "b"}) == "$vars.a"
+    assert output(*two, set_("$vars.a", "output"), adding("c")) == "$vars.a"
+    each = adding("m", op="MAP", body={"nodes": {}, "output": None})
+    grown = change("nodes: {}", each, adding("m/a"), adding("m/b"), following=["m"])
+    assert grown.data["nodes"]["m"]["body"]["output"] == "$tmp.b"
 
 
 def test_a_new_file_grows_in_block_style():
@@ -297,7 +378,7 @@ def test_a_label_is_shown_as_it_is_spelt():
     assert change(ODD).data["nodes"]["sort"]["labels"] == [1, "1.10", "two words"]
 
 
-def test_what_a_browser_does_to_keys_and_numbers_is_not_an_edit():
-    text = "lattice: 1\nx: {b: 9007199254740993, 2: y, 1: z}\n"
-    from_browser = {"1": "z", "2": "y", "b": 9007199254740992}
-    assert change(text, set_(from_browser, "x")).text == text
+def test_the_order_that_a_browser_gives_keys_is_not_an_edit():
+    text = "lattice: 1\nx: {b: 9007199254740993, 2: y, 1: z}\ny: {p: 1, q: 2}\n"
+    from_browser = {"1": "z", "2": "y", "b": 9007199254740993}
+    assert change(text, set_(from_browser, "x"), set_({"q": 2, "p": 1}, "y")).text == text

@@ -12,7 +12,8 @@ from lattice.runtime.driving.streaming import BUFFER, TokenHub, TokenStream
 from lattice.runtime.memory.scoped import ScopedMemory
 from lattice.runtime.reading.runs import INVALID_INPUT, Run
 from lattice.runtime.setup.bindings import MODEL_CLASSES, Agents, Bindings, Models, Tools
-from lattice.runtime.setup.checking import Checked, Runnable
+from lattice.runtime.setup.checking import Checked, Runnable, restart_advice
+from lattice.runtime.setup.snapshot import Snapshot, UnlistedTool
 from lattice.service.core import Service
 from lattice.service.runs import DryRun
 
@@ -36,8 +37,11 @@ __all__ = [
     "Runnable",
     "ScopedMemory",
     "Service",
+    "Snapshot",
     "TokenHub",
     "TokenStream",
     "Tools",
+    "UnlistedTool",
     "facts_of",
+    "restart_advice",
 ]

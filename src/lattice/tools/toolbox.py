@@ -16,6 +16,11 @@ class Toolbox(Mapping[str, BoundTool]):
         self._tools = dict(tools)
         self._unlisted = dict(servers)
 
+    @property
+    def unlisted(self) -> frozenset[str]:
+        """The servers that have not yet been asked for their tools."""
+        return frozenset(self._unlisted)
+
     def __getitem__(self, name: str) -> BoundTool:
         server, dot, _ = name.partition(".")
         if name not in self._tools and dot and server in self._unlisted:

@@ -130,6 +130,15 @@ class Bindings:
             heads_version=str(HEADS_VERSION),
         )
 
+    def unloaded(self) -> list[str]:
+        """List the tools, MCP servers and agents that lattice.toml has gained since it was read."""
+        try:
+            now, then = load_config(self.path), self.config
+        except ConfigError:
+            return []
+        gained = now.tools.keys() - then.tools, now.mcp.keys() - then.mcp
+        return sorted((now.agents.keys() - then.agents).union(*gained))
+
     def is_set(self, name: ModelClass) -> bool:
         return name in self._provided.models or name in self.config.models
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -234,9 +234,6 @@ def check(
     workflow: "compiler.Workflow", bindings: Bindings, proofs: dict[object, Report]
 ) -> Checked:
     """Link and prove a workflow. `proofs` caches verdicts, so a program is verified once."""
-    from lattice.tables import read_examples
-    from lattice.verify import verify
-
     agents = bound_agents(compiler.agents_in(workflow))
     functions = functions_of(agents) | compiler.functions_in(workflow)
     own = {name: python_tool(name, each) for name, each in functions.items()}
@@ -244,14 +241,9 @@ def check(
     catalogue = bindings.catalogue(tools)
     signatures = {name: each.signature for name, each in agents.items()}
     catalogue = replace(catalogue, agents=catalogue.agents | signatures)
-    root = _project_folder(workflow, bindings)
-    linked = compiler.link(workflow, catalogue, read_examples=read_examples, root=root)
-    if (program := linked.program) is None:
-        return Checked(Report(linked.findings), None)
-    if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
-        proofs[identity] = verify(program, catalogue)
-    warnings = dict.fromkeys(_model_warnings(program, bindings))
-    findings = (*linked.findings, *missing_vectors(program), *warnings, *proofs[identity].findings)
+    program, report = link_and_prove(workflow, catalogue, bindings.folder, bindings.is_set, proofs)
+    if program is None:
+        return Checked(advise_restart(report, bindings.unloaded()), None)
     runnable = Runnable(
         program,
         bindings,
@@ -260,17 +252,50 @@ def check(
         own_types=compiler.types_in(workflow),
         _late={catalogue.policies and (catalogue.policies, catalogue.people): {}},
     )
-    return Checked(replace(proofs[identity], findings=findings), runnable)
+    return Checked(report, runnable)
 
 
-def _project_folder(workflow: "compiler.Workflow", bindings: Bindings) -> Path | None:
-    """Return the configuration's folder, if the workflow is inside it."""
-    if workflow.path and bindings.folder in workflow.path.resolve().parents:
-        return bindings.folder
-    return None
+def link_and_prove(
+    workflow: "compiler.Workflow",
+    catalogue: Catalogue,
+    folder: Path | None,
+    is_set: Callable[[ModelClass], bool],
+    proofs: dict[object, Report],
+) -> tuple[Program | None, Report]:
+    """Return the program, if it compiles, and all findings. `folder` is the configuration's."""
+    from lattice.tables import read_examples
+    from lattice.verify import verify
+
+    root = folder if workflow.path and folder in workflow.path.resolve().parents else None
+    linked = compiler.link(workflow, catalogue, read_examples=read_examples, root=root)
+    if (program := linked.program) is None:
+        return None, Report(linked.findings)
+    if (identity := (program.hash, workflow.path, *catalogue.prices.values())) not in proofs:
+        proofs[identity] = verify(program, catalogue)
+    warnings = dict.fromkeys(_model_warnings(program, catalogue, is_set))
+    findings = (*linked.findings, *missing_vectors(program), *warnings, *proofs[identity].findings)
+    return program, replace(proofs[identity], findings=findings)
 
 
-def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic]:
+def advise_restart(report: Report, unloaded: Sequence[str]) -> Report:
+    """Where lattice.toml has gained tools or agents, say so in each finding of a missing one."""
+    findings = tuple(
+        replace(each, fix=restart_advice(unloaded))
+        if unloaded and each.code in ("unknown_tool", "unknown_agent")
+        else each
+        for each in report.findings
+    )
+    return replace(report, findings=findings)
+
+
+def restart_advice(unloaded: Sequence[str]) -> str:
+    names = ", ".join(f"`{name}`" for name in unloaded)
+    return f"restart Lattice to use {names}, which lattice.toml has gained since it was loaded"
+
+
+def _model_warnings(
+    program: Program, catalogue: Catalogue, is_set: Callable[[ModelClass], bool]
+) -> Iterator[Diagnostic]:
     agent = None  # Its many nodes share one warning.
     for path, node in program.graph.walk():
         agent = agent if agent and path.startswith(f"{agent}/") else None
@@ -280,13 +305,13 @@ def _model_warnings(program: Program, bindings: Bindings) -> Iterator[Diagnostic
         if not head_setup.IS_INSTALLED and asks_head(node) and training_set_of(node, program):
             missing = missing_extra("local", f"the learned tier of `{node.id}`")
             yield Diagnostic("warning", "no_heads", missing.message, missing.fix, path, node.at)
-        first = bindings.model(node.model).profile.name
-        if node.model != "SMALL_EXEC" and not bindings.is_set(node.model):
+        first = catalogue.prices[node.model].model
+        if node.model != "SMALL_EXEC" and not is_set(node.model):
             problem = f"{node.model} is not set, so `{agent or node.id}` uses {first}"
             fix = f"set {node.model} under [models] in lattice.toml"
             yield Diagnostic("warning", "model_unset", problem, fix, agent or path, node.at)
         for name in dict.fromkeys(rule.to for rule in node.escalate):
-            if bindings.model(name).profile.name == first:
+            if catalogue.prices[name].model == first:
                 problem = f"escalation to {name} is skipped: it would reach the same model, {first}"
                 fix = f"set {name} to a stronger model under [models] in lattice.toml"
                 yield Diagnostic("warning", "escalation_skipped", problem, fix, path, node.at)

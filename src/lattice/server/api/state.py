@@ -16,6 +16,7 @@ from lattice.runtime.reading.activity import Activity
 from lattice.runtime.reading.steps import RecentTrees
 from lattice.server.api.access import Identity
 from lattice.server.api.project import ProjectFolder
+from lattice.server.editing.checker import CheckerPool
 from lattice.server.editing.files import read_workflow
 from lattice.server.teaching.sessions import Sessions
 from lattice.service import Runnable, Service
@@ -39,7 +40,7 @@ class ServerState:
         self.teaching = Sessions(self.service)
         self.activity = Activity()
         self.activity_turn = asyncio.Lock()
-        self.draft_turn = asyncio.Lock()
+        self.draft_checkers = CheckerPool()
         self.learning_turn = asyncio.Lock()
         self._new_service = new_service
         self._editor = ThreadPoolExecutor(1, "lattice-edit")
@@ -110,6 +111,7 @@ class ServerState:
         await self.service.triggers.aclose()  # They use the threads.
         for threads in (self._checker, self._editor, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)
+        await self.draft_checkers.aclose()
         await self.service.aclose()
 
 

@@ -1,7 +1,9 @@
 """The edits that blocks can make, as changes to a workflow's data."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
@@ -11,12 +13,19 @@ from lattice.compiler.parsing.tree import MAX_DEPTH
 from lattice.lir.errors import UsageError
 from lattice.lir.nodes import NODE_ID
 from lattice.lir.values import Json, as_text, json_fault, path_text
+from lattice.server.editing.graphs import (
+    Data,
+    graphs_in,
+    listed,
+    listed_nodes,
+    mappings,
+    nodes_of,
+    rewrite_expressions,
+    with_texts,
+)
 
-Data: TypeAlias = dict[str, Json]
 Address = Annotated[list[StrictInt | str], Field(min_length=1, max_length=MAX_DEPTH)]
 NodePath = Annotated[str, Field(description="A node's id, or in a body its path: `each/check`.")]
-
-_NEVER_EXPRESSIONS = ("description", "schema", "labels", "body", "$literal")
 
 
 class _Edit(BaseModel):
@@ -77,7 +86,7 @@ class RemoveNode(_Edit):
         graph, name = _graph_of(workflow, self.node)
         del graph["nodes"][name]
         _drop(graph, "edges", lambda edge: isinstance(edge, dict) and name in _ends(edge))
-        for node in _mappings(list(graph["nodes"].values())):
+        for node in nodes_of(graph):
             _drop(node, "after", lambda earlier: as_text(earlier) == name)
 
 
@@ -92,18 +101,20 @@ class RenameNode(_Edit):
         graph, name = _graph_of(workflow, self.node)
         _require_free(graph, self.to)
         graph["nodes"] = {self.to if k == name else k: node for k, node in graph["nodes"].items()}
-        for edge in _mappings(graph.get("edges")):
+        for edge in mappings(graph.get("edges")):
             self._replace(edge, ("from", "to"), name)
-        for node in _mappings(list(graph["nodes"].values())):
+        for node in nodes_of(graph):
             self._replace(node, ("after", "corrects"), name)
-        self._in_graph(graph, name)
+        in_text = partial(self._in_text, name)
+        for each in graphs_in(graph, lambda body: name not in listed_nodes(body)):
+            rewrite_expressions(each, in_text)
         scope = self.node.removesuffix(name)
-        for policy in _mappings(workflow.get("policies")):
+        for policy in mappings(workflow.get("policies")):
             at = policy.get("at")
             if isinstance(at, str) and f"{at}/".startswith(f"{self.node}/"):
                 policy["at"] = scope + self.to + at.removeprefix(self.node)
             if "require" in policy and (not scope or as_text(at).startswith(scope)):
-                policy["require"] = self._in_value(policy["require"], name)
+                policy["require"] = with_texts(policy["require"], in_text)
 
     def _replace(self, holder: Data, keys: tuple[str, ...], name: str) -> None:
         for key in holder.keys() & keys:
@@ -111,27 +122,59 @@ class RenameNode(_Edit):
             if names:
                 holder[key] = names if isinstance(holder[key], list) else names[0]
 
-    def _in_graph(self, graph: Data, name: str) -> None:
-        for key in graph.keys() & {"edges", "output"}:
-            graph[key] = self._in_value(graph[key], name)
-        nodes = graph.get("nodes")
-        for node in _mappings(list(nodes.values()) if isinstance(nodes, dict) else None):
-            for key in node.keys() - _NEVER_EXPRESSIONS:
-                node[key] = self._in_value(node[key], name)
-            body = node.get("body")
-            if isinstance(body, dict) and name not in listed_nodes(body):
-                self._in_graph(body, name)
-
-    def _in_value(self, value: Json, name: str) -> Json:
-        if isinstance(value, dict) and "$literal" not in value:
-            return {key: self._in_value(each, name) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self._in_value(each, name) for each in value]
-        if not isinstance(value, str):
-            return value
+    def _in_text(self, name: str, text: str) -> str:
         old = re.escape(name)
         new = f'["{self.to}"]' if "-" in self.to else f".{self.to}"
-        return re.sub(rf"""(?<=\$ctx\.nodes)(\.{old}(?!\w)|\[["']{old}["']\])""", new, value)
+        return re.sub(rf"""(?<=\$ctx\.nodes)(\.{old}(?!\w)|\[["']{old}["']\])""", new, text)
+
+
+class RenameLabel(_Edit):
+    """Renames a node's label, in each `case` and comparison of the node's result too."""
+
+    do: Literal["rename_label"]
+    node: NodePath
+    label: str
+    to: str
+
+    def apply(self, workflow: Data) -> None:
+        graph, name = _graph_of(workflow, self.node)
+        node = _mapping_in(graph["nodes"], name)
+        labels = node.get("labels")
+        if self.to in map(as_text, labels if isinstance(labels, dict) else listed(labels)):
+            raise UsageError(f"there is already a label `{self.to}`", fix="choose another")
+        if isinstance(labels, dict):
+            node["labels"] = {self._renamed(key): each for key, each in labels.items()}
+        elif labels:
+            node["labels"] = self._renamed(labels)
+        for holder in [node, *(each for each in nodes_of(graph) if each.get("corrects") == name)]:
+            if "checks" in holder:
+                holder["checks"] = with_texts(holder["checks"], partial(self._in_text, "$out"))
+            if isinstance(variable := holder.get("out"), str):
+                self._in_readers(graph, variable)
+
+    def _renamed(self, value: Json) -> Json:
+        if isinstance(value, list):
+            return [self._renamed(each) for each in value]
+        return self.to if as_text(value) == self.label else value
+
+    def _in_readers(self, top: Data, variable: str) -> None:
+        in_text = partial(self._in_text, variable)
+        if "policies" in top:
+            top["policies"] = with_texts(top["policies"], in_text)
+        for graph in graphs_in(top, lambda b: all(n.get("out") != variable for n in nodes_of(b))):
+            rewrite_expressions(graph, in_text)
+            for edge in mappings(graph.get("edges")):
+                source = listed_nodes(graph).get(as_text(edge.get("from")))
+                if "case" in edge and isinstance(source, dict) and source.get("value") == variable:
+                    edge["case"] = self._renamed(edge["case"])
+
+    def _in_text(self, variable: str, text: str) -> str:
+        """Rename the label where it is compared with the variable, on either side."""
+        old, new = (json.dumps(each, ensure_ascii=False) for each in (self.label, self.to))
+        label = f"(?:{re.escape(old)}|'{re.escape(self.label)}')"
+        read, test = rf"{re.escape(variable)}(?![\w.\[])", r"\s*(?:[=!]=|(?:not\s+)?in\b)\s*"
+        comparison = rf"{read}{test}(?:{label}|\[[^\]]*\])|{label}{test}{read}"
+        return re.sub(comparison, lambda found: re.sub(label, lambda _: new, found[0]), text)
 
 
 class Connect(_Edit):
@@ -155,22 +198,9 @@ class Connect(_Edit):
 
 
 Edit: TypeAlias = Annotated[
-    SetValue | RemoveValue | AddNode | RemoveNode | RenameNode | Connect, Field(discriminator="do")
+    SetValue | RemoveValue | AddNode | RemoveNode | RenameNode | RenameLabel | Connect,
+    Field(discriminator="do"),
 ]
-
-
-def listed(value: Json) -> list[Json]:
-    """Return the value as a list, since one item may stand alone where a list is taken."""
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def listed_nodes(graph: Data) -> Data:
-    nodes = graph.get("nodes")
-    return nodes if isinstance(nodes, dict) else {}
-
-
-def _mappings(value: Json) -> Iterator[Data]:
-    return (each for each in listed(value) if isinstance(each, dict))
 
 
 def _ends(edge: Data) -> tuple[str, str]:
@@ -252,16 +282,14 @@ def _insert(holder: Data, key: str, value: Json, order: list[str]) -> None:
 
 
 def _as_before(old: Json, new: Json) -> Json:
-    """Undo what a browser does to a value: it sorts keys that are digits, and rounds numbers."""
+    """Keep the order of keys, which a browser changes: it sorts digits, and adds a key last."""
     if isinstance(new, dict):
         before = old if isinstance(old, dict) else {}
         names = list(new)
-        if any(name.isdigit() for name in names):
+        if before.keys() == new.keys() or any(name.isdigit() for name in names):
             names = [name for name in before | new if name in new]
         return {name: _as_before(before.get(name), new[name]) for name in names}
     if isinstance(new, list):
         items = old if isinstance(old, list) and len(old) == len(new) else [None] * len(new)
         return [_as_before(*pair) for pair in zip(items, new, strict=True)]
-    if type(old) is int and type(new) in (int, float) and abs(new) < 1e300:
-        new = old if float(old) == float(new) else new
     return int(new) if isinstance(new, float) and new.is_integer() and abs(new) < 2**53 else new

@@ -1,7 +1,8 @@
 """Edits and checks a workflow's text that may not be saved yet."""
 
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,11 +12,11 @@ from lattice.compiler.parsing.tree import Tree
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text, to_usd
-from lattice.server.editing import outlines
+from lattice.server.editing import outlines, outputs
 from lattice.server.editing.blocks import Edit
 from lattice.server.editing.rewriting import rewritten
 from lattice.server.editing.spans import ParsedText, Span, read_document
-from lattice.service import Service
+from lattice.service import Snapshot
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Verdict:
     worst_case: WorstCase | None
 
 
-def edited(text: str, file: Path, edits: Sequence[Edit]) -> Draft:
+def edited(text: str, file: Path, edits: Sequence[Edit], following: Sequence[str] = ()) -> Draft:
+    """Make edits to a text. The outputs of the graphs in `following` follow their last block."""
     try:
         document = read_document(text, file)
     except CheckError:
@@ -77,7 +79,8 @@ def edited(text: str, file: Path, edits: Sequence[Edit]) -> Draft:
             raise UsageError(problem, fix="mend it in the text view", code="text_only")
         return Draft(text, None, None)
     for edit in edits:
-        edit.apply(data := document.source.tree.data)
+        with outputs.following(data := document.source.tree.data, following):
+            edit.apply(data)
         document = rewritten(document, data)
     return Draft(
         document.text, _shown(document.source.tree), outlines.of_source(document.source.tree)
@@ -97,11 +100,11 @@ def _shown(tree: Tree, *, is_label: bool = False) -> Json:
     return tree.text if is_label and tree.text != as_text(tree.value) else tree.value
 
 
-def checked(text: str, file: Path, service: Service, name_of: Callable[[Path], str]) -> Verdict:
+def checked(text: str, file: Path, snapshot: Snapshot, root: Path) -> Verdict:
     """Check a text as if it were saved in this file, and place each finding in the text."""
     try:
         document = read_document(text, file)
-        report = service.workflows.check_draft(unsaved(document.source, file))
+        report = snapshot.check(unsaved(document.source, file))
     except CheckError as error:
         document, report = None, error.report
     order = ("error", "warning", "info")
@@ -109,14 +112,12 @@ def checked(text: str, file: Path, service: Service, name_of: Callable[[Path], s
     most = report.worst_case
     usd = None if most is None or most.nanos is None else to_usd(most.nanos)
     return Verdict(
-        [_finding(each, file, document, name_of) for each in findings],
+        [_finding(each, file, document, root) for each in findings],
         WorstCase(usd, most.tokens) if most else None,
     )
 
 
-def _finding(
-    found: Diagnostic, file: Path, document: ParsedText | None, name_of: Callable[[Path], str]
-) -> Finding:
+def _finding(found: Diagnostic, file: Path, document: ParsedText | None, root: Path) -> Finding:
     at = found.at
     is_here = at is not None and at.file == str(file)
     steps = found.counterexample["path"] if found.counterexample else {}
@@ -137,7 +138,9 @@ def _finding(
         list(found.story),
         path,
     )
-    return finding if is_here or not at else replace(finding, file=name_of(Path(at.file)))
+    if is_here or not at:
+        return finding
+    return replace(finding, file=Path(os.path.relpath(at.file, root)).as_posix())
 
 
 def _address(document: ParsedText, at: Location) -> list[int | str]:

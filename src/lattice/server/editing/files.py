@@ -46,7 +46,8 @@ class Stored:
         return hashlib.sha256(self.content).hexdigest()
 
 
-def read_workflow(file: Path) -> Stored:
+def read_workflow(file: Path, *, may_be_blank: bool = False) -> Stored:
+    """Read a workflow, and refuse any other file. A blank one holds nothing to protect."""
     try:
         with file.open("rb") as opened:
             content = opened.read(_MOST_BYTES + 1)
@@ -59,7 +60,7 @@ def read_workflow(file: Path) -> Stored:
         text = with_line_feeds(_decoded(content))
     except UnicodeDecodeError:
         raise FileError("it is not UTF-8 text", where=file.name, fix="save it as UTF-8") from None
-    if not is_workflow(text, file):
+    if not (may_be_blank and not text.strip()) and not is_workflow(text, file):
         fix = "a workflow has `lattice: 1` at its top level"
         raise FileError("it is not a workflow", where=file.name, fix=fix, code="not_a_workflow")
     return Stored(text, content)
@@ -108,7 +109,10 @@ def save(file: Path, text: str, version: str) -> Stored:
     """Replace a file's text, keeping its encoding, line endings and permissions."""
     _require_workflow(text, file)
     with _saving:
-        before = read_workflow(file)
+        try:
+            before = read_workflow(file, may_be_blank=True)
+        except FileError:
+            raise _conflict(file) from None  # It is no longer what was opened.
         if text == before.text:
             return before
         if version != before.version:

@@ -11,7 +11,7 @@ from lattice.lir.expressions import Expression
 from lattice.lir.expressions.terms import Record
 from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json, as_text
-from lattice.server.editing.blocks import listed
+from lattice.server.editing.graphs import listed
 
 _LONGEST = 120
 

@@ -131,9 +131,26 @@ def _changes(span: Span, old: Json, new: Json) -> Iterator[_Change]:
     for was, now in _aligned(names, wanted):
         before = None if was is None else old.get(names[was])
         if now is None:
-            yield _Change(was, is_removed=True)
+            yield _Change(was, names[was or 0], before, is_removed=True)
         else:
             yield _Change(was, wanted[now], before, new.get(wanted[now]))
+
+
+def _takes_heading(change: _Change, changes: list[_Change]) -> bool:
+    """Say whether a node, edge or other mapping is removed, and not only moved."""
+    if not change.is_removed or not isinstance(change.old, dict):
+        return False
+    is_item_or_node = change.name is None or "op" in change.old
+    arrivals = (each for each in changes if each.name == change.name and each.old != each.new)
+    return is_item_or_node and all(each.new != change.old for each in arrivals)
+
+
+def _without_heading(gap: str) -> str:
+    """Remove the comment lines directly above an entry from the gap before it."""
+    *lines, indent = gap.split("\n")
+    while len(lines) > 1 and -1 < lines[-1].find("#") <= len(indent):
+        lines.pop()
+    return "\n".join([*lines, indent])
 
 
 def _joined(first: str | None, second: str) -> str:
@@ -190,6 +207,7 @@ class _Rewriter:
             else:
                 entry, gap = span.entries[change.place], gaps[change.place]
                 if change.is_removed:
+                    gap = _without_heading(gap) if _takes_heading(change, changes) else gap
                     carried = _joined(carried, gap)
                     continue
                 sibling, text = entry.value, self.block_entry(entry, change, indent)
@@ -208,6 +226,13 @@ class _Rewriter:
         before, after = self.text[entry.opened : span.start], self.text[span.end : entry.end]
         if _same(change.old, new):
             return head + self.text[entry.opened : entry.end]
+        gaps = [before, *self.gaps(span)[1:]]
+        if span.is_block and _can_keep(span, new):  # A first entry's heading is in `before`.
+            changes = list(_changes(span, change.old, new))
+            for each in changes:
+                if each.place is not None and _takes_heading(each, changes):
+                    gaps[each.place] = _without_heading(gaps[each.place])
+            before = gaps[0]
         if _can_keep(span, new) and span.entries and new:
             return head + before + self.collection(span, change.old, new) + after
         formatter = self.formatter
@@ -217,7 +242,7 @@ class _Rewriter:
             if own := re.search(rf"^{indent}( +)\S", lines, re.MULTILINE):
                 formatter = replace(formatter, step=own[1])
         elif span.is_block:
-            after = "".join(gap.rstrip() for gap in self.gaps(span))
+            after = "".join(gap.rstrip() for gap in gaps[1:])
         elif span.entries and "#" in (inside := "".join(self.gaps(span))):
             after += "".join(f"\n{indent}{each}" for each in re.findall("#.*", inside))
         anchor = re.match(r"\s*&\S+", before)
@@ -250,7 +275,9 @@ class _Rewriter:
                     gap = bare[-1].rstrip() + own_line  # The last line keeps its comment.
                     gaps[-1] = bare[-1] = bare[-1][len(bare[-1].rstrip()) :]
             elif change.is_removed:
-                carried, previous = _joined(carried, bare[change.place]), -2
+                gap = bare[change.place]
+                gap = _without_heading(gap) if _takes_heading(change, changes) else gap
+                carried, previous = _joined(carried, gap), -2
                 continue
             else:
                 gap = usual if written and not change.place else bare[change.place]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text
-from lattice.server.editing.blocks import SetValue, listed, listed_nodes
+from lattice.server.editing.blocks import SetValue
+from lattice.server.editing.graphs import listed, listed_nodes
 from lattice.server.teaching.answers import OUTPUT
 
 

@@ -1,8 +1,8 @@
 """Workflow files: listing, editing, checking and saving them."""
 
 import asyncio
-import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,11 +19,13 @@ from lattice.server.api.shapes import Body, Cursor, Limit, Page, View, WorkflowP
 from lattice.server.api.state import Server
 from lattice.server.editing import drafts, files, outlines
 from lattice.server.editing.blocks import Edit
-from lattice.service import Bindings
+from lattice.server.editing.checker import Superseded
+from lattice.service import Bindings, Snapshot, UnlistedTool, restart_advice
 
 InQuery = Annotated[WorkflowPath, Query()]
 
 _MOST_EDITS = 20
+_MOST_FOLLOWING = 1_000
 
 router = APIRouter(tags=["workflows"])
 
@@ -40,6 +42,8 @@ class SaveWorkflow(WorkflowText):
 
 class EditWorkflow(WorkflowText):
     edits: list[Edit] = Field(default=[], max_length=_MOST_EDITS)
+    following: list[str] = Field(default=[], max_length=_MOST_FOLLOWING)
+    """The graphs whose `output` follows their last block: a body by its node's path, or `""`."""
 
 
 class WorkflowFile(View):
@@ -81,7 +85,7 @@ class Catalogue(View):
     assignees: list[str]
     """The groups and people of `[people]`."""
     problems: list[str]
-    """Why an MCP server's tools are missing."""
+    """Why a tool or an agent of lattice.toml is missing."""
 
 
 @router.get("/workflows")
@@ -104,7 +108,9 @@ async def create_workflow(server: Server, body: WorkflowText) -> WorkflowFile:
 @router.get("/workflows/file")
 async def read_workflow(server: Server, path: InQuery) -> WorkflowFile:
     file = server.project.existing(path)
-    return _shown(path, await server.in_editor(lambda: files.read_workflow(file)))
+    return _shown(
+        path, await server.in_editor(lambda: files.read_workflow(file, may_be_blank=True))
+    )
 
 
 @router.put("/workflows/file")
@@ -118,23 +124,28 @@ async def save_workflow(server: Server, body: SaveWorkflow) -> WorkflowFile:
 async def edit_workflow(server: Server, body: EditWorkflow) -> drafts.Draft:
     """Make block edits to a text, changing only the lines that they must. Nothing is saved."""
     file, text = server.project.path(body.path), files.with_line_feeds(body.text)
-    return await server.in_editor(lambda: drafts.edited(text, file, body.edits))
+    return await server.in_editor(lambda: drafts.edited(text, file, body.edits, body.following))
 
 
 @router.post("/workflows/check")
 async def check_workflow(server: Server, body: WorkflowText, request: Request) -> drafts.Verdict:
-    """Check a text as if it were saved at that path."""
-    project = server.project
-    file, text = project.path(body.path), files.with_line_feeds(body.text)
-
-    def name_of(other: Path) -> str:
-        return Path(os.path.relpath(other, project.root)).as_posix()
-
-    # Drafts queue here, and not in the thread, where they would stand ahead of every run's start.
-    async with server.draft_turn:
-        if await request.is_disconnected():
-            raise Refusal(409, "superseded", "nobody is waiting for this check any more")
-        return await server.in_checker(lambda: drafts.checked(text, file, server.service, name_of))
+    """Check a text as if it were saved at that path. A check whose caller has left is dropped."""
+    file, text = server.project.path(body.path), files.with_line_feeds(body.text)
+    bindings = await server.in_checker(lambda: server.service.workflows.bindings)
+    # The body has been read, so the next message is the disconnection.
+    left: asyncio.Future[object] = asyncio.ensure_future(request.receive())
+    try:
+        while True:
+            snapshot = await server.in_checker(lambda: Snapshot.of(bindings))
+            job = partial(drafts.checked, text, file, snapshot, server.project.root)
+            try:
+                return await server.draft_checkers.run(job, left)
+            except UnlistedTool as wanted:
+                await server.in_checker(partial(bindings.tools.get, str(wanted)))
+    except Superseded:
+        raise Refusal(409, "superseded", "nobody is waiting for this check any more") from None
+    finally:
+        left.cancel()
 
 
 @router.get("/workflows/catalogue")
@@ -182,7 +193,7 @@ def _page(project: ProjectFolder, limit: int, after: str) -> Page[WorkflowSummar
 
 
 def _catalogue(bindings: Bindings) -> Catalogue:
-    problems = []
+    problems = [restart_advice(unloaded)] if (unloaded := bindings.unloaded()) else []
     for server in sorted(bindings.tools.servers):
         try:
             bindings.tools.get(f"{server}.")  # Any name under it makes a server list its tools.

@@ -4,91 +4,35 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.serving import Server, eventually
-from tests.support import Project
+from tests.studio.bench import (
+    FLOW,
+    add,
+    block,
+    button,
+    come_back,
+    enter,
+    field,
+    payments_project,
+    save,
+    verdict,
+)
 
 pytestmark = pytest.mark.browser
-
-BANK = """
-from pathlib import Path
-
-def pay(payee: str, amount: float) -> str:
-    Path(__file__).with_name("paid.txt").write_text(f"{amount:g} to {payee}")
-    return "sent"
-"""
-FLOW = """\
-# Finance owns this file.
-lattice: 1
-name: payments
-input:
-    type: object
-    required: [amount]
-    properties: {amount: {type: number}}
-
-nodes:
-    start: {op: PACK, value: $in.amount}   # Nothing yet.
-    ask:
-        op: HUMAN
-        ask: 'Pay it?'   # Keep this short.
-        out: $vars.answer
-    pay: {op: TOOL_CALL, tool: pay, args: {payee: us, amount: $in.amount}, join: any}
-
-edges:
-- {from: start, to: ask, when: $in.amount > 50}
-- {from: start, to: pay, when: $in.amount <= 50}   # Small ones.
-- {from: ask, to: pay, when: $vars.answer.approved}
-policies:
-- {name: large-ones-are-approved, tool: pay, require: $args.amount <= 50 or approved()}
-output: {}
-"""
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("desk"))
-    project.write("lattice.toml", '[tools]\npay = { python = "bank:pay" }')
-    project.write("bank.py", BANK)
-    with Server(project) as server:
+    with Server(payments_project(tmp_path_factory.mktemp("desk"))) as server:
         yield server
 
 
 @pytest.fixture
 def opened(server, visit, request):
     def opened(text=FLOW):
-        file = server.project.write(f"{request.node.name[:40]}.yaml", text)
+        file = server.project.write(f"{request.node.originalname[:40]}.yaml", text)
         return visit(server, f"/build?file={file.name}"), file
 
     return opened
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def field(page, label):
-    return page.get_by_label(label, exact=True)
-
-
-def block(page, path):
-    return page.locator(f'[data-node="{path}"] > button')
-
-
-def enter(page, label, text):
-    field(page, label).fill(text)
-    field(page, label).press("Enter")
-
-
-def add(page, title, path):
-    button(page, f"Add {title}").click()
-    expect(block(page, path)).to_have_attribute("aria-pressed", "true")
-
-
-def verdict(page, text):
-    expect(page.locator('[aria-label="Check"][aria-busy="false"]')).to_contain_text(text)
-
-
-def save(page):
-    button(page, "Save").click()
-    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
 
 
 def test_a_workflow_is_built_from_blocks_saved_run_and_approved(server, visit):
@@ -148,7 +92,7 @@ def test_a_workflow_is_built_from_blocks_saved_run_and_approved(server, visit):
         "    out: $vars.person",
         "edges:",
         "  - {from: person, to: send, when: $vars.person.approved}",
-        "output: {}",
+        "output: $vars.tool ?? null",
         "policies:",
         "  - {name: asked-first, tool: pay, require: approved()}",
     ]
@@ -194,28 +138,6 @@ def test_a_counterexample_lights_up_its_path(opened):
     expect(field(page, "The workflow's text")).to_be_focused()
     chosen = "area => area.value.slice(area.selectionStart, area.selectionEnd)"
     assert field(page, "The workflow's text").evaluate(chosen).startswith("pay: {op: TOOL_CALL")
-
-
-def test_an_edit_made_elsewhere_is_not_overwritten_and_nothing_is_lost(opened):
-    page, file = opened()
-    field(page, "Description").fill("Mine.")
-    expect(page.get_by_text("Unsaved")).to_be_visible()
-    page.get_by_role("link", name="Workflows").click()
-    page.get_by_role("link", name=file.name).click()
-    expect(field(page, "Description")).to_have_value("Mine.")
-    leaving = "() => !dispatchEvent(new Event('beforeunload', {cancelable: true}))"
-    assert page.evaluate(leaving)
-
-    file.write_text(theirs := FLOW + "# Theirs.\n")
-    button(page, "Save").click()
-    expect(field(page, "Changed elsewhere")).to_contain_text("+ # Theirs.")
-    expect(field(page, "Changed here")).to_contain_text("+ description: Mine.")
-    button(page, "Save mine as a copy").click()
-    button(page, "Create").click()
-    expect(page).to_have_url(re.compile("-copy.yaml"))
-    assert file.read_text() == theirs
-    assert "description: Mine." in file.with_stem(f"{file.stem}-copy").read_text()
-    assert not page.evaluate(leaving)
 
 
 def test_a_map_is_given_a_body_by_keyboard(server, opened):
@@ -276,3 +198,273 @@ def test_broken_yaml_opens_as_text_and_gives_blocks_once_mended(opened):
     verdict(page, "Safe to run")
     page.get_by_role("radio", name="Blocks").check()
     expect(block(page, "ask")).to_contain_text("<script>alert(1)</script>")
+
+
+def retype(page, label, text):
+    """Backspaces a value away, lets the server see it gone, and types another."""
+    field(page, label).press("End")
+    while field(page, label).input_value():
+        page.keyboard.press("Backspace")
+    page.wait_for_function("() => !document.querySelector('[aria-label=Check][aria-busy=true]')")
+    page.keyboard.type(text)
+
+
+def test_a_value_that_is_emptied_and_typed_again_is_one_change_in_place(opened):
+    args = "\n        args:\n            payee: 'us'   # Ours.\n            amount: 5   # Flat."
+    text = FLOW.replace(
+        " {op: TOOL_CALL, tool: pay, args: {payee: us, amount: $in.amount}, join: any}",
+        f"\n        op: TOOL_CALL\n        tool: pay{args}\n        join: any",
+    )
+    page, file = opened(text)
+    block(page, "ask").click()
+    retype(page, "Ask", "Send it?")
+    block(page, "pay").click()
+    retype(page, "payee", "them")
+    retype(page, "amount", "-7.5")
+    save(page)
+    edited = text.replace("Pay it", "Send it").replace("'us'", "'them'")
+    assert file.read_text() == edited.replace("amount: 5 ", "amount: -7.5 ")
+    button(page, "Undo").click()
+    expect(field(page, "amount")).to_have_value("5")
+    expect(field(page, "payee")).to_have_value("them")
+
+
+def test_enter_commits_a_line_and_a_long_number_stays_exact(opened):
+    page, file = opened(FLOW.replace("value: $in.amount}", "value: 12345678901234567890}"))
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    block(page, "start").click()
+    expect(field(page, "Value")).to_have_value("12345678901234567890")
+    enter(page, "Value", "12345678901234567891")
+    block(page, "pay").click()
+    enter(page, "amount", "42")
+    page.evaluate("navigator.clipboard.writeText('A-1\\r\\n')")
+    field(page, "payee").select_text()
+    page.keyboard.press("Control+v")
+    page.keyboard.type("7\n")
+    block(page, "ask").click()
+    field(page, "Ask").press("End")
+    page.keyboard.press("Shift+Enter")
+    page.keyboard.type("Two\nThree")
+    save(page)
+    assert "value: 12345678901234567891}" in file.read_text()
+    assert "args: {payee: A-17, amount: 42}" in file.read_text()
+    assert "Pay it?\n            Two\n            Three\n" in file.read_text()
+
+
+def test_a_switch_with_no_label_left_gets_a_default_edge_and_follows_a_renamed_label(opened):
+    page, file = opened(
+        "lattice: 1\nname: s\noutput: 1\nnodes:\n"
+        "  kind: {op: LLM_CLASSIFY, labels: [bill, other], out: $vars.kind}\n"
+        "  route: {op: SWITCH, value: $vars.kind, after: kind}\n"
+        "  stop: {op: FAIL, message: No.}\n"
+        "edges:\n  - {from: route, to: stop, case: [bill, other]}\n"
+    )
+    block(page, "route").click()
+    add(page, "Pack", "pack")
+    block(page, "kind").click()
+    enter(page, "Label 1", "invoice")
+    save(page)
+    assert file.read_text().splitlines()[-2:] == [
+        "  - {from: route, to: stop, case: [invoice, other]}",
+        "  - {from: route, to: pack, default: true}",
+    ]
+    page.locator('button[data-edge="route to pack"]').click()
+    field(page, "Case").press_sequentially("other")
+    save(page)
+    assert file.read_text().splitlines()[-1] == "  - {from: route, to: pack, case: other}"
+
+
+def test_a_new_block_reads_the_inputs_text_and_the_output_follows_until_it_is_set(opened):
+    given = "{required: [id, body], properties: {id: {type: string}, body: {type: string}}}"
+    page, file = opened(f"lattice: 1\nname: n\ninput: {given}\nnodes: {{}}\noutput: {{}}\n")
+    add(page, "Extract", "extract")
+    add(page, "Write", "write")
+    expect(field(page, "Input")).to_have_value("$in.body")
+    button(page, "Workflow settings").click()
+    expect(field(page, "Output")).to_have_value("$vars.write")
+    field(page, "Output").fill("")
+    enter(page, "Output", "$vars.write")
+    block(page, "write").click()
+    add(page, "Pack", "pack")
+    save(page)
+    assert file.read_text().endswith("\noutput: $vars.write\n")
+
+
+def test_a_name_that_cannot_be_taken_stays_and_says_why(opened):
+    page, _ = opened()
+    block(page, "ask").click()
+    for name, why in [("pay", "“pay” is taken"), ("two words", "Begin with a letter")]:
+        field(page, "Id").fill(name)
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("alert")).to_contain_text(why)
+        expect(field(page, "Id")).to_have_value(name)
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+
+
+def test_keys_that_are_typed_delete_and_undo_nothing_else(opened):
+    page, file = opened()
+    field(page, "Description").fill("Mine.")
+    block(page, "ask").click()
+    page.keyboard.type("Pax")
+    page.keyboard.press("Backspace")
+    block(page, "ask").click()
+    block(page, "pay").press("Delete")
+    field(page, "Id").press_sequentially("x")
+    page.keyboard.press("Control+z")
+    expect(field(page, "Id")).to_have_value("ask")
+    save(page)
+    assert file.read_text() == FLOW.replace("input:", "description: Mine.\ninput:")
+
+
+def test_what_is_typed_while_a_rename_is_on_its_way_reaches_the_renamed_block(opened):
+    page, file = opened()
+    block(page, "ask").click()
+    held = []
+    page.route("**/api/workflows/edit", lambda route: held.append(route), times=1)
+    enter(page, "Id", "confirm")
+    retype(page, "Ask", "Send it?")
+    expect(field(page, "Id")).to_have_value("confirm")
+    held[0].continue_()
+    save(page)
+    assert file.read_text() == re.sub(r"ask(?=:\n|,)", "confirm", FLOW).replace("Pay it", "Send it")
+
+
+def test_a_finding_opens_the_folded_field_that_it_is_about(opened):
+    page, _ = opened(FLOW.replace("join: any}", "join: any, timeout: soon}"))
+    page.locator(".finding button.note").click()
+    expect(field(page, "Timeout")).to_be_in_viewport()
+
+
+def test_a_tool_that_is_added_while_serving_asks_for_a_restart(server, opened):
+    page, _ = opened(FLOW.replace("tool: pay, args", "tool: refund, args"))
+    verdict(page, "there is no tool refund")
+    config = server.project.folder / "lattice.toml"
+    before = config.read_text()
+    try:
+        config.write_text(f'{before}\nrefund = {{ python = "bank:pay" }}')
+        come_back(page)
+        block(page, "pay").click()
+        expect(field(page, "Settings")).to_contain_text("Restart Lattice to use refund")
+        verdict(page, "restart Lattice to use refund")
+    finally:
+        config.write_text(before)
+
+
+def ask(page, question):
+    block(page, "ask").click()
+    enter(page, "Ask", question)
+
+
+def test_undo_never_crosses_a_reload_and_two_tabs_edits_to_different_lines_merge(opened):
+    one, file = opened()
+    ask(one, "Send it?")
+    save(one)
+    other = one.context.new_page()
+    other.goto(one.url)
+    field(other, "Name").first.fill("theirs")
+    save(other)
+    come_back(one)
+    expect(one.get_by_role("heading", name="theirs")).to_be_visible()
+    expect(button(one, "Undo")).to_be_disabled()
+    one.keyboard.press("Control+z")
+    save(one)
+    both = FLOW.replace("Pay it", "Send it").replace("payments", "theirs")
+    assert file.read_text() == both
+
+    file.write_text(both := both.replace("op: HUMAN", "op: HUMAN  # The line above."))
+    ask(one, "Wire it?")
+    for _ in range(2):
+        one.keyboard.press("Control+s")
+    expect(one.get_by_text("were merged with yours")).to_be_visible()
+    expect(one.get_by_text("Saved", exact=True)).to_be_visible()
+    assert file.read_text() == both.replace("Send it", "Wire it")
+    expect(button(one, "Undo")).to_be_disabled()
+
+
+def test_edits_to_one_line_conflict_and_neither_is_lost(opened):
+    page, file = opened()
+    ask(page, "Mine?")
+    page.get_by_role("link", name="Workflows").click()
+    page.get_by_role("link", name=file.name).click()
+    leaving = "() => !dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert page.evaluate(leaving)
+
+    file.write_text(theirs := FLOW.replace("Pay it?", "Theirs?"))
+    button(page, "Save").click()
+    expect(field(page, "Changed elsewhere")).to_contain_text("ask: 'Theirs?'")
+    expect(field(page, "Changed here")).to_contain_text("ask: 'Mine?'")
+    button(page, "Load theirs").click()
+    expect(block(page, "ask")).to_contain_text("Theirs?")
+    button(page, "Bring mine back").click()
+    button(page, "Save").click()
+    expect(field(page, "Changed elsewhere")).to_be_visible()
+    file.write_text(theirs := theirs.replace("Theirs?", "Unseen?"))
+    button(page, "Overwrite theirs").click()
+    expect(field(page, "Changed elsewhere")).to_contain_text("Unseen?")
+    button(page, "Save mine as a copy").click()
+    button(page, "Create").click()
+    expect(page).to_have_url(re.compile("-copy.yaml"))
+    assert file.read_text() == theirs
+    assert "Mine?" in file.with_stem(f"{file.stem}-copy").read_text()
+    assert not page.evaluate(leaving)
+
+
+def test_a_merge_with_errors_that_neither_side_had_is_not_saved(opened):
+    page, file = opened()
+    field(page, "Description").fill("Mine.")
+    file.write_text(theirs := f"{FLOW}description: Theirs.\n")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("do not work together")
+    button(page, "Merge, and mend it here").click()
+    expect(field(page, "The workflow's text")).to_have_value(re.compile("Mine.*Theirs", re.DOTALL))
+    assert file.read_text() == theirs
+
+
+def test_a_file_that_is_emptied_or_replaced_on_disk_gives_the_conflict_dialog(opened):
+    page, file = opened()
+    ask(page, "Mine?")
+    file.write_text("password: not a workflow\n")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("it is not a workflow")
+    expect(button(page, "Save mine as a copy")).to_be_visible()
+    button(page, "Cancel").click()
+    file.write_text("")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("has been emptied")
+    button(page, "Overwrite theirs").click()
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    assert file.read_text() == FLOW.replace("Pay it?", "Mine?")
+
+
+def test_edits_outlive_a_server_that_restarts_with_a_new_token_a_reload_and_the_tab(
+    tmp_path, visit
+):
+    project = payments_project(tmp_path)
+    file = project.write("flow.yaml", FLOW)
+    with Server(project) as first:
+        page = visit(first, "/build?file=flow.yaml", tolerating="net::ERR_")
+        block(page, "ask").click()
+    field(page, "Ask").fill("")
+    field(page, "Ask").press_sequentially("Send it?")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("Your edits are kept")
+
+    port = first.url.rpartition(":")[2]
+    with Server(project, "--port", port, env={"LATTICE_TOKEN": "the-token-after-a-restart"}):
+        expect(field(page, "Token or link")).to_be_visible()
+        page.reload()
+        enter(page, "Token or link", "the-token-after-a-restart")
+        expect(block(page, "ask")).to_contain_text("Send it?")
+        field(page, "Name").first.fill("later")
+        context, address = page.context, page.url
+        beside = context.new_page()
+        beside.goto(address)
+        expect(block(beside, "ask")).to_contain_text("Pay it?")
+        page.close()
+        eventually(lambda: len(beside.evaluate("navigator.locks.query()")["held"]) == 1)
+        page = beside
+        page.reload()
+        expect(page.get_by_text("Your unsaved edits were kept.")).to_be_visible()
+        save(page)
+        page.close()
+    assert file.read_text() == FLOW.replace("Pay it", "Send it").replace("payments", "later")

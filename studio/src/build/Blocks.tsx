@@ -1,14 +1,16 @@
-import { Blocks as BlocksIcon, Settings2 } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { Blocks as BlocksIcon, Pencil, Settings2 } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, type RefObject, useEffect, useRef } from "react";
 import { Graph, type NodeState } from "../graph";
 import { pathIn, scopeOf } from "../graph/paths";
 import { valueAt } from "../json";
 import { Button, Empty } from "../ui";
 import { EdgeForm, removingEdge } from "./EdgeForm";
 import { useBench } from "./fields/Fields";
+import { commitsLine, pasteLine } from "./fields/lines";
 import { NodeForm } from "./NodeForm";
 import { Palette } from "./Palette";
 import { adding, connecting, type Spot, spotAfter } from "./starters";
+import { movesEdges } from "./steps";
 import { WorkflowForm } from "./WorkflowForm";
 import {
   allEdges,
@@ -19,6 +21,7 @@ import {
   outlineOf,
   placeOf,
   type Selection,
+  startsWith,
 } from "./workflow";
 
 /** The palette, the graph, and the form of what is selected. `shown` is the finding last chosen. */
@@ -32,6 +35,17 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
   const edgeId = JSON.stringify(selection.edge);
   const edge = [...allEdges(outline)].find(({ at }) => JSON.stringify(at) === edgeId);
   const inspector = useFaultInView(shown);
+  const isTyping = useRef(false);
+  // Until a removal is made, the edges on show have the addresses of others.
+  const isStale = editor.state.useValue().pending.some(movesEdges);
+
+  const form = node ? paths[0] : edge && edgeId;
+  useKeptFocus(inspector, isStale ? null : form);
+
+  function toForm() {
+    inspector.current?.focus({ preventScroll: true });
+    inspector.current?.scrollIntoView({ block: "start" });
+  }
 
   const states: Record<string, NodeState> = Object.create(null);
   const faultyEdges = new Set<string>();
@@ -44,7 +58,7 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
   const path = Object.entries(shown?.path ?? {});
 
   async function add(op: string, spot: Spot) {
-    await editor.settled();
+    if (!(await editor.settled())) return editor.set({ error: editor.state.get().outage });
     const { draft } = editor.state.get();
     const latest = {
       ...bench,
@@ -56,7 +70,7 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
 
   function rename(path: string, to: string) {
     select({ node: pathIn(scopeOf(path), to), was: paths });
-    editor.edit({ do: "rename_node", node: path, to });
+    return editor.edit({ do: "rename_node", node: path, to });
   }
 
   async function connect(source: string, target: string) {
@@ -65,10 +79,19 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
     if (await editor.edit(connecting(bench, source, target))) select({ edge: at });
   }
 
-  function onKeyDown({ key, currentTarget }: KeyboardEvent<HTMLElement>) {
-    if (key !== "Delete" && key !== "Backspace" && key !== "Escape") return;
+  function onKeyDown(event: KeyboardEvent<HTMLElement>) {
+    const { key, target, currentTarget } = event;
+    // Somebody who types here believes that a field has the focus, so Backspace is not a command.
+    if (/^\S$/u.test(key) && !event.ctrlKey && !event.metaKey) isTyping.current = true;
+    if (["Escape", "Tab"].includes(key)) isTyping.current = false;
+    if (key === "Escape") select({});
+    const control = (target as Element).closest("button");
+    const isOnSelected = control?.matches("[data-selected], [data-selected] > button");
+    if (key === "Enter" && isOnSelected) toForm();
+    if ((key !== "Delete" && key !== "Backspace") || event.repeat || isTyping.current || isStale)
+      return;
+    if (control && !isOnSelected) return;
     select({});
-    if (key === "Escape") return;
     currentTarget.focus();
     if (node) editor.edit({ do: "remove_node", node });
     else if (edge) editor.edit(removingEdge(bench, edge.at));
@@ -79,7 +102,14 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
       <Palette selected={node} onAdd={add} />
       <div className="middle">
         {/* biome-ignore lint/a11y/noStaticElementInteractions: the keys of the buttons inside it. */}
-        <div className="canvas" tabIndex={-1} onKeyDown={onKeyDown}>
+        <div
+          className="canvas"
+          tabIndex={-1}
+          onKeyDown={onKeyDown}
+          onClickCapture={({ detail }) => {
+            isTyping.current &&= detail === 0;
+          }}
+        >
           <Graph
             outline={outline}
             states={states}
@@ -106,23 +136,26 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
               Drag one here from the palette, or click it.
             </Empty>
           )}
-          <Button
-            className="settings-button"
-            small
-            icon={Settings2}
-            aria-pressed={!node && !edge}
-            onClick={() => select({})}
-          >
-            Workflow settings
-          </Button>
+          <div className="row to-forms">
+            {(node || edge) && (
+              <Button small icon={Pencil} label="Go to its form" onClick={toForm} />
+            )}
+            <Button small icon={Settings2} aria-pressed={!node && !edge} onClick={() => select({})}>
+              Workflow settings
+            </Button>
+          </div>
         </div>
         {props.problems}
       </div>
       <aside
         ref={inspector}
-        key={node ? paths[0] : edge && edgeId}
+        key={form}
+        tabIndex={-1}
         className="inspector"
         aria-label="Settings"
+        inert={isStale}
+        onKeyDown={(event) => commitsLine(event) && editor.commit()}
+        onPaste={pasteLine}
       >
         {node ? (
           <NodeForm path={node} onRename={(id) => rename(node, id)} />
@@ -136,16 +169,30 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
   );
 }
 
+/** When a form takes the place of the one that had the focus, it takes the focus too. */
+function useKeptFocus(inspector: RefObject<HTMLElement | null>, form: unknown) {
+  const last = useRef(form);
+  useEffect(() => {
+    const isLost = form !== last.current && document.activeElement === document.body;
+    last.current = form;
+    if (isLost) inspector.current?.focus({ preventScroll: true });
+  }, [inspector, form]);
+}
+
 /** Brings the field that a chosen finding is about into view, even from a folded part. */
 function useFaultInView(shown: Finding | undefined) {
   const inspector = useRef<HTMLElement>(null);
-  const message = shown?.message;
+  const address = shown && JSON.stringify(shown.at);
   useEffect(() => {
-    if (!message) return;
-    const errors = [...(inspector.current?.querySelectorAll(".field-error") ?? [])];
-    const error = errors.find((each) => each.textContent.includes(message.replaceAll("`", "")));
-    error?.closest("details")?.setAttribute("open", "");
-    error?.scrollIntoView({ block: "center" });
-  }, [message]);
+    const at = address ? (JSON.parse(address) as Finding["at"]).map(String) : [];
+    const boxes = [...(inspector.current?.querySelectorAll<HTMLElement>("[data-path]") ?? [])];
+    const box = boxes.findLast((each) => {
+      const form = each.closest<HTMLElement>("[data-at]")?.dataset.at ?? "[]";
+      const steps = each.dataset.path?.split(".") ?? [];
+      return startsWith(at, [...JSON.parse(form).map(String), ...steps]);
+    });
+    box?.closest("details")?.setAttribute("open", "");
+    box?.scrollIntoView({ block: "center" });
+  }, [address]);
   return inspector;
 }

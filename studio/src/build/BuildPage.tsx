@@ -1,11 +1,13 @@
 import "./build.css";
 import "./fields/fields.css";
 import { Blocks, Plus } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { Link, useSearchParams } from "wouter";
 import { useApi, useWorkflows } from "../api";
+import { useSession } from "../frame/session";
 import { Badge, Button, Empty, Loaded, Page } from "../ui";
-import { editorOf, isUnsaved, openEditor } from "./editor";
+import type { Editor } from "./editor";
+import { editorOf, hasUnsavedWork, openEditor } from "./editors";
 import { addressOf, NewFile } from "./NewFile";
 import { newFile } from "./starters";
 import { Workbench } from "./Workbench";
@@ -15,10 +17,21 @@ export default function BuildPage() {
   return path ? <OpenFile key={path} path={path} /> : <FileList />;
 }
 
+/** Whose unsaved work is on show. */
+function useOwner() {
+  const { project, person } = useSession();
+  return `${project}/${person ?? ""}`;
+}
+
 function OpenFile({ path }: { path: string }) {
-  const editor = openEditor(path);
-  const file = useApi("/api/workflows/file", editor ? null : { query: { path } });
-  const opened = editor ?? (file.data && editorOf(file.data));
+  const owner = useOwner();
+  const [kept, setKept] = useState<Editor | null>();
+  useEffect(
+    () => void openEditor(owner, path).then((found) => setKept(found ?? null)),
+    [owner, path],
+  );
+  const file = useApi("/api/workflows/file", kept === null ? { query: { path } } : null);
+  const opened = kept ?? (file.data && editorOf(owner, file.data));
   if (opened) return <Workbench editor={opened} />;
   return (
     <Page title={path} subtitle={<Link href="/build">All workflows</Link>}>
@@ -29,6 +42,7 @@ function OpenFile({ path }: { path: string }) {
 
 function FileList() {
   const query = useWorkflows();
+  const owner = useOwner();
   const [isNaming, setIsNaming] = useState(false);
   const create = (
     <Button kind="primary" icon={Plus} onClick={() => setIsNaming(true)}>
@@ -49,21 +63,18 @@ function FileList() {
             </Empty>
           ) : (
             <ul className="files">
-              {files.map(({ path, name, description }) => {
-                const state = openEditor(path)?.state.get();
-                return (
-                  <li key={path}>
-                    <Link className="card" href={addressOf(path)}>
-                      <span className="row">
-                        <h2 className="grow truncate">{name}</h2>
-                        {state && isUnsaved(state) && <Badge tone="warn">Unsaved</Badge>}
-                      </span>
-                      {description && <p className="muted">{description}</p>}
-                      <code className="muted truncate">{path}</code>
-                    </Link>
-                  </li>
-                );
-              })}
+              {files.map(({ path, name, description }) => (
+                <li key={path}>
+                  <Link className="card" href={addressOf(path)}>
+                    <span className="row">
+                      <h2 className="grow truncate">{name}</h2>
+                      {hasUnsavedWork(owner, path) && <Badge tone="warn">Unsaved</Badge>}
+                    </span>
+                    {description && <p className="muted">{description}</p>}
+                    <code className="muted truncate">{path}</code>
+                  </Link>
+                </li>
+              ))}
             </ul>
           )
         }

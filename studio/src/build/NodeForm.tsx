@@ -1,11 +1,11 @@
 import { ArrowDownToLine, ArrowUpFromLine, Trash2 } from "lucide-react";
-import { useWorkflows } from "../api";
+import { useApi, useWorkflows } from "../api";
 import type { Schema } from "../forms";
 import { labelOf } from "../graph/layout";
 import { lookOf } from "../graph/ops";
 import { idOf, pathIn, scopeOf } from "../graph/paths";
 import { own } from "../json";
-import { Button, Field, Notice } from "../ui";
+import { Button, Field, Notice, Ticked } from "../ui";
 import { Fields, MoreFields, useBench } from "./fields/Fields";
 import { NameInput } from "./fields/NameInput";
 import { conditionsOn, referencesAt, resultOf, withFields } from "./references";
@@ -17,10 +17,20 @@ const USUAL =
   "input instruction ask assignee corrects agent args as start quote max_words max_items strategy out".split(
     " ",
   );
+const ID = {
+  pattern: /^[\p{L}_][\p{L}\p{N}_-]*$/u,
+  wording: "Begin with a letter, and use only letters, digits, _ and -.",
+};
 /** These are edited on the graph. */
 const DRAWN = ["op", "body", "after"];
 
-export function NodeForm({ path, onRename }: { path: string; onRename: (id: string) => void }) {
+export function NodeForm({
+  path,
+  onRename,
+}: {
+  path: string;
+  onRename: (id: string) => Promise<boolean>;
+}) {
   const bench = useBench();
   const { data, outline, catalogue, editor } = bench;
   const files = useWorkflows().data ?? [];
@@ -44,6 +54,7 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
   const form = schema && {
     at,
     schema,
+    node: path,
     references([key]: readonly (string | number)[]) {
       if (key !== "checks" && (key !== "until" || op === "WAIT")) return seen;
       const result = withFields(bench, "$out", "the result", resultOf(bench, path));
@@ -90,15 +101,11 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
             name={id}
             taken={graph?.nodes.map((each) => each.id)}
             onRename={onRename}
+            rule={ID}
           />
         )}
       </Field>
-      {op === "TOOL_CALL" &&
-        catalogue.problems.map((problem) => (
-          <Notice key={problem} tone="warn">
-            {problem}
-          </Notice>
-        ))}
+      {(op === "TOOL_CALL" || op === "AGENT") && <MissingTools />}
       {form ? (
         <Fields {...form} keys={first} />
       ) : (
@@ -119,6 +126,15 @@ export function NodeForm({ path, onRename }: { path: string; onRename: (id: stri
       {form && <MoreFields {...form} keys={keys.filter((key) => !first.includes(key))} />}
     </>
   );
+}
+
+/** Asks for the catalogue again as it appears, since lattice.toml may have changed. */
+function MissingTools() {
+  return useApi("/api/workflows/catalogue").data?.problems.map((problem) => (
+    <Notice key={problem} tone="warn">
+      <Ticked text={problem.charAt(0).toUpperCase() + problem.slice(1)} />
+    </Notice>
+  ));
 }
 
 /** The keyboard's way to all that the graph's edges offer. */

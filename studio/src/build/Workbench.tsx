@@ -7,44 +7,51 @@ import { Blocks } from "./Blocks";
 import { Conflict } from "./Conflict";
 import { dataOf, type Editor, isUnsaved } from "./editor";
 import { BenchContext } from "./fields/Fields";
+import { Origin } from "./Origin";
 import { Problems } from "./Problems";
+import { reload, save } from "./saving";
 import { type Jump, TextView } from "./TextView";
 import { useCheck } from "./useCheck";
-import { type Finding, placeOf, type Selection } from "./workflow";
+import { useShortcuts } from "./useShortcuts";
+import { type Finding, identityOf, placeOf, type Selection } from "./workflow";
 
 type View = "blocks" | "text";
 
-/** Stays the same as the lines around a finding move. */
-const identity = (finding: Finding) =>
-  JSON.stringify([finding.code, finding.node, finding.message]);
+const RETRY_MS = 1500;
 
 export function Workbench({ editor }: { editor: Editor }) {
   const state = editor.state.useValue();
   const { text, draft } = state;
-  const catalogue = useApi("/api/workflows/catalogue", undefined, { revalidateOnFocus: false });
-  const check = useCheck(editor.path, text);
+  const catalogue = useApi("/api/workflows/catalogue");
+  const check = useCheck(editor.path, text, catalogue.data);
   const [wanted, setWanted] = useState<View>("blocks");
   const [selection, select] = useState<Selection>({});
   const [chosen, setChosen] = useState<string>();
   const [jump, setJump] = useState<Jump>();
   useShortcuts(editor);
+  useEffect(() => {
+    // On a narrow page, an error is far above the form that caused it.
+    if (state.error)
+      document.querySelector(".page > .notice")?.scrollIntoView({ block: "nearest" });
+  }, [state.error]);
+  useServer(editor, state.outage !== undefined);
 
   const [data, outline] = [dataOf(state), draft?.outline];
-  const isTextOnly = draft?.outline === null || Boolean(catalogue.error);
+  const isTextOnly = draft?.outline === null || Boolean(catalogue.error && !catalogue.data);
   const view = isTextOnly ? "text" : wanted;
   const findings = check.verdict?.findings ?? [];
-  const shown = findings.find((each) => identity(each) === chosen);
+  const shown = findings.find((each) => identityOf(each) === chosen);
 
   function showLine(finding: Finding) {
     setWanted("text");
-    setChosen(identity(finding));
+    setChosen(identityOf(finding));
     if (finding.line && !finding.file) setJump({ line: finding.line, column: finding.column ?? 1 });
   }
 
   function show(finding: Finding) {
     const place = outline && view === "blocks" ? placeOf(finding, outline) : undefined;
     if (view === "text" || (!place && finding.line && !finding.file)) return showLine(finding);
-    setChosen(finding === shown && finding.story.length > 0 ? undefined : identity(finding));
+    setChosen(finding === shown && finding.story.length > 0 ? undefined : identityOf(finding));
     if (place) select(place);
   }
 
@@ -74,7 +81,11 @@ export function Workbench({ editor }: { editor: Editor }) {
       subtitle={subtitle}
       actions={actions}
     >
-      <ErrorNotice error={state.error ?? catalogue.error} retry={draft ? undefined : editor.work} />
+      <ErrorNotice
+        error={state.error ?? (catalogue.data ? undefined : catalogue.error)}
+        retry={draft ? undefined : editor.work}
+      />
+      <Origin editor={editor} />
       {draft?.outline === null && wanted === "blocks" && (
         <Notice tone="warn">
           This text cannot be shown as blocks until its errors are mended.
@@ -104,6 +115,11 @@ export function Workbench({ editor }: { editor: Editor }) {
       ) : (
         !state.error && <Loading />
       )}
+      {isUnsaved(state) && (
+        <Button kind="primary" className="save-below" onClick={() => save(editor)}>
+          Save changes
+        </Button>
+      )}
       <Conflict editor={editor} />
     </Page>
   );
@@ -120,10 +136,10 @@ function Toolbar({
 }) {
   const state = editor.state.useValue();
   const [, navigate] = useLocation();
-  const save = useAction(() => editor.save());
+  const saving = useAction(() => save(editor));
   const run = useAction(async () => {
-    await editor.settled();
-    if (isUnsaved(editor.state.get()) && !(await editor.save())) return;
+    // After a merge the page stays, so that nobody runs changes that they have not seen.
+    if (isUnsaved(editor.state.get()) && (await save(editor)) !== "saved") return;
     navigate(`/run?file=${encodeURIComponent(editor.path)}`);
   });
   const views = [
@@ -136,7 +152,7 @@ function Toolbar({
         kind="quiet"
         icon={Undo2}
         label="Undo"
-        disabled={state.past.length === 0}
+        disabled={state.past.length + state.pending.length === 0}
         onClick={editor.undo}
       />
       <Button
@@ -150,47 +166,25 @@ function Toolbar({
       <Button icon={Play} busy={run.busy} onClick={() => run.run()}>
         {isUnsaved(state) ? "Save and run" : "Run"}
       </Button>
-      <Button kind="primary" busy={save.busy} onClick={() => save.run()}>
+      <Button kind="primary" busy={saving.busy} onClick={() => saving.run()}>
         Save
       </Button>
     </>
   );
 }
 
-/** A name that is being typed counts only once its field is left. */
-function saveAll(editor: Editor) {
-  const field = document.activeElement;
-  if (field instanceof HTMLInputElement) {
-    field.blur();
-    field.focus();
-  }
-  editor.save();
-}
-
-/** Undo is the file's own even in a field, so that there is one history. */
-function useShortcuts(editor: Editor) {
+/** Keeps up with the file and the server: when the window has the focus again, and after an outage. */
+function useServer(editor: Editor, isOut: boolean) {
   useEffect(() => {
-    function onKeyDown(event: KeyboardEvent) {
-      if (
-        !(event.ctrlKey || event.metaKey) ||
-        event.altKey ||
-        document.querySelector("dialog[open]")
-      )
-        return;
-      const key = event.key.toLowerCase();
-      if (key === "s") saveAll(editor);
-      else if (key === "y" || (key === "z" && event.shiftKey)) editor.redo();
-      else if (key === "z") editor.undo();
-      else return;
-      event.preventDefault();
-    }
-    const refresh = () => editor.refresh();
-    refresh();
-    addEventListener("keydown", onKeyDown);
-    addEventListener("focus", refresh);
-    return () => {
-      removeEventListener("keydown", onKeyDown);
-      removeEventListener("focus", refresh);
-    };
+    const follow = () => reload(editor);
+    editor.work();
+    follow();
+    addEventListener("focus", follow);
+    return () => removeEventListener("focus", follow);
   }, [editor]);
+  useEffect(() => {
+    if (!isOut) return;
+    const timer = setInterval(editor.work, RETRY_MS);
+    return () => clearInterval(timer);
+  }, [editor, isOut]);
 }

@@ -1,202 +1,218 @@
 /** One open file. Its text is the truth: blocks are read from it, and history is a list of texts. */
 
-import { ApiError, api, call, refresh, type Schemas } from "../api";
+import { ApiError, api, call, type Schemas } from "../api";
 import type { JsonObject } from "../json";
 import { store } from "../ui/store";
-import { type Edit, withValue } from "./workflow";
+import { FollowingOutputs } from "./outputs";
+import { readdressed, type Step, stepAfter, withSteps } from "./steps";
+import type { Edit, Finding } from "./workflow";
 
-type File = Schemas["WorkflowFile"];
-type Step = { edits: Edit[]; topic?: string; done: (isMade: boolean) => void };
+export type File = Schemas["WorkflowFile"];
 
-type EditorState = {
+/** Why a save was refused. `theirs` is what the file holds now. */
+export type Conflict =
+  | { kind: "gone" }
+  | { kind: "unreadable"; reason: string }
+  | { kind: "changed"; theirs: File; merge?: { text: string; errors: Finding[] } };
+
+/** All that must be kept for no edit to be lost. */
+export type Work = {
+  /** The file that `text` was made from. A save names its version. */
   saved: File;
   text: string;
+  /** The first may be on its way to the server. */
+  pending: Step[];
+};
+
+export type EditorState = Work & {
   /** The last text that the server read. Absent until it has read one. */
   draft?: Schemas["Draft"];
-  /** Edits that the server has not made yet. The first may be on its way. */
-  pending: Step[];
   past: string[];
   future: string[];
   error?: unknown;
-  /** What the file holds now, after a save was refused; null if it is gone. */
-  theirs?: File | null;
+  /** Set while the server cannot be asked. The pending edits wait for it. */
+  outage?: ApiError;
+  conflict?: Conflict;
+  /** How the text came to be, where the user did not type it here. */
+  origin?: "restored" | "reloaded" | "merged";
+  /** The edits that were dropped for the file on disk, which the user can ask back. */
+  setAside?: Work;
 };
 
 const MOST_STEPS = 200;
 const MOST_REMEMBERED = 20_000_000;
-/** Typing in one place is one step to undo, until a pause this long. */
+/** Typing in the text view is one step to undo, until a pause this long. */
 const PAUSE_MS = 1500;
-const RETRY_MS = 1500;
+const TEXT_FIELDS = "textarea, input:not([type=checkbox], [type=radio])";
 
-const editors = new Map<string, Editor>();
-
-/** Editors outlive the page, so that moving about the Studio loses nothing. */
-export function editorOf(file: File): Editor {
-  const editor = editors.get(file.path) ?? new Editor(file);
-  editors.set(file.path, editor);
-  return editor;
-}
-
-export const openEditor = (path: string) => editors.get(path);
-
-export const isUnsaved = ({ text, saved, pending }: EditorState) =>
+export const isUnsaved = ({ text, saved, pending }: Work) =>
   text !== saved.text || pending.length > 0;
 
-addEventListener("beforeunload", (event) => {
-  if ([...editors.values()].some((editor) => isUnsaved(editor.state.get()))) event.preventDefault();
-});
-
 /** The workflow's data, with what has been typed since. */
-export function dataOf({ draft, pending }: EditorState): JsonObject | undefined {
-  let data = draft?.data as JsonObject | undefined;
-  for (const edit of data ? pending.flatMap((step) => step.edits) : []) {
-    if (edit.do !== "set" && edit.do !== "remove") break;
-    const value = edit.do === "set" ? (edit.value as JsonObject) : undefined;
-    data = withValue(data, edit.at, value) as JsonObject;
-  }
-  return data ?? undefined;
-}
+export const dataOf = ({ draft, pending }: EditorState) =>
+  draft?.data ? withSteps(draft.data as JsonObject, pending) : undefined;
 
+/** Holds a file's text and history, and has the server make each block edit to it in turn. */
 export class Editor {
   readonly path: string;
   readonly state;
+  private readonly outputs = new FollowingOutputs();
+  private readonly waiting = new WeakMap<Step, (isMade: boolean) => void>();
   private working?: Promise<void>;
-  private last = { topic: "", at: 0 };
+  private lastAsked?: { step: Step; field: Element | null };
+  private lastMade?: { typing?: string; before: string; after: string };
+  private lastTypedAt = 0;
 
-  constructor(saved: File) {
-    this.path = saved.path;
-    this.state = store<EditorState>({ saved, text: saved.text, pending: [], past: [], future: [] });
-    this.work();
+  constructor(work: Work, origin?: EditorState["origin"]) {
+    this.path = work.saved.path;
+    this.state = store<EditorState>({ ...work, origin, past: [], future: [] });
   }
 
   /** Resolves to whether the edits were made. */
   edit(...edits: Edit[]): Promise<boolean> {
-    const [only] = edits;
-    const topic = edits.length === 1 && only?.do === "set" ? JSON.stringify(only.at) : undefined;
-    return new Promise((done) => {
-      const { pending } = this.state.get();
-      const replaced = topic && pending.length > 1 && pending.at(-1)?.topic === topic;
-      if (replaced) pending.at(-1)?.done(true);
-      const kept = replaced ? pending.slice(0, -1) : pending;
-      this.set({ pending: [...kept, { edits, topic, done }], error: undefined });
-      this.work();
-    });
+    const field = document.activeElement;
+    const isTyped = field?.matches(TEXT_FIELDS) ?? false;
+    const step = stepAfter(this.lastAsked?.step, edits, isTyped, field === this.lastAsked?.field);
+    this.lastAsked = { step, field };
+    this.outputs.note(edits);
+    const { pending } = this.state.get();
+    const replaces = step.typing && pending.length > 1 && pending.at(-1)?.typing === step.typing;
+    this.set({ pending: [...(replaces ? pending.slice(0, -1) : pending), step], error: undefined });
+    this.work();
+    return new Promise((done) => this.waiting.set(step, done));
+  }
+
+  /** Ends the edit that is being typed, so that the next is another step to undo. */
+  commit() {
+    this.lastAsked = undefined;
+    this.lastTypedAt = 0;
   }
 
   type(text: string) {
-    this.set({ ...this.moveTo(text, "text"), error: undefined });
+    const isSameStep = Date.now() - this.lastTypedAt < PAUSE_MS;
+    this.commit();
+    this.lastTypedAt = Date.now();
+    this.set({ ...this.moveTo(text, isSameStep), error: undefined });
     this.work();
   }
 
   undo = () => this.travel("past", "future");
   redo = () => this.travel("future", "past");
-  dismiss = () => this.set({ error: undefined, theirs: undefined });
 
-  /** Resolves to whether the file now holds the text. `over` is a newer file to replace. */
-  async save(over?: File | null): Promise<boolean> {
-    await this.settled();
-    const { text, saved } = this.state.get();
-    const body = { path: this.path, text };
-    try {
-      const version = (over ?? saved).version;
-      const file = await (over === null
-        ? call(api.POST("/api/workflows", { body }))
-        : call(api.PUT("/api/workflows/file", { body: { ...body, version } })));
-      this.set({ saved: file, theirs: undefined, error: undefined });
-      refresh("/api/workflows");
-      return true;
-    } catch (error) {
-      const status = error instanceof ApiError ? error.status : 0;
-      this.set({ theirs: undefined });
-      if (status === 404) this.set({ theirs: null });
-      else if (status === 409) await this.fetchTheirs();
-      else this.set({ error });
-      return false;
-    }
-  }
-
-  /** Shows the file as it is on disk. Undo brings back what was here. */
-  take(file: File) {
-    this.set({ ...this.moveTo(file.text), saved: file, theirs: undefined });
+  /** Starts from another version of the file. History ends, as its texts lack what that gained. */
+  load(work: Work, more: Pick<EditorState, "origin" | "setAside"> = {}) {
+    this.commit();
+    const cleared = {
+      error: undefined,
+      conflict: undefined,
+      origin: undefined,
+      setAside: undefined,
+    };
+    this.set({ ...cleared, ...work, ...more, past: [], future: [] });
     this.work();
   }
 
-  /** Follows a change made elsewhere, unless that would hide one made here. */
-  async refresh() {
-    const before = this.state.get().saved;
-    const file = await this.read().catch(() => undefined);
-    const state = this.state.get();
-    if (file && state.saved === before && file.version !== before.version && !isUnsaved(state)) {
-      this.take(file);
-    }
+  /** Shows a file as it is on disk, and sets the unsaved edits aside. */
+  take(file: File) {
+    const { saved, text, pending } = this.state.get();
+    this.load(
+      { saved: file, text: file.text, pending: [] },
+      { setAside: { saved, text, pending } },
+    );
   }
 
-  async settled() {
+  /** Resolves once the pending edits are made, or to false if the server cannot be asked. */
+  async settled(): Promise<boolean> {
+    if (this.state.get().outage) this.work();
     while (this.working) await this.working;
+    return !this.state.get().outage;
   }
 
   work = () => {
-    this.working ??= this.catchUp().finally(() => {
+    this.working ??= this.catchUp().then((mayGoOn) => {
       this.working = undefined;
-      const { pending, text, draft, error } = this.state.get();
-      if (pending.length > 0 || (draft?.text !== text && !error)) this.work();
+      const { pending, text, draft } = this.state.get();
+      if (mayGoOn && (pending.length > 0 || draft?.text !== text)) this.work();
     });
   };
 
-  private async catchUp(): Promise<void> {
-    const { text, pending } = this.state.get();
-    const [step] = pending;
-    const rest = () => this.state.get().pending.filter((each) => each !== step);
+  set(change: Partial<EditorState>) {
+    this.state.set({ ...this.state.get(), ...change });
+  }
+
+  /** Has the server make the first pending step, or only read the text. */
+  private async catchUp(): Promise<boolean> {
+    const { text, pending, draft: read } = this.state.get();
+    const [step] = read ? pending : [];
+    const last = this.lastMade;
+    const amends =
+      step?.typing !== undefined && step.typing === last?.typing && last.after === text;
+    const before = amends ? last.before : text;
+    const following = step && this.outputs.scopes(read);
     try {
-      const body = { path: this.path, text, edits: step?.edits };
+      const body = { path: this.path, text: before, edits: step?.edits, following };
       const draft = await call(api.POST("/api/workflows/edit", { body }));
-      if (this.state.get().text !== text) return;
-      this.set({ ...(step && this.moveTo(draft.text, step.topic)), draft, pending: rest() });
-      step?.done(true);
+      const now = this.state.get();
+      if (now.text !== text || (step && now.pending[0] !== step)) return true;
+      if (step) this.lastMade = { typing: step.typing, before, after: draft.text };
+      const change = step && {
+        ...this.moveTo(draft.text, amends && before !== text),
+        pending: this.after(step),
+      };
+      this.set({ ...change, draft, outage: undefined });
+      if (step) this.waiting.get(step)?.(true);
+      return true;
     } catch (error) {
-      if (error instanceof ApiError && error.status === 0) {
-        return new Promise((resume) => setTimeout(resume, RETRY_MS));
+      if (isOutage(error)) {
+        this.set({ outage: error });
+        return false;
       }
-      // Later edits were made in the belief that this one was, so they go too.
-      for (const each of this.state.get().pending) each.done(false);
-      this.set({ error, pending: [] });
+      const rest = this.state.get().pending.filter((each) => each !== step);
+      this.set({ error, pending: rest, outage: undefined });
+      if (step) this.waiting.get(step)?.(false);
+      return step !== undefined;
     }
   }
 
-  private moveTo(next: string, topic = ""): Partial<EditorState> {
+  /** The steps that remain once the first is made. */
+  private after(made: Step): Step[] {
+    if (this.lastAsked) this.lastAsked.step = readdressed(this.lastAsked.step, made);
+    return this.state
+      .get()
+      .pending.slice(1)
+      .map((step) => {
+        const moved = readdressed(step, made);
+        const done = this.waiting.get(step);
+        if (done) this.waiting.set(moved, done);
+        return moved;
+      });
+  }
+
+  private moveTo(next: string, isSameStep: boolean): Partial<EditorState> {
     const { text, past, saved } = this.state.get();
     if (next === text) return {};
-    const isSameStep = topic && topic === this.last.topic && Date.now() - this.last.at < PAUSE_MS;
-    this.last = { topic, at: Date.now() };
     const most = Math.min(MOST_STEPS, Math.ceil(MOST_REMEMBERED / (text.length + 1)));
     const steps = isSameStep && text !== saved.text ? past : [...past, text];
-    return { text: next, past: steps.slice(-most), future: [] };
+    return {
+      text: next,
+      past: steps.slice(-most, steps.at(-1) === next ? -1 : undefined),
+      future: [],
+    };
   }
 
   private async travel(from: "past" | "future", to: "past" | "future") {
-    await this.settled();
+    if (this.state.get().pending.length > 0 && !(await this.settled())) return;
     const state = this.state.get();
     const text = state[from].at(-1);
     if (text === undefined) return;
-    this.last = { topic: "", at: 0 };
+    this.commit();
     const history = { [from]: state[from].slice(0, -1), [to]: [...state[to], state.text] };
     this.set({ text, ...history, error: undefined });
     this.work();
   }
-
-  private async fetchTheirs() {
-    try {
-      this.set({ theirs: await this.read() });
-    } catch (error) {
-      this.set({ error });
-    }
-  }
-
-  private read() {
-    return call(api.GET("/api/workflows/file", { params: { query: { path: this.path } } }));
-  }
-
-  private set(change: Partial<EditorState>) {
-    this.state.set({ ...this.state.get(), ...change });
-  }
 }
+
+/** A server that is down, stopping or restarted with a new token has refused nothing. */
+const isOutage = (error: unknown): error is ApiError =>
+  error instanceof ApiError &&
+  (error.status === 401 || (error.isTransient && error.status !== 500));

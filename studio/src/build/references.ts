@@ -127,7 +127,8 @@ function resolved({ data }: Project, schema: JsonObject): JsonObject {
 export function casesOf(project: Project, path: string) {
   const { op, value } = nodeAt(project.data, path);
   const seen = op === "SWITCH" ? referencesAt(project, scopeOf(path), idOf(path)) : [];
-  return listed(seen.find(({ text }) => text === value)?.schema.enum);
+  const schema = seen.find(({ text }) => text === value)?.schema;
+  return schema?.type === "boolean" ? [true, false] : listed(schema?.enum);
 }
 
 /** Whole conditions that are often wanted, such as a test for each label. */

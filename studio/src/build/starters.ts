@@ -3,8 +3,8 @@
 import { lookOf } from "../graph/ops";
 import { idOf, pathIn, scopeOf } from "../graph/paths";
 import { asObject, type JsonObject, valueAt } from "../json";
-import { casesOf, type Project, referencesAt } from "./references";
-import { type Edit, graphAddress, listed, nodeAt, setting } from "./workflow";
+import { casesOf, type Project, type Reference, referencesAt } from "./references";
+import { type Edit, graphAddress, listed, nodeAt } from "./workflow";
 
 /** A block goes in a graph, and may wait for one of that graph's nodes. */
 export type Spot = { scope: string; after?: string };
@@ -23,9 +23,6 @@ export function adding(project: Project, op: string, { scope, after }: Spot) {
   const value = { op, ...starter(project, op, { scope, after }), ...(hasResult && { out: out() }) };
   const edits: Edit[] = [{ do: "add_node", node: path, value }];
   if (after) edits.push(connecting(project, pathIn(scope, after), path));
-  if (scope && hasResult && graph.output == null) {
-    edits.push(setting([...graphAddress(scope), "output"], out()));
-  }
   return { path, edits };
 }
 
@@ -42,14 +39,36 @@ function usualCondition(project: Project, source: string): JsonObject {
   if (op === "HUMAN" && typeof out === "string" && !schema && !corrects) {
     return { when: `${out}.approved` };
   }
+  if (op !== "SWITCH") return {};
   const edges = listed(valueAt(project.data, [...graphAddress(scopeOf(source)), "edges"]));
   const own = edges.map(asObject).filter((edge) => edge.from === idOf(source));
   const used = own.flatMap((edge) => listed(edge.case).map(String));
   const label = casesOf(project, source).find((each) => !used.includes(String(each)));
-  return label === undefined ? {} : { case: label };
+  return label === undefined ? { default: true } : { case: label };
 }
 
 export const spotAfter = (path: string): Spot => ({ scope: scopeOf(path), after: idOf(path) });
+
+/** What a graph works on: the item of the nearest MAP around it, or else the workflow's input. */
+function subjectOf(project: Project, scope: string): string {
+  if (!scope) return "$in";
+  const { op, as } = nodeAt(project.data, scope);
+  return op === "MAP" ? `$tmp.${as ?? "item"}` : subjectOf(project, scopeOf(scope));
+}
+
+const PROSE = /[._](text|body|message|content|description|document)$/i;
+
+/** The field that holds a value's free text. Where no one field does, it is the whole value. */
+function textOf(seen: Reference[], subject: string): string {
+  const texts = seen.filter(
+    ({ text, schema }) =>
+      text.startsWith(`${subject}.`) &&
+      schema.type === "string" &&
+      !(schema.enum || schema.format || schema.pattern),
+  );
+  const named = texts.find(({ text }) => PROSE.test(text));
+  return (named ?? (texts.length === 1 ? texts[0] : undefined))?.text ?? subject;
+}
 
 function starter(project: Project, op: string, { scope, after }: Spot): JsonObject {
   const seen = referencesAt(project, scope, after ?? " ", true).filter(
@@ -57,8 +76,7 @@ function starter(project: Project, op: string, { scope, after }: Spot): JsonObje
   );
   const first = (type: string) => seen.find(({ schema }) => schema.type === type)?.text;
   const nearest = seen[0]?.text ?? "$in";
-  const source = seen.find(({ schema }) => schema.type === "string" && !schema.enum)?.text;
-  const input = source ?? (scope ? nearest : "$in");
+  const input = textOf(seen, subjectOf(project, scope));
   const [agent, otherAgent] = project.catalogue.agents;
   const body = { nodes: {}, output: null };
   const field = { type: "string", maxLength: 100 };

@@ -6,8 +6,11 @@ const PAUSE_MS = 300;
 
 export type Check = { verdict?: Schemas["Verdict"]; error?: unknown; isCurrent: boolean };
 
-/** Checks a text once typing pauses. The last verdict stands until the next one comes. */
-export function useCheck(path: string, text: string): Check {
+/**
+ * Checks a text once typing pauses, and again if the `catalogue` of tools changes.
+ * The last verdict stands until the next one comes.
+ */
+export function useCheck(path: string, text: string, catalogue: unknown): Check {
   const [last, setLast] = useState<Omit<Check, "isCurrent"> & { text: string }>();
   const hasBegun = useRef(false);
   const isReachable = isConnected.useValue();
@@ -30,6 +33,6 @@ export function useCheck(path: string, text: string): Check {
       clearTimeout(timer);
       stale.abort();
     };
-  }, [path, text, isReachable]);
+  }, [path, text, isReachable, catalogue]);
   return { ...last, isCurrent: last?.text === text };
 }

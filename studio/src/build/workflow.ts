@@ -79,6 +79,10 @@ export function ancestors(outline: Outline | undefined, id: string): Set<string>
   return found;
 }
 
+/** Stays the same as the lines around a finding move. */
+export const identityOf = (finding: Finding) =>
+  JSON.stringify([finding.code, finding.node, finding.message]);
+
 /** What a finding leads to. One about a node in a callee or an agent leads to the calling block. */
 export function placeOf(finding: Finding, outline: Outline): Selection | undefined {
   const edge = [...allEdges(outline)].find(({ at }) => startsWith(finding.at, at));

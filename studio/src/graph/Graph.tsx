@@ -88,7 +88,7 @@ function Canvas({ outline, states = {}, selected, onSelect, lit, editing }: Prop
           edgeTypes={EDGE_TYPES}
           zIndexMode="manual"
           minZoom={0.05}
-          maxZoom={1.6}
+          maxZoom={2.5}
           nodesDraggable={false}
           nodesFocusable={false}
           edgesFocusable={false}
@@ -136,7 +136,9 @@ function useView(layout: Layout, selected: string | null | undefined, busy: stri
       (width - 2 * MARGIN) / layout.width,
       (height - 2 * MARGIN) / layout.height,
     );
-    const zoom = Math.max(Math.min(fitting, 1), least, 0.05);
+    // Blocks are laid out in pixels, so the reader's size of text is given as a zoom.
+    const textSize = Number.parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
+    const zoom = Math.max(Math.min(fitting, textSize), least * textSize, 0.05);
     const y = Math.max((height - layout.height * zoom) / 2, MARGIN);
     isMoved.current = false;
     const top = zoom > fitting ? layout.nodes.find((node) => node.y < MARGIN) : undefined;

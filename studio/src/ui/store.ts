@@ -10,6 +10,7 @@ export function store<Value>(value: Value) {
   };
   return {
     get,
+    subscribe,
     set(next: Value) {
       value = next;
       for (const listener of listeners) listener();
@@ -32,7 +33,8 @@ export function keptStore(key: string) {
   };
 }
 
-function allowed<Result>(action: () => Result): Result | undefined {
+/** Runs an action on the browser's storage, which may be full or forbidden. */
+export function allowed<Result>(action: () => Result): Result | undefined {
   try {
     return action();
   } catch {

@@ -16,10 +16,19 @@ type Props = Omit<ComponentProps<"textarea">, "onChange" | "value"> & {
   references: readonly Reference[];
   /** Outside an expression, a reference in the middle of a text needs `{{ }}`. */
   isExpression?: boolean;
+  /** Enter breaks the line. */
+  isProse?: boolean;
 };
 
 /** A text that offers what can be read here: when it is empty, and after a `$`. */
-export function ExpressionInput({ text, onText, references, isExpression, ...control }: Props) {
+export function ExpressionInput({
+  text,
+  onText,
+  references,
+  isExpression,
+  isProse,
+  ...control
+}: Props) {
   const list = useId();
   const area = useRef<HTMLTextAreaElement>(null);
   const caretWanted = useRef<number>(undefined);
@@ -62,6 +71,7 @@ export function ExpressionInput({ text, onText, references, isExpression, ...con
       setActive((Math.max(active, move < 0 ? 0 : -1) + move + offered.length) % offered.length);
     else if (event.key === "Escape") setCaret(undefined);
     else if (event.key === "Enter" && chosen) take(chosen);
+    else if (event.key === "Enter") return setCaret(undefined);
     else return;
     event.preventDefault();
   }
@@ -71,8 +81,9 @@ export function ExpressionInput({ text, onText, references, isExpression, ...con
       <textarea
         {...control}
         ref={area}
-        className={isExpression || text.startsWith("$") ? "line code" : "line"}
-        rows={1}
+        className={`${isProse ? "prose" : "line"} ${isExpression || text.startsWith("$") ? "code" : ""}`}
+        autoCapitalize="off"
+        rows={isProse ? 3 : 1}
         spellCheck={false}
         role="combobox"
         aria-autocomplete="list"
@@ -112,7 +123,7 @@ export function ExpressionInput({ text, onText, references, isExpression, ...con
               take(each);
             }}
           >
-            <code className="grow truncate">{each.text}</code>
+            <code>{each.text}</code>
             <span className="muted small">{each.about}</span>
           </div>
         ))}

@@ -2,12 +2,22 @@
 
 import { createContext, use } from "react";
 import { type FieldProps, type Schema, SchemaForm, type Widget } from "../../forms";
-import { asObject, isObject, type JsonObject, own, same, type Value, valueAt } from "../../json";
+import {
+  asObject,
+  isObject,
+  type Json,
+  type JsonObject,
+  own,
+  same,
+  type Value,
+  valueAt,
+} from "../../json";
 import type { ControlProps } from "../../ui/controls";
 import type { Editor } from "../editor";
 import type { Project, Reference } from "../references";
 import {
   type Address,
+  type Edit,
   type Finding,
   listed,
   type Selection,
@@ -31,11 +41,18 @@ type Props = {
   at: Address;
   schema: Schema;
   keys: readonly string[];
+  /** The path of the node that these are the keys of. */
+  node?: string;
   /** What an expression can read, in the field at this path. */
   references: (path: FieldProps["path"]) => readonly Reference[];
   /** The names that a key can take, where the project or the workflow has a list of them. */
   names?: Record<string, readonly string[]>;
 };
+
+const RIVALS = [
+  ["case", "default"],
+  ["default", "case"],
+] as const;
 
 export function Fields(props: Props) {
   const { at, schema, keys } = props;
@@ -48,7 +65,7 @@ export function Fields(props: Props) {
     present.map((key) => [key, shown(properties[key], given[key])]),
   ) as JsonObject;
 
-  function change(next: Value) {
+  function change(next: Value, ...first: Edit[]) {
     const edits = keys.flatMap((key) => {
       let now = own(asObject(next), key);
       if (same(now, own(value, key))) return [];
@@ -58,7 +75,13 @@ export function Fields(props: Props) {
       if (now === undefined && schema.required?.includes(key)) now = null;
       return [setting([...at, key], now)];
     });
-    if (edits.length > 0) editor.edit(...edits);
+    // An edge takes a `case` or is the `default`, so choosing one gives up the other.
+    for (const [key, other] of RIVALS) {
+      const isChosen = keys.includes(key) && own(asObject(next), key) && !own(given, key);
+      if (isChosen && own(given, other) !== undefined)
+        edits.push(setting([...at, other], undefined));
+    }
+    if (edits.length > 0) editor.edit(...first, ...edits);
   }
 
   const errors = findings
@@ -80,13 +103,17 @@ export function Fields(props: Props) {
     const names = own(props.names, key);
     const input = () => ({ ...field, references: props.references(field.path) });
     if (field.path.length === 0) return undefined;
-    if (key === "labels") return () => <LabelsInput {...field} />;
+    if (key === "labels") {
+      const rename = (label: string, to: string, labels: Json) =>
+        change({ ...value, labels }, { do: "rename_label", node: props.node ?? "", label, to });
+      return () => <LabelsInput {...field} onRename={rename} />;
+    }
     if (type === "object" && (key === "schema" || key === "input"))
       return () => <SchemaInput {...field} />;
     if (type === "string" && names)
       return (control) => <NameSelect {...field} {...{ control, names }} />;
     if (key === "args" && tool && (field.value == null || isObject(field.value))) {
-      return () => <ArgumentsInput {...input()} tool={tool} />;
+      return () => <ArgumentsInput key={tool.name} {...input()} tool={tool} />;
     }
     if (field.schema.variants) {
       const isDuration = field.schema.pattern !== undefined;
@@ -94,7 +121,9 @@ export function Fields(props: Props) {
       return (control) => <ScalarInput {...input()} control={control} {...kind} />;
     }
     if (!type && !field.schema.choices)
-      return (control) => <ValueInput {...input()} control={control} />;
+      return (control) => (
+        <ValueInput {...input()} control={control} isProse={key === "instruction"} />
+      );
     return undefined;
   };
 
@@ -104,7 +133,9 @@ export function Fields(props: Props) {
     required: schema.required?.filter((key) => keys.includes(key)),
   };
   return (
-    <SchemaForm schema={form} value={value} onChange={change} errors={errors} widget={widget} />
+    <div data-at={JSON.stringify(at)}>
+      <SchemaForm schema={form} value={value} onChange={change} errors={errors} widget={widget} />
+    </div>
   );
 }
 

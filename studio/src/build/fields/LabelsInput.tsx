@@ -8,15 +8,21 @@ import type { Valued } from "./ValueInput";
 type Row = [label: Json, description: Json];
 
 /** Labels stay a list until one is given a description. */
-export function LabelsInput({ label, value, onChange }: Valued) {
+export function LabelsInput({
+  label,
+  value,
+  onChange,
+  onRename,
+}: Valued & { onRename: (from: string, to: string, labels: Json) => void }) {
   const rows: Row[] = isObject(value)
     ? Object.entries(value)
     : listed(value).map((each) => [each, ""]);
   const names = rows.map(([name]) => String(name));
-  function change(next: Row[]) {
+  function written(next: Row[]): Json {
     const isMapping = isObject(value) || next.some(([, description]) => description);
-    onChange(isMapping ? Object.fromEntries(next) : next.map(([name]) => name));
+    return isMapping ? Object.fromEntries(next) : next.map(([name]) => name);
   }
+  const change = (next: Row[]) => onChange(written(next));
   const add = () => change([...rows, [freeName(Object.fromEntries(rows), "label"), ""]]);
   return (
     <fieldset className="entries" aria-label={label}>
@@ -27,7 +33,9 @@ export function LabelsInput({ label, value, onChange }: Valued) {
               aria-label={`Label ${index + 1}`}
               name={String(name)}
               taken={names}
-              onRename={(to) => change(rows.with(index, [to, description]))}
+              onRename={(to) =>
+                onRename(String(name), to, written(rows.with(index, [to, description])))
+              }
             />
             <Button
               kind="quiet"

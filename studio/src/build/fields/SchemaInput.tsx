@@ -1,9 +1,18 @@
 import { Braces, Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useDraft } from "../../forms/draft";
-import { asObject, isObject, type JsonObject, type Value, withKey, without } from "../../json";
+import {
+  asObject,
+  isObject,
+  type JsonObject,
+  parseJson,
+  type Value,
+  withKey,
+  without,
+} from "../../json";
 import { Button } from "../../ui";
 import { listed } from "../workflow";
+import { uncommitted } from "./lines";
 import { freeName, NameInput, renamed } from "./NameInput";
 import type { Valued } from "./ValueInput";
 
@@ -190,14 +199,18 @@ function Properties({ label, schema, onChange }: Omit<Valued, "value"> & { schem
 }
 
 function JsonInput(field: Valued) {
+  const [isValue, setIsValue] = useState(true);
   const { control, problem } = useDraft(
     field,
     (value) => JSON.stringify(value, null, 2) ?? "",
     (text) => {
       try {
-        const value = text.trim() ? JSON.parse(text) : undefined;
+        const value = text.trim() ? parseJson(text) : undefined;
+        setIsValue(value === undefined || isObject(value));
         if (value === undefined || isObject(value)) return { value };
-      } catch {}
+      } catch {
+        setIsValue(false);
+      }
       return { value: field.value, problem: "This is not a JSON object yet, so it is not kept." };
     },
   );
@@ -205,6 +218,7 @@ function JsonInput(field: Valued) {
     <div className="stack tight">
       <textarea
         {...control}
+        {...uncommitted(!isValue)}
         className="mono"
         aria-label={field.label}
         aria-invalid={Boolean(problem)}

@@ -1,6 +1,17 @@
 import { Plus, X } from "lucide-react";
 import { useState } from "react";
-import { asObject, isObject, type Json, own, same, type Value, withKey, without } from "../../json";
+import {
+  asObject,
+  isNumber,
+  isObject,
+  type Json,
+  own,
+  parseJson,
+  same,
+  type Value,
+  withKey,
+  without,
+} from "../../json";
 import { Button, Field } from "../../ui";
 import type { ControlProps } from "../../ui/controls";
 import type { Reference } from "../references";
@@ -15,21 +26,24 @@ type Props = Valued & {
   control?: Partial<ControlProps>;
   /** A condition, or a value that must be a string, so that `12` is not read as a number. */
   only?: "expression" | "text";
+  isProse?: boolean;
+  /** It cannot become fields or a list. */
+  isScalar?: boolean;
 };
 
-const LITERAL = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/;
+const LITERAL = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?)$/;
 
 /** As YAML would read it: `12` is a number, and `"12"` is text. */
 function read(text: string): Value {
-  if (LITERAL.test(text)) return JSON.parse(text);
+  if (LITERAL.test(text.trim())) return parseJson(text);
   const quoted = text.match(/^"(.*)"$/)?.[1];
-  return quoted && LITERAL.test(quoted) ? quoted : text || undefined;
+  return quoted && LITERAL.test(quoted.trim()) ? quoted : text || undefined;
 }
 
 const write = (value: Value) =>
-  typeof value === "string" && !LITERAL.test(value) ? value : (JSON.stringify(value) ?? "");
+  typeof value === "string" && !LITERAL.test(value.trim()) ? value : (JSON.stringify(value) ?? "");
 
-export function ScalarInput({ label, value, onChange, references, control, only }: Props) {
+export function ScalarInput({ label, value, onChange, references, control, only, isProse }: Props) {
   const [typed, setTyped] = useState<string>();
   const meaning = (text: string) => (only ? text || undefined : read(text));
   const plain = only && typeof value === "string" ? value : value === null ? "" : write(value);
@@ -39,6 +53,7 @@ export function ScalarInput({ label, value, onChange, references, control, only 
       aria-label={control?.id ? undefined : label}
       placeholder={value === null ? "null" : undefined}
       references={references}
+      isProse={isProse}
       isExpression={only === "expression"}
       text={typed !== undefined && same(meaning(typed) ?? null, value ?? null) ? typed : plain}
       onText={(text) => {
@@ -76,7 +91,7 @@ export function ValueInput(props: Props) {
     return (
       <div className="entry">
         <ScalarInput {...props} />
-        {menu}
+        {!props.isScalar && menu}
       </div>
     );
   }
@@ -134,7 +149,11 @@ export function ArgumentsInput(props: Props & { tool: Catalogue["tools"][0] }) {
   const { onChange, references } = props;
   const given = asObject(props.value);
   const { properties, required } = asObject(props.tool.arguments as Json);
-  const names = [...new Set([...Object.keys(asObject(properties)), ...Object.keys(given)])];
+  // One that the tool lacks keeps its field while it is emptied and typed again.
+  const [first] = useState(Object.keys(given));
+  const names = [
+    ...new Set([...Object.keys(asObject(properties)), ...first, ...Object.keys(given)]),
+  ];
   return (
     <fieldset className="entries nested" aria-label={props.label}>
       {names.length === 0 && <p className="muted small">This tool takes no arguments.</p>}
@@ -145,8 +164,8 @@ export function ArgumentsInput(props: Props & { tool: Catalogue["tools"][0] }) {
         const isText = type === "string" && (value === undefined || typeof value === "string");
         const isSimple =
           isText ||
-          (typeof value !== "object" && ["number", "integer", "boolean"].includes(String(type)));
-        const Input = isSimple ? ScalarInput : ValueInput;
+          ((typeof value !== "object" || isNumber(value)) &&
+            ["number", "integer", "boolean"].includes(String(type)));
         const notes = [listed(type).join(" or "), !listed(required).includes(name) && "optional"];
         const aside =
           schema === undefined ? "not among its arguments" : notes.filter(Boolean).join(", ");
@@ -158,7 +177,8 @@ export function ArgumentsInput(props: Props & { tool: Catalogue["tools"][0] }) {
             aside={<span className="muted small">{aside}</span>}
           >
             {(control) => (
-              <Input
+              <ValueInput
+                isScalar={isSimple}
                 label={name}
                 control={control}
                 only={isText ? "text" : undefined}

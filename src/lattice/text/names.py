@@ -96,7 +96,7 @@ class NameIndex:
             trigram: math.log(1 + len(self._names) / len(numbers))
             for trigram, numbers in self._by_trigram.items()
         }
-        self._sizes: dict[int, float] = defaultdict(float)
+        self._sizes = [0.0] * len(self._names)
         for trigram, numbers in self._by_trigram.items():
             for number in numbers:
                 self._sizes[number] += self._weights[trigram]
@@ -143,7 +143,8 @@ class NameIndex:
 
     def _misspelt(self, words: Words) -> Iterator[_Match]:
         """Yield the names with the largest share of their trigrams in the text."""
-        shared = self._shares(words)
+        sizes = self._sizes
+        shared = {at: each / sizes[at] for at, each in enumerate(self._shared(words)) if each}
         places = defaultdict(list)
         for place, word in enumerate(words):
             places[word].append(place)
@@ -167,20 +168,23 @@ class NameIndex:
         words = without_legal_form(read(name).words)[0]
         rarest = math.log(1 + len(self._names))
         size = sum(self._weights.get(each, rarest) for each in trigrams(words))
-        likeness = {}
-        for number, share in self._shares(words).items():
-            own = self._sizes[number]
-            if share * own >= _RESEMBLANCE * min(own, size):
-                likeness[number] = share * own / (own + size)
+        likeness = {
+            number: weight / (own + size)
+            for number, (weight, own) in enumerate(
+                zip(self._shared(words), self._sizes, strict=True)
+            )
+            if weight and weight >= _RESEMBLANCE * (own if own < size else size)
+        }
         likest = heapq.nlargest(limit, likeness, key=likeness.__getitem__)
         return [self._names[number].option for number in likest]
 
-    def _shares(self, words: Words) -> dict[int, float]:
-        """Return, for each name, the share of its trigrams that these words have, by weight."""
-        shared: dict[int, float] = defaultdict(float)
+    def _shared(self, words: Words) -> list[float]:
+        """Return, for each name, the weight of its trigrams that these words have too."""
+        shared = [0.0] * len(self._names)
         for trigram in trigrams(words):
+            weight = self._weights.get(trigram, 0.0)
             for number in self._by_trigram.get(trigram, ()):
-                shared[number] += self._weights[trigram] / self._sizes[number]
+                shared[number] += weight
         return shared
 
     def _context(self, name: _Name, places: frozenset[int], text: Text) -> float:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from pydantic import BeforeValidator, Field
 
+from lattice.contracts.tools import NotSetUp
 from lattice.lir.durations import as_seconds
 from lattice.lir.errors import ConfigError
 from lattice.runtime.settings import Settings, Strings
@@ -89,4 +90,7 @@ def _numbered(owner: str, place: int) -> str:
 
 def _with_variables(written: str) -> str:
     escape = partial(quote, safe="")  # A password may hold an @ or a slash.
-    return expanded(_LOGIN.sub(lambda found: expanded(found[0], "it", escape), written), "it")
+    try:
+        return expanded(_LOGIN.sub(lambda found: expanded(found[0], "it", escape), written), "it")
+    except NotSetUp as error:
+        raise ConfigError(error.message, fix="set it, and start the server again") from None

@@ -1,13 +1,17 @@
 """A real server tells people through a real mail server."""
 
+import asyncio
 import json
 import re
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, aclosing, closing
 
 import pytest
 
+from lattice.journal.sql.notifications import SqlNotifications
 from lattice.journal.sqlite.migrations import MIGRATIONS
+from lattice.lir.errors import JournalError
+from lattice.service import Service
 from tests.api.serving import Server, eventually
 from tests.journal.postgres import database_url, postgres  # noqa: F401
 
@@ -150,6 +154,23 @@ def test_servers_send_one_digest_and_pace_what_follows(request, project, office,
         office.mails("chief", 4)
     assert (len(office.mails("lead")), len(office.mails("chief"))) == (5, 4)
     assert office.status("lead")["waiting"] == 1
+
+
+async def test_a_message_is_not_sent_again_while_the_journal_cannot_record_it(office, monkeypatch):
+    await asyncio.to_thread(office.ask, "A-1", "assignee: lead")
+    remove, refusals = SqlNotifications.remove, [JournalError("the disk is full")] * 2
+
+    def remove_or_fail(*given):
+        if refusals:
+            raise refusals.pop()
+        remove(*given)
+
+    monkeypatch.setattr(SqlNotifications, "remove", remove_or_fail)
+    async with aclosing(Service.open()) as service, asyncio.timeout(60):
+        service.notifications.start("http://127.0.0.1")
+        while not service.notifications.statuses()[0].sent_at:
+            await asyncio.sleep(0.1)
+    assert (len(office.mails("lead")), refusals) == (1, [])
 
 
 def test_the_questions_of_an_older_journal_get_notices(tmp_path):

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from lattice.contracts.notifications import Destination, Notice
-from lattice.lir.errors import LatticeError, UsageError, suggest
+from lattice.lir.errors import JournalError, LatticeError, UsageError, suggest
 from lattice.notifications.channel import Channel
 from lattice.notifications.message import Message
 from lattice.runtime.driving.engine import Engine
@@ -100,7 +101,8 @@ class Notifications:
                     await in_thread(partial(_warn_of_problems, book))
                 if book.addresses:  # Until there are some, notices are kept for a first digest.
                     await self._turn(book)
-                self._last_fault = ""
+                if not self._sending:
+                    self._last_fault = ""
             except Exception as error:
                 self._report(error)
             await asyncio.sleep(_TURN_SECONDS)
@@ -139,13 +141,24 @@ class Notifications:
             store.queue(deliveries, time.time())
 
     async def _serve(self, state: Destination, notices: Notices) -> None:
+        store = notices.journal.notifications
         try:
-            if (count := notices.journal.notifications.claim(state)) is not None:
-                notices.journal.notifications.release(await self._deliver(state, count, notices))
+            if (count := store.claim(state)) is not None:
+                after = await self._deliver(state, count, notices)
+                await self._record(partial(store.release, after))
         except Exception as error:
             self._report(error)
         finally:
             del self._sending[state.name]
+
+    async def _record(self, write: Callable[[], None]) -> None:
+        """Keep trying a write, since on a full disk the message would otherwise go at each turn."""
+        while True:
+            try:
+                return write()
+            except JournalError as error:
+                self._report(error)
+                await asyncio.sleep(_FIRST_RETRY)
 
     async def _deliver(self, state: Destination, count: int, notices: Notices) -> Destination:
         """Send a claimed destination's deliveries, singly or as a digest, and return its state."""
@@ -172,7 +185,7 @@ class Notifications:
                     log.warning("cannot notify %s, and will keep trying: %s", name, said)
                 failures = state.failures + 1
                 return replace(state, failures=failures, last_error=said, last_error_at=time.time())
-            store.remove(name, sent)
+            await self._record(partial(store.remove, name, sent))
             paced_until = max(state.paced_until, time.time()) + book.settings.digest
             state = replace(state, paced_until=paced_until, sent_at=time.time(), failures=0)
         return state

@@ -36,6 +36,19 @@ nodes:
 output: 1
 """,
     "dear": "nodes: {say: {op: LLM_WRITE, input: Hi, model: MEDIUM_PLAN, max_words: 5}}\noutput: 1",
+    "later": """
+input: {required: [kind], properties: {kind: {type: string}}}
+nodes:
+  kind: {op: SWITCH, value: $in.kind}
+  reply: {op: WAIT, event: reply, key: $in.kind}
+  nap: {op: WAIT, for: 2d}
+  ask: {op: HUMAN, ask: "Well?"}
+edges:
+  - {from: kind, to: reply, when: $in.kind == "event"}
+  - {from: kind, to: nap, when: $in.kind == "time"}
+  - {from: kind, to: ask, when: $in.kind == "person"}
+output: 1
+""",
     "items": """
 nodes:
   each:
@@ -281,6 +294,29 @@ def test_an_interrupted_batch_says_so_and_is_resumed(desk, visit):
     button(page, "Resume").click()
     button(page, "Carry on").click()
     expect(page.get_by_role("link", name="10 completed")).to_be_visible()
+
+
+def test_rows_say_what_they_wait_for_and_all_of_it_fits_a_phone(desk, visit):
+    batch = upload(desk, b"kind\nevent\ntime\nperson\n", "later.yaml", wait=50).json()
+    page = visit(desk, f"/batches/{batch['batch_id']}", viewport={"width": 360, "height": 700})
+    for what in ("a person", "an event", "a time"):
+        expect(notice(page, f"1 row: waiting for {what}")).to_be_visible()
+    expect(notice(page, "Review")).to_have_count(1)
+    expect(page.locator("main")).not_to_contain_text(A_COMMAND)
+    rows = page.get_by_role("region", name="Latest rows").locator(".scroll")
+    assert rows.evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_an_error_of_the_api_names_no_command(desk):
+    run_id = desk.run("items.yaml")["run_id"]
+    replies = [
+        desk.api.get("/runs/run_none"),
+        desk.api.get("/runs/batch_none"),
+        desk.api.get("/batches/batch_none"),
+        desk.api.get("/inbox/ask_none"),
+        desk.api.post(f"/runs/{run_id}/fork", json={"at": "each[9]/sign"}),
+    ]
+    assert [each.text for each in replies if each.is_success or A_COMMAND.search(each.text)] == []
 
 
 def test_the_failed_filter_finds_an_item_that_its_map_kept(desk, visit):

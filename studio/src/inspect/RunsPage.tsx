@@ -171,7 +171,7 @@ function None({ isFiltered, more }: { isFiltered: boolean; more: boolean }) {
 function Table({ runs }: { runs: Schemas["RunSummary"][] }) {
   return (
     <Card flush className="scroll">
-      <table className="inspect-table">
+      <table className="inspect-table stacked">
         <thead>
           <tr>
             <th>Run</th>

@@ -4,7 +4,7 @@ import { api, call, download, useAction } from "../api";
 import { ActionDialog, Button, ErrorNotice, refreshRuns } from "../ui";
 import { counted } from "../ui/format";
 import { type Caps, CapsForm, FoldedCaps, hasCap } from "./Caps";
-import { type Batch, rowsEnded } from "./progress";
+import { type Batch, rowsEnded, rowsLeft } from "./progress";
 
 const FORMATS = { xlsx: "Excel", csv: "CSV", jsonl: "JSON Lines" };
 
@@ -20,7 +20,7 @@ export function Downloads({ batch }: { batch: Batch }) {
     <>
       <div className="row">
         <span className="muted">
-          {batch.status === "finished" && batch.state !== "capped"
+          {rowsEnded(batch) === batch.rows
             ? "Download the results:"
             : "Download the results so far:"}
         </span>
@@ -42,8 +42,6 @@ export function Downloads({ batch }: { batch: Batch }) {
 }
 
 const paramsOf = ({ batch_id }: Batch) => ({ path: { batch_id } });
-
-const rowsLeft = (batch: Batch) => batch.rows - rowsEnded(batch);
 
 function resume(batch: Batch, choices: Caps & { failed?: boolean; cancelled?: boolean }) {
   const body = { ...choices, version: batch.version };

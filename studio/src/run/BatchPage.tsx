@@ -89,7 +89,7 @@ function LatestRows({ batch }: { batch: Batch }) {
   return (
     <Card title="Latest rows" flush actions={<Link href={runsOf(batch)}>See all</Link>}>
       <div className="scroll">
-        <table className="batch-rows">
+        <table className="batch-rows stacked">
           <thead>
             <tr>
               <th>Status</th>

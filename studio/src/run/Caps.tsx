@@ -61,7 +61,7 @@ function Cap({ name, caps, now, onChange }: Props & { name: keyof Caps }) {
     <Field
       label={label}
       error={draft.problem}
-      hint={current != null && `Now ${shown(current)}, including what has been spent.`}
+      hint={current != null && `It is ${shown(current)} now. What is spent already counts too.`}
     >
       {(control) => (
         <input {...control} {...draft.control} inputMode={inputMode} autoComplete="off" />

@@ -35,7 +35,7 @@ export function FilePreview(props: {
       {error && <ErrorNotice error={reworded(new ApiError(422, error))} />}
       <Warnings warnings={preview.warnings} />
       {fields.length > 0 && columns.length > 0 && (
-        <table className="run-mapping">
+        <table className="run-mapping stacked">
           <thead>
             <tr>
               <th>Field</th>

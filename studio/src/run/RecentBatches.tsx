@@ -13,7 +13,7 @@ export function RecentBatches({ workflow }: { workflow: string }) {
   return (
     <Card title="Recent files" flush>
       <div className="scroll">
-        <table>
+        <table className="stacked">
           <tbody>
             {data.items.map((batch) => (
               <tr key={batch.batch_id}>

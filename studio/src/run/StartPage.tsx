@@ -118,7 +118,11 @@ function Sides({
           </div>
         </Card>
         <ErrorNotice error={!run && error} />
-        {run && progress && <Result run={run} progress={progress} />}
+        {run && progress ? (
+          <Result run={run} progress={progress} />
+        ) : (
+          shown && !error && <Loading />
+        )}
       </div>
       <div className="stack run-aside">
         <Card flush className="run-graph">

@@ -3,8 +3,15 @@ import { TONES } from "../ui";
 
 export type Batch = Schemas["Batch"];
 
-export const rowsEnded = ({ counts }: Batch) =>
-  counts.completed + counts.repeat + counts.failed + counts.cancelled;
+/** The rows that a cancel would stop. */
+export const rowsLeft = ({ counts }: Batch) =>
+  counts.not_started + counts.running + counts.waiting + counts.in_doubt;
+
+/** A row that a cap stopped has not ended, since a higher cap takes it on. */
+export const rowsEnded = (batch: Batch) =>
+  batch.rows -
+  rowsLeft(batch) -
+  (batch.findings.find(({ state }) => state === "capped")?.rows ?? 0);
 
 export function ProgressBar({ batch }: { batch: Batch }) {
   return (

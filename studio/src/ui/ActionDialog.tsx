@@ -4,9 +4,9 @@ import { Button } from "./controls";
 import { Dialog } from "./Dialog";
 import { ErrorNotice } from "./states";
 
-export function refreshRuns() {
-  for (const routes of ["/api/runs", "/api/batches", "/api/inbox"]) refresh(routes);
-}
+/** Awaited after an action, so that on a slow network the page does not offer it again. */
+export const refreshRuns = () =>
+  Promise.all(["/api/runs", "/api/batches", "/api/inbox"].map((routes) => refresh(routes)));
 
 /** Asks before it acts. It closes once `act` has succeeded, and otherwise shows why not. */
 export function ActionDialog(props: {

@@ -141,7 +141,7 @@ def run_of(record: RunRecord, journal: Journal, *, is_queued: bool = False) -> R
         state = _kind_of_failure(record, outcome)
     elif record.status == "cancelled":
         state, acts = _acts_before_cancel(record, journal)
-        error = f"{error}, but {acts}" if acts else error
+        error = f"cancelled, but {acts}" if acts else error
     return Run(
         run_id=record.run_id,
         workflow=record.workflow,

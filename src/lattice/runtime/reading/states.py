@@ -74,13 +74,13 @@ STATES: dict[RunState, Meaning] = {
         ),
         Command(
             "Find out, then for each: lattice resolve RUN --done JSON, --retry or --fail",
-            "Find out from the system that it called, then open each row and resolve it.",
+            "Open each row to see its call, find out what became of it, and resolve it.",
         ),
     ),
     "capped": Meaning(
         "failed",
         "stopped at its cap",
-        "The next call could have passed the cap.",
+        "The next call could have cost more than was left.",
         _HIGHER_CAP,
         _HIGHER_CAP,
     ),
@@ -96,8 +96,8 @@ STATES: dict[RunState, Meaning] = {
     ),
     "waiting": Meaning(
         "waiting",
-        "waiting",
-        "A person must answer a question.",
+        "waiting for a person",
+        "A question is open.",
         Command(
             "`lattice inbox` shows what is asked, and `lattice answer` answers it.",
             "Answer it in Review.",

@@ -107,6 +107,7 @@ def _view(server: ServerState, account: BatchAccount) -> Batch:
     status: BatchStatus = "waiting" if counts.waiting or counts.in_doubt else "finished"
     if account.state == "running" or account.state == "interrupted":
         status = account.state
+    is_stopped = account.state not in ("running", "completed")
     notes = server.background.notes.get(batch.batch_id) or BatchNotes()
     return Batch(
         batch_id=batch.batch_id,
@@ -129,5 +130,5 @@ def _view(server: ServerState, account: BatchAccount) -> Batch:
         max_usd=None if batch.max_nanos is None else to_usd(batch.max_nanos),
         max_tokens=batch.max_tokens,
         warnings=list(map(as_parameters, notes.warnings)),
-        error=problem_of(notes.error) if notes.error and status != "running" else None,
+        error=problem_of(notes.error) if notes.error and is_stopped else None,
     )

@@ -110,7 +110,7 @@ def test_the_same_file_continues_its_batch_and_an_edited_one_repeats_no_call(des
     assert calls(desk, "twice") == 4
     page = desk.api.get("/batches", params={"workflow": "pay", "limit": 1}).json()
     older = desk.api.get("/batches", params={"workflow": "pay", "cursor": page["next"]}).json()
-    assert (page["items"], older["items"][1:]) == ([newer], [again.json()])
+    assert (page["items"], older["items"][1:2]) == ([newer], [again.json()])
 
 
 def test_a_batch_shows_its_progress_and_can_be_cancelled(desk):

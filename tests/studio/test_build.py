@@ -329,6 +329,17 @@ def test_what_is_typed_while_a_rename_is_on_its_way_reaches_the_renamed_block(op
     assert file.read_text() == re.sub(r"ask(?=:\n|,)", "confirm", FLOW).replace("Pay it", "Send it")
 
 
+def test_blocks_that_are_added_faster_than_the_server_answers_all_arrive(opened):
+    page, _ = opened()
+    held = []
+    expect(block(page, "ask")).to_be_visible()
+    page.route("**/api/workflows/edit", lambda route: held.append(route), times=1)
+    for _ in range(3):
+        button(page, "Add Pack").click()
+    held[0].continue_()
+    expect(block(page, "pack_3")).to_be_visible()
+
+
 def test_a_finding_opens_the_folded_field_that_it_is_about(opened):
     page, _ = opened(FLOW.replace("join: any}", "join: any, timeout: soon}"))
     page.locator(".finding button.note").click()

@@ -58,7 +58,10 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
   const path = Object.entries(shown?.path ?? {});
 
   async function add(op: string, spot: Spot) {
-    if (!(await editor.settled())) return editor.set({ error: editor.state.get().outage });
+    // Its id must be free once all earlier edits are made, another added block's among them.
+    do {
+      if (!(await editor.settled())) return editor.set({ error: editor.state.get().outage });
+    } while (editor.state.get().pending.length > 0);
     const { draft } = editor.state.get();
     const latest = {
       ...bench,

@@ -22,6 +22,8 @@ export type Work = {
   text: string;
   /** The first may be on its way to the server. */
   pending: Step[];
+  /** The last step that was made. More typing in its field starts again from `before`. */
+  lastMade?: { typing?: string; before: string; after: string };
 };
 
 export type EditorState = Work & {
@@ -60,7 +62,6 @@ export class Editor {
   private readonly waiting = new WeakMap<Step, (isMade: boolean) => void>();
   private working?: Promise<void>;
   private lastAsked?: { step: Step; field: Element | null };
-  private lastMade?: { typing?: string; before: string; after: string };
   private lastTypedAt = 0;
 
   constructor(work: Work, origin?: EditorState["origin"]) {
@@ -142,9 +143,8 @@ export class Editor {
 
   /** Has the server make the first pending step, or only read the text. */
   private async catchUp(): Promise<boolean> {
-    const { text, pending, draft: read } = this.state.get();
+    const { text, pending, draft: read, lastMade: last } = this.state.get();
     const [step] = read ? pending : [];
-    const last = this.lastMade;
     const amends =
       step?.typing !== undefined && step.typing === last?.typing && last.after === text;
     const before = amends ? last.before : text;
@@ -154,10 +154,10 @@ export class Editor {
       const draft = await call(api.POST("/api/workflows/edit", { body }));
       const now = this.state.get();
       if (now.text !== text || (step && now.pending[0] !== step)) return true;
-      if (step) this.lastMade = { typing: step.typing, before, after: draft.text };
       const change = step && {
         ...this.moveTo(draft.text, amends && before !== text),
         pending: this.after(step),
+        lastMade: { typing: step.typing, before, after: draft.text },
       };
       this.set({ ...change, draft, outage: undefined });
       if (step) this.waiting.get(step)?.(true);

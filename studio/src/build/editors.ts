@@ -53,8 +53,8 @@ export function hasUnsavedWork(owner: string, path: string) {
 
 function opened(key: string, editor: Editor) {
   function keep() {
-    const { saved, text, pending } = editor.state.get();
-    const work: Work = { saved, text, pending };
+    const { saved, text, pending, lastMade } = editor.state.get();
+    const work: Work = { saved, text, pending, lastMade: pending[0] && lastMade };
     allowed(() => {
       // It is removed first, so that a full store never holds older work than the screen had.
       localStorage.removeItem(key + TAB);

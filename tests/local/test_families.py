@@ -69,6 +69,11 @@ async def test_prompts_and_replies_have_the_tokens_of_the_whole_text(tiny, famil
     assert Validator(record(**kinds)).violations(value) == []
     assert value["what"] in ROW and value["cost"] == "12.50"
 
+    slots = request("Zoë is fine", {"type": "object", "properties": dict.fromkeys("abcde", TEXT)})
+    reply = await tiny.complete(replace(slots, instruction="Copy."))
+    assert all(each in slots.source for each in json.loads(reply.text).values())
+    assert reply.input_tokens - reply.cached_tokens < 20
+
 
 async def test_rows_share_the_fixed_examples_and_answer_as_they_would_alone(tiny, project):
     texts = [f"row {n} is fine, " * 3 for n in range(20)]

@@ -34,9 +34,9 @@ async def test_the_bias_is_measured_once_and_a_guess_is_unsure(
 ):
     texts, tokenise = [], ChatFormat.prompt_tokens
 
-    def noting(server, messages):
+    def noting(chat, messages, **options):
         texts.append(messages[-1].content)
-        return tokenise(server, messages)
+        return tokenise(chat, messages, **options)
 
     monkeypatch.setattr(ChatFormat, "prompt_tokens", noting)
     keys = f"instruction: '{instruction}', labels: [urgent, not_urgent]"

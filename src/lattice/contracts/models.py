@@ -39,6 +39,9 @@ class ModelRequest:
     """With `labels`: only the last message differs from row to row, and it is the row's text."""
     nearest_examples: int = 0
     """How many of the examples, counted from the last, were picked for this row."""
+    instruction: str | None = None
+    """Set for an extraction with no examples and the same task in every row, so that a model may
+    word the prompt in its own way."""
 
 
 @dataclass(frozen=True, slots=True)

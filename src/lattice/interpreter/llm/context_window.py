@@ -56,6 +56,8 @@ class PromptLimits:
             request = replace(request, nearest_examples=sum(each.is_nearest for each in kept))
             if not kept and not brief:
                 request = question.without_examples(request)
+            if wording != "plain":  # There is no room for a model's own wording either.
+                request = replace(request, instruction=None)
             fitted = self._fitted(request, spare)
             if isinstance(fitted, ModelRequest):
                 return fitted

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lattice.contracts.heads import MOST_PROBED_LABELS
 from lattice.contracts.models import Message, ModelRequest
 from lattice.lir.expressions import terms
-from lattice.lir.nodes import AnyLlmNode, Classify, LlmNode
+from lattice.lir.nodes import AnyLlmNode, Classify, Extract, LlmNode
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text
 
@@ -57,8 +57,10 @@ class Question:
         return ModelRequest(self.node.id, messages, max_tokens, schema, self.text, self.locale)
 
     def without_examples(self, request: ModelRequest) -> ModelRequest:
-        """Mark a request for one of a few labels, so that a model can correct its own bias."""
+        """Mark a request that shows no example, so that a model can correct its own bias."""
         node = self.node
+        if isinstance(node, Extract) and not self.is_part:
+            return replace(request, instruction=fixed_instruction(node))
         if not isinstance(node, Classify) or node.multiple or len(node.labels) > MOST_PROBED_LABELS:
             return request
         labels = tuple(each.name for each in node.labels)

@@ -29,12 +29,15 @@ class ChatFormat:
         self._server = server
         self._frames: dict[tuple[str, ...], list[Frame]] = {}
 
-    async def prompt_tokens(self, messages: Sequence[Message]) -> list[int]:
-        """Return a prompt's tokens, up to where the model's answer begins."""
+    async def prompt_tokens(
+        self, messages: Sequence[Message], *, is_open: bool = False
+    ) -> list[int]:
+        """Return a prompt's tokens, up to the answer or, if open, to the last message's end."""
         roles = tuple(each.role for each in messages)
         if roles not in self._frames:
             self._frames[roles] = await self._frames_around(roles)
         opening, *frames = self._frames[roles]
+        frames[-1] = [] if is_open else frames[-1]
         parts = list(opening)
         for message, frame in zip(messages, frames, strict=True):
             parts += [message.content, *frame]

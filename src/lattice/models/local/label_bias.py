@@ -4,21 +4,19 @@ The bias is measured on fixed texts, so a row's answer does not depend on the ot
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lattice.contracts.models import Message, ModelRequest
 from lattice.models.local.files import whole_or_absent
 from lattice.util.cache import cache_key
 
 Logs = NDArray[np.float64]
 
-_EVERYDAY_TEXTS = (
+EVERYDAY_TEXTS = (
     "My order still has not turned up. Can you look into it?",
     "Thank you, that was quick and very helpful.",
     "This is unacceptable and I want to speak to a manager.",
@@ -41,29 +39,28 @@ _SHARPNESS, _UNMEASURED_SHARPNESS = 0.8, 0.5
 class EverydayScores:
     """Measures what a model says of everyday texts, once for each prompt, and keeps it on disk."""
 
-    def __init__(
-        self, score: Callable[[ModelRequest], Awaitable[Logs]], folder: Path, model: object
-    ) -> None:
-        self._score, self._folder, self._model = score, folder, model
+    def __init__(self, folder: Path, model: object) -> None:
+        self._folder, self._model = folder, model
         self._measuring = asyncio.Lock()
         self._measured: dict[str, list[Logs]] = {}
 
-    async def logs_for(self, request: ModelRequest) -> Logs | None:
-        """Score the everyday texts in place of the request's, unless its prompt will not recur."""
-        if not request.is_prompt_fixed or len(request.labels) < 2:
-            return None
-        earlier = request.messages[:-1]
-        key = cache_key(self._model, earlier, request.labels, _EVERYDAY_TEXTS)
+    async def logs_for(
+        self,
+        prompt: Sequence[object],
+        texts: Sequence[str],
+        score: Callable[[str], Awaitable[Logs]],
+    ) -> Logs:
+        """Return the scores of each text. `prompt` holds all else that they depend on."""
+        key = cache_key(self._model, *prompt, texts)
         file = self._folder / f"{key}.npy"
         async with self._measuring:
             if key not in self._measured:
                 self._measured[key] = _load(file)
             # A call that times out leaves what it has measured for the next one.
             logs = self._measured[key]
-            if missing := _EVERYDAY_TEXTS[len(logs) :]:
+            if missing := texts[len(logs) :]:
                 for text in missing:
-                    messages = (*earlier, Message("user", text))
-                    logs.append(await self._score(replace(request, messages=messages, source=text)))
+                    logs.append(await score(text))
                 with suppress(OSError), whole_or_absent(file) as partial, partial.open("wb") as out:
                     np.save(out, logs)
         return np.array(logs)

@@ -19,7 +19,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _IDENTIFIER = re.compile(r"[\w.+-]{1,64}@[\w-]+|[1-9]\d{2,}")
 _GROUPING = re.compile(r"(?<=\d)[ ,()-]+(?=\d)")
 _CURRENCY = re.compile(r"[$€£¥₹] ?$")
-_MAX_WORDS_OF_A_PATTERN = 16
+_LONGEST_RUN = 16
 _WEIGHT_OF_A_STRAY = 0.05
 
 
@@ -111,14 +111,21 @@ class QuoteCandidates:
             return [(a, b) for a, b in self._matches[key] if self.text[a:b] not in ruled_out]
         return self._matches[key]
 
+    def runs_of_words(self) -> list[Span]:
+        """List the spans of up to 16 words and marks, leaving off the text's closing mark."""
+        ends = [end for end in self._words.ends.values() if end <= len(self.text.rstrip(" .?!"))]
+        return list(self._runs(ends))
+
     def _matching(self, rules: Schema) -> Iterator[Span]:
         validator = Validator(rules)
-        ends = list(self._words.ends.values())
+        for start, end in self._runs(list(self._words.ends.values())):
+            if not validator.violations(self.text[start:end]):
+                yield start, end
+
+    def _runs(self, ends: list[int]) -> Iterator[Span]:
         for start in self._words.starts.values():
             first = bisect_right(ends, start)
-            for end in ends[first : first + _MAX_WORDS_OF_A_PATTERN]:
-                if not validator.violations(self.text[start:end]):
-                    yield start, end
+            yield from ((start, end) for end in ends[first : first + _LONGEST_RUN])
 
     def _spellings(self, kind: str, span: Span) -> list[str]:
         """List the ways to point at a span: "1,234.50" may be written "$1,234.50" or "1234.50"."""

@@ -202,7 +202,7 @@ def test_a_capped_file_says_so_keeps_its_cap_and_is_resumed_with_a_higher_one(de
 
     field(page, "Most dollars").fill("3")
     button(page, "Resume").click()
-    expect(page.get_by_role("alert")).to_contain_text("price of openai:clerk is unknown")
+    expect(page.get_by_role("alert")).to_contain_text("a limit in dollars cannot be kept")
     field(page, "Most dollars").fill("")
     field(page, "Most tokens").fill("5000")
     button(page, "Resume").click()

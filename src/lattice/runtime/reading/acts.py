@@ -47,7 +47,7 @@ def in_words(acts: list[Act]) -> str:
 
 
 def _last_calls(history: History) -> Iterator[tuple[str, Act | None]]:
-    """Yield each step that has a call which changes things, with its act if it did not fail."""
+    """Yield each step whose call changes things, with its act, or None if it did nothing."""
     found: dict[str, Act | None] = {}
     for (step, _), effect in history.effects.items():
         asked, result = effect.request, effect.result

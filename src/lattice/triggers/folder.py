@@ -167,7 +167,7 @@ def _read(path: Path, name: str, mark: str) -> tuple[bytes, str] | None:
             raise FileError("it is a link", fix="put a copy of the file in the folder")
         if status.st_size > MAX_ARRIVAL_BYTES:
             problem = f"it is larger than the limit of {MAX_ARRIVAL_BYTES // 2**20} MB"
-            raise FileError(problem, fix="split it, or give it to `lattice run --input`")
+            raise FileError(problem, fix="split it")
         content = path.read_bytes()
         is_same = mark_of(name, path.lstat()) == mark
     except FileNotFoundError:

@@ -70,7 +70,7 @@ async def answer_question(
     record = find_question(service, caller, request_id)
     if not reviewer.may_answer(record):
         problem = f"only {record.assignee} can answer this question, with a token of their own"
-        raise Refusal(403, "not_assignee", problem, fix="or use `lattice people reassign`")
+        raise Refusal(403, "not_assignee", problem, fix="ask them, or have it reassigned")
     request = Request.of(record)
     if answer.accept and not request.has_candidate:
         raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")

@@ -480,6 +480,22 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/signals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["send_signal"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/inbox/{request_id}/answer": {
         parameters: {
             query?: never;
@@ -784,6 +800,54 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/triggers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_triggers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{name}/arrivals/{key}/dismiss": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: operations["dismiss_arrival"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/notifications": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: operations["list_destinations"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -799,9 +863,19 @@ export interface components {
             value?: unknown;
             accept?: boolean;
             by?: string | null;
+            key?: string | null;
         };
         AnswerReceipt: {
             is_changed: boolean;
+        };
+        Arrival: {
+            key: string;
+            at: number;
+            label: string;
+            state: "started" | "signalled" | "skipped" | "waiting" | "unreadable";
+            run_id: string | null;
+            batch_id: string | null;
+            note: string | null;
         };
         Batch: {
             batch_id: string;
@@ -809,10 +883,17 @@ export interface components {
             source: string;
             started_at: number;
             status: "running" | "waiting" | "interrupted" | "finished";
+            state: "running" | "interrupted" | "in_doubt" | "capped" | "over_budget" | "waiting" | "waiting_for_event" | "waiting_for_time" | "cancelled_in_doubt" | "cancelled_after_acting" | "cancelled" | "not_started" | "failed" | "unsure" | "repeat" | "completed";
+            label: string;
+            findings: components["schemas"]["RowsInState"][];
+            version: number;
             rows: number;
             counts: components["schemas"]["Counts"];
             cost_usd: number | null;
+            is_cost_bound: boolean;
             tokens: number;
+            max_usd: number | null;
+            max_tokens: number | null;
             warnings: string[];
             error: components["schemas"]["Problem"] | null;
         };
@@ -827,6 +908,13 @@ export interface components {
             warnings: string[];
             error: components["schemas"]["Problem"] | null;
         };
+        BatchResumption: {
+            version?: number | null;
+            max_usd?: number | null;
+            max_tokens?: number | null;
+            failed?: boolean;
+            cancelled?: boolean;
+        };
         Capped: {
             max_usd?: number | null;
             max_tokens?: number | null;
@@ -837,6 +925,7 @@ export interface components {
             };
             tools: components["schemas"]["Offered"][];
             agents: components["schemas"]["Offered"][];
+            assignees: string[];
             problems: string[];
         };
         Chance: {
@@ -879,7 +968,21 @@ export interface components {
             wrong: number;
             unsure: number;
         };
+        Delivery: {
+            signal_id: string;
+            status: "delivered" | "kept" | "repeat";
+            run: components["schemas"]["Run"] | null;
+        };
+        Destination: {
+            name: string;
+            waiting: number;
+            sent_at: number | null;
+            failures: number;
+            last_error: string | null;
+            last_error_at: number | null;
+        };
         Doubt: {
+            request_id: string;
             step: string;
             call: string;
             reason: string;
@@ -897,7 +1000,8 @@ export interface components {
         EditWorkflow: {
             path: string;
             text: string;
-            edits?: (components["schemas"]["SetValue"] | components["schemas"]["RemoveValue"] | components["schemas"]["AddNode"] | components["schemas"]["RemoveNode"] | components["schemas"]["RenameNode"] | components["schemas"]["Connect"])[];
+            edits?: (components["schemas"]["SetValue"] | components["schemas"]["RemoveValue"] | components["schemas"]["AddNode"] | components["schemas"]["RemoveNode"] | components["schemas"]["RenameNode"] | components["schemas"]["RenameLabel"] | components["schemas"]["Connect"])[];
+            following?: string[];
         };
         EndMove: {
             kind: "end";
@@ -987,6 +1091,7 @@ export interface components {
             };
         };
         Fork: {
+            version?: number | null;
             workflow?: string | null;
             at: string;
             set?: {
@@ -1160,6 +1265,14 @@ export interface components {
             label: string;
             pieces: components["schemas"]["Piece"][];
         };
+        PendingWait: {
+            step: string;
+            event: string | null;
+            key: string | null;
+            deadline: number | null;
+            text: string;
+            problems: string[];
+        };
         PermittedCall: {
             tool: string;
             args: {
@@ -1177,7 +1290,9 @@ export interface components {
             request_id: string;
             ask: string;
             permits: string[];
+            assignee: string | null;
             by: string | null;
+            approved_by: string[];
             value: unknown;
         };
         Piece: {
@@ -1212,6 +1327,7 @@ export interface components {
             };
             open_questions: number;
             first_question: string | null;
+            waits: components["schemas"]["PendingWait"][];
             doubts: components["schemas"]["Doubt"][];
             notes: components["schemas"]["NoteMove"][];
         };
@@ -1221,6 +1337,8 @@ export interface components {
             ask: string;
             opened_at: number;
             deadline: number | null;
+            assignee: string | null;
+            approved_by: string[];
             kind: "approval" | "choice" | "form";
             answer_schema: {
                 [key: string]: unknown;
@@ -1245,6 +1363,8 @@ export interface components {
             candidate_problem: string | null;
             draft_key: string;
             standing: "open" | "answered" | "timed_out" | "withdrawn";
+            approvals: number;
+            may_answer: boolean;
             answered_by: string | null;
             answered_at: number | null;
             answer_facts: components["schemas"]["Fact"][];
@@ -1257,12 +1377,16 @@ export interface components {
             ask: string;
             opened_at: number;
             deadline: number | null;
+            assignee: string | null;
+            approved_by: string[];
             about: string;
         };
         Receipt: {
             request_id: string;
             answered_by: string | null;
             answered_at: number | null;
+            standing: "open" | "answered" | "timed_out" | "withdrawn";
+            is_repeat: boolean;
         };
         RejectionMove: {
             kind: "rejected";
@@ -1275,6 +1399,12 @@ export interface components {
         RemoveValue: {
             do: "remove";
             at: (number | string)[];
+        };
+        RenameLabel: {
+            do: "rename_label";
+            node: string;
+            label: string;
+            to: string;
         };
         RenameNode: {
             do: "rename_node";
@@ -1295,9 +1425,11 @@ export interface components {
             verdict: "done" | "retry" | "fail";
             result?: unknown;
             step?: string | null;
+            request_id?: string | null;
             by?: string | null;
         };
         Resumption: {
+            version?: number | null;
             max_usd?: number | null;
             max_tokens?: number | null;
             failed?: boolean;
@@ -1312,15 +1444,25 @@ export interface components {
             words: string[];
             label: string | null;
         };
+        RowsInState: {
+            state: "running" | "interrupted" | "in_doubt" | "capped" | "over_budget" | "waiting" | "waiting_for_event" | "waiting_for_time" | "cancelled_in_doubt" | "cancelled_after_acting" | "cancelled" | "not_started" | "failed" | "unsure" | "repeat" | "completed";
+            label: string;
+            rows: number;
+            cause: string;
+            next_step: string;
+        };
         Run: {
             run_id: string;
             workflow: string;
             status: "running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted";
+            state: "running" | "interrupted" | "in_doubt" | "capped" | "over_budget" | "waiting" | "waiting_for_event" | "waiting_for_time" | "cancelled_in_doubt" | "cancelled_after_acting" | "cancelled" | "not_started" | "failed" | "unsure" | "repeat" | "completed";
+            label: string;
             error: string | null;
             error_code: string | null;
             error_step: string | null;
             is_unsure: boolean;
             cost_usd: number | null;
+            is_cost_bound: boolean;
             tokens: number;
             model_calls: number;
             repairs: number;
@@ -1334,6 +1476,11 @@ export interface components {
             candidate: unknown;
             allow_effects: boolean;
             can_resume: boolean;
+            cause: string;
+            next_step: string | null;
+            max_usd: number | null;
+            max_tokens: number | null;
+            version: number;
         };
         RunAgain: {
             workflow: string;
@@ -1342,11 +1489,14 @@ export interface components {
             run_id: string;
             workflow: string;
             status: "running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted";
+            state: "running" | "interrupted" | "in_doubt" | "capped" | "over_budget" | "waiting" | "waiting_for_event" | "waiting_for_time" | "cancelled_in_doubt" | "cancelled_after_acting" | "cancelled" | "not_started" | "failed" | "unsure" | "repeat" | "completed";
+            label: string;
             error: string | null;
             error_code: string | null;
             error_step: string | null;
             is_unsure: boolean;
             cost_usd: number | null;
+            is_cost_bound: boolean;
             tokens: number;
             model_calls: number;
             repairs: number;
@@ -1374,6 +1524,7 @@ export interface components {
         };
         Session: {
             role: "admin" | "reviewer";
+            person: string | null;
             project: string;
             version: string;
         };
@@ -1387,6 +1538,12 @@ export interface components {
             name: string;
             pages: number;
             values: components["schemas"]["ValueBox"][];
+        };
+        Signal: {
+            event: string;
+            key: string | number;
+            data?: unknown;
+            delivery_id?: string | null;
         };
         Spent: {
             cost_usd: number | null;
@@ -1412,6 +1569,7 @@ export interface components {
                 [key: string]: number;
             } | null;
             cost_usd: number | null;
+            is_cost_bound: boolean;
             tokens: number;
             repairs: number;
             escalations: number;
@@ -1440,6 +1598,7 @@ export interface components {
                 [key: string]: number;
             } | null;
             cost_usd: number | null;
+            is_cost_bound: boolean;
             tokens: number;
             repairs: number;
             escalations: number;
@@ -1487,6 +1646,20 @@ export interface components {
             was_called: boolean;
             value: unknown;
         };
+        Trigger: {
+            name: string;
+            kind: string;
+            workflow: string;
+            description: string;
+            health: "working" | "failing" | "stopped";
+            failures: number;
+            failing_since: number | null;
+            last_error: string | null;
+            last_error_at: number | null;
+            latest: components["schemas"]["Arrival"][];
+            held: components["schemas"]["Arrival"][];
+            held_count: number;
+        };
         UnsureCounts: {
             rows: number;
             answered: number;
@@ -1495,6 +1668,7 @@ export interface components {
         Usage: {
             tokens: number;
             cost_usd: number | null;
+            is_cost_bound: boolean;
             cached_tokens: number;
             cache_write_tokens: number;
             reasoning_tokens: number;
@@ -1507,6 +1681,9 @@ export interface components {
         Verdict: {
             findings: components["schemas"]["Finding"][];
             worst_case: components["schemas"]["WorstCase"] | null;
+        };
+        Versioned: {
+            version?: number | null;
         };
         WantedGuarantee: {
             max_error: number;
@@ -1959,6 +2136,7 @@ export interface operations {
                 workflow?: string | null;
                 status?: ("running" | "waiting" | "in_doubt" | "completed" | "repeat" | "failed" | "cancelled" | "interrupted")[] | null;
                 batch?: string | null;
+                state?: ("running" | "interrupted" | "in_doubt" | "capped" | "over_budget" | "waiting" | "waiting_for_event" | "waiting_for_time" | "cancelled_in_doubt" | "cancelled_after_acting" | "cancelled" | "not_started" | "failed" | "unsure" | "repeat" | "completed") | null;
                 id?: string | null;
                 text?: string | null;
                 limit?: number;
@@ -2098,7 +2276,11 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Versioned"] | null;
+            };
+        };
         responses: {
             200: {
                 headers: {
@@ -2217,7 +2399,9 @@ export interface operations {
             query?: {
                 wait?: number;
             };
-            header?: never;
+            header?: {
+                "idempotency-key"?: string | null;
+            };
             path: {
                 run_id: string;
             };
@@ -2260,13 +2444,19 @@ export interface operations {
             query?: {
                 wait?: number;
             };
-            header?: never;
+            header?: {
+                "idempotency-key"?: string | null;
+            };
             path: {
                 run_id: string;
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Versioned"] | null;
+            };
+        };
         responses: {
             201: {
                 headers: {
@@ -2603,7 +2793,9 @@ export interface operations {
                 mixed_currencies?: boolean;
                 workflow: string;
             };
-            header?: never;
+            header?: {
+                "idempotency-key"?: string | null;
+            };
             path?: never;
             cookie?: never;
         };
@@ -2700,7 +2892,11 @@ export interface operations {
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Versioned"] | null;
+            };
+        };
         responses: {
             200: {
                 headers: {
@@ -2741,7 +2937,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["Resumption"] | null;
+                "application/json": components["schemas"]["BatchResumption"] | null;
             };
         };
         responses: {
@@ -2904,6 +3100,47 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Question"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    send_signal: {
+        parameters: {
+            query?: {
+                wait?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Signal"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Delivery"];
                 };
             };
             503: {
@@ -3837,6 +4074,114 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Batch"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_triggers: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Trigger"][];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    dismiss_arrival: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Arrival"];
+                };
+            };
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_destinations: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Destination"][];
                 };
             };
             503: {

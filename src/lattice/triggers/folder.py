@@ -76,7 +76,9 @@ class Folder:
             self._marks -= gone
             self._gone -= gone
             self._refused = {mark: at for mark, at in self._refused.items() if mark not in gone}
-        return self._interval
+        now = time.monotonic()
+        waits = (since + self._settle - now for _, since in self._new.values())
+        return min([self._interval, *(wait for wait in waits if wait > 0)])
 
     async def aclose(self) -> None:
         pass
@@ -89,9 +91,8 @@ class Folder:
         self._interval = _wait_after(began)
         # A file that is locked or open may stay so for days, so it hastens no scan.
         is_settling = any(now - since < self._settle for _, since in self._new.values())
-        if not (
-            is_settling or now >= self._scan_at or now - self._changed_at < _COARSEST_TIMESTAMP
-        ):
+        may_have_changed = is_settling or now - self._changed_at < _COARSEST_TIMESTAMP
+        if not may_have_changed and now < self._scan_at:
             return self._ready(now) if self._new else []
         try:
             self._root = self._path.resolve()

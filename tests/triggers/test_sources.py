@@ -2,12 +2,14 @@
 
 import asyncio
 import sys
+import weakref
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from lattice.contracts.arrivals import ArrivalRecord, stored_key
+from lattice.tables import open_table
 from lattice.triggers.folder import Folder
 from lattice.triggers.schedule import Schedule
 
@@ -153,3 +155,11 @@ async def test_a_restart_reads_only_what_has_changed(project, folder):
     project.write("export.csv", "Friday")
     assert (await settled(Folder("inbox", project.folder, 0.01), intake))[2:] == [b"Friday"]
     assert len(intake.stored) == 2
+
+
+def test_a_file_that_has_been_read_is_freed_without_a_collection(project):
+    table = open_table(project.write("a.txt", "hello"), {"type": "object"})
+    assert len(list(table)) == 1
+    seen = weakref.ref(table)
+    del table
+    assert seen() is None

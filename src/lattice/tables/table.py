@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from sys import maxsize
@@ -120,7 +120,8 @@ class Table:
         self._fields = set(map(match_key, converter.fields))
         self._styles = {"": Style(locale, source.habits)}
         """By column. The one with no name is the whole file's."""
-        self._binding = lru_cache(maxsize=256)(self._bind)
+        # A bound method would make a cycle, which keeps the file's content until a collection.
+        self._binding = lru_cache(maxsize=256)(partial(_bind, name, source, converter, mapping))
 
         if source.headers:
             self._check_headers(source.headers)
@@ -201,14 +202,6 @@ class Table:
         """Return a record's binding. JSON objects have their own keys, and grids share a header."""
         return self._binding(tuple(self._source.headers or self._given(record)))[1]
 
-    def _bind(self, headers: tuple[str, ...]) -> tuple[Binder, Binding]:
-        schema = self._converter.schema
-        keep_rest = self.single or schema.get("additionalProperties", "properties" not in schema)
-        binder = Binder(headers, self._mapping, self._name)
-        return binder, binder.bind(
-            self._converter, keep_rest=keep_rest is not False, rename=not self._source.typed
-        )
-
     def _check_headers(self, headers: Iterable[str]) -> None:
         binder, _ = self._binding(tuple(headers))
         binder.refuse_missing()
@@ -260,6 +253,19 @@ class Table:
         if column.signs.mixture or not self._is_only_read:
             raise error
         self.warnings.append(f"{error.where}: {error.message}")
+
+
+def _bind(
+    name: str,
+    source: RecordSource,
+    converter: Converter,
+    mapping: Mapping[str, str],
+    headers: tuple[str, ...],
+) -> tuple[Binder, Binding]:
+    schema = converter.schema
+    keep_rest = source.single or schema.get("additionalProperties", "properties" not in schema)
+    binder = Binder(headers, mapping, name)
+    return binder, binder.bind(converter, keep_rest=keep_rest is not False, rename=not source.typed)
 
 
 def _cells(record: FileRecord) -> dict[str, Json]:

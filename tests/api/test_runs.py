@@ -111,7 +111,7 @@ def test_runs_are_found_by_status_id_and_text(desk):
     assert listed(desk, workflow="sought", status="waiting") == [waiting]
     assert listed(desk, workflow="sought", status=["waiting", "cancelled"]) == [gone, waiting]
     assert listed(desk, id=waiting[:14]) == [waiting]
-    assert listed(desk, text="0% zanzi") == [worded]
+    assert listed(desk, text="100% zanzi") == [worded]
     assert listed(desk, text="1%bar") == listed(desk, id="%") == []
 
 

@@ -61,7 +61,7 @@ def contents(journal):
     runs = list(journal.runs.latest(None))
     return [
         *(runs, [list(journal.runs.events(run.run_id)) for run in runs]),
-        *(journal.runs.search(RunFilter(text="0\0"), 9), journal.get_program("program")),
+        *(journal.runs.search(RunFilter(text="flow"), 9), journal.get_program("program")),
         *(list(journal.requests.open()), calls(journal, b"k\0"), journal.ledger.tools()),
         *(journal.batches.get("batch_1"), list(journal.batches.rows("batch_1"))),
         *(journal.batches.spent("batch_1"), journal.routers.snapshot("r", 0)),

@@ -45,20 +45,6 @@ def test_a_run_with_no_live_owner_is_interrupted(journal, connect):
     assert journal.runs.running(many) == {"live", "left"}
 
 
-def test_text_is_found_as_it_is_written(journal):
-    add_run(journal, "small", input={"text": 'Refund 50% of "A_1", Müller\\\n\0!'})
-    add_run(journal, "large", input={"text": "A long REFUND " + "x" * 9000})
-    add_run(journal, "keyed", key="order-77", input={"text": "500 of AB1"})
-    run = add_run(journal, "ended")
-    journal.runs.save(replace(run, outcome={"message": "no such order"}), [])
-    for text in ("50%", "A_1", '"a_1"', "müller\\", "\n", "\0", "!"):
-        assert found(journal, text=text) == ["small"], text
-    assert found(journal, text="refund") == ["large", "small"]
-    assert found(journal, text="ORDER") == ["ended", "keyed"]
-    assert found(journal, text="LARG") == ["large"]
-    assert found(journal, text="'; --") == found(journal, text="y" * 60_000) == []
-
-
 def test_what_changed_is_listed(journal):
     add_run(journal, "old", started_at=1.0)
     add_run(journal, "new", "completed", [{}, {}])

@@ -133,6 +133,8 @@ def test_damage_that_sqlite_cannot_see_is_reported(damage, path):
 
 def test_pruning_gives_the_space_back_while_the_journal_is_open(path):
     with closing(SqliteJournal(path)) as journal:
+        empty = journal.database.value("PRAGMA page_count") * 4096
         add_run(journal, "a", "completed", input=os.urandom(500_000).hex())
         journal.prune(time.time() + 60)
-        assert sum(each.stat().st_size for each in path.parent.glob("journal.db*")) < 300_000
+        size = sum(each.stat().st_size for each in path.parent.glob("journal.db*"))
+        assert size < empty + 100_000

@@ -20,7 +20,9 @@ from lattice.contracts.outbox import Outbox
 from lattice.contracts.rate_limits import Limits
 from lattice.contracts.routers import Routers
 from lattice.contracts.runs import Runs
+from lattice.contracts.search import SearchIndex
 from lattice.contracts.signals import Signals
+from lattice.contracts.tallies import Tallies
 from lattice.lir.values import Json
 
 UNREACHABLE, NOT_OWNER = "unreachable", "not_owner"
@@ -48,6 +50,10 @@ class Journal(Protocol):
 
     @property
     def runs(self) -> Runs: ...
+    @property
+    def search_index(self) -> SearchIndex: ...
+    @property
+    def tallies(self) -> Tallies: ...
     @property
     def requests(self) -> Requests: ...
     @property

@@ -75,8 +75,7 @@ class RunFilter:
     batch_id: str | None = None
     id_prefix: str | None = None
     text: str | None = None
-    """In the id, workflow, key, input or outcome, whatever the case of its ASCII letters.
-    Only the start of a large input is searched, and none of a large outcome."""
+    """Words that must all be in the id, workflow, key, input, outcome or the cells of its row."""
 
 
 class Runs(Protocol):

@@ -10,7 +10,7 @@ from lattice.journal.sqlite import SqliteJournal
 from lattice.lir.errors import UsageError
 
 _TABLES = (
-    *("programs", "runs", "excerpts", "events", "pieces", "requests", "tool_keys"),
+    *("programs", "runs", "events", "pieces", "requests", "tool_keys"),
     *("batches", "spending", "batch_rows", "memory", "memory_scopes", "decisions", "routers"),
     *("ledger", "unsettled_calls", "claims", "key_results", "ledger_tools"),
     *("notices", "deliveries", "destinations", "reported_triggers"),
@@ -24,9 +24,11 @@ _READ_FROM = {
     "spending": "(SELECT batch_id, 0 AS connection, spent_nanos AS nanos, spent_tokens AS tokens"
     " FROM batches)",
 }
+# The search index and the tallies are made again, so every run arrives as unread.
 _COLUMNS = """
 SELECT attname::text, attidentity != '' FROM pg_attribute
-WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped"""
+WHERE attrelid = ?::regclass AND attnum > 0 AND NOT attisdropped
+AND attname != 'unread'"""
 
 
 class Copied(NamedTuple):

@@ -12,12 +12,14 @@ from lattice.journal.postgres.limits import PostgresLimits
 from lattice.journal.postgres.migrations import bring_up_to_date
 from lattice.journal.postgres.outbox import PostgresOutbox
 from lattice.journal.postgres.pieces import RunPieces
+from lattice.journal.postgres.search_index import PostgresSearchIndex
 from lattice.journal.sql import SqlJournal
 from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.runs import SqlRuns
+from lattice.journal.sql.unread import BY_ALL
 
-_CLAIM = """
-UPDATE runs SET owner = ?1, reservations = 0
+_CLAIM = f"""
+UPDATE runs SET owner = ?1, reservations = 0, unread = {BY_ALL}
 WHERE run_id = ?2 AND (?3 OR owner IS NULL OR owner = ?1 OR NOT is_alive(owner)) RETURNING id"""
 
 _SPENT = """
@@ -75,7 +77,7 @@ class _Runs(SqlRuns):
     _database: PostgresDatabase
 
     def __init__(self, database: PostgresDatabase, leases: Leases, outbox: Outbox | None) -> None:
-        super().__init__(database, leases, outbox)
+        super().__init__(database, leases, PostgresSearchIndex(database), outbox)
         self._mine: dict[str, RunPieces] = {}
 
     def claim(self, run_id: str, force: bool = False) -> bool:

@@ -291,6 +291,21 @@ CREATE TABLE trigger_marks (
 CREATE INDEX marks_by_key ON trigger_marks (trigger_name, key);
 CREATE TABLE access_tokens (
     digest {_TEXT} PRIMARY KEY, person {_TEXT} NOT NULL, issued_at float8 NOT NULL
+);
+DROP TABLE excerpts;
+ALTER TABLE runs ADD COLUMN unread integer NOT NULL DEFAULT 3;
+CREATE INDEX unread_runs ON runs (unread, id) WHERE unread > 0;
+CREATE TABLE indexed_runs (run bigint PRIMARY KEY, version {_TEXT} NOT NULL);
+CREATE TABLE search_terms (
+    run bigint, part integer, terms tsvector NOT NULL, PRIMARY KEY (run, part)
+);
+CREATE INDEX terms_of_runs ON search_terms USING gin (terms)
+    WITH (gin_pending_list_limit = 1024) WHERE part = 0;
+CREATE INDEX terms_of_large_runs ON search_terms USING gin (terms) WHERE part > 0;
+CREATE TABLE run_tallies (run bigint PRIMARY KEY, version bigint NOT NULL, counts {_TEXT} NOT NULL);
+CREATE TABLE tallies (
+    hour bigint, workflow {_TEXT}, name {_TEXT}, amount bigint NOT NULL,
+    PRIMARY KEY (hour, workflow, name)
 )
 """
 

@@ -18,6 +18,7 @@ from lattice.journal.sql.requests import SqlRequests
 from lattice.journal.sql.routers import SqlRouters
 from lattice.journal.sql.runs import SqlRuns
 from lattice.journal.sql.signals import SqlSignals
+from lattice.journal.sql.tallies import SqlTallies
 from lattice.journal.sql.triggers import SqlTriggers
 from lattice.lir.values import Json, compact
 
@@ -56,6 +57,8 @@ class SqlJournal:
     ) -> None:
         self._tables = database
         self.runs = runs
+        self.search_index = runs.index
+        self.tallies = SqlTallies(database)
         self.requests = SqlRequests(database, self.outbox)
         self.ledger = SqlLedger(database)
         self.batches = batches
@@ -99,8 +102,9 @@ class SqlJournal:
             self._drop_orphans("claims", "by_run", "runs.run_id")
             self._tables.write(_PRUNE_PROGRAMS)
         # Nothing refers to these any more, and they are most of the work, so nobody waits for it.
-        for table in ("events", "excerpts"):
-            self._drop_orphans(table, "run", "runs.id")
+        self._drop_orphans("events", "run", "runs.id")
+        self.search_index.prune()
+        self.tallies.prune()
         self.routers.prune(before)
         self.notifications.prune()
         self.signals.prune(before)

@@ -14,7 +14,9 @@ from lattice.journal.packing import Packer, Unpacker
 from lattice.journal.sql.checksums import dump, load, seal, unseal
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.event_rows import events_in, rows_of
-from lattice.journal.sql.searching import conditions_of, excerpt_of
+from lattice.journal.sql.search_index import SqlSearchIndex
+from lattice.journal.sql.searching import conditions_of
+from lattice.journal.sql.unread import BY_ALL
 from lattice.lir.errors import JournalError
 
 _PLAIN_COLUMNS = (
@@ -36,7 +38,14 @@ _TOTALS = [field.name for field in fields(Totals)]
 class SqlRuns:
     """Implements `Runs` in SQL."""
 
-    def __init__(self, database: Database, owners: Owners, outbox: Outbox | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        owners: Owners,
+        index: SqlSearchIndex,
+        outbox: Outbox | None = None,
+    ) -> None:
+        self.index = index
         self._database = database
         self._owners = owners
         self._outbox = outbox
@@ -52,9 +61,6 @@ class SqlRuns:
             )
             packed = self._packer(run.run_id, number).pack(run.input)
             self._database.write("UPDATE runs SET input = ? WHERE id = ?", seal(packed), number)
-            if packed[0] == "@":
-                sql = "INSERT INTO excerpts VALUES (?, ?)"
-                self._database.write(sql, number, excerpt_of(run.input))
 
     def get(self, run_id: str) -> RunRecord | None:
         return next(self.select("WHERE run_id = ?", run_id), None)
@@ -99,6 +105,9 @@ class SqlRuns:
         # Where there are workers, a run that nobody owns is waiting for one.
         where = conditions_of(wanted, None if self._outbox else self.live_owners)
         where.add("id <= ?", PAST_THE_LAST if cursor is None else cursor)
+        if wanted.text:
+            numbers, where = self.index.find(wanted.text, where, limit + 1), Where()
+            where.add(f"id IN ({marks(numbers)})", *numbers)
         sql = f"{_SELECT} WHERE {where} ORDER BY id DESC LIMIT ?"
         rows = self._database.query(sql, *where.values, limit + 1)
         return self._database.page(self._record, rows, limit)
@@ -128,7 +137,7 @@ class SqlRuns:
         if not (force or self._owners.is_me(owner)) and self._owners.is_alive(owner):
             return False
         sql = (
-            "UPDATE runs SET owner = ?, reservations = 0"
+            f"UPDATE runs SET owner = ?, reservations = 0, unread = {BY_ALL}"
             " WHERE run_id = ? AND (? OR coalesce(owner, '') = ?)"
         )
         return bool(self._database.change(sql, self._owners.me, run_id, force, owner or ""))

@@ -10,6 +10,7 @@ from lattice.journal.sql.runs import SqlRuns
 from lattice.journal.sqlite.database import SqliteDatabase
 from lattice.journal.sqlite.owners import LockFileOwners
 from lattice.journal.sqlite.privacy import close_to_others, create_privately
+from lattice.journal.sqlite.search_index import SqliteSearchIndex
 from lattice.lir.errors import JournalError
 
 
@@ -33,7 +34,7 @@ class SqliteJournal(SqlJournal):
         if path is not None:  # Only now is it known to be a journal.
             close_to_others(path)
         self._owners = LockFileOwners(path and path.with_name(f"{path.name}-owners"))
-        runs = SqlRuns(self.database, self._owners)
+        runs = SqlRuns(self.database, self._owners, SqliteSearchIndex(self.database))
         batches = SqlBatches(self.database, runs, self._owners)
         super().__init__(self.database, runs, batches, self._owners)
         self.has_other_writers = self._owners.has_others

@@ -230,7 +230,17 @@ CREATE TABLE trigger_marks (
     trigger_name TEXT, mark TEXT, key TEXT NOT NULL, PRIMARY KEY (trigger_name, mark)
 );
 CREATE INDEX marks_by_key ON trigger_marks (trigger_name, key);
-CREATE TABLE access_tokens (digest TEXT PRIMARY KEY, person TEXT NOT NULL, issued_at REAL NOT NULL)
+CREATE TABLE access_tokens (digest TEXT PRIMARY KEY, person TEXT NOT NULL, issued_at REAL NOT NULL);
+DROP TABLE excerpts;
+ALTER TABLE runs ADD COLUMN unread INTEGER NOT NULL DEFAULT 3;
+CREATE INDEX unread_runs ON runs (unread) WHERE unread > 0;
+CREATE TABLE indexed_runs (run INTEGER PRIMARY KEY, version TEXT NOT NULL);
+CREATE VIRTUAL TABLE search_terms USING fts5(terms, tokenize=ascii, detail=none, columnsize=0);
+CREATE TABLE run_tallies (run INTEGER PRIMARY KEY, version INTEGER NOT NULL, counts TEXT NOT NULL);
+CREATE TABLE tallies (
+    hour INTEGER, workflow TEXT, name TEXT, amount INTEGER NOT NULL,
+    PRIMARY KEY (hour, workflow, name)
+) WITHOUT ROWID
 """
 
 MIGRATIONS: tuple[str, ...] = (

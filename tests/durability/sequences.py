@@ -94,10 +94,10 @@ class User:
                 _built[name] = build(name, *arguments)
             return _built[name]
 
-        def save_unless_dead(runs, run, events):
+        def save_unless_dead(runs, run, events, **options):
             if self.is_killed():
                 raise JournalError("killed", code="killed")
-            save(runs, run, events)
+            save(runs, run, events, **options)
 
         with (
             patch.object(SqlRuns, "save", save_unless_dead),

@@ -75,7 +75,14 @@ async def test_a_failure_halts_all_that_it_will_reach_at_once(project, till):
 
 
 async def test_a_resumed_run_fails_for_the_reason_that_it_first_did(project):
+    has_paid = asyncio.Event()
+
+    async def pay(after: float) -> int:
+        has_paid.set()
+        return await fail(after)
+
     async def fail(after: float) -> int:
+        await has_paid.wait()
         await asyncio.sleep(after)
         raise ValueError("no")
 
@@ -86,7 +93,7 @@ async def test_a_resumed_run_fails_for_the_reason_that_it_first_did(project):
           c: {op: TOOL_CALL, tool: pay, args: {after: 0}}
         output: 0
     """)
-    async with Runtime(tools={"look": tool(fail, effect="read"), "pay": fail}) as runtime:
+    async with Runtime(tools={"look": tool(fail, effect="read"), "pay": pay}) as runtime:
         run = await runtime.resolve(await runtime.run(workflow), done=1)
         assert (run.status, run.error_step) == ("failed", "b")
         await runtime.replay(run)

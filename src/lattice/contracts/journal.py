@@ -4,7 +4,7 @@ Events are the record. The other rows are what must be found, or decided between
 without reading them: who owns a run, which requests are open, which calls were made.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -92,6 +92,11 @@ class Journal(Protocol):
 
         It must not pause for more than a moment, or a shared journal ends it.
         """
+
+    def commit_each(
+        self, works: Sequence[Callable[[], object]], *, durable: bool = False
+    ) -> list[Exception | None]:
+        """Commit each piece of work whole or not at all, and return what each raised."""
 
     def sync(self) -> None:
         """Make all that has been committed durable."""

@@ -1,7 +1,8 @@
 """A run's row and events, as a journal stores and finds them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from lattice.contracts.events import Event, Status
@@ -34,6 +35,14 @@ class Totals:
     escalations: int = 0
     unreported_calls: int = 0
     """The calls whose cost still counts at its maximum, so that `nanos` is only an upper bound."""
+
+    def counts(self) -> tuple[int, ...]:
+        """Return the fields in their order."""
+        counts: tuple[int, ...] = _COUNTS(self)
+        return counts
+
+
+_COUNTS = attrgetter(*(each.name for each in fields(Totals)))
 
 
 @dataclass(slots=True)
@@ -84,8 +93,8 @@ class Runs(Protocol):
     def add(self, run: RunRecord) -> None:
         """Store a new run, owned by this journal."""
 
-    def get(self, run_id: str) -> RunRecord | None:
-        """Return the run with this id."""
+    def get(self, run_id: str, earlier: RunRecord | None = None) -> RunRecord | None:
+        """Return the run with this id. An `earlier` record of it saves reading its input again."""
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         """Return the ids of up to `limit` runs that begin with this prefix."""
@@ -131,10 +140,10 @@ class Runs(Protocol):
     def holds(self, run_id: str) -> bool:
         """Tell whether this journal is still the run's writer."""
 
-    def save(self, run: RunRecord, events: Sequence[Event]) -> None:
+    def save(self, run: RunRecord, events: Sequence[Event], *, releases: bool = False) -> None:
         """Append the events, numbered without a gap, and store the run's status, outcome,
         totals and caps. Only the run's owner may, and only where the stored events leave off:
-        otherwise the transaction fails with NOT_OWNER."""
+        otherwise the transaction fails with NOT_OWNER. With `releases`, also let go of the run."""
 
     def release(self, run_id: str) -> None:
         """Stop being the run's writer."""

@@ -92,6 +92,11 @@ class Packer:
         return ["pages", [self._part(value[at : at + page]) for at in starts]]
 
 
+def uncut(value: Json) -> str | None:
+    """Return a value as any `Packer` would, or None if it is large enough to need one."""
+    return text if len(text := text_of(value)) <= _UNCUT else None
+
+
 def text_of(value: Json) -> str:
     if has_long_decimal(value):
         return compact(value)

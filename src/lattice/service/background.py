@@ -17,7 +17,7 @@ from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime.actions.starting import Admission, RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.reading.runs import find_run, is_live
+from lattice.runtime.reading.runs import is_live
 from lattice.runtime.setup.checking import Runnable
 from lattice.service.batches import Batches, BatchPass
 from lattice.service.unsure import UnsureRows
@@ -67,7 +67,7 @@ class Background:
         journal = self._engine.journal
         if is_live(journal, run_id):
             return True
-        return self.has(run_id) and find_run(journal, run_id).status == "running"
+        return self.has(run_id) and bool(journal.runs.running([run_id]))
 
     def require_room(self) -> None:
         if len(self._tasks) >= MOST_QUEUED:

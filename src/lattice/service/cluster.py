@@ -107,7 +107,7 @@ class Cluster:
 
     def _standing(self, run_id: str) -> WorkerResult:
         """Return the run's status and next timer, first firing those that are due."""
-        if (run := self._journal.runs.get(run_id)) is None:
+        if (run := self._engine.record(run_id)) is None:
             raise self._not_in_journal()
         if run.status not in ("waiting", "in_doubt"):
             return WorkerResult(run.status)

@@ -116,7 +116,7 @@ class Inbox:
 
         Otherwise the run tests the answer when it is resumed, and asks again.
         """
-        run = self._engine.journal.runs.get(question.run_id)
+        run = self._engine.record(question.run_id)
         runnable = self._engine.loaded(run) if run else None
         if runnable is None or not runnable.program.python_types:
             return

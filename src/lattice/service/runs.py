@@ -96,11 +96,11 @@ class Runs:
 
     def record(self, run_id: str) -> RunRecord:
         """Return the run as it is stored, with its input. Raise if there is none."""
-        return find_run(self._engine.journal, run_id)
+        return self.lookup(run_id) or find_run(self._engine.journal, run_id)
 
     def lookup(self, whole_id: str) -> RunRecord | None:
         """Return the stored run that has exactly this id, if there is one."""
-        return self._engine.journal.runs.get(whole_id)
+        return self._engine.record(whole_id)
 
     def with_chosen_id(self, chosen: ChosenId) -> str | None:
         """Return the id if a run has it. Raise if its key started a run with other content."""

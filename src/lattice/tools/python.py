@@ -40,7 +40,7 @@ class PythonTool:
 
     def __init__(self, tool: Tool[..., Any]) -> None:
         self.function = tool.function
-        self._is_async = inspect.iscoroutinefunction(tool.function)
+        self.is_async = inspect.iscoroutinefunction(tool.function)
         self._was_quick = False
         try:
             self.signature = self._read_signature(tool)
@@ -105,7 +105,7 @@ class PythonTool:
         keywords = self._convert(args)
         for name in self._context_names:
             keywords[name] = context()
-        if self._is_async:
+        if self.is_async:
             result = await self.function(**keywords)
         else:
             result = await in_thread(partial(self._timed, keywords), is_quick=self._was_quick)

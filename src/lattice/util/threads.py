@@ -6,6 +6,7 @@ would queue unseen.
 
 Waking the loop from a thread costs several times what a quick function does. So the loop waits an
 instant for a function that is expected to be quick, and arranges to be woken only if it is not.
+Quick functions that are ready together take turns on one thread for that instant.
 """
 
 import asyncio
@@ -13,8 +14,10 @@ import contextvars
 import os
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 INSTANT = 0.0002
@@ -36,7 +39,7 @@ class _Job(Generic[_T]):
 
     def start(self) -> None:
         try:
-            _POOL.submit(self._run)
+            _POOL.submit(self.run)
         except RuntimeError as error:  # The system has no thread to give.
             self._error = error
             self._finish()
@@ -58,7 +61,7 @@ class _Job(Generic[_T]):
             raise self._error
         return self._value
 
-    def _run(self) -> None:
+    def run(self) -> None:
         try:
             self._value = self._context.run(self._function)
         except (SystemExit, StopIteration) as error:  # Neither can travel through a task.
@@ -107,7 +110,7 @@ class _Pool:
 
 _POOL = _Pool()
 _QUICK: dict[asyncio.AbstractEventLoop, list[_Job[Any]]] = {}
-"""The jobs of each loop's present turn. Started together, they share one change of thread."""
+"""The jobs of each loop's present turn. They share one change of thread."""
 
 
 async def in_thread(function: Callable[[], _T], *, is_quick: bool = False) -> _T:
@@ -125,6 +128,16 @@ async def in_thread(function: Callable[[], _T], *, is_quick: bool = False) -> _T
 
 
 def _start_quick_jobs(loop: asyncio.AbstractEventLoop) -> None:
-    for job in (jobs := _QUICK.pop(loop)):
-        job.start()
-    jobs[-1].block(INSTANT)
+    """Run the jobs in turn on one thread. After an instant, each one left gets its own."""
+    unstarted = deque(jobs := _QUICK.pop(loop))
+    with suppress(RuntimeError):  # The system has no thread to give, which `start` will report.
+        _POOL.submit(partial(_take_each, unstarted, _Job.run))
+        jobs[-1].block(INSTANT)
+    _take_each(unstarted, _Job.start)
+
+
+def _take_each(jobs: deque[_Job[Any]], do: Callable[[_Job[Any]], None]) -> None:
+    """Empty a queue that another thread may be emptying too."""
+    with suppress(IndexError):
+        while jobs:
+            do(jobs.popleft())

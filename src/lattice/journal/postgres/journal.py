@@ -1,9 +1,11 @@
 """`PostgresJournal`, and the few tables that behave differently with many writers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
+from lattice.contracts.events import Event
 from lattice.contracts.outbox import Outbox
+from lattice.contracts.runs import RunRecord
 from lattice.journal.packing import Packer
 from lattice.journal.postgres.address import PostgresUrl
 from lattice.journal.postgres.database import PostgresDatabase
@@ -84,6 +86,11 @@ class _Runs(SqlRuns):
         if (number := self._database.value(_CLAIM, self._owners.me, run_id, force)) is not None:
             self._mine[run_id] = self._database.pieces(number)
         return number is not None
+
+    def save(self, run: RunRecord, events: Sequence[Event], *, releases: bool = False) -> None:
+        super().save(run, events, releases=releases)
+        if releases:
+            self._mine.pop(run.run_id, None)
 
     def release(self, run_id: str) -> None:
         self._mine.pop(run_id, None)

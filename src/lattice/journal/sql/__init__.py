@@ -70,6 +70,7 @@ class SqlJournal:
         self.notifications = SqlNotifications(database, owners)
         self.triggers = SqlTriggers(database, owners)
         self.transaction = database.transaction
+        self.commit_each = database.commit_each
 
     def has_program(self, digest: str) -> bool:
         self._tables.hold_off_pruning()

@@ -57,6 +57,24 @@ class Database(ABC):
     @abstractmethod
     def damaged(self) -> JournalError: ...
 
+    def insert(self, sql: str, *values: object) -> int:
+        """Insert one row, and return its `id`."""
+        return int(self.value(f"{sql} RETURNING id", *values))
+
+    def commit_each(
+        self, works: Sequence[Callable[[], object]], *, durable: bool = False
+    ) -> list[Exception | None]:
+        """Do each piece of work in a transaction of its own, and return what each raised."""
+        errors: list[Exception | None] = []
+        for work in works:
+            try:
+                with self.transaction(durable=durable):
+                    work()
+                errors.append(None)
+            except Exception as error:
+                errors.append(error)
+        return errors
+
     def hold_off_pruning(self) -> None:
         """Keep `prune` from deleting what this transaction may come to refer to."""
         self.lock("prune", shared=True)

@@ -32,7 +32,8 @@ AND NOT EXISTS (
 ){_IN_ORDER}"""
 _LAST = "(SELECT max(number) FROM ledger WHERE fingerprint = ?)"
 _NEXT = "(SELECT coalesce(max(number), 0) + 1 FROM ledger WHERE fingerprint = ?1)"
-_ADD = f"INSERT INTO ledger SELECT ?1, {_NEXT}, ?2, ?3, ?4, ?5, epoch, ?6 FROM ledger_state"
+_EPOCH = "(SELECT epoch FROM ledger_state)"
+_ADD = f"INSERT INTO ledger VALUES (?1, {_NEXT}, ?2, ?3, ?4, ?5, {_EPOCH}, ?6)"
 _COPY = f"""
 INSERT INTO ledger SELECT ?1, {_NEXT}, run_id, step, source, item, epoch, ?2
 FROM ledger WHERE fingerprint = ?3 AND run_id = ?4 AND step = ?5 LIMIT 1"""

@@ -19,6 +19,8 @@ _COLUMNS = [field.name for field in fields(RequestRecord)]
 _SELECT = f"SELECT opened_at, rowid, {', '.join(_COLUMNS)} FROM requests"
 _NOBODY = ""
 """The stored assignee of a request that has none. PostgreSQL would sort all that `IS NULL`."""
+_FIRST_PAGE = 8
+"""Many callers want only the first request."""
 _IS_PENDING = "state IN ('open', 'waiting')"
 
 
@@ -51,7 +53,7 @@ class SqlRequests:
         where = Where()
         where.add_if_given("workflow = ?", workflow)
         where.add_if_given("run_id = ?", run_id)
-        return (record for _, record in self._open(where, after))
+        return (record for _, record in self._in_order("open", where, after))
 
     def open_for(
         self,
@@ -64,20 +66,22 @@ class SqlRequests:
             where = Where()
             where.add("assignee = ?", assignee or _NOBODY)
             where.add_if_given("workflow = ?", workflow)
-            queues.append(self._open(where, after))
+            queues.append(self._in_order("open", where, after))
         return (record for _, record in heapq.merge(*queues))
 
-    def _open(self, where: Where, after: str | None) -> Iterator[tuple[Row, RequestRecord]]:
-        """Yield the open requests that meet a condition, each after its place in the order."""
+    def _in_order(
+        self, state: str, where: Where, after: str | None = None
+    ) -> Iterator[tuple[Row, RequestRecord]]:
+        """Yield the requests that meet a condition, each after its place in the order."""
         sql = (
-            f"{_SELECT} WHERE state = 'open' AND (opened_at, rowid) > (?, ?) AND {where}"
+            f"{_SELECT} WHERE state = '{state}' AND (opened_at, rowid) > (?, ?) AND {where}"
             " ORDER BY opened_at, rowid LIMIT ?"
         )
         last = self._database.query(f"{_SELECT} WHERE request_id = ?", after) if after else []
-        place = last[0][:2] if last else (0.0, 0)
-        while rows := self._database.query(sql, *place, *where.values, PAGE):
+        place, size = last[0][:2] if last else (0.0, 0), _FIRST_PAGE
+        while rows := self._database.query(sql, *place, *where.values, size):
             yield from self._database.decode(lambda row: (row[:2], _record(row)), rows)
-            place = rows[-1][:2]
+            place, size = rows[-1][:2], PAGE
 
     def open_counts(self, assignees: Collection[str | None] | None = None) -> dict[str, int]:
         where = Where()

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import astuple, fields
-from functools import partial
+from dataclasses import fields
+from functools import lru_cache, partial
+from operator import attrgetter
 
 from lattice.contracts.events import Event, Status
 from lattice.contracts.journal import NOT_OWNER
 from lattice.contracts.ledger import Origin
 from lattice.contracts.outbox import Outbox
 from lattice.contracts.runs import UNFINISHED, Page, RunFilter, RunRecord, Totals
-from lattice.journal.packing import Packer, Unpacker
+from lattice.journal.packing import Packer, Unpacker, uncut
 from lattice.journal.sql.checksums import dump, load, seal, unseal
 from lattice.journal.sql.database import PAGE, PAST_THE_LAST, Database, Owners, Row, Where, marks
 from lattice.journal.sql.event_rows import events_in, rows_of
@@ -25,14 +26,16 @@ _PLAIN_COLUMNS = (
 )
 _ADD = (
     f"INSERT INTO runs ({', '.join(_PLAIN_COLUMNS)},"
-    " allow_effects, updated_at, owner, totals, origin)"
-    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?, ?) RETURNING id"
+    " allow_effects, updated_at, owner, totals, origin, input)"
+    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?, ?, ?)"
 )
 _SELECT = (
     "SELECT id, allow_effects, input, outcome, totals, origin, event_count,"
     f" {', '.join(_PLAIN_COLUMNS)} FROM runs"
 )
 _TOTALS = [field.name for field in fields(Totals)]
+_PLAIN_VALUES = attrgetter(*_PLAIN_COLUMNS)
+_ORIGIN_VALUES = attrgetter(*(field.name for field in fields(Origin)))
 
 
 class SqlRuns:
@@ -51,19 +54,24 @@ class SqlRuns:
         self._outbox = outbox
 
     def add(self, run: RunRecord) -> None:
+        text = uncut(run.input)
         with self._database.transaction():
-            number = self._database.value(
+            number = self._database.insert(
                 _ADD,
-                *(getattr(run, column) for column in _PLAIN_COLUMNS),
+                *_PLAIN_VALUES(run),
                 *(int(run.allow_effects), run.started_at, self._owners.me),
-                _totals_json(run.totals),
-                run.origin and dump(astuple(run.origin)),
+                _totals_json(run.totals.counts()),
+                run.origin and dump(_ORIGIN_VALUES(run.origin)),
+                text and seal(text),
             )
+            if text is not None:
+                return
             packed = self._packer(run.run_id, number).pack(run.input)
             self._database.write("UPDATE runs SET input = ? WHERE id = ?", seal(packed), number)
 
-    def get(self, run_id: str) -> RunRecord | None:
-        return next(self.select("WHERE run_id = ?", run_id), None)
+    def get(self, run_id: str, earlier: RunRecord | None = None) -> RunRecord | None:
+        rows = self._database.query(f"{_SELECT} WHERE run_id = ?", run_id)
+        return next(self._database.decode(partial(self._record, earlier=earlier), rows), None)
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         sql = "SELECT run_id FROM runs WHERE run_id BETWEEN ? AND ? LIMIT ?"
@@ -78,7 +86,7 @@ class SqlRuns:
 
     def set_origin(self, run_id: str, origin: Origin) -> None:
         sql = "UPDATE runs SET origin = ? WHERE run_id = ?"
-        self._database.write(sql, dump(astuple(origin)), run_id)
+        self._database.write(sql, dump(_ORIGIN_VALUES(origin)), run_id)
 
     def latest(
         self,
@@ -157,7 +165,7 @@ class SqlRuns:
         owners = self._database.query(sql, *values)
         return [owner for (owner,) in owners if self._owners.is_alive(owner)]
 
-    def save(self, run: RunRecord, events: Sequence[Event]) -> None:
+    def save(self, run: RunRecord, events: Sequence[Event], *, releases: bool = False) -> None:
         with self._database.transaction():
             number = self._fence(run.run_id, events[0].seq if events else None)
             packer = self._packer(run.run_id, number)
@@ -168,10 +176,10 @@ class SqlRuns:
             self._database.write(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
                 " max_tokens = ?, reservations = ?, repeat_of = ?, updated_at = ?,"
-                " event_count = event_count + ? WHERE id = ?",
-                *(run.status, seal(packer.pack(run.outcome)), _totals_json(run.totals)),
+                " event_count = event_count + ?, owner = ? WHERE id = ?",
+                *(run.status, seal(packer.pack(run.outcome)), _totals_json(run.totals.counts())),
                 *(run.max_nanos, run.max_tokens, run.reservations, run.repeat_of),
-                *(time.time(), len(events), number),
+                *(time.time(), len(events), None if releases else self._owners.me, number),
             )
 
     def release(self, run_id: str) -> None:
@@ -240,23 +248,30 @@ class SqlRuns:
         owner: str | None = self._database.value("SELECT owner FROM runs WHERE run_id = ?", run_id)
         return owner
 
-    def _record(self, row: Row) -> RunRecord:
+    def _record(self, row: Row, earlier: RunRecord | None = None) -> RunRecord:
         number, allow_effects, given, outcome, totals, origin, version, *plain = row
         unpacker = Unpacker(self._database.pieces(number))
-        return RunRecord(
+        run = RunRecord(
             **dict(zip(_PLAIN_COLUMNS, plain, strict=True)),
             allow_effects=bool(allow_effects),
-            input=unpacker.unpack(unseal(given)),
+            input=None,
             outcome=outcome and unpacker.unpack(unseal(outcome)),
             totals=Totals(**load(totals)),
             origin=origin and Origin(*load(origin)),
             version=version,
         )
+        # An idempotency key gives a pruned run's id to another.
+        if earlier and earlier.started_at == run.started_at:
+            run.input = earlier.input
+        else:
+            run.input = unpacker.unpack(unseal(given))
+        return run
 
 
 def not_owner(run_id: str) -> JournalError:
     return JournalError(f"run {run_id} belongs to another writer", code=NOT_OWNER)
 
 
-def _totals_json(totals: Totals) -> str:
-    return dump({name: count for name in _TOTALS if (count := getattr(totals, name))})
+@lru_cache(64)  # Most saves repeat the last one's totals.
+def _totals_json(counts: tuple[int, ...]) -> str:
+    return dump({name: count for name, count in zip(_TOTALS, counts, strict=True) if count})

@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from lattice.journal.sql.database import Database, Row
@@ -15,6 +15,7 @@ from lattice.lir.errors import JournalError
 BUSY_SECONDS = 10.0
 
 _REFUSALS = (sqlite3.DatabaseError, UnicodeError, OverflowError)
+_JOINED = nullcontext()
 
 _ELSEWHERE = "or set LATTICE_HOME to another folder"
 _DAMAGED = (
@@ -73,6 +74,12 @@ class SqliteDatabase(Database):
         except _REFUSALS as error:
             raise self._explained(error) from None
 
+    def insert(self, sql: str, *values: object) -> int:
+        try:  # RETURNING would make a temporary table, which costs more than the insert.
+            return self._connection.execute(sql, values).lastrowid or 0
+        except _REFUSALS as error:
+            raise self._explained(error) from None
+
     def write_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         try:
             self._connection.executemany(sql, rows)
@@ -88,33 +95,67 @@ class SqliteDatabase(Database):
     def pieces(self, run: int) -> SqlitePieces:
         return SqlitePieces(self, run)
 
-    @contextmanager
-    def transaction(self, *, durable: bool = False, run_id: str | None = None) -> Iterator[None]:
-        if self._connection.in_transaction:
-            yield
-            return
-        if durable:
-            self.query("PRAGMA synchronous = FULL")
+    def transaction(
+        self, *, durable: bool = False, run_id: str | None = None
+    ) -> AbstractContextManager[None]:
+        return _JOINED if self._connection.in_transaction else self._transaction(durable)
+
+    def commit_each(
+        self, works: Sequence[Callable[[], object]], *, durable: bool = False
+    ) -> list[Exception | None]:
+        """Do the work in one transaction, with a savepoint for each piece if there are several."""
+        if len(works) == 1:
+            return super().commit_each(works, durable=durable)
         try:
-            self.query("BEGIN IMMEDIATE")
-            yield
-            self.query("COMMIT")
-        except BaseException:
-            self._connection.rollback()
-            raise
+            self.write("PRAGMA temp_store = MEMORY")  # Savepoints would spill into a new file.
+            with self.transaction(durable=durable):
+                return list(map(self._in_savepoint, works))
+        except Exception as error:
+            return [error] * len(works)
         finally:
-            if durable:
-                self.query("PRAGMA synchronous = NORMAL")
+            self.write("PRAGMA temp_store = DEFAULT")
 
     def sync(self) -> None:
-        with self.transaction(durable=True):  # SQLite syncs only a commit that wrote a page.
-            self.query(f"PRAGMA application_id = {APPLICATION_ID}")
+        with self.transaction(durable=True):
+            pass
 
     def damaged(self) -> JournalError:
         return self.error(*_DAMAGED, "journal_damaged")
 
     def close(self) -> None:
         self._connection.close()
+
+    @contextmanager
+    def _transaction(self, durable: bool) -> Iterator[None]:
+        if durable:
+            self.write("PRAGMA synchronous = FULL")
+        try:
+            self.write("BEGIN IMMEDIATE")
+            changes = self._connection.total_changes
+            yield
+            # SQLite syncs only a commit that wrote a page.
+            if durable and changes == self._connection.total_changes:
+                self.write(f"PRAGMA application_id = {APPLICATION_ID}")
+            self.write("COMMIT")
+        except BaseException:
+            self._connection.rollback()
+            raise
+        finally:
+            if durable:
+                self.write("PRAGMA synchronous = NORMAL")
+
+    def _in_savepoint(self, work: Callable[[], object]) -> Exception | None:
+        self.write("SAVEPOINT work")
+        failure = None
+        try:
+            work()
+        except Exception as error:
+            if not self._connection.in_transaction:  # A full disk undoes the whole transaction.
+                raise
+            self.write("ROLLBACK TO work")
+            failure = error
+        self.write("RELEASE work")
+        return failure
 
     def _prepare(self) -> None:
         version = self._version()  # First, so that a file that is not ours is left untouched.

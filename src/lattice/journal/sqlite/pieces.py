@@ -21,9 +21,8 @@ class SqlitePieces:
     def put(self, digest: bytes, piece: str) -> int:
         number: int = self.database.value(
             "SELECT id FROM pieces WHERE hash = ?", digest
-        ) or self.database.value(
-            "INSERT INTO pieces VALUES (NULL, ?, ?) RETURNING id",
-            *(digest, zlib.compress(piece.encode())),
+        ) or self.database.insert(
+            "INSERT INTO pieces VALUES (NULL, ?, ?)", digest, zlib.compress(piece.encode())
         )
         self.database.write("INSERT OR IGNORE INTO piece_uses VALUES (?, ?)", self.run, number)
         return number

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -55,6 +55,8 @@ _SECONDS_BETWEEN_REPORTS = 5
 _CANCELLED_TOGETHER = 64
 _LOOK_AHEAD = 8
 """Rows are reported in order, so this many times the concurrency may wait behind a slow one."""
+_TURNS_A_SYNC = 64
+"""Turns of the event loop. Quick rows fill the look-ahead in these, and slow ones lose 1 ms."""
 
 
 class Opened(NamedTuple):
@@ -65,6 +67,13 @@ class Opened(NamedTuple):
     """It was in the journal before."""
     is_repeat: bool
     """This very request had come before."""
+
+
+class _EndedRow(NamedTuple):
+    row: RowRecord
+    run: RunRecord
+    syncs: int
+    """How many syncs had been made when it ended."""
 
 
 def open_batch(
@@ -223,7 +232,7 @@ def run_batch(
         workers.outbox.put(batch.batch_id, order)
         workers.send()
 
-    async def run_in_turn(row: RowRecord) -> tuple[RowRecord, RunRecord]:
+    async def run_in_turn(row: RowRecord) -> _EndedRow:
         await slots.acquire()
         if row.run_id is not None:
             run = await _resume_row(engine, row.run_id, failed)
@@ -233,15 +242,27 @@ def run_batch(
             run_id = await workers.wait_for_row(batch.batch_id, row.number, order)
             run = await engine.settled(run_id)
         else:
-            run = await engine.settled(_start_row(engine, runnable, batch, row))
+            run = await engine.settled(await _start_row(engine, runnable, batch, row), syncs=False)
         if row.run_id is None and runnable.program.key:  # It may have got an earlier run.
             row = next(engine.journal.batches.rows(batch.batch_id, row.number - 1, page_size=1))
         slots.release()  # Not after an error, such as a bad key, that every row would meet.
-        return row, run
+        return _EndedRow(row, run, engine.recorder.syncs)
 
     rows = islice(engine.journal.batches.rows(batch.batch_id), limit)
     jobs = (run_in_turn(row) for row in rows if not (only_unstarted and row.run_id))
-    return in_order(jobs, min(concurrency * _LOOK_AHEAD, concurrency + _EMBEDDED_TOGETHER))
+    window = min(concurrency * _LOOK_AHEAD, concurrency + _EMBEDDED_TOGETHER)
+    return _once_durable(engine, in_order(jobs, window))
+
+
+async def _once_durable(
+    engine: Engine, rows: AsyncGenerator[_EndedRow, None]
+) -> AsyncGenerator[tuple[RowRecord, RunRecord], None]:
+    """Pass each row on once a sync has covered its end."""
+    async with aclosing(rows):
+        async for row, run, syncs in rows:
+            if syncs == engine.recorder.syncs:
+                await engine.recorder.sync(_TURNS_A_SYNC)
+            yield row, run
 
 
 async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> None:
@@ -258,7 +279,7 @@ async def feed(engine: Engine, batch: BatchRecord, order: dict[str, Json]) -> No
             for row in (row for row in page if row.run_id is None or row.run_id in running):
                 if len(under_way) >= order.get("fan_out", DEFAULT_FAN_OUT):
                     _, under_way = await asyncio.wait(under_way, return_when="FIRST_COMPLETED")
-                run_id = row.run_id or _start_row(engine, runnable, batch, row)
+                run_id = row.run_id or await _start_row(engine, runnable, batch, row)
                 under_way.add(asyncio.create_task(workers.stopped(run_id)))
                 await asyncio.sleep(0)  # This worker has runs and heartbeats of its own.
             await asyncio.sleep(0)
@@ -308,14 +329,15 @@ def require_all_rows(batch: BatchRecord) -> None:
         )
 
 
-def _start_row(engine: Engine, runnable: Runnable, batch: BatchRecord, row: RowRecord) -> str:
-    journal = engine.journal
+async def _start_row(engine: Engine, runnable: Runnable, batch: BatchRecord, row: RowRecord) -> str:
+    def store() -> str | Admission:  # Another process may be running the same batch.
+        return _settled_row(engine, batch, row) or _admit_row(engine, runnable, batch, row, {})
+
+    def start(stored: str | Admission) -> str:
+        return stored if isinstance(stored, str) else launch(engine, stored)
+
     prepare_to_admit(engine, runnable)
-    with journal.transaction():  # Another process may be running the same batch.
-        if run_id := _settled_row(engine, batch, row):
-            return run_id
-        admission = _admit_row(engine, runnable, batch, row, {})
-    return launch(engine, admission)
+    return await engine.recorder.run(store, start)
 
 
 def _admit_row(
@@ -355,11 +377,11 @@ def _settled_row(engine: Engine, batch: BatchRecord, row: RowRecord) -> str | No
 
 
 async def _resume_row(engine: Engine, run_id: str, failed: bool) -> RunRecord:
-    run = await engine.settled(run_id)
+    run = await engine.settled(run_id, syncs=False)
     if reached_cap(run) or (failed and can_reopen(run)):
         with suppress(reopening.RunIsBusy):
             reopening.reopen(engine, run, failed)
-            return await engine.settled(run_id)
+            return await engine.settled(run_id, syncs=False)
     return run
 
 

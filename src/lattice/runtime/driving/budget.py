@@ -81,14 +81,15 @@ class Reservations:
         self, step: str, most: Cost, record_intent: Callable[[], object]
     ) -> AsyncIterator[None]:
         """Hold a reservation around a call, first waiting for any others that are in its way."""
+        if not any(most):
+            await self._log.commit_together(record_intent, durable=True)
+            yield
+            return
         run, is_shared = self._run, self._log.journal.is_shared
         while blocked := self._try_to_reserve(step, most, record_intent):
             if not blocked.may_ease:
                 raise self._refusal(blocked.capped, step, most)
             await asyncio.sleep(_SHARED_POLL_SECONDS if is_shared else _POLL_SECONDS)
-        if not any(most):
-            yield
-            return
         holders = Counter(filter(None, (run.run_id, run.batch_id)))
         self._holds += holders
         try:
@@ -113,17 +114,17 @@ class Reservations:
         self, step: str, most: Cost, record_intent: Callable[[], object]
     ) -> _Blocked | None:
         run, before = self._run, self._run.reservations
-        if any(most) and (callee := self._callees.passed_by(step, most)):
+        if callee := self._callees.passed_by(step, most):
             return _Blocked(callee[0], may_ease=bool(self._holds[run.run_id]))
-        if any(most) and self._passes(most, 1):
+        if self._passes(most, 1):
             return _Blocked(run.run_id, may_ease=bool(self._holds[run.run_id]))
         try:
             with self._log.committing():
-                if run.batch_id and any(most) and (blocked := self._charge(run.batch_id, most)):
+                if run.batch_id and (blocked := self._charge(run.batch_id, most)):
                     return blocked
                 self._count(step, most)
                 run.totals.unreported_calls += bool(most.nanos)
-                run.reservations += any(most)
+                run.reservations += 1
                 record_intent()
         except BaseException:
             run.reservations = before

@@ -88,11 +88,11 @@ class Driver:
         *,
         dry_run: bool = False,
     ) -> None:
-        self._log = log
+        self.log = log
+        self.runnable = runnable
         self._telemetry = telemetry
         self._run = log.run
         self._journal = log.journal
-        self._runnable = runnable
         reservations = Reservations(log, holds, runnable.program, history)
         self._models = ModelCalls(log, reservations, runnable, probes)
         self._guard = RepeatGuard(ledger, log, runnable, history)
@@ -103,6 +103,8 @@ class Driver:
         self._tasks: dict[Address, asyncio.Task[object]] = {}
         self._finished: deque[Address] = deque()
         self._asked: dict[Address, effects.Suspension] = {}
+        self._doubts: set[Address] = set()
+        """Those of `_asked` that are about a call in doubt."""
         self._left_open = set(history.open_requests)
         """Requests from before a resume that the machine has not come back to."""
         self._wake = asyncio.Event()
@@ -124,31 +126,40 @@ class Driver:
         self._next_poll = 0.0
         self._wake.set()
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self._is_interrupted
+
     def interrupt(self) -> None:
         """Stop once the calls that change things are back. The run can then be resumed."""
         self._is_interrupted = True
         self._wake.set()
 
-    async def drive(self) -> None:
-        """Go on until the run ends, must wait, or is interrupted."""
+    async def drive(self, on_release: Callable[[], None]) -> None:
+        """Go on until the run ends, must wait, or is interrupted.
+
+        `on_release` is called at the moment that a run which has ended or must wait is released.
+        One that waits can be driven again, if it is claimed and nobody has added to its events.
+        """
         try:
             while not self._is_interrupted:
                 self._take_in_results()
                 self._follow_machine()
                 if self._tasks:
                     await self._sleep()
-                elif self._try_to_release():
+                elif await self._try_to_release(on_release):
                     return
         except Exception as error:
             if isinstance(error, LatticeError):
-                message = self._runnable.bindings.without_secrets(error.message)
-                self._log.explain_interruption(error.code, message)
+                message = self.runnable.bindings.without_secrets(error.message)
+                self.log.explain_interruption(error.code, message)
             with suppress(JournalError):
                 await self._abandon()
             raise
         finally:
             if self._alarm:
                 self._alarm.cancel()
+                self._alarm = None
         await self._abandon()
 
     async def _sleep(self) -> None:
@@ -176,11 +187,11 @@ class Driver:
                 self._machine.forget(address)
             else:
                 self._machine.deliver(address, task.result())
-        if monotonic() >= self._next_poll or self._log.uncommitted > _MAX_UNCOMMITTED:
+        if monotonic() >= self._next_poll or self.log.uncommitted > _MAX_UNCOMMITTED:
             self._next_poll = monotonic() + POLL_SECONDS
             self._read_mailbox()
-            if self._log.uncommitted:
-                self._log.commit()
+            if self.log.uncommitted:
+                self.log.commit()
 
     def _read_mailbox(self) -> None:
         if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
@@ -198,14 +209,14 @@ class Driver:
             self._close(address)
             signed = request.answered_by, request.answered_at, isinstance(asked, effects.Wait)
             answered = events.RequestAnswered(address.attempt, result, *signed, request.approvals)
-            self._log.add(address.step, answered)
+            self.log.add(address.step, answered)
             if isinstance(asked, effects.SettleDoubt):
                 self._guard.resolve(address.step, asked.call, result)
             self._machine.deliver(address, result)
 
     def _stop(self, why: Outcome) -> None:
         if self._machine.outcome is None:
-            self._log.add("", events.RunStopping(why))
+            self.log.add("", events.RunStopping(why))
             self._machine.stop(why, keep_doubts=why is not CANCELLED)
 
     def _follow_machine(self) -> None:
@@ -217,7 +228,7 @@ class Driver:
         commands = self._machine.take_commands()
         wanted: list[tuple[Address, Performed]] = []
         for step, payload in commands.notes:
-            self._log.add(step, payload)
+            self.log.add(step, payload)
         for address in commands.withdrawn:
             self._withdraw(address)
         for address, effect in commands.wanted.items():
@@ -266,6 +277,7 @@ class Driver:
 
     async def _result_of(self, address: Address, effect: Performed) -> object:
         assert not isinstance(effect, effects.CallTool)  # `_perform` makes those itself.
+        self.log.commit_if_due()
         if isinstance(effect, effects.Route):
             return await self._routes.perform(address, effect)
         if isinstance(effect, effects.CallModel):
@@ -276,13 +288,13 @@ class Driver:
         if isinstance(effect, effects.FindModel):
             request, result = (
                 effect,
-                with_default_limits(self._runnable.bindings.model(effect.model).profile),
+                with_default_limits(self.runnable.bindings.model(effect.model).profile),
             )
         elif isinstance(effect, effects.AskHead):
-            request, result = HeadQuery.of(effect), await self._runnable.guess(effect)
+            request, result = HeadQuery.of(effect), await self.runnable.guess(effect)
         elif isinstance(effect, effects.ValidateType):
-            broken = self._runnable.python_rules(effect.name).violations(effect.value)
-            clean = self._runnable.bindings.without_secrets
+            broken = self.runnable.python_rules(effect.name).violations(effect.value)
+            clean = self.runnable.bindings.without_secrets
             listed = [[list(each.path), each.keyword, clean(each.message)] for each in broken]
             request, result = effect, effects.Returned(listed)
         elif isinstance(effect, effects.Pause):
@@ -290,11 +302,13 @@ class Driver:
             request, result = effect, None
         else:
             assert_never(effect)
-        self._log.add(address.step, events.EffectPerformed(address.attempt, request, result))
+        self.log.add(address.step, events.EffectPerformed(address.attempt, request, result))
         return result
 
     def _open_request(self, address: Address, asked: effects.Suspension) -> None:
         self._asked[address] = asked
+        if isinstance(asked, effects.SettleDoubt):
+            self._doubts.add(address)
         if address in self._left_open:
             self._left_open.remove(address)
             if isinstance(asked, effects.Wait):
@@ -302,9 +316,7 @@ class Driver:
                 self._waits.watch(request_id_of(self._run.run_id, address), asked, is_new=is_new)
             return
         run, request_id = self._run, request_id_of(self._run.run_id, address)
-        event = self._log.add(
-            address.step, events.RequestOpened(address.attempt, asked, request_id)
-        )
+        event = self.log.add(address.step, events.RequestOpened(address.attempt, asked, request_id))
         deadline = None if asked.timeout is None else event.at + asked.timeout
         request = RequestRecord(
             request_id,
@@ -321,12 +333,12 @@ class Driver:
         if isinstance(asked, effects.AskPerson):
             self._assign(request, asked)
             if request.state == "open" and (prints := self._gated_by(asked)):
-                with self._log.committing():
+                with self.log.committing():
                     self._add_approval(request, asked, prints)
                 return
-        self._log.with_next_commit(partial(self._journal.requests.add, request))
+        self.log.with_next_commit(partial(self._journal.requests.add, request))
         if isinstance(asked, effects.SettleDoubt):
-            self._log.commit()  # The call's own result may yet come, and needs somewhere to go.
+            self.log.commit()  # The call's own result may yet come, and needs somewhere to go.
 
     def _assign(self, request: RequestRecord, question: effects.AskPerson) -> None:
         """Give a request its assignee. If they stand for nobody, or in a dry run, end it now."""
@@ -334,7 +346,7 @@ class Driver:
         if (assignment := question.assignment) is None:
             return
         request.assignee = assignment.assignee
-        failure = why_unanswerable(assignment, self._runnable.bindings.people.current())
+        failure = why_unanswerable(assignment, self.runnable.bindings.people.current())
         if failure or self._is_dry_run:
             request.state = "answered"
             request.answer = result_json(failure or effects.Returned(None))
@@ -346,7 +358,7 @@ class Driver:
         if question.gates and self._run.allow_effects:
             with suppress(ConfigError):  # A tool that is not set up here stops only its own call.
                 return {
-                    step: self._guard.prepare(step, call, self._runnable.tool(call))
+                    step: self._guard.prepare(step, call, self.runnable.tool(call))
                     for step, call in question.gates.known.items()
                 }
         return {}
@@ -376,20 +388,23 @@ class Driver:
         self._close(address)
         if isinstance(request, effects.AwaitEvent):
             self._waits.withdraw(request_id_of(self._run.run_id, address), request)
-        self._log.add(address.step, events.EffectWithdrawn(address.attempt, request_type(request)))
+        self.log.add(address.step, events.EffectWithdrawn(address.attempt, request_type(request)))
 
     def _close(self, address: Address) -> None:
+        self._doubts.discard(address)
         request_id = request_id_of(self._run.run_id, address)
-        self._log.with_next_commit(partial(self._journal.requests.close, request_id))
+        self.log.with_next_commit(partial(self._journal.requests.close, request_id))
 
-    def _try_to_release(self) -> bool:
+    async def _try_to_release(self, on_release: Callable[[], None]) -> bool:
         """Release the run, unless an answer or a cancel has come. One transaction does both."""
-        run, outcome = self._run, self._machine.outcome
+        run, outcome, is_released = self._run, self._machine.outcome, False
         while self._left_open:
             address = self._left_open.pop()
             self._withdraw_request(address, self._history.effects[address].request)
         self._waits.catch_up()
-        with self._log.committing():
+
+        def release() -> None:
+            nonlocal is_released
             if outcome is not None:
                 run.status, run.outcome = status_of(outcome), outcome_json(outcome)
                 if outcome.code == CapReached.code and outcome.details:
@@ -398,13 +413,16 @@ class Driver:
                     run.status = "repeat"
             elif self._has_mail():
                 self.nudge()
-                return False
+                return
             else:
-                in_doubt = any(isinstance(a, effects.SettleDoubt) for a in self._asked.values())
-                run.status = "in_doubt" if in_doubt else "waiting"
-            self._log.settle()
-            self._log.release_on_commit()
-        return True
+                run.status = "in_doubt" if self._doubts else "waiting"
+            self.log.settle()
+            self.log.release_on_commit(on_release)
+            is_released = True
+
+        # Whoever reports a batch's rows syncs many of them at once.
+        await self.log.commit_together(release, durable=run.batch_id is None)
+        return is_released
 
     def _has_mail(self) -> bool:
         if not self._is_cancelled and self._journal.runs.must_cancel(self._run.run_id):
@@ -419,5 +437,5 @@ class Driver:
             if self._tools.under_way.get(address, "read") == "read":
                 task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        with self._log.committing():
-            self._log.release_on_commit()
+        with self.log.committing():
+            self.log.release_on_commit()

@@ -21,6 +21,7 @@ from lattice.lir.values import Json
 from lattice.runtime.driving import leases, timers
 from lattice.runtime.driving.driver import POLL_SECONDS, Driver, status_of
 from lattice.runtime.driving.log import RunLog
+from lattice.runtime.driving.parking import ParkedDrivers
 from lattice.runtime.driving.probing import Probes, has_crashed
 from lattice.runtime.driving.resources import Options, Resources, has_all_it_needs
 from lattice.runtime.reading.history import History
@@ -54,6 +55,7 @@ class Engine(Resources):
     ) -> None:
         super().__init__(provided, config, journal, **options)
         self._driving: dict[str, tuple[Driver, asyncio.Task[None]]] = {}
+        self._parked = ParkedDrivers()
         self._late: set[asyncio.Task[None]] = set()
         self._unreleased: set[str] = set()
         """Runs that the journal may have failed to let go of, as when its disk is full."""
@@ -84,6 +86,7 @@ class Engine(Resources):
             self.tokens.release()
             await self.idle()
         finally:
+            self._parked = ParkedDrivers()
             await super().aclose()
 
     def add(
@@ -103,9 +106,10 @@ class Engine(Resources):
             self.keep(runnable.program)
             self.journal.runs.add(run)
             bindings = runnable.bindings
+            log.trace = self.telemetry.run_entered(run, trace=None, is_resumed=False)
             started = events.RunStarted(
                 has_python_models=bindings.has_models_from_python or runnable.lacks_models,
-                trace=self.telemetry.run_entered(run, trace=None, is_resumed=False),
+                trace=log.trace,
                 model_classes=bindings.set_among(runnable.model_classes()) if workers else (),
                 in_python=bool(self.cluster and not workers),
             )
@@ -127,7 +131,7 @@ class Engine(Resources):
             self.telemetry.run_left(log.run.run_id)
             workers.send()
         else:
-            self._drive_here(runnable, log, history)
+            self._drive_here(self._new_driver(runnable, log, history))
 
     def set_aside(self, log: RunLog) -> None:
         """Let go of a run that `add` has stored, so that any process may take it up."""
@@ -141,7 +145,7 @@ class Engine(Resources):
             self._driving[run_id][0].nudge()
             return False
         self._require_open()
-        run = self.journal.runs.get(run_id) if self.cluster else None
+        run = self.record(run_id) if self.cluster else None
         if not (workers := run and self._workers_for_stored(run)):
             return self.take_up_here(run_id, amend)
         workers.send()  # An answer has put its run in the outbox, and so will an amendment.
@@ -165,12 +169,18 @@ class Engine(Resources):
             self._unreleased.remove(run_id)
             return False
         try:
-            run = self.journal.runs.get(run_id)
+            run = self.record(run_id)
             if run is not None and (amend or run.status not in FINISHED):
                 self._resume(run, amend, lost_its_owner)
         finally:
             self.release_leftovers()
         return True
+
+    def record(self, run_id: str) -> RunRecord | None:
+        """Return a run as it is stored now. Its input may be a driver's, so never change that."""
+        driver, _ = self._driving.get(run_id, (None, None))
+        earlier = driver.log.run if driver else self._parked.record(run_id)
+        return self.journal.runs.get(run_id, earlier)
 
     def is_driving(self, run_id: str) -> bool:
         return run_id in self._driving
@@ -185,16 +195,21 @@ class Engine(Resources):
         if run_id in self._driving:
             await asyncio.shield(self._driving[run_id][1])
 
-    async def settled(self, run_id: str) -> RunRecord:
-        """Return the run once it has ended or must wait, whichever process takes it there."""
+    async def settled(self, run_id: str, *, syncs: bool = True) -> RunRecord:
+        """Return the run once it has ended or must wait, whichever process takes it there.
+
+        Without `syncs`, the caller must sync the journal before it reports the run's status.
+        """
         while True:
+            log = self._driving[run_id][0].log if run_id in self._driving else None
             await self.driven(run_id)
-            run = self.journal.runs.get(run_id)
+            run = self.journal.runs.get(run_id, log.run) if log else self.record(run_id)
             assert run is not None
             if self._is_closed:
                 return run
             if run.status != "running":
-                await self.recorder.sync()
+                if syncs and not (log and log.durable == run.version):
+                    await self.recorder.sync()
                 return run
             if workers := self._workers_for_stored(run):
                 await workers.wait_for_run(run_id)
@@ -243,37 +258,47 @@ class Engine(Resources):
         kind = leases.LeasedLog if self.journal.is_shared else RunLog
         return kind(self.recorder, run, next_seq)
 
-    def _drive_here(
+    def _new_driver(
         self, runnable: Runnable, log: RunLog, history: History, is_suspect: bool = False
-    ) -> None:
-        run_id = log.run.run_id
-        late = partial(self._take_late_result, run_id)
-        probes = Probes(self._watched, history if is_suspect else None)
-        driver = Driver(
+    ) -> Driver:
+        return Driver(
             runnable,
             log,
             history,
             self.ledger,
             self._holds,
-            late,
+            partial(self._take_late_result, log.run.run_id),
             self.wake,
             self.telemetry,
-            probes,
+            Probes(self._watched, history if is_suspect else None),
             dry_run=self.is_dry_run,
         )
 
+    def _drive_here(self, driver: Driver) -> None:
+        log, run_id, has_left = driver.log, driver.log.run.run_id, False
+
+        def leave() -> None:
+            nonlocal has_left
+            has_left = True
+            del self._driving[run_id]
+            self.tokens.run_stopped(run_id)
+            self.telemetry.run_left(run_id)
+
+        def on_release() -> None:
+            leave()  # At once, since the run may be taken up again before its task has ended.
+            self._parked.put(driver)
+
         async def drive() -> None:
             try:
-                await driver.drive()
+                await driver.drive(on_release)
             except Exception as error:
                 self._unreleased.add(run_id)
                 if isinstance(log, leases.LeasedLog):
                     await self._salvage(log, error)
                 raise
             finally:
-                del self._driving[run_id]
-                self.tokens.run_stopped(run_id)
-                self.telemetry.run_left(run_id)
+                if not has_left:
+                    leave()
 
         task = asyncio.create_task(drive())
         # Nobody may be waiting. The run is then left interrupted, and `resume` gives the error.
@@ -309,23 +334,41 @@ class Engine(Resources):
                         self.take_up(run_id)
 
     def _resume(self, run: RunRecord, amend: Amend | None, lost_its_owner: bool) -> None:
+        parked, must_cancel = self._parked.take(run), self.journal.runs.must_cancel(run.run_id)
+        if parked and not (amend or lost_its_owner or must_cancel) and self._is_current(parked):
+            self._enter(parked.log)
+            parked.nudge()
+            self._drive_here(parked)
+            return
         history = History(self.journal.runs.events(run.run_id))
         # A cluster does not wait for a second death, which would take other runs with it.
         may_kill = lost_its_owner and (history.is_stalled or self.cluster is not None)
         log = self._log_of(run, history.next_seq)
+        log.trace = history.trace
         if amend is None or amend(log, history):
-            if self.journal.runs.must_cancel(run.run_id):
-                runnable = self.without_tools(run.program)
-            else:
-                runnable = self._runnable_or_explain(log)
+            runnable = (
+                self.without_tools(run.program) if must_cancel else self._runnable_or_explain(log)
+            )
             was_only_queued = self.cluster and not (amend or run.outcome or history.next_seq > 1)
-            run.status, run.outcome = "running", None
-            self.telemetry.run_entered(run, trace=history.trace, is_resumed=True)
-            if not was_only_queued:
-                is_in_python = self.cluster and self._has_python_parts()
-                history.apply(log.add("", events.RunResumed(bool(is_in_python))))
-                log.commit()
-            self._drive_here(runnable, log, history, may_kill or has_crashed(history))
+            if resumed := self._enter(log, is_recorded=not was_only_queued):
+                history.apply(resumed)
+            is_suspect = may_kill or has_crashed(history)
+            self._drive_here(self._new_driver(runnable, log, history, is_suspect))
+
+    def _is_current(self, driver: Driver) -> bool:
+        """Tell whether a driver has the program, and so the tools, that a new one would get."""
+        run = driver.log.run
+        return driver.runnable.program is self.stored(run.program, run.config).program
+
+    def _enter(self, log: RunLog, *, is_recorded: bool = True) -> events.Event | None:
+        """Mark a claimed run as running again, and return the event that records it."""
+        log.run.status, log.run.outcome = "running", None
+        self.telemetry.run_entered(log.run, trace=log.trace, is_resumed=True)
+        if not is_recorded:
+            return None
+        resumed = log.add("", events.RunResumed(bool(self.cluster and self._has_python_parts())))
+        log.commit()
+        return resumed
 
     def _runnable_or_explain(self, log: RunLog) -> Runnable:
         try:

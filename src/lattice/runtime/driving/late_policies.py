@@ -33,6 +33,8 @@ class LatePolicies:
 
     def __init__(self, log: RunLog, runnable: Runnable, machine: Machine) -> None:
         self._log, self._runnable, self._machine = log, runnable, machine
+        self._let_through: dict[str, Address] = {}
+        """By single-use tool, the last call allowed, whose intent may not be committed yet."""
 
     def refuse_tool(self, address: Address, call: CallTool) -> Failure | None:
         """Record and return the failure of a tool call that is forbidden."""
@@ -83,12 +85,23 @@ class LatePolicies:
         """Refuse a second call where the first was made before the policy was added."""
         if not ((bound := late.get(without_items(address.step))) and bound.single_use):
             return None
+        self._log.commit()
         history = History(self._log.journal.runs.events(self._log.run.run_id))
-        for (step, _), made in history.effects.items():
-            is_same_tool = isinstance(made.request, CallTool) and made.request.name == call.name
-            if is_same_tool and step != address.step and made.may_have_acted:
+        callers = [
+            step
+            for (step, _), made in history.effects.items()
+            if isinstance(made.request, CallTool)
+            and made.request.name == call.name
+            and made.may_have_acted
+        ]
+        last = self._let_through.get(call.name)
+        if last and last not in history.effects and any(self._machine.steps_around(last)):
+            callers.append(last.step)
+        for step in callers:
+            if step != address.step:
                 problem = (
                     f"policy `{bound.single_use}` forbids it: `{step}` has called `{call.name}`"
                 )
                 return Failure("policy", problem, nothing_done=True)
+        self._let_through[call.name] = address
         return None

@@ -52,13 +52,19 @@ class LeasedLog(RunLog):
         super().__init__(recorder, run, next_seq)
         self._once: set[Address] = set()
 
-        async def confirm() -> None:
-            """Check the lease just before a call, since the process may have been frozen."""
-            await recorder.sync()
-            if not self.journal.runs.holds(run.run_id):
-                raise JournalError(f"run {run.run_id} has gone to another writer", code=NOT_OWNER)
+    async def sync(self, event: Event) -> None:
+        """Also check the lease, just before a call, since the process may have been frozen."""
 
-        self.sync = lambda: through_outage(confirm)
+        async def confirm() -> None:
+            await self._recorder.sync()
+            if not self.journal.runs.holds(run_id := self.run.run_id):
+                raise JournalError(f"run {run_id} has gone to another writer", code=NOT_OWNER)
+
+        await through_outage(confirm)
+
+    def commit_soon(self) -> None:
+        """Commit now, so that the caller hears of a commit that may or may not have been made."""
+        self.commit()
 
     def add(self, step: str, payload: Payload) -> Event:
         if isinstance(payload, ToolCallStarted) and payload.request.effect == "once":

@@ -8,7 +8,7 @@ from functools import partial
 
 from lattice.contracts.codec import request_type
 from lattice.contracts.effects import Address, CallModel, Cost, Failure
-from lattice.contracts.events import CallEnded, EffectWithdrawn, ModelCallStarted
+from lattice.contracts.events import CallEnded, EffectWithdrawn, Event, ModelCallStarted
 from lattice.contracts.models import ModelError, ModelProfile, ModelReply, ModelRequest
 from lattice.contracts.requests import Prompt
 from lattice.interpreter.llm.context_window import was_cut
@@ -43,6 +43,8 @@ class ModelCalls:
             require_price(profile)
         most = model_cost(profile, call.max_input_tokens, call.request.max_tokens)
 
+        intents: list[Event] = []
+
         def record_intent() -> None:
             totals = self._log.run.totals
             totals.model_calls += 1
@@ -53,12 +55,12 @@ class ModelCalls:
             started = ModelCallStarted(
                 address.attempt, Prompt.of(call), profile.name, most, *names, is_unpriced
             )
-            self._log.add(address.step, started)
+            intents.append(self._log.add(address.step, started))
 
         in_turn = paced.turn(most.tokens, self._log.journal.limits)
         async with in_turn as turn, self._reservations.reserve(address.step, most, record_intent):
             if most.nanos or is_unpriced:
-                await self._log.sync()
+                await self._log.sync(intents[-1])
             paced.sending(turn)
             try:
                 result = await self._ask_in_turn(address, call, paced)

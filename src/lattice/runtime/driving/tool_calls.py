@@ -7,7 +7,7 @@ from functools import partial
 
 from lattice.contracts.codec import request_json
 from lattice.contracts.effects import REPEAT, Address, CallTool, Cost, Failure, Returned
-from lattice.contracts.events import CallEnded, ToolCallStarted
+from lattice.contracts.events import CallEnded, Event, ToolCallStarted
 from lattice.contracts.ledger import CallId
 from lattice.contracts.tools import (
     BadArguments,
@@ -96,37 +96,42 @@ class ToolCalls:
         """Commit the intent, and make the call. Return None while the same call is under way."""
         step, most = address.step, Cost(tool.signature.max_nanos)
         prints = self._guard.prepare(step, call, tool) if is_recorded(call) else None
-        held: Held | None = None
+        intent: Event | Held = Held(None)
 
         def record_intent() -> None:
-            nonlocal held
+            nonlocal intent
             begun = prints and self._guard.begin(step, call, prints, self._is_under_way)
             if isinstance(begun, Held):
-                held = begun
+                intent = begun
                 return
             if begun:
                 self._idempotency_keys[step] = begun
-            self._log.add(step, ToolCallStarted(address.attempt, call, most))
+            intent = self._log.add(step, ToolCallStarted(address.attempt, call, most))
+            self.under_way[address] = call.effect
 
         async with self._reservations.reserve(step, most, record_intent):
-            if held is not None:
+            if isinstance(intent, Held):
                 self._reservations.settle(step, most, _FREE)
-                return held.result and self._without_calling(address, call, held.result)
-            self.under_way[address] = call.effect
-            await self._log.sync()
+                return intent.result and self._without_calling(address, call, intent.result)
+            await self._log.sync(intent)
             result, used = await self._invoke(address, call, tool)
             self._reservations.settle(step, most, used, result)
         if prints:
             self._guard.end(step, call, result)
             del self._idempotency_keys[step]
         self._log.add(step, CallEnded(address.attempt, result, used))
-        self._log.commit()
+        # A thread's result has waited for the event loop already, and others have come with it.
+        if isinstance(tool, PythonTool) and not tool.is_async:
+            self._log.commit_soon()
+        else:
+            self._log.commit()
         return result
 
     def _is_under_way(self, step: str) -> bool:
         return any(address.step == step for address in self.under_way)
 
     def _invoke(self, address: Address, call: CallTool, tool: BoundTool) -> Awaitable[Attempt]:
+        self._log.commit_if_due()
         attempt = self._attempt if call.timeout is None else self._attempt_in_time
         is_due = self._probes.is_due_for_tool(address.step, call)
         if is_due and isinstance(tool, PythonTool | PythonAgent):

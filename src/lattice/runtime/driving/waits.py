@@ -1,7 +1,7 @@
 """The driver's side of WAIT: storing a run's waits, and ending those that need not wait."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 from lattice.contracts.codec import result_json
 from lattice.contracts.effects import AwaitEvent, AwaitTime, Failure, Returned, Wait
@@ -26,7 +26,7 @@ class Waits:
         self._unmatched: list[str] = []
         self._given_back: set[str] = set()
         self._has_timers = False
-        self._history_of = cache(lambda run_id: History(self._journal.runs.events(run_id)))
+        self._histories: dict[str, History] = {}
 
     def store(self, request: RequestRecord, wait: Wait) -> None:
         """Store a wait's request with the next commit, answered already if it need not wait."""
@@ -89,7 +89,9 @@ class Waits:
 
     def _as_in(self, run_id: str, request: RequestRecord, wait: Wait) -> Returned | Failure | None:
         """Return how the same wait ended at this step of an earlier run, if that is valid here."""
-        if (ended := self._history_of(run_id).last_wait(request.step)) is None:
+        if run_id not in self._histories:
+            self._histories[run_id] = History(self._journal.runs.events(run_id))
+        if (ended := self._histories[run_id].last_wait(request.step)) is None:
             return None
         was, result = ended
         if _subject(was) != _subject(wait):

@@ -8,7 +8,7 @@ It also says whether an argument carries anything of the row, or only a label.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Literal, TypeAlias
 
 from lattice.lir import nodes
@@ -39,9 +39,10 @@ _WRITTEN: Trace = frozenset({("written", ())})
 _MAX_DEPTH = 40
 
 
-def parts(trace: Trace, *kinds: Kind) -> list[Fields]:
+@lru_cache(4096)
+def parts(trace: Trace, *kinds: Kind) -> tuple[Fields, ...]:
     """Return the trace's parts of these kinds, in order."""
-    return sorted({part for kind, part in trace if kind in kinds})
+    return tuple(sorted({part for kind, part in trace if kind in kinds}))
 
 
 def is_label(schema: Schema, fields: Fields = ()) -> bool:

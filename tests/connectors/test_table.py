@@ -62,6 +62,10 @@ CASES = [
     ({"name": "Nordwind"}, "unsure", "1"),
     ({"name": "Baur Bau GmbH"}, "unsure", "6"),
     ({"name": "Anna Johnston"}, "unsure", "9"),
+    # A listed company that someone else's invoice mentions.
+    ({"name": "Zebra Catering Ltd\nNordwind Logistics GmbH"}, "unsure", "1"),
+    ({"name": "Pia Roth\nNordwind Logistics GmbH"}, "unsure", "1"),
+    ({"name": "Invoice 7\nPia Roth\nDelivered by\nNordwind Logistics GmbH"}, "unsure", "1"),
     # Columns that disagree, as when an invoice gives a known supplier a new account.
     ({"name": "Nordwind Logistics GmbH", "iban": "FR7630006000011234567890189"}, "unsure", "1"),
     ({"name": "Johnson Plumbing Ltd", "iban": NORDWIND}, "unsure", "31"),

@@ -66,7 +66,8 @@ class NameColumn:
         sure = [at for at, chance in chances.items() if chance >= DEFAULT_MIN_CONFIDENCE]
         rows, lines = self._rows_of(sure), value.strip().splitlines()
         is_long = len(lines) > 1
-        same = [row for row in rows if any(self._names(line, row, is_long) for line in lines)]
+        head = _head(lines)
+        same = [row for row in rows if any(self._names(line, row, is_long) for line in head)]
         if same and not alike:
             return Found(same, is_exact=False)
         near = [*alike, *rows, *self._rows_of(self._index.resembling(value, _NEAREST))]
@@ -109,6 +110,18 @@ class NameColumn:
     @cached_property
     def _index(self) -> NameIndex:
         return NameIndex([self._cells[rows[0]] for rows in self._rows.values()])
+
+
+def _head(lines: list[str]) -> list[str]:
+    """Return a text's first line, and the second if the first is a title such as `Invoice 7`.
+
+    Further down, a document also names its bank, its carrier and its addressee.
+    """
+    filled = [each for each in lines if each.strip()][:2]
+    words, form = _split(filled[0]) if filled else ((), ())
+    is_title = not form and sum(len(each) > 3 and each.isalpha() for each in words) <= 1
+    is_numbered = len(words) == 1 or any(map(str.isdigit, "".join(words)))
+    return filled if is_title and is_numbered else filled[:1]
 
 
 def _split(name: str) -> tuple[Words, Words]:

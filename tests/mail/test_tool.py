@@ -1,6 +1,7 @@
 """The mail tool, against a real SMTP server."""
 
 import json
+from itertools import accumulate
 
 import pytest
 
@@ -225,3 +226,16 @@ def test_wrong_settings_are_named(project, settings, complaint):
     calling(project, "mail")
     said = project.lattice("check", "flow.yaml")
     assert complaint in said.err and "hunter22" not in said.err
+
+
+async def test_a_mail_that_waits_for_a_connection_is_not_yet_recorded(office, smtp):
+    """Only a recorded call is in doubt after a kill."""
+    changes, steps = [], {"effect_started": 1, "effect_ended": -1}
+    flow = Workflow.load(office.folder / "flow.yaml")
+    async with Runtime(office.folder / "lattice.toml") as rt:
+        runs = [await rt.start(flow, NOTE | {"text": f"No. {n}"}) for n in range(12)]
+        for each in runs:
+            async for event in rt.events(each):
+                changes += [(event.at, steps[event.kind])] if event.kind in steps else []
+    assert len(smtp.sent) == 12 and len(changes) == 24
+    assert max(accumulate(step for _, step in sorted(changes))) == 3

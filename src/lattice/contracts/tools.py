@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
 
@@ -135,6 +136,18 @@ class BoundTool(Protocol):
     def identity(self) -> ToolIdentity: ...
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult: ...
+
+
+class HasFewConnections(ABC):
+    """A tool whose calls queue for a connection."""
+
+    @abstractmethod
+    def connection(self) -> AbstractAsyncContextManager[None]:
+        """Wait until a call could begin at once, and keep that place while it is made.
+
+        The driver enters this before it records the call, so one that is only queued is in no doubt
+        after a kill, and its time-out has not begun.
+        """
 
 
 class SendsMail(ABC):

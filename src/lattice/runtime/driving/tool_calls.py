@@ -12,6 +12,7 @@ from lattice.contracts.ledger import CallId
 from lattice.contracts.tools import (
     BadArguments,
     BoundTool,
+    HasFewConnections,
     NothingDone,
     NotSetUp,
     SendsMail,
@@ -39,6 +40,17 @@ _FREE = Cost()
 
 Result = Returned | Failure
 Attempt = tuple[Result, Cost]
+
+
+async def _when_connected(
+    queue: HasFewConnections,
+    make: Callable[[Address, CallTool, BoundTool], Awaitable[Result | None]],
+    address: Address,
+    call: CallTool,
+    tool: BoundTool,
+) -> Result | None:
+    async with queue.connection():
+        return await make(address, call, tool)
 
 
 class ToolCalls:
@@ -71,6 +83,8 @@ class ToolCalls:
             return self._without_calling(address, call, self._as_in_original(address.step, call))
         tool = self._runnable.tool(call)
         make = self._call if is_recorded(call) or tool.signature.max_nanos else self._read
+        if isinstance(tool, HasFewConnections):
+            make = partial(_when_connected, tool, make)
         try:
             while (result := await make(address, call, tool)) is None:
                 await asyncio.sleep(_POLL_SECONDS)

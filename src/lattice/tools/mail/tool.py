@@ -1,12 +1,20 @@
 """The mail tool: its signature, whom it writes to, and when it must not answer."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
-from lattice.contracts.tools import BadArguments, SendsMail, ToolContext, ToolIdentity, ToolResult
+from lattice.contracts.tools import (
+    BadArguments,
+    HasFewConnections,
+    SendsMail,
+    ToolContext,
+    ToolIdentity,
+    ToolResult,
+)
 from lattice.documents.mail.addresses import parse_address
 from lattice.documents.mail.own_ids import OwnId
 from lattice.documents.mail.threads import Thread, unanswerable
@@ -62,7 +70,7 @@ _RESULT: Schema = {
 
 
 @dataclass
-class MailTool(SendsMail):
+class MailTool(SendsMail, HasFewConnections):
     """A tool that sends one mail, or replies to one."""
 
     account: MailAccount
@@ -97,18 +105,23 @@ class MailTool(SendsMail):
             raise BadArguments(f"they name more than {MAX_ADDRESSES} addresses")
         call = digest([context.idempotency_key, args])
         message_id = str(OwnId.new(context.run_id, call, self.sender[1], answerers))
-        await self._send(recipients, draft.as_bytes(message_id))
+        envelope, content = (self.sender[1], recipients), draft.as_bytes(message_id)
+        await in_thread(partial(smtp.send, self.account, *envelope, content, self.timeout))
+        self._works = True
         return ToolResult({"sent": True, "to": [*recipients], "key": message_id, "reason": None})
 
     async def aclose(self) -> None:
         self._reset()  # A lock belongs to one event loop.
 
-    async def _send(self, recipients: list[str], content: bytes) -> None:
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[None]:
         """Send mails one at a time until one has gone, so that a wrong password is tried once."""
-        send = partial(smtp.send, self.account, self.sender[1], recipients, content, self.timeout)
-        async with self._connections if self._works else self._first:
-            await in_thread(send)
-        self._works = True
+        async with self._connections:
+            async with self._first:
+                if not self._works:
+                    yield
+                    return
+            yield
 
     def _draft(self, args: dict[str, Json]) -> Draft:
         if "in_reply_to" in args and Validator(_THREAD).violations(args["in_reply_to"]):

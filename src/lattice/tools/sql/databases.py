@@ -13,10 +13,10 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from lattice.contracts.tools import NotSetUp
 from lattice.lir.values import parse
+from lattice.tools.sql.statement import MAX_CONNECTIONS
 
 Cause = Literal["not_set_up", "read_only", "timeout", "unavailable", "rejected"]
 
-_CONNECTIONS = 8
 _PLACE_KEYS = ("host", "port", "dbname", "service", "options", "unix_socket")
 _STATES: tuple[tuple[str, Cause], ...] = (
     ("25006|0A000", "read_only"),
@@ -58,7 +58,7 @@ def place_of(url: URL) -> list[object]:
 
 
 def open_engine(url: URL, folder: Path, seconds: float, owner: str) -> Engine:
-    options: dict[str, object] = {"pool_size": 2, "max_overflow": _CONNECTIONS - 2}
+    options: dict[str, object] = {"pool_size": 2, "max_overflow": MAX_CONNECTIONS - 2}
     options |= {"pool_timeout": seconds, "pool_pre_ping": True, "hide_parameters": True}
     if url.get_backend_name() == "sqlite":
         # With `mode=rw`, a mistyped name is an error and not a new, empty database.

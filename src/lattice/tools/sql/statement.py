@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from lattice.lir.errors import ConfigError
 
+MAX_CONNECTIONS = 8
+
 _TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)
     |(?P<text>[Ee]'(?:[^'\\]|\\.|'')*'|'[^']*'|(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag))

@@ -6,12 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lattice.contracts.tools import BadArguments, NotSetUp, ToolContext, ToolIdentity, ToolResult
+from lattice.contracts.tools import (
+    BadArguments,
+    HasFewConnections,
+    NotSetUp,
+    ToolContext,
+    ToolIdentity,
+    ToolResult,
+)
 from lattice.lir.errors import missing_extra
 from lattice.lir.program import Signature
 from lattice.lir.schema import Schema, Validator, with_defaults, without_null
 from lattice.lir.values import Json, digest
-from lattice.tools.sql.statement import Limits, Statement
+from lattice.tools.sql.statement import MAX_CONNECTIONS, Limits, Statement
 from lattice.tools.sql.values import bound
 from lattice.util.threads import in_thread
 
@@ -32,7 +39,7 @@ def result_schema(row: Schema, max_rows: int) -> Schema:
 
 
 @dataclass
-class SqlTool:
+class SqlTool(HasFewConnections):
     """A tool that runs one statement."""
 
     name: str
@@ -48,6 +55,7 @@ class SqlTool:
         self._owner = f"the tool `{self.name}`"
         self._validator = Validator(self.row)
         self._opened: tuple[URL, Engine] | None = None
+        self._connections = asyncio.Semaphore(MAX_CONNECTIONS)
 
     @property
     def identity(self) -> ToolIdentity:
@@ -57,6 +65,9 @@ class SqlTool:
 
         target = digest([place_of(url), self.statement.verb, self.statement.table])[:32]
         return ToolIdentity(f"sql:{target}", variant=(self.statement.text, url))
+
+    def connection(self) -> asyncio.Semaphore:
+        return self._connections
 
     async def call(self, args: dict[str, Json], context: ToolContext) -> ToolResult:
         engine = self._engine()
@@ -84,6 +95,7 @@ class SqlTool:
             raise
 
     async def aclose(self) -> None:
+        self._connections = asyncio.Semaphore(MAX_CONNECTIONS)  # It belongs to one event loop.
         opened, self._opened = self._opened, None
         if opened:
             opened[1].dispose()

@@ -134,3 +134,17 @@ def test_revoking_and_removing_take_effect_on_a_running_server(staff):
         assert answer(staff.clerk, request).json()["answered_by"] == "clerk"
     finally:
         staff.project.write("lattice.toml", PEOPLE)
+
+
+def test_a_namesake_does_not_inherit_a_token(staff):
+    try:
+        staff.project.write("lattice.toml", f"{PEOPLE}\n    temp = {{}}")
+        temp = staff.client(staff.people("token", "temp"))
+        assert temp.get("/session").json()["person"] == "temp"
+        staff.project.write("lattice.toml", PEOPLE)
+        eventually(lambda: "temp" not in staff.people())
+        staff.project.write("lattice.toml", f"{PEOPLE}\n    temp = {{}}")
+        assert temp.get("/session").status_code == 401
+        assert staff.deputy.get("/session").is_success
+    finally:
+        staff.project.write("lattice.toml", PEOPLE)

@@ -119,6 +119,43 @@ def test_operators_hear_of_doubt_repeats_and_a_trigger_s_failure_and_recovery(pr
     assert not office.mails("clerk")
 
 
+def test_a_server_takes_over_a_woken_run_and_tells_of_one_that_cannot_go_on(
+    project, office, monkeypatch
+):
+    office.configure("""
+    [tools.post]
+    url_env = "BOOKS"
+    sql = "INSERT INTO bills VALUES (:bill)"
+    [triggers.inbox]
+    workflow = "post.yaml"
+    folder = "inbox"
+    settle = "50ms"
+    """)
+    project.workflow(
+        f"{INPUT}nodes:\n  due: {{op: WAIT, event: due, key: $in.bill}}\n"
+        "  post: {op: TOOL_CALL, after: due, tool: post, args: {bill: $in.bill}}\noutput: {}",
+        "post",
+    )
+    (project.folder / "inbox").mkdir()
+    for bill in "good", "bad", "late":
+        project.write(f"inbox/{bill}.json", json.dumps({"bill": bill}))
+    monkeypatch.setenv("BOOKS", "sqlite:///books.db")
+    books = sqlite3.connect(project.folder / "books.db", isolation_level=None)
+    with closing(books), Server(project):
+        books.execute("CREATE TABLE bills (bill CHECK (bill != 'bad'))")
+        monkeypatch.delenv("BOOKS")
+        eventually(lambda: project.lattice("runs").out.count("waiting") == 3)
+        for bill in "good", "bad":
+            assert "BOOKS" in project.lattice("signal", "due", "--key", bill).err
+        eventually(lambda: books.execute("SELECT * FROM bills").fetchall() == [("good",)])
+        office.mails("ops", 1)
+        books.execute("DROP TABLE bills")
+        project.lattice("signal", "due", "--key", "late")
+        failed, stopped, *_ = office.mails("ops", 2)
+    assert failed[0] == "A run of post has failed" and "CHECK constraint" in failed[1]
+    assert stopped[0] == "A run of post has stopped" and "no such table" in stopped[1]
+
+
 def test_a_failure_is_shown_and_outlasts_a_restart(project, office, mail_servers):
     with Server(project, env={"MAIL_PASSWORD": "the-wr0ng/p@ssword"}) as server:
         office.ask("A-1", "assignee: lead")

@@ -35,9 +35,12 @@ def token(
     """Issue a person a token for the Studio and the API."""
 
     def work(terminal: Terminal, directory: "Directory") -> None:
+        earlier = [each.id for each in directory.tokens() if each.person == person]
         issued = directory.issue_token(person)
         terminal.result({"person": person, "token": issued}, issued)
         terminal.note(f"Give this to {person} alone. It is not stored, and cannot be shown again.")
+        if earlier:
+            terminal.note(f"These earlier tokens of {person} still work: {', '.join(earlier)}")
 
     _with_directory(config, as_json, work, creates_journal=True)
 

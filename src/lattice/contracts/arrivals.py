@@ -104,6 +104,9 @@ class Triggers(Protocol):
     def record(self, arrival: ArrivalRecord, payload: Payload | None = None) -> None:
         """Store an arrival, or replace it. A payload is kept until the arrival is not held."""
 
+    def has_started(self, target: str) -> bool:
+        """Tell whether an arrival started this batch or single run, or was a reply to it."""
+
     def payload(self, name: str, key: str) -> Payload | None: ...
 
     def latest(self, name: str, limit: int) -> list[ArrivalRecord]:

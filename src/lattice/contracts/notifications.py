@@ -1,15 +1,17 @@
 """What the journal keeps for notifications.
 
-Whoever opens a question, or ends a run as a repeat, adds a *notice* in the same transaction. A
-server later turns each notice into a *delivery* for every *destination* that is to hear of it.
-Neither holds any text of a run, and no address is stored.
+Whoever opens a question, holds a run as a repeat or stops a trigger's run adds a *notice* in the
+same transaction. A server later turns each notice into a *delivery* for every *destination* that is
+to hear of it. Neither holds any text of a run, and no address is stored.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-Kind: TypeAlias = Literal["opened", "changed", "reminder", "repeat", "failing", "recovered"]
+Kind: TypeAlias = Literal[
+    "opened", "changed", "reminder", "repeat", "failed", "stopped", "failing", "recovered"
+]
 ABOUT_REQUESTS: tuple[Kind, ...] = ("opened", "changed", "reminder")
 
 

@@ -8,12 +8,15 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from lattice.contracts.batches import BatchRecord
+from lattice.contracts.event_codec import decode
+from lattice.contracts.events import RunSettled
 from lattice.contracts.runs import RunFilter, RunRecord
+from lattice.interpreter.tool_op import NOT_SET_UP
 from lattice.lir.errors import JournalError, LatticeError
 from lattice.runtime.actions.starting import Admission, RunRequest, admit, launch
 from lattice.runtime.driving.engine import Engine
@@ -56,6 +59,8 @@ class Background:
         self._latest: dict[str, asyncio.Task[None]] = {}
         """By the id of a run or a batch."""
         self._complaint = ""
+        self._left_stopped: set[str] = set()
+        """The stopped runs that this process could not resume, or is not to."""
         engine.on_wake = self.resume_now
 
     def has(self, target: str) -> bool:
@@ -184,6 +189,34 @@ class Background:
 
         self._spawn("", partial(self._retrying, "resuming", find_all, None))
 
+    def repeat(self, job: Callable[[], object]) -> None:
+        """Do a short job every few seconds until the server closes."""
+
+        async def again_and_again() -> None:
+            while True:
+                with suppress(LatticeError):  # Whatever needs the journal or the file reports it.
+                    job()
+                await asyncio.sleep(_RETRY_SECONDS)
+
+        self._spawn(job.__name__, again_and_again)
+
+    def take_over_woken(self) -> None:
+        """Try once each run that another process woke, but whose tools were not set up there.
+
+        A command that gives an answer or a signal, or fires a timer, often lacks the secrets.
+        """
+        runs = self._engine.journal.runs
+        running = [] if self._engine.cluster else runs.unfinished({"running"})
+        self._left_stopped.intersection_update(running)
+        for run_id in running:
+            if run_id in self._left_stopped or self.has(run_id) or runs.is_owned(run_id):
+                continue
+            self._left_stopped.add(run_id)
+            if not (run := runs.get(run_id)) or (run.outcome or {}).get("code") != NOT_SET_UP:
+                continue
+            if RunSettled("waiting") in map(decode, runs.events(run_id)):
+                self.resume_in_turn(run)
+
     async def wait(self, target: str, seconds: float, is_going: Callable[[], bool]) -> None:
         """Wait until the run or batch stops, the time is up, or the server is closing."""
         deadline = time.monotonic() + seconds
@@ -253,6 +286,7 @@ class Background:
                     await asyncio.sleep(_RETRY_SECONDS)
                 except LatticeError as error:
                     self._complain(target, error)
+                    self._left_stopped.add(target)
                     if target in self.notes:
                         self.notes[target].error = error
                     return

@@ -16,6 +16,8 @@ from lattice.runtime.people import mailbox
 from lattice.runtime.people.assignees import assignment_of, why_unanswerable
 
 _TOKEN_START = "lat_"
+_SAVING_SECONDS = 2
+"""A file that has only just changed may be half written."""
 
 
 class Waiting(NamedTuple):
@@ -60,6 +62,24 @@ class Directory:
             for token in found:
                 journal.access_tokens.remove(token.digest)
         return found
+
+    def revoke_departed(self) -> None:
+        """Revoke the tokens of those removed from lattice.toml, lest a namesake inherit them.
+
+        A file that is older than a token may be a copy that has yet to learn of its person.
+        """
+        if not (tokens := self.tokens()) or not (path := self._engine.bindings.path):
+            return
+        people = self.current()
+        try:
+            edited_at = path.stat().st_mtime
+        except OSError:
+            return
+        # One that names nobody is more likely another project's, on the same journal.
+        if people.listed and edited_at < time.time() - _SAVING_SECONDS:
+            for token in tokens:
+                if token.person not in people and token.issued_at < edited_at:
+                    self.revoke_tokens(token.id)
 
     def holder_of(self, token: str) -> str | None:
         """Return the person to whom a token was issued, unless it has been revoked."""

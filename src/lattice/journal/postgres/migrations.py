@@ -279,6 +279,7 @@ CREATE TABLE arrivals (
     PRIMARY KEY (trigger_name, key)
 );
 CREATE INDEX arrivals_by_time ON arrivals (trigger_name, at);
+CREATE INDEX arrivals_by_target ON arrivals (coalesce(batch_id, run_id));
 CREATE INDEX held_arrivals ON arrivals (trigger_name, at, key)
     WHERE state IN ('waiting', 'unreadable');
 CREATE TABLE arrival_payloads (

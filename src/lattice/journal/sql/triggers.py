@@ -90,6 +90,10 @@ class SqlTriggers:
                 sql = "INSERT INTO arrival_payloads VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
                 database.write(sql, *which, details, seal_bytes(payload.content))
 
+    def has_started(self, target: str) -> bool:
+        sql = "SELECT 1 FROM arrivals WHERE coalesce(batch_id, run_id) = ? LIMIT 1"
+        return bool(self._database.value(sql, target))
+
     def payload(self, name: str, key: str) -> Payload | None:
         sql = "SELECT details, content FROM arrival_payloads WHERE trigger_name = ? AND key = ?"
         return next(self._database.decode(_payload, self._database.query(sql, name, key)), None)

@@ -9,12 +9,15 @@ from lattice.contracts.codec import outcome_json
 from lattice.contracts.event_codec import encode
 from lattice.contracts.events import Event, Payload, RunSettled
 from lattice.contracts.journal import Journal
-from lattice.contracts.notifications import Notice
+from lattice.contracts.notifications import Kind, Notice
 from lattice.contracts.outcomes import Outcome
 from lattice.contracts.runs import RunRecord, Totals
 from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT
 from lattice.runtime.driving.group_commit import GroupCommit
 from lattice.runtime.driving.streaming import TokenHub
+
+_TAKE_OVER_SECONDS = 5
+"""A server may resume a run that a command could not, and then nobody need be told."""
 
 
 class Recorder(GroupCommit):
@@ -74,17 +77,27 @@ class RunLog:
         return event
 
     def settle(self) -> None:
-        """Record the run's status, and a notice if it was held as a repeat. Call it in a commit."""
+        """Record the run's status, and any notice of it for operators. Call it in a commit."""
         run = self.run
         event = self.add("", RunSettled(run.status))
         is_refused = (run.outcome or {}).get("code") in (KEY_CONFLICT, UNCLEAR_REPEAT)
         was_held = is_refused or (run.repeat_of and run.status in ("completed", "repeat", "failed"))
         if was_held and not run.forked_from:
             self.journal.notifications.add(Notice(run.run_id, "repeat", event.at))
+        elif run.status == "failed":
+            self._tell_operators("failed", event.at)
 
     def explain_interruption(self, code: str, message: str) -> None:
         """Set the error that the run shows until it is resumed."""
         self.run.outcome = outcome_json(Outcome.failed(code, message))
+        self.with_next_commit(
+            lambda: self._tell_operators("stopped", time.time() + _TAKE_OVER_SECONDS)
+        )
+
+    def _tell_operators(self, kind: Kind, due: float) -> None:
+        """Leave a notice if a trigger started the run, since nobody is then watching it."""
+        if self.journal.triggers.has_started(self.run.batch_id or self.run.run_id):
+            self.journal.notifications.add(Notice(self.run.run_id, kind, due))
 
     def with_next_commit(self, change: Callable[[], object]) -> None:
         """Make a change to the journal atomically with the events added so far."""

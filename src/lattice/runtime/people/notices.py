@@ -8,6 +8,7 @@ from lattice.contracts.effects import AskPerson, SettleDoubt
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.notifications import ABOUT_REQUESTS, Notice
+from lattice.contracts.runs import RunRecord
 from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT
 from lattice.notifications.message import Message, plain_line
 from lattice.runtime.people import mailbox
@@ -50,7 +51,11 @@ class Notices:
             return None
         if request:
             return self._about_request(notice, request)
-        return self._about_run(notice) if notice.kind == "repeat" else self._about_trigger(notice)
+        if notice.kind in ("failing", "recovered"):
+            return self._about_trigger(notice)
+        if (run := self.journal.runs.get(notice.subject)) is None:
+            return None
+        return self._about_repeat(run) if notice.kind == "repeat" else self._about_stop(notice, run)
 
     def digest(self, name: str, count: int, first: list[Message]) -> Message:
         """Word one message for `count` deliveries, of which these are the oldest."""
@@ -79,9 +84,15 @@ class Notices:
         title = f"Reminder: {title}" if notice.kind == "reminder" else title
         return Message(title, f"{self.link}/review/{request.request_id}", lines)
 
-    def _about_run(self, notice: Notice) -> Message | None:
-        if (run := self.journal.runs.get(notice.subject)) is None:
+    def _about_stop(self, notice: Notice, run: RunRecord) -> Message | None:
+        """Word a run's failure or interruption, unless it has been resumed since."""
+        if not run.outcome or run.status != ("failed" if notice.kind == "failed" else "running"):
             return None
+        lines = [plain_line(run.outcome.get("message", ""), _LINE), "Its page says how to go on."]
+        link = f"{self.link}/runs/{run.run_id}"
+        return Message(f"A run of {_name(run.workflow)} has {notice.kind}", link, lines)
+
+    def _about_repeat(self, run: RunRecord) -> Message:
         outcome, line = run.outcome or {}, "Its key arrived again, and started nothing."
         if outcome.get("code") in (KEY_CONFLICT, UNCLEAR_REPEAT):
             line = plain_line(outcome.get("message", ""), _LINE)

@@ -56,6 +56,8 @@ class ServerState:
         self.service.triggers.start(self)
         self.service.start_clock()
         self.background.resume_all()
+        self.background.repeat(self.background.take_over_woken)
+        self.background.repeat(self.service.people.revoke_departed)
 
     async def in_checker(self, job: Callable[[], Result]) -> Result:
         """Do a job in the one thread that may look up tools and models, which load on first use."""

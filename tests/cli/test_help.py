@@ -47,6 +47,8 @@ FLAGS = {
     "mcp": f"--allow-answers --wait {CAPS} --config",
     "worker": "--concurrency --grace --config",
     "prune": f"--force --older-than {EVERYDAY}",
+    "backup": EVERYDAY,
+    "restore": f"--release {EVERYDAY}",
     "copy-journal": EVERYDAY,
 }
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import date
 from pathlib import Path
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from lattice.api.arguments import (
     BatchOptions,
@@ -46,6 +46,9 @@ from lattice.service.recovery import verdict_of
 from lattice.service.unsure import is_row_question
 from lattice.service.workflows import first_prompt, linked_program
 from lattice.tables import InputFile
+
+if TYPE_CHECKING:
+    from lattice.service.backups import Backup, Restore
 
 _NOT_GIVEN = object()
 
@@ -352,6 +355,19 @@ class Runtime(Improving):
         """
         refuse_negative(older_than_days=older_than_days)
         return self._service.storage.prune(older_than_days * 86400, force=force).deleted
+
+    async def backup(self, target: FilePath) -> "Backup":
+        """Write a verified copy of the journal to a new file, or into a folder. Runs go on."""
+        return await asyncio.to_thread(self._service.backups.take, Path(target))
+
+    async def restore(self, backup: FilePath) -> "Restore":
+        """Restore the journal from a backup. No other process may be using the journal."""
+        await self._service.idle()
+        return self._service.backups.restore(Path(backup))
+
+    async def release_restore(self) -> bool:
+        """Stop holding calls after a restore. Return False if none was being held."""
+        return self._service.backups.release()
 
     async def copy_journal(self, source: FilePath | None = None) -> dict[str, int]:
         """Copy a SQLite journal into this runtime's empty PostgreSQL one, and return the counts."""

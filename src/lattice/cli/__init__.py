@@ -15,6 +15,7 @@ from typer.core import TyperGroup
 
 from lattice.cli import (
     authoring,
+    backups,
     copying,
     costs,
     directory,
@@ -48,6 +49,8 @@ _SECTIONS = {
         "notifications",
         "mcp",
         "worker",
+        "backup",
+        "restore",
         "prune",
         "copy-journal",
     ),
@@ -75,6 +78,7 @@ app = typer.Typer(
 for _commands in (
     *(authoring, copying, costs, directory, evaluating, inspecting, learning, mcp, notifications),
     *(people, planning, recovering, running, serving, signals, teaching, triggers, tuning, worker),
+    backups,
 ):
     app.add_typer(_commands.app)
 

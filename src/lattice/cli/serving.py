@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from lattice.cli.backups import warn_of_hold
 from lattice.cli.options import Config
 from lattice.cli.terminal import command
 
@@ -58,6 +59,7 @@ def serve(
     async def serve_until_stopped() -> None:
         async with aclosing(ServerState(ProjectFolder(Path.cwd(), config), new_service)) as server:
             await server.open()
+            warn_of_hold(terminal, server.service.storage.mark_in_use())
             server.service.notifications.start(link)
             for trigger, description in server.service.triggers.descriptions().items():
                 terminal.note(f"Trigger {trigger}: {description}")

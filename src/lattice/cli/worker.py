@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lattice.cli.backups import warn_of_hold
 from lattice.cli.options import Config
 from lattice.cli.terminal import command
 
@@ -45,6 +46,7 @@ def worker(
                 signal.signal(number, signal.SIG_DFL)
             loop.call_soon_threadsafe(stop.set)
 
+        warn_of_hold(terminal, service.storage.mark_in_use())
         serving = Worker(service, concurrency, grace, terminal.note)
         for number in signals:
             signal.signal(number, drain)

@@ -12,6 +12,9 @@ from lattice.lir.values import Json
 
 Purpose: TypeAlias = Literal["answer", "repair", "escalation", "confidence"]
 
+RESTORED = "restored"
+"""The code of the `Failure` of a call that was not made, as it may have been since a backup."""
+
 REPEAT = "repeat"
 """The code of the `Failure` that answers a repeat which has no earlier result to take."""
 

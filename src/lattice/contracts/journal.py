@@ -11,6 +11,7 @@ from typing import Protocol
 from lattice.contracts.access_tokens import AccessTokens
 from lattice.contracts.arrivals import Triggers
 from lattice.contracts.batches import Batches
+from lattice.contracts.holds import Holds
 from lattice.contracts.ledger import Ledger
 from lattice.contracts.mailbox import Requests
 from lattice.contracts.memory import MemoryStore
@@ -74,6 +75,8 @@ class Journal(Protocol):
     def notifications(self) -> Notifications: ...
     @property
     def access_tokens(self) -> AccessTokens: ...
+    @property
+    def holds(self) -> Holds: ...
 
     def transaction(
         self, *, durable: bool = False, run_id: str | None = None
@@ -100,6 +103,9 @@ class Journal(Protocol):
 
     def sync(self) -> None:
         """Make all that has been committed durable."""
+
+    def mark_in_use(self) -> None:
+        """Keep the journal from being restored until it is closed, as owning a run does."""
 
     def has_program(self, digest: str) -> bool: ...
 

@@ -1,6 +1,6 @@
 """TOOL_CALL and AGENT: when a call may be repeated, and when a person must say what happened."""
 
-from lattice.contracts.effects import REPEAT, CallTool, Failure, Returned, SettleDoubt
+from lattice.contracts.effects import REPEAT, RESTORED, CallTool, Failure, Returned, SettleDoubt
 from lattice.contracts.events import AgentStarted
 from lattice.contracts.outcomes import Outcome
 from lattice.interpreter.human_op import detached
@@ -75,7 +75,7 @@ def call_tool(node: Calling, step: Step, call: CallTool) -> Work[Outcome]:
                 return Outcome.ok(candidate)
             problem, details = summarise(problems), details_of(problems)
             answer = Failure("invalid_result", f"`{call.name}` gave a bad result: {problem}")
-        if call.effect == "once" and not answer.nothing_done:
+        if (call.effect == "once" and not answer.nothing_done) or answer.code == RESTORED:
             checks = detached(node.checks, step.scope)
             verdict = yield SettleDoubt(call, answer.message, node.result, checks)
             if isinstance(verdict, Returned):

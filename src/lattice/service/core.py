@@ -19,6 +19,7 @@ from lattice.service.workflows import Workflows
 if TYPE_CHECKING:
     from lattice.service.arrivals import Arrivals
     from lattice.service.background import Background
+    from lattice.service.backups import Backups
     from lattice.service.batches import Batches
     from lattice.service.cluster import Cluster
     from lattice.service.debugging import Debugging
@@ -130,6 +131,12 @@ class Service:
         from lattice.service.reports import Reports
 
         return Reports(self._engine)
+
+    @cached_property
+    def backups(self) -> "Backups":
+        from lattice.service.backups import Backups
+
+        return Backups(self._engine)
 
     @cached_property
     def trials(self) -> "Trials":

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from lattice.contracts.mailbox import RequestRecord
-from lattice.lir.errors import UsageError
+from lattice.lir.errors import JournalError, UsageError
 from lattice.runtime.actions.pruning import Pruned, prune
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.ledger.backfill import fill_ledger
@@ -33,6 +33,12 @@ class Storage:
     def require_readable(self) -> None:
         """Raise if the journal cannot be opened or read."""
         self._engine.journal.has_program("")
+
+    def mark_in_use(self) -> float | None:
+        """Keep a restore from replacing the journal. Return the time of any hold that one left."""
+        with suppress(JournalError):  # A journal that can only be read may still be served.
+            self._engine.journal.mark_in_use()
+        return self._engine.journal.holds.since()
 
     async def sync(self) -> None:
         """Wait until all that has been recorded would survive a power cut."""

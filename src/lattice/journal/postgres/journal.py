@@ -1,12 +1,15 @@
 """`PostgresJournal`, and the few tables that behave differently with many writers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
+from pathlib import Path
 
 from lattice.contracts.events import Event
 from lattice.contracts.outbox import Outbox
 from lattice.contracts.runs import RunRecord
 from lattice.journal.packing import Packer
+from lattice.journal.postgres import transfer
 from lattice.journal.postgres.address import PostgresUrl
 from lattice.journal.postgres.database import PostgresDatabase
 from lattice.journal.postgres.leases import Leases
@@ -19,6 +22,9 @@ from lattice.journal.sql import SqlJournal
 from lattice.journal.sql.batches import SqlBatches
 from lattice.journal.sql.runs import SqlRuns
 from lattice.journal.sql.unread import BY_ALL
+from lattice.journal.sqlite import SqliteJournal
+
+_MAY_PAUSE = "SET LOCAL idle_in_transaction_session_timeout = 0"
 
 _CLAIM = f"""
 UPDATE runs SET owner = ?1, reservations = 0, unread = {BY_ALL}
@@ -53,6 +59,7 @@ class PostgresJournal(SqlJournal):
             database.close()
             raise
         self._leases = Leases(database)
+        self._is_exclusive = False
         self.outbox = PostgresOutbox(database) if with_outbox else None
         self.limits = PostgresLimits(database)
         runs = _Runs(database, self._leases, self.outbox)
@@ -60,6 +67,31 @@ class PostgresJournal(SqlJournal):
 
     def sync(self) -> None:
         """Do nothing, since every commit was durable."""
+
+    def snapshot(self, path: Path) -> None:
+        with closing(SqliteJournal(path)) as copy, copy.transaction(), self.transaction():
+            if not self._is_exclusive:
+                self.database.write("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            self.database.write(_MAY_PAUSE)
+            transfer.dump(self, copy)
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        with self.transaction():
+            self._require_no_lease()  # First with no lock, which would hold up those using it.
+            self.database.write(_MAY_PAUSE)
+            self.database.write(f"LOCK leases, {', '.join(transfer.TABLES)} IN EXCLUSIVE MODE")
+            self._require_no_lease()
+            self._is_exclusive = True
+            try:
+                yield
+            finally:
+                self._is_exclusive = False
+
+    def replace_with(self, source: SqlJournal) -> None:
+        assert isinstance(source, SqliteJournal)
+        self.database.write(f"TRUNCATE outbox, {', '.join(transfer.TABLES + transfer.DERIVED)}")
+        transfer.load(source, self, self.database)
 
     def prune(self, before: float, kept: Collection[str] = ()) -> int:
         pruned = super().prune(before, kept)
@@ -71,6 +103,10 @@ class PostgresJournal(SqlJournal):
     def close(self) -> None:
         self._leases.close()
         self.database.close()
+
+    def _require_no_lease(self) -> None:
+        if self.database.value("SELECT 1 FROM leases WHERE is_alive(owner) LIMIT 1"):
+            raise self.in_use(self.database.name)
 
 
 class _Runs(SqlRuns):

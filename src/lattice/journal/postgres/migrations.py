@@ -290,6 +290,8 @@ CREATE TABLE trigger_marks (
     trigger_name {_TEXT}, mark {_TEXT}, key {_TEXT} NOT NULL, PRIMARY KEY (trigger_name, mark)
 );
 CREATE INDEX marks_by_key ON trigger_marks (trigger_name, key);
+CREATE TABLE backups (taken_at float8 PRIMARY KEY);
+CREATE TABLE holds (subject {_TEXT} PRIMARY KEY, since float8 NOT NULL);
 CREATE TABLE access_tokens (
     digest {_TEXT} PRIMARY KEY, person {_TEXT} NOT NULL, issued_at float8 NOT NULL
 );

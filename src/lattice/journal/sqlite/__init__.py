@@ -1,7 +1,8 @@
 """The journal in one SQLite file, which several processes on one machine may share."""
 
-from collections.abc import Collection
-from contextlib import suppress
+import errno
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lattice.journal.sql import SqlJournal
@@ -39,7 +40,37 @@ class SqliteJournal(SqlJournal):
         super().__init__(self.database, runs, batches, self._owners)
         self.has_other_writers = self._owners.has_others
         self.retire = self._owners.retire
-        self.sync = self.database.sync
+
+    def sync(self) -> None:
+        self.database.sync()
+
+    def snapshot(self, path: Path) -> None:
+        path.touch(0o600)
+        try:
+            self.database.write("VACUUM INTO ?", str(path))
+        except JournalError as error:
+            if error.code in ("journal_full", "journal_ioerr"):  # It is the copy's disk.
+                raise OSError(errno.ENOSPC, "the disk is full, or failing") from None
+            raise
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Take SQLite's own lock until the journal is closed. Any other connection prevents it."""
+        self.database.query("PRAGMA busy_timeout = 500")
+        self.database.query("PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            self.database.write("BEGIN EXCLUSIVE")
+        except JournalError as error:
+            raise (
+                self.in_use(self.database.name) if error.code == "journal_busy" else error
+            ) from None
+        self.database.write("COMMIT")
+        yield
+
+    def replace_with(self, source: SqlJournal) -> None:
+        assert isinstance(source, SqliteJournal)
+        self.database.query("PRAGMA synchronous = FULL")
+        source.database.copy_to(self.database)
 
     def prune(self, before: float, kept: Collection[str] = ()) -> int:
         with self.transaction(durable=True):

@@ -56,9 +56,9 @@ class SqliteDatabase(Database):
         except _REFUSALS as error:
             raise self._explained(error) from None
 
-    def stream(self, sql: str) -> Iterator[Row]:
+    def stream(self, sql: str, *values: object) -> Iterator[Row]:
         try:
-            yield from self._connection.execute(sql)
+            yield from self._connection.execute(sql, values)
         except _REFUSALS as error:
             raise self._explained(error) from None
 
@@ -85,6 +85,13 @@ class SqliteDatabase(Database):
             self._connection.executemany(sql, rows)
         except _REFUSALS as error:
             raise self._explained(error) from None
+
+    def copy_to(self, target: "SqliteDatabase") -> None:
+        """Replace all of another database's pages with this one's, in one transaction."""
+        try:
+            self._connection.backup(target._connection)
+        except _REFUSALS as error:
+            raise target._explained(error) from None
 
     def lock(self, *name: object, shared: bool = False) -> None:
         """Do nothing, since a transaction has the whole file to itself."""

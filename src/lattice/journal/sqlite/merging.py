@@ -1,16 +1,21 @@
-"""Adds one SQLite journal's records to another's. Doing it twice changes nothing more."""
+"""Adds one journal's records to a SQLite journal. Doing it twice changes nothing more."""
 
+from collections.abc import Iterator
 from itertools import islice
 
+from lattice.contracts.runs import RunRecord
+from lattice.journal.sql import SqlJournal
 from lattice.journal.sql.database import PAGE, marks
 from lattice.journal.sqlite import SqliteJournal
+from lattice.journal.sqlite.database import SqliteDatabase
 from lattice.lir.errors import UsageError
 
 _ROUTER_TABLES = ("decisions", "routers")
 _WHOLE = (
     *("programs", "requests", "batches", "batch_rows", "memory"),
     *("ledger", "unsettled_calls", "claims", "key_results", "notices"),
-    *("originals", "row_originals", "access_tokens"),
+    *("originals", "row_originals", "access_tokens", "signals", "holds"),
+    *("triggers", "arrivals", "arrival_payloads", "trigger_marks"),
 )
 
 
@@ -27,27 +32,39 @@ def merge_journal(source: SqliteJournal, target: SqliteJournal) -> None:
                 fix="stop it, whether it is `lattice run`, `lattice serve` or your own program",
                 code="journal_in_use",
             )
-        _copy_runs(source, target)
-        known = {
-            name
-            for table in _ROUTER_TABLES
-            for (name,) in ours.query(f"SELECT router FROM {table}")
-        }
-        for table in (*_WHOLE, *_ROUTER_TABLES):
-            columns = [row[1] for row in theirs.query(f"PRAGMA table_info({table})")]
-            rows = theirs.stream(f"SELECT * FROM {table}")
-            if table in _ROUTER_TABLES:
-                rows = (row for row in rows if row[columns.index("router")] not in known)
-            ours.write_each(f"INSERT OR IGNORE INTO {table} VALUES ({marks(columns)})", rows)
-        ours.write("REPLACE INTO memory_scopes SELECT scope, count(*) FROM memory GROUP BY scope")
+        for _ in copy_runs(source, target):
+            pass
+        known = ours.query("SELECT router FROM decisions UNION SELECT router FROM routers")
+        for table in _WHOLE:
+            copy_rows(theirs, ours, table)
+        is_new = f"router NOT IN ({marks(known)})" if known else "TRUE"
+        for table in _ROUTER_TABLES:
+            copy_rows(theirs, ours, table, is_new, *(name for (name,) in known))
+        recount_memory(ours)
         for tool in set(source.ledger.tools()).difference(target.ledger.tools()):
             target.ledger.add_tool(tool)
         epoch = theirs.value("SELECT epoch FROM ledger_state")
         ours.write("UPDATE ledger_state SET epoch = max(epoch, ?)", epoch)
 
 
-def _copy_runs(source: SqliteJournal, target: SqliteJournal) -> None:
-    """Write each run anew, since its large values refer to pieces by their numbers."""
+def copy_rows(
+    source: SqliteDatabase, target: SqliteDatabase, table: str, where: str = "TRUE", *values: object
+) -> None:
+    """Copy the rows that meet a condition, except those whose keys the target has."""
+    columns = source.query(f"PRAGMA table_info({table})")
+    rows = source.stream(f"SELECT * FROM {table} WHERE {where}", *values)
+    target.write_each(f"INSERT OR IGNORE INTO {table} VALUES ({marks(columns)})", rows)
+
+
+def recount_memory(database: SqliteDatabase) -> None:
+    database.write("REPLACE INTO memory_scopes SELECT scope, count(*) FROM memory GROUP BY scope")
+
+
+def copy_runs(source: SqlJournal, target: SqliteJournal) -> Iterator[RunRecord]:
+    """Copy and yield the runs that the target lacks.
+
+    Each is written anew, since its large values refer to pieces by their numbers.
+    """
     for run in source.runs.latest(None):
         if target.runs.get(run.run_id) is None:
             target.runs.add(run)
@@ -57,5 +74,6 @@ def _copy_runs(source: SqliteJournal, target: SqliteJournal) -> None:
             sql = "SELECT updated_at, must_cancel, run_id FROM runs WHERE run_id = ?"
             target.database.write(
                 "UPDATE runs SET owner = NULL, updated_at = ?, must_cancel = ? WHERE run_id = ?",
-                *source.database.query(sql, run.run_id)[0],
+                *source.tables.query(sql, run.run_id)[0],
             )
+            yield run

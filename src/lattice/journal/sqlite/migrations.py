@@ -231,6 +231,8 @@ CREATE TABLE trigger_marks (
     trigger_name TEXT, mark TEXT, key TEXT NOT NULL, PRIMARY KEY (trigger_name, mark)
 );
 CREATE INDEX marks_by_key ON trigger_marks (trigger_name, key);
+CREATE TABLE backups (taken_at REAL PRIMARY KEY);
+CREATE TABLE holds (subject TEXT PRIMARY KEY, since REAL NOT NULL);
 CREATE TABLE access_tokens (digest TEXT PRIMARY KEY, person TEXT NOT NULL, issued_at REAL NOT NULL);
 DROP TABLE excerpts;
 ALTER TABLE runs ADD COLUMN unread INTEGER NOT NULL DEFAULT 3;

@@ -113,7 +113,7 @@ class Resources:
         if self._owns_models:
             await self._provided.aclose()
         await self.stores.aclose()
-        self._close_journal()
+        self.close_journal()
         await self.telemetry.flush()
 
     def for_dry_run(self) -> Self:
@@ -249,7 +249,8 @@ class Resources:
     def _has_journal(self) -> bool:
         return "recorder" in vars(self) or (not self.is_dry_run and self.where.may_exist())
 
-    def _close_journal(self) -> None:
+    def close_journal(self) -> None:
+        """Close the journal, which is opened again on its next use."""
         if recorder := vars(self).pop("recorder", None):
             recorder.journal.close()
         for name in ("ledger", "real_ledger", "cluster"):
@@ -282,7 +283,7 @@ class Resources:
                 fix="give its lattice.toml with --config, or use a Runtime for each project",
             )
         elif is_open:
-            self._close_journal()
+            self.close_journal()
         self.where = wanted
 
     def _local_config(self, config: str | None) -> Path | None:

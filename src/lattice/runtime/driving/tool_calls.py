@@ -128,7 +128,8 @@ class ToolCalls:
                 self._reservations.settle(step, most, _FREE)
                 return intent.result and self._without_calling(address, call, intent.result)
             await self._log.sync(intent)
-            result, used = await self._invoke(address, call, tool)
+            doubt = self._guard.held_by_restore(step, call)
+            result, used = (doubt, _FREE) if doubt else await self._invoke(address, call, tool)
             self._reservations.settle(step, most, used, result)
         if prints:
             self._guard.end(step, call, result)

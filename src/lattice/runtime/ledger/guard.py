@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from lattice.contracts import events
 from lattice.contracts.effects import (
     REPEAT,
+    RESTORED,
     Address,
     AskPerson,
     CallTool,
@@ -23,6 +24,7 @@ from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT
 from lattice.lir.schema import Validator
 from lattice.lir.values import canonical
 from lattice.runtime.ledger.fingerprints import Fingerprints, RunFingerprints, origin_of
+from lattice.runtime.ledger.holds import held_call
 from lattice.runtime.ledger.matching import CallLedger, Match, idempotency_key
 from lattice.runtime.reading.history import History, enclosing, without_items
 from lattice.runtime.setup.checking import Runnable
@@ -61,6 +63,8 @@ class RepeatGuard:
         self._made: set[str] = set()
         self._retried: set[str] = set()
         """The steps being tried again after an attempt that may have acted."""
+        self._held: set[tuple[str, str]] = set()
+        """The steps that a restore has put in doubt, each with the reason given."""
         self._agents_calls: dict[str, Returned] = {}
         self._stand_ins = {
             CallId(met.run_id, met.step): (step, held)
@@ -73,6 +77,8 @@ class RepeatGuard:
                 self._begun.add(address.step)
                 if isinstance(each.result, Returned):
                     self._remember(address.step, call, each.result, each.was_called)
+                elif isinstance(each.result, Failure) and each.result.code == RESTORED:
+                    self._held.add((address.step, each.result.message))
             elif isinstance(doubt := each.request, SettleDoubt):
                 if isinstance(each.result, Returned):
                     is_own = address.step not in self._repeats
@@ -140,6 +146,14 @@ class RepeatGuard:
         same = "key" if call.key else "arguments"
         problem = f"run {entry.call.run_id} called `{call.name}` with the same {same}"
         return Held(Failure("key_in_doubt", f"{problem}, and may have acted"))
+
+    def held_by_restore(self, step: str, call: CallTool) -> Failure | None:
+        """Return why a call must be put in doubt, unless a person has since said to make it."""
+        held = self._ledger.may_have_holds and held_call(self._journal.holds, self._run, call)
+        if not held or (step, held.message) in self._held:
+            return None
+        self._held.add((step, held.message))
+        return held
 
     def end(self, step: str, call: CallTool, result: Result) -> None:
         """With the next commit, record what came of a call that was made."""

@@ -1,6 +1,7 @@
 """Finds the earlier call that a call would repeat, and records the calls that are new."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -44,6 +45,11 @@ class CallLedger:
         self.journal = journal
         self.salts = Salts(journal, is_read_only=is_read_only)
         self._flows: dict[str, DataFlow] = {}
+
+    @cached_property
+    def may_have_holds(self) -> bool:
+        """Tell whether a restore left holds. None is added while this process runs workflows."""
+        return self.journal.holds.since() is not None
 
     def fingerprints(self, run: RunRecord, program: Program) -> RunFingerprints:
         if program.hash not in self._flows:

@@ -6,10 +6,11 @@ import sqlite3
 import stat
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from lattice import Runtime, ScopedMemory
+from lattice import Runtime, ScopedMemory, Workflow
 from lattice.contracts.access_tokens import TokenRecord
 from lattice.runtime.storage.journal_setup import open_journal
 from tests.cli.conftest import shop  # noqa: F401
@@ -58,21 +59,29 @@ async def test_everything_comes_back(project, place):
         expected = contents(journal)
     async with ScopedMemory("s", journal=place, embedder="words") as memory:
         await memory.set("old", 1)
-    async with Runtime(journal=place) as runtime:
-        made = await runtime.backup(project.folder)
-        assert (made.runs, stat.S_IMODE(made.path.stat().st_mode)) == (3, 0o600)
-        saved = made.path.read_bytes()
-        lose(place)
-        assert (await runtime.restore(made.path)).held_since
-        assert (await runtime.release_restore(), await runtime.release_restore()) == (True, False)
+    path = Path(project.lattice("backup", project.folder, "--json").line["path"])
+    saved = path.read_bytes()
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    lose(place)
+    assert project.lattice("restore", path, "--json").line["runs"] == 3
     with closing(open_journal(place)) as journal:
         for found, wanted in zip(contents(journal), expected, strict=True):
             assert found == wanted
         assert journal.access_tokens.all() == [token]
     async with ScopedMemory("s", journal=place, embedder="words") as memory:
         assert await memory.get("old") == 1
-    assert made.path.read_bytes() == saved
-    assert [*project.folder.glob("lattice-*"), *project.folder.rglob("*partial*")] == [made.path]
+    assert path.read_bytes() == saved
+    assert [*project.folder.glob("lattice-*"), *project.folder.rglob("*partial*")] == [path]
+
+
+async def test_a_runtime_backs_up_and_restores(project, place):
+    async with Runtime() as runtime:
+        first = await runtime.run(Workflow.load("flow.yaml"), {"order_id": "a", "amount": 1})
+        made = await runtime.backup("b.db")
+        await runtime.prune(older_than_days=0)
+        assert (await runtime.restore(made.path)).held_since is None
+        assert ((await runtime.get(first.run_id)).output, made.runs) == (first.output, 1)
+        assert not await runtime.release_restore()
 
 
 def test_a_backup_is_of_one_moment_while_runs_are_written(project, place):

@@ -111,8 +111,10 @@ def pieces(task, trees, options, folder):
     """Measure the pieces that are not kept yet. Return each tree's, and the expected answers."""
     first, texts, expected = (triage if task == "init" else public_set)(folder, task, options)
     write_lines(folder / "first.jsonl", [{"text": first}])
+    names = {"before": f"before-{Path(options.before or '').name}", "after": "after"}
     kept = {
-        tree: KeptRows(RUNS / f"embedded/{options.split}-{task}-{tree}.jsonl") for tree in trees
+        tree: KeptRows(RUNS / f"embedded/{options.split}-{task}-{names[tree]}.jsonl")
+        for tree in trees
     }
     found = {tree: [] for tree in trees}
     for start in range(0, len(texts), PIECE):

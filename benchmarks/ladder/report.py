@@ -29,7 +29,7 @@ def report(results: dict[tuple[str, str], Results]) -> str:
     return "\n\n".join(
         [
             table(accuracy + costs, [[*key, *_summary(rows)] for key, rows in results.items()]),
-            table(["task", "F1 of Lattice less constrained"], gains),
+            *([table(["task", "F1 of Lattice less constrained"], gains)] if gains else []),
             table(
                 ["task", "right", "wrong", "AUROC", "complete by default", "wrong, of those"],
                 [[task, *_separation(rows)] for task, rows in lattice.items()],
@@ -53,6 +53,8 @@ def _summary(rows: Results) -> list[Any]:
         len(faults) - faults.count([]),
         *(
             f"{fmean(row.get(cost, 0) for _, row in rows):.{int('seconds' in cost)}f}"
+            if any(cost in row for _, row in rows)
+            else ""
             for cost in COSTS
         ),
     ]

@@ -8,9 +8,10 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from lattice import Runtime
-from lattice.runtime.reading.activity import Activity, HourCounts
+from lattice.runtime.reading.activity import Activity, HourCounts, tallies_since
 from lattice.runtime.storage.journal_setup import open_journal
 from lattice.testing import ModelReply, ScriptedModel
+from tests.api.serving import eventually
 
 TICKETS = """
 input: {type: object, properties: {text: {type: string, maxLength: 100}}}
@@ -59,9 +60,10 @@ def overview(server, **params):
     return found
 
 
-def total_of(activity, since=LONG_AGO):
+def total_of(journal):
+    assert Activity().catch_up(journal, 60)
     total = HourCounts()
-    for _, _, tally in activity.tallies(since):
+    for tally in tallies_since(journal, LONG_AGO).values():
         total.add(tally)
     return total
 
@@ -108,6 +110,7 @@ def test_the_overview_follows_spending_and_rungs(project, serve, monkeypatch):
     run_tickets(project, "harder", name="unpriced", medium_price=None)
     later = overview(server)
     assert later["total"]["answered"] == {"SMALL_EXEC": 2, "MEDIUM_PLAN": 2, "person": 1}
+    assert later["total"]["unsure"] == 0
     assert later["total"]["spent"]["cost_usd"] is None
     assert later["total"]["spent"]["known_cost_usd"] == pytest.approx(2500e-6)
     assert later["workflows"]["tickets"]["spent"] == week["total"]["spent"]
@@ -116,17 +119,15 @@ def test_the_overview_follows_spending_and_rungs(project, serve, monkeypatch):
     assert server.api.get("/overview", params={"days": 0}).status_code == 422
 
 
-def test_reading_an_event_at_a_time_gives_what_costs_gives(project, journal):
+def test_a_long_run_read_in_slices_gives_what_costs_gives(project, journal, monkeypatch):
+    monkeypatch.setattr("lattice.runtime.reading.activity._LONG_RUN_EVENTS", 2)
     run_tickets(project, "easy", "harder", "baffling")
-    whole, sliced, slices = Activity(), Activity(), 0
-    whole.catch_up(journal, LONG_AGO, 60)
-    while not slices or sliced.unread:
-        sliced.catch_up(journal, LONG_AGO, 0)
+    activity, slices = Activity(), 0
+    while not activity.catch_up(journal, 0):
         slices += 1
-    assert slices > 20
-    assert total_of(sliced) == total_of(whole)
+    assert slices > 8
     printed = project.lattice("costs", "--by", "model", "--json").lines
-    spent = total_of(sliced).spent
+    spent = total_of(journal).spent
     assert {name: each.nanos / 1e9 for name, each in spent.items()} == {
         row["model"]: row["cost_usd"] for row in printed
     }
@@ -138,10 +139,35 @@ def test_a_fork_does_not_count_the_answers_that_it_inherits(project, journal):
     )
     (run,) = run_tickets(project, "easy", source=text)
     assert project.lattice("fork", run.run_id, "--at", "last").status == 0
-    activity = Activity()
-    activity.catch_up(journal, LONG_AGO, 60)
-    total = total_of(activity)
-    assert (total.runs, total.answered) == (2, {"SMALL_EXEC": 1})
+    assert total_of(journal).answered == {"SMALL_EXEC": 1}
+
+
+def test_unsure_rows_count_once_and_apart_from_failed_ones(project, journal):
+    source = TICKETS.split("  fix:")[0] + "output: $vars.team"
+    _, *unsure = run_tickets(project, "easy", "baffling", "baffling too", source=source)
+    expected = {"runs": 3, "unsure_runs": 2, "unsure": 2}
+    assert total_of(journal).numbers == expected
+
+    async def retry():
+        async with runtime() as running:
+            await running.resume(unsure[0].run_id, failed=True)
+            await running.fork(unsure[1].run_id, at="team", allow_effects=True)
+
+    asyncio.run(retry())
+    total = total_of(journal)
+    assert (total.numbers, total.answered) == (expected, {"SMALL_EXEC": 1})
+    assert total.spent["small"].calls == 5
+
+
+def test_an_idle_server_counts_and_indexes_and_the_journal_keeps_it(project, journal, serve):
+    run_tickets(project, "easy", "easy")
+    server = serve()
+    eventually(lambda: not journal.tallies.has_unread() and not journal.search_index.has_unread())
+    with closing(sqlite3.connect(project.folder / ".lattice/journal.db")) as database, database:
+        database.execute("DELETE FROM events")  # So that counting again would show.
+    assert total_of(journal).answered == overview(server)["total"]["answered"] == {"SMALL_EXEC": 2}
+    journal.prune(time.time() + 1)
+    assert overview(server)["workflows"] == {}
 
 
 def test_a_run_that_is_mended_no_longer_counts_as_failed(project, journal):
@@ -149,20 +175,15 @@ def test_a_run_that_is_mended_no_longer_counts_as_failed(project, journal):
     project.write("mended.py", "def read() -> str:\n    return open('word').read()")
     project.workflow("nodes: {read: {op: TOOL_CALL, tool: read, retry: {attempts: 1}}}\noutput: 1")
     run_id = project.lattice("run", "flow.yaml", "--input", "{}", "--json").line["run_id"]
-    activity = Activity()
-    activity.catch_up(journal, LONG_AGO, 60)
-    assert total_of(activity).failed_runs == 1
+    assert total_of(journal).numbers == {"runs": 1, "failed_runs": 1}
     project.write("word", "here")
     assert project.lattice("resume", run_id, "--failed").status == 0
-    activity.catch_up(journal, LONG_AGO, 60)
-    assert (total_of(activity).runs, total_of(activity).failed_runs) == (1, 0)
+    assert total_of(journal).numbers == {"runs": 1}
 
 
 def test_a_damaged_run_is_reported_and_the_rest_are_counted(project, journal):
-    first, _ = run_tickets(project, "easy", "easy")
+    run_tickets(project, "easy", "easy")
     with closing(sqlite3.connect(project.folder / ".lattice/journal.db")) as database, database:
         database.execute("DELETE FROM events WHERE run = 1 AND seq > 0")
-    activity = Activity()
-    activity.catch_up(journal, LONG_AGO, 60)
-    assert activity.damaged == {first.run_id}
-    assert total_of(activity).answered == {"SMALL_EXEC": 1}
+    assert total_of(journal).numbers["damaged_runs"] == 1
+    assert total_of(journal).answered == {"SMALL_EXEC": 1}

@@ -1,9 +1,10 @@
 """Finding, paging and counting, as the contract has them."""
 
+import time
 from dataclasses import replace
 
 from lattice.contracts.runs import RunFilter, Totals
-from tests.journal.records import add_batch, add_run, ids, request
+from tests.journal.records import add_batch, add_run, event, ids, request
 
 
 def found(journal, **wanted):
@@ -45,10 +46,22 @@ def test_a_run_with_no_live_owner_is_interrupted(journal, connect):
     assert journal.runs.running(many) == {"live", "left"}
 
 
-def test_what_changed_is_listed(journal):
-    add_run(journal, "old", started_at=1.0)
-    add_run(journal, "new", "completed", [{}, {}])
-    assert journal.runs.changed(2.0) == [("new", "flow", 2)]
+def test_tallies_are_replaced_with_their_run_and_pruned_with_it(journal, connect):
+    def unread():
+        return [run for page in journal.tallies.unread() for run in page]
+
+    add_run(journal, "old", "completed", [{}])
+    live = add_run(journal, "live")
+    first = {run: {(3600, "runs"): 1, (0, run.run_id): 5} for run in unread()}
+    for each in (journal, connect()):  # Two servers count the same runs.
+        each.tallies.put(first)
+    assert journal.tallies.since(1) == [("flow", 3600, "runs", 2)]
+    assert not journal.tallies.has_unread()
+    journal.runs.save(live, [event("live", 0)])
+    (changed,) = unread()
+    journal.tallies.put({changed: {(3600, "runs"): 1, (0, "live"): 7}})
+    assert journal.prune(time.time() + 1) == 1
+    assert sorted(journal.tallies.since(0)) == [("flow", 0, "live", 7), ("flow", 3600, "runs", 1)]
 
 
 def test_open_requests_are_counted_and_paged_past_one_that_closed(journal):

@@ -113,8 +113,8 @@ class Runs(Protocol):
     ) -> Iterator[RunRecord]:
         """Yield the newest runs that match, oldest first."""
 
-    def changed(self, since: float) -> list[tuple[str, str, int]]:
-        """Return the id, workflow and event count of each run written since, oldest first."""
+    def ids(self) -> list[str]:
+        """Return the id of every run, oldest first."""
 
     def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
         """Return a page of the runs that match, newest first."""

@@ -63,6 +63,11 @@ class Background:
         """The stopped runs that this process could not resume, or is not to."""
         engine.on_wake = self.resume_now
 
+    @property
+    def is_busy(self) -> bool:
+        """Say whether any run or batch is queued or under way here."""
+        return any(self._latest)
+
     def has(self, target: str) -> bool:
         """Say whether this run or batch is queued or under way here."""
         return target in self._latest

@@ -6,7 +6,7 @@ import { Card, Empty, ErrorNotice, Loaded, Notice, Page, Segments, Ticked } from
 import { useAddress } from "../ui/address";
 import { count, counted, dollars, percent } from "../ui/format";
 import { RungChart, SpendingChart } from "./charts";
-import { answers, cost, type Figures, type Overview, shareOf } from "./figures";
+import { cost, countOf, type Figures, type Overview, questions, shareOf } from "./figures";
 import { ModelTable, WorkflowTable } from "./tables";
 
 const PERIODS = [
@@ -110,15 +110,21 @@ function Report({ overview, only }: { overview: Overview; only: string | undefin
 function Headlines({ total }: { total: Figures }) {
   const { runs, spent } = total;
   const byRung = (rung: string) => [
-    answers(total) ? percent(shareOf(total, rung)) : "–",
-    `${count(total.answered[rung] ?? 0)} of ${counted(answers(total), "answer")}`,
+    questions(total) ? percent(shareOf(total, rung)) : "–",
+    `${count(countOf(total, rung))} of ${counted(questions(total), "question")}`,
+  ];
+  const upTo = spent.unreported_cost_usd > 0 ? "up to " : "";
+  const endings = [
+    total.unsure_runs > 0 && `${count(total.unsure_runs)} unsure`,
+    total.capped_runs > 0 && `${count(total.capped_runs)} stopped at a cap`,
+    `${count(total.failed_runs)} failed`,
   ];
   const perRun =
     runs && spent.cost_usd
-      ? `${dollars((spent.cost_usd / runs) * 1000)} for 1,000 runs`
+      ? `${upTo}${dollars((spent.cost_usd / runs) * 1000)} for 1,000 runs`
       : counted(spent.calls, "call");
   const headlines = {
-    Runs: [count(runs), `${count(total.failed_runs)} failed`],
+    Runs: [count(runs), endings.filter(Boolean).join(", ")],
     Spent: [cost(spent), perRun],
     "Answered by a learned head": byRung("learned"),
     "Answered by a person": byRung("person"),

@@ -2,23 +2,22 @@ import { useState } from "react";
 import { Card, Segments } from "../ui";
 import { count, counted, dollars, percent } from "../ui/format";
 import { Columns, Swatch } from "./Columns";
-import { answers, cost, type Overview, periodsOf, RUNGS, shareOf } from "./figures";
+import { cost, countOf, type Overview, periodsOf, questions, RUNGS, shareOf } from "./figures";
 
 const compact = (value: number) => value.toLocaleString("en", { notation: "compact" });
 
 export function RungChart({ overview }: { overview: Overview }) {
   const { total } = overview;
-  const rungs = RUNGS.filter(({ key }) => total.answered[key]);
+  const rungs = RUNGS.filter(({ key }) => countOf(total, key));
   const columns = periodsOf(overview).map(({ label, figures }) => ({
     label,
     values: rungs.map(({ key }) => shareOf(figures, key)),
     texts: rungs.map(
-      ({ key }) => `${count(figures.answered[key] ?? 0)} (${percent(shareOf(figures, key))})`,
+      ({ key }) => `${count(countOf(figures, key))} (${percent(shareOf(figures, key))})`,
     ),
   }));
-  const unsure = total.unsure > 0 ? `, leaving out ${counted(total.unsure, "unsure step")}` : "";
   return (
-    <Card title="Who answered" subtitle={`Shares of ${counted(answers(total), "answer")}${unsure}`}>
+    <Card title="Who answered" subtitle={`Shares of ${counted(questions(total), "question")}`}>
       <ul className="legend">
         {rungs.map(({ key, name, color }) => (
           <li key={key}>

@@ -1,7 +1,7 @@
 import { Link } from "wouter";
 import { Card } from "../ui";
 import { count, percent } from "../ui/format";
-import { cost, type Figures, type Overview, RUNGS, shareOf } from "./figures";
+import { cost, countOf, type Figures, type Overview, RUNGS, shareOf } from "./figures";
 
 export function WorkflowTable({ workflows }: { workflows: [string, Figures][] }) {
   return (
@@ -13,6 +13,7 @@ export function WorkflowTable({ workflows }: { workflows: [string, Figures][] })
               <th>Workflow</th>
               <th>Who answered</th>
               <th className="number">Runs</th>
+              <th className="number">Unsure</th>
               <th className="number">Failed</th>
               <th className="number">Cost</th>
             </tr>
@@ -29,6 +30,7 @@ export function WorkflowTable({ workflows }: { workflows: [string, Figures][] })
                     <Shares figures={figures} />
                   </td>
                   <td className="number">{count(figures.runs)}</td>
+                  <td className="number">{count(figures.unsure_runs)}</td>
                   <td className="number">{count(figures.failed_runs)}</td>
                   <td className="number">{cost(figures.spent)}</td>
                 </tr>
@@ -41,14 +43,14 @@ export function WorkflowTable({ workflows }: { workflows: [string, Figures][] })
 }
 
 function Shares({ figures }: { figures: Figures }) {
-  const rungs = RUNGS.filter(({ key }) => figures.answered[key]);
+  const rungs = RUNGS.filter(({ key }) => countOf(figures, key));
   const said =
     rungs.map(({ key, name }) => `${name} ${percent(shareOf(figures, key))}`).join(", ") ||
     "No answers";
   return (
     <div className="shares" role="img" aria-label={said} title={said}>
       {rungs.map(({ key, color }) => (
-        <i key={key} style={{ background: color, flexGrow: figures.answered[key] }} />
+        <i key={key} style={{ background: color, flexGrow: countOf(figures, key) }} />
       ))}
     </div>
   );

@@ -105,9 +105,8 @@ class SqlRuns:
             yield from self._database.decode(self._record, rows)
             after = rows[-1][0]
 
-    def changed(self, since: float) -> list[tuple[str, str, int]]:
-        sql = "SELECT run_id, workflow, event_count FROM runs WHERE updated_at >= ? ORDER BY id"
-        return [(row[0], row[1], row[2]) for row in self._database.query(sql, since)]
+    def ids(self) -> list[str]:
+        return [row[0] for row in self._database.query("SELECT run_id FROM runs ORDER BY id")]
 
     def search(self, wanted: RunFilter, limit: int, cursor: int | None = None) -> Page[RunRecord]:
         # Where there are workers, a run that nobody owns is waiting for one.

@@ -60,7 +60,7 @@ class _Backfill:
                     yield from ((row.run_id, (batch, row)) for row in rows if row.run_id)
             if (cursor := page.next) is None:
                 break
-        for run_id, _, _ in self._journal.runs.changed(float("-inf")):
+        for run_id in self._journal.runs.ids():
             yield run_id, None
 
     def _enter_run(self, run_id: str, place: tuple[BatchRecord, RowRecord] | None) -> None:

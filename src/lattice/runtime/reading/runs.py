@@ -138,7 +138,7 @@ def run_of(record: RunRecord, journal: Journal, *, is_queued: bool = False) -> R
         has_event = any(each.topic for each in journal.requests.waiting(record.run_id))
         state = "waiting_for_event" if has_event else "waiting_for_time"
     elif record.status == "failed":
-        state = _kind_of_failure(record, outcome)
+        state = kind_of_failure(record)
     elif record.status == "cancelled":
         state, acts = _acts_before_cancel(record, journal)
         error = f"cancelled, but {acts}" if acts else error
@@ -184,7 +184,9 @@ def find_run(journal: Journal, run_id: str) -> RunRecord:
     raise UsageError(problem, fix=fix, code="unknown_run")
 
 
-def _kind_of_failure(record: RunRecord, outcome: Outcome) -> RunState:
+def kind_of_failure(record: RunRecord) -> RunState:
+    """Return the state of a run whose status is `failed`."""
+    outcome = outcome_from(record.outcome) if record.outcome else Outcome.ok(None)
     # A MAP, LOOP or CALL fails where a step inside it is unsure, and keeps that step's code.
     if "unsure" in (outcome.ending, outcome.code):
         return "unsure"

@@ -12,9 +12,9 @@ from fastapi import Depends, Request
 
 from lattice.compiler import Workflow
 from lattice.lir.diagnostics import CheckError
-from lattice.runtime.reading.activity import Activity
 from lattice.runtime.reading.steps import RecentTrees
 from lattice.server.api.access import Identity
+from lattice.server.api.indexing import Indexer
 from lattice.server.api.project import ProjectFolder
 from lattice.server.editing.checker import CheckerPool
 from lattice.server.editing.files import read_workflow
@@ -38,8 +38,8 @@ class ServerState:
         self.streams = 0
         self.trees = RecentTrees()
         self.teaching = Sessions(self.service)
-        self.activity = Activity()
-        self.activity_turn = asyncio.Lock()
+        self.indexer = Indexer(self.service, self.in_thread)
+        self._idle_work: asyncio.Task[None] | None = None
         self.draft_checkers = CheckerPool()
         self.learning_turn = asyncio.Lock()
         self._new_service = new_service
@@ -58,6 +58,7 @@ class ServerState:
         self.background.resume_all()
         self.background.repeat(self.background.take_over_woken)
         self.background.repeat(self.service.people.revoke_departed)
+        self._idle_work = asyncio.create_task(self.indexer.keep_up())
 
     async def in_checker(self, job: Callable[[], Result]) -> Result:
         """Do a job in the one thread that may look up tools and models, which load on first use."""
@@ -110,6 +111,8 @@ class ServerState:
 
     async def aclose(self) -> None:
         self.closing.set()
+        if self._idle_work:
+            self._idle_work.cancel()
         await self.service.triggers.aclose()  # They use the threads.
         for threads in (self._checker, self._editor, self._workers):
             threads.shutdown(wait=False, cancel_futures=True)

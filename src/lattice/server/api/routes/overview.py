@@ -1,21 +1,18 @@
 """The route that reports spending over time, and which rungs answered."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 
-from lattice.runtime.reading.activity import Activity, HourCounts
+from lattice.runtime.reading.activity import HourCounts
 from lattice.runtime.reading.costs import Group, Sum
 from lattice.server.api.shapes import View
 from lattice.server.api.state import Server
-from lattice.service import Service
 
 router = APIRouter(tags=["overview"])
-
-_READING_SECONDS = 0.7
 
 
 class Spent(View):
@@ -36,10 +33,15 @@ class Figures(View):
     runs: int
     """Those that started in the period."""
     failed_runs: int
+    """Not counting those that were unsure, or stopped at a cap."""
+    unsure_runs: int
+    capped_runs: int
     answered: dict[str, int]
     """Answers by rung: `learned`, a model's class such as `SMALL_EXEC`, or `person`."""
     unsure: int
     """Steps that ended unsure. They are not among the answers."""
+    failed_steps: int
+    """Steps in which a model gave no valid answer."""
     spent: Spent
 
 
@@ -68,19 +70,22 @@ async def get_overview(
     """Get spending and the answers at each rung, by day or, for today alone, by hour."""
     since = datetime.combine(date.today() - timedelta(days - 1), time())
 
-    def add_up(service: Service) -> Overview:
-        service.reports.update(server.activity, since, _READING_SECONDS)
-        return _overview(server.activity, since, days, workflow)
-
-    async with server.activity_turn:
-        return await server.in_thread(add_up)
+    is_all = await server.indexer.count_some()
+    tallies, unread = await server.in_thread(lambda service: service.reports.tallies(since))
+    return _overview(tallies, 0 if is_all else unread, since, days, workflow)
 
 
-def _overview(activity: Activity, since: datetime, days: int, only: str | None) -> Overview:
+def _overview(
+    tallies: Mapping[tuple[str, datetime], HourCounts],
+    unread: int,
+    since: datetime,
+    days: int,
+    only: str | None,
+) -> Overview:
     step, length = (timedelta(hours=1), 24) if days == 1 else (timedelta(days=1), days)
     periods = [HourCounts() for _ in range(length)]
     workflows: defaultdict[str, HourCounts] = defaultdict(HourCounts)
-    for workflow, hour, tally in activity.tallies(since):
+    for (workflow, hour), tally in tallies.items():
         # Another machine's clock may be ahead of this one's.
         index = min((hour - since) // step, length - 1)
         workflows[workflow].add(tally)
@@ -95,19 +100,15 @@ def _overview(activity: Activity, since: datetime, days: int, only: str | None) 
         periods={(since + n * step).isoformat(): _figures(each) for n, each in enumerate(periods)},
         workflows={name: _figures(each) for name, each in workflows.items()},
         models={name: _spent([each]) for name, each in total.spent.items()},
-        unread_runs=len(activity.unread),
-        damaged_runs=len(activity.damaged),
+        unread_runs=unread,
+        damaged_runs=total.numbers["damaged_runs"],
     )
 
 
 def _figures(tally: HourCounts) -> Figures:
-    return Figures(
-        runs=tally.runs,
-        failed_runs=tally.failed_runs,
-        answered=tally.answered,
-        unsure=tally.unsure,
-        spent=_spent(tally.spent.values()),
-    )
+    names = ("runs", "failed_runs", "unsure_runs", "capped_runs", "unsure", "failed_steps")
+    numbers = {name: tally.numbers[name] for name in names}
+    return Figures(**numbers, answered=tally.answered, spent=_spent(tally.spent.values()))
 
 
 def _spent(sums: Iterable[Sum]) -> Spent:

@@ -86,7 +86,7 @@ async def list_runs(
         Query(description="With `batch` alone: rows that began, and did not complete."),
     ] = None,
     id: Annotated[_Filter, Query(description="The start of a run's id.")] = None,
-    text: Annotated[_Filter, Query(description="In the key, input, output or error.")] = None,
+    text: Annotated[_Filter, Query(description="Words to find, in any case or script.")] = None,
     limit: Limit = 50,
 ) -> Page[RunSummary]:
     """List the runs, newest first."""
@@ -97,7 +97,8 @@ async def list_runs(
         return await _rows_in_state(server, batch, state, cursor or 0, limit)
     text = (text or "").strip()
     wanted = RunFilter(workflow or None, set(status or ()), batch or None, id or None, text or None)
-    if text:  # It may have to read every run.
+    if text:
+        await server.indexer.index_all()
         found = await server.in_thread(lambda service: service.runs.search(wanted, limit, cursor))
     else:
         found = server.service.runs.search(wanted, limit, cursor)

@@ -41,6 +41,7 @@ FLAGS = {
     "tune": f"--max-error --max-escalated --max-usd --limit --map {READING} {EVERYDAY}",
     "teach": f"--input --rows --node --out --by --keep --map {CAPS} {READING} {EVERYDAY}",
     "learn": f"--from --reviewed --people-only --dry-run {READING} {EVERYDAY}",
+    "doctor": "--download --notify --timeout --config --json",
     "notifications": "--test --config --json",
     "triggers": "--dismiss --config --json",
     "serve": "--port --host --allow-host --config",

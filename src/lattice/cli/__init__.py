@@ -19,6 +19,7 @@ from lattice.cli import (
     copying,
     costs,
     directory,
+    doctor,
     evaluating,
     inspecting,
     learning,
@@ -43,6 +44,7 @@ _SECTIONS = {
     "Recover": ("resume", "resolve", "cancel", "again"),
     "Improve it": ("teach", "eval", "tune", "learn"),
     "Serve and maintain": (
+        "doctor",
         "serve",
         "people",
         "triggers",
@@ -76,6 +78,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _commands in (
+    doctor,
     *(authoring, copying, costs, directory, evaluating, inspecting, learning, mcp, notifications),
     *(people, planning, recovering, running, serving, signals, teaching, triggers, tuning, worker),
     backups,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_args, overload, runtime_checkable
 
 from lattice.lir.errors import ConfigError, UsageError, suggest
 from lattice.lir.program import EffectKind, Signature
@@ -148,6 +148,14 @@ class HasFewConnections(ABC):
         The driver enters this before it records the call, so one that is only queued is in no doubt
         after a kill, and its time-out has not begun.
         """
+
+
+@runtime_checkable
+class Probed(Protocol):
+    """A tool or a trigger's source that `lattice doctor` can try."""
+
+    async def probe(self) -> str:
+        """Go as far as is possible with no effect, and say what works. Raise if it does not."""
 
 
 class SendsMail(ABC):

@@ -84,13 +84,7 @@ class Notifications:
 
     async def send_test(self, name: str) -> None:
         """Send a message to one destination now, or raise the reason why it cannot be sent."""
-        book = self._book.current()
-        if name not in book.addresses:
-            fix = suggest(name, book.addresses) or "give a person `notify` under [people]"
-            raise UsageError(f"there is no destination `{name}`", fix=fix)
-        link = book.settings.link or "http://127.0.0.1:8420"
-        message = Message("A test from Lattice", link, [f"Notifications for {name} come here."])
-        await in_thread(partial(_send, book, name, message))
+        await in_thread(partial(send_test, self._book.current(), name))
 
     async def _run(self) -> None:
         checked = None
@@ -193,6 +187,17 @@ class Notifications:
 
 def _book_in(path: Path) -> AddressBook:
     return AddressBook(load_section(path, "notify").notify, load_section(path, "people").people)
+
+
+def send_test(book: AddressBook, name: str) -> None:
+    """Send a test message to one destination. This blocks."""
+    if name not in book.addresses:
+        fix = suggest(name, book.addresses) or "give a person `notify` under [people]"
+        raise UsageError(f"there is no destination `{name}`", fix=fix)
+    link = book.settings.link or "http://127.0.0.1:8420"
+    _send(
+        book, name, Message("A test from Lattice", link, [f"Notifications for {name} come here."])
+    )
 
 
 def _send(book: AddressBook, name: str, message: Message) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 
 import httpx2
 
@@ -40,6 +41,15 @@ class _Progress:
 
     async def trace(self, event: str, _details: object) -> None:
         self.may_have_acted |= event.endswith("send_request_headers.started")
+
+
+class _Connected(Exception):
+    """Ends a probe at the moment when its request would be sent."""
+
+
+async def _stop_before_sending(event: str, details: Mapping[str, Any]) -> None:
+    if event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
+        raise _Connected
 
 
 @dataclass
@@ -88,6 +98,19 @@ class HttpTool:
             reason = str(error) or type(error).__name__
             code, problem = "unavailable", f"{what} {request.url.netloc.decode()}: {reason}"
         raise ToolError(code, problem, nothing_done=not progress.may_have_acted)
+
+    async def probe(self) -> str:
+        """Connect as a call would, through any proxy and TLS, and send no request."""
+        self.headers()
+        expanded(" ".join((self.endpoint.path, *self.endpoint.query)), self._owner)
+        url = address(expanded(self.endpoint.origin, self._owner), self._owner)
+        try:
+            with quietly(), suppress(_Connected):
+                await self._open().head(url, extensions={"trace": _stop_before_sending})
+        except httpx2.RequestError as error:
+            problem = f"could not reach {url.netloc.decode()}: {error}"
+            raise ToolError("unavailable", problem) from None
+        return f"connected to {url.netloc.decode()}; no request was sent, so no key was tried"
 
     async def aclose(self) -> None:
         client, self._client = self._client, None

@@ -55,6 +55,9 @@ class Schedule:
         if next(self._times(self._clock()), None) is None:
             raise ConfigError(f"`{self._expression}` never comes", fix="check its day and month")
 
+    async def probe(self) -> str:
+        return f"next at {next(self._times(self._clock())):%Y-%m-%d %H:%M}"
+
     async def poll(self, intake: Intake) -> float:
         now, schedule = self._clock(), f"{self._expression} {self._zone}"
         cursor = stored if isinstance(stored := intake.cursor, dict) else {}

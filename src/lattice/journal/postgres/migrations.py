@@ -331,6 +331,19 @@ def bring_up_to_date(database: Database) -> None:
         database.write(f"UPDATE {SCHEMA}.format SET version = ?", len(MIGRATIONS))
 
 
+def usable_version(database: Database) -> int:
+    """Return the journal's format, or 0 if it has yet to be made. Raise if it could not be."""
+    may_create = (
+        "SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace"
+        " WHERE nspname = ?), has_database_privilege(current_database(), 'CREATE'))"
+    )
+    version = _version(database)
+    if version < len(MIGRATIONS) and not database.value(may_create, SCHEMA):
+        fix = f"let the user create the schema `{SCHEMA}` in this database, or own it"
+        raise database.error("cannot be made or upgraded by this user", fix, "journal_denied")
+    return version
+
+
 def _version(database: Database) -> int:
     encoding, tables = database.query(
         "SELECT current_setting('server_encoding'),"

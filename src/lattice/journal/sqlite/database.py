@@ -35,7 +35,7 @@ _FAULTS = {
 class SqliteDatabase(Database):
     """Runs the journal's SQL on one SQLite connection."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, *, upgrades: bool = True) -> None:
         """Open the file or, with no path, a database in memory."""
         self.name = str(path or ":memory:")
         try:
@@ -45,7 +45,8 @@ class SqliteDatabase(Database):
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from None
         try:
-            self._prepare()
+            if upgrades:
+                self._prepare()
         except JournalError:
             self.close()
             raise
@@ -165,19 +166,19 @@ class SqliteDatabase(Database):
         return failure
 
     def _prepare(self) -> None:
-        version = self._version()  # First, so that a file that is not ours is left untouched.
+        version = self.version()  # First, so that a file that is not ours is left untouched.
         self._use_write_ahead_log()
         self.query("PRAGMA synchronous = NORMAL")
         if version == len(MIGRATIONS):
             return
         with self.transaction(durable=True):
-            for migration in MIGRATIONS[self._version() :]:
+            for migration in MIGRATIONS[self.version() :]:
                 for statement in migration.split(";"):
                     self.query(statement)
             self.query(f"PRAGMA application_id = {APPLICATION_ID}")
             self.query(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
-    def _version(self) -> int:
+    def version(self) -> int:
         application, version, tables = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"

@@ -76,7 +76,7 @@ class LocalModel:
             if self._session and self._session.server.alive:
                 return self._session
             await self.aclose()
-            file = await self._locate()
+            file = await self.locate()
             from lattice.models.local.server import ServerSettings
             from lattice.models.local.session import LoadedModel
 
@@ -84,7 +84,8 @@ class LocalModel:
             self._session = await LoadedModel.open(file, settings, self._concurrency)
             return self._session
 
-    async def _locate(self) -> Path:
+    async def locate(self) -> Path:
+        """Return the model's GGUF file, which may first be downloaded and converted."""
         if not all(map(find_spec, _NEEDS)):
             raise missing_extra("local", f"the model `local:{self._name}`")
         from lattice.models.local.files import locate
@@ -101,7 +102,7 @@ class _StateReader:
         self._reading = asyncio.Lock()
 
     async def fingerprint(self) -> object:
-        file = await self._model._locate()
+        file = await self._model.locate()
         from lattice.models.local.files import fingerprint
 
         return fingerprint(file)

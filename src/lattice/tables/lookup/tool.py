@@ -74,6 +74,10 @@ class TableTool:
             raise BadArguments(f"`{long[0]}` has more than {MAX_VALUE_CHARS:,} characters")
         return ToolResult(await in_thread(partial(self._match, given)))
 
+    async def probe(self) -> str:
+        await in_thread(partial(self._match, {}))
+        return f"{self.file.path.name} can be read, and has its columns"
+
     def _match(self, given: dict[str, str]) -> Json:
         owner = f"the tool `{self.name}`"
         try:

@@ -43,6 +43,15 @@ def send(
         raise ToolError("unavailable", problem, nothing_done=not may_be_sent) from None
 
 
+def try_sender(account: MailAccount, sender: str, timeout: float) -> None:
+    """Log in and name the sender, but no recipient. Raises `ConfigError` or `ToolError`."""
+    try:
+        with _session(account, sender.rpartition("@")[2], timeout) as server:
+            _require(server.mail(sender), f"the sender {sender}", is_a_setting=True)
+    except OSError as error:
+        raise ToolError("unavailable", f"could not reach {account.address}: {error}") from None
+
+
 @contextmanager
 def _session(account: MailAccount, domain: str, timeout: float) -> Iterator[smtplib.SMTP]:
     secret, place = account.secret(), (account.host, account.port, domain)

@@ -110,6 +110,10 @@ class MailTool(SendsMail, HasFewConnections):
         self._works = True
         return ToolResult({"sent": True, "to": [*recipients], "key": message_id, "reason": None})
 
+    async def probe(self) -> str:
+        await in_thread(partial(smtp.try_sender, self.account, self.sender[1], self.timeout))
+        return f"{self.account.address} takes mail from {self.sender[1]}; none was sent"
+
     async def aclose(self) -> None:
         self._reset()  # A lock belongs to one event loop.
 

@@ -94,6 +94,12 @@ class SqlTool(HasFewConnections):
             execution.abandon()
             raise
 
+    async def probe(self) -> str:
+        engine = self._engine()
+        from lattice.tools.sql.planning import plan
+
+        return await in_thread(lambda: plan(engine, self.statement, self.limits.seconds))
+
     async def aclose(self) -> None:
         self._connections = asyncio.Semaphore(MAX_CONNECTIONS)  # It belongs to one event loop.
         opened, self._opened = self._opened, None

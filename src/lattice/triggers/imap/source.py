@@ -67,6 +67,10 @@ class Imap:
         self._account.secret()
         _ = self._account.tls_context
 
+    async def probe(self) -> str:
+        await in_thread(self._folder.refresh)
+        return "logged in"
+
     async def aclose(self) -> None:
         self._folder.close()
 

@@ -141,8 +141,6 @@ def search(server: Postgres) -> None:
         "by the start of an id": page(id_prefix="run_abc"),
         "by a start that all share": page(id_prefix="run_"),
         "by a workflow's key": lambda journal: journal.runs.with_key("triage", "7"),
-        "text that many have": page(text="cracked"),
-        "text that only the oldest has": page(text="ticket 0."),
         "a batch's rows by status": lambda journal: journal.batches.counts("batch_1"),
         "a batch's spending": lambda journal: journal.batches.spent("batch_1"),
     }

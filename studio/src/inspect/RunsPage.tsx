@@ -29,7 +29,7 @@ export default function RunsPage() {
   const state = (batch && read("state")) as Schemas["RunSummary"]["state"] | undefined;
   const filters = state ? { state } : { ...search, workflow, status: status && [status] };
   const query = { ...filters, batch, cursor, limit: 50 };
-  // A search may read every run, so it is not repeated unasked.
+  // A search may first have to index new runs, so it is not repeated unasked.
   const runs = useApi("/api/runs", { query }, { refreshInterval: text ? 0 : POLL_MS });
   const filter = (name: string, value?: string, replace?: boolean) =>
     change({ [name]: value, cursor: undefined, state: undefined }, replace);
@@ -160,7 +160,9 @@ function None({ isFiltered, more }: { isFiltered: boolean; more: boolean }) {
     </Link>
   );
   return isFiltered ? (
-    <Empty icon={SearchX} title="No run matches" action={action} />
+    <Empty icon={SearchX} title="No run matches" action={action}>
+      A run must have every word that you type. For part of a word, type three letters or more.
+    </Empty>
   ) : (
     <Empty icon={ListTree} title="No runs yet" action={action}>
       Every run is listed here, whether it began in the Studio, in a command or in your code.

@@ -168,15 +168,15 @@ def test_an_old_journal_is_not_upgraded_and_a_damaged_one_fails(project):
 
 @pytest.mark.cluster
 def test_servers_are_tried_and_left_empty(project, database_url, tmp_path, monkeypatch):  # noqa: F811
-    ask(database_url, "CREATE TABLE paid (n integer); SELECT")
+    ask(database_url, "CREATE TABLE public.paid (n integer)")
     monkeypatch.setenv("DATABASE", database_url)
     with redis_server(tmp_path) as redis:
         config = f"""
             journal.url_env = "DATABASE"
             memory.redis = "{redis}"
             cluster.address = "127.0.0.1:{free_port()}"
-            tools.book = {{ sql = "INSERT INTO paid VALUES (:n)", url_env = "DATABASE" }}
-            tools.typo = {{ sql = "UPDATE paid SET m = :n", url_env = "DATABASE" }}
+            tools.book = {{ sql = "INSERT INTO public.paid VALUES (:n)", url_env = "DATABASE" }}
+            tools.typo = {{ sql = "UPDATE public.paid SET m = :n", url_env = "DATABASE" }}
         """
         found = examine(project, config)
         assert having("failed", found) == {"cluster", "tools.typo"}
@@ -185,4 +185,4 @@ def test_servers_are_tried_and_left_empty(project, database_url, tmp_path, monke
     assert "memory.redis" in having("failed", found)
     assert "wrong-password" not in json.dumps(found)
     made = "SELECT count(*) FROM pg_namespace WHERE nspname = 'lattice'"
-    assert ask(database_url, f"SELECT ({made}), count(*) FROM paid") == [(0, 0)]
+    assert ask(database_url, f"SELECT ({made}), count(*) FROM public.paid") == [(0, 0)]

@@ -66,7 +66,7 @@ class Background:
     @property
     def is_busy(self) -> bool:
         """Say whether any run or batch is queued or under way here."""
-        return any(self._latest)
+        return any(target.startswith(("run_", "batch_")) for target in self._latest)
 
     def has(self, target: str) -> bool:
         """Say whether this run or batch is queued or under way here."""

@@ -94,7 +94,8 @@ class Activity:
             return {**counter.counts(None), (hour_of(run.updated_at), "damaged_runs"): 1}
         if counter.events_read > _LONG_RUN_EVENTS:
             self._keep(run, counter)
-        return counter.counts(record and _ENDINGS.get(kind_of_failure(record), "failed_runs"))
+        ending = _ENDINGS.get(kind_of_failure(record), "failed_runs") if record else None
+        return counter.counts(ending)
 
     def _keep(self, run: UnreadRun, counter: RunCounter) -> None:
         self._counters[run.number] = counter

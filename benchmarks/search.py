@@ -7,23 +7,26 @@ The last column is a scan of the inputs with LIKE in SQLite, for the query's fir
 """
 
 import random
-import statistics
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from itertools import accumulate
 from math import inf
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.journal.sqlite import SqliteJournal
 from lattice.runtime.storage.journal_setup import JournalSettings, copy_into, open_journal
 from tests.journal.postgres import Postgres
 
+REPEATS = 10
 QUERIES: dict[str, dict[str, Any]] = {
     "a word that every run has": {"text": "refund"},
     "the same, among the failed (1 in 1,000)": {"text": "refund", "statuses": ["failed"]},
@@ -59,13 +62,19 @@ def fill(journal: SqliteJournal, runs: int) -> None:
             journal.runs.release(run.run_id)
 
 
-def milliseconds(work: Callable[[], object]) -> str:
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
+def cpu_seconds() -> float:
+    """Return the CPU time of this process and of PostgreSQL's."""
+    total = time.process_time()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:4])
+    return total
 
-    return f"{1000 * statistics.median(once() for _ in range(7)):.1f}"
+
+def milliseconds(work: Callable[[], object]) -> str:
+    """Return the mean CPU time, and the best time on the clock."""
+    cpu, taken = cpu_seconds(), timeit.repeat(work, number=1, repeat=REPEATS)
+    return f"{1000 * (cpu_seconds() - cpu) / REPEATS:.0f} ({1000 * min(taken):.1f})"
 
 
 def main(runs: int = 100_000) -> None:
@@ -77,11 +86,11 @@ def main(runs: int = 100_000) -> None:
         size = path.stat().st_size
         with closing(SqliteJournal(path)) as local, closing(open_journal(url)) as shared:
             for each in (local, shared):
-                began, cpu = time.perf_counter(), time.process_time()
+                began, cpu = time.perf_counter(), cpu_seconds()
                 each.search_index.update(inf)
-                taken, cpu = time.perf_counter() - began, time.process_time() - cpu
+                taken, cpu = time.perf_counter() - began, cpu_seconds() - cpu
                 idle = milliseconds(each.search_index.has_unread)
-                print(f"indexed in {taken:.0f} s ({cpu:.0f} s of our CPU); an idle look: {idle} ms")
+                print(f"indexed in {taken:.0f} s ({cpu:.0f} s of CPU); an idle look: {idle} ms")
             print(f"SQLite's index: {(path.stat().st_size - size) / runs:,.0f} bytes a run")
             print("| ms | SQLite | PostgreSQL | a scan |\n|---|--:|--:|--:|")
             scan = "SELECT id FROM runs WHERE input LIKE ? ORDER BY id DESC LIMIT 51"

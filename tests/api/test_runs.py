@@ -211,7 +211,9 @@ def test_a_signal_is_delivered_and_the_server_fires_a_commands_timer(desk):
     assert [send(data=n).json()["status"] for n in (5, 6)] == ["repeat", "kept"]
 
 
-def test_a_cell_of_an_unreadable_row_is_found(desk):
+def test_a_cell_of_an_unreadable_row_is_found(desk, monkeypatch):
+    monkeypatch.chdir(desk.project.folder)
+    monkeypatch.setenv("LATTICE_HOME", ".lattice")
     desk.project.write("unreadable.csv", "n,text\n1,plain\nZwölftausend,Élodie\n")
     desk.project.lattice("run", "flow.yaml", "--input", "unreadable.csv")
     (found,) = desk.api.get("/runs", params={"text": "elodie zwolftausend"}).json()["items"]

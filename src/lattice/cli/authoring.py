@@ -30,7 +30,7 @@ class Format(StrEnum):
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to put the project.")] = Path(),
-    template: Annotated[str, typer.Option(help="`triage` or `invoices`.")] = "triage",
+    template: Annotated[str, typer.Option(help="`triage`, `invoices` or `payable`.")] = "triage",
     model: Annotated[
         str | None,
         typer.Option(help=f"{', '.join(PRESETS)}, or `local:` and any other GGUF model."),
@@ -61,9 +61,11 @@ def init(
             terminal.say(remark)
         terminal.say(f"Wrote {', '.join(entries)}. Next:")
         terminal.say(f"  lattice check {folder / 'workflow.yaml'}")
-        terminal.say(
-            f"  lattice run {folder / 'workflow.yaml'} --input {folder / rows} --out results.csv"
-        )
+        if "\n[triggers." in settings.read_text("utf-8"):
+            terminal.say(f"  cd {folder} && lattice serve")
+        else:
+            given = f"--input {folder / rows} --out results.csv"
+            terminal.say(f"  lattice run {folder / 'workflow.yaml'} {given}")
 
 
 def _embedded_model(given: str) -> tuple[str, str]:

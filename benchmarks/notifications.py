@@ -10,43 +10,15 @@ import asyncio
 import shutil
 import tempfile
 import time
-from contextlib import AsyncExitStack, closing
-from dataclasses import replace
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import psutil
 
 from benchmarks.api import serving
 from benchmarks.common import parser_for, table
-from benchmarks.waiting import IDLE_SECONDS, cpu_seconds
-from lattice import Runtime, Workflow
-from lattice.journal.sqlite import SqliteJournal
+from benchmarks.waiting import IDLE_SECONDS, NOTIFIED, PEOPLE, cpu_seconds, open_questions
 from tests.mail.servers import Authority, Smtp
-
-FLOW = """
-lattice: 1
-name: flow
-nodes: {approve: {op: HUMAN, ask: Pay it?, assignee: finance, remind: 1d}}
-output: {}
-"""
-PEOPLE = '[people]\nlead = { groups = "finance" }\nchief = { groups = "finance" }\n'
-NOTIFIED = """
-notify.smtp = "mailto://127.0.0.1:%d?from=ap@buyer.example"
-people.lead = { groups = "finance", notify = "lead@buyer.example" }
-people.chief = { groups = "finance", notify = "chief@buyer.example" }
-"""
-
-
-async def fill(folder, count):
-    (folder / "lattice.toml").write_text(PEOPLE)
-    (folder / "flow.yaml").write_text(FLOW)
-    path = folder / ".lattice" / "journal.db"
-    async with Runtime(journal=path) as runtime:
-        await runtime.run(Workflow.load(folder / "flow.yaml"), {})
-    with closing(SqliteJournal(path)) as journal, journal.transaction():
-        (first,) = journal.requests.open()
-        for number in range(1, count):
-            journal.requests.add(replace(first, request_id=f"ask_{number:016x}", attempt=number))
 
 
 async def measure(folders, smtp):
@@ -74,7 +46,8 @@ async def main():
     with tempfile.TemporaryDirectory() as scratch:
         plain, notified = Path(scratch, "plain"), Path(scratch, "notified")
         plain.mkdir()
-        await fill(plain, parser.parse_args().questions)
+        (plain / "lattice.toml").write_text(PEOPLE)
+        await open_questions(plain, parser.parse_args().questions)
         shutil.copytree(plain, notified)
         (smtp := Smtp(Authority(Path(scratch)), tls=None, requires_login=False)).start()
         (notified / "lattice.toml").write_text(NOTIFIED % smtp.port)

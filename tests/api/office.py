@@ -97,6 +97,21 @@ nodes:
 edges: [{from: team, to: fix, outcome: [unsure, failed]}]
 output: $vars.team
 """,
+    "topics": """
+input: {type: object, required: [text], properties: {text: {type: string, maxLength: 2000}}}
+nodes:
+  topics:
+    op: LLM_CLASSIFY
+    input: $in.text
+    instruction: "Which topics do these {{ len($in.text) }} characters raise?"
+    labels: {price: what it costs, speed: how long it takes, care: how staff behave}
+    multiple: true
+    min_confidence: 0.8
+    out: $vars.topics
+  fix: {op: HUMAN, corrects: topics, out: $vars.topics}
+edges: [{from: topics, to: fix, outcome: [unsure, failed]}]
+output: $vars.topics
+""",
     "matches": """
 input: {type: object, required: [text], properties: {text: {type: string, maxLength: 2000}}}
 nodes:

@@ -66,7 +66,7 @@ def test_it_is_drawn_alike_from_its_source_and_from_its_program(office):
 def test_its_run_is_answered_inspected_replayed_and_forked(office):
     run_id = office.scripted("every", {}, SCRIPT)
     request = f"/inbox/{office.question_of(run_id)}"
-    assert get(office, request)["ask"] == "Check the answer of “b”."
+    assert get(office, request)["ask"] == "Check these details."
     office.api.post(f"{request}/answer", json={"accept": True}).raise_for_status()
     assert office.ended(run_id)["status"] == "completed"
 

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lattice.models import ModelError
 from tests.api.office import INVOICE, READ, open_office, unsure
 from tests.api.serving import REVIEWER_TOKEN, eventually
 
@@ -111,7 +112,35 @@ def test_a_bad_answer_leaves_its_request_open(office, body, code):
 def test_a_refusal_names_each_field_at_fault(office):
     _, path = refund(office, "A-5")
     refused = office.reviewer.post(f"{path}/answer", json={"value": {"comment": 1}})
-    assert sorted(each["path"] for each in refused.json()["fields"]) == [["approved"], ["comment"]]
+    assert sorted((each["path"], each["message"]) for each in refused.json()["fields"]) == [
+        (["approved"], "This must be filled in."),
+        (["comment"], "This must be text."),
+    ]
+
+
+def test_an_answer_to_another_version_of_the_question_is_refused(office):
+    (_, path), (_, other) = refund(office, "A-6"), refund(office, "A-7")
+    own, stale = ({"version": office.reviewer.get(x).json()["version"]} for x in (path, other))
+    refused = office.reviewer.post(f"{path}/answer", json=YES | stale)
+    assert (refused.status_code, refused.json()["code"]) == (409, "changed")
+    assert office.reviewer.post(f"{path}/answer", json=YES | own).status_code == 200
+
+
+def test_a_reviewer_is_not_shown_a_models_address(office):
+    down = ModelError("unavailable", "cannot reach http://127.0.0.1:1/v1")
+    _, _, question = asked(office, "invoices", INVOICE, {"read": down})
+    assert (question["why"], question["why_detail"]) == ("The model did not answer.", None)
+    assert "127.0.0.1" not in json.dumps(question)
+
+
+def test_a_corrected_amount_keeps_every_digit(office):
+    run_id, path, _ = asked(office, "invoices", INVOICE, {"read": unsure(json.dumps(READ))})
+    body = '{"value": {"supplier": "A", "date": "2025-03-03", "total": 12345678901234567.89}}'
+    office.reviewer.post(
+        f"{path}/answer", content=body, headers={"content-type": "application/json"}
+    )
+    office.ended(run_id)
+    assert "12345678901234567.89" in office.api.get(f"/runs/{run_id}").text
 
 
 def test_requests_that_timed_out_or_were_withdrawn_say_so(office):

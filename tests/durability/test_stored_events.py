@@ -89,15 +89,12 @@ async def test_an_agent_that_was_left_waiting_finishes(journal, approved):
 def reasons(path):
     with closing(SqliteJournal(path)) as journal:
         requests = list(journal.requests.open("reviewed"))
-    return [plain_reason(question_in(each).context) for each in requests]
+    return [plain_reason(question_in(each)) for each in requests]
 
 
-def test_a_correction_stored_without_details_shows_its_message(journal):
+def test_a_correction_stored_without_details_shows_no_message_for_authors(journal):
     headline = "The suggested answer could not be accepted automatically."
-    assert reasons(journal) == [
-        (headline, "amount: “amount > 0” does not hold"),
-        (headline, "confidence is 0.41, and “min_confidence” is 0.8"),
-    ]
+    assert reasons(journal) == [(headline, None)] * 2
 
 
 async def test_a_new_correction_is_explained_from_its_details(project):

@@ -32,7 +32,7 @@ BALANCED = "$out.total == sum([line.amount ?? 0 for line in $out.lines ?? []])"
             correcting("write", max_words=3),
             "Thank you",
             "Thank you",
-            {"far too many words": "`max_words` allows 3", 7: "not of type"},
+            {"far too many words": "the limit is 3", 7: "not of type"},
             "Many thanks",
             None,
         ),

@@ -85,6 +85,7 @@ def mailbox_json(request: effects.Suspension) -> dict[str, Json]:
     stored = request_json(request)
     if isinstance(request, effects.AskPerson) and (correction := request.context.correction):
         stored["context"] |= {"code": correction.code, "details": correction.details}
+        stored["context"]["instruction"] = correction.instruction
     return stored
 
 
@@ -221,6 +222,7 @@ def _context_from(stored: dict[str, Json]) -> QuestionContext:
             stored.get("code"),
             stored.get("details"),
             stored.get("field_confidences"),
+            stored.get("instruction"),
         )
     permits = stored.get("permits", [])
     return QuestionContext(permits, stored.get("input"), "input" in stored, correction)

@@ -145,6 +145,8 @@ class Correction:
     details: dict[str, Json] | None = None
     """With `code`, the facts behind `reason`. The mailbox stores them, and events do not."""
     field_confidences: dict[str, float] | None = None
+    instruction: str | None = None
+    """What the model was told to do. It too is stored only in the mailbox."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -60,10 +60,8 @@ def correction_question(node: AnyLlmNode, scope: Scope, ask: str | None = None) 
         needed = threshold(node, DEFAULT_MIN_CONFIDENCE)
         shown = replace(shown, details=shortfall(confidence, needed))
     context = QuestionContext([], scope.evaluate(node.input), True, shown)
-    if ask is None and node.instruction:
-        ask = text_of(scope.evaluate(node.instruction))
-    checks = detached(node.checks, scope)
-    return AskPerson(ask or f"Check the answer of `{node.id}`.", node.result, checks, None, context)
+    ask = ask or shown.instruction or f"Check the answer of `{node.id}`."
+    return AskPerson(ask, node.result, detached(node.checks, scope), None, context)
 
 
 def detached(checks: tuple[Expression, ...], scope: Scope) -> list[Json]:
@@ -130,6 +128,9 @@ def _correction(corrected: Node, scope: Scope) -> Correction:
         details=outcome.details,
         field_confidences=outcome.field_confidences,
     )
+    if isinstance(corrected, LlmNode) and corrected.instruction:
+        with suppress(EvaluationError):  # This may be the very reason why the node failed.
+            shown = replace(shown, instruction=text_of(scope.evaluate(corrected.instruction)))
     if isinstance(corrected, Choose):
         return replace(shown, options=_options(corrected, scope), id_field=corrected.id_field)
     return replace(shown, max_words=corrected.max_words) if isinstance(corrected, Write) else shown

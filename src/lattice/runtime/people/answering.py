@@ -62,9 +62,10 @@ def _require_further_approval(
         problem = f"{reviewer.name} has approved this already, and it waits for someone else"
         raise AnswerRefused(problem, where=request_id, code="already_approved")
     if earlier and (agreed := _terms(earlier[0].value)) != _terms(value):
-        problem = f"{earlier[0].by} approved {preview(agreed, 200)}, and this differs"
+        terms = ", ".join(f"{name} {preview(each)}" for name, each in agreed.items()) or "no values"
+        problem = f"{earlier[0].by} approved it with {terms}, and this differs"
         raise InvalidAnswer(problem, "give the same values, or refuse")
 
 
 def _terms(approval: dict[str, Json]) -> dict[str, Json]:
-    return {name: each for name, each in approval.items() if name != "comment"}
+    return {name: each for name, each in approval.items() if name not in ("approved", "comment")}

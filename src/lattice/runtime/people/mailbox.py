@@ -275,7 +275,7 @@ def validate_answer(request: RequestRecord, answer: Json) -> Json:
         )
     limit = correction and correction.max_words
     if limit and isinstance(answer, str) and (words := len(answer.split())) > limit:
-        raise InvalidAnswer(f"it has {words} words, and `max_words` allows {limit}")
+        raise InvalidAnswer(f"it has {words} words, and the limit is {limit}")
     checks = map(Expression.model_validate, asked.checks)
     if broken := [problem for _, problem in broken_checks(checks, answer, _NoState())]:
         raise InvalidAnswer("; ".join(map(str, broken)), details=details_of(broken))

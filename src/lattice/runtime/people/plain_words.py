@@ -1,24 +1,30 @@
 """Words why a person is asked, and what is wrong with an answer, for non-programmers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
+from typing import get_args
 
-from lattice.contracts.effects import Correction, QuestionContext
+from lattice.contracts.effects import AskPerson, Correction
 from lattice.lir.expressions.parser import ParseError, parse
 from lattice.lir.expressions.terms import Apply, Comprehension, Const, ListOf, Local, Member, Term
+from lattice.lir.nodes import Cause
+from lattice.lir.schema import Schema, Violation, schema_at, types_of
 from lattice.lir.values import Json, as_text
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.plain_rules import broken_rule
 
 _CODE_SPAN = re.compile(r"`([^`]*)`")
+_LONGEST_HEADING = 200
 _BY_RULE = {
-    "ambiguous": "A number or date in the text can be read in more than one way.",
+    "ambiguous": "Something in the text can be read in more than one way.",
     "conflict": "Different parts of the text disagree.",
 }
 _BY_CODE = {
     "refused": "The model declined to answer.",
     "truncated": "The model's answer was too long, and was cut off.",
+    "too_long": "The text was too long for the model.",
     "unavailable": "The model did not answer.",
 }
 _RELATIONS = {
@@ -39,16 +45,30 @@ class _NoWords(Exception):
     """Raised when a check cannot be put in words safely, so that it is quoted instead."""
 
 
-def plain_ask(request: Request) -> str:
-    """Return the question, with the corrected node's name written as words."""
-    name = request.corrects
-    return request.ask.replace(f"`{name}`", f"“{words(name)}”") if name else request.ask
+def plain_ask(question: AskPerson) -> str:
+    """Return the question. A correction with no `ask` of its own asks what the model was asked."""
+    correction = question.context.correction
+    if correction is None:
+        return question.ask
+    instruction = correction.instruction
+    if question.ask not in (f"Check the answer of `{correction.node}`.", instruction):
+        return question.ask.replace(f"`{correction.node}`", f"“{words(correction.node)}”")
+    if instruction and len(instruction) <= _LONGEST_HEADING:
+        return instruction
+    if correction.options is not None:
+        return "Which of these is right?"
+    if "enum" in question.schema:
+        return "Which label fits?"
+    if "enum" in schema_at(question.schema, (0,)):
+        return "Which labels fit?"
+    is_text = types_of(question.schema) == {"string"}
+    return "Check this text." if is_text else "Check these details."
 
 
-def plain_reason(context: QuestionContext) -> tuple[str, str | None]:
+def plain_reason(question: AskPerson) -> tuple[str, str | None]:
     """Say why a person is asked, and give the particulars where they add something."""
-    if (correction := context.correction) is None:
-        waits_for = "your approval" if context.permits else "a person's answer"
+    if (correction := question.context.correction) is None:
+        waits_for = "approval" if question.context.permits else "a person's answer"
         return f"The workflow waits here for {waits_for}.", None
     if correction.reason is None:
         if correction.has_candidate:
@@ -58,16 +78,29 @@ def plain_reason(context: QuestionContext) -> tuple[str, str | None]:
     if details.get("needed"):
         sure, needed = _percent(f"{details['confidence']:.3g}"), _percent(f"{details['needed']:g}")
         return f"The model was {sure} sure, and it takes {needed} to go on unchecked.", None
-    return _headline(correction, details), plain_problem(correction.reason, details)
+    # Other messages are for the workflow's author, and may name a model's or a tool's address.
+    clauses = correction.reason.split("; ") if correction.code == "unsure" and not details else []
+    doubt = "; ".join(each for each in clauses if "`" not in each)
+    return _headline(correction, details), plain_problem(doubt, details, question.schema) or None
 
 
-def plain_problem(message: str, details: Mapping[str, Json]) -> str:
+def plain_problem(message: str, details: Mapping[str, Json], schema: Schema) -> str:
     """Word the problems in `details`, such as "total must be more than 0", or else the message."""
-    if not (problems := details.get("problems")):
+    problems = [each for each in details.get("problems", ()) if each["rule"] not in get_args(Cause)]
+    if not problems:
         return _without_code(message)
     # A broken check is reported once for each field that it reads.
-    said = "; ".join(dict.fromkeys(map(_problem, problems)))
+    said = "; ".join(dict.fromkeys(_problem(each, schema) for each in problems))
     return f"{said}; and {details['more']} more" if details["more"] else said
+
+
+def plain_violations(violations: Sequence[Violation], schema: Schema) -> list[Violation]:
+    """Reword each violation of the schema as a sentence to show under its field."""
+    rules = (broken_rule(each.keyword, each.path, schema) for each in violations)
+    return [
+        replace(each, message=f"This {rule}.") if rule else each
+        for each, rule in zip(violations, rules, strict=True)
+    ]
 
 
 def words(name: str) -> str:
@@ -83,6 +116,8 @@ def _headline(correction: Correction, details: Mapping[str, Json]) -> str:
         return "Automatic answers to this question are not yet reliable enough."
     if correction.code in _BY_CODE:
         return _BY_CODE[correction.code]
+    if correction.code == "unsure":
+        return "The model was not sure of its answer."
     if not correction.has_candidate:
         return "No usable answer could be made automatically."
     if correction.code in ("invalid", "invalid_result"):
@@ -94,16 +129,15 @@ def _percent(share: str) -> str:
     return f"{(Decimal(share) * 100).normalize():f}%"
 
 
-def _problem(problem: Mapping[str, Json]) -> str:
+def _problem(problem: Mapping[str, Json], schema: Schema) -> str:
     if problem["check"]:
         with suppress(ParseError, _NoWords):
             return _rule(parse(problem["check"]))
+    field = _field(problem["path"])
+    if rule := broken_rule(problem["rule"], tuple(problem["path"]), schema):
+        return f"{field or 'the answer'} {rule}"
     text = _without_code(problem["text"])
-    if problem["rule"] == "check" or not problem["path"]:
-        return text
-    # The messages of these rules are written to follow the field's name.
-    joint = " " if problem["rule"] in ("required", "additionalProperties") else ": "
-    return _field(problem["path"]) + joint + text
+    return f"{field}: {text}" if field and problem["rule"] != "check" else text
 
 
 def _field(path: list[str | int]) -> str:
@@ -124,8 +158,12 @@ def _without_code(text: str) -> str:
 
 def _rule(term: Term, must: str = "must") -> str:
     match term:
+        case Apply(function="==" | "!=" as relation, items=(thing, Const(value=None))):
+            return f"{_operand(thing)} {must} be {'empty' if relation == '==' else 'filled in'}"
         case Apply(function=relation, items=(left, right)) if relation in _RELATIONS:
             return f"{_operand(left)} {must} {_RELATIONS[relation]} {_operand(right)}"
+        case Apply(function="matches", items=(thing, _)):
+            return f"{_operand(thing)} {must} be written in the expected form"
         case Apply(function="exists", items=(thing,)):
             return f"{_operand(thing)} {must} be given"
         case _ if must != "must":
@@ -162,6 +200,8 @@ def _operand(term: Term) -> str:
             return f" {_SIGNS[sign]} ".join(parts)
         case Apply(function=measure, items=(thing,)) if measure in _MEASURES:
             return f"the {_MEASURES[measure]} of {_operand(thing)}"
+        case Apply(function="abs", items=(Apply(function="-", items=(left, right)),)):
+            return f"the difference between {_operand(left)} and {_operand(right)}"
         case Apply(function="round", items=(thing, *_)):
             return f"{_operand(thing)} (rounded)"
     raise _NoWords

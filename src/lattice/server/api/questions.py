@@ -6,7 +6,7 @@ from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.errors import ConfigError
 from lattice.lir.nodes import Node
 from lattice.lir.people import People
-from lattice.lir.values import Json
+from lattice.lir.values import Json, digest
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.mailbox import InvalidAnswer, Request
 from lattice.runtime.people.plain_words import plain_problem
@@ -44,6 +44,19 @@ def with_context(service: Service, record: RequestRecord) -> tuple[Request, Node
     return request, _nodes(service, run.program).get(beside)
 
 
+def version_of(record: RequestRecord) -> str:
+    """Return a digest of what an answer rests on. An unsure row's changes if it is run again."""
+    asked = Request.of(record)
+    return digest([asked.schema, asked.input, asked.permits, asked.candidate, asked.options])[:16]
+
+
+@lru_cache(maxsize=4096)
+def is_trial(service: Service, run_id: str) -> bool:
+    """Tell whether a run is a fork that makes no call which changes anything."""
+    run = service.runs.lookup(run_id)
+    return run is not None and not run.allow_effects
+
+
 def readable_people(service: Service) -> People:
     """Return the people, or nobody if lattice.toml is broken, which must stop no shared token."""
     try:
@@ -57,7 +70,7 @@ def problem_with(record: RequestRecord, value: Json) -> str | None:
     try:
         mailbox.validate_answer(record, value)
     except InvalidAnswer as error:
-        return plain_problem(error.problem, error.details)
+        return plain_problem(error.problem, error.details, mailbox.question_in(record).schema)
     return None
 
 

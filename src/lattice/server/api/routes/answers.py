@@ -12,15 +12,16 @@ from lattice.runtime.people import mailbox
 from lattice.runtime.people.answering import has_approved
 from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
-from lattice.runtime.people.plain_words import plain_problem
+from lattice.runtime.people.plain_words import plain_problem, plain_violations
 from lattice.server.api.access import Identity, Role
 from lattice.server.api.errors import Refusal
-from lattice.server.api.questions import find_question, problem_with, readable_people
+from lattice.server.api.exact_numbers import ExactRoute
+from lattice.server.api.questions import find_question, problem_with, readable_people, version_of
 from lattice.server.api.shapes import Body, View
 from lattice.server.api.state import Caller, Server, ServerState
 from lattice.service.unsure import is_row_question
 
-router = APIRouter(tags=["inbox"])
+router = APIRouter(tags=["inbox"], route_class=ExactRoute)
 
 _TOO_LATE: dict[Standing, str] = {
     "timed_out": "the time for this request has run out",
@@ -38,6 +39,8 @@ class Answer(Body):
     """With a shared token, a label for the record; by default, its role. Otherwise ignored."""
     key: Annotated[str, Field(pattern=r"^[!-~]{1,100}$")] | None = None
     """Any text of your own that is new for each answer, and the same when you send it again."""
+    version: Annotated[str, Field(max_length=100)] | None = None
+    """That of the question as you saw it. If it has changed since, the answer is refused."""
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
@@ -71,6 +74,8 @@ async def answer_question(
     if not reviewer.may_answer(record):
         problem = f"only {record.assignee} can answer this question, with a token of their own"
         raise Refusal(403, "not_assignee", problem, fix="ask them, or have it reassigned")
+    if mailbox.is_open(record) and answer.version not in (None, version_of(record)):
+        raise Refusal(409, "changed", "this request has changed since it was shown")
     request = Request.of(record)
     if answer.accept and not request.has_candidate:
         raise Refusal(422, InvalidAnswer.code, "there is no suggested answer to accept")
@@ -82,8 +87,9 @@ async def answer_question(
         else:
             service.inbox.post(record, value, reviewer, answer.key)
     except InvalidAnswer as error:
-        problem = plain_problem(error.problem, error.details)
-        raise Refusal(422, error.code, problem, violations=error.violations) from None
+        problem = plain_problem(error.problem, error.details, request.schema)
+        violations = plain_violations(error.violations, request.schema)
+        raise Refusal(422, error.code, problem, violations=violations) from None
     except AnswerRefused as error:
         record = find_question(service, caller, request_id)
         is_theirs = caller.person or answer.by or (answer.key and answer.key == record.answer_key)

@@ -16,7 +16,14 @@ from lattice.runtime.people.plain_words import plain_ask, plain_reason
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
 from lattice.server.api.access import Identity, require_right
 from lattice.server.api.exact_numbers import ExactRoute
-from lattice.server.api.questions import find_question, problem_with, readable_people, with_context
+from lattice.server.api.questions import (
+    find_question,
+    is_trial,
+    problem_with,
+    readable_people,
+    version_of,
+    with_context,
+)
 from lattice.server.api.shapes import Cursor, Limit, Page, View
 from lattice.server.api.state import Caller, Server, ServerState
 
@@ -41,6 +48,8 @@ class _Asked(View):
     """The person or group that alone may answer."""
     approved_by: list[str]
     """Those who have said yes, where it needs several. The last of them is `answered_by`."""
+    is_trial: bool
+    """Its run is a fork with effects off, so no answer pays or changes anything."""
 
 
 class QuestionSummary(_Asked):
@@ -62,6 +71,10 @@ class Option(View):
 class Question(_Asked):
     """A question for a person, with all that is needed to answer it."""
 
+    version: str
+    """Send it with the answer, which is then refused if the question has changed."""
+    instruction: str | None
+    """What the corrected node was told to do, unless `ask` says just that."""
     kind: Literal["approval", "choice", "form"]
     """An approval takes `{approved}`, and a choice an option's id, or null if `allows_none`."""
     answer_schema: dict[str, Json]
@@ -90,6 +103,8 @@ class Question(_Asked):
     standing: Standing
     approvals: int
     """How many different people must say yes."""
+    approved_facts: list[Fact]
+    """What the first of several gave with their yes. Later ones must match all but its comment."""
     may_answer: bool
     """False for the admin, on an assigned question."""
     answered_by: str | None
@@ -122,12 +137,13 @@ async def list_questions(
         QuestionSummary(
             request_id=each.request_id,
             workflow=each.workflow,
-            ask=plain_ask(Request.of(each))[:_ASK_CHARS],
+            ask=plain_ask(mailbox.question_in(each))[:_ASK_CHARS],
             about=evidence.summary_of(mailbox.question_in(each).context.input, _ASK_CHARS),
             opened_at=each.opened_at,
             deadline=each.deadline,
             assignee=each.assignee,
             approved_by=[approval.by for approval in each.approvals],
+            is_trial=is_trial(service, each.run_id),
         )
         for each in found[:limit]
     ]
@@ -147,6 +163,7 @@ async def get_question(server: Server, caller: Caller, request_id: str) -> Quest
     request, corrected = with_context(server.service, record)
     question = await asyncio.to_thread(_question, record, request, corrected)
     question.may_answer = caller.reviewer.may_answer(record)
+    question.is_trial = is_trial(server.service, record.run_id)
     if caller.role == "admin":
         question.run_id, question.step = record.run_id, record.step
     return question
@@ -162,20 +179,24 @@ def _assignees_shown(server: ServerState, caller: Identity) -> list[str | None]:
 
 
 def _question(record: RequestRecord, request: Request, corrected: Node | None) -> Question:
-    context = mailbox.question_in(record).context
-    why, why_detail = plain_reason(context)
+    asked = mailbox.question_in(record)
+    ask, correction = plain_ask(asked), asked.context.correction
+    instruction = correction.instruction if correction else None
+    why, why_detail = plain_reason(asked)
     standing, options = mailbox.standing(record), request.options
     answer = record.answer if standing == "answered" else None
     labels = corrected.labels if isinstance(corrected, Classify) else ()
     return Question(
         request_id=request.request_id,
         workflow=request.workflow,
-        ask=plain_ask(request),
+        ask=ask,
+        version=version_of(record),
+        instruction=None if instruction == ask else instruction,
         opened_at=request.opened_at,
         deadline=request.deadline,
         kind="choice" if options is not None else "approval" if is_approval(request) else "form",
         answer_schema=request.schema,
-        max_words=context.correction.max_words if context.correction else None,
+        max_words=correction.max_words if correction else None,
         field_confidences=request.field_confidences or {},
         unsure_fields=request.unsure_fields,
         why=why,
@@ -201,6 +222,8 @@ def _question(record: RequestRecord, request: Request, corrected: Node | None) -
         assignee=request.assignee,
         approvals=request.approvals,
         approved_by=request.approved_by,
+        approved_facts=facts_of(record.approvals[0].value) if record.approvals else [],
+        is_trial=False,
         may_answer=True,
         answered_by=record.answered_by if answer else None,
         answered_at=record.answered_at if answer else None,

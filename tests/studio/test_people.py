@@ -2,15 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.staff import open_staff
+from tests.studio.reviewing import PHONE, sign_in
 
 pytestmark = pytest.mark.browser
-
-PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
-
-
-def sign_in(page, token):
-    page.get_by_label("Token or link").fill(token)
-    page.get_by_role("button", name="Sign in").click()
 
 
 def test_two_people_approve_from_a_link_on_a_phone(tmp_path, visit):
@@ -31,7 +25,8 @@ def test_two_people_approve_from_a_link_on_a_phone(tmp_path, visit):
         expect(page.get_by_text("Approved, and waiting for another person")).to_be_visible()
         page.goto(link)
         expect(page.get_by_text("You have approved it, and it waits")).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        expect(approve).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
         page.get_by_role("button", name="Sign out").click()
         sign_in(page, staff.tokens["clerk"])
@@ -44,4 +39,7 @@ def test_two_people_approve_from_a_link_on_a_phone(tmp_path, visit):
         approve.click()
         expect(page.get_by_text("Approved: Pay A-1?")).to_be_visible()
         assert staff.lead.get(f"/inbox/{request}").json()["answered_by"] == "deputy"
+        page.goto(link)
+        expect(page.get_by_label("Closed")).to_contain_text("Approved by lead and you on")
+        expect(page.get_by_label("Closed")).to_be_in_viewport()
         page.close()

@@ -108,3 +108,21 @@ def test_on_a_phone_typing_and_doubled_presses_answer_nothing_else(server, visit
     expect(page.get_by_role("alert")).to_contain_text("renamed or merged")
     expect(page.get_by_role("button", name="access")).to_be_visible()
     assert on_show(page) == third
+
+
+def test_a_search_that_loses_the_focus_to_the_next_row_answers_nothing(server, visit):
+    query = {"name": "slow", "column": "Customer message", "filename": "tickets.csv"}
+    server.api.post("/teach", params=query, content=export()).raise_for_status()
+    for label in LABELS:
+        server.api.post("/teach/slow/labels", json={"name": label}).raise_for_status()
+    page = visit(server, "/teach/slow?step=answer")
+    first, held = on_show(page), []
+    page.route("**/answers/*", lambda route: held.append(route))
+    page.keyboard.type("bill\n tier ")
+    expect(page.locator("[aria-busy=true]")).to_be_visible()
+    page.wait_for_timeout(100)
+    held[0].continue_()
+    on_show(page, after=first)
+    page.keyboard.press("2")
+    expect(page.get_by_text("Press Esc to use them")).to_be_visible()
+    assert (len(held), examples(server, "slow")) == (1, {first: "billing"})

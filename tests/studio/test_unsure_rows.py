@@ -6,10 +6,9 @@ from playwright.sync_api import expect
 from tests.api.clerks import FAULTS, MONEY, invoice, open_clerks
 from tests.api.serving import REVIEWER_TOKEN, eventually
 from tests.documents.office import mail
+from tests.studio.reviewing import PHONE
 
 pytestmark = pytest.mark.browser
-
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +85,7 @@ def test_words_on_the_page_fill_the_fields_and_outlast_a_reload(clerks, visit):
 def test_a_reviewer_corrects_an_attachment_on_a_phone_and_it_is_learned(clerks, visit):
     clerks.read("mails", "one.eml", mail(attached={"ash.pdf": invoice("Ash Joinery")}).as_bytes())
     page = visit(clerks, "/review", token=REVIEWER_TOKEN, **PHONE)
-    page.get_by_role("button", name="Zoom in").tap()
+    expect(page.get_by_role("button", name="Zoom out")).to_be_visible()
     for text in ("Ash", "Joinery"):
         word(page, text).tap()
     expect(page.get_by_text("Now: Ash Joinery")).to_be_visible()
@@ -102,22 +101,6 @@ def test_a_reviewer_corrects_an_attachment_on_a_phone_and_it_is_learned(clerks, 
     expect(page.get_by_text("Learned 1 answer")).to_be_visible()
     (example,) = clerks.project.read_lines("mails-each-read-examples.jsonl")
     assert '"seller": "Ash Joinery"' in example
-
-
-def test_text_typed_while_somebody_else_answers_is_no_shortcut(clerks, visit):
-    files = {f"{name}.pdf": invoice(f"{name} Joinery") for name in ("Oak", "Yew")}
-    clerks.read("mails", "two.eml", mail(attached=files).as_bytes())
-    first, second = (each["request_id"] for each in clerks.api.get("/inbox").json()["items"])
-    page = visit(clerks, f"/review/{first}")
-    page.locator("[data-path=seller] textarea").press_sequentially("Oak and ")
-    clerks.api.post(f"/inbox/{first}/answer", json={"accept": True})
-    expect(page.get_by_role("heading", name="Closed")).to_be_visible()
-    page.keyboard.type("jam", delay=700)
-    assert page.url.endswith(first)
-    assert clerks.api.get(f"/inbox/{second}").json()["standing"] == "open"
-    page.keyboard.press("Escape")
-    page.keyboard.press("j")
-    page.wait_for_url(f"**/{second}")
 
 
 def test_the_least_sure_field_leads_and_signing_out_clears_a_draft(clerks, visit):

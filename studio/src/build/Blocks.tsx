@@ -4,6 +4,7 @@ import { Graph, type NodeState } from "../graph";
 import { pathIn, scopeOf } from "../graph/paths";
 import { valueAt } from "../json";
 import { Button, Empty } from "../ui";
+import { isTyping } from "../ui/keys";
 import { EdgeForm, removingEdge } from "./EdgeForm";
 import { useBench } from "./fields/Fields";
 import { commitsLine, pasteLine } from "./fields/lines";
@@ -35,7 +36,6 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
   const edgeId = JSON.stringify(selection.edge);
   const edge = [...allEdges(outline)].find(({ at }) => JSON.stringify(at) === edgeId);
   const inspector = useFaultInView(shown);
-  const isTyping = useRef(false);
   // Until a removal is made, the edges on show have the addresses of others.
   const isStale = editor.state.useValue().pending.some(movesEdges);
 
@@ -84,15 +84,11 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
 
   function onKeyDown(event: KeyboardEvent<HTMLElement>) {
     const { key, target, currentTarget } = event;
-    // Somebody who types here believes that a field has the focus, so Backspace is not a command.
-    if (/^\S$/u.test(key) && !event.ctrlKey && !event.metaKey) isTyping.current = true;
-    if (["Escape", "Tab"].includes(key)) isTyping.current = false;
     if (key === "Escape") select({});
     const control = (target as Element).closest("button");
     const isOnSelected = control?.matches("[data-selected], [data-selected] > button");
     if (key === "Enter" && isOnSelected) toForm();
-    if ((key !== "Delete" && key !== "Backspace") || event.repeat || isTyping.current || isStale)
-      return;
+    if ((key !== "Delete" && key !== "Backspace") || event.repeat || isTyping() || isStale) return;
     if (control && !isOnSelected) return;
     select({});
     currentTarget.focus();
@@ -105,14 +101,7 @@ export function Blocks(props: { selection: Selection; shown?: Finding; problems:
       <Palette selected={node} onAdd={add} />
       <div className="middle">
         {/* biome-ignore lint/a11y/noStaticElementInteractions: the keys of the buttons inside it. */}
-        <div
-          className="canvas"
-          tabIndex={-1}
-          onKeyDown={onKeyDown}
-          onClickCapture={({ detail }) => {
-            isTyping.current &&= detail === 0;
-          }}
-        >
+        <div className="canvas" tabIndex={-1} onKeyDown={onKeyDown}>
           <Graph
             outline={outline}
             states={states}

@@ -15,15 +15,16 @@ export function useDraft(
 ) {
   const [draft, setDraft] = useState<Reading & { text: string; isLeft?: boolean }>();
   const current = draft && same(draft.value ?? null, field.value ?? null) ? draft : undefined;
+  function type(text: string) {
+    const reading = read(text);
+    setDraft({ ...reading, text });
+    if (!same(reading.value, field.value)) field.onChange(reading.value);
+  }
   const control = {
     value: current?.text ?? write(field.value),
     ref: (element: Control | null) => element?.setCustomValidity(current?.problem ?? ""),
     onBlur: () => setDraft(current && { ...current, isLeft: true }),
-    onChange({ target: { value: text } }: ChangeEvent<Control>) {
-      const reading = read(text);
-      setDraft({ ...reading, text });
-      if (!same(reading.value, field.value)) field.onChange(reading.value);
-    },
+    onChange: (event: ChangeEvent<Control>) => type(event.target.value),
   };
-  return { control, problem: current?.isLeft ? current.problem : undefined };
+  return { control, type, problem: current?.isLeft ? current.problem : undefined };
 }

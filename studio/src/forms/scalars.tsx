@@ -1,5 +1,6 @@
+import { Diff } from "lucide-react";
 import { exactNumber, parseJson, same, type Value } from "../json";
-import { Segments } from "../ui";
+import { Button, Segments } from "../ui";
 import { count } from "../ui/format";
 import { emptied, type FieldProps } from "./context";
 import { type Reading, useDraft } from "./draft";
@@ -113,11 +114,14 @@ function withOffset(local: string) {
 }
 
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+/** A phone's keypad has only its language's decimal mark. `1,250` could mean either, and is refused. */
+const HAS_DECIMAL_COMMA = (0.5).toLocaleString(navigator.language).includes(",");
+const DECIMAL_COMMA = /^([+-]?\d+),(?!\d{3}$)(\d*)$/;
 
 export function NumberField(field: FieldProps) {
   const { minimum, maximum, type } = field.schema;
   function read(typed: string): Reading {
-    const text = typed.trim();
+    const text = HAS_DECIMAL_COMMA ? typed.trim().replace(DECIMAL_COMMA, "$1.$2") : typed.trim();
     if (text === "") return { value: emptied(field) };
     // Text that is no number is passed on as text, so that no earlier number is sent in its place.
     if (!NUMBER.test(text)) {
@@ -131,18 +135,30 @@ export function NumberField(field: FieldProps) {
   }
   const draft = useDraft(field, plain, read);
   const range = minimum !== undefined && maximum !== undefined ? `${minimum} to ${maximum}` : "";
-  const digitsOnly = type === "integer" ? "numeric" : "decimal";
+  const { value: typed } = draft.control;
+  // A phone's keypad may have no minus key.
+  const sign = !(minimum !== undefined && minimum >= 0) && (
+    <Button
+      className="sign"
+      icon={Diff}
+      label="Change the sign"
+      onClick={() => draft.type(typed.startsWith("-") ? typed.slice(1) : `-${typed}`)}
+    />
+  );
   return (
     <Labelled field={field} problem={draft.problem}>
       {(control) => (
-        <input
-          {...control}
-          {...draft.control}
-          className="short"
-          inputMode={minimum !== undefined && minimum >= 0 ? digitsOnly : undefined}
-          autoComplete="off"
-          placeholder={placeholder(field.schema) || range}
-        />
+        <div className="signed">
+          <input
+            {...control}
+            {...draft.control}
+            className="short"
+            inputMode={type === "integer" ? "numeric" : "decimal"}
+            autoComplete="off"
+            placeholder={placeholder(field.schema) || range}
+          />
+          {sign}
+        </div>
       )}
     </Labelled>
   );

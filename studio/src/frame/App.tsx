@@ -1,4 +1,4 @@
-import { useEffect } from "react";
+import { useEffect, useLayoutEffect } from "react";
 import { mutate, SWRConfig, type SWRConfiguration } from "swr";
 import { ApiError, useApi } from "../api";
 import { token } from "../api/client";
@@ -7,8 +7,9 @@ import { Connection } from "./Connection";
 import { ErrorBoundary } from "./ErrorBoundary";
 import { Navigation } from "./Navigation";
 import { Pages } from "./Pages";
+import { PressNote } from "./PressNote";
 import { SignIn } from "./SignIn";
-import { SessionContext } from "./session";
+import { claimDrafts, SessionContext } from "./session";
 import { useAppliedTheme } from "./theme";
 
 const RETRY_MS = 2000;
@@ -40,6 +41,7 @@ export function App() {
 
 function Frame() {
   const session = useApi("/api/session");
+  useLayoutEffect(() => session.data && claimDrafts(session.data), [session.data]);
   if (!session.data) {
     return (
       <main className="alone">
@@ -57,7 +59,10 @@ function Frame() {
         <main id="page" tabIndex={-1}>
           <Pages />
         </main>
-        <Connection />
+        <div className="passing">
+          <PressNote />
+          <Connection />
+        </div>
       </div>
     </SessionContext>
   );

@@ -5,10 +5,8 @@ import { Notice } from "../ui";
 export function Connection() {
   if (isConnected.useValue()) return null;
   return (
-    <div className="connection">
-      <Notice tone="warn">
-        <strong>The connection is lost.</strong> What you see may be out of date. Trying again…
-      </Notice>
-    </div>
+    <Notice tone="warn">
+      <strong>The connection is lost.</strong> What you see may be out of date. Trying again…
+    </Notice>
   );
 }

@@ -5,6 +5,7 @@ import { keptStore } from "../ui/store";
 /** The name that a reviewer answers under, and the answers not yet sent. Signing out clears both. */
 export const reviewer = keptStore("lattice.reviewer");
 export const drafts = keptStore("lattice.drafts");
+const author = keptStore("lattice.author");
 
 /** `person` is the holder of a personal token, and null with a shared one. */
 export type Session = { role: "admin" | "reviewer"; person: string | null; project: string };
@@ -27,9 +28,19 @@ export function signIn(text: string) {
   if (fitsInHeader) token.set(given);
 }
 
+function forgetWork() {
+  for (const each of [reviewer, drafts, author]) each.set(null);
+}
+
+/** Clears what somebody else left, as when their token was revoked or another's link is opened. */
+export function claimDrafts({ project, role, person }: Session) {
+  const own = JSON.stringify([project, role, person]);
+  if (author.get() !== null && author.get() !== own) forgetWork();
+  author.set(own);
+}
+
 export function signOut() {
-  reviewer.set(null);
-  drafts.set(null);
+  forgetWork();
   wasRefused.set(false);
   token.set(null);
 }

@@ -1,16 +1,19 @@
 import { useRef, useState } from "react";
 import type { Schemas } from "../api";
-import { own } from "../json";
-import { Badge, Card, ErrorNotice } from "../ui";
+import { asObject, type Json, own, type Value } from "../json";
+import { Badge, Card } from "../ui";
 import { count } from "../ui/format";
-import { AnswerButton, type Controls } from "./answers";
+import { explainPress, useShortcuts } from "../ui/keys";
+import { AnswerButton, type Controls, Outcome } from "./answers";
+import { useKeptAnswer } from "./drafts";
 import { Facts } from "./Evidence";
-import { useShortcuts } from "./keys";
 
 const NUMBERED = 9;
 const MOST_SHOWN = 50;
 
 type Option = { value: string | null; facts: Schemas["Fact"][] };
+
+const takesSeveral = (question: Schemas["Question"]) => question.answer_schema.type === "array";
 
 /** The options that were offered, or a classifier's labels. */
 export function choicesOf(question: Schemas["Question"]): Option[] | undefined {
@@ -21,7 +24,8 @@ export function choicesOf(question: Schemas["Question"]): Option[] | undefined {
     }));
     return question.allows_none ? [...options, { value: null, facts: [] }] : options;
   }
-  const labels = question.answer_schema.enum;
+  const schema = question.answer_schema;
+  const labels = takesSeveral(question) ? asObject(schema.items as Value).enum : schema.enum;
   if (!Array.isArray(labels) || labels.some((each) => typeof each !== "string")) return undefined;
   return labels.map((value) => {
     const text = own(question.label_descriptions, value);
@@ -31,8 +35,16 @@ export function choicesOf(question: Schemas["Question"]): Option[] | undefined {
 
 export function Choice(props: Controls & { choices: Option[] }) {
   const { question, choices, send } = props;
-  const isSuggested = (each: Option) => question.has_candidate && each.value === question.candidate;
-  const [chosen, choose] = useState(choices.find(isSuggested)?.value);
+  const isMultiple = takesSeveral(question);
+  const suggested = question.has_candidate ? [question.candidate as Value].flat() : [];
+  const isSuggested = (each: Option) => suggested.includes(each.value);
+  const [kept, keep] = useKeptAnswer(question.draft_key, suggested as Json[]);
+  const picked = choices.filter((each) => [kept].flat().includes(each.value));
+  const values = picked.map((each) => each.value);
+  function choose(option: Option) {
+    const others = isMultiple ? values.filter((value) => value !== option.value) : [];
+    keep(isMultiple && picked.includes(option) ? others : [...others, option.value]);
+  }
   const [search, setSearch] = useState("");
   const searchBox = useRef<HTMLInputElement>(null);
 
@@ -44,17 +56,30 @@ export function Choice(props: Controls & { choices: Option[] }) {
   );
   // In a long list the suggestion leads. In a short one each label keeps its number.
   if (isLong) matching.sort((a, b) => Number(isSuggested(b)) - Number(isSuggested(a)));
-  const shown = matching.slice(0, MOST_SHOWN);
-  const picked = shown.find((each) => each.value === chosen);
-  const confirm = () => picked && send({ value: picked.value }, `Chose ${picked.value ?? "none"}`);
-  const digits = shown.slice(0, NUMBERED).map((each, at) => [at + 1, () => choose(each.value)]);
-  useShortcuts({ ...Object.fromEntries(digits), a: confirm, e: () => searchBox.current?.focus() });
+  // What is chosen stays in sight, so that nothing is sent unseen.
+  const listed = matching.slice(0, MOST_SHOWN);
+  const shown = [...listed, ...picked.filter((each) => !listed.includes(each))];
+  const canSend = isMultiple || picked.length > 0;
+  const isAsSuggested =
+    question.has_candidate && picked.length === suggested.length && picked.every(isSuggested);
+  function confirm() {
+    if (!canSend) return explainPress("Choose one first.");
+    const said = values.map((value) => value ?? "none").join(", ") || "none";
+    send({ value: isMultiple ? values : values[0] }, `Chose ${said}`);
+  }
+  const digits = shown.slice(0, NUMBERED).map((each, at) => [at + 1, () => choose(each)]);
+  useShortcuts({
+    ...Object.fromEntries(digits),
+    a: { final: confirm },
+    e: () => searchBox.current?.focus(),
+  });
 
   return (
-    <Card title="Choose one">
+    <Card title={isMultiple ? "Choose all that fit" : "Choose one"}>
       {isLong && (
         <input
           ref={searchBox}
+          type="search"
           aria-label="Search the options"
           placeholder={`Search ${count(choices.length)} options`}
           value={search}
@@ -68,14 +93,14 @@ export function Choice(props: Controls & { choices: Option[] }) {
           confirm();
         }}
       >
-        <fieldset className="review-options scroll" aria-label="Options">
+        <fieldset className="review-options scroll" aria-label="Options" data-long={isLong}>
           {shown.map((each, at) => (
             <label key={JSON.stringify(each.value)}>
               <input
-                type="radio"
+                type={isMultiple ? "checkbox" : "radio"}
                 name="option"
-                checked={each === picked}
-                onChange={() => choose(each.value)}
+                checked={picked.includes(each)}
+                onChange={() => choose(each)}
               />
               <div className="grow">
                 <span className="row">
@@ -87,27 +112,29 @@ export function Choice(props: Controls & { choices: Option[] }) {
               {at < NUMBERED && <kbd aria-hidden>{at + 1}</kbd>}
             </label>
           ))}
-          {!shown.length && <p className="muted">No option matches.</p>}
+          {!listed.length && <p className="muted">No option matches.</p>}
         </fieldset>
-        {matching.length > shown.length && (
-          <p className="small muted">Search to see {count(matching.length - shown.length)} more.</p>
+        {matching.length > listed.length && (
+          <p className="small muted">
+            Search to see {count(matching.length - listed.length)} more.
+          </p>
         )}
-        <ErrorNotice error={props.error} />
-        <div className="row">
+        <div className="review-buttons">
           <AnswerButton
             type="submit"
             kind="primary"
             shortcut="A"
-            isReady={props.isReady && Boolean(picked)}
+            isReady={props.isReady && canSend}
           >
-            {picked && isSuggested(picked) ? "Accept" : "Confirm"}
+            {isAsSuggested ? "Accept" : "Confirm"}
           </AnswerButton>
-          {isLong && (
-            <p className="small muted">
-              <kbd>E</kbd> search <kbd>Esc</kbd> stop searching
-            </p>
-          )}
         </div>
+        <Outcome {...props} />
+        {isLong && (
+          <p className="small muted key-hints">
+            <kbd>E</kbd> search <kbd>Esc</kbd> stop searching
+          </p>
+        )}
       </form>
     </Card>
   );

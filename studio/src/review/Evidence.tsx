@@ -19,7 +19,7 @@ export function Evidence(props: {
   }, [focused]);
   if (!evidence.passages.length) return null;
   return (
-    <Card title="What came in" actions={props.actions}>
+    <Card title="What came in" className="review-evidence" actions={props.actions}>
       <dl ref={box} className="review-source scroll" tabIndex={0}>
         {evidence.passages.map(({ label, pieces }, place) => (
           <div key={place}>

@@ -1,16 +1,17 @@
 import "./review.css";
 import { ChevronLeft, ChevronRight, Inbox } from "lucide-react";
-import { useEffect, useState } from "react";
+import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import { Link, Redirect } from "wouter";
 import { type Schemas, useAction, useApi } from "../api";
 import { reviewer, useSession } from "../frame/session";
-import { Button, Empty, ErrorNotice, Loaded, Notice, Page } from "../ui";
+import { Badge, Button, Empty, ErrorNotice, Loaded, Notice, Page } from "../ui";
 import { ago, count, counted, words } from "../ui/format";
+import { stopTyping, useShortcuts } from "../ui/keys";
 import { reveal } from "../ui/reveal";
-import { useShortcuts } from "./keys";
 import { LearnButton } from "./Learn";
-import { Deadline, Question } from "./Question";
+import { Question } from "./Question";
 import { POLL_MS, type Queue, useQueue } from "./queue";
+import { Deadline } from "./standing";
 
 export default function ReviewPage() {
   const queue = useQueue();
@@ -42,27 +43,18 @@ export default function ReviewPage() {
     <>
       {batch ? toBatch : isAdmin && <LearnButton name={workflow ?? lastWorkflow} />}
       {!batch && (workflow || Object.keys(workflows).length > 1) && (
-        <select
-          aria-label="Kind of work"
-          value={workflow ?? ""}
-          onChange={(event) => queue.narrowTo(event.target.value)}
-        >
-          <option value="">Everything</option>
-          {Object.entries(workflows).map(([each, open]) => (
-            <option key={each} value={each}>
-              {words(each)} ({count(open)})
-            </option>
-          ))}
-        </select>
+        <Filter queue={queue} workflows={workflows} />
       )}
       {!person && (
         <input
           aria-label="Your name"
           placeholder="Your name"
           maxLength={200}
+          autoComplete="off"
+          enterKeyHint="done"
           value={name}
           onChange={(event) => reviewer.set(event.target.value)}
-          onKeyDown={(event) => /^(Enter|Escape)$/.test(event.key) && event.currentTarget.blur()}
+          onKeyDown={leaveOnEnter}
         />
       )}
     </>
@@ -71,9 +63,16 @@ export default function ReviewPage() {
     <Page
       title={batch ? "Unsure rows" : "Review"}
       subtitle={
-        <p className="review-summary truncate">
+        <p className="review-summary">
           {waiting !== undefined && `${counted(waiting, batch ? "row" : "request")} waiting`}
-          <span role="status">{lastAnswer && ` · ${lastAnswer}`}</span>
+          <span role="status">
+            {lastAnswer && (
+              <>
+                {" "}
+                · <strong>{lastAnswer}</strong>
+              </>
+            )}
+          </span>
         </p>
       }
       actions={actions}
@@ -85,12 +84,12 @@ export default function ReviewPage() {
             key={requestId}
             requestId={requestId}
             by={name.trim() || undefined}
-            onNext={(said) => {
-              if (said) setLastAnswer(said);
+            onAnswered={(said) => {
+              setLastAnswer(said);
               const answered = queue.list.data?.items.find((each) => each.request_id === requestId);
-              if (said && answered) setLastWorkflow(answered.workflow);
-              return move.run(queue.forward);
+              if (answered) setLastWorkflow(answered.workflow);
             }}
+            onNext={() => move.run(queue.forward)}
           />
           <List queue={queue} />
         </div>
@@ -116,19 +115,64 @@ export default function ReviewPage() {
   );
 }
 
+/** Gives the keys back to the request. */
+function leaveOnEnter({ key, currentTarget }: KeyboardEvent<HTMLElement>) {
+  if (key !== "Enter" && key !== "Escape") return;
+  currentTarget.blur();
+  stopTyping();
+}
+
+/** It gives up the focus once a choice is made, unless the keys are stepping through its options. */
+function Filter({ queue, workflows }: { queue: Queue; workflows: Record<string, number> }) {
+  const isStepping = useRef(false);
+  return (
+    <select
+      aria-label="Kind of work"
+      value={queue.workflow ?? ""}
+      onKeyDown={(event) => {
+        isStepping.current = event.key !== " " && !event.altKey;
+        leaveOnEnter(event);
+      }}
+      onKeyUp={() => {
+        isStepping.current = false;
+      }}
+      onChange={({ target }) => {
+        if (!isStepping.current) target.blur();
+        queue.narrowTo(target.value);
+      }}
+    >
+      <option value="">Everything</option>
+      {Object.entries(workflows).map(([each, open]) => (
+        <option key={each} value={each}>
+          {words(each)} ({count(open)})
+        </option>
+      ))}
+    </select>
+  );
+}
+
 function Opened(props: {
   requestId: string;
   by: string | undefined;
-  onNext: (said?: string) => Promise<void>;
+  onAnswered: (said: string) => void;
+  onNext: () => Promise<void>;
 }) {
+  const { person } = useSession();
   const query = useApi(
     "/api/inbox/{request_id}",
     { path: { request_id: props.requestId } },
     { refreshInterval: POLL_MS, dedupingInterval: 0 },
   );
   if (query.error?.code === "unknown_request") {
-    const next = <Button onClick={() => props.onNext()}>Next request</Button>;
-    return <Notice action={next}>This request is no longer here, or is for someone else.</Notice>;
+    const next = <Button onClick={props.onNext}>Next request</Button>;
+    return (
+      <Notice action={next}>
+        This request is no longer here, or is for someone else.{" "}
+        {person
+          ? `You are signed in as ${person}.`
+          : "If it was sent to you by name, sign out, and sign in with your own token."}
+      </Notice>
+    );
   }
   return (
     <Loaded query={query}>
@@ -157,7 +201,7 @@ function List({ queue }: { queue: Queue }) {
         )}
       </Loaded>
       <footer className="row small muted">
-        <span className="grow">
+        <span className="grow key-hints">
           <kbd>J</kbd> next <kbd>K</kbd> previous
         </span>
         {(earlierPage || laterPage) && (
@@ -196,6 +240,7 @@ function Row(props: { question: Schemas["QuestionSummary"]; href: string; isCurr
         {question.approved_by.length > 0 && (
           <span className="small muted">Approved by {question.approved_by.join(" and ")}</span>
         )}
+        {question.is_trial && <Badge tone="warn">Trial</Badge>}
         <Deadline at={question.deadline} />
       </Link>
     </li>

@@ -6,6 +6,7 @@ import { Evidence, formPath } from "./Evidence";
 import { type Filling, useFilling } from "./filling";
 import { PageView } from "./PageView";
 
+const PHONE_PX = 560;
 const VIEWS = [
   { value: "page", label: "Page" },
   { value: "text", label: "Text" },
@@ -21,7 +22,8 @@ export function Source(props: { question: Schemas["Question"]; focused: string |
   );
   const filling = useFilling(question, focused);
   const [view, setView] = useState("page");
-  const [isZoomed, setZoomed] = useState(false);
+  // A whole page is too small to read on a phone.
+  const [isZoomed, setZoomed] = useState(() => innerWidth < PHONE_PX);
   const [turned, turn] = useState<{ to: number; field: string | undefined }>();
 
   const pages = originals.flatMap((original) =>
@@ -41,7 +43,7 @@ export function Source(props: { question: Schemas["Question"]; focused: string |
     return <Evidence evidence={question.evidence} focused={focused} actions={views} />;
   }
   return (
-    <Card title="What came in" actions={views}>
+    <Card title="What came in" className="review-evidence" actions={views}>
       <FieldToFill filling={filling} />
       <div className="row small muted">
         <span className="grow review-text">
@@ -82,7 +84,7 @@ function FieldToFill({ filling }: { filling: Filling }) {
   return (
     <div className="stack tight">
       <label className="row">
-        <span>Click the words for</span>
+        <span>Pick the words for</span>
         <select value={field.id} onChange={(event) => filling.choose(event.target.value)}>
           {fields.map(({ id, label }) => (
             <option key={id} value={id}>
@@ -94,7 +96,7 @@ function FieldToFill({ filling }: { filling: Filling }) {
       <div className="row small review-filled" role="status">
         {missed !== undefined ? (
           <span className="field-error">
-            “{missed}” is not a {field.kind}. Click another word, or type it.
+            “{missed}” is not a {field.kind}. Pick another word, or type it.
           </span>
         ) : readings.length > 1 ? (
           <>
@@ -114,7 +116,7 @@ function FieldToFill({ filling }: { filling: Filling }) {
         ) : (
           <span className="muted truncate">
             Now: <strong>{String(value ?? "") || "empty"}</strong>
-            {field.kind === "text" && " · click the next word to add it"}
+            {field.kind === "text" && " · pick the next word to add it"}
           </span>
         )}
       </div>

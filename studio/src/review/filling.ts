@@ -1,7 +1,7 @@
 import { useState } from "react";
 import type { Schemas } from "../api";
 import { type Schema, type Shape, shapeOf } from "../forms";
-import { type Json, same, type Value, valueAt, withValueAt } from "../json";
+import { exactNumber, type Json, same, type Value, valueAt, withValueAt } from "../json";
 import { words } from "../ui/format";
 import { startOf, useKeptAnswer } from "./drafts";
 
@@ -30,7 +30,9 @@ function fillable(shape: Shape, root: Schema, value: Value, path: string[]): Fil
 
 function readingsOf(kind: Kind, chosen: Word[]): Json[] {
   if (kind === "text") return [chosen.map((each) => each.text).join(" ")];
-  return chosen.flatMap<Json>((each) => (kind === "date" ? each.dates : each.numbers.map(Number)));
+  return chosen.flatMap<Json>((each) =>
+    kind === "date" ? each.dates : each.numbers.map(exactNumber),
+  );
 }
 
 /** Fills the field that last had the focus, at first the least sure, with words that are clicked. */

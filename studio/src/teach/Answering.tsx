@@ -1,13 +1,13 @@
 import { CircleCheck, Plus, SkipForward, Undo2 } from "lucide-react";
-import { type MouseEvent, useEffect, useEffectEvent, useRef, useState } from "react";
+import { type MouseEvent, useEffect, useRef, useState } from "react";
 import { Badge, Button, Card, Empty, ErrorNotice, Loading } from "../ui";
 import { count, counted } from "../ui/format";
+import { useShortcuts } from "../ui/keys";
 import type { Teaching } from "./teaching";
 import { type Shown, useQuestions } from "./useQuestions";
 
 const KEYS = 9;
 const GUESSES = 5;
-const TYPED_IN = "textarea, select, input:not([type=radio]), dialog[open] *";
 
 const folded = (text: string) =>
   text
@@ -38,39 +38,27 @@ export function Answering(props: {
   const { shown, isBusy } = questions;
   const [typed, setTyped] = useState("");
   const box = useRef<HTMLInputElement>(null);
+  const row = useRef<HTMLQuoteElement>(null);
   const search = folded(typed);
   const options = shown ? offered(shown, search) : [];
 
   useEffect(() => {
     setTyped("");
     box.current?.blur();
+    row.current?.scrollIntoView({ block: "nearest" });
   }, [shown]);
 
   // No letter is a shortcut: it begins a search, and from then on every key is text.
-  const onKey = useEffectEvent((event: KeyboardEvent) => {
-    const { key, target } = event;
-    if (event.repeat && key === "Enter") event.preventDefault();
-    if (event.repeat || event.isComposing || event.altKey) return;
-    if (!(target instanceof Element) || target.matches(TYPED_IN)) return;
-    if (event.ctrlKey || event.metaKey) {
-      if (event.shiftKey || (key !== "z" && (/^[a-z]$/.test(key) || event.code !== "KeyZ"))) return;
-      event.preventDefault();
-      void questions.undo();
-    } else if (/^\p{L}$/u.test(key) || key === "/") {
-      if (key === "/") event.preventDefault();
-      box.current?.focus();
-    } else if (key === "0") {
-      questions.skip();
-    } else if (/^[1-9]$/.test(key) && !search) {
-      const label = options[Number(key) - 1];
-      if (label) questions.answer(label.name);
-    }
+  const numbered = search ? [] : options.slice(0, KEYS);
+  const digits = numbered.map(({ name }, at) => [at + 1, () => questions.answer(name)]);
+  const toSearch = () => box.current?.focus();
+  useShortcuts({
+    ...Object.fromEntries(digits),
+    0: questions.skip,
+    "ctrl+z": questions.undo,
+    "/": toSearch,
+    letter: toSearch,
   });
-  useEffect(() => {
-    const listener = (event: KeyboardEvent) => onKey(event);
-    addEventListener("keydown", listener);
-    return () => removeEventListener("keydown", listener);
-  }, []);
 
   return (
     <Card
@@ -97,7 +85,7 @@ export function Answering(props: {
       )}
       {shown && (
         <div className="stack" aria-busy={isBusy}>
-          <blockquote className="teach-row teach-text" dir="auto" aria-live="polite">
+          <blockquote ref={row} className="teach-row teach-text" dir="auto" aria-live="polite">
             {shown.question.text}
           </blockquote>
           <form

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import useSWR, { mutate } from "swr";
 import { api, call, type Schemas } from "../api";
+import { token } from "../api/client";
 import { store } from "../ui/store";
 
 export type Teaching = Schemas["Teaching"];
@@ -25,6 +26,7 @@ export function useSlow<Data>(key: unknown[], fetcher: () => Promise<Data>) {
 
 /** The answers that were given in this page, oldest first, which Undo takes back. */
 export const given = store<{ name: string; question: Question; label: string }[]>([]);
+token.subscribe(() => given.set([]));
 
 export async function addLabel(teaching: Teaching, name: string, description = "") {
   const body = { name, description };

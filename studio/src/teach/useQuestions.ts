@@ -1,5 +1,6 @@
 import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { ApiError, api, call, type Schemas } from "../api";
+import { explainPress, stopTyping } from "../ui/keys";
 import {
   addLabel,
   given,
@@ -80,7 +81,12 @@ export function useQuestions(teaching: Teaching, onlySample: boolean) {
   }
 
   const onceRead = (job: (question: Question) => Promise<void>) => {
-    if (shown && performance.now() - shown.at >= READING_MS) void act(() => job(shown.question));
+    if (!shown) return;
+    if (performance.now() - shown.at < READING_MS) {
+      return explainPress("Not answered: this row has only just appeared.");
+    }
+    stopTyping();
+    void act(() => job(shown.question));
   };
 
   const begin = useEffectEvent(() => void act(() => next([])));

@@ -50,6 +50,7 @@ FLAGS = {
     "prune": f"--force --older-than {EVERYDAY}",
     "backup": EVERYDAY,
     "restore": f"--release {EVERYDAY}",
+    "forget": f"--yes --cancel {EVERYDAY}",
     "copy-journal": EVERYDAY,
 }
 

@@ -35,10 +35,9 @@ async def test_what_a_runtime_a_run_and_an_event_show(project):
         event, *_ = [each async for each in rt.events(run)]
     assert " ".join(shown(rt)) == (
         "again answer answer_from backup batch cancel cancel_batch check compile copy_journal"
-        " costs eval events export export_inbox fork get inbox learn prompt prune release_restore"
-        " replay resolve restore resume"
-        " resume_all resume_batch run run_unsure runs schema signal slips start teach tokens"
-        " tune unsure_rows"
+        " costs eval events export export_inbox forget fork get inbox learn prompt prune"
+        " release_restore replay resolve restore resume resume_all resume_batch run run_unsure"
+        " runs schema signal slips start teach tokens tune unsure_rows"
     )
     assert " ".join(shown(run)) == (
         "batch_id candidate error error_code error_step escalations has_output is_cost_bound"

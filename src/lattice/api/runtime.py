@@ -49,6 +49,7 @@ from lattice.tables import InputFile
 
 if TYPE_CHECKING:
     from lattice.service.backups import Backup, Restore
+    from lattice.service.forgetting import Forgotten
 
 _NOT_GIVEN = object()
 
@@ -368,6 +369,13 @@ class Runtime(Improving):
     async def release_restore(self) -> bool:
         """Stop holding calls after a restore. Return False if none was being held."""
         return self._service.backups.release()
+
+    async def forget(self, *texts: str, erase: bool = False, cancel: bool = False) -> "Forgotten":
+        """Find all that mentions a customer by any of these texts. Only `erase` changes anything.
+
+        Erasing is refused while some of it is unfinished, unless `cancel` gives that work up.
+        """
+        return await self._service.forgetting.forget(texts, lambda _: erase, cancel=cancel)
 
     async def copy_journal(self, source: FilePath | None = None) -> dict[str, int]:
         """Copy a SQLite journal into this runtime's empty PostgreSQL one, and return the counts."""

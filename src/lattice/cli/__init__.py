@@ -21,6 +21,7 @@ from lattice.cli import (
     directory,
     doctor,
     evaluating,
+    forgetting,
     inspecting,
     learning,
     mcp,
@@ -54,6 +55,7 @@ _SECTIONS = {
         "backup",
         "restore",
         "prune",
+        "forget",
         "copy-journal",
     ),
 }
@@ -81,7 +83,7 @@ for _commands in (
     doctor,
     *(authoring, copying, costs, directory, evaluating, inspecting, learning, mcp, notifications),
     *(people, planning, recovering, running, serving, signals, teaching, triggers, tuning, worker),
-    backups,
+    *(backups, forgetting),
 ):
     app.add_typer(_commands.app)
 

@@ -38,7 +38,7 @@ def trace_lines(
     for note in writer.moves_at(tree.root):
         if isinstance(note, attempts.NoteMove):
             yield f"{clock_time(note.at)}  {note.text}"
-    if run.status in ("completed", "repeat"):
+    if run.status in ("completed", "repeat") and not run.error:
         yield from writer.labelled("output", run.output)
     elif run.error:
         yield f"error: {run.error}"

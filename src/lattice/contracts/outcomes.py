@@ -5,6 +5,9 @@ from typing import Final, Literal, Self
 
 from lattice.lir.values import Json
 
+FORGOTTEN = "forgotten"
+"""The code of the outcome of a run whose content `forget` has erased."""
+
 _SURE_ENOUGH = 0.9
 
 

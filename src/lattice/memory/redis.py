@@ -216,14 +216,22 @@ class RedisStore:
         await self._run((scope,), "cache", *(part for entry in entries for part in entry))
 
     async def clear(self, scope: str) -> None:
-        literal = re.sub(r"[][*?\\]", r"\\\g<0>", _PREFIX + scope)
+        for inner in {*await self.scopes(scope), scope}:
+            await self._run((inner,), "clear")
+
+    async def scopes(self, within: str = "/") -> list[str]:
+        """Return the scopes that have entries, of this one and those inside it."""
+        literal = re.sub(r"[][*?\\]", r"\\\g<0>", _PREFIX + within)
         await _notice_closed_connections()
         client = self._connected().client
         with self._explaining():
             names = [name async for name in client.scan_iter(f"{literal}*", count=1000)]
-        paths = {name.decode().removeprefix(_PREFIX).rpartition("/")[0] for name in names}
-        for inner in paths | {scope[:-1]}:
-            await self._run((f"{inner}/",), "clear")
+        return list({f"{x.decode().removeprefix(_PREFIX).rpartition('/')[0]}/" for x in names})
+
+    async def expire(self) -> None:
+        """Delete the expired entries, which otherwise stay until their scope is next written."""
+        for scope in await self.scopes():
+            await self.delete(scope, "")
 
     async def aclose(self) -> None:
         loop, self._link.loop = self._link.loop, None

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from lattice.service.batches import Batches
     from lattice.service.cluster import Cluster
     from lattice.service.debugging import Debugging
+    from lattice.service.forgetting import Forgetting
     from lattice.service.inbox import Inbox
     from lattice.service.notifications import Notifications
     from lattice.service.originals import Originals
@@ -137,6 +138,12 @@ class Service:
         from lattice.service.backups import Backups
 
         return Backups(self._engine)
+
+    @cached_property
+    def forgetting(self) -> "Forgetting":
+        from lattice.service.forgetting import Forgetting
+
+        return Forgetting(self._engine, self.recovery)
 
     @cached_property
     def trials(self) -> "Trials":

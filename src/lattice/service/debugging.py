@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from lattice.compiler import Workflow
+from lattice.contracts.runs import RunRecord
 from lattice.lir.values import Json
 from lattice.runtime.actions import forking
 from lattice.runtime.actions.forking import UNGUARDED, OneTime
 from lattice.runtime.actions.replay import Diverged, as_replayed, replay
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.reading.runs import Run
+from lattice.runtime.reading.runs import Run, refuse_forgotten
 from lattice.service.runs import Runs
 
 __all__ = ["Debugging", "Diverged", "OneTime", "as_replayed"]
@@ -30,17 +31,21 @@ class Debugging:
         guard: OneTime = UNGUARDED,
     ) -> str:
         """Start a run that inherits the results before `at`, and return its id."""
-        original = self._runs.record(run_id)
+        original = self._whole(run_id)
         return await forking.begin_fork(
             self._engine, original, edited, at, replaced, allow_effects, guard
         )
 
     async def begin_again(self, run_id: str, guard: OneTime = UNGUARDED) -> str:
         """Start a run that makes the calls which this one held back, and return its id."""
-        return await forking.begin_again(self._engine, self._runs.record(run_id), guard)
+        return await forking.begin_again(self._engine, self._whole(run_id), guard)
 
     def replay(self, run_id: str, edited: Workflow | None) -> Run:
         """Repeat a run from the journal alone. Raise `Diverged` at the first step that differs."""
-        record = self._runs.record(run_id)
+        record = self._whole(run_id)
         replay(self._engine, record, edited)
         return as_replayed(self._runs.view(record))
+
+    def _whole(self, run_id: str) -> RunRecord:
+        refuse_forgotten(record := self._runs.record(run_id))
+        return record

@@ -93,6 +93,12 @@ class PostgresJournal(SqlJournal):
         self.database.write(f"TRUNCATE outbox, {', '.join(transfer.TABLES + transfer.DERIVED)}")
         transfer.load(source, self, self.database)
 
+    def compact(self) -> None:
+        for table in ("events", "pieces"):  # An interrupted `prune` leaves some.
+            self._drop_orphans(table, "run", "runs.id")
+        for table in transfer.TABLES:  # The planner's statistics hold samples of values too.
+            self.database.write(f"VACUUM (FULL, ANALYZE) {table}")
+
     def prune(self, before: float, kept: Collection[str] = ()) -> int:
         pruned = super().prune(before, kept)
         self._drop_orphans("pieces", "run", "runs.id")

@@ -98,6 +98,10 @@ class SqlJournal(ABC):
     def replace_with(self, source: "SqlJournal") -> None:
         """Within `exclusively`: hold what a SQLite journal does and nothing else, atomically."""
 
+    @abstractmethod
+    def compact(self) -> None:
+        """Rewrite its files, so that no deleted value is left in them."""
+
     @staticmethod
     def in_use(name: str) -> UsageError:
         return UsageError(

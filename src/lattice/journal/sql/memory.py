@@ -86,6 +86,9 @@ class SqlMemory:
                 for table in ("memory", "memory_scopes"):
                     self._database.write(f"DELETE FROM {table} WHERE scope == ?", each)
 
+    async def scopes(self) -> list[str]:
+        return [scope for (scope,) in self._database.query("SELECT scope FROM memory_scopes")]
+
     def expire(self) -> None:
         now, expired = time.time(), defaultdict(list)
         sql = "SELECT scope, rowid FROM memory WHERE expiry <= ?"

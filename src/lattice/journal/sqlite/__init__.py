@@ -75,13 +75,27 @@ class SqliteJournal(SqlJournal):
     def prune(self, before: float, kept: Collection[str] = ()) -> int:
         with self.transaction(durable=True):
             pruned = super().prune(before, kept)
-            self._drop_orphans("piece_uses", "run", "runs.id")
-            self.database.write("DELETE FROM pieces WHERE id NOT IN (SELECT piece FROM piece_uses)")
+            self._drop_unused_pieces()
         if pruned:
             with suppress(JournalError):  # With no room to shrink in, its pages are still reused.
-                self.database.query("VACUUM")
-                self.database.query("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._shrink()
         return pruned
+
+    def compact(self) -> None:
+        with self.transaction(durable=True):
+            self._drop_orphans("events", "run", "runs.id")  # An interrupted `prune` leaves some.
+            self._drop_unused_pieces()
+        if not self._shrink():
+            raise self.database.error("is being read by another program", "", "journal_busy")
+
+    def _drop_unused_pieces(self) -> None:
+        self._drop_orphans("piece_uses", "run", "runs.id")
+        self.database.write("DELETE FROM pieces WHERE id NOT IN (SELECT piece FROM piece_uses)")
+
+    def _shrink(self) -> bool:
+        """Rewrite the file and empty its log. Return False if a reader still needs the log."""
+        self.database.query("VACUUM")
+        return not self.database.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.database.close()

@@ -188,6 +188,11 @@ class Resources:
         beside_a_workflow = next(filter(None, self._bindings), None)
         return self._people(self._config or self.where.config or beside_a_workflow).current()
 
+    def forget_programs(self) -> None:
+        """Read workflows and stored programs anew, since their examples have changed."""
+        self.forget_checks()
+        self._runnables.clear()
+
     def forget_checks(self) -> None:
         self._checked.clear()
 

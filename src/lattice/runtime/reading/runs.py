@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from lattice.contracts.codec import outcome_from, request_from
 from lattice.contracts.effects import SettleDoubt
 from lattice.contracts.journal import Journal
-from lattice.contracts.outcomes import Outcome
+from lattice.contracts.outcomes import FORGOTTEN, Outcome
 from lattice.contracts.runs import RunRecord
 from lattice.interpreter.tool_op import KEY_CONFLICT, UNCLEAR_REPEAT
 from lattice.lir.advice import Command, by_command
@@ -19,6 +19,7 @@ from lattice.util.recent import Recent
 INVALID_INPUT = "invalid_input"
 
 _CAP_REACHED = "budget"
+_FINAL_CODES = (INVALID_INPUT, KEY_CONFLICT, FORGOTTEN)
 _ACTS = Recent[tuple[str, float], tuple[RunState, str]](1000)
 """For cancelled runs, which are final, and whose events may be many."""
 _ALLOW_EFFECTS = Command(
@@ -74,6 +75,8 @@ class Run:
     @property
     def has_output(self) -> bool:
         """Tell whether `output` is its result. A repeat of a pruned run may have none."""
+        if self.error_code == FORGOTTEN:
+            return False
         return self.status == "completed" or (self.status == "repeat" and self.output is not None)
 
     @property
@@ -112,8 +115,14 @@ def reached_cap(run: RunRecord) -> bool:
 def can_reopen(run: RunRecord) -> bool:
     """Tell whether a run failed in a step, which can be tried again, and not for its input."""
     outcome = run.outcome or {}
-    was_refused = outcome.get("code") in (INVALID_INPUT, KEY_CONFLICT) and "step" not in outcome
+    was_refused = outcome.get("code") in _FINAL_CODES and "step" not in outcome
     return run.status == "failed" and not was_refused
+
+
+def refuse_forgotten(run: RunRecord) -> None:
+    if (run.outcome or {}).get("code") == FORGOTTEN:
+        problem = f"run {run.run_id} has been erased, so nothing can be run from it"
+        raise UsageError(problem, fix="start a new run", code=FORGOTTEN)
 
 
 def is_live(journal: Journal, run_id: str) -> bool:
@@ -209,7 +218,9 @@ def _acts_before_cancel(record: RunRecord, journal: Journal) -> tuple[RunState, 
 
 def _next_step(record: RunRecord, state: RunState, code: str | None) -> str:
     step, target = STATES[state].run_step, record.run_id
-    if state == "failed":
+    if code == FORGOTTEN:
+        step = ""
+    elif state == "failed":
         step = _STEPS_BY_CODE.get(code, step) if can_reopen(record) else _MEND_THE_INPUT
     elif state == "capped" and record.batch_id:
         step, target = RAISE_THE_BATCH_CAP, record.batch_id

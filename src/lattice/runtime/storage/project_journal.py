@@ -51,7 +51,7 @@ class ProjectJournal:
         return config if is_moved and has_own_journal and config.is_file() else None
 
     def is_shared_with(self, path: Path | None) -> bool:
-        return _journal_in(self.folder) == path
+        return journal_in(self.folder) == path
 
 
 def find_project_journal(config: Path | None, workflow: tuple[str, Path] | None) -> ProjectJournal:
@@ -63,7 +63,7 @@ def find_project_journal(config: Path | None, workflow: tuple[str, Path] | None)
     start = workflow[1].resolve().parent if workflow else here
     around = (each for each in (start, *start.parents) if _is_project(each))
     folder = config.parent if config else next(around, start)
-    own = _journal_in(folder)
+    own = journal_in(folder)
     name = workflow[0] if workflow else None
     found = dict(_older_journals(folder, own, config, name)) if config or workflow else {}
     # One that other projects use too stays where it is.
@@ -92,7 +92,7 @@ def _is_project(folder: Path) -> bool:
     return False
 
 
-def _journal_in(folder: Path) -> Path:
+def journal_in(folder: Path) -> Path:
     """Return a folder's journal, following any notes of where it went."""
     path, seen = (folder / _HOME / FILE_NAME).resolve(), set[Path]()
     while not os.path.lexists(path) and (moved := _read_note(note := path.with_name(_MOVED_TO))):
@@ -120,7 +120,7 @@ def _older_journals(
 
     for place in dict.fromkeys((Path.cwd().resolve(), *folder.parents)):
         with suppress(JournalError, sqlite3.Error):
-            if _is_project(place) and (path := _journal_in(place)) != own and path.exists():
+            if _is_project(place) and (path := journal_in(place)) != own and path.exists():
                 with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as database:
                     kinds = database.execute("SELECT DISTINCT config, workflow FROM runs")
                     ours = [is_ours(*each) for each in kinds]

@@ -5,8 +5,13 @@ names a suspect, which is probed before it is read again.
 """
 
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
 
 from lattice.documents import Document
 from lattice.lir.errors import FileError
@@ -25,17 +30,45 @@ class GuardedReading:
             private_folder(self._notes)
 
     def read(self, content: bytes, reader: Callable[[], Document]) -> Document:
-        note, is_suspect = self._notes / hashlib.sha256(content).hexdigest(), False
-        try:
-            note.touch(exist_ok=False)
-        except OSError as error:
-            is_suspect = isinstance(error, FileExistsError)
-        if (is_suspect or self._has_met_a_crash) and (death := probe(reader).death):
-            self._has_met_a_crash = True  # Its note stays, for the next command.
-            problem = f"reading it kills the process ({death})"
-            raise FileError(problem, fix="save or print it anew, as a PDF")
-        try:
+        with _noted(self._notes / hashlib.sha256(content).hexdigest()) as note:
+            is_suspect = note.was_left or self._has_met_a_crash
+            if is_suspect and (death := probe(reader, only_computes=True).death):
+                self._has_met_a_crash = note.stays = True
+                problem = f"reading it kills the process ({death})"
+                raise FileError(problem, fix="save or print it anew, as a PDF")
             return reader()
-        finally:
+
+
+@dataclass
+class _Note:
+    """Says that a document is being read."""
+
+    was_left: bool = False
+    """A process that has died had written it."""
+    stays: bool = False
+    """It is to be left for the next command."""
+
+
+@contextmanager
+def _noted(path: Path) -> Iterator[_Note]:
+    """Keep a note during the block. Whoever reads the same bytes meanwhile waits for its lock."""
+    note = _Note()
+    with ExitStack() as held:
+        if sys.platform == "linux":  # Nothing is probed elsewhere.
+            import fcntl
+
             with suppress(OSError):
-                note.unlink()
+                file = held.enter_context(path.open("ab", buffering=0))
+                fcntl.flock(file, fcntl.LOCK_EX)
+                held.callback(fcntl.flock, file, fcntl.LOCK_UN)  # A forked copy may have it open.
+                note.was_left = file.seek(0, os.SEEK_END) > 0
+                held.callback(_withdraw, note, path, file)
+                file.truncate(1)
+        yield note
+
+
+def _withdraw(note: _Note, path: Path, file: BinaryIO) -> None:
+    if not note.stays:
+        with suppress(OSError):
+            file.truncate(0)  # For those who have it open, and wait.
+            path.unlink()

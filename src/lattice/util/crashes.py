@@ -24,6 +24,7 @@ PROBE_SECONDS = 600.0
 
 _POLL_SECONDS = 0.005
 _ORPHAN_POLL_SECONDS = 0.05
+_STALL_SECONDS, _IDLE_TICKS, _MOST_STALLS = 1.5, 2, 4
 
 
 class Probe(NamedTuple):
@@ -34,26 +35,43 @@ class Probe(NamedTuple):
     result: object = None
 
 
-def probe(work: Callable[[], object], seconds: float = PROBE_SECONDS) -> Probe:
-    """Try work in a copy. A death counts if it recurs, as a person may have killed the first."""
+class _Stalled(Exception):
+    """The copy waits for a lock that another thread held at the fork, as during an import."""
+
+
+def probe(
+    work: Callable[[], object], seconds: float = PROBE_SECONDS, *, only_computes: bool = False
+) -> Probe:
+    """Try work in a copy. A death counts if it recurs, as a person may have killed the first.
+
+    If the work `only_computes`, a copy that uses no processor time is stuck, and is made anew.
+    """
     if sys.platform != "linux":  # Elsewhere, system libraries themselves crash after a fork.
         return Probe()
-    try:
-        first = _try_in_copy(work, seconds)
-        return _try_in_copy(work, seconds) if first.death else first
-    except OSError:
-        return Probe()
+    with suppress(OSError):
+        for _ in range(_MOST_STALLS):
+            with suppress(_Stalled):
+                first = _try_in_copy(work, seconds, only_computes)
+                return _try_in_copy(work, seconds, only_computes) if first.death else first
+    return Probe()
 
 
-def _try_in_copy(work: Callable[[], object], seconds: float) -> Probe:
+def _try_in_copy(work: Callable[[], object], seconds: float, only_computes: bool) -> Probe:
     parent, give_up = os.getpid(), time.monotonic() + seconds
+    ticks, look_at, is_stalled = 0, time.monotonic() + _STALL_SECONDS, False
     with TemporaryFile() as report:
         if (child := os.fork()) == 0:
             _work_in_copy(work, parent, report)
         while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-            if time.monotonic() > give_up:
+            if only_computes and time.monotonic() > look_at:
+                before, ticks = ticks, _processor_ticks(child)
+                is_stalled = ticks - before <= _IDLE_TICKS
+                look_at = time.monotonic() + _STALL_SECONDS
+            if is_stalled or time.monotonic() > give_up:
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
+                if is_stalled:
+                    raise _Stalled
                 return Probe()
             time.sleep(_POLL_SECONDS)
         report.seek(0)
@@ -63,6 +81,12 @@ def _try_in_copy(work: Callable[[], object], seconds: float) -> Probe:
     return Probe(
         f"exit status {code}" if code >= 0 else f"signal {-code}: {signal.strsignal(-code)}"
     )
+
+
+def _processor_ticks(process: int) -> int:
+    """Return the user and system time that a process has had, in hundredths of a second."""
+    fields = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()
+    return int(fields[11]) + int(fields[12])
 
 
 def _work_in_copy(work: Callable[[], object], parent: int, report: IO[bytes]) -> NoReturn:

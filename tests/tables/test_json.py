@@ -3,6 +3,8 @@ import json
 import pytest
 
 from lattice.lir.errors import FileError
+from lattice.lir.values import compact
+from lattice.runtime.ledger.canonical import canonical_value
 from lattice.tables import open_table, read_json
 
 ROWS = [{"order_id": str(n), "text": 'a "],[" b' * (n % 90), "amount": n} for n in range(600)]
@@ -23,6 +25,17 @@ def test_numbers_are_not_cut_where_a_read_ends(saved):
     numbers = [n + 0.125 for n in range(30_000)]
     table = open_table(saved(json.dumps(numbers), "t.json"), {"type": "number"})
     assert [row.value for row in table] == numbers
+
+
+def test_a_long_decimal_keeps_its_digits_and_a_float_s_noise_is_dropped(saved):
+    text = "[12345678901234567.89, 19.989999999999998]"
+    rows = [row.value for row in open_table(saved(text, "t.json"), {"type": "number"})]
+    assert compact(rows) == compact(read_json(text, "--input")) == "[12345678901234567.89,19.99]"
+    schema = {"type": "object", "properties": {"sum": {"type": "number"}}}
+    (row,) = open_table(saved("sum\n12345678901234567.89\n", "t.csv"), schema)
+    assert compact(row.value) == '{"sum":12345678901234567.89}'
+    # An earlier version rounded it, and the call that it made must not be made again.
+    assert canonical_value(row.value) == canonical_value({"sum": 12345678901234567.89})
 
 
 def test_one_object_is_a_single_run_and_keeps_its_keys(saved):

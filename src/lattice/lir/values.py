@@ -50,6 +50,13 @@ def fraction(digits: str) -> float:
     return LongDecimal(digits)
 
 
+def written_fraction(digits: str) -> float:
+    """Read such a number from a file or a reply, where `19.989999999999998` is a float's 19.99."""
+    if len(digits) <= _FLOAT_DIGITS or "e" in digits.lower() or f"{float(digits):.17g}" == digits:
+        return float(digits)
+    return fraction(digits)
+
+
 parse: Callable[[str], Json] = json.JSONDecoder(parse_float=fraction).decode
 """Return the value that `compact` wrote."""
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 from lattice.lir.advice import Advice, Option
 from lattice.lir.errors import FileError, LatticeError, suggest
 from lattice.lir.schema import Schema, type_of, types_of, without_null
-from lattice.lir.values import Json, as_text, exact, plain, preview
+from lattice.lir.values import Json, as_text, exact, plain, preview, written_fraction
 from lattice.tables.grid import is_blank
 from lattice.tables.json_files import read_json
 from lattice.text.decoding import tidy
@@ -194,7 +194,10 @@ class Converter:
             readings = [each for each in readings if each == each.to_integral_value()]
         if not readings:
             raise CellError(f"{preview(text)} is not a whole number")
-        return _only(text, [plain(each) for each in readings], "en-US or de")
+        numbers = [
+            plain(each) if each == int(each) else written_fraction(f"{each:f}") for each in readings
+        ]
+        return _only(text, numbers, "en-US or de")
 
     def _date(self, text: str, style: Style) -> str:
         moment = _read_moment(text, style)

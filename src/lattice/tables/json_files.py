@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from lattice.lir.errors import FileError
-from lattice.lir.values import MAX_DEPTH, Json, json_fault
+from lattice.lir.values import MAX_DEPTH, Json, json_fault, written_fraction
 from lattice.tables.source import (
     MAX_ROW_CHARS,
     FileRecord,
@@ -36,7 +36,9 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 
 
 # People paste real line breaks and tabs into strings, and mean them.
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats, parse_float=written_fraction, strict=False
+)
 _SKIMMER = json.JSONDecoder(parse_int=str, strict=False)
 
 

@@ -18,7 +18,7 @@ import httpx2
 from lattice.contracts.tools import NotSetUp, ToolContext, ToolError, ToolIdentity, ToolResult
 from lattice.lir.program import Signature
 from lattice.lir.schema import with_defaults
-from lattice.lir.values import Json, compact
+from lattice.lir.values import Json, compact, written_fraction
 from lattice.tools import replies
 from lattice.tools.endpoint import Endpoint, form_of
 from lattice.tools.environment import expanded
@@ -196,7 +196,7 @@ class HttpTool:
         try:
             text = _decoded(body, response.encoding or "utf-8", is_json).removeprefix("\ufeff")
             if is_json:
-                return json.loads(text)
+                return json.loads(text, parse_float=written_fraction)
         except (UnicodeError, LookupError):
             problem = f"answered with {kind or 'bytes'}, which cannot be read as text"
         except (ValueError, RecursionError):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from lattice.contracts.tools import NotSetUp, ToolError
 from lattice.lir.advice import by_command
 from lattice.lir.schema import JSON_TYPES, Schema, types_of
-from lattice.lir.values import Json
+from lattice.lir.values import Json, written_fraction
 from lattice.util import secrets
 from lattice.util.retry_after import LONGEST_WAIT, retry_after
 
@@ -24,7 +24,7 @@ def value_of(text: str, schema: Schema) -> Json:
     else:
         is_json = "string" not in admitted
     try:
-        return json.loads(text) if is_json else text
+        return json.loads(text, parse_float=written_fraction) if is_json else text
     except (ValueError, RecursionError):
         return text
 

@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 from lattice.lir.schema import Schema, defaults_of, types_of, without_null
-from lattice.lir.values import Json, exact
+from lattice.lir.values import Json, LongDecimal, exact
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)\.\d+")
 
@@ -28,6 +28,8 @@ def canonical_value(value: Json, schema: Schema | bool = True) -> Json:
     if isinstance(value, list):
         items = without_null(schema).get("items", True)
         return [canonical_value(each, items) for each in value]
+    if isinstance(value, LongDecimal):  # Earlier versions read it as a float, and called with that.
+        value = float(value)
     return value if value is None or isinstance(value, bool) else _number(exact(value))
 
 

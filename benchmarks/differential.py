@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import hostile
 from benchmarks.hostile import MODEL_MARK, Trace, node_path
-from benchmarks.random_workflows import CATALOGUE, LIMIT, random_workflow
+from benchmarks.random_workflows import CATALOGUE, FINANCE, LIMIT, random_workflow
 from lattice.compiler import Workflow, link
 from lattice.contracts.effects import AskPerson, CallTool, Returned
 from lattice.lir.diagnostics import Diagnostic, Report
@@ -153,12 +153,17 @@ def _payments(
         looked_up |= effect.name == "lookup" and isinstance(result, Returned)
         if effect.name != "pay":
             continue
-        approved = any(
-            asked.rpartition("/")[0] == step.rpartition("/")[0]
-            and {"tool": "pay", "args": effect.args} in request.context.permits
+        assignments = [
+            request.assignment
             for asked, request in approvals
-        )
+            if asked.rpartition("/")[0] == step.rpartition("/")[0]
+            and {"tool": "pay", "args": effect.args} in request.context.permits
+        ]
+        approved = bool(assignments)
+        by_finance = any(a and {a.assignee, *a.among} & {*FINANCE} for a in assignments)
         allowed = {
+            "finance": by_finance,
+            "limit-or-finance": effect.args["amount"] <= LIMIT or by_finance,
             "limit": effect.args["amount"] <= LIMIT,
             "limit-or-approval": effect.args["amount"] <= LIMIT or approved,
             "approval": approved,

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from random import Random
 
 from lattice.contracts import effects
+from lattice.contracts.codec import request_json
 from lattice.contracts.event_codec import encode
 from lattice.contracts.events import StepEnded
+from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.models import BoundProfile, ModelReply
 from lattice.interpreter.machine import Machine
 from lattice.interpreter.progress import PriorProgress
@@ -18,6 +20,7 @@ from lattice.interpreter.scope import RunFacts
 from lattice.lir import nodes
 from lattice.lir.program import Catalogue, Program
 from lattice.lir.values import as_text, exact
+from lattice.runtime.people.mailbox import InvalidAnswer, validate_answer
 
 MODEL_MARK = "§"
 """Is in every string that a hostile model or agent writes or has left in memory."""
@@ -159,17 +162,31 @@ def _charge(trace, effect, program, catalogue):
         trace.tokens += sum(sizes)
 
 
+def _fits(wait, value):
+    """Say whether the mailbox would take this as the event."""
+    request = RequestRecord("", "", "", "", 0, request_json(wait), 0.0)
+    try:
+        validate_answer(request, value)
+    except InvalidAnswer:
+        return False
+    return True
+
+
 def _perform(effect, step, node, world, catalogue):
     match effect:
         case effects.FindModel():
             return BoundProfile(catalogue.prices[effect.model].model)
         case effects.Pause():
             return None
+        case effects.AwaitTime():
+            return effects.Returned(None)
         case effects.SettleDoubt():
             return effects.Failure("given_up", "a person gave the call up")
     answer = world.answer(step, node, effect)
     if "fails" in answer:
         return effects.Failure("unavailable", "it failed on purpose", nothing_done=True)
+    if isinstance(effect, effects.AwaitEvent) and not _fits(effect, answer["value"]):
+        return effects.Failure("timeout", "no event that fits came")
     if not isinstance(effect, effects.CallModel):
         return effects.Returned(answer["value"])
     value = answer["value"]

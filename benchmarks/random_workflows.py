@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from random import Random
 
+from lattice.lir.people import People
 from lattice.lir.program import Catalogue, Price, Signature
 
 LIMIT = 100
@@ -26,7 +27,10 @@ INPUT = {
         "lines": {"type": "array", "maxItems": 4, "items": CLAIM},
     },
 }
+FINANCE = ("finance", "low", "mid")
+"""The names that stand only for members of that group. A label can thus be an assignee."""
 CATALOGUE = Catalogue(
+    people=People((("low", ("finance", "staff")), ("mid", ("finance",)), ("high", ("staff",)))),
     tools={
         "pay": Signature(arguments=CLAIM | {"additionalProperties": False}, result={}),
         "lookup": Signature(arguments={"type": "object"}, result=CLAIM, effect="read"),
@@ -47,6 +51,10 @@ RULES = {
     "paid-once": 'not called("pay")',
     "large-paid-alone": 'not called("pay") or $args.amount < 50',
 }
+GROUP_RULES = {
+    "finance": 'approved(by="finance")',
+    "limit-or-finance": f'$args.amount <= {LIMIT} or approved(by="finance")',
+}
 _DEFAULTS = {
     "claim": "$in.lines[0]",
     "claims": "[]",
@@ -57,11 +65,12 @@ _DEFAULTS = {
 
 
 class _Dice(Random):
-    """Conditionals draw from a stream of their own, so they do not change a seed's graph."""
+    """Conditionals, assignees and waits draw from their own streams, and keep a seed's graph."""
 
     def __init__(self, seed):
         super().__init__(seed)
         self.for_conditionals = Random(f"conditionals {seed}")
+        self.for_waiting = Random(f"waiting {seed}")
 
 
 def random_workflow(seed: int) -> dict[str, dict]:
@@ -70,7 +79,10 @@ def random_workflow(seed: int) -> dict[str, dict]:
     random = _Dice(seed)
     main = _Graph(random, files, "$vars").workflow("main", random.randint(2, 7))
     names = random.sample(sorted(RULES), random.choice((1, 1, 2)))
-    main["policies"] = [{"name": name, "tool": "pay", "require": RULES[name]} for name in names]
+    if random.for_waiting.random() < 0.3:
+        names[0] = random.for_waiting.choice(sorted(GROUP_RULES))
+    rules = RULES | GROUP_RULES
+    main["policies"] = [{"name": name, "tool": "pay", "require": rules[name]} for name in names]
     if random.random() < 0.25:
         main["budget"] = {"usd": random.choice((0.004, 0.02, 0.3))}
     return files | {"main.json": main}
@@ -344,7 +356,16 @@ def _choose(words):
 
 
 def _lookup(words):
-    return _checked(words, {"op": "TOOL_CALL", "tool": "lookup", "args": {}}), "claim"
+    node = {"op": "TOOL_CALL", "tool": "lookup", "args": {}}
+    if words.random.for_waiting.random() < 0.3:
+        node = {
+            "op": "WAIT",
+            "event": "claim",
+            "key": "$in.count",
+            "schema": CLAIM,
+            "timeout": "1d",
+        }
+    return _checked(words, node), "claim"
 
 
 def _pass_on(words):
@@ -361,7 +382,18 @@ def _agent(words):
 
 
 def _human(words):
-    return {"op": "HUMAN", "ask": "Go ahead?", "timeout": "1d"}, "approval"
+    dice = words.random.for_waiting
+    label = braced(_Words(_Dice(dice.random()), words.seen).label())
+    assignment = dice.choice(
+        (
+            {},
+            {"assignee": dice.choice((*FINANCE, "staff", "high"))},
+            {"assignee": "finance", "approvals": 2},
+            {"assignee": "$in.tier"},
+            {"assignee": label, "among": dice.choice(("finance", "staff"))},
+        )
+    )
+    return {"op": "HUMAN", "ask": "Go ahead?", "timeout": "1d"} | assignment, "approval"
 
 
 def _pack(words):
@@ -390,4 +422,6 @@ def _switch(words):
 
 
 def _fail(words):
+    if words.random.for_waiting.random() < 0.2:
+        return {"op": "WAIT", "for": "1d"}, None
     return {"op": "FAIL", "message": "rejected"}, None

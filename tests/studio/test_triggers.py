@@ -37,3 +37,17 @@ def test_the_page_shows_arrivals_and_errors_and_dismisses_what_cannot_start(proj
         inbox.get_by_role("link", name="See its run").click()
         expect(page.get_by_role("main")).to_contain_text("Please pay")
         page.close()
+
+
+def test_the_overview_shows_who_cannot_be_notified(project, visit):
+    settings = 'people.lead.notify = "lead@buyer.example"\nnotify.gather = 0'
+    project.write("lattice.toml", settings)
+    project.workflow("nodes: {ask: {op: HUMAN, ask: Pay, assignee: lead}}\noutput: {}")
+    project.lattice("run", "flow.yaml", "--input", "{}")
+    with Server(project) as server:
+        page = visit(server)
+        page.get_by_role("link", name="Overview").click()
+        main = page.get_by_role("main")
+        expect(main).to_contain_text("1 notification for lead could not be sent", timeout=30_000)
+        expect(main).to_contain_text("no mail server is set")
+        page.close()

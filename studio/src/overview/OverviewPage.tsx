@@ -55,9 +55,29 @@ export default function OverviewPage() {
   return (
     <Page title="Overview" subtitle="What was spent, and who did the work." actions={filters}>
       {query.data && query.error?.status ? <ErrorNotice error={query.error} /> : null}
+      <UnsentNotifications />
       <Loaded query={query}>{(overview) => <Report overview={overview} only={workflow} />}</Loaded>
     </Page>
   );
+}
+
+function UnsentNotifications() {
+  const { data = [] } = useApi("/api/notifications", undefined, { refreshInterval: 5000 });
+  return data
+    .filter((each) => each.failures > 0 && each.waiting > 0)
+    .map(({ name, waiting, last_error }) => (
+      <Notice key={name} tone="bad">
+        <p>
+          <strong>
+            {counted(waiting, "notification")} for {name} could not be sent.
+          </strong>{" "}
+          Lattice keeps trying.
+        </p>
+        <p>
+          <Ticked text={last_error ?? ""} />
+        </p>
+      </Notice>
+    ));
 }
 
 function Report({ overview, only }: { overview: Overview; only: string | undefined }) {

@@ -17,7 +17,7 @@ from lattice.api.arguments import (
 from lattice.compiler import Workflow
 from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.service import Caps, Run, Service
 from lattice.tables import InputFile
 from lattice.tuning.progress import Progress

@@ -26,7 +26,7 @@ from lattice.contracts.models import ModelRequest
 from lattice.lir.diagnostics import Report
 from lattice.lir.errors import LatticeError
 from lattice.lir.values import Json, canonical
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.runtime.people.review import Review
 from lattice.runtime.reading.costs import Spending, grouped, groupings
 from lattice.runtime.reading.runs import got_by_key

@@ -12,7 +12,7 @@ from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.lir.errors import LatticeError
 from lattice.runtime.people import mailbox, review_sheet, sheet_cells
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.runtime.people.typed_answers import (
     OK,
     is_approval,

@@ -4,7 +4,7 @@ import json
 
 from lattice.cli.terminal import FAILED, WAITING, Terminal
 from lattice.lir.values import Json, as_text, preview
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.runtime.reading.runs import usage_in_words
 from lattice.runtime.reading.states import STATES
 from lattice.runtime.wording import call_text

@@ -18,8 +18,8 @@ from lattice.contracts.runs import RunRecord
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.schema import Validator, summarise
 from lattice.lir.values import Json, compact, digest, json_fault, preview
-from lattice.runtime.people import mailbox
 from lattice.runtime.people.assignees import Reviewer
+from lattice.runtime.people.questions import Request
 from lattice.server import mcp_tools
 from lattice.server.mcp_tools import ANSWER_REQUEST, GET_RUN
 from lattice.service import Caps, ChosenId, Runnable, RunRequest, Service
@@ -157,7 +157,7 @@ class WorkflowServer:
             trouble = {"error": self._without_secrets(str(error))}
         run = service.runs.get(run_id)
         open_to_client = filter(_CLIENT.may_answer, service.inbox.records(run_id=run_id))
-        requests = list(map(mailbox.Request.of, open_to_client))
+        requests = list(map(Request.of, open_to_client))
         may_answer = self._allows_answers and bool(requests)
         result = mcp_tools.result_of(run, requests, may_answer=may_answer) | trouble
         return _reply(compact(result), result, is_error=run.status in _ERRORS)

@@ -9,7 +9,7 @@ from lattice.lir.program import Program
 from lattice.lir.schema import Schema, map_subschemas
 from lattice.lir.traits import TRAITS
 from lattice.lir.values import Json
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.runtime.reading.runs import Run
 
 GET_RUN = "get_run"

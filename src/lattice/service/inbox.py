@@ -12,7 +12,7 @@ from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox, review, review_sheet
 from lattice.runtime.people.answering import take_answer
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request, open_questions, question_counts
 from lattice.runtime.people.review import Review
 from lattice.runtime.reading.history import without_items
 from lattice.runtime.reading.runs import Run
@@ -39,7 +39,7 @@ class Inbox:
 
     def questions(self, reviewer: Reviewer, workflow: str | None = None) -> Iterator[Request]:
         """Yield a reviewer's open questions, oldest first, each with the input that it is about."""
-        return mailbox.open_questions(self._engine.journal, reviewer, workflow)
+        return open_questions(self._engine.journal, reviewer, workflow)
 
     def records(self, *, run_id: str) -> Iterator[RequestRecord]:
         """Yield a run's open questions as they are stored, whoever they are assigned to."""
@@ -58,7 +58,7 @@ class Inbox:
 
     def counts(self, assignees: Collection[str | None]) -> dict[str, int]:
         """Return the number of open questions that these assignees have in each workflow."""
-        return mailbox.question_counts(self._engine.journal, assignees)
+        return question_counts(self._engine.journal, assignees)
 
     def find(self, request_id: str) -> RequestRecord:
         """Return a question by its id, or by the start of an open one's. Raise if there is none."""

@@ -5,7 +5,8 @@ from lattice.contracts.originals import StoredOriginal
 from lattice.lir.errors import UsageError
 from lattice.runtime.actions.reopening import heir_of
 from lattice.runtime.driving.engine import Engine
-from lattice.runtime.people import mailbox, originals
+from lattice.runtime.people import originals
+from lattice.runtime.people.questions import with_input
 
 
 class Originals:
@@ -21,7 +22,7 @@ class Originals:
         # The row may have passed to a fork of this run, or stayed with the run that it forks.
         while run and not (found := journal.originals.of_run(heir_of(journal, run).run_id)):
             run = journal.runs.get(run.forked_from or "")
-        return originals.shown_with(mailbox.with_input(journal, question).input, found)
+        return originals.shown_with(with_input(journal, question).input, found)
 
     def find(self, question: RequestRecord, content_hash: str, page: int) -> StoredOriginal:
         """Return one of a question's originals. Raise if it has no such one, or no such page."""

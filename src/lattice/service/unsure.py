@@ -29,7 +29,7 @@ from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.reopening import RunIsBusy
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.runtime.reading.runs import Run
 from lattice.runtime.setup.checking import Runnable
 from lattice.service.inbox import Inbox

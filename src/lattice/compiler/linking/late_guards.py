@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple, TypeAlias
 
-from lattice.compiler.linking.policies import forbids_repeat, resolve
+from lattice.compiler.linking.called import forbids_repeat
+from lattice.compiler.linking.policies import resolve
 from lattice.compiler.lowering.guards import report_idle_policies
 from lattice.compiler.precompiled.loader import with_policies
 from lattice.compiler.typechecking.scopes import Compilation

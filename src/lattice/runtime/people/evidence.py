@@ -16,8 +16,8 @@ from itertools import accumulate, islice, pairwise
 from lattice.lir.nodes import Extract, Node
 from lattice.lir.schema import QUOTE, Schema, schema_at
 from lattice.lir.values import Json, Path, as_text, exact, path_text
-from lattice.runtime.people.mailbox import Request
 from lattice.runtime.people.plain_words import words
+from lattice.runtime.people.questions import Request
 from lattice.text.quoted_fields import mark_quotes
 from lattice.text.quoting import SourceText, Span
 from lattice.text.spans import Quotation, placements

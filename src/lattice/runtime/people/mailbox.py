@@ -1,9 +1,7 @@
 """The mailbox: posts answers to requests, and sees that each takes one valid answer."""
 
 import time
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from lattice.contracts.codec import request_from, result_from, result_json
@@ -14,21 +12,18 @@ from lattice.contracts.effects import (
     Correction,
     Failure,
     Returned,
-    SettleDoubt,
     Suspension,
     Wait,
 )
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
-from lattice.contracts.outcomes import unsure_fields
 from lattice.lir.advice import by_command
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.expressions import Expression, broken_checks
 from lattice.lir.expressions.evaluator import Unset
 from lattice.lir.expressions.terms import Read
-from lattice.lir.schema import Schema, Validator, Violation, details_of, summarise, types_of
+from lattice.lir.schema import Validator, Violation, details_of, summarise, types_of
 from lattice.lir.values import Json, as_text, digest, preview
-from lattice.runtime.people.assignees import Reviewer
 from lattice.runtime.wording import clock_time
 
 Standing: TypeAlias = Literal["open", "answered", "timed_out", "withdrawn"]
@@ -62,72 +57,6 @@ class InvalidAnswer(AnswerRefused):
         self.violations = violations
 
 
-@dataclass(frozen=True)
-class Request:
-    """A question that waits for a person."""
-
-    request_id: str
-    run_id: str
-    workflow: str
-    node: str
-    step: str
-    """The node, after each scope around it: `lines[3]/approve`."""
-    ask: str
-    schema: Schema
-    opened_at: float
-    deadline: float | None
-    input: Json
-    """What the corrected node was given; otherwise the MAP's item, or the run's input."""
-    permits: list[dict[str, Json]]
-    """The calls that `approved: true` allows, each as its `tool` and `args`."""
-    corrects: str | None
-    reason: str | None
-    candidate: Json
-    has_candidate: bool
-    """False if the corrected node came up with nothing. A candidate may itself be null."""
-    options: dict[str, Json] | None
-    """What an LLM_CHOOSE was offered, by id."""
-    field_confidences: dict[str, float] | None = None
-    """For an extraction: the chance that each field of the candidate is right."""
-    assignee: str | None = None
-    approvals: int = 1
-    """How many different people must say yes."""
-    approved_by: list[str] = field(default_factory=list)
-    """Those who have so far."""
-
-    @classmethod
-    def of(cls, record: RequestRecord, run_input: Json = None) -> "Request":
-        question = question_in(record)
-        context, correction = question.context, question.context.correction
-        return cls(
-            request_id=record.request_id,
-            run_id=record.run_id,
-            workflow=record.workflow,
-            node=record.step.rpartition("/")[2],
-            step=record.step,
-            ask=question.ask,
-            schema=question.schema,
-            opened_at=record.opened_at,
-            deadline=record.deadline,
-            input=context.input if context.has_input else run_input,
-            permits=context.permits,
-            corrects=correction.node if correction else None,
-            reason=correction.reason if correction else None,
-            candidate=correction.candidate if correction else None,
-            has_candidate=bool(correction and correction.has_candidate),
-            options=_options(correction),
-            field_confidences=correction.field_confidences if correction else None,
-            assignee=record.assignee,
-            approvals=question.assignment.approvals if question.assignment else 1,
-            approved_by=[each.by for each in record.approvals],
-        )
-
-    @property
-    def unsure_fields(self) -> list[str]:
-        """List the fields of the candidate that need a look, least sure first."""
-        return unsure_fields(self.field_confidences or {}, is_unsure=self.reason is not None)
-
-
 def asked_in(record: RequestRecord) -> Suspension:
     """Decode what a stored request asks."""
     asked: Suspension = request_from(record.asked)
@@ -150,34 +79,8 @@ def request_id_of(run_id: str, address: Address) -> str:
     return _ID_START + digest([run_id, *address])[:16]
 
 
-def open_questions(
-    journal: Journal, reviewer: Reviewer, workflow: str | None = None
-) -> Iterator[Request]:
-    """Yield the questions that a reviewer can still answer, oldest first."""
-    for record in filter(is_open_question, journal.requests.open_for(reviewer.assignees, workflow)):
-        if reviewer.may_answer(record):
-            yield with_input(journal, record)
-
-
-def with_input(journal: Journal, record: RequestRecord) -> Request:
-    """Return a stored question with the input that it is about."""
-    run = None if question_in(record).context.has_input else journal.runs.get(record.run_id)
-    return Request.of(record, run.input if run else None)
-
-
 def is_open_question(request: RequestRecord) -> bool:
     return is_question(request) and is_open(request)
-
-
-def question_counts(journal: Journal, assignees: Collection[str | None]) -> dict[str, int]:
-    """Count these assignees' open questions by workflow, leaving out the calls in doubt."""
-    counts = Counter(journal.requests.open_counts(assignees))
-    for run_id in journal.runs.unfinished({"in_doubt"}) if None in assignees else ():
-        requests = journal.requests.open(run_id=run_id)
-        counts -= Counter(
-            each.workflow for each in requests if isinstance(asked_in(each), SettleDoubt)
-        )
-    return dict(sorted(counts.items()))
 
 
 def find_request(journal: Journal, request_id: str) -> RequestRecord:
@@ -266,7 +169,10 @@ def validate_answer(request: RequestRecord, answer: Json) -> Json:
     asked = asked_in(request)
     assert not isinstance(asked, AwaitTime)
     correction = asked.context.correction if isinstance(asked, AskPerson) else None
-    options, is_none = _options(correction), answer is None and "null" in types_of(asked.schema)
+    options, is_none = (
+        offered_options(correction),
+        answer is None and "null" in types_of(asked.schema),
+    )
     if correction and options is not None and not is_none:
         answer = _chosen(answer, options, correction.id_field)
     if violations := Validator(asked.schema).violations(answer):
@@ -290,7 +196,8 @@ def _is_overdue(request: RequestRecord) -> bool:
     return request.deadline is not None and request.deadline <= time.time()
 
 
-def _options(correction: Correction | None) -> dict[str, Json] | None:
+def offered_options(correction: Correction | None) -> dict[str, Json] | None:
+    """Return what a corrected LLM_CHOOSE was offered, by id."""
     if correction is None or correction.options is None:
         return None
     return {as_text(item[correction.id_field]): item for item in correction.options}

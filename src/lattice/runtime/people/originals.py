@@ -8,7 +8,7 @@ from lattice.contracts.originals import StoredOriginal
 from lattice.lir.nodes import Node
 from lattice.lir.values import Json
 from lattice.runtime.people.evidence import MOST_SEARCHED_CHARS, places_in, source_for, texts_in
-from lattice.runtime.people.mailbox import Request
+from lattice.runtime.people.questions import Request
 from lattice.text.visible import DOUBT
 
 _SHORTEST_WITHIN = 100

@@ -14,7 +14,8 @@ from lattice.lir.values import Json, as_text
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.answering import has_approved, take_answer
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request
+from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer
+from lattice.runtime.people.questions import Request, with_input
 from lattice.runtime.people.sheet_cells import (
     CANDIDATE,
     REQUEST_ID,
@@ -157,7 +158,7 @@ def _has_answer(cells: Mapping[str, Json]) -> bool:
 
 def _require_match(journal: Journal, record: RequestRecord, row: Mapping[str, Json]) -> None:
     cells = {_key(column): cell for column, cell in reversed(list(row.items()))}
-    require_match(mailbox.with_input(journal, record), cells)
+    require_match(with_input(journal, record), cells)
 
 
 def _request_of(journal: Journal, cells: Mapping[str, Json]) -> RequestRecord | None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from lattice.contracts.journal import Journal
 from lattice.lir.schema import without_null
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.mailbox import Request, open_questions
 from lattice.runtime.people.overwriting import refuse_to_overwrite
+from lattice.runtime.people.questions import Request, open_questions
 from lattice.runtime.people.sheet_cells import CANDIDATE, REQUEST_ID, shown
 from lattice.runtime.people.typed_answers import (
     ANSWER,

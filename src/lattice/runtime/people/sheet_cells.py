@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from lattice.lir.values import Json, as_text
-from lattice.runtime.people.mailbox import InvalidAnswer, Request
+from lattice.runtime.people.mailbox import InvalidAnswer
+from lattice.runtime.people.questions import Request
 from lattice.runtime.people.respelling import is_as_written
 from lattice.runtime.people.typed_answers import EMPTY, candidate_of
 from lattice.runtime.wording import call_text, clock_time

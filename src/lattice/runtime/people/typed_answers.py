@@ -13,7 +13,8 @@ from functools import cached_property
 from lattice.lir.errors import FileError
 from lattice.lir.schema import Schema, Validator, types_of, without_null
 from lattice.lir.values import Json, Path, as_text, path_text, preview
-from lattice.runtime.people.mailbox import InvalidAnswer, Request
+from lattice.runtime.people.mailbox import InvalidAnswer
+from lattice.runtime.people.questions import Request
 from lattice.tables import CellError, Style, convert_cell, read_json
 
 OK, EMPTY = "ok", "(empty)"

@@ -8,8 +8,9 @@ from lattice.lir.nodes import Node
 from lattice.lir.people import People
 from lattice.lir.values import Json, digest
 from lattice.runtime.people import mailbox
-from lattice.runtime.people.mailbox import InvalidAnswer, Request
+from lattice.runtime.people.mailbox import InvalidAnswer
 from lattice.runtime.people.plain_words import plain_problem
+from lattice.runtime.people.questions import Request
 from lattice.runtime.reading.steps import node_of
 from lattice.server.api.access import Identity
 from lattice.server.api.errors import Refusal

@@ -11,8 +11,9 @@ from lattice.lir.values import Json
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.answering import has_approved
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Request, Standing
+from lattice.runtime.people.mailbox import AnswerRefused, InvalidAnswer, Standing
 from lattice.runtime.people.plain_words import plain_problem, plain_violations
+from lattice.runtime.people.questions import Request
 from lattice.server.api.access import Identity, Role
 from lattice.server.api.errors import Refusal
 from lattice.server.api.exact_numbers import ExactRoute

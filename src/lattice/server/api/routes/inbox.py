@@ -11,8 +11,9 @@ from lattice.lir.nodes import Classify, Node
 from lattice.lir.values import Json, digest
 from lattice.runtime.people import evidence, mailbox
 from lattice.runtime.people.evidence import Evidence, Fact, facts_of
-from lattice.runtime.people.mailbox import Request, Standing
+from lattice.runtime.people.mailbox import Standing
 from lattice.runtime.people.plain_words import plain_ask, plain_reason
+from lattice.runtime.people.questions import Request
 from lattice.runtime.people.typed_answers import candidate_of, is_approval
 from lattice.server.api.access import Identity, require_right
 from lattice.server.api.exact_numbers import ExactRoute

@@ -43,8 +43,8 @@ def test_the_overview_shows_who_cannot_be_notified(project, visit):
     settings = 'people.lead.notify = "lead@buyer.example"\nnotify.gather = 0'
     project.write("lattice.toml", settings)
     project.workflow("nodes: {ask: {op: HUMAN, ask: Pay, assignee: lead}}\noutput: {}")
-    project.lattice("run", "flow.yaml", "--input", "{}")
     with Server(project) as server:
+        assert server.api.post("/runs", json={"workflow": "flow.yaml", "input": {}}).is_success
         page = visit(server)
         page.get_by_role("link", name="Overview").click()
         main = page.get_by_role("main")

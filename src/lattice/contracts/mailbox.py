@@ -72,8 +72,14 @@ class Requests(Protocol):
     def assignees(self) -> list[str]:
         """List the people and groups that have open requests."""
 
-    def waiting(self, run_id: str) -> list[RequestRecord]:
-        """Return the run's waits that have not ended, oldest first."""
+    def doubts(self, run_id: str, step: str | None = None) -> Iterator[RequestRecord]:
+        """Yield the run's open requests about calls in doubt, oldest first, or one step's."""
+
+    def waiting(self, run_id: str) -> Iterator[RequestRecord]:
+        """Yield the run's waits that have not ended, oldest first."""
+
+    def awaits_event(self, run_id: str) -> bool:
+        """Tell whether any of the run's waits is for an event."""
 
     def waiting_for(self, topic: str, now: float) -> Iterator[RequestRecord]:
         """Yield the waits for this topic whose deadline has not passed, oldest first."""

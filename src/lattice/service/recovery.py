@@ -104,8 +104,10 @@ class Recovery:
     ) -> str:
         """Settle a call in doubt. `request_id` names one attempt, and so never settles the next."""
         journal, run = self._engine.journal, self._runs.record(run_id)
-        requests = list(journal.requests.open(run_id=run.run_id))
-        if request_id is not None:
+        if request_id is None:
+            named_step = list(journal.requests.doubts(run.run_id, step)) if step else []
+            requests = named_step or list(journal.requests.doubts(run.run_id))
+        else:
             named = mailbox.find_request(journal, request_id)
             if named.run_id != run.run_id or not isinstance(mailbox.asked_in(named), SettleDoubt):
                 problem = f"{request_id} is not a call in doubt of run {run.run_id}"
@@ -113,9 +115,7 @@ class Recovery:
             if not mailbox.is_open(named):
                 raise Changed("call")
             requests = [named]
-        doubts = {
-            each.step: each for each in requests if isinstance(mailbox.asked_in(each), SettleDoubt)
-        }
+        doubts = {each.step: each for each in requests}
         if not doubts:
             raise UsageError(f"run {run.run_id} has no call in doubt: it is {run.status}")
         if step is None and len(doubts) == 1:

@@ -203,7 +203,7 @@ class UnsureRows:
 
     def _steps_in_review(self, run: RunRecord) -> list[str]:
         """Return the unsure steps whose corrections a run waits for, if it waits for no more."""
-        if self._engine.journal.requests.waiting(run.run_id):
+        if any(self._engine.journal.requests.waiting(run.run_id)):
             return []
         steps = []
         for each in self._inbox.records(run_id=run.run_id) if run.status == "waiting" else ():

@@ -239,6 +239,16 @@ CREATE INDEX waits_by_topic ON requests (topic, rowid)
 DROP INDEX deadlines;
 CREATE INDEX deadlines ON requests (deadline)
     WHERE state IN ('open', 'waiting') AND deadline IS NOT NULL;
+DROP INDEX requests_by_run;
+CREATE INDEX requests_by_run ON requests (run_id, state, opened_at, rowid);
+CREATE INDEX deadlines_by_run ON requests (run_id, deadline)
+    WHERE state IN ('open', 'waiting') AND deadline IS NOT NULL;
+CREATE INDEX events_awaited ON requests (run_id, state)
+    WHERE state = 'waiting' AND topic IS NOT NULL;
+CREATE INDEX doubts_by_age ON requests (run_id, state, opened_at, rowid)
+    WHERE state = 'open' AND substr(asked, 9, 15) = '{{"type":"doubt"';
+CREATE INDEX doubts_by_step ON requests (run_id, state, step)
+    WHERE state = 'open' AND substr(asked, 9, 15) = '{{"type":"doubt"';
 CREATE TABLE signals (
     signal_id {_TEXT} NOT NULL UNIQUE, topic {_TEXT} NOT NULL,
     event {_TEXT} NOT NULL, key {_TEXT} NOT NULL,

@@ -38,9 +38,13 @@ _COPY = f"""
 INSERT INTO ledger SELECT ?1, {_NEXT}, run_id, step, source, item, epoch, ?2
 FROM ledger WHERE fingerprint = ?3 AND run_id = ?4 AND step = ?5 LIMIT 1"""
 _IS_CALL = "run_id = ?1 AND step = ?2"
-_IS_UNSETTLED = (
-    f"{_IS_CALL} AND fingerprint IN (SELECT fingerprint FROM unsettled_calls WHERE {_IS_CALL})"
-)
+# A fingerprint may have a row for each of many equal calls, and an unsettled one is near the end.
+_IS_UNSETTLED = f"""(fingerprint, number) IN (
+    SELECT fingerprint, (
+        SELECT number FROM ledger WHERE ledger.fingerprint = calls.fingerprint AND {_IS_CALL}
+        ORDER BY number DESC LIMIT 1
+    ) FROM unsettled_calls AS calls WHERE {_IS_CALL}
+)"""
 _UNSETTLED = "SELECT 0, run_id, step, state, NULL, idempotency_key FROM unsettled_calls"
 _CLAIM = "INSERT INTO claims VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 

@@ -21,6 +21,8 @@ _NOBODY = ""
 """The stored assignee of a request that has none. PostgreSQL would sort all that `IS NULL`."""
 _FIRST_PAGE = 8
 """Many callers want only the first request."""
+_IS_DOUBT = """substr(asked, 9, 15) = '{"type":"doubt"'"""
+"""It skips the checksum. The indexes of calls in doubt have this very condition."""
 _IS_PENDING = "state IN ('open', 'waiting')"
 
 
@@ -54,6 +56,14 @@ class SqlRequests:
         where.add_if_given("workflow = ?", workflow)
         where.add_if_given("run_id = ?", run_id)
         return (record for _, record in self._in_order("open", where, after))
+
+    def doubts(self, run_id: str, step: str | None = None) -> Iterator[RequestRecord]:
+        if step is not None:
+            condition = f"state = 'open' AND {_IS_DOUBT} AND run_id = ? AND step = ?"
+            return iter(self._select(condition, run_id, step))
+        where = Where()
+        where.add(f"{_IS_DOUBT} AND run_id = ?", run_id)
+        return (record for _, record in self._in_order("open", where))
 
     def open_for(
         self,
@@ -97,8 +107,14 @@ class SqlRequests:
             names.append(name)
         return names[1:]
 
-    def waiting(self, run_id: str) -> list[RequestRecord]:
-        return self._select("run_id = ? AND state = 'waiting' ORDER BY opened_at, rowid", run_id)
+    def waiting(self, run_id: str) -> Iterator[RequestRecord]:
+        where = Where()
+        where.add("run_id = ?", run_id)
+        return (record for _, record in self._in_order("waiting", where))
+
+    def awaits_event(self, run_id: str) -> bool:
+        sql = "SELECT 1 FROM requests WHERE run_id = ? AND state = 'waiting' AND topic IS NOT NULL"
+        return bool(self._database.value(f"{sql} LIMIT 1", run_id))
 
     def waiting_for(self, topic: str, now: float) -> Iterator[RequestRecord]:
         sql = (
@@ -116,12 +132,14 @@ class SqlRequests:
         )
 
     def overdue_in(self, run_id: str, now: float) -> list[RequestRecord]:
-        # Adding 0 keeps a planner from walking every run's deadlines.
-        condition = f"run_id = ? AND {_IS_PENDING} AND deadline + 0 <= ? ORDER BY deadline + 0"
+        condition = f"run_id = ? AND {_IS_PENDING} AND deadline <= ? ORDER BY deadline"
         return self._select(condition, run_id, now)
 
     def next_deadline(self, run_id: str) -> float | None:
-        sql = f"SELECT min(deadline + 0) FROM requests WHERE run_id = ? AND {_IS_PENDING}"
+        sql = (
+            f"SELECT deadline FROM requests WHERE run_id = ? AND {_IS_PENDING}"
+            " AND deadline IS NOT NULL ORDER BY deadline LIMIT 1"
+        )
         deadline: float | None = self._database.value(sql, run_id)
         return deadline
 

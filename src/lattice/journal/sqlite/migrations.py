@@ -179,6 +179,14 @@ CREATE INDEX waits_by_topic ON requests (topic) WHERE state = 'waiting' AND topi
 DROP INDEX deadlines;
 CREATE INDEX deadlines ON requests (deadline)
     WHERE state IN ('open', 'waiting') AND deadline IS NOT NULL;
+CREATE INDEX deadlines_by_run ON requests (run_id, deadline)
+    WHERE state IN ('open', 'waiting') AND deadline IS NOT NULL;
+CREATE INDEX events_awaited ON requests (run_id, state)
+    WHERE state = 'waiting' AND topic IS NOT NULL;
+CREATE INDEX doubts_by_age ON requests (run_id, state, opened_at)
+    WHERE state = 'open' AND substr(asked, 9, 15) = '{"type":"doubt"';
+CREATE INDEX doubts_by_step ON requests (run_id, state, step)
+    WHERE state = 'open' AND substr(asked, 9, 15) = '{"type":"doubt"';
 CREATE TABLE signals (
     signal_id TEXT NOT NULL UNIQUE, topic TEXT NOT NULL, event TEXT NOT NULL, key TEXT NOT NULL,
     sent_at REAL NOT NULL, request_id TEXT, problem TEXT, data TEXT NOT NULL

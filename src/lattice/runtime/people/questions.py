@@ -4,16 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from lattice.contracts.effects import (
-    SettleDoubt,
-)
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
 from lattice.contracts.outcomes import unsure_fields
 from lattice.lir.schema import Schema
 from lattice.lir.values import Json
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.mailbox import asked_in, is_open_question, offered_options, question_in
+from lattice.runtime.people.mailbox import is_open_question, offered_options, question_in
 
 
 @dataclass(frozen=True)
@@ -101,8 +98,5 @@ def question_counts(journal: Journal, assignees: Collection[str | None]) -> dict
     """Count these assignees' open questions by workflow, leaving out the calls in doubt."""
     counts = Counter(journal.requests.open_counts(assignees))
     for run_id in journal.runs.unfinished({"in_doubt"}) if None in assignees else ():
-        requests = journal.requests.open(run_id=run_id)
-        counts -= Counter(
-            each.workflow for each in requests if isinstance(asked_in(each), SettleDoubt)
-        )
+        counts -= Counter(each.workflow for each in journal.requests.doubts(run_id))
     return dict(sorted(counts.items()))

@@ -144,7 +144,7 @@ def run_of(record: RunRecord, journal: Journal, *, is_queued: bool = False) -> R
         is_queued |= journal.outbox is not None and record.outcome is None
         state = "running" if is_queued or journal.runs.is_owned(record.run_id) else "interrupted"
     elif record.status == "waiting" and not any(journal.requests.open(run_id=record.run_id)):
-        has_event = any(each.topic for each in journal.requests.waiting(record.run_id))
+        has_event = journal.requests.awaits_event(record.run_id)
         state = "waiting_for_event" if has_event else "waiting_for_time"
     elif record.status == "failed":
         state = kind_of_failure(record)
@@ -228,11 +228,11 @@ def _next_step(record: RunRecord, state: RunState, code: str | None) -> str:
 
 
 def _in_doubt_error(record: RunRecord, journal: Journal) -> Outcome | None:
-    for request in journal.requests.open(run_id=record.run_id):
-        if isinstance(asked := request_from(request.asked), SettleDoubt):
-            call = f"{asked.call.name}({preview(asked.call.args, 200)})"
-            message = f"{call} may have acted: {asked.reason}"
-            return Outcome("failed", None, "in_doubt", message, step=request.step)
+    for request in journal.requests.doubts(record.run_id):
+        asked: SettleDoubt = request_from(request.asked)
+        call = f"{asked.call.name}({preview(asked.call.args, 200)})"
+        message = f"{call} may have acted: {asked.reason}"
+        return Outcome("failed", None, "in_doubt", message, step=request.step)
     return None
 
 

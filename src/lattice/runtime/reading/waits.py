@@ -31,7 +31,7 @@ class PendingWait:
 def pending_waits(journal: Journal, run_id: str, limit: int) -> list[PendingWait]:
     """Return the first of a run's waits, oldest first."""
     found = []
-    for request in journal.requests.waiting(run_id)[:limit]:
+    for request in islice(journal.requests.waiting(run_id), limit):
         wait = request_from(request.asked)
         event, key = (wait.event, wait.key) if isinstance(wait, AwaitEvent) else (None, None)
         kept = islice(journal.signals.kept(request.topic), _MOST_PROBLEMS) if request.topic else ()

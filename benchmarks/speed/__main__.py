@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from benchmarks.speed import table
 from benchmarks.speed.learned import learned_batch
-from benchmarks.speed.race import LANGGRAPH_BARE, LANGGRAPH_SQLITE, race
+from benchmarks.speed.race import ASYNC, LANGGRAPH_BARE, LANGGRAPH_SQLITE, ONCE, race
 from benchmarks.speed.scaling import long_batch, long_map
 from benchmarks.speed.starting import start_up
 
@@ -34,9 +34,11 @@ def embedded(folder: Path, _: Path | None) -> list[table.Line]:
 
 
 WORK = {
-    "chain": Work("chain of 20", lambda *_: race("chain", 20, 7, LANGGRAPH_SQLITE, 10)),
-    "map": Work("MAP of 2,000", lambda *_: race("each", 2000, 3, LANGGRAPH_SQLITE, 20)),
-    "parallel": Work("10 parallel", lambda *_: race("parallel", 10, 7, LANGGRAPH_BARE, 1)),
+    "chain": Work("chain of 20", lambda *_: race("chain", 20, 7, LANGGRAPH_SQLITE, {ASYNC: 10})),
+    "map": Work(
+        "MAP of 2,000", lambda *_: race("each", 2000, 3, LANGGRAPH_SQLITE, {ASYNC: 12, ONCE: 3})
+    ),
+    "parallel": Work("10 parallel", lambda *_: race("parallel", 10, 7, LANGGRAPH_BARE, {ASYNC: 1})),
     "long-map": Work("long MAP", lambda *_: long_map(20_000, 7)),
     "batch": Work("long batch", lambda folder, _: long_batch(100_000, folder)),
     "start": Work("start-up", lambda folder, _: start_up(5, folder)),

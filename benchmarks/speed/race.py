@@ -29,14 +29,15 @@ class Side(NamedTuple):
     options: dict[str, object]
 
 
+ASYNC, ONCE = "Lattice, `async def` read tools", "Lattice, `def` once tools"
 NO_OPS = [
-    Side("Lattice, `async def` read tools", "lattice", {"is_async": True}),
+    Side(ASYNC, "lattice", {"is_async": True}),
     Side("Lattice, `def` read tools", "lattice", {}),
     Side("Lattice, PACK", "lattice", {"packs": True}),
 ]
 _EFFECTS = [
     Side("Lattice, `def` idempotent tools", "lattice", {"effect": "idempotent"}),
-    Side("Lattice, `def` once tools", "lattice", {"effect": "once"}),
+    Side(ONCE, "lattice", {"effect": "once"}),
 ]
 LANGGRAPH_SQLITE = [
     Side("LangGraph, SQLite", "langgraph", {"durability": "async"}),
@@ -56,8 +57,10 @@ _OTHERS = [
 _SIDES = [*NO_OPS, *_EFFECTS, *LANGGRAPH_SQLITE, *LANGGRAPH_BARE, *_OTHERS]
 
 
-def race(shape: str, size: int, rounds: int, rivals: list[Side], at_least: float) -> list[Line]:
-    """Time every side in turns. Ratios are to the faster of the `rivals`."""
+def race(
+    shape: str, size: int, rounds: int, rivals: list[Side], targets: dict[str, float]
+) -> list[Line]:
+    """Time every side in turns. Ratios, and the `targets` for them, are to the faster rival."""
     samples: dict[str, list[Took]] = {side.name: [] for side in _SIDES}
     with ExitStack() as stack:
         turns = {side.name: stack.enter_context(entered(side, shape, size)) for side in _SIDES}
@@ -66,10 +69,7 @@ def race(shape: str, size: int, rounds: int, rivals: list[Side], at_least: float
                 samples[name] += take_turn()
     took = {name: median(each)._replace(megabytes=None) for name, each in samples.items()}
     rival = min(took[side.name] for side in rivals)
-    return [
-        faster(side.name, took[side.name], rival, at_least if side in NO_OPS else None)
-        for side in _SIDES
-    ]
+    return [faster(side.name, took[side.name], rival, targets.get(side.name)) for side in _SIDES]
 
 
 @contextmanager

@@ -177,6 +177,21 @@ def test_a_transaction_is_all_or_nothing(durable, journal, connect):
     assert other.runs.get("a").input == large
 
 
+@pytest.mark.parametrize("durable", [False, True])
+def test_work_that_fails_is_undone_alone(durable, journal, connect):
+    large = {"text": "x" * 9000}
+
+    def fail():
+        add_run(journal, "b", input=large)
+        raise KeyError("b")
+
+    works = [lambda: add_run(journal, "a"), fail, lambda: add_run(journal, "c", input=large)]
+    errors = journal.commit_each(works, durable=durable)
+    assert [type(each) for each in errors] == [type(None), KeyError, type(None)]
+    other = connect()
+    assert (other.runs.unfinished(), other.runs.get("c").input) == (["a", "c"], large)
+
+
 def test_a_request_takes_one_answer(journal, connect):
     add_run(journal, "a", "waiting")
     journal.requests.add(request("q"))

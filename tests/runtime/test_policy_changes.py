@@ -129,3 +129,23 @@ output: done
     async with Runtime(models=ScriptedModel({})) as runtime:
         for flow in (source, Workflow.load(project.write("compiled.json", compiled.out))):
             assert (await runtime.check(flow)).is_safe == facts
+
+
+async def test_a_new_policy_of_one_call_holds_for_calls_that_are_ready_together(project, bank):
+    workflow = project.workflow("""
+        nodes:
+          ask: {op: HUMAN, ask: "Pay?"}
+          each:
+            op: MAP
+            over: [1, 2, 3]
+            max_items: 3
+            on_error: skip
+            after: ask
+            body: {nodes: {pay: {op: TOOL_CALL, tool: pay, args: {amount: $tmp.item}}}, output: 1}
+        output: done
+    """)
+    async with Runtime(tools=[bank.pay]) as runtime:
+        await runtime.run(workflow)
+        require(project, 'not called("pay")')
+        await runtime.answer((await runtime.inbox())[0], {"approved": True})
+    assert bank.paid == [1]

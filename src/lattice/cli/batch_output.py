@@ -61,6 +61,8 @@ class BatchPrinter:
             print_dry_run(terminal, run, f"{row.where}: ")
             return
         terminal.exit_with(exit_status(run))
+        if self.out and not (run.error or terminal.as_json):
+            return
         line = f"{row.where}  {line_of(run)}"
         terminal.result(run.to_json() | {"row": row.where}, None if self.out else line)
         if self.out and run.error and not terminal.as_json:

@@ -90,11 +90,11 @@ class RunFilter:
 class Runs(Protocol):
     """The table of runs, and their events."""
 
-    def add(self, run: RunRecord) -> None:
-        """Store a new run, owned by this journal."""
+    def add(self, run: RunRecord, events: Sequence[Event] = ()) -> None:
+        """Store a new run, owned by this journal, with its first events."""
 
     def get(self, run_id: str, earlier: RunRecord | None = None) -> RunRecord | None:
-        """Return the run with this id. An `earlier` record of it saves reading its input again."""
+        """Return the run with this id. An `earlier` record of it saves reading its input."""
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         """Return the ids of up to `limit` runs that begin with this prefix."""

@@ -20,8 +20,8 @@ def rows_of(events: Sequence[Event], packer: Packer) -> Iterator[Row]:
     """Yield the rows that store these events."""
     for start in range(0, len(events), _GROUP):
         group = events[start : start + _GROUP]
-        text = text_of([(each.at, each.kind, each.step, each.data) for each in group])
-        if len(group) > 1 and len(text) <= _SMALL * len(group):
+        text = text_of([(e.at, e.kind, e.step, e.data) for e in group]) if group[1:] else ""
+        if text and len(text) <= _SMALL * len(group):
             yield _row(group[-1].seq, group[-1].at, "", "", text)
         else:
             for each in group:

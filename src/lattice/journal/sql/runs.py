@@ -26,8 +26,8 @@ _PLAIN_COLUMNS = (
 )
 _ADD = (
     f"INSERT INTO runs ({', '.join(_PLAIN_COLUMNS)},"
-    " allow_effects, updated_at, owner, totals, origin, input)"
-    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?, ?, ?)"
+    " allow_effects, updated_at, owner, totals, origin, input, event_count)"
+    f" VALUES ({marks(_PLAIN_COLUMNS)}, ?, ?, ?, ?, ?, ?, ?)"
 )
 _SELECT = (
     "SELECT id, allow_effects, input, outcome, totals, origin, event_count,"
@@ -53,7 +53,7 @@ class SqlRuns:
         self._owners = owners
         self._outbox = outbox
 
-    def add(self, run: RunRecord) -> None:
+    def add(self, run: RunRecord, events: Sequence[Event] = ()) -> None:
         text = uncut(run.input)
         with self._database.transaction():
             number = self._database.insert(
@@ -63,11 +63,13 @@ class SqlRuns:
                 _totals_json(run.totals.counts()),
                 run.origin and dump(_ORIGIN_VALUES(run.origin)),
                 text and seal(text),
+                len(events),
             )
-            if text is not None:
-                return
-            packed = self._packer(run.run_id, number).pack(run.input)
-            self._database.write("UPDATE runs SET input = ? WHERE id = ?", seal(packed), number)
+            packer = self._packer(run.run_id, number)
+            self._add_events(number, events, packer)
+            if text is None:  # Its pieces need the run's number.
+                sql = "UPDATE runs SET input = ? WHERE id = ?"
+                self._database.write(sql, seal(packer.pack(run.input)), number)
 
     def get(self, run_id: str, earlier: RunRecord | None = None) -> RunRecord | None:
         rows = self._database.query(f"{_SELECT} WHERE run_id = ?", run_id)
@@ -168,10 +170,7 @@ class SqlRuns:
         with self._database.transaction():
             number = self._fence(run.run_id, events[0].seq if events else None)
             packer = self._packer(run.run_id, number)
-            self._database.write_each(
-                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-                [(number, *row) for row in rows_of(events, packer)],
-            )
+            self._add_events(number, events, packer)
             self._database.write(
                 "UPDATE runs SET status = ?, outcome = ?, totals = ?, max_nanos = ?,"
                 " max_tokens = ?, reservations = ?, repeat_of = ?, updated_at = ?,"
@@ -228,6 +227,10 @@ class SqlRuns:
             if self._outbox:
                 self._outbox.put_runs(asked)
         return asked
+
+    def _add_events(self, number: int, events: Sequence[Event], packer: Packer) -> None:
+        rows = [(number, *row) for row in rows_of(events, packer)]
+        self._database.write_each("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def _fence(self, run_id: str, next_seq: int | None) -> int:
         """Return the run's number, and fail the transaction if another writer has had it."""

@@ -197,8 +197,8 @@ def _store(engine: Engine, request: RunRequest) -> Admission:
         return Admission(run.run_id, request, engine.add(runnable, run, refusal))
     if origin and needs_origin(runnable.program):
         alone = origin_of_row(engine.ledger, run.run_id, origin.cells, origin.content_hash)
-        run.origin = replace(alone, source=origin.batch_id or run.run_id, again=origin.again)
-        run.origin = replace(run.origin, unanswerable=origin.unanswerable or None)
+        source, unanswerable = origin.batch_id or run.run_id, origin.unanswerable or None
+        run.origin = replace(alone, source=source, again=origin.again, unanswerable=unanswerable)
     elif request.chosen_id and needs_origin(runnable.program):
         run.origin = Origin(run.run_id, run.run_id, chosen_key=request.chosen_id.key)
         if engine.ledger.has_acted(request.chosen_id.key):

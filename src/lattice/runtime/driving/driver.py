@@ -41,7 +41,7 @@ from lattice.runtime.driving.route_calls import RouteCalls
 from lattice.runtime.driving.tool_calls import ToolCalls
 from lattice.runtime.driving.waits import Waits
 from lattice.runtime.ledger.fingerprints import Fingerprints
-from lattice.runtime.ledger.guard import RepeatGuard
+from lattice.runtime.ledger.guard import RepeatGuard, is_recorded
 from lattice.runtime.ledger.matching import CallLedger
 from lattice.runtime.people.assignees import NOBODY, why_unanswerable
 from lattice.runtime.people.mailbox import request_id_of
@@ -254,6 +254,8 @@ class Driver:
                     if isinstance(effect, effects.CallTool):
                         refused = self._policies.refuse_tool(address, effect)
                         result: object = refused or await self._tools.perform(address, effect)
+                        if not refused and is_recorded(effect) and self._run.allow_effects:
+                            until = monotonic() + _TURN_SECONDS  # It has waited for its commit.
                     else:
                         result = await self._result_of(address, effect)
                 if self._wake.is_set() or self._is_interrupted:

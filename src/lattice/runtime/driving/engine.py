@@ -102,9 +102,8 @@ class Engine(Resources):
         """
         self._require_open()
         log, workers = self._log_of(run), self.workers_for(runnable)
-        with log.committing():
+        with self.journal.transaction():
             self.keep(runnable.program)
-            self.journal.runs.add(run)
             bindings = runnable.bindings
             log.trace = self.telemetry.run_entered(run, trace=None, is_resumed=False)
             started = events.RunStarted(
@@ -116,13 +115,15 @@ class Engine(Resources):
             log.add("", started)
             for step, ending in (inherited or {}).items():
                 log.add(step, ending)
+            log.store_new_run()
             if refusal is not None:
-                run.status, run.outcome = status_of(refusal), outcome_json(refusal)
-                log.settle()
-                log.release_on_commit()
+                with log.committing():
+                    run.status, run.outcome = status_of(refusal), outcome_json(refusal)
+                    log.settle()
+                    log.release_on_commit()
             elif workers:
                 workers.outbox.put(run.run_id)
-                log.release_on_commit()
+                self.journal.runs.release(run.run_id)
         return log
 
     def drive(self, runnable: Runnable, log: RunLog, history: History) -> None:

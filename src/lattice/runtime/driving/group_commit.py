@@ -17,7 +17,7 @@ from lattice.lir.errors import JournalError
 _LARGEST_GROUP = 64
 """Other processes wait for the journal while a group is written."""
 _TURNS_TO_GATHER = 2
-"""A group that is to be synced waits these further turns, so that calls out of step join it."""
+"""A group waits these further turns of the event loop, so that writes out of step join it."""
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
@@ -97,7 +97,7 @@ class GroupCommit:
         self.syncs += 1
 
     def _gather(self, turns: int) -> None:
-        if turns and self._wants_sync:
+        if turns:
             asyncio.get_running_loop().call_soon(self._gather, turns - 1)
         else:
             self._flush()

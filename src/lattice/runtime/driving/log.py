@@ -103,6 +103,11 @@ class RunLog:
         """Make a change to the journal atomically with the events added so far."""
         self._changes.append(change)
 
+    def store_new_run(self) -> None:
+        """Put the run in the journal, with the events added so far."""
+        self.journal.runs.add(self.run, self._events)
+        self._advance(is_durable=False)
+
     def commit(self) -> None:
         with self.committing():
             pass

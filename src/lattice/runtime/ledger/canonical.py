@@ -30,7 +30,9 @@ def canonical_value(value: Json, schema: Schema | bool = True) -> Json:
         return [canonical_value(each, items) for each in value]
     if isinstance(value, LongDecimal):  # Earlier versions read it as a float, and called with that.
         value = float(value)
-    return value if value is None or isinstance(value, bool) else _number(exact(value))
+    if value is None or isinstance(value, bool):
+        return value
+    return str(value) if isinstance(value, int) else _number(exact(value))
 
 
 _DECIMAL = {"number", "string"}

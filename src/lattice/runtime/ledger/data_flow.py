@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
 from typing import Literal, TypeAlias
 
+from lattice.contracts.effects import CallTool
 from lattice.lir import nodes
 from lattice.lir.expressions import terms
 from lattice.lir.program import Program
@@ -74,6 +75,7 @@ class DataFlow:
         self._program = program
         self._root = _Scope(program, program.graph)
         self._calls: dict[str, CallTrace] = {}
+        self._labels: dict[tuple[bool, str], set[str]] = {}
 
     @cached_property
     def key(self) -> Trace:
@@ -85,6 +87,18 @@ class DataFlow:
         if path not in self._calls:
             self._calls[path] = self._trace(path)
         return self._calls[path]
+
+    def schema(self, call: CallTool) -> Schema:
+        """Return the schema of a call's arguments."""
+        return (self._program.agents if call.agent else self._program.tools)[call.name].arguments
+
+    def takes_label(self, call: CallTool, argument: str) -> bool:
+        """Tell whether an argument can only be one of a few values that its tool lists."""
+        if (callee := (call.agent, call.name)) not in self._labels:
+            schema = without_null(self.schema(call))
+            names = schema.get("properties", ())
+            self._labels[callee] = {name for name in names if is_label(schema, (name,))}
+        return argument in self._labels[callee]
 
     def _trace(self, path: str) -> CallTrace:
         scope, (*outer, name) = self._root, path.split("/")

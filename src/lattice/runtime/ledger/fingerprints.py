@@ -22,11 +22,9 @@ from typing import NamedTuple
 from lattice.contracts.effects import CallTool
 from lattice.contracts.ledger import Origin
 from lattice.contracts.runs import RunRecord
-from lattice.lir.program import Program
-from lattice.lir.schema import Schema
 from lattice.lir.values import Json, as_text, canonical, digest
 from lattice.runtime.ledger.canonical import canonical_value
-from lattice.runtime.ledger.data_flow import CallTrace, DataFlow, Fields, Trace, is_label, parts
+from lattice.runtime.ledger.data_flow import CallTrace, DataFlow, Fields, Trace, parts
 from lattice.runtime.reading.history import without_items
 
 SIZE = 16
@@ -100,16 +98,17 @@ def row_hashes(run: RunRecord) -> list[str]:
 class RunFingerprints:
     """Works out the fingerprints of one run's calls."""
 
-    def __init__(self, run: RunRecord, program: Program, flow: DataFlow) -> None:
-        self._run, self._program, self._flow = run, program, flow
-        self._is_document = origin_of(run).is_document
+    def __init__(self, run: RunRecord, flow: DataFlow) -> None:
+        self._run, self._flow = run, flow
+        origin = origin_of(run)
+        self._is_document, self._columns = origin.is_document, origin.columns.encode() or None
 
     def trace(self, step: str) -> CallTrace:
         return self._flow.call(without_items(step))
 
     def arguments(self, call: CallTool) -> dict[str, Json]:
         """Return the call's canonical arguments."""
-        return dict(canonical_value(call.args, self._schema(call)))
+        return dict(canonical_value(call.args, self._flow.schema(call)))
 
     def item_values(self, step: str, call: CallTool) -> dict[str, Json]:
         """Return the arguments that come from an item of a list that was written, less prose."""
@@ -134,8 +133,8 @@ class RunFingerprints:
             for row in self._rows
         ]
         firm = self._firm(trace, args) if loose_keys else None
-        prints, columns = Fingerprints(), origin_of(run).columns.encode() or None
-        details = [(each.value, columns if each.is_by_input else None) for each in forms]
+        prints = Fingerprints()
+        details = [(each.value, self._columns if each.is_by_input else None) for each in forms]
         for salt in reversed(salts):
             unkeyed, keyed = (
                 {fingerprint(salt, kind, value): detail for value, detail in details}
@@ -174,17 +173,13 @@ class RunFingerprints:
     def _row_text(self) -> str:
         return as_text(self._run.input).casefold()
 
-    def _schema(self, call: CallTool) -> Schema:
-        return (self._program.agents if call.agent else self._program.tools)[call.name].arguments
-
     def _forms(
         self, step: str, call: CallTool, trace: CallTrace, args: dict[str, Json]
     ) -> list[_Form]:
         """Describe the call in each way that identifies it: by its arguments, then by its basis."""
         traces = dict.fromkeys(args, trace.others) | trace.arguments
-        schema = self._schema(call)
         says_something = call.name not in _SETTERS and any(
-            self._tells_of_row(value, traces[name]) and not is_label(schema, (name,))
+            self._tells_of_row(value, traces[name]) and not self._flow.takes_label(call, name)
             for name, value in args.items()
         )
         varying = {name: each for name, each in traces.items() if self._varies(each)}

@@ -56,7 +56,7 @@ class CallLedger:
             if len(self._flows) >= _FLOWS_KEPT:
                 self._flows.clear()
             self._flows[program.hash] = DataFlow(program)
-        return RunFingerprints(run, program, self._flows[program.hash])
+        return RunFingerprints(run, self._flows[program.hash])
 
     def find(
         self,
@@ -70,10 +70,12 @@ class CallLedger:
 
         Until the transaction ends, no other process records or claims such a call.
         """
-        ledger, origin = self.journal.ledger, origin_of(run)
-        if not (origin.is_fed or run.forked_from or prints.key or prints.unkeyed):
+        is_fed = run.origin is not None and run.origin.is_fed
+        if not (is_fed or run.forked_from or prints.key or prints.unkeyed):
             return None  # It is a new request, with no key.
-        known = ledger.lock(prints.all())
+        ledger, origin = self.journal.ledger, origin_of(run)
+        if not (known := ledger.lock(prints.all())) and not run.forked_from:
+            return None
         for each in known.intersection(prints.key):
             for entry in ledger.entries(each):
                 is_same = entry.detail is None or bool(split(entry.detail) & prints.arguments)

@@ -24,6 +24,8 @@ class LiveSection(Generic[_T]):
 
     def current(self) -> _T:
         """Return the section. A file that has gone changes nothing, and a broken one raises."""
+        if self._version is None and not os.access(self._path, os.F_OK):  # Cheaper than raising.
+            return self._value
         try:
             status = os.stat(self._path)  # noqa: PTH116 (before each call, so it must be quick)
         except OSError:

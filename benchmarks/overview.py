@@ -87,6 +87,10 @@ def main(runs=100_000):
             later = statistics.median(
                 timed(server.api, "/overview", days=DAYS)[0] for _ in range(9)
             )
+        with Server(project) as server:
+            again, overview = timed(server.api, "/overview", days=DAYS)
+            assert (overview["unread_runs"], overview["total"]["runs"]) == (0, runs)
+    print(f"after a restart: {again * 1000:.0f} ms")
     print(f"first figures after {first:.1f} s; all after {whole:.0f} s ({cpu:.0f} s of CPU)")
     print(f"later requests: {later * 1000:.0f} ms; memory gained: {memory / 1e6:.0f} MB")
     print(f"/health meanwhile: median {statistics.median(waits):.0f} ms, most {max(waits):.0f} ms")

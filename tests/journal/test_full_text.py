@@ -72,12 +72,15 @@ def test_a_query_is_only_text(journal):
         assert found(journal, text) == []
 
 
-def test_all_of_a_large_input_and_output_is_searched(journal):
+def test_all_of_a_large_input_and_output_is_searched(journal, monkeypatch):
     filler = " ".join(f"word{number}x" for number in range(20_000))
     run = add_run(journal, "large", input={"pages": [f"aardvark {filler} Zanzibar-77"]})
     end(journal, run, {"lines": [filler, {"total": 1234.5, "payee": "Quixote"}]})
-    assert found(journal, "aardvark zanzibar-77 quixote 1234.5 word19999x") == ["large"]
-    assert found(journal, "aardvark absent") == []
+    for _ in ("among the newest runs", "in the index"):
+        assert found(journal, "aardvark zanzibar-77 quixote 1234.5 word19999x") == ["large"]
+        assert found(journal, "aardvark absent") == []
+        if journal.is_shared:
+            monkeypatch.setattr("lattice.journal.postgres.search_index._TRIED_IN_TURN", 0)
 
 
 def test_the_id_workflow_key_error_and_cells_are_searched(journal):

@@ -56,7 +56,12 @@ export default function OverviewPage() {
     <Page title="Overview" subtitle="What was spent, and who did the work." actions={filters}>
       {query.data && query.error?.status ? <ErrorNotice error={query.error} /> : null}
       <UnsentNotifications />
-      <Loaded query={query}>{(overview) => <Report overview={overview} only={workflow} />}</Loaded>
+      {/* The last period's figures stay, faded, until those that were asked for arrive. */}
+      <div className="overview-report" aria-busy={query.isLoading}>
+        <Loaded query={query}>
+          {(overview) => <Report overview={overview} only={workflow} />}
+        </Loaded>
+      </div>
     </Page>
   );
 }

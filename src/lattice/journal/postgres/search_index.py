@@ -35,21 +35,26 @@ class PostgresSearchIndex(SqlSearchIndex):
         each = [f"'{text}'" + ":*" * is_prefix for text, is_prefix in terms]
         every, some = " & ".join(each), " | ".join(each)
         has_each = " AND ".join(["bool_or(terms @@ ?::tsquery)"] * len(each))
+        candidates = f"SELECT id FROM runs WHERE {where} ORDER BY id DESC"
         newest = self._database.query(
-            f"SELECT id FROM (SELECT id FROM runs WHERE {where} ORDER BY id DESC LIMIT ?) AS newest"
+            f"SELECT id FROM ({candidates} LIMIT {_TRIED_IN_TURN}) AS newest"
             f" WHERE (SELECT {has_each} FROM search_terms WHERE run = id) ORDER BY id DESC LIMIT ?",
-            *(*where.values, _TRIED_IN_TURN, *each, limit),
+            *(*where.values, *each, limit),
         )
-        if len(newest) < limit:
-            newest = self._database.query(
-                "WITH matches AS MATERIALIZED ("
-                " SELECT run FROM search_terms WHERE part = 0 AND terms @@ ?::tsquery UNION ALL"
-                " SELECT run FROM search_terms WHERE part > 0 AND terms @@ ?::tsquery"
-                f" GROUP BY run HAVING {has_each}"
-                f") SELECT id FROM matches JOIN runs ON id = run WHERE {where}"
-                " ORDER BY id + 0 DESC LIMIT ?",
-                *(every, some, *each, *where.values, limit),
-            )
+        untried = f"{candidates} LIMIT 1 OFFSET {_TRIED_IN_TURN}"
+        if len(newest) < limit and self._database.value(untried, *where.values):
+            with self._database.transaction():
+                # The planner misjudges how rare a prefix is. OFFSET makes it sort, then join.
+                self._database.write("SET LOCAL enable_seqscan = off")
+                newest = self._database.query(
+                    "SELECT run FROM ("
+                    " SELECT run FROM search_terms WHERE part = 0 AND terms @@ ?::tsquery UNION ALL"
+                    " SELECT run FROM search_terms WHERE part > 0 AND terms @@ ?::tsquery"
+                    f" GROUP BY run HAVING {has_each} ORDER BY run DESC OFFSET 0"
+                    f") AS matches WHERE (SELECT TRUE FROM runs WHERE id = run AND {where})"
+                    " ORDER BY run DESC LIMIT ?",
+                    *(every, some, *each, *where.values, limit),
+                )
         return [number for (number,) in newest]
 
 

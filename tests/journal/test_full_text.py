@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lattice.contracts.batches import RowRecord
 from lattice.contracts.runs import RunFilter
+from lattice.journal.sql.checksums import dump
 from tests.journal.records import add_batch, add_run, event, ids
 
 TEXTS = {
@@ -130,3 +131,18 @@ def test_pruning_and_clearing_leave_no_word_behind(journal, place):
     journal.search_index.clear()
     assert journal.database.value("SELECT count(*) FROM search_terms") == 0
     assert found(journal, "drummer") == ["kept"]
+
+
+def test_a_run_that_is_erased_while_it_is_being_read_is_not_indexed(journal, monkeypatch):
+    add_run(journal, "a", "completed", input="Xylophonist")
+    store = journal.search_index._store
+
+    def erase_first(terms):
+        journal.database.write("UPDATE runs SET input = ?1, outcome = ?1", dump({}))
+        journal.search_index.clear()
+        store(terms)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(journal.search_index, "_store", erase_first)
+        journal.search_index.update(60)
+    assert (found(journal, "xylophonist"), found(journal, "flow")) == ([], ["a"])

@@ -18,6 +18,7 @@ from lattice.journal.packing import Packer
 from lattice.journal.sql import SqlJournal
 from lattice.journal.sql.checksums import dump, seal
 from lattice.journal.sql.event_rows import rows_of
+from lattice.journal.sql.unread import BY_ALL
 from lattice.lir.values import Json
 from lattice.text.mentions import Mentions
 
@@ -153,7 +154,8 @@ def _rewrite(journal: SqlJournal, run: RunRecord, events: Sequence[Event]) -> No
     rows = [(number, *row) for row in rows_of(events, packer)]
     tables.write_each("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", rows)
     tables.write(
-        "UPDATE runs SET input = ?, outcome = ?, status = ?, event_count = ? WHERE id = ?",
+        f"UPDATE runs SET input = ?, outcome = ?, status = ?, event_count = ?, unread = {BY_ALL}"
+        " WHERE id = ?",
         *(seal(packer.pack(run.input)), seal(packer.pack(run.outcome))),
         *(run.status, len(events), number),
     )

@@ -52,16 +52,16 @@ class UnreadRuns:
     def storing(self, runs: Iterable[UnreadRun]) -> Iterator[list[UnreadRun]]:
         """Open a transaction in which to store what was read, and then mark the runs as read.
 
-        Yield those to store: the changed runs that nobody has deleted or read in the meantime.
+        Yield those to store: the changed runs that nobody has deleted, erased or read meanwhile.
         """
         by_number = {run.number: run for run in runs}
         with self.locked():
             now: list[Row] = self.database.query(
-                f"SELECT id, version FROM runs LEFT JOIN {self.table} ON run = id"
-                f" WHERE id IN ({marks(by_number)})",
+                f"SELECT id, version, {self.version}, event_count"
+                f" FROM runs LEFT JOIN {self.table} ON run = id WHERE id IN ({marks(by_number)})",
                 *by_number,
             )
-            ours = [by_number[n] for n, stored in now if stored == by_number[n].stored_version]
+            ours = [by_number[n] for n, *state in now if _still_holds(by_number[n], *state)]
             yield [run for run in ours if run.has_changed]
             self.database.lock("others' runs")
             self.database.write_each(
@@ -83,3 +83,9 @@ class UnreadRuns:
             f"runs LEFT JOIN {self.table} ON run = id WHERE unread > 0 AND unread = ?"
             f" AND (owner IS NULL OR version IS NULL OR version != {self.version})"
         )
+
+
+def _still_holds(run: UnreadRun, stored: object, version: object, event_count: int) -> bool:
+    """Tell whether what was read may be stored. `forget` changes runs that have no owner."""
+    is_same = (version, event_count) == (run.version, run.event_count)
+    return stored == run.stored_version and (is_same or not run.is_released)

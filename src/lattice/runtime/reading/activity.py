@@ -80,7 +80,9 @@ class Activity:
 
     def _count(self, journal: Journal, run: UnreadRun, deadline: float) -> Counts | None:
         """Return a run's counts, or None if the time ran out in the middle of a long one."""
-        counter = self._counters.pop(run.number, None) or RunCounter()
+        counter = self._counters.pop(run.number, None)
+        if counter is None or counter.events_read > run.event_count:  # `forget` drops events.
+            counter = RunCounter()
         try:
             for event in journal.runs.events(run.run_id, counter.events_read - 1):
                 counter.add(event)

@@ -864,6 +864,7 @@ export interface components {
             accept?: boolean;
             by?: string | null;
             key?: string | null;
+            version?: string | null;
         };
         AnswerReceipt: {
             is_changed: boolean;
@@ -1068,10 +1069,13 @@ export interface components {
         Figures: {
             runs: number;
             failed_runs: number;
+            unsure_runs: number;
+            capped_runs: number;
             answered: {
                 [key: string]: number;
             };
             unsure: number;
+            failed_steps: number;
             spent: components["schemas"]["Spent"];
         };
         Finding: {
@@ -1339,6 +1343,9 @@ export interface components {
             deadline: number | null;
             assignee: string | null;
             approved_by: string[];
+            is_trial: boolean;
+            version: string;
+            instruction: string | null;
             kind: "approval" | "choice" | "form";
             answer_schema: {
                 [key: string]: unknown;
@@ -1364,6 +1371,7 @@ export interface components {
             draft_key: string;
             standing: "open" | "answered" | "timed_out" | "withdrawn";
             approvals: number;
+            approved_facts: components["schemas"]["Fact"][];
             may_answer: boolean;
             answered_by: string | null;
             answered_at: number | null;
@@ -1379,6 +1387,7 @@ export interface components {
             deadline: number | null;
             assignee: string | null;
             approved_by: string[];
+            is_trial: boolean;
             about: string;
         };
         Receipt: {

@@ -23,8 +23,15 @@ nodes:
   # 1. Read it. A clerk corrects a doubtful number, date or total.
   begin: {op: PACK, value: $in.stated, out: $vars.stated}
   take: {op: PACK, value: $vars.stated, out: $vars.invoice}
+  # Such a title leaves the total's sign in doubt: a "Gutschrift" may also be a self-billed invoice.
+  title:
+    op: PACK
+    value: >-
+      {{ matches($in.text, '(?im)(^|\| )(credit (note|memo)|gutschrift|storno|(facture d.)?avoir|nota d[ei] cr[eé]dito|creditnota)') }}
+    out: $vars.may_be_credit
   read:
     op: LLM_EXTRACT
+    after: title
     input: $in.text
     instruction: Copy the details of an invoice.
     schema:
@@ -39,7 +46,7 @@ nodes:
     op: HUMAN
     corrects: read
     assignee: clerks
-    ask: Check the details of this invoice. If it is no invoice, give a total of 0.
+    ask: Check these details. The total is negative for a credit note, and 0 if this is no invoice.
     out: $vars.invoice
   has_total: {op: PACK, join: any, value: $vars.invoice.total != 0, out: $vars.has_total}
 
@@ -68,9 +75,6 @@ nodes:
     value:
       seller: $vars.stated.seller ?? $vars.party.seller ?? ""
       currency: $vars.stated.currency ?? $vars.money.currency ?? null
-      is_credit: >-
-        $vars.stated.is_credit ?? matches($in.text,
-        '(?im)(^|\| )(credit (note|memo)|gutschrift|(facture d.)?avoir|nota d[ei] cr[eé]dito|creditnota)\b')
     out: $vars.details
 
   # 2. Match the supplier. A clerk chooses unless one row is sure.
@@ -92,7 +96,7 @@ nodes:
     message: "it is in {{ $vars.details.currency }}, and {{ $vars.supplier.name }} is paid in {{ $vars.supplier.currency }}"
   total:
     op: PACK
-    value: "{{ -abs($vars.invoice.total) if $vars.details.is_credit else $vars.invoice.total }}"
+    value: "{{ -abs($vars.invoice.total) if $vars.stated.is_credit ?? false else $vars.invoice.total }}"
     out: $vars.total
 
   # 3. Trouble nobody with an invoice that is already in the books.
@@ -182,10 +186,11 @@ nodes:
 
 edges:
   - {from: begin, to: take, when: exists($vars.stated)}
-  - {from: begin, to: read, when: not exists($vars.stated)}
+  - {from: begin, to: title, when: not exists($vars.stated)}
   - {from: read, to: correct, outcome: [unsure, failed]}
   - {from: take, to: has_total}
-  - {from: read, to: has_total}
+  - {from: read, to: correct, when: $vars.may_be_credit and $vars.invoice.total > 0}
+  - {from: read, to: has_total, when: not ($vars.may_be_credit and $vars.invoice.total > 0)}
   - {from: correct, to: has_total}
   - {from: has_total, to: details, when: $vars.has_total and exists($vars.stated)}
   - {from: has_total, to: read_seller, when: $vars.has_total and not exists($vars.stated)}

@@ -55,7 +55,10 @@ nodes:
         failed:
           op: HUMAN
           assignee: clerks
-          ask: "{{ $tmp.file.name }} was not posted: {{ $ctx.nodes.invoice.error }}. Have you dealt with it?"
+          ask: >-
+            {{ $tmp.file.name }} was not posted:
+            {{ "its number was posted meanwhile, with other details" if $ctx.nodes.invoice.code == "key_conflict"
+               else $ctx.nodes.invoice.error }}. Have you dealt with it?
       edges:
         - {from: invoice, to: failed, outcome: failed}
       output: $tmp.result ?? null

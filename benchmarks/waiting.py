@@ -115,7 +115,7 @@ async def measure(folders, sizes, smtp):
         idle = [
             (cpu_seconds(p) - was) / IDLE_SECONDS for p, was in zip(processes, before, strict=True)
         ]
-        times = [[] for _ in sizes]
+        times, before = [[] for _ in sizes], [cpu_seconds(each) for each in processes]
         for turn in range(FEW):
             for (server, client), size, taken in zip(servers, sizes, times, strict=True):
                 body = {"event": "paid", "key": turn * size // FEW, "data": turn}
@@ -123,6 +123,7 @@ async def measure(folders, sizes, smtp):
                 reply = await client.post(f"{server.url}/signals?wait=30", json=body)
                 taken.append((time.perf_counter() - began) * 1000)
                 assert reply.json()["run"]["output"] == turn
+        spent = [(cpu_seconds(p) - was) / FEW for p, was in zip(processes, before, strict=True)]
         for server, client in servers:
             triggers = (await client.get(f"{server.url}/triggers")).json()
             assert len(triggers) == 4 and not any(each["failing_since"] for each in triggers)
@@ -133,6 +134,7 @@ async def measure(folders, sizes, smtp):
             ["memory", *(f"{each.memory_info().rss / 1e6:.0f} MB" for each in processes)],
             ["a signal: median", *(f"{statistics.median(each):.1f} ms" for each in times)],
             ["a signal: 90th percentile", *(f"{sorted(each)[89]:.1f} ms" for each in times)],
+            ["a signal: CPU time", *(f"{each * 1000:.1f} ms" for each in spent)],
             ["from a file to its run: worst of 5", *(f"{max(each):.1f} s" for each in delays)],
         ]
 

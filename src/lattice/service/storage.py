@@ -38,7 +38,9 @@ class Storage:
         """Keep a restore from replacing the journal. Return the time of any hold that one left."""
         with suppress(JournalError):  # A journal that can only be read may still be served.
             self._engine.journal.mark_in_use()
-        return self._engine.journal.holds.since()
+        with suppress(JournalError):  # One that cannot be opened is reported to each request.
+            return self._engine.journal.holds.since()
+        return None
 
     async def sync(self) -> None:
         """Wait until all that has been recorded would survive a power cut."""

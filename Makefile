@@ -1,12 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-DEMO := src/lattice/templates/triage
 
 .PHONY: demo test test-cluster test-install lint bench studio lint-studio
 
-demo: .venv/local.installed
-	$(BIN)/lattice run $(DEMO)/workflow.yaml --input $(DEMO)/tickets.csv --out results.csv --again
+# The documents come first, since they need no language model and so show soonest.
+demo: .venv/local.installed | demo/invoices demo/triage
+	$(BIN)/lattice run demo/invoices/workflow.yaml --input demo/invoices/inbox --out demo/invoices.csv --again
+	@$(BIN)/python examples/demo/show.py demo/invoices.csv name number date currency total status
+	$(BIN)/lattice run demo/triage/workflow.yaml --input demo/triage/tickets.csv --out demo/tickets.csv --again
+	@$(BIN)/python examples/demo/show.py demo/tickets.csv text queue order_id amount status
+
+# The demo runs copies of the templates, or `lattice init` would copy its journal into each new project.
+demo/%: | .venv/local.installed
+	@$(BIN)/lattice init $@ --template $* >/dev/null
 
 test: .venv/dev.installed
 	$(PYTEST)

@@ -11,7 +11,8 @@ from rich.text import Text
 
 
 def main(path: str, *names: str) -> None:
-    table = Table(*(Column(name, overflow="fold") for name in names), box=box.SIMPLE_HEAD)
+    columns = (Column(name, overflow="fold") for name in names)
+    table = Table(*columns, box=box.SIMPLE_HEAD, padding=0)
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
             table.add_row(*(Text(row[name]) for name in names))

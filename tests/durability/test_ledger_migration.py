@@ -1,23 +1,16 @@
 """A journal from before the ledger repeats none of its calls after the upgrade."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from lattice import Runtime
 from tests.durability.fixtures.before_ledger import POSTGRES, SQLITE, batch, tools, workflow
-from tests.journal.postgres import ask, database_url, postgres  # noqa: F401
+from tests.durability.fixtures.restoring import DATABASES, restored
+from tests.journal.postgres import database_url, postgres  # noqa: F401
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.cluster)])
-def journal(request, tmp_path):
-    if request.param == "postgres":
-        ask(url := request.getfixturevalue("database_url"), POSTGRES.read_text())
-        return url
-    with closing(sqlite3.connect(path := tmp_path / "journal.db")) as database:
-        database.executescript(SQLITE.read_text())
-    return path
+@pytest.fixture(params=DATABASES)
+def journal(request):
+    return restored(request, SQLITE, POSTGRES)
 
 
 @pytest.mark.parametrize("name", ["pay", "renamed"])

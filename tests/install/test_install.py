@@ -82,7 +82,8 @@ def base(repository, tmp_path_factory):
 @pytest.fixture(scope="module")
 def local(repository, tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp("local"))
-    return environment.install(f"lattice-lre[local] @ git+{repository.as_uri()}")
+    # The pip that comes with Python 3.11 refuses such a URL if it names no host.
+    return environment.install(f"lattice-lre[local] @ git+file://localhost{repository}")
 
 
 def test_the_base_install_is_under_150_mb(base):

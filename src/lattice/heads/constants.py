@@ -69,8 +69,10 @@ OVERRULED_CONFIDENCE = 0.5
 """The most confidence in a label that the examples alone would not have given."""
 
 # The probe.
-TOPIC_ERROR, JUDGEMENT_ERROR = 0.3, 0.08
-"""The embedding head's error from which a probe is tried: for any labels, and for degrees."""
+TOPIC_ERROR = 0.6
+"""A probe is tried once the embedding head's error is this share of a random guess's."""
+JUDGEMENT_ERROR = 0.08
+"""For labels that are degrees or opposites, it is tried from this error."""
 PROBE_GAIN = 0.95
 """A probe is kept if its Brier score is below this share of the embedding head's."""
 PROBE_NOISE = 1.0

@@ -29,15 +29,17 @@ def is_worth_trying(training_set: TrainingSet, chances: Array, truths: Array) ->
     """Tell whether the embedding head's leave-one-out chances show that it needs help.
 
     Labels that are degrees or opposites get a probe unless the head is shown to be right. Any
-    others get one only if it is shown to be wrong.
+    others get one only if it is shown to be little better than a guess. A plain count of errors
+    would not do: `teach` chooses hard rows that are unlike each other, so many of them are wrong
+    when left out, even where the labels are topics.
     """
     count, errors = len(truths), int((chances.argmax(axis=1) != truths).sum())
     if training_set.turns_on_judgement:
         return count > 0 and (errors + 2) / (count + 4) > JUDGEMENT_ERROR
     if count < max(_FEWEST_EXAMPLES, _FEWEST_A_LABEL * chances.shape[1]):
         return False
-    error = errors / count
-    return bool(error - np.sqrt(error * (1 - error) / count) > TOPIC_ERROR)
+    error, guessing = errors / count, 1 - 1 / chances.shape[1]
+    return bool(error - np.sqrt(error * (1 - error) / count) > TOPIC_ERROR * guessing)
 
 
 def is_better(probed: Array, embedded: Array, truths: Array) -> bool:

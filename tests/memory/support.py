@@ -1,5 +1,6 @@
 """A real Redis server on loopback, for as long as a `with` lasts."""
 
+import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ def free_port():
 
 @contextmanager
 def redis_server(folder, port=None):
+    if not shutil.which("redis-server"):
+        pytest.skip("needs redis-server")
     port = port or free_port()
     options = {"port": port, "bind": "127.0.0.1", "save": "", "dir": folder}
     options["requirepass"] = PASSWORD

@@ -1,4 +1,5 @@
 import re
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ def token_in(printed):
     return re.search(r"lat_\S+", printed)[0]
 
 
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs sqlite3")
 def test_a_payment_is_approved_from_a_link(tmp_path, smtp, visit, monkeypatch):  # noqa: F811
     monkeypatch.setenv("SSL_CERT_FILE", str(smtp.ca_file))
     books = tmp_path / "books"

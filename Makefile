@@ -53,7 +53,7 @@ studio/node_modules/.package-lock.json: studio/package-lock.json
 # Installs Lattice with the extra that the stamp is named after, at the tested versions.
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing Lattice into .venv'
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/pip install --quiet --prefer-binary --constraint constraints.txt --editable '.[$*]'
 	@touch $@
 
 $(BIN)/pip:

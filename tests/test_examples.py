@@ -73,6 +73,13 @@ async def test_verified_workflows(capsys):
     assert printed.endswith("completed: paid 2,400.00 on INV-2041, for $0.10\n")
 
 
+def test_the_demo_shows_a_results_file(project, capsys):
+    project.write("results.csv", "\ufefftext,run_id,status\n[bold]Where is it?,run_1,completed")
+    runpy.run_path(str(EXAMPLES / "demo" / "show.py"))["main"]("results.csv", "text", "status")
+    header, _, row = capsys.readouterr().out.strip().splitlines()
+    assert (header.split(), row.strip()) == (["text", "status"], "[bold]Where is it? completed")
+
+
 def copy(name, project):
     shutil.copytree(EXAMPLES / name, project.folder, dirs_exist_ok=True)
 

@@ -5,7 +5,8 @@ import pytest
 from lattice import Runtime, tool
 from lattice.documents import read_document
 from lattice.lir.errors import FileError
-from lattice.tables import open_table
+from lattice.server.api.routes.previews import _preview
+from lattice.tables import InputFile, open_table
 from tests.documents.pages import pdf
 
 
@@ -151,6 +152,21 @@ async def test_a_batch_reads_each_document_once_and_off_the_event_loop(project, 
             runs = [run async for run in runtime.batch(flow, paths[0].parent, limit=limit)]
     assert [run.output for run in runs] == ["a", "b", "c"]
     assert reads == [(path.name, False) for path in paths]
+
+
+async def test_a_batch_reads_no_document_that_was_previewed(project, saved, reads):
+    flow = project.workflow("""
+        input: {type: object, required: [text], properties: {text: {type: string}}}
+        nodes: {same: {op: PACK, value: $in.text, out: $vars.text}}
+        output: $vars.text
+    """)
+    folder = saved(pdf("a"), "in/a.pdf").parent
+    saved(pdf("b"), "in/b.pdf")
+    async with Runtime() as runtime:
+        program = runtime._service.workflows.check(flow).runnable().program
+        assert [_preview(InputFile(folder), program).rows for _ in range(2)] == [2, 2]
+        assert [run.output async for run in runtime.batch(flow, folder)] == ["a", "b"]
+    assert [name for name, _ in reads] == ["a.pdf", "b.pdf"]
 
 
 async def test_an_interrupted_reading_goes_on_where_it_stopped(

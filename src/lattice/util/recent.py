@@ -24,3 +24,7 @@ class Recent(Generic[_Key, _Value]):
             self._values[key] = value
             if len(self._values) > self._size:
                 self._values.popitem(last=False)
+
+    def discard(self, key: _Key) -> None:
+        with self._lock:
+            self._values.pop(key, None)

@@ -75,6 +75,8 @@ def _preview(source: InputFile, program: Program) -> BatchPreview:
 def _read_rows(source: InputFile, program: Program, seen: BatchPreview) -> None:
     table = source.inputs_of(program)
     seen.columns = table.columns
+    if table.checkpoint:
+        table.checkpoint.is_preview = True
     for row in table:
         error = row.error or summarise(
             program.validator.violations(with_defaults(row.value, program.input))

@@ -93,18 +93,22 @@ class _Branch:
 
     def prune(self) -> bool:
         """Drop the splits that are satisfied, and assume the only case left in others."""
-        remaining = []
+        remaining, truth = [], self.truth
         for split in self.splits:
-            values = [self._known(each) for each in split]
-            if False in values:
-                continue
-            cases = tuple(each for each, value in zip(split, values, strict=True) if value is None)
-            if not cases:
-                return False
-            if len(cases) == 1:
-                self.todo.append((cases[0], False))
+            cases = []
+            for each in split:
+                is_negated = each.op == "not"
+                if (known := truth.get(each.args[0] if is_negated else each)) is None:
+                    cases.append(each)
+                elif known == is_negated:  # It is false, which satisfies the split.
+                    break
             else:
-                remaining.append(cases)
+                if not cases:
+                    return False
+                if len(cases) == 1:
+                    self.todo.append((cases[0], False))
+                else:
+                    remaining.append(tuple(cases))
         self.splits = remaining
         return True
 
@@ -116,12 +120,6 @@ class _Branch:
         )
         self.todo.append((first, False))
         return rest
-
-    def _known(self, formula: Formula) -> bool | None:
-        if formula.op == "not":
-            known = self.truth.get(formula.args[0])
-            return None if known is None else not known
-        return self.truth.get(formula)
 
 
 def decide(query: SatQuery) -> bool | None:

@@ -44,9 +44,9 @@ def look(n: int, note: str = "") -> int:
 _sync = Recorder.sync
 
 
-async def _sync_then_freeze(recorder):
+async def _sync_then_freeze(recorder, *turns):
     """With the file `freeze`, the process stops between a call's intent and the call."""
-    await _sync(recorder)
+    await _sync(recorder, *turns)
     if _file("freeze").exists():
         _file("freeze").unlink()
         os.kill(os.getpid(), signal.SIGSTOP)

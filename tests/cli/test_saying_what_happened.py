@@ -97,3 +97,13 @@ def test_money_that_was_only_reserved_reads_up_to(desk, is_reported):
     batch = desk.lattice("run", "write.yaml", "--input", "texts.csv").err
     for said in (one, batch, desk.lattice("runs").out):
         assert (", $0.0" in said, ", up to $0.0" in said) == (is_reported, not is_reported)
+
+
+def test_the_inbox_and_its_sheet_mark_a_trial(project):
+    project.workflow('nodes: {approve: {op: HUMAN, ask: "Pay it?"}}\noutput: 1', "asking")
+    run_id = project.lattice("run", "asking.yaml", "--input", "{}", "--json").line["run_id"]
+    project.lattice("fork", run_id, "--at", "approve")
+    assert [each["is_trial"] for each in project.lattice("inbox", "--json").lines] == [False, True]
+    project.lattice("inbox", "--out", "sheet.csv")
+    for text in (project.lattice("inbox").out, "".join(project.read_lines("sheet.csv"))):
+        assert text.count("This is only a trial") == 1

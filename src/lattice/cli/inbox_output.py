@@ -141,6 +141,7 @@ def _card(request: Request, reviewer: Reviewer) -> Iterator[str]:
     yield f"{request.request_id}  {request.workflow}, {request.step}  ({request.run_id})"
     parts = {
         "Question": request.ask,
+        "Trial": shown["is_trial"],
         "Permits": shown["permits"],  # Never cut short: it is what the person agrees to.
         "Input": _shortened(shown["input"]),
         "Options": _shortened(shown["options"]),

@@ -12,7 +12,7 @@ from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox, review, review_sheet
 from lattice.runtime.people.answering import take_answer
 from lattice.runtime.people.assignees import Reviewer
-from lattice.runtime.people.questions import Request, open_questions, question_counts
+from lattice.runtime.people.questions import Request, is_trial, open_questions, question_counts
 from lattice.runtime.people.review import Review
 from lattice.runtime.reading.history import without_items
 from lattice.runtime.reading.runs import Run
@@ -59,6 +59,10 @@ class Inbox:
     def counts(self, assignees: Collection[str | None]) -> dict[str, int]:
         """Return the number of open questions that these assignees have in each workflow."""
         return question_counts(self._engine.journal, assignees)
+
+    def is_trial(self, run_id: str) -> bool:
+        """Tell whether a run's questions are only a trial, as its effects are off."""
+        return is_trial(self._engine.journal, run_id)
 
     def find(self, request_id: str) -> RequestRecord:
         """Return a question by its id, or by the start of an open one's. Raise if there is none."""

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from lattice.contracts.journal import Journal
 from lattice.contracts.mailbox import RequestRecord
@@ -45,6 +46,8 @@ class Request:
     """How many different people must say yes."""
     approved_by: list[str] = field(default_factory=list)
     """Those who have so far."""
+    is_trial: bool = False
+    """It is asked by a fork with effects off, so no answer pays, sends or changes anything."""
 
     @classmethod
     def of(cls, record: RequestRecord, run_input: Json = None) -> "Request":
@@ -83,9 +86,16 @@ def open_questions(
     journal: Journal, reviewer: Reviewer, workflow: str | None = None
 ) -> Iterator[Request]:
     """Yield the questions that a reviewer can still answer, oldest first."""
+    in_trial = cache(partial(is_trial, journal))
     for record in filter(is_open_question, journal.requests.open_for(reviewer.assignees, workflow)):
         if reviewer.may_answer(record):
-            yield with_input(journal, record)
+            yield replace(with_input(journal, record), is_trial=in_trial(record.run_id))
+
+
+def is_trial(journal: Journal, run_id: str) -> bool:
+    """Tell whether a run is a fork that makes no call which changes anything."""
+    run = journal.runs.get(run_id)
+    return run is not None and not run.allow_effects
 
 
 def with_input(journal: Journal, record: RequestRecord) -> Request:

@@ -27,6 +27,7 @@ _BEFORE_ANSWERS = (
     REQUEST_ID,
     "node",
     "ask",
+    "is_trial",
     "permits",
     "input",
     "options",
@@ -35,7 +36,7 @@ _BEFORE_ANSWERS = (
     "reason",
 )
 _AFTER_ANSWERS = ("help", "deadline", "workflow", "run_id")
-_ONLY_IF_USED = frozenset({"permits", "options", "field_confidences", "deadline"})
+_ONLY_IF_USED = frozenset({"is_trial", "permits", "options", "field_confidences", "deadline"})
 _YES_OR_NO = ("yes", "no")
 _LABELS_LISTED = 30
 

@@ -12,6 +12,7 @@ from lattice.tables import is_blank, match_key
 
 REQUEST_ID, CANDIDATE = "request_id", "candidate"
 
+_TRIAL = "This is only a trial. Whatever you answer, nothing is paid, sent or changed."
 _DECIDED_ON = ("ask", "permits", "input")
 _IDENTIFYING = (*_DECIDED_ON, "options", "node", "workflow", "run_id")
 _KEYS = {name: match_key(name) for name in _IDENTIFYING}
@@ -27,6 +28,7 @@ def shown(request: Request) -> dict[str, str]:
     """Word the parts of a request that are not plain text already."""
     candidate, options = candidate_of(request), request.options or {}
     return {
+        "is_trial": _TRIAL if request.is_trial else "",
         "permits": "\n".join(call_text(each["tool"], each["args"]) for each in request.permits),
         "input": _by_field(request.input),
         "options": "\n".join(f"{name}: {as_text(item)}" for name, item in options.items()),

@@ -53,9 +53,8 @@ def version_of(record: RequestRecord) -> str:
 
 @lru_cache(maxsize=4096)
 def is_trial(service: Service, run_id: str) -> bool:
-    """Tell whether a run is a fork that makes no call which changes anything."""
-    run = service.runs.lookup(run_id)
-    return run is not None and not run.allow_effects
+    """Remember `Inbox.is_trial`, which reads the whole run, as the inbox is polled."""
+    return service.inbox.is_trial(run_id)
 
 
 def readable_people(service: Service) -> People:

@@ -37,11 +37,22 @@ def test_a_batch_is_answered_learned_and_run_again(clerks, visit):
     expect(page.get_by_text("4 rows waiting")).to_be_visible()
 
     page.get_by_role("link", name="Back to the batch").click()
+    reruns = []
+    page.on("request", lambda each: each.url.endswith("/unsure/run") and reruns.append(each))
+
+    def cancel_meanwhile(route):
+        clerks.api.post(f"/batches/{batch}/cancel", params={"wait": 50})
+        route.continue_()
+
+    page.route("**/workflows/learn", cancel_meanwhile, times=1)
     page.get_by_role("button", name="Learn, and run them again").click()
+    expect(page.get_by_role("alert")).to_contain_text("acted on since you looked at it")
     expect(page.get_by_text("Learned 20 answers")).to_be_visible()
     expect(page.get_by_label("Likely slips")).to_contain_text(f"“{MONEY[10]}” is labelled south")
     page.get_by_role("button", name="Change to north").click()
     expect(page.get_by_label("Likely slips")).to_be_hidden()
+    assert (len(reruns), len(clerks.unsure_rows(batch))) == (1, 4)
+    page.get_by_role("button", name="Learn, and run them again").click()
     expect(page.get_by_role("heading", name="No row is unsure")).to_be_visible()
     expect(page.get_by_text("24 completed")).to_be_visible()
     assert len(clerks.api.get("/runs", params={"batch": batch}).json()["items"]) == 24

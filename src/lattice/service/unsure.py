@@ -27,6 +27,7 @@ from lattice.lir.values import Json, digest
 from lattice.runtime.actions import batches, forking
 from lattice.runtime.actions.ordering import in_order
 from lattice.runtime.actions.reopening import RunIsBusy
+from lattice.runtime.actions.versions import advance_batch
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.people import mailbox
 from lattice.runtime.people.questions import Request
@@ -133,12 +134,17 @@ class UnsureRows:
         assert named is not None
         return await self._retry(named[1], int(named[2]), None)
 
-    def batch_for(self, batch_id: str, runnable: Runnable) -> BatchRecord:
-        """Return a batch whose rows are to be run again. Raise if it is another workflow's."""
+    def batch_for(self, batch_id: str, runnable: Runnable, seen: int | None = None) -> BatchRecord:
+        """Return a batch whose rows are to be run again, and count that as an action on it.
+
+        Raise if it is another workflow's, or is no longer at the version `seen`.
+        """
         batch, name = batches.find_batch(self._engine.journal, batch_id), runnable.program.name
         if batch.workflow != name:
             problem = f"the batch is of `{batch.workflow}`, not of `{name}`"
             raise UsageError(problem, fix="give the workflow that it was run with")
+        with self._engine.journal.transaction():
+            advance_batch(self._engine.journal, batch, seen)
         return batch
 
     async def run_again(

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { api, call, refresh, type Schemas, useAction, useApi, useWorkflows } from "../api";
-import { Button, Dialog, ErrorNotice, Field, Notice, Ticked } from "../ui";
+import { Button, Dialog, ErrorNotice, Field, Notice, refreshRuns, Ticked } from "../ui";
 import { counted } from "../ui/format";
 
 export function LearnButton({ name }: { name: string | undefined }) {
@@ -15,7 +15,7 @@ export function LearnButton({ name }: { name: string | undefined }) {
               The corrections so far become examples, so that the workflow needs to ask less. To
               have it try a file's waiting rows again, use that batch's page.
             </p>
-            <Learn name={name} verb="Learn" />
+            <Learn name={name} verb="Learn" mayChoose />
           </div>
         </Dialog>
       )}
@@ -23,11 +23,17 @@ export function LearnButton({ name }: { name: string | undefined }) {
   );
 }
 
-/** Learns a workflow's answers and, given a batch, runs its unsure rows again. */
-export function Learn(props: { name: string | undefined; batchId?: string; verb: string }) {
-  const { name, batchId } = props;
+/** Learns a workflow's answers. Only its main button goes on to run the unsure rows of `rerun`. */
+export function Learn(props: {
+  name: string | undefined;
+  verb: string;
+  /** Other workflows are offered too. */
+  mayChoose?: boolean;
+  rerun?: Schemas["Batch"];
+}) {
+  const { name, rerun } = props;
   const listed = useWorkflows();
-  const files = listed.data?.filter((each) => !batchId || each.name === name) ?? [];
+  const files = listed.data?.filter((each) => props.mayChoose || each.name === name) ?? [];
   const named = files.filter((each) => each.name === name);
   const [chosen, choose] = useState<string>();
   const only = named.length === 1 ? named[0] : files.length === 1 ? files[0] : undefined;
@@ -40,10 +46,11 @@ export function Learn(props: { name: string | undefined; batchId?: string; verb:
   const learning = useAction(async (relabel: string[]) => {
     setLesson(await call(api.POST("/api/workflows/learn", { body: { workflow, relabel } })));
     refresh("/api/workflows/slips");
-    if (!batchId) return;
-    const request = { params: { path: { batch_id: batchId } }, body: { workflow } };
-    await call(api.POST("/api/batches/{batch_id}/unsure/run", request));
-    await refresh("/api/batches");
+    if (!rerun || relabel.length > 0) return;
+    // Learning can take minutes, in which somebody may have cancelled the batch.
+    const { batch_id, version } = rerun;
+    const request = { params: { path: { batch_id } }, body: { workflow, version } };
+    await call(api.POST("/api/batches/{batch_id}/unsure/run", request)).finally(refreshRuns);
   });
   const learn = (...relabel: string[]) => void (learning.busy || learning.run(relabel));
 

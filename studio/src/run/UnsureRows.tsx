@@ -37,7 +37,7 @@ export function UnsureRows({ batch }: { batch: Batch }) {
       </p>
       <Learn
         name={batch.workflow}
-        batchId={batch_id}
+        rerun={unsure ? batch : undefined}
         verb={unsure ? "Learn, and run them again" : "Learn from the answers"}
       />
     </Card>

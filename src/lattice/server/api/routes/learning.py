@@ -10,7 +10,7 @@ from pydantic import Field
 from lattice.lir.program import Program
 from lattice.server.api.batch_views import Batch, view_after
 from lattice.server.api.run_views import Wait
-from lattice.server.api.shapes import Body, View, WorkflowPath
+from lattice.server.api.shapes import Body, Versioned, View, WorkflowPath
 from lattice.server.api.state import Server
 from lattice.server.editing.example_files import add_example_files
 from lattice.service import Service
@@ -36,7 +36,7 @@ class UnsureCounts(View):
     """The rows that wait only for a HUMAN node's correction of an unsure answer."""
 
 
-class RunAgain(Body):
+class RunAgain(Versioned):
     workflow: WorkflowPath
 
 
@@ -91,7 +91,7 @@ async def count_unsure_rows(server: Server, batch_id: str) -> UnsureCounts:
 async def run_unsure_rows(server: Server, batch_id: str, body: RunAgain, wait: Wait = 0) -> Batch:
     """Run the unsure rows again with the workflow as it is now. No call is made twice."""
     runnable = await server.runnable(body.workflow)
-    batch = server.service.unsure.batch_for(batch_id, runnable)
+    batch = server.service.unsure.batch_for(batch_id, runnable, body.version)
     server.background.run_unsure_again(batch, runnable)
     return await view_after(server, batch.batch_id, wait)
 

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.api.serving import Server
 from tests.support import Project
 from tests.tuning import desk
 
@@ -60,6 +61,15 @@ def test_stale_tuning_is_reported_and_not_used(tuned, name, old, new, why):
     assert "guarantee no longer holds" in stale["message"]
     assert stale["fix"] == "lattice tune flow.yaml data.jsonl --max-error 0.2"
     assert not is_tuned(tuned)
+
+
+def test_the_studio_reports_it_with_no_command(tuned):
+    edit(tuned, "examples.jsonl", "refund me", "pay me back")
+    body = {"path": "flow.yaml", "text": "\n".join(tuned.read_lines("flow.yaml"))}
+    with Server(tuned) as server:
+        found = server.api.post("/workflows/check", json=body).json()["findings"]
+    (fix,) = (each["fix"] for each in found if each["code"] == "stale_tuning")
+    assert fix == "undo the change, or tune the workflow again"
 
 
 def test_a_run_reports_it_too(tuned):

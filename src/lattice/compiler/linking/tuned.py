@@ -15,6 +15,7 @@ from pydantic import Field, ValidationError
 from lattice.compiler.parsing.findings import Findings
 from lattice.compiler.parsing.reader import read_text
 from lattice.compiler.typechecking.scopes import Compilation
+from lattice.lir.advice import by_command
 from lattice.lir.base import Frozen, rebuilt
 from lattice.lir.diagnostics import Location
 from lattice.lir.errors import FileError
@@ -215,8 +216,9 @@ def _take(
         findings.error(error.code, error.message, at, error.fix)
         return
     nodes = {path: node for path, node in graph.walk() if isinstance(node, AnyLlmNode)}
-    fix = f"lattice tune {workflow} {os.path.normpath(workflow.parent / file.data.path)}"
-    fix += f" --max-error {file.goal.max_error:g}" if file.goal.max_error else ""
+    tune = f"lattice tune {workflow} {os.path.normpath(workflow.parent / file.data.path)}"
+    tune += f" --max-error {file.goal.max_error:g}" if file.goal.max_error else ""
+    fix = by_command(tune, "undo the change, or tune the workflow again")
     is_whole = True
     for path, entry in file.nodes.items():
         if prefix + path in chosen:

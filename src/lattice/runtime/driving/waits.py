@@ -79,7 +79,7 @@ class Waits:
             return Returned(None)
         problem = (
             "a fork with no effects takes no signal, and the run had no such event:"
-            f" give its data with --set '{request.step}=JSON', or --allow-effects"
+            f" replace the result of `{request.step}` to give it one"
         )
         original: RunRecord | None = run
         while original and (original := self._journal.runs.get(original.forked_from or "")):

@@ -83,7 +83,7 @@ class ProjectFolder:
         if PurePosixPath(name).suffix.lower() not in _SUFFIXES:
             return f"its name must end with {', '.join(_SUFFIXES)}"
         if name.lower().endswith(_TUNING):
-            return "it is a tuning, which only `lattice tune` writes"
+            return "it is a tuning, which is not edited by hand"
         folders = (self.root.joinpath(*parts[:depth]) for depth in range(1, len(parts)))
         if self.root / name == self._config or not all(map(_may_enter, folders)):
             return "it is part of the configuration, or of installed code"

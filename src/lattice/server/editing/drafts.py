@@ -9,6 +9,7 @@ from typing import Literal
 
 from lattice.compiler.authoring.workflow import unsaved
 from lattice.compiler.parsing.tree import Tree
+from lattice.lir.advice import spell_options
 from lattice.lir.diagnostics import CheckError, Diagnostic, Location, Severity
 from lattice.lir.errors import UsageError
 from lattice.lir.values import Json, as_text, to_usd
@@ -128,7 +129,7 @@ def _finding(found: Diagnostic, file: Path, document: ParsedText | None, root: P
         found.severity,
         found.code,
         found.message,
-        found.fix,
+        spell_options(found.fix, str, commands=False),
         found.node,
         None,
         at.line if at else None,

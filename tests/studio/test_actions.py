@@ -7,9 +7,19 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.desk import STAGES, WITHOUT_USAGE, await_calls, calls, furnish, open_gate, upload
-from tests.api.serving import Server
+from tests.api.desk import (
+    STAGES,
+    WITHOUT_USAGE,
+    act,
+    await_calls,
+    calls,
+    furnish,
+    open_gate,
+    upload,
+)
+from tests.api.serving import TOKEN, Server
 from tests.providers.servers import Ollama
+from tests.studio.reviewing import sign_in
 from tests.studio.test_run import button, choose_file, downloaded, field
 from tests.support import Project
 
@@ -138,6 +148,46 @@ def test_a_file_that_is_run_again_is_paid_once_though_the_answer_is_lost(desk, v
     assert calls(desk, "lost-file") == 1
 
 
+def lose_the_reply(page, address):
+    def lose(route):
+        route.fetch(url=f"{route.request.url.partition('?')[0]}?wait=50")
+        route.abort()
+
+    page.route(address, lose, times=1)
+
+
+def test_a_run_whose_reply_was_lost_is_paid_once_though_it_is_typed_again(desk, visit):
+    open_gate(desk, "retyped")
+    page = visit(desk, "/run?file=pay.yaml", tolerating="ERR_FAILED")
+    lose_the_reply(page, "**/api/runs?stream=true")
+    for said in ("may already have started", "has been run once"):
+        page.reload()
+        field(page, "Gate").fill("retyped")
+        button(page, "Run").click()
+        expect(notice(page, said)).to_be_visible()
+    assert calls(desk, "retyped") == 1
+
+
+def test_a_fork_whose_reply_was_lost_pays_once_and_its_original_points_to_it(desk, visit):
+    open_gate(desk, "forked")
+    address = f"/runs/{desk.run('pay.yaml', {'gate': 'forked'})['run_id']}?step=call"
+    page = visit(desk, address, tolerating="ERR_FAILED")
+
+    def fork():
+        button(page, "Fork").click()
+        page.get_by_label("Make calls that change things").check()
+        button(page, "Fork, and make its calls").click()
+
+    lose_the_reply(page, "**/fork")
+    fork()
+    expect(page.get_by_role("alert")).to_contain_text("may already have started")
+    page.reload()
+    heir = notice(page, "has taken over").get_by_role("link").get_attribute("href")
+    fork()
+    expect(page).to_have_url(desk.url + heir)
+    assert calls(desk, "forked") == 2
+
+
 def test_the_second_of_two_people_cannot_make_a_call_in_doubt_a_third_time(desk, visit):
     run_id = desk.run("lose.yaml", {"gate": "two"})["run_id"]
     first, second = pages = [visit(desk, f"/runs/{run_id}") for _ in range(2)]
@@ -257,6 +307,14 @@ def test_long_numbers_are_exact_and_the_form_is_still_filled_after_going_back(de
     assert f"{LONG}.25" in downloaded(page, "Download")
 
 
+def test_signing_out_empties_the_form(desk, visit):
+    page = visit(desk, "/run?file=echo.yaml")
+    field(page, "Note").fill("private")
+    button(page, "Sign out").click()
+    sign_in(page, TOKEN)
+    expect(field(page, "Note")).to_have_value("")
+
+
 def test_a_column_that_matched_an_optional_field_can_be_left_out(desk, visit):
     page = with_file(visit, desk, "echo", b"id,note\n7,private\n")
     expect(field(page, "Column for note")).to_have_value("note")
@@ -317,6 +375,13 @@ def test_an_error_of_the_api_names_no_command(desk):
         desk.api.post(f"/runs/{run_id}/fork", json={"at": "each[9]/sign"}),
     ]
     assert [each.text for each in replies if each.is_success or A_COMMAND.search(each.text)] == []
+
+
+def test_a_trial_that_lacks_an_event_names_no_command(desk):
+    run_id = desk.run("later.yaml", {"kind": "event"})["run_id"]
+    fork = act(desk, run_id, "fork", at="reply").json()
+    assert fork["error_code"] == "effects_not_allowed"
+    assert not A_COMMAND.search(f"{fork['error']} {fork['next_step']}")
 
 
 def test_the_failed_filter_finds_an_item_that_its_map_kept(desk, visit):

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.serving import Server, eventually
+from tests.api.serving import TOKEN, Server, eventually
 from tests.studio.bench import (
     FLOW,
     add,
@@ -445,6 +445,20 @@ def test_a_file_that_is_emptied_or_replaced_on_disk_gives_the_conflict_dialog(op
     button(page, "Overwrite theirs").click()
     expect(page.get_by_text("Saved", exact=True)).to_be_visible()
     assert file.read_text() == FLOW.replace("Pay it?", "Mine?")
+
+
+def test_signing_out_asks_first_and_then_leaves_no_edit_in_any_tab(opened):
+    page, _ = opened()
+    beside = page.context.new_page()
+    beside.goto(page.url)
+    block(beside, "ask").click()
+    enter(beside, "Ask", "Left behind?")
+    expect(block(beside, "ask")).to_contain_text("Left behind?")
+    button(page, "Sign out").click()
+    button(page, "Discard them, and sign out").click()
+    enter(beside, "Token or link", TOKEN)
+    expect(block(beside, "ask")).to_contain_text("Pay it?")
+    assert "Left behind" not in page.evaluate("JSON.stringify(localStorage)")
 
 
 def test_edits_outlive_a_server_that_restarts_with_a_new_token_a_reload_and_the_tab(

@@ -190,6 +190,20 @@ def test_words_and_compositions_outside_a_field_answer_nothing(office, visit):
     assert office.ended(run_id)["output"] == {"approved": False}
 
 
+def test_a_comment_that_slips_onto_the_button_does_not_press_it(office, visit):
+    run_id = refund(office, "B-8")
+    page = visit(office, "/review", token=REVIEWER_TOKEN)
+    ready(page, "Refund order B-8?")
+    page.get_by_label("Comment").fill("do")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Approve")).to_be_focused()
+    page.keyboard.type("not pay this\n")
+    expect(page.get_by_text("Press Esc to use them")).to_be_visible()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Space")
+    assert office.ended(run_id)["output"] == {"approved": False, "comment": "do"}
+
+
 def test_taps_on_a_slow_network_answer_one_request(office, visit):
     first, second = refund(office, "B-4"), refund(office, "B-5")
     page = visit(office, "/review", token=REVIEWER_TOKEN, **PHONE)

@@ -1,5 +1,5 @@
 import type { ClientPathsWithMethod, FetchOptions, MethodResponse } from "openapi-fetch";
-import { useRef, useState } from "react";
+import { useState } from "react";
 import useSWR, { mutate, type SWRConfiguration } from "swr";
 import { api, call, token } from "./client";
 import type { ApiError } from "./errors";
@@ -41,21 +41,6 @@ export const useWorkflows = () =>
 /** Fetch again whatever is on show from routes that begin with `prefix`. */
 export const refresh = (prefix: string) =>
   mutate((key) => Array.isArray(key) && key[0].startsWith(prefix));
-
-export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
-/**
- * Gives the `Idempotency-Key` header for a request that starts something. It stays the same for as
- * long as the same thing is asked, so a doubled or retried request starts nothing more.
- */
-export function useOneTimeKey() {
-  const last = useRef<{ asked: string; key: string }>(undefined);
-  return (request: unknown) => {
-    const asked = JSON.stringify(request);
-    if (last.current?.asked !== asked) last.current = { asked, key: newKey() };
-    return { "idempotency-key": last.current.key };
-  };
-}
 
 /** Something that a button does: `run` it, and show `busy` and `error`. */
 export function useAction<Args extends unknown[]>(action: (...args: Args) => Promise<unknown>) {

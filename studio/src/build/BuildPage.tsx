@@ -4,7 +4,7 @@ import { Blocks, Plus } from "lucide-react";
 import { useEffect, useState } from "react";
 import { Link, useSearchParams } from "wouter";
 import { useApi, useWorkflows } from "../api";
-import { useSession } from "../frame/session";
+import { editsOf, useSession } from "../frame/session";
 import { Badge, Button, Empty, Loaded, Page } from "../ui";
 import type { Editor } from "./editor";
 import { editorOf, hasUnsavedWork, openEditor } from "./editors";
@@ -17,14 +17,8 @@ export default function BuildPage() {
   return path ? <OpenFile key={path} path={path} /> : <FileList />;
 }
 
-/** Whose unsaved work is on show. */
-function useOwner() {
-  const { project, person } = useSession();
-  return `${project}/${person ?? ""}`;
-}
-
 function OpenFile({ path }: { path: string }) {
-  const owner = useOwner();
+  const owner = editsOf(useSession());
   const [kept, setKept] = useState<Editor | null>();
   useEffect(
     () => void openEditor(owner, path).then((found) => setKept(found ?? null)),
@@ -42,7 +36,7 @@ function OpenFile({ path }: { path: string }) {
 
 function FileList() {
   const query = useWorkflows();
-  const owner = useOwner();
+  const owner = editsOf(useSession());
   const [isNaming, setIsNaming] = useState(false);
   const create = (
     <Button kind="primary" icon={Plus} onClick={() => setIsNaming(true)}>

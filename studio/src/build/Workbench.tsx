@@ -12,7 +12,7 @@ import { Problems } from "./Problems";
 import { reload, save } from "./saving";
 import { type Jump, TextView } from "./TextView";
 import { useCheck } from "./useCheck";
-import { useShortcuts } from "./useShortcuts";
+import { useEditorKeys } from "./useEditorKeys";
 import { type Finding, identityOf, placeOf, type Selection } from "./workflow";
 
 type View = "blocks" | "text";
@@ -28,7 +28,7 @@ export function Workbench({ editor }: { editor: Editor }) {
   const [selection, select] = useState<Selection>({});
   const [chosen, setChosen] = useState<string>();
   const [jump, setJump] = useState<Jump>();
-  useShortcuts(editor);
+  useEditorKeys(editor);
   useEffect(() => {
     // On a narrow page, an error is far above the form that caused it.
     if (state.error)

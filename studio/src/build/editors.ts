@@ -5,24 +5,25 @@
  * a file takes up what it had before a reload, or else what a closed tab left.
  */
 
+import { onSignOut } from "../frame/session";
 import { parseJson } from "../json";
-import { allowed } from "../ui/store";
+import { allowed, storedUnder } from "../ui/store";
 import { Editor, type File, isUnsaved, type Work } from "./editor";
 
 const TAB = `${Date.now()}-${Math.random()}`;
 
 const editors = new Map<string, Editor>();
+onSignOut(() => editors.clear());
 
 // The browser releases it when the tab closes or crashes. Plain HTTP to another host has no locks.
 navigator.locks?.request(TAB, () => new Promise(() => {}));
 
-/** `owner` tells apart the projects, and the people, that share a browser and an address. */
-const keyOf = (owner: string, path: string) => `lattice.build ${JSON.stringify([owner, path])} `;
+/** `owner` is what `editsOf` gives. */
+const keyOf = (owner: string, path: string) => `${owner}${JSON.stringify(path)} `;
 
 /** The tabs that have stored work for a file, oldest first. */
 const tabsAt = (key: string) =>
-  (allowed(() => Object.keys(localStorage)) ?? [])
-    .filter((each) => each.startsWith(key))
+  storedUnder(key)
     .map((each) => each.slice(key.length))
     .sort();
 
@@ -53,6 +54,7 @@ export function hasUnsavedWork(owner: string, path: string) {
 
 function opened(key: string, editor: Editor) {
   function keep() {
+    if (editors.get(key) !== editor) return; // A reply has come after its owner signed out.
     const { saved, text, pending, lastMade } = editor.state.get();
     const work: Work = { saved, text, pending, lastMade: pending[0] && lastMade };
     allowed(() => {

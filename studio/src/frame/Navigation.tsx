@@ -4,7 +4,6 @@ import {
   GraduationCap,
   Inbox,
   ListTree,
-  LogOut,
   Monitor,
   Moon,
   Play,
@@ -13,10 +12,11 @@ import {
 } from "lucide-react";
 import { Link, useLocation } from "wouter";
 import { useApi } from "../api";
-import { Button, Segments } from "../ui";
+import { Segments } from "../ui";
 import { count } from "../ui/format";
 import logo from "./logo.svg";
-import { signOut, useSession } from "./session";
+import { SignOut } from "./SignOut";
+import { useSession } from "./session";
 import { chosenTheme } from "./theme";
 
 const PLACES = [
@@ -73,7 +73,7 @@ export function Navigation() {
           </span>
         )}
         <Segments label="Theme" value={theme} options={THEMES} onChange={chosenTheme.set} />
-        <Button kind="quiet" icon={LogOut} label="Sign out" onClick={signOut} />
+        <SignOut />
       </div>
     </header>
   );

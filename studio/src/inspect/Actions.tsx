@@ -1,7 +1,7 @@
 import { Ban, GitFork, History, Play, Repeat } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { api, call, type Schemas, useAction, useOneTimeKey } from "../api";
+import { api, call, type Schemas, useAction, useSendOnce } from "../api";
 import { type Caps, CapsForm, hasCap } from "../run/Caps";
 import { ActionDialog, Button, Dialog, ErrorNotice, Notice } from "../ui";
 import { Fork, WorkflowField } from "./Fork";
@@ -21,6 +21,7 @@ export function Actions({ run, progress }: Omit<Opened, "onClose">) {
   const [opened, setOpened] = useState<{ name: keyof typeof DIALOGS; run: Run }>();
   const open = (name: keyof typeof DIALOGS) => setOpened({ name, run });
   const Chosen = opened && DIALOGS[opened.name];
+  const isOwnWork = !progress.taken_over_by;
   return (
     <>
       {run.status !== "running" && (
@@ -33,12 +34,12 @@ export function Actions({ run, progress }: Omit<Opened, "onClose">) {
           </Button>
         </>
       )}
-      {run.repeat_of && ENDED.includes(run.status) && (
+      {isOwnWork && run.repeat_of && ENDED.includes(run.status) && (
         <Button icon={Repeat} onClick={() => open("Again")}>
           Make the calls
         </Button>
       )}
-      {run.can_resume && !isCappedByBatch(run) && (
+      {isOwnWork && run.can_resume && !isCappedByBatch(run) && (
         <Button kind="primary" icon={Play} onClick={() => open("Resume")}>
           Resume
         </Button>
@@ -90,11 +91,12 @@ function Replay({ run, onClose }: Opened) {
 
 function Again({ run, onClose }: Opened) {
   const [, navigate] = useLocation();
-  const keyFor = useOneTimeKey();
+  const once = useSendOnce();
   const act = async () => {
     const body = { version: run.version };
-    const params = { ...paramsOf(run), header: keyFor(body) };
-    const made = await call(api.POST("/api/runs/{run_id}/again", { params, body }));
+    const made = await once(["again", run.run_id], (header) =>
+      call(api.POST("/api/runs/{run_id}/again", { params: { ...paramsOf(run), header }, body })),
+    );
     navigate(`/runs/${made.run_id}`);
   };
   return (

@@ -1,11 +1,12 @@
 import { Plus, X } from "lucide-react";
 import { useId, useState } from "react";
 import { useLocation } from "wouter";
-import { api, call, type Schemas, useOneTimeKey, useWorkflows } from "../api";
+import { api, call, type Schemas, useSendOnce, useWorkflows } from "../api";
 import { SchemaForm } from "../forms";
 import type { Value } from "../json";
 import { ActionDialog, Button, Field, Tick } from "../ui";
 import { useAddress } from "../ui/address";
+import { TakenOver } from "./watched";
 
 type Replacement = { id: number; step: string; value: Value };
 
@@ -22,13 +23,16 @@ export function Fork(props: {
   const [allowsEffects, setAllowsEffects] = useState(false);
   const [replaced, setReplaced] = useState<Replacement[]>([]);
   const nodes = useId();
-  const keyFor = useOneTimeKey();
+  const once = useSendOnce();
 
   async function act() {
     const set = Object.fromEntries(replaced.map(({ step, value }) => [step, value ?? null]));
-    const body = { at, workflow, set, allow_effects: allowsEffects, version: run.version };
-    const params = { path: { run_id: run.run_id }, header: keyFor(body) };
-    const fork = await call(api.POST("/api/runs/{run_id}/fork", { params, body }));
+    const asked = { at, workflow, set, allow_effects: allowsEffects };
+    const path = { run_id: run.run_id };
+    const body = { ...asked, version: run.version };
+    const fork = await once([path, asked], (header) =>
+      call(api.POST("/api/runs/{run_id}/fork", { params: { path, header }, body })),
+    );
     navigate(`/runs/${fork.run_id}`);
   }
   const edit = (id: number, change: Partial<Replacement>) =>
@@ -88,6 +92,7 @@ export function Fork(props: {
         checked={allowsEffects}
         onChange={setAllowsEffects}
       />
+      {allowsEffects && <TakenOver progress={props.progress} />}
     </ActionDialog>
   );
 }

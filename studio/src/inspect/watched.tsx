@@ -39,7 +39,7 @@ const TOLD_ELSEWHERE = ["running", "completed", "repeat", "in_doubt", "waiting"]
 
 /** What has stopped the run, and what a person can do about it. */
 export function Standing({ run, progress }: { run: Run; progress: Progress }) {
-  const { open_questions, first_question, doubts, waits } = progress;
+  const { open_questions, first_question, doubts, waits, taken_over_by } = progress;
   const review = (
     <Link className="button small" href={`/review/${first_question}`}>
       Review
@@ -67,8 +67,22 @@ export function Standing({ run, progress }: { run: Run; progress: Progress }) {
           <Link href={`/runs/${run.repeat_of}`}>{run.repeat_of}</Link>.
         </Notice>
       )}
-      {!TOLD_ELSEWHERE.includes(run.status) && <Stopped run={run} />}
+      <TakenOver progress={progress} />
+      {!TOLD_ELSEWHERE.includes(run.status) && (
+        <Stopped run={taken_over_by ? { ...run, next_step: null, can_resume: false } : run} />
+      )}
     </>
+  );
+}
+
+/** Without it, a run that failed before paying would look as if the payment were still owed. */
+export function TakenOver({ progress }: { progress: Progress }) {
+  if (!progress.taken_over_by) return null;
+  return (
+    <Notice tone="warn">
+      <Link href={`/runs/${progress.taken_over_by}`}>Another run</Link> has taken over this one's
+      work, and may have made its calls.
+    </Notice>
   );
 }
 

@@ -2,7 +2,7 @@ import { FileUp, Play } from "lucide-react";
 import { useState } from "react";
 import useSWR from "swr";
 import { useLocation } from "wouter";
-import { api, call, useAction, useOneTimeKey } from "../api";
+import { api, call, useAction, useSendOnce } from "../api";
 import type { Schema } from "../forms";
 import { Button, ErrorNotice, Loading, Tick } from "../ui";
 import { count, counted } from "../ui/format";
@@ -49,7 +49,7 @@ function Options({ path, schema, files, at }: Workflow & Chosen) {
   const [caps, setCaps] = useKept<Caps>(`caps ${at}`, () => ({}));
   const [again, setAgain] = useState(false);
 
-  const keyFor = useOneTimeKey();
+  const once = useSendOnce();
 
   const map = Object.entries(mapping).map(([field, column]) => `${field}=${column}`);
   const query = { workflow: path, map, ...reading };
@@ -61,8 +61,10 @@ function Options({ path, schema, files, at }: Workflow & Chosen) {
   );
   const start = useAction(async () => {
     const asked = { ...query, ...caps, again };
-    const params = { query: asked, header: keyFor(asked) };
-    const batch = await call(api.POST("/api/batches", { params, ...(await upload(files)) }));
+    const form = await upload(files);
+    const batch = await once([asked, files.map(({ name, size }) => [name, size])], (header) =>
+      call(api.POST("/api/batches", { params: { query: asked, header }, ...form })),
+    );
     navigate(`/batches/${batch.batch_id}`);
   });
 

@@ -1,12 +1,10 @@
 import { Play } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
-import { api, call, newKey, useAction } from "../api";
+import { type Attempt, api, attemptAt, sendOnce, useAction } from "../api";
 import { fieldErrors, initialValue, type Schema, SchemaForm } from "../forms";
 import { Button, ErrorNotice, Notice } from "../ui";
 import { type Caps, FoldedCaps } from "./Caps";
 import { useKept } from "./kept";
-
-type Sent = { asked: string; key: string };
 
 export function InputForm(props: {
   path: string;
@@ -18,24 +16,20 @@ export function InputForm(props: {
   const [caps, setCaps] = useKept<Caps>(`caps ${path}`, () => ({}));
   // The same input goes with the same key until "Run it again" is pressed, so neither a doubled
   // press, a retry nor coming back to the form starts a second run.
-  const [sent, setSent] = useKept<Sent | undefined>(`sent ${path}`, () => undefined);
+  const [sent, setSent] = useKept<Attempt | undefined>(`sent ${path}`, () => undefined);
   const [repeated, setRepeated] = useState<"request" | "workflow key">();
   const form = useRef<HTMLFormElement>(null);
   const body = { workflow: path, input, ...caps };
-  const asked = JSON.stringify(body);
 
   const start = useAction(async (isAnew: boolean) => {
-    const earlier = sent?.asked === asked && !isAnew ? sent : undefined;
-    const request = earlier ?? { asked, key: newKey() };
-    setSent(request);
+    const attempt = attemptAt(body, isAnew ? undefined : sent);
+    setSent(attempt);
     setRepeated(undefined);
-    const pending = api.POST("/api/runs", {
-      body,
-      params: { query: { stream: true }, header: { "idempotency-key": request.key } },
-    });
-    const run = await call(pending);
-    if ((await pending).response.status === 200) setRepeated(earlier ? "request" : "workflow key");
-    props.onStart(run.run_id);
+    const { data, response } = await sendOnce(attempt, (header) =>
+      api.POST("/api/runs", { body, params: { query: { stream: true }, header } }),
+    );
+    if (response.status === 200) setRepeated(attempt.isNew ? "workflow key" : "request");
+    if (data) props.onStart(data.run_id);
   });
 
   useEffect(() => {
@@ -81,7 +75,7 @@ export function InputForm(props: {
           This input has the key of an earlier run, so that run is shown and nothing was repeated.
         </Notice>
       )}
-      {repeated === "request" && sent?.asked === asked && (
+      {repeated === "request" && !attemptAt(body, sent).isNew && (
         <Notice
           action={
             <Button small onClick={() => start.run(true)}>

@@ -28,7 +28,7 @@ export function Progress({ teaching }: { teaching: Teaching }) {
   const query = useSlow(["estimate", params, Math.floor(examples / 5), sample, wording], () =>
     call(api.GET("/api/teach/{name}/estimate", { params })),
   );
-  const mending = useAction(async ({ row, label, likelier }: Schemas["LikelySlip"]) => {
+  const mending = useAction(async ({ row, label, likelier }: Schemas["AnswerSlip"]) => {
     await putAnswer(teaching, row, { label: likelier, was: label });
     await Promise.all([query.mutate(), reload()]);
   });

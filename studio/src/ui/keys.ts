@@ -3,8 +3,8 @@
  *
  * Somebody is typing from when a field gets the focus, or they press a character that is no
  * shortcut, until they plainly stop: by Escape, a click, Tab, or sending what they wrote. So if
- * their field is taken away, the rest of their sentence is still text. Besides that, no page hears
- * the keys of an input method's composition, or a held Enter.
+ * their field is taken away, the rest of their sentence is still text, and its spaces press no
+ * button. Besides that, no page hears the keys of an input method's composition, or a held Enter.
  */
 
 import { useEffect, useEffectEvent } from "react";
@@ -68,7 +68,7 @@ function noteField() {
 }
 
 /** On a keyboard with another alphabet, a key counts as the Latin one in its place. */
-function nameOf({ key, code, ctrlKey, metaKey, shiftKey }: KeyboardEvent) {
+export function nameOf({ key, code, ctrlKey, metaKey, shiftKey }: KeyboardEvent) {
   const name = (/^[ -~]*$/.test(key) ? key : code.replace(/^(Key|Digit)/, "")).toLowerCase();
   const isShifted = shiftKey && /^[a-z]$/.test(name);
   return `${ctrlKey || metaKey ? "ctrl+" : ""}${isShifted ? "shift+" : ""}${name}`;
@@ -83,15 +83,24 @@ function onKeyDown(event: KeyboardEvent) {
     dropPending();
     event.stopPropagation();
   } else if (key === "Enter") {
+    spareButton(event);
     if (!repeat || (target.matches("textarea") && !isChord)) return;
     event.preventDefault();
     event.stopPropagation();
   } else if (key === "Escape" || (key === "Tab" && typedIn?.isConnected)) {
     stopTyping();
   } else if (/^.$/u.test(key) && !event.altKey) {
-    if (!target.matches(TAKES_KEYS)) onCharacter(event, isChord);
+    if (!target.matches(TAKES_KEYS)) onCharacter(event, target, isChord);
     else if (!isChord) onText(event, target);
+    if (key === " ") spareButton(event);
   }
+}
+
+/** Text lands on a button after a slip onto Tab, and its next space or Enter would press that. */
+function spareButton(event: KeyboardEvent) {
+  if (typedIn !== event.target || !typedIn?.matches("button")) return;
+  event.preventDefault();
+  explainPress(WHILE_TYPING);
 }
 
 function onText(event: KeyboardEvent, field: Element) {
@@ -102,7 +111,7 @@ function onText(event: KeyboardEvent, field: Element) {
   }
 }
 
-function onCharacter(event: KeyboardEvent, isChord: boolean) {
+function onCharacter(event: KeyboardEvent, target: Element, isChord: boolean) {
   const name = nameOf(event);
   const isLetter = !isChord && /\p{L}/u.test(event.key);
   const onLetter = isLetter && shortcutFor("letter");
@@ -116,7 +125,9 @@ function onCharacter(event: KeyboardEvent, isChord: boolean) {
   if (isLetter) lastLetterAt = event.timeStamp;
   // A space presses buttons and scrolls, and a digit may only have missed the options.
   const isMissedOption = /^\d$/.test(name) && shortcutFor("1");
-  if (isInWord || !(shortcut || isMissedOption || name === " ")) typedIn ??= document.body;
+  if (isInWord || !(shortcut || isMissedOption || name === " ")) {
+    typedIn ??= target.matches("button") ? target : document.body;
+  }
   dropPending();
   if (typedIn) {
     if (shortcut || isInWord) explainPress(WHILE_TYPING);

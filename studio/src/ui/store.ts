@@ -33,6 +33,10 @@ export function keptStore(key: string) {
   };
 }
 
+/** The keys in the browser's storage that begin with `prefix`. */
+export const storedUnder = (prefix: string) =>
+  (allowed(() => Object.keys(localStorage)) ?? []).filter((key) => key.startsWith(prefix));
+
 /** Runs an action on the browser's storage, which may be full or forbidden. */
 export function allowed<Result>(action: () => Result): Result | undefined {
   try {

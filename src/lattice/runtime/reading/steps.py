@@ -100,6 +100,8 @@ class StepTree:
         self.root = Step("", "", None, 0.0)
         self.last_seq = -1
         self.last_at = 0.0
+        self.taken_over_by: str | None = None
+        """The last fork that took over the run's work."""
         self._nodes = dict(program.graph.walk())
         self._agents = tuple(
             f"{path}/" for path, node in self._nodes.items() if isinstance(node, AgentRun)
@@ -146,6 +148,8 @@ class StepTree:
             case events.RequestAnswered() | events.EffectWithdrawn():
                 if closed := self._open.pop(Address(step.path, payload.attempt), None):
                     _count_request(step, closed, -1)
+            case events.RunForked():
+                self.taken_over_by = payload.fork_id
             case events.RunReopened():
                 for each in filter(None, map(self._steps.get, payload.steps)):
                     each.ending = each.ended_at = each.rung = each.confidence = each.origin = None

@@ -44,7 +44,7 @@ class TeachQuestion:
 
 
 @dataclass(frozen=True)
-class LikelySlip:
+class AnswerSlip:
     """An answer that the others contradict."""
 
     row: str
@@ -61,7 +61,7 @@ class Estimate:
     points: list[curve.CurvePoint]
     """Empty until the sample has ten answers."""
     trend: curve.Trend
-    slips: list[LikelySlip]
+    slips: list[AnswerSlip]
 
 
 class Session:
@@ -177,7 +177,7 @@ class Session:
         """
         labelling, examples, sample = self.read()
         found = self._fit(labelling, examples).slips() if examples else []
-        slips = [LikelySlip(*examples[at][:3], other) for at, other in found[:_MOST_SLIPS]]
+        slips = [AnswerSlip(*examples[at][:3], other) for at, other in found[:_MOST_SLIPS]]
         if len(sample) < curve.FEWEST_TO_PLOT:
             return Estimate(len(sample), [], "too_early", slips)
         keys = [(labelling, tuple(examples[:n])) for n in curve.checkpoints(len(examples))]

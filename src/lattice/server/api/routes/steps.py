@@ -66,6 +66,8 @@ class Progress(View):
     """The first 20 calls in doubt."""
     notes: list[NoteMove]
     """The last 50 things that befell the run as a whole."""
+    taken_over_by: str | None
+    """The fork that has taken over its work, and may have made its calls."""
 
 
 class StepSummary(View):
@@ -163,6 +165,7 @@ async def get_progress(server: Server, run_id: str) -> Progress:
     questions = (mailbox.request_id_of(run.run_id, each) for each in tree.open_requests("question"))
     notes = moves_of(service.runs.events_at(run.run_id, tree.root.seqs[-_MOST_NOTES:]))
     return Progress(
+        taken_over_by=tree.taken_over_by,
         status=run.status,
         seq=tree.last_seq,
         began_at=run.started_at,

@@ -1,20 +1,21 @@
 import { useEffect } from "react";
+import { nameOf } from "../ui/keys";
 import type { Editor } from "./editor";
 import { isUncommitted } from "./fields/lines";
 import { save } from "./saving";
 
 /** Undo is the file's own even in a field, so that there is one history, unless its text is not in the file. */
-export function useShortcuts(editor: Editor) {
+export function useEditorKeys(editor: Editor) {
   useEffect(() => {
     function onKeyDown(event: KeyboardEvent) {
-      if (!(event.ctrlKey || event.metaKey) || event.altKey || event.isComposing) return;
+      if (!(event.ctrlKey || event.metaKey) || event.altKey) return;
       if (document.querySelector("dialog[open]")) return;
-      const key = event.key.toLowerCase();
-      if (key === "s") {
+      const name = nameOf(event);
+      if (name === "ctrl+s") {
         if (!event.repeat) saveAll(editor);
       } else if (isUncommitted(document.activeElement)) return;
-      else if (key === "y" || (key === "z" && event.shiftKey)) editor.redo();
-      else if (key === "z") editor.undo();
+      else if (name === "ctrl+y" || name === "ctrl+shift+z") editor.redo();
+      else if (name === "ctrl+z") editor.undo();
       else return;
       event.preventDefault();
     }

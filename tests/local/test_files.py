@@ -122,7 +122,7 @@ def test_a_model_may_be_named_for_its_draft_head_or_its_matrix(cache, monkeypatc
 def downloaded(name, stems, monkeypatch):
     about = ModelInfo(id=name, siblings=[{"rfilename": f"{stem}.gguf"} for stem in stems])
     monkeypatch.setattr(HfApi, "model_info", lambda *_, **__: about)
-    monkeypatch.setattr(files, "hf_hub_download", lambda _, file, **__: file)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, file, **__: file)
     return str(files.locate(name, Path()))
 
 

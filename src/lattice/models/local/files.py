@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from huggingface_hub import HfApi, hf_hub_download
 
 from lattice.downloads import HUB_NAME, hub_errors
 from lattice.lir.errors import ConfigError, suggest
@@ -118,6 +117,8 @@ def _from_hub(name: str, repo: str, revision: str | None, wanted: str | None) ->
 
 
 def _download(repo: str, revision: str | None, wanted: str | None) -> Path:
+    from huggingface_hub import HfApi, hf_hub_download  # Slow, and a cached model needs neither.
+
     about = HfApi().model_info(repo, revision=revision, timeout=30)
     files = sorted(each.rfilename for each in about.siblings or ())
 

@@ -109,6 +109,10 @@ async def measure(folders, sizes, smtp):
             processes.append(psutil.Process(server.process.pid))
             starts.append(cpu_seconds(processes[-1]))
         await asyncio.to_thread(eventually, lambda: len(smtp.sent) == 2 * len(folders), 240)
+        for server, client in servers:  # Each run is indexed and counted once, which is not idling.
+            (await client.get(f"{server.url}/runs", params={"text": "paid"})).raise_for_status()
+            while (await client.get(f"{server.url}/overview")).json()["unread_runs"]:
+                pass
         await asyncio.sleep(5)
         before = [cpu_seconds(each) for each in processes]
         await asyncio.sleep(IDLE_SECONDS)

@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import os
+import pty
 import re
 import shutil
+import signal
 import zlib
 from contextlib import closing, suppress
 
@@ -15,6 +18,7 @@ from lattice.contracts.arrivals import ArrivalRecord, Payload
 from lattice.contracts.originals import Original
 from lattice.contracts.routers import DecisionRecord
 from lattice.contracts.runs import RunFilter
+from lattice.heads.disk_cache import DiskCache
 from lattice.runtime.storage.journal_setup import open_journal
 from lattice.testing import ScriptedModel
 from tests.cli.conftest import shop  # noqa: F401
@@ -135,6 +139,7 @@ def test_a_customer_is_gone_from_every_table_and_file(project, place, cache):  #
     asyncio.run(remember())
     for name in ("documents", "heads", "prefixes"):
         project.write(cache / name / "file", NAME)
+    DiskCache(None).write_note("embedder", ["model.onnx"])
     with closing(open_journal(place)) as reader:  # It keeps SQLite's log alive, as a server does.
         fill_the_rest(reader, first)
         before = traces(place)
@@ -152,6 +157,7 @@ def test_a_customer_is_gone_from_every_table_and_file(project, place, cache):  #
         (found,) = reader.runs.search(RunFilter(text=NAME), 9).items
         assert found.run_id == other["run_id"]
     assert list(cache.rglob("file")) == []
+    assert DiskCache(None).read_note("embedder") == ["model.onnx"]  # So it needs no network.
     assert ["It is b" in each for each in project.read_lines("examples.jsonl")] == [True, True]
     assert forget(project).line["counts"] == {}
     assert "paid 002" in project.lattice("show", other["run_id"]).out
@@ -179,8 +185,44 @@ def test_what_was_forgotten_is_not_paid_again(project, place, key):  # noqa: F81
     assert sorted(project.read_lines("paid.txt")) == ["001", "002", "003", NAME]
 
 
+def test_what_an_arrival_named_after_them_started_is_erased(project, place):  # noqa: F811
+    (single,) = run(project, json.dumps({"order_id": STREET, "amount": 1}))
+    (row,) = run(project, project.write("rows.csv", f"Order ID,Amount\n{STREET} 2,1\n"))
+    (other,) = run(project, json.dumps({"order_id": "kept", "amount": 1}))
+    with closing(open_journal(place)) as journal:
+        for each in (
+            ArrivalRecord("t", "1", 1.0, f"From {NAME}", "started", single["run_id"]),
+            ArrivalRecord("t", "2", 1.0, f"{NAME}/rows.csv", "started", None, row["batch_id"]),
+            ArrivalRecord("t", "3", 1.0, f"From {NAME}s Ltd", "started", other["run_id"]),
+        ):
+            journal.triggers.record(each)
+    assert forget(project, "--yes").line["counts"]["runs"] == 2
+    assert traces(place) == set()
+    assert "paid kept" in project.lattice("show", other["run_id"]).out
+
+
 @pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 class TestOnOneMachine:
+    def test_a_person_is_asked_even_if_only_a_cache_may_have_it(self, project, place, cache):  # noqa: F811
+        def asked(reply):
+            keyboard, terminal = pty.openpty()
+            with project.spawn("forget", NAME, stdin=terminal) as command:
+                said = ""
+                while not said.endswith("[y/N] "):
+                    said += (letter := command.stderr.read(1))
+                    assert letter, said
+                os.write(keyboard, reply) if reply else command.send_signal(signal.SIGINT)
+                status = command.wait(60)
+            os.close(keyboard)
+            os.close(terminal)
+            return status
+
+        run(project, json.dumps({"order_id": NAME, "amount": 1}))
+        assert (asked(None), "runs" in traces(place)) == (130, True)
+        project.lattice("prune", "--older-than", "0s")
+        cached = project.write(cache / "documents/file", NAME)
+        assert (asked(b"y\n"), cached.exists()) == (0, False)
+
     def test_a_call_in_doubt_stays_in_doubt(self, project, place):  # noqa: F811
         rows = f"Order ID,Amount\n{NAME},13\n"
         run(project, project.write("rows.csv", rows))

@@ -45,7 +45,7 @@ def desk(project):
 
 @pytest.fixture
 def attended(monkeypatch):
-    monkeypatch.setattr("lattice.cli.teach_prompts.is_attended", lambda: True)
+    monkeypatch.setattr("lattice.cli.prompts.is_attended", lambda: True)
 
 
 def test_examples_repeats_and_empty_rows_are_left_out(desk):

@@ -1,11 +1,11 @@
 """`lattice forget`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lattice.cli.options import AsJson, Config
+from lattice.cli.prompts import interruptible, is_attended, read_line
 from lattice.cli.terminal import FAILED, Terminal, command
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _LISTED = 10
+_UNSEARCHED = "the caches and the journal's free space, which cannot be searched"
 _OUT_OF_REACH = (
     "Not reached: backups, input files, exports and results files, mailboxes, logs, and what"
     " models' providers and tools were sent."
@@ -39,8 +40,12 @@ def forget(
 
     def confirm(found: "Forgotten") -> bool:
         _show(terminal, found)
-        can_ask = found.counts and sys.stdin.isatty() and (cancel or not found.unfinished)
-        return yes or bool(can_ask and typer.confirm("Erase all this, for good?", err=True))
+        if yes or as_json or not is_attended() or (found.unfinished and not cancel):
+            return yes
+        # After a prune or an interrupted erasure, these may be all that still holds the text.
+        question = "Erase all this, for good?" if found.counts else f"Clear {_UNSEARCHED}?"
+        with interruptible("Nothing was changed."):
+            return (read_line(f"{question} [y/N] ") or "").lower() in ("y", "yes")
 
     async def work(service: "Service") -> None:
         done = await service.forgetting.forget(texts, confirm, cancel=cancel)
@@ -53,6 +58,8 @@ def forget(
         elif done.counts:
             flags = "--yes --cancel" if done.unfinished else "--yes"
             terminal.note(f"Nothing was changed. To erase it, add {flags}.")
+        else:
+            terminal.note(f"Nothing was changed. To clear {_UNSEARCHED}, add --yes.")
 
     with command(as_json) as terminal:
         with_service(terminal, config, work, fires_time_outs=False)

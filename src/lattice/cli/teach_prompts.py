@@ -1,15 +1,10 @@
 """Asks a person in a terminal about one row at a time."""
 
 import os
-import signal
-import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import typer
-
-from lattice.cli.terminal import INTERRUPTED, Terminal, escape_controls
+from lattice.cli.prompts import read_line
+from lattice.cli.terminal import Terminal
 from lattice.lir.errors import LatticeError, UsageError, suggest
 from lattice.lir.nodes import AnyLlmNode, Choose, Classify, Extract
 from lattice.lir.schema import without_null
@@ -27,32 +22,6 @@ _ROUND = 10
 
 class _Command(Exception):
     """The person typed a command in place of an answer."""
-
-
-def is_attended() -> bool:
-    return sys.stdin.isatty()
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Let Ctrl-C end the command at once. The event loop would wait for a line to be typed."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt:
-        print("\nInterrupted. Every answer that was given is saved.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-def read_line(prompt: str) -> str | None:
-    """Return a typed line, or None at the end of the input."""
-    try:
-        return input(escape_controls(prompt)).strip()
-    except EOFError:
-        print(file=sys.stderr)
-        return None
 
 
 async def ask_person(terminal: Terminal, teaching: Teaching) -> None:

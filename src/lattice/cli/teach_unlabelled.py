@@ -4,7 +4,7 @@ import json
 from itertools import count
 from pathlib import Path
 
-from lattice.cli.teach_prompts import read_line
+from lattice.cli.prompts import read_line
 from lattice.cli.terminal import Terminal
 from lattice.heads.constants import fewest_unlabelled
 from lattice.lir.errors import UsageError

@@ -73,8 +73,9 @@ def teach(
     In a terminal it asks one at a time, and each answer is saved at once.
     """
     from lattice.cli.inputs import as_file, input_file
+    from lattice.cli.prompts import interruptible, is_attended
     from lattice.cli.session import with_service
-    from lattice.cli.teach_prompts import ask_person, interruptible, is_attended
+    from lattice.cli.teach_prompts import ask_person
     from lattice.cli.teach_unlabelled import offer_to_keep
     from lattice.cli.tuning_output import PrintedProgress
     from lattice.service import Caps
@@ -90,7 +91,8 @@ def teach(
             source = input_file(path, mapping, locale, encoding, sheet)
             request = TeachRequest(workflow, source, rows, node, by, Caps.of(max_usd, max_tokens))
             teaching = await Teaching.open(service, request, progress)
-        with interruptible() if asks_person else nullcontext():
+        saved = "Every answer that was given is saved."
+        with interruptible(saved) if asks_person else nullcontext():
             if asks_person:
                 await ask_person(terminal, teaching)
                 _note_slips(terminal, teaching, list(teaching.slips()))

@@ -21,6 +21,8 @@ from lattice.util.cache import cache_folder
 
 _CACHES = ("documents", "heads", "prefixes")
 """Heads and prefixes hold texts as numbers, which cannot be searched, so all of these go."""
+_EMBEDDER_NOTES = "heads/*.json"
+"""These only say where an embedder was downloaded to. Without them, it needs the network."""
 _LARGEST_WORKFLOW = 2**21
 _BY_HAND = "edit it by hand"
 
@@ -60,6 +62,8 @@ class FileErasure:
                     self._findings.left.append(f"{path} has it outside its rows: {_BY_HAND}")
         for name in _CACHES:
             for path in (cache_folder() / name).glob("*"):
+                if path.match(_EMBEDDER_NOTES):
+                    continue
                 try:
                     shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
                 except OSError as error:

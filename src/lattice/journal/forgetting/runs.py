@@ -27,6 +27,7 @@ BLANK_ROW = (
     f"UPDATE batch_rows SET place = 'row ' || (number + 1), error = '{ERASED}',"
     f" cells = '{dump({})}', input = '{dump(None)}', content_hash = NULL"
 )
+BLANK_ARRIVAL = "UPDATE arrivals SET label = '', note = NULL"
 BLANK_SIGNAL = (
     f"UPDATE signals SET key = '', problem = NULL, data = '{dump(None)}',"
     " request_id = coalesce(request_id, 'dropped')"
@@ -44,6 +45,7 @@ _OF_RUN = (
     "DELETE FROM row_originals WHERE (batch_id, number) IN"
     " (SELECT batch_id, number FROM batch_rows WHERE run_id = ?1)",
     f"{BLANK_ROW} WHERE run_id = ?1",
+    f"{BLANK_ARRIVAL} WHERE coalesce(batch_id, run_id) = ?1",
     "DELETE FROM decisions WHERE decision_id BETWEEN ?1 || '/' AND ?1 || '0'",
     "UPDATE runs SET key = NULL, origin = NULL WHERE run_id = ?1",
 )

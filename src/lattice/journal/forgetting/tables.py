@@ -47,8 +47,8 @@ class JournalErasure:
     def find(self, in_payload: Callable[[Payload], str | None]) -> None:
         self._find_rows()
         self._find_requests()
-        self._find_runs()
         self._find_arrivals(in_payload)
+        self._find_runs()
         self._find_results_and_signals()
         self._find_names()
         for digest, document in self.programs():
@@ -161,20 +161,30 @@ class JournalErasure:
                     self._findings.unfinished.append(f"{run.run_id} is {run.status}")
 
     def _find_arrivals(self, in_payload: Callable[[Payload], str | None]) -> None:
-        columns = "state, run_id, label, note"
-        for *key, state, run_id, label, note in self._scan(
+        """Find arrivals and what they started, which may lack the file's path or the subject."""
+        columns = "state, run_id, batch_id, label, note"
+        for *key, state, run_id, batch_id, label, note in self._scan(
             "arrivals", "trigger_name, key", columns
         ):
-            found = self._mentions.in_value([label, note])
+            in_label = self._mentions.in_text(label)
+            found = in_label or self._mentions.in_value(note)
             if not found and state in HELD and (payload := self._journal.triggers.payload(*key)):
                 found = in_payload(payload)
-            if found or (run_id in self._runs and label):
-                self._findings.add("arrivals", key[0], label)
-                self._then(f"UPDATE arrivals SET label = '', note = NULL WHERE {_ARRIVAL}", *key)
-                self._then(_SKIP, *key)
-                self._then(f"DELETE FROM arrival_payloads WHERE {_ARRIVAL}", *key)
-                if state in HELD and self._is_live:
-                    self._findings.unfinished.append(f"{label} is held by the trigger {key[0]}")
+            if not found:
+                continue
+            self._findings.add("arrivals", key[0], label)
+            if run_id and self._journal.runs.get(run_id):
+                self._add_run(run_id, found)  # The arrival is blanked with it, or not at all.
+                continue
+            if in_label:
+                sql = "SELECT number FROM batch_rows WHERE batch_id = ?"
+                for (number,) in self._tables.query(sql, batch_id):
+                    self._add_row(batch_id, number, in_label)
+            self._then(f"{runs.BLANK_ARRIVAL} WHERE {_ARRIVAL}", *key)
+            self._then(_SKIP, *key)
+            self._then(f"DELETE FROM arrival_payloads WHERE {_ARRIVAL}", *key)
+            if state in HELD and self._is_live:
+                self._findings.unfinished.append(f"{label} is held by the trigger {key[0]}")
 
     def _find_results_and_signals(self) -> None:
         for run_id, step, result in self._scan("key_results", "run_id, step", "result"):

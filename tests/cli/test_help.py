@@ -49,7 +49,7 @@ FLAGS = {
     "worker": "--concurrency --grace --config",
     "prune": f"--force --older-than {EVERYDAY}",
     "backup": EVERYDAY,
-    "restore": f"--release {EVERYDAY}",
+    "restore": f"--release --all {EVERYDAY}",
     "forget": f"--yes --cancel {EVERYDAY}",
     "copy-journal": EVERYDAY,
 }

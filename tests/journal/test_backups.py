@@ -172,6 +172,35 @@ def test_what_a_lost_journal_did_is_in_doubt_and_not_done_again(project, place, 
     assert [each["status"] for each in run(project, "more.csv")] == [*["repeat"] * 2, "completed"]
 
 
+@pytest.mark.parametrize(("flags", "held"), [((), 2), (("--all",), 0)])
+def test_a_release_keeps_holding_what_may_have_been_finished_since(project, place, flags, held):
+    run(project, LARGE)
+    back_up(project)
+    lose(place)
+    project.lattice("restore", "b.db")
+    run(project, project.write("late.csv", "Order ID,Amount\nlate,500\n"))
+    for _ in range(2):
+        assert project.lattice("restore", "--release", "--json", *flags).line["still_held"] == held
+    for request in project.lattice("inbox", "--json").lines:
+        project.lattice("answer", request["request_id"], "yes")
+    run(project, '{"order_id": "new", "amount": 1}')
+    assert project.read_lines("paid.txt") == (["new"] if held else ["big", "late", "new"])
+
+
+async def test_a_large_run_that_waits_goes_on_after_its_runtime_restores(project, place):
+    steps = "".join(f"  s{n}: {{op: PACK, value: {n}, after: s{n - 1}}}\n" for n in range(1, 60))
+    workflow = project.workflow(
+        f"input: {{type: object}}\nnodes:\n  s0: {{op: PACK, value: 0}}\n{steps}"
+        "  ask: {op: HUMAN, ask: Go on, after: s59}\noutput: 1",
+        "long",
+    )
+    async with Runtime() as runtime:
+        await runtime.run(workflow, {})
+        await runtime.restore((await runtime.backup("b.db")).path)
+        (request,) = await runtime.inbox()
+        assert (await runtime.answer(request.request_id, {"approved": True})).output == 1
+
+
 def test_a_running_server_is_backed_up_but_never_restored_over(project, place):
     run(project, LARGE)
     with project.spawn("serve", "--port", "0") as server:

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import pty
 import re
 import shutil
 import signal
@@ -147,7 +145,7 @@ def test_a_customer_is_gone_from_every_table_and_file(project, place, cache):  #
 
         shown = forget(project).line
         assert (shown["is_erased"], shown["counts"]["runs"]) == (False, 4)
-        assert shown["unfinished"][0] == f"{waiting['run_id']} is waiting"
+        assert f"{waiting['run_id']} is waiting" in shown["unfinished"]
         assert "--cancel" in forget(project, "--yes").err
         assert traces(place) >= set(ERASED.split())
 
@@ -203,25 +201,21 @@ def test_what_an_arrival_named_after_them_started_is_erased(project, place):  # 
 
 @pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 class TestOnOneMachine:
-    def test_a_person_is_asked_even_if_only_a_cache_may_have_it(self, project, place, cache):  # noqa: F811
-        def asked(reply):
-            keyboard, terminal = pty.openpty()
-            with project.spawn("forget", NAME, stdin=terminal) as command:
-                said = ""
-                while not said.endswith("[y/N] "):
-                    said += (letter := command.stderr.read(1))
-                    assert letter, said
-                os.write(keyboard, reply) if reply else command.send_signal(signal.SIGINT)
-                status = command.wait(60)
-            os.close(keyboard)
-            os.close(terminal)
-            return status
+    def test_a_person_is_asked_if_only_a_cache_may_have_it(
+        self, project, place, cache, monkeypatch
+    ):  # noqa: F811
+        def forget_by_typing(answer):
+            monkeypatch.setattr("lattice.cli.forgetting.is_attended", lambda: True)
+            monkeypatch.setattr("builtins.input", lambda _: answer() or "y")
+            return project.lattice("forget", NAME).status
 
         run(project, json.dumps({"order_id": NAME, "amount": 1}))
-        assert (asked(None), "runs" in traces(place)) == (130, True)
+        assert forget_by_typing(lambda: signal.raise_signal(signal.SIGINT)) == 130
+        assert "runs" in traces(place)
         project.lattice("prune", "--older-than", "0s")
         cached = project.write(cache / "documents/file", NAME)
-        assert (asked(b"y\n"), cached.exists()) == (0, False)
+        assert (forget_by_typing(lambda: "n"), cached.exists()) == (0, True)
+        assert (forget_by_typing(lambda: "y"), cached.exists()) == (0, False)
 
     def test_a_call_in_doubt_stays_in_doubt(self, project, place):  # noqa: F811
         rows = f"Order ID,Amount\n{NAME},13\n"

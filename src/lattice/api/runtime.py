@@ -366,9 +366,12 @@ class Runtime(Improving):
         await self._service.idle()
         return self._service.backups.restore(Path(backup))
 
-    async def release_restore(self) -> bool:
-        """Stop holding calls after a restore. Return False if none was being held."""
-        return self._service.backups.release()
+    async def release_restore(self, *, everything: bool = False) -> int:
+        """Let new work make calls after a restore. Return how many runs and batches stay held.
+
+        With `everything`, release those too, as is safe if nothing ran after the backup.
+        """
+        return self._service.backups.release(everything=everything)
 
     async def forget(self, *texts: str, erase: bool = False, cancel: bool = False) -> "Forgotten":
         """Find all that mentions a customer by any of these texts. Only `erase` changes anything.

@@ -37,7 +37,10 @@ def backup(
 def restore(
     file: Annotated[Path | None, typer.Argument(help="What `lattice backup` wrote.")] = None,
     release: Annotated[
-        bool, typer.Option("--release", help="Stop holding calls, after an earlier restore.")
+        bool, typer.Option("--release", help="After a restore, stop holding new runs' calls.")
+    ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="With --release: those of unfinished runs too.")
     ] = False,
     config: Config = None,
     as_json: AsJson = False,
@@ -47,12 +50,17 @@ def restore(
     from lattice.service import Service
 
     async def release_calls(service: "Service") -> None:
-        was_held = service.backups.release()
-        said = "Calls are made again. Those already in doubt still need `lattice resolve`."
-        terminal.result({"released": was_held}, said if was_held else "No call is being held.")
+        held = service.backups.release(everything=everything)
+        terminal.result({"still_held": held}, f"Calls {'of new runs ' * bool(held)}are made again.")
+        terminal.note("Any that are already in doubt still need `lattice resolve`.")
+        if held:
+            terminal.note(
+                f"Unfinished runs and batches stay held ({held:,}), as they may have been finished"
+                " after the backup. If none was: lattice restore --release --all"
+            )
 
     with command(as_json) as terminal:
-        if release == (file is not None):
+        if release == (file is not None) or (everything and not release):
             fix = "give a backup to restore it; later, give --release alone"
             raise UsageError("restore takes either a backup or --release", fix=fix)
         if file is None:
@@ -68,8 +76,9 @@ def warn_of_hold(terminal: Terminal, since: float | None) -> None:
         terminal.warn(
             f"the journal was restored, and may not know what was done after {clock_time(since)}."
             " A call that could be a repeat is put in doubt, and not made.\n"
-            "  fix: settle each with `lattice resolve`. Once nothing old is left to arrive or to"
-            " be answered: lattice restore --release"
+            "  fix: settle each with `lattice resolve`. Once nothing old is left to arrive:"
+            " lattice restore --release\n"
+            "  If nothing ran after the backup: lattice restore --release --all"
         )
 
 

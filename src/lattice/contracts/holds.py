@@ -15,5 +15,8 @@ class Holds(Protocol):
 
     def add(self, subject: str, since: float) -> None: ...
 
-    def release(self) -> int:
-        """Remove every hold, and return how many there were."""
+    def release(self, *, everything: bool) -> int:
+        """Stop holding new work, and return how many runs and batches are still held.
+
+        Those that could still make a call stay held, unless `everything` is to be released.
+        """

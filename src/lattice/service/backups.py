@@ -78,6 +78,9 @@ class Backups:
                 restored = restoring.restore_database(backup, journal, home, fill_ledger)
         return Restore(*restored.contents, restored.held_since, restored.replaced)
 
-    def release(self) -> bool:
-        """Let calls be made again after a restore. Return False if none was being held."""
-        return bool(self._engine.journal.holds.release())
+    def release(self, *, everything: bool) -> int:
+        """Let new work make calls after a restore. Return how many runs and batches stay held.
+
+        Whatever is unfinished may have been finished in the lost journal, so it needs `everything`.
+        """
+        return self._engine.journal.holds.release(everything=everything)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from lattice.contracts.holds import EVERYTHING
 from lattice.contracts.mailbox import RequestRecord
 from lattice.lir.errors import JournalError, UsageError
 from lattice.runtime.actions.pruning import Pruned, prune
@@ -35,11 +36,11 @@ class Storage:
         self._engine.journal.has_program("")
 
     def mark_in_use(self) -> float | None:
-        """Keep a restore from replacing the journal. Return the time of any hold that one left."""
+        """Keep a restore from replacing the journal. Return the time of a hold on all calls."""
         with suppress(JournalError):  # A journal that can only be read may still be served.
             self._engine.journal.mark_in_use()
         with suppress(JournalError):  # One that cannot be opened is reported to each request.
-            return self._engine.journal.holds.since()
+            return self._engine.journal.holds.since([EVERYTHING])
         return None
 
     async def sync(self) -> None:

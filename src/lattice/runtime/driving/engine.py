@@ -86,8 +86,11 @@ class Engine(Resources):
             self.tokens.release()
             await self.idle()
         finally:
-            self._parked = ParkedDrivers()
             await super().aclose()
+
+    def close_journal(self) -> None:
+        self._parked = ParkedDrivers()  # They write to the journal that is being closed.
+        super().close_journal()
 
     def add(
         self,

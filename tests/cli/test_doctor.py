@@ -10,7 +10,7 @@ import pytest
 
 from tests.journal.postgres import ask, database_url, postgres  # noqa: F401
 from tests.memory.support import PASSWORD, free_port, redis_server
-from tests.providers.servers import OpenAI
+from tests.providers.servers import Answer, OpenAI
 
 FLOW = "input: {type: object}\nnodes: {one: {op: PACK, value: 1}}\noutput: 1"
 
@@ -72,6 +72,14 @@ def test_models_are_called_once_and_no_key_is_shown(project, monkeypatch):
     assert having("failed", found) == {"models.MEDIUM_PLAN", "models.LARGE_JUDGE"}
     assert (len(server.billed), "for $0.00" in found["models.SMALL_EXEC"]["message"]) == (1, True)
     assert "0123456789" not in json.dumps(found)
+
+
+def test_a_model_that_only_thinks_is_not_called_well(project):
+    with OpenAI("small") as server:
+        server.key, server.answer = None, Answer("", "length", reasoning=16)
+        model = f'model = "openai:small"\nusd_per_mtok = [1, 1]\nbase_url = "{server.url}"'
+        found = examine(project, f"[models.SMALL_EXEC]\n{model}")["models.SMALL_EXEC"]
+    assert (found["status"], "thinking" in found["message"]) == ("warning", True)
 
 
 def test_every_tool_is_tried_and_none_acts(project, smtp, silent):
@@ -164,6 +172,15 @@ def test_an_old_journal_is_not_upgraded_and_a_damaged_one_fails(project):
     assert path.read_bytes() == before
     path.write_text("not a database, but long enough to be read as one " * 9)
     assert having("failed", examine(project, "")) == {"journal"}
+
+
+def test_a_journal_that_holds_its_calls_is_not_called_well(project):
+    project.workflow(FLOW)
+    project.lattice("run", "flow.yaml", "--input", "{}")
+    project.lattice("backup", "b.db")
+    assert examine(project, "")["journal"]["status"] == "ok"
+    (project.folder / "b.db").replace(project.folder / ".lattice/journal.db")
+    assert "restore --release" in examine(project, "")["journal"]["fix"]
 
 
 @pytest.mark.cluster

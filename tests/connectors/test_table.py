@@ -139,6 +139,8 @@ def test_a_batch_run_again_sees_the_edited_table(project, suppliers):
 )
 def test_a_table_that_cannot_be_used_stops_the_run_until_it_can(project, suppliers, content, words):
     suppliers.write_text(content) if content else suppliers.unlink()
+    said = project.lattice("check", "flow.yaml")  # A missing file may be on another machine.
+    assert (said.status, words in said.out) == (bool(content), True)
     said = project.lattice("run", "flow.yaml", "--input", '{"id": "00101"}')
     assert said.status and words in said.err
     project.write("suppliers.csv", SUPPLIERS)

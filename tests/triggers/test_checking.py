@@ -23,6 +23,10 @@ ECHO = 'workflow = "echo.yaml"'
         (f'{ECHO}, cron = "@daily"', 1, "give it in the trigger"),
         (f'{ECHO}, cron = "@daily", input = {{ text = "hello" }}', 0, "safe to run"),
         (f'{ECHO}, folder = "a", map = "text=Body"', 0, "warning: triggers.a: a: there is no such"),
+        (f'{ECHO}, folder = "a", map = "txt=Body"', 1, "did you mean `text`?"),
+        (f'{ECHO}, folder = "a", locale = "german"', 1, "`german` is not a locale"),
+        (f'{ECHO}, folder = "a", encoding = "latin-99"', 1, "`latin-99` is not a text encoding"),
+        (f'{ECHO}, folder = "a", encoding = "utf-16", sheet = "May"', 0, "safe to run"),
         (f'{ECHO}, webhook = "WEAK"', 0, "the secret in $WEAK is too short"),
     ],
 )

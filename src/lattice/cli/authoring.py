@@ -108,15 +108,19 @@ def check(
 
 def _check_workflow(terminal: Terminal, workflow: Path, config: Path | None) -> int:
     """Print a workflow's findings, and return how many are errors."""
+    from lattice.cli.triggers import report_problems
     from lattice.lir.diagnostics import CheckError
+    from lattice.service.workflows import table_problems
 
     try:
-        report = _checked(workflow, config).report
+        checked = _checked(workflow, config)
+        report, linked = checked.report, checked.linked
     except CheckError as error:
-        report = error.report
+        report, linked = error.report, None
     for finding in report.findings:
         terminal.result(finding.to_json(), f"{finding}\n" if finding.at else str(finding))
-    return len(report.errors)
+    tables = table_problems(linked.bindings, linked.program.tools) if linked else ()
+    return len(report.errors) + report_problems(terminal, "tool", tables)
 
 
 @app.command("compile")

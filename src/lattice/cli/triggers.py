@@ -1,6 +1,6 @@
 """`lattice triggers`, and the part of `lattice check` that covers triggers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,27 +55,39 @@ def triggers(
 
 
 def check_triggers(terminal: Terminal, workflow: Path | None, config: Path | None) -> int:
-    """Print what is wrong with a workflow's triggers, or with all. Return how many are errors."""
+    """Print what is wrong with a workflow's triggers, or with all triggers and tables.
+
+    Return how many are errors.
+    """
     import asyncio
     from contextlib import aclosing
 
     from lattice.service import Service
     from lattice.service.storage import default_config
+    from lattice.service.workflows import table_problems
 
-    async def problems() -> list[tuple[str, str, bool]]:
+    async def check() -> int:
         async with aclosing(Service.open(config or default_config(workflow))) as service:
-            if service.workflows.bindings.config.triggers:
-                return list(service.triggers.problems(workflow))
+            if (bindings := service.workflows.bindings).config.triggers:
+                errors = report_problems(terminal, "trigger", service.triggers.problems(workflow))
+                tables = table_problems(bindings, () if workflow else bindings.config.tools)
+                return errors + report_problems(terminal, "tool", tables)
         if workflow is None:
             raise UsageError("there are no triggers to check", fix="name a workflow's file")
-        return []
+        return 0
 
-    found = asyncio.run(problems())
+    return asyncio.run(check())
+
+
+def report_problems(terminal: Terminal, kind: str, found: Iterable[tuple[str, str, bool]]) -> int:
+    """Print the problems of triggers or of tools, and return how many are errors."""
+    errors = 0
     for name, problem, is_error in found:
         severity = "error" if is_error else "warning"
-        record = {"severity": severity, "code": "trigger", "trigger": name, "message": problem}
-        terminal.result(record, f"{severity}: triggers.{name}: {problem}")
-    return sum(is_error for _, _, is_error in found)
+        record = {"severity": severity, "code": kind, kind: name, "message": problem}
+        terminal.result(record, f"{severity}: {kind}s.{name}: {problem}")
+        errors += is_error
+    return errors
 
 
 def _lines(status: "TriggerStatus", most: int | None) -> Iterator[str]:

@@ -34,6 +34,7 @@ from lattice.runtime.setup.checking import Runnable
 from lattice.runtime.setup.trigger_setup import TriggerSettings
 from lattice.runtime.setup.versions import VERSION_LENGTH
 from lattice.tables import InputFile, Row, Table
+from lattice.tables.table import check_options
 
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|]')
 _LONGEST_NAME = 240
@@ -63,8 +64,11 @@ def read_row(
     return row, table.warnings
 
 
-def require_scheduled_input(runnable: Runnable, settings: TriggerSettings) -> None:
-    """Raise if the workflow would refuse the input that its schedule gives it."""
+def require_readable(runnable: Runnable, settings: TriggerSettings) -> None:
+    """Raise if every arrival would be refused: for a reading option, or a schedule's input."""
+    if settings.cron is None:
+        check_options(runnable.program.input, settings.map, settings.locale, settings.encoding)
+        return
     from lattice.triggers.schedule import payload_at
 
     payload = payload_at(datetime.now(UTC).replace(microsecond=0), settings.input)

@@ -12,7 +12,7 @@ from lattice.lir.errors import ConfigError, LatticeError, UsageError, suggest
 from lattice.lir.values import Json
 from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup.trigger_setup import TriggerSettings, source_of
-from lattice.service.arrivals import Arrivals, require_scheduled_input
+from lattice.service.arrivals import Arrivals, require_readable
 from lattice.service.background import Background
 from lattice.service.intake import Threads, TriggerIntake, checked_workflow, explain
 from lattice.service.polling import Poller
@@ -147,8 +147,7 @@ class Triggers:
             try:
                 source = source_of(name, settings, self._config)
                 runnable = checked_workflow(self._engine, settings, self._config)
-                if settings.cron is not None:
-                    require_scheduled_input(runnable, settings)
+                require_readable(runnable, settings)
                 is_error = False
                 source.check()
             except LatticeError as error:

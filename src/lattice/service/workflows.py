@@ -1,7 +1,10 @@
 """Checking workflows against the configuration, and looking up their programs."""
 
+from collections.abc import Iterable, Iterator
+
 from lattice import compiler
 from lattice.contracts.models import ModelRequest
+from lattice.contracts.tools import NotSetUp
 from lattice.lir.diagnostics import Report
 from lattice.lir.program import Program
 from lattice.lir.values import Json
@@ -47,6 +50,23 @@ class Workflows:
 def linked_program(checked: Checked) -> Program:
     """Return the program even if it is unsafe. Raise if the workflow did not compile."""
     return (checked.linked or checked.runnable()).program
+
+
+def table_problems(bindings: Bindings, tools: Iterable[str]) -> Iterator[tuple[str, str, bool]]:
+    """Read the files of those of these tools that are tables, and yield what is wrong with them.
+
+    Yield a tool's name, a problem, and whether it is an error. A file that is missing may be on the
+    server's machine, so that is only a warning.
+    """
+    for name in tools:
+        if (settings := bindings.config.tools.get(name)) and settings.kind == "table":
+            from lattice.tables.lookup.tool import TableTool
+
+            if isinstance(tool := bindings.tools[name], TableTool):
+                try:
+                    tool.check()
+                except NotSetUp as error:
+                    yield name, str(error), tool.file.path.exists()
 
 
 def first_prompt(program: Program, node: str, given: Json) -> tuple[ModelRequest, str | None]:

@@ -1,5 +1,6 @@
 """A batch of inputs. A first pass counts the rows and finds whatever would stop them all."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from lattice.tables.columns import Column, styles_of
 from lattice.tables.formats import open_source
 from lattice.tables.grid import is_blank
 from lattice.tables.names import distinct, match_key
-from lattice.tables.source import MAX_COLUMNS, FileRecord, RecordSource
+from lattice.tables.source import MAX_COLUMNS, FileRecord, RecordSource, read_text
 
 HiddenRows: TypeAlias = Literal["skip", "include"]
 
@@ -66,13 +67,7 @@ def open_table(
     if hidden_rows not in (None, *get_args(HiddenRows)):
         raise FileError(Advice(Option("hidden-rows"), f" is skip or include, not `{hidden_rows}`"))
     converter = Converter(schema)
-    fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
-    for name in mapping:
-        if fields and name not in fields:
-            raise FileError(
-                Advice(Option("map"), f" names the field `{name}`, which the input does not have"),
-                fix=suggest(name, fields),
-            )
+    fields = _fields_of(converter, mapping)
     wanted = {match_key(name) for name in (*fields, *mapping.values())}
     targets = {match_key(column): Converter(True) for column in mapping.values()}
     targets |= {match_key(mapping.get(name, name)): to for name, to in converter.fields.items()}
@@ -83,6 +78,28 @@ def open_table(
     return Table(
         name, source, batch, converter, mapping, locale, hidden_rows, mixed_currencies, is_only_read
     )
+
+
+def check_options(
+    schema: Schema, mapping: Mapping[str, str], locale: str | None, encoding: str | None
+) -> None:
+    """Raise FileError if no file at all could be opened with these options."""
+    _fields_of(Converter(schema), mapping)
+    Style(locale)
+    if encoding:
+        list(read_text(Path(os.devnull), encoding))
+
+
+def _fields_of(converter: Converter, mapping: Mapping[str, str]) -> list[str]:
+    """Return an input's fields. Raise if the mapping names another."""
+    fields = list(field_paths(converter)) if "object" in converter.types else [WHOLE_INPUT]
+    for name in mapping:
+        if fields and name not in fields:
+            raise FileError(
+                Advice(Option("map"), f" names the field `{name}`, which the input does not have"),
+                fix=suggest(name, fields),
+            )
+    return fields
 
 
 class Table:

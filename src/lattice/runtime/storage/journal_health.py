@@ -3,8 +3,10 @@
 from contextlib import closing
 from typing import NamedTuple
 
+from lattice.contracts.holds import EVERYTHING
 from lattice.journal.sql.access_tokens import SqlAccessTokens
 from lattice.journal.sql.database import Database
+from lattice.journal.sql.holds import SqlHolds
 from lattice.journal.sqlite import migrations as sqlite_migrations
 from lattice.journal.sqlite.database import SqliteDatabase
 from lattice.lir.errors import needing_extra
@@ -18,6 +20,8 @@ class JournalHealth(NamedTuple):
     """Its format, or 0 if it has yet to be made."""
     is_current: bool = False
     token_holders: frozenset[str] = frozenset()
+    is_held: bool = False
+    """A restore has left a hold on every call."""
 
 
 def health_of(where: Placement) -> JournalHealth:
@@ -38,5 +42,7 @@ def health_of(where: Placement) -> JournalHealth:
 
 
 def _health(database: Database, version: int, latest: int) -> JournalHealth:
-    tokens = SqlAccessTokens(database).all() if version == latest else []
-    return JournalHealth(version, version == latest, frozenset(each.person for each in tokens))
+    if version != latest:
+        return JournalHealth(version)
+    holders = frozenset(each.person for each in SqlAccessTokens(database).all())
+    return JournalHealth(version, True, holders, SqlHolds(database).since([EVERYTHING]) is not None)

@@ -102,6 +102,11 @@ async def _greet(model: Model) -> tuple[ModelReply, str]:
     finally:
         if close := getattr(model, "aclose", None):
             await close()
+    if reply.is_all_thinking:
+        raise Concern(
+            f"{model.profile.name} answered, but spent its whole reply on thinking",
+            "lower its effort in `options`, or raise the nodes' `max_output_tokens` to 4096",
+        )
     return reply, f"{model.profile.name} answered in {time.monotonic() - began:.1f} s"
 
 

@@ -56,6 +56,9 @@ class StorageChecks:
             _require_room(self._where.path)
         if not health.version:
             return f"{self._where} will be made on first use"
+        if health.is_held:
+            problem = f"{self._where} was restored, so calls are put in doubt and not made"
+            raise Concern(problem, "once nothing old is left to arrive: lattice restore --release")
         later = "" if health.is_current else ", which its next use upgrades"
         return f"{self._where} is in format {health.version}{later}"
 

@@ -12,7 +12,7 @@ from lattice.runtime.driving.engine import Engine
 from lattice.runtime.setup.config import Config
 from lattice.runtime.setup.notify_settings import AddressBook
 from lattice.runtime.setup.trigger_setup import TriggerSettings, source_of
-from lattice.service.arrivals import require_scheduled_input
+from lattice.service.arrivals import require_readable
 from lattice.service.doctor.checks import Check, Concern
 from lattice.service.intake import checked_workflow
 from lattice.service.notifications import send_test
@@ -56,8 +56,7 @@ def _check_workflow(engine: Engine, settings: TriggerSettings, path: Path) -> st
         raise UsageError(
             problem, fix=f"see them with `lattice check {settings.workflow}`"
         ) from None
-    if settings.cron is not None:
-        require_scheduled_input(runnable, settings)
+    require_readable(runnable, settings)
     return f"{settings.workflow} passes its check"
 
 

@@ -74,8 +74,12 @@ class TableTool:
             raise BadArguments(f"`{long[0]}` has more than {MAX_VALUE_CHARS:,} characters")
         return ToolResult(await in_thread(partial(self._match, given)))
 
+    def check(self) -> None:
+        """Raise `NotSetUp` if the file cannot be read, or lacks a column."""
+        self._match({})
+
     async def probe(self) -> str:
-        await in_thread(partial(self._match, {}))
+        await in_thread(self.check)
         return f"{self.file.path.name} can be read, and has its columns"
 
     def _match(self, given: dict[str, str]) -> Json:

@@ -201,9 +201,7 @@ def test_what_an_arrival_named_after_them_started_is_erased(project, place):  # 
 
 @pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 class TestOnOneMachine:
-    def test_a_person_is_asked_if_only_a_cache_may_have_it(
-        self, project, place, cache, monkeypatch
-    ):  # noqa: F811
+    def test_a_person_is_always_asked(self, project, place, cache, monkeypatch):  # noqa: F811
         def forget_by_typing(answer):
             monkeypatch.setattr("lattice.cli.forgetting.is_attended", lambda: True)
             monkeypatch.setattr("builtins.input", lambda _: answer() or "y")

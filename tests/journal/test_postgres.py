@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from lattice.contracts.runs import RunFilter
+from lattice.journal.backups import back_up
 from lattice.journal.postgres import leases, migrations, pool
 from lattice.lir.errors import ConfigError, JournalError
 from lattice.runtime.storage.journal_setup import open_journal
@@ -202,6 +203,15 @@ def test_an_answer_or_a_cancel_is_in_the_outbox_only_if_it_was_taken(connect):
     assert [each.target for each in journal.outbox.take(9, 60)] == ["a", "b"]
     assert ids(journal.runs.search(RunFilter(statuses=["running"]), 9).items) == ["b", "a"]
     assert connect().outbox is None
+
+
+def test_a_journal_behind_a_pooler_is_backed_up_and_compacted(postgres, place, tmp_path):
+    with postgres.pooled(place) as url, closing(open_journal(url)) as journal:
+        add_run(journal, "a", "completed", [{"n": 1}])
+        assert back_up(journal, tmp_path / "b.db").runs == 1
+        file = ask(place, "SELECT pg_relation_filenode('lattice.runs')")
+        journal.compact()
+        assert ask(place, "SELECT pg_relation_filenode('lattice.runs')") != file
 
 
 def test_a_pooler_in_transaction_mode_keeps_the_journal_and_its_settings(postgres, place):

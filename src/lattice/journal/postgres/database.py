@@ -101,6 +101,10 @@ class PostgresDatabase(Database):
                 transaction.failure = self._explained(error, cursor.connection)
                 raise transaction.failure from None
 
+    def vacuum(self, table: str) -> None:
+        """Rewrite a table and its statistics. No transaction, and so no preamble, may hold that."""
+        self._send(f"VACUUM (FULL, ANALYZE) {SCHEMA}.{table}".encode(), has_preamble=False)
+
     @contextmanager
     def transaction(self, *, durable: bool = False, run_id: str | None = None) -> Iterator[None]:
         """Run the block in a transaction, which here is always durable."""
@@ -167,7 +171,7 @@ class PostgresDatabase(Database):
         except (UnicodeError, OverflowError) as error:
             raise self.cannot_hold(error) from None
 
-    def _send(self, statement: bytes) -> psycopg.Cursor[Any]:
+    def _send(self, statement: bytes, *, has_preamble: bool = True) -> psycopg.Cursor[Any]:
         """Send a statement after all those that were waiting, and return its result."""
         transaction = self._thread.transaction or _Transaction(waiting=[])
         if transaction.failure:  # Its caller went on, but the server has undone all of it.
@@ -176,7 +180,7 @@ class PostgresDatabase(Database):
         try:
             if transaction.connection is None:
                 transaction.connection = self._pool.take()
-                message = self._pool.preamble + message
+                message = self._pool.preamble * has_preamble + message
             return transaction.connection.execute(message).set_result(-1)
         except psycopg.Error as error:
             transaction.failure = self._explained(error, transaction.connection)

@@ -97,7 +97,7 @@ class PostgresJournal(SqlJournal):
         for table in ("events", "pieces"):  # An interrupted `prune` leaves some.
             self._drop_orphans(table, "run", "runs.id")
         for table in transfer.TABLES:  # The planner's statistics hold samples of values too.
-            self.database.write(f"VACUUM (FULL, ANALYZE) {table}")
+            self.database.vacuum(table)
 
     def prune(self, before: float, kept: Collection[str] = ()) -> int:
         pruned = super().prune(before, kept)

@@ -45,16 +45,19 @@ _SETTINGS = {
 }
 
 
-def _applying_settings(*, is_local: bool) -> str:
-    """Write the SQL that applies our settings to the session, or to one transaction alone."""
+def _applying_settings(connection: psycopg.Connection[Any], *, is_local: bool) -> str:
+    """Write the SQL that applies our settings to the session, or to one transaction alone.
+
+    It has no query, since a transaction could not choose another isolation level after one.
+    """
+    # A commit that a crash could undo might be the only record of a call, so each is flushed.
+    ((flushing,),) = connection.execute("SHOW synchronous_commit")
+    settings = _SETTINGS | {"synchronous_commit": "on" if flushing == "off" else flushing}
     scope = "LOCAL" if is_local else "SESSION"
     whose = "TRANSACTION" if is_local else "SESSION CHARACTERISTICS AS TRANSACTION"
     statements = [
         f"SET {whose} ISOLATION LEVEL READ COMMITTED",
-        *(f"SET {scope} {name} = '{value}'" for name, value in _SETTINGS.items()),
-        # A commit that a crash could undo might be the only record of a call, so each is flushed.
-        f"SELECT set_config('synchronous_commit', 'on', {is_local}) "
-        "WHERE current_setting('synchronous_commit') = 'off'",
+        *(f"SET {scope} {name} = '{value}'" for name, value in settings.items()),
     ]
     return "".join(f"{statement};\n" for statement in statements)
 
@@ -85,9 +88,9 @@ class Pool:
                 try:
                     connection = super().connect(*args, **kwargs)
                     if _is_pooled(connection):
-                        pool.preamble = _applying_settings(is_local=True).encode()
+                        pool.preamble = _applying_settings(connection, is_local=True).encode()
                     else:
-                        connection.execute(_applying_settings(is_local=False))
+                        connection.execute(_applying_settings(connection, is_local=False))
                 except (psycopg.Error, UnicodeError) as error:
                     pool._failure = error
                     raise

@@ -243,7 +243,9 @@ class TestOnOneMachine:
         approve(project)
         project.lattice("backup", "b.db")
         project.lattice("restore", "b.db")
-        assert len([each for each in traces(place) if each.startswith("file")]) == 3
+        (killed := place.with_name(".lattice-partial-1")).mkdir()
+        shutil.copy(place, killed / "unchanged.db")
+        assert len([each for each in traces(place) if each.startswith("file")]) == 4
         assert (forget(project, "--yes").status, traces(place)) == (0, set())
         project.lattice("restore", "b.db")
         assert traces(place) == set()

@@ -23,6 +23,8 @@ from lattice.journal.sqlite.merging import copy_rows, copy_runs, merge_journal, 
 from lattice.journal.sqlite.migrations import APPLICATION_ID
 from lattice.lir.errors import FileError, JournalError, UsageError
 
+SCRATCH_PREFIX = ".lattice-partial-"
+
 _SEALED = {
     "requests": ("asked", "answer", "approvals"),
     "batches": ("columns",),
@@ -74,7 +76,7 @@ def back_up(journal: SqlJournal, path: Path) -> Contents:
 def scratch_beside(path: Path) -> Iterator[Path]:
     """Yield a name for a draft on the same disk, in a private folder that is then deleted."""
     try:
-        with TemporaryDirectory(prefix=".lattice-partial-", dir=path.parent) as folder:
+        with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as folder:
             yield Path(folder, "journal.db")
     except OSError as error:
         fix = "check that its folder exists, can be written to, and has room"

@@ -59,8 +59,9 @@ def restore_database(backup: Path, journal: SqlJournal, home: Path, prepare: Pre
 
 
 def replaced_journals(path: Path) -> list[Path]:
-    """Return the journals that restores have set aside beside this one."""
-    return sorted(path.parent.glob(f"{path.stem}.replaced-*.db"))
+    """Return the journals that restores have set aside, and the drafts that killed ones left."""
+    patterns = f"{path.stem}.replaced-*.db", f"{backups.SCRATCH_PREFIX}*/*.db"
+    return sorted(each for pattern in patterns for each in path.parent.glob(pattern))
 
 
 @contextmanager

@@ -869,6 +869,12 @@ export interface components {
         AnswerReceipt: {
             is_changed: boolean;
         };
+        AnswerSlip: {
+            row: string;
+            text: string;
+            label: string;
+            likelier: string;
+        };
         Arrival: {
             key: string;
             at: number;
@@ -1028,7 +1034,7 @@ export interface components {
             sample: number;
             points: components["schemas"]["CurvePoint"][];
             trend: "too_early" | "rising" | "unclear" | "level";
-            slips: components["schemas"]["LikelySlip"][];
+            slips: components["schemas"]["AnswerSlip"][];
         };
         Evidence: {
             passages: components["schemas"]["Passage"][];
@@ -1144,12 +1150,6 @@ export interface components {
             added: number;
             files: string[];
             problems: string[];
-        };
-        LikelySlip: {
-            row: string;
-            text: string;
-            label: string;
-            likelier: string;
         };
         ModelMove: {
             at: number;
@@ -1334,6 +1334,7 @@ export interface components {
             waits: components["schemas"]["PendingWait"][];
             doubts: components["schemas"]["Doubt"][];
             notes: components["schemas"]["NoteMove"][];
+            taken_over_by: string | null;
         };
         Question: {
             request_id: string;
@@ -1492,6 +1493,7 @@ export interface components {
             version: number;
         };
         RunAgain: {
+            version?: number | null;
             workflow: string;
         };
         RunSummary: {

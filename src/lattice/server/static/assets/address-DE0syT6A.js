@@ -1,0 +1,1 @@
+import{_ as e}from"./index-CVbeeU_o.js";function t(){let[t,n]=e();return[e=>t.get(e)||void 0,function(e,t=!1){let r=new URLSearchParams(location.search);for(let[t,n]of Object.entries(e))n?r.set(t,n):r.delete(t);n(r,{replace:t})}]}var n=(e,t)=>`/runs/${e}?${new URLSearchParams({step:t})}`;export{t as n,n as t};

@@ -1,0 +1,1 @@
+import{Q as e}from"./index-CVbeeU_o.js";var t={name:`chevron-left`,size:24,node:[[`path`,{d:`m15 18-6-6 6-6`,key:`1wnfg3`}]]};t.node;var n=e(t);function r(e){let t=e?.closest(`.scroll`);if(!e||!t)return;let n=e.getBoundingClientRect().top-t.getBoundingClientRect().top;n>=0&&n<=t.clientHeight-e.offsetHeight||(t.scrollTop+=n-t.clientHeight/3)}export{n,r as t};

@@ -24,7 +24,7 @@ import psutil
 from lattice.contracts.runs import RunFilter, RunRecord
 from lattice.journal.sqlite import SqliteJournal
 from lattice.runtime.storage.journal_setup import JournalSettings, copy_into, open_journal
-from tests.journal.postgres import Postgres
+from tests.journal.postgres import Postgres, ask
 
 REPEATS = 10
 QUERIES: dict[str, dict[str, Any]] = {
@@ -89,6 +89,7 @@ def main(runs: int = 100_000) -> None:
                 began, cpu = time.perf_counter(), cpu_seconds()
                 each.search_index.update(inf)
                 taken, cpu = time.perf_counter() - began, cpu_seconds() - cpu
+                ask(url, "VACUUM ANALYZE")  # As autovacuum would, within a minute or so.
                 idle = milliseconds(each.search_index.has_unread)
                 print(f"indexed in {taken:.0f} s ({cpu:.0f} s of CPU); an idle look: {idle} ms")
             print(f"SQLite's index: {(path.stat().st_size - size) / runs:,.0f} bytes a run")

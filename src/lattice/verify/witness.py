@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, product
 
 from lattice.lir.values import Json
 from lattice.verify import logic, texts
@@ -17,6 +17,7 @@ NOT_MODELLED = "…"
 
 _CORRECTIONS = 6
 _SHARED_STRINGS = 24
+_MOST_TABLES = 24
 _TIDYING_STEPS = 150_000
 
 
@@ -76,18 +77,24 @@ def find_witness(goal: Formula, prover: Prover) -> Witness | None:
     query = SatQuery().add(goal)
     required = logic.all_of(query.claims)
     chosen = [each for each in query.variables if each.example]
-    strings = list(_string_limits(query, chosen))
+    samples = dict(_string_samples(query, chosen))
+    strings = [
+        logic.any_of(logic.equal(variable, const(each)) for each in options)
+        for variable, options in samples.items()
+    ]
     numbers = (each for each in query.variables if each.sort == "number" and not each.whole)
     cents = [_in_cents(each) for each in numbers]
     for limits in (strings, [*strings, *cents])[: 1 + bool(cents)]:
         narrowed = SatQuery().add(*limits, goal)
-        for _ in range(_CORRECTIONS):
+        for attempt in range(_CORRECTIONS):
             if (solution := prover.solve(narrowed)) is None:
                 return None
             witness = Witness({key: _as_written(value) for key, value in solution.values().items()})
             if witness.of(required):
                 return _simplified(witness, required, chosen, len(query.formulas))
             narrowed.add(*_corrections(witness, narrowed))
+            if not attempt:
+                narrowed.add(*islice(_tabulated(query, samples), _MOST_TABLES))
     return None
 
 
@@ -99,7 +106,9 @@ def _as_written(value: Scalar) -> Scalar:
     return logic.rational(float(value)) if isinstance(value, Fraction) else value
 
 
-def _string_limits(query: SatQuery, variables: list[Variable]) -> Iterator[Formula]:
+def _string_samples(
+    query: SatQuery, variables: list[Variable]
+) -> Iterator[tuple[Variable, list[Scalar]]]:
     """Limit each string to a few samples, for which every function can be computed."""
     strings = [each for each in variables if each.sort == "string"]
     examples = [each.example() for each in strings if each.example]
@@ -107,8 +116,7 @@ def _string_limits(query: SatQuery, variables: list[Variable]) -> Iterator[Formu
     for variable, example in zip(strings, examples, strict=True):
         common = islice(filter(variable.admits, dict.fromkeys(pool)), _SHARED_STRINGS)
         own = filter(variable.admits, list(variable.compared_with))
-        options = [*own, *common, *([] if example is None else [example])]
-        yield logic.any_of(logic.equal(variable, const(each)) for each in options)
+        yield variable, [*own, *common, *([] if example is None else [example])]
 
 
 def _telling_strings(query: SatQuery) -> Iterator[str]:
@@ -140,6 +148,26 @@ def _corrections(witness: Witness, query: SatQuery) -> list[Formula]:
             )
             lemmas.append(tried.implies(logic.equal(variable, const(result))))
     return lemmas
+
+
+def _tabulated(query: SatQuery, samples: dict[Variable, list[Scalar]]) -> Iterator[Formula]:
+    """Yield lemmas that give each test of one or two strings for all of their samples.
+
+    Corrected for one choice at a time, the solver could use up its tries by moving among them.
+    """
+    for test in (each for each in query.variables if each.function and each.sort == "boolean"):
+        free = [each for each in SatQuery().add(test).variables if not each.function]
+        if not 0 < len(free) <= 2 or not all(each in samples for each in free):
+            continue
+        holds, fails = [], []
+        for values in product(*(dict.fromkeys(samples[each]) for each in free)):
+            chosen: dict[Formula, Scalar] = dict(zip(free, values, strict=True))
+            result = Witness(chosen).of(test)
+            case = (logic.equal(each, const(value)) for each, value in chosen.items())
+            if result is not None:
+                (holds if result else fails).append(logic.all_of(case))
+        yield logic.any_of(holds).implies(test)
+        yield logic.any_of(fails).implies(~test)
 
 
 def _simplified(

@@ -129,8 +129,8 @@ def test_a_reply_continues_the_run_that_asked(project, mailbox, smtp, journal):
         mailbox.deliver(answer("Order 9.", never, subject="unwanted"))
         assert dropped in came(server, "unwanted", "waiting")["note"]
         server.api.post("/signals", json={"event": "go", "key": "B"}).raise_for_status()
-        assert project.lattice("cancel", dropped).status == 0
         assert output(server, early)["reply"] == "Order 8."
+        assert project.lattice("cancel", dropped).status == 0
         came(server, "unwanted")
         assert status(server, "inbox")["failures"] == 0
 

@@ -143,19 +143,24 @@ class TriggerIntake:
     def workflow_changed_at(self) -> int | None:
         return changed_at(str(self._config.parent / self._settings.workflow))
 
-    async def retry(self) -> None:
-        """Start the held arrivals that may now work. Raise if the workflow cannot run."""
-        self._checked = None
+    async def retry(self) -> bool:
+        """Start the held arrivals that may now work, and say whether any still waits.
+
+        Raise if the workflow cannot run.
+        """
+        self._checked, any_waits = None, False
         store, program = self._engine.journal.triggers, (await self._runnable()).program.hash
         page = store.held(self.name, _RETRIED_TOGETHER)
         while page:
             for each in page:
                 is_worth_it = each.state == "waiting" or program != self._retried_with
                 if is_worth_it and (payload := store.payload(self.name, each.key)):
-                    await self._in_turn(partial(self._start, each, payload))
+                    arrival = await self._in_turn(partial(self._start, each, payload))
+                    any_waits |= arrival.state == "waiting"
             await asyncio.sleep(0)
             page = store.held(self.name, _RETRIED_TOGETHER, page[-1])
         self._retried_with = program
+        return any_waits
 
     def fail(self, problem: str, *, counts: bool = True) -> None:
         """Log a problem, and store it as the last error. It never raises."""

@@ -13,7 +13,8 @@ from lattice.service.intake import TriggerIntake, explain
 _TURN_SECONDS = 2
 """How often a server asks for the lease, and looks for arrivals that another has held."""
 _RETRY_SECONDS, _CHECK_SECONDS = 5, 60
-"""How often a workflow whose own file is unchanged is checked: while it is broken, and else."""
+"""How often a workflow whose own file is unchanged is checked, and held arrivals are retried:
+while it is broken or a reply waits for its run, and otherwise."""
 
 
 class Poller:
@@ -29,7 +30,7 @@ class Poller:
         """The workflow file's time, and the number of held arrivals, at the last retry."""
         self._backoff = 0.0
         """The wait after the last poll if it failed, and otherwise 0."""
-        self._is_broken = self._is_standby = False
+        self._is_broken = self._is_standby = self._any_waits = False
 
     async def run(self) -> None:
         try:
@@ -53,7 +54,7 @@ class Poller:
             self._is_standby = False
             self._background.resume_all()
         state = store.state(name)
-        wait = _RETRY_SECONDS if self._is_broken else _CHECK_SECONDS
+        wait = _RETRY_SECONDS if self._is_broken or self._any_waits else _CHECK_SECONDS
         seen = (self._intake.workflow_changed_at(), state.held)
         if seen != self._seen or time.monotonic() - self._checked_at >= wait:
             self._seen = seen
@@ -66,7 +67,7 @@ class Poller:
 
     async def _retry(self) -> None:
         try:
-            await self._intake.retry()
+            self._any_waits = await self._intake.retry()
             self._is_broken = False
         except Exception as error:
             self._is_broken = True

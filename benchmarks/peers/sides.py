@@ -34,7 +34,7 @@ def invoice2data(*, has_template):
 
 
 def setfit():
-    """Train as SetFit's paper does: twenty rounds of pairs, for one epoch."""
+    """Train on five rounds of pairs. The usual twenty take four times as long."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
@@ -46,7 +46,7 @@ def setfit():
         for row in rows("examples.jsonl")
     ]
     model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
-    settings = TrainingArguments(num_iterations=20, save_strategy="no", report_to="none")
+    settings = TrainingArguments(num_iterations=5, save_strategy="no", report_to="none")
     Trainer(model, settings, train_dataset=Dataset.from_list(examples)).train()
     return map(str, model.predict([row["text"] for row in rows("test.jsonl")]))
 

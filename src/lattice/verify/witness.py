@@ -159,7 +159,7 @@ def _tabulated(query: SatQuery, samples: dict[Variable, list[Scalar]]) -> Iterat
         free = [each for each in SatQuery().add(test).variables if not each.function]
         if not 0 < len(free) <= 2 or not all(each in samples for each in free):
             continue
-        holds, fails = [], []
+        holds, fails = list[Formula](), list[Formula]()
         for values in product(*(dict.fromkeys(samples[each]) for each in free)):
             chosen: dict[Formula, Scalar] = dict(zip(free, values, strict=True))
             result = Witness(chosen).of(test)

@@ -15,6 +15,7 @@ import psycopg
 import pytest
 
 from tests.journal.processes import until
+from tests.memory.support import free_port
 
 PASSWORD = "a-password-to-keep-out-of-errors"
 
@@ -34,7 +35,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="lattice-postgres-"))
         self.log = self._folder / "log"
-        self.port = _free_port()
+        self.port = free_port()
         self._settings = _SETTINGS | {"port": self.port} | settings
         self._server = None
 
@@ -100,7 +101,7 @@ class Postgres:
     @contextmanager
     def pooled(self, url):
         """The same database behind PgBouncer, which wipes a session after each transaction."""
-        port, database = _free_port(), url.rpartition("/")[2]
+        port, database = free_port(), url.rpartition("/")[2]
         settings = self._folder / f"pgbouncer-{port}.ini"
         settings.write_text(
             f"[databases]\n{database} = host=127.0.0.1 port={self.port} "
@@ -133,12 +134,6 @@ def ask(url, sql):
     with psycopg.connect(url, autocommit=True, options="-c search_path=lattice") as connection:
         cursor = connection.execute(sql)
         return cursor.fetchall() if cursor.description else []
-
-
-def _free_port():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        return free.getsockname()[1]
 
 
 def _is_listening(port):

@@ -17,7 +17,7 @@ NOT_MODELLED = "…"
 
 _CORRECTIONS = 6
 _SHARED_STRINGS = 24
-_MOST_TABLES = 24
+_MOST_TABULATED_LEMMAS = 24
 _TIDYING_STEPS = 150_000
 
 
@@ -94,7 +94,7 @@ def find_witness(goal: Formula, prover: Prover) -> Witness | None:
                 return _simplified(witness, required, chosen, len(query.formulas))
             narrowed.add(*_corrections(witness, narrowed))
             if not attempt:
-                narrowed.add(*islice(_tabulated(query, samples), _MOST_TABLES))
+                narrowed.add(*islice(_tabulated(query, samples), _MOST_TABULATED_LEMMAS))
     return None
 
 
